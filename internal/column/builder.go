@@ -1,0 +1,142 @@
+package column
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Record is one record as its source holds it. A nil Key or Value is a null,
+// which is not the same as an empty one.
+type Record struct {
+	Key, Value []byte
+	Headers    []Header
+	Offset     int64
+	// TimestampMillis is negative if the record has none.
+	TimestampMillis int64
+	Partition       int32
+}
+
+// Header is one of a record's headers.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Batch is a run of decoded records, ready for a table.
+type Batch struct {
+	// Schema holds every upsert and delete of the batch.
+	Schema *schema.Schema
+	// Ops says what each record became, in the order of arrival.
+	Ops []schema.Op
+	// Rows holds the rows of each op, in that order too. They have no seq yet.
+	Rows [schema.Ops]Rows
+}
+
+// Builder turns values into rows of one schema.
+//
+// A row is built by Set, then Fill if it has a structured key, then End.
+// If Set or Fill finds that a value does not fit, the row is taken back whole.
+type Builder struct {
+	schema *schema.Schema
+	row    *vector
+	rows   int
+
+	partition, offset, timestamp, key, headers *vector
+}
+
+// NewBuilder returns a builder with room for about n rows.
+func NewBuilder(s *schema.Schema, n int) *Builder {
+	layout := s.Layout()
+	system := func(id int) *vector { return newVector(layout[s.Place(id)].Type, n) }
+	return &Builder{
+		schema:    s,
+		row:       newVector(s.Type(), n),
+		partition: system(schema.PartitionID),
+		offset:    system(schema.OffsetID),
+		timestamp: system(schema.TimestampID),
+		key:       system(schema.KeyID),
+		headers:   system(schema.HeadersID),
+	}
+}
+
+// Set starts a row with the fields of the struct v, and reports whether they fit.
+func (b *Builder) Set(v Value) bool { return b.keepIf(b.row.setFields(v, false)) }
+
+// Fill adds those fields of the struct v that the row lacks, and reports
+// whether they fit.
+func (b *Builder) Fill(v Value) bool { return b.keepIf(b.row.setFields(v, true)) }
+
+func (b *Builder) keepIf(fits bool) bool {
+	if !fits {
+		for _, part := range b.row.parts {
+			part.truncate(b.rows)
+		}
+	}
+	return fits
+}
+
+// maxTimestampMillis is the end of the year 9999.
+const maxTimestampMillis = 253_402_300_799_999
+
+// End finishes the row with its system columns. key is the record's canonical
+// key, in UTF-8, or nil if it has none.
+func (b *Builder) End(r *Record, key []byte) {
+	b.rows++
+	b.row.valid = append(b.row.valid, 1)
+	b.partition.add32(uint32(r.Partition))
+	b.offset.add64(uint64(r.Offset))
+	if r.TimestampMillis >= 0 && r.TimestampMillis <= maxTimestampMillis {
+		b.timestamp.add64(uint64(r.TimestampMillis * 1000))
+	}
+	b.timestamp.pad(b.rows)
+	if key != nil {
+		b.key.addBytes(key)
+	}
+	b.key.pad(b.rows)
+
+	entry := b.headers.parts[0]
+	for _, h := range r.Headers {
+		entry.parts[0].addBytes([]byte(h.Key))
+		if h.Value != nil {
+			entry.parts[1].pad(entry.len())
+			entry.parts[1].addBytes(h.Value)
+		}
+		entry.valid = append(entry.valid, 1)
+	}
+	b.headers.end(entry.len())
+}
+
+// CanExtend reports whether Extend may be called with next, a widening of the
+// builder's schema. If not, the rows so far must be finished as they are.
+func (b *Builder) CanExtend(next *schema.Schema) bool {
+	for i, part := range b.row.parts {
+		if !part.canHold(next.Fields[i].Type) {
+			return false
+		}
+	}
+	return true
+}
+
+// Extend moves the builder to next between two rows, keeping the rows so far.
+func (b *Builder) Extend(next *schema.Schema) {
+	b.schema = next
+	b.row.extend(next.Type())
+}
+
+// Finish returns the rows. The builder must not be used again.
+func (b *Builder) Finish() Rows {
+	rows := Rows{Schema: b.schema, Len: b.rows}
+	if b.rows == 0 {
+		return rows
+	}
+	rows.Columns = make([]arrow.Array, 0, b.schema.Place(schema.HeadersID)+1)
+	for _, v := range b.row.parts {
+		rows.Columns = append(rows.Columns, v.array(b.rows))
+	}
+	rows.Columns = append(rows.Columns, nil, nil) // Stamp gives _seq and _op.
+	for _, v := range []*vector{b.partition, b.offset, b.timestamp, b.key, b.headers} {
+		rows.Columns = append(rows.Columns, v.array(b.rows))
+	}
+	return rows
+}

@@ -1,0 +1,94 @@
+package column
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Rows is a run of rows in Arrow columns. The columns are immutable and
+// belong to the garbage collector: nothing retains or releases them.
+type Rows struct {
+	Schema *schema.Schema
+	Len    int
+	// Columns follows the schema's layout. One that was not read is nil.
+	Columns []arrow.Array
+}
+
+// System returns the system column with the id.
+func (r Rows) System(id int) arrow.Array { return r.Columns[r.Schema.Place(id)] }
+
+// Seqs returns the column _seq.
+func (r Rows) Seqs() []int64 { return r.System(schema.SeqID).(*array.Int64).Int64Values() }
+
+// Stamp gives rows that were just built their columns _seq and _op.
+func (r Rows) Stamp(op schema.Op, seqs []uint64) {
+	seq, name := newVector(schema.Of(schema.Long), r.Len), newVector(schema.Of(schema.String), r.Len)
+	spelling := []byte(op.String())
+	name.data = make([]byte, 0, r.Len*len(spelling))
+	for _, s := range seqs {
+		seq.add64(s)
+		name.addBytes(spelling)
+	}
+	r.Columns[r.Schema.Place(schema.SeqID)] = seq.array(r.Len)
+	r.Columns[r.Schema.Place(schema.OpID)] = name.array(r.Len)
+}
+
+// Bytes returns about how much memory the rows hold.
+func (r Rows) Bytes() int {
+	n := 0
+	for _, c := range r.Columns {
+		if c != nil {
+			n += int(c.Data().SizeInBytes())
+		}
+	}
+	return n
+}
+
+// Record returns complete rows as an Arrow record batch of layout, which must
+// be the schema's.
+func (r Rows) Record(layout *arrow.Schema) arrow.RecordBatch {
+	return array.NewRecordBatch(layout, r.Columns, int64(r.Len))
+}
+
+// AppendRow appends row i to dst as a struct of the schema's own columns that
+// were read. Fields are named as the records name them.
+func (r Rows) AppendRow(dst Value, i int) Value {
+	start := len(dst)
+	dst = append(dst, Node{Kind: schema.Struct})
+	for c, f := range r.Schema.Fields {
+		if r.Columns[c] != nil {
+			dst = appendField(dst, f, r.Columns[c], i)
+		}
+	}
+	dst.Close(start)
+	return dst
+}
+
+// Cast returns complete rows under to, a later schema of their table.
+func (r Rows) Cast(to *schema.Schema) (Rows, error) {
+	if r.Schema == to {
+		return r, nil
+	}
+	columns := make([]arrow.Array, len(to.Fields))
+	for c, f := range to.Fields {
+		known := c < len(r.Schema.Fields)
+		if known && f.ID == r.Schema.Fields[c].ID && f.Type.SameStored(r.Schema.Fields[c].Type) {
+			columns[c] = r.Columns[c]
+			continue
+		}
+		out := newVector(f.Type, r.Len)
+		var cell Value
+		for i := 0; known && i < r.Len; i++ {
+			cell = AppendCell(cell[:0], r.Schema.Fields[c].Type, r.Columns[c], i)
+			if !out.add(cell) {
+				return r, fmt.Errorf("column %q: %s does not widen to %s", f.Name, r.Schema.Fields[c].Type, f.Type)
+			}
+		}
+		columns[c] = out.array(r.Len)
+	}
+	return Rows{Schema: to, Len: r.Len, Columns: append(columns, r.Columns[len(r.Schema.Fields):]...)}, nil
+}

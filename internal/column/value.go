@@ -1,0 +1,109 @@
+// Package column moves values into and out of Arrow columns.
+//
+// Every format decodes a record to a Value, and every column reads back as
+// one. So a conversion is written once, and a value comes out the same whether
+// it is converted on arrival or when its chunk is rewritten.
+package column
+
+import (
+	"bytes"
+	"iter"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Value is a typed tree laid flat: a node, then the values within it. A struct
+// holds its named fields, a list its elements, and a map its keys and values
+// in turn. Any part of it is a Value too, and a decoder reuses one slice for
+// record after record, so decoding allocates nothing.
+type Value []Node
+
+// Node is one value without the values within it. Its slices usually point
+// into the record, and are copied only when they reach a column.
+type Node struct {
+	// Name is set on the fields of a struct.
+	Name []byte
+	// Bytes holds a string, which is valid UTF-8, or a binary.
+	Bytes []byte
+	// Int holds a bool as 0 or 1, an integer, a date or a timestamp. It also
+	// holds the float64 bits of a float or double, and a decimal's low half.
+	Int  int64
+	High int64
+	// Inner counts the nodes within this one, at any depth.
+	Inner            int32
+	Kind             schema.Kind
+	Precision, Scale uint8
+}
+
+// Text returns a node that holds a string.
+func Text(s []byte) Node { return Node{Kind: schema.String, Bytes: s} }
+
+// Fraction returns a node of kind float or double.
+func Fraction(kind schema.Kind, f float64) Node {
+	return Node{Kind: kind, Int: int64(math.Float64bits(f))}
+}
+
+// Decimal returns a node that holds unscaled / 10^scale, which must fit precision.
+func Decimal(unscaled decimal128.Num, precision, scale uint8) Node {
+	return Node{
+		Kind: schema.Decimal, Int: int64(unscaled.LowBits()), High: unscaled.HighBits(),
+		Precision: precision, Scale: scale,
+	}
+}
+
+// Float returns the number in a node of kind float or double.
+func (n *Node) Float() float64 { return math.Float64frombits(uint64(n.Int)) }
+
+// Unscaled returns the digits of a decimal or an integer.
+func (n *Node) Unscaled() decimal128.Num {
+	if n.Kind == schema.Decimal {
+		return decimal128.New(n.High, uint64(n.Int))
+	}
+	return decimal128.FromI64(n.Int)
+}
+
+// wide reports whether the node is a long that a double would round.
+func (n *Node) wide() bool {
+	const exact = 1 << 53
+	return n.Kind == schema.Long && (n.Int > exact || n.Int < -exact)
+}
+
+// Close ends the nested node at index start: all that follows it is within it.
+func (v Value) Close(start int) { v[start].Inner = int32(len(v) - start - 1) }
+
+// At returns the value that starts at index i.
+func (v Value) At(i int) Value { return v[i : i+1+int(v[i].Inner)] }
+
+// Parts yields the values directly within v.
+func (v Value) Parts() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		for i := 1; i <= int(v[0].Inner); i += 1 + int(v[i].Inner) {
+			if !yield(v.At(i)) {
+				return
+			}
+		}
+	}
+}
+
+// Field returns the field of a struct with the name, or nil.
+func (v Value) Field(name string) Value {
+	for part := range v.Parts() {
+		if string(part[0].Name) == name {
+			return part
+		}
+	}
+	return nil
+}
+
+// Clone returns a copy that shares no memory with v, to keep past its record.
+func (v Value) Clone() Value {
+	out := make(Value, len(v))
+	for i, n := range v {
+		n.Name, n.Bytes = bytes.Clone(n.Name), bytes.Clone(n.Bytes)
+		out[i] = n
+	}
+	return out
+}

@@ -1,0 +1,304 @@
+package column
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// vector is one growing column, held in Arrow's own memory layout. Unlike
+// Arrow's builders it can take back a row, and it adds its nulls lazily: a
+// struct's field that a record leaves out costs nothing until the next value.
+type vector struct {
+	typ     schema.Type
+	width   int     // bytes per value; 0 if offsets or children hold the values
+	valid   []byte  // 0 or 1 per value, so its length is the vector's
+	data    []byte  // values, little-endian
+	offsets []int32 // where each string or list ends, after a leading 0
+	parts   []*vector
+	// Records of a topic mostly list their fields in one order, so guess
+	// remembers which part followed each. place serves when the guess is wrong.
+	guess []int
+	place map[string]int
+}
+
+var widths = [schema.Map + 1]int{
+	schema.Bool: 1, schema.Int: 4, schema.Long: 8, schema.Float: 4, schema.Double: 8,
+	schema.Decimal: 16, schema.Date: 4, schema.Timestamp: 8, schema.Timestamptz: 8,
+}
+
+// newVector returns an empty vector with room for about n values.
+func newVector(t schema.Type, n int) *vector {
+	v := &vector{width: widths[t.Kind], valid: make([]byte, 0, n)}
+	if v.width > 0 {
+		v.data = make([]byte, 0, n*v.width)
+	} else if t.Stored() != schema.Struct {
+		v.offsets = make([]int32, 1, n+1)
+	}
+	v.extend(t)
+	return v
+}
+
+// extend changes the type to t, which the vector must be able to hold.
+func (v *vector) extend(t schema.Type) {
+	v.typ = t
+	for i, f := range t.Fields {
+		if i < len(v.parts) {
+			v.parts[i].extend(f.Type)
+			continue
+		}
+		room := cap(v.valid)
+		if t.Kind != schema.Struct {
+			room = 0
+		}
+		v.parts = append(v.parts, newVector(f.Type, room))
+		if v.place == nil {
+			v.place, v.guess = map[string]int{}, []int{0}
+		}
+		v.place[f.Source] = i
+		v.guess = append(v.guess, 0)
+	}
+}
+
+// canHold reports whether the values so far are laid out as t lays them out.
+func (v *vector) canHold(t schema.Type) bool {
+	if t.Stored() != v.typ.Stored() || t.Scale != v.typ.Scale {
+		return false
+	}
+	for i, part := range v.parts {
+		if !part.canHold(t.Fields[i].Type) {
+			return false
+		}
+	}
+	return true
+}
+
+func (v *vector) len() int { return len(v.valid) }
+
+// pad adds nulls until the vector holds n values.
+func (v *vector) pad(n int) {
+	missing := n - v.len()
+	if missing <= 0 {
+		return
+	}
+	v.valid = append(v.valid, make([]byte, missing)...)
+	v.data = append(v.data, make([]byte, missing*v.width)...)
+	if v.offsets != nil {
+		for last := v.offsets[len(v.offsets)-1]; missing > 0; missing-- {
+			v.offsets = append(v.offsets, last)
+		}
+	}
+}
+
+// truncate drops all but the first n values, and any part of an unfinished one.
+func (v *vector) truncate(n int) {
+	v.valid = v.valid[:min(n, v.len())]
+	if v.width > 0 {
+		v.data = v.data[:v.len()*v.width]
+	} else if v.offsets != nil {
+		v.offsets = v.offsets[:v.len()+1]
+		n = int(v.offsets[v.len()])
+		v.data = v.data[:min(n, len(v.data))]
+	}
+	for _, part := range v.parts {
+		part.truncate(n)
+	}
+}
+
+func (v *vector) add32(x uint32) {
+	v.data = binary.LittleEndian.AppendUint32(v.data, x)
+	v.valid = append(v.valid, 1)
+}
+
+func (v *vector) add64(x uint64) {
+	v.data = binary.LittleEndian.AppendUint64(v.data, x)
+	v.valid = append(v.valid, 1)
+}
+
+func (v *vector) addBytes(b []byte) {
+	v.data = append(v.data, b...)
+	v.end(len(v.data))
+}
+
+// end finishes a string, a list or a map whose contents end at offset.
+func (v *vector) end(offset int) {
+	v.offsets = append(v.offsets, int32(offset))
+	v.valid = append(v.valid, 1)
+}
+
+// add appends x and reports whether it fits the type. If it does not, the
+// caller must truncate.
+func (v *vector) add(x Value) bool {
+	n, kind := &x[0], v.typ.Kind
+	switch {
+	case n.Kind == schema.Null:
+		v.pad(v.len() + 1)
+	case kind == schema.String:
+		v.data = x.AppendText(v.data)
+		v.end(len(v.data))
+	case kind.Nested():
+		return v.addNested(x)
+	case n.Kind == kind && kind != schema.Decimal && (v.typ.Wide || !n.wide()):
+		v.addLeaf(n)
+	case !n.Kind.Nested() && schema.Widen(v.typ, n.leafType()).Equal(v.typ):
+		v.addLeaf(n)
+	default:
+		return false
+	}
+	return true
+}
+
+// addLeaf appends n, whose type widens to the vector's.
+func (v *vector) addLeaf(n *Node) {
+	switch kind := v.typ.Kind; {
+	case kind == schema.Bool:
+		v.data, v.valid = append(v.data, byte(n.Int)), append(v.valid, 1)
+	case kind == schema.Binary:
+		v.addBytes(n.Bytes)
+	case kind == schema.Float:
+		v.add32(math.Float32bits(float32(n.Float())))
+	case kind == schema.Decimal:
+		digits := n.Unscaled().IncreaseScaleBy(int32(v.typ.Scale - n.Scale))
+		v.data = binary.LittleEndian.AppendUint64(v.data, digits.LowBits())
+		v.add64(uint64(digits.HighBits()))
+	case kind == schema.Double && n.Kind <= schema.Long:
+		v.add64(math.Float64bits(float64(n.Int)))
+	case kind == schema.Timestamp && n.Kind == schema.Date:
+		v.add64(uint64(n.Int * microsPerDay))
+	case v.width == 4:
+		v.add32(uint32(n.Int))
+	default:
+		v.add64(uint64(n.Int))
+	}
+}
+
+func (v *vector) addNested(x Value) bool {
+	kind, seen := v.typ.Kind, x[0].Kind
+	switch {
+	case kind == schema.Struct && seen == schema.Struct:
+		if !v.setFields(x, false) {
+			return false
+		}
+		if len(v.parts) == 0 {
+			v.addBytes([]byte("{}"))
+		} else {
+			v.valid = append(v.valid, 1)
+		}
+		return true
+	case kind == schema.Map && seen == schema.Struct && v.parts[0].typ.Kind == schema.String:
+		for field := range x.Parts() {
+			v.parts[0].addBytes(field[0].Name)
+			if !v.parts[1].add(field) {
+				return false
+			}
+		}
+	case kind == seen:
+		turn := 0
+		for part := range x.Parts() {
+			if !v.parts[turn].add(part) {
+				return false
+			}
+			turn = (turn + 1) % len(v.parts)
+		}
+	default:
+		return false
+	}
+	v.end(v.parts[0].len())
+	return true
+}
+
+// setFields writes the fields of x into the struct's next value. A field that
+// is set already is passed over if fill is true, and otherwise does not fit.
+func (v *vector) setFields(x Value, fill bool) bool {
+	row, previous := v.len(), -1
+	for i := 1; i <= int(x[0].Inner); i += 1 + int(x[i].Inner) {
+		at := v.find(x[i].Name, previous)
+		if at < 0 {
+			if x[i].Kind == schema.Null {
+				continue
+			}
+			return false
+		}
+		part := v.parts[at]
+		previous = at
+		if part.len() > row {
+			if fill {
+				continue
+			}
+			return false
+		}
+		part.pad(row)
+		if !part.add(x.At(i)) {
+			return false
+		}
+	}
+	return true
+}
+
+// find returns the place of the named field, or -1.
+func (v *vector) find(name []byte, previous int) int {
+	if len(v.parts) == 0 {
+		return -1
+	}
+	if at := v.guess[previous+1]; v.typ.Fields[at].Source == string(name) {
+		return at
+	}
+	at, ok := v.place[string(name)]
+	if !ok {
+		return -1
+	}
+	v.guess[previous+1] = at
+	return at
+}
+
+// finish returns the first n values as Arrow data of type t, without a copy.
+func (v *vector) finish(t arrow.DataType, n int) arrow.ArrayData {
+	v.pad(n)
+	validity, set := packBits(v.valid)
+	buffers := []*memory.Buffer{validity}
+	if v.offsets != nil {
+		buffers = append(buffers, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(v.offsets)))
+	}
+	var children []arrow.ArrayData
+	switch t := t.(type) {
+	case *arrow.BooleanType:
+		values, _ := packBits(v.data)
+		buffers = append(buffers, values)
+	case *arrow.StructType:
+		children = v.finishParts(t, n)
+	case *arrow.ListType:
+		children = []arrow.ArrayData{v.parts[0].finish(t.Elem(), int(v.offsets[n]))}
+	case *arrow.MapType:
+		entries := int(v.offsets[n])
+		pairs := v.finishParts(t.Elem().(*arrow.StructType), entries)
+		children = []arrow.ArrayData{array.NewData(t.Elem(), entries, []*memory.Buffer{nil}, pairs, 0, 0)}
+	default:
+		buffers = append(buffers, memory.NewBufferBytes(v.data))
+	}
+	return array.NewData(t, n, buffers, children, n-set, 0)
+}
+
+func (v *vector) finishParts(t *arrow.StructType, n int) []arrow.ArrayData {
+	parts := make([]arrow.ArrayData, len(v.parts))
+	for i, part := range v.parts {
+		parts[i] = part.finish(t.Field(i).Type, n)
+	}
+	return parts
+}
+
+func (v *vector) array(n int) arrow.Array { return array.MakeFromData(v.finish(v.typ.Arrow(), n)) }
+
+// packBits turns bytes of 0 or 1 into a bitmap, and counts the ones.
+func packBits(flags []byte) (bitmap *memory.Buffer, ones int) {
+	bits := make([]byte, (len(flags)+7)/8)
+	for i, flag := range flags {
+		bits[i/8] |= flag << (i % 8)
+		ones += int(flag)
+	}
+	return memory.NewBufferBytes(bits), ones
+}

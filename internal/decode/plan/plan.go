@@ -1,0 +1,33 @@
+// Package plan is what the formats that have a schema share: each compiles a
+// schema once into a Plan, which then reads record after record.
+package plan
+
+import (
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Plan reads the records of one schema. It is immutable and safe for
+// concurrent use.
+type Plan struct {
+	// Format names the format as the setting does: avro, protobuf.
+	Format string
+	// Type is what the schema declares, after logical types. A part whose type
+	// only its values can tell is null here.
+	Type schema.Type
+	// Append decodes data and appends its value to dst. The value may point
+	// into data and scratch. An error says what is wrong and names the field,
+	// but quotes none of the record.
+	Append func(dst column.Value, data []byte, scratch *Scratch) (column.Value, error)
+}
+
+// Scratch is the memory that one goroutine reuses from record to record.
+type Scratch struct {
+	// Bytes takes the strings that a record does not hold as they are. Append
+	// to it and keep the new part: growth leaves the earlier parts intact.
+	Bytes []byte
+	// Nodes is free for a plan that reads a record in two steps.
+	Nodes column.Value
+	// MaxDepth is the limit on nesting.
+	MaxDepth int
+}

@@ -1,0 +1,22 @@
+package schema
+
+// Mode says whether a table keeps the latest row of each key, or every row.
+type Mode string
+
+// The modes. A table is undecided until its first value decodes.
+const (
+	Undecided Mode = ""
+	Keyed     Mode = "keyed"
+	Append    Mode = "append"
+)
+
+// Choice is how a table reads its records, and why.
+type Choice struct {
+	Mode Mode `json:"mode,omitzero"`
+	// Why gives the reason for the mode, for the status.
+	Why string `json:"why,omitzero"`
+	// Format is that of the first value that decoded.
+	Format string `json:"format,omitzero"`
+	// Debezium is set once a change event has been seen.
+	Debezium bool `json:"debezium,omitzero"`
+}

@@ -1,0 +1,62 @@
+package schema
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// engineNames are column names that an engine keeps for itself.
+var engineNames = []string{
+	"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number",
+	"_change_type", "_change_ordinal", "_commit_snapshot_id",
+	"file_row_number", "$path", "$partition", "$file_modified_time",
+}
+
+// paths is a set of dotted column paths, folded to one case. Engines look
+// columns up this way, so each path must name one field.
+type paths map[string]bool
+
+func fold(path string) string { return strings.ToLower(strings.ToUpper(path)) }
+
+// name returns a deep copy of the columns in which every field has a name.
+// A name once given stays, so a newcomer that clashes takes the suffix.
+func name(columns []Field) []Field {
+	taken := paths{}
+	for _, n := range engineNames {
+		taken[n] = true
+	}
+	taken.add("", systemFields)
+	taken.add("", columns)
+	return taken.name("", columns)
+}
+
+func (p paths) add(prefix string, fields []Field) {
+	for _, f := range fields {
+		if f.Name != "" {
+			p[fold(prefix+f.Name)] = true
+			p.add(prefix+f.Name+".", f.Type.Fields)
+		}
+	}
+}
+
+func (p paths) name(prefix string, fields []Field) []Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		f := &fields[i]
+		if f.Name == "" {
+			f.Name = p.claim(prefix, f.Source)
+		}
+		f.Type.Fields = p.name(prefix+f.Name+".", f.Type.Fields)
+	}
+	return fields
+}
+
+func (p paths) claim(prefix, source string) string {
+	name := source
+	for n := 2; name == "" || p[fold(prefix+name)]; n++ {
+		name = source + "_" + strconv.Itoa(n)
+	}
+	p[fold(prefix+name)] = true
+	return name
+}

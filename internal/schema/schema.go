@@ -1,0 +1,70 @@
+package schema
+
+import "slices"
+
+// Schema is one version of a table's own columns. The system columns are not
+// among them: Layout adds those.
+//
+// Two schemas of one table with the same ID look the same to an engine.
+// A field id is never given to a second field, nor to a type that cannot read
+// the files of the first.
+type Schema struct {
+	ID     int     `json:"id"`
+	LastID int     `json:"last_id"`
+	Fields []Field `json:"fields,omitzero"`
+}
+
+// New returns the schema of a table that has seen no record.
+func New() *Schema { return &Schema{LastID: lastSystemID} }
+
+// Cleared returns a successor with no columns, for a table that starts over.
+func (s *Schema) Cleared() *Schema { return &Schema{ID: s.ID + 1, LastID: s.LastID} }
+
+// Type returns the columns as one struct.
+func (s *Schema) Type() Type { return StructOf(s.Fields...) }
+
+// Find returns the place of the column that records call source, or -1.
+func (s *Schema) Find(source string) int {
+	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Source == source })
+}
+
+// Widen returns the schema that also holds rows of the struct type seen.
+// That is s itself if it does already.
+//
+// Columns keep their place. One that can no longer read its old files gets
+// new field ids throughout, and the table must rewrite its chunks: see Reads.
+func (s *Schema) Widen(seen Type) *Schema {
+	have := s.Type()
+	want := widenStruct(have, seen)
+	if want.Equal(have) {
+		return s
+	}
+	next := &Schema{ID: s.ID, LastID: s.LastID}
+	if !want.SameStored(have) {
+		next.ID++
+	}
+	next.Fields = name(want.Fields)
+	for i := range next.Fields {
+		renew := i < len(s.Fields) && !next.Fields[i].Type.Reads(s.Fields[i].Type)
+		next.number(&next.Fields[i], renew)
+	}
+	return next
+}
+
+// number gives an id to each field within f that has none, or to all of them.
+func (s *Schema) number(f *Field, all bool) {
+	if all || f.ID == 0 {
+		s.LastID++
+		f.ID = s.LastID
+	}
+	for i := range f.Type.Fields {
+		s.number(&f.Type.Fields[i], all)
+	}
+}
+
+// Reads reports whether chunks written under old, an earlier schema of the
+// same table, can be served under s as they are.
+func (s *Schema) Reads(old *Schema) bool {
+	return len(old.Fields) <= len(s.Fields) &&
+		slices.EqualFunc(old.Fields, s.Fields[:len(old.Fields)], func(f, g Field) bool { return f.ID == g.ID })
+}

@@ -1,0 +1,128 @@
+package schema
+
+import "slices"
+
+// Widen returns the narrowest type that holds every value of have and of seen
+// without loss. That is a string if nothing else does.
+//
+// The fields of have keep their place, name and id, and new ones follow them.
+// A new field that was seen only as null is left out until it has a value.
+func Widen(have, seen Type) Type {
+	switch {
+	case seen.Kind == Null:
+		return have
+	case have.Kind == Null:
+		return withoutNullFields(seen)
+	case have.Kind == Struct && seen.Kind == Struct:
+		return widenStruct(have, seen)
+	case have.Kind == Map && seen.Kind == Struct:
+		return Widen(have, asMap(seen))
+	case have.Kind == Struct && seen.Kind == Map:
+		return Widen(asMap(have), seen)
+	case have.Kind.Nested() && have.Kind == seen.Kind:
+		have.Fields = slices.Clone(have.Fields)
+		for i := range have.Fields {
+			have.Fields[i].Type = Widen(have.Fields[i].Type, seen.Fields[i].Type)
+		}
+		return have
+	default:
+		return widenLeaf(have, seen)
+	}
+}
+
+func widenStruct(have, seen Type) Type {
+	fields := slices.Clone(have.Fields)
+	place := make(map[string]int, len(fields))
+	for i, f := range fields {
+		place[f.Source] = i
+	}
+	for _, f := range seen.Fields {
+		if i, ok := place[f.Source]; ok {
+			fields[i].Type = Widen(fields[i].Type, f.Type)
+			fields[i].Key = fields[i].Key || f.Key
+		} else if f.Type.Kind != Null {
+			fields = append(fields, Field{Source: f.Source, Key: f.Key, Type: withoutNullFields(f.Type)})
+		}
+	}
+	return StructOf(fields...)
+}
+
+func withoutNullFields(t Type) Type {
+	switch t.Kind {
+	case Struct:
+		return widenStruct(StructOf(), t)
+	case List:
+		return ListOf(withoutNullFields(t.Fields[0].Type))
+	case Map:
+		return MapOf(withoutNullFields(t.Fields[0].Type), withoutNullFields(t.Fields[1].Type))
+	default:
+		return t
+	}
+}
+
+func asMap(t Type) Type {
+	var value Type
+	for _, f := range t.Fields {
+		value = Widen(value, f.Type)
+	}
+	return MapOf(Of(String), value)
+}
+
+func widenLeaf(a, b Type) Type {
+	if a.Kind > b.Kind {
+		a, b = b, a
+	}
+	integer := a.Kind == Int || a.Kind == Long
+	switch {
+	case b.Kind == Decimal && (integer || a.Kind == Decimal):
+		scale := max(a.Scale, b.Scale)
+		if precision := max(a.wholeDigits(), b.wholeDigits()) + scale; precision <= MaxPrecision {
+			return DecimalOf(precision, scale)
+		}
+	case a.Kind == b.Kind, a.Kind == Int && b.Kind == Long, a.Kind == Date && b.Kind == Timestamp:
+		return Type{Kind: b.Kind, Wide: a.Wide || b.Wide}
+	case (b.Kind == Float || b.Kind == Double) && (integer && !a.Wide || a.Kind == Float):
+		return Of(Double)
+	}
+	return Of(String)
+}
+
+// wholeDigits is the most digits that a number has before its point.
+func (t Type) wholeDigits() uint8 {
+	switch t.Kind {
+	case Int:
+		return 10
+	case Long:
+		return 19
+	default:
+		return t.Precision - t.Scale
+	}
+}
+
+// Reads reports whether engines read a file written as old correctly as t,
+// which must be old or a widening of it. They do if the only differences are
+// new fields and Iceberg's promotions.
+func (t Type) Reads(old Type) bool {
+	switch now, was := t.Stored(), old.Stored(); {
+	case was == Int && now == Long, was == Float && now == Double:
+		return true
+	case was != now || t.Scale != old.Scale:
+		return false
+	case now == Map && !t.Fields[0].Type.SameStored(old.Fields[0].Type):
+		return false
+	}
+	for i, f := range old.Fields {
+		if !t.Fields[i].Type.Reads(f.Type) {
+			return false
+		}
+	}
+	return true
+}
+
+// SameStored reports whether the types look alike in a file, ids aside.
+func (t Type) SameStored(u Type) bool {
+	return t.Stored() == u.Stored() && t.Precision == u.Precision && t.Scale == u.Scale &&
+		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {
+			return f.Source == g.Source && f.Type.SameStored(g.Type)
+		})
+}
