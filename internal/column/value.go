@@ -26,7 +26,8 @@ type Value []Node
 type Node struct {
 	// Name is set on the fields of a struct.
 	Name []byte
-	// Bytes holds a string, which is valid UTF-8, or a binary.
+	// Bytes holds a string, which is valid UTF-8, or a binary. A number that
+	// came from JSON has its spelling here.
 	Bytes []byte
 	// Int holds a bool as 0 or 1, an integer, a date or a timestamp. It also
 	// holds the float64 bits of a float or double, and a decimal's low half.
@@ -37,6 +38,9 @@ type Node struct {
 	Kind             schema.Kind
 	Precision, Scale uint8
 }
+
+// Numeral in the Int of a string marks a number that no other kind can hold.
+const Numeral = 1
 
 // Text returns a node that holds a string.
 func Text(s []byte) Node { return Node{Kind: schema.String, Bytes: s} }
