@@ -1,0 +1,58 @@
+# Tools, jars and Python packages are installed here, outside the source tree.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/frazil
+
+GOLANGCI_VERSION := v2.15.0
+TRINO_VERSION := 434
+
+SUITE := test/conformance
+GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+
+# An installation's stamp is named after what it was made from, so that a fresh clone reuses it.
+checksum = $(firstword $(shell cksum $(1)))
+VENV := $(CACHE)/venv/.from-$(call checksum,$(SUITE)/requirements.txt)
+jars = $(CACHE)/jars/$(1)/.from-$(call checksum,$(SUITE)/pom.xml)
+TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
+
+PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
+
+.PHONY: build test race lint conformance
+
+build:
+	go build -o bin/frazil ./cmd/frazil
+
+test:
+	go test ./...
+
+race:
+	go test -race ./...
+
+lint: $(GOLANGCI) $(VENV)
+	go vet ./...
+	$(GOLANGCI) run
+	$(CACHE)/venv/bin/ruff check
+	$(CACHE)/venv/bin/ruff format --check test
+
+# TRINO=1 adds Trino. ARGS goes to pytest, as in ARGS='-k duckdb'.
+conformance: build $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) \
+		$(if $(TRINO),$(TRINO_SERVER))
+	$(PYTEST) $(SUITE) $(if $(TRINO),--trino) $(ARGS)
+
+$(GOLANGCI):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(VENV):
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps \
+		--requirement $(SUITE)/requirements.txt
+	touch $@
+
+$(call jars,%):
+	rm -rf $(@D)
+	mvn --quiet --batch-mode --file $(SUITE)/pom.xml --activate-profiles $* \
+		dependency:copy-dependencies -DoutputDirectory=$(@D)
+	touch $@
+
+$(TRINO_SERVER):
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge trino-server=$(TRINO_VERSION)
+	touch $@

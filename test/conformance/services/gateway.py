@@ -1,0 +1,42 @@
+"""`frazil serve`, from the binary that `make build` makes."""
+
+import json
+from pathlib import Path
+
+import requests
+
+from services.broker import Broker
+from services.installed import FRAZIL
+from services.process import Process
+
+
+class Gateway(Process):
+    def __init__(self, directory: Path, broker: Broker, *flags: str, config: dict | None = None):
+        super().__init__(directory)
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.data = directory / "data"
+        self._flags = ["--brokers", broker.address, *flags]
+        if config:
+            path = directory / "frazil.yaml"
+            path.write_text(json.dumps(config, indent=2))  # JSON is YAML.
+            self._flags += ["--config", path]
+
+    def command(self):
+        listen = f"127.0.0.1:{self.port}"
+        return [FRAZIL, "serve", "--data", self.data, "--listen", listen, *self._flags]
+
+    def is_ready(self):
+        return requests.get(f"{self.url}/readyz", timeout=10).ok
+
+    def load(self, table: str) -> dict:
+        """Loads a table such as `live.orders`, which cuts a commit, and returns its metadata."""
+        view, name = table.split(".")
+        reply = requests.get(f"{self.url}/v1/namespaces/{view}/tables/{name}", timeout=60)
+        assert reply.ok, reply.text
+        return reply.json()["metadata"]
+
+    def snapshot(self, table: str) -> dict:
+        """Loads a table and returns its current snapshot."""
+        metadata = self.load(table)
+        by_id = {snapshot["snapshot-id"]: snapshot for snapshot in metadata["snapshots"]}
+        return by_id[metadata["current-snapshot-id"]]

@@ -1,0 +1,13 @@
+"""Where the Makefile puts the programs that the tests run."""
+
+import os
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[3]
+FRAZIL = REPOSITORY / "bin" / "frazil"
+
+_CACHE = Path(os.environ["FRAZIL_TEST_CACHE"])
+KAFKA_JARS = _CACHE / "jars" / "kafka"
+DEBEZIUM_JARS = _CACHE / "jars" / "debezium"
+SPARK_JARS = _CACHE / "jars" / "spark"
+TRINO = _CACHE / "trino"

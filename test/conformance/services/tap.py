@@ -1,0 +1,44 @@
+"""A relay in front of the gateway that shows which files an engine fetches."""
+
+import re
+import select
+import socket
+import threading
+from contextlib import suppress
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from urllib.parse import unquote
+
+
+class Tap(ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, gateway_port: int):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.gateway_port = gateway_port
+        self.fetched: set[str] = set()  # As s3:// locations.
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Relay(BaseRequestHandler):
+    def handle(self):
+        client = self.request
+        with (
+            socket.create_connection(("127.0.0.1", self.server.gateway_port)) as gateway,
+            suppress(ConnectionError),
+        ):
+            while True:
+                sender = select.select([client, gateway], [], [])[0][0]
+                if not (data := sender.recv(1 << 16)):
+                    return
+                if sender is client and (request := re.match(rb"GET /([^ ?]+)", data)):
+                    self.server.fetched.add("s3://" + unquote(request[1]))
+                (gateway if sender is client else client).sendall(data)
