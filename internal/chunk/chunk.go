@@ -1,0 +1,49 @@
+// Package chunk writes and reads the Parquet files that hold a table's rows.
+package chunk
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Chunk describes an immutable Parquet file of one op's rows. It has at least
+// one row, and they are in seq order, so a row's position is its seq's rank.
+type Chunk struct {
+	ID     uint64         `json:"id"`
+	Op     schema.Op      `json:"op"`
+	Schema *schema.Schema `json:"-"`
+	Seqs   Seqs           `json:"seqs"`
+	Rows   int64          `json:"rows"`
+	Bytes  int64          `json:"bytes"`
+	// Checksum is the CRC-32C of the whole file.
+	Checksum uint32 `json:"crc32c"`
+	Stats    []Stat `json:"stats"`
+
+	// OldestMillis and NewestMillis are when its first and last rows were committed.
+	OldestMillis int64 `json:"oldest_ms"`
+	NewestMillis int64 `json:"newest_ms"`
+	// Added is the id of the commit that added the chunk.
+	Added uint64 `json:"added"`
+	// FirstRow counts the rows of all the chunks that were added before it.
+	FirstRow int64 `json:"first_row"`
+}
+
+// ErrDamaged means that a file does not hold the bytes that were written to it.
+var ErrDamaged = errors.New("damaged")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Check reads the chunk's whole file and compares it with the checksum.
+func (c *Chunk) Check(file io.Reader) error {
+	sum := crc32.New(castagnoli)
+	n, err := io.Copy(sum, file)
+	if err == nil && (n != c.Bytes || sum.Sum32() != c.Checksum) {
+		err = fmt.Errorf("%w: it has %d bytes with checksum %08x, and was written as %d bytes with %08x",
+			ErrDamaged, n, sum.Sum32(), c.Bytes, c.Checksum)
+	}
+	return err
+}

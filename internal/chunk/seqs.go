@@ -1,0 +1,124 @@
+package chunk
+
+import (
+	"encoding/base64"
+	"iter"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+)
+
+// Seqs is an immutable set of seqs. The zero value is empty.
+type Seqs struct {
+	bits *roaring64.Bitmap // nil if empty
+}
+
+// SeqsOf returns the set of the seqs, which it sorts in place.
+func SeqsOf(seqs []uint64) Seqs {
+	slices.Sort(seqs)
+	bits := roaring64.BitmapOf(seqs...)
+	bits.RunOptimize()
+	return wrap(bits)
+}
+
+func wrap(bits *roaring64.Bitmap) Seqs {
+	if bits.IsEmpty() {
+		return Seqs{}
+	}
+	return Seqs{bits}
+}
+
+// IsZero reports whether the set is empty.
+func (s Seqs) IsZero() bool { return s.bits == nil }
+
+// Len returns the number of seqs.
+func (s Seqs) Len() int64 {
+	if s.IsZero() {
+		return 0
+	}
+	return int64(s.bits.GetCardinality())
+}
+
+// Min returns the lowest seq of a set that is not empty.
+func (s Seqs) Min() uint64 { return s.bits.Minimum() }
+
+// Max returns the highest seq of a set that is not empty.
+func (s Seqs) Max() uint64 { return s.bits.Maximum() }
+
+// Contains reports whether seq is in the set.
+func (s Seqs) Contains(seq uint64) bool { return !s.IsZero() && s.bits.Contains(seq) }
+
+// And returns the seqs that are in both sets.
+func (s Seqs) And(t Seqs) Seqs {
+	if s.IsZero() || t.IsZero() {
+		return Seqs{}
+	}
+	return wrap(roaring64.And(s.bits, t.bits))
+}
+
+// Or returns the seqs that are in either set.
+func (s Seqs) Or(t Seqs) Seqs {
+	switch {
+	case s.IsZero():
+		return t
+	case t.IsZero():
+		return s
+	default:
+		return Seqs{roaring64.Or(s.bits, t.bits)}
+	}
+}
+
+// All yields the seqs in rising order.
+func (s Seqs) All() iter.Seq[uint64] {
+	if s.IsZero() {
+		return func(func(uint64) bool) {}
+	}
+	return roaring64.Values(s.bits)
+}
+
+// Positions returns the rank in s of each seq of subset, from 0 and rising.
+func (s Seqs) Positions(subset Seqs) []uint64 {
+	if subset.IsZero() {
+		return nil
+	}
+	out := subset.bits.ToArray()
+	// One rank costs about as much as stepping over this many seqs.
+	const rankCost = 128
+	switch first, n := s.Min(), s.Len(); {
+	case s.Max()-first+1 == uint64(n):
+		for i := range out {
+			out[i] -= first
+		}
+	case int64(len(out))*rankCost < n:
+		for i, seq := range out {
+			out[i] = s.bits.Rank(seq) - 1
+		}
+	default:
+		for it, position, i := s.bits.Iterator(), uint64(0), 0; i < len(out); position++ {
+			if it.Next() == out[i] {
+				out[i] = position
+				i++
+			}
+		}
+	}
+	return out
+}
+
+// MarshalText writes the portable 64-bit Roaring format, in base64.
+func (s Seqs) MarshalText() ([]byte, error) {
+	if s.IsZero() {
+		return nil, nil
+	}
+	raw, err := s.bits.ToBytes()
+	return base64.StdEncoding.AppendEncode(nil, raw), err
+}
+
+// UnmarshalText reads what MarshalText wrote.
+func (s *Seqs) UnmarshalText(text []byte) error {
+	raw, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil || len(raw) == 0 {
+		return err
+	}
+	s.bits = roaring64.New()
+	return s.bits.UnmarshalBinary(raw)
+}

@@ -1,0 +1,128 @@
+// Package disk is the file system as the store uses it. It is an interface so
+// that tests can fail any call, and lose whatever was not synced.
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// ErrLocked means that another process holds the lock.
+var ErrLocked = errors.New("locked by another process")
+
+// FS is a file system. A file's bytes are durable after its Sync, and its name
+// after SyncDir of its directory.
+type FS interface {
+	// Create makes an empty file, in place of any with that name.
+	Create(path string) (WriteFile, error)
+	Open(path string) (ReadFile, error)
+	Rename(from, to string) error
+	Remove(path string) error
+	// List returns the names in a directory, sorted.
+	List(dir string) ([]string, error)
+	MkdirAll(dir string) error
+	SyncDir(dir string) error
+	// Lock takes a lock that ends with Close, or with the process.
+	Lock(path string) (io.Closer, error)
+}
+
+// WriteFile is a file that is being written.
+type WriteFile interface {
+	io.WriteCloser
+	Sync() error
+}
+
+// ReadFile is a file that is open for reading.
+type ReadFile interface {
+	io.ReadSeekCloser
+	io.ReaderAt
+}
+
+// Read returns a file's bytes.
+func Read(fs FS, path string) ([]byte, error) {
+	f, err := fs.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(f)
+}
+
+// TempSuffix ends the name of a file that Replace has not finished.
+const TempSuffix = ".tmp"
+
+// Replace gives path the contents, atomically and durably. After an error the
+// path holds either its old contents or the new.
+func Replace(fs FS, path string, contents []byte) error {
+	temp := path + TempSuffix
+	f, err := fs.Create(temp)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(contents); err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = fs.Rename(temp, path)
+	}
+	if err != nil {
+		_ = fs.Remove(temp) // the next attempt replaces it anyway
+		return err
+	}
+	return fs.SyncDir(filepath.Dir(path))
+}
+
+// OS is the operating system's file system. What it creates is private to the
+// user, because it holds the records of topics.
+type OS struct{}
+
+// Create implements FS.
+func (OS) Create(path string) (WriteFile, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+}
+
+// Open implements FS.
+func (OS) Open(path string) (ReadFile, error) { return os.Open(path) }
+
+// Rename implements FS.
+func (OS) Rename(from, to string) error { return os.Rename(from, to) }
+
+// Remove implements FS.
+func (OS) Remove(path string) error { return os.Remove(path) }
+
+// MkdirAll implements FS.
+func (OS) MkdirAll(dir string) error { return os.MkdirAll(dir, 0o700) }
+
+// List implements FS.
+func (OS) List(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name()
+	}
+	return names, err
+}
+
+// SyncDir implements FS.
+func (OS) SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// Lock implements FS.
+func (OS) Lock(path string) (io.Closer, error) {
+	lock := flock.New(path)
+	held, err := lock.TryLock()
+	if err == nil && !held {
+		err = fmt.Errorf("%s: %w", path, ErrLocked)
+	}
+	return lock, err
+}

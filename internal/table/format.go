@@ -1,0 +1,186 @@
+package table
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// This file is the stored format of commits: see docs/format.md.
+
+const (
+	baseName     = "base"
+	commitSuffix = ".commit"
+	chunkSuffix  = ".parquet"
+)
+
+func (t *Table) basePath() string { return filepath.Join(t.dir, baseName) }
+
+func (t *Table) commitPath(number uint64) string {
+	return filepath.Join(t.dir, fmt.Sprintf("%016x%s", number, commitSuffix))
+}
+
+// Headers and chunks name their schemas by id, and a file holds each schema once.
+type (
+	storedHeader struct {
+		*Header
+		Schema int `json:"schema"`
+	}
+	storedChunk struct {
+		*chunk.Chunk
+		Schema int `json:"schema"`
+	}
+	storedCommit struct {
+		Header     storedHeader    `json:"header"`
+		Schema     *schema.Schema  `json:"schema,omitzero"` // if it changed
+		Chunks     []storedChunk   `json:"chunks,omitzero"`
+		Added      [Views][]uint64 `json:"added,omitzero"`
+		Retired    [Views][]uint64 `json:"retired,omitzero"`
+		Superseded chunk.Seqs      `json:"superseded,omitzero"`
+	}
+	storedBase struct {
+		UUID    string            `json:"uuid"`
+		Schemas []*schema.Schema  `json:"schemas"`
+		Headers []storedHeader    `json:"headers"` // the last is the base's own
+		Chunks  []storedChunk     `json:"chunks,omitzero"`
+		Lists   [Views]storedList `json:"lists"`
+	}
+	storedList struct {
+		Parts   []storedPart    `json:"parts,omitzero"`
+		Changed [Classes]uint64 `json:"changed"`
+	}
+	storedPart struct {
+		Chunk  uint64 `json:"chunk"`
+		Base   Dead   `json:"base,omitzero"`
+		Recent Dead   `json:"recent,omitzero"`
+	}
+)
+
+// A zstd frame carries a checksum, so a damaged or torn file does not decode.
+// Neither constructor fails with these options.
+var (
+	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2))
+	unpacker, _ = zstd.NewReader(nil)
+)
+
+func pack[T storedCommit | storedBase](stored T) ([]byte, error) {
+	text, err := json.Marshal(stored)
+	return packer.EncodeAll(text, nil), err
+}
+
+func unpack[T storedCommit | storedBase](contents []byte) (stored T, err error) {
+	text, err := unpacker.DecodeAll(contents, nil)
+	if err == nil {
+		err = json.Unmarshal(text, &stored)
+	}
+	if err != nil {
+		err = fmt.Errorf("%w: %w", chunk.ErrDamaged, err)
+	}
+	return stored, err
+}
+
+// schemas holds the latest schema with each id.
+type schemas map[int]*schema.Schema
+
+func (s schemas) header(stored storedHeader) *Header {
+	stored.Header.Schema = s[stored.Schema]
+	return stored.Header
+}
+
+func (s schemas) chunks(stored []storedChunk) map[uint64]*chunk.Chunk {
+	byID := make(map[uint64]*chunk.Chunk, len(stored))
+	for _, c := range stored {
+		c.Chunk.Schema = s[c.Schema].For(c.Op)
+		byID[c.ID] = c.Chunk
+	}
+	return byID
+}
+
+func encodeCommit(c *commit, before *schema.Schema) ([]byte, error) {
+	stored := storedCommit{Header: storedHeader{c.header, c.header.Schema.ID}, Retired: c.retired, Superseded: c.superseded}
+	if c.header.Schema != before {
+		stored.Schema = c.header.Schema
+	}
+	for _, added := range c.chunks() {
+		stored.Chunks = append(stored.Chunks, storedChunk{added, added.Schema.ID})
+	}
+	for v, list := range c.added {
+		for _, added := range list {
+			stored.Added[v] = append(stored.Added[v], added.ID)
+		}
+	}
+	return pack(stored)
+}
+
+func decodeCommit(contents []byte, known schemas) (*commit, error) {
+	stored, err := unpack[storedCommit](contents)
+	if err != nil {
+		return nil, err
+	}
+	if stored.Schema != nil {
+		known[stored.Schema.ID] = stored.Schema
+	}
+	c := &commit{header: known.header(stored.Header), retired: stored.Retired, superseded: stored.Superseded}
+	chunks := known.chunks(stored.Chunks)
+	for v, ids := range stored.Added {
+		for _, id := range ids {
+			c.added[v] = append(c.added[v], chunks[id])
+		}
+	}
+	return c, nil
+}
+
+func encodeBase(uuid string, h history) ([]byte, error) {
+	stored := storedBase{UUID: uuid}
+	used, seen := schemas{}, map[uint64]bool{}
+	for v, list := range h.base.Lists {
+		stored.Lists[v].Changed = list.Changed
+		for _, p := range list.Parts {
+			stored.Lists[v].Parts = append(stored.Lists[v].Parts, storedPart{p.ID, p.Base, p.Recent})
+			if !seen[p.ID] {
+				seen[p.ID] = true
+				stored.Chunks = append(stored.Chunks, storedChunk{p.Chunk, p.Schema.ID})
+			}
+			if p.Op != schema.Reject {
+				used[p.Schema.ID] = p.Schema
+			}
+		}
+	}
+	for _, header := range append(slices.Clip(h.past), h.base.Header) {
+		stored.Headers = append(stored.Headers, storedHeader{header, header.Schema.ID})
+		used[header.Schema.ID] = header.Schema
+	}
+	stored.Schemas = slices.SortedFunc(maps.Values(used), func(a, b *schema.Schema) int { return cmp.Compare(a.ID, b.ID) })
+	return pack(stored)
+}
+
+func decodeBase(contents []byte, known schemas) (uuid string, h history, err error) {
+	stored, err := unpack[storedBase](contents)
+	if err != nil {
+		return "", h, err
+	}
+	for _, s := range stored.Schemas {
+		known[s.ID] = s
+	}
+	for _, header := range stored.Headers {
+		h.past = append(h.past, known.header(header))
+	}
+	last := len(h.past) - 1
+	h.past, h.base, h.held = h.past[:last], &Snapshot{Header: h.past[last]}, map[uint64]*Snapshot{}
+	chunks := known.chunks(stored.Chunks)
+	for v, list := range stored.Lists {
+		h.base.Lists[v].Changed = list.Changed
+		for _, p := range list.Parts {
+			h.base.Lists[v].Parts = append(h.base.Lists[v].Parts, Part{chunks[p.Chunk], p.Base, p.Recent})
+		}
+	}
+	return stored.UUID, h, nil
+}

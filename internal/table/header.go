@@ -1,0 +1,125 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Seqs, commit ids and chunk ids carry an epoch above these bits. A table that
+// starts over claims a new one, so whoever follows it by seq can tell.
+const epochShift = 48
+
+// Epoch returns the epoch of a seq or a commit id.
+func Epoch(id uint64) uint64 { return id >> epochShift }
+
+// number returns a commit's place in its table's history, which counts from 1
+// without gaps, across epochs.
+func number(id uint64) uint64 { return id & (1<<epochShift - 1) }
+
+// Cause says why a commit was made.
+type Cause string
+
+// The causes.
+const (
+	Create  Cause = "create"  // the table is empty: it is new, or starts over
+	Ingest  Cause = "ingest"  // records were accepted
+	Rewrite Cause = "rewrite" // a column widened, and every chunk was replaced
+	Merge   Cause = "merge"   // small chunks were joined; no row changed
+	Compact Cause = "compact" // dead rows were dropped; no visible row changed
+	Retire  Cause = "retire"  // rows passed their retention, and left
+	Expire  Cause = "expire"  // snapshots passed history; no chunk list changed
+)
+
+// Header is all that a commit says of the table, apart from its chunks.
+// It is small, and outlives the snapshot that it describes.
+type Header struct {
+	// ID rises with each commit. It serves as a snapshot id and a sequence number.
+	ID uint64 `json:"id"`
+	// Parent is the id of the commit before, or zero.
+	Parent uint64 `json:"parent,omitzero"`
+	// Millis is when the commit was made. It rises too, even if the clock falls back.
+	Millis int64 `json:"ms"`
+	Cause  Cause `json:"cause"`
+
+	Schema   *schema.Schema `json:"-"`
+	Choice   schema.Choice  `json:"choice"`
+	Progress Progress       `json:"progress"`
+	Cutoffs  []Cutoff       `json:"cutoffs,omitzero"`
+
+	NextSeq   uint64 `json:"next_seq"`
+	NextChunk uint64 `json:"next_chunk"`
+	// The rows of the chunks that this commit added are numbered from FirstRow
+	// up to NextRow.
+	FirstRow int64 `json:"first_row"`
+	NextRow  int64 `json:"next_row"`
+
+	// Folded, Oldest and LogOldest are commit numbers: see history.go.
+	Folded    uint64 `json:"folded"`
+	Oldest    uint64 `json:"oldest"`
+	LogOldest uint64 `json:"log_oldest"`
+
+	// Totals follow from the chunk lists. They are by view.
+	Totals [Views]Totals `json:"totals,omitzero"`
+}
+
+// StartsLog reports whether the log view's snapshot has no parent. A stream
+// cannot cross such a commit, so it fails where it would read wrong rows.
+func (h *Header) StartsLog() bool { return h.Cause == Create || h.Cause == Rewrite }
+
+// Totals sums up a view at a commit, and what the commit did to it.
+type Totals struct {
+	Chunks int64 `json:"chunks,omitzero"`
+	Bytes  int64 `json:"bytes,omitzero"`
+	// Rows counts stored rows, the dead among them.
+	Rows int64 `json:"rows,omitzero"`
+	Dead int64 `json:"dead,omitzero"`
+	// DeadChunks counts the chunks that have dead rows, and DeadSets their sets
+	// of them, which are one or two each.
+	DeadChunks int64 `json:"dead_chunks,omitzero"`
+	DeadSets   int64 `json:"dead_sets,omitzero"`
+
+	AddedChunks   int64 `json:"added_chunks,omitzero"`
+	AddedRows     int64 `json:"added_rows,omitzero"`
+	RetiredChunks int64 `json:"retired_chunks,omitzero"`
+	RetiredRows   int64 `json:"retired_rows,omitzero"`
+}
+
+// Progress is how far the table has read its source. The table stores it in
+// the same atomic step as the rows, and gives it no meaning.
+type Progress struct {
+	Source string `json:"source"`
+	// SourceID tells the source from a later one with its name.
+	SourceID string `json:"source_id,omitzero"`
+	// Positions is by partition.
+	Positions []Position `json:"positions,omitzero"`
+	// CaughtUp is set once the table has held all of its source.
+	CaughtUp bool `json:"caught_up,omitzero"`
+	// Gaps describes the records that were lost before they could be read.
+	// A table with any is incomplete.
+	Gaps []string `json:"gaps,omitzero"`
+	// Warning describes records that may have been lost.
+	Warning string `json:"warning,omitzero"`
+	// Unavailable counts the values that the source left out, and are null.
+	Unavailable int64 `json:"unavailable,omitzero"`
+	// Rules names the settings that the rows were keyed and ordered by.
+	Rules string `json:"rules,omitzero"`
+}
+
+// Position is the next offset to read from a partition, and the leader epoch
+// of the record before it, or -1.
+type Position struct {
+	Offset int64 `json:"offset"`
+	Epoch  int32 `json:"epoch"`
+}
+
+// Clone returns a copy that may be changed.
+func (p Progress) Clone() Progress {
+	p.Positions, p.Gaps = slices.Clone(p.Positions), slices.Clone(p.Gaps)
+	return p
+}
+
+func (p Progress) equal(q Progress) bool {
+	return p.SourceID == q.SourceID && p.CaughtUp == q.CaughtUp && p.Warning == q.Warning && p.Rules == q.Rules &&
+		slices.Equal(p.Positions, q.Positions) && slices.Equal(p.Gaps, q.Gaps)
+}

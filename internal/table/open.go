@@ -1,0 +1,144 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// ErrNoTable means that a table was never created, or not to the end.
+var ErrNoTable = errors.New("no such table")
+
+func (s *Store) table(name string, o Options) *Table {
+	replayed, _ := lru.New[uint64, *Snapshot](4) // fails only for a size below 1
+	return &Table{
+		name: name, dir: filepath.Join(s.tablesDir(), name), fs: s.fs, now: s.now, options: o,
+		replayed: replayed, files: map[uint64]*file{},
+	}
+}
+
+// Create makes an empty table, which must not exist, with one snapshot.
+func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
+	t := s.table(name, o)
+	first := &Header{
+		ID: 1, Millis: s.now().UnixMilli(), Cause: Create, Schema: schema.New(), Progress: start.Clone(),
+		NextSeq: 1, NextChunk: 1, Folded: 1, Oldest: 1, LogOldest: 1,
+	}
+	t.uuid, t.history = uuid.NewString(), history{base: &Snapshot{Header: first}, held: map[uint64]*Snapshot{}}
+	t.head.Store(t.history.base)
+	t.nextChunk.Store(first.NextChunk)
+
+	err := s.fs.MkdirAll(t.dir)
+	if err == nil {
+		err = s.fs.SyncDir(s.tablesDir())
+	}
+	if err == nil {
+		err = t.writeBase(t.history)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("create table %s: %w", name, err)
+	}
+	return t, nil
+}
+
+func (t *Table) writeBase(h history) error {
+	contents, err := encodeBase(t.uuid, h)
+	if err != nil {
+		return err
+	}
+	return disk.Replace(t.fs, t.basePath(), contents)
+}
+
+// Open loads a table at its last commit. options is given the table's source.
+// It reads no chunk, so snapshots are served before the index is back.
+func (s *Store) Open(name string, options func(source string) Options) (*Table, error) {
+	t := s.table(name, Options{})
+	if err := t.load(); err != nil {
+		return nil, fmt.Errorf("open table %s: %w", name, err)
+	}
+	t.options = options(t.Head().Progress.Source)
+	return t, nil
+}
+
+func (t *Table) load() error {
+	names, err := t.fs.List(t.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if !slices.ContainsFunc(names, func(name string) bool { return !strings.HasSuffix(name, disk.TempSuffix) }) {
+		return ErrNoTable
+	}
+	// An earlier process may have died before it synced its last commit's name.
+	if err := t.fs.SyncDir(t.dir); err != nil {
+		return err
+	}
+	known := schemas{}
+	contents, err := disk.Read(t.fs, t.basePath())
+	if err == nil {
+		t.uuid, t.history, err = decodeBase(contents, known)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", t.basePath(), err)
+	}
+	t.head.Store(t.history.base)
+	for _, list := range t.history.base.Lists {
+		for _, p := range list.Parts {
+			t.files[p.ID] = newFile(p.Chunk, false)
+		}
+	}
+
+	var others []string
+	folded := t.commitPath(number(t.history.base.ID))
+	for _, name := range names {
+		path := filepath.Join(t.dir, name)
+		if !strings.HasSuffix(name, commitSuffix) || path <= folded {
+			others = append(others, path)
+		} else if err := t.replay(path, known); err != nil {
+			return err
+		}
+	}
+	t.nextChunk.Store(t.Head().NextChunk)
+	t.sweep()
+	t.removeLeftovers(others)
+	return nil
+}
+
+func (t *Table) replay(path string, known schemas) error {
+	if next := t.commitPath(number(t.Head().ID) + 1); path != next {
+		return fmt.Errorf("%s: %w: the file is missing", next, chunk.ErrDamaged)
+	}
+	contents, err := disk.Read(t.fs, path)
+	if err != nil {
+		return err
+	}
+	c, err := decodeCommit(contents, known)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	t.publish(c, false)
+	return nil
+}
+
+// removeLeftovers removes those of the files that a crash left behind. It does
+// not retry, because a later chunk may take such a name.
+func (t *Table) removeLeftovers(paths []string) {
+	keep := map[string]bool{}
+	for id := range t.files {
+		keep[t.chunkPath(id)] = true
+	}
+	for _, path := range paths {
+		if ext := filepath.Ext(path); !keep[path] && (ext == chunkSuffix || ext == commitSuffix || ext == disk.TempSuffix) {
+			_ = t.fs.Remove(path)
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+const (
+	// A merge joins at least minRun chunks, none of which holds more than half of
+	// their weight. So a row is copied only when its chunk at least doubles, and
+	// what cannot merge grows geometrically: the file count is logarithmic.
+	minRun = 4
+	maxRun = 64
+	// Below lightRows, opening a chunk costs more than its rows do.
+	lightRows = 1024
+
+	// A merge makes a chunk of at most a sixteenth of its list, within these bounds.
+	minTargetBytes = 16 << 20
+	maxTargetBytes = 256 << 20
+	maxTargetRows  = 8 << 20
+
+	// A chunk leaves when its newest row is due, so it may span only this part of
+	// a retention, which is then how long its oldest row overstays.
+	spansPerRetention = 8
+
+	// The share of dead rows at which a view is compacted.
+	deadShare           = 0.25
+	deadShareCatchingUp = 0.6
+	// Up to this share, dead rows are kept so that one chunk can serve the log too.
+	deadShareShared = 0.1
+)
+
+// plan chooses the next chunks to replace: merges first, which are the cheapest
+// way to fewer files, and drop dead rows as they go.
+func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
+	for op := range schema.Op(schema.Ops) {
+		v := currentView(op)
+		if run := t.findRun(s, v, op); run != nil {
+			return t.mergeCurrent(s, v, run), true
+		}
+	}
+	for _, v := range []View{Live, Deleted} {
+		if p, ok := t.deadest(s, v, catchingUp); ok {
+			return job{Compact, []View{v}, []Part{p}}, true
+		}
+	}
+	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
+		if run := t.findRun(s, Log, op); run != nil {
+			return job{Merge, []View{Log}, run}, true
+		}
+	}
+	return job{}, false
+}
+
+func ofOp(parts []Part, op schema.Op) []Part {
+	return slices.DeleteFunc(slices.Clone(parts), func(p Part) bool { return p.Op != op })
+}
+
+// findRun returns the longest run of the view's chunks of one op that is worth
+// merging, or nil.
+func (t *Table) findRun(s *Snapshot, v View, op schema.Op) (best []Part) {
+	parts := ofOp(s.Lists[v].Parts, op)
+	target := min(max(s.Totals[v].Bytes/16, minTargetBytes), maxTargetBytes)
+	for first := range parts {
+		var bytes, weight, heaviest int64
+		for last := first; last < min(len(parts), first+maxRun); last++ {
+			p, run := parts[last], parts[first:last+1]
+			rows := p.Rows - p.DeadRows()
+			bytes += p.Bytes * rows / p.Rows
+			weight += max(rows, lightRows)
+			heaviest = max(heaviest, rows)
+			if bytes > target || weight > maxTargetRows || !t.brief(s, v, run) || t.damage(p.ID) != nil {
+				break
+			}
+			if len(run) >= minRun && len(run) > len(best) && 2*heaviest <= weight {
+				best = run
+			}
+		}
+	}
+	return best
+}
+
+// brief reports whether the run's rows are close enough in age to leave the
+// view together.
+func (t *Table) brief(s *Snapshot, v View, run []Part) bool {
+	retention := t.retention(s, v).Milliseconds()
+	return retention == 0 || run[len(run)-1].NewestMillis-run[0].OldestMillis <= retention/spansPerRetention
+}
+
+// mergeCurrent merges a run of current chunks, for the log too if it has the
+// same run and few of the rows are dead.
+func (t *Table) mergeCurrent(s *Snapshot, v View, run []Part) job {
+	var sum Totals
+	for _, p := range run {
+		sum.count(p)
+	}
+	log := ofOp(s.Lists[Log].Parts, run[0].Op)
+	first := slices.IndexFunc(log, func(p Part) bool { return p.ID == run[0].ID })
+	if first >= 0 && float64(sum.Dead) <= deadShareShared*float64(sum.Rows) && t.brief(s, Log, run) {
+		log = log[first:min(len(log), first+len(run))]
+		if slices.EqualFunc(log, run, func(a, b Part) bool { return a.ID == b.ID }) {
+			return job{Merge, []View{v, Log}, log}
+		}
+	}
+	return job{Merge, []View{v}, run}
+}
+
+// deadest returns the chunk to compact: one with no row alive, or the one with
+// the highest share of dead rows if the view has too many.
+func (t *Table) deadest(s *Snapshot, v View, catchingUp bool) (worst Part, ok bool) {
+	highest := 0.0
+	for _, p := range s.Lists[v].Parts {
+		share := float64(p.DeadRows()) / float64(p.Rows)
+		if share > highest && (share == 1 || t.damage(p.ID) == nil) {
+			worst, highest = p, share
+		}
+	}
+	limit := deadShare
+	if catchingUp {
+		limit = deadShareCatchingUp
+	}
+	totals := s.Totals[v]
+	return worst, highest == 1 || highest > limit && float64(totals.Dead) > limit*float64(totals.Rows)
+}

@@ -1,0 +1,117 @@
+package table
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// claims is a run of rows as the index sees them. They are read from the
+// stored columns alone, so a rebuilt index is the one that was lost.
+type claims struct {
+	keys    *array.String
+	hashes  []keyindex.Hash
+	entries []keyindex.Entry
+}
+
+func (c *claims) read(rows column.Rows, op schema.Op, index *keyindex.Index, orderBy string) {
+	c.hashes, c.entries = c.hashes[:0], AppendEntries(c.entries[:0], rows, op, orderBy)
+	if rows.Len == 0 {
+		return
+	}
+	c.keys = rows.System(schema.KeyID).(*array.String)
+	for i := range rows.Len {
+		c.hashes = append(c.hashes, index.Hash(column.StringBytes(c.keys, i)))
+	}
+}
+
+// AppendEntries appends each row's standing under the ordering rule. A delete
+// has no order_by value: a source fills that column with what it likes.
+func AppendEntries(dst []keyindex.Entry, rows column.Rows, op schema.Op, orderBy string) []keyindex.Entry {
+	if rows.Len == 0 {
+		return dst
+	}
+	partitions := rows.System(schema.PartitionID).(*array.Int32).Int32Values()
+	times := rows.System(schema.TimestampID).(*array.Timestamp)
+	order := -1
+	if orderBy != "" && op == schema.Upsert {
+		order = rows.Schema.Find(orderBy)
+	}
+	var cell column.Value
+	for i, seq := range rows.Seqs() {
+		e := keyindex.Entry{Seq: uint64(seq), Millis: -1, Partition: partitions[i], Deleted: op == schema.Delete}
+		if times.IsValid(i) {
+			e.Millis = int64(times.Value(i)) / 1000
+		}
+		if order >= 0 {
+			cell = column.AppendCell(cell[:0], rows.Schema.Fields[order].Type, rows.Columns[order], i)
+			e.Order, e.Ordered = cell[0].Order()
+		}
+		dst = append(dst, e)
+	}
+	return dst
+}
+
+// warmRun is how many slots are warmed at once: few enough to stay in the cache.
+const warmRun = 64
+
+func (c *claims) claim(index *keyindex.Index, i int) (loser uint64) {
+	if i%warmRun == 0 {
+		index.Warm(c.hashes[i:min(i+warmRun, len(c.hashes))])
+	}
+	switch e := c.entries[i]; {
+	case c.keys.IsValid(i):
+		return index.Claim(c.hashes[i], e)
+	case e.Deleted:
+		return e.Seq // it deletes nothing, so only the log shows it
+	default:
+		return 0 // a row without a key is appended
+	}
+}
+
+// resolve lets the batch's rows claim their keys, in the order of arrival.
+func (w *Writer) resolve(b column.Batch) {
+	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
+		w.claims[op].read(b.Rows[op], op, w.index, w.table.options.OrderBy)
+	}
+	var next [schema.Ops]int
+	for _, op := range b.Ops {
+		if op == schema.Reject {
+			continue
+		}
+		if loser := w.claims[op].claim(w.index, next[op]); loser != 0 {
+			w.losers = append(w.losers, loser)
+		}
+		next[op]++
+	}
+}
+
+// buildIndex indexes the rows of the snapshot that are not dead. Those are
+// exactly the winners, so none has a rival.
+func (t *Table) buildIndex(ctx context.Context, s *Snapshot) (*keyindex.Index, error) {
+	orderBy := t.options.OrderBy
+	index := keyindex.New(orderBy != "")
+	if s.Choice.Mode == schema.Append {
+		return index, nil
+	}
+	pick := func(f schema.Field) bool {
+		return f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID || f.Source == orderBy
+	}
+	var c claims
+	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
+		for rows, err := range until(ctx, t.Scan(s.Lists[currentView(op)].Parts, pick)) {
+			if err != nil {
+				return nil, err
+			}
+			c.read(rows, op, index, orderBy)
+			for i := range rows.Len {
+				c.claim(index, i)
+			}
+		}
+	}
+	return index, nil
+}

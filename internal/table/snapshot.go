@@ -1,0 +1,167 @@
+package table
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// View is one of the ways to read a snapshot.
+type View uint8
+
+// The views.
+const (
+	Live     View = iota // the latest row of each key, or every row of an append table
+	Log                  // every upsert and delete
+	Deleted              // the keys that are gone
+	Rejected             // the records that did not decode
+	// Views is the number of views.
+	Views = 4
+)
+
+var viewNames = [Views]string{"live", "log", "deleted", "rejected"}
+
+// String returns the view's name, which is its namespace.
+func (v View) String() string { return viewNames[v] }
+
+// ParseView returns the view with the name.
+func ParseView(name string) (View, bool) {
+	i := slices.Index(viewNames[:], name)
+	return View(i), i >= 0
+}
+
+// Schema returns the view's schema, given the table's.
+func (v View) Schema(s *schema.Schema) *schema.Schema {
+	if v == Rejected {
+		return schema.Rejects
+	}
+	return s
+}
+
+// currentView returns the view that holds the current chunks of an op.
+// Those three views are the current list, split by op.
+func currentView(op schema.Op) View { return [schema.Ops]View{Live, Deleted, Rejected}[op] }
+
+// Snapshot is the table at a commit. It is immutable, and shares all that the
+// commit left alone with the snapshot before it.
+type Snapshot struct {
+	*Header
+	Lists [Views]List
+}
+
+// List holds the chunks of a view in seq order. Two chunks of the same op
+// never interleave, and a seq is in a list at most once.
+type List struct {
+	Parts []Part
+	// Changed is the id of the last commit that added or retired a chunk of each
+	// size class. What describes the large chunks can outlast many commits.
+	Changed [Classes]uint64
+}
+
+// Part is a chunk in a list, with its superseded rows. The log has none.
+//
+// The superseded are kept in two disjoint sets, so that a commit which kills a
+// few rows of a large chunk changes only a small one.
+type Part struct {
+	*chunk.Chunk
+	Base, Recent Dead
+}
+
+// Dead is a set of superseded seqs within one chunk.
+type Dead struct {
+	Seqs chunk.Seqs `json:"seqs"`
+	// At is the id of the commit that gave the set these seqs, or zero if it is
+	// empty. It names the set for as long as it does not change.
+	At uint64 `json:"at"`
+}
+
+// Classes is the number of size classes.
+const Classes = 2
+
+// Class returns the part's size class: 0 for small and 1 for large.
+func (p Part) Class() int {
+	if p.Rows >= 64<<10 || p.Bytes >= 4<<20 {
+		return 1
+	}
+	return 0
+}
+
+// Dead returns all of the part's superseded seqs.
+func (p Part) Dead() chunk.Seqs { return p.Base.Seqs.Or(p.Recent.Seqs) }
+
+// DeadRows counts them.
+func (p Part) DeadRows() int64 { return p.Base.Seqs.Len() + p.Recent.Seqs.Len() }
+
+// kill returns the part with those of the seqs that it holds superseded.
+func (p Part) kill(seqs chunk.Seqs, at uint64) Part {
+	if seqs = seqs.And(p.Seqs); seqs.IsZero() {
+		return p
+	}
+	recent := p.Recent.Seqs.Or(seqs)
+	// Each commit pays for the recent set and each fold for the base, so the sum
+	// is least when the one grows as the square root of the other.
+	if base, n := p.Base.Seqs.Len(), recent.Len(); base < 4096 || n*n > 256*base {
+		p.Base, p.Recent = Dead{p.Base.Seqs.Or(recent), at}, Dead{}
+	} else {
+		p.Recent = Dead{recent, at}
+	}
+	return p
+}
+
+// apply returns the snapshot that c makes of s, and the totals for its header.
+func (s *Snapshot) apply(c *commit) (*Snapshot, [Views]Totals) {
+	next := &Snapshot{Header: c.header}
+	var totals [Views]Totals
+	for v := range View(Views) {
+		next.Lists[v] = s.Lists[v].apply(c, v, &totals[v])
+	}
+	return next, totals
+}
+
+func (l List) apply(c *commit, v View, t *Totals) List {
+	id := c.header.ID
+	superseded := c.superseded
+	if v == Log {
+		superseded = chunk.Seqs{}
+	}
+	next := List{Parts: make([]Part, 0, len(l.Parts)+1), Changed: l.Changed}
+	var carried chunk.Seqs // rows stay dead in whichever chunk takes them over
+	for _, p := range l.Parts {
+		if _, retired := slices.BinarySearch(c.retired[v], p.ID); !retired {
+			next.Parts = append(next.Parts, p.kill(superseded, id))
+			continue
+		}
+		carried = carried.Or(p.Dead())
+		next.Changed[p.Class()] = id
+		t.RetiredChunks++
+		t.RetiredRows += p.Rows
+	}
+	for _, added := range c.added[v] {
+		p := Part{Chunk: added}.kill(superseded.Or(carried), id)
+		at, _ := slices.BinarySearchFunc(next.Parts, p, func(a, b Part) int { return cmp.Compare(a.Seqs.Min(), b.Seqs.Min()) })
+		next.Parts = slices.Insert(next.Parts, at, p)
+		next.Changed[p.Class()] = id
+		t.AddedChunks++
+		t.AddedRows += p.Rows
+	}
+	for _, p := range next.Parts {
+		t.count(p)
+	}
+	return next
+}
+
+func (t *Totals) count(p Part) {
+	t.Chunks++
+	t.Bytes += p.Bytes
+	t.Rows += p.Rows
+	t.Dead += p.DeadRows()
+	if p.Base.At != 0 {
+		t.DeadChunks++
+		t.DeadSets++
+	}
+	if p.Recent.At != 0 {
+		t.DeadSets++
+	}
+}

@@ -1,0 +1,102 @@
+package table
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/disk"
+)
+
+// FormatVersion is the version of the data directory that this build writes.
+// It refuses a later one.
+const FormatVersion = 1
+
+// Store is a data directory, held by one process.
+type Store struct {
+	fs   disk.FS
+	dir  string
+	now  func() time.Time
+	id   string
+	lock io.Closer
+}
+
+// identity is the file that marks a data directory.
+type identity struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+}
+
+// OpenStore opens a data directory, and makes it if it is not there.
+// Its tables tell the time by now.
+func OpenStore(files disk.FS, dir string, now func() time.Time) (*Store, error) {
+	s := &Store{fs: files, dir: dir, now: now}
+	err := files.MkdirAll(s.tablesDir())
+	if err == nil {
+		s.lock, err = files.Lock(filepath.Join(dir, "lock"))
+	}
+	switch {
+	case errors.Is(err, disk.ErrLocked):
+		return nil, fmt.Errorf("data directory %s is in use by another frazil: stop that one, or choose another with --data", dir)
+	case err != nil:
+		return nil, fmt.Errorf("cannot write to data directory %s (%w): choose another with --data", dir, err)
+	}
+	if err := s.identify(); err != nil {
+		return nil, errors.Join(fmt.Errorf("data directory %s: %w", dir, err), s.lock.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) identify() error {
+	path := filepath.Join(s.dir, "frazil.json")
+	text, err := disk.Read(s.fs, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		text, _ = json.Marshal(identity{Format: FormatVersion, ID: strings.ToLower(rand.Text()[:16])})
+		err = disk.Replace(s.fs, path, text)
+	}
+	var marked identity
+	if err == nil {
+		err = json.Unmarshal(text, &marked)
+	}
+	if err != nil {
+		return err
+	}
+	if marked.Format != FormatVersion {
+		return fmt.Errorf("it has format %d and this frazil reads format %d: run a newer frazil", marked.Format, FormatVersion)
+	}
+	s.id = marked.ID
+	// An earlier process may have died between making a name and syncing it.
+	for _, dir := range []string{filepath.Dir(s.dir), s.dir, s.tablesDir()} {
+		if err := s.fs.SyncDir(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) tablesDir() string { return filepath.Join(s.dir, "tables") }
+
+// ID returns a random name that stays with the data.
+func (s *Store) ID() string { return s.id }
+
+// Names returns the names of the stored tables.
+func (s *Store) Names() ([]string, error) { return s.fs.List(s.tablesDir()) }
+
+// ReadFile returns a small file that is kept beside the tables.
+func (s *Store) ReadFile(name string) ([]byte, error) {
+	return disk.Read(s.fs, filepath.Join(s.dir, name))
+}
+
+// WriteFile replaces such a file.
+func (s *Store) WriteFile(name string, contents []byte) error {
+	return disk.Replace(s.fs, filepath.Join(s.dir, name), contents)
+}
+
+// Close releases the directory to other processes.
+func (s *Store) Close() error { return s.lock.Close() }

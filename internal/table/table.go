@@ -1,0 +1,66 @@
+// Package table keeps a table's commits, snapshots and upkeep. It knows
+// nothing of where records come from, nor of who reads them.
+//
+// The index and the bitmaps speak of seqs, never of files. So upkeep replaces
+// chunks beside ingest, with nothing to remap and no conflict to resolve.
+package table
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/frazil-io/frazil/internal/disk"
+)
+
+// Options are a table's settings.
+type Options struct {
+	// OrderBy names the column that orders a key's records, if any.
+	OrderBy string
+	// History is how long a snapshot stays readable after it stops being current.
+	History time.Duration
+	// LogRetention is how long a keyed table keeps its log and its deleted keys.
+	LogRetention time.Duration
+	// Retention is how long an append table keeps its rows, and any table its
+	// rejects. Zero means for good.
+	Retention time.Duration
+	// MaxSnapshots is how many snapshots the log view lists.
+	MaxSnapshots int
+}
+
+// Table is one table's history on disk. Any number of goroutines may read it,
+// while one Writer ingests and one call of Upkeep runs.
+type Table struct {
+	name, uuid string
+	dir        string
+	fs         disk.FS
+	now        func() time.Time
+	options    Options
+
+	head      atomic.Pointer[Snapshot]
+	nextChunk atomic.Uint64
+	// forgotten is the highest seq of a delete that has passed its retention.
+	forgotten atomic.Uint64
+	replayed  *lru.Cache[uint64, *Snapshot]
+
+	// The locks are taken in this order.
+	replacing  sync.Mutex // held from choosing chunks to replace until the commit
+	committing sync.Mutex
+	// unwanted are the files to remove after the next commit. It is guarded by committing.
+	unwanted []string
+
+	mu      sync.RWMutex // guards what follows, and is never held for I/O
+	history history
+	files   map[uint64]*file // every chunk of a readable snapshot, by id
+}
+
+// Name returns the table's name.
+func (t *Table) Name() string { return t.name }
+
+// UUID returns the table's identity, which lasts as long as its directory.
+func (t *Table) UUID() string { return t.uuid }
+
+// Head returns the current snapshot.
+func (t *Table) Head() *Snapshot { return t.head.Load() }

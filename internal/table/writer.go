@@ -1,0 +1,226 @@
+package table
+
+import (
+	"context"
+	"errors"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// ErrWriterSpent means that a writer failed in a way that it cannot take back.
+// Nothing is lost: close it, and open another at the last commit.
+var ErrWriterSpent = errors.New("the writer must be opened again")
+
+// Writer accepts rows into a table. It belongs to one goroutine, and a table
+// has one at a time. Readers see nothing of its work until Commit.
+//
+// After any error but ErrWriterSpent, the failed call may be tried again.
+type Writer struct {
+	// Progress is stored by each commit. The caller keeps it level with the
+	// records that the writer has accepted.
+	Progress Progress
+
+	table   *Table
+	schema  *schema.Schema
+	choice  schema.Choice
+	cutoffs []Cutoff
+	nextSeq uint64
+	spent   bool
+
+	index     *keyindex.Index
+	forgotten uint64 // the index has no delete up to this seq
+	claims    [schema.Ops]claims
+	recent    recent
+
+	// What the next commit holds: rows in memory, chunks written already, and
+	// the seqs that it supersedes.
+	buffer      [schema.Ops][]column.Rows
+	bufferBytes int
+	losers      []uint64
+	staged      []*chunk.Chunk
+	superseded  chunk.Seqs
+}
+
+// NewWriter returns a writer at the last commit. It rebuilds the index, which
+// reads the keys of every current chunk.
+func (t *Table) NewWriter(ctx context.Context) (*Writer, error) {
+	forgotten := t.forgotten.Load()
+	head := t.Head()
+	index, err := t.buildIndex(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{
+		Progress: head.Progress.Clone(), table: t, schema: head.Schema, choice: head.Choice, cutoffs: head.Cutoffs,
+		nextSeq: head.NextSeq, index: index, forgotten: forgotten,
+	}, nil
+}
+
+// Schema returns the schema of the rows accepted so far.
+func (w *Writer) Schema() *schema.Schema { return w.schema }
+
+// Choice returns how those rows were read.
+func (w *Writer) Choice() schema.Choice { return w.choice }
+
+// BufferBytes returns the memory that a commit would free.
+func (w *Writer) BufferBytes() int { return w.bufferBytes }
+
+// IndexSize returns the number of keys in the index, and its bytes.
+func (w *Writer) IndexSize() (keys, bytes int64) { return w.index.Size() }
+
+// Append accepts a batch whose schema is the writer's, or a widening of it.
+// After an error it has accepted none of the batch.
+func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.Choice) error {
+	if err := w.commitStaged(); err != nil {
+		return err
+	}
+	if err := w.widen(ctx, b.Schema); err != nil {
+		return err
+	}
+	if choice.Mode == schema.Append && w.choice.Mode != schema.Append {
+		// The tombstones that came before the first value deleted nothing.
+		for e := range w.index.All() {
+			w.losers = append(w.losers, e.Seq)
+		}
+		w.index = keyindex.New(false)
+	}
+	w.choice = choice
+	w.Tidy()
+	w.accept(b)
+	w.clearLate(b.Rows[schema.Upsert])
+	return nil
+}
+
+// accept gives each row of the batch a seq, and lets it claim its key.
+func (w *Writer) accept(b column.Batch) {
+	var seqs [schema.Ops][]uint64
+	for op := range seqs {
+		seqs[op] = make([]uint64, 0, b.Rows[op].Len)
+	}
+	for _, op := range b.Ops {
+		seqs[op] = append(seqs[op], w.nextSeq)
+		w.nextSeq++
+	}
+	for op, rows := range b.Rows {
+		if rows.Len > 0 {
+			rows.Stamp(schema.Op(op), seqs[op])
+			w.buffer[op] = append(w.buffer[op], rows)
+			w.bufferBytes += rows.Bytes()
+		}
+	}
+	if w.choice.Mode == schema.Append {
+		w.losers = append(w.losers, seqs[schema.Delete]...)
+	} else {
+		w.resolve(b)
+	}
+}
+
+// Tidy drops from the index the deleted keys that have passed their retention.
+func (w *Writer) Tidy() {
+	if last := w.table.forgotten.Load(); last > w.forgotten {
+		w.index.ForgetDeletes(last)
+		w.forgotten = last
+	}
+}
+
+// Pending reports whether a commit would change anything.
+func (w *Writer) Pending() bool {
+	head := w.table.Head()
+	return w.spent || w.nextSeq != head.NextSeq || !w.Progress.equal(head.Progress)
+}
+
+// Commit makes what has been accepted durable and visible, together with
+// Progress. With nothing pending it adds no commit.
+func (w *Writer) Commit() error {
+	if w.spent {
+		return ErrWriterSpent
+	}
+	if !w.Pending() {
+		return nil
+	}
+	if err := w.stage(); err != nil {
+		return err
+	}
+	c := commit{superseded: w.superseded}
+	for _, staged := range w.staged {
+		v := currentView(staged.Op)
+		c.added[v] = append(c.added[v], staged)
+		if staged.Op != schema.Reject {
+			c.added[Log] = append(c.added[Log], staged)
+		}
+	}
+	err := w.table.commit(Ingest, &c, func(h *Header) {
+		h.Schema, h.Choice, h.Cutoffs, h.NextSeq = w.schema, w.choice, w.cutoffs, w.nextSeq
+		h.Progress = w.Progress.Clone()
+	})
+	if err == nil {
+		w.staged, w.superseded = nil, chunk.Seqs{}
+	}
+	return err
+}
+
+// commitStaged commits if any rows have left memory, so that every row is
+// either in the buffer or in the current snapshot.
+func (w *Writer) commitStaged() error {
+	if len(w.staged) == 0 && !w.spent {
+		return nil
+	}
+	return w.Commit()
+}
+
+// stage writes the buffered rows as chunks, for the next commit to name.
+func (w *Writer) stage() error {
+	for op, buffer := range w.buffer {
+		if len(buffer) == 0 {
+			continue
+		}
+		c, err := w.table.writeChunk(schema.Op(op), w.schema, func(yield func(column.Rows, error) bool) {
+			for _, rows := range buffer {
+				if !yield(rows, nil) {
+					return
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+		if c.Op == schema.Upsert {
+			w.recent.keep(buffer)
+		}
+		w.staged, w.buffer[op] = append(w.staged, c), nil
+	}
+	w.superseded = w.superseded.Or(chunk.SeqsOf(w.losers))
+	w.losers, w.bufferBytes = nil, 0
+	return nil
+}
+
+// Close gives up what was not committed.
+func (w *Writer) Close() {
+	if len(w.staged) > 0 {
+		w.table.abandon(w.staged)
+	}
+	w.staged, w.spent = nil, true
+}
+
+// Restart empties the table and claims a new epoch, to read its source again
+// from start. Earlier snapshots stay readable for their history. No writer may
+// be open.
+func (t *Table) Restart(start Progress) error {
+	t.replacing.Lock()
+	defer t.replacing.Unlock()
+	var c commit
+	for v, list := range t.Head().Lists {
+		for _, p := range list.Parts {
+			c.retired[v] = append(c.retired[v], p.ID)
+		}
+	}
+	return t.commit(Create, &c, func(h *Header) {
+		epoch := (Epoch(h.ID) + 1) << epochShift
+		h.ID, h.NextSeq, h.NextChunk = epoch|number(h.ID), epoch|1, epoch|number(h.NextChunk)
+		h.Schema, h.Choice, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.Choice{}, nil, start.Clone()
+		t.nextChunk.Store(h.NextChunk)
+	})
+}
