@@ -1,5 +1,8 @@
 // Package plan is what the formats that have a schema share: each compiles a
 // schema once into a Plan, which then reads record after record.
+//
+// A format first turns its schema into a graph of Shapes. Unroll makes a tree
+// and a type of that, and the format's reader walks the tree beside the record.
 package plan
 
 import (
@@ -19,15 +22,4 @@ type Plan struct {
 	// into data and scratch. An error says what is wrong and names the field,
 	// but quotes none of the record.
 	Append func(dst column.Value, data []byte, scratch *Scratch) (column.Value, error)
-}
-
-// Scratch is the memory that one goroutine reuses from record to record.
-type Scratch struct {
-	// Bytes takes the strings that a record does not hold as they are. Append
-	// to it and keep the new part: growth leaves the earlier parts intact.
-	Bytes []byte
-	// Nodes is free for a plan that reads a record in two steps.
-	Nodes column.Value
-	// MaxDepth is the limit on nesting.
-	MaxDepth int
 }

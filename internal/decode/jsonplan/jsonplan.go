@@ -1,0 +1,70 @@
+// Package jsonplan reads JSON by a schema, for Connect JSON and JSON Schema.
+// It decodes a record as plain JSON, then gives each value its declared type.
+package jsonplan
+
+import (
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/json"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+)
+
+// Shape is the type of a JSON value. One of kind null takes any value as it is.
+type Shape = plan.Shape[Wire]
+
+// Part is a shape within another.
+type Part = plan.Part[Wire]
+
+// Wire is what the reader needs beyond a shape's kind and parts.
+type Wire struct {
+	// Loose lets a value that does not fit stay as plain JSON would have it.
+	// Otherwise such a value is an error.
+	Loose bool
+	// Options makes a struct a union: a value goes into the part that is named
+	// for its JSON type. Those are boolean, integer, number, string, array and object.
+	Options bool
+	// Defaults are the named values of a struct's fields for when they are absent.
+	Defaults []column.Value
+
+	places map[string]int
+}
+
+// AddField adds a part to a struct, and reports whether its name is new.
+func AddField(s *Shape, name string, field *Shape) bool {
+	if _, taken := s.Wire.places[name]; taken {
+		return false
+	}
+	if s.Wire.places == nil {
+		s.Wire.places = map[string]int{}
+	}
+	s.Wire.places[name] = len(s.Parts)
+	s.Parts = append(s.Parts, Part{Name: []byte(name), Shape: field})
+	return true
+}
+
+// New returns the plan for records of the shape.
+func New(format string, root *Shape) (*plan.Plan, error) {
+	root, t, err := plan.Unroll(root)
+	if err != nil {
+		return nil, err
+	}
+	read := func(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
+		plain, err := json.Append(scratch.Nodes[:0], data, scratch)
+		if err != nil {
+			return dst, err
+		}
+		scratch.Nodes = plain
+		scratch.Begin(len(data))
+		return Append(dst, root, plain, scratch)
+	}
+	return &plan.Plan{Format: format, Type: t, Append: read}, nil
+}
+
+// Append appends the value that plain, which is decoded JSON, has as the shape.
+func Append(dst column.Value, s *Shape, plain column.Value, scratch *plan.Scratch) (column.Value, error) {
+	r := reader{out: dst, scratch: scratch}
+	if err := r.value(s, plain); err != nil {
+		return dst, err
+	}
+	r.out[len(dst)].Name = nil
+	return r.out, nil
+}

@@ -1,0 +1,210 @@
+package jsonplan
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/logical"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+var errNotEntry = errors.New("an entry of a map that is not a key and a value")
+
+// reader follows decoded JSON, whose depth has been checked already.
+type reader struct {
+	out     column.Value
+	scratch *plan.Scratch
+}
+
+// value appends v as the shape, and leaves it to the caller to set its name.
+func (r *reader) value(s *Shape, v column.Value) error {
+	at, seen := len(r.out), v[0].Kind
+	if seen == schema.Null || s.Kind == schema.Null {
+		r.out = append(r.out, v...)
+		return nil
+	}
+	var err error
+	switch option := optionFor(s, &v[0]); {
+	case option != nil:
+		err = r.option(option, v)
+	case s.Kind == schema.Struct && seen == schema.Struct && !s.Wire.Options:
+		err = r.fields(s, v)
+	case s.Kind == schema.List && seen == schema.List:
+		err = r.list(s, v)
+	case s.Kind == schema.Map && seen.Nested():
+		err = r.entries(s, v)
+	default:
+		r.out = append(r.out, v...)
+		if !retype(s, &r.out[at], r.scratch) {
+			return misfit(s, &v[0])
+		}
+	}
+	if err == nil && s.Conversion != nil {
+		r.out, err = s.Conversion.Convert(r.out, at, r.scratch)
+	}
+	return err
+}
+
+// misfit returns the error, if it is one, for a value that does not fit its shape.
+func misfit(s *Shape, n *column.Node) error {
+	if s.Wire.Loose || logical.IsPlaceholder(n) {
+		return nil
+	}
+	return fmt.Errorf("a JSON %s that is not the %s which the schema declares", jsonType(n), s.Kind)
+}
+
+// optionFor returns the part of a union that takes n, if s is a union and has one.
+func optionFor(s *Shape, n *column.Node) *Part {
+	if !s.Wire.Options || logical.IsPlaceholder(n) {
+		return nil
+	}
+	name := jsonType(n)
+	at, ok := s.Wire.places[name]
+	if !ok && (name == "integer" || name == "number") {
+		if at, ok = s.Wire.places["number"]; !ok {
+			at, ok = s.Wire.places["integer"]
+		}
+	}
+	if !ok {
+		return nil
+	}
+	return &s.Parts[at]
+}
+
+func (r *reader) open(kind schema.Kind) (at int) {
+	r.out = append(r.out, column.Node{Kind: kind})
+	return len(r.out) - 1
+}
+
+func (r *reader) field(part *Part, v column.Value) error {
+	at := len(r.out)
+	if err := r.value(part.Shape, v); err != nil {
+		return plan.In(part.Name, err)
+	}
+	r.out[at].Name = part.Name
+	return nil
+}
+
+func (r *reader) option(part *Part, v column.Value) error {
+	at := r.open(schema.Struct)
+	err := r.field(part, v)
+	r.out.Close(at)
+	return err
+}
+
+// fields keeps the members that the schema does not declare, as plain JSON.
+func (r *reader) fields(s *Shape, v column.Value) error {
+	at := r.open(schema.Struct)
+	place, inOrder := -1, 0
+	for member := range v.Parts() {
+		declared := true
+		if place++; place < len(s.Parts) && string(s.Parts[place].Name) == string(member[0].Name) {
+			if place == inOrder {
+				inOrder++
+			}
+		} else if place, declared = s.Wire.places[string(member[0].Name)]; !declared {
+			r.out = append(r.out, member...)
+			continue
+		}
+		if err := r.field(&s.Parts[place], member); err != nil {
+			return err
+		}
+	}
+	if inOrder < len(s.Parts) && len(s.Wire.Defaults) > 0 {
+		if err := r.defaults(s, v); err != nil {
+			return err
+		}
+	}
+	r.out.Close(at)
+	return nil
+}
+
+// defaults appends the default of each field that v leaves out.
+func (r *reader) defaults(s *Shape, v column.Value) error {
+	if err := r.scratch.Spend(len(s.Parts)); err != nil {
+		return err
+	}
+	base := r.scratch.Push(len(s.Parts))
+	present := r.scratch.Stack[base:]
+	r.scratch.Stack = r.scratch.Stack[:base]
+	for member := range v.Parts() {
+		if place, ok := s.Wire.places[string(member[0].Name)]; ok {
+			present[place] = 1
+		}
+	}
+	for _, value := range s.Wire.Defaults {
+		if present[s.Wire.places[string(value[0].Name)]] == 1 {
+			continue
+		}
+		size := 0
+		for i := range value {
+			size += 1 + len(value[i].Bytes)/16
+		}
+		if err := r.scratch.Spend(size); err != nil {
+			return plan.In(value[0].Name, err)
+		}
+		r.out = append(r.out, value...)
+	}
+	return nil
+}
+
+func (r *reader) list(s *Shape, v column.Value) error {
+	at := r.open(schema.List)
+	for element := range v.Parts() {
+		if err := r.value(s.Parts[0].Shape, element); err != nil {
+			return err
+		}
+	}
+	r.out.Close(at)
+	logical.RestorePlaceholder(r.out[at:])
+	return nil
+}
+
+// entries reads a map from an object, or from an array of entries.
+func (r *reader) entries(s *Shape, v column.Value) (err error) {
+	at := r.open(schema.Map)
+	for entry := range v.Parts() {
+		key, value := column.Value{column.Text(entry[0].Name)}, entry
+		if v[0].Kind == schema.List {
+			if key, value = splitEntry(entry); key == nil || value == nil {
+				return errNotEntry
+			}
+		}
+		if err := r.unnamed(s.Parts[0].Shape, key); err != nil {
+			return err
+		}
+		if err := r.unnamed(s.Parts[1].Shape, value); err != nil {
+			return err
+		}
+	}
+	r.out, err = r.scratch.CloseMap(r.out, at)
+	return err
+}
+
+func (r *reader) unnamed(s *Shape, v column.Value) error {
+	at := len(r.out)
+	if err := r.value(s, v); err != nil {
+		return err
+	}
+	r.out[at].Name = nil
+	return nil
+}
+
+// splitEntry reads Connect's [key, value] and Confluent's {"key":…, "value":…}.
+func splitEntry(entry column.Value) (key, value column.Value) {
+	if entry[0].Inner == 0 {
+		return nil, nil
+	}
+	key = entry.At(1)
+	value = entry[1+len(key):]
+	switch {
+	case len(value) == 0 || len(value.At(0)) < len(value):
+		return nil, nil
+	case entry[0].Kind == schema.Struct:
+		return entry.Field("key"), entry.Field("value")
+	default:
+		return key, value
+	}
+}
