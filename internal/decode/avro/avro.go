@@ -1,0 +1,165 @@
+// Package avro reads Avro's binary encoding by the schema that it was written with.
+package avro
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/avro"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/logical"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Format is the name of the format in settings.
+const Format = "avro"
+
+var errTrailing = errors.New("bytes after the end of the Avro value: the schema may not be the record's")
+
+// Compile returns the plan for a schema. references are the schemas whose named
+// types it uses, each after those that it uses itself.
+//
+// If the whole schema is bytes, a record is those bytes with no length before
+// them, as Confluent's serializers write it.
+func Compile(text string, references ...string) (*plan.Plan, error) {
+	tree, err := parse(text, references)
+	if err != nil {
+		return nil, fmt.Errorf("parse the Avro schema: %w", err)
+	}
+	c := compiler{named: map[string]*shape{}, entries: map[*shape]bool{}}
+	graph, err := c.shapeOf(tree, "")
+	if err != nil {
+		return nil, err
+	}
+	if graph.Wire.op == opBytes {
+		graph.Wire.op = opRest
+	}
+	root, t, err := plan.Unroll(graph)
+	if err != nil {
+		return nil, err
+	}
+	read := func(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
+		scratch.Begin(len(data))
+		r := reader{rest: data, out: dst, scratch: scratch}
+		if err := r.value(root, 1); err != nil {
+			return dst, err
+		}
+		if len(r.rest) > 0 {
+			return dst, errTrailing
+		}
+		return r.out, nil
+	}
+	return &plan.Plan{Format: Format, Type: t, Append: read}, nil
+}
+
+func parse(text string, references []string) (*avro.SchemaNode, error) {
+	var cache avro.SchemaCache
+	parsed := map[string]bool{}
+	for _, reference := range references {
+		// One schema may be referred to under several subjects.
+		if reference = forReading(reference); !parsed[reference] {
+			parsed[reference] = true
+			if _, err := cache.Parse(reference, avro.WithLaxNames(nil)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	root, err := cache.Parse(forReading(text), avro.WithLaxNames(nil))
+	if err != nil {
+		return nil, err
+	}
+	return root.Root(), nil
+}
+
+// forReading drops what registries accept, the parser refuses, and reading has no
+// use for: defaults, which are often invalid, and Avro's copy of a Connect decimal,
+// whose scale may be one that only the database allows.
+func forReading(text string) string {
+	var tree any
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if decoder.Decode(&tree) != nil {
+		return text
+	}
+	prune(tree)
+	pruned, err := json.Marshal(tree)
+	if err != nil {
+		return text
+	}
+	return string(pruned)
+}
+
+func prune(tree any) {
+	switch tree := tree.(type) {
+	case []any:
+		for _, element := range tree {
+			prune(element)
+		}
+	case map[string]any:
+		delete(tree, "default")
+		if name := connectName(tree); name.Name == logical.DecimalName && name.Scale != "" {
+			delete(tree, "logicalType")
+		}
+		for _, member := range tree {
+			prune(member)
+		}
+	}
+}
+
+// connectName reads the logical type that Confluent's converter has recorded.
+func connectName(props map[string]any) logical.Name {
+	parameters, _ := props["connect.parameters"].(map[string]any)
+	var name logical.Name
+	name.Name, _ = props["connect.name"].(string)
+	name.Scale, _ = parameters[logical.ScaleParameter].(string)
+	name.Precision, _ = parameters[logical.PrecisionParameter].(string)
+	if precision, ok := props["precision"]; ok && name.Precision == "" {
+		name.Precision = fmt.Sprint(precision)
+	}
+	return name
+}
+
+type (
+	shape = plan.Shape[wire]
+	part  = plan.Part[wire]
+)
+
+// wire says how a shape is encoded.
+type wire struct {
+	op op
+	// size is the bytes of a fixed.
+	size int
+	// symbols are an enum's.
+	symbols [][]byte
+	// nullAt is the index of a union's null, which has no part, or else past its end.
+	nullAt int
+	// branches counts a union's parts and its null.
+	branches int
+}
+
+type op uint8
+
+const (
+	opNull op = iota
+	opBool
+	opInt
+	opLong
+	opFloat
+	opDouble
+	opString
+	opBytes
+	opRest
+	opFixed
+	opUint32
+	opEnum
+	opRecord
+	opArray
+	opMap
+	opUnion
+)
+
+func leaf(op op, kind schema.Kind) *shape { return &shape{Wire: wire{op: op}, Kind: kind} }

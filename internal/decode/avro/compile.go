@@ -1,0 +1,179 @@
+package avro
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/avro"
+
+	"github.com/frazil-io/frazil/internal/decode/logical"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+var primitives = map[string]struct {
+	op   op
+	kind schema.Kind
+}{
+	"null": {opNull, schema.Null}, "boolean": {opBool, schema.Bool},
+	"int": {opInt, schema.Int}, "long": {opLong, schema.Long},
+	"float": {opFloat, schema.Float}, "double": {opDouble, schema.Double},
+	"string": {opString, schema.String}, "bytes": {opBytes, schema.Binary},
+}
+
+// compiler turns a parsed schema into shapes.
+type compiler struct {
+	// named holds the types defined so far, by full name.
+	named map[string]*shape
+	// entries are the records that stand for the entries of a Connect map.
+	entries map[*shape]bool
+}
+
+// shapeOf compiles n, whose references are relative to namespace.
+func (c *compiler) shapeOf(n *avro.SchemaNode, namespace string) (s *shape, err error) {
+	switch n.Type {
+	case "union":
+		return c.union(n, namespace)
+	case "array":
+		return c.array(n, namespace)
+	case "map":
+		value, err := c.shapeOf(n.Values, namespace)
+		return mapOf(leaf(opString, schema.String), value), err
+	case "record", "error":
+		s, err = c.record(n)
+	case "enum":
+		s = c.define(n, leaf(opEnum, schema.String))
+		for _, symbol := range n.Symbols {
+			s.Wire.symbols = append(s.Wire.symbols, []byte(symbol))
+		}
+	case "fixed":
+		s = c.define(n, leaf(opFixed, schema.Binary))
+		s.Wire.size = n.Size
+	default:
+		p, ok := primitives[n.Type]
+		if !ok {
+			return c.lookUp(n.Type, namespace)
+		}
+		s = leaf(p.op, p.kind)
+	}
+	if err != nil {
+		return nil, err
+	}
+	name := connectName(n.Props)
+	if name.Name == "" && s.Wire.op == opRecord {
+		name.Name = fullName(n)
+	}
+	if s.Conversion = logical.Connect(s, name); s.Conversion == nil {
+		applyLogicalType(s, n)
+	}
+	return s, nil
+}
+
+func fullName(n *avro.SchemaNode) string {
+	if n.Namespace == "" || strings.Contains(n.Name, ".") {
+		return strings.TrimPrefix(n.Name, ".")
+	}
+	return n.Namespace + "." + n.Name
+}
+
+func (c *compiler) define(n *avro.SchemaNode, s *shape) *shape {
+	c.named[fullName(n)] = s
+	return s
+}
+
+func (c *compiler) lookUp(name, namespace string) (*shape, error) {
+	if s := c.named[namespace+"."+name]; s != nil && !strings.Contains(name, ".") {
+		return s, nil
+	}
+	if s := c.named[strings.TrimPrefix(name, ".")]; s != nil {
+		return s, nil
+	}
+	return nil, fmt.Errorf("the Avro schema uses the type %q before it defines it", name)
+}
+
+func (c *compiler) record(n *avro.SchemaNode) (*shape, error) {
+	s := c.define(n, leaf(opRecord, schema.Struct))
+	for i := range n.Fields {
+		field, err := c.shapeOf(&n.Fields[i].Type, n.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		s.Parts = append(s.Parts, part{Name: []byte(n.Fields[i].Name), Shape: field})
+	}
+	entry := fullName(n) == "io.confluent.connect.avro.MapEntry" || n.Props["connect.internal.type"] == "MapEntry"
+	if entry && len(s.Parts) == 2 && string(s.Parts[0].Name) == "key" && string(s.Parts[1].Name) == "value" {
+		c.entries[s] = true
+	}
+	return s, nil
+}
+
+// array also finds the maps whose keys are not strings. Connect writes those as
+// arrays of entries, which is how Avro encodes a map too.
+func (c *compiler) array(n *avro.SchemaNode, namespace string) (*shape, error) {
+	element, err := c.shapeOf(n.Items, namespace)
+	if c.entries[element] {
+		return mapOf(element.Parts[0].Shape, element.Parts[1].Shape), nil
+	}
+	return &shape{Wire: wire{op: opArray}, Kind: schema.List, Parts: []part{{Shape: element}}}, err
+}
+
+func mapOf(key, value *shape) *shape {
+	return &shape{Wire: wire{op: opMap}, Kind: schema.Map, Parts: []part{{Shape: key}, {Shape: value}}}
+}
+
+func (c *compiler) union(n *avro.SchemaNode, namespace string) (*shape, error) {
+	s := &shape{Wire: wire{op: opUnion, nullAt: len(n.Branches), branches: len(n.Branches)}, Kind: schema.Struct}
+	var names []string
+	for i := range n.Branches {
+		branch := &n.Branches[i]
+		if branch.Type == "null" {
+			s.Wire.nullAt = i
+			continue
+		}
+		option, err := c.shapeOf(branch, namespace)
+		if err != nil {
+			return nil, err
+		}
+		s.Parts = append(s.Parts, part{Shape: option})
+		names = append(names, branchName(branch))
+	}
+	if s.Either = len(s.Parts) <= 1 || alike(s.Parts); s.Either {
+		s.Kind = schema.Null
+	}
+	for i, name := range optionNames(names) {
+		s.Parts[i].Name = []byte(name)
+	}
+	return s, nil
+}
+
+// alike reports whether the options are int and long, or float and double.
+func alike(options []part) bool {
+	if len(options) != 2 || cmp.Or(options[0].Conversion, options[1].Conversion) != nil {
+		return false
+	}
+	a, b := min(options[0].Kind, options[1].Kind), max(options[0].Kind, options[1].Kind)
+	return a == schema.Int && b == schema.Long || a == schema.Float && b == schema.Double
+}
+
+func branchName(n *avro.SchemaNode) string {
+	if slices.Contains([]string{"record", "error", "enum", "fixed"}, n.Type) {
+		return fullName(n)
+	}
+	return n.Type
+}
+
+// optionNames drops the namespace of each name that stays unique without it.
+func optionNames(names []string) []string {
+	short := func(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+	uses := map[string]int{}
+	for _, name := range names {
+		uses[short(name)]++
+	}
+	for i, name := range names {
+		if uses[short(name)] == 1 {
+			names[i] = short(name)
+		}
+	}
+	return names
+}
