@@ -1,6 +1,8 @@
 package column
 
 import (
+	"strings"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/frazil-io/frazil/internal/schema"
@@ -63,8 +65,8 @@ func NewBuilder(s *schema.Schema, n int) *Builder {
 // Set starts a row with the fields of the struct v, and reports whether they fit.
 func (b *Builder) Set(v Value) bool { return b.keepIf(b.row.setFields(v, false)) }
 
-// Fill adds those fields of the struct v that the row lacks, and reports
-// whether they fit.
+// Fill adds those fields of the key v that the row lacks, and reports whether
+// they fit. They do only in columns that are marked as the key's.
 func (b *Builder) Fill(v Value) bool { return b.keepIf(b.row.setFields(v, true)) }
 
 func (b *Builder) keepIf(fits bool) bool {
@@ -97,7 +99,9 @@ func (b *Builder) End(r *Record, key []byte) {
 
 	entry := b.headers.parts[0]
 	for _, h := range r.Headers {
-		entry.parts[0].addBytes([]byte(h.Key))
+		name := entry.parts[0]
+		name.data = append(name.data, strings.ToValidUTF8(h.Key, "\ufffd")...)
+		name.end(len(name.data))
 		if h.Value != nil {
 			entry.parts[1].pad(entry.len())
 			entry.parts[1].addBytes(h.Value)

@@ -9,44 +9,151 @@ import (
 // Type returns the narrowest type that holds v. It fails on a struct that
 // names a field twice, because either value could be the one that was meant.
 func (v Value) Type() (schema.Type, error) {
-	root := &v[0]
-	if !root.Kind.Nested() {
-		return root.leafType(), nil
+	var s shape
+	if err := s.add(v); err != nil {
+		return schema.Type{}, err
 	}
-	var (
-		fields []schema.Field
-		inner  [2]schema.Type // a list's element, or a map's key and value
-		named  = map[string]bool{}
-		n      int
-	)
+	return s.typ(), nil
+}
+
+// shape is a type that is still being widened. It grows in place, so a long
+// list costs what its elements do, however many fields they have between them.
+type shape struct {
+	name   string
+	leaf   schema.Type // what the values widen to that parts does not describe
+	nested schema.Kind // the kind of the first nested value
+	parts  []*shape
+	place  map[string]*shape
+	// values counts the structs added. seenIn is the last that had this field.
+	values, seenIn int
+}
+
+func (s *shape) add(v Value) error {
+	kind := v[0].Kind
+	if !kind.Nested() {
+		s.leaf = schema.Widen(s.leaf, v[0].leafType())
+		return nil
+	}
+	if s.nested == schema.Null {
+		s.nested = kind
+	}
+	switch {
+	case kind != s.nested:
+		s.leaf = schema.Of(schema.String)
+		return nil
+	case kind == schema.Struct:
+		return s.addFields(v)
+	case s.parts == nil && kind == schema.List:
+		s.parts = []*shape{{}}
+	case s.parts == nil:
+		s.parts = []*shape{{}, {}}
+	}
+	turn := 0
 	for part := range v.Parts() {
-		t, err := part.Type()
-		if err != nil {
-			return t, err
+		if err := s.parts[turn%len(s.parts)].add(part); err != nil {
+			return err
 		}
-		switch name := string(part[0].Name); {
-		case root.Kind == schema.List:
-			inner[0] = schema.Widen(inner[0], t)
-		case root.Kind == schema.Map:
-			inner[n%2] = schema.Widen(inner[n%2], t)
-		case named[name]:
-			return t, fmt.Errorf("field %q appears twice in one object", name)
-		default:
-			named[name] = true
-			fields = append(fields, schema.Field{Source: name, Type: t})
-		}
-		n++
+		turn++
 	}
-	switch root.Kind {
+	return nil
+}
+
+func (s *shape) addFields(v Value) error {
+	if s.place == nil {
+		s.place = map[string]*shape{}
+	}
+	s.values++
+	for part := range v.Parts() {
+		field := s.place[string(part[0].Name)]
+		if field == nil {
+			field = &shape{name: string(part[0].Name)}
+			s.place[field.name] = field
+			s.parts = append(s.parts, field)
+		}
+		if field.seenIn == s.values {
+			return fmt.Errorf("field %.200q appears twice in one object", field.name)
+		}
+		field.seenIn = s.values
+		if err := field.add(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *shape) typ() schema.Type {
+	var t schema.Type
+	switch s.nested {
 	case schema.List:
-		return schema.ListOf(inner[0]), nil
+		t = schema.ListOf(s.parts[0].typ())
 	case schema.Map:
-		return schema.MapOf(inner[0], inner[1]), nil
+		t = schema.MapOf(s.parts[0].typ(), s.parts[1].typ())
+	case schema.Struct:
+		t = schema.StructOf(make([]schema.Field, len(s.parts))...)
+		for i, part := range s.parts {
+			t.Fields[i] = schema.Field{Source: part.name, Type: part.typ()}
+		}
 	default:
-		return schema.StructOf(fields...), nil
+		return s.leaf
 	}
+	return schema.Widen(t, s.leaf)
 }
 
 func (n *Node) leafType() schema.Type {
 	return schema.Type{Kind: n.Kind, Precision: n.Precision, Scale: n.Scale, Wide: n.wide()}
+}
+
+// fits reports whether a leaf column of type t holds n without widening.
+func (n *Node) fits(t *schema.Type) bool {
+	switch {
+	case n.Kind == schema.Decimal && t.Kind == n.Kind:
+		return n.Scale <= t.Scale && n.Precision-n.Scale <= t.Precision-t.Scale
+	case n.Kind == t.Kind:
+		return t.Wide || !n.wide()
+	case n.Kind == schema.Long && t.Kind == schema.Double:
+		return !n.wide()
+	default:
+		return !n.Kind.Nested() && schema.Widen(*t, n.leafType()).Equal(*t)
+	}
+}
+
+// Stringified returns the first part of v that a column of type t would hold
+// only by turning it into text, or nil. It passes over parts that t lacks.
+func (v Value) Stringified(t *schema.Type) *schema.Conflict {
+	kind := v[0].Kind
+	if t.Kind == schema.String && kind != schema.String && kind != schema.Null {
+		return &schema.Conflict{Have: *t, Want: schema.Of(kind)}
+	}
+	if kind != t.Kind && (kind != schema.Struct || t.Kind != schema.Map) {
+		return nil
+	}
+	turn := 0
+	for part := range v.Parts() {
+		at := len(t.Fields) - 1 // a list's element, or a map's value
+		if kind == schema.Map {
+			at = turn % 2
+		} else if t.Kind == schema.Struct {
+			at = findField(t.Fields, part[0].Name, turn)
+		}
+		if turn++; at < 0 {
+			continue
+		}
+		if c := part.Stringified(&t.Fields[at].Type); c != nil {
+			if t.Kind == schema.Struct {
+				c.Path = schema.JoinPath(t.Fields[at].Source, c.Path)
+			}
+			return c
+		}
+	}
+	return nil
+}
+
+// findField returns the place of the named field, or -1. It starts to look at guess.
+func findField(fields []schema.Field, name []byte, guess int) int {
+	for i := range fields {
+		if at := (guess + i) % len(fields); fields[at].Source == string(name) {
+			return at
+		}
+	}
+	return -1
 }

@@ -35,6 +35,27 @@ func (n *Node) Order() (int64, bool) {
 	}
 }
 
+// OrderIn is Order for v as a column of type t, which v fits, would hold it.
+func (v Value) OrderIn(t *schema.Type) (int64, bool) {
+	n := &v[0]
+	if n.Kind == t.Kind && n.Scale == t.Scale {
+		return n.Order()
+	}
+	stored := Node{Kind: t.Kind, Int: n.Int}
+	switch t.Kind {
+	case schema.String:
+		stored.Bytes = v.AppendText(nil)
+	case schema.Decimal:
+		stored = Decimal(n.rescaled(t.Scale), t.Precision, t.Scale)
+	case schema.Double:
+		stored = Fraction(t.Kind, n.number())
+	case schema.Timestamp:
+		stored.Int *= microsPerDay
+	default:
+	}
+	return stored.Order()
+}
+
 // ParseTime reads an ISO 8601 date or timestamp, with a T or a space before
 // the time, and reports whether it named its offset from UTC.
 func ParseTime(text string) (t time.Time, zoned, ok bool) {
@@ -42,13 +63,14 @@ func ParseTime(text string) (t time.Time, zoned, ok bool) {
 	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
 		text = text[:date] + "T" + strings.ReplaceAll(text[date+1:], " ", "")
 	}
-	const clock = "2006-01-02T15:04:05"
-	for _, layout := range []string{
-		clock + "Z07:00", clock, time.DateOnly, clock + "Z0700", clock + "Z07", clock + "Z07:00:00",
-		"2006-01-02T15:04Z07:00", "2006-01-02T15:04",
-	} {
+	const clock, minutes = "2006-01-02T15:04:05", "2006-01-02T15:04"
+	layouts := []string{clock, time.DateOnly, minutes}
+	if zoned = strings.ContainsAny(text[min(len(text), len(time.DateOnly)):], "Z+-"); zoned {
+		layouts = []string{clock + "Z07:00", clock + "Z0700", clock + "Z07", clock + "Z07:00:00", minutes + "Z07:00"}
+	}
+	for _, layout := range layouts {
 		if t, err := time.Parse(layout, text); err == nil {
-			return t, strings.Contains(layout, "Z"), true
+			return t, zoned, true
 		}
 	}
 	return time.Time{}, false, false

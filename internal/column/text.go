@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"time"
@@ -58,12 +59,18 @@ func appendDecimal(dst []byte, n *Node) []byte {
 	if unscaled.Sign() < 0 {
 		dst = append(dst, '-')
 	}
-	digits := unscaled.Abs().BigInt().Append(nil, 10)
-	if short := int(n.Scale) + 1 - len(digits); short > 0 {
-		digits = append(bytes.Repeat([]byte{'0'}, short), digits...)
+	// 38 digits are two runs of 19. One more zero stands before the point.
+	const run = 19
+	var digits [1 + 2*run]byte
+	size := unscaled.Abs()
+	upper, lower := bits.Div64(uint64(size.HighBits()), size.LowBits(), 1e19)
+	digits[0] = '0'
+	for i := run; i > 0; i-- {
+		digits[i], digits[i+run] = byte('0'+upper%10), byte('0'+lower%10)
+		upper, lower = upper/10, lower/10
 	}
 	point := len(digits) - int(n.Scale)
-	dst = append(dst, digits[:point]...)
+	dst = append(append(dst, bytes.TrimLeft(digits[:point-1], "0")...), digits[point-1])
 	if fraction := bytes.TrimRight(digits[point:], "0"); len(fraction) > 0 {
 		dst = append(append(dst, '.'), fraction...)
 	}
@@ -78,7 +85,10 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case schema.Null:
 		return append(dst, "null"...)
 	case schema.String:
-		return appendQuoted(dst, n.Bytes)
+		if n.Int == Numeral {
+			return append(dst, n.Bytes...)
+		}
+		return AppendQuoted(dst, n.Bytes)
 	case schema.Bool, schema.Int, schema.Long, schema.Decimal:
 		return v.AppendText(dst)
 	case schema.Struct, schema.Map:
@@ -125,14 +135,14 @@ func (v Value) appendObject(dst []byte) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = m.value.AppendJSON(append(appendQuoted(dst, m.name), ':'))
+		dst = m.value.AppendJSON(append(AppendQuoted(dst, m.name), ':'))
 	}
 	return append(dst, '}')
 }
 
-// appendQuoted escapes only what JSON demands. Stored keys hold these bytes,
-// so they must not follow a library's changing taste.
-func appendQuoted(dst, s []byte) []byte {
+// AppendQuoted appends s as a JSON string, escaping only what JSON demands.
+// Stored keys hold these bytes, so they must not follow a library's changing taste.
+func AppendQuoted(dst, s []byte) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	for _, c := range s {

@@ -6,9 +6,9 @@
 package column
 
 import (
-	"bytes"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -42,6 +42,10 @@ type Node struct {
 // Numeral in the Int of a string marks a number that no other kind can hold.
 const Numeral = 1
 
+// Declared in the Int of a null field asks for its column even so: the row
+// does not fit until the column exists.
+const Declared = 1
+
 // Text returns a node that holds a string.
 func Text(s []byte) Node { return Node{Kind: schema.String, Bytes: s} }
 
@@ -69,6 +73,19 @@ func (n *Node) Unscaled() decimal128.Num {
 	return decimal128.FromI64(n.Int)
 }
 
+// rescaled returns the digits of a decimal or an integer at a scale no less than its own.
+func (n *Node) rescaled(scale uint8) decimal128.Num {
+	return n.Unscaled().Mul(decimal128.GetScaleMultiplier(int(scale - n.Scale)))
+}
+
+// number returns an integer, a float or a double as a double.
+func (n *Node) number() float64 {
+	if n.Kind <= schema.Long {
+		return float64(n.Int)
+	}
+	return n.Float()
+}
+
 // wide reports whether the node is a long that a double would round.
 func (n *Node) wide() bool {
 	const exact = 1 << 53
@@ -94,9 +111,9 @@ func (v Value) Parts() iter.Seq[Value] {
 
 // Field returns the field of a struct with the name, or nil.
 func (v Value) Field(name string) Value {
-	for part := range v.Parts() {
-		if string(part[0].Name) == name {
-			return part
+	for i := 1; i <= int(v[0].Inner); i += 1 + int(v[i].Inner) {
+		if string(v[i].Name) == name {
+			return v.At(i)
 		}
 	}
 	return nil
@@ -104,10 +121,22 @@ func (v Value) Field(name string) Value {
 
 // Clone returns a copy that shares no memory with v, to keep past its record.
 func (v Value) Clone() Value {
-	out := make(Value, len(v))
-	for i, n := range v {
-		n.Name, n.Bytes = bytes.Clone(n.Name), bytes.Clone(n.Bytes)
-		out[i] = n
+	out, room := slices.Clone(v), make([]byte, 0, v.Size())
+	keep := func(b []byte) []byte {
+		room = append(room, b...)
+		return room[len(room)-len(b) : len(room) : len(room)]
+	}
+	for i := range out {
+		out[i].Name, out[i].Bytes = keep(out[i].Name), keep(out[i].Bytes)
 	}
 	return out
+}
+
+// Size returns the bytes of the names, strings and binaries within v.
+func (v Value) Size() int {
+	size := 0
+	for i := range v {
+		size += len(v[i].Name) + len(v[i].Bytes)
+	}
+	return size
 }

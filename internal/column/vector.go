@@ -121,8 +121,20 @@ func (v *vector) add64(x uint64) {
 }
 
 func (v *vector) addBytes(b []byte) {
+	if need := len(v.data) + len(b); need > cap(v.data) {
+		v.reserve(need)
+	}
 	v.data = append(v.data, b...)
 	v.end(len(v.data))
+}
+
+// reserve makes room for need bytes of strings, and for the values still
+// expected if they are like those so far. It trusts a few values only so far.
+func (v *vector) reserve(need int) {
+	const maxGrowth, maxGuessBytes = 16, 4 << 20
+	expected := need / (v.len() + 1) * cap(v.valid)
+	room := max(2*need, min(expected+expected/8, maxGrowth*need, maxGuessBytes))
+	v.data = append(make([]byte, 0, room), v.data...)
 }
 
 // end finishes a string, a list or a map whose contents end at offset.
@@ -138,14 +150,14 @@ func (v *vector) add(x Value) bool {
 	switch {
 	case n.Kind == schema.Null:
 		v.pad(v.len() + 1)
+	case kind == schema.String && n.Kind == kind:
+		v.addBytes(n.Bytes)
 	case kind == schema.String:
 		v.data = x.AppendText(v.data)
 		v.end(len(v.data))
 	case kind.Nested():
 		return v.addNested(x)
-	case n.Kind == kind && kind != schema.Decimal && (v.typ.Wide || !n.wide()):
-		v.addLeaf(n)
-	case !n.Kind.Nested() && schema.Widen(v.typ, n.leafType()).Equal(v.typ):
+	case n.fits(&v.typ):
 		v.addLeaf(n)
 	default:
 		return false
@@ -163,11 +175,11 @@ func (v *vector) addLeaf(n *Node) {
 	case kind == schema.Float:
 		v.add32(math.Float32bits(float32(n.Float())))
 	case kind == schema.Decimal:
-		digits := n.Unscaled().IncreaseScaleBy(int32(v.typ.Scale - n.Scale))
+		digits := n.rescaled(v.typ.Scale)
 		v.data = binary.LittleEndian.AppendUint64(v.data, digits.LowBits())
 		v.add64(uint64(digits.HighBits()))
-	case kind == schema.Double && n.Kind <= schema.Long:
-		v.add64(math.Float64bits(float64(n.Int)))
+	case kind == schema.Double:
+		v.add64(math.Float64bits(n.number()))
 	case kind == schema.Timestamp && n.Kind == schema.Date:
 		v.add64(uint64(n.Int * microsPerDay))
 	case v.width == 4:
@@ -219,9 +231,12 @@ func (v *vector) setFields(x Value, fill bool) bool {
 	for i := 1; i <= int(x[0].Inner); i += 1 + int(x[i].Inner) {
 		at := v.find(x[i].Name, previous)
 		if at < 0 {
-			if x[i].Kind == schema.Null {
+			if x[i].Kind == schema.Null && x[i].Int != Declared {
 				continue
 			}
+			return false
+		}
+		if fill && !v.typ.Fields[at].Key {
 			return false
 		}
 		part := v.parts[at]
@@ -232,7 +247,9 @@ func (v *vector) setFields(x Value, fill bool) bool {
 			}
 			return false
 		}
-		part.pad(row)
+		if part.len() < row {
+			part.pad(row)
+		}
 		if !part.add(x.At(i)) {
 			return false
 		}

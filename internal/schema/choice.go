@@ -19,4 +19,13 @@ type Choice struct {
 	Format string `json:"format,omitzero"`
 	// Debezium is set once a change event has been seen.
 	Debezium bool `json:"debezium,omitzero"`
+	// MongoDB is set once one came from MongoDB, whose keys need unwrapping.
+	MongoDB bool `json:"mongodb,omitzero"`
+	// IntegerKeys is set if the first value's key was 8 plain bytes. Such keys
+	// often start as a registry's frame does, and are then never taken for one.
+	IntegerKeys bool `json:"integer_keys,omitzero"`
+	// Key and OrderBy are the settings that the rows were resolved under.
+	// Key is a list of quoted names.
+	Key     string `json:"key,omitzero"`
+	OrderBy string `json:"order_by,omitzero"`
 }

@@ -42,21 +42,36 @@ func (p paths) add(prefix string, fields []Field) {
 
 func (p paths) name(prefix string, fields []Field) []Field {
 	fields = slices.Clone(fields)
+	// Those that clash go second, so that a suffix never takes a newcomer's own name.
+	for i := range fields {
+		if f := &fields[i]; f.Name == "" && f.Source != "" && p.claim(prefix+f.Source, f.Type) {
+			f.Name = f.Source
+		}
+	}
 	for i := range fields {
 		f := &fields[i]
-		if f.Name == "" {
-			f.Name = p.claim(prefix, f.Source)
+		for n := 2; f.Name == ""; n++ {
+			if name := f.Source + "_" + strconv.Itoa(n); p.claim(prefix+name, f.Type) {
+				f.Name = name
+			}
 		}
 		f.Type.Fields = p.name(prefix+f.Name+".", f.Type.Fields)
 	}
 	return fields
 }
 
-func (p paths) claim(prefix, source string) string {
-	name := source
-	for n := 2; name == "" || p[fold(prefix+name)]; n++ {
-		name = source + "_" + strconv.Itoa(n)
+// claim takes the path for a field of type t, unless it clashes.
+func (p paths) claim(path string, t Type) bool {
+	if !p.free(path, t) {
+		return false
 	}
-	p[fold(prefix+name)] = true
-	return name
+	p[fold(path)] = true
+	return true
+}
+
+// free also looks at the parts of a list or a map, whose names Iceberg fixes.
+func (p paths) free(path string, t Type) bool {
+	return !p[fold(path)] && (t.Kind == Struct || !slices.ContainsFunc(t.Fields, func(f Field) bool {
+		return !p.free(path+"."+f.Source, f.Type)
+	}))
 }

@@ -67,8 +67,10 @@ type Field struct {
 	// Source is the field's name in the records.
 	Source string `json:"source"`
 	// Key marks a column that delete rows carry too.
-	Key  bool `json:"key,omitzero"`
-	Type Type `json:"type"`
+	Key bool `json:"key,omitzero"`
+	// Pin is the column type override that the field was made under, if any.
+	Pin  string `json:"pin,omitzero"`
+	Type Type   `json:"type"`
 }
 
 // Of returns the type of a kind that takes no parameters.

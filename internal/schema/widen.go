@@ -41,7 +41,7 @@ func widenStruct(have, seen Type) Type {
 			fields[i].Type = Widen(fields[i].Type, f.Type)
 			fields[i].Key = fields[i].Key || f.Key
 		} else if f.Type.Kind != Null {
-			fields = append(fields, Field{Source: f.Source, Key: f.Key, Type: withoutNullFields(f.Type)})
+			fields = append(fields, Field{Source: f.Source, Key: f.Key, Pin: f.Pin, Type: withoutNullFields(f.Type)})
 		}
 	}
 	return StructOf(fields...)
@@ -96,6 +96,46 @@ func (t Type) wholeDigits() uint8 {
 		return 19
 	default:
 		return t.Precision - t.Scale
+	}
+}
+
+// Conflict is a part of a column that would have to change its type.
+type Conflict struct {
+	// Path is the field's dotted path in the records.
+	Path       string
+	Have, Want Type
+}
+
+// JoinPath returns the dotted path of inner within the named field. An empty
+// inner is the field itself.
+func JoinPath(name, inner string) string {
+	if inner == "" {
+		return name
+	}
+	return name + "." + inner
+}
+
+// FindConflict returns the first part of have that want, a widening of it,
+// changes by more than new fields, Iceberg's promotions, or a first type for
+// what was always empty. It returns nil if there is none.
+func FindConflict(have, want Type) *Conflict {
+	switch {
+	case have.Kind == Null, have.Kind == Struct && len(have.Fields) == 0 && want.Kind == Map:
+		return nil
+	case have.Kind.Nested() && have.Kind == want.Kind:
+		for i, f := range have.Fields {
+			if c := FindConflict(f.Type, want.Fields[i].Type); c != nil {
+				if have.Kind == Struct {
+					c.Path = JoinPath(f.Source, c.Path)
+				}
+				return c
+			}
+		}
+		return nil
+	case !have.Kind.Nested() && want.Reads(have):
+		return nil
+	default:
+		return &Conflict{Have: have, Want: want}
 	}
 }
 
