@@ -1,0 +1,140 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/hex"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/logical"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// A canonical key is UTF-8, and two keys share one only if they are the same
+// key. Tables store these bytes, so the forms must never change:
+//
+//	order-7            text, as it is
+//	\x0000002a         other bytes, and text that could be taken for those
+//	{"id":7}           a struct, its members in the order of their names
+//	{"$value":7}       any other value that a schema decoded
+//
+// Within the last two, {"$binary":"AAE="} is a binary. A member that truly has
+// one of these names is told apart by an escape in its name.
+const (
+	hexPrefix = `\x`
+	valueTag  = "$value"
+	binaryTag = "$binary"
+)
+
+func isHexForm(key []byte) bool { return bytes.HasPrefix(key, []byte(hexPrefix)) }
+
+// appendOpaque appends the form of a key that is compared byte for byte.
+func appendOpaque(dst, key []byte) []byte {
+	if isText(key) {
+		return append(dst, key...)
+	}
+	return hex.AppendEncode(append(dst, hexPrefix...), key)
+}
+
+func isText(key []byte) bool {
+	for _, c := range key {
+		if c < ' ' && c != '\t' && c != '\n' && c != '\r' {
+			return false
+		}
+	}
+	return !isHexForm(key) && utf8.Valid(key)
+}
+
+// appendCanonical appends the form of a decoded key. It reports false if a
+// struct within it names a field twice.
+func appendCanonical(dst []byte, v column.Value, scratch *plan.Scratch) ([]byte, bool) {
+	switch n := &v[0]; {
+	case n.Kind == schema.Struct:
+		return appendExact(dst, v, scratch)
+	case n.Kind == schema.String && n.Int != column.Numeral && !bytes.HasPrefix(n.Bytes, []byte("{")):
+		return appendOpaque(dst, n.Bytes), true
+	default:
+		dst, ok := appendExact(append(dst, `{"`+valueTag+`":`...), v, scratch)
+		return append(dst, '}'), ok
+	}
+}
+
+// appendExact differs from AppendJSON where that spells distinct values alike.
+func appendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, ok bool) {
+	switch n := &v[0]; n.Kind {
+	case schema.Struct, schema.Map:
+		return appendMembers(dst, v, scratch)
+	case schema.List:
+		dst = append(dst, '[')
+		for i := 1; i < len(v); i += len(v.At(i)) {
+			if i > 1 {
+				dst = append(dst, ',')
+			}
+			if dst, ok = appendExact(dst, v.At(i), scratch); !ok {
+				return dst, false
+			}
+		}
+		return append(dst, ']'), true
+	case schema.Binary:
+		return append(v.AppendJSON(append(dst, `{"`+binaryTag+`":`...)), '}'), true
+	case schema.Float, schema.Double:
+		return appendNumber(dst, v, scratch), true
+	case schema.Timestamp, schema.Timestamptz:
+		if n.High%1000 != 0 {
+			return time.Unix(0, n.High).UTC().AppendFormat(dst, `"`+time.RFC3339Nano+`"`), true
+		}
+	default:
+	}
+	return v.AppendJSON(dst), true
+}
+
+// appendNumber keeps the digits of a JSON number that its double has lost.
+func appendNumber(dst []byte, v column.Value, scratch *plan.Scratch) []byte {
+	spelling := v[0].Bytes
+	if len(spelling) == 0 {
+		return v.AppendText(dst)
+	}
+	if exact, _ := logical.ParseDecimal(spelling, scratch); exact.Kind == schema.Decimal {
+		return column.Value{exact}.AppendText(dst)
+	}
+	return append(dst, spelling...)
+}
+
+func appendMembers(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, ok bool) {
+	type member struct {
+		name []byte
+		at   int
+	}
+	members := make([]member, 0, 8) // keys are small, so this stays on the stack
+	for i := 1; i < len(v); i += len(v.At(i)) {
+		name := v[i].Name
+		if v[0].Kind == schema.Map {
+			name = scratch.Keep(v.At(i).AppendText(scratch.Bytes))
+			i += len(v.At(i))
+		}
+		members = append(members, member{name, i})
+	}
+	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(a.name, b.name) })
+
+	dst = append(dst, '{')
+	for i, m := range members {
+		if i > 0 {
+			if bytes.Equal(m.name, members[i-1].name) {
+				return dst, false
+			}
+			dst = append(dst, ',')
+		}
+		if string(m.name) == valueTag || string(m.name) == binaryTag {
+			dst = append(append(append(dst, `"\u0024`...), m.name[1:]...), '"')
+		} else {
+			dst = column.AppendQuoted(dst, m.name)
+		}
+		if dst, ok = appendExact(append(dst, ':'), v.At(m.at), scratch); !ok {
+			return dst, false
+		}
+	}
+	return append(dst, '}'), true
+}

@@ -1,0 +1,85 @@
+// Package decode turns records into batches of rows, as docs/records.md describes.
+//
+// A record passes through three steps. A reader decodes its key and value, in
+// whatever format, to a change. The change takes what it lacks from its key's
+// previous row, and is converted as the overrides say. A run then adds it to
+// the batch, widening the schema if it must.
+package decode
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// State is what the records so far have settled. Decoding is a pure function
+// of a state and some records, so a caller may decode ahead in parallel from
+// the state that it has, and decode again if that turns out to be old.
+type State struct {
+	Schema *schema.Schema
+	Choice schema.Choice
+}
+
+// Result is the outcome of a leading run of records: as many as Batch.Ops
+// holds, and one more if Truncate is set.
+type Result struct {
+	Batch column.Batch
+	// State follows the run. It equals the state given if nothing changed.
+	State State
+	// Truncate is a record after the batch that clears the table's older rows.
+	Truncate *column.Record
+	// Unavailable counts the placeholders that had no previous value to take.
+	Unavailable int
+}
+
+// Previous returns the current row of each canonical key, or nil for a key
+// that has none. It reads the columns with the source names, or all if nil.
+type Previous func(keys [][]byte, sources []string) ([]column.Value, error)
+
+// RejectError is a record that cannot be decoded, in a table that pauses on those.
+type RejectError struct {
+	Partition int32
+	Offset    int64
+	Reason    string
+}
+
+func (e *RejectError) Error() string {
+	return fmt.Sprintf("partition %d, offset %d: %s", e.Partition, e.Offset, e.Reason)
+}
+
+// Decode decodes a leading run of records, and the caller comes back for the
+// rest. Each record of the run is one row of the batch. A run ends:
+//
+//   - before a record that changes how a column is stored, unless that is its
+//     first, so every split of the records walks the same sequence of schemas;
+//   - after a truncate;
+//   - before a record that needs its key's previous row, if previous is nil.
+//     Otherwise previous is called once, for a bounded number of keys;
+//   - before a bad record, with PauseOnError. If that is the first, the error
+//     is a *RejectError.
+//
+// A run is empty only if previous is nil. Any other error is the registry's or
+// that of previous: nothing was consumed, and the call may be made again.
+func (d *Decoder) Decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
+	r := d.newRun(from, len(records), nil)
+	if err := r.consume(ctx, records); err != nil {
+		return Result{}, err
+	}
+	if !r.wantsPrevious || previous == nil {
+		return r.finish(), nil
+	}
+
+	// The run starts over, since its own rows may be the previous ones.
+	done := len(r.ops)
+	rows, ahead := d.lookAhead(ctx, r.state.Choice, records[done:])
+	if err := rows.load(from.Schema, previous); err != nil {
+		return Result{}, err
+	}
+	r = d.newRun(from, done+ahead, rows)
+	if err := r.consume(ctx, records[:done+ahead]); err != nil {
+		return Result{}, err
+	}
+	return r.finish(), nil
+}

@@ -1,0 +1,250 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+var errNoFit = errors.New("the record's values fit no type that the settings in columns allow")
+
+// fit starts the change's row in its builder, after widening the schema if it
+// must. If it fails, nothing has changed.
+func (r *run) fit(c *change) error {
+	if err := r.checkText(c, &r.columns); err != nil {
+		return err
+	}
+	have, grown := r.withDeclared(c)
+	if !grown && (set(r.builder(c.op), c) || c.op == schema.Delete && r.yieldToColumns(c) && set(r.builder(c.op), c)) {
+		return nil
+	}
+
+	seen, err := r.typeOf(c, have)
+	if err != nil {
+		return err
+	}
+	want := schema.Widen(have, seen)
+	if err := errors.Join(r.admit(want), r.checkText(c, &want)); err != nil {
+		return err
+	}
+	next := r.state.Schema.Widen(want)
+	// A row always fits its own type, but need not fit what the pins make of that.
+	if r.pins != nil && !set(column.NewBuilder(next, 0), c) {
+		return errNoFit
+	}
+	if !r.moveTo(next) {
+		return errEndOfRun
+	}
+	if !set(r.builder(c.op), c) {
+		return errNoFit
+	}
+	return nil
+}
+
+func set(b *column.Builder, c *change) bool {
+	return (c.row == nil || b.Set(c.row)) && (c.fields == nil || b.Fill(c.fields))
+}
+
+// withDeclared returns the columns, widened by the type that the row's plan
+// declares, and reports whether that changed them. A declaration that the
+// settings refuse is passed over, and each record is judged by its own values.
+func (r *run) withDeclared(c *change) (columns schema.Type, grown bool) {
+	d := c.declared
+	if d.plan == nil || c.op != schema.Upsert || d == r.lastDeclaration {
+		return r.columns, false
+	}
+	if !r.declarations[d] {
+		if want := schema.Widen(r.columns, r.overlay(d.rowType())); !want.Equal(r.columns) && r.admit(want) == nil {
+			return want, true
+		}
+		r.declarations[d] = true
+	}
+	r.lastDeclaration = d
+	return r.columns, false
+}
+
+func (d declaration) rowType() schema.Type {
+	t := d.plan.Type
+	if d.wrapped {
+		return schema.StructOf(schema.Field{Source: valueColumn, Type: t})
+	}
+	if at := find(t, "after"); d.envelope && at >= 0 {
+		t = t.Fields[at].Type
+	} else if d.envelope {
+		return schema.StructOf()
+	}
+	if t.Kind != schema.Struct {
+		return schema.StructOf()
+	}
+	return t
+}
+
+func find(t schema.Type, source string) int {
+	return slices.IndexFunc(t.Fields, func(f schema.Field) bool { return f.Source == source })
+}
+
+func (r *run) overlay(seen schema.Type) schema.Type {
+	if r.pins == nil {
+		return seen
+	}
+	return r.pins.Overlay(seen)
+}
+
+// typeOf returns the type that the change needs of a table with the columns.
+func (r *run) typeOf(c *change, columns schema.Type) (seen schema.Type, err error) {
+	seen = schema.StructOf()
+	if c.row != nil {
+		if seen, err = c.row.Type(); err != nil {
+			return seen, err
+		}
+	}
+	if c.fields == nil {
+		return r.overlay(seen), nil
+	}
+	key, err := c.fields.Type()
+	if err != nil {
+		return seen, fmt.Errorf("the key: %w", err)
+	}
+	inRow := make(map[string]int, len(seen.Fields))
+	for i, f := range seen.Fields {
+		inRow[f.Source] = i
+	}
+	for _, f := range key.Fields {
+		f.Key = true
+		at, shared := inRow[f.Source]
+		switch {
+		case !shared:
+			seen.Fields = append(seen.Fields, f)
+		case seen.Fields[at].Type.Kind == schema.Null && find(columns, f.Source) < 0:
+			seen.Fields[at] = f
+		default:
+			seen.Fields[at].Key = true // The value's field wins the name, and so the type.
+		}
+	}
+	return r.overlay(seen), nil
+}
+
+// yieldToColumns converts the fields of a delete's key to their columns' types,
+// and reports whether it changed any. Keys and values often differ in spelling
+// alone, and a delete should not turn the live rows' column into text. A field
+// that would do that is left null, and _kafka_key still has it.
+func (r *run) yieldToColumns(c *change) (changed bool) {
+	for field := range c.fields.Parts() {
+		n := &field[0]
+		at := find(r.columns, string(n.Name))
+		if at < 0 || n.Kind == schema.Null || n.Kind.Nested() {
+			continue
+		}
+		have := r.columns.Fields[at].Type
+		seen, _ := field.Type() // A leaf always has a type.
+		want := schema.Widen(have, seen)
+		if want.SameStored(have) {
+			continue
+		}
+		if converted, ok := pin.Convert(field, have, r.pinContext(r.keys.plan)); ok {
+			*n, changed = converted, true
+		} else if want.Kind == schema.String {
+			*n, changed = column.Node{Name: n.Name}, true
+		}
+	}
+	return changed
+}
+
+// moveTo makes next the run's schema, unless the rows so far stand in the way.
+func (r *run) moveTo(next *schema.Schema) bool {
+	builders := r.builders[:schema.Reject]
+	if len(r.ops) == 0 {
+		clear(builders)
+	} else if !next.Reads(r.state.Schema) ||
+		slices.ContainsFunc(builders, func(b *column.Builder) bool { return b != nil && !b.CanExtend(next) }) {
+		return false
+	}
+	for _, b := range builders {
+		if b != nil {
+			b.Extend(next)
+		}
+	}
+	r.state.Schema, r.columns = next, next.Type()
+	return true
+}
+
+// admit says why the settings do not let the columns widen to want, if they do not.
+func (r *run) admit(want schema.Type) error {
+	if limit, n := r.options.MaxColumns, want.Columns(); n > limit && n > r.columns.Columns() {
+		path, _ := widest(want)
+		if path == "" {
+			path = "."
+		}
+		return fmt.Errorf("the table would have %d columns, more than the limit of %d (max_columns); "+
+			"if the object at %.200[3]q is used as a map, store it as one with columns: {%.200[3]q: map}", n, limit, path)
+	}
+	if r.options.RejectConflicts {
+		if c := schema.FindConflict(r.columns, want); c != nil {
+			return conflictError(c.Path, fmt.Sprintf("the column is of type %.200s, and would have to become %.200s", c.Have, c.Want))
+		}
+	}
+	return nil
+}
+
+// widest returns the dotted path of the struct within t that has the most fields.
+func widest(t schema.Type) (path string, fields int) {
+	if t.Kind == schema.Struct {
+		fields = len(t.Fields)
+	}
+	for _, f := range t.Fields {
+		if inner, n := widest(f.Type); n > fields {
+			path, fields = inner, n
+			if t.Kind == schema.Struct {
+				path = schema.JoinPath(f.Source, inner)
+			}
+		}
+	}
+	return path, fields
+}
+
+// checkText refuses a value that fits only as text, if the table rejects conflicts.
+func (r *run) checkText(c *change, columns *schema.Type) error {
+	if !r.options.RejectConflicts || c.row == nil {
+		return nil
+	}
+	if found := c.row.Stringified(columns); found != nil {
+		return conflictError(found.Path, fmt.Sprintf("the column is of type string, and the value of type %s", found.Want.Kind))
+	}
+	return nil
+}
+
+func conflictError(path, cause string) error {
+	return plan.In([]byte(path), fmt.Errorf("%s; pin its type in columns, or set on_type_conflict: widen", cause))
+}
+
+var errNoOrder = errors.New("order_by names it, but its value has no order: " +
+	"it must be a number, a date, a timestamp, or text that spells an integer or an ISO 8601 time")
+
+// checkOrder refuses a value for order_by that the table could not compare.
+func (r *run) checkOrder(c *change) error {
+	name := r.options.OrderBy
+	if name == "" || c.choice.Mode != schema.Keyed || c.op != schema.Upsert {
+		return nil
+	}
+	v := fieldOf(name, c.row, c.fields)
+	if v == nil {
+		return nil
+	}
+	_, ok := v[0].Order()
+	if at := find(r.columns, name); ok && at >= 0 {
+		if t := r.columns.Fields[at].Type; t.Kind != v[0].Kind || t.Kind == schema.Decimal {
+			seen, _ := v.Type() // A value that has an order is a leaf.
+			t = schema.Widen(t, seen)
+			_, ok = v.OrderIn(&t)
+		}
+	}
+	if !ok {
+		return plan.In([]byte(name), errNoOrder)
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+package decode
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/decode/connect"
+	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/json"
+	"github.com/frazil-io/frazil/internal/decode/logical"
+	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/protobuf"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Options are a table's settings. The zero value of each means its default.
+type Options struct {
+	// Mode is by default keyed for a compacted topic, Debezium events or a Key.
+	Mode schema.Mode
+	// Key names the columns that make a row's key, in place of the record's key.
+	Key []string
+	// OrderBy names the column that decides which of a key's records wins.
+	OrderBy string
+	// Format is by default detected for each record. It is never text or bytes then.
+	Format string
+	// DescriptorFile and Message describe Protobuf values that have no framing.
+	DescriptorFile, Message string
+	// Columns pins the types of fields, by dotted path. The path "." stands for
+	// the whole of a value that is not a change event.
+	Columns map[string]string
+	// Placeholder is the connector's unavailable.value.placeholder, if not Debezium's default.
+	Placeholder string
+	// PauseOnError stops at a bad record, which is otherwise a reject.
+	PauseOnError bool
+	// RejectConflicts refuses a value that would change a column's type.
+	RejectConflicts bool
+	// The limits are by default 16 MiB, 64 levels and 2,000 columns.
+	MaxRecordBytes, MaxDepth, MaxColumns int
+	// Compacted says whether the topic is.
+	Compacted bool
+	// Registry may be nil. Values in its framing are then rejects.
+	Registry *confluent.Registry
+}
+
+const (
+	defaultMaxRecordBytes = 16 << 20
+	defaultMaxColumns     = 2000
+
+	// A string column's offsets have 32 bits, and walking a value takes stack.
+	highestMaxRecordBytes = 1 << 30
+	highestMaxDepth       = 1000
+)
+
+// Decoder decodes the records of one table. It is safe for concurrent use.
+type Decoder struct {
+	options     Options
+	pins        *pin.Set // nil if there are none
+	wholePinned bool
+	placeholder *debezium.Placeholder
+	descriptor  *plan.Plan
+	wrappers    connect.Plans
+}
+
+// New returns a decoder, or an error that starts with the setting that is wrong.
+func New(o Options) (*Decoder, error) {
+	o.MaxRecordBytes = cmp.Or(o.MaxRecordBytes, defaultMaxRecordBytes)
+	o.MaxDepth = cmp.Or(o.MaxDepth, json.DefaultMaxDepth)
+	o.MaxColumns = cmp.Or(o.MaxColumns, defaultMaxColumns)
+	o.Key = slices.Sorted(slices.Values(o.Key))
+	if err := cmp.Or(o.checkKeying(), o.checkFormat(), o.checkLimits()); err != nil {
+		return nil, err
+	}
+
+	d := &Decoder{options: o, placeholder: debezium.NewPlaceholder(cmp.Or(o.Placeholder, logical.Placeholder))}
+	types := maps.Clone(o.Columns)
+	if whole, ok := types["."]; ok {
+		delete(types, ".")
+		types[valueColumn], d.wholePinned = whole, true
+	}
+	var err error
+	if d.pins, err = pin.Parse(types); err != nil {
+		return nil, fmt.Errorf("columns: %w", err)
+	}
+	if o.DescriptorFile != "" {
+		if d.descriptor, err = protobuf.FromDescriptorFile(o.DescriptorFile, o.Message); err != nil {
+			return nil, fmt.Errorf("descriptor_file: %w", err)
+		}
+	}
+	return d, nil
+}
+
+func (o *Options) checkKeying() error {
+	switch {
+	case o.Mode != schema.Undecided && o.Mode != schema.Keyed && o.Mode != schema.Append:
+		return fmt.Errorf("mode: %q is not keyed or append", o.Mode)
+	case o.Mode == schema.Append && len(o.Key) > 0:
+		return errors.New("key: an append table has no key; remove key or mode")
+	case o.Mode == schema.Append && o.OrderBy != "":
+		return errors.New("order_by: an append table keeps every row; remove order_by or mode")
+	case slices.Contains(o.Key, ""):
+		return errors.New("key: a column's name is empty")
+	case len(slices.Compact(slices.Clone(o.Key))) < len(o.Key):
+		return errors.New("key: a column is named twice")
+	default:
+		return nil
+	}
+}
+
+func (o *Options) checkFormat() error {
+	switch {
+	case o.Format != "" && !slices.Contains(formats, o.Format):
+		return fmt.Errorf("format: %q is not one of %s", o.Format, strings.Join(formats, ", "))
+	case o.Message != "" && o.DescriptorFile == "":
+		return errors.New("message: it names a type in descriptor_file, which is not set")
+	case o.DescriptorFile != "" && o.Format != "" && o.Format != formatProtobuf:
+		return fmt.Errorf("descriptor_file: it is for Protobuf, but format is %s", o.Format)
+	default:
+		return nil
+	}
+}
+
+func (o *Options) checkLimits() error {
+	switch {
+	case o.MaxRecordBytes < 0 || o.MaxRecordBytes > highestMaxRecordBytes:
+		return errors.New("max_record_bytes: it must be between 1 byte and 1 GiB")
+	case o.MaxDepth < 0 || o.MaxDepth > highestMaxDepth:
+		return fmt.Errorf("max_depth: it must be between 1 and %d", highestMaxDepth)
+	case o.MaxColumns < 0:
+		return errors.New("max_columns: it must be at least 1")
+	default:
+		return nil
+	}
+}
+
+// keySetting spells the setting key as a choice stores it.
+func (o *Options) keySetting() string {
+	if len(o.Key) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%q", o.Key)
+}
+
+// Check reports a setting that contradicts a table's stored state. The table
+// must then be rebuilt, or the setting put back.
+func (d *Decoder) Check(s State) error {
+	o, stored := &d.options, s.Choice
+	unset := func(setting string) string { return cmp.Or(setting, "not set") }
+	switch {
+	case stored.Mode == schema.Undecided:
+	case o.Mode != schema.Undecided && o.Mode != stored.Mode:
+		return fmt.Errorf("mode: it is %s, but the table was built as %s", o.Mode, stored.Mode)
+	case o.keySetting() != stored.Key:
+		return fmt.Errorf("key: it is %s, but was %s when the table was built", unset(o.keySetting()), unset(stored.Key))
+	case o.OrderBy != stored.OrderBy && stored.Mode == schema.Keyed:
+		return fmt.Errorf("order_by: it is %s, but was %s when the table was built", unset(o.OrderBy), unset(stored.OrderBy))
+	}
+	if err := d.pins.Check(s.Schema.Type()); err != nil {
+		return fmt.Errorf("columns: %w", err)
+	}
+	return nil
+}

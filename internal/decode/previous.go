@@ -1,0 +1,169 @@
+package decode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/mongo"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// A small record may stand for a large row, so a run bounds how many rows it
+// asks for and how many bytes it takes from them.
+const (
+	maxPreviousKeys = 2048
+	maxCarriedBytes = 64 << 20
+)
+
+// previousRows holds the latest row of each key that a run needs one for: at
+// first the table's, and then the run's own.
+type previousRows struct {
+	keys [][]byte
+	rows map[string]*previousRow
+	// sources are the columns that are needed, unless whole is set.
+	sources      map[string]bool
+	whole        bool
+	carriedBytes int
+	buffer       column.Value
+}
+
+type previousRow struct {
+	row column.Value // nil if the key has none
+	// written is set if the row is the run's own, from a record in partition.
+	written   bool
+	partition int32
+}
+
+// lookAhead finds what a leading run of n records needs of previous rows. The
+// first record is known to need one.
+func (d *Decoder) lookAhead(ctx context.Context, choice schema.Choice, records []column.Record) (p *previousRows, n int) {
+	p = &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
+	r := d.newReader()
+	for ; n < len(records) && len(p.keys) < maxPreviousKeys; n++ {
+		c, err := r.read(ctx, &records[n], &choice)
+		if err != nil && isOutage(ctx, err) || c.truncate {
+			return p, n + 1
+		}
+		if err != nil || !c.wantsPrevious() {
+			continue
+		}
+		if p.rows[string(c.key)] == nil {
+			p.rows[string(c.key)] = &previousRow{}
+			p.keys = append(p.keys, append([]byte{}, c.key...))
+		} else if d.options.OrderBy != "" {
+			break // So will the run: see complete.
+		}
+		p.whole = p.whole || c.row == nil
+		for i := 1; i < len(c.row); i += len(c.row.At(i)) {
+			if name := c.row[i].Name; d.placeholder.Is(c.row.At(i)) && !p.sources[string(name)] {
+				p.sources[string(name)] = true
+			}
+		}
+	}
+	return p, n
+}
+
+func (c *change) wantsPrevious() bool {
+	return c.incomplete && c.key != nil && c.choice.Mode == schema.Keyed
+}
+
+// load reads the rows from a table of the schema.
+func (p *previousRows) load(s *schema.Schema, previous Previous) error {
+	var sources []string
+	if !p.whole {
+		for _, f := range s.Fields {
+			if p.sources[f.Source] {
+				sources = append(sources, f.Source)
+			}
+		}
+		if sources == nil {
+			return nil
+		}
+	}
+	rows, err := previous(p.keys, sources)
+	if err != nil {
+		return fmt.Errorf("read previous rows: %w", err)
+	}
+	for i, row := range rows {
+		p.rows[string(p.keys[i])].row = row
+	}
+	return nil
+}
+
+// note keeps the needed part of an accepted change, if its key is among the rows'.
+func (p *previousRows) note(c *change, partition int32) {
+	entry := p.rows[string(c.key)]
+	if entry == nil || c.key == nil {
+		return
+	}
+	*entry = previousRow{written: true, partition: partition}
+	if c.op != schema.Upsert {
+		return
+	}
+	p.buffer = append(p.buffer[:0], c.row[0])
+	for i := 1; i < len(c.row); i += len(c.row.At(i)) {
+		if p.whole || p.sources[string(c.row[i].Name)] {
+			p.buffer = append(p.buffer, c.row.At(i)...)
+		}
+	}
+	p.buffer.Close(0)
+	entry.row = p.buffer.Clone()
+}
+
+var errNoDocument = errors.New(`field "updateDescription": the update lists only what changed, and the table has no row to apply that to; ` +
+	"snapshot the collection, or set the connector's capture.mode to change_streams_update_full")
+
+// complete gives the change what it lacks, and counts the placeholders that stay null.
+func (r *run) complete(c *change, partition int32) (unavailable int, err error) {
+	var previous column.Value
+	if c.wantsPrevious() {
+		if r.previous == nil {
+			r.wantsPrevious = true
+			return 0, errEndOfRun
+		}
+		// Only the table can say whether a row of this run won its key, if it came
+		// from another partition or has an order of its own.
+		entry := r.previous.rows[string(c.key)]
+		if entry == nil || entry.written && (entry.partition != partition || r.options.OrderBy != "") ||
+			r.previous.carriedBytes > maxCarriedBytes {
+			return 0, errEndOfRun
+		}
+		if previous = entry.row; previous != nil {
+			r.previous.carriedBytes += previous.Size() + nodeBytes*len(previous)
+		}
+	}
+	switch {
+	case c.row != nil:
+		unavailable = r.fillPlaceholders(c, previous)
+	case previous == nil:
+		return 0, errNoDocument
+	default:
+		r.completed, err = mongo.Patch(r.completed[:0], previous, c.event.Changes, &r.scratch)
+	}
+	c.row = r.completed
+	return unavailable, err
+}
+
+// nodeBytes is about what a value takes in a column, apart from its text.
+const nodeBytes = 16
+
+// fillPlaceholders writes the row to r.completed with previous values for its placeholders.
+func (r *run) fillPlaceholders(c *change, previous column.Value) (unavailable int) {
+	out := append(r.completed[:0], c.row[0])
+	for i := 1; i < len(c.row); i += len(c.row.At(i)) {
+		field, name := c.row.At(i), c.row[i].Name
+		if !r.placeholder.Is(field) {
+			out = append(out, field...)
+		} else if kept := fieldOf(string(name), previous); kept != nil {
+			out = append(out, kept...)
+		} else {
+			out = append(out, column.Node{Name: name})
+			unavailable++
+		}
+	}
+	out.Close(0)
+	r.completed = out
+	return unavailable
+}

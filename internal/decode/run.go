@@ -1,0 +1,146 @@
+package decode
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// run builds one batch. A record either becomes a row and moves the state on,
+// or is a reject and changes nothing else.
+type run struct {
+	*reader
+	state State
+	// columns is state.Schema.Type(), at hand for each row.
+	columns schema.Type
+	// previous is nil until a record has asked for a previous row.
+	previous *previousRows
+	// declarations are those that the schema has nothing more to learn from.
+	declarations    map[declaration]bool
+	lastDeclaration declaration
+
+	records  int
+	ops      []schema.Op
+	builders [schema.Ops]*column.Builder // nil until an op has a row
+
+	truncate      *column.Record
+	unavailable   int
+	wantsPrevious bool
+}
+
+// errEndOfRun leaves a record, which may be sound, to the next run.
+var errEndOfRun = errors.New("end of the run")
+
+func (d *Decoder) newRun(from State, records int, previous *previousRows) *run {
+	return &run{
+		reader: d.newReader(), state: from, columns: from.Schema.Type(), previous: previous,
+		declarations: map[declaration]bool{}, records: records, ops: make([]schema.Op, 0, records),
+	}
+}
+
+// isOutage reports an error that says nothing about the record.
+func isOutage(ctx context.Context, err error) bool {
+	return errors.Is(err, confluent.ErrUnavailable) || ctx.Err() != nil
+}
+
+func (r *run) consume(ctx context.Context, records []column.Record) error {
+	for i := 0; i < len(records) && r.truncate == nil; i++ {
+		rec := &records[i]
+		switch err := r.accept(ctx, rec); {
+		case err == nil:
+		case errors.Is(err, errEndOfRun):
+			return nil
+		case isOutage(ctx, err):
+			return errors.Join(ctx.Err(), err)
+		case !r.options.PauseOnError:
+			r.reject(rec, err)
+		case i > 0:
+			return nil
+		default:
+			return &RejectError{Partition: rec.Partition, Offset: rec.Offset, Reason: err.Error()}
+		}
+	}
+	return nil
+}
+
+func (r *run) accept(ctx context.Context, rec *column.Record) error {
+	c, err := r.read(ctx, rec, &r.state.Choice)
+	if err != nil {
+		return err
+	}
+	if c.truncate {
+		r.state.Choice, r.truncate = *c.choice, rec
+		return nil
+	}
+	var unavailable int
+	if c.incomplete {
+		if unavailable, err = r.complete(c, rec.Partition); err != nil {
+			return err
+		}
+	}
+	if err := r.applyPins(); err != nil {
+		return err
+	}
+	if err := r.checkOrder(c); err != nil {
+		return err
+	}
+	if err := r.fit(c); err != nil {
+		return err
+	}
+
+	r.builders[c.op].End(rec, c.key)
+	r.ops = append(r.ops, c.op)
+	r.unavailable += unavailable
+	if c.choice != &r.state.Choice {
+		r.state.Choice = *c.choice
+	}
+	if r.previous != nil {
+		r.previous.note(c, rec.Partition)
+	}
+	return nil
+}
+
+// builder returns the builder of an op, with room for the records that are left
+// if they are likely to be its.
+func (r *run) builder(op schema.Op) *column.Builder {
+	if r.builders[op] == nil {
+		room := 0
+		if op == schema.Upsert {
+			room = r.records - len(r.ops)
+		}
+		r.builders[op] = column.NewBuilder(r.state.Schema.For(op), room)
+	}
+	return r.builders[op]
+}
+
+func (r *run) reject(rec *column.Record, cause error) {
+	row := column.Value{{Kind: schema.Struct, Inner: 3}}
+	for i, b := range [...][]byte{rec.Key, rec.Value, []byte(strings.ToValidUTF8(cause.Error(), "\ufffd"))} {
+		f := schema.Rejects.Fields[i]
+		n := column.Node{Name: []byte(f.Source), Bytes: b}
+		if b != nil {
+			n.Kind = f.Type.Kind
+		}
+		row = append(row, n)
+	}
+	b := r.builder(schema.Reject)
+	b.Set(row)
+	b.End(rec, r.change.key)
+	r.ops = append(r.ops, schema.Reject)
+}
+
+func (r *run) finish() Result {
+	batch := column.Batch{Schema: r.state.Schema, Ops: r.ops}
+	for op, b := range r.builders {
+		if b != nil {
+			batch.Rows[op] = b.Finish()
+		} else {
+			batch.Rows[op].Schema = r.state.Schema.For(schema.Op(op))
+		}
+	}
+	return Result{Batch: batch, State: r.state, Truncate: r.truncate, Unavailable: r.unavailable}
+}
