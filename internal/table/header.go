@@ -111,6 +111,8 @@ type Progress struct {
 type Position struct {
 	Offset int64 `json:"offset"`
 	Epoch  int32 `json:"epoch"`
+	// Lost counts the offsets just before Offset that the source has since lost.
+	Lost int64 `json:"lost,omitzero"`
 }
 
 // Clone returns a copy that may be changed.
@@ -121,5 +123,5 @@ func (p Progress) Clone() Progress {
 
 func (p Progress) equal(q Progress) bool {
 	return p.SourceID == q.SourceID && p.CaughtUp == q.CaughtUp && p.Warning == q.Warning && p.Rules == q.Rules &&
-		slices.Equal(p.Positions, q.Positions) && slices.Equal(p.Gaps, q.Gaps)
+		p.Unavailable == q.Unavailable && slices.Equal(p.Positions, q.Positions) && slices.Equal(p.Gaps, q.Gaps)
 }
