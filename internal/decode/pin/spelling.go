@@ -45,7 +45,9 @@ var errUnknownType = errors.New("the types are boolean, int, long, float, double
 	"date, time(unit), timestamp(unit), timestamptz(unit), list<type> and map<type,type>")
 
 // normalize gives all spellings of one type the same text.
-func normalize(spelling string) string { return strings.ToLower(strings.Join(strings.Fields(spelling), "")) }
+func normalize(spelling string) string {
+	return strings.ToLower(strings.Join(strings.Fields(spelling), ""))
+}
 
 // parse reads a normalized spelling.
 func parse(spelling string) (*target, error) {
