@@ -83,6 +83,8 @@ type Totals struct {
 	AddedRows     int64 `json:"added_rows,omitzero"`
 	RetiredChunks int64 `json:"retired_chunks,omitzero"`
 	RetiredRows   int64 `json:"retired_rows,omitzero"`
+	// AddedDead counts the rows that died, and the dead rows of the added chunks.
+	AddedDead int64 `json:"added_dead,omitzero"`
 }
 
 // Progress is how far the table has read its source. The table stores it in

@@ -130,7 +130,9 @@ func (l List) apply(c *commit, v View, t *Totals) List {
 	var carried chunk.Seqs // rows stay dead in whichever chunk takes them over
 	for _, p := range l.Parts {
 		if _, retired := slices.BinarySearch(c.retired[v], p.ID); !retired {
-			next.Parts = append(next.Parts, p.kill(superseded, id))
+			kept := p.kill(superseded, id)
+			next.Parts = append(next.Parts, kept)
+			t.AddedDead += kept.DeadRows() - p.DeadRows()
 			continue
 		}
 		carried = carried.Or(p.Dead())
@@ -145,6 +147,7 @@ func (l List) apply(c *commit, v View, t *Totals) List {
 		next.Changed[p.Class()] = id
 		t.AddedChunks++
 		t.AddedRows += p.Rows
+		t.AddedDead += p.DeadRows()
 	}
 	for _, p := range next.Parts {
 		t.count(p)

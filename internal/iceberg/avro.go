@@ -1,0 +1,114 @@
+package iceberg
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+)
+
+// avro is Avro's binary encoding. Manifests need little of it, and libraries
+// make no promise that the same records give the same bytes.
+type avro []byte
+
+// long appends an int or a long, or the count that starts a block of an array.
+func (a *avro) long(n int64) { *a = binary.AppendVarint(*a, n) }
+
+func (a *avro) bytes(b []byte) {
+	a.long(int64(len(b)))
+	*a = append(*a, b...)
+}
+
+func (a *avro) string(s string) {
+	a.long(int64(len(s)))
+	*a = append(*a, s...)
+}
+
+// present starts an optional field and returns ok. If that is true, the value must follow.
+func (a *avro) present(ok bool) bool {
+	if ok {
+		a.long(1)
+	} else {
+		a.long(0)
+	}
+	return ok
+}
+
+// optionalLong appends n, or null unless ok.
+func (a *avro) optionalLong(n int64, ok bool) {
+	if a.present(ok) {
+		a.long(n)
+	}
+}
+
+// metric is one column's entry in one of a file's maps of statistics.
+type metric[V any] struct {
+	field int
+	value V
+}
+
+// appendMetrics appends an optional map by field id, which is null if empty.
+func appendMetrics[V any](a *avro, metrics []metric[V], appendValue func(*avro, V)) {
+	if !a.present(len(metrics) > 0) {
+		return
+	}
+	a.long(int64(len(metrics)))
+	for _, m := range metrics {
+		a.long(int64(m.field))
+		appendValue(a, m.value)
+	}
+	a.long(0)
+}
+
+// syncMarker only has to be unlikely within the records. It is usually random.
+const syncMarker = "\xf7frazil\x00\x9c\x1d\xe2\x5b\x80\x47\xd3\x6a"
+
+// container returns an Avro file that holds count records. header has keys and
+// values in turn. Nothing is compressed, because a compressor's output may
+// change with its version.
+func container(schema string, header []string, count int, records avro) []byte {
+	header = append([]string{"avro.schema", schema, "avro.codec", "null"}, header...)
+	out := avro("Obj\x01")
+	out.long(int64(len(header) / 2))
+	for _, text := range header {
+		out.string(text)
+	}
+	out.long(0)
+	out = append(out, syncMarker...)
+	if count > 0 {
+		out.long(int64(count))
+		out.bytes(records)
+		out = append(out, syncMarker...)
+	}
+	return out
+}
+
+// The rest spells Avro schemas as Iceberg does, with an id on every field.
+const (
+	avroBool   = `"boolean"`
+	avroInt    = `"int"`
+	avroLong   = `"long"`
+	avroString = `"string"`
+	avroBytes  = `"bytes"`
+)
+
+func record(name string, fields ...string) string {
+	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[%s]}`, name, strings.Join(fields, ","))
+}
+
+func required(id int, name, typ string) string {
+	return fmt.Sprintf(`{"name":%q,"type":%s,"field-id":%d}`, name, typ, id)
+}
+
+func optional(id int, name, typ string) string {
+	return fmt.Sprintf(`{"name":%q,"type":["null",%s],"default":null,"field-id":%d}`, name, typ, id)
+}
+
+func arrayOf(elementID int, element string) string {
+	return fmt.Sprintf(`{"type":"array","items":%s,"element-id":%d}`, element, elementID)
+}
+
+// mapOf returns a map with int keys. The value's id follows the key's.
+func mapOf(keyID int, value string) string {
+	pair := record(fmt.Sprintf("k%d_v%d", keyID, keyID+1), required(keyID, "key", avroInt), required(keyID+1, "value", value))
+	return fmt.Sprintf(`{"type":"array","logicalType":"map","items":%s}`, pair)
+}

@@ -1,0 +1,133 @@
+package iceberg
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// The field ids that Iceberg reserves for a delete file's columns, and for a row's position.
+const (
+	deletePathID     = 2147483546
+	deletePositionID = 2147483545
+	rowPositionID    = 2147483645
+)
+
+func (t Table) dataURL(p table.Part) string { return t.URL(File{Kind: Data, Of: p.ID}) }
+
+// deletes returns the part's delete files. Each names that part alone, and no
+// row is in two, because some engines count rows by subtracting them.
+func (t Table) deletes(p table.Part) []entry {
+	if t.Version == V3 {
+		if at := max(p.Base.At, p.Recent.At); at != 0 {
+			return []entry{{File{DeletionVector, p.ID, at}, p, at, p.DeadRows()}}
+		}
+		return nil
+	}
+	var out []entry
+	for _, dead := range [...]table.Dead{p.Base, p.Recent} {
+		if dead.At != 0 {
+			out = append(out, entry{File{PositionDeletes, p.ID, dead.At}, p, dead.At, dead.Seqs.Len()})
+		}
+	}
+	return out
+}
+
+func (t Table) deleteFile(p table.Part, f File) ([]byte, error) {
+	switch {
+	case !slices.ContainsFunc(t.deletes(p), func(e entry) bool { return e.file == f }):
+		return nil, fmt.Errorf("%s: %w", f.Path(), ErrNoFile)
+	case f.Kind == DeletionVector:
+		return deletionVector(t.dataURL(p), p.Seqs.Positions(p.Dead()))
+	case f.Commit == p.Base.At:
+		return positionDeletes(t.dataURL(p), p.Seqs.Positions(p.Base.Seqs))
+	default:
+		return positionDeletes(t.dataURL(p), p.Seqs.Positions(p.Recent.Seqs))
+	}
+}
+
+var positionsSchema = schema.MustGroup(schema.NewGroupNode("table", parquet.Repetitions.Required, schema.FieldList{
+	schema.MustPrimitive(schema.NewPrimitiveNodeLogical(
+		"file_path", parquet.Repetitions.Required, schema.StringLogicalType{}, parquet.Types.ByteArray, -1, deletePathID)),
+	schema.NewInt64Node("pos", parquet.Repetitions.Required, deletePositionID),
+}, -1))
+
+// positionDeletes returns a Parquet file that deletes the rising positions from target.
+func positionDeletes(target string, positions []uint64) ([]byte, error) {
+	var out bytes.Buffer
+	w := file.NewParquetWriter(&out, positionsSchema, file.WithWriterProps(parquet.NewWriterProperties(
+		parquet.WithCreatedBy("frazil version 1.0.0 (build "+renderer+")"), // the default names the library's version
+		parquet.WithCompression(compress.Codecs.Zstd),
+		parquet.WithCompressionLevel(1),
+		parquet.WithDictionaryFor("pos", false),
+	)))
+	group := w.AppendBufferedRowGroup()
+	pathColumn, pathErr := group.Column(0)
+	positionColumn, positionErr := group.Column(1)
+	if err := errors.Join(pathErr, positionErr); err != nil {
+		return nil, err
+	}
+	const batch = 1024
+	paths := slices.Repeat([]parquet.ByteArray{[]byte(target)}, min(batch, len(positions)))
+	signed := make([]int64, len(paths))
+	for run := range slices.Chunk(positions, batch) {
+		for i, position := range run {
+			signed[i] = int64(position)
+		}
+		_, pathErr = pathColumn.(*file.ByteArrayColumnChunkWriter).WriteBatch(paths[:len(run)], nil, nil)
+		_, positionErr = positionColumn.(*file.Int64ColumnChunkWriter).WriteBatch(signed[:len(run)], nil, nil)
+		if err := errors.Join(pathErr, positionErr); err != nil {
+			return nil, err
+		}
+	}
+	err := w.Close()
+	return out.Bytes(), err
+}
+
+const (
+	puffinMagic  = "PFA1"
+	vectorMagic  = "\xd1\xd3\x39\x64"
+	vectorOffset = int64(len(puffinMagic))
+)
+
+// deletionVector returns a Puffin file that deletes the positions from target.
+// It holds one blob, because PyIceberg applies every blob in a file.
+func deletionVector(target string, positions []uint64) ([]byte, error) {
+	bits := roaring64.BitmapOf(positions...)
+	bits.RunOptimize()
+	vector := bytes.NewBufferString(vectorMagic)
+	if _, err := bits.WriteTo(vector); err != nil {
+		return nil, err
+	}
+	out := binary.BigEndian.AppendUint32([]byte(puffinMagic), uint32(vector.Len()))
+	out = append(out, vector.Bytes()...)
+	out = binary.BigEndian.AppendUint32(out, crc32.ChecksumIEEE(vector.Bytes()))
+	return append(out, puffinFooter(target, int64(len(positions)), int64(len(out))-vectorOffset)...), nil
+}
+
+// vectorLength returns the length of the blob in a deletion vector's file of the size.
+func vectorLength(size int64, target string, rows int64) int64 {
+	return size - vectorOffset - int64(len(puffinFooter(target, rows, 0)))
+}
+
+// puffinFooter pads the blob's length with spaces, so that its own length does
+// not depend on it.
+func puffinFooter(target string, rows, blobLength int64) []byte {
+	out := fmt.Appendf([]byte(puffinMagic),
+		`{"blobs":[{"type":"deletion-vector-v1","fields":[%d],"snapshot-id":-1,"sequence-number":-1,`+
+			`"offset":%d,"length":%10d,"properties":{"referenced-data-file":%s,"cardinality":"%d"}}],"properties":{}}`,
+		rowPositionID, vectorOffset, blobLength, appendQuoted(nil, target), rows)
+	out = binary.LittleEndian.AppendUint32(out, uint32(len(out)-len(puffinMagic)))
+	return append(out, "\x00\x00\x00\x00"+puffinMagic...) // no flag is set
+}

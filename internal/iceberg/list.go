@@ -1,0 +1,116 @@
+package iceberg
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+var listSchemas = map[Version]string{V2: listSchema(V2), V3: listSchema(V3)}
+
+func listSchema(v Version) string {
+	fields := []string{
+		required(500, "manifest_path", avroString),
+		required(501, "manifest_length", avroLong),
+		required(502, "partition_spec_id", avroInt),
+		required(517, "content", avroInt),
+		required(515, "sequence_number", avroLong),
+		required(516, "min_sequence_number", avroLong),
+		required(503, "added_snapshot_id", avroLong),
+		required(504, "added_files_count", avroInt),
+		required(505, "existing_files_count", avroInt),
+		required(506, "deleted_files_count", avroInt),
+		required(512, "added_rows_count", avroLong),
+		required(513, "existing_rows_count", avroLong),
+		required(514, "deleted_rows_count", avroLong),
+		optional(507, "partitions", arrayOf(508, record("r508",
+			required(509, "contains_null", avroBool),
+			optional(518, "contains_nan", avroBool),
+			optional(510, "lower_bound", avroBytes),
+			optional(511, "upper_bound", avroBytes)))),
+	}
+	if v == V3 {
+		fields = append(fields, optional(520, "first_row_id", avroLong))
+	}
+	return record("manifest_file", fields...)
+}
+
+// listing is what a manifest list says of a manifest.
+type listing struct {
+	file                      File
+	addedFiles, existingFiles int64
+	addedRows, existingRows   int64
+	oldest                    uint64 // the lowest sequence number
+	firstRow                  int64
+}
+
+func (m manifest) listing() listing {
+	l := listing{file: m.file, oldest: math.MaxUint64, firstRow: math.MaxInt64}
+	for _, e := range m.entries {
+		if m.adds(e) {
+			l.addedFiles++
+			l.addedRows += e.rows
+		} else {
+			l.existingFiles++
+			l.existingRows += e.rows
+		}
+		l.oldest, l.firstRow = min(l.oldest, e.added), min(l.firstRow, e.part.FirstRow)
+	}
+	return l
+}
+
+func (t Table) manifestList(s *table.Snapshot, size Sizer) ([]byte, error) {
+	var listings []listing
+	for _, m := range t.manifests(s.Lists[t.View]) {
+		listings = append(listings, m.listing())
+	}
+	// A Spark stream numbers a snapshot's new files as if the existing files of
+	// the manifests before them were new too, and stops at the count of the new.
+	// So the manifest with the most new files goes first.
+	slices.SortStableFunc(listings, func(a, b listing) int {
+		return cmp.Or(cmp.Compare(a.file.Kind, b.file.Kind), cmp.Compare(b.addedFiles, a.addedFiles))
+	})
+	var records avro
+	for _, l := range listings {
+		bytes, err := size(l.file)
+		if err != nil {
+			return nil, err
+		}
+		t.appendListing(&records, l, bytes)
+	}
+
+	id, parent := strconv.FormatUint(s.ID, 10), "null"
+	if p := t.parent(s.Header); p != 0 {
+		parent = strconv.FormatUint(p, 10)
+	}
+	header := []string{
+		"snapshot-id", id, "parent-snapshot-id", parent, "sequence-number", id,
+		"format-version", strconv.Itoa(int(t.Version)),
+	}
+	if t.Version == V3 {
+		header = append(header, "first-row-id", strconv.FormatInt(s.FirstRow, 10))
+	}
+	return container(listSchemas[t.Version], header, len(listings), records), nil
+}
+
+func (t Table) appendListing(a *avro, l listing, bytes int64) {
+	content, commit := int64(contentData), int64(l.file.Commit)
+	if l.file.Kind == DeleteManifest {
+		content = contentDeletes
+	}
+	a.string(t.URL(l.file))
+	for _, n := range [...]int64{
+		bytes, 0, content, commit, int64(l.oldest), commit,
+		l.addedFiles, l.existingFiles, 0, l.addedRows, l.existingRows, 0,
+	} {
+		a.long(n)
+	}
+	a.present(true)
+	a.long(0) // the summaries of no partition fields
+	if t.Version == V3 {
+		a.optionalLong(l.firstRow, content == contentData)
+	}
+}

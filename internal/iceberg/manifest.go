@@ -1,0 +1,200 @@
+package iceberg
+
+import (
+	"strconv"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// manifest lists the data files, or the delete files, of one size class.
+//
+// It has no entries for files that left, which only the commit that retired
+// them knows of, and that commit may expire before the manifest does.
+type manifest struct {
+	file    File
+	entries []entry
+}
+
+// entry is a data file or a delete file of a part.
+type entry struct {
+	file File
+	part table.Part
+	// added is the id of the commit that added the file, and so its sequence number.
+	added uint64
+	rows  int64
+}
+
+// manifests returns the list's manifests that are not empty, those of data first.
+func (t Table) manifests(list table.List) []manifest {
+	var data, deletes [table.Classes]manifest
+	for class, changed := range list.Changed {
+		data[class].file = File{DataManifest, uint64(class), changed}
+		deletes[class].file = File{DeleteManifest, uint64(class), changed}
+	}
+	for _, p := range list.Parts {
+		data[p.Class()].add(entry{File{Kind: Data, Of: p.ID}, p, p.Added, p.Rows})
+		for _, e := range t.deletes(p) {
+			deletes[p.Class()].add(e)
+		}
+	}
+	var out []manifest
+	for _, m := range append(data[:], deletes[:]...) {
+		if len(m.entries) > 0 {
+			out = append(out, m)
+		}
+	}
+	return out
+}
+
+func (m *manifest) add(e entry) {
+	m.entries = append(m.entries, e)
+	m.file.Commit = max(m.file.Commit, e.added)
+}
+
+// adds reports whether the entry came with the commit that made the manifest.
+func (m manifest) adds(e entry) bool { return e.added == m.file.Commit }
+
+// schema returns the newest schema among the chunks. The snapshot's would not
+// do: it can change while the manifest does not.
+func (m manifest) schema() *schema.Schema {
+	newest := m.entries[0].part.Schema
+	for _, e := range m.entries {
+		if e.part.Schema.ID > newest.ID {
+			newest = e.part.Schema
+		}
+	}
+	return newest
+}
+
+var entrySchemas = map[Version]string{V2: entrySchema(V2), V3: entrySchema(V3)}
+
+func entrySchema(v Version) string {
+	file := []string{
+		required(134, "content", avroInt),
+		required(100, "file_path", avroString),
+		required(101, "file_format", avroString),
+		required(102, "partition", record("r102")),
+		required(103, "record_count", avroLong),
+		required(104, "file_size_in_bytes", avroLong),
+		optional(109, "value_counts", mapOf(119, avroLong)),
+		optional(110, "null_value_counts", mapOf(121, avroLong)),
+		optional(125, "lower_bounds", mapOf(126, avroBytes)),
+		optional(128, "upper_bounds", mapOf(129, avroBytes)),
+		optional(143, "referenced_data_file", avroString),
+	}
+	if v == V3 {
+		file = append(file,
+			optional(142, "first_row_id", avroLong),
+			optional(144, "content_offset", avroLong),
+			optional(145, "content_size_in_bytes", avroLong))
+	}
+	return record("manifest_entry",
+		required(0, "status", avroInt),
+		optional(1, "snapshot_id", avroLong),
+		optional(3, "sequence_number", avroLong),
+		optional(4, "file_sequence_number", avroLong),
+		required(2, "data_file", record("r2", file...)))
+}
+
+// An entry's status, and the content of a file or a manifest.
+const (
+	statusExisting = 0
+	statusAdded    = 1
+
+	contentData    = 0
+	contentDeletes = 1
+)
+
+func (t Table) manifestFile(m manifest, size Sizer) ([]byte, error) {
+	var records avro
+	for _, e := range m.entries {
+		if m.adds(e) {
+			records.long(statusAdded)
+		} else {
+			records.long(statusExisting)
+		}
+		for range 3 { // the snapshot id and both sequence numbers
+			records.optionalLong(int64(e.added), true)
+		}
+		if e.file.Kind == Data {
+			t.appendDataFile(&records, e)
+			continue
+		}
+		bytes, err := size(e.file)
+		if err != nil {
+			return nil, err
+		}
+		t.appendDeleteFile(&records, e, bytes)
+	}
+	s, content := m.schema(), "data"
+	if m.file.Kind == DeleteManifest {
+		content = "deletes"
+	}
+	return container(entrySchemas[t.Version], []string{
+		"schema", string(appendSchema(nil, s)),
+		"schema-id", strconv.Itoa(s.ID),
+		"partition-spec", "[]",
+		"partition-spec-id", "0",
+		"format-version", strconv.Itoa(int(t.Version)),
+		"content", content,
+	}, len(m.entries), records), nil
+}
+
+func (t Table) appendDataFile(a *avro, e entry) {
+	a.long(contentData)
+	a.string(t.URL(e.file))
+	a.string("PARQUET")
+	a.long(e.rows)
+	a.long(e.part.Bytes)
+	appendStats(a, e.part.Stats, e.rows)
+	a.present(false) // referenced_data_file
+	if t.Version == V3 {
+		a.optionalLong(e.part.FirstRow, true)
+		a.present(false) // content_offset
+		a.present(false) // content_size_in_bytes
+	}
+}
+
+func (t Table) appendDeleteFile(a *avro, e entry, bytes int64) {
+	target := t.dataURL(e.part)
+	a.long(contentDeletes)
+	a.string(t.URL(e.file))
+	if t.Version == V3 {
+		a.string("PUFFIN")
+	} else {
+		a.string("PARQUET")
+	}
+	a.long(e.rows)
+	a.long(bytes)
+	// PyIceberg and ClickHouse find the data file by these bounds, and not by its name below.
+	appendStats(a, []chunk.Stat{{ID: deletePathID, Lower: []byte(target), Upper: []byte(target)}}, e.rows)
+	a.present(true)
+	a.string(target)
+	if t.Version == V3 {
+		a.present(false) // first_row_id
+		a.optionalLong(vectorOffset, true)
+		a.optionalLong(vectorLength(bytes, target, e.rows), true)
+	}
+}
+
+// appendStats appends a file's value counts, null counts and bounds. The bounds
+// of a promoted column keep the width that they were written with, as the
+// specification has it: readers tell the type by the length.
+func appendStats(a *avro, stats []chunk.Stat, rows int64) {
+	var (
+		values, nulls []metric[int64]
+		lower, upper  []metric[[]byte]
+	)
+	for _, s := range stats {
+		values, nulls = append(values, metric[int64]{s.ID, rows}), append(nulls, metric[int64]{s.ID, s.Nulls})
+		if s.Lower != nil && s.Upper != nil {
+			lower, upper = append(lower, metric[[]byte]{s.ID, s.Lower}), append(upper, metric[[]byte]{s.ID, s.Upper})
+		}
+	}
+	appendMetrics(a, values, (*avro).long)
+	appendMetrics(a, nulls, (*avro).long)
+	appendMetrics(a, lower, (*avro).bytes)
+	appendMetrics(a, upper, (*avro).bytes)
+}

@@ -1,0 +1,108 @@
+package iceberg
+
+import (
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// State is what table metadata describes.
+type State struct {
+	// Snapshots are the snapshots on offer, oldest first. The last is current.
+	Snapshots []*table.Header
+	// Log is what time travel by time goes by, oldest first.
+	Log []LogEntry
+	// Stale is set if the current snapshot may lack recent records.
+	Stale bool
+	// StaleReason says why. It changes while the snapshot does not, so it may go
+	// in a catalog's reply and never in a file.
+	StaleReason string
+}
+
+// LogEntry says that a snapshot became current at a time.
+type LogEntry struct {
+	Snapshot uint64
+	Millis   int64
+}
+
+// NewState returns the state of a metadata file that lists the snapshots.
+func NewState(listed []*table.Header, stale bool) State {
+	log := make([]LogEntry, len(listed))
+	for i, h := range listed {
+		log[i] = LogEntry{h.ID, h.Millis}
+	}
+	return State{Snapshots: listed, Log: log, Stale: stale}
+}
+
+func (s State) current() *table.Header { return s.Snapshots[len(s.Snapshots)-1] }
+
+// File returns the name of the state's metadata file.
+func (s State) File() File {
+	if s.Stale {
+		return File{Kind: StaleMetadata, Commit: s.current().ID}
+	}
+	return File{Kind: Metadata, Commit: s.current().ID}
+}
+
+// snapshotBytes is about the length of a snapshot and its log entry.
+const snapshotBytes = 768
+
+// AppendMetadata appends the table's metadata as JSON. It has no metadata log,
+// from which DuckDB would take an older state.
+func (t Table) AppendMetadata(dst []byte, s State) []byte {
+	current := s.current()
+	columns := t.View.Schema(current.Schema)
+
+	dst = slices.Grow(dst, 4096+len(s.Snapshots)*snapshotBytes)
+	dst = appendInt(dst, `{"format-version":`, t.Version)
+	dst = appendString(dst, `,"table-uuid":`, t.UUID)
+	dst = appendString(dst, `,"location":`, t.Location)
+	dst = appendInt(dst, `,"last-sequence-number":`, current.ID)
+	dst = appendInt(dst, `,"last-updated-ms":`, current.Millis)
+	if t.Version == V3 {
+		dst = appendInt(dst, `,"next-row-id":`, current.NextRow)
+	}
+	dst = appendInt(dst, `,"last-column-id":`, columns.LastID)
+	dst = appendInt(dst, `,"current-schema-id":`, columns.ID)
+	dst = appendArray(dst, `,"schemas":`, t.schemas(s.Snapshots), appendSchema)
+	dst = append(dst, `,"default-spec-id":0,"partition-specs":[{"spec-id":0,"fields":[]}],"last-partition-id":999`...)
+	dst = append(dst, `,"default-sort-order-id":0,"sort-orders":[{"order-id":0,"fields":[]}]`...)
+	dst = appendProperties(dst, s)
+	dst = appendInt(dst, `,"current-snapshot-id":`, current.ID)
+	dst = appendInt(dst, `,"refs":{"main":{"type":"branch","snapshot-id":`, current.ID)
+	dst = appendArray(dst, `}},"snapshots":`, s.Snapshots, t.appendSnapshot)
+	dst = appendArray(dst, `,"snapshot-log":`, s.Log, appendLogEntry)
+	return append(dst, `,"metadata-log":[]}`...)
+}
+
+// schemas returns the schemas of the snapshots, each once. Their ids never fall.
+func (t Table) schemas(snapshots []*table.Header) []*schema.Schema {
+	var out []*schema.Schema
+	for _, h := range snapshots {
+		if s := t.View.Schema(h.Schema); len(out) == 0 || out[len(out)-1].ID != s.ID {
+			out = append(out, s)
+		}
+	}
+	return out
+}
+
+func appendProperties(dst []byte, s State) []byte {
+	progress := s.current().Progress
+	dst = appendString(dst, `,"properties":{"kafka.topic":`, progress.Source)
+	if len(progress.Gaps) > 0 {
+		dst = append(dst, `,"frazil.incomplete":"true"`...)
+	}
+	if s.Stale {
+		dst = append(dst, `,"frazil.stale":"true"`...)
+	}
+	if s.StaleReason != "" {
+		dst = appendString(dst, `,"frazil.stale-reason":`, s.StaleReason)
+	}
+	return append(dst, '}')
+}
+
+func appendLogEntry(dst []byte, e LogEntry) []byte {
+	dst = appendInt(dst, `{"snapshot-id":`, e.Snapshot)
+	return append(appendInt(dst, `,"timestamp-ms":`, e.Millis), '}')
+}

@@ -1,0 +1,98 @@
+package iceberg
+
+import "github.com/frazil-io/frazil/internal/table"
+
+func (t Table) appendSnapshot(dst []byte, h *table.Header) []byte {
+	dst = appendInt(dst, `{"snapshot-id":`, h.ID)
+	if parent := t.parent(h); parent != 0 {
+		dst = appendInt(dst, `,"parent-snapshot-id":`, parent)
+	}
+	dst = appendInt(dst, `,"sequence-number":`, h.ID)
+	dst = appendInt(dst, `,"timestamp-ms":`, h.Millis)
+	dst = appendInt(dst, `,"schema-id":`, t.View.Schema(h.Schema).ID)
+	if t.Version == V3 {
+		dst = appendInt(dst, `,"first-row-id":`, h.FirstRow)
+		dst = appendInt(dst, `,"added-rows":`, h.NextRow-h.FirstRow)
+	}
+	dst = appendString(dst, `,"manifest-list":`, t.Location)
+	dst[len(dst)-1] = '/' // the string goes on, with a path that needs no escapes
+	dst = File{Kind: ManifestList, Commit: h.ID}.appendPath(dst)
+	return append(t.appendSummary(append(dst, `","summary":`...), h), '}')
+}
+
+// parent returns the id of the snapshot's parent, or zero if it has none.
+func (t Table) parent(h *table.Header) uint64 {
+	if t.View == table.Log && h.StartsLog() {
+		return 0
+	}
+	return h.Parent
+}
+
+// operation says what the commit did to the view. Incremental readers go by it
+// alone: they read what an append adds, and skip a replace.
+func (t Table) operation(h *table.Header) string {
+	totals := h.Totals[t.View]
+	adds, removes := totals.AddedChunks > 0, totals.AddedDead > 0 || totals.RetiredChunks > 0
+	switch {
+	case h.Cause == table.Merge || h.Cause == table.Compact:
+		return "replace"
+	case t.View == table.Log && (adds || h.StartsLog()):
+		return "append"
+	case t.View == table.Log:
+		return "replace" // also when rows pass their retention, which a delete would stop a stream for
+	case adds && removes:
+		return "overwrite"
+	case removes:
+		return "delete"
+	case adds || h.Cause == table.Create:
+		return "append"
+	default:
+		return "replace"
+	}
+}
+
+// appendSummary counts stored rows, the dead among them: ClickHouse answers
+// count() with total-records less total-position-deletes.
+func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
+	totals := h.Totals[t.View]
+	deleteFiles := totals.DeadSets
+	if t.Version == V3 {
+		deleteFiles = totals.DeadChunks
+	}
+	dst = appendString(dst, `{"operation":`, t.operation(h))
+	dst = appendCount(dst, "added-data-files", totals.AddedChunks)
+	dst = appendCount(dst, "added-records", totals.AddedRows)
+	if totals.AddedDead > 0 {
+		dst = appendCount(dst, "added-position-deletes", totals.AddedDead)
+	}
+	if totals.RetiredChunks > 0 {
+		dst = appendCount(dst, "deleted-data-files", totals.RetiredChunks)
+		dst = appendCount(dst, "deleted-records", totals.RetiredRows)
+	}
+	dst = appendCount(dst, "total-data-files", totals.Chunks)
+	dst = appendCount(dst, "total-records", totals.Rows)
+	dst = appendCount(dst, "total-files-size", totals.Bytes)
+	dst = appendCount(dst, "total-delete-files", deleteFiles)
+	dst = appendCount(dst, "total-position-deletes", totals.Dead)
+	dst = appendCount(dst, "total-equality-deletes", 0)
+	dst = appendString(dst, `,"kafka.topic":`, h.Progress.Source)
+	return append(appendOffsets(dst, h.Progress.Positions), '}')
+}
+
+// appendCount appends a number as a string, which every value of a summary is.
+func appendCount(dst []byte, name string, n int64) []byte {
+	dst = append(append(dst, `,"`...), name...)
+	return append(appendInt(dst, `":"`, n), '"')
+}
+
+// appendOffsets appends JSON within a string: each partition's next offset.
+func appendOffsets(dst []byte, positions []table.Position) []byte {
+	dst = append(dst, `,"kafka.offsets":"{`...)
+	for partition, p := range positions {
+		if partition > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendInt(appendInt(dst, `\"`, partition), `\":`, p.Offset)
+	}
+	return append(dst, `}"`...)
+}

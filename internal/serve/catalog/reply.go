@@ -1,0 +1,69 @@
+package catalog
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+)
+
+// object is a JSON object of strings, numbers, and lists and objects of those.
+type object map[string]any
+
+func (o object) encode() []byte {
+	body, _ := json.Marshal(o) // such values always encode
+	return body
+}
+
+func reply(w http.ResponseWriter, status int, body object) { send(w, status, body.encode()) }
+
+func send(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the client has gone
+}
+
+// fail answers with an error. Clients choose their exception by its type.
+func fail(w http.ResponseWriter, status int, typ, message string) {
+	reply(w, status, object{"error": object{"message": message, "type": typ, "code": status}})
+}
+
+const namespaceHint = "the namespaces are live, log, deleted and rejected"
+
+func noSuchNamespace(w http.ResponseWriter, name string) {
+	fail(w, http.StatusNotFound, "NoSuchNamespaceException", fmt.Sprintf("Namespace does not exist: %q: %s", name, namespaceHint))
+}
+
+// noSuchTable is the answer for a wrong namespace too. Java asks for a table
+// "snapshots" in the namespace "live.t", and only this error makes it look for
+// the metadata table of t.
+func noSuchTable(w http.ResponseWriter, r request) {
+	message := fmt.Sprintf("Table does not exist: %s.%s", r.PathValue("namespace"), r.PathValue("table"))
+	if _, _, ok := r.table(); !ok {
+		message += ": " + namespaceHint
+	}
+	fail(w, http.StatusNotFound, "NoSuchTableException", message)
+}
+
+func unavailable(w http.ResponseWriter, err error) {
+	w.Header().Set("Retry-After", "1")
+	fail(w, http.StatusServiceUnavailable, "ServiceUnavailableException", err.Error())
+}
+
+func unknownRoute(w http.ResponseWriter, r *http.Request) {
+	fail(w, http.StatusNotFound, "NotFoundException", "Frazil's catalog has no route "+r.URL.Path)
+}
+
+func refuseWrite(w http.ResponseWriter, _ *http.Request) {
+	fail(w, http.StatusForbidden, "ForbiddenException", "Frazil is read-only: to change a table, write to its Kafka topic")
+}
+
+// refuseToken answers in OAuth's own form of an error.
+func refuseToken(w http.ResponseWriter, _ *http.Request) {
+	reply(w, http.StatusBadRequest, object{
+		"error":             "invalid_request",
+		"error_description": "this Frazil has no authentication: connect without a credential (in DuckDB, AUTHORIZATION_TYPE 'none')",
+	})
+}

@@ -1,0 +1,167 @@
+// Package objects maps the keys of a bucket to their bytes: chunks as they are
+// stored, and the Iceberg files that are rendered over them.
+//
+// A key says all that is needed to render its file. So nothing is recorded when
+// a table is loaded, and the cache can be lost at any time.
+package objects
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/frazil-io/frazil/internal/iceberg"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// ErrNoObject means that a key names nothing, or a file that has expired.
+var ErrNoObject = errors.New("no such object")
+
+// Store is a read-only bucket that holds every table. It is safe for concurrent use.
+type Store struct {
+	tables table.Source
+	bucket string
+	cache  *cache
+}
+
+// New returns the bucket of the tables. It keeps up to cacheBytes of rendered
+// files, and serves the same bytes if that is zero.
+func New(tables table.Source, bucket string, cacheBytes int64) *Store {
+	return &Store{tables: tables, bucket: bucket, cache: newCache(cacheBytes)}
+}
+
+// Bucket returns the bucket's name.
+func (s *Store) Bucket() string { return s.bucket }
+
+// CachedBytes returns the memory that rendered files hold.
+func (s *Store) CachedBytes() int64 { return s.cache.heldBytes() }
+
+// Iceberg returns a view of the table as it lies in the bucket.
+//
+// The location starts with the table's name, so one prefix covers all that a
+// grant does. Part of its UUID follows, so a table that is made again under the
+// same name repeats no path.
+func (s *Store) Iceberg(t *table.Table, view table.View, version iceberg.Version) iceberg.Table {
+	variant := fmt.Sprintf("%s/v%d", view, version)
+	return iceberg.Table{
+		Location: fmt.Sprintf("s3://%s/%s/%.8s/%s", s.bucket, t.Name(), t.UUID(), variant),
+		UUID:     uuid.NewSHA1(uuid.NameSpaceURL, []byte(t.UUID()+"/"+variant)).String(),
+		View:     view,
+		Version:  version,
+	}
+}
+
+// Object is an open object, which the caller must close.
+type Object struct {
+	io.ReadSeekCloser
+	Size int64
+	// Checksum is the CRC-32C of the whole object.
+	Checksum uint32
+}
+
+// Open opens the object with the key. Its error wraps ErrNoObject if there is
+// none, and chunk.ErrDamaged if a chunk does not match its checksum.
+func (s *Store) Open(key string) (Object, error) {
+	v, f, ok := s.parse(key)
+	if !ok {
+		return Object{}, ErrNoObject
+	}
+	open := v.openRendered
+	if f.Kind == iceberg.Data {
+		open = v.openChunk
+	}
+	object, err := open(f)
+	if errors.Is(err, table.ErrNoChunk) || errors.Is(err, table.ErrNoSnapshot) || errors.Is(err, iceberg.ErrNoFile) {
+		return Object{}, fmt.Errorf("%w: %w", ErrNoObject, err)
+	}
+	return object, err
+}
+
+// view is one Iceberg table of the bucket.
+type view struct {
+	iceberg.Table
+	source *table.Table
+	cache  *cache
+}
+
+// parse accepts only the spelling that Iceberg gives, and hands on nothing of
+// the key but the table's name and some numbers.
+func (s *Store) parse(key string) (view, iceberg.File, bool) {
+	parts := strings.SplitN(key, "/", 5) // table, UUID, view, version, path
+	if len(parts) < 5 {
+		return view{}, iceberg.File{}, false
+	}
+	t, isTable := s.tables.Table(parts[0])
+	which, isView := table.ParseView(parts[2])
+	f, isFile := iceberg.ParsePath(parts[4])
+	if !isTable || !isView || !isFile {
+		return view{}, f, false
+	}
+	version := iceberg.V2
+	if parts[3] == "v3" {
+		version = iceberg.V3
+	}
+	v := view{s.Iceberg(t, which, version), t, s.cache}
+	return v, f, v.URL(f) == "s3://"+s.bucket+"/"+key
+}
+
+// holds says which ops each view has chunks of.
+var holds = [table.Views][schema.Ops]bool{
+	table.Live:     {schema.Upsert: true},
+	table.Log:      {schema.Upsert: true, schema.Delete: true},
+	table.Deleted:  {schema.Delete: true},
+	table.Rejected: {schema.Reject: true},
+}
+
+func (v view) openChunk(f iceberg.File) (Object, error) {
+	file, c, err := v.source.OpenChunk(f.Of)
+	if err != nil {
+		return Object{}, err
+	}
+	if !holds[v.View][c.Op] {
+		return Object{}, errors.Join(ErrNoObject, file.Close())
+	}
+	return Object{file, c.Bytes, c.Checksum}, nil
+}
+
+func (v view) openRendered(f iceberg.File) (Object, error) {
+	r, err := v.cache.get(v.URL(f), func() ([]byte, error) {
+		s, err := v.source.AtOrAfter(f.Commit)
+		if err != nil {
+			return nil, err
+		}
+		return v.render(s, f)
+	})
+	if err != nil {
+		return Object{}, err
+	}
+	return Object{memory{bytes.NewReader(r.bytes)}, int64(len(r.bytes)), r.checksum}, nil
+}
+
+// render makes the file from s, if s has it. The files that it names are made
+// from s too, so an expiry meanwhile takes none of them away.
+func (v view) render(s *table.Snapshot, f iceberg.File) ([]byte, error) {
+	if f.Kind != iceberg.Metadata && f.Kind != iceberg.StaleMetadata {
+		return v.Render(s, f, func(named iceberg.File) (int64, error) {
+			return v.cache.size(v.URL(named), func() ([]byte, error) { return v.render(s, named) })
+		})
+	}
+	if s.ID != f.Commit {
+		return nil, table.ErrNoSnapshot
+	}
+	listed, err := v.source.Listed(s, v.View)
+	if err != nil {
+		return nil, err
+	}
+	return v.AppendMetadata(nil, iceberg.NewState(listed, f.Kind == iceberg.StaleMetadata)), nil
+}
+
+// memory is a rendered file, which has nothing to close.
+type memory struct{ *bytes.Reader }
+
+func (memory) Close() error { return nil }

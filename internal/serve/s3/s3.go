@@ -1,0 +1,154 @@
+// Package s3 serves a bucket of objects by the part of S3's protocol that
+// Iceberg readers use: GetObject, HeadObject and HeadBucket, in path style.
+package s3
+
+import (
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/serve/objects"
+)
+
+// Region is the region that the bucket claims. Clients want one, and any will do.
+const Region = "us-east-1"
+
+// lastModified is the same for every object. None ever changes, and the time of
+// the commit behind one may expire while the object is still in use.
+const lastModified = "Wed, 01 Jan 2025 00:00:00 GMT"
+
+// Server is a read-only S3 endpoint.
+type Server struct {
+	objects *objects.Store
+}
+
+// New returns the endpoint of the bucket.
+func New(objects *objects.Store) *Server { return &Server{objects} }
+
+// Register adds the routes at and under /<bucket>.
+func (s *Server) Register(mux *http.ServeMux) {
+	bucket := "/" + s.objects.Bucket()
+	mux.HandleFunc("GET "+bucket, getBucket)
+	mux.HandleFunc("GET "+bucket+"/{$}", getBucket)
+	mux.HandleFunc("GET "+bucket+"/{key...}", s.getObject)
+	for _, method := range []string{http.MethodPut, http.MethodPost, http.MethodDelete} {
+		mux.HandleFunc(method+" "+bucket, refuseWrite)
+		mux.HandleFunc(method+" "+bucket+"/", refuseWrite)
+	}
+}
+
+func getBucket(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Amz-Bucket-Region", Region)
+	if r.Method != http.MethodHead {
+		fail(w, r, http.StatusForbidden, "AccessDenied", "Frazil's bucket cannot be listed: load a table through the catalog to find its files")
+	}
+}
+
+func refuseWrite(w http.ResponseWriter, r *http.Request) {
+	// A client that is still sending when the connection closes reports that, and
+	// not the refusal. One that asked whether to send has sent nothing.
+	if r.Header.Get("Expect") == "" {
+		const patience = 64 << 20
+		_, _ = io.CopyN(io.Discard, r.Body, patience)
+	}
+	fail(w, r, http.StatusForbidden, "AccessDenied", "Frazil is read-only: to change a table, write to its Kafka topic")
+}
+
+func (s *Server) getObject(w http.ResponseWriter, r *http.Request) {
+	object, err := s.objects.Open(r.PathValue("key"))
+	switch {
+	case errors.Is(err, objects.ErrNoObject):
+		fail(w, r, http.StatusNotFound, "NoSuchKey", "No such file. If its snapshot has passed the table's history, load the table again")
+		return
+	case err != nil:
+		fail(w, r, http.StatusInternalServerError, "InternalError", err.Error())
+		return
+	}
+	defer object.Close()
+
+	// The suffix is that of an upload in parts, whose tag no client takes for an MD5.
+	etag := fmt.Sprintf(`"%08x%024x-1"`, object.Checksum, object.Size)
+	w.Header().Set("ETag", etag)
+	w.Header().Set("Last-Modified", lastModified)
+	w.Header().Set("Accept-Ranges", "bytes")
+	switch ifMatch := r.Header.Get("If-Match"); {
+	case ifMatch != "" && !matches(ifMatch, etag):
+		fail(w, r, http.StatusPreconditionFailed, "PreconditionFailed", "The object's ETag is "+etag)
+	case matches(r.Header.Get("If-None-Match"), etag):
+		w.WriteHeader(http.StatusNotModified)
+	default:
+		send(w, r, object)
+	}
+}
+
+// matches reports whether a list of tags has the tag. S3 takes tags without their quotes too.
+func matches(list, etag string) bool {
+	return list == "*" || strings.Contains(list, strings.Trim(etag, `"`))
+}
+
+func send(w http.ResponseWriter, r *http.Request, object objects.Object) {
+	start, end, ranged := parseRange(r.Header.Get("Range"), object.Size)
+	if start >= end {
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes */%d", object.Size))
+		fail(w, r, http.StatusRequestedRangeNotSatisfiable, "InvalidRange", fmt.Sprintf("The object has %d bytes", object.Size))
+		return
+	}
+	if _, err := object.Seek(start, io.SeekStart); err != nil {
+		fail(w, r, http.StatusInternalServerError, "InternalError", err.Error())
+		return
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.FormatInt(end-start, 10))
+	if ranged {
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", start, end-1, object.Size))
+		w.WriteHeader(http.StatusPartialContent)
+	}
+	if r.Method != http.MethodHead {
+		// Readers often hang up midway. After any other failure the body is short
+		// of its stated length, which the client sees.
+		_, _ = io.CopyN(w, object.ReadSeekCloser, end-start)
+	}
+}
+
+// parseRange returns the bytes from start up to end that a Range header asks
+// for, which are none if it lies outside the object. Like S3, it answers a
+// header that is malformed or has several ranges with the whole object.
+func parseRange(header string, size int64) (start, end int64, ranged bool) {
+	spec, isBytes := strings.CutPrefix(header, "bytes=")
+	from, to, isRange := strings.Cut(spec, "-")
+	first, hasFirst := parseOffset(from)
+	last, hasLast := parseOffset(to)
+	switch {
+	case !isBytes || !isRange:
+	case from == "" && hasLast:
+		return max(size-last, 0), size, true
+	case hasFirst && to == "":
+		return first, size, true
+	case hasFirst && hasLast && first <= last:
+		return first, min(last, size-1) + 1, true
+	}
+	return 0, size, false
+}
+
+// parseOffset reads a number. One that is too large is as good as the largest.
+func parseOffset(text string) (int64, bool) {
+	n, _ := strconv.ParseUint(text, 10, 63)
+	return int64(n), text != "" && strings.Trim(text, "0123456789") == ""
+}
+
+// failure is the body of an error.
+type failure struct {
+	XMLName                 xml.Name `xml:"Error"`
+	Code, Message, Resource string
+}
+
+func fail(w http.ResponseWriter, r *http.Request, status int, code, message string) {
+	body, _ := xml.Marshal(failure{Code: code, Message: message, Resource: r.URL.Path}) // strings always encode
+	w.Header().Set("Content-Type", "application/xml")
+	w.WriteHeader(status)
+	_, _ = w.Write(append([]byte(xml.Header), body...))
+}
