@@ -19,7 +19,7 @@ const (
 	Metadata                    // the table when a commit is current
 	StaleMetadata               // the same, marked as stale
 	ManifestList                // a snapshot
-	DataManifest                // the chunks of one size class
+	DataManifest                // a group of chunks
 	DeleteManifest              // their delete files
 	PositionDeletes             // one of a chunk's sets of dead rows, in v2
 	DeletionVector              // all of a chunk's dead rows, in v3
@@ -28,7 +28,7 @@ const (
 // File names a file within a table's location.
 type File struct {
 	Kind Kind
-	// Of is the chunk of a data file or a delete file, or the size class of a manifest.
+	// Of is the chunk of a data file or a delete file, or the group of a manifest.
 	Of uint64
 	// Commit is the id of the commit that last changed what a rendered file describes.
 	Commit uint64

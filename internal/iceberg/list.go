@@ -1,9 +1,7 @@
 package iceberg
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/table"
@@ -63,23 +61,14 @@ func (m manifest) listing() listing {
 }
 
 func (t Table) manifestList(s *table.Snapshot, size Sizer) ([]byte, error) {
-	var listings []listing
-	for _, m := range t.manifests(s.Lists[t.View]) {
-		listings = append(listings, m.listing())
-	}
-	// A Spark stream numbers a snapshot's new files as if the existing files of
-	// the manifests before them were new too, and stops at the count of the new.
-	// So the manifest with the most new files goes first.
-	slices.SortStableFunc(listings, func(a, b listing) int {
-		return cmp.Or(cmp.Compare(a.file.Kind, b.file.Kind), cmp.Compare(b.addedFiles, a.addedFiles))
-	})
 	var records avro
-	for _, l := range listings {
-		bytes, err := size(l.file)
+	manifests := t.manifests(s.Lists[t.View])
+	for _, m := range manifests {
+		bytes, err := size(m.file)
 		if err != nil {
 			return nil, err
 		}
-		t.appendListing(&records, l, bytes)
+		t.appendListing(&records, m.listing(), bytes)
 	}
 
 	id, parent := strconv.FormatUint(s.ID, 10), "null"
@@ -93,7 +82,7 @@ func (t Table) manifestList(s *table.Snapshot, size Sizer) ([]byte, error) {
 	if t.Version == V3 {
 		header = append(header, "first-row-id", strconv.FormatInt(s.FirstRow, 10))
 	}
-	return container(listSchemas[t.Version], header, len(listings), records), nil
+	return container(listSchemas[t.Version], header, len(manifests), records), nil
 }
 
 func (t Table) appendListing(a *avro, l listing, bytes int64) {

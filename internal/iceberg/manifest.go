@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/chunk"
@@ -8,7 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// manifest lists the data files, or the delete files, of one size class.
+// manifest lists the data files, or the delete files, of one group.
 //
 // It has no entries for files that left, which only the commit that retired
 // them knows of, and that commit may expire before the manifest does.
@@ -26,26 +27,43 @@ type entry struct {
 	rows  int64
 }
 
-// manifests returns the list's manifests that are not empty, those of data first.
+// The groups of files that have a manifest each. The first two are the size classes.
+const (
+	small = iota
+	large
+	// Of the large chunks, those that the last change to their class found there.
+	largeExisting
+)
+
+// manifests returns the list's manifests that are not empty, in the order of the
+// manifest list.
+//
+// A Spark stream numbers a snapshot's new files by counting every entry of the
+// manifests before theirs, and drops those numbered past added-data-files. So no
+// manifest with existing files may come before one with new files, which is why
+// the large chunks have two.
 func (t Table) manifests(list table.List) []manifest {
-	var data, deletes [table.Classes]manifest
-	for class, changed := range list.Changed {
-		data[class].file = File{DataManifest, uint64(class), changed}
-		deletes[class].file = File{DeleteManifest, uint64(class), changed}
+	data := [...]manifest{
+		small:         {file: File{DataManifest, small, list.Changed[small]}},
+		large:         {file: File{DataManifest, large, list.Changed[large]}},
+		largeExisting: {file: File{DataManifest, largeExisting, list.Changed[large]}},
+	}
+	deletes := [table.Classes]manifest{
+		small: {file: File{DeleteManifest, small, list.Changed[small]}},
+		large: {file: File{DeleteManifest, large, list.Changed[large]}},
 	}
 	for _, p := range list.Parts {
-		data[p.Class()].add(entry{File{Kind: Data, Of: p.ID}, p, p.Added, p.Rows})
+		group := p.Class()
 		for _, e := range t.deletes(p) {
-			deletes[p.Class()].add(e)
+			deletes[group].add(e)
 		}
-	}
-	var out []manifest
-	for _, m := range append(data[:], deletes[:]...) {
-		if len(m.entries) > 0 {
-			out = append(out, m)
+		if group == large && p.Added != list.Changed[large] {
+			group = largeExisting
 		}
+		data[group].add(entry{File{Kind: Data, Of: p.ID}, p, p.Added, p.Rows})
 	}
-	return out
+	all := []manifest{data[large], data[small], data[largeExisting], deletes[large], deletes[small]}
+	return slices.DeleteFunc(all, func(m manifest) bool { return len(m.entries) == 0 })
 }
 
 func (m *manifest) add(e entry) {
