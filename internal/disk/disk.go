@@ -60,14 +60,8 @@ const TempSuffix = ".tmp"
 // path holds either its old contents or the new.
 func Replace(fs FS, path string, contents []byte) error {
 	temp := path + TempSuffix
-	f, err := fs.Create(temp)
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(contents); err == nil {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err := write(fs, temp, contents)
+	if err == nil {
 		err = fs.Rename(temp, path)
 	}
 	if err != nil {
@@ -75,6 +69,17 @@ func Replace(fs FS, path string, contents []byte) error {
 		return err
 	}
 	return fs.SyncDir(filepath.Dir(path))
+}
+
+func write(fs FS, path string, contents []byte) error {
+	f, err := fs.Create(path)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(contents); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
 }
 
 // OS is the operating system's file system. What it creates is private to the

@@ -133,12 +133,12 @@ func (x *Index) Size() (keys, bytes int64) {
 	for i := range x.shards {
 		s := &x.shards[i]
 		keys += int64(s.used)
-		bytes += int64(len(s.slots)*slotBytes + len(s.orders)*8)
+		bytes += int64(len(s.slots)*slotBytes + len(s.orders)*orderBytes)
 	}
 	return keys, bytes
 }
 
-// shard probes linearly, and is between 8/15 and 4/5 full.
+// shard probes linearly, and is at most 4/5 full.
 type shard struct {
 	slots  []slot
 	orders []int64 // beside slots, in an ordered index
@@ -154,7 +154,11 @@ type slot struct {
 }
 
 const (
-	slotBytes   = 32
+	slotBytes  = 32
+	orderBytes = 8
+	// bytesPerKey is what a shard takes just after it has grown, which is the most.
+	bytesPerKey = 62
+
 	deletedFlag = 1 << 31
 	orderedFlag = 1 << 30
 )
@@ -203,12 +207,15 @@ func (s *shard) set(i int, low uint64, high uint32, e Entry) {
 	s.slots[i] = slot{low: low, high: high, flags: flags, seq: e.Seq, millis: e.Millis}
 }
 
-// resize makes room for the keys and half as many again, and leaves out the
-// deletes with seqs up to lastDelete.
+// resize makes room for the keys and more, and leaves out the deletes with seqs
+// up to lastDelete.
 func (s *shard) resize(keys int, ordered bool, lastDelete uint64) {
-	next := shard{slots: make([]slot, keys*15/8+2)}
+	var next shard
 	if ordered {
-		next.orders = make([]int64, len(next.slots))
+		n := keys*bytesPerKey/(slotBytes+orderBytes) + 2
+		next.slots, next.orders = make([]slot, n), make([]int64, n)
+	} else {
+		next.slots = make([]slot, keys*bytesPerKey/slotBytes+2)
 	}
 	for i, slot := range s.slots {
 		if slot.outlives(lastDelete) {

@@ -59,7 +59,7 @@ func (t *Table) commit(cause Cause, c *commit, edit func(*Header)) error {
 		err = t.fs.SyncDir(t.dir) // the chunks' names must not be lost if the commit's is kept
 	}
 	if err == nil {
-		err = disk.Replace(t.fs, t.commitPath(number(c.header.ID)), contents)
+		err = disk.Replace(t.fs, t.nextCommitPath(), contents)
 	}
 	if err != nil {
 		return fmt.Errorf("commit to table %s: %w", t.name, err)

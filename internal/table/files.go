@@ -159,17 +159,16 @@ func (t *Table) read(id uint64, use func(disk.ReadFile) error) error {
 // if there are no rows.
 func (t *Table) writeChunk(op schema.Op, s *schema.Schema, rows iter.Seq2[column.Rows, error]) (*chunk.Chunk, error) {
 	id := t.nextChunk.Add(1) - 1
-	path := t.chunkPath(id)
-	f, err := t.fs.Create(path)
-	if err != nil {
-		return nil, err
-	}
-	c, err := chunk.Write(f, op, s.For(op), rows)
+	var c *chunk.Chunk
+	f, err := t.fs.Create(t.chunkPath(id))
 	if err == nil {
-		err = f.Sync()
+		if c, err = chunk.Write(f, op, s.For(op), rows); err == nil {
+			err = f.Sync()
+		}
+		err = errors.Join(err, f.Close())
 	}
-	if err = errors.Join(err, f.Close()); err != nil || c == nil {
-		_ = t.fs.Remove(path) // the next start removes it otherwise
+	if err != nil || c == nil {
+		t.remove([]string{t.chunkPath(id)})
 		return nil, err
 	}
 	c.ID = id
@@ -177,14 +176,14 @@ func (t *Table) writeChunk(op schema.Op, s *schema.Schema, rows iter.Seq2[column
 }
 
 // abandon gives up chunks that a failed commit may have named. Their files go
-// as soon as it is certain that it did not.
+// as soon as it is certain that it did not, with any others that are waiting.
 func (t *Table) abandon(chunks []*chunk.Chunk) {
 	t.committing.Lock()
 	defer t.committing.Unlock()
 	for _, c := range chunks {
 		t.unwanted = append(t.unwanted, t.chunkPath(c.ID))
 	}
-	if t.removed(t.commitPath(number(t.Head().ID)+1)) && t.fs.SyncDir(t.dir) == nil {
+	if len(t.unwanted) > 0 && t.removed(t.nextCommitPath()) && t.fs.SyncDir(t.dir) == nil {
 		t.removeUnwanted()
 	}
 }

@@ -1,10 +1,8 @@
 package table
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -28,7 +26,9 @@ func (t *Table) commitPath(number uint64) string {
 	return filepath.Join(t.dir, fmt.Sprintf("%016x%s", number, commitSuffix))
 }
 
-// Headers and chunks name their schemas by id, and a file holds each schema once.
+func (t *Table) nextCommitPath() string { return t.commitPath(number(t.Head().ID) + 1) }
+
+// Headers and chunks name their schemas by their places in the file's list.
 type (
 	storedHeader struct {
 		*Header
@@ -40,7 +40,7 @@ type (
 	}
 	storedCommit struct {
 		Header     storedHeader    `json:"header"`
-		Schema     *schema.Schema  `json:"schema,omitzero"` // if it changed
+		Schemas    schemas         `json:"schemas,omitzero"` // those after the parent's, which has place 0
 		Chunks     []storedChunk   `json:"chunks,omitzero"`
 		Added      [Views][]uint64 `json:"added,omitzero"`
 		Retired    [Views][]uint64 `json:"retired,omitzero"`
@@ -48,7 +48,7 @@ type (
 	}
 	storedBase struct {
 		UUID    string            `json:"uuid"`
-		Schemas []*schema.Schema  `json:"schemas"`
+		Schemas schemas           `json:"schemas"`
 		Headers []storedHeader    `json:"headers"` // the last is the base's own
 		Chunks  []storedChunk     `json:"chunks,omitzero"`
 		Lists   [Views]storedList `json:"lists"`
@@ -87,8 +87,28 @@ func unpack[T storedCommit | storedBase](contents []byte) (stored T, err error) 
 	return stored, err
 }
 
-// schemas holds the latest schema with each id.
-type schemas map[int]*schema.Schema
+// schemas lists those that a file refers to. Their ids cannot serve for that:
+// two with one id look the same to an engine, yet a list that was always empty
+// in the first may hold strings in the second.
+type schemas []*schema.Schema
+
+// place returns where the schema stands in the list, and adds it if need be.
+func (s *schemas) place(of *schema.Schema) int {
+	if i := slices.Index(*s, of); i >= 0 {
+		return i
+	}
+	*s = append(*s, of)
+	return len(*s) - 1
+}
+
+func (s *schemas) storeHeader(h *Header) storedHeader { return storedHeader{h, s.place(h.Schema)} }
+
+func (s *schemas) storeChunk(c *chunk.Chunk) storedChunk {
+	if c.Op == schema.Reject {
+		return storedChunk{Chunk: c} // its op gives its schema
+	}
+	return storedChunk{c, s.place(c.Schema)}
+}
 
 func (s schemas) header(stored storedHeader) *Header {
 	stored.Header.Schema = s[stored.Schema]
@@ -105,13 +125,12 @@ func (s schemas) chunks(stored []storedChunk) map[uint64]*chunk.Chunk {
 }
 
 func encodeCommit(c *commit, before *schema.Schema) ([]byte, error) {
-	stored := storedCommit{Header: storedHeader{c.header, c.header.Schema.ID}, Retired: c.retired, Superseded: c.superseded}
-	if c.header.Schema != before {
-		stored.Schema = c.header.Schema
-	}
+	used := schemas{before}
+	stored := storedCommit{Header: used.storeHeader(c.header), Retired: c.retired, Superseded: c.superseded}
 	for _, added := range c.chunks() {
-		stored.Chunks = append(stored.Chunks, storedChunk{added, added.Schema.ID})
+		stored.Chunks = append(stored.Chunks, used.storeChunk(added))
 	}
+	stored.Schemas = append(stored.Schemas, used[1:]...)
 	for v, list := range c.added {
 		for _, added := range list {
 			stored.Added[v] = append(stored.Added[v], added.ID)
@@ -120,14 +139,12 @@ func encodeCommit(c *commit, before *schema.Schema) ([]byte, error) {
 	return pack(stored)
 }
 
-func decodeCommit(contents []byte, known schemas) (*commit, error) {
+func decodeCommit(contents []byte, before *schema.Schema) (*commit, error) {
 	stored, err := unpack[storedCommit](contents)
 	if err != nil {
 		return nil, err
 	}
-	if stored.Schema != nil {
-		known[stored.Schema.ID] = stored.Schema
-	}
+	known := append(schemas{before}, stored.Schemas...)
 	c := &commit{header: known.header(stored.Header), retired: stored.Retired, superseded: stored.Superseded}
 	chunks := known.chunks(stored.Chunks)
 	for v, ids := range stored.Added {
@@ -140,36 +157,29 @@ func decodeCommit(contents []byte, known schemas) (*commit, error) {
 
 func encodeBase(uuid string, h history) ([]byte, error) {
 	stored := storedBase{UUID: uuid}
-	used, seen := schemas{}, map[uint64]bool{}
+	for _, header := range append(slices.Clip(h.past), h.base.Header) {
+		stored.Headers = append(stored.Headers, stored.Schemas.storeHeader(header))
+	}
+	seen := map[uint64]bool{}
 	for v, list := range h.base.Lists {
 		stored.Lists[v].Changed = list.Changed
 		for _, p := range list.Parts {
 			stored.Lists[v].Parts = append(stored.Lists[v].Parts, storedPart{p.ID, p.Base, p.Recent})
 			if !seen[p.ID] {
 				seen[p.ID] = true
-				stored.Chunks = append(stored.Chunks, storedChunk{p.Chunk, p.Schema.ID})
-			}
-			if p.Op != schema.Reject {
-				used[p.Schema.ID] = p.Schema
+				stored.Chunks = append(stored.Chunks, stored.Schemas.storeChunk(p.Chunk))
 			}
 		}
 	}
-	for _, header := range append(slices.Clip(h.past), h.base.Header) {
-		stored.Headers = append(stored.Headers, storedHeader{header, header.Schema.ID})
-		used[header.Schema.ID] = header.Schema
-	}
-	stored.Schemas = slices.SortedFunc(maps.Values(used), func(a, b *schema.Schema) int { return cmp.Compare(a.ID, b.ID) })
 	return pack(stored)
 }
 
-func decodeBase(contents []byte, known schemas) (uuid string, h history, err error) {
+func decodeBase(contents []byte) (uuid string, h history, err error) {
 	stored, err := unpack[storedBase](contents)
 	if err != nil {
 		return "", h, err
 	}
-	for _, s := range stored.Schemas {
-		known[s.ID] = s
-	}
+	known := stored.Schemas
 	for _, header := range stored.Headers {
 		h.past = append(h.past, known.header(header))
 	}

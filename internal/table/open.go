@@ -27,7 +27,8 @@ func (s *Store) table(name string, o Options) *Table {
 	}
 }
 
-// Create makes an empty table, which must not exist, with one snapshot.
+// Create makes an empty table with one snapshot. It refuses to replace a table
+// that has had a commit since, but may be tried again after an error.
 func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
 	t := s.table(name, o)
 	first := &Header{
@@ -38,17 +39,27 @@ func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
 	t.head.Store(t.history.base)
 	t.nextChunk.Store(first.NextChunk)
 
-	err := s.fs.MkdirAll(t.dir)
-	if err == nil {
-		err = s.fs.SyncDir(s.tablesDir())
-	}
-	if err == nil {
-		err = t.writeBase(t.history)
-	}
-	if err != nil {
+	if err := t.create(); err != nil {
 		return nil, fmt.Errorf("create table %s: %w", name, err)
 	}
 	return t, nil
+}
+
+func (t *Table) create() error {
+	if err := t.fs.MkdirAll(t.dir); err != nil {
+		return err
+	}
+	names, err := t.fs.List(t.dir)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, commitSuffix) }) {
+		return fs.ErrExist
+	}
+	if err := t.fs.SyncDir(filepath.Dir(t.dir)); err != nil {
+		return err
+	}
+	return t.writeBase(t.history)
 }
 
 func (t *Table) writeBase(h history) error {
@@ -82,10 +93,40 @@ func (t *Table) load() error {
 	if err := t.fs.SyncDir(t.dir); err != nil {
 		return err
 	}
-	known := schemas{}
+	if err := t.loadBase(); err != nil {
+		return err
+	}
+	var others []string
+	folded := t.commitPath(number(t.history.base.ID))
+	for _, name := range names {
+		path := filepath.Join(t.dir, name)
+		if !strings.HasSuffix(name, commitSuffix) || path <= folded {
+			others = append(others, path)
+		} else if err := t.replay(path); err != nil {
+			return err
+		}
+	}
+	// The base is written only after the commit that asks for it.
+	if t.Head().Folded < number(t.history.base.ID) {
+		return missing(t.nextCommitPath())
+	}
+	t.nextChunk.Store(t.Head().NextChunk)
+	t.sweep()
+	t.removeLeftovers(others)
+	return nil
+}
+
+func missing(path string) error {
+	return fmt.Errorf("%s: %w: the file is missing", path, chunk.ErrDamaged)
+}
+
+func (t *Table) loadBase() error {
 	contents, err := disk.Read(t.fs, t.basePath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return missing(t.basePath())
+	}
 	if err == nil {
-		t.uuid, t.history, err = decodeBase(contents, known)
+		t.uuid, t.history, err = decodeBase(contents)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.basePath(), err)
@@ -96,32 +137,21 @@ func (t *Table) load() error {
 			t.files[p.ID] = newFile(p.Chunk, false)
 		}
 	}
-
-	var others []string
-	folded := t.commitPath(number(t.history.base.ID))
-	for _, name := range names {
-		path := filepath.Join(t.dir, name)
-		if !strings.HasSuffix(name, commitSuffix) || path <= folded {
-			others = append(others, path)
-		} else if err := t.replay(path, known); err != nil {
-			return err
-		}
-	}
-	t.nextChunk.Store(t.Head().NextChunk)
-	t.sweep()
-	t.removeLeftovers(others)
 	return nil
 }
 
-func (t *Table) replay(path string, known schemas) error {
-	if next := t.commitPath(number(t.Head().ID) + 1); path != next {
-		return fmt.Errorf("%s: %w: the file is missing", next, chunk.ErrDamaged)
+func (t *Table) replay(path string) error {
+	if next := t.nextCommitPath(); path != next {
+		return missing(next)
 	}
 	contents, err := disk.Read(t.fs, path)
 	if err != nil {
 		return err
 	}
-	c, err := decodeCommit(contents, known)
+	c, err := decodeCommit(contents, t.Head().Schema)
+	if err == nil && c.header.Parent != t.Head().ID {
+		err = fmt.Errorf("%w: it follows commit %d, and not %d", chunk.ErrDamaged, c.header.Parent, t.Head().ID)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -75,8 +75,10 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 			stored[e.Seq], seqs = append(stored[e.Seq], at), append(seqs, e.Seq)
 		}
 	}
-	pick := func(f schema.Field) bool { return sources == nil || slices.Contains(sources, f.Source) }
-	err := w.table.fetch(w.table.Head(), chunk.SeqsOf(seqs), pick, func(rows column.Rows, i int) {
+	pick := func(f schema.Field) bool {
+		return f.ID > schema.HeadersID && (sources == nil || slices.Contains(sources, f.Source))
+	}
+	err := w.table.Fetch(w.table.Head(), chunk.SeqsOf(seqs), pick, func(rows column.Rows, i int) {
 		row := rows.AppendRow(nil, i).Clone() // or it would hold its whole page
 		for _, at := range stored[uint64(rows.Seqs()[i])] {
 			out[at] = row
@@ -85,8 +87,8 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 	return out, err
 }
 
-// fetch calls found for each of the seqs that the snapshot's live chunks hold.
-func (t *Table) fetch(s *Snapshot, seqs chunk.Seqs, pick chunk.Pick, found func(rows column.Rows, i int)) error {
+// Fetch calls found for each of the seqs that the snapshot's live chunks hold.
+func (t *Table) Fetch(s *Snapshot, seqs chunk.Seqs, pick chunk.Pick, found func(rows column.Rows, i int)) error {
 	for _, p := range s.Lists[Live].Parts {
 		wanted := seqs.And(p.Seqs)
 		if wanted.IsZero() {

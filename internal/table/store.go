@@ -65,7 +65,7 @@ func (s *Store) identify() error {
 		err = json.Unmarshal(text, &marked)
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
 	if marked.Format != FormatVersion {
 		return fmt.Errorf("it has format %d and this frazil reads format %d: run a newer frazil", marked.Format, FormatVersion)

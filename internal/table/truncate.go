@@ -59,7 +59,7 @@ func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
 // clearLate deletes those of the rows just accepted that a truncate in another
 // partition has already overtaken.
 func (w *Writer) clearLate(rows column.Rows) {
-	if len(w.cutoffs) == 0 || rows.Len == 0 {
+	if len(w.cutoffs) == 0 || rows.Len == 0 || w.choice.Mode == schema.Append {
 		return
 	}
 	cleared := map[uint64]bool{}

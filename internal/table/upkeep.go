@@ -28,6 +28,7 @@ func (t *Table) Upkeep(ctx context.Context, catchingUp bool) (bool, error) {
 	}
 	j, ok := t.plan(head, catchingUp)
 	if !ok {
+		t.abandon(nil) // a quiet table has no next commit to remove its unwanted files
 		return false, nil
 	}
 	return true, t.run(ctx, j, head.Schema)

@@ -199,9 +199,7 @@ func (w *Writer) stage() error {
 
 // Close gives up what was not committed.
 func (w *Writer) Close() {
-	if len(w.staged) > 0 {
-		w.table.abandon(w.staged)
-	}
+	w.table.abandon(w.staged)
 	w.staged, w.spent = nil, true
 }
 
