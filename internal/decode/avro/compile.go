@@ -94,14 +94,16 @@ func (c *compiler) lookUp(name, namespace string) (*shape, error) {
 
 func (c *compiler) record(n *avro.SchemaNode) (*shape, error) {
 	s := c.define(n, leaf(opRecord, schema.Struct))
+	name := fullName(n)
+	namespace := name[:max(strings.LastIndexByte(name, '.'), 0)]
 	for i := range n.Fields {
-		field, err := c.shapeOf(&n.Fields[i].Type, n.Namespace)
+		field, err := c.shapeOf(&n.Fields[i].Type, namespace)
 		if err != nil {
 			return nil, err
 		}
 		s.Parts = append(s.Parts, part{Name: []byte(n.Fields[i].Name), Shape: field})
 	}
-	entry := fullName(n) == "io.confluent.connect.avro.MapEntry" || n.Props["connect.internal.type"] == "MapEntry"
+	entry := name == "io.confluent.connect.avro.MapEntry" || n.Props["connect.internal.type"] == "MapEntry"
 	if entry && len(s.Parts) == 2 && string(s.Parts[0].Name) == "key" && string(s.Parts[1].Name) == "value" {
 		c.entries[s] = true
 	}

@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -155,7 +154,6 @@ func (r *reader) blocks(s *shape, depth int) error {
 		return err
 	}
 	r.out.Close(at)
-	logical.RestorePlaceholder(r.out[at:])
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package jsonplan
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -9,8 +8,6 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
-
-var errNotEntry = errors.New("an entry of a map that is not a key and a value")
 
 // reader follows decoded JSON, whose depth has been checked already.
 type reader struct {
@@ -33,13 +30,11 @@ func (r *reader) value(s *Shape, v column.Value) error {
 		err = r.fields(s, v)
 	case s.Kind == schema.List && seen == schema.List:
 		err = r.list(s, v)
-	case s.Kind == schema.Map && seen.Nested():
+	case s.Kind == schema.Map && (seen == schema.Struct || seen == schema.List && areEntries(v)):
 		err = r.entries(s, v)
 	default:
 		r.out = append(r.out, v...)
-		if !retype(s, &r.out[at], r.scratch) {
-			return misfit(s, &v[0])
-		}
+		return r.leaf(s, at)
 	}
 	if err == nil && s.Conversion != nil {
 		r.out, err = s.Conversion.Convert(r.out, at, r.scratch)
@@ -47,12 +42,16 @@ func (r *reader) value(s *Shape, v column.Value) error {
 	return err
 }
 
-// misfit returns the error, if it is one, for a value that does not fit its shape.
-func misfit(s *Shape, n *column.Node) error {
-	if s.Wire.Loose || logical.IsPlaceholder(n) {
-		return nil
+// leaf gives the last value, which is plain JSON and starts at index at, the type of the shape.
+func (r *reader) leaf(s *Shape, at int) (err error) {
+	n := &r.out[at]
+	switch fits := retype(s, n, r.scratch); {
+	case fits && s.Conversion != nil:
+		r.out, err = s.Conversion.Convert(r.out, at, r.scratch)
+	case !fits && !s.Wire.Loose && !logical.IsPlaceholder(n):
+		err = fmt.Errorf("a JSON %s that is not the %s which the schema declares", jsonType(n), s.Kind)
 	}
-	return fmt.Errorf("a JSON %s that is not the %s which the schema declares", jsonType(n), s.Kind)
+	return err
 }
 
 // optionFor returns the part of a union that takes n, if s is a union and has one.
@@ -158,7 +157,6 @@ func (r *reader) list(s *Shape, v column.Value) error {
 		}
 	}
 	r.out.Close(at)
-	logical.RestorePlaceholder(r.out[at:])
 	return nil
 }
 
@@ -166,13 +164,16 @@ func (r *reader) list(s *Shape, v column.Value) error {
 func (r *reader) entries(s *Shape, v column.Value) (err error) {
 	at := r.open(schema.Map)
 	for entry := range v.Parts() {
-		key, value := column.Value{column.Text(entry[0].Name)}, entry
+		value := entry
 		if v[0].Kind == schema.List {
-			if key, value = splitEntry(entry); key == nil || value == nil {
-				return errNotEntry
-			}
+			var key column.Value
+			key, value = splitEntry(entry)
+			err = r.unnamed(s.Parts[0].Shape, key)
+		} else {
+			r.out = append(r.out, column.Text(entry[0].Name))
+			err = r.leaf(s.Parts[0].Shape, len(r.out)-1)
 		}
-		if err := r.unnamed(s.Parts[0].Shape, key); err != nil {
+		if err != nil {
 			return err
 		}
 		if err := r.unnamed(s.Parts[1].Shape, value); err != nil {
@@ -190,6 +191,15 @@ func (r *reader) unnamed(s *Shape, v column.Value) error {
 	}
 	r.out[at].Name = nil
 	return nil
+}
+
+func areEntries(list column.Value) bool {
+	for entry := range list.Parts() {
+		if key, value := splitEntry(entry); key == nil || value == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // splitEntry reads Connect's [key, value] and Confluent's {"key":…, "value":…}.

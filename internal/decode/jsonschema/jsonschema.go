@@ -87,10 +87,10 @@ func (c *compiler) shapeOf(alternatives []*node) *jsonplan.Shape {
 
 // saysMore reports whether n does more than bring in other schemas, or allow null.
 func saysMore(n *node) bool {
-	if n.get("type") != nil {
-		return ownTypes(n) != 0
+	if own := ownTypes(n); own != anything {
+		return own != 0
 	}
-	return slices.ContainsFunc([]string{"properties", "additionalProperties", "items", "format", "connect.type", "enum"},
+	return slices.ContainsFunc([]string{"properties", "additionalProperties", "items", "format", "connect.type"},
 		func(keyword string) bool { return n.get(keyword) != nil })
 }
 
@@ -124,7 +124,7 @@ func (c *compiler) fill(s *jsonplan.Shape, allowed types, schemas []*node) {
 func agreed(schemas []*node, path ...string) string {
 	found := map[string]bool{}
 	for _, n := range schemas {
-		typed := n.get("type") != nil
+		typed := ownTypes(n) != anything
 		for _, keyword := range path {
 			n = n.get(keyword)
 		}

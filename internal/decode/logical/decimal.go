@@ -70,6 +70,14 @@ func OwnDecimal(unscaled []byte, scale int32, scratch *plan.Scratch) (column.Nod
 	return fromUnscaled(unscaled, int64(scale), &schema.Type{}, scratch)
 }
 
+// ParseDecimal returns the number that text spells, with the least precision
+// and scale that hold it, or as a string past 38 digits. It reports whether the
+// text is a number.
+func ParseDecimal(text []byte, scratch *plan.Scratch) (column.Node, bool) {
+	n, err := fromText(text, &schema.Type{}, scratch)
+	return n, err == nil
+}
+
 // declared returns the type for a source's decimal, or null if there is none.
 // Unlike Iceberg, sources allow a scale that is negative or above the precision.
 func declared(precision, scale int64) schema.Type {
@@ -150,7 +158,7 @@ func fromDigits(negative bool, digits []byte, scale int64, t *schema.Type, scrat
 	for _, d := range digits {
 		unscaled = unscaled.Mul(decimal128.FromU64(10)).Add(decimal128.FromU64(uint64(d - '0')))
 	}
-	if unscaled = unscaled.IncreaseScaleBy(int32(places - scale)); negative {
+	if unscaled = unscaled.Mul(decimal128.GetScaleMultiplier(int(places - scale))); negative {
 		unscaled = unscaled.Negate()
 	}
 	return column.Decimal(unscaled, uint8(max(whole+places, 1)), uint8(places))

@@ -84,20 +84,3 @@ func Connect[W any](s *plan.Shape[W], name Name) *plan.Conversion {
 func hasField[W any](s *plan.Shape[W], name string, kind schema.Kind) bool {
 	return slices.ContainsFunc(s.Parts, func(p plan.Part[W]) bool { return string(p.Name) == name && p.Kind == kind })
 }
-
-// RestorePlaceholder undoes the conversion of the elements of a list that
-// spells Placeholder, one byte each, as Debezium does for an array of dates.
-func RestorePlaceholder(list column.Value) {
-	elements := list[1:]
-	if len(elements) != len(Placeholder) {
-		return
-	}
-	for i := range elements {
-		if elements[i].Kind != schema.Date || elements[i].Int != int64(Placeholder[i]) {
-			return
-		}
-	}
-	for i := range elements {
-		elements[i].Kind = schema.Int
-	}
-}

@@ -66,7 +66,7 @@ func Instant(kind schema.Kind, seconds, nanos int64) (column.Node, error) {
 	if seconds < -maxSeconds || seconds > maxSeconds || nanos < 0 || nanos >= 1e9 {
 		return column.Node{}, errTimeRange
 	}
-	n := column.Node{Kind: kind, Int: seconds*1e6 + nanos/1e3}
+	n := column.Node{Kind: kind, Int: seconds*1e6 + nanos/1e3, High: column.BeyondNanos}
 	if n.Int >= math.MinInt64/1000 && n.Int < math.MaxInt64/1000 {
 		n.High = seconds*1e9 + nanos
 	}

@@ -54,7 +54,13 @@ func (l *linker) link(path string) (protoreflect.FileDescriptor, error) {
 			return nil, err
 		}
 	}
-	file, err := protodesc.FileOptions{AllowUnresolvable: true}.New(source, &l.files)
+	lenient := protodesc.FileOptions{AllowUnresolvable: true}
+	file, err := lenient.New(source, &l.files)
+	if err == nil && file.Syntax() == protoreflect.Editions {
+		// A message's encoding applies only to fields already known to be messages, and
+		// source does not say which of its names are.
+		file, err = lenient.New(protodesc.ToFileDescriptorProto(file), &l.files)
+	}
 	if err != nil {
 		return nil, err
 	}
