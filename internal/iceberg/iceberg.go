@@ -58,7 +58,7 @@ func (t Table) Render(s *table.Snapshot, f File, size Sizer) ([]byte, error) {
 	case DataManifest, DeleteManifest:
 		for _, m := range t.manifests(list) {
 			if m.file == f {
-				return t.manifestFile(m, size)
+				return t.manifestFile(m, t.View.Schema(s.Schema), size)
 			}
 		}
 	case PositionDeletes, DeletionVector:

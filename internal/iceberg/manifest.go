@@ -74,18 +74,6 @@ func (m *manifest) add(e entry) {
 // adds reports whether the entry came with the commit that made the manifest.
 func (m manifest) adds(e entry) bool { return e.added == m.file.Commit }
 
-// schema returns the newest schema among the chunks. The snapshot's would not
-// do: it can change while the manifest does not.
-func (m manifest) schema() *schema.Schema {
-	newest := m.entries[0].part.Schema
-	for _, e := range m.entries {
-		if e.part.Schema.ID > newest.ID {
-			newest = e.part.Schema
-		}
-	}
-	return newest
-}
-
 var entrySchemas = map[Version]string{V2: entrySchema(V2), V3: entrySchema(V3)}
 
 func entrySchema(v Version) string {
@@ -125,8 +113,10 @@ const (
 	contentDeletes = 1
 )
 
-func (t Table) manifestFile(m manifest, size Sizer) ([]byte, error) {
+// manifestFile renders m under s, which is the same in every snapshot that has m.
+func (t Table) manifestFile(m manifest, s *schema.Schema, size Sizer) ([]byte, error) {
 	var records avro
+	kinds := fieldKinds(s)
 	for _, e := range m.entries {
 		if m.adds(e) {
 			records.long(statusAdded)
@@ -137,7 +127,7 @@ func (t Table) manifestFile(m manifest, size Sizer) ([]byte, error) {
 			records.optionalLong(int64(e.added), true)
 		}
 		if e.file.Kind == Data {
-			t.appendDataFile(&records, e)
+			t.appendDataFile(&records, e, promoted(e.part.Stats, kinds))
 			continue
 		}
 		bytes, err := size(e.file)
@@ -146,7 +136,7 @@ func (t Table) manifestFile(m manifest, size Sizer) ([]byte, error) {
 		}
 		t.appendDeleteFile(&records, e, bytes)
 	}
-	s, content := m.schema(), "data"
+	content := "data"
 	if m.file.Kind == DeleteManifest {
 		content = "deletes"
 	}
@@ -160,13 +150,13 @@ func (t Table) manifestFile(m manifest, size Sizer) ([]byte, error) {
 	}, len(m.entries), records), nil
 }
 
-func (t Table) appendDataFile(a *avro, e entry) {
+func (t Table) appendDataFile(a *avro, e entry, stats []chunk.Stat) {
 	a.long(contentData)
 	a.string(t.URL(e.file))
 	a.string("PARQUET")
 	a.long(e.rows)
 	a.long(e.part.Bytes)
-	appendStats(a, e.part.Stats, e.rows)
+	appendStats(a, stats, e.rows)
 	a.present(false) // referenced_data_file
 	if t.Version == V3 {
 		a.optionalLong(e.part.FirstRow, true)
@@ -195,24 +185,4 @@ func (t Table) appendDeleteFile(a *avro, e entry, bytes int64) {
 		a.optionalLong(vectorOffset, true)
 		a.optionalLong(vectorLength(bytes, target, e.rows), true)
 	}
-}
-
-// appendStats appends a file's value counts, null counts and bounds. The bounds
-// of a promoted column keep the width that they were written with, as the
-// specification has it: readers tell the type by the length.
-func appendStats(a *avro, stats []chunk.Stat, rows int64) {
-	var (
-		values, nulls []metric[int64]
-		lower, upper  []metric[[]byte]
-	)
-	for _, s := range stats {
-		values, nulls = append(values, metric[int64]{s.ID, rows}), append(nulls, metric[int64]{s.ID, s.Nulls})
-		if s.Lower != nil && s.Upper != nil {
-			lower, upper = append(lower, metric[[]byte]{s.ID, s.Lower}), append(upper, metric[[]byte]{s.ID, s.Upper})
-		}
-	}
-	appendMetrics(a, values, (*avro).long)
-	appendMetrics(a, nulls, (*avro).long)
-	appendMetrics(a, lower, (*avro).bytes)
-	appendMetrics(a, upper, (*avro).bytes)
 }

@@ -56,7 +56,8 @@ type Snapshot struct {
 type List struct {
 	Parts []Part
 	// Changed is the id of the last commit that added or retired a chunk of each
-	// size class. What describes the large chunks can outlast many commits.
+	// size class, or changed the schema that they are read under. What describes
+	// the large chunks can outlast many commits.
 	Changed [Classes]uint64
 }
 
@@ -116,6 +117,9 @@ func (s *Snapshot) apply(c *commit) (*Snapshot, [Views]Totals) {
 	var totals [Views]Totals
 	for v := range View(Views) {
 		next.Lists[v] = s.Lists[v].apply(c, v, &totals[v])
+		if v.Schema(next.Schema).ID != v.Schema(s.Schema).ID {
+			next.Lists[v].Changed = [Classes]uint64{next.ID, next.ID}
+		}
 	}
 	return next, totals
 }

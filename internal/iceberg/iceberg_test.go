@@ -1,0 +1,97 @@
+package iceberg
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+func seqs(from, to, step uint64) chunk.Seqs {
+	var out []uint64
+	for seq := from; seq < to; seq += step {
+		out = append(out, seq)
+	}
+	return chunk.SeqsOf(out)
+}
+
+// sample returns a snapshot whose live view has every kind of file.
+func sample() *table.Snapshot {
+	columns := schema.New().Widen(schema.StructOf(
+		schema.Field{Source: "id", Type: schema.Of(schema.Int)},
+		schema.Field{Source: "tags", Type: schema.MapOf(schema.Of(schema.String), schema.ListOf(schema.DecimalOf(9, 2)))},
+	))
+	stats := []chunk.Stat{{ID: 101, Nulls: 1, Lower: []byte{1, 0, 0, 0}, Upper: []byte{9, 0, 0, 0}}}
+	part := func(id uint64, rows chunk.Seqs, base, recent table.Dead) table.Part {
+		return table.Part{Base: base, Recent: recent, Chunk: &chunk.Chunk{
+			ID: id, Schema: columns, Seqs: rows, Rows: rows.Len(), Bytes: 1000, Stats: stats, Added: id + 1, FirstRow: int64(rows.Min()),
+		}}
+	}
+	s := &table.Snapshot{Header: &table.Header{
+		ID: 5, Parent: 4, Millis: 1_800_000_000_000, Cause: table.Ingest, Schema: columns, FirstRow: 400_000, NextRow: 400_010,
+		Progress: table.Progress{Source: "orders", Positions: []table.Position{{Offset: 7}, {Offset: 9}}},
+	}}
+	s.Totals[table.Live] = table.Totals{Chunks: 3, Rows: 300_010, Dead: 20_010, DeadChunks: 1, DeadSets: 2, AddedChunks: 1, AddedDead: 10}
+	s.Lists[table.Live] = table.List{Changed: [...]uint64{5, 3}, Parts: []table.Part{
+		part(1, seqs(0, 200_000, 2), table.Dead{Seqs: seqs(0, 200_000, 10), At: 4}, table.Dead{Seqs: seqs(2, 100, 10), At: 5}),
+		part(2, seqs(200_000, 400_000, 1), table.Dead{}, table.Dead{}),
+		part(4, seqs(400_000, 400_010, 1), table.Dead{}, table.Dead{}),
+	}}
+	return s
+}
+
+// Readers cache files by path, across upgrades of Frazil. If this test fails, a
+// change to this package or to a library has changed the bytes of a file: give
+// renderer a new value, and add its digest here.
+func TestTheRendererVersionFixesTheBytes(t *testing.T) {
+	digests := map[string]string{"r1": "12265263ec0b290d2ec199d3dca926dae1f6aa1f42f4999f0cd86f8890cf4a8f"}
+
+	s, digest := sample(), sha256.New()
+	for _, version := range []Version{V2, V3} {
+		served := Table{Location: "s3://bucket/orders", UUID: "c5a7e2f0-0000-4000-8000-000000000000", View: table.Live, Version: version}
+		var size Sizer
+		size = func(f File) (int64, error) {
+			bytes, err := served.Render(s, f, size)
+			digest.Write(bytes)
+			return int64(len(bytes)), err
+		}
+		_, err := size(File{Kind: ManifestList, Commit: s.ID})
+		require.NoError(t, err)
+		digest.Write(served.AppendMetadata(nil, NewState([]*table.Header{s.Header}, true)))
+	}
+	require.Equal(t, digests[renderer], fmt.Sprintf("%x", digest.Sum(nil)))
+}
+
+func TestAThousandSnapshotsStayUnderAMegabyte(t *testing.T) {
+	h := sample().Header
+	h.ID, h.Parent = 10_000_001, 10_000_000
+	h.Totals[table.Log] = table.Totals{Chunks: 100, Bytes: 1e11, Rows: 1e9, AddedChunks: 2, AddedRows: 1000}
+	h.Progress = table.Progress{Source: "shop.public.orders", Positions: slices.Repeat([]table.Position{{Offset: 1e8}}, 12)}
+	log := Table{Location: "s3://frazil-0123456789abcdef/shop_public_orders/c5a7e2f0/log/v3", View: table.Log, Version: V3}
+
+	metadata := log.AppendMetadata(nil, NewState(slices.Repeat([]*table.Header{h}, 1000), false))
+	require.True(t, json.Valid(metadata))
+	require.Less(t, len(metadata), 1_000_000)
+	t.Log(len(metadata), "bytes")
+}
+
+func TestEveryPathParses(t *testing.T) {
+	for _, n := range []uint64{0, 1, 1<<48 | 12, math.MaxInt64} {
+		for _, f := range []File{
+			{Data, n, 0}, {Metadata, 0, n}, {StaleMetadata, 0, n}, {ManifestList, 0, n},
+			{DataManifest, 2, n}, {DeleteManifest, 1, n}, {PositionDeletes, n, 7}, {DeletionVector, 7, n},
+		} {
+			parsed, ok := ParsePath(f.Path())
+			require.True(t, ok, f.Path())
+			require.Equal(t, f, parsed)
+		}
+	}
+}

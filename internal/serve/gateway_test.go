@@ -1,0 +1,222 @@
+// These tests put the catalog and the S3 endpoint over a real table, and read
+// it as an engine does.
+package serve_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/serve/catalog"
+	"github.com/frazil-io/frazil/internal/serve/objects"
+	"github.com/frazil-io/frazil/internal/serve/s3"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	bucket     = "frazil-test"
+	ampleCache = 64 << 20
+	// largeRows is enough rows to put a chunk in the large size class.
+	largeRows = 70_000
+)
+
+var options = table.Options{History: time.Hour, LogRetention: 7 * 24 * time.Hour, MaxSnapshots: 1000}
+
+// gateway serves one keyed table, orders, and keeps a model of its views.
+type gateway struct {
+	tb      testing.TB
+	url     string
+	dir     string
+	millis  atomic.Int64 // the table's clock
+	mux     atomic.Pointer[http.ServeMux]
+	objects *objects.Store
+	store   *table.Store
+	table   *table.Table
+	writer  *table.Writer
+	model   model
+
+	// What the next load finds.
+	stale   string
+	loadErr error
+}
+
+// model holds the rows of each view as "key@offset". The log's keys are its rows.
+type model [table.Views]map[string]string
+
+func (m model) rows(v table.View) []string { return slices.Sorted(maps.Values(m[v])) }
+
+func (m model) clone() (out model) {
+	for v := range m {
+		out[v] = map[string]string{}
+		maps.Copy(out[v], m[v])
+	}
+	return out
+}
+
+func newGateway(tb testing.TB) *gateway {
+	g := &gateway{tb: tb, dir: tb.TempDir(), model: model{}.clone()}
+	g.millis.Store(time.Now().Add(-time.Minute).UnixMilli())
+	g.open(ampleCache, func() (*table.Table, error) {
+		return g.store.Create("orders", options, table.Progress{Source: "shop.orders", Positions: make([]table.Position, 2)})
+	})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.mux.Load().ServeHTTP(w, r) }))
+	g.url = server.URL
+	tb.Cleanup(func() {
+		server.Close()
+		g.close()
+	})
+	return g
+}
+
+func (g *gateway) open(cacheBytes int64, find func() (*table.Table, error)) {
+	var err error
+	g.store, err = table.OpenStore(disk.OS{}, g.dir, func() time.Time { return time.UnixMilli(g.millis.Load()) })
+	require.NoError(g.tb, err)
+	g.table, err = find()
+	require.NoError(g.tb, err)
+	g.writer, err = g.table.NewWriter(g.tb.Context())
+	require.NoError(g.tb, err)
+	g.serve(cacheBytes, "")
+}
+
+// serve starts the servers anew, with an empty cache.
+func (g *gateway) serve(cacheBytes int64, advertise string) {
+	mux := http.NewServeMux()
+	g.objects = objects.New(g, bucket, cacheBytes)
+	catalog.New(g, g.objects, advertise).Register(mux)
+	s3.New(g.objects).Register(mux)
+	g.mux.Store(mux)
+}
+
+func (g *gateway) close() {
+	g.writer.Close()
+	require.NoError(g.tb, g.store.Close())
+}
+
+func (g *gateway) restart(cacheBytes int64) {
+	g.close()
+	g.open(cacheBytes, func() (*table.Table, error) {
+		return g.store.Open("orders", func(string) table.Options { return options })
+	})
+}
+
+func (g *gateway) Names(context.Context) []string { return []string{"orders"} }
+
+func (g *gateway) Table(name string) (*table.Table, bool) { return g.table, name == "orders" }
+
+func (g *gateway) Load(_ context.Context, name string) (table.Loaded, error) {
+	if name != "orders" {
+		return table.Loaded{}, table.ErrNoTable
+	}
+	return table.Loaded{Table: g.table, Snapshot: g.table.Head(), Stale: g.stale}, g.loadErr
+}
+
+func (g *gateway) wait(d time.Duration) { g.millis.Add(d.Milliseconds()) }
+
+func (g *gateway) upkeep() {
+	for more := true; more; {
+		var err error
+		more, err = g.table.Upkeep(g.tb.Context(), false)
+		require.NoError(g.tb, err)
+	}
+}
+
+// change is a record. Only an upsert has fields.
+type change struct {
+	op     schema.Op
+	key    int
+	fields column.Value
+}
+
+func each(op schema.Op, from, to int) []change {
+	var out []change
+	for key := from; key < to; key++ {
+		c := change{op: op, key: key}
+		if op == schema.Upsert {
+			c.fields = field("id", column.Node{Kind: schema.Int, Int: int64(key)})
+		}
+		out = append(out, c)
+	}
+	return out
+}
+
+func upserts(from, to int) []change { return each(schema.Upsert, from, to) }
+func deletes(from, to int) []change { return each(schema.Delete, from, to) }
+func rejects(from, to int) []change { return each(schema.Reject, from, to) }
+
+// upsert is a record with the fields, and no id.
+func upsert(key int, fields ...column.Value) []change {
+	return []change{{schema.Upsert, key, slices.Concat(fields...)}}
+}
+
+// field returns a named value: the node, and the values within it.
+func field(name string, n column.Node, within ...column.Value) column.Value {
+	n.Name = []byte(name)
+	v := append(column.Value{n}, slices.Concat(within...)...)
+	v.Close(0)
+	return v
+}
+
+func (c change) value() column.Value { return field("", column.Node{Kind: schema.Struct}, c.fields) }
+
+// commit makes the changes one commit, and returns its header.
+func (g *gateway) commit(changes ...[]change) *table.Header {
+	all := slices.Concat(changes...)
+	batch := column.Batch{Schema: g.writer.Schema()}
+	for _, c := range all {
+		seen, err := c.value().Type()
+		require.NoError(g.tb, err)
+		batch.Schema = batch.Schema.Widen(seen)
+	}
+	var builders [schema.Ops]*column.Builder
+	for op := range builders {
+		builders[op] = column.NewBuilder(batch.Schema.For(schema.Op(op)), len(all))
+	}
+	for _, c := range all {
+		key, offset := fmt.Sprint(c.key), g.writer.Progress.Positions[0].Offset
+		g.writer.Progress.Positions[0].Offset++
+		require.True(g.tb, builders[c.op].Set(c.value()))
+		builders[c.op].End(&column.Record{Offset: offset}, []byte(key))
+		batch.Ops = append(batch.Ops, c.op)
+		g.model.apply(c.op, key, fmt.Sprintf("%s@%d", key, offset))
+	}
+	for op, b := range builders {
+		batch.Rows[op] = b.Finish()
+	}
+	g.wait(10 * time.Millisecond)
+	require.NoError(g.tb, g.writer.Append(g.tb.Context(), batch, schema.Choice{Mode: schema.Keyed}))
+	require.NoError(g.tb, g.writer.Commit())
+	return g.table.Head().Header
+}
+
+func (m model) apply(op schema.Op, key, row string) {
+	switch op {
+	case schema.Upsert:
+		m[table.Live][key], m[table.Log][row] = row, row
+		delete(m[table.Deleted], key)
+	case schema.Delete:
+		m[table.Deleted][key], m[table.Log][row] = row, row
+		delete(m[table.Live], key)
+	default:
+		m[table.Rejected][row] = row
+	}
+}
+
+// startOver empties the table under a new epoch.
+func (g *gateway) startOver() {
+	g.writer.Close()
+	require.NoError(g.tb, g.table.Restart(g.writer.Progress))
+	g.model = model{}.clone()
+	g.restart(ampleCache)
+}
