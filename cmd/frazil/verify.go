@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+type verifyCommand struct {
+	client
+	Tables []string `arg:"" name:"table" help:"Tables to verify."`
+}
+
+func (c *verifyCommand) Run(ctx context.Context) error {
+	var failed []string
+	for _, name := range c.Tables {
+		v, err := call[status.Verdict](ctx, c.client, http.MethodPost, tablePath(name, "/verify"))
+		if err != nil {
+			return err
+		}
+		outcome := "ok"
+		if v.Differences > 0 {
+			outcome, failed = fmt.Sprintf("%d differences", v.Differences), append(failed, v.Table)
+		}
+		fmt.Printf("%s: %s. Checked %d chunks, read %d records, and compared %d rows", v.Table, outcome, v.Chunks, v.Records, v.Compared)
+		if v.Unchecked > 0 {
+			fmt.Printf(". Kafka no longer has the records of %d more", v.Unchecked)
+		}
+		fmt.Println(".")
+		for _, example := range v.Examples {
+			fmt.Println("  " + example)
+		}
+	}
+	if len(failed) > 0 {
+		return fmt.Errorf("differences in %s", strings.Join(failed, ", "))
+	}
+	return nil
+}

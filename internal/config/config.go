@@ -1,0 +1,110 @@
+// Package config holds the gateway's settings. Each field is a flag, a FRAZIL_
+// variable and a key of the file at once: docs/settings.md lists them.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+)
+
+// Config is the settings of one gateway.
+type Config struct {
+	Topics    string `yaml:"topics" placeholder:"REGEX" help:"Topics to serve. The default is all but internal ones."`
+	Data      string `yaml:"data" default:"frazil-data" placeholder:"DIR" help:"Directory that holds the tables (${default})."`
+	Listen    string `yaml:"listen" default:"127.0.0.1:8181" help:"Address of the catalog, the S3 endpoint and the API."`
+	Advertise string `yaml:"advertise" placeholder:"URL" help:"Address at which engines reach the gateway, if not the one that they ask."`
+	Insecure  bool   `yaml:"insecure" help:"Listen beyond loopback, where anyone who connects can read every table."`
+
+	RenderCache Size `yaml:"render_cache" default:"128MiB" help:"Memory for rendered Iceberg files."`
+	LogFormat   Word `yaml:"log_format" default:"text" help:"text or json."`
+	LogLevel    Word `yaml:"log_level" default:"info" help:"debug, info, warn or error."`
+
+	Kafka    `yaml:",inline" group:"Kafka"`
+	Registry `yaml:",inline" group:"Schema registry"`
+	Defaults `yaml:",inline" group:"Defaults for every table"`
+
+	// Tables maps patterns to the settings of the tables that they match.
+	Tables ast.Node `yaml:"tables" kong:"-"`
+
+	topics *regexp.Regexp // nil for the default
+	rules  []rule
+}
+
+// Read sets what the file sets, and leaves the rest.
+func (c *Config) Read(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
+	file, err := parser.ParseBytes(bytes.TrimPrefix(text, []byte("\ufeff")), 0)
+	for i := 0; err == nil && i < len(file.Docs); i++ {
+		if body := file.Docs[i].Body; body != nil {
+			err = yaml.NodeToValue(body, c, yaml.Strict())
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, oneLine(err))
+	}
+	return nil
+}
+
+// oneLine leaves out the excerpt that a YAML error comes with, which may hold
+// a secret.
+func oneLine(err error) error {
+	var located yaml.Error
+	if errors.As(err, &located) && located.GetToken() != nil {
+		return fmt.Errorf("line %d: %s", located.GetToken().Position.Line, located.GetMessage())
+	}
+	return err
+}
+
+// Check finds the mistakes in complete settings, and makes them ready for use.
+func (c *Config) Check() error {
+	for _, check := range []func() error{c.Kafka.check, c.checkListen, c.checkAdvertise, c.checkLog, c.compileTopics, c.Defaults.check, c.compileRules} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Config) checkListen() error {
+	address, err := net.ResolveTCPAddr("tcp", c.Listen)
+	switch {
+	case err != nil:
+		return fmt.Errorf("--listen: %w: give HOST:PORT, such as 127.0.0.1:8181", err)
+	case !address.IP.IsLoopback() && !c.Insecure:
+		return fmt.Errorf("--listen %s would let anyone on the network read every table: listen on 127.0.0.1, or add --insecure", c.Listen)
+	}
+	return nil
+}
+
+func (c *Config) checkAdvertise() error {
+	c.Advertise = strings.TrimRight(c.Advertise, "/")
+	if u, err := url.Parse(c.Advertise); c.Advertise != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("--advertise must be a URL, such as http://frazil.example:8181")
+	}
+	return nil
+}
+
+func (c *Config) checkLog() error {
+	return errors.Join(oneOf("log_format", c.LogFormat, "text", "json"), oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"))
+}
+
+func oneOf(setting string, value Word, choices ...string) error {
+	if !slices.Contains(choices, string(value)) {
+		return fmt.Errorf("%s is %q: choose one of %s", setting, value, strings.Join(choices, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+
+	"github.com/frazil-io/frazil/internal/decode/confluent"
+)
+
+// Registry says how to reach a Confluent-compatible schema registry.
+type Registry struct {
+	SchemaRegistry         string `yaml:"schema_registry" placeholder:"URL" help:"Registry for Avro, Protobuf and JSON Schema."`
+	SchemaRegistryUser     string `yaml:"schema_registry_user" placeholder:"NAME" help:"User for basic authentication."`
+	SchemaRegistryPassword string `yaml:"schema_registry_password" placeholder:"SECRET" help:"Password for basic authentication."`
+	SchemaRegistryToken    string `yaml:"schema_registry_token" placeholder:"SECRET" help:"Bearer token."`
+	SchemaRegistryCA       string `yaml:"schema_registry_ca" placeholder:"FILE" help:"PEM certificates to trust in place of the system's."`
+	SchemaRegistryCert     string `yaml:"schema_registry_cert" placeholder:"FILE" help:"PEM certificate for mutual TLS."`
+	SchemaRegistryKey      string `yaml:"schema_registry_key" placeholder:"FILE" help:"PEM key of that certificate."`
+}
+
+// OpenRegistry returns a client of the registry, or nil if none is set.
+func (r *Registry) OpenRegistry() (*confluent.Registry, error) {
+	if r.SchemaRegistry == "" {
+		return nil, nil
+	}
+	secure, err := clientTLS(r.SchemaRegistryCA, r.SchemaRegistryCert, r.SchemaRegistryKey)
+	var registry *confluent.Registry
+	if err == nil {
+		registry, err = confluent.New(confluent.Options{
+			URL: r.SchemaRegistry, Username: r.SchemaRegistryUser, Password: r.SchemaRegistryPassword,
+			Token: r.SchemaRegistryToken, TLS: secure,
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--schema-registry: %w", err)
+	}
+	return registry, nil
+}
+
+// clientTLS reads PEM files, of which any may be left out.
+func clientTLS(ca, cert, key string) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if ca != "" {
+		pem, err := os.ReadFile(ca)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", ca)
+		}
+	}
+	if cert != "" || key != "" {
+		pair, err := tls.LoadX509KeyPair(cert, key)
+		if err != nil {
+			return nil, fmt.Errorf("client certificate and key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

@@ -1,0 +1,156 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// Defaults are the table settings that may also be given for all tables.
+type Defaults struct {
+	MaxWait        Duration `yaml:"max_wait" default:"30s" help:"How long a load waits for the table to catch up."`
+	OnStale        Word     `yaml:"on_stale" default:"serve" help:"After that, serve the last snapshot marked stale, or fail."`
+	History        Duration `yaml:"history" default:"1h" help:"How long a snapshot stays readable after it stops being current."`
+	LogRetention   Duration `yaml:"log_retention" default:"7d" help:"How long a keyed table keeps its log and its deleted keys."`
+	Retention      Duration `yaml:"retention" default:"0" help:"How long append tables keep rows, and all tables keep rejects. 0 is for good."`
+	MaxSnapshots   int      `yaml:"max_snapshots" default:"1000" help:"How many snapshots the log view lists."`
+	OnError        Word     `yaml:"on_error" default:"reject" help:"reject a record that does not decode, or pause the table there."`
+	OnTypeConflict Word     `yaml:"on_type_conflict" default:"widen" help:"widen a column that a value does not fit, or reject the record."`
+	MaxRecordBytes Size     `yaml:"max_record_bytes" default:"16MiB" help:"Larger records are rejected."`
+	MaxDepth       int      `yaml:"max_depth" default:"64" help:"Records with more levels of nesting are rejected."`
+	MaxColumns     int      `yaml:"max_columns" default:"2000" help:"Records that would give a table more columns are rejected."`
+}
+
+// Table is the settings of one table.
+type Table struct {
+	Defaults `yaml:",inline"`
+
+	Name           string            `yaml:"name"`
+	Mode           Word              `yaml:"mode"`
+	Key            List              `yaml:"key"`
+	OrderBy        string            `yaml:"order_by"`
+	Format         Word              `yaml:"format"`
+	DescriptorFile string            `yaml:"descriptor_file"`
+	Message        string            `yaml:"message"`
+	Placeholder    string            `yaml:"placeholder"`
+	Columns        map[string]string `yaml:"columns"`
+}
+
+// rule is one entry under tables.
+type rule struct {
+	pattern  string
+	settings ast.Node
+}
+
+func (r rule) matches(name string) bool {
+	ok, _ := path.Match(r.pattern, name) // compileRules has checked the pattern
+	return ok
+}
+
+// over returns t with what the rule sets. Column types add up.
+func (r rule) over(t Table) (Table, error) {
+	before := t.Columns
+	t.Columns = nil
+	if r.settings.Type() != ast.NullType {
+		if err := yaml.NodeToValue(r.settings, &t, yaml.Strict()); err != nil {
+			return t, oneLine(err)
+		}
+	}
+	columns := map[string]string{}
+	maps.Copy(columns, before)
+	maps.Copy(columns, t.Columns)
+	t.Columns = columns
+	return t, nil
+}
+
+func (c *Config) compileRules() error {
+	if c.Tables == nil || c.Tables.Type() == ast.NullType {
+		return nil
+	}
+	entries, ok := c.Tables.(ast.MapNode)
+	if !ok {
+		return atLine(c.Tables, errors.New("tables must map patterns to settings, as in `orders: {mode: keyed}`"))
+	}
+	for all := entries.MapRange(); all.Next(); {
+		r := rule{pattern: all.Key().GetToken().Value, settings: all.Value()}
+		t, err := r.over(Table{Defaults: c.Defaults})
+		if err != nil {
+			return fmt.Errorf("tables.%s: %w", r.pattern, err)
+		}
+		if _, err = path.Match(r.pattern, ""); err == nil {
+			err = t.check()
+		}
+		if err != nil {
+			return fmt.Errorf("tables.%s: %w", r.pattern, atLine(all.Key(), err))
+		}
+		c.rules = append(c.rules, r)
+	}
+	return nil
+}
+
+// Table returns the settings of a topic's table. Every rule whose pattern
+// matches the topic or the table's name applies, later ones over earlier.
+func (c *Config) Table(topic string) Table {
+	t := Table{Defaults: c.Defaults, Name: PlainName(topic)}
+	for _, r := range c.rules {
+		if r.matches(topic) || r.matches(PlainName(topic)) || r.matches(t.Name) {
+			t, _ = r.over(t) // compileRules has decoded it once
+		}
+	}
+	t.Name = PlainName(cmp.Or(t.Name, topic))
+	return t
+}
+
+func (d *Defaults) check() error {
+	switch {
+	case d.History <= 0 || d.LogRetention <= 0:
+		return errors.New("history and log_retention must be more than 0")
+	case min(d.MaxSnapshots, d.MaxDepth, d.MaxColumns, int(d.MaxRecordBytes)) < 1:
+		return errors.New("max_snapshots, max_depth, max_columns and max_record_bytes must be at least 1")
+	}
+	return cmp.Or(
+		oneOf("on_stale", d.OnStale, "serve", "fail"),
+		oneOf("on_error", d.OnError, "reject", "pause"),
+		oneOf("on_type_conflict", d.OnTypeConflict, "widen", "reject"))
+}
+
+func (t *Table) check() error {
+	const longestName = 249 // as for a topic
+	if name := strings.ToLower(t.Name); name != PlainName(name) || len(name) > longestName {
+		return fmt.Errorf("name %q must be up to %d of a-z, 0-9 and _, as in %q", t.Name, longestName, PlainName(name))
+	}
+	if err := t.Defaults.check(); err != nil {
+		return err
+	}
+	_, err := decode.New(t.Decoding())
+	return err
+}
+
+// Decoding returns what the settings say about turning records into rows.
+func (t *Table) Decoding() decode.Options {
+	return decode.Options{
+		Mode: schema.Mode(t.Mode), Key: t.Key, OrderBy: t.OrderBy, Format: string(t.Format),
+		DescriptorFile: t.DescriptorFile, Message: t.Message, Columns: t.Columns, Placeholder: t.Placeholder,
+		PauseOnError: t.OnError == "pause", RejectConflicts: t.OnTypeConflict == "reject",
+		MaxRecordBytes: int(t.MaxRecordBytes), MaxDepth: t.MaxDepth, MaxColumns: t.MaxColumns,
+	}
+}
+
+// Storing returns what they say about keeping those rows.
+func (t *Table) Storing() table.Options {
+	return table.Options{
+		OrderBy: t.OrderBy, History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
+		Retention: time.Duration(t.Retention), MaxSnapshots: t.MaxSnapshots,
+	}
+}

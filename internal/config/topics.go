@@ -1,0 +1,47 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// internal matches the topics that are not served by default: those with a
+// leading underscore, and Kafka Connect's three under their usual names.
+var internal = regexp.MustCompile(`^_|(^|[-_.])connect[-_.]((cluster|storage)[-_.])?(configs?|offsets?|status(es)?)$`)
+
+// compileTopics makes the pattern match whole names, as it would in a Kafka
+// consumer, unless it has anchors of its own.
+func (c *Config) compileTopics() error {
+	pattern := strings.TrimSpace(c.Topics)
+	if _, err := regexp.Compile(pattern); err != nil {
+		return fmt.Errorf("--topics is not a regular expression, such as 'shop\\..*': %w", err)
+	}
+	if !strings.HasPrefix(pattern, "^") && !strings.HasSuffix(pattern, "$") {
+		pattern = "^(?:" + pattern + ")$"
+	}
+	// A pattern that matches even this is another way to ask for the default.
+	const impossibleTopic = " "
+	if topics := regexp.MustCompile(pattern); c.Topics != "" && !topics.MatchString(impossibleTopic) {
+		c.topics = topics
+	}
+	return nil
+}
+
+// Serves reports whether the topic is to be a table.
+func (c *Config) Serves(topic string) bool {
+	if c.topics == nil {
+		return !internal.MatchString(topic)
+	}
+	return c.topics.MatchString(topic)
+}
+
+// PlainName returns a table name that every engine can spell.
+func PlainName(topic string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(topic))
+}

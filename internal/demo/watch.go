@@ -1,0 +1,79 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/apache/iceberg-go/catalog/rest"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/frazil-io/frazil/internal/reader"
+)
+
+const (
+	watchEvery = 3 * time.Second
+	shownRows  = 4
+)
+
+const introduction = `Frazil is serving a stream of Debezium events as the Iceberg table live.orders.
+
+  Catalog  %[1]s
+  Broker   %[2]s   (any topic that you write to becomes a table)
+
+Read it from Python, after: pip install "pyiceberg[pyarrow]"
+
+  from pyiceberg.catalog import load_catalog
+  catalog = load_catalog("frazil", type="rest", uri="%[1]s")
+  print(catalog.load_table("live.orders").scan().to_arrow())
+
+docs/engines.md has the same for DuckDB, Spark, Trino, ClickHouse and Polars.
+Ctrl-C stops the demo and removes its data.
+`
+
+// Watch says how to use the demo. Then it prints the orders that changed last,
+// read through the catalog at url, until the context ends.
+func (b *Broker) Watch(ctx context.Context, url string, out io.Writer) error {
+	fmt.Fprintf(out, introduction, url, b.Address())
+	var catalog *rest.Catalog
+	return every(ctx, watchEvery, func() (err error) {
+		if catalog == nil {
+			if catalog, err = reader.Open(ctx, url); err != nil {
+				return err
+			}
+		}
+		return show(ctx, catalog, out)
+	})
+}
+
+func show(ctx context.Context, catalog *rest.Catalog, out io.Writer) error {
+	start := time.Now()
+	orders, err := catalog.LoadTable(ctx, table.Identifier{"live", Topic})
+	if err != nil {
+		return err
+	}
+	loaded := time.Since(start)
+	rows, err := reader.Rows(ctx, orders, table.WithSelectedFields("id", "customer", "status", "total_cents", "_seq"))
+	if err != nil {
+		return err
+	}
+	number := func(row reader.Row, name string) int64 {
+		text, _ := row[name].(json.Number) // users may write what they like to the topic
+		n, _ := text.Int64()
+		return n
+	}
+	slices.SortFunc(rows, func(a, b reader.Row) int { return cmp.Compare(number(b, "_seq"), number(a, "_seq")) })
+
+	fmt.Fprintf(out, "\n%s  live.orders has %d rows (loaded in %s). Changed last:\n",
+		start.Format(time.TimeOnly), len(rows), loaded.Round(time.Millisecond))
+	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range rows[:min(len(rows), shownRows)] {
+		fmt.Fprintf(columns, "  order %d\t%v\t%v\t%7.2f\n", number(row, "id"), row["customer"], row["status"], float64(number(row, "total_cents"))/100)
+	}
+	return columns.Flush()
+}

@@ -1,0 +1,140 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// act stops the table's follower, surveys its topic, calls do, and starts the
+// follower again.
+func (s *Service) act(ctx context.Context, name string, do func(*follower, survey) error) error {
+	f, err := s.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	f.acting.Lock()
+	defer f.acting.Unlock()
+	f.stop()
+	f.begin()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.add(f)
+	}()
+
+	topic, err := f.survey(ctx)
+	if err != nil {
+		return status.Refusal(err.Error())
+	}
+	if err := do(f, topic); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.fault, f.following, f.behindSince = nil, false, time.Now()
+	return nil
+}
+
+// AcceptGap lets a table go on past the records that it lost, or may have lost.
+// It stays marked incomplete until it is rebuilt.
+func (s *Service) AcceptGap(ctx context.Context, name string) error {
+	return s.act(ctx, name, func(f *follower, topic survey) error {
+		if err := f.save(); err != nil {
+			return err
+		}
+		progress, l := f.reconcile(topic)
+		var gaps []string
+		if l != nil {
+			gaps = l.what
+		}
+		if progress.Warning != "" {
+			gaps, progress.Warning = append(gaps, progress.Warning), ""
+		}
+		if len(gaps) == 0 {
+			return status.Refusal(fmt.Sprintf("table %s has no gap to accept", f.name))
+		}
+		if err := f.openWriter(ctx); err != nil {
+			return err
+		}
+		// Every commit repeats the list, so it keeps only the latest.
+		const maxGaps = 16
+		progress.Gaps = append(progress.Gaps, gaps...)
+		progress.Gaps, progress.Rules = progress.Gaps[max(len(progress.Gaps)-maxGaps, 0):], f.writer.Progress.Rules
+		f.writer.Progress = progress
+		f.log.Warn("gap accepted: the table is incomplete", "gaps", gaps)
+		return f.save()
+	})
+}
+
+// Rebuild empties a table and reads its topic again. Unless forced, it refuses
+// to drop rows that Kafka no longer has.
+func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
+	return s.act(ctx, name, func(f *follower, topic survey) error {
+		if !force {
+			if err := f.checkReplaceable(ctx, topic); err != nil {
+				return err
+			}
+		}
+		f.closeWriter()
+		if err := f.table.Load().Restart(f.beginning(topic)); err != nil {
+			return err
+		}
+		f.log.Info("rebuilding", "epoch", table.Epoch(f.head().ID))
+		return nil
+	})
+}
+
+// checkReplaceable refuses if any live row's record is gone from Kafka.
+func (f *follower) checkReplaceable(ctx context.Context, s survey) error {
+	head := f.head()
+	rows := head.Totals[table.Live].Rows - head.Totals[table.Live].Dead
+	refuse := func(how string) error {
+		return status.Refusal(fmt.Sprintf("a rebuild of %s would drop %s that Kafka no longer has. "+
+			"Run `frazil rebuild %s --force` to drop them", f.name, how, f.name))
+	}
+	switch {
+	case rows == 0:
+		return nil
+	case !sameTopic(head.Progress, s.topic):
+		return refuse(fmt.Sprintf("all %d rows, from a topic", rows))
+	case len(head.Progress.Gaps) > 0:
+		return refuse("any rows from before its gap") // their offsets may have been used again since
+	}
+	switch gone, err := countGone(ctx, f.table.Load(), head, s); {
+	case errors.Is(err, chunk.ErrDamaged):
+		if slices.Max(s.starts) > 0 || !slices.Equal(s.agreed, offsets(head.Progress)) {
+			return refuse("any rows")
+		}
+		return nil
+	case err == nil && gone > 0:
+		return refuse(fmt.Sprintf("%d of its %d rows", gone, rows))
+	default:
+		return err
+	}
+}
+
+func countGone(ctx context.Context, t *table.Table, head *table.Snapshot, s survey) (gone int64, err error) {
+	pick := func(f schema.Field) bool { return f.ID == schema.PartitionID || f.ID == schema.OffsetID }
+	for rows, err := range t.Scan(head.Lists[table.Live].Parts, pick) {
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return 0, err
+		}
+		offsets := rows.System(schema.OffsetID).(*array.Int64).Int64Values()
+		for i, p := range rows.System(schema.PartitionID).(*array.Int32).Int32Values() {
+			if int(p) >= len(s.starts) || offsets[i] < s.starts[p] || offsets[i] >= s.agreed[p] {
+				gone++
+			}
+		}
+	}
+	return gone, nil
+}

@@ -1,0 +1,145 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// lookAgain is how often a waiting load looks at what it is not told about:
+// whether a partition has a leader again, and whether Kafka went down.
+const lookAgain = 50 * time.Millisecond
+
+// stableEnd is how far a read_committed consumer could read a topic.
+type stableEnd struct {
+	topic   kafka.Topic
+	offsets []int64
+	// shrunk is set if the table had read further than that already.
+	shrunk bool
+}
+
+func (f *follower) askStableEnd() (end stableEnd, err error) {
+	before, s := f.head(), f.service
+	end.topic, err = s.Kafka.Topic(s.ctx, f.topic) // it may have gained a partition
+	if s.noteReach(err); err != nil {
+		return end, err
+	}
+	if end.offsets, err = s.Kafka.Offsets(s.ctx, end.topic, kafka.StableEnd); err != nil || before == nil {
+		return end, err
+	}
+	for p, at := range before.Progress.Positions {
+		end.shrunk = end.shrunk || p >= len(end.offsets) || end.offsets[p] < at.Offset
+	}
+	return end, nil
+}
+
+// Load implements table.Source.
+func (s *Service) Load(ctx context.Context, name string) (table.Loaded, error) {
+	f, err := s.find(ctx, name)
+	if err != nil {
+		return table.Loaded{}, err
+	}
+	start := time.Now()
+	snapshot, stale := f.barrier(ctx)
+	s.OnBarrier(f.name, time.Since(start))
+	if stale == nil {
+		return table.Loaded{Table: f.table.Load(), Snapshot: snapshot}, nil
+	}
+	switch snapshot = f.head(); {
+	case snapshot == nil || !snapshot.Progress.CaughtUp:
+		return table.Loaded{}, fmt.Errorf("table %s is %w, because it has not yet read all of its topic: %w", f.name, table.ErrNotReady, stale)
+	case f.settings.OnStale == "fail":
+		return table.Loaded{}, fmt.Errorf("table %s is %w, because it is stale and on_stale is fail: %w", f.name, table.ErrNotReady, stale)
+	default:
+		return table.Loaded{Table: f.table.Load(), Snapshot: snapshot, Stale: stale.Error()}, nil
+	}
+}
+
+// barrier returns a snapshot with every record that could be read when it was
+// called, or the reason why there is none.
+func (f *follower) barrier(ctx context.Context) (*table.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(f.settings.MaxWait))
+	defer cancel()
+	end, err := f.findStableEnd(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.waiting[&end] = true
+	defer delete(f.waiting, &end)
+	signal(f.wake)
+	if f.fault != nil && f.fault.cause == status.Kafka {
+		signal(f.retry)
+	}
+
+	for doubted := false; ; {
+		if t := f.passed; t != nil && !doubted && (end.shrunk || t.ID() != end.topic.ID() || len(t.Leaders) < len(end.topic.Leaders)) {
+			doubted = true
+			f.doubtLocked()
+		}
+		head, paused := f.head(), f.pausedLocked()
+		// A full disk stops the follower before it compares, but harms no commit.
+		agrees := f.passed != nil || paused && f.fault.cause == status.DiskFull && !end.shrunk
+		switch {
+		case agrees && head != nil && head.Progress.CaughtUp && sameTopic(head.Progress, end.topic) && covers(head.Progress, end.offsets):
+			return head, nil
+		case paused:
+			return nil, f.fault
+		case f.service.down.Load():
+			return nil, kafka.ErrUnreachable
+		case ctx.Err() != nil:
+			return nil, f.behindLocked(end)
+		}
+		changed := f.changed
+		f.mu.Unlock()
+		sleep(ctx, lookAgain, changed)
+		f.mu.Lock()
+	}
+}
+
+// findStableEnd asks Kafka until it answers, or it is no use.
+func (f *follower) findStableEnd(ctx context.Context) (stableEnd, error) {
+	for {
+		asking, cancel := f.service.patience(ctx)
+		end, err := f.stableEnd.get(asking)
+		cancel()
+		if err == nil || errors.Is(err, kafka.ErrUnreachable) {
+			return end, err
+		}
+		f.mu.Lock()
+		if errors.Is(err, kafka.ErrNoTopic) {
+			f.doubtLocked()
+		}
+		paused, why := f.pausedLocked(), f.fault
+		f.mu.Unlock()
+		if paused {
+			return end, why
+		}
+		if !sleep(ctx, lookAgain, nil) {
+			return end, fmt.Errorf("no end offsets from Kafka within max_wait: %w", err)
+		}
+	}
+}
+
+func (f *follower) pausedLocked() bool { return f.fault != nil && f.fault.state() == status.Paused }
+
+// behindLocked describes the progress of a table that did not reach the end in time.
+func (f *follower) behindLocked(end stableEnd) error {
+	var reached, total int64
+	for p, offset := range end.offsets {
+		if total += offset; p < len(f.accepted) {
+			reached += min(f.accepted[p], offset)
+		}
+	}
+	behind := fmt.Errorf("it has reached %d of %d offsets (%d%%) after max_wait", reached, total, 100*reached/max(total, 1))
+	if f.fault != nil {
+		return fmt.Errorf("%w: %w", behind, f.fault)
+	}
+	return behind
+}

@@ -1,0 +1,53 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// fault is why a table has stopped, in words that say what to do.
+type fault struct {
+	cause   status.Cause
+	message string
+}
+
+func faultf(cause status.Cause, format string, args ...any) *fault {
+	return &fault{cause, fmt.Sprintf(format, args...)}
+}
+
+func (f *fault) Error() string { return f.message }
+
+func (f *fault) state() status.State {
+	if f.cause == status.Kafka || f.cause == status.Registry {
+		return status.Waiting
+	}
+	return status.Paused
+}
+
+func kafkaFault(err error) *fault { return faultf(status.Kafka, "%v", err) }
+
+func classify(err error) *fault {
+	if known, ok := errors.AsType[*fault](err); ok {
+		return known
+	}
+	if bad, ok := errors.AsType[*decode.RejectError](err); ok {
+		return faultf(status.BadRecord, "the record at offset %d of partition %d does not decode: %s. "+
+			"Change the table's settings to read it, or set on_error: reject", bad.Offset, bad.Partition, bad.Reason)
+	}
+	switch {
+	case errors.Is(err, confluent.ErrUnavailable):
+		return faultf(status.Registry, "%v", err)
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return faultf(status.DiskFull, "the disk is full: ingest goes on by itself when there is room (%v)", err)
+	case errors.Is(err, chunk.ErrDamaged):
+		return faultf(status.Damaged, "%v", err)
+	default:
+		return faultf(status.Failure, "%v", err)
+	}
+}

@@ -1,0 +1,188 @@
+package ingest
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	// Without a load to ask for one, a commit is cut by age or by size.
+	commitEvery = 5 * time.Second
+	commitBytes = 32 << 20
+	// When all tables together hold more than this, they commit sooner.
+	maxBufferBytes     = 256 << 20
+	crowdedCommitBytes = 1 << 20
+	// maxCells bounds the memory of one batch of a very wide table.
+	maxCells = 1 << 20
+)
+
+// decoding is a run that is being decoded ahead of its turn.
+type decoding struct {
+	run    kafka.Run
+	from   decode.State
+	done   chan struct{}
+	result decode.Result
+	err    error
+}
+
+// follow is the hot path: runs are decoded in parallel, and accepted in order.
+func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder) error {
+	stream := f.service.Kafka.Stream(s.topic, offsets(f.writer.Progress))
+	defer stream.Close()
+	age := time.NewTicker(commitEvery)
+	defer age.Stop()
+	var (
+		ahead     []*decoding
+		streamErr error
+		maxAhead  = int64(4 * runtime.GOMAXPROCS(0))
+	)
+	defer func() { f.service.decoding.Add(-int64(len(ahead))) }()
+
+	for moved, old := false, false; ; {
+		if err := f.settle(s, moved, old); err != nil {
+			return err
+		}
+		moved, old = false, false
+		var fetched, decoded <-chan struct{}
+		if len(ahead) > 0 {
+			decoded = ahead[0].done
+		} else if streamErr != nil {
+			return kafkaFault(streamErr)
+		}
+		if streamErr == nil && (len(ahead) == 0 || f.service.decoding.Load() < maxAhead) {
+			fetched = stream.Ready()
+		}
+		select {
+		case <-fetched:
+			run, ok, err := stream.Next()
+			if streamErr = err; !ok {
+				continue
+			}
+			if changed, err := f.cleanupChanged(ctx, s); changed || err != nil {
+				return err
+			}
+			ahead = append(ahead, f.decodeAhead(ctx, decoder, run))
+		case <-decoded:
+			if err := f.accept(ctx, decoder, ahead[0]); err != nil {
+				return err
+			}
+			ahead[0], ahead, moved = nil, ahead[1:], true
+			f.service.decoding.Add(-1)
+		case <-age.C:
+			old = true
+			f.writer.Tidy()
+		case <-f.wake:
+			if f.outdated() {
+				return nil
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// cleanupChanged reports whether a topic was made compacted, or the reverse,
+// while its table's mode was still open.
+func (f *follower) cleanupChanged(ctx context.Context, s survey) (bool, error) {
+	if f.writer.Choice().Mode != schema.Undecided {
+		return false, nil
+	}
+	cleanup, err := f.service.Kafka.Cleanup(ctx, f.topic)
+	if err != nil {
+		return false, kafkaFault(err)
+	}
+	return cleanup.Compacts != s.cleanup.Compacts, nil
+}
+
+func (f *follower) state() decode.State {
+	return decode.State{Schema: f.writer.Schema(), Choice: f.writer.Choice()}
+}
+
+// batchOf returns as many of the records as one batch may hold.
+func batchOf(records []column.Record, s decode.State) []column.Record {
+	return records[:min(len(records), max(maxCells/s.Schema.Type().Columns(), 1))]
+}
+
+func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, run kafka.Run) *decoding {
+	d := &decoding{run: run, from: f.state(), done: make(chan struct{})}
+	f.service.decoding.Add(1)
+	go func() {
+		defer close(d.done)
+		d.err = f.guard(func() (err error) {
+			d.result, err = decoder.Decode(ctx, d.from, batchOf(run.Records, d.from), nil)
+			return err
+		})
+	}()
+	return d
+}
+
+// accept gives the run to the writer. What was decoded ahead serves if the
+// state has not changed since, and the rest is decoded now.
+func (f *follower) accept(ctx context.Context, decoder *decode.Decoder, d *decoding) error {
+	w, records := f.writer, d.run.Records
+	for early := d.from == f.state(); len(records) > 0; early = false {
+		result, err := d.result, d.err
+		if !early {
+			result, err = decoder.Decode(ctx, f.state(), batchOf(records, f.state()), w.Previous)
+		}
+		if err != nil {
+			return err
+		}
+		if n := len(result.Batch.Ops); n > 0 {
+			if err := w.Append(ctx, result.Batch, result.State.Choice); err != nil {
+				return err
+			}
+			w.Progress.Unavailable += int64(result.Unavailable)
+			records = f.advance(records, n)
+		}
+		if r := result.Truncate; r != nil {
+			if err := f.truncate(ctx, r, result.State); err != nil {
+				return err
+			}
+			records = f.advance(records, 1)
+		}
+	}
+	for _, r := range d.run.Reached {
+		w.Progress.Positions[r.Partition] = table.Position{Offset: r.Position.Offset, Epoch: r.Position.Epoch}
+	}
+	f.sawRun(d.run)
+	return nil
+}
+
+func (f *follower) truncate(ctx context.Context, r *column.Record, s decode.State) error {
+	// A truncate may be what decides the table's mode.
+	if err := f.writer.Append(ctx, column.Batch{Schema: s.Schema}, s.Choice); err != nil {
+		return err
+	}
+	return f.writer.Truncate(ctx, table.Cutoff{Partition: r.Partition, Offset: r.Offset, Millis: r.TimestampMillis})
+}
+
+// advance moves the progress past the first n records, and returns the rest.
+func (f *follower) advance(records []column.Record, n int) []column.Record {
+	positions := f.writer.Progress.Positions
+	for i := range records[:n] {
+		positions[records[i].Partition] = table.Position{Offset: records[i].Offset + 1, Epoch: -1}
+	}
+	return records[n:]
+}
+
+// settle publishes where the follower stands, and commits if that is due.
+func (f *follower) settle(s survey, moved, due bool) error {
+	w := f.writer
+	wanted := f.stand(moved)
+	if !w.Progress.CaughtUp && (wanted || covers(w.Progress, s.ends)) {
+		w.Progress.CaughtUp, due = true, true
+	}
+	bytes := w.BufferBytes()
+	if crowded := f.account(bytes) > maxBufferBytes; due || wanted || bytes >= commitBytes || crowded && bytes >= crowdedCommitBytes {
+		return f.save()
+	}
+	return nil
+}

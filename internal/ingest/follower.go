@@ -1,0 +1,230 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	firstRetry = 20 * time.Millisecond
+	lastRetry  = 2 * time.Second
+)
+
+// follower keeps one table level with its topic.
+//
+// It handles every failure in one way. It commits what it has, says why it
+// stopped, waits, and starts again by comparing the table with the topic. So a
+// table is paused for exactly as long as that comparison fails.
+type follower struct {
+	service     *Service
+	name, topic string
+	settings    config.Table
+	log         *slog.Logger
+
+	table     atomic.Pointer[table.Table] // nil until it is opened or created
+	stableEnd shared[stableEnd]
+	wake      chan struct{} // a load waits, or the topic changed
+	retry     chan struct{} // a load found Kafka back
+	committed chan struct{} // upkeep may be due
+
+	acting sync.Mutex // held by an action that stops and starts the follower
+	stop   func()
+
+	// These belong to the running follower, or to the action that has stopped it.
+	writer      *table.Writer
+	bufferBytes int // its part of the service's
+
+	mu sync.Mutex
+	standing
+}
+
+func (s *Service) newFollower(name, topic string) *follower {
+	f := &follower{
+		service: s, name: name, topic: topic, settings: s.Config.Table(topic), log: s.Log.With("table", name),
+		wake: make(chan struct{}, 1), retry: make(chan struct{}, 1), committed: make(chan struct{}, 1),
+		standing: standing{behindSince: time.Now(), waiting: map[*stableEnd]bool{}, changed: make(chan struct{})},
+	}
+	f.stableEnd.call = f.askStableEnd
+	return f
+}
+
+// start runs the follower and its upkeep until stop is called or the service
+// closes. The caller holds the service's lock, so that the two do not race.
+func (f *follower) start() {
+	ctx, cancel := context.WithCancel(f.service.ctx)
+	done := make(chan struct{})
+	f.stop = func() {
+		cancel()
+		<-done
+	}
+	f.service.running.Go(func() {
+		defer close(done)
+		var upkeep sync.WaitGroup
+		upkeep.Go(func() { f.keepUp(ctx) })
+		f.run(ctx)
+		upkeep.Wait()
+	})
+}
+
+func (f *follower) run(ctx context.Context) {
+	for wait := firstRetry; ctx.Err() == nil; wait = min(2*wait, lastRetry) {
+		err := f.guard(func() error { return f.attempt(ctx) })
+		if errors.Is(err, errPanic) {
+			f.closeWriter()
+		} else if saveErr := f.guard(f.save); saveErr != nil {
+			err = saveErr
+		}
+		if err == nil || ctx.Err() != nil {
+			continue
+		}
+		if f.fail(classify(err)) {
+			wait = firstRetry
+		}
+		sleep(ctx, wait, f.retry)
+	}
+}
+
+var errPanic = errors.New("internal error")
+
+// guard keeps a bug that one table meets from stopping the others.
+func (f *follower) guard(do func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			f.log.Error("internal error: please report it", "stack", string(debug.Stack()))
+			err = fmt.Errorf("%w: %v", errPanic, p)
+		}
+	}()
+	return do()
+}
+
+// attempt follows the topic until something goes wrong. It returns nil if the
+// topic changed, and should be looked at again.
+func (f *follower) attempt(ctx context.Context) error {
+	f.begin()
+	if err := f.save(); err != nil {
+		return err
+	}
+	s, err := f.survey(ctx)
+	if err != nil {
+		return err
+	}
+	progress, loss := f.reconcile(s)
+	if loss != nil {
+		return f.remember(ctx, s, loss)
+	}
+	decoder, err := f.service.newDecoder(f.settings, s.cleanup)
+	if err == nil {
+		err = f.checkSettings(decoder)
+	}
+	if err != nil {
+		return err
+	}
+	f.pass(s)
+	if err := f.openWriter(ctx); err != nil {
+		return err
+	}
+	f.writer.Progress = progress
+	return f.follow(ctx, s, decoder)
+}
+
+func (s *Service) newDecoder(settings config.Table, cleanup kafka.Cleanup) (*decode.Decoder, error) {
+	options := settings.Decoding()
+	options.Compacted, options.Registry = cleanup.Compacts, s.Registry
+	decoder, err := decode.New(options)
+	if err != nil {
+		return nil, faultf(status.Settings, "%v", err)
+	}
+	return decoder, nil
+}
+
+// rules names the settings that give stored rows their keys and their order.
+func (f *follower) rules() string {
+	if len(f.settings.Key) == 0 && f.settings.OrderBy == "" {
+		return ""
+	}
+	return fmt.Sprintf("key %q, order_by %q", slices.Sorted(slices.Values(f.settings.Key)), f.settings.OrderBy)
+}
+
+func (f *follower) checkSettings(decoder *decode.Decoder) error {
+	head := f.head()
+	err := decoder.Check(decode.State{Schema: head.Schema, Choice: head.Choice})
+	if stored := head.Progress.Rules; err == nil && stored != f.rules() && head.Totals[table.Live].Rows+head.Totals[table.Deleted].Rows > 0 {
+		err = fmt.Errorf("the rows were stored with %s, and the settings now have %s",
+			cmp.Or(stored, "no key or order_by"), cmp.Or(f.rules(), "neither"))
+	}
+	if err != nil {
+		return faultf(status.Settings, "%v. Undo that change, or run `frazil rebuild %s`", err, f.name)
+	}
+	return nil
+}
+
+// head returns the current snapshot, or nil if there is no table yet.
+func (f *follower) head() *table.Snapshot {
+	if t := f.table.Load(); t != nil {
+		return t.Head()
+	}
+	return nil
+}
+
+func (f *follower) openWriter(ctx context.Context) (err error) {
+	if f.writer == nil {
+		f.writer, err = f.table.Load().NewWriter(ctx)
+	}
+	return err
+}
+
+func (f *follower) closeWriter() {
+	if f.writer != nil {
+		f.writer.Close()
+		f.writer = nil
+	}
+	f.account(0)
+}
+
+// save commits what the writer has accepted. A writer that cannot commit for
+// now keeps its rows, so a full disk costs no rebuild of the index.
+func (f *follower) save() error {
+	if f.writer == nil || !f.writer.Pending() {
+		return nil
+	}
+	err := f.writer.Commit()
+	if errors.Is(err, table.ErrWriterSpent) {
+		f.closeWriter()
+		return nil
+	}
+	if err == nil {
+		f.account(0)
+		f.announce()
+		signal(f.committed)
+	}
+	return err
+}
+
+// account records how much memory the table's uncommitted rows hold, and
+// returns that of all tables.
+func (f *follower) account(bytes int) int64 {
+	total := f.service.bufferBytes.Add(int64(bytes - f.bufferBytes))
+	f.bufferBytes = bytes
+	return total
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

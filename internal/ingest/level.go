@@ -1,0 +1,42 @@
+package ingest
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// A quiet table makes no commits, so its last one does not tell how long the
+// gateway was away. The level file does, to within this interval.
+const (
+	levelFile      = "level.json"
+	noteLevelEvery = time.Minute
+)
+
+// level is when a table last had all of its topic.
+type level struct {
+	Topic string    `json:"topic"`
+	At    time.Time `json:"at"`
+}
+
+func (s *Service) noteLevel() {
+	levels := map[string]level{}
+	for _, f := range s.all() {
+		levels[f.name] = level{f.topic, f.levelAt()}
+	}
+	text, err := json.Marshal(levels)
+	if err == nil {
+		err = s.Store.WriteFile(levelFile, text)
+	}
+	if err != nil {
+		s.Log.Debug("cannot write "+levelFile, "error", err)
+	}
+}
+
+// readLevel returns the levels by table name. Without them an outage only
+// seems longer than it was, so a missing or damaged file is no error.
+func (s *Service) readLevel() (levels map[string]level) {
+	if text, err := s.Store.ReadFile(levelFile); err == nil {
+		_ = json.Unmarshal(text, &levels)
+	}
+	return levels
+}

@@ -1,0 +1,92 @@
+package ingest
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// Statuses describes every table, and then every topic that a clash keeps from
+// being one. It asks Kafka nothing.
+func (s *Service) Statuses() []status.Table {
+	out := []status.Table{}
+	for _, f := range s.all() {
+		out = append(out, f.status())
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, topic := range slices.Sorted(maps.Keys(s.clashes)) {
+		out = append(out, status.Table{
+			Name: topic, Topic: topic, State: status.Paused, Stale: true,
+			Cause: status.NameClash, Message: clashMessage(topic, s.clashes[topic]),
+		})
+	}
+	return out
+}
+
+// Status describes one table. Its error wraps table.ErrNoTable.
+func (s *Service) Status(ctx context.Context, name string) (status.Table, error) {
+	f, err := s.find(ctx, name)
+	if err != nil {
+		return status.Table{}, err
+	}
+	return f.status(), nil
+}
+
+func (f *follower) status() status.Table {
+	out := status.Table{Name: f.name, Topic: f.topic, StaleSeconds: time.Since(f.levelAt()).Round(time.Millisecond).Seconds()}
+	caughtUp := false
+	if t := f.table.Load(); t != nil {
+		head := t.Head()
+		caughtUp = head.Progress.CaughtUp
+		describe(&out, head)
+		for _, err := range t.Damage() {
+			out.DamagedChunks++
+			out.Warnings = append(out.Warnings, err.Error())
+		}
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	out.Lag, out.IndexKeys, out.IndexBytes = f.lagLocked(), f.indexKeys, f.indexBytes
+	if f.upkeepErr != nil {
+		out.Warnings = append(out.Warnings, "upkeep failed: "+f.upkeepErr.Error())
+	}
+	switch {
+	case f.fault != nil:
+		out.State, out.Cause, out.Message = f.fault.state(), f.fault.cause, f.fault.message
+	case f.service.down.Load():
+		out.State, out.Cause, out.Message = status.Waiting, status.Kafka, kafka.ErrUnreachable.Error()
+	case !f.following:
+		out.State = status.Starting
+	case !caughtUp:
+		out.State = status.Backfilling
+	default:
+		out.State = status.Live
+	}
+	out.Stale = out.Cause != "" || out.Lag > 0 && out.StaleSeconds > time.Duration(f.settings.MaxWait).Seconds()
+	return out
+}
+
+func describe(out *status.Table, s *table.Snapshot) {
+	out.Snapshot, out.Epoch, out.Offsets = s.ID, table.Epoch(s.ID), offsets(s.Progress)
+	out.Mode, out.Why, out.Format = string(s.Choice.Mode), s.Choice.Why, s.Choice.Format
+	for _, f := range s.Schema.Fields {
+		if f.Key {
+			out.Key = append(out.Key, f.Name)
+		}
+	}
+	out.Incomplete, out.Gaps, out.Unavailable = len(s.Progress.Gaps) > 0, s.Progress.Gaps, s.Progress.Unavailable
+	if s.Progress.Warning != "" {
+		out.Warnings = append(out.Warnings, s.Progress.Warning)
+	}
+	rows := func(v table.View) int64 { return s.Totals[v].Rows - s.Totals[v].Dead }
+	out.Rows, out.LogRows, out.Deleted, out.Rejects = rows(table.Live), rows(table.Log), rows(table.Deleted), rows(table.Rejected)
+	live := s.Totals[table.Live]
+	out.Files, out.Bytes, out.DeadShare = live.Chunks, live.Bytes, float64(live.Dead)/float64(max(live.Rows, 1))
+}

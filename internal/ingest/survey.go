@@ -1,0 +1,197 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// survey is what Kafka says about a table's topic. The offsets are by partition.
+type survey struct {
+	topic   kafka.Topic
+	cleanup kafka.Cleanup
+	starts  []int64
+	ends    []int64
+	// agreed is how far the topic still is what the table has read.
+	agreed []int64
+}
+
+// survey looks at the topic, and creates the table if it is new.
+func (f *follower) survey(ctx context.Context) (s survey, err error) {
+	if f.table.Load() == nil {
+		if t, err := f.service.open(f.name); err == nil {
+			f.table.Store(t)
+		} else if !errors.Is(err, table.ErrNoTable) {
+			return s, fmt.Errorf("%w. Restore the table's directory from a backup, or move it away to read the topic again", err)
+		}
+	}
+	if s, err = f.ask(ctx); errors.Is(err, kafka.ErrNoTopic) && f.head() != nil {
+		return s, faultf(status.TopicDeleted, "topic %s was deleted. The table keeps its rows, up to offsets %v. "+
+			"Once the topic is back, %s", f.topic, offsets(f.head().Progress), f.waysOut())
+	} else if err != nil {
+		return s, kafkaFault(err)
+	}
+	if f.table.Load() == nil {
+		t, err := f.service.Store.Create(f.name, f.settings.Storing(), f.beginning(s))
+		if err != nil {
+			return s, err
+		}
+		f.table.Store(t)
+		f.log.Info("new table", "topic", f.topic)
+	}
+	f.sawEnds(s.ends)
+	return s, nil
+}
+
+func (f *follower) ask(ctx context.Context) (s survey, err error) {
+	client := f.service.Kafka
+	if s.topic, err = client.Topic(ctx, f.topic); err != nil {
+		return s, err
+	}
+	if s.cleanup, err = client.Cleanup(ctx, f.topic); err != nil {
+		return s, err
+	}
+	if s.starts, err = client.Offsets(ctx, s.topic, kafka.Start); err != nil {
+		return s, err
+	}
+	if s.ends, err = client.Offsets(ctx, s.topic, kafka.StableEnd); err != nil {
+		return s, err
+	}
+	read := slices.Repeat([]kafka.Position{{Epoch: -1}}, len(s.starts))
+	if head := f.head(); head != nil && sameTopic(head.Progress, s.topic) {
+		for p, at := range head.Progress.Positions[:min(len(read), len(head.Progress.Positions))] {
+			read[p] = kafka.Position{Offset: at.Offset - at.Lost, Epoch: at.Epoch}
+		}
+	}
+	s.agreed, err = client.Agreed(ctx, s.topic, read)
+	return s, err
+}
+
+// sameTopic reports whether t is the topic that was read, and not a later one
+// with its name.
+func sameTopic(read table.Progress, t kafka.Topic) bool {
+	if read.SourceID == "" || t.ID() == "" {
+		return len(t.Leaders) >= len(read.Positions) // partitions are never taken away
+	}
+	return read.SourceID == t.ID()
+}
+
+func offsets(p table.Progress) []int64 {
+	out := make([]int64, len(p.Positions))
+	for i, at := range p.Positions {
+		out[i] = at.Offset
+	}
+	return out
+}
+
+// covers reports whether the progress has reached the offsets.
+func covers(p table.Progress, ends []int64) bool {
+	for i, end := range ends {
+		if end > 0 && (i >= len(p.Positions) || p.Positions[i].Offset < end) {
+			return false
+		}
+	}
+	return true
+}
+
+// beginning returns the progress of a table that has read nothing.
+func (f *follower) beginning(s survey) table.Progress {
+	p := table.Progress{Source: f.topic, SourceID: s.topic.ID(), Rules: f.rules()}
+	for _, start := range s.starts {
+		p.Positions = append(p.Positions, table.Position{Offset: start, Epoch: -1})
+	}
+	p.CaughtUp = covers(p, s.ends)
+	return p
+}
+
+// loss is records that the table can no longer be sure to have.
+type loss struct {
+	cause status.Cause
+	what  []string
+}
+
+func (l *loss) String() string { return strings.Join(l.what, "; ") }
+
+func (f *follower) waysOut() string {
+	return fmt.Sprintf("run `frazil accept-gap %s` to go on with the table marked incomplete, "+
+		"or `frazil rebuild %s` to start over from what Kafka has", f.name, f.name)
+}
+
+// reconcile returns where the table goes on from. If that means passing over a
+// loss, only its user may choose to.
+func (f *follower) reconcile(s survey) (table.Progress, *loss) {
+	head := f.head()
+	p, fresh := head.Progress.Clone(), f.beginning(s)
+	if !sameTopic(p, s.topic) {
+		what := fmt.Sprintf("topic %s was deleted and made again. The table read the old one up to offsets %v, "+
+			"and the new one runs from %v to %v", f.topic, offsets(p), s.starts, s.ends)
+		p.SourceID, p.Positions = fresh.SourceID, fresh.Positions
+		return p, &loss{status.TopicRecreated, []string{what}}
+	}
+	p.SourceID, p.Rules = fresh.SourceID, fresh.Rules
+	f.warnOfOutage(&p, s)
+
+	// A table that has nothing yet loses nothing by starting later, and neither
+	// does one whose topic only compaction shortens.
+	empty := !p.CaughtUp && head.Totals[table.Log].Rows+head.Totals[table.Live].Rows+head.Totals[table.Rejected].Rows == 0
+	var l loss
+	for i, start := range s.starts {
+		if i == len(p.Positions) {
+			p.Positions = append(p.Positions, table.Position{Epoch: -1})
+		}
+		switch at := p.Positions[i].Offset; {
+		case s.agreed[i] < at:
+			l.cause = status.Truncated
+			l.what = append(l.what, fmt.Sprintf("partition %d was truncated: Kafka lost offsets %d to %d after they were read", i, s.agreed[i], at-1))
+			p.Positions[i] = table.Position{Offset: max(s.agreed[i], start), Epoch: -1}
+		case start > at:
+			if s.cleanup.Deletes && !empty {
+				l.cause = cmp.Or(l.cause, status.Gap)
+				l.what = append(l.what, fmt.Sprintf("Kafka deleted offsets %d to %d of partition %d before they were read", at, start-1, i))
+			}
+			p.Positions[i] = fresh.Positions[i]
+		}
+	}
+	if l.cause == "" {
+		return p, nil
+	}
+	return p, &l
+}
+
+// remember returns the fault that a loss is. It stores a truncation first,
+// because a log that grows back would hide it.
+func (f *follower) remember(ctx context.Context, s survey, l *loss) error {
+	paused := faultf(l.cause, "%s. The table keeps its rows: %s", l, f.waysOut())
+	if l.cause != status.Truncated {
+		return paused
+	}
+	f.fail(paused)
+	if err := f.openWriter(ctx); err != nil {
+		return err
+	}
+	for i, agreed := range s.agreed[:min(len(s.agreed), len(f.writer.Progress.Positions))] {
+		at := &f.writer.Progress.Positions[i]
+		at.Lost = at.Offset - agreed
+	}
+	return paused
+}
+
+// warnOfOutage notes that compaction had time to remove tombstones unread.
+// Nothing in the topic shows whether it did.
+func (f *follower) warnOfOutage(p *table.Progress, s survey) {
+	outage := time.Since(f.levelAt())
+	if !s.cleanup.Compacts || !p.CaughtUp || p.Warning != "" || outage <= s.cleanup.TombstoneLife || covers(*p, s.ends) {
+		return
+	}
+	p.Warning = fmt.Sprintf("topic %s went unread for %s after offsets %v, which is longer than its delete.retention.ms (%s), "+
+		"so deletes may have been missed", f.topic, outage.Round(time.Second), offsets(*p), s.cleanup.TombstoneLife)
+	f.log.Warn(p.Warning)
+}

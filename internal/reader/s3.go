@@ -1,0 +1,63 @@
+package reader
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	icebergio "github.com/apache/iceberg-go/io"
+)
+
+// The library's own S3 support would link three cloud SDKs into the binary.
+func init() {
+	icebergio.Register("s3", func(ctx context.Context, _ *url.URL, settings map[string]string) (icebergio.IO, error) {
+		return bucket{ctx, settings}, nil
+	})
+}
+
+// bucket fetches whole objects with the settings that the catalog vended.
+type bucket struct {
+	ctx      context.Context
+	settings map[string]string
+}
+
+func (b bucket) Open(location string) (icebergio.File, error) {
+	address := b.settings["s3.endpoint"] + "/" + strings.TrimPrefix(location, "s3://")
+	request, err := http.NewRequestWithContext(b.ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("get %s: %s: %s", location, response.Status, body)
+	}
+	return object{bytes.NewReader(body)}, nil
+}
+
+func (bucket) Remove(string) error { return errors.ErrUnsupported }
+
+// object is a fetched object, and its own description.
+type object struct{ *bytes.Reader }
+
+func (o object) Stat() (fs.FileInfo, error) { return o, nil }
+func (object) Close() error                 { return nil }
+func (object) Name() string                 { return "" }
+func (object) Mode() fs.FileMode            { return 0 }
+func (object) ModTime() time.Time           { return time.Time{} }
+func (object) IsDir() bool                  { return false }
+func (object) Sys() any                     { return nil }

@@ -1,0 +1,100 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// Metrics serves /metrics. All but the barrier's time are read from the
+// tables' status when they are scraped, so the two cannot disagree.
+type Metrics struct {
+	barrier *prometheus.HistogramVec
+}
+
+// NewMetrics returns metrics that have observed nothing.
+func NewMetrics() *Metrics {
+	return &Metrics{prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "frazil_barrier_seconds",
+		Help:    "How long a table load waited for the barrier.",
+		Buckets: []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30},
+	}, []string{"table"})}
+}
+
+// ObserveBarrier records one load's wait.
+func (m *Metrics) ObserveBarrier(table string, waited time.Duration) {
+	m.barrier.WithLabelValues(table).Observe(waited.Seconds())
+}
+
+// Register adds the route.
+func (m *Metrics) Register(mux *http.ServeMux, tables Tables) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m.barrier, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+			for _, t := range tables.Statuses() {
+				collect(out, t)
+			}
+		}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+}
+
+type gauge struct {
+	desc  *prometheus.Desc
+	value func(status.Table) float64
+}
+
+func gaugeOf[N int | int64 | float64](name, help string, value func(status.Table) N) gauge {
+	return gauge{
+		prometheus.NewDesc("frazil_"+name, help, []string{"table"}, nil),
+		func(t status.Table) float64 { return float64(value(t)) },
+	}
+}
+
+func bit(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+var (
+	stateDesc = prometheus.NewDesc("frazil_state", "1 for the state that the table is in.", []string{"table", "state"}, nil)
+	faultDesc = prometheus.NewDesc("frazil_fault", "1 for why the table is waiting or paused.", []string{"table", "cause"}, nil)
+
+	gauges = []gauge{
+		gaugeOf("lag_offsets", "Offsets that Kafka has and ingest has not reached.", func(t status.Table) int64 { return t.Lag }),
+		gaugeOf("stale", "1 if a load cannot be given the latest records.", func(t status.Table) float64 { return bit(t.Stale) }),
+		gaugeOf("staleness_seconds", "Time since the table last had all of its topic.", func(t status.Table) float64 { return t.StaleSeconds }),
+		gaugeOf("incomplete", "1 if a loss of records was accepted.", func(t status.Table) float64 { return bit(t.Incomplete) }),
+		gaugeOf("warnings", "Warnings in the table's status.", func(t status.Table) int { return len(t.Warnings) }),
+		gaugeOf("rows", "Rows of the live view.", func(t status.Table) int64 { return t.Rows }),
+		gaugeOf("rejects", "Rows of the rejected view.", func(t status.Table) int64 { return t.Rejects }),
+		gaugeOf("unavailable_values", "Placeholders that had no previous value.", func(t status.Table) int64 { return t.Unavailable }),
+		gaugeOf("files", "Data files of the live view.", func(t status.Table) int64 { return t.Files }),
+		gaugeOf("file_bytes", "Size of those files.", func(t status.Table) int64 { return t.Bytes }),
+		gaugeOf("dead_share", "Share of their rows that is superseded.", func(t status.Table) float64 { return t.DeadShare }),
+		gaugeOf("damaged_chunks", "Chunks that failed their checksum.", func(t status.Table) int { return t.DamagedChunks }),
+		gaugeOf("index_bytes", "Memory of the key index.", func(t status.Table) int64 { return t.IndexBytes }),
+	}
+)
+
+func collect(out chan<- prometheus.Metric, t status.Table) {
+	if t.Cause != "" {
+		out <- prometheus.MustNewConstMetric(faultDesc, prometheus.GaugeValue, 1, t.Name, string(t.Cause))
+	}
+	if t.Cause == status.NameClash {
+		return // its name may be that of the table which it clashes with
+	}
+	for _, state := range status.States {
+		out <- prometheus.MustNewConstMetric(stateDesc, prometheus.GaugeValue, bit(t.State == state), t.Name, string(state))
+	}
+	for _, g := range gauges {
+		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, g.value(t), t.Name)
+	}
+}

@@ -1,0 +1,113 @@
+// Package status holds what the JSON API says about tables. The gateway writes
+// these types and the command line reads them, so their names are released.
+package status
+
+// State is what a table's ingest is doing.
+type State string
+
+// The states. docs/operations.md says what to do about each.
+const (
+	Starting    State = "starting"    // checking Kafka and rebuilding the index
+	Backfilling State = "backfilling" // reading the topic for the first time
+	Live        State = "live"        // following the topic
+	Waiting     State = "waiting"     // for Kafka or the registry; it heals by itself
+	Paused      State = "paused"      // until someone acts
+)
+
+// States lists every state.
+var States = []State{Starting, Backfilling, Live, Waiting, Paused}
+
+// Cause is why a table is waiting or paused.
+type Cause string
+
+// The causes.
+const (
+	Kafka          Cause = "kafka"
+	Registry       Cause = "registry"
+	Gap            Cause = "gap"
+	Truncated      Cause = "truncated"
+	TopicDeleted   Cause = "topic_deleted"
+	TopicRecreated Cause = "topic_recreated"
+	BadRecord      Cause = "bad_record"
+	Settings       Cause = "settings"
+	NameClash      Cause = "name_clash"
+	DiskFull       Cause = "disk_full"
+	Damaged        Cause = "damaged"
+	Failure        Cause = "failure"
+)
+
+// Tables is the answer of GET /api/v1/tables.
+type Tables struct {
+	Tables []Table `json:"tables"`
+}
+
+// Table is one table's status. Its counts are those of the last commit.
+type Table struct {
+	Name  string `json:"name"`
+	Topic string `json:"topic"`
+	State State  `json:"state"`
+	// Cause and Message explain a table that is waiting or paused.
+	Cause   Cause  `json:"cause,omitzero"`
+	Message string `json:"message,omitzero"`
+	// Stale is set if a load cannot now be given the latest records.
+	Stale bool `json:"stale"`
+	// StaleSeconds is how long ago the table last had all of its topic.
+	StaleSeconds float64 `json:"stale_seconds"`
+	// Incomplete is set once a loss of records was accepted. Gaps lists them.
+	Incomplete bool     `json:"incomplete"`
+	Gaps       []string `json:"gaps,omitzero"`
+	Warnings   []string `json:"warnings,omitzero"`
+
+	Mode   string   `json:"mode,omitzero"`
+	Why    string   `json:"why,omitzero"`
+	Format string   `json:"format,omitzero"`
+	Key    []string `json:"key,omitzero"`
+
+	Snapshot uint64 `json:"snapshot"`
+	Epoch    uint64 `json:"epoch"`
+	// Offsets is the next offset of each partition.
+	Offsets []int64 `json:"offsets"`
+	// Lag counts the offsets that Kafka is known to have and ingest has not reached.
+	Lag int64 `json:"lag"`
+
+	Rows    int64 `json:"rows"`
+	LogRows int64 `json:"log_rows"`
+	Deleted int64 `json:"deleted"`
+	Rejects int64 `json:"rejects"`
+	// Unavailable counts the placeholders that had no previous value, and are null.
+	Unavailable int64 `json:"unavailable_values"`
+
+	// Files, Bytes and DeadShare describe the live view's chunks.
+	Files         int64   `json:"files"`
+	Bytes         int64   `json:"bytes"`
+	DeadShare     float64 `json:"dead_share"`
+	DamagedChunks int     `json:"damaged_chunks"`
+	IndexKeys     int64   `json:"index_keys"`
+	IndexBytes    int64   `json:"index_bytes"`
+}
+
+// Verdict is the answer of POST /api/v1/tables/{table}/verify.
+type Verdict struct {
+	Table    string `json:"table"`
+	Snapshot uint64 `json:"snapshot"`
+	Chunks   int    `json:"chunks"`
+	// Records counts what was read again from Kafka.
+	Records int64 `json:"records"`
+	// Compared counts the stored rows that were compared with their records.
+	// Unchecked counts those whose records Kafka no longer has.
+	Compared  int64 `json:"compared"`
+	Unchecked int64 `json:"unchecked"`
+	// Differences counts all that is wrong, and Examples describes the first few.
+	Differences int64    `json:"differences"`
+	Examples    []string `json:"examples,omitzero"`
+}
+
+// Problem is the body of every error of the JSON API.
+type Problem struct {
+	Error string `json:"error"`
+}
+
+// Refusal is an error that says why an action does not apply as things stand.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }

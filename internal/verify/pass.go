@@ -1,0 +1,222 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// pass compares one share of the table's identities.
+type pass struct {
+	Job
+	verdict       *verdict
+	share, shares uint64
+
+	pairs map[identity]*pair
+	// latest is the highest timestamp of each key in each partition.
+	latest map[keyIn]int64
+	// first is the lowest stored offset of each op in each partition. Retention
+	// may have taken what came before.
+	first map[opIn]int64
+}
+
+type keyIn struct {
+	id        identity
+	partition int32
+}
+
+type opIn struct {
+	op        schema.Op
+	partition int32
+}
+
+// pair is what the table and the topic each say about an identity.
+type pair struct {
+	stored, topic claim
+	contents      uint64 // of the stored row
+	found         bool   // the stored row's record was read again
+	// A key's winner depends on the order of arrival if it is in several
+	// partitions and its timestamps fall, or only some records have an order_by.
+	spread, falls, mixed bool
+}
+
+func newPass(job Job, v *verdict, share, shares uint64) *pass {
+	return &pass{
+		Job: job, verdict: v, share: share, shares: shares,
+		pairs: map[identity]*pair{}, latest: map[keyIn]int64{}, first: map[opIn]int64{},
+	}
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if err := p.readStore(ctx); err != nil {
+		return err
+	}
+	if err := p.readTopic(ctx); err != nil {
+		return err
+	}
+	for _, pair := range p.pairs {
+		p.judge(pair)
+	}
+	return nil
+}
+
+// pair returns the identity's pair, or nil if it is another pass's.
+func (p *pass) pair(id identity) *pair {
+	if id.Lo%p.shares != p.share {
+		return nil
+	}
+	if p.pairs[id] == nil {
+		p.pairs[id] = &pair{}
+	}
+	return p.pairs[id]
+}
+
+func (p *pass) readStore(ctx context.Context) error {
+	for op, view := range currentViews {
+		op := schema.Op(op)
+		for stored, err := range p.Table.Scan(p.Snapshot.Lists[view].Parts, nil) {
+			if err = errors.Join(err, ctx.Err()); err == nil {
+				stored, err = stored.Cast(p.Snapshot.Schema.For(op))
+			}
+			if err != nil {
+				return err
+			}
+			r := p.rows(stored, op)
+			for i := range r.Len {
+				id, c := r.claim(i)
+				if first, ok := p.first[opIn{op, c.Partition}]; !ok || c.offset < first {
+					p.first[opIn{op, c.Partition}] = c.offset
+				}
+				switch pair := p.pair(id); {
+				case pair == nil:
+				case pair.stored.exists():
+					p.verdict.differ("the rows from %v and from %v should be one", pair.stored, c)
+				default:
+					pair.stored, pair.contents = c, r.contents(i)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pass) readTopic(ctx context.Context) error {
+	state := decode.State{Schema: p.Snapshot.Schema, Choice: p.Snapshot.Choice}
+	p.verdict.Records = 0
+	for records, err := range p.Records {
+		p.verdict.Records += int64(len(records))
+		for err == nil && len(records) > 0 {
+			var result decode.Result
+			if result, err = p.Decoder.Decode(ctx, state, records, p.previous); err != nil {
+				break
+			}
+			p.readBatch(result.Batch)
+			if records = records[len(result.Batch.Ops):]; result.Truncate != nil {
+				records = records[1:]
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) readBatch(b column.Batch) {
+	var (
+		byOp [schema.Ops]*rows
+		next [schema.Ops]int
+	)
+	for op, decoded := range b.Rows {
+		if decoded.Len > 0 {
+			decoded.Stamp(schema.Op(op), slices.Repeat([]uint64{1}, decoded.Len))
+			byOp[op] = p.rows(decoded, schema.Op(op))
+		}
+	}
+	for _, op := range b.Ops {
+		r, i := byOp[op], next[op]
+		next[op]++
+		id, c := r.claim(i)
+		pair := p.pair(id)
+		if pair == nil {
+			continue
+		}
+		if pair.stored.exists() && pair.stored.sameRecord(c) {
+			pair.found = true
+			if p.verdict.Compared++; r.contents(i) != pair.contents {
+				p.verdict.differ("the row from %v is not what that record holds", c)
+			}
+		}
+		if c.keyed {
+			latest, seen := p.latest[keyIn{id, c.Partition}]
+			p.latest[keyIn{id, c.Partition}] = max(latest, c.Millis)
+			pair.falls = pair.falls || seen && c.Millis < latest
+			pair.spread = pair.spread || pair.topic.exists() && pair.topic.Partition != c.Partition
+			pair.mixed = pair.mixed || pair.topic.exists() && pair.topic.Ordered != c.Ordered
+		}
+		if !pair.topic.exists() || c.Beats(pair.topic.Entry) {
+			pair.topic = c
+		}
+	}
+}
+
+// previous answers with each key's stored row. Kafka may no longer have the
+// record that a carried value came from, so such a value is taken on trust.
+func (p *pass) previous(keys [][]byte, _ []string) ([]column.Value, error) {
+	out, places := make([]column.Value, len(keys)), map[uint64][]int{}
+	var seqs []uint64
+	for at, key := range keys {
+		if pair := p.pairs[xxh3.Hash128(key)]; pair != nil && pair.stored.exists() {
+			places[pair.stored.Seq], seqs = append(places[pair.stored.Seq], at), append(seqs, pair.stored.Seq)
+		}
+	}
+	return out, p.Table.Fetch(p.Snapshot, chunk.SeqsOf(seqs), nil, func(rows column.Rows, i int) {
+		for _, at := range places[uint64(rows.Seqs()[i])] {
+			out[at] = rows.AppendRow(nil, i).Clone()
+		}
+	})
+}
+
+func (p *pass) judge(pair *pair) {
+	stored, topic := pair.stored, pair.topic
+	arrivalDecides := pair.spread && (pair.falls || p.Options.OrderBy != "") || pair.mixed
+	if stored.exists() && !pair.found {
+		if p.Kept(stored.Partition, stored.offset) && (stored.op != schema.Delete || len(p.Snapshot.Cutoffs) == 0) {
+			p.verdict.differ("the row from %v has no record in Kafka that gives it", stored)
+			return
+		}
+		p.verdict.Unchecked++
+	}
+	switch {
+	case !topic.exists() || stored.sameRecord(topic) && stored.exists() || arrivalDecides:
+	case !stored.exists():
+		if !p.mayBeGone(topic) {
+			p.verdict.differ("the record at %v has no row", topic)
+		}
+	case topic.after(stored) && (!topic.Deleted || !stored.Deleted):
+		p.verdict.differ("the row from %v should have given way to the record at %v", stored, topic)
+	}
+}
+
+// mayBeGone reports whether the table is right to have no row for a winner.
+func (p *pass) mayBeGone(c claim) bool {
+	if c.op == schema.Delete {
+		return true // it deleted nothing, or has passed log_retention
+	}
+	if c.op == schema.Reject || p.Snapshot.Choice.Mode == schema.Append {
+		first, stored := p.first[opIn{c.op, c.Partition}]
+		return p.Options.Retention > 0 && (!stored || c.offset < first)
+	}
+	return slices.ContainsFunc(p.Snapshot.Cutoffs, func(cut table.Cutoff) bool {
+		return claim{Entry: keyindex.Entry{Partition: cut.Partition, Millis: cut.Millis}, offset: cut.Offset}.after(c)
+	})
+}

@@ -1,0 +1,174 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/apache/iceberg-go/catalog/rest"
+	"github.com/apache/iceberg-go/table"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// written is a committed record, as the model knows it.
+type written struct {
+	key       string
+	n         int // its place among all records, which is also its value
+	op        string
+	partition int32
+	offset    int64
+}
+
+// model is a topic as a plain list, and its table as a plain map.
+type model struct {
+	random  *rand.Rand
+	records []written
+	n       int
+}
+
+const modelPartitions = 3
+
+// next returns some random upserts, deletes and bad records. Keys move between
+// partitions, and timestamps rise, so the last record of a key wins.
+func (m *model) next() (records []*kgo.Record, meant []written) {
+	for range 1 + m.random.IntN(30) {
+		m.n++
+		w := written{key: fmt.Sprint("k", m.random.IntN(40)), n: m.n, op: "upsert"}
+		r := record("t", w.key, fmt.Sprintf(`{"n": %d, "f%d": [{"x": true}]}`, m.n, m.n/200))
+		switch m.random.IntN(10) {
+		case 0, 1:
+			w.op, r.Value = "delete", nil
+		case 2:
+			w.op, r.Value = "reject", r.Value[1:]
+		}
+		r.Partition, r.Timestamp = m.random.Int32N(modelPartitions), time.UnixMilli(1_700_000_000_000+int64(m.n))
+		records, meant = append(records, r), append(meant, w)
+	}
+	return records, meant
+}
+
+func (m *model) commit(records []*kgo.Record, meant []written) {
+	for i, w := range meant {
+		w.partition, w.offset = records[i].Partition, records[i].Offset
+		m.records = append(m.records, w)
+	}
+}
+
+func (w written) String() string {
+	n := "<nil>"
+	if w.op == "upsert" {
+		n = strconv.Itoa(w.n)
+	}
+	return fmt.Sprintf("%s %s %s %d@%d", w.op, w.key, n, w.partition, w.offset)
+}
+
+// view returns a view of the records before the offsets, or of all if that is nil.
+func (m *model) view(name string, offsets map[int32]int64) []string {
+	latest, out := map[string]written{}, []string{}
+	for _, w := range m.records {
+		if offsets != nil && w.offset >= offsets[w.partition] {
+			continue
+		}
+		if w.op != "reject" {
+			latest[w.key] = w
+		}
+		if name == "log" && w.op != "reject" || name == "rejected" && w.op == "reject" {
+			out = append(out, w.String())
+		}
+	}
+	for w := range maps.Values(latest) {
+		if name == "live" && w.op == "upsert" || name == "deleted" && w.op == "delete" {
+			out = append(out, w.String())
+		}
+	}
+	slices.Sort(out)
+	return out
+}
+
+func readView(g *gateway, loaded *table.Table, options ...table.ScanOption) []string {
+	out := []string{}
+	for _, row := range g.scan(loaded, options...) {
+		out = append(out, fmt.Sprintf("%v %v %v %v@%v", row["_op"], row["_kafka_key"], row["n"], row["_kafka_partition"], row["_kafka_offset"]))
+	}
+	slices.Sort(out)
+	return out
+}
+
+func TestModel(t *testing.T) {
+	for seed := range uint64(3) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			testModel(t, &model{random: rand.New(rand.NewPCG(seed, 0))})
+		})
+	}
+}
+
+func testModel(t *testing.T, m *model) {
+	b := newBroker(t, kfake.NumBrokers(2))
+	b.topic("t", modelPartitions, compacted)
+	g := newGateway(t, b, "")
+	transactions := b.client(kgo.TransactionalID("model"))
+
+	for range 80 {
+		switch step := m.random.IntN(20); {
+		case step < 7:
+			records, meant := m.next()
+			b.produce(records...)
+			m.commit(records, meant)
+		case step < 11:
+			records, meant := m.next()
+			commit := kgo.TransactionEndTry(m.random.IntN(2) == 0)
+			require.NoError(t, transactions.BeginTransaction())
+			require.NoError(t, transactions.ProduceSync(t.Context(), records...).FirstErr())
+			if m.random.IntN(2) == 0 {
+				checkViews(g, m) // an open transaction shows nothing, and holds no load back
+			}
+			require.NoError(t, transactions.EndTransaction(t.Context(), commit))
+			if commit {
+				m.commit(records, meant)
+			}
+		case step < 18:
+			checkViews(g, m)
+		case step < 19:
+			g.kill()
+			g.start()
+		default:
+			g.stop()
+			g.start()
+		}
+	}
+	checkViews(g, m)
+	g.mustRun("verify", "t")
+}
+
+// checkViews compares each view with the model: now, and at a random earlier
+// snapshot, which must be the topic up to the offsets that it names.
+func checkViews(g *gateway, m *model) {
+	g.t.Helper()
+	for _, view := range []string{"live", "log", "deleted", "rejected"} {
+		var version []rest.Option
+		if m.random.IntN(2) == 0 {
+			version = append(version, v3)
+		}
+		loaded := g.load(view+".t", version...)
+		require.False(g.t, stale(loaded))
+		require.Equal(g.t, m.view(view, nil), readView(g, loaded), view)
+
+		snapshots := loaded.Metadata().Snapshots()
+		old := snapshots[int(m.random.Float64()*float64(len(snapshots)))]
+		offsets := map[int32]int64{}
+		require.NoError(g.t, json.Unmarshal([]byte(old.Summary.Properties["kafka.offsets"]), &offsets))
+		at := table.WithSnapshotID(old.SnapshotID)
+		if m.random.IntN(2) == 0 {
+			at = table.WithSnapshotAsOf(old.TimestampMs)
+		}
+		require.Equal(g.t, m.view(view, offsets), readView(g, loaded, at), "%s at %d", view, old.SnapshotID)
+	}
+}
