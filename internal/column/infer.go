@@ -2,14 +2,19 @@ package column
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // Type returns the narrowest type that holds v. It fails on a struct that
 // names a field twice, because either value could be the one that was meant.
-func (v Value) Type() (schema.Type, error) {
-	var s shape
+func (v Value) Type() (schema.Type, error) { return v.TypeUpTo(math.MaxInt) }
+
+// TypeUpTo is Type, but stops adding to a struct once more than limit of its
+// fields have values. That is enough to know that a table cannot hold it.
+func (v Value) TypeUpTo(limit int) (schema.Type, error) {
+	s := shape{limit: limit}
 	if err := s.add(v); err != nil {
 		return schema.Type{}, err
 	}
@@ -26,6 +31,8 @@ type shape struct {
 	place  map[string]*shape
 	// values counts the structs added. seenIn is the last that had this field.
 	values, seenIn int
+	// valued counts the fields that came with a value, until it passes limit.
+	valued, limit int
 }
 
 func (s *shape) add(v Value) error {
@@ -44,9 +51,9 @@ func (s *shape) add(v Value) error {
 	case kind == schema.Struct:
 		return s.addFields(v)
 	case s.parts == nil && kind == schema.List:
-		s.parts = []*shape{{}}
+		s.parts = []*shape{{limit: s.limit}}
 	case s.parts == nil:
-		s.parts = []*shape{{}, {}}
+		s.parts = []*shape{{limit: s.limit}, {limit: s.limit}}
 	}
 	turn := 0
 	for part := range v.Parts() {
@@ -64,9 +71,15 @@ func (s *shape) addFields(v Value) error {
 	}
 	s.values++
 	for part := range v.Parts() {
+		if s.valued > s.limit {
+			return nil
+		}
 		field := s.place[string(part[0].Name)]
 		if field == nil {
-			field = &shape{name: string(part[0].Name)}
+			if part[0].Kind != schema.Null {
+				s.valued++
+			}
+			field = &shape{name: string(part[0].Name), limit: s.limit}
 			s.place[field.name] = field
 			s.parts = append(s.parts, field)
 		}

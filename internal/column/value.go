@@ -31,7 +31,9 @@ type Node struct {
 	Bytes []byte
 	// Int holds a bool as 0 or 1, an integer, a date or a timestamp. It also
 	// holds the float64 bits of a float or double, and a decimal's low half.
-	Int  int64
+	Int int64
+	// High holds a decimal's high half. A timestamp that its format counts in
+	// nanoseconds has them here, or BeyondNanos.
 	High int64
 	// Inner counts the nodes within this one, at any depth.
 	Inner            int32
@@ -45,6 +47,9 @@ const Numeral = 1
 // Declared in the Int of a null field asks for its column even so: the row
 // does not fit until the column exists.
 const Declared = 1
+
+// BeyondNanos in the High of a timestamp says that 64 bits cannot hold its nanoseconds.
+const BeyondNanos = math.MinInt64
 
 // Text returns a node that holds a string.
 func Text(s []byte) Node { return Node{Kind: schema.String, Bytes: s} }

@@ -111,12 +111,14 @@ func (v *vector) truncate(n int) {
 }
 
 func (v *vector) add32(x uint32) {
-	v.data = binary.LittleEndian.AppendUint32(v.data, x)
+	v.data = append(v.data, 0, 0, 0, 0)
+	binary.LittleEndian.PutUint32(v.data[len(v.data)-4:], x)
 	v.valid = append(v.valid, 1)
 }
 
 func (v *vector) add64(x uint64) {
-	v.data = binary.LittleEndian.AppendUint64(v.data, x)
+	v.data = append(v.data, 0, 0, 0, 0, 0, 0, 0, 0)
+	binary.LittleEndian.PutUint64(v.data[len(v.data)-8:], x)
 	v.valid = append(v.valid, 1)
 }
 

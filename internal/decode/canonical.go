@@ -83,7 +83,7 @@ func appendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, o
 	case schema.Float, schema.Double:
 		return appendNumber(dst, v, scratch), true
 	case schema.Timestamp, schema.Timestamptz:
-		if n.High%1000 != 0 {
+		if n.High%1000 != 0 && n.High != column.BeyondNanos {
 			return time.Unix(0, n.High).UTC().AppendFormat(dst, `"`+time.RFC3339Nano+`"`), true
 		}
 	default:

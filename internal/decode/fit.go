@@ -33,8 +33,8 @@ func (r *run) fit(c *change) error {
 		return err
 	}
 	next := r.state.Schema.Widen(want)
-	// A row always fits its own type, but need not fit what the pins make of that.
-	if r.pins != nil && !set(column.NewBuilder(next, 0), c) {
+	// A row always fits its own type, unless pins or the limit have changed that.
+	if (r.pins != nil || len(c.row) > r.options.MaxColumns) && !set(column.NewBuilder(next, 0), c) {
 		return errNoFit
 	}
 	if !r.moveTo(next) {
@@ -97,16 +97,16 @@ func (r *run) overlay(seen schema.Type) schema.Type {
 
 // typeOf returns the type that the change needs of a table with the columns.
 func (r *run) typeOf(c *change, columns schema.Type) (seen schema.Type, err error) {
-	seen = schema.StructOf()
+	seen, limit := schema.StructOf(), max(r.options.MaxColumns, columns.Columns())
 	if c.row != nil {
-		if seen, err = c.row.Type(); err != nil {
+		if seen, err = c.row.TypeUpTo(limit); err != nil {
 			return seen, err
 		}
 	}
 	if c.fields == nil {
 		return r.overlay(seen), nil
 	}
-	key, err := c.fields.Type()
+	key, err := c.fields.TypeUpTo(limit)
 	if err != nil {
 		return seen, fmt.Errorf("the key: %w", err)
 	}
@@ -180,8 +180,8 @@ func (r *run) admit(want schema.Type) error {
 		if path == "" {
 			path = "."
 		}
-		return fmt.Errorf("the table would have %d columns, more than the limit of %d (max_columns); "+
-			"if the object at %.200[3]q is used as a map, store it as one with columns: {%.200[3]q: map}", n, limit, path)
+		return fmt.Errorf("the table would have more columns than the limit of %d (max_columns); "+
+			"if the object at %.200[2]q is used as a map, store it as one with columns: {%.200[2]q: map}", limit, path)
 	}
 	if r.options.RejectConflicts {
 		if c := schema.FindConflict(r.columns, want); c != nil {

@@ -31,16 +31,21 @@ func Widen(have, seen Type) Type {
 }
 
 func widenStruct(have, seen Type) Type {
+	// A record often has few of a wide table's fields, so its own are the ones indexed.
+	unmatched := make(map[string]int, len(seen.Fields))
+	for i, f := range seen.Fields {
+		unmatched[f.Source] = i
+	}
 	fields := slices.Clone(have.Fields)
-	place := make(map[string]int, len(fields))
-	for i, f := range fields {
-		place[f.Source] = i
+	for i := range fields {
+		f := &fields[i]
+		if at, ok := unmatched[f.Source]; ok {
+			f.Type, f.Key = Widen(f.Type, seen.Fields[at].Type), f.Key || seen.Fields[at].Key
+			delete(unmatched, f.Source)
+		}
 	}
 	for _, f := range seen.Fields {
-		if i, ok := place[f.Source]; ok {
-			fields[i].Type = Widen(fields[i].Type, f.Type)
-			fields[i].Key = fields[i].Key || f.Key
-		} else if f.Type.Kind != Null {
+		if _, ok := unmatched[f.Source]; ok && f.Type.Kind != Null {
 			fields = append(fields, Field{Source: f.Source, Key: f.Key, Pin: f.Pin, Type: withoutNullFields(f.Type)})
 		}
 	}

@@ -6,6 +6,8 @@ package json
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -44,7 +46,7 @@ func (e *Error) Error() string {
 // beyond that. Any other number is a double. Every number keeps its spelling in
 // Bytes. Members keep their order, and a name may repeat.
 func Append(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
-	s := newScanner(dst, data, scratch)
+	s := scanner{data: data, out: dst, scratch: scratch, maxDepth: cmp.Or(scratch.MaxDepth, DefaultMaxDepth)}
 	if end := s.value(Start(data), nil); end >= 0 {
 		if end = skipSpace(data, end); end == len(data) {
 			return s.out, nil
@@ -52,16 +54,6 @@ func Append(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value,
 		s.fail(end, "more text after the value")
 	}
 	return dst, s.err
-}
-
-// AppendFirst is Append for the value that data starts with. It also returns
-// how many bytes it read, and does not look at the rest.
-func AppendFirst(dst column.Value, data []byte, scratch *plan.Scratch) (v column.Value, n int, err error) {
-	s := newScanner(dst, data, scratch)
-	if n = s.value(skipSpace(data, 0), nil); n < 0 {
-		return dst, 0, s.err
-	}
-	return s.out, n, nil
 }
 
 // Start returns where a value would start in data: after any byte-order mark
@@ -93,14 +85,6 @@ type scanner struct {
 
 const failed = -1
 
-func newScanner(dst column.Value, data []byte, scratch *plan.Scratch) scanner {
-	s := scanner{data: data, out: dst, scratch: scratch, maxDepth: scratch.MaxDepth}
-	if s.maxDepth <= 0 {
-		s.maxDepth = DefaultMaxDepth
-	}
-	return s
-}
-
 func (s *scanner) fail(i int, cause string) int {
 	if i >= len(s.data) {
 		i, cause = len(s.data), "the text ends too soon"
@@ -118,8 +102,15 @@ func (s *scanner) peek(i int) byte {
 }
 
 func (s *scanner) value(i int, name []byte) int {
-	s.out = append(s.out, column.Node{Name: name})
-	n := &s.out[len(s.out)-1]
+	// Building the node in place saves a copy, which would cost as much as the scan.
+	last := len(s.out)
+	if last == cap(s.out) {
+		s.out = slices.Grow(s.out, last+1)
+	}
+	s.out = s.out[:last+1]
+	n := &s.out[last]
+	n.Name, n.Bytes, n.Int, n.High = name, nil, 0, 0
+	n.Inner, n.Kind, n.Precision, n.Scale = 0, schema.Null, 0, 0
 	switch s.peek(i) {
 	case '"':
 		n.Kind = schema.String

@@ -27,9 +27,10 @@ func plainEnd(data []byte, i int) int {
 // text reads the string whose first character is at start. The result points
 // into the data unless the string has escapes.
 func (s *scanner) text(start int) ([]byte, int) {
-	i := plainEnd(s.data, start)
-	if s.peek(i) == '"' {
-		return s.data[start:i:i], i + 1
+	data := s.data
+	i := plainEnd(data, start)
+	if i < len(data) && data[i] == '"' {
+		return data[start:i:i], i + 1
 	}
 	return s.oddText(start, i)
 }

@@ -2,6 +2,7 @@ package pin
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -106,8 +107,8 @@ func toInteger(kind schema.Kind, v column.Value, c Context) (column.Node, error)
 	switch v[0].Kind {
 	case schema.Int, schema.Long, schema.Date:
 	case schema.Timestamp, schema.Timestamptz:
-		if v[0].High != 0 {
-			out.Int = v[0].High
+		if out.Int = cmp.Or(v[0].High, v[0].Int); v[0].High == column.BeyondNanos {
+			return out, errRange
 		}
 	default:
 		n, err := exact(v, c)

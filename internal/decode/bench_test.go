@@ -1,0 +1,94 @@
+package decode_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode"
+)
+
+// workloads return the line for an order of 12 columns.
+var workloads = []struct {
+	name string
+	line func(id int) string
+}{
+	{"json", func(id int) string { return fmt.Sprintf(`order-%d => {"id":%d,%s}`, id, id, order(id)) }},
+	{"json-keyed-by-object", func(id int) string { return fmt.Sprintf(`{"id":%d} => {"id":%d,%s}`, id, id, order(id)) }},
+	{"debezium", func(id int) string { return row("u", id, order(id)) }},
+	{"connect", func(id int) string {
+		var fields []string
+		for f := range strings.FieldsSeq("id:int64 customer:string status:string total:double quantity:int32 gift:boolean " +
+			"city:string sku:string weight:double placed:int64 email:string note:string") {
+			name, kind, _ := strings.Cut(f, ":")
+			fields = append(fields, fmt.Sprintf(`{"type":%q,"optional":true,"field":%q}`, kind, name))
+		}
+		return fmt.Sprintf(`order-%d => {"schema":{"type":"struct","fields":[%s]},"payload":{"id":%d,%s}}`,
+			id, strings.Join(fields, ","), id, order(id))
+	}},
+}
+
+func order(id int) string {
+	return fmt.Sprintf(`"customer":"customer-%d","status":"shipped","total":%d.95,"quantity":%d,"gift":false,"city":"Rotterdam",`+
+		`"sku":"SKU-%04d-XL","weight":0.75,"placed":%d,"email":"customer-%[1]d@example.com","note":"leave it with the neighbours"`,
+		id*7919%100000, id%500, id%9, id%9973, 1769860801000+id)
+}
+
+const batchRecords = 4096
+
+// warm returns a batch of the workload, and a table that has seen its like.
+func warm(tb testing.TB, line func(int) string) (*model, []column.Record) {
+	tb.Helper()
+	input := make([]string, batchRecords)
+	for i := range input {
+		input[i] = line(1_000_000 + i)
+	}
+	m := newModel(tb, compacted)
+	m.feed(records(input[0]))
+	if got := m.outcome(); len(got.live) != 1 || len(m.state.Schema.Fields) != 12 {
+		tb.Fatalf("the workload gives %+v", got)
+	}
+	return m, records(input...)
+}
+
+func (m *model) decodeAll(batch []column.Record, previous decode.Previous) {
+	if result, err := m.decoder.Decode(m.t.Context(), m.state, batch, previous); err != nil || result.Batch.Rows[0].Len != len(batch) {
+		m.t.Fatalf("%d of %d records became upserts: %v", result.Batch.Rows[0].Len, len(batch), err)
+	}
+}
+
+func TestRowsCostNoAllocations(t *testing.T) {
+	for _, w := range workloads {
+		m, batch := warm(t, w.line)
+		if n := testing.AllocsPerRun(1, func() { m.decodeAll(batch, nil) }); n > batchRecords/4 {
+			t.Errorf("%s: %v allocations for %d records", w.name, n, batchRecords)
+		}
+	}
+}
+
+func BenchmarkDecode(b *testing.B) {
+	measure := func(b *testing.B, m *model, batch []column.Record, previous decode.Previous) {
+		b.Helper()
+		b.ReportAllocs()
+		for b.Loop() {
+			m.decodeAll(batch, previous)
+		}
+		b.ReportMetric(float64(b.N*len(batch))/b.Elapsed().Seconds(), "records/s")
+	}
+	for _, w := range workloads {
+		b.Run(w.name, func(b *testing.B) {
+			m, batch := warm(b, w.line)
+			measure(b, m, batch, nil)
+		})
+	}
+	b.Run("debezium-all-placeholders", func(b *testing.B) {
+		m, batch := warm(b, func(id int) string {
+			if id == 1_000_000 {
+				return row("c", 0, order(id))
+			}
+			return row("u", id%1000, strings.Replace(order(id), `"leave it with the neighbours"`, toast, 1))
+		})
+		measure(b, m, batch, m.previous)
+	})
+}
