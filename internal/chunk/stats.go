@@ -85,9 +85,11 @@ func leafStat(f schema.Field, footer *metadata.FileMetaData, leaf int) (Stat, er
 			return stat, err
 		}
 		stat.Nulls += s.NullCount()
+		// The footer leaves out a long bound, which s would then give as an empty one.
+		stored := footer.RowGroups[g].Columns[leaf].MetaData.Statistics
 		switch {
 		case s.NullCount() == group.NumValues():
-		case !s.HasMinMax():
+		case !s.HasMinMax() || !stored.IsSetMinValue() || !stored.IsSetMaxValue():
 			bounded = false
 		case all == nil:
 			all = s

@@ -1,0 +1,222 @@
+package table_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// auditor remembers what each of a simulation's snapshots must hold.
+type auditor struct {
+	*simulation
+	// snapshots has all that were ever current, in order.
+	snapshots []expected
+	// These are of the current epoch. Models are by the number of events given.
+	models    map[int]*model
+	retired   [table.Views]map[uint64]bool
+	committed map[uint64]int64 // when each seq was, in milliseconds
+
+	// What is immutable is read once.
+	chunks  map[string][]row
+	spelled map[any]string
+}
+
+type expected struct {
+	header *table.Header
+	views  [table.Views][]row
+	// description is empty until the snapshot is first checked.
+	description string
+}
+
+func number(id uint64) uint64 { return id & (1<<48 - 1) }
+
+// noteEvent follows the writer, which has accepted an event.
+func (a *auditor) noteEvent(at int) {
+	m := a.models[at].after(a.topic.at(at), a.mode, a.retired[table.Deleted])
+	a.models[at+1] = m
+	a.writer.Tidy()
+	if indexed, _ := a.writer.IndexSize(); int(indexed) != len(m.winners) {
+		a.Fatalf("the index has %d keys, want %d", indexed, len(m.winners))
+	}
+}
+
+// noteCommits works out what the commits since the last call must hold.
+func (a *auditor) noteCommits() {
+	for n := uint64(len(a.snapshots)) + 1; n <= number(a.table.Head().ID); n++ {
+		s, err := a.table.AtOrAfter(n)
+		a.must(err)
+		at := eventsIn(s.Progress)
+		switch s.Cause {
+		case table.Create:
+			a.models = map[int]*model{at: newModel(table.Epoch(s.ID)<<48|1, a.options.OrderBy)}
+			a.retired, a.committed = [table.Views]map[uint64]bool{{}, {}, {}, {}}, map[uint64]int64{}
+		case table.Retire:
+			a.noteRetired(s)
+		default:
+		}
+		m, e := a.models[at], expected{header: s.Header}
+		for _, r := range m.rows {
+			if a.committed[r.row.Seq] == 0 {
+				a.committed[r.row.Seq] = s.Millis
+			}
+		}
+		for v := range table.View(table.Views) {
+			e.views[v] = m.view(v, a.retired[v])
+		}
+		a.snapshots = append(a.snapshots, e)
+	}
+}
+
+// retention is how long the view must keep a row, or zero for good.
+func (a *auditor) retention(s *table.Snapshot, v table.View) time.Duration {
+	if v == table.Rejected || s.Choice.Mode == schema.Append {
+		return a.options.Retention
+	}
+	return map[table.View]time.Duration{table.Log: a.options.LogRetention, table.Deleted: a.options.LogRetention}[v]
+}
+
+// noteRetired lets a commit choose which rows leave, among those that are due.
+func (a *auditor) noteRetired(s *table.Snapshot) {
+	for v := range table.View(table.Views) {
+		for _, r := range a.snapshots[len(a.snapshots)-1].views[v] {
+			if slices.ContainsFunc(s.Lists[v].Parts, func(p table.Part) bool { return p.Seqs.Contains(r.Seq) }) {
+				continue
+			}
+			if keep := a.retention(s, v); keep == 0 || s.Millis-a.committed[r.Seq] < keep.Milliseconds() {
+				a.Fatalf("%+v left %s before its time", r, v)
+			}
+			a.retired[v][r.Seq] = true
+		}
+	}
+}
+
+func (a *auditor) checkRetention() {
+	for v, rows := range a.snapshots[len(a.snapshots)-1].views {
+		keep := a.retention(a.table.Head(), table.View(v))
+		for _, r := range rows {
+			if age := a.clock.Sub(time.UnixMilli(a.committed[r.Seq])); keep > 0 && age > keep+keep/8 {
+				a.Fatalf("%+v is still in %s after %s", r, table.View(v), age)
+			}
+		}
+	}
+}
+
+// check compares every retained snapshot with the model, and with what it was.
+func (a *auditor) check() {
+	a.noteCommits()
+	head, sound := a.table.Head(), map[uint64]bool{}
+	if int(number(head.ID)) != len(a.snapshots) {
+		a.Fatalf("the table fell back to commit %d from %d", number(head.ID), len(a.snapshots))
+	}
+	for i := range a.snapshots {
+		want := &a.snapshots[i]
+		// The head's time stands in for the clock's, which may have fallen back.
+		promised := want.header.ID == head.ID || head.Millis-a.snapshots[i+1].header.Millis < a.options.History.Milliseconds()
+		s, err := a.table.At(want.header.ID)
+		readable := err == nil && number(s.ID) >= head.Oldest
+		if !readable && (promised || err != nil && !errors.Is(err, table.ErrNoSnapshot) || i+1 >= int(head.Oldest)) {
+			a.Fatalf("snapshot %d is gone within its history: %v", i+1, err)
+		}
+		if err != nil {
+			continue
+		}
+		if got := a.describe(s); want.description == "" {
+			want.description = got
+		} else if got != want.description {
+			a.Fatalf("snapshot %d has changed from\n%s\nto\n%s", i+1, want.description, got)
+		}
+		for v := table.Live; readable && v < table.Views; v++ {
+			if d := difference(a.read(s, v, sound), want.views[v]); d != "" {
+				a.Fatalf("%s at snapshot %d (%s) %s", v, i+1, s.Cause, d)
+			}
+		}
+	}
+}
+
+// read returns a view's rows as an engine finds them: by position in its files.
+func (a *auditor) read(s *table.Snapshot, v table.View, sound map[uint64]bool) (rows []row) {
+	for _, p := range s.Lists[v].Parts {
+		if !sound[p.ID] {
+			a.must(a.table.CheckChunk(p.ID))
+			sound[p.ID] = true
+		}
+		if !v.Schema(s.Schema).Reads(p.Schema) {
+			a.Fatalf("snapshot %d cannot read chunk %d", s.ID, p.ID)
+		}
+		name := a.spell(p.Chunk) + a.spell(p.Schema)
+		if a.chunks[name] == nil {
+			a.chunks[name] = scan(a.T, a.table, []table.Part{{Chunk: p.Chunk}})
+		}
+		dead := append(p.Seqs.Positions(p.Base.Seqs), p.Seqs.Positions(p.Recent.Seqs)...)
+		for position, r := range a.chunks[name] {
+			if !slices.Contains(dead, uint64(position)) {
+				rows = append(rows, r)
+			}
+		}
+	}
+	if totals := s.Totals[v]; totals.Rows-totals.Dead != int64(len(rows)) {
+		a.Fatalf("%s at snapshot %d has %d rows and the totals %+v", v, s.ID, len(rows), totals)
+	}
+	if v == table.Log {
+		slices.SortFunc(rows, bySeq) // its upsert and delete chunks interleave
+	}
+	return rows
+}
+
+// spell returns a digest of what an immutable value holds.
+func (a *auditor) spell(pointer any) string {
+	if a.spelled[pointer] == "" {
+		sum := fnv.New64()
+		a.must(json.NewEncoder(sum).Encode(pointer))
+		a.spelled[pointer] = fmt.Sprintf("%x ", sum.Sum64())
+	}
+	return a.spelled[pointer]
+}
+
+// describe covers all that rendering a snapshot may depend on.
+func (a *auditor) describe(s *table.Snapshot) string {
+	out := []byte(a.table.UUID())
+	for v := range table.View(table.Views) {
+		listed, err := a.table.Listed(s, v)
+		a.must(err)
+		out = fmt.Append(out, "\n", v, " ", s.Lists[v].Changed, " lists ")
+		for _, h := range listed {
+			out = append(append(out, a.spell(h)...), a.spell(h.Schema)...)
+		}
+		for _, p := range s.Lists[v].Parts {
+			out = fmt.Appendln(out, a.spell(p.Chunk), a.spell(p.Schema), p.Base.At, p.Recent.At, p.DeadRows())
+		}
+	}
+	return string(out)
+}
+
+// checkFiles requires that the directory holds what the history names, and no more.
+func (a *auditor) checkFiles() {
+	base, err := a.table.AtOrAfter(0)
+	a.must(err)
+	head, want := a.table.Head(), map[string]bool{"base": true}
+	for n := number(base.ID); n <= number(head.ID); n++ {
+		if n > number(base.ID) {
+			want[fmt.Sprintf("%016x.commit", n)] = true
+		}
+		s, err := a.table.AtOrAfter(max(n, head.Oldest))
+		a.must(err)
+		for _, list := range s.Lists {
+			for _, p := range list.Parts {
+				want[fmt.Sprintf("%016x.parquet", p.ID)] = true
+			}
+		}
+	}
+	got, err := a.fs.List(tableDir)
+	a.must(err)
+	if !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
+		a.Fatalf("of %d files, want %d; orphans: %v", len(got), len(want), slices.DeleteFunc(got, func(name string) bool { return want[name] }))
+	}
+}

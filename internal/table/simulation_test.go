@@ -1,0 +1,314 @@
+package table_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+var (
+	wantFaults = flag.Int("faults", 600, "how many faults the simulation injects, at least")
+	firstSeed  = flag.Uint64("seed", 0, "the simulation's first seed")
+)
+
+// TestSimulation drives a table with random work over a disk that fails each
+// call in turn, and audits every retained snapshot after each fault.
+func TestSimulation(t *testing.T) {
+	faults, causes := 0, map[table.Cause]int{}
+	// Four seeds in a row cover each mode, with and without order_by.
+	for seed := *firstSeed; (faults < *wantFaults || seed < *firstSeed+4) && !t.Failed(); seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			s := newSimulation(t, seed)
+			s.run()
+			faults += s.faults
+			for _, seen := range s.audit.snapshots {
+				causes[seen.header.Cause]++
+			}
+		})
+	}
+	t.Logf("%d faults, and these commits: %v", faults, causes)
+	if len(causes) < 7 {
+		t.Error("some kind of commit was never made")
+	}
+}
+
+const (
+	dataDir  = "/data"
+	tableDir = "/data/tables/orders"
+)
+
+type simulation struct {
+	*testing.T
+	random  *rand.Rand
+	fs      *faultfs.FS
+	clock   time.Time
+	options table.Options
+	mode    schema.Mode
+	topic   topic
+	audit   auditor
+	faults  int
+
+	// What the process holds. The writer is nil until it is needed.
+	store  *table.Store
+	table  *table.Table
+	writer *table.Writer
+}
+
+func newSimulation(t *testing.T, seed uint64) *simulation {
+	random := rand.New(rand.NewPCG(seed, 1))
+	s := &simulation{
+		T: t, random: random, fs: faultfs.New(seed), clock: time.UnixMilli(1 << 40),
+		mode:  []schema.Mode{schema.Keyed, schema.Keyed, schema.Append, schema.Keyed}[seed%4],
+		topic: topic{Rand: rand.New(rand.NewPCG(seed, 2))},
+		options: table.Options{
+			OrderBy: []string{"", "version"}[seed%2], History: time.Minute, LogRetention: time.Hour,
+			Retention: time.Duration(random.IntN(3)) * 40 * time.Minute, MaxSnapshots: []int{3, 1000}[random.IntN(2)],
+		},
+	}
+	s.audit = auditor{simulation: s, chunks: map[string][]row{}, spelled: map[any]string{}}
+	return s
+}
+
+func (s *simulation) run() {
+	s.withFaults(s.open)
+	for range 70 {
+		target := s.position() + 1 + s.random.IntN(2)
+		switch n := s.random.IntN(100); {
+		case n < 45:
+			s.withFaults(func() error { return s.commitUpTo(target) })
+		case n < 53:
+			s.withFaults(func() error { return s.feedUpTo(target) })
+		case n < 73:
+			s.withFaults(s.upkeep)
+		case n < 78:
+			s.withFaults(s.lookUp)
+		case n < 84:
+			s.reopen()
+		case n < 85:
+			s.withFaults(s.restart)
+		case n < 92:
+			s.clock = s.clock.Add(time.Duration(s.random.IntN(70)-5) * time.Second)
+		case n < 96:
+			s.clock = s.clock.Add(time.Duration(s.random.IntN(80)) * time.Minute)
+		default:
+			s.settle()
+		}
+	}
+	s.settle()
+	s.reopen()
+	s.settle()
+}
+
+// withFaults repeats a step until it passes. Each try fails a later call than
+// the try before, and is followed by one of the ways to recover.
+func (s *simulation) withFaults(step func() error) {
+	fault := faultfs.Fault{Read: s.random.IntN(4) == 0, Skip: s.random.IntN(2) * s.random.IntN(30)}
+	for full := s.random.IntN(8) == 0; ; full = false {
+		fault.Late, fault.Fatal = s.random.IntN(2) == 0, s.random.IntN(3) == 0
+		before := s.fs.Faults()
+		if s.fs.SetFull(full); !full {
+			s.fs.Arm(fault)
+			if fault.Skip++; fault.Read {
+				fault.Skip += s.random.IntN(fault.Skip) // there are hundreds
+			}
+		}
+		err := step()
+		s.fs.Disarm()
+		if s.fs.Faults() == before {
+			s.fs.SetFull(false)
+			s.must(err)
+			s.audit.check()
+			return
+		}
+		if err != nil && !errors.Is(err, syscall.EIO) && !errors.Is(err, syscall.ENOSPC) {
+			s.Fatalf("the error hides its cause: %v", err)
+		}
+		s.faults++
+		s.recover(fault.Fatal && !full, err)
+	}
+}
+
+func (s *simulation) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// recover carries on after a fault: with the same writer, another, or another process.
+func (s *simulation) recover(died bool, err error) {
+	if died {
+		s.die()
+		s.fs.SetFull(false)
+		s.must(s.open())
+		s.audit.check()
+		s.audit.checkFiles()
+		return
+	}
+	if s.table == nil {
+		s.die()
+	} else {
+		s.audit.check() // even while the disk is full
+	}
+	s.fs.SetFull(false)
+	if errors.Is(err, table.ErrWriterSpent) || s.random.IntN(4) == 0 {
+		s.closeWriter()
+	}
+}
+
+func (s *simulation) die() {
+	if s.table != nil {
+		s.audit.noteCommits() // readers may have seen them, so they must last
+	}
+	if s.random.IntN(3) == 0 {
+		s.fs.Kill()
+	} else {
+		s.fs.Crash()
+	}
+	s.store, s.table, s.writer = nil, nil, nil
+}
+
+func (s *simulation) reopen() {
+	s.withFaults(func() error {
+		s.die()
+		return s.open()
+	})
+	s.audit.checkFiles()
+}
+
+func (s *simulation) open() (err error) {
+	if s.table != nil {
+		return nil
+	}
+	if s.store, err = table.OpenStore(s.fs, dataDir, func() time.Time { return s.clock }); err != nil {
+		return err
+	}
+	s.table, err = s.store.Open("orders", func(string) table.Options { return s.options })
+	if errors.Is(err, table.ErrNoTable) && len(s.audit.snapshots) == 0 {
+		s.table, err = s.store.Create("orders", s.options, progressAt(0))
+	}
+	return err
+}
+
+func (s *simulation) closeWriter() {
+	if s.writer != nil {
+		s.writer.Close()
+	}
+	s.writer = nil
+}
+
+func (s *simulation) openWriter() (err error) {
+	if s.writer == nil {
+		s.writer, err = s.table.NewWriter(s.Context())
+	}
+	return err
+}
+
+// position is the next event to feed, by the table's own account.
+func (s *simulation) position() int {
+	if s.writer != nil {
+		return eventsIn(s.writer.Progress)
+	}
+	return eventsIn(s.table.Head().Progress)
+}
+
+func (s *simulation) feedUpTo(target int) error {
+	err := s.openWriter()
+	for err == nil && s.position() < target {
+		at := s.position()
+		if err = s.topic.at(at).give(s.writer, s.mode); err == nil {
+			s.audit.noteEvent(at)
+		}
+	}
+	return err
+}
+
+func (s *simulation) commitUpTo(target int) error {
+	err := s.feedUpTo(target)
+	if err == nil {
+		err = s.writer.Commit()
+	}
+	if got := eventsIn(s.table.Head().Progress); err == nil && got != s.position() {
+		s.Fatalf("a commit after %d events holds %d", s.position(), got)
+	}
+	return err
+}
+
+// midway is a context that runs a function when upkeep first looks at it, which
+// is after a job has chosen its chunks and before it commits.
+type midway struct {
+	context.Context
+	run func() error
+}
+
+func (m *midway) Err() error {
+	run := m.run
+	if m.run = nil; run == nil {
+		return nil
+	}
+	return run()
+}
+
+// ingestBeside commits an event, unless that would wait for upkeep to end.
+func (s *simulation) ingestBeside() error {
+	if s.writer == nil || !widened(s.writer.Schema(), s.topic.at(s.position()).records).Reads(s.writer.Schema()) {
+		return nil
+	}
+	return s.commitUpTo(s.position() + 1)
+}
+
+func (s *simulation) upkeep() error {
+	for {
+		ctx := &midway{Context: s.Context()}
+		if s.random.IntN(3) == 0 {
+			ctx.run = s.ingestBeside
+		}
+		worked, err := s.table.Upkeep(ctx, s.random.IntN(5) == 0)
+		if !worked || err != nil {
+			return err
+		}
+		s.audit.noteCommits()
+	}
+}
+
+func (s *simulation) restart() error {
+	s.closeWriter()
+	return s.table.Restart(progressAt(s.random.IntN(s.position() + 1)))
+}
+
+// lookUp compares the writer's view of each key with the model's.
+func (s *simulation) lookUp() error {
+	if err := s.openWriter(); err != nil {
+		return err
+	}
+	var wanted [][]byte
+	for id := range keys {
+		wanted = append(wanted, fmt.Append(nil, id))
+	}
+	rows, err := s.writer.Previous(wanted, nil)
+	for i := 0; err == nil && i < keys; i++ {
+		want := s.audit.models[s.position()].winners[string(wanted[i])]
+		if live := want.row.Op == "upsert"; live != (rows[i] != nil) || live && spell(rows[i]) != want.row.Value {
+			s.Fatalf("key %d has the previous row %v, want %+v", i, rows[i], want.row)
+		}
+	}
+	return err
+}
+
+// settle gives the table a spell without faults, after which nothing may be overdue.
+func (s *simulation) settle() {
+	s.must(s.commitUpTo(s.position() + 1))
+	s.must(s.upkeep())
+	s.audit.check()
+	s.audit.checkFiles()
+	s.audit.checkRetention()
+}
