@@ -44,11 +44,11 @@ func Compile(text string, references ...string) (*plan.Plan, error) {
 	}
 	read := func(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
 		scratch.Begin(len(data))
-		r := reader{rest: data, out: dst, scratch: scratch}
-		if err := r.value(root, 1); err != nil {
+		r := reader{data: data, out: dst, scratch: scratch}
+		if err := r.value(root, nil, 1); err != nil {
 			return dst, err
 		}
-		if len(r.rest) > 0 {
+		if !r.done() {
 			return dst, errTrailing
 		}
 		return r.out, nil

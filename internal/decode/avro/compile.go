@@ -140,8 +140,11 @@ func (c *compiler) union(n *avro.SchemaNode, namespace string) (*shape, error) {
 		s.Parts = append(s.Parts, part{Shape: option})
 		names = append(names, branchName(branch))
 	}
-	if s.Either = len(s.Parts) <= 1 || alike(s.Parts); s.Either {
-		s.Kind = schema.Null
+	switch {
+	case len(s.Parts) <= 1:
+		s.Either, s.Kind = true, schema.Null
+	case alike(s.Parts):
+		s.Either, s.Kind = true, max(s.Parts[0].Kind, s.Parts[1].Kind)
 	}
 	for i, name := range optionNames(names) {
 		s.Parts[i].Name = []byte(name)

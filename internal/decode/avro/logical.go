@@ -58,7 +58,7 @@ func bigDecimal(v column.Value, scratch *plan.Scratch) error {
 	if logical.IsPlaceholder(&v[0]) {
 		return nil
 	}
-	r := reader{rest: v[0].Bytes}
+	r := reader{data: v[0].Bytes}
 	unscaled, err := r.bytes()
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func bigDecimal(v column.Value, scratch *plan.Scratch) error {
 	if err != nil {
 		return err
 	}
-	if len(r.rest) > 0 {
+	if !r.done() {
 		return errTrailing
 	}
 	v[0], err = logical.OwnDecimal(unscaled, int32(scale), scratch)

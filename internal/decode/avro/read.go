@@ -21,33 +21,36 @@ var (
 
 // reader reads one record.
 type reader struct {
-	rest    []byte
+	data    []byte
+	offset  int
 	out     column.Value
 	scratch *plan.Scratch
 }
 
-// value appends one value, which is at the depth if it is nested.
-func (r *reader) value(s *shape, depth int) (err error) {
-	at := len(r.out)
-	switch s.Wire.op {
-	case opUnion:
-		err = r.union(s, depth)
-	case opRecord:
-		err = r.fields(s.Parts, depth)
-	case opArray, opMap:
-		err = r.blocks(s, depth)
-	default:
-		r.out = append(r.out, column.Node{Kind: s.Kind})
-		err = r.leaf(&s.Wire, &r.out[at])
-	}
-	if err == nil && s.Conversion != nil {
-		r.out, err = s.Conversion.Convert(r.out, at, r.scratch)
-	}
-	return err
-}
+func (r *reader) done() bool { return r.offset == len(r.data) }
 
-func (r *reader) leaf(w *wire, n *column.Node) (err error) {
-	switch w.op {
+// value appends one value, which is at the depth if it is nested. The node is filled
+// in where it lies: building it aside and copying it costs a fifth of a record's time.
+func (r *reader) value(s *shape, name []byte, depth int) (err error) {
+	at := len(r.out)
+	r.out = append(r.out, column.Node{})
+	n := &r.out[at]
+	n.Name, n.Kind = name, s.Kind
+
+	chosen := s.Parts
+	if s.Wire.op == opUnion {
+		if chosen, err = r.branch(s); chosen == nil {
+			n.Kind = schema.Null
+			return err
+		}
+		if s.Either {
+			// Alike options have the union's kind, which is the wider one's.
+			s, chosen = chosen[0].Shape, chosen[0].Parts
+			n.Kind = max(n.Kind, s.Kind)
+		}
+	}
+
+	switch s.Wire.op {
 	case opInt:
 		n.Int, err = r.int()
 	case opLong:
@@ -56,6 +59,23 @@ func (r *reader) leaf(w *wire, n *column.Node) (err error) {
 		if n.Bytes, err = r.bytes(); err == nil && !utf8.Valid(n.Bytes) {
 			return plan.ErrNotUTF8
 		}
+	case opRecord, opUnion:
+		err = r.fields(chosen, depth)
+	case opArray, opMap:
+		err = r.blocks(s, depth)
+	default:
+		err = r.leaf(&s.Wire, n)
+	}
+	if err == nil && s.Conversion != nil {
+		r.out, err = s.Conversion.Convert(r.out, at, r.scratch)
+		r.out[at].Name = name
+	}
+	return err
+}
+
+// leaf reads the types that are less common.
+func (r *reader) leaf(w *wire, n *column.Node) (err error) {
+	switch w.op {
 	case opBytes:
 		n.Bytes, err = r.bytes()
 	case opBool:
@@ -66,13 +86,13 @@ func (r *reader) leaf(w *wire, n *column.Node) (err error) {
 		n.Int, err = r.littleEndian(8)
 	case opFloat:
 		n.Int, err = r.littleEndian(4)
-		*n = column.Fraction(schema.Float, float64(math.Float32frombits(uint32(n.Int))))
+		n.Int = int64(math.Float64bits(float64(math.Float32frombits(uint32(n.Int)))))
 	case opUint32:
 		n.Int, err = r.littleEndian(4)
 	case opFixed:
 		n.Bytes, err = r.take(int64(w.size))
 	case opRest:
-		n.Bytes, r.rest = r.rest, nil
+		n.Bytes, err = r.take(int64(len(r.data)))
 	case opEnum:
 		var i int
 		if i, err = r.index(len(w.symbols)); err == nil {
@@ -83,56 +103,41 @@ func (r *reader) leaf(w *wire, n *column.Node) (err error) {
 	return err
 }
 
-func (r *reader) open(kind schema.Kind, depth int) (at int, err error) {
-	r.out = append(r.out, column.Node{Kind: kind})
-	return len(r.out) - 1, r.scratch.Enter(depth)
+// branch returns the one part of a union that the record has, or nil for its null.
+func (r *reader) branch(s *shape) ([]part, error) {
+	i, err := r.index(s.Wire.branches)
+	if err != nil || i == s.Wire.nullAt {
+		return nil, err
+	}
+	if i > s.Wire.nullAt {
+		i--
+	}
+	return s.Parts[i : i+1], nil
 }
 
-// fields appends a struct of the parts.
+// fields reads the parts into the struct that is the last node.
 func (r *reader) fields(parts []part, depth int) error {
-	at, err := r.open(schema.Struct, depth)
-	if err != nil {
+	at := len(r.out) - 1
+	if err := r.scratch.Enter(depth); err != nil {
 		return err
 	}
 	if err := r.scratch.Spend(len(parts)); err != nil {
 		return err
 	}
-	for i := range parts {
-		field, start := &parts[i], len(r.out)
-		if err := r.value(field.Shape, depth+1); err != nil {
+	for _, field := range parts {
+		if err := r.value(field.Shape, field.Name, depth+1); err != nil {
 			return plan.In(field.Name, err)
 		}
-		r.out[start].Name = field.Name
 	}
 	r.out.Close(at)
 	return nil
 }
 
-func (r *reader) union(s *shape, depth int) error {
-	i, err := r.index(s.Wire.branches)
-	switch {
-	case err != nil:
-		return err
-	case i == s.Wire.nullAt:
-		r.out = append(r.out, column.Node{})
-		return nil
-	case i > s.Wire.nullAt:
-		i--
-	}
-	if !s.Either {
-		return r.fields(s.Parts[i:i+1], depth)
-	}
-	at := len(r.out)
-	if err = r.value(s.Parts[i].Shape, depth); err == nil && len(s.Parts) > 1 {
-		r.out[at].Kind = max(s.Parts[0].Kind, s.Parts[1].Kind)
-	}
-	return err
-}
-
-// blocks reads an array or a map: runs of items, each after its count, then a count of 0.
-func (r *reader) blocks(s *shape, depth int) error {
-	at, err := r.open(s.Kind, depth)
-	if err != nil {
+// blocks reads the list or map that is the last node: runs of items, each after
+// its count, and then a count of 0.
+func (r *reader) blocks(s *shape, depth int) (err error) {
+	at := len(r.out) - 1
+	if err := r.scratch.Enter(depth); err != nil {
 		return err
 	}
 	for more := true; more; {
@@ -142,19 +147,17 @@ func (r *reader) blocks(s *shape, depth int) error {
 		}
 		for range count {
 			for _, part := range s.Parts {
-				if err := r.value(part.Shape, depth+1); err != nil {
+				if err := r.value(part.Shape, nil, depth+1); err != nil {
 					return err
 				}
 			}
 		}
 		more = count > 0
 	}
-	if s.Kind == schema.Map {
+	if r.out.Close(at); s.Kind == schema.Map {
 		r.out, err = r.scratch.CloseMap(r.out, at)
-		return err
 	}
-	r.out.Close(at)
-	return nil
+	return err
 }
 
 func (r *reader) blockCount() (int, error) {
@@ -173,20 +176,17 @@ func (r *reader) blockCount() (int, error) {
 }
 
 func (r *reader) long() (int64, error) {
-	if len(r.rest) > 0 && r.rest[0] < 0x80 {
-		zigzag := int64(r.rest[0])
-		r.rest = r.rest[1:]
-		return zigzag>>1 ^ -(zigzag & 1), nil
+	var zigzag uint64
+	for i, c := range r.data[r.offset:] {
+		if i == binary.MaxVarintLen64-1 && c > 1 {
+			return 0, errVarint
+		}
+		if zigzag |= uint64(c&0x7f) << (7 * i & 63); c < 0x80 {
+			r.offset += i + 1
+			return int64(zigzag>>1) ^ -int64(zigzag&1), nil
+		}
 	}
-	x, size := binary.Varint(r.rest)
-	if size == 0 {
-		return 0, errShort
-	}
-	if size < 0 {
-		return 0, errVarint
-	}
-	r.rest = r.rest[size:]
-	return x, nil
+	return 0, errShort
 }
 
 func (r *reader) int() (int64, error) {
@@ -218,17 +218,18 @@ func (r *reader) take(size int64) ([]byte, error) {
 	if size < 0 {
 		return nil, errLength
 	}
-	if size > int64(len(r.rest)) {
+	if size > int64(len(r.data)-r.offset) {
 		return nil, errShort
 	}
-	b := r.rest[:size:size]
-	r.rest = r.rest[size:]
-	return b, nil
+	start := r.offset
+	r.offset += int(size)
+	return r.data[start:r.offset:r.offset], nil
 }
 
-func (r *reader) littleEndian(size int64) (int64, error) {
+func (r *reader) littleEndian(size int64) (x int64, err error) {
 	b, err := r.take(size)
-	var word [8]byte
-	copy(word[:], b)
-	return int64(binary.LittleEndian.Uint64(word[:])), err
+	for i, c := range b {
+		x |= int64(c) << (8 * i & 63)
+	}
+	return x, err
 }

@@ -17,7 +17,7 @@ type Shape[W any] struct {
 	// Kind is that of the value as it is read, before any conversion.
 	Kind schema.Kind
 	// Either marks a value that is null or that of one of the parts, which are
-	// alike enough to share a column. Kind is then unused.
+	// alike enough to share a column.
 	Either bool
 	// Parts are a struct's fields, a list's element, or a map's key and value.
 	Parts []Part[W]

@@ -103,7 +103,9 @@ func (r *reader) elements(s *shape, occurrence, depth int) (err error) {
 
 // scalar appends the value that data starts with, or the default if data is empty.
 func (r *reader) scalar(s *shape, data []byte) (rest []byte, err error) {
-	n := column.Node{Kind: s.Kind}
+	r.out = append(r.out, column.Node{})
+	n := &r.out[len(r.out)-1]
+	n.Kind = s.Kind
 	switch s.Wire.kind {
 	case protoreflect.StringKind:
 		if !utf8.Valid(data) {
@@ -119,10 +121,9 @@ func (r *reader) scalar(s *shape, data []byte) (rest []byte, err error) {
 				return nil, errMalformed
 			}
 		}
-		r.setNumber(&n, &s.Wire, bits)
+		r.setNumber(n, &s.Wire, bits)
 		rest = data[size:]
 	}
-	r.out = append(r.out, n)
 	if s.Conversion != nil {
 		r.out, err = s.Conversion.Convert(r.out, len(r.out)-1, r.scratch)
 	}
