@@ -1,6 +1,8 @@
 package test
 
 import (
+	"fmt"
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -71,4 +73,24 @@ func record(topic, key, value string) *kgo.Record {
 		r.Value = []byte(value)
 	}
 	return r
+}
+
+func (b *broker) alter(topic, name, value string) {
+	b.t.Helper()
+	_, err := b.admin.AlterTopicConfigs(b.t.Context(), []kadm.AlterConfig{{Name: name, Value: &value}}, topic)
+	require.NoError(b.t, err)
+}
+
+// numbered writes {"n": from} up to {"n": to}, each with its number as its key.
+func (b *broker) numbered(topic string, from, to int) {
+	b.t.Helper()
+	for n := from; n <= to; n++ {
+		b.produce(record(topic, fmt.Sprint(n), fmt.Sprintf(`{"n": %d}`, n)))
+	}
+}
+
+// durable returns the options of a broker that can be closed and made again.
+func durable(t *testing.T, dir string) []kfake.Opt {
+	t.Helper()
+	return []kfake.Opt{kfake.DataDir(dir), kfake.SyncWrites(), kfake.Ports(int(netip.MustParseAddrPort(freeAddress(t)).Port()))}
 }

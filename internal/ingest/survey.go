@@ -45,6 +45,7 @@ func (f *follower) survey(ctx context.Context) (s survey, err error) {
 			return s, err
 		}
 		f.table.Store(t)
+		s.agreed = s.starts
 		f.log.Info("new table", "topic", f.topic)
 	}
 	f.sawEnds(s.ends)

@@ -1,0 +1,100 @@
+package test
+
+import (
+	"bufio"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func TestMistakesGetOneLine(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	g := newGateway(t, b, "")
+	file := func(text string) string {
+		path := filepath.Join(t.TempDir(), "file")
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		return path
+	}
+	serve := func(args ...string) []string {
+		return append([]string{"serve", "--brokers", b.address(), "--listen", "127.0.0.1:0"}, args...)
+	}
+	newer := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(newer, "frazil.json"), []byte(`{"format": 999, "id": "x"}`), 0o600))
+	for says, args := range map[string][]string{
+		`no brokers: give --brokers`:                    {"serve"},
+		`cannot reach Kafka at .*refused.*--brokers`:    serve("--brokers", freeAddress(t)),
+		`already in use.*--listen`:                      serve("--listen", strings.TrimPrefix(g.url, "http://")),
+		`cannot write to data directory .*--data`:       serve("--data", filepath.Join(file(""), "data")),
+		`in use by another frazil.*--data`:              serve("--data", g.path("data")),
+		`format 999.*newer frazil`:                      serve("--data", newer),
+		`0.0.0.0:0.*--insecure`:                         serve("--listen", "0.0.0.0:0"),
+		`--topics is not a regular expression`:          serve("--topics", "*"),
+		`"soon" is not a length of time`:                serve("--max-wait", "soon"),
+		`line 2: unknown field "histroy"`:               serve("--config", file("max_wait: 1s\nhistroy: 1h\n")),
+		`line 3: unknown field "keys"`:                  serve("--config", file("tables:\n  t:\n    keys: id\n")),
+		`line 1: "10" is not a length of time`:          serve("--config", file("history: 10\n")),
+		`tables.t: line 2: on_stale is "never": choose`: serve("--config", file("tables:\n  t: {on_stale: Never}\n")),
+		`no gateway answers at .* start .frazil serve.`: {"status", "--url", "http://" + freeAddress(t)},
+		`no such table: nothing`:                        {"verify", "nothing", "--url", g.url},
+	} {
+		out, code := run(t, args...)
+		require.NotZero(t, code, says)
+		require.Regexp(t, `^frazil: [^\n]*`+says+`[^\n]*\n$`, out)
+	}
+}
+
+func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	for _, topic := range []string{"file", "variable", "flag"} {
+		b.topic(topic, 1, nil)
+	}
+	g := newGateway(t, b, "\ufefftopics: file\r\nhistory: 1 H\r\n")
+	require.Equal(t, []string{"file"}, g.names())
+	g.stop()
+	g.env = []string{"FRAZIL_TOPICS=variable"}
+	g.start()
+	require.Equal(t, []string{"variable"}, g.names())
+	g.stop()
+	g.args = append(g.args, "--topics", "flag")
+	g.start()
+	require.Equal(t, []string{"flag"}, g.names())
+}
+
+func TestDemo(t *testing.T) {
+	t.Parallel()
+	temp := t.TempDir()
+	demo := command(t.Context(), "demo", "--listen", "127.0.0.1:0")
+	demo.Env = append(os.Environ(), "TMPDIR="+temp)
+	stdout, err := demo.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, demo.Start())
+	var printed string
+	for lines := bufio.NewScanner(stdout); !strings.Contains(printed, "  order ") && lines.Scan(); {
+		printed += lines.Text() + "\n"
+	}
+	found := regexp.MustCompile(`Catalog +(\S+)\s+Broker +(\S+)`).FindStringSubmatch(printed)
+	require.NotNil(t, found, printed)
+
+	g := &gateway{t: t, url: found[1]}
+	require.NotEmpty(t, g.rows("deleted.orders"))
+	require.Contains(t, g.status("orders").Why, "Debezium")
+	producer, err := kgo.NewClient(kgo.SeedBrokers(found[2]), kgo.AllowAutoTopicCreation())
+	require.NoError(t, err)
+	defer producer.Close()
+	require.NoError(t, producer.ProduceSync(t.Context(), record("mine", "", `{"n": 1}`)).FirstErr())
+	require.Len(t, g.rows("live.mine"), 1)
+
+	require.NoError(t, demo.Process.Signal(syscall.SIGINT))
+	require.NoError(t, demo.Wait())
+	left, err := os.ReadDir(temp)
+	require.NoError(t, err)
+	require.Empty(t, left)
+}
