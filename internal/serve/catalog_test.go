@@ -99,6 +99,11 @@ func TestTheVendedEndpoint(t *testing.T) {
 	g := newGateway(t)
 	reply, _ := g.loadRaw(liveOrders)
 	require.Equal(t, g.url, reply.Config["s3.endpoint"])
+	reply, _ = g.loadRaw(liveOrders, "User-Agent", "ClickHouse/26.11.1.1")
+	require.Equal(t, g.url+"/", reply.Config["s3.endpoint"])
+
+	reply, _ = g.loadRaw(liveOrders, "User-Agent", "ClickHouse/26.11.1")
+	require.Equal(t, g.url+"/", reply.Config["s3.endpoint"])
 
 	g.serve(ampleCache, "https://frazil.example/")
 	reply, metadata := g.loadRaw(liveOrders)

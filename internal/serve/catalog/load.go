@@ -1,10 +1,12 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/iceberg"
@@ -34,7 +36,7 @@ func (s *Server) loadTable(w http.ResponseWriter, r request) {
 	if r.URL.Query().Get("snapshots") == "refs" {
 		state.Snapshots = state.Snapshots[len(state.Snapshots)-1:]
 	}
-	if isDuckDB(r.Request) && !r.exactTimes {
+	if r.from("duckdb") && !r.exactTimes {
 		state.Log = backdate(state.Log, arrived)
 	}
 
@@ -82,8 +84,14 @@ const placeholderKey = "frazil"
 // in the key that they take the region from, and Trino ignores keys that come
 // without a session token.
 func (s *Server) storageSettings(r request) map[string]string {
+	endpoint := s.endpoint(r)
+	// ClickHouse finds the metadata file by cutting the endpoint off the table's
+	// URL, and gets the path wrong if that leaves a slash in front of the bucket.
+	if strings.HasPrefix(r.UserAgent(), "ClickHouse/") {
+		endpoint += "/"
+	}
 	return map[string]string{
-		"s3.endpoint":          s.endpoint(r),
+		"s3.endpoint":          endpoint,
 		"s3.path-style-access": "true",
 		"s3.region":            s3.Region,
 		"client.region":        s3.Region,
@@ -94,14 +102,17 @@ func (s *Server) storageSettings(r request) map[string]string {
 }
 
 func (s *Server) endpoint(r request) string {
-	switch {
-	case s.advertise != "":
-		return s.advertise
-	case r.TLS != nil:
-		return "https://" + r.Host
-	default:
-		return "http://" + r.Host
+	scheme := "http://"
+	if r.TLS != nil {
+		scheme = "https://"
 	}
+	url := cmp.Or(s.advertise, scheme+r.Host)
+	if r.from("clickhouse") {
+		// It cuts the endpoint off the table's URL, and looks for the metadata in
+		// the wrong place if that leaves a slash in front of the bucket.
+		url += "/"
+	}
+	return url
 }
 
 func credentials(t iceberg.Table, settings map[string]string) []object {
