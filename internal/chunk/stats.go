@@ -85,11 +85,9 @@ func leafStat(f schema.Field, footer *metadata.FileMetaData, leaf int) (Stat, er
 			return stat, err
 		}
 		stat.Nulls += s.NullCount()
-		// The footer leaves out a long bound, which s would then give as an empty one.
-		stored := footer.RowGroups[g].Columns[leaf].MetaData.Statistics
 		switch {
 		case s.NullCount() == group.NumValues():
-		case !s.HasMinMax() || !stored.IsSetMinValue() || !stored.IsSetMaxValue():
+		case !s.HasMinMax():
 			bounded = false
 		case all == nil:
 			all = s
@@ -115,6 +113,20 @@ func leafStat(f schema.Field, footer *metadata.FileMetaData, leaf int) (Stat, er
 		stat.Lower, stat.Upper = lower, upper
 	}
 	return stat, nil
+}
+
+// dropLoneBounds removes from the footer each bound whose partner was left out
+// for its length, and reports whether there were any. Some readers, arrow-go
+// among them, take the missing one for an empty string and skip rows that match.
+func dropLoneBounds(footer *metadata.FileMetaData) (dropped bool) {
+	for _, group := range footer.RowGroups {
+		for _, stored := range group.Columns {
+			if s := stored.MetaData.Statistics; s != nil && s.IsSetMinValue() != s.IsSetMaxValue() {
+				s.MinValue, s.MaxValue, dropped = nil, nil, true
+			}
+		}
+	}
+	return dropped
 }
 
 // shortest drops the leading bytes of a big-endian number that repeat its sign.

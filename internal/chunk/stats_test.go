@@ -11,6 +11,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/apache/arrow-go/v18/parquet/file"
+
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -203,6 +205,23 @@ func TestBoundsAreSpelledAsIcebergDoes(t *testing.T) {
 				t.Errorf("bounds are %#v and %#v, want %#v and %#v", got.Lower, got.Upper, tc.lower, tc.upper)
 			}
 		})
+	}
+}
+
+func TestFooterHasBothBoundsOrNeither(t *testing.T) {
+	for _, values := range [][]column.Node{{repeated("a", 1), repeated("z", 5000)}, {repeated("a", 5000), repeated("z", 1)}} {
+		s := write(t, schemaOf(field("v", schema.Of(schema.String))), oneColumn(values...))
+		r, err := file.NewParquetReader(bytes.NewReader(s.file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if stored := r.MetaData().RowGroups[0].Columns[0].MetaData.Statistics; stored.IsSetMinValue() != stored.IsSetMaxValue() {
+			t.Errorf("the footer has the bounds %q and %q", stored.MinValue, stored.MaxValue)
+		}
+		if err := s.Check(bytes.NewReader(s.file)); err != nil {
+			t.Error(err)
+		}
+		s.checkScan(t, nil)
 	}
 }
 

@@ -2,14 +2,18 @@ package chunk
 
 import (
 	"bufio"
+	"context"
+	"encoding/binary"
 	"hash/crc32"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -80,10 +84,7 @@ func (w *writer) write(rows column.Rows) error {
 }
 
 func (w *writer) close() error {
-	if err := w.parquet.Close(); err != nil {
-		return err
-	}
-	footer, err := w.parquet.FileMetadata()
+	footer, err := w.finish()
 	if err != nil {
 		return err
 	}
@@ -92,6 +93,32 @@ func (w *writer) close() error {
 		return err
 	}
 	return w.sink.file.Flush()
+}
+
+// finish ends the file. It holds back the last bytes, because the Parquet writer
+// shows its footer only after writing it, and the footer may need mending.
+func (w *writer) finish() (*metadata.FileMetaData, error) {
+	w.sink.holding = true
+	if err := w.parquet.Close(); err != nil {
+		return nil, err
+	}
+	footer, err := w.parquet.FileMetadata()
+	if err != nil {
+		return nil, err
+	}
+	tail := w.sink.held
+	if dropLoneBounds(footer) {
+		mended, err := footer.Serialize(context.Background())
+		if err != nil {
+			return nil, err
+		}
+		// A file ends with its footer, the footer's length, and four magic bytes.
+		end := len(tail) - 8
+		start := end - int(binary.LittleEndian.Uint32(tail[end:]))
+		tail = slices.Concat(tail[:start], binary.LittleEndian.AppendUint32(mended, uint32(len(mended))), tail[end+4:])
+	}
+	w.sink.pass(tail)
+	return footer, nil
 }
 
 // properties suits the encodings to a sample of the rows. Only PLAIN and
@@ -134,11 +161,22 @@ type sink struct {
 	file  *bufio.Writer
 	chunk *Chunk
 	err   error
+	// While holding, bytes gather in held.
+	holding bool
+	held    []byte
 }
 
 func (s *sink) Write(p []byte) (int, error) {
+	if s.holding {
+		s.held = append(s.held, p...)
+	} else {
+		s.pass(p)
+	}
+	return len(p), nil
+}
+
+func (s *sink) pass(p []byte) {
 	s.chunk.Bytes += int64(len(p))
 	s.chunk.Checksum = crc32.Update(s.chunk.Checksum, castagnoli, p)
 	_, s.err = s.file.Write(p) // bufio repeats its first error
-	return len(p), nil
 }

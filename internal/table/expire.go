@@ -2,6 +2,7 @@ package table
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -81,6 +82,7 @@ func (t *Table) sweep() {
 		return unused
 	})
 	t.mu.Unlock()
+	slices.Sort(paths) // so that a simulation repeats
 	t.remove(paths)
 }
 

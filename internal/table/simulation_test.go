@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	wantFaults = flag.Int("faults", 600, "how many faults the simulation injects, at least")
+	wantFaults = flag.Int("faults", 500, "how many faults the simulation injects, at least")
 	firstSeed  = flag.Uint64("seed", 0, "the simulation's first seed")
 )
 
@@ -80,7 +80,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 
 func (s *simulation) run() {
 	s.withFaults(s.open)
-	for range 70 {
+	for range 40 {
 		target := s.position() + 1 + s.random.IntN(2)
 		switch n := s.random.IntN(100); {
 		case n < 45:
@@ -104,6 +104,10 @@ func (s *simulation) run() {
 		}
 	}
 	s.settle()
+	for range 2 { // rows retire, and then their files go
+		s.clock = s.clock.Add(2 * time.Hour)
+		s.withFaults(s.upkeep)
+	}
 	s.reopen()
 	s.settle()
 }

@@ -1,0 +1,122 @@
+package table_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+var writeFixture = flag.Bool("write-fixture", false, "write testdata for the current format, if it has none")
+
+// fixtureEvents are what every fixture was given, one commit each.
+func fixtureEvents() []event {
+	order := func(id int, total column.Value) record {
+		item := nest(schema.Struct, named("sku", text("é-1")), named("sizes", nest(schema.List, long(id), long(7))))
+		return upsert(id, named("total", total), named("items", nest(schema.List, item)),
+			named("notes", nest(schema.Map, text("gift"), text("yes"))))
+	}
+	price := column.Value{{Kind: schema.Decimal, Int: -1999, High: -1, Precision: 21, Scale: 2}}
+	events := []event{
+		{records: []record{order(1, long(10)), order(2, long(20)), reject("not JSON")}},
+		{truncate: &table.Cutoff{Offset: 3, Millis: 100}},
+		{records: []record{order(1, price), order(3, price), order(4, price), order(5, price), order(6, price)}},
+		{records: []record{tombstone(3)}},
+		{records: []record{order(4, long(40)), upsert(7, named("new", text("field")))}},
+		{records: []record{tombstone(8), reject("too deep")}},
+	}
+	for n, e := range events {
+		for i := range e.records {
+			e.records[i].origin = column.Record{Offset: int64(10*n + i), TimestampMillis: int64(99 * n)}
+		}
+	}
+	return events
+}
+
+func makeFixture(t *testing.T, dir string) {
+	if _, err := os.Stat(dir); err == nil {
+		t.Fatalf("%s stands for data that users have, and must not change", dir)
+	}
+	r := &rig{T: t, fs: disk.OS{}, dir: dir, options: defaults, mode: schema.Keyed}
+	r.must(r.open())
+	for n, e := range fixtureEvents() {
+		r.must(e.give(r.writer, r.mode))
+		r.must(r.writer.Commit())
+		if n == 3 {
+			r.wait(2 * defaults.History)
+			r.upkeep()
+		}
+	}
+	r.must(r.store.Close())
+	r.must(os.Remove(filepath.Join(dir, "lock")))
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	if *writeFixture {
+		makeFixture(t, fmt.Sprint("testdata/format", table.FormatVersion))
+	}
+	r := &rig{T: t, fs: disk.OS{}, dir: t.TempDir(), options: defaults, mode: schema.Keyed}
+	r.must(os.CopyFS(r.dir, os.DirFS("testdata/format1")))
+	r.must(r.open())
+	models := []*model{newModel(1, "")}
+	for n, e := range fixtureEvents() {
+		models = append(models, models[n].after(e, r.mode, nil))
+	}
+	check := func(s *table.Snapshot) {
+		t.Helper()
+		for v := range table.View(table.Views) {
+			got := slices.SortedFunc(slices.Values(scan(t, r.table, s.Lists[v].Parts)), bySeq)
+			if d := difference(got, models[eventsIn(s.Progress)].view(v, nil)); d != "" {
+				t.Errorf("%s at snapshot %d %s", v, s.ID, d)
+			}
+		}
+	}
+	listed, err := r.table.Listed(r.table.Head(), table.Live)
+	r.must(err)
+	for _, h := range listed {
+		s, err := r.table.At(h.ID)
+		r.must(err)
+		check(s)
+	}
+	if first, last := listed[0], r.table.Head(); eventsIn(first.Progress) != 4 || first.Totals[table.Live].Dead != 3 || eventsIn(last.Progress) != 6 {
+		t.Fatalf("the snapshots run from %+v to %+v", first, last.Header)
+	}
+
+	// The index and the cut-off still work: one record replaces a row, and the other is too late.
+	late := upsert(9)
+	late.origin.Partition = 1
+	next := event{records: []record{upsert(5), late}}
+	models = append(models, models[6].after(next, r.mode, nil))
+	r.commit(next.records...)
+	r.wait(4 * time.Hour)
+	r.upkeep()
+	check(r.table.Head())
+}
+
+// Both schemas have one id, and only the later can read the strings.
+func TestBaseKeepsEachChunksOwnSchema(t *testing.T) {
+	o := defaults
+	o.MaxSnapshots = 1
+	r := newRig(t, schema.Keyed, o)
+	r.commit(upsert(1, named("tags", nest(schema.List))), tombstone(9))
+	r.commit(upsert(2, named("tags", nest(schema.List, text("kept")))))
+	for id := range 3 {
+		r.commit(reject("no row"), tombstone(id+10), upsert(3, named("new", long(1))))
+		r.wait(2 * o.History)
+		_, err := r.table.Upkeep(t.Context(), false) // it expires first
+		r.must(err)
+	}
+	want := r.view(table.Live)
+	r.must(r.open())
+	if d := difference(r.view(table.Live), want); d != "" {
+		t.Error("live " + d)
+	}
+}

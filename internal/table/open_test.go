@@ -1,0 +1,126 @@
+package table_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+func TestSecondProcessIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	for range 2 {
+		store, err := table.OpenStore(disk.OS{}, dir, time.Now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := table.OpenStore(disk.OS{}, dir, time.Now); err == nil || !strings.Contains(err.Error(), dir+" is in use") {
+			t.Errorf("a second open gives %v", err)
+		}
+		if err := store.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	r := newRig(t, schema.Keyed, defaults)
+	r.must(r.store.WriteFile("frazil.json", fmt.Appendf(nil, `{"format":%d}`, table.FormatVersion+1)))
+	if err := r.open(); err == nil || !strings.Contains(err.Error(), "run a newer frazil") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCreateNeverReplacesRows(t *testing.T) {
+	r := newRig(t, schema.Keyed, defaults)
+	r.commit(upsert(1))
+	if _, err := r.store.Create("orders", defaults, progressAt(0)); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// harms are the ways in which a file can go bad.
+var harms = map[string]func(r *rig, path string, contents []byte) error{
+	"missing":   func(r *rig, path string, _ []byte) error { return r.fs.Remove(path) },
+	"empty":     func(r *rig, path string, _ []byte) error { return disk.Replace(r.fs, path, nil) },
+	"cut short": func(r *rig, path string, b []byte) error { return disk.Replace(r.fs, path, b[:len(b)-1]) },
+	"a flipped bit": func(r *rig, path string, b []byte) error {
+		b[len(b)/2] ^= 1
+		return disk.Replace(r.fs, path, b)
+	},
+}
+
+// harm damages a file, and returns what it held.
+func (r *rig) harm(how, path string) []byte {
+	contents, err := disk.Read(r.fs, path)
+	r.must(err)
+	r.must(harms[how](r, path, append([]byte(nil), contents...)))
+	return contents
+}
+
+func names(err error, path string) bool {
+	return errors.Is(err, chunk.ErrDamaged) && strings.Contains(err.Error(), path)
+}
+
+func TestDamagedHistoryIsNamed(t *testing.T) {
+	for how := range harms {
+		for _, path := range []string{tableDir + "/base", tableDir + "/0000000000000003.commit"} {
+			r := newRig(t, schema.Keyed, defaults)
+			for id := range 3 {
+				r.commit(upsert(id))
+			}
+			sound := r.harm(how, path)
+			if err := r.open(); !names(err, path) {
+				t.Errorf("%s, %s: %v", path, how, err)
+			}
+			r.must(disk.Replace(r.fs, path, sound))
+			if r.must(r.open()); len(r.view(table.Live)) != 3 {
+				t.Errorf("%s, %s: the failed open lost rows", path, how)
+			}
+		}
+	}
+}
+
+func TestBaseWithoutItsCommitsIsNamed(t *testing.T) {
+	r := newRig(t, schema.Keyed, defaults)
+	r.commit(upsert(1))
+	r.wait(2 * defaults.History)
+	r.upkeep()
+	path := tableDir + "/0000000000000003.commit"
+	r.harm("missing", path)
+	if err := r.open(); !names(err, path) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDamagedChunkIsNamedAndNeverCopied(t *testing.T) {
+	for how := range harms {
+		r := newRig(t, schema.Append, defaults)
+		for id := range 4 {
+			r.commit(upsert(id))
+		}
+		id := r.table.Head().Lists[table.Live].Parts[1].ID
+		path := fmt.Sprintf("%s/%016x.parquet", tableDir, id)
+		sound := r.harm(how, path)
+		if _, err := r.table.Upkeep(t.Context(), false); !names(err, path) {
+			t.Errorf("%s: a merge gives %v", how, err)
+		}
+		r.upkeep() // it passes over the chunk from now on
+		r.must(r.open())
+		_, _, err := r.table.OpenChunk(id)
+		if found := r.table.Damage(); !names(err, path) || len(found) != 1 || !names(found[0], path) {
+			t.Errorf("%s: opening it gives %v, and the table reports %v", how, err, found)
+		}
+		r.must(disk.Replace(r.fs, path, sound))
+		if len(r.view(table.Live)) != 4 || len(r.table.Damage()) > 0 {
+			t.Errorf("%s: putting the file back did not heal the table", how)
+		}
+	}
+}
