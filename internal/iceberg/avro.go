@@ -46,12 +46,13 @@ type metric[V any] struct {
 	value V
 }
 
-// appendMetrics appends an optional map by field id, which is null if empty.
+// appendMetrics appends an optional map by field id. It is never null, which
+// PyIceberg's metadata tables fail on.
 func appendMetrics[V any](a *avro, metrics []metric[V], appendValue func(*avro, V)) {
-	if !a.present(len(metrics) > 0) {
-		return
+	a.present(true)
+	if len(metrics) > 0 {
+		a.long(int64(len(metrics)))
 	}
-	a.long(int64(len(metrics)))
 	for _, m := range metrics {
 		a.long(int64(m.field))
 		appendValue(a, m.value)

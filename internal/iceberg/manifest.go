@@ -84,6 +84,7 @@ func entrySchema(v Version) string {
 		required(102, "partition", record("r102")),
 		required(103, "record_count", avroLong),
 		required(104, "file_size_in_bytes", avroLong),
+		optional(108, "column_sizes", mapOf(117, avroLong)),
 		optional(109, "value_counts", mapOf(119, avroLong)),
 		optional(110, "null_value_counts", mapOf(121, avroLong)),
 		optional(125, "lower_bounds", mapOf(126, avroBytes)),

@@ -60,6 +60,7 @@ func appendStats(a *avro, stats []chunk.Stat, rows int64) {
 			lower, upper = append(lower, metric[[]byte]{s.ID, s.Lower}), append(upper, metric[[]byte]{s.ID, s.Upper})
 		}
 	}
+	appendMetrics(a, nil, (*avro).long) // the columns' sizes are not kept
 	appendMetrics(a, values, (*avro).long)
 	appendMetrics(a, nulls, (*avro).long)
 	appendMetrics(a, lower, (*avro).bytes)

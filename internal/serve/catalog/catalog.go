@@ -184,3 +184,8 @@ func (r request) table() (view table.View, name string, ok bool) {
 	view, ok = table.ParseView(strings.ToLower(r.PathValue("namespace")))
 	return view, strings.ToLower(r.PathValue("table")), ok
 }
+
+// from reports whether the client names the engine, given in lower case, as its agent.
+func (r request) from(engine string) bool {
+	return strings.Contains(strings.ToLower(r.UserAgent()), engine)
+}

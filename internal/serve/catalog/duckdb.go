@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"net/http"
-	"strings"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/iceberg"
@@ -19,10 +17,6 @@ const (
 	// statementAge is how long before a load a single statement may have begun.
 	statementAge = 500 * time.Millisecond
 )
-
-func isDuckDB(r *http.Request) bool {
-	return strings.Contains(strings.ToLower(r.UserAgent()), "duckdb")
-}
 
 // backdate returns a snapshot log in which the current snapshot has been so
 // since transactionAge before the load arrived. Earlier times stay exact.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/iceberg"
@@ -84,14 +83,8 @@ const placeholderKey = "frazil"
 // in the key that they take the region from, and Trino ignores keys that come
 // without a session token.
 func (s *Server) storageSettings(r request) map[string]string {
-	endpoint := s.endpoint(r)
-	// ClickHouse finds the metadata file by cutting the endpoint off the table's
-	// URL, and gets the path wrong if that leaves a slash in front of the bucket.
-	if strings.HasPrefix(r.UserAgent(), "ClickHouse/") {
-		endpoint += "/"
-	}
 	return map[string]string{
-		"s3.endpoint":          endpoint,
+		"s3.endpoint":          s.endpoint(r),
 		"s3.path-style-access": "true",
 		"s3.region":            s3.Region,
 		"client.region":        s3.Region,
