@@ -10,6 +10,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -43,6 +44,27 @@ func TestCreateNeverReplacesRows(t *testing.T) {
 	r.commit(upsert(1))
 	if _, err := r.store.Create("orders", defaults, progressAt(0)); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// A killed process may leave a commit whose name was never synced.
+func TestWhatOpenShowsSurvivesAPowerCut(t *testing.T) {
+	for seed := range uint64(60) {
+		files := faultfs.New(seed)
+		r := &rig{T: t, fs: files, dir: dataDir, options: defaults, mode: schema.Keyed}
+		r.must(r.open())
+		r.must(event{}.give(r.writer, r.mode))
+		files.Arm(faultfs.Fault{Skip: int(seed % 6), Fatal: true})
+		if r.writer.Commit() == nil {
+			t.Fatalf("seed %d: the commit passed", seed)
+		}
+		files.Kill()
+		r.must(r.open())
+		shown := r.table.Head().ID
+		files.Crash()
+		if r.must(r.open()); r.table.Head().ID != shown {
+			t.Fatalf("seed %d: the table went from commit %d to %d", seed, shown, r.table.Head().ID)
+		}
 	}
 }
 

@@ -51,8 +51,8 @@ func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
 			return errors.Join(err, ErrWriterSpent)
 		}
 	}
-	others := slices.DeleteFunc(slices.Clone(w.cutoffs), func(c Cutoff) bool { return c.Partition == cut.Partition })
-	w.cutoffs = append(others, cut)
+	w.cutoffs = slices.DeleteFunc(slices.Clone(w.cutoffs), func(c Cutoff) bool { return c.Partition == cut.Partition })
+	w.cutoffs = append(w.cutoffs, cut)
 	return nil
 }
 
