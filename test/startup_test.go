@@ -17,11 +17,6 @@ func TestMistakesGetOneLine(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t)
 	g := newGateway(t, b, "")
-	file := func(text string) string {
-		path := filepath.Join(t.TempDir(), "file")
-		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		return path
-	}
 	serve := func(args ...string) []string {
 		return append([]string{"serve", "--brokers", b.address(), "--listen", "127.0.0.1:0"}, args...)
 	}
@@ -31,16 +26,16 @@ func TestMistakesGetOneLine(t *testing.T) {
 		`no brokers: give --brokers`:                    {"serve"},
 		`cannot reach Kafka at .*refused.*--brokers`:    serve("--brokers", freeAddress(t)),
 		`already in use.*--listen`:                      serve("--listen", strings.TrimPrefix(g.url, "http://")),
-		`cannot write to data directory .*--data`:       serve("--data", filepath.Join(file(""), "data")),
+		`cannot write to data directory .*--data`:       serve("--data", filepath.Join(tempFile(t, ""), "data")),
 		`in use by another frazil.*--data`:              serve("--data", g.path("data")),
 		`format 999.*newer frazil`:                      serve("--data", newer),
 		`0.0.0.0:0.*--insecure`:                         serve("--listen", "0.0.0.0:0"),
 		`--topics is not a regular expression`:          serve("--topics", "*"),
 		`"soon" is not a length of time`:                serve("--max-wait", "soon"),
-		`line 2: unknown field "histroy"`:               serve("--config", file("max_wait: 1s\nhistroy: 1h\n")),
-		`line 3: unknown field "keys"`:                  serve("--config", file("tables:\n  t:\n    keys: id\n")),
-		`line 1: "10" is not a length of time`:          serve("--config", file("history: 10\n")),
-		`tables.t: line 2: on_stale is "never": choose`: serve("--config", file("tables:\n  t: {on_stale: Never}\n")),
+		`line 2: unknown field "histroy"`:               serve("--config", tempFile(t, "max_wait: 1s\nhistroy: 1h\n")),
+		`line 3: unknown field "keys"`:                  serve("--config", tempFile(t, "tables:\n  t:\n    keys: id\n")),
+		`line 1: "10" is not a length of time`:          serve("--config", tempFile(t, "history: 10\n")),
+		`tables.t: line 2: on_stale is "never": choose`: serve("--config", tempFile(t, "tables:\n  t: {on_stale: Never}\n")),
 		`no gateway answers at .* start .frazil serve.`: {"status", "--url", "http://" + freeAddress(t)},
 		`no such table: nothing`:                        {"verify", "nothing", "--url", g.url},
 	} {

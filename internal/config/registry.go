@@ -1,10 +1,7 @@
 package config
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"os"
 
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 )
@@ -25,7 +22,7 @@ func (r *Registry) OpenRegistry() (*confluent.Registry, error) {
 	if r.SchemaRegistry == "" {
 		return nil, nil
 	}
-	secure, err := clientTLS(r.SchemaRegistryCA, r.SchemaRegistryCert, r.SchemaRegistryKey)
+	secure, err := certificates{ca: r.SchemaRegistryCA, cert: r.SchemaRegistryCert, key: r.SchemaRegistryKey}.config()
 	var registry *confluent.Registry
 	if err == nil {
 		registry, err = confluent.New(confluent.Options{
@@ -37,26 +34,4 @@ func (r *Registry) OpenRegistry() (*confluent.Registry, error) {
 		return nil, fmt.Errorf("--schema-registry: %w", err)
 	}
 	return registry, nil
-}
-
-// clientTLS reads PEM files, of which any may be left out.
-func clientTLS(ca, cert, key string) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if ca != "" {
-		pem, err := os.ReadFile(ca)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", ca)
-		}
-	}
-	if cert != "" || key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
-			return nil, fmt.Errorf("client certificate and key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }

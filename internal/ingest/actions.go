@@ -41,7 +41,7 @@ func (s *Service) act(ctx context.Context, name string, do func(*follower, surve
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.fault, f.following, f.behindSince = nil, false, time.Now()
+	f.fault, f.logged, f.following, f.behindSince = nil, "", false, time.Now()
 	return nil
 }
 
@@ -69,7 +69,7 @@ func (s *Service) AcceptGap(ctx context.Context, name string) error {
 		// Every commit repeats the list, so it keeps only the latest.
 		const maxGaps = 16
 		progress.Gaps = append(progress.Gaps, gaps...)
-		progress.Gaps, progress.Rules = progress.Gaps[max(len(progress.Gaps)-maxGaps, 0):], f.writer.Progress.Rules
+		progress.Gaps = progress.Gaps[max(len(progress.Gaps)-maxGaps, 0):]
 		f.writer.Progress = progress
 		f.log.Warn("gap accepted: the table is incomplete", "gaps", gaps)
 		return f.save()

@@ -113,7 +113,7 @@ func (f *follower) findStableEnd(ctx context.Context) (stableEnd, error) {
 			return end, err
 		}
 		f.mu.Lock()
-		if errors.Is(err, kafka.ErrNoTopic) {
+		if errors.Is(err, kafka.ErrNoTopic) || errors.Is(err, kafka.ErrDenied) {
 			f.doubtLocked()
 		}
 		paused, why := f.pausedLocked(), f.fault

@@ -8,6 +8,7 @@ import (
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -30,7 +31,12 @@ func (f *fault) state() status.State {
 	return status.Paused
 }
 
-func kafkaFault(err error) *fault { return faultf(status.Kafka, "%v", err) }
+func kafkaFault(err error) *fault {
+	if errors.Is(err, kafka.ErrDenied) {
+		return faultf(status.Denied, "%v", err)
+	}
+	return faultf(status.Kafka, "%v", err)
+}
 
 func classify(err error) *fault {
 	if known, ok := errors.AsType[*fault](err); ok {

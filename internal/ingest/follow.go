@@ -3,12 +3,14 @@ package ingest
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -70,7 +72,7 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 			}
 			ahead = append(ahead, f.decodeAhead(ctx, decoder, run))
 		case <-decoded:
-			if err := f.accept(ctx, decoder, ahead[0]); err != nil {
+			if err := f.accept(ctx, s, decoder, ahead[0]); err != nil {
 				return err
 			}
 			ahead[0], ahead, moved = nil, ahead[1:], true
@@ -101,6 +103,16 @@ func (f *follower) cleanupChanged(ctx context.Context, s survey) (bool, error) {
 	return cleanup.Compacts != s.cleanup.Compacts, nil
 }
 
+// checkMode keeps a table from becoming an append table on a guess. Only a
+// record without a key shows by itself that its topic is not compacted.
+func (f *follower) checkMode(s survey, next schema.Choice, records []column.Record) error {
+	if s.cleanup.Denied == nil || f.settings.Mode != "" || next.Mode != schema.Append || f.writer.Choice().Mode == schema.Append ||
+		slices.ContainsFunc(records, func(r column.Record) bool { return r.Key == nil }) {
+		return nil
+	}
+	return faultf(status.Denied, "cannot tell whether topic %s is compacted: %v, or set the table's mode", f.topic, s.cleanup.Denied)
+}
+
 func (f *follower) state() decode.State {
 	return decode.State{Schema: f.writer.Schema(), Choice: f.writer.Choice()}
 }
@@ -125,12 +137,15 @@ func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, run
 
 // accept gives the run to the writer. What was decoded ahead serves if the
 // state has not changed since, and the rest is decoded now.
-func (f *follower) accept(ctx context.Context, decoder *decode.Decoder, d *decoding) error {
+func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder, d *decoding) error {
 	w, records := f.writer, d.run.Records
 	for early := d.from == f.state(); len(records) > 0; early = false {
 		result, err := d.result, d.err
 		if !early {
 			result, err = decoder.Decode(ctx, f.state(), batchOf(records, f.state()), w.Previous)
+		}
+		if err == nil {
+			err = f.checkMode(s, result.State.Choice, records)
 		}
 		if err != nil {
 			return err

@@ -1,13 +1,11 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -151,22 +149,9 @@ func (s *Service) newDecoder(settings config.Table, cleanup kafka.Cleanup) (*dec
 	return decoder, nil
 }
 
-// rules names the settings that give stored rows their keys and their order.
-func (f *follower) rules() string {
-	if len(f.settings.Key) == 0 && f.settings.OrderBy == "" {
-		return ""
-	}
-	return fmt.Sprintf("key %q, order_by %q", slices.Sorted(slices.Values(f.settings.Key)), f.settings.OrderBy)
-}
-
 func (f *follower) checkSettings(decoder *decode.Decoder) error {
 	head := f.head()
-	err := decoder.Check(decode.State{Schema: head.Schema, Choice: head.Choice})
-	if stored := head.Progress.Rules; err == nil && stored != f.rules() && head.Totals[table.Live].Rows+head.Totals[table.Deleted].Rows > 0 {
-		err = fmt.Errorf("the rows were stored with %s, and the settings now have %s",
-			cmp.Or(stored, "no key or order_by"), cmp.Or(f.rules(), "neither"))
-	}
-	if err != nil {
+	if err := decoder.Check(decode.State{Schema: head.Schema, Choice: head.Choice}); err != nil {
 		return faultf(status.Settings, "%v. Undo that change, or run `frazil rebuild %s`", err, f.name)
 	}
 	return nil

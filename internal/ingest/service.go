@@ -75,8 +75,6 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	if err == nil {
 		if _, err = s.discovery.get(ctx); len(s.all()) > 0 {
 			err = nil
-		} else if err != nil {
-			err = fmt.Errorf("%w: check --brokers, and that the broker is running", err)
 		}
 	}
 	if err != nil {
@@ -163,8 +161,14 @@ func (s *Service) find(ctx context.Context, name string) (*follower, error) {
 	if f := s.follower(name); f != nil {
 		return f, nil
 	}
+	if err == nil && s.Config.Serves(name) {
+		// Kafka leaves out of its list the topics that the gateway may not describe.
+		if _, err = s.Kafka.Topic(ctx, name); !errors.Is(err, kafka.ErrDenied) {
+			err = nil
+		}
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %s (and %w to look for its topic)", table.ErrNoTable, name, err)
+		return nil, fmt.Errorf("%w: %s. If it has a topic, that cannot be seen: %w", table.ErrNoTable, name, err)
 	}
 	return nil, fmt.Errorf("%w: %s", table.ErrNoTable, name)
 }

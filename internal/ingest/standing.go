@@ -15,6 +15,8 @@ type standing struct {
 	passed    *kafka.Topic
 	following bool
 	fault     *fault
+	failedAt  time.Time
+	logged    status.Cause // the last that the log told of
 	upkeepErr error
 
 	ends     []int64 // the furthest stable ends that are known
@@ -74,21 +76,24 @@ func (f *follower) described(t kafka.Topic) {
 	}
 }
 
+// routineWait is how long a table may wait for Kafka before that is logged.
+const routineWait = 10 * time.Second
+
 // fail records why the follower stopped, and reports whether it was well before.
 func (f *follower) fail(why *fault) (first bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.fault == nil || f.fault.cause != why.cause {
-		// Leaders move every day, and an outage is logged once for all tables.
-		if why.cause == status.Kafka {
-			f.log.Debug("waiting for Kafka", "error", why.message)
-		} else {
-			f.log.Warn("table is "+string(why.state()), "cause", why.cause, "error", why.message)
-		}
+	if first = f.fault == nil; first {
+		f.failedAt = time.Now()
 	}
-	first, f.fault = f.fault == nil, why
 	if f.behindSince.IsZero() {
 		f.behindSince = time.Now()
+	}
+	// Leaders move every day, and an outage is logged once for all tables.
+	routine := why.cause == status.Kafka && (f.service.down.Load() || time.Since(f.failedAt) < routineWait)
+	if f.fault = why; !routine && f.logged != why.cause {
+		f.logged = why.cause
+		f.log.Warn("table is "+string(why.state()), "cause", why.cause, "error", why.message)
 	}
 	f.announceLocked()
 	return first
@@ -125,10 +130,10 @@ func (f *follower) stand(moved bool) (wanted bool) {
 		f.behindSince = time.Now()
 	}
 	if f.fault != nil && (moved || level) {
-		if f.fault.cause != status.Kafka {
+		if f.logged != "" {
 			f.log.Info("table goes on")
 		}
-		f.fault = nil
+		f.fault, f.logged = nil, ""
 	}
 	committed := f.head().Progress
 	for end := range f.waiting {

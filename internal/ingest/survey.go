@@ -105,7 +105,7 @@ func covers(p table.Progress, ends []int64) bool {
 
 // beginning returns the progress of a table that has read nothing.
 func (f *follower) beginning(s survey) table.Progress {
-	p := table.Progress{Source: f.topic, SourceID: s.topic.ID(), Rules: f.rules()}
+	p := table.Progress{Source: f.topic, SourceID: s.topic.ID()}
 	for _, start := range s.starts {
 		p.Positions = append(p.Positions, table.Position{Offset: start, Epoch: -1})
 	}
@@ -137,7 +137,7 @@ func (f *follower) reconcile(s survey) (table.Progress, *loss) {
 		p.SourceID, p.Positions = fresh.SourceID, fresh.Positions
 		return p, &loss{status.TopicRecreated, []string{what}}
 	}
-	p.SourceID, p.Rules = fresh.SourceID, fresh.Rules
+	p.SourceID = fresh.SourceID
 	f.warnOfOutage(&p, s)
 
 	// A table that has nothing yet loses nothing by starting later, and neither

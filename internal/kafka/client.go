@@ -4,7 +4,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -12,9 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// ErrUnreachable means that no broker answered.
-var ErrUnreachable = errors.New("cannot reach Kafka")
 
 // requestTimeout is how long a broker may take to answer before it counts as down.
 const requestTimeout = 10 * time.Second

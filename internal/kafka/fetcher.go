@@ -135,7 +135,7 @@ func (f *fetcher) fetch(ctx context.Context, request *kmsg.FetchRequest, streams
 
 func (f *fetcher) deliver(s *Stream, runs []Run, err error) {
 	if err != nil {
-		err = fmt.Errorf("fetch topic %s from broker %d: %w", s.topic.Name, f.broker, err)
+		err = fmt.Errorf("fetch topic %s from broker %d: %w", s.topic.Name, f.broker, needing("Read", s.topic.Name, err))
 	}
 	f.client.mu.Lock()
 	defer f.client.mu.Unlock()

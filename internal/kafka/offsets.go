@@ -72,7 +72,7 @@ func (c *Client) Offsets(ctx context.Context, t Topic, mark Mark) ([]int64, erro
 		err = errIncomplete
 	}
 	if err != nil {
-		return nil, fmt.Errorf("list the offsets of topic %s: %w", t.Name, err)
+		return nil, fmt.Errorf("list the offsets of topic %s: %w", t.Name, needing("Describe", t.Name, err))
 	}
 	return offsets, nil
 }

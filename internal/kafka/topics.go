@@ -14,9 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// ErrNoTopic means that the cluster has no topic with the name.
-var ErrNoTopic = errors.New("no such topic")
-
 // Topic is a topic as the cluster described it at one moment.
 type Topic struct {
 	Name string
@@ -63,7 +60,7 @@ func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 	case len(described) == 0 || described[0].ErrorCode == kerr.UnknownTopicOrPartition.Code:
 		return Topic{}, fmt.Errorf("%w: %s", ErrNoTopic, name)
 	case described[0].ErrorCode != 0:
-		return Topic{}, fmt.Errorf("describe topic %s: %w", name, kerr.ErrorForCode(described[0].ErrorCode))
+		return Topic{}, fmt.Errorf("describe topic %s: %w", name, needing("Describe", name, kerr.ErrorForCode(described[0].ErrorCode)))
 	}
 	return topicOf(described[0]), nil
 }
@@ -75,7 +72,7 @@ func (c *Client) metadata(ctx context.Context, topics []kmsg.MetadataRequestTopi
 	request.Topics = topics
 	response, err := request.RequestWith(ctx, c.kgo)
 	if err != nil {
-		return nil, fmt.Errorf("%w at %s (%w)", ErrUnreachable, c.brokers, err)
+		return nil, fmt.Errorf("%w at %s (%w): %s", ErrUnreachable, c.brokers, err, advice(err))
 	}
 	return response.Topics, nil
 }
@@ -92,6 +89,8 @@ func topicOf(d kmsg.MetadataResponseTopic) Topic {
 // Cleanup is how Kafka removes a topic's records.
 type Cleanup struct {
 	Compacts, Deletes bool
+	// Denied is set if Kafka would not say, and the rest are then its defaults.
+	Denied error
 	// TombstoneLife is how long compaction is sure to keep a tombstone.
 	TombstoneLife time.Duration
 }
@@ -112,10 +111,13 @@ func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 	if err == nil {
 		err = kerr.ErrorForCode(response.Resources[0].ErrorCode)
 	}
-	if err != nil {
-		return Cleanup{}, fmt.Errorf("read the settings of topic %s: %w", topic, err)
+	cleanup := Cleanup{Deletes: true, TombstoneLife: 24 * time.Hour}
+	if err = needing("DescribeConfigs", topic, err); errors.Is(err, ErrDenied) {
+		cleanup.Denied = err
+		return cleanup, nil
+	} else if err != nil {
+		return cleanup, fmt.Errorf("read the settings of topic %s: %w", topic, err)
 	}
-	cleanup := Cleanup{Deletes: true, TombstoneLife: 24 * time.Hour} // Kafka's defaults
 	for _, config := range response.Resources[0].Configs {
 		switch {
 		case config.Value == nil:

@@ -24,6 +24,7 @@ type Cause string
 const (
 	Kafka          Cause = "kafka"
 	Registry       Cause = "registry"
+	Denied         Cause = "denied"
 	Gap            Cause = "gap"
 	Truncated      Cause = "truncated"
 	TopicDeleted   Cause = "topic_deleted"

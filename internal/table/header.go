@@ -104,8 +104,6 @@ type Progress struct {
 	Warning string `json:"warning,omitzero"`
 	// Unavailable counts the values that the source left out, and are null.
 	Unavailable int64 `json:"unavailable,omitzero"`
-	// Rules names the settings that the rows were keyed and ordered by.
-	Rules string `json:"rules,omitzero"`
 }
 
 // Position is the next offset to read from a partition, and the leader epoch
@@ -124,6 +122,6 @@ func (p Progress) Clone() Progress {
 }
 
 func (p Progress) equal(q Progress) bool {
-	return p.SourceID == q.SourceID && p.CaughtUp == q.CaughtUp && p.Warning == q.Warning && p.Rules == q.Rules &&
+	return p.SourceID == q.SourceID && p.CaughtUp == q.CaughtUp && p.Warning == q.Warning &&
 		p.Unavailable == q.Unavailable && slices.Equal(p.Positions, q.Positions) && slices.Equal(p.Gaps, q.Gaps)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -23,7 +24,7 @@ func (s *Server) loadTable(w http.ResponseWriter, r request) {
 	t, state, err := s.load(r.Context(), name, view)
 	switch {
 	case errors.Is(err, table.ErrNoTable):
-		noSuchTable(w, r)
+		fail(w, http.StatusNotFound, "NoSuchTableException", fmt.Sprintf("Table does not exist: %s.%s (%v)", view, name, err))
 		return
 	case errors.Is(err, table.ErrNotReady), errors.Is(err, table.ErrNoSnapshot):
 		unavailable(w, err)
