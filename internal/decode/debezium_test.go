@@ -87,7 +87,7 @@ func TestDebezium(t *testing.T) {
 }
 
 func TestPlaceholders(t *testing.T) {
-	spelled := strings.ReplaceAll(fmt.Sprint([]byte(toast[1:len(toast)-1])), " ", ",")
+	spelled := strings.ReplaceAll(fmt.Sprintf("%d", []byte(toast[1:len(toast)-1])), " ", ",")
 	forms := func(values ...string) string {
 		for i, v := range values {
 			values[i] = fmt.Sprintf(`"%c":%s`, 'j'+i, v)

@@ -151,19 +151,18 @@ const nodeBytes = 16
 
 // fillPlaceholders writes the row to r.completed with previous values for its placeholders.
 func (r *run) fillPlaceholders(c *change, previous column.Value) (unavailable int) {
-	out := append(r.completed[:0], c.row[0])
+	r.completed = append(r.completed[:0], c.row[0])
 	for i := 1; i < len(c.row); i += len(c.row.At(i)) {
 		field, name := c.row.At(i), c.row[i].Name
 		if !r.placeholder.Is(field) {
-			out = append(out, field...)
+			r.completed = append(r.completed, field...)
 		} else if kept := fieldOf(string(name), previous); kept != nil {
-			out = append(out, kept...)
+			r.completed = append(r.completed, kept...)
 		} else {
-			out = append(out, column.Node{Name: name})
+			r.completed = append(r.completed, column.Node{Name: name})
 			unavailable++
 		}
 	}
-	out.Close(0)
-	r.completed = out
+	r.completed.Close(0)
 	return unavailable
 }

@@ -3,13 +3,11 @@ package avro
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/twmb/avro"
 
-	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -17,8 +15,6 @@ import (
 
 // Format is the name of the format in settings.
 const Format = "avro"
-
-var errTrailing = errors.New("bytes after the end of the Avro value: the schema may not be the record's")
 
 // Compile returns the plan for a schema. references are the schemas whose named
 // types it uses, each after those that it uses itself.
@@ -38,22 +34,7 @@ func Compile(text string, references ...string) (*plan.Plan, error) {
 	if graph.Wire.op == opBytes {
 		graph.Wire.op = opRest
 	}
-	root, t, err := plan.Unroll(graph)
-	if err != nil {
-		return nil, err
-	}
-	read := func(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
-		scratch.Begin(len(data))
-		r := reader{data: data, out: dst, scratch: scratch}
-		if err := r.value(root, nil, 1); err != nil {
-			return dst, err
-		}
-		if !r.done() {
-			return dst, errTrailing
-		}
-		return r.out, nil
-	}
-	return &plan.Plan{Format: Format, Type: t, Append: read}, nil
+	return plan.New(Format, graph, read)
 }
 
 func parse(text string, references []string) (*avro.SchemaNode, error) {

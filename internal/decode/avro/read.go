@@ -12,12 +12,22 @@ import (
 )
 
 var (
-	errShort  = errors.New("the Avro value is cut short")
-	errVarint = errors.New("an Avro integer too large for its type")
-	errBool   = errors.New("an Avro boolean that is neither 0 nor 1")
-	errIndex  = errors.New("an index that the Avro union or enum does not have")
-	errLength = errors.New("a negative Avro length")
+	errShort    = errors.New("the Avro value is cut short")
+	errVarint   = errors.New("an Avro integer too large for its type")
+	errBool     = errors.New("an Avro boolean that is neither 0 nor 1")
+	errIndex    = errors.New("an index that the Avro union or enum does not have")
+	errLength   = errors.New("a negative Avro length")
+	errTrailing = errors.New("bytes after the end of the Avro value: the schema may not be the record's")
 )
+
+func read(root *shape, dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
+	r := reader{data: data, out: dst, scratch: scratch}
+	err := r.value(root, nil, 1)
+	if err == nil && !r.done() {
+		err = errTrailing
+	}
+	return r.out, err
+}
 
 // reader reads one record.
 type reader struct {
@@ -30,7 +40,7 @@ type reader struct {
 func (r *reader) done() bool { return r.offset == len(r.data) }
 
 // value appends one value, which is at the depth if it is nested. The node is filled
-// in where it lies: building it aside and copying it costs a fifth of a record's time.
+// in where it lies, because building it aside and copying it stalls the processor.
 func (r *reader) value(s *shape, name []byte, depth int) (err error) {
 	at := len(r.out)
 	r.out = append(r.out, column.Node{})

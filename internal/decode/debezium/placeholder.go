@@ -1,7 +1,7 @@
 package debezium
 
 import (
-	"crypto/md5" //nolint:gosec // Java's name-based UUIDs are made with it.
+	"crypto/md5"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -25,7 +25,7 @@ type Placeholder struct {
 func NewPlaceholder(text string) *Placeholder {
 	raw := []byte(text)
 	quoted := column.AppendQuoted(nil, raw)
-	sum := md5.Sum(raw) //nolint:gosec // See the import.
+	sum := md5.Sum(raw) // A version 3 UUID without a namespace, as Java makes it.
 	sum[6], sum[8] = sum[6]&0x0f|0x30, sum[8]&0x3f|0x80
 	return &Placeholder{
 		raw: text,

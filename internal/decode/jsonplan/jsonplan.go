@@ -42,21 +42,13 @@ func AddField(s *Shape, name string, field *Shape) bool {
 }
 
 // New returns the plan for records of the shape.
-func New(format string, root *Shape) (*plan.Plan, error) {
-	root, t, err := plan.Unroll(root)
-	if err != nil {
-		return nil, err
+func New(format string, root *Shape) (*plan.Plan, error) { return plan.New(format, root, read) }
+
+func read(root *Shape, dst column.Value, data []byte, scratch *plan.Scratch) (_ column.Value, err error) {
+	if scratch.Nodes, err = json.Append(scratch.Nodes[:0], data, scratch); err != nil {
+		return dst, err
 	}
-	read := func(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
-		plain, err := json.Append(scratch.Nodes[:0], data, scratch)
-		if err != nil {
-			return dst, err
-		}
-		scratch.Nodes = plain
-		scratch.Begin(len(data))
-		return Append(dst, root, plain, scratch)
-	}
-	return &plan.Plan{Format: format, Type: t, Append: read}, nil
+	return Append(dst, root, scratch.Nodes, scratch)
 }
 
 // Append appends the value that plain, which is decoded JSON, has as the shape.

@@ -98,7 +98,7 @@ func (r *reader) fields(s *Shape, v column.Value) error {
 	at := r.open(schema.Struct)
 	place, inOrder := -1, 0
 	for member := range v.Parts() {
-		declared := true
+		var declared bool
 		if place++; place < len(s.Parts) && string(s.Parts[place].Name) == string(member[0].Name) {
 			if place == inOrder {
 				inOrder++

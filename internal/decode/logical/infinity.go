@@ -2,6 +2,7 @@ package logical
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -17,28 +18,34 @@ const (
 	lastDay  = 2_932_896
 )
 
-// What Debezium sends for them. The timestamps are the JDBC driver's, in milli-
-// and microseconds alike. The dates are Postgres's own, after an overflow.
-const (
-	infiniteTimestamp         = 9_223_372_036_825_200_000
-	negativeInfiniteTimestamp = -9_223_372_036_832_400_000
-	infiniteDate              = -2_147_472_692
-	negativeInfiniteDate      = -2_147_472_691
-)
+// sentinels are the counts that Debezium sends for the two.
+type sentinels struct{ positive, negative []int64 }
 
-var dateOrInfinity = orInfinity(Date, infiniteDate, negativeInfiniteDate)
+// The dates have overflowed 32 bits. The first of each is from streaming, and the
+// others are from a snapshot, where they depend on the connector's time zone.
+var dateOrInfinity = sentinels{
+	positive: []int64{-2_147_472_692, -622_191_234, -622_191_233},
+	negative: []int64{-2_147_472_691, -625_821_272, -625_821_271},
+}.or(Date)
 
-func timestampOrInfinity(kind schema.Kind, unit time.Duration) *plan.Conversion {
-	if unit == time.Nanosecond {
-		return orInfinity(Timestamp(kind, unit), math.MaxInt64, math.MinInt64)
-	}
-	return orInfinity(Timestamp(kind, unit), infiniteTimestamp, negativeInfiniteTimestamp)
+// The JDBC driver's are milliseconds, and Debezium takes them for microseconds.
+const driverPositive, driverNegative = 9_223_372_036_825_200_000, -9_223_372_036_832_400_000
+
+var timestampSentinels = map[time.Duration]sentinels{
+	time.Millisecond: {[]int64{driverPositive, driverPositive / 1000}, []int64{driverNegative, driverNegative / 1000}},
+	time.Microsecond: {[]int64{driverPositive}, []int64{driverNegative}},
+	time.Nanosecond:  {[]int64{math.MaxInt64}, []int64{math.MinInt64}},
 }
 
-func orInfinity(finite *plan.Conversion, positive, negative int64) *plan.Conversion {
+func timestampOrInfinity(kind schema.Kind, unit time.Duration) *plan.Conversion {
+	return timestampSentinels[unit].or(Timestamp(kind, unit))
+}
+
+// or returns a conversion that leaves every count but the sentinels to finite.
+func (s sentinels) or(finite *plan.Conversion) *plan.Conversion {
 	return &plan.Conversion{Type: finite.Type, Apply: func(v column.Value, scratch *plan.Scratch) error {
-		if count := v[0].Int; count == positive || count == negative {
-			v[0] = infinity(finite.Type.Kind, count == negative)
+		if negative := slices.Contains(s.negative, v[0].Int); negative || slices.Contains(s.positive, v[0].Int) {
+			v[0] = infinity(finite.Type.Kind, negative)
 			return nil
 		}
 		return finite.Apply(v, scratch)

@@ -34,20 +34,19 @@ var Date = &plan.Conversion{
 
 // Timestamp converts a count of units since 1970 to the kind.
 func Timestamp(kind schema.Kind, unit time.Duration) *plan.Conversion {
-	return &plan.Conversion{Type: schema.Of(kind), Apply: func(v column.Value, _ *plan.Scratch) (err error) {
-		v[0], err = inMicros(kind, v[0].Int, unit)
-		return err
+	return &plan.Conversion{Type: schema.Of(kind), Apply: func(v column.Value, _ *plan.Scratch) error {
+		v[0].Kind, v[0].Bytes = kind, nil
+		return toMicros(&v[0], unit)
 	}}
 }
 
-// inMicros returns count units as microseconds. Nanoseconds are cut towards the
-// past, and stay whole in High for a column that is pinned to long.
-func inMicros(kind schema.Kind, count int64, unit time.Duration) (column.Node, error) {
-	n := column.Node{Kind: kind, Int: count}
-	switch unit {
+// toMicros turns the node's count of units into microseconds. Nanoseconds are cut
+// towards the past, and stay whole in High for a column that is pinned to long.
+func toMicros(n *column.Node, unit time.Duration) error {
+	switch count := n.Int; unit {
 	case time.Millisecond:
 		if count < math.MinInt64/1000 || count > math.MaxInt64/1000 {
-			return n, errTimeRange
+			return errTimeRange
 		}
 		n.Int *= 1000
 	case time.Nanosecond:
@@ -57,7 +56,7 @@ func inMicros(kind schema.Kind, count int64, unit time.Duration) (column.Node, e
 		}
 	default:
 	}
-	return n, nil
+	return nil
 }
 
 // Instant returns the timestamp that is seconds and then nanos after 1970.
@@ -84,8 +83,8 @@ func TimeOfDay(unit time.Duration) *plan.Conversion {
 
 // Clock is TimeOfDay for one value.
 func Clock(count int64, unit time.Duration, scratch *plan.Scratch) (column.Node, error) {
-	n, err := inMicros(schema.String, count, unit)
-	if err != nil {
+	n := column.Node{Kind: schema.String, Int: count}
+	if err := toMicros(&n, unit); err != nil {
 		return n, err
 	}
 	text, micros := scratch.Bytes, uint64(n.Int)

@@ -16,7 +16,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-var errNotDocument = errors.New("Extended JSON that is not a document") //nolint:staticcheck // It starts with a name.
+var errNotDocument = errors.New("the Extended JSON is not a document")
 
 // AppendDocument is Append for text that must be a document.
 func AppendDocument(dst column.Value, text []byte, scratch *plan.Scratch) (column.Value, error) {

@@ -1,11 +1,13 @@
 // Package plan is what the formats that have a schema share: each compiles a
 // schema once into a Plan, which then reads record after record.
 //
-// A format first turns its schema into a graph of Shapes. Unroll makes a tree
+// A format first turns its schema into a graph of Shapes. New makes a tree
 // and a type of that, and the format's reader walks the tree beside the record.
 package plan
 
 import (
+	"fmt"
+
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -22,4 +24,36 @@ type Plan struct {
 	// into data and scratch. An error says what is wrong and names the field,
 	// but quotes none of the record.
 	Append func(dst column.Value, data []byte, scratch *Scratch) (column.Value, error)
+}
+
+// New returns the plan for records of the shape. read appends one record by the
+// unrolled shape, within the record's allowance of values.
+func New[W any](format string, graph *Shape[W], read func(*Shape[W], column.Value, []byte, *Scratch) (column.Value, error)) (*Plan, error) {
+	root, t, err := unroll(graph)
+	if err != nil {
+		return nil, err
+	}
+	depth := depthOf(t)
+	return &Plan{Format: format, Type: t, Append: func(dst column.Value, data []byte, scratch *Scratch) (column.Value, error) {
+		// The type becomes columns, even where the record has only a null.
+		if err := scratch.Enter(depth); err != nil {
+			return dst, fmt.Errorf("the schema is %w", err)
+		}
+		scratch.Begin(len(data))
+		out, err := read(root, dst, data, scratch)
+		if err != nil {
+			return dst, err
+		}
+		return out, nil
+	}}, nil
+}
+
+func depthOf(t schema.Type) (depth int) {
+	for _, f := range t.Fields {
+		depth = max(depth, depthOf(f.Type))
+	}
+	if t.Kind.Nested() {
+		depth++
+	}
+	return depth
 }

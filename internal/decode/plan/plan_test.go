@@ -16,13 +16,31 @@ func TestMutualRecursionBecomesTextOnce(t *testing.T) {
 	a, b := &Shape[int]{Kind: schema.Struct}, &Shape[int]{Kind: schema.Struct}
 	a.Parts = []Part[int]{{[]byte("b"), b}, {[]byte("again"), b}}
 	b.Parts = []Part[int]{{[]byte("a"), a}}
-	tree, typ, err := Unroll(a)
+	tree, typ, err := unroll(a)
 	if want := "struct<b:struct<a:string>,again:struct<a:string>>"; err != nil || typ.String() != want {
 		t.Fatalf("got %s, %v; want %s", typ, err, want)
 	}
 	text := tree.Parts[0].Parts[0]
 	if text.Conversion != JSONText || text.Parts[0].Parts[0].Conversion != nil {
 		t.Error("the first recurrence, and only that, must be text")
+	}
+}
+
+func TestSchemaDeeperThanTheLimitFailsEvenForNull(t *testing.T) {
+	s := &Shape[int]{Kind: schema.Int}
+	for range 3 {
+		s = &Shape[int]{Kind: schema.List, Parts: []Part[int]{{Shape: s}}}
+	}
+	p, err := New("test", s, func(_ *Shape[int], dst column.Value, _ []byte, _ *Scratch) (column.Value, error) {
+		return append(dst, column.Node{}), nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for limit, fits := range map[int]bool{2: false, 3: true} {
+		if _, err := p.Append(nil, nil, &Scratch{MaxDepth: limit}); (err == nil) != fits {
+			t.Errorf("with a limit of %d: got %v", limit, err)
+		}
 	}
 }
 

@@ -69,11 +69,11 @@ const (
 // ErrSchemaTooLarge reports a schema past MaxShapes or MaxSchemaDepth.
 var ErrSchemaTooLarge = fmt.Errorf("the schema has more than %d parts or %d levels", MaxShapes, MaxSchemaDepth)
 
-// Unroll returns the shape to read records by, and their type.
+// unroll returns the shape to read records by, and their type.
 //
 // A shape that recurs within itself becomes JSON text at that point. Below the
 // point the graph is left as it is, so no text is ever nested in text.
-func Unroll[W any](root *Shape[W]) (*Shape[W], schema.Type, error) {
+func unroll[W any](root *Shape[W]) (*Shape[W], schema.Type, error) {
 	u := unroller[W]{open: map[*Shape[W]]bool{}}
 	tree, t := u.unroll(root)
 	if u.shapes > MaxShapes {

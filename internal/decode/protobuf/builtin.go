@@ -45,9 +45,9 @@ func builtIn(path string) (*descriptorpb.FileDescriptorProto, error) {
 	if text, err := confluentFiles.ReadFile(path); err == nil {
 		return parse(path, string(text))
 	}
-	var builtIn *descriptorpb.FileDescriptorProto
+	var found *descriptorpb.FileDescriptorProto
 	if file, err := protoregistry.GlobalFiles.FindFileByPath(path); err == nil && strings.HasPrefix(path, "google/") {
-		builtIn = protodesc.ToFileDescriptorProto(file)
+		found = protodesc.ToFileDescriptorProto(file)
 	}
-	return builtIn, nil
+	return found, nil
 }

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -75,19 +74,7 @@ func compile(d protoreflect.MessageDescriptor) (*plan.Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("compile the Protobuf message %s: %w", d.FullName(), err)
 	}
-	root, t, err := plan.Unroll(asText(d, graph))
-	if err != nil {
-		return nil, err
-	}
-	read := func(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
-		scratch.Begin(len(data))
-		r := reader{data: data, out: dst, scratch: scratch}
-		if err := r.value(root, r.note(0, len(data), false), 1); err != nil {
-			return dst, err
-		}
-		return r.out, nil
-	}
-	return &plan.Plan{Format: Format, Type: t, Append: read}, nil
+	return plan.New(Format, asText(d, graph), read)
 }
 
 // compiler turns descriptors into shapes.

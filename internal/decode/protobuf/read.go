@@ -13,6 +13,12 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
+func read(root *shape, dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
+	r := reader{data: data, out: dst, scratch: scratch}
+	err := r.value(root, r.note(0, len(data), false), 1)
+	return r.out, err
+}
+
 // reader reads one record.
 type reader struct {
 	data    []byte

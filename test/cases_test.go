@@ -1,0 +1,181 @@
+package test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/reader"
+)
+
+// topicCase is a file of testdata/cases, whose README describes it.
+type topicCase struct {
+	name  string
+	Topic struct {
+		Partitions int32
+		Compacted  bool
+	}
+	Settings json.RawMessage
+	Records  []struct {
+		Partition       int32
+		Key, Value      json.RawMessage
+		KeyText         *string `json:"key_text"`
+		ValueText       *string `json:"value_text"`
+		TimestampMillis *int64  `json:"timestamp_ms"`
+	}
+	Expect struct {
+		Rows, Deleted []reader.Row
+		Types         map[string]string
+		Rejected      int
+	}
+}
+
+func TestCases(t *testing.T) {
+	t.Parallel()
+	const atOnce, oneByOne = "_at_once", "_one_by_one"
+	b, cases := newBroker(t), readCases(t)
+	settings := map[string]json.RawMessage{}
+	for _, c := range cases {
+		var configs map[string]string
+		if c.Topic.Compacted {
+			configs = compacted
+		}
+		b.topic(c.name+atOnce, c.Topic.Partitions, configs)
+		b.topic(c.name+oneByOne, c.Topic.Partitions, configs)
+		b.produce(c.records(c.name + atOnce)...)
+		settings[c.name+atOnce], settings[c.name+oneByOne] = c.Settings, c.Settings
+	}
+	config, err := json.Marshal(map[string]any{"tables": settings})
+	require.NoError(t, err)
+	shared := newGateway(t, b, string(config))
+
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			g := *shared
+			g.t = t
+			c.check(&g, c.name+atOnce)
+			for _, r := range c.records(c.name + oneByOne) {
+				require.NoError(t, b.producer.ProduceSync(t.Context(), r).FirstErr())
+				g.load("live." + r.Topic)
+			}
+			c.check(&g, c.name+oneByOne)
+		})
+	}
+}
+
+func readCases(t *testing.T) (cases []topicCase) {
+	t.Helper()
+	paths, err := filepath.Glob("testdata/cases/*.json")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		c := topicCase{name: strings.TrimSuffix(filepath.Base(path), ".json")}
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber()
+		require.NoError(t, decoder.Decode(&c), path)
+		cases = append(cases, c)
+	}
+	return cases
+}
+
+func (c *topicCase) records(topic string) (records []*kgo.Record) {
+	bytesOf := func(value json.RawMessage, text *string) []byte {
+		switch {
+		case text != nil:
+			return []byte(*text)
+		case string(value) == "null":
+			return nil
+		default:
+			return value
+		}
+	}
+	for _, r := range c.Records {
+		out := &kgo.Record{Topic: topic, Partition: r.Partition, Key: bytesOf(r.Key, r.KeyText), Value: bytesOf(r.Value, r.ValueText)}
+		if r.TimestampMillis != nil {
+			out.Timestamp = time.UnixMilli(*r.TimestampMillis)
+		}
+		records = append(records, out)
+	}
+	return records
+}
+
+func (c *topicCase) check(g *gateway, name string) {
+	g.t.Helper()
+	require.Len(g.t, g.rows("rejected."+name), c.Expect.Rejected, name)
+	expectRows(g, "live."+name, c.Expect.Rows)
+	if c.Expect.Deleted != nil {
+		expectRows(g, "deleted."+name, c.Expect.Deleted)
+	}
+	columns := g.load("live." + name).Schema()
+	for field, want := range c.Expect.Types {
+		f, _ := columns.FindFieldByName(field)
+		require.Equal(g.t, want, strings.ReplaceAll(fmt.Sprint(f.Type), " ", ""), "the type of %s in %s", field, name)
+	}
+}
+
+func expectRows(g *gateway, name string, want []reader.Row) {
+	g.t.Helper()
+	rows, columns := g.rows(name), g.load(name).Schema().AsStruct()
+	require.Len(g.t, rows, len(want), name)
+	for _, w := range want {
+		at := slices.IndexFunc(rows, func(row reader.Row) bool { return matches(&columns, row, w) })
+		require.GreaterOrEqual(g.t, at, 0, "%s lacks %v among %v", name, w, rows)
+		rows = slices.Delete(rows, at, at+1)
+	}
+}
+
+// matches reports whether got, a value of type t, is the one that a case spells as want.
+func matches(t iceberg.Type, got, want any) bool {
+	if got == nil || want == nil {
+		return got == nil && want == nil
+	}
+	switch t := t.(type) {
+	case *iceberg.StructType:
+		fields, ok := want.(reader.Row)
+		for name, value := range fields {
+			f := fieldFor(t, name)
+			ok = ok && matches(f.Type, got.(reader.Row)[f.Name], value)
+		}
+		return ok
+	case *iceberg.ListType:
+		elements, ok := want.([]any)
+		return ok && slices.EqualFunc(got.([]any), elements, func(got, want any) bool { return matches(t.Element, got, want) })
+	case *iceberg.MapType:
+		entry := &iceberg.StructType{FieldList: []iceberg.NestedField{t.KeyField(), t.ValueField()}}
+		return matches(&iceberg.ListType{Element: entry}, got, want)
+	case iceberg.DecimalType, iceberg.Int32Type, iceberg.Int64Type, iceberg.Float32Type, iceberg.Float64Type:
+		a, aOK := new(big.Rat).SetString(fmt.Sprint(got))
+		b, bOK := new(big.Rat).SetString(fmt.Sprint(want))
+		return aOK && bOK && a.Cmp(b) == 0
+	case iceberg.TimestampType, iceberg.TimestampTzType:
+		a, _, aOK := column.ParseTime(fmt.Sprint(got))
+		b, _, bOK := column.ParseTime(fmt.Sprint(want))
+		return aOK && bOK && a.Equal(b)
+	default:
+		return got == want
+	}
+}
+
+// fieldFor returns the column of a record's field, which a clash may have given a suffix.
+func fieldFor(t *iceberg.StructType, name string) iceberg.NestedField {
+	for _, candidate := range []string{name, name + "_2"} {
+		if at := slices.IndexFunc(t.FieldList, func(f iceberg.NestedField) bool { return f.Name == candidate }); at >= 0 {
+			return t.FieldList[at]
+		}
+	}
+	return iceberg.NestedField{Name: name}
+}
