@@ -1,0 +1,122 @@
+"""One broker, one gateway and one session per engine serve the whole run."""
+
+import os
+import time
+from functools import cache
+from itertools import count
+
+import pytest
+
+# Before any engine loads: none may ask a cloud for credentials, and all keep time in UTC.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "SPARK_LOCAL_IP": "127.0.0.1", "TZ": "UTC"}
+time.tzset()
+
+pytest.register_assert_rewrite("orders", "rows")
+
+from chdb.session import Session
+
+from engines.clickhouse import ClickHouse
+from engines.duckdb import DuckDB
+from engines.polars import Polars
+from engines.pyiceberg import PyIceberg
+from engines.spark import Spark, start_session
+from engines.trino import Trino
+from orders import Orders
+from services.broker import Broker
+from services.gateway import Gateway
+from services.registry import Registry
+from services.trino import TrinoServer
+
+# Each engine's class, and the fixture that it runs in, if any.
+ENGINES = {
+    "pyiceberg": (PyIceberg,),
+    "polars": (Polars,),
+    "duckdb": (DuckDB,),
+    "spark": (Spark, "spark_session"),
+    "clickhouse": (ClickHouse, "clickhouse_session"),
+    "trino": (Trino, "trino_server"),
+}
+READERS = [f"{name}-{version}" for name in ENGINES if name != "trino" for version in ("v2", "v3")]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--trino", action="store_true", help="test Trino too")
+
+
+def pytest_generate_tests(metafunc):
+    """Runs a test that takes `engine` for every reader, unless it lists its own."""
+    own = any(mark.args[0] == "reader" for mark in metafunc.definition.iter_markers("parametrize"))
+    if "reader" in metafunc.fixturenames and not own:
+        trino = ["trino-v2"] if metafunc.config.getoption("trino") else []
+        metafunc.parametrize("reader", READERS + trino)
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("broker")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def registry():
+    with Registry() as registry:
+        yield registry
+
+
+@pytest.fixture(scope="session")
+def gateway(tmp_path_factory, broker, registry):
+    """Serves the topics named `shop.*`. Tests that need settings start a gateway of their own."""
+    flags = ["--topics", r"shop\..*", "--schema-registry", registry.url]
+    with Gateway(tmp_path_factory.mktemp("gateway"), broker, *flags) as gateway:
+        yield gateway
+
+
+@pytest.fixture(scope="session")
+def new_topic(broker):
+    numbers = count()
+
+    def create(*, compacted=True, prefix="shop"):
+        return broker.create_topic(f"{prefix}.Topic-{next(numbers)}", compacted=compacted)
+
+    return create
+
+
+@pytest.fixture
+def orders(new_topic):
+    return Orders(new_topic())
+
+
+@pytest.fixture(scope="session")
+def spark_session(tmp_path_factory):
+    with start_session(tmp_path_factory.mktemp("spark")) as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def clickhouse_session(tmp_path_factory):
+    with Session(str(tmp_path_factory.mktemp("clickhouse"))) as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def trino_server(tmp_path_factory):
+    with TrinoServer(tmp_path_factory.mktemp("trino")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def attach(request):
+    """Attaches a reader, such as `duckdb-v3`, to the catalog at a URL."""
+
+    @cache
+    def attach(reader, url):
+        name, version = reader.split("-")
+        engine, *runtime = ENGINES[name]
+        return engine(url, version, *map(request.getfixturevalue, runtime))
+
+    return attach
+
+
+@pytest.fixture
+def engine(attach, reader, gateway):
+    return attach(reader, gateway.url)

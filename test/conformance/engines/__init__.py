@@ -1,0 +1,1 @@
+"""The query engines, each driven by its snippets in docs/engines.md."""

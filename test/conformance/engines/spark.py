@@ -1,0 +1,35 @@
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from engines.engine import SQLEngine
+from services.installed import SPARK_JARS
+from services.java import QUICK_JVM
+
+
+def start_session(directory: Path) -> SparkSession:
+    settings = {
+        "spark.master": "local[2]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.memory": "1g",
+        "spark.driver.extraClassPath": f"{SPARK_JARS}/*",
+        "spark.driver.extraJavaOptions": " ".join(QUICK_JVM),
+        "spark.sql.shuffle.partitions": 1,
+        "spark.sql.warehouse.dir": directory,
+        "spark.ui.enabled": False,
+        "spark.ui.showConsoleProgress": False,
+    }
+    return SparkSession.builder.config(map=settings).getOrCreate()
+
+
+class Spark(SQLEngine):
+    name = "Spark"
+
+    def __init__(self, url, version, session: SparkSession):
+        super().__init__(url, version)
+        self.session = session
+        exec(self.snippet("Connect"), {"spark": session})
+
+    def sql(self, statement):
+        return self.session.sql(statement).toArrow().to_pylist(maps_as_pydicts="strict")

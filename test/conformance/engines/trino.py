@@ -1,0 +1,33 @@
+from trino.dbapi import connect
+from trino.types import NamedRowTuple
+
+from engines.engine import SQLEngine
+from services.trino import TrinoServer
+
+
+class Trino(SQLEngine):
+    name = "Trino"
+
+    def __init__(self, url, version, server: TrinoServer):
+        super().__init__(url, version)
+        self._connection = connect(host="127.0.0.1", port=server.port, user="test")
+        # The page shows a catalog file, which Trino reads only as it starts.
+        properties = dict(line.split("=") for line in self.snippet("Connect").splitlines())
+        connector = properties.pop("connector.name")
+        listed = ", ".join(f"\"{name}\" = '{value}'" for name, value in properties.items())
+        self.sql(f"CREATE CATALOG {self.catalog} USING {connector} WITH ({listed})")
+
+    def sql(self, statement):
+        cursor = self._connection.cursor()
+        rows = cursor.execute(statement).fetchall()
+        names = [column.name for column in cursor.description or []]
+        return [dict(zip(names, _plain(row), strict=True)) for row in rows]
+
+
+def _plain(value):
+    """Turns Trino's row values into dicts, as the other engines give them."""
+    if isinstance(value, NamedRowTuple):
+        return dict(zip(value._names, map(_plain, value), strict=True))
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value
