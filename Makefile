@@ -2,6 +2,7 @@
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/frazil
 
 GOLANGCI_VERSION := v2.15.0
+GOVULNCHECK_VERSION := v1.10.0
 TRINO_VERSION := 434
 
 SUITE := test/conformance
@@ -15,7 +16,7 @@ TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
 
 PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
 
-.PHONY: build test race lint conformance
+.PHONY: build test race lint govulncheck conformance soak bench
 
 build:
 	go build -o bin/frazil ./cmd/frazil
@@ -32,10 +33,17 @@ lint: $(GOLANGCI) $(VENV)
 	$(CACHE)/venv/bin/ruff check
 	$(CACHE)/venv/bin/ruff format --check test
 
+# It fetches the Go vulnerability database, so it needs the internet.
+govulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION) ./...
+
 # TRINO=1 adds Trino. ARGS goes to pytest, as in ARGS='-k duckdb'.
 conformance: build $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) \
 		$(if $(TRINO),$(TRINO_SERVER))
 	$(PYTEST) $(SUITE) $(if $(TRINO),--trino) $(ARGS)
+
+soak: build $(VENV) $(call jars,kafka)
+	$(PYTEST) test/soak $(ARGS)
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
