@@ -1,0 +1,125 @@
+// Package auth decides who may read what, for every interface.
+//
+// An interface turns what a client presents into a Caller, with Login, Bearer
+// or Signed, and asks that Caller before it looks for a table. So a refusal
+// costs no work, and is the same whether or not the table exists.
+//
+// Nothing is stored for a token or a key. Each names its holder under a seal,
+// and gets its rights from the settings whenever it is used.
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+)
+
+// The kinds of refusal, by what the client should do next. No error of this
+// package holds a credential, or any part of one.
+var (
+	// ErrUnauthenticated asks for another credential.
+	ErrUnauthenticated = errors.New("not authenticated")
+	// ErrExpired asks for the credential to be renewed.
+	ErrExpired = errors.New("the credential has expired")
+	// ErrForbidden means that the caller lacks a grant.
+	ErrForbidden = errors.New("not allowed")
+	// ErrBusy asks for the same request again, later.
+	ErrBusy = errors.New("try again later")
+)
+
+// Client is a program or a person that holds a secret.
+type Client struct {
+	ID, Secret string
+	Grant      Grant
+}
+
+// Options are the settings of an Authority.
+type Options struct {
+	// Key seals tokens and keys. Gateways that share it honour each other's.
+	Key     []byte
+	Clients []Client
+	// Provider is nil if no OIDC provider is trusted.
+	Provider *Provider
+	// Lifetime is how long a token or a vended key is good for.
+	Lifetime time.Duration
+	Now      func() time.Time
+}
+
+// Authority knows the clients and their grants. It is safe for concurrent use.
+type Authority struct {
+	key      []byte
+	clients  map[string]Client
+	provider *verifier
+	lifetime time.Duration
+	now      func() time.Time
+	guesses  *pacer
+}
+
+// New returns an authority that denies whatever the options do not grant.
+// It does not call the provider, which may be down.
+func New(o Options) *Authority {
+	a := &Authority{key: o.Key, clients: map[string]Client{}, lifetime: o.Lifetime, now: o.Now, guesses: newPacer(o.Now)}
+	for _, c := range o.Clients {
+		a.clients[c.ID] = c
+	}
+	if o.Provider != nil {
+		a.provider = newVerifier(*o.Provider, o.Now)
+	}
+	return a
+}
+
+var errWrongSecret = fmt.Errorf("%w: unknown client id, or wrong secret", ErrUnauthenticated)
+
+// Login returns the client with the id, if its secret is one of the spellings.
+// from is the address that the attempt came from.
+func (a *Authority) Login(ctx context.Context, from netip.Addr, id string, spellings ...string) (Caller, error) {
+	return a.prove(ctx, from, id, func(secret string) bool {
+		want, found := sha256.Sum256([]byte(secret)), 0 // hashed, so that its length does not show
+		for _, spelling := range spellings {
+			got := sha256.Sum256([]byte(spelling))
+			found |= subtle.ConstantTimeCompare(want[:], got[:])
+		}
+		return found == 1
+	})
+}
+
+// prove is the one way in for a client's secret, so every guess at one is paced.
+func (a *Authority) prove(ctx context.Context, from netip.Addr, id string, matches func(secret string) bool) (Caller, error) {
+	client, known := a.clients[id]
+	right := matches(client.Secret) && known
+	if err := a.guesses.wait(ctx, from, client.ID, right); err != nil {
+		return Caller{}, err
+	}
+	if !right {
+		return Caller{}, errWrongSecret
+	}
+	return a.caller(claims{Client: id, Proved: a.now().Unix()}), nil
+}
+
+// Bearer returns the holder of a token, from Token or from the provider.
+func (a *Authority) Bearer(ctx context.Context, token string) (Caller, error) {
+	if a.provider != nil && !isSealed(token) {
+		c, err := a.provider.verify(ctx, token)
+		if err != nil {
+			return Caller{}, err
+		}
+		return a.caller(c), nil
+	}
+	return a.unseal(forBearer, token)
+}
+
+// caller gives the claims the grants that the settings have for them now.
+func (a *Authority) caller(c claims) Caller {
+	caller := Caller{claims: c}
+	if c.Client != "" {
+		caller.grants = []Grant{a.clients[c.Client].Grant}
+	}
+	for _, group := range c.Groups {
+		caller.grants = append(caller.grants, a.provider.Groups[group])
+	}
+	return caller
+}

@@ -1,0 +1,87 @@
+package auth
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Right is something that may be done with a table, in all of its views.
+type Right uint8
+
+// The rights.
+const (
+	Read  Right = iota // its rows, schema and files
+	Watch              // its status and metrics
+	Admin              // verify it, rebuild it, accept a gap
+)
+
+// Grant gives rights to a client or a group. The zero Grant gives none.
+type Grant struct {
+	// Read holds patterns of table names, in lower case, as for path.Match.
+	Read []string
+	// Admin is for the tables that Read matches. With no Read it is for every
+	// table, and so makes an operator who sees no rows.
+	Admin bool
+	// Monitor gives Watch on every table.
+	Monitor bool
+}
+
+func (g Grant) gives(right Right, table string) bool {
+	read := slices.ContainsFunc(g.Read, func(pattern string) bool {
+		ok, _ := path.Match(pattern, table) // a bad pattern matches nothing
+		return ok
+	})
+	admin := g.Admin && (read || len(g.Read) == 0)
+	return [...]bool{Read: read, Watch: read || admin || g.Monitor, Admin: admin}[right]
+}
+
+// Caller is whoever made a request. The zero Caller may do nothing.
+type Caller struct {
+	claims claims
+	grants []Grant
+	anyone bool
+}
+
+// Anyone returns the caller of a gateway that has no authentication.
+func Anyone() Caller { return Caller{anyone: true} }
+
+// Name returns the client's id, or "oidc:" and the provider's subject. It is
+// empty for a caller who has not authenticated.
+func (c Caller) Name() string {
+	if c.claims.Subject != "" {
+		return "oidc:" + c.claims.Subject
+	}
+	return c.claims.Client
+}
+
+// Expires returns when the caller's token or key ends, and false if it
+// presented neither. A connection that outlives a request should end by then.
+func (c Caller) Expires() (time.Time, bool) {
+	return time.Unix(c.claims.Expires, 0), c.claims.Expires != 0
+}
+
+// May reports whether the caller has the right. The name is in any letter case.
+func (c Caller) May(right Right, table string) bool {
+	table = strings.ToLower(table)
+	if only := c.claims.Table; only != "" && (table != only || right != Read) {
+		return false
+	}
+	return c.anyone || slices.ContainsFunc(c.grants, func(g Grant) bool { return g.gives(right, table) })
+}
+
+// Check is May with a reason, which wraps ErrForbidden.
+func (c Caller) Check(right Right, table string) error {
+	switch {
+	case c.May(right, table):
+		return nil
+	case c.claims.Table != "" && c.claims.Table != table:
+		return fmt.Errorf("%w: these keys were vended for table %s alone", ErrForbidden, c.claims.Table)
+	case right == Admin:
+		return fmt.Errorf("%w: %s needs admin on table %.249q", ErrForbidden, c.Name(), table)
+	default:
+		return fmt.Errorf("%w: %s may not read table %.249q", ErrForbidden, c.Name(), table)
+	}
+}

@@ -1,0 +1,143 @@
+package auth
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+)
+
+// Provider is an OIDC provider whose signed tokens are taken as bearer tokens.
+type Provider struct {
+	Issuer, Audience string
+	// GroupsClaim is the claim that lists a user's groups, or a path to it with
+	// dots, as in realm_access.roles.
+	GroupsClaim string
+	Groups      map[string]Grant
+	TLS         *tls.Config
+	// Log is told why the provider cannot be used, which clients are not.
+	Log *slog.Logger
+}
+
+const (
+	providerTimeout = 5 * time.Second
+	providerEvery   = 250 * time.Millisecond
+	providerBurst   = 4
+)
+
+var errProviderDown = fmt.Errorf("the OIDC provider does not answer: %w", ErrBusy)
+
+// verifier finds the provider's keys when a token first needs them, and again
+// when one is signed by a key that it does not know. Known keys keep working
+// while the provider is down.
+type verifier struct {
+	Provider
+	now       func() time.Time
+	line      *line
+	discovery singleflight.Group
+	tokens    atomic.Pointer[oidc.IDTokenVerifier]
+}
+
+func newVerifier(p Provider, now func() time.Time) *verifier {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = p.TLS
+	return &verifier{Provider: p, now: now, line: &line{
+		transport: transport, pace: rate.NewLimiter(rate.Every(providerEvery), providerBurst),
+	}}
+}
+
+func (v *verifier) verify(ctx context.Context, raw string) (claims, error) {
+	if isJWT := strings.Count(raw, ".") == 2; !isJWT {
+		return claims{}, errBadToken
+	}
+	tokens, err := v.discover()
+	if err != nil {
+		return claims{}, errProviderDown
+	}
+	failures := v.line.failures.Load()
+	token, err := tokens.Verify(ctx, raw)
+	switch _, expired := errors.AsType[*oidc.TokenExpiredError](err); {
+	case expired:
+		return claims{}, ErrExpired
+	case err != nil && v.line.failures.Load() != failures:
+		v.Log.Warn("cannot fetch the OIDC provider's keys", "issuer", v.Issuer, "error", err)
+		return claims{}, errProviderDown
+	case err != nil || token.Subject == "":
+		return claims{}, fmt.Errorf("%w: the token is not one that %s signed for the audience %s", ErrUnauthenticated, v.Issuer, v.Audience)
+	}
+	var payload json.RawMessage
+	_ = token.Claims(&payload) // Verify has parsed it
+	groups := slices.DeleteFunc(namesAt(payload, v.GroupsClaim), func(group string) bool {
+		_, granted := v.Groups[group]
+		return !granted
+	})
+	return claims{Subject: token.Subject, Groups: groups, Expires: token.Expiry.Unix()}, nil
+}
+
+func (v *verifier) discover() (*oidc.IDTokenVerifier, error) {
+	if tokens := v.tokens.Load(); tokens != nil {
+		return tokens, nil
+	}
+	_, err, _ := v.discovery.Do("", func() (any, error) {
+		ctx := oidc.ClientContext(context.Background(), &http.Client{Transport: v.line, Timeout: providerTimeout})
+		provider, err := oidc.NewProvider(ctx, v.Issuer)
+		if err != nil {
+			v.Log.Warn("cannot use the OIDC provider", "issuer", v.Issuer, "error", err)
+			return nil, err
+		}
+		v.tokens.Store(provider.Verifier(&oidc.Config{ClientID: v.Audience, Now: v.now}))
+		return nil, nil
+	})
+	return v.tokens.Load(), err
+}
+
+// namesAt returns the name, or the list of names, in a claim. A claim's own
+// name may have dots too, as a URL does.
+func namesAt(object json.RawMessage, path string) []string {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(object, &fields) != nil {
+		return nil
+	}
+	value, found := fields[path]
+	if outer, rest, nested := strings.Cut(path, "."); !found && nested {
+		return namesAt(fields[outer], rest)
+	}
+	var name string
+	if json.Unmarshal(value, &name) == nil {
+		return []string{name}
+	}
+	var names []string
+	if json.Unmarshal(value, &names) != nil {
+		return nil
+	}
+	return names
+}
+
+// line carries requests to the provider. Any stranger can cause one, with a
+// token that names an unknown key, so they are paced.
+type line struct {
+	transport http.RoundTripper
+	pace      *rate.Limiter
+	failures  atomic.Int64
+}
+
+func (l *line) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	if err = l.pace.Wait(r.Context()); err == nil {
+		response, err = l.transport.RoundTrip(r)
+	}
+	if err != nil || response.StatusCode >= http.StatusBadRequest {
+		l.failures.Add(1)
+	}
+	return response, err
+}

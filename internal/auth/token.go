@@ -1,0 +1,139 @@
+package auth
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+)
+
+// claims is what a token or a vended key says. Its holder can read it.
+// Exactly one of Client and Subject is set.
+type claims struct {
+	Client string `json:"c,omitzero"`
+	// Proved is when the client last showed its secret.
+	Proved int64 `json:"p,omitzero"`
+	// Subject is a user of the provider, and Groups those of theirs that have a grant.
+	Subject string   `json:"s,omitzero"`
+	Groups  []string `json:"g,omitzero"`
+	// Table is the only table that a vended key reads.
+	Table   string `json:"t,omitzero"`
+	Expires int64  `json:"e"`
+}
+
+// purpose goes into every seal, so that what was made for one use fails in another.
+type purpose string
+
+const (
+	forBearer    purpose = "bearer"
+	forSession   purpose = "s3 session"
+	forSecretKey purpose = "s3 secret key"
+	forKeyID     purpose = "s3 key id"
+)
+
+// sealedPrefix gives the format a version, and tells it from a provider's JWT.
+const sealedPrefix = "frazil1_"
+
+var encoding = base64.RawURLEncoding
+
+func isSealed(token string) bool { return strings.HasPrefix(token, sealedPrefix) }
+
+func (a *Authority) mac(use purpose, parts ...string) []byte {
+	h := hmac.New(sha256.New, a.key)
+	for _, part := range append(parts, string(use)) {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	return h.Sum(nil)
+}
+
+// basis returns what the claims rest on: the client's secret, or the provider's
+// settings. It is part of their seal, so a change to it ends them.
+func (a *Authority) basis(c claims) (string, bool) {
+	if c.Subject == "" {
+		client, ok := a.clients[c.Client]
+		return client.Secret, ok
+	}
+	if p := a.provider; p != nil {
+		return strings.Join([]string{p.Issuer, p.Audience, p.GroupsClaim}, "\x00"), true
+	}
+	return "", false
+}
+
+func (a *Authority) seal(use purpose, c claims) string {
+	text, _ := json.Marshal(c) // strings and numbers always encode
+	basis, _ := a.basis(c)
+	return sealedPrefix + encoding.EncodeToString(text) + "." + encoding.EncodeToString(a.mac(use, basis, string(text)))
+}
+
+var errBadToken = fmt.Errorf("%w: the token is not this gateway's, or its client has changed", ErrUnauthenticated)
+
+// unseal accepts only the very text that seal gives.
+func (a *Authority) unseal(use purpose, token string) (Caller, error) {
+	body, _, _ := strings.Cut(strings.TrimPrefix(token, sealedPrefix), ".")
+	text, err := encoding.DecodeString(body)
+	var c claims
+	if err != nil || json.Unmarshal(text, &c) != nil {
+		return Caller{}, errBadToken
+	}
+	if _, known := a.basis(c); !known || !hmac.Equal([]byte(token), []byte(a.seal(use, c))) {
+		return Caller{}, errBadToken
+	}
+	if a.now().Unix() >= c.Expires {
+		return Caller{}, ErrExpired
+	}
+	return a.caller(c), nil
+}
+
+// renewable is how long tokens may be exchanged for newer ones before the secret
+// is needed again. Without a bound, a stolen token would be as good as the secret.
+const renewable = 24 * time.Hour
+
+// Token returns a new bearer token for a client, and how long it is good for.
+func (a *Authority) Token(caller Caller) (string, time.Duration, error) {
+	c := caller.claims
+	switch {
+	case c.Client == "":
+		return "", 0, fmt.Errorf("%w: a provider's token is renewed at the provider", ErrUnauthenticated)
+	case a.now().Sub(time.Unix(c.Proved, 0)) > renewable:
+		return "", 0, fmt.Errorf("%w: give the client's secret again", ErrExpired)
+	}
+	c.Expires = a.now().Add(a.lifetime).Unix()
+	return a.seal(forBearer, c), a.lifetime, nil
+}
+
+// Files is where a gateway keeps its key: a table.Store.
+type Files interface {
+	ReadFile(name string) ([]byte, error)
+	WriteFile(name string, contents []byte) error
+}
+
+const (
+	keyFile  = "auth.key"
+	keyBytes = 32
+)
+
+// LoadKey returns the key for Options, and makes it if there is none.
+func LoadKey(files Files) ([]byte, error) {
+	text, err := files.ReadFile(keyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		key := make([]byte, keyBytes)
+		rand.Read(key)
+		text = hex.AppendEncode(nil, key)
+		err = files.WriteFile(keyFile, text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", keyFile, err)
+	}
+	key, err := hex.DecodeString(strings.TrimSpace(string(text)))
+	if err != nil || len(key) != keyBytes {
+		return nil, fmt.Errorf("%s in the data directory is damaged: remove it, which ends every token and vended key", keyFile)
+	}
+	return key, nil
+}

@@ -1,0 +1,138 @@
+// Package gate stands between the network and every HTTP route. A route is
+// registered here or not at all, so none can miss the checks: who is calling,
+// from what web page, and with how large a request. It writes the audit log.
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/auth"
+)
+
+// ErrTooLarge refuses a request whose body is over its protocol's limit.
+var ErrTooLarge = errors.New("the request's body is too large")
+
+// Handler serves a request. If it returns an error it has written nothing, and
+// the gate records that as a refusal and sends it.
+type Handler func(http.ResponseWriter, *http.Request, auth.Caller) error
+
+// Protocol is how a family of routes takes credentials and words a refusal.
+type Protocol struct {
+	// Identify is called only if there is an authority.
+	Identify func(*auth.Authority, *http.Request) (auth.Caller, error)
+	Refuse   func(http.ResponseWriter, *http.Request, error)
+	// MaxBodyBytes is DefaultMaxBodyBytes if it is zero.
+	MaxBodyBytes int64
+}
+
+// DefaultMaxBodyBytes is ample for an engine's scan report.
+const DefaultMaxBodyBytes = 1 << 20
+
+// Gate is a set of routes, and the http.Handler that serves them.
+type Gate struct {
+	authority *auth.Authority
+	hosts     Hosts
+	log       *slog.Logger
+	mux       *http.ServeMux
+	patterns  []string
+}
+
+// New returns a gate with no routes. If authority is nil there is no
+// authentication, and it answers only requests that are addressed to the hosts.
+func New(authority *auth.Authority, hosts Hosts, log *slog.Logger) *Gate {
+	return &Gate{authority: authority, hosts: hosts, log: log, mux: http.NewServeMux()}
+}
+
+// Authority returns the gate's authority, or nil if there is no authentication.
+func (g *Gate) Authority() *auth.Authority { return g.authority }
+
+// Patterns returns the pattern of every route.
+func (g *Gate) Patterns() []string { return slices.Clone(g.patterns) }
+
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.mux.ServeHTTP(w, r) }
+
+// Handle adds a route for authenticated callers. It is for the handler to ask
+// the caller about any table, before it looks for that table.
+func (g *Gate) Handle(pattern string, p Protocol, handle Handler) {
+	g.add(pattern, p, handle, func(r *http.Request) (auth.Caller, error) {
+		if g.authority == nil {
+			return auth.Anyone(), nil
+		}
+		return p.Identify(g.authority, r)
+	})
+}
+
+// HandleOpen adds a route that needs no credential. Its caller may do nothing.
+func (g *Gate) HandleOpen(pattern string, p Protocol, handle Handler) {
+	g.add(pattern, p, handle, func(*http.Request) (auth.Caller, error) { return auth.Caller{}, nil })
+}
+
+func (g *Gate) add(pattern string, p Protocol, handle Handler, identify func(*http.Request) (auth.Caller, error)) {
+	if p.MaxBodyBytes == 0 {
+		p.MaxBodyBytes = DefaultMaxBodyBytes
+	}
+	g.patterns = append(g.patterns, pattern)
+	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		var caller auth.Caller
+		err := g.screen(r, p.MaxBodyBytes)
+		if err == nil {
+			// The server looks at the first request's body to decide what to do
+			// about the part of it that was not read, so that one stays as it is.
+			r = r.WithContext(r.Context())
+			r.Body = http.MaxBytesReader(w, r.Body, p.MaxBodyBytes)
+			caller, err = identify(r)
+		}
+		if err == nil {
+			err = handle(w, r, caller)
+		}
+		if err != nil {
+			g.auditRefusal(r, caller, err)
+			if errors.Is(err, auth.ErrBusy) {
+				w.Header().Set("Retry-After", "1")
+			}
+			p.Refuse(w, r, err)
+		}
+	})
+}
+
+// screen refuses what no credential would excuse.
+func (g *Gate) screen(r *http.Request, maxBodyBytes int64) error {
+	switch {
+	case g.authority == nil && !g.hosts.has(r.Host):
+		return fmt.Errorf("%w: this gateway has no authentication, and does not know itself as %.255q: add that name to --hosts", auth.ErrForbidden, r.Host)
+	case isCrossSite(r):
+		return fmt.Errorf("%w: the request came from another site's web page", auth.ErrForbidden)
+	case r.ContentLength > maxBodyBytes:
+		return fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, maxBodyBytes)
+	}
+	return nil
+}
+
+// Status returns the HTTP status for a refusal.
+func Status(err error) int {
+	switch {
+	case errors.Is(err, auth.ErrUnauthenticated), errors.Is(err, auth.ErrExpired):
+		return http.StatusUnauthorized
+	case errors.Is(err, auth.ErrForbidden):
+		return http.StatusForbidden
+	case errors.Is(err, auth.ErrBusy):
+		return http.StatusServiceUnavailable
+	case errors.Is(err, ErrTooLarge):
+		return http.StatusRequestEntityTooLarge
+	default:
+		return http.StatusBadRequest
+	}
+}
+
+// Peer returns the address at the other end of the request's connection.
+// Headers such as X-Forwarded-For are not believed, because anyone can send them.
+func Peer(r *http.Request) netip.Addr {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return peer.Addr()
+}
