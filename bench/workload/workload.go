@@ -1,0 +1,117 @@
+// Package workload makes the records of the benchmarks. A record depends only
+// on the seed and on its number, so any part of a workload can be made alone,
+// and the table that it should give is known without storing it.
+package workload
+
+import (
+	"crypto/md5"
+	"encoding/binary"
+	"iter"
+	"math/rand/v2"
+)
+
+// Workload is a stream of changes to a table of orders. Its first Keys records
+// insert the keys in order, and each later one picks a key at random.
+type Workload struct {
+	Seed    uint64
+	Records int
+	Keys    int
+	// Deletes is the share of all records that delete their key.
+	Deletes float64
+	// Columns is at least 12. Those past the twelfth take the four types in turn.
+	Columns int
+	Format  Format
+}
+
+// New returns the standard workload: 12 columns, and 10% deletes.
+func New(format Format, records, keys int) Workload {
+	return Workload{Seed: 1, Records: records, Keys: keys, Deletes: 0.1, Columns: len(orderColumns), Format: format}
+}
+
+// change says what record i does. The generator goes on to give its row.
+func (w Workload) change(i int, random *rand.PCG) (id int, deletes bool) {
+	const spread = 0x9e3779b97f4a7c15 // neighbouring states would give related numbers
+	random.Seed(w.Seed+uint64(i)*spread, uint64(i)*spread)
+	if i < w.Keys {
+		return i, false
+	}
+	id = int(random.Uint64() % uint64(w.Keys))
+	draw := float64(random.Uint64()>>11) / (1 << 53)
+	return id, draw*float64(w.Records-w.Keys) < w.Deletes*float64(w.Records)
+}
+
+// Record returns the key and the value of record i, in new memory. A delete is
+// a nil value, or in Debezium's format an event with no tombstone after it.
+func (w Workload) Record(i int) (key, value []byte) {
+	r := row{number: i}
+	var deletes bool
+	r.id, deletes = w.change(i, &r.random)
+	return w.encode(&r, deletes)
+}
+
+// All yields the numbers of all records.
+func (w Workload) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := 0; i < w.Records && yield(i); i++ {
+		}
+	}
+}
+
+// Upserts yields the numbers of the records that an append table holds.
+func (w Workload) Upserts() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		var random rand.PCG
+		for i := range w.Records {
+			if _, deletes := w.change(i, &random); !deletes && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// Live yields the numbers of the records that a keyed table holds, by key.
+func (w Workload) Live() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		const deleted = -1
+		var random rand.PCG
+		last := make([]int, min(w.Keys, w.Records))
+		for i := range w.Records {
+			id, deletes := w.change(i, &random)
+			if last[id] = i; deletes {
+				last[id] = deleted
+			}
+		}
+		for _, i := range last {
+			if i != deleted && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// Digest stands for a set of rows, in a way that SQL can repeat.
+type Digest struct {
+	Rows int64 `json:"rows"`
+	// Checksum adds up the first 32 bits of each row's MD5. A row is spelled as
+	// its values with a "|" after each, and a double as its hundredths.
+	Checksum int64 `json:"checksum"`
+}
+
+// Digest returns the digest of the rows of some upserts.
+func (w Workload) Digest(records iter.Seq[int]) Digest {
+	var d Digest
+	var r row
+	var text []byte
+	for i := range records {
+		r.number = i
+		r.id, _ = w.change(i, &r.random)
+		text = text[:0]
+		for c := range w.Columns {
+			text = append(r.value(c).appendText(text), '|')
+		}
+		sum := md5.Sum(text)
+		d.Rows++
+		d.Checksum += int64(binary.BigEndian.Uint32(sum[:]))
+	}
+	return d
+}
