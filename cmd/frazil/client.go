@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,29 +10,26 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
 // client is the flags of the commands that talk to a running gateway.
 type client struct {
-	URL string `default:"http://127.0.0.1:8181" help:"Address of the gateway."`
+	URL          string        `default:"http://127.0.0.1:8181" help:"Address of the gateway."`
+	CA           string        `placeholder:"FILE" help:"PEM certificates to trust in place of the system's."`
+	ClientID     string        `placeholder:"ID" help:"Id of a client under auth.clients."`
+	ClientSecret config.Secret `placeholder:"SECRET" help:"That client's secret."`
+	Token        config.Secret `placeholder:"TOKEN" help:"Bearer token, in place of a client's id and secret."`
 }
 
 func tablePath(name, action string) string { return "/" + url.PathEscape(name) + action }
 
 // call makes a request below /api/v1/tables. A 409 is returned as a status.Refusal.
 func call[T any](ctx context.Context, c client, method, path string) (answer T, err error) {
-	base := strings.TrimRight(c.URL, "/")
-	if !strings.Contains(base, "://") {
-		base = "http://" + base
-	}
-	request, err := http.NewRequestWithContext(ctx, method, base+"/api/v1/tables"+path, nil)
+	response, err := c.send(ctx, method, "/api/v1/tables"+path)
 	if err != nil {
-		return answer, fmt.Errorf("--url: %w", err)
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return answer, fmt.Errorf("no gateway answers at %s (%w): start `frazil serve`, or give --url", c.URL, errors.Unwrap(err))
+		return answer, err
 	}
 	defer response.Body.Close()
 
@@ -40,10 +38,47 @@ func call[T any](ctx context.Context, c client, method, path string) (answer T, 
 	case response.StatusCode == http.StatusOK && body.Decode(&answer) == nil:
 		return answer, nil
 	case body.Decode(&problem) != nil || problem.Error == "":
-		return answer, fmt.Errorf("%s answered %s, and not as a gateway does: check --url", c.URL, response.Status)
+		return answer, fmt.Errorf("%s answered %s, and not as a gateway does: check --url, and whether it needs https://", c.URL, response.Status)
 	case response.StatusCode == http.StatusConflict:
 		return answer, status.Refusal(problem.Error)
+	case response.StatusCode == http.StatusUnauthorized:
+		return answer, fmt.Errorf("%s (see --client-id, --client-secret and --token)", problem.Error)
 	default:
 		return answer, errors.New(problem.Error)
 	}
+}
+
+func (c client) send(ctx context.Context, method, path string) (*http.Response, error) {
+	base := strings.TrimRight(c.URL, "/")
+	if !strings.Contains(base, "://") {
+		base = "http://" + base
+	}
+	if strings.Contains(base, "@") { // errors repeat the URL
+		return nil, errors.New("--url must not hold a credential: give --client-id and --client-secret")
+	}
+	request, err := http.NewRequestWithContext(ctx, method, base+path, nil)
+	if err != nil {
+		return nil, fmt.Errorf("--url: %w", err)
+	}
+	switch {
+	case c.Token != "":
+		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(c.Token.Reveal()))
+	case (c.ClientID == "") != (c.ClientSecret == ""):
+		return nil, errors.New("--client-id and --client-secret go together")
+	case c.ClientID != "":
+		request.SetBasicAuth(c.ClientID, c.ClientSecret.Reveal())
+	}
+	secure, err := config.TrustOnly(c.CA)
+	if err != nil {
+		return nil, fmt.Errorf("--ca: %w", err)
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, DisableKeepAlives: true}
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
+	case untrusted:
+		return nil, fmt.Errorf("%s is not trusted (%w): give its authority in --ca, and a name from its certificate in --url", c.URL, errors.Unwrap(err))
+	case err != nil:
+		return nil, fmt.Errorf("no gateway answers at %s (%w): start `frazil serve`, or give --url", c.URL, errors.Unwrap(err))
+	}
+	return response, nil
 }

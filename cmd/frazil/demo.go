@@ -12,8 +12,9 @@ import (
 )
 
 type demoCommand struct {
-	Listen   string `default:"127.0.0.1:8181" help:"Address of the catalog, the S3 endpoint and the API."`
-	Insecure bool   `help:"Listen beyond loopback, where anyone who connects can read every table."`
+	Listen   string      `default:"127.0.0.1:8181" help:"Address of the catalog, the S3 endpoint and the API."`
+	Insecure bool        `help:"Listen beyond loopback, where anyone who connects can read every table."`
+	Hosts    config.List `placeholder:"NAME,..." help:"More names that the gateway answers to."`
 }
 
 func (c *demoCommand) Run(ctx context.Context) error {
@@ -33,7 +34,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 		return err
 	}
 	settings.Brokers, settings.Data, settings.LogLevel = config.List{broker.Address()}, data, "warn"
-	settings.Listen, settings.Insecure = c.Listen, c.Insecure
+	settings.Listen, settings.Insecure, settings.Hosts = c.Listen, c.Insecure, c.Hosts
 	if err := settings.Check(); err != nil {
 		return err
 	}

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -14,15 +16,24 @@ import (
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/ingest"
+	"github.com/frazil-io/frazil/internal/serve"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/catalog"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/objects"
-	"github.com/frazil-io/frazil/internal/serve/s3"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// drainTime is how long requests under way may take to end at a stop.
-const drainTime = 5 * time.Second
+const (
+	// drainTime is how long requests under way may take to end at a stop.
+	drainTime = 5 * time.Second
+
+	// These bound what a client sends. The wait for the answer is not part of them.
+	headerTime     = 10 * time.Second
+	requestTime    = 30 * time.Second
+	idleTime       = 5 * time.Minute
+	maxHeaderBytes = 64 << 10
+)
 
 // gateway is all the parts of a running Frazil, wired together.
 type gateway struct {
@@ -39,7 +50,12 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 			g.close()
 		}
 	}()
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), c.Memory.Heap)) // GOMEMLIMIT may be lower
 	registry, err := c.OpenRegistry()
+	if err != nil {
+		return nil, err
+	}
+	secure, err := c.OpenTLS(log)
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +64,15 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 		return nil, err
 	}
 	g.closers = append(g.closers, func() { _ = store.Close() })
-	if err := g.listen(ctx, c.Listen); err != nil {
+	authority, err := c.OpenAuthority(store, log)
+	if err != nil {
 		return nil, err
+	}
+	if err := g.listen(ctx, c.Listen, secure); err != nil {
+		return nil, err
+	}
+	if c.ExposesCredentials() {
+		log.Warn("secrets, tokens and rows cross the network unencrypted: give --tls-cert and --tls-key, or put a TLS proxy in front")
 	}
 	client, err := c.OpenKafka(ctx)
 	if err != nil {
@@ -66,20 +89,17 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 	}
 	g.closers = append(g.closers, tables.Close)
 
-	mux := http.NewServeMux()
-	files := objects.New(tables, "frazil-"+store.ID(), int64(c.RenderCache))
-	catalog.New(tables, files, c.Advertise).Register(mux)
-	s3.New(files).Register(mux)
-	api.New(tables).Register(mux)
-	metrics.Register(mux, tables)
+	routes := gate.New(authority, c.HostNames(), log)
+	serve.Register(routes, tables, objects.New(tables, "frazil-"+store.ID(), c.Memory.Rendered), metrics,
+		catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads})
 	g.server = &http.Server{
-		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		Handler: routes, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTime, ReadTimeout: requestTime, IdleTimeout: idleTime,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	return g, nil
 }
 
-func (g *gateway) listen(ctx context.Context, address string) (err error) {
+func (g *gateway) listen(ctx context.Context, address string, secure *tls.Config) (err error) {
 	g.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
@@ -88,6 +108,10 @@ func (g *gateway) listen(ctx context.Context, address string) (err error) {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	g.url = "http://" + g.listener.Addr().String()
+	if secure != nil {
+		// It offers only HTTP/1.1, as S3 does.
+		g.listener, g.url = tls.NewListener(g.listener, secure), "https://"+g.listener.Addr().String()
+	}
 	g.closers = append(g.closers, func() { _ = g.listener.Close() })
 	return nil
 }

@@ -77,8 +77,8 @@ func (c Caller) Check(right Right, table string) error {
 	switch {
 	case c.May(right, table):
 		return nil
-	case c.claims.Table != "" && c.claims.Table != table:
-		return fmt.Errorf("%w: these keys were vended for table %s alone", ErrForbidden, c.claims.Table)
+	case c.claims.Table != "":
+		return fmt.Errorf("%w: these keys were vended to read table %s alone", ErrForbidden, c.claims.Table)
 	case right == Admin:
 		return fmt.Errorf("%w: %s needs admin on table %.249q", ErrForbidden, c.Name(), table)
 	default:

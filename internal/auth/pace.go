@@ -17,9 +17,9 @@ const (
 	maxGuessers = 16384
 )
 
-// pacer slows the guessing of secrets, and locks nobody out. Wrong guesses put
-// their address in debt for that client alone. Attempts from there then wait
-// their turn, right or wrong alike, so that a quick answer tells nothing.
+// pacer slows the guessing of secrets, and holds up no other address. Wrong
+// guesses put their address in debt for that client alone. Attempts from there
+// then wait their turn, right or wrong alike, so that a quick answer tells nothing.
 type pacer struct {
 	now func() time.Time
 	mu  sync.Mutex

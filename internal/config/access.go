@@ -76,7 +76,10 @@ func (a *Access) check() error {
 var clientID = regexp.MustCompile(`^[A-Za-z0-9_.@-]{1,128}$`)
 
 func (a *Auth) check() error {
-	if a.TokenLifetime != 0 && time.Duration(a.TokenLifetime) < time.Second {
+	switch {
+	case len(a.Clients) == 0 && a.OIDC == nil:
+		return errors.New("auth lets nobody in: give it clients, or oidc")
+	case a.TokenLifetime != 0 && time.Duration(a.TokenLifetime) < time.Second:
 		return errors.New("auth.token_lifetime must be at least 1s")
 	}
 	seen := map[string]bool{}
@@ -174,6 +177,12 @@ func (o *OIDC) provider(log *slog.Logger) (*auth.Provider, error) {
 	return &auth.Provider{
 		Issuer: o.Issuer, Audience: o.Audience, GroupsClaim: cmp.Or(o.GroupsClaim, "groups"), Groups: groups, TLS: secure, Log: log,
 	}, nil
+}
+
+// ExposesCredentials reports whether clients would send theirs over the network in clear.
+func (c *Config) ExposesCredentials() bool {
+	host, _, _ := net.SplitHostPort(c.Listen)
+	return c.Auth != nil && c.TLSCert == "" && !isLoopback(host) && !strings.HasPrefix(c.Advertise, "https:")
 }
 
 // HostNames returns patterns of the names that the gateway goes by: those that

@@ -11,7 +11,7 @@ import (
 
 // TrustOnly returns a client's TLS settings that trust the PEM certificates in
 // the file ca, or the system's if ca is empty.
-func TrustOnly(ca string) (*tls.Config, error) { return clientTLS(ca, "", "") }
+func TrustOnly(ca string) (*tls.Config, error) { return certificates{ca: ca}.config() }
 
 // OpenTLS returns the TLS settings for the gateway's listeners, or nil if it has no certificate.
 func (a *Access) OpenTLS(log *slog.Logger) (*tls.Config, error) {

@@ -16,6 +16,8 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
+
+	"github.com/frazil-io/frazil/internal/memory"
 )
 
 // Config is the settings of one gateway.
@@ -24,18 +26,21 @@ type Config struct {
 	Data      string `yaml:"data" default:"frazil-data" placeholder:"DIR" help:"Directory that holds the tables (${default})."`
 	Listen    string `yaml:"listen" default:"127.0.0.1:8181" help:"Address of the catalog, the S3 endpoint and the API."`
 	Advertise string `yaml:"advertise" placeholder:"URL" help:"Address at which engines reach the gateway, if not the one that they ask."`
-	Insecure  bool   `yaml:"insecure" help:"Listen beyond loopback, where anyone who connects can read every table."`
 
-	RenderCache Size `yaml:"render_cache" default:"128MiB" help:"Memory for rendered Iceberg files."`
+	MemoryLimit Size `yaml:"memory_limit" default:"2GiB" help:"Memory for all buffers, caches and indexes. An index that outgrows it moves to a file."`
 	LogFormat   Word `yaml:"log_format" default:"text" help:"text or json."`
 	LogLevel    Word `yaml:"log_level" default:"info" help:"debug, info, warn or error."`
 
+	Access   `yaml:",inline" group:"Access"`
 	Kafka    `yaml:",inline" group:"Kafka"`
 	Registry `yaml:",inline" group:"Schema registry"`
 	Defaults `yaml:",inline" group:"Defaults for every table"`
 
 	// Tables maps patterns to the settings of the tables that they match.
 	Tables ast.Node `yaml:"tables" kong:"-"`
+
+	// Memory is MemoryLimit, as Check has divided it.
+	Memory memory.Shares `yaml:"-" kong:"-"`
 
 	topics *regexp.Regexp // nil for the default
 	rules  []rule
@@ -71,7 +76,7 @@ func oneLine(err error) error {
 
 // Check finds the mistakes in complete settings, and makes them ready for use.
 func (c *Config) Check() error {
-	for _, check := range []func() error{c.Kafka.check, c.checkListen, c.checkAdvertise, c.checkLog, c.compileTopics, c.Defaults.check, c.compileRules} {
+	for _, check := range []func() error{c.Kafka.check, c.Access.check, c.checkListen, c.checkAdvertise, c.checkLog, c.divideMemory, c.compileTopics, c.Defaults.check, c.compileRules} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -84,8 +89,8 @@ func (c *Config) checkListen() error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("--listen: %w: give HOST:PORT, such as 127.0.0.1:8181", err)
-	case !address.IP.IsLoopback() && !c.Insecure:
-		return fmt.Errorf("--listen %s would let anyone on the network read every table: listen on 127.0.0.1, or add --insecure", c.Listen)
+	case !address.IP.IsLoopback() && c.Auth == nil && !c.Insecure:
+		return fmt.Errorf("--listen %s would let anyone on the network read every table: listen on 127.0.0.1, set auth in the config file, or add --insecure", c.Listen)
 	}
 	return nil
 }

@@ -62,7 +62,8 @@ func (k *Kafka) check() (err error) {
 }
 
 // OpenKafka returns a client of the cluster.
-func (k *Kafka) OpenKafka(ctx context.Context) (*kafka.Client, error) {
+func (c *Config) OpenKafka(ctx context.Context) (*kafka.Client, error) {
+	k := &c.Kafka
 	var options []kgo.Opt
 	if k.connection.tls {
 		secure, err := k.connection.certs.config()
@@ -78,5 +79,5 @@ func (k *Kafka) OpenKafka(ctx context.Context) (*kafka.Client, error) {
 		}
 		options = append(options, kgo.SASL(mechanism))
 	}
-	return kafka.New(k.connection.brokers, options...)
+	return kafka.New(k.connection.brokers, int(c.Memory.Fetched), options...)
 }

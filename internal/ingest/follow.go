@@ -18,8 +18,7 @@ const (
 	// Without a load to ask for one, a commit is cut by age or by size.
 	commitEvery = 5 * time.Second
 	commitBytes = 32 << 20
-	// When all tables together hold more than this, they commit sooner.
-	maxBufferBytes     = 256 << 20
+	// When all tables together hold more than their share, they commit sooner.
 	crowdedCommitBytes = 1 << 20
 	// maxCells bounds the memory of one batch of a very wide table.
 	maxCells = 1 << 20
@@ -43,7 +42,7 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 	var (
 		ahead     []*decoding
 		streamErr error
-		maxAhead  = int64(4 * runtime.GOMAXPROCS(0))
+		maxAhead  = min(int64(2*runtime.GOMAXPROCS(0)), f.service.Config.Memory.Decoding/kafka.RunBytes)
 	)
 	defer func() { f.service.decoding.Add(-int64(len(ahead))) }()
 
@@ -196,7 +195,7 @@ func (f *follower) settle(s survey, moved, due bool) error {
 		w.Progress.CaughtUp, due = true, true
 	}
 	bytes := w.BufferBytes()
-	if crowded := f.account(bytes) > maxBufferBytes; due || wanted || bytes >= commitBytes || crowded && bytes >= crowdedCommitBytes {
+	if crowded := f.account(bytes) > f.service.Config.Memory.Uncommitted; due || wanted || bytes >= commitBytes || crowded && bytes >= crowdedCommitBytes {
 		return f.save()
 	}
 	return nil

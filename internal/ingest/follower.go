@@ -167,7 +167,7 @@ func (f *follower) head() *table.Snapshot {
 
 func (f *follower) openWriter(ctx context.Context) (err error) {
 	if f.writer == nil {
-		f.writer, err = f.table.Load().NewWriter(ctx)
+		f.writer, err = f.table.Load().NewWriter(ctx, f.service.Config.Memory)
 	}
 	return err
 }

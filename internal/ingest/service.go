@@ -27,6 +27,8 @@ const (
 	// downWait is how long a request asks a Kafka that is known to be down. It is
 	// enough to notice that it is back.
 	downWait = 250 * time.Millisecond
+	// heapPerUpkeep is how much heap there must be for each table in upkeep at once.
+	heapPerUpkeep = 256 << 20
 )
 
 // Options are the parts that a Service works with. It closes none of them.
@@ -65,8 +67,9 @@ type Service struct {
 // Start opens the stored tables and begins to follow the topics. Without Kafka
 // it serves what is stored, and fails only if that is nothing.
 func Start(ctx context.Context, o Options) (*Service, error) {
+	turns := min(int64(runtime.GOMAXPROCS(0)/2), o.Config.Memory.Heap/heapPerUpkeep)
 	s := &Service{
-		Options: o, upkeepTurns: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 2)),
+		Options: o, upkeepTurns: make(chan struct{}, max(turns, 2)),
 		followers: map[string]*follower{}, names: map[string]string{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -22,8 +23,8 @@ type standing struct {
 	ends     []int64 // the furthest stable ends that are known
 	accepted []int64
 	// behindSince is when the table last had all of its topic, or zero if it has now.
-	behindSince           time.Time
-	indexKeys, indexBytes int64
+	behindSince time.Time
+	index       keyindex.Size
 
 	waiting map[*stableEnd]bool // what loads wait for
 	changed chan struct{}       // is closed and replaced to make them look again
@@ -118,10 +119,10 @@ func (f *follower) sawRun(run kafka.Run) {
 // to read, so one that strikes again at the same record never seems to lift.
 func (f *follower) stand(moved bool) (wanted bool) {
 	progress := f.writer.Progress
-	keys, bytes := f.writer.IndexSize()
+	index := f.writer.IndexSize()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.following, f.accepted, f.indexKeys, f.indexBytes = true, offsets(progress), keys, bytes
+	f.following, f.accepted, f.index = true, offsets(progress), index
 
 	level := covers(progress, f.ends)
 	if level {

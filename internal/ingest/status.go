@@ -2,9 +2,12 @@ package ingest
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/status"
@@ -53,7 +56,11 @@ func (f *follower) status() status.Table {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	out.Lag, out.IndexKeys, out.IndexBytes = f.lagLocked(), f.indexKeys, f.indexBytes
+	out.Lag, out.IndexKeys, out.IndexBytes = f.lagLocked(), f.index.Keys, f.index.Bytes
+	if f.index.FileBytes > 0 {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("%s of the index is in a file, which is slower: raise memory_limit",
+			humanize.IBytes(uint64(f.index.FileBytes))))
+	}
 	if f.upkeepErr != nil {
 		out.Warnings = append(out.Warnings, "upkeep failed: "+f.upkeepErr.Error())
 	}

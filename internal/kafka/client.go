@@ -17,8 +17,9 @@ const requestTimeout = 10 * time.Second
 
 // Client is a connection to one cluster, shared by all tables.
 type Client struct {
-	kgo     *kgo.Client
-	brokers string
+	kgo            *kgo.Client
+	brokers        string
+	maxQueuedBytes int
 
 	ctx      context.Context // ends with Close
 	cancel   context.CancelFunc
@@ -29,8 +30,9 @@ type Client struct {
 	queuedBytes int
 }
 
-// New returns a client of the cluster with the brokers. It connects on first use.
-func New(brokers []string, options ...kgo.Opt) (*Client, error) {
+// New returns a client of the cluster with the brokers. It connects on first
+// use, and stops fetching while maxQueuedBytes of records wait.
+func New(brokers []string, maxQueuedBytes int, options ...kgo.Opt) (*Client, error) {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(brokers...),
 		kgo.ClientID("frazil"),
@@ -44,7 +46,7 @@ func New(brokers []string, options ...kgo.Opt) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: give --brokers as HOST:PORT", err)
 	}
-	c := &Client{kgo: client, brokers: strings.Join(brokers, ","), fetchers: map[int32]*fetcher{}}
+	c := &Client{kgo: client, brokers: strings.Join(brokers, ","), maxQueuedBytes: maxQueuedBytes, fetchers: map[int32]*fetcher{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }

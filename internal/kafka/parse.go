@@ -14,7 +14,8 @@ import (
 // A run is the unit of parallel decoding.
 const (
 	runRecords = 4096
-	runBytes   = 2 << 20
+	// RunBytes is about the most that a run holds, unless one record is larger.
+	RunBytes = 2 << 20
 	// recordBytes is about what a record costs in memory besides its contents.
 	recordBytes = 256
 )
@@ -49,7 +50,7 @@ func parse(asked []kmsg.FetchRequestTopicPartition, answers []kmsg.FetchResponse
 				run.Records = slices.Grow(run.Records, min(len(fetched.Records)-n, runRecords-len(run.Records)))
 			}
 			run.add(r, answer.Partition)
-			if len(run.Records) == runRecords || run.bytes >= runBytes {
+			if len(run.Records) == runRecords || run.bytes >= RunBytes {
 				reach(r.Offset+1, r.LeaderEpoch)
 				runs, run = append(runs, run), Run{}
 			}

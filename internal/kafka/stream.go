@@ -6,13 +6,10 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// A partition is fetched only while its stream, and all streams together, have
-// less than this waiting. That is the backpressure: a slow table holds back its
-// own topic, and a large one cannot take the others' turn.
-const (
-	maxStreamBytes = 8 << 20
-	maxQueuedBytes = 128 << 20
-)
+// A partition is fetched only while its stream has less than this waiting, and
+// all streams less than the client's limit. That is the backpressure: a slow
+// table holds back its own topic, and a large one cannot take the others' turn.
+const maxStreamBytes = 4 << 20
 
 // Run is a run of a topic's committed records, each partition's in offset order.
 type Run struct {
@@ -89,7 +86,8 @@ func (s *Stream) Close() {
 func (s *Stream) ended() bool { return s.closed || s.err != nil }
 
 func (s *Stream) hasRoom() bool {
-	return s.queuedBytes < maxStreamBytes && s.client.queuedBytes < maxQueuedBytes
+	limit := s.client.maxQueuedBytes
+	return s.queuedBytes < min(maxStreamBytes, limit/4) && s.client.queuedBytes < limit
 }
 
 func (s *Stream) release(bytes int) {

@@ -1,8 +1,8 @@
 // Package keyindex maps each key of a table to the record that wins it.
 //
 // The index is derived: a table rebuilds it from its current chunks. It keeps
-// no keys, only 102 bits of a hash with a secret seed, so the chance that any
-// two of a billion keys run together is about 1 in 10^13.
+// no keys, only 101 bits of a hash with a secret seed, so the chance that any
+// two of a billion keys run together is about 1 in 5 million million.
 package keyindex
 
 import (
@@ -11,6 +11,8 @@ import (
 	"math/rand/v2"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/frazil-io/frazil/internal/memory"
 )
 
 // Entry is a record's claim to its key.
@@ -47,15 +49,25 @@ type Hash = xxh3.Uint128
 type Index struct {
 	seed    uint64
 	ordered bool
+	arena   *memory.Arena
 	// Shards grow one at a time, so growth never holds two copies of the whole.
 	shards [1 << shardBits]shard
 	warmed uint64
 }
 
-const shardBits = 6
+const shardBits = 5
 
 // New returns an empty index. An ordered one keeps each entry's Order too.
-func New(ordered bool) *Index { return &Index{seed: rand.Uint64(), ordered: ordered} }
+func New(ordered bool, arena *memory.Arena) *Index {
+	return &Index{seed: rand.Uint64(), ordered: ordered, arena: arena}
+}
+
+// Clear empties the index. Its owner must call it, to give the memory back.
+func (x *Index) Clear() {
+	for i := range x.shards {
+		x.shards[i].free()
+	}
+}
 
 // Hash returns the hash of a canonical key.
 func (x *Index) Hash(key []byte) Hash { return xxh3.Hash128Seed(key, x.seed) }
@@ -66,8 +78,8 @@ func (x *Index) shard(h Hash) *shard { return &x.shards[h.Hi>>(64-shardBits)] }
 // overlap, where those of one Claim after another would each wait for memory.
 func (x *Index) Warm(hashes []Hash) {
 	for _, h := range hashes {
-		if s := x.shard(h); len(s.slots) > 0 {
-			x.warmed += s.slots[s.home(h.Lo)].seq
+		if s := x.shard(h); len(s.slots.Items) > 0 {
+			x.warmed += s.slots.Items[s.home(h.Lo)].seq
 		}
 	}
 }
@@ -76,11 +88,11 @@ func (x *Index) Warm(hashes []Hash) {
 // whichever lost, or zero if the key is new.
 func (x *Index) Claim(h Hash, e Entry) (loser uint64) {
 	s := x.shard(h)
-	if (s.used+1)*5 > len(s.slots)*4 {
-		s.resize(s.used+1, x.ordered, 0)
+	if (s.used+1)*5 > len(s.slots.Items)*4 {
+		x.resize(s, s.used+1, 0)
 	}
 	i := s.find(h.Lo, uint32(h.Hi))
-	if loser = s.slots[i].seq; loser == 0 {
+	if loser = s.slots.Items[i].seq; loser == 0 {
 		s.used++
 	} else if !e.Beats(s.entry(i)) {
 		return e.Seq
@@ -103,7 +115,7 @@ func (x *Index) Get(h Hash) (Entry, bool) {
 func (x *Index) All() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for s := range x.shards {
-			for i, slot := range x.shards[s].slots {
+			for i, slot := range x.shards[s].slots.Items {
 				if slot.seq != 0 && !yield(x.shards[s].entry(i)) {
 					return
 				}
@@ -117,31 +129,41 @@ func (x *Index) All() iter.Seq[Entry] {
 func (x *Index) ForgetDeletes(last uint64) {
 	for i := range x.shards {
 		s, kept := &x.shards[i], 0
-		for _, slot := range s.slots {
+		for _, slot := range s.slots.Items {
 			if slot.outlives(last) {
 				kept++
 			}
 		}
 		if kept < s.used {
-			s.resize(kept, x.ordered, last)
+			x.resize(s, kept, last)
 		}
 	}
 }
 
-// Size returns how many keys the index holds, and in how many bytes.
-func (x *Index) Size() (keys, bytes int64) {
+// Size is how large an index is.
+type Size struct {
+	Keys, Bytes int64
+	// FileBytes are those of the bytes that did not fit in memory.
+	FileBytes int64
+}
+
+// Size returns the size of the index.
+func (x *Index) Size() (size Size) {
 	for i := range x.shards {
 		s := &x.shards[i]
-		keys += int64(s.used)
-		bytes += int64(len(s.slots)*slotBytes + len(s.orders)*orderBytes)
+		bytes := int64(len(s.slots.Items)*slotBytes + len(s.orders.Items)*orderBytes)
+		size.Keys, size.Bytes = size.Keys+int64(s.used), size.Bytes+bytes
+		if s.slots.InFile {
+			size.FileBytes += bytes
+		}
 	}
-	return keys, bytes
+	return size
 }
 
 // shard probes linearly, and is at most 4/5 full.
 type shard struct {
-	slots  []slot
-	orders []int64 // beside slots, in an ordered index
+	slots  memory.Array[slot]
+	orders memory.Array[int64] // beside slots, in an ordered index
 	used   int
 }
 
@@ -168,15 +190,15 @@ func (s slot) outlives(lastDelete uint64) bool {
 }
 
 func (s *shard) home(low uint64) int {
-	i, _ := bits.Mul64(low, uint64(len(s.slots)))
+	i, _ := bits.Mul64(low, uint64(len(s.slots.Items)))
 	return int(i)
 }
 
 // find returns the slot that holds the hash, or the empty one that would.
 func (s *shard) find(low uint64, high uint32) int {
 	i := s.home(low)
-	for s.slots[i].seq != 0 && (s.slots[i].low != low || s.slots[i].high != high) {
-		if i++; i == len(s.slots) {
+	for s.slots.Items[i].seq != 0 && (s.slots.Items[i].low != low || s.slots.Items[i].high != high) {
+		if i++; i == len(s.slots.Items) {
 			i = 0
 		}
 	}
@@ -184,13 +206,13 @@ func (s *shard) find(low uint64, high uint32) int {
 }
 
 func (s *shard) entry(i int) Entry {
-	slot := &s.slots[i]
+	slot := &s.slots.Items[i]
 	e := Entry{
 		Seq: slot.seq, Millis: slot.millis, Partition: int32(slot.flags &^ (deletedFlag | orderedFlag)),
 		Deleted: slot.flags&deletedFlag != 0, Ordered: slot.flags&orderedFlag != 0,
 	}
 	if e.Ordered {
-		e.Order = s.orders[i]
+		e.Order = s.orders.Items[i]
 	}
 	return e
 }
@@ -202,26 +224,33 @@ func (s *shard) set(i int, low uint64, high uint32, e Entry) {
 	}
 	if e.Ordered {
 		flags |= orderedFlag
-		s.orders[i] = e.Order
+		s.orders.Items[i] = e.Order
 	}
-	s.slots[i] = slot{low: low, high: high, flags: flags, seq: e.Seq, millis: e.Millis}
+	s.slots.Items[i] = slot{low: low, high: high, flags: flags, seq: e.Seq, millis: e.Millis}
 }
 
 // resize makes room for the keys and more, and leaves out the deletes with seqs
 // up to lastDelete.
-func (s *shard) resize(keys int, ordered bool, lastDelete uint64) {
+func (x *Index) resize(s *shard, keys int, lastDelete uint64) {
 	var next shard
-	if ordered {
-		n := keys*bytesPerKey/(slotBytes+orderBytes) + 2
-		next.slots, next.orders = make([]slot, n), make([]int64, n)
-	} else {
-		next.slots = make([]slot, keys*bytesPerKey/slotBytes+2)
+	n := keys*bytesPerKey/slotBytes + 2
+	if x.ordered {
+		n = keys*bytesPerKey/(slotBytes+orderBytes) + 2
+		next.orders = memory.Make[int64](x.arena, n)
 	}
-	for i, slot := range s.slots {
+	next.slots = memory.Make[slot](x.arena, n)
+	for i, slot := range s.slots.Items {
 		if slot.outlives(lastDelete) {
 			next.set(next.find(slot.low, slot.high), slot.low, slot.high, s.entry(i))
 			next.used++
 		}
 	}
+	s.free()
 	*s = next
+}
+
+func (s *shard) free() {
+	s.slots.Free()
+	s.orders.Free()
+	s.used = 0
 }

@@ -4,7 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
+
+	"github.com/frazil-io/frazil/internal/memory"
 )
 
 func TestOrderingRule(t *testing.T) {
@@ -32,7 +36,7 @@ func TestOrderingRule(t *testing.T) {
 func TestIndexAgreesWithMap(t *testing.T) {
 	for _, ordered := range []bool{false, true} {
 		random := rand.New(rand.NewPCG(1, 2))
-		index, winners := New(ordered), map[Hash]Entry{}
+		index, winners := New(ordered, memory.NewArena(200<<10, t.TempDir())), map[Hash]Entry{}
 		for seq := uint64(1); seq <= 100_000; seq++ {
 			h := index.Hash(fmt.Append(nil, random.IntN(20_000)))
 			e := Entry{Seq: seq, Millis: random.Int64N(5) - 1, Partition: random.Int32N(3) << 28, Deleted: random.IntN(3) == 0}
@@ -70,17 +74,17 @@ func checkAll(t *testing.T, index *Index, winners map[Hash]Entry) {
 	for _, e := range winners {
 		want[e]++
 	}
-	if keys, _ := index.Size(); !maps.Equal(got, want) || int(keys) != len(want) {
+	if keys := index.Size().Keys; !maps.Equal(got, want) || int(keys) != len(want) {
 		t.Fatalf("the index yields %d entries and counts %d, which are not the %d wanted", len(got), keys, len(want))
 	}
 }
 
 func TestKeyTakesAtMost64Bytes(t *testing.T) {
 	for _, ordered := range []bool{false, true} {
-		index := New(ordered)
+		index := New(ordered, nil)
 		check := func() {
-			if keys, bytes := index.Size(); keys >= 5000 && bytes > 64*keys {
-				t.Fatalf("%d keys take %d bytes each (ordered: %t)", keys, bytes/keys, ordered)
+			if s := index.Size(); s.Keys >= 5000 && s.Bytes > 64*s.Keys {
+				t.Fatalf("%d keys take %d bytes each (ordered: %t)", s.Keys, s.Bytes/s.Keys, ordered)
 			}
 		}
 		for seq := uint64(1); seq <= 200_000; seq++ {
@@ -89,5 +93,35 @@ func TestKeyTakesAtMost64Bytes(t *testing.T) {
 		}
 		index.ForgetDeletes(200_000)
 		check()
+	}
+}
+
+func TestIndexOutgrowsItsMemory(t *testing.T) {
+	const budget, keys = 10 << 20, 400_000
+	dir := t.TempDir()
+	fill := func(index *Index, n uint64) Size {
+		defer index.Clear()
+		for seq := uint64(1); seq <= n; seq++ {
+			index.Claim(index.Hash(fmt.Append(nil, seq)), Entry{Seq: seq})
+		}
+		for seq := uint64(1); seq <= n; seq++ {
+			if e, _ := index.Get(index.Hash(fmt.Append(nil, seq))); e.Seq != seq {
+				t.Fatalf("key %d has seq %d", seq, e.Seq)
+			}
+		}
+		return index.Size()
+	}
+	arena := memory.NewArena(budget, dir)
+	if s := fill(New(false, arena), keys); s.FileBytes == 0 || s.Bytes-s.FileBytes > budget {
+		t.Errorf("a large index has %+v", s)
+	}
+	if s := fill(New(false, arena), keys/4); s.FileBytes > 0 {
+		t.Errorf("the first index kept its memory, so the next has %+v", s)
+	}
+	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("files are left: %v", left)
+	}
+	if s := fill(New(false, memory.NewArena(budget, filepath.Join(dir, "missing"))), keys); s.Keys != keys {
+		t.Errorf("with nowhere to write, the index has %+v", s)
 	}
 }

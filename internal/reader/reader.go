@@ -4,8 +4,10 @@ package reader
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"net/http"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go/catalog/rest"
@@ -15,8 +17,24 @@ import (
 // Row is a row as JSON would hold it, with its numbers exact.
 type Row = map[string]any
 
+type clientKey struct{}
+
+// WithClient returns a context under which Open and Rows use the client, such as
+// one that trusts a private authority. The library passes nothing else to its files.
+func WithClient(ctx context.Context, client *http.Client) context.Context {
+	return context.WithValue(ctx, clientKey{}, client)
+}
+
+func clientOf(ctx context.Context) *http.Client {
+	client, _ := ctx.Value(clientKey{}).(*http.Client)
+	return cmp.Or(client, http.DefaultClient)
+}
+
 // Open returns the catalog of the gateway at url.
 func Open(ctx context.Context, url string, options ...rest.Option) (*rest.Catalog, error) {
+	if transport := clientOf(ctx).Transport; transport != nil {
+		options = append([]rest.Option{rest.WithCustomTransport(transport)}, options...)
+	}
 	return rest.NewCatalog(ctx, "frazil", url, options...)
 }
 

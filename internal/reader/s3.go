@@ -13,6 +13,8 @@ import (
 	"time"
 
 	icebergio "github.com/apache/iceberg-go/io"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 )
 
 // The library's own S3 support would link three cloud SDKs into the binary.
@@ -34,7 +36,10 @@ func (b bucket) Open(location string) (icebergio.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	if err := b.sign(request); err != nil {
+		return nil, err
+	}
+	response, err := clientOf(b.ctx).Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +52,17 @@ func (b bucket) Open(location string) (icebergio.File, error) {
 		return nil, fmt.Errorf("get %s: %s: %s", location, response.Status, body)
 	}
 	return object{bytes.NewReader(body)}, nil
+}
+
+func (b bucket) sign(request *http.Request) error {
+	const payload = "UNSIGNED-PAYLOAD"
+	request.Header.Set("X-Amz-Content-Sha256", payload)
+	keys := aws.Credentials{
+		AccessKeyID: b.settings["s3.access-key-id"], SecretAccessKey: b.settings["s3.secret-access-key"],
+		SessionToken: b.settings["s3.session-token"],
+	}
+	return v4.NewSigner().SignHTTP(b.ctx, keys, request, payload, "s3", b.settings["s3.region"], time.Now(),
+		func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 }
 
 func (bucket) Remove(string) error { return errors.ErrUnsupported }

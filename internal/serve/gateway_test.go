@@ -1,32 +1,41 @@
-// These tests put the catalog and the S3 endpoint over a real table, and read
+// These tests put every route over a real table, and read
 // it as an engine does.
 package serve_test
 
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/serve"
+	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/catalog"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/objects"
-	"github.com/frazil-io/frazil/internal/serve/s3"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
 const (
-	bucket     = "frazil-test"
-	ampleCache = 64 << 20
+	bucket          = "frazil-test"
+	ampleCache      = 64 << 20
+	maxWaitingLoads = 64
 	// largeRows is enough rows to put a chunk in the large size class.
 	largeRows = 70_000
 )
@@ -39,16 +48,21 @@ type gateway struct {
 	url     string
 	dir     string
 	millis  atomic.Int64 // the table's clock
-	mux     atomic.Pointer[http.ServeMux]
+	routes  atomic.Pointer[gate.Gate]
+	metrics *api.Metrics
+	log     lines
 	objects *objects.Store
 	store   *table.Store
 	table   *table.Table
 	writer  *table.Writer
 	model   model
 
+	authority *auth.Authority // for the next serve
+
 	// What the next load finds.
 	stale   string
 	loadErr error
+	barrier func()
 }
 
 // model holds the rows of each view as "key@offset". The log's keys are its rows.
@@ -70,7 +84,7 @@ func newGateway(tb testing.TB) *gateway {
 	g.open(ampleCache, func() (*table.Table, error) {
 		return g.store.Create("orders", options, table.Progress{Source: "shop.orders", Positions: make([]table.Position, 2)})
 	})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.mux.Load().ServeHTTP(w, r) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.routes.Load().ServeHTTP(w, r) }))
 	g.url = server.URL
 	tb.Cleanup(func() {
 		server.Close()
@@ -85,18 +99,18 @@ func (g *gateway) open(cacheBytes int64, find func() (*table.Table, error)) {
 	require.NoError(g.tb, err)
 	g.table, err = find()
 	require.NoError(g.tb, err)
-	g.writer, err = g.table.NewWriter(g.tb.Context())
+	g.writer, err = g.table.NewWriter(g.tb.Context(), memory.Shares{})
 	require.NoError(g.tb, err)
 	g.serve(cacheBytes, "")
 }
 
 // serve starts the servers anew, with an empty cache.
 func (g *gateway) serve(cacheBytes int64, advertise string) {
-	mux := http.NewServeMux()
+	routes := gate.New(g.authority, gate.Hosts{"localhost"}, slog.New(slog.NewTextHandler(&g.log, nil)))
 	g.objects = objects.New(g, bucket, cacheBytes)
-	catalog.New(g, g.objects, advertise).Register(mux)
-	s3.New(g.objects).Register(mux)
-	g.mux.Store(mux)
+	g.metrics = api.NewMetrics()
+	serve.Register(routes, g, g.objects, g.metrics, catalog.Options{Advertise: advertise, MaxWaitingLoads: maxWaitingLoads})
+	g.routes.Store(routes)
 }
 
 func (g *gateway) close() {
@@ -119,7 +133,43 @@ func (g *gateway) Load(_ context.Context, name string) (table.Loaded, error) {
 	if name != "orders" {
 		return table.Loaded{}, table.ErrNoTable
 	}
+	if g.barrier != nil {
+		g.barrier()
+	}
 	return table.Loaded{Table: g.table, Snapshot: g.table.Head(), Stale: g.stale}, g.loadErr
+}
+
+func (g *gateway) Statuses() []status.Table {
+	return []status.Table{{Name: "orders", State: status.Live, Rows: int64(len(g.model[table.Live]))}}
+}
+
+func (g *gateway) Status(context.Context, string) (status.Table, error) { return g.Statuses()[0], nil }
+
+func (g *gateway) Verify(_ context.Context, name string) (status.Verdict, error) {
+	return status.Verdict{Table: name}, nil
+}
+
+func (g *gateway) AcceptGap(context.Context, string) error     { return nil }
+func (g *gateway) Rebuild(context.Context, string, bool) error { return nil }
+
+// lines is a log that may be read while it is written.
+type lines struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *lines) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+// take returns what was written since the last call.
+func (l *lines) take() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer l.text.Reset()
+	return l.text.String()
 }
 
 func (g *gateway) wait(d time.Duration) { g.millis.Add(d.Milliseconds()) }

@@ -7,11 +7,9 @@ import (
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 )
-
-// recentBytes bounds the committed rows that a writer keeps in memory.
-const recentBytes = 64 << 20
 
 // recent is the cache behind Previous: the last upserts that were committed.
 // A key that is looked up is about to be written again, so the rows that are
@@ -20,7 +18,7 @@ const recentBytes = 64 << 20
 type recent struct {
 	wanted bool
 	rows   []column.Rows
-	bytes  int
+	budget *memory.Budget
 }
 
 func (r *recent) keep(all []column.Rows) {
@@ -28,13 +26,22 @@ func (r *recent) keep(all []column.Rows) {
 		return
 	}
 	for _, rows := range all {
-		r.rows, r.bytes = append(r.rows, rows), r.bytes+rows.Bytes()
+		room := r.budget.Take(rows.Bytes())
+		for ; !room && len(r.rows) > 0; room = r.budget.Take(rows.Bytes()) {
+			r.drop(1)
+		}
+		if room {
+			r.rows = append(r.rows, rows)
+		}
 	}
-	old := 0
-	for ; r.bytes > recentBytes; old++ {
-		r.bytes -= r.rows[old].Bytes()
+}
+
+// drop lets go of the n oldest runs of rows.
+func (r *recent) drop(n int) {
+	for _, rows := range r.rows[:n] {
+		r.budget.Give(rows.Bytes())
 	}
-	r.rows = slices.Delete(r.rows, 0, old)
+	r.rows = slices.Delete(r.rows, 0, n)
 }
 
 // findSeq returns the place of the seq among runs of rows in seq order.

@@ -90,13 +90,12 @@ func (w *Writer) resolve(b column.Batch) {
 	}
 }
 
-// buildIndex indexes the rows of the snapshot that are not dead. Those are
+// fillIndex indexes the rows of the snapshot that are not dead. Those are
 // exactly the winners, so none has a rival.
-func (t *Table) buildIndex(ctx context.Context, s *Snapshot) (*keyindex.Index, error) {
+func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapshot) error {
 	orderBy := t.options.OrderBy
-	index := keyindex.New(orderBy != "")
 	if s.Choice.Mode == schema.Append {
-		return index, nil
+		return nil
 	}
 	pick := func(f schema.Field) bool {
 		return f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID || f.Source == orderBy
@@ -105,7 +104,7 @@ func (t *Table) buildIndex(ctx context.Context, s *Snapshot) (*keyindex.Index, e
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
 		for rows, err := range until(ctx, t.Scan(s.Lists[currentView(op)].Parts, pick)) {
 			if err != nil {
-				return nil, err
+				return err
 			}
 			c.read(rows, op, index, orderBy)
 			for i := range rows.Len {
@@ -113,5 +112,5 @@ func (t *Table) buildIndex(ctx context.Context, s *Snapshot) (*keyindex.Index, e
 			}
 		}
 	}
-	return index, nil
+	return nil
 }

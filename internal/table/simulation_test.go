@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -212,7 +213,7 @@ func (s *simulation) closeWriter() {
 
 func (s *simulation) openWriter() (err error) {
 	if s.writer == nil {
-		s.writer, err = s.table.NewWriter(s.Context())
+		s.writer, err = s.table.NewWriter(s.Context(), memory.Shares{})
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -60,7 +61,7 @@ func (r *rig) open() (err error) {
 		r.table, err = r.store.Create("orders", r.options, progressAt(0))
 	}
 	if err == nil {
-		r.writer, err = r.table.NewWriter(r.Context())
+		r.writer, err = r.table.NewWriter(r.Context(), memory.Shares{})
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -46,16 +47,17 @@ type Writer struct {
 
 // NewWriter returns a writer at the last commit. It rebuilds the index, which
 // reads the keys of every current chunk.
-func (t *Table) NewWriter(ctx context.Context) (*Writer, error) {
+func (t *Table) NewWriter(ctx context.Context, shares memory.Shares) (*Writer, error) {
 	forgotten := t.forgotten.Load()
 	head := t.Head()
-	index, err := t.buildIndex(ctx, head)
-	if err != nil {
+	index := keyindex.New(t.options.OrderBy != "", shares.Index)
+	if err := t.fillIndex(ctx, index, head); err != nil {
+		index.Clear()
 		return nil, err
 	}
 	return &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, choice: head.Choice, cutoffs: head.Cutoffs,
-		nextSeq: head.NextSeq, index: index, forgotten: forgotten,
+		nextSeq: head.NextSeq, index: index, forgotten: forgotten, recent: recent{budget: shares.Rows},
 	}, nil
 }
 
@@ -68,8 +70,8 @@ func (w *Writer) Choice() schema.Choice { return w.choice }
 // BufferBytes returns the memory that a commit would free.
 func (w *Writer) BufferBytes() int { return w.bufferBytes }
 
-// IndexSize returns the number of keys in the index, and its bytes.
-func (w *Writer) IndexSize() (keys, bytes int64) { return w.index.Size() }
+// IndexSize returns the size of the index.
+func (w *Writer) IndexSize() keyindex.Size { return w.index.Size() }
 
 // Append accepts a batch whose schema is the writer's, or a widening of it.
 // After an error it has accepted none of the batch.
@@ -85,7 +87,7 @@ func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.Choic
 		for e := range w.index.All() {
 			w.losers = append(w.losers, e.Seq)
 		}
-		w.index = keyindex.New(false)
+		w.index.Clear()
 	}
 	w.choice = choice
 	w.Tidy()
@@ -200,6 +202,8 @@ func (w *Writer) stage() error {
 // Close gives up what was not committed.
 func (w *Writer) Close() {
 	w.table.abandon(w.staged)
+	w.index.Clear()
+	w.recent.drop(len(w.recent.rows))
 	w.staged, w.spent = nil, true
 }
 

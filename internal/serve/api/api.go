@@ -5,8 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"log/slog"
 	"net/http"
+	"slices"
 
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -21,73 +26,102 @@ type Tables interface {
 	Rebuild(ctx context.Context, name string, force bool) error
 }
 
-// Server serves /api/v1 and the probes.
-type Server struct {
-	tables Tables
+// maxActions is how many actions may be under way. Each can read a whole topic.
+const maxActions = 8
+
+var protocol = gate.Protocol{
+	Identify: gate.BearerOrBasic,
+	Refuse: func(w http.ResponseWriter, _ *http.Request, why error) {
+		reply(w, gate.Challenge(w, why), status.Problem{Error: why.Error()})
+	},
 }
 
-// New returns a server of the tables.
-func New(tables Tables) *Server { return &Server{tables} }
-
-// Register adds the server's routes.
-func (s *Server) Register(mux *http.ServeMux) {
+// Register adds /api/v1 and the probes.
+func Register(g *gate.Gate, tables Tables) {
 	// The port opens only once the stored tables can be served. Neither probe
 	// depends on Kafka: taking the gateway away would turn stale reads into none.
-	alive := func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) }
-	mux.HandleFunc("GET /healthz", alive)
-	mux.HandleFunc("GET /readyz", alive)
+	alive := func(w http.ResponseWriter, _ *http.Request, _ auth.Caller) error {
+		_, _ = w.Write([]byte("ok\n"))
+		return nil
+	}
+	g.HandleOpen("GET /healthz", protocol, alive)
+	g.HandleOpen("GET /readyz", protocol, alive)
 
-	mux.Handle("GET /api/v1/tables", answer(func(*http.Request) (status.Tables, error) {
-		return status.Tables{Tables: s.tables.Statuses()}, nil
-	}))
-	mux.Handle("GET /api/v1/tables/{table}", answer(s.status))
-	mux.Handle("POST /api/v1/tables/{table}/verify", answer(func(r *http.Request) (status.Verdict, error) {
-		return s.tables.Verify(r.Context(), r.PathValue("table"))
-	}))
-	mux.Handle("POST /api/v1/tables/{table}/accept-gap", answer(func(r *http.Request) (status.Table, error) {
-		if err := s.tables.AcceptGap(r.Context(), r.PathValue("table")); err != nil {
+	g.Handle("GET /api/v1/tables", protocol, func(w http.ResponseWriter, _ *http.Request, caller auth.Caller) error {
+		granted := slices.DeleteFunc(tables.Statuses(), func(t status.Table) bool { return !caller.May(auth.Watch, t.Name) })
+		reply(w, http.StatusOK, status.Tables{Tables: granted})
+		return nil
+	})
+	g.Handle("GET /api/v1/tables/{table}", protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		name := r.PathValue("table")
+		if err := caller.Check(auth.Watch, name); err != nil {
+			return err
+		}
+		t, err := tables.Status(r.Context(), name)
+		answer(w, t, err)
+		return nil
+	})
+
+	slots := gate.NewSlots("actions", maxActions)
+	handleAction(g, slots, "verify", func(r *http.Request, name string) (status.Verdict, error) {
+		return tables.Verify(r.Context(), name)
+	})
+	handleAction(g, slots, "accept-gap", func(r *http.Request, name string) (status.Table, error) {
+		if err := tables.AcceptGap(r.Context(), name); err != nil {
 			return status.Table{}, err
 		}
-		return s.status(r)
-	}))
-	mux.Handle("POST /api/v1/tables/{table}/rebuild", answer(func(r *http.Request) (status.Table, error) {
-		if err := s.tables.Rebuild(r.Context(), r.PathValue("table"), r.URL.Query().Get("force") == "true"); err != nil {
+		return tables.Status(r.Context(), name)
+	})
+	handleAction(g, slots, "rebuild", func(r *http.Request, name string) (status.Table, error) {
+		if err := tables.Rebuild(r.Context(), name, r.URL.Query().Get("force") == "true"); err != nil {
 			return status.Table{}, err
 		}
-		return s.status(r)
-	}))
-	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
+		return tables.Status(r.Context(), name)
+	})
+	g.Handle("/api/", protocol, func(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 		reply(w, http.StatusNotFound, status.Problem{Error: "no such route: " + r.Method + " " + r.URL.Path})
+		return nil
 	})
 }
 
-func (s *Server) status(r *http.Request) (status.Table, error) {
-	return s.tables.Status(r.Context(), r.PathValue("table"))
+// handleAction adds the route of something that only a table's admin may do.
+func handleAction[T any](g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, name string) (T, error)) {
+	g.Handle("POST /api/v1/tables/{table}/"+action, protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		name := r.PathValue("table")
+		if err := caller.Check(auth.Admin, name); err != nil {
+			return err
+		}
+		release, err := slots.Take(name)
+		if err != nil {
+			return err
+		}
+		defer release()
+		g.Audit(r, caller, action, slog.String("table", fmt.Sprintf("%.249s", name)))
+		body, err := do(r, name)
+		answer(w, body, err)
+		return nil
+	})
 }
 
-func answer[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		body, err := handle(r)
-		if err == nil {
-			reply(w, http.StatusOK, body)
-			return
-		}
-		code := http.StatusInternalServerError
-		switch _, refused := errors.AsType[status.Refusal](err); {
-		case refused:
-			code = http.StatusConflict
-		case errors.Is(err, table.ErrNoTable):
-			code = http.StatusNotFound
-		case errors.Is(err, table.ErrNotReady):
-			code = http.StatusServiceUnavailable
-		}
-		reply(w, code, status.Problem{Error: err.Error()})
+func answer[T any](w http.ResponseWriter, body T, err error) {
+	if err == nil {
+		reply(w, http.StatusOK, body)
+		return
 	}
+	code := http.StatusInternalServerError
+	switch _, refused := errors.AsType[status.Refusal](err); {
+	case refused:
+		code = http.StatusConflict
+	case errors.Is(err, table.ErrNoTable):
+		code = http.StatusNotFound
+	case errors.Is(err, table.ErrNotReady):
+		code = http.StatusServiceUnavailable
+	}
+	reply(w, code, status.Problem{Error: err.Error()})
 }
 
 func reply[T any](w http.ResponseWriter, code int, body T) {
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
 }

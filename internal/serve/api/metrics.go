@@ -2,12 +2,16 @@ package api
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -32,7 +36,7 @@ func (m *Metrics) ObserveBarrier(table string, waited time.Duration) {
 }
 
 // Register adds the route.
-func (m *Metrics) Register(mux *http.ServeMux, tables Tables) {
+func (m *Metrics) Register(g *gate.Gate, tables Tables) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m.barrier, collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -41,7 +45,26 @@ func (m *Metrics) Register(mux *http.ServeMux, tables Tables) {
 				collect(out, t)
 			}
 		}))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	g.Handle("GET /metrics", protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		promhttp.HandlerFor(visibleTo(caller, registry), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+		return nil
+	})
+}
+
+// visibleTo leaves out every series of a table that the caller may not watch.
+func visibleTo(caller auth.Caller, all prometheus.Gatherer) prometheus.GathererFunc {
+	hidden := func(series *dto.Metric) bool {
+		return slices.ContainsFunc(series.GetLabel(), func(label *dto.LabelPair) bool {
+			return label.GetName() == "table" && !caller.May(auth.Watch, label.GetValue())
+		})
+	}
+	return func() ([]*dto.MetricFamily, error) {
+		families, err := all.Gather()
+		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool {
+			family.Metric = slices.DeleteFunc(family.Metric, hidden)
+			return len(family.Metric) == 0
+		}), err
+	}
 }
 
 type gauge struct {

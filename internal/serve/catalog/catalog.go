@@ -6,23 +6,29 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/iceberg"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/objects"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// Server is the catalog. Its namespaces are the views.
-type Server struct {
+// Options are the settings of a catalog.
+type Options struct {
+	// Advertise is the URL at which clients reach the files. If it is empty, each
+	// client is given the address that its request came to.
+	Advertise string
+	// MaxWaitingLoads is how many loads may be at the barrier at once.
+	MaxWaitingLoads int
+}
+
+// server is the catalog. Its namespaces are the views.
+type server struct {
+	gate      *gate.Gate
 	tables    table.Source
 	objects   *objects.Store
 	advertise string
-}
-
-// New returns the catalog of the tables, whose files lie in objects. advertise
-// is the URL at which clients reach those. If it is empty, each client is given
-// the address that its request came to.
-func New(tables table.Source, objects *objects.Store, advertise string) *Server {
-	return &Server{tables: tables, objects: objects, advertise: strings.TrimRight(advertise, "/")}
+	loads     *gate.Slots
 }
 
 // warehouse is one way to serve every table. Its name is its prefix in the routes.
@@ -44,12 +50,14 @@ var warehouses = map[string]warehouse{
 type request struct {
 	*http.Request
 	warehouse
+	prefix string // the warehouse's path
+	caller auth.Caller
 }
 
 // route is a route below a warehouse's prefix, spelled as the specification does.
 type route struct {
 	method, path string
-	handle       func(*Server, http.ResponseWriter, request)
+	handle       func(*server, http.ResponseWriter, request) error
 }
 
 const (
@@ -61,14 +69,14 @@ const (
 // a client that finds one missing fails with a message of its own, which does
 // not say that the catalog is read-only.
 var routes = []route{
-	{http.MethodGet, "/namespaces", (*Server).listNamespaces},
-	{http.MethodGet, namespacePath, (*Server).loadNamespace},
-	{http.MethodHead, namespacePath, (*Server).loadNamespace},
-	{http.MethodGet, namespacePath + "/tables", (*Server).listTables},
-	{http.MethodGet, tablePath, (*Server).loadTable},
-	{http.MethodHead, tablePath, (*Server).tableExists},
-	{http.MethodGet, tablePath + "/credentials", (*Server).loadCredentials},
-	{http.MethodPost, tablePath + "/metrics", (*Server).discardMetrics},
+	{http.MethodGet, "/namespaces", (*server).listNamespaces},
+	{http.MethodGet, namespacePath, (*server).loadNamespace},
+	{http.MethodHead, namespacePath, (*server).loadNamespace},
+	{http.MethodGet, namespacePath + "/tables", (*server).listTables},
+	{http.MethodGet, tablePath, (*server).loadTable},
+	{http.MethodHead, tablePath, (*server).tableExists},
+	{http.MethodGet, tablePath + "/credentials", (*server).loadCredentials},
+	{http.MethodPost, tablePath + "/metrics", (*server).discardMetrics},
 
 	{http.MethodPost, "/namespaces", nil},
 	{http.MethodDelete, namespacePath, nil},
@@ -81,29 +89,50 @@ var routes = []route{
 	{http.MethodPost, "/transactions/commit", nil},
 }
 
-// Register adds the routes under /v1.
-func (s *Server) Register(mux *http.ServeMux) {
-	mux.HandleFunc("GET /v1/config", config)
-	mux.HandleFunc("POST /v1/oauth/tokens", refuseToken)
-	mux.HandleFunc("GET /v1/", unknownRoute)
+var protocol = gate.Protocol{Identify: gate.BearerOrBasic, Refuse: refuse}
+
+// Register adds, under /v1, the catalog of the tables, whose files lie in objects.
+func Register(g *gate.Gate, tables table.Source, objects *objects.Store, o Options) {
+	s := &server{
+		gate: g, tables: tables, objects: objects,
+		advertise: strings.TrimRight(o.Advertise, "/"), loads: gate.NewSlots("loads", o.MaxWaitingLoads),
+	}
+	g.HandleOpen("POST /v1/oauth/tokens", oauth, s.issueToken)
+	g.Handle("GET /v1/config", protocol, config)
+	g.Handle("GET /v1/", protocol, unknownRoute)
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
-		mux.HandleFunc(method+" /v1/", refuseWrite)
+		g.Handle(method+" /v1/", protocol, refuseWrite)
 	}
 	for name, house := range warehouses {
 		prefix := strings.TrimSuffix("/v1/"+name, "/")
 		for _, rt := range routes {
 			if rt.handle != nil {
-				mux.HandleFunc(rt.method+" "+prefix+rt.path, func(w http.ResponseWriter, r *http.Request) {
-					rt.handle(s, w, request{r, house})
+				g.Handle(rt.method+" "+prefix+rt.path, protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+					return s.serve(rt, w, request{r, house, prefix, caller})
 				})
 			}
 		}
 	}
 }
 
+// serve lets a route that names a table run only for a view of one that the caller may read.
+func (s *server) serve(rt route, w http.ResponseWriter, r request) error {
+	if strings.HasPrefix(rt.path, tablePath) {
+		if _, isView := parseView(r.PathValue("namespace")); !isView {
+			noSuchTable(w, r)
+			return nil
+		}
+		_, name := r.table()
+		if err := r.caller.Check(auth.Read, name); err != nil {
+			return err
+		}
+	}
+	return rt.handle(s, w, r)
+}
+
 // config takes a warehouse that it does not know for the default, because some
 // clients must send a name and users make one up.
-func config(w http.ResponseWriter, r *http.Request) {
+func config(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 	overrides := map[string]string{}
 	if name := strings.ToLower(r.URL.Query().Get("warehouse")); name != "" {
 		if _, ok := warehouses[name]; ok {
@@ -115,21 +144,23 @@ func config(w http.ResponseWriter, r *http.Request) {
 		endpoints = append(endpoints, rt.method+" /v1/{prefix}"+rt.path)
 	}
 	reply(w, http.StatusOK, object{"defaults": object{}, "overrides": overrides, "endpoints": endpoints})
+	return nil
 }
 
-func (s *Server) listNamespaces(w http.ResponseWriter, r request) {
+func (s *server) listNamespaces(w http.ResponseWriter, r request) error {
 	namespaces := [][]string{}
 	if parent := r.URL.Query().Get("parent"); parent == "" {
 		for v := range table.View(table.Views) {
 			namespaces = append(namespaces, []string{v.String()})
 		}
 	} else if _, ok := findNamespace(w, parent); !ok {
-		return
+		return nil
 	}
 	reply(w, http.StatusOK, object{"namespaces": namespaces})
+	return nil
 }
 
-func (s *Server) loadNamespace(w http.ResponseWriter, r request) {
+func (s *server) loadNamespace(w http.ResponseWriter, r request) error {
 	view, ok := findNamespace(w, r.PathValue("namespace"))
 	switch {
 	case !ok:
@@ -138,51 +169,57 @@ func (s *Server) loadNamespace(w http.ResponseWriter, r request) {
 	default:
 		reply(w, http.StatusOK, object{"namespace": []string{view.String()}, "properties": object{}})
 	}
+	return nil
 }
 
-func (s *Server) listTables(w http.ResponseWriter, r request) {
+func (s *server) listTables(w http.ResponseWriter, r request) error {
 	view, ok := findNamespace(w, r.PathValue("namespace"))
 	if !ok {
-		return
+		return nil
 	}
 	identifiers := []object{}
 	for _, name := range s.tables.Names(r.Context()) {
-		identifiers = append(identifiers, object{"namespace": []string{view.String()}, "name": name})
+		if r.caller.May(auth.Read, name) {
+			identifiers = append(identifiers, object{"namespace": []string{view.String()}, "name": name})
+		}
 	}
 	reply(w, http.StatusOK, object{"identifiers": identifiers})
+	return nil
 }
 
 // tableExists does not wait at the barrier: a table that is not ready exists.
-func (s *Server) tableExists(w http.ResponseWriter, r request) {
-	_, name, ok := r.table()
-	if ok {
-		_, ok = s.tables.Table(name)
-		ok = ok || slices.Contains(s.tables.Names(r.Context()), name)
-	}
-	if !ok {
+func (s *server) tableExists(w http.ResponseWriter, r request) error {
+	_, name := r.table()
+	if _, ok := s.tables.Table(name); ok || slices.Contains(s.tables.Names(r.Context()), name) {
+		w.WriteHeader(http.StatusNoContent)
+	} else {
 		noSuchTable(w, r)
-		return
 	}
-	w.WriteHeader(http.StatusNoContent)
+	return nil
 }
 
-func (s *Server) discardMetrics(w http.ResponseWriter, _ request) {
+func (s *server) discardMetrics(w http.ResponseWriter, _ request) error {
 	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func parseView(namespace string) (table.View, bool) {
+	return table.ParseView(strings.ToLower(namespace))
 }
 
 // findNamespace returns the view with the name, or answers that there is none.
 func findNamespace(w http.ResponseWriter, name string) (table.View, bool) {
-	view, ok := table.ParseView(strings.ToLower(name))
+	view, ok := parseView(name)
 	if !ok {
 		noSuchNamespace(w, name)
 	}
 	return view, ok
 }
 
-// table returns the view and the table that the path names, if there is such a view.
-func (r request) table() (view table.View, name string, ok bool) {
-	view, ok = table.ParseView(strings.ToLower(r.PathValue("namespace")))
-	return view, strings.ToLower(r.PathValue("table")), ok
+// table returns the view and the table that the path names.
+func (r request) table() (table.View, string) {
+	view, _ := parseView(r.PathValue("namespace")) // serve has checked it
+	return view, strings.ToLower(r.PathValue("table"))
 }
 
 // from reports whether the client names the engine, given in lower case, as its agent.

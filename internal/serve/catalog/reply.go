@@ -1,10 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 )
 
 // object is a JSON object of strings, numbers, and lists and objects of those.
@@ -41,7 +45,7 @@ func noSuchNamespace(w http.ResponseWriter, name string) {
 // the metadata table of t.
 func noSuchTable(w http.ResponseWriter, r request) {
 	message := fmt.Sprintf("Table does not exist: %s.%s", r.PathValue("namespace"), r.PathValue("table"))
-	if _, _, ok := r.table(); !ok {
+	if _, ok := parseView(r.PathValue("namespace")); !ok {
 		message += ": " + namespaceHint
 	}
 	fail(w, http.StatusNotFound, "NoSuchTableException", message)
@@ -49,21 +53,23 @@ func noSuchTable(w http.ResponseWriter, r request) {
 
 func unavailable(w http.ResponseWriter, err error) {
 	w.Header().Set("Retry-After", "1")
-	fail(w, http.StatusServiceUnavailable, "ServiceUnavailableException", err.Error())
+	fail(w, http.StatusServiceUnavailable, exceptions[http.StatusServiceUnavailable], err.Error())
 }
 
-func unknownRoute(w http.ResponseWriter, r *http.Request) {
+var exceptions = map[int]string{
+	http.StatusUnauthorized:       "NotAuthorizedException",
+	http.StatusForbidden:          "ForbiddenException",
+	http.StatusServiceUnavailable: "ServiceUnavailableException",
+}
+
+func refuse(w http.ResponseWriter, _ *http.Request, why error) {
+	status := gate.Challenge(w, why)
+	fail(w, status, cmp.Or(exceptions[status], "BadRequestException"), why.Error())
+}
+
+func unknownRoute(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 	fail(w, http.StatusNotFound, "NotFoundException", "Frazil's catalog has no route "+r.URL.Path)
+	return nil
 }
 
-func refuseWrite(w http.ResponseWriter, _ *http.Request) {
-	fail(w, http.StatusForbidden, "ForbiddenException", "Frazil is read-only: to change a table, write to its Kafka topic")
-}
-
-// refuseToken answers in OAuth's own form of an error.
-func refuseToken(w http.ResponseWriter, _ *http.Request) {
-	reply(w, http.StatusBadRequest, object{
-		"error":             "invalid_request",
-		"error_description": "this Frazil has no authentication: connect without a credential (in DuckDB, AUTHORIZATION_TYPE 'none')",
-	})
-}
+func refuseWrite(http.ResponseWriter, *http.Request, auth.Caller) error { return gate.ErrReadOnly }

@@ -8,14 +8,9 @@ import (
 	"github.com/frazil-io/frazil/internal/auth"
 )
 
-// Audit records that a caller was given something. Without authentication there
-// is nobody to name, and the line is only for debugging.
+// Audit records that a caller was given something.
 func (g *Gate) Audit(r *http.Request, caller auth.Caller, event string, details ...slog.Attr) {
-	level := slog.LevelInfo
-	if g.authority == nil {
-		level = slog.LevelDebug
-	}
-	g.audit(r, level, caller, event, details...)
+	g.audit(r, slog.LevelInfo, caller, event, details...)
 }
 
 // auditRefusal leaves out the query and the headers, which may hold credentials.

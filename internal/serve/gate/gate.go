@@ -10,12 +10,17 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
 )
 
-// ErrTooLarge refuses a request whose body is over its protocol's limit.
-var ErrTooLarge = errors.New("the request's body is too large")
+var (
+	// ErrTooLarge refuses a request whose body is over its protocol's limit.
+	ErrTooLarge = errors.New("the request's body is too large")
+	// ErrReadOnly refuses a write.
+	ErrReadOnly = fmt.Errorf("%w: Frazil is read-only: to change a table, write to its Kafka topic", auth.ErrForbidden)
+)
 
 // Handler serves a request. If it returns an error it has written nothing, and
 // the gate records that as a refusal and sends it.
@@ -40,6 +45,7 @@ type Gate struct {
 	log       *slog.Logger
 	mux       *http.ServeMux
 	patterns  []string
+	subdomain string
 }
 
 // New returns a gate with no routes. If authority is nil there is no
@@ -54,7 +60,26 @@ func (g *Gate) Authority() *auth.Authority { return g.authority }
 // Patterns returns the pattern of every route.
 func (g *Gate) Patterns() []string { return slices.Clone(g.patterns) }
 
-func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.mux.ServeHTTP(w, r) }
+// Subdomain makes every request to the host <name>.<any host> one for the routes
+// under /<name>, as S3's virtual-hosted addressing does.
+func (g *Gate) Subdomain(name string) { g.subdomain = name }
+
+// host returns the request's host without the subdomain, and whether it had that.
+func (g *Gate) host(r *http.Request) (string, bool) {
+	if label, rest, ok := strings.Cut(r.Host, "."); ok && label != "" && strings.EqualFold(label, g.subdomain) {
+		return rest, true
+	}
+	return r.Host, false
+}
+
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if _, virtual := g.host(r); virtual {
+		inner, target := *r, *r.URL
+		target.Path, target.RawPath = "/"+g.subdomain+r.URL.Path, "/"+g.subdomain+r.URL.EscapedPath()
+		inner.URL, r = &target, &inner
+	}
+	g.mux.ServeHTTP(w, r)
+}
 
 // Handle adds a route for authenticated callers. It is for the handler to ask
 // the caller about any table, before it looks for that table.
@@ -103,9 +128,9 @@ func (g *Gate) add(pattern string, p Protocol, handle Handler, identify func(*ht
 
 // screen refuses what no credential would excuse.
 func (g *Gate) screen(r *http.Request, maxBodyBytes int64) error {
-	switch {
-	case g.authority == nil && !g.hosts.has(r.Host):
-		return fmt.Errorf("%w: this gateway has no authentication, and does not know itself as %.255q: add that name to --hosts", auth.ErrForbidden, r.Host)
+	switch host, _ := g.host(r); {
+	case g.authority == nil && !g.hosts.has(host):
+		return fmt.Errorf("%w: this gateway has no authentication, and does not know itself as %.255q: add that name to --hosts", auth.ErrForbidden, host)
 	case isCrossSite(r):
 		return fmt.Errorf("%w: the request came from another site's web page", auth.ErrForbidden)
 	case r.ContentLength > maxBodyBytes:

@@ -56,6 +56,12 @@ func (s *Store) Iceberg(t *table.Table, view table.View, version iceberg.Version
 	}
 }
 
+// TableOf returns the name of the only table whose files the key can name.
+func TableOf(key string) string {
+	name, _, _ := strings.Cut(key, "/")
+	return name
+}
+
 // Object is an open object, which the caller must close.
 type Object struct {
 	io.ReadSeekCloser
@@ -96,7 +102,7 @@ func (s *Store) parse(key string) (view, iceberg.File, bool) {
 	if len(parts) < 5 {
 		return view{}, iceberg.File{}, false
 	}
-	t, isTable := s.tables.Table(parts[0])
+	t, isTable := s.tables.Table(TableOf(key))
 	which, isView := table.ParseView(parts[2])
 	f, isFile := iceberg.ParsePath(parts[4])
 	if !isTable || !isView || !isFile {

@@ -1,5 +1,6 @@
 // Package s3 serves a bucket of objects by the part of S3's protocol that
-// Iceberg readers use: GetObject, HeadObject and HeadBucket, in path style.
+// Iceberg readers use: GetObject, HeadObject, HeadBucket and GetBucketLocation,
+// in path style or virtual-hosted.
 package s3
 
 import (
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/objects"
 )
 
@@ -21,45 +24,57 @@ const Region = "us-east-1"
 // the commit behind one may expire while the object is still in use.
 const lastModified = "Wed, 01 Jan 2025 00:00:00 GMT"
 
-// Server is a read-only S3 endpoint.
-type Server struct {
-	objects *objects.Store
-}
+// maxWriteBytes is how much of a write is read in order to refuse it.
+const maxWriteBytes = 64 << 20
 
-// New returns the endpoint of the bucket.
-func New(objects *objects.Store) *Server { return &Server{objects} }
-
-// Register adds the routes at and under /<bucket>.
-func (s *Server) Register(mux *http.ServeMux) {
-	bucket := "/" + s.objects.Bucket()
-	mux.HandleFunc("GET "+bucket, getBucket)
-	mux.HandleFunc("GET "+bucket+"/{$}", getBucket)
-	mux.HandleFunc("GET "+bucket+"/{key...}", s.getObject)
+// Register adds a read-only endpoint of the bucket, at and under /<bucket>.
+func Register(g *gate.Gate, store *objects.Store) {
+	g.Subdomain(store.Bucket())
+	bucket, reads := "/"+store.Bucket(), gate.Protocol{Identify: identify, Refuse: refuse}
+	g.Handle("GET "+bucket, reads, getBucket)
+	g.Handle("GET "+bucket+"/{$}", reads, getBucket)
+	g.Handle("GET "+bucket+"/{key...}", reads, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		key := r.PathValue("key")
+		err := caller.Check(auth.Read, objects.TableOf(key))
+		if err == nil {
+			getObject(w, r, store, key)
+		}
+		return err
+	})
+	writes := gate.Protocol{Identify: identify, Refuse: refuse, MaxBodyBytes: maxWriteBytes}
 	for _, method := range []string{http.MethodPut, http.MethodPost, http.MethodDelete} {
-		mux.HandleFunc(method+" "+bucket, refuseWrite)
-		mux.HandleFunc(method+" "+bucket+"/", refuseWrite)
+		g.Handle(method+" "+bucket, writes, refuseWrite)
+		g.Handle(method+" "+bucket+"/", writes, refuseWrite)
 	}
 }
 
-func getBucket(w http.ResponseWriter, r *http.Request) {
+var errNoListing = fmt.Errorf("%w: Frazil's bucket cannot be listed: load a table through the catalog to find its files", auth.ErrForbidden)
+
+func getBucket(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 	w.Header().Set("X-Amz-Bucket-Region", Region)
-	if r.Method != http.MethodHead {
-		fail(w, r, http.StatusForbidden, "AccessDenied", "Frazil's bucket cannot be listed: load a table through the catalog to find its files")
+	switch {
+	case r.Method == http.MethodHead:
+	case r.URL.Query().Has("location"):
+		w.Header().Set("Content-Type", "application/xml")
+		// An empty constraint is how S3 spells Region.
+		_, _ = io.WriteString(w, xml.Header+`<LocationConstraint xmlns="http://s3.amazonaws.com/doc/2006-03-01/"/>`)
+	default:
+		return errNoListing
 	}
+	return nil
 }
 
-func refuseWrite(w http.ResponseWriter, r *http.Request) {
+func refuseWrite(_ http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 	// A client that is still sending when the connection closes reports that, and
 	// not the refusal. One that asked whether to send has sent nothing.
 	if r.Header.Get("Expect") == "" {
-		const patience = 64 << 20
-		_, _ = io.CopyN(io.Discard, r.Body, patience)
+		_, _ = io.Copy(io.Discard, r.Body)
 	}
-	fail(w, r, http.StatusForbidden, "AccessDenied", "Frazil is read-only: to change a table, write to its Kafka topic")
+	return gate.ErrReadOnly
 }
 
-func (s *Server) getObject(w http.ResponseWriter, r *http.Request) {
-	object, err := s.objects.Open(r.PathValue("key"))
+func getObject(w http.ResponseWriter, r *http.Request, store *objects.Store, key string) {
+	object, err := store.Open(key)
 	switch {
 	case errors.Is(err, objects.ErrNoObject):
 		fail(w, r, http.StatusNotFound, "NoSuchKey", "No such file. If its snapshot has passed the table's history, load the table again")

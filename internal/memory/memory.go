@@ -1,0 +1,61 @@
+// Package memory divides memory_limit among the buffers and caches of a process.
+package memory
+
+import "sync/atomic"
+
+// MinLimit is the least in which one table can ingest, do upkeep and be read.
+const MinLimit = 128 << 20
+
+// Shares are the parts of a limit. What they leave is for work in progress:
+// decoding, upkeep, and garbage that is not collected yet.
+type Shares struct {
+	// Index holds the indexes of all tables.
+	Index *Arena
+	// Rows is for committed rows that are kept at hand.
+	Rows *Budget
+	// Fetched is for records that wait to be decoded, and Decoding for those
+	// whose turn it is.
+	Fetched, Decoding int64
+	// Uncommitted is for rows that wait for a commit.
+	Uncommitted int64
+	// Rendered is for Iceberg's files.
+	Rendered int64
+	// Heap is all but the indexes, for the garbage collector to keep within.
+	Heap int64
+}
+
+// Divide returns the shares of a limit. Indexes that outgrow theirs go to files in dir.
+func Divide(limit int64, dir string) Shares {
+	return Shares{
+		Index: NewArena(limit/2, dir), Rows: NewBudget(limit / 16),
+		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16, Heap: limit / 2,
+	}
+}
+
+// Budget is a number of bytes that many holders share. A nil one has no limit.
+type Budget struct {
+	free atomic.Int64
+}
+
+// NewBudget returns a budget of so many bytes.
+func NewBudget(bytes int64) *Budget {
+	b := &Budget{}
+	b.free.Store(bytes)
+	return b
+}
+
+// Take reports whether the bytes were free. If so, the caller must give them back.
+func (b *Budget) Take(bytes int) bool {
+	if b == nil || b.free.Add(-int64(bytes)) >= 0 {
+		return true
+	}
+	b.Give(bytes)
+	return false
+}
+
+// Give returns bytes that were taken.
+func (b *Budget) Give(bytes int) {
+	if b != nil {
+		b.free.Add(int64(bytes))
+	}
+}
