@@ -14,6 +14,9 @@ type commit struct {
 	added      [Views][]*chunk.Chunk
 	retired    [Views][]uint64 // chunk ids, sorted
 	superseded chunk.Seqs
+	// shownMillis is when readers first saw the commit, if this process made it.
+	// On a busy disk that is long after the time in its header.
+	shownMillis int64
 }
 
 // chunks returns the chunks that the commit adds, each once.
@@ -64,6 +67,7 @@ func (t *Table) commit(cause Cause, c *commit, edit func(*Header)) error {
 	if err != nil {
 		return fmt.Errorf("commit to table %s: %w", t.name, err)
 	}
+	c.shownMillis = t.now().UnixMilli()
 	t.publish(c, true)
 	t.removeUnwanted()
 	return nil

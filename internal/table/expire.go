@@ -41,7 +41,7 @@ func (t *Table) horizons(head *Snapshot) (folded, oldest uint64) {
 	latest, worthwhile := folded, false
 	for _, c := range t.history.since(folded) {
 		h, n := c.header, number(c.header.ID)
-		if h.Millis > limit {
+		if max(h.Millis, c.shownMillis) > limit {
 			break
 		}
 		if h.Cause != Expire {

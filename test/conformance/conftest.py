@@ -22,9 +22,8 @@ from engines.pyiceberg import PyIceberg
 from engines.spark import Spark, start_session
 from engines.trino import Trino
 from orders import Orders
-from services.broker import Broker
-from services.gateway import Gateway
 from services.registry import Registry
+from services.secure import SecureBroker, SecureGateway
 from services.trino import TrinoServer
 
 # Each engine's class, and the fixture that it runs in, if any.
@@ -53,7 +52,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("broker")) as broker:
+    with SecureBroker(tmp_path_factory.mktemp("broker")) as broker:
         yield broker
 
 
@@ -65,9 +64,9 @@ def registry():
 
 @pytest.fixture(scope="session")
 def gateway(tmp_path_factory, broker, registry):
-    """Serves the topics named `shop.*`. Tests that need settings start a gateway of their own."""
-    flags = ["--topics", r"shop\..*", "--schema-registry", registry.url]
-    with Gateway(tmp_path_factory.mktemp("gateway"), broker, *flags) as gateway:
+    """Grants `shop.*` and withholds `payroll.*`. Tests that need settings start their own."""
+    flags = ["--topics", r"(shop|payroll)\..*", "--schema-registry", registry.url]
+    with SecureGateway(tmp_path_factory.mktemp("gateway"), broker, *flags) as gateway:
         yield gateway
 
 
@@ -109,14 +108,15 @@ def attach(request):
     """Attaches a reader, such as `duckdb-v3`, to the catalog at a URL."""
 
     @cache
-    def attach(reader, url):
+    def attach(reader, url, *, sign_in=True):
         name, version = reader.split("-")
         engine, *runtime = ENGINES[name]
-        return engine(url, version, *map(request.getfixturevalue, runtime))
+        connect = "Sign in" if sign_in else "Connect"
+        return engine(url, version, connect, *map(request.getfixturevalue, runtime))
 
     return attach
 
 
 @pytest.fixture
 def engine(attach, reader, gateway):
-    return attach(reader, gateway.url)
+    return attach(reader, gateway.url, sign_in=isinstance(gateway, SecureGateway))

@@ -70,3 +70,20 @@ def test_a_widened_column_keeps_its_values(engine, gateway, new_topic):
     assert_rows(engine.rows(f"log.{topic.table}"), [new, *widened])
     assert_rows(engine.rows_where(table, "code = '7'"), [widened[7]])
     assert_rows(engine.rows_at_snapshot(table, old_snapshot), before)
+
+
+def test_fields_named_like_an_engines_own_columns(engine, new_topic):
+    """DuckDB has virtual columns with both names, and applies deletes by the second."""
+    topic = new_topic()
+    table = f"live.{topic.table}"
+    rows = [{"id": n, "filename": f"{n}.txt", "file_row_number": 100 - n} for n in range(20)]
+    write(topic, rows)
+    assert engine.count(table) == len(rows)
+
+    topic.write([("3", None)])
+    del rows[3]
+    for row in rows:
+        row["file_row_number_2"] = row.pop("file_row_number")
+    assert_rows(engine.rows(table), rows)
+    assert_rows(engine.rows_where(table, "filename = '5.txt'"), [rows[4]])
+    assert_rows(engine.rows_where(table, "file_row_number_2 = 95"), [rows[4]])

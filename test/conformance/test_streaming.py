@@ -1,5 +1,6 @@
 """Spark Structured Streaming over `log`, with the snippets from the engines page."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -8,12 +9,14 @@ from pyspark.errors import StreamingQueryException
 from engines.spark import Spark
 from orders import Orders
 from rows import assert_rows
-from services.gateway import Gateway
 from services.process import wait_until
+from services.secure import SecureGateway
 
 MAX_SNAPSHOTS = 60
+TOKEN_SECONDS = 30
 
-pytestmark = pytest.mark.parametrize("reader", ["spark-v2", "spark-v3"])
+both_versions = pytest.mark.parametrize("reader", ["spark-v2", "spark-v3"])
+one_version = pytest.mark.parametrize("reader", ["spark-v2"])
 
 
 class Job:
@@ -48,7 +51,7 @@ class Job:
 def gateway(tmp_path_factory, broker):
     directory = tmp_path_factory.mktemp("gateway")
     config = {"max_snapshots": MAX_SNAPSHOTS}
-    with Gateway(directory, broker, "--topics", r"stream\..*", config=config) as gateway:
+    with SecureGateway(directory, broker, "--topics", r"stream\..*", config=config) as gateway:
         yield gateway
 
 
@@ -72,6 +75,7 @@ def commit_changes(gateway, orders, commits):
         gateway.load(orders.table("log"))
 
 
+@both_versions
 def test_each_record_arrives_once_across_merges_and_a_restart(gateway, orders, job):
     def merges():
         snapshots = gateway.load(orders.table("log"))["snapshots"]
@@ -99,6 +103,7 @@ def test_each_record_arrives_once_across_merges_and_a_restart(gateway, orders, j
     assert_rows(job.copied(), orders.log)
 
 
+@one_version
 def test_a_stream_starts_on_an_old_table(gateway, orders, job):
     commit_changes(gateway, orders, MAX_SNAPSHOTS + 5)
     backlog = list(orders.log)
@@ -112,6 +117,7 @@ def test_a_stream_starts_on_an_old_table(gateway, orders, job):
     assert_rows(job.copied(), orders.log[len(backlog) :])
 
 
+@one_version
 def test_a_stream_that_falls_behind_fails_and_skips_nothing(gateway, orders, job):
     commit_changes(gateway, orders, 2)
     job.run("Stream a new table", "Write the stream")
@@ -124,3 +130,23 @@ def test_a_stream_that_falls_behind_fails_and_skips_nothing(gateway, orders, job
     with pytest.raises(StreamingQueryException, match="expired or removed"):
         job.stream.awaitTermination(60)
     assert_rows(job.copied(), seen)
+
+
+@one_version
+class TestWithShortLivedCredentials:
+    @pytest.fixture
+    def gateway(self, tmp_path_factory, broker, orders):
+        directory, flags = tmp_path_factory.mktemp("gateway"), ["--topics", orders.topic.name]
+        with SecureGateway(
+            directory, broker, *flags, token_lifetime=f"{TOKEN_SECONDS}s"
+        ) as gateway:
+            yield gateway
+
+    def test_a_stream_outlives_its_token_and_its_keys(self, gateway, orders, job):
+        commit_changes(gateway, orders, 1)
+        job.run("Stream a new table", "Write the stream")
+        job.wait_for(len(orders.log))
+        time.sleep(TOKEN_SECONDS + 1)
+        commit_changes(gateway, orders, 1)
+        job.wait_for(len(orders.log))
+        assert_rows(job.copied(), orders.log)

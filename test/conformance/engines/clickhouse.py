@@ -7,10 +7,10 @@ from engines.engine import SQLEngine
 class ClickHouse(SQLEngine):
     name = "ClickHouse"
 
-    def __init__(self, url, version, session: Session):
+    def __init__(self, url, version, connect, session: Session):
         super().__init__(url, version)
         self._session = session
-        session.query(self.snippet("Connect"))
+        session.query(self.snippet(connect))
 
     def sql(self, statement):
         data = self._session.query(statement, "ArrowStream").bytes()

@@ -12,7 +12,10 @@ _attachments = count()
 
 
 class Engine(ABC):
-    """An engine attached to one gateway. Tables are named like `live.orders`."""
+    """An engine attached to one gateway. Tables are named like `live.orders`.
+
+    Each subclass attaches with the snippet that its `connect` argument names.
+    """
 
     name: str  # Its section on the engines page.
 

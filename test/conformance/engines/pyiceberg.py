@@ -4,10 +4,10 @@ from engines.engine import Engine
 class PyIceberg(Engine):
     name = "PyIceberg"
 
-    def __init__(self, url, version):
+    def __init__(self, url, version, connect):
         super().__init__(url, version)
         self.variables = {}
-        exec(self.snippet("Connect", section=PyIceberg.name), self.variables)
+        exec(self.snippet(connect, section=PyIceberg.name), self.variables)
 
     def load(self, table: str):
         exec(self.snippet("Load", {"live.orders": table}, PyIceberg.name), self.variables)

@@ -26,10 +26,11 @@ def start_session(directory: Path) -> SparkSession:
 class Spark(SQLEngine):
     name = "Spark"
 
-    def __init__(self, url, version, session: SparkSession):
+    def __init__(self, url, version, connect, session: SparkSession):
         super().__init__(url, version)
         self.session = session
-        exec(self.snippet("Connect"), {"spark": session})
+        for comment in {"Connect", connect}:  # Signing in adds to the other settings.
+            exec(self.snippet(comment), {"spark": session})
 
     def sql(self, statement):
         return self.session.sql(statement).toArrow().to_pylist(maps_as_pydicts="strict")

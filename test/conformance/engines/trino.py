@@ -1,4 +1,4 @@
-from trino.dbapi import connect
+from trino import dbapi
 from trino.types import NamedRowTuple
 
 from engines.engine import SQLEngine
@@ -8,11 +8,12 @@ from services.trino import TrinoServer
 class Trino(SQLEngine):
     name = "Trino"
 
-    def __init__(self, url, version, server: TrinoServer):
+    def __init__(self, url, version, connect, server: TrinoServer):
         super().__init__(url, version)
-        self._connection = connect(host="127.0.0.1", port=server.port, user="test")
+        self._connection = dbapi.connect(host="127.0.0.1", port=server.port, user="test")
         # The page shows a catalog file, which Trino reads only as it starts.
-        properties = dict(line.split("=") for line in self.snippet("Connect").splitlines())
+        lines = f"{self.snippet('Connect')}\n{self.snippet(connect)}".splitlines()
+        properties = dict(line.split("=") for line in lines)
         connector = properties.pop("connector.name")
         listed = ", ".join(f"\"{name}\" = '{value}'" for name, value in properties.items())
         self.sql(f"CREATE CATALOG {self.catalog} USING {connector} WITH ({listed})")

@@ -1,6 +1,7 @@
 """A one-node Apache Kafka cluster in KRaft mode."""
 
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from confluent_kafka import KafkaException
@@ -19,16 +20,19 @@ def kafka_program(main_class: str, *arguments) -> list:
 
 
 class Broker(Process):
-    def __init__(self, directory: Path, settings: dict | None = None):
+    def __init__(
+        self, directory: Path, settings: dict | None = None, listeners: Sequence[str] = ()
+    ):
         super().__init__(directory)
         self.address = f"127.0.0.1:{self.port}"
         controller = f"127.0.0.1:{free_port()}"
+        listeners = [f"PLAINTEXT://{self.address}", f"CONTROLLER://{controller}", *listeners]
         self._properties = write_properties(
             directory / "server.properties",
             {
                 "node.id": 1,
                 "process.roles": "broker,controller",
-                "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+                "listeners": ",".join(listeners),
                 "controller.listener.names": "CONTROLLER",
                 "controller.quorum.voters": f"1@{controller}",
                 "log.dirs": directory / "data",

@@ -15,11 +15,18 @@ class Gateway(Process):
         super().__init__(directory)
         self.url = f"http://127.0.0.1:{self.port}"
         self.data = directory / "data"
-        self._flags = ["--brokers", broker.address, *flags]
+        self._flags = [*self.kafka_flags(broker), *flags]
         if config:
             path = directory / "frazil.yaml"
             path.write_text(json.dumps(config, indent=2))  # JSON is YAML.
             self._flags += ["--config", path]
+
+    def kafka_flags(self, broker: Broker) -> list:
+        return ["--brokers", broker.address]
+
+    def headers(self) -> dict[str, str]:
+        """What a request to the catalog has to carry."""
+        return {}
 
     def command(self):
         listen = f"127.0.0.1:{self.port}"
@@ -31,7 +38,8 @@ class Gateway(Process):
     def load(self, table: str) -> dict:
         """Loads a table such as `live.orders`, which cuts a commit, and returns its metadata."""
         view, name = table.split(".")
-        reply = requests.get(f"{self.url}/v1/namespaces/{view}/tables/{name}", timeout=60)
+        url = f"{self.url}/v1/namespaces/{view}/tables/{name}"
+        reply = requests.get(url, headers=self.headers(), timeout=60)
         assert reply.ok, reply.text
         return reply.json()["metadata"]
 
