@@ -11,21 +11,23 @@ import (
 )
 
 // Workload is a stream of changes to a table of orders. Its first Keys records
-// insert the keys in order, and each later one picks a key at random.
+// insert the keys in order, and each later one picks a key at random. Raising
+// Records continues the same stream.
 type Workload struct {
 	Seed    uint64
 	Records int
 	Keys    int
-	// Deletes is the share of all records that delete their key.
+	// Deletes is the chance that one of the later records deletes its key.
 	Deletes float64
 	// Columns is at least 12. Those past the twelfth take the four types in turn.
 	Columns int
 	Format  Format
 }
 
-// New returns the standard workload: 12 columns, and 10% deletes.
+// New returns the standard workload: 12 columns, and 10% of all records delete.
 func New(format Format, records, keys int) Workload {
-	return Workload{Seed: 1, Records: records, Keys: keys, Deletes: 0.1, Columns: len(orderColumns), Format: format}
+	deletes := 0.1 * float64(records) / float64(max(records-keys, 1))
+	return Workload{Seed: 1, Records: records, Keys: keys, Deletes: deletes, Columns: len(orderColumns), Format: format}
 }
 
 // change says what record i does. The generator goes on to give its row.
@@ -36,8 +38,7 @@ func (w Workload) change(i int, random *rand.PCG) (id int, deletes bool) {
 		return i, false
 	}
 	id = int(random.Uint64() % uint64(w.Keys))
-	draw := float64(random.Uint64()>>11) / (1 << 53)
-	return id, draw*float64(w.Records-w.Keys) < w.Deletes*float64(w.Records)
+	return id, float64(random.Uint64()>>11)/(1<<53) < w.Deletes
 }
 
 // Record returns the key and the value of record i, in new memory. A delete is

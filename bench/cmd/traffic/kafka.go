@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+type produceCommand struct {
+	From int `help:"The first record to send."`
+	Rate int `help:"Records a second. 0 is as fast as they go."`
+}
+
+func (c produceCommand) Run(ctx context.Context, o *options) error {
+	next, err := c.send(ctx, o, func(*kgo.Record) {})
+	if err != nil {
+		return err
+	}
+	return answer(map[string]int{"next": next})
+}
+
+// send returns the number after that of the last record sent, once Kafka has
+// them all. Calls of acked do not overlap.
+func (c produceCommand) send(ctx context.Context, o *options, acked func(*kgo.Record)) (next int, err error) {
+	const javaLinger = 5 * time.Millisecond // the default of Kafka's own producer
+	client, err := kgo.NewClient(kgo.SeedBrokers(o.Brokers), kgo.ProducerLinger(javaLinger),
+		kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.RecordDeliveryTimeout(2*time.Minute))
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	promise := func(r *kgo.Record, failure error) {
+		if failure != nil {
+			err = failure
+			return
+		}
+		acked(r)
+	}
+	uninterrupted, start := context.WithoutCancel(ctx), time.Now()
+	next = c.From
+	for i := range o.selected() {
+		if i < c.From {
+			continue
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		if c.Rate > 0 {
+			due := start.Add(time.Duration(i-c.From) * time.Second / time.Duration(c.Rate))
+			if early := time.Until(due); early > time.Millisecond {
+				time.Sleep(early)
+			}
+		}
+		key, value := o.workload.Record(i)
+		for _, topic := range o.Topics {
+			client.Produce(uninterrupted, &kgo.Record{Topic: topic, Key: key, Value: value}, promise)
+		}
+		next = i + 1
+	}
+	if failure := client.Flush(uninterrupted); failure != nil {
+		return 0, failure
+	}
+	return next, err
+}
+
+type consumeCommand struct{}
+
+func (consumeCommand) Run(ctx context.Context, o *options) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(o.Brokers), kgo.ConsumeTopics(o.Topics...),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	records, values := 0, 0
+	for records < o.workload.Records {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return err
+		}
+		fetches.EachRecord(func(r *kgo.Record) {
+			if records++; r.Value != nil {
+				values++
+			}
+		})
+	}
+	return answer(map[string]int{"values": values})
+}

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+)
+
+// patience is how long a table may take to show its first record, and its last.
+const patience = 2 * time.Minute
+
+type probeCommand struct {
+	Rate      int    `required:"" help:"Records a second."`
+	URL       string `xor:"table" required:"" help:"The table in a REST catalog."`
+	Directory string `xor:"table" required:"" help:"The table in a Hadoop catalog. Its topic has one partition and no deletes."`
+}
+
+type ack struct {
+	at        time.Time
+	partition int32
+	offset    int64
+}
+
+// sighting is what one load of the table showed.
+type sighting struct {
+	start, end time.Time
+	offsets    map[int32]int64 // the next of each partition
+}
+
+func (c probeCommand) Run(ctx context.Context, o *options) error {
+	// The first record goes alone, so that making the table is not timed.
+	first := *o
+	first.workload.Records = 1
+	if _, err := (produceCommand{}).send(ctx, &first, func(*kgo.Record) {}); err != nil {
+		return err
+	}
+	if _, err := c.watch(ctx, 1); err != nil {
+		return err
+	}
+
+	acks := make([]ack, 0, o.workload.Records)
+	var sightings []sighting
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		_, err := produceCommand{From: 1, Rate: c.Rate}.send(ctx, o, func(r *kgo.Record) {
+			acks = append(acks, ack{time.Now(), r.Partition, r.Offset})
+		})
+		return err
+	})
+	group.Go(func() (err error) {
+		sightings, err = c.watch(ctx, o.workload.Records)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return answer(summarize(acks, sightings))
+}
+
+// summarize times each record from its ack to the end of the first load that held it.
+func summarize(acks []ack, sightings []sighting) map[string]float64 {
+	var waits, loads []time.Duration
+	for _, a := range acks {
+		i, _ := slices.BinarySearchFunc(sightings, a, func(s sighting, a ack) int {
+			return cmp.Compare(s.offsets[a.partition], a.offset+1)
+		})
+		waits = append(waits, max(sightings[i].end.Sub(a.at), 0))
+	}
+	for _, s := range sightings {
+		loads = append(loads, s.end.Sub(s.start))
+	}
+	millis := func(all []time.Duration, percentile int) float64 {
+		slices.Sort(all)
+		return all[len(all)*percentile/100].Seconds() * 1000
+	}
+	return map[string]float64{
+		"p50_ms": millis(waits, 50), "p99_ms": millis(waits, 99),
+		"load_p50_ms": millis(loads, 50), "load_p99_ms": millis(loads, 99),
+	}
+}
+
+// watch loads the table again and again, until it holds so many records.
+func (c probeCommand) watch(ctx context.Context, records int) ([]sighting, error) {
+	deadline := time.Now().Add(patience + time.Duration(records/c.Rate)*time.Second)
+	var all []sighting
+	for held := int64(0); held < int64(records); {
+		if ctx.Err() != nil || time.Now().After(deadline) {
+			return nil, fmt.Errorf("the table holds only %d of %d records", held, records)
+		}
+		load := c.loadURL
+		if c.Directory != "" {
+			load = c.loadDirectory
+			time.Sleep(5 * time.Millisecond) // a file answers at once, and spinning would take the peer's CPU
+		}
+		s, err := load()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // not made yet, or its version hint is being replaced
+		} else if err != nil {
+			return nil, err
+		}
+		all, held = append(all, s), 0
+		for _, next := range s.offsets {
+			held += next
+		}
+	}
+	return all, nil
+}
+
+type metadata struct {
+	Current   int64 `json:"current-snapshot-id"`
+	Snapshots []struct {
+		ID      int64   `json:"snapshot-id"`
+		Summary summary `json:"summary"`
+	}
+}
+
+type summary struct {
+	Offsets string `json:"kafka.offsets"`
+	Records int64  `json:"total-records,string"`
+}
+
+func (m metadata) summary() summary {
+	for _, s := range m.Snapshots {
+		if s.ID == m.Current {
+			return s.Summary
+		}
+	}
+	return summary{}
+}
+
+func (c probeCommand) loadURL() (sighting, error) {
+	s := sighting{start: time.Now()}
+	reply, err := (&http.Client{Timeout: patience}).Get(c.URL)
+	if err != nil {
+		return s, err
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if s.end = time.Now(); err != nil || reply.StatusCode != http.StatusOK {
+		return s, errors.Join(fmt.Errorf("load %s: %s: %.300s", c.URL, reply.Status, body), err)
+	}
+	var table struct{ Metadata metadata }
+	if err := json.Unmarshal(body, &table); err != nil {
+		return s, err
+	}
+	err = json.Unmarshal([]byte(cmp.Or(table.Metadata.summary().Offsets, "{}")), &s.offsets)
+	return s, err
+}
+
+// loadDirectory takes the count of rows written for the offset, since the
+// peers' snapshots name none.
+func (c probeCommand) loadDirectory() (sighting, error) {
+	s := sighting{start: time.Now()}
+	version, err := os.ReadFile(filepath.Join(c.Directory, "metadata", "version-hint.text"))
+	if err != nil {
+		return s, err
+	}
+	body, err := os.ReadFile(filepath.Join(c.Directory, "metadata", "v"+string(version)+".metadata.json"))
+	if s.end = time.Now(); err != nil {
+		return s, err
+	}
+	var m metadata
+	err = json.Unmarshal(body, &m)
+	s.offsets = map[int32]int64{0: m.summary().Records}
+	return s, err
+}
