@@ -31,6 +31,9 @@ func (c *statusCommand) Run(ctx context.Context) error {
 		if t.Incomplete {
 			state += ", incomplete"
 		}
+		if t.EraseOverdue {
+			state += ", erase overdue"
+		}
 		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d\t%d\t%d\t%d\t%s\n", t.Name, state, cmp.Or(t.Mode, "-"), cmp.Or(t.Format, "-"),
 			t.Rows, t.Rejects, t.Lag, t.Files, humanize.IBytes(uint64(t.Bytes)))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -24,12 +25,14 @@ type Defaults struct {
 	History        Duration `yaml:"history" default:"1h" help:"How long a snapshot stays readable after it stops being current."`
 	LogRetention   Duration `yaml:"log_retention" default:"7d" help:"How long a keyed table keeps its log and its deleted keys."`
 	Retention      Duration `yaml:"retention" default:"0" help:"How long append tables keep rows, and all tables keep rejects. 0 is for good."`
+	EraseWithin    Duration `yaml:"erase_within" default:"0" help:"How soon a superseded or deleted row must have left every file. It caps the three above. 0 is no deadline."`
 	MaxSnapshots   int      `yaml:"max_snapshots" default:"1000" help:"How many snapshots the log view lists."`
 	OnError        Word     `yaml:"on_error" default:"reject" help:"reject a record that does not decode, or pause the table there."`
 	OnTypeConflict Word     `yaml:"on_type_conflict" default:"widen" help:"widen a column that a value does not fit, or reject the record."`
 	MaxRecordBytes Size     `yaml:"max_record_bytes" default:"16MiB" help:"Larger records are rejected."`
 	MaxDepth       int      `yaml:"max_depth" default:"64" help:"Records with more levels of nesting are rejected."`
 	MaxColumns     int      `yaml:"max_columns" default:"2000" help:"Records that would give a table more columns are rejected."`
+	MaskKey        Secret   `yaml:"mask_key" placeholder:"SECRET" help:"Key of the hashes in masked tables."`
 }
 
 // Table is the settings of one table.
@@ -45,6 +48,7 @@ type Table struct {
 	Message        string            `yaml:"message"`
 	Placeholder    string            `yaml:"placeholder"`
 	Columns        map[string]string `yaml:"columns"`
+	Mask           map[string]string `yaml:"mask"`
 }
 
 // rule is one entry under tables.
@@ -58,20 +62,24 @@ func (r rule) matches(name string) bool {
 	return ok
 }
 
-// over returns t with what the rule sets. Column types add up.
+// over returns t with what the rule sets. Column types add up, and so do masks.
 func (r rule) over(t Table) (Table, error) {
-	before := t.Columns
-	t.Columns = nil
+	before := t
+	t.Columns, t.Mask = nil, nil
 	if r.settings.Type() != ast.NullType {
 		if err := yaml.NodeToValue(r.settings, &t, yaml.Strict()); err != nil {
 			return t, oneLine(err)
 		}
 	}
-	columns := map[string]string{}
-	maps.Copy(columns, before)
-	maps.Copy(columns, t.Columns)
-	t.Columns = columns
+	t.Columns, t.Mask = joined(before.Columns, t.Columns), joined(before.Mask, t.Mask)
 	return t, nil
+}
+
+func joined(earlier, later map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, earlier)
+	maps.Copy(all, later)
+	return all
 }
 
 func (c *Config) compileRules() error {
@@ -116,6 +124,8 @@ func (d *Defaults) check() error {
 	switch {
 	case d.History <= 0 || d.LogRetention <= 0:
 		return errors.New("history and log_retention must be more than 0")
+	case d.EraseWithin != 0 && time.Duration(d.EraseWithin) < time.Second:
+		return errors.New("erase_within must be at least 1s")
 	case min(d.MaxSnapshots, d.MaxDepth, d.MaxColumns, int(d.MaxRecordBytes)) < 1:
 		return errors.New("max_snapshots, max_depth, max_columns and max_record_bytes must be at least 1")
 	}
@@ -142,15 +152,25 @@ func (t *Table) Decoding() decode.Options {
 	return decode.Options{
 		Mode: schema.Mode(t.Mode), Key: t.Key, OrderBy: t.OrderBy, Format: string(t.Format),
 		DescriptorFile: t.DescriptorFile, Message: t.Message, Columns: t.Columns, Placeholder: t.Placeholder,
+		Mask: t.Mask, MaskKey: t.MaskKey.Reveal(),
 		PauseOnError: t.OnError == "pause", RejectConflicts: t.OnTypeConflict == "reject",
 		MaxRecordBytes: int(t.MaxRecordBytes), MaxDepth: t.MaxDepth, MaxColumns: t.MaxColumns,
 	}
 }
 
-// Storing returns what they say about keeping those rows.
+// MaskID identifies the masks. That of a table with none is empty.
+func (t *Table) MaskID() string {
+	masks, err := mask.Parse(t.Mask, t.MaskKey.Reveal())
+	if err != nil { // of rules that are each right alone
+		return "not valid"
+	}
+	return masks.ID()
+}
+
+// Storing returns what the settings say about keeping rows.
 func (t *Table) Storing() table.Options {
 	return table.Options{
 		OrderBy: t.OrderBy, History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
 		Retention: time.Duration(t.Retention), MaxSnapshots: t.MaxSnapshots,
-	}
+	}.ErasingWithin(time.Duration(t.EraseWithin))
 }

@@ -59,13 +59,20 @@ func (r *run) withDeclared(c *change) (columns schema.Type, grown bool) {
 		return r.columns, false
 	}
 	if !r.declarations[d] {
-		if want := schema.Widen(r.columns, r.overlay(d.rowType())); !want.Equal(r.columns) && r.admit(want) == nil {
+		if want := schema.Widen(r.columns, r.overlay(r.declaredType(d))); !want.Equal(r.columns) && r.admit(want) == nil {
 			return want, true
 		}
 		r.declarations[d] = true
 	}
 	r.lastDeclaration = d
 	return r.columns, false
+}
+
+func (r *run) declaredType(d declaration) schema.Type {
+	if r.masks == nil {
+		return d.rowType()
+	}
+	return r.masks.Overlay(d.rowType())
 }
 
 func (d declaration) rowType() schema.Type {

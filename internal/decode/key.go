@@ -19,9 +19,9 @@ import (
 // keyReader holds the buffers that a reader reads keys with.
 type keyReader struct {
 	// plan is the one that decoded the key, if any did.
-	plan                                              *plan.Plan
-	canonical, before                                 []byte
-	decoded, identity, mongo, pinned, picked, columns column.Value
+	plan                                                      *plan.Plan
+	canonical, before                                         []byte
+	decoded, identity, mongo, pinned, picked, columns, masked column.Value
 }
 
 const longBytes, uuidBytes = 8, 16

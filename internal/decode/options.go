@@ -13,6 +13,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/logical"
+	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/pin"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/decode/protobuf"
@@ -34,6 +35,10 @@ type Options struct {
 	// Columns pins the types of fields, by dotted path. The path "." stands for
 	// the whole of a value that is not a change event.
 	Columns map[string]string
+	// Mask says hash or drop for fields, by dotted path. MaskKey keys the hashes.
+	// A table with any keeps only hashed keys, and no headers or raw rejects.
+	Mask    map[string]string
+	MaskKey string
 	// Placeholder is the connector's unavailable.value.placeholder, if not Debezium's default.
 	Placeholder string
 	// PauseOnError stops at a bad record, which is otherwise a reject.
@@ -62,6 +67,7 @@ type Decoder struct {
 	options     Options
 	pins        *pin.Set // nil if there are none
 	wholePinned bool
+	masks       *mask.Set // nil if there are none
 	placeholder *debezium.Placeholder
 	descriptor  *plan.Plan
 	wrappers    connect.Plans
@@ -87,12 +93,15 @@ func New(o Options) (*Decoder, error) {
 	if d.pins, err = pin.Parse(types); err != nil {
 		return nil, fmt.Errorf("columns: %w", err)
 	}
+	if d.masks, err = mask.Parse(o.Mask, o.MaskKey); err != nil {
+		return nil, fmt.Errorf("mask: %w", err)
+	}
 	if o.DescriptorFile != "" {
 		if d.descriptor, err = protobuf.FromDescriptorFile(o.DescriptorFile, o.Message); err != nil {
 			return nil, fmt.Errorf("descriptor_file: %w", err)
 		}
 	}
-	return d, nil
+	return d, d.checkMasks()
 }
 
 func (o *Options) checkKeying() error {

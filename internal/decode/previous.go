@@ -115,20 +115,20 @@ func (p *previousRows) note(c *change, partition int32) {
 var errNoDocument = errors.New(`field "updateDescription": the update lists only what changed, and the table has no row to apply that to; ` +
 	"snapshot the collection, or set the connector's capture.mode to change_streams_update_full")
 
-// complete gives the change what it lacks, and counts the placeholders that stay null.
-func (r *run) complete(c *change, partition int32) (unavailable int, err error) {
-	var previous column.Value
+// complete gives the change what it lacks from its previous row, and counts the
+// placeholders that stay null.
+func (r *run) complete(c *change, partition int32) (previous column.Value, unavailable int, err error) {
 	if c.wantsPrevious() {
 		if r.previous == nil {
 			r.wantsPrevious = true
-			return 0, errEndOfRun
+			return nil, 0, errEndOfRun
 		}
 		// Only the table can say whether a row of this run won its key, if it came
 		// from another partition or has an order of its own.
 		entry := r.previous.rows[string(c.key)]
 		if entry == nil || entry.written && (entry.partition != partition || r.options.OrderBy != "") ||
 			r.previous.carriedBytes > maxCarriedBytes {
-			return 0, errEndOfRun
+			return nil, 0, errEndOfRun
 		}
 		if previous = entry.row; previous != nil {
 			r.previous.carriedBytes += previous.Size() + nodeBytes*len(previous)
@@ -138,12 +138,12 @@ func (r *run) complete(c *change, partition int32) (unavailable int, err error) 
 	case c.row != nil:
 		unavailable = r.fillPlaceholders(c, previous)
 	case previous == nil:
-		return 0, errNoDocument
+		return nil, 0, errNoDocument
 	default:
 		r.completed, err = mongo.Patch(r.completed[:0], previous, c.event.Changes, &r.scratch)
 	}
 	c.row = r.completed
-	return unavailable, err
+	return previous, unavailable, err
 }
 
 // nodeBytes is about what a value takes in a column, apart from its text.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/mongo"
 	"github.com/frazil-io/frazil/internal/decode/pin"
 	"github.com/frazil-io/frazil/internal/decode/plan"
@@ -56,12 +57,16 @@ type reader struct {
 	change  change
 	choice  schema.Choice
 	keys    keyReader
+	masker  *mask.Masker // nil if there are no masks
+	bare    column.Record
 
-	value, document, completed, pinned column.Value
+	value, document, completed, masked, pinned column.Value
 }
 
 func (d *Decoder) newReader() *reader {
-	return &reader{Decoder: d, scratch: plan.Scratch{MaxDepth: d.options.MaxDepth}}
+	r := &reader{Decoder: d, scratch: plan.Scratch{MaxDepth: d.options.MaxDepth}}
+	r.masker = d.masks.Masker(&r.scratch)
+	return r
 }
 
 // read decodes a record under the choice so far. If it fails, the change still
@@ -70,21 +75,30 @@ func (r *reader) read(ctx context.Context, rec *column.Record, choice *schema.Ch
 	c := &r.change
 	*c = change{choice: choice}
 	r.scratch.Bytes = r.scratch.Bytes[:0]
+	err := r.readChange(ctx, rec)
+	if r.masker != nil && c.key != nil {
+		c.key = r.masker.Hash(c.key)
+	}
+	return c, err
+}
+
+func (r *reader) readChange(ctx context.Context, rec *column.Record) error {
+	c := &r.change
 	if size, limit := len(rec.Key)+len(rec.Value), r.options.MaxRecordBytes; size > limit {
-		return c, fmt.Errorf("the record has %d bytes, more than the limit of %s (max_record_bytes)", size, byteSize(limit))
+		return fmt.Errorf("the record has %d bytes, more than the limit of %s (max_record_bytes)", size, byteSize(limit))
 	}
 	if err := r.readKey(ctx, rec); err != nil {
-		return c, err
+		return err
 	}
 	if err := r.readValue(ctx, rec); err != nil {
-		return c, err
+		return err
 	}
 	r.choose(rec)
 	if err := r.place(); err != nil {
-		return c, err
+		return err
 	}
 	c.incomplete = c.op == schema.Upsert && c.event.Op != debezium.None && (c.row == nil || r.placeholder.In(c.row))
-	return c, nil
+	return nil
 }
 
 func byteSize(n int) string {

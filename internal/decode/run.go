@@ -7,6 +7,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -36,6 +37,7 @@ type run struct {
 var errEndOfRun = errors.New("end of the run")
 
 func (d *Decoder) newRun(from State, records int, previous *previousRows) *run {
+	from.Choice.Mask = d.masks.ID()
 	return &run{
 		reader: d.newReader(), state: from, columns: from.Schema.Type(), previous: previous,
 		declarations: map[declaration]bool{}, records: records, ops: make([]schema.Op, 0, records),
@@ -61,7 +63,7 @@ func (r *run) consume(ctx context.Context, records []column.Record) error {
 		case i > 0:
 			return nil
 		default:
-			return &RejectError{Partition: rec.Partition, Offset: rec.Offset, Reason: err.Error()}
+			return &RejectError{Partition: rec.Partition, Offset: rec.Offset, Reason: r.reason(err)}
 		}
 	}
 	return nil
@@ -76,11 +78,17 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 		r.state.Choice, r.truncate = *c.choice, rec
 		return nil
 	}
-	var unavailable int
+	var (
+		previous    column.Value
+		unavailable int
+	)
 	if c.incomplete {
-		if unavailable, err = r.complete(c, rec.Partition); err != nil {
+		if previous, unavailable, err = r.complete(c, rec.Partition); err != nil {
 			return err
 		}
+	}
+	if err := r.applyMasks(previous); err != nil {
+		return err
 	}
 	if err := r.applyPins(); err != nil {
 		return err
@@ -92,7 +100,7 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 		return err
 	}
 
-	r.builders[c.op].End(rec, c.key)
+	r.builders[c.op].End(r.kept(rec), c.key)
 	r.ops = append(r.ops, c.op)
 	r.unavailable += unavailable
 	if c.choice != &r.state.Choice {
@@ -117,9 +125,17 @@ func (r *run) builder(op schema.Op) *column.Builder {
 	return r.builders[op]
 }
 
+func (r *run) reason(cause error) string {
+	if r.masker != nil {
+		return plan.Outermost(cause)
+	}
+	return cause.Error()
+}
+
 func (r *run) reject(rec *column.Record, cause error) {
+	rec = r.kept(rec)
 	row := column.Value{{Kind: schema.Struct, Inner: 3}}
-	for i, b := range [...][]byte{rec.Key, rec.Value, []byte(strings.ToValidUTF8(cause.Error(), "\ufffd"))} {
+	for i, b := range [...][]byte{rec.Key, rec.Value, []byte(strings.ToValidUTF8(r.reason(cause), "\ufffd"))} {
 		f := schema.Rejects.Fields[i]
 		n := column.Node{Name: []byte(f.Source), Bytes: b}
 		if b != nil {

@@ -44,6 +44,9 @@ func (s *Service) Load(ctx context.Context, name string) (table.Loaded, error) {
 	if err != nil {
 		return table.Loaded{}, err
 	}
+	if err := f.checkMask(); err != nil {
+		return table.Loaded{}, fmt.Errorf("table %s is %w: %w. Undo that change, or run `frazil rebuild %s`", f.name, table.ErrNotReady, err, f.name)
+	}
 	start := time.Now()
 	snapshot, stale := f.barrier(ctx)
 	s.OnBarrier(f.name, time.Since(start))

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type follower struct {
 	service     *Service
 	name, topic string
 	settings    config.Table
+	mask        string // the id of the settings' masks
 	log         *slog.Logger
 
 	table     atomic.Pointer[table.Table] // nil until it is opened or created
@@ -56,7 +58,7 @@ func (s *Service) newFollower(name, topic string) *follower {
 		wake: make(chan struct{}, 1), retry: make(chan struct{}, 1), committed: make(chan struct{}, 1),
 		standing: standing{behindSince: time.Now(), waiting: map[*stableEnd]bool{}, changed: make(chan struct{})},
 	}
-	f.stableEnd.call = f.askStableEnd
+	f.stableEnd.call, f.mask = f.askStableEnd, f.settings.MaskID()
 	return f
 }
 
@@ -151,10 +153,20 @@ func (s *Service) newDecoder(settings config.Table, cleanup kafka.Cleanup) (*dec
 
 func (f *follower) checkSettings(decoder *decode.Decoder) error {
 	head := f.head()
-	if err := decoder.Check(decode.State{Schema: head.Schema, Choice: head.Choice}); err != nil {
+	if err := cmp.Or(f.checkMask(), decoder.Check(decode.State{Schema: head.Schema, Choice: head.Choice})); err != nil {
 		return faultf(status.Settings, "%v. Undo that change, or run `frazil rebuild %s`", err, f.name)
 	}
 	return nil
+}
+
+// checkMask reports rows that were stored under other masks than the settings'.
+// They may hold what the settings hide, so none of them is served.
+func (f *follower) checkMask() error {
+	head := f.head()
+	if head == nil || head.Blank() || head.Choice.Mask == f.mask {
+		return nil
+	}
+	return fmt.Errorf("mask: it is %s, but was %s when the table was built", cmp.Or(f.mask, "not set"), cmp.Or(head.Choice.Mask, "not set"))
 }
 
 // head returns the current snapshot, or nil if there is no table yet.

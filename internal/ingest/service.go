@@ -188,7 +188,7 @@ func (s *Service) Names(ctx context.Context) []string {
 
 // Table implements table.Source.
 func (s *Service) Table(name string) (*table.Table, bool) {
-	if f := s.follower(name); f != nil {
+	if f := s.follower(name); f != nil && f.checkMask() == nil {
 		t := f.table.Load()
 		return t, t != nil
 	}

@@ -48,6 +48,9 @@ func (f *follower) status() status.Table {
 		head := t.Head()
 		caughtUp = head.Progress.CaughtUp
 		describe(&out, head)
+		if out.EraseOverdue = f.eraseOverdue(t); out.EraseOverdue {
+			out.Warnings = append(out.Warnings, overdueMessage)
+		}
 		for _, err := range t.Damage() {
 			out.DamagedChunks++
 			out.Warnings = append(out.Warnings, err.Error())
@@ -78,6 +81,14 @@ func (f *follower) status() status.Table {
 	}
 	out.Stale = out.Cause != "" || out.Lag > 0 && out.StaleSeconds > time.Duration(f.settings.MaxWait).Seconds()
 	return out
+}
+
+const overdueMessage = "erase_within has passed, and rows that were superseded or deleted may still be in the table's files"
+
+// eraseOverdue also counts the deletes that may be waiting in a topic unread.
+func (f *follower) eraseOverdue(t *table.Table) bool {
+	within := time.Duration(f.settings.EraseWithin)
+	return within > 0 && (t.EraseOverdue() || t.Head().Progress.CaughtUp && time.Since(f.levelAt()) > within)
 }
 
 func describe(out *status.Table, s *table.Snapshot) {

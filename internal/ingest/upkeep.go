@@ -16,7 +16,7 @@ const (
 // keepUp runs the table's upkeep beside its ingest, also while that is paused:
 // expiry is what frees a full disk.
 func (f *follower) keepUp(ctx context.Context) {
-	for sleep(ctx, upkeepEvery, f.committed) {
+	for sleep(ctx, f.settings.Storing().Often(upkeepEvery), f.committed) {
 		for more := f.table.Load() != nil; more; {
 			select {
 			case f.service.upkeepTurns <- struct{}{}:

@@ -28,4 +28,6 @@ type Choice struct {
 	// Key is a list of quoted names.
 	Key     string `json:"key,omitzero"`
 	OrderBy string `json:"order_by,omitzero"`
+	// Mask identifies the masks, and their key, that every stored record passed through.
+	Mask string `json:"mask,omitzero"`
 }

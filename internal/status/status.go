@@ -58,6 +58,8 @@ type Table struct {
 	Incomplete bool     `json:"incomplete"`
 	Gaps       []string `json:"gaps,omitzero"`
 	Warnings   []string `json:"warnings,omitzero"`
+	// EraseOverdue is set while a file may hold a row past erase_within.
+	EraseOverdue bool `json:"erase_overdue"`
 
 	Mode   string   `json:"mode,omitzero"`
 	Why    string   `json:"why,omitzero"`

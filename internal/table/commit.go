@@ -14,6 +14,8 @@ type commit struct {
 	added      [Views][]*chunk.Chunk
 	retired    [Views][]uint64 // chunk ids, sorted
 	superseded chunk.Seqs
+	// purgedMillis is set if the added chunks leave out all rows that were dead by then.
+	purgedMillis int64
 	// shownMillis is when readers first saw the commit, if this process made it.
 	// On a busy disk that is long after the time in its header.
 	shownMillis int64

@@ -30,6 +30,7 @@ func (t *Table) expire() (bool, error) {
 // A stream of the log rests on the last commit that gave it rows, and fails if
 // that one is no longer listed. So a quiet table keeps that commit, however old,
 // and keeps its files too until rows pass their retention and have to go.
+// A deadline for erasure overrides that.
 func (t *Table) horizons(head *Snapshot) (folded, oldest uint64) {
 	// Folding writes the whole base again, so wait until it is worth doing.
 	limit := t.now().Add(-t.options.History).UnixMilli()
@@ -57,8 +58,8 @@ func (t *Table) horizons(head *Snapshot) (folded, oldest uint64) {
 	if !worthwhile {
 		return head.Folded, head.Oldest
 	}
-	if folded < head.LogOldest {
-		folded = latest // no stream can rest on it
+	if unlisted := folded < head.LogOldest; unlisted || t.options.eraseWithin > 0 {
+		folded = latest
 	}
 	return folded, max(oldest, folded)
 }

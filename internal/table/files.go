@@ -188,7 +188,13 @@ func (t *Table) abandon(chunks []*chunk.Chunk) {
 	}
 }
 
-func (t *Table) removeUnwanted() { t.unwanted = slices.DeleteFunc(t.unwanted, t.removed) }
+func (t *Table) removeUnwanted() {
+	if t.unwanted = slices.DeleteFunc(t.unwanted, t.removed); len(t.unwanted) == 0 {
+		t.stuckMillis.Store(0)
+	} else {
+		t.stuckMillis.CompareAndSwap(0, t.now().UnixMilli())
+	}
+}
 
 // remove removes files that nothing names, or leaves them to the next commit.
 func (t *Table) remove(paths []string) {

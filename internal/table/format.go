@@ -39,12 +39,13 @@ type (
 		Schema int `json:"schema"`
 	}
 	storedCommit struct {
-		Header     storedHeader    `json:"header"`
-		Schemas    schemas         `json:"schemas,omitzero"` // those after the parent's, which has place 0
-		Chunks     []storedChunk   `json:"chunks,omitzero"`
-		Added      [Views][]uint64 `json:"added,omitzero"`
-		Retired    [Views][]uint64 `json:"retired,omitzero"`
-		Superseded chunk.Seqs      `json:"superseded,omitzero"`
+		Header       storedHeader    `json:"header"`
+		Schemas      schemas         `json:"schemas,omitzero"` // those after the parent's, which has place 0
+		Chunks       []storedChunk   `json:"chunks,omitzero"`
+		Added        [Views][]uint64 `json:"added,omitzero"`
+		Retired      [Views][]uint64 `json:"retired,omitzero"`
+		Superseded   chunk.Seqs      `json:"superseded,omitzero"`
+		PurgedMillis int64           `json:"purged_ms,omitzero"`
 	}
 	storedBase struct {
 		UUID    string            `json:"uuid"`
@@ -58,9 +59,10 @@ type (
 		Changed [Classes]uint64 `json:"changed"`
 	}
 	storedPart struct {
-		Chunk  uint64 `json:"chunk"`
-		Base   Dead   `json:"base,omitzero"`
-		Recent Dead   `json:"recent,omitzero"`
+		Chunk      uint64 `json:"chunk"`
+		Base       Dead   `json:"base,omitzero"`
+		Recent     Dead   `json:"recent,omitzero"`
+		DeadMillis int64  `json:"dead_ms,omitzero"`
 	}
 )
 
@@ -126,7 +128,7 @@ func (s schemas) chunks(stored []storedChunk) map[uint64]*chunk.Chunk {
 
 func encodeCommit(c *commit, before *schema.Schema) ([]byte, error) {
 	used := schemas{before}
-	stored := storedCommit{Header: used.storeHeader(c.header), Retired: c.retired, Superseded: c.superseded}
+	stored := storedCommit{Header: used.storeHeader(c.header), Retired: c.retired, Superseded: c.superseded, PurgedMillis: c.purgedMillis}
 	for _, added := range c.chunks() {
 		stored.Chunks = append(stored.Chunks, used.storeChunk(added))
 	}
@@ -145,7 +147,7 @@ func decodeCommit(contents []byte, before *schema.Schema) (*commit, error) {
 		return nil, err
 	}
 	known := append(schemas{before}, stored.Schemas...)
-	c := &commit{header: known.header(stored.Header), retired: stored.Retired, superseded: stored.Superseded}
+	c := &commit{header: known.header(stored.Header), retired: stored.Retired, superseded: stored.Superseded, purgedMillis: stored.PurgedMillis}
 	chunks := known.chunks(stored.Chunks)
 	for v, ids := range stored.Added {
 		for _, id := range ids {
@@ -164,7 +166,7 @@ func encodeBase(uuid string, h history) ([]byte, error) {
 	for v, list := range h.base.Lists {
 		stored.Lists[v].Changed = list.Changed
 		for _, p := range list.Parts {
-			stored.Lists[v].Parts = append(stored.Lists[v].Parts, storedPart{p.ID, p.Base, p.Recent})
+			stored.Lists[v].Parts = append(stored.Lists[v].Parts, storedPart{p.ID, p.Base, p.Recent, p.DeadMillis})
 			if !seen[p.ID] {
 				seen[p.ID] = true
 				stored.Chunks = append(stored.Chunks, stored.Schemas.storeChunk(p.Chunk))
@@ -189,7 +191,7 @@ func decodeBase(contents []byte) (uuid string, h history, err error) {
 	for v, list := range stored.Lists {
 		h.base.Lists[v].Changed = list.Changed
 		for _, p := range list.Parts {
-			h.base.Lists[v].Parts = append(h.base.Lists[v].Parts, Part{chunks[p.Chunk], p.Base, p.Recent})
+			h.base.Lists[v].Parts = append(h.base.Lists[v].Parts, Part{chunks[p.Chunk], p.Base, p.Recent, p.DeadMillis})
 		}
 	}
 	return stored.UUID, h, nil

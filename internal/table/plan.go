@@ -31,9 +31,12 @@ const (
 	deadShareShared = 0.1
 )
 
-// plan chooses the next chunks to replace: merges first, which are the cheapest
-// way to fewer files, and drop dead rows as they go.
+// plan chooses the next chunks to replace. After a deadline come merges, which
+// are the cheapest way to fewer files, and drop dead rows as they go.
 func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
+	if p, ok := t.dueForErasure(s); ok {
+		return job{Compact, []View{Live}, []Part{p}}, true
+	}
 	for op := range schema.Op(schema.Ops) {
 		v := currentView(op)
 		if run := t.findRun(s, v, op); run != nil {

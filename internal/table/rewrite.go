@@ -48,14 +48,14 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema) error {
 		return err
 	}
 	reordered := w.reorders(next)
-	w.schema, w.recent = next, recent{}
+	w.schema = next
+	w.recent.drop(len(w.recent.rows))
 	if reordered {
-		index, err := w.table.buildIndex(ctx, w.table.Head())
-		if err != nil {
+		w.index.Clear()
+		if err := w.table.fillIndex(ctx, w.index, w.table.Head()); err != nil {
 			w.spent = true
 			return errors.Join(err, ErrWriterSpent)
 		}
-		w.index = index
 	}
 	return nil
 }

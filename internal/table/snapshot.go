@@ -68,6 +68,8 @@ type List struct {
 type Part struct {
 	*chunk.Chunk
 	Base, Recent Dead
+	// DeadMillis is a time before which none of them had died.
+	DeadMillis int64
 }
 
 // Dead is a set of superseded seqs within one chunk.
@@ -95,10 +97,14 @@ func (p Part) Dead() chunk.Seqs { return p.Base.Seqs.Or(p.Recent.Seqs) }
 // DeadRows counts them.
 func (p Part) DeadRows() int64 { return p.Base.Seqs.Len() + p.Recent.Seqs.Len() }
 
-// kill returns the part with those of the seqs that it holds superseded.
-func (p Part) kill(seqs chunk.Seqs, at uint64) Part {
+// kill returns the part with those of the seqs that it holds superseded by
+// the commit at. They died at millis, or later.
+func (p Part) kill(seqs chunk.Seqs, at uint64, millis int64) Part {
 	if seqs = seqs.And(p.Seqs); seqs.IsZero() {
 		return p
+	}
+	if p.Base.At == 0 {
+		p.DeadMillis = millis
 	}
 	recent := p.Recent.Seqs.Or(seqs)
 	// Each commit pays for the recent set and each fold for the base, so the sum
@@ -132,20 +138,23 @@ func (l List) apply(c *commit, v View, t *Totals) List {
 	}
 	next := List{Parts: make([]Part, 0, len(l.Parts)+1), Changed: l.Changed}
 	var carried chunk.Seqs // rows stay dead in whichever chunk takes them over
+	carriedMillis := c.header.Millis
 	for _, p := range l.Parts {
 		if _, retired := slices.BinarySearch(c.retired[v], p.ID); !retired {
-			kept := p.kill(superseded, id)
+			kept := p.kill(superseded, id, c.header.Millis)
 			next.Parts = append(next.Parts, kept)
 			t.AddedDead += kept.DeadRows() - p.DeadRows()
 			continue
 		}
-		carried = carried.Or(p.Dead())
+		if p.Base.At != 0 {
+			carried, carriedMillis = carried.Or(p.Dead()), min(carriedMillis, max(p.DeadMillis, c.purgedMillis))
+		}
 		next.Changed[p.Class()] = id
 		t.RetiredChunks++
 		t.RetiredRows += p.Rows
 	}
 	for _, added := range c.added[v] {
-		p := Part{Chunk: added}.kill(superseded.Or(carried), id)
+		p := Part{Chunk: added}.kill(superseded.Or(carried), id, carriedMillis)
 		at, _ := slices.BinarySearchFunc(next.Parts, p, func(a, b Part) int { return cmp.Compare(a.Seqs.Min(), b.Seqs.Min()) })
 		next.Parts = slices.Insert(next.Parts, at, p)
 		next.Changed[p.Class()] = id

@@ -28,6 +28,8 @@ type Options struct {
 	Retention time.Duration
 	// MaxSnapshots is how many snapshots the log view lists.
 	MaxSnapshots int
+
+	eraseWithin time.Duration // see ErasingWithin
 }
 
 // Table is one table's history on disk. Any number of goroutines may read it,
@@ -43,7 +45,9 @@ type Table struct {
 	nextChunk atomic.Uint64
 	// forgotten is the highest seq of a delete that has passed its retention.
 	forgotten atomic.Uint64
-	replayed  *lru.Cache[uint64, *Snapshot]
+	// stuckMillis is since when a file has been waiting for its removal, or zero.
+	stuckMillis atomic.Int64
+	replayed    *lru.Cache[uint64, *Snapshot]
 
 	// The locks are taken in this order.
 	replacing  sync.Mutex // held from choosing chunks to replace until the commit

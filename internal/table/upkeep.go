@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/chunk"
@@ -22,7 +23,7 @@ func (t *Table) Upkeep(ctx context.Context, catchingUp bool) (bool, error) {
 	if expired, err := t.expire(); expired || err != nil {
 		return expired, err
 	}
-	head := t.Head()
+	began, head := t.now(), t.Head()
 	if retired, err := t.retire(head); retired || err != nil {
 		return retired, err
 	}
@@ -31,7 +32,7 @@ func (t *Table) Upkeep(ctx context.Context, catchingUp bool) (bool, error) {
 		t.abandon(nil) // a quiet table has no next commit to remove its unwanted files
 		return false, nil
 	}
-	return true, t.run(ctx, j, head.Schema)
+	return true, t.run(ctx, j, head.Schema, began)
 }
 
 // retention returns how long the view keeps a row, or zero for good.
@@ -84,12 +85,15 @@ type job struct {
 	parts []Part
 }
 
-func (t *Table) run(ctx context.Context, j job, s *schema.Schema) error {
+func (t *Table) run(ctx context.Context, j job, s *schema.Schema, began time.Time) error {
 	out, err := t.join(ctx, j.parts, s)
 	if err != nil {
 		return err
 	}
 	var c commit
+	if !slices.Contains(j.views, Log) {
+		c.purgedMillis = began.UnixMilli()
+	}
 	for _, v := range j.views {
 		for _, p := range j.parts {
 			c.retired[v] = append(c.retired[v], p.ID)

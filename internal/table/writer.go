@@ -208,9 +208,9 @@ func (w *Writer) Close() {
 }
 
 // Restart empties the table and claims a new epoch, to read its source again
-// from start. Earlier snapshots stay readable for their history. No writer may
-// be open.
-func (t *Table) Restart(start Progress) error {
+// from start. Earlier snapshots stay readable for their history, unless purge is
+// set. No writer may be open.
+func (t *Table) Restart(start Progress, purge bool) error {
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 	var c commit
@@ -219,10 +219,18 @@ func (t *Table) Restart(start Progress) error {
 			c.retired[v] = append(c.retired[v], p.ID)
 		}
 	}
-	return t.commit(Create, &c, func(h *Header) {
+	err := t.commit(Create, &c, func(h *Header) {
 		epoch := (Epoch(h.ID) + 1) << epochShift
 		h.ID, h.NextSeq, h.NextChunk = epoch|number(h.ID), epoch|1, epoch|number(h.NextChunk)
 		h.Schema, h.Choice, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.Choice{}, nil, start.Clone()
 		t.nextChunk.Store(h.NextChunk)
+		if n := number(h.ID); purge {
+			h.Folded, h.Oldest, h.LogOldest = n, n, n
+		}
 	})
+	if err != nil || !purge {
+		return err
+	}
+	t.sweep()
+	return t.fold()
 }

@@ -32,3 +32,14 @@ func In(name []byte, err error) error {
 	}
 	return &fieldError{path, err}
 }
+
+// Outermost returns the text of err with a field's path cut to its first name.
+// Those after it may be the keys of a map, and so a record's contents.
+func Outermost(err error) string {
+	field, ok := errors.AsType[*fieldError](err)
+	if !ok {
+		return err.Error()
+	}
+	name, _, _ := strings.Cut(field.path, ".")
+	return strings.Replace(err.Error(), field.Error(), In([]byte(name), field.cause).Error(), 1)
+}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -135,8 +136,13 @@ func (v view) openChunk(f iceberg.File) (Object, error) {
 	return Object{file, c.Bytes, c.Checksum}, nil
 }
 
+// cacheKey changes as a table erases rows, whose values a manifest's bounds may hold.
+func (v view) cacheKey(f iceberg.File) string {
+	return v.URL(f) + "@" + strconv.FormatUint(v.source.Erasures(), 10)
+}
+
 func (v view) openRendered(f iceberg.File) (Object, error) {
-	r, err := v.cache.get(v.URL(f), func() ([]byte, error) {
+	r, err := v.cache.get(v.cacheKey(f), func() ([]byte, error) {
 		s, err := v.source.AtOrAfter(f.Commit)
 		if err != nil {
 			return nil, err
@@ -154,7 +160,7 @@ func (v view) openRendered(f iceberg.File) (Object, error) {
 func (v view) render(s *table.Snapshot, f iceberg.File) ([]byte, error) {
 	if f.Kind != iceberg.Metadata && f.Kind != iceberg.StaleMetadata {
 		return v.Render(s, f, func(named iceberg.File) (int64, error) {
-			return v.cache.size(v.URL(named), func() ([]byte, error) { return v.render(s, named) })
+			return v.cache.size(v.cacheKey(named), func() ([]byte, error) { return v.render(s, named) })
 		})
 	}
 	if s.ID != f.Commit {

@@ -1,0 +1,150 @@
+// Package mask drops fields, or replaces them by a keyed hash, before they are
+// stored. Where a path could mean more than one field, it masks them all.
+package mask
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// What a mask does to a field, as the setting spells it.
+const (
+	hashed  = "hash"
+	dropped = "drop"
+)
+
+const (
+	// keyColumn is hashed in every masked table. Naming it masks nothing else.
+	keyColumn   = "_kafka_key"
+	minKeyBytes = 16
+)
+
+// Set is a table's masks. It is immutable.
+type Set struct {
+	root rule
+	key  []byte
+	id   string
+}
+
+// rule is what happens at and below one path. Names are in lower case.
+type rule struct {
+	action string
+	fields map[string]*rule
+}
+
+// Parse returns the set for the actions at some dotted paths, or nil if there are none.
+func Parse(actions map[string]string, key string) (*Set, error) {
+	if len(actions) == 0 {
+		return nil, nil
+	}
+	if len(key) < minKeyBytes {
+		return nil, fmt.Errorf("it needs a mask_key of at least %d bytes, such as one from `openssl rand -hex 32`", minKeyBytes)
+	}
+	s := &Set{key: []byte(key)}
+	var spelled []string
+	for _, path := range slices.Sorted(maps.Keys(actions)) {
+		folded, action := strings.ToLower(strings.TrimSpace(path)), strings.ToLower(strings.TrimSpace(actions[path]))
+		if err := s.add(folded, action); err != nil {
+			return nil, fmt.Errorf("%q: %w", path, err)
+		}
+		spelled = append(spelled, fmt.Sprintf("%q: %s", folded, action))
+	}
+	slices.Sort(spelled)
+	check := hmac.New(sha256.New, s.key)
+	check.Write([]byte("\xffkey check")) // no text hashes to this
+	s.id = fmt.Sprintf("{%s} with key %s", strings.Join(spelled, ", "), hex.EncodeToString(check.Sum(nil)[:4]))
+	return s, nil
+}
+
+func (s *Set) add(path, action string) error {
+	names := strings.Split(path, ".")
+	switch {
+	case action != hashed && action != dropped:
+		return fmt.Errorf("%q is not hash or drop", action)
+	case slices.Contains(names, ""):
+		return errors.New("a name in it is empty")
+	case path == keyColumn && action == dropped:
+		return errors.New("a table needs its keys: hash them")
+	}
+	r := &s.root
+	for _, name := range names {
+		if r.fields == nil {
+			r.fields = map[string]*rule{}
+		}
+		if r.fields[name] == nil {
+			r.fields[name] = &rule{}
+		}
+		if r = r.fields[name]; r.action != "" {
+			return errors.New("another mask covers it")
+		}
+	}
+	if len(r.fields) > 0 {
+		return errors.New("it covers another mask")
+	}
+	r.action = action
+	return nil
+}
+
+// field returns the rule for a field within r, or nil. A dot in its name parts it as a path's does.
+func (r *rule) field(name []byte) *rule {
+	for part := range bytes.SplitSeq(name, []byte(".")) {
+		inner := r.fields[string(part)]
+		if inner == nil && slices.ContainsFunc(part, func(c byte) bool { return c >= 0x80 || 'A' <= c && c <= 'Z' }) {
+			inner = r.fields[string(bytes.ToLower(part))]
+		}
+		if r = inner; r == nil || r.action != "" {
+			break
+		}
+	}
+	return r
+}
+
+// ID tells the set from any that would store other values. It does not give
+// away the key. That of a nil set is empty.
+func (s *Set) ID() string {
+	if s == nil {
+		return ""
+	}
+	return s.id
+}
+
+// Covers reports whether the field at the dotted path is masked, and else
+// whether only some fields within it are.
+func (s *Set) Covers(path string) (covers, within bool) {
+	r := s.root.field([]byte(path))
+	return r != nil && r.action != "", r != nil && r.action == ""
+}
+
+// Overlay returns a struct type as the masks leave it.
+func (s *Set) Overlay(t schema.Type) schema.Type { return s.root.overlay(t) }
+
+func (r *rule) overlay(t schema.Type) schema.Type {
+	fields := t.Fields
+	t.Fields = nil
+	for _, f := range fields {
+		inner := r
+		if t.Kind == schema.Struct {
+			inner = r.field([]byte(f.Source))
+		}
+		switch {
+		case inner == nil:
+		case inner.action == dropped:
+			continue
+		case inner.action == hashed:
+			f.Type = schema.Of(schema.String)
+		default:
+			f.Type = inner.overlay(f.Type)
+		}
+		t.Fields = append(t.Fields, f)
+	}
+	return t
+}

@@ -1,0 +1,55 @@
+package decode
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/column"
+)
+
+// checkMasks refuses the settings that need a value which a mask takes away.
+func (d *Decoder) checkMasks() error {
+	if d.masks == nil {
+		return nil
+	}
+	if covers, _ := d.masks.Covers(d.options.OrderBy); covers {
+		return fmt.Errorf("order_by: %s is masked, and so has no order", d.options.OrderBy)
+	}
+	for _, path := range slices.Sorted(maps.Keys(d.options.Columns)) {
+		covers, within := d.masks.Covers(path)
+		isMap := strings.HasPrefix(strings.ToLower(strings.TrimSpace(d.options.Columns[path])), "map")
+		if covers || within && !isMap {
+			return fmt.Errorf("columns: %q is masked, whole or in part, and so cannot be pinned", path)
+		}
+	}
+	return nil
+}
+
+// applyMasks masks the change's row, which must be complete, and its key's
+// fields. previous is the row that completed it, if any did.
+func (r *reader) applyMasks(previous column.Value) (err error) {
+	c := &r.change
+	if r.masker == nil {
+		return nil
+	}
+	if c.row != nil {
+		r.masked, err = r.masker.Apply(r.masked[:0], c.row, previous)
+		c.row = r.masked
+	}
+	if c.fields != nil && err == nil {
+		r.keys.masked, err = r.masker.Apply(r.keys.masked[:0], c.fields, nil)
+		c.fields = r.keys.masked
+	}
+	return err
+}
+
+// kept returns what the table may keep of a record beside its row.
+func (r *reader) kept(rec *column.Record) *column.Record {
+	if r.masker == nil {
+		return rec
+	}
+	r.bare = column.Record{Partition: rec.Partition, Offset: rec.Offset, TimestampMillis: rec.TimestampMillis}
+	return &r.bare
+}
