@@ -42,7 +42,7 @@ func (a *auditor) noteEvent(at int) {
 	m := a.models[at].after(a.topic.at(at), a.mode, a.retired[table.Deleted])
 	a.models[at+1] = m
 	a.writer.Tidy()
-	if indexed, _ := a.writer.IndexSize(); int(indexed) != len(m.winners) {
+	if indexed := a.writer.IndexSize().Keys; int(indexed) != len(m.winners) {
 		a.Fatalf("the index has %d keys, want %d", indexed, len(m.winners))
 	}
 }
