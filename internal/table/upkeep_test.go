@@ -98,7 +98,7 @@ func TestDeleteHoldsItsKeyForLogRetention(t *testing.T) {
 		t.Helper()
 		for range 2 {
 			r.writer.Tidy()
-			indexed, _ := r.writer.IndexSize()
+			indexed := r.writer.IndexSize().Keys
 			if l, d := len(r.view(table.Live)), len(r.view(table.Deleted)); l != live || d != deleted || int(indexed) != live+deleted {
 				t.Fatalf("%s: %d live, %d deleted and %d indexed, want %d and %d", when, l, d, indexed, live, deleted)
 			}
