@@ -127,8 +127,7 @@ func properties(sample column.Rows) *parquet.WriterProperties {
 	// A page can end only after a batch of values, so large rows need short batches.
 	batch := min(max(4*pageBytes*sample.Len/max(sample.Bytes(), 1), 8), 1024)
 	options := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Zstd),
-		parquet.WithCompressionLevel(1),
+		parquet.WithCompression(compress.Codecs.Snappy),
 		parquet.WithDictionaryDefault(false),
 		parquet.WithDataPageSize(pageBytes),
 		parquet.WithBatchSize(int64(batch)),

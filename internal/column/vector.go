@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 
@@ -278,16 +279,17 @@ func (v *vector) find(name []byte, previous int) int {
 // finish returns the first n values as Arrow data of type t, without a copy.
 func (v *vector) finish(t arrow.DataType, n int) arrow.ArrayData {
 	v.pad(n)
-	validity, set := packBits(v.valid)
-	buffers := []*memory.Buffer{validity}
+	buffers, nulls := []*memory.Buffer{nil}, bytes.Count(v.valid, []byte{0})
+	if nulls > 0 {
+		buffers[0] = packBits(v.valid)
+	}
 	if v.offsets != nil {
 		buffers = append(buffers, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(v.offsets)))
 	}
 	var children []arrow.ArrayData
 	switch t := t.(type) {
 	case *arrow.BooleanType:
-		values, _ := packBits(v.data)
-		buffers = append(buffers, values)
+		buffers = append(buffers, packBits(v.data))
 	case *arrow.StructType:
 		children = v.finishParts(t, n)
 	case *arrow.ListType:
@@ -299,7 +301,7 @@ func (v *vector) finish(t arrow.DataType, n int) arrow.ArrayData {
 	default:
 		buffers = append(buffers, memory.NewBufferBytes(v.data))
 	}
-	return array.NewData(t, n, buffers, children, n-set, 0)
+	return array.NewData(t, n, buffers, children, nulls, 0)
 }
 
 func (v *vector) finishParts(t *arrow.StructType, n int) []arrow.ArrayData {
@@ -312,12 +314,11 @@ func (v *vector) finishParts(t *arrow.StructType, n int) []arrow.ArrayData {
 
 func (v *vector) array(n int) arrow.Array { return array.MakeFromData(v.finish(v.typ.Arrow(), n)) }
 
-// packBits turns bytes of 0 or 1 into a bitmap, and counts the ones.
-func packBits(flags []byte) (bitmap *memory.Buffer, ones int) {
+// packBits turns bytes of 0 or 1 into a bitmap.
+func packBits(flags []byte) *memory.Buffer {
 	bits := make([]byte, (len(flags)+7)/8)
 	for i, flag := range flags {
 		bits[i/8] |= flag << (i % 8)
-		ones += int(flag)
 	}
-	return memory.NewBufferBytes(bits), ones
+	return memory.NewBufferBytes(bits)
 }

@@ -66,8 +66,8 @@ func TestMasks(t *testing.T) {
 	}, {
 		name:     "a field inside text cannot be reached, and a reason names no inner field",
 		options:  masking(map[string]string{"a.b.c": "hash"}),
-		records:  lines{`k => {"a":{"b":"{\"c\":1}"}}`},
-		rejected: lines{`field "a": mask names a field within it`},
+		records:  lines{`k => {"a":{"b":"{\"c\":1}"}}`, `k => {"a":{"b":tru}}`},
+		rejected: lines{`field "a": mask names a field within it`, "invalid JSON: expected a value at byte 10"},
 	}})
 }
 

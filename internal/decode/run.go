@@ -7,6 +7,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -125,11 +126,15 @@ func (r *run) builder(op schema.Op) *column.Builder {
 	return r.builders[op]
 }
 
+// reason words a reject. In a masked table it names no inner field.
 func (r *run) reason(cause error) string {
-	if r.masker != nil {
-		return plan.Outermost(cause)
+	if r.masker == nil {
+		return cause.Error()
 	}
-	return cause.Error()
+	if e, ok := errors.AsType[*json.Error](cause); ok {
+		return (&json.Error{Offset: e.Offset, Cause: e.Cause, TooDeep: e.TooDeep}).Error()
+	}
+	return plan.Outermost(cause)
 }
 
 func (r *run) reject(rec *column.Record, cause error) {

@@ -26,7 +26,7 @@ const (
 
 // decoding is a run that is being decoded ahead of its turn.
 type decoding struct {
-	run    kafka.Run
+	run    *kafka.Run
 	from   decode.State
 	done   chan struct{}
 	result decode.Result
@@ -62,8 +62,8 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 		}
 		select {
 		case <-fetched:
-			run, ok, err := stream.Next()
-			if streamErr = err; !ok {
+			run, err := stream.Next()
+			if streamErr = err; run == nil {
 				continue
 			}
 			if changed, err := f.cleanupChanged(ctx, s); changed || err != nil {
@@ -121,7 +121,7 @@ func batchOf(records []column.Record, s decode.State) []column.Record {
 	return records[:min(len(records), max(maxCells/s.Schema.Type().Columns(), 1))]
 }
 
-func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, run kafka.Run) *decoding {
+func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, run *kafka.Run) *decoding {
 	d := &decoding{run: run, from: f.state(), done: make(chan struct{})}
 	f.service.decoding.Add(1)
 	go func() {
@@ -167,6 +167,7 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 		w.Progress.Positions[r.Partition] = table.Position{Offset: r.Position.Offset, Epoch: r.Position.Epoch}
 	}
 	f.sawRun(d.run)
+	d.run.Release()
 	return nil
 }
 

@@ -106,7 +106,7 @@ func (f *follower) sawEnds(ends []int64) {
 	f.ends, f.accepted = slices.Clone(ends), offsets(f.head().Progress)
 }
 
-func (f *follower) sawRun(run kafka.Run) {
+func (f *follower) sawRun(run *kafka.Run) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, r := range run.Reached {

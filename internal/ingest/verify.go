@@ -75,10 +75,13 @@ func (s *Service) records(ctx context.Context, topic survey, ends []int64) iter.
 			case <-stream.Ready():
 			case <-ctx.Done():
 			}
-			run, _, err := stream.Next()
+			run, err := stream.Next()
 			if err = errors.Join(err, ctx.Err()); err != nil {
 				yield(nil, fmt.Errorf("verify is %w: %w", table.ErrNotReady, err))
 				return
+			}
+			if run == nil {
+				continue
 			}
 			for _, r := range run.Reached {
 				read[r.Partition].Offset = r.Position.Offset

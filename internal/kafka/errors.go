@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -37,8 +38,8 @@ func advice(err error) string {
 		return "check --kafka-sasl against the broker's listener"
 	case untrusted:
 		return "give the broker's authority in --kafka-ca, and a name from its certificate in --brokers"
-	case dropped:
-		return "check --brokers, and the TLS and SASL settings against the broker's listener"
+	case dropped, errors.Is(err, io.EOF): // some brokers answer a wrong password by hanging up
+		return "check --brokers, any password, and the TLS and SASL settings against the broker's listener"
 	default:
 		return "check --brokers, and that the broker is running"
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	fetchBytes          = 8 << 20
+	fetchBytes          = 4 << 20
 	fetchPartitionBytes = 1 << 20
 	// A broker answers one fetch at a time, so a stream that opens, or gets room
 	// again, waits for the fetch that is under way.
@@ -110,34 +110,37 @@ func (f *fetcher) fetch(ctx context.Context, request *kmsg.FetchRequest, streams
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
+	f.client.mu.Lock()
+	defer f.client.mu.Unlock()
 	if err != nil {
 		for _, s := range streams {
-			f.deliver(s, nil, err)
+			s.fail(f.failure(s, err))
 		}
 		return
 	}
 	// A topic is answered by id from version 13 on, and by name before.
-	byID, byName := map[[16]byte]int{}, map[string]int{}
-	for at, s := range streams {
-		byID[s.topic.id], byName[s.topic.Name] = at, at
-	}
-	for _, answer := range response.Topics {
-		at, ok := byID[answer.TopicID]
-		if response.Version < 13 {
-			at, ok = byName[answer.Topic]
+	for i, answer := range response.Topics {
+		answers := func(s *Stream) bool {
+			return response.Version >= 13 && s.topic.id == answer.TopicID || response.Version < 13 && s.topic.Name == answer.Topic
 		}
-		if ok {
-			runs, err := parse(request.Topics[at].Partitions, answer.Partitions)
-			f.deliver(streams[at], runs, err)
+		if i < len(streams) && answers(streams[i]) {
+			f.deliver(streams[i], answer.Partitions)
+		} else if at := slices.IndexFunc(streams, answers); at >= 0 {
+			f.deliver(streams[at], answer.Partitions)
 		}
 	}
 }
 
-func (f *fetcher) deliver(s *Stream, runs []Run, err error) {
-	if err != nil {
-		err = fmt.Errorf("fetch topic %s from broker %d: %w", s.topic.Name, f.broker, needing("Read", s.topic.Name, err))
+func (f *fetcher) deliver(s *Stream, answers []kmsg.FetchResponseTopicPartition) {
+	for _, answer := range answers {
+		if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
+			s.fail(f.failure(s, fmt.Errorf("partition %d: %w", answer.Partition, err)))
+		} else if len(answer.RecordBatches) > 0 {
+			s.deliver(newPiece(answer, s.next[answer.Partition]))
+		}
 	}
-	f.client.mu.Lock()
-	defer f.client.mu.Unlock()
-	s.deliver(runs, err)
+}
+
+func (f *fetcher) failure(s *Stream, err error) error {
+	return fmt.Errorf("fetch topic %s from broker %d: %w", s.topic.Name, f.broker, needing("Read", s.topic.Name, err))
 }

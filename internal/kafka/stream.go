@@ -1,32 +1,14 @@
 package kafka
 
 import (
+	"fmt"
 	"slices"
-
-	"github.com/frazil-io/frazil/internal/column"
 )
 
 // A partition is fetched only while its stream has less than this waiting, and
 // all streams less than the client's limit. That is the backpressure: a slow
 // table holds back its own topic, and a large one cannot take the others' turn.
-const maxStreamBytes = 4 << 20
-
-// Run is a run of a topic's committed records, each partition's in offset order.
-type Run struct {
-	Records []column.Record
-	// Reached says where partitions stand after the run. That may be far past
-	// their last records, because compaction, aborted transactions and their
-	// markers all leave gaps.
-	Reached []Reached
-	bytes   int
-}
-
-// Reached is where a partition stands, and how far it went at the time.
-type Reached struct {
-	Partition int32
-	Position  Position
-	StableEnd int64
-}
+const maxStreamBytes = 2 << 20
 
 // Stream reads a topic from the leaders that it had when the stream was opened.
 // It ends at the first error of any kind, and never skips or resets an offset:
@@ -36,9 +18,9 @@ type Stream struct {
 	topic  Topic
 	ready  chan struct{}
 
-	// Guarded by the client's lock.
+	// Guarded by the client's lock. What the pieces hold is for the owner alone.
 	next        []int64
-	queue       []Run
+	queue       []*piece
 	queuedBytes int
 	err         error
 	closed      bool
@@ -58,21 +40,37 @@ func (c *Client) Stream(t Topic, from []int64) *Stream {
 // Ready is signalled when Next may have something to return.
 func (s *Stream) Ready() <-chan struct{} { return s.ready }
 
-// Next returns the next run without waiting, or false. Once the runs of a
-// stream that has ended are taken, it returns the error.
-func (s *Stream) Next() (Run, bool, error) {
+// Next returns the next run without waiting, or nil. Once the runs of a stream
+// that has ended are taken, it returns the error.
+func (s *Stream) Next() (*Run, error) {
+	s.client.mu.Lock()
+	queue, err := s.queue, s.err
+	s.client.mu.Unlock()
+	if len(queue) == 0 {
+		return nil, err
+	}
+
+	run, pieces, bytes := runs.Get().(*Run), 0, 0
+	for err = nil; pieces < len(queue) && !run.full() && err == nil; {
+		p := queue[pieces]
+		before := len(p.RecordBatches)
+		err = run.read(p)
+		if bytes += before - len(p.RecordBatches); len(p.RecordBatches) == 0 {
+			pieces++
+		}
+	}
+
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
-	if len(s.queue) == 0 {
-		return Run{}, false, s.err
+	if err != nil {
+		s.err, pieces, bytes = fmt.Errorf("read topic %s: %w", s.topic.Name, err), len(s.queue), s.queuedBytes
 	}
-	run := s.queue[0]
-	s.queue = slices.Delete(s.queue, 0, 1)
-	s.release(run.bytes)
+	s.queue = slices.Delete(s.queue, 0, pieces)
+	s.release(bytes)
 	if len(s.queue) > 0 || s.err != nil {
 		signal(s.ready)
 	}
-	return run, true, nil
+	return run, nil
 }
 
 // Close ends the stream, and drops what it has fetched.
@@ -101,20 +99,21 @@ func (s *Stream) release(bytes int) {
 	}
 }
 
-// deliver queues the runs of one fetch, and then err if it is not nil.
-func (s *Stream) deliver(runs []Run, err error) {
-	if s.ended() || len(runs) == 0 && err == nil {
-		return
+// deliver queues a piece, and moves its partition on to the offset next.
+func (s *Stream) deliver(p piece, next int64) {
+	if bytes := len(p.RecordBatches); bytes > 0 && !s.ended() {
+		s.queue, s.next[p.Partition] = append(s.queue, &p), next
+		s.queuedBytes += bytes
+		s.client.queuedBytes += bytes
+		signal(s.ready)
 	}
-	for _, run := range runs {
-		for _, r := range run.Reached {
-			s.next[r.Partition] = r.Position.Offset
-		}
-		s.queuedBytes += run.bytes
-		s.client.queuedBytes += run.bytes
+}
+
+func (s *Stream) fail(err error) {
+	if !s.ended() {
+		s.err = err
+		signal(s.ready)
 	}
-	s.queue, s.err = append(s.queue, runs...), err
-	signal(s.ready)
 }
 
 func signal(c chan struct{}) {

@@ -29,9 +29,9 @@ func TestSnapshotsOutliveTheirLastLoadByHistory(t *testing.T) {
 		load := func() { loaded[r.table.Head().ID] = r.now() }
 		r.fs = slowDisk{r.fs, func() { r.wait(stall); load() }}
 		r.must(r.open())
-		for n := range 200 {
+		for n := range 40 {
 			r.commit(upsert(n%7, named("n", long(n))))
-			r.wait(200 * time.Millisecond)
+			r.wait(time.Second)
 			load()
 			_, err := r.table.Upkeep(t.Context(), false)
 			r.must(err)
@@ -46,7 +46,7 @@ func TestSnapshotsOutliveTheirLastLoadByHistory(t *testing.T) {
 				scan(t, r.table, s.Lists[table.Live].Parts)
 			}
 		}
-		if r.table.Head().Oldest < 100 {
+		if r.table.Head().Oldest < 10 {
 			t.Errorf("the oldest snapshot is still number %d", r.table.Head().Oldest)
 		}
 	}

@@ -15,10 +15,12 @@ const (
 	// Below lightRows, opening a chunk costs more than its rows do.
 	lightRows = 1024
 
-	// A merge makes a chunk of at most a sixteenth of its list, within these bounds.
-	minTargetBytes = 16 << 20
-	maxTargetBytes = 256 << 20
-	maxTargetRows  = 8 << 20
+	// A merge makes a chunk of at most one part in so many of its list, within
+	// these bounds. The log is large and seldom read, so it is copied less.
+	currentParts, logParts = 16, 256
+	minTargetBytes         = 16 << 20
+	maxTargetBytes         = 256 << 20
+	maxTargetRows          = 8 << 20
 
 	// A chunk leaves when its newest row is due, so it may span only this part of
 	// a retention, which is then how long its oldest row overstays.
@@ -39,7 +41,7 @@ func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
 	}
 	for op := range schema.Op(schema.Ops) {
 		v := currentView(op)
-		if run := t.findRun(s, v, op); run != nil {
+		if run := t.findRun(s, v, op, catchingUp); run != nil {
 			return t.mergeCurrent(s, v, run), true
 		}
 	}
@@ -49,7 +51,7 @@ func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
 		}
 	}
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		if run := t.findRun(s, Log, op); run != nil {
+		if run := t.findRun(s, Log, op, catchingUp); run != nil {
 			return job{Merge, []View{Log}, run}, true
 		}
 	}
@@ -62,9 +64,13 @@ func ofOp(parts []Part, op schema.Op) []Part {
 
 // findRun returns the longest run of the view's chunks of one op that is worth
 // merging, or nil.
-func (t *Table) findRun(s *Snapshot, v View, op schema.Op) (best []Part) {
+func (t *Table) findRun(s *Snapshot, v View, op schema.Op, catchingUp bool) (best []Part) {
 	parts := ofOp(s.Lists[v].Parts, op)
-	target := min(max(s.Totals[v].Bytes/16, minTargetBytes), maxTargetBytes)
+	share := s.Totals[v].Bytes / currentParts
+	if v == Log || catchingUp {
+		share = s.Totals[v].Bytes / logParts
+	}
+	target := min(max(share, minTargetBytes), maxTargetBytes)
 	for first := range parts {
 		var bytes, weight, heaviest int64
 		for last := first; last < min(len(parts), first+maxRun); last++ {

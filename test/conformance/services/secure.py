@@ -42,6 +42,9 @@ class SecureBroker(Broker):
         address = f"127.0.0.1:{free_port()}"
         certificate, keystore = _write_identity(directory)
         settings = {
+            "listener.security.protocol.map": (
+                "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
+            ),
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
             "sasl.enabled.mechanisms": "SCRAM-SHA-512",
