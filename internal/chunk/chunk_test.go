@@ -5,10 +5,15 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
@@ -22,6 +27,34 @@ func (s sample) rowGroups(t *testing.T) int {
 		t.Fatal(err)
 	}
 	return r.NumRowGroups()
+}
+
+// checkWithArrow reads the file with a reader that is not this package's.
+func (s sample) checkWithArrow(t *testing.T) {
+	t.Helper()
+	table, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(s.file), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range s.Schema.Arrow().Fields() {
+		got := table.Schema().Field(i)
+		if id, _ := got.Metadata.GetValue("PARQUET:field_id"); got.Name != want.Name || id != want.Metadata.Values()[0] || !arrow.TypeEqual(got.Type, want.Type) {
+			t.Fatalf("column %d is %v, want %v", i, got, want)
+		}
+	}
+	seen := 0
+	for batches := array.NewTableReader(table, 0); batches.Next(); {
+		rows := column.Rows{Schema: s.Schema, Len: int(batches.RecordBatch().NumRows()), Columns: batches.RecordBatch().Columns()}
+		for i := range rows.Len {
+			if position := s.check(t, rows, i); position != seen {
+				t.Fatalf("row %d stands at %d", position, seen)
+			}
+			seen++
+		}
+	}
+	if seen != len(s.rows) {
+		t.Fatalf("read %d rows, want %d", seen, len(s.rows))
+	}
 }
 
 // largeRows fill pages after a few rows, and row groups after some thousands.
@@ -73,6 +106,7 @@ func TestRowsComeBackAsWritten(t *testing.T) {
 				t.Error(err)
 			}
 			s.checkStats(t)
+			s.checkWithArrow(t)
 			s.checkScan(t, nil)
 			s.checkScan(t, src.positions(len(s.rows), 2))
 			s.checkFetch(t, []int{len(s.rows) - 1})
@@ -120,7 +154,6 @@ func (s sample) checkScan(t *testing.T, dead []int) {
 	}
 }
 
-// ownColumns leaves out the headers, so that a flat schema reads no list.
 func ownColumns(f schema.Field) bool { return f.ID > schema.HeadersID }
 
 func (s sample) checkFetch(t *testing.T, want []int) {
@@ -168,8 +201,34 @@ func TestScannedRowsCanBeWrittenAgain(t *testing.T) {
 		}
 		again := sample{c, file.Bytes(), s.rows}
 		again.checkScan(t, nil)
+		again.checkWithArrow(t)
 		again.checkStats(t)
 	}
+}
+
+// A dictionary takes the pages of a row group for as long as it pays.
+func TestStringsThatStopRepeating(t *testing.T) {
+	var nodes []column.Node
+	for i := range 150_000 {
+		switch {
+		case i < 60_000, i%11 == 0:
+			nodes = append(nodes, column.Node{})
+		case i < 100_000, i > 131_000:
+			nodes = append(nodes, column.Text(bytes.Repeat([]byte("é"), i%(i/10_000))))
+		default:
+			nodes = append(nodes, column.Text(strconv.AppendInt(nil, int64(i), 10)))
+		}
+	}
+	rows := oneColumn(nodes...)
+	for i, n := range nodes {
+		if n.Kind == schema.Null {
+			rows[i] = column.Value{{Kind: schema.Struct}}
+		}
+	}
+	s := write(t, schemaOf(field("v", schema.Of(schema.String))), rows)
+	s.checkWithArrow(t)
+	s.checkStats(t)
+	s.checkScan(t, newSource(1).positions(len(nodes), 3))
 }
 
 func TestNoRowsMakeNoChunk(t *testing.T) {
@@ -217,7 +276,7 @@ func (f *failingFile) ReadAt(p []byte, offset int64) (int, error) {
 func TestEachFailedReadIsReturned(t *testing.T) {
 	flat := schemaOf(field("v", schema.Of(schema.Long)))
 	for _, of := range []*schema.Schema{flat, schemaOf(nested()[0])} {
-		s := write(t, of, newSource(6).rows(of, 30_000))
+		s := write(t, of, newSource(6).rows(of, 120_000))
 		for read := int64(0); ; read++ {
 			f := &failingFile{Reader: bytes.NewReader(s.file)}
 			f.readsLeft.Store(read)

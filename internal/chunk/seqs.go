@@ -56,6 +56,14 @@ func (s Seqs) And(t Seqs) Seqs {
 	return wrap(roaring64.And(s.bits, t.bits))
 }
 
+// AndNot returns the seqs of s that t lacks.
+func (s Seqs) AndNot(t Seqs) Seqs {
+	if s.IsZero() || t.IsZero() {
+		return s
+	}
+	return wrap(roaring64.AndNot(s.bits, t.bits))
+}
+
 // Or returns the seqs that are in either set.
 func (s Seqs) Or(t Seqs) Seqs {
 	switch {

@@ -2,15 +2,10 @@ package chunk
 
 import (
 	"bytes"
-	"math"
 	"slices"
 	"unicode/utf8"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
-
+	"github.com/frazil-io/frazil/internal/chunk/parquet"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -34,99 +29,32 @@ const (
 	boundRunes = 32
 )
 
-func stats(s *schema.Schema, footer *metadata.FileMetaData, nan map[int]bool) ([]Stat, error) {
-	var (
-		out  []Stat
-		leaf int
-		walk func(f schema.Field, wanted bool) error
-	)
-	walk = func(f schema.Field, wanted bool) error {
-		kind := f.Type.Stored()
-		for _, inner := range f.Type.Fields {
-			if err := walk(inner, wanted && kind == schema.Struct); err != nil {
-				return err
-			}
+func stats(summaries []parquet.Summary) (out []Stat) {
+	for _, s := range summaries {
+		if s.Repeated || len(out) >= maxStats && s.Field.ID > schema.HeadersID {
+			continue
 		}
-		if kind.Nested() {
-			return nil
-		}
-		leaf++
-		if !wanted {
-			return nil
-		}
-		stat, err := leafStat(f, footer, leaf-1)
-		if nan[f.ID] {
-			// Engines rank NaN highest but prune by bounds that leave it out.
-			stat.Lower, stat.Upper = nil, nil
+		stat := Stat{ID: s.Field.ID, Nulls: s.Nulls}
+		switch t := s.Field.Type; {
+		case s.Min == nil, t.Kind == schema.Binary:
+		case t.Stored() == schema.String:
+			stat.Lower, stat.Upper = stringBounds(s.Min, s.Max)
+		case t.Kind == schema.Decimal:
+			stat.Lower, stat.Upper = decimalBound(s.Min), decimalBound(s.Max)
+		default:
+			stat.Lower, stat.Upper = s.Min, s.Max
 		}
 		out = append(out, stat)
-		return err
 	}
-	for i, f := range s.Layout() {
-		if err := walk(f, len(out) < maxStats || i >= len(s.Fields)); err != nil {
-			return nil, err
-		}
-	}
-	return slices.Clip(out), nil
+	return slices.Clip(out)
 }
 
-// leafStat joins what the footer says about a column in each row group.
-func leafStat(f schema.Field, footer *metadata.FileMetaData, leaf int) (Stat, error) {
-	stat := Stat{ID: f.ID}
-	var all metadata.TypedStatistics
-	bounded := true
-	for g := range footer.NumRowGroups() {
-		group, err := footer.RowGroup(g).ColumnChunk(leaf)
-		if err != nil {
-			return stat, err
-		}
-		s, err := group.Statistics()
-		if err != nil {
-			return stat, err
-		}
-		stat.Nulls += s.NullCount()
-		switch {
-		case s.NullCount() == group.NumValues():
-		case !s.HasMinMax():
-			bounded = false
-		case all == nil:
-			all = s
-		default:
-			all.Merge(s)
-		}
+// decimalBound respells a decimal, which Parquet has as a little-endian integer if it fits one.
+func decimalBound(plain []byte) []byte {
+	if plain = slices.Clone(plain); len(plain) <= 8 {
+		slices.Reverse(plain)
 	}
-	if all == nil || !bounded {
-		return stat, nil
-	}
-	lower, upper := bytes.Clone(all.EncodeMin()), bytes.Clone(all.EncodeMax())
-	switch f.Type.Stored() {
-	case schema.Binary:
-	case schema.String:
-		stat.Lower, stat.Upper = stringBounds(lower, upper)
-	case schema.Decimal:
-		if all.Type() != parquet.Types.FixedLenByteArray {
-			slices.Reverse(lower)
-			slices.Reverse(upper)
-		}
-		stat.Lower, stat.Upper = shortest(lower), shortest(upper)
-	default:
-		stat.Lower, stat.Upper = lower, upper
-	}
-	return stat, nil
-}
-
-// dropLoneBounds removes from the footer each bound whose partner was left out
-// for its length, and reports whether there were any. Some readers, arrow-go
-// among them, take the missing one for an empty string and skip rows that match.
-func dropLoneBounds(footer *metadata.FileMetaData) (dropped bool) {
-	for _, group := range footer.RowGroups {
-		for _, stored := range group.Columns {
-			if s := stored.MetaData.Statistics; s != nil && s.IsSetMinValue() != s.IsSetMaxValue() {
-				s.MinValue, s.MaxValue, dropped = nil, nil, true
-			}
-		}
-	}
-	return dropped
+	return shortest(plain)
 }
 
 // shortest drops the leading bytes of a big-endian number that repeat its sign.
@@ -150,20 +78,4 @@ func stringBounds(least, most []byte) (lower, upper []byte) {
 		}
 	}
 	return lower, nil
-}
-
-// findNaN marks the fields with statistics whose columns hold a NaN.
-func findNaN(fields []schema.Field, columns []arrow.Array, nan map[int]bool) {
-	for i, f := range fields {
-		switch c := columns[i].(type) {
-		case *array.Float32:
-			nan[f.ID] = nan[f.ID] || slices.ContainsFunc(c.Float32Values(), func(x float32) bool { return math.IsNaN(float64(x)) })
-		case *array.Float64:
-			nan[f.ID] = nan[f.ID] || slices.ContainsFunc(c.Float64Values(), math.IsNaN)
-		case *array.Struct:
-			for j := range f.Type.Fields {
-				findNaN(f.Type.Fields[j:j+1], []arrow.Array{c.Field(j)}, nan)
-			}
-		}
-	}
 }

@@ -48,12 +48,6 @@ func (r Rows) Bytes() int {
 	return n
 }
 
-// Record returns complete rows as an Arrow record batch of layout, which must
-// be the schema's.
-func (r Rows) Record(layout *arrow.Schema) arrow.RecordBatch {
-	return array.NewRecordBatch(layout, r.Columns, int64(r.Len))
-}
-
 // AppendRow appends row i to dst as a struct of the schema's own columns that
 // were read. Fields are named as the records name them.
 func (r Rows) AppendRow(dst Value, i int) Value {

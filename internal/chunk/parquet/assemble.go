@@ -1,0 +1,127 @@
+package parquet
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// depth is the levels at a field. Its array has a place for each entry of its
+// leaves that reaches the definition level slot, and repeats nothing deeper than rep.
+type depth struct{ slot, def, rep int32 }
+
+// assemble makes the field's array from what its leaves, the first of leaves,
+// have taken. It returns the other leaves.
+func assemble(f arrow.Field, d depth, leaves []leafReader) (arrow.ArrayData, []leafReader) {
+	if f.Nullable {
+		d.def++
+	}
+	first := &leaves[0]
+	valid := d.validity(&first.taken)
+	buffers, nulls := []*memory.Buffer{nil}, bytes.Count(valid, []byte{0})
+	if nulls > 0 {
+		buffers[0] = memory.NewBufferBytes(appendBits(nil, valid))
+	}
+	var parts []arrow.Field
+	switch t := f.Type.(type) {
+	case *arrow.StructType:
+		parts = t.Fields()
+	case arrow.ListLikeType:
+		buffers = append(buffers, offsetBuffer(d.offsets(&first.taken, len(valid))))
+		parts, d = []arrow.Field{t.ElemField()}, depth{d.def + 1, d.def + 1, d.rep + 1}
+	default:
+		buffers, leaves = append(buffers, first.spaced(f.Type, valid)...), leaves[1:]
+	}
+	children := make([]arrow.ArrayData, len(parts))
+	for i, part := range parts {
+		children[i], leaves = assemble(part, d, leaves)
+	}
+	return array.NewData(f.Type, len(valid), buffers, children, nulls, 0), leaves
+}
+
+func offsetBuffer(offsets []int32) *memory.Buffer {
+	return memory.NewBufferBytes(arrow.GetBytes(offsets))
+}
+
+// validity returns 1 for each place that is not null, and 0 for the others.
+func (d depth) validity(p *page) []byte {
+	if len(p.reps) == 0 && p.count == len(p.defs) {
+		return bytes.Repeat([]byte{1}, p.count)
+	}
+	valid := make([]byte, 0, len(p.defs))
+	for i, def := range p.defs {
+		switch {
+		case def < d.slot || len(p.reps) > 0 && p.reps[i] > d.rep:
+		case def >= d.def:
+			valid = append(valid, 1)
+		default:
+			valid = append(valid, 0)
+		}
+	}
+	return valid
+}
+
+// offsets returns where each of n lists starts among their elements, and where the last ends.
+func (d depth) offsets(p *page, n int) []int32 {
+	offsets, elements := make([]int32, 0, n+1), int32(0)
+	for i, def := range p.defs {
+		if def >= d.slot && p.reps[i] <= d.rep {
+			offsets = append(offsets, elements)
+		}
+		if def > d.def && p.reps[i] <= d.rep+1 {
+			elements++
+		}
+	}
+	return append(offsets, elements)
+}
+
+// spaced returns the taken values in Arrow's layout, which has room for the nulls.
+func (r *leafReader) spaced(t arrow.DataType, valid []byte) []*memory.Buffer {
+	values := r.taken.values
+	if r.width == 0 {
+		offsets, next := make([]int32, len(valid)+1), 0
+		for i, present := range valid {
+			if offsets[i+1] = offsets[i]; present == 1 {
+				offsets[i+1], next = r.ends[next], next+1
+			}
+		}
+		return []*memory.Buffer{offsetBuffer(offsets), memory.NewBufferBytes(bytes.Clone(values))}
+	}
+	width := r.width
+	if t.ID() == arrow.DECIMAL128 {
+		values, width = r.widen(values), decimalBytes
+	}
+	out := make([]byte, len(valid)*width)
+	if len(values) == len(out) {
+		copy(out, values)
+	} else {
+		for i, present := range valid {
+			if present == 1 {
+				values = values[copy(out[i*width:], values[:width]):]
+			}
+		}
+	}
+	if r.physical == format.Boolean {
+		out = appendBits(nil, out)
+	}
+	return []*memory.Buffer{memory.NewBufferBytes(out)}
+}
+
+// widen returns decimals as Arrow holds them.
+func (l *leaf) widen(values []byte) []byte {
+	out := make([]byte, 0, len(values)/l.width*decimalBytes)
+	for value := range slices.Chunk(values, l.width) {
+		if out = append(out, value...); l.physical == format.FixedLenByteArray {
+			slices.Reverse(out[len(out)-l.width:])
+		}
+		sign := byte(int8(out[len(out)-1]) >> 7)
+		for range decimalBytes - l.width {
+			out = append(out, sign)
+		}
+	}
+	return out
+}

@@ -1,0 +1,130 @@
+// Package parquet moves Arrow columns into and out of the small part of Parquet
+// that chunks use: version 1 pages, PLAIN values, dictionaries of strings, and
+// an offset index. Every engine reads that.
+//
+// A general library took half of ingest's CPU time, and its reader must decode
+// the dead rows that compaction only wants to pass over. Thrift and compression
+// are still a library's, and the tests read what this writes with another.
+package parquet
+
+import (
+	"math"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+const magic = "PAR1"
+
+var compact = &thrift.CompactProtocol{}
+
+// leaf is a column of values as a file holds it.
+//
+// Each of its entries has two levels. The definition level counts the optional
+// and repeated fields on its path that are present, so only at maxDef is there
+// a value. The repetition level says which list on the path goes on, and 0
+// starts a row.
+type leaf struct {
+	field          schema.Field
+	path           []string
+	physical       format.Type
+	width          int // bytes of a value, or 0 for a string. A boolean takes one until it is packed.
+	maxDef, maxRep int32
+}
+
+// layout is a file's schema: its tree, depth first, and the leaves of that.
+type layout struct {
+	elements []format.SchemaElement
+	leaves   []leaf
+}
+
+func newLayout(fields []schema.Field) *layout {
+	l := &layout{elements: []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(fields)))}}}
+	for _, f := range fields {
+		l.add(f, leaf{}, false)
+	}
+	return l
+}
+
+// isKey reports whether part i of t is a map's key, the one thing that is never null.
+func isKey(t schema.Type, i int) bool { return t.Kind == schema.Map && i == 0 }
+
+func (l *layout) add(f schema.Field, at leaf, required bool) {
+	e := format.SchemaElement{Name: f.Name, FieldID: int32(f.ID), RepetitionType: thrift.New(format.Required)}
+	if at.field, at.path = f, append(slices.Clip(at.path), f.Name); !required {
+		e.RepetitionType, at.maxDef = thrift.New(format.Optional), at.maxDef+1
+	}
+	annotate(&e, f.Type)
+	parts := thrift.New(int32(len(f.Type.Fields)))
+	switch kind := f.Type.Stored(); kind {
+	case schema.Struct:
+		e.NumChildren = parts
+		l.elements = append(l.elements, e)
+	case schema.List, schema.Map:
+		entries := format.SchemaElement{Name: "list", RepetitionType: thrift.New(format.Repeated), NumChildren: parts}
+		if e.NumChildren = thrift.New[int32](1); kind == schema.Map {
+			entries.Name = "key_value"
+		}
+		l.elements = append(l.elements, e, entries)
+		at.path, at.maxDef, at.maxRep = append(at.path, entries.Name), at.maxDef+1, at.maxRep+1
+	default:
+		at.physical, at.width = physical(f.Type)
+		if e.Type = thrift.New(at.physical); at.physical == format.FixedLenByteArray {
+			e.TypeLength = thrift.New(int32(at.width))
+		}
+		l.elements, l.leaves = append(l.elements, e), append(l.leaves, at)
+	}
+	for i, part := range f.Type.Fields {
+		l.add(part, at, isKey(f.Type, i))
+	}
+}
+
+// physical follows Iceberg, which gives a decimal the fewest bytes that hold it.
+func physical(t schema.Type) (_ format.Type, width int) {
+	switch kind := t.Stored(); {
+	case kind == schema.Bool:
+		return format.Boolean, 1
+	case kind == schema.Int, kind == schema.Date, kind == schema.Decimal && t.Precision <= 9:
+		return format.Int32, 4
+	case kind == schema.Float:
+		return format.Float, 4
+	case kind == schema.Double:
+		return format.Double, 8
+	case kind == schema.String, kind == schema.Binary:
+		return format.ByteArray, 0
+	case kind == schema.Decimal && t.Precision > 18:
+		return format.FixedLenByteArray, int(math.Ceil((float64(t.Precision)*math.Log2(10) + 1) / 8))
+	default:
+		return format.Int64, 8
+	}
+}
+
+// annotate says what the values mean, in the older way too where there is one.
+func annotate(e *format.SchemaElement, t schema.Type) {
+	as := func(logical format.LogicalTypeValue, converted deprecated.ConvertedType) {
+		e.LogicalType.Value, e.ConvertedType = logical, thrift.New(converted)
+	}
+	micros := format.TimeUnit{Value: &format.MicroSeconds{}}
+	switch t.Stored() {
+	case schema.String:
+		as(&format.StringType{}, deprecated.UTF8)
+	case schema.Date:
+		as(&format.DateType{}, deprecated.Date)
+	case schema.Timestamp:
+		e.LogicalType.Value = &format.TimestampType{Unit: micros}
+	case schema.Timestamptz:
+		as(&format.TimestampType{IsAdjustedToUTC: true, Unit: micros}, deprecated.TimestampMicros)
+	case schema.Decimal:
+		as(&format.DecimalType{Precision: int32(t.Precision), Scale: int32(t.Scale)}, deprecated.Decimal)
+		e.Precision, e.Scale = thrift.New(int32(t.Precision)), thrift.New(int32(t.Scale))
+	case schema.List:
+		as(&format.ListType{}, deprecated.List)
+	case schema.Map:
+		as(&format.MapType{}, deprecated.Map)
+	default:
+	}
+}

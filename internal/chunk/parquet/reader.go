@@ -1,0 +1,122 @@
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Span is the rows of a file from one position up to another.
+type Span struct{ From, To int64 }
+
+// Reader reads some columns of a file, forwards. It trusts the file, so compare
+// that with its checksum first.
+type Reader struct {
+	fields []schema.Field
+	leaves [][]leafReader // by column, and nil for one that is not picked
+	// RowBytes is about what a row of those columns takes in memory.
+	RowBytes int64
+}
+
+// source is a file, and the buffer that its leaves read it through.
+type source struct {
+	file   io.ReaderAt
+	buffer []byte
+}
+
+func (s *source) read(offset, size int64) ([]byte, error) {
+	if int64(cap(s.buffer)) < size {
+		s.buffer = make([]byte, size)
+	}
+	_, err := s.file.ReadAt(s.buffer[:size], offset)
+	return s.buffer[:size], err
+}
+
+func (s *source) decode(offset, size int64, into any) error {
+	b, err := s.read(offset, size)
+	if err != nil {
+		return err
+	}
+	return thrift.Unmarshal(compact, b, into)
+}
+
+// smallFileBytes is the size up to which one read of it all is cheaper than one for each page.
+const smallFileBytes = 512 << 10
+
+var errOtherColumns = errors.New("the file's columns are not the chunk's")
+
+// explain turns a read past the end of a damaged page into an error.
+func explain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("decode Parquet: %v", cause)
+	}
+}
+
+// Open returns a reader of the picked columns of a file that was written with the fields.
+func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.Field) bool) (_ *Reader, err error) {
+	defer explain(&err)
+	src := &source{file: file}
+	if size <= smallFileBytes {
+		whole, err := src.read(0, size)
+		if err != nil {
+			return nil, err
+		}
+		src = &source{file: bytes.NewReader(whole)}
+	}
+	const endBytes = 8 // the footer's length, and the magic
+	end, err := src.read(size-endBytes, endBytes)
+	if err != nil {
+		return nil, err
+	}
+	var footer format.FileMetaData
+	length := min(int64(binary.LittleEndian.Uint32(end)), size)
+	if err := src.decode(size-endBytes-length, length, &footer); err != nil {
+		return nil, err
+	}
+	l := newLayout(fields)
+	if len(l.elements) != len(footer.Schema) {
+		return nil, errOtherColumns
+	}
+
+	r, first := &Reader{fields: fields, leaves: make([][]leafReader, len(fields))}, 0
+	for place, f := range fields {
+		count := f.Type.Columns()
+		for i := first; i < first+count && pick(f); i++ {
+			leaf := leafReader{leaf: l.leaves[i], source: src}
+			if err := leaf.locate(&footer, i); err != nil {
+				return nil, err
+			}
+			r.leaves[place], r.RowBytes = append(r.leaves[place], leaf), r.RowBytes+leaf.rowBytes
+		}
+		first += count
+	}
+	return r, nil
+}
+
+// Read returns the rows of the spans, which lie after any that were read before.
+// It decodes only the pages that hold them. A column that is not picked is nil.
+func (r *Reader) Read(spans []Span) (columns []arrow.Array, err error) {
+	defer explain(&err)
+	columns = make([]arrow.Array, len(r.fields))
+	for place, leaves := range r.leaves {
+		for i := range leaves {
+			if err := leaves[i].take(spans); err != nil {
+				return nil, err
+			}
+		}
+		if leaves != nil {
+			data, _ := assemble(r.fields[place].Arrow(), depth{}, leaves)
+			columns[place] = array.MakeFromData(data)
+		}
+	}
+	return columns, nil
+}

@@ -1,0 +1,128 @@
+package parquet
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+const (
+	// A row group is held in memory, compressed, so these bound what a write holds.
+	groupRows  = 128 << 10
+	groupBytes = 32 << 20
+	// PageBytes is about the least that must be decoded to read one value.
+	PageBytes = 56 << 10
+	// A page can end only after a stride of rows.
+	maxStrideRows = 1024
+)
+
+// pages spares each small chunk the growing of its buffers.
+var pages = sync.Pool{New: func() any { return &page{} }}
+
+// Writer writes one file.
+type Writer struct {
+	out     *bufio.Writer // it repeats its first error
+	offset  int64
+	fields  []schema.Field
+	leaves  []leafWriter
+	encoder encoder
+	places  []int32
+	rows    int64 // of the open row group
+	footer  format.FileMetaData
+	indexes []format.OffsetIndex // by row group, then by leaf
+}
+
+// NewWriter starts a file with the columns.
+func NewWriter(out io.Writer, fields []schema.Field) *Writer {
+	l := newLayout(fields)
+	w := &Writer{out: bufio.NewWriterSize(out, PageBytes), fields: fields, leaves: make([]leafWriter, len(l.leaves))}
+	w.footer = format.FileMetaData{Version: 1, Schema: l.elements, CreatedBy: "frazil version 1.0.0 (build chunk)"}
+	for i, leaf := range l.leaves {
+		w.leaves[i] = leafWriter{leaf: leaf, page: pages.Get().(*page), total: Summary{Field: leaf.field, Repeated: leaf.maxRep > 0}}
+		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
+	}
+	w.store([]byte(magic))
+	return w
+}
+
+func (w *Writer) store(b []byte) {
+	_, _ = w.out.Write(b)
+	w.offset += int64(len(b))
+}
+
+// Write adds rows, which take about so many bytes in memory.
+func (w *Writer) Write(columns []arrow.Array, bytes int) error {
+	rows := columns[0].Len()
+	stride := min(max(4*PageBytes*rows/max(bytes, 1), 1), maxStrideRows)
+	for from := 0; from < rows; from += len(w.places) {
+		w.places = w.places[:0]
+		for at := range min(stride, rows-from, int(groupRows-w.rows)) {
+			w.places = append(w.places, int32(from+at))
+		}
+		leaves := w.leaves
+		for i, f := range w.fields {
+			leaves = shred(f.Type, columns[i], entries{at: w.places}, false, leaves)
+		}
+		w.rows += int64(len(w.places))
+		var held int64
+		for i := range w.leaves {
+			l := &w.leaves[i]
+			if l.page.bytes() >= PageBytes {
+				l.flush(&w.encoder, w.rows)
+			}
+			held += l.group.meta.TotalUncompressedSize + int64(len(l.page.values)+4*len(l.page.defs))
+		}
+		if w.rows == groupRows || held >= groupBytes {
+			w.endGroup()
+		}
+	}
+	_, err := w.out.Write(nil)
+	return err
+}
+
+func (w *Writer) endGroup() {
+	group := format.RowGroup{NumRows: w.rows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
+	for i := range w.leaves {
+		g := w.leaves[i].endGroup(&w.encoder, w.rows, w.offset)
+		for _, sealed := range g.pages {
+			w.store(sealed)
+		}
+		group.Columns, w.indexes = append(group.Columns, format.ColumnChunk{MetaData: g.meta}), append(w.indexes, g.index)
+		group.TotalByteSize += g.meta.TotalUncompressedSize
+		group.TotalCompressedSize += g.meta.TotalCompressedSize
+	}
+	w.footer.RowGroups, w.footer.NumRows, w.rows = append(w.footer.RowGroups, group), w.footer.NumRows+w.rows, 0
+}
+
+// Close ends the file, and returns a summary of each leaf.
+func (w *Writer) Close() ([]Summary, error) {
+	if w.rows > 0 {
+		w.endGroup()
+	}
+	for i := range w.indexes {
+		index, _ := thrift.Marshal(compact, &w.indexes[i])
+		column := &w.footer.RowGroups[i/len(w.leaves)].Columns[i%len(w.leaves)]
+		column.OffsetIndexOffset, column.OffsetIndexLength = w.offset, int32(len(index))
+		w.store(index)
+	}
+	footer, err := thrift.Marshal(compact, &w.footer)
+	if err != nil {
+		return nil, err
+	}
+	w.store(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
+
+	summaries := make([]Summary, len(w.leaves))
+	for i, l := range w.leaves {
+		if summaries[i] = l.total; cap(l.page.values) <= 8*PageBytes {
+			pages.Put(l.page)
+		}
+	}
+	return summaries, w.out.Flush()
+}
