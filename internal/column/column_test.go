@@ -48,7 +48,7 @@ func add(t *testing.T, b *column.Builder, row column.Value) {
 func expect(t *testing.T, rows column.Rows, want ...string) {
 	t.Helper()
 	rows.Stamp(schema.Upsert, make([]uint64, rows.Len))
-	if err := array.ValidateRecordFull(rows.Record(rows.Schema.Arrow())); err != nil {
+	if err := array.ValidateRecordFull(array.NewRecordBatch(rows.Schema.Arrow(), rows.Columns, int64(rows.Len))); err != nil {
 		t.Fatal(err)
 	}
 	var got []string

@@ -112,14 +112,12 @@ func (v *vector) truncate(n int) {
 }
 
 func (v *vector) add32(x uint32) {
-	v.data = append(v.data, 0, 0, 0, 0)
-	binary.LittleEndian.PutUint32(v.data[len(v.data)-4:], x)
+	v.data = binary.LittleEndian.AppendUint32(v.data, x)
 	v.valid = append(v.valid, 1)
 }
 
 func (v *vector) add64(x uint64) {
-	v.data = append(v.data, 0, 0, 0, 0, 0, 0, 0, 0)
-	binary.LittleEndian.PutUint64(v.data[len(v.data)-8:], x)
+	v.data = binary.LittleEndian.AppendUint64(v.data, x)
 	v.valid = append(v.valid, 1)
 }
 
@@ -253,7 +251,13 @@ func (v *vector) setFields(x Value, fill bool) bool {
 		if part.len() < row {
 			part.pad(row)
 		}
-		if !part.add(x.At(i)) {
+		// Most values are of their column's very type.
+		switch n := &x[i]; {
+		case n.Kind == schema.String && part.typ.Kind == schema.String:
+			part.addBytes(n.Bytes)
+		case n.Kind == part.typ.Kind && part.width == 8 && !n.wide():
+			part.add64(uint64(n.Int))
+		case !part.add(x.At(i)):
 			return false
 		}
 	}

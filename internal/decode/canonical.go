@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"slices"
+	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -65,6 +66,8 @@ func appendCanonical(dst []byte, v column.Value, scratch *plan.Scratch) ([]byte,
 // appendExact differs from AppendJSON where that spells distinct values alike.
 func appendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, ok bool) {
 	switch n := &v[0]; n.Kind {
+	case schema.Int, schema.Long:
+		return strconv.AppendInt(dst, n.Int, 10), true
 	case schema.Struct, schema.Map:
 		return appendMembers(dst, v, scratch)
 	case schema.List:

@@ -28,7 +28,7 @@ const (
 
 	// The share of dead rows at which a view is compacted.
 	deadShare           = 0.25
-	deadShareCatchingUp = 0.6
+	deadShareCatchingUp = 0.9
 	// Up to this share, dead rows are kept so that one chunk can serve the log too.
 	deadShareShared = 0.1
 )
@@ -75,7 +75,10 @@ func (t *Table) findRun(s *Snapshot, v View, op schema.Op, catchingUp bool) (bes
 		var bytes, weight, heaviest int64
 		for last := first; last < min(len(parts), first+maxRun); last++ {
 			p, run := parts[last], parts[first:last+1]
-			rows := p.Rows - p.DeadRows()
+			rows := p.Rows
+			if !catchingUp {
+				rows -= p.DeadRows()
+			}
 			bytes += p.Bytes * rows / p.Rows
 			weight += max(rows, lightRows)
 			heaviest = max(heaviest, rows)

@@ -48,6 +48,9 @@ type compiled struct {
 func (c *Plans) Unwrap(data []byte) (p *plan.Plan, payload []byte) {
 	var schema []byte
 	rest := data[json.Start(data):]
+	if len(rest) > 2 && rest[1] == '"' && rest[2] != 's' && rest[2] != 'p' {
+		return nil, nil // as nearly all plain JSON does
+	}
 	for _, opener := range [...]string{"{", ","} {
 		var ok bool
 		if rest, ok = cut(rest, opener); !ok {

@@ -44,6 +44,9 @@ var (
 // Read returns the event that the struct v is. Its op is None for any other
 // value, including a user's own that has fields called op, before and after.
 func Read(v column.Value) (Event, error) {
+	if !mayBeEvent(v) {
+		return Event{}, nil
+	}
 	var (
 		e                            Event
 		op, source, deleted, flatOp  column.Value
@@ -94,6 +97,16 @@ func Read(v column.Value) (Event, error) {
 	default:
 		return e, nil
 	}
+}
+
+// mayBeEvent spares most other records a closer look.
+func mayBeEvent(v column.Value) bool {
+	for i := range v {
+		if name := v[i].Name; string(name) == "op" || string(name) == "__deleted" {
+			return true
+		}
+	}
+	return false
 }
 
 func present(v column.Value) column.Value {

@@ -114,7 +114,11 @@ func (s *scanner) value(i int, name []byte) int {
 	switch s.peek(i) {
 	case '"':
 		n.Kind = schema.String
-		n.Bytes, i = s.text(i + 1)
+		if end := plainEnd(s.data, i+1); s.peek(end) == '"' {
+			n.Bytes, i = s.data[i+1:end:end], end+1
+		} else {
+			n.Bytes, i = s.oddText(i+1, end)
+		}
 		return i
 	case '{':
 		n.Kind = schema.Struct
@@ -176,14 +180,17 @@ func (s *scanner) member(i int) int {
 	if s.peek(i) != '"' {
 		return s.fail(i, "expected a name in double quotes")
 	}
-	name, i := s.text(i + 1)
-	if i < 0 {
+	data, start := s.data, i+1
+	i = plainEnd(data, start)
+	name := data[start:i:i]
+	if i+1 < len(data) && data[i] == '"' && data[i+1] == ':' { // as nearly all are
+		i++
+	} else if name, i = s.oddText(start, i); i < 0 {
 		return failed
-	}
-	if i = skipSpace(s.data, i); s.peek(i) != ':' {
+	} else if i = skipSpace(data, i); s.peek(i) != ':' {
 		return s.fail(i, "expected : after a name")
 	}
-	if i = s.value(skipSpace(s.data, i+1), name); i < 0 {
+	if i = s.value(skipSpace(data, i+1), name); i < 0 {
 		s.err.within(name)
 	}
 	return i

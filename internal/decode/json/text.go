@@ -24,18 +24,8 @@ func plainEnd(data []byte, i int) int {
 	return i
 }
 
-// text reads the string whose first character is at start. The result points
-// into the data unless the string has escapes.
-func (s *scanner) text(start int) ([]byte, int) {
-	data := s.data
-	i := plainEnd(data, start)
-	if i < len(data) && data[i] == '"' {
-		return data[start:i:i], i + 1
-	}
-	return s.oddText(start, i)
-}
-
-// oddText goes on with a string that is not plain ASCII at i.
+// oddText goes on from i with the string whose first character is at start. The
+// result points into the data unless the string has escapes.
 func (s *scanner) oddText(start, i int) ([]byte, int) {
 	buf, first := s.scratch.Bytes, len(s.scratch.Bytes)
 	for ; ; i = plainEnd(s.data, i) {
