@@ -12,6 +12,7 @@ GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 checksum = $(firstword $(shell cksum $(1)))
 VENV := $(CACHE)/venv/.from-$(call checksum,$(SUITE)/requirements.txt)
 jars = $(CACHE)/jars/$(1)/.from-$(call checksum,$(SUITE)/pom.xml)
+peer = $(CACHE)/peers/$(1)/.from-$(call checksum,bench/pom.xml)
 TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
 
 PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
@@ -31,7 +32,7 @@ lint: $(GOLANGCI) $(VENV)
 	go vet ./...
 	$(GOLANGCI) run
 	$(CACHE)/venv/bin/ruff check
-	$(CACHE)/venv/bin/ruff format --check test
+	$(CACHE)/venv/bin/ruff format --check
 
 # It fetches the Go vulnerability database, so it needs the internet.
 govulncheck:
@@ -45,6 +46,11 @@ conformance: build $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,
 soak: build $(VENV) $(call jars,kafka)
 	$(PYTEST) test/soak $(ARGS)
 
+# ARGS goes to bench/run.py, as in ARGS='--scale 0.1 freshness'.
+bench: build $(VENV) $(call jars,kafka) $(call jars,spark) $(call peer,sink) $(call peer,flink)
+	go build -o bin/traffic ./bench/cmd/traffic
+	FRAZIL_TEST_CACHE=$(CACHE) PYTHONPATH=$(SUITE) $(CACHE)/venv/bin/python bench/run.py $(ARGS)
+
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
@@ -54,11 +60,19 @@ $(VENV):
 		--requirement $(SUITE)/requirements.txt
 	touch $@
 
-$(call jars,%):
+# Copies the class path of one profile of a pom.
+define copy-jars
 	rm -rf $(@D)
-	mvn --quiet --batch-mode --file $(SUITE)/pom.xml --activate-profiles $* \
+	mvn --quiet --batch-mode --file $(1) --activate-profiles $* \
 		dependency:copy-dependencies -DoutputDirectory=$(@D)
 	touch $@
+endef
+
+$(call jars,%):
+	$(call copy-jars,$(SUITE)/pom.xml)
+
+$(call peer,%):
+	$(call copy-jars,bench/pom.xml)
 
 $(TRINO_SERVER):
 	rm -rf $(@D)

@@ -9,7 +9,7 @@
 
   <properties>
     <iceberg.version>1.12.0</iceberg.version>
-    <flink.version>2.2.1</flink.version>
+    <flink.version>2.1.0</flink.version>
     <hadoop.version>3.4.3</hadoop.version>
   </properties>
 
@@ -65,13 +65,13 @@
       <dependencies>
         <dependency>
           <groupId>org.apache.iceberg</groupId>
-          <artifactId>iceberg-flink-runtime-2.2</artifactId>
+          <artifactId>iceberg-flink-runtime-2.1</artifactId>
           <version>${iceberg.version}</version>
         </dependency>
         <dependency>
           <groupId>org.apache.flink</groupId>
           <artifactId>flink-connector-kafka</artifactId>
-          <version>5.0.0-2.2</version>
+          <version>5.0.0-2.1</version>
         </dependency>
         <dependency>
           <groupId>org.apache.flink</groupId>
@@ -106,6 +106,11 @@
         <dependency>
           <groupId>org.apache.flink</groupId>
           <artifactId>flink-table-runtime</artifactId>
+          <version>${flink.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.flink</groupId>
+          <artifactId>flink-table-planner-loader</artifactId>
           <version>${flink.version}</version>
         </dependency>
         <dependency>

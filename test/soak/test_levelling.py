@@ -90,7 +90,11 @@ def test_memory_disk_files_and_load_time_level_off(broker, serve, options):
     changes = with_passing_keys(random, updates(random, KEYS))
     # All three are reached within the first quarter. A scan has to end within the history.
     history = max(seconds / 40, 10)
-    limits = {"history": f"{history}s", "log_retention": f"{2 * history}s", "memory_limit": "128MiB"}
+    limits = {
+        "history": f"{history}s",
+        "log_retention": f"{2 * history}s",
+        "memory_limit": "128MiB",
+    }
 
     with serve(TOPIC, **limits) as frazil:
         with Writer(broker.address, TOPIC, changes, options.rate) as writer:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from pathlib import Path
 
 from pyspark.sql import SparkSession
@@ -7,14 +8,14 @@ from services.installed import SPARK_JARS
 from services.java import QUICK_JVM
 
 
-def start_session(directory: Path) -> SparkSession:
+def start_session(directory: Path, java_options: Sequence[str] = QUICK_JVM) -> SparkSession:
     settings = {
         "spark.master": "local[2]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": "1g",
         "spark.driver.extraClassPath": f"{SPARK_JARS}/*",
-        "spark.driver.extraJavaOptions": " ".join(QUICK_JVM),
+        "spark.driver.extraJavaOptions": " ".join(java_options),
         "spark.sql.shuffle.partitions": 1,
         "spark.sql.warehouse.dir": directory,
         "spark.ui.enabled": False,

@@ -10,4 +10,6 @@ _CACHE = Path(os.environ["FRAZIL_TEST_CACHE"])
 KAFKA_JARS = _CACHE / "jars" / "kafka"
 DEBEZIUM_JARS = _CACHE / "jars" / "debezium"
 SPARK_JARS = _CACHE / "jars" / "spark"
+SINK_JARS = _CACHE / "peers" / "sink"
+FLINK_JARS = _CACHE / "peers" / "flink"
 TRINO = _CACHE / "trino"

@@ -1,0 +1,60 @@
+"""Measures Frazil beside its peers, over one real broker. docs/performance.md has the method."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import chart
+import cost
+import freshness
+import reading
+import size
+from rig import Rig
+from services.broker import Broker
+from services.registry import Registry
+
+SECTIONS = {
+    "cost": cost.of_frazil,
+    "limits": cost.of_limits,
+    "sink": cost.of_sink,
+    "flink": cost.of_flink,
+    "freshness": freshness.of_frazil,
+    "peer-freshness": freshness.of_peers,
+    "planning": reading.planning,
+    "scanning": reading.scanning,
+    "restart": size.restart,
+    "memory-cap": size.memory_cap,
+    "quiet": size.quiet,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; or all")
+    parser.add_argument("--scale", type=float, default=1, help="times the records and keys")
+    parser.add_argument("--runs", type=int, default=3, help="runs to take the medians of")
+    parser.add_argument("--chart", type=Path, help="where to draw the first four sections")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "SPARK_LOCAL_IP": "127.0.0.1"}
+
+    results, settings = {}, {"group.initial.rebalance.delay.ms": 0}
+    with (
+        tempfile.TemporaryDirectory(prefix="frazil-bench-") as directory,
+        Broker(Path(directory), settings) as broker,
+        Registry() as registry,
+    ):
+        rig = Rig(Path(directory), broker, registry, options.scale, options.runs)
+        for section in options.sections or SECTIONS:
+            for name, figures in SECTIONS[section](rig):
+                results[name] = figures
+                cells = (f"{key}={value:.{2 * (value < 100)}f}" for key, value in figures.items())
+                print(f"{name:32}", *cells, flush=True)
+    if options.chart:
+        options.chart.write_text(chart.draw(results))
+
+
+if __name__ == "__main__":
+    main()
