@@ -12,7 +12,7 @@ from meter import Figures
 from rig import Rig
 from traffic import Workload, digest
 
-# Batch by batch, which is quicker than the whole file at once. It prints its CPU time, less imports.
+# Batch by batch, to reuse memory. It prints its CPU time, less that of its imports.
 _CONVERT = """
 import sys, time, pyarrow, pyarrow.json, pyarrow.parquet
 pyarrow.set_cpu_count(1)

@@ -6,8 +6,6 @@ import (
 )
 
 const (
-	// Upkeep follows each commit. It also looks this often, for what only time makes due.
-	upkeepEvery = time.Second
 	upkeepRetry = 2 * time.Second
 	// catchingUpLag is the lag above which ingest matters more than a tidy table.
 	catchingUpLag = 100_000
@@ -16,7 +14,8 @@ const (
 // keepUp runs the table's upkeep beside its ingest, also while that is paused:
 // expiry is what frees a full disk.
 func (f *follower) keepUp(ctx context.Context) {
-	for sleep(ctx, f.settings.Storing().Often(upkeepEvery), f.committed) {
+	signal(f.committed) // for what came due while the gateway was stopped
+	for every := f.settings.Storing().UpkeepEvery(); sleep(ctx, every, f.committed); {
 		for more := f.table.Load() != nil; more; {
 			select {
 			case f.service.upkeepTurns <- struct{}{}:

@@ -19,11 +19,6 @@ func (o Options) ErasingWithin(d time.Duration) Options {
 	return o
 }
 
-// Often returns how often Upkeep must be called, which is at least every usual.
-func (o Options) Often(usual time.Duration) time.Duration {
-	return min(usual, cmp.Or(o.eraseWithin/32, usual))
-}
-
 // dueForErasure returns a live chunk that has held a dead row for too long.
 // The other views let go of their rows by retention.
 func (t *Table) dueForErasure(s *Snapshot) (Part, bool) {

@@ -42,15 +42,15 @@ func TestDeadRowsLeaveEveryFileInTime(t *testing.T) {
 		first, current[id] = append(first, upsert(id, named("n", long(0)))), fmt.Sprintf("id=%d n=0", id)
 	}
 	r.commit(first...)
-	for step := 1; step <= 150; step++ {
-		if id := random.IntN(30); step < 100 && random.IntN(3) == 0 {
+	for step := 1; step <= 200; step++ {
+		if id := random.IntN(30); step < 120 && random.IntN(3) == 0 {
 			died[current[id]], current[id] = r.now(), fmt.Sprintf("id=%d n=%d", id, step)
 			r.commit(upsert(id, named("n", long(step))))
 		}
 		if step%40 == 0 {
 			r.must(r.open())
 		}
-		r.wait(r.options.Often(time.Hour))
+		r.wait(r.options.UpkeepEvery())
 		r.upkeep()
 		require.False(t, r.table.EraseOverdue(), "step %d", step)
 		for _, kept := range r.stored() {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -33,6 +34,12 @@ func (t *Table) Upkeep(ctx context.Context, catchingUp bool) (bool, error) {
 		return false, nil
 	}
 	return true, t.run(ctx, j, head.Schema, began)
+}
+
+// UpkeepEvery returns how often to call Upkeep for what only time makes due.
+func (o Options) UpkeepEvery() time.Duration {
+	const shortest, longest = 10 * time.Millisecond, time.Minute
+	return min(max(min(o.History, o.LogRetention, cmp.Or(o.Retention, o.History))/16, shortest), longest)
 }
 
 // retention returns how long the view keeps a row, or zero for good.

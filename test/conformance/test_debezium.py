@@ -32,6 +32,8 @@ OVERRIDES = {
             "blob": "binary",
         }
     },
+    # It is always null in most of them, and so would have no column.
+    "plain.public.pgbench_*": {"columns": {"filler": "string"}},
     "plain.public.pgbench_history": {"columns": {"mtime": "timestamp(micros)"}},
 }
 

@@ -71,8 +71,11 @@ class Debezium(Process):
         }
         self._call("PUT", f"{prefix}/config", json=config)
         self._connectors.append(prefix)
-        active = f"SELECT FROM pg_replication_slots WHERE slot_name = '{prefix}' AND active"
-        wait_until(lambda: self._source.rows(active), f"{prefix} to stream, see {self.log}", 240)
+        self._await_streaming(prefix)
+
+    def _await_streaming(self, name: str):
+        active = f"SELECT FROM pg_replication_slots WHERE slot_name = '{name}' AND active"
+        wait_until(lambda: self._source.rows(active), f"{name} to stream, see {self.log}", 240)
 
     def catch_up(self):
         """Returns once Kafka has every change that the database has committed so far."""
@@ -88,10 +91,16 @@ class Debezium(Process):
             self._call("PUT", f"{name}/stop")
         active = "SELECT FROM pg_replication_slots WHERE active"
         wait_until(lambda: not self._source.rows(active), "the connectors to stop")
+        for name in self._connectors:
+            wait_until(lambda n=name: not self._status(n)["tasks"], f"the task of {name} to end")
 
     def resume_connectors(self):
         for name in self._connectors:
             self._call("PUT", f"{name}/resume")
+            self._await_streaming(name)
+
+    def _status(self, name: str) -> dict:
+        return self._call("GET", f"{name}/status").json()
 
     def _position(self, name: str) -> int:
         """Connect stores a position only when Kafka has acknowledged all that precedes it."""
