@@ -51,6 +51,8 @@ class Orders:
     def assert_views(self, engine: Engine):
         for view in ("live", "log", "deleted", "rejected"):
             expected = getattr(self, view)
+            if view == "rejected" and not engine.has_binary:
+                expected = [{name: raw.decode() for name, raw in row.items()} for row in expected]
             assert_rows(engine.rows(self.table(view)), expected)
             assert engine.count(self.table(view)) == len(expected), view
 

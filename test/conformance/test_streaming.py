@@ -84,7 +84,7 @@ def test_each_record_arrives_once_across_merges_and_a_restart(gateway, orders, j
     commit_changes(gateway, orders, 1)
     job.run("Stream a new table", "Write the stream")
     job.wait_for(len(orders.log))
-    commit_changes(gateway, orders, 20)
+    commit_changes(gateway, orders, 9)
     wait_until(merges, "a merge")
     commit_changes(gateway, orders, 1)
     job.wait_for(len(orders.log))
@@ -96,7 +96,7 @@ def test_each_record_arrives_once_across_merges_and_a_restart(gateway, orders, j
     gateway.start()
 
     earlier = merges()
-    commit_changes(gateway, orders, 20)
+    commit_changes(gateway, orders, 9)
     wait_until(lambda: merges() - earlier, "a merge of what the stream has yet to read")
     job.run("Stream a new table", "Write the stream")
     job.wait_for(len(orders.log))

@@ -6,6 +6,7 @@ from engines.engine import SQLEngine
 
 class ClickHouse(SQLEngine):
     name = "ClickHouse"
+    has_binary = False
 
     def __init__(self, url, version, connect, session: Session):
         super().__init__(url, version)

@@ -18,6 +18,7 @@ class Engine(ABC):
     """
 
     name: str  # Its section on the engines page.
+    has_binary = True  # Whether it tells bytes from text.
 
     def __init__(self, url: str, version: str):
         self.catalog = f"frazil_{next(_attachments)}"
