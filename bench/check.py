@@ -51,9 +51,9 @@ def check_peer(directory: Path, workload: Workload, select: str):
         uris = [e.data_file.file_path for e in found]
         paths = ["/" + uri.removeprefix("file:").lstrip("/") for uri in uris]
         sequences = [e.sequence_number for e in found]
-        db.register(f"f{content:d}", pa.table({"uri": uris, "filename": paths, "seq": sequences}))
+        db.register(content.name, pa.table({"uri": uris, "filename": paths, "seq": sequences}))
         read = f"read_parquet({paths}, filename = true, file_row_number = true)"
-        return f"(FROM {read} JOIN f{content:d} USING (filename))" if found else None
+        return f"(FROM {read} JOIN {content.name} USING (filename))" if found else None
 
     live = f"FROM {files(DataFileContent.DATA)} d"
     if deletes := files(DataFileContent.POSITION_DELETES):

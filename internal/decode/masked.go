@@ -20,8 +20,11 @@ func (d *Decoder) checkMasks() error {
 	for _, path := range slices.Sorted(maps.Keys(d.options.Columns)) {
 		covers, within := d.masks.Covers(path)
 		isMap := strings.HasPrefix(strings.ToLower(strings.TrimSpace(d.options.Columns[path])), "map")
-		if covers || within && !isMap {
+		if covers || within && !isMap || path == "." {
 			return fmt.Errorf("columns: %q is masked, whole or in part, and so cannot be pinned", path)
+		}
+		if within {
+			d.masks.StoreAsMap(path)
 		}
 	}
 	return nil
@@ -34,7 +37,10 @@ func (r *reader) applyMasks(previous column.Value) (err error) {
 	if r.masker == nil {
 		return nil
 	}
-	if c.row != nil {
+	if c.declared.wrapped {
+		r.masked, err = r.masker.ApplyWithin(r.masked[:0], c.row)
+		c.row = r.masked
+	} else if c.row != nil {
 		r.masked, err = r.masker.Apply(r.masked[:0], c.row, previous)
 		c.row = r.masked
 	}

@@ -58,6 +58,23 @@ func TestMasks(t *testing.T) {
 		name: "a map's entries", options: asMap, records: lines{`k => {"m":{"a":"x","b":"y","c":"z"}}`},
 		live: lines{hashes(`{"m":{"a":%q,"c":"z"}}`, "x")},
 	}, {
+		name: "fields of a map's values", options: asMap, records: lines{`k => {"m":{"home":{"b":"y","c":"z"}}}`},
+		live: lines{`{"m":{"home":{"c":"z"}}}`},
+	}, {
+		name:    "a value that is no struct",
+		options: masking(map[string]string{"a": "drop"}),
+		records: lines{`k => [{"a":1,"b":2}]`, `j => "{\"a\":1}"`},
+		live:    lines{`{"value":[{"b":2}]}`}, rejected: lines{"holds JSON as text"},
+	}, {
+		name:    "all of such a value",
+		options: masking(map[string]string{"a": "drop", "value": "hash"}),
+		records: lines{`k => "{}"`}, live: lines{hashes(`{"value":%q}`, "{}")},
+	}, {
+		name:    "a patch within a hashed document",
+		options: masking(map[string]string{"d": "hash"}),
+		records: lines{document(`1`, "c", `{"_id":1,"d":{"b":1}}`, "null"), patch(`1`, `{"d.b":2}`, "")},
+		live:    lines{hashes(`{"_id":1,"d":%q}`, `{"b":1}`)}, rejected: lines{"if that part is masked"},
+	}, {
 		name:    "declared columns",
 		options: masking(map[string]string{"a": "hash", "b": "drop"}),
 		records: lines{`k => {"schema":{"type":"struct","fields":[{"field":"a","type":"int32","optional":true},` +
@@ -77,6 +94,7 @@ func TestMasksThatCannotHold(t *testing.T) {
 		"mask_key of at least 16":     {Mask: a, MaskKey: "short"},
 		`"blur" is not hash or drop`:  masking(map[string]string{"a": "blur"}),
 		"another mask covers it":      masking(map[string]string{"a": "drop", "a.b": "hash"}),
+		`"." is masked`:               {Mask: a, MaskKey: maskKey, Columns: map[string]string{".": "string"}},
 		"needs its keys":              masking(map[string]string{"_kafka_key": "drop"}),
 		"order_by: a.b is masked":     {Mask: a, MaskKey: maskKey, OrderBy: "a.b"},
 		`"a" is masked, whole or in`:  {Mask: a, MaskKey: maskKey, Columns: map[string]string{"a": "string"}},

@@ -141,6 +141,9 @@ func (r *run) complete(c *change, partition int32) (previous column.Value, unava
 		return nil, 0, errNoDocument
 	default:
 		r.completed, err = mongo.Patch(r.completed[:0], previous, c.event.Changes, &r.scratch)
+		if err != nil && r.masks != nil {
+			err = fmt.Errorf("%w; if that part is masked, set the connector's capture.mode to change_streams_update_full", err)
+		}
 	}
 	c.row = r.completed
 	return previous, unavailable, err

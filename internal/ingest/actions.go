@@ -86,7 +86,7 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 			}
 		}
 		f.closeWriter()
-		if err := f.table.Load().Restart(f.beginning(topic), f.checkMask() != nil); err != nil {
+		if err := f.table.Load().Restart(f.beginning(topic), f.mask); err != nil {
 			return err
 		}
 		f.log.Info("rebuilding", "epoch", table.Epoch(f.head().ID))

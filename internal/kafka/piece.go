@@ -55,7 +55,8 @@ func newPiece(answer kmsg.FetchResponseTopicPartition, from int64) (p piece, nex
 	for b := firstBatch(answer.RecordBatches); b != nil; b = firstBatch(answer.RecordBatches[whole:]) {
 		whole, next = whole+len(b), max(next, b.end().Offset)
 	}
-	answer.RecordBatches = answer.RecordBatches[:whole]
+	// A copy, or a small piece would keep all that was fetched with it.
+	answer.RecordBatches = slices.Clone(answer.RecordBatches[:whole])
 	return piece{answer, from}, next
 }
 

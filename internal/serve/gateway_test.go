@@ -266,7 +266,7 @@ func (m model) apply(op schema.Op, key, row string) {
 // startOver empties the table under a new epoch.
 func (g *gateway) startOver() {
 	g.writer.Close()
-	require.NoError(g.tb, g.table.Restart(g.writer.Progress, false))
+	require.NoError(g.tb, g.table.Restart(g.writer.Progress, ""))
 	g.model = model{}.clone()
 	g.restart(ampleCache)
 }

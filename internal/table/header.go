@@ -63,8 +63,8 @@ type Header struct {
 	Totals [Views]Totals `json:"totals,omitzero"`
 }
 
-// Blank reports whether the table has accepted no record in its epoch.
-func (h *Header) Blank() bool { return number(h.NextSeq) == 1 }
+// Blank reports whether the table has never accepted a record, nor started over.
+func (h *Header) Blank() bool { return h.NextSeq == 1 }
 
 // StartsLog reports whether the log view's snapshot has no parent. A stream
 // cannot cross such a commit, so it fails where it would read wrong rows.

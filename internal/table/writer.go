@@ -208,12 +208,13 @@ func (w *Writer) Close() {
 }
 
 // Restart empties the table and claims a new epoch, to read its source again
-// from start. Earlier snapshots stay readable for their history, unless purge is
-// set. No writer may be open.
-func (t *Table) Restart(start Progress, purge bool) error {
+// from start. Earlier snapshots stay readable for their history, unless they were
+// stored under another mask. No writer may be open.
+func (t *Table) Restart(start Progress, mask string) error {
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 	var c commit
+	purge := mask != t.Head().Choice.Mask
 	for v, list := range t.Head().Lists {
 		for _, p := range list.Parts {
 			c.retired[v] = append(c.retired[v], p.ID)
@@ -222,7 +223,7 @@ func (t *Table) Restart(start Progress, purge bool) error {
 	err := t.commit(Create, &c, func(h *Header) {
 		epoch := (Epoch(h.ID) + 1) << epochShift
 		h.ID, h.NextSeq, h.NextChunk = epoch|number(h.ID), epoch|1, epoch|number(h.NextChunk)
-		h.Schema, h.Choice, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.Choice{}, nil, start.Clone()
+		h.Schema, h.Choice, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.Choice{Mask: mask}, nil, start.Clone()
 		t.nextChunk.Store(h.NextChunk)
 		if n := number(h.ID); purge {
 			h.Folded, h.Oldest, h.LogOldest = n, n, n

@@ -18,11 +18,11 @@ import (
 // Masker applies a set. It belongs to one goroutine, and keeps the hashes that
 // it makes in that goroutine's scratch.
 type Masker struct {
-	set       *Set
-	scratch   *plan.Scratch
-	mac       hash.Hash
-	text, sum []byte
-	previous  column.Value
+	set             *Set
+	scratch         *plan.Scratch
+	mac             hash.Hash
+	text, sum       []byte
+	previous, inner column.Value
 }
 
 // Masker returns a new masker, or nil for a nil set.
@@ -46,6 +46,20 @@ func (m *Masker) Hash(text []byte) []byte {
 func (m *Masker) Apply(dst, v, previous column.Value) (column.Value, error) {
 	m.previous = previous
 	return m.apply(dst, v, &m.set.root)
+}
+
+// ApplyWithin is Apply for a row that wraps a value which is no struct, such as
+// a list of them. The paths hold both for the row and within that value.
+func (m *Masker) ApplyWithin(dst, row column.Value) (_ column.Value, err error) {
+	if covers, _ := m.set.Covers(string(row[1].Name)); !covers && m.set.fields {
+		m.previous = nil
+		if m.inner, err = m.apply(append(m.inner[:0], row[0]), row[1:], &m.set.root); err != nil {
+			return dst, err
+		}
+		m.inner.Close(0)
+		row = m.inner
+	}
+	return m.Apply(dst, row, nil)
 }
 
 var errInText = errors.New("mask names a field within it, but it holds JSON as text: mask all of it")
@@ -89,7 +103,9 @@ func (m *Masker) applyParts(dst, v column.Value, r *rule) (_ column.Value, err e
 		inner := r
 		switch v[0].Kind {
 		case schema.Struct:
-			inner = r.field(v[i].Name)
+			if named := r.field(v[i].Name); named != nil || !r.isMap {
+				inner = named
+			}
 		case schema.Map:
 			key = v.At(i)
 			i += len(key)

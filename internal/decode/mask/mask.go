@@ -28,17 +28,20 @@ const (
 	minKeyBytes = 16
 )
 
-// Set is a table's masks. It is immutable.
+// Set is a table's masks.
 type Set struct {
 	root rule
 	key  []byte
 	id   string
+	// fields is set if it masks more than the key.
+	fields bool
 }
 
 // rule is what happens at and below one path. Names are in lower case.
 type rule struct {
 	action string
 	fields map[string]*rule
+	isMap  bool // an object here is stored as a map
 }
 
 // Parse returns the set for the actions at some dotted paths, or nil if there are none.
@@ -90,7 +93,7 @@ func (s *Set) add(path, action string) error {
 	if len(r.fields) > 0 {
 		return errors.New("it covers another mask")
 	}
-	r.action = action
+	r.action, s.fields = action, s.fields || path != keyColumn
 	return nil
 }
 
@@ -107,6 +110,10 @@ func (r *rule) field(name []byte) *rule {
 	}
 	return r
 }
+
+// StoreAsMap says that the object at a path, within which fields are masked,
+// will become a map. It must be called before the set is used.
+func (s *Set) StoreAsMap(path string) { s.root.field([]byte(path)).isMap = true }
 
 // ID tells the set from any that would store other values. It does not give
 // away the key. That of a nil set is empty.
