@@ -28,6 +28,7 @@ def of_frazil(rig: Rig):
             check_gateway(frazil.url, topic, workload, "live")
         return figures
 
+    run()  # It warms up the broker.
     yield "Frazil: freshness", medians(run, rig.runs)
 
 

@@ -11,6 +11,10 @@ from traffic import Workload
 PARTITIONS = 4
 
 
+class TunedBroker(Broker):
+    jvm = ("-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-Xms512m")  # As Kafka's own script runs it.
+
+
 @dataclass
 class Rig:
     directory: Path

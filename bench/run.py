@@ -10,8 +10,7 @@ import cost
 import freshness
 import reading
 import size
-from rig import Rig
-from services.broker import Broker
+from rig import Rig, TunedBroker
 from services.registry import Registry
 
 SECTIONS = {
@@ -43,7 +42,7 @@ def main():
     results, settings = {}, {"group.initial.rebalance.delay.ms": 0}
     with (
         tempfile.TemporaryDirectory(prefix="frazil-bench-") as directory,
-        Broker(Path(directory), settings) as broker,
+        TunedBroker(Path(directory), settings) as broker,
         Registry() as registry,
     ):
         rig = Rig(Path(directory), broker, registry, options.scale, options.runs)

@@ -24,12 +24,26 @@ type stableEnd struct {
 }
 
 func (f *follower) askStableEnd() (end stableEnd, err error) {
-	before, s := f.head(), f.service
-	end.topic, err = s.Kafka.Topic(s.ctx, f.topic) // it may have gained a partition
+	before, s, last := f.head(), f.service, f.lastTopic
+	// The topic may have gained a partition, but seldom has. So ask both at once.
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	guess := make(chan []int64, 1)
+	go func() {
+		offsets, _ := s.Kafka.Offsets(ctx, last, kafka.StableEnd) // after an error it is asked again
+		guess <- offsets
+	}()
+	end.topic, err = s.Kafka.Topic(ctx, f.topic)
 	if s.noteReach(err); err != nil {
 		return end, err
 	}
-	if end.offsets, err = s.Kafka.Offsets(s.ctx, end.topic, kafka.StableEnd); err != nil || before == nil {
+	if f.lastTopic = end.topic; last.Equal(end.topic) {
+		end.offsets = <-guess
+	}
+	if end.offsets == nil {
+		end.offsets, err = s.Kafka.Offsets(ctx, end.topic, kafka.StableEnd)
+	}
+	if err != nil || before == nil {
 		return end, err
 	}
 	for p, at := range before.Progress.Positions {

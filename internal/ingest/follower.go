@@ -37,6 +37,7 @@ type follower struct {
 
 	table     atomic.Pointer[table.Table] // nil until it is opened or created
 	stableEnd shared[stableEnd]
+	lastTopic kafka.Topic   // belongs to stableEnd's call
 	wake      chan struct{} // a load waits, or the topic changed
 	retry     chan struct{} // a load found Kafka back
 	committed chan struct{} // upkeep may be due

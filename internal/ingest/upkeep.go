@@ -7,6 +7,11 @@ import (
 
 const (
 	upkeepRetry = 2 * time.Second
+	// A round of upkeep takes up to so many steps. Then it rests for a multiple of
+	// their time, so that frequent loads do not wait behind it.
+	stepsPerRound = 8
+	restPerWork   = 8
+	longestRest   = 500 * time.Millisecond
 	// catchingUpLag is the lag above which ingest matters more than a tidy table.
 	catchingUpLag = 100_000
 )
@@ -14,25 +19,37 @@ const (
 // keepUp runs the table's upkeep beside its ingest, also while that is paused:
 // expiry is what frees a full disk.
 func (f *follower) keepUp(ctx context.Context) {
-	signal(f.committed) // for what came due while the gateway was stopped
-	for every := f.settings.Storing().UpkeepEvery(); sleep(ctx, every, f.committed); {
-		for more := f.table.Load() != nil; more; {
-			select {
-			case f.service.upkeepTurns <- struct{}{}:
-			case <-ctx.Done():
-				return
-			}
-			err := f.guard(func() (err error) {
-				more, err = f.table.Load().Upkeep(ctx, f.catchingUp())
-				return err
-			})
-			<-f.service.upkeepTurns
-			if ctx.Err() != nil {
-				return
-			}
-			if f.noteUpkeep(err); err != nil {
-				more = sleep(ctx, upkeepRetry, nil)
-			}
+	for every := f.settings.Storing().UpkeepEvery(); ; {
+		start := time.Now()
+		f.tidy(ctx)
+		if !sleep(ctx, min(restPerWork*time.Since(start), longestRest, every), nil) || !sleep(ctx, every, f.committed) {
+			return
+		}
+	}
+}
+
+// tidy is one round of upkeep.
+func (f *follower) tidy(ctx context.Context) {
+	for more, steps := f.table.Load() != nil, 0; more && ctx.Err() == nil; steps++ {
+		if steps == stepsPerRound {
+			signal(f.committed)
+			return
+		}
+		select {
+		case f.service.upkeepTurns <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		err := f.guard(func() (err error) {
+			more, err = f.table.Load().Upkeep(ctx, f.catchingUp())
+			return err
+		})
+		<-f.service.upkeepTurns
+		if ctx.Err() != nil {
+			return
+		}
+		if f.noteUpkeep(err); err != nil {
+			more = sleep(ctx, upkeepRetry, nil)
 		}
 	}
 }

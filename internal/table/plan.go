@@ -7,20 +7,13 @@ import (
 )
 
 const (
-	// A merge joins at least minRun chunks, none of which holds more than half of
-	// their weight. So a row is copied only when its chunk at least doubles, and
-	// what cannot merge grows geometrically: the file count is logarithmic.
-	minRun = 4
 	maxRun = 64
 	// Below lightRows, opening a chunk costs more than its rows do.
 	lightRows = 1024
 
-	// A merge makes a chunk of at most one part in so many of its list, within
-	// these bounds. The log is large and seldom read, so it is copied less.
-	currentParts, logParts = 16, 256
-	minTargetBytes         = 16 << 20
-	maxTargetBytes         = 256 << 20
-	maxTargetRows          = 8 << 20
+	minTargetBytes = 16 << 20
+	maxTargetBytes = 256 << 20
+	maxTargetRows  = 8 << 20
 
 	// A chunk leaves when its newest row is due, so it may span only this part of
 	// a retention, which is then how long its oldest row overstays.
@@ -31,6 +24,21 @@ const (
 	deadShareCatchingUp = 0.9
 	// Up to this share, dead rows are kept so that one chunk can serve the log too.
 	deadShareShared = 0.1
+)
+
+// tiers says which chunks are worth merging. A merge joins at least minRun, and
+// makes each at least growth times as heavy. So what cannot merge grows
+// geometrically, and both the file count and a row's copies are logarithmic.
+// The result is at most one of so many parts of its list, within the targets.
+type tiers struct {
+	minRun        int
+	growth, parts int64
+}
+
+var (
+	eager = tiers{minRun: 4, growth: 2, parts: 16}
+	// lazy is for what is seldom read: the log, and a table that is catching up.
+	lazy = tiers{minRun: 8, growth: 5, parts: 256}
 )
 
 // plan chooses the next chunks to replace. After a deadline come merges, which
@@ -66,11 +74,11 @@ func ofOp(parts []Part, op schema.Op) []Part {
 // merging, or nil.
 func (t *Table) findRun(s *Snapshot, v View, op schema.Op, catchingUp bool) (best []Part) {
 	parts := ofOp(s.Lists[v].Parts, op)
-	share := s.Totals[v].Bytes / currentParts
+	tier := eager
 	if v == Log || catchingUp {
-		share = s.Totals[v].Bytes / logParts
+		tier = lazy
 	}
-	target := min(max(share, minTargetBytes), maxTargetBytes)
+	target := min(max(s.Totals[v].Bytes/tier.parts, minTargetBytes), maxTargetBytes)
 	for first := range parts {
 		var bytes, weight, heaviest int64
 		for last := first; last < min(len(parts), first+maxRun); last++ {
@@ -85,7 +93,7 @@ func (t *Table) findRun(s *Snapshot, v View, op schema.Op, catchingUp bool) (bes
 			if bytes > target || weight > maxTargetRows || !t.brief(s, v, run) || t.damage(p.ID) != nil {
 				break
 			}
-			if len(run) >= minRun && len(run) > len(best) && 2*heaviest <= weight {
+			if len(run) >= tier.minRun && len(run) > len(best) && tier.growth*heaviest <= weight {
 				best = run
 			}
 		}

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -127,8 +127,7 @@ type metadata struct {
 }
 
 type summary struct {
-	Offsets string `json:"kafka.offsets"`
-	Records int64  `json:"total-records,string"`
+	Records int64 `json:"total-records,string"`
 }
 
 func (m metadata) summary() summary {
@@ -147,15 +146,20 @@ func (c probeCommand) loadURL() (sighting, error) {
 		return s, err
 	}
 	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
+	var read bytes.Buffer
+	read.Grow(int(max(reply.ContentLength, 0)) + bytes.MinRead)
+	_, err = read.ReadFrom(reply.Body)
+	body := read.Bytes()
 	if s.end = time.Now(); err != nil || reply.StatusCode != http.StatusOK {
 		return s, errors.Join(fmt.Errorf("load %s: %s: %.300s", c.URL, reply.Status, body), err)
 	}
-	var table struct{ Metadata metadata }
-	if err := json.Unmarshal(body, &table); err != nil {
+	// The current snapshot is the last. Parsing them all would hold up the next load.
+	const name = `"kafka.offsets":`
+	var offsets string
+	if err := json.NewDecoder(bytes.NewReader(body[bytes.LastIndex(body, []byte(name))+len(name):])).Decode(&offsets); err != nil {
 		return s, err
 	}
-	err = json.Unmarshal([]byte(cmp.Or(table.Metadata.summary().Offsets, "{}")), &s.offsets)
+	err = json.Unmarshal([]byte(offsets), &s.offsets)
 	return s, err
 }
 

@@ -13,13 +13,15 @@ from services.process import Process, free_port, wait_until
 from services.topic import Topic
 
 
-def kafka_program(main_class: str, *arguments) -> list:
+def kafka_program(main_class: str, *arguments, jvm: Sequence[str] = QUICK_JVM) -> list:
     """The command line of one of Kafka's own programs."""
-    options = ["-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", *QUICK_JVM]
+    options = ["-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", *jvm]
     return ["java", *options, "-cp", f"{KAFKA_JARS}/*", main_class, *arguments]
 
 
 class Broker(Process):
+    jvm = QUICK_JVM
+
     def __init__(
         self, directory: Path, settings: dict | None = None, listeners: Sequence[str] = ()
     ):
@@ -53,7 +55,7 @@ class Broker(Process):
         subprocess.run(format_storage, check=True, stdout=subprocess.DEVNULL)
 
     def command(self):
-        return kafka_program("kafka.Kafka", self._properties)
+        return kafka_program("kafka.Kafka", self._properties, jvm=self.jvm)
 
     def is_ready(self):
         try:
