@@ -13,6 +13,7 @@ from services.java import write_properties
 from services.process import Process, wait_until
 from traffic import Workload, digest
 
+COMMIT_SECONDS = 10
 PEER_JVM = ["-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
 
 
@@ -31,6 +32,9 @@ class Sink(Process):
                 "value.converter": "org.apache.kafka.connect.json.JsonConverter",
                 "value.converter.schemas.enable": "false",
                 "consumer.max.poll.records": 5000,
+                "plugin.discovery": "service_load",
+                # A task with no new records notices a commit only this often.
+                "offset.flush.interval.ms": 250,
                 "offset.storage.file.filename": self.directory / "offsets",
             },
         )
@@ -64,7 +68,7 @@ class Sink(Process):
 
     def ingest(self, workload: Workload) -> Figures:
         topic, (rows, _) = self._rig.topic_of(workload), digest(workload, "upserts")
-        meter, table = Meter(self.pid), self.follow(topic, commit_seconds=10)
+        meter, table = Meter(self.pid), self.follow(topic, commit_seconds=COMMIT_SECONDS)
         wait_until(lambda: _committed(table) >= rows, f"the sink, see {self.log}", seconds=3600)
         figures = meter.read() | {"disk_mb": disk_megabytes(table)}
         requests.delete(f"{self._url}/connectors/{table.name}", timeout=120).raise_for_status()
