@@ -127,14 +127,20 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func (g *gateway) get(path string) (*http.Response, string) {
+// head is a response without its body.
+type head struct {
+	StatusCode int
+	Header     http.Header
+}
+
+func (g *gateway) get(path string) (head, string) {
 	g.t.Helper()
 	response, err := http.Get(g.url + path)
 	require.NoError(g.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	require.NoError(g.t, err)
-	return response, string(body)
+	return head{response.StatusCode, response.Header}, string(body)
 }
 
 func (g *gateway) catalog(options ...rest.Option) *rest.Catalog {

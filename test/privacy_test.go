@@ -24,15 +24,15 @@ import (
 // private fills whole groups of base64, so that it shows in binary columns and in bounds.
 const private = "ana@example.com"
 
-// holds reports whether any file of the gateway, its log too, has the text.
-func (g *gateway) holds(text string) bool {
+// holdsPrivate reports whether any file of the gateway, its log too, has that text.
+func (g *gateway) holdsPrivate() bool {
 	g.t.Helper()
 	files, err := filepath.Glob(g.path("data", "tables", "*", "*"))
 	require.NoError(g.t, err)
 	unpacker, err := zstd.NewReader(nil)
 	require.NoError(g.t, err)
 	defer unpacker.Close()
-	return strings.Contains(g.log(), text) || slices.ContainsFunc(files, func(path string) bool {
+	return strings.Contains(g.log(), private) || slices.ContainsFunc(files, func(path string) bool {
 		contents, _ := os.ReadFile(path) // upkeep may have removed it, or be writing it
 		plain, _ := unpacker.DecodeAll(contents, nil)
 		found := bytes.NewBuffer(plain)
@@ -41,7 +41,7 @@ func (g *gateway) holds(text string) bool {
 				require.NoError(g.t, array.RecordToJSON(batches.RecordBatch(), found))
 			}
 		}
-		return strings.Contains(found.String(), text) || strings.Contains(found.String(), base64.StdEncoding.EncodeToString([]byte(text)))
+		return strings.Contains(found.String(), private) || strings.Contains(found.String(), base64.StdEncoding.EncodeToString([]byte(private)))
 	})
 }
 
@@ -63,7 +63,7 @@ func TestMaskedValuesReachNoFile(t *testing.T) {
 	const sum = "4624055dbf2fe99933fb11cc1c00cc04bd8b2503a861163c08779082d6bb53b9"
 	requireColumns(t, g.rows("live.t"), "n email note _kafka_key _kafka_headers", `[1,"`+sum+`",null,"`+sum+`",[]]`)
 	requireColumns(t, g.rows("rejected.t"), "key value _kafka_key _kafka_offset", `[null,null,"`+sum+`",1]`)
-	require.False(t, g.holds(private))
+	require.False(t, g.holdsPrivate())
 	g.mustRun("verify", "t")
 }
 
@@ -74,7 +74,7 @@ func TestAMaskAddedLaterNeedsARebuild(t *testing.T) {
 	writePrivate(b)
 	g := newGateway(t, b, "")
 	unmasked := strings.TrimPrefix(g.load("live.t").CurrentSnapshot().ManifestList, "s3:/")
-	require.True(t, g.holds(private))
+	require.True(t, g.holdsPrivate())
 
 	for _, config := range []string{masked, strings.Replace(masked, "0123", "3210", 1)} {
 		g.stop()
@@ -88,7 +88,7 @@ func TestAMaskAddedLaterNeedsARebuild(t *testing.T) {
 		require.Equal(t, http.StatusNotFound, response.StatusCode)
 
 		g.mustRun("rebuild", "t")
-		require.False(t, g.holds(private))
+		require.False(t, g.holdsPrivate())
 		requireRows(g, "1")
 		g.kill()
 		g.start()
@@ -106,7 +106,7 @@ func TestEraseWithin(t *testing.T) {
 	g.load("live.t")
 	b.produce(record("t", private, ""))
 	g.load("live.t")
-	eventually(t, "no file has the row", func() bool { return !g.holds(private) })
+	eventually(t, "no file has the row", func() bool { return !g.holdsPrivate() })
 	require.Len(t, g.scan(g.load("live.t")), 31)
 	eventually(t, "nothing is overdue", func() bool { return !g.status("t").EraseOverdue })
 

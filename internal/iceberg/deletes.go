@@ -72,7 +72,10 @@ func positionDeletes(target string, positions []uint64) ([]byte, error) {
 		parquet.WithCompressionLevel(1),
 		parquet.WithDictionaryFor("pos", false),
 	)))
-	group := w.AppendBufferedRowGroup()
+	group, err := w.AppendBufferedRowGroupChecked()
+	if err != nil {
+		return nil, err
+	}
 	pathColumn, pathErr := group.Column(0)
 	positionColumn, positionErr := group.Column(1)
 	if err := errors.Join(pathErr, positionErr); err != nil {
@@ -91,7 +94,7 @@ func positionDeletes(target string, positions []uint64) ([]byte, error) {
 			return nil, err
 		}
 	}
-	err := w.Close()
+	err = w.Close()
 	return out.Bytes(), err
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 func TestRecordWaitsForTheFirstLoadThatHoldsIt(t *testing.T) {
-	at := func(millis int64) time.Time { return time.UnixMilli(millis) }
+	at := time.UnixMilli
 	loads := []sighting{
 		{at(0), at(10), map[int32]int64{0: 5, 1: 9}},
 		{at(10), at(30), map[int32]int64{0: 6, 1: 9}},
