@@ -11,7 +11,7 @@ from sink import Sink
 from traffic import Workload
 
 RECORDS = 5_000_000
-WIDE_RECORDS = 250_000
+WIDE_RECORDS = 200_000
 WARM_UP_RECORDS = 300_000
 
 

@@ -124,8 +124,12 @@ func TestMistakesInAccessSettings(t *testing.T) {
 		`auth: {clients: [{id: ana, secret: "hunter2}]}`:                     "line 1",
 		`auth: {oidc: {issuer: "http://login.example", audience: a}}`:        "must use https",
 		`auth: {oidc: {issuer: "https://login.example"}}`:                    "audience is needed",
-		`tls_cert: cert.pem`: "go together",
-		`{mask_key: hunter2, tables: {t: {mask: {a: hash}}}}`: "mask_key of at least 16 bytes",
+		"auth:\n# clients: []":                                               "line 1: auth has no value",
+		"tables: {t: {mask: }}":                                              "mask has no value",
+		"mask_key: $MASK_KEY_FOR_PRODUCTION":                                 "needs braces",
+		"auth: {clients: [{id: ana, secret: ${HOME}}]}":                      "put quotes round",
+		`tls_cert: cert.pem`:                                                 "go together",
+		`{mask_key: hunter2, tables: {t: {mask: {a: hash}}}}`:                "mask_key of at least 16 bytes",
 	} {
 		out := serveOnce(t, b, "--config", tempFile(t, config))
 		require.Contains(t, out, says)

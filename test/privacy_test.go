@@ -96,6 +96,26 @@ func TestAMaskAddedLaterNeedsARebuild(t *testing.T) {
 	}
 }
 
+func TestSettingsFindTheirTableOrSaySo(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, compacted)
+	writePrivate(b)
+	g := newGateway(t, b, `
+mask_key: 0123456789abcdef
+tables:
+  people: {mask: {EMAIL: hash, note: drop, emial: hash}, order_by: "N", columns: {"n": long, a.b: long}}
+  t: {name: people}
+  peeple: {erase_within: 1d}`)
+	require.Len(t, g.rows("live.people"), 1)
+	require.False(t, g.holdsPrivate())
+	warnings := g.status("people").Warnings
+	require.Len(t, warnings, 3)
+	require.Regexp(t, `order_by names "N".*columns names "a.b".*mask names "emial"`, fmt.Sprint(warnings))
+	require.Equal(t, 1, strings.Count(g.log(), "matches no topic"))
+	require.Contains(t, g.log(), "pattern=peeple")
+}
+
 func TestEraseWithin(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t)

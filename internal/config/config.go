@@ -3,19 +3,15 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 
 	"github.com/frazil-io/frazil/internal/memory"
 )
@@ -44,34 +40,6 @@ type Config struct {
 
 	topics *regexp.Regexp // nil for the default
 	rules  []rule
-}
-
-// Read sets what the file sets, and leaves the rest.
-func (c *Config) Read(path string) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return fmt.Errorf("--config: %w", err)
-	}
-	file, err := parser.ParseBytes(bytes.TrimPrefix(text, []byte("\ufeff")), 0)
-	for i := 0; err == nil && i < len(file.Docs); i++ {
-		if body := file.Docs[i].Body; body != nil {
-			err = yaml.NodeToValue(body, c, yaml.Strict())
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, oneLine(err))
-	}
-	return nil
-}
-
-// oneLine leaves out the excerpt that a YAML error comes with, which may hold
-// a secret.
-func oneLine(err error) error {
-	var located yaml.Error
-	if errors.As(err, &located) && located.GetToken() != nil {
-		return fmt.Errorf("line %d: %s", located.GetToken().Position.Line, located.GetMessage())
-	}
-	return err
 }
 
 // Check finds the mistakes in complete settings, and makes them ready for use.

@@ -19,11 +19,17 @@ type Secret string
 
 const redacted = "[secret]"
 
-var reference = regexp.MustCompile(`\$\{(file:[^}]+|[A-Za-z_][A-Za-z0-9_]*)\}`)
+var (
+	reference    = regexp.MustCompile(`\$\{(file:[^}]+|[A-Za-z_][A-Za-z0-9_]*)\}`)
+	bareVariable = regexp.MustCompile(`^\$[A-Z_][A-Z0-9_]*$`)
+)
 
 // ExpandSecret returns text with every reference replaced. What a reference
 // stands for is taken as it is.
 func ExpandSecret(text string) (Secret, error) {
+	if bareVariable.MatchString(text) {
+		return "", errors.New("a variable needs braces: ${NAME}, and not $NAME")
+	}
 	var failed error
 	expanded := reference.ReplaceAllStringFunc(text, func(match string) string {
 		value, err := resolve(match[len("${") : len(match)-len("}")])

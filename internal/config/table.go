@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,12 +55,15 @@ type Table struct {
 // rule is one entry under tables.
 type rule struct {
 	pattern  string
+	name     string // that it gives the table, if any
 	settings ast.Node
 }
 
-func (r rule) matches(name string) bool {
-	ok, _ := path.Match(r.pattern, name) // compileRules has checked the pattern
-	return ok
+func (r rule) matches(topic, name string) bool {
+	return slices.ContainsFunc([]string{topic, PlainName(topic), name}, func(spelling string) bool {
+		ok, _ := path.Match(r.pattern, spelling) // compileRules has checked the pattern
+		return ok
+	})
 }
 
 // over returns t with what the rule sets. Column types add up, and so do masks.
@@ -102,6 +106,7 @@ func (c *Config) compileRules() error {
 		if err != nil {
 			return fmt.Errorf("tables.%s: %w", r.pattern, atLine(all.Key(), err))
 		}
+		r.name = t.Name
 		c.rules = append(c.rules, r)
 	}
 	return nil
@@ -110,14 +115,24 @@ func (c *Config) compileRules() error {
 // Table returns the settings of a topic's table. Every rule whose pattern
 // matches the topic or the table's name applies, later ones over earlier.
 func (c *Config) Table(topic string) Table {
-	t := Table{Defaults: c.Defaults, Name: PlainName(topic)}
+	t, name := Table{Defaults: c.Defaults}, c.tableName(topic)
 	for _, r := range c.rules {
-		if r.matches(topic) || r.matches(PlainName(topic)) || r.matches(t.Name) {
+		if r.matches(topic, name) {
 			t, _ = r.over(t) // compileRules has decoded it once
 		}
 	}
-	t.Name = PlainName(cmp.Or(t.Name, topic))
+	t.Name = name
 	return t
+}
+
+func (c *Config) tableName(topic string) string {
+	name := topic
+	for _, r := range c.rules {
+		if r.matches(topic, topic) {
+			name = cmp.Or(r.name, name)
+		}
+	}
+	return PlainName(name)
 }
 
 func (d *Defaults) check() error {

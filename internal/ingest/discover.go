@@ -78,6 +78,19 @@ func (s *Service) discover() (struct{}, error) {
 	return struct{}{}, nil
 }
 
+func (s *Service) warnOfUnused() {
+	var topics []string
+	for _, f := range s.all() {
+		topics = append(topics, f.topic)
+	}
+	if len(topics) == 0 && s.Config.Topics != "" {
+		s.Log.Warn("topics matches no topic yet. It is one regular expression, such as 'orders|users'", "topics", s.Config.Topics)
+	}
+	for _, pattern := range s.Config.UnusedPatterns(topics) {
+		s.Log.Warn("an entry under tables matches no topic yet, and so does nothing", "pattern", pattern)
+	}
+}
+
 // name gives each of the topics a table, unless its name is taken.
 func (s *Service) name(topics []string) {
 	taken := map[string]bool{}

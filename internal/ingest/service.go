@@ -84,6 +84,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 		s.Close()
 		return nil, err
 	}
+	s.warnOfUnused()
 	s.every(discoverEvery, func() { _, _ = s.discovery.get(s.ctx) }) // discover logs its failures
 	s.every(noteLevelEvery, s.noteLevel)
 	return s, nil
@@ -172,6 +173,9 @@ func (s *Service) find(ctx context.Context, name string) (*follower, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s. If it has a topic, that cannot be seen: %w", table.ErrNoTable, name, err)
+	}
+	if strings.ToLower(name) != config.PlainName(name) {
+		return nil, fmt.Errorf("%w: %s. A table's name has no view before it, and only a-z, 0-9 and _: topic shop.Orders is shop_orders", table.ErrNoTable, name)
 	}
 	return nil, fmt.Errorf("%w: %s", table.ErrNoTable, name)
 }

@@ -48,6 +48,9 @@ func (f *follower) status() status.Table {
 		head := t.Head()
 		caughtUp = head.Progress.CaughtUp
 		describe(&out, head)
+		if len(head.Schema.Fields) > 0 {
+			out.Warnings = append(out.Warnings, f.settings.UnusedFields(head.Schema.Type())...)
+		}
 		if out.EraseOverdue = f.eraseOverdue(t); out.EraseOverdue {
 			out.Warnings = append(out.Warnings, overdueMessage)
 		}

@@ -50,7 +50,7 @@ func Parse(actions map[string]string, key string) (*Set, error) {
 		return nil, nil
 	}
 	if len(key) < minKeyBytes {
-		return nil, fmt.Errorf("it needs a mask_key of at least %d bytes, such as one from `openssl rand -hex 32`", minKeyBytes)
+		return nil, fmt.Errorf("a masked table hashes its keys, and so needs a mask_key of at least %d bytes, such as one from `openssl rand -hex 32`", minKeyBytes)
 	}
 	s := &Set{key: []byte(key)}
 	var spelled []string
