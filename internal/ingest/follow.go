@@ -19,7 +19,7 @@ const (
 	commitEvery = 5 * time.Second
 	commitBytes = 32 << 20
 	// When all tables together hold more than their share, they commit sooner.
-	crowdedCommitBytes = 1 << 20
+	crowdedCommitBytes = 128 << 10
 	// maxCells bounds the memory of one batch of a very wide table.
 	maxCells = 1 << 20
 )
@@ -42,9 +42,15 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 	var (
 		ahead     []*decoding
 		streamErr error
-		maxAhead  = min(int64(2*runtime.GOMAXPROCS(0)), f.service.Config.Memory.Decoding/kafka.RunBytes)
+		// Half of the turns are left for tables that have no run under way.
+		turns    = f.service.decodeTurns
+		maxAhead = min(2*runtime.GOMAXPROCS(0), cap(turns)/2)
 	)
-	defer func() { f.service.decoding.Add(-int64(len(ahead))) }()
+	defer func() {
+		for range ahead {
+			<-turns
+		}
+	}()
 
 	for moved, old := false, false; ; {
 		if err := f.settle(s, moved, old); err != nil {
@@ -57,25 +63,30 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 		} else if streamErr != nil {
 			return kafkaFault(streamErr)
 		}
-		if streamErr == nil && (len(ahead) == 0 || f.service.decoding.Load() < maxAhead) {
+		if streamErr == nil && (len(ahead) == 0 || len(turns) < maxAhead) {
 			fetched = stream.Ready()
 		}
 		select {
 		case <-fetched:
-			run, err := stream.Next()
-			if streamErr = err; run == nil {
+			if !takeTurn(ctx, turns, len(ahead) == 0) {
+				stream.Later()
 				continue
 			}
+			run, err := stream.Next()
+			if streamErr = err; run == nil {
+				<-turns
+				continue
+			}
+			ahead = append(ahead, f.decodeAhead(ctx, decoder, run))
 			if changed, err := f.cleanupChanged(ctx, s); changed || err != nil {
 				return err
 			}
-			ahead = append(ahead, f.decodeAhead(ctx, decoder, run))
 		case <-decoded:
 			if err := f.accept(ctx, s, decoder, ahead[0]); err != nil {
 				return err
 			}
 			ahead[0], ahead, moved = nil, ahead[1:], true
-			f.service.decoding.Add(-1)
+			<-turns
 		case <-age.C:
 			old = true
 			f.writer.Tidy()
@@ -86,6 +97,25 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 		case <-ctx.Done():
 			return nil
 		}
+	}
+}
+
+// takeTurn reports whether it got one. A follower that holds a turn must not
+// wait for another, since all might.
+func takeTurn(ctx context.Context, turns chan struct{}, wait bool) bool {
+	select {
+	case turns <- struct{}{}:
+		return true
+	default:
+		if !wait {
+			return false
+		}
+	}
+	select {
+	case turns <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
@@ -123,7 +153,6 @@ func batchOf(records []column.Record, s decode.State) []column.Record {
 
 func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, run *kafka.Run) *decoding {
 	d := &decoding{run: run, from: f.state(), done: make(chan struct{})}
-	f.service.decoding.Add(1)
 	go func() {
 		defer close(d.done)
 		d.err = f.guard(func() (err error) {

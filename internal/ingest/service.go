@@ -52,11 +52,10 @@ type Service struct {
 	discovery shared[struct{}]
 	down      atomic.Bool // no broker answered when last asked
 
-	// What the tables share: runs being decoded, memory for uncommitted rows,
-	// and turns at upkeep.
-	decoding    atomic.Int64
-	bufferBytes atomic.Int64
-	upkeepTurns chan struct{}
+	// What the tables share: memory for uncommitted rows, a turn for each run
+	// that is being decoded, and turns at upkeep.
+	bufferBytes              atomic.Int64
+	decodeTurns, upkeepTurns chan struct{}
 
 	mu        sync.RWMutex
 	followers map[string]*follower // by table name
@@ -70,7 +69,8 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	turns := min(int64(runtime.GOMAXPROCS(0)/2), o.Config.Memory.Heap/heapPerUpkeep)
 	s := &Service{
 		Options: o, upkeepTurns: make(chan struct{}, max(turns, 2)),
-		followers: map[string]*follower{}, names: map[string]string{},
+		decodeTurns: make(chan struct{}, o.Config.Memory.Decoding/kafka.RunBytes),
+		followers:   map[string]*follower{}, names: map[string]string{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.discovery.call = s.discover

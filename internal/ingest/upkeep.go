@@ -35,9 +35,7 @@ func (f *follower) tidy(ctx context.Context) {
 			signal(f.committed)
 			return
 		}
-		select {
-		case f.service.upkeepTurns <- struct{}{}:
-		case <-ctx.Done():
+		if !takeTurn(ctx, f.service.upkeepTurns, true) {
 			return
 		}
 		err := f.guard(func() (err error) {

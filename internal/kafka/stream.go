@@ -40,6 +40,9 @@ func (c *Client) Stream(t Topic, from []int64) *Stream {
 // Ready is signalled when Next may have something to return.
 func (s *Stream) Ready() <-chan struct{} { return s.ready }
 
+// Later signals Ready again, for an owner who could not call Next.
+func (s *Stream) Later() { signal(s.ready) }
+
 // Next returns the next run without waiting, or nil. Once the runs of a stream
 // that has ended are taken, it returns the error.
 func (s *Stream) Next() (*Run, error) {
