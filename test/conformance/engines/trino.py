@@ -1,4 +1,5 @@
 from trino import dbapi
+from trino.exceptions import TrinoExternalError
 from trino.types import NamedRowTuple
 
 from engines.engine import SQLEngine
@@ -20,7 +21,11 @@ class Trino(SQLEngine):
 
     def sql(self, statement):
         cursor = self._connection.cursor()
-        rows = cursor.execute(statement).fetchall()
+        try:
+            rows = cursor.execute(statement).fetchall()
+        except TrinoExternalError as error:
+            # Trino's own message leaves out what the gateway said.
+            raise RuntimeError(str(error.failure_info)) from error
         names = [column.name for column in cursor.description or []]
         return [dict(zip(names, _plain(row), strict=True)) for row in rows]
 
