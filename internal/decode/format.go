@@ -107,7 +107,7 @@ func (r *reader) decodeFramed(ctx context.Context, dst column.Value, data, id []
 	if r.options.Registry == nil {
 		return dst, errNoRegistry
 	}
-	p, payload, err := r.options.Registry.Plan(ctx, data, id)
+	p, payload, err := r.options.Registry.Plan(ctx, &r.last, data, id)
 	if err != nil {
 		return dst, err
 	}

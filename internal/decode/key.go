@@ -20,6 +20,7 @@ import (
 type keyReader struct {
 	// plan is the one that decoded the key, if any did.
 	plan                                                      *plan.Plan
+	last                                                      confluent.Last
 	canonical, before                                         []byte
 	decoded, identity, mongo, pinned, picked, columns, masked column.Value
 }
@@ -74,7 +75,7 @@ func (r *reader) mayBeFramed(data []byte) bool {
 
 func (r *reader) readFramedKey(ctx context.Context, data, id []byte) error {
 	k := &r.keys
-	p, payload, err := r.options.Registry.Plan(ctx, data, id)
+	p, payload, err := r.options.Registry.Plan(ctx, &k.last, data, id)
 	if err != nil {
 		return err
 	}

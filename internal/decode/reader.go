@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/mongo"
@@ -57,6 +58,7 @@ type reader struct {
 	change  change
 	choice  schema.Choice
 	keys    keyReader
+	last    confluent.Last
 	masker  *mask.Masker // nil if there are no masks
 	bare    column.Record
 

@@ -238,6 +238,9 @@ func (r *reader) take(size int64) ([]byte, error) {
 
 func (r *reader) littleEndian(size int64) (x int64, err error) {
 	b, err := r.take(size)
+	if len(b) == 8 {
+		return int64(binary.LittleEndian.Uint64(b)), nil
+	}
 	for i, c := range b {
 		x |= int64(c) << (8 * i & 63)
 	}

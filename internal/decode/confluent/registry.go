@@ -70,18 +70,28 @@ func New(o Options) (*Registry, error) {
 	return &Registry{client: c, now: time.Now, schemas: map[schemaID]*compiled{}}, nil
 }
 
+// Last is the schema that one goroutine's previous record had. The next one
+// nearly always has it too, and then takes no lock.
+type Last struct {
+	id    schemaID
+	found *compiled
+}
+
 // Plan returns the plan for a record's key or value, and the bytes that it reads.
 // idHeader is the last KeyHeader or ValueHeader of the record, or nil if it has none.
-func (r *Registry) Plan(ctx context.Context, data, idHeader []byte) (p *plan.Plan, payload []byte, err error) {
+func (r *Registry) Plan(ctx context.Context, last *Last, data, idHeader []byte) (p *plan.Plan, payload []byte, err error) {
 	id, rest, err := cutID(data, idHeader)
 	if err != nil {
 		return nil, nil, err
 	}
-	found := r.cached(id)
-	if found == nil {
-		if found, err = r.load(ctx, id); err != nil {
-			return nil, nil, err
+	found := last.found
+	if found == nil || found.err != nil || last.id != id {
+		if found = r.cached(id); found == nil {
+			if found, err = r.load(ctx, id); err != nil {
+				return nil, nil, err
+			}
 		}
+		*last = Last{id, found}
 	}
 	if p, err = found.plan, found.err; found.file != nil {
 		if p, rest, err = found.file.Plan(rest); err != nil {

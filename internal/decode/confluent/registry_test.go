@@ -84,12 +84,13 @@ func frame(id uint32, payload string) []byte {
 
 func ask(t *testing.T, r *Registry, id uint32) error {
 	t.Helper()
-	_, _, err := r.Plan(t.Context(), frame(id, "\x00"), nil)
+	_, _, err := r.Plan(t.Context(), new(Last), frame(id, "\x00"), nil)
 	return err
 }
 
 func TestFramings(t *testing.T) {
 	r, _ := start(t, serve)
+	var last Last
 	for _, c := range []struct {
 		data, header []byte
 		format, want string
@@ -103,12 +104,12 @@ func TestFramings(t *testing.T) {
 		{[]byte{}, frame(4, "\x02\x02"), "protobuf", "{b:null}"},
 		{[]byte{8, 7}, []byte("\x010123456789abcdef\x02\x02"), "protobuf", "{x:int(7)}"},
 	} {
-		p, payload, err := r.Plan(t.Context(), c.data, c.header)
+		p, payload, err := r.Plan(t.Context(), &last, c.data, c.header)
 		if err != nil || p.Format != c.format {
 			t.Fatalf("%q with header %q: got %+v, %v", c.data, c.header, p, err)
 		}
 		plantest.Expect(t, p, payload, c.want)
-		if n := testing.AllocsPerRun(10, func() { _, _, _ = r.Plan(t.Context(), c.data, c.header) }); n > 0 {
+		if n := testing.AllocsPerRun(10, func() { _, _, _ = r.Plan(t.Context(), &last, c.data, c.header) }); n > 0 {
 			t.Errorf("%q: a known schema costs %v allocations", c.data, n)
 		}
 	}
@@ -130,7 +131,7 @@ func TestRejects(t *testing.T) {
 		{frame(6, ""), nil, `schema 6: its reference to version 1 of "gone"`},
 		{frame(7, ""), nil, "schema 7: parse the Avro schema"},
 	} {
-		if _, _, err := r.Plan(t.Context(), c.data, c.header); err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), c.want) {
+		if _, _, err := r.Plan(t.Context(), new(Last), c.data, c.header); err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %v, want %s", c.data, err, c.want)
 		}
 	}
@@ -199,7 +200,7 @@ func TestCallersShareARequestThatOutlivesEach(t *testing.T) {
 		<-release
 		serve(w, r)
 	})
-	if _, _, err := r.Plan(ctx, frame(1, ""), nil); !errors.Is(err, ErrUnavailable) || !errors.Is(err, context.Canceled) {
+	if _, _, err := r.Plan(ctx, new(Last), frame(1, ""), nil); !errors.Is(err, ErrUnavailable) || !errors.Is(err, context.Canceled) {
 		t.Errorf("giving up gave %v", err)
 	}
 	var group sync.WaitGroup
