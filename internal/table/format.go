@@ -69,7 +69,7 @@ type (
 // A zstd frame carries a checksum, so a damaged or torn file does not decode.
 // Neither constructor fails with these options.
 var (
-	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2))
+	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(128<<10))
 	unpacker, _ = zstd.NewReader(nil)
 )
 
