@@ -30,7 +30,7 @@ type leafGroup struct {
 type encoder struct{ body, packed []byte }
 
 // seal returns a page as it is stored, and counts it. Snappy makes files larger
-// than zstd does, for a fifth of the CPU time.
+// than zstd does, in far less CPU time.
 func (g *leafGroup) seal(e *encoder, header format.PageHeader, encoding format.Encoding, body []byte) []byte {
 	e.packed = s2.EncodeSnappy(e.packed[:cap(e.packed)], body)
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(e.packed))
