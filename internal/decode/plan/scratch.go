@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
 )
@@ -67,6 +68,7 @@ func (s *Scratch) Keep(grown []byte) []byte {
 // Push puts n zeros on Stack, and returns the index of the first.
 func (s *Scratch) Push(n int) int {
 	base := len(s.Stack)
-	s.Stack = append(s.Stack, make([]int, n)...)
+	s.Stack = slices.Grow(s.Stack, n)[:base+n]
+	clear(s.Stack[base:])
 	return base
 }
