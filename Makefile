@@ -1,12 +1,12 @@
 # Tools, jars and Python packages are installed here, outside the source tree.
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/frazil
 
-GOLANGCI_VERSION := v2.15.0
+GOLANGCI_VERSION := 2.12.2
 GOVULNCHECK_VERSION := v1.10.0
 TRINO_VERSION := 434
 
 SUITE := test/conformance
-GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 
 # An installation's stamp is named after what it was made from, so that a fresh clone reuses it.
 checksum = $(firstword $(shell cksum $(1)))
@@ -17,10 +17,13 @@ TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
 
 PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
 
-.PHONY: build test race lint govulncheck conformance soak bench
+.PHONY: tools build test race lint govulncheck conformance soak bench
 
 build:
 	go build -o bin/frazil ./cmd/frazil
+
+# What lint and conformance need.
+tools: $(GOLANGCI) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark)
 
 test:
 	go test ./...
@@ -39,8 +42,7 @@ govulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION) ./...
 
 # TRINO=1 adds Trino. ARGS goes to pytest, as in ARGS='-k duckdb'.
-conformance: build $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) \
-		$(if $(TRINO),$(TRINO_SERVER))
+conformance: build tools $(if $(TRINO),$(TRINO_SERVER))
 	$(PYTEST) $(SUITE) $(if $(TRINO),--trino) $(ARGS)
 
 soak: build $(VENV) $(call jars,kafka)
@@ -51,8 +53,13 @@ bench: build $(VENV) $(call jars,kafka) $(call jars,spark) $(call peer,sink) $(c
 	go build -o bin/traffic ./bench/cmd/traffic
 	FRAZIL_TEST_CACHE=$(CACHE) PYTHONPATH=$(SUITE) $(CACHE)/venv/bin/python bench/run.py $(ARGS)
 
+# Building it takes minutes, so a built one is taken where there is micromamba.
 $(GOLANGCI):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+ifneq ($(shell command -v micromamba),)
+	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=$(GOLANGCI_VERSION)
+else
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+endif
 
 $(VENV):
 	python3 -m venv --clear $(@D)

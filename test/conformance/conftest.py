@@ -22,8 +22,10 @@ from engines.pyiceberg import PyIceberg
 from engines.spark import Spark, start_session
 from engines.trino import Trino
 from orders import Orders
+from services.gateway import Gateway
 from services.registry import Registry
 from services.secure import SecureBroker, SecureGateway
+from services.tap import Tap
 from services.trino import TrinoServer
 
 # Each engine's class, and the fixture that it runs in, if any.
@@ -71,6 +73,18 @@ def gateway(tmp_path_factory, broker, registry):
 
 
 @pytest.fixture(scope="session")
+def open_gateway(tmp_path_factory, broker):
+    with Gateway(tmp_path_factory.mktemp("gateway"), broker, "--topics", r"open\..*") as gateway:
+        yield gateway
+
+
+@pytest.fixture(scope="session")
+def tap(gateway):
+    with Tap(gateway.port) as tap:
+        yield tap
+
+
+@pytest.fixture(scope="session")
 def new_topic(broker):
     numbers = count()
 
@@ -92,7 +106,8 @@ def spark_session(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def clickhouse_session(tmp_path_factory):
+def clickhouse_session(tmp_path_factory, open_gateway, tap):
+    """It calls its catalogs as it closes, and waits minutes for any that has gone."""
     with Session(str(tmp_path_factory.mktemp("clickhouse"))) as session:
         yield session
 

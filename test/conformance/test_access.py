@@ -5,13 +5,6 @@ import requests
 
 from orders import Orders
 from rows import assert_rows
-from services.gateway import Gateway
-
-
-@pytest.fixture(scope="module")
-def open_gateway(tmp_path_factory, broker):
-    with Gateway(tmp_path_factory.mktemp("gateway"), broker, "--topics", r"open\..*") as gateway:
-        yield gateway
 
 
 def test_an_open_gateway_needs_no_credential(attach, reader, open_gateway, new_topic):

@@ -1,15 +1,6 @@
 """Column statistics let an engine leave alone the files that a filter rules out."""
 
-import pytest
-
 from rows import assert_rows
-from services.tap import Tap
-
-
-@pytest.fixture(scope="module")
-def tap(gateway):
-    with Tap(gateway.port) as tap:
-        yield tap
 
 
 def test_a_filter_fetches_only_the_files_that_can_match(attach, reader, gateway, tap, orders):
