@@ -4,6 +4,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/frazil
 GOLANGCI_VERSION := 2.12.2
 GOVULNCHECK_VERSION := v1.10.0
 TRINO_VERSION := 434
+MINIO_VERSION := 2025.01.20.14.49.07
 
 SUITE := test/conformance
 GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
@@ -14,6 +15,7 @@ VENV := $(CACHE)/venv/.from-$(call checksum,$(SUITE)/requirements.txt)
 jars = $(CACHE)/jars/$(1)/.from-$(call checksum,$(SUITE)/pom.xml)
 peer = $(CACHE)/peers/$(1)/.from-$(call checksum,bench/pom.xml)
 TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
+MINIO := $(CACHE)/minio/.from-$(MINIO_VERSION)
 
 PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
 
@@ -23,7 +25,7 @@ build:
 	go build -o bin/frazil ./cmd/frazil
 
 # What lint and conformance need.
-tools: $(GOLANGCI) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark)
+tools: $(GOLANGCI) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO)
 
 test:
 	go test ./...
@@ -84,4 +86,9 @@ $(call peer,%):
 $(TRINO_SERVER):
 	rm -rf $(@D)
 	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge trino-server=$(TRINO_VERSION)
+	touch $@
+
+$(MINIO):
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge minio-server=$(MINIO_VERSION)
 	touch $@

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -25,30 +27,47 @@ type client struct {
 
 func tablePath(name, action string) string { return "/" + url.PathEscape(name) + action }
 
-// call makes a request below /api/v1/tables. A 409 is returned as a status.Refusal.
+// call makes a request below /api/v1/tables.
 func call[T any](ctx context.Context, c client, method, path string) (answer T, err error) {
-	response, err := c.send(ctx, method, "/api/v1/tables"+path)
+	body, err := c.open(ctx, method, "/api/v1/tables"+path, nil)
 	if err != nil {
 		return answer, err
 	}
-	defer response.Body.Close()
+	defer body.Close()
+	if json.NewDecoder(body).Decode(&answer) != nil {
+		return answer, c.notAGateway("200 OK")
+	}
+	return answer, nil
+}
 
+// open sends JSON, if any, and returns the body of a 200. A 409 is returned as a status.Refusal.
+func (c client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	response, err := c.send(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
 	var problem status.Problem
-	switch body := json.NewDecoder(response.Body); {
-	case response.StatusCode == http.StatusOK && body.Decode(&answer) == nil:
-		return answer, nil
-	case body.Decode(&problem) != nil || problem.Error == "":
-		return answer, fmt.Errorf("%s answered %s, and not as a gateway does: check --url, and whether it needs https://", c.URL, response.Status)
+	switch {
+	case json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Error == "":
+		return nil, c.notAGateway(response.Status)
 	case response.StatusCode == http.StatusConflict:
-		return answer, status.Refusal(problem.Error)
+		return nil, status.Refusal(problem.Error)
 	case response.StatusCode == http.StatusUnauthorized:
-		return answer, fmt.Errorf("%s (see --client-id, --client-secret and --token)", problem.Error)
+		return nil, fmt.Errorf("%s (see --client-id, --client-secret and --token)", problem.Error)
 	default:
-		return answer, errors.New(problem.Error)
+		return nil, errors.New(problem.Error)
 	}
 }
 
-func (c client) send(ctx context.Context, method, path string) (*http.Response, error) {
+func (c client) notAGateway(answer string) error {
+	return fmt.Errorf("%s answered %s, and not as a gateway does: check --url, and whether it needs https://", c.URL, answer)
+}
+
+func (c client) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
 	base := strings.TrimRight(c.URL, "/")
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
@@ -56,7 +75,7 @@ func (c client) send(ctx context.Context, method, path string) (*http.Response, 
 	if strings.Contains(base, "@") { // errors repeat the URL
 		return nil, errors.New("--url must not hold a credential: give --client-id and --client-secret")
 	}
-	request, err := http.NewRequestWithContext(ctx, method, base+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("--url: %w", err)
 	}

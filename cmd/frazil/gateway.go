@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/ingest"
@@ -37,14 +38,25 @@ const (
 
 // gateway is all the parts of a running Frazil, wired together.
 type gateway struct {
-	url      string
-	listener net.Listener
-	server   *http.Server
-	closers  []func() // in the order of opening
+	config    *config.Config
+	log       *slog.Logger
+	secure    *tls.Config     // nil without TLS
+	authority *auth.Authority // nil without authentication
+	// tables is every table, wherever it lives, and ingest keeps this gateway's own.
+	tables serve.Tables
+	ingest *ingest.Service
+	routes *gate.Gate
+
+	url string
+	// addresses holds where each other protocol listens, by its flag.
+	addresses map[string]string
+	listener  net.Listener
+	server    *http.Server
+	closers   []func() // in the order of opening
 }
 
 func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *gateway, err error) {
-	g := &gateway{}
+	g := &gateway{config: c, log: log, addresses: map[string]string{}}
 	defer func() {
 		if err != nil {
 			g.close()
@@ -68,7 +80,8 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 	if err != nil {
 		return nil, err
 	}
-	if err := g.listen(ctx, c.Listen, secure); err != nil {
+	g.secure, g.authority = secure, authority
+	if err := g.listenHTTP(ctx); err != nil {
 		return nil, err
 	}
 	if c.ExposesCredentials() {
@@ -92,6 +105,11 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 	routes := gate.New(authority, c.HostNames(), log)
 	serve.Register(routes, tables, objects.New(tables, "frazil-"+store.ID(), c.Memory.Rendered), metrics,
 		catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads})
+	g.tables, g.ingest, g.routes = tables, tables, routes
+	g.openConsole()
+	if err := g.openSQL(ctx); err != nil {
+		return nil, err
+	}
 	g.server = &http.Server{
 		Handler: routes, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTime, ReadTimeout: requestTime, IdleTimeout: idleTime,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
@@ -99,20 +117,29 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 	return g, nil
 }
 
-func (g *gateway) listen(ctx context.Context, address string, secure *tls.Config) (err error) {
-	g.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
+// listen opens the address that a flag gave, until the gateway closes.
+func (g *gateway) listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return fmt.Errorf("address %s is already in use: stop what listens there, or choose another port with --listen", address)
+		return nil, fmt.Errorf("address %s is already in use: stop what listens there, or choose another port with %s", address, flag)
 	case err != nil:
-		return fmt.Errorf("%w: choose another address with --listen", err)
+		return nil, fmt.Errorf("%w: choose another address with %s", err, flag)
+	}
+	g.addresses[flag] = listener.Addr().String()
+	g.closers = append(g.closers, func() { _ = listener.Close() })
+	return listener, nil
+}
+
+func (g *gateway) listenHTTP(ctx context.Context) (err error) {
+	if g.listener, err = g.listen(ctx, "--listen", g.config.Listen); err != nil {
+		return err
 	}
 	g.url = "http://" + g.listener.Addr().String()
-	if secure != nil {
+	if g.secure != nil {
 		// It offers only HTTP/1.1, as S3 does.
-		g.listener, g.url = tls.NewListener(g.listener, secure), "https://"+g.listener.Addr().String()
+		g.listener, g.url = tls.NewListener(g.listener, g.secure), "https://"+g.listener.Addr().String()
 	}
-	g.closers = append(g.closers, func() { _ = g.listener.Close() })
 	return nil
 }
 

@@ -16,6 +16,10 @@ type commands struct {
 	Demo      demoCommand      `cmd:"" help:"Run a broker, a stream of shop orders and the gateway, with nothing else installed."`
 	Serve     serveCommand     `cmd:"" help:"Serve the topics of a Kafka cluster as Iceberg tables."`
 	Status    statusCommand    `cmd:"" help:"Show what a running gateway's tables are doing."`
+	Get       getCommand       `cmd:"" help:"Print the current rows of some keys."`
+	Tail      tailCommand      `cmd:"" help:"Print a table's changes as they happen."`
+	SQL       sqlCommand       `cmd:"" name:"sql" help:"Run a query over the tables."`
+	Roll      rollCommand      `cmd:"" help:"Bring the lake up to date with tables, now."`
 	Verify    verifyCommand    `cmd:"" help:"Compare tables with their files, and with what Kafka still holds."`
 	AcceptGap acceptGapCommand `cmd:"" help:"Let a table go on past records that were lost. It stays marked incomplete."`
 	Rebuild   rebuildCommand   `cmd:"" help:"Empty a table, and read its topic again."`

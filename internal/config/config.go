@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -28,6 +29,7 @@ type Config struct {
 	LogLevel    Word `yaml:"log_level" default:"info" help:"debug, info, warn or error."`
 
 	Access   `yaml:",inline" group:"Access"`
+	SQL      `yaml:",inline" group:"SQL"`
 	Kafka    `yaml:",inline" group:"Kafka"`
 	Registry `yaml:",inline" group:"Schema registry"`
 	Defaults `yaml:",inline" group:"Defaults for every table"`
@@ -44,7 +46,7 @@ type Config struct {
 
 // Check finds the mistakes in complete settings, and makes them ready for use.
 func (c *Config) Check() error {
-	for _, check := range []func() error{c.Kafka.check, c.Access.check, c.checkListen, c.checkAdvertise, c.checkLog, c.divideMemory, c.compileTopics, c.Defaults.check, c.compileRules} {
+	for _, check := range []func() error{c.Kafka.check, c.Access.check, c.checkListen, c.checkSQL, c.checkAdvertise, c.checkLog, c.divideMemory, c.compileTopics, c.Defaults.check, c.compileRules} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -53,12 +55,18 @@ func (c *Config) Check() error {
 }
 
 func (c *Config) checkListen() error {
-	address, err := net.ResolveTCPAddr("tcp", c.Listen)
+	return c.checkAddress("--listen", cmp.Or(c.Listen, ":0")) // to Listen, that is what an empty one means
+}
+
+// checkAddress checks an address to listen on. An empty one is off.
+func (c *Config) checkAddress(flag, listen string) error {
+	address, err := net.ResolveTCPAddr("tcp", listen)
 	switch {
+	case listen == "":
 	case err != nil:
-		return fmt.Errorf("--listen: %w: give HOST:PORT, such as 127.0.0.1:8181", err)
+		return fmt.Errorf("%s: %w: give HOST:PORT, such as 127.0.0.1:8181", flag, err)
 	case !address.IP.IsLoopback() && c.Auth == nil && !c.Insecure:
-		return fmt.Errorf("--listen %s would let anyone on the network read every table: listen on 127.0.0.1, set auth in the config file, or add --insecure", c.Listen)
+		return fmt.Errorf("%s %s would let anyone on the network read every table: listen on 127.0.0.1, set auth in the config file, or add --insecure", flag, listen)
 	}
 	return nil
 }

@@ -50,6 +50,7 @@ type Table struct {
 	Placeholder    string            `yaml:"placeholder"`
 	Columns        map[string]string `yaml:"columns"`
 	Mask           map[string]string `yaml:"mask"`
+	Index          List              `yaml:"index"`
 }
 
 // rule is one entry under tables.
@@ -185,7 +186,7 @@ func (t *Table) MaskID() string {
 // Storing returns what the settings say about keeping rows.
 func (t *Table) Storing() table.Options {
 	return table.Options{
-		OrderBy: t.OrderBy, History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
+		OrderBy: t.OrderBy, Index: t.Index, History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
 		Retention: time.Duration(t.Retention), MaxSnapshots: t.MaxSnapshots,
 	}.ErasingWithin(time.Duration(t.EraseWithin))
 }

@@ -160,3 +160,20 @@ func (f *follower) behindLocked(end stableEnd) error {
 	}
 	return behind
 }
+
+// Peek implements table.Source.
+func (s *Service) Peek(ctx context.Context, name string, at table.Moment) (table.Loaded, error) {
+	f, err := s.find(ctx, name)
+	if err != nil {
+		return table.Loaded{}, err
+	}
+	t, ok := s.Table(f.name)
+	if !ok {
+		return table.Loaded{}, fmt.Errorf("table %s is %w: see `frazil status %[1]s`", f.name, table.ErrNotReady)
+	}
+	snapshot, err := t.AtMoment(at)
+	if err != nil {
+		return table.Loaded{}, fmt.Errorf("table %s has %w: it is older than history, or never was", f.name, err)
+	}
+	return table.Loaded{Table: t, Snapshot: snapshot}, nil
+}

@@ -270,3 +270,11 @@ func (g *gateway) startOver() {
 	g.model = model{}.clone()
 	g.restart(ampleCache)
 }
+
+func (g *gateway) Peek(ctx context.Context, name string, at table.Moment) (table.Loaded, error) {
+	loaded, err := g.Load(ctx, name)
+	if err == nil {
+		loaded.Snapshot, err = loaded.Table.AtMoment(at)
+	}
+	return loaded, err
+}

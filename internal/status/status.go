@@ -2,6 +2,11 @@
 // these types and the command line reads them, so their names are released.
 package status
 
+import (
+	"fmt"
+	"time"
+)
+
 // State is what a table's ingest is doing.
 type State string
 
@@ -34,12 +39,24 @@ const (
 	NameClash      Cause = "name_clash"
 	DiskFull       Cause = "disk_full"
 	Damaged        Cause = "damaged"
+	NoLake         Cause = "lake"
+	Moving         Cause = "moving"
 	Failure        Cause = "failure"
 )
 
 // Tables is the answer of GET /api/v1/tables.
 type Tables struct {
 	Tables []Table `json:"tables"`
+	// Nodes is empty outside a cluster.
+	Nodes []Node `json:"nodes,omitzero"`
+}
+
+// Node is one gateway of a cluster.
+type Node struct {
+	Address string   `json:"address"`
+	Tables  []string `json:"tables"`
+	// Error says why the node did not answer.
+	Error string `json:"error,omitzero"`
 }
 
 // Table is one table's status. Its counts are those of the last commit.
@@ -87,6 +104,27 @@ type Table struct {
 	DamagedChunks int     `json:"damaged_chunks"`
 	IndexKeys     int64   `json:"index_keys"`
 	IndexBytes    int64   `json:"index_bytes"`
+
+	// Lake is nil without a lake, and Node is empty outside a cluster.
+	Lake *Lake  `json:"lake,omitzero"`
+	Node string `json:"node,omitzero"`
+}
+
+// Lake is how a table stands with the lake.
+type Lake struct {
+	// Snapshot, Offsets and RolledAt are those of the last roll.
+	Snapshot uint64    `json:"snapshot"`
+	Offsets  []int64   `json:"offsets,omitzero"`
+	RolledAt time.Time `json:"rolled_at,omitzero"`
+	// BehindOffsets counts what the table has read since, and BehindSeconds is
+	// how long the lake has lacked any of that.
+	BehindOffsets int64   `json:"behind_offsets"`
+	BehindSeconds float64 `json:"behind_seconds"`
+	// Error says why the last roll failed. Stopped is set if the cause is another writer.
+	Error   string `json:"error,omitzero"`
+	Stopped bool   `json:"stopped"`
+	// AtRisk is set if Kafka's retention is about to pass the last roll, or has.
+	AtRisk bool `json:"at_risk"`
 }
 
 // Verdict is the answer of POST /api/v1/tables/{table}/verify.
@@ -114,3 +152,11 @@ type Problem struct {
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
+
+// Mistake is an error in what was asked, which says how to ask instead.
+type Mistake string
+
+func (m Mistake) Error() string { return string(m) }
+
+// Mistakef returns a Mistake.
+func Mistakef(format string, args ...any) error { return Mistake(fmt.Sprintf(format, args...)) }

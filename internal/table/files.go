@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -12,7 +13,6 @@ import (
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/disk"
-	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // ErrNoChunk means that no readable snapshot has the chunk.
@@ -155,26 +155,6 @@ func (t *Table) read(id uint64, use func(disk.ReadFile) error) error {
 	return fmt.Errorf("read chunk %s: %w", t.chunkPath(id), err)
 }
 
-// writeChunk writes and syncs a chunk that no commit names yet. It returns nil
-// if there are no rows.
-func (t *Table) writeChunk(op schema.Op, s *schema.Schema, rows iter.Seq2[column.Rows, error]) (*chunk.Chunk, error) {
-	id := t.nextChunk.Add(1) - 1
-	var c *chunk.Chunk
-	f, err := t.fs.Create(t.chunkPath(id))
-	if err == nil {
-		if c, err = chunk.Write(f, op, s.For(op), rows); err == nil {
-			err = f.Sync()
-		}
-		err = errors.Join(err, f.Close())
-	}
-	if err != nil || c == nil {
-		t.remove([]string{t.chunkPath(id)})
-		return nil, err
-	}
-	c.ID = id
-	return c, nil
-}
-
 // abandon gives up chunks that a failed commit may have named. Their files go
 // as soon as it is certain that it did not, with any others that are waiting.
 func (t *Table) abandon(chunks []*chunk.Chunk) {
@@ -209,3 +189,12 @@ func (t *Table) removed(path string) bool {
 	err := t.fs.Remove(path)
 	return err == nil || errors.Is(err, fs.ErrNotExist)
 }
+
+// LinkChunk makes path, within the data directory, a hard link to a chunk's
+// checked file, for a reader that opens files by name.
+func (t *Table) LinkChunk(id uint64, path string) error {
+	return t.read(id, func(disk.ReadFile) error { return os.Link(t.chunkPath(id), path) })
+}
+
+// Local reports whether a chunk's file is in the data directory.
+func (t *Table) Local(id uint64) bool { return t.file(id) != nil }

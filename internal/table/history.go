@@ -142,3 +142,31 @@ func (h *history) rebased(base *Snapshot) history {
 		held:    held,
 	}
 }
+
+// Moment names a snapshot by its id, or else by a time at which it was current.
+// The zero Moment is now.
+type Moment struct {
+	ID     uint64
+	Millis int64
+}
+
+// AtMoment returns the snapshot of the moment, if it still has its files.
+func (t *Table) AtMoment(at Moment) (*Snapshot, error) {
+	head := t.Head()
+	if at == (Moment{}) {
+		return head, nil
+	}
+	if at.ID == 0 {
+		t.mu.RLock()
+		for _, h := range t.history.headers(head.Header, func(uint64) bool { return true }) {
+			if h.Millis <= at.Millis {
+				at.ID = h.ID
+			}
+		}
+		t.mu.RUnlock()
+	}
+	if number(at.ID) < head.Oldest {
+		return nil, ErrNoSnapshot
+	}
+	return t.At(at.ID)
+}

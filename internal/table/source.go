@@ -25,6 +25,9 @@ type Source interface {
 	Names(ctx context.Context) []string
 	// Load passes the barrier. Its error wraps ErrNoTable or ErrNotReady.
 	Load(ctx context.Context, name string) (Loaded, error)
+	// Peek returns a table at a moment, without the barrier. Its error wraps
+	// ErrNoTable, ErrNotReady or ErrNoSnapshot.
+	Peek(ctx context.Context, name string, at Moment) (Loaded, error)
 	// Table returns a table as it stands, to serve the files of its snapshots.
 	Table(name string) (*Table, bool)
 }

@@ -19,6 +19,8 @@ import (
 type Options struct {
 	// OrderBy names the column that orders a key's records, if any.
 	OrderBy string
+	// Index names the columns that get bloom filters.
+	Index []string
 	// History is how long a snapshot stays readable after it stops being current.
 	History time.Duration
 	// LogRetention is how long a keyed table keeps its log and its deleted keys.

@@ -12,6 +12,7 @@
     <kafka.version>4.3.2</kafka.version>
     <debezium.version>3.7.1.Final</debezium.version>
     <iceberg.version>1.12.0</iceberg.version>
+    <catalog.version>1.11.0</catalog.version>
   </properties>
 
   <build>
@@ -69,6 +70,78 @@
           <groupId>org.apache.iceberg</groupId>
           <artifactId>iceberg-aws-bundle</artifactId>
           <version>${iceberg.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>catalog</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-open-api</artifactId>
+          <version>${catalog.version}</version>
+          <classifier>test-fixtures</classifier>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-core</artifactId>
+          <version>${catalog.version}</version>
+          <classifier>tests</classifier>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-core</artifactId>
+          <version>${catalog.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-aws</artifactId>
+          <version>${catalog.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-aws-bundle</artifactId>
+          <version>${catalog.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-gcp</artifactId>
+          <version>${catalog.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-azure</artifactId>
+          <version>${catalog.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-client-api</artifactId>
+          <version>3.4.2</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-client-runtime</artifactId>
+          <version>3.4.2</version>
+        </dependency>
+        <dependency>
+          <groupId>org.eclipse.jetty.ee10</groupId>
+          <artifactId>jetty-ee10-servlet</artifactId>
+          <version>12.1.8</version>
+        </dependency>
+        <dependency>
+          <groupId>org.eclipse.jetty.compression</groupId>
+          <artifactId>jetty-compression-server</artifactId>
+          <version>12.1.8</version>
+        </dependency>
+        <dependency>
+          <groupId>org.eclipse.jetty.compression</groupId>
+          <artifactId>jetty-compression-gzip</artifactId>
+          <version>12.1.8</version>
+        </dependency>
+        <dependency>
+          <groupId>org.xerial</groupId>
+          <artifactId>sqlite-jdbc</artifactId>
+          <version>3.50.3.0</version>
         </dependency>
       </dependencies>
     </profile>

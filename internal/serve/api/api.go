@@ -3,8 +3,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -13,7 +11,6 @@ import (
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
-	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Tables is what the API asks of ingest. An error that wraps table.ErrNoTable
@@ -29,13 +26,6 @@ type Tables interface {
 // maxActions is how many actions may be under way. Each can read a whole topic.
 const maxActions = 8
 
-var protocol = gate.Protocol{
-	Identify: gate.BearerOrBasic,
-	Refuse: func(w http.ResponseWriter, _ *http.Request, why error) {
-		reply(w, gate.Challenge(w, why), status.Problem{Error: why.Error()})
-	},
-}
-
 // Register adds /api/v1 and the probes.
 func Register(g *gate.Gate, tables Tables) {
 	// The port opens only once the stored tables can be served. Neither probe
@@ -44,21 +34,21 @@ func Register(g *gate.Gate, tables Tables) {
 		_, _ = w.Write([]byte("ok\n"))
 		return nil
 	}
-	g.HandleOpen("GET /healthz", protocol, alive)
-	g.HandleOpen("GET /readyz", protocol, alive)
+	g.HandleOpen("GET /healthz", Protocol, alive)
+	g.HandleOpen("GET /readyz", Protocol, alive)
 
-	g.Handle("GET /api/v1/tables", protocol, func(w http.ResponseWriter, _ *http.Request, caller auth.Caller) error {
+	g.Handle("GET /api/v1/tables", Protocol, func(w http.ResponseWriter, _ *http.Request, caller auth.Caller) error {
 		granted := slices.DeleteFunc(tables.Statuses(), func(t status.Table) bool { return !caller.May(auth.Watch, t.Name) })
 		reply(w, http.StatusOK, status.Tables{Tables: granted})
 		return nil
 	})
-	g.Handle("GET /api/v1/tables/{table}", protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+	g.Handle("GET /api/v1/tables/{table}", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		name := r.PathValue("table")
 		if err := caller.Check(auth.Watch, name); err != nil {
 			return err
 		}
 		t, err := tables.Status(r.Context(), name)
-		answer(w, t, err)
+		Answer(w, t, err)
 		return nil
 	})
 
@@ -78,7 +68,7 @@ func Register(g *gate.Gate, tables Tables) {
 		}
 		return tables.Status(r.Context(), name)
 	})
-	g.Handle("/api/", protocol, func(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
+	g.Handle("/api/", Protocol, func(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 		reply(w, http.StatusNotFound, status.Problem{Error: "no such route: " + r.Method + " " + r.URL.Path})
 		return nil
 	})
@@ -86,7 +76,7 @@ func Register(g *gate.Gate, tables Tables) {
 
 // handleAction adds the route of something that only a table's admin may do.
 func handleAction[T any](g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, name string) (T, error)) {
-	g.Handle("POST /api/v1/tables/{table}/"+action, protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+	g.Handle("POST /api/v1/tables/{table}/"+action, Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		name := r.PathValue("table")
 		if err := caller.Check(auth.Admin, name); err != nil {
 			return err
@@ -98,30 +88,7 @@ func handleAction[T any](g *gate.Gate, slots *gate.Slots, action string, do func
 		defer release()
 		g.Audit(r, caller, action, slog.String("table", fmt.Sprintf("%.249s", name)))
 		body, err := do(r, name)
-		answer(w, body, err)
+		Answer(w, body, err)
 		return nil
 	})
-}
-
-func answer[T any](w http.ResponseWriter, body T, err error) {
-	if err == nil {
-		reply(w, http.StatusOK, body)
-		return
-	}
-	code := http.StatusInternalServerError
-	switch _, refused := errors.AsType[status.Refusal](err); {
-	case refused:
-		code = http.StatusConflict
-	case errors.Is(err, table.ErrNoTable):
-		code = http.StatusNotFound
-	case errors.Is(err, table.ErrNotReady):
-		code = http.StatusServiceUnavailable
-	}
-	reply(w, code, status.Problem{Error: err.Error()})
-}
-
-func reply[T any](w http.ResponseWriter, code int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // the client has gone
 }

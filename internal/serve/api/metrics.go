@@ -45,7 +45,7 @@ func (m *Metrics) Register(g *gate.Gate, tables Tables) {
 				collect(out, t)
 			}
 		}))
-	g.Handle("GET /metrics", protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+	g.Handle("GET /metrics", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		promhttp.HandlerFor(visibleTo(caller, registry), promhttp.HandlerOpts{}).ServeHTTP(w, r)
 		return nil
 	})

@@ -1,0 +1,77 @@
+package column
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Parse reads text as a value of a type that is not nested. It reports false
+// unless the type holds exactly what the text spells. A time with no offset is in UTC.
+func Parse(text string, t schema.Type) (Node, bool) {
+	n, trimmed := Node{Kind: t.Stored()}, strings.TrimSpace(text)
+	var err error
+	switch n.Kind {
+	case schema.String:
+		n.Bytes = []byte(text)
+	case schema.Binary:
+		n.Bytes, err = base64.StdEncoding.DecodeString(trimmed)
+	case schema.Bool:
+		if strings.EqualFold(trimmed, "true") {
+			n.Int = 1
+		}
+		return n, n.Int == 1 || strings.EqualFold(trimmed, "false")
+	case schema.Int, schema.Long:
+		n.Int, err = strconv.ParseInt(trimmed, 10, 64)
+	case schema.Float, schema.Double:
+		var f float64
+		f, err = strconv.ParseFloat(trimmed, 8*widths[n.Kind])
+		n = Fraction(n.Kind, f)
+	case schema.Decimal:
+		return parseDecimal(trimmed, t)
+	case schema.Date, schema.Timestamp, schema.Timestamptz:
+		at, _, ok := ParseTime(trimmed)
+		if n.Int = at.UnixMicro(); n.Kind == schema.Date {
+			n.Int, ok = n.Int/microsPerDay, ok && n.Int%microsPerDay == 0
+		}
+		return n, ok && at.Nanosecond()%1000 == 0
+	default:
+		return n, false
+	}
+	return n, err == nil
+}
+
+func parseDecimal(text string, t schema.Type) (Node, bool) {
+	whole, fraction, _ := strings.Cut(text, ".")
+	fraction = strings.TrimRight(fraction, "0")
+	const longest = 2 * schema.MaxPrecision
+	if len(fraction) > int(t.Scale) || len(whole) > longest || !strings.ContainsAny(text, "0123456789") {
+		return Node{}, false
+	}
+	digits, ok := new(big.Int).SetString(whole+fraction+strings.Repeat("0", int(t.Scale)-len(fraction)), 10)
+	if !ok || digits.BitLen() > 127 {
+		return Node{}, false
+	}
+	return Decimal(decimal128.FromBigInt(digits), t.Precision, t.Scale), true
+}
+
+// Compare orders two values of one type that is not nested. NaN comes last, as in SQL.
+func (n *Node) Compare(other *Node) int {
+	switch n.Kind {
+	case schema.String, schema.Binary:
+		return bytes.Compare(n.Bytes, other.Bytes)
+	case schema.Float, schema.Double:
+		return cmp.Compare(-other.Float(), -n.Float())
+	case schema.Decimal:
+		return n.Unscaled().Cmp(other.Unscaled())
+	default:
+		return cmp.Compare(n.Int, other.Int)
+	}
+}
