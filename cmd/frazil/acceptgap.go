@@ -21,7 +21,7 @@ func (c *acceptGapCommand) Run(ctx context.Context) error {
 		}
 		fmt.Printf("%s goes on, and is marked incomplete until it is rebuilt:\n", t.Name)
 		for _, gap := range t.Gaps {
-			fmt.Println("  " + gap)
+			fmt.Println("  " + harmless(gap))
 		}
 	}
 	return nil

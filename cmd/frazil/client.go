@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/status"
@@ -51,16 +52,50 @@ func (c client) open(ctx context.Context, method, path string, body []byte) (io.
 	}
 	defer response.Body.Close()
 	var problem status.Problem
-	switch {
-	case json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Error == "":
+	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Error == "" {
 		return nil, c.notAGateway(response.Status)
-	case response.StatusCode == http.StatusConflict:
+	}
+	switch response.StatusCode {
+	case http.StatusConflict:
 		return nil, status.Refusal(problem.Error)
-	case response.StatusCode == http.StatusUnauthorized:
-		return nil, fmt.Errorf("%s (see --client-id, --client-secret and --token)", problem.Error)
+	case http.StatusUnauthorized:
+		return nil, exitError{exitDenied, fmt.Errorf("%s (see --client-id, --client-secret and --token)", problem.Error)}
+	case http.StatusForbidden:
+		return nil, exitError{exitDenied, errors.New(c.suggestTable(ctx, path, problem.Error))}
+	case http.StatusNotFound:
+		return nil, exitError{exitNotFound, errors.New(c.suggestTable(ctx, path, problem.Error))}
+	case http.StatusServiceUnavailable:
+		return nil, exitError{exitUnavailable, errors.New(problem.Error)}
 	default:
 		return nil, errors.New(problem.Error)
 	}
+}
+
+// suggestTable adds to a message the table that the path may have meant, of those that the caller may see.
+func (c client) suggestTable(ctx context.Context, path, message string) string {
+	rest, ok := strings.CutPrefix(path, "/api/v1/tables/")
+	if !ok {
+		return message
+	}
+	escaped, _, _ := strings.Cut(strings.ReplaceAll(rest, "?", "/"), "/")
+	typed, _ := url.PathUnescape(escaped) // tablePath escaped it
+	if name, ok := status.Closest(typed, c.tableNames(ctx)); ok && !strings.EqualFold(name, typed) {
+		return fmt.Sprintf("%s. Did you mean %s?", message, name)
+	}
+	return message
+}
+
+// tableNames returns none if the gateway is slow to say, since they serve only as hints.
+func (c client) tableNames(ctx context.Context) (names []string) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	all, _ := call[status.Tables](ctx, c, http.MethodGet, "")
+	for _, t := range all.Tables {
+		if t.Cause != status.NameClash {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
 
 func (c client) notAGateway(answer string) error {
@@ -97,7 +132,8 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (*ht
 	case untrusted:
 		return nil, fmt.Errorf("%s is not trusted (%w): give its authority in --ca, and a name from its certificate in --url", c.URL, errors.Unwrap(err))
 	case err != nil:
-		return nil, fmt.Errorf("no gateway answers at %s (%w): start `frazil serve`, or give --url", c.URL, errors.Unwrap(err))
+		err = fmt.Errorf("no gateway answers at %s (%w): start `frazil serve`, or give --url", c.URL, errors.Unwrap(err))
+		return nil, exitError{exitUnavailable, err}
 	}
 	return response, nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -15,6 +14,7 @@ import (
 type commands struct {
 	Demo      demoCommand      `cmd:"" help:"Run a broker, a stream of shop orders and the gateway, with nothing else installed."`
 	Serve     serveCommand     `cmd:"" help:"Serve the topics of a Kafka cluster as Iceberg tables."`
+	Preview   previewCommand   `cmd:"" help:"Show the table that a topic would become, and store nothing."`
 	Status    statusCommand    `cmd:"" help:"Show what a running gateway's tables are doing."`
 	Get       getCommand       `cmd:"" help:"Print the current rows of some keys."`
 	Tail      tailCommand      `cmd:"" help:"Print a table's changes as they happen."`
@@ -23,25 +23,28 @@ type commands struct {
 	Verify    verifyCommand    `cmd:"" help:"Compare tables with their files, and with what Kafka still holds."`
 	AcceptGap acceptGapCommand `cmd:"" help:"Let a table go on past records that were lost. It stays marked incomplete."`
 	Rebuild   rebuildCommand   `cmd:"" help:"Empty a table, and read its topic again."`
+
+	Completion completionCommand `cmd:"" help:"Print a script that completes commands, flags and tables in your shell."`
+	Complete   completeCommand   `cmd:"" name:"__complete" hidden:"" passthrough:""`
+
+	Version           kong.VersionFlag `env:"-" help:"Print the version."`
+	DetailedExitCodes bool             `help:"Exit with 4, 5 or 6 in place of 1, where one fits."`
 }
 
-// Exit codes.
-const (
-	exitFailure = 1
-	exitUsage   = 2
-)
+func newParser(all *commands) *kong.Kong {
+	parser := kong.Must(all,
+		kong.Name("frazil"),
+		kong.Description(description),
+		kong.DefaultEnvars("FRAZIL"),
+		kong.Vars{"version": versionLine()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	improveHelp(parser.Model)
+	return parser
+}
 
 func main() {
-	parser := kong.Must(&commands{},
-		kong.Name("frazil"),
-		kong.Description("Frazil serves Kafka topics as live, deduplicated Apache Iceberg tables."),
-		kong.DefaultEnvars("FRAZIL"),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
-	args := os.Args[1:]
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
-	parsed, err := parser.Parse(args)
+	var all commands
+	parsed, err := newParser(&all).Parse(spellOut(os.Args[1:]))
 	if err != nil {
 		exit(exitUsage, fmt.Errorf("%w (see frazil --help)", err))
 	}
@@ -51,11 +54,18 @@ func main() {
 	context.AfterFunc(ctx, stop)
 	parsed.BindTo(ctx, (*context.Context)(nil))
 	if err := parsed.Run(); err != nil {
-		exit(exitFailure, err)
+		exit(exitCode(err, all.DetailedExitCodes), err)
 	}
 }
 
-func exit(code int, err error) {
-	fmt.Fprintln(os.Stderr, "frazil:", strings.ReplaceAll(err.Error(), "\n", "; "))
-	os.Exit(code)
+// spellOut takes the forms that people try for help and the version.
+func spellOut(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help" || args[0] == "version":
+		return append(args[1:], "--"+args[0])
+	default:
+		return args
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/status"
 )
@@ -12,15 +13,49 @@ type rebuildCommand struct {
 	client
 	Tables []string `arg:"" name:"table" help:"Tables to rebuild."`
 	Force  bool     `env:"-" help:"Go ahead even if that drops rows which Kafka no longer has."`
+	Wait   bool     `env:"-" help:"Show the progress, and return once each table has caught up."`
 }
 
 func (c *rebuildCommand) Run(ctx context.Context) error {
 	for _, name := range c.Tables {
+		done := showWaiting("Emptying " + name)
 		t, err := call[status.Table](ctx, c.client, http.MethodPost, tablePath(name, fmt.Sprintf("/rebuild?force=%t", c.Force)))
-		if err != nil {
+		if done(); err != nil {
 			return err
 		}
 		fmt.Printf("%s is reading %s again, as epoch %d. Loads wait until it has caught up.\n", t.Name, t.Topic, t.Epoch)
 	}
+	if !c.Wait {
+		return nil
+	}
+	for _, name := range c.Tables {
+		t, err := c.await(ctx, name)
+		if showProgress(""); err != nil {
+			return err
+		}
+		fmt.Printf("%s has caught up, with %d rows.\n", t.Name, t.Rows)
+	}
 	return nil
+}
+
+func (c *rebuildCommand) await(ctx context.Context, name string) (status.Table, error) {
+	var progress backfill
+	for {
+		t, err := call[status.Table](ctx, c.client, http.MethodGet, tablePath(name, ""))
+		switch {
+		case err != nil || t.State == status.Live:
+			return t, err
+		case t.State == status.Paused:
+			return t, fmt.Errorf("%s is paused: %s", t.Name, t.Message)
+		case t.State == status.Backfilling:
+			showProgress(t.Name + " " + progress.describe(t, time.Now()))
+		default:
+			showProgress(fmt.Sprintf("%s is %s. %s", t.Name, t.State, t.Message))
+		}
+		select {
+		case <-time.After(pollEvery):
+		case <-ctx.Done():
+			return t, fmt.Errorf("stopped waiting, and the rebuild goes on: see `frazil status %s --watch`", t.Name)
+		}
+	}
 }

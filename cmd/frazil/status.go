@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
-	"text/tabwriter"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -17,15 +19,110 @@ import (
 type statusCommand struct {
 	client
 	Tables []string `arg:"" optional:"" name:"table" help:"Tables to show. The default is all."`
+	Watch  bool     `env:"-" short:"w" xor:"ending" help:"Show it again every second, until Ctrl-C."`
+	JSON   bool     `env:"-" help:"Print it as one line of JSON, as the API has it."`
+	Check  bool     `env:"-" xor:"ending" help:"Exit with 3 unless every table is live and fresh, with no warning."`
 }
 
 func (c *statusCommand) Run(ctx context.Context) error {
-	tables, err := c.fetch(ctx)
+	all, err := c.fetch(ctx)
 	if err != nil {
 		return err
 	}
-	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "TABLE\tSTATE\tMODE\tFORMAT\tROWS\tREJECTS\tLAG\tFILES\tSIZE")
+	if c.Watch {
+		return c.watch(ctx, all)
+	}
+	if err := c.print(all, map[string]*backfill{}, ""); err != nil || !c.Check {
+		return err
+	}
+	var unwell []string
+	for _, t := range all.Tables {
+		if t.State != status.Live || t.Stale || t.Incomplete || len(notesOf(t)) > 0 {
+			unwell = append(unwell, t.Name)
+		}
+	}
+	for _, n := range all.Nodes {
+		if n.Error != "" {
+			unwell = append(unwell, "node "+n.Address)
+		}
+	}
+	if len(unwell) > 0 {
+		return exitError{exitUnhealthy, fmt.Errorf("needs attention: %s", strings.Join(unwell, ", "))}
+	}
+	return nil
+}
+
+// watch outlasts a gateway that goes away, since a restart is a thing to watch.
+func (c *statusCommand) watch(ctx context.Context, all status.Tables) (err error) {
+	backfills, erase := map[string]*backfill{}, "\n"
+	if redrawable(os.Stdout) {
+		erase = "\x1b[H\x1b[2J"
+	}
+	for ; ctx.Err() == nil; all, err = c.fetch(ctx) {
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "frazil:", harmless(err.Error()))
+		} else if err := c.print(all, backfills, erase+time.Now().Format(time.TimeOnly)+"\n"); err != nil {
+			return err
+		}
+		select {
+		case <-time.After(pollEvery):
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (c *statusCommand) fetch(ctx context.Context) (all status.Tables, err error) {
+	if len(c.Tables) == 0 {
+		return call[status.Tables](ctx, c.client, http.MethodGet, "")
+	}
+	for _, name := range c.Tables {
+		t, err := call[status.Table](ctx, c.client, http.MethodGet, tablePath(name, ""))
+		if err != nil {
+			return all, err
+		}
+		all.Tables = append(all.Tables, t)
+	}
+	return all, nil
+}
+
+// print writes all at once, so that a terminal does not flicker.
+func (c *statusCommand) print(all status.Tables, backfills map[string]*backfill, heading string) error {
+	if c.JSON {
+		return printJSONLine(all)
+	}
+	var out strings.Builder
+	writeTables(&out, all.Tables)
+	writeNodes(&out, all.Nodes)
+	for _, t := range all.Tables {
+		notes := notesOf(t)
+		if t.State == status.Backfilling {
+			backfills[t.Name] = cmp.Or(backfills[t.Name], &backfill{})
+			notes = append(notes, backfills[t.Name].describe(t, time.Now()))
+		} else {
+			delete(backfills, t.Name)
+		}
+		for _, note := range notes {
+			fmt.Fprintf(&out, "\n%s\n", harmless(t.Name+": "+note))
+		}
+	}
+	_, err := fmt.Print(heading + out.String())
+	return err
+}
+
+func writeTables(w io.Writer, tables []status.Table) {
+	lake := slices.ContainsFunc(tables, func(t status.Table) bool { return t.Lake != nil })
+	cluster := slices.ContainsFunc(tables, func(t status.Table) bool { return t.Node != "" })
+	row := func(cells []string, lakeCell, nodeCell string) []string {
+		if lake {
+			cells = append(cells, lakeCell)
+		}
+		if cluster {
+			cells = append(cells, nodeCell)
+		}
+		return cells
+	}
+	rows := [][]string{row(strings.Fields("TABLE STATE MODE FORMAT ROWS REJECTS LAG FILES SIZE"), "LAKE", "NODE")}
 	for _, t := range tables {
 		state := string(t.State)
 		if t.Incomplete {
@@ -34,33 +131,54 @@ func (c *statusCommand) Run(ctx context.Context) error {
 		if t.EraseOverdue {
 			state += ", erase overdue"
 		}
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d\t%d\t%d\t%d\t%s\n", t.Name, state, cmp.Or(t.Mode, "-"), cmp.Or(t.Format, "-"),
-			t.Rows, t.Rejects, t.Lag, t.Files, humanize.IBytes(uint64(t.Bytes)))
+		rows = append(rows, row([]string{
+			t.Name, state, cmp.Or(t.Mode, "-"), cmp.Or(t.Format, "-"),
+			fmt.Sprint(t.Rows), fmt.Sprint(t.Rejects), fmt.Sprint(t.Lag), fmt.Sprint(t.Files), humanize.IBytes(uint64(t.Bytes)),
+		}, lakeStanding(t.Lake), cmp.Or(t.Node, "-")))
 	}
-	if err := out.Flush(); err != nil {
-		return err
-	}
-	for _, t := range tables {
-		for _, note := range slices.Concat([]string{t.Message}, t.Warnings, t.Gaps) {
-			if note != "" {
-				fmt.Printf("\n%s: %s\n", t.Name, note)
-			}
-		}
-	}
-	return nil
+	writeAligned(w, rows)
 }
 
-func (c *statusCommand) fetch(ctx context.Context) (tables []status.Table, err error) {
-	if len(c.Tables) == 0 {
-		all, err := call[status.Tables](ctx, c.client, http.MethodGet, "")
-		return all.Tables, err
+func writeNodes(w io.Writer, nodes []status.Node) {
+	if len(nodes) == 0 {
+		return
 	}
-	for _, name := range c.Tables {
-		t, err := call[status.Table](ctx, c.client, http.MethodGet, tablePath(name, ""))
-		if err != nil {
-			return nil, err
-		}
-		tables = append(tables, t)
+	rows := [][]string{{"NODE", "TABLES", "STATE"}}
+	for _, n := range nodes {
+		rows = append(rows, []string{n.Address, fmt.Sprint(len(n.Tables)), cmp.Or(n.Error, "up")})
 	}
-	return tables, nil
+	fmt.Fprintln(w)
+	writeAligned(w, rows)
+}
+
+func lakeStanding(l *status.Lake) string {
+	switch {
+	case l == nil:
+		return "-"
+	case l.Stopped:
+		return "stopped"
+	case l.Error != "":
+		return "failing"
+	case l.RolledAt.IsZero():
+		return "not rolled yet"
+	case l.BehindOffsets == 0:
+		return "level"
+	default:
+		return fmt.Sprintf("%s behind", time.Duration(l.BehindSeconds)*time.Second)
+	}
+}
+
+// notesOf returns all that the status says is amiss with a table.
+func notesOf(t status.Table) []string {
+	notes := slices.Concat([]string{t.Message}, t.Warnings, t.Gaps)
+	if t.Stale && t.Message == "" && t.State == status.Live {
+		notes = append(notes, fmt.Sprintf("stale: it has been behind its topic for %s", time.Duration(t.StaleSeconds)*time.Second))
+	}
+	if t.Lake != nil && t.Lake.Error != "" {
+		notes = append(notes, "the last roll failed: "+t.Lake.Error)
+	}
+	if t.Lake != nil && t.Lake.AtRisk {
+		notes = append(notes, "Kafka's retention is passing the last roll, so some rows may soon be on this gateway's disk alone")
+	}
+	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 }

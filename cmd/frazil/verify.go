@@ -17,8 +17,9 @@ type verifyCommand struct {
 func (c *verifyCommand) Run(ctx context.Context) error {
 	var failed []string
 	for _, name := range c.Tables {
+		done := showWaiting("Verifying " + name)
 		v, err := call[status.Verdict](ctx, c.client, http.MethodPost, tablePath(name, "/verify"))
-		if err != nil {
+		if done(); err != nil {
 			return err
 		}
 		outcome := "ok"
@@ -31,7 +32,7 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		}
 		fmt.Println(".")
 		for _, example := range v.Examples {
-			fmt.Println("  " + example)
+			fmt.Println("  " + harmless(example))
 		}
 	}
 	if len(failed) > 0 {

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/frazil-io/frazil/internal/ingest"
+	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// previewCellRunes is how much of a value fits in a column of a terminal.
+const previewCellRunes = 32
+
+// previewCommand takes the settings of serve, and needs no running gateway.
+type previewCommand struct {
+	Topic   string `arg:"" help:"Topic to read."`
+	Records int    `env:"-" default:"1000" help:"How many of its first records to read."`
+	Rows    int    `env:"-" default:"10" help:"How many rows to show."`
+	JSON    bool   `env:"-" help:"Print it as one line of JSON."`
+	serveCommand
+}
+
+func (c *previewCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	if c.Records < 1 || c.Rows < 1 {
+		return exitError{exitUsage, errors.New("--records and --rows must be at least 1")}
+	}
+	if err := c.readFile(parsed); err != nil {
+		return err
+	}
+	c.Insecure = true // nothing listens
+	if err := c.Check(); err != nil {
+		return err
+	}
+	done := showWaiting("Reading " + c.Topic)
+	p, err := c.read(ctx)
+	if done(); err != nil {
+		return err
+	}
+	if c.JSON {
+		return printJSONLine(p)
+	}
+	var out strings.Builder
+	writePreview(&out, p)
+	_, err = fmt.Print(out.String())
+	return err
+}
+
+func (c *previewCommand) read(ctx context.Context) (p status.Preview, err error) {
+	registry, err := c.OpenRegistry()
+	if err != nil {
+		return p, err
+	}
+	cluster, err := c.OpenKafka(ctx)
+	if err != nil {
+		return p, err
+	}
+	defer cluster.Close()
+	p, err = ingest.Preview(ctx, ingest.Options{Config: &c.Config, Kafka: cluster, Registry: registry}, c.Topic, c.Records, c.Rows)
+	if !errors.Is(err, kafka.ErrNoTopic) {
+		return p, err
+	}
+	topics, _ := cluster.Topics(ctx) // only for a hint
+	var names []string
+	for _, t := range topics {
+		names = append(names, t.Name)
+	}
+	if name, ok := status.Closest(c.Topic, names); ok {
+		err = fmt.Errorf("%w. Did you mean %s?", err, name)
+	}
+	return p, err
+}
+
+func writePreview(w io.Writer, p status.Preview) {
+	name, format, mode, key := "live."+p.Table, p.Format, p.Mode+": "+p.Why, strings.Join(p.Key, ", ")
+	if !p.Served {
+		name += ", once --topics matches the topic"
+	}
+	if p.Debezium {
+		format += ", Debezium events"
+	}
+	switch p.Mode {
+	case "":
+		mode = "undecided until a value decodes"
+	case "keyed":
+		key = cmp.Or(key, "the record's key, in _kafka_key")
+	}
+	writeAligned(w, [][]string{
+		{"Table", name}, {"Format", cmp.Or(format, "-")}, {"Mode", mode}, {"Key", cmp.Or(key, "-")},
+		{"Read", fmt.Sprintf("%d records: %d upserts, %d deletes, %d rejects", p.Records, p.Upserts, p.Deletes, p.Rejects)},
+	})
+	if len(p.Fields) > 0 {
+		rows := [][]string{{"COLUMN", "TYPE"}}
+		for _, f := range p.Fields {
+			rows = append(rows, []string{f.Name, f.Type})
+		}
+		fmt.Fprintln(w)
+		writeAligned(w, rows)
+	}
+	own := func(name string) bool {
+		return slices.ContainsFunc(p.Fields, func(f status.Field) bool { return f.Name == name })
+	}
+	writeSample(w, "First rows of log."+p.Table, p.Log, previewCellRunes, func(name string) bool {
+		return own(name) || name == "_op" || name == "_kafka_key" && len(p.Key) == 0
+	})
+	writeSample(w, "First rows of rejected."+p.Table, p.Rejected, 10*previewCellRunes, func(name string) bool {
+		return name == "reason" || name == "_kafka_partition" || name == "_kafka_offset"
+	})
+	for _, warning := range p.Warnings {
+		fmt.Fprintf(w, "\nWarning: %s\n", harmless(warning))
+	}
+}
+
+func writeSample(w io.Writer, title string, s status.Sample, cellRunes int, shown func(column string) bool) {
+	if len(s.Rows) == 0 {
+		return
+	}
+	rows := make([][]string, 1+len(s.Rows))
+	for c, column := range s.Columns {
+		if !shown(column.Name) {
+			continue
+		}
+		rows[0] = append(rows[0], column.Name)
+		for i, row := range s.Rows {
+			text := string(row[c])
+			_ = json.Unmarshal(row[c], &text) // only a string loses its quotes
+			if runes := []rune(text); len(runes) > cellRunes {
+				text = string(runes[:cellRunes-1]) + "…"
+			}
+			rows[1+i] = append(rows[1+i], text)
+		}
+	}
+	fmt.Fprintf(w, "\n%s:\n", title)
+	writeAligned(w, rows)
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+const (
+	pollEvery = time.Second
+	barWidth  = 20
+	// paceWindow is how far back the pace of a backfill is taken from.
+	paceWindow = 30 * time.Second
+)
+
+// showProgress replaces the line of progress, on a terminal only. Empty text erases it.
+func showProgress(text string) {
+	if redrawable(os.Stderr) {
+		// With wrapping off, a long line stays one line, which the next call can erase.
+		fmt.Fprint(os.Stderr, "\r\x1b[K\x1b[?7l"+harmless(text)+"\x1b[?7h")
+	}
+}
+
+// showWaiting shows for how long something has been under way, until done is called.
+func showWaiting(what string) (done func()) {
+	start, stop := time.Now(), make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer showProgress("")
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(pollEvery):
+				showProgress(fmt.Sprintf("%s… %s", what, time.Since(start).Round(time.Second)))
+			}
+		}
+	})
+	return func() {
+		close(stop)
+		running.Wait()
+	}
+}
+
+// backfill follows one table's lag over time.
+type backfill struct {
+	readings []lagReading
+}
+
+type lagReading struct {
+	at  time.Time
+	lag int64
+}
+
+// describe notes the table's lag, and says how far it has come. The time left
+// follows the fall of the lag, so it allows for what producers write meanwhile.
+func (b *backfill) describe(t status.Table, now time.Time) string {
+	b.readings = append(b.readings, lagReading{now, t.Lag})
+	for now.Sub(b.readings[0].at) > paceWindow {
+		b.readings = b.readings[1:]
+	}
+	read := t.LogRows + t.Rejects
+	share := float64(read) / float64(max(read+t.Lag, 1))
+	filled := int(share * barWidth)
+	text := fmt.Sprintf("[%s%s] %d%%, %s offsets to go",
+		strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), int(100*share), humanize.Comma(t.Lag))
+	if first := b.readings[0]; first.lag > t.Lag {
+		left := now.Sub(first.at).Seconds() * float64(t.Lag) / float64(first.lag-t.Lag)
+		text += fmt.Sprintf(", about %s left", time.Duration(min(left, 1e9))*time.Second)
+	}
+	return text
+}

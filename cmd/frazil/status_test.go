@@ -1,0 +1,35 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+func TestTimeLeftFollowsTheLag(t *testing.T) {
+	var b backfill
+	at := func(second, read, lag int64) string {
+		return b.describe(status.Table{LogRows: read, Lag: lag}, time.Unix(second, 0))
+	}
+	require.Equal(t, "[--------------------] 0%, 4,000 offsets to go", at(0, 0, 4000))
+	require.Equal(t, "[#####---------------] 25%, 3,000 offsets to go, about 30s left", at(10, 1000, 3000))
+	// Producers write as fast as the table reads, so there is no end in sight.
+	require.Equal(t, "[##########----------] 50%, 3,000 offsets to go", at(35, 3000, 3000))
+}
+
+func TestLakeAndNodeColumnsComeLast(t *testing.T) {
+	header := func(table status.Table) string {
+		var out strings.Builder
+		writeTables(&out, []status.Table{table})
+		return strings.Join(strings.Fields(out.String()), " ")
+	}
+	const released = "TABLE STATE MODE FORMAT ROWS REJECTS LAG FILES SIZE "
+	table := status.Table{Name: "t", State: status.Live}
+	require.Equal(t, released+"t live - - 0 0 0 0 0 B", header(table))
+	table.Node, table.Lake = "a:8181", &status.Lake{RolledAt: time.Unix(1, 0), BehindOffsets: 5, BehindSeconds: 90.2}
+	require.Equal(t, released+"LAKE NODE t live - - 0 0 0 0 0 B 1m30s behind a:8181", header(table))
+}

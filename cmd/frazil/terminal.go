@@ -1,0 +1,65 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// steersTerminal reports whether a terminal would act on the character, and not just show it.
+func steersTerminal(r rune) bool {
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029'
+}
+
+// harmless returns text for one line of a terminal, with any control character spelled as an escape.
+func harmless(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if steersTerminal(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// writeAligned writes rows of cells in columns. w must be one that cannot fail.
+func writeAligned(w io.Writer, rows [][]string) {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		for i := range cells {
+			cells[i] = harmless(cells[i])
+		}
+		fmt.Fprintln(out, strings.Join(cells, "\t"))
+	}
+	_ = out.Flush()
+}
+
+// printJSONLine also escapes the control characters that JSON allows.
+func printJSONLine[T any](value T) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var out strings.Builder
+	for _, r := range string(text) {
+		if steersTerminal(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	_, err = fmt.Println(out.String())
+	return err
+}
+
+// redrawable reports whether f is a terminal on which what was printed can be erased.
+func redrawable(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }

@@ -1,0 +1,165 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/inspect"
+	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// previewBytes bounds the rows of a preview, which are all in memory.
+const previewBytes = 64 << 20
+
+// Preview decodes up to maxRecords from the start of a topic as its table would,
+// and returns up to maxRows of the result. It needs no store.
+func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows int) (status.Preview, error) {
+	service, settings := &Service{Options: o}, o.Config.Table(topic)
+	s, err := (&follower{service: service, topic: topic}).ask(ctx)
+	if err != nil {
+		return status.Preview{}, err
+	}
+	settings.OnError = "reject" // a bad record is one more thing to show
+	decoder, err := service.newDecoder(settings, s.cleanup)
+	if err != nil {
+		return status.Preview{}, err
+	}
+	d := draft{state: decode.State{Schema: schema.New()}, latest: map[string]column.Value{}}
+	if err := d.read(ctx, o.Kafka, s, decoder, maxRecords); err != nil {
+		return status.Preview{}, fmt.Errorf("preview topic %s: %w", topic, err)
+	}
+
+	var described status.Table
+	describe(&described, &table.Snapshot{Header: &table.Header{Schema: d.state.Schema, Choice: d.state.Choice}})
+	out := status.Preview{
+		Topic: topic, Table: settings.Name, Served: o.Config.Serves(topic), Debezium: d.state.Choice.Debezium,
+		Format: described.Format, Mode: described.Mode, Why: described.Why, Key: described.Key, Fields: inspect.Fields(d.state.Schema),
+		Records: d.records, Upserts: d.counts[schema.Upsert], Deletes: d.counts[schema.Delete], Rejects: d.counts[schema.Reject],
+	}
+	if len(d.state.Schema.Fields) > 0 {
+		out.Warnings = settings.UnusedFields(d.state.Schema.Type())
+	}
+	if s.cleanup.Denied != nil && settings.Mode == "" {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("cannot tell whether the topic is compacted: %v, or set the table's mode", s.cleanup.Denied))
+	}
+	if out.Log, err = d.first(table.Log, maxRows); err != nil {
+		return out, err
+	}
+	out.Rejected, err = d.first(table.Rejected, maxRows)
+	return out, err
+}
+
+// draft stands in for a table during a preview.
+type draft struct {
+	state          decode.State
+	batches        []column.Batch
+	latest         map[string]column.Value // by canonical key, for the records that patch a row
+	counts         [schema.Ops]int
+	records, bytes int
+}
+
+func (d *draft) read(ctx context.Context, client *kafka.Client, s survey, decoder *decode.Decoder, maxRecords int) error {
+	stream := client.Stream(s.topic, s.starts)
+	defer stream.Close()
+	for progress := new(follower).beginning(s); !covers(progress, s.ends) && d.records < maxRecords && d.bytes < previewBytes; {
+		select {
+		case <-stream.Ready():
+		case <-ctx.Done():
+		}
+		run, err := stream.Next()
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		if run == nil {
+			continue
+		}
+		if err := d.decode(ctx, decoder, run.Records[:min(len(run.Records), maxRecords-d.records)]); err != nil {
+			return err
+		}
+		for _, r := range run.Reached {
+			progress.Positions[r.Partition].Offset = r.Position.Offset
+		}
+	}
+	return nil
+}
+
+func (d *draft) decode(ctx context.Context, decoder *decode.Decoder, records []column.Record) error {
+	for len(records) > 0 {
+		result, err := decoder.Decode(ctx, d.state, batchOf(records, d.state), d.previous)
+		if err != nil {
+			return err
+		}
+		d.add(result.Batch)
+		taken := len(result.Batch.Ops)
+		if result.Truncate != nil {
+			taken++
+			clear(d.latest)
+		}
+		d.state, d.records, records = result.State, d.records+taken, records[taken:]
+	}
+	return nil
+}
+
+func (d *draft) previous(keys [][]byte, _ []string) ([]column.Value, error) {
+	out := make([]column.Value, len(keys))
+	for i, key := range keys {
+		out[i] = d.latest[string(key)]
+	}
+	return out, nil
+}
+
+// add numbers the batch's rows as a table would, and notes each key's latest.
+func (d *draft) add(b column.Batch) {
+	var seqs [schema.Ops][]uint64
+	for _, op := range b.Ops {
+		rows, i := b.Rows[op], len(seqs[op])
+		d.counts[op]++
+		seqs[op] = append(seqs[op], uint64(d.counts[schema.Upsert]+d.counts[schema.Delete]+d.counts[schema.Reject]))
+		switch key := string(column.StringBytes(rows.System(schema.KeyID).(*array.String), i)); op {
+		case schema.Upsert:
+			d.latest[key] = rows.AppendRow(nil, i)
+		case schema.Delete:
+			delete(d.latest, key)
+		}
+	}
+	for op, rows := range b.Rows {
+		if rows.Len > 0 {
+			rows.Stamp(schema.Op(op), seqs[op])
+			d.bytes += rows.Bytes()
+		}
+	}
+	d.batches = append(d.batches, b)
+}
+
+// first returns the first rows of the log or of the rejects, in the order of arrival.
+func (d *draft) first(v table.View, limit int) (status.Sample, error) {
+	speller := inspect.NewSpeller(v.Schema(d.state.Schema), limit)
+	out := speller.Empty()
+	for _, b := range d.batches {
+		var spelled [schema.Ops]status.Sample
+		for _, op := range b.Ops {
+			if len(out.Rows) == speller.Limit {
+				return out, nil
+			}
+			if (op == schema.Reject) != (v == table.Rejected) {
+				continue
+			}
+			var err error
+			if spelled[op].Rows == nil {
+				if spelled[op].Rows, err = speller.Spell(b.Rows[op], speller.Limit); err != nil {
+					return out, err
+				}
+			}
+			out.Rows, spelled[op].Rows = append(out.Rows, spelled[op].Rows[0]), spelled[op].Rows[1:]
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,75 @@
+// Package inspect describes a table for a person to look at: its schemas, its
+// chunks and a few of its rows. Every answer has a bound on its size and its work.
+package inspect
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// A sample's cells share sampleBytes evenly, and a wide table gets fewer rows.
+const (
+	sampleBytes = 4 << 20
+	sampleCells = 16 << 10
+)
+
+// Speller spells the rows of one sample, under the latest of their schemas.
+type Speller struct {
+	// Limit is how many rows the sample may have.
+	Limit int
+
+	schema    *schema.Schema
+	layout    []schema.Field
+	cellBytes int
+}
+
+// NewSpeller returns a speller for up to limit rows, which is at least one.
+func NewSpeller(s *schema.Schema, limit int) Speller {
+	layout := s.Layout()
+	limit = max(min(limit, sampleCells/len(layout)), 1)
+	return Speller{Limit: limit, schema: s, layout: layout, cellBytes: sampleBytes / (limit * len(layout))}
+}
+
+// Empty returns a sample with the columns, and no rows yet.
+func (s Speller) Empty() status.Sample {
+	out := status.Sample{Rows: [][]json.RawMessage{}}
+	for _, f := range s.layout {
+		out.Columns = append(out.Columns, status.Field{Name: f.Name, Type: f.Type.String(), Key: f.Key})
+	}
+	return out
+}
+
+// Spell returns the first n of the rows, or all if they are fewer.
+func (s Speller) Spell(rows column.Rows, n int) ([][]json.RawMessage, error) {
+	rows, err := rows.Cast(s.schema)
+	if err != nil {
+		return nil, err
+	}
+	out := make([][]json.RawMessage, min(n, rows.Len))
+	for i := range out {
+		for c, f := range s.layout {
+			out[i] = append(out[i], s.cell(f.Type, rows.Columns[c], i))
+		}
+	}
+	return out, nil
+}
+
+func (s Speller) cell(t schema.Type, values arrow.Array, i int) json.RawMessage {
+	whole := column.AppendCellJSON(nil, t, values, i)
+	if len(whole) <= s.cellBytes {
+		return whole
+	}
+	if !t.Kind.Nested() {
+		whole = column.AppendCell(nil, t, values, i).AppendText(nil)
+	}
+	if len(whole) <= s.cellBytes {
+		return column.AppendQuoted(nil, whole)
+	}
+	return column.AppendQuoted(nil, []byte(strings.ToValidUTF8(string(whole[:s.cellBytes]), "")+"…"))
+}

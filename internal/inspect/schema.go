@@ -1,0 +1,95 @@
+package inspect
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const maxVersions = 50
+
+// Fields lists a schema's columns, each followed by the fields within it.
+func Fields(s *schema.Schema) []status.Field { return appendFields([]status.Field{}, "", s.Fields) }
+
+func appendFields(out []status.Field, prefix string, fields []schema.Field) []status.Field {
+	for _, f := range fields {
+		name, inner := outline(f.Type)
+		out = append(out, status.Field{Name: prefix + f.Name, Type: name, Key: f.Key, Pinned: f.Pin != ""})
+		out = appendFields(out, prefix+f.Name+".", inner)
+	}
+	return out
+}
+
+// outline spells a type as far as its first struct, and returns that one's fields.
+func outline(t schema.Type) (string, []schema.Field) {
+	switch t.Stored() {
+	case schema.Struct:
+		return "struct", t.Fields
+	case schema.List:
+		element, fields := outline(t.Fields[0].Type)
+		return "list<" + element + ">", fields
+	case schema.Map:
+		value, fields := outline(t.Fields[1].Type)
+		return "map<" + t.Fields[0].Type.String() + "," + value + ">", fields
+	case schema.Decimal:
+		return t.String(), nil
+	default:
+		return t.Stored().String(), nil
+	}
+}
+
+// Schema describes a table's schema, and those before it of which a trace is left.
+func Schema(at table.Loaded) (status.Schema, error) {
+	head := at.Snapshot
+	out := status.Schema{
+		ID: head.Schema.ID, Fields: Fields(head.Schema), Versions: []status.SchemaVersion{},
+		Debezium: head.Choice.Debezium, OrderBy: head.Choice.OrderBy, Masked: head.Choice.Mask != "",
+	}
+	known, seenAt := map[int]*schema.Schema{}, map[int]time.Time{}
+	for _, v := range []table.View{table.Log, table.Live} {
+		for _, p := range head.Lists[v].Parts {
+			known[p.Schema.ID] = p.Schema
+		}
+		headers, err := at.Table.Listed(head, v)
+		if err != nil {
+			return out, err
+		}
+		for _, h := range headers {
+			known[h.Schema.ID] = h.Schema
+			if first, ok := seenAt[h.Schema.ID]; !ok || h.Millis < first.UnixMilli() {
+				seenAt[h.Schema.ID] = time.UnixMilli(h.Millis).UTC()
+			}
+		}
+	}
+	ids := slices.Sorted(maps.Keys(known))
+	var before []status.Field
+	for _, id := range ids[max(len(ids)-maxVersions, 0):] {
+		fields := Fields(known[id])
+		if version := compare(before, fields); len(version.Changed)+len(version.Removed) > 0 {
+			version.ID, version.SeenAt = id, seenAt[id]
+			out.Versions = append(out.Versions, version)
+		}
+		before = fields
+	}
+	slices.Reverse(out.Versions)
+	return out, nil
+}
+
+func compare(before, after []status.Field) status.SchemaVersion {
+	out, types := status.SchemaVersion{Changed: []status.Field{}}, map[string]string{}
+	for _, f := range before {
+		types[f.Name] = f.Type
+	}
+	for _, f := range after {
+		if f.Was = types[f.Name]; f.Was != f.Type {
+			out.Changed = append(out.Changed, f)
+		}
+		delete(types, f.Name)
+	}
+	out.Removed = slices.Sorted(maps.Keys(types))
+	return out
+}

@@ -1,0 +1,41 @@
+package inspect
+
+import (
+	"slices"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const maxChunks = 1000
+
+// Snapshots lists those that the live view offers for time travel, which are a few hundred at most.
+func Snapshots(at table.Loaded) (out status.Snapshots, err error) {
+	headers, err := at.Table.Listed(at.Snapshot, table.Live)
+	for _, h := range slices.Backward(headers) {
+		live := h.Totals[table.Live]
+		s := status.Snapshot{
+			ID: h.ID, CommittedAt: time.UnixMilli(h.Millis).UTC(), Cause: string(h.Cause), SchemaID: h.Schema.ID,
+			Rows: live.Rows - live.Dead, Files: live.Chunks, Bytes: live.Bytes,
+		}
+		if h.Cause == table.Ingest {
+			s.Records = h.Totals[table.Log].AddedRows
+		}
+		out.Snapshots = append(out.Snapshots, s)
+	}
+	return out, err
+}
+
+// Chunks lists the newest chunks of a view.
+func Chunks(at table.Loaded, v table.View) status.Chunks {
+	parts := at.Snapshot.Lists[v].Parts
+	out := status.Chunks{Chunks: []status.Chunk{}, Total: len(parts)}
+	for _, p := range parts[max(len(parts)-maxChunks, 0):] {
+		out.Chunks = append(out.Chunks, status.Chunk{
+			ID: p.ID, Rows: p.Rows, Dead: p.DeadRows(), Bytes: p.Bytes,
+			Local: at.Table.Local(p.ID), NewestAt: time.UnixMilli(p.NewestMillis).UTC(),
+		})
+	}
+	return out
+}
