@@ -76,6 +76,10 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 		return nil, err
 	}
 	g.closers = append(g.closers, func() { _ = store.Close() })
+	lake, err := g.openLake(ctx, store)
+	if err != nil {
+		return nil, err
+	}
 	authority, err := c.OpenAuthority(store, log)
 	if err != nil {
 		return nil, err
@@ -95,7 +99,7 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 
 	metrics := api.NewMetrics()
 	tables, err := ingest.Start(ctx, ingest.Options{
-		Config: c, Store: store, Kafka: client, Registry: registry, Log: log, OnBarrier: metrics.ObserveBarrier,
+		Config: c, Store: store, Kafka: client, Registry: registry, Lake: lake, Log: log, OnBarrier: metrics.ObserveBarrier,
 	})
 	if err != nil {
 		return nil, err

@@ -1,3 +1,30 @@
 package main
 
-type rollCommand struct{ client }
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+type rollCommand struct {
+	client
+	Tables []string `arg:"" name:"table" help:"Tables to roll."`
+}
+
+func (c *rollCommand) Run(ctx context.Context) error {
+	for _, name := range c.Tables {
+		t, err := call[status.Table](ctx, c.client, http.MethodPost, tablePath(name, "/roll"))
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%s is in the lake as snapshot %d, up to offsets %v.\n", t.Name, t.Lake.Snapshot, t.Lake.Offsets)
+		if t.State == status.Backfilling {
+			fmt.Println("  Its cold table waits until it has read all of its topic.")
+		} else if t.Stale {
+			fmt.Println("  The table is stale: see `frazil status`.")
+		}
+	}
+	return nil
+}

@@ -29,6 +29,7 @@ type Config struct {
 	LogLevel    Word `yaml:"log_level" default:"info" help:"debug, info, warn or error."`
 
 	Access   `yaml:",inline" group:"Access"`
+	Lake     `yaml:",inline" group:"Lake"`
 	SQL      `yaml:",inline" group:"SQL"`
 	Kafka    `yaml:",inline" group:"Kafka"`
 	Registry `yaml:",inline" group:"Schema registry"`
@@ -46,7 +47,7 @@ type Config struct {
 
 // Check finds the mistakes in complete settings, and makes them ready for use.
 func (c *Config) Check() error {
-	for _, check := range []func() error{c.Kafka.check, c.Access.check, c.checkListen, c.checkSQL, c.checkAdvertise, c.checkLog, c.divideMemory, c.compileTopics, c.Defaults.check, c.compileRules} {
+	for _, check := range []func() error{c.Kafka.check, c.Access.check, c.Lake.check, c.checkListen, c.checkSQL, c.checkAdvertise, c.checkLog, c.divideMemory, c.compileTopics, c.Defaults.check, c.compileRules} {
 		if err := check(); err != nil {
 			return err
 		}

@@ -34,6 +34,8 @@ type Defaults struct {
 	MaxDepth       int      `yaml:"max_depth" default:"64" help:"Records with more levels of nesting are rejected."`
 	MaxColumns     int      `yaml:"max_columns" default:"2000" help:"Records that would give a table more columns are rejected."`
 	MaskKey        Secret   `yaml:"mask_key" placeholder:"SECRET" help:"Key of the hashes in masked tables."`
+
+	Rolling `yaml:",inline"`
 }
 
 // Table is the settings of one table.
@@ -146,6 +148,7 @@ func (d *Defaults) check() error {
 		return errors.New("max_snapshots, max_depth, max_columns and max_record_bytes must be at least 1")
 	}
 	return cmp.Or(
+		d.Rolling.check(),
 		oneOf("on_stale", d.OnStale, "serve", "fail"),
 		oneOf("on_error", d.OnError, "reject", "pause"),
 		oneOf("on_type_conflict", d.OnTypeConflict, "widen", "reject"))

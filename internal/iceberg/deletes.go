@@ -24,7 +24,12 @@ const (
 	rowPositionID    = 2147483645
 )
 
-func (t Table) dataURL(p table.Part) string { return t.URL(File{Kind: Data, Of: p.ID}) }
+func (t Table) dataURL(p table.Part) string {
+	if t.Cold != nil {
+		return t.Cold.DataURL(p)
+	}
+	return t.URL(File{Kind: Data, Of: p.ID})
+}
 
 // deletes returns the part's delete files. Each names that part alone, and no
 // row is in two, because some engines count rows by subtracting them.

@@ -48,11 +48,13 @@ var patterns = [...]string{
 }
 
 // Path returns the file's path below its table's location.
-func (f File) Path() string { return string(f.appendPath(nil)) }
+func (f File) Path() string { return string(f.appendPath(nil, "")) }
 
-func (f File) appendPath(dst []byte) []byte {
+func (f File) appendPath(dst []byte, tag string) []byte {
 	for _, c := range []byte(patterns[f.Kind]) {
 		switch c {
+		case '/':
+			dst = append(append(dst, c), tag...)
 		case '@':
 			dst = strconv.AppendUint(dst, f.Commit, 10)
 		case '#':

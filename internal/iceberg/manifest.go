@@ -153,7 +153,7 @@ func (t Table) manifestFile(m manifest, s *schema.Schema, size Sizer) ([]byte, e
 
 func (t Table) appendDataFile(a *avro, e entry, stats []chunk.Stat) {
 	a.long(contentData)
-	a.string(t.URL(e.file))
+	a.string(t.dataURL(e.part))
 	a.string("PARQUET")
 	a.long(e.rows)
 	a.long(e.part.Bytes)

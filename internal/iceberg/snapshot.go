@@ -16,13 +16,13 @@ func (t Table) appendSnapshot(dst []byte, h *table.Header) []byte {
 	}
 	dst = appendString(dst, `,"manifest-list":`, t.Location)
 	dst[len(dst)-1] = '/' // the string goes on, with a path that needs no escapes
-	dst = File{Kind: ManifestList, Commit: h.ID}.appendPath(dst)
+	dst = t.appendPath(dst, File{Kind: ManifestList, Commit: h.ID})
 	return append(t.appendSummary(append(dst, `","summary":`...), h), '}')
 }
 
 // parent returns the id of the snapshot's parent, or zero if it has none.
 func (t Table) parent(h *table.Header) uint64 {
-	if t.View == table.Log && h.StartsLog() {
+	if t.View == table.Log && h.StartsLog() && t.Cold == nil {
 		return 0
 	}
 	return h.Parent
@@ -34,6 +34,8 @@ func (t Table) operation(h *table.Header) string {
 	totals := h.Totals[t.View]
 	adds, removes := totals.AddedChunks > 0, totals.AddedDead > 0 || totals.RetiredChunks > 0
 	switch {
+	case t.Cold != nil:
+		return "overwrite"
 	case h.Cause == table.Merge || h.Cause == table.Compact:
 		return "replace"
 	case t.View == table.Log && (adds || h.StartsLog()):
@@ -60,8 +62,10 @@ func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 		deleteFiles = totals.DeadChunks
 	}
 	dst = appendString(dst, `{"operation":`, t.operation(h))
-	dst = appendCount(dst, "added-data-files", totals.AddedChunks)
-	dst = appendCount(dst, "added-records", totals.AddedRows)
+	if t.Cold == nil {
+		dst = appendCount(dst, "added-data-files", totals.AddedChunks)
+		dst = appendCount(dst, "added-records", totals.AddedRows)
+	}
 	if totals.AddedDead > 0 {
 		dst = appendCount(dst, "added-position-deletes", totals.AddedDead)
 	}

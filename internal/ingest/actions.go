@@ -85,8 +85,15 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 				return err
 			}
 		}
+		epoch := table.Epoch(f.head().ID) + 1
+		if f.lake != nil {
+			var err error
+			if epoch, err = f.lake.NextEpoch(ctx, f.table.Load()); err != nil {
+				return status.Refusal(fmt.Sprintf("a rebuild of %s must claim an epoch in the lake, and cannot: %v", f.name, err))
+			}
+		}
 		f.closeWriter()
-		if err := f.table.Load().Restart(f.beginning(topic), f.mask); err != nil {
+		if err := f.table.Load().Restart(f.beginning(topic), epoch, f.mask); err != nil {
 			return err
 		}
 		f.log.Info("rebuilding", "epoch", table.Epoch(f.head().ID))

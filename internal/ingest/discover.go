@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -51,7 +50,7 @@ func (s *Service) open(name string) (*table.Table, error) {
 // add gives the follower's name to its topic for good, and starts it if the
 // settings serve that topic.
 func (s *Service) add(f *follower) {
-	s.names[f.topic] = f.name
+	s.names[f.topic], s.topics[f.name] = f.name, f.topic
 	if s.Config.Serves(f.topic) && s.ctx.Err() == nil {
 		s.followers[f.name] = f
 		f.start()
@@ -93,10 +92,6 @@ func (s *Service) warnOfUnused() {
 
 // name gives each of the topics a table, unless its name is taken.
 func (s *Service) name(topics []string) {
-	taken := map[string]bool{}
-	for name := range maps.Values(s.names) {
-		taken[name] = true
-	}
 	// Of two that clash, a topic that is spelled as its table comes first.
 	rank := func(topic string) int {
 		if topic == config.PlainName(topic) {
@@ -109,8 +104,7 @@ func (s *Service) name(topics []string) {
 	clashes := map[string]string{}
 	for _, topic := range topics {
 		name := s.Config.Table(topic).Name
-		if !taken[name] {
-			taken[name] = true
+		if s.topics[name] == "" {
 			s.add(s.newFollower(name, topic))
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // fault is why a table has stopped, in words that say what to do.
@@ -25,7 +26,7 @@ func faultf(cause status.Cause, format string, args ...any) *fault {
 func (f *fault) Error() string { return f.message }
 
 func (f *fault) state() status.State {
-	if f.cause == status.Kafka || f.cause == status.Registry {
+	if f.cause == status.Kafka || f.cause == status.Registry || f.cause == status.NoLake {
 		return status.Waiting
 	}
 	return status.Paused
@@ -49,6 +50,8 @@ func classify(err error) *fault {
 	switch {
 	case errors.Is(err, confluent.ErrUnavailable):
 		return faultf(status.Registry, "%v", err)
+	case errors.Is(err, table.ErrAway):
+		return faultf(status.NoLake, "%v", err)
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return faultf(status.DiskFull, "the disk is full: ingest goes on by itself when there is room (%v)", err)
 	case errors.Is(err, chunk.ErrDamaged):

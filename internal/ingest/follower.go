@@ -14,6 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -34,6 +35,8 @@ type follower struct {
 	settings    config.Table
 	mask        string // the id of the settings' masks
 	log         *slog.Logger
+	lake        *lake.Owner // nil if there is none
+	fenced      atomic.Bool // the lake has another owner
 
 	table     atomic.Pointer[table.Table] // nil until it is opened or created
 	stableEnd shared[stableEnd]
@@ -48,6 +51,7 @@ type follower struct {
 	// These belong to the running follower, or to the action that has stopped it.
 	writer      *table.Writer
 	bufferBytes int // its part of the service's
+	restored    bool
 
 	mu sync.Mutex
 	standing
@@ -60,10 +64,14 @@ func (s *Service) newFollower(name, topic string) *follower {
 		standing: standing{behindSince: time.Now(), waiting: map[*stableEnd]bool{}, changed: make(chan struct{})},
 	}
 	f.stableEnd.call, f.mask = f.askStableEnd, f.settings.MaskID()
+	if s.Lake != nil {
+		settings, _ := f.settings.InLake()
+		f.lake = s.Lake.Owner(name, settings)
+	}
 	return f
 }
 
-// start runs the follower and its upkeep until stop is called or the service
+// start runs the follower, its upkeep and its rolls until stop is called or the service
 // closes. The caller holds the service's lock, so that the two do not race.
 func (f *follower) start() {
 	ctx, cancel := context.WithCancel(f.service.ctx)
@@ -76,6 +84,9 @@ func (f *follower) start() {
 		defer close(done)
 		var upkeep sync.WaitGroup
 		upkeep.Go(func() { f.keepUp(ctx) })
+		if f.lake != nil {
+			upkeep.Go(func() { f.keepRolling(ctx) })
+		}
 		f.run(ctx)
 		upkeep.Wait()
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -37,6 +38,8 @@ type Options struct {
 	Store    *table.Store
 	Kafka    *kafka.Client
 	Registry *confluent.Registry // nil if there is none
+	Lake     *lake.Lake          // nil if there is none
+	Share    Share               // nil outside a cluster
 	Log      *slog.Logger
 	// OnBarrier is told how long each load waited.
 	OnBarrier func(table string, waited time.Duration)
@@ -51,6 +54,8 @@ type Service struct {
 
 	discovery shared[struct{}]
 	down      atomic.Bool // no broker answered when last asked
+	// inLake has the topics that the lake held when it first answered, by table name.
+	inLake atomic.Pointer[map[string]string]
 
 	// What the tables share: memory for uncommitted rows, a turn for each run
 	// that is being decoded, and turns at upkeep.
@@ -60,6 +65,7 @@ type Service struct {
 	mu        sync.RWMutex
 	followers map[string]*follower // by table name
 	names     map[string]string    // the table name of each topic that has one
+	topics    map[string]string    // the reverse
 	clashes   map[string]string    // the name that each other topic cannot have
 }
 
@@ -70,12 +76,15 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	s := &Service{
 		Options: o, upkeepTurns: make(chan struct{}, max(turns, 2)),
 		decodeTurns: make(chan struct{}, o.Config.Memory.Decoding/kafka.RunBytes),
-		followers:   map[string]*follower{}, names: map[string]string{},
+		followers:   map[string]*follower{}, names: map[string]string{}, topics: map[string]string{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.discovery.call = s.discover
 	err := s.openStored()
 	if err == nil {
+		asking, cancel := context.WithTimeout(ctx, lakeWait)
+		s.discoverLake(asking)
+		cancel()
 		if _, err = s.discovery.get(ctx); len(s.all()) > 0 {
 			err = nil
 		}
@@ -86,6 +95,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	}
 	s.warnOfUnused()
 	s.every(discoverEvery, func() { _, _ = s.discovery.get(s.ctx) }) // discover logs its failures
+	s.every(discoverEvery, func() { s.discoverLake(s.ctx) })
 	s.every(noteLevelEvery, s.noteLevel)
 	return s, nil
 }

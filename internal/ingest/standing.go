@@ -22,6 +22,8 @@ type standing struct {
 
 	ends     []int64 // the furthest stable ends that are known
 	accepted []int64
+	starts   []int64
+	cleanup  kafka.Cleanup
 	// behindSince is when the table last had all of its topic, or zero if it has now.
 	behindSince time.Time
 	index       keyindex.Size
@@ -100,10 +102,11 @@ func (f *follower) fail(why *fault) (first bool) {
 	return first
 }
 
-func (f *follower) sawEnds(ends []int64) {
+func (f *follower) saw(s survey) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.ends, f.accepted = slices.Clone(ends), offsets(f.head().Progress)
+	f.ends, f.accepted = slices.Clone(s.ends), offsets(f.head().Progress)
+	f.starts, f.cleanup = s.starts, s.cleanup
 }
 
 func (f *follower) sawRun(run *kafka.Run) {

@@ -67,6 +67,9 @@ func (f *follower) status() status.Table {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("%s of the index is in a file, which is slower: raise memory_limit",
 			humanize.IBytes(uint64(f.index.FileBytes))))
 	}
+	if head := f.head(); f.lake != nil && head != nil {
+		f.describeLakeLocked(&out, head)
+	}
 	if f.upkeepErr != nil {
 		out.Warnings = append(out.Warnings, "upkeep failed: "+f.upkeepErr.Error())
 	}

@@ -26,11 +26,10 @@ type survey struct {
 
 // survey looks at the topic, and creates the table if it is new.
 func (f *follower) survey(ctx context.Context) (s survey, err error) {
+	var unsure error
 	if f.table.Load() == nil {
-		if t, err := f.service.open(f.name); err == nil {
-			f.table.Store(t)
-		} else if !errors.Is(err, table.ErrNoTable) {
-			return s, fmt.Errorf("%w. Restore the table's directory from a backup, or move it away to read the topic again", err)
+		if unsure, err = f.obtain(ctx); err != nil {
+			return s, err
 		}
 	}
 	if s, err = f.ask(ctx); errors.Is(err, kafka.ErrNoTopic) && f.head() != nil {
@@ -40,15 +39,13 @@ func (f *follower) survey(ctx context.Context) (s survey, err error) {
 		return s, kafkaFault(err)
 	}
 	if f.table.Load() == nil {
-		t, err := f.service.Store.Create(f.name, f.settings.Storing(), f.beginning(s))
-		if err != nil {
+		if err := f.create(ctx, s, unsure); err != nil {
 			return s, err
 		}
-		f.table.Store(t)
 		s.agreed = s.starts
-		f.log.Info("new table", "topic", f.topic)
 	}
-	f.sawEnds(s.ends)
+	f.saw(s)
+	f.dateRestore(ctx, s)
 	return s, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -38,19 +39,36 @@ var errIncomplete = errors.New("the broker's answer is incomplete")
 // Offsets returns the offset of the mark in each of the topic's partitions.
 func (c *Client) Offsets(ctx context.Context, t Topic, mark Mark) ([]int64, error) {
 	const latest, earliest = -1, -2
-	request := kmsg.NewPtrListOffsetsRequest()
-	if mark == StableEnd {
-		request.IsolationLevel = readCommitted
+	var offsets []int64
+	var err error
+	switch mark {
+	case Start:
+		offsets, err = c.listOffsets(ctx, t, earliest, 0)
+	case StableEnd:
+		offsets, err = c.listOffsets(ctx, t, latest, readCommitted)
+	case End:
+		offsets, err = c.listOffsets(ctx, t, latest, 0)
 	}
+	if err == nil && slices.Contains(offsets, -1) {
+		return nil, fmt.Errorf("list the offsets of topic %s: %w", t.Name, errIncomplete)
+	}
+	return offsets, err
+}
+
+// OffsetsSince returns the offset of each partition's first record from the time on, or -1.
+func (c *Client) OffsetsSince(ctx context.Context, t Topic, since time.Time) ([]int64, error) {
+	return c.listOffsets(ctx, t, max(since.UnixMilli(), 0), readCommitted)
+}
+
+func (c *Client) listOffsets(ctx context.Context, t Topic, timestamp int64, isolation int8) ([]int64, error) {
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = isolation
 	offsets := slices.Repeat([]int64{-1}, len(t.Leaders))
 	err := askLeaders(ctx, t, func(ctx context.Context, broker int32, partitions []int32) error {
 		request, topic := *request, kmsg.ListOffsetsRequestTopic{Topic: t.Name}
 		for _, p := range partitions {
 			asked := kmsg.NewListOffsetsRequestTopicPartition()
-			asked.Partition, asked.CurrentLeaderEpoch, asked.Timestamp = p, t.Leaders[p].Epoch, latest
-			if mark == Start {
-				asked.Timestamp = earliest
-			}
+			asked.Partition, asked.CurrentLeaderEpoch, asked.Timestamp = p, t.Leaders[p].Epoch, timestamp
 			topic.Partitions = append(topic.Partitions, asked)
 		}
 		request.Topics = []kmsg.ListOffsetsRequestTopic{topic}
@@ -68,9 +86,6 @@ func (c *Client) Offsets(ctx context.Context, t Topic, mark Mark) ([]int64, erro
 		}
 		return nil
 	})
-	if err == nil && slices.Contains(offsets, -1) {
-		err = errIncomplete
-	}
 	if err != nil {
 		return nil, fmt.Errorf("list the offsets of topic %s: %w", t.Name, needing("Describe", t.Name, err))
 	}

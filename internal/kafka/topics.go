@@ -93,16 +93,45 @@ type Cleanup struct {
 	Denied error
 	// TombstoneLife is how long compaction is sure to keep a tombstone.
 	TombstoneLife time.Duration
+	// Retention is how long a topic that Deletes keeps a record, unless it grows too large.
+	Retention time.Duration
 }
 
-// Cleanup reads the topic's cleanup.policy and delete.retention.ms.
+// century stands for "for good", which Kafka spells as -1, or as a number that overflows.
+const century = 100 * 365 * 24 * time.Hour
+
+// Life returns how long a reader may stay away and miss nothing.
+func (c Cleanup) Life() time.Duration {
+	life := century
+	if c.Deletes {
+		life = c.Retention
+	}
+	if c.Compacts {
+		life = min(life, c.TombstoneLife)
+	}
+	return life
+}
+
+func lifetime(text string, otherwise time.Duration) time.Duration {
+	millis, err := strconv.ParseInt(text, 10, 64)
+	switch {
+	case err != nil:
+		return otherwise
+	case millis < 0:
+		return century
+	default:
+		return time.Duration(min(millis, century.Milliseconds())) * time.Millisecond
+	}
+}
+
+// Cleanup reads the topic's cleanup.policy and its retentions.
 func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{
 		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
-		ConfigNames: []string{"cleanup.policy", "delete.retention.ms"},
+		ConfigNames: []string{"cleanup.policy", "delete.retention.ms", "retention.ms"},
 	}}
 	response, err := request.RequestWith(ctx, c.kgo)
 	if err == nil && len(response.Resources) != 1 {
@@ -111,7 +140,7 @@ func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 	if err == nil {
 		err = kerr.ErrorForCode(response.Resources[0].ErrorCode)
 	}
-	cleanup := Cleanup{Deletes: true, TombstoneLife: 24 * time.Hour}
+	cleanup := Cleanup{Deletes: true, TombstoneLife: 24 * time.Hour, Retention: 7 * 24 * time.Hour}
 	if err = needing("DescribeConfigs", topic, err); errors.Is(err, ErrDenied) {
 		cleanup.Denied = err
 		return cleanup, nil
@@ -124,10 +153,9 @@ func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 		case config.Name == "cleanup.policy":
 			cleanup.Compacts, cleanup.Deletes = strings.Contains(*config.Value, "compact"), strings.Contains(*config.Value, "delete")
 		case config.Name == "delete.retention.ms":
-			const century = 100 * 365 * 24 * time.Hour // "for good" is spelled with a number that overflows
-			if millis, err := strconv.ParseInt(*config.Value, 10, 64); err == nil {
-				cleanup.TombstoneLife = time.Duration(min(millis, century.Milliseconds())) * time.Millisecond
-			}
+			cleanup.TombstoneLife = lifetime(*config.Value, cleanup.TombstoneLife)
+		case config.Name == "retention.ms":
+			cleanup.Retention = lifetime(*config.Value, cleanup.Retention)
 		}
 	}
 	return cleanup, nil

@@ -150,6 +150,7 @@ func (g *gateway) Verify(_ context.Context, name string) (status.Verdict, error)
 }
 
 func (g *gateway) AcceptGap(context.Context, string) error     { return nil }
+func (g *gateway) Roll(context.Context, string) error          { return nil }
 func (g *gateway) Rebuild(context.Context, string, bool) error { return nil }
 
 // lines is a log that may be read while it is written.
@@ -266,7 +267,7 @@ func (m model) apply(op schema.Op, key, row string) {
 // startOver empties the table under a new epoch.
 func (g *gateway) startOver() {
 	g.writer.Close()
-	require.NoError(g.tb, g.table.Restart(g.writer.Progress, ""))
+	require.NoError(g.tb, g.table.Restart(g.writer.Progress, table.Epoch(g.table.Head().ID)+1, ""))
 	g.model = model{}.clone()
 	g.restart(ampleCache)
 }

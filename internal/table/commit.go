@@ -99,4 +99,5 @@ func (t *Table) publish(c *commit, written bool) {
 	}
 	t.history.add(c, next)
 	t.head.Store(next)
+	t.announceLocked()
 }

@@ -74,15 +74,21 @@ func (t *Table) sweep() {
 		}
 	}
 	t.mu.Lock()
-	var paths []string
+	var (
+		paths []string
+		swept []*file
+	)
 	maps.DeleteFunc(t.files, func(id uint64, f *file) bool {
 		unused := f.chunk.Added <= oldest.ID && !used[id]
 		if unused {
-			paths = append(paths, t.chunkPath(id))
+			paths, swept = append(paths, t.chunkPath(id)), append(swept, f)
 		}
 		return unused
 	})
 	t.mu.Unlock()
+	for _, f := range swept {
+		t.cache.forget(f)
+	}
 	slices.Sort(paths) // so that a simulation repeats
 	t.remove(paths)
 }

@@ -1,14 +1,20 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
+	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
@@ -23,6 +29,10 @@ type file struct {
 	chunk  *chunk.Chunk
 	sound  atomic.Bool // it matched its checksum when last checked
 	damage atomic.Pointer[error]
+
+	absent        atomic.Bool // it is not in the directory
+	fetching      sync.Mutex
+	fetchedMillis atomic.Int64
 }
 
 func newFile(c *chunk.Chunk, sound bool) *file {
@@ -41,22 +51,26 @@ func (t *Table) chunkPath(id uint64) string {
 	return filepath.Join(t.dir, fmt.Sprintf("%016x%s", id, chunkSuffix))
 }
 
-// OpenChunk opens a chunk of any readable snapshot. A process checks a file
-// against its checksum before it first uses it.
+// OpenChunk opens a chunk of any readable snapshot, for a reader that may want
+// only some of it. A process checks a chunk against its checksum before it first uses it.
 func (t *Table) OpenChunk(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
 	f := t.file(id)
 	if f == nil {
 		return nil, nil, ErrNoChunk
 	}
-	if !f.sound.Load() {
-		if err := t.CheckChunk(id); err != nil {
-			return nil, nil, err
-		}
+	if f.absent.Load() && f.sound.Load() && t.now().Sub(time.UnixMilli(f.fetchedMillis.Load())) < refetchAfter {
+		return &remoteFile{table: t, chunk: f.chunk}, f.chunk, nil
 	}
-	opened, err := t.fs.Open(t.chunkPath(id))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = errors.Join(t.CheckChunk(id), err)
+	return t.openLocal(id)
+}
+
+// openLocal is OpenChunk for a reader that wants all of it.
+func (t *Table) openLocal(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
+	f := t.file(id)
+	if f == nil {
+		return nil, nil, ErrNoChunk
 	}
+	opened, err := t.open(f, !f.sound.Load())
 	return opened, f.chunk, err
 }
 
@@ -67,26 +81,81 @@ func (t *Table) CheckChunk(id uint64) error {
 	if f == nil {
 		return ErrNoChunk
 	}
+	opened, err := t.open(f, true)
+	if err == nil {
+		_ = opened.Close()
+	}
+	return err
+}
+
+// open opens the local file, which it fetches if that is missing or damaged.
+func (t *Table) open(f *file, check bool) (disk.ReadFile, error) {
+	id := f.chunk.ID
 	opened, err := t.fs.Open(t.chunkPath(id))
-	switch {
-	case err == nil:
-		defer opened.Close()
-		err = f.chunk.Check(opened)
-	case t.file(id) == nil:
-		return ErrNoChunk // it expired meanwhile
-	case errors.Is(err, fs.ErrNotExist):
-		err = fmt.Errorf("%w: the file is missing", chunk.ErrDamaged)
+	if err == nil && check {
+		if err = f.chunk.Check(io.NewSectionReader(opened, 0, math.MaxInt64)); err != nil {
+			_ = opened.Close()
+		}
+	}
+	if damaged := errors.Is(err, chunk.ErrDamaged); t.remote != nil && (damaged || errors.Is(err, fs.ErrNotExist)) {
+		if damaged {
+			f.sound.Store(false)
+		}
+		fetched, fetchErr := t.fetch(f)
+		if !damaged || fetchErr == nil {
+			opened, err = fetched, fetchErr
+		}
 	}
 	switch {
 	case err == nil:
 		f.sound.Store(true)
 		f.damage.Store(nil)
-	case errors.Is(err, chunk.ErrDamaged):
+		t.cache.touch(f)
+		return opened, nil
+	case t.file(id) == nil:
+		return nil, ErrNoChunk // it expired meanwhile
+	case errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf("%w: the file is missing, and no lake that --lake names has it", chunk.ErrDamaged)
+	}
+	if errors.Is(err, chunk.ErrDamaged) {
 		err = fmt.Errorf("chunk %s is %w. Put the file back from a backup, or run `frazil rebuild %s`", t.chunkPath(id), err, t.name)
 		f.sound.Store(false)
 		f.damage.Store(&err)
 	}
-	return err
+	return nil, err
+}
+
+// LinkChunk makes path, within the data directory, a hard link to a chunk's
+// checked file, for a reader that opens files by name.
+func (t *Table) LinkChunk(id uint64, path string) error {
+	from, _, err := t.openLocal(id)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	if err := os.Link(t.chunkPath(id), path); err == nil || errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	to, err := t.fs.Create(path) // the cache has let go of the file already
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
+}
+
+func (t *Table) allFiles() []*file {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(t.files), func(a, b *file) int { return cmp.Compare(a.chunk.ID, b.chunk.ID) })
+}
+
+// Chunks returns the chunks of every readable snapshot, by id.
+func (t *Table) Chunks() (all []*chunk.Chunk) {
+	for _, f := range t.allFiles() {
+		all = append(all, f.chunk)
+	}
+	return all
 }
 
 // Damage returns an error for each chunk of the current snapshot that was
@@ -117,7 +186,7 @@ func (t *Table) Scan(parts []Part, pick chunk.Pick) iter.Seq2[column.Rows, error
 	return func(yield func(column.Rows, error) bool) {
 		for _, p := range parts {
 			more := true
-			err := t.read(p.ID, func(f disk.ReadFile) error {
+			err := t.read(t.openLocal, p.ID, func(f disk.ReadFile) error {
 				for rows, err := range p.Scan(f, pick, p.Dead()) {
 					if err != nil {
 						return err
@@ -140,14 +209,14 @@ func (t *Table) Scan(parts []Part, pick chunk.Pick) iter.Seq2[column.Rows, error
 
 // read lends a chunk's file to use. If that fails, damage is the likely cause
 // and the better message.
-func (t *Table) read(id uint64, use func(disk.ReadFile) error) error {
-	f, _, err := t.OpenChunk(id)
+func (t *Table) read(open func(id uint64) (disk.ReadFile, *chunk.Chunk, error), id uint64, use func(disk.ReadFile) error) error {
+	f, _, err := open(id)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	if err = use(f); err == nil {
-		return nil
+	if err = use(f); err == nil || errors.Is(err, ErrAway) {
+		return err
 	}
 	if damage := t.CheckChunk(id); errors.Is(damage, chunk.ErrDamaged) {
 		return damage
@@ -189,12 +258,3 @@ func (t *Table) removed(path string) bool {
 	err := t.fs.Remove(path)
 	return err == nil || errors.Is(err, fs.ErrNotExist)
 }
-
-// LinkChunk makes path, within the data directory, a hard link to a chunk's
-// checked file, for a reader that opens files by name.
-func (t *Table) LinkChunk(id uint64, path string) error {
-	return t.read(id, func(disk.ReadFile) error { return os.Link(t.chunkPath(id), path) })
-}
-
-// Local reports whether a chunk's file is in the data directory.
-func (t *Table) Local(id uint64) bool { return t.file(id) != nil }

@@ -10,6 +10,9 @@ import (
 // starts over claims a new one, so whoever follows it by seq can tell.
 const epochShift = 48
 
+// MaxEpoch is the last epoch whose ids are positive as Iceberg's longs.
+const MaxEpoch = 1<<(63-epochShift) - 1
+
 // Epoch returns the epoch of a seq or a commit id.
 func Epoch(id uint64) uint64 { return id >> epochShift }
 
@@ -23,6 +26,7 @@ type Cause string
 // The causes.
 const (
 	Create  Cause = "create"  // the table is empty: it is new, or starts over
+	Restore Cause = "restore" // the table came from a copy, into a new epoch; no row changed
 	Ingest  Cause = "ingest"  // records were accepted
 	Rewrite Cause = "rewrite" // a column widened, and every chunk was replaced
 	Merge   Cause = "merge"   // small chunks were joined; no row changed
@@ -124,7 +128,8 @@ func (p Progress) Clone() Progress {
 	return p
 }
 
-func (p Progress) equal(q Progress) bool {
+// Equal reports whether two progresses of one source are the same.
+func (p Progress) Equal(q Progress) bool {
 	return p.SourceID == q.SourceID && p.CaughtUp == q.CaughtUp && p.Warning == q.Warning &&
 		p.Unavailable == q.Unavailable && slices.Equal(p.Positions, q.Positions) && slices.Equal(p.Gaps, q.Gaps)
 }

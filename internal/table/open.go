@@ -23,7 +23,7 @@ func (s *Store) table(name string, o Options) *Table {
 	replayed, _ := lru.New[uint64, *Snapshot](4) // fails only for a size below 1
 	return &Table{
 		name: name, dir: filepath.Join(s.tablesDir(), name), fs: s.fs, now: s.now, options: o,
-		replayed: replayed, files: map[uint64]*file{},
+		remote: s.remote, cache: s.cache, replayed: replayed, files: map[uint64]*file{}, changed: make(chan struct{}),
 	}
 }
 
@@ -51,6 +51,15 @@ func (t *Table) create() error {
 	}
 	names, err := t.fs.List(t.dir)
 	if err != nil {
+		return err
+	}
+	if slices.Contains(names, discardedName) {
+		if err = t.discard(); err == nil {
+			err = t.writeBase(t.history)
+		}
+		if err == nil {
+			err = t.undiscard()
+		}
 		return err
 	}
 	if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, commitSuffix) }) {
@@ -86,7 +95,7 @@ func (t *Table) load() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if !slices.ContainsFunc(names, func(name string) bool { return !strings.HasSuffix(name, disk.TempSuffix) }) {
+	if slices.Contains(names, discardedName) || !slices.ContainsFunc(names, func(name string) bool { return !strings.HasSuffix(name, disk.TempSuffix) }) {
 		return ErrNoTable
 	}
 	// An earlier process may have died before it synced its last commit's name.
@@ -111,6 +120,7 @@ func (t *Table) load() error {
 		return missing(t.nextCommitPath())
 	}
 	t.nextChunk.Store(t.Head().NextChunk)
+	t.noteAbsent(names)
 	t.sweep()
 	t.removeLeftovers(others)
 	return nil
@@ -126,16 +136,10 @@ func (t *Table) loadBase() error {
 		return missing(t.basePath())
 	}
 	if err == nil {
-		t.uuid, t.history, err = decodeBase(contents)
+		err = t.adopt(contents)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.basePath(), err)
-	}
-	t.head.Store(t.history.base)
-	for _, list := range t.history.base.Lists {
-		for _, p := range list.Parts {
-			t.files[p.ID] = newFile(p.Chunk, false)
-		}
 	}
 	return nil
 }

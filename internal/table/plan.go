@@ -48,7 +48,7 @@ func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
 		return job{Compact, []View{Live}, []Part{p}}, true
 	}
 	for op := range schema.Op(schema.Ops) {
-		v := currentView(op)
+		v := CurrentView(op)
 		if run := t.findRun(s, v, op, catchingUp); run != nil {
 			return t.mergeCurrent(s, v, run), true
 		}

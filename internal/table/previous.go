@@ -101,7 +101,7 @@ func (t *Table) Fetch(s *Snapshot, seqs chunk.Seqs, pick chunk.Pick, found func(
 		if wanted.IsZero() {
 			continue
 		}
-		if err := t.read(p.ID, func(f disk.ReadFile) error { return p.Fetch(f, pick, wanted, found) }); err != nil {
+		if err := t.read(t.OpenChunk, p.ID, func(f disk.ReadFile) error { return p.Fetch(f, pick, wanted, found) }); err != nil {
 			return err
 		}
 	}

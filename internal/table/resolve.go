@@ -102,7 +102,7 @@ func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapsho
 	}
 	var c claims
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		for rows, err := range until(ctx, t.Scan(s.Lists[currentView(op)].Parts, pick)) {
+		for rows, err := range until(ctx, t.Scan(s.Lists[CurrentView(op)].Parts, pick)) {
 			if err != nil {
 				return err
 			}

@@ -287,7 +287,7 @@ func (s *simulation) upkeep() error {
 
 func (s *simulation) restart() error {
 	s.closeWriter()
-	return s.table.Restart(progressAt(s.random.IntN(s.position()+1)), "")
+	return s.table.Restart(progressAt(s.random.IntN(s.position()+1)), table.Epoch(s.table.Head().ID)+1, "")
 }
 
 // lookUp compares the writer's view of each key with the model's.

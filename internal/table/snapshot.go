@@ -40,9 +40,9 @@ func (v View) Schema(s *schema.Schema) *schema.Schema {
 	return s
 }
 
-// currentView returns the view that holds the current chunks of an op.
+// CurrentView returns the view that holds the current chunks of an op.
 // Those three views are the current list, split by op.
-func currentView(op schema.Op) View { return [schema.Ops]View{Live, Deleted, Rejected}[op] }
+func CurrentView(op schema.Op) View { return [schema.Ops]View{Live, Deleted, Rejected}[op] }
 
 // Snapshot is the table at a commit. It is immutable, and shares all that the
 // commit left alone with the snapshot before it.
@@ -166,6 +166,14 @@ func (l List) apply(c *commit, v View, t *Totals) List {
 		t.count(p)
 	}
 	return next
+}
+
+// Totals sums up the list's parts.
+func (l List) Totals() (t Totals) {
+	for _, p := range l.Parts {
+		t.count(p)
+	}
+	return t
 }
 
 func (t *Totals) count(p Part) {

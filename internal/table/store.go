@@ -25,7 +25,12 @@ type Store struct {
 	now  func() time.Time
 	id   string
 	lock io.Closer
+
+	remote Remote
+	cache  *cache
 }
+
+const identityName = "frazil.json"
 
 // identity is the file that marks a data directory.
 type identity struct {
@@ -36,7 +41,7 @@ type identity struct {
 // OpenStore opens a data directory, and makes it if it is not there.
 // Its tables tell the time by now.
 func OpenStore(files disk.FS, dir string, now func() time.Time) (*Store, error) {
-	s := &Store{fs: files, dir: dir, now: now}
+	s := &Store{fs: files, dir: dir, now: now, cache: newCache(0)}
 	err := files.MkdirAll(s.tablesDir())
 	if err == nil {
 		s.lock, err = files.Lock(filepath.Join(dir, "lock"))
@@ -54,7 +59,7 @@ func OpenStore(files disk.FS, dir string, now func() time.Time) (*Store, error) 
 }
 
 func (s *Store) identify() error {
-	path := filepath.Join(s.dir, "frazil.json")
+	path := filepath.Join(s.dir, identityName)
 	text, err := disk.Read(s.fs, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text, _ = json.Marshal(identity{Format: FormatVersion, ID: strings.ToLower(rand.Text()[:16])})
@@ -84,6 +89,19 @@ func (s *Store) tablesDir() string { return filepath.Join(s.dir, "tables") }
 
 // ID returns a random name that stays with the data.
 func (s *Store) ID() string { return s.id }
+
+// SetID gives the store the id of others that hold the same tables.
+func (s *Store) SetID(id string) error {
+	text, _ := json.Marshal(identity{Format: FormatVersion, ID: id})
+	s.id = id
+	return s.WriteFile(identityName, text)
+}
+
+// UseRemote says where the tables that are opened from now on find a chunk that
+// is not local, and how many bytes of such chunks they keep between them.
+func (s *Store) UseRemote(remote Remote, cacheBytes int64) {
+	s.remote, s.cache = remote, newCache(cacheBytes)
+}
 
 // Names returns the names of the stored tables.
 func (s *Store) Names() ([]string, error) { return s.fs.List(s.tablesDir()) }

@@ -42,6 +42,8 @@ type Table struct {
 	fs         disk.FS
 	now        func() time.Time
 	options    Options
+	remote     Remote // nil if every chunk is local
+	cache      *cache
 
 	head      atomic.Pointer[Snapshot]
 	nextChunk atomic.Uint64
@@ -60,6 +62,8 @@ type Table struct {
 	mu      sync.RWMutex // guards what follows, and is never held for I/O
 	history history
 	files   map[uint64]*file // every chunk of a readable snapshot, by id
+	changed chan struct{}    // is closed and replaced by each commit
+	closed  bool
 }
 
 // Name returns the table's name.
@@ -70,3 +74,8 @@ func (t *Table) UUID() string { return t.uuid }
 
 // Head returns the current snapshot.
 func (t *Table) Head() *Snapshot { return t.head.Load() }
+
+func (t *Table) announceLocked() {
+	close(t.changed)
+	t.changed = make(chan struct{})
+}

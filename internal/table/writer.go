@@ -131,7 +131,7 @@ func (w *Writer) Tidy() {
 // Pending reports whether a commit would change anything.
 func (w *Writer) Pending() bool {
 	head := w.table.Head()
-	return w.spent || w.nextSeq != head.NextSeq || !w.Progress.equal(head.Progress)
+	return w.spent || w.nextSeq != head.NextSeq || !w.Progress.Equal(head.Progress)
 }
 
 // Commit makes what has been accepted durable and visible, together with
@@ -148,7 +148,7 @@ func (w *Writer) Commit() error {
 	}
 	c := commit{superseded: w.superseded}
 	for _, staged := range w.staged {
-		v := currentView(staged.Op)
+		v := CurrentView(staged.Op)
 		c.added[v] = append(c.added[v], staged)
 		if staged.Op != schema.Reject {
 			c.added[Log] = append(c.added[Log], staged)
@@ -207,10 +207,10 @@ func (w *Writer) Close() {
 	w.staged, w.spent = nil, true
 }
 
-// Restart empties the table and claims a new epoch, to read its source again
+// Restart empties the table and moves it to a later epoch, to read its source again
 // from start. Earlier snapshots stay readable for their history, unless they were
 // stored under another mask. No writer may be open.
-func (t *Table) Restart(start Progress, mask string) error {
+func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 	var c commit
@@ -221,10 +221,8 @@ func (t *Table) Restart(start Progress, mask string) error {
 		}
 	}
 	err := t.commit(Create, &c, func(h *Header) {
-		epoch := (Epoch(h.ID) + 1) << epochShift
-		h.ID, h.NextSeq, h.NextChunk = epoch|number(h.ID), epoch|1, epoch|number(h.NextChunk)
+		t.enter(epoch, h)
 		h.Schema, h.Choice, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.Choice{Mask: mask}, nil, start.Clone()
-		t.nextChunk.Store(h.NextChunk)
 		if n := number(h.ID); purge {
 			h.Folded, h.Oldest, h.LogOldest = n, n, n
 		}

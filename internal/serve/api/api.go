@@ -21,6 +21,7 @@ type Tables interface {
 	Verify(ctx context.Context, name string) (status.Verdict, error)
 	AcceptGap(ctx context.Context, name string) error
 	Rebuild(ctx context.Context, name string, force bool) error
+	Roll(ctx context.Context, name string) error
 }
 
 // maxActions is how many actions may be under way. Each can read a whole topic.
@@ -64,6 +65,12 @@ func Register(g *gate.Gate, tables Tables) {
 	})
 	handleAction(g, slots, "rebuild", func(r *http.Request, name string) (status.Table, error) {
 		if err := tables.Rebuild(r.Context(), name, r.URL.Query().Get("force") == "true"); err != nil {
+			return status.Table{}, err
+		}
+		return tables.Status(r.Context(), name)
+	})
+	handleAction(g, slots, "roll", func(r *http.Request, name string) (status.Table, error) {
+		if err := tables.Roll(r.Context(), name); err != nil {
 			return status.Table{}, err
 		}
 		return tables.Status(r.Context(), name)

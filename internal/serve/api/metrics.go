@@ -106,6 +106,13 @@ var (
 		gaugeOf("damaged_chunks", "Chunks that failed their checksum.", func(t status.Table) int { return t.DamagedChunks }),
 		gaugeOf("index_bytes", "Memory of the key index.", func(t status.Table) int64 { return t.IndexBytes }),
 	}
+	lakeGauges = []gauge{
+		gaugeOf("lake_behind_offsets", "Offsets that the table has read and the lake lacks.", func(t status.Table) int64 { return t.Lake.BehindOffsets }),
+		gaugeOf("lake_behind_seconds", "How long the lake has lacked any of them.", func(t status.Table) float64 { return t.Lake.BehindSeconds }),
+		gaugeOf("lake_failing", "1 if the last roll failed.", func(t status.Table) float64 { return bit(t.Lake.Error != "") }),
+		gaugeOf("lake_stopped", "1 if another writer has stopped the rolls.", func(t status.Table) float64 { return bit(t.Lake.Stopped) }),
+		gaugeOf("lake_at_risk", "1 if Kafka's retention is about to pass the last roll, or has.", func(t status.Table) float64 { return bit(t.Lake.AtRisk) }),
+	}
 )
 
 func collect(out chan<- prometheus.Metric, t status.Table) {
@@ -118,7 +125,11 @@ func collect(out chan<- prometheus.Metric, t status.Table) {
 	for _, state := range status.States {
 		out <- prometheus.MustNewConstMetric(stateDesc, prometheus.GaugeValue, bit(t.State == state), t.Name, string(state))
 	}
-	for _, g := range gauges {
+	all := gauges
+	if t.Lake != nil {
+		all = slices.Concat(gauges, lakeGauges)
+	}
+	for _, g := range all {
 		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, g.value(t), t.Name)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/objects"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Region is the region that the bucket claims. Clients want one, and any will do.
@@ -78,6 +79,9 @@ func getObject(w http.ResponseWriter, r *http.Request, store *objects.Store, key
 	switch {
 	case errors.Is(err, objects.ErrNoObject):
 		fail(w, r, http.StatusNotFound, "NoSuchKey", "No such file. If its snapshot has passed the table's history, load the table again")
+		return
+	case errors.Is(err, table.ErrNotReady):
+		refuse(w, r, fmt.Errorf("%w: %w", auth.ErrBusy, err))
 		return
 	case err != nil:
 		fail(w, r, http.StatusInternalServerError, "InternalError", err.Error())

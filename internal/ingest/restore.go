@@ -1,0 +1,146 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// lakeWait is how long the lake may hold up a table that can do without it.
+const lakeWait = 3 * time.Second
+
+// discoverLake gives each table in the lake a follower, also one whose topic has
+// gone. It asks until the lake has answered once.
+func (s *Service) discoverLake(ctx context.Context) {
+	if s.Lake == nil || s.inLake.Load() != nil {
+		return
+	}
+	s.mu.RLock()
+	known := maps.Clone(s.topics)
+	s.mu.RUnlock()
+	topics, err := s.Lake.Topics(ctx, known)
+	if err != nil {
+		return // each table reports that
+	}
+	s.inLake.Store(&topics)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(topics)) {
+		if _, named := s.names[topics[name]]; !named && s.topics[name] == "" && name == config.PlainName(name) {
+			s.add(s.newFollower(name, topics[name]))
+		}
+	}
+}
+
+// obtain opens the table, or else restores it. If there is neither, it returns
+// nil, and unsure says why the lake could not be asked.
+func (f *follower) obtain(ctx context.Context) (unsure, err error) {
+	s := f.service
+	t, err := s.open(f.name)
+	if err == nil && s.Share != nil {
+		// Another node may have had the table since. If the lake cannot say, the
+		// barrier still makes this one exact, and its first roll will find out.
+		asking, cancel := context.WithTimeout(ctx, lakeWait)
+		defer cancel()
+		if errors.Is(f.lake.Check(asking, t), lake.ErrTaken) {
+			err = table.ErrNoTable
+		}
+	}
+	switch {
+	case err == nil:
+		f.table.Store(t)
+		return nil, nil
+	case !errors.Is(err, table.ErrNoTable):
+		return nil, fmt.Errorf("%w. Restore the table's directory from a backup, or move it away to start from the lake or the topic", err)
+	case f.lake == nil:
+		return nil, nil
+	}
+
+	inLake := s.inLake.Load()
+	needed := s.Share != nil || inLake != nil && (*inLake)[f.name] != ""
+	if !needed {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, lakeWait)
+		defer cancel()
+	}
+	switch err := f.restore(ctx); {
+	case err == nil || errors.Is(err, table.ErrNoTable):
+		return nil, nil
+	case errors.Is(err, lake.ErrTaken):
+		return nil, faultf(status.NameClash, "%v", err)
+	case needed:
+		return nil, faultf(status.NoLake, "cannot restore the table from the lake: %v", err)
+	case inLake == nil:
+		return err, nil
+	default:
+		return nil, nil
+	}
+}
+
+func (f *follower) restore(ctx context.Context) error {
+	entitled := func(context.Context) error { return nil }
+	if share := f.service.Share; share != nil {
+		entitled = func(ctx context.Context) error { return share.Confirm(ctx, f.name) }
+	}
+	exported, epoch, err := f.lake.Restore(ctx, f.topic, entitled)
+	if err != nil {
+		return err
+	}
+	t, err := f.service.Store.Restore(f.name, f.settings.Storing(), exported, epoch, f.mask)
+	if err != nil {
+		return err
+	}
+	f.mu.Lock()
+	f.behindSince, f.restored = f.lake.Standing().RolledAt, true
+	f.mu.Unlock()
+	f.table.Store(t)
+	f.log.Info("restored from the lake", "epoch", epoch, "offsets", offsets(t.Head().Progress))
+	return nil
+}
+
+// create makes the table. In a cluster the lake has it before anyone is served,
+// so that no other node can make one with the same ids.
+func (f *follower) create(ctx context.Context, s survey, unsure error) error {
+	if unsure != nil && slices.Max(s.starts) > 0 {
+		return faultf(status.NoLake, "Kafka has dropped records of topic %s, and the lake, which may have them, cannot be reached: %v", f.topic, unsure)
+	}
+	t, err := f.service.Store.Create(f.name, f.settings.Storing(), f.beginning(s))
+	if err != nil {
+		return err
+	}
+	if f.service.Share != nil {
+		if err := f.lake.Roll(ctx, t); err != nil {
+			return errors.Join(faultf(status.NoLake, "cannot add the table to the lake: %v", err), f.service.Store.Discard(f.name))
+		}
+	}
+	f.table.Store(t)
+	f.log.Info("new table", "topic", f.topic)
+	return nil
+}
+
+// dateRestore spares a quiet table a false warning of an outage. Its last roll
+// may be long ago, and yet all that it has not read is new.
+func (f *follower) dateRestore(ctx context.Context, s survey) {
+	if !f.restored || !s.cleanup.Compacts || time.Since(f.levelAt()) <= s.cleanup.TombstoneLife {
+		return
+	}
+	recent, err := f.service.Kafka.OffsetsSince(ctx, s.topic, time.Now().Add(-s.cleanup.TombstoneLife))
+	for p, offset := range recent {
+		if offset < 0 {
+			recent[p] = s.ends[p]
+		}
+	}
+	if err == nil && covers(f.head().Progress, recent) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.behindSince = time.Now()
+	}
+}

@@ -1,0 +1,130 @@
+package bucket
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/disk"
+)
+
+// TempPrefix starts the name of an object that a crash may leave unfinished.
+const TempPrefix = "frazil-tmp-"
+
+// dir is a bucket in a directory. The library's driver for those neither syncs
+// nor creates exclusively across processes.
+type dir string
+
+func openDir(root string) dir {
+	_ = os.MkdirAll(root, 0o777) // if it fails, so does every call, as in any outage
+	return dir(root)
+}
+
+func (d dir) path(key string) string { return filepath.Join(string(d), filepath.FromSlash(key)) }
+
+// explain keeps a root that has gone, as an unmounted one has, from passing for an empty one.
+func (d dir) explain(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, rootErr := os.Stat(string(d)); rootErr != nil {
+			return fmt.Errorf("directory %s is not there", string(d))
+		}
+	}
+	return err
+}
+
+// makeDir makes a directory below the root. Those that start with _ are private.
+func (d dir) makeDir(key string) error {
+	if _, err := os.Stat(d.path(key)); err == nil || key == "." {
+		return d.explain(err)
+	}
+	if err := d.makeDir(path.Dir(key)); err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o777)
+	if strings.HasPrefix(key, "_") {
+		mode = 0o700
+	}
+	if err := os.Mkdir(d.path(key), mode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return disk.OS{}.SyncDir(d.path(path.Dir(key)))
+}
+
+// write syncs the contents under a name of their own, and then has place give them the key's.
+func (d dir) write(key string, contents io.Reader, place func(from, to string) error) error {
+	if err := d.makeDir(path.Dir(key)); err != nil {
+		return err
+	}
+	parent := d.path(path.Dir(key))
+	f, err := os.Create(filepath.Join(parent, TempPrefix+rand.Text()))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	if _, err = io.Copy(f, contents); err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = place(f.Name(), d.path(key))
+	}
+	if err != nil {
+		return err
+	}
+	return disk.OS{}.SyncDir(parent)
+}
+
+func (d dir) Put(_ context.Context, key string, contents io.Reader) error {
+	return d.write(key, contents, os.Rename)
+}
+
+func (d dir) Create(_ context.Context, key string, contents []byte) error {
+	return d.write(key, bytes.NewReader(contents), os.Link)
+}
+
+func (d dir) Open(_ context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	f, err := os.Open(d.path(key))
+	if err != nil {
+		return nil, d.explain(err)
+	}
+	if length < 0 {
+		length = math.MaxInt64 - offset
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(f, offset, length), f}, nil
+}
+
+func (d dir) List(_ context.Context, key string) (map[string]int64, error) {
+	entries, err := os.ReadDir(d.path(key))
+	if err = d.explain(err); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	sizes := map[string]int64{}
+	for _, e := range entries {
+		switch info, err := e.Info(); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, err
+		case !e.IsDir():
+			sizes[key+"/"+e.Name()] = info.Size()
+		}
+	}
+	return sizes, nil
+}
+
+func (d dir) Delete(_ context.Context, key string) error {
+	if err := d.explain(os.Remove(d.path(key))); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,208 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/catalog/rest"
+	icebergtable "github.com/apache/iceberg-go/table"
+
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const catalogTime = 30 * time.Second
+
+// Catalog is the user's Iceberg REST catalog. Cold tables are created there and
+// committed to, as by any writer, because not every catalog can register a file.
+type Catalog struct {
+	URL string
+	// Prefix stands before a view's name to make its namespace.
+	Prefix  string
+	Options []rest.Option
+
+	mu     sync.Mutex
+	client *rest.Catalog // nil until the catalog has answered
+}
+
+func (c *Catalog) connect(ctx context.Context) (client *rest.Catalog, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.client == nil {
+		if client, err = rest.NewCatalog(ctx, "lake", c.URL, c.Options...); err != nil {
+			return nil, err
+		}
+		c.client = client
+	}
+	return c.client, nil
+}
+
+// register brings the catalog's table up to a metadata file. own starts the
+// names of the manifest lists that Frazil wrote.
+func (c *Catalog) register(ctx context.Context, v table.View, name string, metadata []byte, own string) error {
+	ctx, cancel := context.WithTimeout(ctx, catalogTime)
+	defer cancel()
+	r := registration{id: icebergtable.Identifier{c.Prefix + v.String(), name}, own: own}
+	var err error
+	if r.want, err = icebergtable.ParseMetadataBytes(metadata); err == nil {
+		r.client, err = c.connect(ctx)
+	}
+	if err == nil {
+		err = r.run(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("table %s of lake_catalog: %w", strings.Join(r.id, "."), err)
+	}
+	return nil
+}
+
+type registration struct {
+	client     *rest.Catalog
+	id         icebergtable.Identifier
+	own        string
+	have, want icebergtable.Metadata
+}
+
+func (r *registration) run(ctx context.Context) error {
+	loaded, err := r.client.LoadTable(ctx, r.id)
+	if errors.Is(err, catalog.ErrNoSuchTable) {
+		loaded, err = r.create(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	r.have = loaded.Metadata()
+	if why := r.foreign(); why != "" {
+		return fmt.Errorf("%w: %s. Rolls go on once the table is dropped from the catalog, without a purge", ErrForeign, why)
+	}
+	var updates []icebergtable.Update
+	switch have, want := r.have.CurrentSnapshot(), r.want.CurrentSnapshot(); {
+	case have == nil || have.SnapshotID < want.SnapshotID:
+		if updates, err = r.advance(ctx); err != nil {
+			return err
+		}
+	case have.SnapshotID > want.SnapshotID:
+		return errRaced // a later owner has been here
+	}
+	var expired []int64
+	for _, s := range r.have.Snapshots() {
+		if r.want.SnapshotByID(s.SnapshotID) == nil {
+			expired = append(expired, s.SnapshotID)
+		}
+	}
+	if expired != nil {
+		updates = append(updates, icebergtable.NewRemoveSnapshotsUpdate(expired, false))
+	}
+	return r.commit(ctx, updates...)
+}
+
+// create makes the table with one column. A catalog numbers the fields of a new
+// table itself, and _seq is the only one that it is sure to number as Frazil does.
+func (r *registration) create(ctx context.Context) (*icebergtable.Table, error) {
+	namespace := r.id[:1]
+	exists, err := r.client.CheckNamespaceExists(ctx, namespace)
+	if err == nil && !exists {
+		err = r.client.CreateNamespace(ctx, namespace, iceberg.Properties{})
+	}
+	if err != nil && !errors.Is(err, catalog.ErrNamespaceAlreadyExists) {
+		return nil, err
+	}
+	seq, _ := r.want.CurrentSchema().FindFieldByName("_seq")
+	return r.client.CreateTable(ctx, r.id, iceberg.NewSchema(0, seq), catalog.WithLocation(r.want.Location()),
+		catalog.WithProperties(iceberg.Properties{
+			"format-version": strconv.Itoa(r.want.Version()), "kafka.topic": r.want.Properties()["kafka.topic"],
+			// The catalog removes its own old metadata files, and no engine may remove Frazil's.
+			"write.metadata.delete-after-commit.enabled": "true", "write.metadata.previous-versions-max": "10", "gc.enabled": "false",
+		}))
+}
+
+// foreign describes what another writer did to the table, or is empty.
+func (r *registration) foreign() string {
+	if location := strings.TrimRight(r.have.Location(), "/"); location != r.want.Location() {
+		return "it is a table at " + location
+	}
+	for _, s := range r.have.Snapshots() {
+		if !strings.HasPrefix(path.Base(s.ManifestList), r.own) {
+			return fmt.Sprintf("Frazil did not write its snapshot %d", s.SnapshotID)
+		}
+	}
+	for name := range r.have.Refs() {
+		if name != icebergtable.MainBranch {
+			return "it has a branch or tag, whose files Frazil would expire: " + name
+		}
+	}
+	if s := r.have.CurrentSnapshot(); s != nil && s.SchemaID != nil && *s.SchemaID != r.have.CurrentSchema().ID {
+		return "its schema was changed"
+	}
+	return ""
+}
+
+// advance returns the updates that make the wanted snapshot current, with its schema.
+func (r *registration) advance(ctx context.Context) ([]icebergtable.Update, error) {
+	if r.have.Version() > r.want.Version() {
+		return nil, errors.New("a table cannot go back from v3: drop it from the catalog, without a purge")
+	}
+	if r.have.Version() < r.want.Version() {
+		if err := r.commit(ctx, icebergtable.NewUpgradeFormatVersionUpdate(r.want.Version())); err != nil {
+			return nil, err
+		}
+	}
+	// The snapshot names its schema by the catalog's number, which only a commit gives.
+	columns := r.want.CurrentSchema()
+	if !slices.ContainsFunc(r.have.Schemas(), columns.Equals) {
+		if err := r.commit(ctx, icebergtable.NewAddSchemaUpdate(iceberg.NewSchema(len(r.have.Schemas()), columns.Fields()...))); err != nil {
+			return nil, err
+		}
+	}
+	at := slices.IndexFunc(r.have.Schemas(), columns.Equals)
+	if at < 0 {
+		return nil, errors.New("the catalog did not keep the schema as it was given")
+	}
+	s := *r.want.CurrentSnapshot()
+	s.SchemaID, s.ParentSnapshotID = &r.have.Schemas()[at].ID, r.currentID()
+	s.TimestampMs = max(s.TimestampMs, r.have.LastUpdatedMillis()) // a catalog refuses a log that runs backwards
+	if s.FirstRowID != nil {
+		first := r.have.NextRowID()
+		s.FirstRowID, s.AddedRows = &first, new(max(r.want.NextRowID()-first, 0))
+	}
+	const incomplete = "frazil.incomplete"
+	var marks icebergtable.Update = icebergtable.NewRemovePropertiesUpdate([]string{incomplete})
+	if mark, ok := r.want.Properties()[incomplete]; ok {
+		marks = icebergtable.NewSetPropertiesUpdate(iceberg.Properties{incomplete: mark})
+	}
+	return []icebergtable.Update{
+		icebergtable.NewSetCurrentSchemaUpdate(*s.SchemaID), icebergtable.NewAddSnapshotUpdate(&s), marks,
+		icebergtable.NewSetSnapshotRefUpdate(icebergtable.MainBranch, s.SnapshotID, icebergtable.BranchRef, -1, -1, -1),
+	}, nil
+}
+
+func (r *registration) currentID() *int64 {
+	if s := r.have.CurrentSnapshot(); s != nil {
+		return &s.SnapshotID
+	}
+	return nil
+}
+
+// commit applies any updates, unless the table has changed since it was read.
+func (r *registration) commit(ctx context.Context, updates ...icebergtable.Update) (err error) {
+	if len(updates) == 0 {
+		return nil
+	}
+	r.have, _, err = r.client.CommitTable(ctx, r.id, []icebergtable.Requirement{
+		icebergtable.AssertTableUUID(r.have.TableUUID()),
+		icebergtable.AssertRefSnapshotID(icebergtable.MainBranch, r.currentID()),
+		icebergtable.AssertCurrentSchemaID(r.have.CurrentSchema().ID),
+	}, updates)
+	if errors.Is(err, rest.ErrCommitFailed) {
+		return fmt.Errorf("%w: %w", errRaced, err)
+	}
+	return err
+}

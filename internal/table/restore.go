@@ -1,0 +1,129 @@
+package table
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/disk"
+)
+
+// discardedName marks a directory whose other files mean nothing.
+const discardedName = "discarded"
+
+// Export returns a retained snapshot without its chunks' files, as Restore and
+// Replica take it.
+func (t *Table) Export(s *Snapshot) ([]byte, error) {
+	t.mu.RLock()
+	if s.ID < t.history.base.ID {
+		t.mu.RUnlock()
+		return nil, ErrNoSnapshot
+	}
+	alone := t.history.rebased(s)
+	t.mu.RUnlock()
+	return encodeBase(t.uuid, alone)
+}
+
+// Restore replaces whatever is stored under the name with an exported snapshot,
+// and moves it to an epoch that the caller has claimed. The chunks stay remote.
+// mask is for a table that has no rows to have passed through another.
+func (s *Store) Restore(name string, o Options, exported []byte, epoch uint64, mask string) (*Table, error) {
+	t := s.table(name, o)
+	err := t.discard()
+	if err == nil {
+		err = t.adopt(exported)
+	}
+	if err == nil {
+		err = disk.Replace(t.fs, t.basePath(), exported)
+	}
+	if err == nil {
+		t.noteAbsent(nil)
+		t.nextChunk.Store(t.Head().NextChunk)
+		err = t.commit(Restore, &commit{}, func(h *Header) {
+			if h.Blank() {
+				h.Choice.Mask = mask
+			}
+			rolled := number(h.Parent)
+			h.Folded, h.Oldest, h.LogOldest = rolled, rolled, max(h.LogOldest, rolled)
+			t.enter(epoch, h)
+		})
+	}
+	if err == nil {
+		err = t.undiscard()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("restore table %s: %w", name, err)
+	}
+	return t, nil
+}
+
+// enter makes h the first commit of an epoch.
+func (t *Table) enter(epoch uint64, h *Header) {
+	epoch <<= epochShift
+	h.ID, h.NextSeq, h.NextChunk = epoch|number(h.ID), epoch|1, epoch|number(h.NextChunk)
+	t.nextChunk.Store(h.NextChunk)
+}
+
+// Discard removes a table's files, as one step. What it has open reads on.
+func (s *Store) Discard(name string) error { return s.table(name, Options{}).discard() }
+
+func (t *Table) discard() error {
+	err := t.fs.MkdirAll(t.dir)
+	if err == nil {
+		err = t.fs.SyncDir(filepath.Dir(t.dir))
+	}
+	if err == nil {
+		err = disk.Replace(t.fs, filepath.Join(t.dir, discardedName), nil)
+	}
+	var names []string
+	if err == nil {
+		names, err = t.fs.List(t.dir)
+	}
+	for _, name := range names {
+		if path := filepath.Join(t.dir, name); name != discardedName && !t.removed(path) {
+			return fmt.Errorf("cannot remove %s", path)
+		}
+	}
+	return err
+}
+
+// undiscard lets the directory's files count, once they are all durable.
+func (t *Table) undiscard() error {
+	if err := t.fs.Remove(filepath.Join(t.dir, discardedName)); err != nil {
+		return err
+	}
+	return t.fs.SyncDir(t.dir)
+}
+
+// adopt makes an encoded base the table's one snapshot.
+func (t *Table) adopt(base []byte) (err error) {
+	if t.uuid, t.history, err = decodeBase(base); err != nil {
+		return err
+	}
+	t.head.Store(t.history.base)
+	for _, list := range t.history.base.Lists {
+		for _, p := range list.Parts {
+			t.files[p.ID] = newFile(p.Chunk, false)
+		}
+	}
+	return nil
+}
+
+// noteAbsent is given the names in the table's directory, sorted.
+func (t *Table) noteAbsent(present []string) {
+	for id, f := range t.files {
+		_, found := slices.BinarySearch(present, filepath.Base(t.chunkPath(id)))
+		f.absent.Store(!found)
+	}
+}
+
+// Close ends a table that this process no longer keeps. Its readers get
+// ErrNoChunk, and its streams end. No writer or upkeep may be running.
+func (t *Table) Close() {
+	t.KeepLocal()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.files)
+	t.closed = true
+	t.announceLocked()
+}
