@@ -1,0 +1,112 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"strconv"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/inspect"
+	"github.com/frazil-io/frazil/internal/serve/api"
+	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	maxInspections = 16
+	maxSampleRows  = 200
+)
+
+// Register adds the page and its routes. about is what the gateway says of itself.
+func Register(g *gate.Gate, tables table.Source, about status.Gateway) {
+	registerPage(g)
+	g.Handle("GET /api/v1/gateway", api.Protocol, func(w http.ResponseWriter, _ *http.Request, caller auth.Caller) error {
+		answer := about
+		answer.Caller = caller.Name()
+		api.Answer(w, answer, nil)
+		return nil
+	})
+	s := inspector{g, tables, gate.NewSlots("inspections", maxInspections)}
+	handle(s, "GET", "schema", func(_ *http.Request, at table.Loaded) (status.Schema, error) {
+		return inspect.Schema(at)
+	})
+	handle(s, "GET", "snapshots", func(_ *http.Request, at table.Loaded) (status.Snapshots, error) {
+		return inspect.Snapshots(at)
+	})
+	handle(s, "GET", "chunks", chunks)
+	handle(s, "GET", "sample", sample)
+	handle(s, "POST", "history", history)
+}
+
+type inspector struct {
+	gate   *gate.Gate
+	tables table.Source
+	slots  *gate.Slots
+}
+
+// handle adds a route for a table's readers. It looks at the last commit, and
+// passes no barrier, so an open page costs a table no commits.
+func handle[T any](s inspector, method, route string, look func(*http.Request, table.Loaded) (T, error)) {
+	s.gate.Handle(method+" /api/v1/tables/{table}/"+route, api.Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		name := r.PathValue("table")
+		if err := caller.Check(auth.Read, name); err != nil {
+			return err
+		}
+		release, err := s.slots.Take(name)
+		if err != nil {
+			return err
+		}
+		defer release()
+		var body T
+		at, err := s.tables.Peek(r.Context(), name, table.Moment{})
+		if err == nil {
+			s.gate.Audit(r, caller, route, slog.String("table", at.Table.Name()), slog.Uint64("snapshot", at.Snapshot.ID))
+			body, err = look(r, at)
+		}
+		w.Header().Set("Cache-Control", "no-store")
+		api.Answer(w, body, err)
+		return nil
+	})
+}
+
+func viewOf(r *http.Request) (table.View, error) {
+	v, ok := table.ParseView(cmp.Or(r.URL.Query().Get("view"), "live"))
+	if !ok {
+		return 0, status.Mistake("view must be live, log, deleted or rejected")
+	}
+	return v, nil
+}
+
+func chunks(r *http.Request, at table.Loaded) (status.Chunks, error) {
+	v, err := viewOf(r)
+	if err != nil {
+		return status.Chunks{}, err
+	}
+	return inspect.Chunks(at, v), nil
+}
+
+func sample(r *http.Request, at table.Loaded) (status.Sample, error) {
+	v, err := viewOf(r)
+	if err != nil {
+		return status.Sample{}, err
+	}
+	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), "50"))
+	if err != nil || limit < 1 || limit > maxSampleRows {
+		return status.Sample{}, status.Mistakef("limit must be a number from 1 to %d", maxSampleRows)
+	}
+	return inspect.Newest(r.Context(), at, v, limit)
+}
+
+// history takes its key in the body, because proxies log URLs.
+func history(r *http.Request, at table.Loaded) (status.History, error) {
+	var question struct {
+		Key *string `json:"key"`
+	}
+	if json.NewDecoder(r.Body).Decode(&question) != nil || question.Key == nil {
+		return status.History{}, status.Mistake(`send {"key": "…"}, with the text of a row's _kafka_key`)
+	}
+	return inspect.History(r.Context(), at, *question.Key)
+}

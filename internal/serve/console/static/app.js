@@ -1,0 +1,84 @@
+// Chooses the page from the URL's fragment, once the gateway has let the user in.
+import { api, session } from "./api.js";
+import { connectPage } from "./connect.js";
+import { fill, h, problem } from "./dom.js";
+import { follow, live, stop } from "./live.js";
+import { overview } from "./overview.js";
+import { signInPage } from "./signin.js";
+import { sqlPage } from "./sql.js";
+import { tablePage } from "./table.js";
+
+const [main, sections, account, outage] = ["page", "sections", "account", "outage"].map((id) => document.getElementById(id));
+
+let gateway = null; // what it says of itself, while the user is let in
+let leaving = new AbortController();
+
+function path() {
+  try {
+    return location.hash.split("/").slice(1).map(decodeURIComponent);
+  } catch {
+    return [];
+  }
+}
+
+/** A page has a title and its parts, and an update if it follows the status. */
+function choose([section, table, tab], signal) {
+  if (section === "sql") return sqlPage(signal, table);
+  if (section === "connect") return connectPage(gateway, table);
+  return section === "tables" && table ? tablePage(table, tab) : overview();
+}
+
+function show() {
+  leaving.abort();
+  leaving = new AbortController();
+  const { title, parts, update } = choose(path(), leaving.signal);
+  document.title = `${title} · Frazil`;
+  fill(main, parts);
+  if (update) {
+    update();
+    live.addEventListener("change", update, { signal: leaving.signal });
+  }
+  const links = [...sections.children];
+  const current = links.find((link) => link.hash === `#/${path()[0]}`) ?? links[0];
+  for (const link of links) link.ariaCurrent = link === current ? "page" : null;
+}
+
+async function enter() {
+  try {
+    const about = await api("gateway");
+    await follow();
+    gateway = about;
+  } catch (error) {
+    if (error.status !== 401) fill(main, problem(error.message), h("p", h("button", { onclick: enter }, "Try again")));
+    return;
+  }
+  sections.hidden = false;
+  // A reload forgets the token, and all else that was shown.
+  fill(account, h("span.roomy", gateway.version), gateway.caller && [h("b.roomy", gateway.caller), h("button", { onclick: () => location.reload() }, "Sign out")]);
+  show();
+}
+
+session.addEventListener("lapse", ({ detail }) => {
+  gateway = null;
+  leaving.abort();
+  stop();
+  sections.hidden = outage.hidden = true;
+  fill(account);
+  fill(main, signInPage(detail, enter)).querySelector("input").focus();
+});
+
+live.addEventListener("change", () => {
+  const text = live.error ? `${live.error.message} What is shown is from before. Trying again…` : "";
+  if (outage.textContent !== text) outage.textContent = text;
+  outage.hidden = !text;
+});
+
+addEventListener("hashchange", () => {
+  if (!gateway) return;
+  const fromTabs = document.activeElement.closest(".tabs");
+  show();
+  if (!fromTabs) scrollTo(0, 0);
+  (main.querySelector(fromTabs ? ".tabs [aria-current]" : "textarea") ?? main).focus({ preventScroll: true });
+});
+
+enter();

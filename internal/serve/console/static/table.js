@@ -1,0 +1,48 @@
+// One table's page: its standing, and a tab for each way to look into it.
+import { h, href, patch, problem } from "./dom.js";
+import { bytes, count, percent, plural, rate } from "./format.js";
+import { live } from "./live.js";
+import { historyTab, rejectsTab, rowsTab } from "./records.js";
+import { schemaTab } from "./schema.js";
+import { badges, chart, figures, freshness, notes, progress } from "./standing.js";
+import { chunksTab, snapshotsTab } from "./storage.js";
+
+const tabs = {
+  rows: ["Rows", rowsTab],
+  schema: ["Schema", schemaTab],
+  rejects: ["Rejects", rejectsTab],
+  history: ["Key history", historyTab],
+  snapshots: ["Snapshots", snapshotsTab],
+  chunks: ["Chunks", chunksTab],
+};
+
+export function tablePage(name, tab) {
+  const find = () => live.tables.find((t) => t.name === name);
+  if (!Object.hasOwn(tabs, tab)) tab = "rows";
+  const [top, contents] = [h(".stack"), h(".stack")];
+  const links = Object.entries(tabs).map(([id, [label]]) => h("a", { href: href("tables", name, id), "aria-current": id === tab && "page" }, label));
+  const nav = h("nav.tabs", { "aria-label": "Table" }, links);
+  function update() {
+    const t = find();
+    nav.hidden = contents.hidden = !t;
+    patch(top, t ? standing(t) : [h("h1", name), problem("There is no such table, or you are not granted it.")]);
+    if (t && !contents.hasChildNodes()) contents.append(tabs[tab][1](t));
+  }
+  return { title: name, update, parts: [top, nav, contents] };
+}
+
+function standing(t) {
+  const series = (name) => t.readings.map((r) => r[name]);
+  return [
+    h(".row", h("h1", t.name), badges(t), h("span.quiet", "topic ", h("code", t.topic)),
+      h(".row.end", h("a.button", { href: href("sql", t.name) }, "Query"), h("a.button", { href: href("connect", t.name) }, "Connect"))),
+    notes(t).map((note) => h(note === t.message && t.state === "paused" ? "p.note.bad" : "p.note.warn", note)),
+    t.backfill && h(".note.busy", "It is reading its topic for the first time. Engines wait for all of it, and this page shows the part so far.", progress(t)),
+    figures([
+      ["Rows", count(t.rows), t.mode === "keyed" ? `${count(t.log_rows)} in the log, ${count(t.deleted)} deleted` : t.mode],
+      ["Freshness", freshness(t), `${plural(t.lag, "offset")} behind`],
+      ["Records", rate(t.rate), chart("Records a second", series("rate"))],
+      ["Size", bytes(t.bytes), `${plural(t.files, "file")}, ${percent(t.dead_share)} dead`],
+    ]),
+  ];
+}

@@ -1,0 +1,285 @@
+"""The web console, in headless Chromium, against the demo."""
+
+import json
+import os
+import re
+import shutil
+from itertools import count
+
+import pytest
+import requests
+from playwright.sync_api import expect, sync_playwright
+
+from engines.snippets import snippet
+from services.demo import Demo
+from services.gateway import Gateway
+
+MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+LARGE = 2**63 - 1
+TABS = ["rows", "schema", "rejects", "history", "snapshots", "chunks"]
+CLIENTS = [
+    {"id": "ana", "secret": "ana-secret", "read": ["orders"]},
+    {"id": "watcher", "secret": "watcher-secret", "monitor": True},
+]
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """Has the table `notes` too, with markup in a key, a value, a field's name and a reject."""
+    with Demo(tmp_path_factory.mktemp("demo")) as demo:
+        demo.create_topic("notes")
+        for records in (
+            [(MARKUP, json.dumps({"text": "first", "n": 1}))],
+            [(MARKUP, json.dumps({"text": MARKUP, "n": LARGE, "<b>": 1})), ("bad", MARKUP)],
+        ):
+            demo.produce("notes", *records)
+            requests.get(f"{demo.url}/v1/namespaces/live/tables/notes").raise_for_status()
+        yield demo
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory, demo):
+    with Gateway(
+        tmp_path_factory.mktemp("guarded"), demo, config={"auth": {"clients": CLIENTS}}
+    ) as g:
+        url = f"{g.url}/v1/namespaces/live/tables/orders"
+        requests.get(url, auth=("ana", "ana-secret")).raise_for_status()
+        yield g
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    assert path, "install Chromium, or name it in CHROMIUM"
+    quiet = ["background-networking", "component-update", "sync", "quic", "gpu"]
+    with sync_playwright() as playwright:
+        args = ["--no-first-run", *(f"--disable-{feature}" for feature in quiet)]
+        yield playwright.chromium.launch(executable_path=path, args=args)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails its test on a script's error, a breach of the policy, or a request to elsewhere."""
+    faults = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda m: "Failed to load resource" in m.text or faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
+        yield page
+    assert not faults
+
+
+def link(page, name):
+    return page.get_by_role("link", name=name, exact=True)
+
+
+def cell(page, text):
+    return page.get_by_role("cell", name=str(text), exact=True).first
+
+
+def sign_in(page, client, secret):
+    page.get_by_label("Client id").fill(client)
+    page.get_by_label("Secret").fill(secret)
+    page.keyboard.press("Enter")
+
+
+def tab_to(page, target):
+    """Presses Tab until the target has the focus."""
+    expect(target).to_be_visible()
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail("Tab does not reach it")
+
+
+def test_the_overview_is_live_and_keeps_the_focus(page, demo):
+    page.goto(demo.url)
+    orders = page.get_by_role("row").filter(has=link(page, "orders"))
+    tab_to(page, link(page, "orders"))
+    expect(orders).to_contain_text(re.compile(r"live\s*current.*[1-9][\d.]*/s"))
+    expect(orders.locator("polyline")).to_have_count(1)
+    expect(link(page, "orders")).to_be_focused()
+    page.get_by_label("Filter tables").fill("NOT")
+    expect(orders).to_have_count(0)
+    link(page, "1").click()
+    expect(page.get_by_role("heading", name="Newest rejects")).to_be_visible()
+
+
+def test_records_stay_text_and_numbers_exact_by_keyboard(page, demo):
+    def press(target):
+        tab_to(page, target)
+        page.keyboard.press("Enter")
+
+    def no_markup():
+        expect(page.locator("main img, main script, td b, dd b")).to_have_count(0)
+
+    page.goto(demo.url)
+    press(link(page, "notes"))
+    expect(cell(page, LARGE)).to_be_visible()
+    press(page.get_by_role("button", name="Open row 1"))
+    expect(page.get_by_role("dialog").get_by_text(MARKUP, exact=True)).to_have_count(2)
+    no_markup()
+    page.keyboard.press("Escape")
+
+    press(link(page, "history"))
+    expect(page.get_by_label("Key")).to_have_value(MARKUP)
+    expect(page.locator("tbody tr")).to_contain_text(["current", "first"])
+    expect(page.locator("td.changed")).to_have_text([MARKUP, str(LARGE), "1"])
+    assert "img" not in page.url
+    no_markup()
+
+    press(link(page, "Schema"))
+    expect(page.get_by_text("the topic is compacted")).to_be_visible()
+    expect(page.locator(".versions > li").first).to_contain_text("added <b> long")
+    no_markup()
+
+    press(link(page, "Rejects"))
+    expect(cell(page, MARKUP)).to_be_visible()
+    expect(page.locator("tbody")).to_contain_text("invalid JSON")
+    no_markup()
+
+    press(link(page, "Snapshots"))
+    expect(page.locator("tbody tr").last).to_contain_text("create")
+    press(link(page, "Chunks"))
+    page.get_by_label("View").select_option("log")
+    expect(page.locator(".chunk.local")).to_have_count(2)
+    assert page.title() == "notes · Frazil"
+
+
+def test_the_policy_refuses_markup_from_a_string(browser, demo):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(demo.url)
+        with pytest.raises(Exception, match="TrustedHTML"):
+            page.evaluate("text => document.body.innerHTML = text", MARKUP)
+
+
+def test_every_page_fits_a_phone_in_light_and_dark(page, demo):
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ["", "sql", "connect", *(f"tables/orders/{tab}" for tab in TABS)]:
+        page.goto("about:blank")
+        page.goto(f"{demo.url}/#/{path}")
+        expect(page.locator("main .card").first).to_be_visible()
+        expect(page.get_by_text("Loading…")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        expect(page.locator("main [role=alert]")).to_have_count(0)
+    for scheme, is_dark in (("light", False), ("dark", True)):
+        page.emulate_media(color_scheme=scheme)
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        assert (int(re.search(r"\d+", colour)[0]) < 128) == is_dark
+
+
+def test_a_backfill_a_lake_and_nodes_are_shown(page, demo):
+    """A real backfill would be over too soon, so this one is written into the demo's status."""
+    polls = count()
+
+    def edit(route):
+        answer = route.fetch().json()
+        done = min(next(polls) * 100, 5000)
+        lake = {"rolled_at": "2026-01-31T12:00:00Z", "behind_offsets": 9, "behind_seconds": 300}
+        answer["tables"][0] |= {"state": "backfilling", "log_rows": done, "lag": 10_000 - done}
+        answer["tables"][1] |= {"lake": lake, "node": "a:8181"}
+        route.fulfill(
+            json=answer | {"nodes": [{"address": "b:8181", "tables": [], "error": MARKUP}]}
+        )
+
+    page.route("**/api/v1/tables", edit)
+    page.goto(demo.url)
+    expect(page.get_by_text(re.compile(r"[1-9]\d?% · about \d+ (s|min) left"))).to_be_visible()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    for text in ("5 min behind", "a:8181", MARKUP):
+        expect(cell(page, text)).to_be_visible()
+    page.unroute_all(behavior="wait")
+
+
+def test_a_link_from_another_site_takes_one_more_click(page, demo):
+    page.set_content(f'<a href="{demo.url}/#/tables/notes/rejects">Frazil</a>')
+    with page.expect_response(f"{demo.url}/") as refusal:
+        link(page, "Frazil").click()
+    assert refusal.value.status == 403
+    page.wait_for_load_state()
+    link(page, "Open the console").click()
+    expect(cell(page, MARKUP)).to_be_visible()
+
+
+def test_signing_in_gives_what_is_granted(page, guarded):
+    urls = []
+    page.on("request", lambda request: urls.append(request.url))
+    page.goto(guarded.url)
+    sign_in(page, "ana", "guess")
+    expect(page.locator("main [role=alert]")).to_contain_text("wrong secret")
+    with page.expect_response("**/oauth/tokens") as issued:
+        sign_in(page, "ana", "ana-secret")
+    token = issued.value.json()["access_token"]
+    expect(link(page, "orders")).to_be_visible()
+    expect(link(page, "notes")).to_have_count(0)
+    link(page, "orders").click()
+    expect(link(page, "history").first).to_be_visible()
+    assert page.evaluate("localStorage.length + sessionStorage.length + document.cookie") == "0"
+    assert not [url for url in urls if token in url or "secret" in url]
+
+    page.get_by_role("button", name="Sign out").click()
+    sign_in(page, "watcher", "watcher-secret")
+    expect(page.locator("main [role=alert]")).to_contain_text('watcher may not read table "orders"')
+    expect(page.get_by_role("heading", name="orders")).to_be_visible()
+
+    page.reload()
+    for given, shown in (("wrong", "not authenticated"), (token, "history")):
+        page.get_by_text("Use a token instead").click()
+        page.get_by_label("Bearer token").fill(given)
+        page.keyboard.press("Enter")
+        expect(page.locator("main")).to_contain_text(shown)
+
+
+def test_an_outage_is_shown_and_outlasted(page, guarded):
+    page.goto(guarded.url)
+    sign_in(page, "ana", "ana-secret")
+    expect(link(page, "orders")).to_be_visible()
+    guarded.stop()
+    expect(page.locator("#outage")).to_contain_text("does not answer")
+    guarded.start()
+    expect(page.locator("#outage")).to_be_hidden()
+    expect(link(page, "orders")).to_be_visible()
+
+
+@pytest.mark.parametrize("connect", ["Connect", "Sign in"])
+def test_snippets_are_those_of_the_manual(page, demo, guarded, connect):
+    url = demo.url if connect == "Connect" else guarded.url
+    page.goto(f"{url}/#/connect/orders")
+    if connect == "Sign in":
+        sign_in(page, "ana", "ana-secret")
+    expect(page.locator(".engine")).to_have_count(6)
+
+    def shown(engine):
+        section = page.locator(".engine").filter(has=page.get_by_role("heading", name=engine))
+        text = "\n".join(section.locator("pre").all_text_contents())
+        return text.replace("YOUR_SECRET", "ana-secret")
+
+    def manual(engine, *comments):
+        return [snippet(engine, comment, {"http://127.0.0.1:8181": url}) for comment in comments]
+
+    def lines(texts):
+        return {line for text in texts for line in text.splitlines() if line}
+
+    load = manual("PyIceberg", connect, "Load")
+    wanted = {
+        "PyIceberg": load + manual("PyIceberg", "Read"),
+        "Polars": load + manual("Polars", "Scan", "Read"),
+        "DuckDB": manual("DuckDB", connect, "Read"),
+        "ClickHouse": manual("ClickHouse", connect, "Read"),
+        "Spark": manual("Spark", "Connect", connect, "Read"),
+        "Trino": manual("Trino", "Connect", connect, "Read"),
+    }
+    for engine, texts in wanted.items():
+        replaced = {"s3.aws-access-key=frazil", "s3.aws-secret-key=frazil"}
+        assert lines([shown(engine)]) == lines(texts) - (
+            replaced if connect == "Sign in" else set()
+        )
+    variables = {}
+    exec(shown("PyIceberg"), variables)
+    assert variables["rows"].num_rows > 100
