@@ -180,7 +180,7 @@ func (r *registration) advance(ctx context.Context) ([]icebergtable.Update, erro
 	}
 	return []icebergtable.Update{
 		icebergtable.NewSetCurrentSchemaUpdate(*s.SchemaID), icebergtable.NewAddSnapshotUpdate(&s), marks,
-		icebergtable.NewSetSnapshotRefUpdate(icebergtable.MainBranch, s.SnapshotID, icebergtable.BranchRef, -1, -1, -1),
+		icebergtable.NewSetSnapshotRefUpdate(icebergtable.MainBranch, s.SnapshotID, icebergtable.BranchRef, 0, 0, 0),
 	}, nil
 }
 

@@ -69,9 +69,12 @@ type client struct {
 	coin                func() bool
 	meanwhile           func()
 	late                *[]func()
+	calls               map[string]int
 }
 
-func (c *client) call(write bool, do func() error) error {
+func (c *client) call(method string, do func() error) error {
+	write := method != "GET" && method != "LIST"
+	c.calls[method]++
 	apply := func() error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -109,14 +112,14 @@ func (c *client) Put(_ context.Context, key string, from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return c.call(true, func() error {
+	return c.call("PUT", func() error {
 		c.files[key] = contents
 		return nil
 	})
 }
 
 func (c *client) Create(_ context.Context, key string, contents []byte) error {
-	return c.call(true, func() error {
+	return c.call("PUT", func() error {
 		if _, taken := c.files[key]; taken {
 			return fs.ErrExist
 		}
@@ -126,7 +129,7 @@ func (c *client) Create(_ context.Context, key string, contents []byte) error {
 }
 
 func (c *client) Open(_ context.Context, key string, offset, length int64) (body io.ReadCloser, err error) {
-	err = c.call(false, func() error {
+	err = c.call("GET", func() error {
 		contents, ok := c.files[key]
 		if !ok {
 			return fs.ErrNotExist
@@ -142,7 +145,7 @@ func (c *client) Open(_ context.Context, key string, offset, length int64) (body
 
 func (c *client) List(_ context.Context, dir string) (map[string]int64, error) {
 	sizes := map[string]int64{}
-	return sizes, c.call(false, func() error {
+	return sizes, c.call("LIST", func() error {
 		for key, contents := range c.files {
 			if path.Dir(key) == dir {
 				sizes[key] = int64(len(contents))
@@ -153,7 +156,7 @@ func (c *client) List(_ context.Context, dir string) (map[string]int64, error) {
 }
 
 func (c *client) Delete(_ context.Context, key string) error {
-	return c.call(true, func() error {
+	return c.call("DELETE", func() error {
 		delete(c.files, key)
 		return nil
 	})

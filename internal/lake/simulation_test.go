@@ -37,7 +37,7 @@ const history = time.Hour
 func TestSimulation(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			s := newSimulation(t, seed)
+			s := newSimulation(t, seed, table.Log, table.Deleted, table.Rejected)
 			for kind := range faultKinds {
 				// Each call of a roll is struck under one of three seeds in a row.
 				for skip, struck := int(seed%3), true; struck; skip += 3 {
@@ -55,6 +55,26 @@ func TestSimulation(t *testing.T) {
 			t.Logf("%d faults, and the table is at epoch %d", s.faults, table.Epoch(s.table.Head().ID))
 		})
 	}
+}
+
+// The manual gives these counts.
+func TestTheRequestsOfARoll(t *testing.T) {
+	s := newSimulation(t, 0)
+	clear(s.client.calls)
+	s.roll()
+	require.Equal(t, map[string]int{"LIST": 1, "GET": 2}, s.client.calls)
+
+	s.work()
+	before := maps.Clone(s.store.files)
+	clear(s.client.calls)
+	s.roll()
+	files := 0
+	for key := range s.store.files {
+		if before[key] == nil && strings.Contains(key, "/frazil-") && !strings.Contains(key, "-snap-") {
+			files++
+		}
+	}
+	require.Equal(t, map[string]int{"LIST": 8, "GET": 5, "PUT": 4 + files, "DELETE": 1}, s.client.calls)
 }
 
 type simulation struct {
@@ -82,13 +102,13 @@ type process struct {
 
 var options = table.Options{History: history / 4, LogRetention: 24 * history, MaxSnapshots: 10}
 
-func newSimulation(t *testing.T, seed uint64) *simulation {
+func newSimulation(t *testing.T, seed uint64, views ...table.View) *simulation {
 	s := &simulation{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), clock: time.UnixMilli(1 << 40), host: strings.NewReplacer("/", "").Replace(t.Name()),
 		store: &objects{files: map[string][]byte{"live/t/data/theirs.parquet": {1}}}, checked: map[string]bool{},
 		settings: lake.Settings{
 			Format: []lake.Format{lake.V2, lake.V3, lake.Compacted}[seed/2%3], History: history, Erases: true,
-			Views: []table.View{table.Log, table.Deleted, table.Rejected},
+			Views: views,
 		},
 	}
 	stores.Store(s.host, s.store)
@@ -104,7 +124,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 func (s *simulation) now() time.Time { return s.clock }
 
 func (s *simulation) start(fs *faultfs.FS) *process {
-	p := &process{fs: fs, client: &client{objects: s.store, late: &s.late, coin: func() bool { return s.random.IntN(2) == 0 }}}
+	p := &process{fs: fs, client: &client{objects: s.store, late: &s.late, calls: map[string]int{}, coin: func() bool { return s.random.IntN(2) == 0 }}}
 	var err error
 	p.data, err = table.OpenStore(fs, "/data", s.now)
 	require.NoError(s, err)

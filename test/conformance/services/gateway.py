@@ -1,12 +1,14 @@
 """`frazil serve`, from the binary that `make build` makes."""
 
 import json
+import os
 from pathlib import Path
 
 import requests
 
 from services.broker import Broker
 from services.installed import FRAZIL
+from services.lake import CREDENTIALS
 from services.process import Process
 
 
@@ -32,6 +34,9 @@ class Gateway(Process):
         listen = f"127.0.0.1:{self.port}"
         return [FRAZIL, "serve", "--data", self.data, "--listen", listen, *self._flags]
 
+    def spawn_options(self):
+        return {"env": os.environ | CREDENTIALS}
+
     def is_ready(self):
         return requests.get(f"{self.url}/readyz", timeout=10).ok
 
@@ -42,6 +47,13 @@ class Gateway(Process):
         reply = requests.get(url, headers=self.headers(), timeout=60)
         assert reply.ok, reply.text
         return reply.json()["metadata"]
+
+    def act(self, action: str, table: str, status: int = 200) -> dict:
+        """Asks for an action, such as `roll`."""
+        url = f"{self.url}/api/v1/tables/{table}/{action}"
+        reply = requests.post(url, headers=self.headers(), timeout=120)
+        assert reply.status_code == status, reply.text
+        return reply.json()
 
     def snapshot(self, table: str) -> dict:
         """Loads a table and returns its current snapshot."""

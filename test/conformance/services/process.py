@@ -29,8 +29,8 @@ class Process:
 
     stop_signal = signal.SIGTERM
 
-    def __init__(self, directory: Path):
-        self.directory = directory
+    def __init__(self, directory: Path, host: str = "127.0.0.1"):
+        self.directory, self.host = directory, host
         self.log = directory / "output.log"
         self.port = free_port()
         self._child = None
@@ -90,7 +90,7 @@ class Process:
             output = self.log.read_text(errors="replace")[-4000:]
             raise RuntimeError(f"{type(self).__name__} exited with status {status}:\n{output}")
         try:
-            socket.create_connection(("127.0.0.1", self.port)).close()
+            socket.create_connection((self.host, self.port)).close()
         except OSError:
             return False
         return self.is_ready()

@@ -18,6 +18,7 @@ class Tap(ThreadingTCPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.gateway_port = gateway_port
         self.fetched: set[str] = set()  # As s3:// locations.
+        self.last_request = b""
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -41,4 +42,6 @@ class _Relay(BaseRequestHandler):
                     return
                 if sender is client and (request := re.match(rb"GET /([^ ?]+)", data)):
                     self.server.fetched.add("s3://" + unquote(request[1]))
+                if sender is client and re.match(rb"[A-Z]+ /", data):
+                    self.server.last_request = data
                 (gateway if sender is client else client).sendall(data)

@@ -1,0 +1,201 @@
+"""Cold tables in a real S3 server and a real catalog, read with the gateway stopped."""
+
+import json
+import shutil
+
+import pytest
+from confluent_kafka import TopicPartition
+from pyiceberg.catalog import load_catalog
+from pyiceberg.table import StaticTable
+
+from engines.snippets import snippet
+from orders import Orders
+from rows import assert_rows
+from services.gateway import Gateway
+from services.lake import KEY, REGION, SECRET, RestCatalog, S3Server
+from services.process import wait_until
+from services.tap import Tap
+
+FORMATS = ("v2", "v3", "compacted")
+VIEWS = ("live", "log", "deleted", "rejected")
+OAUTH = ("--lake-catalog-client-id", "frazil", "--lake-catalog-secret", "catalog-secret")
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def catalog(tmp_path_factory, s3):
+    with RestCatalog(tmp_path_factory.mktemp("catalog"), s3) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def pyiceberg(catalog, s3):
+    return load_catalog("lake", type="rest", uri=catalog.url, **s3.properties())
+
+
+@pytest.fixture(scope="module")
+def spark(spark_session, catalog, s3):
+    settings = s3.properties() | {"type": "rest", "uri": catalog.url, "cache-enabled": "false"}
+    spark_session.conf.set("spark.sql.catalog.mine", "org.apache.iceberg.spark.SparkCatalog")
+    for name, value in settings.items():
+        spark_session.conf.set(f"spark.sql.catalog.mine.{name}", value)
+    return spark_session
+
+
+@pytest.fixture(scope="module")
+def cold(tmp_path_factory, broker, s3, catalog, new_topic):
+    """A table in each format, rolled three times, by a gateway that has since stopped."""
+    tables = {form: Orders(new_topic(prefix="cold")) for form in FORMATS}
+    settings = {orders.topic.table: {"lake_format": form} for form, orders in tables.items()}
+    flags = ["--topics", r"cold\..*", "--lake", s3.lake("cold"), "--lake-catalog", catalog.url]
+    config = {"tables": settings, "lake_views": VIEWS}
+    directory = tmp_path_factory.mktemp("gateway")
+    with Gateway(directory, broker, *flags, *OAUTH, config=config) as gateway:
+        for orders in tables.values():
+            gateway.act("roll", orders.topic.table)  # With no columns yet.
+            orders.upsert(range(5000), "new")
+            orders.write_broken_json(1)
+            gateway.act("roll", orders.topic.table)
+            orders.upsert(range(0, 500, 3), "paid")
+            orders.delete(range(0, 500, 7))
+            gateway.act("roll", orders.topic.table)
+            orders.rolled = dict(orders.topic.next_offsets)
+            orders.topic.write([("order-1", {"id": 1, "status": "after the roll"})])
+            gateway.load(orders.table())
+        assert gateway.stop() == 0
+    return tables
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_pyiceberg_reads_the_model_at_the_rolled_offsets(cold, form, pyiceberg, s3):
+    orders = cold[form]
+    for view in VIEWS:
+        location = f"s3://{s3.bucket}/cold/{view}/{orders.topic.table}"
+        by_path = StaticTable.from_metadata(location, s3.properties())
+        for table in (by_path, pyiceberg.load_table(orders.table(view))):
+            assert_rows(table.scan().to_arrow().to_pylist(), getattr(orders, view))
+            summary = table.current_snapshot().summary
+            offsets = json.loads(summary["kafka.offsets"])
+            assert {int(p): offset for p, offset in offsets.items()} == orders.rolled
+            assert table.format_version == (3 if form == "v3" else 2)
+            if view == "live":
+                assert (summary["total-delete-files"] == "0") == (form == "compacted")
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_spark_reads_through_the_catalog(cold, form, spark):
+    orders = cold[form]
+    for view in VIEWS:
+        rows = spark.table(f"mine.{orders.table(view)}").toArrow().to_pylist()
+        assert_rows(rows, getattr(orders, view))
+    # Spark answers these from the manifests where there are no delete files.
+    found = spark.sql(f"SELECT count(*), min(id) FROM mine.{orders.table()}").first()
+    assert tuple(found) == (len(orders.live), 1)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_duckdb_reads_by_path_and_through_the_catalog(
+    cold, form, attach, catalog, s3, open_gateway
+):
+    orders, duckdb = cold[form], attach("duckdb-v2", open_gateway.url, sign_in=False)
+    duckdb.sql(f"""
+        CREATE OR REPLACE SECRET lake (TYPE s3, KEY_ID '{KEY}', SECRET '{SECRET}', REGION '{REGION}',
+            ENDPOINT '127.0.0.1:{s3.port}', URL_STYLE 'path', USE_SSL false, SCOPE 's3://{s3.bucket}');
+        ATTACH IF NOT EXISTS '' AS lake (TYPE iceberg, ENDPOINT '{catalog.url}',
+            AUTHORIZATION_TYPE 'none', ACCESS_DELEGATION_MODE 'none')""")
+    for view in VIEWS:
+        path = {"frazil/live/orders": f"cold/{view}/{orders.topic.table}"}
+        by_path = snippet("Cold tables", "DuckDB", path, page="lake")
+        for query in (by_path, f"SELECT * FROM lake.{orders.table(view)}"):
+            assert_rows(duckdb.sql(query), getattr(orders, view))
+
+
+def test_a_restore_is_exact_after_kafka_has_dropped_the_rolled_records(
+    tmp_path, broker, s3, new_topic, attach
+):
+    orders = Orders(new_topic(compacted=False, prefix="restored"))
+    flags = ["--topics", r"restored\..*", "--lake", s3.lake("restored"), "--cache-size", "0"]
+    with Gateway(tmp_path, broker, *flags, config={"tables": {"*": {"mode": "keyed"}}}) as gateway:
+        orders.upsert(range(3000), "new")
+        gateway.act("roll", orders.topic.table)
+        identity = gateway.load(orders.table())["table-uuid"]
+        rolled = [
+            TopicPartition(orders.topic.name, *at) for at in orders.topic.next_offsets.items()
+        ]
+        orders.upsert(range(100), "lost with the disk")
+        gateway.load(orders.table())
+        gateway.kill()
+
+        shutil.rmtree(gateway.data)
+        admin = broker.admin()
+        for reply in admin.delete_records(rolled).values():
+            reply.result()
+        orders.upsert(range(50, 200), "paid")
+        orders.delete(range(0, 3000, 9))
+        gateway.start()
+        assert gateway.load(orders.table())["table-uuid"] == identity
+        for reader in ("duckdb-v2", "pyiceberg-v3"):
+            orders.assert_views(attach(reader, gateway.url, sign_in=False))
+
+
+def test_the_catalog_follows_expiry_and_another_writer_stops_the_rolls(
+    tmp_path, broker, s3, catalog, pyiceberg, spark, new_topic
+):
+    orders = Orders(new_topic(prefix="shared"))
+    name, table = orders.topic.table, f"kafka_{orders.table()}"
+    with Tap(catalog.port) as tap:
+        flags = ["--topics", r"shared\..*", "--lake", s3.lake("shared")]
+        flags += ["--lake-catalog", tap.url, "--lake-catalog-prefix", "kafka_"]
+        flags += ["--lake-catalog-sigv4", "glue/eu-west-1", "--history", "1s"]
+        with Gateway(tmp_path, broker, *flags) as gateway:
+            for status in ("new", "paid"):
+                orders.upsert(range(10), status)
+                gateway.act("roll", name)
+            assert b"/eu-west-1/glue/aws4_request" in tap.last_request
+            wait_until(
+                lambda: (
+                    gateway.act("roll", name) and len(pyiceberg.load_table(table).snapshots()) == 1
+                ),
+                "the first snapshot to expire",
+            )
+
+            spark.sql(f"INSERT INTO mine.{table} SELECT * FROM mine.{table} WHERE id = 1")
+            orders.upsert([1], "shipped")
+            assert "another writer" in gateway.act("roll", name, status=409)["error"]
+            assert gateway.act("verify", name)["differences"] == 0
+            assert spark.table(f"mine.{table}").count() == 11
+
+            pyiceberg.drop_table(table)
+            gateway.act("roll", name)
+            assert_rows(pyiceberg.load_table(table).scan().to_arrow().to_pylist(), orders.live)
+
+
+def test_the_documented_merge_keeps_a_table_of_ones_own(tmp_path, broker, spark, attach, new_topic):
+    orders = Orders(new_topic(prefix="merged"))
+    target = f"mine.db.{orders.topic.table}"
+    spark.sql("CREATE NAMESPACE IF NOT EXISTS mine.db")
+    with Gateway(tmp_path, broker, "--topics", r"merged\..*") as gateway:
+        source = attach("spark-v2", gateway.url, sign_in=False).catalog
+        names = {f"frazil.{view}.orders": f"{source}.{orders.table(view)}" for view in VIEWS}
+        code = snippet("Your own cold table", "Merge", names | {"mine.db.orders": target}, "lake")
+
+        def merge() -> bool:
+            """Runs the recipe, and returns whether it went on from its last run."""
+            variables = {"spark": spark}
+            exec(code, variables)
+            assert_rows(spark.table(target).toArrow().to_pylist(), orders.live)
+            return variables["done"].get("epoch") == str(variables["at"] >> 48)
+
+        orders.upsert(range(100), "new")
+        assert not merge()
+        orders.upsert(range(90, 110), "paid")
+        orders.delete([1, 2, 105, 999])
+        assert merge()
+        gateway.act("rebuild", orders.topic.table)
+        orders.upsert([1], "back")
+        assert not merge()
