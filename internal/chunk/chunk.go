@@ -22,6 +22,8 @@ type Chunk struct {
 	// Checksum is the CRC-32C of the whole file.
 	Checksum uint32 `json:"crc32c"`
 	Stats    []Stat `json:"stats"`
+	// Indexed holds the field ids of the columns that have bloom filters.
+	Indexed []int `json:"indexed,omitzero"`
 
 	// OldestMillis and NewestMillis are when its first and last rows were committed.
 	OldestMillis int64 `json:"oldest_ms"`

@@ -137,7 +137,7 @@ func seqsAt(positions []int) chunk.Seqs {
 func (s sample) checkScan(t *testing.T, dead []int) {
 	t.Helper()
 	seen, last := 0, -1
-	for rows, err := range s.Scan(bytes.NewReader(s.file), nil, seqsAt(dead)) {
+	for rows, err := range s.Read(bytes.NewReader(s.file), nil, s.Seqs.AndNot(seqsAt(dead))) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -159,7 +159,7 @@ func ownColumns(f schema.Field) bool { return f.ID > schema.HeadersID }
 func (s sample) checkFetch(t *testing.T, want []int) {
 	t.Helper()
 	var got []int
-	err := s.Fetch(bytes.NewReader(s.file), ownColumns, seqsAt(want), func(rows column.Rows, i int) {
+	err := s.fetch(bytes.NewReader(s.file), ownColumns, seqsAt(want), func(rows column.Rows, i int) {
 		got = append(got, s.check(t, rows, i))
 	})
 	if err != nil || !slices.Equal(got, want) {
@@ -170,7 +170,7 @@ func (s sample) checkFetch(t *testing.T, want []int) {
 func TestPickReadsOnlyItsColumns(t *testing.T) {
 	s := write(t, everyType(), newSource(2).rows(everyType(), 50))
 	for place, picked := range s.Schema.Fields {
-		for rows, err := range s.Scan(bytes.NewReader(s.file), func(f schema.Field) bool { return f.ID == picked.ID }, chunk.Seqs{}) {
+		for rows, err := range s.Read(bytes.NewReader(s.file), func(f schema.Field) bool { return f.ID == picked.ID }, s.Seqs) {
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -195,7 +195,7 @@ func TestScannedRowsCanBeWrittenAgain(t *testing.T) {
 	wider := s.Schema.Widen(schema.StructOf(field("deep", schema.StructOf(field("new", schema.Of(schema.Date)))), nested()[0], field("new", nested()[4].Type)))
 	for _, to := range []*schema.Schema{s.Schema, wider} {
 		var file bytes.Buffer
-		c, err := chunk.Write(&file, schema.Upsert, to, s.Scan(bytes.NewReader(s.file), nil, chunk.Seqs{}))
+		c, err := chunk.Write(&file, schema.Upsert, to, s.Read(bytes.NewReader(s.file), nil, s.Seqs))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -253,7 +253,7 @@ func TestCheckFindsDamage(t *testing.T) {
 func TestFileOfAnotherSchemaIsAnError(t *testing.T) {
 	s := write(t, schema.New(), newSource(5).rows(schema.New(), 1))
 	s.Schema = everyType()
-	if err := s.Fetch(bytes.NewReader(s.file), nil, s.Seqs, func(column.Rows, int) {}); err == nil {
+	if err := s.fetch(bytes.NewReader(s.file), nil, s.Seqs, func(column.Rows, int) {}); err == nil {
 		t.Error("the file was read")
 	}
 }
@@ -280,7 +280,7 @@ func TestEachFailedReadIsReturned(t *testing.T) {
 		for read := int64(0); ; read++ {
 			f := &failingFile{Reader: bytes.NewReader(s.file)}
 			f.readsLeft.Store(read)
-			err := s.Fetch(f, ownColumns, seqsAt([]int{5, 20_000, 29_999}), func(rows column.Rows, i int) { s.check(t, rows, i) })
+			err := s.fetch(f, ownColumns, seqsAt([]int{5, 20_000, 29_999}), func(rows column.Rows, i int) { s.check(t, rows, i) })
 			if f.readsLeft.Load() >= 0 && err == nil {
 				break
 			}
@@ -312,4 +312,16 @@ func TestWriteReturnsTheCauseOfFailure(t *testing.T) {
 	if !errors.Is(err, errDisk) {
 		t.Errorf("with rows that fail: %v", err)
 	}
+}
+
+func (s sample) fetch(f io.ReaderAt, pick chunk.Pick, wanted chunk.Seqs, found func(column.Rows, int)) error {
+	for rows, err := range s.Read(f, pick, wanted) {
+		if err != nil {
+			return err
+		}
+		for i := range rows.Len {
+			found(rows, i)
+		}
+	}
+	return nil
 }

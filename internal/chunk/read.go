@@ -18,26 +18,13 @@ const (
 	scanBytes = 2 << 20
 )
 
-// Scan yields the chunk's rows in order, less those whose seqs are in dead.
-func (c *Chunk) Scan(f io.ReaderAt, pick Pick, dead Seqs) iter.Seq2[column.Rows, error] {
-	if dead.IsZero() {
+// Read yields the rows with the seqs, which must be the chunk's, in order. It
+// decodes only the pages that hold them.
+func (c *Chunk) Read(f io.ReaderAt, pick Pick, seqs Seqs) iter.Seq2[column.Rows, error] {
+	if seqs.Len() == c.Rows {
 		return c.read(f, pick, []parquet.Span{{To: c.Rows}})
 	}
-	return c.read(f, pick, c.spans(c.Seqs.AndNot(dead)))
-}
-
-// Fetch calls found with the place of each wanted row, in seq order. It decodes
-// only the pages that hold them.
-func (c *Chunk) Fetch(f io.ReaderAt, pick Pick, wanted Seqs, found func(rows column.Rows, i int)) error {
-	for rows, err := range c.read(f, pick, c.spans(wanted)) {
-		if err != nil {
-			return err
-		}
-		for i := range rows.Len {
-			found(rows, i)
-		}
-	}
-	return nil
+	return c.read(f, pick, c.spans(seqs))
 }
 
 // spans returns the positions of some of the chunk's seqs.

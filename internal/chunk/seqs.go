@@ -84,6 +84,12 @@ func (s Seqs) All() iter.Seq[uint64] {
 	return roaring64.Values(s.bits)
 }
 
+// At returns the seq with the rank, from 0.
+func (s Seqs) At(position uint64) uint64 {
+	seq, _ := s.bits.Select(position) // it fails only past the end
+	return seq
+}
+
 // Positions returns the rank in s of each seq of subset, from 0 and rising.
 func (s Seqs) Positions(subset Seqs) []uint64 {
 	if subset.IsZero() {

@@ -2,10 +2,15 @@ package chunk
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math"
 	"slices"
 	"unicode/utf8"
 
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
 	"github.com/frazil-io/frazil/internal/chunk/parquet"
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -19,6 +24,33 @@ type Stat struct {
 	Nulls int64  `json:"nulls,omitzero"`
 	Lower []byte `json:"lower,omitzero"`
 	Upper []byte `json:"upper,omitzero"`
+}
+
+// Bounds reads the bounds of a column that was written with type t. A node of
+// kind Null means that nothing is known.
+func (s Stat) Bounds(t schema.Type) (lower, upper column.Node) {
+	return readBound(s.Lower, t), readBound(s.Upper, t)
+}
+
+func readBound(b []byte, t schema.Type) column.Node {
+	switch kind := t.Stored(); {
+	case len(b) == 0:
+		return column.Node{}
+	case kind == schema.String:
+		return column.Text(b)
+	case kind == schema.Decimal:
+		whole := append(bytes.Repeat([]byte{byte(int8(b[0]) >> 7)}, 16-len(b)), b...)
+		unscaled := decimal128.New(int64(binary.BigEndian.Uint64(whole)), binary.BigEndian.Uint64(whole[8:]))
+		return column.Decimal(unscaled, t.Precision, t.Scale)
+	case kind == schema.Float:
+		return column.Fraction(kind, float64(math.Float32frombits(binary.LittleEndian.Uint32(b))))
+	case kind == schema.Bool:
+		return column.Node{Kind: kind, Int: int64(b[0])}
+	case len(b) == 4:
+		return column.Node{Kind: kind, Int: int64(int32(binary.LittleEndian.Uint32(b)))}
+	default:
+		return column.Node{Kind: kind, Int: int64(binary.LittleEndian.Uint64(b))}
+	}
 }
 
 const (

@@ -14,9 +14,11 @@ import (
 
 // Write encodes rows as one file under s, casting those of earlier schemas.
 // The rows must be complete and in seq order. It returns nil if there are none.
-func Write(file io.Writer, op schema.Op, s *schema.Schema, all iter.Seq2[column.Rows, error]) (*Chunk, error) {
-	c, seqs := &Chunk{Op: op, Schema: s}, roaring64.New()
+// The columns that index names get bloom filters.
+func Write(file io.Writer, op schema.Op, s *schema.Schema, all iter.Seq2[column.Rows, error], index ...string) (*Chunk, error) {
+	c, seqs := &Chunk{Op: op, Schema: s, Indexed: indexable(s, index)}, roaring64.New()
 	w := parquet.NewWriter(measured{file, c}, s.Layout())
+	w.Index(c.Indexed)
 	for rows, err := range all {
 		if err == nil && rows.Len == 0 {
 			continue

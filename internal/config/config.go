@@ -24,6 +24,9 @@ type Config struct {
 	Listen    string `yaml:"listen" default:"127.0.0.1:8181" help:"Address of the catalog, the S3 endpoint and the API."`
 	Advertise string `yaml:"advertise" placeholder:"URL" help:"Address at which engines reach the gateway, if not the one that they ask."`
 
+	RedisListen  string `yaml:"redis_listen" placeholder:"ADDR" help:"Address of the Redis protocol, for lookups."`
+	FlightListen string `yaml:"flight_listen" placeholder:"ADDR" help:"Address of Arrow Flight, for change streams."`
+
 	MemoryLimit Size `yaml:"memory_limit" default:"2GiB" help:"Memory for all buffers, caches and indexes. An index that outgrows it moves to a file."`
 	LogFormat   Word `yaml:"log_format" default:"text" help:"text or json."`
 	LogLevel    Word `yaml:"log_level" default:"info" help:"debug, info, warn or error."`
@@ -56,7 +59,10 @@ func (c *Config) Check() error {
 }
 
 func (c *Config) checkListen() error {
-	return c.checkAddress("--listen", cmp.Or(c.Listen, ":0")) // to Listen, that is what an empty one means
+	return cmp.Or(
+		c.checkAddress("--listen", cmp.Or(c.Listen, ":0")), // to Listen, that is what an empty one means
+		c.checkAddress("--redis-listen", c.RedisListen),
+		c.checkAddress("--flight-listen", c.FlightListen))
 }
 
 // checkAddress checks an address to listen on. An empty one is off.

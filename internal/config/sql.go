@@ -1,8 +1,34 @@
 package config
 
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+)
+
+const minSQLMemory = 32 << 20
+
 // SQL is the settings of the SQL interfaces.
 type SQL struct {
-	SQLListen string `yaml:"sql_listen" placeholder:"ADDR" help:"Address of the PostgreSQL protocol."`
+	SQLListen         string   `yaml:"sql_listen" placeholder:"ADDR" help:"Address of the PostgreSQL protocol."`
+	SQLTimeout        Duration `yaml:"sql_timeout" default:"1m" help:"Longest that a query may take, from its arrival to its last row."`
+	SQLMemoryLimit    Size     `yaml:"sql_memory_limit" default:"512MiB" help:"Memory for each query, apart from --memory-limit."`
+	SQLThreads        int      `yaml:"sql_threads" placeholder:"N" help:"Threads for each query. The default is one for each core."`
+	SQLMaxQueries     int      `yaml:"sql_max_queries" default:"4" help:"Queries that run at once. Others wait their turn."`
+	SQLMaxConnections int      `yaml:"sql_max_connections" default:"100" help:"Connections of the PostgreSQL protocol."`
 }
 
-func (c *Config) checkSQL() error { return c.checkAddress("--sql-listen", c.SQLListen) }
+func (c *Config) checkSQL() error {
+	switch {
+	case c.SQLTimeout <= 0:
+		return errors.New("sql_timeout must be more than zero")
+	case c.SQLMemoryLimit < minSQLMemory:
+		return fmt.Errorf("sql_memory_limit must be at least %s", humanize.IBytes(minSQLMemory))
+	case c.SQLThreads < 0:
+		return errors.New("sql_threads must not be negative")
+	case c.SQLMaxQueries < 1 || c.SQLMaxConnections < 1:
+		return errors.New("sql_max_queries and sql_max_connections must be at least 1")
+	}
+	return c.checkAddress("--sql-listen", c.SQLListen)
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/mask"
+	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -46,6 +47,9 @@ type Table struct {
 	Mode           Word              `yaml:"mode"`
 	Key            List              `yaml:"key"`
 	OrderBy        string            `yaml:"order_by"`
+	Merge          Word              `yaml:"merge"`
+	Aggregate      map[string]string `yaml:"aggregate"`
+	LookupPrefix   List              `yaml:"lookup_prefix"`
 	Format         Word              `yaml:"format"`
 	DescriptorFile string            `yaml:"descriptor_file"`
 	Message        string            `yaml:"message"`
@@ -69,16 +73,17 @@ func (r rule) matches(topic, name string) bool {
 	})
 }
 
-// over returns t with what the rule sets. Column types add up, and so do masks.
+// over returns t with what the rule sets. Column types add up, and so do masks and aggregates.
 func (r rule) over(t Table) (Table, error) {
 	before := t
-	t.Columns, t.Mask = nil, nil
+	t.Columns, t.Mask, t.Aggregate = nil, nil, nil
 	if r.settings.Type() != ast.NullType {
 		if err := yaml.NodeToValue(r.settings, &t, yaml.Strict()); err != nil {
 			return t, oneLine(err)
 		}
 	}
 	t.Columns, t.Mask = joined(before.Columns, t.Columns), joined(before.Mask, t.Mask)
+	t.Aggregate = joined(before.Aggregate, t.Aggregate)
 	return t, nil
 }
 
@@ -171,7 +176,7 @@ func (t *Table) Decoding() decode.Options {
 	return decode.Options{
 		Mode: schema.Mode(t.Mode), Key: t.Key, OrderBy: t.OrderBy, Format: string(t.Format),
 		DescriptorFile: t.DescriptorFile, Message: t.Message, Columns: t.Columns, Placeholder: t.Placeholder,
-		Mask: t.Mask, MaskKey: t.MaskKey.Reveal(),
+		Merge: string(t.Merge), Aggregate: t.Aggregate, Mask: t.Mask, MaskKey: t.MaskKey.Reveal(),
 		PauseOnError: t.OnError == "pause", RejectConflicts: t.OnTypeConflict == "reject",
 		MaxRecordBytes: int(t.MaxRecordBytes), MaxDepth: t.MaxDepth, MaxColumns: t.MaxColumns,
 	}
@@ -188,8 +193,15 @@ func (t *Table) MaskID() string {
 
 // Storing returns what the settings say about keeping rows.
 func (t *Table) Storing() table.Options {
+	rule := keyindex.Last
+	if decoding := t.Decoding(); decoding.Folds() {
+		rule = keyindex.Arrival
+	} else if t.Merge == decode.MergeFirst {
+		rule = keyindex.First
+	}
 	return table.Options{
-		OrderBy: t.OrderBy, Index: t.Index, History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
+		OrderBy: t.OrderBy, Rule: rule, Key: t.Key, Prefix: t.LookupPrefix, Index: t.Index,
+		History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
 		Retention: time.Duration(t.Retention), MaxSnapshots: t.MaxSnapshots,
 	}.ErasingWithin(time.Duration(t.EraseWithin))
 }

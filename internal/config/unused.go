@@ -34,6 +34,14 @@ func (t *Table) UnusedFields(columns schema.Type) (warnings []string) {
 	if t.OrderBy != "" {
 		check("order_by", t.OrderBy, exact)
 	}
+	for _, name := range t.LookupPrefix {
+		check("lookup_prefix", name, exact)
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Aggregate)) {
+		if name != "*" {
+			check("aggregate", name, exact)
+		}
+	}
 	for _, path := range slices.Sorted(maps.Keys(t.Columns)) {
 		if path != "." {
 			check("columns", path, exact)

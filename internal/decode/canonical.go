@@ -49,6 +49,16 @@ func isText(key []byte) bool {
 	return !isHexForm(key) && utf8.Valid(key)
 }
 
+// AppendKey appends the canonical form of a key that has the value. A binary
+// stands for a key that no schema decoded.
+func AppendKey(dst []byte, v column.Value) []byte {
+	if v[0].Kind == schema.Binary {
+		return appendOpaque(dst, v[0].Bytes)
+	}
+	dst, _ = appendCanonical(dst, v, new(plan.Scratch)) // no key has the form of one with a repeated name
+	return dst
+}
+
 // appendCanonical appends the form of a decoded key. It reports false if a
 // struct within it names a field twice.
 func appendCanonical(dst []byte, v column.Value, scratch *plan.Scratch) ([]byte, bool) {

@@ -17,6 +17,11 @@ func (d *Decoder) checkMasks() error {
 	if covers, _ := d.masks.Covers(d.options.OrderBy); covers {
 		return fmt.Errorf("order_by: %s is masked, and so has no order", d.options.OrderBy)
 	}
+	for name, how := range d.options.Aggregate {
+		if covers, _ := d.masks.Covers(name); covers && how != aggregateLastNonNull {
+			return fmt.Errorf("aggregate: %s is masked, and so has no %s", name, how)
+		}
+	}
 	for _, path := range slices.Sorted(maps.Keys(d.options.Columns)) {
 		covers, within := d.masks.Covers(path)
 		isMap := strings.HasPrefix(strings.ToLower(strings.TrimSpace(d.options.Columns[path])), "map")

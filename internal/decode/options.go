@@ -28,6 +28,9 @@ type Options struct {
 	Key []string
 	// OrderBy names the column that decides which of a key's records wins.
 	OrderBy string
+	// Merge is the merge rule: by default the last row. Aggregate names the rule of single columns.
+	Merge     string
+	Aggregate map[string]string
 	// Format is by default detected for each record. It is never text or bytes then.
 	Format string
 	// DescriptorFile and Message describe Protobuf values that have no framing.
@@ -79,7 +82,7 @@ func New(o Options) (*Decoder, error) {
 	o.MaxDepth = cmp.Or(o.MaxDepth, json.DefaultMaxDepth)
 	o.MaxColumns = cmp.Or(o.MaxColumns, defaultMaxColumns)
 	o.Key = slices.Sorted(slices.Values(o.Key))
-	if err := cmp.Or(o.checkKeying(), o.checkFormat(), o.checkLimits()); err != nil {
+	if err := cmp.Or(o.checkKeying(), o.checkMerge(), o.checkFormat(), o.checkLimits()); err != nil {
 		return nil, err
 	}
 
@@ -168,6 +171,8 @@ func (d *Decoder) Check(s State) error {
 		return fmt.Errorf("key: it is %s, but was %s when the table was built", unset(o.keySetting()), unset(stored.Key))
 	case o.OrderBy != stored.OrderBy && stored.Mode == schema.Keyed:
 		return fmt.Errorf("order_by: it is %s, but was %s when the table was built", unset(o.OrderBy), unset(stored.OrderBy))
+	case o.mergeSetting() != stored.Merge:
+		return fmt.Errorf("merge: it is %s, but was %s when the table was built", cmp.Or(o.mergeSetting(), MergeLast), cmp.Or(stored.Merge, MergeLast))
 	}
 	if err := d.pins.Check(s.Schema.Type()); err != nil {
 		return fmt.Errorf("columns: %w", err)

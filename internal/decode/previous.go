@@ -53,9 +53,9 @@ func (d *Decoder) lookAhead(ctx context.Context, choice schema.Choice, records [
 			p.rows[string(c.key)] = &previousRow{}
 			p.keys = append(p.keys, append([]byte{}, c.key...))
 		} else if d.options.OrderBy != "" {
-			break // So will the run: see complete.
+			break // So will the run: see previousOf.
 		}
-		p.whole = p.whole || c.row == nil
+		p.whole = p.whole || c.row == nil || c.folds
 		for i := 1; i < len(c.row); i += len(c.row.At(i)) {
 			if name := c.row[i].Name; d.placeholder.Is(c.row.At(i)) && !p.sources[string(name)] {
 				p.sources[string(name)] = true
@@ -66,7 +66,7 @@ func (d *Decoder) lookAhead(ctx context.Context, choice schema.Choice, records [
 }
 
 func (c *change) wantsPrevious() bool {
-	return c.incomplete && c.key != nil && c.choice.Mode == schema.Keyed
+	return (c.incomplete || c.folds) && c.key != nil && c.choice.Mode == schema.Keyed
 }
 
 // load reads the rows from a table of the schema.
@@ -115,30 +115,36 @@ func (p *previousRows) note(c *change, partition int32) {
 var errNoDocument = errors.New(`field "updateDescription": the update lists only what changed, and the table has no row to apply that to; ` +
 	"snapshot the collection, or set the connector's capture.mode to change_streams_update_full")
 
+// previousOf returns the row of the change's key, if it needs that and there is one.
+func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
+	if !c.wantsPrevious() {
+		return nil, nil
+	}
+	if r.previous == nil {
+		r.wantsPrevious = true
+		return nil, errEndOfRun
+	}
+	// Only the table can say whether a row of this run won its key, if it came
+	// from another partition or has an order of its own.
+	entry := r.previous.rows[string(c.key)]
+	if entry == nil || r.previous.carriedBytes > maxCarriedBytes ||
+		entry.written && !c.folds && (entry.partition != partition || r.options.OrderBy != "") {
+		return nil, errEndOfRun
+	}
+	r.previous.carriedBytes += entry.row.Size() + nodeBytes*len(entry.row)
+	return entry.row, nil
+}
+
 // complete gives the change what it lacks from its previous row, and counts the
 // placeholders that stay null.
-func (r *run) complete(c *change, partition int32) (previous column.Value, unavailable int, err error) {
-	if c.wantsPrevious() {
-		if r.previous == nil {
-			r.wantsPrevious = true
-			return nil, 0, errEndOfRun
-		}
-		// Only the table can say whether a row of this run won its key, if it came
-		// from another partition or has an order of its own.
-		entry := r.previous.rows[string(c.key)]
-		if entry == nil || entry.written && (entry.partition != partition || r.options.OrderBy != "") ||
-			r.previous.carriedBytes > maxCarriedBytes {
-			return nil, 0, errEndOfRun
-		}
-		if previous = entry.row; previous != nil {
-			r.previous.carriedBytes += previous.Size() + nodeBytes*len(previous)
-		}
-	}
+func (r *run) complete(c *change, previous column.Value) (unavailable int, err error) {
 	switch {
+	case !c.incomplete:
+		return 0, nil
 	case c.row != nil:
 		unavailable = r.fillPlaceholders(c, previous)
 	case previous == nil:
-		return nil, 0, errNoDocument
+		return 0, errNoDocument
 	default:
 		r.completed, err = mongo.Patch(r.completed[:0], previous, c.event.Changes, &r.scratch)
 		if err != nil && r.masks != nil {
@@ -146,7 +152,7 @@ func (r *run) complete(c *change, partition int32) (previous column.Value, unava
 		}
 	}
 	c.row = r.completed
-	return previous, unavailable, err
+	return unavailable, err
 }
 
 // nodeBytes is about what a value takes in a column, apart from its text.

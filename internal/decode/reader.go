@@ -38,6 +38,8 @@ type change struct {
 	event     debezium.Event
 	// incomplete is set if the row is a patch or has placeholders.
 	incomplete bool
+	// folds is set if the row is to be folded into its key's previous one.
+	folds bool
 	// choice is the table's once the change is accepted.
 	choice *schema.Choice
 }
@@ -100,6 +102,7 @@ func (r *reader) readChange(ctx context.Context, rec *column.Record) error {
 		return err
 	}
 	c.incomplete = c.op == schema.Upsert && c.event.Op != debezium.None && (c.row == nil || r.placeholder.In(c.row))
+	c.folds = c.op == schema.Upsert && c.key != nil && r.options.Folds()
 	return nil
 }
 
@@ -175,7 +178,7 @@ func (r *reader) choose(rec *column.Record) {
 	}
 	if next.Mode == schema.Undecided {
 		if next.Mode, next.Why = r.mode(c); next.Mode == schema.Keyed {
-			next.Key, next.OrderBy = r.options.keySetting(), r.options.OrderBy
+			next.Key, next.OrderBy, next.Merge = r.options.keySetting(), r.options.OrderBy, r.options.mergeSetting()
 		}
 	}
 	c.choice = next
@@ -187,6 +190,8 @@ func (d *Decoder) mode(first *change) (mode schema.Mode, why string) {
 		return o.Mode, "mode is set"
 	case len(o.Key) > 0:
 		return schema.Keyed, "key is set"
+	case o.mergeSetting() != "":
+		return schema.Keyed, "a merge rule is set"
 	case o.Compacted:
 		return schema.Keyed, "the topic is compacted"
 	case first.event.Op != debezium.None:

@@ -25,6 +25,8 @@ type run struct {
 	declarations    map[declaration]bool
 	lastDeclaration declaration
 
+	folder folder
+
 	records  int
 	ops      []schema.Op
 	builders [schema.Ops]*column.Builder // nil until an op has a row
@@ -79,20 +81,28 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 		r.state.Choice, r.truncate = *c.choice, rec
 		return nil
 	}
-	var (
-		previous    column.Value
-		unavailable int
-	)
-	if c.incomplete {
-		if previous, unavailable, err = r.complete(c, rec.Partition); err != nil {
-			return err
-		}
+	previous, err := r.previousOf(c, rec.Partition)
+	if err != nil {
+		return err
 	}
-	if err := r.applyMasks(previous); err != nil {
+	unavailable, err := r.complete(c, previous)
+	if err != nil {
+		return err
+	}
+	carried := previous
+	if !c.incomplete {
+		carried = nil
+	}
+	if err := r.applyMasks(carried); err != nil {
 		return err
 	}
 	if err := r.applyPins(); err != nil {
 		return err
+	}
+	if c.folds {
+		if err := r.fold(c, previous); err != nil {
+			return err
+		}
 	}
 	if err := r.checkOrder(c); err != nil {
 		return err

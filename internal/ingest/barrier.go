@@ -52,20 +52,29 @@ func (f *follower) askStableEnd() (end stableEnd, err error) {
 	return end, nil
 }
 
-// Load implements table.Source.
-func (s *Service) Load(ctx context.Context, name string) (table.Loaded, error) {
+// findServable is find for a reader of rows.
+func (s *Service) findServable(ctx context.Context, name string) (*follower, error) {
 	f, err := s.find(ctx, name)
 	if err != nil {
-		return table.Loaded{}, err
+		return nil, err
 	}
 	if err := f.checkMask(); err != nil {
-		return table.Loaded{}, fmt.Errorf("table %s is %w: %w. Undo that change, or run `frazil rebuild %s`", f.name, table.ErrNotReady, err, f.name)
+		return nil, fmt.Errorf("table %s is %w: %w. Undo that change, or run `frazil rebuild %s`", f.name, table.ErrNotReady, err, f.name)
+	}
+	return f, nil
+}
+
+// Load implements table.Source.
+func (s *Service) Load(ctx context.Context, name string) (table.Loaded, error) {
+	f, err := s.findServable(ctx, name)
+	if err != nil {
+		return table.Loaded{}, err
 	}
 	start := time.Now()
 	snapshot, stale := f.barrier(ctx)
 	s.OnBarrier(f.name, time.Since(start))
 	if stale == nil {
-		return table.Loaded{Table: f.table.Load(), Snapshot: snapshot}, nil
+		return table.Loaded{Table: f.table.Load(), Snapshot: snapshot, AsOf: start}, nil
 	}
 	switch snapshot = f.head(); {
 	case snapshot == nil || !snapshot.Progress.CaughtUp:
@@ -73,7 +82,7 @@ func (s *Service) Load(ctx context.Context, name string) (table.Loaded, error) {
 	case f.settings.OnStale == "fail":
 		return table.Loaded{}, fmt.Errorf("table %s is %w, because it is stale and on_stale is fail: %w", f.name, table.ErrNotReady, stale)
 	default:
-		return table.Loaded{Table: f.table.Load(), Snapshot: snapshot, Stale: stale.Error()}, nil
+		return table.Loaded{Table: f.table.Load(), Snapshot: snapshot, Stale: stale.Error(), AsOf: f.staleSince(time.Time{})}, nil
 	}
 }
 

@@ -53,6 +53,8 @@ type follower struct {
 	bufferBytes int // its part of the service's
 	restored    bool
 
+	watch watch
+
 	mu sync.Mutex
 	standing
 }
@@ -63,6 +65,7 @@ func (s *Service) newFollower(name, topic string) *follower {
 		wake: make(chan struct{}, 1), retry: make(chan struct{}, 1), committed: make(chan struct{}, 1),
 		standing: standing{behindSince: time.Now(), waiting: map[*stableEnd]bool{}, changed: make(chan struct{})},
 	}
+	f.watch.ended = make(chan struct{})
 	f.stableEnd.call, f.mask = f.askStableEnd, f.settings.MaskID()
 	if s.Lake != nil {
 		settings, _ := f.settings.InLake()
@@ -129,6 +132,12 @@ func (f *follower) attempt(ctx context.Context) error {
 	f.begin()
 	if err := f.save(); err != nil {
 		return err
+	}
+	if f.watched() && f.head() != nil {
+		// Lookups need the index, also while the table is paused.
+		if err := f.openWriter(ctx); err != nil {
+			return err
+		}
 	}
 	s, err := f.survey(ctx)
 	if err != nil {

@@ -33,7 +33,7 @@ func Newest(ctx context.Context, at table.Loaded, v table.View, limit int) (stat
 		if found.closedTo(p) {
 			break
 		}
-		for seq := range p.Seqs.AndNot(p.Dead()).All() {
+		for seq := range p.Alive().All() {
 			found.add(seq)
 		}
 	}
@@ -90,14 +90,14 @@ func search(ctx context.Context, t *table.Table, p table.Part, key string, found
 // outlasting returns the current parts, narrowed to the rows that the log no longer has.
 func outlasting(current, log []table.Part) (out []table.Part) {
 	for _, p := range current {
-		rest := p.Seqs.AndNot(p.Dead())
+		rest := p.Alive()
 		for _, logged := range log {
 			if logged.Seqs.Min() <= p.Seqs.Max() && logged.Seqs.Max() >= p.Seqs.Min() {
 				rest = rest.AndNot(logged.Seqs)
 			}
 		}
 		if !rest.IsZero() {
-			out = append(out, only(p, rest))
+			out = append(out, table.Part{Chunk: p.Chunk, Base: table.Dead{Seqs: p.Seqs.AndNot(rest)}})
 		}
 	}
 	return out
@@ -110,11 +110,6 @@ func mayHold(p table.Part, key []byte) bool {
 	})
 }
 
-// only returns the part as if all its other rows were dead.
-func only(p table.Part, seqs chunk.Seqs) table.Part {
-	return table.Part{Chunk: p.Chunk, Base: table.Dead{Seqs: p.Seqs.AndNot(seqs)}}
-}
-
 func newestFirst(parts []table.Part) []table.Part {
 	return slices.SortedFunc(slices.Values(parts), func(a, b table.Part) int { return cmp.Compare(b.Seqs.Max(), a.Seqs.Max()) })
 }
@@ -122,13 +117,7 @@ func newestFirst(parts []table.Part) []table.Part {
 // fetch reads the rows with the seqs, and returns them newest first.
 func fetch(ctx context.Context, t *table.Table, parts []table.Part, seqs chunk.Seqs, speller Speller) (status.Sample, error) {
 	out, bySeq := speller.Empty(), map[int64][]json.RawMessage{}
-	var holders []table.Part
-	for _, p := range parts {
-		if wanted := seqs.And(p.Seqs).AndNot(p.Dead()); !wanted.IsZero() {
-			holders = append(holders, only(p, wanted))
-		}
-	}
-	for rows, err := range t.Scan(holders, nil) {
+	for rows, err := range t.Read(parts, seqs, nil) {
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return out, err
 		}

@@ -41,13 +41,28 @@ func (e Entry) Beats(winner Entry) bool {
 	}
 }
 
+// Rule says which of a key's records is its row.
+type Rule uint8
+
+// The rules.
+const (
+	Last    Rule = iota // the last by the ordering rule
+	First               // the first upsert by that rule, since the last delete
+	Arrival             // the last to arrive, which was made from all before it
+)
+
+func (r Rule) takes(e, winner Entry) bool {
+	return r == Arrival || e.Beats(winner) != (r == First && !e.Deleted && !winner.Deleted)
+}
+
 // Hash stands for a key in the index that made it.
 type Hash = xxh3.Uint128
 
 // Index is a flat hash table without pointers, which the garbage collector
-// never walks. It is not safe for concurrent use.
+// never walks. Only Hash and Get may run concurrently.
 type Index struct {
 	seed    uint64
+	rule    Rule
 	ordered bool
 	arena   *memory.Arena
 	// Shards grow one at a time, so growth never holds two copies of the whole.
@@ -58,8 +73,8 @@ type Index struct {
 const shardBits = 5
 
 // New returns an empty index. An ordered one keeps each entry's Order too.
-func New(ordered bool, arena *memory.Arena) *Index {
-	return &Index{seed: rand.Uint64(), ordered: ordered, arena: arena}
+func New(rule Rule, ordered bool, arena *memory.Arena) *Index {
+	return &Index{seed: rand.Uint64(), rule: rule, ordered: ordered, arena: arena}
 }
 
 // Clear empties the index. Its owner must call it, to give the memory back.
@@ -84,7 +99,7 @@ func (x *Index) Warm(hashes []Hash) {
 	}
 }
 
-// Claim gives the key to e if it beats the key's winner. It returns the seq of
+// Claim gives the key to e if the rule prefers it to the winner. It returns the seq of
 // whichever lost, or zero if the key is new.
 func (x *Index) Claim(h Hash, e Entry) (loser uint64) {
 	s := x.shard(h)
@@ -94,7 +109,7 @@ func (x *Index) Claim(h Hash, e Entry) (loser uint64) {
 	i := s.find(h.Lo, uint32(h.Hi))
 	if loser = s.slots.Items[i].seq; loser == 0 {
 		s.used++
-	} else if !e.Beats(s.entry(i)) {
+	} else if !x.rule.takes(e, s.entry(i)) {
 		return e.Seq
 	}
 	s.set(i, h.Lo, uint32(h.Hi), e)

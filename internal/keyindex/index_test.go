@@ -36,7 +36,7 @@ func TestOrderingRule(t *testing.T) {
 func TestIndexAgreesWithMap(t *testing.T) {
 	for _, ordered := range []bool{false, true} {
 		random := rand.New(rand.NewPCG(1, 2))
-		index, winners := New(ordered, memory.NewArena(200<<10, t.TempDir())), map[Hash]Entry{}
+		index, winners := New(Last, ordered, memory.NewArena(200<<10, t.TempDir())), map[Hash]Entry{}
 		for seq := uint64(1); seq <= 100_000; seq++ {
 			h := index.Hash(fmt.Append(nil, random.IntN(20_000)))
 			e := Entry{Seq: seq, Millis: random.Int64N(5) - 1, Partition: random.Int32N(3) << 28, Deleted: random.IntN(3) == 0}
@@ -81,7 +81,7 @@ func checkAll(t *testing.T, index *Index, winners map[Hash]Entry) {
 
 func TestKeyTakesAtMost64Bytes(t *testing.T) {
 	for _, ordered := range []bool{false, true} {
-		index := New(ordered, nil)
+		index := New(Last, ordered, nil)
 		check := func() {
 			if s := index.Size(); s.Keys >= 5000 && s.Bytes > 64*s.Keys {
 				t.Fatalf("%d keys take %d bytes each (ordered: %t)", s.Keys, s.Bytes/s.Keys, ordered)
@@ -112,16 +112,16 @@ func TestIndexOutgrowsItsMemory(t *testing.T) {
 		return index.Size()
 	}
 	arena := memory.NewArena(budget, dir)
-	if s := fill(New(false, arena), keys); s.FileBytes == 0 || s.Bytes-s.FileBytes > budget {
+	if s := fill(New(Last, false, arena), keys); s.FileBytes == 0 || s.Bytes-s.FileBytes > budget {
 		t.Errorf("a large index has %+v", s)
 	}
-	if s := fill(New(false, arena), keys/4); s.FileBytes > 0 {
+	if s := fill(New(Last, false, arena), keys/4); s.FileBytes > 0 {
 		t.Errorf("the first index kept its memory, so the next has %+v", s)
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("files are left: %v", left)
 	}
-	if s := fill(New(false, memory.NewArena(budget, filepath.Join(dir, "missing"))), keys); s.Keys != keys {
+	if s := fill(New(Last, false, memory.NewArena(budget, filepath.Join(dir, "missing"))), keys); s.Keys != keys {
 		t.Errorf("with nowhere to write, the index has %+v", s)
 	}
 }

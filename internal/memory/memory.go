@@ -20,6 +20,8 @@ type Shares struct {
 	Uncommitted int64
 	// Rendered is for Iceberg's files.
 	Rendered int64
+	// Lookups is for the rows that were looked up, and for finding rows by column.
+	Lookups int64
 	// Heap is all but the indexes, for the garbage collector to keep within.
 	Heap int64
 }
@@ -28,7 +30,8 @@ type Shares struct {
 func Divide(limit int64, dir string) Shares {
 	return Shares{
 		Index: NewArena(limit/2, dir), Rows: NewBudget(limit / 16),
-		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16, Heap: limit / 2,
+		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
+		Lookups: limit / 16, Heap: limit / 2,
 	}
 }
 

@@ -28,6 +28,8 @@ type Choice struct {
 	// Key is a list of quoted names.
 	Key     string `json:"key,omitzero"`
 	OrderBy string `json:"order_by,omitzero"`
+	// Merge spells the merge rule and the aggregates. It is empty for the last row.
+	Merge string `json:"merge,omitzero"`
 	// Mask identifies the masks, and their key, that every stored record passed through.
 	Mask string `json:"mask,omitzero"`
 }

@@ -1,6 +1,9 @@
 package schema
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Schema is one version of a table's own columns. The system columns are not
 // among them: Layout adds those.
@@ -26,6 +29,16 @@ func (s *Schema) Type() Type { return StructOf(s.Fields...) }
 // Find returns the place of the column that records call source, or -1.
 func (s *Schema) Find(source string) int {
 	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Source == source })
+}
+
+// Named returns the place of the field with a name that a user typed, or -1.
+// Letter case counts only between fields that differ in nothing else.
+func Named(fields []Field, name string) int {
+	if i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name }); i >= 0 {
+		return i
+	}
+	name = strings.TrimSpace(name)
+	return slices.IndexFunc(fields, func(f Field) bool { return strings.EqualFold(f.Name, name) })
 }
 
 // Widen returns the schema that also holds rows of the struct type seen.

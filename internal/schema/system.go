@@ -65,5 +65,8 @@ func (s *Schema) For(op Op) *Schema {
 // columns in the order of their ids.
 func (s *Schema) Layout() []Field { return slices.Concat(s.Fields, systemFields) }
 
+// SystemType returns the type of the system column with the id.
+func SystemType(id int) Type { return systemFields[id-SeqID].Type }
+
 // Place returns where the system column with the id stands in the layout.
 func (s *Schema) Place(systemID int) int { return len(s.Fields) + systemID - SeqID }

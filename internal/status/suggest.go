@@ -1,9 +1,13 @@
 package status
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // Closest returns the name that typed most likely stands for, if one is near enough.
@@ -27,4 +31,30 @@ func Closest(typed string, names []string) (closest string, ok bool) {
 		}
 	}
 	return closest, closest != ""
+}
+
+// Places returns where the named columns are among the fields, each once.
+func Places(fields []schema.Field, names []string) (places []int, err error) {
+	for _, name := range names {
+		place := schema.Named(fields, name)
+		if place < 0 {
+			return nil, noColumn(fields, name)
+		}
+		if !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	return places, nil
+}
+
+func noColumn(fields []schema.Field, typed string) error {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	typed = fmt.Sprintf("%.249s", typed)
+	if name, ok := Closest(typed, names); ok {
+		return Mistakef("the table has no column %q. Did you mean %s?", typed, name)
+	}
+	return Mistakef("the table has no column %q", typed)
 }

@@ -183,15 +183,24 @@ func (t *Table) damage(id uint64) error {
 
 // Scan yields the rows of the parts that are not dead, part after part.
 func (t *Table) Scan(parts []Part, pick chunk.Pick) iter.Seq2[column.Rows, error] {
+	return t.scan(parts, t.openLocal, Part.Alive, pick)
+}
+
+type opener func(id uint64) (disk.ReadFile, *chunk.Chunk, error)
+
+func (t *Table) scan(parts []Part, open opener, wanted func(Part) chunk.Seqs, pick chunk.Pick) iter.Seq2[column.Rows, error] {
 	return func(yield func(column.Rows, error) bool) {
 		for _, p := range parts {
-			more := true
-			err := t.read(t.openLocal, p.ID, func(f disk.ReadFile) error {
-				for rows, err := range p.Scan(f, pick, p.Dead()) {
+			seqs, more := wanted(p), true
+			if seqs.IsZero() {
+				continue
+			}
+			err := t.read(open, p.ID, func(f disk.ReadFile) error {
+				for rows, err := range p.Read(f, pick, seqs) {
 					if err != nil {
 						return err
 					}
-					if more = rows.Len == 0 || yield(rows, nil); !more {
+					if more = yield(rows, nil); !more {
 						break
 					}
 				}
@@ -207,9 +216,15 @@ func (t *Table) Scan(parts []Part, pick chunk.Pick) iter.Seq2[column.Rows, error
 	}
 }
 
+// Read yields those of the parts' rows that have the seqs, dead or not. It decodes
+// only the pages that hold them.
+func (t *Table) Read(parts []Part, seqs chunk.Seqs, pick chunk.Pick) iter.Seq2[column.Rows, error] {
+	return t.scan(parts, t.OpenChunk, func(p Part) chunk.Seqs { return seqs.And(p.Seqs) }, pick)
+}
+
 // read lends a chunk's file to use. If that fails, damage is the likely cause
 // and the better message.
-func (t *Table) read(open func(id uint64) (disk.ReadFile, *chunk.Chunk, error), id uint64, use func(disk.ReadFile) error) error {
+func (t *Table) read(open opener, id uint64, use func(disk.ReadFile) error) error {
 	f, _, err := open(id)
 	if err != nil {
 		return err

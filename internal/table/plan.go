@@ -63,7 +63,26 @@ func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
 			return job{Merge, []View{Log}, run}, true
 		}
 	}
-	return job{}, false
+	if catchingUp {
+		return job{}, false
+	}
+	return t.unindexed(s)
+}
+
+// unindexed returns a job that copies a chunk from before its columns were
+// indexed, for every view that has it.
+func (t *Table) unindexed(s *Snapshot) (j job, ok bool) {
+	for _, v := range []View{Live, Deleted, Log} {
+		for _, p := range s.Lists[v].Parts {
+			if !ok && p.Lacks(t.options.Index) && t.damage(p.ID) == nil {
+				j, ok = job{cause: Merge, parts: []Part{p}}, true
+			}
+			if ok && p.ID == j.parts[0].ID {
+				j.views, j.parts[0] = append(j.views, v), p // the log comes last, and keeps the dead rows
+			}
+		}
+	}
+	return j, ok
 }
 
 func ofOp(parts []Part, op schema.Op) []Part {

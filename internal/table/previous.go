@@ -6,7 +6,6 @@ import (
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -96,13 +95,12 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 
 // Fetch calls found for each of the seqs that the snapshot's live chunks hold.
 func (t *Table) Fetch(s *Snapshot, seqs chunk.Seqs, pick chunk.Pick, found func(rows column.Rows, i int)) error {
-	for _, p := range s.Lists[Live].Parts {
-		wanted := seqs.And(p.Seqs)
-		if wanted.IsZero() {
-			continue
-		}
-		if err := t.read(t.OpenChunk, p.ID, func(f disk.ReadFile) error { return p.Fetch(f, pick, wanted, found) }); err != nil {
+	for rows, err := range t.Read(s.Lists[Live].Parts, seqs, pick) {
+		if err != nil {
 			return err
+		}
+		for i := range rows.Len {
+			found(rows, i)
 		}
 	}
 	return nil

@@ -78,15 +78,19 @@ func (w *Writer) resolve(b column.Batch) {
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
 		w.claims[op].read(b.Rows[op], op, w.index, w.table.options.OrderBy)
 	}
+	shared := &w.table.shared
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
 	var next [schema.Ops]int
 	for _, op := range b.Ops {
-		if op == schema.Reject {
-			continue
+		var loser uint64
+		if op != schema.Reject {
+			loser = w.claims[op].claim(w.index, next[op])
+			next[op]++
 		}
-		if loser := w.claims[op].claim(w.index, next[op]); loser != 0 {
+		if shared.displaced = append(shared.displaced, loser); loser != 0 {
 			w.losers = append(w.losers, loser)
 		}
-		next[op]++
 	}
 }
 

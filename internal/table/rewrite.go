@@ -51,11 +51,13 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema) error {
 	w.schema = next
 	w.recent.drop(len(w.recent.rows))
 	if reordered {
+		w.table.shared.share(nil, 0)
 		w.index.Clear()
 		if err := w.table.fillIndex(ctx, w.index, w.table.Head()); err != nil {
 			w.spent = true
 			return errors.Join(err, ErrWriterSpent)
 		}
+		w.table.shared.share(w.index, w.nextSeq)
 	}
 	return nil
 }

@@ -3,11 +3,16 @@ package table
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 )
 
 // ErrNotReady means that a table cannot be answered for now, and may be soon.
 // The error that wraps it says why.
 var ErrNotReady = errors.New("not ready")
+
+// ErrClosed means that this process no longer keeps a table.
+var ErrClosed = fmt.Errorf("%w: the table has moved to another node", ErrNotReady)
 
 // Loaded is a table as a load found it.
 type Loaded struct {
@@ -16,6 +21,8 @@ type Loaded struct {
 	// Stale says why the snapshot may lack recent records. It is empty if the
 	// snapshot is fresh.
 	Stale string
+	// AsOf is a time at which the snapshot, or one before it, had all of its source.
+	AsOf time.Time
 }
 
 // Source gives tables to those who serve them, who so need not know what
@@ -25,6 +32,9 @@ type Source interface {
 	Names(ctx context.Context) []string
 	// Load passes the barrier. Its error wraps ErrNoTable or ErrNotReady.
 	Load(ctx context.Context, name string) (Loaded, error)
+	// Recent returns the last commit, and keeps that under a second old for a
+	// while. It is marked stale if it is older. Its errors are those of Load.
+	Recent(ctx context.Context, name string) (Loaded, error)
 	// Peek returns a table at a moment, without the barrier. Its error wraps
 	// ErrNoTable, ErrNotReady or ErrNoSnapshot.
 	Peek(ctx context.Context, name string, at Moment) (Loaded, error)

@@ -13,12 +13,17 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/keyindex"
 )
 
 // Options are a table's settings.
 type Options struct {
 	// OrderBy names the column that orders a key's records, if any.
 	OrderBy string
+	// Rule says which of them wins.
+	Rule keyindex.Rule
+	// Key and Prefix name the columns that the settings give for the key, and for lookups by a part of it.
+	Key, Prefix []string
 	// Index names the columns that get bloom filters.
 	Index []string
 	// History is how long a snapshot stays readable after it stops being current.
@@ -51,6 +56,7 @@ type Table struct {
 	forgotten atomic.Uint64
 	// stuckMillis is since when a file has been waiting for its removal, or zero.
 	stuckMillis atomic.Int64
+	shared      sharedIndex
 	replayed    *lru.Cache[uint64, *Snapshot]
 
 	// The locks are taken in this order.
@@ -71,6 +77,9 @@ func (t *Table) Name() string { return t.name }
 
 // UUID returns the table's identity, which lasts as long as its directory.
 func (t *Table) UUID() string { return t.uuid }
+
+// Options returns the table's settings.
+func (t *Table) Options() *Options { return &t.options }
 
 // Head returns the current snapshot.
 func (t *Table) Head() *Snapshot { return t.head.Load() }

@@ -17,7 +17,7 @@ func (t *Table) writeChunk(op schema.Op, s *schema.Schema, rows iter.Seq2[column
 	var c *chunk.Chunk
 	f, err := t.fs.Create(t.chunkPath(id))
 	if err == nil {
-		if c, err = chunk.Write(f, op, s.For(op), rows); err == nil {
+		if c, err = chunk.Write(f, op, s.For(op), rows, t.options.Index...); err == nil {
 			err = f.Sync()
 		}
 		err = errors.Join(err, f.Close())
@@ -33,5 +33,5 @@ func (t *Table) writeChunk(op schema.Op, s *schema.Schema, rows iter.Seq2[column
 // WriteAlive writes the rows of a part that are not dead as a file that the
 // table does not keep. It returns nil if there are none.
 func (t *Table) WriteAlive(file io.Writer, p Part) (*chunk.Chunk, error) {
-	return chunk.Write(file, p.Op, p.Schema, t.Scan([]Part{p}, nil))
+	return chunk.Write(file, p.Op, p.Schema, t.Scan([]Part{p}, nil), t.options.Index...)
 }

@@ -50,11 +50,12 @@ type Writer struct {
 func (t *Table) NewWriter(ctx context.Context, shares memory.Shares) (*Writer, error) {
 	forgotten := t.forgotten.Load()
 	head := t.Head()
-	index := keyindex.New(t.options.OrderBy != "", shares.Index)
+	index := keyindex.New(t.options.Rule, t.options.OrderBy != "", shares.Index)
 	if err := t.fillIndex(ctx, index, head); err != nil {
 		index.Clear()
 		return nil, err
 	}
+	t.shared.share(index, head.NextSeq)
 	return &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, choice: head.Choice, cutoffs: head.Cutoffs,
 		nextSeq: head.NextSeq, index: index, forgotten: forgotten, recent: recent{budget: shares.Rows},
@@ -87,6 +88,7 @@ func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.Choic
 		for e := range w.index.All() {
 			w.losers = append(w.losers, e.Seq)
 		}
+		w.table.shared.share(nil, 0)
 		w.index.Clear()
 	}
 	w.choice = choice
@@ -123,6 +125,8 @@ func (w *Writer) accept(b column.Batch) {
 // Tidy drops from the index the deleted keys that have passed their retention.
 func (w *Writer) Tidy() {
 	if last := w.table.forgotten.Load(); last > w.forgotten {
+		w.table.shared.mu.Lock()
+		defer w.table.shared.mu.Unlock()
 		w.index.ForgetDeletes(last)
 		w.forgotten = last
 	}
@@ -160,6 +164,7 @@ func (w *Writer) Commit() error {
 	})
 	if err == nil {
 		w.staged, w.superseded = nil, chunk.Seqs{}
+		w.table.shared.share(w.index, w.nextSeq)
 	}
 	return err
 }
@@ -202,6 +207,7 @@ func (w *Writer) stage() error {
 // Close gives up what was not committed.
 func (w *Writer) Close() {
 	w.table.abandon(w.staged)
+	w.table.shared.share(nil, 0)
 	w.index.Clear()
 	w.recent.drop(len(w.recent.rows))
 	w.staged, w.spent = nil, true

@@ -86,4 +86,4 @@ func (r *rows) contents(i int) uint64 {
 	return xxh3.Hash(append(r.text, byte(r.op)))
 }
 
-var headersType = schema.Rejects.Layout()[schema.Rejects.Place(schema.HeadersID)].Type
+var headersType = schema.SystemType(schema.HeadersID)

@@ -152,7 +152,7 @@ func (p *pass) readBatch(b column.Batch) {
 		}
 		if pair.stored.exists() && pair.stored.sameRecord(c) {
 			pair.found = true
-			if p.verdict.Compared++; r.contents(i) != pair.contents {
+			if p.verdict.Compared++; r.contents(i) != pair.contents && !p.folded(c) {
 				p.verdict.differ("the row from %v is not what that record holds", c)
 			}
 		}
@@ -186,9 +186,14 @@ func (p *pass) previous(keys [][]byte, _ []string) ([]column.Value, error) {
 	})
 }
 
+// folded reports whether a row is made of many records, which Kafka may no longer have.
+func (p *pass) folded(c claim) bool {
+	return p.Options.Rule == keyindex.Arrival && c.op == schema.Upsert
+}
+
 func (p *pass) judge(pair *pair) {
 	stored, topic := pair.stored, pair.topic
-	arrivalDecides := pair.spread && (pair.falls || p.Options.OrderBy != "") || pair.mixed
+	arrivalDecides := pair.spread && (pair.falls || p.Options.OrderBy != "" || p.Options.Rule != keyindex.Last) || pair.mixed
 	if stored.exists() && !pair.found {
 		if p.Kept(stored.Partition, stored.offset) && (stored.op != schema.Delete || len(p.Snapshot.Cutoffs) == 0) {
 			p.verdict.differ("the row from %v has no record in Kafka that gives it", stored)
@@ -202,6 +207,7 @@ func (p *pass) judge(pair *pair) {
 		if !p.mayBeGone(topic) {
 			p.verdict.differ("the record at %v has no row", topic)
 		}
+	case p.Options.Rule == keyindex.First && !topic.Deleted && !stored.Deleted:
 	case topic.after(stored) && (!topic.Deleted || !stored.Deleted):
 		p.verdict.differ("the row from %v should have given way to the record at %v", stored, topic)
 	}

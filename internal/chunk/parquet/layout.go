@@ -1,6 +1,6 @@
 // Package parquet moves Arrow columns into and out of the small part of Parquet
-// that chunks use: version 1 pages, PLAIN values, dictionaries of strings, and
-// an offset index. Every engine reads that.
+// that chunks use: version 1 pages, PLAIN values, dictionaries of strings, an
+// offset index and bloom filters. Every engine reads that.
 //
 // A general library took half of ingest's CPU time, and its reader must decode
 // the dead rows that compaction only wants to pass over. Thrift and compression

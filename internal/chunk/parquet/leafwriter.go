@@ -14,6 +14,8 @@ type leafWriter struct {
 	page  *page
 	total Summary
 	group leafGroup
+	// filtered is set if each row group gets a bloom filter.
+	filtered bool
 }
 
 // leafGroup is a leaf's part of the open row group.
@@ -24,6 +26,7 @@ type leafGroup struct {
 	meta       format.ColumnMetaData
 	summary    Summary
 	dictionary dictionary
+	hashes     []uint64 // for the bloom filter
 }
 
 // encoder is the buffers that a file's leaves share.
@@ -64,6 +67,9 @@ func (w *leafWriter) flush(e *encoder, rows int64) {
 		distinct, body = p.values, appendBits(body, p.values)
 	default:
 		distinct, body = p.values, append(body, p.values...)
+	}
+	if w.filtered {
+		g.hashes = w.appendHashes(g.hashes, distinct)
 	}
 	nulls := int64(len(p.defs) - p.count)
 	g.summary.observe(&w.leaf, distinct)

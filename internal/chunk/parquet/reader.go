@@ -49,6 +49,17 @@ func (s *source) decode(offset, size int64, into any) error {
 	return thrift.Unmarshal(compact, b, into)
 }
 
+func (s *source) footer(size int64) (*format.FileMetaData, error) {
+	const endBytes = 8 // the footer's length, and the magic
+	end, err := s.read(size-endBytes, endBytes)
+	if err != nil {
+		return nil, err
+	}
+	var footer format.FileMetaData
+	length := min(int64(binary.LittleEndian.Uint32(end)), size)
+	return &footer, s.decode(size-endBytes-length, length, &footer)
+}
+
 // smallFileBytes is the size up to which one read of it all is cheaper than one for each page.
 const smallFileBytes = 512 << 10
 
@@ -72,14 +83,8 @@ func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.
 		}
 		src = &source{file: bytes.NewReader(whole)}
 	}
-	const endBytes = 8 // the footer's length, and the magic
-	end, err := src.read(size-endBytes, endBytes)
+	footer, err := src.footer(size)
 	if err != nil {
-		return nil, err
-	}
-	var footer format.FileMetaData
-	length := min(int64(binary.LittleEndian.Uint32(end)), size)
-	if err := src.decode(size-endBytes-length, length, &footer); err != nil {
 		return nil, err
 	}
 	l := newLayout(fields)
@@ -92,7 +97,7 @@ func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.
 		count := f.Type.Columns()
 		for i := first; i < first+count && pick(f); i++ {
 			leaf := leafReader{leaf: l.leaves[i], source: src}
-			if err := leaf.locate(&footer, i); err != nil {
+			if err := leaf.locate(footer, i); err != nil {
 				return nil, err
 			}
 			r.leaves[place], r.RowBytes = append(r.leaves[place], leaf), r.RowBytes+leaf.rowBytes

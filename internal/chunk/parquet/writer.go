@@ -89,14 +89,21 @@ func (w *Writer) Write(columns []arrow.Array, bytes int) error {
 
 func (w *Writer) endGroup() {
 	group := format.RowGroup{NumRows: w.rows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
+	hashes := make([][]uint64, len(w.leaves))
 	for i := range w.leaves {
 		g := w.leaves[i].endGroup(&w.encoder, w.rows, w.offset)
+		hashes[i] = g.hashes
 		for _, sealed := range g.pages {
 			w.store(sealed)
 		}
 		group.Columns, w.indexes = append(group.Columns, format.ColumnChunk{MetaData: g.meta}), append(w.indexes, g.index)
 		group.TotalByteSize += g.meta.TotalUncompressedSize
 		group.TotalCompressedSize += g.meta.TotalCompressedSize
+	}
+	for i := range w.leaves {
+		if w.leaves[i].filtered {
+			w.storeFilter(hashes[i], &group.Columns[i].MetaData)
+		}
 	}
 	w.footer.RowGroups, w.footer.NumRows, w.rows = append(w.footer.RowGroups, group), w.footer.NumRows+w.rows, 0
 }

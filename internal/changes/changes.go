@@ -1,0 +1,222 @@
+// Package changes streams the differences between successive snapshots of live.
+//
+// A stream holds nothing but the snapshot that it has reached. So ingest never
+// waits for one, and one that falls behind by more than history ends.
+package changes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// heartbeat is how often a stream with nothing to send repeats its position.
+const heartbeat = 2 * time.Second
+
+// Request says what to stream. As JSON it is a Flight ticket.
+type Request struct {
+	Table string `json:"table"`
+	// From is a position, or now. By default the stream starts with all current rows.
+	From Position `json:"from,omitzero"`
+	// Columns are by default the table's own.
+	Columns []string `json:"columns,omitzero"`
+	Filter  string   `json:"filter,omitzero"`
+	Before  bool     `json:"before,omitzero"`
+	// Follow is by default true. If not, the stream ends at the table as the request found it.
+	Follow *bool `json:"follow,omitzero"`
+}
+
+// Position is the id of a commit. It is text in JSON, since a double would round it.
+type Position string
+
+// UnmarshalJSON takes a number too.
+func (p *Position) UnmarshalJSON(text []byte) error {
+	if string(text) != "null" {
+		*p = Position(strings.Trim(string(text), `"`))
+	}
+	return nil
+}
+
+// Batch is some changes of one commit.
+type Batch struct {
+	// Fields describes Columns: _change, _kafka_key, _seq, the chosen columns, and
+	// then _before if that was asked for.
+	Fields  []schema.Field
+	Columns []arrow.Array
+	// Position is set on a batch without rows, once all changes up to it were sent.
+	Position Position
+	// Stale goes with a position.
+	Stale string
+}
+
+// Len returns the number of changes.
+func (b Batch) Len() int { return b.Columns[0].Len() }
+
+// Arrow returns the batch's schema.
+func (b Batch) Arrow() *arrow.Schema {
+	fields := make([]arrow.Field, len(b.Fields))
+	for i, f := range b.Fields {
+		fields[i] = arrow.Field{Name: f.Name, Type: f.Type.Arrow(), Nullable: true}
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+// Func sends batches until the stream ends, or send fails. Its errors are those
+// of table.Source, a status.Mistake, or one that wraps table.ErrNoSnapshot.
+type Func func(ctx context.Context, r Request, send func(Batch) error) error
+
+// Over returns the Func that streams the source's tables.
+func Over(tables table.Source) Func {
+	return func(ctx context.Context, r Request, send func(Batch) error) error {
+		s := &stream{Request: r, tables: tables, send: send}
+		err := s.run(ctx)
+		if errors.Is(err, table.ErrNoSnapshot) || errors.Is(err, table.ErrNoChunk) {
+			return fmt.Errorf("table %s has %w as position %s: it is older than history, was lost with its node, or never was. "+
+				"Start again without a position", r.Table, table.ErrNoSnapshot, s.From)
+		}
+		return err
+	}
+}
+
+// stream keeps its Request's From at the position that it has reached.
+type stream struct {
+	Request
+	tables table.Source
+	send   func(Batch) error
+
+	table *table.Table
+	stale string
+	shape *shape // of the last batch
+}
+
+func (s *stream) run(ctx context.Context) error {
+	loaded, err := s.tables.Load(ctx, s.Table)
+	if err != nil {
+		return err
+	}
+	s.table, s.stale = loaded.Table, loaded.Stale
+	if err := s.check(loaded.Snapshot.Schema); err != nil {
+		return err
+	}
+	at, err := s.start(ctx, loaded.Snapshot)
+	for err == nil && (s.Follow == nil || *s.Follow || at.ID < loaded.Snapshot.ID) {
+		at, err = s.step(ctx, at)
+	}
+	return err
+}
+
+// check finds the names that the table lacks. One that has no columns yet may still get them.
+func (s *stream) check(current *schema.Schema) error {
+	conditions, err := parseFilter(s.Filter)
+	if err != nil || len(current.Fields) == 0 {
+		return err
+	}
+	names := slices.Clone(s.Columns)
+	for _, c := range conditions {
+		names = append(names, c.name)
+	}
+	if _, err := status.Places(current.Layout(), names); err != nil {
+		return err
+	}
+	_, err = s.shapeOf(current)
+	return err
+}
+
+// start returns the snapshot that the stream goes on from.
+func (s *stream) start(ctx context.Context, head *table.Snapshot) (*table.Snapshot, error) {
+	switch from := strings.ToLower(strings.TrimSpace(string(s.From))); from {
+	case "":
+		s.From = positionOf(head)
+		live := head.Lists[table.Live]
+		_, all := table.List{}.Diff(live)
+		if err := s.sendPaired(ctx, head.Schema, side{}, side{live.Parts, all}); err != nil {
+			return nil, err
+		}
+	case "now":
+	default:
+		id, err := strconv.ParseUint(from, 10, 64)
+		if err != nil || id == 0 {
+			return nil, status.Mistakef("from is %.40q: give a position that a stream sent, or now", from)
+		}
+		// The stream takes the columns of what it sends first, which may be newer.
+		if at, err := s.table.AtMoment(table.Moment{ID: id}); err != nil || at.ID < head.ID {
+			return at, err
+		}
+		if head, err = s.table.At(id); err != nil {
+			return nil, err
+		}
+	}
+	return head, s.reach(head, head.Schema)
+}
+
+// step sends the commit after at, or else a heartbeat, and returns where the stream is then.
+func (s *stream) step(ctx context.Context, at *table.Snapshot) (*table.Snapshot, error) {
+	recent, err := s.tables.Recent(ctx, s.Table)
+	if err != nil {
+		return nil, err
+	}
+	s.stale = recent.Stale
+	waiting, cancel := context.WithTimeout(ctx, heartbeat)
+	defer cancel()
+	next, err := s.table.After(waiting, at)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		return at, s.reach(at, at.Schema)
+	case err != nil:
+		return nil, err
+	}
+	columns, was, is := next.Schema, at.Lists[table.Live], next.Lists[table.Live]
+	gone, come := was.Diff(is)
+	switch next.Cause {
+	case table.Create: // its rows leave under the columns that they had
+		columns = at.Schema
+	case table.Rewrite: // any row may have changed its type
+		for some := range slices.Chunk(is.Parts, 1) {
+			if err := s.sendRewritten(ctx, columns, was.Parts, some); err != nil {
+				return nil, err
+			}
+		}
+	default:
+	}
+	if err := s.sendPaired(ctx, columns, side{was.Parts, gone}, side{is.Parts, come}); err != nil {
+		return nil, err
+	}
+	return next, s.reach(next, columns)
+}
+
+// sendRewritten sends the rows of a part as updates, few enough at a time to pair in memory.
+func (s *stream) sendRewritten(ctx context.Context, columns *schema.Schema, was, is []table.Part) error {
+	const bytesAtOnce = 4 << 20
+	p := is[0]
+	for some := range slices.Chunk(slices.Collect(p.Alive().All()), int(max(p.Rows*bytesAtOnce/p.Bytes, 1))) {
+		seqs := chunk.SeqsOf(some)
+		if err := s.sendPaired(ctx, columns, side{was, seqs}, side{is, seqs}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func positionOf(s *table.Snapshot) Position { return Position(strconv.FormatUint(s.ID, 10)) }
+
+func (s *stream) reach(at *table.Snapshot, columns *schema.Schema) error {
+	shape, err := s.shapeOf(columns)
+	if err != nil {
+		return err
+	}
+	s.From = positionOf(at)
+	b := shape.batch(nil)
+	b.Position, b.Stale = s.From, s.stale
+	return s.send(b)
+}

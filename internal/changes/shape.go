@@ -1,0 +1,166 @@
+package changes
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// The places of a batch's first columns.
+const (
+	changePlace = iota
+	keyPlace
+	seqPlace
+	firstChosen
+)
+
+var insert, update, remove = []byte("insert"), []byte("update"), []byte("delete")
+
+// shape is a request under one schema: which columns are read, tested and sent.
+type shape struct {
+	schema *schema.Schema
+	layout []schema.Field
+	// places are in the layout, and follow the batch's fields from keyPlace on.
+	places []int
+	tests  []test
+	before bool
+	fields []schema.Field
+}
+
+// shapeOf passes over a column that the schema lacks: it is yet to come.
+func (s *stream) shapeOf(columns *schema.Schema) (_ *shape, err error) {
+	if s.shape != nil && s.shape.schema == columns {
+		return s.shape, nil
+	}
+	h := &shape{
+		schema: columns, layout: columns.Layout(), before: s.Before,
+		places: []int{columns.Place(schema.KeyID), columns.Place(schema.SeqID)},
+		fields: []schema.Field{{Name: "_change", Type: schema.Of(schema.String)}},
+	}
+	for place := range columns.Fields {
+		if len(s.Columns) == 0 {
+			h.places = append(h.places, place)
+		}
+	}
+	for _, name := range s.Columns {
+		if place := schema.Named(h.layout, name); place >= 0 && !slices.Contains(h.places, place) {
+			h.places = append(h.places, place)
+		}
+	}
+	for _, place := range h.places {
+		h.fields = append(h.fields, h.layout[place])
+	}
+	if h.before {
+		h.fields = append(h.fields, schema.Field{Name: "_before", Type: schema.Type{Kind: schema.Struct, Fields: slices.Clone(h.fields[seqPlace:])}})
+	}
+	if h.tests, err = compileFilter(s.Filter, h.layout); err != nil {
+		return nil, err
+	}
+	s.shape = h
+	return h, nil
+}
+
+// identifies reports whether a delete carries the column.
+func (h *shape) identifies(place int) bool {
+	f := h.layout[place]
+	return f.Key || f.ID == schema.KeyID || f.ID == schema.SeqID
+}
+
+func (h *shape) readsAfter(stored *schema.Schema) chunk.Pick { return h.reads(stored, true) }
+
+func (h *shape) readsBefore(stored *schema.Schema) chunk.Pick { return h.reads(stored, h.before) }
+
+// reads picks by place, since a column that was rewritten has another id.
+func (h *shape) reads(stored *schema.Schema, all bool) chunk.Pick {
+	ids := map[int]bool{}
+	want := func(place int) {
+		if place >= len(h.schema.Fields) {
+			ids[h.layout[place].ID] = true
+		} else if 0 <= place && place < len(stored.Fields) {
+			ids[stored.Fields[place].ID] = true
+		}
+	}
+	for _, place := range h.places {
+		if all || h.identifies(place) {
+			want(place)
+		}
+	}
+	for _, t := range h.tests {
+		want(t.place)
+	}
+	return func(f schema.Field) bool { return ids[f.ID] }
+}
+
+// passing returns the rows that pass every test.
+func (h *shape) passing(rows *column.Rows) []column.Ref {
+	refs := everyRow(rows)
+	for _, t := range h.tests {
+		refs = t.keep(refs, rows, h.schema)
+	}
+	return refs
+}
+
+func (h *shape) batch(changes []change) Batch {
+	n := len(changes)
+	kinds, before, after, either := make([][]byte, n), make([]column.Ref, n), make([]column.Ref, n), make([]column.Ref, n)
+	for i, c := range changes {
+		kinds[i], before[i], after[i], either[i] = update, c.before, c.after, c.after
+		if c.before.Rows == nil {
+			kinds[i] = insert
+		} else if c.after.Rows == nil {
+			kinds[i], either[i] = remove, c.before
+		}
+	}
+	whole := wholeRun(after)
+	columns := []arrow.Array{column.Strings(kinds)}
+	for _, place := range h.places {
+		t, from := h.layout[place].Type, after
+		if whole != nil {
+			if values, stored := whole.Column(h.schema, place); values != nil && stored.SameStored(t) {
+				columns = append(columns, values)
+				continue
+			}
+		}
+		if h.identifies(place) {
+			from = either
+		}
+		columns = append(columns, column.Gather(from, h.schema, place, t))
+	}
+	if h.before {
+		columns = append(columns, h.beforeImages(before))
+	}
+	return Batch{Fields: h.fields, Columns: columns}
+}
+
+// wholeRun returns the run that the refs are all of, in order, or nil. Its columns need no copy.
+func wholeRun(refs []column.Ref) *column.Rows {
+	if len(refs) == 0 || refs[0].Rows == nil || refs[0].Rows.Len != len(refs) {
+		return nil
+	}
+	for i, ref := range refs {
+		if ref != (column.Ref{Rows: refs[0].Rows, I: i}) {
+			return nil
+		}
+	}
+	return refs[0].Rows
+}
+
+func (h *shape) beforeImages(refs []column.Ref) arrow.Array {
+	var parts []arrow.ArrayData
+	for _, place := range h.places[seqPlace-keyPlace:] {
+		parts = append(parts, column.Gather(refs, h.schema, place, h.layout[place].Type).Data())
+	}
+	valid := make([]byte, bitutil.BytesForBits(int64(len(refs))))
+	for i, ref := range refs {
+		bitutil.SetBitTo(valid, i, ref.Rows != nil)
+	}
+	t := h.fields[len(h.fields)-1].Type.Arrow()
+	return array.MakeFromData(array.NewData(t, len(refs), []*memory.Buffer{memory.NewBufferBytes(valid)}, parts, array.UnknownNullCount, 0))
+}

@@ -1,0 +1,93 @@
+package parquet
+
+import (
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/bloom"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// bloomBits for each distinct value let about one absent value in a thousand through.
+const bloomBits = 16
+
+// Index gives the leaves with the field ids a bloom filter in each row group.
+// It must come before the first Write.
+func (w *Writer) Index(ids []int) {
+	for i := range w.leaves {
+		w.leaves[i].filtered = slices.Contains(ids, w.leaves[i].field.ID)
+	}
+}
+
+// appendHashes appends the hash of each of the leaf's PLAIN values.
+func (l *leaf) appendHashes(hashes []uint64, values []byte) []uint64 {
+	for len(values) > 0 {
+		var value []byte
+		if l.width == 0 {
+			value, values = cut(values)
+		} else {
+			value, values = values[:l.width], values[l.width:]
+		}
+		hashes = append(hashes, bloom.XXH64{}.Sum64(value))
+	}
+	return hashes
+}
+
+// storeFilter stores a split-block bloom filter of the hashes, which it reorders.
+func (w *Writer) storeFilter(hashes []uint64, meta *format.ColumnMetaData) {
+	slices.Sort(hashes)
+	hashes = slices.Compact(hashes)
+	// Some readers take only a power of two.
+	blocks := 1
+	for blocks < bloom.NumSplitBlocksOf(int64(len(hashes)), bloomBits) {
+		blocks *= 2
+	}
+	filter := make(bloom.SplitBlockFilter, blocks)
+	filter.InsertBulk(hashes)
+	header, _ := thrift.Marshal(compact, &format.BloomFilterHeader{
+		NumBytes:    int32(len(filter.Bytes())),
+		Algorithm:   format.BloomFilterAlgorithm{Value: &format.SplitBlockAlgorithm{}},
+		Hash:        format.BloomFilterHash{Value: &format.XxHash{}},
+		Compression: format.BloomFilterCompression{Value: &format.BloomFilterUncompressed{}},
+	})
+	meta.BloomFilterOffset, meta.BloomFilterLength = w.offset, int32(len(header)+len(filter.Bytes()))
+	w.store(header)
+	w.store(filter.Bytes())
+}
+
+// MayHold reports whether a file that was written with the fields may have any
+// of the values in the leaf with the id. The values have that leaf's type, and no null.
+func MayHold(file io.ReaderAt, size int64, fields []schema.Field, id int, values arrow.Array) (_ bool, err error) {
+	defer explain(&err)
+	footer, err := (&source{file: file}).footer(size)
+	if err != nil {
+		return false, err
+	}
+	leaves := newLayout(fields).leaves
+	at := slices.IndexFunc(leaves, func(l leaf) bool { return l.field.ID == id })
+	places := make([]int32, values.Len())
+	for i := range places {
+		places[i] = int32(i)
+	}
+	hashes := leaves[at].appendHashes(nil, leaves[at].appendValues(nil, values, places))
+	for _, group := range footer.RowGroups {
+		meta := &group.Columns[at].MetaData
+		if meta.BloomFilterLength == 0 {
+			return true, nil
+		}
+		// The header is shorter than a block.
+		length := int64(meta.BloomFilterLength)
+		header := length % bloom.BlockSize
+		blocks := io.NewSectionReader(file, meta.BloomFilterOffset+header, length-header)
+		for _, hash := range hashes {
+			if found, err := bloom.CheckSplitBlock(blocks, blocks.Size(), hash); found || err != nil {
+				return found, err
+			}
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,60 @@
+package column
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// Ref is one row of a run, or none if Rows is nil.
+type Ref struct {
+	Rows *Rows
+	I    int
+}
+
+// Column returns what the rows have for a place in the layout of s, which is
+// their schema or a later one. It is nil if they have no such column, or it was not read.
+func (r *Rows) Column(s *schema.Schema, place int) (arrow.Array, schema.Type) {
+	if own := len(s.Fields); place >= own {
+		return r.Columns[len(r.Schema.Fields)+place-own], schema.SystemType(place - own + schema.SeqID)
+	}
+	if place >= len(r.Schema.Fields) {
+		return nil, schema.Type{}
+	}
+	return r.Columns[place], r.Schema.Fields[place].Type
+}
+
+// Gather returns a column of type t with the rows' values at a place in the layout of s.
+func Gather(refs []Ref, s *schema.Schema, place int, t schema.Type) arrow.Array {
+	var (
+		out    = newVector(t, len(refs))
+		of     *Rows
+		column arrow.Array
+		stored schema.Type
+		cell   Value
+	)
+	for at, ref := range refs {
+		if ref.Rows == nil {
+			continue
+		}
+		if ref.Rows != of {
+			of = ref.Rows
+			column, stored = of.Column(s, place)
+		}
+		if column != nil {
+			out.pad(at)
+			cell = AppendCell(cell[:0], stored, column, ref.I)
+			out.add(cell) // a later schema holds every earlier value
+		}
+	}
+	return out.array(len(refs))
+}
+
+// Strings returns a column of the strings.
+func Strings(values [][]byte) arrow.Array {
+	out := newVector(schema.Of(schema.String), len(values))
+	for _, v := range values {
+		out.addBytes(v)
+	}
+	return out.array(len(values))
+}

@@ -1,0 +1,185 @@
+// Package lookup finds a table's current rows by key.
+//
+// A key gives a seq, through the table's index or by its columns. A seq's row
+// never changes, so the cache behind that has nothing to invalidate.
+package lookup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	// MaxRows bounds the keys of a request, and the rows that they match.
+	MaxRows = 10_000
+	// maxBytes bounds those rows' size.
+	maxBytes = 64 << 20
+	// indexWait is how long a request waits for an index that is being rebuilt.
+	indexWait = 10 * time.Second
+)
+
+// Request asks for some keys of one table.
+type Request struct {
+	Table string
+	Keys  []Key
+	// Fresh adds the barrier.
+	Fresh bool
+}
+
+// Answer is what one snapshot has for the keys.
+type Answer struct {
+	Snapshot uint64
+	Schema   *schema.Schema
+	// Age is how long ago the table is known to have had all of its topic.
+	Age   time.Duration
+	Stale string
+	// Matches follows the keys.
+	Matches []Match
+}
+
+// Match is the row of a key, or the rows of a prefix in seq order.
+type Match struct {
+	Rows   []*Row
+	Prefix bool
+	seqs   []uint64
+}
+
+// Func answers requests. Its errors are those of table.Source, or a status.Mistake.
+type Func func(context.Context, Request) (Answer, error)
+
+// Service looks up the tables of a source.
+type Service struct {
+	tables   table.Source
+	cache    *cache
+	indexing sync.Mutex // one chunk is indexed at a time
+}
+
+// New returns a service whose cache holds up to so many bytes.
+func New(tables table.Source, cacheBytes int64) *Service {
+	return &Service{tables: tables, cache: newCache(cacheBytes)}
+}
+
+// Lookup is a Func.
+func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
+	if len(r.Keys) > MaxRows {
+		return Answer{}, status.Mistakef("a lookup takes at most %d keys", MaxRows)
+	}
+	load := s.tables.Recent
+	if r.Fresh {
+		load = s.tables.Load
+	}
+	at, err := load(ctx, r.Table)
+	if err != nil {
+		return Answer{}, err
+	}
+	if at.Snapshot.Choice.Mode == schema.Append {
+		return Answer{}, status.Mistakef("table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", at.Table.Name())
+	}
+	keying, questions := s.keying(at), make([]question, len(r.Keys))
+	for i, key := range r.Keys {
+		if questions[i], err = keying.ask(key); err != nil {
+			return Answer{}, status.Mistakef("key %d of table %s: %v", i+1, at.Table.Name(), err)
+		}
+	}
+	matches := make([]Match, len(questions))
+	if at.Snapshot, err = s.findInIndex(ctx, at.Table, questions, matches); err != nil {
+		return Answer{}, err
+	}
+	if err := s.findByColumns(ctx, at, questions, matches); err != nil {
+		return Answer{}, err
+	}
+	if err := s.read(at, matches); err != nil {
+		return Answer{}, err
+	}
+	return Answer{Snapshot: at.Snapshot.ID, Schema: at.Snapshot.Schema, Age: time.Since(at.AsOf), Stale: at.Stale, Matches: matches}, nil
+}
+
+// findInIndex returns the snapshot that it found them in.
+func (s *Service) findInIndex(ctx context.Context, t *table.Table, questions []question, matches []Match) (*table.Snapshot, error) {
+	finder, ok := t.Finder()
+	const pause = 10 * time.Millisecond
+	for waited := time.Duration(0); !ok; waited += pause {
+		if _, err := s.tables.Recent(ctx, t.Name()); err != nil { // which asks a paused table for its index
+			return nil, err
+		}
+		if waited > indexWait || ctx.Err() != nil {
+			return nil, fmt.Errorf("table %s is %w: its index is being rebuilt", t.Name(), table.ErrNotReady)
+		}
+		time.Sleep(pause)
+		finder, ok = t.Finder()
+	}
+	defer finder.Close()
+	for i, q := range questions {
+		for _, canonical := range q.canonical {
+			if seq := finder.Find(canonical); seq != 0 {
+				matches[i].seqs = []uint64{seq}
+				break
+			}
+		}
+	}
+	return finder.Snapshot, nil
+}
+
+var errTooMuch = status.Mistakef("a lookup gives at most %d rows and %d MiB: ask for less, or use SQL", MaxRows, maxBytes>>20)
+
+// read gives each match its rows. Each chunk is opened once.
+func (s *Service) read(at table.Loaded, matches []Match) error {
+	var missing []uint64
+	for i := range matches {
+		m := &matches[i]
+		m.Rows = make([]*Row, len(m.seqs))
+		for r, seq := range m.seqs {
+			if m.Rows[r] = s.cache.get(rowKey(at, seq)).row; m.Rows[r] == nil {
+				missing = append(missing, seq)
+			}
+		}
+	}
+	fetched, err := s.fetch(at, missing)
+	size := 0
+	for _, m := range matches {
+		for r, seq := range m.seqs {
+			if m.Rows[r] == nil {
+				m.Rows[r] = fetched[seq]
+			}
+			if m.Rows[r] != nil {
+				size += len(m.Rows[r].Members)
+			}
+		}
+		if err == nil && slices.Contains(m.Rows, nil) {
+			err = fmt.Errorf("table %s is %w: it is being rebuilt", at.Table.Name(), table.ErrNotReady)
+		}
+	}
+	if size > maxBytes {
+		return errTooMuch
+	}
+	return err
+}
+
+func (s *Service) fetch(at table.Loaded, seqs []uint64) (map[uint64]*Row, error) {
+	if len(seqs) == 0 {
+		return nil, nil
+	}
+	fetched, size, layout := make(map[uint64]*Row, len(seqs)), 0, at.Snapshot.Schema.Layout()
+	for rows, err := range at.Table.Read(at.Snapshot.Lists[table.Live].Parts, chunk.SeqsOf(seqs), nil) {
+		if err != nil {
+			return nil, err
+		}
+		for i, seq := range rows.Seqs() {
+			row := newRow(at.Snapshot.Schema, layout, &rows, i)
+			if size += len(row.Members); size > maxBytes {
+				return nil, errTooMuch
+			}
+			fetched[uint64(seq)] = row
+			s.cache.add(rowKey(at, uint64(seq)), cached{row: row})
+		}
+	}
+	return fetched, nil
+}

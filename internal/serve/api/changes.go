@@ -1,0 +1,107 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/changes"
+	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// RegisterChanges adds the change stream. Its streams end with the context.
+func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slots *gate.Slots) {
+	g.Handle("GET /api/v1/tables/{table}/changes", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		name := r.PathValue("table")
+		if err := caller.Check(auth.Read, name); err != nil {
+			return err
+		}
+		release, err := slots.Take(name)
+		if err != nil {
+			return err
+		}
+		defer release()
+		asked, err := changesInQuery(r)
+		if err != nil {
+			Fail(w, err)
+			return nil
+		}
+		g.Audit(r, caller, "changes", slog.String("table", name[:min(len(name), 249)]))
+
+		running, cancel := gate.While(r.Context(), ctx, caller)
+		defer cancel()
+		lines := NewStream(w, "application/x-ndjson")
+		var text []byte
+		err = stream(running, asked, func(b changes.Batch) error {
+			text = b.AppendLines(text[:0])
+			return lines.Send(text)
+		})
+		if running.Err() != nil {
+			err = context.Cause(running)
+		}
+		if err != nil && !lines.Began {
+			Fail(w, err)
+		} else if err != nil {
+			text, _ = json.Marshal(status.Problem{Error: err.Error()})
+			_ = lines.Send(append(text, '\n'))
+		}
+		return nil
+	})
+}
+
+func changesInQuery(r *http.Request) (asked changes.Request, err error) {
+	query := r.URL.Query()
+	asked = changes.Request{
+		Table: r.PathValue("table"), From: changes.Position(query.Get("from")), Columns: listIn(query, "columns"),
+		Filter: query.Get("filter"), Follow: new(bool),
+	}
+	if asked.Before, err = flagIn(query, "before", false); err != nil {
+		return asked, err
+	}
+	*asked.Follow, err = flagIn(query, "follow", true)
+	for name := range query {
+		switch name {
+		case "from", "columns", "filter", "before", "follow":
+		default:
+			return asked, status.Mistakef("%.40q is not one of from, columns, filter, before and follow", name)
+		}
+	}
+	return asked, err
+}
+
+// stallTime is how long a client may take none of a stream.
+const stallTime = 10 * time.Minute
+
+// Stream is an answer that is sent in pieces, for as long as it takes.
+type Stream struct {
+	w           http.ResponseWriter
+	contentType string
+	// Began is set once it is too late for a status.
+	Began bool
+}
+
+// NewStream must be called after the request's body is read.
+func NewStream(w http.ResponseWriter, contentType string) *Stream {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // or the server would end the request then
+	return &Stream{w: w, contentType: contentType}
+}
+
+// Send sends a piece now.
+func (s *Stream) Send(piece []byte) error {
+	if !s.Began {
+		s.w.Header().Set("Content-Type", s.contentType)
+		s.w.Header().Set("Cache-Control", "no-store")
+		s.Began = true
+	}
+	control := http.NewResponseController(s.w)
+	_ = control.SetWriteDeadline(time.Now().Add(stallTime))
+	if _, err := s.w.Write(piece); err != nil {
+		return err
+	}
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	return control.Flush()
+}

@@ -1,0 +1,53 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// ReadBody reads a request's JSON.
+func ReadBody[T any](r *http.Request) (body T, err error) {
+	text, err := io.ReadAll(r.Body)
+	if err != nil {
+		return body, status.Mistakef("cannot read the request: %v", err)
+	}
+	return Parse[T](text)
+}
+
+// Parse reads JSON from a user. A member that T lacks is a mistake, since it is most likely misspelled.
+func Parse[T any](text []byte) (value T, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&value); err != nil {
+		return value, status.Mistakef("the request is not the JSON that belongs here: %v", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if decoder.More() {
+		return value, status.Mistake("the request goes on after its JSON")
+	}
+	return value, nil
+}
+
+// listIn takes a parameter that is repeated, or has commas.
+func listIn(query url.Values, name string) []string {
+	return strings.FieldsFunc(strings.Join(query[name], ","), func(c rune) bool { return c == ',' })
+}
+
+// flagIn takes a parameter without a value for true.
+func flagIn(query url.Values, name string, unset bool) (bool, error) {
+	text := strings.ToLower(strings.TrimSpace(query.Get(name)))
+	if text == "" {
+		return unset || query.Has(name), nil
+	}
+	set, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, status.Mistakef("%s must be true or false", name)
+	}
+	return set, nil
+}

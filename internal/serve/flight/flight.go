@@ -1,0 +1,181 @@
+// Package flight serves change streams over Arrow Flight.
+package flight
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"net"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	grpcstatus "google.golang.org/grpc/status"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/changes"
+	"github.com/frazil-io/frazil/internal/serve/api"
+	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const maxCallsPerConnection = 256
+
+// Options are what the server works with.
+type Options struct {
+	Secure *tls.Config // nil without TLS
+	Gate   *gate.Gate
+	Tables table.Source
+	Stream changes.Func
+	Slots  *gate.Slots
+}
+
+type server struct {
+	flight.BaseFlightServer
+	Options
+	stopping context.Context
+}
+
+// Serve answers calls until the context ends.
+func Serve(ctx context.Context, listener net.Listener, o Options) {
+	options := []grpc.ServerOption{
+		grpc.MaxRecvMsgSize(gate.DefaultMaxBodyBytes), grpc.ConnectionTimeout(gate.SignInTime),
+		grpc.MaxConcurrentStreams(maxCallsPerConnection), grpc.WaitForHandlers(true),
+	}
+	if o.Secure != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(o.Secure)))
+	}
+	rpc := grpc.NewServer(options...)
+	flight.RegisterFlightServiceServer(rpc, &server{Options: o, stopping: ctx})
+	defer context.AfterFunc(ctx, rpc.Stop)()
+	_ = rpc.Serve(listener) // it ends only with the listener
+	rpc.Stop()
+}
+
+// parseTicket takes a request as JSON, or just a table's name.
+func parseTicket(ticket []byte) (changes.Request, error) {
+	if !bytes.Contains(ticket, []byte("{")) {
+		return changes.Request{Table: string(bytes.TrimSpace(ticket))}, nil
+	}
+	return api.Parse[changes.Request](ticket)
+}
+
+// stream runs a ticket's stream for whoever made the call.
+func (s *server) stream(ctx context.Context, asked changes.Request, send func(changes.Batch) error) error {
+	caller, from, err := s.identify(ctx)
+	if err == nil {
+		err = s.Gate.Admit(from, caller, "changes", asked.Table)
+	}
+	if err != nil {
+		return err
+	}
+	release, err := s.Slots.Take(asked.Table)
+	if err != nil {
+		return err
+	}
+	defer release()
+	ctx, cancel := gate.While(ctx, s.stopping, caller)
+	defer cancel()
+	if err = s.Stream(ctx, asked, send); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// A Flight stream has one schema.
+var errNewColumns = errors.New("the table's columns have changed: go on from the last position")
+
+func (s *server) DoGet(ticket *flight.Ticket, out flight.FlightService_DoGetServer) error {
+	asked, err := parseTicket(ticket.GetTicket())
+	if err != nil {
+		return toStatus(err)
+	}
+	var (
+		writer  *flight.Writer
+		columns *arrow.Schema
+	)
+	return toStatus(s.stream(out.Context(), asked, func(b changes.Batch) error {
+		if next := b.Arrow(); writer == nil {
+			columns, writer = next, flight.NewRecordWriter(out, ipc.WithSchema(next))
+		} else if !columns.Equal(next) {
+			return errNewColumns
+		}
+		var mark []byte
+		if b.Position != "" {
+			mark, _ = json.Marshal(status.Mark{Position: string(b.Position), Stale: b.Stale})
+		}
+		return writer.WriteWithAppMetadata(array.NewRecordBatch(columns, b.Columns, int64(b.Len())), mark)
+	}))
+}
+
+// GetFlightInfo takes a ticket as a command, or a path that ends in a table's name.
+func (s *server) GetFlightInfo(ctx context.Context, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	ticket := d.GetCmd()
+	if path := d.GetPath(); len(path) > 0 {
+		ticket = []byte(path[len(path)-1])
+	}
+	asked, err := parseTicket(ticket)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	info := describe(d, ticket)
+	asked.From, asked.Follow = "now", new(bool)
+	return info, toStatus(s.stream(ctx, asked, func(b changes.Batch) error {
+		info.Schema = flight.SerializeSchema(b.Arrow(), memory.DefaultAllocator)
+		return nil
+	}))
+}
+
+func describe(d *flight.FlightDescriptor, ticket []byte) *flight.FlightInfo {
+	return &flight.FlightInfo{
+		FlightDescriptor: d, Endpoint: []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: ticket}}}, TotalRecords: -1, TotalBytes: -1,
+	}
+}
+
+func (s *server) GetSchema(ctx context.Context, d *flight.FlightDescriptor) (*flight.SchemaResult, error) {
+	info, err := s.GetFlightInfo(ctx, d)
+	return &flight.SchemaResult{Schema: info.GetSchema()}, err
+}
+
+// ListFlights gives no schemas, since each would take a barrier.
+func (s *server) ListFlights(_ *flight.Criteria, out flight.FlightService_ListFlightsServer) error {
+	caller, _, err := s.identify(out.Context())
+	if err != nil {
+		return toStatus(err)
+	}
+	for _, name := range s.Tables.Names(out.Context()) {
+		if err == nil && caller.May(auth.Read, name) {
+			err = out.Send(describe(&flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{name}}, []byte(name)))
+		}
+	}
+	return err
+}
+
+func toStatus(err error) error {
+	code := codes.Internal
+	switch _, mistaken := errors.AsType[status.Mistake](err); {
+	case err == nil:
+		return nil
+	case mistaken:
+		code = codes.InvalidArgument
+	case errors.Is(err, auth.ErrUnauthenticated), errors.Is(err, auth.ErrExpired):
+		code = codes.Unauthenticated
+	case errors.Is(err, auth.ErrForbidden):
+		code = codes.PermissionDenied
+	case errors.Is(err, table.ErrNoTable):
+		code = codes.NotFound
+	case errors.Is(err, table.ErrNoSnapshot):
+		code = codes.OutOfRange
+	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy), errors.Is(err, errNewColumns):
+		code = codes.Unavailable
+	}
+	return grpcstatus.Error(code, err.Error())
+}

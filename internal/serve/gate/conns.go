@@ -1,0 +1,112 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+"math"
+	"log/slog"
+	"net"
+	"net/netip"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/auth"
+)
+
+// The protocols that are not HTTP pass the gate through these.
+
+// SignInTime is how long a connection may take to say who it is.
+const SignInTime = 10 * time.Second
+
+// Serve runs handle for each connection, until the context ends or the listener
+// closes. full is set for those over the limit, which it should refuse.
+func (g *Gate) Serve(ctx context.Context, listener net.Listener, limit int, handle func(ctx context.Context, conn net.Conn, full bool)) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	slots := make(chan struct{}, 2*limit) // a refusal takes a handshake too
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(100 * time.Millisecond) // until a file descriptor is free
+			continue
+		}
+		if len(slots) == cap(slots) {
+			_ = conn.Close()
+			continue
+		}
+		slots <- struct{}{}
+		full := len(slots) > limit
+		running.Go(func() {
+			stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+			defer func() {
+				if recover() != nil {
+					g.log.Error("internal error: please report it", "stack", string(debug.Stack()))
+				}
+				stop()
+				_ = conn.Close()
+				<-slots
+			}()
+			handle(ctx, conn, full)
+		})
+	}
+}
+
+// SignIn returns the client with the id and secret. With no user, or one called
+// token or default, the password is a bearer token.
+func (g *Gate) SignIn(ctx context.Context, from net.Addr, user, password string) (caller auth.Caller, err error) {
+	peer, _ := netip.ParseAddrPort(from.String())
+	switch {
+	case g.authority == nil:
+		return auth.Anyone(), nil
+	case (user == "" || user == "token" || user == "default") && !g.authority.Knows(user):
+		caller, err = g.authority.Bearer(ctx, strings.TrimSpace(password))
+	default:
+		caller, err = g.authority.Login(ctx, peer.Addr(), user, password)
+	}
+	if err != nil {
+		g.Refused(from, caller, "sign in", err)
+	}
+	return caller, err
+}
+
+// Admit checks that the caller may read a table, and records the event or the refusal.
+func (g *Gate) Admit(from net.Addr, caller auth.Caller, event, table string) error {
+	err := caller.Check(auth.Read, table)
+	if err != nil {
+		g.Refused(from, caller, event, err)
+	} else {
+		g.auditSeldom(from.String(), caller, event, table)
+	}
+	return err
+}
+
+// Refused records a refusal.
+func (g *Gate) Refused(from net.Addr, caller auth.Caller, request string, why error) {
+	g.audit(from.String(), slog.LevelWarn, caller, "refused", slog.String("request", request), slog.String("reason", why.Error()))
+}
+
+var errStopping = fmt.Errorf("the gateway is stopping: %w", auth.ErrBusy)
+
+// While returns the context of a request that may last. It also ends when the
+// gateway stops or the caller's token expires, with that as its cause.
+func While(request, gateway context.Context, caller auth.Caller) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(request)
+	stop := context.AfterFunc(gateway, func() { cancel(errStopping) })
+	timer := time.AfterFunc(math.MaxInt64, func() { cancel(auth.ErrExpired) })
+	if expires, ok := caller.Expires(); ok {
+		timer.Reset(time.Until(expires))
+	}
+	return ctx, func() {
+		stop()
+		timer.Stop()
+		cancel(nil)
+	}
+}

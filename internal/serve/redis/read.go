@@ -1,0 +1,179 @@
+package redis
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/lookup"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// found is what a table has for one key.
+type found struct {
+	lookup.Match
+	schema *schema.Schema
+}
+
+// lookUp takes keys such as orders:7. It asks once for each table, so that a
+// table's rows are of one commit. If it fails, it has sent the error.
+func (s *session) lookUp(keys [][]byte) ([]found, bool) {
+	if len(keys) > lookup.MaxRows {
+		s.fail(fmt.Sprintf("ERR a command takes at most %d keys", lookup.MaxRows))
+		return nil, false
+	}
+	all := make([]found, len(keys))
+	for first, key := range keys {
+		if all[first].schema != nil {
+			continue
+		}
+		name := key[:bytes.IndexByte(key, ':')+1]
+		if len(name) == 0 {
+			s.fail("ERR a key is a table's name, a colon and the row's key, as in orders:7")
+			return nil, false
+		}
+		var asked []lookup.Key
+		for _, other := range keys[first:] {
+			if rest, same := bytes.CutPrefix(other, name); same {
+				asked = append(asked, rest)
+			}
+		}
+		answer, err := s.ask(name[:len(name)-1], asked)
+		if err != nil {
+			s.fail(code(err) + " " + err.Error())
+			return nil, false
+		}
+		for i := first; len(answer.Matches) > 0; i++ {
+			if bytes.HasPrefix(keys[i], name) {
+				all[i], answer.Matches = found{answer.Matches[0], answer.Schema}, answer.Matches[1:]
+			}
+		}
+	}
+	return all, true
+}
+
+func (s *session) ask(name []byte, keys []lookup.Key) (lookup.Answer, error) {
+	if string(name) != s.admitted || len(name) == 0 {
+		if err := s.gate.Admit(s.conn.RemoteAddr(), s.caller, "lookup", string(name)); err != nil {
+			return lookup.Answer{}, err
+		}
+		s.admitted = string(name)
+	}
+	return s.find(s.ctx, lookup.Request{Table: s.admitted, Keys: keys})
+}
+
+// code returns the word by which clients know an error.
+func code(err error) string {
+	switch {
+	case errors.Is(err, auth.ErrForbidden):
+		return "NOPERM"
+	case errors.Is(err, table.ErrNotReady):
+		return "LOADING" // which they try again
+	default:
+		return "ERR"
+	}
+}
+
+// json sends a row's own columns, or an array of a prefix's rows.
+func (s *session) json(f found) {
+	if len(f.Rows) == 0 {
+		s.value(nil)
+		return
+	}
+	text := append(s.scratch[:0], '[')
+	for _, row := range f.Rows {
+		text = append(row.AppendLeading(text, len(f.schema.Fields)), ',')
+	}
+	if s.scratch, text[len(text)-1] = text, ']'; !f.Prefix {
+		text = text[1 : len(text)-1]
+	}
+	s.value(text)
+}
+
+func (s *session) get(args [][]byte) {
+	if all, ok := s.lookUp(args); ok {
+		s.json(all[0])
+	}
+}
+
+func (s *session) mget(args [][]byte) {
+	all, ok := s.lookUp(args)
+	if ok {
+		s.array(len(all))
+	}
+	for _, f := range all {
+		s.json(f)
+	}
+}
+
+func (s *session) exists(args [][]byte) {
+	all, ok := s.lookUp(args)
+	n := 0
+	for _, f := range all {
+		n += min(len(f.Rows), 1)
+	}
+	if ok {
+		s.number(n)
+	}
+}
+
+// hash looks up a key that must name at most one row.
+func (s *session) hash(args [][]byte) (found, bool) {
+	all, ok := s.lookUp(args[:1])
+	if !ok {
+		return found{}, false
+	}
+	if all[0].Prefix {
+		s.fail("WRONGTYPE a part of a key has many rows: use GET")
+	}
+	return all[0], !all[0].Prefix
+}
+
+// field returns a column's text, or nil. As in Redis, a field that is not there is no error.
+func (f found) field(name []byte) []byte {
+	fields := f.schema.Fields
+	if bytes.HasPrefix(name, []byte("_")) {
+		fields = f.schema.Layout()
+	}
+	if place := schema.Named(fields, string(name)); place >= 0 && len(f.Rows) > 0 {
+		return f.Rows[0].Text(place)
+	}
+	return nil
+}
+
+func (s *session) hget(args [][]byte) {
+	if f, ok := s.hash(args); ok {
+		s.value(f.field(args[1]))
+	}
+}
+
+func (s *session) hmget(args [][]byte) {
+	if f, ok := s.hash(args); ok {
+		s.array(len(args) - 1)
+		for _, name := range args[1:] {
+			if s.value(f.field(name)); len(s.out) >= flushBytes {
+				s.flush()
+			}
+		}
+	}
+}
+
+func (s *session) hgetall(args [][]byte) {
+	f, ok := s.hash(args)
+	if !ok {
+		return
+	}
+	var places []int
+	for place := range f.schema.Fields {
+		if len(f.Rows) > 0 && f.Rows[0].Text(place) != nil {
+			places = append(places, place)
+		}
+	}
+	s.pairs(len(places))
+	for _, place := range places {
+		s.text(f.schema.Fields[place].Name)
+		s.value(f.Rows[0].Text(place))
+	}
+}
