@@ -29,8 +29,17 @@ type client struct {
 func tablePath(name, action string) string { return "/" + url.PathEscape(name) + action }
 
 // call makes a request below /api/v1/tables.
-func call[T any](ctx context.Context, c client, method, path string) (answer T, err error) {
-	body, err := c.open(ctx, method, "/api/v1/tables"+path, nil)
+func call[T any](ctx context.Context, c client, method, path string) (T, error) {
+	return exchange[T](ctx, c, method, "/api/v1/tables"+path, nil)
+}
+
+func post[T, Q any](ctx context.Context, c client, path string, question Q) (T, error) {
+	body, _ := json.Marshal(question) // of the API's own types
+	return exchange[T](ctx, c, http.MethodPost, path, body)
+}
+
+func exchange[T any](ctx context.Context, c client, method, path string, question []byte) (answer T, err error) {
+	body, err := c.open(ctx, method, path, question)
 	if err != nil {
 		return answer, err
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"net"
 	"os"
 
 	"github.com/alecthomas/kong"
@@ -15,6 +17,10 @@ type demoCommand struct {
 	Listen   string      `default:"127.0.0.1:8181" help:"Address of the catalog, the S3 endpoint and the API."`
 	Insecure bool        `help:"Listen beyond loopback, where anyone who connects can read every table."`
 	Hosts    config.List `placeholder:"NAME,..." help:"More names that the gateway answers to."`
+
+	SQLListen    string `placeholder:"ADDR" help:"Address of the PostgreSQL protocol. The default is port 5433, or else any that is free."`
+	RedisListen  string `placeholder:"ADDR" help:"Address of the Redis protocol. The default is port 6380, or else any that is free."`
+	FlightListen string `placeholder:"ADDR" help:"Address of Arrow Flight. The default is port 8815, or else any that is free."`
 }
 
 func (c *demoCommand) Run(ctx context.Context) error {
@@ -35,6 +41,9 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	}
 	settings.Brokers, settings.Data, settings.LogLevel = config.List{broker.Address()}, data, "warn"
 	settings.Listen, settings.Insecure, settings.Hosts = c.Listen, c.Insecure, c.Hosts
+	settings.SQLListen = cmp.Or(c.SQLListen, c.besideHTTP("5433"))
+	settings.RedisListen = cmp.Or(c.RedisListen, c.besideHTTP("6380"))
+	settings.FlightListen = cmp.Or(c.FlightListen, c.besideHTTP("8815"))
 	if err := settings.Check(); err != nil {
 		return err
 	}
@@ -45,6 +54,20 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return g.serve(ctx) })
 	group.Go(func() error { return broker.Trade(ctx) })
-	group.Go(func() error { return broker.Watch(ctx, g.url, os.Stdout) })
+	group.Go(func() error {
+		return broker.Watch(ctx, demo.Addresses{
+			URL: g.url, SQL: g.addresses["--sql-listen"], Redis: g.addresses["--redis-listen"], Flight: g.addresses["--flight-listen"],
+		}, os.Stdout)
+	})
 	return group.Wait()
+}
+
+// besideHTTP returns an address on the host of --listen, with the port if that is free.
+func (c *demoCommand) besideHTTP(port string) string {
+	host, _, _ := net.SplitHostPort(c.Listen) // Check reports a bad one
+	trial, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	if err != nil || trial.Close() != nil {
+		port = "0"
+	}
+	return net.JoinHostPort(host, port)
 }

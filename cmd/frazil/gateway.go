@@ -13,15 +13,17 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/changes"
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/ingest"
+	"github.com/frazil-io/frazil/internal/lookup"
 	"github.com/frazil-io/frazil/internal/serve"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/catalog"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/objects"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -34,17 +36,15 @@ const (
 	requestTime    = 30 * time.Second
 	idleTime       = 5 * time.Minute
 	maxHeaderBytes = 64 << 10
+
+	maxStreams = 256
 )
 
 // gateway is all the parts of a running Frazil, wired together.
 type gateway struct {
-	config    *config.Config
-	log       *slog.Logger
-	secure    *tls.Config     // nil without TLS
-	authority *auth.Authority // nil without authentication
-	// tables is every table, wherever it lives, and ingest keeps this gateway's own.
-	tables serve.Tables
-	ingest *ingest.Service
+	config *config.Config
+	log    *slog.Logger
+	secure *tls.Config // nil without TLS
 	routes *gate.Gate
 
 	url string
@@ -84,7 +84,7 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 	if err != nil {
 		return nil, err
 	}
-	g.secure, g.authority = secure, authority
+	g.secure = secure
 	if err := g.listenHTTP(ctx); err != nil {
 		return nil, err
 	}
@@ -106,16 +106,22 @@ func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *ga
 	}
 	g.closers = append(g.closers, tables.Close)
 
-	routes := gate.New(authority, c.HostNames(), log)
-	serve.Register(routes, tables, objects.New(tables, "frazil-"+store.ID(), c.Memory.Rendered), metrics,
-		catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads})
-	g.tables, g.ingest, g.routes = tables, tables, routes
-	g.openConsole()
-	if err := g.openSQL(ctx); err != nil {
+	parts := serve.Parts{
+		Tables: tables, Files: objects.New(tables, "frazil-"+store.ID(), c.Memory.Rendered),
+		Lookup: lookup.New(tables, c.Memory.Lookups).Lookup, Changes: changes.Over(tables), Streams: gate.NewSlots("change streams", maxStreams),
+		Metrics: metrics, Catalog: catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads},
+		About: status.Gateway{Version: version(), Advertise: c.Advertise},
+	}
+	if parts.SQL, err = g.openSQL(tables); err != nil {
+		return nil, err
+	}
+	g.routes = gate.New(authority, c.HostNames(), log)
+	serve.Register(ctx, g.routes, parts)
+	if err := g.openProtocols(ctx, parts); err != nil {
 		return nil, err
 	}
 	g.server = &http.Server{
-		Handler: routes, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTime, ReadTimeout: requestTime, IdleTimeout: idleTime,
+		Handler: g.routes, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTime, ReadTimeout: requestTime, IdleTimeout: idleTime,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	return g, nil

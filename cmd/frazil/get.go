@@ -1,3 +1,52 @@
 package main
 
-type getCommand struct{ client }
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+type getCommand struct {
+	client
+	Table   string      `arg:"" help:"Table to look in."`
+	Keys    []string    `arg:"" name:"key" help:"A key's text, its fields joined by colons, or a JSON object of them."`
+	Columns config.List `env:"-" placeholder:"NAME,..." help:"Columns to print. The default is the table's own."`
+	Fresh   bool        `env:"-" default:"true" negatable:"" help:"Wait for every record that Kafka has now."`
+}
+
+// Run prints a line of JSON for each key.
+func (c *getCommand) Run(ctx context.Context) error {
+	asked := status.Lookup{Columns: c.Columns, Fresh: c.Fresh}
+	for _, key := range c.Keys {
+		text, _ := json.Marshal(key)
+		asked.Keys = append(asked.Keys, text)
+	}
+	found, err := post[status.Found](ctx, c.client, "/api/v1/tables"+tablePath(c.Table, "/lookup"), asked)
+	if err != nil {
+		return err
+	}
+	warnIfStale(found.Stale)
+	missing := 0
+	for _, row := range found.Rows {
+		if string(row) == "null" || string(row) == "[]" {
+			missing++
+		}
+		if err := printJSONText(os.Stdout, row); err != nil {
+			return err
+		}
+	}
+	if missing > 0 {
+		return exitError{exitNotFound, fmt.Errorf("table %s has no row for %d of %d keys", c.Table, missing, len(c.Keys))}
+	}
+	return nil
+}
+
+func warnIfStale(why string) {
+	if why != "" {
+		fmt.Fprintln(os.Stderr, "frazil: this may lack recent records:", harmless(why))
+	}
+}

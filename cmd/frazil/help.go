@@ -19,7 +19,7 @@ Exit codes:
   3  status --check found a table that needs attention
   4  the gateway, the table or Kafka is not ready: try again
   5  not signed in, or not granted
-  6  no such table or topic
+  6  no such table, topic or key
 
 The last three need --detailed-exit-codes.`
 
@@ -33,6 +33,10 @@ var examples = map[string][]string{
 	},
 	"preview":    {"frazil preview orders --brokers localhost:9092", "frazil preview shop.orders --config frazil.yaml --rows 20"},
 	"status":     {"frazil status", "frazil status orders --watch", "frazil status --json", "frazil status --check"},
+	"get":        {"frazil get orders 7", "frazil get lines 7:1 7:2 --columns sku,quantity", `frazil get orders '{"id": 7}'`},
+	"tail":       {"frazil tail orders", `frazil tail orders --filter "status = 'paid'" --before`, "frazil tail orders --snapshot --no-follow"},
+	"sql":        {`frazil sql "select status, count(*) from orders group by 1"`, "frazil sql --format csv < report.sql"},
+	"roll":       {"frazil roll orders"},
 	"verify":     {"frazil verify orders users"},
 	"accept-gap": {"frazil accept-gap orders"},
 	"rebuild":    {"frazil rebuild orders --wait"},

@@ -9,6 +9,9 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/frazil-io/frazil/internal/query/duck"
+	"github.com/frazil-io/frazil/internal/query/worker"
 )
 
 type commands struct {
@@ -43,6 +46,9 @@ func newParser(all *commands) *kong.Kong {
 }
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == worker.Argument {
+		os.Exit(duck.Work())
+	}
 	var all commands
 	parsed, err := newParser(&all).Parse(spellOut(os.Args[1:]))
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -43,21 +44,25 @@ func writeAligned(w io.Writer, rows [][]string) {
 	_ = out.Flush()
 }
 
-// printJSONLine also escapes the control characters that JSON allows.
 func printJSONLine[T any](value T) error {
 	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	var out strings.Builder
+	return printJSONText(os.Stdout, text)
+}
+
+// printJSONText prints a line, and escapes the control characters that JSON allows.
+func printJSONText(w io.Writer, text []byte) error {
+	out := make([]byte, 0, len(text)+1)
 	for _, r := range string(text) {
 		if steersTerminal(r) {
-			fmt.Fprintf(&out, `\u%04x`, r)
+			out = fmt.Appendf(out, `\u%04x`, r)
 		} else {
-			out.WriteRune(r)
+			out = utf8.AppendRune(out, r)
 		}
 	}
-	_, err = fmt.Println(out.String())
+	_, err := w.Write(append(out, '\n'))
 	return err
 }
 

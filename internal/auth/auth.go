@@ -87,6 +87,12 @@ func (a *Authority) Login(ctx context.Context, from netip.Addr, id string, spell
 	})
 }
 
+// Knows reports whether there is a client with the id.
+func (a *Authority) Knows(id string) bool {
+	_, known := a.clients[id]
+	return known
+}
+
 // prove is the one way in for a client's secret, so every guess at one is paced.
 func (a *Authority) prove(ctx context.Context, from netip.Addr, id string, matches func(secret string) bool) (Caller, error) {
 	client, known := a.clients[id]

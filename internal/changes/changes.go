@@ -138,9 +138,7 @@ func (s *stream) start(ctx context.Context, head *table.Snapshot) (*table.Snapsh
 	switch from := strings.ToLower(strings.TrimSpace(string(s.From))); from {
 	case "":
 		s.From = positionOf(head)
-		live := head.Lists[table.Live]
-		_, all := table.List{}.Diff(live)
-		if err := s.sendPaired(ctx, head.Schema, side{}, side{live.Parts, all}); err != nil {
+		if err := s.sendSnapshot(ctx, head); err != nil {
 			return nil, err
 		}
 	case "now":
@@ -160,6 +158,16 @@ func (s *stream) start(ctx context.Context, head *table.Snapshot) (*table.Snapsh
 	return head, s.reach(head, head.Schema)
 }
 
+func (s *stream) sendSnapshot(ctx context.Context, at *table.Snapshot) error {
+	shape, err := s.shapeOf(at.Schema)
+	if err != nil {
+		return err
+	}
+	live := at.Lists[table.Live]
+	_, all := table.List{}.Diff(live)
+	return s.sendPaired(ctx, side{shape: shape}, side{shape, live.Parts, all})
+}
+
 // step sends the commit after at, or else a heartbeat, and returns where the stream is then.
 func (s *stream) step(ctx context.Context, at *table.Snapshot) (*table.Snapshot, error) {
 	recent, err := s.tables.Recent(ctx, s.Table)
@@ -176,33 +184,39 @@ func (s *stream) step(ctx context.Context, at *table.Snapshot) (*table.Snapshot,
 	case err != nil:
 		return nil, err
 	}
-	columns, was, is := next.Schema, at.Lists[table.Live], next.Lists[table.Live]
-	gone, come := was.Diff(is)
-	switch next.Cause {
-	case table.Create: // its rows leave under the columns that they had
+	columns := next.Schema
+	if next.Cause == table.Create { // its rows leave under the columns that they had
 		columns = at.Schema
-	case table.Rewrite: // any row may have changed its type
-		for some := range slices.Chunk(is.Parts, 1) {
-			if err := s.sendRewritten(ctx, columns, was.Parts, some); err != nil {
-				return nil, err
-			}
-		}
-	default:
 	}
-	if err := s.sendPaired(ctx, columns, side{was.Parts, gone}, side{is.Parts, come}); err != nil {
+	if err := s.sendCommit(ctx, at, next, columns); err != nil {
 		return nil, err
 	}
 	return next, s.reach(next, columns)
 }
 
-// sendRewritten sends the rows of a part as updates, few enough at a time to pair in memory.
-func (s *stream) sendRewritten(ctx context.Context, columns *schema.Schema, was, is []table.Part) error {
+// sendCommit sends the difference between two snapshots' live rows.
+func (s *stream) sendCommit(ctx context.Context, from, to *table.Snapshot, columns *schema.Schema) (err error) {
+	was, is := from.Lists[table.Live], to.Lists[table.Live]
+	gone, come := side{parts: was.Parts}, side{parts: is.Parts}
+	if gone.shape, err = s.shapeOf(from.Schema); err != nil {
+		return err
+	}
+	if come.shape, err = s.shapeOf(columns); err != nil {
+		return err
+	}
+	if to.Cause != table.Rewrite {
+		gone.seqs, come.seqs = was.Diff(is)
+		return s.sendPaired(ctx, gone, come)
+	}
+	// Any row may have changed its type. They are paired a few at a time.
 	const bytesAtOnce = 4 << 20
-	p := is[0]
-	for some := range slices.Chunk(slices.Collect(p.Alive().All()), int(max(p.Rows*bytesAtOnce/p.Bytes, 1))) {
-		seqs := chunk.SeqsOf(some)
-		if err := s.sendPaired(ctx, columns, side{was, seqs}, side{is, seqs}); err != nil {
-			return err
+	for _, p := range is.Parts {
+		for some := range slices.Chunk(slices.Collect(p.Alive().All()), int(max(p.Rows*bytesAtOnce/p.Bytes, 1))) {
+			gone.seqs = chunk.SeqsOf(some)
+			come.seqs = gone.seqs
+			if err := s.sendPaired(ctx, gone, come); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

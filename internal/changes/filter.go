@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
@@ -100,17 +102,16 @@ func compare(a, b column.Node) int { return a.Compare(&b) }
 
 // keep returns those of the refs, which are to the rows, that pass under the schema.
 func (t test) keep(refs []column.Ref, rows *column.Rows, s *schema.Schema) []column.Ref {
-	if t.place < 0 {
-		return slices.DeleteFunc(refs, func(column.Ref) bool { return !t.null })
-	}
-	values, stored := rows.Column(s, t.place)
-	if t.place < len(s.Fields) && (values == nil || !s.Fields[t.place].Type.Reads(stored)) {
-		stored = s.Fields[t.place].Type
-		values = column.Gather(everyRow(rows), s, t.place, stored)
+	var (
+		values arrow.Array
+		stored schema.Type
+	)
+	if t.place >= 0 {
+		values, stored = rows.Column(s, t.place)
 	}
 	var cell column.Value
 	return slices.DeleteFunc(refs, func(ref column.Ref) bool {
-		if values.IsNull(ref.I) {
+		if values == nil || values.IsNull(ref.I) {
 			return !t.null
 		}
 		cell = column.AppendCell(cell[:0], stored, values, ref.I)
@@ -121,12 +122,4 @@ func (t test) keep(refs []column.Ref, rows *column.Rows, s *schema.Schema) []col
 		}
 		return !t.above
 	})
-}
-
-func everyRow(rows *column.Rows) []column.Ref {
-	refs := make([]column.Ref, rows.Len)
-	for i := range refs {
-		refs[i] = column.Ref{Rows: rows, I: i}
-	}
-	return refs
 }

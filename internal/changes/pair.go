@@ -14,6 +14,8 @@ import (
 
 // side is the rows that a commit took from live, or those that it gave.
 type side struct {
+	// shape is that of the side's own snapshot, since a type decides what passes the filter.
+	shape *shape
 	parts []table.Part
 	seqs  chunk.Seqs
 }
@@ -36,23 +38,19 @@ func identify(ref column.Ref, bySeq bool) identity {
 
 // sendPaired sends what the filter lets through of both sides. It holds the rows
 // that came only if some went too, and one commit's are few enough for that.
-func (s *stream) sendPaired(ctx context.Context, columns *schema.Schema, gone, come side) error {
-	shape, err := s.shapeOf(columns)
-	if err != nil {
-		return err
-	}
+func (s *stream) sendPaired(ctx context.Context, gone, come side) error {
 	send := func(changes []change) error {
 		if len(changes) == 0 {
 			return nil
 		}
-		return s.send(shape.batch(changes))
+		return s.send(come.shape.batch(changes))
 	}
 	var (
 		held   [][]column.Ref
 		places = map[identity]*column.Ref{}
 		bySeq  = !gone.seqs.And(come.seqs).IsZero()
 	)
-	err = s.eachRun(ctx, shape, come, shape.readsAfter, func(refs []column.Ref) error {
+	err := s.eachRun(ctx, come, true, func(refs []column.Ref) error {
 		if gone.seqs.IsZero() {
 			return send(inserts(refs))
 		}
@@ -65,7 +63,7 @@ func (s *stream) sendPaired(ctx context.Context, columns *schema.Schema, gone, c
 	if err != nil {
 		return err
 	}
-	err = s.eachRun(ctx, shape, gone, shape.readsBefore, func(refs []column.Ref) error {
+	err = s.eachRun(ctx, gone, s.Before, func(refs []column.Ref) error {
 		changes := make([]change, len(refs))
 		for i, ref := range refs {
 			if changes[i].before = ref; len(places) > 0 {
@@ -94,16 +92,15 @@ func inserts(refs []column.Ref) []change {
 	return changes
 }
 
-// eachRun calls do with the rows of each run that pass the filter.
-func (s *stream) eachRun(ctx context.Context, shape *shape, of side, pick func(*schema.Schema) chunk.Pick, do func([]column.Ref) error) error {
-	for i, p := range of.parts {
-		for rows, err := range s.table.Read(of.parts[i:i+1], of.seqs, pick(p.Schema)) {
-			if err = errors.Join(err, ctx.Err()); err == nil {
-				err = do(shape.passing(&rows))
-			}
-			if err != nil {
-				return err
-			}
+// eachRun calls do with the rows of each run that pass the filter. Unless they
+// are wanted whole, it reads only what identifies them.
+func (s *stream) eachRun(ctx context.Context, of side, whole bool, do func([]column.Ref) error) error {
+	for rows, err := range s.table.Read(of.parts, of.seqs, of.shape.reads(whole)) {
+		if err = errors.Join(err, ctx.Err()); err == nil {
+			err = do(of.shape.passing(&rows))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -73,34 +73,25 @@ func (h *shape) identifies(place int) bool {
 	return f.Key || f.ID == schema.KeyID || f.ID == schema.SeqID
 }
 
-func (h *shape) readsAfter(stored *schema.Schema) chunk.Pick { return h.reads(stored, true) }
-
-func (h *shape) readsBefore(stored *schema.Schema) chunk.Pick { return h.reads(stored, h.before) }
-
-// reads picks by place, since a column that was rewritten has another id.
-func (h *shape) reads(stored *schema.Schema, all bool) chunk.Pick {
+func (h *shape) reads(whole bool) chunk.Pick {
 	ids := map[int]bool{}
-	want := func(place int) {
-		if place >= len(h.schema.Fields) {
-			ids[h.layout[place].ID] = true
-		} else if 0 <= place && place < len(stored.Fields) {
-			ids[stored.Fields[place].ID] = true
-		}
-	}
 	for _, place := range h.places {
-		if all || h.identifies(place) {
-			want(place)
-		}
+		ids[h.layout[place].ID] = whole || h.identifies(place)
 	}
 	for _, t := range h.tests {
-		want(t.place)
+		if t.place >= 0 {
+			ids[h.layout[t.place].ID] = true
+		}
 	}
 	return func(f schema.Field) bool { return ids[f.ID] }
 }
 
 // passing returns the rows that pass every test.
 func (h *shape) passing(rows *column.Rows) []column.Ref {
-	refs := everyRow(rows)
+	refs := make([]column.Ref, rows.Len)
+	for i := range refs {
+		refs[i] = column.Ref{Rows: rows, I: i}
+	}
 	for _, t := range h.tests {
 		refs = t.keep(refs, rows, h.schema)
 	}

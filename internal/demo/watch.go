@@ -23,7 +23,7 @@ const (
 
 const introduction = `Frazil is serving a stream of Debezium events as the Iceberg table live.orders.
 
-  Catalog  %[1]s
+  Catalog  %[1]s   (open it in a browser for the console)
   Broker   %[2]s   (any topic that you write to becomes a table)
 
 Read it from Python, after: pip install "pyiceberg[pyarrow]"
@@ -32,18 +32,29 @@ Read it from Python, after: pip install "pyiceberg[pyarrow]"
   catalog = load_catalog("frazil", type="rest", uri="%[1]s")
   print(catalog.load_table("live.orders").scan().to_arrow())
 
-docs/engines.md has the same for DuckDB, Spark, Trino, ClickHouse and Polars.
+Or from another terminal:
+
+  frazil sql "select status, count(*) from orders group by 1" --url %[1]s
+  frazil tail orders --url %[1]s
+  psql postgres://%[3]s/frazil
+  redis-cli -u redis://%[4]s get orders:7
+
+Arrow Flight has the changes at grpc://%[5]s, with the ticket "orders".
+docs/engines.md has snippets for DuckDB, Spark, Trino, ClickHouse and Polars.
 Ctrl-C stops the demo and removes its data.
 `
 
+// Addresses is where the demo's gateway listens.
+type Addresses struct{ URL, SQL, Redis, Flight string }
+
 // Watch says how to use the demo. Then it prints the orders that changed last,
-// read through the catalog at url, until the context ends.
-func (b *Broker) Watch(ctx context.Context, url string, out io.Writer) error {
-	fmt.Fprintf(out, introduction, url, b.Address())
+// read through the catalog, until the context ends.
+func (b *Broker) Watch(ctx context.Context, at Addresses, out io.Writer) error {
+	fmt.Fprintf(out, introduction, at.URL, b.Address(), at.SQL, at.Redis, at.Flight)
 	var catalog *rest.Catalog
 	return every(ctx, watchEvery, func() (err error) {
 		if catalog == nil {
-			if catalog, err = reader.Open(ctx, url); err != nil {
+			if catalog, err = reader.Open(ctx, at.URL); err != nil {
 				return err
 			}
 		}

@@ -34,7 +34,9 @@ func entryOf(spelled []byte, position int) indexEntry {
 	return indexEntry{h.Lo, uint32(h.Hi), uint32(position)}
 }
 
-func compareHashes(a, b indexEntry) int { return cmp.Or(cmp.Compare(a.low, b.low), cmp.Compare(a.high, b.high)) }
+func compareHashes(a, b indexEntry) int {
+	return cmp.Or(cmp.Compare(a.low, b.low), cmp.Compare(a.high, b.high))
+}
 
 // appendSpelling appends a value so that a run of them can be read in only one way.
 func appendSpelling(dst []byte, v column.Value) []byte {

@@ -105,7 +105,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		"expired": issued(t, newAuthority("key", func() time.Time { return time.Now().Add(-time.Hour) }), "root", "orders"),
 	}
 	forPayroll, root := issued(t, g.authority, "bo", "payroll"), issued(t, g.authority, "root", "orders")
-	fill := strings.NewReplacer("{namespace}", "live", "{table}", "orders", "{key...}", strings.TrimPrefix(file, "/"+bucket+"/"), "{$}", "")
+	fill := strings.NewReplacer("{namespace}", "live", "{table}", "orders", "{key...}", strings.TrimPrefix(file, "/"+bucket+"/"), "{$}", "", "{file}", "app.js")
 	var open []string
 	for _, pattern := range g.routes.Load().Patterns() {
 		method, path, hasMethod := strings.Cut(fill.Replace(pattern), " ")
@@ -127,12 +127,13 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		r := g.as(forPayroll, method, path, "")
 		if strings.Contains(path, "orders") {
 			require.Equal(t, http.StatusForbidden, r.status, pattern)
-			require.Less(t, g.as(root, method, path, "").status, 300, pattern)
+			// A 400 is for the lack of a body.
+			require.LessOrEqual(t, g.as(root, method, path+"?follow=false", "").status, http.StatusBadRequest, pattern)
 		} else {
 			require.NotContains(t, string(r.body), "orders", pattern)
 		}
 	}
-	require.ElementsMatch(t, []string{"GET /healthz", "GET /readyz", "POST /v1/oauth/tokens"}, open)
+	require.ElementsMatch(t, []string{"GET /{$}", "GET /console/{file}", "GET /healthz", "GET /readyz", "POST /v1/oauth/tokens"}, open)
 }
 
 func TestEachRightGivesOnlyItsOwn(t *testing.T) {

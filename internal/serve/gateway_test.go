@@ -19,8 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/changes"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/lookup"
 	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/serve"
@@ -109,7 +111,10 @@ func (g *gateway) serve(cacheBytes int64, advertise string) {
 	routes := gate.New(g.authority, gate.Hosts{"localhost"}, slog.New(slog.NewTextHandler(&g.log, nil)))
 	g.objects = objects.New(g, bucket, cacheBytes)
 	g.metrics = api.NewMetrics()
-	serve.Register(routes, g, g.objects, g.metrics, catalog.Options{Advertise: advertise, MaxWaitingLoads: maxWaitingLoads})
+	serve.Register(g.tb.Context(), routes, serve.Parts{
+		Tables: g, Files: g.objects, Metrics: g.metrics, Catalog: catalog.Options{Advertise: advertise, MaxWaitingLoads: maxWaitingLoads},
+		Lookup: lookup.New(g, cacheBytes).Lookup, Changes: changes.Over(g), Streams: gate.NewSlots("streams", 2),
+	})
 	g.routes.Store(routes)
 }
 
@@ -137,6 +142,10 @@ func (g *gateway) Load(_ context.Context, name string) (table.Loaded, error) {
 		g.barrier()
 	}
 	return table.Loaded{Table: g.table, Snapshot: g.table.Head(), Stale: g.stale}, g.loadErr
+}
+
+func (g *gateway) Recent(ctx context.Context, name string) (table.Loaded, error) {
+	return g.Load(ctx, name)
 }
 
 func (g *gateway) Statuses() []status.Table {

@@ -2,11 +2,18 @@
 package serve
 
 import (
+	"context"
+
+	"github.com/frazil-io/frazil/internal/changes"
+	"github.com/frazil-io/frazil/internal/lookup"
+	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/catalog"
+	"github.com/frazil-io/frazil/internal/serve/console"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/objects"
 	"github.com/frazil-io/frazil/internal/serve/s3"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -16,11 +23,30 @@ type Tables interface {
 	api.Tables
 }
 
-// Register adds the routes. A new family of them belongs here, where the test
-// that walks every route will find it.
-func Register(g *gate.Gate, tables Tables, files *objects.Store, metrics *api.Metrics, o catalog.Options) {
-	catalog.Register(g, tables, files, o)
-	s3.Register(g, files)
-	api.Register(g, tables)
-	metrics.Register(g, tables)
+// Parts is what the routes, and the other protocols, answer from.
+type Parts struct {
+	Tables  Tables
+	Files   *objects.Store
+	Lookup  lookup.Func
+	Changes changes.Func
+	// Streams bounds the change streams of all protocols.
+	Streams *gate.Slots
+	SQL     *query.Engine
+	Metrics *api.Metrics
+	Catalog catalog.Options
+	About   status.Gateway
+}
+
+// Register adds the routes. A new family of them belongs here, where the tests
+// that walk every route will find it. Streams end with the context.
+func Register(ctx context.Context, g *gate.Gate, p Parts) {
+	catalog.Register(g, p.Tables, p.Files, p.Catalog)
+	s3.Register(g, p.Files)
+	api.Register(g, p.Tables)
+	api.RegisterLookups(g, p.Lookup)
+	api.RegisterChanges(ctx, g, p.Changes, p.Streams)
+	api.RegisterSQL(g, p.SQL)
+	api.RegisterStats(g, p.Tables)
+	p.Metrics.Register(g, p.Tables)
+	console.Register(g, p.Tables, p.About)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/changes"
@@ -71,37 +70,4 @@ func changesInQuery(r *http.Request) (asked changes.Request, err error) {
 		}
 	}
 	return asked, err
-}
-
-// stallTime is how long a client may take none of a stream.
-const stallTime = 10 * time.Minute
-
-// Stream is an answer that is sent in pieces, for as long as it takes.
-type Stream struct {
-	w           http.ResponseWriter
-	contentType string
-	// Began is set once it is too late for a status.
-	Began bool
-}
-
-// NewStream must be called after the request's body is read.
-func NewStream(w http.ResponseWriter, contentType string) *Stream {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // or the server would end the request then
-	return &Stream{w: w, contentType: contentType}
-}
-
-// Send sends a piece now.
-func (s *Stream) Send(piece []byte) error {
-	if !s.Began {
-		s.w.Header().Set("Content-Type", s.contentType)
-		s.w.Header().Set("Cache-Control", "no-store")
-		s.Began = true
-	}
-	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(stallTime))
-	if _, err := s.w.Write(piece); err != nil {
-		return err
-	}
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	return control.Flush()
 }

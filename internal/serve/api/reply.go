@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"time"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -22,8 +24,13 @@ var Protocol = gate.Protocol{
 func Answer[T any](w http.ResponseWriter, body T, err error) {
 	if err == nil {
 		reply(w, http.StatusOK, body)
-		return
+	} else {
+		Fail(w, err)
 	}
+}
+
+// Fail sends an error, with the status of its kind.
+func Fail(w http.ResponseWriter, err error) {
 	code := http.StatusInternalServerError
 	_, mistaken := errors.AsType[status.Mistake](err)
 	switch _, refused := errors.AsType[status.Refusal](err); {
@@ -35,7 +42,7 @@ func Answer[T any](w http.ResponseWriter, body T, err error) {
 		code = http.StatusNotFound
 	case errors.Is(err, table.ErrNoSnapshot):
 		code = http.StatusGone
-	case errors.Is(err, table.ErrNotReady):
+	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy):
 		code = http.StatusServiceUnavailable
 		w.Header().Set("Retry-After", "1")
 	}
@@ -46,4 +53,37 @@ func reply[T any](w http.ResponseWriter, code int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
+}
+
+// stallTime is how long a client may take none of a stream.
+const stallTime = 10 * time.Minute
+
+// Stream is an answer that is sent in pieces, for as long as it takes.
+type Stream struct {
+	w           http.ResponseWriter
+	contentType string
+	// Began is set once it is too late for a status.
+	Began bool
+}
+
+// NewStream must be called after the request's body is read.
+func NewStream(w http.ResponseWriter, contentType string) *Stream {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // or the server would end the request then
+	return &Stream{w: w, contentType: contentType}
+}
+
+// Send sends a piece now.
+func (s *Stream) Send(piece []byte) error {
+	if !s.Began {
+		s.w.Header().Set("Content-Type", s.contentType)
+		s.w.Header().Set("Cache-Control", "no-store")
+		s.Began = true
+	}
+	control := http.NewResponseController(s.w)
+	_ = control.SetWriteDeadline(time.Now().Add(stallTime))
+	if _, err := s.w.Write(piece); err != nil {
+		return err
+	}
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	return control.Flush()
 }

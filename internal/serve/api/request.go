@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // ReadBody reads a request's JSON.
@@ -50,4 +52,13 @@ func flagIn(query url.Values, name string, unset bool) (bool, error) {
 		return false, status.Mistakef("%s must be true or false", name)
 	}
 	return set, nil
+}
+
+// ViewIn reads the parameter view, which is live by default.
+func ViewIn(r *http.Request) (table.View, error) {
+	v, ok := table.ParseView(cmp.Or(strings.ToLower(r.URL.Query().Get("view")), table.Live.String()))
+	if !ok {
+		return 0, status.Mistake("view must be live, log, deleted or rejected")
+	}
+	return v, nil
 }

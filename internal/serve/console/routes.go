@@ -72,16 +72,8 @@ func handle[T any](s inspector, method, route string, look func(*http.Request, t
 	})
 }
 
-func viewOf(r *http.Request) (table.View, error) {
-	v, ok := table.ParseView(cmp.Or(r.URL.Query().Get("view"), "live"))
-	if !ok {
-		return 0, status.Mistake("view must be live, log, deleted or rejected")
-	}
-	return v, nil
-}
-
 func chunks(r *http.Request, at table.Loaded) (status.Chunks, error) {
-	v, err := viewOf(r)
+	v, err := api.ViewIn(r)
 	if err != nil {
 		return status.Chunks{}, err
 	}
@@ -89,7 +81,7 @@ func chunks(r *http.Request, at table.Loaded) (status.Chunks, error) {
 }
 
 func sample(r *http.Request, at table.Loaded) (status.Sample, error) {
-	v, err := viewOf(r)
+	v, err := api.ViewIn(r)
 	if err != nil {
 		return status.Sample{}, err
 	}

@@ -11,6 +11,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/frazil-io/frazil/internal/auth"
 )
@@ -46,12 +49,14 @@ type Gate struct {
 	mux       *http.ServeMux
 	patterns  []string
 	subdomain string
+	audited   *lru.Cache[[3]string, time.Time]
 }
 
 // New returns a gate with no routes. If authority is nil there is no
 // authentication, and it answers only requests that are addressed to the hosts.
 func New(authority *auth.Authority, hosts Hosts, log *slog.Logger) *Gate {
-	return &Gate{authority: authority, hosts: hosts, log: log, mux: http.NewServeMux()}
+	audited, _ := lru.New[[3]string, time.Time](4096) // fails only for a size below 1
+	return &Gate{authority: authority, hosts: hosts, log: log, mux: http.NewServeMux(), audited: audited}
 }
 
 // Authority returns the gate's authority, or nil if there is no authentication.

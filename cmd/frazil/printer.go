@@ -1,0 +1,115 @@
+package main
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// printer writes a result in one format.
+type printer interface {
+	begin([]status.Column)
+	row([]json.RawMessage) error
+	end()
+}
+
+// plain returns a string without its quotes, and any other value as JSON.
+func plain(value json.RawMessage) (text string, isString bool) {
+	if value[0] != '"' {
+		return string(value), false
+	}
+	_ = json.Unmarshal(value, &text) // it has been read as JSON once
+	return text, true
+}
+
+// tablePrinter aligns a page of rows at a time, so that a long result streams.
+type tablePrinter struct {
+	out   io.Writer
+	page  [][]string
+	count int
+}
+
+func (p *tablePrinter) begin(columns []status.Column) {
+	p.page = make([][]string, 2)
+	for _, c := range columns {
+		p.page[0], p.page[1] = append(p.page[0], c.Name), append(p.page[1], strings.Repeat("-", len([]rune(c.Name))))
+	}
+}
+
+func (p *tablePrinter) row(values []json.RawMessage) error {
+	const pageRows = 1000
+	cells := make([]string, len(values))
+	for i, value := range values {
+		if cells[i], _ = plain(value); string(value) == "null" {
+			cells[i] = "NULL"
+		}
+	}
+	if p.page, p.count = append(p.page, cells), p.count+1; len(p.page) > pageRows {
+		writeAligned(p.out, p.page)
+		p.page = nil
+	}
+	return nil
+}
+
+func (p *tablePrinter) end() {
+	writeAligned(p.out, p.page)
+	fmt.Fprintf(p.out, "(%s)\n", english.Plural(p.count, "row", ""))
+}
+
+type csvPrinter struct {
+	out *csv.Writer
+	raw bool
+}
+
+func (p *csvPrinter) text(text string) string {
+	if !p.raw && text != "" && strings.IndexByte("=+-@\t\r", text[0]) >= 0 {
+		return "'" + text
+	}
+	return text
+}
+
+func (p *csvPrinter) begin(columns []status.Column) {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = p.text(c.Name)
+	}
+	_ = p.out.Write(names) // the first row fails too
+}
+
+func (p *csvPrinter) row(values []json.RawMessage) error {
+	cells := make([]string, len(values))
+	for i, value := range values {
+		if text, isString := plain(value); isString {
+			cells[i] = p.text(text)
+		} else if text != "null" {
+			cells[i] = text
+		}
+	}
+	return p.out.Write(cells)
+}
+
+func (p *csvPrinter) end() { p.out.Flush() }
+
+type jsonPrinter struct {
+	out     io.Writer
+	columns []status.Column
+}
+
+func (p *jsonPrinter) begin(columns []status.Column) { p.columns = columns }
+
+func (p *jsonPrinter) row(values []json.RawMessage) error {
+	line := []byte("{")
+	for i, value := range values {
+		line = append(column.AppendName(line, p.columns[i].Name), value...)
+	}
+	return printJSONText(p.out, append(line, '}'))
+}
+
+func (p *jsonPrinter) end() {}

@@ -1,0 +1,216 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// maxOperands bounds the constants of a statement that are used for pruning.
+const maxOperands = 1024
+
+// op says how a column must stand to the operands.
+type op uint8
+
+const (
+	oneOf op = iota
+	atLeast
+	atMost
+	between
+)
+
+// condition is a part of a WHERE that every row of the result meets. Leaving
+// one out, or taking < for <=, only prunes less.
+type condition struct {
+	// table is empty if the column stands alone.
+	table, column string
+	op            op
+	expressions   []node
+	// operands is nil unless DuckDB has given all the expressions a value.
+	operands []operand
+}
+
+type operand struct {
+	kind cell.Kind
+	text string
+}
+
+// passes returns the conditions that hold for the tables under a key of n.
+// They are false for a null, so they hold on both sides of an outer join too.
+func passes(n node, key string, filter []*condition) []*condition {
+	switch n.text("type") {
+	case "SELECT_NODE":
+		if key == "from_table" && n["sample"] == nil {
+			return conditions(n.child("where_clause"))
+		}
+	case "JOIN":
+		plain := slices.Contains([]string{"REGULAR", "CROSS"}, n.text("ref_type")) && n["alias"] == nil
+		merges := n["using_columns"] != nil && n.text("join_type") != "INNER"
+		if (key == "left" || key == "right") && plain && !merges && slices.Contains([]string{"INNER", "LEFT", "RIGHT", "FULL"}, n.text("join_type")) {
+			return filter
+		}
+	}
+	return nil
+}
+
+func conditions(where node) (all []*condition) {
+	add := func(named node, op op, expressions ...node) {
+		names, _ := named["column_names"].([]any)
+		if named.text("type") != "COLUMN_REF" || len(names) > 2 {
+			return
+		}
+		c := &condition{column: fold(fmt.Sprint(names[len(names)-1])), op: op, expressions: expressions}
+		if len(names) == 2 {
+			c.table = fold(fmt.Sprint(names[0]))
+		}
+		all = append(all, c)
+	}
+	left, right, children := where.child("left"), where.child("right"), where.children("children")
+	switch where.text("type") {
+	case "CONJUNCTION_AND":
+		for _, child := range children {
+			all = append(all, conditions(child)...)
+		}
+	case "COMPARE_EQUAL":
+		add(left, oneOf, right)
+		add(right, oneOf, left)
+	case "COMPARE_GREATERTHAN", "COMPARE_GREATERTHANOREQUALTO":
+		add(left, atLeast, right)
+		add(right, atMost, left)
+	case "COMPARE_LESSTHAN", "COMPARE_LESSTHANOREQUALTO":
+		add(left, atMost, right)
+		add(right, atLeast, left)
+	case "COMPARE_IN":
+		add(children[0], oneOf, children[1:]...)
+	case "COMPARE_BETWEEN":
+		add(where.child("input"), between, where.child("lower"), where.child("upper"))
+	}
+	return all
+}
+
+var (
+	// steady are functions that give the same value throughout a transaction.
+	steady = []string{
+		"+", "-", "*", "now", "today", "date_trunc", "trunc", "lower", "upper",
+		"to_years", "to_months", "to_weeks", "to_days", "to_hours", "to_minutes", "to_seconds",
+	}
+	plainTypes = []string{
+		"BOOLEAN", "SMALLINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "VARCHAR", "BLOB",
+		"DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "INTERVAL",
+	}
+)
+
+// constants is a query for the values of expressions.
+type constants struct {
+	params []worker.Value // of the statement that they come from
+	values []worker.Value
+}
+
+// spell returns an expression as SQL, and false unless it is a constant.
+func (c *constants) spell(n node) (string, bool) {
+	switch n.text("class") {
+	case "CONSTANT":
+		return spellConstant(n.child("value"))
+	case "PARAMETER":
+		number, _ := strconv.Atoi(n.text("identifier"))
+		if number < 1 || number > len(c.params) {
+			return "", false
+		}
+		c.values = append(c.values, c.params[number-1])
+		return fmt.Sprintf("$%d", len(c.values)), true
+	case "CAST":
+		child, ok := c.spell(n.child("child"))
+		to, plain := spellType(n.child("cast_type"))
+		return "CAST(" + child + " AS " + to + ")", ok && plain && n["try_cast"] != true
+	case "FUNCTION":
+		var arguments []string
+		for _, child := range n.children("children") {
+			argument, ok := c.spell(child)
+			if !ok {
+				return "", false
+			}
+			arguments = append(arguments, argument)
+		}
+		name := n.text("function_name")
+		return token.QuoteName(name) + "(" + strings.Join(arguments, ", ") + ")", slices.Contains(steady, name)
+	default:
+		return "", false
+	}
+}
+
+func spellType(t node) (string, bool) {
+	if info := t.child("type_info"); t.text("id") == "DECIMAL" {
+		return "DECIMAL(" + info.text("width") + "," + info.text("scale") + ")", info.text("width") != "" && info.text("scale") != ""
+	}
+	return t.text("id"), slices.Contains(plainTypes, t.text("id")) && t["type_info"] == nil
+}
+
+func spellConstant(value node) (string, bool) {
+	text := value.text("value")
+	switch t := value.child("type"); t.text("id") {
+	case "VARCHAR":
+		return token.QuoteText(text), text != ""
+	case "INTEGER", "BIGINT":
+		return text, text != ""
+	case "DECIMAL":
+		name, ok := spellType(t)
+		scale, _ := strconv.ParseUint(t.child("type_info").text("scale"), 10, 8)
+		digits, err := strconv.ParseInt(text, 10, 64)
+		exact := column.Value{column.Decimal(decimal128.FromI64(digits), schema.MaxPrecision, uint8(scale))}
+		return "CAST('" + string(exact.AppendText(nil)) + "' AS " + name + ")", ok && err == nil
+	default:
+		return "", false
+	}
+}
+
+// evaluate has DuckDB give the conditions their operands, in the query's own
+// transaction. So every cast, and now(), mean just what they will in the query.
+func (s *statement) evaluate(ctx context.Context, w *worker.Worker) error {
+	var (
+		c      = constants{params: s.Values}
+		list   []string
+		wanted []*condition
+	)
+	for _, source := range s.sources {
+		for _, u := range source.uses {
+			for _, cond := range u.filter {
+				trial, spelled := c, list
+				for _, n := range cond.expressions {
+					if text, ok := trial.spell(n); ok {
+						spelled = append(spelled, text)
+					}
+				}
+				if len(spelled) == len(list)+len(cond.expressions) && len(spelled) <= maxOperands && !slices.Contains(wanted, cond) {
+					c, list, wanted = trial, spelled, append(wanted, cond)
+				}
+			}
+		}
+	}
+	if len(list) == 0 {
+		return nil
+	}
+	row, columns, err := firstRow(ctx, w, worker.Statement{SQL: "SELECT " + strings.Join(list, ", "), Values: c.values})
+	if err != nil {
+		return err
+	}
+	operands := make([]operand, len(list))
+	for i, value := range row.Parts() {
+		if t := &columns[i].Type; value != nil {
+			operands[i] = operand{t.Kind, string(value.AppendText(nil, t))}
+		}
+	}
+	for _, cond := range wanted {
+		cond.operands, operands = operands[:len(cond.expressions)], operands[len(cond.expressions):]
+	}
+	return nil
+}

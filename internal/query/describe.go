@@ -1,0 +1,86 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/query/worker"
+)
+
+// Describe returns the types of a statement's parameters and columns. It reads
+// no chunk, but passes the barrier: the newest records may have new columns.
+//
+// The request has a null for each parameter, with its type if that is known.
+func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, columns []cell.Column, err error) {
+	if e == nil {
+		return nil, nil, ErrNoEngine
+	}
+	ctx, cancel := e.limit(ctx, r)
+	defer cancel()
+	probe, lists := r, map[int]bool{}
+	probe.SQL = unwrapLists(r, lists)
+	s, reply, err := e.describe(ctx, probe)
+	if err != nil {
+		return nil, nil, explain(ctx, err)
+	}
+	settled := len(lists) == 0
+	r.Params = slices.Clone(r.Params)
+	for i := range r.Params {
+		t := &r.Params[i].Type
+		if at := slices.Index(s.numbers, i+1); t.Kind == cell.Unknown && at >= 0 && at < len(reply.Params) {
+			*t = reply.Params[at]
+		}
+		if t.Kind == cell.Unknown {
+			*t, settled = pgcatalog.Scalar(cell.Text), false
+		}
+		if lists[i] {
+			*t = pgcatalog.ListOf(*t)
+		}
+		params = append(params, *t)
+	}
+	if !settled {
+		if _, reply, err = e.describe(ctx, r); err != nil {
+			return nil, nil, explain(ctx, err)
+		}
+	}
+	return params, reply.Columns, nil
+}
+
+// unwrapLists turns x = ANY($1) into x = ($1), where DuckDB finds the type of
+// the elements, and notes the places of such parameters.
+func unwrapLists(r Request, lists map[int]bool) string {
+	statements := token.Split(r.SQL)
+	if len(statements) != 1 {
+		return r.SQL
+	}
+	l := statements[0]
+	for i, t := range l {
+		if t.Kind != token.Param || !l.Has(i+1, ")") || !l.Has(i-2, "any", "(") && !l.Has(i-2, "all", "(") {
+			continue
+		}
+		if at := t.Number() - 1; at >= 0 && at < len(r.Params) && r.Params[at].Type.Kind == cell.Unknown {
+			l[i-2].Text, lists[at] = "", true
+		}
+	}
+	return l.String()
+}
+
+func (e *Engine) describe(ctx context.Context, r Request) (s *statement, reply worker.Reply, err error) {
+	if s, err = e.prepare(ctx, r); err != nil {
+		return nil, reply, err
+	}
+	w, err := e.workers.Take(ctx)
+	if err != nil {
+		return nil, reply, err
+	}
+	defer e.workers.Give(w)
+	call := worker.Request{Op: worker.Describe, Before: s.before, Statement: s.Statement}
+	for _, source := range s.sources {
+		call.Before = source.appendView(call.Before, nil)
+	}
+	reply, err = w.Call(ctx, call)
+	return s, reply, err
+}

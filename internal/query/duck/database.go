@@ -1,0 +1,169 @@
+//go:build cgo
+
+package duck
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	c "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/frazil-io/frazil/internal/query/worker"
+)
+
+// spillsPerMemory is how many times its memory a query may put on disk.
+const spillsPerMemory = 4
+
+// database is a confined DuckDB, and the query that it is running.
+type database struct {
+	handle     c.Database
+	connection c.Connection // nil between transactions
+	result     *result
+}
+
+func open(s worker.Settings) (*database, error) {
+	var config c.Config
+	c.CreateConfig(&config)
+	defer c.DestroyConfig(&config)
+	for name, value := range map[string]string{
+		"threads":                      strconv.Itoa(s.Threads),
+		"memory_limit":                 fmt.Sprintf("%dB", s.MemoryBytes),
+		"temp_directory":               "spill",
+		"max_temp_directory_size":      fmt.Sprintf("%dB", spillsPerMemory*s.MemoryBytes),
+		"autoinstall_known_extensions": "false",
+		"autoload_known_extensions":    "false",
+		"allow_community_extensions":   "false",
+		"allow_persistent_secrets":     "false",
+		"enable_external_file_cache":   "false", // the kernel has one
+	} {
+		if c.SetConfig(config, name, value) != c.StateSuccess {
+			return nil, fmt.Errorf("DuckDB does not take the setting %s", name)
+		}
+	}
+	var (
+		db      database
+		message string
+	)
+	if c.OpenExt(":memory:", &db.handle, config, &message) != c.StateSuccess {
+		return nil, errors.New(message)
+	}
+	c.Connect(db.handle, &db.connection)
+	defer db.end()
+	return &db, db.script(s.Setup + `;
+		SET GLOBAL TimeZone = 'UTC';
+		SET GLOBAL parquet_metadata_cache = true;
+		SET GLOBAL allowed_directories = ['` + worker.Files + `/'];
+		SET GLOBAL enable_external_access = false;
+		SET GLOBAL lock_configuration = true`)
+}
+
+func (db *database) answer(r worker.Request) (reply worker.Reply, err error) {
+	switch r.Op {
+	case worker.End:
+		db.end()
+		return reply, nil
+	case worker.Next:
+		return db.result.next()
+	default:
+	}
+	db.closeResult()
+	if db.connection.Ptr == nil {
+		c.Connect(db.handle, &db.connection)
+		r.Before = append([]worker.Statement{{SQL: "BEGIN"}}, r.Before...)
+	}
+	for _, s := range r.Before {
+		if err := db.execute(s); err != nil {
+			return reply, err
+		}
+	}
+	if r.Op == worker.Describe {
+		return db.describe(r.Statement.SQL)
+	}
+	if db.result, err = db.stream(r.Statement); err != nil {
+		return reply, err
+	}
+	reply, err = db.result.next()
+	reply.Columns = db.result.columns
+	return reply, err
+}
+
+func (db *database) closeResult() {
+	if db.result != nil {
+		db.result.close()
+		db.result = nil
+	}
+}
+
+// end drops the connection, and with it the transaction's views and variables.
+func (db *database) end() {
+	db.closeResult()
+	c.Disconnect(&db.connection)
+}
+
+func (db *database) script(sql string) error {
+	var out c.Result
+	defer c.DestroyResult(&out)
+	if c.Query(db.connection, sql, &out) != c.StateSuccess {
+		return errors.New(c.ResultError(&out))
+	}
+	return nil
+}
+
+func (db *database) execute(s worker.Statement) error {
+	if len(s.Values) == 0 {
+		return db.script(s.SQL)
+	}
+	r, err := db.run(s, c.ExecutePrepared)
+	if err == nil {
+		r.close()
+	}
+	return err
+}
+
+func (db *database) prepare(sql string) (prepared c.PreparedStatement, err error) {
+	if c.Prepare(db.connection, sql, &prepared) != c.StateSuccess {
+		err = errors.New(c.PrepareError(prepared))
+		c.DestroyPrepare(&prepared)
+	}
+	return prepared, err
+}
+
+func (db *database) run(s worker.Statement, execute func(c.PreparedStatement, *c.Result) c.State) (_ *result, err error) {
+	r := &result{}
+	if r.prepared, err = db.prepare(s.SQL); err != nil {
+		return nil, err
+	}
+	for i, v := range s.Values {
+		// A value that cannot be bound is missed by name when the statement runs.
+		switch number := c.IdxT(i + 1); {
+		case v.Null:
+			c.BindNull(r.prepared, number)
+		case v.Blob:
+			c.BindBlob(r.prepared, number, []byte(v.Text))
+		default:
+			c.BindVarcharLength(r.prepared, number, v.Text, c.IdxT(len(v.Text)))
+		}
+	}
+	if execute(r.prepared, &r.handle) != c.StateSuccess {
+		defer r.close()
+		return nil, errors.New(c.ResultError(&r.handle))
+	}
+	return r, nil
+}
+
+func (db *database) describe(sql string) (reply worker.Reply, err error) {
+	prepared, err := db.prepare(sql)
+	if err != nil {
+		return reply, err
+	}
+	defer c.DestroyPrepare(&prepared)
+	for i := range c.NParams(prepared) {
+		reply.Params = append(reply.Params, shapeOf(c.ParamLogicalType(prepared, i+1)).public())
+	}
+	for i := range c.PreparedStatementColumnCount(prepared) {
+		s := shapeOf(c.PreparedStatementColumnLogicalType(prepared, i))
+		reply.Columns = append(reply.Columns, s.column(c.PreparedStatementColumnName(prepared, i)))
+	}
+	return reply, nil
+}

@@ -1,0 +1,109 @@
+//go:build cgo
+
+package duck
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	c "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/worker"
+)
+
+const (
+	replyBytes = 128 << 10
+	// maxRowBytes bounds what the gateway must hold of a result.
+	maxRowBytes = 64 << 20
+)
+
+// result is a statement that is running.
+type result struct {
+	prepared c.PreparedStatement
+	handle   c.Result
+	columns  []cell.Column
+	shapes   []shape
+
+	chunk     c.DataChunk
+	vectors   []vector
+	row, rows int // of the chunk
+	buffer    []byte
+}
+
+func (db *database) stream(s worker.Statement) (*result, error) {
+	r, err := db.start(s)
+	if err != nil || !slices.ContainsFunc(r.shapes, func(s shape) bool { return s.foreign }) {
+		return r, err
+	}
+	// DuckDB spells the rare types itself.
+	columns, list := r.columns, make([]string, len(r.shapes))
+	for i, shape := range r.shapes {
+		switch list[i] = fmt.Sprintf("#%d", i+1); {
+		case shape.foreign && shape.Kind.Nested():
+			list[i] += "::JSON"
+		case shape.foreign:
+			list[i] += "::VARCHAR"
+		}
+	}
+	r.close()
+	s.SQL = "SELECT " + strings.Join(list, ", ") + " FROM (" + s.SQL + ")"
+	if r, err = db.start(s); err == nil {
+		r.columns = columns
+	}
+	return r, err
+}
+
+func (db *database) start(s worker.Statement) (*result, error) {
+	r, err := db.run(s, c.ExecutePreparedStreaming) //nolint:staticcheck // the C interface has no other way to stream
+	if err != nil {
+		return nil, err
+	}
+	for i := range c.ColumnCount(&r.handle) {
+		s := shapeOf(c.ColumnLogicalType(&r.handle, i))
+		r.shapes, r.columns = append(r.shapes, s), append(r.columns, s.column(c.ColumnName(&r.handle, i)))
+	}
+	return r, nil
+}
+
+func (r *result) next() (worker.Reply, error) {
+	for r.buffer = r.buffer[:0]; len(r.buffer) < replyBytes; r.row++ {
+		for r.row == r.rows {
+			if more, err := r.fetch(); !more {
+				return worker.Reply{Rows: r.buffer}, err
+			}
+		}
+		row, start := cell.Begin(r.buffer)
+		for i := range r.vectors {
+			row = r.vectors[i].appendCell(row, r.row)
+		}
+		if len(row)-start > maxRowBytes {
+			return worker.Reply{}, fmt.Errorf("a row of the result is over %d MiB: select less of it", maxRowBytes>>20)
+		}
+		r.buffer = cell.End(row, start)
+	}
+	return worker.Reply{Rows: r.buffer, More: true}, nil
+}
+
+func (r *result) fetch() (bool, error) {
+	c.DestroyDataChunk(&r.chunk)
+	if r.chunk = c.FetchChunk(r.handle); r.chunk.Ptr == nil {
+		if message := c.ResultError(&r.handle); message != "" {
+			return false, errors.New(message)
+		}
+		return false, nil
+	}
+	r.row, r.rows, r.vectors = 0, int(c.DataChunkGetSize(r.chunk)), r.vectors[:0]
+	for i := range r.shapes {
+		r.vectors = append(r.vectors, vectorOf(c.DataChunkGetVector(r.chunk, c.IdxT(i)), &r.shapes[i]))
+	}
+	return true, nil
+}
+
+func (r *result) close() {
+	c.DestroyDataChunk(&r.chunk)
+	c.DestroyResult(&r.handle)
+	c.DestroyPrepare(&r.prepared)
+}

@@ -1,0 +1,109 @@
+// Package query answers SQL over snapshots, with DuckDB as its engine.
+//
+// DuckDB parses a statement, and its tree says which tables to load. Their
+// chunks are pruned, linked into the one folder that the query's worker may
+// read, and given to DuckDB as views that last for one transaction.
+package query
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// Options are an engine's settings.
+type Options struct {
+	// Dir is the engine's own, on the file system of the chunks.
+	Dir string
+	// Timeout bounds a query, from its arrival until its last row is taken.
+	Timeout time.Duration
+	// MemoryBytes and Threads are for each of MaxQueries.
+	MemoryBytes         int64
+	Threads, MaxQueries int
+	Log                 *slog.Logger
+}
+
+// Engine runs queries. It is safe for concurrent use. A nil one, which a build
+// without DuckDB has, refuses them all.
+type Engine struct {
+	tables  table.Source
+	options Options
+	workers *worker.Pool
+	closing context.Context
+	close   context.CancelFunc
+}
+
+// ErrNoEngine is the answer of a nil engine.
+var ErrNoEngine = &Error{Unsupported, "this build of Frazil has no SQL, because it was made with CGO_ENABLED=0: use one made with cgo"}
+
+// Open returns an engine. It starts no process until there is a query.
+func Open(tables table.Source, o Options) (*Engine, error) {
+	workers, err := worker.NewPool(o.Dir, o.MaxQueries, worker.Settings{MemoryBytes: o.MemoryBytes, Threads: o.Threads, Setup: pgcatalog.Setup})
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{tables: tables, options: o, workers: workers}
+	e.closing, e.close = context.WithCancel(context.Background())
+	return e, nil
+}
+
+// Close ends the queries that are under way.
+func (e *Engine) Close() {
+	e.close()
+	e.workers.Close()
+}
+
+// Request is one statement, and who asks.
+type Request struct {
+	Caller auth.Caller
+	// From is the caller's address, for the audit log.
+	From   string
+	SQL    string
+	Params []Param
+	// View is that of the tables which the statement names without one.
+	View table.View
+	// Timeout applies if it is not zero, and shorter than the engine's.
+	Timeout time.Duration
+}
+
+func (e *Engine) limit(ctx context.Context, r Request) (context.Context, context.CancelFunc) {
+	timeout, why := e.options.Timeout, "narrow it, or raise sql_timeout"
+	if r.Timeout > 0 && r.Timeout < timeout {
+		timeout, why = r.Timeout, "narrow it, or raise statement_timeout"
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, &Error{Canceled, fmt.Sprintf("the query was stopped after %s: %s", timeout, why)})
+	forget := context.AfterFunc(e.closing, cancel)
+	return ctx, func() {
+		forget()
+		cancel()
+	}
+}
+
+// Run starts a query, and returns once it has its first rows. The caller must close them.
+func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
+	if e == nil {
+		return nil, ErrNoEngine
+	}
+	ctx, cancel := e.limit(ctx, r)
+	rows := &Rows{ctx: ctx, cancel: cancel, engine: e}
+	if err := rows.start(r); err != nil {
+		defer rows.Close()
+		return nil, explain(ctx, err)
+	}
+	context.AfterFunc(ctx, rows.Close) // a client that has stopped reading must not keep the worker
+	return rows, nil
+}
+
+// audit records what a query was given. Its text may hold values, and is left out.
+func (e *Engine) audit(ctx context.Context, r Request, s *source, chunks int) {
+	e.options.Log.LogAttrs(ctx, slog.LevelInfo, "audit",
+		slog.String("event", "sql"), slog.String("caller", r.Caller.Name()), slog.String("from", r.From),
+		slog.String("table", s.view.String()+"."+s.table), slog.Uint64("snapshot", s.Snapshot.ID),
+		slog.Int("chunks", chunks), slog.Int("skipped", len(s.Snapshot.Lists[s.view].Parts)-chunks))
+}

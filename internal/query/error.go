@@ -1,0 +1,64 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/query/worker"
+)
+
+// Error is a fault of the statement. Other errors wrap those of auth and table.
+type Error struct {
+	// Code is PostgreSQL's SQLSTATE.
+	Code    string
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an *Error.
+func Errorf(code, format string, args ...any) error {
+	return &Error{code, fmt.Sprintf(format, args...)}
+}
+
+// The codes.
+const (
+	Unsupported = "0A000"
+	BadValue    = "22000"
+	ReadOnly    = "25006"
+	Invalid     = "42000"
+	Syntax      = "42601"
+	NoColumn    = "42703"
+	NoMemory    = "53200"
+	Canceled    = "57014"
+)
+
+// explain gives an error from a worker its code, and the way out.
+func explain(ctx context.Context, err error) error {
+	refusal, refused := errors.AsType[worker.Refusal](err)
+	kind, _, _ := strings.Cut(string(refusal), " Error: ")
+	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		if cause, ok := errors.AsType[*Error](context.Cause(ctx)); ok {
+			return cause
+		}
+		return &Error{Canceled, "the query was canceled"}
+	case errors.Is(err, worker.ErrCrowded):
+		return fmt.Errorf("%w: %w", err, auth.ErrBusy)
+	case errors.Is(err, worker.ErrMemory), kind == "Out of Memory":
+		return &Error{NoMemory, "the query ran out of memory: narrow it, or raise sql_memory_limit"}
+	case !refused:
+		return err
+	case kind == "Parser":
+		return &Error{Syntax, err.Error()}
+	case kind == "Binder" && strings.Contains(err.Error(), "Referenced column"):
+		return &Error{NoColumn, err.Error()}
+	case kind == "Binder", kind == "Catalog":
+		return &Error{Invalid, err.Error()}
+	default:
+		return &Error{BadValue, err.Error()}
+	}
+}

@@ -1,0 +1,94 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// moment is a view as of the past.
+type moment struct {
+	view table.View
+	at   table.Moment
+}
+
+var errMisplacedMoment = Errorf(Syntax, "write a past moment as [view.]table [alias] AT (TIMESTAMP => time) or AT (VERSION => snapshot)")
+
+// cutMoments takes the AT clauses out, since DuckDB has none for views, and moves
+// each one's table to a schema that stands for its moment.
+func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r Request) (map[string]moment, error) {
+	moments := map[string]moment{}
+	for i := range l {
+		version := l.Has(i, "at", "(", "version", "=>")
+		if !version && !l.Has(i, "at", "(", "timestamp", "=>") {
+			continue
+		}
+		first, end := tableBefore(l, i), l.Match(i+1)
+		if first < 0 || end < 0 {
+			return nil, errMisplacedMoment
+		}
+		m, name, ok := moment{view: r.View}, first, true
+		for l.Has(name+1, ".") {
+			name += 2
+		}
+		if name > first {
+			m.view, ok = table.ParseView(strings.ToLower(l[name-2].Value()))
+		}
+		if !ok || name >= i {
+			return nil, errMisplacedMoment
+		}
+		var err error
+		if m.at, err = evaluateMoment(ctx, w, l[i+4:end], version, r); err != nil {
+			return nil, err
+		}
+		schema := fmt.Sprintf("%s at %d %d", m.view, m.at.ID, m.at.Millis)
+		moments[schema] = m
+		l.Blank(first, name+1, " "+token.QuoteName(schema)+"."+l[name].Text)
+		l.Blank(i, end+1, "")
+	}
+	return moments, nil
+}
+
+// tableBefore returns where the table starts that token i follows, or -1.
+func tableBefore(l token.List, i int) int {
+	for i--; i >= 0; i-- {
+		switch text := strings.ToLower(l[i].Text); {
+		case text == ")":
+			i = l.Match(i) // the names of its columns
+		case slices.Contains([]string{"from", "join", ",", "("}, text):
+			return i + 1
+		}
+	}
+	return -1
+}
+
+func evaluateMoment(ctx context.Context, w *worker.Worker, expression token.List, version bool, r Request) (table.Moment, error) {
+	before, after := "SELECT epoch_us((", ")::TIMESTAMPTZ) // 1000"
+	if version {
+		before, after = "SELECT (", ")::BIGINT"
+	}
+	var s statement
+	if err := s.check(ctx, w, slices.Concat(token.List{{Text: before}}, expression, token.List{{Text: after}}), r); err != nil {
+		return table.Moment{}, err
+	}
+	if len(s.sources) > 0 {
+		return table.Moment{}, Errorf(Unsupported, "an AT clause cannot read a table: give a time or a snapshot's id")
+	}
+	row, _, err := firstRow(ctx, w, s.Statement)
+	if err != nil {
+		return table.Moment{}, err
+	}
+	switch value, _ := row.Cut(); {
+	case value == nil || value.Int() <= 0:
+		return table.Moment{}, fmt.Errorf("the AT clause names %w", table.ErrNoSnapshot)
+	case version:
+		return table.Moment{ID: uint64(value.Int())}, nil
+	default:
+		return table.Moment{Millis: value.Int()}, nil
+	}
+}

@@ -1,0 +1,38 @@
+package pgcatalog
+
+import (
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/query/token"
+)
+
+// Translate edits a statement so that it finds this catalog, and spells what
+// PostgreSQL's tools write there as DuckDB does.
+func Translate(l token.List) token.List {
+	switch {
+	case len(l) == 2 && l.Has(0, "show", "tables"):
+		return token.List{{Text: "SELECT relname AS name FROM pg_class WHERE pg_table_is_visible(oid) ORDER BY 1"}}
+	case len(l) == 3 && l.Has(0, "show", "all", "tables"):
+		return token.List{{Text: "SELECT schemaname AS schema, tablename AS name FROM pg_tables ORDER BY 1, 2"}}
+	}
+	for i, t := range l {
+		switch {
+		case l.Has(i, "operator", "(", "pg_catalog", ".") && l.Match(i+1) > 0:
+			end := l.Match(i + 1)
+			l.Blank(i, end+1, " "+l[i+4:end].String()+" ")
+		case l.Has(i, "collate", "pg_catalog", ".") && i+3 < len(l):
+			l.Blank(i, i+4, "")
+		case strings.HasPrefix(t.Text, "'^pg_") && l.Has(i-1, "~"):
+			l[i].Text = token.QuoteText(t.Value() + ".*") // DuckDB's ~ wants all of the text to match
+		case t.Kind == token.String && l.Has(i+1, "::", "regclass"):
+			l.Blank(i, i+3, "to_regclass("+t.Text+")")
+		case t.Kind == token.String && l.Has(i+1, "::", "pg_catalog", ".", "regclass"):
+			l.Blank(i, i+5, "to_regclass("+t.Text+")")
+		case l.Has(i, "pg_catalog", ".") && !l.Has(i-1, "."):
+			l.Blank(i, i+2, "") // the search path has it
+		case strings.EqualFold(t.Value(), "information_schema") && t.Kind != token.String && l.Has(i+1, "."):
+			l[i].Text = informationSchema
+		}
+	}
+	return l
+}

@@ -1,0 +1,128 @@
+package pgcatalog
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// scalar is a type as PostgreSQL and DuckDB know it.
+type scalar struct {
+	oid, array       uint32
+	name, long, duck string
+	bytes            int16
+	category         byte
+}
+
+var scalars = [...]scalar{
+	cell.Bool:        {16, 1000, "bool", "boolean", "BOOLEAN", 1, 'B'},
+	cell.SmallInt:    {21, 1005, "int2", "smallint", "SMALLINT", 2, 'N'},
+	cell.Integer:     {23, 1007, "int4", "integer", "INTEGER", 4, 'N'},
+	cell.BigInt:      {20, 1016, "int8", "bigint", "BIGINT", 8, 'N'},
+	cell.Real:        {700, 1021, "float4", "real", "FLOAT", 4, 'N'},
+	cell.Double:      {701, 1022, "float8", "double precision", "DOUBLE", 8, 'N'},
+	cell.Decimal:     {1700, 1231, "numeric", "numeric", "DECIMAL(38,10)", -1, 'N'},
+	cell.Text:        {25, 1009, "text", "text", "VARCHAR", -1, 'S'},
+	cell.JSON:        {114, 199, "json", "json", "JSON", -1, 'U'},
+	cell.Blob:        {17, 1001, "bytea", "bytea", "BLOB", -1, 'U'},
+	cell.UUID:        {2950, 2951, "uuid", "uuid", "UUID", 16, 'U'},
+	cell.Date:        {1082, 1182, "date", "date", "DATE", 4, 'D'},
+	cell.Time:        {1083, 1183, "time", "time without time zone", "TIME", 8, 'D'},
+	cell.Timestamp:   {1114, 1115, "timestamp", "timestamp without time zone", "TIMESTAMP", 8, 'D'},
+	cell.Timestamptz: {1184, 1185, "timestamptz", "timestamp with time zone", "TIMESTAMPTZ", 8, 'D'},
+	cell.Interval:    {1186, 1187, "interval", "interval", "INTERVAL", 16, 'T'},
+}
+
+// Scalar returns the type of a kind that is not nested.
+func Scalar(k cell.Kind) cell.Type { return cell.Type{Kind: k, Name: scalars[k].duck} }
+
+// ListOf returns a list of the type.
+func ListOf(t cell.Type) cell.Type {
+	return cell.Type{Kind: cell.List, Name: t.Name + "[]", Fields: []cell.Column{{Type: t}}}
+}
+
+// DecimalOf returns the type DECIMAL(precision, scale).
+func DecimalOf(precision, scale uint8) cell.Type {
+	return cell.Type{Kind: cell.Decimal, Name: fmt.Sprintf("DECIMAL(%d,%d)", precision, scale), Precision: precision, Scale: scale}
+}
+
+// IsArray reports whether PostgreSQL's clients get the type as an array. They get
+// any other nested type as JSON.
+func IsArray(t *cell.Type) bool { return t.Kind == cell.List && !t.Fields[0].Type.Kind.Nested() }
+
+// OID returns the type's id in PostgreSQL, and the modifier that holds its precision.
+func OID(t *cell.Type) (oid uint32, modifier int32) {
+	switch {
+	case IsArray(t):
+		_, modifier = OID(&t.Fields[0].Type)
+		return scalars[t.Fields[0].Type.Kind].array, modifier
+	case t.Kind.Nested():
+		return scalars[cell.JSON].oid, -1
+	case t.Precision > 0:
+		return scalars[t.Kind].oid, int32(t.Precision)<<16 + int32(t.Scale) + 4
+	default:
+		return scalars[t.Kind].oid, -1
+	}
+}
+
+// Bytes returns the size of the type's values in PostgreSQL, or -1 if it varies.
+func Bytes(t *cell.Type) int16 {
+	if t.Kind.Nested() {
+		return -1
+	}
+	return scalars[t.Kind].bytes
+}
+
+// FromOID returns the type with PostgreSQL's id, which is Unknown if DuckDB has none like it.
+func FromOID(oid uint32) cell.Type {
+	const varchar, varcharArray = 1043, 1015
+	for k, s := range scalars {
+		switch k := cell.Kind(k); {
+		case k == cell.Unknown:
+		case oid == s.oid, oid == varchar && k == cell.Text:
+			return Scalar(k)
+		case oid == s.array, oid == varcharArray && k == cell.Text:
+			return ListOf(Scalar(k))
+		}
+	}
+	return cell.Type{}
+}
+
+var kinds = [...]cell.Kind{
+	schema.Bool: cell.Bool, schema.Int: cell.Integer, schema.Long: cell.BigInt, schema.Float: cell.Real, schema.Double: cell.Double,
+	schema.Date: cell.Date, schema.Timestamp: cell.Timestamp, schema.Timestamptz: cell.Timestamptz, schema.String: cell.Text, schema.Binary: cell.Blob,
+}
+
+// TypeOf returns the type that a column has in SQL. A struct or a map has only its name.
+func TypeOf(t schema.Type) cell.Type {
+	switch kind := t.Stored(); kind {
+	case schema.Decimal:
+		return DecimalOf(t.Precision, t.Scale)
+	case schema.List:
+		return ListOf(TypeOf(t.Fields[0].Type))
+	case schema.Map:
+		return cell.Type{Kind: cell.Map, Name: "MAP(" + TypeOf(t.Fields[0].Type).Name + ", " + TypeOf(t.Fields[1].Type).Name + ")"}
+	case schema.Struct:
+		fields := make([]string, len(t.Fields))
+		for i, f := range t.Fields {
+			fields[i] = token.QuoteName(f.Name) + " " + TypeOf(f.Type).Name
+		}
+		return cell.Type{Kind: cell.Struct, Name: "STRUCT(" + strings.Join(fields, ", ") + ")"}
+	default:
+		return Scalar(kinds[kind])
+	}
+}
+
+// typeRows spells the rows of the view types.
+func typeRows() string {
+	var rows []string
+	for _, s := range scalars[cell.Unknown+1:] {
+		rows = append(rows,
+			fmt.Sprintf("(%d, '%s', '%s', %d, '%c', 0, %d)", s.oid, s.name, s.long, s.bytes, s.category, s.array),
+			fmt.Sprintf("(%d, '_%s', '%s[]', -1, 'A', %d, 0)", s.array, s.name, s.long, s.oid))
+	}
+	return strings.Join(rows, ", ")
+}

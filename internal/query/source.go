@@ -1,0 +1,157 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// maxLinks is how many chunks are linked at once. Each may be a download.
+const maxLinks = 4
+
+// source is a view of one snapshot, which a statement knows as schema.table.
+type source struct {
+	schema, table string
+	moment
+	*table.Loaded
+	uses []use
+}
+
+// folder is a worker's files, and which of them are there already.
+type folder struct {
+	worker *worker.Worker
+	linked map[string]bool
+}
+
+// fileName is never that of other bytes, because DuckDB caches footers by name.
+func (s *source) fileName(p table.Part) string {
+	return fmt.Sprintf("%s/%s-%x-%x.parquet", worker.Files, s.Table.UUID(), p.ID, p.Checksum)
+}
+
+func (s *source) layout() []schema.Field { return s.view.Schema(s.Snapshot.Schema).Layout() }
+
+// link links the chunks that may have a row for any use, and returns them.
+func (s *source) link(ctx context.Context, to folder) ([]table.Part, error) {
+	var uses [][]test
+	for _, u := range s.uses {
+		uses = append(uses, u.tests(s.layout()))
+	}
+	parts := s.Snapshot.Lists[s.view].Parts
+	kept := make([]table.Part, len(parts))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxLinks)
+	for i, p := range parts {
+		open := slices.DeleteFunc(slices.Clone(uses), func(tests []test) bool {
+			return slices.ContainsFunc(tests, func(t test) bool { return !t.allows(p.Chunk) })
+		})
+		if len(open) == 0 || p.DeadRows() == p.Rows {
+			continue
+		}
+		path := to.worker.Path(s.fileName(p))
+		linked := to.linked[path]
+		to.linked[path] = true
+		group.Go(func() error {
+			err := ctx.Err()
+			if err == nil && !linked {
+				err = s.Table.LinkChunk(p.ID, path)
+			}
+			if err != nil {
+				return err
+			}
+			may, err := mayServe(p, path, open)
+			if may {
+				kept[i] = p
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.DeleteFunc(kept, func(p table.Part) bool { return p.Chunk == nil }), err
+}
+
+func mayServe(p table.Part, path string, uses [][]test) (bool, error) {
+	if len(p.Indexed) == 0 {
+		return true, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	for _, tests := range uses {
+		if may, err := mayPass(p.Chunk, file, tests); may || err != nil {
+			return may, err
+		}
+	}
+	return false, nil
+}
+
+// appendView appends the statements that make the parts' living rows a view.
+func (s *source) appendView(before []worker.Statement, parts []table.Part) []worker.Statement {
+	var scans []string
+	for len(parts) > 0 {
+		// One scan reads the neighbours that were written under the same schema.
+		p, n := parts[0], 1
+		for n < len(parts) && parts[n].Schema.ID == p.Schema.ID && p.DeadRows() == 0 && parts[n].DeadRows() == 0 {
+			n++
+		}
+		files := make([]string, n)
+		for i := range files {
+			files[i] = token.QuoteText(s.fileName(parts[i]))
+		}
+		scan := fmt.Sprintf("SELECT %s FROM read_parquet([%s], hive_partitioning = false)", s.columns(p.Schema.Layout()), strings.Join(files, ", "))
+		if p.DeadRows() > 0 {
+			variable := fmt.Sprintf("dead%d", len(before))
+			before = append(before, worker.Statement{
+				SQL: "SET VARIABLE " + variable + " = $1::BLOB::BIT", Values: []worker.Value{{Blob: true, Text: string(deadBits(p))}},
+			})
+			scan += " WHERE get_bit(getvariable('" + variable + "'), file_row_number::INTEGER) = 0"
+		}
+		scans, parts = append(scans, scan), parts[n:]
+	}
+	if scans == nil {
+		scans = []string{"SELECT " + s.columns(nil) + " LIMIT 0"}
+	}
+	return append(before, worker.Statement{SQL: fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE VIEW %[1]s.%s AS %s",
+		token.QuoteName(s.schema), token.QuoteName(s.table), strings.Join(scans, " UNION ALL "))})
+}
+
+// deadBits has a bit for each row of the part, set if that is dead.
+func deadBits(p table.Part) []byte {
+	bits := make([]byte, (p.Rows+7)/8)
+	for _, position := range p.Seqs.Positions(p.Dead()) {
+		bits[position/8] |= 0x80 >> (position % 8)
+	}
+	return bits
+}
+
+// columns selects the view's columns from files that were written with others.
+func (s *source) columns(written []schema.Field) string {
+	types := make(map[int]schema.Type, len(written))
+	for _, f := range written {
+		types[f.ID] = f.Type
+	}
+	var list []string
+	for _, f := range s.layout() {
+		name := token.QuoteName(f.Name)
+		switch was, ok := types[f.ID]; {
+		case !ok:
+			list = append(list, "NULL::"+pgcatalog.TypeOf(f.Type).Name+" AS "+name)
+		case !f.Type.SameStored(was):
+			list = append(list, name+"::"+pgcatalog.TypeOf(f.Type).Name+" AS "+name)
+		default:
+			list = append(list, name)
+		}
+	}
+	return strings.Join(list, ", ")
+}

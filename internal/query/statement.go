@@ -1,0 +1,171 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// maxLoads is how many tables one statement loads at once.
+const maxLoads = 16
+
+// statement is a request that has been checked, with the snapshots that it reads.
+type statement struct {
+	worker.Statement
+	// numbers holds what each parameter was called in the request.
+	numbers []int
+	// moments holds those of the AT clauses, by the schema that stands for each.
+	moments map[string]moment
+	sources []*source
+	// catalog holds the relations of PostgreSQL's catalog that it names.
+	catalog []string
+	before  []worker.Statement
+	stale   []string
+}
+
+// prepare holds no worker while it waits at a barrier.
+func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
+	s, err := e.parse(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range s.sources {
+		if err := r.Caller.Check(auth.Read, source.table); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.load(ctx, e.tables); err != nil {
+		return nil, err
+	}
+	s.before = append([]worker.Statement{pgcatalog.Session(r.Caller, r.View)}, pgcatalog.Fill(ctx, e.tables, r.Caller, s.catalog)...)
+	return s, nil
+}
+
+func (e *Engine) parse(ctx context.Context, r Request) (*statement, error) {
+	statements := token.Split(r.SQL)
+	switch {
+	case !utf8.ValidString(r.SQL) || strings.ContainsRune(r.SQL, 0):
+		return nil, Errorf(Syntax, "the query must be UTF-8 text, with no zero byte")
+	case len(statements) != 1:
+		return nil, Errorf(Syntax, "give one statement, and not %d", len(statements))
+	case statements[0].Params() > len(r.Params):
+		return nil, Errorf(Invalid, "the query has %d parameters, and %d values came with it", statements[0].Params(), len(r.Params))
+	}
+	l, explain := cutExplain(pgcatalog.Translate(statements[0]))
+	w, err := e.workers.Take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer e.workers.Give(w)
+
+	s := &statement{}
+	if s.moments, err = cutMoments(ctx, w, l, r); err != nil {
+		return nil, err
+	}
+	if err := s.check(ctx, w, l, r); err != nil {
+		return nil, err
+	}
+	s.SQL = explain + s.SQL
+	return s, nil
+}
+
+// cutExplain splits EXPLAIN from its query, which alone DuckDB gives as a tree.
+func cutExplain(l token.List) (token.List, string) {
+	switch {
+	case l.Has(0, "explain", "analyze"):
+		return l[2:], "EXPLAIN ANALYZE "
+	case l.Has(0, "explain"):
+		return l[1:], "EXPLAIN "
+	default:
+		return l, ""
+	}
+}
+
+// bind spells the tokens with their parameters cast, and numbered without gaps
+// as DuckDB wants. The values stay apart from the text.
+func (s *statement) bind(l token.List, params []Param) {
+	l = slices.Clone(l)
+	places := map[int]int{}
+	for i, t := range l {
+		if t.Kind != token.Param || t.Number() == 0 {
+			continue
+		}
+		p := params[t.Number()-1]
+		if places[t.Number()] == 0 {
+			s.numbers, s.Values = append(s.numbers, t.Number()), append(s.Values, worker.Value{Null: p.Null, Text: p.Text})
+			places[t.Number()] = len(s.numbers)
+		}
+		switch text := fmt.Sprintf("$%d", places[t.Number()]); p.Type.Kind {
+		case cell.Unknown:
+			l[i].Text = text
+		case cell.List:
+			l[i].Text = "(" + text + "::VARCHAR::JSON::VARCHAR[]::" + p.Type.Name + ")"
+		default:
+			l[i].Text = "(" + text + "::" + p.Type.Name + ")"
+		}
+	}
+	s.SQL = l.String()
+}
+
+// load gives each source its snapshot. All views of a table share one.
+func (s *statement) load(ctx context.Context, tables table.Source) error {
+	type key struct {
+		table string
+		at    table.Moment
+	}
+	var group errgroup.Group
+	group.SetLimit(maxLoads)
+	shared := map[key]*table.Loaded{}
+	for _, source := range s.sources {
+		k := key{source.table, source.at}
+		if source.Loaded = shared[k]; source.Loaded != nil {
+			continue
+		}
+		loaded := &table.Loaded{}
+		source.Loaded, shared[k] = loaded, loaded
+		group.Go(func() (err error) {
+			if k.at == (table.Moment{}) {
+				*loaded, err = tables.Load(ctx, k.table)
+			} else {
+				*loaded, err = tables.Peek(ctx, k.table, k.at)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return err
+	}
+	for k, loaded := range shared {
+		if loaded.Stale != "" {
+			s.stale = append(s.stale, k.table+": "+loaded.Stale)
+		}
+	}
+	slices.Sort(s.stale)
+	return nil
+}
+
+// firstRow runs a statement of one row.
+func firstRow(ctx context.Context, w *worker.Worker, s worker.Statement) (cell.Cell, []cell.Column, error) {
+	reply, err := w.Call(ctx, worker.Request{Op: worker.Start, Statement: s})
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(reply.Rows) == 0 {
+		return nil, nil, Errorf(BadValue, "an expression that must have a value has none")
+	}
+	row, _ := reply.Rows.Cut()
+	return row, reply.Columns, nil
+}

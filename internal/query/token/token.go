@@ -1,0 +1,188 @@
+// Package token cuts SQL into tokens, for the few edits that come before DuckDB
+// parses it. Nothing is allowed or refused by what it finds: that rests on
+// DuckDB's own tree of the edited text.
+package token
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Kind is the family of a token.
+type Kind uint8
+
+// The kinds.
+const (
+	Symbol Kind = iota // or a number
+	Word
+	Quoted // a name in double quotes
+	String
+	Param // $1. A ? is given its number.
+)
+
+// Token is a piece of SQL.
+type Token struct {
+	Kind Kind
+	// Space is the blanks and comments before it.
+	Space, Text string
+}
+
+// List is the tokens of a statement, or of a part of one.
+type List []Token
+
+var patterns = []struct {
+	kind Kind
+	*regexp.Regexp
+}{
+	{String, regexp.MustCompile(`^(?s:[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'?)`)},
+	{Word, regexp.MustCompile(`^[A-Za-z_[:^ascii:]][\w$[:^ascii:]]*`)},
+	{Quoted, regexp.MustCompile(`^"(?:[^"]|"")*"?`)},
+	{Param, regexp.MustCompile(`^(?:[$?]\d+|\?)`)},
+	{Symbol, regexp.MustCompile(`^(?s:::|=>|\d[\d_.]*|.)`)},
+}
+
+var dollarQuote = regexp.MustCompile(`^\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
+
+// Split returns the statements of the text, less the empty ones.
+func Split(text string) (statements []List) {
+	var (
+		list  List
+		marks int
+	)
+	for {
+		space := spaceBytes(text)
+		t := next(text[space:])
+		t.Space, text = text[:space], text[space+len(t.Text):]
+		switch {
+		case t.Text == "?":
+			marks++
+			t.Text = "$" + strconv.Itoa(marks)
+		case t.Text == ";" || t.Text == "":
+			if len(list) > 0 {
+				statements = append(statements, list)
+			}
+			if list, marks = nil, 0; text == "" {
+				return statements
+			}
+			continue
+		}
+		list = append(list, t)
+	}
+}
+
+func next(text string) Token {
+	if tag := dollarQuote.FindString(text); tag != "" {
+		if end := strings.Index(text[len(tag):], tag); end >= 0 {
+			text = text[:end+2*len(tag)]
+		}
+		return Token{Kind: String, Text: text}
+	}
+	for _, p := range patterns {
+		if found := p.FindString(text); found != "" {
+			return Token{Kind: p.kind, Text: found}
+		}
+	}
+	return Token{}
+}
+
+// spaceBytes measures the blanks and comments that the text starts with.
+func spaceBytes(text string) int {
+	at, depth := 0, 0
+	for at < len(text) {
+		switch rest := text[at:]; {
+		case strings.HasPrefix(rest, "/*"):
+			at, depth = at+2, depth+1
+		case depth > 0 && strings.HasPrefix(rest, "*/"):
+			at, depth = at+2, depth-1
+		case depth > 0 || strings.IndexByte(" \t\r\n\f", rest[0]) >= 0:
+			at++
+		case strings.HasPrefix(rest, "--"):
+			end := strings.IndexAny(rest, "\r\n")
+			if end < 0 {
+				return len(text)
+			}
+			at += end
+		default:
+			return at
+		}
+	}
+	return at
+}
+
+// Value returns a word in lower case, and what is within quotes as it is.
+func (t Token) Value() string {
+	switch {
+	case t.Kind == Word:
+		return strings.ToLower(t.Text)
+	case len(t.Text) > 1 && (t.Text[0] == '"' || t.Text[0] == '\''):
+		return strings.ReplaceAll(t.Text[1:len(t.Text)-1], t.Text[:1]+t.Text[:1], t.Text[:1])
+	default:
+		return t.Text
+	}
+}
+
+// Number returns a parameter's number, which counts from 1.
+func (t Token) Number() int {
+	n, _ := strconv.Atoi(t.Text[1:])
+	return n
+}
+
+// Has reports whether these words and symbols, in lower case, start at token i.
+func (l List) Has(i int, texts ...string) bool {
+	return i >= 0 && i+len(texts) <= len(l) &&
+		slices.EqualFunc(l[i:i+len(texts)], texts, func(t Token, text string) bool { return t.Kind != String && t.Value() == text })
+}
+
+// Match returns the place of the parenthesis that pairs with the one at i, or -1.
+func (l List) Match(i int) int {
+	step := 1
+	if l[i].Text == ")" {
+		step = -1
+	}
+	for depth := 0; i >= 0 && i < len(l); i += step {
+		switch l[i].Text {
+		case "(":
+			depth++
+		case ")":
+			depth--
+		}
+		if depth == 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// Blank empties the tokens from one place up to another, and puts text in the first.
+func (l List) Blank(from, to int, text string) {
+	space := l[from].Space
+	clear(l[from:to])
+	l[from] = Token{Space: space, Text: text}
+}
+
+// Params returns the highest number of a parameter.
+func (l List) Params() (n int) {
+	for _, t := range l {
+		if t.Kind == Param {
+			n = max(n, t.Number())
+		}
+	}
+	return n
+}
+
+func (l List) String() string {
+	var text strings.Builder
+	for _, t := range l {
+		text.WriteString(t.Space)
+		text.WriteString(t.Text)
+	}
+	return text.String()
+}
+
+// QuoteName spells any name as SQL.
+func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// QuoteText spells any text as SQL.
+func QuoteText(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

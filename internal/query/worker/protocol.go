@@ -1,0 +1,68 @@
+// Package worker runs DuckDB in child processes of the gateway's own binary.
+//
+// DuckDB's memory limit does not count every allocation, some of its functions
+// cannot be interrupted, and a fault in it ends its process. In a child, each of
+// those costs one query, and ingest goes on.
+package worker
+
+import "github.com/frazil-io/frazil/internal/query/cell"
+
+// Argument is the one argument that makes the binary a worker.
+const Argument = "sql-worker"
+
+// ExitMemory is the exit code of a worker that outgrew its memory.
+const ExitMemory = 3
+
+// Settings is the first message to a worker, which answers with a Reply. All
+// messages are gobs, on its standard input and output.
+type Settings struct {
+	MemoryBytes int64
+	Threads     int
+	// Setup is SQL that makes what every query shares.
+	Setup string
+}
+
+// Files is the folder, within a worker's directory, that its queries may read.
+const Files = "files"
+
+// Op is what a request asks for.
+type Op uint8
+
+// The ops. All those up to an End share a transaction.
+const (
+	Start    Op = iota // run the statement, and give its columns and first rows
+	Describe           // give the types of its parameters and columns
+	Next               // give more rows
+	End                // roll back, and forget everything
+)
+
+// Request is a message to a worker.
+type Request struct {
+	Op Op
+	// Before is run first, for its effects.
+	Before    []Statement
+	Statement Statement
+}
+
+// Statement is SQL with the values of its parameters.
+type Statement struct {
+	SQL    string
+	Values []Value
+}
+
+// Value is a null, a blob, or else text.
+type Value struct {
+	Null, Blob bool
+	Text       string
+}
+
+// Reply answers a request.
+type Reply struct {
+	// Error is DuckDB's message.
+	Error   string
+	Params  []cell.Type
+	Columns []cell.Column
+	Rows    cell.Cell
+	// More is set if Next may give more rows.
+	More bool
+}

@@ -1,0 +1,122 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/query"
+	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// RegisterSQL adds the route of queries.
+func RegisterSQL(g *gate.Gate, engine *query.Engine) {
+	g.Handle("POST /api/v1/sql", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		var rows *query.Rows
+		body, err := ReadBody[status.Query](r)
+		request := query.Request{Caller: caller, From: r.RemoteAddr, SQL: cmp.Or(body.SQL, body.Query)}
+		for _, value := range body.Params {
+			request.Params = append(request.Params, paramOf(value))
+		}
+		if body.MaxRows < 0 {
+			err = status.Mistake("max_rows must not be negative")
+		}
+		answer := NewStream(w, "application/json")
+		if err == nil {
+			rows, err = engine.Run(r.Context(), request)
+		}
+		switch fault, faulty := errors.AsType[*query.Error](err); {
+		case err == nil:
+			defer rows.Close()
+			sendRows(answer, rows, body.MaxRows)
+		case errors.Is(err, auth.ErrForbidden), errors.Is(err, auth.ErrBusy):
+			return err
+		case faulty:
+			Fail(w, status.Mistake(fault.Message))
+		default:
+			Fail(w, err)
+		}
+		return nil
+	})
+}
+
+// paramOf leaves the type of a string to the query, as that of a literal is.
+func paramOf(value json.RawMessage) query.Param {
+	p := query.Param{Text: string(value)}
+	switch value[0] {
+	case 'n':
+		p.Null = true
+	case '"':
+		_ = json.Unmarshal(value, &p.Text) // the body has been decoded
+	case 't', 'f':
+		p.Type = pgcatalog.Scalar(cell.Bool)
+	case '{':
+		p.Type = pgcatalog.Scalar(cell.JSON)
+	case '[':
+		var elements []json.RawMessage
+		_ = json.Unmarshal(value, &elements)
+		params := make([]query.Param, len(elements))
+		for i, element := range elements {
+			params[i] = paramOf(element)
+		}
+		return query.ListParam(params)
+	default:
+		if p.Type = pgcatalog.Scalar(cell.BigInt); !isInteger(p.Text) {
+			return query.NumberParam(p.Text)
+		}
+	}
+	return p
+}
+
+func isInteger(text string) bool {
+	_, err := strconv.ParseInt(text, 10, 64)
+	return err == nil
+}
+
+func sendRows(to *Stream, rows *query.Rows, maxRows int64) {
+	const writeBytes = 32 << 10
+	columns := make([]status.Column, len(rows.Columns))
+	for i, c := range rows.Columns {
+		columns[i] = status.Column{Name: c.Name, Type: c.Type.Name}
+	}
+	head, _ := json.Marshal(columns)
+	out := append(append([]byte(`{"columns":`), head...), `,"rows":[`...)
+	flush := func() bool {
+		err := to.Send(out)
+		out = out[:0]
+		return err == nil
+	}
+
+	ending := status.Ending{Stale: rows.Stale}
+	for n := int64(0); ; n++ {
+		row, err := rows.Next()
+		if err != nil {
+			ending.Error = err.Error()
+		}
+		if ending.Truncated = row != nil && n == maxRows && n > 0; row == nil || ending.Truncated {
+			break
+		}
+		if n > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, '[')
+		for i, value := range row.Parts() {
+			out = append(value.AppendJSON(out, &rows.Columns[i].Type), ',')
+		}
+		if out[len(out)-1] = ']'; len(out) >= writeBytes && !flush() {
+			return
+		}
+	}
+	tail, _ := json.Marshal(ending)
+	if out = append(out, ']'); len(tail) > len("{}") {
+		out = append(out, ',')
+	}
+	out = append(append(out, tail[1:]...), '\n')
+	flush()
+}

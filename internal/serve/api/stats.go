@@ -1,0 +1,43 @@
+package api
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/inspect"
+	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// maxStats is how many tables may be read for their statistics at once.
+const maxStats = 4
+
+// RegisterStats adds the route of a table's statistics, whose ranges show values.
+func RegisterStats(g *gate.Gate, tables table.Source) {
+	slots := gate.NewSlots("requests for statistics", maxStats)
+	g.Handle("GET /api/v1/tables/{table}/stats", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		name := r.PathValue("table")
+		if err := caller.Check(auth.Read, name); err != nil {
+			return err
+		}
+		release, err := slots.Take(name)
+		if err != nil {
+			return err
+		}
+		defer release()
+		var answer status.Stats
+		var loaded table.Loaded
+		view, err := ViewIn(r)
+		if err == nil {
+			loaded, err = tables.Load(r.Context(), name)
+		}
+		if err == nil {
+			g.Audit(r, caller, "stats", slog.String("table", view.String()+"."+loaded.Table.Name()))
+			answer, err = inspect.Stats(r.Context(), loaded, view)
+		}
+		Answer(w, answer, err)
+		return nil
+	})
+}

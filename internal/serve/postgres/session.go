@@ -1,0 +1,159 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/query"
+	"github.com/frazil-io/frazil/internal/query/token"
+)
+
+const writeTime = time.Minute
+
+// session is one connection. Its transactions are only for show: each statement
+// reads snapshots of its own, as under READ COMMITTED.
+type session struct {
+	ctx     context.Context
+	engine  *query.Engine
+	conn    net.Conn
+	wire    *pgproto3.Backend
+	types   *pgtype.Map
+	caller  auth.Caller
+	refused func(why error)
+
+	key pgproto3.BackendKeyData
+	// working cancels the statement that the session is waiting for, if any.
+	working atomic.Pointer[context.CancelFunc]
+
+	settings, initial settings
+	inTransaction     bool
+	statements        map[string]*statement
+	portals           map[string]*portal
+}
+
+func newSession(ctx context.Context, engine *query.Engine, conn net.Conn) *session {
+	c := &session{ctx: ctx, engine: engine, statements: map[string]*statement{}, portals: map[string]*portal{}}
+	c.use(conn)
+	return c
+}
+
+func (c *session) use(conn net.Conn) {
+	c.conn, c.wire = conn, pgproto3.NewBackend(conn, conn)
+	c.wire.SetMaxBodyLen(maxPasswordBytes)
+}
+
+func (c *session) flush() error {
+	_ = c.conn.SetWriteDeadline(time.Now().Add(writeTime))
+	return c.wire.Flush()
+}
+
+// run answers messages until the client leaves.
+func (c *session) run() error {
+	defer c.closePortals()
+	var deadline time.Time
+	if expires, ok := c.caller.Expires(); ok {
+		deadline = expires
+	}
+	_ = c.conn.SetReadDeadline(deadline)
+	c.types = pgtype.NewMap()
+	c.wire.SetMaxBodyLen(maxMessageBytes)
+	c.wire.Send(&pgproto3.AuthenticationOk{})
+	c.reportSettings()
+	c.wire.Send(&c.key)
+
+	// After an error in an extended query, all up to the next Sync is passed over.
+	for err, failed := c.ready(), false; err == nil; {
+		var message pgproto3.FrontendMessage
+		if message, err = c.wire.Receive(); err != nil {
+			return explainReceive(err)
+		}
+		switch message := message.(type) {
+		case *pgproto3.Terminate:
+			return nil
+		case *pgproto3.Sync:
+			err, failed = c.ready(), false
+		case *pgproto3.Query:
+			c.report(c.simple(message.String))
+			err = c.ready()
+		default:
+			if !failed {
+				failed = c.report(c.extended(message))
+			}
+			err = c.flush()
+		}
+	}
+	return nil
+}
+
+func explainReceive(err error) error {
+	if _, large := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); large {
+		return query.Errorf(overLimit, "a query, with its parameters, has at most %d bytes", maxMessageBytes)
+	}
+	if _, broken := errors.AsType[net.Error](err); broken || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil
+	}
+	return query.Errorf(protocolViolation, "%v", err)
+}
+
+// report sends an error, and reports whether there was one.
+func (c *session) report(err error) bool {
+	if errors.Is(err, auth.ErrForbidden) {
+		c.refused(err)
+	}
+	if err != nil {
+		c.wire.Send(errorResponse("ERROR", err))
+	}
+	return err != nil
+}
+
+func (c *session) ready() error {
+	status := byte('T')
+	if !c.inTransaction {
+		c.closePortals()
+		status = 'I'
+	}
+	c.wire.Send(&pgproto3.ReadyForQuery{TxStatus: status})
+	return c.flush()
+}
+
+func (c *session) simple(text string) error {
+	statements := token.Split(text)
+	if len(statements) == 0 {
+		c.wire.Send(&pgproto3.EmptyQueryResponse{})
+	}
+	for _, tokens := range statements {
+		p := &portal{statement: &statement{tokens: tokens}}
+		err := c.start(p)
+		if err == nil && p.columns != nil {
+			c.wire.Send(describeRows(p.columns, nil))
+		}
+		if err == nil {
+			err = c.execute(p, 0)
+		}
+		if p.close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// work lets a cancel request end what the session is about to wait for.
+func (c *session) work(cancel context.CancelFunc) (done func()) {
+	c.working.Store(&cancel)
+	return func() { c.working.Store(nil) }
+}
+
+func (c *session) request(tokens token.List, params []query.Param) query.Request {
+	return query.Request{
+		Caller: c.caller, From: c.conn.RemoteAddr().String(), SQL: tokens.String(), Params: params,
+		View: c.settings.view, Timeout: c.settings.timeout,
+	}
+}

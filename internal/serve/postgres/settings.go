@@ -1,0 +1,144 @@
+package postgres
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/frazil-io/frazil/internal/query"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// settings are those that a session can change. Drivers set many others, which
+// are taken and have no effect.
+type settings struct {
+	view        table.View
+	timeout     time.Duration
+	application string
+}
+
+// fixed are the settings that clients are told of, and that never change.
+var fixed = map[string]string{
+	"server_version": pgcatalog.Version, "server_encoding": "UTF8", "client_encoding": "UTF8", "DateStyle": "ISO, MDY",
+	"IntervalStyle": "postgres", "TimeZone": "UTC", "integer_datetimes": "on", "standard_conforming_strings": "on", "is_superuser": "off",
+}
+
+func (c *session) reportSettings() {
+	for _, name := range slices.Sorted(maps.Keys(fixed)) {
+		c.wire.Send(&pgproto3.ParameterStatus{Name: name, Value: fixed[name]})
+	}
+}
+
+var option = regexp.MustCompile(`(?:-c\s*|--)([\w-]+)=(\S+)`)
+
+// configure takes the settings that came with the connection.
+func (c *session) configure(given map[string]string) error {
+	for _, m := range option.FindAllStringSubmatch(given["options"], -1) {
+		given[strings.ReplaceAll(m[1], "-", "_")] = m[2]
+	}
+	for _, name := range []string{"search_path", "statement_timeout", "application_name"} {
+		if value := given[name]; value != "" {
+			if err := c.assign(name, strings.Split(value, ",")); err != nil {
+				return err
+			}
+		}
+	}
+	c.initial = c.settings
+	return nil
+}
+
+// settingName reads the name that SHOW or RESET is given.
+func settingName(l token.List) string {
+	switch {
+	case l.Has(0, "time", "zone"):
+		return "timezone"
+	case l.Has(0, "transaction", "isolation"):
+		return "transaction_isolation"
+	case l.Has(0, "schema"):
+		return "search_path"
+	case len(l) == 0:
+		return ""
+	default:
+		return strings.ToLower(l[0].Value())
+	}
+}
+
+// set reads what follows SET.
+func (c *session) set(l token.List) error {
+	if l.Has(0, "session") || l.Has(0, "local") {
+		l = l[1:]
+	}
+	var values []string
+	for i, t := range l {
+		if i > 0 && !slices.Contains([]string{"=", "to", ",", "zone", "default"}, strings.ToLower(t.Text)) {
+			values = append(values, t.Value())
+		}
+	}
+	return c.assign(settingName(l), values)
+}
+
+// assign gives a setting its first value again if there are no values.
+func (c *session) assign(name string, values []string) error {
+	switch value := strings.Join(values, ""); name {
+	case "all":
+		c.settings = c.initial
+	case "application_name":
+		c.settings.application = cmp.Or(value, c.initial.application)
+	case "search_path":
+		return c.assignPath(values)
+	case "statement_timeout":
+		value = strings.NewReplacer(" ", "", "min", "m").Replace(cmp.Or(value, c.initial.timeout.String()))
+		if _, err := strconv.Atoi(value); err == nil {
+			value += "ms"
+		}
+		timeout, err := time.ParseDuration(value)
+		if err != nil {
+			return query.Errorf(query.BadValue, "statement_timeout takes milliseconds, or a time such as '5s'")
+		}
+		c.settings.timeout = timeout
+	case "timezone":
+		if !slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(value)) {
+			c.warn("the time zone stays UTC: convert with AT TIME ZONE")
+		}
+	}
+	return nil
+}
+
+// assignPath takes the first view on the path. Tools put public and others there unasked.
+func (c *session) assignPath(path []string) error {
+	c.settings.view = c.initial.view
+	for _, name := range strings.Split(strings.Join(path, ","), ",") {
+		name = strings.ToLower(strings.Trim(name, `" `))
+		if view, ok := table.ParseView(name); ok {
+			c.settings.view = view
+			return nil
+		} else if !slices.Contains([]string{"", "public", "$user", "pg_catalog"}, name) {
+			return query.Errorf(query.BadValue, "there is no schema %.80q: they are live, log, deleted and rejected", name)
+		}
+	}
+	return nil
+}
+
+func (c *session) show(name string) (string, error) {
+	all := map[string]string{
+		"search_path": c.settings.view.String(), "statement_timeout": c.settings.timeout.String(), "application_name": c.settings.application,
+		"transaction_isolation": "read committed", "default_transaction_isolation": "read committed", "transaction_read_only": "on",
+		"server_version_num": "150000", "max_identifier_length": "255", "lc_collate": "C",
+	}
+	for name, value := range fixed {
+		all[strings.ToLower(name)] = value
+	}
+	value, ok := all[name]
+	if !ok {
+		return "", query.Errorf(noSetting, "unrecognized configuration parameter %.80q", name)
+	}
+	return value, nil
+}
