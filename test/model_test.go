@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/frazil-io/frazil/internal/status"
 )
 
 // written is a committed record, as the model knows it.
@@ -31,16 +34,18 @@ type model struct {
 	random  *rand.Rand
 	records []written
 	n       int
+	// streams follow all rows, and those from partition 0.
+	streams []*mirror
 }
 
-const modelPartitions = 3
+const modelPartitions, modelKeys = 3, 40
 
 // next returns some random upserts, deletes and bad records. Keys move between
 // partitions, and timestamps rise, so the last record of a key wins.
 func (m *model) next() (records []*kgo.Record, meant []written) {
 	for range 1 + m.random.IntN(30) {
 		m.n++
-		w := written{key: fmt.Sprint("k", m.random.IntN(40)), n: m.n, op: "upsert"}
+		w := written{key: fmt.Sprint("k", m.random.IntN(modelKeys)), n: m.n, op: "upsert"}
 		r := record("t", w.key, fmt.Sprintf(`{"n": %d, "f%d": [{"x": true}]}`, m.n, m.n/200))
 		switch m.random.IntN(10) {
 		case 0, 1:
@@ -114,6 +119,7 @@ func testModel(t *testing.T, m *model) {
 	b := newBroker(t, kfake.NumBrokers(2))
 	b.topic("t", modelPartitions, compacted)
 	g := newGateway(t, b, "")
+	m.streams = []*mirror{g.mirror("t", "columns="+modelColumns), g.mirror("t", "filter=_kafka_partition=0&columns="+modelColumns)}
 	transactions := b.client(kgo.TransactionalID("model"))
 
 	for range 80 {
@@ -152,6 +158,7 @@ func testModel(t *testing.T, m *model) {
 // snapshot, which must be the topic up to the offsets that it names.
 func checkViews(g *gateway, m *model) {
 	g.t.Helper()
+	checkLookupsAndStreams(g, m)
 	for _, view := range []string{"live", "log", "deleted", "rejected"} {
 		var version []rest.Option
 		if m.random.IntN(2) == 0 {
@@ -170,5 +177,40 @@ func checkViews(g *gateway, m *model) {
 			at = table.WithSnapshotAsOf(old.TimestampMs)
 		}
 		require.Equal(g.t, m.view(view, offsets), readView(g, loaded, at), "%s at %d", view, old.SnapshotID)
+	}
+}
+
+const modelColumns = "_op,_kafka_key,n,_kafka_partition,_kafka_offset"
+
+// checkLookupsAndStreams compares with live every key's lookup, and each stream
+// applied to a map that was empty when the test began.
+func checkLookupsAndStreams(g *gateway, m *model) {
+	g.t.Helper()
+	spell := func(key string, text []byte) string {
+		var row map[string]any
+		require.NoError(g.t, json.Unmarshal(text, &row))
+		return fmt.Sprintf("%v %v %v %v@%v", row["_op"], key, row["n"], row["_kafka_partition"], row["_kafka_offset"])
+	}
+	live, asked := m.view("live", nil), status.Lookup{Columns: strings.Split(modelColumns, ","), Fresh: true}
+	for k := range modelKeys {
+		asked.Keys = append(asked.Keys, fmt.Appendf(nil, `"k%d"`, k))
+	}
+	body, _ := json.Marshal(asked)
+	found := []string{}
+	for k, row := range g.ask("t", string(body)).Rows {
+		if string(row) != "null" {
+			found = append(found, spell(fmt.Sprint("k", k), row))
+		}
+	}
+	require.ElementsMatch(g.t, live, found)
+
+	for _, stream := range m.streams {
+		stream.catchUp()
+		applied := []string{}
+		for key, c := range stream.rows {
+			applied = append(applied, spell(key, c.Row))
+		}
+		require.ElementsMatch(g.t, live, applied)
+		live = slices.DeleteFunc(live, func(row string) bool { return !strings.Contains(row, " 0@") })
 	}
 }

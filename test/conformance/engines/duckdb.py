@@ -5,16 +5,20 @@ import duckdb
 from engines.engine import SQLEngine
 
 
+def load_extension(connection, name: str):
+    """Takes it from its Python package, so that DuckDB downloads nothing."""
+    folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
+    connection.execute(f"LOAD '{folder}/{name}.duckdb_extension'")
+
+
 class DuckDB(SQLEngine):
     name = "DuckDB"
 
     def __init__(self, url, version, connect):
         super().__init__(url, version)
-        # The extensions come from their Python packages, and DuckDB downloads nothing.
         self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
         for name in ("avro", "httpfs", "iceberg"):
-            folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
-            self._connection.execute(f"LOAD '{folder}/{name}.duckdb_extension'")
+            load_extension(self._connection, name)
         self._connection.execute(self.snippet(connect))
 
     def sql(self, statement):

@@ -9,7 +9,7 @@ import requests
 from services.broker import Broker
 from services.installed import FRAZIL
 from services.lake import CREDENTIALS
-from services.process import Process
+from services.process import Process, free_port
 
 
 class Gateway(Process):
@@ -18,6 +18,9 @@ class Gateway(Process):
         self.url = f"http://127.0.0.1:{self.port}"
         self.data = directory / "data"
         self._flags = [*self.kafka_flags(broker), *flags]
+        self.ports = {protocol: free_port() for protocol in ("sql", "redis", "flight")}
+        for protocol, port in self.ports.items():
+            self._flags += [f"--{protocol}-listen", f"127.0.0.1:{port}"]
         if config:
             path = directory / "frazil.yaml"
             path.write_text(json.dumps(config, indent=2))  # JSON is YAML.
