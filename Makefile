@@ -19,7 +19,7 @@ MINIO := $(CACHE)/minio/.from-$(MINIO_VERSION)
 
 PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
 
-.PHONY: tools build test race lint govulncheck conformance soak bench
+.PHONY: tools build test race lint govulncheck conformance cluster soak bench dist
 
 build:
 	go build -o bin/frazil ./cmd/frazil
@@ -46,6 +46,10 @@ govulncheck:
 # TRINO=1 adds Trino. ARGS goes to pytest, as in ARGS='-k duckdb'.
 conformance: build tools $(if $(TRINO),$(TRINO_SERVER))
 	$(PYTEST) $(SUITE) $(if $(TRINO),--trino) $(ARGS)
+
+# It makes network namespaces, so it needs root. It runs in one itself.
+cluster: build $(VENV) $(call jars,kafka) $(MINIO)
+	unshare --net env $(PYTEST) test/cluster $(ARGS)
 
 soak: build $(VENV) $(call jars,kafka)
 	$(PYTEST) test/soak $(ARGS)

@@ -115,7 +115,7 @@ func TestPruningSkipsChunksAndNoRows(t *testing.T) {
 		g.load("live.t")
 	}
 	read := func(where string) (chunks int) {
-		all := g.sql("select count(*), sum(n) from (from t offset 0) where " + where)
+		all := g.sql("select count(*), sum(n) from (from t offset 0) t where " + where)
 		require.Equal(t, all, g.sql("select count(*), sum(n) from t where "+where), where)
 		found := chunksRead.FindAllStringSubmatch(g.log(), -1)
 		chunks, _ = strconv.Atoi(found[len(found)-1][1])

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/changes"
+	"github.com/frazil-io/frazil/internal/cluster"
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/ingest"
@@ -44,87 +45,100 @@ const (
 type gateway struct {
 	config *config.Config
 	log    *slog.Logger
-	secure *tls.Config // nil without TLS
+	secure *tls.Config   // nil without TLS
+	node   *cluster.Node // nil outside a cluster
 	routes *gate.Gate
 
 	url string
-	// addresses holds where each other protocol listens, by its flag.
+	// addresses holds where each protocol listens, by its flag.
 	addresses map[string]string
 	listener  net.Listener
 	server    *http.Server
-	closers   []func() // in the order of opening
+	// serving ends the streams and the other protocols' connections.
+	serving     context.Context
+	stopServing context.CancelFunc
+	closers     []func() // in the order of opening
 }
 
-func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (_ *gateway, err error) {
-	g := &gateway{config: c, log: log, addresses: map[string]string{}}
-	defer func() {
-		if err != nil {
-			g.close()
-		}
-	}()
+func openGateway(ctx context.Context, c *config.Config, log *slog.Logger) (*gateway, error) {
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), c.Memory.Heap)) // GOMEMLIMIT may be lower
-	registry, err := c.OpenRegistry()
+	g := &gateway{config: c, log: log, addresses: map[string]string{}, server: &http.Server{
+		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTime, ReadTimeout: requestTime, IdleTimeout: idleTime,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}}
+	g.serving, g.stopServing = context.WithCancel(context.WithoutCancel(ctx))
+	metrics := api.NewMetrics()
+	o := ingest.Options{Config: c, Log: log, OnBarrier: metrics.ObserveBarrier}
+	err := g.openInputs(ctx, &o)
+	if err == nil {
+		err = g.openOutputs(ctx, o, metrics)
+	}
 	if err != nil {
+		g.close()
 		return nil, err
 	}
-	secure, err := c.OpenTLS(log)
-	if err != nil {
-		return nil, err
+	return g, nil
+}
+
+// openInputs gives the options all that ingest works with.
+func (g *gateway) openInputs(ctx context.Context, o *ingest.Options) (err error) {
+	c := g.config
+	if o.Registry, err = c.OpenRegistry(); err != nil {
+		return err
 	}
-	store, err := table.OpenStore(disk.OS{}, c.Data, time.Now)
-	if err != nil {
-		return nil, err
+	if g.secure, err = c.OpenTLS(g.log); err != nil {
+		return err
 	}
-	g.closers = append(g.closers, func() { _ = store.Close() })
-	lake, err := g.openLake(ctx, store)
-	if err != nil {
-		return nil, err
+	if o.Store, err = table.OpenStore(disk.OS{}, c.Data, time.Now); err != nil {
+		return err
 	}
-	authority, err := c.OpenAuthority(store, log)
-	if err != nil {
-		return nil, err
+	g.closers = append(g.closers, func() { _ = o.Store.Close() })
+	if o.Lake, err = g.openLake(ctx, o.Store); err != nil {
+		return err
 	}
-	g.secure = secure
-	if err := g.listenHTTP(ctx); err != nil {
-		return nil, err
+	if g.listener, err = g.listen(ctx, "--listen", c.Listen); err != nil {
+		return err
+	}
+	if g.url = "http://" + g.listener.Addr().String(); g.secure != nil {
+		g.url = "https://" + g.listener.Addr().String()
+	}
+	if o.Kafka, err = c.OpenKafka(ctx); err != nil {
+		return err
+	}
+	g.closers = append(g.closers, o.Kafka.Close)
+	return g.openNode(ctx, o)
+}
+
+// openOutputs starts ingest, and puts every interface over it.
+func (g *gateway) openOutputs(ctx context.Context, o ingest.Options, metrics *api.Metrics) error {
+	c := g.config
+	authority, err := c.OpenAuthority(func() ([]byte, error) { return g.tokenKey(o.Store) }, g.log)
+	if err != nil {
+		return err
 	}
 	if c.ExposesCredentials() {
-		log.Warn("secrets, tokens and rows cross the network unencrypted: give --tls-cert and --tls-key, or put a TLS proxy in front")
+		g.log.Warn("secrets, tokens and rows cross the network unencrypted: give --tls-cert and --tls-key, or put a TLS proxy in front")
 	}
-	client, err := c.OpenKafka(ctx)
+	tables, err := ingest.Start(ctx, o)
 	if err != nil {
-		return nil, err
-	}
-	g.closers = append(g.closers, client.Close)
-
-	metrics := api.NewMetrics()
-	tables, err := ingest.Start(ctx, ingest.Options{
-		Config: c, Store: store, Kafka: client, Registry: registry, Lake: lake, Log: log, OnBarrier: metrics.ObserveBarrier,
-	})
-	if err != nil {
-		return nil, err
+		return err
 	}
 	g.closers = append(g.closers, tables.Close)
 
+	g.routes = gate.New(authority, c.HostNames(), g.log)
+	g.server.Handler = g.routes
 	parts := serve.Parts{
-		Tables: tables, Files: objects.New(tables, "frazil-"+store.ID(), c.Memory.Rendered),
-		Lookup: lookup.New(tables, c.Memory.Lookups).Lookup, Changes: changes.Over(tables), Streams: gate.NewSlots("change streams", maxStreams),
+		Tables: tables, Files: objects.New(tables, "frazil-"+o.Store.ID(), c.Memory.Rendered),
+		Overview: func(context.Context) status.Tables { return status.Tables{Tables: tables.Statuses()} },
+		Lookup:   lookup.New(tables, c.Memory.Lookups).Lookup, Changes: changes.Over(tables), Streams: gate.NewSlots("change streams", maxStreams),
 		Metrics: metrics, Catalog: catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads},
 		About: status.Gateway{Version: version(), Advertise: c.Advertise},
 	}
-	if parts.SQL, err = g.openSQL(tables); err != nil {
-		return nil, err
+	if parts.SQL, err = g.openSQL(g.joinCluster(tables, &parts)); err != nil {
+		return err
 	}
-	g.routes = gate.New(authority, c.HostNames(), log)
-	serve.Register(ctx, g.routes, parts)
-	if err := g.openProtocols(ctx, parts); err != nil {
-		return nil, err
-	}
-	g.server = &http.Server{
-		Handler: g.routes, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTime, ReadTimeout: requestTime, IdleTimeout: idleTime,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
-	return g, nil
+	serve.Register(g.serving, g.routes, parts)
+	return g.openProtocols(parts)
 }
 
 // listen opens the address that a flag gave, until the gateway closes.
@@ -141,38 +155,34 @@ func (g *gateway) listen(ctx context.Context, flag, address string) (net.Listene
 	return listener, nil
 }
 
-func (g *gateway) listenHTTP(ctx context.Context) (err error) {
-	if g.listener, err = g.listen(ctx, "--listen", g.config.Listen); err != nil {
-		return err
-	}
-	g.url = "http://" + g.listener.Addr().String()
-	if g.secure != nil {
-		// It offers only HTTP/1.1, as S3 does.
-		g.listener, g.url = tls.NewListener(g.listener, g.secure), "https://"+g.listener.Addr().String()
-	}
-	return nil
-}
-
-// serve answers requests until the context ends. Then it lets those under way
-// finish, commits what is buffered, and closes everything.
+// serve answers requests until the context ends. Then it hands its tables over,
+// lets requests under way finish, commits what is buffered, and closes everything.
 func (g *gateway) serve(ctx context.Context) error {
 	defer g.close()
-	failed := make(chan error, 1)
-	go func() { failed <- g.server.Serve(g.listener) }()
+	listeners := g.listeners()
+	failed := make(chan error, len(listeners))
+	for _, l := range listeners {
+		go func() { failed <- g.server.Serve(l) }()
+	}
 	select {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
 	}
+	if g.node != nil {
+		g.node.Leave()
+	}
+	g.stopServing()
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
 	defer cancel()
 	if g.server.Shutdown(drain) != nil {
-		return g.server.Close()
+		_ = g.server.Close()
 	}
 	return nil
 }
 
 func (g *gateway) close() {
+	g.stopServing()
 	for _, closer := range slices.Backward(g.closers) {
 		closer()
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"net"
 	"path/filepath"
 	"runtime"
@@ -35,10 +34,10 @@ func (g *gateway) openSQL(tables table.Source) (*query.Engine, error) {
 }
 
 // openProtocols serves each protocol beside HTTP that was given an address.
-func (g *gateway) openProtocols(ctx context.Context, parts serve.Parts) error {
-	ctx, cancel := context.WithCancel(ctx)
+func (g *gateway) openProtocols(parts serve.Parts) error {
+	ctx := g.serving
 	var running sync.WaitGroup
-	g.closers = append(g.closers, running.Wait, cancel)
+	g.closers = append(g.closers, running.Wait)
 	for _, p := range []struct {
 		flag, address string
 		serve         func(net.Listener)

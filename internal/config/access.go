@@ -143,13 +143,12 @@ func (o *OIDC) check() error {
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// OpenAuthority returns the authority, whose key is kept in files, or nil if
-// there is no authentication.
-func (a *Access) OpenAuthority(files auth.Files, log *slog.Logger) (*auth.Authority, error) {
+// OpenAuthority returns the authority, or nil if there is no authentication.
+func (a *Access) OpenAuthority(loadKey func() ([]byte, error), log *slog.Logger) (*auth.Authority, error) {
 	if a.Auth == nil {
 		return nil, nil
 	}
-	key, err := auth.LoadKey(files)
+	key, err := loadKey()
 	if err != nil {
 		return nil, err
 	}
@@ -181,8 +180,13 @@ func (o *OIDC) provider(log *slog.Logger) (*auth.Provider, error) {
 
 // ExposesCredentials reports whether clients would send theirs over the network in clear.
 func (c *Config) ExposesCredentials() bool {
-	host, _, _ := net.SplitHostPort(c.Listen)
-	return c.Auth != nil && c.TLSCert == "" && !isLoopback(host) && !strings.HasPrefix(c.Advertise, "https:")
+	exposed := func(address string) bool {
+		host, _, _ := net.SplitHostPort(address)
+		return address != "" && !isLoopback(host)
+	}
+	proxied := strings.HasPrefix(c.Advertise, "https:")
+	return c.Auth != nil && c.TLSCert == "" &&
+		(exposed(cmp.Or(c.Listen, ":0")) && !proxied || exposed(c.SQLListen) || exposed(c.RedisListen) || exposed(c.FlightListen))
 }
 
 // HostNames returns patterns of the names that the gateway goes by: those that

@@ -33,6 +33,7 @@ type Config struct {
 
 	Access   `yaml:",inline" group:"Access"`
 	Lake     `yaml:",inline" group:"Lake"`
+	Cluster  `yaml:",inline" group:"Cluster"`
 	SQL      `yaml:",inline" group:"SQL"`
 	Kafka    `yaml:",inline" group:"Kafka"`
 	Registry `yaml:",inline" group:"Schema registry"`
@@ -50,7 +51,10 @@ type Config struct {
 
 // Check finds the mistakes in complete settings, and makes them ready for use.
 func (c *Config) Check() error {
-	for _, check := range []func() error{c.Kafka.check, c.Access.check, c.Lake.check, c.checkListen, c.checkSQL, c.checkAdvertise, c.checkLog, c.divideMemory, c.compileTopics, c.Defaults.check, c.compileRules} {
+	for _, check := range []func() error{
+		c.Kafka.check, c.Access.check, c.Lake.check, c.checkCluster, c.checkListen, c.checkSQL, c.checkAdvertise, c.checkLog,
+		c.divideMemory, c.compileTopics, c.Defaults.check, c.compileRules,
+	} {
 		if err := check(); err != nil {
 			return err
 		}

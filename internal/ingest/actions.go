@@ -24,6 +24,9 @@ func (s *Service) act(ctx context.Context, name string, do func(*follower, surve
 	}
 	f.acting.Lock()
 	defer f.acting.Unlock()
+	if f.leaving.Load() {
+		return fmt.Errorf("table %s is %w", f.name, table.ErrClosed)
+	}
 	f.stop()
 	f.begin()
 	defer func() {

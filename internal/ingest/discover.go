@@ -33,8 +33,10 @@ func (s *Service) openStored() error {
 			continue
 		}
 		f := s.newFollower(name, t.Head().Progress.Source)
-		f.table.Store(t)
 		f.behindSince = cmp.Or(level[name].At, time.UnixMilli(t.Head().Millis))
+		if f.table.Store(t); s.Share != nil { // it is opened again if it turns out to be this node's
+			s.stored[name] = stored{t.Head().Header, f.behindSince}
+		}
 		s.add(f)
 	}
 	return nil
@@ -48,10 +50,14 @@ func (s *Service) open(name string) (*table.Table, error) {
 }
 
 // add gives the follower's name to its topic for good, and starts it if the
-// settings serve that topic.
+// settings serve that topic, and no other node has it.
 func (s *Service) add(f *follower) {
 	s.names[f.topic], s.topics[f.name] = f.name, f.topic
-	if s.Config.Serves(f.topic) && s.ctx.Err() == nil {
+	if s.Config.Serves(f.topic) && s.owns(f.name) && s.ctx.Err() == nil {
+		if was, ok := s.stored[f.name]; ok {
+			f.behindSince = was.levelAt
+			delete(s.stored, f.name)
+		}
 		s.followers[f.name] = f
 		f.start()
 	}
@@ -79,8 +85,8 @@ func (s *Service) discover() (struct{}, error) {
 
 func (s *Service) warnOfUnused() {
 	var topics []string
-	for _, f := range s.all() {
-		topics = append(topics, f.topic)
+	for _, name := range s.Known() {
+		topics = append(topics, s.Topic(name))
 	}
 	if len(topics) == 0 && s.Config.Topics != "" {
 		s.Log.Warn("topics matches no topic yet. It is one regular expression, such as 'orders|users'", "topics", s.Config.Topics)

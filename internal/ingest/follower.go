@@ -37,6 +37,7 @@ type follower struct {
 	log         *slog.Logger
 	lake        *lake.Owner // nil if there is none
 	fenced      atomic.Bool // the lake has another owner
+	leaving     atomic.Bool // it has stopped, for another node to go on
 
 	table     atomic.Pointer[table.Table] // nil until it is opened or created
 	stableEnd shared[stableEnd]

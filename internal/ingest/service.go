@@ -62,8 +62,11 @@ type Service struct {
 	bufferBytes              atomic.Int64
 	decodeTurns, upkeepTurns chan struct{}
 
+	placing sync.Mutex // held to start or to remove the tables that move
+
 	mu        sync.RWMutex
 	followers map[string]*follower // by table name
+	stored    map[string]stored    // by table name, in a cluster
 	names     map[string]string    // the table name of each topic that has one
 	topics    map[string]string    // the reverse
 	clashes   map[string]string    // the name that each other topic cannot have
@@ -77,6 +80,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 		Options: o, upkeepTurns: make(chan struct{}, max(turns, 2)),
 		decodeTurns: make(chan struct{}, o.Config.Memory.Decoding/kafka.RunBytes),
 		followers:   map[string]*follower{}, names: map[string]string{}, topics: map[string]string{},
+		stored: map[string]stored{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.discovery.call = s.discover
@@ -97,6 +101,9 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	s.every(discoverEvery, func() { _, _ = s.discovery.get(s.ctx) }) // discover logs its failures
 	s.every(discoverEvery, func() { s.discoverLake(s.ctx) })
 	s.every(noteLevelEvery, s.noteLevel)
+	if s.Share != nil {
+		s.every(disposeEvery, s.dispose)
+	}
 	return s, nil
 }
 
@@ -171,9 +178,15 @@ func (s *Service) find(ctx context.Context, name string) (*follower, error) {
 	if f := s.follower(name); f != nil {
 		return f, nil
 	}
-	err := s.refresh(ctx)
+	var err error
+	if s.Topic(strings.ToLower(name)) == "" {
+		err = s.refresh(ctx)
+	}
 	if f := s.follower(name); f != nil {
 		return f, nil
+	}
+	if s.Topic(strings.ToLower(name)) != "" {
+		return nil, table.ErrClosed
 	}
 	if err == nil && s.Config.Serves(name) {
 		// Kafka leaves out of its list the topics that the gateway may not describe.
@@ -193,11 +206,7 @@ func (s *Service) find(ctx context.Context, name string) (*follower, error) {
 // Names implements table.Source.
 func (s *Service) Names(ctx context.Context) []string {
 	_ = s.refresh(ctx) // without Kafka, the stored tables are all there is
-	var names []string
-	for _, f := range s.all() {
-		names = append(names, f.name)
-	}
-	return names
+	return s.Known()
 }
 
 // Table implements table.Source.

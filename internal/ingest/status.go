@@ -43,6 +43,9 @@ func (s *Service) Status(ctx context.Context, name string) (status.Table, error)
 
 func (f *follower) status() status.Table {
 	out := status.Table{Name: f.name, Topic: f.topic, StaleSeconds: time.Since(f.levelAt()).Round(time.Millisecond).Seconds()}
+	if share := f.service.Share; share != nil {
+		out.Node = share.Address()
+	}
 	caughtUp := false
 	if t := f.table.Load(); t != nil {
 		head := t.Head()

@@ -97,7 +97,7 @@ func (f *follower) keepWatching() {
 		}
 		close(w.ended)
 		w.ended = make(chan struct{})
-		w.running = began.Before(w.until) && f.service.ctx.Err() == nil
+		w.running = began.Before(w.until) && f.service.ctx.Err() == nil && !f.leaving.Load()
 		more = w.running
 		w.mu.Unlock()
 		sleep(f.service.ctx, watchEvery-time.Since(began), nil)

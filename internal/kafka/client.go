@@ -1,5 +1,6 @@
 // Package kafka is all that Frazil asks of a Kafka cluster: its topics, their
-// offsets and their committed records. It never writes, and joins no group.
+// offsets and their committed records. It never writes to a topic, and joins
+// a group only to share tables in a cluster.
 package kafka
 
 import (

@@ -1,5 +1,5 @@
 // Package lake keeps a copy of each table in the user's bucket, and publishes
-// ordinary Iceberg tables over it. docs/lake.md has the layout and the steps of a roll.
+// ordinary Iceberg tables over it. docs/format.md has the layout and the steps of a roll.
 package lake
 
 import (

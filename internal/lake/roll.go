@@ -19,17 +19,25 @@ import (
 
 // Roll brings the lake up to the table's last commit. With nothing to add or to
 // expire it writes nothing.
-func (o *Owner) Roll(ctx context.Context, t *table.Table) error {
+func (o *Owner) Roll(ctx context.Context, t *table.Table) error { return o.rollInTurn(ctx, t, false) }
+
+// RollLast is Roll even for a commit of upkeep, so that the next owner has the
+// snapshot that readers have reached.
+func (o *Owner) RollLast(ctx context.Context, t *table.Table) error {
+	return o.rollInTurn(ctx, t, true)
+}
+
+func (o *Owner) rollInTurn(ctx context.Context, t *table.Table, last bool) error {
 	select {
 	case o.lake.turns <- struct{}{}:
 		defer func() { <-o.lake.turns }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return o.do(ctx, func() error { return o.roll(ctx, t) })
+	return o.do(ctx, func() error { return o.roll(ctx, t, last) })
 }
 
-func (o *Owner) roll(ctx context.Context, t *table.Table) error {
+func (o *Owner) roll(ctx context.Context, t *table.Table, last bool) error {
 	if err := o.sync(ctx, t); err != nil {
 		return err
 	}
@@ -45,7 +53,7 @@ func (o *Owner) roll(ctx context.Context, t *table.Table) error {
 	}
 	next.Epoch = table.Epoch(head.ID)
 	expired := o.expire(&next, began)
-	if due := o.due(t, head); due || expired || o.held == nil || len(o.garbage(t)) > 0 {
+	if due := o.due(t, head) || last && head.ID != o.last.Header.ID; due || expired || o.held == nil || len(o.garbage(t)) > 0 {
 		if err := o.list(ctx, t); err != nil {
 			return err
 		}

@@ -102,6 +102,16 @@ func (l *Lake) latest(ctx context.Context, name string, known *state) (*state, e
 	return s, checkFormat(s.Format)
 }
 
+// Last returns the last epoch that was claimed for a table, and the header of its
+// last roll, which is nil if the lake has no such table.
+func (l *Lake) Last(ctx context.Context, name string) (epoch uint64, rolled *table.Header, err error) {
+	s, err := l.latest(ctx, name, nil)
+	if err != nil || s == nil {
+		return 0, nil, err
+	}
+	return s.Epoch, s.Header, nil
+}
+
 // write makes s the table's state, and returns the keys that it makes needless.
 func (l *Lake) write(ctx context.Context, name string, s *state) (needless []string, err error) {
 	text, err := json.Marshal(s)

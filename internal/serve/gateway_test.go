@@ -113,7 +113,8 @@ func (g *gateway) serve(cacheBytes int64, advertise string) {
 	g.metrics = api.NewMetrics()
 	serve.Register(g.tb.Context(), routes, serve.Parts{
 		Tables: g, Files: g.objects, Metrics: g.metrics, Catalog: catalog.Options{Advertise: advertise, MaxWaitingLoads: maxWaitingLoads},
-		Lookup: lookup.New(g, cacheBytes).Lookup, Changes: changes.Over(g), Streams: gate.NewSlots("streams", 2),
+		Overview: func(context.Context) status.Tables { return status.Tables{Tables: g.Statuses()} },
+		Lookup:   lookup.New(g, cacheBytes).Lookup, Changes: changes.Over(g), Streams: gate.NewSlots("streams", 2),
 	})
 	g.routes.Store(routes)
 }

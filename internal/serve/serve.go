@@ -25,10 +25,12 @@ type Tables interface {
 
 // Parts is what the routes, and the other protocols, answer from.
 type Parts struct {
-	Tables  Tables
-	Files   *objects.Store
-	Lookup  lookup.Func
-	Changes changes.Func
+	Tables Tables
+	// Overview describes every table, on whichever node.
+	Overview func(context.Context) status.Tables
+	Files    *objects.Store
+	Lookup   lookup.Func
+	Changes  changes.Func
 	// Streams bounds the change streams of all protocols.
 	Streams *gate.Slots
 	SQL     *query.Engine
@@ -42,7 +44,7 @@ type Parts struct {
 func Register(ctx context.Context, g *gate.Gate, p Parts) {
 	catalog.Register(g, p.Tables, p.Files, p.Catalog)
 	s3.Register(g, p.Files)
-	api.Register(g, p.Tables)
+	api.Register(g, p.Tables, p.Overview)
 	api.RegisterLookups(g, p.Lookup)
 	api.RegisterChanges(ctx, g, p.Changes, p.Streams)
 	api.RegisterSQL(g, p.SQL)

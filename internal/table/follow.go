@@ -19,13 +19,13 @@ func (t *Table) After(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 		}
 		t.mu.RUnlock()
 		switch {
-		case closed:
-			return nil, ErrClosed
 		case expired:
 			return nil, ErrNoSnapshot
 		case len(later) > 0:
 			next, _ := s.apply(later[0])
 			return next, nil
+		case closed:
+			return nil, ErrClosed
 		}
 		select {
 		case <-changed:

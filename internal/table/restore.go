@@ -11,8 +11,7 @@ import (
 // discardedName marks a directory whose other files mean nothing.
 const discardedName = "discarded"
 
-// Export returns a retained snapshot without its chunks' files, as Restore and
-// Replica take it.
+// Export returns a retained snapshot without its chunks' files, as Restore takes it.
 func (t *Table) Export(s *Snapshot) ([]byte, error) {
 	t.mu.RLock()
 	if s.ID < t.history.base.ID {

@@ -28,7 +28,7 @@ type Tables interface {
 const maxActions = 8
 
 // Register adds /api/v1 and the probes.
-func Register(g *gate.Gate, tables Tables) {
+func Register(g *gate.Gate, tables Tables, overview func(context.Context) status.Tables) {
 	// The port opens only once the stored tables can be served. Neither probe
 	// depends on Kafka: taking the gateway away would turn stale reads into none.
 	alive := func(w http.ResponseWriter, _ *http.Request, _ auth.Caller) error {
@@ -38,9 +38,13 @@ func Register(g *gate.Gate, tables Tables) {
 	g.HandleOpen("GET /healthz", Protocol, alive)
 	g.HandleOpen("GET /readyz", Protocol, alive)
 
-	g.Handle("GET /api/v1/tables", Protocol, func(w http.ResponseWriter, _ *http.Request, caller auth.Caller) error {
-		granted := slices.DeleteFunc(tables.Statuses(), func(t status.Table) bool { return !caller.May(auth.Watch, t.Name) })
-		reply(w, http.StatusOK, status.Tables{Tables: granted})
+	g.Handle("GET /api/v1/tables", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		all, hidden := overview(r.Context()), func(name string) bool { return !caller.May(auth.Watch, name) }
+		all.Tables = slices.DeleteFunc(all.Tables, func(t status.Table) bool { return hidden(t.Name) })
+		for i := range all.Nodes {
+			all.Nodes[i].Tables = slices.DeleteFunc(all.Nodes[i].Tables, hidden)
+		}
+		reply(w, http.StatusOK, all)
 		return nil
 	})
 	g.Handle("GET /api/v1/tables/{table}", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {

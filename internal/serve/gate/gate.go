@@ -34,6 +34,8 @@ type Protocol struct {
 	// Identify is called only if there is an authority.
 	Identify func(*auth.Authority, *http.Request) (auth.Caller, error)
 	Refuse   func(http.ResponseWriter, *http.Request, error)
+	// TableOf returns the table that a request is about. By default that is its path's {table}.
+	TableOf func(*http.Request) string
 	// MaxBodyBytes is DefaultMaxBodyBytes if it is zero.
 	MaxBodyBytes int64
 }
@@ -49,6 +51,8 @@ type Gate struct {
 	mux       *http.ServeMux
 	patterns  []string
 	subdomain string
+	forward   Forwarder // nil outside a cluster
+	forwarded *Slots
 	audited   *lru.Cache[[3]string, time.Time]
 }
 
@@ -118,7 +122,11 @@ func (g *Gate) add(pattern string, p Protocol, handle Handler, identify func(*ht
 			r.Body = http.MaxBytesReader(w, r.Body, p.MaxBodyBytes)
 			caller, err = identify(r)
 		}
-		if err == nil {
+		answered := false
+		if err == nil && g.forward != nil {
+			answered, err = g.passOn(w, r, p, caller)
+		}
+		if err == nil && !answered {
 			err = handle(w, r, caller)
 		}
 		if err != nil {

@@ -32,6 +32,7 @@ const maxWriteBytes = 64 << 20
 func Register(g *gate.Gate, store *objects.Store) {
 	g.Subdomain(store.Bucket())
 	bucket, reads := "/"+store.Bucket(), gate.Protocol{Identify: identify, Refuse: refuse}
+	reads.TableOf = func(r *http.Request) string { return objects.TableOf(r.PathValue("key")) }
 	g.Handle("GET "+bucket, reads, getBucket)
 	g.Handle("GET "+bucket+"/{$}", reads, getBucket)
 	g.Handle("GET "+bucket+"/{key...}", reads, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {

@@ -13,14 +13,21 @@ from services.process import Process, free_port
 
 
 class Gateway(Process):
-    def __init__(self, directory: Path, broker: Broker, *flags: str, config: dict | None = None):
-        super().__init__(directory)
-        self.url = f"http://127.0.0.1:{self.port}"
+    def __init__(
+        self,
+        directory: Path,
+        broker: Broker,
+        *flags: str,
+        config: dict | None = None,
+        host: str = "127.0.0.1",
+    ):
+        super().__init__(directory, host)
+        self.url = f"http://{host}:{self.port}"
         self.data = directory / "data"
         self._flags = [*self.kafka_flags(broker), *flags]
         self.ports = {protocol: free_port() for protocol in ("sql", "redis", "flight")}
         for protocol, port in self.ports.items():
-            self._flags += [f"--{protocol}-listen", f"127.0.0.1:{port}"]
+            self._flags += [f"--{protocol}-listen", f"{host}:{port}"]
         if config:
             path = directory / "frazil.yaml"
             path.write_text(json.dumps(config, indent=2))  # JSON is YAML.
@@ -34,7 +41,7 @@ class Gateway(Process):
         return {}
 
     def command(self):
-        listen = f"127.0.0.1:{self.port}"
+        listen = f"{self.host}:{self.port}"
         return [FRAZIL, "serve", "--data", self.data, "--listen", listen, *self._flags]
 
     def spawn_options(self):

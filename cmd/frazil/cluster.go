@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+
+	"github.com/soheilhy/cmux"
+
+	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/cluster"
+	"github.com/frazil-io/frazil/internal/ingest"
+	"github.com/frazil-io/frazil/internal/serve"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// openNode makes g.node, if the gateway is one of a cluster.
+func (g *gateway) openNode(ctx context.Context, o *ingest.Options) error {
+	if g.config.ClusterName == "" {
+		return nil
+	}
+	address, err := g.config.PeerAddress(g.listener.Addr().(*net.TCPAddr))
+	if err != nil {
+		return err
+	}
+	secret, err := cluster.LoadSecret(ctx, o.Lake, o.Store, g.config.ClusterName)
+	if err != nil {
+		return err
+	}
+	g.node, err = cluster.New(cluster.Options{Config: g.config, Listen: address, Secret: secret, Kafka: o.Kafka, Store: o.Store, Log: g.log})
+	o.Share = g.node
+	return err
+}
+
+// joinCluster makes the parts answer for every node's tables. It returns those tables for SQL.
+func (g *gateway) joinCluster(tables *ingest.Service, parts *serve.Parts) table.Source {
+	if g.node == nil {
+		return tables
+	}
+	g.node.Start(cluster.Local{Tables: tables, Lookup: parts.Lookup, Changes: parts.Changes})
+	g.closers = append(g.closers, g.node.Leave)
+	parts.Lookup, parts.Changes, parts.Overview = g.node.Lookup, g.node.Changes, g.node.Overview
+	g.routes.Forward(g.node.Forward)
+	g.server.Handler = g.node.Handler(g.routes)
+	return g.node.Source()
+}
+
+// tokenKey returns what seals tokens and vended keys, which in a cluster hold on every node.
+func (g *gateway) tokenKey(store *table.Store) ([]byte, error) {
+	if g.node != nil {
+		return g.node.Secret.Derive("tokens"), nil
+	}
+	return auth.LoadKey(store)
+}
+
+// listeners returns what the HTTP server accepts from. Nodes always speak TLS
+// to each other, on the port that clients use with or without it.
+func (g *gateway) listeners() []net.Listener {
+	switch {
+	case g.node == nil && g.secure == nil:
+		return []net.Listener{g.listener}
+	case g.node == nil:
+		return []net.Listener{tls.NewListener(g.listener, g.secure)} // it offers only HTTP/1.1, as S3 does
+	case g.secure != nil:
+		return []net.Listener{tls.NewListener(g.listener, g.node.TLS(g.secure))}
+	}
+	split := cmux.New(g.listener)
+	split.SetReadTimeout(headerTime)
+	both := []net.Listener{tls.NewListener(split.Match(cmux.TLS()), g.node.TLS(nil)), split.Match(cmux.Any())}
+	go func() { _ = split.Serve() }() // its listeners fail when it does
+	return both
+}

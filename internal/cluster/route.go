@@ -1,0 +1,162 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// pollEvery is how often a request for a table that is moving looks for it again.
+const pollEvery = 100 * time.Millisecond
+
+// route runs here or there, for whichever node has the table. While they return
+// table.ErrClosed it tries again, for up to the table's max_wait.
+func (n *Node) route(ctx context.Context, name string, here func() error, there func(context.Context, Member) error) error {
+	name = strings.ToLower(name)
+	for deadline := (time.Time{}); ; {
+		err := n.local.Tables.Ready(ctx, name)
+		if err == nil {
+			err = here()
+		} else if errors.Is(err, table.ErrClosed) {
+			err = n.withOwner(ctx, name, there)
+		}
+		if !errors.Is(err, table.ErrClosed) {
+			return err
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(time.Duration(n.Config.Table(n.local.Tables.Topic(name)).MaxWait))
+		}
+		if _, final := errors.AsType[lastError](err); final || time.Now().After(deadline) || ctx.Err() != nil {
+			return fmt.Errorf("table %s is %w", name, err)
+		}
+		time.Sleep(pollEvery)
+	}
+}
+
+// lastError is one after which a request must not be made again.
+type lastError struct{ error }
+
+func (e lastError) Unwrap() error { return e.error }
+
+// withOwner calls do with the other node that owns a table, until that leaves the cluster.
+func (n *Node) withOwner(ctx context.Context, name string, do func(context.Context, Member) error) error {
+	n.mu.RLock()
+	var owner Member
+	if n.placement != nil {
+		owner = n.placement.owner(name)
+	}
+	present, known := n.present[owner]
+	trouble := n.trouble
+	n.mu.RUnlock()
+	switch {
+	case !known && trouble != nil:
+		return fmt.Errorf("%w, and this node cannot join the cluster: %w", table.ErrClosed, trouble)
+	case !known || owner == n.self:
+		return table.ErrClosed
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(present, cancel)()
+	return do(ctx, owner)
+}
+
+// These tell the owner what its own connection cannot.
+const (
+	clientHeader = "Frazil-Client"
+	tlsHeader    = "Frazil-Client-Tls"
+)
+
+type forwardedKey struct{}
+
+// Forward passes a request about a table to its owner, and reports whether it
+// has been answered. If not, the table is here, or nowhere. Its error means that
+// the table has no owner for now.
+func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (answered bool, err error) {
+	if r.Context().Value(forwardedKey{}) != nil { // the node that the client asked does the waiting
+		if answered = errors.Is(n.local.Tables.Ready(r.Context(), name), table.ErrClosed); answered {
+			w.WriteHeader(http.StatusMisdirectedRequest)
+		}
+		return answered, nil
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return false, err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+	err = n.route(r.Context(), name, func() error { return nil }, func(ctx context.Context, owner Member) error {
+		err := n.proxy(w, r.WithContext(ctx), body, owner)
+		answered = err == nil
+		return err
+	})
+	if errors.Is(err, table.ErrNoTable) {
+		return false, nil
+	}
+	return answered, err
+}
+
+// proxy has written nothing if it fails. It keeps the host and the path as the
+// client sent them, since an S3 signature covers both, and a load vends the host.
+func (n *Node) proxy(w http.ResponseWriter, r *http.Request, body []byte, owner Member) (failure error) {
+	target, err := url.ParseRequestURI(r.RequestURI)
+	if err != nil {
+		return err
+	}
+	target.Scheme, target.Host = "https", owner.Address
+	(&httputil.ReverseProxy{
+		Transport: n.peers.transport,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL, p.Out.ContentLength = target, int64(len(body))
+			if p.Out.Body = nil; len(body) > 0 {
+				p.Out.Body = io.NopCloser(bytes.NewReader(body))
+			}
+			p.Out.Header.Set(clientHeader, r.RemoteAddr)
+			p.Out.Header.Set(tlsHeader, strconv.FormatBool(r.TLS != nil))
+		},
+		ModifyResponse: func(response *http.Response) error {
+			if response.StatusCode == http.StatusMisdirectedRequest {
+				return table.ErrClosed
+			}
+			clear(w.Header()) // the owner has set the same
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
+			if failure = err; !errors.Is(err, table.ErrClosed) {
+				failure = fmt.Errorf("%w at %s: %w", errAway, owner.Address, err)
+			}
+		},
+		ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelDebug),
+	}).ServeHTTP(w, r)
+	return failure
+}
+
+// Handler answers the other nodes' calls. It gives routes the clients' requests,
+// and those that a node passed on, as their clients made them.
+func (n *Node) Handler(routes http.Handler) http.Handler {
+	calls := n.calls()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch client := r.Header.Get(clientHeader); {
+		case !fromPeer(r):
+			routes.ServeHTTP(w, r)
+		case client == "":
+			calls.ServeHTTP(w, r)
+		default:
+			r = r.WithContext(context.WithValue(r.Context(), forwardedKey{}, true))
+			if r.RemoteAddr = client; r.Header.Get(tlsHeader) != "true" {
+				r.TLS = nil
+			}
+			routes.ServeHTTP(w, r)
+		}
+	})
+}
