@@ -9,6 +9,7 @@ import chart
 import cost
 import freshness
 import reading
+import serving
 import size
 from rig import Rig, TunedBroker
 from services.registry import Registry
@@ -25,6 +26,10 @@ SECTIONS = {
     "restart": size.restart,
     "memory-cap": size.memory_cap,
     "quiet": size.quiet,
+    "lookups": serving.lookups,
+    "stream": serving.stream,
+    "tpch": serving.tpch,
+    "indexed": serving.indexed,
 }
 
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -64,9 +66,11 @@ func (c produceCommand) send(ctx context.Context, o *options, acked func(*kgo.Re
 	return next, err
 }
 
-type consumeCommand struct{}
+type consumeCommand struct {
+	Decode bool `help:"Take one field from each value's JSON, which is the least that a filter must do."`
+}
 
-func (consumeCommand) Run(ctx context.Context, o *options) error {
+func (c consumeCommand) Run(ctx context.Context, o *options) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(o.Brokers), kgo.ConsumeTopics(o.Topics...),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	if err != nil {
@@ -83,7 +87,16 @@ func (consumeCommand) Run(ctx context.Context, o *options) error {
 			if records++; r.Value != nil {
 				values++
 			}
+			var order struct {
+				Customer int64 `json:"customer_id"`
+			}
+			if c.Decode && r.Value != nil {
+				err = cmp.Or(err, json.Unmarshal(r.Value, &order))
+			}
 		})
+		if err != nil {
+			return err
+		}
 	}
 	return answer(map[string]int{"values": values})
 }
