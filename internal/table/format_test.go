@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,13 +60,22 @@ func makeFixture(t *testing.T, dir string) {
 	r.must(os.Remove(filepath.Join(dir, "lock")))
 }
 
-func TestFormat1OpensWhole(t *testing.T) {
+func TestEveryFormatOpensWhole(t *testing.T) {
 	if *writeFixture {
 		makeFixture(t, fmt.Sprint("testdata/format", table.FormatVersion))
 	}
+	for version := 1; version <= table.FormatVersion; version++ {
+		t.Run(fmt.Sprint(version), func(t *testing.T) { testFixture(t, fmt.Sprint("testdata/format", version)) })
+	}
+}
+
+func testFixture(t *testing.T, fixture string) {
 	r := &rig{T: t, fs: disk.OS{}, dir: t.TempDir(), options: defaults, mode: schema.Keyed}
-	r.must(os.CopyFS(r.dir, os.DirFS("testdata/format1")))
+	r.must(os.CopyFS(r.dir, os.DirFS(fixture)))
 	r.must(r.open())
+	if mark, _ := r.store.ReadFile("frazil.json"); !strings.Contains(string(mark), fmt.Sprint(`"format":`, table.FormatVersion)) {
+		t.Errorf("an older build would take the directory for its own: %s", mark)
+	}
 	models := []*model{newModel(1, "")}
 	for n, e := range fixtureEvents() {
 		models = append(models, models[n].after(e, r.mode, nil))

@@ -16,7 +16,7 @@ import (
 
 // FormatVersion is the version of the data directory that this build writes.
 // It refuses a later one.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // Store is a data directory, held by one process.
 type Store struct {
@@ -72,10 +72,15 @@ func (s *Store) identify() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
-	if marked.Format != FormatVersion {
+	if marked.Format < 1 || marked.Format > FormatVersion {
 		return fmt.Errorf("it has format %d and this frazil reads format %d: run a newer frazil", marked.Format, FormatVersion)
 	}
-	s.id = marked.ID
+	// Each format reads the files of those before it, so only the mark changes.
+	if s.id = marked.ID; marked.Format < FormatVersion {
+		if err := s.SetID(s.id); err != nil {
+			return err
+		}
+	}
 	// An earlier process may have died between making a name and syncing it.
 	for _, dir := range []string{filepath.Dir(s.dir), s.dir, s.tablesDir()} {
 		if err := s.fs.SyncDir(dir); err != nil && !errors.Is(err, fs.ErrPermission) {

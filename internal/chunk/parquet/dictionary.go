@@ -3,6 +3,9 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
 )
 
 const (
@@ -14,11 +17,13 @@ const (
 	minRepeats = 4
 )
 
-// dictionary is the distinct strings of one leaf in one row group.
+// dictionary is the distinct values of one leaf in one row group.
 type dictionary struct {
 	values  []byte // PLAIN
-	places  map[string]int32
-	indexes []int32 // of the last page
+	entries int
+	places  map[string]int32 // of strings
+	slots   []uint16         // of numbers
+	indexes []int32          // of the last page
 	// closed is set once a page was not worth it. The later ones are PLAIN too.
 	closed bool
 }
@@ -29,43 +34,52 @@ func appendString(dst, value []byte) []byte {
 
 // encode finds the indexes of a page's values, and reports whether that pays.
 // It returns those that it added.
-func (d *dictionary) encode(p *page) (added []byte, ok bool) {
-	if d.closed = d.closed || len(p.values) > p.count*maxEntryBytes; d.closed || p.count == 0 {
+func (d *dictionary) encode(l *leaf, p *page) (added []byte, ok bool) {
+	if d.closed || p.count == 0 {
 		return nil, false
 	}
+	before := len(d.values)
+	switch d.indexes = slices.Grow(d.indexes[:0], p.count); l.physical {
+	case format.ByteArray:
+		ok = len(p.values) <= p.count*maxEntryBytes && d.encodeStrings(p)
+	case format.Int32, format.Float:
+		ok = encodeNumbers[uint32](d, p)
+	case format.Int64, format.Double:
+		ok = encodeNumbers[uint64](d, p)
+	default:
+	}
+	if !ok {
+		*d = dictionary{values: d.values[:before], entries: d.entries, closed: true}
+	}
+	return d.values[before:], ok
+}
+
+func (d *dictionary) encodeStrings(p *page) (ok bool) {
 	if d.places == nil {
 		d.places = map[string]int32{}
 	}
-	before, allowed := len(d.values), len(d.places)+p.count/minRepeats
+	allowed := d.entries + p.count/minRepeats
 	var (
 		value, previous []byte
 		place           int32
 	)
-	d.indexes = d.indexes[:0]
 	for rest := p.values; len(rest) > 0; previous = value {
 		if value, rest = cut(rest); previous == nil || !bytes.Equal(value, previous) {
 			if place, ok = d.places[string(value)]; !ok {
 				place = int32(len(d.places))
 				if int(place) == allowed || len(d.values) > maxDictionaryBytes {
-					d.values, d.closed = d.values[:before], true
-					return nil, false
+					return false
 				}
 				d.places[string(value)], d.values = place, appendString(d.values, value)
 			}
 		}
 		d.indexes = append(d.indexes, place)
 	}
-	return d.values[before:], true
+	d.entries = len(d.places)
+	return true
 }
 
 func (d *dictionary) appendIndexes(dst []byte) []byte {
-	width := bitWidth(int32(len(d.places) - 1))
+	width := bitWidth(int32(d.entries - 1))
 	return appendRuns(append(dst, byte(width)), d.indexes, width)
-}
-
-func (d *dictionary) len() (n int) {
-	for rest := d.values; len(rest) > 0; n++ {
-		_, rest = cut(rest)
-	}
-	return n
 }

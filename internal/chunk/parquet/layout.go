@@ -1,5 +1,5 @@
 // Package parquet moves Arrow columns into and out of the small part of Parquet
-// that chunks use: version 1 pages, PLAIN values, dictionaries of strings, an
+// that chunks use: version 1 pages, PLAIN values, dictionaries, an
 // offset index and bloom filters. Every engine reads that.
 //
 // A general library took half of ingest's CPU time, and its reader must decode

@@ -134,7 +134,9 @@ func (r *leafReader) loadDictionary(meta *format.ColumnMetaData) error {
 		return nil
 	}
 	_, plain, err := r.unseal(r.dictionary.plain, meta.DictionaryPageOffset, meta.DataPageOffset-meta.DictionaryPageOffset, meta.Codec)
-	r.dictionary.index(plain)
+	if r.dictionary.plain = plain; r.width == 0 {
+		r.dictionary.index(plain)
+	}
 	r.dictionaryAt = meta.DictionaryPageOffset
 	return err
 }
@@ -192,10 +194,20 @@ func (r *leafReader) keep(entry, value int) {
 	if t.defs = append(t.defs, r.defs[entry:r.entry]...); r.maxRep > 0 {
 		t.reps = append(t.reps, r.reps[entry:r.entry]...)
 	}
-	if t.count += r.value - value; r.width > 0 {
+	switch t.count += r.value - value; {
+	case r.width == 0:
+		r.keepStrings(value)
+	case !r.indexed:
 		t.values = append(t.values, r.fixed[value*r.width:r.value*r.width]...)
-		return
+	case r.width == 4:
+		t.values = appendNumbers[uint32](t.values, r.dictionary.plain, r.indexes[value:r.value])
+	default:
+		t.values = appendNumbers[uint64](t.values, r.dictionary.plain, r.indexes[value:r.value])
 	}
+}
+
+func (r *leafReader) keepStrings(value int) {
+	t := &r.taken
 	for ; value < r.value; value++ {
 		if r.indexed {
 			t.values = append(t.values, r.dictionary.at(r.indexes[value])...)

@@ -56,10 +56,8 @@ func (w *leafWriter) flush(e *encoder, rows int64) {
 		return
 	}
 	body := appendLevels(appendLevels(e.body[:0], p.reps, w.maxRep), p.defs, w.maxDef)
-	encoding, distinct, indexed := format.Plain, []byte(nil), false
-	if w.width == 0 {
-		distinct, indexed = g.dictionary.encode(p)
-	}
+	encoding := format.Plain
+	distinct, indexed := g.dictionary.encode(&w.leaf, p)
 	switch {
 	case indexed:
 		encoding, body = format.RLEDictionary, g.dictionary.appendIndexes(body)
@@ -96,7 +94,7 @@ func (w *leafWriter) endGroup(e *encoder, rows, offset int64) leafGroup {
 
 	g.meta.Type, g.meta.PathInSchema, g.meta.Codec, g.meta.Statistics = w.physical, w.path, format.Snappy, g.summary.statistics()
 	g.meta.Encoding, g.meta.DataPageOffset = []format.Encoding{format.Plain, format.RLE}, offset
-	if n := g.dictionary.len(); n > 0 {
+	if n := g.dictionary.entries; n > 0 {
 		header := format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(n)})}
 		g.pages = slices.Insert(g.pages, 0, g.seal(e, header, format.Plain, g.dictionary.values))
 		g.meta.Encoding = append(g.meta.Encoding, format.RLEDictionary)

@@ -1,0 +1,60 @@
+package parquet
+
+import (
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// maxNumbers bounds a dictionary of numbers, which a reader decodes whole for one value.
+const maxNumbers = 8 << 10
+
+// encodeNumbers is encode for values of 4 or 8 bytes, told apart by their bits.
+// It probes a table of its own, since a map would cost more than compression saves.
+func encodeNumbers[T uint32 | uint64](d *dictionary, p *page) (ok bool) {
+	known := arrow.GetData[T](d.values)
+	allowed := min(len(known)+p.count/minRepeats, maxNumbers)
+	if size := 2 << bits.Len(uint(allowed)); size > len(d.slots) {
+		d.slots = make([]uint16, size)
+		for place, n := range known {
+			*slotOf(d.slots, known, n) = uint16(place + 1)
+		}
+	}
+	for _, n := range arrow.GetData[T](p.values) {
+		slot := slotOf(d.slots, known, n)
+		if *slot == 0 {
+			if len(known) == allowed {
+				return false
+			}
+			known = append(known, n)
+			*slot = uint16(len(known))
+		}
+		d.indexes = append(d.indexes, int32(*slot-1))
+	}
+	d.values, d.entries = arrow.GetBytes(known), len(known)
+	return true
+}
+
+// slotOf returns the slot that holds the number's place among the known, from 1, or the empty one that would.
+func slotOf[T uint32 | uint64](slots []uint16, known []T, n T) *uint16 {
+	const spread = 0x9e3779b97f4a7c15
+	for i := (uint64(n) ^ uint64(n)>>32) * spread >> 40; ; i++ {
+		if slot := &slots[i&uint64(len(slots)-1)]; *slot == 0 || known[*slot-1] == n {
+			return slot
+		}
+	}
+}
+
+// appendNumbers appends the PLAIN values that a dictionary has at the indexes.
+func appendNumbers[T uint32 | uint64](dst, dictionary []byte, indexes []int32) []byte {
+	known, start := arrow.GetData[T](dictionary), len(dst)
+	size := len(indexes) * int(unsafe.Sizeof(known[0]))
+	dst = slices.Grow(dst, size)[:start+size]
+	out := arrow.GetData[T](dst[start:])
+	for i, place := range indexes {
+		out[i] = known[place]
+	}
+	return dst
+}
