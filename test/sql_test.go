@@ -49,7 +49,7 @@ func TestSQLReadsViewsJoinsAndThePast(t *testing.T) {
 	require.Equal(t, "[[1,1],[2,2]]", g.sql("select t.n, p.n from T join live.payroll p using (n) order by 1"))
 	before, then := g.status("t").Snapshot, g.sql("select now()::text")
 
-	b.produce(record("t", "1", `{"n": 1.5, "new": [{"x": 1}]}`), record("t", "2", ""), record("t", "3", "{"))
+	b.produce(record("t", "1", `{"n": 1.5, "new": [{"x": 1}], "file_index": 9}`), record("t", "2", ""), record("t", "3", "{"))
 	require.Equal(t, `[[1.5,[{"x":1}]]]`, g.sql("select n, new from t"))
 	require.Equal(t, "[[4,1,1]]", g.sql("select (from log.t select count(*)), (from deleted.t select count(*)), (from rejected.t select count(*))"))
 	require.Equal(t, "[[3]]", g.sql(fmt.Sprintf("select sum(n) from t at (version => %d)", before)))

@@ -90,7 +90,7 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 		}
 	}
 	matches := make([]Match, len(questions))
-	if at.Snapshot, err = s.findInIndex(ctx, at.Table, questions, matches); err != nil {
+	if at.Snapshot, err = s.findInIndex(ctx, at.Table, keying, questions, matches); err != nil {
 		return Answer{}, err
 	}
 	if err := s.findByColumns(ctx, at, questions, matches); err != nil {
@@ -103,7 +103,7 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 }
 
 // findInIndex returns the snapshot that it found them in.
-func (s *Service) findInIndex(ctx context.Context, t *table.Table, questions []question, matches []Match) (*table.Snapshot, error) {
+func (s *Service) findInIndex(ctx context.Context, t *table.Table, k *keying, questions []question, matches []Match) (*table.Snapshot, error) {
 	finder, ok := t.Finder()
 	const pause = 10 * time.Millisecond
 	for waited := time.Duration(0); !ok; waited += pause {
@@ -117,12 +117,10 @@ func (s *Service) findInIndex(ctx context.Context, t *table.Table, questions []q
 		finder, ok = t.Finder()
 	}
 	defer finder.Close()
-	for i, q := range questions {
-		for _, canonical := range q.canonical {
-			if seq := finder.Find(canonical); seq != 0 {
-				matches[i].seqs = []uint64{seq}
-				break
-			}
+	p, seqs := prober{Finder: finder, keying: k}, make([]uint64, len(questions))
+	for i := range questions {
+		if seqs[i] = p.find(&questions[i]); seqs[i] != 0 {
+			matches[i].seqs = seqs[i : i+1]
 		}
 	}
 	return finder.Snapshot, nil

@@ -79,7 +79,7 @@ func (e *Engine) describe(ctx context.Context, r Request) (s *statement, reply w
 	defer e.workers.Give(w)
 	call := worker.Request{Op: worker.Describe, Before: s.before, Statement: s.Statement}
 	for _, source := range s.sources {
-		call.Before = source.appendView(call.Before, nil)
+		source.addView(&call, nil)
 	}
 	reply, err = w.Call(ctx, call)
 	return s, reply, err

@@ -42,7 +42,7 @@ func (r *Rows) start(request Request) error {
 		if err != nil {
 			return err
 		}
-		call.Before = source.appendView(call.Before, parts)
+		source.addView(&call, parts)
 		r.engine.audit(r.ctx, request, source, len(parts))
 	}
 	reply, err := r.worker.Call(r.ctx, call)

@@ -96,41 +96,55 @@ func mayServe(p table.Part, path string, uses [][]test) (bool, error) {
 	return false, nil
 }
 
-// appendView appends the statements that make the parts' living rows a view.
-func (s *source) appendView(before []worker.Statement, parts []table.Part) []worker.Statement {
+// addView adds to a request the view of the parts' living rows.
+func (s *source) addView(to *worker.Request, parts []table.Part) {
 	var scans []string
 	for len(parts) > 0 {
 		// One scan reads the neighbours that were written under the same schema.
-		p, n := parts[0], 1
-		for n < len(parts) && parts[n].Schema.ID == p.Schema.ID && p.DeadRows() == 0 && parts[n].DeadRows() == 0 {
+		n := 1
+		for n < len(parts) && parts[n].Schema.ID == parts[0].Schema.ID {
 			n++
 		}
-		files := make([]string, n)
-		for i := range files {
-			files[i] = token.QuoteText(s.fileName(parts[i]))
-		}
-		scan := fmt.Sprintf("SELECT %s FROM read_parquet([%s], hive_partitioning = false)", s.columns(p.Schema.Layout()), strings.Join(files, ", "))
-		if p.DeadRows() > 0 {
-			variable := fmt.Sprintf("dead%d", len(before))
-			before = append(before, worker.Statement{
-				SQL: "SET VARIABLE " + variable + " = $1::BLOB::BIT", Values: []worker.Value{{Blob: true, Text: string(deadBits(p))}},
-			})
-			scan += " WHERE get_bit(getvariable('" + variable + "'), file_row_number::INTEGER) = 0"
-		}
-		scans, parts = append(scans, scan), parts[n:]
+		scans, parts = append(scans, s.scan(to, parts[:n])), parts[n:]
 	}
 	if scans == nil {
 		scans = []string{"SELECT " + s.columns(nil) + " LIMIT 0"}
 	}
-	return append(before, worker.Statement{SQL: fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE VIEW %[1]s.%s AS %s",
+	to.Before = append(to.Before, worker.Statement{SQL: fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE VIEW %[1]s.%s AS %s",
 		token.QuoteName(s.schema), token.QuoteName(s.table), strings.Join(scans, " UNION ALL "))})
 }
+
+// scan calls the files' columns by their field ids, so that none hides those that DuckDB adds.
+func (s *source) scan(to *worker.Request, parts []table.Part) string {
+	written := parts[0].Schema.Layout()
+	var files, aliases []string
+	for _, p := range parts {
+		files = append(files, token.QuoteText(s.fileName(p)))
+	}
+	for _, f := range written {
+		aliases = append(aliases, alias(f))
+	}
+	scan := fmt.Sprintf("SELECT %s FROM read_parquet([%s], hive_partitioning = false) f(%s)",
+		s.columns(written), strings.Join(files, ", "), strings.Join(aliases, ", "))
+	if !slices.ContainsFunc(parts, func(p table.Part) bool { return p.DeadRows() > 0 }) {
+		return scan
+	}
+	scan += fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", worker.Alive, len(to.Dead))
+	for _, p := range parts {
+		to.Dead = append(to.Dead, deadBits(p))
+	}
+	return scan
+}
+
+func alias(f schema.Field) string { return fmt.Sprint("c", f.ID) }
 
 // deadBits has a bit for each row of the part, set if that is dead.
 func deadBits(p table.Part) []byte {
 	bits := make([]byte, (p.Rows+7)/8)
-	for _, position := range p.Seqs.Positions(p.Dead()) {
-		bits[position/8] |= 0x80 >> (position % 8)
+	for _, dead := range []table.Dead{p.Base, p.Recent} {
+		for _, position := range p.Seqs.Positions(dead.Seqs) {
+			bits[position/8] |= 1 << (position % 8)
+		}
 	}
 	return bits
 }
@@ -143,15 +157,13 @@ func (s *source) columns(written []schema.Field) string {
 	}
 	var list []string
 	for _, f := range s.layout() {
-		name := token.QuoteName(f.Name)
-		switch was, ok := types[f.ID]; {
-		case !ok:
-			list = append(list, "NULL::"+pgcatalog.TypeOf(f.Type).Name+" AS "+name)
-		case !f.Type.SameStored(was):
-			list = append(list, name+"::"+pgcatalog.TypeOf(f.Type).Name+" AS "+name)
-		default:
-			list = append(list, name)
+		value := alias(f)
+		if was, ok := types[f.ID]; !ok {
+			value = "NULL::" + pgcatalog.TypeOf(f.Type).Name
+		} else if !f.Type.SameStored(was) {
+			value += "::" + pgcatalog.TypeOf(f.Type).Name
 		}
+		list = append(list, value+" AS "+token.QuoteName(f.Name))
 	}
 	return strings.Join(list, ", ")
 }

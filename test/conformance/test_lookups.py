@@ -39,6 +39,10 @@ def test_redis_py(gateway, topic, protocol):
     assert cache.hmget(key, "name", "note", "none", "_op") == ['Zoë "Z"', None, None, "upsert"]
     pipeline = cache.pipeline().exists(key, missing, key).hget(key, "id").hgetall(missing)
     assert pipeline.execute() == [2, "7", {}]
+    plain = cache.pipeline(transaction=False)
+    assert plain.get(missing).get(key).execute() == [None, cache.get(key)]
+    first, error = plain.get(key).get("no colon").execute(raise_on_error=False)
+    assert (json.loads(first), type(error)) == (ROW, redis.ResponseError)
     assert cache.ping()
     with pytest.raises(redis.ResponseError, match="read-only"):
         cache.set(key, 1)

@@ -50,6 +50,9 @@ func open(s worker.Settings) (*database, error) {
 	}
 	c.Connect(db.handle, &db.connection)
 	defer db.end()
+	if err := db.addAlive(); err != nil {
+		return nil, err
+	}
 	return &db, db.script(s.Setup + `;
 		SET GLOBAL TimeZone = 'UTC';
 		SET GLOBAL parquet_metadata_cache = true;
@@ -68,6 +71,7 @@ func (db *database) answer(r worker.Request) (reply worker.Reply, err error) {
 	default:
 	}
 	db.closeResult()
+	dead.Store(&r.Dead)
 	if db.connection.Ptr == nil {
 		c.Connect(db.handle, &db.connection)
 		r.Before = append([]worker.Statement{{SQL: "BEGIN"}}, r.Before...)
@@ -136,12 +140,9 @@ func (db *database) run(s worker.Statement, execute func(c.PreparedStatement, *c
 	}
 	for i, v := range s.Values {
 		// A value that cannot be bound is missed by name when the statement runs.
-		switch number := c.IdxT(i + 1); {
-		case v.Null:
+		if number := c.IdxT(i + 1); v.Null {
 			c.BindNull(r.prepared, number)
-		case v.Blob:
-			c.BindBlob(r.prepared, number, []byte(v.Text))
-		default:
+		} else {
 			c.BindVarcharLength(r.prepared, number, v.Text, c.IdxT(len(v.Text)))
 		}
 	}

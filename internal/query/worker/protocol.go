@@ -25,6 +25,9 @@ type Settings struct {
 // Files is the folder, within a worker's directory, that its queries may read.
 const Files = "files"
 
+// Alive is the SQL function that takes a place in Dead and a row's position.
+const Alive = "frazil_alive"
+
 // Op is what a request asks for.
 type Op uint8
 
@@ -42,6 +45,8 @@ type Request struct {
 	// Before is run first, for its effects.
 	Before    []Statement
 	Statement Statement
+	// Dead has a bitmap of the dead rows of each file, lowest bit first, for Alive.
+	Dead [][]byte
 }
 
 // Statement is SQL with the values of its parameters.
@@ -50,10 +55,10 @@ type Statement struct {
 	Values []Value
 }
 
-// Value is a null, a blob, or else text.
+// Value is a null, or else text.
 type Value struct {
-	Null, Blob bool
-	Text       string
+	Null bool
+	Text string
 }
 
 // Reply answers a request.

@@ -45,6 +45,29 @@ const (
 		"# Persistence\r\nloading:0\r\n# Replication\r\nrole:master\r\n"
 )
 
+// takeAll answers the commands that came together. A run of GETs is one lookup,
+// so it reads each chunk, or calls another node, only once.
+func (s *session) takeAll(commands []redcon.Command) {
+	for len(commands) > 0 && !s.ended {
+		keys := s.keys[:0]
+		for _, c := range commands[:min(len(commands), maxRun)] {
+			if len(c.Args) != 2 || !is(c.Args[0], "GET") {
+				break
+			}
+			keys = append(keys, c.Args[1])
+		}
+		run := commands[:max(len(keys), 1)]
+		if s.keys, commands = keys, commands[len(run):]; len(keys) > 1 && s.signedIn && s.queued == nil && s.getAll(keys) {
+			continue
+		}
+		for _, c := range run {
+			s.take(c.Args)
+		}
+	}
+}
+
+const maxRun = 256
+
 // take runs a command, or keeps it for EXEC. Clients wrap a pipeline in MULTI by default.
 func (s *session) take(args [][]byte) {
 	name := strings.ToUpper(string(args[0]))

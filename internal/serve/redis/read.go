@@ -34,7 +34,7 @@ func (s *session) lookUp(keys [][]byte) ([]found, bool) {
 			s.fail("ERR a key is a table's name, a colon and the row's key, as in orders:7")
 			return nil, false
 		}
-		var asked []lookup.Key
+		asked := make([]lookup.Key, 0, len(keys)-first)
 		for _, other := range keys[first:] {
 			if rest, same := bytes.CutPrefix(other, name); same {
 				asked = append(asked, rest)
@@ -89,13 +89,26 @@ func (s *session) json(f found) {
 	if s.scratch, text[len(text)-1] = text, ']'; !f.Prefix {
 		text = text[1 : len(text)-1]
 	}
-	s.value(text)
+	if s.value(text); len(s.out) >= flushBytes {
+		s.flush()
+	}
 }
 
 func (s *session) get(args [][]byte) {
 	if all, ok := s.lookUp(args); ok {
 		s.json(all[0])
 	}
+}
+
+// getAll sends nothing if any of the keys fails, so that each can get its own answer.
+func (s *session) getAll(keys [][]byte) bool {
+	start := len(s.out)
+	all, ok := s.lookUp(keys)
+	s.out = s.out[:start]
+	for _, f := range all {
+		s.json(f)
+	}
+	return ok
 }
 
 func (s *session) mget(args [][]byte) {

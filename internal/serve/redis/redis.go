@@ -61,6 +61,7 @@ type session struct {
 	queued      [][][]byte
 	queuedBytes int
 
+	keys         [][]byte
 	out, scratch []byte
 	ended        bool
 }
@@ -88,11 +89,7 @@ func (s *session) run() {
 		default:
 			s.end("ERR " + err.Error())
 		}
-		for _, c := range commands {
-			if !s.ended {
-				s.take(c.Args)
-			}
-		}
+		s.takeAll(commands)
 	}
 }
 
