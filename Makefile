@@ -5,6 +5,7 @@ GOLANGCI_VERSION := 2.12.2
 GOVULNCHECK_VERSION := v1.10.0
 TRINO_VERSION := 434
 MINIO_VERSION := 2025.01.20.14.49.07
+PROMETHEUS_VERSION := 2.34.0
 
 SUITE := test/conformance
 GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
@@ -16,6 +17,11 @@ jars = $(CACHE)/jars/$(1)/.from-$(call checksum,$(SUITE)/pom.xml)
 peer = $(CACHE)/peers/$(1)/.from-$(call checksum,bench/pom.xml)
 TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
 MINIO := $(CACHE)/minio/.from-$(MINIO_VERSION)
+PROMETHEUS := $(CACHE)/prometheus/.from-$(PROMETHEUS_VERSION)
+
+DIST ?= dist
+VERSION ?= $(shell git describe --tags --always --dirty)
+ARCHIVE = frazil-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
 PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
 
@@ -24,8 +30,15 @@ PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
 build:
 	go build -o bin/frazil ./cmd/frazil
 
+# For the machine that it runs on, since DuckDB needs cgo.
+dist:
+	rm -rf $(DIST)/$(ARCHIVE)
+	go build -ldflags '-s -X main.release=$(VERSION)' -o $(DIST)/$(ARCHIVE)/frazil ./cmd/frazil
+	cp -R README.md LICENSE docs deploy $(DIST)/$(ARCHIVE)
+	cd $(DIST) && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && sha256sum *.tar.gz > SHA256SUMS
+
 # What lint and conformance need.
-tools: $(GOLANGCI) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO)
+tools: $(GOLANGCI) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO) $(PROMETHEUS)
 
 test:
 	go test ./...
@@ -87,12 +100,17 @@ $(call jars,%):
 $(call peer,%):
 	$(call copy-jars,bench/pom.xml)
 
-$(TRINO_SERVER):
+define install-package
 	rm -rf $(@D)
-	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge trino-server=$(TRINO_VERSION)
+	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge $(1)
 	touch $@
+endef
+
+$(TRINO_SERVER):
+	$(call install-package,trino-server=$(TRINO_VERSION))
 
 $(MINIO):
-	rm -rf $(@D)
-	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge minio-server=$(MINIO_VERSION)
-	touch $@
+	$(call install-package,minio-server=$(MINIO_VERSION))
+
+$(PROMETHEUS):
+	$(call install-package,prometheus=$(PROMETHEUS_VERSION))

@@ -26,6 +26,7 @@ SECTIONS = {
     "restart": size.restart,
     "memory-cap": size.memory_cap,
     "quiet": size.quiet,
+    "takeover": size.takeover,
     "lookups": serving.lookups,
     "stream": serving.stream,
     "tpch": serving.tpch,

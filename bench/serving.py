@@ -93,7 +93,9 @@ def stream(rig: Rig):
         client = flight.connect(f"grpc://127.0.0.1:{frazil.ports['flight']}")
         # The first 12 are the workload's own, and the rest take four types in turn.
         for columns in (names, names[:2] + names[12:30]):
-            ticket = flight.Ticket(json.dumps({"table": topic, "columns": columns, "follow": False}))
+            ticket = flight.Ticket(
+                json.dumps({"table": topic, "columns": columns, "follow": False})
+            )
             table = client.do_get(ticket).read_all()
             assert table.num_rows == records
             wall = _seconds(lambda ticket=ticket: client.do_get(ticket).read_all(), rig.runs)

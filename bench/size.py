@@ -1,4 +1,4 @@
-"""Many keys, too little memory, and many topics."""
+"""Many keys, too little memory, many topics, and the loss of a node."""
 
 import os
 import time
@@ -96,14 +96,43 @@ def quiet(rig: Rig):
     for made in admin.create_topics([NewTopic(topic, 1) for topic in topics]).values():
         made.result()
     workload.ask("produce", *rig.to(",".join(topics)))
-    with Frazil(rig, {"quiet*": "keyed"}) as frazil:
-        for topic in topics:
-            frazil.catch_up(topic)
-        peak = megabytes(frazil.pid)
-        time.sleep(10)
-        meter = Meter(frazil.pid)
-        time.sleep(QUIET_SECONDS)
-        figures = meter.read()
-        check_gateway(frazil.url, topics[-1], workload, "live")
-    share = 100 * figures["cpu_s"] / figures["wall_s"]
-    yield "Quiet topics", {"core_percent": share, "mb": figures["peak_mb"], "peak_mb": peak}
+    for name, settings in (("Quiet topics", {}), ("Quiet topics, in a cluster", _clustered(rig))):
+        with Frazil(rig, {"quiet*": "keyed"}, **settings) as frazil:
+            for topic in topics:
+                frazil.catch_up(topic)
+            peak = megabytes(frazil.pid)
+            time.sleep(10)
+            meter = Meter(frazil.pid)
+            time.sleep(QUIET_SECONDS)
+            figures = meter.read()
+            check_gateway(frazil.url, topics[-1], workload, "live")
+        share = 100 * figures["cpu_s"] / figures["wall_s"]
+        yield name, {"core_percent": share, "mb": figures["peak_mb"], "peak_mb": peak}
+
+
+def takeover(rig: Rig):
+    """The lake is a directory, so a real store adds the download."""
+    for keys in (1000, rig.scaled(3_000_000)):
+        yield f"Takeover: {keys} keys", _take_over(rig, Workload(keys, keys))
+
+
+def _take_over(rig: Rig, workload: Workload) -> Figures:
+    topic, settings = rig.topic_of(workload), _clustered(rig)
+    with Frazil(rig, {topic: "keyed"}, **settings) as first:
+        first.catch_up(topic)
+        first.act("roll", topic)
+        with Frazil(rig, {topic: "keyed"}, **settings) as second:
+            wait_until(lambda: second.status()["rows"] > 0, "the second node")
+            first.kill()
+            start = time.monotonic()
+            second.catch_up(topic)
+            figures = {"first_load_s": time.monotonic() - start}
+            wait_until(lambda: second.status()["index_keys"] == workload.Keys, "the index")
+            figures["index_s"] = time.monotonic() - start
+            check_gateway(second.url, topic, workload, "live")
+    return figures
+
+
+def _clustered(rig: Rig) -> dict:
+    lake = rig.scratch()
+    return {"cluster": lake.name, "lake": str(lake)}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -101,6 +102,13 @@ func TestChangesArePairedAndFiltered(t *testing.T) {
 	g.mustRun("rebuild", "t", "--wait")
 	require.Len(t, all.catchUp(), 6, "each row leaves, and comes again")
 	require.Len(t, all.rows, 3)
+
+	g.stop()
+	require.NoError(t, os.RemoveAll(g.path("data")))
+	g.start()
+	_, uuid, _ := strings.Cut(all.position, "-")
+	response, _ := g.get("/api/v1/tables/t/changes?follow=false&from=1-" + uuid)
+	require.Equal(t, http.StatusGone, response.StatusCode, "the new table has a commit 1 too")
 
 	for query, cause := range map[string]string{
 		"filter=n+%3D+1+or+n+%3D+2": "makes no sense", "filter=n+%3D+null": "is null", "filter=_seq+>+x": "cannot hold",

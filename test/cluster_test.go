@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -274,4 +275,24 @@ func TestPositionsSurviveAHandoverAndNotADeath(t *testing.T) {
 	require.Contains(t, body, "lost with its node")
 	_, err = reader.Rows(t.Context(), lost)
 	require.ErrorContains(t, err, "404")
+}
+
+func TestAReturningNodeKeepsTheOnlyCopy(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 0)
+	c.broker.topic("t", 1, nil)
+	first := c.add("")
+	c.broker.numbered("t", 1, 3)
+	require.Len(t, first.rows("live.t"), 3)
+	first.kill()
+	c.broker.numbered("t", 4, 4)
+	c.broker.expire("t", []int64{3})
+
+	second := c.add("")
+	eventually(t, "the table is taken over", func() bool { return second.status("t").Epoch == 1 })
+	second.kill()
+	first.start()
+	eventually(t, "the table is back", func() bool { return first.status("t").Epoch == 2 })
+	kept, _ := filepath.Glob(first.path("data", "tables", "t.aside-*", "*.parquet"))
+	require.NotEmpty(t, kept)
 }

@@ -52,6 +52,7 @@ func TestLookupTakesKeysAsUsersWriteThem(t *testing.T) {
 	}{
 		"text":    {"order:7", `{"v":1}`, []string{`"order:7"`, `{"_kafka_key": "order:7"}`}, []string{`"order"`, `"ORDER:7"`, `""`}},
 		"digits":  {"7", `{"v":1}`, []string{`7`, `"7"`}, []string{`"07"`, `8`}},
+		"four":    {"1234", `{"v":1}`, []string{`1234`}, []string{`825373492`}},
 		"long":    {"\x00\x00\x00\x00\x00\x00\x00\x07", `{"v":1}`, []string{`7`, `"\\x0000000000000007"`}, []string{`6`}},
 		"number":  {`{"id": 7}`, `{"v":1,"id":7}`, []string{`{"id": 7}`, `{"ID": "7"}`, `7`, `"007"`, `{"id": 7.0}`, `"{\"id\": 7}"`}, []string{`{"id": 8}`, `"x"`}},
 		"wide":    {`{"id": 9007199254740993}`, `{"v":1,"id":9007199254740993}`, []string{`9007199254740993`}, []string{`9007199254740992`}},
@@ -150,4 +151,17 @@ func TestLookupsKeepATableCommitting(t *testing.T) {
 	found := g.ask("t", `{"keys": [3]}`)
 	require.JSONEq(t, `{"n": 3}`, string(found.Rows[0]))
 	require.NotEmpty(t, found.Stale)
+}
+
+func TestLookupsNeverSeeHalfARebuild(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, compacted)
+	b.numbered("t", 1, 1)
+	g := newGateway(t, b, "")
+	for range 10 {
+		require.JSONEq(t, `{"n": 1}`, string(g.ask("t", `{"keys": [1]}`).Rows[0]))
+		code, body := g.post("/api/v1/tables/t/rebuild", "")
+		require.Equal(t, http.StatusOK, code, body)
+	}
 }

@@ -82,8 +82,11 @@ func TestSQLIsConfined(t *testing.T) {
 		require.NotContains(t, body, "hidden")
 	}
 	require.NoFileExists(t, planted)
+	_, body := g.trySQL("select 1" + strings.Repeat(",1", 60_000))
+	require.Contains(t, body, "too long")
+	require.Equal(t, "[[1]]", g.sql("select len($1)", json.RawMessage(strings.Repeat("[", 60)+strings.Repeat("]", 60))))
 
-	_, body := g.trySQL("select len(list(repeat('x', 1000) || i)) from range(10000000) r(i)")
+	_, body = g.trySQL("select len(list(repeat('x', 1000) || i)) from range(10000000) r(i)")
 	require.Contains(t, body, "sql_memory_limit")
 	require.Equal(t, "[[2]]", g.sql("select count(*) from t"))
 	g.stop()
@@ -177,6 +180,9 @@ func TestPostgresSession(t *testing.T) {
 		require.ErrorAs(t, err, &refusal)
 		require.Equal(t, code, refusal.Code, text)
 	}
+
+	huge := []byte{0, 1, 0x7f, 0xff, 0, 0, 0, 0, 0, 1}
+	require.ErrorContains(t, conn.PgConn().ExecParams(ctx, "select $1", [][]byte{huge}, []uint32{1700}, []int16{1}, nil).Read().Err, "out of range")
 
 	running, stop := context.WithCancel(ctx)
 	go func() {

@@ -52,7 +52,7 @@ type completeCommand struct {
 	Words []string `arg:"" optional:""`
 }
 
-func (c *completeCommand) Run(ctx context.Context, parsed *kong.Context) error {
+func (c *completeCommand) Run(ctx context.Context, parsed *kong.Context) error { //nolint:unparam // kong wants an error
 	if len(c.Words) == 0 {
 		return nil
 	}

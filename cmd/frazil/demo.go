@@ -18,9 +18,9 @@ type demoCommand struct {
 	Insecure bool        `help:"Listen beyond loopback, where anyone who connects can read every table."`
 	Hosts    config.List `placeholder:"NAME,..." help:"More names that the gateway answers to."`
 
-	SQLListen    string `placeholder:"ADDR" help:"Address of the PostgreSQL protocol. The default is port 5433, or else any that is free."`
-	RedisListen  string `placeholder:"ADDR" help:"Address of the Redis protocol. The default is port 6380, or else any that is free."`
-	FlightListen string `placeholder:"ADDR" help:"Address of Arrow Flight. The default is port 8815, or else any that is free."`
+	SQLListen    string `placeholder:"ADDR" help:"Address of the PostgreSQL protocol. The default is port 5433 beside 8181, or else any that is free."`
+	RedisListen  string `placeholder:"ADDR" help:"Address of the Redis protocol. The default is port 6380 beside 8181, or else any that is free."`
+	FlightListen string `placeholder:"ADDR" help:"Address of Arrow Flight. The default is port 8815 beside 8181, or else any that is free."`
 }
 
 func (c *demoCommand) Run(ctx context.Context) error {
@@ -62,12 +62,14 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// besideHTTP returns an address on the host of --listen, with the port if that is free.
-func (c *demoCommand) besideHTTP(port string) string {
-	host, _, _ := net.SplitHostPort(c.Listen) // Check reports a bad one
-	trial, err := net.Listen("tcp", net.JoinHostPort(host, port))
-	if err != nil || trial.Close() != nil {
-		port = "0"
+// besideHTTP returns an address on the host of --listen. It has the usual port
+// if that is free, and --listen has its own, so that demos can start side by side.
+func (c *demoCommand) besideHTTP(usual string) string {
+	host, port, _ := net.SplitHostPort(c.Listen) // Check reports a bad one
+	if address := net.JoinHostPort(host, usual); port == "8181" {
+		if trial, err := net.Listen("tcp", address); err == nil && trial.Close() == nil {
+			return address
+		}
 	}
-	return net.JoinHostPort(host, port)
+	return net.JoinHostPort(host, "0")
 }

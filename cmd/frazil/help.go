@@ -35,7 +35,7 @@ var examples = map[string][]string{
 	"status":     {"frazil status", "frazil status orders --watch", "frazil status --json", "frazil status --check"},
 	"get":        {"frazil get orders 7", "frazil get lines 7:1 7:2 --columns sku,quantity", `frazil get orders '{"id": 7}'`},
 	"tail":       {"frazil tail orders", `frazil tail orders --filter "status = 'paid'" --before`, "frazil tail orders --snapshot --no-follow"},
-	"sql":        {`frazil sql "select status, count(*) from orders group by 1"`, "frazil sql --format csv < report.sql"},
+	"sql":        {`frazil sql "select status, count(*) from orders group by 1"`, `frazil sql "from orders" --format csv`},
 	"roll":       {"frazil roll orders"},
 	"verify":     {"frazil verify orders users"},
 	"accept-gap": {"frazil accept-gap orders"},

@@ -1,6 +1,6 @@
 // Package changes streams the differences between successive snapshots of live.
 //
-// A stream holds nothing but the snapshot that it has reached. So ingest never
+// A stream holds no lock and keeps no file. So ingest never
 // waits for one, and one that falls behind by more than history ends.
 package changes
 
@@ -37,7 +37,8 @@ type Request struct {
 	Follow *bool `json:"follow,omitzero"`
 }
 
-// Position is the id of a commit. It is text in JSON, since a double would round it.
+// Position is the id of a commit, a hyphen, and the start of its table's UUID, since
+// a table that is made again repeats ids. The id alone is taken too.
 type Position string
 
 // UnmarshalJSON takes a number too.
@@ -82,7 +83,7 @@ func Over(tables table.Source) Func {
 		s := &stream{Request: r, tables: tables, send: send}
 		err := s.run(ctx)
 		if errors.Is(err, table.ErrNoSnapshot) || errors.Is(err, table.ErrNoChunk) {
-			return fmt.Errorf("table %s has %w as position %s: it is older than history, was lost with its node, or never was. "+
+			return fmt.Errorf("table %s has %w as position %.40s: it is older than history, was lost with its node, or never was. "+
 				"Start again without a position", r.Table, table.ErrNoSnapshot, s.From)
 		}
 		return err
@@ -137,15 +138,19 @@ func (s *stream) check(current *schema.Schema) error {
 func (s *stream) start(ctx context.Context, head *table.Snapshot) (*table.Snapshot, error) {
 	switch from := strings.ToLower(strings.TrimSpace(string(s.From))); from {
 	case "":
-		s.From = positionOf(head)
+		s.From = s.positionOf(head)
 		if err := s.sendSnapshot(ctx, head); err != nil {
 			return nil, err
 		}
 	case "now":
 	default:
-		id, err := strconv.ParseUint(from, 10, 64)
+		digits, of, _ := strings.Cut(from, "-")
+		id, err := strconv.ParseUint(digits, 10, 64)
 		if err != nil || id == 0 {
 			return nil, status.Mistakef("from is %.40q: give a position that a stream sent, or now", from)
+		}
+		if !strings.HasPrefix(s.table.UUID(), of) {
+			return nil, table.ErrNoSnapshot
 		}
 		// The stream takes the columns of what it sends first, which may be newer.
 		if at, err := s.table.AtMoment(table.Moment{ID: id}); err != nil || at.ID < head.ID {
@@ -222,14 +227,16 @@ func (s *stream) sendCommit(ctx context.Context, from, to *table.Snapshot, colum
 	return nil
 }
 
-func positionOf(s *table.Snapshot) Position { return Position(strconv.FormatUint(s.ID, 10)) }
+func (s *stream) positionOf(at *table.Snapshot) Position {
+	return Position(fmt.Sprintf("%d-%.8s", at.ID, s.table.UUID()))
+}
 
 func (s *stream) reach(at *table.Snapshot, columns *schema.Schema) error {
 	shape, err := s.shapeOf(columns)
 	if err != nil {
 		return err
 	}
-	s.From = positionOf(at)
+	s.From = s.positionOf(at)
 	b := shape.batch(nil)
 	b.Position, b.Stale = s.From, s.stale
 	return s.send(b)

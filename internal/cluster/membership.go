@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -52,11 +51,10 @@ func (n *Node) join() (*placement, error) {
 // While Kafka is away it keeps the tables, which are then served as stale.
 func (n *Node) serveGeneration(p *placement) error {
 	ctx, end := context.WithCancel(n.ctx)
-	var shedding sync.WaitGroup
-	defer shedding.Wait()
 	defer end()
-	if surplus := slices.DeleteFunc(slices.Clone(p.Surplus), func(name string) bool { return !n.Owns(name) }); len(surplus) > 0 {
-		shedding.Go(func() {
+	surplus := slices.DeleteFunc(slices.Clone(p.Surplus), func(name string) bool { return !n.Owns(name) })
+	if len(surplus) > 0 {
+		n.running.Go(func() {
 			defer end() // the next rebalance gives them to others
 			for len(n.handOver(ctx, surplus)) == len(surplus) && pause(ctx, handOverRetry) {
 			}
@@ -64,7 +62,7 @@ func (n *Node) serveGeneration(p *placement) error {
 	}
 	for pause(ctx, beatEvery) {
 		err := n.group.Heartbeat(n.ctx, p.Generation)
-		if errors.Is(err, kafka.ErrRejoin) {
+		if errors.Is(err, kafka.ErrRejoin) || len(surplus) == 0 && n.hasReleased() { // in a handover that outlasted its generation
 			break
 		}
 		n.noteTrouble(err)
@@ -83,6 +81,12 @@ func (n *Node) handOver(ctx context.Context, names []string) (kept []string) {
 		n.Log.Warn("cannot hand over every table", "error", err)
 	}
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !n.Owns(name) })
+}
+
+func (n *Node) hasReleased() bool {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return len(n.released) > 0 && !n.leaving
 }
 
 func (n *Node) noteTrouble(err error) {
@@ -140,6 +144,9 @@ func (n *Node) adopt(p *placement) {
 		}
 	}
 	n.mu.Unlock()
-	n.local.Tables.Reassign()
+	select {
+	case n.adopted <- struct{}{}:
+	default:
+	}
 	n.Log.Info("the cluster has changed", "generation", p.Generation, "nodes", len(p.Members), "tables_here", len(n.owned()))
 }

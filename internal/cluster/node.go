@@ -53,6 +53,7 @@ type Node struct {
 	ctx     context.Context // ends with Leave
 	cancel  context.CancelFunc
 	running sync.WaitGroup
+	adopted chan struct{} // the placement has changed
 
 	mu        sync.RWMutex
 	placement *placement // nil until there is one
@@ -74,7 +75,8 @@ type presence struct {
 // New returns a node that owns nothing until it is started.
 func New(o Options) (*Node, error) {
 	n := &Node{
-		Options: o, self: Member{rand.Text(), o.Listen}, released: map[string]bool{}, present: map[Member]presence{},
+		Options: o, self: Member{rand.Text(), o.Listen}, adopted: make(chan struct{}, 1),
+		released: map[string]bool{}, present: map[Member]presence{},
 		group: o.Kafka.Group("frazil-"+o.Config.ClusterName, time.Duration(o.Config.ClusterTimeout)),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
@@ -90,9 +92,18 @@ func (n *Node) Start(local Local) {
 	n.running.Go(n.stayJoined)
 	n.running.Go(func() {
 		for pause(n.ctx, beatEvery) {
-			n.local.Tables.Reassign()
 			n.learnFromPeers()
 			n.forgetReplicas()
+		}
+	})
+	// Stopping a table may take long, and must not hold up a heartbeat.
+	n.running.Go(func() {
+		for ; n.ctx.Err() == nil; n.local.Tables.Reassign() {
+			select {
+			case <-n.adopted:
+			case <-n.ctx.Done():
+			case <-time.After(beatEvery):
+			}
 		}
 	})
 }

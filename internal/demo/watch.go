@@ -23,7 +23,8 @@ const (
 
 const introduction = `Frazil is serving a stream of Debezium events as the Iceberg table live.orders.
 
-  Catalog  %[1]s   (open it in a browser for the console)
+  Catalog  %[1]s
+  Console  %[1]s/
   Broker   %[2]s   (any topic that you write to becomes a table)
 
 Read it from Python, after: pip install "pyiceberg[pyarrow]"

@@ -35,7 +35,7 @@ func (s *Service) openStored() error {
 		f := s.newFollower(name, t.Head().Progress.Source)
 		f.behindSince = cmp.Or(level[name].At, time.UnixMilli(t.Head().Millis))
 		if f.table.Store(t); s.Share != nil { // it is opened again if it turns out to be this node's
-			s.stored[name] = stored{t.Head().Header, f.behindSince}
+			s.stored[name] = stored{t.UUID(), t.Head().Header, f.behindSince}
 		}
 		s.add(f)
 	}

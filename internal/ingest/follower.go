@@ -53,6 +53,9 @@ type follower struct {
 	writer      *table.Writer
 	bufferBytes int // its part of the service's
 	restored    bool
+	// claimed is what the lake gave for claimedEpoch, until that is on disk.
+	claimed      []byte
+	claimedEpoch uint64
 
 	watch watch
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -51,6 +52,9 @@ func (f *follower) obtain(ctx context.Context) (unsure, err error) {
 		asking, cancel := context.WithTimeout(ctx, lakeWait)
 		defer cancel()
 		if errors.Is(f.lake.Check(asking, t), lake.ErrTaken) {
+			if err := f.keepOnlyCopy(ctx, t); err != nil {
+				return nil, err
+			}
 			err = table.ErrNoTable
 		}
 	}
@@ -85,24 +89,54 @@ func (f *follower) obtain(ctx context.Context) (unsure, err error) {
 	}
 }
 
-func (f *follower) restore(ctx context.Context) error {
+// keepOnlyCopy moves a table that the lake's is about to replace out of the way,
+// if it may have rows that neither the lake nor Kafka has.
+func (f *follower) keepOnlyCopy(ctx context.Context, t *table.Table) error {
+	rolled, err := f.service.Lake.Last(ctx, f.name)
+	if err != nil {
+		return faultf(status.NoLake, "cannot restore the table from the lake: %v", err)
+	}
+	if rolled.UUID != t.UUID() {
+		rolled.Progress = table.Progress{}
+	}
+	if covers(rolled.Progress, offsets(t.Head().Progress)) {
+		return nil
+	}
+	s, err := f.ask(ctx)
+	switch {
+	case err != nil && !errors.Is(err, kafka.ErrNoTopic):
+		return kafkaFault(err)
+	case err == nil && sameTopic(t.Head().Progress, s.topic) && (!s.cleanup.Deletes || covers(rolled.Progress, s.starts)):
+		return nil
+	}
+	path, err := t.SetAside()
+	if err == nil {
+		f.log.Warn("this node's copy may have rows that the lake and Kafka lack, and is kept: remove it once you do not need it", "path", path)
+	}
+	return err
+}
+
+func (f *follower) restore(ctx context.Context) (err error) {
 	entitled := func(context.Context) error { return nil }
 	if share := f.service.Share; share != nil {
 		entitled = func(ctx context.Context) error { return share.Confirm(ctx, f.name) }
 	}
-	exported, epoch, err := f.lake.Restore(ctx, f.topic, entitled)
+	// Epochs run out, so a disk that fails must not cost one for each attempt.
+	if f.claimed == nil {
+		if f.claimed, f.claimedEpoch, err = f.lake.Restore(ctx, f.topic, entitled); err != nil {
+			return err
+		}
+	}
+	t, err := f.service.Store.Restore(f.name, f.settings.Storing(), f.claimed, f.claimedEpoch, f.mask)
 	if err != nil {
 		return err
 	}
-	t, err := f.service.Store.Restore(f.name, f.settings.Storing(), exported, epoch, f.mask)
-	if err != nil {
-		return err
-	}
+	f.claimed = nil
 	f.mu.Lock()
 	f.behindSince, f.restored = f.lake.Standing().RolledAt, true
 	f.mu.Unlock()
 	f.table.Store(t)
-	f.log.Info("restored from the lake", "epoch", epoch, "offsets", offsets(t.Head().Progress))
+	f.log.Info("restored from the lake", "epoch", f.claimedEpoch, "offsets", offsets(t.Head().Progress))
 	return nil
 }
 

@@ -151,13 +151,14 @@ func (s *Service) remove(f *follower) {
 		return
 	}
 	if delete(s.followers, f.name); t != nil {
-		s.stored[f.name] = stored{t.Head().Header, f.levelAt()}
+		s.stored[f.name] = stored{t.UUID(), t.Head().Header, f.levelAt()}
 		f.log.Info("table leaves this node")
 	}
 }
 
 // stored is a table in the data directory that has no follower.
 type stored struct {
+	uuid    string
 	header  *table.Header
 	levelAt time.Time
 }
@@ -169,15 +170,15 @@ func (s *Service) dispose() {
 	all := maps.Clone(s.stored)
 	s.mu.RUnlock()
 	for name, own := range all {
-		epoch, rolled, err := s.Lake.Last(s.ctx, name)
+		rolled, err := s.Lake.Last(s.ctx, name)
 		if err != nil {
 			return
 		}
-		if rolled == nil || epoch <= table.Epoch(own.header.ID) ||
-			rolled.Progress.SourceID == own.header.Progress.SourceID && !covers(rolled.Progress, offsets(own.header.Progress)) {
-			continue
+		read := own.header.Progress
+		if rolled.UUID == own.uuid && rolled.Epoch > table.Epoch(own.header.ID) &&
+			(rolled.Progress.SourceID != read.SourceID || covers(rolled.Progress, offsets(read))) {
+			s.discard(name, own)
 		}
-		s.discard(name, own)
 	}
 }
 

@@ -39,7 +39,7 @@ func (s *Service) Recent(ctx context.Context, name string) (table.Loaded, error)
 		return table.Loaded{}, err
 	}
 	asOf, stale := f.recent(ctx)
-	if stale != nil && (f.settings.OnStale == "fail" || !f.caughtUp()) {
+	if stale != nil && f.settings.OnStale == "fail" || !f.caughtUp() {
 		return s.Load(ctx, name) // which waits, if that is any use
 	}
 	t := f.table.Load()

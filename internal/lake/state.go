@@ -102,14 +102,21 @@ func (l *Lake) latest(ctx context.Context, name string, known *state) (*state, e
 	return s, checkFormat(s.Format)
 }
 
-// Last returns the last epoch that was claimed for a table, and the header of its
-// last roll, which is nil if the lake has no such table.
-func (l *Lake) Last(ctx context.Context, name string) (epoch uint64, rolled *table.Header, err error) {
+// Rolled is what the lake has of a table.
+type Rolled struct {
+	UUID string
+	// Epoch is the last that was claimed, and Progress that of the last roll.
+	Epoch    uint64
+	Progress table.Progress
+}
+
+// Last returns the zero Rolled if the lake has no such table.
+func (l *Lake) Last(ctx context.Context, name string) (Rolled, error) {
 	s, err := l.latest(ctx, name, nil)
 	if err != nil || s == nil {
-		return 0, nil, err
+		return Rolled{}, err
 	}
-	return s.Epoch, s.Header, nil
+	return Rolled{s.UUID, s.Epoch, s.Header.Progress}, nil
 }
 
 // write makes s the table's state, and returns the keys that it makes needless.

@@ -101,6 +101,11 @@ func (s *Service) index(ctx context.Context, at table.Loaded, p table.Part, plac
 	if index := s.cache.get(key).index; index != nil {
 		return index, nil
 	}
+	if !at.Table.Local(p.ID) { // so that no other table's lookup waits for the lake
+		if err := at.Table.CheckChunk(p.ID); err != nil {
+			return nil, err
+		}
+	}
 	s.indexing.Lock()
 	defer s.indexing.Unlock()
 	if index := s.cache.get(key).index; index != nil {

@@ -7,7 +7,6 @@ package lookup
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -90,8 +89,12 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 		}
 	}
 	matches := make([]Match, len(questions))
+	loaded := at.Snapshot
 	if at.Snapshot, err = s.findInIndex(ctx, at.Table, keying, questions, matches); err != nil {
 		return Answer{}, err
+	}
+	if !at.Snapshot.Progress.CaughtUp || table.Epoch(at.Snapshot.ID) != table.Epoch(loaded.ID) {
+		return Answer{}, fmt.Errorf("table %s is %w: it is being rebuilt", at.Table.Name(), table.ErrNotReady)
 	}
 	if err := s.findByColumns(ctx, at, questions, matches); err != nil {
 		return Answer{}, err
@@ -141,24 +144,22 @@ func (s *Service) read(at table.Loaded, matches []Match) error {
 		}
 	}
 	fetched, err := s.fetch(at, missing)
+	if err != nil {
+		return err
+	}
 	size := 0
 	for _, m := range matches {
 		for r, seq := range m.seqs {
 			if m.Rows[r] == nil {
 				m.Rows[r] = fetched[seq]
 			}
-			if m.Rows[r] != nil {
-				size += len(m.Rows[r].Members)
-			}
-		}
-		if err == nil && slices.Contains(m.Rows, nil) {
-			err = fmt.Errorf("table %s is %w: it is being rebuilt", at.Table.Name(), table.ErrNotReady)
+			size += len(m.Rows[r].Members)
 		}
 	}
 	if size > maxBytes {
 		return errTooMuch
 	}
-	return err
+	return nil
 }
 
 func (s *Service) fetch(at table.Loaded, seqs []uint64) (map[uint64]*Row, error) {

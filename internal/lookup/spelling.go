@@ -66,6 +66,14 @@ func (p *prober) tryBytes(key []byte) uint64 {
 	return p.try(p.object)
 }
 
+// tryInteger passes over bytes that read as text, which are far more likely another key.
+func (p *prober) tryInteger(key []byte) uint64 {
+	if seq := p.tryBytes(key); len(p.key) > len(key) {
+		return seq
+	}
+	return 0
+}
+
 // findPlain tries the keys without fields that the text may stand for.
 func (p *prober) findPlain(text []byte) (seq uint64) {
 	if seq = p.tryBytes(text); seq != 0 {
@@ -82,8 +90,8 @@ func (p *prober) findPlain(text []byte) (seq uint64) {
 	}
 	// As a schema has it, and as Kafka's own serializers write a long and an int.
 	long := binary.BigEndian.AppendUint64(nil, uint64(n))
-	if seq = cmp.Or(p.try(column.Value{{Kind: schema.Long, Int: n}}), p.tryBytes(long)); seq == 0 && n == int64(int32(n)) {
-		return p.tryBytes(long[4:])
+	if seq = cmp.Or(p.try(column.Value{{Kind: schema.Long, Int: n}}), p.tryInteger(long)); seq == 0 && n == int64(int32(n)) {
+		return p.tryInteger(long[4:])
 	}
 	return seq
 }

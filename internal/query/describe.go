@@ -52,7 +52,7 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 // unwrapLists turns x = ANY($1) into x = ($1), where DuckDB finds the type of
 // the elements, and notes the places of such parameters.
 func unwrapLists(r Request, lists map[int]bool) string {
-	statements := token.Split(r.SQL)
+	statements, _ := token.Split(r.SQL)
 	if len(statements) != 1 {
 		return r.SQL
 	}

@@ -33,8 +33,12 @@ const (
 	Syntax      = "42601"
 	NoColumn    = "42703"
 	NoMemory    = "53200"
+	OverLimit   = "54000"
 	Canceled    = "57014"
 )
+
+// ErrTooLong refuses a query of more than token.MaxTokens.
+var ErrTooLong = Errorf(OverLimit, "the query is too long: pass a long list as a parameter")
 
 // explain gives an error from a worker its code, and the way out.
 func explain(ctx context.Context, err error) error {

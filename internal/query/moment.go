@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
@@ -88,6 +89,8 @@ func evaluateMoment(ctx context.Context, w *worker.Worker, expression token.List
 		return table.Moment{}, fmt.Errorf("the AT clause names %w", table.ErrNoSnapshot)
 	case version:
 		return table.Moment{ID: uint64(value.Int())}, nil
+	case value.Int() >= time.Now().UnixMilli():
+		return table.Moment{}, nil
 	default:
 		return table.Moment{Millis: value.Int()}, nil
 	}

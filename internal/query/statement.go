@@ -53,8 +53,15 @@ func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 }
 
 func (e *Engine) parse(ctx context.Context, r Request) (*statement, error) {
-	statements := token.Split(r.SQL)
+	w, err := e.workers.Take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer e.workers.Give(w)
+	statements, ok := token.Split(r.SQL)
 	switch {
+	case !ok:
+		return nil, ErrTooLong
 	case !utf8.ValidString(r.SQL) || strings.ContainsRune(r.SQL, 0):
 		return nil, Errorf(Syntax, "the query must be UTF-8 text, with no zero byte")
 	case len(statements) != 1:
@@ -63,12 +70,6 @@ func (e *Engine) parse(ctx context.Context, r Request) (*statement, error) {
 		return nil, Errorf(Invalid, "the query has %d parameters, and %d values came with it", statements[0].Params(), len(r.Params))
 	}
 	l, explain := cutExplain(pgcatalog.Translate(statements[0]))
-	w, err := e.workers.Take(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer e.workers.Give(w)
-
 	s := &statement{}
 	if s.moments, err = cutMoments(ctx, w, l, r); err != nil {
 		return nil, err

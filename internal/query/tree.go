@@ -62,6 +62,9 @@ var tableFunctions = []string{
 	"duckdb_functions", "duckdb_keywords", "pg_timezone_names", "pg_get_keywords",
 }
 
+// maxTreeBytes is enough for a list of 50,000 numbers.
+const maxTreeBytes = 8 << 20
+
 // check has DuckDB parse the tokens, refuses all but a query, and finds what that reads.
 func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r Request) error {
 	s.bind(l, r.Params)
@@ -73,6 +76,9 @@ func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r
 	}
 	var tree node
 	text, _ := row.Cut()
+	if len(text) > maxTreeBytes {
+		return ErrTooLong
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	switch err := decoder.Decode(&tree); {

@@ -47,6 +47,15 @@ func (t *Table) file(id uint64) *file {
 	return t.files[id]
 }
 
+func (t *Table) noChunk() error {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.closed {
+		return ErrClosed
+	}
+	return ErrNoChunk
+}
+
 func (t *Table) chunkPath(id uint64) string {
 	return filepath.Join(t.dir, fmt.Sprintf("%016x%s", id, chunkSuffix))
 }
@@ -56,7 +65,7 @@ func (t *Table) chunkPath(id uint64) string {
 func (t *Table) OpenChunk(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
 	f := t.file(id)
 	if f == nil {
-		return nil, nil, ErrNoChunk
+		return nil, nil, t.noChunk()
 	}
 	if f.absent.Load() && f.sound.Load() && t.now().Sub(time.UnixMilli(f.fetchedMillis.Load())) < refetchAfter {
 		return &remoteFile{table: t, chunk: f.chunk}, f.chunk, nil
@@ -68,7 +77,7 @@ func (t *Table) OpenChunk(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
 func (t *Table) openLocal(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
 	f := t.file(id)
 	if f == nil {
-		return nil, nil, ErrNoChunk
+		return nil, nil, t.noChunk()
 	}
 	opened, err := t.open(f, !f.sound.Load())
 	return opened, f.chunk, err
@@ -79,7 +88,7 @@ func (t *Table) openLocal(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
 func (t *Table) CheckChunk(id uint64) error {
 	f := t.file(id)
 	if f == nil {
-		return ErrNoChunk
+		return t.noChunk()
 	}
 	opened, err := t.open(f, true)
 	if err == nil {
@@ -113,7 +122,7 @@ func (t *Table) open(f *file, check bool) (disk.ReadFile, error) {
 		t.cache.touch(f)
 		return opened, nil
 	case t.file(id) == nil:
-		return nil, ErrNoChunk // it expired meanwhile
+		return nil, t.noChunk() // it expired meanwhile
 	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("%w: the file is missing, and no lake that --lake names has it", chunk.ErrDamaged)
 	}

@@ -161,6 +161,8 @@ func (t *Table) AtMoment(at Moment) (*Snapshot, error) {
 		for _, h := range t.history.headers(head.Header, func(uint64) bool { return true }) {
 			if h.Millis <= at.Millis {
 				at.ID = h.ID
+			} else if h.Cause == Restore && h.Parent == at.ID {
+				at.ID = 0 // commits between the roll and the restore may be lost
 			}
 		}
 		t.mu.RUnlock()

@@ -63,6 +63,12 @@ func (t *Table) enter(epoch uint64, h *Header) {
 	t.nextChunk.Store(h.NextChunk)
 }
 
+// SetAside renames the table's directory to one that no table can have, and returns that.
+func (t *Table) SetAside() (string, error) {
+	path := filepath.Join(filepath.Dir(t.dir), fmt.Sprintf("%.200s.aside-%d", t.name, t.Head().ID))
+	return path, t.fs.Rename(t.dir, path)
+}
+
 // Discard removes a table's files, as one step. What it has open reads on.
 func (s *Store) Discard(name string) error { return s.table(name, Options{}).discard() }
 
@@ -117,7 +123,7 @@ func (t *Table) noteAbsent(present []string) {
 }
 
 // Close ends a table that this process no longer keeps. Its readers get
-// ErrNoChunk, and its streams end. No writer or upkeep may be running.
+// ErrClosed. No writer or upkeep may be running.
 func (t *Table) Close() {
 	t.KeepLocal()
 	t.mu.Lock()

@@ -23,7 +23,10 @@ def cluster(tmp_path, tmp_path_factory):
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     make_bridge()
     protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,NODES:PLAINTEXT"
-    settings, listeners = {"listener.security.protocol.map": protocols}, [f"NODES://{KAFKA_ADDRESS}"]
+    settings, listeners = (
+        {"listener.security.protocol.map": protocols},
+        [f"NODES://{KAFKA_ADDRESS}"],
+    )
     with ExitStack() as running:
         broker = running.enter_context(Broker(tmp_path_factory.mktemp("k"), settings, listeners))
         lake = running.enter_context(S3Server(tmp_path_factory.mktemp("s3"), LAKE))

@@ -151,6 +151,17 @@ def test_records_stay_text_and_numbers_exact_by_keyboard(page, demo):
     assert page.title() == "notes · Frazil"
 
 
+def test_the_sql_page_runs_a_query_and_shows_its_mistakes(page, demo):
+    page.goto(f"{demo.url}/#/sql")
+    page.get_by_role("textbox", name="Query").fill("select text, n from notes")
+    page.keyboard.press("Control+Enter")
+    expect(cell(page, MARKUP)).to_be_visible()
+    expect(cell(page, LARGE)).to_be_visible()
+    page.get_by_role("textbox", name="Query").fill("select nothing_here from notes")
+    page.get_by_role("button", name="Run").click()
+    expect(page.get_by_role("alert")).to_contain_text("nothing_here")
+
+
 def test_the_policy_refuses_markup_from_a_string(browser, demo):
     with browser.new_context() as context:
         page = context.new_page()

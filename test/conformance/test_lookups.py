@@ -79,6 +79,7 @@ def test_flight_follows_and_resumes(stream, topic):
             rows += batch.to_pylist()
             if position and rows:
                 return rows, position
+        pytest.fail("the stream ended")
 
     request = {"table": topic.table, "before": True, "filter": "big > 0"}
     changes = stream["changes"](**request)
@@ -93,8 +94,7 @@ def test_flight_follows_and_resumes(stream, topic):
 
     topic.write([({"id": 8}, {"id": 8, "big": 1, "new": {"x": 1.5}})])
     with pytest.raises(flight.FlightUnavailableError, match="columns have changed"):
-        for _batch, position in changes:
-            last = position
+        commit(changes)
     [row], _ = commit(stream["changes"](**request, **{"from": last}))
     assert (row["_change"], row["new"], row["_before"]["note"]) == ("update", {"x": 1.5}, "x")
 

@@ -81,7 +81,7 @@ func TestOnlySilenceEndsACall(t *testing.T) {
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
-		" S3://bucket/path/?region=x ":           "s3://bucket/path",
+		"S3://bucket/path/?region=x\n":           "s3://bucket/path",
 		"gs://bucket":                            "gs://bucket",
 		"abfss://box@acme.dfs.core.windows.net/": "abfss://box@acme.dfs.core.windows.net",
 		"file:///a/my%20lake/":                   "file:///a/my lake",

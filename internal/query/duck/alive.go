@@ -30,7 +30,7 @@ func (db *database) addAlive() error {
 	c.ScalarFunctionAddParameter(f, number)
 	c.ScalarFunctionAddParameter(f, number)
 	c.ScalarFunctionSetReturnType(f, truth)
-	c.ScalarFunctionSetFunction(f, unsafe.Pointer(C.frazilAlive))
+	c.ScalarFunctionSetFunction(f, C.frazilAlive)
 	if c.RegisterScalarFunction(db.connection, f) != c.StateSuccess {
 		return errors.New("DuckDB does not take the function " + worker.Alive)
 	}

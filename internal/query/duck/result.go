@@ -57,7 +57,7 @@ func (db *database) stream(s worker.Statement) (*result, error) {
 }
 
 func (db *database) start(s worker.Statement) (*result, error) {
-	r, err := db.run(s, c.ExecutePreparedStreaming) //nolint:staticcheck // the C interface has no other way to stream
+	r, err := db.run(s, c.ExecutePreparedStreaming) // deprecated, but the C interface has no other way to stream
 	if err != nil {
 		return nil, err
 	}

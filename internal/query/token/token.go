@@ -45,31 +45,35 @@ var patterns = []struct {
 
 var dollarQuote = regexp.MustCompile(`^\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
 
-// Split returns the statements of the text, less the empty ones.
-func Split(text string) (statements []List) {
+// MaxTokens bounds what a text costs before DuckDB has it.
+const MaxTokens = 100_000
+
+// Split returns the statements of the text, less the empty ones, or false if it has too many tokens.
+func Split(text string) (statements []List, ok bool) {
 	var (
 		list  List
 		marks int
 	)
-	for {
+	for range MaxTokens {
 		space := spaceBytes(text)
 		t := next(text[space:])
 		t.Space, text = text[:space], text[space+len(t.Text):]
-		switch {
-		case t.Text == "?":
+		switch t.Text {
+		case "?":
 			marks++
 			t.Text = "$" + strconv.Itoa(marks)
-		case t.Text == ";" || t.Text == "":
+		case ";", "":
 			if len(list) > 0 {
 				statements = append(statements, list)
 			}
 			if list, marks = nil, 0; text == "" {
-				return statements
+				return statements, true
 			}
 			continue
 		}
 		list = append(list, t)
 	}
+	return nil, false
 }
 
 func next(text string) Token {

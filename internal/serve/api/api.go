@@ -38,6 +38,7 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 	g.HandleOpen("GET /healthz", Protocol, alive)
 	g.HandleOpen("GET /readyz", Protocol, alive)
 
+	g.Handle("GET /api/v1/openapi.json", Protocol, describe)
 	g.Handle("GET /api/v1/tables", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		all, hidden := overview(r.Context()), func(name string) bool { return !caller.May(auth.Watch, name) }
 		all.Tables = slices.DeleteFunc(all.Tables, func(t status.Table) bool { return hidden(t.Name) })

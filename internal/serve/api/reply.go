@@ -55,9 +55,6 @@ func reply[T any](w http.ResponseWriter, code int, body T) {
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
 }
 
-// stallTime is how long a client may take none of a stream.
-const stallTime = 10 * time.Minute
-
 // Stream is an answer that is sent in pieces, for as long as it takes.
 type Stream struct {
 	w           http.ResponseWriter
@@ -80,7 +77,7 @@ func (s *Stream) Send(piece []byte) error {
 		s.Began = true
 	}
 	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(stallTime))
+	_ = control.SetWriteDeadline(time.Now().Add(gate.StallTime))
 	if _, err := s.w.Write(piece); err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 }
 
 // paramOf leaves the type of a string to the query, as that of a literal is.
+// A list within a list stays JSON, since each level would escape the last.
 func paramOf(value json.RawMessage) query.Param {
 	p := query.Param{Text: string(value)}
 	switch value[0] {
@@ -63,7 +64,9 @@ func paramOf(value json.RawMessage) query.Param {
 		_ = json.Unmarshal(value, &elements)
 		params := make([]query.Param, len(elements))
 		for i, element := range elements {
-			params[i] = paramOf(element)
+			if params[i] = (query.Param{Type: pgcatalog.Scalar(cell.JSON), Text: string(element)}); element[0] != '[' {
+				params[i] = paramOf(element)
+			}
 		}
 		return query.ListParam(params)
 	default:

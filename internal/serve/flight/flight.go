@@ -3,11 +3,13 @@ package flight
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"net"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -84,11 +86,25 @@ func (s *server) stream(ctx context.Context, asked changes.Request, send func(ch
 	defer release()
 	ctx, cancel := gate.While(ctx, s.stopping, caller)
 	defer cancel()
-	if err = s.Stream(ctx, asked, send); ctx.Err() != nil {
-		return context.Cause(ctx)
+	// Only the end of the call ends a send to a client that has stopped reading.
+	ended := make(chan error, 1)
+	go func() {
+		err := errInternal
+		defer func() { ended <- err }()
+		defer s.Gate.Survive()
+		err = s.Stream(ctx, asked, func(b changes.Batch) error {
+			defer time.AfterFunc(gate.StallTime, cancel).Stop()
+			return send(b)
+		})
+	}()
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
 	}
-	return err
+	return cmp.Or(context.Cause(ctx), err)
 }
+
+var errInternal = errors.New("internal error: see the gateway's log")
 
 // A Flight stream has one schema.
 var errNewColumns = errors.New("the table's columns have changed: go on from the last position")
@@ -128,10 +144,14 @@ func (s *server) GetFlightInfo(ctx context.Context, d *flight.FlightDescriptor) 
 	}
 	info := describe(d, ticket)
 	asked.From, asked.Follow = "now", new(bool)
-	return info, toStatus(s.stream(ctx, asked, func(b changes.Batch) error {
+	err = s.stream(ctx, asked, func(b changes.Batch) error {
 		info.Schema = flight.SerializeSchema(b.Arrow(), memory.DefaultAllocator)
 		return nil
-	}))
+	})
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	return info, nil
 }
 
 func describe(d *flight.FlightDescriptor, ticket []byte) *flight.FlightInfo {

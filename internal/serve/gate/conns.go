@@ -18,8 +18,12 @@ import (
 
 // The protocols that are not HTTP pass the gate through these.
 
-// SignInTime is how long a connection may take to say who it is.
-const SignInTime = 10 * time.Second
+const (
+	// SignInTime is how long a connection may take to say who it is.
+	SignInTime = 10 * time.Second
+	// StallTime is how long a client may take none of a stream.
+	StallTime = 10 * time.Minute
+)
 
 // Serve runs handle for each connection, until the context ends or the listener
 // closes. full is set for those over the limit, which it should refuse.
@@ -47,15 +51,20 @@ func (g *Gate) Serve(ctx context.Context, listener net.Listener, limit int, hand
 		running.Go(func() {
 			stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 			defer func() {
-				if recover() != nil {
-					g.log.Error("internal error: please report it", "stack", string(debug.Stack()))
-				}
 				stop()
 				_ = conn.Close()
 				<-slots
 			}()
+			defer g.Survive()
 			handle(ctx, conn, full)
 		})
+	}
+}
+
+// Survive, when deferred, keeps a bug that one client meets from ending the process.
+func (g *Gate) Survive() {
+	if recover() != nil {
+		g.log.Error("internal error: please report it", "stack", string(debug.Stack()))
 	}
 }
 

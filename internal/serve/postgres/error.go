@@ -23,7 +23,6 @@ const (
 	noTable            = "42P01"
 	duplicateStatement = "42P05"
 	tooManyConnections = "53300"
-	overLimit          = "54000"
 	notNow             = "57P03"
 	snapshotTooOld     = "72000"
 	internalError      = "XX000"

@@ -15,7 +15,7 @@ import (
 // These bound what a session keeps.
 const (
 	maxStatements = 4096
-	maxTokens     = 1 << 20
+	maxTokens     = 1 << 18
 	maxPortals    = 64
 	maxParams     = 1<<16 - 1
 )
@@ -63,7 +63,8 @@ func (c *session) extended(message pgproto3.FrontendMessage) error {
 }
 
 func (c *session) parse(m *pgproto3.Parse) error {
-	s, all := &statement{}, token.Split(m.Query)
+	s := &statement{}
+	all, ok := token.Split(m.Query)
 	if len(all) > 0 {
 		s.tokens = all[0]
 	}
@@ -72,14 +73,16 @@ func (c *session) parse(m *pgproto3.Parse) error {
 		held += len(other.tokens) + len(other.oids)
 	}
 	switch {
+	case !ok:
+		return query.ErrTooLong
 	case len(all) > 1:
 		return query.Errorf(query.Syntax, "cannot insert multiple commands into a prepared statement")
 	case m.Name != "" && c.statements[m.Name] != nil:
 		return query.Errorf(duplicateStatement, "prepared statement %.80q already exists", m.Name)
 	case s.tokens.Params() > maxParams:
-		return query.Errorf(overLimit, "a statement has at most %d parameters", maxParams)
+		return query.Errorf(query.OverLimit, "a statement has at most %d parameters", maxParams)
 	case m.Name != "" && (len(c.statements) >= maxStatements || held > maxTokens):
-		return query.Errorf(overLimit, "the session has too many prepared statements: deallocate some")
+		return query.Errorf(query.OverLimit, "the session has too many prepared statements: deallocate some")
 	}
 	s.oids = make([]uint32, max(len(m.ParameterOIDs), s.tokens.Params()))
 	copy(s.oids, m.ParameterOIDs)

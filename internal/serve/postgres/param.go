@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 )
 
 // readParam turns a parameter's value into text that DuckDB casts to the type.
@@ -17,7 +19,7 @@ func readParam(types *pgtype.Map, oid uint32, t cell.Type, format int16, value [
 	if value == nil {
 		return query.Param{Type: t, Null: true}, nil
 	}
-	if format == pgtype.BinaryFormatCode && t.Kind != cell.JSON {
+	if format == pgtype.BinaryFormatCode && t.Kind != cell.JSON && oid != pgtype.NameOID {
 		if value, err = binaryToText(types, oid, value); err != nil {
 			return query.Param{}, err
 		}
@@ -30,14 +32,38 @@ func readParam(types *pgtype.Map, oid uint32, t cell.Type, format int16, value [
 
 func binaryToText(types *pgtype.Map, oid uint32, value []byte) ([]byte, error) {
 	known, ok := types.TypeForOID(oid)
-	if !ok {
-		return nil, fmt.Errorf("its type, %d, has no binary format here", oid)
+	if !ok || oid != pgtype.OIDOID && pgcatalog.FromOID(oid).Kind == cell.Unknown {
+		return nil, fmt.Errorf("its type, %d, must be sent as text", oid)
+	}
+	if !modestNumerics(oid, value) {
+		return nil, errors.New("the number is out of range")
 	}
 	decoded, err := known.Codec.DecodeValue(types, oid, pgtype.BinaryFormatCode, value)
 	if err != nil {
 		return nil, err
 	}
 	return types.Encode(oid, pgtype.TextFormatCode, decoded, []byte{})
+}
+
+// modestNumerics refuses the ten bytes that spell a hundred thousand digits.
+func modestNumerics(oid uint32, value []byte) bool {
+	const maxWeight, maxScale, arrayHeader = 20, 80, 20
+	order := binary.BigEndian
+	if oid == pgtype.NumericOID && len(value) >= 8 {
+		weight := int16(order.Uint16(value[2:]))
+		return -maxWeight <= weight && weight <= maxWeight && order.Uint16(value[6:]) <= maxScale
+	}
+	if oid != pgtype.NumericArrayOID || len(value) <= arrayHeader {
+		return true
+	}
+	for rest := value[arrayHeader:]; len(rest) >= 4; {
+		size := min(max(int(int32(order.Uint32(rest))), 0), len(rest)-4)
+		if !modestNumerics(pgtype.NumericOID, rest[4:4+size]) {
+			return false
+		}
+		rest = rest[4+size:]
+	}
+	return order.Uint32(value) == 1 // dimension
 }
 
 func textParam(types *pgtype.Map, t cell.Type, text string) (query.Param, error) {

@@ -37,7 +37,7 @@ func (p *portal) close() {
 
 func (c *session) addPortal(name string, p *portal) error {
 	if c.closePortal(name); len(c.portals) >= maxPortals {
-		return query.Errorf(overLimit, "a session has at most %d open cursors", maxPortals)
+		return query.Errorf(query.OverLimit, "a session has at most %d open cursors", maxPortals)
 	}
 	c.portals[name] = p
 	return nil

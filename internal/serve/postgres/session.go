@@ -95,7 +95,7 @@ func (c *session) run() error {
 
 func explainReceive(err error) error {
 	if _, large := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); large {
-		return query.Errorf(overLimit, "a query, with its parameters, has at most %d bytes", maxMessageBytes)
+		return query.Errorf(query.OverLimit, "a query, with its parameters, has at most %d bytes", maxMessageBytes)
 	}
 	if _, broken := errors.AsType[net.Error](err); broken || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil
@@ -125,7 +125,10 @@ func (c *session) ready() error {
 }
 
 func (c *session) simple(text string) error {
-	statements := token.Split(text)
+	statements, ok := token.Split(text)
+	if !ok {
+		return query.ErrTooLong
+	}
 	if len(statements) == 0 {
 		c.wire.Send(&pgproto3.EmptyQueryResponse{})
 	}

@@ -82,7 +82,8 @@ func (s *session) json(f found) {
 		s.value(nil)
 		return
 	}
-	text := append(s.scratch[:0], '[')
+	s.scratch = append(s.scratch[:0], '[')
+	text := s.scratch
 	for _, row := range f.Rows {
 		text = append(row.AppendLeading(text, len(f.schema.Fields)), ',')
 	}

@@ -1,0 +1,46 @@
+# Prometheus rules, for a job called frazil that scrapes every node. docs/operations.md says what to do about each.
+groups:
+  - name: frazil
+    rules:
+      - alert: FrazilDown
+        expr: up{job="frazil"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Gateway {{ $labels.instance }} does not answer."}
+      - alert: FrazilTablePaused
+        expr: frazil_fault{cause!~"kafka|registry|lake"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "Table {{ $labels.table }} is paused ({{ $labels.cause }}) until someone acts."}
+      - alert: FrazilTableStale
+        expr: frazil_stale == 1 unless on (table) frazil_state{state="backfilling"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Loads of {{ $labels.table }} lack recent records."}
+      - alert: FrazilRejects
+        expr: delta(frazil_rejects[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Records of {{ $labels.table }} do not decode: see rejected.{{ $labels.table }}."}
+      - alert: FrazilDamage
+        expr: frazil_damaged_chunks > 0
+        labels: {severity: critical}
+        annotations: {summary: "A file of {{ $labels.table }} fails its checksum."}
+      - alert: FrazilEraseOverdue
+        expr: frazil_erase_overdue == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Table {{ $labels.table }} may hold rows past erase_within."}
+      - alert: FrazilLakeFailing
+        expr: frazil_lake_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Table {{ $labels.table }} is not being rolled to the lake."}
+      - alert: FrazilLakeAtRisk
+        expr: frazil_lake_at_risk == 1
+        labels: {severity: critical}
+        annotations: {summary: "Kafka's retention is passing the last roll of {{ $labels.table }}."}
+      - alert: FrazilWarnings
+        expr: frazil_warnings > 0
+        for: 1h
+        labels: {severity: info}
+        annotations: {summary: "Run frazil status {{ $labels.table }}."}

@@ -1,0 +1,366 @@
+openapi: 3.0.3
+info:
+  title: Frazil
+  version: "1"
+  description: >
+    Status, lookups, changes, SQL and actions. Answers may gain members, and enumerations values.
+    Ids and seqs need 63 bits, and rows hold numbers with all their digits: read them with a JSON
+    parser that keeps those.
+servers: [{url: /api/v1}]
+security: [{}, {bearer: []}, {client: []}]
+
+paths:
+  /gateway:
+    get:
+      operationId: getGateway
+      summary: The gateway's version, and who is calling.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Gateway"}}}}
+        default: &problem {$ref: "#/components/responses/Problem"}
+  /openapi.json:
+    get:
+      operationId: getDescription
+      summary: This description.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {type: object}}}}
+        default: *problem
+  /sql:
+    post:
+      operationId: runQuery
+      summary: Run one query. It needs read on each table that it names.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Query"}}}}
+      responses:
+        "200": {description: "The rows, as they are found.", content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}}
+        default: *problem
+  /tables:
+    get:
+      operationId: listTables
+      summary: The status of every table that the caller may watch, and of every node.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Tables"}}}}
+        default: *problem
+  /tables/{table}:
+    parameters: &table [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: getTable
+      summary: One table's status.
+      responses: &status
+        "200": {description: The table's status., content: {application/json: {schema: {$ref: "#/components/schemas/Table"}}}}
+        default: *problem
+
+  /tables/{table}/lookup:
+    parameters: *table
+    get:
+      operationId: lookUpKey
+      summary: The row of one key.
+      parameters:
+        - {name: key, in: query, schema: {type: string}, description: "The key. Or give each of its fields as a parameter, as in id=7."}
+        - {$ref: "#/components/parameters/columns"}
+        - {name: fresh, in: query, schema: {type: boolean, default: false}, description: Pass the barrier.}
+      responses: &found
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Found"}}}}
+        default: *problem
+    post:
+      operationId: lookUpKeys
+      summary: The rows of some keys, from one snapshot.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Lookup"}}}}
+      responses: *found
+  /tables/{table}/changes:
+    parameters: *table
+    get:
+      operationId: streamChanges
+      summary: The differences between successive snapshots of live.
+      parameters:
+        - {name: from, in: query, schema: {type: string}, description: "A position, or now. The default is all current rows first."}
+        - {$ref: "#/components/parameters/columns"}
+        - {name: filter, in: query, schema: {type: string}, description: Conditions joined by AND.}
+        - {name: before, in: query, schema: {type: boolean, default: false}, description: Add the rows that were replaced.}
+        - {name: follow, in: query, schema: {type: boolean, default: true}, description: Wait for more changes.}
+      responses:
+        "200":
+          description: Lines of JSON, each of this schema.
+          content:
+            application/x-ndjson:
+              schema: {oneOf: [{$ref: "#/components/schemas/Change"}, {$ref: "#/components/schemas/Mark"}]}
+        default: *problem
+
+  /tables/{table}/schema:
+    parameters: *table
+    get:
+      operationId: getSchema
+      summary: The columns, and how they changed.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Schema"}}}}
+        default: *problem
+  /tables/{table}/stats:
+    parameters: *table
+    get:
+      operationId: getStats
+      summary: Each column's nulls, range and distinct values. It passes the barrier, and reads the whole view.
+      parameters: &view [{$ref: "#/components/parameters/view"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}}
+        default: *problem
+  /tables/{table}/snapshots:
+    parameters: *table
+    get:
+      operationId: listSnapshots
+      summary: The snapshots that live lists, newest first.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshots"}}}}
+        default: *problem
+  /tables/{table}/chunks:
+    parameters: *table
+    get:
+      operationId: listChunks
+      summary: A view's chunks, oldest first.
+      parameters: *view
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Chunks"}}}}
+        default: *problem
+  /tables/{table}/sample:
+    parameters: *table
+    get:
+      operationId: getSample
+      summary: A view's newest rows, with long values cut short.
+      parameters:
+        - {$ref: "#/components/parameters/view"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 50}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Sample"}}}}
+        default: *problem
+  /tables/{table}/history:
+    parameters: *table
+    post:
+      operationId: getHistory
+      summary: The records of one key that the table still has, newest first.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [key], properties: {key: {type: string, description: As _kafka_key holds it.}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: *problem
+
+  /tables/{table}/roll:
+    parameters: *table
+    post: {operationId: roll, summary: Bring the lake up to date. It needs admin., responses: *status}
+  /tables/{table}/verify:
+    parameters: *table
+    post:
+      operationId: verify
+      summary: Compare the table with its files and its topic. It needs admin.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Verdict"}}}}
+        default: *problem
+  /tables/{table}/accept-gap:
+    parameters: *table
+    post: {operationId: acceptGap, summary: Go on past records that were lost. It needs admin., responses: *status}
+  /tables/{table}/rebuild:
+    parameters: *table
+    post:
+      operationId: rebuild
+      summary: Empty the table, and read its topic again. It needs admin.
+      parameters: [{name: force, in: query, schema: {type: boolean, default: false}, description: Drop rows that Kafka no longer has.}]
+      responses: *status
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: "From POST /v1/oauth/tokens, or from the OIDC provider."}
+    client: {type: http, scheme: basic, description: A client's id and secret.}
+  parameters:
+    table: {name: table, in: path, required: true, schema: {type: string}}
+    view: {name: view, in: query, schema: {type: string, enum: [live, log, deleted, rejected], default: live}}
+    columns: {name: columns, in: query, explode: false, schema: &texts {type: array, items: {type: string}}}
+  responses:
+    Problem:
+      description: >
+        400 is a mistake in the request, 401 and 403 a missing credential or grant, 404 no such table,
+        409 an action that does not apply, 410 an expired snapshot or position, 413 too large a body,
+        and 503 something to try again after Retry-After.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
+
+  schemas:
+    Problem:
+      type: object
+      required: [error]
+      properties: {error: &text {type: string}}
+    Gateway:
+      type: object
+      required: [version]
+      properties: {version: *text, caller: *text, advertise: *text}
+    Tables:
+      type: object
+      required: [tables]
+      properties:
+        tables: {type: array, items: {$ref: "#/components/schemas/Table"}}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+    Node:
+      type: object
+      required: [address, tables]
+      properties: {address: *text, tables: *texts, error: *text}
+    Table:
+      type: object
+      description: Its counts are those of the last commit. docs/operations.md explains the states and causes.
+      required: [name, topic, state, stale, stale_seconds, incomplete, erase_overdue, snapshot, epoch, offsets, lag, rows, log_rows,
+        deleted, rejects, unavailable_values, files, bytes, dead_share, damaged_chunks, index_keys, index_bytes]
+      properties:
+        name: *text
+        topic: *text
+        state: {type: string, enum: [starting, backfilling, live, waiting, paused]}
+        cause: *text
+        message: *text
+        stale: &flag {type: boolean}
+        stale_seconds: &number {type: number}
+        incomplete: *flag
+        gaps: *texts
+        warnings: *texts
+        erase_overdue: *flag
+        mode: {type: string, enum: [keyed, append]}
+        why: *text
+        format: *text
+        key: *texts
+        snapshot: &long {type: integer, format: int64}
+        epoch: *long
+        offsets: &offsets {type: array, nullable: true, items: *long, description: The next offset of each partition.}
+        lag: *long
+        rows: *long
+        log_rows: *long
+        deleted: *long
+        rejects: *long
+        unavailable_values: *long
+        files: *long
+        bytes: *long
+        dead_share: *number
+        damaged_chunks: *long
+        index_keys: *long
+        index_bytes: *long
+        lake: {$ref: "#/components/schemas/Lake"}
+        node: *text
+    Lake:
+      type: object
+      required: [snapshot, behind_offsets, behind_seconds, stopped, at_risk]
+      properties:
+        snapshot: *long
+        offsets: *offsets
+        rolled_at: &time {type: string, format: date-time}
+        behind_offsets: *long
+        behind_seconds: *number
+        error: *text
+        stopped: *flag
+        at_risk: *flag
+    Verdict:
+      type: object
+      required: [table, snapshot, chunks, records, compared, unchecked, differences]
+      properties:
+        {table: *text, snapshot: *long, chunks: *long, records: *long, compared: *long, unchecked: *long, differences: *long, examples: *texts}
+
+    Lookup:
+      type: object
+      required: [keys]
+      properties:
+        keys: {type: array, maxItems: 10000, items: {description: "An object of the key's fields, text or a number."}}
+        columns: *texts
+        fresh: *flag
+    Found:
+      type: object
+      required: [rows, snapshot, age_ms]
+      properties:
+        rows: {type: array, items: {nullable: true, description: "A key's row or null, or a prefix's array of rows."}}
+        snapshot: *long
+        age_ms: *long
+        stale: *text
+    Change:
+      type: object
+      required: [change, key, seq, row]
+      properties:
+        change: {type: string, enum: [insert, update, delete]}
+        key: {type: string, nullable: true}
+        seq: *long
+        row: {type: object}
+        before: {type: object, nullable: true}
+    Mark:
+      type: object
+      description: A position, or the error that ends the stream.
+      additionalProperties: false
+      properties: {position: *text, stale: *text, error: *text}
+
+    Query:
+      type: object
+      required: [sql]
+      properties:
+        sql: *text
+        query: {type: string, description: Another name for sql.}
+        params: {type: array, items: &value {nullable: true}}
+        max_rows: *long
+    Result:
+      type: object
+      required: [columns, rows]
+      properties:
+        columns: {type: array, items: {$ref: "#/components/schemas/Column"}}
+        rows: &rows {type: array, items: {type: array, items: *value}}
+        stale: *texts
+        truncated: *flag
+        error: {type: string, description: Why the query failed after it had given rows.}
+    Column:
+      type: object
+      required: [name, type]
+      properties: {name: *text, type: *text}
+    Stats:
+      type: object
+      required: [table, view, snapshot, rows, columns]
+      properties:
+        table: *text
+        view: *text
+        snapshot: *long
+        stale: *text
+        rows: *long
+        columns: {type: array, items: {$ref: "#/components/schemas/ColumnStats"}}
+    ColumnStats:
+      type: object
+      required: [name, type, nulls]
+      properties: {name: *text, type: *text, nulls: *long, min: *value, max: *value, distinct: *long}
+
+    Field:
+      type: object
+      required: [name, type]
+      properties: {name: *text, type: *text, key: *flag, pinned: *flag, was: *text}
+    Schema:
+      type: object
+      required: [id, fields, debezium, masked, versions]
+      properties:
+        id: *long
+        fields: &fields {type: array, items: {$ref: "#/components/schemas/Field"}}
+        debezium: *flag
+        order_by: *text
+        masked: *flag
+        versions: {type: array, items: {$ref: "#/components/schemas/SchemaVersion"}}
+    SchemaVersion:
+      type: object
+      required: [id, changed]
+      properties: {id: *long, seen_at: *time, changed: *fields, removed: *texts}
+    Sample:
+      type: object
+      required: [columns, rows]
+      properties: {columns: *fields, rows: *rows}
+    History:
+      type: object
+      required: [columns, rows, complete]
+      properties: {columns: *fields, rows: *rows, current: *long, complete: *flag}
+    Snapshots:
+      type: object
+      required: [snapshots]
+      properties: {snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}}
+    Snapshot:
+      type: object
+      required: [id, committed_at, cause, schema_id, rows, files, bytes, records]
+      properties: {id: *long, committed_at: *time, cause: *text, schema_id: *long, rows: *long, files: *long, bytes: *long, records: *long}
+    Chunks:
+      type: object
+      required: [chunks, total]
+      properties: {chunks: {type: array, items: {$ref: "#/components/schemas/Chunk"}}, total: *long}
+    Chunk:
+      type: object
+      required: [id, rows, dead, bytes, local, newest_at]
+      properties: {id: *long, rows: *long, dead: *long, bytes: *long, local: *flag, newest_at: *time}

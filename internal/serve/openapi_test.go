@@ -1,0 +1,61 @@
+package serve_test
+
+import (
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// The end-to-end tests hold real answers against the same description.
+func TestOpenAPIHasEveryRouteAndMember(t *testing.T) {
+	g := newGateway(t)
+	spec, err := openapi3.NewLoader().LoadFromData(g.as(anonymous, http.MethodGet, "/api/v1/openapi.json", "").body)
+	require.NoError(t, err)
+	require.NoError(t, spec.Validate(t.Context()))
+
+	var described []string
+	for path, item := range spec.Paths.Map() {
+		for method := range item.Operations() {
+			described = append(described, method+" /api/v1"+path)
+		}
+	}
+	served := slices.DeleteFunc(g.routes.Load().Patterns(), func(pattern string) bool { return !strings.Contains(pattern, " /api/v1/") })
+	require.ElementsMatch(t, served, described)
+
+	var check func(of reflect.Type)
+	check = func(of reflect.Type) {
+		for of.Kind() == reflect.Slice || of.Kind() == reflect.Pointer {
+			of = of.Elem()
+		}
+		if of.Kind() != reflect.Struct || !strings.HasSuffix(of.PkgPath(), "/status") {
+			return
+		}
+		var members, required []string
+		for _, f := range reflect.VisibleFields(of) {
+			if name, optional := strings.CutSuffix(f.Tag.Get("json"), ",omitzero"); !f.Anonymous {
+				if members = append(members, name); !optional {
+					required = append(required, name)
+				}
+				check(f.Type)
+			}
+		}
+		require.Contains(t, spec.Components.Schemas, of.Name())
+		schema := spec.Components.Schemas[of.Name()].Value
+		require.ElementsMatch(t, members, slices.Collect(maps.Keys(schema.Properties)), of.Name())
+		require.ElementsMatch(t, required, schema.Required, of.Name())
+	}
+	for _, body := range []any{
+		status.Problem{}, status.Gateway{}, status.Tables{}, status.Verdict{}, status.Lookup{}, status.Found{}, status.Mark{}, status.Query{},
+		status.Column{}, status.Stats{}, status.Schema{}, status.Sample{}, status.History{}, status.Snapshots{}, status.Chunks{},
+	} {
+		check(reflect.TypeOf(body))
+	}
+}
