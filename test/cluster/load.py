@@ -64,7 +64,8 @@ class Load:
                 n, stale = ask(url, table)
             except requests.HTTPError as error:
                 reply = error.response
-                assert reply.status_code == 503 and reply.headers["Retry-After"], reply.text
+                assert reply.status_code == 503, reply.text
+                assert reply.headers["Retry-After"]
                 self.answers["503"] += 1
             except requests.RequestException:
                 self.answers["no answer"] += 1

@@ -1,6 +1,5 @@
 """A bridge, and gateways on it that each have a network namespace of their own."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -32,8 +31,8 @@ class Node(Gateway):
         self.address = f"{self.host}:{self.port}"
         # This process keeps the namespace through the gateway's restarts.
         self._keeper = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
-        namespace, own = f"/proc/{self._keeper.pid}/ns/net", os.readlink("/proc/self/ns/net")
-        wait_until(lambda: os.readlink(namespace) != own, "a namespace")
+        namespace, own = Path(f"/proc/{self._keeper.pid}/ns/net"), Path("/proc/self/ns/net")
+        wait_until(lambda: namespace.readlink() != own.readlink(), "a namespace")
         self._within = ["nsenter", f"--net={namespace}"]
         ip(f"link add node{number} up master bridge0 type veth peer eth0 netns {self._keeper.pid}")
         ip(f"address add {self.host}/24 dev eth0", self._within)

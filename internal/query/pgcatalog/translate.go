@@ -22,6 +22,8 @@ func Translate(l token.List) token.List {
 			l.Blank(i, end+1, " "+l[i+4:end].String()+" ")
 		case l.Has(i, "collate", "pg_catalog", ".") && i+3 < len(l):
 			l.Blank(i, i+4, "")
+		case l.Has(i, "prattrs", "[", "s", "]"): // in psql's \d, where s is a table of one column
+			l[i+2].Text = "s.generate_series"
 		case strings.HasPrefix(t.Text, "'^pg_") && l.Has(i-1, "~"):
 			l[i].Text = token.QuoteText(t.Value() + ".*") // DuckDB's ~ wants all of the text to match
 		case t.Kind == token.String && l.Has(i+1, "::", "regclass"):
