@@ -5,7 +5,6 @@ GOLANGCI_VERSION := 2.12.2
 GOVULNCHECK_VERSION := v1.10.0
 TRINO_VERSION := 434
 MINIO_VERSION := 2025.01.20.14.49.07
-PROMETHEUS_VERSION := 2.34.0
 
 SUITE := test/conformance
 GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
@@ -17,7 +16,6 @@ jars = $(CACHE)/jars/$(1)/.from-$(call checksum,$(SUITE)/pom.xml)
 peer = $(CACHE)/peers/$(1)/.from-$(call checksum,bench/pom.xml)
 TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
 MINIO := $(CACHE)/minio/.from-$(MINIO_VERSION)
-PROMETHEUS := $(CACHE)/prometheus/.from-$(PROMETHEUS_VERSION)
 
 DIST ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty)
@@ -38,7 +36,7 @@ dist:
 	cd $(DIST) && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && sha256sum *.tar.gz > SHA256SUMS
 
 # What lint and conformance need.
-tools: $(GOLANGCI) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO) $(PROMETHEUS)
+tools: $(GOLANGCI) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO)
 
 test:
 	go test ./...
@@ -111,6 +109,3 @@ $(TRINO_SERVER):
 
 $(MINIO):
 	$(call install-package,minio-server=$(MINIO_VERSION))
-
-$(PROMETHEUS):
-	$(call install-package,prometheus=$(PROMETHEUS_VERSION))

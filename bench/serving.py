@@ -137,15 +137,20 @@ def indexed(rig: Rig):
     topic = rig.topic_of(workload)
     consume = ("consume", *rig.to(topic), "--decode")
     yield "Consume and filter", {"ms": 1000 * _seconds(lambda: workload.ask(*consume), 1)}
-    for index in ([], ["customer_id"]):
+    filters = {
+        "spread_ms": ("customer_id = 7919", len(range(1, records, 250_007))),
+        "absent_ms": ("email = 'customer-5x@example.com'", 0),
+    }
+    for name, index in (("no index", []), ("indexed", ["customer_id", "email"])):
         settings = {"tables": {topic: {"mode": "append", "index": index}}}
         with Frazil(rig, {topic: "append"}, **settings) as frazil:
             frazil.catch_up(topic)
             wait_until_idle(frazil.pid)
+            select = partial(_select, frazil, topic)
+            runs = {case: partial(select, *wanted) for case, wanted in filters.items()}
+            yield f"Filter, {name}", {case: 1000 * _seconds(run, 7) for case, run in runs.items()}
 
-            def count(customer: int, frazil=frazil) -> int:
-                query = {"sql": f"select * from {topic} where customer_id = {customer}"}
-                return len(requests.post(f"{frazil.url}/api/v1/sql", json=query).json()["rows"])
 
-            assert count(7919) == len(range(1, records, 250_007))
-            yield f"Filter, index: {index}", {"ms": 1000 * _seconds(lambda: count(7919), 7)}
+def _select(frazil: Frazil, table: str, where: str, rows: int):
+    query = {"sql": f"select * from {table} where {where}"}
+    assert len(requests.post(f"{frazil.url}/api/v1/sql", json=query).json()["rows"]) == rows

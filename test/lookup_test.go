@@ -105,7 +105,7 @@ func TestLookupAnswers(t *testing.T) {
 	line(1, 3, `{"sku": "d", "at": {"y": 2}, "new": 1}`)
 	require.Equal(t, `[[{"sku":"a\""},{"sku":"d"}]]`, skus(`[1]`))
 	require.Equal(t, []string{`{"sku":"a\"","at":{"x":1,"y":null},"line":1,"order":1,"new":null}`}, g.lookup("lines", `"1:1"`))
-	require.Equal(t, []string{"null"}, g.lookup("empty", "1"))
+	require.Equal(t, []string{"null", "null"}, g.lookup("empty", "1", `{"id": 1}`))
 
 	_, body := g.get("/api/v1/tables/lines/lookup?order=2&line=1&columns=sku,_kafka_offset&fresh")
 	require.Contains(t, body, `{"rows":[{"sku":"c","_kafka_offset":2}],"snapshot":`)

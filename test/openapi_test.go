@@ -29,9 +29,6 @@ func TestAnswersFitTheOpenAPIDescription(t *testing.T) {
 		for method, operation := range item.Operations() {
 			for _, name := range []string{"t0", "t1", "none"} { // with rows, empty, and missing
 				id, url := operation.OperationID, g.url+"/api/v1"+strings.Replace(path, "{table}", name, 1)
-				if id == "lookUpKey" && name == "t1" {
-					continue // it has no field id yet
-				}
 				request, err := http.NewRequestWithContext(t.Context(), method, url+queries[id], strings.NewReader(bodies[id]))
 				require.NoError(t, err)
 				response, err := http.DefaultClient.Do(request)

@@ -80,7 +80,11 @@ type Func func(ctx context.Context, r Request, send func(Batch) error) error
 // Over returns the Func that streams the source's tables.
 func Over(tables table.Source) Func {
 	return func(ctx context.Context, r Request, send func(Batch) error) error {
-		s := &stream{Request: r, tables: tables, send: send}
+		s := &stream{Request: r, tables: tables}
+		s.send = func(b Batch) error {
+			s.began = true
+			return send(b)
+		}
 		err := s.run(ctx)
 		if errors.Is(err, table.ErrNoSnapshot) || errors.Is(err, table.ErrNoChunk) {
 			return fmt.Errorf("table %s has %w as position %.40s: it is older than history, was lost with its node, or never was. "+
@@ -97,6 +101,9 @@ type stream struct {
 	send   func(Batch) error
 
 	table *table.Table
+	// head is the id of the commit that the request found.
+	head  uint64
+	began bool
 	stale string
 	shape *shape // of the last batch
 }
@@ -106,12 +113,12 @@ func (s *stream) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.table, s.stale = loaded.Table, loaded.Stale
+	s.table, s.head, s.stale = loaded.Table, loaded.Snapshot.ID, loaded.Stale
 	if err := s.check(loaded.Snapshot.Schema); err != nil {
 		return err
 	}
 	at, err := s.start(ctx, loaded.Snapshot)
-	for err == nil && (s.Follow == nil || *s.Follow || at.ID < loaded.Snapshot.ID) {
+	for err == nil && (s.Follow == nil || *s.Follow || at.ID < s.head) {
 		at, err = s.step(ctx, at)
 	}
 	return err
@@ -152,11 +159,7 @@ func (s *stream) start(ctx context.Context, head *table.Snapshot) (*table.Snapsh
 		if !strings.HasPrefix(s.table.UUID(), of) {
 			return nil, table.ErrNoSnapshot
 		}
-		// The stream takes the columns of what it sends first, which may be newer.
-		if at, err := s.table.AtMoment(table.Moment{ID: id}); err != nil || at.ID < head.ID {
-			return at, err
-		}
-		if head, err = s.table.At(id); err != nil {
+		if head, err = s.table.AtMoment(table.Moment{ID: id}); err != nil {
 			return nil, err
 		}
 	}
@@ -236,7 +239,10 @@ func (s *stream) reach(at *table.Snapshot, columns *schema.Schema) error {
 	if err != nil {
 		return err
 	}
-	s.From = s.positionOf(at)
+	// A Flight stream takes the columns of its first batch, which so should have rows, or be current.
+	if s.From = s.positionOf(at); !s.began && at.ID < s.head {
+		return nil
+	}
 	b := shape.batch(nil)
 	b.Position, b.Stale = s.From, s.stale
 	return s.send(b)

@@ -43,6 +43,8 @@ type keying struct {
 	masked bool
 	// converted is set if a key's columns may not show how its record spelled it.
 	converted bool
+	// blank is set if the table has no columns yet, and so any key may be of its kind.
+	blank bool
 }
 
 func (s *Service) keying(at table.Loaded) *keying {
@@ -51,7 +53,7 @@ func (s *Service) keying(at table.Loaded) *keying {
 		return k
 	}
 	columns, choice, options := at.Snapshot.Schema, at.Snapshot.Choice, at.Table.Options()
-	k := &keying{masked: choice.Mask != "", converted: choice.MongoDB}
+	k := &keying{masked: choice.Mask != "", converted: choice.MongoDB, blank: len(columns.Fields) == 0}
 	add := func(place int) bool {
 		if place < 0 || slices.Contains(k.places, place) {
 			return false
@@ -91,7 +93,7 @@ func (k *keying) ask(key Key) (question, error) {
 		return question{}, fmt.Errorf("it is not JSON: %w", err)
 	case len(object) == 2 && string(object[1].Name) == keyColumn:
 		return question{canonical: object.At(1).AppendText([]byte{})}, nil
-	case len(k.fields) == 0 && object.Field("$value") != nil:
+	case len(k.fields) == 0 && (k.blank || object.Field("$value") != nil):
 		return question{canonical: key}, nil
 	}
 	values := make([]column.Value, len(k.fields))

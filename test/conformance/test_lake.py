@@ -104,7 +104,8 @@ def test_duckdb_reads_by_path_and_through_the_catalog(
 ):
     orders, duckdb = cold[form], attach("duckdb-v2", open_gateway.url, sign_in=False)
     duckdb.sql(f"""
-        CREATE OR REPLACE SECRET lake (TYPE s3, KEY_ID '{KEY}', SECRET '{SECRET}', REGION '{REGION}',
+        CREATE OR REPLACE SECRET lake (TYPE s3, KEY_ID '{KEY}', SECRET '{SECRET}',
+            REGION '{REGION}',
             ENDPOINT '127.0.0.1:{s3.port}', URL_STYLE 'path', USE_SSL false, SCOPE 's3://{s3.bucket}');
         ATTACH IF NOT EXISTS '' AS lake (TYPE iceberg, ENDPOINT '{catalog.url}',
             AUTHORIZATION_TYPE 'none', ACCESS_DELEGATION_MODE 'none')""")

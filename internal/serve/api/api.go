@@ -86,18 +86,30 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 	})
 }
 
-// handleAction adds the route of something that only a table's admin may do.
-func handleAction[T any](g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, name string) (T, error)) {
-	g.Handle("POST /api/v1/tables/{table}/"+action, Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-		name := r.PathValue("table")
-		if err := caller.Check(auth.Admin, name); err != nil {
+// HandleTable adds a route below /api/v1/tables/{table}/ for callers with the right,
+// as many at once as the slots allow. If handle fails, it has written nothing.
+func HandleTable(g *gate.Gate, method, route string, right auth.Right, slots *gate.Slots, handle gate.Handler) {
+	g.Handle(method+" /api/v1/tables/{table}/"+route, Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		if err := caller.Check(right, r.PathValue("table")); err != nil {
 			return err
 		}
-		release, err := slots.Take(name)
+		release, err := slots.Take(r.PathValue("table"))
 		if err != nil {
 			return err
 		}
 		defer release()
+		w.Header().Set("Cache-Control", "no-store")
+		if err := handle(w, r, caller); err != nil {
+			Fail(w, err)
+		}
+		return nil
+	})
+}
+
+// handleAction adds the route of something that only a table's admin may do.
+func handleAction[T any](g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, name string) (T, error)) {
+	HandleTable(g, "POST", action, auth.Admin, slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		name := r.PathValue("table")
 		g.Audit(r, caller, action, slog.String("table", fmt.Sprintf("%.249s", name)))
 		body, err := do(r, name)
 		Answer(w, body, err)

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net/http"
 
@@ -14,22 +15,12 @@ import (
 
 // RegisterChanges adds the change stream. Its streams end with the context.
 func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slots *gate.Slots) {
-	g.Handle("GET /api/v1/tables/{table}/changes", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-		name := r.PathValue("table")
-		if err := caller.Check(auth.Read, name); err != nil {
-			return err
-		}
-		release, err := slots.Take(name)
-		if err != nil {
-			return err
-		}
-		defer release()
+	HandleTable(g, "GET", "changes", auth.Read, slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		asked, err := changesInQuery(r)
 		if err != nil {
-			Fail(w, err)
-			return nil
+			return err
 		}
-		g.Audit(r, caller, "changes", slog.String("table", name[:min(len(name), 249)]))
+		g.Audit(r, caller, "changes", slog.String("table", fmt.Sprintf("%.249s", asked.Table)))
 
 		running, cancel := gate.While(r.Context(), ctx, caller)
 		defer cancel()
@@ -42,12 +33,11 @@ func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slo
 		if running.Err() != nil {
 			err = context.Cause(running)
 		}
-		if err != nil && !lines.Began {
-			Fail(w, err)
-		} else if err != nil {
-			text, _ = json.Marshal(status.Problem{Error: err.Error()})
-			_ = lines.Send(append(text, '\n'))
+		if err == nil || !lines.Began {
+			return err
 		}
+		text, _ = json.Marshal(status.Mark{Error: err.Error()})
+		_ = lines.Send(append(text, '\n'))
 		return nil
 	})
 }

@@ -20,30 +20,18 @@ const maxLookups = 1024
 func RegisterLookups(g *gate.Gate, find lookup.Func) {
 	slots := gate.NewSlots("lookups", maxLookups)
 	for method, read := range map[string]func(*http.Request) (status.Lookup, error){"GET": lookupInQuery, "POST": ReadBody[status.Lookup]} {
-		g.Handle(method+" /api/v1/tables/{table}/lookup", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-			name := r.PathValue("table")
-			if err := caller.Check(auth.Read, name); err != nil {
-				return err
-			}
-			release, err := slots.Take(name)
-			if err != nil {
-				return err
-			}
-			defer release()
-			g.AuditSeldom(r, caller, "lookup", name)
-			var body []byte
+		HandleTable(g, method, "lookup", auth.Read, slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+			g.AuditSeldom(r, caller, "lookup", r.PathValue("table"))
 			asked, err := read(r)
-			if err == nil {
-				body, err = answerLookup(r, find, name, asked)
-			}
 			if err != nil {
-				Fail(w, err)
-				return nil
+				return err
 			}
-			w.Header().Set("Content-Type", "application/json")
-			w.Header().Set("Cache-Control", "no-store")
-			_, _ = w.Write(body)
-			return nil
+			body, err := answerLookup(r, find, r.PathValue("table"), asked)
+			if err == nil {
+				w.Header().Set("Content-Type", "application/json")
+				_, _ = w.Write(body)
+			}
+			return err
 		})
 	}
 }

@@ -38,6 +38,8 @@ func Fail(w http.ResponseWriter, err error) {
 		code = http.StatusBadRequest
 	case refused:
 		code = http.StatusConflict
+	case errors.Is(err, auth.ErrExpired):
+		code = gate.Challenge(w, err)
 	case errors.Is(err, table.ErrNoTable):
 		code = http.StatusNotFound
 	case errors.Is(err, table.ErrNoSnapshot):

@@ -7,7 +7,6 @@ import (
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/inspect"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -17,26 +16,17 @@ const maxStats = 4
 // RegisterStats adds the route of a table's statistics, whose ranges show values.
 func RegisterStats(g *gate.Gate, tables table.Source) {
 	slots := gate.NewSlots("requests for statistics", maxStats)
-	g.Handle("GET /api/v1/tables/{table}/stats", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-		name := r.PathValue("table")
-		if err := caller.Check(auth.Read, name); err != nil {
-			return err
-		}
-		release, err := slots.Take(name)
+	HandleTable(g, "GET", "stats", auth.Read, slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		view, err := ViewIn(r)
 		if err != nil {
 			return err
 		}
-		defer release()
-		var answer status.Stats
-		var loaded table.Loaded
-		view, err := ViewIn(r)
-		if err == nil {
-			loaded, err = tables.Load(r.Context(), name)
+		loaded, err := tables.Load(r.Context(), r.PathValue("table"))
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			g.Audit(r, caller, "stats", slog.String("table", view.String()+"."+loaded.Table.Name()))
-			answer, err = inspect.Stats(r.Context(), loaded, view)
-		}
+		g.Audit(r, caller, "stats", slog.String("table", view.String()+"."+loaded.Table.Name()))
+		answer, err := inspect.Stats(r.Context(), loaded, view)
 		Answer(w, answer, err)
 		return nil
 	})

@@ -50,23 +50,13 @@ type inspector struct {
 // handle adds a route for a table's readers. It looks at the last commit, and
 // passes no barrier, so an open page costs a table no commits.
 func handle[T any](s inspector, method, route string, look func(*http.Request, table.Loaded) (T, error)) {
-	s.gate.Handle(method+" /api/v1/tables/{table}/"+route, api.Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-		name := r.PathValue("table")
-		if err := caller.Check(auth.Read, name); err != nil {
-			return err
-		}
-		release, err := s.slots.Take(name)
+	api.HandleTable(s.gate, method, route, auth.Read, s.slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		at, err := s.tables.Peek(r.Context(), r.PathValue("table"), table.Moment{})
 		if err != nil {
 			return err
 		}
-		defer release()
-		var body T
-		at, err := s.tables.Peek(r.Context(), name, table.Moment{})
-		if err == nil {
-			s.gate.Audit(r, caller, route, slog.String("table", at.Table.Name()), slog.Uint64("snapshot", at.Snapshot.ID))
-			body, err = look(r, at)
-		}
-		w.Header().Set("Cache-Control", "no-store")
+		s.gate.Audit(r, caller, route, slog.String("table", at.Table.Name()), slog.Uint64("snapshot", at.Snapshot.ID))
+		body, err := look(r, at)
 		api.Answer(w, body, err)
 		return nil
 	})
