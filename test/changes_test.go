@@ -178,6 +178,8 @@ func TestTail(t *testing.T) {
 	require.Equal(t, `{"change":"insert","key":null,"seq":1,"row":{"s":"\u001b[2J\u009b"}}`+"\n", g.mustRun("tail", "t", "--snapshot", "--no-follow"))
 
 	tail := command(t.Context(), "tail", "t", "--positions", "--url", g.url)
+	var said strings.Builder
+	tail.Stderr = &said
 	out, err := tail.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, tail.Start())
@@ -191,4 +193,5 @@ func TestTail(t *testing.T) {
 	require.Contains(t, lines.Text(), `"row":{"s":"new"}`)
 	g.stop()
 	require.Error(t, tail.Wait(), "a stream that is cut short is no success")
+	require.Regexp(t, `give --from \d+-`, said.String())
 }

@@ -126,8 +126,9 @@ func TestPreviewIsWhatTheTableBecomes(t *testing.T) {
 	}
 	out, _ = run(t, "preview", "shop.Users", "--brokers", b.address(), "--records", "1")
 	require.NotContains(t, out, "home")
-	out, _ = run(t, "preview", "empty", "--brokers", b.address())
+	out, _ = run(t, "preview", "empty", "--brokers", b.address(), "--config", tempFile(t, "tables: {Empty: {mode: keyed}, other: {mode: keyed}}"))
 	require.Contains(t, out, "undecided")
+	require.True(t, strings.HasSuffix(out, "\n\nWarning: tables.Empty does not apply, because its letter case differs\n"), out)
 }
 
 func TestBashCompletes(t *testing.T) {

@@ -212,8 +212,10 @@ func TestAnyNodeAnswers(t *testing.T) {
 	_, err = (&http.Client{Transport: &http.Transport{TLSClientConfig: stranger}}).Post("https://"+entry.address()+"/peer/v1/status", "", nil) //nolint:bodyclose // it fails
 	require.Error(t, err)
 
-	out, _ := run(t, "serve", "--brokers", c.broker.address(), "--listen", freeAddress(t), c.lake.flag(), "--cluster", "other")
-	require.Contains(t, out, `belongs to cluster "test"`)
+	for _, name := range []string{"other", ""} {
+		out, _ := run(t, "serve", "--brokers", c.broker.address(), "--listen", freeAddress(t), c.lake.flag(), "--cluster="+name)
+		require.Contains(t, out, `belongs to cluster "test"`)
+	}
 }
 
 func TestCredentialsHoldOnEveryNode(t *testing.T) {

@@ -114,12 +114,13 @@ func TestLookupAnswers(t *testing.T) {
 	require.Equal(t, 6, code, out)
 
 	for body, cause := range map[string]string{
-		`{"keys": [{"line": 1}]}`:                           "lacks the field order",
-		`{"keys": [{"ordre": 1}]}`:                          "key is order:line",
-		`{"keys": ["x"]}`:                                   "must be of type long",
-		`{"keys": [null]}`:                                  "must be an object",
-		`{"keys": [1], "columns": ["skus"]}`:                "Did you mean sku?",
-		`{"key": 1}`:                                        "unknown field",
+		`{"keys": [{"line": 1}]}`:            "lacks the field order",
+		`{"keys": [{"ordre": 1}]}`:           "key is order:line",
+		`{"keys": ["x"]}`:                    "must be of type long",
+		`{"keys": [null]}`:                   "must be an object",
+		`{"keys": [1], "columns": ["skus"]}`: "Did you mean sku?",
+		`{"keys": 1}`:                        "keys must be an array",
+		`{"key": 1}`:                         "unknown field",
 		`{"keys": [` + strings.Repeat("1,", 10_000) + `1]}`: "at most 10000 keys",
 		`{"keys": [` + strings.Repeat("1,", 5_000) + `1]}`:  "at most 10000 rows",
 	} {

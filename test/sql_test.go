@@ -66,6 +66,26 @@ func TestSQLReadsViewsJoinsAndThePast(t *testing.T) {
 	require.Contains(t, body, `{"name":"n","type":"long","nulls":0,"min":1,"max":2,"distinct":2}`)
 }
 
+func TestSQLAsPeopleWriteIt(t *testing.T) {
+	t.Parallel()
+	g := newGateway(t, twoTopics(t), "")
+	for where, want := range map[string]string{
+		`n = any('{2, 3}')`: "[[2]]", `n=ANY('{}')`: "[]", `n <> all('{2}')`: "[[1]]", `n != all('{}')`: "[[1],[2]]",
+		`n <> all('{2,NULL}')`: "[]", `_kafka_key = any('{1,"it''s"}')`: "[[1]]",
+	} {
+		require.Equal(t, want, g.sql("select n from t where "+where+" order by 1"), where)
+	}
+	for text, says := range map[string]string{
+		"from payrol": "Did you mean payroll?", "pivot t on n": "must list its values", "use log": "log.orders",
+		"copy (from t) to stdout": "--csv", "select nope from t": "\nLINE 1: select nope from t\n",
+	} {
+		out, code := g.run("sql", text)
+		require.Equal(t, 1, code, out)
+		require.Contains(t, out, says)
+	}
+	require.Regexp(t, `┐\n│`, g.mustRun("sql", "explain analyze from t"))
+}
+
 func TestSQLIsConfined(t *testing.T) {
 	t.Parallel()
 	g := newGateway(t, twoTopics(t), "", "--sql-memory-limit", "64MiB", "--sql-max-queries", "1")

@@ -40,6 +40,9 @@ func TestMistakesGetOneLine(t *testing.T) {
 		`line 1: "10" is not a length of time`:          serve("--config", tempFile(t, "history: 10\n")),
 		`tables.t: line 2: on_stale is "never": choose`: serve("--config", tempFile(t, "tables:\n  t: {on_stale: Never}\n")),
 		`no gateway answers at .* start .frazil serve.`: {"status", "--url", "http://" + freeAddress(t)},
+		`only a shell expands ~`:                        serve("--lake", "~/lake"),
+		`cut at its comma`:                              serve("--config", tempFile(t, "tables: {t: {columns: {n: decimal(12,2)}}}")),
+		`put -- before`:                                 {"get", "t", "-5"},
 		`no such table: nothing`:                        {"verify", "nothing", "--url", g.url},
 	} {
 		out, code := run(t, args...)

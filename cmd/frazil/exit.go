@@ -45,7 +45,16 @@ func exitCode(err error, detailed bool) int {
 	}
 }
 
+// laidOut is an error whose lines must stay lines, as those that point into a query.
+type laidOut struct{ error }
+
+func (e laidOut) Unwrap() error { return e.error }
+
 func exit(code int, err error) {
-	fmt.Fprintln(os.Stderr, "frazil:", harmless(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	message := err.Error()
+	if _, ok := errors.AsType[laidOut](err); !ok {
+		message = strings.ReplaceAll(message, "\n", "; ")
+	}
+	fmt.Fprintln(os.Stderr, "frazil:", harmlessLines(message))
 	os.Exit(code)
 }

@@ -9,6 +9,7 @@ import (
 	_ "gocloud.dev/blob/gcsblob"
 	_ "gocloud.dev/blob/s3blob"
 
+	"github.com/frazil-io/frazil/internal/cluster"
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -24,11 +25,16 @@ func (g *gateway) openLake(ctx context.Context, store *table.Store) (*lake.Lake,
 		return nil, err
 	}
 	store.UseRemote(l.OpenChunk, l.CacheBytes)
+	ctx, cancel := context.WithTimeout(ctx, identifyTime)
+	defer cancel()
+	if g.config.ClusterName == "" {
+		if err := cluster.CheckUnshared(ctx, l); err != nil {
+			return nil, err
+		}
+	}
 	if names, err := store.Names(); err != nil || len(names) > 0 {
 		return l, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, identifyTime)
-	defer cancel()
 	id, err := l.Identify(ctx)
 	if err != nil {
 		g.log.Warn("cannot use the lake for now", "lake", l.Location, "error", err)

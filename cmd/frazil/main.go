@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -52,7 +54,11 @@ func main() {
 	var all commands
 	parsed, err := newParser(&all).Parse(spellOut(os.Args[1:]))
 	if err != nil {
-		exit(exitUsage, fmt.Errorf("%w (see frazil --help)", err))
+		hint := "see frazil --help"
+		if slices.ContainsFunc(os.Args, dashed.MatchString) {
+			hint = "put -- before an argument that starts with -"
+		}
+		exit(exitUsage, fmt.Errorf("%w (%s)", err, hint))
 	}
 
 	// The first signal drains. A second one ends the process at once.
@@ -63,6 +69,9 @@ func main() {
 		exit(exitCode(err, all.DetailedExitCodes), err)
 	}
 }
+
+// dashed matches what is taken for a flag and is none: a negative key, or SQL that starts with a comment.
+var dashed = regexp.MustCompile(`^(-\d|--\s|--[^=]*\n)`)
 
 // spellOut takes the forms that people try for help and the version.
 func spellOut(args []string) []string {

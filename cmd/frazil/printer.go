@@ -34,9 +34,13 @@ type tablePrinter struct {
 	out   io.Writer
 	page  [][]string
 	count int
+	plan  bool // the result is EXPLAIN's, whose last cell is a drawing
 }
 
 func (p *tablePrinter) begin(columns []status.Column) {
+	if p.plan = len(columns) == 2 && columns[1].Name == "explain_value"; p.plan {
+		return
+	}
 	p.page = make([][]string, 2)
 	for _, c := range columns {
 		p.page[0], p.page[1] = append(p.page[0], c.Name), append(p.page[1], strings.Repeat("-", len([]rune(c.Name))))
@@ -45,6 +49,11 @@ func (p *tablePrinter) begin(columns []status.Column) {
 
 func (p *tablePrinter) row(values []json.RawMessage) error {
 	const pageRows = 1000
+	if p.plan {
+		drawing, _ := plain(values[1])
+		_, err := fmt.Fprintln(p.out, harmlessLines(drawing))
+		return err
+	}
 	cells := make([]string, len(values))
 	for i, value := range values {
 		if cells[i], _ = plain(value); string(value) == "null" {
@@ -59,8 +68,10 @@ func (p *tablePrinter) row(values []json.RawMessage) error {
 }
 
 func (p *tablePrinter) end() {
-	writeAligned(p.out, p.page)
-	fmt.Fprintf(p.out, "(%s)\n", english.Plural(p.count, "row", ""))
+	if !p.plan {
+		writeAligned(p.out, p.page)
+		fmt.Fprintf(p.out, "(%s)\n", english.Plural(p.count, "row", ""))
+	}
 }
 
 type csvPrinter struct {

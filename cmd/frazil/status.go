@@ -174,11 +174,5 @@ func notesOf(t status.Table) []string {
 	if t.Stale && t.Message == "" && t.State == status.Live {
 		notes = append(notes, fmt.Sprintf("stale: it has been behind its topic for %s", time.Duration(t.StaleSeconds)*time.Second))
 	}
-	if t.Lake != nil && t.Lake.Error != "" {
-		notes = append(notes, "the last roll failed: "+t.Lake.Error)
-	}
-	if t.Lake != nil && t.Lake.AtRisk {
-		notes = append(notes, "Kafka's retention is passing the last roll, so some rows may soon be on this gateway's disk alone")
-	}
 	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 }

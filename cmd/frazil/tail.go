@@ -47,7 +47,7 @@ func (c *tailCommand) Run(ctx context.Context) error {
 	case ctx.Err() != nil || err == nil:
 		return nil
 	case reached != "":
-		return exitError{exitUnavailable, fmt.Errorf("%w (the last position was %s)", err, reached)}
+		return exitError{exitUnavailable, fmt.Errorf("%w (to go on, give --from %s)", err, reached)}
 	default:
 		return err
 	}

@@ -32,6 +32,15 @@ func harmless(text string) string {
 	return out.String()
 }
 
+// harmlessLines is harmless for text that is laid out in lines.
+func harmlessLines(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	for i, line := range lines {
+		lines[i] = harmless(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
 // writeAligned writes rows of cells in columns. w must be one that cannot fail.
 func writeAligned(w io.Writer, rows [][]string) {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/lake/bucket"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -55,9 +56,23 @@ func LoadSecret(ctx context.Context, l *lake.Lake, store *table.Store, cluster s
 	case json.Unmarshal(text, &s) != nil || len(s.Key) == 0:
 		return s, errors.New(secretKey + " in the lake is damaged: stop every node, and remove it")
 	case s.Cluster != cluster:
-		return s, fmt.Errorf("the lake belongs to cluster %q: give that as --cluster, or choose another --lake", s.Cluster)
+		return s, s.claim()
 	}
 	return s, store.SetID(s.ID)
+}
+
+// CheckUnshared refuses a cluster's lake to a lone gateway, which would take the
+// tables from their nodes. A lake that does not answer passes.
+func CheckUnshared(ctx context.Context, l *lake.Lake) error {
+	var s Secret
+	if text, err := bucket.Read(ctx, l.Bucket, secretKey); err == nil && json.Unmarshal(text, &s) == nil {
+		return s.claim()
+	}
+	return nil
+}
+
+func (s Secret) claim() error {
+	return fmt.Errorf("the lake belongs to cluster %q: give that as --cluster, or choose another --lake", s.Cluster)
 }
 
 // Derive returns 32 bytes for one purpose.

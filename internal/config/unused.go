@@ -22,6 +22,17 @@ func (c *Config) UnusedPatterns(topics []string) (patterns []string) {
 	return patterns
 }
 
+// NearMisses describes the patterns under tables that would match the topic but for their letter case.
+func (c *Config) NearMisses(topic string) (warnings []string) {
+	name := c.tableName(topic)
+	for _, r := range c.rules {
+		if lower := (rule{pattern: strings.ToLower(r.pattern)}); !r.matches(topic, name) && lower.matches(strings.ToLower(topic), name) {
+			warnings = append(warnings, fmt.Sprintf("tables.%s does not apply, because its letter case differs", r.pattern))
+		}
+	}
+	return warnings
+}
+
 // UnusedFields describes the settings that name a field which the columns lack.
 // A dropped field has no column in any case.
 func (t *Table) UnusedFields(columns schema.Type) (warnings []string) {

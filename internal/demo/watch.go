@@ -24,8 +24,8 @@ const (
 const introduction = `Frazil is serving a stream of Debezium events as the Iceberg table live.orders.
 
   Catalog  %[1]s
-  Console  %[1]s/
   Broker   %[2]s   (any topic that you write to becomes a table)
+  Console  %[1]s/
 
 Read it from Python, after: pip install "pyiceberg[pyarrow]"
 

@@ -186,7 +186,7 @@ func (s *Service) Peek(ctx context.Context, name string, at table.Moment) (table
 	}
 	snapshot, err := t.AtMoment(at)
 	if err != nil {
-		return table.Loaded{}, fmt.Errorf("table %s has %w: it is older than history, was lost with its node, or never was", f.name, err)
+		return table.Loaded{}, fmt.Errorf("table %s has %w: it is older than the table or its history, was lost with its node, or never was", f.name, err)
 	}
 	loaded := table.Loaded{Table: t, Snapshot: snapshot}
 	if !snapshot.Progress.CaughtUp {

@@ -44,8 +44,8 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 		Format: described.Format, Mode: described.Mode, Why: described.Why, Key: described.Key, Fields: inspect.Fields(d.state.Schema),
 		Records: d.records, Upserts: d.counts[schema.Upsert], Deletes: d.counts[schema.Delete], Rejects: d.counts[schema.Reject],
 	}
-	if len(d.state.Schema.Fields) > 0 {
-		out.Warnings = settings.UnusedFields(d.state.Schema.Type())
+	if out.Warnings = o.Config.NearMisses(topic); len(d.state.Schema.Fields) > 0 {
+		out.Warnings = append(out.Warnings, settings.UnusedFields(d.state.Schema.Type())...)
 	}
 	if s.cleanup.Denied != nil && settings.Mode == "" {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("cannot tell whether the topic is compacted: %v, or set the table's mode", s.cleanup.Denied))

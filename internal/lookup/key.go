@@ -158,7 +158,11 @@ func (k *keying) lacks(field int) error {
 	if len(k.fields) == 0 {
 		return errors.New("it is empty")
 	}
-	return fmt.Errorf("it lacks the field %s. The table's key is %s; to look up by a part of it, set lookup_prefix", k.fields[field].Name, k)
+	advice := "to look up by a part of it, set lookup_prefix"
+	if k.prefix > 0 {
+		advice = "a prefix is the leading fields that lookup_prefix names"
+	}
+	return fmt.Errorf("it lacks the field %s. The table's key is %s; %s", k.fields[field].Name, k, advice)
 }
 
 func (k *keying) String() string {

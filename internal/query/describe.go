@@ -58,7 +58,7 @@ func unwrapLists(r Request, lists map[int]bool) string {
 	}
 	l := statements[0]
 	for i, t := range l {
-		if t.Kind != token.Param || !l.Has(i+1, ")") || !l.Has(i-2, "any", "(") && !l.Has(i-2, "all", "(") {
+		if t.Kind != token.Param || !l.Quantified(i) {
 			continue
 		}
 		if at := t.Number() - 1; at >= 0 && at < len(r.Params) && r.Params[at].Type.Kind == cell.Unknown {

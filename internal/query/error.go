@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
 )
 
@@ -39,6 +41,21 @@ const (
 
 // ErrTooLong refuses a query of more than token.MaxTokens.
 var ErrTooLong = Errorf(OverLimit, "the query is too long: pass a long list as a parameter")
+
+// notAQuery refuses a statement that DuckDB parses, but not as one SELECT.
+func notAQuery(l token.List) error {
+	pivots := slices.ContainsFunc(l, func(t token.Token) bool { return t.Kind == token.Word && t.Value() == "pivot" })
+	switch {
+	case l.Has(0, "use"):
+		return Errorf(Unsupported, "there is no USE: put the view before a table, as in log.orders")
+	case l.Has(0, "copy"):
+		return Errorf(Unsupported, "there is no COPY: for CSV, run a query with `psql --csv` or `frazil sql --csv`")
+	case pivots:
+		return Errorf(Unsupported, "PIVOT must list its values, as in ON status IN ('paid', 'placed'), and be part of a query")
+	default:
+		return Errorf(ReadOnly, "Frazil is read-only, and runs only queries: to change a table, write to its Kafka topic")
+	}
+}
 
 // explain gives an error from a worker its code, and the way out.
 func explain(ctx context.Context, err error) error {

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -45,11 +47,23 @@ func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 			return nil, err
 		}
 	}
-	if err := s.load(ctx, e.tables); err != nil {
+	if err := s.load(ctx, e.tables); errors.Is(err, table.ErrNoTable) {
+		return nil, s.suggest(err, slices.DeleteFunc(slices.Clone(e.tables.Names(ctx)), func(name string) bool { return !r.Caller.May(auth.Read, name) }))
+	} else if err != nil {
 		return nil, err
 	}
 	s.before = append([]worker.Statement{pgcatalog.Session(r.Caller, r.View)}, pgcatalog.Fill(ctx, e.tables, r.Caller, s.catalog)...)
 	return s, nil
+}
+
+// suggest adds to an error the one of the names that a mistyped table may have meant.
+func (s *statement) suggest(err error, names []string) error {
+	for _, source := range s.sources {
+		if name, ok := status.Closest(source.table, names); ok && name != source.table {
+			return fmt.Errorf("%w. Did you mean %s?", err, name)
+		}
+	}
+	return err
 }
 
 func (e *Engine) parse(ctx context.Context, r Request) (*statement, error) {

@@ -85,7 +85,7 @@ func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r
 	case err != nil:
 		return Errorf(Unsupported, "the query nests too deeply, or has a number that is out of range")
 	case tree.text("error_type") == "not implemented":
-		return Errorf(ReadOnly, "Frazil is read-only, and runs only queries: to change a table, write to its Kafka topic")
+		return notAQuery(l)
 	case tree.text("error_type") != "":
 		return Errorf(Syntax, "%s", tree.text("error_message"))
 	case len(tree.children("statements")) != 1:

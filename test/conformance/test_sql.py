@@ -93,6 +93,10 @@ def test_psycopg(url, binary):
         ):
             assert cursor.execute(f"select {mark} v", [value]).fetchone() == {"v": value}
 
+        among = f"select count(*) n from (values ('a'), ('b,''c')) v(s) where s = any({mark})"
+        for values, n in ((["b,'c", "z"], 1), ([], 0), ([None], 0), (None, 0)):
+            assert cursor.execute(among, [values]).fetchone() == {"n": n}
+
         with connection.cursor("named", binary=binary) as named:
             named.execute("select range n from range(%s)", [10**12])
             assert named.fetchmany(2) == [{"n": 0}, {"n": 1}]

@@ -6,9 +6,11 @@
 package pin
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/plan"
@@ -43,7 +45,9 @@ func Parse(types map[string]string) (*Set, error) {
 	for _, path := range slices.Sorted(maps.Keys(types)) {
 		spelling := normalize(types[path])
 		t, err := parse(spelling)
-		if err != nil {
+		if err != nil && strings.HasSuffix(path, ")") && spelling == "" {
+			return nil, errors.New(`a type was cut at its comma: put quotes round it, as in "decimal(12, 2)"`)
+		} else if err != nil {
 			return nil, fmt.Errorf("%q: %q is not a type: %w", path, types[path], err)
 		}
 		dotted := path + "."

@@ -62,6 +62,8 @@ func Parse(text string) (Address, error) {
 	switch {
 	case u.Scheme == "file" && u.Host != "" && u.Host != "localhost":
 		return Address{}, fmt.Errorf("file://%s names a host: a directory takes three slashes, as in file:///%[1]s%s", u.Host, u.Path)
+	case u.Scheme == "file" && strings.HasPrefix(u.Path, "~"):
+		return Address{}, errors.New("only a shell expands ~: give the whole path")
 	case u.Scheme == "file":
 		path, err := filepath.Abs(u.Path)
 		return Address{&url.URL{Scheme: "file", Path: path}}, err

@@ -1,7 +1,10 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/frazil-io/frazil/internal/query/token"
 )
@@ -30,6 +33,8 @@ func Translate(l token.List) token.List {
 			l.Blank(i, i+3, "to_regclass("+t.Text+")")
 		case t.Kind == token.String && l.Has(i+1, "::", "pg_catalog", ".", "regclass"):
 			l.Blank(i, i+5, "to_regclass("+t.Text+")")
+		case t.Kind == token.String && l.Quantified(i):
+			spellAsIn(l, i)
 		case l.Has(i, "pg_catalog", ".") && !l.Has(i-1, "."):
 			l.Blank(i, i+2, "") // the search path has it
 		case strings.EqualFold(t.Value(), "information_schema") && t.Kind != token.String && l.Has(i+1, "."):
@@ -37,4 +42,28 @@ func Translate(l token.List) token.List {
 		}
 	}
 	return l
+}
+
+// spellAsIn turns = ANY('{a,b}') and <> ALL('{a,b}'), whose array is token i, into
+// IN and NOT IN. There each element takes the type of what it is compared with.
+func spellAsIn(l token.List, i int) {
+	var elements []*string
+	if pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(l[i].Value()), &elements) != nil {
+		return // DuckDB says what is wrong
+	}
+	switch {
+	case l.Has(i-4, "<", ">", "all"), l.Has(i-4, "!", "=", "all"):
+		l.Blank(i-4, i-1, " NOT IN ")
+	case l.Has(i-3, "=", "any") && !l.Has(i-4, "<") && !l.Has(i-4, ">") && !l.Has(i-4, "!"):
+		l.Blank(i-3, i-1, " IN ")
+	default:
+		return
+	}
+	texts := make([]string, len(elements))
+	for n, element := range elements {
+		if texts[n] = "NULL"; element != nil {
+			texts[n] = token.QuoteText(*element)
+		}
+	}
+	l[i].Text = cmp.Or(strings.Join(texts, ", "), "SELECT NULL LIMIT 0")
 }

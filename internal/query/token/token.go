@@ -139,6 +139,11 @@ func (l List) Has(i int, texts ...string) bool {
 		slices.EqualFunc(l[i:i+len(texts)], texts, func(t Token, text string) bool { return t.Kind != String && t.Value() == text })
 }
 
+// Quantified reports whether token i is alone within ANY or ALL, and so stands for an array.
+func (l List) Quantified(i int) bool {
+	return l.Has(i+1, ")") && (l.Has(i-2, "any", "(") || l.Has(i-2, "all", "("))
+}
+
 // Match returns the place of the parenthesis that pairs with the one at i, or -1.
 func (l List) Match(i int) int {
 	step := 1

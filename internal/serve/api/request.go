@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -27,13 +29,31 @@ func ReadBody[T any](r *http.Request) (body T, err error) {
 func Parse[T any](text []byte) (value T, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&value); err != nil {
+	err = decoder.Decode(&value)
+	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return value, status.Mistakef("%s must be %s, and is a JSON %s", cmp.Or(misfit.Field, "the request"), wanted(misfit.Type.Kind()), misfit.Value)
+	} else if err != nil {
 		return value, status.Mistakef("the request is not the JSON that belongs here: %v", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	if decoder.More() {
 		return value, status.Mistake("the request goes on after its JSON")
 	}
 	return value, nil
+}
+
+func wanted(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Slice:
+		return "an array"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	default:
+		return "a whole number"
+	}
 }
 
 // listIn takes a parameter that is repeated, or has commas.

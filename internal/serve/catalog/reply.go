@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/serve/gate"
@@ -37,14 +38,17 @@ func fail(w http.ResponseWriter, status int, typ, message string) {
 const namespaceHint = "the namespaces are live, log, deleted and rejected"
 
 func noSuchNamespace(w http.ResponseWriter, name string) {
-	fail(w, http.StatusNotFound, "NoSuchNamespaceException", fmt.Sprintf("Namespace does not exist: %q: %s", name, namespaceHint))
+	fail(w, http.StatusNotFound, "NoSuchNamespaceException", fmt.Sprintf("Namespace does not exist: %q: %s", dotted(name), namespaceHint))
 }
+
+// dotted spells a namespace as users do. A path has the unit separator between its levels.
+func dotted(namespace string) string { return strings.ReplaceAll(namespace, "\x1f", ".") }
 
 // noSuchTable is the answer for a wrong namespace too. Java asks for a table
 // "snapshots" in the namespace "live.t", and only this error makes it look for
 // the metadata table of t.
 func noSuchTable(w http.ResponseWriter, r request) {
-	message := fmt.Sprintf("Table does not exist: %s.%s", r.PathValue("namespace"), r.PathValue("table"))
+	message := fmt.Sprintf("Table does not exist: %s.%s", dotted(r.PathValue("namespace")), r.PathValue("table"))
 	if _, ok := parseView(r.PathValue("namespace")); !ok {
 		message += ": " + namespaceHint
 	}

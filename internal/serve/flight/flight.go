@@ -67,7 +67,11 @@ func parseTicket(ticket []byte) (changes.Request, error) {
 	if !bytes.Contains(ticket, []byte("{")) {
 		return changes.Request{Table: string(bytes.TrimSpace(ticket))}, nil
 	}
-	return api.Parse[changes.Request](ticket)
+	asked, err := api.Parse[changes.Request](ticket)
+	if err == nil && asked.Table == "" {
+		err = status.Mistake(`the ticket names no table, as {"table": "orders"} does`)
+	}
+	return asked, err
 }
 
 // stream runs a ticket's stream for whoever made the call.

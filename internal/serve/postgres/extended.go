@@ -160,9 +160,16 @@ func (c *session) bind(m *pgproto3.Bind) error {
 		return query.Errorf(protocolViolation, "the statement has %d parameters, and %d values came with it", len(s.oids), len(m.Parameters))
 	}
 	p := &portal{statement: s, formats: slices.Clone(m.ResultFormatCodes)}
+	lists := map[int]bool{}
+	for i, t := range s.tokens {
+		if t.Kind == token.Param && s.tokens.Quantified(i) {
+			lists[t.Number()] = true
+		}
+	}
 	for i, value := range m.Parameters {
 		format := formatOf(m.ParameterFormatCodes, i)
-		if s.oids[i] == 0 && format == pgproto3.BinaryFormat && value != nil {
+		// Text without a type is left to the query, as a literal is. Binary and arrays need one to be read.
+		if s.oids[i] == 0 && (format == pgproto3.BinaryFormat && value != nil || lists[i+1]) {
 			if err := c.describe(s); err != nil {
 				return err
 			}

@@ -12,11 +12,7 @@ export function badges(t) {
 
 /** All that the status says is amiss. */
 export function notes(t) {
-  return [
-    t.message, ...(t.warnings ?? []), ...(t.gaps ?? []),
-    t.lake?.error && `The last roll failed: ${t.lake.error}`,
-    t.lake?.at_risk && "Kafka's retention is passing the last roll, so some rows may soon be on this gateway's disk alone.",
-  ].filter(Boolean);
+  return [t.message, ...(t.warnings ?? []), ...(t.gaps ?? [])].filter(Boolean);
 }
 
 export function freshness(t) {
