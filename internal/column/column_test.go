@@ -179,6 +179,21 @@ func TestStructsBecomeMaps(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, cast, `{"m":{"a":"1","b":"2"}}`, `{"m":{}}`, `{}`)
+
+	b = column.NewBuilder(cast.Schema, 1)
+	add(t, b, parse(t, `{"m":{"a":"x","b":"y"}}`))
+	if b.Set(parse(t, `{"m":{"a":"x","a":"y"}}`)) {
+		t.Error("a map took one key twice")
+	}
+}
+
+func TestParseTakesNoMoreDigitsThanADecimalHas(t *testing.T) {
+	whole := schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision}
+	for text, want := range map[string]bool{strings.Repeat("9", 38): true, "1" + strings.Repeat("0", 37) + "7": false} {
+		if _, ok := column.Parse(text, whole); ok != want {
+			t.Errorf("%s: got %t", text, ok)
+		}
+	}
 }
 
 func TestSystemColumns(t *testing.T) {

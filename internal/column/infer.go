@@ -1,6 +1,7 @@
 package column
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -84,7 +85,7 @@ func (s *shape) addFields(v Value) error {
 			s.parts = append(s.parts, field)
 		}
 		if field.seenIn == s.values {
-			return fmt.Errorf("field %.200q appears twice in one object", field.name)
+			return fmt.Errorf("field %.200q %w", field.name, ErrRepeated)
 		}
 		field.seenIn = s.values
 		if err := field.add(part); err != nil {
@@ -170,3 +171,6 @@ func findField(fields []schema.Field, name []byte, guess int) int {
 	}
 	return -1
 }
+
+// ErrRepeated ends the error for an object that has a name twice.
+var ErrRepeated = errors.New("appears twice in one object")

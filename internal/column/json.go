@@ -49,15 +49,3 @@ func AppendName(dst []byte, name string) []byte {
 	}
 	return append(AppendQuoted(dst, []byte(name)), ':')
 }
-
-// AppendObject appends row i as a JSON object of the fields, which the columns follow.
-// It leaves out a column that was not read.
-func AppendObject(dst []byte, fields []schema.Field, columns []arrow.Array, i int) []byte {
-	dst = append(dst, '{')
-	for c, f := range fields {
-		if columns[c] != nil {
-			dst = AppendCellJSON(AppendName(dst, f.Name), f.Type, columns[c], i)
-		}
-	}
-	return append(dst, '}')
-}

@@ -1,10 +1,10 @@
 package column
 
 import (
+	"bytes"
+	"cmp"
 	"math"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -56,22 +56,16 @@ func (v Value) OrderIn(t *schema.Type) (int64, bool) {
 	return stored.Order()
 }
 
-// ParseTime reads an ISO 8601 date or timestamp, with a T or a space before
-// the time, and reports whether it named its offset from UTC.
-func ParseTime(text string) (t time.Time, zoned, ok bool) {
-	text = strings.ToUpper(strings.TrimSpace(text))
-	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
-		text = text[:date] + "T" + strings.ReplaceAll(text[date+1:], " ", "")
+// Compare orders two values of one type that is not nested. NaN comes last, as in SQL.
+func (n *Node) Compare(other *Node) int {
+	switch n.Kind {
+	case schema.String, schema.Binary:
+		return bytes.Compare(n.Bytes, other.Bytes)
+	case schema.Float, schema.Double:
+		return cmp.Compare(-other.Float(), -n.Float())
+	case schema.Decimal:
+		return n.Unscaled().Cmp(other.Unscaled())
+	default:
+		return cmp.Compare(n.Int, other.Int)
 	}
-	const clock, minutes = "2006-01-02T15:04:05", "2006-01-02T15:04"
-	layouts := []string{clock, time.DateOnly, minutes}
-	if zoned = strings.ContainsAny(text[min(len(text), len(time.DateOnly)):], "Z+-"); zoned {
-		layouts = []string{clock + "Z07:00", clock + "Z0700", clock + "Z07", clock + "Z07:00:00", minutes + "Z07:00"}
-	}
-	for _, layout := range layouts {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, zoned, true
-		}
-	}
-	return time.Time{}, false, false
 }

@@ -204,6 +204,9 @@ func (v *vector) addNested(x Value) bool {
 		}
 		return true
 	case kind == schema.Map && seen == schema.Struct && v.parts[0].typ.Kind == schema.String:
+		if _, err := x.Type(); err != nil { // A key repeats. Only a topic of mixed formats comes here.
+			return false
+		}
 		for field := range x.Parts() {
 			v.parts[0].addBytes(field[0].Name)
 			if !v.parts[1].add(field) {

@@ -113,6 +113,10 @@ func TestPlaceholders(t *testing.T) {
 		live: lines{`{"id":1,"s":"d"}`, `{"id":2}`, `{"id":3}`, `{"id":4}`}, rejected: lines{"op"}, unavailable: 4,
 		columns: "id:long,s:string",
 	}, {
+		name: "a dropped field is not missed", options: masking(map[string]string{"s": "drop"}),
+		records: lines{row("c", 1, `"s":"a"`), row("u", 1, `"s":`+toast)},
+		live:    lines{`{"id":1}`},
+	}, {
 		name:    "pinned columns, and a placeholder of the user's",
 		options: decode.Options{Placeholder: "n/a", Columns: map[string]string{"b": "binary", "d": "list<decimal(4,1)>"}},
 		records: lines{row("c", 1, `"b":"AP8=","d":["Dw=="]`), row("u", 1, `"b":"bi9h","d":[110,47,97],"s":`+toast)},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/pin"
@@ -186,13 +187,19 @@ func (r *run) admit(want schema.Type) error {
 		path, _ := widest(want)
 		if path == "" {
 			path = "."
+		} else if outer, _, inner := strings.Cut(path, "."); inner && r.masker != nil {
+			path = outer + ".…"
 		}
 		return fmt.Errorf("the table would have more columns than the limit of %d (max_columns); "+
 			"if the object at %.200[2]q is used as a map, store it as one with columns: {%.200[2]q: map}", limit, path)
 	}
 	if r.options.RejectConflicts {
 		if c := schema.FindConflict(r.columns, want); c != nil {
-			return conflictError(c.Path, fmt.Sprintf("the column is of type %.200s, and would have to become %.200s", c.Have, c.Want))
+			have, want := c.Have.String(), c.Want.String()
+			if r.masker != nil { // A struct's type spells its fields' names.
+				have, want = c.Have.Kind.String(), c.Want.Kind.String()
+			}
+			return conflictError(c.Path, fmt.Sprintf("the column is of type %.200s, and would have to become %.200s", have, want))
 		}
 	}
 	return nil

@@ -7,19 +7,22 @@ import (
 	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/avro"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/connect"
 	"github.com/frazil-io/frazil/internal/decode/json"
+	"github.com/frazil-io/frazil/internal/decode/jsonschema"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/protobuf"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // The formats, as the setting spells them.
 const (
 	formatJSON       = "json"
-	formatAvro       = "avro"
-	formatProtobuf   = "protobuf"
-	formatJSONSchema = "jsonschema"
+	formatAvro       = avro.Format
+	formatProtobuf   = protobuf.Format
+	formatJSONSchema = jsonschema.Format
 	formatText       = "text"
 	formatBytes      = "bytes"
 )

@@ -89,7 +89,7 @@ func (r *reader) readFramedKey(ctx context.Context, data, id []byte) error {
 	return nil
 }
 
-var errRepeatedName = errors.New("a field appears twice in one object")
+var errRepeatedName = fmt.Errorf("a field %w", column.ErrRepeated)
 
 // readJSONKey reports whether data is an object, and so a structured key. p is
 // the plan of the wrapper that it came in, if any.
@@ -115,7 +115,7 @@ func (r *reader) readJSONKey(p *plan.Plan, data []byte) bool {
 }
 
 // setKey makes identity the change's key, and the fields of v its columns. It
-// reports false, and changes nothing, if identity names a field twice.
+// reports false if identity names a field twice, and the key must then be set again.
 func (r *reader) setKey(identity, v column.Value) bool {
 	canonical, ok := appendCanonical(r.keys.canonical[:0], identity, &r.scratch)
 	if !ok {

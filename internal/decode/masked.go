@@ -9,8 +9,9 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// checkMasks refuses the settings that need a value which a mask takes away.
-func (d *Decoder) checkMasks() error {
+// settleMasks refuses the settings that need a value which a mask takes away,
+// and tells the masks which objects are maps.
+func (d *Decoder) settleMasks() error {
 	if d.masks == nil {
 		return nil
 	}

@@ -88,6 +88,20 @@ func TestMasks(t *testing.T) {
 	}})
 }
 
+func TestAMaskedTableGivesNoInnerNameInAReason(t *testing.T) {
+	o := masking(map[string]string{"x": "hash"})
+	o.MaxColumns, o.RejectConflicts = 5, true
+	play(t, []scenario{{
+		name: "a repeat, a conflict and too many columns", options: o,
+		records: lines{
+			`k => {"a":{"ana":1}}`, `k => {"b":{"ana":1,"ana":2}}`, `k => {"a":1}`,
+			`k => {"c":{"ana":{"p":1,"q":1,"r":1,"s":1,"t":1,"u":1}}}`,
+		},
+		live:     lines{`{"a":{"ana":1}}`},
+		rejected: lines{"a field appears twice", "of type struct, and would have to become string;", `the object at "c.…" is`},
+	}})
+}
+
 func TestMasksThatCannotHold(t *testing.T) {
 	a := map[string]string{"a.b": "hash"}
 	for says, o := range map[string]decode.Options{

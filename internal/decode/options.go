@@ -11,7 +11,6 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/connect"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
-	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/pin"
@@ -79,7 +78,7 @@ type Decoder struct {
 // New returns a decoder, or an error that starts with the setting that is wrong.
 func New(o Options) (*Decoder, error) {
 	o.MaxRecordBytes = cmp.Or(o.MaxRecordBytes, defaultMaxRecordBytes)
-	o.MaxDepth = cmp.Or(o.MaxDepth, json.DefaultMaxDepth)
+	o.MaxDepth = cmp.Or(o.MaxDepth, plan.DefaultMaxDepth)
 	o.MaxColumns = cmp.Or(o.MaxColumns, defaultMaxColumns)
 	o.Key = slices.Sorted(slices.Values(o.Key))
 	if err := cmp.Or(o.checkKeying(), o.checkMerge(), o.checkFormat(), o.checkLimits()); err != nil {
@@ -104,7 +103,7 @@ func New(o Options) (*Decoder, error) {
 			return nil, fmt.Errorf("descriptor_file: %w", err)
 		}
 	}
-	return d, d.checkMasks()
+	return d, d.settleMasks()
 }
 
 func (o *Options) checkKeying() error {

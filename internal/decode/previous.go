@@ -169,7 +169,9 @@ func (r *run) fillPlaceholders(c *change, previous column.Value) (unavailable in
 			r.completed = append(r.completed, kept...)
 		} else {
 			r.completed = append(r.completed, column.Node{Name: name})
-			unavailable++
+			if r.masks == nil || !r.masks.Drops(string(name)) {
+				unavailable++
+			}
 		}
 	}
 	r.completed.Close(0)

@@ -144,6 +144,9 @@ func (r *run) reason(cause error) string {
 	if e, ok := errors.AsType[*json.Error](cause); ok {
 		return (&json.Error{Offset: e.Offset, Cause: e.Cause, TooDeep: e.TooDeep}).Error()
 	}
+	if errors.Is(cause, column.ErrRepeated) {
+		return errRepeatedName.Error()
+	}
 	return plan.Outermost(cause)
 }
 

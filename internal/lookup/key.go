@@ -85,7 +85,7 @@ func (k *keying) ask(key Key) (question, error) {
 	if start := json.Start(key); start == len(key) || key[start] != '{' {
 		return k.askText(key)
 	}
-	object, err := json.Append(nil, key, &plan.Scratch{MaxDepth: json.DefaultMaxDepth})
+	object, err := json.Append(nil, key, &plan.Scratch{})
 	switch {
 	case err != nil && len(k.fields) == 0:
 		return k.askText(key)

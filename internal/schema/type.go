@@ -59,7 +59,7 @@ type Type struct {
 }
 
 // Field is a named part of a nested type. A type that describes a record,
-// and not yet a table, sets only Source and Type.
+// and not yet a table, has no ID or Name.
 type Field struct {
 	ID int `json:"id"`
 	// Name is the column's name: Source, with a suffix if that clashes.
@@ -104,7 +104,7 @@ func (t Type) Stored() Kind {
 	return t.Kind
 }
 
-// Equal reports whether the types are the same in every respect.
+// Equal reports whether the types are the same, ids, names and pins aside.
 func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale && t.Wide == u.Wide &&
 		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {

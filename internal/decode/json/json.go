@@ -15,9 +15,6 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// DefaultMaxDepth applies when the scratch sets no limit on nesting.
-const DefaultMaxDepth = 64
-
 // Error says where and why data is not JSON. It quotes names, never values.
 type Error struct {
 	// Field is the dotted path of the member that was being read, if any.
@@ -46,7 +43,7 @@ func (e *Error) Error() string {
 // beyond that. Any other number is a double. Every number keeps its spelling in
 // Bytes. Members keep their order, and a name may repeat.
 func Append(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
-	s := scanner{data: data, out: dst, scratch: scratch, maxDepth: cmp.Or(scratch.MaxDepth, DefaultMaxDepth)}
+	s := scanner{data: data, out: dst, scratch: scratch, maxDepth: cmp.Or(scratch.MaxDepth, plan.DefaultMaxDepth)}
 	if end := s.value(Start(data), nil); end >= 0 {
 		if end = skipSpace(data, end); end == len(data) {
 			return s.out, nil

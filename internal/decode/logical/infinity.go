@@ -14,8 +14,8 @@ import (
 // end of the year 9999 and the start of the year 1: every engine reads those,
 // and they sort and compare as the source's values do.
 const (
-	firstDay = -719_162
-	lastDay  = 2_932_896
+	FirstDay = -719_162
+	LastDay  = 2_932_896
 )
 
 // sentinels are the counts that Debezium sends for the two.
@@ -53,9 +53,9 @@ func (s sentinels) or(finite *plan.Conversion) *plan.Conversion {
 }
 
 func infinity(kind schema.Kind, negative bool) column.Node {
-	first, last := int64(firstDay), int64(lastDay)
+	first, last := int64(FirstDay), int64(LastDay)
 	if kind != schema.Date {
-		first, last = firstDay*secondsPerDay*1e6, (lastDay+1)*secondsPerDay*1e6-1
+		first, last = FirstDay*secondsPerDay*1e6, (LastDay+1)*secondsPerDay*1e6-1
 	}
 	if negative {
 		return column.Node{Kind: kind, Int: first}

@@ -17,7 +17,8 @@ import (
 // turn up in any field, as text or as bytes, and no conversion touches it.
 const Placeholder = "__debezium_unavailable_value"
 
-// IsPlaceholder reports whether the node holds Placeholder.
+// IsPlaceholder reports whether the node holds Placeholder. A table's own placeholder
+// does not count here, since a short one is also the bytes of some real decimal.
 func IsPlaceholder(n *column.Node) bool { return string(n.Bytes) == Placeholder }
 
 // Name is a Kafka Connect logical type, as each converter records it in a schema.

@@ -155,3 +155,9 @@ func (r *rule) overlay(t schema.Type) schema.Type {
 	}
 	return t
 }
+
+// Drops reports whether a field of the row itself is never stored.
+func (s *Set) Drops(name string) bool {
+	r := s.root.fields[strings.ToLower(name)]
+	return r != nil && r.action == dropped
+}

@@ -30,8 +30,8 @@ var (
 const (
 	microsPerDay = int64(day / time.Microsecond)
 	// The years 1 to 9999, which every engine reads.
-	firstMicro = -719_162 * microsPerDay
-	lastMicro  = 2_932_897*microsPerDay - 1
+	firstMicro = logical.FirstDay * microsPerDay
+	lastMicro  = (logical.LastDay+1)*microsPerDay - 1
 )
 
 // debeziumCounts read what Debezium sends for Postgres's infinities, by unit.

@@ -17,13 +17,14 @@ type Scratch struct {
 	Nodes column.Value
 	// Stack holds a plan's notes on the values that it is in the middle of.
 	Stack []int
-	// MaxDepth is the limit on nesting. Zero means 64.
+	// MaxDepth is the limit on nesting. Zero means DefaultMaxDepth.
 	MaxDepth int
 
 	allowance int
 }
 
-const defaultMaxDepth = 64
+// DefaultMaxDepth applies when the scratch sets no limit on nesting.
+const DefaultMaxDepth = 64
 
 // ErrTooManyValues reports a record that stands for far more values than it has bytes.
 var ErrTooManyValues = errors.New("more values than the limit for a record of this size")
@@ -50,7 +51,7 @@ func (s *Scratch) Spend(values int) error {
 func (s *Scratch) Enter(depth int) error {
 	limit := s.MaxDepth
 	if limit <= 0 {
-		limit = defaultMaxDepth
+		limit = DefaultMaxDepth
 	}
 	if depth > limit {
 		return fmt.Errorf("nested deeper than the limit of %d levels (max_depth)", limit)

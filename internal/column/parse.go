@@ -1,12 +1,11 @@
 package column
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/base64"
 	"math/big"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -14,7 +13,8 @@ import (
 )
 
 // Parse reads text as a value of a type that is not nested. It reports false
-// unless the type holds exactly what the text spells. A time with no offset is in UTC.
+// unless the widest type of that kind and scale holds exactly what the text spells.
+// A time with no offset is in UTC.
 func Parse(text string, t schema.Type) (Node, bool) {
 	n, trimmed := Node{Kind: t.Stored()}, strings.TrimSpace(text)
 	var err error
@@ -56,22 +56,28 @@ func parseDecimal(text string, t schema.Type) (Node, bool) {
 		return Node{}, false
 	}
 	digits, ok := new(big.Int).SetString(whole+fraction+strings.Repeat("0", int(t.Scale)-len(fraction)), 10)
-	if !ok || digits.BitLen() > 127 {
+	if !ok || digits.BitLen() > 127 || !decimal128.FromBigInt(digits).FitsInPrecision(schema.MaxPrecision) {
 		return Node{}, false
 	}
 	return Decimal(decimal128.FromBigInt(digits), t.Precision, t.Scale), true
 }
 
-// Compare orders two values of one type that is not nested. NaN comes last, as in SQL.
-func (n *Node) Compare(other *Node) int {
-	switch n.Kind {
-	case schema.String, schema.Binary:
-		return bytes.Compare(n.Bytes, other.Bytes)
-	case schema.Float, schema.Double:
-		return cmp.Compare(-other.Float(), -n.Float())
-	case schema.Decimal:
-		return n.Unscaled().Cmp(other.Unscaled())
-	default:
-		return cmp.Compare(n.Int, other.Int)
+// ParseTime reads an ISO 8601 date or timestamp, with a T or a space before
+// the time, and reports whether it named its offset from UTC.
+func ParseTime(text string) (t time.Time, zoned, ok bool) {
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
+		text = text[:date] + "T" + strings.ReplaceAll(text[date+1:], " ", "")
 	}
+	const clock, minutes = "2006-01-02T15:04:05", "2006-01-02T15:04"
+	layouts := []string{clock, time.DateOnly, minutes}
+	if zoned = strings.ContainsAny(text[min(len(text), len(time.DateOnly)):], "Z+-"); zoned {
+		layouts = []string{clock + "Z07:00", clock + "Z0700", clock + "Z07", clock + "Z07:00:00", minutes + "Z07:00"}
+	}
+	for _, layout := range layouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, zoned, true
+		}
+	}
+	return time.Time{}, false, false
 }
