@@ -51,9 +51,13 @@ func (s *Service) act(ctx context.Context, name string, do func(*follower, surve
 // AcceptGap lets a table go on past the records that it lost, or may have lost.
 // It stays marked incomplete until it is rebuilt.
 func (s *Service) AcceptGap(ctx context.Context, name string) error {
-	return s.act(ctx, name, func(f *follower, topic survey) error {
+	return s.act(ctx, name, func(f *follower, _ survey) error {
 		if err := f.save(); err != nil {
 			return err
+		}
+		topic, err := f.survey(ctx) // again, since the save may have moved the offsets
+		if err != nil {
+			return status.Refusal(err.Error())
 		}
 		progress, l := f.reconcile(topic)
 		var gaps []string

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/table"
@@ -29,11 +28,13 @@ func (s *Service) openStored() error {
 		}
 		if err != nil {
 			// Its follower fails in the same way, and says so until that is mended.
-			s.add(s.newFollower(name, cmp.Or(level[name].Topic, name)))
+			f := s.newFollower(name, cmp.Or(level[name].Topic, name))
+			f.unopened = true
+			s.add(f)
 			continue
 		}
 		f := s.newFollower(name, t.Head().Progress.Source)
-		f.behindSince = cmp.Or(level[name].At, time.UnixMilli(t.Head().Millis))
+		f.behindSince = level[name].of(t.Head())
 		if f.table.Store(t); s.Share != nil { // it is opened again if it turns out to be this node's
 			s.stored[name] = stored{t.UUID(), t.Head().Header, f.behindSince}
 		}

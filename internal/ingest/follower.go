@@ -53,6 +53,7 @@ type follower struct {
 	writer      *table.Writer
 	bufferBytes int // its part of the service's
 	restored    bool
+	unopened    bool // its directory could not be opened at the start
 	// claimed is what the lake gave for claimedEpoch, until that is on disk.
 	claimed      []byte
 	claimedEpoch uint64

@@ -3,6 +3,8 @@ package ingest
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // A quiet table makes no commits, so its last one does not tell how long the
@@ -15,13 +17,26 @@ const (
 // level is when a table last had all of its topic.
 type level struct {
 	Topic string    `json:"topic"`
-	At    time.Time `json:"at"`
+	At    time.Time `json:"at,omitzero"`
+	// Commit tells a directory that has since been put back from a backup.
+	Commit uint64 `json:"commit"`
+}
+
+// of returns when the table with this head last had all of its topic, or an earlier time.
+func (l level) of(head *table.Snapshot) time.Time {
+	if l.At.IsZero() || l.Commit > head.ID {
+		return time.UnixMilli(head.Millis)
+	}
+	return l.At
 }
 
 func (s *Service) noteLevel() {
 	levels := map[string]level{}
 	for _, f := range s.all() {
-		levels[f.name] = level{f.topic, f.levelAt()}
+		levels[f.name] = level{Topic: f.topic}
+		if at, head := f.levelAt(), f.head(); head != nil {
+			levels[f.name] = level{f.topic, at, head.ID}
+		}
 	}
 	text, err := json.Marshal(levels)
 	if err == nil {

@@ -2,15 +2,14 @@ package ingest
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/inspect"
-	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -33,7 +32,7 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 		return status.Preview{}, err
 	}
 	d := draft{state: decode.State{Schema: schema.New()}, latest: map[string]column.Value{}}
-	if err := d.read(ctx, o.Kafka, s, decoder, maxRecords); err != nil {
+	if err := d.read(ctx, service.records(ctx, s, s.ends), decoder, maxRecords); err != nil {
 		return status.Preview{}, fmt.Errorf("preview topic %s: %w", topic, err)
 	}
 
@@ -66,26 +65,13 @@ type draft struct {
 	records, bytes int
 }
 
-func (d *draft) read(ctx context.Context, client *kafka.Client, s survey, decoder *decode.Decoder, maxRecords int) error {
-	stream := client.Stream(s.topic, s.starts)
-	defer stream.Close()
-	for progress := new(follower).beginning(s); !covers(progress, s.ends) && d.records < maxRecords && d.bytes < previewBytes; {
-		select {
-		case <-stream.Ready():
-		case <-ctx.Done():
+func (d *draft) read(ctx context.Context, runs iter.Seq2[[]column.Record, error], decoder *decode.Decoder, maxRecords int) error {
+	for records, err := range runs {
+		if err == nil {
+			err = d.decode(ctx, decoder, records[:min(len(records), maxRecords-d.records)])
 		}
-		run, err := stream.Next()
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		if err != nil || d.records >= maxRecords || d.bytes >= previewBytes {
 			return err
-		}
-		if run == nil {
-			continue
-		}
-		if err := d.decode(ctx, decoder, run.Records[:min(len(run.Records), maxRecords-d.records)]); err != nil {
-			return err
-		}
-		for _, r := range run.Reached {
-			progress.Positions[r.Partition].Offset = r.Position.Offset
 		}
 	}
 	return nil

@@ -60,6 +60,11 @@ func (f *follower) obtain(ctx context.Context) (unsure, err error) {
 	}
 	switch {
 	case err == nil:
+		if f.unopened {
+			f.mu.Lock()
+			f.behindSince, f.unopened = time.UnixMilli(t.Head().Millis), false
+			f.mu.Unlock()
+		}
 		f.table.Store(t)
 		return nil, nil
 	case !errors.Is(err, table.ErrNoTable):

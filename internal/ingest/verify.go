@@ -77,7 +77,7 @@ func (s *Service) records(ctx context.Context, topic survey, ends []int64) iter.
 			}
 			run, err := stream.Next()
 			if err = errors.Join(err, ctx.Err()); err != nil {
-				yield(nil, fmt.Errorf("verify is %w: %w", table.ErrNotReady, err))
+				yield(nil, fmt.Errorf("the topic is %w: %w", table.ErrNotReady, err))
 				return
 			}
 			if run == nil {

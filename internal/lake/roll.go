@@ -162,9 +162,13 @@ func (o *Owner) upload(ctx context.Context, t *table.Table, s *table.Snapshot, n
 }
 
 // publishes reports whether s is for the view's cold table. Half a table is not.
-// A cold table that was ever published goes on, since a frozen one would mislead.
 func (o *Owner) publishes(v table.View, s *table.Snapshot) bool {
-	return s.Progress.CaughtUp && (v == table.Live || slices.Contains(o.settings.Views, v) || o.last != nil && o.last.Cold[v] != nil)
+	return s.Progress.CaughtUp && o.hasCold(v)
+}
+
+// hasCold is true too of a view that was ever published, since a frozen table would mislead.
+func (o *Owner) hasCold(v table.View) bool {
+	return v == table.Live || slices.Contains(o.settings.Views, v) || o.last != nil && o.last.Cold[v] != nil
 }
 
 func (o *Owner) uploadChunk(ctx context.Context, t *table.Table, c *chunk.Chunk) error {
@@ -199,7 +203,7 @@ func (o *Owner) list(ctx context.Context, t *table.Table) error {
 		if v != table.Log {
 			dirs = append(dirs, "/data")
 		}
-		if v == table.Live || slices.Contains(o.settings.Views, v) || o.last != nil && o.last.Cold[v] != nil {
+		if o.hasCold(v) {
 			dirs = append(dirs, "/metadata")
 		}
 		for _, dir := range dirs {

@@ -18,7 +18,7 @@ type Arena struct {
 }
 
 // NewArena returns an arena of so many bytes, which keeps any more in dir.
-func NewArena(bytes int64, dir string) *Arena { return &Arena{NewBudget(bytes), dir} }
+func NewArena(bytes int64, dir string) *Arena { return &Arena{newBudget(bytes), dir} }
 
 // A process may have only some 65,000 mappings, so small arrays get none.
 const (

@@ -7,7 +7,7 @@ import "sync/atomic"
 const MinLimit = 128 << 20
 
 // Shares are the parts of a limit. What they leave is for work in progress:
-// decoding, upkeep, and garbage that is not collected yet.
+// upkeep, and garbage that is not collected yet.
 type Shares struct {
 	// Index holds the indexes of all tables.
 	Index *Arena
@@ -29,7 +29,7 @@ type Shares struct {
 // Divide returns the shares of a limit. Indexes that outgrow theirs go to files in dir.
 func Divide(limit int64, dir string) Shares {
 	return Shares{
-		Index: NewArena(limit/2, dir), Rows: NewBudget(limit / 16),
+		Index: NewArena(limit/2, dir), Rows: newBudget(limit / 16),
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
 		Lookups: limit / 16, Heap: limit / 2,
 	}
@@ -40,8 +40,8 @@ type Budget struct {
 	free atomic.Int64
 }
 
-// NewBudget returns a budget of so many bytes.
-func NewBudget(bytes int64) *Budget {
+// newBudget returns a budget of so many bytes.
+func newBudget(bytes int64) *Budget {
 	b := &Budget{}
 	b.free.Store(bytes)
 	return b

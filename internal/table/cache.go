@@ -145,7 +145,7 @@ type remoteFile struct {
 
 // away marks the errors that say nothing about the chunk itself.
 func away(err error) error {
-	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrAway, err)
@@ -159,7 +159,9 @@ func (r *remoteFile) Read(p []byte) (n int, err error) {
 		}
 	}
 	n, err = r.body.Read(p)
-	r.offset += int64(n)
+	if r.offset += int64(n); errors.Is(err, io.EOF) {
+		return n, err
+	}
 	return n, away(err)
 }
 

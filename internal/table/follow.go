@@ -35,9 +35,6 @@ func (t *Table) After(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 	}
 }
 
-// Alive returns the part's seqs that are not superseded.
-func (p Part) Alive() chunk.Seqs { return p.Seqs.AndNot(p.Base.Seqs).AndNot(p.Recent.Seqs) }
-
 // Diff returns the rows that l has and a later list lacks, and the reverse.
 // It costs what changed, and not what the lists hold.
 func (l List) Diff(later List) (gone, come chunk.Seqs) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // discardedName marks a directory whose other files mean nothing.
@@ -122,13 +123,29 @@ func (t *Table) noteAbsent(present []string) {
 	}
 }
 
-// Close ends a table that this process no longer keeps. Its readers get
-// ErrClosed. No writer or upkeep may be running.
-func (t *Table) Close() {
-	t.KeepLocal()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	clear(t.files)
-	t.closed = true
-	t.announceLocked()
+// Restart empties the table and moves it to a later epoch, to read its source again
+// from start. Earlier snapshots stay readable for their history, unless they were
+// stored under another mask. No writer may be open.
+func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
+	t.replacing.Lock()
+	defer t.replacing.Unlock()
+	var c commit
+	purge := mask != t.Head().Choice.Mask
+	for v, list := range t.Head().Lists {
+		for _, p := range list.Parts {
+			c.retired[v] = append(c.retired[v], p.ID)
+		}
+	}
+	err := t.commit(Create, &c, func(h *Header) {
+		t.enter(epoch, h)
+		h.Schema, h.Choice, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.Choice{Mask: mask}, nil, start.Clone()
+		if n := number(h.ID); purge {
+			h.Folded, h.Oldest, h.LogOldest = n, n, n
+		}
+	})
+	if err != nil || !purge {
+		return err
+	}
+	t.sweep()
+	return t.fold()
 }

@@ -189,3 +189,6 @@ func (t *Totals) count(p Part) {
 		t.DeadSets++
 	}
 }
+
+// Alive returns the part's seqs that are not superseded.
+func (p Part) Alive() chunk.Seqs { return p.Seqs.AndNot(p.Base.Seqs).AndNot(p.Recent.Seqs) }

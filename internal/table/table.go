@@ -88,3 +88,14 @@ func (t *Table) announceLocked() {
 	close(t.changed)
 	t.changed = make(chan struct{})
 }
+
+// Close ends a table that this process no longer keeps. Its readers get
+// ErrClosed. No writer or upkeep may be running.
+func (t *Table) Close() {
+	t.KeepLocal()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.files)
+	t.closed = true
+	t.announceLocked()
+}

@@ -212,30 +212,3 @@ func (w *Writer) Close() {
 	w.recent.drop(len(w.recent.rows))
 	w.staged, w.spent = nil, true
 }
-
-// Restart empties the table and moves it to a later epoch, to read its source again
-// from start. Earlier snapshots stay readable for their history, unless they were
-// stored under another mask. No writer may be open.
-func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
-	t.replacing.Lock()
-	defer t.replacing.Unlock()
-	var c commit
-	purge := mask != t.Head().Choice.Mask
-	for v, list := range t.Head().Lists {
-		for _, p := range list.Parts {
-			c.retired[v] = append(c.retired[v], p.ID)
-		}
-	}
-	err := t.commit(Create, &c, func(h *Header) {
-		t.enter(epoch, h)
-		h.Schema, h.Choice, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.Choice{Mask: mask}, nil, start.Clone()
-		if n := number(h.ID); purge {
-			h.Folded, h.Oldest, h.LogOldest = n, n, n
-		}
-	})
-	if err != nil || !purge {
-		return err
-	}
-	t.sweep()
-	return t.fold()
-}

@@ -81,8 +81,8 @@ func (p *pass) pair(id identity) *pair {
 }
 
 func (p *pass) readStore(ctx context.Context) error {
-	for op, view := range currentViews {
-		op := schema.Op(op)
+	for op := range schema.Op(schema.Ops) {
+		view := table.CurrentView(op)
 		for stored, err := range p.Table.Scan(p.Snapshot.Lists[view].Parts, nil) {
 			if err = errors.Join(err, ctx.Err()); err == nil {
 				stored, err = stored.Cast(p.Snapshot.Schema.For(op))

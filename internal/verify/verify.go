@@ -53,8 +53,9 @@ func Run(ctx context.Context, job Job) (status.Verdict, error) {
 		return v.Verdict, err
 	}
 	var rows int64
-	for _, view := range currentViews {
-		rows += job.Snapshot.Totals[view].Rows - job.Snapshot.Totals[view].Dead
+	for op := range schema.Op(schema.Ops) {
+		totals := job.Snapshot.Totals[table.CurrentView(op)]
+		rows += totals.Rows - totals.Dead
 	}
 	passes := uint64(rows/rowsPerPass + 1)
 	for share := range passes {
@@ -65,9 +66,6 @@ func Run(ctx context.Context, job Job) (status.Verdict, error) {
 	}
 	return v.Verdict, nil
 }
-
-// currentViews is by op.
-var currentViews = [schema.Ops]table.View{table.Live, table.Deleted, table.Rejected}
 
 // checkChunks compares each file with its checksum and with its bitmap.
 func checkChunks(ctx context.Context, job Job, v *verdict) error {

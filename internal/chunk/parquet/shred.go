@@ -130,8 +130,7 @@ func (l *leaf) appendValues(dst []byte, column arrow.Array, places []int32) []by
 	case *array.String, *array.Binary:
 		offsets, text := arrow.GetOffsets[int32](data, 1), data.Buffers()[2].Bytes()
 		for _, at := range places {
-			value := text[offsets[at]:offsets[at+1]]
-			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value...)
+			dst = appendString(dst, text[offsets[at]:offsets[at+1]])
 		}
 	case *array.Decimal128:
 		values := data.Buffers()[1].Bytes()[data.Offset()*decimalBytes:]

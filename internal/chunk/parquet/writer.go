@@ -17,8 +17,8 @@ const (
 	// A row group is held in memory, compressed, so these bound what a write holds.
 	groupRows  = 128 << 10
 	groupBytes = 32 << 20
-	// PageBytes is about the least that must be decoded to read one value.
-	PageBytes = 56 << 10
+	// pageBytes is about the least that must be decoded to read one value.
+	pageBytes = 56 << 10
 	// A page can end only after a stride of rows.
 	maxStrideRows = 1024
 )
@@ -42,7 +42,7 @@ type Writer struct {
 // NewWriter starts a file with the columns.
 func NewWriter(out io.Writer, fields []schema.Field) *Writer {
 	l := newLayout(fields)
-	w := &Writer{out: bufio.NewWriterSize(out, PageBytes), fields: fields, leaves: make([]leafWriter, len(l.leaves))}
+	w := &Writer{out: bufio.NewWriterSize(out, pageBytes), fields: fields, leaves: make([]leafWriter, len(l.leaves))}
 	w.footer = format.FileMetaData{Version: 1, Schema: l.elements, CreatedBy: "frazil version 1.0.0 (build chunk)"}
 	for i, leaf := range l.leaves {
 		w.leaves[i] = leafWriter{leaf: leaf, page: pages.Get().(*page), total: Summary{Field: leaf.field, Repeated: leaf.maxRep > 0}}
@@ -60,7 +60,7 @@ func (w *Writer) store(b []byte) {
 // Write adds rows, which take about so many bytes in memory.
 func (w *Writer) Write(columns []arrow.Array, bytes int) error {
 	rows := columns[0].Len()
-	stride := min(max(4*PageBytes*rows/max(bytes, 1), 1), maxStrideRows)
+	stride := min(max(4*pageBytes*rows/max(bytes, 1), 1), maxStrideRows)
 	for from := 0; from < rows; from += len(w.places) {
 		w.places = w.places[:0]
 		for at := range min(stride, rows-from, int(groupRows-w.rows)) {
@@ -74,7 +74,7 @@ func (w *Writer) Write(columns []arrow.Array, bytes int) error {
 		var held int64
 		for i := range w.leaves {
 			l := &w.leaves[i]
-			if l.page.bytes() >= PageBytes {
+			if l.page.bytes() >= pageBytes {
 				l.flush(&w.encoder, w.rows)
 			}
 			held += l.group.meta.TotalUncompressedSize + int64(len(l.page.values)+4*len(l.page.defs))
@@ -127,7 +127,7 @@ func (w *Writer) Close() ([]Summary, error) {
 
 	summaries := make([]Summary, len(w.leaves))
 	for i, l := range w.leaves {
-		if summaries[i] = l.total; cap(l.page.values) <= 8*PageBytes {
+		if summaries[i] = l.total; cap(l.page.values) <= 8*pageBytes {
 			pages.Put(l.page)
 		}
 	}

@@ -13,7 +13,8 @@ const stallTime = 30 * time.Second
 var ErrStalled = errors.New("the store does not answer")
 
 // Impatient returns b with calls that end once no byte has moved for so long.
-// No deadline would suit both a large chunk and a dead connection.
+// No deadline would suit both a large chunk and a dead connection. Create, List
+// and Delete have that long in all.
 func Impatient(b Bucket, patience time.Duration) Bucket { return impatient{b, patience} }
 
 type impatient struct {

@@ -1,0 +1,22 @@
+package table
+
+import (
+	"io"
+	"net/url"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+)
+
+func TestAStoreThatHangsUpIsAway(t *testing.T) {
+	file := remoteFile{table: &Table{}}
+	file.table.remote = func(*Table, *chunk.Chunk, int64, int64) (io.ReadCloser, error) {
+		return nil, &url.Error{Op: "Get", Err: io.EOF}
+	}
+	_, err := file.Read(make([]byte, 1))
+	require.ErrorIs(t, err, ErrAway)
+	_, err = file.ReadAt(make([]byte, 1), 0)
+	require.ErrorIs(t, err, ErrAway)
+}
