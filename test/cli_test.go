@@ -3,6 +3,8 @@ package test
 import (
 	"bufio"
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -149,4 +151,22 @@ func TestBashCompletes(t *testing.T) {
 		require.NoError(t, err, string(out))
 		require.Equal(t, want+"\n", string(out), line)
 	}
+}
+
+func TestAnInterruptIsNotAnOutage(t *testing.T) {
+	t.Parallel()
+	asked := make(chan struct{})
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		close(asked)
+		<-r.Context().Done()
+	}))
+	defer silent.Close()
+	var said strings.Builder
+	waiting := command(t.Context(), "status", "--url", silent.URL)
+	waiting.Stderr = &said
+	require.NoError(t, waiting.Start())
+	<-asked
+	require.NoError(t, waiting.Process.Signal(os.Interrupt))
+	require.Error(t, waiting.Wait())
+	require.Equal(t, "frazil: interrupted before the gateway answered\n", said.String())
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -53,6 +54,8 @@ func TestSQLReadsViewsJoinsAndThePast(t *testing.T) {
 	require.Equal(t, `[[1.5,[{"x":1}]]]`, g.sql("select n, new from t"))
 	require.Equal(t, "[[4,1,1]]", g.sql("select (from log.t select count(*)), (from deleted.t select count(*)), (from rejected.t select count(*))"))
 	require.Equal(t, "[[3]]", g.sql(fmt.Sprintf("select sum(n) from t at (version => %d)", before)))
+	require.Equal(t, "[[3]]", g.sql(fmt.Sprintf("select sum(n) from frazil.t at (version => %d)", before)))
+	require.Equal(t, "[[true,true]]", g.sql("select 1e-05 = any($1), 1e-05 = any($2)", json.RawMessage("[0.5, 1e-05]"), json.RawMessage("[1e-05, 0.5]")))
 	require.Equal(t, "[[3,1.5]]", g.sql("select sum(old.n), max(t.n) from t old at (timestamp => $1), t", json.RawMessage(strings.Trim(then, "[]"))))
 
 	require.Equal(t, "n    s\n-    -\n1.5  =1\n(1 row)\n", g.mustRun("sql", "select n, '=1' s from t"))
@@ -61,6 +64,13 @@ func TestSQLReadsViewsJoinsAndThePast(t *testing.T) {
 	out, code := g.run("sql", "select if(i < 500000, i, error('late')) from range(1000000) r(i)", "--csv")
 	require.Equal(t, 1, code)
 	require.Contains(t, out[max(len(out)-200, 0):], "late")
+
+	unwritable, err := os.Open(os.DevNull)
+	require.NoError(t, err)
+	defer unwritable.Close()
+	lost := command(t.Context(), "sql", "select 1", "--url", g.url)
+	lost.Stdout = unwritable
+	require.Error(t, lost.Run(), "a result that was not written is no success")
 
 	_, body := g.get("/api/v1/tables/payroll/stats")
 	require.Contains(t, body, `{"name":"n","type":"long","nulls":0,"min":1,"max":2,"distinct":2}`)
@@ -163,7 +173,7 @@ func TestPruningSkipsChunksAndNoRows(t *testing.T) {
 func TestPostgresSession(t *testing.T) {
 	t.Parallel()
 	b, address := twoTopics(t), freeAddress(t)
-	newGateway(t, b, "", "--sql-listen", address, "--sql-max-connections", "1")
+	g := newGateway(t, b, "", "--sql-listen", address, "--sql-max-connections", "1")
 	ctx := t.Context()
 	conn, err := pgx.Connect(ctx, "postgres://"+address+"/any?sslmode=disable&search_path=log")
 	require.NoError(t, err)
@@ -186,6 +196,23 @@ func TestPostgresSession(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "live", must("show search_path"))
 	require.EqualValues(t, 5, must("select n from t where n = any($1) and _kafka_key = $2", []int64{5, 6}, "1"))
+	require.EqualValues(t, 2, must("select count(*) from t at (version => $1)", g.status("t").Snapshot))
+	require.EqualValues(t, 2, must("select count(*) from t at (timestamp => $1)", time.Now().Add(time.Hour)))
+
+	for _, step := range [][2]string{
+		{"begin; set local search_path = log", "log"}, {"commit", "live"}, {"set local search_path = log", "live"},
+		{"begin; set search_path = log", "log"}, {"rollback", "live"},
+		{"begin; set search_path = deleted; set local search_path = log; commit", "deleted"}, {"discard temp", "deleted"},
+		{"set search_path = live", "live"},
+	} {
+		_, err = conn.Exec(ctx, step[0])
+		require.NoError(t, err)
+		require.Equal(t, step[1], must("show search_path"), step[0])
+	}
+	_, err = conn.Exec(ctx, "begin; declare c cursor for from t; close all; fetch c")
+	require.ErrorContains(t, err, `cursor "c" does not exist`)
+	_, err = conn.Exec(ctx, "rollback")
+	require.NoError(t, err)
 
 	// A statement that was prepared under other columns fails once, as in PostgreSQL.
 	require.EqualValues(t, 5, must("select max(n) from t"))

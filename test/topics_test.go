@@ -53,6 +53,7 @@ func TestWhichTopicsAreServed(t *testing.T) {
 	}
 	require.Equal(t, []string{"orders", "orders_dlq"}, newGateway(t, b, "").names())
 	require.Equal(t, []string{"_schemas", "orders"}, newGateway(t, b, "", "--topics", "orders|_schemas").names())
+	require.Equal(t, []string{"orders"}, newGateway(t, b, "", "--topics", "[^-]+").names())
 }
 
 func TestNameClashIsReportedAndSettled(t *testing.T) {
@@ -72,6 +73,12 @@ func TestNameClashIsReportedAndSettled(t *testing.T) {
 	g.start()
 	require.Equal(t, []string{"a_b", "dash"}, g.names())
 	require.Equal(t, []string{"dash"}, values(g.rows("live.dash"), "from"))
+
+	b.topic("dash", 1, nil)
+	g.names()
+	_, metrics := g.get("/metrics")
+	require.Contains(t, metrics, `frazil_fault{cause="name_clash",table="dash"} 1`)
+	require.Contains(t, metrics, `frazil_rows{table="dash"} 1`)
 }
 
 func TestLoadWithoutNewRecordsAddsNoCommit(t *testing.T) {

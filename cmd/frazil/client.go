@@ -140,6 +140,8 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (*ht
 	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
 	case untrusted:
 		return nil, fmt.Errorf("%s is not trusted (%w): give its authority in --ca, and a name from its certificate in --url", c.URL, errors.Unwrap(err))
+	case err != nil && errors.Is(ctx.Err(), context.Canceled):
+		return nil, errors.New("interrupted before the gateway answered")
 	case err != nil:
 		err = fmt.Errorf("no gateway answers at %s (%w): start `frazil serve`, or give --url", c.URL, errors.Unwrap(err))
 		return nil, exitError{exitUnavailable, err}

@@ -56,7 +56,7 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 	} else if ending.Error != "" {
 		return laidOut{errors.New(ending.Error)}
 	}
-	return nil
+	return out.Flush()
 }
 
 // readResult prints the rows as they arrive.

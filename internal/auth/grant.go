@@ -57,10 +57,13 @@ func (c Caller) Name() string {
 	return c.claims.Client
 }
 
-// Expires returns when the caller's token or key ends, and false if it
+// Expires returns when the caller's token or key ends, and the zero time if it
 // presented neither. A connection that outlives a request should end by then.
-func (c Caller) Expires() (time.Time, bool) {
-	return time.Unix(c.claims.Expires, 0), c.claims.Expires != 0
+func (c Caller) Expires() time.Time {
+	if c.claims.Expires == 0 {
+		return time.Time{}
+	}
+	return time.Unix(c.claims.Expires, 0)
 }
 
 // May reports whether the caller has the right. The name is in any letter case.

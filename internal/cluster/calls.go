@@ -46,7 +46,10 @@ func (n *Node) calls() *http.ServeMux {
 	serveStream(calls, changesCall, func(ctx context.Context, r changes.Request, send func(packedBatch) error) error {
 		return n.local.Changes(ctx, r, func(b changes.Batch) error {
 			packed, err := pack(b)
-			return cmp.Or(err, send(packed))
+			if err != nil {
+				return err
+			}
+			return send(packed)
 		})
 	})
 	serveCall(calls, loadCall, n.describe)
@@ -133,7 +136,9 @@ func (n *Node) Overview(ctx context.Context) status.Tables {
 	for i, m := range members {
 		asking.Go(func() {
 			err := trouble
-			if reports[i] = n.local.Tables.Statuses(); m != n.self {
+			if m == n.self {
+				reports[i] = n.local.Tables.Statuses()
+			} else {
 				reports[i], err = ask[[]status.Table](ctx, n.peers, m, statusCall, struct{}{})
 			}
 			if nodes[i] = (status.Node{Address: m.Address, Tables: []string{}}); err != nil {

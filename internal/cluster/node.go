@@ -59,7 +59,7 @@ type Node struct {
 	placement *placement // nil until there is one
 	released  map[string]bool
 	leaving   bool
-	// present has a context for each other member, which ends after that has left.
+	// present has a context for each member, which ends after that has left.
 	present map[Member]presence
 	// trouble is why this node is not in the group, if it is not.
 	trouble error

@@ -42,7 +42,7 @@ func (c *Config) PeerAddress(listening *net.TCPAddr) (string, error) {
 	}
 	address := *listening
 	if address.IP.IsUnspecified() {
-		route, err := net.Dial("udp", c.Brokers[0]) // which sends nothing
+		route, err := net.Dial("udp", c.connection.brokers[0]) // which sends nothing
 		if err != nil {
 			return "", fmt.Errorf("cannot tell this node's address (%w): give --cluster-address", err)
 		}

@@ -45,8 +45,9 @@ type Config struct {
 	// Memory is MemoryLimit, as Check has divided it.
 	Memory memory.Shares `yaml:"-" kong:"-"`
 
-	topics *regexp.Regexp // nil for the default
-	rules  []rule
+	topics   *regexp.Regexp // nil for the default
+	anyTopic bool           // topics is too broad to be asking for the internal ones
+	rules    []rule
 }
 
 // Check finds the mistakes in complete settings, and makes them ready for use.

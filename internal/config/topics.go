@@ -20,20 +20,21 @@ func (c *Config) compileTopics() error {
 	if !strings.HasPrefix(pattern, "^") && !strings.HasSuffix(pattern, "$") {
 		pattern = "^(?:" + pattern + ")$"
 	}
-	// A pattern that matches even this is another way to ask for the default.
-	const impossibleTopic = " "
-	if topics := regexp.MustCompile(pattern); c.Topics != "" && !topics.MatchString(impossibleTopic) {
-		c.topics = topics
+	if c.Topics != "" {
+		const impossibleTopic = " "
+		c.topics = regexp.MustCompile(pattern)
+		c.anyTopic = c.topics.MatchString(impossibleTopic)
 	}
 	return nil
 }
 
-// Serves reports whether the topic is to be a table.
+// Serves reports whether the topic is to be a table. A pattern as broad as .*
+// or [^.]+ does not ask for the internal ones.
 func (c *Config) Serves(topic string) bool {
-	if c.topics == nil {
-		return !internal.MatchString(topic)
+	if (c.topics == nil || c.anyTopic) && internal.MatchString(topic) {
+		return false
 	}
-	return c.topics.MatchString(topic)
+	return c.topics == nil || c.topics.MatchString(topic)
 }
 
 // PlainName returns a table name that every engine can spell.

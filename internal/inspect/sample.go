@@ -1,5 +1,6 @@
 // Package inspect describes a table for a person to look at: its schemas, its
-// chunks and a few of its rows. Every answer has a bound on its size and its work.
+// chunks and a few of its rows. Every answer has a bound on its size, and all but
+// Stats on its work.
 package inspect
 
 import (

@@ -20,14 +20,14 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 	}
 	ctx, cancel := e.limit(ctx, r)
 	defer cancel()
+	r.describing, r.Params = true, slices.Clone(r.Params)
 	probe, lists := r, map[int]bool{}
-	probe.SQL = unwrapLists(r, lists)
+	probe.SQL = hintParams(r, lists)
 	s, reply, err := e.describe(ctx, probe)
 	if err != nil {
 		return nil, nil, explain(ctx, err)
 	}
 	settled := len(lists) == 0
-	r.Params = slices.Clone(r.Params)
 	for i := range r.Params {
 		t := &r.Params[i].Type
 		if at := slices.Index(s.numbers, i+1); t.Kind == cell.Unknown && at >= 0 && at < len(reply.Params) {
@@ -49,20 +49,27 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 	return params, reply.Columns, nil
 }
 
-// unwrapLists turns x = ANY($1) into x = ($1), where DuckDB finds the type of
-// the elements, and notes the places of such parameters.
-func unwrapLists(r Request, lists map[int]bool) string {
+// hintParams helps with the parameters whose type DuckDB would not find. It turns
+// x = ANY($1) into x = ($1), which gives the type of the elements, and notes the
+// places of such lists. One that is all of an AT clause gets its type here.
+func hintParams(r Request, lists map[int]bool) string {
 	statements, _ := token.Split(r.SQL)
 	if len(statements) != 1 {
 		return r.SQL
 	}
 	l := statements[0]
 	for i, t := range l {
-		if t.Kind != token.Param || !l.Quantified(i) {
+		if t.Kind != token.Param {
 			continue
 		}
-		if at := t.Number() - 1; at >= 0 && at < len(r.Params) && r.Params[at].Type.Kind == cell.Unknown {
+		switch at := t.Number() - 1; {
+		case at < 0 || at >= len(r.Params) || r.Params[at].Type.Kind != cell.Unknown:
+		case l.Quantified(i):
 			l[i-2].Text, lists[at] = "", true
+		case l.Has(i-4, "at", "(", "version", "=>", t.Text, ")"):
+			r.Params[at].Type = pgcatalog.Scalar(cell.BigInt)
+		case l.Has(i-4, "at", "(", "timestamp", "=>", t.Text, ")"):
+			r.Params[at].Type = pgcatalog.Scalar(cell.Timestamptz)
 		}
 	}
 	return l.String()

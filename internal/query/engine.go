@@ -70,6 +70,9 @@ type Request struct {
 	View table.View
 	// Timeout applies if it is not zero, and shorter than the engine's.
 	Timeout time.Duration
+
+	// describing means that the parameters have no values yet.
+	describing bool
 }
 
 func (e *Engine) limit(ctx context.Context, r Request) (context.Context, context.CancelFunc) {

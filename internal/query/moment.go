@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/table"
@@ -37,7 +38,7 @@ func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r Request) 
 		for l.Has(name+1, ".") {
 			name += 2
 		}
-		if name > first {
+		if name > first && !strings.EqualFold(l[name-2].Value(), pgcatalog.Database) {
 			m.view, ok = table.ParseView(strings.ToLower(l[name-2].Value()))
 		}
 		if !ok || name >= i {
@@ -85,6 +86,8 @@ func evaluateMoment(ctx context.Context, w *worker.Worker, expression token.List
 		return table.Moment{}, err
 	}
 	switch value, _ := row.Cut(); {
+	case value == nil && r.describing:
+		return table.Moment{}, nil
 	case value == nil || value.Int() <= 0:
 		return table.Moment{}, fmt.Errorf("the AT clause names %w", table.ErrNoSnapshot)
 	case version:

@@ -39,7 +39,8 @@ func ListParam(elements []Param) Param {
 		switch {
 		case of.Kind == cell.Decimal && e.Type.Kind == cell.Decimal:
 			of.Scale = max(of.Scale, e.Type.Scale)
-		case e.Type.Kind > of.Kind:
+		case of.Kind == cell.Double && e.Type.Kind == cell.Decimal: // whose scale would round the double
+		case of.Kind == cell.Decimal && e.Type.Kind == cell.Double, e.Type.Kind > of.Kind:
 			of = e.Type
 		}
 	}

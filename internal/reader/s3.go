@@ -17,7 +17,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 )
 
-// The library's own S3 support would link three cloud SDKs into the binary.
+// Files are fetched with the client of WithClient, which the library's own S3 support would not use.
 func init() {
 	icebergio.Register("s3", func(ctx context.Context, _ *url.URL, settings map[string]string) (icebergio.IO, error) {
 		return bucket{ctx, settings}, nil

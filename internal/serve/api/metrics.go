@@ -119,8 +119,8 @@ func collect(out chan<- prometheus.Metric, t status.Table) {
 	if t.Cause != "" {
 		out <- prometheus.MustNewConstMetric(faultDesc, prometheus.GaugeValue, 1, t.Name, string(t.Cause))
 	}
-	if t.Cause == status.NameClash {
-		return // its name may be that of the table which it clashes with
+	if t.Cause == status.NameClash && t.StaleSeconds == 0 {
+		return // a topic with no follower, whose name may be that of the table which it clashes with
 	}
 	for _, state := range status.States {
 		out <- prometheus.MustNewConstMetric(stateDesc, prometheus.GaugeValue, bit(t.State == state), t.Name, string(state))

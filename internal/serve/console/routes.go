@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"encoding/json"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -84,10 +83,10 @@ func sample(r *http.Request, at table.Loaded) (status.Sample, error) {
 
 // history takes its key in the body, because proxies log URLs.
 func history(r *http.Request, at table.Loaded) (status.History, error) {
-	var question struct {
+	question, err := api.ReadBody[struct {
 		Key *string `json:"key"`
-	}
-	if json.NewDecoder(r.Body).Decode(&question) != nil || question.Key == nil {
+	}](r)
+	if err != nil || question.Key == nil {
 		return status.History{}, status.Mistake(`send {"key": "…"}, with the text of a row's _kafka_key`)
 	}
 	return inspect.History(r.Context(), at, *question.Key)

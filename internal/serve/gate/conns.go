@@ -110,7 +110,7 @@ func While(request, gateway context.Context, caller auth.Caller) (context.Contex
 	ctx, cancel := context.WithCancelCause(request)
 	stop := context.AfterFunc(gateway, func() { cancel(errStopping) })
 	timer := time.AfterFunc(math.MaxInt64, func() { cancel(auth.ErrExpired) })
-	if expires, ok := caller.Expires(); ok {
+	if expires := caller.Expires(); !expires.IsZero() {
 		timer.Reset(time.Until(expires))
 	}
 	return ctx, func() {

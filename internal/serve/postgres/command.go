@@ -41,25 +41,32 @@ func (c *session) command(p *portal) (tag string, err error) {
 	word, last := l[0].Value(), l[len(l)-1].Value()
 	switch tag = strings.ToUpper(word); word {
 	case "begin", "start":
+		if !c.inTransaction {
+			c.begun = c.lasting
+		}
 		tag, c.inTransaction = "BEGIN", true
 		c.warnOfIsolation(l)
 	case "commit", "end":
-		tag, c.inTransaction = "COMMIT", false
+		tag, c.inTransaction, c.settings = "COMMIT", false, c.lasting
 	case "rollback", "abort":
-		tag, c.inTransaction = "ROLLBACK", c.inTransaction && (l.Has(1, "to") || l.Has(2, "to"))
+		if tag = "ROLLBACK"; c.inTransaction && !l.Has(1, "to") && !l.Has(2, "to") {
+			c.inTransaction, c.settings, c.lasting = false, c.begun, c.begun
+		}
 	case "set":
 		c.warnOfIsolation(l)
 		err = c.set(l[1:])
 	case "reset":
-		err = c.assign(settingName(l[1:]), nil)
+		err = c.change(settingName(l[1:]), nil, false)
 	case "show":
 		var value string
 		if value, err = c.show(settingName(l[1:])); err == nil {
 			c.wire.Send(&pgproto3.DataRow{Values: [][]byte{[]byte(value)}})
 		}
 	case "discard":
-		clear(c.statements)
-		tag, c.settings = "DISCARD ALL", c.initial
+		if tag += " " + strings.ToUpper(last); last == "all" {
+			clear(c.statements)
+			err = c.change("all", nil, false)
+		}
 	case "deallocate":
 		if delete(c.statements, last); last == "all" {
 			clear(c.statements)
@@ -69,7 +76,11 @@ func (c *session) command(p *portal) (tag string, err error) {
 	case "fetch":
 		tag, err = c.fetch(l, p.formats)
 	case "close":
-		c.closePortal(last)
+		for name, cursor := range c.portals {
+			if cursor != p && (name == last || l.Has(1, "all")) {
+				c.closePortal(name)
+			}
+		}
 		tag = "CLOSE CURSOR"
 	}
 	return tag, err

@@ -34,9 +34,11 @@ type session struct {
 	working atomic.Pointer[context.CancelFunc]
 
 	settings, initial settings
-	inTransaction     bool
-	statements        map[string]*statement
-	portals           map[string]*portal
+	// lasting are the settings without those of SET LOCAL, and begun what they were at BEGIN.
+	lasting, begun settings
+	inTransaction  bool
+	statements     map[string]*statement
+	portals        map[string]*portal
 }
 
 func newSession(ctx context.Context, engine *query.Engine, conn net.Conn) *session {
@@ -58,11 +60,7 @@ func (c *session) flush() error {
 // run answers messages until the client leaves.
 func (c *session) run() error {
 	defer c.closePortals()
-	var deadline time.Time
-	if expires, ok := c.caller.Expires(); ok {
-		deadline = expires
-	}
-	_ = c.conn.SetReadDeadline(deadline)
+	_ = c.conn.SetReadDeadline(c.caller.Expires())
 	c.types = pgtype.NewMap()
 	c.wire.SetMaxBodyLen(maxMessageBytes)
 	c.wire.Send(&pgproto3.AuthenticationOk{})
@@ -118,7 +116,7 @@ func (c *session) ready() error {
 	status := byte('T')
 	if !c.inTransaction {
 		c.closePortals()
-		status = 'I'
+		status, c.settings = 'I', c.lasting
 	}
 	c.wire.Send(&pgproto3.ReadyForQuery{TxStatus: status})
 	return c.flush()

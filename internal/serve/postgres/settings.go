@@ -46,12 +46,12 @@ func (c *session) configure(given map[string]string) error {
 	}
 	for _, name := range []string{"search_path", "statement_timeout", "application_name"} {
 		if value := given[name]; value != "" {
-			if err := c.assign(name, strings.Split(value, ",")); err != nil {
+			if err := c.settings.assign(name, strings.Split(value, ","), c.initial); err != nil {
 				return err
 			}
 		}
 	}
-	c.initial = c.settings
+	c.initial, c.lasting = c.settings, c.settings
 	return nil
 }
 
@@ -73,7 +73,8 @@ func settingName(l token.List) string {
 
 // set reads what follows SET.
 func (c *session) set(l token.List) error {
-	if l.Has(0, "session") || l.Has(0, "local") {
+	local := l.Has(0, "local")
+	if local || l.Has(0, "session") {
 		l = l[1:]
 	}
 	var values []string
@@ -82,20 +83,31 @@ func (c *session) set(l token.List) error {
 			values = append(values, t.Value())
 		}
 	}
-	return c.assign(settingName(l), values)
+	return c.change(settingName(l), values, local)
+}
+
+// change sets a setting, and with local only until the transaction ends.
+func (c *session) change(name string, values []string, local bool) error {
+	if name == "timezone" && !slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(strings.Join(values, ""))) {
+		c.warn("the time zone stays UTC: convert with AT TIME ZONE")
+	}
+	if err := c.settings.assign(name, values, c.initial); err != nil || local {
+		return err
+	}
+	return c.lasting.assign(name, values, c.initial)
 }
 
 // assign gives a setting its first value again if there are no values.
-func (c *session) assign(name string, values []string) error {
+func (s *settings) assign(name string, values []string, initial settings) error {
 	switch value := strings.Join(values, ""); name {
 	case "all":
-		c.settings = c.initial
+		*s = initial
 	case "application_name":
-		c.settings.application = cmp.Or(value, c.initial.application)
+		s.application = cmp.Or(value, initial.application)
 	case "search_path":
-		return c.assignPath(values)
+		return s.assignPath(values, initial.view)
 	case "statement_timeout":
-		value = strings.NewReplacer(" ", "", "min", "m").Replace(cmp.Or(value, c.initial.timeout.String()))
+		value = strings.NewReplacer(" ", "", "min", "m").Replace(cmp.Or(value, initial.timeout.String()))
 		if _, err := strconv.Atoi(value); err == nil {
 			value += "ms"
 		}
@@ -103,27 +115,23 @@ func (c *session) assign(name string, values []string) error {
 		if err != nil {
 			return query.Errorf(query.BadValue, "statement_timeout takes milliseconds, or a time such as '5s'")
 		}
-		c.settings.timeout = timeout
-	case "timezone":
-		if !slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(value)) {
-			c.warn("the time zone stays UTC: convert with AT TIME ZONE")
-		}
+		s.timeout = timeout
 	}
 	return nil
 }
 
 // assignPath takes the first view on the path. Tools put public and others there unasked.
-func (c *session) assignPath(path []string) error {
-	c.settings.view = c.initial.view
+func (s *settings) assignPath(path []string, otherwise table.View) error {
 	for _, name := range strings.Split(strings.Join(path, ","), ",") {
 		name = strings.ToLower(strings.Trim(name, `" `))
 		if view, ok := table.ParseView(name); ok {
-			c.settings.view = view
+			s.view = view
 			return nil
 		} else if !slices.Contains([]string{"", "public", "$user", "pg_catalog"}, name) {
 			return query.Errorf(query.BadValue, "there is no schema %.80q: they are live, log, deleted and rejected", name)
 		}
 	}
+	s.view = otherwise
 	return nil
 }
 

@@ -2,11 +2,14 @@ package redis
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/redcon"
+
+	"github.com/frazil-io/frazil/internal/auth"
 )
 
 // command takes from least to most arguments after its name.
@@ -121,12 +124,15 @@ func (s *session) execute(name string, args [][]byte) {
 
 func (s *session) signIn(user, password []byte) bool {
 	caller, err := s.gate.SignIn(s.ctx, s.conn.RemoteAddr(), string(user), string(password))
-	if err != nil {
+	switch {
+	case err == nil:
+		s.admit(caller)
+	case errors.Is(err, auth.ErrBusy):
+		s.fail(code(err) + " " + err.Error())
+	default:
 		s.fail("WRONGPASS " + err.Error())
-		return false
 	}
-	s.admit(caller)
-	return true
+	return err == nil
 }
 
 func (s *session) auth(args [][]byte) {

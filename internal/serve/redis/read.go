@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/lookup"
@@ -55,11 +56,11 @@ func (s *session) lookUp(keys [][]byte) ([]found, bool) {
 }
 
 func (s *session) ask(name []byte, keys []lookup.Key) (lookup.Answer, error) {
-	if string(name) != s.admitted || len(name) == 0 {
+	if string(name) != s.admitted || len(name) == 0 || time.Since(s.admittedAt) > time.Second {
 		if err := s.gate.Admit(s.conn.RemoteAddr(), s.caller, "lookup", string(name)); err != nil {
 			return lookup.Answer{}, err
 		}
-		s.admitted = string(name)
+		s.admitted, s.admittedAt = string(name), time.Now()
 	}
 	return s.find(s.ctx, lookup.Request{Table: s.admitted, Keys: keys})
 }
@@ -69,7 +70,7 @@ func code(err error) string {
 	switch {
 	case errors.Is(err, auth.ErrForbidden):
 		return "NOPERM"
-	case errors.Is(err, table.ErrNotReady):
+	case errors.Is(err, table.ErrNotReady) || errors.Is(err, auth.ErrBusy):
 		return "LOADING" // which they try again
 	default:
 		return "ERR"

@@ -30,6 +30,7 @@ func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, g *ga
 	}
 	g.Serve(ctx, listener, maxConnections, func(ctx context.Context, conn net.Conn, full bool) {
 		s := &session{ctx: ctx, conn: conn, gate: g, find: find}
+		_ = conn.SetReadDeadline(time.Now().Add(gate.SignInTime)) // a refusal reads too, for TLS
 		if full {
 			s.fail("ERR max number of clients reached")
 			s.flush()
@@ -37,8 +38,6 @@ func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, g *ga
 		}
 		if g.Authority() == nil {
 			s.admit(auth.Anyone())
-		} else {
-			_ = conn.SetReadDeadline(time.Now().Add(gate.SignInTime))
 		}
 		s.run()
 	})
@@ -53,10 +52,12 @@ type session struct {
 
 	signedIn bool
 	caller   auth.Caller
-	// admitted is the table that the caller last read, so that only a change is checked.
-	admitted string
-	resp3    bool
-	name     []byte
+	// admitted is the table that the caller last read, so that the gate is asked
+	// only for another, or once a second for its audit.
+	admitted   string
+	admittedAt time.Time
+	resp3      bool
+	name       []byte
 	// queued holds the commands since MULTI, and is nil outside of one.
 	queued      [][][]byte
 	queuedBytes int
@@ -68,11 +69,7 @@ type session struct {
 
 func (s *session) admit(caller auth.Caller) {
 	s.signedIn, s.caller, s.admitted = true, caller, ""
-	var deadline time.Time
-	if expires, ok := caller.Expires(); ok {
-		deadline = expires
-	}
-	_ = s.conn.SetReadDeadline(deadline)
+	_ = s.conn.SetReadDeadline(caller.Expires())
 }
 
 func (s *session) run() {
