@@ -16,6 +16,8 @@ type Shares struct {
 	// Fetched is for records that wait to be decoded, and Decoding for those
 	// whose turn it is.
 	Fetched, Decoding int64
+	// Decoders is the pool of Decoding bytes.
+	Decoders *Pool
 	// Uncommitted is for rows that wait for a commit.
 	Uncommitted int64
 	// Rendered is for Iceberg's files.
@@ -32,6 +34,7 @@ func Divide(limit int64, dir string) Shares {
 		Index: NewArena(limit/2, dir), Rows: newBudget(limit / 16),
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
 		Lookups: limit / 16, Heap: limit / 2,
+		Decoders: NewPool(limit / 32),
 	}
 }
 
