@@ -17,6 +17,10 @@ type Record struct {
 	// TimestampMillis is negative if the record has none.
 	TimestampMillis int64
 	Partition       int32
+	// OversizeBytes is 0 for a record that is whole. A record that was too large to
+	// hold in memory has the size of its key, value and headers here. Its value and
+	// headers are then nil, and so is its key if that alone was too large.
+	OversizeBytes int32
 }
 
 // Header is one of a record's headers.

@@ -49,6 +49,19 @@ func (e *RejectError) Error() string {
 	return fmt.Sprintf("partition %d, offset %d: %s", e.Partition, e.Offset, e.Reason)
 }
 
+// SettingsError is a sound record that the table's settings cannot carry. To store
+// it, or to pass over it, would leave a wrong row, so the table must stop before it.
+type SettingsError struct {
+	Partition int32
+	Offset    int64
+	// Reason names the setting and the way out. It quotes none of the record.
+	Reason string
+}
+
+func (e *SettingsError) Error() string {
+	return fmt.Sprintf("partition %d, offset %d: %s", e.Partition, e.Offset, e.Reason)
+}
+
 // Decode decodes a leading run of records, and the caller comes back for the
 // rest. Each record of the run is one row of the batch. A run ends:
 //

@@ -16,6 +16,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/pin"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/decode/protobuf"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -49,6 +50,12 @@ type Options struct {
 	RejectConflicts bool
 	// The limits are by default 16 MiB, 64 levels and 2,000 columns.
 	MaxRecordBytes, MaxDepth, MaxColumns int
+	// Memory is the part of memory_limit that all tables share for decoding large records.
+	// A record that needs more than the whole pool is a reject. By default the decoder has
+	// a pool of its own, as large as that of the default memory_limit.
+	Memory *memory.Pool
+	// Topic names the topic, whose subjects say in which context its schema ids are.
+	Topic string
 	// Compacted says whether the topic is.
 	Compacted bool
 	// Registry may be nil. Values in its framing are then rejects.

@@ -88,6 +88,9 @@ func (r *reader) read(ctx context.Context, rec *column.Record, choice *schema.Ch
 
 func (r *reader) readChange(ctx context.Context, rec *column.Record) error {
 	c := &r.change
+	if rec.OversizeBytes > 0 {
+		return fmt.Errorf("the record has %d bytes, more than memory_limit leaves for one record", rec.OversizeBytes)
+	}
 	if size, limit := len(rec.Key)+len(rec.Value), r.options.MaxRecordBytes; size > limit {
 		return fmt.Errorf("the record has %d bytes, more than the limit of %s (max_record_bytes)", size, byteSize(limit))
 	}
