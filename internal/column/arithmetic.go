@@ -60,6 +60,24 @@ func Sum(a, b Node, stored schema.Kind) (Node, error) {
 	}
 }
 
+// Difference returns a - b, as a term to add to a sum that holds b.
+func Difference(a, b Node) (Node, error) {
+	switch {
+	case isFraction(b.Kind):
+		b = Fraction(b.Kind, -b.Float())
+	case b.Kind == schema.Decimal:
+		b = Decimal(b.Unscaled().Negate(), b.Precision, b.Scale)
+	case b.Int == math.MinInt64:
+		return Node{}, errOverflow
+	default:
+		b.Int = -b.Int
+	}
+	difference, err := Sum(a, b, schema.Null)
+	// A term may need one digit more than the sum that it goes into, and must not widen that.
+	difference.Precision = max(a.Precision, b.Precision)
+	return difference, err
+}
+
 // alignable returns the scale that two decimals or integers share, and whether 38 digits hold both at it.
 func alignable(a, b *Node) (scale uint8, ok bool) {
 	scale = max(a.Scale, b.Scale)

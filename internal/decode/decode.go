@@ -71,7 +71,9 @@ func (e *SettingsError) Error() string {
 //   - before a record that needs its key's previous row, if previous is nil.
 //     Otherwise previous is called once, for a bounded number of keys;
 //   - before a bad record, with PauseOnError. If that is the first, the error
-//     is a *RejectError.
+//     is a *RejectError;
+//   - before a record that the settings cannot carry. If that is the first, the
+//     error is a *SettingsError.
 //
 // A run is empty only if previous is nil. Any other error is the registry's or
 // that of previous: nothing was consumed, and the call may be made again.

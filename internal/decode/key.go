@@ -21,7 +21,7 @@ type keyReader struct {
 	// plan is the one that decoded the key, if any did.
 	plan                                                      *plan.Plan
 	last                                                      confluent.Last
-	canonical, before                                         []byte
+	canonical, before, text                                   []byte
 	decoded, identity, mongo, pinned, picked, columns, masked column.Value
 }
 
@@ -186,13 +186,28 @@ var (
 
 // keyByColumns makes the columns that the setting key names the change's key.
 func (r *reader) keyByColumns() error {
+	c := &r.change
+	if c.event.Op != debezium.None || c.tombstone && c.choice.Debezium {
+		c.relation = r.relateKeys()
+		if c.relation.outside || r.options.accumulates() {
+			c.old = r.inspectOldRow()
+		}
+	}
+	err := r.replaceKey()
+	if c.relation.outside && r.checksChanges() {
+		return r.checkPlacement(err)
+	}
+	return err
+}
+
+func (r *reader) replaceKey() error {
 	c, k := &r.change, &r.keys
 	row := c.row
 	if c.op == schema.Delete {
 		row = c.event.Before
 	}
 	k.before = k.before[:0]
-	if c.event.Op == debezium.Update && c.event.Before != nil && r.pickColumns(c.event.Before) == nil {
+	if c.event.Op == debezium.Update && c.hasWholeOldRow() && r.pickColumns(c.event.Before) == nil {
 		k.before, _ = appendCanonical(k.before, k.columns, &r.scratch)
 	}
 	switch err := r.pickColumns(row); {

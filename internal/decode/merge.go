@@ -46,6 +46,8 @@ func (o *Options) checkMerge() error {
 			return fmt.Errorf("aggregate: %q can only be %s, since it covers the key too", everyColumn, aggregateLastNonNull)
 		case slices.Contains(o.Key, name):
 			return fmt.Errorf("aggregate: %s is part of the key", name)
+		case isAccumulation(how):
+			o.accumulated = append(o.accumulated, name)
 		}
 	}
 	switch {

@@ -1,6 +1,7 @@
 package decode_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -22,6 +23,8 @@ type model struct {
 
 	offset      int64
 	unavailable int
+	// refused is the record that the table has stopped before, if any.
+	refused *decode.SettingsError
 	// lookups are the columns asked for by each call for previous rows.
 	lookups [][]string
 }
@@ -72,8 +75,11 @@ func (m *model) feed(records []column.Record) {
 		m.offset++
 	}
 	var previous decode.Previous
-	for len(records) > 0 {
+	for len(records) > 0 && m.refused == nil {
 		result, err := m.decoder.Decode(m.t.Context(), m.state, records, previous)
+		if errors.As(err, &m.refused) {
+			break
+		}
 		if err != nil {
 			m.t.Fatal(err)
 		}
@@ -199,7 +205,9 @@ type scenario struct {
 	// live is in the order in which the rows arrived.
 	live, deleted, keys []string
 	// rejected holds a part of each reason.
-	rejected    []string
+	rejected []string
+	// refused is a part of the reason for which the table stops before the last record.
+	refused     string
 	columns     string
 	mode        schema.Mode
 	unavailable int
@@ -236,6 +244,12 @@ func (s scenario) check(t *testing.T, m *model) {
 	equal := func(got, want string) bool { return got == want }
 	compare("live", got.live, s.live, equal)
 	compare("rejected", got.reasons, s.rejected, strings.Contains)
+	switch last := int64(len(s.records) - 1); {
+	case m.refused == nil && s.refused != "":
+		t.Errorf("the table did not stop, want %q", s.refused)
+	case m.refused != nil && (s.refused == "" || m.refused.Offset != last || !strings.Contains(m.refused.Reason, s.refused)):
+		t.Errorf("the table stopped at %v, want %q at offset %d", m.refused, s.refused, last)
+	}
 	if s.deleted != nil {
 		compare("deleted", got.deleted, s.deleted, equal)
 	}

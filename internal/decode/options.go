@@ -60,6 +60,12 @@ type Options struct {
 	Compacted bool
 	// Registry may be nil. Values in its framing are then rejects.
 	Registry *confluent.Registry
+	// Replay is for decoding records again that a table has stored. Its rows are then later ones
+	// than the records met, so nothing is checked against them, and there is no SettingsError.
+	Replay bool
+
+	// accumulated names the columns that have a sum, a minimum or a maximum.
+	accumulated []string
 }
 
 const (

@@ -23,8 +23,10 @@ type previousRows struct {
 	keys [][]byte
 	rows map[string]*previousRow
 	// sources are the columns that are needed, unless whole is set.
-	sources      map[string]bool
-	whole        bool
+	sources map[string]bool
+	whole   bool
+	// existence is set if it matters whether a key has a row, even with none of those columns.
+	existence    bool
 	carriedBytes int
 	buffer       column.Value
 }
@@ -52,10 +54,16 @@ func (d *Decoder) lookAhead(ctx context.Context, choice schema.Choice, records [
 		if p.rows[string(c.key)] == nil {
 			p.rows[string(c.key)] = &previousRow{}
 			p.keys = append(p.keys, append([]byte{}, c.key...))
-		} else if d.options.OrderBy != "" {
+		} else if d.options.ranksRows() {
 			break // So will the run: see previousOf.
 		}
-		p.whole = p.whole || c.row == nil || c.folds
+		p.whole = p.whole || c.incomplete && c.row == nil || c.folds || c.revises
+		if c.doubt != nil {
+			p.existence = true
+			for i := 1; i < len(c.fields); i += len(c.fields.At(i)) {
+				p.sources[string(c.fields[i].Name)] = true
+			}
+		}
 		for i := 1; i < len(c.row); i += len(c.row.At(i)) {
 			if name := c.row[i].Name; d.placeholder.Is(c.row.At(i)) && !p.sources[string(name)] {
 				p.sources[string(name)] = true
@@ -65,20 +73,24 @@ func (d *Decoder) lookAhead(ctx context.Context, choice schema.Choice, records [
 	return p, n
 }
 
+// ranksRows reports whether a record may lose to an earlier one of its partition.
+func (o *Options) ranksRows() bool { return o.OrderBy != "" || o.Merge == MergeFirst }
+
 func (c *change) wantsPrevious() bool {
-	return (c.incomplete || c.folds) && c.key != nil && c.choice.Mode == schema.Keyed
+	return (c.incomplete || c.folds || c.revises || c.doubt != nil) && c.key != nil && c.choice.Mode == schema.Keyed
 }
 
 // load reads the rows from a table of the schema.
 func (p *previousRows) load(s *schema.Schema, previous Previous) error {
 	var sources []string
 	if !p.whole {
+		sources = []string{}
 		for _, f := range s.Fields {
 			if p.sources[f.Source] {
 				sources = append(sources, f.Source)
 			}
 		}
-		if sources == nil {
+		if len(sources) == 0 && !p.existence {
 			return nil
 		}
 	}
@@ -108,6 +120,12 @@ func (p *previousRows) note(c *change, partition int32) {
 			p.buffer = append(p.buffer, c.row.At(i)...)
 		}
 	}
+	// The row also gets those fields of its key that its value lacks.
+	for i := 1; i < len(c.fields) && (p.whole || p.existence); i += len(c.fields.At(i)) {
+		if c.row.Field(string(c.fields[i].Name)) == nil {
+			p.buffer = append(p.buffer, c.fields.At(i)...)
+		}
+	}
 	p.buffer.Close(0)
 	entry.row = p.buffer.Clone()
 }
@@ -127,8 +145,8 @@ func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
 	// Only the table can say whether a row of this run won its key, if it came
 	// from another partition or has an order of its own.
 	entry := r.previous.rows[string(c.key)]
-	if entry == nil || r.previous.carriedBytes > maxCarriedBytes ||
-		entry.written && !c.folds && (entry.partition != partition || r.options.OrderBy != "") {
+	if entry == nil || r.previous.carriedBytes > maxCarriedBytes || c.doubt != nil && !r.previous.existence ||
+		entry.written && !r.options.Folds() && (entry.partition != partition || r.options.ranksRows()) {
 		return nil, errEndOfRun
 	}
 	r.previous.carriedBytes += entry.row.Size() + nodeBytes*len(entry.row)

@@ -40,6 +40,13 @@ type change struct {
 	incomplete bool
 	// folds is set if the row is to be folded into its key's previous one.
 	folds bool
+	// relation and old are set for a change event, if key or aggregate depends on them.
+	relation keyRelation
+	old      oldRow
+	// doubt is the refusal of the change, unless its key's previous row shows that it is sound.
+	doubt error
+	// revises is set if the change may concern a row that an aggregate has counted.
+	revises bool
 	// choice is the table's once the change is accepted.
 	choice *schema.Choice
 }
@@ -104,6 +111,11 @@ func (r *reader) readChange(ctx context.Context, rec *column.Record) error {
 	if err := r.place(); err != nil {
 		return err
 	}
+	if r.options.accumulates() && r.checksChanges() && !c.truncate {
+		if err := r.prepareRevision(); err != nil {
+			return err
+		}
+	}
 	c.incomplete = c.op == schema.Upsert && c.event.Op != debezium.None && (c.row == nil || r.placeholder.In(c.row))
 	c.folds = c.op == schema.Upsert && c.key != nil && r.options.Folds()
 	return nil
@@ -132,6 +144,9 @@ func (r *reader) readValue(ctx context.Context, rec *column.Record) (err error) 
 	}
 	if c.event, err = debezium.Read(c.row); err != nil || c.event.Op == debezium.None {
 		return err
+	}
+	if c.event.UnknownOp && (len(r.options.Key) > 0 || r.options.accumulates()) {
+		c.event.SetFlatOp(header(rec, debezium.OpHeader))
 	}
 	if c.event.Mongo {
 		err = r.readDocuments()
@@ -173,8 +188,7 @@ func (r *reader) choose(rec *column.Record) {
 	if was := c.choice; was.Format != "" && (was.Debezium || !isEvent) && (was.MongoDB || !c.event.Mongo) {
 		return
 	}
-	r.choice = *c.choice
-	next := &r.choice
+	next := r.nextChoice()
 	next.Debezium, next.MongoDB = next.Debezium || isEvent, next.MongoDB || c.event.Mongo
 	if next.Format == "" && !c.tombstone {
 		next.Format, next.IntegerKeys = c.format, len(rec.Key) == longBytes && isHexForm(c.key)
@@ -184,7 +198,13 @@ func (r *reader) choose(rec *column.Record) {
 			next.Key, next.OrderBy, next.Merge = r.options.keySetting(), r.options.OrderBy, r.options.mergeSetting()
 		}
 	}
-	c.choice = next
+}
+
+// nextChoice returns the choice that the table will have if it accepts the change, to be altered.
+func (r *reader) nextChoice() *schema.Choice {
+	r.choice = *r.change.choice
+	r.change.choice = &r.choice
+	return &r.choice
 }
 
 func (d *Decoder) mode(first *change) (mode schema.Mode, why string) {

@@ -52,6 +52,11 @@ func isOutage(ctx context.Context, err error) bool {
 	return errors.Is(err, confluent.ErrUnavailable) || ctx.Err() != nil
 }
 
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[refusal](err)
+	return ok
+}
+
 func (r *run) consume(ctx context.Context, records []column.Record) error {
 	for i := 0; i < len(records) && r.truncate == nil; i++ {
 		rec := &records[i]
@@ -61,6 +66,10 @@ func (r *run) consume(ctx context.Context, records []column.Record) error {
 			return nil
 		case isOutage(ctx, err):
 			return errors.Join(ctx.Err(), err)
+		case isRefusal(err) && i == 0:
+			return &SettingsError{Partition: rec.Partition, Offset: rec.Offset, Reason: err.Error()}
+		case isRefusal(err):
+			return nil
 		case !r.options.PauseOnError:
 			r.reject(rec, err)
 		case i > 0:
@@ -97,6 +106,12 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 		return err
 	}
 	if err := r.applyPins(); err != nil {
+		return err
+	}
+	if err := r.settleDoubt(c, previous); err != nil {
+		return err
+	}
+	if err := r.revise(c, previous, rec.Partition); err != nil {
 		return err
 	}
 	if c.folds {

@@ -32,4 +32,28 @@ type Choice struct {
 	Merge string `json:"merge,omitzero"`
 	// Mask identifies the masks, and their key, that every stored record passed through.
 	Mask string `json:"mask,omitzero"`
+	// Events is kept only if key or aggregate depends on it.
+	Events Events `json:"events,omitzero"`
 }
+
+// Events is what a table's change events have shown of their source so far.
+type Events struct {
+	// OldRows is what the latest update or delete showed.
+	OldRows OldRows `json:"old_rows,omitzero"`
+	// Deletes is set once a delete event has been applied.
+	Deletes bool `json:"deletes,omitzero"`
+	// Snapshots counts the snapshots that have begun, up to two.
+	Snapshots int `json:"snapshots,omitzero"`
+	// PastSnapshot has a bit for each of the first 64 partitions in which a snapshot has ended.
+	PastSnapshot uint64 `json:"past_snapshot,omitzero"`
+}
+
+// OldRows says how much of a row's earlier state the source sends with an update or a delete.
+type OldRows string
+
+// The kinds of old rows.
+const (
+	UnknownOldRows OldRows = ""
+	WholeOldRows   OldRows = "whole"
+	PartialOldRows OldRows = "partial"
+)

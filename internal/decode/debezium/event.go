@@ -28,10 +28,16 @@ type Event struct {
 	Flat bool
 	// Mongo is set if the documents are Extended JSON in strings.
 	Mongo bool
+	// Snapshot is set if the row was read by a snapshot, and not inserted.
+	Snapshot bool
+	// UnknownOp is set on a flattened create that may as well be an update.
+	UnknownOp bool
 	// Before and After are nil if the event has none.
 	Before, After column.Value
 	// Changes is the updateDescription of a MongoDB update, or nil.
 	Changes column.Value
+
+	source column.Value // nil if the event is flat
 }
 
 var (
@@ -76,7 +82,7 @@ func Read(v column.Value) (Event, error) {
 	if op == nil || op[0].Kind != schema.String || source == nil || !isSource(source, hasForeign) {
 		return flattened(v, deleted, flatOp), nil
 	}
-	e.Op = opOf(op)
+	e.Op, e.Snapshot, e.source = opOf(op), string(op[0].Bytes) == "r", source
 	e.Mongo = is(e.After, schema.String) || is(e.Before, schema.String) || e.After == nil && isMongo(source)
 	for _, row := range [...]column.Value{e.Before, e.After} {
 		oddRows = oddRows || row != nil && !is(row, schema.Struct) && !is(row, schema.String)
@@ -172,11 +178,12 @@ func flattened(v, deleted, op column.Value) Event {
 		return Event{Op: Delete, Flat: true, Before: v}
 	case !isFlag(&deleted[0], "false", 0):
 		return Event{}
-	case opOf(op) == Update:
-		return Event{Op: Update, Flat: true, After: v}
-	default:
-		return Event{Op: Create, Flat: true, After: v}
 	}
+	e := Event{Op: Create, Flat: true, UnknownOp: true, After: v}
+	if is(op, schema.String) {
+		e.SetFlatOp(op[0].Bytes)
+	}
+	return e
 }
 
 func isFlag(n *column.Node, text string, bit int64) bool {

@@ -1,0 +1,281 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// A change event names its source row by the record's key. If the setting key names other
+// columns, the event can be applied only if it is known what those held before it. This file
+// decides when that is known: from the event's old row, or from the table's previous one.
+
+// refusal is the cause of a SettingsError.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+const (
+	keyWayOut = ". Remove key from the table's settings, so that it uses the record's key, and run `frazil rebuild`; " +
+		"the setting index finds rows by other columns. To keep key, the topic must have the whole old row in every " +
+		"update and delete (REPLICA IDENTITY FULL in Postgres, pre-images in MongoDB)"
+
+	errUnplacedUpdate refusal = "key names columns outside the record's key, and this update does not say what they " +
+		"held before. The table has no row from the same source row under their new values, so an old row could be " +
+		"left behind" + keyWayOut
+	errUnplacedDelete refusal = "key names columns outside the record's key, and this delete does not carry their " +
+		"values, so its row cannot be found" + keyWayOut
+	errUnknownOp refusal = "key names columns outside the record's key, and this flattened event does not say " +
+		"whether it is an insert, or an update that changed them and would leave the old row behind. Remove key from " +
+		"the table's settings and run `frazil rebuild`. To keep key, every event needs op in the transform's add.fields"
+)
+
+// keyRelation is how the columns that key names relate to the key of one record.
+type keyRelation struct {
+	// outside is set if key names a column that the record's key lacks.
+	outside bool
+	// shared is set if several source rows may have the same values in those columns.
+	shared bool
+	// absent is set if the record has no key, and opaque if that has no fields.
+	absent, opaque bool
+}
+
+// relateKeys must be called while the change still has the record's own key.
+func (r *reader) relateKeys() keyRelation {
+	c, names := &r.change, r.options.Key
+	if c.fields == nil {
+		same := r.spellsRecordKey()
+		return keyRelation{outside: !same, shared: !same, absent: c.key == nil, opaque: true}
+	}
+	if len(names) == 1 && names[0] == string(mongoID) && c.event.Flat && fieldOf("id", c.fields) != nil {
+		return keyRelation{} // Flattening a MongoDB event leaves its _id in the key as id.
+	}
+	var relation keyRelation
+	for _, name := range names {
+		relation.outside = relation.outside || fieldOf(name, c.fields) == nil
+	}
+	for field := range c.fields.Parts() {
+		relation.shared = relation.shared || !slices.Contains(names, string(field[0].Name))
+	}
+	return relation
+}
+
+// spellsRecordKey reports whether key names one column, whose value is the record's bare key.
+func (r *reader) spellsRecordKey() bool {
+	c, k := &r.change, &r.keys
+	v := fieldOf(r.options.Key[0], c.row, c.event.Before)
+	if v == nil || c.key == nil || len(r.options.Key) > 1 {
+		return false
+	}
+	k.text = v.AppendText(k.text[:0])
+	if bytes.Equal(k.text, c.key) || bytes.Equal(k.text, bytes.Trim(c.key, `"`)) {
+		return true
+	}
+	k.text, _ = appendCanonical(k.text[:0], v, &r.scratch)
+	return bytes.Equal(k.text, c.key)
+}
+
+// oldRow is what an event's old row looks like, apart from the columns of the record's key.
+type oldRow struct {
+	// keyFilled is set if a column that key names is missing or looks like a filler.
+	keyFilled bool
+	// Of the other columns, values counts those that do not look like fillers.
+	others, values int
+}
+
+func (o oldRow) onlyFillers() bool { return o.others > 0 && o.values == 0 }
+
+// inspectOldRow must be called while the change still has the record's own key.
+func (r *reader) inspectOldRow() oldRow {
+	c := &r.change
+	if c.event.Before == nil {
+		return oldRow{keyFilled: true}
+	}
+	isFiller := func(v column.Value) bool { return v == nil || debezium.LooksLikeFiller(v) || r.placeholder.Is(v) }
+	var old oldRow
+	for _, name := range r.options.Key {
+		old.keyFilled = old.keyFilled || fieldOf(name, c.fields) == nil && isFiller(c.event.Before.Field(name))
+	}
+	for field := range c.event.Before.Parts() {
+		name := field[0].Name
+		addedByTransform := c.event.Flat && bytes.HasPrefix(name, []byte("__"))
+		if addedByTransform || fieldOf(string(name), c.fields) != nil || slices.Contains(r.options.Key, string(name)) {
+			continue
+		}
+		old.others++
+		if !isFiller(field) {
+			old.values++
+		}
+	}
+	return old
+}
+
+// checksChanges reports whether the change is part of a stream of change events that is to be
+// checked against the table's settings.
+func (r *reader) checksChanges() bool {
+	c := &r.change
+	return !r.options.Replay && (c.event.Op != debezium.None || c.tombstone && c.choice.Debezium)
+}
+
+// checkPlacement decides on a change event whose record key lacks a column that key names.
+// keyErr is why those columns gave no key, if they did not. The result is nil, a reject that
+// leaves the table right, or a refusal. If only the previous row can tell, it sets c.doubt.
+func (r *reader) checkPlacement(keyErr error) error {
+	c := &r.change
+	if c.event.AlwaysHasOldRow() {
+		r.learnOldRows(schema.WholeOldRows)
+	}
+	switch {
+	case c.tombstone:
+		return r.checkTombstone()
+	case c.event.Op == debezium.Delete:
+		return r.checkDelete(keyErr)
+	case c.event.Op == debezium.Update:
+		return r.checkUpdate(keyErr)
+	case keyErr == nil && c.event.UnknownOp && !c.relation.absent:
+		c.doubt = errUnknownOp
+	}
+	return keyErr
+}
+
+// checkTombstone passes a tombstone that only repeats a delete event. Compaction removes that
+// event and every earlier one of its key, so a compacted topic has lone tombstones too.
+func (r *reader) checkTombstone() error {
+	c := &r.change
+	seen := c.choice.Events
+	if c.relation.absent || c.relation.opaque && seen.OldRows != schema.PartialOldRows || seen.Deletes ||
+		seen.OldRows == schema.WholeOldRows || seen.OldRows == schema.UnknownOldRows && r.options.Compacted {
+		return nil
+	}
+	return errUnplacedDelete
+}
+
+func (r *reader) checkDelete(keyErr error) error {
+	c := &r.change
+	seen := c.choice.Events.OldRows
+	// A table without a primary key has no deletes, unless they carry what identifies the row.
+	whole := c.event.Before != nil && (c.relation.absent || c.event.AlwaysHasOldRow() || c.event.Mongo ||
+		seen == schema.WholeOldRows && (!c.old.keyFilled || !c.old.onlyFillers()))
+	switch {
+	case keyErr != nil && whole:
+		return keyErr // The row had no key, and so is not in the table.
+	case keyErr != nil:
+		return errUnplacedDelete
+	case whole && !c.old.keyFilled, c.relation.absent, c.event.AlwaysHasOldRow():
+	case seen == schema.UnknownOldRows && !c.old.keyFilled && !c.old.onlyFillers():
+	case whole && c.old.values > 0:
+	default:
+		c.doubt = errUnplacedDelete
+	}
+	r.nextChoice().Events.Deletes = true
+	if !c.old.keyFilled {
+		r.learnOldRows(schema.WholeOldRows)
+	}
+	return nil
+}
+
+func (r *reader) checkUpdate(keyErr error) error {
+	c := &r.change
+	if !c.hasWholeOldRow() {
+		if keyErr != nil {
+			return errUnplacedUpdate
+		}
+		c.doubt = errUnplacedUpdate
+		if !c.event.Flat {
+			r.learnOldRows(schema.PartialOldRows)
+		}
+		return nil
+	}
+	if errors.Is(keyErr, errKeyChanged) && r.options.accumulates() {
+		return errRegrouped
+	}
+	r.learnOldRows(schema.WholeOldRows)
+	return keyErr
+}
+
+// hasWholeOldRow reports whether an update's old row can be believed. Postgres sends either
+// the whole of it or none, unless the columns of its replica identity are large.
+func (c *change) hasWholeOldRow() bool {
+	return c.event.Before != nil && (!c.old.keyFilled || c.old.values > 0 || c.relation.absent || c.event.AlwaysHasOldRow())
+}
+
+func (r *reader) learnOldRows(kind schema.OldRows) {
+	if r.change.choice.Events.OldRows != kind {
+		r.nextChoice().Events.OldRows = kind
+	}
+}
+
+// settleDoubt accepts a change if its key's previous row came from the same source row: then the
+// columns that key names have not changed. The change must be masked and pinned, as that row was.
+func (r *run) settleDoubt(c *change, previous column.Value) error {
+	if c.doubt == nil {
+		return nil
+	}
+	if previous == nil {
+		return c.doubt
+	}
+	compared, same := r.compareSource(c, previous)
+	switch {
+	case c.op != schema.Delete && same:
+		return nil
+	case c.op != schema.Delete:
+		return c.doubt
+	case same && compared > 0:
+		return nil
+	case !c.old.keyFilled && (compared == 0 || r.recordKeyIsFiller(c)):
+		return nil // Under REPLICA IDENTITY USING INDEX it is the primary key that is made up.
+	default:
+		return c.doubt
+	}
+}
+
+// compareSource compares the fields of the record's key that key does not name with the same
+// columns of a stored row. It returns how many there are, and whether all are equal.
+func (r *run) compareSource(c *change, previous column.Value) (compared int, same bool) {
+	if c.fields == nil {
+		return 0, true
+	}
+	for field := range c.fields.Parts() {
+		name := string(field[0].Name)
+		if field[0].Kind == schema.Null || slices.Contains(r.options.Key, name) {
+			continue
+		}
+		compared++
+		if !r.equalsStored(fieldOf(name, c.row, c.fields), fieldOf(name, previous)) {
+			return compared, false
+		}
+	}
+	return compared, true
+}
+
+func (r *run) recordKeyIsFiller(c *change) bool {
+	for field := range c.fields.Parts() {
+		if !slices.Contains(r.options.Key, string(field[0].Name)) && !debezium.LooksLikeFiller(field) {
+			return false
+		}
+	}
+	return true
+}
+
+// equalsStored reports whether a column would hold v as it holds stored. Either may be nil.
+func (r *run) equalsStored(v, stored column.Value) bool {
+	if v == nil || stored == nil {
+		return v == nil && stored == nil
+	}
+	if order, err := column.CompareIn(v, stored, schema.Null); err == nil && order == 0 && !v[0].Kind.Nested() {
+		return true
+	}
+	if v[0].Kind != stored[0].Kind && !stored[0].Kind.Nested() {
+		// A key without a schema spells a date as a number, though its value has a schema.
+		storedType, _ := stored.Type() // A leaf always has a type.
+		if converted, ok := pin.Convert(v, storedType, r.pinContext(r.keys.plan)); ok {
+			v = column.Value{converted}
+		}
+	}
+	return bytes.Equal(v.AppendText(nil), stored.AppendText(nil))
+}
