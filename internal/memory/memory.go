@@ -18,12 +18,17 @@ type Shares struct {
 	Fetched, Decoding int64
 	// Decoders is the pool of Decoding bytes.
 	Decoders *Pool
+	// LargeRecords is for decoding records that are too large for their run's
+	// share. It is also the most that one record may take.
+	LargeRecords *Pool
 	// Uncommitted is for rows that wait for a commit.
 	Uncommitted int64
 	// Rendered is for Iceberg's files.
 	Rendered int64
 	// Lookups is for the rows that were looked up, and for finding rows by column.
 	Lookups int64
+	// Serving is for the lookups and streams that are under way.
+	Serving Serving
 	// Heap is all but the indexes, for the garbage collector to keep within.
 	Heap int64
 }
@@ -34,7 +39,7 @@ func Divide(limit int64, dir string) Shares {
 		Index: NewArena(limit/2, dir), Rows: newBudget(limit / 16),
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
 		Lookups: limit / 16, Heap: limit / 2,
-		Decoders: NewPool(limit / 32),
+		Decoders: NewPool(limit / 32), LargeRecords: NewPool(limit / 4), Serving: divideServing(limit),
 	}
 }
 

@@ -1,0 +1,295 @@
+package memory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// FreeBytes is how much a loan may use before it draws on its lender. So the
+	// smallest requests never wait, and the limits on their number bound them.
+	FreeBytes = 32 << 10
+	// WaitTime is how long a request waits for memory before it is refused.
+	WaitTime = 10 * time.Second
+	// HoldTime is how long a client may sit on a loan that others wait for.
+	HoldTime = 30 * time.Second
+
+	// maxLargeWaiters keeps large requests that wait from taking every slot of their protocol.
+	maxLargeWaiters = 128
+)
+
+// ErrExhausted means that a share of memory_limit has no room for a request now, and may have soon.
+var ErrExhausted = errors.New("memory_limit has no room")
+
+// Lender lends one share of memory_limit to requests, whose clients decide how
+// long they last. A quarter of it is kept for small loans, so that no number of
+// large ones can shut those out. A loan of more than the rest gets all of the
+// rest, and so is the only large one.
+type Lender struct {
+	small, large tier
+	exhausted    error
+}
+
+// tier is a pool, and the number of loans that wait for it.
+type tier struct {
+	*Pool
+	waiters atomic.Int32
+}
+
+// NewLender returns a lender of so many bytes. purpose is a plural for its
+// errors, such as "the answers of lookups".
+func NewLender(purpose string, bytes int64) *Lender {
+	l := &Lender{exhausted: fmt.Errorf("%w, as %s have used their share of it: try again, ask for less, or raise memory_limit",
+		ErrExhausted, purpose)}
+	l.small.Pool, l.large.Pool = NewPool(bytes/4), NewPool(bytes-bytes/4)
+	return l
+}
+
+// Size returns the lender's share.
+func (l *Lender) Size() int64 { return l.small.Size() + l.large.Size() }
+
+func (l *Lender) isSmall(bytes int64) bool { return bytes <= l.small.Size()/4 }
+
+// Loan returns a loan of nothing yet. The caller must release it.
+func (l *Lender) Loan() *Loan { return &Loan{lender: l} }
+
+// Loan is the memory of one request. It counts what the request uses, and holds
+// at least that much of its lender's share. It is for one goroutine. A nil Loan,
+// and one from a nil Lender, has no limit.
+type Loan struct {
+	lender *Lender
+	used   int64
+	// held is what was taken from the tier, which is nil if nothing was.
+	held int64
+	tier *tier
+	// wanted is what the last failed Use would have come to.
+	wanted int64
+	watch  *watch
+}
+
+// Used returns the bytes that the loan counts.
+func (l *Loan) Used() int64 {
+	if l == nil {
+		return 0
+	}
+	return l.used
+}
+
+// Holds reports whether the loan has drawn on its lender.
+func (l *Loan) Holds() bool { return l != nil && l.tier != nil }
+
+// Use counts more bytes, if there is room for them now. If not, its error wraps ErrExhausted.
+func (l *Loan) Use(bytes int64) error {
+	err := l.Expect(bytes)
+	if err == nil && l != nil {
+		l.used += bytes
+	}
+	return err
+}
+
+// Expect is Use for bytes that will be counted later. It lets work fail before it is done.
+func (l *Loan) Expect(bytes int64) error {
+	if l == nil || l.lender == nil {
+		return nil
+	}
+	total := l.used + bytes
+	if total <= max(l.held, FreeBytes) {
+		return nil
+	}
+	lender := l.lender
+	if lender.isSmall(total) && l.tier != &lender.large && l.tryHold(&lender.small, total) || l.tryHold(&lender.large, total) {
+		return nil
+	}
+	l.wanted = total
+	return lender.exhausted
+}
+
+// tryHold raises the loan to total bytes of a tier, which it may have to move to.
+func (l *Loan) tryHold(t *tier, total int64) bool {
+	if t != l.tier {
+		if !t.TryTake(total) {
+			return false
+		}
+		l.giveBack()
+	} else if more := min(total, t.Size()) - min(l.held, t.Size()); more > 0 && !t.TryTake(more) {
+		return false
+	}
+	l.hold(t, total)
+	return true
+}
+
+func (l *Loan) hold(t *tier, bytes int64) {
+	l.tier, l.held = t, bytes
+	if l.watch != nil {
+		l.watch.tier.Store(t)
+	}
+}
+
+func (l *Loan) giveBack() {
+	if l.tier != nil {
+		l.tier.Give(l.held)
+		l.hold(nil, 0)
+	}
+}
+
+// Wait is Use, but waits up to WaitTime for room.
+func (l *Loan) Wait(ctx context.Context, bytes int64) error {
+	if l.Use(bytes) == nil {
+		return nil
+	}
+	err := l.awaitUntil(ctx, l.used+bytes, time.Now().Add(WaitTime))
+	if err == nil {
+		l.used += bytes
+	}
+	return err
+}
+
+// WaitLong is Wait for a request that must not be refused. Only ctx ends the wait.
+func (l *Loan) WaitLong(ctx context.Context, bytes int64) error {
+	if l.Use(bytes) == nil {
+		return nil
+	}
+	err := l.await(ctx, l.used+bytes)
+	if err == nil {
+		l.used += bytes
+	}
+	return err
+}
+
+// Run runs work that learns its size as it goes, and counts that with Use. If
+// the work fails for lack of room, it must drop all that it has made. Run then
+// waits for as much as the work wanted, and runs it again, for up to WaitTime.
+func (l *Loan) Run(ctx context.Context, work func() error) error {
+	var deadline time.Time
+	for before := l.Used(); ; {
+		err := work()
+		if err == nil || l == nil || l.wanted == 0 || !errors.Is(err, ErrExhausted) {
+			return err
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(WaitTime)
+		}
+		// Estimates fall short, and each failure costs the work so far.
+		total := max(l.wanted+l.wanted/8, 2*l.held)
+		l.used, l.wanted = before, 0
+		if err := l.awaitUntil(ctx, total, deadline); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *Loan) awaitUntil(ctx context.Context, total int64, deadline time.Time) error {
+	// What is in use goes uncounted during the wait, so it must be little.
+	crowded := !l.lender.isSmall(total) && l.lender.large.waiters.Load() >= maxLargeWaiters
+	if crowded || !l.lender.isSmall(l.used) {
+		return l.lender.exhausted
+	}
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, l.lender.exhausted)
+	defer cancel()
+	return l.await(ctx, total)
+}
+
+// await first gives back what the loan holds, so that no two loans wait for each other.
+func (l *Loan) await(ctx context.Context, total int64) error {
+	l.giveBack()
+	t := &l.lender.large
+	if l.lender.isSmall(total) {
+		t = &l.lender.small
+	}
+	t.waiters.Add(1)
+	defer t.waiters.Add(-1)
+	if t.Take(ctx, total) != nil {
+		return context.Cause(ctx)
+	}
+	l.hold(t, total)
+	return nil
+}
+
+// Forget stops counting some bytes. The loan still holds them, for what it uses next.
+func (l *Loan) Forget(bytes int64) {
+	if l != nil {
+		l.used -= bytes
+	}
+}
+
+// Trim gives back what the loan holds and does not use.
+func (l *Loan) Trim() {
+	switch {
+	case !l.Holds():
+	case l.used <= FreeBytes:
+		l.giveBack()
+	case l.tier == &l.lender.large && l.lender.isSmall(l.used) && l.tryHold(&l.lender.small, l.used):
+	case l.used < l.held:
+		l.tier.Give(min(l.held, l.tier.Size()) - min(l.used, l.tier.Size()))
+		l.held = l.used
+	}
+}
+
+// Shrink counts only so many bytes, if that is fewer, and gives back the rest.
+func (l *Loan) Shrink(bytes int64) {
+	if l != nil {
+		l.used = min(l.used, bytes)
+		l.Trim()
+	}
+}
+
+// Release gives everything back. The loan may then be used again.
+func (l *Loan) Release() {
+	if l != nil {
+		l.Shrink(0)
+		l.StopWatching()
+		l.wanted = 0
+	}
+}
+
+// Watch says that from now on the loan waits for a client. Once that has lasted
+// HoldTime, disconnect is called as soon as another request waits for the memory.
+// It is called from another goroutine, and must make the holder release the loan.
+func (l *Loan) Watch(disconnect func()) {
+	if !l.Holds() || l.watch != nil {
+		return
+	}
+	w := &watch{disconnect: disconnect}
+	w.tier.Store(l.tier)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	l.watch, w.timer = w, time.AfterFunc(HoldTime, w.check)
+}
+
+// StopWatching undoes Watch. After it, disconnect is not called.
+func (l *Loan) StopWatching() {
+	if l == nil || l.watch == nil {
+		return
+	}
+	w := l.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer.Stop()
+	l.watch, w.disconnect = nil, nil
+}
+
+// watch is the part of a loan that its timer sees.
+type watch struct {
+	tier atomic.Pointer[tier]
+
+	mu         sync.Mutex
+	timer      *time.Timer
+	disconnect func() // nil once it is stopped
+}
+
+func (w *watch) check() {
+	const checkEvery = 250 * time.Millisecond
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch t := w.tier.Load(); {
+	case w.disconnect == nil:
+	case t != nil && t.waiters.Load() > 0:
+		w.disconnect()
+	default:
+		w.timer.Reset(checkEvery)
+	}
+}

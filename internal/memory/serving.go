@@ -1,0 +1,37 @@
+package memory
+
+// Serving is the shares of those who read rows for clients. In the zero value, none has a limit.
+//
+// Memory that waits for a client comes from a Lender. Memory that is held only
+// while the gateway itself works comes from a Pool, so a wait for that always ends.
+// A request takes them in the order of the fields, which rules out deadlock.
+type Serving struct {
+	// Relayed is for what a node passes on to another, or from one.
+	Relayed *Lender
+	// Requests is for the bodies and commands of lookups.
+	Requests *Lender
+	// Answers is for the rows of lookups, samples and histories.
+	Answers *Lender
+	// Streams is for the changes that streams are sending.
+	Streams *Lender
+	// Pairing is for the keys of the commits that streams are comparing.
+	Pairing *Pool
+	Readers Readers
+}
+
+// Readers is for the buffers of open chunks. There is a pool for each kind of
+// read, so that a few rows do not wait behind many, nor the disk behind the lake.
+type Readers struct {
+	Few, Many, Remote *Pool
+}
+
+func divideServing(limit int64) Serving {
+	return Serving{
+		Relayed:  NewLender("requests for other nodes' tables", limit/64),
+		Requests: NewLender("the keys of lookups", limit/64),
+		Answers:  NewLender("the answers of lookups", limit/16),
+		Streams:  NewLender("change streams", limit/32),
+		Pairing:  NewPool(limit / 128),
+		Readers:  Readers{Few: NewPool(limit / 64), Many: NewPool(limit / 64), Remote: NewPool(limit / 64)},
+	}
+}
