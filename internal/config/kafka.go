@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/frazil-io/frazil/internal/kafka"
 )
 
@@ -25,6 +23,8 @@ type Kafka struct {
 	KafkaPassword Secret `yaml:"kafka_password" placeholder:"SECRET" help:"SASL password, or OAuth client secret."`
 	KafkaTokenURL string `yaml:"kafka_token_url" placeholder:"URL" help:"Address that issues OAUTHBEARER tokens."`
 	KafkaScope    string `yaml:"kafka_scope" placeholder:"SCOPE" help:"Scope of those tokens."`
+
+	MovedFromCluster string `yaml:"moved_from_cluster" placeholder:"ID" help:"The id of the Kafka cluster that the lake's tables were read from, to take them over after a move."`
 
 	connection connection
 }
@@ -61,23 +61,30 @@ func (k *Kafka) check() (err error) {
 	return nil
 }
 
-// OpenKafka returns a client of the cluster.
+// OpenKafka returns a client of the cluster. It refuses brokers that belong to different clusters.
 func (c *Config) OpenKafka(ctx context.Context) (*kafka.Client, error) {
-	k := &c.Kafka
-	var options []kgo.Opt
-	if k.connection.tls {
-		secure, err := k.connection.certs.config()
+	connection := c.connection
+	options := kafka.Options{Brokers: connection.brokers, FetchBudgetBytes: int(c.Memory.Fetched)}
+	var err error
+	if connection.tls {
+		options.TLS, err = connection.certs.config()
 		if err != nil {
 			return nil, fmt.Errorf("TLS to Kafka: %w", err)
 		}
-		options = append(options, kgo.DialTLSConfig(secure))
 	}
-	if k.connection.login.Mechanism != "" {
-		mechanism, err := k.connection.login.SASL(ctx)
+	if connection.login.Mechanism != "" {
+		options.SASL, err = connection.login.SASL(ctx)
 		if err != nil {
 			return nil, err
 		}
-		options = append(options, kgo.SASL(mechanism))
 	}
-	return kafka.New(k.connection.brokers, int(c.Memory.Fetched), options...)
+	client, err := kafka.New(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := client.CheckSeeds(ctx); err != nil {
+		client.Close()
+		return nil, err
+	}
+	return client, nil
 }

@@ -5,21 +5,33 @@ package kafka
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
 )
 
 // requestTimeout is how long a broker may take to answer before it counts as down.
 const requestTimeout = 10 * time.Second
 
+// Options says how to reach a cluster, and how much of it to hold in memory.
+type Options struct {
+	// Brokers are the seeds: the addresses to start from.
+	Brokers []string
+	// TLS and SASL are nil if the listener has none.
+	TLS  *tls.Config
+	SASL sasl.Mechanism
+	// FetchBudgetBytes bounds the batches that have been fetched and not yet read.
+	FetchBudgetBytes int
+}
+
 // Client is a connection to one cluster, shared by all tables.
 type Client struct {
-	kgo            *kgo.Client
-	brokers        string
+	connections    *connections
+	cluster        *cluster
+	topics         *topicCache
 	maxQueuedBytes int
 
 	ctx      context.Context // ends with Close
@@ -27,27 +39,20 @@ type Client struct {
 	fetching sync.WaitGroup
 
 	mu          sync.Mutex // guards what follows, and every stream
-	fetchers    map[int32]*fetcher
+	fetchers    map[string]*fetcher
 	queuedBytes int
 }
 
-// New returns a client of the cluster with the brokers. It connects on first
-// use, and stops fetching while maxQueuedBytes of records wait.
-func New(brokers []string, maxQueuedBytes int, options ...kgo.Opt) (*Client, error) {
-	client, err := kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(brokers...),
-		kgo.ClientID("frazil"),
-		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(requestTimeout / 2),
-		// Enough to replace a dead connection or try another broker. Callers
-		// decide how long to wait for anything more.
-		kgo.RequestRetries(3),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }),
-	}, options...)...)
+// New returns a client of a cluster. It connects on first use.
+func New(o Options) (*Client, error) {
+	connections, err := newConnections(o)
 	if err != nil {
 		return nil, fmt.Errorf("%w: give --brokers as HOST:PORT", err)
 	}
-	c := &Client{kgo: client, brokers: strings.Join(brokers, ","), maxQueuedBytes: maxQueuedBytes, fetchers: map[int32]*fetcher{}}
+	c := &Client{
+		connections: connections, cluster: newCluster(o.Brokers, connections), topics: newTopicCache(),
+		maxQueuedBytes: o.FetchBudgetBytes, fetchers: map[string]*fetcher{},
+	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
@@ -56,5 +61,5 @@ func New(brokers []string, maxQueuedBytes int, options ...kgo.Opt) (*Client, err
 func (c *Client) Close() {
 	c.cancel()
 	c.fetching.Wait()
-	c.kgo.Close()
+	c.connections.close()
 }

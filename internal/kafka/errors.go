@@ -13,10 +13,14 @@ import (
 var (
 	// ErrUnreachable means that no broker answered, or none let the client in.
 	ErrUnreachable = errors.New("cannot reach Kafka")
+	// ErrTwoClusters means that the seeds do not all belong to one cluster.
+	ErrTwoClusters = errors.New("the brokers belong to two Kafka clusters")
 	// ErrNoTopic means that the cluster has no topic with the name.
 	ErrNoTopic = errors.New("no such topic")
 	// ErrDenied means that the client lacks a right. The error names which.
 	ErrDenied = errors.New("denied by Kafka's ACLs")
+
+	errIncomplete = errors.New("the broker's answer is incomplete")
 )
 
 // needing turns a refusal into an error that names the right that it takes.

@@ -26,7 +26,7 @@ const (
 // each, which the library's consumer keeps to itself.
 type fetcher struct {
 	client *Client
-	broker int32
+	broker string
 	wake   chan struct{}
 
 	// Guarded by the client's lock.
@@ -39,7 +39,7 @@ type partition struct {
 }
 
 // fetcher returns the broker's fetcher, and starts it on first use.
-func (c *Client) fetcher(broker int32) *fetcher {
+func (c *Client) fetcher(broker string) *fetcher {
 	f := c.fetchers[broker]
 	if f == nil {
 		f = &fetcher{client: c, broker: broker, wake: make(chan struct{}, 1)}
@@ -95,7 +95,7 @@ func (f *fetcher) request() (*kmsg.FetchRequest, []*Stream) {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: topic.Name, TopicID: topic.id})
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.CurrentLeaderEpoch = p.number, topic.Leaders[p.number].Epoch
+		asked.Partition, asked.CurrentLeaderEpoch = p.number, topic.fencingEpoch(p.number)
 		asked.FetchOffset, asked.PartitionMaxBytes = p.stream.next[p.number], fetchPartitionBytes
 		request.Topics[at].Partitions = append(request.Topics[at].Partitions, asked)
 	}
@@ -106,7 +106,7 @@ func (f *fetcher) request() (*kmsg.FetchRequest, []*Stream) {
 func (f *fetcher) fetch(ctx context.Context, request *kmsg.FetchRequest, streams []*Stream) {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
-	response, err := request.RequestWith(ctx, leader{f.client, f.broker})
+	response, err := request.RequestWith(ctx, f.client.connections.to(f.broker))
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
@@ -142,5 +142,5 @@ func (f *fetcher) deliver(s *Stream, answers []kmsg.FetchResponseTopicPartition)
 }
 
 func (f *fetcher) failure(s *Stream, err error) error {
-	return fmt.Errorf("fetch topic %s from broker %d: %w", s.topic.Name, f.broker, needing("Read", s.topic.Name, err))
+	return fmt.Errorf("fetch topic %s from broker %s: %w", s.topic.Name, f.broker, needing("Read", s.topic.Name, err))
 }

@@ -51,12 +51,16 @@ func (g *Group) identify(member string, generation int32) {
 func (g *Group) Join(ctx context.Context, say []byte, assign func(generation int32, said [][]byte) []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*g.timeout+requestTimeout)
 	defer cancel()
+	// This keeps the search for the coordinator to the cluster's own brokers.
+	if _, err := g.client.ClusterID(ctx); err != nil {
+		return nil, err
+	}
 	join := kmsg.NewPtrJoinGroupRequest()
 	join.Group, join.ProtocolType = g.name, groupProtocol
 	join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(g.timeout.Milliseconds()), int32(g.timeout.Milliseconds())
 	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: groupProtocol, Metadata: say}}
 	join.MemberID, _ = g.identity()
-	joined, err := join.RequestWith(ctx, g.client.kgo)
+	joined, err := join.RequestWith(ctx, g.client.connections.groups)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +85,7 @@ func (g *Group) Join(ctx context.Context, say []byte, assign func(generation int
 			share.GroupAssignment = append(share.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: m.MemberID, MemberAssignment: assignment})
 		}
 	}
-	shared, err := share.RequestWith(ctx, g.client.kgo)
+	shared, err := share.RequestWith(ctx, g.client.connections.groups)
 	if err == nil {
 		err = g.explain(shared.ErrorCode)
 	}
@@ -101,7 +105,7 @@ func (g *Group) Heartbeat(ctx context.Context, generation int32) error {
 		return ErrRejoin
 	}
 	beat.Group = g.name
-	answer, err := beat.RequestWith(ctx, g.client.kgo)
+	answer, err := beat.RequestWith(ctx, g.client.connections.groups)
 	if err != nil {
 		return err
 	}
@@ -114,7 +118,7 @@ func (g *Group) Leave(ctx context.Context) error {
 	leave.Group = g.name
 	leave.MemberID, _ = g.identity()
 	leave.Members = []kmsg.LeaveGroupRequestMember{{MemberID: leave.MemberID}}
-	_, err := leave.RequestWith(ctx, g.client.kgo)
+	_, err := leave.RequestWith(ctx, g.client.connections.groups)
 	return err
 }
 

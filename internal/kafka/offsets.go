@@ -1,15 +1,15 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sync/errgroup"
 )
 
 // Position is the next offset to read from a partition, and the leader epoch
@@ -32,137 +32,133 @@ const (
 	End
 )
 
-const readCommitted = 1
-
-var errIncomplete = errors.New("the broker's answer is incomplete")
+const (
+	readUncommitted, readCommitted = 0, 1
+	// The times that stand for the ends of a partition in a ListOffsets request.
+	latest, earliest = -1, -2
+)
 
 // Offsets returns the offset of the mark in each of the topic's partitions.
 func (c *Client) Offsets(ctx context.Context, t Topic, mark Mark) ([]int64, error) {
-	const latest, earliest = -1, -2
-	var offsets []int64
-	var err error
-	switch mark {
-	case Start:
-		offsets, err = c.listOffsets(ctx, t, earliest, 0)
-	case StableEnd:
-		offsets, err = c.listOffsets(ctx, t, latest, readCommitted)
-	case End:
-		offsets, err = c.listOffsets(ctx, t, latest, 0)
+	listed := c.listMarks(ctx, []Topic{t}, mark)[0]
+	return listed.offsets, listed.err
+}
+
+// StableEnds returns the last stable offsets of each topic, or nil for a topic
+// of which any is unknown. It sends one request to each leader, and a leader that
+// fails, or has not answered when the context ends, costs only its own topics.
+func (c *Client) StableEnds(ctx context.Context, topics []Topic) [][]int64 {
+	ends := make([][]int64, len(topics))
+	for i, listed := range c.listMarks(ctx, topics, StableEnd) {
+		ends[i] = listed.offsets
 	}
-	if err == nil && slices.Contains(offsets, -1) {
-		return nil, fmt.Errorf("list the offsets of topic %s: %w", t.Name, errIncomplete)
-	}
-	return offsets, err
+	return ends
 }
 
 // OffsetsSince returns the offset of each partition's first record from the time on, or -1.
 func (c *Client) OffsetsSince(ctx context.Context, t Topic, since time.Time) ([]int64, error) {
-	return c.listOffsets(ctx, t, max(since.UnixMilli(), 0), readCommitted)
+	listed := c.listOffsets(ctx, []Topic{t}, max(since.UnixMilli(), 0), readCommitted)[0]
+	return listed.offsets, listed.err
 }
 
-func (c *Client) listOffsets(ctx context.Context, t Topic, timestamp int64, isolation int8) ([]int64, error) {
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel = isolation
-	offsets := slices.Repeat([]int64{-1}, len(t.Leaders))
-	err := askLeaders(ctx, t, func(ctx context.Context, broker int32, partitions []int32) error {
-		request, topic := *request, kmsg.ListOffsetsRequestTopic{Topic: t.Name}
-		for _, p := range partitions {
-			asked := kmsg.NewListOffsetsRequestTopicPartition()
-			asked.Partition, asked.CurrentLeaderEpoch, asked.Timestamp = p, t.Leaders[p].Epoch, timestamp
-			topic.Partitions = append(topic.Partitions, asked)
-		}
-		request.Topics = []kmsg.ListOffsetsRequestTopic{topic}
-		response, err := request.RequestWith(ctx, leader{c, broker})
-		if err != nil {
-			return err
-		}
-		for _, topic := range response.Topics {
-			for _, p := range topic.Partitions {
-				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-					return fmt.Errorf("partition %d: %w", p.Partition, err)
-				}
-				offsets[p.Partition] = p.Offset
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("list the offsets of topic %s: %w", t.Name, needing("Describe", t.Name, err))
-	}
-	return offsets, nil
+// listing is a topic's offsets by partition, or why there are none.
+type listing struct {
+	offsets []int64
+	err     error
 }
 
-// Agreed returns, for each position, the offset up to which the partition still
-// holds what was read from it. That is less than the position if a new leader
-// had a shorter log, even one that has grown past the position since.
-func (c *Client) Agreed(ctx context.Context, t Topic, read []Position) ([]int64, error) {
-	agreed, err := c.Offsets(ctx, t, End)
-	if err != nil {
-		return nil, err
+func (c *Client) listMarks(ctx context.Context, topics []Topic, mark Mark) []listing {
+	switch mark {
+	case Start:
+		return c.listOffsets(ctx, topics, earliest, readUncommitted)
+	case End:
+		return c.listOffsets(ctx, topics, latest, readUncommitted)
+	default:
+		return c.listOffsets(ctx, topics, latest, readCommitted)
 	}
-	for p := range agreed {
-		agreed[p] = min(agreed[p], read[p].Offset)
-	}
-	err = askLeaders(ctx, t, func(ctx context.Context, broker int32, partitions []int32) error {
-		topic := kmsg.OffsetForLeaderEpochRequestTopic{Topic: t.Name}
-		for _, p := range partitions {
-			if read[p].Epoch >= 0 && read[p].Epoch < t.Leaders[p].Epoch {
-				topic.Partitions = append(topic.Partitions, kmsg.OffsetForLeaderEpochRequestTopicPartition{
-					Partition: p, CurrentLeaderEpoch: t.Leaders[p].Epoch, LeaderEpoch: read[p].Epoch,
-				})
-			}
-		}
-		if len(topic.Partitions) == 0 {
-			return nil
-		}
-		request := kmsg.NewPtrOffsetForLeaderEpochRequest()
-		request.ReplicaID, request.Topics = -1, []kmsg.OffsetForLeaderEpochRequestTopic{topic}
-		response, err := request.RequestWith(ctx, leader{c, broker})
-		if err != nil {
-			return err
-		}
-		for _, topic := range response.Topics {
-			for _, p := range topic.Partitions {
-				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-					return fmt.Errorf("partition %d: %w", p.Partition, err)
-				}
-				if p.EndOffset >= 0 {
-					agreed[p.Partition] = min(agreed[p.Partition], p.EndOffset)
-				}
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("check the leader epochs of topic %s: %w", t.Name, err)
-	}
-	return agreed, nil
 }
 
-// askLeaders calls ask for each broker with the partitions that it leads, all at once.
-func askLeaders(ctx context.Context, t Topic, ask func(ctx context.Context, broker int32, partitions []int32) error) error {
+// listOffsets asks the leaders of the topics, which must have different names, all at once.
+func (c *Client) listOffsets(ctx context.Context, topics []Topic, timestamp int64, isolation int8) []listing {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	led := map[int32][]int32{}
-	for p, l := range t.Leaders {
-		if l.Broker < 0 {
-			return fmt.Errorf("partition %d: %w", p, kerr.LeaderNotAvailable)
+	listings := make([]listing, len(topics))
+	byName := map[string]*listing{}
+	requests := map[string][]kmsg.ListOffsetsRequestTopic{}
+	for i, t := range topics {
+		led, err := t.partitionsByLeader()
+		listings[i] = listing{slices.Repeat([]int64{-1}, len(t.Leaders)), err}
+		byName[t.Name] = &listings[i]
+		for address, partitions := range led {
+			requests[address] = append(requests[address], t.offsetsRequest(partitions, timestamp))
 		}
-		led[l.Broker] = append(led[l.Broker], int32(p))
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for broker, partitions := range led {
-		group.Go(func() error { return ask(ctx, broker, partitions) })
+
+	var mu sync.Mutex // guards the listings
+	var asking sync.WaitGroup
+	for address, asked := range requests {
+		asking.Go(func() {
+			request := kmsg.NewPtrListOffsetsRequest()
+			request.IsolationLevel, request.Topics = isolation, asked
+			response, err := request.RequestWith(ctx, c.connections.to(address))
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				for _, topic := range asked {
+					byName[topic.Topic].err = err
+				}
+				return
+			}
+			for _, topic := range response.Topics {
+				if l := byName[topic.Topic]; l != nil {
+					l.add(topic.Partitions)
+				}
+			}
+		})
 	}
-	return group.Wait()
+	asking.Wait()
+
+	for i, l := range listings {
+		if timestamp < 0 && slices.Contains(l.offsets, -1) {
+			l.err = cmp.Or(l.err, errIncomplete)
+		}
+		if l.err != nil {
+			name := topics[i].Name
+			listings[i] = listing{err: fmt.Errorf("list the offsets of topic %s: %w", name, needing("Describe", name, l.err))}
+		}
+	}
+	return listings
 }
 
-// leader sends requests to one broker, and tries again on a dead connection.
-type leader struct {
-	client *Client
-	broker int32
+func (t Topic) offsetsRequest(partitions []int32, timestamp int64) kmsg.ListOffsetsRequestTopic {
+	topic := kmsg.ListOffsetsRequestTopic{Topic: t.Name}
+	for _, p := range partitions {
+		asked := kmsg.NewListOffsetsRequestTopicPartition()
+		asked.Partition, asked.CurrentLeaderEpoch, asked.Timestamp = p, t.fencingEpoch(p), timestamp
+		topic.Partitions = append(topic.Partitions, asked)
+	}
+	return topic
 }
 
-func (l leader) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
-	return l.client.kgo.Broker(int(l.broker)).RetriableRequest(ctx, request)
+func (l *listing) add(answers []kmsg.ListOffsetsResponseTopicPartition) {
+	for _, p := range answers {
+		if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+			l.err = cmp.Or(l.err, fmt.Errorf("partition %d: %w", p.Partition, err))
+		} else if p.Partition >= 0 && int(p.Partition) < len(l.offsets) {
+			l.offsets[p.Partition] = p.Offset
+		}
+	}
+}
+
+// partitionsByLeader returns the partitions that the broker at each address leads.
+func (t Topic) partitionsByLeader() (map[string][]int32, error) {
+	led := map[string][]int32{}
+	for p := range int32(len(t.Leaders)) {
+		address, err := t.leaderAddress(p)
+		if err != nil {
+			return nil, err
+		}
+		led[address] = append(led[address], p)
+	}
+	return led, nil
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"encoding/binary"
 	"fmt"
 	"sync"
 
@@ -24,6 +25,9 @@ type Run struct {
 	// their last records, because compaction, aborted transactions and their
 	// markers all leave gaps.
 	Reached []Reached
+	// Compacted is set if the run passes an offset that the log no longer holds.
+	// Markers and aborted records that are in the log do not set it.
+	Compacted bool
 
 	bytes        int
 	buffers      buffers
@@ -48,8 +52,12 @@ func (run *Run) Release() {
 	clear(run.Records)
 	clear(run.buffers.records)
 	run.Records, run.Reached, run.bytes, run.buffers.text = run.Records[:0], run.Reached[:0], 0, run.buffers.text[:0]
+	run.Compacted = false
 	runs.Put(run)
 }
+
+// Bytes returns about how much memory the run's records hold.
+func (run *Run) Bytes() int { return run.bytes }
 
 func (run *Run) full() bool { return len(run.Records) >= runRecords || run.bytes >= RunBytes }
 
@@ -64,6 +72,11 @@ func (run *Run) read(p *piece) error {
 	}
 	if fetched.Err != nil {
 		return fmt.Errorf("partition %d at offset %d: %w", p.Partition, p.from, fetched.Err)
+	}
+	b := batch(one.RecordBatches)
+	first := int64(binary.BigEndian.Uint64(b))
+	if !b.hasHeader() || first > p.from || int64(binary.BigEndian.Uint32(b[headerBytes-4:])) < end.Offset-first {
+		run.Compacted = true
 	}
 	for _, r := range fetched.Records {
 		run.add(r, p.Partition)

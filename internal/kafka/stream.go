@@ -32,7 +32,7 @@ func (c *Client) Stream(t Topic, from []int64) *Stream {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for p, l := range t.Leaders {
-		c.fetcher(l.Broker).add(partition{s, int32(p)})
+		c.fetcher(t.brokers[l.Broker]).add(partition{s, int32(p)})
 	}
 	return s
 }

@@ -3,23 +3,29 @@ package kafka
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// redpandaPrefix starts the id of every Redpanda cluster.
+const redpandaPrefix = "redpanda."
+
 // Topic is a topic as the cluster described it at one moment.
 type Topic struct {
 	Name string
+	// ClusterID is from the same answer as the rest. It is empty if the broker gave none.
+	ClusterID string
 	// Leaders is by partition.
 	Leaders []Leader
+
 	id      [16]byte
+	brokers map[int32]string // addresses by id
+	// staleEpochs is set if the leaders' epochs may be out of date for long.
+	staleEpochs bool
 }
 
 // Leader is the broker that serves a partition, or -1, and its leader epoch.
@@ -28,135 +34,85 @@ type Leader struct {
 }
 
 // ID tells the topic from a later one with its name. It is spelled as Kafka's
-// tools spell it, and is empty before Kafka 2.8.
+// tools spell it. It is empty before Kafka 2.8, under an older
+// inter.broker.protocol.version, and on some other implementations.
 func (t Topic) ID() string {
-	if t.id == [16]byte{} {
+	if !t.hasID() {
 		return ""
 	}
 	return base64.RawURLEncoding.EncodeToString(t.id[:])
 }
 
+func (t Topic) hasID() bool { return t.id != [16]byte{} }
+
 // Equal reports whether nothing changed between two descriptions.
-func (t Topic) Equal(u Topic) bool { return t.id == u.id && slices.Equal(t.Leaders, u.Leaders) }
+func (t Topic) Equal(u Topic) bool { return t.sameAs(u) && slices.Equal(t.Leaders, u.Leaders) }
+
+// sameAs reports whether both describe one topic, as far as their ids can tell.
+func (t Topic) sameAs(u Topic) bool {
+	return t.Name == u.Name && t.id == u.id && t.ClusterID == u.ClusterID
+}
+
+// leaderAddress returns where the partition's leader is, or an error if it has none.
+func (t Topic) leaderAddress(partition int32) (string, error) {
+	address, ok := t.brokers[t.Leaders[partition].Broker]
+	if !ok {
+		return "", fmt.Errorf("partition %d: %w", partition, kerr.LeaderNotAvailable)
+	}
+	return address, nil
+}
+
+// fencingEpoch returns the epoch that a broker must have to serve a request, or -1 for any.
+func (t Topic) fencingEpoch(partition int32) int32 {
+	if t.staleEpochs {
+		return -1
+	}
+	return t.Leaders[partition].Epoch
+}
 
 // Topics describes every topic that the client may see, except Kafka's own.
 func (c *Client) Topics(ctx context.Context) ([]Topic, error) {
-	described, err := c.metadata(ctx, nil)
+	m, err := c.cluster.describe(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
 	var topics []Topic
-	for _, d := range described {
-		if d.ErrorCode == 0 && !d.IsInternal {
-			topics = append(topics, topicOf(d))
+	for _, described := range m.topics {
+		if described.ErrorCode == 0 && !described.IsInternal && described.Topic != nil {
+			topics = append(topics, m.topicOf(described))
 		}
 	}
-	return topics, err
+	c.topics.noteAll(topics)
+	return topics, nil
 }
 
-// Topic describes one topic.
-func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
-	described, err := c.metadata(ctx, []kmsg.MetadataRequestTopic{{Topic: &name}})
-	switch {
-	case err != nil:
-		return Topic{}, err
-	case len(described) == 0 || described[0].ErrorCode == kerr.UnknownTopicOrPartition.Code:
+// topic returns the answer's description of the one topic that was asked for.
+func (m metadata) topic(name string) (Topic, error) {
+	if len(m.topics) == 0 || m.topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code {
 		return Topic{}, fmt.Errorf("%w: %s", ErrNoTopic, name)
-	case described[0].ErrorCode != 0:
-		return Topic{}, fmt.Errorf("describe topic %s: %w", name, needing("Describe", name, kerr.ErrorForCode(described[0].ErrorCode)))
 	}
-	return topicOf(described[0]), nil
+	described := m.topics[0]
+	if err := kerr.ErrorForCode(described.ErrorCode); err != nil {
+		return Topic{}, fmt.Errorf("describe topic %s: %w", name, needing("Describe", name, err))
+	}
+	described.Topic = &name
+	return m.topicOf(described), nil
 }
 
-func (c *Client) metadata(ctx context.Context, topics []kmsg.MetadataRequestTopic) ([]kmsg.MetadataResponseTopic, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout/2)
-	defer cancel()
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = topics
-	response, err := request.RequestWith(ctx, c.kgo)
-	if err != nil {
-		return nil, fmt.Errorf("%w at %s (%w): %s", ErrUnreachable, c.brokers, err, advice(err))
+func (m metadata) topicOf(described kmsg.MetadataResponseTopic) Topic {
+	t := Topic{
+		Name: *described.Topic, ClusterID: m.clusterID, id: described.TopicID, brokers: m.brokers,
+		Leaders: slices.Repeat([]Leader{{Broker: -1, Epoch: -1}}, len(described.Partitions)),
+		// Before 2.4, which brought version 9, Kafka reports an old epoch for as long as a partition
+		// is being reassigned. Redpanda stops at version 8 for other reasons.
+		staleEpochs: m.version < 9 && !strings.HasPrefix(m.clusterID, redpandaPrefix),
 	}
-	return response.Topics, nil
-}
-
-func topicOf(d kmsg.MetadataResponseTopic) Topic {
-	t := Topic{Name: *d.Topic, id: d.TopicID, Leaders: make([]Leader, len(d.Partitions))}
-	slices.SortFunc(d.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return int(a.Partition - b.Partition) })
-	for i, p := range d.Partitions {
-		t.Leaders[i] = Leader{Broker: p.Leader, Epoch: p.LeaderEpoch}
+	for _, p := range described.Partitions {
+		if t.has(p.Partition) {
+			t.Leaders[p.Partition] = Leader{Broker: p.Leader, Epoch: p.LeaderEpoch}
+		}
 	}
 	return t
 }
 
-// Cleanup is how Kafka removes a topic's records.
-type Cleanup struct {
-	Compacts, Deletes bool
-	// Denied is set if Kafka would not say, and the rest are then its defaults.
-	Denied error
-	// TombstoneLife is how long compaction is sure to keep a tombstone.
-	TombstoneLife time.Duration
-	// Retention is how long a topic that Deletes keeps a record, unless it grows too large.
-	Retention time.Duration
-}
-
-// century stands for "for good", which Kafka spells as -1, or as a number that overflows.
-const century = 100 * 365 * 24 * time.Hour
-
-// Life returns how long a reader may stay away and miss nothing.
-func (c Cleanup) Life() time.Duration {
-	life := century
-	if c.Deletes {
-		life = c.Retention
-	}
-	if c.Compacts {
-		life = min(life, c.TombstoneLife)
-	}
-	return life
-}
-
-func lifetime(text string, otherwise time.Duration) time.Duration {
-	millis, err := strconv.ParseInt(text, 10, 64)
-	switch {
-	case err != nil:
-		return otherwise
-	case millis < 0:
-		return century
-	default:
-		return time.Duration(min(millis, century.Milliseconds())) * time.Millisecond
-	}
-}
-
-// Cleanup reads the topic's cleanup.policy and its retentions.
-func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.Resources = []kmsg.DescribeConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
-		ConfigNames: []string{"cleanup.policy", "delete.retention.ms", "retention.ms"},
-	}}
-	response, err := request.RequestWith(ctx, c.kgo)
-	if err == nil && len(response.Resources) != 1 {
-		err = errIncomplete
-	}
-	if err == nil {
-		err = kerr.ErrorForCode(response.Resources[0].ErrorCode)
-	}
-	cleanup := Cleanup{Deletes: true, TombstoneLife: 24 * time.Hour, Retention: 7 * 24 * time.Hour}
-	if err = needing("DescribeConfigs", topic, err); errors.Is(err, ErrDenied) {
-		cleanup.Denied = err
-		return cleanup, nil
-	} else if err != nil {
-		return cleanup, fmt.Errorf("read the settings of topic %s: %w", topic, err)
-	}
-	for _, config := range response.Resources[0].Configs {
-		switch {
-		case config.Value == nil:
-		case config.Name == "cleanup.policy":
-			cleanup.Compacts, cleanup.Deletes = strings.Contains(*config.Value, "compact"), strings.Contains(*config.Value, "delete")
-		case config.Name == "delete.retention.ms":
-			cleanup.TombstoneLife = lifetime(*config.Value, cleanup.TombstoneLife)
-		case config.Name == "retention.ms":
-			cleanup.Retention = lifetime(*config.Value, cleanup.Retention)
-		}
-	}
-	return cleanup, nil
-}
+func (t Topic) has(partition int32) bool { return partition >= 0 && int(partition) < len(t.Leaders) }
