@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -78,6 +79,21 @@ func (e *SettingsError) Error() string {
 // A run is empty only if previous is nil. Any other error is the registry's or
 // that of previous: nothing was consumed, and the call may be made again.
 func (d *Decoder) Decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
+	c := &call{
+		Decoder:      d,
+		keySchemas:   confluent.NewCursor(confluent.KeySubject(d.options.Topic)),
+		valueSchemas: confluent.NewCursor(confluent.ValueSubject(d.options.Topic)),
+	}
+	return c.decode(ctx, from, records, previous)
+}
+
+// call is what the passes of one call of Decode share.
+type call struct {
+	*Decoder
+	keySchemas, valueSchemas *confluent.Cursor
+}
+
+func (d *call) decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
 	r := d.newRun(from, len(records), nil)
 	if err := r.consume(ctx, records); err != nil {
 		return Result{}, err

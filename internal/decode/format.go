@@ -57,7 +57,7 @@ func (r *reader) decodeValue(ctx context.Context, dst column.Value, rec *column.
 
 	switch id := header(rec, confluent.ValueHeader); {
 	case id != nil && (r.options.Registry != nil || r.descriptor == nil), confluent.Framed(data):
-		return r.decodeFramed(ctx, dst, data, id)
+		return r.decodeFramed(ctx, dst, rec, id)
 	case r.descriptor != nil:
 		return r.decodeBy(r.descriptor, dst, data)
 	case c.format != "":
@@ -106,11 +106,11 @@ func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, err
 	}
 }
 
-func (r *reader) decodeFramed(ctx context.Context, dst column.Value, data, id []byte) (column.Value, error) {
+func (r *reader) decodeFramed(ctx context.Context, dst column.Value, rec *column.Record, id []byte) (column.Value, error) {
 	if r.options.Registry == nil {
 		return dst, errNoRegistry
 	}
-	p, payload, err := r.options.Registry.Plan(ctx, &r.last, data, id)
+	p, payload, err := r.options.Registry.Plan(ctx, r.valueSchemas, rec.Value, id, rec.TimestampMillis)
 	if err != nil {
 		return dst, err
 	}

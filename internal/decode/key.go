@@ -19,8 +19,9 @@ import (
 // keyReader holds the buffers that a reader reads keys with.
 type keyReader struct {
 	// plan is the one that decoded the key, if any did.
-	plan                                                      *plan.Plan
-	last                                                      confluent.Last
+	plan *plan.Plan
+	// framed is set if that plan came from the registry.
+	framed                                                    bool
 	canonical, before, text                                   []byte
 	decoded, identity, mongo, pinned, picked, columns, masked column.Value
 }
@@ -28,18 +29,18 @@ type keyReader struct {
 const longBytes, uuidBytes = 8, 16
 
 // readKey gives the change the record's key. Bytes that do not decode are a key
-// all the same, so it fails only if a header says that they must.
+// all the same, so it fails only if a header or the earlier keys say that they must.
 func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
 	k, data := &r.keys, rec.Key
-	k.plan = nil
+	k.plan, k.framed = nil, false
 	if data == nil {
 		return nil
 	}
 	if id := header(rec, confluent.KeyHeader); r.options.Registry != nil && (id != nil || r.mayBeFramed(data)) {
-		switch err := r.readFramedKey(ctx, data, id); {
+		switch err := r.readFramedKey(ctx, rec, id); {
 		case err == nil:
 			return nil
-		case id != nil || isOutage(ctx, err):
+		case id != nil || isOutage(ctx, err) || r.change.choice.FramedKeys && confluent.IsUnknown(err):
 			return fmt.Errorf("the key: %w", err)
 		}
 	}
@@ -73,9 +74,9 @@ func (r *reader) mayBeFramed(data []byte) bool {
 	}
 }
 
-func (r *reader) readFramedKey(ctx context.Context, data, id []byte) error {
+func (r *reader) readFramedKey(ctx context.Context, rec *column.Record, id []byte) error {
 	k := &r.keys
-	p, payload, err := r.options.Registry.Plan(ctx, &k.last, data, id)
+	p, payload, err := r.options.Registry.Plan(ctx, r.keySchemas, rec.Key, id, rec.TimestampMillis)
 	if err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func (r *reader) readFramedKey(ctx context.Context, data, id []byte) error {
 	if k.decoded[0].Kind != schema.Null && !r.setKey(k.decoded, k.decoded) {
 		return errRepeatedName
 	}
-	k.plan = p
+	k.plan, k.framed = p, true
 	return nil
 }
 

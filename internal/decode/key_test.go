@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
@@ -53,7 +54,7 @@ func newRegistry(t *testing.T) *confluent.Registry {
 		}
 	}))
 	t.Cleanup(server.Close)
-	registry, err := confluent.New(confluent.Options{URL: server.URL})
+	registry, err := confluent.New(confluent.Options{URL: server.URL, MaxLag: time.Millisecond})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -196,5 +197,31 @@ func TestARegistryOutageIsNoReject(t *testing.T) {
 		if _, err := m.decoder.Decode(t.Context(), m.state, records(`{}`, line), nil); !errors.Is(err, confluent.ErrUnavailable) {
 			t.Errorf("%q: got %v, want the outage", line, err)
 		}
+	}
+}
+
+func TestAKeyHasOneIdentityWhenItsSchemaIsUnknown(t *testing.T) {
+	play(t, []scenario{{
+		name: "among framed keys it is a reject", options: decode.Options{Compacted: true, Registry: newRegistry(t)},
+		records: lines{framed(1, "\x0e") + ` => {"n":1}`, framed(8, "\x0e") + ` => {"n":2}`, framed(8, "\x0e") + ` => -`},
+		live:    lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8", "the key: schema 8"},
+	}})
+}
+
+func TestOtherRegistriesFramingsAreNamed(t *testing.T) {
+	const uuid = "0123456789abcdef"
+	apicurio := []column.Header{{Key: "apicurio.value.globalId", Value: []byte("\x00\x00\x00\x00\x00\x00\x00\x07")}}
+	input := []column.Record{
+		{Value: []byte("\x03\x00" + uuid + "\x0e")}, {Value: []byte("\x03\x05" + uuid + "x\x9c")},
+		{Value: []byte("\x00\x00\x00\x00\x00\x00\x00\x00\x07\x0e")}, {Value: []byte("\x0e"), Headers: apicurio},
+		{Value: []byte("\x03\x01" + uuid)}, {Value: []byte(`{"n":1}`), Headers: apicurio},
+	}
+	for _, registry := range []*confluent.Registry{nil, newRegistry(t)} {
+		m := newModel(t, decode.Options{Registry: registry})
+		m.feed(input)
+		scenario{
+			live:     lines{`{"n":1}`},
+			rejected: lines{"AWS Glue", "AWS Glue", "Apicurio's schema id of 8 bytes", "Apicurio's headers", "invalid JSON"},
+		}.check(t, m)
 	}
 }

@@ -40,7 +40,7 @@ type previousRow struct {
 
 // lookAhead finds what a leading run of n records needs of previous rows. The
 // first record is known to need one.
-func (d *Decoder) lookAhead(ctx context.Context, choice schema.Choice, records []column.Record) (p *previousRows, n int) {
+func (d *call) lookAhead(ctx context.Context, choice schema.Choice, records []column.Record) (p *previousRows, n int) {
 	p = &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
 	r := d.newReader()
 	for ; n < len(records) && len(p.keys) < maxPreviousKeys; n++ {

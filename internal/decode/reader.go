@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,20 +63,19 @@ type declaration struct {
 // reader turns records into changes. It belongs to one goroutine, and allocates
 // nothing once its buffers have grown.
 type reader struct {
-	*Decoder
+	*call
 	scratch plan.Scratch
 	change  change
 	choice  schema.Choice
 	keys    keyReader
-	last    confluent.Last
 	masker  *mask.Masker // nil if there are no masks
 	bare    column.Record
 
 	value, document, completed, masked, pinned column.Value
 }
 
-func (d *Decoder) newReader() *reader {
-	r := &reader{Decoder: d, scratch: plan.Scratch{MaxDepth: d.options.MaxDepth}}
+func (d *call) newReader() *reader {
+	r := &reader{call: d, scratch: plan.Scratch{MaxDepth: d.options.MaxDepth}}
 	r.masker = d.masks.Masker(&r.scratch)
 	return r
 }
@@ -132,7 +132,10 @@ func (r *reader) readValue(ctx context.Context, rec *column.Record) (err error) 
 	c := &r.change
 	// The first node is kept for a struct to put the value in.
 	if r.value, err = r.decodeValue(ctx, append(r.value[:0], column.Node{Kind: schema.Struct}), rec); err != nil {
-		return err
+		if isOutage(ctx, err) || r.options.Format == formatText {
+			return err
+		}
+		return cmp.Or(confluent.ForeignFraming(rec), err)
 	}
 	if c.row = r.value[1:]; len(c.row) == 0 {
 		c.op, c.row, c.tombstone = schema.Delete, nil, true
@@ -192,6 +195,7 @@ func (r *reader) choose(rec *column.Record) {
 	next.Debezium, next.MongoDB = next.Debezium || isEvent, next.MongoDB || c.event.Mongo
 	if next.Format == "" && !c.tombstone {
 		next.Format, next.IntegerKeys = c.format, len(rec.Key) == longBytes && isHexForm(c.key)
+		next.FramedKeys = r.keys.framed
 	}
 	if next.Mode == schema.Undecided {
 		if next.Mode, next.Why = r.mode(c); next.Mode == schema.Keyed {

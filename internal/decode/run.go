@@ -39,7 +39,7 @@ type run struct {
 // errEndOfRun leaves a record, which may be sound, to the next run.
 var errEndOfRun = errors.New("end of the run")
 
-func (d *Decoder) newRun(from State, records int, previous *previousRows) *run {
+func (d *call) newRun(from State, records int, previous *previousRows) *run {
 	from.Choice.Mask = d.masks.ID()
 	return &run{
 		reader: d.newReader(), state: from, columns: from.Schema.Type(), previous: previous,

@@ -24,6 +24,9 @@ type Choice struct {
 	// IntegerKeys is set if the first value's key was 8 plain bytes. Such keys
 	// often start as a registry's frame does, and are then never taken for one.
 	IntegerKeys bool `json:"integer_keys,omitzero"`
+	// FramedKeys is set if the first value's key was decoded through the registry. A later key whose
+	// schema the registry lacks is then a reject, since as plain bytes it would be another key.
+	FramedKeys bool `json:"framed_keys,omitzero"`
 	// Key and OrderBy are the settings that the rows were resolved under.
 	// Key is a list of quoted names.
 	Key     string `json:"key,omitzero"`

@@ -28,8 +28,9 @@ var notFoundCodes = []int{sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code
 
 // client fetches schemas, and sorts failures into those to wait out and the rest.
 type client struct {
-	api  *sr.Client
-	host string
+	api       *sr.Client
+	transport *http.Transport
+	host      string
 }
 
 func newClient(o Options) (*client, error) {
@@ -59,7 +60,7 @@ func newClient(o Options) (*client, error) {
 		options = append(options, sr.BasicAuth(o.Username, o.Password))
 	}
 	api, err := sr.NewClient(options...)
-	return &client{api: api, host: address.Host}, err
+	return &client{api: api, transport: transport, host: address.Host}, err
 }
 
 // bounded limits the size of each response.
@@ -73,16 +74,66 @@ func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func (c *client) byID(ctx context.Context, id schemaID) (sr.Schema, error) {
+// reconnect lets a balancer give the next request to another node.
+func (c *client) reconnect() { c.transport.CloseIdleConnections() }
+
+// byName returns a schema, with the subject that the registry found it under if it says so.
+func (c *client) byName(ctx context.Context, name schemaName) (s sr.SubjectSchema, err error) {
 	switch {
-	case id[0] == magicGUID:
-		s, err := c.api.SchemaByGUID(ctx, id.String())
-		return c.check(s.Schema, err)
-	case id.number() < 0:
-		return sr.Schema{}, errNotFound
+	case name.id[0] == magicGUID:
+		s, err = c.api.SchemaByGUID(ctx, name.id.String())
+	case name.id.number() < 0:
+		return s, errNotFound
 	default:
-		return c.check(c.api.SchemaByID(ctx, id.number()))
+		s, err = c.byNumber(ctx, name.id.number(), name.subject)
 	}
+	s.Schema, err = c.check(s.Schema, err)
+	return s, err
+}
+
+// byNumber asks under the subject first. Confluent's registry then tries that subject in each
+// context, and at last the default context. It does not if the URL names a context, and other
+// registries may insist on the subject or refuse the parameter, so the id is then asked for alone.
+func (c *client) byNumber(ctx context.Context, id int, subject string) (s sr.SubjectSchema, err error) {
+	path := fmt.Sprintf("/schemas/ids/%d", id)
+	if subject != "" {
+		scoped := sr.WithParams(ctx, sr.Subject(subject))
+		qualified := sr.WithParams(scoped, sr.RawParams(url.Values{"referenceFormat": {"qualified"}}))
+		err = c.api.Do(qualified, http.MethodGet, path, nil, &s)
+		if err == nil && s.Subject == "" && len(s.References) > 0 {
+			s.Subject, err = c.subjectOf(scoped, id, subject)
+		}
+		if !mayBeTheSubject(err) {
+			return s, err
+		}
+	}
+	var alone sr.SubjectSchema
+	err = c.api.Do(ctx, http.MethodGet, path, nil, &alone)
+	return alone, err
+}
+
+// mayBeTheSubject reports whether a request might succeed without its subject.
+func mayBeTheSubject(err error) bool {
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && slices.Contains([]int{
+		http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusUnprocessableEntity,
+		http.StatusNotImplemented,
+	}, response.StatusCode)
+}
+
+// subjectOf finds the context of a schema's references, in a registry that has contexts but is too
+// old to name a schema's subject. It returns "" if the registry cannot say.
+func (c *client) subjectOf(ctx context.Context, id int, asked string) (string, error) {
+	versions, err := c.api.SchemaVersionsByID(sr.WithParams(ctx, sr.ShowDeleted), id)
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
+		return "", err
+	}
+	for _, v := range versions {
+		if _, name := splitSubject(v.Subject); name == asked {
+			return v.Subject, nil
+		}
+	}
+	return "", nil
 }
 
 // byVersion also finds a version that is soft-deleted, since records outlive that.

@@ -57,11 +57,20 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(s)
 }
 
+var epoch = time.Date(2026, 1, 31, 0, 0, 0, 0, time.UTC)
+
 func connect(t *testing.T, o Options) *Registry {
 	t.Helper()
 	r, err := New(o)
 	if err != nil {
 		t.Fatal(err)
+	}
+	// Time passes only while the registry sleeps.
+	var slept atomic.Int64
+	r.now = func() time.Time { return epoch.Add(time.Duration(slept.Load())) }
+	r.sleep = func(_ context.Context, d time.Duration) error {
+		slept.Add(int64(d))
+		return nil
 	}
 	return r
 }
@@ -84,13 +93,13 @@ func frame(id uint32, payload string) []byte {
 
 func ask(t *testing.T, r *Registry, id uint32) error {
 	t.Helper()
-	_, _, err := r.Plan(t.Context(), new(Last), frame(id, "\x00"), nil)
+	_, _, err := r.Plan(t.Context(), NewCursor(""), frame(id, "\x00"), nil, 0)
 	return err
 }
 
 func TestFramings(t *testing.T) {
 	r, _ := start(t, serve)
-	var last Last
+	cursor := NewCursor("")
 	for _, c := range []struct {
 		data, header []byte
 		format, want string
@@ -104,12 +113,12 @@ func TestFramings(t *testing.T) {
 		{[]byte{}, frame(4, "\x02\x02"), "protobuf", "{b:null}"},
 		{[]byte{8, 7}, []byte("\x010123456789abcdef\x02\x02"), "protobuf", "{x:int(7)}"},
 	} {
-		p, payload, err := r.Plan(t.Context(), &last, c.data, c.header)
+		p, payload, err := r.Plan(t.Context(), cursor, c.data, c.header, 0)
 		if err != nil || p.Format != c.format {
 			t.Fatalf("%q with header %q: got %+v, %v", c.data, c.header, p, err)
 		}
 		plantest.Expect(t, p, payload, c.want)
-		if n := testing.AllocsPerRun(10, func() { _, _, _ = r.Plan(t.Context(), &last, c.data, c.header) }); n > 0 {
+		if n := testing.AllocsPerRun(10, func() { _, _, _ = r.Plan(t.Context(), cursor, c.data, c.header, 0) }); n > 0 {
 			t.Errorf("%q: a known schema costs %v allocations", c.data, n)
 		}
 	}
@@ -131,7 +140,7 @@ func TestRejects(t *testing.T) {
 		{frame(6, ""), nil, `schema 6: its reference to version 1 of "gone"`},
 		{frame(7, ""), nil, "schema 7: parse the Avro schema"},
 	} {
-		if _, _, err := r.Plan(t.Context(), new(Last), c.data, c.header); err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), c.want) {
+		if _, _, err := r.Plan(t.Context(), NewCursor(""), c.data, c.header, 0); err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %v, want %s", c.data, err, c.want)
 		}
 	}
@@ -200,7 +209,7 @@ func TestCallersShareARequestThatOutlivesEach(t *testing.T) {
 		<-release
 		serve(w, r)
 	})
-	if _, _, err := r.Plan(ctx, new(Last), frame(1, ""), nil); !errors.Is(err, ErrUnavailable) || !errors.Is(err, context.Canceled) {
+	if _, _, err := r.Plan(ctx, NewCursor(""), frame(1, ""), nil, 0); !errors.Is(err, ErrUnavailable) || !errors.Is(err, context.Canceled) {
 		t.Errorf("giving up gave %v", err)
 	}
 	var group sync.WaitGroup
@@ -219,7 +228,9 @@ func TestCallersShareARequestThatOutlivesEach(t *testing.T) {
 
 func TestFailuresAreRememberedBriefly(t *testing.T) {
 	r, requests := start(t, serve)
-	now := time.Now()
+	_ = ask(t, r, 99) // The first time, it is waited for.
+	requests.Store(0)
+	now := r.now().Add(failureLife + 1)
 	r.now = func() time.Time { return now }
 	for round := range int64(2) {
 		for _, id := range []uint32{99, 5, 99, 5} {
