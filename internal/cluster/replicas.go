@@ -2,20 +2,15 @@ package cluster
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"maps"
-	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
 // A query may join tables of several nodes, so it runs where it arrives. It takes
-// each snapshot from its owner, and copies the chunks that it cannot skip.
+// each snapshot from its owner, and reads from there the chunks that it cannot skip.
 
 // replicaTime is the longest that a chunk's copy outlasts the last query that could have read it.
 const replicaTime = 10 * time.Minute
@@ -89,14 +84,12 @@ func (n *Node) load(ctx context.Context, r loadRequest) (loaded table.Loaded, er
 	return loaded, err
 }
 
-func (n *Node) replicate(d description) (_ table.Loaded, err error) {
+func (n *Node) replicate(d description) (table.Loaded, error) {
 	n.replicas.mu.Lock()
 	defer n.replicas.mu.Unlock()
 	r := n.replicas.byUUID[d.UUID]
 	if r == nil {
-		if r, err = n.Store.Replica(d.Name, d.UUID, n.openChunk); err != nil {
-			return table.Loaded{}, err
-		}
+		r = n.Store.Replica(d.Name, d.UUID, n.openChunk)
 		n.replicas.byUUID[d.UUID] = r
 	}
 	snapshot, err := r.Adopt(d.Snapshot)
@@ -111,39 +104,4 @@ func (n *Node) forgetReplicas() {
 		settings := n.Config.Table(n.local.Tables.Topic(r.Name()))
 		return !r.Forget(min(replicaTime, settings.Storing().History))
 	})
-}
-
-// openChunk is a table.Remote. A replica reads only whole chunks.
-func (n *Node) openChunk(t *table.Table, c *chunk.Chunk, _, _ int64) (io.ReadCloser, error) {
-	from, to := io.Pipe()
-	go func() {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Duration(n.Config.SQLTimeout))
-		defer cancel()
-		to.CloseWithError(n.withOwner(ctx, t.Name(), func(ctx context.Context, owner Member) error {
-			response, err := n.peers.send(ctx, owner, http.MethodGet, fmt.Sprintf("%s/%s/%d", chunkCall, t.Name(), c.ID), nil)
-			if err != nil {
-				return err
-			}
-			defer response.Body.Close()
-			if response.StatusCode != http.StatusOK {
-				return fmt.Errorf("node %s no longer has it", owner.Address)
-			}
-			_, err = io.Copy(to, response.Body)
-			return err
-		}))
-	}()
-	return from, nil
-}
-
-func (n *Node) serveChunk(w http.ResponseWriter, r *http.Request) {
-	id, _ := strconv.ParseUint(r.PathValue("id"), 10, 64) // no chunk has the id zero
-	if t, ok := n.local.Tables.Table(r.PathValue("table")); ok {
-		if file, c, err := t.OpenChunk(id); err == nil {
-			defer file.Close()
-			w.Header().Set("Content-Length", strconv.FormatInt(c.Bytes, 10))
-			_, _ = io.CopyN(w, file, c.Bytes) // the caller sees that it is short
-			return
-		}
-	}
-	http.NotFound(w, r)
 }

@@ -75,7 +75,9 @@ func (o *Owner) iceberg(t *table.Table, v table.View, c *cold) iceberg.Table {
 
 // advance writes the view's files at s, and returns the cold table that has s
 // for its current snapshot. before may be nil.
-func (o *Owner) advance(ctx context.Context, t *table.Table, s *table.Snapshot, v table.View, before *cold) (*cold, error) {
+func (o *Owner) advance(
+	ctx context.Context, t *table.Table, lease *table.Lease, s *table.Snapshot, v table.View, before *cold,
+) (*cold, error) {
 	h := *s.Header
 	h.Parent, h.FirstRow, h.Millis = 0, 0, o.lake.Now().UnixMilli()
 	c := &cold{Format: o.settings.Format, Retired: map[string]int64{}, Copies: map[string]*chunk.Chunk{}}
@@ -88,7 +90,7 @@ func (o *Owner) advance(ctx context.Context, t *table.Table, s *table.Snapshot, 
 		h.Parent, h.FirstRow, h.Millis = last.ID, last.NextRow, max(h.Millis, last.Millis+1)
 	}
 
-	list, keys, err := o.parts(ctx, t, s, v, before, c)
+	list, keys, err := o.parts(ctx, t, lease, s, v, before, c)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +138,9 @@ func (c *cold) follow(before *cold, current coldSnapshot) {
 }
 
 // parts returns the view's list as the cold table has it, and the key of each part.
-func (o *Owner) parts(ctx context.Context, t *table.Table, s *table.Snapshot, v table.View, before, c *cold) (table.List, map[uint64]string, error) {
+func (o *Owner) parts(
+	ctx context.Context, t *table.Table, lease *table.Lease, s *table.Snapshot, v table.View, before, c *cold,
+) (table.List, map[uint64]string, error) {
 	list, keys := s.Lists[v], map[uint64]string{}
 	for _, p := range list.Parts {
 		keys[p.ID] = chunkKey(t, p.Chunk)
@@ -155,7 +159,7 @@ func (o *Owner) parts(ctx context.Context, t *table.Table, s *table.Snapshot, v 
 			alive := before.Copies[key]
 			if alive == nil || o.held[key] != alive.Bytes {
 				var err error
-				if alive, err = o.putAlive(ctx, t, p, key); err != nil {
+				if alive, err = o.putAlive(ctx, lease, p, key); err != nil {
 					return list, nil, err
 				}
 				alive.ID, alive.Added, alive.Seqs = p.ID, s.ID, chunk.Seqs{}
@@ -168,13 +172,15 @@ func (o *Owner) parts(ctx context.Context, t *table.Table, s *table.Snapshot, v 
 }
 
 // putAlive writes the rows of a part that are not dead.
-func (o *Owner) putAlive(ctx context.Context, t *table.Table, p table.Part, key string) (alive *chunk.Chunk, err error) {
+func (o *Owner) putAlive(
+	ctx context.Context, lease *table.Lease, p table.Part, key string,
+) (alive *chunk.Chunk, err error) {
 	from, to := io.Pipe()
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
 		var err error
-		alive, err = t.WriteAlive(to, p)
+		alive, err = lease.WriteAlive(ctx, to, p)
 		to.CloseWithError(err)
 	}()
 	err = o.put(ctx, key, from, 0)

@@ -148,6 +148,8 @@ func chunkKey(t *table.Table, c *chunk.Chunk) string {
 }
 
 // OpenChunk is a table.Remote.
-func (l *Lake) OpenChunk(t *table.Table, c *chunk.Chunk, offset, length int64) (io.ReadCloser, error) {
-	return l.Bucket.Open(context.Background(), chunkKey(t, c), offset, length) // the bucket ends a call that stalls
+func (l *Lake) OpenChunk(
+	ctx context.Context, t *table.Table, c *chunk.Chunk, offset, length int64,
+) (io.ReadCloser, error) {
+	return l.Bucket.Open(ctx, chunkKey(t, c), offset, length) // the bucket ends a call that stalls
 }

@@ -133,10 +133,14 @@ func (o *Owner) upload(ctx context.Context, t *table.Table, s *table.Snapshot, n
 	if next.Table, err = t.Export(s); err != nil {
 		return err
 	}
+	// The uploads may take longer than s stays in the table's history.
+	lease := t.Lease(slices.Concat(s.Lists[table.Live].Parts, s.Lists[table.Log].Parts,
+		s.Lists[table.Deleted].Parts, s.Lists[table.Rejected].Parts))
+	defer lease.Release()
 	earlier := t.Chunks()
 	for _, list := range s.Lists {
 		for _, p := range list.Parts {
-			if err := o.uploadChunk(ctx, t, p.Chunk); err != nil {
+			if err := o.uploadChunk(ctx, t, lease, p.Chunk); err != nil {
 				return err
 			}
 			next.Chunks = append(next.Chunks, chunkKey(t, p.Chunk))
@@ -146,14 +150,17 @@ func (o *Owner) upload(ctx context.Context, t *table.Table, s *table.Snapshot, n
 	next.Chunks = slices.Compact(next.Chunks)
 	if o.crowded(t) { // by chunks that only earlier snapshots have
 		for _, c := range earlier {
-			if err := o.uploadChunk(ctx, t, c); err != nil && !errors.Is(err, table.ErrNoChunk) {
+			one := t.Lease([]table.Part{{Chunk: c}})
+			err := o.uploadChunk(ctx, t, one, c)
+			one.Release()
+			if err != nil && !errors.Is(err, table.ErrNoChunk) {
 				return err
 			}
 		}
 	}
 	for v := range table.View(table.Views) {
 		if o.publishes(v, s) {
-			if next.Cold[v], err = o.advance(ctx, t, s, v, next.Cold[v]); err != nil {
+			if next.Cold[v], err = o.advance(ctx, t, lease, s, v, next.Cold[v]); err != nil {
 				return err
 			}
 		}
@@ -171,15 +178,12 @@ func (o *Owner) hasCold(v table.View) bool {
 	return v == table.Live || slices.Contains(o.settings.Views, v) || o.last != nil && o.last.Cold[v] != nil
 }
 
-func (o *Owner) uploadChunk(ctx context.Context, t *table.Table, c *chunk.Chunk) error {
+func (o *Owner) uploadChunk(ctx context.Context, t *table.Table, lease *table.Lease, c *chunk.Chunk) error {
 	key := chunkKey(t, c)
 	if o.held[key] == c.Bytes {
 		return nil
 	}
-	if err := t.CheckChunk(c.ID); err != nil {
-		return err
-	}
-	file, _, err := t.OpenChunk(c.ID)
+	file, err := lease.OpenWhole(ctx, c.ID)
 	if err != nil {
 		return err
 	}

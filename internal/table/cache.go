@@ -1,26 +1,17 @@
 package table
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/disk"
 )
-
-// Remote opens the copy of a chunk that is kept elsewhere, from an offset on.
-// A length of -1 is to the end. Its error wraps fs.ErrNotExist if there is no copy.
-type Remote func(t *Table, c *chunk.Chunk, offset, length int64) (io.ReadCloser, error)
-
-// ErrAway means that a chunk is not on disk, and its copy cannot be had for now.
-var ErrAway = fmt.Errorf("%w: a chunk is not on local disk, and cannot be fetched", ErrNotReady)
 
 // refetchAfter is how long a chunk that was fetched, and evicted again, is read
 // where it lies. Many readers of a table that outgrows the cache would otherwise
@@ -33,26 +24,91 @@ type cache struct {
 
 	mu    sync.Mutex
 	files *simplelru.LRU[*file, *Table]
-	held  int64
+	// held is the size of files, and reserved that of the downloads that leases have begun.
+	held, reserved int64
+	// pins counts the leases' readers of each file. Removing a file that is open
+	// would free no disk, so a pinned one stays.
+	pins map[*file]int
 }
 
 func newCache(limit int64) *cache {
-	c := &cache{limit: limit}
-	c.files, _ = simplelru.NewLRU(math.MaxInt, func(f *file, _ *Table) { c.held -= f.chunk.Bytes }) // fails only for a size below 1
+	c := &cache{limit: limit, pins: map[*file]int{}}
+	// It fails only for a size below 1.
+	c.files, _ = simplelru.NewLRU(math.MaxInt, func(f *file, _ *Table) { c.held -= f.chunk.Bytes })
 	return c
 }
 
 func (c *cache) add(f *file, t *Table) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.addLocked(f, t)
+}
+
+func (c *cache) addLocked(f *file, t *Table) {
 	if !c.files.Contains(f) && !f.absent.Load() {
 		c.files.Add(f, t)
 		c.held += f.chunk.Bytes
 	}
-	for c.held > c.limit {
-		// Whoever has the file open reads on.
-		oldest, of, _ := c.files.RemoveOldest()
+	c.evictLocked()
+}
+
+// evictLocked removes the least recently used files that are not pinned, until the rest fit.
+func (c *cache) evictLocked() {
+	for unseen := c.files.Len(); unseen > 0 && c.held+c.reserved > c.limit; unseen-- {
+		oldest, of, _ := c.files.GetOldest()
+		if c.pins[oldest] > 0 {
+			c.files.Get(oldest) // which makes it the newest
+			continue
+		}
+		// Whoever else has the file open reads on.
+		c.files.Remove(oldest)
 		oldest.absent.Store(of.removed(of.chunkPath(oldest.chunk.ID)))
+	}
+}
+
+// reserve makes room for a download into dir, and reports whether it could. If so,
+// the caller must call unreserve. A cache may have been given more than the disk has.
+func (c *cache) reserve(dir string, bytes int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	needed := c.reserved + bytes
+	for f := range c.pins {
+		if c.files.Contains(f) {
+			needed += f.chunk.Bytes
+		}
+	}
+	evicted := max(c.held+c.reserved+bytes-c.limit, 0)
+	if needed > c.limit || !disk.HasSpare(dir, c.reserved+bytes-evicted) {
+		return false
+	}
+	c.reserved += bytes
+	c.evictLocked()
+	return true
+}
+
+// unreserve ends a reservation, and adds the file if its download has made it local.
+func (c *cache) unreserve(f *file, t *Table, downloaded bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reserved -= f.chunk.Bytes
+	if downloaded {
+		c.addLocked(f, t)
+	}
+}
+
+func (c *cache) pin(f *file) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pins[f]++
+}
+
+func (c *cache) unpin(f *file) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pins[f]--
+	if c.pins[f] == 0 {
+		delete(c.pins, f)
+		c.evictLocked()
 	}
 }
 
@@ -90,20 +146,45 @@ func (t *Table) Local(id uint64) bool {
 }
 
 // fetch replaces a missing or damaged file with its remote copy, and opens it.
-// It is not synced: after a crash it fails its checksum, and is fetched again.
-func (t *Table) fetch(f *file) (disk.ReadFile, error) {
-	f.fetching.Lock()
-	defer f.fetching.Unlock()
-	path := t.chunkPath(f.chunk.ID)
-	if opened, err := t.fs.Open(path); err == nil {
-		if f.sound.Load() {
-			return opened, nil // another caller was first
-		}
-		_ = opened.Close()
+// The cache may be over its limit meanwhile.
+func (t *Table) fetch(ctx context.Context, f *file) (disk.ReadFile, error) {
+	if err := f.lock(ctx); err != nil {
+		return nil, err
 	}
+	defer f.unlock()
+	if opened := t.openSound(f); opened != nil {
+		return opened, nil // another caller was first
+	}
+	opened, err := t.download(ctx, f)
+	if err == nil {
+		t.cache.add(f, t)
+	}
+	return opened, err
+}
+
+// openSound opens the local file if it is there and has been checked, or returns nil.
+func (t *Table) openSound(f *file) disk.ReadFile {
+	if !f.sound.Load() {
+		return nil
+	}
+	opened, err := t.fs.Open(t.chunkPath(f.chunk.ID))
+	if err != nil {
+		return nil
+	}
+	return opened
+}
+
+// download makes the remote copy the local file, and opens it. The caller holds the
+// file's lock. It is not synced: after a crash it fails its checksum, and is fetched again.
+func (t *Table) download(ctx context.Context, f *file) (disk.ReadFile, error) {
+	path := t.chunkPath(f.chunk.ID)
 	temp := path + disk.TempSuffix
-	err := t.download(f.chunk, temp)
-	if err == nil && t.file(f.chunk.ID) == nil {
+	to, err := t.fs.Create(temp)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(t.checkRemote(ctx, f, to), to.Close())
+	if err == nil && !t.keeps(f) {
 		err = ErrNoChunk
 	}
 	var opened disk.ReadFile
@@ -121,68 +202,13 @@ func (t *Table) fetch(f *file) (disk.ReadFile, error) {
 	f.absent.Store(false)
 	f.sound.Store(true)
 	f.fetchedMillis.Store(t.now().UnixMilli())
-	t.cache.add(f, t)
+	f.remoteBytes.Store(0)
 	return opened, nil
 }
 
-func (t *Table) download(c *chunk.Chunk, path string) error {
-	from := &remoteFile{table: t, chunk: c}
+// checkRemote compares the whole remote copy with its checksum, and writes it to a writer.
+func (t *Table) checkRemote(ctx context.Context, f *file, to io.Writer) error {
+	from := &remoteFile{ctx: ctx, table: t, chunk: f.chunk}
 	defer from.Close()
-	to, err := t.fs.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(c.Check(io.TeeReader(from, to)), to.Close())
-}
-
-// remoteFile reads a chunk's remote copy as a file.
-type remoteFile struct {
-	table  *Table
-	chunk  *chunk.Chunk
-	offset int64
-	body   io.ReadCloser // from offset on, or nil
-}
-
-// away marks the errors that say nothing about the chunk itself.
-func away(err error) error {
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", ErrAway, err)
-}
-
-func (r *remoteFile) Read(p []byte) (n int, err error) {
-	if r.body == nil {
-		if r.body, err = r.table.remote(r.table, r.chunk, r.offset, -1); err != nil {
-			r.body = nil
-			return 0, away(err)
-		}
-	}
-	n, err = r.body.Read(p)
-	if r.offset += int64(n); errors.Is(err, io.EOF) {
-		return n, err
-	}
-	return n, away(err)
-}
-
-func (r *remoteFile) ReadAt(p []byte, offset int64) (int, error) {
-	body, err := r.table.remote(r.table, r.chunk, offset, int64(len(p)))
-	if err != nil {
-		return 0, away(err)
-	}
-	defer body.Close()
-	n, err := io.ReadFull(body, p)
-	return n, away(err)
-}
-
-func (r *remoteFile) Seek(offset int64, whence int) (int64, error) {
-	r.offset = offset + [...]int64{io.SeekStart: 0, io.SeekCurrent: r.offset, io.SeekEnd: r.chunk.Bytes}[whence]
-	return r.offset, r.Close()
-}
-
-func (r *remoteFile) Close() (err error) {
-	if r.body != nil {
-		err, r.body = r.body.Close(), nil
-	}
-	return err
+	return t.check(f, io.TeeReader(from, to))
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"context"
 	"io"
 	"net/url"
 	"testing"
@@ -11,8 +12,8 @@ import (
 )
 
 func TestAStoreThatHangsUpIsAway(t *testing.T) {
-	file := remoteFile{table: &Table{}}
-	file.table.remote = func(*Table, *chunk.Chunk, int64, int64) (io.ReadCloser, error) {
+	file := remoteFile{ctx: t.Context(), table: &Table{}}
+	file.table.remote = func(context.Context, *Table, *chunk.Chunk, int64, int64) (io.ReadCloser, error) {
 		return nil, &url.Error{Op: "Get", Err: io.EOF}
 	}
 	_, err := file.Read(make([]byte, 1))

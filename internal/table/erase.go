@@ -48,6 +48,9 @@ func (t *Table) EraseOverdue() bool {
 	if stuck := t.stuckMillis.Load(); within == 0 || stuck != 0 && now.Sub(time.UnixMilli(stuck)) > within/8 {
 		return within > 0
 	}
+	if t.leasedPastExpiry(within / 8) {
+		return true
+	}
 	limit := now.Add(-within).UnixMilli()
 	t.mu.RLock()
 	defer t.mu.RUnlock()

@@ -1,9 +1,9 @@
 package table
 
 import (
-	"maps"
-	"slices"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/chunk"
 )
 
 // expire lets go of the snapshots that stopped being current more than history
@@ -73,24 +73,7 @@ func (t *Table) sweep() {
 			used[p.ID] = true
 		}
 	}
-	t.mu.Lock()
-	var (
-		paths []string
-		swept []*file
-	)
-	maps.DeleteFunc(t.files, func(id uint64, f *file) bool {
-		unused := f.chunk.Added <= oldest.ID && !used[id]
-		if unused {
-			paths, swept = append(paths, t.chunkPath(id)), append(swept, f)
-		}
-		return unused
-	})
-	t.mu.Unlock()
-	for _, f := range swept {
-		t.cache.forget(f)
-	}
-	slices.Sort(paths) // so that a simulation repeats
-	t.remove(paths)
+	t.dropFiles(func(c *chunk.Chunk) bool { return c.Added <= oldest.ID && !used[c.ID] })
 }
 
 // fold brings the base up to the commit that the head asks for.

@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,10 +10,8 @@ import (
 	"iter"
 	"maps"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,21 +29,56 @@ type file struct {
 	sound  atomic.Bool // it matched its checksum when last checked
 	damage atomic.Pointer[error]
 
+	// reading is a lock, held while the whole file is checked or fetched, so that
+	// those who want it at the same time share that work.
+	reading chan struct{}
+
 	absent        atomic.Bool // it is not in the directory
-	fetching      sync.Mutex
 	fetchedMillis atomic.Int64
+	// sums is nil until the whole file has been checked, and in a table with no remote.
+	sums atomic.Pointer[blockSums]
+	// remoteBytes counts what leases have read of the remote copy since it was last fetched.
+	remoteBytes atomic.Int64
+
+	// These are guarded by the table's mu. expiredMillis is since when only leases
+	// have kept the file, or zero.
+	leases        int
+	expiredMillis int64
 }
 
 func newFile(c *chunk.Chunk, sound bool) *file {
-	f := &file{chunk: c}
+	f := &file{chunk: c, reading: make(chan struct{}, 1)}
 	f.sound.Store(sound)
 	return f
 }
 
+func (f *file) lock(ctx context.Context) error {
+	select {
+	case f.reading <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (f *file) unlock() { <-f.reading }
+
+// file returns the file of a chunk that a readable snapshot has, or nil.
 func (t *Table) file(id uint64) *file {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.files[id]
+	f := t.files[id]
+	if f == nil || f.expiredMillis != 0 {
+		return nil
+	}
+	return f
+}
+
+// keeps reports whether the table still has the file, for a snapshot or for a lease.
+func (t *Table) keeps(f *file) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.files[f.chunk.ID] == f
 }
 
 func (t *Table) noChunk() error {
@@ -68,7 +102,7 @@ func (t *Table) OpenChunk(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
 		return nil, nil, t.noChunk()
 	}
 	if f.absent.Load() && f.sound.Load() && t.now().Sub(time.UnixMilli(f.fetchedMillis.Load())) < refetchAfter {
-		return &remoteFile{table: t, chunk: f.chunk}, f.chunk, nil
+		return &remoteFile{ctx: context.Background(), table: t, chunk: f.chunk}, f.chunk, nil
 	}
 	return t.openLocal(id)
 }
@@ -79,7 +113,7 @@ func (t *Table) openLocal(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
 	if f == nil {
 		return nil, nil, t.noChunk()
 	}
-	opened, err := t.open(f, !f.sound.Load())
+	opened, err := t.open(context.Background(), f, false)
 	return opened, f.chunk, err
 }
 
@@ -90,67 +124,135 @@ func (t *Table) CheckChunk(id uint64) error {
 	if f == nil {
 		return t.noChunk()
 	}
-	opened, err := t.open(f, true)
+	opened, err := t.open(context.Background(), f, true)
 	if err == nil {
 		_ = opened.Close()
 	}
 	return err
 }
 
-// open opens the local file, which it fetches if that is missing or damaged.
-func (t *Table) open(f *file, check bool) (disk.ReadFile, error) {
-	id := f.chunk.ID
-	opened, err := t.fs.Open(t.chunkPath(id))
-	if err == nil && check {
-		if err = f.chunk.Check(io.NewSectionReader(opened, 0, math.MaxInt64)); err != nil {
-			_ = opened.Close()
-		}
-	}
-	if damaged := errors.Is(err, chunk.ErrDamaged); t.remote != nil && (damaged || errors.Is(err, fs.ErrNotExist)) {
-		if damaged {
-			f.sound.Store(false)
-		}
-		fetched, fetchErr := t.fetch(f)
+// open opens the local file, which it fetches if that is missing or damaged. It
+// checks a file that this process has not checked yet, or any if recheck is set.
+func (t *Table) open(ctx context.Context, f *file, recheck bool) (disk.ReadFile, error) {
+	opened, err := t.openChecked(ctx, f, recheck)
+	damaged := errors.Is(err, chunk.ErrDamaged)
+	if t.remote != nil && (damaged || errors.Is(err, fs.ErrNotExist)) {
+		fetched, fetchErr := t.fetch(ctx, f)
 		if !damaged || fetchErr == nil {
 			opened, err = fetched, fetchErr
 		}
 	}
-	switch {
-	case err == nil:
-		f.sound.Store(true)
-		f.damage.Store(nil)
-		t.cache.touch(f)
+	if err != nil {
+		return nil, t.explain(f, err)
+	}
+	f.damage.Store(nil)
+	t.cache.touch(f)
+	return opened, nil
+}
+
+// openChecked is open without the remote copy.
+func (t *Table) openChecked(ctx context.Context, f *file, recheck bool) (disk.ReadFile, error) {
+	opened, err := t.fs.Open(t.chunkPath(f.chunk.ID))
+	if err != nil {
+		return nil, err
+	}
+	if f.sound.Load() && !recheck {
 		return opened, nil
-	case t.file(id) == nil:
-		return nil, t.noChunk() // it expired meanwhile
+	}
+	_ = opened.Close() // whoever holds the lock may be about to replace the file
+	if err := f.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer f.unlock()
+	opened, err = t.fs.Open(t.chunkPath(f.chunk.ID))
+	if err != nil {
+		return nil, err
+	}
+	if f.sound.Load() && !recheck {
+		return opened, nil // another caller was first
+	}
+	if err := t.check(f, io.NewSectionReader(opened, 0, math.MaxInt64)); err != nil {
+		_ = opened.Close()
+		if errors.Is(err, chunk.ErrDamaged) {
+			f.sound.Store(false)
+		}
+		return nil, err
+	}
+	f.sound.Store(true)
+	return opened, nil
+}
+
+// check compares all of a chunk's bytes with its checksum. If the chunk may come
+// to be read from a remote copy, it also notes the sums of its blocks.
+func (t *Table) check(f *file, contents io.Reader) error {
+	if t.remote == nil || f.sums.Load() != nil {
+		return f.chunk.Check(contents)
+	}
+	sums := newBlockSums(f.chunk.Bytes)
+	err := f.chunk.Check(io.TeeReader(contents, sums))
+	if err == nil {
+		f.sums.Store(sums)
+	}
+	return err
+}
+
+// explain returns the error for a file that could not be read, and records any damage.
+func (t *Table) explain(f *file, err error) error {
+	switch {
+	case !t.keeps(f):
+		return t.noChunk() // it expired meanwhile
+	case t.isReplica():
+		return err // the owner has explained it
 	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("%w: the file is missing, and no lake that --lake names has it", chunk.ErrDamaged)
 	}
 	if errors.Is(err, chunk.ErrDamaged) {
-		err = fmt.Errorf("chunk %s is %w. Put the file back from a backup, or run `frazil rebuild %s`", t.chunkPath(id), err, t.name)
+		err = fmt.Errorf("chunk %s is %w. Put the file back from a backup, or run `frazil rebuild %s`",
+			t.chunkPath(f.chunk.ID), err, t.name)
 		f.sound.Store(false)
 		f.damage.Store(&err)
 	}
-	return nil, err
+	return err
 }
 
 // LinkChunk makes path, within the data directory, a hard link to a chunk's
 // checked file, for a reader that opens files by name.
 func (t *Table) LinkChunk(id uint64, path string) error {
-	from, _, err := t.openLocal(id)
-	if err != nil {
-		return err
+	lease := t.Lease([]Part{{Chunk: &chunk.Chunk{ID: id}}})
+	defer lease.Release()
+	return lease.Link(context.Background(), id, path)
+}
+
+// dropFiles forgets and removes the files of the chunks for which unused is true.
+// One that a lease holds is hidden from everyone else, and goes when that is released.
+func (t *Table) dropFiles(unused func(*chunk.Chunk) bool) {
+	var dropped []*file
+	t.mu.Lock()
+	for id, f := range t.files {
+		switch {
+		case !unused(f.chunk):
+		case f.leases == 0:
+			delete(t.files, id)
+			dropped = append(dropped, f)
+		case f.expiredMillis == 0:
+			f.expiredMillis = t.now().UnixMilli()
+		}
 	}
-	defer from.Close()
-	if err := os.Link(t.chunkPath(id), path); err == nil || errors.Is(err, fs.ErrExist) {
-		return err
+	t.mu.Unlock()
+	t.removeFiles(dropped)
+}
+
+// removeFiles removes files that the table has forgotten.
+func (t *Table) removeFiles(files []*file) {
+	var paths []string
+	for _, f := range files {
+		t.cache.forget(f)
+		paths = append(paths, t.chunkPath(f.chunk.ID))
 	}
-	to, err := t.fs.Create(path) // the cache has let go of the file already
-	if err != nil {
-		return err
+	slices.Sort(paths) // so that a simulation repeats
+	if len(paths) > 0 {
+		t.remove(paths)
 	}
-	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Close())
 }
 
 func (t *Table) allFiles() []*file {
@@ -159,7 +261,7 @@ func (t *Table) allFiles() []*file {
 	return slices.SortedFunc(maps.Values(t.files), func(a, b *file) int { return cmp.Compare(a.chunk.ID, b.chunk.ID) })
 }
 
-// Chunks returns the chunks of every readable snapshot, by id.
+// Chunks returns the chunks of every readable snapshot, and of every lease, by id.
 func (t *Table) Chunks() (all []*chunk.Chunk) {
 	for _, f := range t.allFiles() {
 		all = append(all, f.chunk)

@@ -23,7 +23,8 @@ func (s *Store) table(name string, o Options) *Table {
 	replayed, _ := lru.New[uint64, *Snapshot](4) // fails only for a size below 1
 	return &Table{
 		name: name, dir: filepath.Join(s.tablesDir(), name), fs: s.fs, now: s.now, options: o,
-		remote: s.remote, cache: s.cache, replayed: replayed, files: map[uint64]*file{}, changed: make(chan struct{}),
+		remote: s.remote, cache: s.cache, recent: &s.recent,
+		replayed: replayed, files: map[uint64]*file{}, changed: make(chan struct{}),
 	}
 }
 

@@ -1,8 +1,10 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
@@ -10,37 +12,92 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// recent is the cache behind Previous: the last upserts that were committed.
-// A key that is looked up is about to be written again, so the rows that are
-// wanted often are always among the newest. A table that never looks up a row
-// keeps none.
+// recent is one writer's part of the cache behind Previous: the last upserts that
+// it committed. A key that is looked up is about to be written again, so the rows
+// that are wanted often are always among the newest. A table that never looks up
+// a row keeps none.
 type recent struct {
-	wanted bool
-	rows   []column.Rows
 	budget *memory.Budget
+	// shared is nil until the writer first looks up a row. Its lock guards the fields below.
+	shared *recentRows
+	rows   []column.Rows
+	// ages holds the value of shared.kept when each run of rows was added.
+	ages []uint64
+}
+
+// recentRows is the whole of that cache. When it is full the oldest rows go,
+// whichever table they are of, so an idle table cannot keep it from the others.
+type recentRows struct {
+	mu      sync.RWMutex
+	holders []*recent // those that have any rows
+	kept    uint64    // counts the runs of rows that were ever added
+	bytes   int
 }
 
 func (r *recent) keep(all []column.Rows) {
-	if !r.wanted {
+	if r.shared == nil {
 		return
 	}
+	r.shared.mu.Lock()
+	defer r.shared.mu.Unlock()
 	for _, rows := range all {
-		room := r.budget.Take(rows.Bytes())
-		for ; !room && len(r.rows) > 0; room = r.budget.Take(rows.Bytes()) {
-			r.drop(1)
+		if !r.shared.makeRoom(r.budget, rows.Bytes()) {
+			continue
 		}
-		if room {
-			r.rows = append(r.rows, rows)
+		if len(r.rows) == 0 {
+			r.shared.holders = append(r.shared.holders, r)
 		}
+		r.shared.kept++
+		r.shared.bytes += rows.Bytes()
+		r.rows, r.ages = append(r.rows, rows), append(r.ages, r.shared.kept)
 	}
 }
 
-// drop lets go of the n oldest runs of rows.
-func (r *recent) drop(n int) {
+// makeRoom takes bytes from the budget, and drops the oldest rows to that end.
+// It drops none for rows that would not fit even so.
+func (s *recentRows) makeRoom(budget *memory.Budget, bytes int) bool {
+	if beyond := bytes - s.bytes; beyond > 0 {
+		if !budget.Take(beyond) {
+			return false
+		}
+		budget.Give(beyond)
+	}
+	for !budget.Take(bytes) {
+		if len(s.holders) == 0 {
+			return false
+		}
+		slices.MinFunc(s.holders, func(a, b *recent) int { return cmp.Compare(a.ages[0], b.ages[0]) }).dropLocked(1)
+	}
+	return true
+}
+
+// clear lets go of all the writer's rows.
+func (r *recent) clear() {
+	if r.shared != nil {
+		r.shared.mu.Lock()
+		defer r.shared.mu.Unlock()
+		r.dropLocked(len(r.rows))
+	}
+}
+
+// dropLocked lets go of the n oldest runs of rows.
+func (r *recent) dropLocked(n int) {
 	for _, rows := range r.rows[:n] {
 		r.budget.Give(rows.Bytes())
+		r.shared.bytes -= rows.Bytes()
 	}
-	r.rows = slices.Delete(r.rows, 0, n)
+	clear(r.rows[:n])
+	r.rows, r.ages = r.rows[n:], r.ages[n:]
+	if len(r.rows) == 0 {
+		r.shared.holders = slices.DeleteFunc(r.shared.holders, func(holder *recent) bool { return holder == r })
+	}
+}
+
+// find returns the run that has the row with the seq, and the row's place in it.
+func (r *recent) find(seq uint64) (rows column.Rows, i int, ok bool) {
+	r.shared.mu.RLock()
+	defer r.shared.mu.RUnlock()
+	return findSeq(r.rows, seq)
 }
 
 // findSeq returns the place of the seq among runs of rows in seq order.
@@ -60,7 +117,9 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 	if err := w.commitStaged(); err != nil {
 		return nil, err
 	}
-	w.recent.wanted = true
+	if w.recent.shared == nil {
+		w.recent.shared = w.table.recent
+	}
 	var (
 		out    = make([]column.Value, len(keys))
 		stored = map[uint64][]int{} // the places in out that each seq fills
@@ -73,7 +132,7 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 		}
 		rows, i, ok := findSeq(w.buffer[schema.Upsert], e.Seq)
 		if !ok {
-			rows, i, ok = findSeq(w.recent.rows, e.Seq)
+			rows, i, ok = w.recent.find(e.Seq)
 		}
 		if ok {
 			out[at] = rows.AppendRow(nil, i)

@@ -2,10 +2,13 @@ package table
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/chunk"
 )
 
 func (s *Store) replicasDir() string { return filepath.Join(s.dir, "replicas") }
@@ -25,11 +28,12 @@ func (t *Table) Describe(s *Snapshot) ([]byte, error) { return encodeBase(t.uuid
 // DropReplicas removes what the replicas of an earlier process left.
 func (s *Store) DropReplicas() error { return os.RemoveAll(s.replicasDir()) }
 
-// Replica returns one of the table with the identity. Its files count against the store's cache.
-func (s *Store) Replica(name, uuid string, remote Remote) (*Replica, error) {
+// Replica returns a replica of the table with the name and UUID. Its files count against the store's cache.
+func (s *Store) Replica(name, uuid string, remote Remote) *Replica {
 	t := s.table(name, Options{})
 	t.uuid, t.dir, t.remote = uuid, filepath.Join(s.replicasDir(), filepath.Base(uuid)), remote
-	return &Replica{Table: t, named: map[uint64]time.Time{}}, s.fs.MkdirAll(t.dir)
+	_ = s.fs.MkdirAll(t.dir) // without it, as on a full disk, every chunk is read from the owner
+	return &Replica{Table: t, named: map[uint64]time.Time{}}
 }
 
 // Adopt makes a described snapshot readable.
@@ -44,9 +48,14 @@ func (r *Replica) Adopt(described []byte) (*Snapshot, error) {
 	defer r.mu.Unlock()
 	for _, list := range h.base.Lists {
 		for _, p := range list.Parts {
-			if r.named[p.ID] = r.now(); r.files[p.ID] == nil {
-				r.files[p.ID] = newFile(p.Chunk, false)
+			r.named[p.ID] = r.now()
+			f := r.files[p.ID]
+			if f == nil {
+				f = newFile(p.Chunk, false)
+				f.absent.Store(true)
+				r.files[p.ID] = f
 			}
+			f.expiredMillis = 0
 		}
 	}
 	return h.base, nil
@@ -56,17 +65,9 @@ func (r *Replica) Adopt(described []byte) (*Snapshot, error) {
 func (r *Replica) Forget(age time.Duration) bool {
 	r.adopting.Lock()
 	defer r.adopting.Unlock()
-	for id, named := range r.named {
-		if r.now().Sub(named) < age {
-			continue
-		}
-		f := r.file(id)
-		r.mu.Lock()
-		delete(r.files, id)
-		r.mu.Unlock()
-		r.cache.forget(f)
-		r.removed(r.chunkPath(id))
-		delete(r.named, id)
-	}
-	return len(r.named) > 0
+	maps.DeleteFunc(r.named, func(_ uint64, named time.Time) bool { return r.now().Sub(named) >= age })
+	r.dropFiles(func(c *chunk.Chunk) bool { return r.named[c.ID].IsZero() })
+	return len(r.Chunks()) > 0
 }
+
+func (t *Table) isReplica() bool { return t.Head() == nil }

@@ -49,7 +49,7 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema) error {
 	}
 	reordered := w.reorders(next)
 	w.schema = next
-	w.recent.drop(len(w.recent.rows))
+	w.recent.clear()
 	if reordered {
 		w.table.shared.share(nil, 0)
 		w.index.Clear()

@@ -28,6 +28,7 @@ type Store struct {
 
 	remote Remote
 	cache  *cache
+	recent recentRows
 }
 
 const identityName = "frazil.json"

@@ -49,6 +49,7 @@ type Table struct {
 	options    Options
 	remote     Remote // nil if every chunk is local
 	cache      *cache
+	recent     *recentRows
 
 	head      atomic.Pointer[Snapshot]
 	nextChunk atomic.Uint64

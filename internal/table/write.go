@@ -2,7 +2,6 @@ package table
 
 import (
 	"errors"
-	"io"
 	"iter"
 
 	"github.com/frazil-io/frazil/internal/chunk"
@@ -28,10 +27,4 @@ func (t *Table) writeChunk(op schema.Op, s *schema.Schema, rows iter.Seq2[column
 	}
 	c.ID = id
 	return c, nil
-}
-
-// WriteAlive writes the rows of a part that are not dead as a file that the
-// table does not keep. It returns nil if there are none.
-func (t *Table) WriteAlive(file io.Writer, p Part) (*chunk.Chunk, error) {
-	return chunk.Write(file, p.Op, p.Schema, t.Scan([]Part{p}, nil), t.options.Index...)
 }

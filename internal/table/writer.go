@@ -209,6 +209,6 @@ func (w *Writer) Close() {
 	w.table.abandon(w.staged)
 	w.table.shared.share(nil, 0)
 	w.index.Clear()
-	w.recent.drop(len(w.recent.rows))
+	w.recent.clear()
 	w.staged, w.spent = nil, true
 }

@@ -1,0 +1,351 @@
+package table_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// noise returns records that do not compress, of about a kilobyte each.
+func noise(firstID, count int) (records []record) {
+	random := rand.NewChaCha8([32]byte{byte(firstID), byte(firstID >> 8)})
+	for id := firstID; id < firstID+count; id++ {
+		value := make([]byte, 500)
+		_, _ = random.Read(value)
+		records = append(records, upsert(id, named("noise", text(fmt.Sprintf("%x", value)))))
+	}
+	return records
+}
+
+// chunkFiles returns the contents of the table's local chunks, by id.
+func (r *rig) chunkFiles() map[uint64][]byte {
+	dir := filepath.Join(r.dir, "tables", "orders")
+	names, err := r.fs.List(dir)
+	r.must(err)
+	files := map[uint64][]byte{}
+	for _, name := range names {
+		var id uint64
+		if _, err := fmt.Sscanf(name, "%x.parquet", &id); err == nil {
+			files[id], err = disk.Read(r.fs, filepath.Join(dir, name))
+			r.must(err)
+		}
+	}
+	return files
+}
+
+// remoteRig is a table of four chunks of a megabyte, which all have a remote copy.
+type remoteRig struct {
+	*rig
+	copies  map[uint64][]byte
+	parts   []table.Part
+	fetched atomic.Int64
+	// hung makes each request wait until it is canceled.
+	hung bool
+}
+
+// newRemoteRig returns a table with no local chunk, in a process that has checked none.
+func newRemoteRig(t *testing.T, cacheBytes int64) *remoteRig {
+	r := &remoteRig{rig: newRig(t, schema.Append, defaults)}
+	for i := range 4 {
+		r.commit(noise(1000*i, 1000)...)
+	}
+	r.copies = r.chunkFiles()
+	for id := range r.copies {
+		r.must(r.fs.Remove(filepath.Join(r.dir, "tables", "orders", fmt.Sprintf("%016x.parquet", id))))
+	}
+	r.store.UseRemote(r.remote, cacheBytes)
+	var err error
+	r.table, err = r.store.Open("orders", func(string) table.Options { return r.options })
+	r.must(err)
+	r.parts = r.table.Head().Lists[table.Live].Parts
+	return r
+}
+
+func (r *remoteRig) remote(ctx context.Context, _ *table.Table, c *chunk.Chunk, offset, length int64) (io.ReadCloser, error) {
+	if r.hung {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	contents, ok := r.copies[c.ID]
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	contents = contents[offset:]
+	if length >= 0 {
+		contents = contents[:length]
+	}
+	r.fetched.Add(int64(len(contents)))
+	return io.NopCloser(bytes.NewReader(contents)), nil
+}
+
+func (r *remoteRig) localBytes() (total int64) {
+	for _, contents := range r.chunkFiles() {
+		total += int64(len(contents))
+	}
+	return total
+}
+
+// readRange reads as a query does.
+func readRange(reader *table.ChunkReader, offset, length int64) ([]byte, error) {
+	if _, err := reader.Local(); err != nil {
+		return nil, err
+	}
+	got := make([]byte, length)
+	_, err := reader.ReadAt(got, offset)
+	return got, err
+}
+
+func TestLeasesReadAnyRangeWithinTheCache(t *testing.T) {
+	for name, c := range map[string]struct {
+		cacheBytes int64
+		full       bool
+	}{
+		"no cache": {}, "room for one": {cacheBytes: 1500 << 10}, "room for all": {cacheBytes: 1 << 30},
+		"a full disk": {cacheBytes: 1 << 30, full: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, random := newRemoteRig(t, c.cacheBytes), rand.New(rand.NewPCG(1, 2))
+			r.fs.(*faultfs.FS).SetFull(c.full)
+			lease := r.table.Lease(r.parts)
+			defer lease.Release()
+			open := map[uint64]*table.ChunkReader{}
+			for range 200 {
+				p := r.parts[random.IntN(len(r.parts))]
+				if open[p.ID] == nil {
+					reader, err := lease.Open(t.Context(), p.ID)
+					r.must(err)
+					open[p.ID] = reader
+				}
+				offset := random.Int64N(p.Bytes)
+				length := 1 + random.Int64N(min(p.Bytes-offset, 200_000))
+				got, err := readRange(open[p.ID], offset, length)
+				r.must(err)
+				require.True(t, bytes.Equal(r.copies[p.ID][offset:offset+length], got))
+
+				// An open file takes its room even if its name has gone.
+				for id, reader := range open {
+					local, _ := reader.Local()
+					require.Equal(t, local != nil, r.table.Local(id))
+				}
+				require.LessOrEqual(t, r.localBytes(), c.cacheBytes)
+				if random.IntN(4) == 0 {
+					r.must(open[p.ID].Close())
+					delete(open, p.ID)
+				}
+			}
+			require.Equal(t, c.cacheBytes > 0 && !c.full, r.localBytes() > 0)
+		})
+	}
+}
+
+func TestALeaseFetchesOnlyWhatIsReadOfACheckedChunk(t *testing.T) {
+	r := newRemoteRig(t, 1500<<10)
+	lease := r.table.Lease(r.parts)
+	defer lease.Release()
+	first := r.parts[0]
+	read := func(p table.Part, length int64) int64 {
+		reader, err := lease.Open(t.Context(), p.ID)
+		r.must(err)
+		defer reader.Close()
+		_, err = readRange(reader, 0, length)
+		r.must(err)
+		return r.fetched.Swap(0)
+	}
+	require.False(t, lease.ReadsInPart(first.ID))
+	require.Equal(t, first.Bytes, read(first, 10), "a chunk is checked whole before its first use")
+	read(r.parts[1], 10)
+	require.False(t, r.table.Local(first.ID))
+
+	require.True(t, lease.ReadsInPart(first.ID))
+	require.EqualValues(t, 64<<10, read(first, 10))
+	read(first, first.Bytes/2)
+	require.False(t, r.table.Local(first.ID))
+	require.Equal(t, first.Bytes, read(first, 10), "a chunk that is read much is fetched whole")
+	require.Zero(t, read(first, first.Bytes))
+}
+
+func TestADamagedCopyIsNeverReadAndItsRepairIsNoticed(t *testing.T) {
+	r := newRemoteRig(t, 0)
+	lease, p := r.table.Lease(r.parts), r.parts[0]
+	defer lease.Release()
+	read := func() error {
+		reader, err := lease.Open(t.Context(), p.ID)
+		if err != nil {
+			return err
+		}
+		defer reader.Close()
+		_, err = readRange(reader, 500_000, 10)
+		return err
+	}
+	for range 2 { // before the chunk has been checked, and after
+		r.copies[p.ID][500_005]++
+		require.ErrorIs(t, read(), chunk.ErrDamaged)
+		require.Len(t, r.table.Damage(), 1)
+		r.copies[p.ID][500_005]--
+		require.NoError(t, read())
+		require.Empty(t, r.table.Damage())
+	}
+	delete(r.copies, p.ID)
+	require.ErrorContains(t, read(), "no lake that --lake names has it")
+}
+
+func TestACanceledReaderWaitsForNoDownload(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRemoteRig(t, 1<<30)
+		r.hung = true
+		lease := r.table.Lease(r.parts)
+		defer lease.Release()
+		var readers sync.WaitGroup
+		for _, limit := range []time.Duration{time.Hour, time.Second} { // the second waits behind the first
+			readers.Go(func() {
+				began := time.Now()
+				ctx, cancel := context.WithTimeout(t.Context(), limit)
+				defer cancel()
+				_, err := lease.Open(ctx, r.parts[0].ID)
+				require.ErrorIs(t, err, context.DeadlineExceeded)
+				require.Equal(t, limit, time.Since(began))
+			})
+			synctest.Wait()
+		}
+		readers.Wait()
+		require.Empty(t, r.chunkFiles())
+		require.Empty(t, r.table.Damage())
+	})
+}
+
+func TestALeaseOutlastsHistoryAndShowsAsOverdue(t *testing.T) {
+	r := newRig(t, schema.Keyed, defaults.ErasingWithin(eraseWithin))
+	r.commit(upsert(1, named("n", text("private"))))
+	parts := r.table.Head().Lists[table.Live].Parts
+	id, first, second := parts[0].ID, r.table.Lease(parts), r.table.Lease(parts)
+	r.commit(tombstone(1))
+	for range 20 {
+		r.wait(eraseWithin / 16)
+		r.upkeep()
+	}
+	_, _, err := r.table.OpenChunk(id)
+	require.ErrorIs(t, err, table.ErrNoChunk, "only the lease may read it")
+	_, err = r.table.Lease(parts).Open(t.Context(), id)
+	require.ErrorIs(t, err, table.ErrNoChunk)
+	require.Contains(t, r.table.Chunks(), parts[0].Chunk, "or the lake would remove its copy")
+
+	first.Release()
+	first.Release()
+	file, err := second.OpenWhole(t.Context(), id)
+	r.must(err)
+	r.must(file.Close())
+	require.True(t, r.table.EraseOverdue())
+
+	second.Release()
+	require.NotContains(t, r.chunkFiles(), id)
+	require.False(t, r.table.EraseOverdue())
+}
+
+// slowFS counts the bytes that are read from chunks. Each read takes a moment, so that readers overlap.
+type slowFS struct {
+	disk.FS
+	read  atomic.Int64
+	pause time.Duration
+}
+
+type slowFile struct {
+	disk.ReadFile
+	of *slowFS
+}
+
+func (s *slowFS) Open(path string) (disk.ReadFile, error) {
+	f, err := s.FS.Open(path)
+	if err != nil || !strings.HasSuffix(path, ".parquet") {
+		return f, err
+	}
+	return slowFile{f, s}, nil
+}
+
+func (f slowFile) ReadAt(p []byte, offset int64) (int, error) {
+	time.Sleep(f.of.pause)
+	n, err := f.ReadFile.ReadAt(p, offset)
+	f.of.read.Add(int64(n))
+	return n, err
+}
+
+func TestFirstReadersShareOneCheck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files := &slowFS{FS: faultfs.New(0), pause: time.Millisecond}
+		r := &rig{T: t, fs: files, dir: dataDir, options: defaults, mode: schema.Append}
+		r.must(r.open())
+		r.commit(noise(0, 100)...)
+		r.must(r.open())
+		p := r.table.Head().Lists[table.Live].Parts[0]
+		var readers sync.WaitGroup
+		for range 8 {
+			readers.Go(func() {
+				file, _, err := r.table.OpenChunk(p.ID)
+				require.NoError(t, err)
+				require.NoError(t, file.Close())
+			})
+		}
+		readers.Wait()
+		require.Equal(t, p.Bytes, files.read.Load())
+	})
+}
+
+func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
+	const budget = 1 << 20
+	files, shares := &slowFS{FS: faultfs.New(0)}, memory.Shares{Rows: memory.Divide(16*budget, t.TempDir()).Rows}
+	store, err := table.OpenStore(files, dataDir, time.Now)
+	require.NoError(t, err)
+	open := func(name string) *table.Writer {
+		created, err := store.Create(name, defaults, progressAt(0))
+		require.NoError(t, err)
+		w, err := created.NewWriter(t.Context(), shares)
+		require.NoError(t, err)
+		_, err = w.Previous(nil, nil)
+		require.NoError(t, err)
+		return w
+	}
+	commit := func(w *table.Writer, firstID, count int) {
+		require.NoError(t, event{records: noise(firstID, count)}.give(w, schema.Keyed))
+		require.NoError(t, w.Commit())
+	}
+	cached := func(w *table.Writer, id int) bool {
+		files.read.Store(0)
+		rows, err := w.Previous([][]byte{fmt.Append(nil, id)}, nil)
+		require.NoError(t, err)
+		require.NotNil(t, rows[0])
+		return files.read.Load() == 0
+	}
+	idle, busy := open("idle"), open("busy")
+	for id := 0; id < 2000; id += 50 {
+		commit(idle, id, 50)
+	}
+	commit(busy, 0, 200)
+	require.True(t, cached(busy, 0))
+	require.True(t, cached(idle, 1999), "only the oldest rows go")
+	require.False(t, cached(idle, 0))
+
+	commit(idle, 2000, 2000)
+	require.True(t, cached(busy, 0), "rows that can never fit push out no others")
+
+	idle.Close()
+	busy.Close()
+	require.True(t, shares.Rows.Take(budget), "all of the budget is back")
+}
