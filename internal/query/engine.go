@@ -1,14 +1,16 @@
 // Package query answers SQL over snapshots, with DuckDB as its engine.
 //
 // DuckDB parses a statement, and its tree says which tables to load. Their
-// chunks are pruned, linked into the one folder that the query's worker may
-// read, and given to DuckDB as views that last for one transaction.
+// chunks are pruned, and given to DuckDB as views that last for one transaction.
+// The query's worker asks the gateway for each chunk when it comes to it.
 package query
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
@@ -19,7 +21,7 @@ import (
 
 // Options are an engine's settings.
 type Options struct {
-	// Dir is the engine's own, on the file system of the chunks.
+	// Dir is the engine's own, on the file system of the chunks. It is for what does not fit in memory.
 	Dir string
 	// Timeout bounds a query, from its arrival until its last row is taken.
 	Timeout time.Duration
@@ -27,6 +29,9 @@ type Options struct {
 	MemoryBytes         int64
 	Threads, MaxQueries int
 	Log                 *slog.Logger
+	// LinkChunks makes every chunk of a query a file in Dir before the query starts.
+	// It is always so on other systems than Linux.
+	LinkChunks bool
 }
 
 // Engine runs queries. It is safe for concurrent use. A nil one, which a build
@@ -37,6 +42,9 @@ type Engine struct {
 	workers *worker.Pool
 	closing context.Context
 	close   context.CancelFunc
+
+	spoolTime time.Duration
+	spoolRoom atomic.Int64
 }
 
 // ErrNoEngine is the answer of a nil engine.
@@ -44,11 +52,15 @@ var ErrNoEngine = &Error{Unsupported, "this build of Frazil has no SQL, because 
 
 // Open returns an engine. It starts no process until there is a query.
 func Open(tables table.Source, o Options) (*Engine, error) {
-	workers, err := worker.NewPool(o.Dir, o.MaxQueries, worker.Settings{MemoryBytes: o.MemoryBytes, Threads: o.Threads, Setup: pgcatalog.Setup})
+	o.LinkChunks = o.LinkChunks || runtime.GOOS != "linux"
+	workers, err := worker.NewPool(o.Dir, o.MaxQueries, worker.Settings{
+		MemoryBytes: o.MemoryBytes, Threads: o.Threads, Setup: pgcatalog.Setup, Borrows: !o.LinkChunks,
+	})
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{tables: tables, options: o, workers: workers}
+	e := &Engine{tables: tables, options: o, workers: workers, spoolTime: defaultSpoolTime}
+	e.spoolRoom.Store(spoolsPerMemory * o.MemoryBytes)
 	e.closing, e.close = context.WithCancel(context.Background())
 	return e, nil
 }
@@ -94,12 +106,15 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
 		return nil, ErrNoEngine
 	}
 	ctx, cancel := e.limit(ctx, r)
-	rows := &Rows{ctx: ctx, cancel: cancel, engine: e}
+	rows := &Rows{ctx: ctx, cancel: cancel, engine: e, spool: spool{dir: e.options.Dir, room: &e.spoolRoom}}
 	if err := rows.start(r); err != nil {
 		defer rows.Close()
 		return nil, explain(ctx, err)
 	}
-	context.AfterFunc(ctx, rows.Close) // a client that has stopped reading must not keep the worker
+	if rows.worker != nil {
+		go rows.watchForIdleness()
+	}
+	context.AfterFunc(ctx, rows.Close) // the client may never come back
 	return rows, nil
 }
 
@@ -108,5 +123,5 @@ func (e *Engine) audit(ctx context.Context, r Request, s *source, chunks int) {
 	e.options.Log.LogAttrs(ctx, slog.LevelInfo, "audit",
 		slog.String("event", "sql"), slog.String("caller", r.Caller.Name()), slog.String("from", r.From),
 		slog.String("table", s.view.String()+"."+s.table), slog.Uint64("snapshot", s.Snapshot.ID),
-		slog.Int("chunks", chunks), slog.Int("skipped", len(s.Snapshot.Lists[s.view].Parts)-chunks))
+		slog.Int("chunks", chunks), slog.Int("skipped", len(s.parts())-chunks))
 }

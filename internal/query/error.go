@@ -10,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Error is a fault of the statement. Other errors wrap those of auth and table.
@@ -34,6 +35,8 @@ const (
 	Invalid     = "42000"
 	Syntax      = "42601"
 	NoColumn    = "42703"
+	NoResources = "53000"
+	NoDisk      = "53100"
 	NoMemory    = "53200"
 	OverLimit   = "54000"
 	Canceled    = "57014"
@@ -71,6 +74,11 @@ func explain(ctx context.Context, err error) error {
 		return fmt.Errorf("%w: %w", err, auth.ErrBusy)
 	case errors.Is(err, worker.ErrMemory), kind == "Out of Memory":
 		return &Error{NoMemory, "the query ran out of memory: narrow it, or raise sql_memory_limit"}
+	case errors.Is(err, worker.ErrDisk):
+		return &Error{NoDisk, "the query does not fit in memory, and the data directory has no room to spare for the rest: " +
+			"narrow it, make room, or raise sql_memory_limit"}
+	case errors.Is(err, table.ErrNoChunk):
+		return fmt.Errorf("%w: the query's snapshot expired while it ran: run it again, or raise history", table.ErrNoSnapshot)
 	case !refused:
 		return err
 	case kind == "Parser":

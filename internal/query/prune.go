@@ -98,6 +98,12 @@ func (t test) allows(c *chunk.Chunk) bool {
 	}
 }
 
+// haveFilters reports whether each of the uses has a test that one of the chunk's bloom filters can answer.
+func haveFilters(c *chunk.Chunk, uses [][]test) bool {
+	filtered := func(t test) bool { return t.op == oneOf && slices.Contains(c.Indexed, t.field) }
+	return !slices.ContainsFunc(uses, func(tests []test) bool { return !slices.ContainsFunc(tests, filtered) })
+}
+
 // mayPass asks a chunk's bloom filters whether it may have a row that passes all the tests.
 func mayPass(c *chunk.Chunk, file io.ReaderAt, tests []test) (bool, error) {
 	for _, t := range tests {

@@ -2,13 +2,16 @@ package query
 
 import (
 	"context"
+	"fmt"
 	"sync"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/worker"
 )
 
-// Rows is the result of a running query. DuckDB works only a little ahead of Next.
+// Rows is the result of a running query. DuckDB works only a little ahead of Next,
+// unless the client is idle while other queries wait: see idle.go.
 type Rows struct {
 	Columns []cell.Column
 	// Stale says of each table that may lack recent records, "name: why".
@@ -17,70 +20,109 @@ type Rows struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	engine *Engine
-	rows   cell.Cell
-	more   bool
+	// batch is what Next gives rows from. It belongs to the client's goroutine.
+	batch cell.Cell
 
-	mu     sync.Mutex
-	worker *worker.Worker // nil once it is given back
+	mu        sync.Mutex // guards the rest
+	statement *statement
+	askedAt   time.Time // when the client last got a batch
+	// The client gets the batches of the spool, then the pending one, then the worker's, and then the failure.
+	spool   spool
+	pending cell.Cell
+	worker  *worker.Worker // nil once it is given back
+	failure error
 }
 
-func (r *Rows) start(request Request) error {
-	s, err := r.engine.prepare(r.ctx, request)
+func (r *Rows) start(request Request) (err error) {
+	r.statement, err = r.engine.prepare(r.ctx, request)
 	if err != nil {
 		return err
 	}
-	if r.worker, err = r.engine.workers.Take(r.ctx); err != nil {
+	s := r.statement
+	for _, source := range s.sources {
+		source.lease = source.Table.Lease(source.parts())
+	}
+	r.worker, err = r.engine.workers.Take(r.ctx)
+	if err != nil {
 		return err
 	}
 	if err := s.evaluate(r.ctx, r.worker); err != nil {
 		return err
 	}
 	call := worker.Request{Op: worker.Start, Before: s.before, Statement: s.Statement}
-	files := folder{r.worker, map[string]bool{}}
+	given := files{}
 	for _, source := range s.sources {
-		parts, err := source.link(r.ctx, files)
+		parts, err := source.prune(r.ctx)
 		if err != nil {
 			return err
 		}
 		source.addView(&call, parts)
+		given.add(source, parts)
 		r.engine.audit(r.ctx, request, source, len(parts))
 	}
-	reply, err := r.worker.Call(r.ctx, call)
-	r.Columns, r.Stale = reply.Columns, s.stale
-	r.take(reply)
-	return err
+	if r.engine.options.LinkChunks {
+		err = given.link(r.ctx, r.worker)
+	} else {
+		call.FileSizes = given.sizes()
+		r.worker.Lend(r.ctx, given.open)
+	}
+	if err != nil {
+		return err
+	}
+	reply := r.callLocked(r.ctx, call)
+	r.Columns, r.Stale, r.batch, r.askedAt = reply.Columns, s.stale, reply.Rows, time.Now()
+	return r.failure
 }
 
-func (r *Rows) take(reply worker.Reply) {
-	if r.rows, r.more = reply.Rows, reply.More; !r.more {
-		r.release()
+// callLocked asks the worker for rows. After the last, or a failure, it gives the worker back.
+func (r *Rows) callLocked(ctx context.Context, request worker.Request) worker.Reply {
+	reply, err := r.worker.Call(ctx, request)
+	if err != nil {
+		r.failure = explain(ctx, err)
 	}
+	if err != nil || !reply.More {
+		r.releaseLocked()
+	}
+	return reply
 }
 
 // Next returns the next row, or nil after the last.
 func (r *Rows) Next() (row cell.Cell, err error) {
-	if len(r.rows) == 0 && r.more {
-		err = r.fetch()
+	if len(r.batch) == 0 {
+		r.batch, err = r.nextBatch()
 	}
-	if len(r.rows) > 0 {
-		row, r.rows = r.rows.Cut()
+	if len(r.batch) > 0 {
+		row, r.batch = r.batch.Cut()
 	}
 	return row, err
 }
 
-func (r *Rows) fetch() error {
+// nextBatch returns no rows only at the end of the result.
+func (r *Rows) nextBatch() (cell.Cell, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	defer func() { r.askedAt = time.Now() }()
+	if !r.spool.isEmpty() {
+		batch, err := r.spool.pop()
+		if err != nil {
+			r.abandonLocked(fmt.Errorf("read the query's result back from disk: %w", err))
+			return nil, r.failure
+		}
+		return batch, nil
+	}
+	if batch := r.pending; len(batch) > 0 {
+		r.pending = nil
+		return batch, nil
+	}
 	if r.worker == nil {
-		return explain(r.ctx, context.Canceled)
+		return nil, r.failure
 	}
-	reply, err := r.worker.Call(r.ctx, worker.Request{Op: worker.Next})
-	if err != nil {
-		r.release()
-		return explain(r.ctx, err)
+	if err := r.engine.workers.Resume(r.ctx, r.worker); err != nil {
+		r.abandonLocked(explain(r.ctx, err))
+		return nil, r.failure
 	}
-	r.take(reply)
-	return nil
+	batch := r.callLocked(r.ctx, worker.Request{Op: worker.Next}).Rows
+	return batch, r.failure
 }
 
 // Close ends the query. Any goroutine may call it, more than once.
@@ -88,12 +130,29 @@ func (r *Rows) Close() {
 	r.cancel()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.release()
+	if r.worker != nil || !r.spool.isEmpty() || len(r.pending) > 0 {
+		r.abandonLocked(explain(r.ctx, context.Canceled))
+	}
+	r.releaseLocked()
 }
 
-func (r *Rows) release() {
+// abandonLocked drops the rows that the client has not got yet. It gets the error in their place.
+func (r *Rows) abandonLocked(why error) {
+	r.spool.clear()
+	r.pending, r.failure = nil, why
+	r.releaseLocked()
+}
+
+// releaseLocked lets go of the worker and of the chunks.
+func (r *Rows) releaseLocked() {
 	if r.worker != nil {
 		r.engine.workers.Give(r.worker)
 		r.worker = nil
+	}
+	if r.statement != nil {
+		for _, source := range r.statement.sources {
+			source.lease.Release()
+		}
+		r.statement = nil
 	}
 }

@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,21 +15,14 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// maxLinks is how many chunks are linked at once. Each may be a download.
-const maxLinks = 4
-
 // source is a view of one snapshot, which a statement knows as schema.table.
 type source struct {
 	schema, table string
 	moment
 	*table.Loaded
 	uses []use
-}
-
-// folder is a worker's files, and which of them are there already.
-type folder struct {
-	worker *worker.Worker
-	linked map[string]bool
+	// lease is nil while the statement is only described.
+	lease *table.Lease
 }
 
 // fileName is never that of other bytes, because DuckDB caches footers by name.
@@ -40,56 +32,48 @@ func (s *source) fileName(p table.Part) string {
 
 func (s *source) layout() []schema.Field { return s.view.Schema(s.Snapshot.Schema).Layout() }
 
-// link links the chunks that may have a row for any use, and returns them.
-func (s *source) link(ctx context.Context, to folder) ([]table.Part, error) {
+func (s *source) parts() []table.Part { return s.Snapshot.Lists[s.view].Parts }
+
+// prune returns the parts that may have a row for any use.
+func (s *source) prune(ctx context.Context) ([]table.Part, error) {
 	var uses [][]test
 	for _, u := range s.uses {
 		uses = append(uses, u.tests(s.layout()))
 	}
-	parts := s.Snapshot.Lists[s.view].Parts
-	kept := make([]table.Part, len(parts))
+	kept := make([]table.Part, len(s.parts()))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(maxLinks)
-	for i, p := range parts {
+	group.SetLimit(maxOpening)
+	for i, p := range s.parts() {
 		open := slices.DeleteFunc(slices.Clone(uses), func(tests []test) bool {
 			return slices.ContainsFunc(tests, func(t test) bool { return !t.allows(p.Chunk) })
 		})
-		if len(open) == 0 || p.DeadRows() == p.Rows {
-			continue
-		}
-		path := to.worker.Path(s.fileName(p))
-		linked := to.linked[path]
-		to.linked[path] = true
-		group.Go(func() error {
-			err := ctx.Err()
-			if err == nil && !linked {
-				err = s.Table.LinkChunk(p.ID, path)
-			}
-			if err != nil {
+		switch {
+		case len(open) == 0 || p.DeadRows() == p.Rows:
+		case !haveFilters(p.Chunk, open) || !s.lease.ReadsInPart(p.ID):
+			kept[i] = p // DuckDB asks the filters itself, if it comes to the chunk
+		default:
+			group.Go(func() error {
+				may, err := s.mayServe(ctx, p, open)
+				if may {
+					kept[i] = p
+				}
 				return err
-			}
-			may, err := mayServe(p, path, open)
-			if may {
-				kept[i] = p
-			}
-			return err
-		})
+			})
+		}
 	}
 	err := group.Wait()
 	return slices.DeleteFunc(kept, func(p table.Part) bool { return p.Chunk == nil }), err
 }
 
-func mayServe(p table.Part, path string, uses [][]test) (bool, error) {
-	if len(p.Indexed) == 0 {
-		return true, nil
-	}
-	file, err := os.Open(path)
+// mayServe asks a part's bloom filters whether it may have a row for any of the uses.
+func (s *source) mayServe(ctx context.Context, p table.Part, uses [][]test) (bool, error) {
+	reader, err := s.lease.Open(ctx, p.ID)
 	if err != nil {
 		return false, err
 	}
-	defer file.Close()
+	defer reader.Close()
 	for _, tests := range uses {
-		if may, err := mayPass(p.Chunk, file, tests); may || err != nil {
+		if may, err := mayPass(p.Chunk, reader, tests); may || err != nil {
 			return may, err
 		}
 	}

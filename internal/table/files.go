@@ -215,14 +215,6 @@ func (t *Table) explain(f *file, err error) error {
 	return err
 }
 
-// LinkChunk makes path, within the data directory, a hard link to a chunk's
-// checked file, for a reader that opens files by name.
-func (t *Table) LinkChunk(id uint64, path string) error {
-	lease := t.Lease([]Part{{Chunk: &chunk.Chunk{ID: id}}})
-	defer lease.Release()
-	return lease.Link(context.Background(), id, path)
-}
-
 // dropFiles forgets and removes the files of the chunks for which unused is true.
 // One that a lease holds is hidden from everyone else, and goes when that is released.
 func (t *Table) dropFiles(unused func(*chunk.Chunk) bool) {

@@ -7,16 +7,12 @@ import "C"
 
 import (
 	"errors"
-	"sync/atomic"
 	"unsafe"
 
 	c "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/frazil-io/frazil/internal/query/worker"
 )
-
-// dead is the Dead of the request that is running. A process has one database.
-var dead atomic.Pointer[[][]byte]
 
 // addAlive adds the function that applies deletes. DuckDB's own get_bit costs more
 // for each row than reading a column does.
@@ -41,7 +37,7 @@ func (db *database) addAlive() error {
 //
 //export frazilAlive
 func frazilAlive(_, input, output unsafe.Pointer) {
-	chunk, bitmaps := c.DataChunk{Ptr: input}, *dead.Load()
+	chunk, bitmaps := c.DataChunk{Ptr: input}, running.Load().Dead
 	n := c.DataChunkGetSize(chunk)
 	files := unsafe.Slice((*uint64)(c.VectorGetData(c.DataChunkGetVector(chunk, 0))), n)
 	rows := unsafe.Slice((*uint64)(c.VectorGetData(c.DataChunkGetVector(chunk, 1))), n)

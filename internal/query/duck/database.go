@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 
 	c "github.com/duckdb/duckdb-go-bindings"
 
@@ -15,6 +16,9 @@ import (
 // spillsPerMemory is how many times its memory a query may put on disk.
 const spillsPerMemory = 4
 
+// running is the request that started the statement which is running. A process has one database.
+var running atomic.Pointer[worker.Request]
+
 // database is a confined DuckDB, and the query that it is running.
 type database struct {
 	handle     c.Database
@@ -23,13 +27,18 @@ type database struct {
 }
 
 func open(s worker.Settings) (*database, error) {
+	if s.Borrows {
+		if err := borrowFiles(s); err != nil {
+			return nil, err
+		}
+	}
 	var config c.Config
 	c.CreateConfig(&config)
 	defer c.DestroyConfig(&config)
 	for name, value := range map[string]string{
 		"threads":                      strconv.Itoa(s.Threads),
 		"memory_limit":                 fmt.Sprintf("%dB", s.MemoryBytes),
-		"temp_directory":               "spill",
+		"temp_directory":               s.SpillDir,
 		"max_temp_directory_size":      fmt.Sprintf("%dB", spillsPerMemory*s.MemoryBytes),
 		"autoinstall_known_extensions": "false",
 		"autoload_known_extensions":    "false",
@@ -71,7 +80,7 @@ func (db *database) answer(r worker.Request) (reply worker.Reply, err error) {
 	default:
 	}
 	db.closeResult()
-	dead.Store(&r.Dead)
+	running.Store(&r)
 	if db.connection.Ptr == nil {
 		c.Connect(db.handle, &db.connection)
 		r.Before = append([]worker.Statement{{SQL: "BEGIN"}}, r.Before...)

@@ -4,7 +4,6 @@ package duck
 
 import (
 	"encoding/gob"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -63,10 +62,8 @@ func guardMemory(limit int64) {
 	}
 	line := make([]byte, 128)
 	for range time.Tick(every) {
-		var size, resident, shared int64
 		n, _ := statm.ReadAt(line, 0)
-		_, _ = fmt.Sscan(string(line[:n]), &size, &resident, &shared)
-		if (resident-shared)*int64(os.Getpagesize()) > limit+limit/2+programBytes {
+		if worker.PrivateBytes(line[:n]) > limit+limit/2+programBytes {
 			os.Exit(worker.ExitMemory)
 		}
 	}

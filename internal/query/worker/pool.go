@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,32 +21,58 @@ const (
 var ErrCrowded = errors.New("too many queries are waiting")
 
 // Pool lends a bounded number of workers, which it starts as they are needed.
+//
+// A worker that is lent has a turn, or is parked. As many may be parked as there
+// are turns, and together they have no more memory than one query may.
 type Pool struct {
 	dir      string
 	settings Settings
 	turns    chan struct{}
-	waiting  atomic.Int32
+	waiting  atomic.Int32 // for a turn
+	unparked sync.WaitGroup
 
-	mu   sync.Mutex
-	idle []*Worker // the last is the warmest
+	mu          sync.Mutex
+	idle        []*Worker // the last is the warmest
+	parked      int
+	parkedBytes int64
+	// yielding counts the workers that are about to give up their turns.
+	yielding int32
 }
 
 // NewPool returns a pool that owns dir, and empties it of what a crash left.
 func NewPool(dir string, size int, settings Settings) (*Pool, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
 	return &Pool{dir: dir, settings: settings, turns: make(chan struct{}, size)}, os.RemoveAll(dir)
+}
+
+func (p *Pool) takeTurn(ctx context.Context) error {
+	select {
+	case p.turns <- struct{}{}:
+		return nil
+	default:
+	}
+	p.waiting.Add(1)
+	defer p.waiting.Add(-1)
+	select {
+	case p.turns <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Take waits for a worker, which the caller must give back.
 func (p *Pool) Take(ctx context.Context) (*Worker, error) {
-	defer p.waiting.Add(-1)
-	if p.waiting.Add(1) > maxWaiting {
+	if p.waiting.Load() >= maxWaiting {
 		return nil, ErrCrowded
 	}
-	select {
-	case p.turns <- struct{}{}:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	if err := p.takeTurn(ctx); err != nil {
+		return nil, err
 	}
+	_ = os.MkdirAll(p.dir, 0o700) // only a query that has to spill needs it
 	for w := p.warmest(); w != nil; w = p.warmest() {
 		// It may have been killed while it was idle.
 		if w.reset(); !w.ended {
@@ -71,13 +98,83 @@ func (p *Pool) warmest() (w *Worker) {
 
 // Give takes a worker back.
 func (p *Pool) Give(w *Worker) {
+	w.reset()
+	if w.parked {
+		w.stop() // the pool has started another in its place
+		p.unpark(w)
+		return
+	}
 	defer func() { <-p.turns }()
-	if w.reset(); w.ended {
+	if w.ended {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle, w.idle = append(p.idle, w), time.AfterFunc(idleTime, func() { p.retire(w) })
+}
+
+// IsWanted reports whether any query is waiting for a turn.
+func (p *Pool) IsWanted() bool { return p.waiting.Load() > 0 }
+
+// YieldIfWanted frees the turn of a worker that has nothing to do for now, if more
+// queries are waiting than turns are being freed. It parks the worker if there is
+// room. Otherwise it calls giveBack, which should give the worker back soon.
+func (p *Pool) YieldIfWanted(w *Worker, giveBack func()) {
+	p.mu.Lock()
+	wanted := !w.parked && p.waiting.Load() > p.yielding
+	if wanted {
+		p.yielding++
+	}
+	p.mu.Unlock()
+	if !wanted {
+		return
+	}
+	if !p.tryPark(w) {
+		giveBack()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.yielding--
+}
+
+func (p *Pool) tryPark(w *Worker) bool {
+	bytes, known := w.memoryBytes()
+	if !known {
+		bytes = p.settings.MemoryBytes
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.parked == cap(p.turns) || p.parkedBytes+bytes > p.settings.MemoryBytes {
+		return false
+	}
+	p.parked, p.parkedBytes = p.parked+1, p.parkedBytes+bytes
+	w.parked, w.parkedBytes = true, bytes
+	p.unparked.Add(1)
+	<-p.turns
+	return true
+}
+
+// Resume waits for a turn for a worker that is parked. It does nothing for any other.
+func (p *Pool) Resume(ctx context.Context, w *Worker) error {
+	if !w.parked {
+		return nil
+	}
+	if err := p.takeTurn(ctx); err != nil {
+		return err
+	}
+	if replacement := p.warmest(); replacement != nil {
+		replacement.stop()
+	}
+	p.unpark(w)
+	return nil
+}
+
+func (p *Pool) unpark(w *Worker) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.parked, p.parkedBytes = p.parked-1, p.parkedBytes-w.parkedBytes
+	w.parked = false
+	p.unparked.Done()
 }
 
 func (p *Pool) retire(w *Worker) {
@@ -94,6 +191,7 @@ func (p *Pool) Close() {
 	for range cap(p.turns) {
 		p.turns <- struct{}{}
 	}
+	p.unparked.Wait()
 	for w := p.warmest(); w != nil; w = p.warmest() {
 		w.stop()
 	}

@@ -20,9 +20,13 @@ type Settings struct {
 	Threads     int
 	// Setup is SQL that makes what every query shares.
 	Setup string
+	// Borrows is set if the worker gets its files from a Lender, and not from its directory.
+	Borrows bool
+	// SpillDir is for what does not fit in memory. DuckDB makes it when it is needed.
+	SpillDir string
 }
 
-// Files is the folder, within a worker's directory, that its queries may read.
+// Files is the one folder that a worker's queries may read. For one that borrows, it is only a name.
 const Files = "files"
 
 // Alive is the SQL function that takes a place in Dead and a row's position.
@@ -47,6 +51,8 @@ type Request struct {
 	Statement Statement
 	// Dead has a bitmap of the dead rows of each file, lowest bit first, for Alive.
 	Dead [][]byte
+	// FileSizes has the size of each file that the worker may borrow, by its name.
+	FileSizes map[string]int64
 }
 
 // Statement is SQL with the values of its parameters.

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -10,11 +11,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
+	"sync/atomic"
 	"time"
 )
 
-// ErrMemory means that a query took more memory than a worker may have.
-var ErrMemory = errors.New("out of memory")
+var (
+	// ErrMemory means that a query took more memory than a worker may have.
+	ErrMemory = errors.New("out of memory")
+	// ErrDisk means that a query had to spill, and could not.
+	ErrDisk = errors.New("no room to spill")
+)
 
 // Refusal is DuckDB's message about a statement.
 type Refusal string
@@ -24,27 +31,26 @@ func (r Refusal) Error() string { return string(r) }
 // Worker is one child process. It serves one goroutine at a time.
 type Worker struct {
 	dir      string
+	borrows  bool
 	process  *exec.Cmd
 	requests *gob.Encoder
 	replies  *gob.Decoder
 	ended    bool
-	idle     *time.Timer
+	loan     atomic.Pointer[loan] // nil between queries
+
+	// These are the pool's.
+	idle        *time.Timer
+	parked      bool
+	parkedBytes int64
 }
 
 func start(ctx context.Context, parent string, settings Settings) (*Worker, error) {
-	program := "/proc/self/exe" // it stays this build when an upgrade replaces the file
-	err := os.MkdirAll(parent, 0o700)
-	if err == nil && runtime.GOOS != "linux" {
-		program, err = os.Executable()
+	w := &Worker{dir: filepath.Join(parent, rand.Text()), borrows: settings.Borrows}
+	settings.SpillDir = w.dir
+	if !w.borrows {
+		settings.SpillDir = filepath.Join(w.dir, "spill")
 	}
-	w := &Worker{process: exec.Command(program, Argument)}
-	if err == nil {
-		w.dir, err = os.MkdirTemp(parent, "")
-	}
-	if err == nil {
-		err = w.spawn()
-	}
-	if err != nil {
+	if err := w.spawn(); err != nil {
 		_ = os.RemoveAll(w.dir)
 		return nil, fmt.Errorf("start a process for SQL: %w", err)
 	}
@@ -55,12 +61,35 @@ func start(ctx context.Context, parent string, settings Settings) (*Worker, erro
 	return w, nil
 }
 
-func (w *Worker) spawn() error {
+// spawn writes nothing to disk for a worker that borrows its files, so that it works on a full one.
+func (w *Worker) spawn() (err error) {
+	program := "/proc/self/exe" // it stays this build when an upgrade replaces the file
+	if runtime.GOOS != "linux" {
+		program, err = os.Executable()
+		if err != nil {
+			return err
+		}
+	}
+	w.process = exec.Command(program, Argument)
 	// The gateway's variables may hold secrets.
-	w.process.Args[0], w.process.Dir, w.process.Env = os.Args[0], w.dir, []string{"TZ=UTC"}
+	w.process.Args[0], w.process.Env = os.Args[0], []string{"TZ=UTC"}
+	if w.borrows {
+		ours, theirs, err := socketPair()
+		if err != nil {
+			return err
+		}
+		defer theirs.Close()
+		go w.serveFiles(ours) // until no process has the other socket
+		w.process.Dir, w.process.ExtraFiles = "/", []*os.File{theirs}
+	} else {
+		w.process.Dir = w.dir
+		if err := os.MkdirAll(w.Path(Files), 0o700); err != nil {
+			return err
+		}
+	}
 	in, inErr := w.process.StdinPipe()
 	out, outErr := w.process.StdoutPipe()
-	if err := errors.Join(inErr, outErr, os.Mkdir(filepath.Join(w.dir, Files), 0o700)); err != nil {
+	if err := errors.Join(inErr, outErr); err != nil {
 		return err
 	}
 	w.requests, w.replies = gob.NewEncoder(in), gob.NewDecoder(out)
@@ -93,9 +122,35 @@ func (w *Worker) exchange(ctx context.Context, send func() error) (reply Reply, 
 		}
 		return reply, fmt.Errorf("the query's process ended (%s): the gateway is unharmed, and the query may be tried again", w.process.ProcessState)
 	case reply.Error != "":
-		return reply, Refusal(reply.Error)
+		return reply, w.refusal(reply.Error)
 	}
 	return reply, nil
+}
+
+// refusal returns the cause behind DuckDB's message, where the gateway knows it better.
+func (w *Worker) refusal(message string) error {
+	if l := w.loan.Load(); l != nil {
+		if failure := l.failure.Load(); failure != nil {
+			return *failure
+		}
+	}
+	if strings.Contains(message, "IO Error") && strings.Contains(message, filepath.Dir(w.dir)) {
+		return ErrDisk
+	}
+	return Refusal(message)
+}
+
+// memoryBytes returns the memory that the process has to itself, and false if the system does not tell.
+func (w *Worker) memoryBytes() (int64, bool) {
+	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", w.process.Process.Pid))
+	return PrivateBytes(statm), err == nil
+}
+
+// PrivateBytes returns a process's own memory, given the contents of its statm file in /proc.
+func PrivateBytes(statm []byte) int64 {
+	var size, resident, shared int64
+	_, _ = fmt.Sscan(string(statm), &size, &resident, &shared)
+	return (resident - shared) * int64(os.Getpagesize())
 }
 
 // reset makes the worker forget its query and the files of that, or ends it.
@@ -103,9 +158,10 @@ func (w *Worker) reset() {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
+	w.endLoan() // DuckDB may be waiting for a file
 	_, err := w.Call(ctx, Request{Op: End})
 	var files []fs.DirEntry
-	if err == nil {
+	if err == nil && !w.borrows {
 		files, err = os.ReadDir(w.Path(Files))
 	}
 	for _, f := range files {

@@ -1,0 +1,129 @@
+//go:build cgo
+
+package duck
+
+// DuckDB's C interface has no way to add a file system. So the linker is told to send
+// DuckDB's own calls of the C library to files_linux.c, which asks the functions here.
+// That is how a query reads only the parts of chunks that it needs, and takes no disk.
+// If a release of DuckDB makes other calls, it finds no chunk, and every test of SQL fails.
+
+/*
+#cgo LDFLAGS: -Wl,--wrap=open -Wl,--wrap=access -Wl,--wrap=__xstat -Wl,--wrap=__fxstat
+#cgo LDFLAGS: -Wl,--wrap=pread -Wl,--wrap=pwrite -Wl,--wrap=close
+#include <stdint.h>
+#define FRAZIL_FAILED (-1)
+#define FRAZIL_NOT_LENT (-2)
+void frazil_start_borrowing(void);
+*/
+import "C"
+
+import (
+	"os"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/query/worker"
+)
+
+// A process has one database, and so one of each of these.
+var (
+	lender   *worker.Lender
+	spillDir string
+
+	openMu sync.RWMutex
+	// openFiles is by the descriptor that DuckDB has for each. That is of /dev/null, and only keeps the number taken.
+	openFiles = map[C.int]*worker.File{}
+)
+
+// borrowFiles makes DuckDB read the files of its requests from the gateway.
+func borrowFiles(s worker.Settings) (err error) {
+	lender, err = worker.Connect(s)
+	if err != nil {
+		return err
+	}
+	spillDir = s.SpillDir
+	C.frazil_start_borrowing()
+	return nil
+}
+
+func lentSize(name string) (size int64, ok bool) {
+	if request := running.Load(); request != nil {
+		size, ok = request.FileSizes[name]
+	}
+	return size, ok
+}
+
+func openFile(fd C.int) *worker.File {
+	openMu.RLock()
+	defer openMu.RUnlock()
+	return openFiles[fd]
+}
+
+//export frazilSizeOfPath
+func frazilSizeOfPath(path *C.char) C.int64_t {
+	size, ok := lentSize(C.GoString(path))
+	if !ok {
+		return C.FRAZIL_NOT_LENT
+	}
+	return C.int64_t(size)
+}
+
+//export frazilSizeOfFile
+func frazilSizeOfFile(fd C.int) C.int64_t {
+	f := openFile(fd)
+	if f == nil {
+		return C.FRAZIL_NOT_LENT
+	}
+	return C.int64_t(f.Size())
+}
+
+//export frazilOpen
+func frazilOpen(path *C.char) C.int64_t {
+	name := C.GoString(path)
+	size, ok := lentSize(name)
+	if !ok {
+		return C.FRAZIL_NOT_LENT
+	}
+	f, err := lender.Open(name, size)
+	if err != nil {
+		return C.FRAZIL_FAILED
+	}
+	fd, err := syscall.Open(os.DevNull, syscall.O_WRONLY|syscall.O_CLOEXEC, 0) // so that a plain read fails
+	if err != nil {
+		f.Close()
+		return C.FRAZIL_FAILED
+	}
+	openMu.Lock()
+	defer openMu.Unlock()
+	openFiles[C.int(fd)] = f
+	return C.int64_t(fd)
+}
+
+//export frazilRead
+func frazilRead(fd C.int, buffer unsafe.Pointer, count, offset C.int64_t) C.int64_t {
+	f := openFile(fd)
+	if f == nil {
+		return C.FRAZIL_NOT_LENT
+	}
+	n, err := f.Read(unsafe.Slice((*byte)(buffer), count), int64(offset))
+	if err != nil {
+		return C.FRAZIL_FAILED
+	}
+	return C.int64_t(n)
+}
+
+//export frazilForget
+func frazilForget(fd C.int) {
+	openMu.Lock()
+	f := openFiles[fd]
+	delete(openFiles, fd)
+	openMu.Unlock()
+	if f != nil {
+		f.Close()
+	}
+}
+
+//export frazilMaySpill
+func frazilMaySpill(count C.int64_t) bool { return disk.HasSpare(spillDir, int64(count)) }
