@@ -65,12 +65,13 @@ var tableFunctions = []string{
 // maxTreeBytes is enough for a list of 50,000 numbers.
 const maxTreeBytes = 8 << 20
 
+// serialize gives the tree of a statement as JSON.
+const serialize = "SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)"
+
 // check has DuckDB parse the tokens, refuses all but a query, and finds what that reads.
 func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r Request) error {
 	s.bind(l, r.Params)
-	row, _, err := firstRow(ctx, w, worker.Statement{
-		SQL: "SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)", Values: []worker.Value{{Text: s.SQL}},
-	})
+	row, _, err := firstRow(ctx, w, worker.Statement{SQL: serialize, Values: []worker.Value{{Text: s.SQL}}})
 	if err != nil {
 		return err
 	}

@@ -18,22 +18,28 @@ import (
 // concurrent use, and ends with the process.
 type Lease struct {
 	table    *Table
-	files    map[uint64]*file
+	files    map[uint64]*leasedFile
 	released bool // guarded by the table's mu
 	// scanned counts the chunks of which its readers have read enough to fetch them whole.
 	scanned atomic.Int32
 }
 
+type leasedFile struct {
+	*file
+	// readBytes counts what this lease has read of the remote copy.
+	readBytes atomic.Int64
+}
+
 // Lease holds the chunks of the parts, until Release. Opening one that had expired already gives ErrNoChunk.
 func (t *Table) Lease(parts []Part) *Lease {
-	l := &Lease{table: t, files: make(map[uint64]*file, len(parts))}
+	l := &Lease{table: t, files: make(map[uint64]*leasedFile, len(parts))}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, p := range parts {
 		f := t.files[p.ID]
 		if f != nil && f.expiredMillis == 0 && l.files[p.ID] == nil {
 			f.leases++
-			l.files[p.ID] = f
+			l.files[p.ID] = &leasedFile{file: f}
 		}
 	}
 	return l
@@ -44,17 +50,16 @@ func (l *Lease) Release() {
 	t := l.table
 	var dropped []*file
 	t.mu.Lock()
-	for id, f := range l.files {
-		if l.released {
-			break
-		}
-		f.leases--
-		if f.leases == 0 && f.expiredMillis != 0 && t.files[id] == f {
-			delete(t.files, id)
-			dropped = append(dropped, f)
+	if !l.released {
+		l.released = true
+		for id, f := range l.files {
+			f.leases--
+			if f.leases == 0 && f.expiredMillis != 0 && t.files[id] == f.file {
+				delete(t.files, id)
+				dropped = append(dropped, f.file)
+			}
 		}
 	}
-	l.released = true
 	t.mu.Unlock()
 	t.removeFiles(dropped)
 }
@@ -79,10 +84,10 @@ func (l *Lease) OpenWhole(ctx context.Context, id uint64) (disk.ReadFile, error)
 
 func (l *Lease) openLocal(ctx context.Context, id uint64, recheck bool) (disk.ReadFile, error) {
 	f := l.files[id]
-	if f == nil || !l.table.keeps(f) {
+	if f == nil || !l.table.keeps(f.file) {
 		return nil, l.table.noChunk()
 	}
-	return l.table.open(ctx, f, recheck)
+	return l.table.open(ctx, f.file, recheck)
 }
 
 // WriteAlive writes the rows of a part that are not dead as a file that the

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/disk"
@@ -15,7 +16,7 @@ import (
 const (
 	// smallChunkBytes is a size up to which one request for the whole costs less than several for parts.
 	smallChunkBytes = 2 * minBlockBytes
-	// scansToFetchAll is how many chunks a lease reads most of, before it takes the rest to be wanted whole too.
+	// scansToFetchAll is how many chunks a lease reads much of, before it takes the rest to be wanted whole too.
 	scansToFetchAll = 2
 )
 
@@ -30,6 +31,8 @@ type ChunkReader struct {
 	table *Table
 	file  *file
 	local disk.ReadFile // nil while the remote copy is read
+	// leaseBytes counts what all readers of the lease have read of the remote copy.
+	leaseBytes *atomic.Int64
 	// unwritable is set once a download has failed for a reason of the local disk.
 	unwritable bool
 }
@@ -40,8 +43,8 @@ func (l *Lease) Open(ctx context.Context, id uint64) (*ChunkReader, error) {
 	if f == nil {
 		return nil, l.table.noChunk()
 	}
-	r := &ChunkReader{ctx: ctx, lease: l, table: l.table, file: f}
-	r.table.cache.pin(f)
+	r := &ChunkReader{ctx: ctx, lease: l, table: l.table, file: f.file, leaseBytes: &f.readBytes}
+	r.table.cache.pin(f.file)
 	if err := r.open(); err != nil {
 		_ = r.Close()
 		return nil, r.explain(err)
@@ -52,7 +55,7 @@ func (l *Lease) Open(ctx context.Context, id uint64) (*ChunkReader, error) {
 // ReadsInPart reports whether a part of the chunk can be read without first fetching the whole.
 func (l *Lease) ReadsInPart(id uint64) bool {
 	f := l.files[id]
-	return f != nil && (!f.absent.Load() || l.table.checksParts(f))
+	return f != nil && (!f.absent.Load() || l.table.checksParts(f.file))
 }
 
 // checksParts reports whether a part of the file's remote copy can be checked. A replica's owner does that for it.
@@ -142,7 +145,7 @@ func (r *ChunkReader) Local() (disk.ReadFile, error) {
 	if err := r.fetchLocked(); err != nil {
 		return nil, r.explain(err)
 	}
-	if r.local != nil && mostlyRead {
+	if r.local != nil && r.leaseBytes.Swap(0) >= size/4 {
 		r.lease.scanned.Add(1)
 	}
 	return r.local, nil
@@ -171,6 +174,7 @@ func (r *ChunkReader) CopyRange(to io.Writer, offset, length int64) error {
 	}
 	defer body.Close()
 	r.file.remoteBytes.Add(last - first)
+	r.leaseBytes.Add(last - first)
 	buffer := make([]byte, unit)
 	for at := first; at < last; at += unit {
 		block := buffer[:min(unit, last-at)]

@@ -1,0 +1,31 @@
+package cluster
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+func TestATransferGoesOnWithAnyOwner(t *testing.T) {
+	answer := func(status int, body string) *http.Response {
+		return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}
+	}
+	var got bytes.Buffer
+	rest := &transfer{chunkRange{table: "t", id: 1, offset: 2, length: 6}, &got}
+
+	err := rest.receive(answer(http.StatusPartialContent, "23"), "a")
+	require.ErrorIs(t, err, table.ErrClosed, "so that the owner is looked for again")
+	require.NotErrorIs(t, err, io.EOF)
+	require.Contains(t, rest.path(), "offset=4&length=4")
+
+	// An owner of an earlier release knows no ranges, and says 404 for any error.
+	require.ErrorContains(t, rest.receive(answer(http.StatusNotFound, "404 page not found"), "b"), "node b")
+	require.NoError(t, rest.receive(answer(http.StatusOK, "0123456789"), "b"))
+	require.Equal(t, "234567", got.String())
+}

@@ -1,0 +1,163 @@
+//go:build cgo && linux
+
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	wideChunks, wideRows = 8, 1000
+	// wideSums is the right answer to sumWide.
+	sumWide  = "SELECT count(*), sum(n)::BIGINT, sum(length(noise))::BIGINT FROM t"
+	wideSums = "7999,31996000,7999000"
+)
+
+// fillWide makes a table t of chunks of a megabyte each, of which the first has a dead row.
+func fillWide(r *rig) {
+	r.create("t")
+	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, 500)
+	for first := 0; first < wideChunks*wideRows; first += wideRows {
+		var records []string
+		for n := first; n < first+wideRows; n++ {
+			_, _ = random.Read(noise)
+			records = append(records, fmt.Sprintf(`%d {"n": %[1]d, "noise": "%x"}`, n, noise))
+		}
+		r.commit("t", records...)
+	}
+	r.commit("t", "0")
+}
+
+// diskBytes returns the size of the chunks in the data directory, finished or not.
+func (r *rig) diskBytes() (bytes int64) {
+	_ = filepath.Walk(r.dir, func(path string, info fs.FileInfo, err error) error {
+		if matches, _ := filepath.Match("*.parquet*", filepath.Base(path)); err == nil && matches {
+			bytes += info.Size()
+		}
+		return nil
+	})
+	return bytes
+}
+
+func TestAQueryFetchesWhatItReadsAndKeepsToTheCache(t *testing.T) {
+	t.Parallel()
+	for _, cacheBytes := range []int64{0, 2500 << 10} {
+		r := newRig(t, cacheBytes, Options{})
+		fillWide(r)
+		tableBytes := r.roll("t")
+		var overLimit atomic.Bool
+		r.beforeFetch.Store(new(func(context.Context) error {
+			overLimit.CompareAndSwap(false, r.diskBytes() > cacheBytes)
+			return nil
+		}))
+
+		require.Equal(t, "31996000", r.query("SELECT sum(n)::BIGINT FROM t"))
+		require.Less(t, r.fetchedBytes.Swap(0), tableBytes/4, "one narrow column")
+		require.Equal(t, "1", r.query("SELECT n FROM (FROM t LIMIT 1) WHERE length(noise) = 1000"))
+		require.Less(t, r.fetchedBytes.Swap(0), tableBytes/2, "one row: each of two threads reads a batch")
+		for range 2 {
+			require.Equal(t, wideSums, r.query(sumWide))
+			require.Less(t, r.fetchedBytes.Swap(0), tableBytes*3/2, "everything")
+		}
+		require.False(t, overLimit.Load())
+		require.LessOrEqual(t, r.diskBytes(), cacheBytes)
+		require.Equal(t, cacheBytes > 0, r.diskBytes() > 0, "what is read much is cached")
+	}
+}
+
+func TestAQuerySaysWhyItCannotReadAChunk(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0, Options{})
+	fillWide(r)
+	r.roll("t")
+	r.beforeFetch.Store(new(func(context.Context) error { return errors.New("the lake is down") }))
+	_, err := r.try(request(sumWide))
+	require.ErrorIs(t, err, table.ErrAway)
+	require.ErrorContains(t, err, "the lake is down")
+	r.beforeFetch.Store(nil)
+
+	// The last chunk is read long after the first rows were given.
+	last := r.tables["t"].Head().Lists[table.Live].Parts[wideChunks-1]
+	stored, _ := r.copies.Load(last.Checksum)
+	stored.([]byte)[last.Bytes/2]++
+	_, err = r.try(request("SELECT noise FROM t"))
+	require.ErrorIs(t, err, chunk.ErrDamaged)
+	stored.([]byte)[last.Bytes/2]--
+	require.Equal(t, wideSums, r.query(sumWide))
+}
+
+func TestACanceledQueryDoesNotWaitForTheLake(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0, Options{})
+	fillWide(r)
+	r.roll("t")
+	ctx, cancel := context.WithCancel(t.Context())
+	r.beforeFetch.Store(new(func(context.Context) error {
+		cancel()
+		<-t.Context().Done() // not even the context ends this request
+		return errors.New("too late")
+	}))
+	_, err := r.engine.Run(ctx, request(sumWide))
+	requireCode(t, Canceled, err, "a canceled query")
+	r.beforeFetch.Store(nil)
+	require.Equal(t, wideSums, r.query(sumWide))
+}
+
+func TestAQueryOutlastsItsSnapshot(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0, Options{})
+	fillWide(r)
+	rows, err := r.engine.Run(t.Context(), request("SELECT n, noise FROM t"))
+	require.NoError(t, err)
+	defer rows.Close()
+
+	var tombstones []string
+	for n := range wideChunks * wideRows {
+		tombstones = append(tombstones, fmt.Sprint(n))
+	}
+	r.commit("t", tombstones...)
+	for range 4 {
+		r.commit("t", "0") // a quiet table keeps the files of its last commit
+		r.skew.Add(int64(2 * time.Hour))
+		for more := true; more; {
+			more, err = r.tables["t"].Upkeep(t.Context(), false)
+			require.NoError(t, err)
+		}
+	}
+	require.Greater(t, r.diskBytes(), int64(wideChunks*wideRows*1000))
+	count, err := countOn(rows, 1)
+	require.NoError(t, err)
+	require.EqualValues(t, wideChunks*wideRows, count)
+	require.Less(t, r.diskBytes(), int64(wideRows*1000), "the chunks go with the query")
+}
+
+// A file in the place of the engine's directory fails every write there, as a full disk does.
+func TestOnlyAQueryThatSpillsNeedsTheDisk(t *testing.T) {
+	t.Parallel()
+	const spills = "SELECT count(*) FROM (SELECT DISTINCT md5(i::TEXT) FROM range(1500000) r(i))"
+	r := newRig(t, 0, Options{MemoryBytes: 64 << 20})
+	r.create("t")
+	r.commit("t", `1 {"n": 5}`)
+	dir := filepath.Join(r.dir, "sql")
+	require.NoError(t, os.WriteFile(dir, nil, 0o600))
+	require.Equal(t, "5", r.query("SELECT n FROM t"))
+	_, err := r.try(request(spills))
+	requireCode(t, NoDisk, err, "a query that spills")
+
+	require.NoError(t, os.Remove(dir))
+	require.Equal(t, "1500000", r.query(spills))
+}

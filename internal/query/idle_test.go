@@ -1,0 +1,113 @@
+//go:build cgo && linux
+
+package query
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// countOn reads rows whose first column counts up from next, and returns the number that would follow the last.
+func countOn(rows *Rows, next int64) (int64, error) {
+	for ; ; next++ {
+		row, err := rows.Next()
+		if row == nil {
+			return next, err
+		}
+		if value, _ := row.Cut(); value.Int() != next {
+			return next, fmt.Errorf("row %d has %d", next, value.Int())
+		}
+	}
+}
+
+// openIdle starts a query that counts from 0, and takes its first row.
+func (r *rig) openIdle(count int64) *Rows {
+	rows, err := r.engine.Run(r.Context(), request(fmt.Sprintf("FROM range(%d)", count)))
+	require.NoError(r, err)
+	r.Cleanup(rows.Close)
+	_, err = rows.Next()
+	require.NoError(r, err)
+	return rows
+}
+
+// childProcesses counts those of this process. The tests that use it must not be parallel.
+func childProcesses() (count int) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, path := range paths {
+		status, _ := os.ReadFile(path)
+		if strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", os.Getpid())) {
+			count++
+		}
+	}
+	return count
+}
+
+func TestIdleQueriesLetOthersRunAndLoseNothing(t *testing.T) {
+	const turns, count = 2, 200_000
+	r := newRig(t, 0, Options{MaxQueries: turns})
+	r.engine.spoolTime = time.Hour
+	var idle []*Rows
+	for range 4 * turns {
+		idle = append(idle, r.openIdle(count))
+		require.LessOrEqual(t, childProcesses(), 2*turns)
+	}
+	require.Equal(t, "1", r.query("SELECT 1"))
+	require.Less(t, r.engine.spoolRoom.Load(), spoolsPerMemory*r.engine.options.MemoryBytes, "some are on disk")
+
+	for _, rows := range idle {
+		next, err := countOn(rows, 1)
+		require.NoError(t, err)
+		require.EqualValues(t, count, next)
+	}
+	require.Equal(t, spoolsPerMemory*r.engine.options.MemoryBytes, r.engine.spoolRoom.Load())
+	require.LessOrEqual(t, childProcesses(), turns)
+	require.Positive(t, childProcesses())
+}
+
+func TestAnIdleQueryThatCannotBeSetAsideEndsWithAnError(t *testing.T) {
+	t.Parallel()
+	for name, limit := range map[string]func(*Engine){
+		"no room": func(e *Engine) {
+			e.spoolTime = time.Hour
+			e.spoolRoom.Store(1 << 20)
+		},
+		"no time": func(e *Engine) { e.spoolTime = 10 * time.Millisecond },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 0, Options{})
+			limit(r.engine)
+			room := r.engine.spoolRoom.Load()
+			parked, ended := r.openIdle(300_000), r.openIdle(1e15)
+			require.Equal(t, "1", r.query("SELECT 1"))
+
+			_, err := countOn(ended, 1)
+			require.ErrorIs(t, err, errIdle)
+			require.Equal(t, room, r.engine.spoolRoom.Load())
+			next, err := countOn(parked, 1)
+			require.NoError(t, err)
+			require.EqualValues(t, 300_000, next)
+		})
+	}
+}
+
+func TestAnIdleQueryIsLeftAloneWhileNoneWaits(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0, Options{})
+	r.engine.spoolRoom.Store(0)
+	parked, idle := r.openIdle(1e15), r.openIdle(300_000)
+	time.Sleep(2 * idleTime)
+	next, err := countOn(idle, 1)
+	require.NoError(t, err)
+	require.EqualValues(t, 300_000, next)
+
+	// A result that is cut short never passes for a whole one.
+	parked.Close()
+	_, err = countOn(parked, 1)
+	requireCode(t, Canceled, err, "a closed query")
+}
