@@ -44,7 +44,10 @@ func (c *session) command(p *portal) (tag string, err error) {
 		if !c.inTransaction {
 			c.begun = c.lasting
 		}
-		tag, c.inTransaction = "BEGIN", true
+		c.inTransaction = true
+		if word == "start" {
+			tag = "START TRANSACTION"
+		}
 		c.warnOfIsolation(l)
 	case "commit", "end":
 		tag, c.inTransaction, c.settings = "COMMIT", false, c.lasting
@@ -68,7 +71,9 @@ func (c *session) command(p *portal) (tag string, err error) {
 			err = c.change("all", nil, false)
 		}
 	case "deallocate":
-		if delete(c.statements, last); last == "all" {
+		delete(c.statements, last)
+		if last == "all" && l[len(l)-1].Kind == token.Word {
+			tag = "DEALLOCATE ALL" // by which drivers know to empty their caches
 			clear(c.statements)
 		}
 	case "declare":
@@ -82,6 +87,9 @@ func (c *session) command(p *portal) (tag string, err error) {
 			}
 		}
 		tag = "CLOSE CURSOR"
+		if l.Has(1, "all") {
+			tag = "CLOSE CURSOR ALL"
+		}
 	}
 	return tag, err
 }
