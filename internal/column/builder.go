@@ -129,7 +129,7 @@ func (b *Builder) CanExtend(next *schema.Schema) bool {
 // Extend moves the builder to next between two rows, keeping the rows so far.
 func (b *Builder) Extend(next *schema.Schema) {
 	b.schema = next
-	b.row.extend(next.Type())
+	b.row.extend(next.Type(), 0)
 }
 
 // Finish returns the rows. The builder must not be used again.
@@ -139,8 +139,9 @@ func (b *Builder) Finish() Rows {
 		return rows
 	}
 	rows.Columns = make([]arrow.Array, 0, b.schema.Place(schema.HeadersID)+1)
+	var zeros Zeros
 	for _, v := range b.row.parts {
-		rows.Columns = append(rows.Columns, v.array(b.rows))
+		rows.Columns = append(rows.Columns, v.sharedArray(b.rows, &zeros))
 	}
 	rows.Columns = append(rows.Columns, nil, nil) // Stamp gives _seq and _op.
 	for _, v := range []*vector{b.partition, b.offset, b.timestamp, b.key, b.headers} {

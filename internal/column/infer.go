@@ -10,17 +10,35 @@ import (
 
 // Type returns the narrowest type that holds v. It fails on a struct that
 // names a field twice, because either value could be the one that was meant.
-func (v Value) Type() (schema.Type, error) { return v.TypeUpTo(math.MaxInt) }
-
-// TypeUpTo is Type, but stops adding to a struct once more than limit of its
-// fields have values. That is enough to know that a table cannot hold it.
-func (v Value) TypeUpTo(limit int) (schema.Type, error) {
-	s := shape{limit: limit}
-	if err := s.add(v); err != nil {
-		return schema.Type{}, err
-	}
-	return s.typ(), nil
+func (v Value) Type() (schema.Type, error) {
+	m, err := v.Measure(math.MaxInt, math.MaxInt)
+	return m.Type, err
 }
+
+// Measure is the type of a value, and what it takes in columns of that type.
+type Measure struct {
+	Type schema.Type
+	// Cells counts those of the elements of its lists and maps.
+	Cells int
+	// Cut is set if the type has too many parts to be worked out. The rest is then unset.
+	Cut bool
+}
+
+var errTooManyParts = errors.New("the type has too many parts")
+
+// Measure is Type, but stops adding to a struct once more than maxFields of its fields have
+// values. That is enough to know that a table cannot hold it. It gives up at a type of more than
+// maxParts parts.
+func (v Value) Measure(maxFields, maxParts int) (Measure, error) {
+	s := shape{limits: &shapeLimits{maxFields, maxParts}}
+	if err := s.add(v); err != nil {
+		return Measure{Cut: errors.Is(err, errTooManyParts)}, err
+	}
+	_, cells := s.cells()
+	return Measure{Type: s.typ(), Cells: cells}, nil
+}
+
+type shapeLimits struct{ fields, partsLeft int }
 
 // shape is a type that is still being widened. It grows in place, so a long
 // list costs what its elements do, however many fields they have between them.
@@ -32,8 +50,11 @@ type shape struct {
 	place  map[string]*shape
 	// values counts the structs added. seenIn is the last that had this field.
 	values, seenIn int
-	// valued counts the fields that came with a value, until it passes limit.
-	valued, limit int
+	// valued counts the fields that came with a value, until it passes the limit.
+	valued int
+	// elements counts those of all the lists added, or the entries of the maps.
+	elements int
+	limits   *shapeLimits
 }
 
 func (s *shape) add(v Value) error {
@@ -44,6 +65,7 @@ func (s *shape) add(v Value) error {
 	}
 	if s.nested == schema.Null {
 		s.nested = kind
+		s.limits.partsLeft--
 	}
 	switch {
 	case kind != s.nested:
@@ -52,9 +74,9 @@ func (s *shape) add(v Value) error {
 	case kind == schema.Struct:
 		return s.addFields(v)
 	case s.parts == nil && kind == schema.List:
-		s.parts = []*shape{{limit: s.limit}}
+		s.parts = []*shape{{limits: s.limits}}
 	case s.parts == nil:
-		s.parts = []*shape{{limit: s.limit}, {limit: s.limit}}
+		s.parts = []*shape{{limits: s.limits}, {limits: s.limits}}
 	}
 	turn := 0
 	for part := range v.Parts() {
@@ -63,7 +85,21 @@ func (s *shape) add(v Value) error {
 		}
 		turn++
 	}
+	s.elements += turn / len(s.parts)
 	return nil
+}
+
+// cells returns those that one value takes outside its lists, and those of all their elements.
+func (s *shape) cells() (own, elements int) {
+	own = 1
+	for _, part := range s.parts {
+		partOwn, partElements := part.cells()
+		elements += partElements + s.elements*partOwn
+		if s.nested == schema.Struct {
+			own += partOwn
+		}
+	}
+	return own, elements
 }
 
 func (s *shape) addFields(v Value) error {
@@ -72,15 +108,19 @@ func (s *shape) addFields(v Value) error {
 	}
 	s.values++
 	for part := range v.Parts() {
-		if s.valued > s.limit {
+		if s.valued > s.limits.fields {
 			return nil
 		}
 		field := s.place[string(part[0].Name)]
 		if field == nil {
+			s.limits.partsLeft--
+			if s.limits.partsLeft < 0 {
+				return errTooManyParts
+			}
 			if part[0].Kind != schema.Null {
 				s.valued++
 			}
-			field = &shape{name: string(part[0].Name), limit: s.limit}
+			field = &shape{name: string(part[0].Name), limits: s.limits}
 			s.place[field.name] = field
 			s.parts = append(s.parts, field)
 		}

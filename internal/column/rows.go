@@ -68,13 +68,14 @@ func (r Rows) Cast(to *schema.Schema) (Rows, error) {
 		return r, nil
 	}
 	columns := make([]arrow.Array, len(to.Fields))
+	var zeros Zeros
 	for c, f := range to.Fields {
 		known := c < len(r.Schema.Fields)
 		if known && f.ID == r.Schema.Fields[c].ID && f.Type.SameStored(r.Schema.Fields[c].Type) {
 			columns[c] = r.Columns[c]
 			continue
 		}
-		out := newVector(f.Type, r.Len)
+		out := newVector(f.Type, 0) // Most of what a wider type adds stays empty.
 		var cell Value
 		for i := 0; known && i < r.Len; i++ {
 			cell = AppendCell(cell[:0], r.Schema.Fields[c].Type, r.Columns[c], i)
@@ -82,7 +83,7 @@ func (r Rows) Cast(to *schema.Schema) (Rows, error) {
 				return r, fmt.Errorf("column %q: %s does not widen to %s", f.Name, r.Schema.Fields[c].Type, f.Type)
 			}
 		}
-		columns[c] = out.array(r.Len)
+		columns[c] = out.sharedArray(r.Len, &zeros)
 	}
 	return Rows{Schema: to, Len: r.Len, Columns: append(columns, r.Columns[len(r.Schema.Fields):]...)}, nil
 }

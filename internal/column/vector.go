@@ -4,10 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -41,21 +38,21 @@ func newVector(t schema.Type, n int) *vector {
 	} else if t.Stored() != schema.Struct {
 		v.offsets = make([]int32, 1, n+1)
 	}
-	v.extend(t)
+	v.extend(t, n)
 	return v
 }
 
-// extend changes the type to t, which the vector must be able to hold.
-func (v *vector) extend(t schema.Type) {
+// extend changes the type to t, which the vector must be able to hold. New fields of a struct
+// get room for so many values.
+func (v *vector) extend(t schema.Type, room int) {
 	v.typ = t
+	if t.Kind != schema.Struct {
+		room = 0
+	}
 	for i, f := range t.Fields {
 		if i < len(v.parts) {
-			v.parts[i].extend(f.Type)
+			v.parts[i].extend(f.Type, room)
 			continue
-		}
-		room := cap(v.valid)
-		if t.Kind != schema.Struct {
-			room = 0
 		}
 		v.parts = append(v.parts, newVector(f.Type, room))
 		if v.place == nil {
@@ -134,7 +131,8 @@ func (v *vector) addBytes(b []byte) {
 func (v *vector) reserve(need int) {
 	const maxGrowth, maxGuessBytes = 16, 4 << 20
 	expected := need / (v.len() + 1) * cap(v.valid)
-	room := max(2*need, min(expected+expected/8, maxGrowth*need, maxGuessBytes))
+	// Doubling what it had, and not what it needs, gives one huge string no more than its size.
+	room := max(need, 2*len(v.data), min(expected+expected/8, maxGrowth*need, maxGuessBytes))
 	v.data = append(make([]byte, 0, room), v.data...)
 }
 
@@ -204,7 +202,7 @@ func (v *vector) addNested(x Value) bool {
 		}
 		return true
 	case kind == schema.Map && seen == schema.Struct && v.parts[0].typ.Kind == schema.String:
-		if _, err := x.Type(); err != nil { // A key repeats. Only a topic of mixed formats comes here.
+		if x.repeatsName() { // Only a topic of mixed formats comes here.
 			return false
 		}
 		for field := range x.Parts() {
@@ -226,6 +224,25 @@ func (v *vector) addNested(x Value) bool {
 	}
 	v.end(v.parts[0].len())
 	return true
+}
+
+// repeatsName reports whether a struct within v names a field twice.
+func (v Value) repeatsName() bool {
+	var names [][]byte
+	for i := range v {
+		if v[i].Kind != schema.Struct {
+			continue
+		}
+		names = names[:0]
+		for field := range v.At(i).Parts() {
+			names = append(names, field[0].Name)
+		}
+		slices.SortFunc(names, bytes.Compare)
+		if len(slices.CompactFunc(names, bytes.Equal)) < len(names) {
+			return true
+		}
+	}
+	return false
 }
 
 // setFields writes the fields of x into the struct's next value. A field that
@@ -281,51 +298,4 @@ func (v *vector) find(name []byte, previous int) int {
 	}
 	v.guess[previous+1] = at
 	return at
-}
-
-// finish returns the first n values as Arrow data of type t, without a copy.
-func (v *vector) finish(t arrow.DataType, n int) arrow.ArrayData {
-	v.pad(n)
-	buffers, nulls := []*memory.Buffer{nil}, bytes.Count(v.valid, []byte{0})
-	if nulls > 0 {
-		buffers[0] = packBits(v.valid)
-	}
-	if v.offsets != nil {
-		buffers = append(buffers, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(v.offsets)))
-	}
-	var children []arrow.ArrayData
-	switch t := t.(type) {
-	case *arrow.BooleanType:
-		buffers = append(buffers, packBits(v.data))
-	case *arrow.StructType:
-		children = v.finishParts(t, n)
-	case *arrow.ListType:
-		children = []arrow.ArrayData{v.parts[0].finish(t.Elem(), int(v.offsets[n]))}
-	case *arrow.MapType:
-		entries := int(v.offsets[n])
-		pairs := v.finishParts(t.Elem().(*arrow.StructType), entries)
-		children = []arrow.ArrayData{array.NewData(t.Elem(), entries, []*memory.Buffer{nil}, pairs, 0, 0)}
-	default:
-		buffers = append(buffers, memory.NewBufferBytes(v.data))
-	}
-	return array.NewData(t, n, buffers, children, nulls, 0)
-}
-
-func (v *vector) finishParts(t *arrow.StructType, n int) []arrow.ArrayData {
-	parts := make([]arrow.ArrayData, len(v.parts))
-	for i, part := range v.parts {
-		parts[i] = part.finish(t.Field(i).Type, n)
-	}
-	return parts
-}
-
-func (v *vector) array(n int) arrow.Array { return array.MakeFromData(v.finish(v.typ.Arrow(), n)) }
-
-// packBits turns bytes of 0 or 1 into a bitmap.
-func packBits(flags []byte) *memory.Buffer {
-	bits := make([]byte, (len(flags)+7)/8)
-	for i, flag := range flags {
-		bits[i/8] |= flag << (i % 8)
-	}
-	return memory.NewBufferBytes(bits)
 }

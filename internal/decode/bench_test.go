@@ -1,6 +1,7 @@
 package decode_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
 	"testing"
@@ -17,6 +18,14 @@ var workloads = []struct {
 	{"json", func(id int) string { return fmt.Sprintf(`order-%d => {"id":%d,%s}`, id, id, order(id)) }},
 	{"json-keyed-by-object", func(id int) string { return fmt.Sprintf(`{"id":%d} => {"id":%d,%s}`, id, id, order(id)) }},
 	{"debezium", func(id int) string { return row("u", id, order(id)) }},
+	{"avro", func(id int) string {
+		long := func(n int) string { return string(binary.AppendVarint(nil, int64(n))) }
+		text := func(s string) string { return long(len(s)) + s }
+		const double = "\x00\x00\x00\x00\x00\x00\xe8\x3f"
+		return fmt.Sprintf("order-%d => ", id) + framed(orderSchemaID, long(id)+text(fmt.Sprint("customer-", id%100000))+
+			text("shipped")+double+long(id%9)+"\x00"+text("Rotterdam")+text("SKU-0001-XL")+double+long(1769860801000+id)+
+			text("customer-1@example.com")+text("leave it with the neighbours"))
+	}},
 	{"connect", func(id int) string {
 		var fields []string
 		for f := range strings.FieldsSeq("id:int64 customer:string status:string total:double quantity:int32 gift:boolean " +
@@ -35,6 +44,15 @@ func order(id int) string {
 		id*7919%100000, id%500, id%9, id%9973, 1769860801000+id)
 }
 
+const (
+	orderSchemaID = 10
+	orderSchema   = `{"type":"record","name":"Order","fields":[{"name":"id","type":"long"},
+		{"name":"customer","type":"string"},{"name":"status","type":"string"},{"name":"total","type":"double"},
+		{"name":"quantity","type":"int"},{"name":"gift","type":"boolean"},{"name":"city","type":"string"},
+		{"name":"sku","type":"string"},{"name":"weight","type":"double"},{"name":"placed","type":"long"},
+		{"name":"email","type":"string"},{"name":"note","type":"string"}]}`
+)
+
 const batchRecords = 4096
 
 // warm returns a batch of the workload, and a table that has seen its like.
@@ -44,7 +62,7 @@ func warm(tb testing.TB, line func(int) string) (*model, []column.Record) {
 	for i := range input {
 		input[i] = line(1_000_000 + i)
 	}
-	m := newModel(tb, compacted)
+	m := newModel(tb, decode.Options{Compacted: true, Registry: newRegistry(tb)})
 	m.feed(records(input[0]))
 	if got := m.outcome(); len(got.live) != 1 || len(m.state.Schema.Fields) != 12 {
 		tb.Fatalf("the workload gives %+v", got)

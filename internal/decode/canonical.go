@@ -107,7 +107,7 @@ func appendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, o
 // appendNumber keeps the digits of a JSON number that its double has lost.
 func appendNumber(dst []byte, v column.Value, scratch *plan.Scratch) []byte {
 	spelling := v[0].Bytes
-	if len(spelling) == 0 {
+	if len(spelling) == 0 || scratch.Exceeded() {
 		return v.AppendText(dst)
 	}
 	if exact, _ := logical.ParseDecimal(spelling, scratch); exact.Kind == schema.Decimal {

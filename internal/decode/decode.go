@@ -37,6 +37,7 @@ type Result struct {
 
 // Previous returns the current row of each canonical key, or nil for a key
 // that has none. It reads the columns with the source names, or all if nil.
+// If there are several keys it may return column.ErrRowsTooLarge, and is then asked for fewer.
 type Previous func(keys [][]byte, sources []string) ([]column.Value, error)
 
 // RejectError is a record that cannot be decoded, in a table that pauses on those.
@@ -70,7 +71,9 @@ func (e *SettingsError) Error() string {
 //     first, so every split of the records walks the same sequence of schemas;
 //   - after a truncate;
 //   - before a record that needs its key's previous row, if previous is nil.
-//     Otherwise previous is called once, for a bounded number of keys;
+//     Otherwise it takes one answer of previous, for a bounded number of keys;
+//   - when its batch is as large as Options.Memory allows. If previous is nil the
+//     call is taken to be ahead of its turn, and leaves a very large record to that;
 //   - before a bad record, with PauseOnError. If that is the first, the error
 //     is a *RejectError;
 //   - before a record that the settings cannot carry. If that is the first, the
@@ -83,7 +86,9 @@ func (d *Decoder) Decode(ctx context.Context, from State, records []column.Recor
 		Decoder:      d,
 		keySchemas:   confluent.NewCursor(confluent.KeySubject(d.options.Topic)),
 		valueSchemas: confluent.NewCursor(confluent.ValueSubject(d.options.Topic)),
+		memory:       newAllowance(d.options.Memory, records, previous == nil),
 	}
+	defer c.memory.release()
 	return c.decode(ctx, from, records, previous)
 }
 
@@ -91,6 +96,7 @@ func (d *Decoder) Decode(ctx context.Context, from State, records []column.Recor
 type call struct {
 	*Decoder
 	keySchemas, valueSchemas *confluent.Cursor
+	memory                   allowance
 }
 
 func (d *call) decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
@@ -104,10 +110,12 @@ func (d *call) decode(ctx context.Context, from State, records []column.Record, 
 
 	// The run starts over, since its own rows may be the previous ones.
 	done := len(r.ops)
-	rows, ahead := d.lookAhead(ctx, r.state.Choice, records[done:])
-	if err := rows.load(from.Schema, previous); err != nil {
+	rows := d.lookAhead(ctx, r.state.Choice, records[done:])
+	d.memory.release() // Reading the rows may wait for a lake, and other tables must not.
+	if err := d.load(rows, from.Schema, previous); err != nil {
 		return Result{}, err
 	}
+	ahead := rows.records
 	r = d.newRun(from, done+ahead, rows)
 	if err := r.consume(ctx, records[:done+ahead]); err != nil {
 		return Result{}, err

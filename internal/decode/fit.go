@@ -17,7 +17,13 @@ var errNoFit = errors.New("the record's values fit no type that the settings in 
 // fit starts the change's row in its builder, after widening the schema if it
 // must. If it fails, nothing has changed.
 func (r *run) fit(c *change) error {
+	if r.scratch.Exceeded() {
+		return plan.ErrTooLarge
+	}
 	if err := r.checkText(c, &r.columns); err != nil {
+		return err
+	}
+	if err := r.reserveCells(c, r.size.elementCells); err != nil {
 		return err
 	}
 	have, grown := r.withDeclared(c)
@@ -31,6 +37,10 @@ func (r *run) fit(c *change) error {
 	}
 	want := schema.Widen(have, seen)
 	if err := errors.Join(r.admit(want), r.checkText(c, &want)); err != nil {
+		return err
+	}
+	_, elementCells := column.Cells(want)
+	if err := r.reserveCells(c, elementCells); err != nil {
 		return err
 	}
 	next := r.state.Schema.Widen(want)
@@ -107,14 +117,16 @@ func (r *run) overlay(seen schema.Type) schema.Type {
 func (r *run) typeOf(c *change, columns schema.Type) (seen schema.Type, err error) {
 	seen, limit := schema.StructOf(), max(r.options.MaxColumns, columns.Columns())
 	if c.row != nil {
-		if seen, err = c.row.TypeUpTo(limit); err != nil {
+		row, err := r.typeWithin(c.row, limit)
+		if err != nil {
 			return seen, err
 		}
+		seen = row.Type
 	}
 	if c.fields == nil {
 		return r.overlay(seen), nil
 	}
-	key, err := c.fields.TypeUpTo(limit)
+	key, err := r.typeWithin(c.fields, limit)
 	if err != nil {
 		return seen, fmt.Errorf("the key: %w", err)
 	}
@@ -122,7 +134,7 @@ func (r *run) typeOf(c *change, columns schema.Type) (seen schema.Type, err erro
 	for i, f := range seen.Fields {
 		inRow[f.Source] = i
 	}
-	for _, f := range key.Fields {
+	for _, f := range key.Type.Fields {
 		f.Key = true
 		at, shared := inRow[f.Source]
 		switch {
@@ -172,12 +184,24 @@ func (r *run) moveTo(next *schema.Schema) bool {
 		slices.ContainsFunc(builders, func(b *column.Builder) bool { return b != nil && !b.CanExtend(next) }) {
 		return false
 	}
+	// The rows so far get nulls in the new columns.
+	nulls := 0
+	for _, b := range builders {
+		if b != nil {
+			nulls += b.LongestColumn() * (next.Type().Columns() - r.columns.Columns()) * column.MaxCellBytes
+		}
+	}
+	if r.size.wouldPass(nulls, r) {
+		return false
+	}
+	r.size.estimate += nulls
 	for _, b := range builders {
 		if b != nil {
 			b.Extend(next)
 		}
 	}
 	r.state.Schema, r.columns = next, next.Type()
+	r.size.setColumns(r.columns)
 	return true
 }
 

@@ -91,7 +91,7 @@ func (r *reader) decodeJSON(dst column.Value, data []byte) (column.Value, error)
 
 // decodeWrapper decodes Connect JSON, or else plain JSON if the format allows.
 func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, error) {
-	p, payload := r.wrappers.Unwrap(data)
+	p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)
 	switch {
 	case payload == nil && r.change.format == connect.Format:
 		return dst, errNotWrapper

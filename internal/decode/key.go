@@ -45,7 +45,7 @@ func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
 		}
 	}
 	if start := json.Start(data); start < len(data) && data[start] == '{' {
-		p, payload := r.wrappers.Unwrap(data)
+		p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)
 		if payload != nil {
 			data = payload
 		}

@@ -30,12 +30,13 @@ var avroSchemas = map[string]string{
 		{"name":"after","type":["null","Value"]},
 		{"name":"source","type":{"type":"record","name":"Source","fields":[{"name":"connector","type":"string"}]}},
 		{"name":"op","type":"string"}]}`,
+	"10": orderSchema,
 }
 
 // failingID is the id at which the registry has an outage.
 const failingID = "9"
 
-func newRegistry(t *testing.T) *confluent.Registry {
+func newRegistry(t testing.TB) *confluent.Registry {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

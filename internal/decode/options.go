@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/connect"
@@ -86,6 +87,8 @@ type Decoder struct {
 	placeholder *debezium.Placeholder
 	descriptor  *plan.Plan
 	wrappers    connect.Plans
+	// previousKeys is how many previous rows to ask for at once. It follows their size.
+	previousKeys atomic.Int64
 }
 
 // New returns a decoder, or an error that starts with the setting that is wrong.
@@ -93,12 +96,18 @@ func New(o Options) (*Decoder, error) {
 	o.MaxRecordBytes = cmp.Or(o.MaxRecordBytes, defaultMaxRecordBytes)
 	o.MaxDepth = cmp.Or(o.MaxDepth, plan.DefaultMaxDepth)
 	o.MaxColumns = cmp.Or(o.MaxColumns, defaultMaxColumns)
+	if o.Memory == nil {
+		o.Memory = memory.NewPool(defaultPoolBytes)
+	}
 	o.Key = slices.Sorted(slices.Values(o.Key))
 	if err := cmp.Or(o.checkKeying(), o.checkMerge(), o.checkFormat(), o.checkLimits()); err != nil {
 		return nil, err
 	}
 
 	d := &Decoder{options: o, placeholder: debezium.NewPlaceholder(cmp.Or(o.Placeholder, logical.Placeholder))}
+	const schemaCachesPerPool = 128 // A compiled schema takes several times its text.
+	d.wrappers.MaxBytes = int(o.Memory.Size() / schemaCachesPerPool)
+	d.previousKeys.Store(maxPreviousKeys)
 	types := maps.Clone(o.Columns)
 	if whole, ok := types["."]; ok {
 		delete(types, ".")

@@ -10,25 +10,25 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// A small record may stand for a large row, so a run bounds how many rows it
-// asks for and how many bytes it takes from them.
-const (
-	maxPreviousKeys = 2048
-	maxCarriedBytes = 64 << 20
-)
+// maxPreviousKeys bounds how many rows a run asks for.
+const maxPreviousKeys = 2048
 
 // previousRows holds the latest row of each key that a run needs one for: at
 // first the table's, and then the run's own.
 type previousRows struct {
 	keys [][]byte
-	rows map[string]*previousRow
+	// records is how many records the rows serve, and firstUses which is the first to need each key.
+	records   int
+	firstUses []int
+	rows      map[string]*previousRow
 	// sources are the columns that are needed, unless whole is set.
 	sources map[string]bool
 	whole   bool
 	// existence is set if it matters whether a key has a row, even with none of those columns.
-	existence    bool
-	carriedBytes int
-	buffer       column.Value
+	existence bool
+	// notedBytes is the size of the run's own rows.
+	notedBytes int
+	buffer     column.Value
 }
 
 type previousRow struct {
@@ -38,15 +38,17 @@ type previousRow struct {
 	partition int32
 }
 
-// lookAhead finds what a leading run of n records needs of previous rows. The
+// lookAhead finds what a leading run of the records needs of previous rows. The
 // first record is known to need one.
-func (d *call) lookAhead(ctx context.Context, choice schema.Choice, records []column.Record) (p *previousRows, n int) {
-	p = &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
+func (d *call) lookAhead(ctx context.Context, choice schema.Choice, records []column.Record) *previousRows {
+	p := &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
 	r := d.newReader()
-	for ; n < len(records) && len(p.keys) < maxPreviousKeys; n++ {
-		c, err := r.read(ctx, &records[n], &choice)
-		if err != nil && isOutage(ctx, err) || c.truncate {
-			return p, n + 1
+	maxKeys, keyBytes := int(d.previousKeys.Load()), 0
+	for ; p.records < len(records) && len(p.keys) < maxKeys && keyBytes < d.memory.batch; p.records++ {
+		c, err := r.read(ctx, &records[p.records], &choice)
+		if err != nil && (isOutage(ctx, err) || r.scratch.Exceeded()) || c.truncate {
+			p.records++
+			break
 		}
 		if err != nil || !c.wantsPrevious() {
 			continue
@@ -54,6 +56,7 @@ func (d *call) lookAhead(ctx context.Context, choice schema.Choice, records []co
 		if p.rows[string(c.key)] == nil {
 			p.rows[string(c.key)] = &previousRow{}
 			p.keys = append(p.keys, append([]byte{}, c.key...))
+			p.firstUses, keyBytes = append(p.firstUses, p.records), keyBytes+len(c.key)
 		} else if d.options.ranksRows() {
 			break // So will the run: see previousOf.
 		}
@@ -70,7 +73,7 @@ func (d *call) lookAhead(ctx context.Context, choice schema.Choice, records []co
 			}
 		}
 	}
-	return p, n
+	return p
 }
 
 // ranksRows reports whether a record may lose to an earlier one of its partition.
@@ -80,7 +83,25 @@ func (c *change) wantsPrevious() bool {
 	return (c.incomplete || c.folds || c.revises || c.doubt != nil) && c.key != nil && c.choice.Mode == schema.Keyed
 }
 
-// load reads the rows from a table of the schema.
+// load reads the rows from a table of the schema, or as many of the first as fit in memory.
+func (d *Decoder) load(p *previousRows, s *schema.Schema, previous Previous) error {
+	for tries := 0; ; tries++ {
+		err := p.load(s, previous)
+		if !errors.Is(err, column.ErrRowsTooLarge) || len(p.keys) == 1 {
+			if asked := d.previousKeys.Load(); tries == 0 && len(p.keys) == int(asked) {
+				d.previousKeys.Store(min(asked+asked/4+1, maxPreviousKeys))
+			}
+			return err
+		}
+		fewer := len(p.keys) / 2
+		for _, key := range p.keys[fewer:] {
+			delete(p.rows, string(key))
+		}
+		p.keys, p.records = p.keys[:fewer], p.firstUses[fewer]
+		d.previousKeys.Store(int64(fewer))
+	}
+}
+
 func (p *previousRows) load(s *schema.Schema, previous Previous) error {
 	var sources []string
 	if !p.whole {
@@ -110,6 +131,9 @@ func (p *previousRows) note(c *change, partition int32) {
 	if entry == nil || c.key == nil {
 		return
 	}
+	if entry.written {
+		p.notedBytes -= entry.row.Bytes()
+	}
 	*entry = previousRow{written: true, partition: partition}
 	if c.op != schema.Upsert {
 		return
@@ -128,6 +152,7 @@ func (p *previousRows) note(c *change, partition int32) {
 	}
 	p.buffer.Close(0)
 	entry.row = p.buffer.Clone()
+	p.notedBytes += entry.row.Bytes()
 }
 
 var errNoDocument = errors.New(`field "updateDescription": the update lists only what changed, and the table has no row to apply that to; ` +
@@ -145,12 +170,15 @@ func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
 	// Only the table can say whether a row of this run won its key, if it came
 	// from another partition or has an order of its own.
 	entry := r.previous.rows[string(c.key)]
-	if entry == nil || r.previous.carriedBytes > maxCarriedBytes || c.doubt != nil && !r.previous.existence ||
+	if entry == nil || r.previous.notedBytes > workPerBatchByte*r.memory.batch || c.doubt != nil && !r.previous.existence ||
 		entry.written && !r.options.Folds() && (entry.partition != partition || r.options.ranksRows()) {
 		return nil, errEndOfRun
 	}
-	r.previous.carriedBytes += entry.row.Size() + nodeBytes*len(entry.row)
-	return entry.row, nil
+	if !c.incomplete && !c.folds {
+		return entry.row, nil
+	}
+	// A small record may stand for a large row, and one that is merged into again and again may grow.
+	return entry.row, r.scratch.Hold(len(entry.row)*r.scratch.ValueBytes + entry.row.Size()*r.scratch.TextBytes)
 }
 
 // complete gives the change what it lacks from its previous row, and counts the
@@ -172,9 +200,6 @@ func (r *run) complete(c *change, previous column.Value) (unavailable int, err e
 	c.row = r.completed
 	return unavailable, err
 }
-
-// nodeBytes is about what a value takes in a column, apart from its text.
-const nodeBytes = 16
 
 // fillPlaceholders writes the row to r.completed with previous values for its placeholders.
 func (r *run) fillPlaceholders(c *change, previous column.Value) (unavailable int) {

@@ -75,7 +75,7 @@ type reader struct {
 }
 
 func (d *call) newReader() *reader {
-	r := &reader{call: d, scratch: plan.Scratch{MaxDepth: d.options.MaxDepth}}
+	r := &reader{call: d, scratch: plan.Scratch{MaxDepth: d.options.MaxDepth, Meter: d.newMeter()}}
 	r.masker = d.masks.Masker(&r.scratch)
 	return r
 }
@@ -86,7 +86,11 @@ func (r *reader) read(ctx context.Context, rec *column.Record, choice *schema.Ch
 	c := &r.change
 	*c = change{choice: choice}
 	r.scratch.Bytes = r.scratch.Bytes[:0]
+	r.scratch.Reset()
 	err := r.readChange(ctx, rec)
+	if r.scratch.Exceeded() {
+		err = plan.ErrTooLarge
+	}
 	if r.masker != nil && c.key != nil {
 		c.key = r.masker.Hash(c.key)
 	}
@@ -95,13 +99,23 @@ func (r *reader) read(ctx context.Context, rec *column.Record, choice *schema.Ch
 
 func (r *reader) readChange(ctx context.Context, rec *column.Record) error {
 	c := &r.change
-	if rec.OversizeBytes > 0 {
-		return fmt.Errorf("the record has %d bytes, more than memory_limit leaves for one record", rec.OversizeBytes)
-	}
-	if size, limit := len(rec.Key)+len(rec.Value), r.options.MaxRecordBytes; size > limit {
+	size, limit := max(len(rec.Key)+len(rec.Value), int(rec.OversizeBytes)), r.options.MaxRecordBytes
+	if size > limit {
 		return fmt.Errorf("the record has %d bytes, more than the limit of %s (max_record_bytes)", size, byteSize(limit))
 	}
-	if err := r.readKey(ctx, rec); err != nil {
+	// The key comes first, so that the reject of a value that is too large still has it.
+	keyCost := textBytes * keyCopies * len(rec.Key)
+	if err := r.scratch.Hold(keyCost); err != nil {
+		return err
+	}
+	if err := r.readKey(ctx, rec); err != nil || r.scratch.Exceeded() {
+		c.key = nil
+		return err
+	}
+	if rec.OversizeBytes > 0 {
+		return r.tooLarge(int(rec.OversizeBytes))
+	}
+	if err := r.scratch.Hold(rawCost(rec) - keyCost); err != nil {
 		return err
 	}
 	if err := r.readValue(ctx, rec); err != nil {

@@ -26,6 +26,7 @@ type run struct {
 	lastDeclaration declaration
 
 	folder folder
+	size   batchSize
 
 	records  int
 	ops      []schema.Op
@@ -41,10 +42,12 @@ var errEndOfRun = errors.New("end of the run")
 
 func (d *call) newRun(from State, records int, previous *previousRows) *run {
 	from.Choice.Mask = d.masks.ID()
-	return &run{
+	r := &run{
 		reader: d.newReader(), state: from, columns: from.Schema.Type(), previous: previous,
 		declarations: map[declaration]bool{}, records: records, ops: make([]schema.Op, 0, records),
 	}
+	r.size.setColumns(r.columns)
+	return r
 }
 
 // isOutage reports an error that says nothing about the record.
@@ -60,7 +63,10 @@ func isRefusal(err error) bool {
 func (r *run) consume(ctx context.Context, records []column.Record) error {
 	for i := 0; i < len(records) && r.truncate == nil; i++ {
 		rec := &records[i]
-		switch err := r.accept(ctx, rec); {
+		if r.size.wouldPass(len(rec.Value), r) {
+			return nil
+		}
+		switch err := r.acceptWithin(ctx, rec); {
 		case err == nil:
 		case errors.Is(err, errEndOfRun):
 			return nil
@@ -128,6 +134,7 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 
 	r.builders[c.op].End(r.kept(rec), c.key)
 	r.ops = append(r.ops, c.op)
+	r.size.add(r.scratch.Used())
 	r.unavailable += unavailable
 	if c.choice != &r.state.Choice {
 		r.state.Choice = *c.choice
@@ -144,7 +151,8 @@ func (r *run) builder(op schema.Op) *column.Builder {
 	if r.builders[op] == nil {
 		room := 0
 		if op == schema.Upsert {
-			room = r.records - len(r.ops)
+			const usualCellBytes = 8
+			room = min(r.records-len(r.ops), r.memory.batch/(r.size.rowCells*usualCellBytes))
 		}
 		r.builders[op] = column.NewBuilder(r.state.Schema.For(op), room)
 	}
@@ -166,9 +174,11 @@ func (r *run) reason(cause error) string {
 }
 
 func (r *run) reject(rec *column.Record, cause error) {
-	rec = r.kept(rec)
+	rec, key, note := r.cutReject(r.kept(rec), r.change.key)
+	r.size.add(rawCost(rec))
+	r.size.estimate += len(note) + len(key) + len(cause.Error())
 	row := column.Value{{Kind: schema.Struct, Inner: 3}}
-	for i, b := range [...][]byte{rec.Key, rec.Value, []byte(strings.ToValidUTF8(r.reason(cause), "\ufffd"))} {
+	for i, b := range [...][]byte{rec.Key, rec.Value, []byte(strings.ToValidUTF8(r.reason(cause)+note, "\ufffd"))} {
 		f := schema.Rejects.Fields[i]
 		n := column.Node{Name: []byte(f.Source), Bytes: b}
 		if b != nil {
@@ -178,7 +188,7 @@ func (r *run) reject(rec *column.Record, cause error) {
 	}
 	b := r.builder(schema.Reject)
 	b.Set(row)
-	b.End(rec, r.change.key)
+	b.End(rec, key)
 	r.ops = append(r.ops, schema.Reject)
 }
 

@@ -107,6 +107,7 @@ func (r *reader) leaf(w *wire, n *column.Node) (err error) {
 		var i int
 		if i, err = r.index(len(w.symbols)); err == nil {
 			n.Bytes = w.symbols[i]
+			err = r.scratch.HoldText(len(n.Bytes))
 		}
 	default:
 	}
@@ -152,6 +153,9 @@ func (r *reader) blocks(s *shape, depth int) (err error) {
 	}
 	for more := true; more; {
 		count, err := r.blockCount()
+		if err == nil && s.Kind == schema.Map {
+			err = r.scratch.HoldValues(count) // An entry is two values.
+		}
 		if err != nil {
 			return err
 		}

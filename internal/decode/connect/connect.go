@@ -4,6 +4,7 @@ package connect
 
 import (
 	"bytes"
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,9 @@ const (
 // Plans finds the plan of each record, by the bytes of its schema. The zero
 // value is ready, and it is safe for concurrent use.
 type Plans struct {
+	// MaxBytes bounds the text of the schemas that are kept, if it is less than the default.
+	MaxBytes int
+
 	// recent are tried first, as prefixes. The schema is most of a record, and
 	// comparing it is many times quicker than finding where it ends.
 	recent [4]atomic.Pointer[compiled]
@@ -45,7 +49,8 @@ type compiled struct {
 // The payload is nil if data is not a wrapper: an object of just a payload and
 // a schema, which is Connect's or null. The plan is nil if the schema is null,
 // and the payload is then plain JSON. A null payload is the text null.
-func (c *Plans) Unwrap(data []byte) (p *plan.Plan, payload []byte) {
+// A schema that is too large to compile within the meter's limit exhausts it.
+func (c *Plans) Unwrap(data []byte, meter *plan.Meter) (p *plan.Plan, payload []byte) {
 	var schema []byte
 	rest := data[json.Start(data):]
 	if len(rest) > 2 && rest[1] == '"' && rest[2] != 's' && rest[2] != 'p' {
@@ -68,7 +73,7 @@ func (c *Plans) Unwrap(data []byte) (p *plan.Plan, payload []byte) {
 		return nil, nil
 	}
 	if p == nil && string(schema) != "null" {
-		if p = c.find(schema); p == nil {
+		if p = c.find(schema, meter); p == nil {
 			return nil, nil
 		}
 	}
@@ -87,12 +92,21 @@ func (c *Plans) cutSchema(data []byte) (p *plan.Plan, schema, rest []byte) {
 }
 
 // find returns the plan of a schema, or nil if the text is not a schema.
-func (c *Plans) find(text []byte) *plan.Plan {
+func (c *Plans) find(text []byte, meter *plan.Meter) *plan.Plan {
 	c.mu.Lock()
 	found := c.known[string(text)]
 	c.mu.Unlock()
 	if found == nil {
-		p, err := compile(text)
+		// The schema is metered apart from the record, whose fate must not depend on what is cached.
+		const shapesPerValue = 4
+		scratch := &plan.Scratch{MaxDepth: plan.MaxSchemaDepth, Meter: *meter}
+		scratch.ValueBytes *= shapesPerValue
+		scratch.Reset()
+		p, err := compile(text, scratch)
+		if scratch.Exceeded() {
+			_ = meter.Hold(scratch.Used())
+			return nil
+		}
 		if err != nil {
 			return nil
 		}
@@ -102,7 +116,7 @@ func (c *Plans) find(text []byte) *plan.Plan {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.known[string(text)] == nil {
-		if c.known == nil || len(c.known) >= maxPlans || c.bytes+len(text) > maxSchemaBytes {
+		if c.known == nil || len(c.known) >= maxPlans || c.bytes+len(text) > min(cmp.Or(c.MaxBytes, maxSchemaBytes), maxSchemaBytes) {
 			c.known, c.bytes = map[string]*compiled{}, 0
 		}
 		c.known[string(text)] = found

@@ -21,7 +21,7 @@ const (
 
 func planOf(t testing.TB, members string) *plan.Plan {
 	t.Helper()
-	p, _ := new(Plans).Unwrap([]byte(`{"schema":{"optional":true,` + members + `},"payload":null}`))
+	p, _ := new(Plans).Unwrap([]byte(`{"schema":{"optional":true,`+members+`},"payload":null}`), new(plan.Meter))
 	if p == nil {
 		t.Fatalf("not a schema: %s", members)
 	}
@@ -101,7 +101,7 @@ func TestUnwrap(t *testing.T) {
 		{"", "", false},
 	} {
 		for range 2 { // The second time, the schema is known.
-			if p, payload := plans.Unwrap([]byte(c.data)); string(payload) != c.payload || (p != nil) != c.planned {
+			if p, payload := plans.Unwrap([]byte(c.data), new(plan.Meter)); string(payload) != c.payload || (p != nil) != c.planned {
 				t.Errorf("%s: got payload %q and plan %v", c.data, payload, p != nil)
 			}
 		}
@@ -117,7 +117,7 @@ func TestCacheIsBoundedAndKeepsSchemasApart(t *testing.T) {
 		group.Go(func() {
 			for i := range maxPlans + 10 {
 				data := fmt.Appendf(nil, `{"schema":{"type":"struct","fields":[{"field":"f%d","type":"int32"}]},"payload":{}}`, i)
-				p, _ := plans.Unwrap(data)
+				p, _ := plans.Unwrap(data, new(plan.Meter))
 				clear(data) // A plan must not point into its first record.
 				plantest.ExpectType(t, p, fmt.Sprintf("struct<f%d:int>", i))
 			}
@@ -143,9 +143,9 @@ const wrapper = `{"schema":{"type":"struct","fields":[{"field":"id","type":"int6
 func TestNoAllocations(t *testing.T) {
 	var plans Plans
 	data := []byte(wrapper)
-	p, payload := plans.Unwrap(data)
+	p, payload := plans.Unwrap(data, new(plan.Meter))
 	plantest.ExpectNoAllocations(t, p, payload)
-	if n := testing.AllocsPerRun(10, func() { plans.Unwrap(data) }); n > 0 {
+	if n := testing.AllocsPerRun(10, func() { plans.Unwrap(data, new(plan.Meter)) }); n > 0 {
 		t.Errorf("a known schema costs %v allocations", n)
 	}
 }
@@ -156,7 +156,7 @@ func FuzzUnwrap(f *testing.F) {
 	f.Add([]byte(`{"payload":[[1,2]],"schema":{"type":"map","optional":true,"keys":{"type":"int8"},"values":{"type":"double"}}}`))
 	var plans Plans
 	f.Fuzz(func(t *testing.T, data []byte) {
-		p, payload := plans.Unwrap(data)
+		p, payload := plans.Unwrap(data, new(plan.Meter))
 		if p == nil {
 			return
 		}

@@ -22,8 +22,7 @@ var kinds = map[string]schema.Kind{
 	"string": schema.String, "bytes": schema.Binary, "array": schema.List, "map": schema.Map, "struct": schema.Struct,
 }
 
-func compile(text []byte) (*plan.Plan, error) {
-	scratch := &plan.Scratch{MaxDepth: plan.MaxSchemaDepth}
+func compile(text []byte, scratch *plan.Scratch) (*plan.Plan, error) {
 	root, err := json.Append(nil, text, scratch)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ package json
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -44,7 +43,12 @@ func (e *Error) Error() string {
 // Bytes. Members keep their order, and a name may repeat.
 func Append(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
 	s := scanner{data: data, out: dst, scratch: scratch, maxDepth: cmp.Or(scratch.MaxDepth, plan.DefaultMaxDepth)}
-	if end := s.value(Start(data), nil); end >= 0 {
+	s.first = len(dst)
+	end := s.value(Start(data), nil)
+	if err := scratch.HoldValues(len(s.out) - s.first); err != nil {
+		return dst, err
+	}
+	if end >= 0 {
 		if end = skipSpace(data, end); end == len(data) {
 			return s.out, nil
 		}
@@ -75,6 +79,7 @@ func skipSpace(data []byte, i int) int {
 type scanner struct {
 	data            []byte
 	out             column.Value
+	first           int // the index in out of the value's first node
 	scratch         *plan.Scratch
 	depth, maxDepth int
 	err             *Error
@@ -101,8 +106,8 @@ func (s *scanner) peek(i int) byte {
 func (s *scanner) value(i int, name []byte) int {
 	// Building the node in place saves a copy, which would cost as much as the scan.
 	last := len(s.out)
-	if last == cap(s.out) {
-		s.out = slices.Grow(s.out, last+1)
+	if last == cap(s.out) && !s.grow() {
+		return s.fail(i, "too many values") // Append reports it as the meter does.
 	}
 	s.out = s.out[:last+1]
 	n := &s.out[last]
@@ -134,6 +139,18 @@ func (s *scanner) value(i int, name []byte) int {
 	default:
 		return s.number(i, n)
 	}
+}
+
+// grow makes room for more nodes, up to one more than the meter allows. It reports false if
+// there are that many already.
+func (s *scanner) grow() bool {
+	have := len(s.out) - s.first
+	more := s.scratch.ValuesLeft(have+len(s.out)) + 1 - have
+	if more <= 0 {
+		return false
+	}
+	s.out = append(make(column.Value, 0, len(s.out)+more), s.out...)
+	return true
 }
 
 func (s *scanner) word(i int, word string) int {

@@ -3,6 +3,8 @@
 package jsonplan
 
 import (
+	"slices"
+
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
@@ -48,7 +50,11 @@ func read(root *Shape, dst column.Value, data []byte, scratch *plan.Scratch) (_ 
 	if scratch.Nodes, err = json.Append(scratch.Nodes[:0], data, scratch); err != nil {
 		return dst, err
 	}
-	return Append(dst, root, scratch.Nodes, scratch)
+	// The typed value is a second copy, with a node more for each option of a union and key of a map.
+	if err := scratch.HoldValues(len(scratch.Nodes)); err != nil {
+		return dst, err
+	}
+	return Append(slices.Grow(dst, len(scratch.Nodes)), root, scratch.Nodes, scratch)
 }
 
 // Append appends the value that plain, which is decoded JSON, has as the shape.

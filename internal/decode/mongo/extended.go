@@ -3,6 +3,7 @@
 package mongo
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ func unwrap(dst, v column.Value, scratch *plan.Scratch) (_ column.Value, err err
 	if root.Kind == schema.Struct && len(v) > 1 && len(v[1].Name) > 0 && v[1].Name[0] == '$' {
 		if n, ok, err := typed(v, scratch); ok || err != nil {
 			n.Name = root.Name
-			return append(dst, n), err
+			return append(dst, n), cmp.Or(err, scratch.Hold(0))
 		}
 	}
 	start := len(dst)

@@ -111,6 +111,10 @@ func (p *patcher) find(path []byte, create bool) (t *tree, err error) {
 		if !p.open(t) {
 			return nil, plan.In(path, errNoPlace)
 		}
+		const valuesPerStep = 3 // A step may make a document, with a map of its fields.
+		if err := p.scratch.HoldValues(valuesPerStep); err != nil {
+			return nil, err
+		}
 		if t.kind == schema.Struct {
 			t = t.field(step, create)
 		} else if t, err = p.element(t, step, create); err != nil {
@@ -144,6 +148,9 @@ func (p *patcher) element(t *tree, step []byte, create bool) (*tree, error) {
 	case index-len(t.parts) > maxPadding-p.padding:
 		return nil, errTooFar
 	}
+	if err := p.scratch.HoldValues(index - len(t.parts)); err != nil {
+		return nil, err
+	}
 	p.padding += index - len(t.parts)
 	for len(t.parts) <= index {
 		t.parts = append(t.parts, &tree{})
@@ -164,6 +171,13 @@ func (p *patcher) open(t *tree) bool {
 		v = p.reread(v)
 	}
 	if !v[0].Kind.Nested() {
+		return false
+	}
+	parts := 0
+	for range v.Parts() {
+		parts++
+	}
+	if p.scratch.HoldValues(parts) != nil {
 		return false
 	}
 	*t = tree{name: t.name, kind: schema.Struct, place: map[string]*tree{}}

@@ -106,7 +106,7 @@ func (s *Set) apply(dst, v column.Value, t *target, c Context) (column.Value, er
 		return dst, fmt.Errorf("the column is pinned to %s, but %w", s.spelling, err)
 	}
 	n.Name = v[0].Name
-	return append(dst, n), nil
+	return append(dst, n), c.Scratch.Hold(0)
 }
 
 // applyParts appends a struct, or a list whose elements become t.

@@ -33,7 +33,7 @@ func New[W any](format string, graph *Shape[W], read func(*Shape[W], column.Valu
 	if err != nil {
 		return nil, err
 	}
-	depth := depthOf(t)
+	depth, longestName := depthOf(t), graph.longestName(map[*Shape[W]]bool{})
 	return &Plan{Format: format, Type: t, Append: func(dst column.Value, data []byte, scratch *Scratch) (column.Value, error) {
 		// The type becomes columns, even where the record has only a null.
 		if err := scratch.Enter(depth); err != nil {
@@ -41,11 +41,27 @@ func New[W any](format string, graph *Shape[W], read func(*Shape[W], column.Valu
 		}
 		scratch.Begin(len(data))
 		out, err := read(root, dst, data, scratch)
+		if err == nil && (len(out)-len(dst))*longestName > freeNameBytes {
+			err = holdNames(out[len(dst):], scratch)
+		}
 		if err != nil {
 			return dst, err
 		}
 		return out, nil
 	}}, nil
+}
+
+// freeNameBytes of names in a record are not worth counting.
+const freeNameBytes = 16 << 10
+
+// holdNames meters the names of a value's fields. They come from the schema, but take room in a
+// row as soon as the value is stored as text or as a map.
+func holdNames(v column.Value, scratch *Scratch) error {
+	bytes := 0
+	for i := range v {
+		bytes += len(v[i].Name)
+	}
+	return scratch.HoldText(bytes)
 }
 
 func depthOf(t schema.Type) (depth int) {

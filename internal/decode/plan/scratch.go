@@ -10,6 +10,8 @@ import (
 
 // Scratch is the memory that one goroutine reuses from record to record.
 type Scratch struct {
+	// Meter counts what the record takes, over all the steps of its decoding.
+	Meter
 	// Bytes takes the strings that a record does not hold as they are. Append
 	// to it and keep the new part: growth leaves the earlier parts intact.
 	Bytes []byte
@@ -44,7 +46,7 @@ func (s *Scratch) Spend(values int) error {
 		return ErrTooManyValues
 	}
 	s.allowance -= values
-	return nil
+	return s.HoldValues(values)
 }
 
 // Enter checks the depth of a struct, a list or a map. The outermost is at 1.
@@ -59,10 +61,11 @@ func (s *Scratch) Enter(depth int) error {
 	return nil
 }
 
-// Keep takes the result of appending to Bytes, and returns the new part.
+// Keep takes the result of appending to Bytes, and returns the new part, which it meters.
 func (s *Scratch) Keep(grown []byte) []byte {
 	start := len(s.Bytes)
 	s.Bytes = grown
+	s.used += (len(grown) - start) * s.TextBytes
 	return grown[start:len(grown):len(grown)]
 }
 

@@ -47,13 +47,18 @@ func (c *Conversion) Convert(dst column.Value, at int, scratch *Scratch) (column
 	if err := c.Apply(dst[at:], scratch); err != nil {
 		return dst, err
 	}
-	return dst[:at+1+int(dst[at].Inner)], nil
+	return dst[:at+1+int(dst[at].Inner)], scratch.Hold(0)
 }
 
 // JSONText turns any value into its canonical JSON.
 var JSONText = &Conversion{
 	Type: schema.Of(schema.String),
 	Apply: func(v column.Value, scratch *Scratch) error {
+		// The text repeats the names of the fields, which the record does not hold. Keep meters
+		// it only once it has been made, so a part of its price is due before.
+		if err := scratch.HoldText(v.Size() / 2); err != nil {
+			return err
+		}
 		v[0] = column.Text(scratch.Keep(v.AppendJSON(scratch.Bytes)))
 		return nil
 	},
@@ -113,6 +118,18 @@ func (u *unroller[W]) unroll(s *Shape[W]) (*Shape[W], schema.Type) {
 		tree.Parts[i].Shape, fields[i].Type = u.unroll(part.Shape)
 	}
 	return &tree, s.typeOf(fields)
+}
+
+// longestName returns the length of the longest name in the graph of shapes.
+func (s *Shape[W]) longestName(seen map[*Shape[W]]bool) (bytes int) {
+	if seen[s] {
+		return 0
+	}
+	seen[s] = true
+	for _, part := range s.Parts {
+		bytes = max(bytes, len(part.Name), part.longestName(seen))
+	}
+	return bytes
 }
 
 func (s *Shape[W]) typeOf(parts []schema.Field) schema.Type {

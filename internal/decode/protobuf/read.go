@@ -95,14 +95,21 @@ func (r *reader) entries(s *shape, occurrence, depth int) error {
 func (r *reader) elements(s *shape, occurrence, depth int) (err error) {
 	for occurrence != none && err == nil {
 		next := r.cut(occurrence)
-		if r.scratch.Stack[occurrence+notePacked] == 0 {
+		if r.scratch.Stack[occurrence+notePacked] != 0 {
+			err = r.packed(s, r.bytes(occurrence))
+		} else if err = r.scratch.HoldValues(1); err == nil {
 			err = r.value(s, occurrence, depth+1)
-		} else {
-			for run := r.bytes(occurrence); len(run) > 0 && err == nil; {
-				run, err = r.scalar(s, run)
-			}
 		}
 		occurrence = next
+	}
+	return err
+}
+
+func (r *reader) packed(s *shape, run []byte) (err error) {
+	for len(run) > 0 && err == nil {
+		if err = r.scratch.HoldValues(1); err == nil {
+			run, err = r.scalar(s, run)
+		}
 	}
 	return err
 }
@@ -167,6 +174,7 @@ func (r *reader) setNumber(n *column.Node, w *wire, bits uint64) {
 		if n.Bytes = w.symbols[int32(bits)]; n.Bytes == nil {
 			n.Bytes = r.scratch.Keep(strconv.AppendInt(r.scratch.Bytes, int64(int32(bits)), 10))
 		}
+		_ = r.scratch.HoldText(len(n.Bytes)) // The meter remembers.
 	default:
 		n.Int = int64(bits)
 	}

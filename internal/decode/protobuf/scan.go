@@ -112,6 +112,10 @@ func (r *reader) add(l *layout, f frame, place int, wireType protowire.Type, sta
 	if wireType != field.wireType && !packed {
 		return errWireType
 	}
+	// A field may occur any number of times, and a note takes less than half of what a value does.
+	if err := r.scratch.Hold(r.scratch.ValueBytes / 2); err != nil {
+		return err
+	}
 	occurrence := r.note(start, end, packed)
 	stack := r.scratch.Stack
 	if field.oneof >= 0 {
