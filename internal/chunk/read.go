@@ -3,6 +3,9 @@ package chunk
 import (
 	"io"
 	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/frazil-io/frazil/internal/chunk/parquet"
 	"github.com/frazil-io/frazil/internal/column"
@@ -47,23 +50,39 @@ func (c *Chunk) read(f io.ReaderAt, pick Pick, spans []parquet.Span) iter.Seq2[c
 			return
 		}
 		limit := min(max(scanBytes/r.RowBytes, 1), scanRows)
-		var (
-			run  []parquet.Span
-			rows int64
-		)
-		for i, s := range spans {
-			for s.From < s.To {
-				end := min(s.To, s.From+limit-rows)
-				run, rows, s.From = append(run, parquet.Span{From: s.From, To: end}), rows+end-s.From, end
-				if rows < limit && i < len(spans)-1 {
-					continue
-				}
-				columns, err := r.Read(run)
-				if !yield(column.Rows{Schema: c.Schema, Len: int(rows), Columns: columns}, err) || err != nil {
-					return
-				}
-				run, rows = run[:0], 0
+		for left := slices.Clone(spans); len(left) > 0; {
+			run, rows, err := nextRun(r, left, limit)
+			var columns []arrow.Array
+			if err == nil {
+				columns, err = r.Read(run)
+			}
+			if !yield(column.Rows{Schema: c.Schema, Len: int(rows), Columns: columns}, err) || err != nil {
+				return
+			}
+			left = left[len(run)-1:]
+			left[0].From = run[len(run)-1].To
+			if left[0].From == left[0].To {
+				left = left[1:]
 			}
 		}
+	}
+}
+
+// nextRun returns the first rows of the spans and their number: limit, or fewer if they are large.
+func nextRun(r *parquet.Reader, spans []parquet.Span, limit int64) (run []parquet.Span, rows int64, err error) {
+	for {
+		run, rows = run[:0], 0
+		for i := 0; i < len(spans) && rows < limit; i++ {
+			s := parquet.Span{From: spans[i].From, To: min(spans[i].To, spans[i].From+limit-rows)}
+			run, rows = append(run, s), rows+s.To-s.From
+		}
+		if rows <= 1 {
+			return run, rows, nil
+		}
+		// Twice the target leaves alone the runs of a chunk whose rows are all alike.
+		if large, err := r.Exceeds(run, 2*scanBytes); !large || err != nil {
+			return run, rows, err
+		}
+		limit = rows / 2
 	}
 }

@@ -8,21 +8,45 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/frazil-io/frazil/internal/column"
 )
 
 // depth is the levels at a field. Its array has a place for each entry of its
 // leaves that reaches the definition level slot, and repeats nothing deeper than rep.
 type depth struct{ slot, def, rep int32 }
 
-// assemble makes the field's array from what its leaves, the first of leaves,
-// have taken. It returns the other leaves.
-func assemble(f arrow.Field, d depth, leaves []leafReader) (arrow.ArrayData, []leafReader) {
+// assembler makes the arrays of some rows. It decodes one leaf at a time, since each leaf of a
+// long list has an entry for every element, though most of the leaves may have no values.
+type assembler struct {
+	spans []Span
+	// leaves are those of the column that are still to be used. taken is set once the first is decoded.
+	leaves []leafReader
+	taken  bool
+	zeros  column.Zeros
+}
+
+// assemble makes the array of the field that the next leaves belong to, which must be so long.
+func (a *assembler) assemble(f arrow.Field, d depth, length int) (arrow.ArrayData, error) {
 	if f.Nullable {
 		d.def++
 	}
-	first := &leaves[0]
+	first := &a.leaves[0]
+	if !a.taken {
+		if err := first.take(a.spans); err != nil {
+			return nil, err
+		}
+		a.taken = true
+	}
 	valid := d.validity(&first.taken)
+	if len(valid) != length {
+		return nil, errCounts
+	}
 	buffers, nulls := []*memory.Buffer{nil}, bytes.Count(valid, []byte{0})
+	if nulls == len(valid) {
+		a.skip(f.Type)
+		return a.zeros.Nulls(f.Type, nulls), nil
+	}
 	if nulls > 0 {
 		buffers[0] = memory.NewBufferBytes(appendBits(nil, valid))
 	}
@@ -31,16 +55,33 @@ func assemble(f arrow.Field, d depth, leaves []leafReader) (arrow.ArrayData, []l
 	case *arrow.StructType:
 		parts = t.Fields()
 	case arrow.ListLikeType:
-		buffers = append(buffers, offsetBuffer(d.offsets(&first.taken, len(valid))))
+		offsets := d.offsets(&first.taken, len(valid))
+		buffers, length = append(buffers, offsetBuffer(offsets)), int(offsets[len(valid)])
 		parts, d = []arrow.Field{t.ElemField()}, depth{d.def + 1, d.def + 1, d.rep + 1}
 	default:
-		buffers, leaves = append(buffers, first.spaced(f.Type, valid)...), leaves[1:]
+		buffers = append(buffers, first.spaced(f.Type, valid)...)
+		a.skip(f.Type)
 	}
 	children := make([]arrow.ArrayData, len(parts))
 	for i, part := range parts {
-		children[i], leaves = assemble(part, d, leaves)
+		var err error
+		if children[i], err = a.assemble(part, d, length); err != nil {
+			return nil, err
+		}
 	}
-	return array.NewData(f.Type, len(valid), buffers, children, nulls, 0), leaves
+	return array.NewData(f.Type, len(valid), buffers, children, nulls, 0), nil
+}
+
+// skip moves past the leaves of a field of the type.
+func (a *assembler) skip(t arrow.DataType) {
+	if nested, ok := t.(arrow.NestedType); ok {
+		for _, part := range nested.Fields() {
+			a.skip(part.Type)
+		}
+		return
+	}
+	a.leaves[0].release()
+	a.leaves, a.taken = a.leaves[1:], false
 }
 
 func offsetBuffer(offsets []int32) *memory.Buffer {

@@ -38,7 +38,7 @@ func (l *leaf) appendHashes(hashes []uint64, values []byte) []uint64 {
 }
 
 // storeFilter stores a split-block bloom filter of the hashes, which it reorders.
-func (w *Writer) storeFilter(hashes []uint64, meta *format.ColumnMetaData) {
+func (w *Writer) storeFilter(hashes []uint64, meta *columnMetaData) {
 	slices.Sort(hashes)
 	hashes = slices.Compact(hashes)
 	// Some readers take only a power of two.
@@ -63,7 +63,7 @@ func (w *Writer) storeFilter(hashes []uint64, meta *format.ColumnMetaData) {
 // of the values in the leaf with the id. The values have that leaf's type, and no null.
 func MayHold(file io.ReaderAt, size int64, fields []schema.Field, id int, values arrow.Array) (_ bool, err error) {
 	defer explain(&err)
-	footer, err := (&source{file: file}).footer(size)
+	footer, err := (&source{file: file, size: size}).footer()
 	if err != nil {
 		return false, err
 	}

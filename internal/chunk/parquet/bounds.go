@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/frazil-io/frazil/internal/schema"
@@ -20,10 +21,18 @@ type Summary struct {
 	Nulls    int64
 	// Min and Max are PLAIN values, and nil if there are none or one is NaN.
 	// Engines rank NaN highest, but skip by bounds that leave it out.
+	// Of a string that is longer than 256 bytes they have only the start.
 	Min, Max []byte
 
-	nan bool
+	nans int64
 }
+
+const (
+	// maxBoundBytes is the longest bound that a file's statistics have.
+	maxBoundBytes = 256
+	// keptBoundBytes is what a summary keeps of a string, which is enough to tell that it is too long.
+	keptBoundBytes = maxBoundBytes + 1
+)
 
 // observe widens the summary to some PLAIN values of the leaf.
 func (s *Summary) observe(l *leaf, values []byte) {
@@ -58,7 +67,7 @@ func observeNumbers[T int32 | int64 | float32 | float64](s *Summary, values []by
 		low, high = min(low, arrow.GetData[T](s.Min)[0]), max(high, arrow.GetData[T](s.Max)[0])
 	}
 	s.Min, s.Max = arrow.GetBytes([]T{low}), arrow.GetBytes([]T{high})
-	if s.nan = s.nan || math.IsNaN(float64(low)); s.nan {
+	if s.nans > 0 || math.IsNaN(float64(low)) {
 		s.Min, s.Max = nil, nil
 	}
 }
@@ -76,14 +85,14 @@ func (s *Summary) observeStrings(values []byte) {
 			low = value
 		}
 	}
-	s.Min, s.Max = bytes.Clone(low), bytes.Clone(high)
+	s.Min, s.Max = bytes.Clone(low[:min(len(low), keptBoundBytes)]), bytes.Clone(high[:min(len(high), keptBoundBytes)])
 }
 
 // join widens the summary to that of another row group.
 func (s *Summary) join(l *leaf, group Summary) {
-	s.Nulls, s.nan = s.Nulls+group.Nulls, s.nan || group.nan
+	s.Nulls, s.nans = s.Nulls+group.Nulls, s.nans+group.nans
 	switch {
-	case s.nan:
+	case s.nans > 0:
 		s.Min, s.Max = nil, nil
 	case group.Min != nil && l.width == 0:
 		s.observe(l, appendString(appendString(nil, group.Min), group.Max))
@@ -94,10 +103,58 @@ func (s *Summary) join(l *leaf, group Summary) {
 
 // statistics has both bounds or neither. Some readers take a missing one for an
 // empty string, and skip rows that match.
-func (s *Summary) statistics() format.Statistics {
-	const maxBoundBytes = 256
+func (s *Summary) statistics(l *leaf) statistics {
+	stats := statistics{NullCount: s.Nulls, NaNCount: l.nanCount(s.nans)}
 	if len(s.Min) == 0 || max(len(s.Min), len(s.Max)) > maxBoundBytes {
-		return format.Statistics{NullCount: s.Nulls}
+		return stats
 	}
-	return format.Statistics{NullCount: s.Nulls, MinValue: s.Min, MaxValue: s.Max}
+	switch l.physical {
+	case format.Float:
+		stats.MinValue, stats.MaxValue = outerZeros[float32](s.Min, s.Max)
+	case format.Double:
+		stats.MinValue, stats.MaxValue = outerZeros[float64](s.Min, s.Max)
+	default:
+		stats.MinValue, stats.MaxValue = s.Min, s.Max
+	}
+	return stats
+}
+
+// outerZeros spells a lower bound of zero as -0 and an upper one as +0, as Parquet asks.
+func outerZeros[T float32 | float64](low, high []byte) (lower, upper []byte) {
+	if arrow.GetData[T](low)[0] == 0 {
+		low = arrow.GetBytes([]T{T(math.Copysign(0, -1))})
+	}
+	if arrow.GetData[T](high)[0] == 0 {
+		high = arrow.GetBytes([]T{0})
+	}
+	return low, high
+}
+
+// nanCount returns the count as statistics hold it: always for a float or a double, and else never.
+func (l *leaf) nanCount(nans int64) thrift.Null[int64] {
+	if l.physical != format.Float && l.physical != format.Double {
+		return thrift.Null[int64]{}
+	}
+	return thrift.New(nans)
+}
+
+// countNaNs counts those among some PLAIN values of the leaf.
+func (l *leaf) countNaNs(values []byte) int64 {
+	switch l.physical {
+	case format.Float:
+		return countNaNs(arrow.GetData[float32](values))
+	case format.Double:
+		return countNaNs(arrow.GetData[float64](values))
+	default:
+		return 0
+	}
+}
+
+func countNaNs[T float32 | float64](numbers []T) (nans int64) {
+	for _, n := range numbers {
+		if math.IsNaN(float64(n)) {
+			nans++
+		}
+	}
+	return nans
 }

@@ -34,6 +34,14 @@ type leaf struct {
 	physical       format.Type
 	width          int // bytes of a value, or 0 for a string. A boolean takes one until it is packed.
 	maxDef, maxRep int32
+	// pageEntries ends a page that has not reached pageBytes.
+	pageEntries int
+}
+
+// isHuge reports whether so many entries or bytes are far more than a page usually has. A buffer
+// that has grown to that is not kept.
+func (l *leaf) isHuge(entries, bytes int) bool {
+	return entries > 2*l.pageEntries || bytes > 16*pageBytes
 }
 
 // layout is a file's schema: its tree, depth first, and the leaves of that.
@@ -46,6 +54,18 @@ func newLayout(fields []schema.Field) *layout {
 	l := &layout{elements: []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(fields)))}}}
 	for _, f := range fields {
 		l.add(f, leaf{}, false)
+	}
+	// Every leaf of a list has an entry for each element, so the more leaves, the fewer each may hold.
+	const allEntries = 512 << 10
+	repeated := 0
+	for _, leaf := range l.leaves {
+		repeated += min(int(leaf.maxRep), 1)
+	}
+	for i := range l.leaves {
+		l.leaves[i].pageEntries = pageBytes
+		if l.leaves[i].maxRep > 0 {
+			l.leaves[i].pageEntries = min(max(allEntries/repeated, 2*maxStrideRows), pageBytes)
+		}
 	}
 	return l
 }
@@ -115,7 +135,7 @@ func annotate(e *format.SchemaElement, t schema.Type) {
 	case schema.Date:
 		as(&format.DateType{}, deprecated.Date)
 	case schema.Timestamp:
-		e.LogicalType.Value = &format.TimestampType{Unit: micros}
+		as(&format.TimestampType{Unit: micros}, deprecated.TimestampMicros)
 	case schema.Timestamptz:
 		as(&format.TimestampType{IsAdjustedToUTC: true, Unit: micros}, deprecated.TimestampMicros)
 	case schema.Decimal:

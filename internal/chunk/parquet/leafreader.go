@@ -13,9 +13,10 @@ import (
 // leafReader walks the pages of one leaf.
 type leafReader struct {
 	leaf
-	source   *source
-	pages    []location // that are still ahead
-	rowBytes int64
+	source *source
+	pages  []location // that are still ahead
+	// rowBytes and totalBytes are about what one row takes in memory, and what all do.
+	rowBytes, totalBytes int64
 
 	// The page at hand ends before the row end. The next of its rows, entries and
 	// values are at row, entry and value.
@@ -41,6 +42,7 @@ type location struct {
 	offset, size int64
 	rows         Span
 	meta         *format.ColumnMetaData
+	weight       int64 // in memory, or 0 until it is needed
 }
 
 func (r *leafReader) locate(footer *format.FileMetaData, leaf int) error {
@@ -53,11 +55,18 @@ func (r *leafReader) locate(footer *format.FileMetaData, leaf int) error {
 			return err
 		}
 		for i, p := range index.PageLocations {
+			if p.FirstRowIndex >= group.NumRows || i == 0 && p.FirstRowIndex != 0 ||
+				i > 0 && p.FirstRowIndex <= index.PageLocations[i-1].FirstRowIndex {
+				return errCounts
+			}
 			if i > 0 {
 				r.pages[len(r.pages)-1].rows.To = start + p.FirstRowIndex
 			}
-			r.pages = append(r.pages, location{p.Offset, int64(p.CompressedPageSize), Span{start + p.FirstRowIndex, end}, &column.MetaData})
+			r.pages = append(r.pages, location{
+				offset: p.Offset, size: int64(p.CompressedPageSize), rows: Span{start + p.FirstRowIndex, end}, meta: &column.MetaData,
+			})
 		}
+		r.totalBytes += r.weight(column.MetaData.NumValues, column.MetaData.TotalUncompressedSize)
 		const hiddenBytes = 16 // by a dictionary, or by nulls
 		r.rowBytes, start = max(r.rowBytes, column.MetaData.TotalUncompressedSize/group.NumRows, hiddenBytes), end
 	}
@@ -81,6 +90,9 @@ func (s *strings) at(i int32) []byte { return s.plain[s.ends[i]+4 : s.ends[i+1]]
 
 var unzstd, _ = zstd.NewReader(nil) // it fails only for a bad option
 
+// maxSnappyRatio is above the most that Snappy can shrink data: 64 bytes to 3.
+const maxSnappyRatio = 22
+
 // unseal reads a page, and decompresses it into the memory of dst.
 func (r *leafReader) unseal(dst []byte, offset, size int64, codec format.CompressionCodec) (header format.PageHeader, body []byte, err error) {
 	sealed, err := r.source.read(offset, size)
@@ -92,6 +104,8 @@ func (r *leafReader) unseal(dst []byte, offset, size int64, codec format.Compres
 	}
 	if packed := sealed[len(sealed)-int(header.CompressedPageSize):]; codec == format.Zstd {
 		body, err = unzstd.DecodeAll(packed, dst[:0])
+	} else if size, _ := s2.DecodedLen(packed); size != int(header.UncompressedPageSize) || size > maxSnappyRatio*len(packed) {
+		err = errCounts
 	} else {
 		body, err = s2.Decode(dst[:cap(dst)], packed)
 	}
@@ -107,6 +121,10 @@ func (r *leafReader) turnTo(row int64) error {
 		return err
 	}
 	n := int(header.DataPageHeader.V.NumValues)
+	// Each entry past the first of its row takes at least a bit, for its repetition level.
+	if rows := p.rows.To - p.rows.From; int64(n) < rows || int64(n) > rows+int64(8*len(body)) || row < p.rows.From {
+		return errCounts
+	}
 	r.row, r.end, r.entry, r.value, r.body = p.rows.From, p.rows.To, 0, 0, body
 	r.reps, body = readLevels(r.reps, body, r.maxRep, n)
 	r.defs, body = readLevels(r.defs, body, r.maxDef, n)
@@ -170,8 +188,6 @@ func (r *leafReader) advance(row int64) {
 
 // take fills taken with the spans' entries.
 func (r *leafReader) take(spans []Span) error {
-	r.taken.reset()
-	r.ends = r.ends[:0]
 	for _, s := range spans {
 		for from := s.From; from < s.To; from = r.row {
 			if from >= r.end {
@@ -186,6 +202,18 @@ func (r *leafReader) take(spans []Span) error {
 		}
 	}
 	return nil
+}
+
+// release forgets what was taken, and lets go of the buffers that a huge row has grown.
+func (r *leafReader) release() {
+	if r.isHuge(len(r.ends), 0) {
+		r.ends = nil
+	}
+	r.taken.reset(&r.leaf)
+	r.ends = r.ends[:0]
+	if r.row == r.end && r.isHuge(len(r.defs), len(r.body)) {
+		r.body, r.defs, r.reps, r.fixed, r.indexes, r.strings = nil, nil, nil, nil, nil, strings{}
+	}
 }
 
 // keep takes what the page has from an entry and its value up to where the reader is.

@@ -23,7 +23,7 @@ type leafGroup struct {
 	pages      [][]byte
 	index      format.OffsetIndex // its offsets count from the first page
 	rows       int64              // in those pages
-	meta       format.ColumnMetaData
+	meta       columnMetaData
 	summary    Summary
 	dictionary dictionary
 	hashes     []uint64 // for the bloom filter
@@ -34,7 +34,7 @@ type encoder struct{ body, packed []byte }
 
 // seal returns a page as it is stored, and counts it. Snappy makes files larger
 // than zstd does, in far less CPU time.
-func (g *leafGroup) seal(e *encoder, header format.PageHeader, encoding format.Encoding, body []byte) []byte {
+func (g *leafGroup) seal(e *encoder, header pageHeader, encoding format.Encoding, body []byte) []byte {
 	e.packed = s2.EncodeSnappy(e.packed[:cap(e.packed)], body)
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(e.packed))
 	head, _ := thrift.Marshal(compact, &header) // it fails only to write
@@ -69,20 +69,24 @@ func (w *leafWriter) flush(e *encoder, rows int64) {
 	if w.filtered {
 		g.hashes = w.appendHashes(g.hashes, distinct)
 	}
-	nulls := int64(len(p.defs) - p.count)
+	nulls, nans := int64(len(p.defs)-p.count), w.countNaNs(p.values)
 	g.summary.observe(&w.leaf, distinct)
 	g.summary.Nulls += nulls
+	g.summary.nans += nans
 	g.meta.NumValues += int64(len(p.defs))
 
 	location := format.PageLocation{Offset: g.meta.TotalCompressedSize, FirstRowIndex: g.rows}
-	sealed := g.seal(e, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
+	sealed := g.seal(e, pageHeader{Type: format.DataPage, DataPageHeader: thrift.New(dataPageHeader{
 		NumValues: int32(len(p.defs)), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		Statistics: format.Statistics{NullCount: nulls},
+		Statistics: statistics{NullCount: nulls, NaNCount: w.nanCount(nans)},
 	})}, encoding, body)
 	location.CompressedPageSize = int32(len(sealed))
 	g.pages, g.index.PageLocations = append(g.pages, sealed), append(g.index.PageLocations, location)
 	g.rows, e.body = rows, body
-	p.reset()
+	if w.isHuge(len(p.defs), 0) {
+		g.dictionary.indexes = nil
+	}
+	p.reset(&w.leaf)
 }
 
 // endGroup returns the leaf's part of a row group of so many rows, to be stored at the offset.
@@ -92,10 +96,10 @@ func (w *leafWriter) endGroup(e *encoder, rows, offset int64) leafGroup {
 	w.group = leafGroup{}
 	w.total.join(&w.leaf, g.summary)
 
-	g.meta.Type, g.meta.PathInSchema, g.meta.Codec, g.meta.Statistics = w.physical, w.path, format.Snappy, g.summary.statistics()
+	g.meta.Type, g.meta.PathInSchema, g.meta.Codec, g.meta.Statistics = w.physical, w.path, format.Snappy, g.summary.statistics(&w.leaf)
 	g.meta.Encoding, g.meta.DataPageOffset = []format.Encoding{format.Plain, format.RLE}, offset
 	if n := g.dictionary.entries; n > 0 {
-		header := format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(n)})}
+		header := pageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(n)})}
 		g.pages = slices.Insert(g.pages, 0, g.seal(e, header, format.Plain, g.dictionary.values))
 		g.meta.Encoding = append(g.meta.Encoding, format.RLEDictionary)
 		g.meta.DictionaryPageOffset, g.meta.DataPageOffset = offset, offset+int64(len(g.pages[0]))

@@ -18,22 +18,28 @@ import (
 // Span is the rows of a file from one position up to another.
 type Span struct{ From, To int64 }
 
-// Reader reads some columns of a file, forwards. It trusts the file, so compare
-// that with its checksum first.
+// Reader reads some columns of a file, forwards. It fails on damage to the file's structure, but
+// cannot tell a changed value, so compare the file with its checksum first.
 type Reader struct {
 	fields []schema.Field
 	leaves [][]leafReader // by column, and nil for one that is not picked
 	// RowBytes is about what a row of those columns takes in memory.
 	RowBytes int64
+	// totalBytes is about what all their rows take.
+	totalBytes int64
 }
 
 // source is a file, and the buffer that its leaves read it through.
 type source struct {
 	file   io.ReaderAt
+	size   int64
 	buffer []byte
 }
 
 func (s *source) read(offset, size int64) ([]byte, error) {
+	if offset < 0 || size < 0 || size > s.size-offset {
+		return nil, errOutside
+	}
 	if int64(cap(s.buffer)) < size {
 		s.buffer = make([]byte, size)
 	}
@@ -49,7 +55,8 @@ func (s *source) decode(offset, size int64, into any) error {
 	return thrift.Unmarshal(compact, b, into)
 }
 
-func (s *source) footer(size int64) (*format.FileMetaData, error) {
+func (s *source) footer() (*format.FileMetaData, error) {
+	size := s.size
 	const endBytes = 8 // the footer's length, and the magic
 	end, err := s.read(size-endBytes, endBytes)
 	if err != nil {
@@ -63,7 +70,11 @@ func (s *source) footer(size int64) (*format.FileMetaData, error) {
 // smallFileBytes is the size up to which one read of it all is cheaper than one for each page.
 const smallFileBytes = 512 << 10
 
-var errOtherColumns = errors.New("the file's columns are not the chunk's")
+var (
+	errOtherColumns = errors.New("the file's columns are not the chunk's")
+	errOutside      = errors.New("decode Parquet: a part of the file lies outside it")
+	errCounts       = errors.New("decode Parquet: the file's counts of rows, values or bytes do not agree")
+)
 
 // explain turns a read past the end of a damaged page into an error.
 func explain(err *error) {
@@ -75,15 +86,15 @@ func explain(err *error) {
 // Open returns a reader of the picked columns of a file that was written with the fields.
 func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.Field) bool) (_ *Reader, err error) {
 	defer explain(&err)
-	src := &source{file: file}
+	src := &source{file: file, size: size}
 	if size <= smallFileBytes {
 		whole, err := src.read(0, size)
 		if err != nil {
 			return nil, err
 		}
-		src = &source{file: bytes.NewReader(whole)}
+		src = &source{file: bytes.NewReader(whole), size: size}
 	}
-	footer, err := src.footer(size)
+	footer, err := src.footer()
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +112,7 @@ func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.
 				return nil, err
 			}
 			r.leaves[place], r.RowBytes = append(r.leaves[place], leaf), r.RowBytes+leaf.rowBytes
+			r.totalBytes += leaf.totalBytes
 		}
 		first += count
 	}
@@ -112,16 +124,20 @@ func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.
 func (r *Reader) Read(spans []Span) (columns []arrow.Array, err error) {
 	defer explain(&err)
 	columns = make([]arrow.Array, len(r.fields))
+	a, rows := assembler{spans: spans}, 0
+	for _, s := range spans {
+		rows += int(s.To - s.From)
+	}
 	for place, leaves := range r.leaves {
-		for i := range leaves {
-			if err := leaves[i].take(spans); err != nil {
-				return nil, err
-			}
+		if leaves == nil {
+			continue
 		}
-		if leaves != nil {
-			data, _ := assemble(r.fields[place].Arrow(), depth{}, leaves)
-			columns[place] = array.MakeFromData(data)
+		a.leaves = leaves
+		data, err := a.assemble(r.fields[place].Arrow(), depth{}, rows)
+		if err != nil {
+			return nil, err
 		}
+		columns[place] = array.MakeFromData(data)
 	}
 	return columns, nil
 }

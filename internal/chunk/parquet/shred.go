@@ -24,24 +24,24 @@ type entries struct {
 
 // shred adds the entries to the leaves of a column, which are the first of
 // leaves, and returns the others.
-func shred(t schema.Type, column arrow.Array, e entries, required bool, leaves []leafWriter) []leafWriter {
+func (w *Writer) shred(t schema.Type, column arrow.Array, e entries, required bool, leaves []leafWriter) []leafWriter {
 	if !required {
 		e = e.optional(column)
 	}
 	switch column := column.(type) {
 	case *array.Struct:
 		for i, f := range t.Fields {
-			leaves = shred(f.Type, column.Field(i), e, false, leaves)
+			leaves = w.shred(f.Type, column.Field(i), e, false, leaves)
 		}
 		return leaves
 	case *array.Map:
 		e = e.repeated(column.List)
-		leaves = shred(t.Fields[0].Type, column.Keys(), e, true, leaves)
-		return shred(t.Fields[1].Type, column.Items(), e, false, leaves)
+		leaves = w.shred(t.Fields[0].Type, column.Keys(), e, true, leaves)
+		return w.shred(t.Fields[1].Type, column.Items(), e, false, leaves)
 	case *array.List:
-		return shred(t.Fields[0].Type, column.ListValues(), e.repeated(column), false, leaves)
+		return w.shred(t.Fields[0].Type, column.ListValues(), e.repeated(column), false, leaves)
 	default:
-		leaves[0].page.add(&leaves[0].leaf, column, e)
+		w.add(&leaves[0], column, e)
 		return leaves[1:]
 	}
 }
@@ -91,7 +91,12 @@ type page struct {
 
 func (p *page) bytes() int { return len(p.values) + len(p.defs) }
 
-func (p *page) reset() { p.defs, p.reps, p.values, p.count = p.defs[:0], p.reps[:0], p.values[:0], 0 }
+func (p *page) reset(l *leaf) {
+	if l.isHuge(len(p.defs), len(p.values)) {
+		*p = page{}
+	}
+	p.defs, p.reps, p.values, p.count = p.defs[:0], p.reps[:0], p.values[:0], 0
+}
 
 func (p *page) add(l *leaf, column arrow.Array, e entries) {
 	start, present := len(p.defs), e.at

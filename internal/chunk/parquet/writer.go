@@ -35,7 +35,7 @@ type Writer struct {
 	encoder encoder
 	places  []int32
 	rows    int64 // of the open row group
-	footer  format.FileMetaData
+	footer  fileMetaData
 	indexes []format.OffsetIndex // by row group, then by leaf
 }
 
@@ -43,7 +43,7 @@ type Writer struct {
 func NewWriter(out io.Writer, fields []schema.Field) *Writer {
 	l := newLayout(fields)
 	w := &Writer{out: bufio.NewWriterSize(out, pageBytes), fields: fields, leaves: make([]leafWriter, len(l.leaves))}
-	w.footer = format.FileMetaData{Version: 1, Schema: l.elements, CreatedBy: "frazil version 1.0.0 (build chunk)"}
+	w.footer = fileMetaData{Version: 1, Schema: l.elements, CreatedBy: "frazil version 1.0.0 (build chunk)"}
 	for i, leaf := range l.leaves {
 		w.leaves[i] = leafWriter{leaf: leaf, page: pages.Get().(*page), total: Summary{Field: leaf.field, Repeated: leaf.maxRep > 0}}
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
@@ -68,15 +68,12 @@ func (w *Writer) Write(columns []arrow.Array, bytes int) error {
 		}
 		leaves := w.leaves
 		for i, f := range w.fields {
-			leaves = shred(f.Type, columns[i], entries{at: w.places}, false, leaves)
+			leaves = w.shred(f.Type, columns[i], entries{at: w.places}, false, leaves)
 		}
 		w.rows += int64(len(w.places))
 		var held int64
 		for i := range w.leaves {
 			l := &w.leaves[i]
-			if l.page.bytes() >= pageBytes {
-				l.flush(&w.encoder, w.rows)
-			}
 			held += l.group.meta.TotalUncompressedSize + int64(len(l.page.values)+4*len(l.page.defs))
 		}
 		if w.rows == groupRows || held >= groupBytes {
@@ -87,8 +84,20 @@ func (w *Writer) Write(columns []arrow.Array, bytes int) error {
 	return err
 }
 
+// add gives a leaf its entries for the rows in w.places. A full page is encoded at once, so that
+// only one leaf at a time holds the entries of a very long list.
+func (w *Writer) add(l *leafWriter, column arrow.Array, e entries) {
+	if len(e.at) >= l.pageEntries {
+		l.flush(&w.encoder, w.rows) // or reading the rows before would decode all these too
+	}
+	l.page.add(&l.leaf, column, e)
+	if l.page.bytes() >= pageBytes || len(l.page.defs) >= l.pageEntries {
+		l.flush(&w.encoder, w.rows+int64(len(w.places)))
+	}
+}
+
 func (w *Writer) endGroup() {
-	group := format.RowGroup{NumRows: w.rows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
+	group := rowGroup{NumRows: w.rows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
 	hashes := make([][]uint64, len(w.leaves))
 	for i := range w.leaves {
 		g := w.leaves[i].endGroup(&w.encoder, w.rows, w.offset)
@@ -96,7 +105,7 @@ func (w *Writer) endGroup() {
 		for _, sealed := range g.pages {
 			w.store(sealed)
 		}
-		group.Columns, w.indexes = append(group.Columns, format.ColumnChunk{MetaData: g.meta}), append(w.indexes, g.index)
+		group.Columns, w.indexes = append(group.Columns, columnChunk{MetaData: g.meta}), append(w.indexes, g.index)
 		group.TotalByteSize += g.meta.TotalUncompressedSize
 		group.TotalCompressedSize += g.meta.TotalCompressedSize
 	}
@@ -127,9 +136,8 @@ func (w *Writer) Close() ([]Summary, error) {
 
 	summaries := make([]Summary, len(w.leaves))
 	for i, l := range w.leaves {
-		if summaries[i] = l.total; cap(l.page.values) <= 8*pageBytes {
-			pages.Put(l.page)
-		}
+		summaries[i] = l.total
+		pages.Put(l.page)
 	}
 	return summaries, w.out.Flush()
 }
