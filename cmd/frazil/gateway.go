@@ -130,7 +130,8 @@ func (g *gateway) openOutputs(ctx context.Context, o ingest.Options, metrics *ap
 	parts := serve.Parts{
 		Tables: tables, Files: objects.New(tables, "frazil-"+o.Store.ID(), c.Memory.Rendered),
 		Overview: func(context.Context) status.Tables { return status.Tables{Tables: tables.Statuses()} },
-		Lookup:   lookup.New(tables, c.Memory.Lookups).Lookup, Changes: changes.Over(tables), Streams: gate.NewSlots("change streams", maxStreams),
+		Lookup:   lookup.New(tables, c.Memory.Lookups, c.Memory.Serving.Readers).Lookup, Memory: c.Memory.Serving,
+		Changes: changes.Over(tables, c.Memory.Serving), Streams: gate.NewSlots("change streams", maxStreams),
 		Metrics: metrics, Catalog: catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads},
 		About: status.Gateway{Version: version(), Advertise: c.Advertise},
 	}

@@ -45,7 +45,9 @@ func (g *gateway) openProtocols(parts serve.Parts) error {
 		{"--sql-listen", g.config.SQLListen, func(l net.Listener) {
 			postgres.Serve(ctx, l, postgres.Options{Secure: g.secure, Gate: g.routes, Engine: parts.SQL, MaxConnections: g.config.SQLMaxConnections})
 		}},
-		{"--redis-listen", g.config.RedisListen, func(l net.Listener) { redis.Serve(ctx, l, g.secure, g.routes, parts.Lookup) }},
+		{"--redis-listen", g.config.RedisListen, func(l net.Listener) {
+			redis.Serve(ctx, l, redis.Options{Secure: g.secure, Gate: g.routes, Lookup: parts.Lookup, Memory: parts.Memory})
+		}},
 		{"--flight-listen", g.config.FlightListen, func(l net.Listener) {
 			flight.Serve(ctx, l, flight.Options{Secure: g.secure, Gate: g.routes, Tables: parts.Tables, Stream: parts.Changes, Slots: parts.Streams})
 		}},

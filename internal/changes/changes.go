@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -35,6 +36,11 @@ type Request struct {
 	Before  bool     `json:"before,omitzero"`
 	// Follow is by default true. If not, the stream ends at the table as the request found it.
 	Follow *bool `json:"follow,omitzero"`
+	// Disconnect must make a send that waits for the client fail. It is called from
+	// another goroutine, when the client sits on memory that other streams wait for.
+	Disconnect func() `json:"-"`
+	// BatchBytes, if set, is about the most memory that the receiver has for a batch, with its copies.
+	BatchBytes int64 `json:"-"`
 }
 
 // Position is the id of a commit, a hyphen, and the start of its table's UUID, since
@@ -74,15 +80,19 @@ func (b Batch) Arrow() *arrow.Schema {
 }
 
 // Func sends batches until the stream ends, or send fails. Its errors are those
-// of table.Source, a status.Mistake, or one that wraps table.ErrNoSnapshot.
+// of table.Source, a status.Mistake, or one that wraps table.ErrNoSnapshot. Before
+// its first batch, it may also fail with memory.ErrExhausted. send must keep nothing of a batch.
 type Func func(ctx context.Context, r Request, send func(Batch) error) error
 
 // Over returns the Func that streams the source's tables.
-func Over(tables table.Source) Func {
+func Over(tables table.Source, shares memory.Serving) Func {
 	return func(ctx context.Context, r Request, send func(Batch) error) error {
-		s := &stream{Request: r, tables: tables}
+		s := &stream{Request: r, tables: tables, shares: shares, loan: shares.Streams.Loan(), windowRows: firstWindowRows}
+		defer s.loan.Release()
 		s.send = func(b Batch) error {
 			s.began = true
+			s.loan.Watch(r.Disconnect)
+			defer s.loan.StopWatching()
 			return send(b)
 		}
 		err := s.run(ctx)
@@ -99,6 +109,13 @@ type stream struct {
 	Request
 	tables table.Source
 	send   func(Batch) error
+	shares memory.Serving
+	loan   *memory.Loan
+	// windowRows is how many rows to read next, and rowBytes the memory that each is expected to take.
+	windowRows int
+	rowBytes   int64
+	// windowBytes is the memory of what has been read of the current window.
+	windowBytes int64
 
 	table *table.Table
 	// head is the id of the commit that the request found.
@@ -171,9 +188,13 @@ func (s *stream) sendSnapshot(ctx context.Context, at *table.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	live := at.Lists[table.Live]
-	_, all := table.List{}.Diff(live)
-	return s.sendPaired(ctx, side{shape: shape}, side{shape, live.Parts, all})
+	parts := at.Lists[table.Live].Parts
+	for i, p := range parts {
+		if err := s.sendPaired(ctx, side{shape: shape}, side{shape, parts[i : i+1], p.Alive()}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // step sends the commit after at, or else a heartbeat, and returns where the stream is then.
@@ -217,10 +238,10 @@ func (s *stream) sendCommit(ctx context.Context, from, to *table.Snapshot, colum
 		return s.sendPaired(ctx, gone, come)
 	}
 	// Any row may have changed its type. They are paired a few at a time.
-	const bytesAtOnce = 4 << 20
+	const rowsAtOnce = 8 << 10
 	for _, p := range is.Parts {
-		for some := range slices.Chunk(slices.Collect(p.Alive().All()), int(max(p.Rows*bytesAtOnce/p.Bytes, 1))) {
-			gone.seqs = chunk.SeqsOf(some)
+		for alive, next := p.Alive(), uint64(0); !alive.IsZero() && next <= alive.Max(); next = gone.seqs.Max() + 1 {
+			gone.seqs = chunk.SeqsOf(alive.From(next, rowsAtOnce))
 			come.seqs = gone.seqs
 			if err := s.sendPaired(ctx, gone, come); err != nil {
 				return err

@@ -6,14 +6,18 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// AppendLines appends the batch as JSON: a line for each change, or one for its position.
-func (b Batch) AppendLines(dst []byte) []byte {
+// pieceBytes is about how much text WriteLines holds at a time.
+const pieceBytes = 32 << 10
+
+// WriteLines gives write the batch as JSON, in pieces: a line for each change, or one for its position.
+func (b Batch) WriteLines(write func([]byte) error) error {
+	var dst []byte
 	if b.Position != "" {
 		dst = column.AppendQuoted(append(dst, `{"position":`...), []byte(b.Position))
 		if b.Stale != "" {
 			dst = column.AppendQuoted(append(dst, `,"stale":`...), []byte(b.Stale))
 		}
-		return append(dst, "}\n"...)
+		return write(append(dst, "}\n"...))
 	}
 	end := len(b.Fields)
 	if last := b.Fields[end-1]; last.ID == 0 { // _before is no column of the table
@@ -38,6 +42,12 @@ func (b Batch) AppendLines(dst []byte) []byte {
 			member("before", end, i)
 		}
 		dst = append(dst, "}\n"...)
+		if len(dst) >= pieceBytes || i == b.Len()-1 {
+			if err := write(dst); err != nil {
+				return err
+			}
+			dst = dst[:0]
+		}
 	}
-	return dst
+	return nil
 }

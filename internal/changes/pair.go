@@ -1,13 +1,17 @@
 package changes
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"math/rand/v2"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/zeebo/xxh3"
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -20,87 +24,94 @@ type side struct {
 	seqs  chunk.Seqs
 }
 
-// change is an insert if it has no row before, and a delete if it has none after.
-type change struct{ before, after column.Ref }
+// only returns the side, narrowed to some of its seqs.
+func (of side) only(seqs chunk.Seqs) side { return side{of.shape, of.parts, seqs} }
 
-// identity pairs two rows. It is a key, or the seq of a row that must be paired with itself.
-type identity struct {
-	key string
-	seq int64
+// pairing says which rows of a commit replace which. It holds only their seqs,
+// so a stream that waits for its client holds none of the commit's other rows.
+type pairing struct {
+	// replaced are rows that went, and replacing are rows that came for them.
+	replaced, replacing chunk.Seqs
+	// deleted are rows that went for good.
+	deleted chunk.Seqs
+	// successors has a seq of replacing for each of replaced, in the order of
+	// those. It is made only for a stream that sends before-images.
+	successors []uint64
 }
 
-func identify(ref column.Ref, bySeq bool) identity {
-	if keys := ref.Rows.System(schema.KeyID).(*array.String); keys.IsValid(ref.I) && !bySeq {
-		return identity{key: keys.Value(ref.I)}
-	}
-	return identity{seq: ref.Rows.Seqs()[ref.I]}
+// arrival is a row that came. As in the table's index, a hash stands for its key.
+type arrival struct {
+	identity xxh3.Uint128
+	seq      uint64
 }
 
-// sendPaired sends what the filter lets through of both sides. It holds the rows
-// that came only if some went too, and one commit's are few enough for that.
-func (s *stream) sendPaired(ctx context.Context, gone, come side) error {
-	send := func(changes []change) error {
-		if len(changes) == 0 {
-			return nil
-		}
-		return s.send(come.shape.batch(changes))
+const (
+	// pairingBytes is the memory that pairing takes for each row of both sides.
+	pairingBytes = 32
+	seqBytes     = 8
+)
+
+var seed = rand.Uint64()
+
+func compareArrivals(a, b arrival) int {
+	return cmp.Or(cmp.Compare(a.identity.Lo, b.identity.Lo), cmp.Compare(a.identity.Hi, b.identity.Hi))
+}
+
+// identify pairs a row by its key. One without a key, or any if bySeq is set, is paired only with itself.
+func identify(ref column.Ref, bySeq bool) arrival {
+	seq, keys := uint64(ref.Rows.Seqs()[ref.I]), ref.Rows.System(schema.KeyID).(*array.String)
+	if bySeq || keys.IsNull(ref.I) {
+		return arrival{xxh3.Uint128{Lo: seq}, seq}
 	}
-	var (
-		held   [][]column.Ref
-		places = map[identity]*column.Ref{}
-		bySeq  = !gone.seqs.And(come.seqs).IsZero()
-	)
-	err := s.eachRun(ctx, come, true, func(refs []column.Ref) error {
-		if gone.seqs.IsZero() {
-			return send(inserts(refs))
+	return arrival{xxh3.Hash128Seed(column.StringBytes(keys, ref.I), seed), seq}
+}
+
+// pair compares the keys of the rows that pass the filter on both sides.
+func (s *stream) pair(ctx context.Context, gone, come side) (pairing, error) {
+	if gone.seqs.IsZero() || come.seqs.IsZero() {
+		return pairing{deleted: gone.seqs}, nil
+	}
+	if bytes := pairingBytes * (gone.seqs.Len() + come.seqs.Len()); bytes > memory.FreeBytes {
+		if s.shares.Pairing.Take(ctx, bytes) != nil {
+			return pairing{}, context.Cause(ctx)
 		}
-		held = append(held, refs)
-		for i, ref := range refs {
-			places[identify(ref, bySeq)] = &refs[i]
-		}
-		return nil
-	})
+		defer s.shares.Pairing.Give(bytes)
+	}
+	bySeq := !gone.seqs.And(come.seqs).IsZero()
+	arrivals := make([]arrival, 0, come.seqs.Len())
+	err := s.eachKey(ctx, come, func(ref column.Ref) { arrivals = append(arrivals, identify(ref, bySeq)) })
 	if err != nil {
-		return err
+		return pairing{}, err
 	}
-	err = s.eachRun(ctx, gone, s.Before, func(refs []column.Ref) error {
-		changes := make([]change, len(refs))
-		for i, ref := range refs {
-			if changes[i].before = ref; len(places) > 0 {
-				if after := places[identify(ref, bySeq)]; after != nil {
-					changes[i].after, *after = *after, column.Ref{}
-				}
-			}
+	slices.SortFunc(arrivals, compareArrivals)
+
+	var replaced, successors, deleted []uint64
+	err = s.eachKey(ctx, gone, func(ref column.Ref) { // in seq order
+		old := identify(ref, bySeq)
+		at, found := slices.BinarySearchFunc(arrivals, old, compareArrivals)
+		if !found || arrivals[at].seq == 0 {
+			deleted = append(deleted, old.seq)
+			return
 		}
-		return send(changes)
+		replaced, successors = append(replaced, old.seq), append(successors, arrivals[at].seq)
+		arrivals[at].seq = 0 // it replaces only one row
 	})
-	for _, refs := range held {
-		if err == nil {
-			err = send(inserts(refs))
-		}
+	p := pairing{replaced: chunk.SeqsOf(replaced), deleted: chunk.SeqsOf(deleted)}
+	if s.Before {
+		p.successors = slices.Clone(successors)
 	}
-	return err
+	p.replacing = chunk.SeqsOf(successors)
+	return p, err
 }
 
-func inserts(refs []column.Ref) []change {
-	changes := make([]change, 0, len(refs))
-	for _, ref := range refs {
-		if ref.Rows != nil {
-			changes = append(changes, change{after: ref})
-		}
-	}
-	return changes
-}
-
-// eachRun calls do with the rows of each run that pass the filter. Unless they
-// are wanted whole, it reads only what identifies them.
-func (s *stream) eachRun(ctx context.Context, of side, whole bool, do func([]column.Ref) error) error {
-	for rows, err := range s.table.Read(of.parts, of.seqs, of.shape.reads(whole)) {
-		if err = errors.Join(err, ctx.Err()); err == nil {
-			err = do(of.shape.passing(&rows))
-		}
+// eachKey calls do with each row that passes the filter. It reads only what identifies them.
+func (s *stream) eachKey(ctx context.Context, of side, do func(column.Ref)) error {
+	for rows, err := range s.table.ReadWithin(ctx, s.shares.Readers, of.parts, of.seqs, of.shape.reads(false)) {
 		if err != nil {
 			return err
+		}
+		for _, ref := range of.shape.passing(&rows) {
+			do(ref)
 		}
 	}
 	return nil

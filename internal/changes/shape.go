@@ -103,7 +103,7 @@ func (h *shape) batch(changes []change) Batch {
 	kinds, before, after, either := make([][]byte, n), make([]column.Ref, n), make([]column.Ref, n), make([]column.Ref, n)
 	for i, c := range changes {
 		kinds[i], before[i], after[i], either[i] = update, c.before, c.after, c.after
-		if c.before.Rows == nil {
+		if c.before.Rows == nil && !c.replaces {
 			kinds[i] = insert
 		} else if c.after.Rows == nil {
 			kinds[i], either[i] = remove, c.before

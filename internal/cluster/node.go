@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/config"
@@ -65,6 +66,8 @@ type Node struct {
 	trouble error
 
 	replicas replicas
+	// relaying counts the streams that come from other nodes.
+	relaying atomic.Int64
 }
 
 type presence struct {

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -73,7 +75,7 @@ type frame[A any] struct {
 }
 
 // kinds are the errors that callers tell apart, each before any that it wraps.
-var kinds = []error{table.ErrClosed, table.ErrNotReady, table.ErrNoTable, table.ErrNoSnapshot}
+var kinds = []error{table.ErrClosed, table.ErrNotReady, table.ErrNoTable, table.ErrNoSnapshot, memory.ErrExhausted}
 
 const mistake = -1
 
@@ -110,28 +112,41 @@ func (f *frame[A]) err() error {
 	}
 }
 
+// reply is the way back to the node that called.
+type reply[A any] struct {
+	sender *gate.Sender
+	out    *gob.Encoder
+}
+
+func (r reply[A]) send(value A) error {
+	if err := r.out.Encode(frame[A]{Value: value}); err != nil {
+		return err
+	}
+	return r.sender.Flush()
+}
+
 // serveStream adds a call that has any number of answers.
-func serveStream[Q, A any](calls *http.ServeMux, name string, answer func(context.Context, Q, func(A) error) error) {
+func serveStream[Q, A any](calls *http.ServeMux, name string, answer func(context.Context, Q, reply[A]) error) {
 	calls.HandleFunc("POST "+callPrefix+name, func(w http.ResponseWriter, r *http.Request) {
 		var question Q
-		out, control := gob.NewEncoder(w), http.NewResponseController(w)
+		sender := gate.NewSender(w, gate.StallTime)
+		to := reply[A]{sender, gob.NewEncoder(sender)}
 		err := json.NewDecoder(r.Body).Decode(&question)
-		if _ = control.SetReadDeadline(time.Time{}); err == nil {
-			err = answer(r.Context(), question, func(value A) error {
-				return errors.Join(out.Encode(frame[A]{Value: value}), control.Flush())
-			})
+		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+		if err == nil {
+			err = answer(r.Context(), question, to)
 		}
-		_ = out.Encode(ending[A](err)) // the caller has gone
+		_ = to.out.Encode(ending[A](err)) // the caller has gone
 	})
 }
 
 func serveCall[Q, A any](calls *http.ServeMux, name string, answer func(context.Context, Q) (A, error)) {
-	serveStream(calls, name, func(ctx context.Context, question Q, send func(A) error) error {
+	serveStream(calls, name, func(ctx context.Context, question Q, to reply[A]) error {
 		value, err := answer(ctx, question)
 		if err != nil {
 			return err
 		}
-		return send(value)
+		return to.send(value)
 	})
 }
 

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -89,14 +91,19 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (ans
 		}
 		return answered, nil
 	}
-	body, err := io.ReadAll(r.Body)
+	if n.local.Tables.Ready(r.Context(), strings.ToLower(name)) == nil {
+		return false, nil // its handler reads the body, when it has the memory
+	}
+	loan := n.Config.Memory.Serving.Relayed.Loan()
+	defer loan.Release()
+	body, err := gate.ReadBody(r, loan, 1)
 	if err != nil {
 		return false, err
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 	err = n.route(r.Context(), name, func() error { return nil }, func(ctx context.Context, owner Member) error {
-		err := n.proxy(w, r.WithContext(ctx), body, owner)
+		err := n.proxy(w, r.WithContext(ctx), body, loan, owner)
 		answered = err == nil
 		return err
 	})
@@ -108,12 +115,13 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (ans
 
 // proxy has written nothing if it fails. It keeps the host and the path as the
 // client sent them, since an S3 signature covers both, and a load vends the host.
-func (n *Node) proxy(w http.ResponseWriter, r *http.Request, body []byte, owner Member) (failure error) {
+func (n *Node) proxy(w http.ResponseWriter, r *http.Request, body []byte, loan *memory.Loan, owner Member) (failure error) {
 	target, err := url.ParseRequestURI(r.RequestURI)
 	if err != nil {
 		return err
 	}
 	target.Scheme, target.Host = "https", owner.Address
+	sender := gate.NewSender(w, gate.StallTime)
 	(&httputil.ReverseProxy{
 		Transport: n.peers.transport,
 		Rewrite: func(p *httputil.ProxyRequest) {
@@ -129,6 +137,7 @@ func (n *Node) proxy(w http.ResponseWriter, r *http.Request, body []byte, owner 
 				return table.ErrClosed
 			}
 			clear(w.Header()) // the owner has set the same
+			loan.Watch(sender.Disconnect)
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
@@ -137,9 +146,18 @@ func (n *Node) proxy(w http.ResponseWriter, r *http.Request, body []byte, owner 
 			}
 		},
 		ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelDebug),
-	}).ServeHTTP(w, r)
+	}).ServeHTTP(guardedWriter{w, sender}, r)
 	return failure
 }
+
+// guardedWriter gives up on a client that has stopped reading.
+type guardedWriter struct {
+	http.ResponseWriter
+	sender *gate.Sender
+}
+
+func (w guardedWriter) Write(p []byte) (int, error) { return w.sender.Write(p) }
+func (w guardedWriter) FlushError() error           { return w.sender.Flush() }
 
 // Handler answers the other nodes' calls. It gives routes the clients' requests,
 // and those that a node passed on, as their clients made them.

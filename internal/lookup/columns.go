@@ -65,7 +65,7 @@ func (s *Service) findByColumns(ctx context.Context, at table.Loaded, questions 
 		for _, i := range open {
 			q, m := questions[i], &matches[i]
 			if indexes[len(q.places)] == nil {
-				index, err := s.index(ctx, at, p, q.places)
+				index, err := s.index(ctx, at, p, q.places, questions)
 				if err != nil {
 					return err
 				}
@@ -84,10 +84,14 @@ func (s *Service) findByColumns(ctx context.Context, at table.Loaded, questions 
 	return nil
 }
 
+func isAlive(p table.Part, seq uint64) bool {
+	return !p.Base.Seqs.Contains(seq) && !p.Recent.Seqs.Contains(seq)
+}
+
 func appendAlive(seqs []uint64, p table.Part, index []indexEntry, want indexEntry) []uint64 {
 	i, _ := slices.BinarySearchFunc(index, want, compareHashes)
 	for ; i < len(index) && compareHashes(index[i], want) == 0 && len(seqs) <= MaxRows; i++ {
-		if seq := p.Seqs.At(uint64(index[i].position)); !p.Base.Seqs.Contains(seq) && !p.Recent.Seqs.Contains(seq) {
+		if seq := p.Seqs.At(uint64(index[i].position)); isAlive(p, seq) {
 			seqs = append(seqs, seq)
 		}
 	}
@@ -95,7 +99,8 @@ func appendAlive(seqs []uint64, p table.Part, index []indexEntry, want indexEntr
 }
 
 // index returns that of the chunk's columns at the places, which lead the key.
-func (s *Service) index(ctx context.Context, at table.Loaded, p table.Part, places []int) ([]indexEntry, error) {
+// If the cache cannot hold that, it has only the live rows that the questions ask for.
+func (s *Service) index(ctx context.Context, at table.Loaded, p table.Part, places []int, questions []question) ([]indexEntry, error) {
 	current := at.Snapshot.Schema
 	key := cacheKey{current, p.ID, len(places)}
 	if index := s.cache.get(key).index; index != nil {
@@ -112,10 +117,22 @@ func (s *Service) index(ctx context.Context, at table.Loaded, p table.Part, plac
 		return index, nil
 	}
 	var (
-		index   = make([]indexEntry, 0, p.Rows)
-		cell    column.Value
-		spelled []byte
+		index    = []indexEntry{}
+		wanted   map[indexEntry]bool // nil if every row is
+		position int
+		cell     column.Value
+		spelled  []byte
 	)
+	if p.Rows*indexEntryBytes < s.cache.limit {
+		index = slices.Grow(index, int(p.Rows))
+	} else {
+		wanted = map[indexEntry]bool{}
+		for _, q := range questions {
+			if len(q.places) == len(places) {
+				wanted[entryOf(q.spelled, 0)] = true
+			}
+		}
+	}
 	pick := func(f schema.Field) bool {
 		return slices.ContainsFunc(places, func(place int) bool { return current.Fields[place].ID == f.ID })
 	}
@@ -132,10 +149,18 @@ func (s *Service) index(ctx context.Context, at table.Loaded, p table.Part, plac
 				}
 				spelled = appendSpelling(spelled, cell)
 			}
-			index = append(index, entryOf(spelled, len(index)))
+			if wanted == nil || wanted[entryOf(spelled, 0)] && isAlive(p, uint64(rows.Seqs()[i])) {
+				index = append(index, entryOf(spelled, position))
+			}
+			position++
+		}
+		if wanted != nil && len(index) > MaxRows+len(questions) {
+			return nil, errTooMuch
 		}
 	}
 	slices.SortFunc(index, compareHashes)
-	s.cache.add(key, cached{index: index})
+	if wanted == nil {
+		s.cache.add(key, cached{index: index})
+	}
 	return index, nil
 }

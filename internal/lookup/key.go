@@ -31,6 +31,23 @@ type question struct {
 	prefix  bool
 }
 
+// questionBytes estimates the memory that the questions for the keys take.
+func questionBytes(keys []Key) (total int64) {
+	const (
+		perKey   = 320
+		perValue = 160 // a column.Node, in a slice that has grown
+		shortKey = 64
+	)
+	for _, key := range keys {
+		total += perKey + 2*int64(len(key))
+		if len(key) > shortKey {
+			values := bytes.Count(key, []byte(",")) + bytes.Count(key, []byte("[")) + bytes.Count(key, []byte("{"))
+			total += perValue * int64(values)
+		}
+	}
+	return total
+}
+
 // keying is how a table's rows are found.
 type keying struct {
 	// fields are the key's columns, those of the prefix first. places and sources follow them.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -19,10 +19,12 @@ import (
 const (
 	// MaxRows bounds the keys of a request, and the rows that they match.
 	MaxRows = 10_000
-	// maxBytes bounds those rows' size.
-	maxBytes = 64 << 20
+	// MaxBytes bounds those rows' size as text.
+	MaxBytes = 64 << 20
 	// indexWait is how long a request waits for an index that is being rebuilt.
 	indexWait = 10 * time.Second
+	// matchBytes is the size of a Match with one row, without that row.
+	matchBytes = 80
 )
 
 // Request asks for some keys of one table.
@@ -31,7 +33,14 @@ type Request struct {
 	Keys  []Key
 	// Fresh adds the barrier.
 	Fresh bool
+	// SpentBytes is how much of MaxBytes the same command has had from other tables.
+	SpentBytes int
+	// Loan counts the answer's memory, until the caller releases it. A lookup does
+	// not wait for room, but fails with memory.ErrExhausted: run it with Loan.Run.
+	Loan *memory.Loan `json:"-"`
 }
+
+func (r Request) maxBytes() int { return MaxBytes - r.SpentBytes }
 
 // Answer is what one snapshot has for the keys.
 type Answer struct {
@@ -44,6 +53,18 @@ type Answer struct {
 	Matches []Match
 }
 
+// TextBytes returns the size of the rows, as MaxBytes counts it.
+func (a Answer) TextBytes() (size int) {
+	for _, m := range a.Matches {
+		for _, row := range m.Rows {
+			if row != nil {
+				size += len(row.Members)
+			}
+		}
+	}
+	return size
+}
+
 // Match is the row of a key, or the rows of a prefix in seq order.
 type Match struct {
 	Rows   []*Row
@@ -51,25 +72,27 @@ type Match struct {
 	seqs   []uint64
 }
 
-// Func answers requests. Its errors are those of table.Source, or a status.Mistake.
+// Func answers requests. Its errors are those of table.Source, a
+// status.Mistake, or one that wraps memory.ErrExhausted.
 type Func func(context.Context, Request) (Answer, error)
 
 // Service looks up the tables of a source.
 type Service struct {
 	tables   table.Source
 	cache    *cache
+	readers  memory.Readers
 	indexing sync.Mutex // one chunk is indexed at a time
 }
 
 // New returns a service whose cache holds up to so many bytes.
-func New(tables table.Source, cacheBytes int64) *Service {
-	return &Service{tables: tables, cache: newCache(cacheBytes)}
+func New(tables table.Source, cacheBytes int64, readers memory.Readers) *Service {
+	return &Service{tables: tables, cache: newCache(cacheBytes), readers: readers}
 }
 
 // Lookup is a Func.
 func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	if len(r.Keys) > MaxRows {
-		return Answer{}, status.Mistakef("a lookup takes at most %d keys", MaxRows)
+		return Answer{}, ErrTooManyKeys
 	}
 	load := s.tables.Recent
 	if r.Fresh {
@@ -81,6 +104,10 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	}
 	if at.Snapshot.Choice.Mode == schema.Append {
 		return Answer{}, status.Mistakef("table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", at.Table.Name())
+	}
+	asking := questionBytes(r.Keys)
+	if err := r.Loan.Use(asking + matchBytes*int64(len(r.Keys))); err != nil {
+		return Answer{}, err
 	}
 	keying, questions := s.keying(at), make([]question, len(r.Keys))
 	for i, key := range r.Keys {
@@ -99,7 +126,8 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	if err := s.findByColumns(ctx, at, questions, matches); err != nil {
 		return Answer{}, err
 	}
-	if err := s.read(at, matches); err != nil {
+	r.Loan.Forget(asking)
+	if err := s.read(ctx, at, r, matches); err != nil {
 		return Answer{}, err
 	}
 	return Answer{Snapshot: at.Snapshot.ID, Schema: at.Snapshot.Schema, Age: time.Since(at.AsOf), Stale: at.Stale, Matches: matches}, nil
@@ -129,56 +157,7 @@ func (s *Service) findInIndex(ctx context.Context, t *table.Table, k *keying, qu
 	return finder.Snapshot, nil
 }
 
-var errTooMuch = status.Mistakef("a lookup gives at most %d rows and %d MiB: ask for less, or use SQL", MaxRows, maxBytes>>20)
+// ErrTooManyKeys refuses a request with more than MaxRows keys.
+var ErrTooManyKeys = status.Mistakef("a lookup takes at most %d keys", MaxRows)
 
-// read gives each match its rows. Each chunk is opened once.
-func (s *Service) read(at table.Loaded, matches []Match) error {
-	var missing []uint64
-	for i := range matches {
-		m := &matches[i]
-		m.Rows = make([]*Row, len(m.seqs))
-		for r, seq := range m.seqs {
-			if m.Rows[r] = s.cache.get(rowKey(at, seq)).row; m.Rows[r] == nil {
-				missing = append(missing, seq)
-			}
-		}
-	}
-	fetched, err := s.fetch(at, missing)
-	if err != nil {
-		return err
-	}
-	size := 0
-	for _, m := range matches {
-		for r, seq := range m.seqs {
-			if m.Rows[r] == nil {
-				m.Rows[r] = fetched[seq]
-			}
-			size += len(m.Rows[r].Members)
-		}
-	}
-	if size > maxBytes {
-		return errTooMuch
-	}
-	return nil
-}
-
-func (s *Service) fetch(at table.Loaded, seqs []uint64) (map[uint64]*Row, error) {
-	if len(seqs) == 0 {
-		return nil, nil
-	}
-	fetched, size, layout := make(map[uint64]*Row, len(seqs)), 0, at.Snapshot.Schema.Layout()
-	for rows, err := range at.Table.Read(at.Snapshot.Lists[table.Live].Parts, chunk.SeqsOf(seqs), nil) {
-		if err != nil {
-			return nil, err
-		}
-		for i, seq := range rows.Seqs() {
-			row := newRow(at.Snapshot.Schema, layout, &rows, i)
-			if size += len(row.Members); size > maxBytes {
-				return nil, errTooMuch
-			}
-			fetched[uint64(seq)] = row
-			s.cache.add(rowKey(at, uint64(seq)), cached{row: row})
-		}
-	}
-	return fetched, nil
-}
+var errTooMuch = status.Mistakef("a lookup gives at most %d rows and %d MiB: ask for less, or use SQL", MaxRows, MaxBytes>>20)

@@ -16,8 +16,21 @@ type Row struct {
 	Cuts []uint32
 }
 
-func newRow(s *schema.Schema, layout []schema.Field, rows *column.Rows, i int) *Row {
-	var text []byte
+// Bytes returns about how much memory the row takes in an answer.
+func (r *Row) Bytes() int64 {
+	const overhead = 112 // of its headers, and of what points to it
+	return int64(overhead + len(r.Members) + 4*len(r.Cuts))
+}
+
+// speller makes the Rows of one schema.
+type speller struct {
+	schema *schema.Schema
+	layout []schema.Field
+	text   []byte
+}
+
+func (p *speller) row(rows *column.Rows, i int) *Row {
+	s, layout, text := p.schema, p.layout, p.text[:0]
 	cuts := make([]uint32, 0, 2*len(layout)+1)
 	for place, f := range layout {
 		cuts = append(cuts, uint32(len(text)))
@@ -32,24 +45,15 @@ func newRow(s *schema.Schema, layout []schema.Field, rows *column.Rows, i int) *
 		}
 		text = append(text, ',')
 	}
+	p.text = text
 	return &Row{Members: bytes.Clone(text), Cuts: append(cuts, uint32(len(text)))}
 }
 
-// AppendJSON appends the columns at the places as an object.
-func (r *Row) AppendJSON(dst []byte, places []int) []byte {
-	dst = append(dst, '{')
-	for _, place := range places {
-		dst = append(dst, r.Members[r.Cuts[2*place]:r.Cuts[2*place+2]]...)
-	}
-	return closeObject(dst)
-}
+// Member returns the column at a place as `"name":value`. The caller must not change it.
+func (r *Row) Member(place int) []byte { return r.Members[r.Cuts[2*place] : r.Cuts[2*place+2]-1] }
 
-// AppendLeading appends the first n columns as an object.
-func (r *Row) AppendLeading(dst []byte, n int) []byte {
-	return closeObject(append(append(dst, '{'), r.Members[:r.Cuts[2*n]]...))
-}
-
-func closeObject(dst []byte) []byte { return append(bytes.TrimSuffix(dst, []byte(",")), '}') }
+// Leading returns the first n columns as the inside of a JSON object. The caller must not change it.
+func (r *Row) Leading(n int) []byte { return r.Members[:max(r.Cuts[2*n], 1)-1] }
 
 // Text returns a column's JSON, but a string without its quotes. It is nil for a null.
 func (r *Row) Text(place int) []byte {
@@ -62,7 +66,7 @@ func (r *Row) Text(place int) []byte {
 		return value[1 : len(value)-1]
 	default:
 		var text string
-		_ = json.Unmarshal(value, &text) // newRow quoted it
+		_ = json.Unmarshal(value, &text) // the speller quoted it
 		return []byte(text)
 	}
 }

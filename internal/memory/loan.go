@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,7 +51,12 @@ func NewLender(purpose string, bytes int64) *Lender {
 }
 
 // Size returns the lender's share.
-func (l *Lender) Size() int64 { return l.small.Size() + l.large.Size() }
+func (l *Lender) Size() int64 {
+	if l == nil {
+		return math.MaxInt64
+	}
+	return l.small.Size() + l.large.Size()
+}
 
 func (l *Lender) isSmall(bytes int64) bool { return bytes <= l.small.Size()/4 }
 

@@ -111,10 +111,12 @@ func (g *gateway) serve(cacheBytes int64, advertise string) {
 	routes := gate.New(g.authority, gate.Hosts{"localhost"}, slog.New(slog.NewTextHandler(&g.log, nil)))
 	g.objects = objects.New(g, bucket, cacheBytes)
 	g.metrics = api.NewMetrics()
+	shares := memory.Divide(memory.MinLimit, g.dir).Serving
 	serve.Register(g.tb.Context(), routes, serve.Parts{
 		Tables: g, Files: g.objects, Metrics: g.metrics, Catalog: catalog.Options{Advertise: advertise, MaxWaitingLoads: maxWaitingLoads},
 		Overview: func(context.Context) status.Tables { return status.Tables{Tables: g.Statuses()} },
-		Lookup:   lookup.New(g, cacheBytes).Lookup, Changes: changes.Over(g), Streams: gate.NewSlots("streams", 2),
+		Lookup:   lookup.New(g, cacheBytes, shares.Readers).Lookup, Changes: changes.Over(g, shares), Memory: shares,
+		Streams: gate.NewSlots("streams", 2),
 	})
 	g.routes.Store(routes)
 }

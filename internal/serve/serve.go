@@ -6,6 +6,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/changes"
 	"github.com/frazil-io/frazil/internal/lookup"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/catalog"
@@ -33,6 +34,8 @@ type Parts struct {
 	Changes  changes.Func
 	// Streams bounds the change streams of all protocols.
 	Streams *gate.Slots
+	// Memory is what lookups, streams and samples draw on.
+	Memory  memory.Serving
 	SQL     *query.Engine
 	Metrics *api.Metrics
 	Catalog catalog.Options
@@ -45,10 +48,10 @@ func Register(ctx context.Context, g *gate.Gate, p Parts) {
 	catalog.Register(g, p.Tables, p.Files, p.Catalog)
 	s3.Register(g, p.Files)
 	api.Register(g, p.Tables, p.Overview)
-	api.RegisterLookups(g, p.Lookup)
+	api.RegisterLookups(g, p.Lookup, p.Memory)
 	api.RegisterChanges(ctx, g, p.Changes, p.Streams)
 	api.RegisterSQL(g, p.SQL)
 	api.RegisterStats(g, p.Tables)
 	p.Metrics.Register(g, p.Tables)
-	console.Register(g, p.Tables, p.About)
+	console.Register(g, p.Tables, p.About, p.Memory.Answers)
 }

@@ -25,10 +25,14 @@ func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slo
 		running, cancel := gate.While(r.Context(), ctx, caller)
 		defer cancel()
 		lines := NewStream(w, "application/x-ndjson")
-		var text []byte
+		asked.Disconnect = lines.Disconnect
 		err = stream(running, asked, func(b changes.Batch) error {
-			text = b.AppendLines(text[:0])
-			return lines.Send(text)
+			return b.WriteLines(func(text []byte) error {
+				if running.Err() != nil {
+					return running.Err()
+				}
+				return lines.Send(text)
+			})
 		})
 		if running.Err() != nil {
 			err = context.Cause(running)
@@ -36,7 +40,7 @@ func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slo
 		if err == nil || !lines.Began {
 			return err
 		}
-		text, _ = json.Marshal(status.Mark{Error: err.Error()})
+		text, _ := json.Marshal(status.Mark{Error: err.Error()})
 		_ = lines.Send(append(text, '\n'))
 		return nil
 	})

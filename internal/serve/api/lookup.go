@@ -2,38 +2,56 @@ package api
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/lookup"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
-const maxLookups = 1024
+const (
+	maxLookups = 1024
+	// bodyCopies is how many times its size a body may take once it is parsed into keys.
+	bodyCopies = 16
+)
 
 // RegisterLookups adds the routes that find rows by key.
-func RegisterLookups(g *gate.Gate, find lookup.Func) {
+func RegisterLookups(g *gate.Gate, find lookup.Func, shares memory.Serving) {
 	slots := gate.NewSlots("lookups", maxLookups)
-	for method, read := range map[string]func(*http.Request) (status.Lookup, error){"GET": lookupInQuery, "POST": ReadBody[status.Lookup]} {
-		HandleTable(g, method, "lookup", auth.Read, slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-			g.AuditSeldom(r, caller, "lookup", r.PathValue("table"))
-			asked, err := read(r)
-			if err != nil {
-				return err
-			}
-			body, err := answerLookup(r, find, r.PathValue("table"), asked)
-			if err == nil {
-				w.Header().Set("Content-Type", "application/json")
-				_, _ = w.Write(body)
-			}
+	handle := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		g.AuditSeldom(r, caller, "lookup", r.PathValue("table"))
+		loan := shares.Answers.Loan()
+		defer loan.Release()
+		answer, places, err := answerLookup(r, find, shares.Requests, loan)
+		if err != nil {
 			return err
-		})
+		}
+		w.Header().Set("Content-Type", "application/json")
+		writeAnswer(NewSender(w, loan), answer, places)
+		return nil
 	}
+	HandleTable(g, "GET", "lookup", auth.Read, slots, handle)
+	HandleTable(g, "POST", "lookup", auth.Read, slots, handle)
+}
+
+// readLookup counts the memory of a POST's keys in the loan.
+func readLookup(r *http.Request, loan *memory.Loan) (status.Lookup, error) {
+	if r.Method != http.MethodPost {
+		return lookupInQuery(r)
+	}
+	body, err := gate.ReadBody(r, loan, bodyCopies)
+	switch {
+	case errors.Is(err, memory.ErrExhausted):
+		return status.Lookup{}, err
+	case err != nil:
+		return status.Lookup{}, status.Mistakef("cannot read the request: %v", err)
+	}
+	return Parse[status.Lookup](body)
 }
 
 // lookupInQuery takes key=, or else the key's fields by name.
@@ -63,64 +81,48 @@ func lookupInQuery(r *http.Request) (asked status.Lookup, err error) {
 	return asked, err
 }
 
-func answerLookup(r *http.Request, find lookup.Func, name string, asked status.Lookup) ([]byte, error) {
-	if asked.Keys == nil {
+// answerLookup returns the answer, which the loan counts, and the places of the columns that were asked for.
+func answerLookup(
+	r *http.Request, find lookup.Func, requests *memory.Lender, loan *memory.Loan,
+) (answer lookup.Answer, places []int, err error) {
+	keysLoan := requests.Loan()
+	defer keysLoan.Release()
+	asked, err := readLookup(r, keysLoan)
+	if err != nil {
+		return answer, nil, err
+	}
+	request := lookup.Request{Table: r.PathValue("table"), Fresh: asked.Fresh, Loan: loan}
+	if request.Keys, err = keysOf(asked); err != nil {
+		return answer, nil, err
+	}
+	err = loan.Run(r.Context(), func() (err error) {
+		answer, err = find(r.Context(), request)
+		return err
+	})
+	if err == nil && len(asked.Columns) > 0 && len(answer.Schema.Fields) > 0 {
+		places, err = status.Places(answer.Schema.Layout(), asked.Columns)
+	}
+	return answer, places, err
+}
+
+func keysOf(asked status.Lookup) ([]lookup.Key, error) {
+	switch {
+	case asked.Keys == nil:
 		return nil, status.Mistake(`send {"keys": [{"id": 7}]}`)
+	case len(asked.Keys) > lookup.MaxRows:
+		return nil, lookup.ErrTooManyKeys
 	}
 	keys := make([]lookup.Key, len(asked.Keys))
 	for i, raw := range asked.Keys {
-		var text string
-		switch keys[i] = lookup.Key(raw); raw[0] {
+		keys[i] = lookup.Key(raw)
+		switch raw[0] {
 		case '"':
+			var text string
 			_ = json.Unmarshal(raw, &text) // it has been read as JSON once
 			keys[i] = lookup.Key(text)
 		case '[', 'n':
 			return nil, status.Mistakef("key %d must be an object of its fields, text or a number", i+1)
 		}
 	}
-	answer, err := find(r.Context(), lookup.Request{Table: name, Keys: keys, Fresh: asked.Fresh})
-	if err != nil {
-		return nil, err
-	}
-	var places []int
-	if len(asked.Columns) > 0 && len(answer.Schema.Fields) > 0 {
-		if places, err = status.Places(answer.Schema.Layout(), asked.Columns); err != nil {
-			return nil, err
-		}
-	}
-	return appendAnswer(nil, answer, places), nil
-}
-
-// appendAnswer spells a status.Found. With no places, the rows have the table's own columns.
-func appendAnswer(dst []byte, answer lookup.Answer, places []int) []byte {
-	dst = append(dst, `{"rows":[`...)
-	for i, m := range answer.Matches {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		if m.Prefix {
-			dst = append(dst, '[')
-		} else if len(m.Rows) == 0 {
-			dst = append(dst, "null"...)
-		}
-		for r, row := range m.Rows {
-			if r > 0 {
-				dst = append(dst, ',')
-			}
-			if places == nil {
-				dst = row.AppendLeading(dst, len(answer.Schema.Fields))
-			} else {
-				dst = row.AppendJSON(dst, places)
-			}
-		}
-		if m.Prefix {
-			dst = append(dst, ']')
-		}
-	}
-	dst = strconv.AppendUint(append(dst, `],"snapshot":`...), answer.Snapshot, 10)
-	dst = strconv.AppendInt(append(dst, `,"age_ms":`...), answer.Age.Milliseconds(), 10)
-	if answer.Stale != "" {
-		dst = column.AppendQuoted(append(dst, `,"stale":`...), []byte(answer.Stale))
-	}
-	return append(dst, "}\n"...)
+	return keys, nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -44,7 +45,7 @@ func Fail(w http.ResponseWriter, err error) {
 		code = http.StatusNotFound
 	case errors.Is(err, table.ErrNoSnapshot):
 		code = http.StatusGone
-	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy):
+	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy), errors.Is(err, memory.ErrExhausted):
 		code = http.StatusServiceUnavailable
 		w.Header().Set("Retry-After", "1")
 	}
@@ -57,9 +58,21 @@ func reply[T any](w http.ResponseWriter, code int, body T) {
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
 }
 
+// NewSender returns the way to send an answer whose memory the loan counts. The
+// client is disconnected if it sits on that, so release the loan before the handler returns.
+func NewSender(w http.ResponseWriter, loan *memory.Loan) *gate.Sender {
+	sender := gate.NewSender(w, gate.AnswerStallTime)
+	loan.Trim()
+	if loan.Holds() {
+		loan.Watch(sender.Disconnect)
+	}
+	return sender
+}
+
 // Stream is an answer that is sent in pieces, for as long as it takes.
 type Stream struct {
 	w           http.ResponseWriter
+	sender      *gate.Sender
 	contentType string
 	// Began is set once it is too late for a status.
 	Began bool
@@ -68,7 +81,7 @@ type Stream struct {
 // NewStream must be called after the request's body is read.
 func NewStream(w http.ResponseWriter, contentType string) *Stream {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // or the server would end the request then
-	return &Stream{w: w, contentType: contentType}
+	return &Stream{w: w, sender: gate.NewSender(w, gate.StallTime), contentType: contentType}
 }
 
 // Send sends a piece now.
@@ -78,11 +91,11 @@ func (s *Stream) Send(piece []byte) error {
 		s.w.Header().Set("Cache-Control", "no-store")
 		s.Began = true
 	}
-	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(gate.StallTime))
-	if _, err := s.w.Write(piece); err != nil {
+	if _, err := s.sender.Write(piece); err != nil {
 		return err
 	}
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	return control.Flush()
+	return s.sender.Flush()
 }
+
+// Disconnect fails the Send under way, and all later ones. Any goroutine may call it, until the handler returns.
+func (s *Stream) Disconnect() { s.sender.Disconnect() }

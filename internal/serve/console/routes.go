@@ -2,12 +2,14 @@ package console
 
 import (
 	"cmp"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/inspect"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
@@ -17,10 +19,12 @@ import (
 const (
 	maxInspections = 16
 	maxSampleRows  = 200
+	// rowsBytes is the memory for making a sample or a history: its cells, their JSON, and a run of rows.
+	rowsBytes = 12 << 20
 )
 
 // Register adds the page and its routes. about is what the gateway says of itself.
-func Register(g *gate.Gate, tables table.Source, about status.Gateway) {
+func Register(g *gate.Gate, tables table.Source, about status.Gateway, answers *memory.Lender) {
 	registerPage(g)
 	g.Handle("GET /api/v1/gateway", api.Protocol, func(w http.ResponseWriter, _ *http.Request, caller auth.Caller) error {
 		answer := about
@@ -28,35 +32,51 @@ func Register(g *gate.Gate, tables table.Source, about status.Gateway) {
 		api.Answer(w, answer, nil)
 		return nil
 	})
-	s := inspector{g, tables, gate.NewSlots("inspections", maxInspections)}
-	handle(s, "GET", "schema", func(_ *http.Request, at table.Loaded) (status.Schema, error) {
+	s := inspector{g, tables, gate.NewSlots("inspections", maxInspections), answers}
+	handle(s, "GET", "schema", 0, func(_ *http.Request, at table.Loaded) (status.Schema, error) {
 		return inspect.Schema(at)
 	})
-	handle(s, "GET", "snapshots", func(_ *http.Request, at table.Loaded) (status.Snapshots, error) {
+	handle(s, "GET", "snapshots", 0, func(_ *http.Request, at table.Loaded) (status.Snapshots, error) {
 		return inspect.Snapshots(at)
 	})
-	handle(s, "GET", "chunks", chunks)
-	handle(s, "GET", "sample", sample)
-	handle(s, "POST", "history", history)
+	handle(s, "GET", "chunks", 0, chunks)
+	handle(s, "GET", "sample", rowsBytes, sample)
+	handle(s, "POST", "history", rowsBytes, history)
 }
 
 type inspector struct {
-	gate   *gate.Gate
-	tables table.Source
-	slots  *gate.Slots
+	gate    *gate.Gate
+	tables  table.Source
+	slots   *gate.Slots
+	answers *memory.Lender
 }
 
 // handle adds a route for a table's readers. It looks at the last commit, and
-// passes no barrier, so an open page costs a table no commits.
-func handle[T any](s inspector, method, route string, look func(*http.Request, table.Loaded) (T, error)) {
+// passes no barrier, so an open page costs a table no commits. look takes up to
+// workBytes of memory.
+func handle[T any](s inspector, method, route string, workBytes int64, look func(*http.Request, table.Loaded) (T, error)) {
 	api.HandleTable(s.gate, method, route, auth.Read, s.slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		loan := s.answers.Loan()
+		defer loan.Release()
+		if err := loan.Wait(r.Context(), workBytes); err != nil {
+			return err
+		}
 		at, err := s.tables.Peek(r.Context(), r.PathValue("table"), table.Moment{})
 		if err != nil {
 			return err
 		}
 		s.gate.Audit(r, caller, route, slog.String("table", at.Table.Name()), slog.Uint64("snapshot", at.Snapshot.ID))
 		body, err := look(r, at)
-		api.Answer(w, body, err)
+		if err != nil {
+			return err
+		}
+		text, err := json.Marshal(body)
+		if err != nil {
+			return err
+		}
+		loan.Shrink(int64(len(text)))
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = api.NewSender(w, loan).Write(append(text, '\n')) // the client has gone
 		return nil
 	})
 }

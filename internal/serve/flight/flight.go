@@ -15,14 +15,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	grpcstatus "google.golang.org/grpc/status"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/changes"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
@@ -51,6 +54,7 @@ func Serve(ctx context.Context, listener net.Listener, o Options) {
 	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(gate.DefaultMaxBodyBytes), grpc.ConnectionTimeout(gate.SignInTime),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection), grpc.WaitForHandlers(true),
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
 	}
 	if o.Secure != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(o.Secure)))
@@ -58,7 +62,7 @@ func Serve(ctx context.Context, listener net.Listener, o Options) {
 	rpc := grpc.NewServer(options...)
 	flight.RegisterFlightServiceServer(rpc, &server{Options: o, stopping: ctx})
 	defer context.AfterFunc(ctx, rpc.Stop)()
-	_ = rpc.Serve(listener) // it ends only with the listener
+	_ = rpc.Serve(closableListener{listener}) // it ends only with the listener
 	rpc.Stop()
 }
 
@@ -90,6 +94,7 @@ func (s *server) stream(ctx context.Context, asked changes.Request, send func(ch
 	defer release()
 	ctx, cancel := gate.While(ctx, s.stopping, caller)
 	defer cancel()
+	asked.Disconnect = func() { disconnect(from) }
 	// Only the end of the call ends a send to a client that has stopped reading.
 	ended := make(chan error, 1)
 	go func() {
@@ -97,7 +102,7 @@ func (s *server) stream(ctx context.Context, asked changes.Request, send func(ch
 		defer func() { ended <- err }()
 		defer s.Gate.Survive()
 		err = s.Stream(ctx, asked, func(b changes.Batch) error {
-			defer time.AfterFunc(gate.StallTime, cancel).Stop()
+			defer time.AfterFunc(gate.StallTime, asked.Disconnect).Stop()
 			return send(b)
 		})
 	}()
@@ -119,20 +124,21 @@ func (s *server) DoGet(ticket *flight.Ticket, out flight.FlightService_DoGetServ
 		return toStatus(err)
 	}
 	var (
-		writer  *flight.Writer
+		writer  *ipc.Writer
+		sender  = &sender{out: out}
 		columns *arrow.Schema
 	)
 	return toStatus(s.stream(out.Context(), asked, func(b changes.Batch) error {
 		if next := b.Arrow(); writer == nil {
-			columns, writer = next, flight.NewRecordWriter(out, ipc.WithSchema(next))
+			columns, writer = next, ipc.NewWriterWithPayloadWriter(sender, ipc.WithSchema(next))
 		} else if !columns.Equal(next) {
 			return errNewColumns
 		}
-		var mark []byte
+		sender.mark = nil
 		if b.Position != "" {
-			mark, _ = json.Marshal(status.Mark{Position: string(b.Position), Stale: b.Stale})
+			sender.mark, _ = json.Marshal(status.Mark{Position: string(b.Position), Stale: b.Stale})
 		}
-		return writer.WriteWithAppMetadata(array.NewRecordBatch(columns, b.Columns, int64(b.Len())), mark)
+		return writer.Write(array.NewRecordBatch(columns, b.Columns, int64(b.Len())))
 	}))
 }
 
@@ -149,7 +155,7 @@ func (s *server) GetFlightInfo(ctx context.Context, d *flight.FlightDescriptor) 
 	info := describe(d, ticket)
 	asked.From, asked.Follow = "now", new(bool)
 	err = s.stream(ctx, asked, func(b changes.Batch) error {
-		info.Schema = flight.SerializeSchema(b.Arrow(), memory.DefaultAllocator)
+		info.Schema = flight.SerializeSchema(b.Arrow(), arrowmemory.DefaultAllocator)
 		return nil
 	})
 	if err != nil {
@@ -198,7 +204,8 @@ func toStatus(err error) error {
 		code = codes.NotFound
 	case errors.Is(err, table.ErrNoSnapshot):
 		code = codes.OutOfRange
-	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy), errors.Is(err, errNewColumns):
+	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy), errors.Is(err, errNewColumns),
+		errors.Is(err, memory.ErrExhausted):
 		code = codes.Unavailable
 	}
 	return grpcstatus.Error(code, err.Error())

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -33,7 +34,7 @@ func (g *Gate) passOn(w http.ResponseWriter, r *http.Request, p Protocol, caller
 	}
 	defer release()
 	answered, err := g.forward(w, r, name)
-	if errors.Is(err, table.ErrNotReady) {
+	if errors.Is(err, table.ErrNotReady) || errors.Is(err, memory.ErrExhausted) {
 		err = fmt.Errorf("%w: %w", err, auth.ErrBusy)
 	}
 	return answered, err

@@ -50,21 +50,23 @@ const (
 
 // takeAll answers the commands that came together. A run of GETs is one lookup,
 // so it reads each chunk, or calls another node, only once.
-func (s *session) takeAll(commands []redcon.Command) {
+func (s *session) takeAll(commands [][][]byte) {
 	for len(commands) > 0 && !s.ended {
 		keys := s.keys[:0]
-		for _, c := range commands[:min(len(commands), maxRun)] {
-			if len(c.Args) != 2 || !is(c.Args[0], "GET") {
+		for _, args := range commands[:min(len(commands), maxRun)] {
+			if len(args) != 2 || !is(args[0], "GET") {
 				break
 			}
-			keys = append(keys, c.Args[1])
+			keys = append(keys, args[1])
 		}
 		run := commands[:max(len(keys), 1)]
-		if s.keys, commands = keys, commands[len(run):]; len(keys) > 1 && s.signedIn && s.queued == nil && s.getAll(keys) {
-			continue
-		}
-		for _, c := range run {
-			s.take(c.Args)
+		s.keys, commands = keys, commands[len(run):]
+		answered := len(keys) > 1 && s.signedIn && s.multi == nil && s.getAll(keys)
+		clear(keys) // they must not keep a large command's buffer
+		for _, args := range run {
+			if !answered && !s.ended {
+				s.take(args)
+			}
 		}
 	}
 }
@@ -74,38 +76,22 @@ const maxRun = 256
 // take runs a command, or keeps it for EXEC. Clients wrap a pipeline in MULTI by default.
 func (s *session) take(args [][]byte) {
 	name := strings.ToUpper(string(args[0]))
-	switch inMulti := s.queued != nil; {
+	switch inMulti := s.multi != nil; {
 	case !s.signedIn && name != "AUTH" && name != "HELLO" && name != "QUIT":
 		s.fail("NOAUTH Authentication required: give a client's id and secret, or a token")
 	case name == "MULTI" && !inMulti:
-		s.queued, s.queuedBytes = [][][]byte{}, 0
+		s.multi = &transaction{}
 		s.ok()
 	case name == "DISCARD" && inMulti:
-		s.queued = nil
+		s.endTransaction()
 		s.ok()
 	case name == "EXEC" && inMulti:
-		s.array(len(s.queued))
-		for _, args := range s.queued {
-			s.execute(strings.ToUpper(string(args[0])), args[1:])
-		}
-		s.queued = nil
+		s.exec()
 	case inMulti:
 		s.queue(args)
 	default:
 		s.execute(name, args[1:])
 	}
-}
-
-func (s *session) queue(args [][]byte) {
-	const overhead = 24
-	for _, arg := range args {
-		s.queuedBytes += len(arg) + overhead
-	}
-	if s.queuedBytes > 16*maxCommandBytes {
-		s.end("ERR a transaction has at most 16 MiB")
-		return
-	}
-	s.queued, s.out = append(s.queued, args), redcon.AppendString(s.out, "QUEUED")
 }
 
 func (s *session) execute(name string, args [][]byte) {
@@ -116,6 +102,7 @@ func (s *session) execute(name string, args [][]byte) {
 		s.fail(fmt.Sprintf("ERR wrong number of arguments for '%s' command", strings.ToLower(name)))
 	default:
 		c.run(s, args)
+		s.answerLoan.Release()
 	}
 	if len(s.out) >= flushBytes {
 		s.flush()
@@ -156,7 +143,8 @@ func (s *session) hello(args [][]byte) {
 			}
 			rest = rest[3:]
 		case is(rest[0], "SETNAME") && len(rest) >= 2:
-			s.name, rest = rest[1], rest[2:]
+			s.setName(rest[1])
+			rest = rest[2:]
 		default:
 			s.fail("ERR syntax error in HELLO")
 			return
@@ -180,10 +168,15 @@ func (s *session) hello(args [][]byte) {
 	s.array(0)
 }
 
+func (s *session) setName(name []byte) {
+	const maxNameBytes = 1024
+	s.name = bytes.Clone(name[:min(len(name), maxNameBytes)])
+}
+
 func (s *session) client(args [][]byte) {
 	switch {
 	case is(args[0], "SETNAME") && len(args) == 2:
-		s.name = args[1]
+		s.setName(args[1])
 		s.ok()
 	case is(args[0], "GETNAME"):
 		s.value(s.name)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/lookup"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -18,13 +19,29 @@ type found struct {
 	schema *schema.Schema
 }
 
-// lookUp takes keys such as orders:7. It asks once for each table, so that a
-// table's rows are of one commit. If it fails, it has sent the error.
-func (s *session) lookUp(keys [][]byte) ([]found, bool) {
-	if len(keys) > lookup.MaxRows {
-		s.fail(fmt.Sprintf("ERR a command takes at most %d keys", lookup.MaxRows))
-		return nil, false
+// lookUp is gather, but waits for memory. If it fails, it has sent the error.
+func (s *session) lookUp(keys [][]byte) (all []found, ok bool) {
+	err := s.answerLoan.Run(s.ctx, func() (err error) {
+		all, err = s.gather(keys)
+		return err
+	})
+	if err != nil {
+		s.fail(code(err) + " " + err.Error())
 	}
+	return all, err == nil
+}
+
+var (
+	errTooManyKeys = fmt.Errorf("a command takes at most %d keys", lookup.MaxRows)
+	errNoTable     = errors.New("a key is a table's name, a colon and the row's key, as in orders:7")
+)
+
+// gather takes keys such as orders:7. It asks once for each table, so that a table's rows are of one commit.
+func (s *session) gather(keys [][]byte) ([]found, error) {
+	if len(keys) > lookup.MaxRows {
+		return nil, errTooManyKeys
+	}
+	spent := 0
 	all := make([]found, len(keys))
 	for first, key := range keys {
 		if all[first].schema != nil {
@@ -32,8 +49,7 @@ func (s *session) lookUp(keys [][]byte) ([]found, bool) {
 		}
 		name := key[:bytes.IndexByte(key, ':')+1]
 		if len(name) == 0 {
-			s.fail("ERR a key is a table's name, a colon and the row's key, as in orders:7")
-			return nil, false
+			return nil, errNoTable
 		}
 		asked := make([]lookup.Key, 0, len(keys)-first)
 		for _, other := range keys[first:] {
@@ -41,28 +57,29 @@ func (s *session) lookUp(keys [][]byte) ([]found, bool) {
 				asked = append(asked, rest)
 			}
 		}
-		answer, err := s.ask(name[:len(name)-1], asked)
+		answer, err := s.ask(name[:len(name)-1], asked, spent)
 		if err != nil {
-			s.fail(code(err) + " " + err.Error())
-			return nil, false
+			return nil, err
 		}
+		spent += answer.TextBytes()
 		for i := first; len(answer.Matches) > 0; i++ {
 			if bytes.HasPrefix(keys[i], name) {
 				all[i], answer.Matches = found{answer.Matches[0], answer.Schema}, answer.Matches[1:]
 			}
 		}
 	}
-	return all, true
+	s.answerLoan.Trim()
+	return all, nil
 }
 
-func (s *session) ask(name []byte, keys []lookup.Key) (lookup.Answer, error) {
+func (s *session) ask(name []byte, keys []lookup.Key, spentBytes int) (lookup.Answer, error) {
 	if string(name) != s.admitted || len(name) == 0 || time.Since(s.admittedAt) > time.Second {
 		if err := s.gate.Admit(s.conn.RemoteAddr(), s.caller, "lookup", string(name)); err != nil {
 			return lookup.Answer{}, err
 		}
 		s.admitted, s.admittedAt = string(name), time.Now()
 	}
-	return s.find(s.ctx, lookup.Request{Table: s.admitted, Keys: keys})
+	return s.find(s.ctx, lookup.Request{Table: s.admitted, Keys: keys, SpentBytes: spentBytes, Loan: s.answerLoan})
 }
 
 // code returns the word by which clients know an error.
@@ -70,7 +87,7 @@ func code(err error) string {
 	switch {
 	case errors.Is(err, auth.ErrForbidden):
 		return "NOPERM"
-	case errors.Is(err, table.ErrNotReady) || errors.Is(err, auth.ErrBusy):
+	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy), errors.Is(err, memory.ErrExhausted):
 		return "LOADING" // which they try again
 	default:
 		return "ERR"
@@ -83,17 +100,22 @@ func (s *session) json(f found) {
 		s.value(nil)
 		return
 	}
-	s.scratch = append(s.scratch[:0], '[')
-	text := s.scratch
+	columns, size := len(f.schema.Fields), len(f.Rows)-1 // the commas
 	for _, row := range f.Rows {
-		text = append(row.AppendLeading(text, len(f.schema.Fields)), ',')
+		size += len(row.Leading(columns)) + len("{}")
 	}
-	if s.scratch, text[len(text)-1] = text, ']'; !f.Prefix {
-		text = text[1 : len(text)-1]
+	var opening, closing string
+	if f.Prefix {
+		opening, closing = "[", "]"
 	}
-	if s.value(text); len(s.out) >= flushBytes {
-		s.flush()
+	s.startBulk(len(opening) + size + len(closing))
+	for _, row := range f.Rows {
+		s.out = append(append(s.out, opening...), '{')
+		s.write(row.Leading(columns))
+		s.out, opening = append(s.out, '}'), ","
 	}
+	s.out = append(s.out, closing...)
+	s.endBulk()
 }
 
 func (s *session) get(args [][]byte) {
@@ -102,15 +124,14 @@ func (s *session) get(args [][]byte) {
 	}
 }
 
-// getAll sends nothing if any of the keys fails, so that each can get its own answer.
+// getAll sends nothing if any of the keys fails, or memory is short, so that each can get its own answer.
 func (s *session) getAll(keys [][]byte) bool {
-	start := len(s.out)
-	all, ok := s.lookUp(keys)
-	s.out = s.out[:start]
+	defer s.answerLoan.Release()
+	all, err := s.gather(keys)
 	for _, f := range all {
 		s.json(f)
 	}
-	return ok
+	return err == nil
 }
 
 func (s *session) mget(args [][]byte) {
@@ -168,9 +189,7 @@ func (s *session) hmget(args [][]byte) {
 	if f, ok := s.hash(args); ok {
 		s.array(len(args) - 1)
 		for _, name := range args[1:] {
-			if s.value(f.field(name)); len(s.out) >= flushBytes {
-				s.flush()
-			}
+			s.value(f.field(name))
 		}
 	}
 }

@@ -7,36 +7,51 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tidwall/redcon"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/lookup"
+	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 )
 
 const (
 	maxConnections  = 4096
 	maxCommandBytes = 1 << 20
-	flushBytes      = 64 << 10
-	writeTime       = time.Minute
+	flushBytes      = 32 << 10
 )
 
-// Serve answers connections until the context ends. secure is nil without TLS.
-func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, g *gate.Gate, find lookup.Func) {
-	if secure != nil {
-		listener = tls.NewListener(listener, secure)
+// Options are what the server works with.
+type Options struct {
+	Secure *tls.Config // nil without TLS
+	Gate   *gate.Gate
+	Lookup lookup.Func
+	Memory memory.Serving
+}
+
+// Serve answers connections until the context ends.
+func Serve(ctx context.Context, listener net.Listener, o Options) {
+	if o.Secure != nil {
+		listener = tls.NewListener(listener, o.Secure)
 	}
-	g.Serve(ctx, listener, maxConnections, func(ctx context.Context, conn net.Conn, full bool) {
-		s := &session{ctx: ctx, conn: conn, gate: g, find: find}
+	o.Gate.Serve(ctx, listener, maxConnections, func(ctx context.Context, conn net.Conn, full bool) {
+		s := &session{
+			ctx: ctx, conn: conn, gate: o.Gate, find: o.Lookup, disconnect: func() { _ = conn.Close() },
+			commandsLoan: o.Memory.Requests.Loan(), answerLoan: o.Memory.Answers.Loan(),
+		}
+		defer s.commandsLoan.Release()
+		defer s.answerLoan.Release()
 		_ = conn.SetReadDeadline(time.Now().Add(gate.SignInTime)) // a refusal reads too, for TLS
 		if full {
 			s.fail("ERR max number of clients reached")
 			s.flush()
 			return
 		}
-		if g.Authority() == nil {
+		if o.Gate.Authority() == nil {
 			s.admit(auth.Anyone())
 		}
 		s.run()
@@ -58,13 +73,17 @@ type session struct {
 	admittedAt time.Time
 	resp3      bool
 	name       []byte
-	// queued holds the commands since MULTI, and is nil outside of one.
-	queued      [][][]byte
-	queuedBytes int
+	// multi is nil outside of a transaction.
+	multi *transaction
 
-	keys         [][]byte
-	out, scratch []byte
-	ended        bool
+	// commandsLoan counts a large command and the transaction, and answerLoan the rows being sent.
+	commandsLoan, answerLoan *memory.Loan
+	disconnect               func()
+
+	keys [][]byte
+	out  []byte
+	// ended is set once no more commands are taken, and broken once nothing can be sent either.
+	ended, broken bool
 }
 
 func (s *session) admit(caller auth.Caller) {
@@ -73,32 +92,70 @@ func (s *session) admit(caller auth.Caller) {
 }
 
 func (s *session) run() {
-	limited := &io.LimitedReader{R: s.conn}
-	for reader := redcon.NewReader(limited); !s.ended; s.flush() {
-		limited.N = maxCommandBytes
-		commands, err := reader.ReadCommands()
-		switch _, broken := errors.AsType[net.Error](err); {
-		case err == nil:
-		case limited.N == 0:
-			s.end("ERR a command has at most 1 MiB")
+	reader := newReader(s.conn, s.commandsLoan, s.disconnect)
+	for !s.ended {
+		commands, err := reader.read(s.ctx, s.signedIn)
+		s.takeAll(commands)
+		_, broken := errors.AsType[net.Error](err)
+		switch {
 		case broken || errors.Is(err, io.EOF):
 			return
+		case err != nil:
+			s.end(code(err) + " " + err.Error())
+			s.flush()
+			s.discardInput()
 		default:
-			s.end("ERR " + err.Error())
+			s.flush()
 		}
-		s.takeAll(commands)
 	}
 }
 
+// discardInput lets a client finish sending, or it would get a reset in place of the last error.
+func (s *session) discardInput() {
+	_ = s.conn.SetReadDeadline(time.Now().Add(time.Second))
+	_, _ = io.Copy(io.Discard, s.conn)
+}
+
 func (s *session) flush() {
-	_ = s.conn.SetWriteDeadline(time.Now().Add(writeTime))
-	if _, err := s.conn.Write(s.out); err != nil {
-		s.ended = true
-	}
-	if s.out = s.out[:0]; cap(s.out) > 4*flushBytes {
-		s.out, s.scratch = nil, nil
+	s.send(s.out)
+	s.out = s.out[:0]
+	if cap(s.out) > 2*flushBytes {
+		s.out = nil
 	}
 }
+
+func (s *session) send(text []byte) {
+	s.answerLoan.Watch(s.disconnect)
+	s.commandsLoan.Watch(s.disconnect)
+	for piece := range slices.Chunk(text, 2*flushBytes) {
+		if s.broken {
+			return
+		}
+		_ = s.conn.SetWriteDeadline(time.Now().Add(gate.AnswerStallTime))
+		if _, err := s.conn.Write(piece); err != nil {
+			s.ended, s.broken = true, true
+		}
+	}
+}
+
+// write adds to the reply. It copies no more than flushBytes, however long the text is.
+func (s *session) write(text []byte) {
+	if len(s.out)+len(text) > flushBytes {
+		s.flush()
+	}
+	if len(text) > flushBytes {
+		s.send(text)
+	} else {
+		s.out = append(s.out, text...)
+	}
+}
+
+// startBulk starts a string of so many bytes, which endBulk must follow.
+func (s *session) startBulk(size int) {
+	s.out = append(strconv.AppendInt(append(s.out, '$'), int64(size), 10), "\r\n"...)
+}
+
+func (s *session) endBulk() { s.out = append(s.out, "\r\n"...) }
 
 func (s *session) end(message string) {
 	s.fail(message)
@@ -115,11 +172,13 @@ func (s *session) text(text string)    { s.out = redcon.AppendBulkString(s.out, 
 func (s *session) value(v []byte) {
 	switch {
 	case v != nil:
-		s.out = redcon.AppendBulk(s.out, v)
+		s.startBulk(len(v))
+		s.write(v)
+		s.endBulk()
 	case s.resp3:
-		s.out = append(s.out, "_\r\n"...)
+		s.write([]byte("_\r\n"))
 	default:
-		s.out = redcon.AppendNull(s.out)
+		s.write([]byte("$-1\r\n"))
 	}
 }
 

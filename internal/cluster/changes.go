@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/frazil-io/frazil/internal/changes"
+	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// relayedCopies is how often a relayed batch is in memory: as it came, unpacked, and on its way to the client.
+const relayedCopies = 3
+
+// changesQuestion is a changes.Request. InParts is as in a lookupQuestion.
+type changesQuestion struct {
+	changes.Request
+	InParts bool
+	// RelayBytes is the request's BatchBytes, which a client's ticket cannot set.
+	RelayBytes int64
+}
+
+// packedBatch is a batch whose columns are an Arrow stream.
+type packedBatch struct {
+	Fields   []schema.Field
+	Arrow    []byte
+	Position changes.Position
+	Stale    string
+	// Rest is how many bytes of Arrow follow, in frames that have nothing else.
+	Rest int
+}
+
+// Changes is a changes.Func for every table. A stream ends when its table moves.
+func (n *Node) Changes(ctx context.Context, r changes.Request, send func(changes.Batch) error) error {
+	to := &relay{send: send, disconnect: r.Disconnect, loan: n.Config.Memory.Serving.Relayed.Loan()}
+	defer to.loan.Release()
+	once := func(err error) error {
+		if to.began && err != nil {
+			return lastError{err}
+		}
+		return err
+	}
+	here := func() error { return once(n.local.Changes(ctx, r, to.forward)) }
+	return n.route(ctx, r.Table, here, func(ctx context.Context, owner Member) error {
+		defer to.drop()
+		// Each further stream asks for smaller batches, so that all 256 fit in the share if they stall.
+		open := n.relaying.Add(1)
+		defer n.relaying.Add(-1)
+		question := changesQuestion{r, true, max(n.Config.Memory.Serving.Relayed.Size()/(8*open), memory.FreeBytes*3/4)}
+		return once(askStream(ctx, n.peers, owner, changesCall, question, func(part packedBatch) error {
+			return to.take(ctx, part)
+		}))
+	})
+}
+
+// relay gives a client the batches of another node.
+type relay struct {
+	send       func(changes.Batch) error
+	disconnect func()
+	loan       *memory.Loan
+	began      bool
+	// batch is the one that is coming, if its Rest is not zero.
+	batch packedBatch
+}
+
+func (r *relay) forward(b changes.Batch) error {
+	r.began = true
+	return r.send(b)
+}
+
+func (r *relay) take(ctx context.Context, part packedBatch) error {
+	if r.batch.Rest > 0 {
+		r.batch.Arrow, r.batch.Rest = append(r.batch.Arrow, part.Arrow...), r.batch.Rest-len(part.Arrow)
+	} else {
+		wait := r.loan.Wait
+		if r.began {
+			wait = r.loan.WaitLong
+		}
+		if err := wait(ctx, relayedCopies*int64(len(part.Arrow)+part.Rest)); err != nil {
+			return err
+		}
+		r.batch = part
+		r.batch.Arrow = slices.Grow(part.Arrow, part.Rest)
+	}
+	if r.batch.Rest > 0 {
+		return nil
+	}
+	defer r.drop()
+	b, err := r.batch.unpack()
+	if err != nil {
+		return err
+	}
+	r.loan.Watch(r.disconnect)
+	return r.forward(b)
+}
+
+func (r *relay) drop() {
+	r.batch = packedBatch{}
+	r.loan.Release()
+}
+
+// answerChanges streams a table of this node to another.
+func (n *Node) answerChanges(ctx context.Context, q changesQuestion, to reply[packedBatch]) error {
+	q.Disconnect, q.BatchBytes = to.sender.Disconnect, q.RelayBytes
+	return n.local.Changes(ctx, q.Request, func(b changes.Batch) error {
+		packed, err := pack(b)
+		if err != nil {
+			return err
+		}
+		var rest []byte
+		if q.InParts && len(packed.Arrow) > partBytes {
+			packed.Arrow, rest, packed.Rest = nil, packed.Arrow, len(packed.Arrow)
+		}
+		if err := to.send(packed); err != nil {
+			return err
+		}
+		for part := range slices.Chunk(rest, partBytes) {
+			if err := to.send(packedBatch{Arrow: part}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func pack(b changes.Batch) (packedBatch, error) {
+	var out bytes.Buffer
+	w := ipc.NewWriter(&out, ipc.WithSchema(b.Arrow()))
+	err := errors.Join(w.Write(array.NewRecordBatch(b.Arrow(), b.Columns, int64(b.Len()))), w.Close())
+	return packedBatch{Fields: b.Fields, Arrow: out.Bytes(), Position: b.Position, Stale: b.Stale}, err
+}
+
+func (p packedBatch) unpack() (changes.Batch, error) {
+	r, err := ipc.NewReader(bytes.NewReader(p.Arrow))
+	if err != nil {
+		return changes.Batch{}, err
+	}
+	record, err := r.Read()
+	if err != nil {
+		return changes.Batch{}, err
+	}
+	return changes.Batch{Fields: p.Fields, Columns: record.Columns(), Position: p.Position, Stale: p.Stale}, nil
+}
