@@ -234,42 +234,6 @@ func TestCompactionAndTransactionsRaiseNoAlarm(t *testing.T) {
 	require.False(t, s.Incomplete)
 }
 
-func TestOutageLongerThanTombstonesLastIsAWarning(t *testing.T) {
-	t.Parallel()
-	b := newBroker(t)
-	b.topic("t", 1, map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "200"})
-	b.numbered("t", 1, 1)
-	g := newGateway(t, b, "")
-	requireRows(g, "1")
-	require.Empty(t, g.status("t").Warnings)
-	g.stop()
-	b.numbered("t", 2, 2)
-	time.Sleep(250 * time.Millisecond)
-	g.start()
-	requireRows(g, "1", "2")
-	require.Contains(t, g.mustRun("status"), "delete.retention.ms")
-}
-
-func TestABackupIsAsOldAsItsLastCommit(t *testing.T) {
-	t.Parallel()
-	b := newBroker(t)
-	b.topic("t", 1, map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "2000"})
-	b.numbered("t", 1, 1)
-	g := newGateway(t, b, "")
-	requireRows(g, "1")
-	dir, backup := g.path("data", "tables", "t"), g.path("backup")
-	require.NoError(t, os.CopyFS(backup, os.DirFS(dir)))
-	b.numbered("t", 2, 2)
-	time.Sleep(2 * time.Second)
-	requireRows(g, "1", "2")
-	g.stop()
-	require.NoError(t, os.RemoveAll(dir))
-	require.NoError(t, os.Rename(backup, dir))
-	g.start()
-	requireRows(g, "1", "2")
-	require.Contains(t, g.mustRun("status"), "delete.retention.ms")
-}
-
 func TestDamagedChunkIsNamed(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t)

@@ -19,7 +19,7 @@ func (c *acceptGapCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s goes on, and is marked incomplete until it is rebuilt:\n", t.Name)
+		fmt.Printf("%s goes on, and is marked incomplete until it is rebuilt or marked complete:\n", t.Name)
 		for _, gap := range t.Gaps {
 			fmt.Println("  " + harmless(gap))
 		}

@@ -29,6 +29,8 @@ type commands struct {
 	AcceptGap acceptGapCommand `cmd:"" help:"Let a table go on past records that were lost. It stays marked incomplete."`
 	Rebuild   rebuildCommand   `cmd:"" help:"Empty a table, and read its topic again."`
 
+	MarkComplete markCompleteCommand `cmd:"" help:"Declare that a table which is marked incomplete has the right rows."`
+
 	Completion completionCommand `cmd:"" help:"Print a script that completes commands, flags and tables in your shell."`
 	Complete   completeCommand   `cmd:"" name:"__complete" hidden:"" passthrough:""`
 

@@ -170,7 +170,12 @@ func lakeStanding(l *status.Lake) string {
 
 // notesOf returns all that the status says is amiss with a table.
 func notesOf(t status.Table) []string {
-	notes := slices.Concat([]string{t.Message}, t.Warnings, t.Gaps)
+	notes := slices.Concat([]string{t.Message}, t.Warnings)
+	for _, gap := range t.Gaps {
+		if !slices.Contains(notes, gap) {
+			notes = append(notes, gap)
+		}
+	}
 	if t.Stale && t.Message == "" && t.State == status.Live {
 		notes = append(notes, fmt.Sprintf("stale: it has been behind its topic for %s", time.Duration(t.StaleSeconds)*time.Second))
 	}

@@ -57,6 +57,9 @@ type Table struct {
 	Columns        map[string]string `yaml:"columns"`
 	Mask           map[string]string `yaml:"mask"`
 	Index          List              `yaml:"index"`
+
+	// forAllTables is what Defaults were before the entries under tables applied.
+	forAllTables Defaults
 }
 
 // rule is one entry under tables.
@@ -129,7 +132,7 @@ func (c *Config) Table(topic string) Table {
 			t, _ = r.over(t) // compileRules has decoded it once
 		}
 	}
-	t.Name = name
+	t.Name, t.forAllTables = name, c.Defaults
 	return t
 }
 

@@ -33,9 +33,37 @@ func (c *Config) NearMisses(topic string) (warnings []string) {
 	return warnings
 }
 
-// UnusedFields describes the settings that name a field which the columns lack.
-// A dropped field has no column in any case.
-func (t *Table) UnusedFields(columns schema.Type) (warnings []string) {
+// UnusedInMode describes the settings that do nothing for a table of the mode. A setting
+// for all tables may be meant for the others, unless allTablesAre says that they have this mode too.
+func (t *Table) UnusedInMode(mode schema.Mode, allTablesAre func(schema.Mode) bool) (warnings []string) {
+	const noKeys = " does nothing, because this is an append table, which keeps every row: set mode: keyed and rebuild, or remove it"
+	switch mode {
+	case schema.Keyed:
+		if t.Retention != 0 && (t.Retention != t.forAllTables.Retention || allTablesAre(mode)) {
+			warnings = append(warnings, "retention removes no rows, because this is a keyed table, which keeps each key until it is deleted. "+
+				"It only removes rejects. For the log and the deleted keys, set log_retention")
+		}
+	case schema.Append:
+		if t.LogRetention != t.forAllTables.LogRetention {
+			warnings = append(warnings, "log_retention does nothing, because this is an append table: set retention")
+		}
+		if t.OrderBy != "" {
+			warnings = append(warnings, "order_by"+noKeys)
+		}
+		if len(t.LookupPrefix) > 0 {
+			warnings = append(warnings, "lookup_prefix"+noKeys)
+		}
+	}
+	return warnings
+}
+
+// UnusedFields describes the settings that name a field which the table lacks, once it
+// has any. A dropped field has no column in any case.
+func (t *Table) UnusedFields(s *schema.Schema) (warnings []string) {
+	if len(s.Fields) == 0 {
+		return nil
+	}
+	columns := s.Type()
 	check := func(setting, path string, same func(a, b string) bool) {
 		if !hasField(columns, path, same) {
 			warnings = append(warnings, fmt.Sprintf("%s names %q, which no record has had: check its spelling", setting, path))
@@ -47,6 +75,12 @@ func (t *Table) UnusedFields(columns schema.Type) (warnings []string) {
 	}
 	for _, name := range t.LookupPrefix {
 		check("lookup_prefix", name, exact)
+	}
+	for _, name := range t.Index {
+		// This setting also takes a column by its own name, and the system columns.
+		if !slices.ContainsFunc(s.Layout(), func(f schema.Field) bool { return f.Name == name }) {
+			check("index", name, exact)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Aggregate)) {
 		if name != "*" {

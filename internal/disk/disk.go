@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -27,6 +28,8 @@ type FS interface {
 	List(dir string) ([]string, error)
 	MkdirAll(dir string) error
 	SyncDir(dir string) error
+	// FreeBytes returns how much more the directory's file system can take.
+	FreeBytes(dir string) (int64, error)
 	// Lock takes a lock that ends with Close, or with the process.
 	Lock(path string) (io.Closer, error)
 }
@@ -120,6 +123,15 @@ func (OS) SyncDir(dir string) error {
 		return err
 	}
 	return errors.Join(f.Sync(), f.Close())
+}
+
+// FreeBytes implements FS. A file system that does not tell its size has room for anything.
+func (OS) FreeBytes(dir string) (int64, error) {
+	free, total, err := Space(dir)
+	if total == 0 {
+		free = math.MaxInt64
+	}
+	return free, err
 }
 
 // Lock implements FS.

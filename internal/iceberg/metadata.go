@@ -90,7 +90,7 @@ func (t Table) schemas(snapshots []*table.Header) []*schema.Schema {
 func appendProperties(dst []byte, s State) []byte {
 	progress := s.current().Progress
 	dst = appendString(dst, `,"properties":{"kafka.topic":`, progress.Source)
-	if len(progress.Gaps) > 0 {
+	if progress.Incomplete() {
 		dst = append(dst, `,"frazil.incomplete":"true"`...)
 	}
 	if s.Stale {

@@ -29,11 +29,7 @@ func (s *Service) act(ctx context.Context, name string, do func(*follower, surve
 	}
 	f.stop()
 	f.begin()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.add(f)
-	}()
+	defer s.resume(f)
 
 	topic, err := f.survey(ctx)
 	if err != nil {
@@ -42,30 +38,46 @@ func (s *Service) act(ctx context.Context, name string, do func(*follower, surve
 	if err := do(f, topic); err != nil {
 		return err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.fault, f.logged, f.following, f.behindSince = nil, "", false, time.Now()
+	f.note(func(s *standing) { s.fault, s.logged, s.following, s.healing = nil, "", false, "" })
 	return nil
 }
 
+// startOver forgets how far behind the table was.
+func (f *follower) startOver() {
+	f.note(func(s *standing) { s.backlog = backlog{caughtUpAt: time.Now()} })
+}
+
+// compare commits what the table has accepted, and then reconciles it with its topic.
+func (f *follower) compare(ctx context.Context) (table.Progress, *loss, error) {
+	if err := f.save(); err != nil {
+		return table.Progress{}, nil, err
+	}
+	topic, err := f.survey(ctx) // again, since the save may have moved the offsets
+	if err != nil {
+		return table.Progress{}, nil, status.Refusal(err.Error())
+	}
+	progress, l := f.reconcile(topic)
+	return progress, l, nil
+}
+
 // AcceptGap lets a table go on past the records that it lost, or may have lost.
-// It stays marked incomplete until it is rebuilt.
+// It stays marked incomplete until it is rebuilt, or marked complete.
 func (s *Service) AcceptGap(ctx context.Context, name string) error {
 	return s.act(ctx, name, func(f *follower, _ survey) error {
-		if err := f.save(); err != nil {
+		progress, l, err := f.compare(ctx)
+		if err != nil {
 			return err
 		}
-		topic, err := f.survey(ctx) // again, since the save may have moved the offsets
-		if err != nil {
-			return status.Refusal(err.Error())
-		}
-		progress, l := f.reconcile(topic)
 		var gaps []string
 		if l != nil {
 			gaps = l.what
 		}
-		if progress.Warning != "" {
-			gaps, progress.Warning = append(gaps, progress.Warning), ""
+		if progress.MissedDeletes != "" {
+			gaps, progress.MissedDeletes = append(gaps, progress.MissedDeletes), ""
+		}
+		if len(gaps) == 0 && progress.LostBeginning {
+			return status.Refusal(fmt.Sprintf("table %s has no gap to accept. It lacks the beginning of its topic: "+
+				"once it has all of its rows, run `frazil mark-complete %[1]s`", f.name))
 		}
 		if len(gaps) == 0 {
 			return status.Refusal(fmt.Sprintf("table %s has no gap to accept", f.name))
@@ -77,8 +89,33 @@ func (s *Service) AcceptGap(ctx context.Context, name string) error {
 		const maxGaps = 16
 		progress.Gaps = append(progress.Gaps, gaps...)
 		progress.Gaps = progress.Gaps[max(len(progress.Gaps)-maxGaps, 0):]
+		progress.GapSeq, progress.CaughtUpMillis = f.head().NextSeq, time.Now().UnixMilli()
 		f.writer.Progress = progress
+		f.startOver()
 		f.log.Warn("gap accepted: the table is incomplete", "gaps", gaps)
+		return f.save()
+	})
+}
+
+// MarkComplete clears the mark incomplete, on its user's word that the table has the right rows.
+func (s *Service) MarkComplete(ctx context.Context, name string) error {
+	return s.act(ctx, name, func(f *follower, _ survey) error {
+		progress, l, err := f.compare(ctx)
+		switch {
+		case err != nil:
+			return err
+		case l != nil:
+			return status.Refusal(fmt.Sprintf("table %s is paused, because %s. First %s", f.name, l, f.waysOut()))
+		case !progress.Incomplete():
+			return status.Refusal(fmt.Sprintf("table %s is not marked incomplete", f.name))
+		}
+		if err := f.openWriter(ctx); err != nil {
+			return err
+		}
+		progress.GapSeq = min(progress.FirstSeqAfterGaps(), f.head().NextSeq)
+		progress.Gaps, progress.DroppedOffsets, progress.LostBeginning, progress.MissedDeletes = nil, 0, false, ""
+		f.writer.Progress = progress
+		f.log.Info("table is marked complete")
 		return f.save()
 	})
 }
@@ -103,6 +140,7 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 		if err := f.table.Load().Restart(f.beginning(topic), epoch, f.mask); err != nil {
 			return err
 		}
+		f.startOver()
 		f.log.Info("rebuilding", "epoch", table.Epoch(f.head().ID))
 		return nil
 	})
@@ -113,15 +151,19 @@ func (f *follower) checkReplaceable(ctx context.Context, s survey) error {
 	head := f.head()
 	rows := head.Totals[table.Live].Rows - head.Totals[table.Live].Dead
 	refuse := func(how string) error {
+		where := ""
+		if f.lake != nil {
+			where = ", from the lake too"
+		}
 		return status.Refusal(fmt.Sprintf("a rebuild of %s would drop %s that Kafka no longer has. "+
-			"Run `frazil rebuild %s --force` to drop them", f.name, how, f.name))
+			"Run `frazil rebuild %[1]s --force` to drop them%[3]s", f.name, how, where))
 	}
 	switch {
 	case rows == 0:
 		return nil
 	case !sameTopic(head.Progress, s.topic):
 		return refuse(fmt.Sprintf("all %d rows, from a topic", rows))
-	case len(head.Progress.Gaps) > 0:
+	case head.Progress.FirstSeqAfterGaps() > 0:
 		return refuse("any rows from before its gap") // their offsets may have been used again since
 	}
 	switch gone, err := countGone(ctx, f.table.Load(), head, s); {

@@ -24,7 +24,7 @@ type stableEnd struct {
 }
 
 func (f *follower) askStableEnd() (end stableEnd, err error) {
-	before, s, last := f.head(), f.service, f.lastTopic
+	before, s, last, asked := f.head(), f.service, f.lastTopic, time.Now()
 	// The topic may have gained a partition, but seldom has. So ask both at once.
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
@@ -46,6 +46,7 @@ func (f *follower) askStableEnd() (end stableEnd, err error) {
 	if err != nil || before == nil {
 		return end, err
 	}
+	f.sawEnds(asked, end.topic, end.offsets)
 	for p, at := range before.Progress.Positions {
 		end.shrunk = end.shrunk || p >= len(end.offsets) || end.offsets[p] < at.Offset
 	}
@@ -93,6 +94,11 @@ func (s *Service) Load(ctx context.Context, name string) (table.Loaded, error) {
 func (f *follower) barrier(ctx context.Context) (*table.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(f.settings.MaxWait))
 	defer cancel()
+	return f.catchUp(ctx)
+}
+
+// catchUp is barrier without max_wait.
+func (f *follower) catchUp(ctx context.Context) (*table.Snapshot, error) {
 	end, err := f.findStableEnd(ctx)
 	if err != nil {
 		return nil, err
@@ -163,8 +169,8 @@ func (f *follower) pausedLocked() bool { return f.fault != nil && f.fault.state(
 func (f *follower) behindLocked(end stableEnd) error {
 	var reached, total int64
 	for p, offset := range end.offsets {
-		if total += offset; p < len(f.accepted) {
-			reached += min(f.accepted[p], offset)
+		if total += offset; p < len(f.backlog.accepted) {
+			reached += min(f.backlog.accepted[p], offset)
 		}
 	}
 	behind := fmt.Errorf("it has reached %d of %d offsets (%d%%) after max_wait", reached, total, 100*reached/max(total, 1))

@@ -34,9 +34,9 @@ func (s *Service) openStored() error {
 			continue
 		}
 		f := s.newFollower(name, t.Head().Progress.Source)
-		f.behindSince = level[name].of(t.Head())
+		f.backlog.caughtUpAt = level[name].of(t.Head())
 		if f.table.Store(t); s.Share != nil { // it is opened again if it turns out to be this node's
-			s.stored[name] = stored{t.UUID(), t.Head().Header, f.behindSince}
+			s.stored[name] = stored{t.UUID(), t.Head().Header, f.backlog.caughtUpAt}
 		}
 		s.add(f)
 	}
@@ -56,10 +56,20 @@ func (s *Service) add(f *follower) {
 	s.names[f.topic], s.topics[f.name] = f.name, f.topic
 	if s.Config.Serves(f.topic) && s.owns(f.name) && s.ctx.Err() == nil {
 		if was, ok := s.stored[f.name]; ok {
-			f.behindSince = was.levelAt
+			f.backlog.caughtUpAt = was.caughtUpAt
 			delete(s.stored, f.name)
 		}
 		s.followers[f.name] = f
+		f.start()
+	}
+}
+
+// resume starts a follower again that an action had stopped. If the table has
+// become another node's meanwhile, Reassign will stop it.
+func (s *Service) resume(f *follower) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() == nil {
 		f.start()
 	}
 }
@@ -77,7 +87,7 @@ func (s *Service) discover() (struct{}, error) {
 		if name, ok := s.names[t.Name]; !ok && s.Config.Serves(t.Name) {
 			unnamed = append(unnamed, t.Name)
 		} else if f := s.followers[name]; f != nil {
-			f.described(t)
+			f.describe(t)
 		}
 	}
 	s.name(unnamed)

@@ -26,10 +26,12 @@ func faultf(cause status.Cause, format string, args ...any) *fault {
 func (f *fault) Error() string { return f.message }
 
 func (f *fault) state() status.State {
-	if f.cause == status.Kafka || f.cause == status.Registry || f.cause == status.NoLake {
+	switch f.cause {
+	case status.Kafka, status.Registry, status.NoLake, status.Blocked:
 		return status.Waiting
+	default:
+		return status.Paused
 	}
-	return status.Paused
 }
 
 func kafkaFault(err error) *fault {
@@ -47,6 +49,12 @@ func classify(err error) *fault {
 		return faultf(status.BadRecord, "the record at offset %d of partition %d does not decode: %s. "+
 			"Change the table's settings to read it, or set on_error: reject", bad.Offset, bad.Partition, bad.Reason)
 	}
+	if uncarried, ok := errors.AsType[*decode.SettingsError](err); ok {
+		return faultf(status.Settings, "%s", describeUncarried(uncarried))
+	}
+	if _, ok := errors.AsType[*table.NoRoomError](err); ok {
+		return faultf(status.DiskFull, "there is no room to rewrite the table for a wider column: %v", err)
+	}
 	switch {
 	case errors.Is(err, confluent.ErrUnavailable):
 		return faultf(status.Registry, "%v", err)
@@ -59,4 +67,8 @@ func classify(err error) *fault {
 	default:
 		return faultf(status.Failure, "%v", err)
 	}
+}
+
+func describeUncarried(e *decode.SettingsError) string {
+	return fmt.Sprintf("the table's settings cannot carry the record at offset %d of partition %d: %s", e.Offset, e.Partition, e.Reason)
 }

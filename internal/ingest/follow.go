@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"time"
 
@@ -26,11 +25,12 @@ const (
 
 // decoding is a run that is being decoded ahead of its turn.
 type decoding struct {
-	run    *kafka.Run
-	from   decode.State
-	done   chan struct{}
-	result decode.Result
-	err    error
+	run     *kafka.Run
+	release func() // gives the run's memory back to the budget
+	from    decode.State
+	done    chan struct{}
+	result  decode.Result
+	err     error
 }
 
 // follow is the hot path: runs are decoded in parallel, and accepted in order.
@@ -42,16 +42,18 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 	var (
 		ahead     []*decoding
 		streamErr error
-		// Half of the turns are left for tables that have no run under way.
-		turns    = f.service.decodeTurns
-		maxAhead = min(2*runtime.GOMAXPROCS(0), cap(turns)/2)
+		budget    = f.service.runs
 	)
+	decodingCtx, stopDecoding := context.WithCancel(ctx)
 	defer func() {
-		for range ahead {
-			<-turns
+		stopDecoding()
+		for _, d := range ahead {
+			<-d.done
+			d.release()
 		}
 	}()
 
+	f.checkBeginning(decoder, f.writer.Choice())
 	for moved, old := false, false; ; {
 		if err := f.settle(s, moved, old); err != nil {
 			return err
@@ -63,21 +65,22 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 		} else if streamErr != nil {
 			return kafkaFault(streamErr)
 		}
-		if streamErr == nil && (len(ahead) == 0 || len(turns) < maxAhead) {
+		if streamErr == nil && (len(ahead) == 0 || budget.allowsAhead(len(ahead))) {
 			fetched = stream.Ready()
 		}
 		select {
 		case <-fetched:
-			if !takeTurn(ctx, turns, len(ahead) == 0) {
-				stream.Later()
+			d := &decoding{from: f.state(), done: make(chan struct{})}
+			if len(ahead) == 0 {
+				d.run, d.release, streamErr = budget.nextFirst(ctx, stream)
+			} else {
+				d.run, d.release, streamErr = budget.next(stream)
+			}
+			if d.run == nil {
 				continue
 			}
-			run, err := stream.Next()
-			if streamErr = err; run == nil {
-				<-turns
-				continue
-			}
-			ahead = append(ahead, f.decodeAhead(ctx, decoder, run))
+			ahead = append(ahead, d)
+			go f.decodeAhead(decodingCtx, decoder, d)
 			if changed, err := f.cleanupChanged(ctx, s); changed || err != nil {
 				return err
 			}
@@ -85,11 +88,15 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 			if err := f.accept(ctx, s, decoder, ahead[0]); err != nil {
 				return err
 			}
+			ahead[0].release()
 			ahead[0], ahead, moved = nil, ahead[1:], true
-			<-turns
 		case <-age.C:
 			old = true
 			f.writer.Tidy()
+		case task := <-f.tasks:
+			if err := task(); err != nil {
+				return err
+			}
 		case <-f.wake:
 			if f.outdated() {
 				return nil
@@ -100,22 +107,21 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 	}
 }
 
-// takeTurn reports whether it got one. A follower that holds a turn must not
-// wait for another, since all might.
-func takeTurn(ctx context.Context, turns chan struct{}, wait bool) bool {
-	select {
-	case turns <- struct{}{}:
-		return true
-	default:
-		if !wait {
-			return false
-		}
+// withWriter runs a task on the hot path, which owns the writer, and waits for it.
+// It waits for as long as the table does not follow its topic.
+func (f *follower) withWriter(ctx context.Context, task func() error) error {
+	done := make(chan error, 1)
+	run := func() error {
+		err := errPanic
+		defer func() { done <- err }()
+		err = task()
+		return err
 	}
 	select {
-	case turns <- struct{}{}:
-		return true
+	case f.tasks <- run:
+		return <-done
 	case <-ctx.Done():
-		return false
+		return ctx.Err()
 	}
 }
 
@@ -151,22 +157,21 @@ func batchOf(records []column.Record, s decode.State) []column.Record {
 	return records[:min(len(records), max(maxCells/s.Schema.Type().Columns(), 1))]
 }
 
-func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, run *kafka.Run) *decoding {
-	d := &decoding{run: run, from: f.state(), done: make(chan struct{})}
-	go func() {
-		defer close(d.done)
-		d.err = f.guard(func() (err error) {
-			d.result, err = decoder.Decode(ctx, d.from, batchOf(run.Records, d.from), nil)
-			return err
-		})
-	}()
-	return d
+func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, d *decoding) {
+	defer close(d.done)
+	d.err = f.guard(func() (err error) {
+		d.result, err = decoder.Decode(ctx, d.from, batchOf(d.run.Records, d.from), nil)
+		return err
+	})
 }
 
 // accept gives the run to the writer. What was decoded ahead serves if the
 // state has not changed since, and the rest is decoded now.
 func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder, d *decoding) error {
 	w, records := f.writer, d.run.Records
+	if d.run.Compacted && decoder.Keyed(w.Choice()) {
+		f.checkCompactedRun(s)
+	}
 	for early := d.from == f.state(); len(records) > 0; early = false {
 		result, err := d.result, d.err
 		if !early {
@@ -178,8 +183,9 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 		if err != nil {
 			return err
 		}
+		f.checkBeginning(decoder, result.State.Choice)
 		if n := len(result.Batch.Ops); n > 0 {
-			if err := w.Append(ctx, result.Batch, result.State.Choice); err != nil {
+			if err := f.appendBatch(ctx, result, &records[0]); err != nil {
 				return err
 			}
 			w.Progress.Unavailable += int64(result.Unavailable)
@@ -190,6 +196,12 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 				return err
 			}
 			records = f.advance(records, 1)
+		}
+		// A few bytes can decode to many, so one run may fill the buffer many times.
+		if len(records) > 0 && f.bufferFull() {
+			if err := f.save(); err != nil {
+				return err
+			}
 		}
 	}
 	for _, r := range d.run.Reached {
@@ -224,9 +236,19 @@ func (f *follower) settle(s survey, moved, due bool) error {
 	if !w.Progress.CaughtUp && (wanted || covers(w.Progress, s.ends)) {
 		w.Progress.CaughtUp, due = true, true
 	}
-	bytes := w.BufferBytes()
-	if crowded := f.account(bytes) > f.service.Config.Memory.Uncommitted; due || wanted || bytes >= commitBytes || crowded && bytes >= crowdedCommitBytes {
+	f.logUnusedSettings()
+	f.checkBacklog(s)
+	w.Progress.CaughtUpMillis = f.safeAt().UnixMilli()
+	newlyMarked := w.Progress.Incomplete() && !f.head().Progress.Incomplete()
+	if f.bufferFull() || due || wanted || newlyMarked {
 		return f.save()
 	}
 	return nil
+}
+
+// bufferFull reports whether the uncommitted rows hold more memory than they may.
+func (f *follower) bufferFull() bool {
+	bytes := f.writer.BufferBytes()
+	crowded := f.account(bytes) > f.service.Config.Memory.Uncommitted
+	return bytes >= commitBytes || crowded && bytes >= crowdedCommitBytes
 }

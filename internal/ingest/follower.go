@@ -22,6 +22,8 @@ import (
 const (
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = 2 * time.Second
+	// foreignLakeRetry spares the lake's bill. It takes a restart to end that pause anyway.
+	foreignLakeRetry = 5 * time.Minute
 )
 
 // follower keeps one table level with its topic.
@@ -45,6 +47,11 @@ type follower struct {
 	wake      chan struct{} // a load waits, or the topic changed
 	retry     chan struct{} // a load found Kafka back
 	committed chan struct{} // upkeep may be due
+	marked    chan struct{} // the table may have missed deletes
+	// tasks are run by the hot path between two runs: see withWriter.
+	tasks chan func() error
+	// riskyRuns counts the runs that may have passed over a removed tombstone.
+	riskyRuns atomic.Uint64
 
 	acting sync.Mutex // held by an action that stops and starts the follower
 	stop   func()
@@ -52,8 +59,12 @@ type follower struct {
 	// These belong to the running follower, or to the action that has stopped it.
 	writer      *table.Writer
 	bufferBytes int // its part of the service's
-	restored    bool
-	unopened    bool // its directory could not be opened at the start
+	// emptyAt is the last time at which the table had no row, nor had fetched one.
+	emptyAt time.Time
+	// warnedOf is the last record that the log said had changed a column's type.
+	warnedOf     *recordID
+	loggedUnused bool
+	unopened     bool // its directory could not be opened at the start
 	// claimed is what the lake gave for claimedEpoch, until that is on disk.
 	claimed      []byte
 	claimedEpoch uint64
@@ -68,7 +79,8 @@ func (s *Service) newFollower(name, topic string) *follower {
 	f := &follower{
 		service: s, name: name, topic: topic, settings: s.Config.Table(topic), log: s.Log.With("table", name),
 		wake: make(chan struct{}, 1), retry: make(chan struct{}, 1), committed: make(chan struct{}, 1),
-		standing: standing{behindSince: time.Now(), waiting: map[*stableEnd]bool{}, changed: make(chan struct{})},
+		marked: make(chan struct{}, 1), tasks: make(chan func() error),
+		standing: standing{backlog: backlog{caughtUpAt: time.Now()}, waiting: map[*stableEnd]bool{}, changed: make(chan struct{})},
 	}
 	f.watch.ended = make(chan struct{})
 	f.stableEnd.call, f.mask = f.askStableEnd, f.settings.MaskID()
@@ -79,8 +91,8 @@ func (s *Service) newFollower(name, topic string) *follower {
 	return f
 }
 
-// start runs the follower, its upkeep and its rolls until stop is called or the service
-// closes. The caller holds the service's lock, so that the two do not race.
+// start runs the follower, its upkeep, its healing and its rolls until stop is called or the
+// service closes. The caller holds the service's lock, so that the two do not race.
 func (f *follower) start() {
 	ctx, cancel := context.WithCancel(f.service.ctx)
 	done := make(chan struct{})
@@ -92,6 +104,7 @@ func (f *follower) start() {
 		defer close(done)
 		var upkeep sync.WaitGroup
 		upkeep.Go(func() { f.keepUp(ctx) })
+		upkeep.Go(func() { f.keepHealing(ctx) })
 		if f.lake != nil {
 			upkeep.Go(func() { f.keepRolling(ctx) })
 		}
@@ -111,8 +124,12 @@ func (f *follower) run(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			continue
 		}
-		if f.fail(classify(err)) {
+		why := classify(err)
+		if f.fail(why) {
 			wait = firstRetry
+		}
+		if why.cause == status.OtherCluster && f.head() == nil {
+			wait = foreignLakeRetry
 		}
 		sleep(ctx, wait, f.retry)
 	}
@@ -152,7 +169,7 @@ func (f *follower) attempt(ctx context.Context) error {
 	if loss != nil {
 		return f.remember(ctx, s, loss)
 	}
-	decoder, err := f.service.newDecoder(f.settings, s.cleanup)
+	decoder, err := f.service.newDecoder(f.settings.Decoding(), s)
 	if err == nil {
 		err = f.checkSettings(decoder)
 	}
@@ -164,12 +181,13 @@ func (f *follower) attempt(ctx context.Context) error {
 		return err
 	}
 	f.writer.Progress = progress
+	f.checkOutage(ctx, s)
 	return f.follow(ctx, s, decoder)
 }
 
-func (s *Service) newDecoder(settings config.Table, cleanup kafka.Cleanup) (*decode.Decoder, error) {
-	options := settings.Decoding()
-	options.Compacted, options.Registry = cleanup.Compacts, s.Registry
+func (s *Service) newDecoder(options decode.Options, topic survey) (*decode.Decoder, error) {
+	options.Topic, options.Compacted, options.Registry = topic.topic.Name, topic.cleanup.Compacts, s.Registry
+	options.Memory = s.Config.Memory.LargeRecords
 	decoder, err := decode.New(options)
 	if err != nil {
 		return nil, faultf(status.Settings, "%v", err)
@@ -224,6 +242,8 @@ func (f *follower) save() error {
 	if f.writer == nil || !f.writer.Pending() {
 		return nil
 	}
+	f.note(func(s *standing) { s.committingSince = time.Now() })
+	defer f.note(func(s *standing) { s.committingSince = time.Time{} })
 	err := f.writer.Commit()
 	if errors.Is(err, table.ErrWriterSpent) {
 		f.closeWriter()
@@ -233,6 +253,9 @@ func (f *follower) save() error {
 		f.account(0)
 		f.announce()
 		signal(f.committed)
+		if f.writer.Progress.MissedDeletes != "" {
+			signal(f.marked)
+		}
 	}
 	return err
 }

@@ -57,10 +57,13 @@ func (b *broker) produce(topic string, from, to int, record func(i int) (key, va
 func numbered(i int) (key, value []byte) { return fmt.Append(nil, i), fmt.Appendf(nil, `{"n": %d}`, i) }
 
 // start returns a running service, and a function that stops it.
-func (b *broker) start(files disk.FS, registry *confluent.Registry) (*ingest.Service, func()) {
+func (b *broker) start(files disk.FS, registry *confluent.Registry, settings ...func(*config.Config)) (*ingest.Service, func()) {
 	var c config.Config
 	require.NoError(b, kong.ApplyDefaults(&c))
 	c.Brokers, c.Data, c.MaxWait = config.List{b.address}, b.TempDir(), config.Duration(10*time.Minute)
+	for _, set := range settings {
+		set(&c)
+	}
 	require.NoError(b, c.Check())
 	store, err := table.OpenStore(files, c.Data, time.Now)
 	require.NoError(b, err)
@@ -110,14 +113,14 @@ func TestAFullDiskPausesIngestUntilThereIsRoom(t *testing.T) {
 	require.EqualValues(t, 25, s.Statuses()[0].LogRows)
 }
 
-// troubledDisk calls create before it makes a chunk of the table "big".
+// troubledDisk calls create before it makes a chunk of a table whose name starts with "big".
 type troubledDisk struct {
 	disk.OS
 	create func() error
 }
 
 func (d troubledDisk) Create(path string) (disk.WriteFile, error) {
-	if strings.Contains(path, "/big/") && strings.HasSuffix(path, ".parquet") {
+	if strings.Contains(path, "/tables/big") && strings.HasSuffix(path, ".parquet") {
 		if err := d.create(); err != nil {
 			return nil, err
 		}

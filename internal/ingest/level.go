@@ -24,18 +24,41 @@ type level struct {
 
 // of returns when the table with this head last had all of its topic, or an earlier time.
 func (l level) of(head *table.Snapshot) time.Time {
-	if l.At.IsZero() || l.Commit > head.ID {
-		return time.UnixMilli(head.Millis)
+	if at := committedCaughtUpAt(head); l.Commit > head.ID || l.At.Before(at) {
+		return at
 	}
 	return l.At
+}
+
+// committedCaughtUpAt returns when the snapshot had all of its topic, going by itself alone.
+func committedCaughtUpAt(s *table.Snapshot) time.Time {
+	if millis := s.Progress.CaughtUpMillis; millis != 0 {
+		return time.UnixMilli(millis)
+	}
+	// Earlier releases stored no such time. A half-read table is as old as its first rows.
+	if parts := s.Lists[table.Live].Parts; !s.Progress.CaughtUp && len(parts) > 0 {
+		return time.UnixMilli(parts[0].OldestMillis)
+	}
+	return time.UnixMilli(s.Millis)
+}
+
+// durableCaughtUpAt returns when the snapshot had all of its topic. Unlike
+// caughtUpAt, it does not count the records that a crash would lose.
+func (f *follower) durableCaughtUpAt(head *table.Snapshot) time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if reaches(offsets(head.Progress), f.backlog.accepted) {
+		return f.backlog.caughtUpAt
+	}
+	return committedCaughtUpAt(head)
 }
 
 func (s *Service) noteLevel() {
 	levels := map[string]level{}
 	for _, f := range s.all() {
 		levels[f.name] = level{Topic: f.topic}
-		if at, head := f.levelAt(), f.head(); head != nil {
-			levels[f.name] = level{f.topic, at, head.ID}
+		if head := f.head(); head != nil {
+			levels[f.name] = level{f.topic, f.durableCaughtUpAt(head), head.ID}
 		}
 	}
 	text, err := json.Marshal(levels)

@@ -2,8 +2,10 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -26,13 +28,16 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 	if err != nil {
 		return status.Preview{}, err
 	}
-	settings.OnError = "reject" // a bad record is one more thing to show
-	decoder, err := service.newDecoder(settings, s.cleanup)
+	options := settings.Decoding()
+	options.PauseOnError = false // a bad record is one more thing to show
+	decoder, err := service.newDecoder(options, s)
 	if err != nil {
 		return status.Preview{}, err
 	}
 	d := draft{state: decode.State{Schema: schema.New()}, latest: map[string]column.Value{}}
-	if err := d.read(ctx, service.records(ctx, s, s.ends), decoder, maxRecords); err != nil {
+	err = d.read(ctx, service.records(ctx, s.topic, s.starts, s.ends), decoder, maxRecords)
+	uncarried, stopped := errors.AsType[*decode.SettingsError](err)
+	if err != nil && !stopped {
 		return status.Preview{}, fmt.Errorf("preview topic %s: %w", topic, err)
 	}
 
@@ -43,8 +48,15 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 		Format: described.Format, Mode: described.Mode, Why: described.Why, Key: described.Key, Fields: inspect.Fields(d.state.Schema),
 		Records: d.records, Upserts: d.counts[schema.Upsert], Deletes: d.counts[schema.Delete], Rejects: d.counts[schema.Reject],
 	}
-	if out.Warnings = o.Config.NearMisses(topic); len(d.state.Schema.Fields) > 0 {
-		out.Warnings = append(out.Warnings, settings.UnusedFields(d.state.Schema.Type())...)
+	othersUnknown := func(schema.Mode) bool { return false }
+	out.Warnings = slices.Concat(o.Config.NearMisses(topic), settings.UnusedFields(d.state.Schema),
+		settings.UnusedInMode(d.state.Choice.Mode, othersUnknown))
+	if stopped {
+		out.Warnings = append(out.Warnings, "the table would pause, because "+describeUncarried(uncarried))
+	}
+	if dropped := s.droppedOffsets(); dropped > 0 && decoder.Keyed(d.state.Choice) {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("the table would be incomplete, because Kafka has dropped the first %d offsets "+
+			"of its topic, and with them every key that has not been written since", dropped))
 	}
 	if s.cleanup.Denied != nil && settings.Mode == "" {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("cannot tell whether the topic is compacted: %v, or set the table's mode", s.cleanup.Denied))

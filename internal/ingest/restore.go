@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func (f *follower) obtain(ctx context.Context) (unsure, err error) {
 	case err == nil:
 		if f.unopened {
 			f.mu.Lock()
-			f.behindSince, f.unopened = time.UnixMilli(t.Head().Millis), false
+			f.backlog.caughtUpAt, f.unopened = committedCaughtUpAt(t.Head()), false
 			f.mu.Unlock()
 		}
 		f.table.Store(t)
@@ -80,9 +81,12 @@ func (f *follower) obtain(ctx context.Context) (unsure, err error) {
 		ctx, cancel = context.WithTimeout(ctx, lakeWait)
 		defer cancel()
 	}
-	switch err := f.restore(ctx); {
+	err = f.restore(ctx)
+	switch _, refused := errors.AsType[*fault](err); {
 	case err == nil || errors.Is(err, table.ErrNoTable):
 		return nil, nil
+	case refused:
+		return nil, err
 	case errors.Is(err, lake.ErrTaken):
 		return nil, faultf(status.NameClash, "%v", err)
 	case needed:
@@ -122,9 +126,11 @@ func (f *follower) keepOnlyCopy(ctx context.Context, t *table.Table) error {
 }
 
 func (f *follower) restore(ctx context.Context) (err error) {
-	entitled := func(context.Context) error { return nil }
-	if share := f.service.Share; share != nil {
-		entitled = func(ctx context.Context) error { return share.Confirm(ctx, f.name) }
+	entitled := func(ctx context.Context, rolled table.Progress) error {
+		if err := f.checkCluster(ctx, rolled); err != nil || f.service.Share == nil {
+			return err
+		}
+		return f.service.Share.Confirm(ctx, f.name)
 	}
 	// Epochs run out, so a disk that fails must not cost one for each attempt.
 	if f.claimed == nil {
@@ -137,12 +143,43 @@ func (f *follower) restore(ctx context.Context) (err error) {
 		return err
 	}
 	f.claimed = nil
-	f.mu.Lock()
-	f.behindSince, f.restored = f.lake.Standing().RolledAt, true
-	f.mu.Unlock()
+	f.note(func(s *standing) { s.backlog.caughtUpAt = committedCaughtUpAt(t.Head()) })
 	f.table.Store(t)
 	f.log.Info("restored from the lake", "epoch", f.claimedEpoch, "offsets", offsets(t.Head().Progress))
 	return nil
+}
+
+// unknownCluster stands for the cluster of a table that was stored without its id.
+const unknownCluster = "unknown"
+
+// checkCluster refuses to take over the lake's table if it was read from another
+// Kafka cluster, whose own gateway may well be writing it.
+func (f *follower) checkCluster(ctx context.Context, rolled table.Progress) error {
+	from := cmp.Or(rolled.SourceCluster, unknownCluster)
+	if f.service.Config.MovedFromCluster == from {
+		return nil
+	}
+	here, err := f.service.Kafka.ClusterID(ctx)
+	foreign := differ(rolled.SourceCluster, here)
+	if err == nil && (rolled.SourceCluster == "" || here == "") {
+		// Only the topic's id can tell, and a topic that has gone tells nothing.
+		var topic kafka.Topic
+		if topic, err = f.service.Kafka.Topic(ctx, f.topic); errors.Is(err, kafka.ErrNoTopic) {
+			return nil
+		}
+		foreign = differ(rolled.SourceID, topic.ID())
+	}
+	switch {
+	case err != nil:
+		return faultf(kafkaFault(err).cause, "the table is restored once Kafka can confirm that it was read from this cluster: %v. "+
+			"To restore it without that, start with --moved-from-cluster=%s", err, from)
+	case foreign:
+		return faultf(status.OtherCluster, "the lake's table of this name was read from another Kafka cluster (%s) than that of --brokers (%s), "+
+			"so it is left alone. Give this gateway a --lake of its own. If the topic has moved, stop the old gateway, "+
+			"and start this one with --moved-from-cluster=%[1]s", from, cmp.Or(here, unknownCluster))
+	default:
+		return nil
+	}
 }
 
 // create makes the table. In a cluster the lake has it before anyone is served,
@@ -163,23 +200,4 @@ func (f *follower) create(ctx context.Context, s survey, unsure error) error {
 	f.table.Store(t)
 	f.log.Info("new table", "topic", f.topic)
 	return nil
-}
-
-// dateRestore spares a quiet table a false warning of an outage. Its last roll
-// may be long ago, and yet all that it has not read is new.
-func (f *follower) dateRestore(ctx context.Context, s survey) {
-	if !f.restored || !s.cleanup.Compacts || time.Since(f.levelAt()) <= s.cleanup.TombstoneLife {
-		return
-	}
-	recent, err := f.service.Kafka.OffsetsSince(ctx, s.topic, time.Now().Add(-s.cleanup.TombstoneLife))
-	for p, offset := range recent {
-		if offset < 0 {
-			recent[p] = s.ends[p]
-		}
-	}
-	if err == nil && covers(f.head().Progress, recent) {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.behindSince = time.Now()
-	}
 }

@@ -57,10 +57,13 @@ type Service struct {
 	// inLake has the topics that the lake held when it first answered, by table name.
 	inLake atomic.Pointer[map[string]string]
 
-	// What the tables share: memory for uncommitted rows, a turn for each run
-	// that is being decoded, and turns at upkeep.
-	bufferBytes              atomic.Int64
-	decodeTurns, upkeepTurns chan struct{}
+	// What the tables share: memory for uncommitted rows and for the runs that
+	// are being decoded, and turns at upkeep.
+	bufferBytes atomic.Int64
+	runs        *runBudget
+	upkeepTurns chan struct{}
+	// searchTurns bounds the searches for missed deletes, each of which reads a whole topic.
+	searchTurns chan struct{}
 
 	placing sync.Mutex // held to start or to remove the tables that move
 
@@ -78,7 +81,8 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	turns := min(int64(runtime.GOMAXPROCS(0)/2), o.Config.Memory.Heap/heapPerUpkeep)
 	s := &Service{
 		Options: o, upkeepTurns: make(chan struct{}, max(turns, 2)),
-		decodeTurns: make(chan struct{}, o.Config.Memory.Decoding/kafka.RunBytes),
+		runs:        newRunBudget(o.Config.Memory.Decoding),
+		searchTurns: make(chan struct{}, searchesAtOnce),
 		followers:   map[string]*follower{}, names: map[string]string{}, topics: map[string]string{},
 		stored: map[string]stored{},
 	}
@@ -100,6 +104,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	s.warnOfUnused()
 	s.every(discoverEvery, func() { _, _ = s.discovery.get(s.ctx) }) // discover logs its failures
 	s.every(discoverEvery, func() { s.discoverLake(s.ctx) })
+	s.every(pollEvery, s.pollEnds)
 	s.every(noteLevelEvery, s.noteLevel)
 	if s.Share != nil {
 		s.every(disposeEvery, s.dispose)

@@ -110,10 +110,8 @@ func (s *Service) HandOver(ctx context.Context, name string) error {
 	watched := f.watched()
 	f.halt()
 	if err := f.rollIfAny(ctx, f.lake.RollLast); err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
 		f.leaving.Store(false)
-		s.add(f)
+		s.resume(f)
 		return fmt.Errorf("hand over table %s: %w", name, err)
 	}
 	if watched {
@@ -151,16 +149,16 @@ func (s *Service) remove(f *follower) {
 		return
 	}
 	if delete(s.followers, f.name); t != nil {
-		s.stored[f.name] = stored{t.UUID(), t.Head().Header, f.levelAt()}
+		s.stored[f.name] = stored{t.UUID(), t.Head().Header, f.durableCaughtUpAt(t.Head())}
 		f.log.Info("table leaves this node")
 	}
 }
 
 // stored is a table in the data directory that has no follower.
 type stored struct {
-	uuid    string
-	header  *table.Header
-	levelAt time.Time
+	uuid       string
+	header     *table.Header
+	caughtUpAt time.Time
 }
 
 // dispose removes the stored tables that another node has taken and rolled past.

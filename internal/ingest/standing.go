@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/kafka"
@@ -20,13 +19,21 @@ type standing struct {
 	logged    status.Cause // the last that the log told of
 	upkeepErr error
 
-	ends     []int64 // the furthest stable ends that are known
-	accepted []int64
-	starts   []int64
-	cleanup  kafka.Cleanup
-	// behindSince is when the table last had all of its topic, or zero if it has now.
-	behindSince time.Time
-	index       keyindex.Size
+	// described is the topic as Kafka last listed it, or nil.
+	described *kafka.Topic
+	backlog   backlog
+	starts    []int64
+	cleanup   kafka.Cleanup
+	index     keyindex.Size
+
+	// movedAt is when ingest last accepted records, or had none to accept.
+	movedAt time.Time
+	// committingSince is zero unless a commit is under way.
+	committingSince time.Time
+	// rewriting says why the table is being rewritten, while it is.
+	rewriting string
+	// healing says how the search for missed deletes stands.
+	healing string
 
 	waiting map[*stableEnd]bool // what loads wait for
 	changed chan struct{}       // is closed and replaced to make them look again
@@ -70,13 +77,23 @@ func (f *follower) outdated() bool {
 	return f.passed == nil
 }
 
-// described tells the follower how its topic looks now.
-func (f *follower) described(t kafka.Topic) {
+// describe tells the follower how its topic looks now.
+func (f *follower) describe(t kafka.Topic) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.described = &t
 	if f.passed != nil && !f.passed.Equal(t) {
 		f.doubtLocked()
 	}
+}
+
+func (f *follower) describedTopic() (kafka.Topic, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.described == nil {
+		return kafka.Topic{}, false
+	}
+	return *f.described, true
 }
 
 // routineWait is how long a table may wait for Kafka before that is logged.
@@ -89,9 +106,6 @@ func (f *follower) fail(why *fault) (first bool) {
 	if first = f.fault == nil; first {
 		f.failedAt = time.Now()
 	}
-	if f.behindSince.IsZero() {
-		f.behindSince = time.Now()
-	}
 	// Leaders move every day, and an outage is logged once for all tables.
 	routine := why.cause == status.Kafka && (f.service.down.Load() || time.Since(f.failedAt) < routineWait)
 	if f.fault = why; !routine && f.logged != why.cause {
@@ -102,18 +116,37 @@ func (f *follower) fail(why *fault) (first bool) {
 	return first
 }
 
+// saw records a survey.
 func (f *follower) saw(s survey) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.ends, f.accepted = slices.Clone(s.ends), offsets(f.head().Progress)
-	f.starts, f.cleanup = s.starts, s.cleanup
+	f.backlog.accepted = offsets(f.head().Progress)
+	f.backlog.see(s.asked, s.ends)
+	f.described, f.starts, f.cleanup = &s.topic, s.starts, s.cleanup
+}
+
+// sawEnds records where a topic ended when a load or the poll asked.
+func (f *follower) sawEnds(asked time.Time, t kafka.Topic, ends []int64) {
+	head := f.head()
+	if head == nil || !sameTopic(head.Progress, t) {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.backlog.accepted == nil {
+		f.backlog.accepted = offsets(head.Progress)
+	}
+	f.backlog.see(asked, ends)
+	if f.passed != nil && f.fault == nil {
+		f.backlog.settle()
+	}
 }
 
 func (f *follower) sawRun(run *kafka.Run) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, r := range run.Reached {
-		f.ends[r.Partition] = r.StableEnd
+		f.backlog.seeFetched(r.Partition, r.StableEnd)
 	}
 }
 
@@ -125,15 +158,14 @@ func (f *follower) stand(moved bool) (wanted bool) {
 	index := f.writer.IndexSize()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.following, f.accepted, f.index = true, offsets(progress), index
+	f.backlog.accepted, f.index = offsets(progress), index
+	f.backlog.settle()
 
-	level := covers(progress, f.ends)
-	if level {
-		f.behindSince = time.Time{}
-	} else if f.behindSince.IsZero() {
-		f.behindSince = time.Now()
+	well := moved || f.backlog.lag() == 0
+	if well || !f.following {
+		f.following, f.movedAt = true, time.Now()
 	}
-	if f.fault != nil && (moved || level) {
+	if f.fault != nil && well {
 		if f.logged != "" {
 			f.log.Info("table goes on")
 		}
@@ -148,23 +180,32 @@ func (f *follower) stand(moved bool) (wanted bool) {
 	return false
 }
 
-// levelAt returns when the table last had all of its topic.
-func (f *follower) levelAt() time.Time {
+// note changes what the follower shares, under its lock.
+func (f *follower) note(change func(*standing)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.behindSince.IsZero() {
-		return time.Now()
-	}
-	return f.behindSince
+	change(&f.standing)
 }
 
-// lagLocked counts the offsets that are known to be unread.
-func (f *follower) lagLocked() (lag int64) {
-	for p, end := range f.ends {
-		if p < len(f.accepted) {
-			end -= f.accepted[p]
-		}
-		lag += max(end, 0)
+// caughtUpAt returns the last time at which ingest is known to have accepted all of the topic.
+func (f *follower) caughtUpAt() time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.backlog.caughtUpAt
+}
+
+// stalenessLocked returns for how long the table has lacked records that Kafka has, or may have.
+func (f *follower) stalenessLocked(now time.Time) time.Duration {
+	unsure := now.Sub(f.backlog.caughtUpAt)
+	if f.fault != nil || !f.following || f.service.down.Load() {
+		return unsure
 	}
-	return lag
+	behind := f.backlog.oldestUnread(now)
+	if behind > 0 {
+		behind = max(behind, unsure-pollEvery) // the process may have been away
+	}
+	if !f.committingSince.IsZero() {
+		behind = max(behind, now.Sub(f.committingSince))
+	}
+	return behind
 }

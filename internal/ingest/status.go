@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -42,21 +43,15 @@ func (s *Service) Status(ctx context.Context, name string) (status.Table, error)
 }
 
 func (f *follower) status() status.Table {
-	out := status.Table{Name: f.name, Topic: f.topic, StaleSeconds: time.Since(f.levelAt()).Round(time.Millisecond).Seconds()}
+	out := status.Table{Name: f.name, Topic: f.topic}
 	if share := f.service.Share; share != nil {
 		out.Node = share.Address()
 	}
-	caughtUp := false
-	if t := f.table.Load(); t != nil {
-		head := t.Head()
-		caughtUp = head.Progress.CaughtUp
+	t, head := f.table.Load(), f.head()
+	if t != nil {
 		describe(&out, head)
-		if len(head.Schema.Fields) > 0 {
-			out.Warnings = append(out.Warnings, f.settings.UnusedFields(head.Schema.Type())...)
-		}
-		if out.EraseOverdue = f.eraseOverdue(t); out.EraseOverdue {
-			out.Warnings = append(out.Warnings, overdueMessage)
-		}
+		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema), f.unusedSettings(head.Choice.Mode), f.textWarnings(head))
+		out.EraseOverdue = t.EraseOverdue()
 		for _, err := range t.Damage() {
 			out.DamagedChunks++
 			out.Warnings = append(out.Warnings, err.Error())
@@ -65,39 +60,75 @@ func (f *follower) status() status.Table {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	out.Lag, out.IndexKeys, out.IndexBytes = f.lagLocked(), f.index.Keys, f.index.Bytes
+	now := time.Now()
+	staleness := f.stalenessLocked(now)
+	out.Lag, out.StaleSeconds = f.backlog.lag(), staleness.Round(time.Millisecond).Seconds()
+	out.IndexKeys, out.IndexBytes = f.index.Keys, f.index.Bytes
+	if t != nil {
+		f.describeMarksLocked(&out, head, staleness)
+	}
 	if f.index.FileBytes > 0 {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("%s of the index is in a file, which is slower: raise memory_limit",
 			humanize.IBytes(uint64(f.index.FileBytes))))
 	}
-	if head := f.head(); f.lake != nil && head != nil {
+	if f.lake != nil && t != nil {
 		f.describeLakeLocked(&out, head)
 	}
 	if f.upkeepErr != nil {
 		out.Warnings = append(out.Warnings, "upkeep failed: "+f.upkeepErr.Error())
 	}
-	switch {
-	case f.fault != nil:
-		out.State, out.Cause, out.Message = f.fault.state(), f.fault.cause, f.fault.message
-	case f.service.down.Load():
+	switch why := cmp.Or(f.fault, f.blockedLocked(now, staleness)); {
+	case f.fault == nil && f.service.down.Load():
 		out.State, out.Cause, out.Message = status.Waiting, status.Kafka, kafka.ErrUnreachable.Error()
+	case why != nil:
+		out.State, out.Cause, out.Message = why.state(), why.cause, why.message
 	case !f.following:
 		out.State = status.Starting
-	case !caughtUp:
+	case t == nil || !head.Progress.CaughtUp:
 		out.State = status.Backfilling
 	default:
 		out.State = status.Live
 	}
-	out.Stale = out.Cause != "" || out.Lag > 0 && out.StaleSeconds > time.Duration(f.settings.MaxWait).Seconds()
+	behind := out.Lag > 0 || !f.committingSince.IsZero()
+	out.Stale = out.Cause != "" || behind && staleness > time.Duration(f.settings.MaxWait)
 	return out
+}
+
+// shortestBlock is the least time that ingest must stand still to count as blocked, however short max_wait is.
+const shortestBlock = 5 * time.Second
+
+// blockedLocked returns the fault of a table whose ingest has work to do, and
+// neither moves nor fails. It returns nil for any other.
+func (f *follower) blockedLocked(now time.Time, staleness time.Duration) *fault {
+	still := min(staleness, now.Sub(f.movedAt))
+	switch {
+	case !f.following || still <= max(time.Duration(f.settings.MaxWait), shortestBlock):
+		return nil
+	case f.rewriting != "":
+		return faultf(status.Blocked, "ingest waits while the table is rewritten, because %s", f.rewriting)
+	case !f.committingSince.IsZero():
+		return faultf(status.Blocked, "a commit has been waiting for the disk for %s", still.Round(time.Second))
+	default:
+		return faultf(status.Blocked, "ingest has not moved for %s, though records are waiting. "+
+			"Something that it needs is slow to answer: the disk, the lake, the registry or a broker", still.Round(time.Second))
+	}
 }
 
 const overdueMessage = "erase_within has passed, and rows that were superseded or deleted may still be in the table's files"
 
-// eraseOverdue also counts the deletes that may be waiting in a topic unread.
-func (f *follower) eraseOverdue(t *table.Table) bool {
+// describeMarksLocked adds why the table is incomplete, or overdue with its erasure.
+func (f *follower) describeMarksLocked(out *status.Table, head *table.Snapshot, staleness time.Duration) {
+	out.Incomplete, out.Gaps = head.Progress.Incomplete(), f.gapsLocked(head.Progress)
+	missed := f.missedDeletesLocked(head.Progress)
+	if missed != "" {
+		out.Warnings = append(out.Warnings, missed)
+	}
+	// A delete that waits in the topic, or was missed, is not erased either.
 	within := time.Duration(f.settings.EraseWithin)
-	return within > 0 && (t.EraseOverdue() || t.Head().Progress.CaughtUp && time.Since(f.levelAt()) > within)
+	out.EraseOverdue = out.EraseOverdue || within > 0 && (missed != "" || head.Progress.CaughtUp && staleness > within)
+	if out.EraseOverdue {
+		out.Warnings = append(out.Warnings, overdueMessage)
+	}
 }
 
 func describe(out *status.Table, s *table.Snapshot) {
@@ -108,10 +139,7 @@ func describe(out *status.Table, s *table.Snapshot) {
 			out.Key = append(out.Key, f.Name)
 		}
 	}
-	out.Incomplete, out.Gaps, out.Unavailable = len(s.Progress.Gaps) > 0, s.Progress.Gaps, s.Progress.Unavailable
-	if s.Progress.Warning != "" {
-		out.Warnings = append(out.Warnings, s.Progress.Warning)
-	}
+	out.Unavailable = s.Progress.Unavailable
 	rows := func(v table.View) int64 { return s.Totals[v].Rows - s.Totals[v].Dead }
 	out.Rows, out.LogRows, out.Deleted, out.Rejects = rows(table.Live), rows(table.Log), rows(table.Deleted), rows(table.Rejected)
 	live := s.Totals[table.Live]

@@ -16,12 +16,24 @@ import (
 
 // survey is what Kafka says about a table's topic. The offsets are by partition.
 type survey struct {
+	asked   time.Time
 	topic   kafka.Topic
 	cleanup kafka.Cleanup
 	starts  []int64
 	ends    []int64
 	// agreed is how far the topic still is what the table has read.
 	agreed []int64
+}
+
+// droppedOffsets counts the offsets that retention has taken. Compaction alone
+// keeps the last record of every key, wherever it moves the start.
+func (s survey) droppedOffsets() (count int64) {
+	for _, start := range s.starts {
+		if s.cleanup.Deletes {
+			count += start
+		}
+	}
+	return count
 }
 
 // survey looks at the topic, and creates the table if it is new.
@@ -33,8 +45,7 @@ func (f *follower) survey(ctx context.Context) (s survey, err error) {
 		}
 	}
 	if s, err = f.ask(ctx); errors.Is(err, kafka.ErrNoTopic) && f.head() != nil {
-		return s, faultf(status.TopicDeleted, "topic %s was deleted. The table keeps its rows, up to offsets %v. "+
-			"Once the topic is back, %s", f.topic, offsets(f.head().Progress), f.waysOut())
+		return s, f.missingTopic(ctx)
 	} else if err != nil {
 		return s, kafkaFault(err)
 	}
@@ -45,12 +56,29 @@ func (f *follower) survey(ctx context.Context) (s survey, err error) {
 		s.agreed = s.starts
 	}
 	f.saw(s)
-	f.dateRestore(ctx, s)
 	return s, nil
+}
+
+// missingTopic returns the fault of a table whose topic Kafka does not have.
+func (f *follower) missingTopic(ctx context.Context) error {
+	read := f.head().Progress
+	cluster, err := f.service.Kafka.ClusterID(ctx)
+	switch {
+	case err != nil:
+		return kafkaFault(err)
+	case differ(read.SourceCluster, cluster):
+		return faultf(status.OtherCluster, "the table was read from Kafka cluster %s, but --brokers names cluster %s, "+
+			"which has no topic %s. The table keeps its rows. Correct --brokers or, once there is such a topic, %s",
+			read.SourceCluster, cluster, f.topic, f.waysOut())
+	default:
+		return faultf(status.TopicDeleted, "topic %s was deleted. The table keeps its rows, up to offsets %v. "+
+			"Once the topic is back, %s", f.topic, offsets(read), f.waysOut())
+	}
 }
 
 func (f *follower) ask(ctx context.Context) (s survey, err error) {
 	client := f.service.Kafka
+	s.asked = time.Now()
 	if s.topic, err = client.Topic(ctx, f.topic); err != nil {
 		return s, err
 	}
@@ -73,14 +101,18 @@ func (f *follower) ask(ctx context.Context) (s survey, err error) {
 	return s, err
 }
 
-// sameTopic reports whether t is the topic that was read, and not a later one
+// sameTopic reports whether t is the topic that was read, and not another one
 // with its name.
 func sameTopic(read table.Progress, t kafka.Topic) bool {
-	if read.SourceID == "" || t.ID() == "" {
-		return len(t.Leaders) >= len(read.Positions) // partitions are never taken away
+	if read.SourceID != "" && t.ID() != "" {
+		return read.SourceID == t.ID()
 	}
-	return read.SourceID == t.ID()
+	// Partitions are never taken away.
+	return !differ(read.SourceCluster, t.ClusterID) && len(t.Leaders) >= len(read.Positions)
 }
+
+// differ reports whether two ids are both known, and not the same.
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
 func offsets(p table.Progress) []int64 {
 	out := make([]int64, len(p.Positions))
@@ -91,18 +123,14 @@ func offsets(p table.Progress) []int64 {
 }
 
 // covers reports whether the progress has reached the offsets.
-func covers(p table.Progress, ends []int64) bool {
-	for i, end := range ends {
-		if end > 0 && (i >= len(p.Positions) || p.Positions[i].Offset < end) {
-			return false
-		}
-	}
-	return true
-}
+func covers(p table.Progress, ends []int64) bool { return reaches(offsets(p), ends) }
 
 // beginning returns the progress of a table that has read nothing.
 func (f *follower) beginning(s survey) table.Progress {
-	p := table.Progress{Source: f.topic, SourceID: s.topic.ID()}
+	p := table.Progress{
+		Source: f.topic, SourceID: s.topic.ID(), SourceCluster: s.topic.ClusterID,
+		CaughtUpMillis: s.asked.UnixMilli(), DroppedOffsets: s.droppedOffsets(),
+	}
 	for _, start := range s.starts {
 		p.Positions = append(p.Positions, table.Position{Offset: start, Epoch: -1})
 	}
@@ -129,17 +157,24 @@ func (f *follower) reconcile(s survey) (table.Progress, *loss) {
 	head := f.head()
 	p, fresh := head.Progress.Clone(), f.beginning(s)
 	if !sameTopic(p, s.topic) {
-		what := fmt.Sprintf("topic %s was deleted and made again. The table read the old one up to offsets %v, "+
-			"and the new one runs from %v to %v", f.topic, offsets(p), s.starts, s.ends)
-		p.SourceID, p.Positions = fresh.SourceID, fresh.Positions
-		return p, &loss{status.TopicRecreated, []string{what}}
+		cause, what := status.TopicRecreated, fmt.Sprintf("topic %s was deleted and made again", f.topic)
+		if differ(p.SourceCluster, fresh.SourceCluster) {
+			cause, what = status.OtherCluster, fmt.Sprintf("topic %s was read from Kafka cluster %s, but --brokers names cluster %s",
+				f.topic, p.SourceCluster, fresh.SourceCluster)
+		}
+		what += fmt.Sprintf(". The table read the old topic up to offsets %v, and the new one runs from %v to %v",
+			offsets(p), s.starts, s.ends)
+		p.SourceID, p.SourceCluster, p.Positions = fresh.SourceID, fresh.SourceCluster, fresh.Positions
+		return p, &loss{cause, []string{what}}
 	}
-	p.SourceID = fresh.SourceID
-	f.warnOfOutage(&p, s)
+	p.SourceID, p.SourceCluster = cmp.Or(fresh.SourceID, p.SourceID), cmp.Or(fresh.SourceCluster, p.SourceCluster)
 
-	// A table that has nothing yet loses nothing by starting later, and neither
-	// does one whose topic only compaction shortens.
+	// A table that has nothing yet only begins later, and one whose topic only
+	// compaction shortens loses nothing.
 	empty := !p.CaughtUp && head.Totals[table.Log].Rows+head.Totals[table.Live].Rows+head.Totals[table.Rejected].Rows == 0
+	if empty {
+		p.DroppedOffsets = fresh.DroppedOffsets
+	}
 	var l loss
 	for i, start := range s.starts {
 		if i == len(p.Positions) {
@@ -180,16 +215,4 @@ func (f *follower) remember(ctx context.Context, s survey, l *loss) error {
 		at.Lost = at.Offset - agreed
 	}
 	return paused
-}
-
-// warnOfOutage notes that compaction had time to remove tombstones unread.
-// Nothing in the topic shows whether it did.
-func (f *follower) warnOfOutage(p *table.Progress, s survey) {
-	outage := time.Since(f.levelAt())
-	if !s.cleanup.Compacts || !p.CaughtUp || p.Warning != "" || outage <= s.cleanup.TombstoneLife || covers(*p, s.ends) {
-		return
-	}
-	p.Warning = fmt.Sprintf("topic %s went unread for %s after offsets %v, which is longer than its delete.retention.ms (%s), "+
-		"so deletes may have been missed", f.topic, outage.Round(time.Second), offsets(*p), s.cleanup.TombstoneLife)
-	f.log.Warn(p.Warning)
 }

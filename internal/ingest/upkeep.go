@@ -35,7 +35,7 @@ func (f *follower) tidy(ctx context.Context) {
 			signal(f.committed)
 			return
 		}
-		if !takeTurn(ctx, f.service.upkeepTurns, true) {
+		if !takeTurn(ctx, f.service.upkeepTurns) {
 			return
 		}
 		err := f.guard(func() (err error) {
@@ -55,7 +55,7 @@ func (f *follower) tidy(ctx context.Context) {
 func (f *follower) catchingUp() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.fault == nil && f.lagLocked() > catchingUpLag
+	return f.fault == nil && f.backlog.lag() > catchingUpLag
 }
 
 func (f *follower) noteUpkeep(err error) {

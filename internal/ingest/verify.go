@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
 
-	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/verify"
@@ -39,20 +38,21 @@ func (s *Service) Verify(ctx context.Context, name string) (status.Verdict, erro
 		ends[p] = min(ends[p], topic.agreed[p])
 	}
 
-	settings := f.settings
-	settings.OnError = "reject" // a bad record is just one more to compare
-	decoder, err := s.newDecoder(settings, topic.cleanup)
+	decoder, err := f.replayDecoder(topic)
 	if err != nil {
 		return status.Verdict{}, err
 	}
 	verdict, err := verify.Run(ctx, verify.Job{
-		Table: f.table.Load(), Snapshot: head, Options: settings.Storing(), Decoder: decoder,
-		Records: s.records(ctx, topic, ends),
+		Table: f.table.Load(), Snapshot: head, Options: f.settings.Storing(), Decoder: decoder,
+		Records: s.records(ctx, topic.topic, topic.starts, ends),
 		Kept: func(p int32, offset int64) bool {
 			return int(p) < len(ends) && offset >= topic.starts[p] && offset < ends[p] &&
-				!topic.cleanup.Compacts && len(head.Progress.Gaps) == 0
+				!topic.cleanup.Compacts && head.Progress.FirstSeqAfterGaps() == 0
 		},
 	})
+	if err == nil && stale == nil && verdict.Unchecked > 0 && topic.mayCompact() && head.Choice.Mode == schema.Keyed {
+		err = f.verifyDeletes(ctx, &verdict)
+	}
 	// A table that cannot follow its topic differs from it by what it has not read.
 	if why, ok := errors.AsType[*fault](stale); ok && why.state() == status.Paused && why.cause != status.Damaged {
 		verdict.Differences++
@@ -61,35 +61,36 @@ func (s *Service) Verify(ctx context.Context, name string) (status.Verdict, erro
 	return verdict, err
 }
 
-// records yields a topic's records from its start up to ends.
-func (s *Service) records(ctx context.Context, topic survey, ends []int64) iter.Seq2[[]column.Record, error] {
-	return func(yield func([]column.Record, error) bool) {
-		stream := s.Kafka.Stream(topic.topic, topic.starts)
-		defer stream.Close()
-		read := make([]table.Position, len(topic.starts))
-		for p, start := range topic.starts {
-			read[p].Offset = start
-		}
-		for !covers(table.Progress{Positions: read}, ends) {
-			select {
-			case <-stream.Ready():
-			case <-ctx.Done():
-			}
-			run, err := stream.Next()
-			if err = errors.Join(err, ctx.Err()); err != nil {
-				yield(nil, fmt.Errorf("the topic is %w: %w", table.ErrNotReady, err))
-				return
-			}
-			if run == nil {
-				continue
-			}
-			for _, r := range run.Reached {
-				read[r.Partition].Offset = r.Position.Offset
-			}
-			later := func(r column.Record) bool { return int(r.Partition) >= len(ends) || r.Offset >= ends[r.Partition] }
-			if !yield(slices.DeleteFunc(run.Records, later), nil) {
-				return
-			}
-		}
+// replayDecoder returns a decoder for records that the table has read before.
+func (f *follower) replayDecoder(s survey) (*decode.Decoder, error) {
+	options := f.settings.Decoding()
+	options.Replay = true
+	options.PauseOnError = false // a bad record is just one more to compare
+	return f.service.newDecoder(options, s)
+}
+
+// verifyDeletes adds the rows whose deletes the table has missed. If it finds
+// any, it marks the table, which then heals if it can.
+func (f *follower) verifyDeletes(ctx context.Context, verdict *status.Verdict) error {
+	orphans, err := f.findOrphans(ctx)
+	if err != nil {
+		return fmt.Errorf("verify is %w: %w", table.ErrNotReady, err)
 	}
+	t, before := f.table.Load(), verdict.Differences
+	if err := verify.Report(verdict, t, orphans.Deleted, "has been deleted: Kafka has no record with its key"); err != nil {
+		return err
+	}
+	switch {
+	case t.Head().Progress.MissedDeletes != "":
+		return verify.Report(verdict, t, orphans.Unsure, "may have been deleted: Kafka no longer has its record")
+	case verdict.Differences == before:
+		return nil
+	}
+	return f.withWriter(ctx, func() error {
+		f.riskyRuns.Add(1)
+		f.writer.Progress.MissedDeletes = fmt.Sprintf("verify found %d rows whose deletes were missed, "+
+			"which happens to a table that falls further behind than its topic's delete.retention.ms", verdict.Differences-before)
+		f.log.Warn("table is incomplete: " + f.writer.Progress.MissedDeletes)
+		return f.save()
+	})
 }

@@ -116,7 +116,7 @@ func (f *follower) staleSince(confirmed time.Time) time.Time {
 	if !confirmed.IsZero() {
 		return confirmed
 	}
-	return time.UnixMilli(min(f.levelAt().UnixMilli(), f.head().Millis))
+	return time.UnixMilli(min(f.caughtUpAt().UnixMilli(), f.head().Millis))
 }
 
 func (f *follower) caughtUp() bool {

@@ -166,9 +166,12 @@ func (o *Owner) objection(s *state, t *table.Table) string {
 // Restore claims the lake's table, and returns it for table.Store.Restore.
 // Its error is table.ErrNoTable if the lake has none.
 //
-// entitled is asked between reading the state and writing the next. So of two
-// who were each entitled in turn, the earlier cannot claim after the later.
-func (o *Owner) Restore(ctx context.Context, topic string, entitled func(context.Context) error) (exported []byte, epoch uint64, err error) {
+// entitled is asked between reading the state and writing the next, and is told
+// what the lake's table has read. So of two who were each entitled in turn, the
+// earlier cannot claim after the later.
+func (o *Owner) Restore(
+	ctx context.Context, topic string, entitled func(context.Context, table.Progress) error,
+) (exported []byte, epoch uint64, err error) {
 	err = o.do(ctx, func() error {
 		s, err := o.lake.latest(ctx, o.name, nil)
 		switch {
@@ -177,7 +180,7 @@ func (o *Owner) Restore(ctx context.Context, topic string, entitled func(context
 		case s.Header.Progress.Source != topic:
 			return fmt.Errorf("%w: it is of topic %s. Give this one another name", ErrTaken, s.Header.Progress.Source)
 		}
-		if err = entitled(ctx); err == nil {
+		if err = entitled(ctx, s.Header.Progress); err == nil {
 			err = o.claim(ctx, s, s.Epoch+1)
 		}
 		if err == nil {

@@ -147,7 +147,7 @@ func (s *simulation) restart() {
 func (s *simulation) takeOver() {
 	before := s.table
 	s.process = s.start(faultfs.New(s.random.Uint64()))
-	exported, epoch, err := s.owner.Restore(s.Context(), "t", func(context.Context) error { return nil })
+	exported, epoch, err := s.owner.Restore(s.Context(), "t", func(context.Context, table.Progress) error { return nil })
 	require.NoError(s, err)
 	s.table, err = s.data.Restore("t", options, exported, epoch, "")
 	require.NoError(s, err)

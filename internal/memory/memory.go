@@ -16,8 +16,6 @@ type Shares struct {
 	// Fetched is for records that wait to be decoded, and Decoding for those
 	// whose turn it is.
 	Fetched, Decoding int64
-	// Decoders is the pool of Decoding bytes.
-	Decoders *Pool
 	// LargeRecords is for decoding records that are too large for their run's
 	// share. It is also the most that one record may take.
 	LargeRecords *Pool
@@ -39,7 +37,7 @@ func Divide(limit int64, dir string) Shares {
 		Index: NewArena(limit/2, dir), Rows: newBudget(limit / 16),
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
 		Lookups: limit / 16, Heap: limit / 2,
-		Decoders: NewPool(limit / 32), LargeRecords: NewPool(limit / 4), Serving: divideServing(limit),
+		LargeRecords: NewPool(limit / 4), Serving: divideServing(limit),
 	}
 }
 

@@ -161,6 +161,7 @@ func (g *gateway) Verify(_ context.Context, name string) (status.Verdict, error)
 	return status.Verdict{Table: name}, nil
 }
 
+func (g *gateway) MarkComplete(context.Context, string) error  { return nil }
 func (g *gateway) AcceptGap(context.Context, string) error     { return nil }
 func (g *gateway) Roll(context.Context, string) error          { return nil }
 func (g *gateway) Rebuild(context.Context, string, bool) error { return nil }

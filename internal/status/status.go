@@ -15,7 +15,7 @@ const (
 	Starting    State = "starting"    // checking Kafka and rebuilding the index
 	Backfilling State = "backfilling" // reading the topic for the first time
 	Live        State = "live"        // following the topic
-	Waiting     State = "waiting"     // for Kafka or the registry; it heals by itself
+	Waiting     State = "waiting"     // for something outside it; it heals by itself
 	Paused      State = "paused"      // until someone acts
 )
 
@@ -34,6 +34,7 @@ const (
 	Truncated      Cause = "truncated"
 	TopicDeleted   Cause = "topic_deleted"
 	TopicRecreated Cause = "topic_recreated"
+	OtherCluster   Cause = "other_cluster"
 	BadRecord      Cause = "bad_record"
 	Settings       Cause = "settings"
 	NameClash      Cause = "name_clash"
@@ -41,6 +42,7 @@ const (
 	Damaged        Cause = "damaged"
 	NoLake         Cause = "lake"
 	Moving         Cause = "moving"
+	Blocked        Cause = "blocked"
 	Failure        Cause = "failure"
 )
 
@@ -71,7 +73,7 @@ type Table struct {
 	Stale bool `json:"stale"`
 	// StaleSeconds is how long ago the table last had all of its topic.
 	StaleSeconds float64 `json:"stale_seconds"`
-	// Incomplete is set once a loss of records was accepted. Gaps lists them.
+	// Incomplete is set if the table may lack rows, or hold deleted ones. Gaps says why.
 	Incomplete bool     `json:"incomplete"`
 	Gaps       []string `json:"gaps,omitzero"`
 	Warnings   []string `json:"warnings,omitzero"`

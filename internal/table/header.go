@@ -1,10 +1,6 @@
 package table
 
-import (
-	"slices"
-
-	"github.com/frazil-io/frazil/internal/schema"
-)
+import "github.com/frazil-io/frazil/internal/schema"
 
 // Seqs, commit ids and chunk ids carry an epoch above these bits. A table that
 // starts over claims a new one, so whoever follows it by seq can tell.
@@ -92,44 +88,4 @@ type Totals struct {
 	RetiredRows   int64 `json:"retired_rows,omitzero"`
 	// AddedDead counts the rows that died, and the dead rows of the added chunks.
 	AddedDead int64 `json:"added_dead,omitzero"`
-}
-
-// Progress is how far the table has read its source. The table stores it in
-// the same atomic step as the rows, and gives it no meaning.
-type Progress struct {
-	Source string `json:"source"`
-	// SourceID tells the source from a later one with its name.
-	SourceID string `json:"source_id,omitzero"`
-	// Positions is by partition.
-	Positions []Position `json:"positions,omitzero"`
-	// CaughtUp is set once the table has held all of its source.
-	CaughtUp bool `json:"caught_up,omitzero"`
-	// Gaps describes the records that were lost before they could be read.
-	// A table with any is incomplete.
-	Gaps []string `json:"gaps,omitzero"`
-	// Warning describes records that may have been lost.
-	Warning string `json:"warning,omitzero"`
-	// Unavailable counts the values that the source left out, and are null.
-	Unavailable int64 `json:"unavailable,omitzero"`
-}
-
-// Position is the next offset to read from a partition, and the leader epoch
-// of the record before it, or -1.
-type Position struct {
-	Offset int64 `json:"offset"`
-	Epoch  int32 `json:"epoch"`
-	// Lost counts the offsets just before Offset that the source has since lost.
-	Lost int64 `json:"lost,omitzero"`
-}
-
-// Clone returns a copy that may be changed.
-func (p Progress) Clone() Progress {
-	p.Positions, p.Gaps = slices.Clone(p.Positions), slices.Clone(p.Gaps)
-	return p
-}
-
-// Equal reports whether two progresses of one source are the same.
-func (p Progress) Equal(q Progress) bool {
-	return p.SourceID == q.SourceID && p.CaughtUp == q.CaughtUp && p.Warning == q.Warning &&
-		p.Unavailable == q.Unavailable && slices.Equal(p.Positions, q.Positions) && slices.Equal(p.Gaps, q.Gaps)
 }

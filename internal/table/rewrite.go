@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"errors"
+	"syscall"
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
@@ -62,6 +63,9 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema) error {
 	return nil
 }
 
+// rewrittenViews are those with the table's own columns.
+var rewrittenViews = []View{Live, Deleted, Log}
+
 // rewrite replaces every upsert and delete chunk with a copy under next, in one
 // commit. Even chunks without the column are replaced, so that the commit adds
 // the whole log, and a stream that starts at it misses nothing.
@@ -69,14 +73,23 @@ func (t *Table) rewrite(ctx context.Context, next *schema.Schema) (err error) {
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 
+	head := t.Head()
+	free, err := t.checkRoomToRewrite(head, next)
+	if err != nil {
+		return err
+	}
 	var c commit
 	defer func() {
 		if err != nil {
 			t.abandon(c.chunks())
 		}
+		t.ranOutOfRoom = shortage{}
+		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			t.ranOutOfRoom = shortage{free, t.now()}
+		}
 	}()
-	head, copies := t.Head(), map[uint64]*chunk.Chunk{}
-	for _, v := range []View{Live, Deleted, Log} {
+	copies := map[uint64]*chunk.Chunk{}
+	for _, v := range rewrittenViews {
 		for _, p := range head.Lists[v].Parts {
 			if copies[p.ID] == nil {
 				if copies[p.ID], err = t.join(ctx, []Part{{Chunk: p.Chunk}}, next); err != nil {

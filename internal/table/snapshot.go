@@ -192,3 +192,11 @@ func (t *Totals) count(p Part) {
 
 // Alive returns the part's seqs that are not superseded.
 func (p Part) Alive() chunk.Seqs { return p.Seqs.AndNot(p.Base.Seqs).AndNot(p.Recent.Seqs) }
+
+// Alive returns the list's seqs that are not superseded.
+func (l List) Alive() (seqs chunk.Seqs) {
+	for _, p := range l.Parts {
+		seqs = seqs.Or(p.Alive())
+	}
+	return seqs
+}

@@ -63,6 +63,8 @@ type Table struct {
 	// The locks are taken in this order.
 	replacing  sync.Mutex // held from choosing chunks to replace until the commit
 	committing sync.Mutex
+	// ranOutOfRoom is the last rewrite that filled the disk. It is guarded by replacing.
+	ranOutOfRoom shortage
 	// unwanted are the files to remove after the next commit. It is guarded by committing.
 	unwanted []string
 

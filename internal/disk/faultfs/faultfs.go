@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -164,6 +165,16 @@ func (f *FS) SyncDir(dir string) error {
 		})
 		return nil
 	})
+}
+
+// FreeBytes implements disk.FS. There is room for anything, or for nothing.
+func (f *FS) FreeBytes(string) (int64, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.full {
+		return 0, nil
+	}
+	return math.MaxInt64, nil
 }
 
 // Lock implements disk.FS. It makes no file, and no fault strikes it.

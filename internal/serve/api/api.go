@@ -20,6 +20,7 @@ type Tables interface {
 	Status(ctx context.Context, name string) (status.Table, error)
 	Verify(ctx context.Context, name string) (status.Verdict, error)
 	AcceptGap(ctx context.Context, name string) error
+	MarkComplete(ctx context.Context, name string) error
 	Rebuild(ctx context.Context, name string, force bool) error
 	Roll(ctx context.Context, name string) error
 }
@@ -62,23 +63,20 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 	handleAction(g, slots, "verify", func(r *http.Request, name string) (status.Verdict, error) {
 		return tables.Verify(r.Context(), name)
 	})
-	handleAction(g, slots, "accept-gap", func(r *http.Request, name string) (status.Table, error) {
-		if err := tables.AcceptGap(r.Context(), name); err != nil {
-			return status.Table{}, err
-		}
-		return tables.Status(r.Context(), name)
-	})
-	handleAction(g, slots, "rebuild", func(r *http.Request, name string) (status.Table, error) {
-		if err := tables.Rebuild(r.Context(), name, r.URL.Query().Get("force") == "true"); err != nil {
-			return status.Table{}, err
-		}
-		return tables.Status(r.Context(), name)
-	})
-	handleAction(g, slots, "roll", func(r *http.Request, name string) (status.Table, error) {
-		if err := tables.Roll(r.Context(), name); err != nil {
-			return status.Table{}, err
-		}
-		return tables.Status(r.Context(), name)
+	// These answer with the table's status.
+	handleChange := func(action string, change func(r *http.Request, name string) error) {
+		handleAction(g, slots, action, func(r *http.Request, name string) (status.Table, error) {
+			if err := change(r, name); err != nil {
+				return status.Table{}, err
+			}
+			return tables.Status(r.Context(), name)
+		})
+	}
+	handleChange("accept-gap", func(r *http.Request, name string) error { return tables.AcceptGap(r.Context(), name) })
+	handleChange("mark-complete", func(r *http.Request, name string) error { return tables.MarkComplete(r.Context(), name) })
+	handleChange("roll", func(r *http.Request, name string) error { return tables.Roll(r.Context(), name) })
+	handleChange("rebuild", func(r *http.Request, name string) error {
+		return tables.Rebuild(r.Context(), name, r.URL.Query().Get("force") == "true")
 	})
 	g.Handle("/api/", Protocol, func(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 		reply(w, http.StatusNotFound, status.Problem{Error: "no such route: " + r.Method + " " + r.URL.Path})

@@ -94,7 +94,7 @@ var (
 		gaugeOf("lag_offsets", "Offsets that Kafka has and ingest has not reached.", func(t status.Table) int64 { return t.Lag }),
 		gaugeOf("stale", "1 if a load cannot be given the latest records.", func(t status.Table) float64 { return bit(t.Stale) }),
 		gaugeOf("staleness_seconds", "Time since the table last had all of its topic.", func(t status.Table) float64 { return t.StaleSeconds }),
-		gaugeOf("incomplete", "1 if a loss of records was accepted.", func(t status.Table) float64 { return bit(t.Incomplete) }),
+		gaugeOf("incomplete", "1 if the table may lack rows, or hold deleted ones.", func(t status.Table) float64 { return bit(t.Incomplete) }),
 		gaugeOf("erase_overdue", "1 if a file may hold a row past erase_within.", func(t status.Table) float64 { return bit(t.EraseOverdue) }),
 		gaugeOf("warnings", "Warnings in the table's status.", func(t status.Table) int { return len(t.Warnings) }),
 		gaugeOf("rows", "Rows of the live view.", func(t status.Table) int64 { return t.Rows }),

@@ -157,6 +157,9 @@ paths:
   /tables/{table}/accept-gap:
     parameters: *table
     post: {operationId: acceptGap, summary: Go on past records that were lost. It needs admin., responses: *status}
+  /tables/{table}/mark-complete:
+    parameters: *table
+    post: {operationId: markComplete, summary: Declare that an incomplete table has the right rows. It needs admin., responses: *status}
   /tables/{table}/rebuild:
     parameters: *table
     post:

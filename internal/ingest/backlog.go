@@ -1,0 +1,108 @@
+package ingest
+
+import (
+	"slices"
+	"time"
+)
+
+// backlog is how far a table is behind its topic, in offsets and in time. Ingest
+// says what it has accepted. Where the topic ends comes from others too, so the
+// figures stay true while ingest is stuck.
+type backlog struct {
+	// accepted is the next offset of each partition, and ends the stable ends as last seen.
+	accepted, ends []int64
+	// caughtUpAt is the last time at which the topic is known to have had nothing past accepted.
+	caughtUpAt time.Time
+	// unreached are the sightings that accepted has yet to reach, oldest first.
+	unreached []sighting
+	// lastAsked is when the question was put that gave ends.
+	lastAsked time.Time
+}
+
+// sighting says that a topic ended no later than ends at the time last. From
+// the time first, it had records that were not accepted.
+type sighting struct {
+	first, last time.Time
+	ends        []int64
+}
+
+// maxSightings bounds the memory of a table that stays behind. Neighbours are then
+// merged, which can only make the table seem further behind than it is.
+const maxSightings = 64
+
+// see records the stable ends that Kafka gave for a question put at the time asked.
+func (b *backlog) see(asked time.Time, ends []int64) {
+	if asked.Before(b.lastAsked) {
+		return
+	}
+	b.lastAsked, b.ends = asked, slices.Clone(ends)
+	// A log can shrink, and what it has lost will never be reached.
+	for _, s := range b.unreached {
+		for p := range s.ends {
+			if p < len(ends) {
+				s.ends[p] = min(s.ends[p], ends[p])
+			} else {
+				s.ends[p] = 0
+			}
+		}
+	}
+	if n := len(b.unreached); n > 0 && slices.Equal(b.unreached[n-1].ends, ends) {
+		b.unreached[n-1].last = asked
+		return
+	}
+	if len(b.unreached) == maxSightings {
+		for i := range maxSightings / 2 {
+			earlier, later := b.unreached[2*i], b.unreached[2*i+1]
+			b.unreached[i] = sighting{earlier.first, later.last, later.ends}
+		}
+		b.unreached = slices.Delete(b.unreached, maxSightings/2, maxSightings)
+	}
+	b.unreached = append(b.unreached, sighting{asked, asked, slices.Clone(ends)})
+}
+
+// seeFetched records a partition's stable end as a fetch gave it. A replica's may be an old one.
+func (b *backlog) seeFetched(partition int32, end int64) {
+	if int(partition) < len(b.ends) {
+		b.ends[partition] = max(b.ends[partition], end)
+	}
+}
+
+// settle drops the sightings that accepted has reached. The caller must know
+// that the table agrees with its topic, or the offsets mean nothing.
+func (b *backlog) settle() {
+	for len(b.unreached) > 0 && reaches(b.accepted, b.unreached[0].ends) {
+		if last := b.unreached[0].last; last.After(b.caughtUpAt) {
+			b.caughtUpAt = last
+		}
+		b.unreached = slices.Delete(b.unreached, 0, 1)
+	}
+}
+
+// lag counts the offsets that are known to be unread.
+func (b *backlog) lag() (offsets int64) {
+	for p, end := range b.ends {
+		if p < len(b.accepted) {
+			end -= b.accepted[p]
+		}
+		offsets += max(end, 0)
+	}
+	return offsets
+}
+
+// oldestUnread returns for how long a record is known to have been waiting, or zero.
+func (b *backlog) oldestUnread(now time.Time) time.Duration {
+	if len(b.unreached) == 0 {
+		return 0
+	}
+	return now.Sub(b.unreached[0].first)
+}
+
+// reaches reports whether the offsets have reached the ends in every partition.
+func reaches(offsets, ends []int64) bool {
+	for p, end := range ends {
+		if end > 0 && (p >= len(offsets) || offsets[p] < end) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,99 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// This file makes deletes that have no record of their own.
+
+// stageBytes bounds the memory of such deletes, which are one commit however many they are.
+const stageBytes = 32 << 20
+
+// deleter says whether a row is to be deleted, and which partition, offset and
+// timestamp its delete is to have.
+type deleter func(row keyindex.Entry) (origin column.Record, ok bool)
+
+// Delete accepts a delete for each of the rows that is still live. It is for keys
+// whose tombstones were never read. Each delete has its row's partition and
+// timestamp, and the last offset that was read there.
+func (w *Writer) Delete(ctx context.Context, seqs chunk.Seqs) error {
+	if err := w.Commit(); err != nil {
+		return err
+	}
+	alive := seqs.And(w.table.Head().Lists[Live].Alive())
+	return w.deleteStored(ctx, alive, func(row keyindex.Entry) (column.Record, bool) {
+		lastRead := w.Progress.Positions[row.Partition].Offset - 1
+		return column.Record{Partition: row.Partition, Offset: lastRead, TimestampMillis: row.Millis}, true
+	})
+}
+
+// deleteStored offers the deleter the committed rows with the seqs.
+func (w *Writer) deleteStored(ctx context.Context, seqs chunk.Seqs, deletes deleter) error {
+	pick := func(f schema.Field) bool {
+		return f.Key || f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID
+	}
+	for rows, err := range until(ctx, w.table.Read(w.table.Head().Lists[Live].Parts, seqs, pick)) {
+		if err == nil {
+			w.deleteRows(rows, deletes)
+			if w.bufferBytes > stageBytes {
+				err = w.stage()
+			}
+		}
+		if err != nil {
+			w.spent = true // half a truncate must never be committed
+			return errors.Join(err, ErrWriterSpent)
+		}
+	}
+	return nil
+}
+
+// deleteRows accepts a delete for each of the rows that the deleter wants
+// gone, if it still wins its key.
+func (w *Writer) deleteRows(rows column.Rows, deletes deleter) {
+	var (
+		keys    = rows.System(schema.KeyID).(*array.String)
+		keyOnly = column.Rows{Schema: rows.Schema, Columns: slices.Clone(rows.Columns)}
+		builder *column.Builder
+		row     column.Value
+	)
+	for i, f := range rows.Schema.Fields {
+		if !f.Key {
+			keyOnly.Columns[i] = nil
+		}
+	}
+	for i, e := range AppendEntries(nil, rows, schema.Upsert, "") {
+		origin, ok := deletes(e)
+		if !ok {
+			continue
+		}
+		if keys.IsNull(i) {
+			w.losers = append(w.losers, e.Seq)
+			continue
+		}
+		key := column.StringBytes(keys, i)
+		if winner, _ := w.index.Get(w.index.Hash(key)); winner.Seq != e.Seq {
+			continue
+		}
+		if builder == nil {
+			builder = column.NewBuilder(w.schema, rows.Len-i)
+		}
+		row = keyOnly.AppendRow(row[:0], i)
+		builder.Set(row) // the writer's schema holds every earlier row
+		builder.End(&origin, key)
+	}
+	if builder != nil {
+		b := column.Batch{Schema: w.schema}
+		b.Rows[schema.Delete] = builder.Finish()
+		b.Ops = slices.Repeat([]schema.Op{schema.Delete}, b.Rows[schema.Delete].Len)
+		w.accept(b)
+	}
+}

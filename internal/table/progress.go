@@ -1,0 +1,88 @@
+package table
+
+import (
+	"math"
+	"slices"
+)
+
+// Progress is how far the table has read its source, and what went amiss on the
+// way. The table stores it in the same atomic step as the rows, and gives it no meaning.
+type Progress struct {
+	Source string `json:"source"`
+	// SourceID tells the source from a later one with its name, and SourceCluster
+	// from one with its name elsewhere. Either is empty if it is not known.
+	SourceID      string `json:"source_id,omitzero"`
+	SourceCluster string `json:"source_cluster,omitzero"`
+	// Positions is by partition.
+	Positions []Position `json:"positions,omitzero"`
+	// CaughtUp is set once the table has held all of its source.
+	CaughtUp bool `json:"caught_up,omitzero"`
+	// CaughtUpMillis is a time at which the source had nothing past Positions, or at
+	// which the table was still empty. A change to it alone is not worth a commit.
+	CaughtUpMillis int64 `json:"caught_up_ms,omitzero"`
+
+	// Gaps describes the records that were lost before they could be read.
+	Gaps []string `json:"gaps,omitzero"`
+	// GapSeq is the first seq after the last gap. It stays when Gaps is cleared: see FirstSeqAfterGaps.
+	GapSeq uint64 `json:"gap_seq,omitzero"`
+	// DroppedOffsets counts the offsets that the source had dropped when the table began.
+	// LostBeginning is set once the table is known to be one that needed them.
+	DroppedOffsets int64 `json:"dropped_offsets,omitzero"`
+	LostBeginning  bool  `json:"lost_beginning,omitzero"`
+	// MissedDeletes says why the table may hold rows that its source has deleted.
+	MissedDeletes string `json:"warning,omitzero"`
+
+	// TextFields lists the latest fields that a record turned into text.
+	TextFields []TextField `json:"text_fields,omitzero"`
+	// Unavailable counts the values that the source left out, and are null.
+	Unavailable int64 `json:"unavailable,omitzero"`
+}
+
+// Position is the next offset to read from a partition, and the leader epoch
+// of the record before it, or -1.
+type Position struct {
+	Offset int64 `json:"offset"`
+	Epoch  int32 `json:"epoch"`
+	// Lost counts the offsets just before Offset that the source has since lost.
+	Lost int64 `json:"lost,omitzero"`
+}
+
+// TextField is a field whose column became text, and the record that made it so.
+type TextField struct {
+	// Path is the field's dotted path in the records, and Was its type until then.
+	Path      string `json:"path"`
+	Was       string `json:"was"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	// OldColumnID is the id that its column had. The table has that id until it is rewritten.
+	OldColumnID int `json:"old_column_id"`
+}
+
+// Incomplete reports whether the table may lack rows, or hold rows that were deleted.
+func (p Progress) Incomplete() bool {
+	return len(p.Gaps) > 0 || p.LostBeginning || p.MissedDeletes != ""
+}
+
+// FirstSeqAfterGaps returns the seq from which a row's offset is sure to name its
+// record. The offsets of earlier rows may have been used again. It is zero if there was no gap.
+func (p Progress) FirstSeqAfterGaps() uint64 {
+	if p.GapSeq == 0 && len(p.Gaps) > 0 {
+		return math.MaxUint64 // the gap was accepted by a release that did not store GapSeq
+	}
+	return p.GapSeq
+}
+
+// Clone returns a copy that may be changed.
+func (p Progress) Clone() Progress {
+	p.Positions, p.Gaps, p.TextFields = slices.Clone(p.Positions), slices.Clone(p.Gaps), slices.Clone(p.TextFields)
+	return p
+}
+
+// Equal reports whether two progresses of one source are the same, apart from CaughtUpMillis.
+func (p Progress) Equal(q Progress) bool {
+	return p.SourceID == q.SourceID && p.SourceCluster == q.SourceCluster &&
+		p.CaughtUp == q.CaughtUp && slices.Equal(p.Positions, q.Positions) &&
+		slices.Equal(p.Gaps, q.Gaps) && p.GapSeq == q.GapSeq &&
+		p.DroppedOffsets == q.DroppedOffsets && p.LostBeginning == q.LostBeginning &&
+		p.MissedDeletes == q.MissedDeletes && slices.Equal(p.TextFields, q.TextFields) && p.Unavailable == q.Unavailable
+}
