@@ -23,6 +23,7 @@ type Kafka struct {
 	KafkaPassword Secret `yaml:"kafka_password" placeholder:"SECRET" help:"SASL password, or OAuth client secret."`
 	KafkaTokenURL string `yaml:"kafka_token_url" placeholder:"URL" help:"Address that issues OAUTHBEARER tokens."`
 	KafkaScope    string `yaml:"kafka_scope" placeholder:"SCOPE" help:"Scope of those tokens."`
+	KafkaRack     string `yaml:"kafka_rack" placeholder:"NAME" help:"The gateway's rack or zone, to fetch from the nearest replica."`
 
 	MovedFromCluster string `yaml:"moved_from_cluster" placeholder:"ID" help:"The id of the Kafka cluster that the lake's tables were read from, to take them over after a move."`
 
@@ -48,7 +49,7 @@ func (k *Kafka) check() (err error) {
 	for setting, value := range map[*string]string{
 		&c.certs.ca: k.KafkaCA, &c.certs.cert: k.KafkaCert, &c.certs.key: k.KafkaKey,
 		&c.login.Mechanism: k.KafkaSASL, &c.login.User: k.KafkaUser, &c.login.Password: k.KafkaPassword.Reveal(),
-		&c.login.TokenURL: k.KafkaTokenURL, &c.login.Scope: k.KafkaScope,
+		&c.login.TokenURL: k.KafkaTokenURL, &c.login.Scope: k.KafkaScope, &c.rack: k.KafkaRack,
 	} {
 		*setting = cmp.Or(value, *setting)
 	}
@@ -64,7 +65,10 @@ func (k *Kafka) check() (err error) {
 // OpenKafka returns a client of the cluster. It refuses brokers that belong to different clusters.
 func (c *Config) OpenKafka(ctx context.Context) (*kafka.Client, error) {
 	connection := c.connection
-	options := kafka.Options{Brokers: connection.brokers, FetchBudgetBytes: int(c.Memory.Fetched)}
+	options := kafka.Options{
+		Brokers: connection.brokers, Rack: connection.rack,
+		FetchBudgetBytes: int(c.Memory.Fetched), MaxRecordBytes: int(c.MemoryLimit / 16),
+	}
 	var err error
 	if connection.tls {
 		options.TLS, err = connection.certs.config()

@@ -16,6 +16,7 @@ import (
 // connection is all that it takes to reach a cluster.
 type connection struct {
 	brokers List
+	rack    string
 	tls     bool
 	certs   certificates
 	login   kafka.Login
@@ -41,6 +42,7 @@ func readProperties(path string) (c connection, err error) {
 		return value
 	}
 	_ = c.brokers.UnmarshalText([]byte(get("bootstrap.servers"))) // any text is a list
+	c.rack = get("client.rack")
 
 	protocol := strings.ToUpper(cmp.Or(get("security.protocol"), "PLAINTEXT"))
 	if err := oneOf("security.protocol", Word(protocol), "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"); err != nil {

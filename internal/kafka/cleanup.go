@@ -53,7 +53,7 @@ func lifetime(text string, otherwise time.Duration) time.Duration {
 // Cleanup reads the topic's cleanup.policy and its retentions.
 func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 	cleanup := Cleanup{Deletes: true, TombstoneLife: 24 * time.Hour, Retention: 7 * 24 * time.Hour}
-	configs, err := c.describeConfigs(ctx, topic)
+	configs, err := c.describeConfigs(ctx, topic, "cleanup.policy", "delete.retention.ms", "retention.ms")
 	switch {
 	case errors.Is(err, ErrDenied), errors.Is(err, errNoDescribeConfigs):
 		cleanup.Denied = err
@@ -81,7 +81,7 @@ var errNoDescribeConfigs = errors.New(
 
 type topicConfig = kmsg.DescribeConfigsResponseResourceConfig
 
-func (c *Client) describeConfigs(ctx context.Context, topic string) ([]topicConfig, error) {
+func (c *Client) describeConfigs(ctx context.Context, topic string, names ...string) ([]topicConfig, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// This finds a broker that is up, and belongs to the cluster.
@@ -92,8 +92,7 @@ func (c *Client) describeConfigs(ctx context.Context, topic string) ([]topicConf
 	broker := c.connections.to(m.source)
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
-		ConfigNames: []string{"cleanup.policy", "delete.retention.ms", "retention.ms"},
+		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: names,
 	}}
 	response, err := request.RequestWith(ctx, broker)
 	switch {

@@ -13,8 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 )
 
-// requestTimeout is how long a broker may take to answer before it counts as down.
-const requestTimeout = 10 * time.Second
+const (
+	// requestTimeout is how long a broker may take to answer before it counts as down.
+	requestTimeout = 10 * time.Second
+	dialTimeout    = requestTimeout / 2
+)
 
 // Options says how to reach a cluster, and how much of it to hold in memory.
 type Options struct {
@@ -23,8 +26,14 @@ type Options struct {
 	// TLS and SASL are nil if the listener has none.
 	TLS  *tls.Config
 	SASL sasl.Mechanism
-	// FetchBudgetBytes bounds the batches that have been fetched and not yet read.
+	// Rack is where the client runs. With one, leaders may send it to a nearer replica.
+	Rack string
+	// FetchBudgetBytes bounds the batches that have been fetched and not yet read. One
+	// batch of up to eight times as much may be held beside them.
 	FetchBudgetBytes int
+	// MaxRecordBytes is the size of the largest record that is held. A larger one is
+	// delivered without its value: see column.Record.OversizeBytes.
+	MaxRecordBytes int
 }
 
 // Client is a connection to one cluster, shared by all tables.
@@ -32,15 +41,17 @@ type Client struct {
 	connections    *connections
 	cluster        *cluster
 	topics         *topicCache
-	maxQueuedBytes int
+	rack           string
+	maxRecordBytes int
 
-	ctx      context.Context // ends with Close
-	cancel   context.CancelFunc
-	fetching sync.WaitGroup
+	ctx     context.Context // ends with Close
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 
-	mu          sync.Mutex // guards what follows, and every stream
-	fetchers    map[string]*fetcher
-	queuedBytes int
+	mu       sync.Mutex // guards what follows, and every stream, partition and fetcher
+	budget   budget
+	fetchers map[route]*fetcher
+	streams  map[string][]*Stream // by topic
 }
 
 // New returns a client of a cluster. It connects on first use.
@@ -51,15 +62,49 @@ func New(o Options) (*Client, error) {
 	}
 	c := &Client{
 		connections: connections, cluster: newCluster(o.Brokers, connections), topics: newTopicCache(),
-		maxQueuedBytes: o.FetchBudgetBytes, fetchers: map[string]*fetcher{},
+		rack: o.Rack, maxRecordBytes: o.MaxRecordBytes,
+		fetchers: map[route]*fetcher{}, streams: map[string][]*Stream{},
 	}
+	c.budget = budget{limit: o.FetchBudgetBytes, freed: sync.NewCond(&c.mu)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.running.Go(func() {
+		for c.ctx.Err() == nil {
+			pause(c.ctx, time.Second)
+			c.tick(time.Now())
+		}
+	})
 	return c, nil
+}
+
+// tick does what is due by time alone.
+func (c *Client) tick(now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.wakeFetchers()
+	if c.budget.waiting == 0 && !c.budget.crowded() && c.budget.openBatches < c.budget.maxOpenBatches() {
+		return
+	}
+	for _, streams := range c.streams {
+		for _, s := range streams {
+			s.evictIfStalled(now)
+		}
+	}
 }
 
 // Close ends every fetch and connection.
 func (c *Client) Close() {
+	c.mu.Lock()
 	c.cancel()
-	c.fetching.Wait()
+	c.budget.freed.Broadcast()
+	c.mu.Unlock()
 	c.connections.close()
+	c.running.Wait()
+
+	c.mu.Lock()
+	fetchers := c.fetchers
+	c.fetchers = map[route]*fetcher{}
+	c.mu.Unlock()
+	for _, f := range fetchers {
+		f.closeLanes()
+	}
 }

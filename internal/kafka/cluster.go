@@ -146,12 +146,13 @@ func twoClusters(address, id string, other metadata) error {
 func (c *cluster) describe(ctx context.Context, topics []kmsg.MetadataRequestTopic) (metadata, error) {
 	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
 	defer cancel()
-	if len(c.addresses()) == 0 { // seeds that were down at the start may be up now
+	addresses := c.addresses()
+	if len(addresses) == 0 { // seeds that were down at the start may be up now
 		if err := c.checkSeeds(ctx); err != nil {
 			return metadata{}, fmt.Errorf("%w: %w", ErrUnreachable, err)
 		}
+		addresses = c.addresses()
 	}
-	addresses := c.addresses()
 	for _, seed := range c.seeds {
 		if !slices.Contains(addresses, seed) {
 			addresses = append(addresses, seed)

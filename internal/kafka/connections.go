@@ -33,13 +33,12 @@ func newConnections(o Options) (*connections, error) {
 }
 
 // open returns a new library client, which the caller must close.
-func (c *connections) open(seeds []string, dial kgo.Opt) (*kgo.Client, error) {
+func (c *connections) open(seeds []string, more ...kgo.Opt) (*kgo.Client, error) {
 	options := []kgo.Opt{
-		dial,
 		kgo.SeedBrokers(seeds...),
 		kgo.ClientID("frazil"),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(requestTimeout / 2),
+		kgo.DialTimeout(dialTimeout),
 		kgo.MetadataMaxAge(time.Hour), // the longest allowed: nothing uses what it would refresh
 		// Enough to replace a dead connection. Callers decide how long to wait for anything more.
 		kgo.RequestRetries(3),
@@ -48,7 +47,7 @@ func (c *connections) open(seeds []string, dial kgo.Opt) (*kgo.Client, error) {
 	if c.options.SASL != nil {
 		options = append(options, kgo.SASL(c.options.SASL))
 	}
-	return kgo.NewClient(options...)
+	return kgo.NewClient(append(options, more...)...)
 }
 
 // to returns the shared connection to the broker at the address.

@@ -1,146 +1,211 @@
 package kafka
 
 import (
-	"context"
-	"fmt"
-	"math/rand/v2"
+	"maps"
 	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
-	fetchBytes          = 4 << 20
-	fetchPartitionBytes = 1 << 20
-	// A broker answers one fetch at a time, so a stream that opens, or gets room
-	// again, waits for the fetch that is under way.
+	// The tail's fetch is for all tables, so no partition may fill it.
+	maxTailBytes          = 4 << 20
+	maxTailPartitionBytes = 1 << 20
+	// A partition that joins the tail waits for the fetch that is under way. So that
+	// fetch waits only briefly for records while any partition is left out of it.
 	quietWait = 250 * time.Millisecond
 	busyWait  = 10 * time.Millisecond
+	// backlogWait is the time that a broker gets to read records that it is known to have.
+	backlogWait = 500 * time.Millisecond
+
+	// maxBacklogLanes is how many fetches of backlog a broker is sent at once.
+	maxBacklogLanes = 6
+	// closeIdleAfter is how long a fetcher keeps its connections with no partition to read.
+	closeIdleAfter = 30 * time.Second
 )
 
-// fetcher reads from one broker for all streams.
+// route is a broker's address, and the rack that fetches name to it, if any.
+type route struct{ address, rack string }
+
+// fetcher decides what to fetch from one broker, for all streams. The client's lock guards it.
+//
+// Partitions that have been read to their ends share one fetch, the tail, which
+// waits for new records. Any other may need a slow read from tiered storage, which
+// holds back the whole answer. Those are fetched as backlog: one stream at a time,
+// on other connections.
 //
 // It sends its own fetch requests because the barrier needs the position after
 // each, which the library's consumer keeps to itself.
 type fetcher struct {
-	client *Client
-	broker string
-	wake   chan struct{}
+	route
+	client     *Client
+	wake       chan struct{}
+	partitions map[*partition]struct{}
 
-	// Guarded by the client's lock.
-	partitions []partition // a stream's are together
+	idleLanes      []*lane
+	tailUnderWay   bool
+	backlogFetches int
+	usedAt         time.Time
 }
 
-type partition struct {
-	stream *Stream
-	number int32
-}
-
-// fetcher returns the broker's fetcher, and starts it on first use.
-func (c *Client) fetcher(broker string) *fetcher {
-	f := c.fetchers[broker]
+// fetcher returns the route's fetcher, and starts it on first use.
+func (c *Client) fetcher(r route) *fetcher {
+	f := c.fetchers[r]
 	if f == nil {
-		f = &fetcher{client: c, broker: broker, wake: make(chan struct{}, 1)}
-		c.fetchers[broker] = f
-		c.fetching.Go(func() { f.run(c.ctx) })
+		f = &fetcher{
+			route: r, client: c, wake: make(chan struct{}, 1), partitions: map[*partition]struct{}{}, usedAt: time.Now(),
+		}
+		c.fetchers[r] = f
+		if c.ctx.Err() == nil {
+			c.running.Go(f.run)
+		}
 	}
 	return f
 }
 
-func (f *fetcher) add(p partition) {
-	f.partitions = append(f.partitions, p)
-	signal(f.wake)
+func (c *Client) wakeFetchers() {
+	for _, f := range c.fetchers {
+		signal(f.wake)
+	}
 }
 
-func (f *fetcher) run(ctx context.Context) {
-	for ctx.Err() == nil {
-		if request, streams := f.request(); len(streams) > 0 {
-			f.fetch(ctx, request, streams)
-			continue
-		}
+func (f *fetcher) run() {
+	for f.dispatch(time.Now()) {
 		select {
 		case <-f.wake:
-		case <-ctx.Done():
+		case <-f.client.ctx.Done():
+			return
 		}
+	}
+	f.closeLanes()
+}
+
+func (f *fetcher) closeLanes() {
+	for _, l := range f.idleLanes {
+		l.close()
 	}
 }
 
-// request returns a fetch of every partition that has room, and the stream of
-// each of its topics.
-func (f *fetcher) request() (*kmsg.FetchRequest, []*Stream) {
+// dispatch starts the fetches that are due. It reports false once the fetcher is no longer needed.
+func (f *fetcher) dispatch(now time.Time) bool {
 	f.client.mu.Lock()
 	defer f.client.mu.Unlock()
-	f.partitions = slices.DeleteFunc(f.partitions, func(p partition) bool { return p.stream.ended() })
-
-	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel, request.MinBytes, request.MaxBytes = readCommitted, 1, fetchBytes
-	wait := quietWait
-	var streams []*Stream
-	places := map[string]int{}
-	// A broker fills its answer in the order of the request, so take turns at the front.
-	front := rand.IntN(max(len(f.partitions), 1))
-	for _, p := range slices.Concat(f.partitions[front:], f.partitions[:front]) {
-		topic := p.stream.topic
-		at, listed := places[topic.Name]
-		// A request can name a partition once, so two streams of a topic take turns too.
-		if !p.stream.hasRoom() || listed && streams[at] != p.stream {
-			wait = busyWait
-			continue
-		}
-		if !listed {
-			at, places[topic.Name] = len(streams), len(streams)
-			streams = append(streams, p.stream)
-			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: topic.Name, TopicID: topic.id})
-		}
-		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.CurrentLeaderEpoch = p.number, topic.fencingEpoch(p.number)
-		asked.FetchOffset, asked.PartitionMaxBytes = p.stream.next[p.number], fetchPartitionBytes
-		request.Topics[at].Partitions = append(request.Topics[at].Partitions, asked)
+	if len(f.partitions) > 0 || f.tailUnderWay || f.backlogFetches > 0 {
+		f.usedAt = now
+	} else if now.Sub(f.usedAt) >= closeIdleAfter {
+		delete(f.client.fetchers, f.route)
+		return false
 	}
-	request.MaxWaitMillis = int32(wait.Milliseconds())
-	return request, streams
+
+	// A broker fills its answer in the order of the request. A map's order varies, so all get to the front.
+	var tail []*partition
+	backlog := map[*Stream][]*partition{}
+	for p := range f.partitions {
+		if !p.fetching {
+			p.reroute(now)
+		}
+		switch {
+		case p.fetching || p.fetcher != f || !p.stream.hasRoom():
+		case p.atTail(now):
+			tail = append(tail, p)
+		default:
+			backlog[p.stream] = append(backlog[p.stream], p)
+		}
+	}
+	if !f.tailUnderWay && len(tail) > 0 {
+		f.startTail(tail)
+	}
+	longestWaitFirst := func(a, b *Stream) int { return a.askedAt.Compare(b.askedAt) }
+	for _, s := range slices.SortedFunc(maps.Keys(backlog), longestWaitFirst) {
+		f.startBacklog(s, backlog[s], now)
+	}
+	return true
 }
 
-func (f *fetcher) fetch(ctx context.Context, request *kmsg.FetchRequest, streams []*Stream) {
-	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
-	defer cancel()
-	response, err := request.RequestWith(ctx, f.client.connections.to(f.broker))
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
-	f.client.mu.Lock()
-	defer f.client.mu.Unlock()
-	if err != nil {
-		for _, s := range streams {
-			s.fail(f.failure(s, err))
+func (f *fetcher) startTail(partitions []*partition) {
+	// A request can name a partition once, so two streams of a topic take turns.
+	streams := map[string]*Stream{}
+	partitions = slices.DeleteFunc(partitions, func(p *partition) bool {
+		name := p.stream.topic.Name
+		if streams[name] == nil {
+			streams[name] = p.stream
 		}
+		return streams[name] != p.stream
+	})
+	limits := fetchLimits{
+		wait: quietWait, bytes: min(maxTailBytes, f.client.budget.fetchBytes()), partitionBytes: maxTailPartitionBytes,
+	}
+	if len(partitions) < len(f.partitions) {
+		limits.wait = busyWait
+	}
+	f.tailUnderWay = true
+	f.start(partitions, true, newFetch(f.rack, partitions, limits).run, func() { f.tailUnderWay = false })
+}
+
+// startBacklog starts a fetch of some of the stream's partitions, if there is room for one.
+func (f *fetcher) startBacklog(s *Stream, partitions []*partition, now time.Time) {
+	lanes := maxBacklogLanes
+	if s.backlogFetches > 0 { // half are kept for streams that have none
+		lanes /= 2
+	}
+	if f.backlogFetches >= lanes || !s.hasRoomForBacklog() {
 		return
 	}
-	// A topic is answered by id from version 13 on, and by name before.
-	for i, answer := range response.Topics {
-		answers := func(s *Stream) bool {
-			return response.Version >= 13 && s.topic.id == answer.TopicID || response.Version < 13 && s.topic.Name == answer.Topic
+
+	var work func(*lane)
+	if at := slices.IndexFunc(partitions, func(p *partition) bool { return p.needsGapCheck(now) }); at >= 0 {
+		partitions = partitions[at : at+1]
+		work = newGapCheck(partitions[0], f.rack).run
+	} else {
+		// Kafka reads only one partition of a request from tiered storage, so that one may fill the answer.
+		bytes := f.client.budget.fetchBytes()
+		limits := fetchLimits{bytes: bytes, partitionBytes: bytes}
+		if s.firstBatchOnly {
+			limits.partitionBytes = 1
 		}
-		if i < len(streams) && answers(streams[i]) {
-			f.deliver(streams[i], answer.Partitions)
-		} else if at := slices.IndexFunc(streams, answers); at >= 0 {
-			f.deliver(streams[at], answer.Partitions)
+		// A partition that has not been fetched yet may be at its end, and must not wait there.
+		if !slices.ContainsFunc(partitions, func(p *partition) bool { return !p.behind() }) {
+			limits.wait = backlogWait
+			partitions = partitions[:(len(partitions)+1)/2] // the rest are for a second fetch at the same time
+			signal(f.wake)
 		}
+		work = newFetch(f.rack, partitions, limits).run
 	}
+
+	urgent := s.queuedBytes == 0 && s.backlogFetches == 0
+	f.backlogFetches++
+	s.backlogFetches++
+	s.askedAt = now
+	f.start(partitions, urgent, work, func() {
+		f.backlogFetches--
+		s.backlogFetches--
+		f.client.wakeFetchers() // the stream may have backlog at other brokers
+	})
 }
 
-func (f *fetcher) deliver(s *Stream, answers []kmsg.FetchResponseTopicPartition) {
-	for _, answer := range answers {
-		if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
-			s.fail(f.failure(s, fmt.Errorf("partition %d: %w", answer.Partition, err)))
-		} else if len(answer.RecordBatches) > 0 {
-			s.deliver(newPiece(answer, s.next[answer.Partition]))
-		}
+// start does work on a lane of its own, and then calls done under the client's lock.
+func (f *fetcher) start(partitions []*partition, urgent bool, work func(*lane), done func()) {
+	var l *lane
+	if last := len(f.idleLanes) - 1; last >= 0 {
+		l, f.idleLanes = f.idleLanes[last], f.idleLanes[:last]
+	} else {
+		l = f.client.newLane(f.address)
 	}
-}
-
-func (f *fetcher) failure(s *Stream, err error) error {
-	return fmt.Errorf("fetch topic %s from broker %s: %w", s.topic.Name, f.broker, needing("Read", s.topic.Name, err))
+	l.urgent = urgent
+	for _, p := range partitions {
+		p.fetching = true
+	}
+	f.client.running.Go(func() {
+		work(l)
+		f.client.mu.Lock()
+		defer f.client.mu.Unlock()
+		for _, p := range partitions {
+			p.fetching = false
+			if p.fetcher != nil && p.fetcher != f {
+				signal(p.fetcher.wake)
+			}
+		}
+		f.idleLanes = append(f.idleLanes, l)
+		done()
+		signal(f.wake)
+	})
 }

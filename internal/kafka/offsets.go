@@ -74,7 +74,11 @@ func (c *Client) listMarks(ctx context.Context, topics []Topic, mark Mark) []lis
 	case End:
 		return c.listOffsets(ctx, topics, latest, readUncommitted)
 	default:
-		return c.listOffsets(ctx, topics, latest, readCommitted)
+		listings := c.listOffsets(ctx, topics, latest, readCommitted)
+		for i, listed := range listings {
+			c.noteLeaderEnds(topics[i], listed.offsets)
+		}
+		return listings
 	}
 }
 

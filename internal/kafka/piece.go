@@ -1,83 +1,137 @@
 package kafka
 
 import (
-	"encoding/binary"
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
+
 // piece is whole batches of one partition, as they were fetched. They stay
 // compressed while they wait, since a megabyte of them may stand for hundreds.
 type piece struct {
-	kmsg.FetchResponseTopicPartition
-	from int64 // the first offset that is wanted
-}
+	partition int32
+	stableEnd int64
+	bytes     int // of all its batches, which are one allocation
 
-// batch is a record batch, or a message set's entry from before Kafka 0.11.
-type batch []byte
+	from    int64        // the first offset that has not been read
+	batches []byte       // the first may be partly read
+	reader  *batchReader // of the first batch, or nil
+	// gapEnd is set in a piece with no batches, which stands for offsets that hold no records.
+	gapEnd *Position
 
-// Where a batch's header has its fields. It starts with its first offset. Only
-// the length and the version are in the same place in every version.
-const (
-	lengthAt, epochAt, versionAt   = 8, 12, 16
-	flagsAt, lastDeltaAt           = 22, 23
-	producerAt, headerBytes        = 43, 61
-	controlFlag, firstBatchVersion = 0x20, 2
-)
-
-// firstBatch returns the batch that data starts with, or nil if it is cut short.
-func firstBatch(data []byte) batch {
-	if len(data) <= versionAt {
-		return nil
-	}
-	// A length that is too small is damage, which reading the batch reports.
-	if end := max(epochAt+int(binary.BigEndian.Uint32(data[lengthAt:])), versionAt+1); end <= len(data) {
-		return data[:end]
-	}
-	return nil
-}
-
-func (b batch) hasHeader() bool { return b[versionAt] >= firstBatchVersion && len(b) >= headerBytes }
-
-// end returns the position after the batch, even if compaction has taken its last records.
-func (b batch) end() Position {
-	last := int64(binary.BigEndian.Uint64(b))
-	if !b.hasHeader() {
-		return Position{last + 1, -1}
-	}
-	return Position{last + int64(binary.BigEndian.Uint32(b[lastDeltaAt:])) + 1, int32(binary.BigEndian.Uint32(b[epochAt:]))}
+	aborted  []abortedTransaction // that start later, by first offset
+	aborting map[int64]bool       // the producers whose current transaction was aborted
 }
 
 // newPiece returns the answer's whole batches, and the offset after them.
-func newPiece(answer kmsg.FetchResponseTopicPartition, from int64) (p piece, next int64) {
+func newPiece(answer kmsg.FetchResponseTopicPartition, from int64) (p *piece, next int64) {
 	whole, next := 0, from
 	for b := firstBatch(answer.RecordBatches); b != nil; b = firstBatch(answer.RecordBatches[whole:]) {
 		whole, next = whole+len(b), max(next, b.end().Offset)
 	}
-	// A copy, or a small piece would keep all that was fetched with it.
-	answer.RecordBatches = slices.Clone(answer.RecordBatches[:whole])
-	return piece{answer, from}, next
+	// Kafka sends them in order, and Redpanda does not.
+	slices.SortFunc(answer.AbortedTransactions, func(a, b abortedTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
+	return &piece{
+		partition: answer.Partition, bytes: whole, from: from,
+		batches: answer.RecordBatches[:whole], aborted: answer.AbortedTransactions,
+	}, next
 }
 
-// next takes the first batch, as an answer of its own.
-func (p *piece) next() kmsg.FetchResponseTopicPartition {
-	b, one := firstBatch(p.RecordBatches), p.FetchResponseTopicPartition
-	one.RecordBatches, p.RecordBatches = b, p.RecordBatches[len(b):]
-	one.AbortedTransactions = nil
-	if len(p.AbortedTransactions) == 0 || !b.hasHeader() {
-		return one
+func (p *piece) finished() bool { return len(p.batches) == 0 && p.gapEnd == nil }
+
+// read adds records of the first batch to the run, until the batch ends or the run is full.
+func (p *piece) read(run *Run, maxRecordBytes int) error {
+	if p.gapEnd != nil {
+		run.Compacted = true
+		run.reach(Reached{p.partition, *p.gapEnd, p.stableEnd})
+		p.gapEnd = nil
+		return nil
 	}
-	producer, end := int64(binary.BigEndian.Uint64(b[producerAt:])), b.end().Offset
-	at := slices.IndexFunc(p.AbortedTransactions, func(t kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
-		return t.ProducerID == producer && t.FirstOffset < end
-	})
-	switch {
-	case at < 0:
-	case b[flagsAt]&controlFlag != 0: // the marker that ends it
-		p.AbortedTransactions = slices.Delete(p.AbortedTransactions, at, at+1)
-	default:
-		one.AbortedTransactions = p.AbortedTransactions[at : at+1]
+	b, before := firstBatch(p.batches), p.from
+	err := p.readBatch(run, b, maxRecordBytes)
+	if p.from > before {
+		run.reach(Reached{p.partition, Position{p.from, b.end().Epoch}, p.stableEnd})
 	}
-	return one
+	if err != nil {
+		return fmt.Errorf("partition %d at offset %d: %w", p.partition, p.from, err)
+	}
+	return nil
+}
+
+func (p *piece) readBatch(run *Run, b batch, maxRecordBytes int) error {
+	if p.reader == nil {
+		if err := b.check(); err != nil {
+			return err
+		}
+		if p.holdsCommittedRecords(b) && b.end().Offset > p.from {
+			p.reader = openBatch(b, maxRecordBytes)
+		} else if b.end().Offset > p.from {
+			run.Compacted = run.Compacted || b.int64At(0) > p.from || b.hasHoles()
+			p.from = b.end().Offset
+		}
+	}
+	if p.reader != nil {
+		for !p.reader.done() {
+			if run.full() {
+				return nil
+			}
+			p.readRecord(run)
+		}
+		err := p.reader.in.err
+		p.closeReader()
+		if err != nil {
+			return err
+		}
+	}
+	if end := b.end().Offset; end > p.from {
+		run.Compacted, p.from = true, end
+	}
+	p.batches = p.batches[len(b):]
+	return nil
+}
+
+func (p *piece) readRecord(run *Run) {
+	record, ok := p.reader.next(run, p.from)
+	if !ok {
+		return
+	}
+	record.Partition = p.partition
+	run.add(record)
+	run.Compacted = run.Compacted || record.Offset > p.from
+	p.from = record.Offset + 1
+}
+
+// closeReader frees the decompressor. A batch that was half read is read from its start again.
+func (p *piece) closeReader() {
+	if p.reader != nil {
+		p.reader.close()
+		p.reader = nil
+	}
+}
+
+// holdsCommittedRecords reports whether the batch is neither a marker nor aborted.
+// It must be called for every batch, in order.
+func (p *piece) holdsCommittedRecords(b batch) bool {
+	if !b.hasHeader() {
+		return true
+	}
+	for len(p.aborted) > 0 && p.aborted[0].FirstOffset < b.end().Offset {
+		if p.aborting == nil {
+			p.aborting = map[int64]bool{}
+		}
+		p.aborting[p.aborted[0].ProducerID] = true
+		p.aborted = p.aborted[1:]
+	}
+	producer := b.int64At(producerAt)
+	if b.attributes()&controlBit != 0 {
+		delete(p.aborting, producer)
+		return false
+	}
+	return b.attributes()&transactionalBit == 0 || !p.aborting[producer]
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -112,7 +113,7 @@ func (s *standIn) client(changes ...func(*kafka.Options)) *kafka.Client {
 }
 
 func newClient(tb testing.TB, brokers []string, changes ...func(*kafka.Options)) *kafka.Client {
-	options := kafka.Options{Brokers: brokers, FetchBudgetBytes: 64 << 20}
+	options := kafka.Options{Brokers: brokers, FetchBudgetBytes: 64 << 20, MaxRecordBytes: 128 << 20}
 	for _, change := range changes {
 		change(&options)
 	}
@@ -135,6 +136,22 @@ func upTo(versions map[kmsg.Key]int16) kfake.Opt {
 		offered.SetMaxKeyVersion(key.Int16(), version)
 	}
 	return kfake.MaxVersions(offered)
+}
+
+// offerOnly is upTo for a version that is older than any that the cluster can answer by itself.
+func (s *standIn) offerOnly(key kmsg.Key, version int16) {
+	offered, err := kmsg.NewPtrApiVersionsRequest().RequestWith(s.tb.Context(), s.producer)
+	require.NoError(s.tb, err)
+	keys := slices.DeleteFunc(offered.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == key.Int16() })
+	if version >= 0 {
+		keys = append(keys, kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MaxVersion: version})
+	}
+	s.ControlKey(kmsg.ApiVersions.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		s.KeepControl()
+		answer := request.ResponseKind().(*kmsg.ApiVersionsResponse)
+		answer.ApiKeys = keys
+		return answer, nil, true
+	})
 }
 
 func portOf(address string) int { return int(netip.MustParseAddrPort(address).Port()) }

@@ -3,36 +3,68 @@ package kafka
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
-// A partition is fetched only while its stream has less than this waiting, and
-// all streams less than the client's limit. That is the backpressure: a slow
-// table holds back its own topic, and a large one cannot take the others' turn.
-const maxStreamBytes = 2 << 20
+// stalledAfter is how long a stream's owner may take no run before the stream
+// loses what it has fetched, if others need the memory.
+const stalledAfter = 3 * time.Second
 
-// Stream reads a topic from the leaders that it had when the stream was opened.
-// It ends at the first error of any kind, and never skips or resets an offset:
-// its owner looks at the topic again, and opens another.
+// Stream reads a topic from the leaders that it had when the stream was opened,
+// or from the replicas that they name. It ends at the first error from a leader,
+// and never resets an offset: its owner looks at the topic again, and opens another.
+//
+// A stream is fetched for only while it has room. That is the backpressure: a slow
+// table holds back its own topic, and a large one cannot take the others' turn.
 type Stream struct {
 	client *Client
 	topic  Topic
 	ready  chan struct{}
+	// firstBatchOnly ends the reading of each partition with its first batch.
+	firstBatchOnly bool
 
-	// Guarded by the client's lock. What the pieces hold is for the owner alone.
-	next        []int64
+	// Guarded by the client's lock.
+	partitions  []*partition // by number, and nil for one that is not read
 	queue       []*piece
 	queuedBytes int
-	err         error
-	closed      bool
+	// backlogFetches counts its fetches that are under way, and askedAt is when the last began.
+	backlogFetches int
+	askedAt        time.Time
+	// reading is set while the owner is in Next, and has the pieces to itself.
+	reading bool
+	// waitingSince is when the owner last took a run, or was first offered one.
+	waitingSince time.Time
+	// evicted is set from when it has lost its queue until the owner is back.
+	evicted   bool
+	batchOpen bool // it counts among the budget's open batches
+	err       error
+	closed    bool
 }
 
 // Stream starts to read each partition of the topic at its offset in from.
 func (c *Client) Stream(t Topic, from []int64) *Stream {
-	s := &Stream{client: c, topic: t, ready: make(chan struct{}, 1), next: slices.Clone(from)}
+	return c.open(&Stream{topic: t}, from)
+}
+
+// open starts the stream. It leaves out partitions whose offset is negative.
+func (c *Client) open(s *Stream, from []int64) *Stream {
+	s.client, s.ready = c, make(chan struct{}, 1)
+	s.partitions = make([]*partition, len(s.topic.Leaders))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for p, l := range t.Leaders {
-		c.fetcher(t.brokers[l.Broker]).add(partition{s, int32(p)})
+	c.streams[s.topic.Name] = append(c.streams[s.topic.Name], s)
+	for number := range int32(len(s.partitions)) {
+		if from[number] < 0 {
+			continue
+		}
+		leader, err := s.topic.leaderAddress(number)
+		if err != nil {
+			s.fail(fmt.Errorf("fetch topic %s: %w", s.topic.Name, err))
+			break
+		}
+		p := &partition{stream: s, number: number, leader: leader, next: from[number]}
+		s.partitions[number] = p
+		p.moveTo(route{leader, c.rack})
 	}
 	return s
 }
@@ -46,77 +78,139 @@ func (s *Stream) Later() { signal(s.ready) }
 // Next returns the next run without waiting, or nil. Once the runs of a stream
 // that has ended are taken, it returns the error.
 func (s *Stream) Next() (*Run, error) {
-	s.client.mu.Lock()
-	queue, err := s.queue, s.err
-	s.client.mu.Unlock()
+	queue, err := s.startReading()
 	if len(queue) == 0 {
 		return nil, err
 	}
-
-	run, pieces, bytes := runs.Get().(*Run), 0, 0
-	for err = nil; pieces < len(queue) && !run.full() && err == nil; {
-		p := queue[pieces]
-		before := len(p.RecordBatches)
-		err = run.read(p)
-		if bytes += before - len(p.RecordBatches); len(p.RecordBatches) == 0 {
-			pieces++
+	run, finished := runs.Get().(*Run), 0
+	for err = nil; finished < len(queue) && !run.hasEnough() && err == nil; {
+		err = queue[finished].read(run, s.client.maxRecordBytes)
+		if queue[finished].finished() {
+			finished++
 		}
 	}
+	s.finishReading(finished, err)
+	return run, nil
+}
 
+func (s *Stream) startReading() ([]*piece, error) {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
-	if err != nil {
-		s.err, pieces, bytes = fmt.Errorf("read topic %s: %w", s.topic.Name, err), len(s.queue), s.queuedBytes
+	if s.evicted {
+		s.evicted = false
+		s.client.wakeFetchers()
 	}
-	s.queue = slices.Delete(s.queue, 0, pieces)
-	s.release(bytes)
+	s.reading = len(s.queue) > 0
+	return s.queue, s.err
+}
+
+func (s *Stream) finishReading(finished int, err error) {
+	s.client.mu.Lock()
+	defer s.client.mu.Unlock()
+	s.reading, s.waitingSince = false, time.Now()
+	if err != nil {
+		s.fail(err)
+		s.err, finished = fmt.Errorf("read topic %s: %w", s.topic.Name, err), len(s.queue)
+	}
+	s.drop(finished)
 	if len(s.queue) > 0 || s.err != nil {
 		signal(s.ready)
 	}
-	return run, nil
+}
+
+// drop frees the first pieces of the queue. It also frees the decompressor of the
+// next, if too many streams keep one.
+func (s *Stream) drop(pieces int) {
+	budget := &s.client.budget
+	held := budget.crowded() || !s.hasRoomForBacklog()
+	for _, p := range s.queue[:pieces] {
+		p.closeReader()
+		budget.give(p.bytes)
+		s.queuedBytes -= p.bytes
+	}
+	s.queue = slices.Delete(s.queue, 0, pieces)
+	if held && pieces > 0 {
+		s.client.wakeFetchers()
+	}
+
+	if s.batchOpen {
+		budget.openBatches--
+	}
+	s.batchOpen = len(s.queue) > 0 && s.queue[0].reader != nil && s.queue[0].reader.decompressor != nil
+	if s.batchOpen && budget.openBatches >= budget.maxOpenBatches() {
+		s.queue[0].closeReader()
+		s.batchOpen = false
+	}
+	if s.batchOpen {
+		budget.openBatches++
+	}
 }
 
 // Close ends the stream, and drops what it has fetched.
 func (s *Stream) Close() {
-	s.client.mu.Lock()
-	defer s.client.mu.Unlock()
-	s.closed, s.queue = true, nil
-	s.release(s.queuedBytes)
+	c := s.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.closed = true
+	s.stopFetching()
+	s.drop(len(s.queue))
+	name := s.topic.Name
+	c.streams[name] = slices.DeleteFunc(c.streams[name], func(other *Stream) bool { return other == s })
+	if len(c.streams[name]) == 0 {
+		delete(c.streams, name)
+	}
 }
 
 func (s *Stream) ended() bool { return s.closed || s.err != nil }
 
-func (s *Stream) hasRoom() bool {
-	limit := s.client.maxQueuedBytes
-	return s.queuedBytes < min(maxStreamBytes, limit/4) && s.client.queuedBytes < limit
+func (s *Stream) fail(err error) {
+	if !s.ended() {
+		s.err = err
+		s.stopFetching()
+		signal(s.ready)
+	}
 }
 
-func (s *Stream) release(bytes int) {
-	held := !s.hasRoom()
-	s.queuedBytes -= bytes
-	s.client.queuedBytes -= bytes
-	if held {
-		for _, f := range s.client.fetchers {
-			signal(f.wake)
+func (s *Stream) stopFetching() {
+	for _, p := range s.partitions {
+		if p != nil {
+			p.leaveFetcher()
 		}
 	}
 }
 
-// deliver queues a piece, and moves its partition on to the offset next.
-func (s *Stream) deliver(p piece, next int64) {
-	if bytes := len(p.RecordBatches); bytes > 0 && !s.ended() {
-		s.queue, s.next[p.Partition] = append(s.queue, &p), next
-		s.queuedBytes += bytes
-		s.client.queuedBytes += bytes
-		signal(s.ready)
-	}
+func (s *Stream) hasRoom() bool {
+	budget := &s.client.budget
+	return !s.evicted && s.queuedBytes < budget.streamBytes() && (s.queuedBytes == 0 || !budget.crowded())
 }
 
-func (s *Stream) fail(err error) {
-	if !s.ended() {
-		s.err = err
-		signal(s.ready)
+// hasRoomForBacklog reports whether one more fetch would fit, even if it and those under way all came back full.
+func (s *Stream) hasRoomForBacklog() bool {
+	budget := &s.client.budget
+	return s.hasRoom() && s.queuedBytes+(s.backlogFetches+1)*budget.fetchBytes() <= budget.streamBytes()
+}
+
+func (s *Stream) enqueue(p *piece) {
+	if len(s.queue) == 0 {
+		s.waitingSince = time.Now()
 	}
+	s.queue = append(s.queue, p)
+	s.queuedBytes += p.bytes
+	s.client.budget.take(p.bytes)
+	signal(s.ready)
+}
+
+// evictIfStalled drops the queue of a stream whose owner is stuck. It is fetched again when the owner is back.
+func (s *Stream) evictIfStalled(now time.Time) {
+	if s.reading || s.queuedBytes == 0 || now.Sub(s.waitingSince) < stalledAfter {
+		return
+	}
+	for _, p := range slices.Backward(s.queue) {
+		s.partitions[p.partition].rewind(p.from)
+	}
+	s.evicted = true
+	s.drop(len(s.queue))
+	signal(s.ready)
 }
 
 func signal(c chan struct{}) {

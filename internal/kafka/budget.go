@@ -1,0 +1,81 @@
+package kafka
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/dustin/go-humanize"
+)
+
+// budget bounds the memory of fetched batches, from when an answer starts to
+// arrive until its records have been read. The client's lock guards it.
+//
+// A broker always sends a whole batch, even one that is larger than what was asked
+// for. An answer or a piece of more than a quarter of the limit is therefore held
+// outside the limit, and only one at a time.
+type budget struct {
+	limit int
+	freed *sync.Cond
+
+	used    int
+	large   int // how many are held outside the limit
+	waiting int // answers that wait for room
+	// openBatches counts the streams that keep a decompressor from one run to the next.
+	openBatches int
+}
+
+// fetchBytes is the most that one fetch asks for. A read from tiered storage or an
+// object store takes about as long whatever its size, so larger is faster.
+func (b *budget) fetchBytes() int { return min(8<<20, b.limit/8) }
+
+// streamBytes is what one stream may have waiting or asked for.
+func (b *budget) streamBytes() int { return 3 * b.fetchBytes() }
+
+// maxOpenBatches allows for decompressors with a history of 8 MiB.
+func (b *budget) maxOpenBatches() int { return 1 + b.limit/minHistoryBytes }
+
+// crowded reports whether what is left is only for streams that have nothing to read.
+func (b *budget) crowded() bool { return b.used >= b.limit/2 }
+
+func (b *budget) isLarge(bytes int) bool { return bytes > b.limit/4 }
+
+// checkSize refuses an answer that there will never be room for.
+func (b *budget) checkSize(bytes int) error {
+	if most := 8 * b.limit; bytes > most {
+		return fmt.Errorf("a batch of about %s is larger than the %s that memory_limit allows: raise memory_limit",
+			humanize.IBytes(uint64(bytes)), humanize.IBytes(uint64(most)))
+	}
+	return nil
+}
+
+// admits reports whether an answer may be read now. It is urgent if a stream has nothing else to read.
+func (b *budget) admits(bytes int, urgent bool) bool {
+	switch {
+	case b.isLarge(bytes):
+		return b.large == 0 && b.used < b.limit*3/4
+	case urgent:
+		return b.used < b.limit*3/4
+	default:
+		return !b.crowded()
+	}
+}
+
+func (b *budget) take(bytes int) {
+	if b.isLarge(bytes) {
+		b.large++
+	} else {
+		b.used += bytes
+	}
+}
+
+// give returns the bytes of one call of take.
+func (b *budget) give(bytes int) {
+	if b.isLarge(bytes) {
+		b.large--
+	} else {
+		b.used -= bytes
+	}
+	if b.waiting > 0 {
+		b.freed.Broadcast()
+	}
+}

@@ -1,0 +1,39 @@
+package kafka
+
+import "time"
+
+// HeldBytes returns the size of the batches that wait in the streams' queues.
+func (c *Client) HeldBytes() (bytes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, streams := range c.streams {
+		for _, s := range streams {
+			for _, p := range s.queue {
+				bytes += p.bytes
+			}
+		}
+	}
+	return bytes
+}
+
+// BudgetIsFree reports whether all that was taken from the fetch budget has been given back.
+func (c *Client) BudgetIsFree() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.budget.used == 0 && c.budget.large == 0 && c.budget.openBatches == 0
+}
+
+// PassTime makes all that has happened to the partitions look so much longer ago.
+func (c *Client) PassTime(d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.fetchers {
+		for p := range f.partitions {
+			for _, at := range []*time.Time{&p.stuckSince, &p.checkedAt, &p.redirectedAt, &p.replicaFailedAt} {
+				if !at.IsZero() {
+					*at = at.Add(-d)
+				}
+			}
+		}
+	}
+}

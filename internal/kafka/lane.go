@@ -1,0 +1,186 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"io"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// smallAnswerBytes is the size up to which an answer is read without a look at
+// the budget. That covers a login, and most fetches that found little.
+const smallAnswerBytes = 16 << 10
+
+// lane is a connection for one fetch at a time. A broker answers a connection's
+// requests in order, so fetches that must not wait for each other need a lane each.
+type lane struct {
+	client  *Client
+	address string
+	broker  broker
+
+	// clusterID is that of the broker, as of the last check.
+	clusterID string
+
+	// Guarded by the client's lock.
+	urgent      bool // see budget.admits
+	answerBytes int  // what the current answer has taken from the budget
+	unchecked   bool // it has connected since clusterID was checked
+}
+
+func (c *Client) newLane(address string) *lane {
+	l := &lane{client: c, address: address}
+	l.broker.client, l.broker.err = c.connections.open(
+		[]string{address}, kgo.Dialer(l.dial), kgo.BrokerMaxReadBytes(maxAnswerBytes))
+	return l
+}
+
+// maxAnswerBytes is the most that the library can be told to read. The budget's own limit is usually lower.
+const maxAnswerBytes = 1 << 30
+
+func (l *lane) close() {
+	if l.broker.client != nil {
+		l.broker.client.Close()
+	}
+}
+
+// fetch sends the request. The caller must call releaseAnswer when it is done with the answer.
+func (l *lane) fetch(ctx context.Context, request *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	var sent kmsg.Request = request
+	for _, topic := range request.Topics {
+		if topic.TopicID == [16]byte{} {
+			sent = fetchByName{request}
+		}
+	}
+	response, err := l.broker.Request(ctx, sent)
+	if err != nil {
+		return nil, err
+	}
+	answer := response.(*kmsg.FetchResponse)
+	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
+		return nil, err
+	}
+	if answer.Version < firstFetchByID {
+		return answer, l.checkCluster(ctx)
+	}
+	return answer, nil
+}
+
+// firstFetchByID is the version of Fetch from which topics go by their ids.
+const firstFetchByID = 13
+
+// fetchByName is a fetch of topics that have no ids. A broker offers the later
+// versions even while an old inter.broker.protocol.version keeps it from giving any.
+type fetchByName struct{ *kmsg.FetchRequest }
+
+func (fetchByName) MaxVersion() int16 { return firstFetchByID - 1 }
+
+// checkCluster finds which cluster a new connection leads to. Another cluster at
+// the same address would answer a fetch by name from its own topic of that name.
+func (l *lane) checkCluster(ctx context.Context) error {
+	l.client.mu.Lock()
+	unchecked := l.unchecked
+	l.client.mu.Unlock()
+	if !unchecked {
+		return nil
+	}
+	m := l.client.cluster.ask(ctx, l.address, noTopics)
+	if m.err != nil {
+		return m.err
+	}
+	l.client.mu.Lock()
+	defer l.client.mu.Unlock()
+	l.clusterID, l.unchecked = m.clusterID, false
+	return nil
+}
+
+// admit waits until the budget has room for an answer, and takes it.
+func (l *lane) admit(bytes int) error {
+	c := l.client
+	if err := c.budget.checkSize(bytes); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l.releaseAnswerLocked() // of an earlier try
+	c.budget.waiting++
+	defer func() { c.budget.waiting-- }()
+	for !c.budget.admits(bytes, l.urgent) {
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		c.budget.freed.Wait()
+	}
+	c.budget.take(bytes)
+	l.answerBytes = bytes
+	return nil
+}
+
+func (l *lane) releaseAnswerLocked() {
+	l.client.budget.give(l.answerBytes)
+	l.answerBytes = 0
+}
+
+func (l *lane) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	dial := dialer.DialContext
+	if config := l.client.connections.options.TLS; config != nil {
+		dial = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
+	}
+	conn, err := dial(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	l.client.mu.Lock()
+	defer l.client.mu.Unlock()
+	l.unchecked = true
+	return &meteredConn{Conn: conn, lane: l}, nil
+}
+
+// meteredConn holds back each answer's size until the budget has admitted it. The
+// library allocates only when it has read the size, so until then the answer waits
+// in the network. That way a fetch that finds nothing needs no share of the budget.
+type meteredConn struct {
+	net.Conn
+	lane *lane
+
+	size       [4]byte
+	unreadSize []byte
+	unreadBody int
+}
+
+func (c *meteredConn) Read(p []byte) (int, error) {
+	if len(c.unreadSize) == 0 && c.unreadBody == 0 {
+		if err := c.startAnswer(); err != nil {
+			return 0, err
+		}
+	}
+	if len(c.unreadSize) > 0 {
+		n := copy(p, c.unreadSize)
+		c.unreadSize = c.unreadSize[n:]
+		return n, nil
+	}
+	n, err := c.Conn.Read(p[:min(len(p), c.unreadBody)])
+	c.unreadBody -= n
+	return n, err
+}
+
+func (c *meteredConn) startAnswer() error {
+	if _, err := io.ReadFull(c.Conn, c.size[:]); err != nil {
+		return err
+	}
+	c.unreadSize, c.unreadBody = c.size[:], int(binary.BigEndian.Uint32(c.size[:]))
+	if c.unreadBody <= smallAnswerBytes {
+		return nil
+	}
+	if err := c.lane.admit(c.unreadBody); err != nil {
+		return err
+	}
+	// The wait was not the broker's doing. And a large answer takes a while on a slow link.
+	return c.SetReadDeadline(time.Now().Add(3 * requestTimeout))
+}

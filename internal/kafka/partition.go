@@ -1,0 +1,252 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// tailFor is how long after a partition was read to its end its next records still count as recent.
+	tailFor = 5 * time.Second
+
+	// replicaLease is how long a replica is read before the leader is asked again which one to read.
+	replicaLease = time.Minute
+	// maxReplicaLag is how long a replica may lack records that the leader is known to have.
+	maxReplicaLag = time.Second
+	// avoidReplicaFor is how long the leader is read after a replica has failed.
+	avoidReplicaFor = 30 * time.Second
+	// retryReplicaAfter takes the place of that, for a leader that redirects even a fetch with no rack.
+	retryReplicaAfter = time.Second
+
+	// checkGapAfter is how long a leader may send nothing below its stable end before
+	// that is looked into, and checkGapEvery is how often.
+	checkGapAfter = time.Second
+	checkGapEvery = 10 * time.Second
+	// maxStuck is how long that may last before the stream fails, so that the table's status shows it.
+	maxStuck = 30 * time.Second
+)
+
+// partition is how far a stream has fetched one partition, and from where. The client's lock guards it.
+type partition struct {
+	stream *Stream
+	number int32
+	leader string // its address
+
+	fetcher  *fetcher // nil once it is no longer read
+	fetching bool
+	next     int64 // the offset to fetch
+	// stableEnd is from the last fetch, and leaderEnd from the leader's last list of offsets.
+	stableEnd, leaderEnd int64
+	// gapEnd is where a gap ends that the owner has been told to pass.
+	gapEnd int64
+
+	atEndAt    time.Time // when a fetch last reached the stable end
+	stuckSince time.Time // since when fetches have come back empty before the end
+	checkedAt  time.Time // when it was last checked for a gap
+
+	redirectedAt    time.Time
+	replicaFailedAt time.Time
+	replicaErr      error
+}
+
+func (p *partition) moveTo(r route) {
+	p.leaveFetcher()
+	p.fetcher = p.stream.client.fetcher(r)
+	p.fetcher.partitions[p] = struct{}{}
+	signal(p.fetcher.wake)
+}
+
+func (p *partition) leaveFetcher() {
+	if p.fetcher != nil {
+		delete(p.fetcher.partitions, p)
+		p.fetcher = nil
+	}
+}
+
+func (p *partition) onReplica() bool { return p.fetcher.address != p.leader }
+
+func (p *partition) position() int64 { return max(p.next, p.gapEnd) }
+
+func (p *partition) behind() bool { return p.position() < p.stableEnd }
+
+// atTail reports whether the partition's next records are recent, and so on the broker's own disk.
+func (p *partition) atTail(now time.Time) bool { return now.Sub(p.atEndAt) < tailFor }
+
+func (p *partition) stuckFor(now time.Time) time.Duration {
+	if p.stuckSince.IsZero() {
+		return 0
+	}
+	return now.Sub(p.stuckSince)
+}
+
+func (p *partition) needsGapCheck(now time.Time) bool {
+	return !p.onReplica() && p.behind() && p.stuckFor(now) >= checkGapAfter && now.Sub(p.checkedAt) >= checkGapEvery
+}
+
+// rewind goes back to an offset whose batch was dropped unread.
+func (p *partition) rewind(offset int64) {
+	p.next, p.gapEnd, p.atEndAt, p.stuckSince = offset, 0, time.Time{}, time.Time{}
+	if p.fetcher == nil && !p.stream.ended() {
+		p.moveTo(route{p.leader, p.stream.client.rack})
+	}
+}
+
+// reroute goes back to the leader, with the rack, when a lease is over or a replica deserves another try.
+func (p *partition) reroute(now time.Time) {
+	usual := route{p.leader, p.stream.client.rack}
+	switch {
+	case p.fetcher.route == usual:
+	case p.onReplica() && now.Sub(p.redirectedAt) >= replicaLease,
+		!p.onReplica() && now.Sub(p.replicaFailedAt) >= avoidReplicaFor:
+		p.moveTo(usual)
+	}
+}
+
+// fail handles a fetch that went wrong. What a replica says is never final: the leader is asked.
+func (p *partition) fail(err error, now time.Time) {
+	topic := p.stream.topic.Name
+	err = fmt.Errorf("fetch topic %s from %s: %w", topic, p.fetcher.address, needing("Read", topic, err))
+	if p.onReplica() {
+		p.avoidReplica(err, now)
+	} else {
+		p.stream.fail(err)
+	}
+}
+
+// avoidReplica goes back to the leader, and names no rack, so that the leader serves the fetch itself.
+func (p *partition) avoidReplica(why error, now time.Time) {
+	p.replicaErr, p.replicaFailedAt = why, now
+	p.moveTo(route{address: p.leader})
+}
+
+// answerFacts is what a partition needs to know of the whole answer that it is part of.
+type answerFacts struct {
+	bytes int // of all its batches
+	// throttled is set if a quota may have kept the broker from sending any.
+	throttled bool
+}
+
+// take handles the broker's answer for the partition. It reports whether that changed anything.
+func (p *partition) take(answer kmsg.FetchResponseTopicPartition, whole answerFacts, now time.Time) bool {
+	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
+		p.fail(fmt.Errorf("partition %d: %w", p.number, err), now)
+		return true
+	}
+	wasAtTail, wasBehind, from := p.atTail(now), p.behind(), p.fetcher
+	p.stableEnd = stableEndOf(answer)
+	progressed := p.takeBatches(answer, whole)
+	if !p.behind() {
+		p.atEndAt = now
+	}
+	switch {
+	case progressed && p.stream.firstBatchOnly:
+		p.leaveFetcher()
+	case progressed:
+		p.stuckSince = time.Time{}
+	case answer.PreferredReadReplica >= 0 && p.stream.topic.brokers[answer.PreferredReadReplica] != p.fetcher.address:
+		p.redirect(answer.PreferredReadReplica, now)
+	case !whole.throttled:
+		p.takeNothing(whole, now)
+	}
+	return progressed || p.fetcher != from || p.atTail(now) != wasAtTail || p.behind() != wasBehind
+}
+
+func stableEndOf(answer kmsg.FetchResponseTopicPartition) int64 {
+	if answer.LastStableOffset < 0 { // a broker without transactions
+		return answer.HighWatermark
+	}
+	return answer.LastStableOffset
+}
+
+// takeBatches queues the answer's whole batches, and reports whether there were any.
+func (p *partition) takeBatches(answer kmsg.FetchResponseTopicPartition, whole answerFacts) bool {
+	piece, next := newPiece(answer, p.next)
+	// Batches that all lie before the offset are no progress, unless they are damaged, which reading reports.
+	if piece.bytes == 0 || next == p.next && firstBatch(piece.batches).check() == nil {
+		return false
+	}
+	if piece.bytes < whole.bytes*3/4 { // or it would keep all that was fetched with it
+		piece.batches = slices.Clone(piece.batches)
+	}
+	p.next, piece.stableEnd = next, max(p.stableEnd, p.leaderEnd, next)
+	p.stream.enqueue(piece)
+	return true
+}
+
+// takeNothing handles an answer with no records for the partition.
+func (p *partition) takeNothing(whole answerFacts, now time.Time) {
+	lagging := p.onReplica() && p.position() < max(p.stableEnd, p.leaderEnd)
+	switch {
+	case !p.behind() && !lagging:
+		p.stuckSince = time.Time{}
+	case whole.bytes > 0 && p.behind(): // the answer may have been full
+	case lagging:
+		p.stuckSince = cmp.Or(p.stuckSince, now)
+		if p.stuckFor(now) >= maxReplicaLag {
+			p.fail(errors.New("the replica lags behind the leader"), now)
+		}
+	default:
+		// Some brokers give up a slow read when the wait is over, and a fetch of the backlog waits longer.
+		p.atEndAt = time.Time{}
+		p.noteStuck(now, "the broker sends nothing")
+	}
+}
+
+func (p *partition) noteStuck(now time.Time, why string) {
+	p.stuckSince = cmp.Or(p.stuckSince, now)
+	if p.stuckFor(now) >= maxStuck && !p.needsGapCheck(now) {
+		p.fail(fmt.Errorf("partition %d is stuck at offset %d, though it has offsets up to %d: %s",
+			p.number, p.next, p.stableEnd-1, why), now)
+	}
+}
+
+// redirect handles a broker's advice to read from another replica.
+func (p *partition) redirect(replica int32, now time.Time) {
+	address, known := p.stream.topic.brokers[replica]
+	switch {
+	case p.onReplica():
+		p.fail(errors.New("the replica redirects, which only a leader may"), now)
+	case now.Sub(p.replicaFailedAt) < retryReplicaAfter:
+		if p.behind() {
+			p.noteStuck(now, fmt.Sprintf("the leader insists on a replica that cannot be read (%v)", p.replicaErr))
+		}
+	case known:
+		p.redirectedAt = now
+		p.moveTo(route{address, p.stream.client.rack})
+	case p.fetcher.rack != "":
+		p.avoidReplica(fmt.Errorf("broker %d is not known", replica), now)
+	default:
+		p.fail(fmt.Errorf("partition %d: the leader redirects to broker %d, which is not known", p.number, replica), now)
+	}
+}
+
+// passGap tells the owner that the offsets up to end hold no records. The partition is still
+// fetched from where it was, so a record that turns up there after all is not lost.
+func (p *partition) passGap(end int64, now time.Time) {
+	p.gapEnd, p.atEndAt, p.stuckSince = end, now, time.Time{}
+	// The leader's own epoch is the only one that is sure to reach the end.
+	position := Position{Offset: end, Epoch: p.stream.topic.fencingEpoch(p.number)}
+	p.stream.enqueue(&piece{partition: p.number, stableEnd: p.stableEnd, from: p.next, gapEnd: &position})
+}
+
+// noteLeaderEnds tells the topic's streams how far its leaders are, which shows a replica that lags.
+func (c *Client) noteLeaderEnds(t Topic, ends []int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.streams[t.Name] {
+		if !s.topic.Equal(t) {
+			continue
+		}
+		for number, end := range ends {
+			if p := s.partitions[number]; p != nil {
+				p.leaderEnd = max(p.leaderEnd, end)
+			}
+		}
+	}
+}
