@@ -213,9 +213,6 @@ func (r *reader) learnOldRows(kind schema.OldRows) {
 // settleDoubt accepts a change if its key's previous row came from the same source row: then the
 // columns that key names have not changed. The change must be masked and pinned, as that row was.
 func (r *run) settleDoubt(c *change, previous column.Value) error {
-	if c.doubt == nil {
-		return nil
-	}
 	if previous == nil {
 		return c.doubt
 	}

@@ -48,9 +48,6 @@ func (r *reader) prepareRevision() error {
 // revise turns a change event into what it adds to its key's row, which is previous or nil.
 // The change must be masked and pinned.
 func (r *run) revise(c *change, previous column.Value, partition int32) error {
-	if !c.revises {
-		return nil
-	}
 	readAgain := r.followSnapshots(c, partition)
 	switch {
 	case previous == nil:

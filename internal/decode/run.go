@@ -114,11 +114,15 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 	if err := r.applyPins(); err != nil {
 		return err
 	}
-	if err := r.settleDoubt(c, previous); err != nil {
-		return err
+	if c.doubt != nil {
+		if err := r.settleDoubt(c, previous); err != nil {
+			return err
+		}
 	}
-	if err := r.revise(c, previous, rec.Partition); err != nil {
-		return err
+	if c.revises {
+		if err := r.revise(c, previous, rec.Partition); err != nil {
+			return err
+		}
 	}
 	if c.folds {
 		if err := r.fold(c, previous); err != nil {

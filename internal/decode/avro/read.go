@@ -66,7 +66,7 @@ func (r *reader) value(s *shape, name []byte, depth int) (err error) {
 	case opLong:
 		n.Int, err = r.long()
 	case opString:
-		if n.Bytes, err = r.bytes(); err == nil && !utf8.Valid(n.Bytes) {
+		if n.Bytes, err = r.bytes(); err == nil && !isASCII(n.Bytes) && !utf8.Valid(n.Bytes) {
 			return plan.ErrNotUTF8
 		}
 	case opRecord, opUnion:
@@ -81,6 +81,18 @@ func (r *reader) value(s *shape, name []byte, depth int) (err error) {
 		r.out[at].Name = name
 	}
 	return err
+}
+
+// isASCII is quicker than utf8.Valid on the short strings that most fields hold.
+func isASCII(text []byte) bool {
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
+	}
+	for _, c := range text {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 // leaf reads the types that are less common.

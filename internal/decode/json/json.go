@@ -68,7 +68,7 @@ func Start(data []byte) int {
 }
 
 func skipSpace(data []byte, i int) int {
-	for i < len(data) && data[i] <= ' ' && (data[i] == ' ' || data[i] == '\n' || data[i] == '\t' || data[i] == '\r') {
+	for uint(i) < uint(len(data)) && data[i] <= ' ' && (data[i] == ' ' || data[i] == '\n' || data[i] == '\t' || data[i] == '\r') {
 		i++
 	}
 	return i
@@ -97,7 +97,7 @@ func (s *scanner) fail(i int, cause string) int {
 
 // peek returns the byte at i, or 0 past the end, which no rule accepts.
 func (s *scanner) peek(i int) byte {
-	if i < len(s.data) {
+	if uint(i) < uint(len(s.data)) { // One comparison also spares the check of the bounds.
 		return s.data[i]
 	}
 	return 0
@@ -106,8 +106,8 @@ func (s *scanner) peek(i int) byte {
 func (s *scanner) value(i int, name []byte) int {
 	// Building the node in place saves a copy, which would cost as much as the scan.
 	last := len(s.out)
-	if last == cap(s.out) && !s.grow() {
-		return s.fail(i, "too many values") // Append reports it as the meter does.
+	if last == cap(s.out) {
+		return s.growThenRead(i, name)
 	}
 	s.out = s.out[:last+1]
 	n := &s.out[last]
@@ -141,16 +141,15 @@ func (s *scanner) value(i int, name []byte) int {
 	}
 }
 
-// grow makes room for more nodes, up to one more than the meter allows. It reports false if
-// there are that many already.
-func (s *scanner) grow() bool {
+// growThenRead is value, after making room for more nodes: up to one more than the meter allows.
+func (s *scanner) growThenRead(i int, name []byte) int {
 	have := len(s.out) - s.first
 	more := s.scratch.ValuesLeft(have+len(s.out)) + 1 - have
 	if more <= 0 {
-		return false
+		return s.fail(i, "too many values") // Append reports it as the meter does.
 	}
 	s.out = append(make(column.Value, 0, len(s.out)+more), s.out...)
-	return true
+	return s.value(i, name)
 }
 
 func (s *scanner) word(i int, word string) int {
@@ -177,6 +176,10 @@ func (s *scanner) nested(i int, closer byte) int {
 		}
 		if i < 0 {
 			return failed
+		}
+		if s.peek(i) == ',' && s.peek(i+1) > ' ' { // as in compact JSON
+			i++
+			continue
 		}
 		i = skipSpace(s.data, i)
 		if more = s.peek(i) == ','; more {

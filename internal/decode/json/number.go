@@ -16,7 +16,7 @@ var exactPowers = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1
 
 // digits passes over a run of digits and adds them to sum, which may wrap.
 func digits(data []byte, i int, sum uint64) (int, uint64) {
-	for ; i < len(data) && data[i]-'0' <= 9; i++ {
+	for ; uint(i) < uint(len(data)) && data[i]-'0' <= 9; i++ {
 		sum = sum*10 + uint64(data[i]-'0')
 	}
 	return i, sum

@@ -12,7 +12,7 @@ import (
 func plainEnd(data []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(data); i += 8 {
-		w := binary.LittleEndian.Uint64(data[i:])
+		w := binary.LittleEndian.Uint64(data[i : i+8])
 		// A borrow can raise a false alarm only in a byte after a true one.
 		if stops := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs; stops != 0 {
 			return i + bits.TrailingZeros64(stops)/8
