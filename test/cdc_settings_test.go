@@ -49,8 +49,9 @@ func TestSettingsThatChangeEventsCannotCarryPauseTheTable(t *testing.T) {
 			require.Equal(t, status.Paused, s.State)
 			require.Contains(t, s.Message, "offset 2 of partition 0")
 			require.Contains(t, s.Message, c.reason)
-			require.True(t, stale(g.load("live."+topic)))
-			requireColumns(t, g.rows("live."+topic), "email amount", `["`+ann+`",10]`, `["`+bob+`",5]`)
+			loaded := g.load("live." + topic)
+			require.True(t, stale(loaded))
+			requireColumns(t, g.scan(loaded), "email amount", `["`+ann+`",10]`, `["`+bob+`",5]`)
 		}
 		_, code := g.run("status", "--check")
 		require.NotZero(t, code)
