@@ -90,5 +90,5 @@ func (a Address) Open(ctx context.Context) (Bucket, error) {
 		return openDir(a.url.Path), nil
 	}
 	b, err := openCloud(ctx, a.url)
-	return Impatient(b, stallTime), err
+	return WithStallTimeout(b, stallTime), err
 }

@@ -8,12 +8,16 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/aws/smithy-go"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
+	"google.golang.org/api/googleapi"
 )
 
 // An upload holds this many parts of this size in memory.
@@ -25,19 +29,31 @@ const (
 // cloud is a bucket in an object store.
 type cloud struct {
 	blobs *blob.Bucket
+	// scheme is that of the lake's URL.
+	scheme string
 }
 
 func openCloud(ctx context.Context, u *url.URL) (Bucket, error) {
-	driver, query := url.URL{Scheme: u.Scheme, Host: u.Host}, u.Query()
+	blobs, err := blob.OpenBucket(ctx, driverURL(u).String())
+	return cloud{blobs, u.Scheme}, err
+}
+
+// driverURL returns the lake's URL as the store's driver takes it.
+func driverURL(u *url.URL) *url.URL {
+	driver, query := &url.URL{Scheme: u.Scheme, Host: u.Host}, u.Query()
 	fill := func(name, value string) { query.Set(name, cmp.Or(query.Get(name), value)) }
 	if prefix := strings.Trim(u.Path, "/"); prefix != "" {
 		query.Set("prefix", prefix+"/")
 	}
-	switch endpoint := cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")); {
+	endpoint := cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
+	switch {
 	case u.Scheme == "abfss":
 		account, _, _ := strings.Cut(u.Host, ".")
 		driver.Scheme, driver.Host = "azblob", u.User.Username()
 		fill("storage_account", account)
+		if domain := azureDomain(u.Hostname()); domain != "" {
+			fill("domain", domain)
+		}
 	case u.Scheme == "s3" && endpoint != "":
 		// This is what most stores other than Amazon's need.
 		fill("use_path_style", cmp.Or(query.Get("s3ForcePathStyle"), "true"))
@@ -46,8 +62,55 @@ func openCloud(ctx context.Context, u *url.URL) (Bucket, error) {
 		fill("response_checksum_validation", "when_required")
 	}
 	driver.RawQuery = query.Encode()
-	blobs, err := blob.OpenBucket(ctx, driver.String())
-	return cloud{blobs}, err
+	return driver
+}
+
+// azureDomain returns the domain of the Blob service in the cloud that an account's host
+// is in. It is empty if the host names no cloud, or the environment says where to connect.
+func azureDomain(host string) string {
+	for _, name := range []string{
+		"AZURE_STORAGE_DOMAIN", "AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGEBLOB_CONNECTIONSTRING",
+	} {
+		if os.Getenv(name) != "" {
+			return ""
+		}
+	}
+	for _, service := range []string{".dfs.", ".blob."} {
+		if _, suffix, found := strings.Cut(strings.ToLower(host), service); found {
+			return "blob." + suffix
+		}
+	}
+	return ""
+}
+
+// isMissing reports whether the store itself has said that it has no such object.
+//
+// The drivers say NotFound for more than that: for a 403 of GCS, a failed DNS lookup
+// on Azure, an archived object on S3, and a bucket that is not there.
+func (c cloud) isMissing(err error) bool {
+	if gcerrors.Code(err) != gcerrors.NotFound {
+		return false
+	}
+	switch c.scheme {
+	case "abfss":
+		answer, ok := errors.AsType[*azcore.ResponseError](err)
+		return ok && answer.StatusCode == http.StatusNotFound && cmp.Or(answer.ErrorCode, "BlobNotFound") == "BlobNotFound"
+	case "s3":
+		answer, ok := errors.AsType[smithy.APIError](err)
+		return ok && (answer.ErrorCode() == "NoSuchKey" || answer.ErrorCode() == "NotFound") // the latter is a 404 with no body
+	default:
+		answer, ok := errors.AsType[*googleapi.Error](err) // the client turns most 404s into an error of its own
+		return !ok || answer.Code == http.StatusNotFound
+	}
+}
+
+// failure returns an error that says nothing about the object. One that is about
+// a local file, such as a missing token, would otherwise seem to.
+func failure(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
+		return errors.New(err.Error())
+	}
+	return err
 }
 
 func (c cloud) upload(ctx context.Context, key string, contents io.Reader, exclusive bool) error {
@@ -57,7 +120,7 @@ func (c cloud) upload(ctx context.Context, key string, contents io.Reader, exclu
 }
 
 func (c cloud) Put(ctx context.Context, key string, contents io.Reader) error {
-	return c.upload(ctx, key, contents, false)
+	return failure(c.upload(ctx, key, contents, false))
 }
 
 func (c cloud) Create(ctx context.Context, key string, contents []byte) error {
@@ -65,16 +128,16 @@ func (c cloud) Create(ctx context.Context, key string, contents []byte) error {
 	if gcerrors.Code(err) == gcerrors.FailedPrecondition {
 		return fmt.Errorf("%s: %w", key, fs.ErrExist)
 	}
-	return err
+	return failure(err)
 }
 
 func (c cloud) Open(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
 	body, err := c.blobs.NewRangeReader(ctx, key, offset, length, nil)
 	switch {
-	case gcerrors.Code(err) == gcerrors.NotFound:
+	case c.isMissing(err):
 		return nil, fmt.Errorf("%s: %w", key, fs.ErrNotExist)
 	case err != nil:
-		return nil, err
+		return nil, failure(err)
 	}
 	return body, nil
 }
@@ -86,7 +149,7 @@ func (c cloud) List(ctx context.Context, dir string) (map[string]int64, error) {
 		case errors.Is(err, io.EOF):
 			return sizes, nil
 		case err != nil:
-			return nil, err
+			return nil, failure(err)
 		case !object.IsDir:
 			sizes[object.Key] = object.Size
 		}
@@ -94,8 +157,9 @@ func (c cloud) List(ctx context.Context, dir string) (map[string]int64, error) {
 }
 
 func (c cloud) Delete(ctx context.Context, key string) error {
-	if err := c.blobs.Delete(ctx, key); gcerrors.Code(err) != gcerrors.NotFound {
-		return err
+	err := c.blobs.Delete(ctx, key)
+	if c.isMissing(err) {
+		return nil
 	}
-	return nil
+	return failure(err)
 }
