@@ -33,15 +33,6 @@ type Table struct {
 	Cold *Cold
 }
 
-// Cold describes a table that is written out now and then. Each of its snapshots
-// stands for many commits, and so is an overwrite.
-type Cold struct {
-	// Tag starts the name of every rendered file.
-	Tag string
-	// DataURL says where a part's rows are.
-	DataURL func(table.Part) string
-}
-
 // URL returns where the table keeps the file.
 func (t Table) URL(f File) string { return t.Location + "/" + t.Path(f) }
 
@@ -53,19 +44,6 @@ func (t Table) appendPath(dst []byte, f File) []byte {
 		return f.appendPath(dst, "")
 	}
 	return f.appendPath(dst, t.Cold.Tag)
-}
-
-// Files returns what Render makes of a snapshot, each file after those that it names.
-func (t Table) Files(s *table.Snapshot) (files []File) {
-	for _, m := range t.manifests(s.Lists[t.View]) {
-		for _, e := range m.entries {
-			if e.file.Kind != Data {
-				files = append(files, e.file)
-			}
-		}
-		files = append(files, m.file)
-	}
-	return append(files, File{Kind: ManifestList, Commit: s.ID})
 }
 
 // ErrNoFile means that a snapshot does not have the state that a file describes.

@@ -41,12 +41,13 @@ type listing struct {
 	file                      File
 	addedFiles, existingFiles int64
 	addedRows, existingRows   int64
+	deletedFiles, deletedRows int64
 	oldest                    uint64 // the lowest sequence number
 	firstRow                  int64
 }
 
 func (m manifest) listing() listing {
-	l := listing{file: m.file, oldest: math.MaxUint64, firstRow: math.MaxInt64}
+	l := listing{file: m.file, oldest: m.file.Commit, firstRow: math.MaxInt64}
 	for _, e := range m.entries {
 		if m.adds(e) {
 			l.addedFiles++
@@ -56,6 +57,13 @@ func (m manifest) listing() listing {
 			l.existingRows += e.rows
 		}
 		l.oldest, l.firstRow = min(l.oldest, e.added), min(l.firstRow, e.part.FirstRow)
+	}
+	if len(m.entries) == 0 {
+		l.firstRow = 0
+	}
+	for _, f := range m.deleted {
+		l.deletedFiles++
+		l.deletedRows += f.Rows
 	}
 	return l
 }
@@ -68,9 +76,13 @@ func (t Table) manifestList(s *table.Snapshot, size Sizer) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		t.appendListing(&records, m.listing(), bytes)
+		t.appendListing(&records, m.listing(), t.URL(m.file), bytes)
 	}
+	return t.listFile(s, len(manifests), records), nil
+}
 
+// listFile returns the snapshot's manifest list, given its records.
+func (t Table) listFile(s *table.Snapshot, count int, records avro) []byte {
 	id, parent := strconv.FormatUint(s.ID, 10), "null"
 	if p := t.parent(s.Header); p != 0 {
 		parent = strconv.FormatUint(p, 10)
@@ -82,18 +94,18 @@ func (t Table) manifestList(s *table.Snapshot, size Sizer) ([]byte, error) {
 	if t.Version == V3 {
 		header = append(header, "first-row-id", strconv.FormatInt(s.FirstRow, 10))
 	}
-	return container(listSchemas[t.Version], header, len(manifests), records), nil
+	return container(listSchemas[t.Version], header, count, records)
 }
 
-func (t Table) appendListing(a *avro, l listing, bytes int64) {
+func (t Table) appendListing(a *avro, l listing, url string, bytes int64) {
 	content, commit := int64(contentData), int64(l.file.Commit)
 	if l.file.Kind == DeleteManifest {
 		content = contentDeletes
 	}
-	a.string(t.URL(l.file))
+	a.string(url)
 	for _, n := range [...]int64{
 		bytes, 0, content, commit, int64(l.oldest), commit,
-		l.addedFiles, l.existingFiles, 0, l.addedRows, l.existingRows, 0,
+		l.addedFiles, l.existingFiles, l.deletedFiles, l.addedRows, l.existingRows, l.deletedRows,
 	} {
 		a.long(n)
 	}

@@ -11,11 +11,12 @@ import (
 
 // manifest lists the data files, or the delete files, of one group.
 //
-// It has no entries for files that left, which only the commit that retired
-// them knows of, and that commit may expire before the manifest does.
+// A served one has no entries for files that left, which only the commit that
+// retired them knows of, and that commit may expire before the manifest does.
 type manifest struct {
 	file    File
 	entries []entry
+	deleted []Listed
 }
 
 // entry is a data file or a delete file of a part.
@@ -109,6 +110,7 @@ func entrySchema(v Version) string {
 const (
 	statusExisting = 0
 	statusAdded    = 1
+	statusDeleted  = 2
 
 	contentData    = 0
 	contentDeletes = 1
@@ -137,6 +139,9 @@ func (t Table) manifestFile(m manifest, s *schema.Schema, size Sizer) ([]byte, e
 		}
 		t.appendDeleteFile(&records, e, bytes)
 	}
+	for _, f := range m.deleted {
+		t.appendDeleted(&records, f, m.file.Commit)
+	}
 	content := "data"
 	if m.file.Kind == DeleteManifest {
 		content = "deletes"
@@ -148,7 +153,7 @@ func (t Table) manifestFile(m manifest, s *schema.Schema, size Sizer) ([]byte, e
 		"partition-spec-id", "0",
 		"format-version", strconv.Itoa(int(t.Version)),
 		"content", content,
-	}, len(m.entries), records), nil
+	}, len(m.entries)+len(m.deleted), records), nil
 }
 
 func (t Table) appendDataFile(a *avro, e entry, stats []chunk.Stat) {

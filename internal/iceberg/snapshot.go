@@ -62,7 +62,7 @@ func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 		deleteFiles = totals.DeadChunks
 	}
 	dst = appendString(dst, `{"operation":`, t.operation(h))
-	if t.Cold == nil {
+	if t.Cold == nil || totals.AddedChunks > 0 { // earlier releases did not count those of a cold snapshot
 		dst = appendCount(dst, "added-data-files", totals.AddedChunks)
 		dst = appendCount(dst, "added-records", totals.AddedRows)
 	}

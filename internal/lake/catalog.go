@@ -83,25 +83,35 @@ func (r *registration) run(ctx context.Context) error {
 	if why := r.foreign(); why != "" {
 		return fmt.Errorf("%w: %s. Rolls go on once the table is dropped from the catalog, without a purge", ErrForeign, why)
 	}
-	var updates []icebergtable.Update
-	switch have, want := r.have.CurrentSnapshot(), r.want.CurrentSnapshot(); {
-	case have == nil || have.SnapshotID < want.SnapshotID:
-		if updates, err = r.advance(ctx); err != nil {
-			return err
-		}
-	case have.SnapshotID > want.SnapshotID:
+	if have := r.currentID(); have != nil && *have > r.want.CurrentSnapshot().SnapshotID {
 		return errRaced // a later owner has been here
 	}
-	var expired []int64
-	for _, s := range r.have.Snapshots() {
-		if r.want.SnapshotByID(s.SnapshotID) == nil {
-			expired = append(expired, s.SnapshotID)
+	var updates []icebergtable.Update
+	for _, s := range r.missing() {
+		if err := r.commit(ctx, updates...); err != nil {
+			return err
+		}
+		updates, err = r.advance(ctx, s)
+		if err != nil {
+			return err
 		}
 	}
-	if expired != nil {
-		updates = append(updates, icebergtable.NewRemoveSnapshotsUpdate(expired, false))
+	// Java's catalogs before Iceberg 1.9 refuse an update that removes more than one.
+	for _, s := range r.have.Snapshots() {
+		if r.want.SnapshotByID(s.SnapshotID) == nil {
+			updates = append(updates, icebergtable.NewRemoveSnapshotsUpdate([]int64{s.SnapshotID}, false))
+		}
 	}
 	return r.commit(ctx, updates...)
+}
+
+// missing returns the snapshots that the catalog is yet to get, oldest first. Each says
+// what changed since its parent, so one that was rolled during an outage is not passed over.
+func (r *registration) missing() []icebergtable.Snapshot {
+	return slices.DeleteFunc(slices.Clone(r.want.Snapshots()), func(s icebergtable.Snapshot) bool {
+		have := r.currentID()
+		return have != nil && s.SnapshotID <= *have
+	})
 }
 
 // create makes the table with one column. A catalog numbers the fields of a new
@@ -145,8 +155,8 @@ func (r *registration) foreign() string {
 	return ""
 }
 
-// advance returns the updates that make the wanted snapshot current, with its schema.
-func (r *registration) advance(ctx context.Context) ([]icebergtable.Update, error) {
+// advance returns the updates that make a snapshot current, with its schema.
+func (r *registration) advance(ctx context.Context, s icebergtable.Snapshot) ([]icebergtable.Update, error) {
 	if r.have.Version() > r.want.Version() {
 		return nil, errors.New("a table cannot go back from v3: drop it from the catalog, without a purge")
 	}
@@ -157,6 +167,11 @@ func (r *registration) advance(ctx context.Context) ([]icebergtable.Update, erro
 	}
 	// The snapshot names its schema by the catalog's number, which only a commit gives.
 	columns := r.want.CurrentSchema()
+	for _, listed := range r.want.Schemas() {
+		if listed.ID == *s.SchemaID {
+			columns = listed
+		}
+	}
 	if !slices.ContainsFunc(r.have.Schemas(), columns.Equals) {
 		if err := r.commit(ctx, icebergtable.NewAddSchemaUpdate(iceberg.NewSchema(len(r.have.Schemas()), columns.Fields()...))); err != nil {
 			return nil, err
@@ -166,12 +181,11 @@ func (r *registration) advance(ctx context.Context) ([]icebergtable.Update, erro
 	if at < 0 {
 		return nil, errors.New("the catalog did not keep the schema as it was given")
 	}
-	s := *r.want.CurrentSnapshot()
 	s.SchemaID, s.ParentSnapshotID = &r.have.Schemas()[at].ID, r.currentID()
 	s.TimestampMs = max(s.TimestampMs, r.have.LastUpdatedMillis()) // a catalog refuses a log that runs backwards
 	if s.FirstRowID != nil {
-		first := r.have.NextRowID()
-		s.FirstRowID, s.AddedRows = &first, new(max(r.want.NextRowID()-first, 0))
+		first, next := r.have.NextRowID(), *s.FirstRowID+*s.AddedRows
+		s.FirstRowID, s.AddedRows = &first, new(max(next-first, 0))
 	}
 	const incomplete = "frazil.incomplete"
 	var marks icebergtable.Update = icebergtable.NewRemovePropertiesUpdate([]string{incomplete})

@@ -3,9 +3,11 @@ package lake
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -94,28 +96,58 @@ func (o *Owner) advance(
 	if err != nil {
 		return nil, err
 	}
-	h.Totals[v] = list.Totals()
-	shown := &table.Snapshot{Header: &h}
-	shown.Lists[v] = list
-	rendered := o.iceberg(t, v, c)
-	rendered.Cold.DataURL = func(p table.Part) string { return o.lake.Location + "/" + keys[p.ID] }
-	c.Files = slices.Sorted(maps.Values(keys))
-	keyOf := func(f iceberg.File) string { return viewDir(v, o.name) + "/" + rendered.Path(f) }
-	for _, f := range rendered.Files(shown) {
-		c.Files = append(c.Files, keyOf(f))
-		if _, held := o.held[keyOf(f)]; held {
-			continue
-		}
-		contents, err := rendered.Render(shown, f, func(named iceberg.File) (int64, error) { return o.held[keyOf(named)], nil })
-		if err == nil {
-			err = o.put(ctx, keyOf(f), bytes.NewReader(contents), int64(len(contents)))
+	var parent []iceberg.Listed
+	if h.Parent != 0 {
+		parent, err = o.readListed(ctx, t, v, before)
+		if errors.Is(err, fs.ErrNotExist) {
+			h.Parent, err = 0, nil // the table is whole again with this snapshot, which adds every file
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
+	shown := &table.Snapshot{Header: &h}
+	shown.Lists[v] = list
+	rendered, dir := o.iceberg(t, v, c), viewDir(v, o.name)
+	rendered.Cold.DataURL = func(p table.Part) string { return o.lake.Location + "/" + keys[p.ID] }
+	deleteKeys, err := o.putDeleteFiles(ctx, dir, rendered, shown)
+	if err != nil {
+		return nil, err
+	}
+	size := func(f iceberg.File) (int64, error) { return o.held[dir+"/"+rendered.Path(f)], nil }
+	snapshot, err := rendered.RenderCold(shown, parent, size)
+	if err != nil {
+		return nil, err
+	}
+	manifestKeys, err := o.putManifests(ctx, dir, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	h.Totals[v] = snapshot.Totals
+	c.Files = slices.Concat(slices.Sorted(maps.Values(keys)), deleteKeys, manifestKeys)
 	c.follow(before, coldSnapshot{&h, s.Schema, before.Version + 1})
 	return c, nil
+}
+
+// putDeleteFiles writes those of the snapshot's delete files that the lake lacks, and returns the keys of all.
+func (o *Owner) putDeleteFiles(
+	ctx context.Context, dir string, rendered iceberg.Table, s *table.Snapshot,
+) (keys []string, err error) {
+	for _, f := range rendered.DeleteFiles(s) {
+		key := dir + "/" + rendered.Path(f)
+		keys = append(keys, key)
+		if _, held := o.held[key]; held {
+			continue
+		}
+		contents, err := rendered.Render(s, f, nil)
+		if err == nil {
+			err = o.put(ctx, key, bytes.NewReader(contents), int64(len(contents)))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
 }
 
 // follow gives c, whose files are those of one snapshot, the history of the table before it.

@@ -70,6 +70,8 @@ type client struct {
 	meanwhile           func()
 	late                *[]func()
 	calls               map[string]int
+	// before, if set, runs before each Put and Delete, and may fail it.
+	before func(method, key string) error
 }
 
 func (c *client) call(method string, do func() error) error {
@@ -109,6 +111,9 @@ func (c *client) call(method string, do func() error) error {
 
 func (c *client) Put(_ context.Context, key string, from io.Reader) error {
 	contents, err := io.ReadAll(from)
+	if err == nil && c.before != nil {
+		err = c.before("PUT", key)
+	}
 	if err != nil {
 		return err
 	}
@@ -156,6 +161,11 @@ func (c *client) List(_ context.Context, dir string) (map[string]int64, error) {
 }
 
 func (c *client) Delete(_ context.Context, key string) error {
+	if c.before != nil {
+		if err := c.before("DELETE", key); err != nil {
+			return err
+		}
+	}
 	return c.call("DELETE", func() error {
 		delete(c.files, key)
 		return nil

@@ -41,8 +41,8 @@ func (o *Owner) roll(ctx context.Context, t *table.Table, last bool) error {
 	if err := o.sync(ctx, t); err != nil {
 		return err
 	}
-	// A catalog that is away holds up neither the copy nor the metadata files.
-	unregistered, err := o.publish(ctx, t)
+	// A catalog that is away, or a file that cannot be removed, holds up neither the copy nor the metadata files.
+	unfinished, err := o.publish(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,10 @@ func (o *Owner) roll(ctx context.Context, t *table.Table, last bool) error {
 	}
 	next.Epoch = table.Epoch(head.ID)
 	expired := o.expire(&next, began)
-	if due := o.due(t, head) || last && head.ID != o.last.Header.ID; due || expired || o.held == nil || len(o.garbage(t)) > 0 {
+	due := o.due(t, head) || last && head.ID != o.last.Header.ID
+	// Only the writing of a state finds the earlier states that are still there.
+	retrying := errors.Is(o.Standing().Err, errNotRemoved)
+	if due || expired || o.held == nil || len(o.garbage(t)) > 0 {
 		if err := o.list(ctx, t); err != nil {
 			return err
 		}
@@ -64,8 +67,9 @@ func (o *Owner) roll(ctx context.Context, t *table.Table, last bool) error {
 		}
 		// Files are removed only after a new state. That shuts out an earlier write
 		// still on its way, and proves that what was listed is no other owner's.
-		if due || expired || len(o.garbage(t)) > 0 {
-			if unregistered, err = o.conclude(ctx, t, &next); err != nil {
+		if due || expired || retrying || len(o.garbage(t)) > 0 {
+			unfinished, err = o.conclude(ctx, t, &next)
+			if err != nil {
 				return err
 			}
 		}
@@ -74,24 +78,50 @@ func (o *Owner) roll(ctx context.Context, t *table.Table, last bool) error {
 	standing := o.Standing()
 	standing.Header, standing.LevelAt = o.last.Header, began
 	o.standing.Store(&standing)
-	return unregistered
+	return unfinished
 }
 
 // conclude writes the state, publishes it, and removes what it leaves behind.
-func (o *Owner) conclude(ctx context.Context, t *table.Table, next *state) (unregistered, err error) {
+// unfinished is an error of the catalog or of a removal, after which the roll still counts.
+func (o *Owner) conclude(ctx context.Context, t *table.Table, next *state) (unfinished, err error) {
 	o.renderMetadata(t, next)
 	needless, err := o.write(ctx, next)
-	if err == nil {
-		unregistered, err = o.publish(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	unregistered, err := o.publish(ctx, t)
+	if err != nil {
+		return nil, err
 	}
 	if unregistered == nil { // or the catalog's snapshot could lose its files
 		needless = append(o.garbage(t), needless...)
 	}
-	for i := 0; err == nil && i < len(needless); i++ {
-		err = o.lake.Bucket.Delete(ctx, needless[i])
-		delete(o.held, needless[i])
+	return errors.Join(unregistered, o.remove(ctx, needless)), nil
+}
+
+var errNotRemoved = errors.New("cannot remove")
+
+// remove goes on past a file that the store keeps, such as one under a hold, so that
+// the others are still erased. It gives up on a store that fails every request.
+func (o *Owner) remove(ctx context.Context, keys []string) (first error) {
+	const maxFailuresInARow = 32
+	failures := 0
+	for _, key := range keys {
+		err := o.lake.Bucket.Delete(ctx, key)
+		if err == nil {
+			failures = 0
+			delete(o.held, key)
+			continue
+		}
+		if first == nil {
+			first = fmt.Errorf("%w %s/%s, which is no longer needed: %w", errNotRemoved, o.lake.Location, key, err)
+		}
+		failures++
+		if failures == maxFailuresInARow || ctx.Err() != nil || errors.Is(err, bucket.ErrStalled) {
+			break
+		}
 	}
-	return unregistered, err
+	return first
 }
 
 // Behind reports whether a table at head has read anything that it had not at rolled, which may be nil.

@@ -74,7 +74,8 @@ func TestTheRequestsOfARoll(t *testing.T) {
 			files++
 		}
 	}
-	require.Equal(t, map[string]int{"LIST": 8, "GET": 5, "PUT": 4 + files, "DELETE": 1}, s.client.calls)
+	const manifests = 1 // the last snapshot has no delete file
+	require.Equal(t, map[string]int{"LIST": 8, "GET": 6 + manifests, "PUT": 4 + files, "DELETE": 1}, s.client.calls)
 }
 
 type simulation struct {
@@ -87,6 +88,7 @@ type simulation struct {
 	settings lake.Settings
 	records  []column.Record
 	faults   int
+	catalog  *lake.Catalog   // for the processes that start from now on
 	checked  map[string]bool // the manifest lists whose rows were compared
 	*process
 }
@@ -128,7 +130,9 @@ func (s *simulation) start(fs *faultfs.FS) *process {
 	var err error
 	p.data, err = table.OpenStore(fs, "/data", s.now)
 	require.NoError(s, err)
-	l := lake.New(lake.Options{Bucket: p.client, Location: "sim://" + s.host, ID: p.data.ID(), CacheBytes: 16 << 10, Now: s.now})
+	l := lake.New(lake.Options{
+		Bucket: p.client, Location: "sim://" + s.host, Catalog: s.catalog, ID: p.data.ID(), CacheBytes: 16 << 10, Now: s.now,
+	})
 	p.data.UseRemote(l.OpenChunk, l.CacheBytes)
 	p.owner = l.Owner("t", s.settings)
 	return p
@@ -277,6 +281,7 @@ func (s *simulation) checkCold() int64 {
 	require.NoError(s, json.Unmarshal([]byte(current.Summary.Properties["kafka.offsets"]), &offsets))
 	if !s.checked[current.ManifestList] {
 		s.checked[current.ManifestList] = true
+		s.checkChanges(loaded.Metadata(), current)
 		rows, err := reader.Rows(s.Context(), loaded, icebergtable.WithSelectedFields("_kafka_key", "n"))
 		require.NoError(s, err)
 		var got []string

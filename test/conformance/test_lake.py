@@ -49,7 +49,7 @@ def spark(spark_session, catalog, s3):
 
 @pytest.fixture(scope="module")
 def cold(tmp_path_factory, broker, s3, catalog, new_topic):
-    """A table in each format, rolled three times, by a gateway that has since stopped."""
+    """A table in each format, rolled four times, by a gateway that has since stopped."""
     tables = {form: Orders(new_topic(prefix="cold")) for form in FORMATS}
     settings = {orders.topic.table: {"lake_format": form} for form, orders in tables.items()}
     flags = ["--topics", r"cold\..*", "--lake", s3.lake("cold"), "--lake-catalog", catalog.url]
@@ -63,6 +63,8 @@ def cold(tmp_path_factory, broker, s3, catalog, new_topic):
             gateway.act("roll", orders.topic.table)
             orders.upsert(range(0, 500, 3), "paid")
             orders.delete(range(0, 500, 7))
+            gateway.act("roll", orders.topic.table)
+            orders.upsert(range(0, 500, 11), "shipped")  # So the last roll deletes files too.
             gateway.act("roll", orders.topic.table)
             orders.rolled = dict(orders.topic.next_offsets)
             orders.topic.write([("order-1", {"id": 1, "status": "after the roll"})])
@@ -96,6 +98,17 @@ def test_spark_reads_through_the_catalog(cold, form, spark):
     # Spark answers these from the manifests where there are no delete files.
     found = spark.sql(f"SELECT count(*), min(id) FROM mine.{orders.table()}").first()
     assert tuple(found) == (len(orders.live), 1)
+
+
+def test_the_changes_of_each_roll_add_up_to_the_table(cold, spark):
+    """Iceberg's changelog reads only the added and deleted entries, and takes no delete files."""
+    orders = cold["compacted"]
+    changes = spark.sql(f"""
+        SELECT _seq, sum(if(_change_type = 'INSERT', 1, -1)) AS copies
+        FROM mine.{orders.table()}.changes GROUP BY _seq""").collect()
+    live = spark.sql(f"SELECT _seq FROM mine.{orders.table()}").collect()
+    assert {row.copies for row in changes} == {0, 1}
+    assert {row._seq for row in changes if row.copies} == {row._seq for row in live}
 
 
 @pytest.mark.parametrize("form", FORMATS)
