@@ -7,7 +7,6 @@ import (
 
 	"github.com/soheilhy/cmux"
 
-	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/cluster"
 	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/serve"
@@ -27,7 +26,9 @@ func (g *gateway) openNode(ctx context.Context, o *ingest.Options) error {
 	if err != nil {
 		return err
 	}
-	g.node, err = cluster.New(cluster.Options{Config: g.config, Listen: address, Secret: secret, Kafka: o.Kafka, Store: o.Store, Log: g.log})
+	g.node, err = cluster.New(cluster.Options{
+		Config: g.config, Listen: address, Secret: secret, Kafka: o.Kafka, Store: o.Store, Lake: o.Lake.Bucket, Log: g.log,
+	})
 	o.Share = g.node
 	return err
 }
@@ -37,20 +38,16 @@ func (g *gateway) joinCluster(tables *ingest.Service, parts *serve.Parts) table.
 	if g.node == nil {
 		return tables
 	}
-	g.node.Start(cluster.Local{Tables: tables, Lookup: parts.Lookup, Changes: parts.Changes})
+	local := cluster.Local{Tables: tables, Lookup: parts.Lookup, Changes: parts.Changes}
+	if authority := g.routes.Authority(); authority != nil {
+		local.SignOuts, parts.AnnounceSignOut = authority.SignOuts(), g.node.AnnounceSignOut
+	}
+	g.node.Start(local)
 	g.closers = append(g.closers, g.node.Leave)
 	parts.Lookup, parts.Changes, parts.Overview = g.node.Lookup, g.node.Changes, g.node.Overview
 	g.routes.Forward(g.node.Forward)
 	g.server.Handler = g.node.Handler(g.routes)
 	return g.node.Source()
-}
-
-// tokenKey returns what seals tokens and vended keys, which in a cluster hold on every node.
-func (g *gateway) tokenKey(store *table.Store) ([]byte, error) {
-	if g.node != nil {
-		return g.node.Secret.Derive("tokens"), nil
-	}
-	return auth.LoadKey(store)
 }
 
 // listeners returns what the HTTP server accepts from. Nodes always speak TLS

@@ -112,7 +112,7 @@ func (g *gateway) openInputs(ctx context.Context, o *ingest.Options) (err error)
 // openOutputs starts ingest, and puts every interface over it.
 func (g *gateway) openOutputs(ctx context.Context, o ingest.Options, metrics *api.Metrics) error {
 	c := g.config
-	authority, err := c.OpenAuthority(func() ([]byte, error) { return g.tokenKey(o.Store) }, g.log)
+	authority, err := g.openAuthority(o.Store)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,8 @@
 // costs no work, and is the same whether or not the table exists.
 //
 // Nothing is stored for a token or a key. Each names its holder under a seal,
-// and gets its rights from the settings whenever it is used.
+// and gets its rights from the settings whenever it is used. Only a session that
+// was signed out is remembered, until its credentials would have expired.
 package auth
 
 import (
@@ -57,12 +58,16 @@ type Authority struct {
 	lifetime time.Duration
 	now      func() time.Time
 	guesses  *pacer
+	signOuts *SignOuts
 }
 
 // New returns an authority that denies whatever the options do not grant.
 // It does not call the provider, which may be down.
 func New(o Options) *Authority {
-	a := &Authority{key: o.Key, clients: map[string]Client{}, lifetime: o.Lifetime, now: o.Now, guesses: newPacer(o.Now)}
+	a := &Authority{
+		key: o.Key, clients: map[string]Client{}, lifetime: o.Lifetime, now: o.Now,
+		guesses: newPacer(o.Now), signOuts: newSignOuts(o.Now),
+	}
 	for _, c := range o.Clients {
 		a.clients[c.ID] = c
 	}
@@ -103,7 +108,7 @@ func (a *Authority) prove(ctx context.Context, from netip.Addr, id string, match
 	if !right {
 		return Caller{}, errWrongSecret
 	}
-	return a.caller(claims{Client: id, Proved: a.now().Unix()}), nil
+	return a.caller(claims{Client: id, Session: newSessionNumber(a.now())}), nil
 }
 
 // Bearer returns the holder of a token, from Token or from the provider.
@@ -113,14 +118,23 @@ func (a *Authority) Bearer(ctx context.Context, token string) (Caller, error) {
 		if err != nil {
 			return Caller{}, err
 		}
-		return a.caller(c), nil
+		return a.admit(c)
 	}
 	return a.unseal(forBearer, token)
 }
 
+// admit returns the holder of a token's or a key's claims, unless their session has ended.
+func (a *Authority) admit(c claims) (Caller, error) {
+	caller := a.caller(c)
+	if caller.HasSession() && a.signOuts.has(caller.session()) {
+		return Caller{}, ErrSignedOut
+	}
+	return caller, nil
+}
+
 // caller gives the claims the grants that the settings have for them now.
 func (a *Authority) caller(c claims) Caller {
-	caller := Caller{claims: c}
+	caller := Caller{claims: c, signOuts: a.signOuts}
 	if c.Client != "" {
 		caller.grants = []Grant{a.clients[c.Client].Grant}
 	}

@@ -43,6 +43,8 @@ type Caller struct {
 	claims claims
 	grants []Grant
 	anyone bool
+	// signOuts is that of the authority which made the caller.
+	signOuts *SignOuts
 }
 
 // Anyone returns the caller of a gateway that has no authentication.

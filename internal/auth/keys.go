@@ -22,7 +22,7 @@ type Keys struct {
 // holds the claims, and the other two are derived from it.
 func (a *Authority) Vend(caller Caller, table string) Keys {
 	c := caller.claims
-	c.Table, c.Proved, c.Expires = strings.ToLower(table), 0, a.now().Add(a.lifetime).Unix()
+	c.Table, c.Expires = strings.ToLower(table), a.now().Add(a.lifetime).Unix()
 	token := a.seal(forSession, c)
 	id, secret := a.derive(token)
 	return Keys{ID: id, Secret: secret, SessionToken: token, Expires: time.Unix(c.Expires, 0)}

@@ -18,8 +18,8 @@ import (
 // Exactly one of Client and Subject is set.
 type claims struct {
 	Client string `json:"c,omitzero"`
-	// Proved is when the client last showed its secret.
-	Proved int64 `json:"p,omitzero"`
+	// Session is the number of the sign-in that this descends from.
+	Session int64 `json:"p,omitzero"`
 	// Subject is a user of the provider, and Groups those of theirs that have a grant.
 	Subject string   `json:"s,omitzero"`
 	Groups  []string `json:"g,omitzero"`
@@ -88,7 +88,7 @@ func (a *Authority) unseal(use purpose, token string) (Caller, error) {
 	if a.now().Unix() >= c.Expires {
 		return Caller{}, ErrExpired
 	}
-	return a.caller(c), nil
+	return a.admit(c)
 }
 
 // renewable is how long tokens may be exchanged for newer ones before the secret
@@ -101,14 +101,14 @@ func (a *Authority) Token(caller Caller) (string, time.Duration, error) {
 	switch {
 	case c.Client == "":
 		return "", 0, fmt.Errorf("%w: a provider's token is renewed at the provider", ErrUnauthenticated)
-	case a.now().Sub(time.Unix(c.Proved, 0)) > renewable:
+	case a.now().Sub(c.signedInAt()) > renewable:
 		return "", 0, fmt.Errorf("%w: give the client's secret again", ErrExpired)
 	}
 	c.Expires = a.now().Add(a.lifetime).Unix()
 	return a.seal(forBearer, c), a.lifetime, nil
 }
 
-// Files is where a gateway keeps its key: a table.Store.
+// Files is where a gateway keeps its key and its sign-outs: a table.Store.
 type Files interface {
 	ReadFile(name string) ([]byte, error)
 	WriteFile(name string, contents []byte) error

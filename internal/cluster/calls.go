@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/changes"
 	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/lookup"
@@ -20,6 +21,8 @@ type Local struct {
 	Tables  *ingest.Service
 	Lookup  lookup.Func
 	Changes changes.Func
+	// SignOuts is nil without authentication.
+	SignOuts *auth.SignOuts
 }
 
 func (n *Node) calls() *http.ServeMux {
@@ -33,6 +36,7 @@ func (n *Node) calls() *http.ServeMux {
 	serveCall(calls, statusCall, func(context.Context, struct{}) ([]status.Table, error) { return n.local.Tables.Statuses(), nil })
 	serveStream(calls, lookupCall, n.answerLookup)
 	serveStream(calls, changesCall, n.answerChanges)
+	serveCall(calls, signOutsCall, n.answerSignOuts)
 	serveCall(calls, loadCall, n.describe)
 	calls.HandleFunc("GET "+callPrefix+chunkCall+"/{table}/{id}", n.serveChunk)
 	return calls

@@ -15,6 +15,9 @@ import (
 func (n *Node) stayJoined() {
 	for n.ctx.Err() == nil {
 		p, err := n.join()
+		if err == nil && n.current() == nil {
+			n.learnSignOuts(p) // before this node serves any table
+		}
 		if err == nil {
 			n.adopt(p)
 			err = n.serveGeneration(p)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/lake/bucket"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -40,6 +41,7 @@ type Options struct {
 	Secret Secret
 	Kafka  *kafka.Client
 	Store  *table.Store
+	Lake   bucket.Bucket
 	Log    *slog.Logger
 }
 
@@ -92,6 +94,7 @@ func New(o Options) (*Node, error) {
 // Start joins the cluster.
 func (n *Node) Start(local Local) {
 	n.local = local
+	n.shareSignOuts()
 	n.running.Go(n.stayJoined)
 	n.running.Go(func() {
 		for pause(n.ctx, beatEvery) {

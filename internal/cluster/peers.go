@@ -29,6 +29,7 @@ const (
 	chunkCall     = "chunk"
 	lookupCall    = "lookup"
 	changesCall   = "changes"
+	signOutsCall  = "sign-outs"
 
 	// askTime bounds a call that a node answers from memory.
 	askTime = 2 * time.Second

@@ -55,6 +55,7 @@ func TestOpenAPIHasEveryRouteAndMember(t *testing.T) {
 	for _, body := range []any{
 		status.Problem{}, status.Gateway{}, status.Tables{}, status.Verdict{}, status.Lookup{}, status.Found{}, status.Mark{}, status.Query{},
 		status.Column{}, status.Stats{}, status.Schema{}, status.Sample{}, status.History{}, status.Snapshots{}, status.Chunks{},
+		status.SignOut{},
 	} {
 		check(reflect.TypeOf(body))
 	}

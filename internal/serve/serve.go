@@ -39,7 +39,9 @@ type Parts struct {
 	SQL     *query.Engine
 	Metrics *api.Metrics
 	Catalog catalog.Options
-	About   status.Gateway
+	// AnnounceSignOut is nil outside a cluster.
+	AnnounceSignOut api.Announce
+	About           status.Gateway
 }
 
 // Register adds the routes. A new family of them belongs here, where the tests
@@ -54,4 +56,5 @@ func Register(ctx context.Context, g *gate.Gate, p Parts) {
 	api.RegisterStats(g, p.Tables)
 	p.Metrics.Register(g, p.Tables)
 	console.Register(g, p.Tables, p.About, p.Memory.Answers)
+	api.RegisterSignOut(g, p.AnnounceSignOut)
 }

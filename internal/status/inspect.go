@@ -12,6 +12,14 @@ type Gateway struct {
 	Caller string `json:"caller,omitzero"`
 	// Advertise is the address for engines, if the settings give one.
 	Advertise string `json:"advertise,omitzero"`
+	// ExpiresInMillis is how long the caller's token is still good for, if it gave one.
+	ExpiresInMillis int64 `json:"expires_in_ms,omitzero"`
+}
+
+// SignOut is the answer of POST /api/v1/sign-out.
+type SignOut struct {
+	// Ended is false if the caller gave no token, and so had no session.
+	Ended bool `json:"ended"`
 }
 
 // Field is a column, or a field within one under its dotted path.

@@ -4,17 +4,20 @@ import json
 import os
 import re
 import shutil
+import time
+from contextlib import suppress
 from itertools import count
 
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from engines.snippets import snippet
 from services.demo import Demo
 from services.gateway import Gateway
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+PRIVATE = "for my eyes only"
 LARGE = 2**63 - 1
 TABS = ["rows", "schema", "rejects", "history", "snapshots", "chunks"]
 CLIENTS = [
@@ -56,7 +59,10 @@ def browser():
     quiet = ["background-networking", "component-update", "sync", "quic", "gpu"]
     with sync_playwright() as playwright:
         args = ["--no-first-run", *(f"--disable-{feature}" for feature in quiet)]
-        yield playwright.chromium.launch(executable_path=path, args=args)
+        # Playwright turns the back/forward cache off, and users have it on.
+        yield playwright.chromium.launch(
+            executable_path=path, args=args, ignore_default_args=["--disable-back-forward-cache"]
+        )
 
 
 @pytest.fixture
@@ -85,6 +91,23 @@ def sign_in(page, client, secret):
     page.get_by_label("Client id").fill(client)
     page.get_by_label("Secret").fill(secret)
     page.keyboard.press("Enter")
+
+
+def paste(page, token):
+    page.get_by_text("Use a token instead").click()
+    page.get_by_label("Bearer token").fill(token)
+    page.keyboard.press("Enter")
+
+
+def new_token(gateway):
+    form = {"grant_type": "client_credentials"}
+    url = f"{gateway.url}/v1/oauth/tokens"
+    return requests.post(url, form, auth=("ana", "ana-secret")).json()["access_token"]
+
+
+def status_with(gateway, token):
+    headers = {"Authorization": f"Bearer {token}"}
+    return requests.get(f"{gateway.url}/api/v1/tables", headers=headers).status_code
 
 
 def tab_to(page, target):
@@ -240,11 +263,113 @@ def test_signing_in_gives_what_is_granted(page, guarded):
     expect(page.get_by_role("heading", name="orders")).to_be_visible()
 
     page.reload()
-    for given, shown in (("wrong", "not authenticated"), (token, "history")):
-        page.get_by_text("Use a token instead").click()
-        page.get_by_label("Bearer token").fill(given)
-        page.keyboard.press("Enter")
+    for given, shown in (
+        ("wrong", "not authenticated"),
+        (token, "signed out"),
+        (new_token(guarded), "history"),
+    ):
+        paste(page, given)
         expect(page.locator("main")).to_contain_text(shown)
+
+
+def leave_traces(page):
+    """Looks at a key's history, and runs a query. It ends on the query's rows."""
+    link(page, "orders").click()
+    link(page, "history").first.click()
+    expect(page.get_by_label("Key")).not_to_have_value("")
+    link(page, "SQL").click()
+    page.get_by_role("textbox", name="Query").fill(f"select '{PRIVATE}' as note")
+    page.keyboard.press("Control+Enter")
+    expect(cell(page, PRIVATE)).to_be_visible()
+
+
+def expect_no_traces(page):
+    """Signs in as the next user of a tab that leave_traces has had."""
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert PRIVATE not in page.content()
+    assert page.title() == "Frazil"
+    sign_in(page, "ana", "ana-secret")
+    expect(page.get_by_role("textbox", name="Query")).to_have_value(re.compile("LIMIT 100"))
+    assert PRIVATE not in page.content()
+    page.go_back()
+    expect(page.get_by_label("Key")).to_have_value("")
+    expect(page.locator("tbody tr")).to_have_count(0)
+
+
+def test_signing_out_ends_the_token_in_every_tab_and_no_other(page, guarded):
+    token, other = new_token(guarded), new_token(guarded)
+    same_session, other_session = page.context.new_page(), page.context.new_page()
+    for tab, given in ((page, token), (same_session, token), (other_session, other)):
+        tab.goto(guarded.url)
+        paste(tab, given)
+        expect(link(tab, "orders")).to_be_visible()
+    # A hidden tab does not poll, so only the word of the first can clear it.
+    same_session.evaluate("Object.defineProperty(document, 'hidden', {value: true})")
+    leave_traces(page)
+
+    with page.expect_response("**/sign-out"):
+        page.get_by_role("button", name="Sign out").click()
+    assert status_with(guarded, token) == 401
+    expect(same_session.locator("main [role=alert]")).to_contain_text("signed out")
+    expect_no_traces(page)
+    assert status_with(guarded, other) == 200
+    expect(link(other_session, "orders")).to_be_visible()
+
+
+def test_signing_out_clears_the_page_while_the_gateway_is_away(page, guarded):
+    token = new_token(guarded)
+    page.goto(guarded.url)
+    paste(page, token)
+    leave_traces(page)
+    page.route("**/sign-out", lambda route: route.abort())
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("#unfinished")).to_contain_text("the token may still work")
+    assert PRIVATE not in page.content()
+    assert status_with(guarded, token) == 200
+    page.unroute("**/sign-out")
+    expect(page.locator("#unfinished")).to_be_hidden()
+    assert status_with(guarded, token) == 401
+
+
+def test_going_back_to_a_page_that_was_left_shows_nothing(page, guarded):
+    page.goto(guarded.url)
+    sign_in(page, "ana", "ana-secret")
+    leave_traces(page)
+    page.evaluate("addEventListener('pageshow', (event) => (window.restored = event.persisted))")
+    page.goto(f"{guarded.url}/healthz")
+
+    # Playwright loses track of a page that comes from the cache, so this asks Chromium itself.
+    chromium = page.context.new_cdp_session(page)
+    page.evaluate("setTimeout(() => history.back())")
+    script = "window.restored && document.title + document.body.innerText"
+    deadline, shown = time.monotonic() + 60, None
+    while not shown:
+        assert time.monotonic() < deadline, "the page did not come from the back/forward cache"
+        with suppress(Error):  # between the two pages there is none to ask
+            shown = chromium.send("Runtime.evaluate", {"expression": script})["result"].get("value")
+    assert "Client id" in shown
+    assert PRIVATE not in shown
+    assert "SQL" not in shown
+
+
+def test_an_expired_token_leaves_nothing_to_the_next_user(page, guarded):
+    page.clock.install()
+    page.goto(guarded.url)
+    sign_in(page, "ana", "ana-secret")
+    leave_traces(page)
+    page.clock.fast_forward("01:00:01")
+    expect(page.locator("main [role=alert]")).to_contain_text("expired")
+    expect_no_traces(page)
+
+
+def test_a_refused_token_leaves_nothing_to_the_next_user(page, guarded):
+    token = new_token(guarded)
+    page.goto(guarded.url)
+    paste(page, token)
+    leave_traces(page)
+    url = f"{guarded.url}/api/v1/sign-out"
+    requests.post(url, headers={"Authorization": f"Bearer {token}"}).raise_for_status()
+    expect_no_traces(page)
 
 
 def test_an_outage_is_shown_and_outlasted(page, guarded):

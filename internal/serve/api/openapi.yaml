@@ -17,6 +17,13 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Gateway"}}}}
         default: &problem {$ref: "#/components/responses/Problem"}
+  /sign-out:
+    post:
+      operationId: signOut
+      summary: End the session of the bearer token, on every node and every protocol.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/SignOut"}}}}
+        default: *problem
   /openapi.json:
     get:
       operationId: getDescription
@@ -192,7 +199,12 @@ components:
     Gateway:
       type: object
       required: [version]
-      properties: {version: *text, caller: *text, advertise: *text}
+      properties: {version: *text, caller: *text, advertise: *text, expires_in_ms: {type: integer, format: int64}}
+    SignOut:
+      type: object
+      required: [ended]
+      properties:
+        ended: {type: boolean, description: "False if the caller gave no token, and so had no session."}
     Tables:
       type: object
       required: [tables]

@@ -39,7 +39,7 @@ func Fail(w http.ResponseWriter, err error) {
 		code = http.StatusBadRequest
 	case refused:
 		code = http.StatusConflict
-	case errors.Is(err, auth.ErrExpired):
+	case errors.Is(err, auth.ErrExpired), errors.Is(err, auth.ErrSignedOut):
 		code = gate.Challenge(w, err)
 	case errors.Is(err, table.ErrNoTable):
 		code = http.StatusNotFound

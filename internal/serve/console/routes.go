@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/inspect"
@@ -29,6 +30,9 @@ func Register(g *gate.Gate, tables table.Source, about status.Gateway, answers *
 	g.Handle("GET /api/v1/gateway", api.Protocol, func(w http.ResponseWriter, _ *http.Request, caller auth.Caller) error {
 		answer := about
 		answer.Caller = caller.Name()
+		if expires := caller.Expires(); !expires.IsZero() {
+			answer.ExpiresInMillis = max(time.Until(expires).Milliseconds(), 1)
+		}
 		api.Answer(w, answer, nil)
 		return nil
 	})

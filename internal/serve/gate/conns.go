@@ -49,9 +49,14 @@ func (g *Gate) Serve(ctx context.Context, listener net.Listener, limit int, hand
 		slots <- struct{}{}
 		full := len(slots) > limit
 		running.Go(func() {
+			ctx, end := context.WithCancel(ctx)
+			c := &connection{close: end, unbind: func() {}}
+			ctx = context.WithValue(ctx, connectionKey{}, c)
 			stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 			defer func() {
+				c.unbind()
 				stop()
+				end()
 				_ = conn.Close()
 				<-slots
 			}()
@@ -69,7 +74,8 @@ func (g *Gate) Survive() {
 }
 
 // SignIn returns the client with the id and secret. With no user, or one called
-// token or default, the password is a bearer token.
+// token or default, the password is a bearer token. If ctx is that of a connection
+// from Serve, the connection closes when the token's session is signed out.
 func (g *Gate) SignIn(ctx context.Context, from net.Addr, user, password string) (caller auth.Caller, err error) {
 	peer, _ := netip.ParseAddrPort(from.String())
 	switch {
@@ -82,6 +88,8 @@ func (g *Gate) SignIn(ctx context.Context, from net.Addr, user, password string)
 	}
 	if err != nil {
 		g.Refused(from, caller, "sign in", err)
+	} else if c, ok := ctx.Value(connectionKey{}).(*connection); ok {
+		c.bind(caller)
 	}
 	return caller, err
 }
@@ -105,7 +113,7 @@ func (g *Gate) Refused(from net.Addr, caller auth.Caller, request string, why er
 var errStopping = fmt.Errorf("the gateway is stopping: %w", auth.ErrBusy)
 
 // While returns the context of a request that may last. It also ends when the
-// gateway stops or the caller's token expires, with that as its cause.
+// gateway stops, or the caller's token expires or is signed out, with that as its cause.
 func While(request, gateway context.Context, caller auth.Caller) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(request)
 	stop := context.AfterFunc(gateway, func() { cancel(errStopping) })
@@ -113,7 +121,9 @@ func While(request, gateway context.Context, caller auth.Caller) (context.Contex
 	if expires := caller.Expires(); !expires.IsZero() {
 		timer.Reset(time.Until(expires))
 	}
+	stopWatching := caller.AfterSignOut(func() { cancel(auth.ErrSignedOut) })
 	return ctx, func() {
+		stopWatching()
 		stop()
 		timer.Stop()
 		cancel(nil)

@@ -38,6 +38,8 @@ type Protocol struct {
 	TableOf func(*http.Request) string
 	// MaxBodyBytes is DefaultMaxBodyBytes if it is zero.
 	MaxBodyBytes int64
+	// OutlastsSession is for the route that signs out. Any other request ends when its caller does that.
+	OutlastsSession bool
 }
 
 // DefaultMaxBodyBytes is ample for an engine's scan report.
@@ -122,12 +124,8 @@ func (g *Gate) add(pattern string, p Protocol, handle Handler, identify func(*ht
 			r.Body = http.MaxBytesReader(w, r.Body, p.MaxBodyBytes)
 			caller, err = identify(r)
 		}
-		answered := false
-		if err == nil && g.forward != nil {
-			answered, err = g.passOn(w, r, p, caller)
-		}
-		if err == nil && !answered {
-			err = handle(w, r, caller)
+		if err == nil {
+			err = g.answer(w, r, p, caller, handle)
 		}
 		if err != nil {
 			g.auditRefusal(r, caller, err)
@@ -137,6 +135,22 @@ func (g *Gate) add(pattern string, p Protocol, handle Handler, identify func(*ht
 			p.Refuse(w, r, err)
 		}
 	})
+}
+
+// answer has a request answered by the node that has its table, or else by handle.
+func (g *Gate) answer(w http.ResponseWriter, r *http.Request, p Protocol, caller auth.Caller, handle Handler) (err error) {
+	if p.OutlastsSession {
+		return handle(w, r, caller)
+	}
+	answered := false
+	if g.forward != nil {
+		// The other node hears of a sign-out too, and has the time to end its answer with the reason.
+		withinSession(w, r, caller, true, func(r *http.Request) { answered, err = g.passOn(w, r, p, caller) })
+	}
+	if err == nil && !answered {
+		withinSession(w, r, caller, false, func(r *http.Request) { err = handle(w, r, caller) })
+	}
+	return err
 }
 
 // screen refuses what no credential would excuse.

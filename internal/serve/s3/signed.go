@@ -22,7 +22,7 @@ func identify(a *auth.Authority, r *http.Request) (auth.Caller, error) {
 func refuse(w http.ResponseWriter, r *http.Request, why error) {
 	status, code := http.StatusForbidden, "AccessDenied"
 	switch {
-	case errors.Is(why, sigv4.ErrExpired):
+	case errors.Is(why, sigv4.ErrExpired), errors.Is(why, auth.ErrSignedOut):
 	case errors.Is(why, sigv4.ErrSkewed):
 		code = "RequestTimeTooSkewed"
 	case errors.Is(why, sigv4.ErrMalformed):

@@ -1,10 +1,6 @@
-// Talks to the gateway. The token lives in this module alone, and so ends with the page.
+// Talks to the gateway, as whoever is signed in.
 import { parse } from "./json.js";
-
-let token = "";
-
-/** Gets a "lapse" event when the gateway wants a credential. */
-export const session = new EventTarget();
+import { endSession, session } from "./session.js";
 
 async function request(path, options) {
   let response, text;
@@ -27,15 +23,17 @@ async function request(path, options) {
 
 /** GETs a path below /api/v1, or POSTs the body to it. */
 export async function api(path, { body, signal } = {}) {
-  const sent = token;
-  const headers = { ...(sent && { Authorization: `Bearer ${sent}` }), ...(body && { "Content-Type": "application/json" }) };
+  const { token, requests } = session;
+  const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...(body && { "Content-Type": "application/json" }) };
   try {
-    return await request(`api/v1/${path}`, { method: body ? "POST" : "GET", headers, body: body && JSON.stringify(body), signal });
+    const answer = await request(`api/v1/${path}`, {
+      method: body ? "POST" : "GET", headers, body: body && JSON.stringify(body),
+      signal: AbortSignal.any([requests.signal, signal].filter(Boolean)),
+    });
+    requests.signal.throwIfAborted();
+    return answer;
   } catch (error) {
-    if (error.status === 401 && sent === token) {
-      token = "";
-      session.dispatchEvent(new CustomEvent("lapse", { detail: sent && error.message }));
-    }
+    if (error.status === 401 && token === session.token) endSession(token && error.message);
     throw error;
   }
 }
@@ -46,10 +44,31 @@ export function tableAPI(table, route, options) {
 
 export async function signIn(id, secret) {
   const body = new URLSearchParams({ grant_type: "client_credentials", client_id: id, client_secret: secret });
-  token = (await request("v1/oauth/tokens", { method: "POST", body })).access_token;
+  const answer = await request("v1/oauth/tokens", { method: "POST", body, signal: session.requests.signal });
+  session.token = answer.access_token;
 }
 
 export function useToken(text) {
   if (!/^[!-~]+$/.test(text.trim())) throw new Error("A token is one run of ASCII, with no spaces.");
-  token = text.trim();
+  session.token = text.trim();
+}
+
+// Another tab may have a token of the same session. Each asks the gateway, so no token is passed around.
+const otherTabs = new BroadcastChannel("frazil sign-outs");
+otherTabs.addEventListener("message", () => session.token && api("gateway").catch(() => {}));
+
+const retryMillis = 2000;
+
+/** Ends the session here at once, and then at the gateway. onFailure gets each error, and null in the end. */
+export async function signOut(onFailure) {
+  const headers = { Authorization: `Bearer ${session.token}` };
+  endSession();
+  for (;;) {
+    // With keepalive, the request outlives a tab that is closed straight away.
+    const error = await request("api/v1/sign-out", { method: "POST", headers, keepalive: true }).then(() => null, (error) => error);
+    otherTabs.postMessage(null);
+    if (!error || error.status === 401) return onFailure(null);
+    onFailure(error);
+    await new Promise((resolve) => setTimeout(resolve, retryMillis));
+  }
 }

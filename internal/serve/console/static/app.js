@@ -1,14 +1,15 @@
 // Chooses the page from the URL's fragment, once the gateway has let the user in.
-import { api, session } from "./api.js";
+import { api, signOut } from "./api.js";
 import { connectPage } from "./connect.js";
 import { fill, h, problem } from "./dom.js";
 import { follow, live, stop } from "./live.js";
 import { overview } from "./overview.js";
+import { session } from "./session.js";
 import { signInPage } from "./signin.js";
 import { sqlPage } from "./sql.js";
 import { tablePage } from "./table.js";
 
-const [main, sections, account, outage] = ["page", "sections", "account", "outage"].map((id) => document.getElementById(id));
+const [main, sections, account, outage, unfinished] = ["page", "sections", "account", "outage", "unfinished"].map((id) => document.getElementById(id));
 
 let gateway = null; // what it says of itself, while the user is let in
 let leaving = new AbortController();
@@ -44,25 +45,35 @@ function show() {
 }
 
 async function enter() {
+  const { signal } = session.requests;
   try {
     const about = await api("gateway");
+    session.expiresAt = Date.now() + Number(about.expires_in_ms ?? Infinity);
     await follow();
+    signal.throwIfAborted();
     gateway = about;
   } catch (error) {
-    if (error.status !== 401) fill(main, problem(error.message), h("p", h("button", { onclick: enter }, "Try again")));
+    if (!signal.aborted) fill(main, problem(error.message), h("p", h("button", { onclick: enter }, "Try again")));
     return;
   }
   sections.hidden = false;
-  // A reload forgets the token, and all else that was shown.
-  fill(account, h("span.roomy", gateway.version), gateway.caller && [h("b.roomy", gateway.caller), h("button", { onclick: () => location.reload() }, "Sign out")]);
+  const leave = h("button", { onclick: () => signOut(showUnfinished) }, "Sign out");
+  fill(account, h("span.roomy", gateway.version), gateway.caller && [h("b.roomy", gateway.caller), leave]);
   show();
 }
 
-session.addEventListener("lapse", ({ detail }) => {
+function showUnfinished(error) {
+  const text = error ? `Signing out has not finished, so the token may still work. ${error.message} Trying again while this page is open…` : "";
+  if (unfinished.textContent !== text) unfinished.textContent = text;
+  unfinished.hidden = !error;
+}
+
+session.addEventListener("end", ({ detail }) => {
   gateway = null;
   leaving.abort();
   stop();
   sections.hidden = outage.hidden = true;
+  document.title = "Frazil";
   fill(account);
   fill(main, signInPage(detail, enter)).querySelector("input").focus();
 });

@@ -4,9 +4,10 @@ import { card, fill, grid, h, href, loadInto, scrolling, select } from "./dom.js
 import { count, time } from "./format.js";
 import { spell } from "./json.js";
 import { openRow, rowButton, rowGrid, visible } from "./rows.js";
+import { session } from "./session.js";
 
-// A key is a record's contents, so it goes from tab to tab here, and not in the URL.
-let chosen = {};
+// A key is a record's contents, so it goes from tab to tab in the session, and not in the URL.
+const choose = (table, key) => (session.kept.chosen = { table, key });
 
 const place = (sample, name) => sample.columns.findIndex((column) => column.name === name);
 const refresh = (load) => h("button", { onclick: load }, "Refresh");
@@ -19,7 +20,7 @@ export function rowsTab(t) {
     if (!sample.rows.length) return h("p.empty", `${view}.${t.name} has no rows.`);
     const at = place(sample, "_kafka_key");
     const history = (row) => row[at] !== null &&
-      h("a", { href: href("tables", t.name, "history"), onclick: () => (chosen = { table: t.name, key: row[at] }) }, "history");
+      h("a", { href: href("tables", t.name, "history"), onclick: () => choose(t.name, row[at]) }, "history");
     return rowGrid(sample, [sample.rows.some((row) => row[at] !== null) && ["", history]]);
   });
   const views = select("View", ["live", "log", "deleted"], view, (choice) => {
@@ -66,15 +67,18 @@ export function rejectsTab(t) {
 
 export function historyTab(t) {
   const body = h("div", h("p.empty", "Give a key as the column _kafka_key spells it, or follow “history” from a row."));
-  const key = h("input.wide", { "aria-label": "Key", placeholder: t.key ? `{${t.key.map((name) => `"${name}":…`)}}` : "Key", spellcheck: "false" });
+  const key = h("input.wide", {
+    "aria-label": "Key", placeholder: t.key ? `{${t.key.map((name) => `"${name}":…`)}}` : "Key", spellcheck: "false", autocomplete: "off",
+  });
   const load = (text) => loadInto(fill(body), async () => versions(await tableAPI(t.name, "history", { body: { key: text } })));
-  if (chosen.table === t.name) {
+  const { chosen } = session.kept;
+  if (chosen?.table === t.name) {
     key.value = chosen.key;
     load(chosen.key);
   }
   const onsubmit = (event) => {
     event.preventDefault();
-    chosen = { table: t.name, key: key.value };
+    choose(t.name, key.value);
     load(key.value);
   };
   return h("section.card", h("form.head.row", { onsubmit }, h("h2", "History of"), key, h("button.primary", "Find")), body);

@@ -4,15 +4,15 @@ import { card, fill, h, problem } from "./dom.js";
 import { count, plural } from "./format.js";
 import { live } from "./live.js";
 import { rowGrid } from "./rows.js";
+import { session } from "./session.js";
 
 const maxRows = 500;
-
-let draft = "";
 
 export function sqlPage(signal, table) {
   const example = (name) => `SELECT *\nFROM live."${name}"\nORDER BY _seq DESC\nLIMIT 100`;
   const named = live.tables.find((t) => t.name === table);
-  if (named || !draft) draft = live.tables.length ? example((named ?? live.tables[0]).name) : "SELECT 1";
+  const { kept } = session;
+  if (named || !kept.query) kept.query = live.tables.length ? example((named ?? live.tables[0]).name) : "SELECT 1";
   const result = h(".stack", { "aria-live": "polite" });
   let running = null;
 
@@ -22,7 +22,7 @@ export function sqlPage(signal, table) {
     const start = performance.now();
     cancel.hidden = false;
     fill(result, h("p.card.empty", "Running…"));
-    const outcome = await api("sql", { body: { sql: draft, max_rows: maxRows }, signal: AbortSignal.any([signal, mine.signal]) })
+    const outcome = await api("sql", { body: { sql: kept.query, max_rows: maxRows }, signal: AbortSignal.any([signal, mine.signal]) })
       .then((answer) => answerOf(answer, performance.now() - start))
       .catch((error) => (error.name === "AbortError" ? h("p.card.empty", "Cancelled.") : failure(error.message)));
     if (running !== mine) return;
@@ -32,10 +32,10 @@ export function sqlPage(signal, table) {
 
   const cancel = h("button", { hidden: true, onclick: () => running.abort() }, "Cancel");
   const editor = h("textarea", {
-    "aria-label": "Query", rows: 7, spellcheck: "false", autocapitalize: "off",
-    oninput: () => (draft = editor.value),
+    "aria-label": "Query", rows: 7, spellcheck: "false", autocapitalize: "off", autocomplete: "off",
+    oninput: () => (kept.query = editor.value),
     onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && run(),
-  }, draft);
+  }, kept.query);
   const tools = [h("span.small.quiet.roomy", "Ctrl+Enter"), cancel, h("button.primary", { onclick: run }, "Run")];
   const hint = h("p.foot", "DuckDB's dialect, read-only. The schemas are live, log, deleted and rejected.");
   return { title: "SQL", parts: [h("h1", "SQL"), card("Query", tools, editor, hint), result] };

@@ -12,7 +12,7 @@ export function badges(t) {
 
 /** All that the status says is amiss. */
 export function notes(t) {
-  return [t.message, ...(t.warnings ?? []), ...(t.gaps ?? [])].filter(Boolean);
+  return [...new Set([t.message, ...(t.warnings ?? []), ...(t.gaps ?? [])])].filter(Boolean);
 }
 
 export function freshness(t) {
