@@ -37,6 +37,13 @@ func (f *follower) safeAt() time.Time {
 	return f.emptyAt
 }
 
+// exposure returns how long ago that was. The monotonic clock stands still while
+// a machine is suspended, and the wall clock can be set back, so it asks both.
+func (f *follower) exposure() time.Duration {
+	at := f.safeAt()
+	return max(time.Since(at), time.Since(at.Round(0)))
+}
+
 // mayCompact is true too if Kafka would not say.
 func (s survey) mayCompact() bool { return s.cleanup.Compacts || s.cleanup.Denied != nil }
 
@@ -44,7 +51,7 @@ func (s survey) mayCompact() bool { return s.cleanup.Compacts || s.cleanup.Denie
 // This check alone finds every missed delete, however the table fell behind. The
 // two below only mark the table sooner.
 func (f *follower) checkCompactedRun(s survey) {
-	if s.mayCompact() && time.Since(f.safeAt()) > s.cleanup.TombstoneLife {
+	if s.mayCompact() && f.exposure() > s.cleanup.TombstoneLife {
 		f.riskyRuns.Add(1)
 		f.markMissedDeletes(s)
 	}
@@ -56,7 +63,7 @@ func (f *follower) checkOutage(ctx context.Context, s survey) {
 		f.emptyAt = time.Now()
 	}
 	p, life := f.writer.Progress, s.cleanup.TombstoneLife
-	if !s.mayCompact() || f.writer.Choice().Mode != schema.Keyed || covers(p, s.ends) || time.Since(f.safeAt()) <= life {
+	if !s.mayCompact() || f.writer.Choice().Mode != schema.Keyed || covers(p, s.ends) || f.exposure() <= life {
 		return
 	}
 	// A quiet table may have been away for long, and yet all that it has not read is new.
@@ -90,7 +97,7 @@ func (f *follower) markMissedDeletes(s survey) {
 	}
 	p.MissedDeletes = fmt.Sprintf("the table fell %s behind topic %s at offsets %v, which is longer than its "+
 		"delete.retention.ms (%s), so deletes may have been missed",
-		time.Since(f.safeAt()).Round(100*time.Millisecond), f.topic, offsets(*p), s.cleanup.TombstoneLife)
+		f.exposure().Round(100*time.Millisecond), f.topic, offsets(*p), s.cleanup.TombstoneLife)
 	f.log.Warn("table is incomplete: " + p.MissedDeletes)
 }
 

@@ -179,12 +179,26 @@ func (p *pass) previous(keys [][]byte, _ []string) ([]column.Value, error) {
 			places[pair.stored.Seq], seqs = append(places[pair.stored.Seq], at), append(seqs, pair.stored.Seq)
 		}
 	}
-	return out, p.Table.Fetch(p.Snapshot, chunk.SeqsOf(seqs), nil, func(rows column.Rows, i int) {
+	bytes := 0
+	tooLarge := func() bool { return bytes > maxPreviousBytes && len(keys) > 1 }
+	err := p.Table.Fetch(p.Snapshot, chunk.SeqsOf(seqs), nil, func(rows column.Rows, i int) {
+		if tooLarge() {
+			return
+		}
+		row := rows.AppendRow(nil, i).Clone()
+		bytes += row.Bytes()
 		for _, at := range places[uint64(rows.Seqs()[i])] {
-			out[at] = rows.AppendRow(nil, i).Clone()
+			out[at] = row
 		}
 	})
+	if err == nil && tooLarge() {
+		err = column.ErrRowsTooLarge
+	}
+	return out, err
 }
+
+// maxPreviousBytes bounds the rows of one call of previous.
+const maxPreviousBytes = 16 << 20
 
 // folded reports whether a row is made of many records, which Kafka may no longer have.
 func (p *pass) folded(c claim) bool {

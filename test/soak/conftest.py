@@ -11,6 +11,7 @@ import pytest
 from frazil import Frazil
 from services.broker import Broker
 from services.installed import FRAZIL
+from services.topic import table_name
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -53,3 +54,9 @@ def binary(tmp_path_factory, options):
 def serve(tmp_path, broker, binary):
     """Makes a gateway for some topics, with settings as keyword arguments."""
     return partial(Frazil, binary, tmp_path, broker)
+
+
+@pytest.fixture
+def name(request) -> str:
+    """A topic name of the test's own."""
+    return table_name(request.node.name.removeprefix("test_")).strip("_")

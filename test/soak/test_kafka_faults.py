@@ -11,15 +11,9 @@ from frazil import Frazil
 from records import Record, assert_same, consume, latest
 from services.broker import Broker
 from services.process import wait_until
-from services.topic import Topic, table_name
+from services.topic import Topic
 
 both_ways_out = pytest.mark.parametrize("way_out", ["accept-gap", "rebuild"])
-
-
-@pytest.fixture
-def name(request) -> str:
-    """A topic name of the test's own."""
-    return table_name(request.node.name.removeprefix("test_")).strip("_")
 
 
 def batch(text: str, count: int = 100) -> list:
