@@ -5,6 +5,7 @@ GOLANGCI_VERSION := 2.12.2
 GOVULNCHECK_VERSION := v1.10.0
 TRINO_VERSION := 434
 MINIO_VERSION := 2025.01.20.14.49.07
+ESLINT_PACKAGES := eslint@10.17.0 @eslint/js@10.0.1 globals@17.15.1
 
 SUITE := test/conformance
 GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
@@ -15,6 +16,8 @@ VENV := $(CACHE)/venv/.from-$(call checksum,$(SUITE)/requirements.txt)
 jars = $(CACHE)/jars/$(1)/.from-$(call checksum,$(SUITE)/pom.xml)
 peer = $(CACHE)/peers/$(1)/.from-$(call checksum,bench/pom.xml)
 TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
+ESLINT_MODULES := $(CACHE)/eslint-$(firstword $(shell echo $(ESLINT_PACKAGES) | cksum))/node_modules
+ESLINT := $(ESLINT_MODULES)/.bin/eslint
 MINIO := $(CACHE)/minio/.from-$(MINIO_VERSION)
 
 DIST ?= dist
@@ -36,7 +39,7 @@ dist:
 	cd $(DIST) && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && sha256sum *.tar.gz > SHA256SUMS
 
 # What lint and conformance need.
-tools: $(GOLANGCI) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO)
+tools: $(GOLANGCI) $(ESLINT) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO)
 
 test:
 	go test ./...
@@ -44,11 +47,12 @@ test:
 race:
 	go test -race ./...
 
-lint: $(GOLANGCI) $(VENV)
+lint: $(GOLANGCI) $(ESLINT) $(VENV)
 	go vet ./...
 	$(GOLANGCI) run
 	$(CACHE)/venv/bin/ruff check
 	$(CACHE)/venv/bin/ruff format --check
+	NODE_PATH=$(ESLINT_MODULES) $(ESLINT) --max-warnings 0 internal/serve/console/static
 
 # It fetches the Go vulnerability database, so it needs the internet.
 govulncheck:
@@ -77,6 +81,10 @@ ifneq ($(shell command -v micromamba),)
 else
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 endif
+
+$(ESLINT):
+	npm install --silent --prefix $(dir $(ESLINT_MODULES)) --no-save --no-package-lock --no-audit --no-fund \
+		--no-update-notifier --ignore-scripts $(ESLINT_PACKAGES)
 
 $(VENV):
 	python3 -m venv --clear $(@D)

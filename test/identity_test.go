@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/frazil-io/frazil/internal/status"
 )
@@ -116,4 +117,35 @@ func TestALakeWithoutAClusterIDGoesByItsTopicsID(t *testing.T) {
 	g.start()
 	g.await("t", status.TopicRecreated)
 	requirePaused(g, status.TopicRecreated, "made again", "-1", "3")
+}
+
+// Brokers before Kafka 2.8, and Redpanda, give topics no ids.
+func TestATopicWithoutAnIDIsKnownByItsRecords(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t, kfake.MaxVersions(kversion.V2_7_0()))
+	b.topic("t", 1, compacted)
+	b.numbered("t", 1, 2)
+	g := newGateway(t, b, "")
+	requireRows(g, "1", "2")
+	g.stop()
+	b.numbered("t", 3, 3)
+	g.start()
+	requireRows(g, "1", "2", "3")
+
+	g.stop()
+	require.NoError(t, b.DeleteTopic("t"))
+	b.topic("t", 1, compacted)
+	b.reconnect()
+	b.numbered("t", 5, 9)
+	g.start()
+	requirePaused(g, status.TopicRecreated, "offsets [3]", "1", "2", "3")
+
+	// Compaction removes the record that gave it away.
+	g.kill()
+	b.numbered("t", 7, 9)
+	b.Compact()
+	g.start()
+	requirePaused(g, status.TopicRecreated, "offsets [3]", "1", "2", "3")
+	g.mustRun("accept-gap", "t")
+	requireRows(g, "1", "2", "3", "5", "6", "7", "8", "9")
 }

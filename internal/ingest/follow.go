@@ -205,7 +205,8 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 		}
 	}
 	for _, r := range d.run.Reached {
-		w.Progress.Positions[r.Partition] = table.Position{Offset: r.Position.Offset, Epoch: r.Position.Epoch}
+		at := &w.Progress.Positions[r.Partition]
+		at.Offset, at.Epoch = r.Position.Offset, r.Position.Epoch
 	}
 	f.sawRun(d.run)
 	d.run.Release()
@@ -222,9 +223,14 @@ func (f *follower) truncate(ctx context.Context, r *column.Record, s decode.Stat
 
 // advance moves the progress past the first n records, and returns the rest.
 func (f *follower) advance(records []column.Record, n int) []column.Record {
-	positions := f.writer.Progress.Positions
+	positions, needsLandmarks := f.writer.Progress.Positions, f.writer.Progress.SourceID == ""
 	for i := range records[:n] {
-		positions[records[i].Partition] = table.Position{Offset: records[i].Offset + 1, Epoch: -1}
+		r := &records[i]
+		at := table.Position{Offset: r.Offset + 1, Epoch: -1}
+		if needsLandmarks {
+			at.LastOffset, at.LastMillis = r.Offset, r.TimestampMillis
+		}
+		positions[r.Partition] = at
 	}
 	return records[n:]
 }

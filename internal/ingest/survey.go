@@ -56,7 +56,7 @@ func (f *follower) survey(ctx context.Context) (s survey, err error) {
 		s.agreed = s.starts
 	}
 	f.saw(s)
-	return s, nil
+	return s, f.checkLandmarks(ctx, s)
 }
 
 // missingTopic returns the fault of a table whose topic Kafka does not have.
@@ -104,7 +104,7 @@ func (f *follower) ask(ctx context.Context) (s survey, err error) {
 // sameTopic reports whether t is the topic that was read, and not another one
 // with its name.
 func sameTopic(read table.Progress, t kafka.Topic) bool {
-	if read.SourceID != "" && t.ID() != "" {
+	if read.SourceID == replacedTopicID || read.SourceID != "" && t.ID() != "" {
 		return read.SourceID == t.ID()
 	}
 	// Partitions are never taken away.

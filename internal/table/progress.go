@@ -45,6 +45,10 @@ type Position struct {
 	Epoch  int32 `json:"epoch"`
 	// Lost counts the offsets just before Offset that the source has since lost.
 	Lost int64 `json:"lost,omitzero"`
+	// LastOffset and LastMillis are the offset and the timestamp of the last record
+	// that was read. They are kept only for a source that has no id.
+	LastOffset int64 `json:"last_offset,omitzero"`
+	LastMillis int64 `json:"last_ms,omitzero"`
 }
 
 // TextField is a field whose column became text, and the record that made it so.
