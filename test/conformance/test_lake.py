@@ -64,7 +64,7 @@ def cold(tmp_path_factory, broker, s3, catalog, new_topic):
             orders.upsert(range(0, 500, 3), "paid")
             orders.delete(range(0, 500, 7))
             gateway.act("roll", orders.topic.table)
-            orders.upsert(range(0, 500, 11), "shipped")  # So the last roll deletes files too.
+            orders.upsert(range(1, 500, 11), "shipped")  # So the last roll deletes files too.
             gateway.act("roll", orders.topic.table)
             orders.rolled = dict(orders.topic.next_offsets)
             orders.topic.write([("order-1", {"id": 1, "status": "after the roll"})])

@@ -19,6 +19,7 @@ import "C"
 
 import (
 	"os"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -44,6 +45,7 @@ func borrowFiles(s worker.Settings) (err error) {
 		return err
 	}
 	spillDir = s.SpillDir
+	debug.SetGCPercent(25) // the ranges that were read count against the query's memory until they are collected
 	C.frazil_start_borrowing()
 	return nil
 }

@@ -44,6 +44,8 @@ type File struct {
 type window struct {
 	offset int64
 	bytes  []byte
+	// read counts the bytes that were read from it.
+	read int
 }
 
 func (w window) end() int64 { return w.offset + int64(len(w.bytes)) }
@@ -98,8 +100,9 @@ func (f *File) readRemoteLocked(p []byte, offset int64) (filled int, err error) 
 			continue
 		}
 		w := f.windows[found]
+		n := copy(p[filled:], w.bytes[at-w.offset:])
+		filled, w.read = filled+n, w.read+n
 		f.windows = append(slices.Delete(f.windows, found, found+1), w)
-		filled += copy(p[filled:], w.bytes[at-w.offset:])
 	}
 	return filled, nil
 }
@@ -109,9 +112,12 @@ func (f *File) fetchLocked(offset, wanted int64) error {
 	const growth, windowsAtFullSize = 4, 8
 	start := offset / f.blockBytes * f.blockBytes
 	length := offset + wanted - start
-	// The window before it stays, since the columns that follow each other in a small file share one.
-	if before := slices.IndexFunc(f.windows, func(w window) bool { return w.end() == start }); before >= 0 {
-		length = max(length, growth*int64(len(f.windows[before].bytes)))
+	if at := slices.IndexFunc(f.windows, func(w window) bool { return w.end() == start }); at >= 0 {
+		before := f.windows[at]
+		length = max(length, growth*int64(len(before.bytes)))
+		if before.read >= len(before.bytes) { // or else it has some of another column, which is still to be read
+			f.windows = slices.Delete(f.windows, at, at+1)
+		}
 	}
 	length = min(length, f.aheadBytes/windowsAtFullSize)
 	end := min((start+length+f.blockBytes-1)/f.blockBytes*f.blockBytes, f.size)
@@ -146,7 +152,7 @@ func (f *File) requestLocked(offset, length int64) error {
 		}
 		bytes = append(bytes, message[1:]...)
 	}
-	f.windows = append(f.windows, window{offset, bytes})
+	f.windows = append(f.windows, window{offset: offset, bytes: bytes})
 	return nil
 }
 
