@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -77,7 +78,16 @@ func (r *reader) spellsRecordKey() bool {
 		return true
 	}
 	k.text, _ = appendCanonical(k.text[:0], v, &r.scratch)
-	return bytes.Equal(k.text, c.key)
+	if bytes.Equal(k.text, c.key) {
+		return true
+	}
+	if v[0].Kind != schema.Int && v[0].Kind != schema.Long {
+		return false
+	}
+	// Kafka's serializers write an integer in 4 or 8 bytes.
+	var long [longBytes]byte
+	binary.BigEndian.PutUint64(long[:], uint64(v[0].Int))
+	return bytes.Equal(appendOpaque(k.text[:0], long[:]), c.key) || bytes.Equal(appendOpaque(k.text[:0], long[4:]), c.key)
 }
 
 // oldRow is what an event's old row looks like, apart from the columns of the record's key.
@@ -158,18 +168,17 @@ func (r *reader) checkTombstone() error {
 func (r *reader) checkDelete(keyErr error) error {
 	c := &r.change
 	seen := c.choice.Events.OldRows
-	// A table without a primary key has no deletes, unless they carry what identifies the row.
-	whole := c.event.Before != nil && (c.relation.absent || c.event.AlwaysHasOldRow() || c.event.Mongo ||
-		seen == schema.WholeOldRows && (!c.old.keyFilled || !c.old.onlyFillers()))
-	switch {
-	case keyErr != nil && whole:
-		return keyErr // The row had no key, and so is not in the table.
-	case keyErr != nil:
+	// A source table without a primary key sends a delete only with what identifies its row,
+	// and MongoDB sends the whole document or none.
+	surelyWhole := c.event.Before != nil && (c.relation.absent || c.event.AlwaysHasOldRow() || c.event.Mongo)
+	if keyErr != nil {
+		if surelyWhole || c.event.Before != nil && seen == schema.WholeOldRows && !c.old.onlyFillers() {
+			return keyErr // The row had no key, and so is not in the table.
+		}
 		return errUnplacedDelete
-	case whole && !c.old.keyFilled, c.relation.absent, c.event.AlwaysHasOldRow():
-	case seen == schema.UnknownOldRows && !c.old.keyFilled && !c.old.onlyFillers():
-	case whole && c.old.values > 0:
-	default:
+	}
+	seemsWhole := seen == schema.WholeOldRows || seen == schema.UnknownOldRows && !c.old.onlyFillers()
+	if !surelyWhole && (c.old.keyFilled || !seemsWhole) {
 		c.doubt = errUnplacedDelete
 	}
 	r.nextChoice().Events.Deletes = true

@@ -68,6 +68,10 @@ func TestKeyOutsideTheRecordKeyWithoutOldRows(t *testing.T) {
 		records: lines{a, update(1, "a", 2), event(idKey(1), "d", user(1, "none", 5), "null")},
 		live:    lines{user(1, "a", 2)}, refused: cannotFind,
 	}, {
+		name:    "a replica identity that is no longer full",
+		records: lines{a, event(idKey(1), "u", user(1, "a", 1), user(1, "a", 2)), event(idKey(1), "d", user(1, "", 5), "null")},
+		live:    lines{user(1, "a", 2)}, refused: cannotFind,
+	}, {
 		name:    "a replica identity of the key's own index",
 		records: lines{a, b, update(1, "a", 2), event(idKey(0), "d", user(0, "a", 0), "null"), idKey(0) + " => -"},
 		live:    lines{user(2, "b", 1)},
@@ -137,8 +141,9 @@ func TestKeysThatNeedNoCheck(t *testing.T) {
 		name: "the record's key", options: decode.Options{Key: lines{"id"}},
 		records: lines{
 			update(1, "z", 1), b, event(idKey(2), "d", user(2, "", 0), "null"), event(`3`, "u", "null", user(3, "c", 1)),
+			event("\x00\x00\x00\x04", "u", "null", user(4, "d", 1)),
 		},
-		live: lines{user(1, "z", 1), user(3, "c", 1)},
+		live: lines{user(1, "z", 1), user(3, "c", 1), user(4, "d", 1)},
 	}, {
 		name: "a part of the record's key", options: decode.Options{Key: lines{"id"}},
 		records: lines{event(`{"id":1,"site":"x"}`, "u", "null", `{"id":1,"site":"x"}`)}, live: lines{`{"id":1,"site":"x"}`},
