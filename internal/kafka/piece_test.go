@@ -354,7 +354,7 @@ func decodeLargeBlock(block []byte, historyBytes int) (out []byte, pages int, er
 	for err == nil && len(b.elements) > 0 {
 		var more []byte
 		more, err = b.next()
-		out, pages = append(out, more...), max(pages, len(b.pages))
+		out, pages = append(out, more...), max(pages, len(b.kept))
 	}
 	return out, pages, err
 }
@@ -376,6 +376,21 @@ func TestALargeSnappyBlockIsDecodedWithCopiesFromAnyDistance(t *testing.T) {
 
 		_, _, err = decodeLargeBlock(block, (pages-1)*pageBytes)
 		require.ErrorIs(t, err, errHistory)
+	}
+}
+
+// Go's encoder copies each of these values from the record whose key ends alike, a hundred records back.
+func TestALargeSnappyBlockKeepsNoOutputThatRepeats(t *testing.T) {
+	noise := randomBytes(rand.New(rand.NewPCG(1, 0)), 100_000)
+	for _, value := range [][]byte{noise, noise[:10_000], bytes.Repeat([]byte("x"), 100_000)} {
+		records := repeated(30<<20/len(value), column.Record{Value: value})
+		for i := range records {
+			records[i].Key = fmt.Append(nil, 900+i)
+		}
+		plain := encodeRecords(kmsg.RecordBatch{}, records)
+		out, _, err := decodeLargeBlock(s2.EncodeSnappy(nil, plain), 2<<20)
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(plain, out))
 	}
 }
 

@@ -29,6 +29,7 @@ class Broker(Process):
         self.address = f"127.0.0.1:{self.port}"
         controller = f"127.0.0.1:{free_port()}"
         listeners = [f"PLAINTEXT://{self.address}", f"CONTROLLER://{controller}", *listeners]
+        self.voters = f"1@{controller}"
         self._properties = write_properties(
             directory / "server.properties",
             {
@@ -36,7 +37,7 @@ class Broker(Process):
                 "process.roles": "broker,controller",
                 "listeners": ",".join(listeners),
                 "controller.listener.names": "CONTROLLER",
-                "controller.quorum.voters": f"1@{controller}",
+                "controller.quorum.voters": self.voters,
                 "log.dirs": directory / "data",
                 "log.cleaner.dedupe.buffer.size": 16 << 20,
                 "auto.create.topics.enable": "false",
