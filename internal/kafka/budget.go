@@ -22,6 +22,8 @@ type budget struct {
 	waiting int // answers that wait for room
 	// openBatches counts the streams that keep a decompressor from one run to the next.
 	openBatches int
+	// refusedBatch is set when a stream could not keep its decompressor.
+	refusedBatch bool
 }
 
 // fetchBytes is the most that one fetch asks for. A read from tiered storage or an
@@ -36,6 +38,13 @@ func (b *budget) maxOpenBatches() int { return 1 + b.limit/minHistoryBytes }
 
 // crowded reports whether what is left is only for streams that have nothing to read.
 func (b *budget) crowded() bool { return b.used >= b.limit/2 }
+
+// contended reports whether some stream is short of memory, or has been since the last call.
+func (b *budget) contended() bool {
+	contended := b.waiting > 0 || b.crowded() || b.refusedBatch
+	b.refusedBatch = false
+	return contended
+}
 
 func (b *budget) isLarge(bytes int) bool { return bytes > b.limit/4 }
 

@@ -81,7 +81,7 @@ func (c *Client) tick(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.wakeFetchers()
-	if c.budget.waiting == 0 && !c.budget.crowded() && c.budget.openBatches < c.budget.maxOpenBatches() {
+	if !c.budget.contended() {
 		return
 	}
 	for _, streams := range c.streams {

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -70,9 +69,9 @@ func (f *fetch) run(l *lane) {
 	l.releaseAnswerLocked() // the pieces take its place
 	changed := true
 	if err != nil {
-		f.fail(err)
+		f.fail(l, err)
 	} else {
-		changed = f.deliver(response, l.clusterID)
+		changed = f.deliver(l, response)
 	}
 	l.client.mu.Unlock()
 
@@ -82,39 +81,39 @@ func (f *fetch) run(l *lane) {
 	}
 }
 
-// wanted reports whether the partition was asked for, and still stands where it did then.
-func (f *fetch) wanted(p *partition) bool {
+// wanted reports whether the partition was asked for, and still waits for this lane's answer.
+func (f *fetch) wanted(l *lane, p *partition) bool {
 	offset, asked := f.offsets[p]
-	return asked && p.fetcher != nil && p.next == offset && !p.stream.evicted
+	return asked && p.lane == l && p.next == offset && !p.stream.evicted
 }
 
-func (f *fetch) fail(err error) {
+func (f *fetch) fail(l *lane, err error) {
 	for p := range f.offsets {
-		if f.wanted(p) {
+		if f.wanted(l, p) {
 			p.fail(err, time.Now())
 		}
 	}
 }
 
 // deliver gives each partition its part of the answer, and reports whether that changed anything.
-func (f *fetch) deliver(response *kmsg.FetchResponse, clusterID string) (changed bool) {
+func (f *fetch) deliver(l *lane, response *kmsg.FetchResponse) (changed bool) {
 	now, facts := time.Now(), factsOf(response)
 	for _, topic := range response.Topics {
 		s := f.byID[topic.TopicID]
-		var foreign error
 		if response.Version < firstFetchByID {
 			s = f.byName[topic.Topic]
-			if s != nil && s.topic.ClusterID != "" && clusterID != "" && s.topic.ClusterID != clusterID {
-				foreign = fmt.Errorf("the broker now belongs to cluster %s, not %s", clusterID, s.topic.ClusterID)
-			}
 		}
+		if s == nil {
+			continue
+		}
+		foreign := l.checkTopic(s.topic)
 		for _, answer := range topic.Partitions {
-			if s == nil || !s.topic.has(answer.Partition) {
+			if !s.topic.has(answer.Partition) {
 				continue
 			}
 			p := s.partitions[answer.Partition]
 			switch {
-			case !f.wanted(p):
+			case !f.wanted(l, p):
 			case foreign != nil:
 				p.fail(foreign, now)
 			case p.take(answer, facts, now):

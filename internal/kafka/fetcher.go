@@ -100,11 +100,9 @@ func (f *fetcher) dispatch(now time.Time) bool {
 	var tail []*partition
 	backlog := map[*Stream][]*partition{}
 	for p := range f.partitions {
-		if !p.fetching {
-			p.reroute(now)
-		}
+		p.reroute(now)
 		switch {
-		case p.fetching || p.fetcher != f || !p.stream.hasRoom():
+		case p.lane != nil || p.fetcher != f || !p.stream.hasRoom():
 		case p.atTail(now):
 			tail = append(tail, p)
 		default:
@@ -192,16 +190,15 @@ func (f *fetcher) start(partitions []*partition, urgent bool, work func(*lane), 
 	}
 	l.urgent = urgent
 	for _, p := range partitions {
-		p.fetching = true
+		p.lane = l
 	}
 	f.client.running.Go(func() {
 		work(l)
 		f.client.mu.Lock()
 		defer f.client.mu.Unlock()
 		for _, p := range partitions {
-			p.fetching = false
-			if p.fetcher != nil && p.fetcher != f {
-				signal(p.fetcher.wake)
+			if p.lane == l { // or it has moved to another broker
+				p.lane = nil
 			}
 		}
 		f.idleLanes = append(f.idleLanes, l)

@@ -42,7 +42,7 @@ func (g *gapCheck) run(l *lane) {
 	l.releaseAnswerLocked()
 	p := g.partition
 	p.checkedAt = time.Now()
-	if empty && p.fetcher != nil && p.next == g.from {
+	if empty && p.lane == l && p.next == g.from && l.checkTopic(g.topic) == nil {
 		p.passGap(g.end, p.checkedAt)
 	}
 }
@@ -65,7 +65,7 @@ func (g *gapCheck) mayBeRemote(ctx context.Context, c *Client) bool {
 // reports whether it met one in the gap. Unlike a fetch, such a search waits for a
 // slow read or fails. It misses only records that are no newer than an earlier one.
 func (g *gapCheck) timeIndexFindsRecord(ctx context.Context, l *lane) bool {
-	// No record before the gap is newer than high.
+	// No record is newer than high, and the newest may be as old as low.
 	for low, high := int64(0), int64(math.MaxInt64-1); low <= high; {
 		middle := low + (high-low)/2
 		request := kmsg.NewPtrListOffsetsRequest()
@@ -105,12 +105,12 @@ func (g *gapCheck) fetchesFindNothing(ctx context.Context, l *lane) bool {
 		}}
 		start := time.Now()
 		response, err := l.fetch(l.client.ctx, request)
-		if err != nil || response.ThrottleMillis > 0 || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 			return false
 		}
 		answer := response.Topics[0].Partitions[0]
 		if answer.ErrorCode != 0 || len(answer.RecordBatches) > 0 || answer.PreferredReadReplica >= 0 ||
-			stableEndOf(answer) < g.end {
+			response.ThrottleMillis > 0 || stableEndOf(answer) < g.end {
 			return false
 		}
 		pause(ctx, backlogWait-time.Since(start))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net"
 	"time"
@@ -24,7 +25,7 @@ type lane struct {
 	address string
 	broker  broker
 
-	// clusterID is that of the broker, as of the last check.
+	// clusterID is that of the broker, if the last fetch was by name. A topic's id needs no such check.
 	clusterID string
 
 	// Guarded by the client's lock.
@@ -49,7 +50,7 @@ func (l *lane) close() {
 	}
 }
 
-// fetch sends the request. The caller must call releaseAnswer when it is done with the answer.
+// fetch sends the request. The caller must call releaseAnswerLocked when it is done with the answer.
 func (l *lane) fetch(ctx context.Context, request *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	var sent kmsg.Request = request
 	for _, topic := range request.Topics {
@@ -65,10 +66,11 @@ func (l *lane) fetch(ctx context.Context, request *kmsg.FetchRequest) (*kmsg.Fet
 	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
 		return nil, err
 	}
-	if answer.Version < firstFetchByID {
-		return answer, l.checkCluster(ctx)
+	if answer.Version >= firstFetchByID {
+		l.clusterID = ""
+		return answer, nil
 	}
-	return answer, nil
+	return answer, l.checkCluster(ctx)
 }
 
 // firstFetchByID is the version of Fetch from which topics go by their ids.
@@ -86,7 +88,7 @@ func (l *lane) checkCluster(ctx context.Context) error {
 	l.client.mu.Lock()
 	unchecked := l.unchecked
 	l.client.mu.Unlock()
-	if !unchecked {
+	if !unchecked && l.clusterID != "" {
 		return nil
 	}
 	m := l.client.cluster.ask(ctx, l.address, noTopics)
@@ -97,6 +99,14 @@ func (l *lane) checkCluster(ctx context.Context) error {
 	defer l.client.mu.Unlock()
 	l.clusterID, l.unchecked = m.clusterID, false
 	return nil
+}
+
+// checkTopic returns an error if the lane's last fetch was by name, and from another cluster than the topic's.
+func (l *lane) checkTopic(t Topic) error {
+	if l.clusterID == "" || t.ClusterID == "" || l.clusterID == t.ClusterID {
+		return nil
+	}
+	return fmt.Errorf("the broker now belongs to cluster %s, not %s", l.clusterID, t.ClusterID)
 }
 
 // admit waits until the budget has room for an answer, and takes it.

@@ -19,6 +19,8 @@ const (
 	replicaLease = time.Minute
 	// maxReplicaLag is how long a replica may lack records that the leader is known to have.
 	maxReplicaLag = time.Second
+	// maxReplicaSilence is how long a replica may give no answer at all.
+	maxReplicaSilence = 3 * time.Second
 	// avoidReplicaFor is how long the leader is read after a replica has failed.
 	avoidReplicaFor = 30 * time.Second
 	// retryReplicaAfter takes the place of that, for a leader that redirects even a fetch with no rack.
@@ -38,9 +40,9 @@ type partition struct {
 	number int32
 	leader string // its address
 
-	fetcher  *fetcher // nil once it is no longer read
-	fetching bool
-	next     int64 // the offset to fetch
+	fetcher *fetcher // nil once it is no longer read
+	lane    *lane    // that is fetching it, or nil
+	next    int64    // the offset to fetch
 	// stableEnd is from the last fetch, and leaderEnd from the leader's last list of offsets.
 	stableEnd, leaderEnd int64
 	// gapEnd is where a gap ends that the owner has been told to pass.
@@ -51,6 +53,7 @@ type partition struct {
 	checkedAt  time.Time // when it was last checked for a gap
 
 	redirectedAt    time.Time
+	heardAt         time.Time // when a broker last answered, or had no reason to
 	replicaFailedAt time.Time
 	replicaErr      error
 }
@@ -65,7 +68,7 @@ func (p *partition) moveTo(r route) {
 func (p *partition) leaveFetcher() {
 	if p.fetcher != nil {
 		delete(p.fetcher.partitions, p)
-		p.fetcher = nil
+		p.fetcher, p.lane = nil, nil
 	}
 }
 
@@ -97,11 +100,17 @@ func (p *partition) rewind(offset int64) {
 	}
 }
 
-// reroute goes back to the leader, with the rack, when a lease is over or a replica deserves another try.
+// reroute goes back to the leader when a replica is silent or its lease is over, and
+// names the rack again when a replica that failed deserves another try.
 func (p *partition) reroute(now time.Time) {
+	if !p.stream.hasRoom() {
+		p.heardAt = now
+	}
 	usual := route{p.leader, p.stream.client.rack}
 	switch {
-	case p.fetcher.route == usual:
+	case p.onReplica() && now.Sub(p.heardAt) >= maxReplicaSilence:
+		p.fail(errors.New("the replica does not answer"), now)
+	case p.fetcher.route == usual, p.lane != nil:
 	case p.onReplica() && now.Sub(p.redirectedAt) >= replicaLease,
 		!p.onReplica() && now.Sub(p.replicaFailedAt) >= avoidReplicaFor:
 		p.moveTo(usual)
@@ -139,7 +148,7 @@ func (p *partition) take(answer kmsg.FetchResponseTopicPartition, whole answerFa
 		return true
 	}
 	wasAtTail, wasBehind, from := p.atTail(now), p.behind(), p.fetcher
-	p.stableEnd = stableEndOf(answer)
+	p.stableEnd, p.heardAt = stableEndOf(answer), now
 	progressed := p.takeBatches(answer, whole)
 	if !p.behind() {
 		p.atEndAt = now

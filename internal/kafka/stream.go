@@ -139,7 +139,7 @@ func (s *Stream) drop(pieces int) {
 	s.batchOpen = len(s.queue) > 0 && s.queue[0].reader != nil && s.queue[0].reader.decompressor != nil
 	if s.batchOpen && budget.openBatches >= budget.maxOpenBatches() {
 		s.queue[0].closeReader()
-		s.batchOpen = false
+		s.batchOpen, budget.refusedBatch = false, true
 	}
 	if s.batchOpen {
 		budget.openBatches++

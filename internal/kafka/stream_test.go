@@ -73,6 +73,11 @@ func (r *reader) reach(offsets ...int64) {
 	require.NoError(r.tb, r.until(func() bool { return slices.Equal(r.positions, offsets) }))
 }
 
+// awaitFetch waits until the stream has fetched something, and does not take it.
+func (r *reader) awaitFetch() {
+	require.Eventually(r.tb, func() bool { return len(r.stream.Ready()) > 0 }, longWait, time.Millisecond)
+}
+
 // failure takes runs until the stream ends.
 func (r *reader) failure() error { return r.until(func() bool { return false }) }
 
@@ -266,13 +271,12 @@ func TestAStreamThatIsNotReadHoldsBackOnlyItself(t *testing.T) {
 	fetched := s.countFetched()
 	client := s.client(withBudget(budget))
 	big, small := read(t, client, "big"), read(t, client, "small")
-	<-big.stream.Ready()
+	big.awaitFetch()
 	for i, key := range numbers(20) {
 		s.produce("small", 0, key)
 		small.reach(int64(i + 1))
 	}
 	require.Less(t, fetched.Load(), int64(budget/2))
-	big.stream.Later()
 	big.reach(200)
 	require.Equal(t, numbers(200), big.keys[0])
 }
@@ -286,8 +290,7 @@ func TestStreamsThatAreNotReadGiveUpTheirMemory(t *testing.T) {
 		s.createTopic(name, 1, "delete")
 		s.produceSized(name, 0, 3, bytes)
 		r := read(t, client, name)
-		<-r.stream.Ready()
-		r.stream.Later()
+		r.awaitFetch()
 		stalled = append(stalled, r)
 	}
 	s.createTopic("t", 1, "delete")
