@@ -67,8 +67,9 @@ func encodeRecords(header kmsg.RecordBatch, records []column.Record) []byte {
 	var plain, one []byte
 	for _, r := range records {
 		record := kmsg.Record{
-			TimestampDelta64: r.TimestampMillis - header.FirstTimestamp, OffsetDelta: int32(r.Offset - header.FirstOffset),
-			Key: r.Key, Value: r.Value,
+			TimestampDelta64: r.TimestampMillis - header.FirstTimestamp,
+			OffsetDelta:      int32(r.Offset - header.FirstOffset),
+			Key:              r.Key, Value: r.Value,
 		}
 		for _, h := range r.Headers {
 			record.Headers = append(record.Headers, kmsg.Header(h))

@@ -26,8 +26,8 @@ type budget struct {
 	refusedBatch bool
 }
 
-// fetchBytes is the most that one fetch asks for. A read from tiered storage or an
-// object store takes about as long whatever its size, so larger is faster.
+// fetchBytes is the most that one fetch of backlog asks for.
+// A read from tiered storage or an object store takes about as long whatever its size, so larger is faster.
 func (b *budget) fetchBytes() int { return min(8<<20, b.limit/8) }
 
 // streamBytes is what one stream may have waiting or asked for.

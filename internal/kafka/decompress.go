@@ -96,7 +96,8 @@ func (d *decompressor) openZstd(compressed []byte, historyBytes int) (io.Reader,
 	if window <= 1<<windowLog {
 		return d.zstd, d.zstd.ResetWithOptions(&d.source, limit)
 	}
-	start := append(bytes.Clone(compressed[:flagsAt]), compressed[flagsAt]&^singleSegmentBit, byte(windowLog-minWindowLog)<<3)
+	flags, windowByte := compressed[flagsAt]&^singleSegmentBit, byte(windowLog-minWindowLog)<<3
+	start := append(bytes.Clone(compressed[:flagsAt]), flags, windowByte)
 	d.source.Reset(compressed[restAt:])
 	return narrowed{d.zstd}, d.zstd.ResetWithOptions(io.MultiReader(bytes.NewReader(start), &d.source), limit)
 }

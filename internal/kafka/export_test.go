@@ -37,3 +37,14 @@ func (c *Client) PassTime(d time.Duration) {
 		}
 	}
 }
+
+// EvictAll treats every stream as if its owner were stuck, and others needed its memory.
+func (c *Client) EvictAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, streams := range c.streams {
+		for _, s := range streams {
+			s.evictIfStalled(time.Now().Add(stalledAfter))
+		}
+	}
+}

@@ -57,7 +57,7 @@ func newFetchRequest(rack string, limits fetchLimits) *kmsg.FetchRequest {
 func (t Topic) partitionRequest(partition int32, offset int64, limits fetchLimits) kmsg.FetchRequestTopicPartition {
 	asked := kmsg.NewFetchRequestTopicPartition()
 	asked.Partition, asked.CurrentLeaderEpoch = partition, t.fencingEpoch(partition)
-	asked.FetchOffset, asked.PartitionMaxBytes = offset, int32(min(limits.partitionBytes, limits.bytes))
+	asked.FetchOffset, asked.PartitionMaxBytes = offset, int32(limits.partitionBytes)
 	return asked
 }
 

@@ -51,9 +51,8 @@ type fetcher struct {
 func (c *Client) fetcher(r route) *fetcher {
 	f := c.fetchers[r]
 	if f == nil {
-		f = &fetcher{
-			route: r, client: c, wake: make(chan struct{}, 1), partitions: map[*partition]struct{}{}, usedAt: time.Now(),
-		}
+		f = &fetcher{route: r, client: c, wake: make(chan struct{}, 1), partitions: map[*partition]struct{}{}}
+		f.usedAt = time.Now()
 		c.fetchers[r] = f
 		if c.ctx.Err() == nil {
 			c.running.Go(f.run)
@@ -130,7 +129,8 @@ func (f *fetcher) startTail(partitions []*partition) {
 		return streams[name] != p.stream
 	})
 	limits := fetchLimits{
-		wait: quietWait, bytes: min(maxTailBytes, f.client.budget.fetchBytes()), partitionBytes: maxTailPartitionBytes,
+		wait: quietWait, bytes: maxTailBytes,
+		partitionBytes: min(maxTailPartitionBytes, f.client.budget.fetchBytes()/4),
 	}
 	if len(partitions) < len(f.partitions) {
 		limits.wait = busyWait
@@ -154,18 +154,8 @@ func (f *fetcher) startBacklog(s *Stream, partitions []*partition, now time.Time
 		partitions = partitions[at : at+1]
 		work = newGapCheck(partitions[0], f.rack).run
 	} else {
-		// Kafka reads only one partition of a request from tiered storage, so that one may fill the answer.
-		bytes := f.client.budget.fetchBytes()
-		limits := fetchLimits{bytes: bytes, partitionBytes: bytes}
-		if s.firstBatchOnly {
-			limits.partitionBytes = 1
-		}
-		// A partition that has not been fetched yet may be at its end, and must not wait there.
-		if !slices.ContainsFunc(partitions, func(p *partition) bool { return !p.behind() }) {
-			limits.wait = backlogWait
-			partitions = partitions[:(len(partitions)+1)/2] // the rest are for a second fetch at the same time
-			signal(f.wake)
-		}
+		var limits fetchLimits
+		partitions, limits = s.planBacklog(partitions)
 		work = newFetch(f.rack, partitions, limits).run
 	}
 
@@ -173,11 +163,40 @@ func (f *fetcher) startBacklog(s *Stream, partitions []*partition, now time.Time
 	f.backlogFetches++
 	s.backlogFetches++
 	s.askedAt = now
+	signal(f.wake) // the stream's other partitions may go in a second fetch
 	f.start(partitions, urgent, work, func() {
 		f.backlogFetches--
 		s.backlogFetches--
 		f.client.wakeFetchers() // the stream may have backlog at other brokers
 	})
+}
+
+// planBacklog chooses the partitions for one fetch, and divides the fetch's size among them.
+func (s *Stream) planBacklog(candidates []*partition) ([]*partition, fetchLimits) {
+	bytes := s.client.budget.fetchBytes()
+	// The partitions' limits bound the answer. Its own is for brokers that send a whole batch of each.
+	limits := fetchLimits{bytes: bytes + maxTailBytes}
+
+	// A partition that has not been fetched lately may be at its end, and must not wait there.
+	chosen := slices.DeleteFunc(slices.Clone(candidates), (*partition).behind)
+	if len(chosen) == 0 {
+		// Kafka reads only one partition of a request from tiered storage. So a partition shares
+		// a fetch only if its whole backlog fits its share, and half are left for a second fetch.
+		var largest int64
+		for _, p := range candidates[:(len(candidates)+1)/2] {
+			largest = max(largest, min(p.stableEnd-p.next, int64(bytes))*s.bytesPerOffset)
+			if len(chosen) > 0 && (largest == 0 || largest > int64(bytes/(len(chosen)+1))) {
+				break
+			}
+			chosen = append(chosen, p)
+		}
+		limits.wait = backlogWait
+	}
+	limits.partitionBytes = max(bytes/len(chosen), 1)
+	if s.firstBatchOnly {
+		limits.partitionBytes = 1
+	}
+	return chosen, limits
 }
 
 // start does work on a lane of its own, and then calls done under the client's lock.

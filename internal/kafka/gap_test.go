@@ -31,7 +31,8 @@ func newWithholding(t *testing.T, o withholdingOptions) *withholding {
 	s := &withholding{standIn: newStandIn(t, kfake.ClusterID(o.clusterID), kfake.NumBrokers(2))}
 	s.createTopic("t", 1, "compact")
 	for i, key := range []string{"a", "b", "c"} {
-		s.send(s.producer, &kgo.Record{Topic: "t", Key: []byte(key), Timestamp: time.Now().Add(time.Duration(i) * time.Second)})
+		at := time.Now().Add(time.Duration(i) * time.Second)
+		s.send(s.producer, &kgo.Record{Topic: "t", Key: []byte(key), Timestamp: at})
 	}
 	s.on.Store(true)
 	s.rewrite(func(e exchange) {
@@ -40,7 +41,8 @@ func newWithholding(t *testing.T, o withholdingOptions) *withholding {
 		}
 		switch answer := e.response.(type) {
 		case *kmsg.FetchResponse:
-			s.eachAnswer("t", e.request.(*kmsg.FetchRequest), answer, func(offset int64, p *kmsg.FetchResponseTopicPartition) {
+			asked := e.request.(*kmsg.FetchRequest)
+			s.eachAnswer("t", asked, answer, func(offset int64, p *kmsg.FetchResponseTopicPartition) {
 				switch {
 				case offset == 0:
 					p.RecordBatches = p.RecordBatches[:len(p.RecordBatches)/3]

@@ -128,7 +128,8 @@ func (c *Client) listOffsets(ctx context.Context, topics []Topic, timestamp int6
 		}
 		if l.err != nil {
 			name := topics[i].Name
-			listings[i] = listing{err: fmt.Errorf("list the offsets of topic %s: %w", name, needing("Describe", name, l.err))}
+			err := fmt.Errorf("list the offsets of topic %s: %w", name, needing("Describe", name, l.err))
+			listings[i] = listing{err: err}
 		}
 	}
 	return listings

@@ -183,6 +183,7 @@ func (p *partition) takeBatches(answer kmsg.FetchResponseTopicPartition, whole a
 	if piece.bytes < whole.bytes*3/4 { // or it would keep all that was fetched with it
 		piece.batches = slices.Clone(piece.batches)
 	}
+	p.stream.bytesPerOffset = 1 + int64(piece.bytes)/max(next-p.next, 1)
 	p.next, piece.stableEnd = next, max(p.stableEnd, p.leaderEnd, next)
 	p.stream.enqueue(piece)
 	return true
@@ -231,7 +232,7 @@ func (p *partition) redirect(replica int32, now time.Time) {
 	case p.fetcher.rack != "":
 		p.avoidReplica(fmt.Errorf("broker %d is not known", replica), now)
 	default:
-		p.fail(fmt.Errorf("partition %d: the leader redirects to broker %d, which is not known", p.number, replica), now)
+		p.fail(fmt.Errorf("partition %d: the leader redirects to unknown broker %d", p.number, replica), now)
 	}
 }
 

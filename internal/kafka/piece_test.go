@@ -50,11 +50,14 @@ func randomLog(random *rand.Rand) (answer kmsg.FetchResponseTopicPartition) {
 	open := map[int64]int64{} // the first offset of each producer's transaction
 	for range 1 + random.IntN(20) {
 		end += int64(random.IntN(2))
-		header := kmsg.RecordBatch{FirstOffset: end, FirstTimestamp: 1000, MaxTimestamp: 5000, ProducerID: random.Int64N(3)}
+		header := kmsg.RecordBatch{FirstOffset: end, FirstTimestamp: 1000, MaxTimestamp: 5000}
+		header.ProducerID = random.Int64N(3)
 		var records []column.Record
 		for range 1 + random.IntN(5) {
 			end += 1 + int64(random.IntN(4)/3)
-			records = append(records, column.Record{Offset: end - 1, Key: field(), Value: field(), TimestampMillis: random.Int64N(2000)})
+			records = append(records, column.Record{
+				Offset: end - 1, Key: field(), Value: field(), TimestampMillis: random.Int64N(2000),
+			})
 		}
 		c, kind := codecs[random.IntN(len(codecs))], random.IntN(6)
 		first, inTransaction := open[header.ProducerID]
@@ -78,7 +81,8 @@ func randomLog(random *rand.Rand) (answer kmsg.FetchResponseTopicPartition) {
 				open[header.ProducerID] = header.FirstOffset
 			}
 		default: // compaction has taken its last records, or all
-			header.Attributes, header.LastOffsetDelta = int16(random.IntN(2))*appendTimeBit, int32(end-1-header.FirstOffset)
+			header.Attributes = int16(random.IntN(2)) * appendTimeBit
+			header.LastOffsetDelta = int32(end - 1 - header.FirstOffset)
 			records[0].Headers = []column.Header{{Key: "a", Value: field()}, {Value: field()}}
 			records = records[:random.IntN(len(records)+1)]
 			if len(records) == 0 {
@@ -87,9 +91,8 @@ func randomLog(random *rand.Rand) (answer kmsg.FetchResponseTopicPartition) {
 		}
 		answer.RecordBatches = append(answer.RecordBatches, encodeBatch(header, c, records...)...)
 	}
-	random.Shuffle(len(answer.AbortedTransactions), func(i, j int) {
-		answer.AbortedTransactions[i], answer.AbortedTransactions[j] = answer.AbortedTransactions[j], answer.AbortedTransactions[i]
-	})
+	aborted := answer.AbortedTransactions
+	random.Shuffle(len(aborted), func(i, j int) { aborted[i], aborted[j] = aborted[j], aborted[i] })
 	return answer
 }
 
@@ -111,7 +114,7 @@ func TestBatchesAreReadAsTheLibraryReadsThem(t *testing.T) {
 // FuzzBatch seals any bytes as a batch, so that the checksum does not keep them from the parser.
 func FuzzBatch(f *testing.F) {
 	records := []column.Record{
-		{Offset: 10, Key: []byte("k"), Value: []byte("value"), Headers: []column.Header{{Key: "h", Value: []byte("v")}}},
+		{Offset: 10, Key: []byte("k"), Value: []byte("value"), Headers: []column.Header{{Key: "h"}}},
 		{Offset: 12, TimestampMillis: 7},
 	}
 	for i := range codecs {
@@ -121,20 +124,23 @@ func FuzzBatch(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, plain []byte, version, codecIndex, count uint8) {
 		c := codecs[int(codecIndex)%len(codecs)]
-		header := kmsg.RecordBatch{FirstOffset: 10, LastOffsetDelta: 300, NumRecords: int32(count), Attributes: c.number}
+		header := kmsg.RecordBatch{
+			FirstOffset: 10, LastOffsetDelta: 300, NumRecords: int32(count), Attributes: c.number,
+		}
 		// As compressed bytes they only must not crash it.
 		readAnswer(answerOf(seal(header, plain), plain), 11, 100)
 
 		answer := answerOf(seal(header, c.compress(plain)))
 		if version < 2 && c.number != codecZstd {
-			answer = answerOf(encodeMessage(int8(version), int8(c.number), column.Record{Offset: 310, Value: c.compress(plain)}))
+			wrapper := column.Record{Offset: 310, Value: c.compress(plain)}
+			answer = answerOf(encodeMessage(int8(version), int8(c.number), wrapper))
 		}
 		got, want := readAnswer(answer, 11, testMaxRecordBytes), libraryReading(answer, 11)
 		for _, r := range got.records {
 			require.Less(t, r.Offset, got.next)
 		}
-		// Each refuses some damage that the other passes over.
-		if got.err != nil || want.err != nil || len(want.records) < len(got.records) && want.next < got.next {
+		// Each refuses some damage that the other passes over, and the library may stop at it with no error.
+		if got.err != nil || want.err != nil || want.next < got.next {
 			return
 		}
 		require.Len(t, got.records, len(want.records))
@@ -150,7 +156,7 @@ func FuzzBatch(f *testing.F) {
 func TestADamagedBatchIsAnErrorAndIsNotPassed(t *testing.T) {
 	good := encodeBatch(kmsg.RecordBatch{}, uncompressed, column.Record{Value: []byte("good")})
 	header := kmsg.RecordBatch{FirstOffset: 1, LastOffsetDelta: 1, NumRecords: 2}
-	plain := encodeRecords(header, []column.Record{{Offset: 1, Value: []byte("one")}, {Offset: 2, Value: []byte("two")}})
+	plain := encodeRecords(header, []column.Record{{Offset: 1, Value: []byte("1")}, {Offset: 2, Value: []byte("2")}})
 	with := func(change func(*kmsg.RecordBatch)) []byte {
 		changed := header
 		change(&changed)
@@ -187,7 +193,8 @@ func TestTimestampsAreAsTheBrokerHoldsThem(t *testing.T) {
 		"microseconds":           {encodeBatch(kmsg.RecordBatch{FirstTimestamp: micros}, uncompressed, record), micros},
 		"microseconds, format 1": {encodeMessages(1, 0, appended, gzipCodec, record), micros},
 		"append time": {
-			encodeBatch(kmsg.RecordBatch{Attributes: appendTimeBit, MaxTimestamp: appended}, gzipCodec, record), appended,
+			encodeBatch(kmsg.RecordBatch{Attributes: appendTimeBit, MaxTimestamp: appended}, gzipCodec, record),
+			appended,
 		},
 		"append time, format 1": {encodeMessages(1, appendTimeBit, appended, gzipCodec, record), appended},
 		"format 0 has none":     {encodeMessages(0, 0, 0, gzipCodec, record), -1},
@@ -199,6 +206,9 @@ func TestTimestampsAreAsTheBrokerHoldsThem(t *testing.T) {
 }
 
 func TestARunSaysWhetherItPassedARemovedOffset(t *testing.T) {
+	messagesAt := func(first, second int64) []byte {
+		return encodeMessages(1, 0, 0, gzipCodec, column.Record{Offset: first}, column.Record{Offset: second})
+	}
 	batchOf := func(attributes int16, first, last int64, offsets ...int64) []byte {
 		var records []column.Record
 		for _, offset := range offsets {
@@ -215,14 +225,14 @@ func TestARunSaysWhetherItPassedARemovedOffset(t *testing.T) {
 		"a hole that is behind":  {batchOf(0, 3, 6, 3, 5, 6), false},
 		"marker":                 {batchOf(transactionalBit|controlBit, 5, 5, 5), false},
 		"aborted":                {batchOf(transactionalBit, 5, 6, 5, 6), false},
-		"old format":             {encodeMessages(1, 0, 0, gzipCodec, column.Record{Offset: 5}, column.Record{Offset: 6}), false},
+		"old format":             {messagesAt(5, 6), false},
 		"starts later":           {batchOf(0, 6, 6, 6), true},
 		"a marker starts later":  {batchOf(transactionalBit|controlBit, 6, 6, 6), true},
 		"first removed":          {batchOf(0, 5, 6, 6), true},
 		"middle removed":         {batchOf(0, 5, 7, 5, 7), true},
 		"last removed":           {batchOf(0, 5, 6, 5), true},
 		"emptied":                {batchOf(0, 5, 5), true},
-		"old format with a hole": {encodeMessages(1, 0, 0, gzipCodec, column.Record{Offset: 5}, column.Record{Offset: 7}), true},
+		"old format with a hole": {messagesAt(5, 7), true},
 	} {
 		answer := answerOf(c.batch)
 		answer.AbortedTransactions = []abortedTransaction{{FirstOffset: 5}}
@@ -289,7 +299,8 @@ func TestARunStaysSmallHoweverFarItsBatchExpands(t *testing.T) {
 func TestABatchIsReadOnAfterItsDecompressorIsClosed(t *testing.T) {
 	records := repeated(500, column.Record{Value: make([]byte, 10_000)})
 	var offsets []int64
-	err := readPiece(answerOf(encodeBatch(kmsg.RecordBatch{}, gzipCodec, records...)), 0, 1<<20, func(p *piece, run *Run) {
+	answer := answerOf(encodeBatch(kmsg.RecordBatch{}, gzipCodec, records...))
+	err := readPiece(answer, 0, 1<<20, func(p *piece, run *Run) {
 		require.False(t, run.Compacted)
 		for _, r := range run.Records {
 			require.EqualValues(t, len(offsets), r.Offset)

@@ -90,7 +90,8 @@ func (s *standIn) newProducer(options ...kgo.Opt) *kgo.Client {
 
 // createTopic makes a topic whose partitions are led by the brokers in turn.
 func (s *standIn) createTopic(name string, partitions int32, policy string) {
-	require.NoError(s.tb, s.CreateTopic(name, partitions, map[string]string{"cleanup.policy": policy, "retention.ms": "-1"}))
+	configs := map[string]string{"cleanup.policy": policy, "retention.ms": "-1"}
+	require.NoError(s.tb, s.CreateTopic(name, partitions, configs))
 	for p := range partitions {
 		require.NoError(s.tb, s.MoveTopicPartition(name, p, p%int32(len(s.ListenAddrs()))))
 	}
@@ -142,7 +143,9 @@ func upTo(versions map[kmsg.Key]int16) kfake.Opt {
 func (s *standIn) offerOnly(key kmsg.Key, version int16) {
 	offered, err := kmsg.NewPtrApiVersionsRequest().RequestWith(s.tb.Context(), s.producer)
 	require.NoError(s.tb, err)
-	keys := slices.DeleteFunc(offered.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == key.Int16() })
+	keys := slices.DeleteFunc(offered.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool {
+		return k.ApiKey == key.Int16()
+	})
 	if version >= 0 {
 		keys = append(keys, kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MaxVersion: version})
 	}

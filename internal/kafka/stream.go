@@ -27,6 +27,8 @@ type Stream struct {
 	partitions  []*partition // by number, and nil for one that is not read
 	queue       []*piece
 	queuedBytes int
+	// bytesPerOffset is from the latest piece, or 0. It gives the size of a backlog.
+	bytesPerOffset int64
 	// backlogFetches counts its fetches that are under way, and askedAt is when the last began.
 	backlogFetches int
 	askedAt        time.Time
@@ -71,9 +73,6 @@ func (c *Client) open(s *Stream, from []int64) *Stream {
 
 // Ready is signalled when Next may have something to return.
 func (s *Stream) Ready() <-chan struct{} { return s.ready }
-
-// Later signals Ready again, for an owner who could not call Next.
-func (s *Stream) Later() { signal(s.ready) }
 
 // Next returns the next run without waiting, or nil. Once the runs of a stream
 // that has ended are taken, it returns the error.

@@ -112,7 +112,8 @@ func (s *standIn) eachAnswer(
 	id := s.TopicInfo(topic).TopicID
 	for _, askedTopic := range asked.Topics {
 		for _, answered := range answer.Topics {
-			if askedTopic.Topic != topic && askedTopic.TopicID != id || answered.Topic != topic && answered.TopicID != id {
+			if askedTopic.Topic != topic && askedTopic.TopicID != id ||
+				answered.Topic != topic && answered.TopicID != id {
 				continue
 			}
 			for i, p := range answered.Partitions {

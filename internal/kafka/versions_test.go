@@ -38,7 +38,8 @@ func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
 
 func TestCleanupIsReadOrSaysWhyItCannotBe(t *testing.T) {
 	s := newStandIn(t)
-	require.NoError(t, s.CreateTopic("t", 1, map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "3000"}))
+	configs := map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "3000"}
+	require.NoError(t, s.CreateTopic("t", 1, configs))
 	cleanup, err := s.client().Cleanup(t.Context(), "t")
 	require.NoError(t, err)
 	require.True(t, cleanup.Compacts && !cleanup.Deletes && cleanup.Denied == nil)
@@ -72,7 +73,8 @@ func TestEpochsFenceRequestsOnlyWhereTheyAreReliable(t *testing.T) {
 		version   int16
 		fenced    bool
 	}{{"kafka", 8, false}, {"kafka", 9, true}, {"redpanda.1", 8, true}} {
-		s := newStandIn(t, kfake.ClusterID(c.clusterID), upTo(map[kmsg.Key]int16{kmsg.Metadata: c.version, kmsg.Fetch: 11, kmsg.Produce: 8}))
+		versions := upTo(map[kmsg.Key]int16{kmsg.Metadata: c.version, kmsg.Fetch: 11, kmsg.Produce: 8})
+		s := newStandIn(t, kfake.ClusterID(c.clusterID), versions)
 		s.createTopic("t", 1, "delete")
 		s.produce("t", 0, "a")
 		s.rewriteMetadata(func(_ int32, answer *kmsg.MetadataResponse) {
@@ -138,7 +140,8 @@ func TestLandmarksShowATopicThatWasRemade(t *testing.T) {
 	now := time.Now().UnixMilli()
 	for p := range int32(3) {
 		for i, key := range []string{"a", "b", "b", "c", "d"} {
-			s.send(s.producer, &kgo.Record{Topic: "t", Partition: p, Key: []byte(key), Timestamp: time.UnixMilli(now + int64(i))})
+			at := time.UnixMilli(now + int64(i))
+			s.send(s.producer, &kgo.Record{Topic: "t", Partition: p, Key: []byte(key), Timestamp: at})
 		}
 	}
 	s.Compact()
