@@ -44,7 +44,7 @@ func (c *Client) EvictAll() {
 	defer c.mu.Unlock()
 	for _, streams := range c.streams {
 		for _, s := range streams {
-			s.evictIfStalled(time.Now().Add(stalledAfter))
+			s.evictIfStalled(s.waitingSince.Add(stalledAfter))
 		}
 	}
 }

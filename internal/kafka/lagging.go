@@ -55,7 +55,7 @@ func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 // confirm asks the source of a doubtful answer again, and some other brokers.
 func (c *Client) confirm(ctx context.Context, name string, doubtful metadata, newest Topic) (Topic, error) {
 	others := slices.DeleteFunc(c.cluster.addresses(), func(address string) bool { return address == doubtful.source })
-	asked := append(others[:min(len(others), maxSecondOpinions)], doubtful.source)
+	asked := slices.Concat(others[:min(len(others), maxSecondOpinions)], []string{doubtful.source})
 	answers := c.cluster.poll(ctx, asked, []kmsg.MetadataRequestTopic{{Topic: &name}})
 	answers = slices.DeleteFunc(answers, func(m metadata) bool { return m.clusterID != doubtful.clusterID })
 

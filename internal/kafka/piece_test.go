@@ -340,8 +340,8 @@ func TestARecordPastTheCapComesWithItsKeyAndSize(t *testing.T) {
 func TestAWindowLargerThanMemoryIsAnErrorOnlyIfTheDataNeedsIt(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	noise := randomBytes(random, 64<<10)
-	near := []column.Record{{Value: noise}, {Offset: 1, Value: make([]byte, 9<<20)}}
-	far := append(near[:2:2], column.Record{Offset: 2, Value: noise})
+	far := []column.Record{{Value: noise}, {Offset: 1, Value: make([]byte, 9<<20)}, {Offset: 2, Value: noise}}
+	near := far[:2]
 	for _, singleSegment := range []bool{false, true} {
 		encoder := must(zstd.NewWriter(nil, zstd.WithWindowSize(16<<20), zstd.WithSingleSegment(singleSegment),
 			zstd.WithEncoderConcurrency(1)))

@@ -195,7 +195,7 @@ func (c *rewritingConn) Read(p []byte) (int, error) {
 		if _, err := io.ReadFull(c.Conn, size); err != nil {
 			return 0, err
 		}
-		frame := append(size, make([]byte, binary.BigEndian.Uint32(size))...)
+		frame := slices.Concat(size, make([]byte, binary.BigEndian.Uint32(size)))
 		if _, err := io.ReadFull(c.Conn, frame[4:]); err != nil {
 			return 0, err
 		}

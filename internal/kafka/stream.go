@@ -37,7 +37,9 @@ type Stream struct {
 	// waitingSince is when the owner last took a run, or was first offered one.
 	waitingSince time.Time
 	// evicted is set from when it has lost its queue until the owner is back.
-	evicted   bool
+	evicted bool
+	// patience doubles with each eviction until a run is taken, so that an owner who is only slow gets one.
+	patience  time.Duration
 	batchOpen bool // it counts among the budget's open batches
 	err       error
 	closed    bool
@@ -50,7 +52,7 @@ func (c *Client) Stream(t Topic, from []int64) *Stream {
 
 // open starts the stream. It leaves out partitions whose offset is negative.
 func (c *Client) open(s *Stream, from []int64) *Stream {
-	s.client, s.ready = c, make(chan struct{}, 1)
+	s.client, s.ready, s.patience = c, make(chan struct{}, 1), stalledAfter
 	s.partitions = make([]*partition, len(s.topic.Leaders))
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -106,7 +108,7 @@ func (s *Stream) startReading() ([]*piece, error) {
 func (s *Stream) finishReading(finished int, err error) {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
-	s.reading, s.waitingSince = false, time.Now()
+	s.reading, s.waitingSince, s.patience = false, time.Now(), stalledAfter
 	if err != nil {
 		s.fail(err)
 		s.err, finished = fmt.Errorf("read topic %s: %w", s.topic.Name, err), len(s.queue)
@@ -201,13 +203,13 @@ func (s *Stream) enqueue(p *piece) {
 
 // evictIfStalled drops the queue of a stream whose owner is stuck. It is fetched again when the owner is back.
 func (s *Stream) evictIfStalled(now time.Time) {
-	if s.reading || s.queuedBytes == 0 || now.Sub(s.waitingSince) < stalledAfter {
+	if s.reading || s.queuedBytes == 0 || now.Sub(s.waitingSince) < s.patience {
 		return
 	}
 	for _, p := range slices.Backward(s.queue) {
 		s.partitions[p.partition].rewind(p.from)
 	}
-	s.evicted = true
+	s.evicted, s.patience = true, 2*s.patience
 	s.drop(len(s.queue))
 	signal(s.ready)
 }

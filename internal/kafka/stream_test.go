@@ -303,6 +303,22 @@ func TestStreamsThatAreNotReadGiveUpTheirMemory(t *testing.T) {
 	}
 }
 
+func TestAnOwnerThatIsAlwaysLateStillGetsItsRun(t *testing.T) {
+	s := newStandIn(t)
+	s.createTopic("t", 1, "delete")
+	s.produce("t", 0, "a")
+	client := s.client()
+	r := read(t, client, "t")
+	for _, wanted := range []bool{false, true} {
+		r.awaitFetch()
+		client.EvictAll()
+		<-r.stream.Ready()
+		run, err := r.stream.Next()
+		require.NoError(t, err)
+		require.Equal(t, wanted, run != nil)
+	}
+}
+
 func TestManyBrokersAndLargeBatchesKeepWithinTheBudget(t *testing.T) {
 	const brokers, budget, batchBytes = 12, 4 << 20, 3 << 20
 	s := newStandIn(t, kfake.NumBrokers(brokers), largeBatches)
