@@ -13,7 +13,11 @@ import (
 // postgresEvent returns a change event of the row with the id.
 func postgresEvent(topic string, id int, op, before, after string) *kgo.Record {
 	return record(topic, fmt.Sprintf(`{"id":%d}`, id), fmt.Sprintf(
-		`{"before":%s,"after":%s,"source":{"connector":"postgresql","version":"3.2.0.Final"},"op":%q}`, before, after, op))
+		`{"before":%s,"after":%s,"source":{"connector":"postgresql","version":"3.2.0.Final"},"op":%q}`,
+		before,
+		after,
+		op,
+	))
 }
 
 func account(id int, email string, amount int) string {
@@ -36,12 +40,23 @@ func TestSettingsThatChangeEventsCannotCarryPauseTheTable(t *testing.T) {
 	for topic := range cases {
 		b.topic(topic, 1, nil)
 		b.produce(
-			postgresEvent(topic, 1, "c", "null", account(1, ann, 10)), postgresEvent(topic, 2, "c", "null", account(2, bob, 5)))
+			postgresEvent(
+				topic,
+				1,
+				"c",
+				"null",
+				account(1, ann, 10),
+			),
+			postgresEvent(topic, 2, "c", "null", account(2, bob, 5)),
+		)
 	}
 	g := newGateway(t, b, config)
 	for topic, c := range cases {
 		require.Len(t, g.rows("live."+topic), 2)
-		b.produce(postgresEvent(topic, 1, c.op, c.before, c.after), postgresEvent(topic, 3, "c", "null", account(3, "later", 1)))
+		b.produce(
+			postgresEvent(topic, 1, c.op, c.before, c.after),
+			postgresEvent(topic, 3, "c", "null", account(3, "later", 1)),
+		)
 	}
 	for range 2 {
 		for topic, c := range cases {
@@ -79,7 +94,10 @@ func TestChangeEventsThatKeyAndAggregateCanCarry(t *testing.T) {
 	b := newBroker(t)
 	for _, topic := range []string{"steady", "summed"} {
 		b.topic(topic, 1, nil)
-		b.produce(postgresEvent(topic, 1, "r", "null", account(1, "a", 10)), postgresEvent(topic, 2, "c", "null", account(2, "b", 5)))
+		b.produce(
+			postgresEvent(topic, 1, "r", "null", account(1, "a", 10)),
+			postgresEvent(topic, 2, "c", "null", account(2, "b", 5)),
+		)
 	}
 	b.produce(postgresEvent("summed", 3, "c", "null", account(3, "a", 1)))
 	g := newGateway(t, b, `{mask_key: sixteen bytes or more, tables: {

@@ -28,7 +28,10 @@ func TestARegistryThatLagsRejectsNothingAndSplitsNoKey(t *testing.T) {
 	registry := &confluenttest.Registry{}
 	registry.Add(oneField("", "t-key", 1, "id", "int"), oneField("", "t-value", 2, "n", "int"))
 	// The node learns of each new schema only after it has denied it several times.
-	late := map[string]confluenttest.Entry{"3": oneField("", "t-key", 3, "id", "long"), "4": oneField("", "t-value", 4, "n", "long")}
+	late := map[string]confluenttest.Entry{
+		"3": oneField("", "t-key", 3, "id", "long"),
+		"4": oneField("", "t-value", 4, "n", "long"),
+	}
 	denials := map[string]*atomic.Int64{"3": {}, "4": {}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		id := strings.TrimPrefix(r.URL.Path, "/schemas/ids/")

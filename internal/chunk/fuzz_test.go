@@ -223,7 +223,13 @@ func (s sample) checkFooter(t *testing.T) {
 				}
 			}
 			if stats.IsSetNanCount() != fraction || stats.GetNanCount() != nans {
-				t.Fatalf("%s: nan_count is %d (set: %t), want %d", where, stats.GetNanCount(), stats.IsSetNanCount(), nans)
+				t.Fatalf(
+					"%s: nan_count is %d (set: %t), want %d",
+					where,
+					stats.GetNanCount(),
+					stats.IsSetNanCount(),
+					nans,
+				)
 			}
 			switch bounded := stats.IsSetMinValue(); {
 			case bounded != stats.IsSetMaxValue(), bounded && (nans > 0 || len(leaf.values) == 0):
@@ -290,7 +296,12 @@ func (s sample) readDamaged(t *testing.T, damaged []byte) {
 	for _, seqs := range []chunk.Seqs{s.Seqs, seqsAt([]int{len(s.rows) - 1})} {
 		for rows, err := range s.Read(bytes.NewReader(damaged), nil, seqs) {
 			for i := 0; err == nil && i < rows.Len; i++ {
-				row = column.AppendCell(rows.AppendRow(row[:0], i), schema.SystemType(schema.HeadersID), rows.System(schema.HeadersID), i)
+				row = column.AppendCell(
+					rows.AppendRow(row[:0], i),
+					schema.SystemType(schema.HeadersID),
+					rows.System(schema.HeadersID),
+					i,
+				)
 				_ = rows.Seqs()[i]
 			}
 		}

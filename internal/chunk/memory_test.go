@@ -13,7 +13,9 @@ import (
 )
 
 func listRow(element column.Value, n int) column.Value {
-	row := append(column.Value{{Kind: schema.Struct}, {Name: []byte("v"), Kind: schema.List}}, slices.Repeat(element, n)...)
+	row := append(
+		column.Value{{Kind: schema.Struct}, {Name: []byte("v"), Kind: schema.List}},
+		slices.Repeat(element, n)...)
 	row.Close(1)
 	row.Close(0)
 	return row
@@ -27,11 +29,15 @@ func TestRunsOfLargeRowsAreShort(t *testing.T) {
 	}{
 		"long lists that take nothing on disk": {
 			schema.ListOf(schema.Of(schema.Long)),
-			append(slices.Repeat([]column.Value{small}, 7000), slices.Repeat([]column.Value{listRow(small[2:], 20_000)}, 100)...),
+			slices.Concat(
+				slices.Repeat([]column.Value{small}, 7000),
+				slices.Repeat([]column.Value{listRow(small[2:], 20_000)}, 100)),
 		},
 		"a few long strings among short ones": {
 			schema.Of(schema.String),
-			oneColumn(append(slices.Repeat([]column.Node{repeated("a", 1)}, 70_000), slices.Repeat([]column.Node{repeated("b", 1<<20)}, 20)...)...),
+			slices.Concat(
+				slices.Repeat(oneColumn(repeated("a", 1)), 70_000),
+				slices.Repeat(oneColumn(repeated("b", 1<<20)), 20)),
 		},
 	} {
 		s, seen := write(t, schemaOf(field("v", c.typ)), c.rows), 0
@@ -64,7 +70,12 @@ func TestALongListCostsLittleForTheFieldsThatItLacks(t *testing.T) {
 		element = append(element, field(fmt.Sprint("f", i), schema.Of(schema.Long)))
 	}
 	wide := narrow.Widen(schema.StructOf(field("v", schema.ListOf(schema.StructOf(element...)))))
-	rows := []column.Value{listRow(column.Value{{Kind: schema.Struct, Inner: 1}, {Name: []byte("n"), Kind: schema.Long, Int: 7}}, elements)}
+	rows := []column.Value{
+		listRow(
+			column.Value{{Kind: schema.Struct, Inner: 1}, {Name: []byte("n"), Kind: schema.Long, Int: 7}},
+			elements,
+		),
+	}
 
 	before := liveHeap()
 	requireSmall := func(when string) {

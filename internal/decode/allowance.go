@@ -233,5 +233,6 @@ func (d *Decoder) cutReject(rec *column.Record, key []byte) (_ *column.Record, _
 	if len(rec.Key) > keptRawBytes {
 		key = nil
 	}
-	return &cut, key, "; to stay within memory_limit, its raw key and value are cut to 64 KiB and its headers are left out"
+	return &cut, key, "; to stay within memory_limit, its raw key and value are cut to 64 KiB " +
+		"and its headers are left out"
 }

@@ -39,10 +39,15 @@ func expandingRegistry(t *testing.T) *confluent.Registry {
 	t.Helper()
 	long := strings.Repeat("x", 100_000)
 	schemas := map[int]sr.Schema{
-		avroNulls:    {Schema: `{"type":"array","items":"null"}`},
-		avroEnums:    {Schema: `{"type":"array","items":{"type":"enum","name":"E","symbols":["` + long + `"]}}`},
-		avroNames:    {Schema: `{"type":"record","name":"R","fields":[{"name":"` + long + `","type":{"type":"array","items":"R"}}]}`},
-		avroDecimals: {Schema: `{"type":"array","items":{"type":"bytes","logicalType":"decimal","precision":2000,"scale":999}}`},
+		avroNulls: {Schema: `{"type":"array","items":"null"}`},
+		avroEnums: {Schema: `{"type":"array","items":{"type":"enum","name":"E","symbols":["` + long + `"]}}`},
+		avroNames: {
+			Schema: `{"type":"record","name":"R","fields":[{"name":"` + long + `",
+				"type":{"type":"array","items":"R"}}]}`,
+		},
+		avroDecimals: {
+			Schema: `{"type":"array","items":{"type":"bytes","logicalType":"decimal","precision":2000,"scale":999}}`,
+		},
 		protobufLists: {Type: sr.TypeProtobuf, Schema: `syntax = "proto3";
 			message M { repeated int32 packed = 1; repeated M inner = 2; int32 single = 3; }`},
 		jsonSchemaList: {Type: sr.TypeJSON, Schema: `{"type":"array","items":{"type":"integer"}}`},
@@ -88,31 +93,32 @@ func allocated(work func()) uint64 {
 func TestARecordTooLargeForMemoryIsAReject(t *testing.T) {
 	const million = 1_000_000
 	registry, numbers := expandingRegistry(t), list("1", million)
+	one := func(line string) column.Record { return records(line)[0] }
 	connect := func(schema, payload string) string { return `{"schema":` + schema + `,"payload":` + payload + `}` }
 	for name, c := range map[string]struct {
 		record  column.Record
 		options decode.Options
 	}{
-		"JSON":                 {record: records(`{"l":` + list("1", 7*million) + `}`)[0]},
-		"JSON of fewer bytes":  {record: records(numbers)[0]},
-		"a string":             {record: records(`"` + strings.Repeat("x", 5*million) + `"`)[0]},
-		"sparse structs":       {record: records(`[{` + numbered(`"f%d":1`, 1500) + `},` + list("{}", 50_000)[1:])[0]},
-		"null fields":          {record: records(`{"a":1,` + numbered(`"f%d":null`, 100_000) + `}`)[0]},
-		"a key":                {record: records(`{"l":` + list("1", million/2) + `} => 1`)[0]},
-		"numbers in a key":     {record: records(`{"l":` + list("1e300", 100_000) + `} => 1`)[0]},
-		"headers":              {record: column.Record{Value: []byte("1"), Headers: make([]column.Header, million)}},
-		"one left unpacked":    {record: column.Record{Key: []byte("k"), OversizeBytes: 14 * million}},
-		"Connect":              {record: records(connect(`{"type":"array","optional":true,"items":{"type":"int32"}}`, numbers))[0]},
-		"a Connect schema":     {record: records(connect(`{"type":"struct","fields":[],"doc":`+numbers+`}`, `{}`))[0]},
-		"Avro nulls":           {record: records(framed(avroNulls, avroList("", 4*million)+strings.Repeat(" ", 70_000)))[0]},
-		"Avro symbols":         {record: records(framed(avroEnums, avroList("\x00", 20_000)))[0]},
-		"Avro names":           {record: records(framed(avroNames, avroList(avroList("\x00", 20_000), 1)))[0]},
-		"Avro decimals":        {record: records(framed(avroDecimals, avroList("\x02\x01", 100_000)))[0]},
-		"Protobuf numbers":     {record: records(framed(protobufLists, "\x00\x0a\xc0\x84\x3d"+strings.Repeat("\x01", million)))[0]},
-		"Protobuf messages":    {record: records(framed(protobufLists, "\x00"+strings.Repeat("\x12\x00", million)))[0]},
-		"Protobuf occurrences": {record: records(framed(protobufLists, "\x00"+strings.Repeat("\x18\x01", 1_800_000)))[0]},
-		"JSON Schema":          {record: records(framed(jsonSchemaList, numbers))[0]},
-		"MongoDB":              {record: records(document("1", "c", `{"l":`+numbers+`}`, "null"))[0]},
+		"JSON":                {record: one(`{"l":` + list("1", 7*million) + `}`)},
+		"JSON of fewer bytes": {record: one(numbers)},
+		"a string":            {record: one(`"` + strings.Repeat("x", 5*million) + `"`)},
+		"sparse structs":      {record: one(`[{` + numbered(`"f%d":1`, 1500) + `},` + list("{}", 50_000)[1:])},
+		"null fields":         {record: one(`{"a":1,` + numbered(`"f%d":null`, 100_000) + `}`)},
+		"a key":               {record: one(`{"l":` + list("1", million/2) + `} => 1`)},
+		"numbers in a key":    {record: one(`{"l":` + list("1e300", 100_000) + `} => 1`)},
+		"headers":             {record: column.Record{Value: []byte("1"), Headers: make([]column.Header, million)}},
+		"one left unpacked":   {record: column.Record{Key: []byte("k"), OversizeBytes: 14 * million}},
+		"Connect":             {record: one(connect(`{"type":"array","optional":true,"items":{"type":"int32"}}`, numbers))},
+		"a Connect schema":    {record: one(connect(`{"type":"struct","fields":[],"doc":`+numbers+`}`, `{}`))},
+		"Avro nulls":          {record: one(framed(avroNulls, avroList("", 4*million)+strings.Repeat(" ", 70_000)))},
+		"Avro symbols":        {record: one(framed(avroEnums, avroList("\x00", 20_000)))},
+		"Avro names":          {record: one(framed(avroNames, avroList(avroList("\x00", 20_000), 1)))},
+		"Avro decimals":       {record: one(framed(avroDecimals, avroList("\x02\x01", 100_000)))},
+		"Protobuf numbers":    {record: one(framed(protobufLists, "\x00\x0a\xc0\x84\x3d"+strings.Repeat("\x01", million)))},
+		"Protobuf messages":   {record: one(framed(protobufLists, "\x00"+strings.Repeat("\x12\x00", million)))},
+		"Protobuf repeats":    {record: one(framed(protobufLists, "\x00"+strings.Repeat("\x18\x01", 1_800_000)))},
+		"JSON Schema":         {record: one(framed(jsonSchemaList, numbers))},
+		"MongoDB":             {record: one(document("1", "c", `{"l":`+numbers+`}`, "null"))},
 		"pins": {
 			records(`{"l":` + list("1", 120_000) + `}`)[0],
 			decode.Options{Columns: map[string]string{"l": "list<string>"}},
@@ -124,12 +130,16 @@ func TestARecordTooLargeForMemoryIsAReject(t *testing.T) {
 		if taken := allocated(func() { m.feed([]column.Record{c.record}) }); taken > 4*poolBytes {
 			t.Errorf("%s: %d MiB were allocated", name, taken>>20)
 		}
-		if got := m.outcome(); len(got.reasons) != 1 || !strings.Contains(got.reasons[0], "32 MiB that memory_limit allows") || got.columns != "" {
+		if got := m.outcome(); len(got.reasons) != 1 ||
+			!strings.Contains(got.reasons[0], "32 MiB that memory_limit allows") ||
+			got.columns != "" {
 			t.Errorf("%s: the reasons are %.300q, and the columns %.100s", name, got.reasons, got.columns)
 			continue
 		}
 		stored := m.row(m.log[0])
-		if cut := stored.Size() < len(c.record.Value); m.batches[len(m.batches)-1][schema.Reject].Bytes() > poolBytes/4 ||
+		if cut := stored.Size() < len(
+			c.record.Value,
+		); m.batches[len(m.batches)-1][schema.Reject].Bytes() > poolBytes/4 ||
 			cut && !strings.Contains(m.outcome().reasons[0], "cut to 64 KiB") {
 			t.Errorf("%s: the reject has %d bytes, and the reason %q", name, stored.Size(), m.outcome().reasons[0])
 		}
@@ -160,7 +170,12 @@ func TestLargeRecordsThatFit(t *testing.T) {
 
 func TestTheRejectOfALargeValueHasItsKey(t *testing.T) {
 	m := newModel(t, decode.Options{Memory: memory.NewPool(poolBytes)})
-	m.feed(append(records(`{ "id": 1 } => `+list("1", 3_000_000)), column.Record{Key: []byte(`{ "id": 1 }`), OversizeBytes: 9 << 20}))
+	m.feed(
+		append(
+			records(`{ "id": 1 } => `+list("1", 3_000_000)),
+			column.Record{Key: []byte(`{ "id": 1 }`), OversizeBytes: 9 << 20},
+		),
+	)
 	for _, s := range m.log {
 		if s.op != schema.Reject || s.key == nil || *s.key != `{"id":1}` {
 			t.Errorf("got %+v", s)
@@ -185,7 +200,8 @@ func TestRecordsThatExpandEndTheirRunEarly(t *testing.T) {
 		"symbols":               slices.Repeat(lines{framed(avroEnums, avroList("\x00", 1))}, 100),
 		"sparse structs":        append(lines{wide}, slices.Repeat(lines{`{"l":` + list("{}", 100) + `}`}, 50)...),
 		"a list that gets wide": append(slices.Repeat(lines{`{"l":` + list(`{"f0":1}`, 1000) + `}`}, 20), wide),
-		"a wide table":          append(lines{`{` + numbered(`"f%d":1`, 1900) + `}`}, slices.Repeat(lines{`{"f1":1}`}, 1000)...),
+		"a wide table": append(
+			lines{`{` + numbered(`"f%d":1`, 1900) + `}`}, slices.Repeat(lines{`{"f1":1}`}, 1000)...),
 	} {
 		m := newModel(t, decode.Options{Memory: memory.NewPool(poolBytes), Registry: expandingRegistry(t)})
 		for left := records(input...); len(left) > 0; {
@@ -208,7 +224,15 @@ func TestLargeRecordsWaitForThePool(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	if _, err := m.decoder.Decode(ctx, m.state, records(list("1", 100_000)), m.previous); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := m.decoder.Decode(
+		ctx,
+		m.state,
+		records(list("1", 100_000)),
+		m.previous,
+	); !errors.Is(
+		err,
+		context.DeadlineExceeded,
+	) {
 		t.Errorf("got %v with the pool taken", err)
 	}
 	pool.Give(poolBytes)

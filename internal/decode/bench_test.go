@@ -22,8 +22,9 @@ var workloads = []struct {
 		long := func(n int) string { return string(binary.AppendVarint(nil, int64(n))) }
 		text := func(s string) string { return long(len(s)) + s }
 		const double = "\x00\x00\x00\x00\x00\x00\xe8\x3f"
-		return fmt.Sprintf("order-%d => ", id) + framed(orderSchemaID, long(id)+text(fmt.Sprint("customer-", id%100000))+
-			text("shipped")+double+long(id%9)+"\x00"+text("Rotterdam")+text("SKU-0001-XL")+double+long(1769860801000+id)+
+		return fmt.Sprintf("order-%d => ", id) + framed(orderSchemaID, long(id)+
+			text(fmt.Sprint("customer-", id%100000))+text("shipped")+double+long(id%9)+"\x00"+
+			text("Rotterdam")+text("SKU-0001-XL")+double+long(1769860801000+id)+
 			text("customer-1@example.com")+text("leave it with the neighbours"))
 	}},
 	{"connect", func(id int) string {

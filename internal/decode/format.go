@@ -106,7 +106,9 @@ func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, err
 	}
 }
 
-func (r *reader) decodeFramed(ctx context.Context, dst column.Value, rec *column.Record, id []byte) (column.Value, error) {
+func (r *reader) decodeFramed(
+	ctx context.Context, dst column.Value, rec *column.Record, id []byte,
+) (column.Value, error) {
 	if r.options.Registry == nil {
 		return dst, errNoRegistry
 	}

@@ -204,8 +204,10 @@ func TestARegistryOutageIsNoReject(t *testing.T) {
 func TestAKeyHasOneIdentityWhenItsSchemaIsUnknown(t *testing.T) {
 	play(t, []scenario{{
 		name: "among framed keys it is a reject", options: decode.Options{Compacted: true, Registry: newRegistry(t)},
-		records: lines{framed(1, "\x0e") + ` => {"n":1}`, framed(8, "\x0e") + ` => {"n":2}`, framed(8, "\x0e") + ` => -`},
-		live:    lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8", "the key: schema 8"},
+		records: lines{
+			framed(1, "\x0e") + ` => {"n":1}`, framed(8, "\x0e") + ` => {"n":2}`, framed(8, "\x0e") + ` => -`,
+		},
+		live: lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8", "the key: schema 8"},
 	}})
 }
 
@@ -222,7 +224,7 @@ func TestOtherRegistriesFramingsAreNamed(t *testing.T) {
 		m.feed(input)
 		scenario{
 			live:     lines{`{"n":1}`},
-			rejected: lines{"AWS Glue", "AWS Glue", "Apicurio's schema id of 8 bytes", "Apicurio's headers", "invalid JSON"},
+			rejected: lines{"AWS Glue", "AWS Glue", "id of 8 bytes", "Apicurio's headers", "invalid JSON"},
 		}.check(t, m)
 	}
 }

@@ -87,7 +87,8 @@ func (r *reader) spellsRecordKey() bool {
 	// Kafka's serializers write an integer in 4 or 8 bytes.
 	var long [longBytes]byte
 	binary.BigEndian.PutUint64(long[:], uint64(v[0].Int))
-	return bytes.Equal(appendOpaque(k.text[:0], long[:]), c.key) || bytes.Equal(appendOpaque(k.text[:0], long[4:]), c.key)
+	return bytes.Equal(appendOpaque(k.text[:0], long[:]), c.key) ||
+		bytes.Equal(appendOpaque(k.text[:0], long[4:]), c.key)
 }
 
 // oldRow is what an event's old row looks like, apart from the columns of the record's key.
@@ -210,7 +211,8 @@ func (r *reader) checkUpdate(keyErr error) error {
 // hasWholeOldRow reports whether an update's old row can be believed. Postgres sends either
 // the whole of it or none, unless the columns of its replica identity are large.
 func (c *change) hasWholeOldRow() bool {
-	return c.event.Before != nil && (!c.old.keyFilled || c.old.values > 0 || c.relation.absent || c.event.AlwaysHasOldRow())
+	return c.event.Before != nil &&
+		(!c.old.keyFilled || c.old.values > 0 || c.relation.absent || c.event.AlwaysHasOldRow())
 }
 
 func (r *reader) learnOldRows(kind schema.OldRows) {

@@ -247,7 +247,8 @@ func (s scenario) check(t *testing.T, m *model) {
 	switch last := int64(len(s.records) - 1); {
 	case m.refused == nil && s.refused != "":
 		t.Errorf("the table did not stop, want %q", s.refused)
-	case m.refused != nil && (s.refused == "" || m.refused.Offset != last || !strings.Contains(m.refused.Reason, s.refused)):
+	case m.refused != nil &&
+		(s.refused == "" || m.refused.Offset != last || !strings.Contains(m.refused.Reason, s.refused)):
 		t.Errorf("the table stopped at %v, want %q at offset %d", m.refused, s.refused, last)
 	}
 	if s.deleted != nil {

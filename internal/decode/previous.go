@@ -170,7 +170,8 @@ func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
 	// Only the table can say whether a row of this run won its key, if it came
 	// from another partition or has an order of its own.
 	entry := r.previous.rows[string(c.key)]
-	if entry == nil || r.previous.notedBytes > workPerBatchByte*r.memory.batch || c.doubt != nil && !r.previous.existence ||
+	if entry == nil || r.previous.notedBytes > workPerBatchByte*r.memory.batch ||
+		c.doubt != nil && !r.previous.existence ||
 		entry.written && !r.options.Folds() && (entry.partition != partition || r.options.ranksRows()) {
 		return nil, errEndOfRun
 	}

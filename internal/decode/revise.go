@@ -117,7 +117,7 @@ func (r *run) checkSoleRow(c *change, previous column.Value) error {
 func (r *run) reviseUpdate(c *change, previous column.Value) error {
 	// The row of a patch is made from the stored one, and so holds no new values to compare.
 	hasOld := c.event.Before != nil && c.event.After != nil &&
-		(c.old.values > 0 || c.event.AlwaysHasOldRow() || len(r.options.Key) > 0 && c.relation.outside && !c.old.keyFilled)
+		(c.old.values > 0 || c.event.AlwaysHasOldRow() || c.relation.outside && !c.old.keyFilled)
 	var old column.Value
 	if hasOld {
 		var err error

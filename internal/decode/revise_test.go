@@ -23,66 +23,113 @@ func TestAggregatesOfChangeEvents(t *testing.T) {
 	sum, sumByEmail := aggregating("sum"), aggregating("sum", "email")
 	one, two := insert(1, "a", 10), insert(2, "a", 5)
 	change := func(id, from, to int) string { return event(idKey(id), "u", user(id, "a", from), user(id, "a", to)) }
-	play(t, []scenario{{
-		name: "a snapshot and inserts", options: sumByEmail,
-		records: lines{snapshotRead(1, "a", 1, "first"), snapshotRead(2, "a", 2, "last"), insert(3, "a", 4)},
-		live:    lines{user(3, "a", 7)},
-	}, {
-		name: "updates with whole old rows", options: sumByEmail,
-		records: lines{one, two, change(1, 10, 10), change(2, 5, 7), change(1, 10, 0), change(1, 0, 1)},
-		live:    lines{user(1, "a", 8)},
-	}, {
-		name:    "pinned decimals",
-		options: decode.Options{Aggregate: sum.Aggregate, Columns: map[string]string{"n": "decimal(3,1)"}},
-		records: lines{insert(1, "a", -99), change(1, -99, 99)}, live: lines{user(1, "a", 99)},
-	}, {
-		name: "an update without one", options: sum,
-		records: lines{one, update(1, "b", 10)}, live: lines{user(1, "a", 10)}, refused: counted,
-	}, {
-		name: "an update with fillers", options: sum,
-		records: lines{one, event(idKey(1), "u", user(1, "", 0), user(1, "a", 10))}, live: lines{user(1, "a", 10)}, refused: counted,
-	}, {
-		name: "an update to another key", options: sumByEmail,
-		records: lines{one, event(idKey(1), "u", user(1, "a", 10), user(1, "b", 10))},
-		live:    lines{user(1, "a", 10)}, refused: "moves a row to another key",
-	}, {
-		name: "a maximum rises, and cannot fall", options: aggregating("max", "email"),
-		records: lines{one, two, change(2, 5, 3), change(2, 3, 12), change(2, 12, 11)},
-		live:    lines{user(2, "a", 12)}, refused: counted,
-	}, {
-		name: "a delete of a key's only row", options: sum,
-		records: lines{one, event(idKey(1), "d", user(1, "", 0), "null"), idKey(1) + " => -", insert(1, "a", 2)},
-		live:    lines{user(1, "a", 2)},
-	}, {
-		name: "a delete from a shared key", options: sumByEmail,
-		records: lines{one, two, event(idKey(1), "d", user(1, "a", 10), "null")}, live: lines{user(2, "a", 15)}, refused: deleted,
-	}, {
-		name: "a delete from a shared record key", options: sum,
-		records: lines{one, insert(1, "a", 5), event(idKey(1), "d", user(1, "a", 5), "null")},
-		live:    lines{user(1, "a", 15)}, refused: deleted,
-	}, {
-		name: "a row is read again", options: sum,
-		records: lines{snapshotRead(1, "a", 1, "true"), snapshotRead(1, "a", 1, "true")},
-		live:    lines{user(1, "a", 1)}, refused: readAgain,
-	}, {
-		name: "a snapshot after inserts", options: sumByEmail,
-		records: lines{one, two, snapshotRead(1, "a", 10, "incremental")}, live: lines{user(2, "a", 15)}, refused: readAgain,
-	}, {
-		name: "a snapshot starts over", options: sumByEmail,
-		records: lines{snapshotRead(1, "a", 1, "first"), snapshotRead(2, "a", 2, "true"), snapshotRead(1, "a", 1, "first")},
-		live:    lines{user(2, "a", 3)}, refused: readAgain,
-	}, {
-		name: "a flattened event without an op", options: sum,
-		records: lines{flat(1, "a", 1, `"__deleted":false`), flat(1, "b", 1, `"__deleted":false`)},
-		live:    lines{`{"__deleted":false,"email":"a","id":1,"n":1}`}, refused: "may update a row",
-	}, {
-		name: "a MongoDB patch", options: sum,
-		records: lines{document(`1`, "c", `{"_id":1,"n":1}`, "null"), patch(`1`, `{"other":1}`, "")},
-		live:    lines{`{"_id":1,"n":1}`}, refused: counted,
-	}, {
-		name: "last_non_null counts nothing", options: aggregating("last_non_null"),
-		records: lines{one, update(1, "b", 10)}, live: lines{user(1, "b", 10)},
-	}})
+	play(t, []scenario{
+		{
+			name: "a snapshot and inserts", options: sumByEmail,
+			records: lines{snapshotRead(1, "a", 1, "first"), snapshotRead(2, "a", 2, "last"), insert(3, "a", 4)},
+			live:    lines{user(3, "a", 7)},
+		},
+		{
+			name: "updates with whole old rows", options: sumByEmail,
+			records: lines{one, two, change(1, 10, 10), change(2, 5, 7), change(1, 10, 0), change(1, 0, 1)},
+			live:    lines{user(1, "a", 8)},
+		},
+		{
+			name:    "pinned decimals",
+			options: decode.Options{Aggregate: sum.Aggregate, Columns: map[string]string{"n": "decimal(3,1)"}},
+			records: lines{insert(1, "a", -99), change(1, -99, 99)}, live: lines{user(1, "a", 99)},
+		},
+		{
+			name: "an update without one", options: sum,
+			records: lines{one, update(1, "b", 10)}, live: lines{user(1, "a", 10)}, refused: counted,
+		},
+		{
+			name:    "an update with fillers",
+			options: sum,
+			records: lines{
+				one,
+				event(idKey(1), "u", user(1, "", 0), user(1, "a", 10)),
+			},
+			live:    lines{user(1, "a", 10)},
+			refused: counted,
+		},
+		{
+			name: "an update to another key", options: sumByEmail,
+			records: lines{one, event(idKey(1), "u", user(1, "a", 10), user(1, "b", 10))},
+			live:    lines{user(1, "a", 10)}, refused: "moves a row to another key",
+		},
+		{
+			name: "a maximum rises, and cannot fall", options: aggregating("max", "email"),
+			records: lines{one, two, change(2, 5, 3), change(2, 3, 12), change(2, 12, 11)},
+			live:    lines{user(2, "a", 12)}, refused: counted,
+		},
+		{
+			name: "a delete of a key's only row", options: sum,
+			records: lines{one, event(idKey(1), "d", user(1, "", 0), "null"), idKey(1) + " => -", insert(1, "a", 2)},
+			live:    lines{user(1, "a", 2)},
+		},
+		{
+			name:    "a delete from a shared key",
+			options: sumByEmail,
+			records: lines{
+				one,
+				two,
+				event(idKey(1), "d", user(1, "a", 10), "null"),
+			},
+			live:    lines{user(2, "a", 15)},
+			refused: deleted,
+		},
+		{
+			name: "a delete from a shared record key", options: sum,
+			records: lines{one, insert(1, "a", 5), event(idKey(1), "d", user(1, "a", 5), "null")},
+			live:    lines{user(1, "a", 15)}, refused: deleted,
+		},
+		{
+			name: "a row is read again", options: sum,
+			records: lines{snapshotRead(1, "a", 1, "true"), snapshotRead(1, "a", 1, "true")},
+			live:    lines{user(1, "a", 1)}, refused: readAgain,
+		},
+		{
+			name: "a later snapshot of a row that was not counted", options: sumByEmail,
+			records: lines{one, snapshotRead(2, "b", 5, "incremental")}, live: lines{user(1, "a", 10), user(2, "b", 5)},
+		},
+		{
+			name:    "a snapshot after inserts",
+			options: sumByEmail,
+			records: lines{
+				one,
+				two,
+				snapshotRead(1, "a", 10, "incremental"),
+			},
+			live:    lines{user(2, "a", 15)},
+			refused: readAgain,
+		},
+		{
+			name:    "a snapshot starts over",
+			options: sumByEmail,
+			records: lines{
+				snapshotRead(1, "a", 1, "first"),
+				snapshotRead(2, "a", 2, "true"),
+				snapshotRead(1, "a", 1, "first"),
+			},
+			live:    lines{user(2, "a", 3)},
+			refused: readAgain,
+		},
+		{
+			name: "a flattened event without an op", options: sum,
+			records: lines{flat(1, "a", 1, `"__deleted":false`), flat(1, "b", 1, `"__deleted":false`)},
+			live:    lines{`{"__deleted":false,"email":"a","id":1,"n":1}`}, refused: "may update a row",
+		},
+		{
+			name: "a MongoDB patch", options: sum,
+			records: lines{document(`1`, "c", `{"_id":1,"n":1}`, "null"), patch(`1`, `{"other":1}`, "")},
+			live:    lines{`{"_id":1,"n":1}`}, refused: counted,
+		},
+		{
+			name: "last_non_null counts nothing", options: aggregating("last_non_null"),
+			records: lines{one, update(1, "b", 10)}, live: lines{user(1, "b", 10)},
+		},
+	})
 }
 
 // Whatever a source does, the table equals it up to the record that it stops before.

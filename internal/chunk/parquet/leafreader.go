@@ -63,7 +63,8 @@ func (r *leafReader) locate(footer *format.FileMetaData, leaf int) error {
 				r.pages[len(r.pages)-1].rows.To = start + p.FirstRowIndex
 			}
 			r.pages = append(r.pages, location{
-				offset: p.Offset, size: int64(p.CompressedPageSize), rows: Span{start + p.FirstRowIndex, end}, meta: &column.MetaData,
+				offset: p.Offset, size: int64(p.CompressedPageSize), meta: &column.MetaData,
+				rows: Span{start + p.FirstRowIndex, end},
 			})
 		}
 		r.totalBytes += r.weight(column.MetaData.NumValues, column.MetaData.TotalUncompressedSize)
@@ -102,13 +103,16 @@ func (r *leafReader) unseal(dst []byte, offset, size int64, codec format.Compres
 	if err != nil {
 		return header, nil, err
 	}
-	if packed := sealed[len(sealed)-int(header.CompressedPageSize):]; codec == format.Zstd {
+	packed := sealed[len(sealed)-int(header.CompressedPageSize):]
+	if codec == format.Zstd {
 		body, err = unzstd.DecodeAll(packed, dst[:0])
-	} else if size, _ := s2.DecodedLen(packed); size != int(header.UncompressedPageSize) || size > maxSnappyRatio*len(packed) {
-		err = errCounts
-	} else {
-		body, err = s2.Decode(dst[:cap(dst)], packed)
+		return header, body, err
 	}
+	unpacked, err := s2.DecodedLen(packed)
+	if err != nil || unpacked != int(header.UncompressedPageSize) || unpacked > maxSnappyRatio*len(packed) {
+		return header, nil, errCounts
+	}
+	body, err = s2.Decode(dst[:cap(dst)], packed)
 	return header, body, err
 }
 

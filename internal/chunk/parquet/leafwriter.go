@@ -96,10 +96,12 @@ func (w *leafWriter) endGroup(e *encoder, rows, offset int64) leafGroup {
 	w.group = leafGroup{}
 	w.total.join(&w.leaf, g.summary)
 
-	g.meta.Type, g.meta.PathInSchema, g.meta.Codec, g.meta.Statistics = w.physical, w.path, format.Snappy, g.summary.statistics(&w.leaf)
+	g.meta.Type, g.meta.PathInSchema, g.meta.Codec = w.physical, w.path, format.Snappy
+	g.meta.Statistics = g.summary.statistics(&w.leaf)
 	g.meta.Encoding, g.meta.DataPageOffset = []format.Encoding{format.Plain, format.RLE}, offset
 	if n := g.dictionary.entries; n > 0 {
-		header := pageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(n)})}
+		header := pageHeader{Type: format.DictionaryPage}
+		header.DictionaryPageHeader = thrift.New(format.DictionaryPageHeader{NumValues: int32(n)})
 		g.pages = slices.Insert(g.pages, 0, g.seal(e, header, format.Plain, g.dictionary.values))
 		g.meta.Encoding = append(g.meta.Encoding, format.RLEDictionary)
 		g.meta.DictionaryPageOffset, g.meta.DataPageOffset = offset, offset+int64(len(g.pages[0]))

@@ -16,8 +16,8 @@ var (
 		"produce it in Confluent's framing or as plain JSON, or set format: bytes for this table")
 	errApicurioHeaders = errors.New("the value's schema id is in Apicurio's headers, which Frazil does not read: " +
 		apicurioWayOut)
-	errApicurioID = errors.New("the value seems to start with Apicurio's schema id of 8 bytes, which Frazil does not read: " +
-		apicurioWayOut)
+	errApicurioID = errors.New("the value seems to start with Apicurio's schema id of 8 bytes, " +
+		"which Frazil does not read: " + apicurioWayOut)
 )
 
 // ForeignFraming explains a value that did not decode, if it is framed for another kind of

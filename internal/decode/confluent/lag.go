@@ -90,7 +90,9 @@ func (r *Registry) patience(subject string, id schemaID, timestampMillis int64) 
 func (c *compiled) inDoubt() bool { return c.strayed || errors.Is(c.err, errNotFound) }
 
 // askAgain returns the answer to believe in place of one that is in doubt.
-func (r *Registry) askAgain(ctx context.Context, c *Cursor, id schemaID, timestampMillis int64, found *compiled) (*compiled, error) {
+func (r *Registry) askAgain(
+	ctx context.Context, c *Cursor, id schemaID, timestampMillis int64, found *compiled,
+) (*compiled, error) {
 	// The cursor's records all existed at its first miss, so one wait serves them all.
 	if c.firstMiss.IsZero() {
 		c.firstMiss = r.now()

@@ -118,7 +118,9 @@ func (c *Cursor) name(id schemaID) schemaName {
 // Plan returns the plan for a record's key or value, and the bytes that it reads.
 // idHeader is the last KeyHeader or ValueHeader of the record, or nil if it has none.
 // If the registry does not know the id, Plan may wait for up to MaxLag in case it learns of it.
-func (r *Registry) Plan(ctx context.Context, c *Cursor, data, idHeader []byte, timestampMillis int64) (p *plan.Plan, payload []byte, err error) {
+func (r *Registry) Plan(
+	ctx context.Context, c *Cursor, data, idHeader []byte, timestampMillis int64,
+) (p *plan.Plan, payload []byte, err error) {
 	id, rest, err := cutID(data, idHeader)
 	if err != nil {
 		return nil, nil, err
@@ -146,8 +148,10 @@ func (r *Registry) Plan(ctx context.Context, c *Cursor, data, idHeader []byte, t
 	}
 }
 
-func (r *Registry) find(ctx context.Context, c *Cursor, id schemaID, timestampMillis int64) (found *compiled, err error) {
-	if found = r.cached(c.name(id)); found == nil {
+func (r *Registry) find(ctx context.Context, c *Cursor, id schemaID, timestampMillis int64) (*compiled, error) {
+	found := r.cached(c.name(id))
+	if found == nil {
+		var err error
 		if found, err = r.load(ctx, c.name(id), nil); err != nil {
 			return nil, err
 		}

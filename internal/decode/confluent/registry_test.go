@@ -140,7 +140,8 @@ func TestRejects(t *testing.T) {
 		{frame(6, ""), nil, `schema 6: its reference to version 1 of "gone"`},
 		{frame(7, ""), nil, "schema 7: parse the Avro schema"},
 	} {
-		if _, _, err := r.Plan(t.Context(), NewCursor(""), c.data, c.header, 0); err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), c.want) {
+		_, _, err := r.Plan(t.Context(), NewCursor(""), c.data, c.header, 0)
+		if err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %v, want %s", c.data, err, c.want)
 		}
 	}
@@ -209,7 +210,8 @@ func TestCallersShareARequestThatOutlivesEach(t *testing.T) {
 		<-release
 		serve(w, r)
 	})
-	if _, _, err := r.Plan(ctx, NewCursor(""), frame(1, ""), nil, 0); !errors.Is(err, ErrUnavailable) || !errors.Is(err, context.Canceled) {
+	_, _, err := r.Plan(ctx, NewCursor(""), frame(1, ""), nil, 0)
+	if !errors.Is(err, ErrUnavailable) || !errors.Is(err, context.Canceled) {
 		t.Errorf("giving up gave %v", err)
 	}
 	var group sync.WaitGroup

@@ -116,7 +116,8 @@ func (c *Plans) find(text []byte, meter *plan.Meter) *plan.Plan {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.known[string(text)] == nil {
-		if c.known == nil || len(c.known) >= maxPlans || c.bytes+len(text) > min(cmp.Or(c.MaxBytes, maxSchemaBytes), maxSchemaBytes) {
+		maxBytes := min(cmp.Or(c.MaxBytes, maxSchemaBytes), maxSchemaBytes)
+		if c.known == nil || len(c.known) >= maxPlans || c.bytes+len(text) > maxBytes {
 			c.known, c.bytes = map[string]*compiled{}, 0
 		}
 		c.known[string(text)] = found

@@ -101,7 +101,8 @@ func TestUnwrap(t *testing.T) {
 		{"", "", false},
 	} {
 		for range 2 { // The second time, the schema is known.
-			if p, payload := plans.Unwrap([]byte(c.data), new(plan.Meter)); string(payload) != c.payload || (p != nil) != c.planned {
+			p, payload := plans.Unwrap([]byte(c.data), new(plan.Meter))
+			if string(payload) != c.payload || (p != nil) != c.planned {
 				t.Errorf("%s: got payload %q and plan %v", c.data, payload, p != nil)
 			}
 		}

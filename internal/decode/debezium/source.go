@@ -67,7 +67,8 @@ func isZero(n *column.Node) bool {
 	case schema.String:
 		const zeroInBase64, emptyJSON = "AA==", "{}"
 		digits := bytes.TrimPrefix(n.Bytes, []byte("1970-01-01"))
-		return len(bytes.Trim(digits, "0.:+-TZ ")) == 0 || string(n.Bytes) == zeroInBase64 || string(n.Bytes) == emptyJSON
+		return len(bytes.Trim(digits, "0.:+-TZ ")) == 0 ||
+			string(n.Bytes) == zeroInBase64 || string(n.Bytes) == emptyJSON
 	case schema.Binary:
 		return len(bytes.Trim(n.Bytes, "\x00")) == 0
 	default:

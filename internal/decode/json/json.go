@@ -68,7 +68,8 @@ func Start(data []byte) int {
 }
 
 func skipSpace(data []byte, i int) int {
-	for uint(i) < uint(len(data)) && data[i] <= ' ' && (data[i] == ' ' || data[i] == '\n' || data[i] == '\t' || data[i] == '\r') {
+	for uint(i) < uint(len(data)) && data[i] <= ' ' &&
+		(data[i] == ' ' || data[i] == '\n' || data[i] == '\t' || data[i] == '\r') {
 		i++
 	}
 	return i
