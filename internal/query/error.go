@@ -65,7 +65,7 @@ func explain(ctx context.Context, err error) error {
 	refusal, refused := errors.AsType[worker.Refusal](err)
 	kind, _, _ := strings.Cut(string(refusal), " Error: ")
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)):
 		if cause, ok := errors.AsType[*Error](context.Cause(ctx)); ok {
 			return cause
 		}

@@ -6,10 +6,12 @@ import (
 	"io"
 	"math"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/disk"
 )
 
@@ -146,8 +148,9 @@ func (t *Table) Local(id uint64) bool {
 }
 
 // fetch replaces a missing or damaged file with its remote copy, and opens it.
-// The cache may be over its limit meanwhile.
-func (t *Table) fetch(ctx context.Context, f *file) (disk.ReadFile, error) {
+// The cache may be over its limit meanwhile. On a full disk it opens the remote
+// copy itself, which it checks unless that has been done and recheck is not set.
+func (t *Table) fetch(ctx context.Context, f *file, recheck bool) (disk.ReadFile, error) {
 	if err := f.lock(ctx); err != nil {
 		return nil, err
 	}
@@ -155,11 +158,21 @@ func (t *Table) fetch(ctx context.Context, f *file) (disk.ReadFile, error) {
 	if opened := t.openSound(f); opened != nil {
 		return opened, nil // another caller was first
 	}
-	opened, err := t.download(ctx, f)
-	if err == nil {
-		t.cache.add(f, t)
+	if free, _, err := disk.Space(t.dir); err != nil || free >= f.chunk.Bytes {
+		opened, err := t.download(ctx, f)
+		if err == nil {
+			t.cache.add(f, t)
+		}
+		if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+			return opened, err
+		}
 	}
-	return opened, err
+	if recheck || !f.remoteSound.Load() {
+		if err := t.checkRemote(ctx, f, io.Discard); err != nil {
+			return nil, err
+		}
+	}
+	return &remoteFile{ctx: ctx, table: t, chunk: f.chunk}, nil
 }
 
 // openSound opens the local file if it is there and has been checked, or returns nil.
@@ -210,5 +223,9 @@ func (t *Table) download(ctx context.Context, f *file) (disk.ReadFile, error) {
 func (t *Table) checkRemote(ctx context.Context, f *file, to io.Writer) error {
 	from := &remoteFile{ctx: ctx, table: t, chunk: f.chunk}
 	defer from.Close()
-	return t.check(f, io.TeeReader(from, to))
+	err := t.check(f, io.TeeReader(from, to))
+	if err == nil || errors.Is(err, chunk.ErrDamaged) {
+		f.remoteSound.Store(err == nil)
+	}
+	return err
 }

@@ -35,6 +35,7 @@ type file struct {
 
 	absent        atomic.Bool // it is not in the directory
 	fetchedMillis atomic.Int64
+	remoteSound   atomic.Bool // its remote copy matched the checksum when last checked
 	// sums is nil until the whole file has been checked, and in a table with no remote.
 	sums atomic.Pointer[blockSums]
 	// remoteBytes counts what leases have read of the remote copy since it was last fetched.
@@ -137,7 +138,7 @@ func (t *Table) open(ctx context.Context, f *file, recheck bool) (disk.ReadFile,
 	opened, err := t.openChecked(ctx, f, recheck)
 	damaged := errors.Is(err, chunk.ErrDamaged)
 	if t.remote != nil && (damaged || errors.Is(err, fs.ErrNotExist)) {
-		fetched, fetchErr := t.fetch(ctx, f)
+		fetched, fetchErr := t.fetch(ctx, f, recheck)
 		if !damaged || fetchErr == nil {
 			opened, err = fetched, fetchErr
 		}

@@ -157,6 +157,27 @@ func TestLeasesReadAnyRangeWithinTheCache(t *testing.T) {
 	}
 }
 
+func TestEveryReaderGoesOnWithAFullDisk(t *testing.T) {
+	r := newRemoteRig(t, 1<<30)
+	r.fs.(*faultfs.FS).SetFull(true)
+	first := r.parts[0]
+	r.copies[first.ID][500_000]++
+	_, _, err := r.table.OpenChunk(first.ID)
+	require.ErrorIs(t, err, chunk.ErrDamaged)
+	r.copies[first.ID][500_000]--
+
+	require.Len(t, r.view(table.Live), 4000)
+	r.fetched.Store(0)
+	file, _, err := r.table.OpenChunk(first.ID)
+	r.must(err)
+	defer file.Close()
+	contents, err := io.ReadAll(file)
+	r.must(err)
+	require.True(t, bytes.Equal(r.copies[first.ID], contents))
+	require.Equal(t, first.Bytes, r.fetched.Load(), "it is checked only once")
+	require.Empty(t, r.chunkFiles())
+}
+
 func TestALeaseFetchesOnlyWhatIsReadOfACheckedChunk(t *testing.T) {
 	r := newRemoteRig(t, 1500<<10)
 	lease := r.table.Lease(r.parts)

@@ -32,7 +32,6 @@ func (s *Store) DropReplicas() error { return os.RemoveAll(s.replicasDir()) }
 func (s *Store) Replica(name, uuid string, remote Remote) *Replica {
 	t := s.table(name, Options{})
 	t.uuid, t.dir, t.remote = uuid, filepath.Join(s.replicasDir(), filepath.Base(uuid)), remote
-	_ = s.fs.MkdirAll(t.dir) // without it, as on a full disk, every chunk is read from the owner
 	return &Replica{Table: t, named: map[uint64]time.Time{}}
 }
 
@@ -42,6 +41,7 @@ func (r *Replica) Adopt(described []byte) (*Snapshot, error) {
 	if err != nil || uuid != r.uuid {
 		return nil, errors.Join(err, ErrNoSnapshot)
 	}
+	_ = r.fs.MkdirAll(r.dir) // without it, as on a full disk, every chunk is read from the owner
 	r.adopting.Lock()
 	defer r.adopting.Unlock()
 	r.mu.Lock()

@@ -80,7 +80,8 @@ func (w *Worker) spawn() (err error) {
 		}
 		defer theirs.Close()
 		go w.serveFiles(ours) // until no process has the other socket
-		w.process.Dir, w.process.ExtraFiles = "/", []*os.File{theirs}
+		// There, the folder that DuckDB is allowed to read cannot be a real one.
+		w.process.Dir, w.process.ExtraFiles = "/proc", []*os.File{theirs}
 	} else {
 		w.process.Dir = w.dir
 		if err := os.MkdirAll(w.Path(Files), 0o700); err != nil {
