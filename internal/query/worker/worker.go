@@ -136,6 +136,7 @@ func (w *Worker) refusal(message string) error {
 		}
 	}
 	if strings.Contains(message, "IO Error") && strings.Contains(message, filepath.Dir(w.dir)) {
+		w.stop() // after a failed write, DuckDB runs out of memory in queries that would have fitted
 		return ErrDisk
 	}
 	return Refusal(message)
