@@ -71,7 +71,8 @@ func produceNoise(g *gateway, b *broker, topic string) (rows int) {
 		var records []*kgo.Record
 		for range count {
 			_, _ = random.Read(noise)
-			records = append(records, record(topic, fmt.Sprint(rows), fmt.Sprintf(`{"n": %d, "noise": "%x"}`, rows, noise)))
+			value := fmt.Sprintf(`{"n": %d, "noise": "%x"}`, rows, noise)
+			records = append(records, record(topic, fmt.Sprint(rows), value))
 			rows++
 		}
 		b.produce(records...)

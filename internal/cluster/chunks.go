@@ -84,7 +84,8 @@ func (n *Node) openChunk(
 }
 
 func (r chunkRange) path() string {
-	return fmt.Sprintf("%s/%s/%d?checksum=%d&offset=%d&length=%d", chunkCall, r.table, r.id, r.checksum, r.offset, r.length)
+	return fmt.Sprintf("%s/%s/%d?checksum=%d&offset=%d&length=%d",
+		chunkCall, r.table, r.id, r.checksum, r.offset, r.length)
 }
 
 // receive writes the rest of the range from the answer to a chunk call.
@@ -141,8 +142,9 @@ func sendChunk(w http.ResponseWriter, r *http.Request, find findTable) {
 		return int64(n)
 	}
 	wanted := chunkRange{
-		table: r.PathValue("table"), id: uint64(number(r.PathValue("id"))), checksum: uint32(number(r.FormValue("checksum"))),
-		offset: number(r.FormValue("offset")), length: number(r.FormValue("length")),
+		table: r.PathValue("table"), id: uint64(number(r.PathValue("id"))),
+		checksum: uint32(number(r.FormValue("checksum"))),
+		offset:   number(r.FormValue("offset")), length: number(r.FormValue("length")),
 	}
 	body := &chunkBody{w: w, status: http.StatusPartialContent}
 	if wanted.length == 0 {

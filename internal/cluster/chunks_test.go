@@ -13,19 +13,19 @@ import (
 )
 
 func TestATransferGoesOnWithAnyOwner(t *testing.T) {
-	answer := func(status int, body string) *http.Response {
-		return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}
-	}
 	var got bytes.Buffer
 	rest := &transfer{chunkRange{table: "t", id: 1, offset: 2, length: 6}, &got}
+	receive := func(node string, status int, body string) error {
+		return rest.receive(&http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}, node)
+	}
 
-	err := rest.receive(answer(http.StatusPartialContent, "23"), "a")
+	err := receive("a", http.StatusPartialContent, "23")
 	require.ErrorIs(t, err, table.ErrClosed, "so that the owner is looked for again")
 	require.NotErrorIs(t, err, io.EOF)
 	require.Contains(t, rest.path(), "offset=4&length=4")
 
 	// An owner of an earlier release knows no ranges, and says 404 for any error.
-	require.ErrorContains(t, rest.receive(answer(http.StatusNotFound, "404 page not found"), "b"), "node b")
-	require.NoError(t, rest.receive(answer(http.StatusOK, "0123456789"), "b"))
+	require.ErrorContains(t, receive("b", http.StatusNotFound, "404 page not found"), "node b")
+	require.NoError(t, receive("b", http.StatusOK, "0123456789"))
 	require.Equal(t, "234567", got.String())
 }

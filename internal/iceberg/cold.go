@@ -115,7 +115,8 @@ func (t Table) coldManifests(s *table.Snapshot, parent []Listed) []manifest {
 			deletes.deleted = append(deletes.deleted, f)
 		}
 	}
-	return slices.DeleteFunc([]manifest{data, deletes}, func(m manifest) bool { return len(m.entries)+len(m.deleted) == 0 })
+	isEmpty := func(m manifest) bool { return len(m.entries)+len(m.deleted) == 0 }
+	return slices.DeleteFunc([]manifest{data, deletes}, isEmpty)
 }
 
 // appendDeleted appends the entry of a file that the snapshot with the id deletes.

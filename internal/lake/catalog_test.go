@@ -49,7 +49,9 @@ func (c *oldCatalog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"error": {"message": %q, "type": "Exception", "code": %d}}`, err, status)
 		return
 	}
-	_ = json.NewEncoder(w).Encode(map[string]any{"metadata-location": c.metadata.Location() + "/m.json", "metadata": c.metadata})
+	_ = json.NewEncoder(w).Encode(map[string]any{
+		"metadata-location": c.metadata.Location() + "/m.json", "metadata": c.metadata,
+	})
 }
 
 func (c *oldCatalog) create(r *http.Request) (err error) {

@@ -37,7 +37,8 @@ func (s *simulation) checkChanges(metadata icebergtable.Metadata, snapshot *iceb
 			require.NoError(s, err)
 			key := keyOf(entry.DataFile().FilePath())
 			counts[entry.Status()]++
-			require.Equal(s, entry.Status() != iceberg.EntryStatusEXISTING, entry.SnapshotID() == snapshot.SnapshotID, key)
+			changed := entry.Status() != iceberg.EntryStatusEXISTING
+			require.Equal(s, changed, entry.SnapshotID() == snapshot.SnapshotID, key)
 			switch entry.Status() {
 			case iceberg.EntryStatusADDED:
 				files = append(files, key)

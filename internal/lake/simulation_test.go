@@ -131,7 +131,8 @@ func (s *simulation) start(fs *faultfs.FS) *process {
 	p.data, err = table.OpenStore(fs, "/data", s.now)
 	require.NoError(s, err)
 	l := lake.New(lake.Options{
-		Bucket: p.client, Location: "sim://" + s.host, Catalog: s.catalog, ID: p.data.ID(), CacheBytes: 16 << 10, Now: s.now,
+		Bucket: p.client, Location: "sim://" + s.host, Catalog: s.catalog,
+		ID: p.data.ID(), CacheBytes: 16 << 10, Now: s.now,
 	})
 	p.data.UseRemote(l.OpenChunk, l.CacheBytes)
 	p.owner = l.Owner("t", s.settings)

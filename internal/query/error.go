@@ -75,10 +75,11 @@ func explain(ctx context.Context, err error) error {
 	case errors.Is(err, worker.ErrMemory), kind == "Out of Memory":
 		return &Error{NoMemory, "the query ran out of memory: narrow it, or raise sql_memory_limit"}
 	case errors.Is(err, worker.ErrDisk):
-		return &Error{NoDisk, "the query does not fit in memory, and the data directory has no room to spare for the rest: " +
-			"narrow it, make room, or raise sql_memory_limit"}
+		return &Error{NoDisk, "the query does not fit in memory, and the data directory has no room " +
+			"to spare for the rest: narrow it, make room, or raise sql_memory_limit"}
 	case errors.Is(err, table.ErrNoChunk):
-		return fmt.Errorf("%w: the query's snapshot expired while it ran: run it again, or raise history", table.ErrNoSnapshot)
+		return fmt.Errorf("%w: the query's snapshot expired while it ran: run it again, or raise history",
+			table.ErrNoSnapshot)
 	case !refused:
 		return err
 	case kind == "Parser":

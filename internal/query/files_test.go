@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -58,10 +57,11 @@ func TestAQueryFetchesWhatItReadsAndKeepsToTheCache(t *testing.T) {
 	for _, cacheBytes := range []int64{0, 2500 << 10} {
 		r := newRig(t, cacheBytes, Options{})
 		fillWide(r)
-		tableBytes := r.roll("t")
-		var overLimit atomic.Bool
+		tableBytes := r.roll()
 		r.beforeFetch.Store(new(func(context.Context) error {
-			overLimit.CompareAndSwap(false, r.diskBytes() > cacheBytes)
+			if held := r.diskBytes(); held > cacheBytes {
+				return fmt.Errorf("the disk holds %d bytes of chunks", held)
+			}
 			return nil
 		}))
 
@@ -73,7 +73,6 @@ func TestAQueryFetchesWhatItReadsAndKeepsToTheCache(t *testing.T) {
 			require.Equal(t, wideSums, r.query(sumWide))
 			require.Less(t, r.fetchedBytes.Swap(0), tableBytes*3/2, "everything")
 		}
-		require.False(t, overLimit.Load())
 		require.LessOrEqual(t, r.diskBytes(), cacheBytes)
 		require.Equal(t, cacheBytes > 0, r.diskBytes() > 0, "what is read much is cached")
 	}
@@ -83,7 +82,7 @@ func TestAQuerySaysWhyItCannotReadAChunk(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0, Options{})
 	fillWide(r)
-	r.roll("t")
+	r.roll()
 	r.beforeFetch.Store(new(func(context.Context) error { return errors.New("the lake is down") }))
 	_, err := r.try(request(sumWide))
 	require.ErrorIs(t, err, table.ErrAway)
@@ -104,7 +103,7 @@ func TestACanceledQueryDoesNotWaitForTheLake(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0, Options{})
 	fillWide(r)
-	r.roll("t")
+	r.roll()
 	ctx, cancel := context.WithCancel(t.Context())
 	r.beforeFetch.Store(new(func(context.Context) error {
 		cancel()
@@ -139,7 +138,7 @@ func TestAQueryOutlastsItsSnapshot(t *testing.T) {
 		}
 	}
 	require.Greater(t, r.diskBytes(), int64(wideChunks*wideRows*1000))
-	count, err := countOn(rows, 1)
+	count, err := countFromOne(rows)
 	require.NoError(t, err)
 	require.EqualValues(t, wideChunks*wideRows, count)
 	require.Less(t, r.diskBytes(), int64(wideRows*1000), "the chunks go with the query")

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// countOn reads rows whose first column counts up from next, and returns the number that would follow the last.
-func countOn(rows *Rows, next int64) (int64, error) {
-	for ; ; next++ {
+// countFromOne reads rows whose first column counts up from 1, and returns the number that would follow the last.
+func countFromOne(rows *Rows) (int64, error) {
+	for next := int64(1); ; next++ {
 		row, err := rows.Next()
 		if row == nil {
 			return next, err
@@ -61,7 +61,7 @@ func TestIdleQueriesLetOthersRunAndLoseNothing(t *testing.T) {
 	require.Less(t, r.engine.spoolRoom.Load(), spoolsPerMemory*r.engine.options.MemoryBytes, "some are on disk")
 
 	for _, rows := range idle {
-		next, err := countOn(rows, 1)
+		next, err := countFromOne(rows)
 		require.NoError(t, err)
 		require.EqualValues(t, count, next)
 	}
@@ -86,10 +86,10 @@ func TestAnIdleQueryThatCannotBeSetAsideEndsWithAnError(t *testing.T) {
 			parked, ended := r.openIdle(300_000), r.openIdle(1e15)
 			require.Equal(t, "1", r.query("SELECT 1"))
 
-			_, err := countOn(ended, 1)
+			_, err := countFromOne(ended)
 			require.ErrorIs(t, err, errIdle)
 			require.Equal(t, room, r.engine.spoolRoom.Load())
-			next, err := countOn(parked, 1)
+			next, err := countFromOne(parked)
 			require.NoError(t, err)
 			require.EqualValues(t, 300_000, next)
 		})
@@ -102,12 +102,12 @@ func TestAnIdleQueryIsLeftAloneWhileNoneWaits(t *testing.T) {
 	r.engine.spoolRoom.Store(0)
 	parked, idle := r.openIdle(1e15), r.openIdle(300_000)
 	time.Sleep(2 * idleTime)
-	next, err := countOn(idle, 1)
+	next, err := countFromOne(idle)
 	require.NoError(t, err)
 	require.EqualValues(t, 300_000, next)
 
 	// A result that is cut short never passes for a whole one.
 	parked.Close()
-	_, err = countOn(parked, 1)
+	_, err = countFromOne(parked)
 	requireCode(t, Canceled, err, "a closed query")
 }

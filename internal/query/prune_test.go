@@ -45,7 +45,8 @@ func randomPredicate(random *rand.Rand, depth int) predicate {
 		case 0:
 			return predicate{"NOT (" + a.sql + ")", func(r modelRow) float64 { return 1 - a.truth(r) }}
 		case 1:
-			return predicate{"(" + a.sql + " OR " + b.sql + ")", func(r modelRow) float64 { return max(a.truth(r), b.truth(r)) }}
+			sql := "(" + a.sql + " OR " + b.sql + ")"
+			return predicate{sql, func(r modelRow) float64 { return max(a.truth(r), b.truth(r)) }}
 		default:
 			return predicate{a.sql + " AND " + b.sql, func(r modelRow) float64 { return min(a.truth(r), b.truth(r)) }}
 		}
@@ -74,8 +75,8 @@ func randomPredicate(random *rand.Rand, depth int) predicate {
 		{"@ NOT BETWEEN $x AND $y", func(v float64) bool { return v < x || y < v }},
 	}
 	form, literal := forms[random.IntN(len(forms))], spellings[name].literal
-	sql := strings.NewReplacer("@", name, "$x", fmt.Sprint(literal(int(x))), "$y", fmt.Sprint(literal(int(y)))).Replace(form.sql)
-	return predicate{sql, func(r modelRow) float64 {
+	spell := strings.NewReplacer("@", name, "$x", fmt.Sprint(literal(int(x))), "$y", fmt.Sprint(literal(int(y))))
+	return predicate{spell.Replace(form.sql), func(r modelRow) float64 {
 		v, ok := r[name]
 		switch {
 		case !ok:
@@ -126,7 +127,7 @@ func TestPruningAgreesWithAModel(t *testing.T) {
 			r.create("t", "shuffled", "text")
 			live := fillModel(r, random)
 			if place != "local" {
-				r.roll("t")
+				r.roll()
 			}
 			pruned := 0
 			for range 60 {
@@ -154,7 +155,8 @@ func TestWhichConditionsSkipChunks(t *testing.T) {
 	r.create("other")
 	r.commit("other", `1 {"n": 1}`, `2 {"n": 25}`)
 	for _, n := range []int{0, 10, 20} {
-		r.commit("t", fmt.Sprintf(`%d {"n": %[1]d, "code": "a%[1]d"}`, n+1), fmt.Sprintf(`%d {"n": %[1]d, "code": "z%[1]d"}`, n+9))
+		r.commit("t", fmt.Sprintf(`%d {"n": %[1]d, "code": "a%[1]d"}`, n+1),
+			fmt.Sprintf(`%d {"n": %[1]d, "code": "z%[1]d"}`, n+9))
 	}
 	for _, c := range []struct {
 		from   string

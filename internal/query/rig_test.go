@@ -126,7 +126,8 @@ func (r *rig) commit(name string, records ...string) *table.Header {
 	decoder, err := decode.New(decode.Options{Mode: schema.Keyed})
 	require.NoError(r, err)
 	for len(rest) > 0 {
-		result, err := decoder.Decode(r.Context(), decode.State{Schema: w.Schema(), Choice: w.Choice()}, rest, w.Previous)
+		state := decode.State{Schema: w.Schema(), Choice: w.Choice()}
+		result, err := decoder.Decode(r.Context(), state, rest, w.Previous)
 		require.NoError(r, err)
 		require.NoError(r, w.Append(r.Context(), result.Batch, result.State.Choice))
 		rest = rest[len(result.Batch.Ops):]
@@ -136,9 +137,9 @@ func (r *rig) commit(name string, records ...string) *table.Header {
 	return r.tables[name].Head().Header
 }
 
-// roll copies a table's chunks to the lake, checking each as a roll does, and lets the cache evict them.
-func (r *rig) roll(name string) (bytes int64) {
-	t := r.tables[name]
+// roll copies the chunks of table t to the lake, checking each as a roll does, and lets the cache evict them.
+func (r *rig) roll() (bytes int64) {
+	t := r.tables["t"]
 	for _, c := range t.Chunks() {
 		require.NoError(r, t.CheckChunk(c.ID))
 		file, _, err := t.OpenChunk(c.ID)

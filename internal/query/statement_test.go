@@ -56,7 +56,8 @@ func TestParametersStayValues(t *testing.T) {
 	require.Equal(t, "2", r.query("SELECT n FROM t WHERE n = ANY($1)", list))
 
 	unknown := []Param{{Null: true}, {Null: true}}
-	params, columns, err := r.engine.Describe(t.Context(), request("SELECT s FROM t WHERE n = ANY($1) AND s = $2", unknown...))
+	params, columns, err := r.engine.Describe(t.Context(),
+		request("SELECT s FROM t WHERE n = ANY($1) AND s = $2", unknown...))
 	require.NoError(t, err)
 	require.Equal(t, []cell.Kind{cell.List, cell.Text}, []cell.Kind{params[0].Kind, params[1].Kind})
 	require.Len(t, columns, 1)
@@ -90,7 +91,8 @@ func TestMoments(t *testing.T) {
 		require.ErrorIs(t, err, table.ErrNoSnapshot, moment)
 	}
 	for from, code := range map[string]string{
-		"t AT (VERSION => (SELECT max(n) FROM t))": Unsupported, "nowhere.t AT (VERSION => 1)": Syntax, "t AT (VERSION => 1": Syntax,
+		"t AT (VERSION => (SELECT max(n) FROM t))": Unsupported,
+		"nowhere.t AT (VERSION => 1)":              Syntax, "t AT (VERSION => 1": Syntax,
 	} {
 		_, err := r.try(request("FROM " + from))
 		requireCode(t, code, err, from)
@@ -111,7 +113,9 @@ func TestEveryRelationNeedsItsGrant(t *testing.T) {
 		r.commit(name, `1 {"n": 1}`)
 	}
 	client := auth.Client{ID: "reader", Secret: "password", Grant: auth.Grant{Read: []string{"open"}}}
-	authority := auth.New(auth.Options{Key: make([]byte, 32), Clients: []auth.Client{client}, Lifetime: time.Hour, Now: time.Now})
+	authority := auth.New(auth.Options{
+		Key: make([]byte, 32), Clients: []auth.Client{client}, Lifetime: time.Hour, Now: time.Now,
+	})
 	caller, err := authority.Login(t.Context(), netip.IPv6Loopback(), client.ID, client.Secret)
 	require.NoError(t, err)
 	try := func(sql string) (string, error) { return r.try(Request{Caller: caller, SQL: sql}) }
@@ -162,7 +166,8 @@ func TestDuckDBsTreesAreAsTheWalkExpects(t *testing.T) {
 	defer r.engine.workers.Give(w)
 	var got bytes.Buffer
 	for _, sql := range []string{
-		"SELECT a FROM c.s.t x WHERE x.a = $1 AND b IN (1, 'x') AND c BETWEEN 1.5 AND lower('Y')::DATE AND d < 2 AND e >= 3",
+		"SELECT a FROM c.s.t x WHERE x.a = $1 AND b IN (1, 'x') " +
+			"AND c BETWEEN 1.5 AND lower('Y')::DATE AND d < 2 AND e >= 3",
 		"WITH RECURSIVE r AS (FROM a UNION ALL FROM r), q AS (FROM b) FROM q",
 		"FROM a LEFT JOIN b USING (k), c ASOF JOIN d(k) ON true",
 		"FROM a TABLESAMPLE 1 ROWS, b AT (VERSION => 1), range((FROM c)) USING SAMPLE 1 ROWS",

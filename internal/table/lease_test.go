@@ -80,7 +80,9 @@ func newRemoteRig(t *testing.T, cacheBytes int64) *remoteRig {
 	return r
 }
 
-func (r *remoteRig) remote(ctx context.Context, _ *table.Table, c *chunk.Chunk, offset, length int64) (io.ReadCloser, error) {
+func (r *remoteRig) remote(
+	ctx context.Context, _ *table.Table, c *chunk.Chunk, offset, length int64,
+) (io.ReadCloser, error) {
 	if r.hung {
 		<-ctx.Done()
 		return nil, ctx.Err()

@@ -16,7 +16,8 @@ import (
 )
 
 func TestEveryBucketKeepsTheContract(t *testing.T) {
-	for name, b := range map[string]Bucket{"dir": openDir(t.TempDir()), "cloud": WithStallTimeout(cloud{blobs: memblob.OpenBucket(nil)}, time.Hour)} {
+	inMemory := WithStallTimeout(cloud{blobs: memblob.OpenBucket(nil)}, time.Hour)
+	for name, b := range map[string]Bucket{"dir": openDir(t.TempDir()), "cloud": inMemory} {
 		t.Run(name, func(t *testing.T) {
 			ctx := t.Context()
 			require.NoError(t, b.Create(ctx, "a/b/one", []byte("first")))
@@ -74,7 +75,8 @@ func (slow) Put(ctx context.Context, _ string, contents io.Reader) error {
 func TestOnlySilenceEndsACall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		require.ErrorIs(t, WithStallTimeout(slow{}, 2*time.Second).Put(t.Context(), "k", strings.NewReader("0123456789")), ErrStalled)
+		err := WithStallTimeout(slow{}, 2*time.Second).Put(t.Context(), "k", strings.NewReader("0123456789"))
+		require.ErrorIs(t, err, ErrStalled)
 		require.Equal(t, 12*time.Second, time.Since(start))
 	})
 }

@@ -94,10 +94,12 @@ func (c cloud) isMissing(err error) bool {
 	switch c.scheme {
 	case "abfss":
 		answer, ok := errors.AsType[*azcore.ResponseError](err)
-		return ok && answer.StatusCode == http.StatusNotFound && cmp.Or(answer.ErrorCode, "BlobNotFound") == "BlobNotFound"
+		return ok && answer.StatusCode == http.StatusNotFound &&
+			cmp.Or(answer.ErrorCode, "BlobNotFound") == "BlobNotFound"
 	case "s3":
 		answer, ok := errors.AsType[smithy.APIError](err)
-		return ok && (answer.ErrorCode() == "NoSuchKey" || answer.ErrorCode() == "NotFound") // the latter is a 404 with no body
+		// NotFound stands for a 404 with no body.
+		return ok && (answer.ErrorCode() == "NoSuchKey" || answer.ErrorCode() == "NotFound")
 	default:
 		answer, ok := errors.AsType[*googleapi.Error](err) // the client turns most 404s into an error of its own
 		return !ok || answer.Code == http.StatusNotFound

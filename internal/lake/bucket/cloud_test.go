@@ -28,7 +28,8 @@ import (
 func openStandIn(t *testing.T, scheme string, server *httptest.Server) Bucket {
 	host := strings.TrimPrefix(server.URL, "http://")
 	for name, value := range map[string]string{
-		"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "",
+		"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_EC2_METADATA_DISABLED": "true",
+		"AWS_PROFILE":     "",
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "STORAGE_EMULATOR_HOST": host,
 		"AZURE_STORAGE_ACCOUNT": "acme", "AZURE_STORAGE_KEY": "c2VjcmV0",
 	} {
@@ -126,7 +127,8 @@ func openAzure(t *testing.T, lake string, transport *deadTransport) (Bucket, err
 		ServiceURLOptions: azureblob.ServiceURLOptions{StorageDomain: os.Getenv("AZURE_STORAGE_DOMAIN")},
 		MakeClient: func(service azureblob.ServiceURL, name azureblob.ContainerName) (*container.Client, error) {
 			options := azcore.ClientOptions{Transport: transport, Retry: policy.RetryOptions{MaxRetries: -1}}
-			return container.NewClientWithNoCredential(string(service)+"/"+string(name), &container.ClientOptions{ClientOptions: options})
+			return container.NewClientWithNoCredential(string(service)+"/"+string(name),
+				&container.ClientOptions{ClientOptions: options})
 		},
 	}
 	address, err := Parse(lake)

@@ -30,7 +30,8 @@ static int fail(int code) {
 	return -1;
 }
 
-// The time is fixed and long past, because a name is never that of other bytes. So DuckDB trusts the footers that it has cached.
+// The time is fixed and long past, because a name is never that of other bytes.
+// So DuckDB trusts the footers that it has cached.
 static int describe(int64_t size, struct stat *status) {
 	memset(status, 0, sizeof *status);
 	status->st_mode = S_IFREG | S_IRUSR;
@@ -42,7 +43,9 @@ static int describe(int64_t size, struct stat *status) {
 
 static int64_t size_of_path(const char *path) { return borrowing ? frazilSizeOfPath((char *)path) : FRAZIL_NOT_LENT; }
 
-int __wrap_access(const char *path, int mode) { return size_of_path(path) == FRAZIL_NOT_LENT ? __real_access(path, mode) : 0; }
+int __wrap_access(const char *path, int mode) {
+	return size_of_path(path) == FRAZIL_NOT_LENT ? __real_access(path, mode) : 0;
+}
 
 int __wrap___xstat(int version, const char *path, struct stat *status) {
 	int64_t size = size_of_path(path);
