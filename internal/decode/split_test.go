@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/memory"
 )
 
 // settings are those that random and fuzzed records are decoded under.
@@ -129,6 +130,47 @@ func TestEverySplitGivesTheSameTable(t *testing.T) {
 	}
 	if accepted < seeds*each/2 {
 		t.Errorf("only %d records were accepted, so the test shows little", accepted)
+	}
+}
+
+// With so little memory, runs end at any record, and about half of the records are too large.
+func TestEverySplitRejectsTheSameRecordsForMemory(t *testing.T) {
+	accepted, tooLarge := 0, 0
+	for seed := range uint64(90) {
+		g := generator{rand.New(rand.NewPCG(seed, 2)), 0.03}
+		input := make([]string, 40)
+		for i := range input {
+			input[i] = g.record(int(seed % 3))
+		}
+		options := settings[seed/3%5]
+		options.Memory = memory.NewPool(4000 + 100*int64(seed))
+		o := sameHoweverSplit(t, options, input, func() int { return 1 + g.IntN(6) })
+		accepted += len(o.keys)
+		tooLarge += strings.Count(strings.Join(o.reasons, " "), "that memory_limit allows")
+	}
+	if accepted < 500 || tooLarge < 500 {
+		t.Errorf("%d records were accepted and %d too large, so the test shows little", accepted, tooLarge)
+	}
+}
+
+func TestEverySplitStopsBeforeTheSameChangeEvent(t *testing.T) {
+	for seed := range uint64(400) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		var input []string
+		for range 12 {
+			id, n := 1+random.IntN(3), random.IntN(3)
+			whole, filled := user(id, []string{"", "a", "b"}[id-1], n), user(id, "", 0)
+			input = append(input, []string{
+				event(idKey(id), "c", "null", whole), event(idKey(id), "c", "null", whole),
+				event(idKey(id), "r", "null", whole), event(idKey(id), "u", "null", whole),
+				event(idKey(id), "u", whole, whole), event(idKey(id), "d", whole, "null"),
+				event(idKey(id), "d", filled, "null"), idKey(id) + " => " + null,
+			}[random.IntN(2+min(len(input), 6))])
+		}
+		options := []decode.Options{
+			byEmail, {Key: byEmail.Key, Merge: decode.MergePartial}, aggregating("sum"), aggregating("max", "email"),
+		}[seed%4]
+		sameHoweverSplit(t, options, input, func() int { return 1 + random.IntN(3) })
 	}
 }
 
