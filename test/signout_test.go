@@ -120,12 +120,13 @@ type opened struct {
 func (g *gateway) openAll(at ports, token, name string) *opened {
 	t, o := g.t, &opened{g: g, at: at, token: token, name: name}
 	o.loaded = g.load("live."+name, rest.WithOAuthToken(token))
-	response := g.with(token, http.MethodGet, "/api/v1/tables/"+name+"/changes", "") //nolint:bodyclose // with the test
+	response := g.with(token, http.MethodGet, "/api/v1/tables/"+name+"/changes", "")
 	t.Cleanup(func() { _ = response.Body.Close() })
 	o.lines = bufio.NewReader(response.Body)
 
 	var err error
-	o.flights, err = flight.NewClientWithMiddleware(at.flight, nil, nil, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	o.flights, err = flight.NewClientWithMiddleware(at.flight, nil, nil,
+		grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = o.flights.Close() })
 	o.batches = o.doGet()
@@ -212,8 +213,15 @@ func TestSigningOutEndsASessionOnEveryProtocol(t *testing.T) {
 	require.Equal(t, "+OK", redis(t, reused, "AUTH "+first))
 	require.Equal(t, "+OK", redis(t, reused, "AUTH "+other))
 
+	endless := g.with(first, http.MethodPost, "/api/v1/sql", `{"sql": "from range(1000000000000)"}`)
+	defer endless.Body.Close()
+	require.Equal(t, http.StatusOK, endless.StatusCode)
+
 	g.signOut(renewed)
 	ending.requireEnded()
+	const moreThanBuffers = 64 << 20
+	read, _ := io.CopyN(io.Discard, endless.Body, moreThanBuffers)
+	require.Less(t, read, int64(moreThanBuffers), "the query should end")
 	lasting.requireWorking()
 	require.Equal(t, "+PONG", redis(t, reused, "PING"))
 	require.Contains(t, g.log(), "event=sign-out caller=ana")
@@ -229,7 +237,8 @@ func TestSigningOutEndsOneTokenOfAProvider(t *testing.T) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	provider := &oidctest.Server{
-		PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256},
+		PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.ES256}},
+		Algorithms: []string{oidc.ES256},
 	}
 	issuer := httptest.NewServer(provider)
 	defer issuer.Close()
@@ -239,7 +248,8 @@ func TestSigningOutEndsOneTokenOfAProvider(t *testing.T) {
 	g := newGateway(t, twoTopics(t), config, at.flags()...)
 	sign := func(id string) string {
 		return oidctest.SignIDToken(key, "k", oidc.ES256, fmt.Sprintf(
-			`{"iss": %q, "aud": "frazil", "sub": "kim", "exp": %d, "groups": ["analysts"], "jti": %q}`, issuer.URL, expires, id))
+			`{"iss": %q, "aud": "frazil", "sub": "kim", "exp": %d, "groups": ["analysts"], "jti": %q}`,
+			issuer.URL, expires, id))
 	}
 	token, respelled := sign("one"), sign("one") // each signature is another
 	require.NotEqual(t, token, respelled)
@@ -305,10 +315,12 @@ func TestASignOutReachesEveryNode(t *testing.T) {
 	missed := a.signIn()
 	a.signOut(missed)
 	a.kill()
-	for _, start := range []func() *gateway{func() *gateway { b.start(); return b }, func() *gateway { return c.add(anaReadsAll) }} {
-		g := start()
+	requireKnown := func(g *gateway) {
 		require.False(t, g.takes(told) || g.takes(frozen) || g.takes(missed))
 		require.True(t, g.takes(lasting))
 		g.kill()
 	}
+	b.start()
+	requireKnown(b)
+	requireKnown(c.add(anaReadsAll))
 }

@@ -43,7 +43,8 @@ func widePad(id, version int) string {
 func (b *broker) wide(topic string, rows, version int) {
 	var records []*kgo.Record
 	for id := range rows {
-		records = append(records, record(topic, fmt.Sprintf(`{"shop": 1, "id": %d}`, id), `{"pad": "`+widePad(id, version)+`"}`))
+		records = append(records, record(topic, fmt.Sprintf(`{"shop": 1, "id": %d}`, id),
+			`{"pad": "`+widePad(id, version)+`"}`))
 	}
 	b.produce(records...)
 }
@@ -72,7 +73,8 @@ func (g *gateway) requireLittleMemory(during string) {
 	require.NoError(g.t, err)
 	g.t.Logf("peak resident memory with %s: %d MB", during, kilobytes/1000)
 	most := mostResidentMB
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings,
+		debug.BuildSetting{Key: "-race", Value: "true"}) {
 		most *= 8
 	}
 	assert.Less(g.t, kilobytes/1000, most, during)
@@ -101,7 +103,8 @@ func stall(t *testing.T, address string, requests ...string) (answers []*bufio.R
 }
 
 func httpRequest(method, path, body string) string {
-	return fmt.Sprintf("%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", method, path, len(body), body)
+	return fmt.Sprintf("%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", method, path, len(body),
+		body)
 }
 
 func redisCommand(args ...string) string {
@@ -226,10 +229,12 @@ func flightStreams(t *testing.T, address, ticket string, count int) {
 }
 
 func flightRows(t *testing.T, address, name string) (rows int64) {
-	client, err := flight.NewClientWithMiddleware(address, nil, nil, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	client, err := flight.NewClientWithMiddleware(address, nil, nil,
+		grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	defer client.Close()
-	stream, err := client.DoGet(t.Context(), &flight.Ticket{Ticket: []byte(`{"table": "` + name + `", "follow": false}`)})
+	ticket := &flight.Ticket{Ticket: []byte(`{"table": "` + name + `", "follow": false}`)}
+	stream, err := client.DoGet(t.Context(), ticket)
 	require.NoError(t, err)
 	batches, err := flight.NewRecordReader(stream)
 	require.NoError(t, err)
@@ -259,7 +264,8 @@ func TestSlowClientsOfStreamsStayWithinTheLimit(t *testing.T) {
 		for id := range rows {
 			change := follower.rows[fmt.Sprintf(`{"id":%d,"shop":1}`, id)]
 			require.True(t, strings.Contains(string(change.Row), widePad(id, version)), id)
-			require.True(t, strings.Contains(string(change.Before), widePad(id, version-1)), id)
+			hasBefore := strings.Contains(string(change.Before), widePad(id, version-1))
+			require.Equal(t, follower.query == "before", hasBefore, id)
 		}
 	}
 	update(rows, 1)
@@ -267,10 +273,12 @@ func TestSlowClientsOfStreamsStayWithinTheLimit(t *testing.T) {
 	g.forgetPeakMemory()
 
 	// With the follower, these are all but one of the streams that a gateway serves.
-	stall(t, g.address(), slices.Repeat([]string{httpRequest("GET", "/api/v1/tables/t/changes?before&from="+start, "")}, 8)...)
+	stall(t, g.address(), slices.Repeat([]string{httpRequest("GET", "/api/v1/tables/t/changes?before&from="+start,
+		"")}, 8)...)
 	stall(t, g.address(), slices.Repeat([]string{httpRequest("GET", "/api/v1/tables/u/changes", "")}, 8)...)
 	flightStreams(t, flightAt, `{"table": "t", "from": "`+start+`"}`, 119)
 	flightStreams(t, flightAt, "u", 119)
+	follower.query = "" // one of these rows needs none of the share, and two do
 	update(few, 2)
 	g.requireLittleMemory("254 stalled streams")
 }
@@ -281,7 +289,8 @@ func TestSlowClientsOfAnotherNodeStayWithinTheLimit(t *testing.T) {
 	const config = leastMemory + "tables: {t0: {lookup_prefix: [shop]}, t1: {lookup_prefix: [shop]}}"
 	entry, owner := c.add(config, "--redis-listen", redisAt, "--flight-listen", flightAt), c.add(config)
 	c.settle(entry, 2)
-	name := c.tables[slices.IndexFunc(c.tables, func(name string) bool { return entry.status(name).Node == owner.address() })]
+	name := c.tables[slices.IndexFunc(c.tables,
+		func(name string) bool { return entry.status(name).Node == owner.address() })]
 	c.broker.wide(name, wideRows, 0)
 	eventually(t, "the table has every row", func() bool { return entry.status(name).Rows == wideRows })
 	owner.forgetPeakMemory()

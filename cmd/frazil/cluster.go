@@ -27,7 +27,8 @@ func (g *gateway) openNode(ctx context.Context, o *ingest.Options) error {
 		return err
 	}
 	g.node, err = cluster.New(cluster.Options{
-		Config: g.config, Listen: address, Secret: secret, Kafka: o.Kafka, Store: o.Store, Lake: o.Lake.Bucket, Log: g.log,
+		Config: g.config, Listen: address, Secret: secret, Kafka: o.Kafka, Store: o.Store, Lake: o.Lake.Bucket,
+		Log: g.log,
 	})
 	o.Share = g.node
 	return err

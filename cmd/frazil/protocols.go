@@ -46,7 +46,9 @@ func (g *gateway) openProtocols(parts serve.Parts) error {
 			postgres.Serve(ctx, l, postgres.Options{Secure: g.secure, Gate: g.routes, Engine: parts.SQL, MaxConnections: g.config.SQLMaxConnections})
 		}},
 		{"--redis-listen", g.config.RedisListen, func(l net.Listener) {
-			redis.Serve(ctx, l, redis.Options{Secure: g.secure, Gate: g.routes, Lookup: parts.Lookup, Memory: parts.Memory})
+			redis.Serve(ctx, l, redis.Options{
+				Secure: g.secure, Gate: g.routes, Lookup: parts.Lookup, Memory: parts.Memory,
+			})
 		}},
 		{"--flight-listen", g.config.FlightListen, func(l net.Listener) {
 			flight.Serve(ctx, l, flight.Options{Secure: g.secure, Gate: g.routes, Tables: parts.Tables, Stream: parts.Changes, Slots: parts.Streams})

@@ -82,7 +82,9 @@ func (v *verifier) verify(ctx context.Context, raw string) (claims, error) {
 		_, granted := v.Groups[group]
 		return !granted
 	})
-	return claims{Subject: token.Subject, Groups: groups, Session: providerSessionNumber(payload), Expires: token.Expiry.Unix()}, nil
+	return claims{
+		Subject: token.Subject, Groups: groups, Session: providerSessionNumber(payload), Expires: token.Expiry.Unix(),
+	}, nil
 }
 
 func (v *verifier) discover() (*oidc.IDTokenVerifier, error) {

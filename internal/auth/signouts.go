@@ -46,7 +46,8 @@ const (
 
 var (
 	// ErrNotStored means that a sign-out holds, but might not through a restart until it can be stored.
-	ErrNotStored = fmt.Errorf("the session has ended, but that is not stored yet and a restart could undo it: %w", ErrBusy)
+	ErrNotStored = fmt.Errorf("the session has ended, but that is not stored yet and a restart could undo it: %w",
+		ErrBusy)
 
 	errTooManySignOuts = fmt.Errorf("too many sessions were signed out in the last day, and this one was not: "+
 		"change the client's secret to end all of its sessions, or %w", ErrBusy)

@@ -1,6 +1,6 @@
 // Package changes streams the differences between successive snapshots of live.
 //
-// A stream holds no lock and keeps no file. So ingest never
+// A stream holds no lock and pins no snapshot. So ingest never
 // waits for one, and one that falls behind by more than history ends.
 package changes
 
@@ -87,7 +87,9 @@ type Func func(ctx context.Context, r Request, send func(Batch) error) error
 // Over returns the Func that streams the source's tables.
 func Over(tables table.Source, shares memory.Serving) Func {
 	return func(ctx context.Context, r Request, send func(Batch) error) error {
-		s := &stream{Request: r, tables: tables, shares: shares, loan: shares.Streams.Loan(), windowRows: firstWindowRows}
+		s := &stream{
+			Request: r, tables: tables, shares: shares, loan: shares.Streams.Loan(), windowRows: firstWindowRows,
+		}
 		defer s.loan.Release()
 		s.send = func(b Batch) error {
 			s.began = true

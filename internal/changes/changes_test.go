@@ -51,7 +51,9 @@ func newMirror(t *testing.T, stream changes.Func, r changes.Request) *mirror {
 
 func (m *mirror) catchUp() map[string]row {
 	m.t.Helper()
-	require.NoError(m.t, m.stream(m.t.Context(), m.request, func(b changes.Batch) error { return b.WriteLines(m.apply) }))
+	require.NoError(m.t, m.stream(m.t.Context(), m.request, func(b changes.Batch) error {
+		return b.WriteLines(m.apply)
+	}))
 	return m.rows
 }
 
@@ -114,7 +116,8 @@ func TestStreamsFollowTheModelWithAnyMemory(t *testing.T) {
 	for _, shares := range []memory.Serving{{}, leastShares(), starved} {
 		for filter := range filters {
 			for _, before := range []bool{false, true} {
-				mirrors = append(mirrors, newMirror(t, changes.Over(source, shares), changes.Request{Filter: filter, Before: before}))
+				mirrors = append(mirrors, newMirror(t, changes.Over(source, shares),
+					changes.Request{Filter: filter, Before: before}))
 			}
 		}
 	}
@@ -157,7 +160,8 @@ func TestAColumnThatBecomesTextUpdatesEveryRow(t *testing.T) {
 	}
 	source.Commit(records...)
 	stream := changes.Over(source, leastShares())
-	all, low := newMirror(t, stream, changes.Request{Before: true}), newMirror(t, stream, changes.Request{Filter: "n < 10"})
+	all := newMirror(t, stream, changes.Request{Before: true})
+	low := newMirror(t, stream, changes.Request{Filter: "n < 10"})
 	require.Len(t, all.catchUp(), rows)
 	require.Len(t, low.catchUp(), 10)
 
@@ -165,6 +169,30 @@ func TestAColumnThatBecomesTextUpdatesEveryRow(t *testing.T) {
 	require.Equal(t, "8999", all.catchUp()["k8999"].N)
 	require.Equal(t, 2*rows+1, all.changes)
 	require.Equal(t, map[string]row{"k0": {N: "0"}, "k1": {N: "1"}}, low.catchUp())
+}
+
+func TestAStreamThatRunsShortOfMemoryWithinAChunkGoesOnInWindows(t *testing.T) {
+	source, model := tabletest.New(t, decode.Options{}), map[string]row{}
+	for n := range 12_000 { // the last run of the chunk has the largest rows
+		key := fmt.Sprint("k", n)
+		model[key] = row{float64(n), strings.Repeat("x", n/10_000*600)}
+		source.Append(record(key, model[key]))
+	}
+	source.Commit()
+	shares := memory.Divide(2<<30, "").Serving
+	var others []*memory.Loan
+	m, largest := newMirror(t, nil, changes.Request{}), 0
+	err := changes.Over(source, shares)(t.Context(), m.request, func(b changes.Batch) error {
+		largest = max(largest, b.Len())
+		for loan := shares.Streams.Loan(); loan.Use(64<<10) == nil; loan = shares.Streams.Loan() {
+			others = append(others, loan)
+		}
+		return b.WriteLines(m.apply)
+	})
+	require.NoError(t, err)
+	require.Greater(t, largest, 1000)
+	require.NotEmpty(t, others)
+	require.Equal(t, model, m.rows)
 }
 
 func TestAnAppendTableOnlyInserts(t *testing.T) {
@@ -188,11 +216,14 @@ func TestAnAppendTableOnlyInserts(t *testing.T) {
 
 func TestFilters(t *testing.T) {
 	source := tabletest.New(t, decode.Options{})
-	source.Commit(record("a", row{1, "it's"}), record("b", row{2, "x and y"}), record("c", row{10, ""}), record("d", row{}))
+	source.Commit(record("a", row{1, "it's"}), record("b", row{2, "x and y"}), record("c", row{10, ""}),
+		record("d", row{}))
 	for filter, want := range map[string]string{
-		"n = 2": "b", "n==2": "b", "n != 2": "ac", "n <> 2": "ac", "n < 2": "a", "n <= 2": "ab", "n > 2": "c", "n>=2": "bc",
+		"n = 2": "b", "n==2": "b", "n != 2": "ac", "n <> 2": "ac",
+		"n < 2": "a", "n <= 2": "ab", "n > 2": "c", "n>=2": "bc",
 		"n IN (10, 1)": "ac", "n not  in (10,1)": "b", "n is null": "d", `"N" IS NOT NULL`: "abc",
-		"pad = 'it''s'": "a", "pad = 'x and y' and n > 0": "b", "pad = ''": "cd", "_kafka_key >= c": "cd", "n > 1 AND n < 2": "",
+		"pad = 'it''s'": "a", "pad = 'x and y' and n > 0": "b", "pad = ''": "cd",
+		"_kafka_key >= c": "cd", "n > 1 AND n < 2": "",
 	} {
 		got := ""
 		rows := newMirror(t, changes.Over(source, memory.Serving{}), changes.Request{Filter: filter}).catchUp()
@@ -210,7 +241,9 @@ func TestMistakesAndLostPositions(t *testing.T) {
 	source.Commit(record("a", row{N: 1}))
 	run := func(r changes.Request) error {
 		r.Follow = new(false)
-		return changes.Over(source, memory.Serving{})(t.Context(), r, func(changes.Batch) error { return errors.New("it began") })
+		return changes.Over(source, memory.Serving{})(t.Context(), r, func(changes.Batch) error {
+			return errors.New("it began")
+		})
 	}
 	for says, r := range map[string]changes.Request{
 		"makes no sense":     {Filter: "n = 1 or n = 2"},
@@ -236,15 +269,16 @@ func TestMistakesAndLostPositions(t *testing.T) {
 }
 
 func TestAnIdleStreamRepeatsItsPosition(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	tabletest.WithFakeClock(t, func(t *testing.T) {
 		source := tabletest.New(t, decode.Options{})
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		positions := map[changes.Position]int{}
-		err := changes.Over(source, memory.Serving{})(ctx, changes.Request{Table: tabletest.Name}, func(b changes.Batch) error {
-			positions[b.Position]++
-			return nil
-		})
+		err := changes.Over(source, memory.Serving{})(ctx, changes.Request{Table: tabletest.Name},
+			func(b changes.Batch) error {
+				positions[b.Position]++
+				return nil
+			})
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.Len(t, positions, 1)
 		for _, times := range positions {
@@ -254,7 +288,7 @@ func TestAnIdleStreamRepeatsItsPosition(t *testing.T) {
 }
 
 func TestLargeRowsWaitForMemoryAndTakeItFromAStalledClient(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	tabletest.WithFakeClock(t, func(t *testing.T) {
 		source, shares := tabletest.New(t, decode.Options{}), leastShares()
 		large := row{1.0, strings.Repeat("x", 2<<20)}
 		source.Commit(record("a", row{N: 0.0}))
@@ -275,7 +309,9 @@ func TestLargeRowsWaitForMemoryAndTakeItFromAStalledClient(t *testing.T) {
 
 		// A stream that has sent nothing is refused.
 		start := time.Now()
-		err := stream(t.Context(), changes.Request{Table: tabletest.Name}, func(changes.Batch) error { return errors.New("it began") })
+		err := stream(t.Context(), changes.Request{Table: tabletest.Name}, func(changes.Batch) error {
+			return errors.New("it began")
+		})
 		require.ErrorIs(t, err, memory.ErrExhausted)
 		require.Equal(t, memory.WaitTime, time.Since(start))
 

@@ -8,26 +8,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/memory"
 )
-
-// A stream reads a window of rows, closes their chunks, and only then sends
-// them. When memory is short it takes smaller windows, and so goes slower but
-// does not stop. It waits only for a row that is large by itself.
-const (
-	firstWindowRows = 32
-	windowGrowth    = 8
-	maxWindowRows   = 8 << 10
-	maxWindowBytes  = 8 << 20
-	// copies is how often a row is in memory while it is sent: as it was read, in
-	// its batch, and on its way to the connection.
-	copies = 3
-	// changeBytes is the memory of a change, without its rows.
-	changeBytes = 128
-)
-
-// errLargeRows makes a stream read its window again, with fewer rows.
-var errLargeRows = errors.New("the rows are larger than the last ones")
 
 // change is an insert if it has no row before, and a delete if it has none after.
 type change struct {
@@ -69,14 +50,59 @@ func (s *stream) sendPaired(ctx context.Context, gone, come side) error {
 	if err != nil {
 		return err
 	}
-	return s.sendWindows(ctx, come.shape, come.seqs, func(window chunk.Seqs, _ int) ([]change, error) {
+	rest, err := s.sendRuns(ctx, come, p)
+	if err != nil {
+		return err
+	}
+	return s.sendWindows(ctx, come.shape, rest, func(window chunk.Seqs, _ int) ([]change, error) {
 		refs, err := s.read(ctx, come.only(window), true)
-		changes := make([]change, len(refs))
-		for i, ref := range refs {
-			changes[i] = change{after: ref, replaces: p.replacing.Contains(seqOf(ref))}
-		}
-		return changes, err
+		return p.arrived(refs), err
 	})
+}
+
+// arrived returns the inserts and the updates that rows which came make.
+func (p pairing) arrived(refs []column.Ref) []change {
+	changes := make([]change, len(refs))
+	for i, ref := range refs {
+		changes[i] = change{after: ref, replaces: p.replacing.Contains(seqOf(ref))}
+	}
+	return changes
+}
+
+// sendRuns sends the rows of each chunk that there is the memory to keep open
+// meanwhile, which takes half the work of windows. It returns the other seqs.
+func (s *stream) sendRuns(ctx context.Context, come side, p pairing) (rest chunk.Seqs, err error) {
+	rest = come.seqs
+	if rest.Len() <= firstWindowRows*windowGrowth || s.mostWindowBytes() < maxWindowBytes {
+		return rest, nil
+	}
+	defer s.loan.Release()
+	pick := come.shape.reads(true)
+	for i, part := range come.parts {
+		seqs := come.seqs.And(part.Seqs)
+		readerBytes := part.ReaderBytes(seqs.Len(), pick)
+		s.loan.Release()
+		if seqs.IsZero() || readerBytes > maxWindowBytes || s.loan.Use(readerBytes) != nil {
+			continue
+		}
+		var lastSent uint64
+		for rows, err := range s.table.Read(come.parts[i:i+1], seqs, pick) {
+			if err = errors.Join(err, ctx.Err()); err != nil {
+				return rest, err
+			}
+			if s.loan.Expect(sendingBytes(rows)) != nil {
+				break
+			}
+			if refs := come.shape.passing(&rows); len(refs) > 0 {
+				if err := s.send(come.shape.batch(p.arrived(refs))); err != nil {
+					return rest, err
+				}
+			}
+			lastSent = uint64(rows.Seqs()[rows.Len-1])
+		}
+		rest = rest.AndNot(seqs.UpTo(lastSent))
+	}
+	return rest, nil
 }
 
 func seqOf(ref column.Ref) uint64 { return uint64(ref.Rows.Seqs()[ref.I]) }
@@ -99,86 +125,4 @@ func (s *stream) readUpdates(ctx context.Context, gone, come side, successors []
 		changes[i] = change{before: ref, after: after[at]}
 	}
 	return changes, nil
-}
-
-// read returns the side's rows that pass the filter, in seq order, and counts them
-// in the loan. Unless they are wanted whole, it reads only what identifies them.
-func (s *stream) read(ctx context.Context, of side, whole bool) (refs []column.Ref, err error) {
-	for rows, err := range s.table.ReadWithin(ctx, s.shares.Readers, of.parts, of.seqs, of.shape.reads(whole)) {
-		if err != nil {
-			return nil, err
-		}
-		bytes := int64(copies*rows.Bytes() + changeBytes*rows.Len)
-		s.windowBytes += bytes
-		if of.seqs.Len() > 1 && s.windowBytes > 2*s.mostWindowBytes() {
-			return nil, errLargeRows
-		}
-		if err := s.loan.Use(bytes); err != nil {
-			return nil, err
-		}
-		refs = append(refs, of.shape.passing(&rows)...)
-	}
-	return refs, nil
-}
-
-// sendWindows sends the changes that read makes of the seqs, a window at a time.
-// done is the number of seqs before the window.
-func (s *stream) sendWindows(
-	ctx context.Context, to *shape, seqs chunk.Seqs, read func(window chunk.Seqs, done int) ([]change, error),
-) error {
-	base, total := s.loan.Used(), int(seqs.Len())
-	for next, done := uint64(0), 0; done < total; {
-		rows, err := s.reserveWindow(ctx, total-done)
-		if err != nil {
-			return err
-		}
-		window := chunk.SeqsOf(seqs.From(next, rows))
-		s.windowBytes = 0
-		changes, err := read(window, done)
-		if errors.Is(err, errLargeRows) || errors.Is(err, memory.ErrExhausted) {
-			s.rowBytes = max(s.windowBytes/int64(rows), 2*s.rowBytes)
-			s.loan.Shrink(base)
-			continue
-		}
-		s.loan.Trim()
-		if err == nil && len(changes) > 0 {
-			err = s.send(to.batch(changes))
-		}
-		if err != nil {
-			return err
-		}
-		s.loan.Shrink(base)
-		s.rowBytes = s.windowBytes / int64(rows)
-		s.windowRows = min(max(s.windowRows, rows*windowGrowth), maxWindowRows)
-		next, done = window.Max()+1, done+rows
-	}
-	return nil
-}
-
-func (s *stream) mostWindowBytes() int64 {
-	return min(cmp.Or(s.BatchBytes, maxWindowBytes), maxWindowBytes, s.shares.Streams.Size()/4)
-}
-
-// reserveWindow returns how many of the rows that are left there is memory for.
-func (s *stream) reserveWindow(ctx context.Context, left int) (int, error) {
-	rowBytes := max(s.rowBytes+s.rowBytes/8, 1)
-	most := s.mostWindowBytes() / rowBytes
-	for rows := max(min(int64(left), int64(s.windowRows), most), 1); rows > 0; rows /= 2 {
-		if s.loan.Expect(rows*rowBytes) == nil {
-			return int(rows), nil
-		}
-	}
-	if err := s.waitFor(ctx, rowBytes); err != nil {
-		return 0, err
-	}
-	s.loan.Forget(rowBytes)
-	return 1, nil
-}
-
-// waitFor counts bytes in the loan. Only a stream that has sent nothing yet can be refused.
-func (s *stream) waitFor(ctx context.Context, bytes int64) error {
-	if s.began {
-		return s.loan.WaitLong(ctx, bytes)
-	}
-	return s.loan.Wait(ctx, bytes)
 }

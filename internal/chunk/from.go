@@ -12,3 +12,13 @@ func (s Seqs) From(first uint64, limit int) []uint64 {
 	}
 	return seqs
 }
+
+// UpTo returns the seqs that are at most last.
+func (s Seqs) UpTo(last uint64) Seqs {
+	if s.IsZero() || last >= s.Max() {
+		return s
+	}
+	bits := s.bits.Clone()
+	bits.RemoveRange(last+1, s.Max()+1)
+	return wrap(bits)
+}

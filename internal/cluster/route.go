@@ -115,7 +115,9 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (ans
 
 // proxy has written nothing if it fails. It keeps the host and the path as the
 // client sent them, since an S3 signature covers both, and a load vends the host.
-func (n *Node) proxy(w http.ResponseWriter, r *http.Request, body []byte, loan *memory.Loan, owner Member) (failure error) {
+func (n *Node) proxy(
+	w http.ResponseWriter, r *http.Request, body []byte, loan *memory.Loan, owner Member,
+) (failure error) {
 	target, err := url.ParseRequestURI(r.RequestURI)
 	if err != nil {
 		return err

@@ -95,8 +95,8 @@ func (n *Node) AnnounceSignOut(ctx context.Context, out auth.SignOut) error {
 		n.Log.Warn("a sign-out has not reached every node and the lake yet", "error", errors.Join(inLake, onMembers))
 	}
 	if inLake != nil && onMembers != nil {
-		return fmt.Errorf("the session has ended on this node, and will on each other once it or the lake can be reached: %w",
-			auth.ErrBusy)
+		return fmt.Errorf("the session has ended on this node, "+
+			"and will on each other once it or the lake can be reached: %w", auth.ErrBusy)
 	}
 	return nil
 }
@@ -134,7 +134,9 @@ func (n *Node) compareWithLake(ctx context.Context) error {
 	for _, out := range stored {
 		inLake[out] = true
 	}
-	missing := slices.DeleteFunc(n.local.SignOuts.All(), func(out auth.SignOut) bool { return inLake[out] || out.Expired(now) })
+	missing := slices.DeleteFunc(n.local.SignOuts.All(), func(out auth.SignOut) bool {
+		return inLake[out] || out.Expired(now)
+	})
 	for _, out := range missing[:min(len(missing), maxLakeWrites)] {
 		if err := n.putSignOut(ctx, out); err != nil {
 			return err

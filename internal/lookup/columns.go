@@ -100,7 +100,9 @@ func appendAlive(seqs []uint64, p table.Part, index []indexEntry, want indexEntr
 
 // index returns that of the chunk's columns at the places, which lead the key.
 // If the cache cannot hold that, it has only the live rows that the questions ask for.
-func (s *Service) index(ctx context.Context, at table.Loaded, p table.Part, places []int, questions []question) ([]indexEntry, error) {
+func (s *Service) index(
+	ctx context.Context, at table.Loaded, p table.Part, places []int, questions []question,
+) ([]indexEntry, error) {
 	current := at.Snapshot.Schema
 	key := cacheKey{current, p.ID, len(places)}
 	if index := s.cache.get(key).index; index != nil {

@@ -86,6 +86,7 @@ type Service struct {
 
 // New returns a service whose cache holds up to so many bytes.
 func New(tables table.Source, cacheBytes int64, readers memory.Readers) *Service {
+	readers.Refuse = true
 	return &Service{tables: tables, cache: newCache(cacheBytes), readers: readers}
 }
 
@@ -160,4 +161,5 @@ func (s *Service) findInIndex(ctx context.Context, t *table.Table, k *keying, qu
 // ErrTooManyKeys refuses a request with more than MaxRows keys.
 var ErrTooManyKeys = status.Mistakef("a lookup takes at most %d keys", MaxRows)
 
-var errTooMuch = status.Mistakef("a lookup gives at most %d rows and %d MiB: ask for less, or use SQL", MaxRows, MaxBytes>>20)
+var errTooMuch = status.Mistakef("a lookup gives at most %d rows and %d MiB: ask for less, or use SQL", MaxRows,
+	MaxBytes>>20)

@@ -59,14 +59,15 @@ func requireMistake(t *testing.T, s *lookup.Service, r lookup.Request, says stri
 type line struct{ Order, Line, Version int }
 
 func TestLookupsFollowTheModel(t *testing.T) {
+	masked := decode.Options{Mask: map[string]string{"secret": "drop"}, MaskKey: "0123456789abcdef"}
 	for name, c := range map[string]struct {
 		decoding   decode.Options
 		cacheBytes int64
 	}{
 		"by the table's index":    {decode.Options{}, ampleCache},
 		"with too small a cache":  {decode.Options{}, 600},
-		"by columns, when masked": {decode.Options{Mask: map[string]string{"secret": "drop"}, MaskKey: "0123456789abcdef"}, ampleCache},
-		"by columns, uncached":    {decode.Options{Mask: map[string]string{"secret": "drop"}, MaskKey: "0123456789abcdef"}, 600},
+		"by columns, when masked": {masked, ampleCache},
+		"by columns, uncached":    {masked, 600},
 	} {
 		t.Run(name, func(t *testing.T) {
 			const orders, lines = 30, 6
@@ -81,7 +82,8 @@ func TestLookupsFollowTheModel(t *testing.T) {
 					r := tabletest.Record{Key: fmt.Sprintf(`{"order": %d, "line": %d}`, key[0], key[1])}
 					delete(to, key)
 					if version == 1 || random.IntN(4) > 0 {
-						r.Value, to[key] = fmt.Sprintf(`{"version": %d, "secret": 1}`, version), line{key[0], key[1], version}
+						r.Value = fmt.Sprintf(`{"version": %d, "secret": 1}`, version)
+						to[key] = line{key[0], key[1], version}
 					}
 					records = append(records, r)
 				}
@@ -94,7 +96,8 @@ func TestLookupsFollowTheModel(t *testing.T) {
 				)
 				for range 100 {
 					key := [2]int{random.IntN(orders + 1), random.IntN(lines)}
-					spellings := []string{`{"order": %d, "line": %d}`, `{"line": "%[2]d", "ORDER": %[1]d}`, `%d:%d`, `%[1]d`, `{"order": %[1]d}`}
+					spellings := []string{`{"order": %d, "line": %d}`, `{"line": "%[2]d", "ORDER": %[1]d}`, `%d:%d`,
+						`%[1]d`, `{"order": %[1]d}`}
 					spelling := random.IntN(len(spellings))
 					var rows []line
 					for _, l := range model {
@@ -137,16 +140,20 @@ func TestSpellings(t *testing.T) {
 		key           string
 		finds, misses []string
 	}{
-		"text":            {"order:7", []string{"order:7", `{"_kafka_key": "order:7"}`}, []string{"order", "ORDER:7", ""}},
+		"text": {"order:7", []string{"order:7", `{"_kafka_key": "order:7"}`},
+			[]string{"order", "ORDER:7", ""}},
 		"text in a brace": {"{7", []string{"{7"}, []string{"{8"}},
 		"digits":          {"7", []string{"7"}, []string{"07", "7.0"}},
-		"Kafka's long":    {"\x00\x00\x00\x00\x00\x00\x00\x07", []string{"7", `\x0000000000000007`}, []string{"6", "07"}},
-		"Kafka's int":     {"\xff\xff\xff\xfe", []string{"-2", `\xfffffffe`}, []string{"4294967294", `\xff`}},
-		"number":          {`{"id": 7}`, []string{`{"id": 7}`, ` {"ID": "7"}`, "7", "007", `{"id": 7.0}`}, []string{"8", "x", `{"id": null}`}},
-		"large number":    {`{"id": 9007199254740993}`, []string{"9007199254740993"}, []string{"9007199254740992"}},
-		"digits as text":  {`{"id": "7"}`, []string{"7", `{"id": 7}`, `{"id": "7"}`}, []string{"007"}},
-		"colon in a part": {`{"a": "x", "b": "y:z"}`, []string{"x:y:z", `{"b": "y:z", "a": "x"}`}, []string{"x:y", `{"a": "x:y", "b": "z"}`}},
-		"boolean":         {`{"on": true}`, []string{"true", `{"on": true}`}, []string{"false"}},
+		"Kafka's long": {"\x00\x00\x00\x00\x00\x00\x00\x07", []string{"7", `\x0000000000000007`},
+			[]string{"6", "07"}},
+		"Kafka's int": {"\xff\xff\xff\xfe", []string{"-2", `\xfffffffe`}, []string{"4294967294", `\xff`}},
+		"number": {`{"id": 7}`, []string{`{"id": 7}`, ` {"ID": "7"}`, "7", "007", `{"id": 7.0}`},
+			[]string{"8", "x", `{"id": null}`}},
+		"large number":   {`{"id": 9007199254740993}`, []string{"9007199254740993"}, []string{"9007199254740992"}},
+		"digits as text": {`{"id": "7"}`, []string{"7", `{"id": 7}`, `{"id": "7"}`}, []string{"007"}},
+		"colon in a part": {`{"a": "x", "b": "y:z"}`, []string{"x:y:z", `{"b": "y:z", "a": "x"}`},
+			[]string{"x:y", `{"a": "x:y", "b": "z"}`}},
+		"boolean": {`{"on": true}`, []string{"true", `{"on": true}`}, []string{"false"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			source := tabletest.New(t, decode.Options{})
@@ -210,7 +217,8 @@ func padded(t *testing.T, rows, bytes int) (source *tabletest.Source, keys []str
 	source = tabletest.New(t, decode.Options{}, "n")
 	for n := range rows {
 		keys = append(keys, fmt.Sprint(n, ":0"))
-		source.Append(tabletest.Record{Key: fmt.Sprintf(`{"n": %d, "m": 0}`, n), Value: `{"pad": "` + strings.Repeat("x", bytes) + `"}`})
+		source.Append(tabletest.Record{Key: fmt.Sprintf(`{"n": %d, "m": 0}`, n),
+			Value: `{"pad": "` + strings.Repeat("x", bytes) + `"}`})
 	}
 	source.Commit()
 	return source, keys
@@ -269,6 +277,19 @@ func TestAnAnswerIsCountedInItsLoanAndFailsEarlyWithoutRoom(t *testing.T) {
 		require.InEpsilon(t, rows*rowBytes*1.1, loan.Used(), 0.09)
 		loan.Release()
 	}
+}
+
+func TestAFewRowsDoNotWaitBehindLongReads(t *testing.T) {
+	tabletest.WithFakeClock(t, func(t *testing.T) {
+		source, keys := padded(t, 200, 10)
+		readers := memory.Divide(memory.MinLimit, "").Serving.Readers
+		require.True(t, readers.Many.TryTake(readers.Many.Size()) && readers.Remote.TryTake(readers.Remote.Size()))
+		service := lookup.New(source, ampleCache, readers)
+		require.Len(t, find(t, service, keys[0])[0], 1)
+		_, err := service.Lookup(t.Context(), request(keys...))
+		require.ErrorIs(t, err, memory.ErrExhausted)
+		require.ErrorContains(t, err, "reads of chunks")
+	})
 }
 
 func BenchmarkCachedRow(b *testing.B) {

@@ -58,7 +58,9 @@ func (s *Service) read(ctx context.Context, at table.Loaded, r Request, matches 
 }
 
 // fetch reads the rows with the seqs, which may have up to room bytes of text.
-func (s *Service) fetch(ctx context.Context, at table.Loaded, r Request, seqs []uint64, room int) (map[uint64]*Row, error) {
+func (s *Service) fetch(
+	ctx context.Context, at table.Loaded, r Request, seqs []uint64, room int,
+) (map[uint64]*Row, error) {
 	if len(seqs) == 0 {
 		return nil, nil
 	}

@@ -1,67 +1,11 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math"
-	"sync"
-	"sync/atomic"
 	"time"
 )
-
-const (
-	// FreeBytes is how much a loan may use before it draws on its lender. So the
-	// smallest requests never wait, and the limits on their number bound them.
-	FreeBytes = 32 << 10
-	// WaitTime is how long a request waits for memory before it is refused.
-	WaitTime = 10 * time.Second
-	// HoldTime is how long a client may sit on a loan that others wait for.
-	HoldTime = 30 * time.Second
-
-	// maxLargeWaiters keeps large requests that wait from taking every slot of their protocol.
-	maxLargeWaiters = 128
-)
-
-// ErrExhausted means that a share of memory_limit has no room for a request now, and may have soon.
-var ErrExhausted = errors.New("memory_limit has no room")
-
-// Lender lends one share of memory_limit to requests, whose clients decide how
-// long they last. A quarter of it is kept for small loans, so that no number of
-// large ones can shut those out. A loan of more than the rest gets all of the
-// rest, and so is the only large one.
-type Lender struct {
-	small, large tier
-	exhausted    error
-}
-
-// tier is a pool, and the number of loans that wait for it.
-type tier struct {
-	*Pool
-	waiters atomic.Int32
-}
-
-// NewLender returns a lender of so many bytes. purpose is a plural for its
-// errors, such as "the answers of lookups".
-func NewLender(purpose string, bytes int64) *Lender {
-	l := &Lender{exhausted: fmt.Errorf("%w, as %s have used their share of it: try again, ask for less, or raise memory_limit",
-		ErrExhausted, purpose)}
-	l.small.Pool, l.large.Pool = NewPool(bytes/4), NewPool(bytes-bytes/4)
-	return l
-}
-
-// Size returns the lender's share.
-func (l *Lender) Size() int64 {
-	if l == nil {
-		return math.MaxInt64
-	}
-	return l.small.Size() + l.large.Size()
-}
-
-func (l *Lender) isSmall(bytes int64) bool { return bytes <= l.small.Size()/4 }
-
-// Loan returns a loan of nothing yet. The caller must release it.
-func (l *Lender) Loan() *Loan { return &Loan{lender: l} }
 
 // Loan is the memory of one request. It counts what the request uses, and holds
 // at least that much of its lender's share. It is for one goroutine. A nil Loan,
@@ -107,7 +51,8 @@ func (l *Loan) Expect(bytes int64) error {
 		return nil
 	}
 	lender := l.lender
-	if lender.isSmall(total) && l.tier != &lender.large && l.tryHold(&lender.small, total) || l.tryHold(&lender.large, total) {
+	small := lender.isSmall(total) && l.tier != &lender.large
+	if small && l.tryHold(&lender.small, total) || l.tryHold(&lender.large, total) {
 		return nil
 	}
 	l.wanted = total
@@ -129,6 +74,9 @@ func (l *Loan) tryHold(t *tier, total int64) bool {
 }
 
 func (l *Loan) hold(t *tier, bytes int64) {
+	if t != l.tier {
+		cmp.Or(t, l.tier).moved.set()
+	}
 	l.tier, l.held = t, bytes
 	if l.watch != nil {
 		l.watch.tier.Store(t)
@@ -164,6 +112,33 @@ func (l *Loan) WaitLong(ctx context.Context, bytes int64) error {
 		l.used += bytes
 	}
 	return err
+}
+
+// Prefer is Expect for a small loan that the caller can do without, and reports
+// whether it got that. It waits for as long as other loans come and go.
+func (l *Loan) Prefer(ctx context.Context, bytes int64) bool {
+	if l.Expect(bytes) == nil {
+		return true
+	}
+	t := &l.lender.small
+	if !l.Holds() && l.lender.isSmall(l.used+bytes) && !t.isStuck() {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go func() {
+			for ctx.Err() == nil && !t.isStuck() {
+				select {
+				case <-ctx.Done():
+				case <-time.After(stuckTime / 4):
+				}
+			}
+			cancel()
+		}()
+		if l.await(ctx, l.used+bytes) == nil {
+			return true
+		}
+	}
+	t.missed.set()
+	return false
 }
 
 // Run runs work that learns its size as it goes, and counts that with Use. If
@@ -249,53 +224,5 @@ func (l *Loan) Release() {
 		l.Shrink(0)
 		l.StopWatching()
 		l.wanted = 0
-	}
-}
-
-// Watch says that from now on the loan waits for a client. Once that has lasted
-// HoldTime, disconnect is called as soon as another request waits for the memory.
-// It is called from another goroutine, and must make the holder release the loan.
-func (l *Loan) Watch(disconnect func()) {
-	if !l.Holds() || l.watch != nil {
-		return
-	}
-	w := &watch{disconnect: disconnect}
-	w.tier.Store(l.tier)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	l.watch, w.timer = w, time.AfterFunc(HoldTime, w.check)
-}
-
-// StopWatching undoes Watch. After it, disconnect is not called.
-func (l *Loan) StopWatching() {
-	if l == nil || l.watch == nil {
-		return
-	}
-	w := l.watch
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.timer.Stop()
-	l.watch, w.disconnect = nil, nil
-}
-
-// watch is the part of a loan that its timer sees.
-type watch struct {
-	tier atomic.Pointer[tier]
-
-	mu         sync.Mutex
-	timer      *time.Timer
-	disconnect func() // nil once it is stopped
-}
-
-func (w *watch) check() {
-	const checkEvery = 250 * time.Millisecond
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	switch t := w.tier.Load(); {
-	case w.disconnect == nil:
-	case t != nil && t.waiters.Load() > 0:
-		w.disconnect()
-	default:
-		w.timer.Reset(checkEvery)
 	}
 }

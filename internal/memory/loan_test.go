@@ -93,6 +93,31 @@ func TestAClientLosesItsLoanOnlyAfterHoldTimeAndToSomeoneWhoWaits(t *testing.T) 
 	})
 }
 
+func TestALoanThatCanDoWithoutWaitsOnlyWhileOthersMove(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lender := newLender()
+		var holders []*memory.Loan
+		for i, bytes := range []int64{mib, mib, mib, mib, 12 * mib} {
+			holders = append(holders, lender.Loan())
+			require.NoError(t, holders[i].Use(bytes))
+		}
+		time.AfterFunc(time.Second/2, holders[0].Release)
+		require.True(t, lender.Loan().Prefer(t.Context(), mib))
+
+		var disconnected atomic.Bool
+		holders[1].Watch(func() { disconnected.Store(true) })
+		require.False(t, lender.Loan().Prefer(t.Context(), mib))
+		time.Sleep(2 * memory.HoldTime)
+		require.False(t, disconnected.Load())
+
+		start := time.Now()
+		require.False(t, lender.Loan().Prefer(t.Context(), mib))
+		require.Zero(t, time.Since(start))
+		time.Sleep(time.Second)
+		require.True(t, disconnected.Load())
+	})
+}
+
 func TestLoansNeverHoldMoreThanTheShareAndLoseNothing(t *testing.T) {
 	random, lender := rand.New(rand.NewPCG(1, 2)), newLender()
 	loans := make([]*memory.Loan, 12)

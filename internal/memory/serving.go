@@ -1,5 +1,10 @@
 package memory
 
+import (
+	"context"
+	"fmt"
+)
+
 // Serving is the shares of those who read rows for clients. In the zero value, none has a limit.
 //
 // Memory that waits for a client comes from a Lender. Memory that is held only
@@ -23,6 +28,27 @@ type Serving struct {
 // read, so that a few rows do not wait behind many, nor the disk behind the lake.
 type Readers struct {
 	Few, Many, Remote *Pool
+	// Refuse ends a wait after WaitTime. Otherwise only its context does.
+	Refuse bool
+}
+
+var errNoReader = fmt.Errorf("%w, as reads of chunks have used their share of it, which a slow lake can cause: "+
+	"try again, or raise memory_limit", ErrExhausted)
+
+// Take waits for bytes of one of the pools.
+func (r Readers) Take(ctx context.Context, pool *Pool, bytes int64) error {
+	if pool.TryTake(bytes) {
+		return nil
+	}
+	if r.Refuse {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, WaitTime, errNoReader)
+		defer cancel()
+	}
+	if pool.Take(ctx, bytes) != nil {
+		return context.Cause(ctx)
+	}
+	return nil
 }
 
 func divideServing(limit int64) Serving {

@@ -26,9 +26,9 @@ func (t *Table) ReadWithin(
 ) iter.Seq2[column.Rows, error] {
 	return func(yield func(column.Rows, error) bool) {
 		readPart := func(part []Part, wanted chunk.Seqs) (more bool) {
-			pool, bytes := t.readerCost(readers, part[0].Chunk, wanted.Len(), pick)
-			if pool.Take(ctx, bytes) != nil {
-				yield(column.Rows{}, context.Cause(ctx))
+			pool, bytes := t.readerPool(readers, part[0].ID, wanted.Len()), part[0].ReaderBytes(wanted.Len(), pick)
+			if err := readers.Take(ctx, pool, bytes); err != nil {
+				yield(column.Rows{}, err)
 				return false
 			}
 			defer pool.Give(bytes)
@@ -51,19 +51,28 @@ func (t *Table) ReadWithin(
 	}
 }
 
-// readerCost returns the pool that a read of so many rows draws on, and for how much.
-func (t *Table) readerCost(readers memory.Readers, c *chunk.Chunk, rows int64, pick chunk.Pick) (*memory.Pool, int64) {
-	pool, bytes := readers.Few, int64(openFileBytes)
+// readerPool returns the pool that a read of so many rows of a chunk draws on.
+func (t *Table) readerPool(readers memory.Readers, id uint64, rows int64) *memory.Pool {
+	switch {
+	case !t.Local(id):
+		return readers.Remote
+	case rows > fewRows:
+		return readers.Many
+	default:
+		return readers.Few
+	}
+}
+
+// ReaderBytes estimates the memory that the part's chunk takes while it is open for a read of so many rows.
+func (p Part) ReaderBytes(rows int64, pick chunk.Pick) int64 {
+	bytes := int64(openFileBytes)
 	if rows > fewRows {
-		pool, bytes = readers.Many, bytes+openRunBytes
+		bytes += openRunBytes
 	}
-	if !t.Local(c.ID) {
-		pool = readers.Remote
-	}
-	for _, f := range c.Schema.Fields {
+	for _, f := range p.Schema.Fields {
 		if pick == nil || pick(f) {
 			bytes += int64(f.Type.Columns()) * openColumnBytes
 		}
 	}
-	return pool, bytes
+	return bytes
 }

@@ -4,6 +4,7 @@ package tabletest
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -52,6 +53,13 @@ func New(tb testing.TB, decoding decode.Options, prefix ...string) *Source {
 	s.writer.Progress.CaughtUp = true
 	s.Commit()
 	return s
+}
+
+// WithFakeClock is synctest.Test for a test that makes tables.
+func WithFakeClock(t *testing.T, test func(*testing.T)) {
+	// The compressors make their channels when they are first used, and those must belong to no bubble.
+	New(t, decode.Options{}).Commit(Record{Key: "k", Value: `{"n": 1}`})
+	synctest.Test(t, test)
 }
 
 // Append gives the writer records, and does not commit them.

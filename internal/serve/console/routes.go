@@ -58,7 +58,9 @@ type inspector struct {
 // handle adds a route for a table's readers. It looks at the last commit, and
 // passes no barrier, so an open page costs a table no commits. look takes up to
 // workBytes of memory.
-func handle[T any](s inspector, method, route string, workBytes int64, look func(*http.Request, table.Loaded) (T, error)) {
+func handle[T any](
+	s inspector, method, route string, workBytes int64, look func(*http.Request, table.Loaded) (T, error),
+) {
 	api.HandleTable(s.gate, method, route, auth.Read, s.slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		loan := s.answers.Loan()
 		defer loan.Release()

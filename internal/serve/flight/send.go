@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"net"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -18,6 +20,9 @@ import (
 
 // queuedBytes is the size of a message that may be left in the queue. gRPC's flow control bounds those.
 const queuedBytes = 16 << 10
+
+// dataBodyField is the number of data_body in FlightData.
+const dataBodyField = 1000
 
 // sender is an ipc.PayloadWriter for a call. Unlike Arrow's own, it keeps no buffer between batches.
 type sender struct {
@@ -32,14 +37,18 @@ func (*sender) Close() error { return nil }
 func (s *sender) WritePayload(payload ipc.Payload) error {
 	header := payload.Meta()
 	defer header.Release()
-	var size byteCounter
-	_ = payload.SerializeBody(&size) // neither writer fails
-	body := bytes.NewBuffer(make([]byte, 0, size))
-	_ = payload.SerializeBody(body)
-	text, err := proto.Marshal(&flight.FlightData{DataHeader: header.Bytes(), DataBody: body.Bytes(), AppMetadata: s.mark})
+	text, err := proto.Marshal(&flight.FlightData{DataHeader: header.Bytes(), AppMetadata: s.mark})
 	if err != nil {
 		return err
 	}
+	// The body is added by hand, so that it is copied only once.
+	var size byteCounter
+	_ = payload.SerializeBody(&size) // neither writer fails
+	text = protowire.AppendVarint(protowire.AppendTag(text, dataBodyField, protowire.BytesType), uint64(size))
+	whole := bytes.NewBuffer(slices.Grow(text, int(size)))
+	_ = payload.SerializeBody(whole)
+	text = whole.Bytes()
+
 	m := &message{text: text, left: make(chan struct{})}
 	if err := s.out.SendMsg(m); err != nil || len(text) <= queuedBytes {
 		return err

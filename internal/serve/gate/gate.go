@@ -138,7 +138,9 @@ func (g *Gate) add(pattern string, p Protocol, handle Handler, identify func(*ht
 }
 
 // answer has a request answered by the node that has its table, or else by handle.
-func (g *Gate) answer(w http.ResponseWriter, r *http.Request, p Protocol, caller auth.Caller, handle Handler) (err error) {
+func (g *Gate) answer(
+	w http.ResponseWriter, r *http.Request, p Protocol, caller auth.Caller, handle Handler,
+) (err error) {
 	if p.OutlastsSession {
 		return handle(w, r, caller)
 	}

@@ -14,7 +14,9 @@ const lastWordsTime = time.Second
 
 // withinSession serves a request until its caller signs out. After lastWordsTime
 // its writes fail. Its context ends at once, or then if it is forwarded.
-func withinSession(w http.ResponseWriter, r *http.Request, caller auth.Caller, forwarded bool, serve func(*http.Request)) {
+func withinSession(
+	w http.ResponseWriter, r *http.Request, caller auth.Caller, forwarded bool, serve func(*http.Request),
+) {
 	if !caller.HasSession() {
 		serve(r)
 		return

@@ -7,10 +7,11 @@ import (
 	"fmt"
 )
 
+//nolint:staticcheck // These are Redis's own words, with their capital.
 var (
-	errBadCount  = errors.New("Protocol error: invalid multibulk length")     //nolint:staticcheck // in Redis's own words
-	errBadLength = errors.New("Protocol error: invalid bulk length")          //nolint:staticcheck // likewise
-	errBadQuotes = errors.New("Protocol error: unbalanced quotes in request") //nolint:staticcheck // likewise
+	errBadCount  = errors.New("Protocol error: invalid multibulk length")
+	errBadLength = errors.New("Protocol error: invalid bulk length")
+	errBadQuotes = errors.New("Protocol error: unbalanced quotes in request")
 )
 
 // parseCommand appends the arguments of the command that the input starts with,

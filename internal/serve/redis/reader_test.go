@@ -89,7 +89,8 @@ func TestBrokenAndLongCommandsEndTheInput(t *testing.T) {
 	const ping = "*1\r\n$4\r\nPING\r\n"
 	for input, want := range map[string]error{
 		"*0\r\n": errBadCount, "*-1\r\n": errBadCount, "*1\n": errBadCount, "*99999999999999999999\r\n": errBadCount,
-		"*1\r\n:1\r\n": errBadLength, "*1\r\n$-1\r\n": errBadLength, "*1\r\n$1\r\nab\r\n": errBadLength, "*1\r\n$\r\n": errBadLength,
+		"*1\r\n:1\r\n": errBadLength, "*1\r\n$-1\r\n": errBadLength, "*1\r\n$1\r\nab\r\n": errBadLength,
+		"*1\r\n$\r\n": errBadLength,
 		"*1\r\n$999999999\r\n" + strings.Repeat("x", maxCommandBytes): errTooLong,
 		strings.Repeat("a ", maxCommandBytes):                         errTooLong,
 	} {

@@ -24,7 +24,8 @@ async function request(path, options) {
 /** GETs a path below /api/v1, or POSTs the body to it. */
 export async function api(path, { body, signal } = {}) {
   const { token, requests } = session;
-  const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...(body && { "Content-Type": "application/json" }) };
+  const headers = { ...(token && { Authorization: `Bearer ${token}` }),
+    ...(body && { "Content-Type": "application/json" }) };
   try {
     const answer = await request(`api/v1/${path}`, {
       method: body ? "POST" : "GET", headers, body: body && JSON.stringify(body),
@@ -65,7 +66,8 @@ export async function signOut(onFailure) {
   endSession();
   for (;;) {
     // With keepalive, the request outlives a tab that is closed straight away.
-    const error = await request("api/v1/sign-out", { method: "POST", headers, keepalive: true }).then(() => null, (error) => error);
+    const error = await request("api/v1/sign-out", { method: "POST", headers, keepalive: true })
+      .then(() => null, (error) => error);
     otherTabs.postMessage(null);
     if (!error || error.status === 401) return onFailure(null);
     onFailure(error);

@@ -9,7 +9,8 @@ import { signInPage } from "./signin.js";
 import { sqlPage } from "./sql.js";
 import { tablePage } from "./table.js";
 
-const [main, sections, account, outage, unfinished] = ["page", "sections", "account", "outage", "unfinished"].map((id) => document.getElementById(id));
+const [main, sections, account, outage, unfinished] = ["page", "sections", "account", "outage", "unfinished"]
+  .map((id) => document.getElementById(id));
 
 let gateway = null; // what it says of itself, while the user is let in
 let leaving = new AbortController();
@@ -63,7 +64,9 @@ async function enter() {
 }
 
 function showUnfinished(error) {
-  const text = error ? `Signing out has not finished, so the token may still work. ${error.message} Trying again while this page is open…` : "";
+  const text = error
+    ? `Signing out has not finished, so the token may still work. ${error.message} Trying again while this is open…`
+    : "";
   if (unfinished.textContent !== text) unfinished.textContent = text;
   unfinished.hidden = !error;
 }

@@ -10,7 +10,8 @@ const ailing = (t) => t.stale || t.incomplete || notes(t).length > 0;
 
 export function overview() {
   const [totals, list, nodes] = [h("div"), h("div"), h("div")];
-  const filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter tables", autocomplete: "off", oninput: update });
+  const filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter tables",
+    autocomplete: "off", oninput: update });
   function update() {
     const wanted = filter.value.trim().toLowerCase();
     patch(totals, summary(live.tables));

@@ -68,7 +68,8 @@ export function rejectsTab(t) {
 export function historyTab(t) {
   const body = h("div", h("p.empty", "Give a key as the column _kafka_key spells it, or follow “history” from a row."));
   const key = h("input.wide", {
-    "aria-label": "Key", placeholder: t.key ? `{${t.key.map((name) => `"${name}":…`)}}` : "Key", spellcheck: "false", autocomplete: "off",
+    "aria-label": "Key", placeholder: t.key ? `{${t.key.map((name) => `"${name}":…`)}}` : "Key", spellcheck: "false",
+    autocomplete: "off",
   });
   const load = (text) => loadInto(fill(body), async () => versions(await tableAPI(t.name, "history", { body: { key: text } })));
   const { chosen } = session.kept;

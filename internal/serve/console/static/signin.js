@@ -24,5 +24,6 @@ export function signInPage(why, done) {
       h("button.primary", "Sign in")),
     h("details", h("summary", "Use a token instead"),
       form(useToken, field("Bearer token", { type: "password", autocomplete: "off" }), h("button", "Use the token"))),
-    h("p.small.quiet", "This page keeps your token in memory only, and forgets it when you reload or leave. Sign out also ends the token."));
+    h("p.small.quiet", "This page keeps your token in memory only, and forgets it when you reload or leave. ",
+      "Sign out also ends the token."));
 }

@@ -22,7 +22,8 @@ export function sqlPage(signal, table) {
     const start = performance.now();
     cancel.hidden = false;
     fill(result, h("p.card.empty", "Running…"));
-    const outcome = await api("sql", { body: { sql: kept.query, max_rows: maxRows }, signal: AbortSignal.any([signal, mine.signal]) })
+    const outcome = await api("sql", { body: { sql: kept.query, max_rows: maxRows },
+      signal: AbortSignal.any([signal, mine.signal]) })
       .then((answer) => answerOf(answer, performance.now() - start))
       .catch((error) => (error.name === "AbortError" ? h("p.card.empty", "Cancelled.") : failure(error.message)));
     if (running !== mine) return;

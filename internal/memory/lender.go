@@ -1,0 +1,85 @@
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// FreeBytes is how much a loan may use before it draws on its lender. So the
+	// smallest requests never wait, and the limits on their number bound them.
+	FreeBytes = 32 << 10
+	// WaitTime is how long a request waits for memory before it is refused.
+	WaitTime = 10 * time.Second
+	// HoldTime is how long a client may sit on a loan that others wait for.
+	HoldTime = 30 * time.Second
+
+	// maxLargeWaiters keeps large requests that wait from taking every slot of their protocol.
+	maxLargeWaiters = 128
+	// stuckTime is how long no loan may come or go before the holders count as stalled.
+	stuckTime = time.Second
+)
+
+// ErrExhausted means that a share of memory_limit has no room for a request now, and may have soon.
+var ErrExhausted = errors.New("memory_limit has no room")
+
+// Lender lends one share of memory_limit to requests, whose clients decide how
+// long they last. A quarter of it is kept for small loans, so that no number of
+// large ones can shut those out. A loan of more than the rest gets all of the
+// rest, and so is the only large one.
+type Lender struct {
+	small, large tier
+	exhausted    error
+}
+
+// tier is a pool, and what is known of the demand for it.
+type tier struct {
+	*Pool
+	waiters atomic.Int32
+	// moved is when a loan last took from it or gave to it, and missed when one last did without it.
+	moved, missed moment
+}
+
+// isStuck reports whether the tier's holders all seem to wait for their clients.
+func (t *tier) isStuck() bool { return !t.moved.within(stuckTime) }
+
+// isWanted reports whether a loan waits for the tier, or goes slowly for lack of it.
+func (t *tier) isWanted() bool { return t.waiters.Load() > 0 || t.missed.within(stuckTime) }
+
+// moment is a time that any goroutine may set.
+type moment struct{ at atomic.Pointer[time.Time] }
+
+func (m *moment) set() { m.at.Store(new(time.Now())) }
+
+func (m *moment) within(d time.Duration) bool {
+	at := m.at.Load()
+	return at != nil && time.Since(*at) < d
+}
+
+// NewLender returns a lender of so many bytes. purpose is a plural for its
+// errors, such as "the answers of lookups".
+func NewLender(purpose string, bytes int64) *Lender {
+	const advice = "try again, ask for less, or raise memory_limit"
+	l := &Lender{exhausted: fmt.Errorf("%w, as %s have used their share of it: %s", ErrExhausted, purpose, advice)}
+	l.small.Pool, l.large.Pool = NewPool(bytes/4), NewPool(bytes-bytes/4)
+	return l
+}
+
+// Size returns the lender's share.
+func (l *Lender) Size() int64 {
+	if l == nil {
+		return math.MaxInt64
+	}
+	return l.small.Size() + l.large.Size()
+}
+
+// SmallBytes returns the most that a small loan has.
+func (l *Lender) SmallBytes() int64 { return l.Size() / 16 }
+
+func (l *Lender) isSmall(bytes int64) bool { return bytes <= l.SmallBytes() }
+
+// Loan returns a loan of nothing yet. The caller must release it.
+func (l *Lender) Loan() *Loan { return &Loan{lender: l} }
