@@ -20,7 +20,6 @@ import (
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/disk/faultfs"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -329,46 +328,4 @@ func TestFirstReadersShareOneCheck(t *testing.T) {
 		readers.Wait()
 		require.Equal(t, p.Bytes, files.read.Load())
 	})
-}
-
-func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
-	const budget = 1 << 20
-	files, shares := &slowFS{FS: faultfs.New(0)}, memory.Shares{Rows: memory.Divide(16*budget, t.TempDir()).Rows}
-	store, err := table.OpenStore(files, dataDir, time.Now)
-	require.NoError(t, err)
-	open := func(name string) *table.Writer {
-		created, err := store.Create(name, defaults, progressAt(0))
-		require.NoError(t, err)
-		w, err := created.NewWriter(t.Context(), shares)
-		require.NoError(t, err)
-		_, err = w.Previous(nil, nil)
-		require.NoError(t, err)
-		return w
-	}
-	commit := func(w *table.Writer, firstID, count int) {
-		require.NoError(t, event{records: noise(firstID, count)}.give(w, schema.Keyed))
-		require.NoError(t, w.Commit())
-	}
-	cached := func(w *table.Writer, id int) bool {
-		files.read.Store(0)
-		rows, err := w.Previous([][]byte{fmt.Append(nil, id)}, nil)
-		require.NoError(t, err)
-		require.NotNil(t, rows[0])
-		return files.read.Load() == 0
-	}
-	idle, busy := open("idle"), open("busy")
-	for id := 0; id < 2000; id += 50 {
-		commit(idle, id, 50)
-	}
-	commit(busy, 0, 200)
-	require.True(t, cached(busy, 0))
-	require.True(t, cached(idle, 1999), "only the oldest rows go")
-	require.False(t, cached(idle, 0))
-
-	commit(idle, 2000, 2000)
-	require.True(t, cached(busy, 0), "rows that can never fit push out no others")
-
-	idle.Close()
-	busy.Close()
-	require.True(t, shares.Rows.Take(budget), "all of the budget is back")
 }

@@ -18,11 +18,17 @@ import (
 // a row keeps none.
 type recent struct {
 	budget *memory.Budget
+	// maxValueBytes bounds the rows that one call of Previous returns. Zero is no bound.
+	maxValueBytes int64
 	// shared is nil until the writer first looks up a row. Its lock guards the fields below.
 	shared *recentRows
 	rows   []column.Rows
 	// ages holds the value of shared.kept when each run of rows was added.
 	ages []uint64
+}
+
+func newRecent(shares memory.Shares) recent {
+	return recent{budget: shares.Rows, maxValueBytes: shares.LargeRecords.Size() / 4}
 }
 
 // recentRows is the whole of that cache. When it is full the oldest rows go,
@@ -112,7 +118,8 @@ func findSeq(all []column.Rows, seq uint64) (rows column.Rows, i int, ok bool) {
 
 // Previous returns the current row of each canonical key, or nil if it has
 // none. A row holds at least the columns with the source names, or all if that
-// is nil. Each chunk is opened once.
+// is nil. Each chunk is opened once. Its error is column.ErrRowsTooLarge if the
+// rows of more than one key would take too much memory: ask for fewer.
 func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, error) {
 	if err := w.commitStaged(); err != nil {
 		return nil, err
@@ -124,7 +131,12 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 		out    = make([]column.Value, len(keys))
 		stored = map[uint64][]int{} // the places in out that each seq fills
 		seqs   []uint64
+		bytes  int64
 	)
+	fits := func(row column.Value) bool {
+		bytes += int64(row.Bytes())
+		return len(keys) == 1 || w.recent.maxValueBytes == 0 || bytes <= w.recent.maxValueBytes
+	}
 	for at, key := range keys {
 		e, ok := w.index.Get(w.index.Hash(key))
 		if !ok || e.Deleted {
@@ -134,22 +146,33 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 		if !ok {
 			rows, i, ok = w.recent.find(e.Seq)
 		}
-		if ok {
-			out[at] = rows.AppendRow(nil, i)
-		} else {
+		if !ok {
 			stored[e.Seq], seqs = append(stored[e.Seq], at), append(seqs, e.Seq)
+			continue
+		}
+		out[at] = rows.AppendRow(nil, i)
+		if !fits(out[at]) {
+			return nil, column.ErrRowsTooLarge
 		}
 	}
 	pick := func(f schema.Field) bool {
 		return f.ID > schema.HeadersID && (sources == nil || slices.Contains(sources, f.Source))
 	}
-	err := w.table.Fetch(w.table.Head(), chunk.SeqsOf(seqs), pick, func(rows column.Rows, i int) {
-		row := rows.AppendRow(nil, i).Clone() // or it would hold its whole page
-		for _, at := range stored[uint64(rows.Seqs()[i])] {
-			out[at] = row
+	for rows, err := range w.table.Read(w.table.Head().Lists[Live].Parts, chunk.SeqsOf(seqs), pick) {
+		if err != nil {
+			return nil, err
 		}
-	})
-	return out, err
+		for i, seq := range rows.Seqs() {
+			row := rows.AppendRow(nil, i).Clone() // or it would hold its whole page
+			if !fits(row) {
+				return nil, column.ErrRowsTooLarge
+			}
+			for _, at := range stored[uint64(seq)] {
+				out[at] = row
+			}
+		}
+	}
+	return out, nil
 }
 
 // Fetch calls found for each of the seqs that the snapshot's live chunks hold.

@@ -58,7 +58,7 @@ func (t *Table) NewWriter(ctx context.Context, shares memory.Shares) (*Writer, e
 	t.shared.share(index, head.NextSeq)
 	return &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, choice: head.Choice, cutoffs: head.Cutoffs,
-		nextSeq: head.NextSeq, index: index, forgotten: forgotten, recent: recent{budget: shares.Rows},
+		nextSeq: head.NextSeq, index: index, forgotten: forgotten, recent: newRecent(shares),
 	}, nil
 }
 
