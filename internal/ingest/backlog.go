@@ -51,13 +51,23 @@ func (b *backlog) see(asked time.Time, ends []int64) {
 		return
 	}
 	if len(b.unreached) == maxSightings {
-		for i := range maxSightings / 2 {
-			earlier, later := b.unreached[2*i], b.unreached[2*i+1]
-			b.unreached[i] = sighting{earlier.first, later.last, later.ends}
-		}
-		b.unreached = slices.Delete(b.unreached, maxSightings/2, maxSightings)
+		b.mergeClosest()
 	}
 	b.unreached = append(b.unreached, sighting{asked, asked, slices.Clone(ends)})
+}
+
+// mergeClosest joins the two neighbouring sightings that span the least time. If it
+// always took the oldest, a table that stays equally far behind would never reach that one.
+func (b *backlog) mergeClosest() {
+	span := func(i int) time.Duration { return b.unreached[i+1].last.Sub(b.unreached[i].first) }
+	closest := 0
+	for i := range len(b.unreached) - 1 {
+		if span(i) < span(closest) {
+			closest = i
+		}
+	}
+	b.unreached[closest+1].first = b.unreached[closest].first
+	b.unreached = slices.Delete(b.unreached, closest, closest+1)
 }
 
 // seeFetched records a partition's stable end as a fetch gave it. A replica's may be an old one.

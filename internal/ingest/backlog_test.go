@@ -60,3 +60,18 @@ func TestBacklogForgetsWhatAShrunkenLogHasLost(t *testing.T) {
 	require.Zero(t, b.oldestUnread(start.Add(time.Hour)))
 	require.Equal(t, start.Add(3*time.Second), b.caughtUpAt)
 }
+
+// Such a table is never caught up, and yet never near to missing a delete.
+func TestBacklogFollowsATableThatStaysEquallyFarBehind(t *testing.T) {
+	const behind = 1000 // in seconds, at one record and one sighting a second
+	start := time.Unix(1000, 0)
+	b := backlog{accepted: []int64{0}, caughtUpAt: start}
+	for second := range int64(20 * behind) {
+		now := start.Add(time.Duration(second) * time.Second)
+		b.see(now, []int64{second})
+		b.accepted[0] = max(second-behind, 0)
+		b.settle()
+		require.Less(t, now.Sub(b.caughtUpAt).Seconds(), 1.1*behind)
+		require.Less(t, b.oldestUnread(now).Seconds(), 1.1*behind)
+	}
+}
