@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -108,12 +107,7 @@ func TestDeletesMissedWhileFrozenAreFound(t *testing.T) {
 	b := forgetful(t, "compact")
 	g := newGateway(t, b, "")
 	requireRows(g, "1", "2", "3", "4")
-	require.NoError(t, g.process.Process.Signal(syscall.SIGSTOP))
-	// The fetch that is under way would bring the first tombstone. This record answers it instead.
-	b.numbered("t", 5, 5)
-	time.Sleep(500 * time.Millisecond)
-	b.deleteUnseen("2", "3")
-	require.NoError(t, g.process.Process.Signal(syscall.SIGCONT))
+	g.freezeWhile(b, func() { b.deleteUnseen("2", "3") })
 	requireHealed(g, "1", "4", "5", "9")
 }
 

@@ -137,7 +137,8 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 			}
 		}
 		f.closeWriter()
-		if err := f.table.Load().Restart(f.beginning(topic), epoch, f.mask); err != nil {
+		start := f.firstProgress(topic, f.head().Choice.Debezium)
+		if err := f.table.Load().Restart(start, epoch, f.mask); err != nil {
 			return err
 		}
 		f.startOver()

@@ -28,9 +28,7 @@ func (s *Service) openStored() error {
 		}
 		if err != nil {
 			// Its follower fails in the same way, and says so until that is mended.
-			f := s.newFollower(name, cmp.Or(level[name].Topic, name))
-			f.unopened = true
-			s.add(f)
+			s.add(s.newFollower(name, cmp.Or(level[name].Topic, name)))
 			continue
 		}
 		f := s.newFollower(name, t.Head().Progress.Source)
@@ -56,7 +54,7 @@ func (s *Service) add(f *follower) {
 	s.names[f.topic], s.topics[f.name] = f.name, f.topic
 	if s.Config.Serves(f.topic) && s.owns(f.name) && s.ctx.Err() == nil {
 		if was, ok := s.stored[f.name]; ok {
-			f.backlog.caughtUpAt = was.caughtUpAt
+			f.backlog.caughtUpAt, f.knowsAge = was.caughtUpAt, true
 			delete(s.stored, f.name)
 		}
 		s.followers[f.name] = f

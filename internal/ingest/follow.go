@@ -53,9 +53,9 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 		}
 	}()
 
-	f.checkBeginning(decoder, f.writer.Choice())
+	f.checkBeginning(&f.writer.Progress, decoder.Keyed(f.writer.Choice()))
 	for moved, old := false, false; ; {
-		if err := f.settle(s, moved, old); err != nil {
+		if err := f.settle(ctx, s, moved, old); err != nil {
 			return err
 		}
 		moved, old = false, false
@@ -170,7 +170,9 @@ func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, d *
 func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder, d *decoding) error {
 	w, records := f.writer, d.run.Records
 	if d.run.Compacted && decoder.Keyed(w.Choice()) {
-		f.checkCompactedRun(s)
+		if err := f.checkEmptiedOffsets(ctx); err != nil {
+			return err
+		}
 	}
 	for early := d.from == f.state(); len(records) > 0; early = false {
 		result, err := d.result, d.err
@@ -183,7 +185,7 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 		if err != nil {
 			return err
 		}
-		f.checkBeginning(decoder, result.State.Choice)
+		f.checkBeginning(&w.Progress, decoder.Keyed(result.State.Choice))
 		if n := len(result.Batch.Ops); n > 0 {
 			if err := f.appendBatch(ctx, result, &records[0]); err != nil {
 				return err
@@ -236,17 +238,19 @@ func (f *follower) advance(records []column.Record, n int) []column.Record {
 }
 
 // settle publishes where the follower stands, and commits if that is due.
-func (f *follower) settle(s survey, moved, due bool) error {
+func (f *follower) settle(ctx context.Context, s survey, moved, due bool) error {
 	w := f.writer
 	wanted := f.stand(moved)
 	if !w.Progress.CaughtUp && (wanted || covers(w.Progress, s.ends)) {
 		w.Progress.CaughtUp, due = true, true
 	}
 	f.logUnusedSettings()
-	f.checkBacklog(s)
+	if err := f.checkBacklog(ctx); err != nil {
+		return err
+	}
 	w.Progress.CaughtUpMillis = f.safeAt().UnixMilli()
-	newlyMarked := w.Progress.Incomplete() && !f.head().Progress.Incomplete()
-	if f.bufferFull() || due || wanted || newlyMarked {
+	markChanged := w.Progress.Incomplete() != f.head().Progress.Incomplete()
+	if f.bufferFull() || due || wanted || markChanged {
 		return f.save()
 	}
 	return nil

@@ -50,8 +50,8 @@ type follower struct {
 	marked    chan struct{} // the table may have missed deletes
 	// tasks are run by the hot path between two runs: see withWriter.
 	tasks chan func() error
-	// riskyRuns counts the runs that may have passed over a removed tombstone.
-	riskyRuns atomic.Uint64
+	// riskyPasses counts the times that the table may have passed over a removed tombstone.
+	riskyPasses atomic.Uint64
 
 	acting sync.Mutex // held by an action that stops and starts the follower
 	stop   func()
@@ -64,7 +64,8 @@ type follower struct {
 	// warnedOf is the last record that the log said had changed a column's type.
 	warnedOf     *recordID
 	loggedUnused bool
-	unopened     bool // its directory could not be opened at the start
+	// knowsAge is set if the backlog already says when the table in the data directory was last caught up.
+	knowsAge bool
 	// claimed is what the lake gave for claimedEpoch, until that is on disk.
 	claimed      []byte
 	claimedEpoch uint64
@@ -180,8 +181,9 @@ func (f *follower) attempt(ctx context.Context) error {
 	if err := f.openWriter(ctx); err != nil {
 		return err
 	}
-	f.writer.Progress = progress
-	f.checkOutage(ctx, s)
+	if err := f.resumeFrom(ctx, s, progress); err != nil {
+		return err
+	}
 	return f.follow(ctx, s, decoder)
 }
 

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/verify"
 )
@@ -19,14 +21,23 @@ const (
 
 var errFellBehind = errors.New("the table fell behind again")
 
+// healOutcome is how an attempt to heal a table ended.
+type healOutcome struct {
+	// obstacle says why the table stays marked, or is empty if it has healed.
+	obstacle string
+	// riskyPasses is the follower's count as the search began.
+	riskyPasses uint64
+}
+
 // keepHealing removes the rows whose deletes the table has missed, whenever it is
 // marked for that. A search that leaves the mark is not repeated until the table
 // may have missed more, or the gateway restarts.
 func (f *follower) keepHealing(ctx context.Context) {
-	gaveUp, gaveUpAt := false, uint64(0)
+	var last healOutcome
 	for retry := firstHealRetry; ; {
-		head, riskyRuns := f.head(), f.riskyRuns.Load()
-		if head == nil || head.Progress.MissedDeletes == "" || gaveUp && gaveUpAt == riskyRuns {
+		head := f.head()
+		marked := head != nil && head.Progress.MissedDeletes != "" && head.Choice.Mode != schema.Append
+		if !marked || last.obstacle != "" && last.riskyPasses == f.riskyPasses.Load() {
 			select {
 			case <-f.marked:
 				continue
@@ -34,51 +45,58 @@ func (f *follower) keepHealing(ctx context.Context) {
 				return
 			}
 		}
-		var obstacle string
+		var outcome healOutcome
 		err := f.guard(func() (err error) {
-			obstacle, err = f.heal(ctx)
+			outcome, err = f.heal(ctx)
 			return err
 		})
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err != nil:
-			f.log.Debug("the search for missed deletes will be tried again", "error", err)
+			level := slog.LevelDebug
+			if retry < lastHealRetry && 2*retry >= lastHealRetry { // once, when it has failed for half a minute
+				level = slog.LevelWarn
+			}
+			f.log.Log(ctx, level, "the search for missed deletes failed, and will be tried again", "error", err)
 			sleep(ctx, retry, nil)
 			retry = min(2*retry, lastHealRetry)
 			continue
-		case obstacle != "" && !gaveUp:
-			f.log.Warn("table stays incomplete. " + obstacle)
+		case outcome.obstacle != "" && last.obstacle == "":
+			f.log.Warn("table stays incomplete. " + outcome.obstacle)
 		}
-		f.note(func(s *standing) { s.healing = obstacle })
-		gaveUp, gaveUpAt, retry = obstacle != "", riskyRuns, firstHealRetry
+		f.note(func(s *standing) { s.healing = outcome.obstacle })
+		last, retry = outcome, firstHealRetry
 	}
 }
 
 // heal deletes the rows that are certain to have been deleted. It clears the mark,
-// or returns what stands in the way of that.
-func (f *follower) heal(ctx context.Context) (obstacle string, err error) {
+// or says what stands in the way of that.
+func (f *follower) heal(ctx context.Context) (healOutcome, error) {
+	out := healOutcome{riskyPasses: f.riskyPasses.Load()}
 	s, err := f.ask(ctx)
 	switch {
 	case err != nil:
-		return "", err
+		return out, err
 	case s.cleanup.Denied != nil || s.cleanup.Deletes || !s.cleanup.Compacts:
-		return "It cannot heal by itself, because the topic's cleanup.policy is not known to be compact alone", nil
+		out.obstacle = "It cannot heal by itself, because the topic's cleanup.policy is not known to be compact alone"
+		return out, nil
 	case f.head().Choice.Key != "":
-		return "It cannot heal by itself, because the setting key gives it other keys than those that Kafka compacts by", nil
+		out.obstacle = "It cannot heal by itself, because the setting key gives it other keys than those that Kafka compacts by"
+		return out, nil
 	}
 	// A table that is far behind may miss more on its way, so the search waits for that to end.
 	if _, err := f.catchUp(ctx); err != nil {
-		return "", err
+		return out, err
 	}
 	if !takeTurn(ctx, f.service.searchTurns) {
-		return "", ctx.Err()
+		return out, ctx.Err()
 	}
 	defer func() { <-f.service.searchTurns }()
-	riskyRuns := f.riskyRuns.Load()
-	orphans, err := f.findOrphans(ctx)
+	out.riskyPasses = f.riskyPasses.Load()
+	orphans, err := f.findOrphans(ctx, f.catchUp)
 	if err != nil {
-		return "", err
+		return out, err
 	}
 	fellBehind := false
 	err = f.withWriter(ctx, func() error {
@@ -90,9 +108,9 @@ func (f *follower) heal(ctx context.Context) (obstacle string, err error) {
 		if err := f.writer.Delete(ctx, deleted); err != nil {
 			return err
 		}
-		obstacle = f.obstacle(orphans.Unsure.And(live).Len())
-		fellBehind = f.riskyRuns.Load() != riskyRuns
-		healed := obstacle == "" && !fellBehind
+		out.obstacle = f.obstacle(orphans.Unsure.And(live).Len())
+		fellBehind = f.riskyPasses.Load() != out.riskyPasses
+		healed := out.obstacle == "" && !fellBehind
 		if healed {
 			f.writer.Progress.MissedDeletes = ""
 		}
@@ -102,7 +120,7 @@ func (f *follower) heal(ctx context.Context) (obstacle string, err error) {
 	if err == nil && fellBehind {
 		err = errFellBehind
 	}
-	return obstacle, err
+	return out, err
 }
 
 // obstacle says why a table stays marked after a search that was unsure of so many rows.
@@ -121,9 +139,11 @@ func (f *follower) obstacle(unsureRows int64) string {
 
 // findOrphans searches the topic for the rows that the table has now. It returns
 // once the table has read all that the search has, so a row that is still live
-// then was not replaced meanwhile.
-func (f *follower) findOrphans(ctx context.Context) (verify.Orphans, error) {
-	head, err := f.catchUp(ctx)
+// then was not replaced meanwhile. catchUp is how it waits for the table.
+func (f *follower) findOrphans(
+	ctx context.Context, catchUp func(context.Context) (*table.Snapshot, error),
+) (verify.Orphans, error) {
+	head, err := catchUp(ctx)
 	if err != nil {
 		return verify.Orphans{}, err
 	}
@@ -137,10 +157,10 @@ func (f *follower) findOrphans(ctx context.Context) (verify.Orphans, error) {
 	}
 	orphans, err := verify.Search{
 		Table: f.table.Load(), Header: head.Header, Decoder: decoder, Arena: f.service.Config.Memory.Index,
-		Starts: s.starts, Records: f.recordsToEnd(ctx, head.Progress, s),
+		IndexWait: time.Duration(f.settings.MaxWait), Starts: s.starts, Records: f.recordsToEnd(ctx, head.Progress, s),
 	}.Run(ctx)
 	if err == nil {
-		_, err = f.catchUp(ctx)
+		_, err = catchUp(ctx)
 	}
 	return orphans, err
 }

@@ -55,7 +55,8 @@ func (f *follower) recordsToEnd(ctx context.Context, read table.Progress, first 
 		from := first.starts
 		for range maxRounds {
 			s, err := f.ask(ctx)
-			if err == nil && (!sameTopic(read, s.topic) || len(s.ends) != len(from)) {
+			// A log that has lost its end would make the rows from there look deleted.
+			if err == nil && (!sameTopic(read, s.topic) || len(s.ends) != len(from) || !reaches(s.agreed, offsets(read))) {
 				err = errTopicChanged
 			}
 			if err != nil {

@@ -61,10 +61,8 @@ func (f *follower) obtain(ctx context.Context) (unsure, err error) {
 	}
 	switch {
 	case err == nil:
-		if f.unopened {
-			f.mu.Lock()
-			f.backlog.caughtUpAt, f.unopened = committedCaughtUpAt(t.Head()), false
-			f.mu.Unlock()
+		if !f.knowsAge {
+			f.note(func(s *standing) { s.backlog.caughtUpAt = committedCaughtUpAt(t.Head()) })
 		}
 		f.table.Store(t)
 		return nil, nil
@@ -188,7 +186,7 @@ func (f *follower) create(ctx context.Context, s survey, unsure error) error {
 	if unsure != nil && slices.Max(s.starts) > 0 {
 		return faultf(status.NoLake, "Kafka has dropped records of topic %s, and the lake, which may have them, cannot be reached: %v", f.topic, unsure)
 	}
-	t, err := f.service.Store.Create(f.name, f.settings.Storing(), f.beginning(s))
+	t, err := f.service.Store.Create(f.name, f.settings.Storing(), f.firstProgress(s, false))
 	if err != nil {
 		return err
 	}

@@ -23,8 +23,10 @@ type standing struct {
 	described *kafka.Topic
 	backlog   backlog
 	starts    []int64
-	cleanup   kafka.Cleanup
 	index     keyindex.Size
+	// cleanup is written only by the writer's owner, which may read it without the lock.
+	cleanup        kafka.Cleanup
+	cleanupAskedAt time.Time
 
 	// movedAt is when ingest last accepted records, or had none to accept.
 	movedAt time.Time
@@ -122,7 +124,8 @@ func (f *follower) saw(s survey) {
 	defer f.mu.Unlock()
 	f.backlog.accepted = offsets(f.head().Progress)
 	f.backlog.see(s.asked, s.ends)
-	f.described, f.starts, f.cleanup = &s.topic, s.starts, s.cleanup
+	f.described, f.starts = &s.topic, s.starts
+	f.cleanup, f.cleanupAskedAt = s.cleanup, s.asked
 }
 
 // sawEnds records where a topic ended when a load or the poll asked.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/kafka"
@@ -50,7 +51,7 @@ func (s *Service) Verify(ctx context.Context, name string) (status.Verdict, erro
 				!topic.cleanup.Compacts && head.Progress.FirstSeqAfterGaps() == 0
 		},
 	})
-	if err == nil && stale == nil && verdict.Unchecked > 0 && topic.mayCompact() && head.Choice.Mode == schema.Keyed {
+	if err == nil && stale == nil && verdict.Unchecked > 0 && mayCompact(topic.cleanup) && head.Choice.Mode == schema.Keyed {
 		err = f.verifyDeletes(ctx, &verdict)
 	}
 	// A table that cannot follow its topic differs from it by what it has not read.
@@ -72,7 +73,7 @@ func (f *follower) replayDecoder(s survey) (*decode.Decoder, error) {
 // verifyDeletes adds the rows whose deletes the table has missed. If it finds
 // any, it marks the table, which then heals if it can.
 func (f *follower) verifyDeletes(ctx context.Context, verdict *status.Verdict) error {
-	orphans, err := f.findOrphans(ctx)
+	orphans, err := f.findOrphans(ctx, f.barrier)
 	if err != nil {
 		return fmt.Errorf("verify is %w: %w", table.ErrNotReady, err)
 	}
@@ -86,11 +87,18 @@ func (f *follower) verifyDeletes(ctx context.Context, verdict *status.Verdict) e
 	case verdict.Differences == before:
 		return nil
 	}
-	return f.withWriter(ctx, func() error {
-		f.riskyRuns.Add(1)
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(f.settings.MaxWait))
+	defer cancel()
+	err = f.withWriter(ctx, func() error {
+		f.riskyPasses.Add(1)
 		f.writer.Progress.MissedDeletes = fmt.Sprintf("verify found %d rows whose deletes were missed, "+
 			"which happens to a table that falls further behind than its topic's delete.retention.ms", verdict.Differences-before)
 		f.log.Warn("table is incomplete: " + f.writer.Progress.MissedDeletes)
 		return f.save()
 	})
+	if err != nil {
+		// The differences are the answer, and must not be lost to this.
+		verdict.Examples = append(verdict.Examples, "the table could not be marked incomplete, so verify it again once it is live")
+	}
+	return nil
 }

@@ -42,6 +42,8 @@ type Search struct {
 	Decoder *decode.Decoder
 	// Arena holds the keys of the suspects.
 	Arena *memory.Arena
+	// IndexWait is how long to wait for the table's index, which it lacks while it starts or moves.
+	IndexWait time.Duration
 	// Starts is the topic's first offset in each partition.
 	Starts []int64
 	// Records yields the topic's records from Starts, up to where the topic ends
@@ -139,9 +141,12 @@ func (s Search) noteBuried(ctx context.Context, tombstones []column.Record, l *l
 // awaitFinder waits while the table's index is being rebuilt.
 func (s Search) awaitFinder(ctx context.Context) (table.Finder, error) {
 	const lookEvery = 50 * time.Millisecond
-	for {
+	for deadline := time.Now().Add(s.IndexWait); ; {
 		if finder, ok := s.Table.Finder(); ok {
 			return finder, nil
+		}
+		if time.Now().After(deadline) {
+			return table.Finder{}, errors.New("the table has no index yet")
 		}
 		select {
 		case <-time.After(lookEvery):
@@ -232,7 +237,8 @@ func (s Search) eachKey(ctx context.Context, records []column.Record, do func(r 
 	for i, r := range records {
 		bare[i] = r
 		bare[i].Value = nil
-		if r.Key != nil {
+		// An oversize record has lost its headers, which may have named its key's schema.
+		if r.Key != nil && !s.Header.Choice.FramedKeys {
 			bare[i].OversizeBytes = 0
 		}
 	}

@@ -1,0 +1,44 @@
+package ingest_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/goccy/go-yaml/parser"
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// An earlier release warned of missed deletes in any table of a compacted topic.
+func TestAnAppendTableIsNotIncompleteForAnOldWarning(t *testing.T) {
+	t.Parallel()
+	b, dir := newBroker(t, "t"), t.TempDir()
+	tables, err := parser.ParseBytes([]byte("t: {mode: append}"), 0)
+	require.NoError(t, err)
+	settings := func(c *config.Config) { c.Data, c.Tables = dir, tables.Docs[0].Body }
+	b.produce("t", 0, 10, numbered)
+	s, stop := b.start(disk.OS{}, nil, settings)
+	load(t, s, "t")
+	stop()
+
+	store, err := table.OpenStore(disk.OS{}, dir, time.Now)
+	require.NoError(t, err)
+	stored, err := store.Open("t", func(string) table.Options { return table.Options{} })
+	require.NoError(t, err)
+	w, err := stored.NewWriter(t.Context(), memory.Shares{})
+	require.NoError(t, err)
+	w.Progress.MissedDeletes = "deletes may have been missed"
+	w.Progress.GapSeq = stored.Head().NextSeq // so that no search could clear it
+	require.NoError(t, w.Commit())
+	w.Close()
+	require.NoError(t, store.Close())
+
+	s, stop = b.start(disk.OS{}, nil, settings)
+	defer stop()
+	require.EqualValues(t, 10, await(t, s, func(s status.Table) bool { return !s.Incomplete }).Rows)
+}
