@@ -14,6 +14,26 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
+// An earlier release did not store when a table was caught up. Were the restore taken for that
+// time, the table would pass over any delete that Kafka had removed since its last roll.
+func TestARestoreDoesNotMakeAnOldTableSeemRecent(t *testing.T) {
+	t.Parallel()
+	rolledAt := time.UnixMilli(1_000_000)
+	now := rolledAt
+	store, err := table.OpenStore(disk.OS{}, t.TempDir(), func() time.Time { return now })
+	require.NoError(t, err)
+	defer store.Close()
+	old, err := store.Create("t", table.Options{}, table.Progress{Source: "t", CaughtUp: true})
+	require.NoError(t, err)
+	exported, err := old.Export(old.Head())
+	require.NoError(t, err)
+
+	now = now.Add(48 * time.Hour)
+	restored, err := store.Restore("t", table.Options{}, exported, 1, "")
+	require.NoError(t, err)
+	require.Equal(t, rolledAt, restored.Head().CaughtUpAt())
+}
+
 // An earlier release warned of missed deletes in any table of a compacted topic.
 func TestAnAppendTableIsNotIncompleteForAnOldWarning(t *testing.T) {
 	t.Parallel()

@@ -24,22 +24,14 @@ type level struct {
 
 // of returns when the table with this head last had all of its topic, or an earlier time.
 func (l level) of(head *table.Snapshot) time.Time {
-	if at := committedCaughtUpAt(head); l.Commit > head.ID || l.At.Before(at) {
-		return at
+	switch committed := head.CaughtUpAt(); {
+	case l.At.IsZero() || l.Commit > head.ID:
+		return committed
+	case head.Progress.CaughtUpMillis != 0 && committed.After(l.At): // or it is only an estimate
+		return committed
+	default:
+		return l.At
 	}
-	return l.At
-}
-
-// committedCaughtUpAt returns when the snapshot had all of its topic, going by itself alone.
-func committedCaughtUpAt(s *table.Snapshot) time.Time {
-	if millis := s.Progress.CaughtUpMillis; millis != 0 {
-		return time.UnixMilli(millis)
-	}
-	// Earlier releases stored no such time. A half-read table is as old as its first rows.
-	if parts := s.Lists[table.Live].Parts; !s.Progress.CaughtUp && len(parts) > 0 {
-		return time.UnixMilli(parts[0].OldestMillis)
-	}
-	return time.UnixMilli(s.Millis)
 }
 
 // durableCaughtUpAt returns when the snapshot had all of its topic. Unlike
@@ -50,7 +42,7 @@ func (f *follower) durableCaughtUpAt(head *table.Snapshot) time.Time {
 	if reaches(offsets(head.Progress), f.backlog.accepted) {
 		return f.backlog.caughtUpAt
 	}
-	return committedCaughtUpAt(head)
+	return head.CaughtUpAt()
 }
 
 func (s *Service) noteLevel() {

@@ -62,7 +62,7 @@ func (f *follower) obtain(ctx context.Context) (unsure, err error) {
 	switch {
 	case err == nil:
 		if !f.knowsAge {
-			f.note(func(s *standing) { s.backlog.caughtUpAt = committedCaughtUpAt(t.Head()) })
+			f.note(func(s *standing) { s.backlog.caughtUpAt = t.Head().CaughtUpAt() })
 		}
 		f.table.Store(t)
 		return nil, nil
@@ -141,7 +141,7 @@ func (f *follower) restore(ctx context.Context) (err error) {
 		return err
 	}
 	f.claimed = nil
-	f.note(func(s *standing) { s.backlog.caughtUpAt = committedCaughtUpAt(t.Head()) })
+	f.note(func(s *standing) { s.backlog.caughtUpAt = t.Head().CaughtUpAt() })
 	f.table.Store(t)
 	f.log.Info("restored from the lake", "epoch", f.claimedEpoch, "offsets", offsets(t.Head().Progress))
 	return nil

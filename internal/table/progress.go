@@ -3,6 +3,7 @@ package table
 import (
 	"math"
 	"slices"
+	"time"
 )
 
 // Progress is how far the table has read its source, and what went amiss on the
@@ -60,6 +61,20 @@ type TextField struct {
 	Offset    int64  `json:"offset"`
 	// OldColumnID is the id that its column had. The table has that id until it is rewritten.
 	OldColumnID int `json:"old_column_id"`
+}
+
+// CaughtUpAt returns when the snapshot last had all of its source. Earlier
+// releases stored no such time, and for their snapshots it is an estimate.
+func (s *Snapshot) CaughtUpAt() time.Time {
+	parts := s.Lists[Live].Parts
+	switch {
+	case s.Progress.CaughtUpMillis != 0:
+		return time.UnixMilli(s.Progress.CaughtUpMillis)
+	case !s.Progress.CaughtUp && len(parts) > 0: // a half-read table is as old as its first rows
+		return time.UnixMilli(parts[0].OldestMillis)
+	default:
+		return time.UnixMilli(s.Millis)
+	}
 }
 
 // Incomplete reports whether the table may lack rows, or hold rows that were deleted.

@@ -39,7 +39,9 @@ func (s *Store) Restore(name string, o Options, exported []byte, epoch uint64, m
 	if err == nil {
 		t.noteAbsent(nil)
 		t.nextChunk.Store(t.Head().NextChunk)
+		caughtUpAt := t.Head().CaughtUpAt()
 		err = t.commit(Restore, &commit{}, func(h *Header) {
+			h.Progress.CaughtUpMillis = caughtUpAt.UnixMilli() // or an estimate would go by this commit
 			if h.Blank() {
 				h.Choice.Mask = mask
 			}
