@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -73,4 +74,28 @@ func TestALongStringLoadsAtTheDefaultMemoryLimit(t *testing.T) {
 	b.produceLarge("t", record("t", "", `{"s":"`+text+`"}`))
 	stored := values(newGateway(t, b, "").rows("live.t"), "s")
 	require.True(t, len(stored) == 1 && stored[0] == text)
+}
+
+func TestSmallUpdatesOfLargeRowsStayWithinMemoryLimit(t *testing.T) {
+	t.Parallel()
+	const keys = 200
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	var updates []*kgo.Record
+	for key := range keys {
+		b.produce(record("t", fmt.Sprint(key), listOfOnes(30_000))) // 2 MB as a previous row
+		updates = append(updates, record("t", fmt.Sprint(key), `{"n":1}`))
+	}
+	g := newGateway(t, b, "tables: {t: {merge: partial}}", "--memory-limit", "128MiB")
+	caughtUp := func() bool {
+		response, body := g.get("/v1/namespaces/live/tables/t")
+		return response.StatusCode == http.StatusOK && !strings.Contains(body, `"frazil.stale":"true"`)
+	}
+	eventually(t, "the rows are stored", caughtUp)
+	b.produce(updates...)
+	eventually(t, "the updates are merged", caughtUp)
+	g.requireLittleMemory("small updates of large rows")
+	row := g.lookup("t", fmt.Sprintf(`"%d"`, keys-1))[0]
+	require.Contains(t, row, `"n":1`)
+	require.Greater(t, len(row), 60_000)
 }
