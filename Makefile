@@ -26,7 +26,7 @@ ARCHIVE = frazil-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
 PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
 
-.PHONY: tools build test race lint govulncheck conformance cluster soak bench dist
+.PHONY: tools build test race race-packages lint govulncheck conformance cluster soak bench dist
 
 build:
 	go build -o bin/frazil ./cmd/frazil
@@ -45,7 +45,13 @@ test:
 	go test ./...
 
 race:
-	go test -race ./...
+	go test -race -timeout 60m ./...
+
+# The packages whose own tests run goroutines side by side.
+CONCURRENT := auth changes cluster decode/confluent ingest kafka lake lookup memory query serve/... table
+
+race-packages:
+	go test -race $(addprefix ./internal/,$(CONCURRENT))
 
 lint: $(GOLANGCI) $(ESLINT) $(VENV)
 	go vet ./...
