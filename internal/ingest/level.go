@@ -18,14 +18,14 @@ const (
 type level struct {
 	Topic string    `json:"topic"`
 	At    time.Time `json:"at,omitzero"`
-	// Commit tells a directory that has since been put back from a backup.
+	// Commit tells a directory that has since been put back from a backup, or from the lake.
 	Commit uint64 `json:"commit"`
 }
 
 // of returns when the table with this head last had all of its topic, or an earlier time.
 func (l level) of(head *table.Snapshot) time.Time {
 	switch committed := head.CaughtUpAt(); {
-	case l.At.IsZero() || l.Commit > head.ID:
+	case l.At.IsZero() || l.Commit > head.ID || table.Epoch(l.Commit) != table.Epoch(head.ID):
 		return committed
 	case head.Progress.CaughtUpMillis != 0 && committed.After(l.At): // or it is only an estimate
 		return committed
