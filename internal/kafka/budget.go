@@ -57,12 +57,26 @@ func (b *budget) checkSize(bytes int) error {
 	return nil
 }
 
-// admits reports whether an answer may be read now. It is urgent if a stream has nothing else to read.
-func (b *budget) admits(bytes int, urgent bool) bool {
+// priority decides how full the budget may be when an answer is let in.
+type priority int
+
+const (
+	// readAhead is for the backlog of a stream that still has something to read.
+	readAhead priority = iota
+	// starved is for the backlog of one that has not.
+	starved
+	// newRecords is for the tail. It may use all that is left, so that backfills do not delay loads.
+	newRecords
+)
+
+// admits reports whether an answer may be read now.
+func (b *budget) admits(bytes int, p priority) bool {
 	switch {
 	case b.isLarge(bytes):
 		return b.large == 0 && b.used < b.limit*3/4
-	case urgent:
+	case p == newRecords:
+		return b.used+bytes <= b.limit
+	case p == starved:
 		return b.used < b.limit*3/4
 	default:
 		return !b.crowded()

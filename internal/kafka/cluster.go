@@ -73,7 +73,7 @@ func newCluster(seeds []string, connections *connections) *cluster {
 
 // ask returns the answer of the broker at the address, whichever cluster it belongs to.
 func (c *cluster) ask(ctx context.Context, address string, topics []kmsg.MetadataRequestTopic) metadata {
-	// To cancel a request closes its connection, which other requests share.
+	// A slow broker still gets to finish connecting after the caller has taken another's answer.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), metadataTimeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()

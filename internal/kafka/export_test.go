@@ -2,6 +2,8 @@ package kafka
 
 import "time"
 
+const MaxReplicaSilence = maxReplicaSilence
+
 // HeldBytes returns the size of the batches that wait in the streams' queues.
 func (c *Client) HeldBytes() (bytes int) {
 	c.mu.Lock()
@@ -47,4 +49,25 @@ func (c *Client) EvictAll() {
 			s.evictIfStalled(s.waitingSince.Add(stalledAfter))
 		}
 	}
+}
+
+// NeverEvict lets the streams that are open keep their queues for as long as they are not read.
+func (c *Client) NeverEvict() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, streams := range c.streams {
+		for _, s := range streams {
+			s.patience = time.Hour
+		}
+	}
+}
+
+// BacklogFetches counts those that are under way.
+func (c *Client) BacklogFetches() (count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.fetchers {
+		count += f.backlogFetches
+	}
+	return count
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -61,9 +62,9 @@ func (t Topic) partitionRequest(partition int32, offset int64, limits fetchLimit
 	return asked
 }
 
-func (f *fetch) run(l *lane) {
+func (f *fetch) run(ctx context.Context, l *lane) {
 	start := time.Now()
-	response, err := l.fetch(l.client.ctx, f.request)
+	response, err := l.fetch(ctx, f.request)
 
 	l.client.mu.Lock()
 	l.releaseAnswerLocked() // the pieces take its place
@@ -77,7 +78,7 @@ func (f *fetch) run(l *lane) {
 
 	least := min(minFruitlessFetch, max(busyWait, time.Duration(f.request.MaxWaitMillis)*time.Millisecond))
 	if rest := least - time.Since(start); !changed && rest > 0 {
-		pause(l.client.ctx, rest)
+		pause(ctx, rest)
 	}
 }
 

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -42,17 +44,26 @@ type fetcher struct {
 	partitions map[*partition]struct{}
 
 	idleLanes      []*lane
+	underWay       map[*lane]assignment
 	tailUnderWay   bool
 	backlogFetches int
 	usedAt         time.Time
+}
+
+// assignment is what a lane is busy with.
+type assignment struct {
+	partitions []*partition
+	cancel     context.CancelFunc
 }
 
 // fetcher returns the route's fetcher, and starts it on first use.
 func (c *Client) fetcher(r route) *fetcher {
 	f := c.fetchers[r]
 	if f == nil {
-		f = &fetcher{route: r, client: c, wake: make(chan struct{}, 1), partitions: map[*partition]struct{}{}}
-		f.usedAt = time.Now()
+		f = &fetcher{
+			route: r, client: c, wake: make(chan struct{}, 1), usedAt: time.Now(),
+			partitions: map[*partition]struct{}{}, underWay: map[*lane]assignment{},
+		}
 		c.fetchers[r] = f
 		if c.ctx.Err() == nil {
 			c.running.Go(f.run)
@@ -88,12 +99,14 @@ func (f *fetcher) closeLanes() {
 func (f *fetcher) dispatch(now time.Time) bool {
 	f.client.mu.Lock()
 	defer f.client.mu.Unlock()
-	if len(f.partitions) > 0 || f.tailUnderWay || f.backlogFetches > 0 {
+	if len(f.partitions) > 0 || len(f.underWay) > 0 {
 		f.usedAt = now
 	} else if now.Sub(f.usedAt) >= closeIdleAfter {
 		delete(f.client.fetchers, f.route)
 		return false
 	}
+
+	f.leaveIfSilent(now)
 
 	// A broker fills its answer in the order of the request. A map's order varies, so all get to the front.
 	var tail []*partition
@@ -118,6 +131,25 @@ func (f *fetcher) dispatch(now time.Time) bool {
 	return true
 }
 
+// leaveIfSilent sends the partitions that read this broker as a replica back to their
+// leaders, if it owes an answer for too long. It then ends the fetches that nothing
+// waits for, which would count against their streams until they timed out.
+func (f *fetcher) leaveIfSilent(now time.Time) {
+	for l, assigned := range f.underWay {
+		if !l.overdue(now) {
+			continue
+		}
+		for p := range f.partitions {
+			if p.onReplica() {
+				p.fail(errors.New("the replica does not answer"), now)
+			}
+		}
+		if !slices.ContainsFunc(assigned.partitions, func(p *partition) bool { return p.lane == l }) {
+			assigned.cancel()
+		}
+	}
+}
+
 func (f *fetcher) startTail(partitions []*partition) {
 	// A request can name a partition once, so two streams of a topic take turns.
 	streams := map[string]*Stream{}
@@ -136,7 +168,7 @@ func (f *fetcher) startTail(partitions []*partition) {
 		limits.wait = busyWait
 	}
 	f.tailUnderWay = true
-	f.start(partitions, true, newFetch(f.rack, partitions, limits).run, func() { f.tailUnderWay = false })
+	f.start(partitions, newRecords, newFetch(f.rack, partitions, limits).run, func() { f.tailUnderWay = false })
 }
 
 // startBacklog starts a fetch of some of the stream's partitions, if there is room for one.
@@ -149,7 +181,7 @@ func (f *fetcher) startBacklog(s *Stream, partitions []*partition, now time.Time
 		return
 	}
 
-	var work func(*lane)
+	var work func(context.Context, *lane)
 	if at := slices.IndexFunc(partitions, func(p *partition) bool { return p.needsGapCheck(now) }); at >= 0 {
 		partitions = partitions[at : at+1]
 		work = newGapCheck(partitions[0], f.rack).run
@@ -159,12 +191,15 @@ func (f *fetcher) startBacklog(s *Stream, partitions []*partition, now time.Time
 		work = newFetch(f.rack, partitions, limits).run
 	}
 
-	urgent := s.queuedBytes == 0 && s.backlogFetches == 0
+	priority := readAhead
+	if s.queuedBytes == 0 && s.backlogFetches == 0 {
+		priority = starved
+	}
 	f.backlogFetches++
 	s.backlogFetches++
 	s.askedAt = now
 	signal(f.wake) // the stream's other partitions may go in a second fetch
-	f.start(partitions, urgent, work, func() {
+	f.start(partitions, priority, work, func() {
 		f.backlogFetches--
 		s.backlogFetches--
 		f.client.wakeFetchers() // the stream may have backlog at other brokers
@@ -200,19 +235,21 @@ func (s *Stream) planBacklog(candidates []*partition) ([]*partition, fetchLimits
 }
 
 // start does work on a lane of its own, and then calls done under the client's lock.
-func (f *fetcher) start(partitions []*partition, urgent bool, work func(*lane), done func()) {
+func (f *fetcher) start(partitions []*partition, priority priority, work func(context.Context, *lane), done func()) {
 	var l *lane
 	if last := len(f.idleLanes) - 1; last >= 0 {
 		l, f.idleLanes = f.idleLanes[last], f.idleLanes[:last]
 	} else {
 		l = f.client.newLane(f.address)
 	}
-	l.urgent = urgent
+	ctx, cancel := context.WithCancel(f.client.ctx)
+	l.priority, f.underWay[l] = priority, assignment{partitions, cancel}
 	for _, p := range partitions {
 		p.lane = l
 	}
 	f.client.running.Go(func() {
-		work(l)
+		work(ctx, l)
+		cancel()
 		f.client.mu.Lock()
 		defer f.client.mu.Unlock()
 		for _, p := range partitions {
@@ -220,6 +257,7 @@ func (f *fetcher) start(partitions []*partition, urgent bool, work func(*lane), 
 				p.lane = nil
 			}
 		}
+		delete(f.underWay, l)
 		f.idleLanes = append(f.idleLanes, l)
 		done()
 		signal(f.wake)

@@ -32,8 +32,8 @@ func newGapCheck(p *partition, rack string) *gapCheck {
 	return &gapCheck{partition: p, topic: p.stream.topic, rack: rack, from: p.next, end: p.stableEnd}
 }
 
-func (g *gapCheck) run(l *lane) {
-	ctx, cancel := context.WithTimeout(l.client.ctx, 3*requestTimeout)
+func (g *gapCheck) run(ctx context.Context, l *lane) {
+	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
 	empty := !g.mayBeRemote(ctx, l.client) && !g.timeIndexFindsRecord(ctx, l) && g.fetchesFindNothing(ctx, l)
 
@@ -104,7 +104,7 @@ func (g *gapCheck) fetchesFindNothing(ctx context.Context, l *lane) bool {
 			Partitions: []kmsg.FetchRequestTopicPartition{g.topic.partitionRequest(g.partition.number, offset, limits)},
 		}}
 		start := time.Now()
-		response, err := l.fetch(l.client.ctx, request)
+		response, err := l.fetch(ctx, request)
 		if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 			return false
 		}

@@ -126,3 +126,17 @@ func TestAPartitionThatStaysStuckEndsItsStreamAndIsNamed(t *testing.T) {
 	client.PassTime(time.Minute)
 	require.ErrorContains(t, r.failure(), "partition 0 is stuck at offset 1, though it has offsets up to 2")
 }
+
+func TestAPartitionThatGetsOnlyPartOfABatchIsStuckToo(t *testing.T) {
+	t.Parallel()
+	s := newStandIn(t)
+	s.createTopic("t", 1, "delete")
+	s.produce("t", 0, "a")
+	client := s.client()
+	s.rewriteFetches(func(_ int32, _ *kmsg.FetchRequest, answer *kmsg.FetchResponse) {
+		p := &answer.Topics[0].Partitions[0]
+		p.RecordBatches = p.RecordBatches[:30]
+		client.PassTime(5 * time.Second)
+	})
+	require.ErrorContains(t, read(t, client, "t").failure(), "partition 0 is stuck at offset 0")
+}

@@ -25,13 +25,15 @@ type lane struct {
 	address string
 	broker  broker
 
-	// clusterID is that of the broker, if the last fetch was by name. A topic's id needs no such check.
-	clusterID string
-
 	// Guarded by the client's lock.
-	urgent      bool // see budget.admits
-	answerBytes int  // what the current answer has taken from the budget
-	unchecked   bool // it has connected since clusterID was checked
+	priority    priority
+	answerBytes int // what the current answer has taken from the budget
+	// clusterID is that of the connection's broker, once clusterChecked is set.
+	// Only a fetch by name checks it, since no other cluster has a topic's id.
+	clusterID      string
+	clusterChecked bool
+	// askedAt is since when the broker has owed an answer to a fetch, or zero.
+	askedAt time.Time
 }
 
 func (c *Client) newLane(address string) *lane {
@@ -58,7 +60,9 @@ func (l *lane) fetch(ctx context.Context, request *kmsg.FetchRequest) (*kmsg.Fet
 			sent = fetchByName{request}
 		}
 	}
+	l.setAskedAt(time.Now())
 	response, err := l.broker.Request(ctx, sent)
+	l.setAskedAt(time.Time{})
 	if err != nil {
 		return nil, err
 	}
@@ -67,10 +71,20 @@ func (l *lane) fetch(ctx context.Context, request *kmsg.FetchRequest) (*kmsg.Fet
 		return nil, err
 	}
 	if answer.Version >= firstFetchByID {
-		l.clusterID = ""
 		return answer, nil
 	}
 	return answer, l.checkCluster(ctx)
+}
+
+func (l *lane) setAskedAt(at time.Time) {
+	l.client.mu.Lock()
+	defer l.client.mu.Unlock()
+	l.askedAt = at
+}
+
+// overdue reports whether the broker has owed an answer for longer than a replica may.
+func (l *lane) overdue(now time.Time) bool {
+	return !l.askedAt.IsZero() && now.Sub(l.askedAt) >= maxReplicaSilence
 }
 
 // firstFetchByID is the version of Fetch from which topics go by their ids.
@@ -86,9 +100,9 @@ func (fetchByName) MaxVersion() int16 { return firstFetchByID - 1 }
 // the same address would answer a fetch by name from its own topic of that name.
 func (l *lane) checkCluster(ctx context.Context) error {
 	l.client.mu.Lock()
-	unchecked := l.unchecked
+	checked := l.clusterChecked
 	l.client.mu.Unlock()
-	if !unchecked && l.clusterID != "" {
+	if checked {
 		return nil
 	}
 	m := l.client.cluster.ask(ctx, l.address, noTopics)
@@ -97,11 +111,11 @@ func (l *lane) checkCluster(ctx context.Context) error {
 	}
 	l.client.mu.Lock()
 	defer l.client.mu.Unlock()
-	l.clusterID, l.unchecked = m.clusterID, false
+	l.clusterID, l.clusterChecked = m.clusterID, true
 	return nil
 }
 
-// checkTopic returns an error if the lane's last fetch was by name, and from another cluster than the topic's.
+// checkTopic returns an error if the lane is known to lead to another cluster than the topic's.
 func (l *lane) checkTopic(t Topic) error {
 	if l.clusterID == "" || t.ClusterID == "" || l.clusterID == t.ClusterID {
 		return nil
@@ -118,16 +132,18 @@ func (l *lane) admit(bytes int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l.releaseAnswerLocked() // of an earlier try
+	// The wait for room is not the broker's doing.
+	l.askedAt = time.Time{}
 	c.budget.waiting++
 	defer func() { c.budget.waiting-- }()
-	for !c.budget.admits(bytes, l.urgent) {
+	for !c.budget.admits(bytes, l.priority) {
 		if err := c.ctx.Err(); err != nil {
 			return err
 		}
 		c.budget.freed.Wait()
 	}
 	c.budget.take(bytes)
-	l.answerBytes = bytes
+	l.answerBytes, l.askedAt = bytes, time.Now()
 	return nil
 }
 
@@ -148,7 +164,7 @@ func (l *lane) dial(ctx context.Context, network, address string) (net.Conn, err
 	}
 	l.client.mu.Lock()
 	defer l.client.mu.Unlock()
-	l.unchecked = true
+	l.clusterID, l.clusterChecked = "", false
 	return &meteredConn{Conn: conn, lane: l}, nil
 }
 
@@ -191,6 +207,6 @@ func (c *meteredConn) startAnswer() error {
 	if err := c.lane.admit(c.unreadBody); err != nil {
 		return err
 	}
-	// The wait was not the broker's doing. And a large answer takes a while on a slow link.
+	// The old deadline may have passed in the wait. And a large answer takes a while on a slow link.
 	return c.SetReadDeadline(time.Now().Add(3 * requestTimeout))
 }

@@ -17,6 +17,7 @@ import (
 )
 
 // Answers are cut short, redirected and refused at random, while streams lose their queues.
+// No answer may reach its request's MaxBytes: kfake then leaves out the last partition's aborted transactions.
 func TestEveryCommittedRecordArrivesOnceAndInOrder(t *testing.T) {
 	const brokers, partitions = 3, 3
 	for seed := range uint64(3) {

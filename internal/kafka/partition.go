@@ -19,7 +19,7 @@ const (
 	replicaLease = time.Minute
 	// maxReplicaLag is how long a replica may lack records that the leader is known to have.
 	maxReplicaLag = time.Second
-	// maxReplicaSilence is how long a replica may give no answer at all.
+	// maxReplicaSilence is how long a replica may take to answer a fetch.
 	maxReplicaSilence = 3 * time.Second
 	// avoidReplicaFor is how long the leader is read after a replica has failed.
 	avoidReplicaFor = 30 * time.Second
@@ -53,7 +53,6 @@ type partition struct {
 	checkedAt  time.Time // when it was last checked for a gap
 
 	redirectedAt    time.Time
-	heardAt         time.Time // when a broker last answered, or had no reason to
 	replicaFailedAt time.Time
 	replicaErr      error
 }
@@ -100,16 +99,11 @@ func (p *partition) rewind(offset int64) {
 	}
 }
 
-// reroute goes back to the leader when a replica is silent or its lease is over, and
-// names the rack again when a replica that failed deserves another try.
+// reroute goes back to the leader when a replica's lease is over, and names the
+// rack again when a replica that failed deserves another try.
 func (p *partition) reroute(now time.Time) {
-	if !p.stream.hasRoom() {
-		p.heardAt = now
-	}
 	usual := route{p.leader, p.stream.client.rack}
 	switch {
-	case p.onReplica() && now.Sub(p.heardAt) >= maxReplicaSilence:
-		p.fail(errors.New("the replica does not answer"), now)
 	case p.fetcher.route == usual, p.lane != nil:
 	case p.onReplica() && now.Sub(p.redirectedAt) >= replicaLease,
 		!p.onReplica() && now.Sub(p.replicaFailedAt) >= avoidReplicaFor:
@@ -148,7 +142,7 @@ func (p *partition) take(answer kmsg.FetchResponseTopicPartition, whole answerFa
 		return true
 	}
 	wasAtTail, wasBehind, from := p.atTail(now), p.behind(), p.fetcher
-	p.stableEnd, p.heardAt = stableEndOf(answer), now
+	p.stableEnd = stableEndOf(answer)
 	progressed := p.takeBatches(answer, whole)
 	if !p.behind() {
 		p.atEndAt = now
@@ -161,7 +155,7 @@ func (p *partition) take(answer kmsg.FetchResponseTopicPartition, whole answerFa
 	case answer.PreferredReadReplica >= 0 && p.stream.topic.brokers[answer.PreferredReadReplica] != p.fetcher.address:
 		p.redirect(answer.PreferredReadReplica, now)
 	case !whole.throttled:
-		p.takeNothing(whole, now)
+		p.takeNothing(whole.bytes > len(answer.RecordBatches), now)
 	}
 	return progressed || p.fetcher != from || p.atTail(now) != wasAtTail || p.behind() != wasBehind
 }
@@ -189,13 +183,13 @@ func (p *partition) takeBatches(answer kmsg.FetchResponseTopicPartition, whole a
 	return true
 }
 
-// takeNothing handles an answer with no records for the partition.
-func (p *partition) takeNothing(whole answerFacts, now time.Time) {
+// takeNothing handles an answer with no whole batch for the partition.
+func (p *partition) takeNothing(othersGotSome bool, now time.Time) {
 	lagging := p.onReplica() && p.position() < max(p.stableEnd, p.leaderEnd)
 	switch {
 	case !p.behind() && !lagging:
 		p.stuckSince = time.Time{}
-	case whole.bytes > 0 && p.behind(): // the answer may have been full
+	case othersGotSome && p.behind(): // the answer may have been full
 	case lagging:
 		p.stuckSince = cmp.Or(p.stuckSince, now)
 		if p.stuckFor(now) >= maxReplicaLag {
@@ -204,7 +198,7 @@ func (p *partition) takeNothing(whole answerFacts, now time.Time) {
 	default:
 		// Some brokers give up a slow read when the wait is over, and a fetch of the backlog waits longer.
 		p.atEndAt = time.Time{}
-		p.noteStuck(now, "the broker sends nothing")
+		p.noteStuck(now, "the broker sends no whole batch")
 	}
 }
 

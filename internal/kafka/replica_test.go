@@ -65,6 +65,17 @@ func TestARackIsReadFromItsReplicaAndTheLeaderIsAskedAgainLater(t *testing.T) {
 	require.Zero(t, s.served[0].Load())
 }
 
+func TestABackfillThatWaitsForItsOwnerStaysOnItsReplica(t *testing.T) {
+	t.Parallel()
+	s := newRacks(t, false)
+	s.produceSized("t", 0, 100, 10_000)
+	r := read(t, s.client(near, withBudget(1<<20)), "t")
+	r.awaitFetch()
+	time.Sleep(kafka.MaxReplicaSilence + 1500*time.Millisecond) // it is looked at every second
+	r.reach(101)
+	require.Zero(t, s.served[0].Load())
+}
+
 func TestTheLeaderIsReadWhileAReplicaIsInTrouble(t *testing.T) {
 	for name, trouble := range map[string]func(*kmsg.FetchResponseTopicPartition){
 		"out of range":   failing(kerr.OffsetOutOfRange),
@@ -152,4 +163,14 @@ func TestARedirectWithoutARackIsFollowedAndNeverSpins(t *testing.T) {
 	require.Greater(t, time.Since(start), 150*time.Millisecond, "a slower machine only makes this longer")
 	s.trouble.Store(nil)
 	r.reach(2)
+}
+
+func TestFetchesThatAReplicaDoesNotAnswerAreEnded(t *testing.T) {
+	t.Parallel()
+	s := newRacks(t, false)
+	s.trouble.Store(new(func(*kmsg.FetchResponseTopicPartition) { <-t.Context().Done() }))
+	client := s.client(near)
+	read(t, client, "t").reach(1)
+	// The broker still hangs, and the library would try again for half a minute.
+	require.Eventually(t, func() bool { return client.BacklogFetches() == 0 }, 20*time.Second, time.Millisecond)
 }

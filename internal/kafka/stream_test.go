@@ -303,6 +303,26 @@ func TestStreamsThatAreNotReadGiveUpTheirMemory(t *testing.T) {
 	}
 }
 
+func TestBackfillsLeaveMemoryForNewRecords(t *testing.T) {
+	const budget = 4 << 20
+	s := newStandIn(t)
+	s.createTopic("live", 1, "delete")
+	s.produce("live", 0, "a")
+	client := s.client(withBudget(budget))
+	live := read(t, client, "live")
+	live.reach(1)
+	for _, name := range numbers(10) {
+		s.createTopic(name, 1, "delete")
+		s.produceSized(name, 0, 1, budget/9)
+		read(t, client, name)
+		client.NeverEvict()
+	}
+	require.Eventually(t, func() bool { return client.HeldBytes() >= budget*3/4 }, longWait, time.Millisecond)
+	s.produceSized("live", 0, 1, 100_000)
+	live.reach(2)
+	require.LessOrEqual(t, client.HeldBytes(), budget)
+}
+
 func TestAnOwnerThatIsAlwaysLateStillGetsItsRun(t *testing.T) {
 	s := newStandIn(t)
 	s.createTopic("t", 1, "delete")

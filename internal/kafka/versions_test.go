@@ -36,6 +36,22 @@ func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
 	require.Empty(t, describe(t, client, "one").ID())
 }
 
+func TestAConnectionIsAskedForItsClusterOnlyOnceEvenIfThatHasNoID(t *testing.T) {
+	s := newStandIn(t, upTo(map[kmsg.Key]int16{kmsg.Fetch: 11}))
+	s.createTopic("t", 1, "delete")
+	var asked atomic.Int32
+	s.rewriteMetadata(func(_ int32, answer *kmsg.MetadataResponse) {
+		answer.ClusterID = nil
+		asked.Add(1)
+	})
+	r := read(t, s.client(), "t")
+	for i, key := range numbers(20) {
+		s.produce("t", 0, key)
+		r.reach(int64(i + 1))
+	}
+	require.Less(t, asked.Load(), int32(10))
+}
+
 func TestCleanupIsReadOrSaysWhyItCannotBe(t *testing.T) {
 	s := newStandIn(t)
 	configs := map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "3000"}
