@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,31 +19,26 @@ type fetchLimits struct {
 
 // fetch is one Fetch request, and the partitions that it is for. It has at most one stream of each topic.
 type fetch struct {
-	request *kmsg.FetchRequest
-	// offsets has the offset that was asked for in each partition.
-	offsets map[*partition]int64
-	byName  map[string]*Stream
-	byID    map[[16]byte]*Stream
+	request    *kmsg.FetchRequest
+	streams    []*Stream // in the order of the request's topics
+	partitions []*partition
 }
 
 // newFetch returns a fetch of each partition from its next offset. The caller holds the client's lock.
 func newFetch(rack string, partitions []*partition, limits fetchLimits) *fetch {
-	f := &fetch{
-		request: newFetchRequest(rack, limits), offsets: make(map[*partition]int64, len(partitions)),
-		byName: map[string]*Stream{}, byID: map[[16]byte]*Stream{},
-	}
-	places := map[*Stream]int{}
+	f := &fetch{request: newFetchRequest(rack, limits), partitions: partitions}
+	f.request.Topics = make([]kmsg.FetchRequestTopic, 0, len(partitions))
+	places := make(map[*Stream]int, len(partitions))
 	for _, p := range partitions {
 		topic := &p.stream.topic
 		at, listed := places[p.stream]
 		if !listed {
 			at = len(f.request.Topics)
-			places[p.stream], f.byName[topic.Name], f.byID[topic.id] = at, p.stream, p.stream
+			places[p.stream], f.streams = at, append(f.streams, p.stream)
 			f.request.Topics = append(f.request.Topics, kmsg.FetchRequestTopic{Topic: topic.Name, TopicID: topic.id})
 		}
 		asked := &f.request.Topics[at]
 		asked.Partitions = append(asked.Partitions, topic.partitionRequest(p.number, p.next, limits))
-		f.offsets[p] = p.next
 	}
 	return f
 }
@@ -82,15 +78,9 @@ func (f *fetch) run(ctx context.Context, l *lane) {
 	}
 }
 
-// wanted reports whether the partition was asked for, and still waits for this lane's answer.
-func (f *fetch) wanted(l *lane, p *partition) bool {
-	offset, asked := f.offsets[p]
-	return asked && p.lane == l && p.next == offset && !p.stream.evicted
-}
-
 func (f *fetch) fail(l *lane, err error) {
-	for p := range f.offsets {
-		if f.wanted(l, p) {
+	for _, p := range f.partitions {
+		if p.awaits(l) {
 			p.fail(err, time.Now())
 		}
 	}
@@ -99,11 +89,8 @@ func (f *fetch) fail(l *lane, err error) {
 // deliver gives each partition its part of the answer, and reports whether that changed anything.
 func (f *fetch) deliver(l *lane, response *kmsg.FetchResponse) (changed bool) {
 	now, facts := time.Now(), factsOf(response)
-	for _, topic := range response.Topics {
-		s := f.byID[topic.TopicID]
-		if response.Version < firstFetchByID {
-			s = f.byName[topic.Topic]
-		}
+	for i, topic := range response.Topics {
+		s := f.streamOf(response, i)
 		if s == nil {
 			continue
 		}
@@ -114,7 +101,7 @@ func (f *fetch) deliver(l *lane, response *kmsg.FetchResponse) (changed bool) {
 			}
 			p := s.partitions[answer.Partition]
 			switch {
-			case !f.wanted(l, p):
+			case p == nil || !p.awaits(l):
 			case foreign != nil:
 				p.fail(foreign, now)
 			case p.take(answer, facts, now):
@@ -123,6 +110,23 @@ func (f *fetch) deliver(l *lane, response *kmsg.FetchResponse) (changed bool) {
 		}
 	}
 	return changed
+}
+
+// streamOf returns the stream of the answer's topic at the index, or nil.
+func (f *fetch) streamOf(response *kmsg.FetchResponse, i int) *Stream {
+	answered := func(s *Stream) bool {
+		if response.Version < firstFetchByID {
+			return s.topic.Name == response.Topics[i].Topic
+		}
+		return s.topic.id == response.Topics[i].TopicID
+	}
+	if i < len(f.streams) && answered(f.streams[i]) { // brokers mostly keep the request's order
+		return f.streams[i]
+	}
+	if at := slices.IndexFunc(f.streams, answered); at >= 0 {
+		return f.streams[at]
+	}
+	return nil
 }
 
 func factsOf(response *kmsg.FetchResponse) answerFacts {

@@ -109,7 +109,7 @@ func (f *fetcher) dispatch(now time.Time) bool {
 	f.leaveIfSilent(now)
 
 	// A broker fills its answer in the order of the request. A map's order varies, so all get to the front.
-	var tail []*partition
+	tail := make([]*partition, 0, len(f.partitions))
 	backlog := map[*Stream][]*partition{}
 	for p := range f.partitions {
 		p.reroute(now)
@@ -152,13 +152,14 @@ func (f *fetcher) leaveIfSilent(now time.Time) {
 
 func (f *fetcher) startTail(partitions []*partition) {
 	// A request can name a partition once, so two streams of a topic take turns.
-	streams := map[string]*Stream{}
+	streams := make(map[string]*Stream, len(partitions))
 	partitions = slices.DeleteFunc(partitions, func(p *partition) bool {
 		name := p.stream.topic.Name
-		if streams[name] == nil {
+		first, listed := streams[name]
+		if !listed {
 			streams[name] = p.stream
 		}
-		return streams[name] != p.stream
+		return listed && first != p.stream
 	})
 	limits := fetchLimits{
 		wait: quietWait, bytes: maxTailBytes,
@@ -253,7 +254,7 @@ func (f *fetcher) start(partitions []*partition, priority priority, work func(co
 		f.client.mu.Lock()
 		defer f.client.mu.Unlock()
 		for _, p := range partitions {
-			if p.lane == l { // or it has moved to another broker
+			if p.lane == l { // or it has moved to another broker, or gone back
 				p.lane = nil
 			}
 		}

@@ -42,7 +42,7 @@ func (g *gapCheck) run(ctx context.Context, l *lane) {
 	l.releaseAnswerLocked()
 	p := g.partition
 	p.checkedAt = time.Now()
-	if empty && p.lane == l && p.next == g.from && l.checkTopic(g.topic) == nil {
+	if empty && p.awaits(l) && l.checkTopic(g.topic) == nil {
 		p.passGap(g.end, p.checkedAt)
 	}
 }

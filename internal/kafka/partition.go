@@ -71,6 +71,9 @@ func (p *partition) leaveFetcher() {
 	}
 }
 
+// awaits reports whether the partition still wants the answer that the lane is fetching.
+func (p *partition) awaits(l *lane) bool { return p.lane == l && !p.stream.evicted }
+
 func (p *partition) onReplica() bool { return p.fetcher.address != p.leader }
 
 func (p *partition) position() int64 { return max(p.next, p.gapEnd) }
@@ -94,6 +97,7 @@ func (p *partition) needsGapCheck(now time.Time) bool {
 // rewind goes back to an offset whose batch was dropped unread.
 func (p *partition) rewind(offset int64) {
 	p.next, p.gapEnd, p.atEndAt, p.stuckSince = offset, 0, time.Time{}, time.Time{}
+	p.lane = nil // a fetch that is under way is for a later offset
 	if p.fetcher == nil && !p.stream.ended() {
 		p.moveTo(route{p.leader, p.stream.client.rack})
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -212,6 +213,54 @@ func TestAStreamDoesNotReadAnotherClusterAtTheSameAddress(t *testing.T) {
 	<-stream.Ready()
 	_, err := stream.Next()
 	require.ErrorContains(t, err, "now belongs to cluster two")
+}
+
+func TestTopicsMayBeAnsweredInAnyOrder(t *testing.T) {
+	for _, version := range []int16{12, 13} {
+		s := newStandIn(t, upTo(map[kmsg.Key]int16{kmsg.Fetch: version}))
+		var shared atomic.Bool
+		s.rewriteFetches(func(_ int32, _ *kmsg.FetchRequest, answer *kmsg.FetchResponse) {
+			slices.Reverse(answer.Topics)
+			shared.Store(len(answer.Topics) == 2)
+		})
+		client, readers := s.client(), map[string]*reader{}
+		for _, name := range []string{"a", "b"} {
+			s.createTopic(name, 1, "delete")
+			readers[name] = read(t, client, name)
+		}
+		require.Eventually(t, shared.Load, longWait, time.Millisecond)
+		for name, r := range readers {
+			s.produce(name, 0, name)
+			r.reach(1)
+			require.Equal(t, []string{name}, r.keys[0])
+		}
+	}
+}
+
+func TestAFetchThatWasUnderWayAtAnEvictionIsNotDelivered(t *testing.T) {
+	s := newStandIn(t)
+	s.createTopic("t", 1, "delete")
+	s.produce("t", 0, "a")
+	held, release := make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() {
+		close(held)
+		<-release
+	})
+	s.rewriteFetches(func(_ int32, asked *kmsg.FetchRequest, answer *kmsg.FetchResponse) {
+		if asked.Topics[0].Partitions[0].FetchOffset == 1 && len(answer.Topics[0].Partitions[0].RecordBatches) > 0 {
+			hold()
+		}
+	})
+	client := s.client()
+	r := read(t, client, "t")
+	r.awaitFetch()
+	s.produce("t", 0, "b")
+	<-held
+	client.EvictAll()
+	r.takeWhatIsReady()
+	close(release)
+	r.reach(2)
+	require.Equal(t, []string{"a", "b"}, r.keys[0])
 }
 
 func TestASlowReadHoldsUpNoOtherTopic(t *testing.T) {
