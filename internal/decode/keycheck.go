@@ -3,7 +3,6 @@ package decode
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -95,6 +94,8 @@ func (r *reader) spellsRecordKey() bool {
 type oldRow struct {
 	// keyFilled is set if a column that key names is missing or looks like a filler.
 	keyFilled bool
+	// keyNull is set if one is null. If the old row is whole, it had no key and so is not in the table.
+	keyNull bool
 	// Of the other columns, values counts those that do not look like fillers.
 	others, values int
 }
@@ -110,7 +111,12 @@ func (r *reader) inspectOldRow() oldRow {
 	isFiller := func(v column.Value) bool { return v == nil || debezium.LooksLikeFiller(v) || r.placeholder.Is(v) }
 	var old oldRow
 	for _, name := range r.options.Key {
-		old.keyFilled = old.keyFilled || fieldOf(name, c.fields) == nil && isFiller(c.event.Before.Field(name))
+		if fieldOf(name, c.fields) != nil {
+			continue
+		}
+		v := c.event.Before.Field(name)
+		old.keyFilled = old.keyFilled || isFiller(v)
+		old.keyNull = old.keyNull || v == nil && c.event.Mongo || v != nil && v[0].Kind == schema.Null
 	}
 	for field := range c.event.Before.Parts() {
 		name := field[0].Name
@@ -201,7 +207,8 @@ func (r *reader) checkUpdate(keyErr error) error {
 		}
 		return nil
 	}
-	if errors.Is(keyErr, errKeyChanged) && r.options.accumulates() {
+	keepsKey := keyErr == nil && len(r.keys.before) > 0
+	if r.options.accumulates() && !keepsKey && !c.old.keyNull {
 		return errRegrouped
 	}
 	r.learnOldRows(schema.WholeOldRows)

@@ -46,7 +46,9 @@ func (o *Options) checkMerge() error {
 			return fmt.Errorf("aggregate: %q can only be %s, since it covers the key too", everyColumn, aggregateLastNonNull)
 		case slices.Contains(o.Key, name):
 			return fmt.Errorf("aggregate: %s is part of the key", name)
-		case isAccumulation(how):
+		case how == aggregateSum:
+			o.accumulated, o.summed = append(o.accumulated, name), append(o.summed, name)
+		case how == aggregateMin, how == aggregateMax:
 			o.accumulated = append(o.accumulated, name)
 		}
 	}

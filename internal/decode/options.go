@@ -65,8 +65,8 @@ type Options struct {
 	// than the records met, so nothing is checked against them, and there is no SettingsError.
 	Replay bool
 
-	// accumulated names the columns that have a sum, a minimum or a maximum.
-	accumulated []string
+	// accumulated names the columns that have a sum, a minimum or a maximum, and summed those with a sum.
+	accumulated, summed []string
 }
 
 const (

@@ -9,6 +9,9 @@ import (
 // A sum, a minimum or a maximum over change events is one over the source's rows. An insert adds
 // a row. An update, a delete or a second snapshot speaks of a row that is counted already, and
 // this file revises its contribution where the result is certain.
+//
+// Under the record's own key there is one source row, and a minimum or a maximum can only be meant
+// as the lowest or highest value that this row has had. So there only sums are revised.
 
 const (
 	aggregateWayOut = ". Remove sum, min and max from aggregate, run `frazil rebuild`, and aggregate the table in SQL"
@@ -25,16 +28,23 @@ const (
 		"row that aggregate has counted already" + aggregateWayOut
 )
 
-func isAccumulation(how string) bool {
-	return how == aggregateSum || how == aggregateMin || how == aggregateMax
-}
-
 // accumulates reports whether any column has a sum, a minimum or a maximum.
 func (o *Options) accumulates() bool { return len(o.accumulated) > 0 }
+
+// revisedColumns names those whose aggregate must follow the source's rows.
+func (r *reader) revisedColumns() []string {
+	if r.change.relation.shared {
+		return r.options.accumulated
+	}
+	return r.options.summed
+}
 
 // prepareRevision notes what a change event of a table that accumulates will need.
 func (r *reader) prepareRevision() error {
 	c := &r.change
+	if len(r.revisedColumns()) == 0 {
+		return nil
+	}
 	if len(r.options.Key) == 0 {
 		c.old = r.inspectOldRow()
 	}
@@ -85,11 +95,11 @@ func (r *run) followSnapshots(c *change, partition int32) (over bool) {
 	return over
 }
 
-// oldValues returns the accumulated columns of the event's old row, pinned.
+// oldValues returns the revised columns of the event's old row, pinned.
 func (r *run) oldValues(c *change) (column.Value, error) {
 	k := &r.keys
 	k.picked = append(k.picked[:0], column.Node{Kind: schema.Struct})
-	for _, name := range r.options.accumulated {
+	for _, name := range r.revisedColumns() {
 		k.picked = append(k.picked, fieldOf(name, c.event.Before)...)
 	}
 	k.picked.Close(0)
@@ -116,18 +126,25 @@ func (r *run) checkSoleRow(c *change, previous column.Value) error {
 
 func (r *run) reviseUpdate(c *change, previous column.Value) error {
 	// The row of a patch is made from the stored one, and so holds no new values to compare.
-	hasOld := c.event.Before != nil && c.event.After != nil &&
-		(c.old.values > 0 || c.event.AlwaysHasOldRow() || c.relation.outside && !c.old.keyFilled)
+	hasBefore := c.event.Before != nil && c.event.After != nil
+	isWhole := hasBefore && (c.old.values > 0 || c.event.AlwaysHasOldRow() || c.relation.outside && !c.old.keyFilled)
+	if isWhole && c.old.keyNull {
+		return nil // The row had no key, so this is the first time that it is counted.
+	}
 	var old column.Value
-	if hasOld {
-		var err error
-		if old, err = r.oldValues(c); err != nil {
+	if hasBefore {
+		values, err := r.oldValues(c)
+		if err == nil {
+			old = values
+		} else if isWhole {
 			return errUnrevisedUpdate
 		}
 	}
-	for _, name := range r.options.accumulated {
+	for _, name := range r.revisedColumns() {
 		was, is, stored := fieldOf(name, old), fieldOf(name, c.row), fieldOf(name, previous)
 		how := r.options.Aggregate[name]
+		// A value that looks like a filler is a true one if the key's only row holds it.
+		hasOld := isWhole || !c.relation.shared && r.equalsStored(was, stored)
 		switch {
 		case is != nil && is[0].Kind.Nested(), stored == nil, hasOld && was == nil:
 			// The row had added nothing, so folding takes it as an insert, or rejects it.

@@ -20,6 +20,7 @@ func snapshotRead(id int, email string, n int, marker string) string {
 
 func TestAggregatesOfChangeEvents(t *testing.T) {
 	const counted, deleted, readAgain = "counted this row already", "take a deleted row out", "a snapshot has read"
+	const keyless = `{"email":null,"id":2,"n":5}`
 	sum, sumByEmail := aggregating("sum"), aggregating("sum", "email")
 	one, two := insert(1, "a", 10), insert(2, "a", 5)
 	change := func(id, from, to int) string { return event(idKey(id), "u", user(id, "a", from), user(id, "a", to)) }
@@ -62,6 +63,38 @@ func TestAggregatesOfChangeEvents(t *testing.T) {
 			name: "a maximum rises, and cannot fall", options: aggregating("max", "email"),
 			records: lines{one, two, change(2, 5, 3), change(2, 3, 12), change(2, 12, 11)},
 			live:    lines{user(2, "a", 12)}, refused: counted,
+		},
+		{
+			name: "under the record's key a maximum is the highest that the row has had", options: aggregating("max"),
+			records: lines{
+				one, change(1, 10, 3), update(1, "a", 2), snapshotRead(1, "a", 2, "incremental"),
+				flat(1, "b", 1, `"__deleted":false`),
+				two, change(2, 5, 4), event(idKey(2), "d", user(2, "a", 4), "null"),
+			},
+			live: lines{`{"__deleted":false,"email":"b","id":1,"n":10}`},
+		},
+		{
+			name:    "a sum beside such a minimum",
+			options: decode.Options{Aggregate: map[string]string{"n": "sum", "email": "min"}},
+			records: lines{one, event(idKey(1), "u", user(1, "a", 10), user(1, "b", 7))},
+			live:    lines{user(1, "a", 7)},
+		},
+		{
+			name: "a whole old row of zeros", options: sum,
+			records: lines{insert(1, "", 0), event(idKey(1), "u", user(1, "", 0), user(1, "", 5))},
+			live:    lines{user(1, "", 5)},
+		},
+		{
+			name: "a row that had no key is counted when it gets one", options: sumByEmail,
+			records: lines{
+				one, event(idKey(2), "c", "null", keyless), event(idKey(2), "u", keyless, user(2, "a", 5)),
+			},
+			live: lines{user(2, "a", 15)}, rejected: lines{"key names it"},
+		},
+		{
+			name: "a row that loses its key", options: sumByEmail,
+			records: lines{one, two, event(idKey(2), "u", user(2, "a", 5), keyless)},
+			live:    lines{user(2, "a", 15)}, refused: "moves a row to another key",
 		},
 		{
 			name: "a delete of a key's only row", options: sum,
