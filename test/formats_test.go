@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/bufbuild/protocompile"
 	"github.com/stretchr/testify/require"
@@ -220,7 +221,9 @@ func TestRegistryOutageIsWaitedOut(t *testing.T) {
 	r.down.Store(true)
 	b.produce(record("events", "", known(`{"n":2}`)))
 	require.Len(t, g.rows("live.events"), 2, "a known schema needs no registry")
-	b.produce(record("events", "", newer(`{"n":3}`)), record("events", "", "\x00\x00\x00\x00\x63\x02"), record("events", "", known(`{"n":4}`)))
+	unknown := record("events", "", "\x00\x00\x00\x00\x63\x02")
+	unknown.Timestamp = time.Now().Add(-time.Hour) // The registry would be given time to learn of a young record's id.
+	b.produce(record("events", "", newer(`{"n":3}`)), unknown, record("events", "", known(`{"n":4}`)))
 	require.Contains(t, g.await("events", status.Registry).Message, "503")
 
 	r.down.Store(false)

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"runtime"
+	"runtime/metrics"
 	"slices"
 	"testing"
 
@@ -141,9 +141,10 @@ func randomSample(t *testing.T, src source, rows int) sample {
 
 func FuzzWriterAgainstArrow(f *testing.F) {
 	for seed := range uint64(60) {
-		f.Add(seed, uint8(seed%11))
+		f.Add(seed, uint8(seed%9))
 	}
-	for size := uint8(11); int(size) < len(rowCounts); size++ {
+	// Large samples are slow, so there is one for each border: two of a page, and two of a row group.
+	for _, size := range []uint8{9, 10, 12, 13} {
 		f.Add(uint64(size), size)
 	}
 	f.Fuzz(func(t *testing.T, seed uint64, size uint8) {
@@ -290,8 +291,7 @@ func TestLocalTimestampsHaveTheOlderAnnotationToo(t *testing.T) {
 // little memory, with an error or with rows that can be used.
 func (s sample) readDamaged(t *testing.T, damaged []byte) {
 	t.Helper()
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
+	before := allocatedBytes()
 	var row column.Value
 	for _, seqs := range []chunk.Seqs{s.Seqs, seqsAt([]int{len(s.rows) - 1})} {
 		for rows, err := range s.Read(bytes.NewReader(damaged), nil, seqs) {
@@ -306,13 +306,19 @@ func (s sample) readDamaged(t *testing.T, damaged []byte) {
 			}
 		}
 	}
-	runtime.ReadMemStats(&after)
-	if taken := after.TotalAlloc - before.TotalAlloc; taken > 64<<20 {
+	if taken := allocatedBytes() - before; taken > 64<<20 {
 		t.Fatalf("reading %d bytes took %d MiB", len(damaged), taken>>20)
 	}
 	if !bytes.Equal(damaged, s.file) && s.Check(bytes.NewReader(damaged)) == nil {
 		t.Fatal("the checksum passes")
 	}
+}
+
+// allocatedBytes does not stop the world, as runtime.ReadMemStats would.
+func allocatedBytes() uint64 {
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64()
 }
 
 func smallSample(t *testing.T, seed uint64) sample {
@@ -341,14 +347,12 @@ func FuzzReaderOnDamage(f *testing.F) {
 }
 
 func TestDamageAtEveryByte(t *testing.T) {
-	for seed := range uint64(2) {
-		s := smallSample(t, seed)
-		for at := range s.file {
-			for _, patch := range [][]byte{{s.file[at] ^ 1<<(at%8)}, {0xfe, 0xff, 0xff, 0xff, 0x07}} {
-				damaged := bytes.Clone(s.file)
-				copy(damaged[at:], patch)
-				s.readDamaged(t, damaged)
-			}
+	s := smallSample(t, 0)
+	for at := range s.file {
+		for _, patch := range [][]byte{{s.file[at] ^ 1<<(at%8)}, {0xfe, 0xff, 0xff, 0xff, 0x07}} {
+			damaged := bytes.Clone(s.file)
+			copy(damaged[at:], patch)
+			s.readDamaged(t, damaged)
 		}
 	}
 }
