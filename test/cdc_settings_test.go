@@ -40,13 +40,7 @@ func TestSettingsThatChangeEventsCannotCarryPauseTheTable(t *testing.T) {
 	for topic := range cases {
 		b.topic(topic, 1, nil)
 		b.produce(
-			postgresEvent(
-				topic,
-				1,
-				"c",
-				"null",
-				account(1, ann, 10),
-			),
+			postgresEvent(topic, 1, "c", "null", account(1, ann, 10)),
 			postgresEvent(topic, 2, "c", "null", account(2, bob, 5)),
 		)
 	}

@@ -135,12 +135,7 @@ func TestKeyOutsideTheRecordKeyWithoutOldRows(t *testing.T) {
 		{
 			name: "a MongoDB update",
 			records: lines{
-				document(
-					`1`,
-					"c",
-					`{"_id":1,"email":"a"}`,
-					"null",
-				),
+				document(`1`, "c", `{"_id":1,"email":"a"}`, "null"),
 				document(`1`, "u", `{"_id":1,"email":"a","n":1}`, "null"),
 				document(`1`, "u", `{"_id":1,"email":"z"}`, "null"),
 			},
@@ -202,11 +197,7 @@ func TestKeysThatNeedNoCheck(t *testing.T) {
 		{
 			name: "the record's key", options: decode.Options{Key: lines{"id"}},
 			records: lines{
-				update(
-					1,
-					"z",
-					1,
-				),
+				update(1, "z", 1),
 				b,
 				event(idKey(2), "d", user(2, "", 0), "null"),
 				event(`3`, "u", "null", user(3, "c", 1)),
@@ -238,14 +229,8 @@ func TestSourceRowsAreComparedAsTheyAreStored(t *testing.T) {
 	} {
 		o.Key = byEmail.Key
 		m := newModel(t, o)
-		m.feed(
-			records(
-				insert(1, "a", 1),
-				insert(2, "", 1),
-				update(1, "a", 2),
-				event(idKey(2), "d", user(2, "", 0), "null"),
-			),
-		)
+		deleted := event(idKey(2), "d", user(2, "", 0), "null")
+		m.feed(records(insert(1, "a", 1), insert(2, "", 1), update(1, "a", 2), deleted))
 		m.feed(records(update(1, "a", 3), update(3, "a", 1)))
 		if m.refused == nil || m.refused.Offset != 5 || len(m.live) != 1 {
 			t.Errorf("%s: %d rows, and stopped at %v, want one row and offset 5", name, len(m.live), m.refused)
@@ -254,13 +239,8 @@ func TestSourceRowsAreComparedAsTheyAreStored(t *testing.T) {
 }
 
 func TestAFlattenedEventMayHaveItsOpInAHeader(t *testing.T) {
-	m, input := newModel(
-		t,
-		byEmail,
-	), records(
-		flat(1, "a", 1, `"__deleted":false`),
-		flat(1, "z", 1, `"__deleted":false`),
-	)
+	m := newModel(t, byEmail)
+	input := records(flat(1, "a", 1, `"__deleted":false`), flat(1, "z", 1, `"__deleted":false`))
 	for i, op := range []string{"c", "u"} {
 		input[i].Headers = []column.Header{{Key: "__op", Value: []byte(op)}}
 	}
@@ -268,4 +248,45 @@ func TestAFlattenedEventMayHaveItsOpInAHeader(t *testing.T) {
 	if m.refused == nil || m.refused.Offset != 1 || !strings.Contains(m.refused.Reason, leftBehind) {
 		t.Errorf("stopped at %v, want the update", m.refused)
 	}
+}
+
+// withSchemas returns the line of a Postgres event as the JSON converter writes it by default.
+func withSchemas(id int, op, before, after string) string {
+	const (
+		key = `{"schema":{"type":"struct","fields":[{"type":"int32","optional":false,"field":"id"}]},"payload":%s}`
+		row = `{"type":"struct","optional":true,"fields":[{"type":"int32","optional":false,"field":"id"},` +
+			`{"type":"string","optional":false,"field":"email"},{"type":"int32","optional":false,"field":"n"}],`
+		value = `{"schema":{"type":"struct","fields":[` + row + `"field":"before"},` + row + `"field":"after"},` +
+			`{"type":"struct","fields":[{"type":"string","field":"connector"}],"field":"source"},` +
+			`{"type":"string","field":"op"}]},` +
+			`"payload":{"before":%s,"after":%s,"source":{"connector":"postgresql"},"op":%q}}`
+	)
+	return fmt.Sprintf(key+" => "+value, idKey(id), before, after, op)
+}
+
+func TestChangeEventsWithSchemasAreCheckedAlike(t *testing.T) {
+	a, b := user(1, "a", 10), user(1, "a", 7)
+	inserted := withSchemas(1, "c", "null", a)
+	key, _, _ := strings.Cut(inserted, " => ")
+	play(t, []scenario{
+		{
+			name: "an update of the key", options: byEmail,
+			records: lines{inserted, withSchemas(1, "u", "null", b), withSchemas(1, "u", "null", user(1, "z", 7))},
+			live:    lines{b}, refused: leftBehind,
+		},
+		{
+			name: "a delete with fillers", options: byEmail,
+			records: lines{inserted, withSchemas(1, "d", user(1, "", 0), "null")},
+			live:    lines{a}, refused: cannotFind,
+		},
+		{
+			name: "a whole delete and its tombstone", options: byEmail,
+			records: lines{inserted, withSchemas(1, "d", a, "null"), key + " => -"},
+		},
+		{
+			name: "a sum", options: aggregating("sum"),
+			records: lines{inserted, withSchemas(1, "u", a, b), withSchemas(1, "u", "null", b)},
+			live:    lines{b}, refused: "counted this row already",
+		},
+	})
 }
