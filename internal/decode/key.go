@@ -20,8 +20,8 @@ import (
 type keyReader struct {
 	// plan is the one that decoded the key, if any did.
 	plan *plan.Plan
-	// framed is set if that plan came from the registry.
-	framed                                                    bool
+	// framed is set if that plan came from the registry, and unknown if that lacks the key's schema.
+	framed, unknown                                           bool
 	canonical, before, text                                   []byte
 	decoded, identity, mongo, pinned, picked, columns, masked column.Value
 }
@@ -32,15 +32,18 @@ const longBytes, uuidBytes = 8, 16
 // all the same, so it fails only if a header or the earlier keys say that they must.
 func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
 	k, data := &r.keys, rec.Key
-	k.plan, k.framed = nil, false
+	k.plan, k.framed, k.unknown = nil, false, false
 	if data == nil {
 		return nil
 	}
 	if id := header(rec, confluent.KeyHeader); r.options.Registry != nil && (id != nil || r.mayBeFramed(data)) {
-		switch err := r.readFramedKey(ctx, rec, id); {
+		r.keySchemas.Guessing = id == nil && !r.change.choice.FramedKeys
+		err := r.readFramedKey(ctx, rec, id)
+		k.unknown = confluent.IsUnknown(err)
+		switch {
 		case err == nil:
 			return nil
-		case id != nil || isOutage(ctx, err) || r.change.choice.FramedKeys && confluent.IsUnknown(err):
+		case id != nil || isOutage(ctx, err) || r.change.choice.FramedKeys && k.unknown:
 			return fmt.Errorf("the key: %w", err)
 		}
 	}
@@ -59,6 +62,16 @@ func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
 		r.change.key = []byte{}
 	}
 	return nil
+}
+
+// chooseKeyFraming lets the first key that can tell settle whether the table's keys are framed.
+func (r *reader) chooseKeyFraming(rec *column.Record) {
+	was := r.change.choice
+	if r.options.Registry == nil || was.FramedKeys || was.PlainKeys || rec.Key == nil || r.keys.unknown {
+		return
+	}
+	next := r.nextChoice()
+	next.FramedKeys, next.PlainKeys = r.keys.framed, !r.keys.framed
 }
 
 // mayBeFramed tells Confluent's framing from the binary integers and UUIDs that

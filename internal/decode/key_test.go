@@ -208,7 +208,24 @@ func TestAKeyHasOneIdentityWhenItsSchemaIsUnknown(t *testing.T) {
 			framed(1, "\x0e") + ` => {"n":1}`, framed(8, "\x0e") + ` => {"n":2}`, framed(8, "\x0e") + ` => -`,
 		},
 		live: lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8", "the key: schema 8"},
+	}, {
+		name:    "also if the first key's schema was unknown",
+		options: decode.Options{Compacted: true, Registry: newRegistry(t)},
+		records: lines{framed(8, "\x02") + ` => 1`, framed(4, "\x0e") + ` => 2`, framed(8, "\x0e") + ` => 3`},
+		live:    lines{`{"value":1}`, `{"value":2}`}, rejected: lines{"the key: schema 8"},
+	}, {
+		name:    "among binary keys it is one more, even if one of them happened to decode",
+		options: decode.Options{Compacted: true, Registry: newRegistry(t)},
+		records: lines{framed(4, "\x80") + ` => 1`, framed(4, "\x0e") + ` => 2`, framed(8, "\x0e") + ` => 3`},
+		live:    lines{`{"value":1}`, `{"value":2}`, `{"value":3}`},
 	}})
+}
+
+func TestATableOfAnEarlierReleaseLearnsThatItsKeysAreFramed(t *testing.T) {
+	m := newModel(t, decode.Options{Compacted: true, Registry: newRegistry(t)})
+	m.state.Choice = schema.Choice{Mode: schema.Keyed, Format: "json"}
+	m.feed(records(framed(1, "\x0e")+` => {"n":1}`, framed(8, "\x0e")+` => {"n":2}`))
+	scenario{live: lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8"}}.check(t, m)
 }
 
 func TestOtherRegistriesFramingsAreNamed(t *testing.T) {

@@ -122,6 +122,7 @@ func (r *reader) readChange(ctx context.Context, rec *column.Record) error {
 		return err
 	}
 	r.choose(rec)
+	r.chooseKeyFraming(rec)
 	if err := r.place(); err != nil {
 		return err
 	}
@@ -209,7 +210,6 @@ func (r *reader) choose(rec *column.Record) {
 	next.Debezium, next.MongoDB = next.Debezium || isEvent, next.MongoDB || c.event.Mongo
 	if next.Format == "" && !c.tombstone {
 		next.Format, next.IntegerKeys = c.format, len(rec.Key) == longBytes && isHexForm(c.key)
-		next.FramedKeys = r.keys.framed
 	}
 	if next.Mode == schema.Undecided {
 		if next.Mode, next.Why = r.mode(c); next.Mode == schema.Keyed {

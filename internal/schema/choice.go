@@ -24,9 +24,11 @@ type Choice struct {
 	// IntegerKeys is set if the first value's key was 8 plain bytes. Such keys
 	// often start as a registry's frame does, and are then never taken for one.
 	IntegerKeys bool `json:"integer_keys,omitzero"`
-	// FramedKeys is set if the first value's key was decoded through the registry. A later key whose
-	// schema the registry lacks is then a reject, since as plain bytes it would be another key.
+	// FramedKeys is set if the first key was decoded through the registry. A later key whose schema
+	// the registry lacks is then a reject, since as plain bytes it would be another key.
+	// PlainKeys is set if it was not. A key whose schema is unknown sets neither.
 	FramedKeys bool `json:"framed_keys,omitzero"`
+	PlainKeys  bool `json:"plain_keys,omitzero"`
 	// Key and OrderBy are the settings that the rows were resolved under.
 	// Key is a list of quoted names.
 	Key     string `json:"key,omitzero"`

@@ -59,10 +59,10 @@ func (r *Registry) history(subject string) *subjectHistory {
 }
 
 // patience returns for how long to ask for an unknown id, and at least how often.
-func (r *Registry) patience(subject string, id schemaID, timestampMillis int64) (wait time.Duration, tries int) {
+func (r *Registry) patience(c *Cursor, id schemaID, timestampMillis int64) (wait time.Duration, tries int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	h := r.history(subject)
+	h := r.history(c.subject)
 	if id[0] == magicID && id.number() <= 0 {
 		return 0, 0
 	}
@@ -73,7 +73,7 @@ func (r *Registry) patience(subject string, id schemaID, timestampMillis int64) 
 	young := timestampMillis <= 0 || r.now().Add(-youngAge).UnixMilli() < timestampMillis
 	likely := id[0] == magicGUID || max(id.number()-r.highestID, r.highestID-id.number()) <= likelyDistance
 	switch {
-	case len(h.vainWaits) >= maxVainWaits || slices.Contains(h.vainWaits, id):
+	case len(h.vainWaits) >= maxVainWaits || slices.Contains(h.vainWaits, id) || c.Guessing && h.waitedInVain:
 		return 0, tries
 	case likely && young:
 		return r.maxLag, tries
@@ -97,7 +97,7 @@ func (r *Registry) askAgain(
 	if c.firstMiss.IsZero() {
 		c.firstMiss = r.now()
 	}
-	wait, tries := r.patience(c.subject, id, timestampMillis)
+	wait, tries := r.patience(c, id, timestampMillis)
 	deadline, waited := c.firstMiss.Add(wait), false
 	for pause := firstRetryPause; found.inDoubt(); tries-- {
 		if tries <= 0 {

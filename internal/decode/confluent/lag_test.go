@@ -113,7 +113,9 @@ func TestTheRecordsOfOneCursorShareAWait(t *testing.T) {
 func TestKeysThatOnlyLookFramedAreWaitedForOnce(t *testing.T) {
 	r, _ := start(t, serve)
 	for id := range uint32(3) {
-		_ = askAt(t, r, NewCursor("t-key"), 1<<20+id, young)
+		c := NewCursor("t-key")
+		c.Guessing = true
+		_ = askAt(t, r, c, 8+id, young) // ids that are likely to be given out next
 		_ = r.sleep(t.Context(), 2*lagPeriod)
 	}
 	if waited := r.now().Sub(epoch) - 6*lagPeriod; waited != defaultMaxLag {

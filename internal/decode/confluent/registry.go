@@ -98,6 +98,10 @@ func New(o Options) (*Registry, error) {
 // Cursor follows the keys or the values of records that have been fetched already. It belongs to
 // one goroutine. The next record nearly always has the last one's schema, and then takes no lock.
 type Cursor struct {
+	// Guessing is set by a caller whose data may only look framed, as binary keys do.
+	// Their ids are waited for only until one wait has been in vain.
+	Guessing bool
+
 	subject   string
 	id        schemaID
 	found     *compiled
