@@ -77,7 +77,17 @@ func TestOnlySilenceEndsACall(t *testing.T) {
 		start := time.Now()
 		err := WithStallTimeout(slow{}, 2*time.Second).Put(t.Context(), "k", strings.NewReader("0123456789"))
 		require.ErrorIs(t, err, ErrStalled)
-		require.Equal(t, 12*time.Second, time.Since(start))
+		due := start.Add(12 * time.Second)
+		require.WithinRange(t, time.Now(), due, due.Add(2*time.Second/looksPerTimeout))
+	})
+}
+
+func TestASlowReaderIsNotTheStoresSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		from, to := io.Pipe()
+		time.AfterFunc(time.Minute, func() { _ = to.Close() })
+		b := WithStallTimeout(cloud{blobs: memblob.OpenBucket(nil)}, 2*time.Second)
+		require.NoError(t, b.Put(t.Context(), "k", from))
 	})
 }
 

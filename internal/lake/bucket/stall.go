@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
-	"net/http/httptrace"
 	"time"
 )
 
@@ -24,7 +22,7 @@ type stallGuard struct {
 	timeout time.Duration
 }
 
-// watch is one call.
+// watch is one call that is not an upload.
 type watch struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -37,33 +35,9 @@ func (b stallGuard) watch(ctx context.Context) watch {
 	return watch{ctx, cancel, time.AfterFunc(b.timeout, func() { cancel(ErrStalled) }), b.timeout}
 }
 
-// watchUpload is watch for a call that sends bytes. A client takes whole parts
-// from its reader long before it has sent them, so only its connections can tell
-// a slow link from a dead one.
-func (b stallGuard) watchUpload(ctx context.Context) watch {
-	const looksPerTimeout = 10
-	w, links := b.watch(ctx), &uplinks{acknowledged: map[net.Conn]uint64{}}
-	go func(ended <-chan struct{}) {
-		ticker := time.NewTicker(b.timeout / looksPerTimeout)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ended:
-				return
-			case <-ticker.C:
-			}
-			// The timer is stopped while the client waits for its reader.
-			if links.advanced() && w.timer.Stop() {
-				w.timer.Reset(w.timeout)
-			}
-		}
-	}(w.ctx.Done())
-	w.ctx = httptrace.WithClientTrace(w.ctx, &httptrace.ClientTrace{GotConn: links.add})
-	return w
-}
-
-func (w watch) explain(err error) error {
-	if err != nil && errors.Is(context.Cause(w.ctx), ErrStalled) {
+// explain replaces the error of a call that was ended for stalling.
+func explain(ctx context.Context, err error) error {
+	if err != nil && errors.Is(context.Cause(ctx), ErrStalled) {
 		return ErrStalled
 	}
 	return err
@@ -72,45 +46,32 @@ func (w watch) explain(err error) error {
 func (w watch) end(err error) error {
 	w.timer.Stop()
 	defer w.cancel(nil)
-	return w.explain(err)
+	return explain(w.ctx, err)
 }
 
-// sending runs the timer while the store holds what was read, and receiving
-// while it owes what is asked for.
-type (
-	sending struct {
-		watch
-		from io.Reader
-	}
-	receiving struct {
-		watch
-		from io.ReadCloser
-	}
-)
-
-func (s sending) Read(p []byte) (int, error) {
-	s.timer.Stop()
-	defer s.timer.Reset(s.timeout)
-	return s.from.Read(p)
+// receiving runs the timer while the store owes what is asked for.
+type receiving struct {
+	watch
+	from io.ReadCloser
 }
 
 func (r receiving) Read(p []byte) (int, error) {
 	r.timer.Reset(r.timeout)
 	defer r.timer.Stop()
 	n, err := r.from.Read(p)
-	return n, r.explain(err)
+	return n, explain(r.ctx, err)
 }
 
 func (r receiving) Close() error { return r.end(r.from.Close()) }
 
 func (b stallGuard) Put(ctx context.Context, key string, contents io.Reader) error {
-	w := b.watchUpload(ctx)
-	return w.end(b.Bucket.Put(w.ctx, key, sending{w, contents}))
+	u := watchUpload(ctx, b.timeout)
+	return u.end(b.Bucket.Put(u.ctx, key, sending{u, contents}))
 }
 
 func (b stallGuard) Create(ctx context.Context, key string, contents []byte) error {
-	w := b.watchUpload(ctx)
-	return w.end(b.Bucket.Create(w.ctx, key, contents))
+	u := watchUpload(ctx, b.timeout)
+	return u.end(b.Bucket.Create(u.ctx, key, contents))
 }
 
 func (b stallGuard) Open(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {

@@ -15,6 +15,7 @@ import (
 )
 
 // Each client takes all of the contents from its reader at once, and then sends for longer than the timeout.
+// The server is in this process, so a busy machine holds up the looks at an upload as much as its bytes.
 func TestASlowUploadFinishesAndADeadOneEnds(t *testing.T) {
 	const (
 		timeout = 2 * time.Second
