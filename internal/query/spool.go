@@ -27,6 +27,9 @@ func (s *spool) push(rows cell.Cell) bool {
 	bytes := int64(lengthBytes + len(rows))
 	if s.room.Add(-bytes) < 0 || !disk.HasSpare(s.dir, bytes) || s.write(rows) != nil {
 		s.room.Add(bytes)
+		if s.isEmpty() {
+			s.clear() // the file may hold part of the batch
+		}
 		return false
 	}
 	s.written += bytes
