@@ -34,19 +34,19 @@ func TestIdleClientsBlockNoQuery(t *testing.T) {
 	require.Equal(t, "[[2]]", g.sql("select count(*) from t"))
 
 	// Clients of an endless result stop reading. They come to fill every place that is left.
-	var stalled []*http.Response
+	var stalled []io.ReadCloser
 	for range 4 {
 		response, err := http.Post(g.url+"/api/v1/sql", "application/json",
 			strings.NewReader(`{"sql": "select repeat('x', 1000) from range(1000000000000)"}`))
 		require.NoError(t, err)
 		defer response.Body.Close()
-		stalled = append(stalled, response)
+		stalled = append(stalled, response.Body)
 	}
 	require.Equal(t, "[[2]]", g.sql("select count(*) from t"))
-	for _, response := range stalled {
-		_, err := io.CopyN(io.Discard, response.Body, 1000)
+	for _, body := range stalled {
+		_, err := io.CopyN(io.Discard, body, 1000)
 		require.NoError(t, err)
-		require.NoError(t, response.Body.Close())
+		require.NoError(t, body.Close())
 	}
 
 	for _, conn := range cursors {
