@@ -250,8 +250,8 @@ func TestAFlattenedEventMayHaveItsOpInAHeader(t *testing.T) {
 	}
 }
 
-// withSchemas returns the line of a Postgres event as the JSON converter writes it by default.
-func withSchemas(id int, op, before, after string) string {
+// withSchemas returns the line of a Postgres event of row 1, as the JSON converter writes it by default.
+func withSchemas(op, before, after string) string {
 	const (
 		key = `{"schema":{"type":"struct","fields":[{"type":"int32","optional":false,"field":"id"}]},"payload":%s}`
 		row = `{"type":"struct","optional":true,"fields":[{"type":"int32","optional":false,"field":"id"},` +
@@ -261,31 +261,31 @@ func withSchemas(id int, op, before, after string) string {
 			`{"type":"string","field":"op"}]},` +
 			`"payload":{"before":%s,"after":%s,"source":{"connector":"postgresql"},"op":%q}}`
 	)
-	return fmt.Sprintf(key+" => "+value, idKey(id), before, after, op)
+	return fmt.Sprintf(key+" => "+value, idKey(1), before, after, op)
 }
 
 func TestChangeEventsWithSchemasAreCheckedAlike(t *testing.T) {
 	a, b := user(1, "a", 10), user(1, "a", 7)
-	inserted := withSchemas(1, "c", "null", a)
+	inserted := withSchemas("c", "null", a)
 	key, _, _ := strings.Cut(inserted, " => ")
 	play(t, []scenario{
 		{
 			name: "an update of the key", options: byEmail,
-			records: lines{inserted, withSchemas(1, "u", "null", b), withSchemas(1, "u", "null", user(1, "z", 7))},
+			records: lines{inserted, withSchemas("u", "null", b), withSchemas("u", "null", user(1, "z", 7))},
 			live:    lines{b}, refused: leftBehind,
 		},
 		{
 			name: "a delete with fillers", options: byEmail,
-			records: lines{inserted, withSchemas(1, "d", user(1, "", 0), "null")},
+			records: lines{inserted, withSchemas("d", user(1, "", 0), "null")},
 			live:    lines{a}, refused: cannotFind,
 		},
 		{
 			name: "a whole delete and its tombstone", options: byEmail,
-			records: lines{inserted, withSchemas(1, "d", a, "null"), key + " => -"},
+			records: lines{inserted, withSchemas("d", a, "null"), key + " => -"},
 		},
 		{
 			name: "a sum", options: aggregating("sum"),
-			records: lines{inserted, withSchemas(1, "u", a, b), withSchemas(1, "u", "null", b)},
+			records: lines{inserted, withSchemas("u", a, b), withSchemas("u", "null", b)},
 			live:    lines{b}, refused: "counted this row already",
 		},
 	})
