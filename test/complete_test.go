@@ -28,6 +28,11 @@ func forgetful(t *testing.T, policy string) *broker {
 	return b
 }
 
+func (b *broker) keepTombstonesFor(life time.Duration) {
+	b.t.Helper()
+	b.alter("t", "delete.retention.ms", fmt.Sprint(life.Milliseconds()))
+}
+
 // deleteUnseen deletes keys, and returns once compaction has removed their records
 // and their tombstones. It adds the row 9, since the newest batch is never compacted.
 func (b *broker) deleteUnseen(keys ...string) {
@@ -223,7 +228,7 @@ func TestVerifyFindsMissedDeletes(t *testing.T) {
 	requireRows(g, "1", "2", "3", "4")
 	g.kill()
 	b.deleteUnseen("2", "3")
-	b.alter("t", "delete.retention.ms", "86400000") // so that nothing tells of the danger
+	b.keepTombstonesFor(24 * time.Hour) // so that nothing tells of the danger
 	g.start()
 	requireRows(g, "1", "2", "3", "4", "9")
 

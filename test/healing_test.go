@@ -132,7 +132,7 @@ func TestATombstoneLifeThatIsShortenedWhileTheGatewayRunsCounts(t *testing.T) {
 	b.numbered("t", 1, 4)
 	g := newGateway(t, b, "")
 	requireRows(g, "1", "2", "3", "4")
-	b.alter("t", "delete.retention.ms", fmt.Sprint(tombstoneLife.Milliseconds()))
+	b.keepTombstonesFor(tombstoneLife)
 	g.freezeWhile(b, func() { b.deleteUnseen("2", "3") })
 	requireHealed(g, "1", "4", "5", "9")
 }
@@ -175,7 +175,7 @@ func TestVerifyDoesNotWaitForGoodOnATableThatStops(t *testing.T) {
 	eventually(t, "the rows are stored", func() bool { return g.status("t").Rows == 4 })
 	g.kill()
 	b.deleteUnseen("2")
-	b.alter("t", "delete.retention.ms", "86400000")
+	b.keepTombstonesFor(24 * time.Hour)
 	g.start()
 	eventually(t, "the table has caught up", func() bool { return g.status("t").Rows == 5 })
 
