@@ -2,7 +2,5 @@
 
 package disk
 
-import "errors"
-
-// Space cannot tell the room of a file system on this system.
-func Space(string) (free, total int64, err error) { return 0, 0, errors.ErrUnsupported }
+// Space returns zeros on this system, as it does elsewhere for a file system that does not tell its size.
+func Space(string) (free, total int64, err error) { return 0, 0, nil }

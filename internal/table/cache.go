@@ -158,7 +158,7 @@ func (t *Table) fetch(ctx context.Context, f *file, recheck bool) (disk.ReadFile
 	if opened := t.openSound(f); opened != nil {
 		return opened, nil // another caller was first
 	}
-	if free, _, err := disk.Space(t.dir); err != nil || free >= f.chunk.Bytes {
+	if free, err := t.fs.FreeBytes(t.dir); err != nil || free >= f.chunk.Bytes {
 		opened, err := t.download(ctx, f)
 		if err == nil {
 			t.cache.add(f, t)

@@ -63,7 +63,12 @@ type remoteRig struct {
 
 // newRemoteRig returns a table with no local chunk, in a process that has checked none.
 func newRemoteRig(t *testing.T, cacheBytes int64) *remoteRig {
-	r := &remoteRig{rig: newRig(t, schema.Append, defaults)}
+	return newRemoteRigOn(t, faultfs.New(0), cacheBytes)
+}
+
+func newRemoteRigOn(t *testing.T, files disk.FS, cacheBytes int64) *remoteRig {
+	r := &remoteRig{rig: &rig{T: t, fs: files, dir: dataDir, options: defaults, mode: schema.Append}}
+	r.must(r.open())
 	for i := range 4 {
 		r.commit(noise(1000*i, 1000)...)
 	}
@@ -158,9 +163,25 @@ func TestLeasesReadAnyRangeWithinTheCache(t *testing.T) {
 	}
 }
 
+// overQuota is a disk that shows room even when its writes fail.
+type overQuota struct{ *faultfs.FS }
+
+func (overQuota) FreeBytes(string) (int64, error) { return 1 << 40, nil }
+
 func TestEveryReaderGoesOnWithAFullDisk(t *testing.T) {
-	r := newRemoteRig(t, 1<<30)
-	r.fs.(*faultfs.FS).SetFull(true)
+	for name, files := range map[string]fillable{"no room": faultfs.New(0), "over quota": overQuota{faultfs.New(0)}} {
+		t.Run(name, func(t *testing.T) { readWithAFullDisk(t, files) })
+	}
+}
+
+type fillable interface {
+	disk.FS
+	SetFull(full bool)
+}
+
+func readWithAFullDisk(t *testing.T, files fillable) {
+	r := newRemoteRigOn(t, files, 1<<30)
+	files.SetFull(true)
 	first := r.parts[0]
 	r.copies[first.ID][500_000]++
 	_, _, err := r.table.OpenChunk(first.ID)
