@@ -147,7 +147,10 @@ func (g *Gate) answer(
 	answered := false
 	if g.forward != nil {
 		// The other node hears of a sign-out too, and has the time to end its answer with the reason.
-		withinSession(w, r, caller, true, func(r *http.Request) { answered, err = g.passOn(w, r, p, caller) })
+		withinSession(w, r, caller, true, func(passed *http.Request) {
+			answered, err = g.passOn(w, passed, p, caller)
+			r.Body = passed.Body // the forwarder replaces a body that it has read
+		})
 	}
 	if err == nil && !answered {
 		withinSession(w, r, caller, false, func(r *http.Request) { err = handle(w, r, caller) })
