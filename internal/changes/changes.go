@@ -39,8 +39,6 @@ type Request struct {
 	// Disconnect must make a send that waits for the client fail. It is called from
 	// another goroutine, when the client sits on memory that other streams wait for.
 	Disconnect func() `json:"-"`
-	// BatchBytes, if set, is about the most memory that the receiver has for a batch, with its copies.
-	BatchBytes int64 `json:"-"`
 }
 
 // Position is the id of a commit, a hyphen, and the start of its table's UUID, since
@@ -88,7 +86,8 @@ type Func func(ctx context.Context, r Request, send func(Batch) error) error
 func Over(tables table.Source, shares memory.Serving) Func {
 	return func(ctx context.Context, r Request, send func(Batch) error) error {
 		s := &stream{
-			Request: r, tables: tables, shares: shares, loan: shares.Streams.Loan(), windowRows: firstWindowRows,
+			Request: r, tables: tables, shares: shares, loan: shares.Streams.Loan(),
+			windowRows: firstWindowRows, turnWait: turnWaitTime,
 		}
 		defer s.loan.Release()
 		s.send = func(b Batch) error {
@@ -118,6 +117,8 @@ type stream struct {
 	rowBytes   int64
 	// windowBytes is the memory of what has been read of the current window.
 	windowBytes int64
+	// turnWait is how long to queue for a turn. It is zero once that was in vain.
+	turnWait time.Duration
 
 	table *table.Table
 	// head is the id of the commit that the request found.

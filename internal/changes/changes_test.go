@@ -9,10 +9,13 @@ import (
 	"maps"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/changes"
@@ -175,15 +178,15 @@ func TestAStreamThatRunsShortOfMemoryWithinAChunkGoesOnInWindows(t *testing.T) {
 	source, model := tabletest.New(t, decode.Options{}), map[string]row{}
 	for n := range 12_000 { // the last run of the chunk has the largest rows
 		key := fmt.Sprint("k", n)
-		model[key] = row{float64(n), strings.Repeat("x", n/10_000*600)}
+		model[key] = row{float64(n), strings.Repeat("x", n/11_000*3500)}
 		source.Append(record(key, model[key]))
 	}
 	source.Commit()
 	shares := memory.Divide(2<<30, "").Serving
 	var others []*memory.Loan
-	m, largest := newMirror(t, nil, changes.Request{}), 0
+	m, largest, batches := newMirror(t, nil, changes.Request{}), 0, 0
 	err := changes.Over(source, shares)(t.Context(), m.request, func(b changes.Batch) error {
-		largest = max(largest, b.Len())
+		largest, batches = max(largest, b.Len()), batches+1
 		for loan := shares.Streams.Loan(); loan.Use(64<<10) == nil; loan = shares.Streams.Loan() {
 			others = append(others, loan)
 		}
@@ -191,6 +194,7 @@ func TestAStreamThatRunsShortOfMemoryWithinAChunkGoesOnInWindows(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Greater(t, largest, 1000)
+	require.Greater(t, batches, 100)
 	require.NotEmpty(t, others)
 	require.Equal(t, model, m.rows)
 }
@@ -337,5 +341,57 @@ func TestLargeRowsWaitForMemoryAndTakeItFromAStalledClient(t *testing.T) {
 
 		require.Equal(t, map[string]row{"a": large, "b": large}, follower.catchUp())
 		exhaust(t, shares.Streams) // which finds that every byte came back
+	})
+}
+
+func TestStreamsQueueForTurnsButNotBehindStalledClients(t *testing.T) {
+	tabletest.WithFakeClock(t, func(t *testing.T) {
+		const rows = 135_000 // more than a turn
+		source := tabletest.New(t, decode.Options{})
+		for _, step := range []int{1, 1000} {
+			var records []tabletest.Record
+			for n := 0; n < rows; n += step {
+				records = append(records, tabletest.Record{Key: fmt.Sprint(n), Value: `{"n": 1}`})
+			}
+			source.Commit(records...)
+		}
+		stream := changes.Over(source, memory.Divide(1<<30, "").Serving) // which has room for two turns
+		readAll := func(pause time.Duration) (batches int) {
+			var (
+				lastSeq int64
+				sent    int
+			)
+			r := changes.Request{Table: tabletest.Name, Follow: new(false)}
+			r.Disconnect = func() { t.Error("a slow client was disconnected") }
+			assert.NoError(t, stream(t.Context(), r, func(b changes.Batch) error {
+				time.Sleep(pause)
+				for _, seq := range b.Columns[2].(*array.Int64).Int64Values() {
+					if seq <= lastSeq {
+						return fmt.Errorf("row %d came after row %d", seq, lastSeq)
+					}
+					lastSeq = seq
+				}
+				batches, sent = batches+1, sent+b.Len()
+				return nil
+			}))
+			assert.Equal(t, rows, sent)
+			return batches
+		}
+		alone := readAll(0)
+
+		var clients sync.WaitGroup
+		for range 3 {
+			clients.Go(func() { assert.Equal(t, alone, readAll(time.Millisecond)) })
+		}
+		clients.Wait()
+
+		for range 2 {
+			clients.Go(func() { readAll(2 * memory.HoldTime) })
+		}
+		time.Sleep(memory.HoldTime)
+		start := time.Now()
+		readAll(0)
+		require.Equal(t, 2*time.Second, time.Since(start))
+		clients.Wait()
 	})
 }

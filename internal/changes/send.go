@@ -3,7 +3,6 @@ package changes
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/chunk"
@@ -50,7 +49,7 @@ func (s *stream) sendPaired(ctx context.Context, gone, come side) error {
 	if err != nil {
 		return err
 	}
-	rest, err := s.sendRuns(ctx, come, p)
+	rest, err := s.sendInTurns(ctx, come, p)
 	if err != nil {
 		return err
 	}
@@ -67,42 +66,6 @@ func (p pairing) arrived(refs []column.Ref) []change {
 		changes[i] = change{after: ref, replaces: p.replacing.Contains(seqOf(ref))}
 	}
 	return changes
-}
-
-// sendRuns sends the rows of each chunk that there is the memory to keep open
-// meanwhile, which takes half the work of windows. It returns the other seqs.
-func (s *stream) sendRuns(ctx context.Context, come side, p pairing) (rest chunk.Seqs, err error) {
-	rest = come.seqs
-	if rest.Len() <= firstWindowRows*windowGrowth || s.mostWindowBytes() < maxWindowBytes {
-		return rest, nil
-	}
-	defer s.loan.Release()
-	pick := come.shape.reads(true)
-	for i, part := range come.parts {
-		seqs := come.seqs.And(part.Seqs)
-		readerBytes := part.ReaderBytes(seqs.Len(), pick)
-		s.loan.Release()
-		if seqs.IsZero() || readerBytes > maxWindowBytes || s.loan.Use(readerBytes) != nil {
-			continue
-		}
-		var lastSent uint64
-		for rows, err := range s.table.Read(come.parts[i:i+1], seqs, pick) {
-			if err = errors.Join(err, ctx.Err()); err != nil {
-				return rest, err
-			}
-			if s.loan.Expect(sendingBytes(rows)) != nil {
-				break
-			}
-			if refs := come.shape.passing(&rows); len(refs) > 0 {
-				if err := s.send(come.shape.batch(p.arrived(refs))); err != nil {
-					return rest, err
-				}
-			}
-			lastSent = uint64(rows.Seqs()[rows.Len-1])
-		}
-		rest = rest.AndNot(seqs.UpTo(lastSent))
-	}
-	return rest, nil
 }
 
 func seqOf(ref column.Ref) uint64 { return uint64(ref.Rows.Seqs()[ref.I]) }

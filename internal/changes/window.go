@@ -1,7 +1,6 @@
 package changes
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -87,7 +86,7 @@ func (s *stream) sendWindows(
 }
 
 func (s *stream) mostWindowBytes() int64 {
-	return min(cmp.Or(s.BatchBytes, maxWindowBytes), maxWindowBytes, s.shares.Streams.Size()/4)
+	return min(maxWindowBytes, s.shares.Streams.Size()/4)
 }
 
 // reserveWindow returns how many of the rows that are left there is memory for.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -21,7 +22,7 @@ const relayedCopies = 3
 type changesQuestion struct {
 	changes.Request
 	InParts bool
-	// RelayBytes is the request's BatchBytes, which a client's ticket cannot set.
+	// RelayBytes, if set, is about the most memory that the asking node has for a batch, with its copies.
 	RelayBytes int64
 }
 
@@ -106,26 +107,59 @@ func (r *relay) drop() {
 
 // answerChanges streams a table of this node to another.
 func (n *Node) answerChanges(ctx context.Context, q changesQuestion, to reply[packedBatch]) error {
-	q.Disconnect, q.BatchBytes = to.sender.Disconnect, q.RelayBytes
+	q.Disconnect = to.sender.Disconnect
 	return n.local.Changes(ctx, q.Request, func(b changes.Batch) error {
-		packed, err := pack(b)
-		if err != nil {
-			return err
-		}
-		var rest []byte
-		if q.InParts && len(packed.Arrow) > partBytes {
-			packed.Arrow, rest, packed.Rest = nil, packed.Arrow, len(packed.Arrow)
-		}
-		if err := to.send(packed); err != nil {
-			return err
-		}
-		for part := range slices.Chunk(rest, partBytes) {
-			if err := to.send(packedBatch{Arrow: part}); err != nil {
+		for piece := range split(b, q.RelayBytes/relayedCopies) {
+			if err := sendBatch(piece, q.InParts, to); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// split cuts a batch into pieces of about so many bytes, which share its memory. Zero is any size.
+func split(b changes.Batch, pieceBytes int64) iter.Seq[changes.Batch] {
+	var bytes int64
+	for _, c := range b.Columns {
+		bytes += int64(c.Data().SizeInBytes())
+	}
+	rows := int64(b.Len())
+	if pieceBytes == 0 || bytes <= pieceBytes || rows <= 1 {
+		return slices.Values([]changes.Batch{b})
+	}
+	pieceRows := max(rows*pieceBytes/bytes, 1)
+	return func(yield func(changes.Batch) bool) {
+		for from := int64(0); from < rows; from += pieceRows {
+			piece := changes.Batch{Fields: b.Fields}
+			for _, c := range b.Columns {
+				piece.Columns = append(piece.Columns, array.NewSlice(c, from, min(from+pieceRows, rows)))
+			}
+			if !yield(piece) {
+				return
+			}
+		}
+	}
+}
+
+func sendBatch(b changes.Batch, inParts bool, to reply[packedBatch]) error {
+	packed, err := pack(b)
+	if err != nil {
+		return err
+	}
+	var rest []byte
+	if inParts && len(packed.Arrow) > partBytes {
+		packed.Arrow, rest, packed.Rest = nil, packed.Arrow, len(packed.Arrow)
+	}
+	if err := to.send(packed); err != nil {
+		return err
+	}
+	for part := range slices.Chunk(rest, partBytes) {
+		if err := to.send(packedBatch{Arrow: part}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func pack(b changes.Batch) (packedBatch, error) {

@@ -141,6 +141,24 @@ func (l *Loan) Prefer(ctx context.Context, bytes int64) bool {
 	return false
 }
 
+// Queue is Expect for a large loan that the caller can do without, and reports
+// whether it got that within the time. Its wait gets no slow client disconnected.
+func (l *Loan) Queue(ctx context.Context, bytes int64, wait time.Duration) bool {
+	if l.Expect(bytes) == nil {
+		return true
+	}
+	if l.Holds() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	if l.lender.large.Take(ctx, l.used+bytes) != nil {
+		return false
+	}
+	l.hold(&l.lender.large, l.used+bytes)
+	return true
+}
+
 // Run runs work that learns its size as it goes, and counts that with Use. If
 // the work fails for lack of room, it must drop all that it has made. Run then
 // waits for as much as the work wanted, and runs it again, for up to WaitTime.
