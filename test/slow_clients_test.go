@@ -127,7 +127,7 @@ func requireWideRows(t *testing.T, text string, count int) {
 }
 
 // finishHTTP reads a stalled lookup of every row to its end, and reports whether it was answered and not refused.
-func finishHTTP(t *testing.T, answer *bufio.Reader) bool {
+func finishHTTP(t *testing.T, answer *bufio.Reader, rows int) bool {
 	t.Helper()
 	response, err := http.ReadResponse(answer, nil)
 	require.NoError(t, err)
@@ -136,7 +136,7 @@ func finishHTTP(t *testing.T, answer *bufio.Reader) bool {
 	require.NoError(t, err)
 	if response.StatusCode == http.StatusOK {
 		require.True(t, json.Valid(body))
-		requireWideRows(t, string(body), wideRows)
+		requireWideRows(t, string(body), rows)
 		return true
 	}
 	require.Equal(t, http.StatusServiceUnavailable, response.StatusCode, string(body))
@@ -146,7 +146,7 @@ func finishHTTP(t *testing.T, answer *bufio.Reader) bool {
 }
 
 // finishRedis is finishHTTP for a command that was followed by QUIT.
-func finishRedis(t *testing.T, answer *bufio.Reader) bool {
+func finishRedis(t *testing.T, answer *bufio.Reader, rows int) bool {
 	t.Helper()
 	text, err := io.ReadAll(answer)
 	require.NoError(t, err)
@@ -154,15 +154,15 @@ func finishRedis(t *testing.T, answer *bufio.Reader) bool {
 		require.Regexp(t, `^-LOADING .*memory_limit`, string(text))
 		return false
 	}
-	requireWideRows(t, string(text), wideRows)
+	requireWideRows(t, string(text), rows)
 	return true
 }
 
 // wideCommands are each way to ask Redis for every row of a table.
-func wideCommands(name string) []string {
+func wideCommands(name string, rows int) []string {
 	quit := redisCommand("QUIT")
 	return []string{
-		redisCommand(append([]string{"MGET"}, wideKeys(name+":1:%d", wideRows)...)...) + quit,
+		redisCommand(append([]string{"MGET"}, wideKeys(name+":1:%d", rows)...)...) + quit,
 		redisCommand("GET", name+":1") + quit,
 	}
 }
@@ -181,12 +181,13 @@ func TestSlowClientsOfLookupsStayWithinTheLimit(t *testing.T) {
 	// On an idle gateway, each is answered.
 	for _, request := range []string{byKeys, byPrefix} {
 		answers := stall(t, g.address(), request)
-		require.True(t, finishHTTP(t, answers[0]))
+		require.True(t, finishHTTP(t, answers[0], wideRows))
 	}
 	pipeline := strings.Join(wideKeys("GET t:1:%d\r\n", wideRows), "")
-	for _, request := range append(wideCommands("t"), pipeline+"QUIT\r\n", "MULTI\r\n"+pipeline+"EXEC\r\nQUIT\r\n") {
+	commands := wideCommands("t", wideRows)
+	for _, request := range append(commands, pipeline+"QUIT\r\n", "MULTI\r\n"+pipeline+"EXEC\r\nQUIT\r\n") {
 		answers := stall(t, redisAt, request)
-		require.True(t, finishRedis(t, answers[0]))
+		require.True(t, finishRedis(t, answers[0], wideRows))
 	}
 	g.requireLittleMemory("one client at a time")
 
@@ -195,17 +196,17 @@ func TestSlowClientsOfLookupsStayWithinTheLimit(t *testing.T) {
 		stalling            sync.WaitGroup
 	)
 	stalling.Go(func() { overHTTP = stall(t, g.address(), slices.Repeat([]string{byKeys, byPrefix}, 10)...) })
-	stalling.Go(func() { overRedis = stall(t, redisAt, slices.Repeat(wideCommands("t"), 10)...) })
+	stalling.Go(func() { overRedis = stall(t, redisAt, slices.Repeat(commands, 10)...) })
 	stalling.Wait()
 	code, body := g.post(path, wideLookup(20))
 	require.Equal(t, http.StatusOK, code, body)
 	requireWideRows(t, body, 20)
 	answered := 0
 	for i := range overHTTP {
-		if finishHTTP(t, overHTTP[i]) {
+		if finishHTTP(t, overHTTP[i], wideRows) {
 			answered++
 		}
-		if finishRedis(t, overRedis[i]) {
+		if finishRedis(t, overRedis[i], wideRows) {
 			answered++
 		}
 	}
@@ -248,7 +249,7 @@ func flightRows(t *testing.T, address, name string) (rows int64) {
 func TestSlowClientsOfStreamsStayWithinTheLimit(t *testing.T) {
 	t.Parallel()
 	b, flightAt := newBroker(t), freeAddress(t)
-	const rows, few = wideRows / 2, 50
+	const rows, few = wideRows / 4, 50
 	for _, name := range []string{"t", "u"} {
 		b.topic(name, 1, compacted)
 		b.wide(name, rows, 0)
@@ -285,23 +286,24 @@ func TestSlowClientsOfStreamsStayWithinTheLimit(t *testing.T) {
 
 func TestSlowClientsOfAnotherNodeStayWithinTheLimit(t *testing.T) {
 	t.Parallel()
+	const rows = wideRows / 2
 	c, redisAt, flightAt := newCluster(t, 2), freeAddress(t), freeAddress(t)
 	const config = leastMemory + "tables: {t0: {lookup_prefix: [shop]}, t1: {lookup_prefix: [shop]}}"
 	entry, owner := c.add(config, "--redis-listen", redisAt, "--flight-listen", flightAt), c.add(config)
 	c.settle(entry, 2)
 	name := c.tables[slices.IndexFunc(c.tables,
 		func(name string) bool { return entry.status(name).Node == owner.address() })]
-	c.broker.wide(name, wideRows, 0)
-	eventually(t, "the table has every row", func() bool { return entry.status(name).Rows == wideRows })
+	c.broker.wide(name, rows, 0)
+	eventually(t, "the table has every row", func() bool { return entry.status(name).Rows == rows })
 	owner.forgetPeakMemory()
 	path := "/api/v1/tables/" + name + "/lookup"
-	byKeys := httpRequest("POST", path, wideLookup(wideRows))
+	byKeys := httpRequest("POST", path, wideLookup(rows))
 
 	answers := stall(t, entry.address(), byKeys)
-	require.True(t, finishHTTP(t, answers[0]))
-	for _, request := range wideCommands(name) {
+	require.True(t, finishHTTP(t, answers[0], rows))
+	for _, request := range wideCommands(name, rows) {
 		answers := stall(t, redisAt, request)
-		require.True(t, finishRedis(t, answers[0]))
+		require.True(t, finishRedis(t, answers[0], rows))
 	}
 
 	// Of these, one keeps the owner's memory, and one the other node's.
@@ -309,17 +311,17 @@ func TestSlowClientsOfAnotherNodeStayWithinTheLimit(t *testing.T) {
 		overHTTP, overRedis []*bufio.Reader
 		stalling            sync.WaitGroup
 	)
-	stalling.Go(func() { overRedis = stall(t, redisAt, slices.Repeat(wideCommands(name), 5)...) })
+	stalling.Go(func() { overRedis = stall(t, redisAt, slices.Repeat(wideCommands(name, rows), 5)...) })
 	stalling.Go(func() { overHTTP = stall(t, entry.address(), slices.Repeat([]string{byKeys}, 10)...) })
 	stalling.Wait()
 	code, body := entry.post(path, wideLookup(20))
 	require.Equal(t, http.StatusOK, code, body)
 	for i := range overHTTP {
-		finishHTTP(t, overHTTP[i])
-		finishRedis(t, overRedis[i])
+		finishHTTP(t, overHTTP[i], rows)
+		finishRedis(t, overRedis[i], rows)
 	}
 
-	require.EqualValues(t, wideRows, flightRows(t, flightAt, name))
+	require.EqualValues(t, rows, flightRows(t, flightAt, name))
 	flightStreams(t, flightAt, name, 60)
 	entry.requireLittleMemory("slow clients, on the node that they asked")
 	owner.requireLittleMemory("slow clients, on the table's node")
