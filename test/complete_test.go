@@ -331,7 +331,8 @@ func TestALostBeginningIsIncomplete(t *testing.T) {
 	requireLostBeginning(g, "4", "5")
 
 	b.produce(snapshotEvent(1), snapshotEvent(2), snapshotEvent(3))
-	g.mustRun("mark-complete", "t")
+	g.mustRun("roll", "t")
+	require.Contains(t, g.mustRun("mark-complete", "t")+g.mustRun("status"), "behind", "the cold table still has the mark")
 	g.mustRun("roll", "t")
 	require.NotContains(t, l.load(t, "live/t").Properties(), "frazil.incomplete")
 	g.kill()

@@ -12,7 +12,7 @@ import (
 type rebuildCommand struct {
 	client
 	Tables []string `arg:"" name:"table" help:"Tables to rebuild."`
-	Force  bool     `env:"-" help:"Go ahead even if that drops rows which Kafka no longer has."`
+	Force  bool     `env:"-" help:"Go ahead even if that drops rows which Kafka no longer has, or the disk lacks room."`
 	Wait   bool     `env:"-" help:"Show the progress, and return once each table has caught up."`
 }
 

@@ -161,7 +161,7 @@ func lakeStanding(l *status.Lake) string {
 		return "failing"
 	case l.RolledAt.IsZero():
 		return "not rolled yet"
-	case l.BehindOffsets == 0:
+	case l.BehindOffsets == 0 && l.BehindSeconds == 0: // a rebuild or a mark moves no offset
 		return "level"
 	default:
 		return fmt.Sprintf("%s behind", time.Duration(l.BehindSeconds)*time.Second)

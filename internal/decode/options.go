@@ -193,7 +193,8 @@ func (d *Decoder) Check(s State) error {
 	case o.OrderBy != stored.OrderBy && stored.Mode == schema.Keyed:
 		return fmt.Errorf("order_by: it is %s, but was %s when the table was built", unset(o.OrderBy), unset(stored.OrderBy))
 	case o.mergeSetting() != stored.Merge:
-		return fmt.Errorf("merge: it is %s, but was %s when the table was built", cmp.Or(o.mergeSetting(), MergeLast), cmp.Or(stored.Merge, MergeLast))
+		return fmt.Errorf("merge: it is %s, but was %s when the table was built (with any aggregate)",
+			cmp.Or(o.mergeSetting(), MergeLast), cmp.Or(stored.Merge, MergeLast))
 	}
 	if err := d.pins.Check(s.Schema.Type()); err != nil {
 		return fmt.Errorf("columns: %w", err)

@@ -75,9 +75,9 @@ func (s *Service) AcceptGap(ctx context.Context, name string) error {
 		if progress.MissedDeletes != "" {
 			gaps, progress.MissedDeletes = append(gaps, progress.MissedDeletes), ""
 		}
-		if len(gaps) == 0 && progress.LostBeginning {
-			return status.Refusal(fmt.Sprintf("table %s has no gap to accept. It lacks the beginning of its topic: "+
-				"once it has all of its rows, run `frazil mark-complete %[1]s`", f.name))
+		if len(gaps) == 0 && progress.Incomplete() {
+			return status.Refusal(fmt.Sprintf("table %s has no gap to accept: it already goes on, marked incomplete. "+
+				"Once it has the right rows, run `frazil mark-complete %[1]s`", f.name))
 		}
 		if len(gaps) == 0 {
 			return status.Refusal(fmt.Sprintf("table %s has no gap to accept", f.name))
@@ -113,7 +113,7 @@ func (s *Service) MarkComplete(ctx context.Context, name string) error {
 			return err
 		}
 		progress.GapSeq = min(progress.FirstSeqAfterGaps(), f.head().NextSeq)
-		progress.Gaps, progress.DroppedOffsets, progress.LostBeginning, progress.MissedDeletes = nil, 0, false, ""
+		progress.Gaps, progress.DroppedOffsets, progress.MissedDeletes = nil, 0, ""
 		f.writer.Progress = progress
 		f.log.Info("table is marked complete")
 		return f.save()
@@ -126,6 +126,9 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 	return s.act(ctx, name, func(f *follower, topic survey) error {
 		if !force {
 			if err := f.checkReplaceable(ctx, topic); err != nil {
+				return err
+			}
+			if err := f.checkRoomToRebuild(); err != nil {
 				return err
 			}
 		}
@@ -145,6 +148,20 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 		f.log.Info("rebuilding", "epoch", table.Epoch(f.head().ID))
 		return nil
 	})
+}
+
+// checkRoomToRebuild refuses a rebuild that would stop half way, with the table not served.
+// With a lake the disk is only a cache, and rolls make room.
+func (f *follower) checkRoomToRebuild() error {
+	err := f.table.Load().CheckRoomToRestart()
+	if _, noRoom := errors.AsType[*table.NoRoomError](err); !noRoom {
+		return err
+	}
+	if f.lake != nil || f.checkMask() != nil { // a change of masks removes the old files at once
+		return nil
+	}
+	return status.Refusal(fmt.Sprintf("there is no room to rebuild %s: %v. Its old files stay for history (%s), and it is not served "+
+		"until it has caught up. Make room, or run `frazil rebuild %[1]s --force` to begin anyway", f.name, err, f.settings.Storing().History))
 }
 
 // checkReplaceable refuses if any live row's record is gone from Kafka.

@@ -89,14 +89,17 @@ func (b *backlog) settle() {
 }
 
 // lag counts the offsets that are known to be unread.
-func (b *backlog) lag() (offsets int64) {
+func (b *backlog) lag() int64 { return b.lagOf(b.accepted) }
+
+// lagOf counts the offsets that are known to lie past the given ones.
+func (b *backlog) lagOf(offsets []int64) (lag int64) {
 	for p, end := range b.ends {
-		if p < len(b.accepted) {
-			end -= b.accepted[p]
+		if p < len(offsets) {
+			end -= offsets[p]
 		}
-		offsets += max(end, 0)
+		lag += max(end, 0)
 	}
-	return offsets
+	return lag
 }
 
 // oldestUnread returns for how long a record is known to have been waiting, or zero.

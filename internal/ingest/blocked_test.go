@@ -153,6 +153,8 @@ func TestARewriteWithNoRoomPausesBeforeItCopies(t *testing.T) {
 	require.Equal(t, 1000, rows)
 	require.NotEmpty(t, stale)
 
+	require.ErrorContains(t, s.Rebuild(t.Context(), "t", false), "no room to rebuild t")
+
 	// A copy that fills the disk against the estimate is not tried again with the same room.
 	files.full.Store(true)
 	files.free.Store(tableBytes * 10)

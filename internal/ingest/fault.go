@@ -61,7 +61,8 @@ func classify(err error) *fault {
 	case errors.Is(err, table.ErrAway):
 		return faultf(status.NoLake, "%v", err)
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return faultf(status.DiskFull, "the disk is full: ingest goes on by itself when there is room (%v)", err)
+		return faultf(status.DiskFull, "the disk is full: ingest goes on by itself when there is room. "+
+			"Files that tables have replaced stay for their history (%v)", err)
 	case errors.Is(err, chunk.ErrDamaged):
 		return faultf(status.Damaged, "%v", err)
 	default:

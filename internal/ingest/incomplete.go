@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/kafka"
@@ -18,10 +17,14 @@ import (
 // checkBeginning marks a keyed table that began after retention had dropped records.
 // An append table is meant to hold only what was there to read.
 func (f *follower) checkBeginning(p *table.Progress, keyed bool) {
-	if p.DroppedOffsets > 0 && !p.LostBeginning && keyed {
-		p.LostBeginning = true
-		f.log.Warn("table is incomplete: Kafka had dropped the beginning of its topic", "offsets", p.DroppedOffsets)
+	if p.DroppedOffsets == 0 || !keyed || len(p.Gaps) > 0 {
+		return
 	}
+	gap := fmt.Sprintf("Kafka had dropped the first %d offsets of topic %s when the table began, so it lacks "+
+		"every key that has not been written since. Have the producer send all rows again (for Debezium, a new snapshot), "+
+		"and then run `frazil mark-complete %s`", p.DroppedOffsets, f.topic, f.name)
+	p.Gaps, p.GapSeq = []string{gap}, table.NoRowBeforeGap
+	f.log.Warn("table is incomplete: " + gap)
 }
 
 // firstProgress returns the progress for a new or rebuilt table's first commit. If Kafka
@@ -174,18 +177,4 @@ func (f *follower) missedDeletesLocked(p table.Progress) string {
 	}
 	return fmt.Sprintf("%s. %s. Run `frazil rebuild %s` to start over from what Kafka has, "+
 		"or `frazil mark-complete %[3]s` if you know that the rows are right", p.MissedDeletes, f.healing, f.name)
-}
-
-// gapsLocked lists every reason why the table is incomplete.
-func (f *follower) gapsLocked(p table.Progress) []string {
-	gaps := slices.Clone(p.Gaps)
-	if p.LostBeginning {
-		gaps = append(gaps, fmt.Sprintf("Kafka had dropped the first %d offsets of topic %s when the table began, so it lacks "+
-			"every key that has not been written since. Have the producer send all rows again (for Debezium, a new snapshot), "+
-			"and then run `frazil mark-complete %s`", p.DroppedOffsets, f.topic, f.name))
-	}
-	if missed := f.missedDeletesLocked(p); missed != "" {
-		gaps = append(gaps, missed)
-	}
-	return gaps
 }

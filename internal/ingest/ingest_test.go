@@ -104,6 +104,7 @@ func TestAFullDiskPausesIngestUntilThereIsRoom(t *testing.T) {
 	require.Equal(t, 10, rows)
 	require.Contains(t, stale, "the disk is full")
 	require.Equal(t, status.DiskFull, s.Statuses()[0].Cause)
+	require.EqualValues(t, 15, s.Statuses()[0].Lag, "records that were read and cannot be stored are still to come")
 
 	files.SetFull(false)
 	require.Eventually(t, func() bool { return s.Statuses()[0].State == status.Live }, time.Minute, 10*time.Millisecond)

@@ -24,6 +24,19 @@ func (s *Service) pollEnds() {
 	for i, ends := range s.Kafka.StableEnds(s.ctx, topics) {
 		if ends != nil {
 			followers[i].sawEnds(asked, topics[i], ends)
+			followers[i].logBlocked()
 		}
+	}
+}
+
+// logBlocked tells the log once that ingest is blocked, which ingest itself cannot.
+func (f *follower) logBlocked() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	why := f.blockedLocked(now, f.stalenessLocked(now))
+	if why != nil && f.fault == nil && f.logged == "" && !f.service.down.Load() {
+		f.logged = why.cause
+		f.log.Warn("table is "+string(why.state()), "cause", why.cause, "error", why.message)
 	}
 }

@@ -129,7 +129,7 @@ func (f *follower) describeLakeLocked(out *status.Table, head *table.Snapshot) {
 		out.Warnings = append(out.Warnings, "Kafka has dropped records that the lake lacks, so this disk has their only copy")
 	case l.BehindOffsets > 0 && unrolled > life/2:
 		l.AtRisk = true
-		out.Warnings = append(out.Warnings, fmt.Sprintf("the lake is %s behind, and Kafka's retention keeps records for only %s",
+		out.Warnings = append(out.Warnings, fmt.Sprintf("the lake is %s behind, and Kafka keeps the topic's records or tombstones for only %s",
 			unrolled.Round(time.Second), life))
 	}
 	if within := time.Duration(f.settings.EraseWithin); within > 0 && standing.Err != nil && time.Since(standing.FailingSince) > within/16 && !out.EraseOverdue {

@@ -168,7 +168,7 @@ func (f *follower) stand(moved bool) (wanted bool) {
 	if well || !f.following {
 		f.following, f.movedAt = true, time.Now()
 	}
-	if f.fault != nil && well {
+	if well {
 		if f.logged != "" {
 			f.log.Info("table goes on")
 		}

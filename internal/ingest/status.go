@@ -89,6 +89,9 @@ func (f *follower) status() status.Table {
 	default:
 		out.State = status.Live
 	}
+	if out.Cause != "" && t != nil { // what it has accepted is not about to be committed
+		out.Lag = max(out.Lag, f.backlog.lagOf(out.Offsets))
+	}
 	behind := out.Lag > 0 || !f.committingSince.IsZero()
 	out.Stale = out.Cause != "" || behind && staleness > time.Duration(f.settings.MaxWait)
 	return out
@@ -118,10 +121,10 @@ const overdueMessage = "erase_within has passed, and rows that were superseded o
 
 // describeMarksLocked adds why the table is incomplete, or overdue with its erasure.
 func (f *follower) describeMarksLocked(out *status.Table, head *table.Snapshot, staleness time.Duration) {
-	out.Incomplete, out.Gaps = head.Progress.Incomplete(), f.gapsLocked(head.Progress)
+	out.Incomplete, out.Gaps = head.Progress.Incomplete(), slices.Clone(head.Progress.Gaps)
 	missed := f.missedDeletesLocked(head.Progress)
 	if missed != "" {
-		out.Warnings = append(out.Warnings, missed)
+		out.Gaps, out.Warnings = append(out.Gaps, missed), append(out.Warnings, missed)
 	}
 	// A delete that waits in the topic, or was missed, is not erased either.
 	within := time.Duration(f.settings.EraseWithin)

@@ -10,7 +10,7 @@ import (
 func (f *follower) unusedSettings(mode schema.Mode) []string {
 	warnings := f.settings.UnusedInMode(mode, f.service.hasOnly)
 	if f.settings.Name != f.name {
-		warnings = append(warnings, fmt.Sprintf("name would be %s, but the table keeps the name that it was built with: "+
+		warnings = append(warnings, fmt.Sprintf("name would be %s, but a table cannot be renamed, even by a rebuild: "+
 			"set name: %s for topic %s", f.settings.Name, f.name, f.topic))
 	}
 	return warnings

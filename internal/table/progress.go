@@ -22,14 +22,14 @@ type Progress struct {
 	// which the table was still empty. A change to it alone is not worth a commit.
 	CaughtUpMillis int64 `json:"caught_up_ms,omitzero"`
 
-	// Gaps describes the records that were lost before they could be read.
+	// Gaps describes the records that were lost before they could be read. Every release
+	// keeps it and MissedDeletes, so whatever makes a table incomplete must be in one of them.
 	Gaps []string `json:"gaps,omitzero"`
 	// GapSeq is the first seq after the last gap. It stays when Gaps is cleared: see FirstSeqAfterGaps.
 	GapSeq uint64 `json:"gap_seq,omitzero"`
 	// DroppedOffsets counts the offsets that the source had dropped when the table began.
-	// LostBeginning is set once the table is known to be one that needed them.
+	// They become a gap once the table is known to be one that needed them.
 	DroppedOffsets int64 `json:"dropped_offsets,omitzero"`
-	LostBeginning  bool  `json:"lost_beginning,omitzero"`
 	// MissedDeletes says why the table may hold rows that its source has deleted.
 	MissedDeletes string `json:"warning,omitzero"`
 
@@ -79,16 +79,23 @@ func (s *Snapshot) CaughtUpAt() time.Time {
 
 // Incomplete reports whether the table may lack rows, or hold rows that were deleted.
 func (p Progress) Incomplete() bool {
-	return len(p.Gaps) > 0 || p.LostBeginning || p.MissedDeletes != ""
+	return len(p.Gaps) > 0 || p.MissedDeletes != ""
 }
 
+// NoRowBeforeGap is the GapSeq of a gap that came before the first row.
+const NoRowBeforeGap = 1
+
 // FirstSeqAfterGaps returns the seq from which a row's offset is sure to name its
-// record. The offsets of earlier rows may have been used again. It is zero if there was no gap.
+// record. The offsets of earlier rows may have been used again. It is zero if no row came before a gap.
 func (p Progress) FirstSeqAfterGaps() uint64 {
-	if p.GapSeq == 0 && len(p.Gaps) > 0 {
-		return math.MaxUint64 // the gap was accepted by a release that did not store GapSeq
+	switch {
+	case p.GapSeq == NoRowBeforeGap:
+		return 0
+	case p.GapSeq == 0 && len(p.Gaps) > 0:
+		return math.MaxUint64 // the gap was stored by a release that has no GapSeq
+	default:
+		return p.GapSeq
 	}
-	return p.GapSeq
 }
 
 // Clone returns a copy that may be changed.
@@ -102,6 +109,6 @@ func (p Progress) Equal(q Progress) bool {
 	return p.SourceID == q.SourceID && p.SourceCluster == q.SourceCluster &&
 		p.CaughtUp == q.CaughtUp && slices.Equal(p.Positions, q.Positions) &&
 		slices.Equal(p.Gaps, q.Gaps) && p.GapSeq == q.GapSeq &&
-		p.DroppedOffsets == q.DroppedOffsets && p.LostBeginning == q.LostBeginning &&
+		p.DroppedOffsets == q.DroppedOffsets &&
 		p.MissedDeletes == q.MissedDeletes && slices.Equal(p.TextFields, q.TextFields) && p.Unavailable == q.Unavailable
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// NoRoomError means that a rewrite was not begun, because its copies would fill
-// the disk that all tables share.
+// NoRoomError means that a second copy of a table would fill the
+// disk that all tables share.
 type NoRoomError struct{ NeededBytes, FreeBytes int64 }
 
 func (e *NoRoomError) Error() string {
@@ -66,4 +66,17 @@ func (t *Table) checkRoomToRewrite(s *Snapshot, next *schema.Schema) (freeBytes 
 		return freeBytes, &NoRoomError{needed, freeBytes}
 	}
 	return freeBytes, nil
+}
+
+// CheckRoomToRestart returns a *NoRoomError if the disk will not hold the live rows a second time.
+func (t *Table) CheckRoomToRestart() error {
+	free, err := t.fs.FreeBytes(t.dir)
+	if err != nil {
+		return err
+	}
+	live := t.Head().Totals[Live]
+	if needed := int64(float64(live.Bytes) * float64(live.Rows-live.Dead) / float64(max(live.Rows, 1))); needed > free {
+		return &NoRoomError{needed, free}
+	}
+	return nil
 }

@@ -25,7 +25,7 @@ export function lakeStanding({ lake }) {
   if (!lake) return "–";
   if (lake.stopped || lake.error) return h("span.bad", lake.stopped ? "stopped" : "failing");
   if (!lake.rolled_at) return h("span.quiet", "not rolled yet");
-  return h(lake.at_risk ? "span.warn" : "span", lake.behind_offsets ? `${duration(lake.behind_seconds)} behind` : "level");
+  return h(lake.at_risk ? "span.warn" : "span", lake.behind_offsets || lake.behind_seconds ? `${duration(lake.behind_seconds)} behind` : "level");
 }
 
 export function progress({ backfill, lag }) {
