@@ -30,6 +30,9 @@ func (c *getCommand) Run(ctx context.Context) error {
 		return err
 	}
 	warnIfStale(found.Stale)
+	if found.Incomplete {
+		warnOfIncomplete(c.Table)
+	}
 	missing := 0
 	for _, row := range found.Rows {
 		if string(row) == "null" || string(row) == "[]" {
@@ -49,4 +52,8 @@ func warnIfStale(why string) {
 	if why != "" {
 		fmt.Fprintln(os.Stderr, "frazil: this may lack recent records:", harmless(why))
 	}
+}
+
+func warnOfIncomplete(table string) {
+	fmt.Fprintln(os.Stderr, "frazil:", harmless(status.IncompleteWarning(table)))
 }

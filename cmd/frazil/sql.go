@@ -51,6 +51,9 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 	for _, why := range ending.Stale {
 		warnIfStale(why)
 	}
+	for _, table := range ending.Incomplete {
+		warnOfIncomplete(table)
+	}
 	if err != nil {
 		return fmt.Errorf("the result broke off: %w", err)
 	} else if ending.Error != "" {
@@ -82,6 +85,8 @@ func readResult(in *json.Decoder, p printer) (ending status.Ending, err error) {
 			}
 		case "stale":
 			err = in.Decode(&ending.Stale)
+		case "incomplete":
+			err = in.Decode(&ending.Incomplete)
 		case "error":
 			err = in.Decode(&ending.Error)
 		default:

@@ -23,11 +23,12 @@ type lookupQuestion struct {
 // lookupPart has the fields of a lookup.Answer, which the first release sends.
 // In parts, the first frame has those, with matches that have no rows yet.
 type lookupPart struct {
-	Snapshot uint64
-	Schema   *schema.Schema
-	Age      time.Duration
-	Stale    string
-	Matches  []lookup.Match
+	Snapshot   uint64
+	Schema     *schema.Schema
+	Age        time.Duration
+	Stale      string
+	Incomplete bool
+	Matches    []lookup.Match
 	// Bytes is the memory that the rows of all later frames take.
 	Bytes int64
 	// Rows go to the matches at Places.
@@ -54,7 +55,9 @@ func (n *Node) Lookup(ctx context.Context, r lookup.Request) (answer lookup.Answ
 
 func (p lookupPart) addTo(answer *lookup.Answer, loan *memory.Loan) error {
 	if p.Places == nil {
-		*answer = lookup.Answer{Snapshot: p.Snapshot, Schema: p.Schema, Age: p.Age, Stale: p.Stale, Matches: p.Matches}
+		*answer = lookup.Answer{
+			Snapshot: p.Snapshot, Schema: p.Schema, Age: p.Age, Stale: p.Stale, Incomplete: p.Incomplete, Matches: p.Matches,
+		}
 		return loan.Use(p.Bytes + rowBytes(p.Matches))
 	}
 	for i, place := range p.Places {
@@ -90,7 +93,9 @@ func (n *Node) answerLookup(ctx context.Context, q lookupQuestion, to reply[look
 	q.Loan.Trim()
 	q.Loan.Watch(to.sender.Disconnect)
 
-	head := lookupPart{Snapshot: answer.Snapshot, Schema: answer.Schema, Age: answer.Age, Stale: answer.Stale}
+	head := lookupPart{
+		Snapshot: answer.Snapshot, Schema: answer.Schema, Age: answer.Age, Stale: answer.Stale, Incomplete: answer.Incomplete,
+	}
 	total := rowBytes(answer.Matches)
 	if !q.InParts || total <= partBytes {
 		head.Matches = answer.Matches

@@ -49,6 +49,8 @@ type Answer struct {
 	// Age is how long ago the table is known to have had all of its topic.
 	Age   time.Duration
 	Stale string
+	// Incomplete is set if the snapshot is marked so.
+	Incomplete bool
 	// Matches follows the keys.
 	Matches []Match
 }
@@ -131,7 +133,10 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	if err := s.read(ctx, at, r, matches); err != nil {
 		return Answer{}, err
 	}
-	return Answer{Snapshot: at.Snapshot.ID, Schema: at.Snapshot.Schema, Age: time.Since(at.AsOf), Stale: at.Stale, Matches: matches}, nil
+	return Answer{
+		Snapshot: at.Snapshot.ID, Schema: at.Snapshot.Schema, Matches: matches,
+		Age: time.Since(at.AsOf), Stale: at.Stale, Incomplete: at.Snapshot.Progress.Incomplete(),
+	}, nil
 }
 
 // findInIndex returns the snapshot that it found them in.

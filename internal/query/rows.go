@@ -16,6 +16,8 @@ type Rows struct {
 	Columns []cell.Column
 	// Stale says of each table that may lack recent records, "name: why".
 	Stale []string
+	// Incomplete names the tables that are marked so.
+	Incomplete []string
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -70,6 +72,7 @@ func (r *Rows) start(request Request) (err error) {
 		return err
 	}
 	reply := r.callLocked(r.ctx, call)
+	r.Incomplete = s.incomplete
 	r.Columns, r.Stale, r.batch, r.askedAt = reply.Columns, s.stale, reply.Rows, time.Now()
 	return r.failure
 }

@@ -33,7 +33,8 @@ type statement struct {
 	// catalog holds the relations of PostgreSQL's catalog that it names.
 	catalog []string
 	before  []worker.Statement
-	stale   []string
+	// These are for Rows.
+	stale, incomplete []string
 }
 
 // prepare holds no worker while it waits at a barrier.
@@ -167,8 +168,12 @@ func (s *statement) load(ctx context.Context, tables table.Source) error {
 		if loaded.Stale != "" {
 			s.stale = append(s.stale, k.table+": "+loaded.Stale)
 		}
+		if loaded.Snapshot.Progress.Incomplete() && !slices.Contains(s.incomplete, k.table) {
+			s.incomplete = append(s.incomplete, k.table)
+		}
 	}
 	slices.Sort(s.stale)
+	slices.Sort(s.incomplete)
 	return nil
 }
 

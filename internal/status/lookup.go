@@ -17,6 +17,8 @@ type Found struct {
 	// AgeMillis is how long ago the table is known to have had all of its topic.
 	AgeMillis int64  `json:"age_ms"`
 	Stale     string `json:"stale,omitzero"`
+	// Incomplete is set if the table may lack rows, or hold deleted ones.
+	Incomplete bool `json:"incomplete,omitzero"`
 }
 
 // Mark is a line of a change stream that is no change: a position, or the error that ends it.

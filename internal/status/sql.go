@@ -23,6 +23,8 @@ type Column struct {
 type Ending struct {
 	// Stale says of each table that may lack recent records, "name: why".
 	Stale []string `json:"stale,omitzero"`
+	// Incomplete names the tables that may lack rows, or hold deleted ones.
+	Incomplete []string `json:"incomplete,omitzero"`
 	// Truncated is set if MaxRows left rows out.
 	Truncated bool `json:"truncated,omitzero"`
 	// Error says why the query failed after it had given rows.

@@ -162,3 +162,8 @@ func (m Mistake) Error() string { return string(m) }
 
 // Mistakef returns a Mistake.
 func Mistakef(format string, args ...any) error { return Mistake(fmt.Sprintf(format, args...)) }
+
+// IncompleteWarning is what a reader of an incomplete table is told.
+func IncompleteWarning(table string) string {
+	return fmt.Sprintf("table %s is incomplete, so it may lack rows or hold deleted ones: see `frazil status %[1]s`", table)
+}

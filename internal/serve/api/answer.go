@@ -50,6 +50,9 @@ func writeAnswer(to io.Writer, answer lookup.Answer, places []int) {
 	if answer.Stale != "" {
 		w.piece = column.AppendQuoted(append(w.piece, `,"stale":`...), []byte(answer.Stale))
 	}
+	if answer.Incomplete {
+		w.text(`,"incomplete":true`)
+	}
 	w.text("}\n")
 	w.send(w.piece)
 }

@@ -286,6 +286,7 @@ components:
         snapshot: *long
         age_ms: *long
         stale: *text
+        incomplete: *flag
     Change:
       type: object
       required: [change, key, seq, row]
@@ -316,6 +317,7 @@ components:
         columns: {type: array, items: {$ref: "#/components/schemas/Column"}}
         rows: &rows {type: array, items: {type: array, items: *value}}
         stale: *texts
+        incomplete: *texts
         truncated: *flag
         error: {type: string, description: Why the query failed after it had given rows.}
     Column:

@@ -96,7 +96,7 @@ func sendRows(to *Stream, rows *query.Rows, maxRows int64) {
 		return err == nil
 	}
 
-	ending := status.Ending{Stale: rows.Stale}
+	ending := status.Ending{Stale: rows.Stale, Incomplete: rows.Incomplete}
 	for n := int64(0); ; n++ {
 		row, err := rows.Next()
 		if err != nil {

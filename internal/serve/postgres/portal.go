@@ -10,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/status"
 )
 
 const flushBytes = 64 << 10
@@ -94,6 +95,9 @@ func (c *session) start(p *portal) (err error) {
 	s.columns, s.described = p.columns, s.described || !slices.Contains(s.oids, 0)
 	for _, stale := range p.rows.Stale {
 		c.warn("this may lack recent records of table " + stale)
+	}
+	for _, table := range p.rows.Incomplete {
+		c.warn(status.IncompleteWarning(table))
 	}
 	return nil
 }

@@ -50,6 +50,7 @@ function answerOf(answer, millis) {
   return [
     answer.error && failure(`The query failed part of the way through: ${answer.error}`),
     answer.stale?.map((why) => h("p.note.warn", `Stale: ${why}`)),
+    answer.incomplete?.map((table) => h("p.note.warn", `Incomplete: ${table} may lack rows, or hold deleted ones.`)),
     card("Result", h("span.small.quiet", `${size} in ${count(millis)} ms`), rowGrid(answer)),
   ];
 }
