@@ -47,11 +47,12 @@ test:
 race:
 	go test -race -timeout 60m ./...
 
-# The packages whose own tests run goroutines side by side.
+# The packages whose own tests run goroutines side by side. Their simulations, which `make test`
+# runs, have one goroutine, and would take minutes here to show nothing more.
 CONCURRENT := auth changes cluster decode/confluent ingest kafka lake lookup memory query serve/... table
 
 race-packages:
-	go test -race $(addprefix ./internal/,$(CONCURRENT))
+	go test -race -skip TestSimulation $(addprefix ./internal/,$(CONCURRENT))
 
 lint: $(GOLANGCI) $(ESLINT) $(VENV)
 	go vet ./...
