@@ -9,7 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// Each window opens its chunk again, which for narrow rows is most of the work. So
+// Each window opens its chunk again, and decodes a page of every column. So
 // a stream with many rows to send keeps the chunk open for a turn of several runs.
 // There is memory for only a few turns at once, and streams queue for them.
 const (
@@ -53,7 +53,7 @@ func (s *stream) sendInTurns(ctx context.Context, come side, p pairing) (rest ch
 func (s *stream) sendTurn(ctx context.Context, come side, p pairing) (lastSent uint64, err error) {
 	pick := come.shape.reads(true)
 	readerBytes := come.parts[0].ReaderBytes(come.seqs.Len(), pick)
-	if readerBytes > maxWindowBytes {
+	if readerBytes > s.shares.Streams.Size()/2 { // about 500 columns, at the default memory_limit
 		return 0, nil
 	}
 	defer s.loan.Release()
