@@ -79,8 +79,17 @@ func (n *Node) openChunk(
 		defer response.Body.Close()
 		return rest.receive(response, owner.Address)
 	}
-	go func() { to.CloseWithError(n.route(ctx, t.Name(), here, there)) }()
+	go func() { to.CloseWithError(retryIfGone(n.route(ctx, t.Name(), here, there))) }()
 	return from, nil
+}
+
+// retryIfGone makes a chunk that the owner lacks a reason to try again. A node
+// that takes a table over has none of the chunks that were written since its last roll.
+func retryIfGone(err error) error {
+	if errors.Is(err, table.ErrNoChunk) {
+		return fmt.Errorf("%w: it was lost with the table's last node, or has passed history: run the query again", table.ErrAway)
+	}
+	return err
 }
 
 func (r chunkRange) path() string {

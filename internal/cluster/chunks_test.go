@@ -29,3 +29,10 @@ func TestATransferGoesOnWithAnyOwner(t *testing.T) {
 	require.NoError(t, receive("b", http.StatusOK, "0123456789"))
 	require.Equal(t, "234567", got.String())
 }
+
+func TestAChunkThatTheOwnerLacksIsAReasonToTryAgain(t *testing.T) {
+	header := http.Header{errorField: {`"no such chunk"`}, errorKindField: {"expired"}}
+	err := retryIfGone(errorIn(header, "b", nil))
+	require.ErrorIs(t, err, table.ErrNotReady)
+	require.NotErrorIs(t, err, table.ErrNoChunk)
+}
