@@ -129,12 +129,12 @@ func (f *follower) describeLakeLocked(out *status.Table, head *table.Snapshot) {
 		out.Warnings = append(out.Warnings, "Kafka has dropped records that the lake lacks, so this disk has their only copy")
 	case l.BehindOffsets > 0 && unrolled > life/2:
 		l.AtRisk = true
-		limit := "Kafka's retention keeps records"
+		why := "its retention"
 		if f.cleanup.Compacts && life == f.cleanup.TombstoneLife {
-			limit = "compaction keeps tombstones"
+			why = "compaction then removes tombstones"
 		}
-		out.Warnings = append(out.Warnings,
-			fmt.Sprintf("the lake is %s behind, and %s for only %s", unrolled.Round(time.Second), limit, life))
+		out.Warnings = append(out.Warnings, fmt.Sprintf("the lake is %s behind, and Kafka keeps records for only %s (%s)",
+			unrolled.Round(time.Second), life, why))
 	}
 	if within := time.Duration(f.settings.EraseWithin); within > 0 && standing.Err != nil && time.Since(standing.FailingSince) > within/16 && !out.EraseOverdue {
 		out.EraseOverdue, out.Warnings = true, append(out.Warnings, overdueMessage)
