@@ -1,5 +1,6 @@
 """A child process that can be stopped, killed and started again."""
 
+import random
 import signal
 import socket
 import subprocess
@@ -7,11 +8,25 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+# Below the ports that the system hands out to connections and to listeners on port 0.
+PORTS = range(10_000, 32_768)
+_reservations: list[socket.socket] = []
+
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Reserves a TCP port until the suite ends. Other tests, in any process, see that its UDP twin is taken."""
+    for port in random.SystemRandom().sample(PORTS, 100):
+        twin = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            twin.bind(("127.0.0.1", port))
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            twin.close()
+            continue
+        _reservations.append(twin)
+        return port
+    raise OSError("found no free port")
 
 
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 120):
