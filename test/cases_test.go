@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"math"
 	"math/big"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,8 +19,10 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
 	"github.com/frazil-io/frazil/internal/reader"
 )
 
@@ -27,13 +33,20 @@ type topicCase struct {
 		Partitions int32
 		Compacted  bool
 	}
-	Settings json.RawMessage
-	Records  []struct {
+	Settings    map[string]any
+	Schemas     map[string]sr.Schema
+	Files       map[string]string
+	FilesBase64 map[string][]byte `json:"files_base64"`
+	Records     []struct {
 		Partition       int32
 		Key, Value      json.RawMessage
 		KeyText         *string `json:"key_text"`
 		ValueText       *string `json:"value_text"`
-		TimestampMillis *int64  `json:"timestamp_ms"`
+		KeyBase64       []byte  `json:"key_base64"`
+		ValueBase64     []byte  `json:"value_base64"`
+		Headers         map[string]string
+		HeadersBase64   map[string][]byte `json:"headers_base64"`
+		TimestampMillis *int64            `json:"timestamp_ms"`
 	}
 	Expect struct {
 		Rows, Deleted []reader.Row
@@ -46,7 +59,7 @@ func TestCases(t *testing.T) {
 	t.Parallel()
 	const atOnce, oneByOne = "_at_once", "_one_by_one"
 	b, cases := newBroker(t), readCases(t)
-	settings := map[string]json.RawMessage{}
+	settings := map[string]any{}
 	for _, c := range cases {
 		var configs map[string]string
 		if c.Topic.Compacted {
@@ -55,11 +68,12 @@ func TestCases(t *testing.T) {
 		b.topic(c.name+atOnce, c.Topic.Partitions, configs)
 		b.topic(c.name+oneByOne, c.Topic.Partitions, configs)
 		b.produce(c.records(c.name + atOnce)...)
+		c.writeFiles(t)
 		settings[c.name+atOnce], settings[c.name+oneByOne] = c.Settings, c.Settings
 	}
 	config, err := json.Marshal(map[string]any{"tables": settings})
 	require.NoError(t, err)
-	shared := newGateway(t, b, string(config))
+	shared := newGateway(t, b, string(config), "--schema-registry", serveSchemas(t, cases))
 
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
@@ -71,6 +85,7 @@ func TestCases(t *testing.T) {
 				g.load("live." + r.Topic)
 			}
 			c.check(&g, c.name+oneByOne)
+			g.mustRun("verify", c.name+oneByOne)
 		})
 	}
 }
@@ -92,9 +107,47 @@ func readCases(t *testing.T) (cases []topicCase) {
 	return cases
 }
 
+// serveSchemas returns the URL of a registry that has the schemas of all the cases.
+func serveSchemas(t *testing.T, cases []topicCase) string {
+	t.Helper()
+	registry, owners := &confluenttest.Registry{}, map[string]string{}
+	for _, c := range cases {
+		for id, schema := range c.Schemas {
+			require.NotContains(t, owners, id, "%s reuses a schema id", c.name)
+			owners[id] = c.name
+			number, err := strconv.Atoi(id)
+			require.NoError(t, err)
+			registry.Add(confluenttest.Entry{Subject: c.name + "-" + id, ID: number, Schema: schema})
+		}
+	}
+	server := httptest.NewServer(registry)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// writeFiles stores the case's files, and puts their paths in its settings.
+func (c *topicCase) writeFiles(t *testing.T) {
+	t.Helper()
+	dir, files := t.TempDir(), map[string][]byte{}
+	maps.Copy(files, c.FilesBase64)
+	for name, text := range c.Files {
+		files[name] = []byte(text)
+	}
+	settings, err := json.Marshal(c.Settings)
+	require.NoError(t, err)
+	for name, contents := range files {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.WriteFile(path, contents, 0o600))
+		settings = bytes.ReplaceAll(settings, []byte(strconv.Quote(name)), []byte(strconv.Quote(path)))
+	}
+	require.NoError(t, json.Unmarshal(settings, &c.Settings))
+}
+
 func (c *topicCase) records(topic string) (records []*kgo.Record) {
-	bytesOf := func(value json.RawMessage, text *string) []byte {
+	bytesOf := func(value json.RawMessage, text *string, raw []byte) []byte {
 		switch {
+		case raw != nil:
+			return raw
 		case text != nil:
 			return []byte(*text)
 		case string(value) == "null":
@@ -104,7 +157,16 @@ func (c *topicCase) records(topic string) (records []*kgo.Record) {
 		}
 	}
 	for _, r := range c.Records {
-		out := &kgo.Record{Topic: topic, Partition: r.Partition, Key: bytesOf(r.Key, r.KeyText), Value: bytesOf(r.Value, r.ValueText)}
+		out := &kgo.Record{
+			Topic: topic, Partition: r.Partition,
+			Key: bytesOf(r.Key, r.KeyText, r.KeyBase64), Value: bytesOf(r.Value, r.ValueText, r.ValueBase64),
+		}
+		for name, text := range r.Headers {
+			out.Headers = append(out.Headers, kgo.RecordHeader{Key: name, Value: []byte(text)})
+		}
+		for name, value := range r.HeadersBase64 {
+			out.Headers = append(out.Headers, kgo.RecordHeader{Key: name, Value: value})
+		}
 		if r.TimestampMillis != nil {
 			out.Timestamp = time.UnixMilli(*r.TimestampMillis)
 		}
@@ -158,6 +220,10 @@ func matches(t iceberg.Type, got, want any) bool {
 		entry := &iceberg.StructType{FieldList: []iceberg.NestedField{t.KeyField(), t.ValueField()}}
 		return matches(&iceberg.ListType{Element: entry}, got, want)
 	case iceberg.DecimalType, iceberg.Int32Type, iceberg.Int64Type, iceberg.Float32Type, iceberg.Float64Type:
+		if x, err := strconv.ParseFloat(fmt.Sprint(want), 64); err == nil && (math.IsNaN(x) || math.IsInf(x, 0)) {
+			y, err := strconv.ParseFloat(fmt.Sprint(got), 64)
+			return err == nil && fmt.Sprint(x) == fmt.Sprint(y)
+		}
 		a, aOK := new(big.Rat).SetString(fmt.Sprint(got))
 		b, bOK := new(big.Rat).SetString(fmt.Sprint(want))
 		return aOK && bOK && a.Cmp(b) == 0

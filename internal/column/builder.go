@@ -115,6 +115,17 @@ func (b *Builder) End(r *Record, key []byte) {
 	b.headers.end(entry.len())
 }
 
+// Len returns the number of rows so far.
+func (b *Builder) Len() int { return b.rows }
+
+// Truncate takes back all rows but the first n.
+func (b *Builder) Truncate(n int) {
+	b.rows = n
+	for _, v := range [...]*vector{b.row, b.partition, b.offset, b.timestamp, b.key, b.headers} {
+		v.truncate(n)
+	}
+}
+
 // CanExtend reports whether Extend may be called with next, a widening of the
 // builder's schema. If not, the rows so far must be finished as they are.
 func (b *Builder) CanExtend(next *schema.Schema) bool {

@@ -22,19 +22,20 @@ import (
 
 // Defaults are the table settings that may also be given for all tables.
 type Defaults struct {
-	MaxWait        Duration `yaml:"max_wait" default:"30s" help:"How long a load waits for the table to catch up."`
-	OnStale        Word     `yaml:"on_stale" default:"serve" help:"After that, serve the last snapshot marked stale, or fail."`
-	History        Duration `yaml:"history" default:"1h" help:"How long a snapshot stays readable after it stops being current."`
-	LogRetention   Duration `yaml:"log_retention" default:"7d" help:"How long a keyed table keeps its log and its deleted keys."`
-	Retention      Duration `yaml:"retention" default:"0" help:"How long append tables keep rows, and all tables keep rejects. 0 is for good."`
-	EraseWithin    Duration `yaml:"erase_within" default:"0" help:"How soon a superseded or deleted row must have left every file. It caps the three above. 0 is no deadline."`
-	MaxSnapshots   int      `yaml:"max_snapshots" default:"1000" help:"How many snapshots the log view lists."`
-	OnError        Word     `yaml:"on_error" default:"reject" help:"reject a record that does not decode, or pause the table there."`
-	OnTypeConflict Word     `yaml:"on_type_conflict" default:"widen" help:"widen a column that a value does not fit, or reject the record."`
-	MaxRecordBytes Size     `yaml:"max_record_bytes" default:"16MiB" help:"Larger records are rejected."`
-	MaxDepth       int      `yaml:"max_depth" default:"64" help:"Records with more levels of nesting are rejected."`
-	MaxColumns     int      `yaml:"max_columns" default:"2000" help:"Records that would give a table more columns are rejected."`
-	MaskKey        Secret   `yaml:"mask_key" placeholder:"SECRET" help:"Key of the hashes in masked tables."`
+	MaxWait         Duration `yaml:"max_wait" default:"30s" help:"How long a load waits for the table to catch up."`
+	OnStale         Word     `yaml:"on_stale" default:"serve" help:"After that, serve the last snapshot marked stale, or fail."`
+	History         Duration `yaml:"history" default:"1h" help:"How long a snapshot stays readable after it stops being current."`
+	LogRetention    Duration `yaml:"log_retention" default:"7d" help:"How long a keyed table keeps its log and its deleted keys."`
+	Retention       Duration `yaml:"retention" default:"0" help:"How long append tables keep rows, and all tables keep rejects. 0 is for good."`
+	EraseWithin     Duration `yaml:"erase_within" default:"0" help:"How soon a superseded or deleted row must have left every file. It caps the three above. 0 is no deadline."`
+	MaxSnapshots    int      `yaml:"max_snapshots" default:"1000" help:"How many snapshots the log view lists."`
+	OnError         Word     `yaml:"on_error" default:"reject" help:"reject a record that does not decode, or pause the table there."`
+	OnTypeConflict  Word     `yaml:"on_type_conflict" default:"widen" help:"widen a column that a value does not fit, or reject the record."`
+	OnRepeatedField Word     `yaml:"on_repeated_field" default:"reject" help:"reject a record whose JSON repeats a field with another value, or keep the last."`
+	MaxRecordBytes  Size     `yaml:"max_record_bytes" default:"16MiB" help:"Larger records are rejected."`
+	MaxDepth        int      `yaml:"max_depth" default:"64" help:"Records with more levels of nesting are rejected."`
+	MaxColumns      int      `yaml:"max_columns" default:"2000" help:"Records that would give a table more columns are rejected."`
+	MaskKey         Secret   `yaml:"mask_key" placeholder:"SECRET" help:"Key of the hashes in masked tables."`
 
 	Rolling `yaml:",inline"`
 }
@@ -53,6 +54,15 @@ type Table struct {
 	Format         Word              `yaml:"format"`
 	DescriptorFile string            `yaml:"descriptor_file"`
 	Message        string            `yaml:"message"`
+	Delimited      bool              `yaml:"delimited"`
+	SchemaFiles    List              `yaml:"schema_files"`
+	KeyFormat      Word              `yaml:"key_format"`
+	KeyWindow      Word              `yaml:"key_window"`
+	Compression    Word              `yaml:"compression"`
+	Envelope       Word              `yaml:"envelope"`
+	KeySource      List              `yaml:"key_source"`
+	SourceColumns  List              `yaml:"source_columns"`
+	Explode        string            `yaml:"explode"`
 	Placeholder    string            `yaml:"placeholder"`
 	Columns        map[string]string `yaml:"columns"`
 	Mask           map[string]string `yaml:"mask"`
@@ -159,6 +169,7 @@ func (d *Defaults) check() error {
 		d.Rolling.check(),
 		oneOf("on_stale", d.OnStale, "serve", "fail"),
 		oneOf("on_error", d.OnError, "reject", "pause"),
+		oneOf("on_repeated_field", d.OnRepeatedField, "reject", "last"),
 		oneOf("on_type_conflict", d.OnTypeConflict, "widen", "reject"))
 }
 
@@ -180,6 +191,10 @@ func (t *Table) Decoding() decode.Options {
 		Mode: schema.Mode(t.Mode), Key: t.Key, OrderBy: t.OrderBy, Format: string(t.Format),
 		DescriptorFile: t.DescriptorFile, Message: t.Message, Columns: t.Columns, Placeholder: t.Placeholder,
 		Merge: string(t.Merge), Aggregate: t.Aggregate, Mask: t.Mask, MaskKey: t.MaskKey.Reveal(),
+		Delimited: t.Delimited, SchemaFiles: t.SchemaFiles, Compression: string(t.Compression),
+		KeyFormat: string(t.KeyFormat), KeyWindow: string(t.KeyWindow),
+		Envelope: string(t.Envelope), KeySource: t.KeySource, SourceColumns: t.SourceColumns,
+		Explode: t.Explode, KeepLastRepeated: t.OnRepeatedField == "last",
 		PauseOnError: t.OnError == "pause", RejectConflicts: t.OnTypeConflict == "reject",
 		MaxRecordBytes: int(t.MaxRecordBytes), MaxDepth: t.MaxDepth, MaxColumns: t.MaxColumns,
 	}

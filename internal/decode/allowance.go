@@ -195,14 +195,15 @@ func (s *batchSize) setColumns(columns schema.Type) {
 	s.rowCells += systemCells
 }
 
-// add counts a row for which the meter counted so many bytes.
-func (s *batchSize) add(metered int) {
-	s.estimate += s.rowCells*column.MaxCellBytes + metered/workPerBatchByte
+// add counts the rows of a record for which the meter counted so many bytes.
+func (s *batchSize) add(rows, metered int) {
+	s.estimate += rows*s.rowCells*column.MaxCellBytes + metered/workPerBatchByte
 }
 
-// wouldPass reports whether the run has rows, and so many more bytes would take it past its limit.
+// wouldPass reports whether earlier records have rows in the run, and so many
+// more bytes would take it past its limit.
 func (s *batchSize) wouldPass(bytes int, r *run) bool {
-	if s.estimate+bytes <= r.memory.batch || len(r.ops) == 0 {
+	if s.estimate+bytes <= r.memory.batch || r.earlierRows == 0 {
 		return false
 	}
 	s.estimate = 0

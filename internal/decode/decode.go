@@ -1,7 +1,7 @@
 // Package decode turns records into batches of rows, as docs/records.md describes.
 //
 // A record passes through three steps. A reader decodes its key and value, in
-// whatever format, to a change. The change takes what it lacks from its key's
+// whatever format, to changes: mostly one. A change takes what it lacks from its key's
 // previous row, and is converted as the overrides say. A run then adds it to
 // the batch, widening the schema if it must.
 package decode
@@ -23,16 +23,25 @@ type State struct {
 	Choice schema.Choice
 }
 
-// Result is the outcome of a leading run of records: as many as Batch.Ops
-// holds, and one more if Truncate is set.
+// Result is the outcome of a leading run of records.
 type Result struct {
 	Batch column.Batch
+	// Records is how many records gave the batch. Each gave any number of rows, or one reject.
+	Records int
 	// State follows the run. It equals the state given if nothing changed.
 	State State
 	// Truncate is a record after the batch that clears the table's older rows.
-	Truncate *column.Record
+	Truncate *Truncate
 	// Unavailable counts the placeholders that had no previous value to take.
 	Unavailable int
+}
+
+// Consumed returns how many records the run had, with its truncate.
+func (r *Result) Consumed() int {
+	if r.Truncate != nil {
+		return r.Records + 1
+	}
+	return r.Records
 }
 
 // Previous returns the current row of each canonical key, or nil for a key
@@ -65,10 +74,11 @@ func (e *SettingsError) Error() string {
 }
 
 // Decode decodes a leading run of records, and the caller comes back for the
-// rest. Each record of the run is one row of the batch. A run ends:
+// rest. All the rows of a record are in one batch. A run ends:
 //
 //   - before a record that changes how a column is stored, unless that is its
-//     first, so every split of the records walks the same sequence of schemas;
+//     first, so every split of the records walks the same sequence of schemas.
+//     So it does before a record with several rows that changes the schema at all;
 //   - after a truncate;
 //   - before a record that needs its key's previous row, if previous is nil.
 //     Otherwise it takes one answer of previous, for a bounded number of keys;
@@ -79,7 +89,7 @@ func (e *SettingsError) Error() string {
 //   - before a record that the settings cannot carry. If that is the first, the
 //     error is a *SettingsError.
 //
-// A run is empty only if previous is nil. Any other error is the registry's or
+// A run has no records only if previous is nil. Any other error is the registry's or
 // that of previous: nothing was consumed, and the call may be made again.
 func (d *Decoder) Decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
 	c := &call{
@@ -109,8 +119,11 @@ func (d *call) decode(ctx context.Context, from State, records []column.Record, 
 	}
 
 	// The run starts over, since its own rows may be the previous ones.
-	done := len(r.ops)
-	rows := d.lookAhead(ctx, r.state.Choice, records[done:])
+	done := r.taken
+	rows, err := d.lookAhead(ctx, r.state.Choice, records[done:])
+	if err != nil {
+		return Result{}, err
+	}
 	d.memory.release() // Reading the rows may wait for a lake, and other tables must not.
 	if err := d.load(rows, from.Schema, previous); err != nil {
 		return Result{}, err

@@ -61,47 +61,6 @@ func set(b *column.Builder, c *change) bool {
 	return (c.row == nil || b.Set(c.row)) && (c.fields == nil || b.Fill(c.fields))
 }
 
-// withDeclared returns the columns, widened by the type that the row's plan
-// declares, and reports whether that changed them. A declaration that the
-// settings refuse is passed over, and each record is judged by its own values.
-func (r *run) withDeclared(c *change) (columns schema.Type, grown bool) {
-	d := c.declared
-	if d.plan == nil || c.op != schema.Upsert || d == r.lastDeclaration {
-		return r.columns, false
-	}
-	if !r.declarations[d] {
-		if want := schema.Widen(r.columns, r.overlay(r.declaredType(d))); !want.Equal(r.columns) && r.admit(want) == nil {
-			return want, true
-		}
-		r.declarations[d] = true
-	}
-	r.lastDeclaration = d
-	return r.columns, false
-}
-
-func (r *run) declaredType(d declaration) schema.Type {
-	if r.masks == nil {
-		return d.rowType()
-	}
-	return r.masks.Overlay(d.rowType())
-}
-
-func (d declaration) rowType() schema.Type {
-	t := d.plan.Type
-	if d.wrapped {
-		return schema.StructOf(schema.Field{Source: valueColumn, Type: t})
-	}
-	if at := find(t, "after"); d.envelope && at >= 0 {
-		t = t.Fields[at].Type
-	} else if d.envelope {
-		return schema.StructOf()
-	}
-	if t.Kind != schema.Struct {
-		return schema.StructOf()
-	}
-	return t
-}
-
 func find(t schema.Type, source string) int {
 	return slices.IndexFunc(t.Fields, func(f schema.Field) bool { return f.Source == source })
 }
@@ -173,36 +132,6 @@ func (r *run) yieldToColumns(c *change) (changed bool) {
 		}
 	}
 	return changed
-}
-
-// moveTo makes next the run's schema, unless the rows so far stand in the way.
-func (r *run) moveTo(next *schema.Schema) bool {
-	builders := r.builders[:schema.Reject]
-	if len(r.ops) == 0 {
-		clear(builders)
-	} else if !next.Reads(r.state.Schema) ||
-		slices.ContainsFunc(builders, func(b *column.Builder) bool { return b != nil && !b.CanExtend(next) }) {
-		return false
-	}
-	// The rows so far get nulls in the new columns.
-	nulls := 0
-	for _, b := range builders {
-		if b != nil {
-			nulls += b.LongestColumn() * (next.Type().Columns() - r.columns.Columns()) * column.MaxCellBytes
-		}
-	}
-	if r.size.wouldPass(nulls, r) {
-		return false
-	}
-	r.size.estimate += nulls
-	for _, b := range builders {
-		if b != nil {
-			b.Extend(next)
-		}
-	}
-	r.state.Schema, r.columns = next, next.Type()
-	r.size.setColumns(r.columns)
-	return true
 }
 
 // admit says why the settings do not let the columns widen to want, if they do not.

@@ -1,16 +1,18 @@
 package decode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/avro"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/connect"
-	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/jsonschema"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/decode/protobuf"
@@ -35,13 +37,64 @@ var (
 	errNotWrapper = errors.New("format is connect, but the value is not an object of a Connect schema and a payload")
 )
 
-// decodeValue appends the record's value to dst, and notes its format in the
-// change. It appends nothing for a null, bare or in Connect's wrapper.
+// formatSettings are what a decoder reads keys and values by.
+type formatSettings struct {
+	descriptor *plan.Plan
+	wrappers   connect.Plans
+}
+
+func (d *Decoder) setUpFormats() (err error) {
+	o := &d.options
+	if err := o.checkFormat(); err != nil {
+		return err
+	}
+	const schemaCachesPerPool = 128 // A compiled schema takes several times its text.
+	d.wrappers.MaxBytes = int(o.Memory.Size() / schemaCachesPerPool)
+	if o.DescriptorFile != "" {
+		if d.descriptor, err = protobuf.FromDescriptorFile(o.DescriptorFile, o.Message); err != nil {
+			return fmt.Errorf("descriptor_file: %w", err)
+		}
+	}
+	return nil
+}
+
+func (o *Options) checkFormat() error {
+	switch {
+	case o.Format != "" && !slices.Contains(formats, o.Format):
+		return fmt.Errorf("format: %q is not one of %s", o.Format, strings.Join(formats, ", "))
+	case o.Message != "" && o.DescriptorFile == "":
+		return errors.New("message: it names a type in descriptor_file, which is not set")
+	case o.DescriptorFile != "" && o.Format != "" && o.Format != formatProtobuf:
+		return fmt.Errorf("descriptor_file: it is for Protobuf, but format is %s", o.Format)
+	default:
+		return nil
+	}
+}
+
+// checkFormats reports a setting about keys or values that contradicts a table's stored state.
+func (d *Decoder) checkFormats(State) error { return nil }
+
+// formatReader holds the buffers that a reader decodes values with.
+type formatReader struct{}
+
+// decodeValues appends the record's values to the reader's, and notes their format and their plan.
+func (r *reader) decodeValues(ctx context.Context, rec *column.Record) (err error) {
+	if r.values, err = r.decodeValue(ctx, r.values, rec); err == nil {
+		return nil
+	}
+	if isOutage(ctx, err) || r.options.Format == formatText {
+		return err
+	}
+	return cmp.Or(confluent.ForeignFraming(rec), err)
+}
+
+// decodeValue appends the record's values to dst. A null, bare or in Connect's wrapper, is a tombstone.
 func (r *reader) decodeValue(ctx context.Context, dst column.Value, rec *column.Record) (column.Value, error) {
-	data, c := rec.Value, &r.change
+	data, c := rec.Value, &r.record
 	c.format = r.options.Format
 	switch {
 	case data == nil:
+		c.tombstone = true
 		return dst, nil
 	case c.format == formatBytes:
 		return append(dst, column.Node{Kind: schema.Binary, Bytes: data}), nil
@@ -77,27 +130,16 @@ func header(rec *column.Record, name string) (value []byte) {
 	return value
 }
 
-func (r *reader) decodeJSON(dst column.Value, data []byte) (column.Value, error) {
-	r.change.format = formatJSON
-	dst, err := json.Append(dst, data, &r.scratch)
-	if err == nil {
-		return dst, nil
-	}
-	if e, ok := errors.AsType[*json.Error](err); ok && !e.TooDeep {
-		err = fmt.Errorf("%w; if the values are not JSON, set format: text or format: bytes for this table", err)
-	}
-	return dst, err
-}
-
 // decodeWrapper decodes Connect JSON, or else plain JSON if the format allows.
 func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, error) {
 	p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)
 	switch {
-	case payload == nil && r.change.format == connect.Format:
+	case payload == nil && r.record.format == connect.Format:
 		return dst, errNotWrapper
 	case payload == nil:
 		return r.decodeJSON(dst, data)
 	case string(payload) == "null":
+		r.record.tombstone = true
 		return dst, nil
 	case p == nil:
 		return r.decodeJSON(dst, payload)
@@ -116,13 +158,13 @@ func (r *reader) decodeFramed(
 	if err != nil {
 		return dst, err
 	}
-	if want := r.change.format; want != "" && want != p.Format {
+	if want := r.record.format; want != "" && want != p.Format {
 		return dst, fmt.Errorf("format is %s, but the value's schema is %s", want, p.Format)
 	}
 	return r.decodeBy(p, dst, payload)
 }
 
 func (r *reader) decodeBy(p *plan.Plan, dst column.Value, data []byte) (column.Value, error) {
-	r.change.format, r.change.declared.plan = p.Format, p
+	r.record.format, r.record.declared.plan = p.Format, p
 	return p.Append(dst, data, &r.scratch)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/pin"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -136,7 +137,7 @@ func (r *reader) inspectOldRow() oldRow {
 // checked against the table's settings.
 func (r *reader) checksChanges() bool {
 	c := &r.change
-	return !r.options.Replay && (c.event.Op != debezium.None || c.tombstone && c.choice.Debezium)
+	return !r.options.Replay && (c.event.Op != envelope.None || c.tombstone && c.choice.Debezium)
 }
 
 // checkPlacement decides on a change event whose record key lacks a column that key names.
@@ -150,9 +151,9 @@ func (r *reader) checkPlacement(keyErr error) error {
 	switch {
 	case c.tombstone:
 		return r.checkTombstone()
-	case c.event.Op == debezium.Delete:
+	case c.event.Op == envelope.Delete:
 		return r.checkDelete(keyErr)
-	case c.event.Op == debezium.Update:
+	case c.event.Op == envelope.Update:
 		return r.checkUpdate(keyErr)
 	case keyErr == nil && c.event.UnknownOp && !c.relation.absent:
 		c.doubt = errUnknownOp

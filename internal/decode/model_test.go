@@ -136,9 +136,8 @@ func (m *model) apply(result decode.Result) (consumed int) {
 	}
 	if result.Truncate != nil {
 		m.live = nil
-		return len(result.Batch.Ops) + 1
 	}
-	return len(result.Batch.Ops)
+	return result.Consumed()
 }
 
 func (m *model) find(key *string) int {

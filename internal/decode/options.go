@@ -4,19 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/decode/confluent"
-	"github.com/frazil-io/frazil/internal/decode/connect"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/pin"
 	"github.com/frazil-io/frazil/internal/decode/plan"
-	"github.com/frazil-io/frazil/internal/decode/protobuf"
 	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -36,6 +32,23 @@ type Options struct {
 	Format string
 	// DescriptorFile and Message describe Protobuf values that have no framing.
 	DescriptorFile, Message string
+	// Delimited says that each Protobuf message has its length before it.
+	Delimited bool
+	// SchemaFiles hold the schemas of Avro values that name none, or name one by its fingerprint.
+	SchemaFiles []string
+	// KeyFormat names the serializer of keys that are single values, and KeyWindow the kind of window after them.
+	KeyFormat, KeyWindow string
+	// Compression is that of each value, apart from Kafka's own.
+	Compression string
+	// Envelope names the CDC tool's wrapping of the rows, or none. By default it is detected.
+	Envelope string
+	// KeySource names fields of a change event's source that are part of a row's key,
+	// and SourceColumns those that are kept as columns.
+	KeySource, SourceColumns []string
+	// Explode is the dotted path of a list whose elements are the rows.
+	Explode string
+	// KeepLastRepeated takes the last value of a field that an object repeats with different values.
+	KeepLastRepeated bool
 	// Columns pins the types of fields, by dotted path. The path "." stands for
 	// the whole of a value that is not a change event.
 	Columns map[string]string
@@ -80,13 +93,15 @@ const (
 
 // Decoder decodes the records of one table. It is safe for concurrent use.
 type Decoder struct {
-	options     Options
+	options Options
+	formatSettings
+	shapingSettings
+	envelopeSettings
+	sourceSettings
 	pins        *pin.Set // nil if there are none
 	wholePinned bool
 	masks       *mask.Set // nil if there are none
 	placeholder *debezium.Placeholder
-	descriptor  *plan.Plan
-	wrappers    connect.Plans
 	// previousKeys is how many previous rows to ask for at once. It follows their size.
 	previousKeys atomic.Int64
 }
@@ -100,32 +115,24 @@ func New(o Options) (*Decoder, error) {
 		o.Memory = memory.NewPool(defaultPoolBytes)
 	}
 	o.Key = slices.Sorted(slices.Values(o.Key))
-	if err := cmp.Or(o.checkKeying(), o.checkMerge(), o.checkFormat(), o.checkLimits()); err != nil {
+	if err := cmp.Or(o.checkKeying(), o.checkMerge(), o.checkLimits()); err != nil {
 		return nil, err
 	}
 
 	d := &Decoder{options: o, placeholder: debezium.NewPlaceholder(cmp.Or(o.Placeholder, logical.Placeholder))}
-	const schemaCachesPerPool = 128 // A compiled schema takes several times its text.
-	d.wrappers.MaxBytes = int(o.Memory.Size() / schemaCachesPerPool)
 	d.previousKeys.Store(maxPreviousKeys)
-	types := maps.Clone(o.Columns)
-	if whole, ok := types["."]; ok {
-		delete(types, ".")
-		types[valueColumn], d.wholePinned = whole, true
-	}
 	var err error
-	if d.pins, err = pin.Parse(types); err != nil {
-		return nil, fmt.Errorf("columns: %w", err)
-	}
 	if d.masks, err = mask.Parse(o.Mask, o.MaskKey); err != nil {
 		return nil, fmt.Errorf("mask: %w", err)
 	}
-	if o.DescriptorFile != "" {
-		if d.descriptor, err = protobuf.FromDescriptorFile(o.DescriptorFile, o.Message); err != nil {
-			return nil, fmt.Errorf("descriptor_file: %w", err)
+	for _, setUp := range []func() error{
+		d.setUpPins, d.setUpFormats, d.setUpShaping, d.setUpEnvelope, d.setUpSource, d.settleMasks,
+	} {
+		if err := setUp(); err != nil {
+			return nil, err
 		}
 	}
-	return d, d.settleMasks()
+	return d, nil
 }
 
 func (o *Options) checkKeying() error {
@@ -140,19 +147,6 @@ func (o *Options) checkKeying() error {
 		return errors.New("key: a column's name is empty")
 	case len(slices.Compact(slices.Clone(o.Key))) < len(o.Key):
 		return errors.New("key: a column is named twice")
-	default:
-		return nil
-	}
-}
-
-func (o *Options) checkFormat() error {
-	switch {
-	case o.Format != "" && !slices.Contains(formats, o.Format):
-		return fmt.Errorf("format: %q is not one of %s", o.Format, strings.Join(formats, ", "))
-	case o.Message != "" && o.DescriptorFile == "":
-		return errors.New("message: it names a type in descriptor_file, which is not set")
-	case o.DescriptorFile != "" && o.Format != "" && o.Format != formatProtobuf:
-		return fmt.Errorf("descriptor_file: it is for Protobuf, but format is %s", o.Format)
 	default:
 		return nil
 	}
@@ -199,5 +193,5 @@ func (d *Decoder) Check(s State) error {
 	if err := d.pins.Check(s.Schema.Type()); err != nil {
 		return fmt.Errorf("columns: %w", err)
 	}
-	return nil
+	return cmp.Or(d.checkFormats(s), d.checkShaping(s), d.checkEnvelope(s), d.checkSource(s))
 }

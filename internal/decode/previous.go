@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sort"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode/mongo"
+	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -16,7 +18,8 @@ const maxPreviousKeys = 2048
 // previousRows holds the latest row of each key that a run needs one for: at
 // first the table's, and then the run's own.
 type previousRows struct {
-	keys [][]byte
+	keys     [][]byte
+	keyBytes int
 	// records is how many records the rows serve, and firstUses which is the first to need each key.
 	records   int
 	firstUses []int
@@ -29,6 +32,16 @@ type previousRows struct {
 	// notedBytes is the size of the run's own rows.
 	notedBytes int
 	buffer     column.Value
+	// replaced is what the rows of a record with several have overwritten, in case it must be taken back.
+	replaced []replacedRow
+	// tooLarge is set if the rows that the first record needs do not fit in memory together.
+	tooLarge bool
+}
+
+type replacedRow struct {
+	entry      *previousRow
+	was        previousRow
+	notedBytes int
 }
 
 type previousRow struct {
@@ -40,40 +53,56 @@ type previousRow struct {
 
 // lookAhead finds what a leading run of the records needs of previous rows. The
 // first record is known to need one.
-func (d *call) lookAhead(ctx context.Context, choice schema.Choice, records []column.Record) *previousRows {
+func (d *call) lookAhead(ctx context.Context, from schema.Choice, records []column.Record) (*previousRows, error) {
 	p := &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
-	r := d.newReader()
-	maxKeys, keyBytes := int(d.previousKeys.Load()), 0
-	for ; p.records < len(records) && len(p.keys) < maxKeys && keyBytes < d.memory.batch; p.records++ {
-		c, err := r.read(ctx, &records[p.records], &choice)
-		if err != nil && (isOutage(ctx, err) || r.scratch.Exceeded()) || c.truncate {
+	r, choice := d.newReader(), from
+	maxKeys := int(d.previousKeys.Load())
+	for ; p.records < len(records) && len(p.keys) < maxKeys && p.keyBytes < d.memory.batch; p.records++ {
+		c, err := r.first(ctx, &records[p.records], &choice)
+		for ; c != nil && !c.truncate; c, err = r.next(ctx, &choice) {
+			choice = *c.choice
+			if !c.wantsPrevious() {
+				continue
+			}
+			if p.records > 0 && d.options.ranksRows() && p.rows[string(c.key)] != nil {
+				return p, nil // So will the run end: see previousOf.
+			}
+			p.want(c, d.placeholder)
+		}
+		if p.records == 0 && r.scratch.Exceeded() && d.memory.limit() < d.memory.most {
+			// A run has at least one record, and needs the keys of all its rows.
+			if err := d.memory.raise(ctx, r.scratch.Used()); err != nil {
+				return nil, err
+			}
+			return d.lookAhead(ctx, from, records)
+		}
+		if c != nil || err != nil && (isOutage(ctx, err) || r.scratch.Exceeded()) {
 			p.records++
 			break
 		}
-		if err != nil || !c.wantsPrevious() {
-			continue
-		}
-		if p.rows[string(c.key)] == nil {
-			p.rows[string(c.key)] = &previousRow{}
-			p.keys = append(p.keys, append([]byte{}, c.key...))
-			p.firstUses, keyBytes = append(p.firstUses, p.records), keyBytes+len(c.key)
-		} else if d.options.ranksRows() {
-			break // So will the run: see previousOf.
-		}
-		p.whole = p.whole || c.incomplete && c.row == nil || c.folds || c.revises
-		if c.doubt != nil {
-			p.existence = true
-			for i := 1; i < len(c.fields); i += len(c.fields.At(i)) {
-				p.sources[string(c.fields[i].Name)] = true
-			}
-		}
-		for i := 1; i < len(c.row); i += len(c.row.At(i)) {
-			if name := c.row[i].Name; d.placeholder.Is(c.row.At(i)) && !p.sources[string(name)] {
-				p.sources[string(name)] = true
-			}
+	}
+	return p, nil
+}
+
+// want adds what a change needs of its key's previous row.
+func (p *previousRows) want(c *change, placeholder *debezium.Placeholder) {
+	if p.rows[string(c.key)] == nil {
+		p.rows[string(c.key)] = &previousRow{}
+		p.keys = append(p.keys, append([]byte{}, c.key...))
+		p.firstUses, p.keyBytes = append(p.firstUses, p.records), p.keyBytes+len(c.key)
+	}
+	p.whole = p.whole || c.incomplete && (c.row == nil || c.event.Partial) || c.folds || c.revises
+	if c.doubt != nil {
+		p.existence = true
+		for i := 1; i < len(c.fields); i += len(c.fields.At(i)) {
+			p.sources[string(c.fields[i].Name)] = true
 		}
 	}
-	return p
+	for i := 1; i < len(c.row); i += len(c.row.At(i)) {
+		if name := c.row[i].Name; placeholder.Is(c.row.At(i)) && !p.sources[string(name)] {
+			p.sources[string(name)] = true
+		}
+	}
 }
 
 // ranksRows reports whether a record may lose to an earlier one of its partition.
@@ -93,12 +122,44 @@ func (d *Decoder) load(p *previousRows, s *schema.Schema, previous Previous) err
 			}
 			return err
 		}
-		fewer := len(p.keys) / 2
+		ofFirstRecord := sort.SearchInts(p.firstUses, 1)
+		if ofFirstRecord >= len(p.keys) {
+			err := p.load(s, inPieces(previous, int(d.options.Memory.Size())/workPerBatchByte))
+			if p.tooLarge = errors.Is(err, column.ErrRowsTooLarge); p.tooLarge {
+				return nil
+			}
+			return err
+		}
+		fewer := max(len(p.keys)/2, ofFirstRecord)
 		for _, key := range p.keys[fewer:] {
 			delete(p.rows, string(key))
 		}
 		p.keys, p.records = p.keys[:fewer], p.firstUses[fewer]
 		d.previousKeys.Store(int64(fewer))
+	}
+}
+
+// inPieces returns a Previous that asks previous for as few keys at a time as it must, and reads at most so many bytes.
+func inPieces(previous Previous, maxBytes int) Previous {
+	return func(keys [][]byte, sources []string) (all []column.Value, _ error) {
+		for piece, bytes := len(keys), 0; len(all) < len(keys); {
+			rows, err := previous(keys[len(all):min(len(all)+piece, len(keys))], sources)
+			if errors.Is(err, column.ErrRowsTooLarge) && piece > 1 {
+				piece /= 2
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
+			for _, row := range rows {
+				bytes += row.Bytes()
+			}
+			if bytes > maxBytes {
+				return nil, column.ErrRowsTooLarge
+			}
+			all = append(all, rows...)
+		}
+		return all, nil
 	}
 }
 
@@ -126,10 +187,14 @@ func (p *previousRows) load(s *schema.Schema, previous Previous) error {
 }
 
 // note keeps the needed part of an accepted change, if its key is among the rows'.
-func (p *previousRows) note(c *change, partition int32) {
+// If it is undoable, takeBack restores what it replaces.
+func (p *previousRows) note(c *change, partition int32, undoable bool) {
 	entry := p.rows[string(c.key)]
 	if entry == nil || c.key == nil {
 		return
+	}
+	if undoable {
+		p.replaced = append(p.replaced, replacedRow{entry, *entry, p.notedBytes})
 	}
 	if entry.written {
 		p.notedBytes -= entry.row.Bytes()
@@ -155,8 +220,19 @@ func (p *previousRows) note(c *change, partition int32) {
 	p.notedBytes += entry.row.Bytes()
 }
 
-var errNoDocument = errors.New(`field "updateDescription": the update lists only what changed, and the table has no row to apply that to; ` +
-	"snapshot the collection, or set the connector's capture.mode to change_streams_update_full")
+// mark starts a record whose changes may be taken back.
+func (p *previousRows) mark() {
+	clear(p.replaced)
+	p.replaced = p.replaced[:0]
+}
+
+// takeBack undoes what has been noted since the mark.
+func (p *previousRows) takeBack() {
+	for _, r := range slices.Backward(p.replaced) {
+		*r.entry, p.notedBytes = r.was, r.notedBytes
+	}
+	p.mark()
+}
 
 // previousOf returns the row of the change's key, if it needs that and there is one.
 func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
@@ -167,12 +243,18 @@ func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
 		r.wantsPrevious = true
 		return nil, errEndOfRun
 	}
-	// Only the table can say whether a row of this run won its key, if it came
-	// from another partition or has an order of its own.
 	entry := r.previous.rows[string(c.key)]
-	if entry == nil || r.previous.notedBytes > workPerBatchByte*r.memory.batch ||
-		c.doubt != nil && !r.previous.existence ||
-		entry.written && !r.options.Folds() && (entry.partition != partition || r.options.ranksRows()) {
+	if entry == nil || r.previous.tooLarge || c.doubt != nil && !r.previous.existence {
+		if r.taken > 0 {
+			return nil, errEndOfRun
+		}
+		// Only a lack of memory keeps a run from having the rows that its first record needs.
+		return nil, r.scratch.Hold(r.scratch.Limit + 1)
+	}
+	// Only the table can say whether a row of this run won its key, if it came from another partition or
+	// has an order of its own. The rows of one record cannot be parted, and so count in their order.
+	undecided := entry.written && !r.options.Folds() && (entry.partition != partition || r.options.ranksRows())
+	if r.earlierRows > 0 && (undecided || r.previous.notedBytes > workPerBatchByte*r.memory.batch) {
 		return nil, errEndOfRun
 	}
 	if !c.incomplete && !c.folds {
@@ -180,44 +262,4 @@ func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
 	}
 	// A small record may stand for a large row, and one that is merged into again and again may grow.
 	return entry.row, r.scratch.Hold(len(entry.row)*r.scratch.ValueBytes + entry.row.Size()*r.scratch.TextBytes)
-}
-
-// complete gives the change what it lacks from its previous row, and counts the
-// placeholders that stay null.
-func (r *run) complete(c *change, previous column.Value) (unavailable int, err error) {
-	switch {
-	case !c.incomplete:
-		return 0, nil
-	case c.row != nil:
-		unavailable = r.fillPlaceholders(c, previous)
-	case previous == nil:
-		return 0, errNoDocument
-	default:
-		r.completed, err = mongo.Patch(r.completed[:0], previous, c.event.Changes, &r.scratch)
-		if err != nil && r.masks != nil {
-			err = fmt.Errorf("%w; if that part is masked, set the connector's capture.mode to change_streams_update_full", err)
-		}
-	}
-	c.row = r.completed
-	return unavailable, err
-}
-
-// fillPlaceholders writes the row to r.completed with previous values for its placeholders.
-func (r *run) fillPlaceholders(c *change, previous column.Value) (unavailable int) {
-	r.completed = append(r.completed[:0], c.row[0])
-	for i := 1; i < len(c.row); i += len(c.row.At(i)) {
-		field, name := c.row.At(i), c.row[i].Name
-		if !r.placeholder.Is(field) {
-			r.completed = append(r.completed, field...)
-		} else if kept := fieldOf(string(name), previous); kept != nil {
-			r.completed = append(r.completed, kept...)
-		} else {
-			r.completed = append(r.completed, column.Node{Name: name})
-			if r.masks == nil || !r.masks.Drops(string(name)) {
-				unavailable++
-			}
-		}
-	}
-	r.completed.Close(0)
-	return unavailable
 }

@@ -3,6 +3,7 @@ package decode
 import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -64,7 +65,7 @@ func (r *run) revise(c *change, previous column.Value, partition int32) error {
 		return nil // Nothing is counted yet.
 	case c.op == schema.Delete:
 		return r.checkSoleRow(c, previous)
-	case c.event.Op == debezium.Update:
+	case c.event.Op == envelope.Update:
 		return r.reviseUpdate(c, previous)
 	case c.event.UnknownOp:
 		return errMaybeUpdate

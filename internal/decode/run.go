@@ -3,6 +3,7 @@ package decode
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -12,8 +13,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// run builds one batch. A record either becomes a row and moves the state on,
-// or is a reject and changes nothing else.
+// run builds one batch. A record either becomes its rows and moves the state on,
+// or is one reject and changes nothing else.
 type run struct {
 	*reader
 	state State
@@ -28,11 +29,18 @@ type run struct {
 	folder folder
 	size   batchSize
 
-	records  int
+	// records is how many the run was given, and taken how many it has consumed.
+	records, taken int
+	// earlierRows counts the rows of the records before the current one.
+	earlierRows int
+	// several is set while a record with several changes is read, and outgrown
+	// once one of those has changed the schema that its earlier rows were built in.
+	several, outgrown bool
+
 	ops      []schema.Op
 	builders [schema.Ops]*column.Builder // nil until an op has a row
 
-	truncate      *column.Record
+	truncate      *Truncate
 	unavailable   int
 	wantsPrevious bool
 }
@@ -63,6 +71,7 @@ func isRefusal(err error) bool {
 func (r *run) consume(ctx context.Context, records []column.Record) error {
 	for i := 0; i < len(records) && r.truncate == nil; i++ {
 		rec := &records[i]
+		r.earlierRows = len(r.ops)
 		if r.size.wouldPass(len(rec.Value), r) {
 			return nil
 		}
@@ -83,25 +92,45 @@ func (r *run) consume(ctx context.Context, records []column.Record) error {
 		default:
 			return &RejectError{Partition: rec.Partition, Offset: rec.Offset, Reason: r.reason(err)}
 		}
+		if r.truncate == nil {
+			r.taken++
+		}
 	}
 	return nil
 }
 
 func (r *run) accept(ctx context.Context, rec *column.Record) error {
-	c, err := r.read(ctx, rec, &r.state.Choice)
-	if err != nil {
-		return err
-	}
-	if c.truncate {
-		r.state.Choice, r.truncate = *c.choice, rec
+	c, err := r.first(ctx, rec, &r.state.Choice)
+	switch {
+	case err != nil:
+		return r.inRow(err)
+	case c == nil:
+		return nil
+	case r.hasMore():
+		return r.acceptSeveral(ctx, c)
+	case c.truncate:
+		r.state.Choice, r.truncate = *c.choice, r.truncation(c)
 		return nil
 	}
+	if err := r.acceptChange(c); err != nil {
+		return err
+	}
+	r.size.add(1, r.scratch.Used())
+	return nil
+}
+
+// acceptChange adds the change's row to the batch. If it fails, nothing has changed.
+func (r *run) acceptChange(c *change) error {
+	rec := r.record.Record
 	previous, err := r.previousOf(c, rec.Partition)
 	if err != nil {
 		return err
 	}
 	unavailable, err := r.complete(c, previous)
 	if err != nil {
+		return err
+	}
+	if err := r.addSourceColumns(c); err != nil {
 		return err
 	}
 	carried := previous
@@ -138,13 +167,12 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 
 	r.builders[c.op].End(r.kept(rec), c.key)
 	r.ops = append(r.ops, c.op)
-	r.size.add(r.scratch.Used())
 	r.unavailable += unavailable
 	if c.choice != &r.state.Choice {
 		r.state.Choice = *c.choice
 	}
 	if r.previous != nil {
-		r.previous.note(c, rec.Partition)
+		r.previous.note(c, rec.Partition, r.several)
 	}
 	return nil
 }
@@ -156,11 +184,47 @@ func (r *run) builder(op schema.Op) *column.Builder {
 		room := 0
 		if op == schema.Upsert {
 			const usualCellBytes = 8
-			room = min(r.records-len(r.ops), r.memory.batch/(r.size.rowCells*usualCellBytes))
+			room = min(r.records-r.taken, r.memory.batch/(r.size.rowCells*usualCellBytes))
 		}
 		r.builders[op] = column.NewBuilder(r.state.Schema.For(op), room)
 	}
 	return r.builders[op]
+}
+
+// moveTo makes next the run's schema, unless the rows so far stand in the way.
+func (r *run) moveTo(next *schema.Schema) bool {
+	builders := r.builders[:schema.Reject]
+	if r.earlierRows == 0 {
+		// If this record has rows already, it is read again: see acceptSeveral.
+		clear(builders)
+		r.outgrown = len(r.ops) > 0
+	} else if r.several || !next.Reads(r.state.Schema) ||
+		slices.ContainsFunc(builders, func(b *column.Builder) bool { return b != nil && !b.CanExtend(next) }) {
+		return false
+	}
+	// The rows so far get nulls in the new columns.
+	nulls := 0
+	for _, b := range builders {
+		if b != nil {
+			nulls += b.LongestColumn() * (next.Type().Columns() - r.columns.Columns()) * column.MaxCellBytes
+		}
+	}
+	if r.size.wouldPass(nulls, r) {
+		return false
+	}
+	r.size.estimate += nulls
+	for _, b := range builders {
+		if b != nil {
+			b.Extend(next)
+		}
+	}
+	r.setSchema(next)
+	return true
+}
+
+func (r *run) setSchema(s *schema.Schema) {
+	r.state.Schema, r.columns = s, s.Type()
+	r.size.setColumns(r.columns)
 }
 
 // reason words a reject. In a masked table it names no inner field.
@@ -179,7 +243,7 @@ func (r *run) reason(cause error) string {
 
 func (r *run) reject(rec *column.Record, cause error) {
 	rec, key, note := r.cutReject(r.kept(rec), r.change.key)
-	r.size.add(rawCost(rec))
+	r.size.add(1, rawCost(rec))
 	r.size.estimate += len(note) + len(key) + len(cause.Error())
 	row := column.Value{{Kind: schema.Struct, Inner: 3}}
 	for i, b := range [...][]byte{rec.Key, rec.Value, []byte(strings.ToValidUTF8(r.reason(cause)+note, "\ufffd"))} {
@@ -205,5 +269,5 @@ func (r *run) finish() Result {
 			batch.Rows[op].Schema = r.state.Schema.For(schema.Op(op))
 		}
 	}
-	return Result{Batch: batch, State: r.state, Truncate: r.truncate, Unavailable: r.unavailable}
+	return Result{Batch: batch, Records: r.taken, State: r.state, Truncate: r.truncate, Unavailable: r.unavailable}
 }

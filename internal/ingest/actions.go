@@ -140,7 +140,7 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 			}
 		}
 		f.closeWriter()
-		start := f.firstProgress(topic, f.head().Choice.Debezium)
+		start := f.firstProgress(topic, f.head().Choice.HoldsEvents())
 		if err := f.table.Load().Restart(start, epoch, f.mask); err != nil {
 			return err
 		}

@@ -186,7 +186,7 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 			return err
 		}
 		f.checkBeginning(&w.Progress, decoder.Keyed(result.State.Choice))
-		if n := len(result.Batch.Ops); n > 0 {
+		if n := result.Records; n > 0 {
 			if err := f.appendBatch(ctx, result, &records[0]); err != nil {
 				return err
 			}
@@ -213,14 +213,6 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 	f.sawRun(d.run)
 	d.run.Release()
 	return nil
-}
-
-func (f *follower) truncate(ctx context.Context, r *column.Record, s decode.State) error {
-	// A truncate may be what decides the table's mode.
-	if err := f.writer.Append(ctx, column.Batch{Schema: s.Schema}, s.Choice); err != nil {
-		return err
-	}
-	return f.writer.Truncate(ctx, table.Cutoff{Partition: r.Partition, Offset: r.Offset, Millis: r.TimestampMillis})
 }
 
 // advance moves the progress past the first n records, and returns the rest.

@@ -41,7 +41,8 @@ type follower struct {
 	fenced      atomic.Bool // the lake has another owner
 	leaving     atomic.Bool // it has stopped, for another node to go on
 
-	table     atomic.Pointer[table.Table] // nil until it is opened or created
+	table     atomic.Pointer[table.Table]    // nil until it is opened or created
+	decoder   atomic.Pointer[decode.Decoder] // nil until the table first follows its topic
 	stableEnd shared[stableEnd]
 	lastTopic kafka.Topic   // belongs to stableEnd's call
 	wake      chan struct{} // a load waits, or the topic changed
@@ -177,6 +178,7 @@ func (f *follower) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.decoder.Store(decoder)
 	f.pass(s)
 	if err := f.openWriter(ctx); err != nil {
 		return err

@@ -84,6 +84,9 @@ func (f *follower) heal(ctx context.Context) (healOutcome, error) {
 	case f.head().Choice.Key != "":
 		out.obstacle = "It cannot heal by itself, because the setting key gives it other keys than those that Kafka compacts by"
 		return out, nil
+	case !f.head().Choice.UsesRecordKeys():
+		out.obstacle = "It cannot heal by itself, because its change events give it other keys than those that Kafka compacts by"
+		return out, nil
 	}
 	// A table that is far behind may miss more on its way, so the search waits for that to end.
 	if _, err := f.catchUp(ctx); err != nil {

@@ -50,7 +50,7 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 	}
 	othersUnknown := func(schema.Mode) bool { return false }
 	out.Warnings = slices.Concat(o.Config.NearMisses(topic), settings.UnusedFields(d.state.Schema),
-		settings.UnusedInMode(d.state.Choice.Mode, othersUnknown))
+		settings.UnusedInMode(d.state.Choice.Mode, othersUnknown), decoder.Warnings(d.state))
 	if stopped {
 		out.Warnings = append(out.Warnings, "the table would pause, because "+describeUncarried(uncarried))
 	}
@@ -96,9 +96,8 @@ func (d *draft) decode(ctx context.Context, decoder *decode.Decoder, records []c
 			return err
 		}
 		d.add(result.Batch)
-		taken := len(result.Batch.Ops)
+		taken := result.Consumed()
 		if result.Truncate != nil {
-			taken++
 			clear(d.latest)
 		}
 		d.state, d.records, records = result.State, d.records+taken, records[taken:]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -51,6 +52,9 @@ func (f *follower) status() status.Table {
 	if t != nil {
 		describe(&out, head)
 		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema), f.unusedSettings(head.Choice.Mode), f.textWarnings(head))
+		if decoder := f.decoder.Load(); decoder != nil {
+			out.Warnings = append(out.Warnings, decoder.Warnings(decode.State{Schema: head.Schema, Choice: head.Choice})...)
+		}
 		out.EraseOverdue = t.EraseOverdue()
 		for _, err := range t.Damage() {
 			out.DamagedChunks++

@@ -185,7 +185,7 @@ func (s *simulation) work() {
 		result, err := decoder.Decode(s.Context(), decode.State{Schema: w.Schema(), Choice: w.Choice()}, s.records[*at:], w.Previous)
 		require.NoError(s, err)
 		require.NoError(s, w.Append(s.Context(), result.Batch, result.State.Choice))
-		*at += int64(len(result.Batch.Ops))
+		*at += int64(result.Records)
 	}
 	require.NoError(s, w.Commit())
 	s.upkeep()

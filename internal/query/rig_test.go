@@ -130,7 +130,7 @@ func (r *rig) commit(name string, records ...string) *table.Header {
 		result, err := decoder.Decode(r.Context(), state, rest, w.Previous)
 		require.NoError(r, err)
 		require.NoError(r, w.Append(r.Context(), result.Batch, result.State.Choice))
-		rest = rest[len(result.Batch.Ops):]
+		rest = rest[result.Records:]
 	}
 	*offset += int64(len(records))
 	require.NoError(r, w.Commit())

@@ -12,12 +12,16 @@ const (
 
 // Choice is how a table reads its records, and why.
 type Choice struct {
-	Mode Mode `json:"mode,omitzero"`
+	// Rules is the version of the rules that the table reads its records by. It is set with Format.
+	Rules int  `json:"rules,omitzero"`
+	Mode  Mode `json:"mode,omitzero"`
 	// Why gives the reason for the mode, for the status.
 	Why string `json:"why,omitzero"`
 	// Format is that of the first value that decoded.
 	Format string `json:"format,omitzero"`
-	// Debezium is set once a change event has been seen.
+	// Envelope names the one that the change events came in, unless that is Debezium's.
+	Envelope string `json:"envelope,omitzero"`
+	// Debezium is set once a change event of Debezium's has been seen.
 	Debezium bool `json:"debezium,omitzero"`
 	// MongoDB is set once one came from MongoDB, whose keys need unwrapping.
 	MongoDB bool `json:"mongodb,omitzero"`
@@ -29,6 +33,8 @@ type Choice struct {
 	// PlainKeys is set if it was not. A key whose schema is unknown sets neither.
 	FramedKeys bool `json:"framed_keys,omitzero"`
 	PlainKeys  bool `json:"plain_keys,omitzero"`
+	// DerivedKeys is set once a row's key was taken from its change event, and not only from its record's key.
+	DerivedKeys bool `json:"derived_keys,omitzero"`
 	// Key and OrderBy are the settings that the rows were resolved under.
 	// Key is a list of quoted names.
 	Key     string `json:"key,omitzero"`
@@ -39,7 +45,29 @@ type Choice struct {
 	Mask string `json:"mask,omitzero"`
 	// Events is kept only if key or aggregate depends on it.
 	Events Events `json:"events,omitzero"`
+
+	Framing   Framing   `json:"framing,omitzero"`
+	Shaping   Shaping   `json:"shaping,omitzero"`
+	Sources   Sources   `json:"sources,omitzero"`
+	Evolution Evolution `json:"evolution,omitzero"`
+
+	// Warnings has a line for each thing that a user should know of how the records were read.
+	Warnings string `json:"warnings,omitzero"`
 }
+
+// CurrentRules are those of a table that is built now. A table keeps the rules that it was built by, and
+// with them its canonical keys, its columns' names and their shapes, until it is rebuilt.
+const CurrentRules = 1
+
+// HasFirstRules reports whether the table was built by the rules of version 0. Those know only Debezium's own
+// envelope, and take a renamed field for a new one.
+func (c *Choice) HasFirstRules() bool { return c.Rules == 0 && c.Format != "" }
+
+// HoldsEvents reports whether a change event has been seen, in any envelope.
+func (c *Choice) HoldsEvents() bool { return c.Debezium || c.Envelope != "" }
+
+// UsesRecordKeys reports whether the table's keys are those that Kafka compacts its topic by.
+func (c *Choice) UsesRecordKeys() bool { return c.Key == "" && !c.DerivedKeys }
 
 // Events is what a table's change events have shown of their source so far.
 type Events struct {

@@ -79,8 +79,8 @@ func (s *Source) Append(records ...Record) {
 		require.NoError(s.tb, err)
 		require.NotContains(s.tb, result.Batch.Ops, schema.Reject)
 		require.NoError(s.tb, s.writer.Append(s.tb.Context(), result.Batch, result.State.Choice))
-		rest = rest[len(result.Batch.Ops):]
-		s.writer.Progress.Positions[0].Offset += int64(len(result.Batch.Ops))
+		rest = rest[result.Records:]
+		s.writer.Progress.Positions[0].Offset += int64(result.Records)
 	}
 }
 

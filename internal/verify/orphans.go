@@ -63,7 +63,7 @@ func (s Search) Run(ctx context.Context) (Orphans, error) {
 	if err := s.findSuspects(ctx, found, &suspects); err != nil {
 		return Orphans{}, err
 	}
-	if s.Header.Choice.Key != "" {
+	if !s.Header.Choice.UsesRecordKeys() {
 		// Compaction goes by the records' own keys, so the absence of this table's keys proves nothing.
 		suspects.unsure.Or(&suspects.missing)
 	} else if suspects.keys.Size().Keys > 0 {

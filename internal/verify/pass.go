@@ -120,9 +120,7 @@ func (p *pass) readTopic(ctx context.Context) error {
 				break
 			}
 			p.readBatch(result.Batch)
-			if records = records[len(result.Batch.Ops):]; result.Truncate != nil {
-				records = records[1:]
-			}
+			records = records[result.Consumed():]
 		}
 		if err != nil {
 			return err

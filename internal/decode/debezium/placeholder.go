@@ -1,3 +1,4 @@
+// Package debezium recognizes the values that Debezium makes up for columns which the database did not send.
 package debezium
 
 import (

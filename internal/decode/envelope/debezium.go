@@ -1,6 +1,4 @@
-// Package debezium recognizes Debezium's change events in decoded values,
-// whatever format they came in.
-package debezium
+package envelope
 
 import (
 	"errors"
@@ -9,37 +7,6 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Op is what a change event does.
-type Op uint8
-
-// The ops. A snapshot's read is a create.
-const (
-	None Op = iota // not a change event
-	Create
-	Update
-	Delete
-	Truncate
-)
-
-// Event is a change event. Its values point into the one that it was read from.
-type Event struct {
-	Op Op
-	// Flat is set if the envelope was taken off, and After is the whole value.
-	Flat bool
-	// Mongo is set if the documents are Extended JSON in strings.
-	Mongo bool
-	// Snapshot is set if the row was read by a snapshot, and not inserted.
-	Snapshot bool
-	// UnknownOp is set on a flattened create that may as well be an update.
-	UnknownOp bool
-	// Before and After are nil if the event has none.
-	Before, After column.Value
-	// Changes is the updateDescription of a MongoDB update, or nil.
-	Changes column.Value
-
-	source column.Value // nil if the event is flat
-}
-
 var (
 	errOp      = errors.New(`field "op": a Debezium event's op must be c, r, u, d or t`)
 	errNoAfter = errors.New(`field "after": a Debezium create or update must have the new row`)
@@ -47,9 +14,9 @@ var (
 		"set the connector's capture.mode to change_streams_update_full")
 )
 
-// Read returns the event that the struct v is. Its op is None for any other
+// readDebezium returns the event that the struct v is. Its op is None for any other
 // value, including a user's own that has fields called op, before and after.
-func Read(v column.Value) (Event, error) {
+func readDebezium(v column.Value) (Event, error) {
 	if !mayBeEvent(v) {
 		return Event{}, nil
 	}
@@ -82,7 +49,8 @@ func Read(v column.Value) (Event, error) {
 	if op == nil || op[0].Kind != schema.String || source == nil || !isSource(source, hasForeign) {
 		return flattened(v, deleted, flatOp), nil
 	}
-	e.Op, e.Snapshot, e.source = opOf(op), string(op[0].Bytes) == "r", source
+	e.RowPath = "after"
+	e.Op, e.Snapshot, e.Source = opOf(op), string(op[0].Bytes) == "r", source
 	e.Mongo = is(e.After, schema.String) || is(e.Before, schema.String) || e.After == nil && isMongo(source)
 	for _, row := range [...]column.Value{e.Before, e.After} {
 		oddRows = oddRows || row != nil && !is(row, schema.Struct) && !is(row, schema.String)

@@ -1,12 +1,6 @@
-package debezium
+package envelope
 
-import (
-	"bytes"
-	"slices"
-
-	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/schema"
-)
+import "bytes"
 
 // OpHeader is where the transform that flattens events puts their op, if add.headers names it.
 const OpHeader = "__op"
@@ -24,10 +18,10 @@ func (e *Event) SetFlatOp(op []byte) {
 }
 
 func (e *Event) sourceText(name string) []byte {
-	if e.source == nil {
+	if e.Source == nil {
 		return nil
 	}
-	if v := e.source.Field(name); v != nil {
+	if v := e.Source.Field(name); v != nil {
 		return v[0].Bytes
 	}
 	return nil
@@ -51,27 +45,5 @@ func (e *Event) AlwaysHasOldRow() bool {
 		return true
 	default:
 		return false
-	}
-}
-
-// LooksLikeFiller reports whether v is a value that a connector makes up for a column which the
-// database did not send: null, or the zero of a NOT NULL column's type in any of its encodings.
-// A row may truly hold such a value, and a column's default is a filler that looks like none,
-// so this is a reason to check and never a proof.
-func LooksLikeFiller(v column.Value) bool {
-	return !slices.ContainsFunc(v, func(n column.Node) bool { return !isZero(&n) })
-}
-
-func isZero(n *column.Node) bool {
-	switch n.Kind {
-	case schema.String:
-		const zeroInBase64, emptyJSON = "AA==", "{}"
-		digits := bytes.TrimPrefix(n.Bytes, []byte("1970-01-01"))
-		return len(bytes.Trim(digits, "0.:+-TZ ")) == 0 ||
-			string(n.Bytes) == zeroInBase64 || string(n.Bytes) == emptyJSON
-	case schema.Binary:
-		return len(bytes.Trim(n.Bytes, "\x00")) == 0
-	default:
-		return n.Int == 0 && n.High == 0
 	}
 }

@@ -1,0 +1,66 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/mongo"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+var errNoDocument = errors.New(`field "updateDescription": the update lists only what changed, and the table has no row to apply that to; ` +
+	"snapshot the collection, or set the connector's capture.mode to change_streams_update_full")
+
+// complete gives the change what it lacks from its previous row, and counts the
+// placeholders that stay null.
+func (r *run) complete(c *change, previous column.Value) (unavailable int, err error) {
+	switch {
+	case !c.incomplete:
+		return 0, nil
+	case c.row != nil:
+		unavailable = r.fillPlaceholders(c, previous)
+	case previous == nil:
+		return 0, errNoDocument
+	default:
+		r.completed, err = mongo.Patch(r.completed[:0], previous, c.event.Changes, &r.scratch)
+		if err != nil && r.masks != nil {
+			err = fmt.Errorf("%w; if that part is masked, set the connector's capture.mode to change_streams_update_full", err)
+		}
+	}
+	c.row = r.completed
+	return unavailable, err
+}
+
+// fillPlaceholders writes the row to r.completed with previous values for its placeholders,
+// and if it is partial for the columns that it lacks.
+func (r *run) fillPlaceholders(c *change, previous column.Value) (unavailable int) {
+	r.completed = append(r.completed[:0], c.row[0])
+	for i := 1; i < len(c.row); i += len(c.row.At(i)) {
+		field, name := c.row.At(i), c.row[i].Name
+		if !r.placeholder.Is(field) {
+			r.completed = append(r.completed, field...)
+		} else if kept := fieldOf(string(name), previous); kept != nil {
+			r.completed = append(r.completed, kept...)
+		} else {
+			r.completed = append(r.completed, column.Node{Name: name})
+			if r.masks == nil || !r.masks.Drops(string(name)) {
+				unavailable++
+			}
+		}
+	}
+	if c.event.Partial && previous != nil {
+		r.keepAbsent(c.row, previous)
+	}
+	r.completed.Close(0)
+	return unavailable
+}
+
+// keepAbsent appends to r.completed the fields of previous that the row lacks.
+func (r *run) keepAbsent(row, previous column.Value) {
+	for field := range previous.Parts() {
+		if field[0].Kind != schema.Null && row.Field(string(field[0].Name)) == nil {
+			r.completed = append(r.completed, field...)
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/frazil-io/frazil/internal/decode/envelope"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+var (
+	errNullKey = errors.New("the key is null, but the table is keyed: " +
+		"name the value's key columns in key, or set mode: append")
+	errNoPrimaryKey = errors.New("an update or delete with a null key cannot be placed, since the source table has no primary key: " +
+		"give it one, or name its unique columns in key")
+)
+
+// place settles which row of the table the change is to.
+func (r *reader) place() error {
+	c := &r.change
+	keyed := c.choice.Mode == schema.Keyed
+	if c.event.Op == envelope.Truncate {
+		c.truncate, c.key, c.fields = keyed, nil, nil // an append table only logs it
+		return nil
+	}
+	if c.event.Mongo || c.tombstone && c.choice.MongoDB {
+		r.unwrapMongoKey()
+	}
+	if key := c.event.Key; key != nil {
+		r.keys.plan = c.declared.plan
+		if !r.setKey(key, key) {
+			c.key = nil
+			return errRepeatedName
+		}
+		r.noteDerivedKeys()
+	}
+	if err := r.pinKeyFields(); err != nil {
+		return err
+	}
+	switch {
+	case len(r.options.Key) > 0:
+		return r.keyByColumns()
+	case c.key != nil || !keyed:
+		return nil
+	case c.event.Op == envelope.Update, c.event.Op == envelope.Delete:
+		return errNoPrimaryKey
+	case !c.choice.HoldsEvents():
+		return errNullKey
+	default:
+		return nil
+	}
+}
+
+// noteDerivedKeys stores that the table's keys are not those that Kafka compacts the topic by.
+func (r *reader) noteDerivedKeys() {
+	if !r.change.choice.DerivedKeys {
+		r.nextChoice().DerivedKeys = true
+	}
+}
+
+// pinKeyFields converts the key's fields. A delete goes without them sooner
+// than leave its row in the table.
+func (r *reader) pinKeyFields() (err error) {
+	c, k := &r.change, &r.keys
+	if r.pins == nil || c.fields == nil {
+		return nil
+	}
+	k.pinned, err = r.pins.Apply(k.pinned[:0], c.fields, r.pinContext(k.plan))
+	switch {
+	case err == nil:
+		c.fields = k.pinned
+	case c.op == schema.Delete:
+		c.fields = nil
+	default:
+		return fmt.Errorf("the key: %w", err)
+	}
+	return nil
+}
