@@ -13,7 +13,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// identity is what a table holds one row for: a key, or a record that has none.
+// identity is what a table holds one row for: a key, or one of the rows of a record that has none.
 type identity = xxh3.Uint128
 
 // claim is a row, stored or just decoded, without its contents.
@@ -47,18 +47,35 @@ type rows struct {
 	column.Rows
 	op      schema.Op
 	keyed   bool
+	counter *rowCounter
 	entries []keyindex.Entry
 	value   column.Value
 	text    []byte
 }
 
-func (p *pass) rows(r column.Rows, op schema.Op) *rows {
+// rowCounter numbers the rows without a key that one record gave. They follow each other.
+type rowCounter struct {
+	last   claim
+	number int64
+}
+
+func (n *rowCounter) next(c claim) int64 {
+	if !n.last.exists() || !n.last.sameRecord(c) {
+		n.number = 0
+	}
+	n.last = c
+	n.number++
+	return n.number
+}
+
+func (p *pass) rows(r column.Rows, op schema.Op, counter *rowCounter) *rows {
 	return &rows{
-		Rows: r, op: op, keyed: op != schema.Reject && p.Snapshot.Choice.Mode != schema.Append,
+		Rows: r, op: op, counter: counter, keyed: op != schema.Reject && p.Snapshot.Choice.Mode != schema.Append,
 		entries: table.AppendEntries(nil, r, op, p.Options.OrderBy),
 	}
 }
 
+// claim must be called once for each row, in their order.
 func (r *rows) claim(i int) (identity, claim) {
 	c := claim{Entry: r.entries[i], offset: r.System(schema.OffsetID).(*array.Int64).Value(i), op: r.op}
 	if keys := r.System(schema.KeyID).(*array.String); r.keyed && keys.IsValid(i) {
@@ -66,7 +83,7 @@ func (r *rows) claim(i int) (identity, claim) {
 		return xxh3.Hash128(column.StringBytes(keys, i)), c
 	}
 	r.text = r.text[:0]
-	for _, n := range []int64{int64(c.Partition), c.offset, c.Millis} {
+	for _, n := range []int64{int64(c.Partition), c.offset, c.Millis, r.counter.next(c)} {
 		r.text = binary.LittleEndian.AppendUint64(r.text, uint64(n))
 	}
 	const apartFromKeys = 1

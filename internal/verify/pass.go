@@ -44,6 +44,7 @@ type pair struct {
 	stored, topic claim
 	contents      uint64 // of the stored row
 	found         bool   // the stored row's record was read again
+	same          bool   // and one of the rows that it gives is the stored one
 	// A key's winner depends on the order of arrival if it is in several
 	// partitions and its timestamps fall, or only some records have an order_by.
 	spread, falls, mixed bool
@@ -82,7 +83,7 @@ func (p *pass) pair(id identity) *pair {
 
 func (p *pass) readStore(ctx context.Context) error {
 	for op := range schema.Op(schema.Ops) {
-		view := table.CurrentView(op)
+		view, counter := table.CurrentView(op), &rowCounter{}
 		for stored, err := range p.Table.Scan(p.Snapshot.Lists[view].Parts, nil) {
 			if err = errors.Join(err, ctx.Err()); err == nil {
 				stored, err = stored.Cast(p.Snapshot.Schema.For(op))
@@ -90,7 +91,7 @@ func (p *pass) readStore(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			r := p.rows(stored, op)
+			r := p.rows(stored, op, counter)
 			for i := range r.Len {
 				id, c := r.claim(i)
 				if first, ok := p.first[opIn{op, c.Partition}]; !ok || c.offset < first {
@@ -137,7 +138,7 @@ func (p *pass) readBatch(b column.Batch) {
 	for op, decoded := range b.Rows {
 		if decoded.Len > 0 {
 			decoded.Stamp(schema.Op(op), slices.Repeat([]uint64{1}, decoded.Len))
-			byOp[op] = p.rows(decoded, schema.Op(op))
+			byOp[op] = p.rows(decoded, schema.Op(op), &rowCounter{})
 		}
 	}
 	for _, op := range b.Ops {
@@ -150,9 +151,7 @@ func (p *pass) readBatch(b column.Batch) {
 		}
 		if pair.stored.exists() && pair.stored.sameRecord(c) {
 			pair.found = true
-			if p.verdict.Compared++; r.contents(i) != pair.contents && !p.folded(c) {
-				p.verdict.differ("the row from %v is not what that record holds", c)
-			}
+			pair.same = pair.same || p.folded(c) || r.contents(i) == pair.contents
 		}
 		if c.keyed {
 			latest, seen := p.latest[keyIn{id, c.Partition}]
@@ -206,6 +205,12 @@ func (p *pass) folded(c claim) bool {
 func (p *pass) judge(pair *pair) {
 	stored, topic := pair.stored, pair.topic
 	arrivalDecides := pair.spread && (pair.falls || p.Options.OrderBy != "" || p.Options.Rule != keyindex.Last) || pair.mixed
+	if pair.found {
+		p.verdict.Compared++
+		if !pair.same {
+			p.verdict.differ("the row from %v is not what that record holds", stored)
+		}
+	}
 	if stored.exists() && !pair.found {
 		if p.Kept(stored.Partition, stored.offset) && (stored.op != schema.Delete || len(p.Snapshot.Cutoffs) == 0) {
 			p.verdict.differ("the row from %v has no record in Kafka that gives it", stored)
