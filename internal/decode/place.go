@@ -23,16 +23,8 @@ func (r *reader) place() error {
 		c.truncate, c.key, c.fields = keyed, nil, nil // an append table only logs it
 		return nil
 	}
-	if c.event.Mongo || c.tombstone && c.choice.MongoDB {
-		r.unwrapMongoKey()
-	}
-	if key := c.event.Key; key != nil {
-		r.keys.plan = c.declared.plan
-		if !r.setKey(key, key) {
-			c.key = nil
-			return errRepeatedName
-		}
-		r.noteDerivedKeys()
+	if err := r.takeEventKey(); err != nil {
+		return err
 	}
 	if err := r.pinKeyFields(); err != nil {
 		return err

@@ -14,15 +14,34 @@ const (
 	Truncate
 )
 
+// OldRow says how far an event's Before can be believed.
+type OldRow uint8
+
+// The kinds of old rows.
+const (
+	OldRowUnsure OldRow = iota // it may hold fillers, as Debezium's does for Postgres
+	OldRowSome                 // every field that it has is true, but it may lack some
+	OldRowWhole                // it is the whole row
+)
+
 // Event is a change to one row of a source table. Its values point into the record's value or into
 // the Reader, and so last until the next record is read.
 type Event struct {
 	Op Op
 	// Before and After are the row as it was and as it is. Each is a struct, or nil if the event has none.
 	Before, After column.Value
-	// Key is the struct of the fields that identify the row, or nil if the record's key does that.
+	// OldRow says how far Before can be believed, if there is one.
+	OldRow OldRow
+	// Key is the struct of the columns that identify the row within its source table, or nil if the
+	// record's key does that.
 	Key column.Value
-	// Source is the struct that says where the change was made, or nil.
+	// Unkeyed says why nothing identifies the row, if neither Key nor the record's key does.
+	Unkeyed error
+	// SharesTopic is set if the producer may put other source tables in the same topic, and neither
+	// Key nor the record's key tells their rows apart.
+	SharesTopic bool
+	// Source is the struct that says where the change was made, or nil. In every envelope it has the
+	// fields db, schema and table, and the commit time as ts_ms, as far as the producer sends them.
 	Source column.Value
 	// Changes is the updateDescription of a MongoDB update, or nil.
 	Changes column.Value

@@ -44,6 +44,6 @@ func (e *Event) AlwaysHasOldRow() bool {
 	case "mysql", "mariadb", "sqlserver":
 		return true
 	default:
-		return false
+		return e.OldRow == OldRowWhole
 	}
 }
