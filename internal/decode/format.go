@@ -130,24 +130,6 @@ func header(rec *column.Record, name string) (value []byte) {
 	return value
 }
 
-// decodeWrapper decodes Connect JSON, or else plain JSON if the format allows.
-func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, error) {
-	p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)
-	switch {
-	case payload == nil && r.record.format == connect.Format:
-		return dst, errNotWrapper
-	case payload == nil:
-		return r.decodeJSON(dst, data)
-	case string(payload) == "null":
-		r.record.tombstone = true
-		return dst, nil
-	case p == nil:
-		return r.decodeJSON(dst, payload)
-	default:
-		return r.decodeBy(p, dst, payload)
-	}
-}
-
 func (r *reader) decodeFramed(
 	ctx context.Context, dst column.Value, rec *column.Record, id []byte,
 ) (column.Value, error) {

@@ -1,21 +1,112 @@
 package decode
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/connect"
 	"github.com/frazil-io/frazil/internal/decode/json"
+	"github.com/frazil-io/frazil/internal/decode/plan"
 )
 
+var (
+	errTombstoneAmongLines = errors.New("a null payload deletes the record's key, and so must be its only value")
+	errRepairedKey         = errors.New("a key column may hold half a surrogate pair, which is stored as U+FFFD " +
+		"and so could not be told from other keys: have the producer cut text between characters")
+)
+
+// decodeJSON appends the values of plain JSON: mostly one, or else one for each line.
 func (r *reader) decodeJSON(dst column.Value, data []byte) (column.Value, error) {
 	r.record.format = formatJSON
-	dst, err := json.Append(dst, data, &r.scratch)
-	if err == nil {
-		return dst, nil
+	return r.decodeWrapper(dst, data)
+}
+
+// decodeWrapper is decodeJSON for values that may be in Connect's wrapper, as far as the record's format allows.
+func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, error) {
+	format, meter := r.record.format, r.scratch.Meter
+	out, err := r.decodeLine(dst, data)
+	if err == nil || r.scratch.Exceeded() {
+		return out, err
 	}
-	if e, ok := errors.AsType[*json.Error](err); ok && !e.TooDeep {
-		err = fmt.Errorf("%w; if the values are not JSON, set format: text or format: bytes for this table", err)
+	// Only a record that is not one value pays for the search for several.
+	if _, rest := json.CutLine(data); rest == nil {
+		return dst, withFormatHint(err)
 	}
-	return dst, err
+	r.scratch.Meter = meter
+	return r.decodeLines(dst, data, format)
+}
+
+// decodeLine appends one value. A null in Connect's wrapper is a tombstone.
+func (r *reader) decodeLine(dst column.Value, data []byte) (column.Value, error) {
+	if r.record.format != formatJSON {
+		p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)
+		switch {
+		case payload == nil && r.record.format == connect.Format:
+			return dst, errNotWrapper
+		case payload == nil:
+		case string(payload) == "null":
+			r.record.tombstone = true
+			return dst, nil
+		case p != nil:
+			return r.decodeBy(p, dst, payload)
+		default:
+			data = payload
+		}
+	}
+	r.record.format = formatJSON
+	return json.Append(dst, data, &r.scratch)
+}
+
+// decodeLines appends several values, each of the format if that is set. If one is bad, all are.
+func (r *reader) decodeLines(dst column.Value, data []byte, format string) (_ column.Value, err error) {
+	var shared *plan.Plan
+	for rest := data; rest != nil; {
+		start := len(data) - len(rest)
+		var line []byte
+		line, rest = json.CutLine(rest)
+		r.record.format, r.record.declared.plan = format, nil
+		dst, err = r.decodeLine(dst, line)
+		if r.record.tombstone {
+			err = errTombstoneAmongLines
+		}
+		if err != nil {
+			return dst, inLine(data, start, err)
+		}
+		if start == 0 {
+			shared = r.record.declared.plan
+		} else if shared != r.record.declared.plan {
+			shared = nil // No one schema declares all the rows, so their values alone give the types.
+		}
+	}
+	r.record.declared.plan = shared
+	return dst, nil
+}
+
+// inLine places an error about the value that starts at the offset within the whole of data.
+func inLine(data []byte, offset int, err error) error {
+	if offset == 0 {
+		return withFormatHint(err)
+	}
+	if syntax, ok := errors.AsType[*json.Error](err); ok {
+		syntax.Offset += offset
+	}
+	return fmt.Errorf("line %d of the record: %w", 1+bytes.Count(data[:offset], []byte("\n")), err)
+}
+
+func withFormatHint(err error) error {
+	if syntax, ok := errors.AsType[*json.Error](err); ok && !syntax.TooDeep {
+		return fmt.Errorf("%w; if the values are not JSON, set format: text or format: bytes for this table", err)
+	}
+	return err
+}
+
+// hasRepairedKey reports whether the change's key was taken from text in which U+FFFD may stand for
+// any half of a surrogate pair. A record's own key is read strictly, and so never is.
+func (r *reader) hasRepairedKey() bool {
+	c := &r.change
+	return r.scratch.RepairedText && (len(r.options.Key) > 0 || c.choice.DerivedKeys) &&
+		bytes.Contains(c.key, []byte(string(utf8.RuneError)))
 }

@@ -126,7 +126,10 @@ func (r *reader) open(ctx context.Context, rec *column.Record) error {
 	if err := r.scratch.Hold(rawCost(rec) - keyCost); err != nil {
 		return err
 	}
-	if err := r.decodeValues(ctx, rec); err != nil || r.record.tombstone {
+	r.scratch.LenientJSON, r.scratch.RepairedText = true, false
+	err := r.decodeValues(ctx, rec)
+	r.scratch.LenientJSON = false
+	if err != nil || r.record.tombstone {
 		return err
 	}
 	return r.shapeValues()
@@ -156,6 +159,9 @@ func (r *reader) readChange() (found bool, err error) {
 	r.chooseKeyFraming(rec)
 	if err := r.place(); err != nil {
 		return false, err
+	}
+	if r.hasRepairedKey() {
+		return false, errRepairedKey
 	}
 	if r.options.accumulates() && r.checksChanges() && !c.truncate {
 		if err := r.prepareRevision(); err != nil {

@@ -1,7 +1,9 @@
 // Package json reads JSON as RFC 8259 defines it, straight into a column.Value.
 //
-// It is strict, because a record that is almost JSON is more likely cut short
-// than meant. It allocates only to grow the caller's slices, and to report an error.
+// It is strict, because a record that is almost JSON is more likely cut short than meant. The
+// scratch's LenientJSON allows two things that common encoders write by default: NaN and the
+// infinities, and half a surrogate pair. It allocates only to grow the caller's slices, and to
+// report an error.
 package json
 
 import (
@@ -39,11 +41,16 @@ func (e *Error) Error() string {
 // White space around the value and a byte-order mark before it are passed over.
 //
 // An integer is a long, a decimal(38,0) beyond that, and a string of its digits
-// beyond that. Any other number is a double. Every number keeps its spelling in
+// beyond that. Any other number is a double. Every finite number keeps its spelling in
 // Bytes. Members keep their order, and a name may repeat.
 func Append(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
+	return AppendWithin(dst, data, 0, scratch)
+}
+
+// AppendWithin is Append for a value that will lie within so many objects and arrays.
+func AppendWithin(dst column.Value, data []byte, depth int, scratch *plan.Scratch) (column.Value, error) {
 	s := scanner{data: data, out: dst, scratch: scratch, maxDepth: cmp.Or(scratch.MaxDepth, plan.DefaultMaxDepth)}
-	s.first = len(dst)
+	s.first, s.depth = len(dst), depth
 	end := s.value(Start(data), nil)
 	if err := scratch.HoldValues(len(s.out) - s.first); err != nil {
 		return dst, err

@@ -29,7 +29,7 @@ func (s *scanner) number(start int, n *column.Node) int {
 	}
 	point, sum := digits(s.data, first, 0)
 	if point == first {
-		return s.fail(first, "expected a value")
+		return s.nonFinite(start, first, n)
 	}
 	if s.data[first] == '0' && point > first+1 {
 		return s.fail(first, "a number with a leading zero")
@@ -63,6 +63,20 @@ func (s *scanner) number(start int, n *column.Node) int {
 		return s.fail(start, "a number too large for a double")
 	}
 	n.Int = int64(math.Float64bits(f))
+	return end
+}
+
+// nonFinite reads a number that has no digit at first, which is after any sign.
+func (s *scanner) nonFinite(start, first int, n *column.Node) int {
+	end := first
+	for s.peek(end)|0x20 >= 'a' && s.peek(end)|0x20 <= 'z' {
+		end++
+	}
+	f, ok := column.ParseNonFinite(s.data[start:end])
+	if !ok || !s.scratch.LenientJSON {
+		return s.fail(first, "expected a value")
+	}
+	n.Kind, n.Int = schema.Double, int64(math.Float64bits(f))
 	return end
 }
 

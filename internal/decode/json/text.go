@@ -39,7 +39,11 @@ func (s *scanner) oddText(start, i int) ([]byte, int) {
 		case c == '\\':
 			r, size := unescape(s.data[i:])
 			if size == 0 {
-				return nil, s.fail(i, "an escape that stands for no character")
+				if !s.scratch.LenientJSON || codeUnit(s.data[i:]) < 0 {
+					return nil, s.fail(i, "an escape that stands for no character")
+				}
+				// JavaScript and Java write half a surrogate pair when a string was cut within one.
+				r, size, s.scratch.RepairedText = utf8.RuneError, unitBytes, true
 			}
 			buf = utf8.AppendRune(append(buf, s.data[start:i]...), r)
 			i += size

@@ -72,11 +72,16 @@ func toFraction(s *Shape, n *column.Node) bool {
 	switch {
 	case n.Kind == s.Kind:
 		return true
+	case n.Kind == schema.Double && len(n.Bytes) == 0: // NaN or an infinity
+		n.Kind = s.Kind
+		return true
 	case isText(n):
 		// JSON has no such numbers, so Connect writes them as strings.
-		if text := string(n.Bytes); text != "NaN" && text != "Infinity" && text != "-Infinity" {
-			return false
+		f, ok := column.ParseNonFinite(n.Bytes)
+		if ok {
+			*n = column.Fraction(s.Kind, f)
 		}
+		return ok
 	case !isNumber(n):
 		return false
 	case s.Wire.Loose && n.Kind != schema.Double && (n.Kind != schema.Long || n.Int > exactIntegers || n.Int < -exactIntegers):

@@ -21,6 +21,11 @@ type Scratch struct {
 	Stack []int
 	// MaxDepth is the limit on nesting. Zero means DefaultMaxDepth.
 	MaxDepth int
+	// LenientJSON lets JSON hold a bare NaN or infinity, and half a surrogate pair. It is never set
+	// for a key, whose canonical form must not change.
+	LenientJSON bool
+	// RepairedText is set once half a surrogate pair has been read as U+FFFD.
+	RepairedText bool
 
 	allowance int
 }
