@@ -12,6 +12,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -94,8 +95,8 @@ func (e *SettingsError) Error() string {
 func (d *Decoder) Decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
 	c := &call{
 		Decoder:      d,
-		keySchemas:   confluent.NewCursor(confluent.KeySubject(d.options.Topic)),
-		valueSchemas: confluent.NewCursor(confluent.ValueSubject(d.options.Topic)),
+		keySchemas:   registry.NewCursor(confluent.KeySubject(d.options.Topic)),
+		valueSchemas: registry.NewCursor(confluent.ValueSubject(d.options.Topic)),
 		memory:       newAllowance(d.options.Memory, records, previous == nil),
 	}
 	defer c.memory.release()
@@ -105,7 +106,7 @@ func (d *Decoder) Decode(ctx context.Context, from State, records []column.Recor
 // call is what the passes of one call of Decode share.
 type call struct {
 	*Decoder
-	keySchemas, valueSchemas *confluent.Cursor
+	keySchemas, valueSchemas *registry.Cursor
 	memory                   allowance
 }
 

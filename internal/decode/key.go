@@ -10,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -36,7 +37,7 @@ func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
 	if id := header(rec, confluent.KeyHeader); r.options.Registry != nil && (id != nil || r.mayBeFramed(data)) {
 		r.keySchemas.Guessing = id == nil && !r.change.choice.FramedKeys
 		err := r.readFramedKey(ctx, rec, id)
-		k.unknown = confluent.IsUnknown(err)
+		k.unknown = registry.IsUnknown(err)
 		switch {
 		case err == nil:
 			return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -195,7 +196,7 @@ func TestSchemaIDsInHeaders(t *testing.T) {
 func TestARegistryOutageIsNoReject(t *testing.T) {
 	m := newModel(t, decode.Options{Registry: newRegistry(t)})
 	for _, line := range []string{framed(9, "\x02"), framed(9, "\x02") + " => {}"} {
-		if _, err := m.decoder.Decode(t.Context(), m.state, records(`{}`, line), nil); !errors.Is(err, confluent.ErrUnavailable) {
+		if _, err := m.decoder.Decode(t.Context(), m.state, records(`{}`, line), nil); !errors.Is(err, registry.ErrUnavailable) {
 			t.Errorf("%q: got %v, want the outage", line, err)
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -60,7 +60,7 @@ func (d *call) newRun(from State, records int, previous *previousRows) *run {
 
 // isOutage reports an error that says nothing about the record.
 func isOutage(ctx context.Context, err error) bool {
-	return errors.Is(err, confluent.ErrUnavailable) || ctx.Err() != nil
+	return errors.Is(err, registry.ErrUnavailable) || ctx.Err() != nil
 }
 
 func isRefusal(err error) bool {

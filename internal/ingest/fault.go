@@ -7,7 +7,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -56,7 +56,7 @@ func classify(err error) *fault {
 		return faultf(status.DiskFull, "there is no room to rewrite the table for a wider column: %v", err)
 	}
 	switch {
-	case errors.Is(err, confluent.ErrUnavailable):
+	case errors.Is(err, registry.ErrUnavailable):
 		return faultf(status.Registry, "%v", err)
 	case errors.Is(err, table.ErrAway):
 		return faultf(status.NoLake, "%v", err)

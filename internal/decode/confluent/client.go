@@ -4,22 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
-)
 
-const requestTimeout = 10 * time.Second
-
-var (
-	errURL      = errors.New("the schema registry's URL must be like https://user:password@host:8081/path, with any / ? # or % in the password escaped")
-	errTwoAuths = errors.New("the schema registry has both a user and a token: give one")
-	errNotFound = errors.New("the schema registry does not have it")
+	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
 // notFoundCodes are the registry's own for a missing subject, version and schema.
@@ -28,64 +19,36 @@ var notFoundCodes = []int{sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code
 
 // client fetches schemas, and sorts failures into those to wait out and the rest.
 type client struct {
-	api       *sr.Client
-	transport *http.Transport
-	host      string
+	api  *sr.Client
+	http registry.Client
+	host string
 }
 
 func newClient(o Options) (*client, error) {
-	// An @ after the host is the tail of a password that was not escaped.
-	address, err := url.Parse(o.URL)
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
-		strings.Contains(address.Path, "@") || address.RawQuery != "" || address.Fragment != "" {
-		return nil, errURL
+	address, err := o.Address()
+	if err != nil {
+		return nil, err
 	}
-	if o.Username == "" {
-		o.Username = address.User.Username()
-	}
-	if o.Password == "" {
-		o.Password, _ = address.User.Password()
-	}
-	address.User = nil
-
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: o.TLS, IdleConnTimeout: time.Minute}
+	c := &client{http: registry.NewClient(o.TLS), host: address.Host}
 	options := []sr.ClientOpt{
-		sr.URLs(address.String()), sr.UserAgent("frazil"), sr.BearerToken(o.Token),
-		sr.HTTPClient(&http.Client{Transport: bounded{transport}, Timeout: requestTimeout}),
+		sr.URLs(address.String()), sr.UserAgent("frazil"), sr.BearerToken(o.Token), sr.HTTPClient(c.http.Client),
 	}
-	if o.Username != "" || o.Password != "" {
-		if o.Token != "" {
-			return nil, errTwoAuths
-		}
+	if o.HasUser() {
 		options = append(options, sr.BasicAuth(o.Username, o.Password))
 	}
-	api, err := sr.NewClient(options...)
-	return &client{api: api, transport: transport, host: address.Host}, err
+	c.api, err = sr.NewClient(options...)
+	return c, err
 }
-
-// bounded limits the size of each response.
-type bounded struct{ http.RoundTripper }
-
-func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.RoundTripper.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, 2*maxSchemaBytes) // quoting makes a schema longer
-	}
-	return response, err
-}
-
-// reconnect lets a balancer give the next request to another node.
-func (c *client) reconnect() { c.transport.CloseIdleConnections() }
 
 // byName returns a schema, with the subject that the registry found it under if it says so.
-func (c *client) byName(ctx context.Context, name schemaName) (s sr.SubjectSchema, err error) {
+func (c *client) byName(ctx context.Context, name registry.Name) (s sr.SubjectSchema, err error) {
 	switch {
-	case name.id[0] == magicGUID:
-		s, err = c.api.SchemaByGUID(ctx, name.id.String())
-	case name.id.number() < 0:
-		return s, errNotFound
+	case name.ID.IsUUID:
+		s, err = c.api.SchemaByGUID(ctx, name.ID.Spelling())
+	case name.ID.Number < 0:
+		return s, registry.ErrNotFound
 	default:
-		s, err = c.byNumber(ctx, name.id.number(), name.subject)
+		s, err = c.byNumber(ctx, int(name.ID.Number), name.Subject)
 	}
 	s.Schema, err = c.check(s.Schema, err)
 	return s, err
@@ -142,37 +105,36 @@ func (c *client) byVersion(ctx context.Context, subject string, version int) (sr
 	return c.check(s.Schema, err)
 }
 
-// check never quotes a response, since a proxy may echo the credentials in one.
-func (c *client) check(s sr.Schema, err error) (sr.Schema, error) {
-	var (
-		response *sr.ResponseError
-		request  *url.Error
-		network  net.Error
-		tooLarge *http.MaxBytesError
-		why      string
-	)
-	switch {
-	case err == nil && s.Schema != "":
-		return s, nil
-	case errors.As(err, &tooLarge):
-		return s, errTooLarge
-	case errors.As(err, &response):
-		if response.StatusCode == http.StatusNotFound && slices.Contains(notFoundCodes, response.ErrorCode) {
-			return s, errNotFound
-		}
-		why = fmt.Sprintf("it answered %d %s%s", response.StatusCode, http.StatusText(response.StatusCode), advice[response.StatusCode])
-	case errors.As(err, &request):
-		why = request.Err.Error()
-	case errors.As(err, &network):
-		why = network.Error()
-	default:
-		why = "its answer is not a schema: check the URL"
+func (c *client) get(ctx context.Context, path string, into any, notFoundCodes []int) error {
+	if err := c.api.Do(ctx, http.MethodGet, path, nil, into); err != nil {
+		return c.failure(err, notFoundCodes)
 	}
-	return s, fmt.Errorf("%w at %s: %s", ErrUnavailable, c.host, why)
+	return nil
 }
 
-var advice = map[int]string{
-	http.StatusUnauthorized: ": check the credentials",
-	http.StatusForbidden:    ": check that the credentials may read schemas",
-	http.StatusNotFound:     ": check the URL",
+func (c *client) check(s sr.Schema, err error) (sr.Schema, error) {
+	if err == nil && s.Schema != "" {
+		return s, nil
+	}
+	return s, c.failure(err, notFoundCodes)
 }
+
+// failure sorts an error of the API. A nil one stands for an answer that is no schema.
+func (c *client) failure(err error, notFoundCodes []int) error {
+	response, answered := errors.AsType[*sr.ResponseError](err)
+	switch {
+	case !answered:
+		return registry.Failed(c.host, err)
+	case response.StatusCode != http.StatusNotFound:
+		return registry.Refused(c.host, response.StatusCode)
+	case slices.Contains(notFoundCodes, response.ErrorCode):
+		return registry.ErrNotFound
+	default:
+		return &NoRouteError{registry.Refused(c.host, response.StatusCode)}
+	}
+}
+
+// NoRouteError is the outage of a server that lacks Confluent's API. It may be another kind of registry.
+type NoRouteError struct{ error }
+
+func (e *NoRouteError) Unwrap() error { return e.error }

@@ -9,78 +9,70 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/avro"
 	"github.com/frazil-io/frazil/internal/decode/jsonschema"
 	"github.com/frazil-io/frazil/internal/decode/protobuf"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
-// The limits on a schema together with all that it refers to.
-const (
-	maxReferences  = 1000
-	maxSchemaBytes = 8 << 20
-)
+var formats = map[sr.SchemaType]string{
+	sr.TypeAvro: avro.Format, sr.TypeProtobuf: protobuf.Format, sr.TypeJSON: jsonschema.Format,
+}
 
-var errTooLarge = fmt.Errorf("past the limit of %d references or %d MiB", maxReferences, maxSchemaBytes>>20)
+func (r *Registry) compile(ctx context.Context, name registry.Name) (*registry.Schema, error) {
+	source, err := r.Source(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	strayed := r.noteContext(name.Subject, source.Subject)
+	compiled, err := source.Compile()
+	if err != nil {
+		return nil, err
+	}
+	compiled.Strayed = strayed
+	return compiled, nil
+}
 
-func (r *Registry) compile(ctx context.Context, name schemaName) (*compiled, error) {
+// Source fetches a schema and its references, without the cache.
+func (r *Registry) Source(ctx context.Context, name registry.Name) (*registry.Source, error) {
 	root, err := r.client.byName(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	refs := references{byName: map[string]string{}, bytes: len(root.Schema.Schema)}
-	if err := refs.fetch(ctx, r.client, root); err != nil {
-		return nil, err
+	source := &registry.Source{
+		Format: formats[root.Type], Text: root.Schema.Schema,
+		Subject: root.Subject, Metadata: root.SchemaMetadata, Rules: root.SchemaRuleSet,
 	}
-	c := compiled{strayed: r.noteContext(name.subject, root.Subject)}
-	text := root.Schema.Schema
-	switch root.Type {
-	case sr.TypeProtobuf:
-		c.file, err = protobuf.Compile(text, refs.byName)
-	case sr.TypeJSON:
-		c.plan, err = jsonschema.Compile(text, refs.byName)
-	default:
-		c.plan, err = avro.Compile(text, refs.inOrder...)
-	}
-	return &c, err
+	return source, r.addReferences(ctx, source, root)
 }
 
-// noteContext takes the subject that an id was asked for under, and the one that the registry
-// answered with, if it named one. It reports whether the answer has strayed.
-func (r *Registry) noteContext(asked, answered string) (strayed bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	h := r.history(asked)
-	h.found = true
-	context, name := splitSubject(answered)
-	if name == asked {
-		h.context = context
-	}
-	return answered != "" && context != h.context && h.context != ""
-}
-
-// references are the schemas that one refers to, at any remove.
-type references struct {
-	byName map[string]string
-	// inOrder has each schema after those that it refers to.
-	inOrder []string
-	bytes   int
-}
-
-func (refs *references) fetch(ctx context.Context, c *client, from sr.SubjectSchema) error {
+func (r *Registry) addReferences(ctx context.Context, source *registry.Source, from sr.SubjectSchema) error {
 	for _, ref := range from.References {
-		if _, fetched := refs.byName[ref.Name]; fetched {
+		if source.Refers(ref.Name) {
 			continue
 		}
 		subject := referredSubject(from.Subject, ref.Subject)
-		s, err := c.byVersion(ctx, subject, ref.Version)
+		s, err := r.client.byVersion(ctx, subject, ref.Version)
 		if err != nil {
 			return fmt.Errorf("its reference to version %d of %q: %w", ref.Version, subject, err)
 		}
-		refs.byName[ref.Name] = s.Schema
-		if refs.bytes += len(s.Schema); refs.bytes > maxSchemaBytes || len(refs.byName) > maxReferences {
-			return errTooLarge
-		}
-		if err := refs.fetch(ctx, c, sr.SubjectSchema{Subject: subject, Schema: s}); err != nil {
+		err = source.Refer(ref.Name, s.Schema, func() error {
+			return r.addReferences(ctx, source, sr.SubjectSchema{Subject: subject, Schema: s})
+		})
+		if err != nil {
 			return err
 		}
-		refs.inOrder = append(refs.inOrder, s.Schema)
 	}
 	return nil
+}
+
+// noteContext takes the subject that an id was asked for under, and the one that the registry
+// answered with, if it named one. It reports whether the answer is of another subject and context
+// than the earlier ones. A node that lacks an id in the subject's context answers with the default context's.
+func (r *Registry) noteContext(asked, answered string) (strayed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	context, name := splitSubject(answered)
+	if name == asked {
+		r.contexts[asked] = context
+	}
+	usual := r.contexts[asked]
+	return answered != "" && context != usual && usual != ""
 }

@@ -3,8 +3,8 @@ package confluent
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"strconv"
+
+	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
 // The headers that may hold a record's framing, in place of its first bytes.
@@ -29,31 +29,22 @@ var (
 // Framed reports whether data starts as Confluent's framing does. JSON never does.
 func Framed(data []byte) bool { return len(data) > idBytes && data[0] == magicID }
 
-// schemaID is a magic byte and then a number or a GUID.
-type schemaID [1 + guidBytes]byte
-
 // cutID returns the record's schema id, and what follows it in the header or the data.
-func cutID(data, header []byte) (id schemaID, rest []byte, err error) {
-	framing, size := header, 1+idBytes
+func cutID(data, header []byte) (id registry.ID, rest []byte, err error) {
+	id.Kind = "schema"
 	switch {
-	case header == nil && Framed(data):
-		framing = data
-	case header == nil:
+	case header == nil && !Framed(data):
 		return id, nil, errFraming
+	case header == nil:
+		rest = data
 	case len(header) > guidBytes && header[0] == magicGUID:
-		size = 1 + guidBytes
-	case !Framed(header):
+		id.UUID, id.IsUUID = [guidBytes]byte(header[1:]), true
+		return id, header[1+guidBytes:], nil
+	case Framed(header):
+		rest = header
+	default:
 		return id, nil, errHeader
 	}
-	copy(id[:], framing[:size])
-	return id, framing[size:], nil
-}
-
-func (id schemaID) number() int { return int(int32(binary.BigEndian.Uint32(id[1:]))) }
-
-func (id schemaID) String() string {
-	if id[0] == magicID {
-		return strconv.Itoa(id.number())
-	}
-	return fmt.Sprintf("%x-%x-%x-%x-%x", id[1:5], id[5:7], id[7:9], id[9:11], id[11:])
+	id.Number = int64(int32(binary.BigEndian.Uint32(rest[1:])))
+	return id, rest[1+idBytes:], nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/frazil-io/frazil/internal/decode/plan/plantest"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
 const guid = "30313233-3435-3637-3839-616263646566" // the bytes of 0123456789abcdef
@@ -67,8 +68,8 @@ func connect(t *testing.T, o Options) *Registry {
 	}
 	// Time passes only while the registry sleeps.
 	var slept atomic.Int64
-	r.now = func() time.Time { return epoch.Add(time.Duration(slept.Load())) }
-	r.sleep = func(_ context.Context, d time.Duration) error {
+	r.schemas.Now = func() time.Time { return epoch.Add(time.Duration(slept.Load())) }
+	r.schemas.Sleep = func(_ context.Context, d time.Duration) error {
 		slept.Add(int64(d))
 		return nil
 	}
@@ -93,13 +94,13 @@ func frame(id uint32, payload string) []byte {
 
 func ask(t *testing.T, r *Registry, id uint32) error {
 	t.Helper()
-	_, _, err := r.Plan(t.Context(), NewCursor(""), frame(id, "\x00"), nil, 0)
+	_, _, err := r.Plan(t.Context(), registry.NewCursor(""), frame(id, "\x00"), nil, 0)
 	return err
 }
 
 func TestFramings(t *testing.T) {
 	r, _ := start(t, serve)
-	cursor := NewCursor("")
+	cursor := registry.NewCursor("")
 	for _, c := range []struct {
 		data, header []byte
 		format, want string
@@ -140,8 +141,8 @@ func TestRejects(t *testing.T) {
 		{frame(6, ""), nil, `schema 6: its reference to version 1 of "gone"`},
 		{frame(7, ""), nil, "schema 7: parse the Avro schema"},
 	} {
-		_, _, err := r.Plan(t.Context(), NewCursor(""), c.data, c.header, 0)
-		if err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), c.want) {
+		_, _, err := r.Plan(t.Context(), registry.NewCursor(""), c.data, c.header, 0)
+		if err == nil || errors.Is(err, registry.ErrUnavailable) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %v, want %s", c.data, err, c.want)
 		}
 	}
@@ -150,14 +151,14 @@ func TestRejects(t *testing.T) {
 func TestSchemasPastTheLimitsAreRejected(t *testing.T) {
 	var subjects atomic.Int64
 	for name, handler := range map[string]http.HandlerFunc{
-		"bytes": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 2*maxSchemaBytes+1)) },
+		"bytes": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 16<<20+1)) },
 		"references": func(w http.ResponseWriter, _ *http.Request) {
 			next := fmt.Sprint(subjects.Add(1))
 			_ = json.NewEncoder(w).Encode(sr.Schema{Schema: `"int"`, References: refer(next, next)})
 		},
 	} {
 		r, _ := start(t, handler)
-		if err := ask(t, r, 1); !errors.Is(err, errTooLarge) {
+		if err := ask(t, r, 1); !errors.Is(err, registry.ErrTooLarge) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -196,7 +197,7 @@ func TestOutagesAreWaitedOut(t *testing.T) {
 		down.Store(true)
 		known, during := ask(t, r, 1), ask(t, r, 2)
 		down.Store(false)
-		if err := errors.Join(before, known, ask(t, r, 2)); err != nil || !errors.Is(during, ErrUnavailable) {
+		if err := errors.Join(before, known, ask(t, r, 2)); err != nil || !errors.Is(during, registry.ErrUnavailable) {
 			t.Errorf("%s: got %v for a new schema, and otherwise %v", name, during, err)
 		}
 	}
@@ -210,8 +211,8 @@ func TestCallersShareARequestThatOutlivesEach(t *testing.T) {
 		<-release
 		serve(w, r)
 	})
-	_, _, err := r.Plan(ctx, NewCursor(""), frame(1, ""), nil, 0)
-	if !errors.Is(err, ErrUnavailable) || !errors.Is(err, context.Canceled) {
+	_, _, err := r.Plan(ctx, registry.NewCursor(""), frame(1, ""), nil, 0)
+	if !errors.Is(err, registry.ErrUnavailable) || !errors.Is(err, context.Canceled) {
 		t.Errorf("giving up gave %v", err)
 	}
 	var group sync.WaitGroup
@@ -228,33 +229,52 @@ func TestCallersShareARequestThatOutlivesEach(t *testing.T) {
 	}
 }
 
-func TestFailuresAreRememberedBriefly(t *testing.T) {
-	r, requests := start(t, serve)
-	_ = ask(t, r, 99) // The first time, it is waited for.
-	requests.Store(0)
-	now := r.now().Add(failureLife + 1)
-	r.now = func() time.Time { return now }
-	for round := range int64(2) {
-		for _, id := range []uint32{99, 5, 99, 5} {
-			if ask(t, r, id) == nil {
-				t.Fatalf("schema %d compiled", id)
-			}
+func TestAReferenceThatLagsIsWaitedFor(t *testing.T) {
+	var r *Registry
+	r, _ = start(t, func(w http.ResponseWriter, request *http.Request) {
+		if strings.HasPrefix(request.URL.Path, "/subjects/size") && r.schemas.Now().Sub(epoch) < 10*time.Second {
+			request.RequestURI = "/not/yet"
 		}
-		if requests.Load() != 2*(round+1) {
-			t.Errorf("%d requests by round %d", requests.Load(), round)
-		}
-		now = now.Add(failureLife + 1)
+		serve(w, request)
+	})
+	if err := ask(t, r, 2); err != nil {
+		t.Error(err)
 	}
 }
 
-func TestGarbageDoesNotPushOutSchemas(t *testing.T) {
-	r, requests := start(t, serve)
-	first := ask(t, r, 1)
-	for id := range uint32(3 * maxSchemas) {
-		_ = ask(t, r, 1<<31+id)
+func TestABackfillTriesAnotherNode(t *testing.T) {
+	var (
+		mu          sync.Mutex
+		laggingPeer string // A balancer keeps a connection with one node.
+	)
+	r, _ := start(t, func(w http.ResponseWriter, request *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if laggingPeer == "" || laggingPeer == request.RemoteAddr {
+			laggingPeer = request.RemoteAddr
+			serve(w, request)
+			return
+		}
+		_, _ = w.Write([]byte(`{"schema":"\"long\""}`))
+	})
+	old := epoch.Add(-time.Hour).UnixMilli()
+	_, _, err := r.Plan(t.Context(), registry.NewCursor("t-value"), frame(100_001, "\x00"), nil, old)
+	if err != nil || r.schemas.Now() != epoch {
+		t.Errorf("got %v after %v", err, r.schemas.Now().Sub(epoch))
 	}
-	if err := errors.Join(first, ask(t, r, 1)); err != nil || requests.Load() != 1 || len(r.schemas) > maxSchemas {
-		t.Errorf("%d requests and %d entries, with error %v", requests.Load(), len(r.schemas), err)
+}
+
+func TestOtherPathsOfTheRegistry(t *testing.T) {
+	r, _ := start(t, serve)
+	var s sr.Schema
+	if err := r.Get(t.Context(), "/schemas/ids/1", &s); err != nil || s.Schema != `"long"` {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	if err := r.Get(t.Context(), "/other", &s, 40403); !registry.IsUnknown(err) {
+		t.Errorf("a 404 with the path's own code gave %v", err)
+	}
+	if err := r.Get(t.Context(), "/other", &s, 40470); !errors.Is(err, registry.ErrUnavailable) {
+		t.Errorf("a 404 with another code gave %v", err)
 	}
 }
 
@@ -292,7 +312,7 @@ func TestAuthAndTLS(t *testing.T) {
 		if err == nil && c.want == "" {
 			continue
 		}
-		if !errors.Is(err, ErrUnavailable) || c.want == "" || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "s3cret") {
+		if !errors.Is(err, registry.ErrUnavailable) || c.want == "" || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%+v: got %v, want %q", c.options, err, c.want)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
 const team = ":.team:"
@@ -28,18 +29,18 @@ func entry(context, subject string, id int, name, field, referred string) conflu
 
 // twoContexts returns a registry in which the same ids and subjects mean other schemas in each.
 func twoContexts(old bool) *confluenttest.Registry {
-	registry := &confluenttest.Registry{Old: old}
-	registry.Add(
+	standIn := &confluenttest.Registry{Old: old}
+	standIn.Add(
 		entry("", "a-value", 1, "A", "a", ""), entry(team, "b-value", 1, "B", "b", "Outer"),
 		entry("", "Outer", 2, "Outer", "wrong", ""), entry(team, "Outer", 2, "Outer", "outer", "Inner"),
 		entry("", "Inner", 3, "Inner", "plain", ""), entry(team, "Inner", 3, "Inner", "inner", ""),
 	)
-	return registry
+	return standIn
 }
 
 func expectType(t *testing.T, r *Registry, topic string, id uint32, want string) {
 	t.Helper()
-	p, _, err := r.Plan(t.Context(), NewCursor(ValueSubject(topic)), frame(id, ""), nil, 0)
+	p, _, err := r.Plan(t.Context(), registry.NewCursor(ValueSubject(topic)), frame(id, ""), nil, 0)
 	if err != nil || p.Type.String() != want {
 		t.Errorf("schema %d of topic %s: got %+v, %v, want %s", id, topic, p, err, want)
 	}
@@ -54,8 +55,8 @@ func TestIDsAreLookedUpInTheContextOfTheTopic(t *testing.T) {
 		expectType(t, r, "b", 1, typeOfB)
 		expectType(t, r, "a", 1, "struct<a:int>")
 		expectType(t, r, "named-by-record", 3, "struct<plain:int>")
-		if r.now() != epoch {
-			t.Errorf("waited %v", r.now().Sub(epoch))
+		if r.schemas.Now() != epoch {
+			t.Errorf("waited %v", r.schemas.Now().Sub(epoch))
 		}
 	}
 }
@@ -85,13 +86,13 @@ func TestRegistriesThatDoNotTakeASubject(t *testing.T) {
 }
 
 func TestALaggingNodeDoesNotSwapInTheDefaultContext(t *testing.T) {
-	registry := twoContexts(false)
-	registry.Add(entry("", "other-value", 4, "Other", "wrong", ""))
-	r, _ := start(t, registry.ServeHTTP)
+	standIn := twoContexts(false)
+	standIn.Add(entry("", "other-value", 4, "Other", "wrong", ""))
+	r, _ := start(t, standIn.ServeHTTP)
 	expectType(t, r, "b", 1, typeOfB)
-	pass := r.sleep
-	r.sleep = func(ctx context.Context, d time.Duration) error {
-		registry.Add(entry(team, "b-value", 4, "B", "right", ""))
+	pass := r.schemas.Sleep
+	r.schemas.Sleep = func(ctx context.Context, d time.Duration) error {
+		standIn.Add(entry(team, "b-value", 4, "B", "right", ""))
 		return pass(ctx, d)
 	}
 	expectType(t, r, "b", 4, "struct<right:int>")

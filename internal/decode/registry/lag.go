@@ -1,8 +1,7 @@
-package confluent
+package registry
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -32,46 +31,45 @@ const (
 
 // subjectHistory is what the lookups for one subject have shown.
 type subjectHistory struct {
-	// found is set once the subject has had a schema, and context is the one that this was in.
-	found   bool
-	context string
+	// found is set once the subject has had a schema.
+	found bool
 	// waitedInVain is set once a wait has ended with no schema.
 	waitedInVain bool
 
 	// These are for the period that ends at periodEnd.
 	periodEnd  time.Time
-	vainWaits  []schemaID
-	askedAgain []schemaID
+	vainWaits  []ID
+	askedAgain []ID
 }
 
 // history returns that of a subject. There is one for each table's keys and one for its values.
 // The caller holds r.mu.
-func (r *Registry) history(subject string) *subjectHistory {
+func (r *Cache) history(subject string) *subjectHistory {
 	h := r.subjects[subject]
 	if h == nil {
 		h = &subjectHistory{}
 		r.subjects[subject] = h
 	}
-	if now := r.now(); now.After(h.periodEnd) {
+	if now := r.Now(); now.After(h.periodEnd) {
 		h.periodEnd, h.vainWaits, h.askedAgain = now.Add(lagPeriod), nil, nil
 	}
 	return h
 }
 
 // patience returns for how long to ask for an unknown id, and at least how often.
-func (r *Registry) patience(c *Cursor, id schemaID, timestampMillis int64) (wait time.Duration, tries int) {
+func (r *Cache) patience(c *Cursor, id ID, timestampMillis int64) (wait time.Duration, tries int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h := r.history(c.subject)
-	if id[0] == magicID && id.number() <= 0 {
+	if !id.IsUUID && id.Number <= 0 {
 		return 0, 0
 	}
 	if len(h.askedAgain) < maxAskedAgain && !slices.Contains(h.askedAgain, id) {
 		h.askedAgain, tries = append(h.askedAgain, id), immediateTries
 	}
 	// A record without a timestamp, or with one from the future, counts as young.
-	young := timestampMillis <= 0 || r.now().Add(-youngAge).UnixMilli() < timestampMillis
-	likely := id[0] == magicGUID || max(id.number()-r.highestID, r.highestID-id.number()) <= likelyDistance
+	young := timestampMillis <= 0 || r.Now().Add(-youngAge).UnixMilli() < timestampMillis
+	likely := id.IsUUID || max(id.Number-r.highestID, r.highestID-id.Number) <= likelyDistance
 	switch {
 	case len(h.vainWaits) >= maxVainWaits || slices.Contains(h.vainWaits, id) || c.Guessing && h.waitedInVain:
 		return 0, tries
@@ -87,30 +85,30 @@ func (r *Registry) patience(c *Cursor, id schemaID, timestampMillis int64) (wait
 }
 
 // inDoubt reports whether the answer could be that of a node which has yet to learn of the id.
-func (c *compiled) inDoubt() bool { return c.strayed || errors.Is(c.err, errNotFound) }
+func (a *answer) inDoubt() bool { return IsUnknown(a.err) || a.schema != nil && a.schema.Strayed }
 
 // askAgain returns the answer to believe in place of one that is in doubt.
-func (r *Registry) askAgain(
-	ctx context.Context, c *Cursor, id schemaID, timestampMillis int64, found *compiled,
-) (*compiled, error) {
+func (r *Cache) askAgain(
+	ctx context.Context, c *Cursor, id ID, timestampMillis int64, found *answer,
+) (*answer, error) {
 	// The cursor's records all existed at its first miss, so one wait serves them all.
 	if c.firstMiss.IsZero() {
-		c.firstMiss = r.now()
+		c.firstMiss = r.Now()
 	}
 	wait, tries := r.patience(c, id, timestampMillis)
 	deadline, waited := c.firstMiss.Add(wait), false
 	for pause := firstRetryPause; found.inDoubt(); tries-- {
 		if tries <= 0 {
-			left := deadline.Sub(r.now())
+			left := deadline.Sub(r.Now())
 			if left <= 0 {
 				break
 			}
-			if err := r.sleep(ctx, min(pause, left)); err != nil {
+			if err := r.Sleep(ctx, min(pause, left)); err != nil {
 				return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 			}
 			pause, waited = min(2*pause, maxRetryPause), true
 		}
-		r.client.reconnect()
+		r.reconnect()
 		var err error
 		if found, err = r.load(ctx, c.name(id), found); err != nil {
 			return nil, err
@@ -122,7 +120,7 @@ func (r *Registry) askAgain(
 	return found, nil
 }
 
-func (r *Registry) noteVainWait(subject string, id schemaID) {
+func (r *Cache) noteVainWait(subject string, id ID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h := r.history(subject)

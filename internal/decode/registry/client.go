@@ -1,0 +1,122 @@
+package registry
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const requestTimeout = 10 * time.Second
+
+var (
+	errURL = errors.New("the schema registry's URL must be like https://user:password@host:8081/path, " +
+		"with any / ? # or % in the password escaped")
+	errTwoAuths = errors.New("the schema registry has both a user and a token: give one")
+)
+
+// Options say how to reach a registry.
+type Options struct {
+	// URL may hold a user and a password, and a path.
+	URL string
+	// Username and Password are for basic auth, and replace any in the URL.
+	Username, Password string
+	// Token is a bearer token. It cannot be used with a user.
+	Token string
+	// TLS is for an https URL. If it is nil, the system's roots are trusted.
+	TLS *tls.Config
+	// MaxLag is how long a node of the registry may take to learn of a new schema.
+	// It is by default 15 seconds.
+	MaxLag time.Duration
+}
+
+// Address checks the options and returns the URL. It moves any user and password from that to the options.
+func (o *Options) Address() (*url.URL, error) {
+	// An @ after the host is the tail of a password that was not escaped.
+	address, err := url.Parse(o.URL)
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
+		strings.Contains(address.Path, "@") || address.RawQuery != "" || address.Fragment != "" {
+		return nil, errURL
+	}
+	if o.Username == "" {
+		o.Username = address.User.Username()
+	}
+	if o.Password == "" {
+		o.Password, _ = address.User.Password()
+	}
+	if o.HasUser() && o.Token != "" {
+		return nil, errTwoAuths
+	}
+	address.User = nil
+	return address, nil
+}
+
+// HasUser reports whether the options ask for basic auth.
+func (o *Options) HasUser() bool { return o.Username != "" || o.Password != "" }
+
+// Client is an HTTP client that bounds the time and the size of each answer.
+type Client struct {
+	*http.Client
+	transport *http.Transport
+}
+
+// NewClient returns a client. If secure is nil, it trusts the system's roots.
+func NewClient(secure *tls.Config) Client {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, IdleConnTimeout: time.Minute}
+	return Client{&http.Client{Transport: bounded{transport}, Timeout: requestTimeout}, transport}
+}
+
+// Reconnect lets a balancer give the next request to another node.
+func (c Client) Reconnect() { c.transport.CloseIdleConnections() }
+
+// bounded limits the size of each response.
+type bounded struct{ http.RoundTripper }
+
+func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := b.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, 2*maxSchemaBytes) // quoting makes a schema longer
+	}
+	return response, err
+}
+
+// These errors never quote a response, since a proxy may echo the credentials in one.
+
+// Unavailable returns the outage of the registry at the host.
+func Unavailable(host, why string) error {
+	return fmt.Errorf("%w at %s: %s", ErrUnavailable, host, why)
+}
+
+// Refused returns the outage of a registry that answered with the status.
+func Refused(host string, status int) error {
+	return Unavailable(host, fmt.Sprintf("it answered %d %s%s", status, http.StatusText(status), advice[status]))
+}
+
+var advice = map[int]string{
+	http.StatusUnauthorized: ": check the credentials",
+	http.StatusForbidden:    ": check that the credentials may read schemas",
+	http.StatusNotFound:     ": check the URL",
+}
+
+// Failed returns the error for a request that got no answer, or one that is no schema. cause may be nil.
+func Failed(host string, cause error) error {
+	var (
+		request  *url.Error
+		network  net.Error
+		tooLarge *http.MaxBytesError
+	)
+	switch {
+	case errors.As(cause, &tooLarge):
+		return ErrTooLarge
+	case errors.As(cause, &request):
+		return Unavailable(host, request.Err.Error())
+	case errors.As(cause, &network):
+		return Unavailable(host, network.Error())
+	default:
+		return Unavailable(host, "its answer is not a schema: check the URL")
+	}
+}

@@ -1,0 +1,89 @@
+package registry
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/frazil-io/frazil/internal/decode/avro"
+	"github.com/frazil-io/frazil/internal/decode/jsonschema"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/protobuf"
+)
+
+// The limits on a schema together with all that it refers to.
+const (
+	maxReferences  = 1000
+	maxSchemaBytes = 8 << 20
+)
+
+// ErrTooLarge reports a schema that is past those limits.
+var ErrTooLarge = fmt.Errorf("past the limit of %d references or %d MiB", maxReferences, maxSchemaBytes>>20)
+
+// Source is a schema as its registry has it.
+type Source struct {
+	// Format names the format as the setting does.
+	Format string
+	Text   string
+	// Subject, Metadata and Rules are set if the registry gave them.
+	Subject  string
+	Metadata *sr.SchemaMetadata
+	Rules    *sr.SchemaRuleSet
+
+	// references are the schemas that it refers to at any remove, by name. inOrder has each of them
+	// after those that it refers to itself.
+	references     map[string]string
+	inOrder        []string
+	referenceBytes int
+}
+
+// Refers reports whether the source has a reference of the name already.
+func (s *Source) Refers(name string) bool {
+	_, found := s.references[name]
+	return found
+}
+
+// Refer adds a schema that the source refers to by the name. referOnward must add the schemas that
+// this one refers to in turn.
+func (s *Source) Refer(name, text string, referOnward func() error) error {
+	if s.references == nil {
+		s.references = map[string]string{}
+	}
+	s.references[name] = text
+	s.referenceBytes += len(text)
+	if len(s.Text)+s.referenceBytes > maxSchemaBytes || len(s.references) > maxReferences {
+		return ErrTooLarge
+	}
+	if err := referOnward(); err != nil {
+		return err
+	}
+	s.inOrder = append(s.inOrder, text)
+	return nil
+}
+
+// Schema is a compiled source. It is immutable once it is in a cache.
+type Schema struct {
+	Source
+	// A Protobuf schema has Messages, and any other a Plan.
+	Plan     *plan.Plan
+	Messages *protobuf.File
+	// Strayed is set if the schema could be another that has the same id, from a node that lags.
+	Strayed bool
+}
+
+// Compile compiles the source with its references.
+func (s *Source) Compile() (_ *Schema, err error) {
+	compiled := &Schema{Source: *s}
+	switch s.Format {
+	case protobuf.Format:
+		compiled.Messages, err = protobuf.Compile(s.Text, s.references)
+	case jsonschema.Format:
+		compiled.Plan, err = jsonschema.Compile(s.Text, s.references)
+	default:
+		compiled.Plan, err = avro.Compile(s.Text, s.inOrder...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return compiled, nil
+}
