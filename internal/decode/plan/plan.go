@@ -20,6 +20,9 @@ type Plan struct {
 	// Type is what the schema declares, after logical types. A part whose type
 	// only its values can tell is null here.
 	Type schema.Type
+	// Version orders the schemas of a topic: a later one has a higher number. It is the registry's id or
+	// version number, or 0 if that is not known. Whoever compiles the plan sets it, before it is shared.
+	Version int64
 	// Append decodes data and appends its value to dst. The value may point
 	// into data and scratch. An error says what is wrong and names the field,
 	// but quotes none of the record.

@@ -23,6 +23,8 @@ var errIndexes = errors.New("message indexes that name no message of the Protobu
 
 // File is one schema of a registry. It is safe for concurrent use.
 type File struct {
+	// Version is given to the file's plans. It must be set before the first call of Plan.
+	Version  int64
 	messages []message
 }
 
@@ -54,16 +56,24 @@ func Compile(text string, imports map[string]string) (*File, error) {
 	if only := file.Imports(); file.Messages().Len() == 0 && only.Len() == 1 && only.Get(0).IsPublic {
 		file = only.Get(0).FileDescriptor
 	}
-	return &File{messagesOf(file.Messages())}, nil
+	f := &File{}
+	f.messages = f.messagesOf(file.Messages())
+	return f, nil
 }
 
-func messagesOf(list protoreflect.MessageDescriptors) []message {
+func (f *File) messagesOf(list protoreflect.MessageDescriptors) []message {
 	messages := make([]message, list.Len())
 	for i := range messages {
 		d := list.Get(i)
 		messages[i] = message{
-			plan:   sync.OnceValues(func() (*plan.Plan, error) { return compile(d) }),
-			nested: messagesOf(d.Messages()),
+			plan: sync.OnceValues(func() (*plan.Plan, error) {
+				p, err := compile(d)
+				if err == nil {
+					p.Version = f.Version
+				}
+				return p, err
+			}),
+			nested: f.messagesOf(d.Messages()),
 		}
 	}
 	return messages
