@@ -25,6 +25,8 @@ type Source struct {
 	// Format names the format as the setting does.
 	Format string
 	Text   string
+	// Version is higher for a later schema, or 0 if the order is not known.
+	Version int64
 	// Subject, Metadata and Rules are set if the registry gave them.
 	Subject  string
 	Metadata *sr.SchemaMetadata
@@ -84,6 +86,11 @@ func (s *Source) Compile() (_ *Schema, err error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if compiled.Messages != nil {
+		compiled.Messages.Version = s.Version
+	} else {
+		compiled.Plan.Version = s.Version
 	}
 	return compiled, nil
 }
