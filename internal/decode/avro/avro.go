@@ -2,9 +2,7 @@
 package avro
 
 import (
-	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/twmb/avro"
 
@@ -26,7 +24,8 @@ func Compile(text string, references ...string) (*plan.Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("parse the Avro schema: %w", err)
 	}
-	c := compiler{named: map[string]*shape{}, entries: map[*shape]bool{}}
+	c := compiler{definitions: map[string]*avro.SchemaNode{}, named: map[string]*shape{}, entries: map[*shape]bool{}}
+	c.findDefinitions(tree)
 	graph, err := c.shapeOf(tree, "")
 	if err != nil {
 		return nil, err
@@ -39,56 +38,22 @@ func Compile(text string, references ...string) (*plan.Plan, error) {
 
 func parse(text string, references []string) (*avro.SchemaNode, error) {
 	var cache avro.SchemaCache
-	parsed := map[string]bool{}
+	r, parsed := relaxer{defined: map[string]map[string]any{}}, map[string]bool{}
 	for _, reference := range references {
 		// One schema may be referred to under several subjects.
-		if reference = forReading(reference); !parsed[reference] {
-			parsed[reference] = true
-			if _, err := cache.Parse(reference, avro.WithLaxNames(nil)); err != nil {
-				return nil, err
-			}
+		if parsed[reference] {
+			continue
+		}
+		parsed[reference] = true
+		if _, err := cache.Parse(r.relax(reference), avro.WithLaxNames(nil)); err != nil {
+			return nil, err
 		}
 	}
-	root, err := cache.Parse(forReading(text), avro.WithLaxNames(nil))
+	root, err := cache.Parse(r.relax(text), avro.WithLaxNames(nil))
 	if err != nil {
 		return nil, err
 	}
 	return root.Root(), nil
-}
-
-// forReading drops what registries accept, the parser refuses, and reading has no
-// use for: defaults, which are often invalid, and Avro's copy of a Connect decimal,
-// whose scale may be one that only the database allows.
-func forReading(text string) string {
-	var tree any
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if decoder.Decode(&tree) != nil {
-		return text
-	}
-	prune(tree)
-	pruned, err := json.Marshal(tree)
-	if err != nil {
-		return text
-	}
-	return string(pruned)
-}
-
-func prune(tree any) {
-	switch tree := tree.(type) {
-	case []any:
-		for _, element := range tree {
-			prune(element)
-		}
-	case map[string]any:
-		delete(tree, "default")
-		if name := connectName(tree); name.Name == logical.DecimalName && name.Scale != "" {
-			delete(tree, "logicalType")
-		}
-		for _, member := range tree {
-			prune(member)
-		}
-	}
 }
 
 // connectName reads the logical type that Confluent's converter has recorded.

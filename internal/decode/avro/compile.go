@@ -3,7 +3,6 @@ package avro
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/twmb/avro"
@@ -24,14 +23,18 @@ var primitives = map[string]struct {
 
 // compiler turns a parsed schema into shapes.
 type compiler struct {
-	// named holds the types defined so far, by full name.
-	named map[string]*shape
+	// definitions holds all the named types, and named those that have been compiled, by full name.
+	definitions map[string]*avro.SchemaNode
+	named       map[string]*shape
 	// entries are the records that stand for the entries of a Connect map.
 	entries map[*shape]bool
 }
 
 // shapeOf compiles n, whose references are relative to namespace.
 func (c *compiler) shapeOf(n *avro.SchemaNode, namespace string) (s *shape, err error) {
+	if isNamed(n.Type) && c.named[fullName(n)] != nil {
+		return c.named[fullName(n)], nil // It was used before this definition.
+	}
 	switch n.Type {
 	case "union":
 		return c.union(n, namespace)
@@ -70,11 +73,35 @@ func (c *compiler) shapeOf(n *avro.SchemaNode, namespace string) (s *shape, err 
 	return s, nil
 }
 
-func fullName(n *avro.SchemaNode) string {
-	if n.Namespace == "" || strings.Contains(n.Name, ".") {
-		return strings.TrimPrefix(n.Name, ".")
+func fullName(n *avro.SchemaNode) string { return qualify(n.Name, n.Namespace) }
+
+// qualify returns the full name that a name stands for within a namespace.
+func qualify(name, namespace string) string {
+	if namespace == "" || strings.Contains(name, ".") {
+		return strings.TrimPrefix(name, ".")
 	}
-	return n.Namespace + "." + n.Name
+	return namespace + "." + name
+}
+
+func namespaceOf(fullName string) string {
+	return fullName[:max(strings.LastIndexByte(fullName, '.'), 0)]
+}
+
+func (c *compiler) findDefinitions(n *avro.SchemaNode) {
+	if n == nil {
+		return
+	}
+	if isNamed(n.Type) {
+		c.definitions[fullName(n)] = n
+	}
+	c.findDefinitions(n.Items)
+	c.findDefinitions(n.Values)
+	for i := range n.Fields {
+		c.findDefinitions(&n.Fields[i].Type)
+	}
+	for i := range n.Branches {
+		c.findDefinitions(&n.Branches[i])
+	}
 }
 
 func (c *compiler) define(n *avro.SchemaNode, s *shape) *shape {
@@ -83,19 +110,17 @@ func (c *compiler) define(n *avro.SchemaNode, s *shape) *shape {
 }
 
 func (c *compiler) lookUp(name, namespace string) (*shape, error) {
-	if s := c.named[namespace+"."+name]; s != nil && !strings.Contains(name, ".") {
-		return s, nil
+	definition := cmp.Or(c.definitions[qualify(name, namespace)], c.definitions[qualify(name, "")])
+	if definition == nil {
+		return nil, fmt.Errorf("the Avro schema uses the type %q, and does not define it", name)
 	}
-	if s := c.named[strings.TrimPrefix(name, ".")]; s != nil {
-		return s, nil
-	}
-	return nil, fmt.Errorf("the Avro schema uses the type %q before it defines it", name)
+	return c.shapeOf(definition, namespace)
 }
 
 func (c *compiler) record(n *avro.SchemaNode) (*shape, error) {
 	s := c.define(n, leaf(opRecord, schema.Struct))
 	name := fullName(n)
-	namespace := name[:max(strings.LastIndexByte(name, '.'), 0)]
+	namespace := namespaceOf(name)
 	for i := range n.Fields {
 		field, err := c.shapeOf(&n.Fields[i].Type, namespace)
 		if err != nil {
@@ -162,7 +187,7 @@ func alike(options []part) bool {
 }
 
 func branchName(n *avro.SchemaNode) string {
-	if slices.Contains([]string{"record", "error", "enum", "fixed"}, n.Type) {
+	if isNamed(n.Type) {
 		return fullName(n)
 	}
 	return n.Type

@@ -2,6 +2,7 @@ package avro
 
 import (
 	"encoding/hex"
+	"math"
 	"time"
 
 	"github.com/twmb/avro"
@@ -27,21 +28,37 @@ var conversions = map[[2]string]*plan.Conversion{
 }
 
 // applyLogicalType gives s the meaning of Avro's own logical type. As the
-// specification says, one that is unknown or on the wrong type is passed over.
+// specification says, one that is unknown, invalid or on the wrong type is passed over.
 func applyLogicalType(s *shape, n *avro.SchemaNode) {
+	logicalType, _ := n.Props[logicalTypeProperty].(string)
 	switch {
-	case n.LogicalType == "decimal" && s.Kind == schema.Binary:
-		s.Conversion = logical.Decimal(int64(n.Precision), int64(n.Scale))
-	case n.LogicalType == "uuid" && s.Wire.size == 16:
+	case logicalType == "decimal" && s.Kind == schema.Binary:
+		s.Conversion = decimal(n)
+	case logicalType == "uuid" && s.Wire.size == 16:
 		s.Conversion = &plan.Conversion{Type: schema.Of(schema.String), Apply: uuid}
-	case n.LogicalType == "duration" && s.Wire.size == 12:
+	case logicalType == "duration" && s.Wire.size == 12:
 		*s = *leaf(opRecord, schema.Struct)
 		for _, name := range []string{"months", "days", "milliseconds"} {
 			s.Parts = append(s.Parts, part{Name: []byte(name), Shape: leaf(opUint32, schema.Long)})
 		}
 	default:
-		s.Conversion = conversions[[2]string{n.Type, n.LogicalType}]
+		s.Conversion = conversions[[2]string{n.Type, logicalType}]
 	}
+}
+
+// decimal returns the conversion for a decimal, or nil if its precision or scale is invalid.
+func decimal(n *avro.SchemaNode) *plan.Conversion {
+	precision, _ := n.Props["precision"].(int64)
+	written, hasScale := n.Props["scale"]
+	scale, isInteger := written.(int64)
+	mostDigits := int64(math.MaxInt32)
+	if n.Type == "fixed" {
+		mostDigits = int64(math.Log10(2) * float64(8*n.Size-1))
+	}
+	if precision <= 0 || precision > mostDigits || scale < 0 || scale > precision || hasScale && !isInteger {
+		return nil
+	}
+	return logical.Decimal(precision, scale)
 }
 
 func uuid(v column.Value, scratch *plan.Scratch) error {
