@@ -194,7 +194,7 @@ func (r *run) builder(op schema.Op) *column.Builder {
 // moveTo makes next the run's schema, unless the rows so far stand in the way.
 func (r *run) moveTo(next *schema.Schema) bool {
 	builders := r.builders[:schema.Reject]
-	if r.earlierRows == 0 {
+	if r.taken == 0 {
 		// If this record has rows already, it is read again: see acceptSeveral.
 		clear(builders)
 		r.outgrown = len(r.ops) > 0
