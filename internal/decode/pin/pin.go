@@ -25,6 +25,8 @@ type Set struct {
 	spelling string
 	target   *target
 	fields   map[string]*Set
+	// parses is set if the type json occurs at or below the path.
+	parses bool
 }
 
 // none is the set of a field that no override reaches.
@@ -52,10 +54,12 @@ func Parse(types map[string]string) (*Set, error) {
 		}
 		dotted := path + "."
 		at(dotted).spelling, at(dotted).target = spelling, t
+		at(dotted).parses = at(dotted).parses || t.holdsJSON()
 		starts := []int{0}
 		for end, c := range dotted {
 			if c == '.' {
 				for _, start := range starts {
+					at(dotted[:start]).parses = at(dotted[:start]).parses || t.holdsJSON()
 					at(dotted[:start]).fields[dotted[start:end]] = at(dotted[:end+1])
 				}
 				starts = append(starts, end+1)
@@ -217,7 +221,7 @@ func (s *Set) Check(stored schema.Type) error {
 			err = fmt.Errorf("it was pinned to %s, and no longer is", f.Pin)
 		case f.Pin != "":
 			err = fmt.Errorf("it was pinned to %s, and now is to %s", f.Pin, set.spelling)
-		case f.Key || !set.overlay(f.Type, set.target).SameStored(f.Type):
+		case f.Key || set.target.holdsJSON() || !set.overlay(f.Type, set.target).SameStored(f.Type):
 			// Even a pin to a key column's own type may respell its keys.
 			err = fmt.Errorf("it is stored as %s, and now pinned to %s", f.Type, set.spelling)
 		}

@@ -3,6 +3,7 @@ package pin
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +19,10 @@ type target struct {
 	precision, scale uint8
 	// unit is what a number counts, or 0 if the spelling does not say.
 	unit time.Duration
+	// layout is how text spells a date or a time, if the spelling states it.
+	layout *layout
+	// json marks a value of kind null that text may hold as JSON.
+	json bool
 	// clock marks a string that is a time of day.
 	clock bool
 	// encoding is how text holds a decimal or a binary, if the spelling says.
@@ -42,11 +47,35 @@ var temporalKinds = map[string]schema.Kind{
 }
 
 var errUnknownType = errors.New("the types are boolean, int, long, float, double, string, binary, decimal(p,s), " +
-	"date, time(unit), timestamp(unit), timestamptz(unit), list<type> and map<type,type>")
+	"date, time(unit), timestamp(unit), timestamptz(unit), json, list<type> and map<type,type>")
 
-// normalize gives all spellings of one type the same text.
+// temporalArgument finds what stands in the brackets of a date or a time: a unit or a layout.
+var temporalArgument = regexp.MustCompile(`(?i)(?:date|time|timestamp|timestamptz)\s*\(([^()]*)\)`)
+
+// normalize gives all spellings of one type the same text. Only in a layout do case and spaces count.
 func normalize(spelling string) string {
-	return strings.ToLower(strings.Join(strings.Fields(spelling), ""))
+	var text strings.Builder
+	done := 0
+	for _, match := range temporalArgument.FindAllStringSubmatchIndex(spelling, -1) {
+		start, end := match[2], match[3]
+		if unit := squeeze(spelling[start:end]); units[unit] == 0 && unit != "days" {
+			text.WriteString(squeeze(spelling[done:start]) + unquote(strings.TrimSpace(spelling[start:end])))
+			done = end
+		}
+	}
+	return text.String() + squeeze(spelling[done:])
+}
+
+func squeeze(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), "")) }
+
+// unquote takes off the quotes that SQL would have round a whole layout.
+func unquote(layout string) string {
+	for _, quote := range []string{`'`, `"`} {
+		if len(layout) > 2 && layout[:1] == quote && strings.Index(layout[1:], quote) == len(layout)-2 {
+			return layout[1 : len(layout)-1]
+		}
+	}
+	return layout
 }
 
 // parse reads a normalized spelling.
@@ -68,6 +97,8 @@ func parse(spelling string) (*target, error) {
 		return &target{kind: plainKinds[name]}, nil
 	case temporalKinds[name] != schema.Null:
 		return parseTemporal(name, args)
+	case name == "json" && args == nil:
+		return &target{json: true}, nil
 	case name == "decimal":
 		return parseDecimal(args)
 	case name == "binary" && args == nil:
@@ -112,8 +143,8 @@ func parseNested(kind schema.Kind, args []string) (*target, error) {
 		}
 		t.parts = append(t.parts, part)
 	}
-	if kind == schema.Map && t.parts[0].kind.Nested() {
-		return nil, errors.New("a map's key cannot be a list or a map")
+	if kind == schema.Map && (t.parts[0].kind.Nested() || t.parts[0].json) {
+		return nil, errors.New("a map's key cannot be a list, a map or json")
 	}
 	return t, nil
 }
@@ -126,7 +157,10 @@ func parseTemporal(name string, args []string) (*target, error) {
 	case len(args) == 1 && units[args[0]] != 0:
 		t.unit = units[args[0]]
 	case args != nil:
-		return nil, errors.New("the units are seconds, millis, micros and nanos")
+		var err error
+		if t.layout, err = t.parseLayout(strings.Join(args, ",")); err != nil {
+			return nil, fmt.Errorf("the units are seconds, millis, micros and nanos, and as a layout, %w", err)
+		}
 	}
 	return t, nil
 }

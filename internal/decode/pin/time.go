@@ -2,6 +2,7 @@ package pin
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/big"
 	"strconv"
@@ -22,8 +23,6 @@ var (
 	errHasClock = errors.New("the value has a time of day")
 	errZoned    = errors.New("the text has an offset from UTC; pin it to timestamptz")
 	errUnzoned  = errors.New("the text has no offset from UTC; pin it to timestamp")
-	errNotISO   = errors.New("the text is not an ISO 8601 date or timestamp, such as 2024-01-31T08:15:30Z; " +
-		"other spellings leave the order of day and month to a guess")
 	errNotClock = errors.New("the text is not a time of day, such as 08:15:30")
 )
 
@@ -57,11 +56,13 @@ func (t *target) toInstant(v column.Value, c Context) (column.Node, error) {
 	case schema.Date, schema.Timestamp, schema.Timestamptz:
 		micros = microsOf(n)
 	case schema.String:
-		if micros, err = t.parseInstant(n.Bytes); errors.Is(err, errNotISO) && t.unit != day && spellsNumber(v, c) {
+		micros, err = t.readText(v, c)
+	default:
+		if t.layout != nil && isNumber(n) {
+			micros, err = t.readText(v, c) // such as 20240131
+		} else {
 			micros, err = t.sinceEpoch(v, c)
 		}
-	default:
-		micros, err = t.sinceEpoch(v, c)
 	}
 	switch {
 	case err != nil, t.kind != schema.Date:
@@ -85,17 +86,38 @@ func spellsNumber(v column.Value, c Context) bool {
 	return err == nil
 }
 
-func (t *target) parseInstant(text []byte) (micros int64, err error) {
-	switch string(text) {
+// readText returns the microseconds since 1970 that text spells: in the stated layout, in ISO 8601,
+// as a count, or in any other way that can mean only one thing.
+func (t *target) readText(v column.Value, c Context) (micros int64, err error) {
+	text := string(spelling(v, c))
+	switch text {
 	case "infinity":
 		return lastMicro, nil
 	case "-infinity":
 		return firstMicro, nil
 	}
-	at, zoned, ok := column.ParseTime(string(text))
+	if t.layout != nil {
+		if at, ok := t.layout.parse(text); ok {
+			return at.UnixMicro(), nil
+		}
+		if t.layout.contradictsISO {
+			return 0, errNotLayout
+		}
+	}
+	at, zoned, ok := column.ParseTime(text)
+	if !ok && t.layout == nil && t.unit != day && spellsNumber(v, c) {
+		return t.sinceEpoch(v, c)
+	}
+	if !ok {
+		at, zoned, err = parseSpelled(text)
+	}
 	switch {
-	case !ok:
-		return 0, errNotISO
+	case err != nil && t.layout != nil:
+		return 0, errNotLayout
+	case errors.Is(err, errAmbiguous), errors.Is(err, errUnknownSpelling):
+		return 0, fmt.Errorf("%w; state the layout, as in %s", err, layoutExamples[t.kind])
+	case err != nil:
+		return 0, err
 	case zoned && t.kind == schema.Timestamp:
 		return 0, errZoned
 	case !zoned && t.kind == schema.Timestamptz:
@@ -149,8 +171,16 @@ func (t *target) count(v column.Value, c Context) (int64, error) {
 }
 
 func (t *target) toClock(v column.Value, c Context) (column.Node, error) {
+	if t.layout != nil {
+		if at, ok := t.layout.parse(string(spelling(v, c))); ok {
+			return logical.Clock(sinceMidnight(at), time.Microsecond, c.Scratch)
+		}
+	}
 	if n := &v[0]; n.Kind == schema.String && (t.unit == 0 || !spellsNumber(v, c)) {
 		micros, ok := parseClock(string(n.Bytes))
+		if !ok {
+			micros, ok = parseSpelledClock(string(n.Bytes))
+		}
 		if !ok {
 			return column.Node{}, errNotClock
 		}
@@ -161,6 +191,10 @@ func (t *target) toClock(v column.Value, c Context) (column.Node, error) {
 		return column.Node{}, err
 	}
 	return logical.Clock(micros, time.Microsecond, c.Scratch)
+}
+
+func sinceMidnight(at time.Time) (micros int64) {
+	return (at.UnixMicro()%microsPerDay + microsPerDay) % microsPerDay
 }
 
 // parseClock reads hours, minutes and perhaps seconds. As in MySQL, the hours
