@@ -63,6 +63,8 @@ func Sum(a, b Node, stored schema.Kind) (Node, error) {
 // Difference returns a - b, as a term to add to a sum that holds b.
 func Difference(a, b Node) (Node, error) {
 	switch {
+	case b.IsNonFinite():
+		return Node{}, errOverflow // A sum that holds it has lost its other terms.
 	case isFraction(b.Kind):
 		b = Fraction(b.Kind, -b.Float())
 	case b.Kind == schema.Decimal:

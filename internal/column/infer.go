@@ -2,7 +2,6 @@ package column
 
 import (
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/frazil-io/frazil/internal/schema"
@@ -30,6 +29,9 @@ var errTooManyParts = errors.New("the type has too many parts")
 // values. That is enough to know that a table cannot hold it. It gives up at a type of more than
 // maxParts parts.
 func (v Value) Measure(maxFields, maxParts int) (Measure, error) {
+	if err := new(RepeatFinder).Check(v); err != nil {
+		return Measure{}, err
+	}
 	s := shape{limits: &shapeLimits{maxFields, maxParts}}
 	if err := s.add(v); err != nil {
 		return Measure{Cut: errors.Is(err, errTooManyParts)}, err
@@ -48,8 +50,6 @@ type shape struct {
 	nested schema.Kind // the kind of the first nested value
 	parts  []*shape
 	place  map[string]*shape
-	// values counts the structs added. seenIn is the last that had this field.
-	values, seenIn int
 	// valued counts the fields that came with a value, until it passes the limit.
 	valued int
 	// elements counts those of all the lists added, or the entries of the maps.
@@ -106,7 +106,6 @@ func (s *shape) addFields(v Value) error {
 	if s.place == nil {
 		s.place = map[string]*shape{}
 	}
-	s.values++
 	for part := range v.Parts() {
 		if s.valued > s.limits.fields {
 			return nil
@@ -124,10 +123,6 @@ func (s *shape) addFields(v Value) error {
 			s.place[field.name] = field
 			s.parts = append(s.parts, field)
 		}
-		if field.seenIn == s.values {
-			return fmt.Errorf("field %.200q %w", field.name, ErrRepeated)
-		}
-		field.seenIn = s.values
 		if err := field.add(part); err != nil {
 			return err
 		}
@@ -154,7 +149,9 @@ func (s *shape) typ() schema.Type {
 }
 
 func (n *Node) leafType() schema.Type {
-	return schema.Type{Kind: n.Kind, Precision: n.Precision, Scale: n.Scale, Wide: n.wide()}
+	return schema.Type{
+		Kind: n.Kind, Precision: n.Precision, Scale: n.Scale, Wide: n.wide(), OnlyNonFinite: n.SpellsNonFinite(),
+	}
 }
 
 // fits reports whether a leaf column of type t holds n without widening.
@@ -162,6 +159,8 @@ func (n *Node) fits(t *schema.Type) bool {
 	switch {
 	case n.Kind == schema.Decimal && t.Kind == n.Kind:
 		return n.Scale <= t.Scale && n.Precision-n.Scale <= t.Precision-t.Scale
+	case t.OnlyNonFinite:
+		return n.SpellsNonFinite()
 	case n.Kind == t.Kind:
 		return t.Wide || !n.wide()
 	case n.Kind == schema.Long && t.Kind == schema.Double:
@@ -211,6 +210,3 @@ func findField(fields []schema.Field, name []byte, guess int) int {
 	}
 	return -1
 }
-
-// ErrRepeated ends the error for an object that has a name twice.
-var ErrRepeated = errors.New("appears twice in one object")

@@ -1,6 +1,10 @@
 package column
 
-import "math"
+import (
+	"math"
+
+	"github.com/frazil-io/frazil/internal/schema"
+)
 
 // The doubles that are not finite, as Java, JavaScript, Python and Protobuf spell them in JSON.
 const (
@@ -21,4 +25,34 @@ func ParseNonFinite(text []byte) (f float64, ok bool) {
 	default:
 		return 0, false
 	}
+}
+
+func appendNonFinite(dst []byte, f float64) []byte {
+	switch {
+	case f > 0:
+		return append(dst, infinityText...)
+	case f < 0:
+		return append(dst, negativeInfinityText...)
+	default:
+		return append(dst, nanText...)
+	}
+}
+
+// IsNonFinite reports whether the node is a float or a double that is NaN or an infinity.
+func (n *Node) IsNonFinite() bool {
+	return isFraction(n.Kind) && (math.IsNaN(n.Float()) || math.IsInf(n.Float(), 0))
+}
+
+// SpellsNonFinite reports whether the node is text that a column of doubles holds too.
+func (n *Node) SpellsNonFinite() bool {
+	_, ok := ParseNonFinite(n.Bytes)
+	return ok && n.Kind == schema.String
+}
+
+// AsNonFinite returns the double for a node of which SpellsNonFinite is true.
+func (n *Node) AsNonFinite() Node {
+	f, _ := ParseNonFinite(n.Bytes)
+	number := Fraction(schema.Double, f)
+	number.Name = n.Name
+	return number
 }

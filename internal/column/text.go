@@ -49,6 +49,8 @@ func appendFraction(dst []byte, f float64) []byte {
 		return append(dst, '0')
 	case size >= 1e-38 && size < 1e38:
 		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return appendNonFinite(dst, f)
 	default:
 		return strconv.AppendFloat(dst, f, 'g', -1, 64)
 	}

@@ -1,10 +1,8 @@
 package column
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -14,6 +12,7 @@ import (
 // struct's field that a record leaves out costs nothing until the next value.
 type vector struct {
 	typ     schema.Type
+	anyText bool    // set if the type is a string that takes every value
 	width   int     // bytes per value; 0 if offsets or children hold the values
 	valid   []byte  // 0 or 1 per value, so its length is the vector's
 	data    []byte  // values, little-endian
@@ -45,9 +44,11 @@ func newVector(t schema.Type, n int) *vector {
 // extend changes the type to t, which the vector must be able to hold. New fields of a struct
 // get room for so many values.
 func (v *vector) extend(t schema.Type, room int) {
-	v.typ = t
+	v.typ, v.anyText = t, t.Kind == schema.String && !t.OnlyNonFinite
 	if t.Kind != schema.Struct {
 		room = 0
+	} else if len(t.Fields) > 0 {
+		v.offsets = nil // A row that had no columns was laid out as a string.
 	}
 	for i, f := range t.Fields {
 		if i < len(v.parts) {
@@ -149,9 +150,11 @@ func (v *vector) add(x Value) bool {
 	switch {
 	case n.Kind == schema.Null:
 		v.pad(v.len() + 1)
-	case kind == schema.String && n.Kind == kind:
+	case v.anyText && n.Kind == kind:
 		v.addBytes(n.Bytes)
-	case kind == schema.String:
+	case v.anyText && x.repeatsName():
+		return false
+	case v.anyText:
 		v.data = x.AppendText(v.data)
 		v.end(len(v.data))
 	case kind.Nested():
@@ -169,8 +172,11 @@ func (v *vector) addLeaf(n *Node) {
 	switch kind := v.typ.Kind; {
 	case kind == schema.Bool:
 		v.data, v.valid = append(v.data, byte(n.Int)), append(v.valid, 1)
-	case kind == schema.Binary:
+	case kind == schema.Binary, kind == schema.String:
 		v.addBytes(n.Bytes)
+	case n.Kind == schema.String:
+		number := n.AsNonFinite()
+		v.addLeaf(&number)
 	case kind == schema.Float:
 		v.add32(math.Float32bits(float32(n.Float())))
 	case kind == schema.Decimal:
@@ -201,7 +207,7 @@ func (v *vector) addNested(x Value) bool {
 			v.valid = append(v.valid, 1)
 		}
 		return true
-	case kind == schema.Map && seen == schema.Struct && v.parts[0].typ.Kind == schema.String:
+	case kind == schema.Map && seen == schema.Struct && v.parts[0].anyText:
 		if x.repeatsName() { // Only a topic of mixed formats comes here.
 			return false
 		}
@@ -227,23 +233,7 @@ func (v *vector) addNested(x Value) bool {
 }
 
 // repeatsName reports whether a struct within v names a field twice.
-func (v Value) repeatsName() bool {
-	var names [][]byte
-	for i := range v {
-		if v[i].Kind != schema.Struct {
-			continue
-		}
-		names = names[:0]
-		for field := range v.At(i).Parts() {
-			names = append(names, field[0].Name)
-		}
-		slices.SortFunc(names, bytes.Compare)
-		if len(slices.CompactFunc(names, bytes.Equal)) < len(names) {
-			return true
-		}
-	}
-	return false
-}
+func (v Value) repeatsName() bool { return len(v) > 2 && new(RepeatFinder).Check(v) != nil }
 
 // setFields writes the fields of x into the struct's next value. A field that
 // is set already is passed over if fill is true, and otherwise does not fit.
@@ -273,7 +263,7 @@ func (v *vector) setFields(x Value, fill bool) bool {
 		}
 		// Most values are of their column's very type.
 		switch n := &x[i]; {
-		case n.Kind == schema.String && part.typ.Kind == schema.String:
+		case n.Kind == schema.String && part.anyText:
 			part.addBytes(n.Bytes)
 		case n.Kind == part.typ.Kind && part.width == 8 && !n.wide():
 			part.add64(uint64(n.Int))

@@ -107,6 +107,9 @@ func appendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, o
 // appendNumber keeps the digits of a JSON number that its double has lost.
 func appendNumber(dst []byte, v column.Value, scratch *plan.Scratch) []byte {
 	spelling := v[0].Bytes
+	if v[0].IsNonFinite() {
+		return strconv.AppendFloat(dst, v[0].Float(), 'g', -1, 64) // Stored keys have +Inf, where text has Infinity.
+	}
 	if len(spelling) == 0 || scratch.Exceeded() {
 		return v.AppendText(dst)
 	}

@@ -54,6 +54,9 @@ type Type struct {
 	Scale     uint8 `json:"scale,omitzero"`
 	// Wide marks a long that has held a value which a double would round.
 	Wide bool `json:"wide,omitzero"`
+	// OnlyNonFinite marks a string that has held nothing but NaN, Infinity and -Infinity, which
+	// JSON writers put in quotes. A double holds those too, so a number still makes it one.
+	OnlyNonFinite bool `json:"only_non_finite,omitzero"`
 	// Fields are a struct's fields, a list's element, or a map's key and value.
 	Fields []Field `json:"fields,omitzero"`
 }
@@ -107,6 +110,7 @@ func (t Type) Stored() Kind {
 // Equal reports whether the types are the same, ids, names and pins aside.
 func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale && t.Wide == u.Wide &&
+		t.OnlyNonFinite == u.OnlyNonFinite &&
 		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {
 			return f.Source == g.Source && f.Key == g.Key && f.Type.Equal(g.Type)
 		})

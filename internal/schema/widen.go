@@ -85,7 +85,11 @@ func widenLeaf(a, b Type) Type {
 			return DecimalOf(precision, scale)
 		}
 	case a.Kind == b.Kind, a.Kind == Int && b.Kind == Long, a.Kind == Date && b.Kind == Timestamp:
-		return Type{Kind: b.Kind, Wide: a.Wide || b.Wide}
+		return Type{Kind: b.Kind, Wide: a.Wide || b.Wide, OnlyNonFinite: a.OnlyNonFinite && b.OnlyNonFinite}
+	case b.OnlyNonFinite && (a.Kind == Float || a.Kind == Double):
+		return a
+	case b.OnlyNonFinite && integer && !a.Wide:
+		return Of(Double)
 	case (b.Kind == Float || b.Kind == Double) && (integer && !a.Wide || a.Kind == Float):
 		return Of(Double)
 	}
