@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/frazil-io/frazil/internal/decode/explode"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -64,8 +65,10 @@ func (t *Table) UnusedFields(s *schema.Schema) (warnings []string) {
 		return nil
 	}
 	columns := s.Type()
+	list, _ := explode.ParsePath(t.Explode) // check has found it sound
 	check := func(setting, path string, same func(a, b string) bool) {
-		if !hasField(columns, path, same) {
+		inRow, _ := list.InElement(path)
+		if !list.PassesThrough(path) && !hasField(columns, inRow, same) {
 			warnings = append(warnings, fmt.Sprintf("%s names %q, which no record has had: check its spelling", setting, path))
 		}
 	}

@@ -119,7 +119,7 @@ func (d *Decoder) tooLarge(bytes int) error {
 // acceptWithin is accept, with as much memory as the record needs and may have.
 func (r *run) acceptWithin(ctx context.Context, rec *column.Record) error {
 	for {
-		err := r.accept(ctx, rec)
+		err := r.acceptMergingRepeats(ctx, rec)
 		switch {
 		case err == nil || !r.scratch.Exceeded():
 			return err

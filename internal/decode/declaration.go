@@ -39,10 +39,11 @@ func (r *run) withDeclared(c *change) (columns schema.Type, grown bool) {
 }
 
 func (r *run) declaredType(d declaration) schema.Type {
+	t := r.pins.WithoutJSONText(d.rowType())
 	if r.masks == nil {
-		return d.rowType()
+		return t
 	}
-	return r.masks.Overlay(d.rowType())
+	return r.masks.Overlay(t)
 }
 
 func (d declaration) rowType() schema.Type {

@@ -11,7 +11,6 @@ func TestSeveralLines(t *testing.T) {
 	wrapped := func(n int) string { return fmt.Sprintf(wrapperOfN, fmt.Sprintf(`{"n":%d,"note":null}`, n)) }
 	const otherWrapper = `{"schema":{"type":"struct","fields":[{"field":"day","type":"int32",` +
 		`"name":"io.debezium.time.Date"}]},"payload":{"day":1}}`
-	value := func(line string) string { return string(records(line)[0].Value) }
 	play(t, []scenario{{
 		name: "each way of parting them",
 		records: lines{
@@ -48,6 +47,11 @@ func TestSeveralLines(t *testing.T) {
 		},
 		columns: "b:long",
 	}, {
+		name:     "a record that is taken back leaves the rows of a table that began with a reject",
+		records:  lines{`{"n":1,"n":2}`, `{"n":3}`, "{\"n\":4}\n{\"n\":0.5}"},
+		live:     lines{`{"n":3}`, `{"n":4}`, `{"n":0.5}`},
+		rejected: lines{"appears twice"},
+	}, {
 		name:    "a later line widens a column",
 		records: lines{`{"n":1}`, "{\"n\":2}\n{\"n\":2.5,\"new\":true}"},
 		live:    lines{`{"n":1}`, `{"n":2}`, `{"n":2.5,"new":true}`},
@@ -70,8 +74,8 @@ func TestSeveralLines(t *testing.T) {
 	}, {
 		name:    "a change event on each",
 		options: decode.Options{Key: lines{"id"}},
-		records: lines{value(row("c", 1, `"n":1`)) + "\n" + value(row("c", 2, `"n":2`)) + "\n" +
-			value(event(null, "d", `{"id":1,"n":1}`, "null"))},
+		records: lines{valueOf(row("c", 1, `"n":1`)) + "\n" + valueOf(row("c", 2, `"n":2`)) + "\n" +
+			valueOf(event(null, "d", `{"id":1,"n":1}`, "null"))},
 		live: lines{`{"id":2,"n":2}`},
 	}})
 }

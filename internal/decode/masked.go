@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/pin"
 )
 
 // settleMasks refuses the settings that need a value which a mask takes away,
@@ -25,6 +26,9 @@ func (d *Decoder) settleMasks() error {
 	}
 	for _, path := range slices.Sorted(maps.Keys(d.options.Columns)) {
 		covers, within := d.masks.Covers(path)
+		if !covers && pin.OnlyParses(d.options.Columns[path]) {
+			continue // That is done before the masks apply.
+		}
 		isMap := strings.HasPrefix(strings.ToLower(strings.TrimSpace(d.options.Columns[path])), "map")
 		if covers || within && !isMap || path == "." {
 			return fmt.Errorf("columns: %q is masked, whole or in part, and so cannot be pinned", path)

@@ -155,6 +155,9 @@ func (r *reader) readChange() (found bool, err error) {
 	if err := r.followSchema(c); err != nil {
 		return false, err
 	}
+	if err := r.parseFields(); err != nil {
+		return false, err
+	}
 	r.choose(rec)
 	r.chooseKeyFraming(rec)
 	if err := r.place(); err != nil {
@@ -190,6 +193,9 @@ func (r *reader) readRow() (found bool, err error) {
 		at.nextEvent = 0
 		if plain, err := r.readEvents(c.row); plain || err != nil {
 			return true, err
+		}
+		if err := r.checkEnvelopeRepeats(c.row); err != nil {
+			return false, err
 		}
 	}
 	c.event = r.events.list[at.nextEvent]

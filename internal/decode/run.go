@@ -130,6 +130,9 @@ func (r *run) acceptChange(c *change) error {
 	if err != nil {
 		return err
 	}
+	if err := r.parsePatched(c, previous); err != nil {
+		return err
+	}
 	if err := r.addSourceColumns(c); err != nil {
 		return err
 	}
@@ -143,6 +146,7 @@ func (r *run) acceptChange(c *change) error {
 	if err := r.applyPins(); err != nil {
 		return err
 	}
+	r.unquoteNonFinite(c)
 	if c.doubt != nil {
 		if err := r.settleDoubt(c, previous); err != nil {
 			return err

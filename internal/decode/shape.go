@@ -1,15 +1,139 @@
 package decode
 
-// shapingSettings say how a decoder turns the values of a record into rows.
-type shapingSettings struct{}
+import (
+	"cmp"
+	"errors"
+	"fmt"
 
-func (d *Decoder) setUpShaping() error { return nil }
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/explode"
+	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+var errExplodeInEvent = errors.New("the path in explode leads into a change event, which is about whole rows: " +
+	"remove explode, or set envelope: none to store the events as they are")
+
+const warnNothingToExplode = "explode names a list that some records lack, and each of those is one row as it is: " +
+	"if they should have it, check its spelling"
+
+// shapingSettings say how a decoder turns the values of a record into rows.
+type shapingSettings struct {
+	explode explode.Path
+	// valuePins parse the JSON that a value holds as text, before it gives rows. They are nil if none do.
+	valuePins *pin.Set
+	// storedShaping is what a table stores of those two.
+	storedShaping schema.Shaping
+}
+
+func (d *Decoder) setUpShaping() error {
+	d.storedShaping.Explode = string(d.explode)
+	if err := d.masks.FollowExplode(d.explode); err != nil {
+		return fmt.Errorf("mask: %w", err)
+	}
+	return nil
+}
 
 // checkShaping reports a setting about the shape of rows that contradicts a table's stored state.
-func (d *Decoder) checkShaping(State) error { return nil }
+func (d *Decoder) checkShaping(s State) error {
+	switch now, stored := d.storedShaping, s.Choice.Shaping; {
+	case s.Choice.Format == "":
+		return nil
+	case now.Explode != stored.Explode:
+		return fmt.Errorf("explode: it is %s, but was %s when the table was built",
+			cmp.Or(now.Explode, "not set"), cmp.Or(stored.Explode, "not set"))
+	case now.Parsed != stored.Parsed:
+		return fmt.Errorf("columns: the rows come from the JSON in %s, but came from that in %s when the table was built",
+			cmp.Or(now.Parsed, "no text"), cmp.Or(stored.Parsed, "no text"))
+	default:
+		return nil
+	}
+}
 
 // shapingReader holds the buffers that a reader shapes values with.
-type shapingReader struct{}
+type shapingReader struct {
+	repeats repeatMerger
+	record  explode.Record
+	// spare takes the next form of the reader's values, and then changes places with them.
+	spare column.Value
+	// row and before are the change's, with their JSON parsed.
+	row, before column.Value
+}
 
 // shapeValues may replace the reader's values, which have just been decoded.
-func (r *reader) shapeValues() error { return nil }
+func (r *reader) shapeValues() error {
+	if r.mergesRepeats() && isJSONFormat(r.record.format) {
+		r.values = r.mergeRepeats(r.values)
+	}
+	if r.valuePins == nil && r.explode == "" {
+		return nil
+	}
+	if r.change.choice.Shaping != r.storedShaping {
+		r.nextChoice().Shaping = r.storedShaping
+	}
+	if r.valuePins != nil {
+		if err := r.parseValues(); err != nil {
+			return err
+		}
+	}
+	if r.explode == "" {
+		return nil
+	}
+	r.record.declared.rebuilt = true
+	return r.replaceValues(r.appendElements)
+}
+
+// replaceValues puts what appendShaped makes of each of the reader's values in its place.
+func (r *reader) replaceValues(appendShaped func(dst, v column.Value) (column.Value, error)) (err error) {
+	shaped := append(r.shaping.spare[:0], column.Node{})
+	for at := 1; at < len(r.values) && err == nil; at += len(r.values.At(at)) {
+		v := r.values.At(at)
+		if err = r.scratch.Hold(len(v) * copyBytes); err == nil {
+			shaped, err = appendShaped(shaped, v)
+		}
+	}
+	r.values, r.shaping.spare = shaped, r.values
+	return err
+}
+
+// appendElements appends a value for each element of the list in v.
+func (r *reader) appendElements(dst, v column.Value) (column.Value, error) {
+	record := &r.shaping.record
+	found, err := record.Open(v, r.explode)
+	switch {
+	case err != nil:
+		return dst, err
+	case !found:
+		r.warn(warnNothingToExplode)
+		return append(dst, v...), nil
+	case r.explode == explode.Whole:
+		for element := range record.Elements() {
+			dst = append(dst, element...)
+		}
+		return dst, nil
+	case r.isEnvelope(v):
+		return dst, errExplodeInEvent
+	}
+	if err := record.RenameShadowed(&r.scratch); err != nil {
+		return dst, err
+	}
+	for element := range record.Elements() {
+		if r.isEnvelope(element) {
+			dst = append(dst, element...) // Its row is within it, and other fields would only disguise it.
+		} else if dst, err = record.AppendRow(dst, element, &r.scratch); err != nil {
+			return dst, err
+		}
+	}
+	return dst, nil
+}
+
+// isEnvelope reports whether v is a CDC tool's wrapping, sound or not, and so is no row itself.
+func (r *reader) isEnvelope(v column.Value) bool {
+	if v[0].Kind != schema.Struct {
+		return false
+	}
+	plain, err := r.readEvents(v)
+	flat := err == nil && len(r.events.list) == 1 && r.events.list[0].Flat
+	r.events.list = r.events.list[:0]
+	return !plain && !flat
+}
