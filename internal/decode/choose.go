@@ -9,14 +9,18 @@ import (
 // choose notes in the change what its record settles about the table.
 func (r *reader) choose(rec *column.Record) {
 	c := &r.change
-	isEvent := c.event.Op != envelope.None
-	if was := c.choice; was.Format != "" && (was.Debezium || !isEvent) && (was.MongoDB || !c.event.Mongo) {
+	if c.choice.Format != "" && (c.event.Op == envelope.None || knowsEnvelope(c.choice, &c.event)) {
 		return
 	}
 	next := r.nextChoice()
-	next.Debezium, next.MongoDB = next.Debezium || isEvent, next.MongoDB || c.event.Mongo
+	if name := c.event.Envelope; c.event.Op != envelope.None {
+		next.Debezium, next.MongoDB = next.Debezium || name.UsesDebezium(), next.MongoDB || c.event.Mongo
+		if next.Envelope == "" && name != envelope.Debezium {
+			next.Envelope = string(name)
+		}
+	}
 	if next.Format == "" && !c.tombstone {
-		next.Rules = schema.CurrentRules
+		next.Rules, next.Envelopes.Setting = schema.CurrentRules, string(r.envelopes.Setting)
 		next.Format, next.IntegerKeys = r.record.format, len(rec.Key) == longBytes && isHexForm(c.key)
 	}
 	if next.Mode == schema.Undecided {
@@ -24,6 +28,12 @@ func (r *reader) choose(rec *column.Record) {
 			next.Key, next.OrderBy, next.Merge = r.options.keySetting(), r.options.OrderBy, r.options.mergeSetting()
 		}
 	}
+}
+
+// knowsEnvelope reports whether the choice says all that it can of the event's envelope.
+func knowsEnvelope(choice *schema.Choice, e *envelope.Event) bool {
+	return (choice.Envelope != "" || e.Envelope == envelope.Debezium) &&
+		(choice.Debezium || !e.Envelope.UsesDebezium()) && (choice.MongoDB || !e.Mongo)
 }
 
 func (d *Decoder) mode(first *change) (mode schema.Mode, why string) {
@@ -34,14 +44,18 @@ func (d *Decoder) mode(first *change) (mode schema.Mode, why string) {
 		return schema.Keyed, "key is set"
 	case o.mergeSetting() != "":
 		return schema.Keyed, "a merge rule is set"
+	case d.namesEnvelope():
+		return schema.Keyed, "envelope says that the topic holds " + d.envelopes.Setting.Title() + " events"
+	case first.event.Op != envelope.None && (!o.Compacted || first.event.Envelope != envelope.Debezium):
+		return schema.Keyed, "the topic holds " + first.event.Envelope.Title() + " events"
 	case o.Compacted:
 		return schema.Keyed, "the topic is compacted"
-	case first.event.Op != envelope.None:
-		return schema.Keyed, "the topic holds Debezium events"
 	case first.tombstone:
 		return schema.Undecided, ""
+	case d.envelopes.Setting == envelope.Off:
+		return schema.Append, "the topic is not compacted, envelope is none, and key is not set"
 	default:
-		return schema.Append, "the topic is not compacted, holds no Debezium events, and key is not set"
+		return schema.Append, "the topic is not compacted, holds no change events, and key is not set"
 	}
 }
 

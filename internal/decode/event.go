@@ -1,47 +1,127 @@
 package decode
 
 import (
+	"cmp"
+	"fmt"
+
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // envelopeSettings are what a decoder knows of its table's envelope.
-type envelopeSettings struct{}
+type envelopeSettings struct {
+	envelopes envelope.Table
+}
 
-func (d *Decoder) setUpEnvelope() error { return nil }
+func (d *Decoder) setUpEnvelope() error {
+	setting, err := envelope.ParseSetting(d.options.Envelope)
+	if err != nil {
+		return fmt.Errorf("envelope: %w", err)
+	}
+	d.envelopes = envelope.Table{Setting: setting, Topic: d.options.Topic, Wrappers: &d.wrappers}
+	// Under an aggregate, key names a group of rows sooner than the primary key.
+	if !d.options.accumulates() {
+		d.envelopes.Key = d.options.Key
+	}
+	return nil
+}
+
+// namesEnvelope reports whether the settings say which envelope every value is in.
+func (d *Decoder) namesEnvelope() bool {
+	return d.envelopes.Setting != "" && d.envelopes.Setting != envelope.Off
+}
 
 // checkEnvelope reports a setting envelope that contradicts a table's stored state.
-func (d *Decoder) checkEnvelope(State) error { return nil }
+func (d *Decoder) checkEnvelope(s State) error {
+	setting, stored, held := d.envelopes.Setting, envelope.Name(s.Choice.Envelopes.Setting), envelope.Of(&s.Choice)
+	switch {
+	case s.Choice.Format == "", setting == stored:
+		return nil
+	case stored != "":
+		return fmt.Errorf("envelope: it is %s, but was %s when the table was built", cmp.Or(setting, "not set"), stored)
+	case setting == envelope.Off && held == "":
+		return nil
+	case held == "":
+		return fmt.Errorf("envelope: it is %s, but the table was built from plain records", setting)
+	case !setting.Allows(held):
+		return fmt.Errorf("envelope: it is %s, but the table was built from %s events", setting, held.Title())
+	case s.Choice.HasFirstRules():
+		return fmt.Errorf("envelope: it is %s, but the table was built by a version that had no such setting", setting)
+	default:
+		return nil
+	}
+}
 
 // envelopeWarnings describes an envelope that a stored table does not read.
-func (d *Decoder) envelopeWarnings(State) []string { return nil }
+func (d *Decoder) envelopeWarnings(s State) []string {
+	unread := envelope.Name(s.Choice.Envelopes.Unread)
+	if unread == "" && s.Choice.HasFirstRules() {
+		unread = envelope.InColumns(s.Schema.Type(), &s.Choice)
+	}
+	if unread == "" || d.envelopes.Setting != "" {
+		return nil
+	}
+	cause := "which are too plain to be told from a user's own records"
+	if s.Choice.HasFirstRules() {
+		cause = "which the version that built the table did not read"
+	}
+	warning := fmt.Sprintf("records look like %s events, %s. They are stored as they came, so updates and deletes "+
+		"may leave wrong rows: set envelope: %s and run `frazil rebuild`", unread.Title(), cause, unread)
+	if !s.Choice.HoldsEvents() {
+		warning += ", or set envelope: none if they are your own"
+	}
+	return []string{warning}
+}
 
 // eventReader holds the buffers that a reader reads change events with.
 type eventReader struct {
 	envelopes envelope.Reader
-	// list has the events of the value that was read last.
+	// list has the events of the value that was read last, and outcome says what that was.
 	list     []envelope.Event
+	outcome  envelope.Outcome
 	document column.Value
 }
 
-// readEvents lists the events of the struct v, or reports that v is a user's own record.
+// envelopeReader returns the reader of envelopes, set up for the change's key as it now is.
+func (r *reader) envelopeReader() *envelope.Reader {
+	c, e := &r.change, &r.events.envelopes
+	e.Table, e.Choice, e.Scratch, e.KeyText, e.KeyFields = &r.envelopes, c.choice, &r.scratch, c.key, c.fields
+	return e
+}
+
+// readEvents lists the events of the value v. It reports instead if v is a plain row or a tombstone.
 func (r *reader) readEvents(v column.Value) (plain bool, err error) {
-	e := &r.events
-	if e.list, err = e.envelopes.Append(e.list[:0], v); err != nil {
+	c, e := &r.change, &r.events
+	e.list, e.outcome, err = r.envelopeReader().Append(e.list[:0], v)
+	if err != nil {
+		e.list = e.list[:0]
 		return false, err
 	}
-	if len(e.list) == 1 && e.list[0].Op == envelope.None {
-		e.list = e.list[:0]
-		return true, nil
+	if unread := e.envelopes.Unread(); unread != "" && c.choice.Envelopes.Unread == "" {
+		r.nextChoice().Envelopes.Unread = string(unread)
 	}
+	if len(e.list) == 0 {
+		return e.outcome != envelope.Events, nil
+	}
+	r.unwrapRecordKey()
 	return false, r.splitKeyChanges()
+}
+
+// takePlainValue completes a change whose row is a value in which readEvents has found no events.
+func (r *reader) takePlainValue() {
+	switch c := &r.change; {
+	case r.events.outcome == envelope.Tombstone:
+		c.op, c.row, c.tombstone = schema.Delete, nil, true
+	case c.row[0].Kind != schema.Struct:
+		r.wrap()
+	}
 }
 
 // takeEvent gives the change the op and the row of its event.
 func (r *reader) takeEvent() (err error) {
 	c := &r.change
-	if c.event.UnknownOp && (len(r.options.Key) > 0 || r.options.accumulates()) {
+	if c.event.UnknownOp && c.event.Flat && (len(r.options.Key) > 0 || r.options.accumulates()) {
 		c.event.SetFlatOp(header(r.record.Record, envelope.OpHeader))
 	}
 	if c.event.Mongo {

@@ -186,12 +186,12 @@ func (r *reader) readRow() (found bool, err error) {
 		}
 		c.row, c.valueAt = r.values.At(at.nextValue), at.nextValue
 		at.nextValue += len(c.row)
-		if c.row[0].Kind != schema.Struct {
-			r.wrap()
-			return true, nil
-		}
 		at.nextEvent = 0
-		if plain, err := r.readEvents(c.row); plain || err != nil {
+		plain, err := r.readEvents(c.row)
+		if plain {
+			r.takePlainValue()
+		}
+		if plain || err != nil {
 			return true, err
 		}
 		if err := r.checkEnvelopeRepeats(c.row); err != nil {

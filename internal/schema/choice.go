@@ -21,7 +21,7 @@ type Choice struct {
 	Format string `json:"format,omitzero"`
 	// Envelope names the one that the change events came in, unless that is Debezium's.
 	Envelope string `json:"envelope,omitzero"`
-	// Debezium is set once a change event of Debezium's has been seen.
+	// Debezium is set once a change event has been seen that Debezium, or a connector built on it, has sent.
 	Debezium bool `json:"debezium,omitzero"`
 	// MongoDB is set once one came from MongoDB, whose keys need unwrapping.
 	MongoDB bool `json:"mongodb,omitzero"`
@@ -46,6 +46,7 @@ type Choice struct {
 	// Events is kept only if key or aggregate depends on it.
 	Events Events `json:"events,omitzero"`
 
+	Envelopes Envelopes `json:"envelopes,omitzero"`
 	Framing   Framing   `json:"framing,omitzero"`
 	Shaping   Shaping   `json:"shaping,omitzero"`
 	Sources   Sources   `json:"sources,omitzero"`

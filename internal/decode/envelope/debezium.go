@@ -1,11 +1,16 @@
 package envelope
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 )
+
+// debezium reads Debezium's own envelope, whole or flattened, and that of the producers which copy it:
+// Flink, TiCDC, and the connectors that wrap each column in a cell.
+type debezium struct{}
 
 var (
 	errOp      = errors.New(`field "op": a Debezium event's op must be c, r, u, d or t`)
@@ -14,89 +19,107 @@ var (
 		"set the connector's capture.mode to change_streams_update_full")
 )
 
-// readDebezium returns the event that the struct v is. Its op is None for any other
-// value, including a user's own that has fields called op, before and after.
-func readDebezium(v column.Value) (Event, error) {
-	if !mayBeEvent(v) {
-		return Event{}, nil
-	}
-	var (
-		e                            Event
-		op, source, deleted, flatOp  column.Value
-		hasRows, hasForeign, oddRows bool
-	)
+// debeziumFields are the fields of an envelope. Each is nil if it is absent.
+type debeziumFields struct {
+	op, source, before, after, changes, ddl column.Value
+	// deleted and flatOp are those of a flattened event.
+	deleted, flatOp column.Value
+	// hasRows is set if before or after is there, even as a null, and hasForeign if a field of another name is.
+	hasRows, hasForeign bool
+}
+
+func splitDebezium(v column.Value) (f debeziumFields) {
 	for i := 1; i < len(v); i += 1 + int(v[i].Inner) {
 		switch string(v[i].Name) {
 		case "before":
-			e.Before, hasRows = present(v.At(i)), true
+			f.before, f.hasRows = present(v.At(i)), true
 		case "after":
-			e.After, hasRows = present(v.At(i)), true
+			f.after, f.hasRows = present(v.At(i)), true
 		case "updateDescription":
-			e.Changes = present(v.At(i))
+			f.changes = present(v.At(i))
 		case "op":
-			op = v.At(i)
+			f.op = v.At(i)
 		case "source":
-			source = v.At(i)
+			f.source = v.At(i)
 		case "ts_ms", "ts_us", "ts_ns", "transaction", "patch", "filter":
 		case "__deleted":
-			deleted = v.At(i)
+			f.deleted = v.At(i)
 		case "__op":
-			flatOp = v.At(i)
+			f.flatOp = v.At(i)
+		case "ddl":
+			f.ddl, f.hasForeign = v.At(i), true
 		default:
-			hasForeign = true
+			f.hasForeign = true
 		}
 	}
-	if op == nil || op[0].Kind != schema.String || source == nil || !isSource(source, hasForeign) {
-		return flattened(v, deleted, flatOp), nil
+	return f
+}
+
+func (debezium) read(r *Reader, v column.Value, expected bool) (bool, error) {
+	f := splitDebezium(v)
+	named, hasOp := expected && r.Table.Setting != "", is(f.op, schema.String)
+	switch {
+	case !r.firstRules && f.deleted == nil && !f.hasRows && r.isDebeziumControl(v, &f, expected):
+		return true, r.addTiCDCTruncate(&f)
+	case hasOp && isSource(f.source, f.hasForeign), hasOp && named && (f.hasRows || !f.hasForeign && f.deleted == nil):
+		return r.addDebezium(&f, Debezium)
+	case f.deleted != nil:
+		return r.addFlattened(v, &f)
 	}
-	e.RowPath = "after"
-	e.Op, e.Snapshot, e.Source = opOf(op), string(op[0].Bytes) == "r", source
-	e.Mongo = is(e.After, schema.String) || is(e.Before, schema.String) || e.After == nil && isMongo(source)
+	if hasOp && f.hasRows && !f.hasForeign && f.source == nil && opOf(f.op[0].Bytes) != None {
+		r.unread = Debezium // Flink writes no source, and then only the setting can tell.
+	}
+	return false, nil
+}
+
+// addDebezium adds the event that an envelope is, and reports whether it is one.
+func (r *Reader) addDebezium(f *debeziumFields, name Name) (bool, error) {
+	op := f.op[0].Bytes
+	if !r.firstRules {
+		op = r.folded(op)
+	}
+	e := Event{
+		Envelope: name, Op: opOf(op), Snapshot: string(op) == "r",
+		Before: f.before, After: f.after, Changes: f.changes, RowPath: "after", Rebuilt: name != Debezium,
+	}
+	if is(f.source, schema.Struct) {
+		e.Source = f.source
+	}
+	connector := e.sourceText("connector")
+	e.Mongo = is(e.After, schema.String) || is(e.Before, schema.String) ||
+		e.After == nil && string(connector) == "mongodb"
 	for _, row := range [...]column.Value{e.Before, e.After} {
-		oddRows = oddRows || row != nil && !is(row, schema.Struct) && !is(row, schema.String)
+		if row != nil && !is(row, schema.Struct) && !is(row, schema.String) {
+			return false, nil
+		}
+	}
+	if e.Op == None && (!f.hasRows || string(op) == "m") {
+		return false, nil // such as a logical decoding message, which has a topic of its own
+	}
+	if cells := r.cellsOf(&e, connector); cells != "" && r.firstRules {
+		r.unread = cells
+	} else if cells != "" {
+		if err := r.unwrapCells(&e, cells, string(op) == "i"); err != nil {
+			return true, err
+		}
+	}
+	if !r.firstRules && string(connector) == ticdcConnector {
+		e.Envelope, e.OldRow, e.SharesTopic = TiCDC, OldRowWhole, true
 	}
 	switch {
-	case oddRows, !hasRows && e.Op == None:
-		return Event{}, nil // such as a logical decoding message, which has a topic of its own
-	case e.Op == None && string(op[0].Bytes) == "m":
-		return Event{}, nil
 	case e.Op == None:
-		return e, errOp
+		return true, errOp
 	case e.After != nil, e.Op == Delete, e.Op == Truncate:
-		return e, nil
 	case !e.Mongo || e.Op != Update:
-		return e, errNoAfter
+		return true, errNoAfter
 	case !is(e.Changes, schema.Struct):
-		return e, errNoPatch
-	default:
-		return e, nil
+		return true, errNoPatch
 	}
+	return true, r.add(e)
 }
 
-// mayBeEvent spares most other records a closer look.
-func mayBeEvent(v column.Value) bool {
-	for i := range v {
-		if name := v[i].Name; string(name) == "op" || string(name) == "__deleted" {
-			return true
-		}
-	}
-	return false
-}
-
-func present(v column.Value) column.Value {
-	if v[0].Kind == schema.Null {
-		return nil
-	}
-	return v
-}
-
-func is(v column.Value, kind schema.Kind) bool { return v != nil && v[0].Kind == kind }
-
-func opOf(v column.Value) Op {
-	if !is(v, schema.String) {
-		return None
-	}
-	switch string(v[0].Bytes) {
+func opOf(op []byte) Op {
+	switch string(op) {
 	case "c", "r":
 		return Create
 	case "u":
@@ -114,7 +137,7 @@ func opOf(v column.Value) Op {
 // source with. Transforms may add fields to an envelope, but such an envelope
 // looks more like a user's record, and so needs more of the block's marks.
 func isSource(v column.Value, hasForeign bool) bool {
-	if v[0].Kind != schema.Struct {
+	if !is(v, schema.Struct) {
 		return false
 	}
 	need := 2
@@ -132,28 +155,72 @@ func isSource(v column.Value, hasForeign bool) bool {
 	return need <= 0
 }
 
-func isMongo(source column.Value) bool {
-	connector := source.Field("connector")
-	return connector != nil && string(connector[0].Bytes) == "mongodb"
+var (
+	heartbeatFields   = []string{"ts_ms"}
+	transactionFields = []string{"status", "id", "event_count", "data_collections", "ts_ms"}
+)
+
+// isDebeziumControl reports whether v, which has no rows, is a control event among change events.
+// In the topics that Debezium keeps for them, such events are the table's rows.
+func (r *Reader) isDebeziumControl(v column.Value, f *debeziumFields, expected bool) bool {
+	switch {
+	case f.ddl != nil && f.op == nil:
+		// The topic of schema changes has the connector's own name.
+		isOwnTopic := string(text(f.source, "name")) == r.Table.Topic &&
+			string(text(f.source, "connector")) != ticdcConnector
+		return isSource(f.source, true) && (expected || !isOwnTopic)
+	case f.op != nil:
+		isWatermark := isSource(f.source, f.hasForeign) && v.Field("message") == nil
+		return string(f.op[0].Bytes) == "m" && (isWatermark || r.Table.Setting != "")
+	case !expected || len(v) == 1:
+		return false
+	default:
+		status := string(text(v, "status"))
+		return hasOnly(v, heartbeatFields) || (status == "BEGIN" || status == "END") && hasOnly(v, transactionFields)
+	}
 }
 
-// flattened reads what ExtractNewRecordState leaves of an event in rewrite mode.
-func flattened(v, deleted, op column.Value) Event {
-	switch {
-	case deleted == nil:
-		return Event{}
-	case isFlag(&deleted[0], "true", 1):
-		return Event{Op: Delete, Flat: true, Before: v}
-	case !isFlag(&deleted[0], "false", 0):
-		return Event{}
+// addFlattened adds what ExtractNewRecordState leaves of an event in rewrite mode, and reports whether v is that.
+func (r *Reader) addFlattened(v column.Value, f *debeziumFields) (bool, error) {
+	e := Event{Envelope: Debezium, Flat: true}
+	switch flag := &f.deleted[0]; {
+	case isFlag(flag, "true", 1):
+		e.Op, e.Before = Delete, v
+	case isFlag(flag, "false", 0):
+		e.Op, e.After, e.UnknownOp = Create, v, true
+		if is(f.flatOp, schema.String) {
+			e.SetFlatOp(f.flatOp[0].Bytes)
+		}
+	default:
+		return false, nil
 	}
-	e := Event{Op: Create, Flat: true, UnknownOp: true, After: v}
-	if is(op, schema.String) {
-		e.SetFlatOp(op[0].Bytes)
+	if !r.firstRules {
+		e.Source = r.flattenedSource(v)
 	}
-	return e
+	return true, r.add(e)
 }
 
 func isFlag(n *column.Node, text string, bit int64) bool {
 	return n.Kind == schema.Bool && n.Int == bit || n.Kind == schema.String && string(n.Bytes) == text
+}
+
+// flattenedSource returns the fields of the source that the transform's add.fields has kept, or nil.
+func (r *Reader) flattenedSource(v column.Value) column.Value {
+	start := r.open()
+	for f := range v.Parts() {
+		name, added := bytes.CutPrefix(f[0].Name, []byte("__"))
+		if !added {
+			continue
+		}
+		switch string(name) {
+		case "deleted", "op", "ts_ms", "ts_us", "ts_ns": // These are the envelope's own.
+		default:
+			r.put(bytes.TrimPrefix(name, []byte("source_")), f)
+		}
+	}
+	if len(r.nodes) == start+1 {
+		r.nodes = r.nodes[:start]
+		return nil
+	}
+	return r.finish(start)
 }

@@ -28,6 +28,8 @@ const (
 // the Reader, and so last until the next record is read.
 type Event struct {
 	Op Op
+	// Envelope is the one that the event came in.
+	Envelope Name
 	// Before and After are the row as it was and as it is. Each is a struct, or nil if the event has none.
 	Before, After column.Value
 	// OldRow says how far Before can be believed, if there is one.
@@ -35,6 +37,10 @@ type Event struct {
 	// Key is the struct of the columns that identify the row within its source table, or nil if the
 	// record's key does that.
 	Key column.Value
+	// Identity, if it is not nil, is what the key is compared by in place of Key or the record's key.
+	// IsRecordKey is set if it is only another spelling of some record's key.
+	Identity    column.Value
+	IsRecordKey bool
 	// Unkeyed says why nothing identifies the row, if neither Key nor the record's key does.
 	Unkeyed error
 	// SharesTopic is set if the producer may put other source tables in the same topic, and neither
@@ -54,10 +60,18 @@ type Event struct {
 	Partial bool
 	// Flat is set if the envelope was taken off, and After is the whole value.
 	Flat bool
-	// Mongo is set if the documents are Extended JSON in strings.
+	// Mongo is set if the rows are MongoDB's documents. Debezium sends them as Extended JSON in strings.
 	Mongo bool
 	// Snapshot is set if the row was read by a snapshot, and not inserted.
 	Snapshot bool
-	// UnknownOp is set on a flattened create that may as well be an update.
+	// UnknownOp is set on a create that may as well be an update.
 	UnknownOp bool
+}
+
+// row returns the row that the event's key is taken from, or nil.
+func (e *Event) row() column.Value {
+	if e.Op == Delete && e.Before != nil {
+		return e.Before
+	}
+	return e.After
 }

@@ -1,4 +1,4 @@
-// Package mongo reads the documents in Debezium's MongoDB events, and applies
+// Package mongo reads the documents in MongoDB's change events, and applies
 // the updates that list only what changed.
 package mongo
 
@@ -22,6 +22,24 @@ var errNotDocument = errors.New("the Extended JSON is not a document")
 // AppendDocument is Append for text that must be a document.
 func AppendDocument(dst column.Value, text []byte, scratch *plan.Scratch) (column.Value, error) {
 	out, err := Append(dst, text, scratch)
+	if err == nil && out[len(dst)].Kind != schema.Struct {
+		return dst, errNotDocument
+	}
+	return out, err
+}
+
+// AppendValue is AppendDocument for a value that is either such text, or the struct that it decodes to as JSON.
+func AppendValue(dst, v column.Value, scratch *plan.Scratch) (column.Value, error) {
+	if v[0].Kind == schema.String {
+		return AppendDocument(dst, v[0].Bytes, scratch)
+	}
+	if v[0].Kind != schema.Struct {
+		return dst, errNotDocument
+	}
+	if err := scratch.HoldValues(len(v)); err != nil {
+		return dst, err
+	}
+	out, err := unwrap(dst, v, scratch)
 	if err == nil && out[len(dst)].Kind != schema.Struct {
 		return dst, errNotDocument
 	}

@@ -35,7 +35,7 @@ func Patch(dst, previous, changes column.Value, scratch *plan.Scratch) (column.V
 		}
 	}
 	if text := changes.Field("updatedFields"); text != nil && text[0].Kind != schema.Null {
-		updated, err := AppendDocument(nil, text[0].Bytes, scratch)
+		updated, err := AppendValue(nil, text, scratch)
 		if err != nil {
 			return dst, plan.In(text[0].Name, err)
 		}
@@ -83,7 +83,10 @@ func (p *patcher) truncate(entry column.Value) error {
 	if size == nil {
 		size = entry.Field("newSize")
 	}
-	if path == nil || size == nil || size[0].Kind != schema.Int && size[0].Kind != schema.Long || size[0].Int < 0 {
+	if size != nil && size[0].Kind == schema.Struct { // Canonical Extended JSON wraps even this number.
+		size, _ = unwrap(nil, size, p.scratch)
+	}
+	if path == nil || len(size) == 0 || size[0].Kind != schema.Int && size[0].Kind != schema.Long || size[0].Int < 0 {
 		return errTruncate
 	}
 	t, err := p.find(path[0].Bytes, false)

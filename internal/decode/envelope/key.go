@@ -1,0 +1,211 @@
+package envelope
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// This file finds what identifies the row of an event. That is the columns which the event names,
+// or else the record's key if the row bears it out, or else the columns that the setting key names.
+
+// maxKeyColumns is twice what any of the sources allows in a primary key.
+const maxKeyColumns = 64
+
+var (
+	errKeyWidth  = fmt.Errorf("the event names more than %d columns as its key", maxKeyColumns)
+	errKeyAbsent = errors.New("the event names it as a column of its key, but the row has no value for it")
+	errKeyMoved  = errors.New("it changes the row's key, and does not say which columns that has")
+)
+
+// keyOfNames returns the struct of the columns that a list of strings names, or nil if it names none.
+// A column comes from the first of the rows that has it. Those may be nil.
+func (r *Reader) keyOfNames(names, row, otherRow column.Value) (column.Value, error) {
+	if !is(names, schema.List) || len(names) == 1 {
+		return nil, nil
+	}
+	if len(names) > 1+maxKeyColumns {
+		return nil, errKeyWidth
+	}
+	start := r.open()
+	for name := range names.Parts() {
+		v := foldedField(row, name[0].Bytes)
+		if v == nil {
+			v = foldedField(otherRow, name[0].Bytes)
+		}
+		if v == nil || v[0].Kind.Nested() {
+			return nil, plan.In(name[0].Bytes, errKeyAbsent)
+		}
+		r.put(v[0].Name, v)
+	}
+	return r.finish(start), nil
+}
+
+// keyOfSetting returns the struct of the row's columns that the setting key names. It returns nil
+// if that is not set, or if the row lacks one.
+func (r *Reader) keyOfSetting(row column.Value) column.Value {
+	if len(r.Table.Key) == 0 {
+		return nil
+	}
+	start := r.open()
+	for _, name := range r.Table.Key {
+		v := field(row, name)
+		if v == nil {
+			r.nodes = r.nodes[:start]
+			return nil
+		}
+		r.put(v[0].Name, v)
+	}
+	return r.finish(start)
+}
+
+// addUnkeyed adds an event whose row only the setting key can identify. cause says why.
+func (r *Reader) addUnkeyed(e Event, cause error) error {
+	e.Key = r.keyOfSetting(e.row())
+	if e.Key == nil {
+		e.Unkeyed = cause
+	}
+	return r.add(e)
+}
+
+// addByRecordKey adds an event that does not name its key. The record's key identifies the row if it
+// is made of the row's values, as fields or as text in which separator joins them.
+func (r *Reader) addByRecordKey(e Event, separator byte, cause error) error {
+	if r.KeyFields == nil {
+		if key := r.keyText(); r.spelledBy(key, separator, e.row()) != nil {
+			return r.addByText(e, key, separator)
+		}
+		return r.addUnkeyed(e, cause)
+	}
+	if len(r.KeyFields) == 1 || len(r.KeyFields) > 1+maxKeyColumns {
+		return r.addUnkeyed(e, cause)
+	}
+	for f := range r.KeyFields.Parts() {
+		if v := field(e.row(), string(f[0].Name)); v == nil || !r.same(v, f) {
+			return r.addUnkeyed(e, cause)
+		}
+	}
+	return r.add(e)
+}
+
+// addByText adds an event whose record's key is known to be the row's. values is the end of that
+// key's text, in which separator joins the values of its columns.
+func (r *Reader) addByText(e Event, values []byte, separator byte) error {
+	if key := r.keyOfSetting(e.row()); key != nil {
+		if spelled := r.spelledBy(values, separator, key); len(spelled) == len(key) {
+			e.Key = key // The setting names the primary key, so no other old values matter.
+			return r.add(e)
+		}
+	}
+	if e.Op != Update || e.Before == nil {
+		return r.add(e)
+	}
+	key, old := r.spelledBy(values, separator, e.After), r.overlay(e.After, e.Before)
+	if key == nil || r.spelledBy(values, separator, old) != nil {
+		return r.add(e)
+	}
+	// The row has moved from another key. A partial row cannot be completed from there.
+	if e.Partial || r.hasTwin(key, e.After) {
+		return r.addUnkeyed(e, errKeyMoved)
+	}
+	at := bytes.LastIndex(r.KeyText, values)
+	r.spelling = append(r.spelling[:0], r.KeyText[:at]...)
+	for f := range key.Parts() {
+		r.spelling = append(appendSpelling(r.spelling, old.Field(string(f[0].Name))), separator)
+	}
+	r.spelling = append(r.spelling[:len(r.spelling)-1], r.KeyText[at+len(values):]...)
+	removal := e
+	removal.Op, removal.Before, removal.After, removal.Identity = Delete, old, nil, r.textIdentity(r.spelling)
+	removal.IsRecordKey = true
+	e.Op, e.Before = Create, nil
+	r.events = append(r.events, removal)
+	return r.add(e)
+}
+
+// keyText returns the record's key as text, without the quotes that Connect's JSON converter gives it.
+func (r *Reader) keyText() []byte { return bytes.Trim(r.KeyText, `"`) }
+
+// textIdentity returns the Identity of a row whose key is compared as the text.
+func (r *Reader) textIdentity(key []byte) column.Value {
+	r.putLeaf(nil, column.Text(r.Scratch.Keep(append(r.Scratch.Bytes, key...))))
+	return r.finish(len(r.nodes) - 1)
+}
+
+// spelledBy returns the struct of the row's columns whose values, joined by separator, are the text.
+// It returns nil if there are none.
+func (r *Reader) spelledBy(text []byte, separator byte, row column.Value) column.Value {
+	if len(text) == 0 || row == nil {
+		return nil
+	}
+	start := r.open()
+	for range maxKeyColumns {
+		var longest column.Value
+		length := 0
+		for f := range row.Parts() {
+			if f[0].Kind.Nested() || f[0].Kind == schema.Null || len(f[0].Bytes) > len(text) {
+				continue
+			}
+			r.word = appendSpelling(r.word[:0], f)
+			rest, ok := bytes.CutPrefix(text, r.word)
+			isLonger := len(r.word) > length || len(r.word) == length && longest != nil && r.isPut(start, longest)
+			if ok && isLonger && (len(rest) == 0 || rest[0] == separator) {
+				longest, length = f, len(r.word)
+			}
+		}
+		if longest == nil {
+			break
+		}
+		r.put(longest[0].Name, longest)
+		if length == len(text) {
+			return r.finish(start)
+		}
+		text = text[length+1:]
+	}
+	r.nodes = r.nodes[:start]
+	return nil
+}
+
+// isPut reports whether the open struct at start, whose fields are not nested, has one of v's name.
+func (b *builder) isPut(start int, v column.Value) bool {
+	for i := start + 1; i < len(b.nodes); i++ {
+		if bytes.Equal(b.nodes[i].Name, v[0].Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasTwin reports whether another column of the row has the same value as one of the key's.
+func (r *Reader) hasTwin(key, row column.Value) bool {
+	for k := range key.Parts() {
+		for f := range row.Parts() {
+			if !bytes.Equal(f[0].Name, k[0].Name) && r.same(f, k) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// same reports whether two values that are not nested have the same text.
+func (r *Reader) same(a, b column.Value) bool {
+	if a[0].Kind.Nested() || b[0].Kind.Nested() {
+		return false
+	}
+	r.word = a.AppendText(r.word[:0])
+	split := len(r.word)
+	r.word = b.AppendText(r.word)
+	return bytes.Equal(r.word[:split], r.word[split:])
+}
+
+// appendSpelling appends a value's text, and a number as its record wrote it.
+func appendSpelling(dst []byte, v column.Value) []byte {
+	if v[0].Kind == schema.Double && len(v[0].Bytes) > 0 {
+		return append(dst, v[0].Bytes...)
+	}
+	return v.AppendText(dst)
+}
