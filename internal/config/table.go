@@ -209,6 +209,18 @@ func (t *Table) MaskID() string {
 	return masks.ID()
 }
 
+// keyColumns returns the columns of the key, or nil if those are the fields of the record's key.
+func (t *Table) keyColumns() []string {
+	if len(t.Key) == 0 {
+		return nil
+	}
+	columns := slices.Clone(t.Key)
+	for _, field := range t.KeySource {
+		columns = append(columns, schema.SourceColumn(field))
+	}
+	return append(columns, schema.OriginColumn) // where that is part of the key
+}
+
 // Storing returns what the settings say about keeping rows.
 func (t *Table) Storing() table.Options {
 	rule := keyindex.Last
@@ -218,7 +230,7 @@ func (t *Table) Storing() table.Options {
 		rule = keyindex.First
 	}
 	return table.Options{
-		OrderBy: t.OrderBy, Rule: rule, Key: t.Key, Prefix: t.LookupPrefix, Index: t.Index,
+		OrderBy: t.OrderBy, Rule: rule, Key: t.keyColumns(), Prefix: t.LookupPrefix, Index: t.Index,
 		History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
 		Retention: time.Duration(t.Retention), MaxSnapshots: t.MaxSnapshots,
 	}.ErasingWithin(time.Duration(t.EraseWithin))

@@ -39,6 +39,8 @@ type change struct {
 	doubt error
 	// revises is set if the change may concern a row that an aggregate has counted.
 	revises bool
+	// move is set on both halves of an update that may take its row to another key.
+	move *keyMove
 	// choice is the table's once the change is accepted.
 	choice *schema.Choice
 }

@@ -3,6 +3,7 @@ package decode
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/mongo"
@@ -46,6 +47,7 @@ func (r *run) fillPlaceholders(c *change, previous column.Value) (unavailable in
 			r.completed = append(r.completed, column.Node{Name: name})
 			if r.masks == nil || !r.masks.Drops(string(name)) {
 				unavailable++
+				r.warnOfLostValue(name)
 			}
 		}
 	}
@@ -54,6 +56,19 @@ func (r *run) fillPlaceholders(c *change, previous column.Value) (unavailable in
 	}
 	r.completed.Close(0)
 	return unavailable
+}
+
+// warnOfLostValue names the first few columns that a placeholder has left null.
+func (r *run) warnOfLostValue(name []byte) {
+	const (
+		lead       = "an update left out the unchanged large value of "
+		maxColumns = 3
+	)
+	if strings.Count(r.change.choice.Warnings, lead) < maxColumns {
+		r.warn(fmt.Sprintf(lead+"%.100q, and the table had none to keep, so it is null in that row. The column was "+
+			"renamed, the row's key changed, or Kafka dropped its earlier record. Take a new snapshot of the source "+
+			"table; in Postgres, REPLICA IDENTITY FULL prevents this", name))
+	}
 }
 
 // keepAbsent appends to r.completed the fields of previous that the row lacks.

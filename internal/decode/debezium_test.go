@@ -59,8 +59,8 @@ func TestDebezium(t *testing.T) {
 			event(null, "u", `{"sku":"a","n":1}`, `{"sku":"a","n":2}`), event(null, "d", `{"sku":"b","n":1}`, "null"), `-`,
 			event(null, "u", `{"sku":"a"}`, `{"sku":"c"}`), event(`{"id":1}`, "d", `{"id":1,"sku":null}`, "null"),
 		},
-		live: lines{`{"n":2,"sku":"a"}`}, deleted: lines{`{"sku":"b"}`, `{}`},
-		rejected: lines{"leave the old row behind", `a delete cannot be placed: field "sku"`},
+		live: lines{`{"sku":"c"}`}, deleted: lines{`{"sku":"b"}`, `{}`, `{"sku":"a"}`},
+		rejected: lines{`a delete cannot be placed: field "sku"`},
 	}, {
 		name: "flattened",
 		records: lines{

@@ -93,8 +93,9 @@ func (r *reader) spellsRecordKey() bool {
 
 // oldRow is what an event's old row looks like, apart from the columns of the record's key.
 type oldRow struct {
-	// keyFilled is set if a column that key names is missing or looks like a filler.
-	keyFilled bool
+	// keyFilled is set if a column that key names is missing or looks like a filler, and keyMissing
+	// if one is missing.
+	keyFilled, keyMissing bool
 	// keyNull is set if one is null. If the old row is whole, it had no key and so is not in the table.
 	keyNull bool
 	// Of the other columns, values counts those that do not look like fillers.
@@ -116,7 +117,7 @@ func (r *reader) inspectOldRow() oldRow {
 			continue
 		}
 		v := c.event.Before.Field(name)
-		old.keyFilled = old.keyFilled || isFiller(v)
+		old.keyFilled, old.keyMissing = old.keyFilled || isFiller(v), old.keyMissing || v == nil
 		old.keyNull = old.keyNull || v == nil && c.event.Mongo || v != nil && v[0].Kind == schema.Null
 	}
 	for field := range c.event.Before.Parts() {
@@ -137,7 +138,7 @@ func (r *reader) inspectOldRow() oldRow {
 // checked against the table's settings.
 func (r *reader) checksChanges() bool {
 	c := &r.change
-	return !r.options.Replay && (c.event.Op != envelope.None || c.tombstone && c.choice.Debezium)
+	return !r.options.Replay && (c.event.Op != envelope.None || c.tombstone && c.choice.HoldsEvents())
 }
 
 // checkPlacement decides on a change event whose record key lacks a column that key names.
@@ -208,7 +209,7 @@ func (r *reader) checkUpdate(keyErr error) error {
 		}
 		return nil
 	}
-	keepsKey := keyErr == nil && len(r.keys.before) > 0
+	keepsKey := keyErr == nil && len(r.keys.before) > 0 && bytes.Equal(r.keys.before, c.key)
 	if r.options.accumulates() && !keepsKey && !c.old.keyNull {
 		return errRegrouped
 	}
@@ -219,6 +220,9 @@ func (r *reader) checkUpdate(keyErr error) error {
 // hasWholeOldRow reports whether an update's old row can be believed. Postgres sends either
 // the whole of it or none, unless the columns of its replica identity are large.
 func (c *change) hasWholeOldRow() bool {
+	if c.event.OldRow == envelope.OldRowSome {
+		return c.event.Before != nil && (!c.old.keyMissing || c.relation.absent)
+	}
 	return c.event.Before != nil &&
 		(!c.old.keyFilled || c.old.values > 0 || c.relation.absent || c.event.AlwaysHasOldRow())
 }
@@ -258,7 +262,7 @@ func (r *run) compareSource(c *change, previous column.Value) (compared int, sam
 	}
 	for field := range c.fields.Parts() {
 		name := string(field[0].Name)
-		if field[0].Kind == schema.Null || slices.Contains(r.options.Key, name) {
+		if field[0].Kind == schema.Null || !r.isOnlyInRecordKey(name) {
 			continue
 		}
 		compared++
@@ -269,9 +273,14 @@ func (r *run) compareSource(c *change, previous column.Value) (compared int, sam
 	return compared, true
 }
 
+// isOnlyInRecordKey reports whether one of a change's key fields is there through no setting.
+func (r *run) isOnlyInRecordKey(name string) bool {
+	return !slices.Contains(r.options.Key, name) && !slices.Contains(r.addedColumns, name)
+}
+
 func (r *run) recordKeyIsFiller(c *change) bool {
 	for field := range c.fields.Parts() {
-		if !slices.Contains(r.options.Key, string(field[0].Name)) && !debezium.LooksLikeFiller(field) {
+		if r.isOnlyInRecordKey(string(field[0].Name)) && !debezium.LooksLikeFiller(field) {
 			return false
 		}
 	}

@@ -181,10 +181,10 @@ func TestKeysThatNeedNoCheck(t *testing.T) {
 				event(idKey(5), "d", `{"id":5,"email":null,"n":1}`, "null"),
 			},
 			live: lines{
-				user(1, "a", 1),
 				user(3, "c", 2),
+				user(1, "z", 1),
 			},
-			rejected: lines{"leave the old row behind", "cannot be placed"},
+			rejected: lines{"cannot be placed"},
 		},
 		{
 			name: "a connector that always sends them", options: byEmail,

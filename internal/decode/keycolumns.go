@@ -12,16 +12,12 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-var (
-	errNoKeyValue = errors.New("key names it, but the record has no value for it")
-	errKeyChanged = errors.New("an update changes a column that key names, which would leave the old row behind: " +
-		"name columns that never change, or set the connector's message.key.columns")
-)
+var errNoKeyValue = errors.New("key names it, but the record has no value for it")
 
 // keyByColumns makes the columns that the setting key names the change's key.
 func (r *reader) keyByColumns() error {
-	c := &r.change
-	if c.event.Op != envelope.None || c.tombstone && c.choice.Debezium {
+	c, k := &r.change, &r.keys
+	if c.event.Op != envelope.None || c.tombstone && c.choice.HoldsEvents() {
 		c.relation = r.relateKeys()
 		if c.relation.outside || r.options.accumulates() {
 			c.old = r.inspectOldRow()
@@ -29,7 +25,12 @@ func (r *reader) keyByColumns() error {
 	}
 	err := r.replaceKey()
 	if c.relation.outside && r.checksChanges() {
-		return r.checkPlacement(err)
+		err = r.checkPlacement(err)
+	}
+	if err == nil && c.row != nil && len(k.before) > 0 && !bytes.Equal(k.before, c.key) {
+		finder := &r.sources.finder
+		finder.columns = append(finder.columns[:0], r.options.Key...)
+		r.splitMove(k.before, withFields(nil, c.fields, finder.changed))
 	}
 	return err
 }
@@ -43,9 +44,10 @@ func (r *reader) replaceKey() error {
 	k.before = k.before[:0]
 	if c.event.Op == envelope.Update && c.hasWholeOldRow() && r.pickColumns(c.event.Before) == nil {
 		k.before, _ = appendCanonical(k.before, k.columns, &r.scratch)
+		r.sources.finder.changed = append(r.sources.finder.changed[:0], k.columns...)
 	}
 	switch err := r.pickColumns(row); {
-	case err != nil && c.tombstone && c.choice.Debezium:
+	case err != nil && c.tombstone && c.choice.HoldsEvents():
 		c.key = nil // The event before it has deleted the row.
 		return nil
 	case err != nil && c.op == schema.Delete:
@@ -57,9 +59,6 @@ func (r *reader) replaceKey() error {
 	if !r.setKey(k.columns, k.columns) {
 		c.key = nil
 		return errRepeatedName
-	}
-	if len(k.before) > 0 && !bytes.Equal(k.before, c.key) {
-		return errKeyChanged
 	}
 	for i := 1; i < len(others); i += len(others.At(i)) {
 		if !slices.Contains(r.options.Key, string(others[i].Name)) {

@@ -135,7 +135,7 @@ func (m *model) apply(result decode.Result) (consumed int) {
 		}
 	}
 	if result.Truncate != nil {
-		m.live = nil
+		m.truncate(&result.Truncate.Scope)
 	}
 	return result.Consumed()
 }

@@ -19,6 +19,7 @@ var (
 func (r *reader) place() error {
 	c := &r.change
 	keyed := c.choice.Mode == schema.Keyed
+	r.noteSourceSettings()
 	if c.event.Op == envelope.Truncate {
 		c.truncate, c.key, c.fields = keyed, nil, nil // an append table only logs it
 		return nil
@@ -26,9 +27,34 @@ func (r *reader) place() error {
 	if err := r.takeEventKey(); err != nil {
 		return err
 	}
+	isEvent := c.event.Op != envelope.None
+	if isEvent && c.row != nil && (!c.choice.HasFirstRules() || c.choice.Sources.Several) {
+		if err := r.renameClashes(); err != nil {
+			return err
+		}
+	}
+	r.sources.origin = nil
+	if keyed && c.event.Source != nil {
+		r.noteOrigin()
+	}
+	if keyed && isEvent && len(r.options.Key) == 0 {
+		r.findOldKey()
+	}
 	if err := r.pinKeyFields(); err != nil {
 		return err
 	}
+	if err := r.settleKey(keyed); err != nil {
+		return err
+	}
+	if len(r.keySource) > 0 || c.event.SharesTopic {
+		return r.addSourceToKey()
+	}
+	return nil
+}
+
+// settleKey gives the change the key that identifies its row within its source table, if it needs one.
+func (r *reader) settleKey(keyed bool) error {
+	c := &r.change
 	switch {
 	case len(r.options.Key) > 0:
 		return r.keyByColumns()

@@ -49,6 +49,8 @@ type previousRow struct {
 	// written is set if the row is the run's own, from a record in partition.
 	written   bool
 	partition int32
+	// inTable is set if the key had a row before the run.
+	inTable bool
 }
 
 // lookAhead finds what a leading run of the records needs of previous rows. The
@@ -91,8 +93,8 @@ func (p *previousRows) want(c *change, placeholder *debezium.Placeholder) {
 		p.keys = append(p.keys, append([]byte{}, c.key...))
 		p.firstUses, p.keyBytes = append(p.firstUses, p.records), p.keyBytes+len(c.key)
 	}
-	p.whole = p.whole || c.incomplete && (c.row == nil || c.event.Partial) || c.folds || c.revises
-	if c.doubt != nil {
+	p.whole = p.whole || c.incomplete && (c.row == nil || c.event.Partial) || c.folds || c.revises || c.move != nil
+	if c.doubt != nil || c.move != nil {
 		p.existence = true
 		for i := 1; i < len(c.fields); i += len(c.fields.At(i)) {
 			p.sources[string(c.fields[i].Name)] = true
@@ -109,7 +111,8 @@ func (p *previousRows) want(c *change, placeholder *debezium.Placeholder) {
 func (o *Options) ranksRows() bool { return o.OrderBy != "" || o.Merge == MergeFirst }
 
 func (c *change) wantsPrevious() bool {
-	return (c.incomplete || c.folds || c.revises || c.doubt != nil) && c.key != nil && c.choice.Mode == schema.Keyed
+	needs := c.incomplete || c.folds || c.revises || c.doubt != nil || c.move != nil && c.move.needsRows
+	return needs && c.key != nil && c.choice.Mode == schema.Keyed
 }
 
 // load reads the rows from a table of the schema, or as many of the first as fit in memory.
@@ -181,7 +184,7 @@ func (p *previousRows) load(s *schema.Schema, previous Previous) error {
 		return fmt.Errorf("read previous rows: %w", err)
 	}
 	for i, row := range rows {
-		p.rows[string(p.keys[i])].row = row
+		*p.rows[string(p.keys[i])] = previousRow{row: row, inTable: row != nil}
 	}
 	return nil
 }
@@ -199,7 +202,7 @@ func (p *previousRows) note(c *change, partition int32, undoable bool) {
 	if entry.written {
 		p.notedBytes -= entry.row.Bytes()
 	}
-	*entry = previousRow{written: true, partition: partition}
+	*entry = previousRow{written: true, partition: partition, inTable: entry.inTable}
 	if c.op != schema.Upsert {
 		return
 	}
@@ -234,17 +237,34 @@ func (p *previousRows) takeBack() {
 	p.mark()
 }
 
-// previousOf returns the row of the change's key, if it needs that and there is one.
+// previousOf returns the row that the change follows, if it needs that and there is one. That is the row
+// of its key, or of the key that it has just left.
 func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
 	if !c.wantsPrevious() {
 		return nil, nil
 	}
+	row, err := r.rowOf(c.key, c, partition)
+	if err != nil {
+		return nil, err
+	}
+	if c.move != nil && c.op == schema.Upsert {
+		row = r.arrive(c, row)
+	}
+	if !c.incomplete && !c.folds {
+		return row, nil
+	}
+	// A small record may stand for a large row, and one that is merged into again and again may grow.
+	return row, r.scratch.Hold(len(row)*r.scratch.ValueBytes + row.Size()*r.scratch.TextBytes)
+}
+
+// rowOf returns the row of a key that the change needs, or nil if there is none.
+func (r *run) rowOf(key []byte, c *change, partition int32) (column.Value, error) {
 	if r.previous == nil {
 		r.wantsPrevious = true
 		return nil, errEndOfRun
 	}
-	entry := r.previous.rows[string(c.key)]
-	if entry == nil || r.previous.tooLarge || c.doubt != nil && !r.previous.existence {
+	entry := r.previous.rows[string(key)]
+	if entry == nil || r.previous.tooLarge || (c.doubt != nil || c.move != nil) && !r.previous.existence {
 		if r.taken > 0 {
 			return nil, errEndOfRun
 		}
@@ -257,9 +277,5 @@ func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
 	if r.earlierRows > 0 && (undecided || r.previous.notedBytes > workPerBatchByte*r.memory.batch) {
 		return nil, errEndOfRun
 	}
-	if !c.incomplete && !c.folds {
-		return entry.row, nil
-	}
-	// A small record may stand for a large row, and one that is merged into again and again may grow.
-	return entry.row, r.scratch.Hold(len(entry.row)*r.scratch.ValueBytes + entry.row.Size()*r.scratch.TextBytes)
+	return entry.row, nil
 }

@@ -46,6 +46,8 @@ type openRecord struct {
 	nextValue, nextEvent int
 	// changes counts those that next has begun to read.
 	changes int
+	// rereadsEvent is set between the two changes of an update that moves its row to another key.
+	rereadsEvent bool
 }
 
 func (d *call) newReader() *reader {

@@ -43,7 +43,7 @@ func (r *reader) revisedColumns() []string {
 // prepareRevision notes what a change event of a table that accumulates will need.
 func (r *reader) prepareRevision() error {
 	c := &r.change
-	if len(r.revisedColumns()) == 0 {
+	if len(r.revisedColumns()) == 0 || c.leavesKey() {
 		return nil
 	}
 	if len(r.options.Key) == 0 {

@@ -109,7 +109,7 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 	case r.hasMore():
 		return r.acceptSeveral(ctx, c)
 	case c.truncate:
-		r.state.Choice, r.truncate = *c.choice, r.truncation(c)
+		r.acceptTruncate(c)
 		return nil
 	}
 	if err := r.acceptChange(c); err != nil {
@@ -125,6 +125,11 @@ func (r *run) acceptChange(c *change) error {
 	previous, err := r.previousOf(c, rec.Partition)
 	if err != nil {
 		return err
+	}
+	if c.leavesKey() {
+		if moves, err := r.confirmMove(c, previous); !moves || err != nil {
+			return err
+		}
 	}
 	unavailable, err := r.complete(c, previous)
 	if err != nil {

@@ -51,7 +51,8 @@ func (f *follower) status() status.Table {
 	t, head := f.table.Load(), f.head()
 	if t != nil {
 		describe(&out, head)
-		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema), f.unusedSettings(head.Choice.Mode), f.textWarnings(head))
+		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema), f.unusedSettings(head.Choice.Mode),
+			f.textWarnings(head), truncateWarnings(head))
 		if decoder := f.decoder.Load(); decoder != nil {
 			out.Warnings = append(out.Warnings, decoder.Warnings(decode.State{Schema: head.Schema, Choice: head.Choice})...)
 		}

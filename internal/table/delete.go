@@ -18,9 +18,9 @@ import (
 // stageBytes bounds the memory of such deletes, which are one commit however many they are.
 const stageBytes = 32 << 20
 
-// deleter says whether a row is to be deleted, and which partition, offset and
+// deleter says whether row i of a run is to be deleted, and which partition, offset and
 // timestamp its delete is to have.
-type deleter func(row keyindex.Entry) (origin column.Record, ok bool)
+type deleter func(i int, row keyindex.Entry) (origin column.Record, ok bool)
 
 // Delete accepts a delete for each of the rows that is still live. It is for keys
 // whose tombstones were never read. Each delete has its row's partition and
@@ -30,20 +30,25 @@ func (w *Writer) Delete(ctx context.Context, seqs chunk.Seqs) error {
 		return err
 	}
 	alive := seqs.And(w.table.Head().Lists[Live].Alive())
-	return w.deleteStored(ctx, alive, func(row keyindex.Entry) (column.Record, bool) {
+	always := func(_ int, row keyindex.Entry) (column.Record, bool) {
 		lastRead := w.Progress.Positions[row.Partition].Offset - 1
 		return column.Record{Partition: row.Partition, Offset: lastRead, TimestampMillis: row.Millis}, true
-	})
+	}
+	return w.deleteStored(ctx, alive, func(column.Rows) deleter { return always })
 }
 
-// deleteStored offers the deleter the committed rows with the seqs.
-func (w *Writer) deleteStored(ctx context.Context, seqs chunk.Seqs, deletes deleter) error {
+// deleteStored offers each run of the committed rows with the seqs to its deleter. The rows have their
+// key's columns, and those with the source names.
+func (w *Writer) deleteStored(
+	ctx context.Context, seqs chunk.Seqs, deleterOf func(column.Rows) deleter, sources ...string,
+) error {
 	pick := func(f schema.Field) bool {
-		return f.Key || f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID
+		return f.Key || f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID ||
+			slices.Contains(sources, f.Source)
 	}
 	for rows, err := range until(ctx, w.table.Read(w.table.Head().Lists[Live].Parts, seqs, pick)) {
 		if err == nil {
-			w.deleteRows(rows, deletes)
+			w.deleteRows(rows, deleterOf(rows))
 			if w.bufferBytes > stageBytes {
 				err = w.stage()
 			}
@@ -71,7 +76,7 @@ func (w *Writer) deleteRows(rows column.Rows, deletes deleter) {
 		}
 	}
 	for i, e := range AppendEntries(nil, rows, schema.Upsert, "") {
-		origin, ok := deletes(e)
+		origin, ok := deletes(i, e)
 		if !ok {
 			continue
 		}

@@ -1,29 +1,81 @@
 package table
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Cutoff is the last truncate that arrived in a partition. It is stored because
+// MaxCutoffs bounds a list that every commit repeats.
+const MaxCutoffs = 512
+
+// Cutoff is the last truncate of a source table that arrived in a partition. It is stored because
 // rows older than it may still be on their way in other partitions.
 type Cutoff struct {
 	Partition int32 `json:"partition"`
 	Offset    int64 `json:"offset"`
 	Millis    int64 `json:"ms"`
+	schema.Scope
+	// Forgotten marks the one cut-off that stands for all that did not fit in the list. It has the
+	// latest of their timestamps, and deletes nothing. Missed is set once an older row has arrived.
+	Forgotten bool `json:"forgotten,omitzero"`
+	Missed    bool `json:"missed,omitzero"`
 }
 
-// deletes is the deleter of the rows that are older than the cut-off.
-func (c Cutoff) deletes(e keyindex.Entry) (origin column.Record, ok bool) {
-	origin = column.Record{Partition: c.Partition, Offset: c.Offset, TimestampMillis: c.Millis}
-	return origin, keyindex.Entry{Partition: c.Partition, Millis: c.Millis}.Beats(e)
+// isAfter reports whether the cut-off is later than a row that arrived before it, or in another partition.
+func (c *Cutoff) isAfter(e keyindex.Entry) bool {
+	return keyindex.Entry{Partition: c.Partition, Millis: c.Millis}.Beats(e)
 }
 
-// Truncate deletes the rows that are older than the cut-off, now and when they
+func (c *Cutoff) record() column.Record {
+	return column.Record{Partition: c.Partition, Offset: c.Offset, TimestampMillis: c.Millis}
+}
+
+// Origins tells which source table each of some rows came from.
+type Origins struct {
+	rows    column.Rows
+	sources *schema.Sources
+	origins *array.String // nil if the rows have no such column
+}
+
+// NewOrigins returns the origins of rows that were read under the choice.
+func NewOrigins(rows column.Rows, choice *schema.Choice) Origins {
+	return Origins{rows: rows, sources: &choice.Sources, origins: textColumn(rows, schema.OriginColumn)}
+}
+
+// In reports whether row i is in the scope of a truncate.
+func (o *Origins) In(scope *schema.Scope, i int) bool {
+	var routed *array.String
+	if scope.RouterField != "" {
+		routed = textColumn(o.rows, scope.RouterField)
+	}
+	return scope.Covers(o.sources, textAt(o.origins, i), textAt(routed, i))
+}
+
+func textColumn(rows column.Rows, source string) *array.String {
+	at := rows.Schema.Find(source)
+	if at < 0 {
+		return nil
+	}
+	text, _ := rows.Columns[at].(*array.String)
+	return text
+}
+
+func textAt(text *array.String, i int) []byte {
+	if text == nil || text.IsNull(i) {
+		return nil
+	}
+	return column.StringBytes(text, i)
+}
+
+// Truncate deletes the rows in the cut-off's scope that are older than it, now and when they
 // arrive. An append table keeps its rows.
 func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
 	if w.choice.Mode == schema.Append {
@@ -32,13 +84,38 @@ func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
 	if err := w.Commit(); err != nil {
 		return err
 	}
-	if err := w.deleteStored(ctx, w.table.Head().Lists[Live].Alive(), cut.deletes); err != nil {
+	older := func(rows column.Rows) deleter {
+		origins := NewOrigins(rows, &w.choice)
+		return func(i int, e keyindex.Entry) (column.Record, bool) {
+			return cut.record(), cut.isAfter(e) && origins.In(&cut.Scope, i)
+		}
+	}
+	alive := w.table.Head().Lists[Live].Alive()
+	if err := w.deleteStored(ctx, alive, older, schema.OriginColumn, cut.RouterField); err != nil {
 		return err
 	}
-	w.cutoffs = slices.DeleteFunc(slices.Clone(w.cutoffs), func(c Cutoff) bool { return c.Partition == cut.Partition })
+	w.cutoffs = slices.DeleteFunc(slices.Clone(w.cutoffs), func(c Cutoff) bool {
+		return c.Partition == cut.Partition && c.Scope == cut.Scope
+	})
 	w.cutoffs = append(w.cutoffs, cut)
+	for len(w.cutoffs) > MaxCutoffs {
+		w.cutoffs = forgetOldest(w.cutoffs)
+	}
 	return nil
 }
+
+// forgetOldest merges the cut-off that arrived first into the forgotten one, which leads the list.
+func forgetOldest(cutoffs []Cutoff) []Cutoff {
+	if !cutoffs[0].Forgotten {
+		cutoffs[0] = Cutoff{Partition: math.MaxInt32, Millis: cutoffs[0].Millis, Forgotten: true}
+		return cutoffs
+	}
+	cutoffs[0].Millis = max(cutoffs[0].Millis, cutoffs[1].Millis)
+	return slices.Delete(cutoffs, 1, 2)
+}
+
+// MissedTruncate reports whether a row has arrived that a forgotten truncate may have overtaken.
+func (h *Header) MissedTruncate() bool { return len(h.Cutoffs) > 0 && h.Cutoffs[0].Missed }
 
 // clearLate deletes those of the rows just accepted that a truncate in another
 // partition has already overtaken.
@@ -46,15 +123,29 @@ func (w *Writer) clearLate(rows column.Rows) {
 	if len(w.cutoffs) == 0 || rows.Len == 0 || w.choice.Mode == schema.Append {
 		return
 	}
-	cleared := map[uint64]bool{}
-	for _, cut := range w.cutoffs {
-		w.deleteRows(rows, func(e keyindex.Entry) (column.Record, bool) {
-			origin, older := cut.deletes(e)
-			late := older && e.Partition != cut.Partition && !cleared[e.Seq]
-			if late {
-				cleared[e.Seq] = true
-			}
-			return origin, late
-		})
+	oldest := slices.MinFunc(AppendEntries(nil, rows, schema.Upsert, ""), func(a, b keyindex.Entry) int {
+		return cmp.Compare(a.Millis, b.Millis)
+	})
+	if first := w.cutoffs[0]; first.Forgotten && first.isAfter(oldest) && len(w.Progress.Positions) > 1 {
+		w.cutoffs = slices.Clone(w.cutoffs)
+		w.cutoffs[0].Missed = true
 	}
+	var later []*Cutoff
+	for i := range w.cutoffs {
+		if cut := &w.cutoffs[i]; cut.Millis >= oldest.Millis && !cut.Forgotten {
+			later = append(later, cut)
+		}
+	}
+	if later == nil {
+		return
+	}
+	origins := NewOrigins(rows, &w.choice)
+	w.deleteRows(rows, func(i int, e keyindex.Entry) (column.Record, bool) {
+		for _, cut := range later {
+			if e.Partition != cut.Partition && cut.isAfter(e) && origins.In(&cut.Scope, i) {
+				return cut.record(), true
+			}
+		}
+		return column.Record{}, false
+	})
 }

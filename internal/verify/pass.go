@@ -141,6 +141,10 @@ func (p *pass) readBatch(b column.Batch) {
 			byOp[op] = p.rows(decoded, schema.Op(op), &rowCounter{})
 		}
 	}
+	var origins table.Origins
+	if upserts := byOp[schema.Upsert]; upserts != nil {
+		origins = table.NewOrigins(upserts.Rows, &p.Snapshot.Choice)
+	}
 	for _, op := range b.Ops {
 		r, i := byOp[op], next[op]
 		next[op]++
@@ -148,6 +152,9 @@ func (p *pass) readBatch(b column.Batch) {
 		pair := p.pair(id)
 		if pair == nil {
 			continue
+		}
+		if op == schema.Upsert {
+			p.noteTruncates(&c, &origins, i)
 		}
 		if pair.stored.exists() && pair.stored.sameRecord(c) {
 			pair.found = true
@@ -219,11 +226,17 @@ func (p *pass) judge(pair *pair) {
 		p.verdict.Unchecked++
 	}
 	switch {
-	case !topic.exists() || stored.sameRecord(topic) && stored.exists() || arrivalDecides:
+	case !topic.exists() || arrivalDecides:
+	case stored.sameRecord(topic) && stored.exists():
+		if topic.cleared && !stored.Deleted {
+			p.verdict.differ("the row from %v should have been cleared by a truncate", stored)
+		}
 	case !stored.exists():
 		if !p.mayBeGone(topic) {
 			p.verdict.differ("the record at %v has no row", topic)
 		}
+	case stored.Deleted && !topic.Deleted && p.isTruncate(stored) && !p.mayBeGone(topic):
+		p.verdict.differ("the record at %v has no row, though no truncate covers it", topic)
 	case p.Options.Rule == keyindex.First && !topic.Deleted && !stored.Deleted:
 	case topic.after(stored) && (!topic.Deleted || !stored.Deleted):
 		p.verdict.differ("the row from %v should have given way to the record at %v", stored, topic)
@@ -239,7 +252,24 @@ func (p *pass) mayBeGone(c claim) bool {
 		first, stored := p.first[opIn{c.op, c.Partition}]
 		return p.Options.Retention > 0 && (!stored || c.offset < first)
 	}
-	return slices.ContainsFunc(p.Snapshot.Cutoffs, func(cut table.Cutoff) bool {
-		return claim{Entry: keyindex.Entry{Partition: cut.Partition, Millis: cut.Millis}, offset: cut.Offset}.after(c)
-	})
+	return c.cleared || c.mayBeCleared
+}
+
+func claimOf(cut *table.Cutoff) claim {
+	return claim{Entry: keyindex.Entry{Partition: cut.Partition, Millis: cut.Millis}, offset: cut.Offset}
+}
+
+// noteTruncates marks the claim of upsert i if a later truncate covers it.
+func (p *pass) noteTruncates(c *claim, origins *table.Origins, i int) {
+	for at := range p.Snapshot.Cutoffs {
+		cut := &p.Snapshot.Cutoffs[at]
+		if claimOf(cut).after(*c) && origins.In(&cut.Scope, i) {
+			c.cleared, c.mayBeCleared = c.cleared || !cut.Forgotten, c.mayBeCleared || cut.Forgotten
+		}
+	}
+}
+
+// isTruncate reports whether a stored delete was made by one of the truncates that the table remembers.
+func (p *pass) isTruncate(stored claim) bool {
+	return slices.ContainsFunc(p.Snapshot.Cutoffs, func(cut table.Cutoff) bool { return claimOf(&cut).sameRecord(stored) })
 }

@@ -1,0 +1,231 @@
+package decode
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/envelope"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// This file works out which record key a row had before an update.
+//
+// A part of the key mostly has the name of its column. If it has another name, or none, the table learns
+// its twins: the columns that have held its value in every event so far. A part without a twin, such as
+// the field of Debezium's topic router, is taken to be the same before and after.
+
+// The bounds of Sources.KeyTwins, which every commit repeats.
+const (
+	maxTwins     = 16
+	maxTwinBytes = 2 << 10
+)
+
+const warnUnknownOldKey = "an update may have changed its row's key, but the record's key is not spelled like " +
+	"the row's columns, so the old key could not be worked out and its row may be left behind. " +
+	"Name the key's columns in key, and run `frazil rebuild`"
+
+// oldKeyFinder holds the buffers that a reader finds old keys with.
+type oldKeyFinder struct {
+	members []keyMember
+	// columns names those of the row that make its key.
+	columns []string
+	// changed is the struct of the key's fields that the update changed, with their old values.
+	changed column.Value
+	spelled []byte
+}
+
+// findOldKey splits an update that changes the record's key. It learns the key's twins from every upsert.
+func (r *reader) findOldKey() {
+	c, f := &r.change, &r.sources.finder
+	if c.key == nil || c.op != schema.Upsert || c.row == nil || c.event.Mongo || c.event.Flat {
+		return
+	}
+	f.members = append(f.members[:0], keyMember{value: c.key})
+	if c.hasMembers() {
+		f.members = slices.AppendSeq(f.members[:0], keyMembers(c.key))
+	}
+	hasOldRow, changes := c.event.Op == envelope.Update && c.event.Before != nil, false
+	for i := range f.members {
+		m := &f.members[i]
+		if is := c.namesake(m); is != nil {
+			changes = changes || hasOldRow && r.oldValue(is) != nil
+			continue
+		}
+		for name := range strings.FieldsFuncSeq(r.learnTwins(m), isTab) {
+			changes = changes || hasOldRow && r.oldValue(c.row.Field(name)) != nil
+		}
+	}
+	if changes {
+		r.splitByOldKey()
+	}
+}
+
+func isTab(c rune) bool { return c == '\t' }
+
+// fieldName returns the name of the member's field.
+func (m *keyMember) fieldName() []byte {
+	if bytes.IndexByte(m.name, '\\') < 0 {
+		return m.name
+	}
+	name, _ := strconv.Unquote(`"` + string(m.name) + `"`) // A name that Go reads otherwise matches no column.
+	return []byte(name)
+}
+
+// namesake returns the column of the change's row that is named like the member, or nil.
+func (c *change) namesake(m *keyMember) column.Value {
+	if m.name == nil {
+		return nil
+	}
+	return c.row.Field(string(m.fieldName()))
+}
+
+// oldValue returns what a column of an update held before, or nil if that is the same or not known.
+// is may be nil.
+func (r *reader) oldValue(is column.Value) column.Value {
+	if is == nil {
+		return nil
+	}
+	e := &r.change.event
+	was := e.Before.Field(string(is[0].Name))
+	switch {
+	case was == nil, sameValue(was, is), r.placeholder.Is(was), r.placeholder.Is(is):
+		return nil
+	case was[0].Kind == schema.Null && e.OldRow == envelope.OldRowUnsure && !e.AlwaysHasOldRow():
+		return nil
+	default:
+		return was
+	}
+}
+
+// twinsOf finds the member's line in the stored twins. It returns the line's start and end, and the twins
+// with a tab before each. start is -1 if there is no such line.
+func twinsOf(stored string, m *keyMember) (start, end int, twins string) {
+	for line := range strings.Lines(stored) {
+		name := line[:strings.IndexAny(line, "\t\n")]
+		if name == string(m.name) {
+			return start, start + len(line), line[len(name) : len(line)-1]
+		}
+		start += len(line)
+	}
+	return -1, -1, ""
+}
+
+// learnTwins returns the member's twins, after it has dropped those that the change's row refutes.
+func (r *reader) learnTwins(m *keyMember) string {
+	c := &r.change
+	stored := c.choice.Sources.KeyTwins
+	start, end, twins := twinsOf(stored, m)
+	if start < 0 && (c.event.Partial || len(stored) > maxTwinBytes) {
+		return ""
+	}
+	kept := r.sources.text[:0]
+	keepIfTwin := func(v column.Value) {
+		if r.spellingOf(m, v) != noSpelling {
+			kept = append(append(kept, '\t'), v[0].Name...)
+		}
+	}
+	if start < 0 {
+		start, end = len(stored), len(stored)
+		for field := range c.row.Parts() {
+			if !bytes.ContainsAny(field[0].Name, "\t\n") && bytes.Count(kept, []byte("\t")) < maxTwins {
+				keepIfTwin(field)
+			}
+		}
+	}
+	for name := range strings.FieldsFuncSeq(twins, isTab) {
+		if v := c.row.Field(name); v != nil {
+			keepIfTwin(v)
+		} else if c.event.Partial {
+			kept = append(append(kept, '\t'), name...)
+		}
+	}
+	r.sources.text = kept
+	if start < end && string(kept) == twins {
+		return twins
+	}
+	if len(m.name)+len(kept) <= maxTwinBytes {
+		r.nextChoice().Sources.KeyTwins = stored[:start] + string(m.name) + string(kept) + "\n" + stored[end:]
+	}
+	return string(kept)
+}
+
+// columnsOf returns the names of the columns that hold the member's value.
+func (c *change) columnsOf(m *keyMember) []string {
+	if v := c.namesake(m); v != nil {
+		return []string{string(v[0].Name)}
+	}
+	_, _, twins := twinsOf(c.choice.Sources.KeyTwins, m)
+	return strings.FieldsFunc(twins, isTab)
+}
+
+// splitByOldKey is called for an update that has changed a column of its key.
+func (r *reader) splitByOldKey() {
+	c, f := &r.change, &r.sources.finder
+	f.columns, f.changed = f.columns[:0], append(f.changed[:0], column.Node{Kind: schema.Struct})
+	written := r.rowsAsWritten()
+	for i := range f.members {
+		m := &f.members[i]
+		columns := c.columnsOf(m)
+		f.columns = append(f.columns, columns...)
+		old, ok := r.oldMember(m, columns, written)
+		if !ok {
+			r.warn(warnUnknownOldKey)
+			return
+		}
+		if bytes.Equal(old, m.value) {
+			continue
+		}
+		m.value = old
+		if field := c.keyField(m, columns[0]); field != nil {
+			f.changed = appendNamed(f.changed, field[0].Name, c.event.Before.Field(columns[0]))
+		}
+	}
+	f.changed.Close(0)
+	oldKey := f.members[0].value
+	if c.hasMembers() {
+		oldKey = appendKeyObject(nil, f.members)
+	}
+	if !bytes.Equal(oldKey, c.key) {
+		r.splitMove(oldKey, withFields(nil, c.fields, f.changed))
+	}
+}
+
+// keyField returns the one of the change's key fields that the member stands for, or nil.
+func (c *change) keyField(m *keyMember, columnName string) column.Value {
+	switch {
+	case len(c.fields) < 2:
+		return nil
+	case m.name == nil:
+		return c.fields.At(1)
+	case c.fields.Field(string(m.fieldName())) != nil:
+		return c.fields.Field(string(m.fieldName()))
+	default:
+		return c.fields.Field(columnName)
+	}
+}
+
+// oldMember returns the value that a member had before the update. It reports false if no spelling
+// leads from a column to the member, or if the member's columns disagree.
+func (r *reader) oldMember(m *keyMember, columns []string, written rowPair) (old []byte, ok bool) {
+	c := &r.change
+	old = m.value
+	for i, name := range columns {
+		own := m.value
+		if r.oldValue(c.row.Field(name)) != nil {
+			if own, ok = r.respell(m, name, written); !ok {
+				own, ok = r.respell(m, name, rowPair{c.event.Before, c.row})
+			}
+			if !ok {
+				return nil, false
+			}
+		}
+		if i > 0 && !bytes.Equal(own, old) {
+			return nil, false
+		}
+		old = own
+	}
+	return old, true
+}
