@@ -114,8 +114,25 @@ func writePreview(w io.Writer, p status.Preview) {
 	writeSample(w, "First rows of rejected."+p.Table, p.Rejected, 10*previewCellRunes, func(name string) bool {
 		return name == "reason" || name == "_kafka_partition" || name == "_kafka_offset"
 	})
+	writeProposal(w, p)
 	for _, warning := range p.Warnings {
 		fmt.Fprintf(w, "\nWarning: %s\n", harmless(warning))
+	}
+}
+
+// writeProposal writes the proposed columns as a part of the configuration file.
+func writeProposal(w io.Writer, p status.Preview) {
+	if len(p.ProposedColumns) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\nThese events have no schemas, so some types can only be guessed from the values. "+
+		"Check them against the source table:\n\ntables:\n  %q:\n    columns:\n", p.Topic)
+	for _, c := range p.ProposedColumns {
+		fmt.Fprintf(w, "      %q: %q", c.Field, c.Type)
+		if c.Doubt != "" {
+			fmt.Fprintf(w, " # %s", c.Doubt)
+		}
+		fmt.Fprintln(w)
 	}
 }
 

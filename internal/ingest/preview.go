@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -48,6 +49,7 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 		Format: described.Format, Mode: described.Mode, Why: described.Why, Key: described.Key, Fields: inspect.Fields(d.state.Schema),
 		Records: d.records, Upserts: d.counts[schema.Upsert], Deletes: d.counts[schema.Delete], Rejects: d.counts[schema.Reject],
 	}
+	out.ProposedColumns = d.proposeColumns()
 	othersUnknown := func(schema.Mode) bool { return false }
 	out.Warnings = slices.Concat(o.Config.NearMisses(topic), settings.UnusedFields(d.state.Schema),
 		settings.UnusedInMode(d.state.Choice.Mode, othersUnknown), decoder.Warnings(d.state))
@@ -98,11 +100,24 @@ func (d *draft) decode(ctx context.Context, decoder *decode.Decoder, records []c
 		d.add(result.Batch)
 		taken := result.Consumed()
 		if result.Truncate != nil {
-			clear(d.latest)
+			d.truncate(&result.Truncate.Scope, &result.State.Choice.Sources)
 		}
 		d.state, d.records, records = result.State, d.records+taken, records[taken:]
 	}
 	return nil
+}
+
+// truncate forgets the rows in the scope.
+func (d *draft) truncate(scope *schema.Scope, sources *schema.Sources) {
+	text := func(row column.Value, name string) []byte {
+		if v := row.Field(name); v != nil {
+			return v[0].Bytes
+		}
+		return nil
+	}
+	maps.DeleteFunc(d.latest, func(_ string, row column.Value) bool {
+		return scope.Covers(sources, text(row, schema.OriginColumn), text(row, scope.RouterField))
+	})
 }
 
 func (d *draft) previous(keys [][]byte, _ []string) ([]column.Value, error) {

@@ -119,6 +119,8 @@ type Preview struct {
 	Key      []string `json:"key,omitzero"`
 	Fields   []Field  `json:"fields"`
 	Warnings []string `json:"warnings,omitzero"`
+	// ProposedColumns are the entries of columns that change events without schemas seem to need.
+	ProposedColumns []ProposedColumn `json:"proposed_columns,omitzero"`
 
 	Records int `json:"records"`
 	Upserts int `json:"upserts"`
@@ -127,4 +129,12 @@ type Preview struct {
 	// Log and Rejected hold the first rows of those views.
 	Log      Sample `json:"log"`
 	Rejected Sample `json:"rejected"`
+}
+
+// ProposedColumn is an entry for the setting columns.
+type ProposedColumn struct {
+	Field string `json:"field"`
+	Type  string `json:"type"`
+	// Doubt says what the records cannot show, if anything.
+	Doubt string `json:"doubt,omitzero"`
 }

@@ -1,4 +1,5 @@
-// Package debezium recognizes the values that Debezium makes up for columns which the database did not send.
+// Package debezium recognizes the values that Debezium makes up for columns which the database did not
+// send, and those that it encodes.
 package debezium
 
 import (
