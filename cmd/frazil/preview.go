@@ -12,6 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/status"
@@ -84,8 +85,8 @@ func writePreview(w io.Writer, p status.Preview) {
 	if !p.Served {
 		name += ", once --topics matches the topic"
 	}
-	if p.Debezium {
-		format += ", Debezium events"
+	if p.Envelope != "" {
+		format += ", " + envelope.Name(p.Envelope).Title() + " events"
 	}
 	switch p.Mode {
 	case "":

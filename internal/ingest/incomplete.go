@@ -29,7 +29,7 @@ func (f *follower) checkBeginning(p *table.Progress, keyed bool) {
 
 // firstProgress returns the progress for a new or rebuilt table's first commit. If Kafka
 // has no record left, that commit is served and rolled at once, so it must have the mark.
-// heldEvents says that the table had Debezium's events before its rebuild.
+// heldEvents says that the table had change events before its rebuild.
 func (f *follower) firstProgress(s survey, heldEvents bool) table.Progress {
 	p := f.beginning(s)
 	decoder, err := f.service.newDecoder(f.settings.Decoding(), s)

@@ -47,7 +47,8 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 	out := status.Preview{
 		Topic: topic, Table: settings.Name, Served: o.Config.Serves(topic), Debezium: d.state.Choice.Debezium,
 		Format: described.Format, Mode: described.Mode, Why: described.Why, Key: described.Key, Fields: inspect.Fields(d.state.Schema),
-		Records: d.records, Upserts: d.counts[schema.Upsert], Deletes: d.counts[schema.Delete], Rejects: d.counts[schema.Reject],
+		Envelope: described.Envelope,
+		Records:  d.records, Upserts: d.counts[schema.Upsert], Deletes: d.counts[schema.Delete], Rejects: d.counts[schema.Reject],
 	}
 	out.ProposedColumns = d.proposeColumns()
 	othersUnknown := func(schema.Mode) bool { return false }

@@ -142,6 +142,7 @@ func (f *follower) describeMarksLocked(out *status.Table, head *table.Snapshot, 
 func describe(out *status.Table, s *table.Snapshot) {
 	out.Snapshot, out.Epoch, out.Offsets = s.ID, table.Epoch(s.ID), offsets(s.Progress)
 	out.Mode, out.Why, out.Format = string(s.Choice.Mode), s.Choice.Why, s.Choice.Format
+	out.Envelope = s.Choice.EnvelopeName()
 	for _, f := range s.Schema.Fields {
 		if f.Key {
 			out.Key = append(out.Key, f.Name)

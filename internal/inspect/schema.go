@@ -47,7 +47,8 @@ func Schema(at table.Loaded) (status.Schema, error) {
 	head := at.Snapshot
 	out := status.Schema{
 		ID: head.Schema.ID, Fields: Fields(head.Schema), Versions: []status.SchemaVersion{},
-		Debezium: head.Choice.Debezium, OrderBy: head.Choice.OrderBy, Masked: head.Choice.Mask != "",
+		Debezium: head.Choice.Debezium, Envelope: head.Choice.EnvelopeName(),
+		OrderBy: head.Choice.OrderBy, Masked: head.Choice.Mask != "",
 	}
 	known, seenAt := map[int]*schema.Schema{}, map[int]time.Time{}
 	for _, v := range []table.View{table.Log, table.Live} {

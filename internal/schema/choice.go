@@ -67,6 +67,14 @@ func (c *Choice) HasFirstRules() bool { return c.Rules == 0 && c.Format != "" }
 // HoldsEvents reports whether a change event has been seen, in any envelope.
 func (c *Choice) HoldsEvents() bool { return c.Debezium || c.Envelope != "" }
 
+// EnvelopeName returns the envelope that the table's change events came in, or "" if it has had none.
+func (c *Choice) EnvelopeName() string {
+	if c.Envelope == "" && c.Debezium {
+		return "debezium"
+	}
+	return c.Envelope
+}
+
 // UsesRecordKeys reports whether the table's keys are those that Kafka compacts its topic by.
 func (c *Choice) UsesRecordKeys() bool { return c.Key == "" && !c.DerivedKeys }
 

@@ -38,6 +38,7 @@ type Schema struct {
 	ID       int     `json:"id"`
 	Fields   []Field `json:"fields"`
 	Debezium bool    `json:"debezium"`
+	Envelope string  `json:"envelope,omitzero"`
 	OrderBy  string  `json:"order_by,omitzero"`
 	Masked   bool    `json:"masked"`
 	// Versions holds the schemas that a retained snapshot or a chunk has, newest first.
@@ -114,6 +115,7 @@ type Preview struct {
 	Served   bool     `json:"served"`
 	Format   string   `json:"format,omitzero"`
 	Debezium bool     `json:"debezium"`
+	Envelope string   `json:"envelope,omitzero"`
 	Mode     string   `json:"mode,omitzero"`
 	Why      string   `json:"why,omitzero"`
 	Key      []string `json:"key,omitzero"`

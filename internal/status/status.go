@@ -80,10 +80,12 @@ type Table struct {
 	// EraseOverdue is set while a file may hold a row past erase_within.
 	EraseOverdue bool `json:"erase_overdue"`
 
-	Mode   string   `json:"mode,omitzero"`
-	Why    string   `json:"why,omitzero"`
-	Format string   `json:"format,omitzero"`
-	Key    []string `json:"key,omitzero"`
+	Mode   string `json:"mode,omitzero"`
+	Why    string `json:"why,omitzero"`
+	Format string `json:"format,omitzero"`
+	// Envelope names the one that the table's change events came in, as the setting does.
+	Envelope string   `json:"envelope,omitzero"`
+	Key      []string `json:"key,omitzero"`
 
 	Snapshot uint64 `json:"snapshot"`
 	Epoch    uint64 `json:"epoch"`

@@ -93,12 +93,7 @@ func (n Name) UsesDebezium() bool {
 }
 
 // Of returns the envelope that a table's change events came in, or "" if it has had none.
-func Of(c *schema.Choice) Name {
-	if c.Envelope == "" && c.Debezium {
-		return Debezium
-	}
-	return Name(c.Envelope)
-}
+func Of(c *schema.Choice) Name { return Name(c.EnvelopeName()) }
 
 // InColumns returns the envelope whose values a table has stored as they came, going by its
 // columns alone, or "" if they show none.

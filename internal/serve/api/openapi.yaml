@@ -235,6 +235,7 @@ components:
         mode: {type: string, enum: [keyed, append]}
         why: *text
         format: *text
+        envelope: *text
         key: *texts
         snapshot: &long {type: integer, format: int64}
         epoch: *long
@@ -350,6 +351,7 @@ components:
         id: *long
         fields: &fields {type: array, items: {$ref: "#/components/schemas/Field"}}
         debezium: *flag
+        envelope: *text
         order_by: *text
         masked: *flag
         versions: {type: array, items: {$ref: "#/components/schemas/SchemaVersion"}}

@@ -25,6 +25,7 @@ function columns({ fields }) {
 function detected(t, schema) {
   return card("What was detected", null, facts([
     ["Format", [t.format ?? "not known yet", schema.debezium && ", as Debezium change events"]],
+    schema.envelope && schema.envelope !== "debezium" && ["Envelope", schema.envelope],
     ["Mode", { keyed: "keyed: the latest row of each key", append: "append: every row" }[t.mode] ?? "undecided until a value decodes"],
     t.why && ["Why", t.why],
     t.mode === "keyed" && ["Key", h("code", visible(t.key?.join(", ") ?? "_kafka_key"))],
