@@ -29,9 +29,21 @@ var nameSeed = maphash.MakeSeed()
 
 // Find lists the repeats among the struct's own fields. The list lasts until the next call.
 func (f *RepeatFinder) Find(v Value) []Repeat {
+	// The names of a small struct mostly differ in length or at their ends, which spares it the table.
+	var seen, seenTwice uint64
 	fields := 0
-	for range v.Parts() {
+	for i := 1; i <= int(v[0].Inner); i += 1 + int(v[i].Inner) {
+		name := v[i].Name
+		summary := uint(len(name))
+		if end := len(name); end >= 2 {
+			summary += uint(name[end-1]) + 2*uint(name[end-2])
+		}
+		bit := uint64(1) << (summary % 64)
+		seen, seenTwice = seen|bit, seenTwice|seen&bit
 		fields++
+	}
+	if seenTwice == 0 {
+		return nil
 	}
 	size := 2 << bits.Len(uint(fields))
 	f.slots, f.found = slices.Grow(f.slots[:0], size)[:size], f.found[:0]

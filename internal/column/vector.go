@@ -18,10 +18,13 @@ type vector struct {
 	data    []byte  // values, little-endian
 	offsets []int32 // where each string or list ends, after a leading 0
 	parts   []*vector
-	// Records of a topic mostly list their fields in one order, so guess
-	// remembers which part followed each. place serves when the guess is wrong.
-	guess []int
-	place map[string]int
+	// Records of a topic mostly list their fields in one order, so a struct remembers which part came
+	// first, and each part which one came next. bySource serves when that guess is wrong.
+	firstPart, nextPart *vector
+	bySource            map[string]*vector
+	// source and isKey are those of the field that the vector is a part for.
+	source string
+	isKey  bool
 }
 
 var widths = [schema.Map + 1]int{
@@ -53,14 +56,15 @@ func (v *vector) extend(t schema.Type, room int) {
 	for i, f := range t.Fields {
 		if i < len(v.parts) {
 			v.parts[i].extend(f.Type, room)
+			v.parts[i].isKey = f.Key
 			continue
 		}
-		v.parts = append(v.parts, newVector(f.Type, room))
-		if v.place == nil {
-			v.place, v.guess = map[string]int{}, []int{0}
+		part := newVector(f.Type, room)
+		part.source, part.isKey = f.Source, f.Key
+		if v.bySource == nil {
+			v.bySource = map[string]*vector{}
 		}
-		v.place[f.Source] = i
-		v.guess = append(v.guess, 0)
+		v.parts, v.bySource[f.Source] = append(v.parts, part), part
 	}
 }
 
@@ -238,20 +242,24 @@ func (v Value) repeatsName() bool { return len(v) > 2 && new(RepeatFinder).Check
 // setFields writes the fields of x into the struct's next value. A field that
 // is set already is passed over if fill is true, and otherwise does not fit.
 func (v *vector) setFields(x Value, fill bool) bool {
-	row, previous := v.len(), -1
-	for i := 1; i <= int(x[0].Inner); i += 1 + int(x[i].Inner) {
-		at := v.find(x[i].Name, previous)
-		if at < 0 {
-			if x[i].Kind == schema.Null && x[i].Int != Declared {
+	row, guess := v.len(), &v.firstPart
+	x = x.At(0)
+	for i := 1; i < len(x); i += 1 + int(x[i].Inner) {
+		n, part := &x[i], *guess
+		if part == nil || part.source != string(n.Name) {
+			part = v.bySource[string(n.Name)]
+			if part == nil && n.Kind == schema.Null && n.Int != Declared {
 				continue
 			}
+			if part == nil {
+				return false
+			}
+			*guess = part
+		}
+		if fill && !part.isKey {
 			return false
 		}
-		if fill && !v.typ.Fields[at].Key {
-			return false
-		}
-		part := v.parts[at]
-		previous = at
+		guess = &part.nextPart
 		if part.len() > row {
 			if fill {
 				continue
@@ -262,7 +270,7 @@ func (v *vector) setFields(x Value, fill bool) bool {
 			part.pad(row)
 		}
 		// Most values are of their column's very type.
-		switch n := &x[i]; {
+		switch {
 		case n.Kind == schema.String && part.anyText:
 			part.addBytes(n.Bytes)
 		case n.Kind == part.typ.Kind && part.width == 8 && !n.wide():
@@ -272,20 +280,4 @@ func (v *vector) setFields(x Value, fill bool) bool {
 		}
 	}
 	return true
-}
-
-// find returns the place of the named field, or -1.
-func (v *vector) find(name []byte, previous int) int {
-	if len(v.parts) == 0 {
-		return -1
-	}
-	if at := v.guess[previous+1]; v.typ.Fields[at].Source == string(name) {
-		return at
-	}
-	at, ok := v.place[string(name)]
-	if !ok {
-		return -1
-	}
-	v.guess[previous+1] = at
-	return at
 }

@@ -5,7 +5,7 @@ import "github.com/frazil-io/frazil/internal/schema"
 // unquoteNonFinite makes a double of a quoted NaN or infinity that is to be summed or compared.
 // In any other field that is left to its column.
 func (r *run) unquoteNonFinite(c *change) {
-	if c.row == nil {
+	if c.row == nil || !r.options.accumulates() && r.options.OrderBy == "" {
 		return
 	}
 	for _, name := range r.options.accumulated {

@@ -13,8 +13,12 @@ func plainEnd(data []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(data); i += 8 {
 		w := binary.LittleEndian.Uint64(data[i : i+8])
+		// Swapping the quote with the space puts it next to the control characters, so that one subtraction
+		// finds them all. A byte that is not ASCII keeps its high bit in at least one of the two results.
 		// A borrow can raise a false alarm only in a byte after a true one.
-		if stops := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs; stops != 0 {
+		controlsAndQuotes := (w ^ ones*('"'^' ')) - ones*(' '+1)
+		backslashes := (w ^ ones*'\\') - ones
+		if stops := (controlsAndQuotes | backslashes) & highs; stops != 0 {
 			return i + bits.TrailingZeros64(stops)/8
 		}
 	}
