@@ -207,12 +207,12 @@ func parseClock(text string) (micros int64, ok bool) {
 		rest += ":00"
 	}
 	within, restErr := time.Parse("04:05", rest)
-	if err != nil || restErr != nil || hours > math.MaxInt32 {
+	if err != nil || restErr != nil {
 		return 0, false
 	}
-	micros = (int64(hours)*3600+int64(within.Minute()*60+within.Second()))*1e6 + int64(within.Nanosecond()/1e3)
+	size := hours*uint64(time.Hour.Microseconds()) + uint64(sinceMidnight(within))
 	if negative {
-		return -micros, true
+		return -int64(size), size <= -math.MinInt64
 	}
-	return micros, true
+	return int64(size), size <= math.MaxInt64
 }
