@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/explode"
@@ -79,7 +80,8 @@ func (r *reader) shapeValues() error {
 	if r.explode == "" {
 		return nil
 	}
-	r.record.declared.rebuilt = true
+	// A schema says at that path what the elements' fields are, but no part of it is the whole row.
+	r.record.declared.path, r.record.declared.rebuilt = strings.TrimPrefix(string(r.explode), wholeValue), true
 	return r.replaceValues(r.appendElements)
 }
 
