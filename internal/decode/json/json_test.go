@@ -5,9 +5,12 @@ import (
 	"errors"
 	"math"
 	"math/big"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -44,6 +47,20 @@ func TestErrorsNameTheFieldAndQuoteNoValue(t *testing.T) {
 	} {
 		if _, err := json.Append(nil, []byte(text), &plan.Scratch{MaxDepth: 3}); err == nil || err.Error() != want {
 			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+// The scanner reads a string eight bytes at a time.
+func TestEveryByteAtEveryPlaceInAString(t *testing.T) {
+	for b := range 256 {
+		for at := 1; at <= 8; at++ {
+			data := []byte(`"abcdefghijkl"`)
+			data[at] = byte(b)
+			_, err := json.Append(nil, data, &plan.Scratch{})
+			if valid := jsontext.Value(data).IsValid(); valid != (err == nil) {
+				t.Errorf("%q: jsontext finds it valid: %t, but the error is %v", data, valid, err)
+			}
 		}
 	}
 }
@@ -92,6 +109,47 @@ func FuzzAppend(f *testing.F) {
 			t.Fatalf("Skip = %d, %v; want %d", n, skipErr, want)
 		}
 		compare(t, v, jsontext.NewDecoder(bytes.NewReader(data), jsontext.AllowDuplicateNames(true)))
+	})
+}
+
+// FuzzLenient holds the lenient scanner to jsontext too, which can also read half a surrogate pair as U+FFFD.
+// It cannot read NaN or the infinities, so it is given null in their place.
+func FuzzLenient(f *testing.F) {
+	for _, seed := range []string{
+		order, `[NaN,-Infinity,{"NaN":Infinity}]`, `-NaN`, `[1NaN]`, `NaNInfinity`, `"\ud83c\ud83c\udf89\udf89"`, `{"\ud800\u0041":1}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	outsideStrings := regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+	options := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		v, err := json.Append(nil, data, &plan.Scratch{LenientJSON: true})
+		if e, ok := errors.AsType[*json.Error](err); ok && (e.TooDeep || strings.Contains(e.Cause, "too large")) {
+			return
+		}
+		finite := outsideStrings.ReplaceAllFunc(bytes.TrimPrefix(data, []byte("\ufeff")), func(token []byte) []byte {
+			if token[0] == '"' {
+				return token
+			}
+			return []byte("null")
+		})
+		if valid := utf8.Valid(data) && jsontext.Value(finite).IsValid(options...); valid != (err == nil) {
+			t.Fatalf("jsontext finds it valid: %t, but the error is %v", valid, err)
+		}
+		if err != nil {
+			return
+		}
+		for i := range v {
+			if v[i].IsNonFinite() {
+				v[i].Kind = schema.Null
+			}
+		}
+		compare(t, v, jsontext.NewDecoder(bytes.NewReader(finite), options...))
+
+		first, rest := json.CutLine(slices.Concat(data, []byte("\r\n"), data))
+		if !bytes.Equal(first, bytes.TrimRight(data, " \t\r\n")) || !bytes.Equal(rest, data[json.Start(data):]) {
+			t.Fatalf("two lines of it are cut into %q and %q", first, rest)
+		}
 	})
 }
 
