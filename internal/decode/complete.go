@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -9,9 +8,6 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/mongo"
 	"github.com/frazil-io/frazil/internal/schema"
 )
-
-var errNoDocument = errors.New(`field "updateDescription": the update lists only what changed, and the table has no row to apply that to; ` +
-	"snapshot the collection, or set the connector's capture.mode to change_streams_update_full")
 
 // complete gives the change what it lacks from its previous row, and counts the
 // placeholders that stay null.
@@ -22,11 +18,12 @@ func (r *run) complete(c *change, previous column.Value) (unavailable int, err e
 	case c.row != nil:
 		unavailable = r.fillPlaceholders(c, previous)
 	case previous == nil:
-		return 0, errNoDocument
+		return 0, fmt.Errorf(`field "updateDescription": the update lists only what changed, and the table has `+
+			"no row to apply that to; snapshot the collection, or %s", c.event.FullDocumentWayOut())
 	default:
 		r.completed, err = mongo.Patch(r.completed[:0], previous, c.event.Changes, &r.scratch)
 		if err != nil && r.masks != nil {
-			err = fmt.Errorf("%w; if that part is masked, set the connector's capture.mode to change_streams_update_full", err)
+			err = fmt.Errorf("%w; if that part is masked, %s", err, c.event.FullDocumentWayOut())
 		}
 	}
 	c.row = r.completed
@@ -73,8 +70,9 @@ func (r *run) warnOfLostValue(name []byte) {
 
 // keepAbsent appends to r.completed the fields of previous that the row lacks.
 func (r *run) keepAbsent(row, previous column.Value) {
+	inRow := column.IndexOf(row)
 	for field := range previous.Parts() {
-		if field[0].Kind != schema.Null && row.Field(string(field[0].Name)) == nil {
+		if field[0].Kind != schema.Null && inRow.Find(field[0].Name) == nil {
 			r.completed = append(r.completed, field...)
 		}
 	}

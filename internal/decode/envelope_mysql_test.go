@@ -69,7 +69,7 @@ func TestMaxwell(t *testing.T) {
 		rejected: lines{"names no primary key", "name the columns of the primary key in key"},
 	}, {
 		name: "key stands in for a primary key", options: decode.Options{Key: lines{"sku"}},
-		records: withoutPrimaryKey[:4], live: lines{`{"n":2,"sku":"a"}`},
+		records: withoutPrimaryKey, live: lines{`{"n":2,"sku":"a"}`},
 	}, {
 		name: "an append table logs deletes", options: decode.Options{Mode: schema.Append},
 		records: withoutPrimaryKey,

@@ -156,21 +156,21 @@ func TestMongoDBConnector(t *testing.T) {
 			changeStream("update", "1", `,"updateDescription":{"updatedFields":{"a.b":1},"disambiguatedPaths":{"a.b":["a.b"]}}`),
 		},
 		live:     lines{`{"_id":1,"l":[1],"o":{"a":1,"at":"1970-01-01T00:00:00.000000Z"}}`, `{"_id":2,"m":1.5}`},
-		rejected: lines{"no row to apply that to", "a dot in its name"},
+		rejected: lines{"or set the connector's change.stream.full.document", "a dot in its name"},
 	}, {
 		name: "an ObjectId is not its digits, and a tombstone may have the documentKey",
 		records: lines{
-			`{"_id":{"$oid":"cd"}} => -`, insertDocument(oid, `,"n":1`), insertDocument(`"ab"`, `,"n":2`), insertDocument(`"x"`, ""),
+			insertDocument(oid, `,"n":1`), insertDocument(`"ab"`, `,"n":2`), insertDocument(`"x"`, ""),
 			`{"_id":` + oid + `} => -`, `{"_id":"x"} => -`,
 		},
 		live: lines{`{"_id":"ab","n":2}`}, columns: "_id:string,n:long",
 	}, {
 		name: "the default schema has documents as text",
 		records: lines{
-			withSchema("insert", `"fullDocument":"{\"_id\": {\"$oid\": \"ab\"}, \"n\": 1}","updateDescription":null`),
+			withSchema("insert", `"fullDocument":"{\"_id\": {\"$oid\": \"ab\"}, \"n\": 1, \"f\": NaN}","updateDescription":null`),
 			withSchema("update", `"fullDocument":null,"updateDescription":{"updatedFields":"{\"n\": 2}","removedFields":[]}`),
 		},
-		live: lines{`{"_id":"ab","n":2}`},
+		live: lines{`{"_id":"ab","f":"NaN","n":2}`},
 	}, {
 		name: "Connect's JSON converter quotes the event",
 		records: lines{

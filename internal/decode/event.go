@@ -93,7 +93,9 @@ func (r *reader) envelopeReader() *envelope.Reader {
 // readEvents lists the events of the value v. It reports instead if v is a plain row or a tombstone.
 func (r *reader) readEvents(v column.Value) (plain bool, err error) {
 	c, e := &r.change, &r.events
+	r.scratch.LenientJSON = true // An envelope may hold its rows as JSON in strings.
 	e.list, e.outcome, err = r.envelopeReader().Append(e.list[:0], v)
+	r.scratch.LenientJSON = false
 	if err != nil {
 		e.list = e.list[:0]
 		return false, err
@@ -101,11 +103,7 @@ func (r *reader) readEvents(v column.Value) (plain bool, err error) {
 	if unread := e.envelopes.Unread(); unread != "" && c.choice.Envelopes.Unread == "" {
 		r.nextChoice().Envelopes.Unread = string(unread)
 	}
-	if len(e.list) == 0 {
-		return e.outcome != envelope.Events, nil
-	}
-	r.unwrapRecordKey()
-	return false, r.splitKeyChanges()
+	return e.outcome != envelope.Events, nil
 }
 
 // takePlainValue completes a change whose row is a value in which readEvents has found no events.
@@ -125,7 +123,9 @@ func (r *reader) takeEvent() (err error) {
 		c.event.SetFlatOp(header(r.record.Record, envelope.OpHeader))
 	}
 	if c.event.Mongo {
+		r.scratch.LenientJSON = true
 		err = r.readDocuments()
+		r.scratch.LenientJSON = false
 	}
 	c.row = c.event.After
 	c.declared.path, c.declared.rebuilt = c.event.RowPath, c.declared.rebuilt || c.event.Rebuilt

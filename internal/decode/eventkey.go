@@ -1,11 +1,15 @@
 package decode
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/schema"
 )
+
+var errTombstoneOfAnyTable = errors.New("a tombstone cannot be placed, since the topic holds several source " +
+	"tables and its key names none of them")
 
 // takeEventKey gives the change the key that identifies its row within its source table, if the
 // record's key does not do that as it stands.
@@ -17,8 +21,8 @@ func (r *reader) takeEventKey() error {
 	if c.choice.HoldsEvents() {
 		r.unwrapRecordKey()
 	}
-	if c.choice.Envelope != string(envelope.MongoDB) && c.tombstone && c.choice.MongoDB ||
-		c.event.Mongo && c.event.Envelope != envelope.MongoDB {
+	// MongoDB's own connector has other keys than Debezium's for it.
+	if c.event.Mongo && c.event.Envelope.UsesDebezium() || c.tombstone && c.choice.MongoDB && c.choice.Debezium {
 		r.unwrapMongoKey()
 	}
 	if c.tombstone {
@@ -84,14 +88,19 @@ func (r *reader) takeTombstoneKey() (err error) {
 		return nil
 	case c.choice.Format == "" && r.envelopeReader().IsEnvelopeKey():
 		// It has no row to delete, and the events that follow must not find columns made of its key.
-		c.fields = nil
+		c.fields, r.nextChoice().Envelopes.EarlyTombstones = nil, true
 		return nil
 	case !c.choice.HoldsEvents():
 		return nil
 	}
 	c.event, err = r.envelopeReader().Tombstone()
-	if err != nil && c.choice.Mode == schema.Keyed {
+	switch {
+	case c.choice.Mode != schema.Keyed:
+	case err != nil:
 		return err
+	case c.choice.Sources.Several && !c.choice.Debezium && len(r.keySource) == 0 &&
+		c.key != nil && c.event.Source == nil && c.event.Unkeyed == nil:
+		return errTombstoneOfAnyTable
 	}
 	return r.setEventKey()
 }

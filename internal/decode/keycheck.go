@@ -31,9 +31,10 @@ const (
 		"left behind" + keyWayOut
 	errUnplacedDelete refusal = "key names columns outside the record's key, and this delete does not carry their " +
 		"values, so its row cannot be found" + keyWayOut
-	errUnknownOp refusal = "key names columns outside the record's key, and this flattened event does not say " +
+	errUnknownOp refusal = "key names columns outside the record's key, and this event does not say " +
 		"whether it is an insert, or an update that changed them and would leave the old row behind. Remove key from " +
-		"the table's settings and run `frazil rebuild`. To keep key, every event needs op in the transform's add.fields"
+		"the table's settings and run `frazil rebuild`. To keep key, every event needs its op: " +
+		"see add.fields of Debezium's flattening transform, or CockroachDB's option diff"
 )
 
 // keyRelation is how the columns that key names relate to the key of one record.

@@ -25,8 +25,8 @@ const (
 	errUnrevisedDelete refusal = "aggregate cannot take a deleted row out of a key that other rows may " +
 		"share" + aggregateWayOut
 	errReadAgain   refusal = "a snapshot has read a row that aggregate may have counted already" + aggregateWayOut
-	errMaybeUpdate refusal = "this flattened event has no op (see the transform's add.fields), so it may update a " +
-		"row that aggregate has counted already" + aggregateWayOut
+	errMaybeUpdate refusal = "this event has no op (see add.fields of Debezium's flattening transform, or " +
+		"CockroachDB's option diff), so it may update a row that aggregate has counted already" + aggregateWayOut
 )
 
 // accumulates reports whether any column has a sum, a minimum or a maximum.

@@ -127,9 +127,6 @@ type sourceReader struct {
 	move       keyMove
 }
 
-// splitKeyChanges is called for the events of each value.
-func (r *reader) splitKeyChanges() error { return nil }
-
 // sourceValue returns the change's value of a field of the source, which may be a null, or nil if it has none.
 func (c *change) sourceValue(f *sourceField) column.Value {
 	if c.event.Source != nil {

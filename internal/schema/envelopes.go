@@ -8,6 +8,9 @@ type Envelopes struct {
 	Unread string `json:"unread,omitzero"`
 	// KeyColumns describes the key that the first event named. A tombstone's key is converted by it.
 	KeyColumns string `json:"key_columns,omitzero"`
+	// EarlyTombstones is set if one came before any value, with a key in an envelope's form. It was
+	// stored without its key's fields.
+	EarlyTombstones bool `json:"early_tombstones,omitzero"`
 	// TextKeys is what the events have shown of those keys of their records that have no fields.
 	TextKeys TextKeys `json:"text_keys,omitzero"`
 }

@@ -158,7 +158,7 @@ func (p *pass) readBatch(b column.Batch) {
 		}
 		if pair.stored.exists() && pair.stored.sameRecord(c) {
 			pair.found = true
-			pair.same = pair.same || p.folded(c) || r.contents(i) == pair.contents
+			pair.same = pair.same || p.folded(c) || p.mayLackFields(c) || r.contents(i) == pair.contents
 		}
 		if c.keyed {
 			latest, seen := p.latest[keyIn{id, c.Partition}]
@@ -209,6 +209,17 @@ func (p *pass) folded(c claim) bool {
 	return p.Options.Rule == keyindex.Arrival && c.op == schema.Upsert
 }
 
+// mayLackFields reports whether a row may be a tombstone that was stored without its key's fields.
+func (p *pass) mayLackFields(c claim) bool {
+	return c.op == schema.Delete && p.Snapshot.Choice.Envelopes.EarlyTombstones
+}
+
+// mayBeEarlyTombstone reports whether the stored row may be a tombstone that came before the table's first
+// event, which showed how to read its key. No record has the key that it was stored under, so it hides none.
+func (p *pass) mayBeEarlyTombstone(pair *pair) bool {
+	return pair.stored.op == schema.Delete && !pair.topic.exists() && p.Snapshot.Choice.HoldsEvents()
+}
+
 func (p *pass) judge(pair *pair) {
 	stored, topic := pair.stored, pair.topic
 	arrivalDecides := pair.spread && (pair.falls || p.Options.OrderBy != "" || p.Options.Rule != keyindex.Last) || pair.mixed
@@ -219,7 +230,8 @@ func (p *pass) judge(pair *pair) {
 		}
 	}
 	if stored.exists() && !pair.found {
-		if p.Kept(stored.Partition, stored.offset) && (stored.op != schema.Delete || len(p.Snapshot.Cutoffs) == 0) {
+		if p.Kept(stored.Partition, stored.offset) && !p.mayBeEarlyTombstone(pair) &&
+			(stored.op != schema.Delete || len(p.Snapshot.Cutoffs) == 0) {
 			p.verdict.differ("the row from %v has no record in Kafka that gives it", stored)
 			return
 		}

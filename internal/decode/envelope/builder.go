@@ -61,28 +61,26 @@ func (b *builder) asStruct(v column.Value) column.Value {
 }
 
 // overlay returns the row with the values of old, which may be nil, in place of its own.
-func (r *Reader) overlay(row, old column.Value) column.Value {
+func (b *builder) overlay(row, old column.Value) column.Value {
 	if len(old) <= 1 {
 		return row
 	}
-	inOld, inRow := &r.columns[0], &r.columns[1]
-	inOld.reset(old)
-	start, replaced := r.open(), 0
+	inOld, inRow := column.IndexOf(old), column.IndexOf(row)
+	start, replaced := b.open(), 0
 	for f := range row.Parts() {
-		if was := inOld.find(f[0].Name); was != nil {
+		if was := inOld.Find(f[0].Name); was != nil {
 			f, replaced = was, replaced+len(was)
 		}
-		r.put(f[0].Name, f)
+		b.put(f[0].Name, f)
 	}
 	if replaced < len(old)-1 { // A producer may leave a null out of the row.
-		inRow.reset(row)
 		for f := range old.Parts() {
-			if inRow.find(f[0].Name) == nil {
-				r.put(f[0].Name, f)
+			if inRow.Find(f[0].Name) == nil {
+				b.put(f[0].Name, f)
 			}
 		}
 	}
-	return r.finish(start)
+	return b.finish(start)
 }
 
 // The fields that every envelope's source has under the same names.

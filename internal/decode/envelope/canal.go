@@ -85,8 +85,7 @@ func (c canal) addRows(r *Reader, v column.Value, e Event) error {
 	if e.Op != Update || !is(oldRows, schema.List) || len(oldRows) == 1 {
 		oldRows = nil
 	}
-	var types index
-	types.reset(r.asStruct(field(v, "mysqlType")))
+	types := column.IndexOf(r.asStruct(field(v, "mysqlType")))
 	nextOld, isAlone := 1, len(rows) > 1 && len(rows.At(1)) == len(rows)-1
 	for element := range rows.Parts() {
 		row, err := c.typedRow(r, element, &types)
@@ -126,7 +125,7 @@ func (c canal) addRows(r *Reader, v column.Value, e Event) error {
 	return nil
 }
 
-func (c canal) oldRow(r *Reader, row, changed column.Value, types *index) (column.Value, error) {
+func (c canal) oldRow(r *Reader, row, changed column.Value, types *column.Index) (column.Value, error) {
 	if is(changed, schema.Null) {
 		return row, nil
 	}
@@ -137,14 +136,14 @@ func (c canal) oldRow(r *Reader, row, changed column.Value, types *index) (colum
 var errNotRow = errors.New("a row that is not an object")
 
 // typedRow returns the row with each text converted to the type that mysqlType gives its column.
-func (canal) typedRow(r *Reader, v column.Value, types *index) (column.Value, error) {
+func (canal) typedRow(r *Reader, v column.Value, types *column.Index) (column.Value, error) {
 	row := r.asStruct(v)
 	if row == nil {
 		return nil, errNotRow
 	}
 	start := r.open()
 	for f := range row.Parts() {
-		declared := types.find(f[0].Name)
+		declared := types.Find(f[0].Name)
 		if f[0].Kind != schema.String || !is(declared, schema.String) {
 			r.put(f[0].Name, f)
 			continue

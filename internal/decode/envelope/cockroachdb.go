@@ -188,6 +188,10 @@ func (r *Reader) keyArray() column.Value {
 	if !bytes.HasPrefix(r.KeyText, []byte("[")) {
 		return nil
 	}
+	// Two keys must not become one through a repair of their text.
+	lenient := r.Scratch.LenientJSON
+	r.Scratch.LenientJSON = false
+	defer func() { r.Scratch.LenientJSON = lenient }()
 	// The record's key may be overwritten by the row's while the array is in use.
 	return r.parsed(column.Value{column.Text(r.Scratch.Keep(append(r.Scratch.Bytes, r.KeyText...)))})
 }

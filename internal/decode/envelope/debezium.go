@@ -1,7 +1,6 @@
 package envelope
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -194,33 +193,9 @@ func (r *Reader) addFlattened(v column.Value, f *debeziumFields) (bool, error) {
 	default:
 		return false, nil
 	}
-	if !r.firstRules {
-		e.Source = r.flattenedSource(v)
-	}
 	return true, r.add(e)
 }
 
 func isFlag(n *column.Node, text string, bit int64) bool {
 	return n.Kind == schema.Bool && n.Int == bit || n.Kind == schema.String && string(n.Bytes) == text
-}
-
-// flattenedSource returns the fields of the source that the transform's add.fields has kept, or nil.
-func (r *Reader) flattenedSource(v column.Value) column.Value {
-	start := r.open()
-	for f := range v.Parts() {
-		name, added := bytes.CutPrefix(f[0].Name, []byte("__"))
-		if !added {
-			continue
-		}
-		switch string(name) {
-		case "deleted", "op", "ts_ms", "ts_us", "ts_ns": // These are the envelope's own.
-		default:
-			r.put(bytes.TrimPrefix(name, []byte("source_")), f)
-		}
-	}
-	if len(r.nodes) == start+1 {
-		r.nodes = r.nodes[:start]
-		return nil
-	}
-	return r.finish(start)
 }

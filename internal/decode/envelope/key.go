@@ -105,7 +105,9 @@ func (r *Reader) addByText(e Event, values []byte, separator byte) error {
 		return r.add(e)
 	}
 	key, old := r.spelledBy(values, separator, e.After), r.overlay(e.After, e.Before)
-	if key == nil || r.spelledBy(values, separator, old) != nil {
+	// The decoder itself follows a key that is the value of one column.
+	isOneValue := len(key) == 2 && len(values) == len(r.keyText())
+	if key == nil || isOneValue || r.spelledBy(values, separator, old) != nil {
 		return r.add(e)
 	}
 	// The row has moved from another key. A partial row cannot be completed from there.

@@ -18,6 +18,14 @@ type mongoDB struct{}
 
 const fullDocumentWayOut = "set the connector's change.stream.full.document to updateLookup"
 
+// FullDocumentWayOut says how to make the connector of a MongoDB event send whole documents.
+func (e *Event) FullDocumentWayOut() string {
+	if e.Envelope == MongoDB {
+		return fullDocumentWayOut
+	}
+	return "set the connector's capture.mode to change_streams_update_full"
+}
+
 var (
 	errMongoOperation = errors.New(`field "operationType": a MongoDB event's operationType must be insert, update, ` +
 		"replace, delete, or that of a control event")
@@ -167,8 +175,8 @@ func (m mongoDB) readKey(r *Reader, e *Event) bool {
 	case isResumeToken(id):
 		e.Unkeyed = errKeyOfNoRow
 		return true
-	case Of(r.Choice) != MongoDB && r.Table.Setting != MongoDB:
-		return hasText(id, "$oid")
+	case Of(r.Choice) != MongoDB:
+		return false // Such keys are as common in topics of bare documents.
 	default:
 		return m.setKey(r, e, r.KeyFields)
 	}

@@ -56,7 +56,6 @@ type Reader struct {
 
 	// These are scratch space.
 	word, spelling []byte
-	columns        [2]index
 	key            column.Value
 }
 
