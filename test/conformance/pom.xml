@@ -56,6 +56,18 @@
           <artifactId>debezium-connector-postgres</artifactId>
           <version>${debezium.version}</version>
         </dependency>
+        <dependency>
+          <groupId>io.debezium</groupId>
+          <artifactId>debezium-connector-mariadb</artifactId>
+          <version>${debezium.version}</version>
+          <exclusions>
+            <!-- The worker brings these. -->
+            <exclusion>
+              <groupId>org.apache.kafka</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
       </dependencies>
     </profile>
     <profile>

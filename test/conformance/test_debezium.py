@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+import requests
 
 from rows import assert_rows
 from services.debezium import Debezium
@@ -13,6 +14,7 @@ from services.gateway import Gateway
 from services.postgres import Postgres
 
 SETUP = Path(__file__).parent / "testdata" / "postgres" / "setup.sql"
+ALTERED = SETUP.parent / "altered" / "after.sql"
 
 # Topic prefixes, and whether their records carry schemas.
 PREFIXES = {"typed": True, "plain": False}
@@ -56,7 +58,7 @@ PARSERS = {"amount": Decimal, "alarm": time.fromisoformat}
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory, broker):
     directory = tmp_path_factory.mktemp("gateway")
-    flags = ["--topics", r"(typed|plain)\.public\..*"]
+    flags = ["--topics", r"(typed|plain|stock)\.public\..*"]
     with Gateway(directory, broker, *flags, config={"tables": OVERRIDES}) as gateway:
         yield gateway
 
@@ -68,6 +70,7 @@ def postgres():
         postgres.pgbench("--initialize", "--quiet")
         postgres.execute("DELETE FROM pgbench_accounts WHERE aid > 20000")
         postgres.execute(SETUP.read_text())
+        postgres.execute(ALTERED.with_name("before.sql").read_text())
         yield postgres
 
 
@@ -85,6 +88,7 @@ def captured(tmp_path_factory, broker, gateway, postgres):
     with Debezium(tmp_path_factory.mktemp("debezium"), broker, postgres) as debezium:
         for prefix, schemas in PREFIXES.items():
             debezium.capture(prefix, schemas=schemas)
+        debezium.capture_with("stock", {"table.include.list": "public.(marks|defaulted|emptied)"})
         commit_everything()
 
         run_pgbench()
@@ -110,6 +114,7 @@ def captured(tmp_path_factory, broker, gateway, postgres):
         run_pgbench()
         postgres.execute("UPDATE kinds SET body = body || '!', blob = NULL WHERE id = 34")
         postgres.execute("UPDATE kinds SET flag = NOT flag WHERE id > 30")
+        postgres.execute(ALTERED.read_text())
         commit_everything()
 
 
@@ -123,6 +128,54 @@ def test_live_equals_its_source(engine, postgres, prefix, table):
     source = postgres.rows(SOURCES[table])
     assert source
     assert_rows([parsed(row) for row in engine.rows(f"live.{name}")], source)
+
+
+# What docs/debezium.md says of each ALTER TABLE. Row 2 was updated after it, and row 1 was not.
+AFTER_ALTER = {
+    "added": [{"id": 1, "extra": None}, {"id": 2, "extra": 7}],
+    "dropped": [{"id": 1, "label": "one"}, {"id": 2, "label": None}],
+    "renamed": [{"id": 1, "label": "one", "title": None}, {"id": 2, "label": None, "title": "two"}],
+    "widened": [{"id": 1, "n": 1}, {"id": 2, "n": 10**12}],
+    "converted": [{"id": 1, "n": "1"}, {"id": 2, "n": "20 cm"}],
+    "rekeyed": [{"id": 1, "label": "one"}, {"id": 2, "label": "two"}, {"id": 2, "label": "two"}],
+    "old_name": [{"id": 1}, {"id": 2}],
+    "new_name": [{"id": 2}],
+    "removed": [{"id": 1}, {"id": 2}],
+}
+
+
+@pytest.mark.parametrize("reader", ["pyiceberg-v2"])
+@pytest.mark.parametrize("table", AFTER_ALTER)
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_alter_table_shows_only_in_later_events(engine, prefix, table):
+    assert_rows(engine.rows(f"live.{prefix}_public_{table}"), AFTER_ALTER[table])
+
+
+@pytest.mark.parametrize("reader", ["pyiceberg-v2"])
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_a_large_value_that_a_rename_loses_is_a_warning(engine, gateway, prefix):
+    def read(table):
+        [row] = engine.rows(f"live.{prefix}_public_{table}")
+        url = f"{gateway.url}/api/v1/tables/{prefix}_public_{table}"
+        return row, requests.get(url, timeout=60).json().get("warnings", [])
+
+    row, [warning] = read("toasted")
+    assert row.get("content") is None
+    assert 'large value of "content"' in warning
+
+    row, warnings = read("toasted_full")
+    assert (row["content"], warnings) == ("x" * 5000, [])
+
+
+@pytest.mark.parametrize("reader", ["pyiceberg-v2"])
+def test_default_options_replace_nulls_and_skip_truncates(engine):
+    def labels(table):
+        return [row["label"] for row in engine.rows(f"live.{table}")]
+
+    assert labels("stock_public_defaulted") == ["none"]
+    assert labels("typed_public_defaulted") == [None]
+    assert sorted(labels("stock_public_emptied")) == ["one", "two"]
+    assert labels("typed_public_emptied") == []
 
 
 def parsed(row: dict) -> dict:

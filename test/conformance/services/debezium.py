@@ -1,55 +1,41 @@
-"""Debezium's PostgreSQL connector on a standalone Kafka Connect worker."""
+"""Debezium's connectors for PostgreSQL and MariaDB."""
 
 from pathlib import Path
 
-import requests
-
-from services.broker import Broker, kafka_program
-from services.installed import DEBEZIUM_JARS
-from services.java import write_properties
+from services.broker import Broker
+from services.connect import JSON_CONVERTER, Connect
+from services.mariadb import MariaDB
 from services.postgres import Postgres
-from services.process import Process, wait_until
-
-_JSON = "org.apache.kafka.connect.json.JsonConverter"
+from services.process import wait_until
 
 
-class Debezium(Process):
-    """Captures one database through any number of connectors, each named by its topic prefix."""
+def exact_options(*, schemas: bool) -> dict:
+    """The options that docs/debezium.md asks for."""
+    return {
+        "skipped.operations": "none",  # The default drops truncates.
+        "key.converter": JSON_CONVERTER,
+        "key.converter.schemas.enable": schemas,
+        "value.converter": JSON_CONVERTER,
+        "value.converter.schemas.enable": schemas,
+        # The default turns a null into its column's default before Kafka sees it.
+        "value.converter.replace.null.with.default": False,
+    }
+
+
+class Debezium(Connect):
+    """Captures a PostgreSQL database through connectors, each named by its topic prefix."""
 
     def __init__(self, directory: Path, broker: Broker, source: Postgres):
-        super().__init__(directory)
+        super().__init__(directory, broker)
         self._source = source
-        self._connectors = []
-        self._url = f"http://127.0.0.1:{self.port}"
-        plugins = directory / "plugins"
-        plugins.mkdir()
-        (plugins / "debezium").symlink_to(DEBEZIUM_JARS)
-        self._properties = write_properties(
-            directory / "worker.properties",
-            {
-                "bootstrap.servers": broker.address,
-                "listeners": self._url,
-                "plugin.path": plugins,
-                "plugin.discovery": "service_load",
-                "key.converter": _JSON,
-                "value.converter": _JSON,
-                "offset.storage.file.filename": directory / "offsets",
-                "offset.flush.interval.ms": 500,
-                "producer.compression.type": "lz4",
-                "producer.batch.size": 256 << 10,
-            },
-        )
         # Debezium's position advances only with a captured change. See `catch_up`.
         source.execute("CREATE TABLE marks (id serial PRIMARY KEY)")
         source.execute("CREATE PUBLICATION dbz_publication FOR ALL TABLES")
 
-    def command(self):
-        return kafka_program("org.apache.kafka.connect.cli.ConnectStandalone", self._properties)
-
-    def is_ready(self):
-        return requests.get(f"{self._url}/health", timeout=60).ok
-
     def capture(self, prefix: str, *, schemas: bool):
+        self.capture_with(prefix, exact_options(schemas=schemas))
+
+    def capture_with(self, prefix: str, options: dict):
         config = {
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
             "plugin.name": "pgoutput",
@@ -58,19 +44,8 @@ class Debezium(Process):
             "database.user": "postgres",
             "database.dbname": "postgres",
             "slot.name": prefix,
-            "skipped.operations": "none",  # The default drops truncates.
-            "topic.prefix": prefix,
-            "topic.creation.default.partitions": 3,
-            "topic.creation.default.replication.factor": 1,
-            "key.converter": _JSON,
-            "key.converter.schemas.enable": schemas,
-            "value.converter": _JSON,
-            "value.converter.schemas.enable": schemas,
-            # The default turns a null into its column's default before Kafka sees it.
-            "value.converter.replace.null.with.default": False,
         }
-        self._call("PUT", f"{prefix}/config", json=config)
-        self._connectors.append(prefix)
+        self._create(prefix, config | options)
         self._await_streaming(prefix)
 
     def _await_streaming(self, name: str):
@@ -82,7 +57,9 @@ class Debezium(Process):
         [now] = self._source.rows("SELECT pg_current_wal_insert_lsn() - '0/0' AS lsn")
         self._source.execute("INSERT INTO marks DEFAULT VALUES")
         wait_until(
-            lambda: all(self._position(name) >= now["lsn"] for name in self._connectors),
+            lambda: all(
+                self._offset(name).get("lsn", 0) >= now["lsn"] for name in self._connectors
+            ),
             f"Debezium to catch up, see {self.log}",
         )
 
@@ -99,15 +76,41 @@ class Debezium(Process):
             self._call("PUT", f"{name}/resume")
             self._await_streaming(name)
 
-    def _status(self, name: str) -> dict:
-        return self._call("GET", f"{name}/status").json()
 
-    def _position(self, name: str) -> int:
-        """Connect stores a position only when Kafka has acknowledged all that precedes it."""
-        offsets = self._call("GET", f"{name}/offsets").json()["offsets"]
-        return offsets[0]["offset"]["lsn"] if offsets else 0
+class MariaDBDebezium(Connect):
+    """Captures a MariaDB server through connectors, each named by its topic prefix."""
 
-    def _call(self, method: str, path: str, **options) -> requests.Response:
-        reply = requests.request(method, f"{self._url}/connectors/{path}", timeout=120, **options)
-        assert reply.ok, reply.text
-        return reply
+    def __init__(self, directory: Path, broker: Broker, source: MariaDB):
+        super().__init__(directory, broker)
+        self._source, self._broker = source, broker
+        source.execute("CREATE DATABASE marks; CREATE TABLE marks.marks (id serial PRIMARY KEY)")
+
+    def capture_with(self, prefix: str, options: dict):
+        config = {
+            "connector.class": "io.debezium.connector.mariadb.MariaDbConnector",
+            "database.hostname": "127.0.0.1",
+            "database.port": self._source.port,
+            "database.user": MariaDB.USER,
+            "database.password": MariaDB.PASSWORD,
+            "database.server.id": 100 + len(self._connectors),
+            "schema.history.internal.kafka.bootstrap.servers": self._broker.address,
+            "schema.history.internal.kafka.topic": f"history.{prefix}",
+        }
+        self._create(prefix, config | options)
+
+    def catch_up(self):
+        """Returns once every snapshot is over, and Kafka has every change committed so far."""
+        now = self._source.binlog_position()
+
+        def has_passed(name: str) -> bool:
+            failed = [task for task in self._status(name)["tasks"] if task["state"] == "FAILED"]
+            assert not failed, failed[0]["trace"]
+            offset = self._offset(name)
+            return offset.get("pos", 0) > now and "snapshot" not in offset
+
+        def all_have_passed() -> bool:
+            # A position advances only with a change, and one before the snapshot does not count.
+            self._source.execute("INSERT INTO marks.marks VALUES ()")
+            return all(has_passed(name) for name in self._connectors)
+
+        wait_until(all_have_passed, f"Debezium to catch up, see {self.log}", 240)
