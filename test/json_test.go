@@ -68,14 +68,16 @@ tables:
     explode: `
 	b := newBroker(t)
 	b.topic("t", 1, nil)
-	b.produce(record("t", "k", `{"id":1,"body":"{\"items\":[{\"sku\":\"a\",\"id\":7,\"card\":1,\"due\":\"04/03/2026\"},{\"sku\":\"b\"}]}"}`))
+	b.produce(record("t", "k", `{"id":1,"body":"{\"items\":[`+
+		`{\"sku\":\"a\",\"id\":7,\"card\":1,\"due\":\"04/03/2026\"},{\"sku\":\"b\"}]}"}`))
 	g := newGateway(t, b, settings+"$.body.items[*]")
 	const query = "select sku, id, _parent_id, due from t order by sku"
 	require.Equal(t, `[["a",7,1,"2026-03-04"],["b",null,1,null]]`, g.sql(query))
 	require.Empty(t, g.status("t").Warnings)
 	g.kill()
 
-	b.produce(record("t", "k", `{"id":2,"body":{"items":[]}}`), record("t", "k", `{"id":3,"body":{"items":[{"sku":"b","id":8}]}}`))
+	b.produce(record("t", "k", `{"id":2,"body":{"items":[]}}`),
+		record("t", "k", `{"id":3,"body":{"items":[{"sku":"b","id":8}]}}`))
 	g.start()
 	require.Equal(t, `[["a",7,1,"2026-03-04"],["b",8,3,null]]`, g.sql(query))
 	require.NotContains(t, g.rows("live.t")[0], "card")

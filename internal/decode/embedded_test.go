@@ -15,12 +15,14 @@ func TestJSONInText(t *testing.T) {
 	inP := decode.Options{Columns: columns{"p": "JSON"}}
 	declared := func(kind, payload string) string {
 		return `{"schema":{"type":"struct","fields":[{"field":"p","type":"` + kind + `","optional":true,` +
-			`"name":"io.debezium.data.Json"},{"field":"n","type":"int32","optional":true}]},"payload":{"p":` + payload + `}}`
+			`"name":"io.debezium.data.Json"},{"field":"n","type":"int32","optional":true}]},` +
+			`"payload":{"p":` + payload + `}}`
 	}
 	play(t, []scenario{{
 		name: "a field", options: inP,
 		records: lines{
-			`{"p":null}`, `{"p":` + q(`{"a":NaN,"a":NaN}`) + `}`, `{"p":{"a":2}}`, `{"p":"null"}`, `{"p":"{a"}`, `{"p":""}`,
+			`{"p":null}`, `{"p":` + q(`{"a":NaN,"a":NaN}`) + `}`, `{"p":{"a":2}}`, `{"p":"null"}`, `{"p":"{a"}`,
+			`{"p":""}`,
 			`{"p":` + q(`{"a":1,"a":2}`) + `}`,
 		},
 		live: lines{`{}`, `{"p":{"a":"NaN"}}`, `{"p":{"a":2}}`, `{}`},
@@ -31,13 +33,21 @@ func TestJSONInText(t *testing.T) {
 		columns: "p:struct<a:double>",
 	}, {
 		name: "a schema's string or bytes", options: inP,
-		records: lines{declared("string", "null"), declared("string", q(`{"a":1}`)), declared("bytes", `"eyJhIjoyfQ=="`)},
+		records: lines{
+			declared("string", "null"), declared("string", q(`{"a":1}`)), declared("bytes", `"eyJhIjoyfQ=="`),
+		},
 		live:    lines{`{}`, `{"p":{"a":1}}`, `{"p":{"a":2}}`},
 		columns: "n:int,p:struct<a:long>",
 	}, {
-		name:    "within lists, maps and other JSON, with pins on its fields",
-		options: decode.Options{Columns: columns{"l": "list<json>", "m": "map<string,json>", "p": "json", "p.in": "json", "p.in.at": "date"}},
-		records: lines{`{"l":["1",null,2],"m":{"k":"[true]"},"p":` + q(`[{"in":`+q(`{"at":"4 March 2026"}`)+`}]`) + `}`},
+		name: "within lists, maps and other JSON, with pins on its fields",
+		options: decode.Options{
+			Columns: columns{
+				"l": "list<json>", "m": "map<string,json>", "p": "json", "p.in": "json", "p.in.at": "date",
+			},
+		},
+		records: lines{
+			`{"l":["1",null,2],"m":{"k":"[true]"},"p":` + q(`[{"in":`+q(`{"at":"4 March 2026"}`)+`}]`) + `}`,
+		},
 		live:    lines{`{"l":[1,null,2],"m":{"k":[true]},"p":[{"in":{"at":"2026-03-04"}}]}`},
 		columns: "l:list<long>,m:map<string,list<boolean>>,p:list<struct<in:struct<at:date>>>",
 	}, {
@@ -56,8 +66,10 @@ func TestJSONInText(t *testing.T) {
 		records: lines{`{"k":"[1]"}`},
 		live:    lines{`{"value":{"k":[1]}}`},
 	}, {
-		name:    "on the way to an exploded list, and in its elements",
-		options: decode.Options{Explode: "body.rows", Columns: columns{".": "json", "body": "json", "body.rows.p": "json"}},
+		name: "on the way to an exploded list, and in its elements",
+		options: decode.Options{
+			Explode: "body.rows", Columns: columns{".": "json", "body": "json", "body.rows.p": "json"},
+		},
 		records: lines{q(`{"n":1,"body":` + q(`{"rows":[{"p":"[1]"},{"p":"[2]"}]}`) + `}`)},
 		live:    lines{`{"n":1,"p":[1]}`, `{"n":1,"p":[2]}`},
 	}, {
@@ -66,8 +78,10 @@ func TestJSONInText(t *testing.T) {
 		records: lines{`[` + q(`{"a":1}`) + `,` + q(`{"a":2}`) + `]`},
 		live:    lines{`{"a":1}`, `{"a":2}`},
 	}, {
-		name:     "a mask reaches its fields",
-		options:  decode.Options{Columns: columns{".": "json", "p": "json"}, Mask: columns{"p.a": "drop", "c": "drop"}, MaskKey: strings.Repeat("k", 16)},
+		name: "a mask reaches its fields",
+		options: decode.Options{
+			Columns: columns{".": "json", "p": "json"}, Mask: columns{"p.a": "drop", "c": "drop"}, MaskKey: maskKey,
+		},
 		records:  lines{q(`{"c":1,"p":` + q(`{"a":"secret","b":1}`) + `}`), `{"p":` + q(q(`{"a":"secret"}`)) + `}`},
 		live:     lines{`{"p":{"b":1}}`},
 		rejected: lines{"holds JSON as text"},
@@ -99,7 +113,10 @@ func TestJSONInText(t *testing.T) {
 	}, {
 		name:    "a key column is parsed in the old row too",
 		options: decode.Options{Key: lines{"p"}, Columns: inP.Columns},
-		records: lines{event(null, "c", "null", `{"p":"[1]"}`), event(null, "c", "null", `{"p":"[2]"}`), event(null, "d", `{"p":"[ 1 ]"}`, "null")},
-		live:    lines{`{"p":[2]}`},
+		records: lines{
+			event(null, "c", "null", `{"p":"[1]"}`), event(null, "c", "null", `{"p":"[2]"}`),
+			event(null, "d", `{"p":"[ 1 ]"}`, "null"),
+		},
+		live: lines{`{"p":[2]}`},
 	}})
 }

@@ -46,7 +46,9 @@ func TestExplode(t *testing.T) {
 		live:    lines{`{"_parent_value":true,"value":1}`, `{"_parent_value":true}`, `{"value":2}`},
 	}, {
 		name: "no list, or an empty one", options: items,
-		records:  lines{`{"n":1,"items":[]}`, `{"n":2,"items":null}`, `{"n":3}`, `{"n":4,"items":{"a":1}}`, `7`, `[{"items":[1]}]`},
+		records: lines{
+			`{"n":1,"items":[]}`, `{"n":2,"items":null}`, `{"n":3}`, `{"n":4,"items":{"a":1}}`, `7`, `[{"items":[1]}]`,
+		},
 		live:     lines{`{"n":3}`, `{"a":1,"n":4}`, `{"value":7}`},
 		rejected: lines{"leads through a list"},
 	}, {
@@ -69,6 +71,21 @@ func TestExplode(t *testing.T) {
 		options: decode.Options{Explode: "items", Key: lines{"id"}},
 		records: lines{`{"batch":1,"items":[` + events + `]}`},
 		live:    lines{`{"id":2,"n":2}`},
+	}, {
+		name:    "and are so under a named envelope",
+		options: decode.Options{Explode: "items", Key: lines{"id"}, Envelope: "debezium"},
+		records: lines{`{"batch":1,"items":[` + events + `]}`},
+		live:    lines{`{"id":2,"n":2}`},
+	}, {
+		name:    "a batch that is read as events anyway",
+		options: decode.Options{Explode: "Records"},
+		records: lines{`{"Records":[{"eventID":"1","eventName":"INSERT","eventSource":"aws:dynamodb","dynamodb":` +
+			`{"Keys":{"id":{"S":"a"}},"NewImage":{"id":{"S":"a"}},"SequenceNumber":"1"}}]}`},
+		live: lines{`{"id":"a"}`},
+	}, {
+		name: "a flattened delete is not passed over", options: items,
+		records:  lines{`{"id":1} => {"id":1,"items":null,"__deleted":"true"}`},
+		rejected: lines{"leads into a change event"},
 	}, {
 		name:     "a list within a change event",
 		options:  decode.Options{Explode: "after.items"},
@@ -95,14 +112,16 @@ func TestSpellingsOfExplode(t *testing.T) {
 			scenario{live: lines{`{"n":1}`}}.check(t, m)
 		}
 	}
-	key := strings.Repeat("k", 16)
 	for want, o := range map[string]decode.Options{
-		`explode: "a[].b" is not`:  {Explode: "a[].b"},
-		`explode: "$..a" is not`:   {Explode: "$..a"},
-		`explode: "a[0]" is not`:   {Explode: "a[0]"},
-		`columns: "a": its elem`:   {Explode: "a", Columns: map[string]string{"a": "list<int>"}},
-		`mask: it covers "a.b"`:    {Explode: "a.b", Mask: map[string]string{"a": "hash"}, MaskKey: key},
-		`columns: "n" is masked, `: {Explode: "a", Mask: map[string]string{"n": "hash"}, MaskKey: key, Columns: map[string]string{"a.n": "int"}},
+		`explode: "a[].b" is not`: {Explode: "a[].b"},
+		`explode: "$..a" is not`:  {Explode: "$..a"},
+		`explode: "a[0]" is not`:  {Explode: "a[0]"},
+		`columns: "a": its elem`:  {Explode: "a", Columns: map[string]string{"a": "list<int>"}},
+		`mask: it covers "a.b"`:   {Explode: "a.b", Mask: map[string]string{"a": "hash"}, MaskKey: maskKey},
+		`columns: "n" is masked, `: {
+			Explode: "a", Mask: map[string]string{"n": "hash"}, MaskKey: maskKey,
+			Columns: map[string]string{"a.n": "int"},
+		},
 	} {
 		if _, err := decode.New(o); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want an error that starts with %s", err, want)
@@ -113,17 +132,19 @@ func TestSpellingsOfExplode(t *testing.T) {
 func TestExplodeWarnsOfAnAbsentList(t *testing.T) {
 	m := newModel(t, decode.Options{Explode: "itmes"})
 	m.feed(records(`{"items":[1]}`))
-	if got := m.decoder.Warnings(m.state); len(got) != 1 || !strings.Contains(got[0], "check its spelling") {
+	got := m.decoder.Warnings(m.state)
+	if len(got) != 1 || !strings.Contains(got[0], "check its spelling") {
 		t.Errorf("the warnings are %q", got)
 	}
 }
 
 func TestMasksCoverExplodedRows(t *testing.T) {
-	m := newModel(t, decode.Options{Explode: "o.Items", MaskKey: strings.Repeat("k", 16), Mask: map[string]string{
+	m := newModel(t, decode.Options{Explode: "o.Items", MaskKey: maskKey, Mask: map[string]string{
 		"email": "hash", "o.items.card": "drop", "o.items.who.name": "hash", "who.born": "drop", "o.note": "hash",
 	}})
 	m.feed(records(`{"email":"secret","who":{"born":"secret"},"o":{"note":"secret","Items":[` +
-		`{"email":"secret","card":"secret","o":1,"who":{"name":"secret","born":"secret"},"sku":"open"},[{"card":"secret"}]]}}`))
+		`{"email":"secret","card":"secret","o":1,"who":{"name":"secret","born":"secret"},` +
+		`"sku":"open"},[{"card":"secret"}]]}}`))
 	got := m.outcome()
 	all := strings.Join(got.live, "\n")
 	if len(got.live) != 2 || strings.Contains(all, "secret") || !strings.Contains(all, `"sku":"open"`) ||
@@ -138,7 +159,8 @@ func TestExplodeMetersWhatItRepeats(t *testing.T) {
 	}
 	m := newModel(t, decode.Options{Explode: "l", Memory: memory.NewPool(32 << 20)})
 	m.feed(records(record(10), record(100_000)))
-	if got := m.outcome(); len(got.live) != 10 || len(got.reasons) != 1 || !strings.Contains(got.reasons[0], "memory_limit") {
+	got := m.outcome()
+	if len(got.live) != 10 || len(got.reasons) != 1 || !strings.Contains(got.reasons[0], "memory_limit") {
 		t.Errorf("%d rows, and the rejects %q", len(got.live), got.reasons)
 	}
 }
@@ -153,9 +175,15 @@ func TestAChangedShapeNeedsARebuild(t *testing.T) {
 		{decode.Options{Explode: "l"}, decode.Options{Explode: "$.l[*]", KeepLastRepeated: true}, ""},
 		{decode.Options{Explode: "l"}, decode.Options{}, "explode: it is not set, but was l"},
 		{decode.Options{}, decode.Options{Explode: "l"}, "explode: it is l, but was not set"},
-		{decode.Options{}, decode.Options{Columns: columns{".": "json"}}, `the JSON in {".": json}, but came from that in no text`},
-		{decode.Options{Explode: "l", Columns: columns{"l": "json"}}, decode.Options{Explode: "l"}, "columns: the rows come from"},
-		{decode.Options{}, decode.Options{Columns: columns{"p": "json"}}, "it is stored as string, and now pinned to json"},
+		{decode.Options{}, decode.Options{Columns: columns{".": "json"}}, `columns: it has {".": json} for`},
+		{
+			decode.Options{Explode: "l", Columns: columns{"l": "json"}}, decode.Options{Explode: "l"},
+			"columns: it has nothing for",
+		},
+		{
+			decode.Options{}, decode.Options{Columns: columns{"p": "json"}},
+			"it is stored as string, and now pinned to json",
+		},
 		{decode.Options{Columns: columns{"p": "json"}}, decode.Options{}, "it was pinned to json"},
 	} {
 		m := newModel(t, c.built)

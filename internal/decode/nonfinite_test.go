@@ -12,20 +12,32 @@ import (
 
 func TestNumbersThatAreNotFinite(t *testing.T) {
 	play(t, []scenario{{
-		name:     "bare, at any depth",
-		records:  lines{`{"a":1,"o":{"l":[NaN, -Infinity,0.5]}}`, `{"a":Infinity}`, `NaN`, `{"a":NaNa}`, `{"a":-NaN}`, `{"a":Inf}`},
+		name: "bare, at any depth",
+		records: lines{
+			`{"a":1,"o":{"l":[NaN, -Infinity,0.5]}}`, `{"a":Infinity}`, `NaN`, `{"a":NaNa}`, `{"a":-NaN}`, `{"a":Inf}`,
+		},
 		live:     lines{`{"a":1,"o":{"l":["NaN","-Infinity",0.5]}}`, `{"a":"Infinity"}`, `{"value":"NaN"}`},
 		rejected: lines{"expected a value", "expected a value", "expected a value"},
 		columns:  "a:double,o:struct<l:list<double>>,value:double",
 	}, {
-		name:    "quoted, after a number or before it",
-		records: lines{`{"d":0.5,"i":1,"first":"NaN","o":{"l":["Infinity"]}}`, `{"d":"NaN","i":"-Infinity","first":"Infinity"}`, `{"first":2,"o":{"l":[0.5,"NaN"]}}`},
-		live:    lines{`{"d":0.5,"first":"NaN","i":1,"o":{"l":["Infinity"]}}`, `{"d":"NaN","first":"Infinity","i":"-Infinity"}`, `{"first":2,"o":{"l":[0.5,"NaN"]}}`},
+		name: "quoted, after a number or before it",
+		records: lines{
+			`{"d":0.5,"i":1,"first":"NaN","o":{"l":["Infinity"]}}`,
+			`{"d":"NaN","i":"-Infinity","first":"Infinity"}`, `{"first":2,"o":{"l":[0.5,"NaN"]}}`,
+		},
+		live: lines{
+			`{"d":0.5,"first":"NaN","i":1,"o":{"l":["Infinity"]}}`,
+			`{"d":"NaN","first":"Infinity","i":"-Infinity"}`, `{"first":2,"o":{"l":[0.5,"NaN"]}}`,
+		},
 		columns: "d:double,i:double,first:double,o:struct<l:list<double>>",
 	}, {
-		name:    "in text it stays text",
-		records: lines{`{"a":"NaN","b":"Ann","c":"nan","only":"NaN"}`, `{"a":"Bob","b":"NaN","c":1}`, `{"a":1,"b":Infinity}`},
-		live:    lines{`{"a":"NaN","b":"Ann","c":"nan","only":"NaN"}`, `{"a":"Bob","b":"NaN","c":"1"}`, `{"a":"1","b":"Infinity"}`},
+		name: "in text it stays text",
+		records: lines{
+			`{"a":"NaN","b":"Ann","c":"nan","only":"NaN"}`, `{"a":"Bob","b":"NaN","c":1}`, `{"a":1,"b":Infinity}`,
+		},
+		live: lines{
+			`{"a":"NaN","b":"Ann","c":"nan","only":"NaN"}`, `{"a":"Bob","b":"NaN","c":"1"}`, `{"a":"1","b":"Infinity"}`,
+		},
 		columns: "a:string,b:string,c:string,only:string",
 	}, {
 		name:    "it keeps its spelling on the way through a double, and rounds no integer",
@@ -66,7 +78,9 @@ func TestNumbersThatAreNotFinite(t *testing.T) {
 	}, {
 		name:    "a sum cannot give it back",
 		options: decode.Options{Aggregate: map[string]string{"n": "sum"}},
-		records: lines{row("c", 1, `"n":NaN,"s":"a"`), event(idKey(1), "u", `{"id":1,"n":NaN,"s":"a"}`, `{"id":1,"n":2,"s":"a"}`)},
+		records: lines{
+			row("c", 1, `"n":NaN,"s":"a"`), event(idKey(1), "u", `{"id":1,"n":NaN,"s":"a"}`, `{"id":1,"n":2,"s":"a"}`),
+		},
 		live:    lines{`{"id":1,"n":"NaN","s":"a"}`},
 		refused: "cannot work out what the update does",
 	}, {
@@ -105,13 +119,15 @@ func TestEverySplitReadsJSONAlike(t *testing.T) {
 			parts := lines{`"id":` + g.pick("1", "2")}
 			for range g.IntN(3) {
 				parts = append(parts, g.pick(`"a":`, `"b":`, `"c":`)+g.pick(
-					`"NaN"`, `"NaN"`, `"-Infinity"`, `Infinity`, `1`, `1.0`, `null`, `"[1]"`, `["NaN"]`, `{"x":1,"x":1}`))
+					`"NaN"`, `"NaN"`, `"-Infinity"`, `Infinity`, `1`, `1.0`, `null`, `"[1]"`, `["NaN"]`,
+					`{"x":1,"x":1}`))
 			}
 			return strings.Join(parts, ",")
 		}
 		input := make([]string, 8)
 		for i := range input {
-			input[i] = fmt.Sprintf(`{%s,"l":[{%s},{%s}]}`, fields(), fields(), fields()) + g.pick("", "\n{"+fields()+"}")
+			input[i] = fmt.Sprintf(`{%s,"l":[{%s},{%s}]}`, fields(), fields(), fields()) +
+				g.pick("", "\n{"+fields()+"}")
 		}
 		o := sameHoweverSplit(t, options[seed%5], input, func() int { return 1 + g.IntN(3) })
 		accepted += len(input) - len(o.reasons)

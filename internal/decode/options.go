@@ -190,8 +190,12 @@ func (d *Decoder) Check(s State) error {
 		return fmt.Errorf("merge: it is %s, but was %s when the table was built (with any aggregate)",
 			cmp.Or(o.mergeSetting(), MergeLast), cmp.Or(stored.Merge, MergeLast))
 	}
+	// The paths of pins depend on the shape of the rows, so a change of that is the one to name.
+	if err := d.checkShaping(s); err != nil {
+		return err
+	}
 	if err := d.pins.Check(s.Schema.Type()); err != nil {
 		return fmt.Errorf("columns: %w", err)
 	}
-	return cmp.Or(d.checkFormats(s), d.checkShaping(s), d.checkEnvelope(s), d.checkSource(s))
+	return cmp.Or(d.checkFormats(s), d.checkEnvelope(s), d.checkSource(s))
 }

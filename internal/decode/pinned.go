@@ -56,7 +56,7 @@ func (d *Decoder) setUpValuePins() (others map[string]string, err error) {
 		default:
 			continue
 		}
-		spelled = append(spelled, fmt.Sprintf("%q: %s", path, strings.ToLower(strings.ReplaceAll(others[path], " ", ""))))
+		spelled = append(spelled, fmt.Sprintf("%q: %s", path, pin.Normalize(others[path])))
 		delete(others, path)
 	}
 	all, err := pin.Parse(types)

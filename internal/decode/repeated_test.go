@@ -2,6 +2,7 @@ package decode_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,7 @@ func TestRepeatedFields(t *testing.T) {
 			`{"a":1,"a":"1"}`, `{"a":null,"a":1}`, `{"a":1,"a":2,"a":1}`, `{"l":[{"a":[1,2],"a":[2,1]}]}`,
 			`{"a":0.1,"a":0.10000000000000001}`, `{"l":[[],{"a":1,"a":2}]}`,
 		},
-		rejected: lines{`field "a" ` + repeatedWayOut, repeatedWayOut, repeatedWayOut, repeatedWayOut, repeatedWayOut, repeatedWayOut},
+		rejected: slices.Repeat(lines{`field "a" ` + repeatedWayOut}, 6),
 	}, {
 		name:     "also within a column of text",
 		records:  lines{`{"s":""}`, `{"s":{"a":1,"a":1}}`, `{"s":{"a":1,"a":2}}`},
@@ -39,9 +40,11 @@ func TestRepeatedFields(t *testing.T) {
 		live:    lines{`{"id":2,"n":3,"o":{"c":2}}`},
 		keys:    lines{`{"id":2}`},
 	}, {
-		name:     "a sum counts it once",
-		options:  decode.Options{Key: lines{"k"}, Aggregate: map[string]string{"n": "sum"}},
-		records:  lines{`{"k":{"a":1},"n":1,"n":1}`, `{"k":{"a":1,"a":1},"n":2,"n":2}`, `{"k":{"a":1},"k":{"a":2},"n":4}`},
+		name:    "a sum counts it once",
+		options: decode.Options{Key: lines{"k"}, Aggregate: map[string]string{"n": "sum"}},
+		records: lines{
+			`{"k":{"a":1},"n":1,"n":1}`, `{"k":{"a":1,"a":1},"n":2,"n":2}`, `{"k":{"a":1},"k":{"a":2},"n":4}`,
+		},
 		live:     lines{`{"k":{"a":1},"n":3}`},
 		rejected: lines{repeatedWayOut},
 	}, {
@@ -72,13 +75,14 @@ func TestRepeatedFields(t *testing.T) {
 }
 
 func TestAMaskSeesOneOfARepeatedField(t *testing.T) {
-	m := newModel(t, decode.Options{Mask: map[string]string{"o": "hash"}, MaskKey: strings.Repeat("k", 16)})
+	m := newModel(t, decode.Options{Mask: map[string]string{"o": "hash"}, MaskKey: maskKey})
 	m.feed(records(`{"o":{"a":1}}`, `{"o":{"a":1,"a":1.0},"o":{"a":1}}`, `{"m":{"secret":1,"secret":2}}`))
 	got := m.outcome()
 	if len(got.live) != 2 || got.live[0] != got.live[1] {
 		t.Errorf("the rows are %q, want one hash twice", got.live)
 	}
-	if len(got.reasons) != 1 || !strings.Contains(got.reasons[0], repeatedWayOut) || strings.Contains(got.reasons[0], "secret") {
+	if len(got.reasons) != 1 || !strings.Contains(got.reasons[0], repeatedWayOut) ||
+		strings.Contains(got.reasons[0], "secret") {
 		t.Errorf("the reasons are %q, want the way out and no name", got.reasons)
 	}
 }

@@ -44,8 +44,8 @@ func (d *Decoder) checkShaping(s State) error {
 		return fmt.Errorf("explode: it is %s, but was %s when the table was built",
 			cmp.Or(now.Explode, "not set"), cmp.Or(stored.Explode, "not set"))
 	case now.Parsed != stored.Parsed:
-		return fmt.Errorf("columns: the rows come from the JSON in %s, but came from that in %s when the table was built",
-			cmp.Or(now.Parsed, "no text"), cmp.Or(stored.Parsed, "no text"))
+		return fmt.Errorf("columns: it has %s for the text that holds the rows, but had %s when the table was built",
+			cmp.Or(now.Parsed, "nothing"), cmp.Or(stored.Parsed, "nothing"))
 	default:
 		return nil
 	}
@@ -113,7 +113,7 @@ func (r *reader) appendElements(dst, v column.Value) (column.Value, error) {
 			dst = append(dst, element...)
 		}
 		return dst, nil
-	case r.isEnvelope(v):
+	case r.isInEvent(v, record):
 		return dst, errExplodeInEvent
 	}
 	if err := record.RenameShadowed(&r.scratch); err != nil {
@@ -127,6 +127,18 @@ func (r *reader) appendElements(dst, v column.Value) (column.Value, error) {
 		}
 	}
 	return dst, nil
+}
+
+// isInEvent reports whether the list that v has is a part of a change event. A batch of events, which
+// would be read without explode too, is none.
+func (r *reader) isInEvent(v column.Value, record *explode.Record) bool {
+	_, err := r.readEvents(v)
+	hasEvents := err == nil && len(r.events.list) > 0
+	r.events.list = r.events.list[:0]
+	for first := range record.Elements() {
+		return hasEvents && !r.isEnvelope(first)
+	}
+	return hasEvents
 }
 
 // isEnvelope reports whether v is a CDC tool's wrapping, sound or not, and so is no row itself.

@@ -116,7 +116,8 @@ func FuzzAppend(f *testing.F) {
 // It cannot read NaN or the infinities, so it is given null in their place.
 func FuzzLenient(f *testing.F) {
 	for _, seed := range []string{
-		order, `[NaN,-Infinity,{"NaN":Infinity}]`, `-NaN`, `[1NaN]`, `NaNInfinity`, `"\ud83c\ud83c\udf89\udf89"`, `{"\ud800\u0041":1}`,
+		order, `[NaN,-Infinity,{"NaN":Infinity}]`, `-NaN`, `[1NaN]`, `NaNInfinity`, `"\ud83c\ud83c\udf89\udf89"`,
+		`{"\ud800\u0041":1}`,
 	} {
 		f.Add([]byte(seed))
 	}

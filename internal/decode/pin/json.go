@@ -15,7 +15,7 @@ import (
 
 // OnlyParses reports whether the type is json, or a list of that.
 func OnlyParses(spelling string) bool {
-	t, err := parse(normalize(spelling))
+	t, err := parse(Normalize(spelling))
 	if err != nil {
 		return false
 	}

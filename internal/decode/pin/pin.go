@@ -45,7 +45,7 @@ func Parse(types map[string]string) (*Set, error) {
 		return byPrefix[prefix]
 	}
 	for _, path := range slices.Sorted(maps.Keys(types)) {
-		spelling := normalize(types[path])
+		spelling := Normalize(types[path])
 		t, err := parse(spelling)
 		if err != nil && strings.HasSuffix(path, ")") && spelling == "" {
 			return nil, errors.New(`a type was cut at its comma: put quotes round it, as in "decimal(12, 2)"`)

@@ -28,14 +28,18 @@ func TestSpellingsThatMeanOneThing(t *testing.T) {
 	expectAll(t, "date", "2026-09-01", "Sept 1st 2026", "Tues, 1 September 2026")
 	expectAll(t, "date", "2026-08-22", "AUGUST 22ND 2026")
 	expectAll(t, "timestamp", "2026-03-04T15:05:00.000000",
-		"2026/03/04 15:05", "2026.03.04T15:05:00", "March 4, 2026 at 3:05 PM", "4 Mar 2026 03:05:00pm", "2026-03-04 3:05 p.m.",
-		"Mar 4, 2026, 3:05:00\u202fPM", "Wed Mar  4 15:05:00 2026", "15:05 4 March 2026", "3:05 PM Mar 4 2026", "20260304T150500")
+		"2026/03/04 15:05", "2026.03.04T15:05:00", "March 4, 2026 at 3:05 PM", "4 Mar 2026 03:05:00pm",
+		"2026-03-04 3:05 p.m.",
+		"Mar 4, 2026, 3:05:00\u202fPM", "Wed Mar  4 15:05:00 2026", "15:05 4 March 2026", "3:05 PM Mar 4 2026",
+		"20260304T150500")
 	expectAll(t, "timestamp", "2026-03-04T12:00:00.000000", "4 March 2026 12 pm")
 	expectAll(t, "timestamp", "2026-03-04T00:30:01.250000", "2026/03/04 12:30:01.25 AM", "2026/03/04 0:30:01,250")
 	expectAll(t, "timestamptz(millis)", "2026-03-04T15:05:06.000000Z",
-		"Wed, 04 Mar 2026 15:05:06 GMT", "Wed, 4 Mar 2026 16:05:06 +0100", "4 Mar 2026 10:05:06 EST", "20260304T150506Z",
+		"Wed, 04 Mar 2026 15:05:06 GMT", "Wed, 4 Mar 2026 16:05:06 +0100", "4 Mar 2026 10:05:06 EST",
+		"20260304T150506Z",
 		"Wed, 04 Mar 2026 07:05:06 -0800 (PST)", "04/Mar/2026:20:35:06 +0530", "[04/Mar/2026:15:05:06 +0000]",
-		"Wed Mar 04 15:05:06 +0000 2026", "Wed Mar  4 15:05:06 UTC 2026", "2026-03-04 15:05:06 UTC", "Thu, 5 Mar 2026 00:05:06 +9",
+		"Wed Mar 04 15:05:06 +0000 2026", "Wed Mar  4 15:05:06 UTC 2026", "2026-03-04 15:05:06 UTC",
+		"Thu, 5 Mar 2026 00:05:06 +9",
 		"Wed Mar 04 2026 16:05:06 GMT+0100 (Central European Standard Time)", "2026-03-04 16:05:06 +0100 CET",
 		"2026-03-04T16:05:06+01:00[Europe/Paris]", "1772636706000")
 	expectAll(t, "time", "15:05:00.000000", "3:05 PM", "03:05:00 p.m.", "3:05pm")
@@ -57,14 +61,18 @@ func TestSpellingsThatDoNot(t *testing.T) {
 }
 
 func TestStatedLayouts(t *testing.T) {
-	for _, layout := range []string{"DD/MM/YYYY", "dd/MM/yyyy", "dd/mm/yyyy", "d/M/y", "%d/%m/%Y", "%-d/%-m/%Y", " 'DD/MM/YYYY' "} {
+	for _, layout := range []string{"DD/MM/YYYY", "dd/MM/yyyy", "dd/mm/yyyy", "d/M/y", "%d/%m/%Y", "%-d/%-m/%Y",
+		" 'DD/MM/YYYY' "} {
 		spelling := "Date (" + layout + ")"
 		expectAll(t, spelling, "2026-03-04", "04/03/2026", " 4/3/2026 ", "2026-03-04", "4 March 2026")
-		expectAll(t, spelling, "!does not have that layout", "03/25/2026", "31/02/2026", "04/03/26", "04.03.2026", "20516")
+		expectAll(t, spelling, "!does not have that layout", "03/25/2026", "31/02/2026", "04/03/26", "04.03.2026",
+			"20516")
 	}
 	for layout, text := range map[string]string{
-		"MM/DD/YYYY": "03/04/2026", "%D": "03/04/26", "DD-MON-YY": "04-mar-26", "yyyyMMdd": "20260304", "ddMMyyyy": "04032026",
-		"yyyy_MM_dd": "2026_03_04", "EEEE, MMMM Do, YY": "Wednesday, March 4th, 26", "%Y-%j": "2026-063", "yyyy-dd-MM": "2026-04-03",
+		"MM/DD/YYYY": "03/04/2026", "%D": "03/04/26", "DD-MON-YY": "04-mar-26", "yyyyMMdd": "20260304",
+		"ddMMyyyy":   "04032026",
+		"yyyy_MM_dd": "2026_03_04", "EEEE, MMMM Do, YY": "Wednesday, March 4th, 26", "%Y-%j": "2026-063",
+		"yyyy-dd-MM":                "2026-04-03",
 		"'week day' ddd dd.MM.yyyy": "Week  day Wed 04.03.2026", "dd日MM月yyyy": "04日03月2026",
 	} {
 		expectAll(t, "date("+layout+")", "2026-03-04", text)
@@ -96,9 +104,11 @@ func TestStatedLayouts(t *testing.T) {
 func TestBadLayouts(t *testing.T) {
 	for spelling, want := range map[string]string{
 		"date(MM/YYYY)": "must have a year, a month and a day", "timestamp(milis)": "the units are",
-		"date(dd/MM/MM/yyyy)": "one part twice", "date(%d/%m/%Q)": `"%Q" is no part`, "date(dd/MM/yyyy G)": `"G" is no part`,
+		"date(dd/MM/MM/yyyy)": "one part twice", "date(%d/%m/%Q)": `"%Q" is no part`,
+		"date(dd/MM/yyyy G)":            `"G" is no part`,
 		"timestamptz(dd/MM/yyyy HH:mm)": "add Z", "timestamp(dd/MM/yyyy HH:mm Z)": "pin it to timestamptz",
-		"time(dd HH)": "no date", "timestamp(yyyyMMdd HH:mm:ss:SSS)": "a fraction must follow", "date(dd/MM/yyyy '15')": "fixed text",
+		"time(dd HH)": "no date", "timestamp(yyyyMMdd HH:mm:ss:SSS)": "a fraction must follow",
+		"date(dd/MM/yyyy '15')": "fixed text",
 	} {
 		if _, err := pin.Parse(map[string]string{"v": spelling}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", spelling, err, want)

@@ -52,8 +52,8 @@ var errUnknownType = errors.New("the types are boolean, int, long, float, double
 // temporalArgument finds what stands in the brackets of a date or a time: a unit or a layout.
 var temporalArgument = regexp.MustCompile(`(?i)(?:date|time|timestamp|timestamptz)\s*\(([^()]*)\)`)
 
-// normalize gives all spellings of one type the same text. Only in a layout do case and spaces count.
-func normalize(spelling string) string {
+// Normalize gives all spellings of one type the same text. Only in a layout do case and spaces count.
+func Normalize(spelling string) string {
 	var text strings.Builder
 	done := 0
 	for _, match := range temporalArgument.FindAllStringSubmatchIndex(spelling, -1) {
