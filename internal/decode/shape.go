@@ -87,7 +87,8 @@ func (r *reader) shapeValues() error {
 
 // replaceValues puts what appendShaped makes of each of the reader's values in its place.
 func (r *reader) replaceValues(appendShaped func(dst, v column.Value) (column.Value, error)) (err error) {
-	shaped := append(r.shaping.spare[:0], column.Node{})
+	shaped := r.shaping.spare[:0]
+	shaped = append(shaped, column.Node{}) // as in the reader's values
 	for at := 1; at < len(r.values) && err == nil; at += len(r.values.At(at)) {
 		v := r.values.At(at)
 		if err = r.scratch.Hold(len(v) * copyBytes); err == nil {
