@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"math/big"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -22,8 +23,11 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/apicurio/apicuriotest"
 	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
+	"github.com/frazil-io/frazil/internal/decode/glue/gluetest"
 	"github.com/frazil-io/frazil/internal/reader"
+	"github.com/frazil-io/frazil/internal/status"
 )
 
 // topicCase is a file of testdata/cases, whose README describes it.
@@ -73,7 +77,9 @@ func TestCases(t *testing.T) {
 	}
 	config, err := json.Marshal(map[string]any{"tables": settings})
 	require.NoError(t, err)
-	shared := newGateway(t, b, string(config), "--schema-registry", serveSchemas(t, cases))
+	shared := stoppedGateway(t, b, string(config), "--schema-registry", serveSchemas(t, cases))
+	shared.env = fixedAWSSettings
+	shared.start()
 
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
@@ -85,9 +91,26 @@ func TestCases(t *testing.T) {
 				g.load("live." + r.Topic)
 			}
 			c.check(&g, c.name+oneByOne)
-			g.mustRun("verify", c.name+oneByOne)
+			g.expectVerified(c.name + oneByOne)
 		})
 	}
+}
+
+// fixedAWSSettings keep a gateway from the machine's own credentials and endpoints.
+var fixedAWSSettings = []string{
+	"AWS_ACCESS_KEY_ID=AKIDTEST", "AWS_SECRET_ACCESS_KEY=secret", "AWS_REGION=eu-west-1", "AWS_PROFILE=",
+	"AWS_EC2_METADATA_DISABLED=true", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=true",
+}
+
+// expectVerified does what `frazil verify` does, without the cost of a process.
+func (g *gateway) expectVerified(name string) {
+	g.t.Helper()
+	code, body := g.post("/api/v1/tables/"+name+"/verify", "")
+	require.Equal(g.t, http.StatusOK, code, body)
+	var verdict status.Verdict
+	require.NoError(g.t, json.Unmarshal([]byte(body), &verdict))
+	require.Zero(g.t, verdict.Differences, body)
+	require.NotZero(g.t, verdict.Records, body)
 }
 
 func readCases(t *testing.T) (cases []topicCase) {
@@ -107,20 +130,31 @@ func readCases(t *testing.T) (cases []topicCase) {
 	return cases
 }
 
-// serveSchemas returns the URL of a registry that has the schemas of all the cases.
+// serveSchemas returns the URL of a server that has the schemas of all the cases. It answers for a UUID
+// as Glue does, for the cases that are named after Apicurio as that does, and otherwise as Confluent does.
 func serveSchemas(t *testing.T, cases []topicCase) string {
 	t.Helper()
-	registry, owners := &confluenttest.Registry{}, map[string]string{}
+	confluent, apicurio, glue := &confluenttest.Registry{}, &apicuriotest.Registry{Version: "v2"}, gluetest.Registry{}
+	owners := map[string]string{}
 	for _, c := range cases {
 		for id, schema := range c.Schemas {
 			require.NotContains(t, owners, id, "%s reuses a schema id", c.name)
 			owners[id] = c.name
-			number, err := strconv.Atoi(id)
-			require.NoError(t, err)
-			registry.Add(confluenttest.Entry{Subject: c.name + "-" + id, ID: number, Schema: schema})
+			switch number, err := strconv.Atoi(id); {
+			case err != nil:
+				glue[id] = gluetest.Version{DataFormat: schema.Type.String(), SchemaDefinition: schema.Schema}
+			case strings.HasPrefix(c.name, "apicurio"):
+				apicurio.Entries = append(apicurio.Entries, apicuriotest.Entry{GlobalID: number, Text: schema.Schema})
+			default:
+				confluent.Add(confluenttest.Entry{Subject: c.name + "-" + id, ID: number, Schema: schema})
+			}
 		}
 	}
-	server := httptest.NewServer(registry)
+	routes := http.NewServeMux()
+	routes.Handle("/", confluent)
+	routes.Handle("/apis/", apicurio)
+	routes.Handle("POST /{$}", glue)
+	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 	return server.URL
 }

@@ -59,6 +59,8 @@ type Table struct {
 	KeyFormat      Word              `yaml:"key_format"`
 	KeyWindow      Word              `yaml:"key_window"`
 	Compression    Word              `yaml:"compression"`
+	Registry       Word              `yaml:"registry"`
+	ApicurioID     string            `yaml:"apicurio_id"`
 	Envelope       Word              `yaml:"envelope"`
 	KeySource      List              `yaml:"key_source"`
 	SourceColumns  List              `yaml:"source_columns"`
@@ -192,6 +194,7 @@ func (t *Table) Decoding() decode.Options {
 		DescriptorFile: t.DescriptorFile, Message: t.Message, Columns: t.Columns, Placeholder: t.Placeholder,
 		Merge: string(t.Merge), Aggregate: t.Aggregate, Mask: t.Mask, MaskKey: t.MaskKey.Reveal(),
 		Delimited: t.Delimited, SchemaFiles: t.SchemaFiles, Compression: string(t.Compression),
+		RegistryKind: string(t.Registry), ApicurioID: t.ApicurioID,
 		KeyFormat: string(t.KeyFormat), KeyWindow: string(t.KeyWindow),
 		Envelope: string(t.Envelope), KeySource: t.KeySource, SourceColumns: t.SourceColumns,
 		Explode: t.Explode, KeepLastRepeated: t.OnRepeatedField == "last",

@@ -7,54 +7,63 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
-	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // keyReader holds the buffers that a reader reads keys with.
 type keyReader struct {
+	keyEvidence
 	// plan is the one that decoded the key, if any did.
-	plan *plan.Plan
-	// framed is set if that plan came from the registry, and unknown if that lacks the key's schema.
-	framed, unknown                                           bool
+	plan                                                      *plan.Plan
 	canonical, before, text                                   []byte
 	decoded, identity, mongo, pinned, picked, columns, masked column.Value
+	// read and readIdentity are what takeKey was given for this key, or nil.
+	read, readIdentity column.Value
+	// These are for key_format and key_window. single holds the identity and the value of a key that is no struct.
+	window, whole, wholeIdentity column.Value
+	single                       [2]column.Node
 }
 
-const longBytes, uuidBytes = 8, 16
+const warnPaddedBraces = "a binary key spells {} with white space, and this table takes all such keys for one: " +
+	"run `frazil rebuild` to tell them apart"
 
-// readKey gives the change the record's key. Bytes that do not decode are a key
-// all the same, so it fails only if a header or the earlier keys say that they must.
+// readKey gives the change the record's key.
 func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
-	k, data := &r.keys, rec.Key
-	k.plan, k.framed, k.unknown = nil, false, false
-	if data == nil {
+	k := &r.keys
+	k.keyEvidence, k.plan, k.read = keyEvidence{}, nil, nil
+	switch {
+	case rec.Key == nil:
 		return nil
+	case r.options.KeyFormat != "" || r.options.KeyWindow != "":
+		return r.readFormattedKey(ctx, rec)
+	default:
+		return r.readDetectedKey(ctx, rec, rec.Key)
 	}
-	if id := header(rec, confluent.KeyHeader); r.options.Registry != nil && (id != nil || r.mayBeFramed(data)) {
-		r.keySchemas.Guessing = id == nil && !r.change.choice.FramedKeys
-		err := r.readFramedKey(ctx, rec, id)
-		k.unknown = registry.IsUnknown(err)
-		switch {
-		case err == nil:
-			return nil
-		case id != nil || isOutage(ctx, err) || r.change.choice.FramedKeys && k.unknown:
-			return fmt.Errorf("the key: %w", err)
-		}
+}
+
+// readDetectedKey reads a key in whatever format it is. Bytes that do not decode are a key
+// all the same, so it fails only if a header or the earlier keys say that they must.
+func (r *reader) readDetectedKey(ctx context.Context, rec *column.Record, data []byte) error {
+	k := &r.keys
+	if decoded, err := r.readKeyFrame(ctx, rec, data); decoded || err != nil {
+		return err
 	}
-	if start := json.Start(data); start < len(data) && data[start] == '{' {
+	if startsAsObject(data) {
 		p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)
 		if payload != nil {
 			data = payload
 		}
-		if string(payload) == "null" || r.readJSONKey(p, data) {
+		if string(payload) == "null" || r.readJSONKey(p, data) && (payload != nil || !r.isJSONByChance(data)) {
 			return nil
 		}
+		k.read, r.change.fields = nil, nil
 	}
 	k.canonical = appendOpaque(k.canonical[:0], data)
+	if len(k.canonical) > len(data) {
+		k.binaryBytes = len(data)
+	}
 	r.change.key = k.canonical
 	if r.change.key == nil {
 		r.change.key = []byte{}
@@ -62,43 +71,22 @@ func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
 	return nil
 }
 
-// chooseKeyFraming lets the first key that can tell settle whether the table's keys are framed.
-func (r *reader) chooseKeyFraming(rec *column.Record) {
-	was := r.change.choice
-	if r.options.Registry == nil || was.FramedKeys || was.PlainKeys || rec.Key == nil || r.keys.unknown {
-		return
-	}
-	next := r.nextChoice()
-	next.FramedKeys, next.PlainKeys = r.keys.framed, !r.keys.framed
-}
-
-// mayBeFramed tells Confluent's framing from the binary integers and UUIDs that
-// start with a zero, as far as that can be done without asking the registry.
-func (r *reader) mayBeFramed(data []byte) bool {
+// isJSONByChance reports whether the key that has just been read as JSON is more likely a binary one,
+// whose canonical form would be that of other binary keys too. That holds for an empty object that white
+// space pads to the width of a number, and for any key of the width that the table's first key had.
+func (r *reader) isJSONByChance(data []byte) bool {
+	canonical, choice := r.change.key, r.change.choice
 	switch {
-	case !confluent.Framed(data), bytes.HasPrefix(data, []byte{0, 0, 0, 0, 0}): // No schema has the id 0.
+	case string(canonical) != "{}":
+		return len(data) == choice.Framing.BinaryKeyBytes && !bytes.Equal(canonical, data)
+	case !slices.Contains(binaryKeyWidths, len(data)):
 		return false
-	case len(data) == longBytes && r.change.choice.IntegerKeys:
+	case choice.HasFirstRules():
+		r.warn(warnPaddedBraces)
 		return false
 	default:
-		return data[1] == 0 || len(data) != longBytes && len(data) != uuidBytes
+		return true
 	}
-}
-
-func (r *reader) readFramedKey(ctx context.Context, rec *column.Record, id []byte) error {
-	k := &r.keys
-	p, payload, err := r.options.Registry.Plan(ctx, r.keySchemas, rec.Key, id, rec.TimestampMillis)
-	if err != nil {
-		return err
-	}
-	if k.decoded, err = p.Append(k.decoded[:0], payload, &r.scratch); err != nil {
-		return err
-	}
-	if k.decoded[0].Kind != schema.Null && !r.setKey(k.decoded, k.decoded) {
-		return errRepeatedName
-	}
-	k.plan, k.framed = p, true
-	return nil
 }
 
 var errRepeatedName = fmt.Errorf("a field %w", column.ErrRepeated)
@@ -115,15 +103,24 @@ func (r *reader) readJSONKey(p *plan.Plan, data []byte) bool {
 		k.decoded, err = p.Append(k.decoded[:0], data, &r.scratch)
 	}
 	if p == nil || err != nil || k.decoded[0].Kind != schema.Struct {
-		return r.setKey(k.identity, k.identity)
+		return r.takeKey(k.identity, k.identity)
 	}
 	// The payload alone is the key, so that it stays one when the wrapper is turned
 	// off. Only a decimal's digits mean nothing without their schema.
 	k.plan = p
 	if slices.ContainsFunc(k.decoded, func(n column.Node) bool { return n.Kind == schema.Decimal }) {
-		return r.setKey(k.decoded, k.decoded)
+		return r.takeKey(k.decoded, k.decoded)
 	}
-	return r.setKey(k.identity, k.decoded)
+	return r.takeKey(k.identity, k.decoded)
+}
+
+// takeKey is setKey for the record's own key, which a window may yet be added to.
+func (r *reader) takeKey(identity, v column.Value) bool {
+	if !r.setKey(identity, v) {
+		return false
+	}
+	r.keys.readIdentity, r.keys.read = identity, v
+	return true
 }
 
 // setKey makes identity the change's key, and the fields of v its columns. It

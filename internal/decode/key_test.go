@@ -228,21 +228,3 @@ func TestATableOfAnEarlierReleaseLearnsThatItsKeysAreFramed(t *testing.T) {
 	m.feed(records(framed(1, "\x0e")+` => {"n":1}`, framed(8, "\x0e")+` => {"n":2}`))
 	scenario{live: lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8"}}.check(t, m)
 }
-
-func TestOtherRegistriesFramingsAreNamed(t *testing.T) {
-	const uuid = "0123456789abcdef"
-	apicurio := []column.Header{{Key: "apicurio.value.globalId", Value: []byte("\x00\x00\x00\x00\x00\x00\x00\x07")}}
-	input := []column.Record{
-		{Value: []byte("\x03\x00" + uuid + "\x0e")}, {Value: []byte("\x03\x05" + uuid + "x\x9c")},
-		{Value: []byte("\x00\x00\x00\x00\x00\x00\x00\x00\x07\x0e")}, {Value: []byte("\x0e"), Headers: apicurio},
-		{Value: []byte("\x03\x01" + uuid)}, {Value: []byte(`{"n":1}`), Headers: apicurio},
-	}
-	for _, registry := range []*confluent.Registry{nil, newRegistry(t)} {
-		m := newModel(t, decode.Options{Registry: registry})
-		m.feed(input)
-		scenario{
-			live:     lines{`{"n":1}`},
-			rejected: lines{"AWS Glue", "AWS Glue", "id of 8 bytes", "Apicurio's headers", "invalid JSON"},
-		}.check(t, m)
-	}
-}

@@ -46,7 +46,7 @@ func (r *reader) rowsAsWritten() rowPair {
 	if r.record.format != connect.Format {
 		return rowPair{}
 	}
-	_, payload := r.wrappers.Unwrap(r.record.Value, &r.scratch.Meter)
+	_, payload := r.wrappers.Unwrap(r.formats.value, &r.scratch.Meter)
 	event, err := json.Append(nil, payload, &r.scratch)
 	if err != nil {
 		return rowPair{}

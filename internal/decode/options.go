@@ -7,8 +7,10 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/frazil-io/frazil/internal/decode/apicurio"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/glue"
 	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/pin"
@@ -72,8 +74,12 @@ type Options struct {
 	Topic string
 	// Compacted says whether the topic is.
 	Compacted bool
-	// Registry may be nil. Values in its framing are then rejects.
+	// RegistryKind is the setting registry, and ApicurioID the kind of id that Apicurio's serializers write inline.
+	RegistryKind, ApicurioID string
+	// Any of the registries may be nil. Values in its framing are then rejects.
 	Registry *confluent.Registry
+	Apicurio *apicurio.Registry
+	Glue     *glue.Registry
 	// Replay is for decoding records again that a table has stored. Its rows are then later ones
 	// than the records met, so nothing is checked against them, and there is no SettingsError.
 	Replay bool

@@ -190,7 +190,8 @@ func (f *follower) attempt(ctx context.Context) error {
 }
 
 func (s *Service) newDecoder(options decode.Options, topic survey) (*decode.Decoder, error) {
-	options.Topic, options.Compacted, options.Registry = topic.topic.Name, topic.cleanup.Compacts, s.Registry
+	options.Topic, options.Compacted = topic.topic.Name, topic.cleanup.Compacts
+	s.Registry.Supply(&options)
 	options.Memory = s.Config.Memory.LargeRecords
 	decoder, err := decode.New(options)
 	if err != nil {

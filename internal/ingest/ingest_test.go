@@ -70,7 +70,8 @@ func (b *broker) start(files disk.FS, registry *confluent.Registry, settings ...
 	client, err := c.OpenKafka(b.Context())
 	require.NoError(b, err)
 	s, err := ingest.Start(b.Context(), ingest.Options{
-		Config: &c, Store: store, Kafka: client, Registry: registry, Log: slog.New(slog.DiscardHandler), OnBarrier: func(string, time.Duration) {},
+		Config: &c, Store: store, Kafka: client, Registry: config.RegistryClients{Confluent: registry},
+		Log: slog.New(slog.DiscardHandler), OnBarrier: func(string, time.Duration) {},
 	})
 	require.NoError(b, err)
 	return s, func() {

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/config"
-	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/table"
@@ -37,9 +36,9 @@ type Options struct {
 	Config   *config.Config
 	Store    *table.Store
 	Kafka    *kafka.Client
-	Registry *confluent.Registry // nil if there is none
-	Lake     *lake.Lake          // nil if there is none
-	Share    Share               // nil outside a cluster
+	Registry config.RegistryClients
+	Lake     *lake.Lake // nil if there is none
+	Share    Share      // nil outside a cluster
 	Log      *slog.Logger
 	// OnBarrier is told how long each load waited.
 	OnBarrier func(table string, waited time.Duration)

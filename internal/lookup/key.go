@@ -62,6 +62,9 @@ type keying struct {
 	converted bool
 	// blank is set if the table has no columns yet, and so any key may be of its kind.
 	blank bool
+	// framing has the settings key_format and key_window. windows counts the last fields that are a window's times.
+	framing schema.Framing
+	windows int
 }
 
 func (s *Service) keying(at table.Loaded) *keying {
@@ -71,6 +74,7 @@ func (s *Service) keying(at table.Loaded) *keying {
 	}
 	columns, choice, options := at.Snapshot.Schema, at.Snapshot.Choice, at.Table.Options()
 	k := &keying{masked: choice.Mask != "", converted: choice.MongoDB, blank: len(columns.Fields) == 0}
+	k.framing = choice.Framing
 	add := func(place int) bool {
 		if place < 0 || slices.Contains(k.places, place) {
 			return false
@@ -89,8 +93,15 @@ func (s *Service) keying(at table.Loaded) *keying {
 	for _, name := range options.Key {
 		add(columns.Find(name))
 	}
-	for place := range columns.Fields {
-		add(place)
+	for _, windows := range []bool{false, true} {
+		for place, f := range columns.Fields {
+			if k.isWindow(f) == windows {
+				add(place)
+			}
+		}
+	}
+	for k.windows < len(k.fields)-1 && k.isWindow(k.fields[len(k.fields)-1-k.windows]) {
+		k.windows++
 	}
 	s.cache.add(key, cached{keying: k})
 	return k
@@ -136,7 +147,7 @@ func (k *keying) askText(text []byte) (question, error) {
 		return question{plain: append([]byte{}, text...)}, nil
 	}
 	var values []column.Value
-	for _, part := range bytes.SplitN(text, []byte(":"), len(k.fields)) {
+	for _, part := range k.split(text) {
 		values = append(values, column.Value{column.Text(part)})
 	}
 	q, err := k.askFields(values, asColumn)
@@ -152,6 +163,7 @@ func (k *keying) askFields(values []column.Value, first spelling) (q question, e
 	if q.prefix && (len(values) == 0 || len(values) > k.prefix) {
 		return q, k.lacks(len(values))
 	}
+	k.respellFormatted(values)
 	if !q.prefix && !k.masked {
 		q.fields, q.first = values, first
 	}

@@ -66,9 +66,11 @@ func (p *prober) tryBytes(key []byte) uint64 {
 	return p.try(p.object)
 }
 
-// tryInteger passes over bytes that read as text, which are far more likely another key.
+// tryInteger passes over bytes that read as plain text, which are far more likely another key,
+// unless the table is known to have binary keys of their width.
 func (p *prober) tryInteger(key []byte) uint64 {
-	if seq := p.tryBytes(key); len(p.key) > len(key) {
+	seq := p.tryBytes(key)
+	if len(p.key) > len(key) || bytes.ContainsAny(key, "\t\n\r") || len(key) == p.framing.BinaryKeyBytes {
 		return seq
 	}
 	return 0

@@ -20,6 +20,10 @@ const Format = "avro"
 // If the whole schema is bytes, a record is those bytes with no length before
 // them, as Confluent's serializers write it.
 func Compile(text string, references ...string) (*plan.Plan, error) {
+	return compile(text, references, true, read)
+}
+
+func compile(text string, references []string, rawBytes bool, read readFunc) (*plan.Plan, error) {
 	tree, err := parse(text, references)
 	if err != nil {
 		return nil, fmt.Errorf("parse the Avro schema: %w", err)
@@ -30,7 +34,7 @@ func Compile(text string, references ...string) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if graph.Wire.op == opBytes {
+	if rawBytes && graph.Wire.op == opBytes {
 		graph.Wire.op = opRest
 	}
 	return plan.New(Format, graph, read)

@@ -37,7 +37,7 @@ func (r *Registry) Source(ctx context.Context, name registry.Name) (*registry.So
 		return nil, err
 	}
 	source := &registry.Source{
-		Format: formats[root.Type], Text: root.Schema.Schema, Version: name.ID.Number,
+		Format: formats[root.Type], Text: root.Schema.Schema, Version: name.ID.Number, RawBytes: true,
 		Subject: root.Subject, Metadata: root.SchemaMetadata, Rules: root.SchemaRuleSet,
 	}
 	return source, r.addReferences(ctx, source, root)

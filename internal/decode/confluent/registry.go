@@ -51,7 +51,7 @@ func (r *Registry) Plan(
 	}
 	p = found.Plan
 	if found.Messages != nil {
-		p, rest, err = found.Messages.Plan(rest)
+		p, rest, err = found.Messages.PlanByPrefix(rest)
 	}
 	switch {
 	case err != nil:

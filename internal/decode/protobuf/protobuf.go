@@ -26,10 +26,13 @@ type File struct {
 	// Version is given to the file's plans. It must be set before the first call of Plan.
 	Version  int64
 	messages []message
+	// sorted has the messages at every depth, by their full names.
+	sorted []*message
 }
 
 // message is compiled at its first record: a file may hold hundreds.
 type message struct {
+	name   protoreflect.FullName
 	plan   func() (*plan.Plan, error)
 	nested []message
 }
@@ -58,6 +61,7 @@ func Compile(text string, imports map[string]string) (*File, error) {
 	}
 	f := &File{}
 	f.messages = f.messagesOf(file.Messages())
+	f.sorted = sortByName(f.messages)
 	return f, nil
 }
 
@@ -66,6 +70,7 @@ func (f *File) messagesOf(list protoreflect.MessageDescriptors) []message {
 	for i := range messages {
 		d := list.Get(i)
 		messages[i] = message{
+			name: d.FullName(),
 			plan: sync.OnceValues(func() (*plan.Plan, error) {
 				p, err := compile(d)
 				if err == nil {

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -72,6 +73,28 @@ func NewClient(secure *tls.Config) Client {
 
 // Reconnect lets a balancer give the next request to another node.
 func (c Client) Reconnect() { c.transport.CloseIdleConnections() }
+
+// Answer is a response with all of its body.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Send returns the answer to a request, whatever its status. Its error is that of Failed.
+func (c Client) Send(request *http.Request) (Answer, error) {
+	request.Header.Set("User-Agent", "frazil")
+	response, err := c.Do(request)
+	if err != nil {
+		return Answer{}, Failed(request.URL.Host, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return Answer{}, Failed(request.URL.Host, err)
+	}
+	return Answer{response.StatusCode, response.Header, body}, nil
+}
 
 // bounded limits the size of each response.
 type bounded struct{ http.RoundTripper }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -27,6 +28,8 @@ type Source struct {
 	Text   string
 	// Version is higher for a later schema, or 0 if the order is not known.
 	Version int64
+	// RawBytes says that Avro whose whole schema is bytes has no length, as Confluent's serializers write it.
+	RawBytes bool
 	// Subject, Metadata and Rules are set if the registry gave them.
 	Subject  string
 	Metadata *sr.SchemaMetadata
@@ -69,6 +72,8 @@ type Schema struct {
 	// A Protobuf schema has Messages, and any other a Plan.
 	Plan     *plan.Plan
 	Messages *protobuf.File
+	// AvroJSON returns the plan for Avro's JSON encoding. It is nil for other formats.
+	AvroJSON func() (*plan.Plan, error)
 	// Strayed is set if the schema could be another that has the same id, from a node that lags.
 	Strayed bool
 }
@@ -82,7 +87,8 @@ func (s *Source) Compile() (_ *Schema, err error) {
 	case jsonschema.Format:
 		compiled.Plan, err = jsonschema.Compile(s.Text, s.references)
 	default:
-		compiled.Plan, err = avro.Compile(s.Text, s.inOrder...)
+		compiled.Plan, err = s.compileAvro()
+		compiled.AvroJSON = sync.OnceValues(compiled.compileAvroJSON)
 	}
 	if err != nil {
 		return nil, err
@@ -93,4 +99,19 @@ func (s *Source) Compile() (_ *Schema, err error) {
 		compiled.Plan.Version = s.Version
 	}
 	return compiled, nil
+}
+
+func (s *Source) compileAvro() (*plan.Plan, error) {
+	if s.RawBytes {
+		return avro.Compile(s.Text, s.inOrder...)
+	}
+	return avro.CompileDatum(s.Text, s.inOrder...)
+}
+
+func (s *Source) compileAvroJSON() (*plan.Plan, error) {
+	p, err := avro.CompileJSON(s.Text, s.inOrder...)
+	if err == nil {
+		p.Version = s.Version
+	}
+	return p, err
 }

@@ -1,0 +1,104 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/decode"
+)
+
+// setAWSVariables leaves the SDK with fixed credentials and the variables, and with no way to find others.
+func setAWSVariables(t *testing.T, variables ...string) {
+	t.Helper()
+	absent := filepath.Join(t.TempDir(), "absent")
+	for _, variable := range append([]string{
+		"AWS_ACCESS_KEY_ID=AKIDTEST", "AWS_SECRET_ACCESS_KEY=secret", "AWS_SESSION_TOKEN=token",
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + absent, "AWS_SHARED_CREDENTIALS_FILE=" + absent,
+		"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_GLUE",
+		"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "AWS_WEB_IDENTITY_TOKEN_FILE",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+	}, variables...) {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+}
+
+// prepared returns a request as the signer leaves it. Nothing sends it.
+func prepared(t *testing.T, s *glueSigner) (*http.Request, error) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader("{}"))
+	require.NoError(t, err)
+	return request, s.prepare(request, []byte("{}"))
+}
+
+func TestWhereGlueIsAndHowItsRequestsAreSigned(t *testing.T) {
+	const registry, private = "http://kari:pw@127.0.0.1:1/x", "https://vpce-1.glue.eu-north-1.vpce.amazonaws.com/"
+	for _, c := range []struct {
+		signer      *glueSigner
+		variables   []string
+		url, region string
+	}{
+		{&glueSigner{}, []string{"AWS_REGION=eu-west-1"}, "https://glue.eu-west-1.amazonaws.com/", "eu-west-1"},
+		{
+			&glueSigner{region: "cn-north-1"}, []string{"AWS_REGION=eu-west-1"},
+			"https://glue.cn-north-1.amazonaws.com.cn/", "cn-north-1",
+		},
+		{&glueSigner{registryURL: registry}, nil, "http://127.0.0.1:1/x", "us-east-1"},
+		{&glueSigner{registryURL: registry, endpoint: private}, []string{"AWS_REGION=eu-west-1"}, private, "eu-north-1"},
+		{
+			&glueSigner{registryURL: registry, region: "eu-west-3"},
+			[]string{"AWS_ENDPOINT_URL=http://127.0.0.1:2", "AWS_ENDPOINT_URL_GLUE=http://127.0.0.1:3"},
+			"http://127.0.0.1:3/", "eu-west-3",
+		},
+	} {
+		setAWSVariables(t, c.variables...)
+		request, err := prepared(t, c.signer)
+		require.NoError(t, err)
+		require.Equal(t, c.url, request.URL.String())
+
+		at, err := time.Parse("20060102T150405Z", request.Header.Get("X-Amz-Date"))
+		require.NoError(t, err)
+		want, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.url, strings.NewReader("{}"))
+		require.NoError(t, err)
+		keys := aws.Credentials{AccessKeyID: "AKIDTEST", SecretAccessKey: "secret", SessionToken: "token"}
+		sum := sha256.Sum256([]byte("{}"))
+		require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), keys, want, hex.EncodeToString(sum[:]), "glue", c.region, at))
+		require.Equal(t, want.Header, request.Header)
+	}
+}
+
+func TestGlueWithoutARegionOrCredentials(t *testing.T) {
+	setAWSVariables(t, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+	_, err := prepared(t, &glueSigner{})
+	require.ErrorContains(t, err, "--glue-region")
+	_, err = prepared(t, &glueSigner{region: "eu-west-1"})
+	require.ErrorContains(t, err, "find AWS credentials")
+	request, err := prepared(t, &glueSigner{endpoint: "http://127.0.0.1:1"})
+	require.NoError(t, err)
+	require.Empty(t, request.Header.Get("Authorization"))
+
+	_, err = (&Registry{GlueEndpoint: "glue:443"}).OpenRegistry()
+	require.ErrorContains(t, err, "--glue-endpoint")
+}
+
+func TestAURLThatIsGluesIsAskedNothingElse(t *testing.T) {
+	setAWSVariables(t)
+	for endpoint, alsoConfluent := range map[string]bool{"": false, "http://127.0.0.1:2": true} {
+		clients, err := (&Registry{SchemaRegistry: "http://127.0.0.1:1", GlueEndpoint: endpoint}).OpenRegistry()
+		require.NoError(t, err)
+		plain, withGlue := decode.Options{}, decode.Options{RegistryKind: decode.RegistryGlue}
+		clients.Supply(&plain)
+		clients.Supply(&withGlue)
+		require.True(t, plain.Registry != nil && plain.Apicurio != nil && plain.Glue == nil && withGlue.Glue != nil)
+		require.Equal(t, alsoConfluent, withGlue.Registry != nil)
+	}
+}
