@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"slices"
 	"strconv"
@@ -41,12 +42,31 @@ func appendOpaque(dst, key []byte) []byte {
 }
 
 func isText(key []byte) bool {
+	if isPlainASCII(key) {
+		return !isHexForm(key)
+	}
 	for _, c := range key {
 		if c < ' ' && c != '\t' && c != '\n' && c != '\r' {
 			return false
 		}
 	}
 	return !isHexForm(key) && utf8.Valid(key)
+}
+
+// isPlainASCII reports whether a key of at least 8 bytes has only those from the space to 0x7f, as most
+// keys do. It looks at 8 at a time: a byte outside that range has its top bit set, or gets it from the subtraction.
+func isPlainASCII(key []byte) bool {
+	const word, spaces, topBits = 8, 0x2020202020202020, 0x8080808080808080
+	if len(key) < word {
+		return false
+	}
+	last := binary.LittleEndian.Uint64(key[len(key)-word:])
+	all := last | (last - spaces)
+	for ; len(key) > word; key = key[word:] {
+		next := binary.LittleEndian.Uint64(key)
+		all |= next | (next - spaces)
+	}
+	return all&topBits == 0
 }
 
 // AppendKey appends the canonical form of a key that has the value. A binary

@@ -45,6 +45,8 @@ type formatSettings struct {
 	containers  avro.Containers
 	// scalarValues is set if format is one of scalarFormats.
 	scalarValues bool
+	// onlyDetects is set if no setting says how values are read.
+	onlyDetects bool
 	// prefersApicurio is set if the settings say that ids of 4 bytes are Apicurio's.
 	prefersApicurio bool
 }
@@ -58,6 +60,7 @@ func (d *Decoder) setUpFormats() (err error) {
 	d.wrappers.MaxBytes = int(o.Memory.Size() / schemaCachesPerPool)
 	d.containers.MaxBytes = d.wrappers.MaxBytes
 	d.scalarValues = slices.Contains(scalarFormats, o.Format)
+	d.onlyDetects = o.Format == "" && o.DescriptorFile == "" && len(o.SchemaFiles) == 0
 	d.prefersApicurio = o.RegistryKind == registryApicurio || o.ApicurioID != ""
 	if o.DescriptorFile != "" {
 		if d.descriptor, err = protobuf.FromDescriptorFile(o.DescriptorFile, o.Message); err != nil {
@@ -129,7 +132,11 @@ func (r *reader) decodeValues(ctx context.Context, rec *column.Record) (err erro
 		}
 	}
 	r.formats.value = data
-	r.values, err = r.decodeValue(ctx, r.values, rec, data)
+	if r.onlyDetects && len(rec.Headers) == 0 && len(data) > 0 && data[0] == '{' { // as most values are
+		r.values, err = r.decodeWrapper(r.values, data)
+	} else {
+		r.values, err = r.decodeValue(ctx, r.values, rec, data)
+	}
 	if err == nil || r.formats.named || r.scratch.Exceeded() || isOutage(ctx, err) {
 		return err
 	}
@@ -170,7 +177,8 @@ func (r *reader) decodeValue(
 		return r.decodeWrapper(dst, data)
 	}
 	switch f := valuePart.framingOf(rec, data); {
-	case f == confluentHeader && (r.hasSchemasFor(f) || r.descriptor == nil && r.schemaFiles == nil):
+	case f == shortID && r.onlyDetects,
+		f == confluentHeader && (r.hasSchemasFor(f) || r.descriptor == nil && r.schemaFiles == nil):
 		return r.decodeFramed(ctx, dst, rec, data, f)
 	case f == apicurioHeaders && r.descriptor == nil && r.schemaFiles == nil:
 		return r.decodeByApicurioHeaders(ctx, dst, rec, data)
@@ -201,10 +209,14 @@ func (r *reader) decodeByApicurioHeaders(
 		return r.decodeWithoutHeaders(ctx, dst, rec, data)
 	}
 	out, err := r.decodeFramed(ctx, dst, rec, data, apicurioHeaders)
-	if err == nil || !isJSON && !firstRules || isOutage(ctx, err) || r.scratch.Exceeded() || r.isJSONByHeaders(rec) {
+	if err == nil || isOutage(ctx, err) || r.scratch.Exceeded() || r.isJSONByHeaders(rec) {
 		return out, err
 	}
-	r.record.format, r.record.declared.plan = r.options.Format, nil
+	// Bare Avro often starts as a frame does, so one is looked for only if the headers' schema does not fit.
+	if !isJSON && !firstRules && (!r.formats.named || inlineFraming(data) == unframed) {
+		return out, err
+	}
+	r.record.format, r.record.declared.plan, r.valueSchemas.Guessing = r.options.Format, nil, true
 	out, plainErr := r.decodeWithoutHeaders(ctx, dst, rec, data)
 	if plainErr == nil || isOutage(ctx, plainErr) {
 		return out, plainErr

@@ -60,12 +60,13 @@ func (part *recordPart) framingOf(rec *column.Record, data []byte) framing {
 	return inlineFraming(data)
 }
 
+// startsAsText is a quick test that rules out every inline framing.
+func startsAsText(data []byte) bool { return len(data) > 0 && data[0] >= ' ' && data[0] <= '~' }
+
 func inlineFraming(data []byte) framing {
 	switch {
 	case confluent.Framed(data) && binary.BigEndian.Uint32(data[1:]) != 0: // No schema has the id 0.
 		return shortID
-	case len(data) == 0 || data[0] >= ' ' && data[0] <= '~': // JSON and text
-		return unframed
 	case apicurio.HasLongID(data):
 		return longID
 	case glue.Framed(data):

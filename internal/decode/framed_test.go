@@ -148,6 +148,7 @@ func TestApicurioPayloads(t *testing.T) {
 		"a missing reference":    {headed(longFramed(15, "\x00")), "", `its reference to version 1 of "gone"`},
 		"the last header":        {headed("\x02", "value.globalId", "\x01", "value.globalId", "\x02"), `{"other":1}`, ""},
 		"copied headers":         {headed(`{"n":1}`, "value.globalId", "\x07"), `{"n":1}`, ""},
+		"those, and a frame":     {headed(framed(2, "\x02"), "value.globalId", "\x07"), `{"id":1}`, ""},
 		"an id in digits":        {headed(valve, "value.globalId", "17"), "", "not 8 bytes"},
 		"no id":                  {headed(valve, "value.artifactId", "valves"), "", "apicurio.registry.use-id"},
 	} {

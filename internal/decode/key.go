@@ -47,8 +47,10 @@ func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
 // all the same, so it fails only if a header or the earlier keys say that they must.
 func (r *reader) readDetectedKey(ctx context.Context, rec *column.Record, data []byte) error {
 	k := &r.keys
-	if decoded, err := r.readKeyFrame(ctx, rec, data); decoded || err != nil {
-		return err
+	if len(rec.Headers) > 0 || !startsAsText(data) {
+		if decoded, err := r.readKeyFrame(ctx, rec, data); decoded || err != nil {
+			return err
+		}
 	}
 	if startsAsObject(data) {
 		p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -49,6 +50,19 @@ func TestBinaryKeysThatReadAsSomethingElseStayApart(t *testing.T) {
 		require.Equal(t, 1, distinctRows(t, decode.Options{}, spellings...), "%q", spellings)
 	}
 	require.Equal(t, 2, distinctRows(t, decode.Options{KeyFormat: "double"}, bigEndian(0), bigEndian(-1<<63)), "0 and -0")
+}
+
+func TestEveryByteOfALongKeyDecidesWhetherItIsText(t *testing.T) {
+	const text = "0123456789abcdefghi"
+	for at := range len(text) {
+		for c := range 256 {
+			key := []byte(text)
+			key[at] = byte(c)
+			isText := c >= ' ' && c < 0x80 || c == '\t' || c == '\n' || c == '\r'
+			got := decode.AppendKey(nil, column.Value{{Kind: schema.Binary, Bytes: key}})
+			require.Equal(t, isText, string(got) == string(key), "%q", key)
+		}
+	}
 }
 
 func TestKeysThatMayHaveBeenTakenForOneGiveAWarning(t *testing.T) {

@@ -145,23 +145,14 @@ func (r *reader) decodeFramedKey(ctx context.Context, rec *column.Record, data [
 	return nil
 }
 
-// chooseKeyFraming stores the settings that the keys are read under, and what the first keys settle.
+// chooseKeyFraming stores what the first keys settle.
 func (r *reader) chooseKeyFraming(rec *column.Record) {
 	o, k, was := &r.options, &r.keys, r.change.choice
-	if f := &was.Framing; f.KeyFormat != o.KeyFormat || f.KeyWindow != o.KeyWindow || f.ApicurioID != o.ApicurioID {
-		f = &r.nextChoice().Framing
-		f.KeyFormat, f.KeyWindow, f.ApicurioID = o.KeyFormat, o.KeyWindow, o.ApicurioID
+	if !was.Framing.HasKeys {
+		r.chooseBeforeKeys(rec)
 	}
 	if rec.Key == nil {
 		return
-	}
-	if !was.Framing.HasKeys && !was.HasFirstRules() {
-		f := &r.nextChoice().Framing
-		f.HasKeys = true
-		// Large longs often start as a frame does. For other keys that is a sign that they are framed.
-		if slices.Contains(binaryKeyWidths, k.binaryBytes) && (!k.looksFramed || k.binaryBytes == longBytes) {
-			f.BinaryKeyBytes = k.binaryBytes
-		}
 	}
 	if k.otherFrames != schema.FramesUndecided && was.Framing.OtherFrames == schema.FramesUndecided {
 		r.nextChoice().Framing.OtherFrames = k.otherFrames
@@ -172,5 +163,24 @@ func (r *reader) chooseKeyFraming(rec *column.Record) {
 	case o.Registry != nil && !was.FramedKeys && !was.PlainKeys && !k.unknown:
 		next := r.nextChoice()
 		next.FramedKeys, next.PlainKeys = k.framed, !k.framed
+	}
+}
+
+// chooseBeforeKeys is for the records up to the first that has a key. It stores the settings that keys
+// are read under, and whether that key is binary. A table of the first rules has no such settings.
+func (r *reader) chooseBeforeKeys(rec *column.Record) {
+	o, k, was := &r.options, &r.keys, r.change.choice
+	if was.HasFirstRules() {
+		return
+	}
+	next := schema.Framing{
+		KeyFormat: o.KeyFormat, KeyWindow: o.KeyWindow, ApicurioID: o.ApicurioID, HasKeys: rec.Key != nil,
+	}
+	// Large longs often start as a frame does. For other keys that is a sign that they are framed.
+	if slices.Contains(binaryKeyWidths, k.binaryBytes) && (!k.looksFramed || k.binaryBytes == longBytes) {
+		next.BinaryKeyBytes = k.binaryBytes
+	}
+	if next != was.Framing {
+		r.nextChoice().Framing = next
 	}
 }

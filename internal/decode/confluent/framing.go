@@ -19,6 +19,8 @@ const (
 	magicGUID = 1
 	idBytes   = 4
 	guidBytes = 16
+
+	idKind = "schema"
 )
 
 var (
@@ -31,7 +33,7 @@ func Framed(data []byte) bool { return len(data) > idBytes && data[0] == magicID
 
 // cutID returns the record's schema id, and what follows it in the header or the data.
 func cutID(data, header []byte) (id registry.ID, rest []byte, err error) {
-	id.Kind = "schema"
+	id.Kind = idKind
 	switch {
 	case header == nil && !Framed(data):
 		return id, nil, errFraming
@@ -45,6 +47,8 @@ func cutID(data, header []byte) (id registry.ID, rest []byte, err error) {
 	default:
 		return id, nil, errHeader
 	}
-	id.Number = int64(int32(binary.BigEndian.Uint32(rest[1:])))
+	id.Number = numberIn(rest)
 	return id, rest[1+idBytes:], nil
 }
+
+func numberIn(framed []byte) int64 { return int64(int32(binary.BigEndian.Uint32(framed[1:]))) }

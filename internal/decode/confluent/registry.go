@@ -41,6 +41,11 @@ func New(o Options) (*Registry, error) {
 func (r *Registry) Plan(
 	ctx context.Context, c *registry.Cursor, data, idHeader []byte, timestampMillis int64,
 ) (p *plan.Plan, payload []byte, err error) {
+	if idHeader == nil && Framed(data) {
+		if last := c.At(idKind, numberIn(data)); last != nil && last.Plan != nil {
+			return last.Plan, data[1+idBytes:], nil
+		}
+	}
 	id, rest, err := cutID(data, idHeader)
 	if err != nil {
 		return nil, nil, err

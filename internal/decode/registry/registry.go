@@ -69,6 +69,15 @@ func NewCursor(subject string) *Cursor { return &Cursor{subject: subject} }
 // Schema returns the schema that was found last, or nil.
 func (c *Cursor) Schema() *Schema { return c.schema }
 
+// At returns the schema that was found last if its id has the kind and the number, and otherwise nil.
+// It spares most records the making of an ID.
+func (c *Cursor) At(kind string, number int64) *Schema {
+	if c.id.Number != number || c.id.IsUUID || c.id.Kind != kind {
+		return nil
+	}
+	return c.schema
+}
+
 func (c *Cursor) name(id ID) Name {
 	if id.IsUUID {
 		return Name{ID: id} // A UUID means the same in every context.
