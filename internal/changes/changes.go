@@ -126,6 +126,8 @@ type stream struct {
 	began bool
 	stale string
 	shape *shape // of the last batch
+	// sources has that of each column which the request names.
+	sources map[string]string
 }
 
 func (s *stream) run(ctx context.Context) error {
@@ -154,8 +156,14 @@ func (s *stream) check(current *schema.Schema) error {
 	for _, c := range conditions {
 		names = append(names, c.name)
 	}
-	if _, err := status.Places(current.Layout(), names); err != nil {
-		return err
+	layout := current.Layout()
+	s.sources = map[string]string{}
+	for _, name := range names {
+		if place := current.Named(layout, name); place >= 0 {
+			s.sources[name] = layout[place].Source
+		} else if _, err := status.Places(layout, []string{name}); err != nil {
+			return err
+		}
 	}
 	_, err = s.shapeOf(current)
 	return err

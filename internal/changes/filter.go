@@ -78,10 +78,10 @@ var operators = map[string]outcomes{
 	"is null": {null: true}, "is not null": {below: true, among: true, above: true},
 }
 
-func compileFilter(text string, layout []schema.Field) (tests []test, err error) {
+func compileFilter(text string, layout []schema.Field, placeOf func(name string) int) (tests []test, err error) {
 	conditions, err := parseFilter(text)
 	for _, c := range conditions {
-		t := test{place: schema.Named(layout, c.name), outcomes: operators[c.operator]}
+		t := test{place: placeOf(c.name), outcomes: operators[c.operator]}
 		for _, value := range c.values {
 			if t.place < 0 {
 				break

@@ -50,7 +50,7 @@ func (s *stream) shapeOf(columns *schema.Schema) (_ *shape, err error) {
 		}
 	}
 	for _, name := range s.Columns {
-		if place := schema.Named(h.layout, name); place >= 0 && !slices.Contains(h.places, place) {
+		if place := s.placeOf(name, columns); place >= 0 && !slices.Contains(h.places, place) {
 			h.places = append(h.places, place)
 		}
 	}
@@ -60,11 +60,23 @@ func (s *stream) shapeOf(columns *schema.Schema) (_ *shape, err error) {
 	if h.before {
 		h.fields = append(h.fields, schema.Field{Name: "_before", Type: schema.Type{Kind: schema.Struct, Fields: slices.Clone(h.fields[seqPlace:])}})
 	}
-	if h.tests, err = compileFilter(s.Filter, h.layout); err != nil {
+	if h.tests, err = compileFilter(s.Filter, h.layout, func(name string) int { return s.placeOf(name, columns) }); err != nil {
 		return nil, err
 	}
 	s.shape = h
 	return h, nil
+}
+
+// placeOf returns where a column that the request names is in the layout of a schema, or -1.
+// The name means the column that had it when the stream began, whatever that is called in the schema.
+func (s *stream) placeOf(name string, columns *schema.Schema) int {
+	layout := columns.Layout()
+	if source, ok := s.sources[name]; ok && columns.Lineage != nil {
+		if place := slices.IndexFunc(layout, func(f schema.Field) bool { return f.Source == source }); place >= 0 {
+			return place
+		}
+	}
+	return columns.Named(layout, name)
 }
 
 // identifies reports whether a delete carries the column.
@@ -114,7 +126,7 @@ func (h *shape) batch(changes []change) Batch {
 	for _, place := range h.places {
 		t, from := h.layout[place].Type, after
 		if whole != nil {
-			if values, stored := whole.Column(h.schema, place); values != nil && stored.SameStored(t) {
+			if values, stored := whole.Column(h.schema, place); values != nil && stored.SameStored(t) && t.SameNames(stored) {
 				columns = append(columns, values)
 				continue
 			}

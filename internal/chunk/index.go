@@ -15,6 +15,7 @@ import (
 
 // indexable returns the field ids of those named columns that can have a bloom
 // filter. Equal fractions can differ in their bytes, and booleans gain nothing.
+// A name is a column's own, or any that its field has had.
 func indexable(s *schema.Schema, names []string) (ids []int) {
 	if len(names) == 0 {
 		return nil
@@ -22,17 +23,20 @@ func indexable(s *schema.Schema, names []string) (ids []int) {
 	for _, f := range s.Layout() {
 		kind := f.Type.Stored()
 		fits := !kind.Nested() && kind != schema.Bool && kind != schema.Float && kind != schema.Double
-		if fits && slices.ContainsFunc(names, func(name string) bool { return name == f.Source || name == f.Name }) {
+		if fits && slices.ContainsFunc(names, func(name string) bool { return s.SourceOf(name) == f.Source || name == f.Name }) {
 			ids = append(ids, f.ID)
 		}
 	}
 	return ids
 }
 
-// Lacks reports whether any of the named columns could have a bloom filter in
-// the chunk, and has none.
-func (c *Chunk) Lacks(names []string) bool {
-	return slices.ContainsFunc(indexable(c.Schema, names), func(id int) bool { return !slices.Contains(c.Indexed, id) })
+// Lacks reports whether any of the columns with the names in latest, which is its table's
+// schema, could have a bloom filter in the chunk, and has none.
+func (c *Chunk) Lacks(names []string, latest *schema.Schema) bool {
+	return slices.ContainsFunc(indexable(latest.For(c.Op), names), func(id int) bool {
+		_, written := c.Field(id)
+		return written && !slices.Contains(c.Indexed, id)
+	})
 }
 
 // Field returns the column with the id as the chunk was written, if it had it.

@@ -27,24 +27,35 @@ func (r *Rows) Column(s *schema.Schema, place int) (arrow.Array, schema.Type) {
 // Gather returns a column of type t with the rows' values at a place in the layout of s.
 func Gather(refs []Ref, s *schema.Schema, place int, t schema.Type) arrow.Array {
 	var (
-		out    = newVector(t, len(refs))
-		of     *Rows
-		column arrow.Array
-		stored schema.Type
-		cell   Value
+		out         = newVector(t, len(refs))
+		of          *Rows
+		column      arrow.Array
+		stored      schema.Type
+		grown       *Translation
+		cell, moved Value
 	)
 	for at, ref := range refs {
 		if ref.Rows == nil {
 			continue
 		}
 		if ref.Rows != of {
-			of = ref.Rows
+			of, grown = ref.Rows, nil
 			column, stored = of.Column(s, place)
+			if column != nil && place < len(s.Fields) && of.Schema.Fields[place].ID != s.Fields[place].ID {
+				grown = Growth(of.Schema.Lineage, s.Lineage).Within(s.Fields[place].Source)
+			}
 		}
-		if column != nil {
-			out.pad(at)
-			cell = AppendCell(cell[:0], stored, column, ref.I)
-			out.add(cell) // a later schema holds every earlier value
+		if column == nil {
+			continue
+		}
+		out.pad(at)
+		cell = AppendCell(cell[:0], stored, column, ref.I)
+		if grown != nil {
+			cell, moved = grown.Append(moved[:0], cell), cell
+		}
+		// A later schema holds every earlier value, unless a pin has converted the column since.
+		if !out.add(cell) {
+			out.truncate(at)
 		}
 	}
 	return out.array(len(refs))

@@ -1,8 +1,6 @@
 package column
 
 import (
-	"fmt"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -49,7 +47,7 @@ func (r Rows) Bytes() int {
 }
 
 // AppendRow appends row i to dst as a struct of the schema's own columns that
-// were read. Fields are named as the records name them.
+// were read. Fields are named by their sources.
 func (r Rows) AppendRow(dst Value, i int) Value {
 	start := len(dst)
 	dst = append(dst, Node{Kind: schema.Struct})
@@ -60,30 +58,4 @@ func (r Rows) AppendRow(dst Value, i int) Value {
 	}
 	dst.Close(start)
 	return dst
-}
-
-// Cast returns complete rows under to, a later schema of their table.
-func (r Rows) Cast(to *schema.Schema) (Rows, error) {
-	if r.Schema == to {
-		return r, nil
-	}
-	columns := make([]arrow.Array, len(to.Fields))
-	var zeros Zeros
-	for c, f := range to.Fields {
-		known := c < len(r.Schema.Fields)
-		if known && f.ID == r.Schema.Fields[c].ID && f.Type.SameStored(r.Schema.Fields[c].Type) {
-			columns[c] = r.Columns[c]
-			continue
-		}
-		out := newVector(f.Type, 0) // Most of what a wider type adds stays empty.
-		var cell Value
-		for i := 0; known && i < r.Len; i++ {
-			cell = AppendCell(cell[:0], r.Schema.Fields[c].Type, r.Columns[c], i)
-			if !out.add(cell) {
-				return r, fmt.Errorf("column %q: %s does not widen to %s", f.Name, r.Schema.Fields[c].Type, f.Type)
-			}
-		}
-		columns[c] = out.sharedArray(r.Len, &zeros)
-	}
-	return Rows{Schema: to, Len: r.Len, Columns: append(columns, r.Columns[len(r.Schema.Fields):]...)}, nil
 }

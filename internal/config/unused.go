@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/decode/explode"
+	"github.com/frazil-io/frazil/internal/decode/lineage"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -68,7 +69,12 @@ func (t *Table) UnusedFields(s *schema.Schema) (warnings []string) {
 	list, _ := explode.ParsePath(t.Explode) // check has found it sound
 	check := func(setting, path string, same func(a, b string) bool) {
 		inRow, _ := list.InElement(path)
-		if !list.PassesThrough(path) && !hasField(columns, inRow, same) {
+		meant := []lineage.Path{lineage.Resolve(s.Lineage, inRow)}
+		if setting == "mask" {
+			meant = lineage.ResolveAll(s.Lineage, inRow)
+		}
+		isColumn := func(p lineage.Path) bool { return hasField(columns, p.Sources, same) }
+		if !list.PassesThrough(path) && !slices.ContainsFunc(meant, isColumn) {
 			warnings = append(warnings, fmt.Sprintf("%s names %q, which no record has had: check its spelling", setting, path))
 		}
 	}

@@ -15,27 +15,27 @@ type declaration struct {
 	// wrapped is set if the value is the row's field value, and rebuilt if the row was
 	// made from the value, so that only its own fields tell its type.
 	wrapped, rebuilt bool
+	// reading is how the row was respelled for the table, or nil if it needed nothing.
+	reading *reading
 }
-
-// followSchema may adapt the change, which is as its record spells it, to the table's columns.
-func (r *reader) followSchema(*change) error { return nil }
 
 // withDeclared returns the columns, widened by the type that the row's plan
 // declares, and reports whether that changed them. A declaration that the
 // settings refuse is passed over, and each record is judged by its own values.
-func (r *run) withDeclared(c *change) (columns schema.Type, grown bool) {
+func (r *run) withDeclared(c *change, columns schema.Type) (_ schema.Type, grown bool) {
 	d := c.declared
 	if d.plan == nil || c.op != schema.Upsert || d == r.lastDeclaration {
-		return r.columns, false
+		return columns, false
 	}
 	if !r.declarations[d] {
-		if want := schema.Widen(r.columns, r.overlay(r.declaredType(d))); !want.Equal(r.columns) && r.admit(want) == nil {
+		want := schema.Widen(columns, r.overlay(r.declaredType(d)))
+		if !want.Equal(columns) && r.admit(columns, want) == nil {
 			return want, true
 		}
 		r.declarations[d] = true
 	}
 	r.lastDeclaration = d
-	return r.columns, false
+	return columns, false
 }
 
 func (r *run) declaredType(d declaration) schema.Type {
@@ -46,7 +46,24 @@ func (r *run) declaredType(d declaration) schema.Type {
 	return r.masks.Overlay(t)
 }
 
+// rowType returns the declared type of the row, as the table spells it.
 func (d declaration) rowType() schema.Type {
+	if d.reading == nil {
+		return d.writtenType()
+	}
+	d.wrapped = d.path == "" && d.plan.Type.Kind != schema.Struct
+	t := d.writtenType()
+	if at := find(t, d.reading.branch); at >= 0 {
+		t = schema.StructOf(t.Fields[at])
+	}
+	if len(t.Fields) == 0 {
+		return t
+	}
+	return d.reading.Columns.Type(t)
+}
+
+// writtenType returns the declared type of the row, as its record spells it.
+func (d declaration) writtenType() schema.Type {
 	t := d.plan.Type
 	if d.rebuilt {
 		return schema.StructOf()

@@ -94,6 +94,7 @@ func (e *SettingsError) Error() string {
 // that of previous: nothing was consumed, and the call may be made again.
 func (d *Decoder) Decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
 	c := &call{
+		stored:       from.Schema,
 		Decoder:      d,
 		keySchemas:   registry.NewCursor(confluent.KeySubject(d.options.Topic)),
 		valueSchemas: registry.NewCursor(confluent.ValueSubject(d.options.Topic)),
@@ -106,6 +107,8 @@ func (d *Decoder) Decode(ctx context.Context, from State, records []column.Recor
 // call is what the passes of one call of Decode share.
 type call struct {
 	*Decoder
+	// stored is the schema of the rows that the table has before the call.
+	stored                   *schema.Schema
 	keySchemas, valueSchemas *registry.Cursor
 	memory                   allowance
 }

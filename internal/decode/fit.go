@@ -16,18 +16,29 @@ var errNoFit = errors.New("the record's values fit no type that the settings in 
 
 // fit starts the change's row in its builder, after widening the schema if it
 // must. If it fails, nothing has changed.
-func (r *run) fit(c *change) error {
+func (r *run) fit(c *change) (err error) {
 	if r.scratch.Exceeded() {
 		return plan.ErrTooLarge
 	}
-	if err := r.checkText(c, &r.columns); err != nil {
+	var rewritten []string
+	columns, learned := r.columns, c.choice.Evolution.Lineage != r.state.Schema.Lineage
+	if learned {
+		if columns, rewritten, err = r.migrate(c); err != nil {
+			return err
+		}
+	}
+	if err := r.checkText(c, &columns); err != nil {
 		return err
 	}
 	if err := r.reserveCells(c, r.size.elementCells); err != nil {
 		return err
 	}
-	have, grown := r.withDeclared(c)
-	if !grown && (set(r.builder(c.op), c) || c.op == schema.Delete && r.yieldToColumns(c) && set(r.builder(c.op), c)) {
+	have, grown := r.withDeclared(c, columns)
+	keepsSchema := !grown && !learned
+	if keepsSchema && set(r.builder(c.op), c) {
+		return nil
+	}
+	if c.op == schema.Delete && c.fields != nil && r.yieldToColumns(c) && keepsSchema && set(r.builder(c.op), c) {
 		return nil
 	}
 
@@ -36,14 +47,14 @@ func (r *run) fit(c *change) error {
 		return err
 	}
 	want := schema.Widen(have, seen)
-	if err := errors.Join(r.admit(want), r.checkText(c, &want)); err != nil {
+	if err := errors.Join(r.admit(columns, want), r.checkText(c, &want)); err != nil {
 		return err
 	}
 	_, elementCells := column.Cells(want)
 	if err := r.reserveCells(c, elementCells); err != nil {
 		return err
 	}
-	next := r.state.Schema.Widen(want)
+	next := r.state.Schema.Evolve(want, c.choice.Evolution.Lineage, rewritten)
 	// A row always fits its own type, unless pins or the limit have changed that.
 	if (r.pins != nil || len(c.row) > r.options.MaxColumns) && !set(column.NewBuilder(next, 0), c) {
 		return errNoFit
@@ -135,8 +146,8 @@ func (r *run) yieldToColumns(c *change) (changed bool) {
 }
 
 // admit says why the settings do not let the columns widen to want, if they do not.
-func (r *run) admit(want schema.Type) error {
-	if limit, n := r.options.MaxColumns, want.Columns(); n > limit && n > r.columns.Columns() {
+func (r *run) admit(columns, want schema.Type) error {
+	if limit, n := r.options.MaxColumns, want.Columns(); n > limit && n > columns.Columns() {
 		path, _ := widest(want)
 		if path == "" {
 			path = "."
@@ -147,7 +158,7 @@ func (r *run) admit(want schema.Type) error {
 			"if the object at %.200[2]q is used as a map, store it as one with columns: {%.200[2]q: map}", limit, path)
 	}
 	if r.options.RejectConflicts {
-		if c := schema.FindConflict(r.columns, want); c != nil {
+		if c := schema.FindConflict(columns, want); c != nil {
 			have, want := c.Have.String(), c.Want.String()
 			if r.masker != nil { // A struct's type spells its fields' names.
 				have, want = c.Have.Kind.String(), c.Want.Kind.String()

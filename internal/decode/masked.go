@@ -12,29 +12,29 @@ import (
 
 // settleMasks refuses the settings that need a value which a mask takes away,
 // and tells the masks which objects are maps.
-func (d *Decoder) settleMasks() error {
-	if d.masks == nil {
+func (s *fieldSettings) settleMasks() error {
+	if s.masks == nil {
 		return nil
 	}
-	if covers, _ := d.masks.Covers(d.options.OrderBy); covers {
-		return fmt.Errorf("order_by: %s is masked, and so has no order", d.options.OrderBy)
+	if covers, _ := s.masks.Covers(s.options.OrderBy); covers {
+		return fmt.Errorf("order_by: %s is masked, and so has no order", s.options.OrderBy)
 	}
-	for name, how := range d.options.Aggregate {
-		if covers, _ := d.masks.Covers(name); covers && how != aggregateLastNonNull {
+	for name, how := range s.options.Aggregate {
+		if covers, _ := s.masks.Covers(name); covers && how != aggregateLastNonNull {
 			return fmt.Errorf("aggregate: %s is masked, and so has no %s", name, how)
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(d.options.Columns)) {
-		covers, within := d.masks.Covers(path)
-		if !covers && pin.OnlyParses(d.options.Columns[path]) {
+	for _, path := range slices.Sorted(maps.Keys(s.options.Columns)) {
+		covers, within := s.masks.Covers(path)
+		if !covers && pin.OnlyParses(s.options.Columns[path]) {
 			continue // That is done before the masks apply.
 		}
-		isMap := strings.HasPrefix(strings.ToLower(strings.TrimSpace(d.options.Columns[path])), "map")
+		isMap := strings.HasPrefix(strings.ToLower(strings.TrimSpace(s.options.Columns[path])), "map")
 		if covers || within && !isMap || path == "." {
 			return fmt.Errorf("columns: %q is masked, whole or in part, and so cannot be pinned", path)
 		}
 		if within {
-			d.masks.StoreAsMap(path)
+			s.masks.StoreAsMap(path)
 		}
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/glue"
 	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/mask"
-	"github.com/frazil-io/frazil/internal/decode/pin"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -99,14 +98,13 @@ const (
 
 // Decoder decodes the records of one table. It is safe for concurrent use.
 type Decoder struct {
-	options Options
+	fieldSettings
 	formatSettings
 	shapingSettings
 	envelopeSettings
 	sourceSettings
-	pins        *pin.Set // nil if there are none
 	wholePinned bool
-	masks       *mask.Set // nil if there are none
+	lineages    lineageCache
 	placeholder *debezium.Placeholder
 	// previousKeys is how many previous rows to ask for at once. It follows their size.
 	previousKeys atomic.Int64
@@ -125,7 +123,8 @@ func New(o Options) (*Decoder, error) {
 		return nil, err
 	}
 
-	d := &Decoder{options: o, placeholder: debezium.NewPlaceholder(cmp.Or(o.Placeholder, logical.Placeholder))}
+	d := &Decoder{placeholder: debezium.NewPlaceholder(cmp.Or(o.Placeholder, logical.Placeholder))}
+	d.options = o
 	d.previousKeys.Store(maxPreviousKeys)
 	var err error
 	if d.masks, err = mask.Parse(o.Mask, o.MaskKey); err != nil {
@@ -182,7 +181,8 @@ func (o *Options) keySetting() string {
 // Check reports a setting that contradicts a table's stored state. The table
 // must then be rebuilt, or the setting put back.
 func (d *Decoder) Check(s State) error {
-	o, stored := &d.options, s.Choice
+	settings := d.settingsToCheck(s)
+	o, stored := &settings.options, s.Choice
 	unset := func(setting string) string { return cmp.Or(setting, "not set") }
 	switch {
 	case stored.Mode == schema.Undecided:
@@ -200,7 +200,7 @@ func (d *Decoder) Check(s State) error {
 	if err := d.checkShaping(s); err != nil {
 		return err
 	}
-	if err := d.pins.Check(s.Schema.Type()); err != nil {
+	if err := settings.pins.Check(s.Schema.Type()); err != nil {
 		return fmt.Errorf("columns: %w", err)
 	}
 	return cmp.Or(d.checkFormats(s), d.checkEnvelope(s), d.checkSource(s))

@@ -16,17 +16,19 @@ import (
 // belongs to one goroutine, and allocates nothing once its buffers have grown.
 type reader struct {
 	*call
-	scratch plan.Scratch
-	record  openRecord
-	change  change
-	choice  schema.Choice
-	keys    keyReader
-	formats formatReader
-	shaping shapingReader
-	events  eventReader
-	sources sourceReader
-	masker  *mask.Masker // nil if there are no masks
-	bare    column.Record
+	fieldSettings
+	evolution evolutionReader
+	scratch   plan.Scratch
+	record    openRecord
+	change    change
+	choice    schema.Choice
+	keys      keyReader
+	formats   formatReader
+	shaping   shapingReader
+	events    eventReader
+	sources   sourceReader
+	masker    *mask.Masker // nil if there are no masks
+	bare      column.Record
 
 	// values holds one spare node, and then the record's values one after another. Most records
 	// have one value, which gives one change.
@@ -52,7 +54,7 @@ type openRecord struct {
 
 func (d *call) newReader() *reader {
 	r := &reader{call: d, scratch: plan.Scratch{MaxDepth: d.options.MaxDepth, Meter: d.newMeter()}}
-	r.masker = d.masks.Masker(&r.scratch)
+	r.fieldSettings, r.masker = d.fieldSettings, d.masks.Masker(&r.scratch)
 	return r
 }
 

@@ -25,6 +25,9 @@ type run struct {
 	// declarations are those that the schema has nothing more to learn from.
 	declarations    map[declaration]bool
 	lastDeclaration declaration
+	// migration is the last that a previous row took, and migratedBy the record that made the table convert its rows.
+	migration  *migration
+	migratedBy column.Record
 
 	folder folder
 	size   batchSize
@@ -49,7 +52,7 @@ type run struct {
 var errEndOfRun = errors.New("end of the run")
 
 func (d *call) newRun(from State, records int, previous *previousRows) *run {
-	from.Choice.Mask = d.masks.ID()
+	from.Choice.Mask, from.Choice.Evolution.Lineage = d.masks.ID(), from.Schema.Lineage
 	r := &run{
 		reader: d.newReader(), state: from, columns: from.Schema.Type(), previous: previous,
 		declarations: map[declaration]bool{}, records: records, ops: make([]schema.Op, 0, records),
@@ -123,6 +126,9 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 func (r *run) acceptChange(c *change) error {
 	rec := r.record.Record
 	previous, err := r.previousOf(c, rec.Partition)
+	if err == nil {
+		previous, err = r.migratePrevious(c, previous)
+	}
 	if err != nil {
 		return err
 	}
@@ -232,7 +238,7 @@ func (r *run) moveTo(next *schema.Schema) bool {
 }
 
 func (r *run) setSchema(s *schema.Schema) {
-	r.state.Schema, r.columns = s, s.Type()
+	r.state.Schema, r.columns, r.state.Choice.Evolution.Lineage = s, s.Type(), s.Lineage
 	r.size.setColumns(r.columns)
 }
 
@@ -270,7 +276,8 @@ func (r *run) reject(rec *column.Record, cause error) {
 }
 
 func (r *run) finish() Result {
-	batch := column.Batch{Schema: r.state.Schema, Ops: r.ops}
+	r.state.Choice.Evolution = schema.Evolution{}
+	batch := column.Batch{Schema: r.state.Schema, Ops: r.ops, Convert: r.storedConversion()}
 	for op, b := range r.builders {
 		if b != nil {
 			batch.Rows[op] = b.Finish()

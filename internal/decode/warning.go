@@ -20,5 +20,8 @@ func (r *reader) warn(warning string) {
 // Warnings describes what a user should know of how a table's records were read.
 func (d *Decoder) Warnings(s State) []string {
 	stored := strings.FieldsFunc(s.Choice.Warnings, func(c rune) bool { return c == '\n' })
+	if l := s.Schema.Lineage; l != nil {
+		stored = append(stored, l.Warnings...)
+	}
 	return slices.Concat(d.envelopeWarnings(s), stored)
 }

@@ -32,19 +32,24 @@ type typeChange struct {
 // only its first record can do, that is logged, and a change to text is a warning.
 func (f *follower) appendBatch(ctx context.Context, result decode.Result, first *column.Record) error {
 	w := f.writer
+	next := result.Batch.Schema
+	if next.Reads(w.Schema()) {
+		return w.Append(ctx, result.Batch, result.State.Choice)
+	}
+	culprit := recordID{first.Partition, first.Offset}
+	if result.Batch.Convert != nil {
+		return f.appendRewriting(ctx, result, culprit, "renames a field to a name in mask or columns", "")
+	}
 	var changes []typeChange
-	if next := result.Batch.Schema; !next.Reads(w.Schema()) {
-		for i, have := range w.Schema().Fields {
-			for _, c := range conflicts(have.Type, next.Fields[i].Type, have.Source, len(f.settings.Mask) == 0) {
-				changes = append(changes, typeChange{c, have.ID})
-			}
+	for i, have := range w.Schema().Fields {
+		for _, c := range conflicts(have.Type, next.Fields[i].Type, have.Source, len(f.settings.Mask) == 0) {
+			changes = append(changes, typeChange{c, have.ID})
 		}
 	}
 	if len(changes) == 0 {
-		return w.Append(ctx, result.Batch, result.State.Choice)
+		return f.appendRewriting(ctx, result, culprit, "adds a record type, or changes how a column is stored", "")
 	}
 
-	culprit := recordID{first.Partition, first.Offset}
 	for _, c := range changes {
 		if f.warnedOf == nil || *f.warnedOf != culprit {
 			f.log.Warn("a record changes a column's type, so the table is rewritten", "field", c.Path,
@@ -62,14 +67,21 @@ func (f *follower) appendBatch(ctx context.Context, result decode.Result, first 
 	f.warnedOf = &culprit
 
 	c := changes[0]
-	why := fmt.Sprintf("the record at offset %d of partition %d turns field %.200q from %s into %s",
-		culprit.offset, culprit.partition, c.Path, c.Have.Kind, c.Want.Kind)
+	deed := fmt.Sprintf("turns field %.200q from %s into %s", c.Path, c.Have.Kind, c.Want.Kind)
+	return f.appendRewriting(ctx, result, culprit, deed, ", or set on_type_conflict: reject to reject that record")
+}
+
+// appendRewriting gives the writer a batch that makes it rewrite the table, and lets the status say why.
+func (f *follower) appendRewriting(
+	ctx context.Context, result decode.Result, culprit recordID, deed, otherWayOut string,
+) error {
+	why := fmt.Sprintf("the record at offset %d of partition %d %s", culprit.offset, culprit.partition, deed)
 	f.note(func(s *standing) { s.rewriting = why })
 	defer f.note(func(s *standing) { s.rewriting = "" })
-	err := w.Append(ctx, result.Batch, result.State.Choice)
+	err := f.writer.Append(ctx, result.Batch, result.State.Choice)
 	if _, noRoom := errors.AsType[*table.NoRoomError](err); noRoom {
 		return faultf(status.DiskFull, "%s, and there is no room to rewrite the table: %v. "+
-			"Make room, and it goes on by itself, or set on_type_conflict: reject to reject that record", why, err)
+			"Make room, and it goes on by itself%s", why, err, otherWayOut)
 	}
 	return err
 }
@@ -77,7 +89,7 @@ func (f *follower) appendBatch(ctx context.Context, result decode.Result, first 
 // conflicts returns every part of have that want changes in a way that needs a
 // rewrite. Without innerNames, as in a masked table, no path is longer than the one given.
 func conflicts(have, want schema.Type, path string, innerNames bool) (changes []schema.Conflict) {
-	if !have.Kind.Nested() || have.Kind != want.Kind {
+	if !have.Kind.Nested() || !want.Extends(have) {
 		if schema.FindConflict(have, want) != nil {
 			return []schema.Conflict{{Path: path, Have: have, Want: want}}
 		}

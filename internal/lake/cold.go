@@ -154,7 +154,9 @@ func (o *Owner) putDeleteFiles(
 func (c *cold) follow(before *cold, current coldSnapshot) {
 	c.Version = before.Version
 	// What was stored under another mask may hold what this one hides, so it goes at once.
-	if len(before.Snapshots) > 0 && before.current().Choice.Mask == current.Header.Choice.Mask {
+	// So does what was stored before a rename brought a column under a mask.
+	if len(before.Snapshots) > 0 && before.current().Choice.Mask == current.Header.Choice.Mask &&
+		before.Snapshots[len(before.Snapshots)-1].Schema.Purges() >= current.Schema.Purges() {
 		maps.Copy(c.Retired, before.Retired)
 		for _, key := range before.Files {
 			c.Retired[key] = current.Header.Millis

@@ -50,6 +50,7 @@ func questionBytes(keys []Key) (total int64) {
 
 // keying is how a table's rows are found.
 type keying struct {
+	columns *schema.Schema
 	// fields are the key's columns, those of the prefix first. places and sources follow them.
 	fields  []schema.Field
 	sources [][]byte
@@ -74,13 +75,14 @@ func (s *Service) keying(at table.Loaded) *keying {
 	}
 	columns, choice, options := at.Snapshot.Schema, at.Snapshot.Choice, at.Table.Options()
 	k := &keying{masked: choice.Mask != "", converted: choice.MongoDB, blank: len(columns.Fields) == 0}
-	k.framing = choice.Framing
+	k.columns, k.framing = columns, choice.Framing
 	add := func(place int) bool {
 		if place < 0 || slices.Contains(k.places, place) {
 			return false
 		}
 		f := columns.Fields[place]
-		if !f.Key || len(options.Key) > 0 && !slices.Contains(options.Key, f.Source) {
+		namesIt := func(name string) bool { return columns.SourceOf(name) == f.Source }
+		if !f.Key || len(options.Key) > 0 && !slices.ContainsFunc(options.Key, namesIt) {
 			return false
 		}
 		k.fields, k.places, k.sources = append(k.fields, f), append(k.places, place), append(k.sources, []byte(f.Source))
@@ -126,7 +128,7 @@ func (k *keying) ask(key Key) (question, error) {
 	}
 	values := make([]column.Value, len(k.fields))
 	for member := range object.Parts() {
-		switch at := schema.Named(k.fields, string(member[0].Name)); {
+		switch at := k.columns.Named(k.fields, string(member[0].Name)); {
 		case len(k.fields) == 0:
 			return question{}, errors.New(`its keys have no fields: give the key itself, as in ["order-7"]`)
 		case at < 0 || values[at] != nil:

@@ -38,7 +38,8 @@ func (p *speller) row(rows *column.Rows, i int) *Row {
 		cuts = append(cuts, uint32(len(text)))
 		if values, stored := rows.Column(s, place); values == nil {
 			text = append(text, "null"...)
-		} else if stored.Kind.Nested() && !stored.SameStored(f.Type) { // it has gained fields since
+		} else if stored.Kind.Nested() && (!stored.SameStored(f.Type) || !f.Type.SameNames(stored)) {
+			// It has gained or renamed fields since.
 			text = column.AppendCellJSON(text, f.Type, column.Gather([]column.Ref{{Rows: rows, I: i}}, s, place, f.Type), 0)
 		} else {
 			text = column.AppendCellJSON(text, stored, values, i)

@@ -144,8 +144,8 @@ func (s *source) columns(written []schema.Field) string {
 		value := alias(f)
 		if was, ok := types[f.ID]; !ok {
 			value = "NULL::" + pgcatalog.TypeOf(f.Type).Name
-		} else if !f.Type.SameStored(was) {
-			value += "::" + pgcatalog.TypeOf(f.Type).Name
+		} else if !f.Type.SameStored(was) || !f.Type.SameNames(was) {
+			value = renamed(value, was, f.Type, 0) + "::" + pgcatalog.TypeOf(f.Type).Name
 		}
 		list = append(list, value+" AS "+token.QuoteName(f.Name))
 	}

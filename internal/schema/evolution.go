@@ -1,4 +1,113 @@
 package schema
 
-// Evolution is what a table remembers of its records' schemas.
-type Evolution struct{}
+import (
+	"cmp"
+	"slices"
+)
+
+// Evolution carries a table's lineage from record to record while a run of them is decoded. It is
+// empty at any other time: what is stored is the schema's.
+type Evolution struct {
+	Lineage *Lineage `json:"-"`
+}
+
+// Evolve returns the schema with the lineage and the columns of the struct type want, which has all
+// those of s in their places. That is s itself if nothing differs.
+//
+// The columns get new field ids throughout if they can no longer read their old files, or if rewritten
+// has their sources. The table must then rewrite its chunks: see Reads. A rename keeps the ids.
+func (s *Schema) Evolve(want Type, lineage *Lineage, rewritten []string) *Schema {
+	have := s.Type()
+	if lineage == s.Lineage && len(rewritten) == 0 && want.Equal(have) {
+		return s
+	}
+	if lineage != nil {
+		want = lineage.Row.rename(want)
+	}
+	next := &Schema{ID: s.ID, LastID: s.LastID, Lineage: lineage, Fields: name(want.Fields)}
+	for i := range next.Fields {
+		f := &next.Fields[i]
+		next.number(f, i < len(s.Fields) && (!f.Type.Reads(s.Fields[i].Type) || slices.Contains(rewritten, f.Source)))
+	}
+	if next.LastID != s.LastID || !next.Type().SameStored(have) || !next.Type().SameNames(have) {
+		next.ID++
+	}
+	return next
+}
+
+// rename returns t with each field called as the node's member is. A field whose name in the records has
+// changed is left without a column name, to be given one that is free.
+func (n *Node) rename(t Type) Type {
+	if len(n.Members) == 0 && n.Element == nil {
+		return t
+	}
+	t.Fields = slices.Clone(t.Fields)
+	if t.Kind != Struct {
+		if last := len(t.Fields) - 1; last >= 0 && n.Element != nil {
+			t.Fields[last].Type = n.Element.rename(t.Fields[last].Type)
+		}
+		return t
+	}
+	members := n.BySource()
+	for i := range t.Fields {
+		f := &t.Fields[i]
+		m := members[f.Source]
+		if m == nil {
+			continue
+		}
+		if m.Name != f.recordName() {
+			f.Name, f.Renamed = "", m.Name
+		}
+		f.Type = m.Inner.rename(f.Type)
+	}
+	return t
+}
+
+// recordName returns what the latest schema calls the field.
+func (f *Field) recordName() string { return cmp.Or(f.Renamed, f.Source) }
+
+// SameNames reports whether the fields that both types have, at any depth, are named alike.
+// t must be u or a later form of it.
+func (t Type) SameNames(u Type) bool {
+	for i := range min(len(t.Fields), len(u.Fields)) {
+		if t.Fields[i].Name != u.Fields[i].Name || !t.Fields[i].Type.SameNames(u.Fields[i].Type) {
+			return false
+		}
+	}
+	return true
+}
+
+// SourceOf returns the source of the column that a setting names, by any name that its field has had.
+func (s *Schema) SourceOf(name string) string {
+	if s.Lineage == nil {
+		return name
+	}
+	return s.Lineage.Row.SourceOf(name)
+}
+
+// Named is the package's Named for some of the schema's columns, and also takes a name that one has had.
+func (s *Schema) Named(columns []Field, name string) int {
+	if at := Named(columns, name); at >= 0 {
+		return at
+	}
+	source := s.SourceOf(name)
+	return slices.IndexFunc(columns, func(f Field) bool { return f.Source == source })
+}
+
+// Fill returns the text that earlier upserts get in a column that is newer than they are, or "" for a null.
+func (s *Schema) Fill(f Field) string {
+	l := s.Lineage
+	if l == nil || l.TypeColumn == "" || f.Source != l.TypeColumn || l.Untyped {
+		return ""
+	}
+	return l.RecordTypes[0].Name
+}
+
+// Purges counts the times that a mask has reached a column which was stored in the clear.
+// No snapshot from before the last of them may be kept.
+func (s *Schema) Purges() int {
+	if s == nil || s.Lineage == nil {
+		return 0
+	}
+	return s.Lineage.Purges
+}

@@ -44,16 +44,19 @@ func (p paths) name(prefix string, fields []Field) []Field {
 	fields = slices.Clone(fields)
 	// Those that clash go second, so that a suffix never takes a newcomer's own name.
 	for i := range fields {
-		if f := &fields[i]; f.Name == "" && f.Source != "" && p.claim(prefix+f.Source, f.Type) {
-			f.Name = f.Source
+		if f := &fields[i]; f.Name == "" && f.Source != "" && p.claim(prefix+f.recordName(), f.Type) {
+			f.Name = f.recordName()
 		}
 	}
 	for i := range fields {
 		f := &fields[i]
 		for n := 2; f.Name == ""; n++ {
-			if name := f.Source + "_" + strconv.Itoa(n); p.claim(prefix+name, f.Type) {
+			if name := f.recordName() + "_" + strconv.Itoa(n); p.claim(prefix+name, f.Type) {
 				f.Name = name
 			}
+		}
+		if f.Renamed != "" {
+			p.add(prefix+f.Name+".", f.Type.Fields) // They keep their names under the new one.
 		}
 		f.Type.Fields = p.name(prefix+f.Name+".", f.Type.Fields)
 	}

@@ -15,6 +15,8 @@ type Schema struct {
 	ID     int     `json:"id"`
 	LastID int     `json:"last_id"`
 	Fields []Field `json:"fields,omitzero"`
+	// Lineage is nil until a record has come with a schema that labels its fields.
+	Lineage *Lineage `json:"lineage,omitzero"`
 }
 
 // New returns the schema of a table that has seen no record.
@@ -26,8 +28,9 @@ func (s *Schema) Cleared() *Schema { return &Schema{ID: s.ID + 1, LastID: s.Last
 // Type returns the columns as one struct.
 func (s *Schema) Type() Type { return StructOf(s.Fields...) }
 
-// Find returns the place of the column that records call source, or -1.
-func (s *Schema) Find(source string) int {
+// Find returns the place of the column that records call or have called name, or -1.
+func (s *Schema) Find(name string) int {
+	source := s.SourceOf(name)
 	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Source == source })
 }
 
@@ -43,25 +46,8 @@ func Named(fields []Field, name string) int {
 
 // Widen returns the schema that also holds rows of the struct type seen.
 // That is s itself if it does already.
-//
-// Columns keep their place. One that can no longer read its old files gets
-// new field ids throughout, and the table must rewrite its chunks: see Reads.
 func (s *Schema) Widen(seen Type) *Schema {
-	have := s.Type()
-	want := widenStruct(have, seen)
-	if want.Equal(have) {
-		return s
-	}
-	next := &Schema{ID: s.ID, LastID: s.LastID}
-	if !want.SameStored(have) {
-		next.ID++
-	}
-	next.Fields = name(want.Fields)
-	for i := range next.Fields {
-		renew := i < len(s.Fields) && !next.Fields[i].Type.Reads(s.Fields[i].Type)
-		next.number(&next.Fields[i], renew)
-	}
-	return next
+	return s.Evolve(widenStruct(s.Type(), seen), s.Lineage, nil)
 }
 
 // number gives an id to each field within f that has none, or to all of them.
@@ -79,5 +65,6 @@ func (s *Schema) number(f *Field, all bool) {
 // same table, can be served under s as they are.
 func (s *Schema) Reads(old *Schema) bool {
 	return len(old.Fields) <= len(s.Fields) &&
-		slices.EqualFunc(old.Fields, s.Fields[:len(old.Fields)], func(f, g Field) bool { return f.ID == g.ID })
+		slices.EqualFunc(old.Fields, s.Fields[:len(old.Fields)], func(f, g Field) bool { return f.ID == g.ID }) &&
+		!slices.ContainsFunc(s.Fields[len(old.Fields):], func(f Field) bool { return s.Fill(f) != "" })
 }

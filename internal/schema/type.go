@@ -65,10 +65,13 @@ type Type struct {
 // and not yet a table, has no ID or Name.
 type Field struct {
 	ID int `json:"id"`
-	// Name is the column's name: Source, with a suffix if that clashes.
+	// Name is the column's name: the field's latest in the records, with a suffix if that clashes.
 	Name string `json:"name"`
-	// Source is the field's name in the records.
+	// Source is the field's first name in the records, with a suffix if another field had that before.
+	// It never changes, and values and keys are spelled by it whatever their record called the field.
 	Source string `json:"source"`
+	// Renamed is the field's latest name in the records, if that has ever differed from Source.
+	Renamed string `json:"renamed,omitzero"`
 	// Key marks a column that delete rows carry too.
 	Key bool `json:"key,omitzero"`
 	// Pin is the column type override that the field was made under, if any.

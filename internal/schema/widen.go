@@ -131,7 +131,7 @@ func FindConflict(have, want Type) *Conflict {
 	switch {
 	case have.Kind == Null, have.Kind == Struct && len(have.Fields) == 0 && want.Kind == Map:
 		return nil
-	case have.Kind.Nested() && have.Kind == want.Kind:
+	case have.Kind.Nested() && want.Extends(have):
 		for i, f := range have.Fields {
 			if c := FindConflict(f.Type, want.Fields[i].Type); c != nil {
 				if have.Kind == Struct {
@@ -155,7 +155,7 @@ func (t Type) Reads(old Type) bool {
 	switch now, was := t.Stored(), old.Stored(); {
 	case was == Int && now == Long, was == Float && now == Double:
 		return true
-	case was != now || t.Scale != old.Scale:
+	case was != now || t.Scale != old.Scale, now == Struct && !t.Extends(old):
 		return false
 	case now == Map && !t.Fields[0].Type.SameStored(old.Fields[0].Type):
 		return false
@@ -168,7 +168,14 @@ func (t Type) Reads(old Type) bool {
 	return true
 }
 
-// SameStored reports whether the types look alike in a file, ids aside.
+// Extends reports whether t is of old's kind, and has old's fields in their places. A struct that
+// has become the branch of a union does not.
+func (t Type) Extends(old Type) bool {
+	return t.Kind == old.Kind && len(t.Fields) >= len(old.Fields) &&
+		slices.EqualFunc(t.Fields[:len(old.Fields)], old.Fields, func(f, g Field) bool { return f.Source == g.Source })
+}
+
+// SameStored reports whether the types look alike in a file, ids and names aside.
 func (t Type) SameStored(u Type) bool {
 	return t.Stored() == u.Stored() && t.Precision == u.Precision && t.Scale == u.Scale &&
 		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {

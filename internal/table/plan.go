@@ -74,7 +74,7 @@ func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
 func (t *Table) unindexed(s *Snapshot) (j job, ok bool) {
 	for _, v := range []View{Live, Deleted, Log} {
 		for _, p := range s.Lists[v].Parts {
-			if !ok && p.Lacks(t.options.Index) && t.damage(p.ID) == nil {
+			if !ok && p.Lacks(t.options.Index, s.Schema) && t.damage(p.ID) == nil {
 				j, ok = job{cause: Merge, parts: []Part{p}}, true
 			}
 			if ok && p.ID == j.parts[0].ID {

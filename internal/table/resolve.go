@@ -95,9 +95,9 @@ func (w *Writer) resolve(b column.Batch) {
 }
 
 // fillIndex indexes the rows of the snapshot that are not dead. Those are
-// exactly the winners, so none has a rival.
-func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapshot) error {
-	orderBy := t.options.OrderBy
+// exactly the winners, so none has a rival. latest says which column order_by names.
+func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapshot, latest *schema.Schema) error {
+	orderBy := latest.SourceOf(t.options.OrderBy)
 	if s.Choice.Mode == schema.Append {
 		return nil
 	}

@@ -12,19 +12,29 @@ import (
 
 // widen moves the writer to next. If next cannot read the rows so far, they are
 // converted now, so that each value takes the same steps whether it was still
-// in memory or already in a chunk.
-func (w *Writer) widen(ctx context.Context, next *schema.Schema) error {
-	if next.Reads(w.schema) {
-		w.schema = next
+// in memory or already in a chunk. convert may be nil.
+func (w *Writer) widen(ctx context.Context, next *schema.Schema, convert column.Conversion) error {
+	if next == w.schema {
 		return nil
 	}
-	if !next.Reads(w.table.Head().Schema) || w.reorders(next) {
-		return w.rewrite(ctx, next)
+	reordered := w.reorders(next)
+	switch {
+	case next.Reads(w.schema) && !reordered:
+		w.schema = next
+		return nil
+	case next.Reads(w.schema):
+		if err := w.Commit(); err != nil {
+			return err
+		}
+		w.schema = next
+		return w.reindex(ctx)
+	case reordered || !next.Reads(w.table.Head().Schema):
+		return w.rewrite(ctx, next, convert)
 	}
 	var buffer [schema.Ops][]column.Rows
 	for op, all := range w.buffer {
 		for _, rows := range all {
-			rows, err := rows.Cast(next.For(schema.Op(op)))
+			rows, err := rows.CastWith(next.For(schema.Op(op)), convert)
 			if err != nil {
 				return err
 			}
@@ -35,31 +45,49 @@ func (w *Writer) widen(ctx context.Context, next *schema.Schema) error {
 	return nil
 }
 
-// reorders reports whether next changes what the index's order_by values mean.
+// reorders reports whether next changes what the index's order_by values mean: their column has
+// a new type, or a rename has shown that order_by names a column which the table had already.
 func (w *Writer) reorders(next *schema.Schema) bool {
-	i := w.schema.Find(w.table.options.OrderBy)
-	return w.table.options.OrderBy != "" && i >= 0 && next.Fields[i].ID != w.schema.Fields[i].ID
+	orderBy := w.table.options.OrderBy
+	i := next.Find(orderBy)
+	return orderBy != "" && i >= 0 && i < len(w.schema.Fields) &&
+		(w.schema.Find(orderBy) != i || next.Fields[i].ID != w.schema.Fields[i].ID)
 }
 
-func (w *Writer) rewrite(ctx context.Context, next *schema.Schema) error {
+func (w *Writer) rewrite(ctx context.Context, next *schema.Schema, convert column.Conversion) error {
 	if err := w.Commit(); err != nil {
 		return err
 	}
-	if err := w.table.rewrite(ctx, next); err != nil {
+	purges := next.Purges() > w.schema.Purges()
+	if err := w.table.rewrite(ctx, next, convert, purges); err != nil {
 		return err
 	}
 	reordered := w.reorders(next)
 	w.schema = next
 	w.recent.clear()
 	if reordered {
-		w.table.shared.share(nil, 0)
-		w.index.Clear()
-		if err := w.table.fillIndex(ctx, w.index, w.table.Head()); err != nil {
-			w.spent = true
-			return errors.Join(err, ErrWriterSpent)
+		if err := w.reindex(ctx); err != nil {
+			return err
 		}
-		w.table.shared.share(w.index, w.nextSeq)
 	}
+	if !purges {
+		return nil
+	}
+	w.table.replacing.Lock()
+	defer w.table.replacing.Unlock()
+	w.table.sweep()
+	return w.table.fold()
+}
+
+// reindex fills the index again, by the writer's schema. All of the writer's rows must be committed.
+func (w *Writer) reindex(ctx context.Context) error {
+	w.table.shared.share(nil, 0)
+	w.index.Clear()
+	if err := w.table.fillIndex(ctx, w.index, w.table.Head(), w.schema); err != nil {
+		w.spent = true
+		return errors.Join(err, ErrWriterSpent)
+	}
+	w.table.shared.share(w.index, w.nextSeq)
 	return nil
 }
 
@@ -68,8 +96,9 @@ var rewrittenViews = []View{Live, Deleted, Log}
 
 // rewrite replaces every upsert and delete chunk with a copy under next, in one
 // commit. Even chunks without the column are replaced, so that the commit adds
-// the whole log, and a stream that starts at it misses nothing.
-func (t *Table) rewrite(ctx context.Context, next *schema.Schema) (err error) {
+// the whole log, and a stream that starts at it misses nothing. If it purges, the
+// earlier snapshots expire with it.
+func (t *Table) rewrite(ctx context.Context, next *schema.Schema, convert column.Conversion, purges bool) (err error) {
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 
@@ -92,12 +121,17 @@ func (t *Table) rewrite(ctx context.Context, next *schema.Schema) (err error) {
 	for _, v := range rewrittenViews {
 		for _, p := range head.Lists[v].Parts {
 			if copies[p.ID] == nil {
-				if copies[p.ID], err = t.join(ctx, []Part{{Chunk: p.Chunk}}, next); err != nil {
+				if copies[p.ID], err = t.join(ctx, []Part{{Chunk: p.Chunk}}, next, convert); err != nil {
 					return err
 				}
 			}
 			c.retired[v], c.added[v] = append(c.retired[v], p.ID), append(c.added[v], copies[p.ID])
 		}
 	}
-	return t.commit(Rewrite, &c, func(h *Header) { h.Schema = next })
+	return t.commit(Rewrite, &c, func(h *Header) {
+		h.Schema = next
+		if n := number(h.ID); purges {
+			h.Folded, h.Oldest, h.LogOldest = n, n, n
+		}
+	})
 }

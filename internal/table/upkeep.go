@@ -93,7 +93,7 @@ type job struct {
 }
 
 func (t *Table) run(ctx context.Context, j job, s *schema.Schema, began time.Time) error {
-	out, err := t.join(ctx, j.parts, s)
+	out, err := t.join(ctx, j.parts, s, nil)
 	if err != nil {
 		return err
 	}
@@ -116,8 +116,8 @@ func (t *Table) run(ctx context.Context, j job, s *schema.Schema, began time.Tim
 }
 
 // join writes the rows of the parts that are not dead as one chunk under s.
-// It returns nil if there are none.
-func (t *Table) join(ctx context.Context, parts []Part, s *schema.Schema) (*chunk.Chunk, error) {
+// It returns nil if there are none. convert may be nil.
+func (t *Table) join(ctx context.Context, parts []Part, s *schema.Schema, convert column.Conversion) (*chunk.Chunk, error) {
 	var alive []Part
 	for _, p := range parts {
 		if p.DeadRows() == p.Rows {
@@ -132,7 +132,16 @@ func (t *Table) join(ctx context.Context, parts []Part, s *schema.Schema) (*chun
 	if len(alive) == 0 {
 		return nil, nil
 	}
-	out, err := t.writeChunk(alive[0].Op, s, until(ctx, t.Scan(alive, nil)))
+	out, err := t.writeChunk(alive[0].Op, s, func(yield func(column.Rows, error) bool) {
+		for rows, err := range until(ctx, t.Scan(alive, nil)) {
+			if err == nil && convert != nil {
+				rows, err = rows.CastWith(s, convert)
+			}
+			if !yield(rows, err) {
+				return
+			}
+		}
+	})
 	if err != nil {
 		return nil, err
 	}

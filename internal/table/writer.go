@@ -51,7 +51,7 @@ func (t *Table) NewWriter(ctx context.Context, shares memory.Shares) (*Writer, e
 	forgotten := t.forgotten.Load()
 	head := t.Head()
 	index := keyindex.New(t.options.Rule, t.options.OrderBy != "", shares.Index)
-	if err := t.fillIndex(ctx, index, head); err != nil {
+	if err := t.fillIndex(ctx, index, head, head.Schema); err != nil {
 		index.Clear()
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.Choic
 	if err := w.commitStaged(); err != nil {
 		return err
 	}
-	if err := w.widen(ctx, b.Schema); err != nil {
+	if err := w.widen(ctx, b.Schema, b.Convert); err != nil {
 		return err
 	}
 	if choice.Mode == schema.Append && w.choice.Mode != schema.Append {

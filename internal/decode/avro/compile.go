@@ -3,11 +3,13 @@ package avro
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/twmb/avro"
 
 	"github.com/frazil-io/frazil/internal/decode/logical"
+	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -39,10 +41,11 @@ func (c *compiler) shapeOf(n *avro.SchemaNode, namespace string) (s *shape, err 
 	case "union":
 		return c.union(n, namespace)
 	case "array":
-		return c.array(n, namespace)
+		s, err = c.array(n, namespace)
 	case "map":
-		value, err := c.shapeOf(n.Values, namespace)
-		return mapOf(leaf(opString, schema.String), value), err
+		var value *shape
+		value, err = c.shapeOf(n.Values, namespace)
+		s = mapOf(leaf(opString, schema.String), value)
 	case "record", "error":
 		s, err = c.record(n)
 	case "enum":
@@ -70,8 +73,32 @@ func (c *compiler) shapeOf(n *avro.SchemaNode, namespace string) (s *shape, err 
 	if s.Conversion = logical.Connect(s, name); s.Conversion == nil {
 		applyLogicalType(s, n)
 	}
+	s.Label = typeLabel(n)
 	return s, nil
 }
+
+func typeLabel(n *avro.SchemaNode) *plan.Label {
+	if !isNamed(n.Type) {
+		return &plan.Label{Branch: n.Type}
+	}
+	label := &plan.Label{Name: fullName(n), Branch: shortName(fullName(n))}
+	for _, alias := range aliases(n.Props) {
+		label.Aliases = append(label.Aliases, qualify(alias, namespaceOf(label.Name)))
+	}
+	return label
+}
+
+func aliases(props map[string]any) (names []string) {
+	written, _ := props[aliasesProperty].([]any)
+	for _, alias := range written {
+		if name, ok := alias.(string); ok && name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func shortName(fullName string) string { return fullName[strings.LastIndexByte(fullName, '.')+1:] }
 
 func fullName(n *avro.SchemaNode) string { return qualify(n.Name, n.Namespace) }
 
@@ -126,7 +153,9 @@ func (c *compiler) record(n *avro.SchemaNode) (*shape, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.Parts = append(s.Parts, part{Name: []byte(n.Fields[i].Name), Shape: field})
+		own := n.Fields[i].Name
+		others := slices.DeleteFunc(aliases(n.Fields[i].Props), func(alias string) bool { return alias == own })
+		s.Parts = append(s.Parts, part{Name: []byte(own), Field: &plan.Label{Aliases: others}, Shape: field})
 	}
 	entry := name == "io.confluent.connect.avro.MapEntry" || n.Props["connect.internal.type"] == "MapEntry"
 	if entry && len(s.Parts) == 2 && string(s.Parts[0].Name) == "key" && string(s.Parts[1].Name) == "value" {
@@ -151,6 +180,7 @@ func mapOf(key, value *shape) *shape {
 
 func (c *compiler) union(n *avro.SchemaNode, namespace string) (*shape, error) {
 	s := &shape{Wire: wire{op: opUnion, nullAt: len(n.Branches), branches: len(n.Branches)}, Kind: schema.Struct}
+	s.Label = &plan.Label{Union: true}
 	var names []string
 	for i := range n.Branches {
 		branch := &n.Branches[i]
@@ -167,7 +197,7 @@ func (c *compiler) union(n *avro.SchemaNode, namespace string) (*shape, error) {
 	}
 	switch {
 	case len(s.Parts) <= 1:
-		s.Either, s.Kind = true, schema.Null
+		s.Either, s.Kind, s.Label.Union = true, schema.Null, false
 	case alike(s.Parts):
 		s.Either, s.Kind = true, max(s.Parts[0].Kind, s.Parts[1].Kind)
 	}
@@ -195,14 +225,13 @@ func branchName(n *avro.SchemaNode) string {
 
 // optionNames drops the namespace of each name that stays unique without it.
 func optionNames(names []string) []string {
-	short := func(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
 	uses := map[string]int{}
 	for _, name := range names {
-		uses[short(name)]++
+		uses[shortName(name)]++
 	}
 	for i, name := range names {
-		if uses[short(name)] == 1 {
-			names[i] = short(name)
+		if uses[shortName(name)] == 1 {
+			names[i] = shortName(name)
 		}
 	}
 	return names

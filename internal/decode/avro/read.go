@@ -147,7 +147,8 @@ func (r *reader) fields(parts []part, depth int) error {
 	if err := r.scratch.Spend(len(parts)); err != nil {
 		return err
 	}
-	for _, field := range parts {
+	for i := range parts {
+		field := &parts[i]
 		if err := r.value(field.Shape, field.Name, depth+1); err != nil {
 			return plan.In(field.Name, err)
 		}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -41,7 +42,21 @@ func Compile(text string, references map[string]string) (*plan.Plan, error) {
 	if c.steps > maxSteps {
 		return nil, plan.ErrSchemaTooLarge
 	}
+	if shape.Kind == schema.Struct && !shape.Wire.Options {
+		shape.Label.Name = recordName(root)
+	}
 	return jsonplan.New(Format, shape)
+}
+
+var typeName = regexp.MustCompile(`^[\pL_][\pL\pN_.$-]*$`)
+
+// recordName returns the schema's title if that is a type's name, as the serializers' subject
+// strategies take it to be. A title in prose may be reworded with any version, and so names nothing.
+func recordName(root *node) string {
+	if title := root.get("title").text(); typeName.MatchString(title) {
+		return title
+	}
+	return ""
 }
 
 // compiler turns schemas into shapes. Once past maxSteps it returns at once from
@@ -104,9 +119,10 @@ func (c *compiler) fill(s *jsonplan.Shape, allowed types, schemas []*node) {
 		allowed &^= o.types
 		target := s
 		if union {
-			s.Kind, s.Wire.Options, target = schema.Struct, true, newShape()
+			s.Kind, s.Wire.Options, s.Label, target = schema.Struct, true, &plan.Label{Union: true}, newShape()
 			jsonplan.AddField(s, o.name, target)
 		}
+		target.Label = &plan.Label{Branch: o.name}
 		relevant := slices.DeleteFunc(slices.Clone(schemas), func(n *node) bool { return ownTypes(n)&o.types == 0 })
 		switch o.types {
 		case object:

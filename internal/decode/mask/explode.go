@@ -44,7 +44,7 @@ func (r *rule) union(other *rule) *rule {
 	case r.action != "":
 		return r
 	}
-	both := &rule{fields: maps.Clone(r.fields)}
+	both := &rule{fields: maps.Clone(r.fields), isMap: r.isMap || other.isMap}
 	for name, inner := range other.fields {
 		both.fields[name] = both.fields[name].union(inner)
 	}

@@ -20,6 +20,8 @@ type Plan struct {
 	// Type is what the schema declares, after logical types. A part whose type
 	// only its values can tell is null here.
 	Type schema.Type
+	// Outline is nil for a format whose schemas say nothing of how they evolve.
+	Outline *Outline
 	// Version orders the schemas of a topic: a later one has a higher number. It is the registry's id or
 	// version number, or 0 if that is not known. Whoever compiles the plan sets it, before it is shared.
 	Version int64
@@ -37,7 +39,11 @@ func New[W any](format string, graph *Shape[W], read func(*Shape[W], column.Valu
 		return nil, err
 	}
 	depth, longestName := depthOf(t), graph.longestName(map[*Shape[W]]bool{})
-	return &Plan{Format: format, Type: t, Append: func(dst column.Value, data []byte, scratch *Scratch) (column.Value, error) {
+	p := &Plan{Format: format, Type: t}
+	if root.Label != nil {
+		p.Outline = root.outline()
+	}
+	p.Append = func(dst column.Value, data []byte, scratch *Scratch) (column.Value, error) {
 		// The type becomes columns, even where the record has only a null.
 		if err := scratch.Enter(depth); err != nil {
 			return dst, fmt.Errorf("the schema is %w", err)
@@ -51,7 +57,8 @@ func New[W any](format string, graph *Shape[W], read func(*Shape[W], column.Valu
 			return dst, err
 		}
 		return out, nil
-	}}, nil
+	}
+	return p, nil
 }
 
 // freeNameBytes of names in a record are not worth counting.

@@ -14,8 +14,8 @@ import (
 
 func TestMutualRecursionBecomesTextOnce(t *testing.T) {
 	a, b := &Shape[int]{Kind: schema.Struct}, &Shape[int]{Kind: schema.Struct}
-	a.Parts = []Part[int]{{[]byte("b"), b}, {[]byte("again"), b}}
-	b.Parts = []Part[int]{{[]byte("a"), a}}
+	a.Parts = []Part[int]{{Name: []byte("b"), Shape: b}, {Name: []byte("again"), Shape: b}}
+	b.Parts = []Part[int]{{Name: []byte("a"), Shape: a}}
 	tree, typ, err := unroll(a)
 	if want := "struct<b:struct<a:string>,again:struct<a:string>>"; err != nil || typ.String() != want {
 		t.Fatalf("got %s, %v; want %s", typ, err, want)

@@ -23,11 +23,15 @@ type Shape[W any] struct {
 	Parts []Part[W]
 	// Conversion, if set, is applied to each value that is not null.
 	Conversion *Conversion
+	// Label may be nil. A plan has an outline if its root has one.
+	Label *Label
 }
 
 // Part is a shape within another. Only a struct's parts have names.
 type Part[W any] struct {
 	Name []byte
+	// Field is the label of a struct's field, or nil.
+	Field *Label
 	*Shape[W]
 }
 

@@ -96,6 +96,7 @@ func (c *compiler) message(d protoreflect.MessageDescriptor) (*shape, error) {
 	l := &layout{places: map[protowire.Number]int{}, oneofs: d.Oneofs().Len()}
 	// The parts are made in full first, for the copies of s that recursion makes before it is done.
 	s := &shape{Wire: wire{layout: l}, Kind: schema.Struct, Parts: make([]part, d.Fields().Len())}
+	s.Label = &plan.Label{Name: string(d.FullName())}
 	c.named[d.FullName()] = s
 	for i := range d.Fields().Len() {
 		fd := d.Fields().Get(i)
@@ -104,11 +105,37 @@ func (c *compiler) message(d protoreflect.MessageDescriptor) (*shape, error) {
 		if err != nil {
 			return nil, plan.In(name, err)
 		}
-		s.Parts[i] = part{Name: name, Shape: value}
+		s.Parts[i] = part{Name: name, Field: &plan.Label{Number: int32(fd.Number()), Encoding: encodingOf(fd)}, Shape: value}
 		l.fields, l.places[fd.Number()] = append(l.fields, fieldOf(fd)), i
 	}
 	s.Conversion = wellKnown(d, s)
 	return s, nil
+}
+
+// encodingOf returns the same text for two fields if the one holds what the other does, in a wider
+// or narrower type. A number that comes back with any other type belongs to a new field.
+func encodingOf(fd protoreflect.FieldDescriptor) string {
+	if fd.IsMap() {
+		return "map " + encodingOf(fd.MapKey()) + " " + encodingOf(fd.MapValue())
+	}
+	encoding := fd.Kind().String()
+	switch fd.Kind() {
+	case protoreflect.Int32Kind, protoreflect.Int64Kind, protoreflect.Uint32Kind, protoreflect.Uint64Kind:
+		encoding = "int"
+	case protoreflect.Sint32Kind, protoreflect.Sint64Kind:
+		encoding = "sint"
+	case protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
+		encoding = strings.TrimPrefix(encoding, "s")
+	case protoreflect.BytesKind:
+		encoding = "string"
+	case protoreflect.MessageKind, protoreflect.GroupKind:
+		encoding = string(fd.Message().FullName())
+	default:
+	}
+	if fd.IsList() {
+		return "repeated " + encoding
+	}
+	return encoding
 }
 
 func fieldOf(fd protoreflect.FieldDescriptor) field {

@@ -1,0 +1,124 @@
+package schema
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Lineage is what a table remembers of its records' schemas: which of their fields are the same one,
+// where a union has grown, and which record types there are. Package decode/lineage works it out.
+//
+// It has a member for each field that a schema declared, even one that has no column, as when a mask drops it.
+type Lineage struct {
+	// Row has the fields of the values and of the keys, which share the table's columns.
+	Row Node `json:"row"`
+	// Frozen is set for a table with the first rules, whose columns follow no rename and no union.
+	Frozen bool `json:"frozen,omitzero"`
+	// Value and Key are the forms that the first schema of each had.
+	Value Form `json:"value,omitzero"`
+	Key   Form `json:"key,omitzero"`
+
+	// RecordTypes are those of the values, in the order in which they came.
+	RecordTypes []Spelling `json:"record_types,omitzero"`
+	// TypeColumn is the source of the column that names each row's record type, once there are two.
+	TypeColumn string `json:"type_column,omitzero"`
+	// Untyped is set if a row had no record type before there was that column.
+	Untyped bool `json:"untyped,omitzero"`
+
+	// Purges is what Schema.Purges returns.
+	Purges int `json:"purges,omitzero"`
+	// Warnings are for the status. They name fields and types, and quote no value.
+	Warnings []string `json:"warnings,omitzero"`
+}
+
+// Form says whether a whole value or key is a union.
+type Form string
+
+// The forms.
+const (
+	Plain Form = "plain"
+	Union Form = "union"
+)
+
+// Node describes the values at one place in a row.
+type Node struct {
+	// Members are a struct's fields, or a union's branches.
+	Members []Member `json:"members,omitzero"`
+	// Element describes a list's elements, or a map's values.
+	Element *Node `json:"element,omitzero"`
+	// LaterNames gives the source of the member that first bore a name, unless that name is itself a source.
+	LaterNames map[string]string `json:"later_names,omitzero"`
+
+	// Types are those that the values have had while the place was no union, spelled as its branches would be.
+	Types []Spelling `json:"types,omitzero"`
+	Union bool       `json:"union,omitzero"`
+	// Bare is the source of the branch that holds the values from before the place became a union, if any.
+	Bare string `json:"bare,omitzero"`
+}
+
+// Member is a field or a branch, through all its names.
+type Member struct {
+	// Source is that of its column. Name is what the latest schema calls it.
+	Source    string     `json:"source"`
+	Name      string     `json:"name"`
+	Spellings []Spelling `json:"spellings,omitzero"`
+	// Related are the names of fields that may be this one, but have other columns. Masks follow them too.
+	Related []string `json:"related,omitzero"`
+	Inner   Node     `json:"inner,omitzero"`
+}
+
+// Spelling is one way in which schemas have declared a member or a type.
+type Spelling struct {
+	Name    string   `json:"name"`
+	Aliases []string `json:"aliases,omitzero"`
+	// Owner is the record type or the message that has a field. For a branch it is the full name of its type.
+	Owner  string `json:"owner,omitzero"`
+	Branch bool   `json:"branch,omitzero"`
+	// Key is set if it was a key's schema.
+	Key bool `json:"key,omitzero"`
+	// Number is a Protobuf field's. Encoding is equal for types that can stand for each other.
+	Number   int32  `json:"number,omitzero"`
+	Encoding string `json:"encoding,omitzero"`
+	// Since and Last are the lowest and the highest version of a schema that had it, and Until is the first
+	// later one without the field. Each is 0 if it is not known.
+	Since int64 `json:"since,omitzero"`
+	Last  int64 `json:"last,omitzero"`
+	Until int64 `json:"until,omitzero"`
+}
+
+// BySource indexes the node's members.
+func (n *Node) BySource() map[string]*Member {
+	members := make(map[string]*Member, len(n.Members))
+	for i := range n.Members {
+		members[n.Members[i].Source] = &n.Members[i]
+	}
+	return members
+}
+
+// SourceOf returns the source of the member that first bore the name, or else the name.
+func (n *Node) SourceOf(name string) string { return cmp.Or(n.LaterNames[name], name) }
+
+// Clone returns a copy that may be changed. That of nil is empty.
+func (l *Lineage) Clone() *Lineage {
+	if l == nil {
+		return &Lineage{}
+	}
+	out := *l
+	out.Row, out.RecordTypes, out.Warnings = l.Row.Clone(), slices.Clone(l.RecordTypes), slices.Clip(l.Warnings)
+	return &out
+}
+
+// Clone returns a copy that may be changed, except that a list of names must be replaced and not edited.
+func (n *Node) Clone() Node {
+	out := *n
+	out.Members, out.Types, out.LaterNames = slices.Clone(n.Members), slices.Clone(n.Types), maps.Clone(n.LaterNames)
+	for i := range out.Members {
+		m := &out.Members[i]
+		m.Spellings, m.Inner = slices.Clone(m.Spellings), m.Inner.Clone()
+	}
+	if n.Element != nil {
+		out.Element = new(n.Element.Clone())
+	}
+	return out
+}
