@@ -18,7 +18,8 @@ func maxwellKey(table string, id int) string {
 // maxwellEvent returns a record of topic t. more follows the row, whose n is given.
 func maxwellEvent(table, kind string, id, n int, more string) *kgo.Record {
 	return record("t", maxwellKey(table, id), fmt.Sprintf(
-		`{"database":"toys","table":%q,"type":%q,"ts":1767225600,"xid":7,"data":{"ID":%d,"n":%d}%s}`, table, kind, id, n, more))
+		`{"database":"toys","table":%q,"type":%q,"ts":1767225600,"xid":7,"data":{"ID":%d,"n":%d}%s}`,
+		table, kind, id, n, more))
 }
 
 func TestAnEnvelopeIsShownAndOutlastsARestart(t *testing.T) {

@@ -158,12 +158,13 @@ func TestMongoDBConnector(t *testing.T) {
 		live:     lines{`{"_id":1,"l":[1],"o":{"a":1,"at":"1970-01-01T00:00:00.000000Z"}}`, `{"_id":2,"m":1.5}`},
 		rejected: lines{"or set the connector's change.stream.full.document", "a dot in its name"},
 	}, {
-		name: "an ObjectId is not its digits, and a tombstone may have the documentKey",
+		name: "an ObjectId is not its digits, and a tombstone may have the documentKey", options: decode.Options{Envelope: "mongodb"},
 		records: lines{
-			insertDocument(oid, `,"n":1`), insertDocument(`"ab"`, `,"n":2`), insertDocument(`"x"`, ""),
+			`{"_id":{"$numberLong":"9"}} => -`, insertDocument(oid, `,"n":1`), insertDocument(`"ab"`, `,"n":2`), insertDocument(`"x"`, ""),
 			`{"_id":` + oid + `} => -`, `{"_id":"x"} => -`,
 		},
 		live: lines{`{"_id":"ab","n":2}`}, columns: "_id:string,n:long",
+		deleted: lines{`{}`, `{"_id":"ab"}`, `{"_id":"x"}`},
 	}, {
 		name: "the default schema has documents as text",
 		records: lines{
