@@ -184,6 +184,20 @@ func TestAnOldKeyIsSpelledAsItsRecordSpelledIt(t *testing.T) {
 	}
 }
 
+func TestAnAvroUpdateChangesItsKey(t *testing.T) {
+	const mysql, one, two, noDay = "\x0amysql", "\x02", "\x04", "\x00"
+	present := func(id string) string { return "\x02" + id + noDay }
+	create, move := framed(7, "\x00"+present(one)+mysql+"\x02c"), framed(7, present(one)+present(two)+mysql+"\x02u")
+	options := decode.Options{Registry: newRegistry(t)}
+	play(t, []scenario{{
+		name: "a record", options: options, records: lines{framed(1, one) + " => " + create, framed(2, two) + " => " + move},
+		live: lines{idKey(2)}, keys: lines{idKey(1), idKey(1), idKey(2)},
+	}, {
+		name: "a bare int", options: options, records: lines{framed(4, one) + " => " + create, framed(4, two) + " => " + move},
+		live: lines{idKey(2)}, keys: lines{`{"$value":1}`, `{"$value":1}`, `{"$value":2}`},
+	}})
+}
+
 func TestAnOldKeyThatCannotBeKnownIsAWarning(t *testing.T) {
 	for want, changes := range map[string]lines{
 		"could not be worked out": {event(`{"id":"x1"}`, "c", "null", idKey(1)), event(`{"id":"x2"}`, "u", idKey(1), idKey(2))},

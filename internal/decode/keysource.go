@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -52,7 +53,7 @@ func (r *reader) addSourceToKey() error {
 		return err
 	}
 	r.noteDerivedKeys()
-	if c.op == schema.Delete && !c.tombstone && !c.choice.Events.Deletes {
+	if c.event.Op == envelope.Delete && !c.choice.Events.Deletes {
 		r.nextChoice().Events.Deletes = true
 	}
 	sharesKeys := len(r.keySource) > 0 && c.choice.Sources.Several && c.row != nil && !r.hasRouterField()
