@@ -5,6 +5,7 @@ GOLANGCI_VERSION := 2.12.2
 GOVULNCHECK_VERSION := v1.10.0
 TRINO_VERSION := 434
 MINIO_VERSION := 2025.01.20.14.49.07
+MAXWELL_JAVA_VERSION := 11
 ESLINT_PACKAGES := eslint@10.17.0 @eslint/js@10.0.1 globals@17.15.1
 
 SUITE := test/conformance
@@ -19,6 +20,7 @@ TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
 ESLINT_MODULES := $(CACHE)/eslint-$(firstword $(shell echo $(ESLINT_PACKAGES) | cksum))/node_modules
 ESLINT := $(ESLINT_MODULES)/.bin/eslint
 MINIO := $(CACHE)/minio/.from-$(MINIO_VERSION)
+MAXWELL_JAVA := $(CACHE)/maxwell-java/.from-$(MAXWELL_JAVA_VERSION)
 
 DIST ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty)
@@ -73,7 +75,7 @@ conformance: build tools $(if $(TRINO),$(TRINO_SERVER))
 cluster: build $(VENV) $(call jars,kafka) $(MINIO)
 	unshare --net env $(PYTEST) test/cluster $(ARGS)
 
-soak: build $(VENV) $(call jars,kafka)
+soak: build $(VENV) $(call jars,kafka) $(call jars,maxwell) $(MAXWELL_JAVA)
 	$(PYTEST) test/soak $(ARGS)
 
 # ARGS goes to bench/run.py, as in ARGS='--scale 0.1 freshness'.
@@ -121,6 +123,10 @@ endef
 
 $(TRINO_SERVER):
 	$(call install-package,trino-server=$(TRINO_VERSION))
+
+# The Maxwell that the suite runs needs Nashorn, which Java 15 dropped.
+$(MAXWELL_JAVA):
+	$(call install-package,openjdk=$(MAXWELL_JAVA_VERSION))
 
 $(MINIO):
 	$(call install-package,minio-server=$(MINIO_VERSION))

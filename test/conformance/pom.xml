@@ -71,6 +71,41 @@
       </dependencies>
     </profile>
     <profile>
+      <id>maxwell</id>
+      <dependencies>
+        <dependency>
+          <groupId>com.zendesk</groupId>
+          <artifactId>maxwell</artifactId>
+          <version>1.22.6</version>
+          <exclusions>
+            <!-- Producers that the suite does not use, and a client too old for the broker. -->
+            <exclusion>
+              <groupId>com.amazonaws</groupId>
+              <artifactId>amazon-kinesis-producer</artifactId>
+            </exclusion>
+            <exclusion>
+              <groupId>com.google.cloud</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+            <exclusion>
+              <groupId>org.apache.kafka</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>kafka-clients</artifactId>
+          <version>${kafka.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>com.google.guava</groupId>
+          <artifactId>guava</artifactId>
+          <version>23.6-jre</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
       <id>spark</id>
       <dependencies>
         <dependency>
