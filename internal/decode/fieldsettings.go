@@ -48,11 +48,11 @@ func (r *reader) useSettings(l *schema.Lineage) error {
 	return nil
 }
 
-func (d *Decoder) lineageSettings() lineage.Settings {
+func (d *Decoder) lineageSettings(l *schema.Lineage) lineage.Settings {
 	o := &d.options
 	paths := slices.Concat(o.Key, slices.Collect(maps.Keys(o.Aggregate)), slices.Collect(maps.Keys(o.Columns)))
 	for path := range o.Mask {
-		paths = append(paths, strings.TrimSpace(path))
+		paths = append(paths, lineage.Respellings(l, path)...)
 		if inner, ok := d.explode.InElement(path); ok {
 			paths = append(paths, inner)
 		}

@@ -164,7 +164,7 @@ func (r *reader) findReading(q question) *reading {
 		from = lineage.Frozen(r.stored.Type(), r.Decoder.options.Mask)
 	}
 	return r.lineages.reading(from, d, func() *reading {
-		learned, err := lineage.Learn(from, d, r.lineageSettings())
+		learned, err := lineage.Learn(from, d, r.lineageSettings(from))
 		how := &reading{Reading: learned, err: err}
 		if learned.RecordType != "" {
 			name := []byte(learned.Lineage.TypeColumn)

@@ -177,8 +177,8 @@ func (r *run) migrate(c *change) (columns schema.Type, rewritten []string, err e
 	if len(m.masks) > 0 {
 		next.Purges++
 		next.Warnings = lineage.WithWarning(next.Warnings, fmt.Sprintf("a rename has brought field %.200q under a mask. "+
-			"Its rows were stored in the clear until then, and have now been masked. "+
-			"Before any rebuild, add that name to mask", slices.Min(slices.Collect(maps.Keys(m.masks)))))
+			"Its rows were stored in the clear until then, and have now been masked",
+			slices.Min(slices.Collect(maps.Keys(m.masks)))))
 	}
 	if next.Purges != m.to.Purges || len(next.Warnings) != len(m.to.Warnings) {
 		r.nextChoice().Evolution.Lineage = &next

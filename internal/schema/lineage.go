@@ -26,6 +26,8 @@ type Lineage struct {
 	// Untyped is set if a row had no record type before there was that column.
 	Untyped bool `json:"untyped,omitzero"`
 
+	// Synonyms are from before the table was last rebuilt.
+	Synonyms []Synonyms `json:"synonyms,omitzero"`
 	// Purges is what Schema.Purges returns.
 	Purges int `json:"purges,omitzero"`
 	// Warnings are for the status. They name fields and types, and quote no value.
@@ -85,6 +87,11 @@ type Spelling struct {
 	Since int64 `json:"since,omitzero"`
 	Last  int64 `json:"last,omitzero"`
 	Until int64 `json:"until,omitzero"`
+}
+
+// IsBranch reports whether the member is a union's branch, and not a struct's field.
+func (m *Member) IsBranch() bool {
+	return slices.ContainsFunc(m.Spellings, func(s Spelling) bool { return s.Branch })
 }
 
 // BySource indexes the node's members.

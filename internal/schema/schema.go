@@ -23,7 +23,9 @@ type Schema struct {
 func New() *Schema { return &Schema{LastID: lastSystemID} }
 
 // Cleared returns a successor with no columns, for a table that starts over.
-func (s *Schema) Cleared() *Schema { return &Schema{ID: s.ID + 1, LastID: s.LastID} }
+func (s *Schema) Cleared() *Schema {
+	return &Schema{ID: s.ID + 1, LastID: s.LastID, Lineage: s.Lineage.cleared()}
+}
 
 // Type returns the columns as one struct.
 func (s *Schema) Type() Type { return StructOf(s.Fields...) }

@@ -132,13 +132,8 @@ func namesOf(m *schema.Member) []string {
 	return names
 }
 
-func isBranch(m *schema.Member) bool {
-	return slices.ContainsFunc(m.Spellings, func(s schema.Spelling) bool { return s.Branch })
-}
-
 // relate makes masks take each of two members for the other.
 func relate(a, b *schema.Member) {
-	a.Related = with(a.Related, namesOf(b)...)
-	b.Related = with(b.Related, namesOf(a)...)
-	a.Related = with(a.Related, namesOf(b)...)
+	names := with(namesOf(a), namesOf(b)...)
+	a.Related, b.Related = with(a.Related, names...), with(b.Related, names...)
 }

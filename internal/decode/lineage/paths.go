@@ -31,9 +31,13 @@ func Resolve(l *schema.Lineage, path string) Path {
 
 // ResolveAll returns the paths of all the fields that a mask could mean, in lower case.
 func ResolveAll(l *schema.Lineage, path string) []Path {
-	path = strings.TrimSpace(path)
-	paths, r := []Path{verbatim(path)}, resolver{every: true}
-	if l != nil {
+	var paths []Path
+	for _, path := range Respellings(l, path) {
+		paths = append(paths, verbatim(path))
+		if l == nil {
+			continue
+		}
+		r := resolver{every: true}
 		paths = append(paths, r.find(&l.Row, path)...)
 		if value := l.Row.BySource()[ValueField]; value != nil && value.Inner.Element != nil {
 			paths = append(paths, r.find(&value.Inner, path)...)
@@ -43,6 +47,32 @@ func ResolveAll(l *schema.Lineage, path string) []Path {
 		paths[i] = Path{strings.ToLower(p.Sources), strings.ToLower(p.First)}
 	}
 	return slices.DeleteFunc(paths, func(p Path) bool { return p.Sources == "" })
+}
+
+// Respellings returns a mask's path, and the others that it had before the table was last rebuilt.
+func Respellings(l *schema.Lineage, path string) []string {
+	if l == nil {
+		return respell(nil, strings.TrimSpace(path))
+	}
+	return respell(l.Synonyms, strings.TrimSpace(path))
+}
+
+func respell(known []schema.Synonyms, path string) []string {
+	paths := []string{path}
+	for _, s := range known {
+		for _, name := range s.Names {
+			rest, ok := cutName(path, name, true)
+			if !ok {
+				continue
+			}
+			for _, inner := range respell(s.Inner, rest) {
+				for _, other := range s.Names {
+					paths = with(paths, schema.JoinPath(other, inner))
+				}
+			}
+		}
+	}
+	return paths
 }
 
 type resolver struct {
@@ -119,7 +149,7 @@ func (r resolver) findIn(n *schema.Node, m *schema.Member, path string) (found [
 	case len(inner) > 0 && !r.every:
 	case isBare && r.every:
 		inner = append(inner, r.follow(&m.Inner, path)...)
-	case isBare, r.every && isBranch(m):
+	case isBare, r.every && m.IsBranch():
 		inner = append(inner, r.find(&m.Inner, path)...)
 	}
 	for _, p := range inner {
@@ -144,7 +174,7 @@ type namedPaths struct {
 
 func (p namedPaths) within(m *schema.Member) namedPaths {
 	inner := namedPaths{covered: p.covered}
-	if isBranch(m) {
+	if m.IsBranch() {
 		inner.rests = slices.Clip(p.rests)
 	}
 	for _, path := range p.rests {

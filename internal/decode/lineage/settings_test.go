@@ -69,6 +69,28 @@ func TestALateMaskLeavesNoSnapshotInTheClear(t *testing.T) {
 	}
 }
 
+func TestAMaskKeepsAFieldsNamesThroughARebuild(t *testing.T) {
+	schemas := lines{
+		"message M {In s = 1;} message In {string a = 1;}", "message M {In t = 1;} message In {string b = 1;}",
+	}
+	for _, firstRules := range []bool{false, true} {
+		r := newRig(t, schemas, decode.Options{Mask: settings{"s.a": "hash"}})
+		r.firstRules = firstRules
+		r.feed(values(protobuf(1, 1, message(1, "x"))))
+		r.firstRules = false
+		r.feed(values(protobuf(1, 1, message(1, "x")), protobuf(2, 1, message(1, "x"))))
+		for epoch := range uint64(2) {
+			r.writer.Close()
+			head := r.table.Head()
+			require.NoError(t, r.table.Restart(head.Progress, epoch+1, head.Choice.Mask))
+			r.restart()
+			r.feed(values(protobuf(2, 1, message(1, "y"))))
+			live, _ := r.live()
+			require.Equal(t, lines{"{t:{b:" + hash("y") + "}}"}, live)
+		}
+	}
+}
+
 func TestOtherSettingsFollowARename(t *testing.T) {
 	schemas := lines{row("id:int", "a:long"), row("n<id:int", "b<a:long")}
 	oldFirst := values(avro(1, 1, 5), avro(2, 1, 3), avro(1, 2, 1), avro(2, 2, 2))
