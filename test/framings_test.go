@@ -35,7 +35,8 @@ func TestLookupsByFormattedKeys(t *testing.T) {
 		"windows": {
 			"gate:3" + eightBytes(start),
 			[]string{"gate:3:2026-01-01T00:00:00Z", "gate:3:2026-01-01T01:00:00+01:00", "gate:3:1767225600000"},
-			[]string{`{"key": "gate:3", "window_start": 1767225600000}`, `{"window_start": "2026-01-01", "key": "gate:3"}`},
+			[]string{`{"key": "gate:3", "window_start": 1767225600000}`,
+				`{"window_start": "2026-01-01", "key": "gate:3"}`},
 			"gate:3:1767225660000",
 		},
 		"sessions": {
@@ -87,7 +88,8 @@ func TestLookupsByFormattedKeys(t *testing.T) {
 func TestADenialByGlueIsWaitedOut(t *testing.T) {
 	t.Parallel()
 	var allowed atomic.Bool
-	versions := gluetest.Registry{"30313233-3435-3637-3839-616263646566": {DataFormat: "AVRO", SchemaDefinition: `"int"`}}
+	versions := gluetest.Registry{"30313233-3435-3637-3839-616263646566": {DataFormat: "AVRO",
+		SchemaDefinition: `"int"`}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !allowed.Load() || !strings.Contains(r.Header.Get("Authorization"), "/eu-north-1/glue/aws4_request") {
 			http.Error(w, `{"__type":"AccessDeniedException"}`, http.StatusBadRequest)
@@ -99,7 +101,8 @@ func TestADenialByGlueIsWaitedOut(t *testing.T) {
 	b := newBroker(t)
 	b.topic("uses", 1, nil)
 	b.produce(record("uses", "", "\x03\x000123456789abcdef\x0e"))
-	g := stoppedGateway(t, b, "tables: {uses: {registry: glue}}", "--glue-endpoint", server.URL, "--glue-region", "eu-north-1")
+	g := stoppedGateway(t, b, "tables: {uses: {registry: glue}}", "--glue-endpoint", server.URL, "--glue-region",
+		"eu-north-1")
 	g.env = fixedAWSSettings
 	g.start()
 

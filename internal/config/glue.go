@@ -73,7 +73,8 @@ func (s *glueSigner) locate(settings *aws.Config) (address *url.URL, region stri
 	default:
 		endpoint = "https://glue." + settings.Region + ".amazonaws.com"
 	}
-	if address, err = parseGlueEndpoint(endpoint); err != nil {
+	address, err = parseGlueEndpoint(endpoint)
+	if err != nil {
 		return nil, "", err
 	}
 	if host := awsHost.FindStringSubmatch(address.Hostname()); host != nil {
@@ -100,7 +101,8 @@ func (s *glueSigner) prepare(request *http.Request, body []byte) (err error) {
 		return err
 	}
 	var region string
-	if request.URL, region, err = s.locate(settings); err != nil {
+	request.URL, region, err = s.locate(settings)
+	if err != nil {
 		return err
 	}
 	keys, err := settings.Credentials.Retrieve(ctx)

@@ -53,7 +53,8 @@ func TestWhereGlueIsAndHowItsRequestsAreSigned(t *testing.T) {
 			"https://glue.cn-north-1.amazonaws.com.cn/", "cn-north-1",
 		},
 		{&glueSigner{registryURL: registry}, nil, "http://127.0.0.1:1/x", "us-east-1"},
-		{&glueSigner{registryURL: registry, endpoint: private}, []string{"AWS_REGION=eu-west-1"}, private, "eu-north-1"},
+		{&glueSigner{registryURL: registry, endpoint: private}, []string{"AWS_REGION=eu-west-1"}, private,
+			"eu-north-1"},
 		{
 			&glueSigner{registryURL: registry, region: "eu-west-3"},
 			[]string{"AWS_ENDPOINT_URL=http://127.0.0.1:2", "AWS_ENDPOINT_URL_GLUE=http://127.0.0.1:3"},
@@ -71,7 +72,8 @@ func TestWhereGlueIsAndHowItsRequestsAreSigned(t *testing.T) {
 		require.NoError(t, err)
 		keys := aws.Credentials{AccessKeyID: "AKIDTEST", SecretAccessKey: "secret", SessionToken: "token"}
 		sum := sha256.Sum256([]byte("{}"))
-		require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), keys, want, hex.EncodeToString(sum[:]), "glue", c.region, at))
+		require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), keys, want, hex.EncodeToString(sum[:]), "glue",
+			c.region, at))
 		require.Equal(t, want.Header, request.Header)
 	}
 }

@@ -63,12 +63,14 @@ func (d *Decoder) setUpFormats() (err error) {
 	d.onlyDetects = o.Format == "" && o.DescriptorFile == "" && len(o.SchemaFiles) == 0
 	d.prefersApicurio = o.RegistryKind == registryApicurio || o.ApicurioID != ""
 	if o.DescriptorFile != "" {
-		if d.descriptor, err = protobuf.FromDescriptorFile(o.DescriptorFile, o.Message); err != nil {
+		d.descriptor, err = protobuf.FromDescriptorFile(o.DescriptorFile, o.Message)
+		if err != nil {
 			return fmt.Errorf("descriptor_file: %w", err)
 		}
 	}
 	if len(o.SchemaFiles) > 0 {
-		if d.schemaFiles, err = avro.ReadFiles(o.SchemaFiles); err != nil {
+		d.schemaFiles, err = avro.ReadFiles(o.SchemaFiles)
+		if err != nil {
 			return fmt.Errorf("schema_files: %w", err)
 		}
 	}
@@ -127,7 +129,8 @@ func (r *reader) decodeValues(ctx context.Context, rec *column.Record) (err erro
 		return nil
 	}
 	if r.options.Compression != "" {
-		if data, err = r.inflateValue(rec); err != nil {
+		data, err = r.inflateValue(rec)
+		if err != nil {
 			return err
 		}
 	}
@@ -266,7 +269,8 @@ func (r *reader) decodeFramed(
 	if want := r.options.Format; want != "" && want != p.Format {
 		return dst, fmt.Errorf("format is %s, but the value's schema is %s", want, p.Format)
 	}
-	if dst, err = r.decodeBy(p, dst, payload); err != nil {
+	dst, err = r.decodeBy(p, dst, payload)
+	if err != nil {
 		return dst, r.withIDHint(f, err)
 	}
 	return dst, nil
@@ -284,7 +288,8 @@ func (r *reader) decodeDelimited(dst column.Value, data []byte) (_ column.Value,
 		if size < 0 {
 			return dst, errCutMessage
 		}
-		if err = r.scratch.HoldValues(1); err == nil {
+		err = r.scratch.HoldValues(1)
+		if err == nil {
 			dst, err = r.decodeBy(r.descriptor, dst, message)
 		}
 		data = data[size:]

@@ -53,7 +53,8 @@ func TestCompression(t *testing.T) {
 		play(t, []scenario{{
 			name: codec, options: decode.Options{Compression: codec, Registry: registry, MaxRecordBytes: 500},
 			records: lines{
-				one, `{"n":2}`, compress(t, codec, framed(1, "\x06")), compress(t, codec, "{\"n\":4}\n{\"n\":5}"), "k => -",
+				one, `{"n":2}`, compress(t, codec, framed(1, "\x06")), compress(t, codec, "{\"n\":4}\n{\"n\":5}"),
+				"k => -",
 				one[:len(one)-2], compress(t, codec, strings.Repeat(" ", 500)+"1"), compress(t, another, "1"),
 				compress(t, codec, "{"),
 			},
@@ -72,7 +73,8 @@ func TestCompression(t *testing.T) {
 func TestInflationIsMetered(t *testing.T) {
 	for _, codec := range (lines{"gzip", "zstd"}) {
 		m := newModel(t, decode.Options{Compression: codec, Format: "text", Memory: memory.NewPool(4 << 20)})
-		m.feed(records(compress(t, codec, strings.Repeat("a", 300<<10)), compress(t, codec, strings.Repeat("a", 600<<10))))
+		m.feed(records(compress(t, codec, strings.Repeat("a", 300<<10)),
+			compress(t, codec, strings.Repeat("a", 600<<10))))
 		got := m.outcome()
 		require.Len(t, got.live, 1)
 		require.Len(t, got.reasons, 1)
@@ -148,7 +150,8 @@ func TestSchemaFiles(t *testing.T) {
 	keyed.Compacted = true
 	play(t, []scenario{{
 		name: "bare values may start as frames do", options: files("\ufeff" + pump),
-		records: lines{"\x00" + two, "\x00\x00\x00\x00\x01\x00\x00\x00\x00", "\xc3\x01" + two, "\x02", framed(1, "\x0e")},
+		records: lines{"\x00" + two, "\x00\x00\x00\x00\x01\x00\x00\x00\x00", "\xc3\x01" + two, "\x02",
+			framed(1, "\x0e")},
 		live: lines{
 			`{"bar":2,"id":0}`, `{"bar":8.289046e-317,"id":0}`, `{"bar":2,"id":-98}`, `{"id":7}`,
 		},
@@ -168,10 +171,12 @@ func TestSchemaFiles(t *testing.T) {
 		name: "versions", options: files(intID, longID, bothID), records: lines{"\x02", "\x04\x06"},
 		live: lines{`{"id":1}`, `{"id":2,"n":3}`},
 	}, {
-		name: "versions that disagree", options: files(intID, avroRecordOf("K", "other", `"int"`)), records: lines{"\x02"},
+		name: "versions that disagree", options: files(intID, avroRecordOf("K", "other", `"int"`)),
+		records:  lines{"\x02"},
 		rejected: lines{"read it differently"},
 	}, {
-		name: "bytes have their length", options: files(`"bytes"`), records: lines{"\x02a"}, live: lines{`{"value":"YQ=="}`},
+		name: "bytes have their length", options: files(`"bytes"`), records: lines{"\x02a"},
+		live: lines{`{"value":"YQ=="}`},
 	}, {
 		name: "keys", options: keyed,
 		records: lines{
@@ -221,10 +226,12 @@ func TestContainerFiles(t *testing.T) {
 				three, containerOf(t, record, codec), three[:len(three)-1], three[:len(three)-1] + "!",
 				containerOf(t, record, codec, long, long, long, long),
 			},
-			live: lines{`{"s":"a"}`, `{"s":"b"}`, `{"s":"c"}`}, rejected: lines{"cut short", "sync marker", "max_record_bytes"},
+			live:     lines{`{"s":"a"}`, `{"s":"b"}`, `{"s":"c"}`},
+			rejected: lines{"cut short", "sync marker", "max_record_bytes"},
 		}})
 	}
-	const bzip2Hex = "425a68393141592653594cbe7351000000400014002000210082b1772453850904cbe73510" // of the ints 1 and 2
+	// The ints 1 and 2.
+	const bzip2Hex = "425a68393141592653594cbe7351000000400014002000210082b1772453850904cbe73510"
 	play(t, []scenario{{
 		name: "blocks",
 		records: lines{
@@ -247,8 +254,9 @@ func TestContainerFiles(t *testing.T) {
 // tankOptions are for delimited messages of farm.Tank { int64 id = 1; int64 litres = 2; }.
 func tankOptions(t *testing.T) decode.Options {
 	t.Helper()
-	set, err := base64.StdEncoding.DecodeString("CkoKCnRhbmsucHJvdG8SBGZhcm0iLgoEVGFuaxIOCgJpZBgBIAEoA1ICaWQSFgoGbGl0cmVzG" +
-		"AIgASgDUgZsaXRyZXNiBnByb3RvMw==")
+	set, err := base64.StdEncoding.DecodeString(
+		"CkoKCnRhbmsucHJvdG8SBGZhcm0iLgoEVGFuaxIOCgJpZBgBIAEoA1ICaWQSFgoGbGl0cmVzG" +
+			"AIgASgDUgZsaXRyZXNiBnByb3RvMw==")
 	require.NoError(t, err)
 	return decode.Options{DescriptorFile: writeTempFiles(t, string(set))[0], Message: "farm.Tank", Delimited: true}
 }

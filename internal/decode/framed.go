@@ -160,7 +160,8 @@ func (r *reader) framedPlan(
 	case glueVersion:
 		return r.gluePlan(ctx, cursor, data, rec.TimestampMillis)
 	default:
-		if p, payload = r.schemaFiles.SingleObject(data); p == nil {
+		p, payload = r.schemaFiles.SingleObject(data)
+		if p == nil {
 			return nil, nil, noSchemasError{f}
 		}
 		return p, payload, nil
@@ -190,7 +191,8 @@ func (r *reader) gluePlan(
 ) (_ *plan.Plan, _ []byte, err error) {
 	id, payload, isZlib := glue.Cut(data)
 	if isZlib {
-		if payload, err = inflate.Zlib.Inflate(payload, r.options.MaxRecordBytes, &r.scratch); err != nil {
+		payload, err = inflate.Zlib.Inflate(payload, r.options.MaxRecordBytes, &r.scratch)
+		if err != nil {
 			return nil, nil, fmt.Errorf("it is %s, but %w", glueVersion, err)
 		}
 	}

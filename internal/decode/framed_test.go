@@ -58,7 +58,8 @@ var apicurioEntries = []apicuriotest.Entry{
 	{GlobalID: 11, Text: avroRecordOf("A", "b", `"B"`), References: map[string]string{"B": "b"}},
 	{Artifact: "b", Text: avroRecordOf("B", "c", `"C"`), References: map[string]string{"C": "c"}},
 	{Artifact: "c", Text: `{"type":"enum","name":"C","symbols":["X","Y"]}`},
-	{GlobalID: 12, Text: `{"properties":{"day":{"$ref":"day.json"}}}`, References: map[string]string{"day.json": "day"}},
+	{GlobalID: 12, Text: `{"properties":{"day":{"$ref":"day.json"}}}`,
+		References: map[string]string{"day.json": "day"}},
 	{Artifact: "day", Text: `{"type":"string","format":"date"}`},
 	{
 		GlobalID: 13, Text: `syntax = "proto3"; import "farm.proto"; message M { farm.Tank tank = 1; }`,
@@ -119,7 +120,7 @@ func TestApicurioIsFoundFromEachFormOfItsURL(t *testing.T) {
 				headed("\x06", "value.globalId", "\x01"), headed("\x08", "value.contentId", "\x01")))
 			scenario{
 				live:     lines{`{"other":1}`, `{"id":2}`, `{"b":{"c":"Y"}}`, `{"id":3}`, `{"other":4}`},
-				rejected: lines{"globalId 20: the schema registry does not have it; if the id is of Apicurio's other kind"},
+				rejected: lines{"globalId 20: the schema registry does not have it; if the id is of Apicurio"},
 			}.check(t, m)
 			require.False(t, t.Failed(), "%s at %q", version, path)
 		}
@@ -132,25 +133,29 @@ func TestApicurioPayloads(t *testing.T) {
 		record       column.Record
 		row, refusal string
 	}{
-		"Avro with headers":      {headed(valve, "value.globalId", "\x07", "value.encoding", "BINARY"), valveRow, ""},
-		"Avro after 8 bytes":     {headed(fromHex("000000000000000007" + valveHex)), valveRow, ""},
-		"JSON-encoded":           {headed(fromHex(valveJSONHex), "value.globalId", "\x07", "value.encoding", "JSON"), valveRow, ""},
-		"JSON-encoded after id":  {headed(longFramed(7, fromHex(valveJSONHex))), valveRow, ""},
-		"JSON of another schema": {headed(`{"id":2}`, "value.globalId", "\x07", "value.encoding", "JSON"), "", `field "note"`},
-		"bytes have a length":    {headed(longFramed(14, "\x02a")), `{"value":"YQ=="}`, ""},
-		"a message by header":    {headed("\x08\x05", "value.globalId", "\x03", "protobuf.type", "Pump"), `{"bar":5}`, ""},
-		"a type reference":       {headed(longFramed(3, pump)), `{"bar":5}`, ""},
-		"that with headers":      {headed(pump, "value.globalId", "\x03", "protobuf.type", "Pump"), `{"bar":5}`, ""},
-		"that and indexes":       {headed(framed(7, "\x06\x0a\x04Pump\x02\x02\x08\x05")), `{"bar":5}`, ""},
-		"indexes alone":          {headed(framed(7, "\x00\x08\x05")), `{"id":5}`, ""},
-		"one of two, unnamed":    {headed(longFramed(3, "\x08\x05")), "", "names no message"},
-		"an import":              {headed(longFramed(13, "\x0a\x02\x08\x05")), `{"tank":{"id":5}}`, ""},
-		"a missing reference":    {headed(longFramed(15, "\x00")), "", `its reference to version 1 of "gone"`},
-		"the last header":        {headed("\x02", "value.globalId", "\x01", "value.globalId", "\x02"), `{"other":1}`, ""},
-		"copied headers":         {headed(`{"n":1}`, "value.globalId", "\x07"), `{"n":1}`, ""},
-		"those, and a frame":     {headed(framed(2, "\x02"), "value.globalId", "\x07"), `{"id":1}`, ""},
-		"an id in digits":        {headed(valve, "value.globalId", "17"), "", "not 8 bytes"},
-		"no id":                  {headed(valve, "value.artifactId", "valves"), "", "apicurio.registry.use-id"},
+		"Avro with headers":  {headed(valve, "value.globalId", "\x07", "value.encoding", "BINARY"), valveRow, ""},
+		"Avro after 8 bytes": {headed(fromHex("000000000000000007" + valveHex)), valveRow, ""},
+		"JSON-encoded": {headed(fromHex(valveJSONHex), "value.globalId", "\x07", "value.encoding", "JSON"),
+			valveRow, ""},
+		"JSON-encoded after id": {headed(longFramed(7, fromHex(valveJSONHex))), valveRow, ""},
+		"JSON of another schema": {headed(`{"id":2}`, "value.globalId", "\x07", "value.encoding", "JSON"), "",
+			`field "note"`},
+		"bytes have a length": {headed(longFramed(14, "\x02a")), `{"value":"YQ=="}`, ""},
+		"a message by header": {headed("\x08\x05", "value.globalId", "\x03", "protobuf.type", "Pump"), `{"bar":5}`,
+			""},
+		"a type reference":    {headed(longFramed(3, pump)), `{"bar":5}`, ""},
+		"that with headers":   {headed(pump, "value.globalId", "\x03", "protobuf.type", "Pump"), `{"bar":5}`, ""},
+		"that and indexes":    {headed(framed(7, "\x06\x0a\x04Pump\x02\x02\x08\x05")), `{"bar":5}`, ""},
+		"indexes alone":       {headed(framed(7, "\x00\x08\x05")), `{"id":5}`, ""},
+		"one of two, unnamed": {headed(longFramed(3, "\x08\x05")), "", "names no message"},
+		"an import":           {headed(longFramed(13, "\x0a\x02\x08\x05")), `{"tank":{"id":5}}`, ""},
+		"a missing reference": {headed(longFramed(15, "\x00")), "", `its reference to version 1 of "gone"`},
+		"the last header": {headed("\x02", "value.globalId", "\x01", "value.globalId", "\x02"), `{"other":1}`,
+			""},
+		"copied headers":     {headed(`{"n":1}`, "value.globalId", "\x07"), `{"n":1}`, ""},
+		"those, and a frame": {headed(framed(2, "\x02"), "value.globalId", "\x07"), `{"id":1}`, ""},
+		"an id in digits":    {headed(valve, "value.globalId", "17"), "", "not 8 bytes"},
+		"no id":              {headed(valve, "value.artifactId", "valves"), "", "apicurio.registry.use-id"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newModel(t, newApicurio(t))
@@ -171,7 +176,8 @@ func TestApicurioPayloads(t *testing.T) {
 		name: "global ids of 4 bytes", options: byGlobalID, records: lines{fromHex("0000000007" + valveHex)},
 		live: lines{valveRow},
 	}, {
-		name: "content ids of 8 bytes", options: byContentID, records: lines{longFramed(3, valve)}, live: lines{valveRow},
+		name: "content ids of 8 bytes", options: byContentID, records: lines{longFramed(3, valve)},
+		live: lines{valveRow},
 	}})
 }
 
@@ -315,7 +321,8 @@ func TestTurningGlueOnOrOffGivesNoKeyASecondRow(t *testing.T) {
 	m := switchOver(compacted, with)
 	scenario{live: lines{`{"value":2}`}}.check(t, m)
 	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "the keys are framed for the AWS Glue")
-	scenario{live: lines{`{"id":1,"value":1}`}, rejected: lines{"set registry: glue"}}.check(t, switchOver(with, compacted))
+	scenario{live: lines{`{"id":1,"value":1}`}, rejected: lines{"set registry: glue"}}.check(t,
+		switchOver(with, compacted))
 }
 
 func TestOutagesOfApicurioAndGlueRejectNothing(t *testing.T) {

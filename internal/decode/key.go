@@ -98,7 +98,8 @@ var errRepeatedName = fmt.Errorf("a field %w", column.ErrRepeated)
 func (r *reader) readJSONKey(p *plan.Plan, data []byte) bool {
 	var err error
 	k := &r.keys
-	if k.identity, err = json.Append(k.identity[:0], data, &r.scratch); err != nil || k.identity[0].Kind != schema.Struct {
+	k.identity, err = json.Append(k.identity[:0], data, &r.scratch)
+	if err != nil || k.identity[0].Kind != schema.Struct {
 		return false
 	}
 	if p != nil {

@@ -106,7 +106,8 @@ func (r *reader) readInnerKey(
 	k := &r.keys
 	var node column.Node
 	if format := r.options.KeyFormat; format != "" {
-		if node, err = r.readScalar(format, data); err != nil {
+		node, err = r.readScalar(format, data)
+		if err != nil {
 			return nil, nil, fmt.Errorf("key_format is %s, but the key %w", format, err)
 		}
 	} else {

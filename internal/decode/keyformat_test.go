@@ -49,7 +49,8 @@ func TestBinaryKeysThatReadAsSomethingElseStayApart(t *testing.T) {
 	for _, spellings := range []lines{{`{"a": 1}`, `{"a":1}`, "{\"a\":1}\n"}, {"{}", "{ }"}} {
 		require.Equal(t, 1, distinctRows(t, decode.Options{}, spellings...), "%q", spellings)
 	}
-	require.Equal(t, 2, distinctRows(t, decode.Options{KeyFormat: "double"}, bigEndian(0), bigEndian(-1<<63)), "0 and -0")
+	require.Equal(t, 2, distinctRows(t, decode.Options{KeyFormat: "double"}, bigEndian(0), bigEndian(-1<<63)),
+		"0 and -0")
 }
 
 func TestEveryByteOfALongKeyDecidesWhetherItIsText(t *testing.T) {
@@ -109,9 +110,11 @@ func TestWindowedKeys(t *testing.T) {
 	}, {
 		name: "a structured key keeps its fields", options: options("", "time"),
 		records: lines{
-			`{"id": 7}` + window + " => 1", framed(1, "\x0e") + window + " => 2", `{"window_start":1}` + window + " => 3",
+			`{"id": 7}` + window + " => 1", framed(1, "\x0e") + window + " => 2",
+			`{"window_start":1}` + window + " => 3",
 		},
-		live: lines{`{"id":7,"value":2,` + start + `}`}, keys: lines{`{"id":7,` + start + `}`, `{"id":7,` + start + `}`},
+		live:     lines{`{"id":7,"value":2,` + start + `}`},
+		keys:     lines{`{"id":7,` + start + `}`, `{"id":7,` + start + `}`},
 		rejected: lines{"name of the window's column"},
 	}, {
 		name: "a framed number", options: options("", "time"),

@@ -135,7 +135,8 @@ func (r *reader) decodeFramedKey(ctx context.Context, rec *column.Record, data [
 	if err != nil {
 		return err
 	}
-	if k.decoded, err = p.Append(k.decoded[:0], payload, &r.scratch); err != nil {
+	k.decoded, err = p.Append(k.decoded[:0], payload, &r.scratch)
+	if err != nil {
 		return err
 	}
 	if k.decoded[0].Kind != schema.Null && !r.takeKey(k.decoded, k.decoded) {

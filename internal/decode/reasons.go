@@ -84,5 +84,6 @@ func (r *reader) errNoSchemaID() error {
 	case formatProtobuf:
 		wayOut = ": if it is a bare message, set descriptor_file and message"
 	}
-	return fmt.Errorf("format is %s, but the value has no schema id, before it or in a header%s", r.options.Format, wayOut)
+	return fmt.Errorf("format is %s, but the value has no schema id, before it or in a header%s", r.options.Format,
+		wayOut)
 }

@@ -63,8 +63,9 @@ type keying struct {
 	converted bool
 	// blank is set if the table has no columns yet, and so any key may be of its kind.
 	blank bool
-	// framing has the settings key_format and key_window. windows counts the last fields that are a window's times.
+	// framing has the settings key_format and key_window.
 	framing schema.Framing
+	// windows counts the last fields, which are a window's times.
 	windows int
 }
 

@@ -78,7 +78,8 @@ func (c *client) find(ctx context.Context, path string) (string, error) {
 		if err == nil && answer.isNoRoute() {
 			// A server that describes itself here is Apicurio, however it says that it lacks a schema.
 			var info reply
-			if info, err = c.get(ctx, candidate.url+"/system/info"); err == nil && !info.isContent() {
+			info, err = c.get(ctx, candidate.url+"/system/info")
+			if err == nil && !info.isContent() {
 				continue
 			}
 		}

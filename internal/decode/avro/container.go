@@ -27,7 +27,7 @@ var containerCodecs = map[string]inflate.Codec{
 }
 
 var (
-	errCodec = errors.New("its codec is not null, deflate, snappy, zstandard or bzip2: have the producer use one of those")
+	errCodec = errors.New("its codec is not null, deflate, snappy, zstandard or bzip2: have the producer use one")
 	errSync  = errors.New("a block does not end with the file's sync marker")
 	errCount = errors.New("a block does not hold as many values as it says")
 
@@ -108,7 +108,8 @@ func (c *container) readHeader() (err error) {
 	c.scratch.Begin(len(c.data))
 	var codec []byte
 	for entries := -1; entries != 0; {
-		if entries, err = c.blockCount(); err != nil {
+		entries, err = c.blockCount()
+		if err != nil {
 			return err
 		}
 		for range entries {
@@ -129,7 +130,8 @@ func (c *container) readHeader() (err error) {
 		}
 	}
 	var known bool
-	if c.codec, known = containerCodecs[string(codec)]; !known {
+	c.codec, known = containerCodecs[string(codec)]
+	if !known {
 		return errCodec
 	}
 	c.sync, err = c.take(syncBytes)
@@ -153,10 +155,12 @@ func (c *container) appendBlock(dst column.Value, p *plan.Plan) (column.Value, e
 }
 
 func (c *container) nextBlock() (count int64, block []byte, err error) {
-	if count, err = c.long(); err != nil {
+	count, err = c.long()
+	if err != nil {
 		return 0, nil, err
 	}
-	if block, err = c.bytes(); err != nil {
+	block, err = c.bytes()
+	if err != nil {
 		return 0, nil, err
 	}
 	marker, err := c.take(syncBytes)

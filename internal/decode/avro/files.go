@@ -138,7 +138,8 @@ func (f *schemaFile) appendReferences(texts []string, seen map[*schemaFile]bool)
 
 func (f *schemaFile) compile() (fingerprint uint64, err error) {
 	references := f.appendReferences(nil, map[*schemaFile]bool{})
-	if f.plan, err = CompileDatum(f.text, references...); err != nil {
+	f.plan, err = CompileDatum(f.text, references...)
+	if err != nil {
 		return 0, err
 	}
 	whole, err := selfContained(f.text, references)
@@ -176,7 +177,7 @@ func (f *Files) AppendBare(dst column.Value, data []byte, scratch *plan.Scratch)
 			continue
 		case err == nil && !bytes.Equal(out.At(start).AppendJSON(nil), out.At(len(dst)).AppendJSON(nil)):
 			return dst[:start], nil, fmt.Errorf("the value names no schema, and %s and %s read it differently: "+
-				"keep one of them in schema_files, or have the producer use single-object encoding", root.path, found.path)
+				"keep one of them in schema_files, or use single-object encoding", root.path, found.path)
 		case err != nil && failure == nil:
 			failure = fmt.Errorf("the value is not Avro of the schema in %s: %w", root.path, err)
 		}

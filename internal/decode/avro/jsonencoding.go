@@ -36,7 +36,8 @@ func CompileJSON(text string, references ...string) (*plan.Plan, error) {
 	root, types, readBinary := canonical.Root(), namedTypes{}, p.Append
 	types.collect(root)
 	p.Append = func(dst column.Value, data []byte, scratch *plan.Scratch) (_ column.Value, err error) {
-		if scratch.Nodes, err = json.Append(scratch.Nodes[:0], data, scratch); err != nil {
+		scratch.Nodes, err = json.Append(scratch.Nodes[:0], data, scratch)
+		if err != nil {
 			return dst, err
 		}
 		encoded, err := types.encode(scratch.Bytes, root, scratch.Nodes)
@@ -112,7 +113,8 @@ func (types namedTypes) encodeRecord(dst []byte, n *avro.SchemaNode, v column.Va
 		} else if member = v.Field(field.Name); member == nil {
 			return dst, plan.In([]byte(field.Name), errJSONType)
 		}
-		if dst, err = types.encode(dst, &field.Type, member); err != nil {
+		dst, err = types.encode(dst, &field.Type, member)
+		if err != nil {
 			return dst, plan.In([]byte(field.Name), err)
 		}
 	}
@@ -126,7 +128,8 @@ func (types namedTypes) encodeItems(dst []byte, n *avro.SchemaNode, v column.Val
 		if v[0].Kind == schema.Struct {
 			dst = appendSized(dst, item[0].Name)
 		}
-		if dst, err = types.encode(dst, n, item); err != nil {
+		dst, err = types.encode(dst, n, item)
+		if err != nil {
 			return dst, err
 		}
 	}

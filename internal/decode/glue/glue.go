@@ -106,7 +106,9 @@ func (r *Registry) compile(ctx context.Context, name registry.Name) (*registry.S
 	if err != nil {
 		return nil, err
 	}
-	source := registry.Source{Format: formats[found.DataFormat], Text: found.SchemaDefinition, Version: found.VersionNumber}
+	source := registry.Source{
+		Format: formats[found.DataFormat], Text: found.SchemaDefinition, Version: found.VersionNumber,
+	}
 	if source.Format == "" {
 		return nil, errFormat
 	}
@@ -131,7 +133,8 @@ func (r *Registry) getSchemaVersion(ctx context.Context, id registry.ID) (found 
 	if json.Unmarshal(answer.Body, &found) == nil && answer.Status == http.StatusOK && found.SchemaDefinition != "" {
 		return found, nil
 	}
-	return found, failure(request.URL.Host, answer.Status, cmp.Or(answer.Header.Get("X-Amzn-Errortype"), found.ErrorType))
+	errorType := cmp.Or(answer.Header.Get("X-Amzn-Errortype"), found.ErrorType)
+	return found, failure(request.URL.Host, answer.Status, errorType)
 }
 
 const checkCredentials = "check the AWS credentials"

@@ -67,7 +67,9 @@ type Client struct {
 
 // NewClient returns a client. If secure is nil, it trusts the system's roots.
 func NewClient(secure *tls.Config) Client {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, IdleConnTimeout: time.Minute}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, IdleConnTimeout: time.Minute,
+	}
 	return Client{&http.Client{Transport: bounded{transport}, Timeout: requestTimeout}, transport}
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	otherSerializer = ", which Frazil does not read: produce JSON, Avro or Protobuf, or set format: bytes for this table"
+	otherSerializer = ", which Frazil does not read: produce JSON, Avro or Protobuf, or set format: bytes"
 	otherCodec      = ", which Frazil does not read: let Kafka compress the records, or use gzip, zlib or zstd"
 	otherEncoding   = ": have the producer write UTF-8, or set format: bytes for this table"
 )
