@@ -153,7 +153,10 @@ func TestSchemaFiles(t *testing.T) {
 		records: lines{"\x00" + two, "\x00\x00\x00\x00\x01\x00\x00\x00\x00", "\xc3\x01" + two, "\x02",
 			framed(1, "\x0e")},
 		live: lines{
-			`{"bar":2,"id":0}`, `{"bar":8.289046e-317,"id":0}`, `{"bar":2,"id":-98}`, `{"id":7}`,
+			`{"_record_type":"P","bar":2,"id":0}`,
+			`{"_record_type":"P","bar":8.289046e-317,"id":0}`,
+			`{"_record_type":"P","bar":2,"id":-98}`,
+			`{"_record_type":"K","id":7}`,
 		},
 		rejected: lines{"not Avro of the schema in "},
 	}, {

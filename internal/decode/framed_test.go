@@ -119,7 +119,13 @@ func TestApicurioIsFoundFromEachFormOfItsURL(t *testing.T) {
 				records(longFramed(20, "\x02"), framed(1, "\x02"), longFramed(1, "\x04"), longFramed(11, "\x02")),
 				headed("\x06", "value.globalId", "\x01"), headed("\x08", "value.contentId", "\x01")))
 			scenario{
-				live:     lines{`{"other":1}`, `{"id":2}`, `{"b":{"c":"Y"}}`, `{"id":3}`, `{"other":4}`},
+				live: lines{
+					`{"_record_type":"K","other":1}`,
+					`{"_record_type":"K","id":2}`,
+					`{"_record_type":"A","b":{"c":"Y"}}`,
+					`{"_record_type":"K","id":3}`,
+					`{"_record_type":"K","other":4}`,
+				},
 				rejected: lines{"globalId 20: the schema registry does not have it; if the id is of Apicurio"},
 			}.check(t, m)
 			require.False(t, t.Failed(), "%s at %q", version, path)
@@ -189,7 +195,10 @@ func TestApicuriosFramingsOverConfluentsAPI(t *testing.T) {
 	play(t, []scenario{{
 		name: "a registry that is not Apicurio", options: registriesAt(t, confluents, ""),
 		records: lines{longFramed(1, "\x02"), longFramed(2, "\x02"), fromHex("0000000007060a0450756d700805")},
-		live:    lines{`{"id":1}`, `{"bar":5}`}, rejected: lines{"does not have it"},
+		live: lines{
+			`{"_record_type":"K","id":1}`,
+			`{"_record_type":"farm.Pump","bar":5}`,
+		}, rejected: lines{"does not have it"},
 	}})
 
 	// That API of Apicurio's counts content ids.
@@ -290,7 +299,11 @@ func TestGlue(t *testing.T) {
 			fromHex("030511111111222243338444555555555555789c63e2600500001e0010"),
 			glueFramed("p", "\x00\x08\x07\x12\x06\x0a\x01a\x12\x01b"), glueFramed("p", "\x03"),
 		},
-		live: lines{`{"id":5}`, `{"id":5}`, `{"bar":7,"tags":{"a":"b"}}`}, rejected: lines{"a message index"},
+		live: lines{
+			`{"_record_type":"farm.Tank","id":5}`,
+			`{"_record_type":"farm.Tank","id":5}`,
+			`{"_record_type":"farm.Pump","bar":7,"tags":{"a":"b"}}`,
+		}, rejected: lines{"a message index"},
 	}, {
 		name: "JSON", options: values, records: lines{zipped("j", `{"day":"2026-01-31"}`)},
 		live: lines{`{"day":"2026-01-31"}`}, columns: "day:date",

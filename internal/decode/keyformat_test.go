@@ -10,6 +10,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/apicurio/apicuriotest"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -155,4 +156,15 @@ func TestAStoredTableRefusesOtherSettingsForItsKeys(t *testing.T) {
 	}
 	released := decode.State{Schema: schema.New(), Choice: schema.Choice{Mode: schema.Keyed, Format: "json"}}
 	require.ErrorContains(t, m.decoder.Check(released), "key_format: it is long, but was not set")
+}
+
+func TestARenamedKeyFieldKeepsItsWindow(t *testing.T) {
+	renamed := strings.Replace(avroRecordOf("K", "number", `"int"`), `"type":"int"`, `"type":"int","aliases":["id"]`, 1)
+	o := registriesAt(t, &apicuriotest.Registry{Version: "v3", Entries: []apicuriotest.Entry{
+		{GlobalID: 1, Text: avroRecordOf("K", "id", `"int"`)}, {GlobalID: 2, Text: renamed},
+	}}, "")
+	o.KeyWindow = "time"
+	require.Equal(t, 2, distinctRows(t, o,
+		longFramed(1, "\x02")+bigEndian(1000), longFramed(2, "\x02")+bigEndian(1000),
+		longFramed(2, "\x02")+bigEndian(2000)))
 }
