@@ -34,8 +34,21 @@ func (d *Decoder) newMigration(from *schema.Schema, to *schema.Lineage) *migrati
 	}
 	was, is, columns := d.settingsOf(from.Lineage), d.settingsOf(to), m.growth.Type(from.Type())
 	m.masks = newlyReached(was.maskPaths, is.maskPaths, columns)
+	if holdsOnlyAList(columns) {
+		// There a mask's path also holds within the one column.
+		for path, action := range newlyReached(was.maskPaths, is.maskPaths, columns.Fields[0].Type) {
+			m.masks[valueColumn+"."+path] = action
+		}
+	}
 	m.pins = newlyReached(was.pinPaths, is.pinPaths, columns)
 	return m
+}
+
+// holdsOnlyAList reports whether the columns, apart from the key's, are those of values that are lists or maps.
+func holdsOnlyAList(columns schema.Type) bool {
+	fields := columns.Fields
+	return len(fields) > 0 && fields[0].Source == valueColumn && fields[0].Type.Kind > schema.Struct &&
+		!slices.ContainsFunc(fields[1:], func(f schema.Field) bool { return !f.Key })
 }
 
 // newlyReached returns the entries of is that was lacks, if the columns have their fields.

@@ -197,3 +197,17 @@ func TestRandomRenamesKeepEachFieldInOneColumn(t *testing.T) {
 		require.Equal(t, before, r.state(), "seed %d: a schema taught something twice", seed)
 	}
 }
+
+func TestRespellingCostsNoAllocations(t *testing.T) {
+	schemas := lines{row("a:int", "s:string"), row("b<a:int", "s:"+union("string", "long")), avroRecord("S", "n:int")}
+	r := newRig(t, schemas, compacted)
+	mixed := keyed(avro(1, 1, "x"), avro(1, 1, "x"), avro(2, 1, 0, "x"), avro(2, 1, 0, "x"), avro(1, 2, "x"), avro(3, 1))
+	r.feed(mixed)
+	batch := slices.Repeat(mixed, 1000)
+	allocations := testing.AllocsPerRun(1, func() {
+		result, err := r.decoder.Decode(t.Context(), r.state(), batch, nil)
+		require.NoError(t, err)
+		require.Equal(t, len(batch), result.Batch.Rows[0].Len)
+	})
+	require.Less(t, allocations, float64(len(batch)/4))
+}

@@ -51,7 +51,11 @@ func TestMasksFollowARename(t *testing.T) {
 			}
 		}
 	}
-	play(t, scenarios)
+	play(t, append(scenarios, scenario{
+		name: "in a value that is a list", schemas: lines{arrayOf(row("a:string")), arrayOf(row("b<a:string"))},
+		options: decode.Options{Mask: settings{"b": "hash"}}, records: values(avro(1, 1, "x", 0), avro(2, 1, "y", 0)),
+		live: lines{"{value:[{b:<x>}]}", "{value:[{b:<y>}]}"}, rewrites: true, warnings: lines{maskedLate},
+	}))
 }
 
 func TestALateMaskLeavesNoSnapshotInTheClear(t *testing.T) {
