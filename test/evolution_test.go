@@ -133,5 +133,8 @@ func TestAMaskOnAFieldsNewNameReachesItsStoredRows(t *testing.T) {
 	require.Equal(t, []string{contacts[0], contacts[0]}, contacts)
 	require.Equal(t, contacts, values(g.scan(l.load(t, "live/t")), "contact"))
 	require.Empty(t, holders())
+	preview, _ := run(t, "preview", "t", "--brokers", b.address(), "--config", g.path("frazil.yaml"),
+		"--schema-registry", r.url)
+	require.Equal(t, 2, strings.Count(preview, contacts[0][:16]), preview)
 	require.Contains(t, strings.Join(g.status("t").Warnings, "\n"), `a rename has brought field "email" under a mask`)
 }
