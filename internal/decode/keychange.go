@@ -20,8 +20,9 @@ type keyMove struct {
 	certain bool
 	// needsRows is set if either half needs the rows of the two keys.
 	needsRows bool
-	// newKey is the canonical key of the second half, before any mask.
-	newKey []byte
+	// newKey is the canonical key of the second half, before any mask, and newFields has its fields.
+	newKey    []byte
+	newFields column.Value
 	// confirmed is set once the first half is applied, and row is then what the old key had, if that was read.
 	// suspected is set if it is not applied, though the new key has no row and the old one looks real.
 	confirmed, suspected bool
@@ -49,7 +50,7 @@ func (r *reader) splitMove(oldKey []byte, oldFields column.Value) {
 	e := &c.event
 	*m = keyMove{certain: e.OldRow != envelope.OldRowUnsure || e.AlwaysHasOldRow() || c.relation.absent}
 	m.needsRows = !m.certain || e.Partial || r.options.Folds() || r.placeholder.In(e.After)
-	m.newKey = r.scratch.Keep(append(r.scratch.Bytes, c.key...))
+	m.newKey, m.newFields = r.scratch.Keep(append(r.scratch.Bytes, c.key...)), c.fields
 	c.op, c.row, c.key, c.fields = schema.Delete, nil, oldKey, oldFields
 }
 

@@ -2,6 +2,8 @@ package decode_test
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,9 +18,11 @@ func moveUser(id int, before, after string) string { return event(idKey(id), "u"
 func TestAnUpdateThatChangesItsKey(t *testing.T) {
 	zero, one := insert(0, "zero", 9), insert(1, "a", 1)
 	play(t, []scenario{{
-		name:    "a whole old row",
-		records: lines{one, moveUser(2, user(1, "a", 1), user(2, "a", 1)), moveUser(3, user(2, "a", 1), user(3, "b", 2))},
-		live:    lines{user(3, "b", 2)}, deleted: lines{idKey(1), idKey(2)},
+		name: "a whole old row",
+		records: lines{
+			one, moveUser(2, user(1, "a", 1), user(2, "a", 1)), moveUser(3, user(2, "a", 1), user(3, "b", 2)),
+		},
+		live: lines{user(3, "b", 2)}, deleted: lines{idKey(1), idKey(2)},
 	}, {
 		name:    "an old row that has only its key",
 		records: lines{one, moveUser(2, user(1, "", 0), user(2, "a", 1))},
@@ -51,7 +55,8 @@ func TestAnUpdateThatChangesItsKey(t *testing.T) {
 	}, {
 		name: "nor is a column's default",
 		records: lines{
-			insert(42, "z", 7), one, moveUser(1, user(42, "a", 7), user(1, "a", 2)), moveUser(2, user(42, "b", 0), user(2, "b", 1)),
+			insert(42, "z", 7), one, moveUser(1, user(42, "a", 7), user(1, "a", 2)),
+			moveUser(2, user(42, "b", 0), user(2, "b", 1)),
 		},
 		live: lines{user(42, "z", 7), user(1, "a", 2), user(2, "b", 1)}, deleted: lines{},
 	}, {
@@ -65,7 +70,8 @@ func TestAnUpdateThatChangesItsKey(t *testing.T) {
 		name: "a key whose field is renamed, beside a column that only looks like it",
 		records: lines{
 			event(`{"pk":4}`, "c", "null", user(4, "d", 4)), event(`{"pk":5}`, "c", "null", user(5, "e", 4)),
-			event(`{"pk":5}`, "u", user(5, "e", 4), user(5, "e", 5)), event(`{"pk":6}`, "u", user(5, "e", 5), user(6, "e", 5)),
+			event(`{"pk":5}`, "u", user(5, "e", 4), user(5, "e", 5)),
+			event(`{"pk":6}`, "u", user(5, "e", 5), user(6, "e", 5)),
 		},
 		live:    lines{`{"email":"d","id":4,"n":4,"pk":4}`, `{"email":"e","id":6,"n":5,"pk":6}`},
 		deleted: lines{`{"pk":5}`},
@@ -80,21 +86,26 @@ func TestAnUpdateThatChangesItsKey(t *testing.T) {
 		name: "large values come along",
 		records: lines{
 			row("c", 1, `"s":"long"`), moveUser(2, `{"id":1,"s":""}`, `{"id":2,"s":`+toast+`}`),
-			moveUser(2, `{"id":1,"s":""}`, `{"id":2,"s":`+toast+`}`), moveUser(3, `{"id":2,"s":`+toast+`}`, `{"id":3,"s":`+toast+`}`),
+			moveUser(2, `{"id":1,"s":""}`, `{"id":2,"s":`+toast+`}`),
+			moveUser(3, `{"id":2,"s":`+toast+`}`, `{"id":3,"s":`+toast+`}`),
 		},
 		live: lines{`{"id":3,"s":"long"}`},
 	}, {
 		name: "so do the columns of a partial update", options: decode.Options{Merge: "partial"},
-		records: lines{eventOf("a.t", idKey(1), "c", "null", user(1, "a", 1)), eventOf("a.t", idKey(2), "u", idKey(1), idKey(2))},
-		live:    lines{user(2, "a", 1)},
+		records: lines{
+			eventOf("a.t", idKey(1), "c", "null", user(1, "a", 1)), eventOf("a.t", idKey(2), "u", idKey(1), idKey(2)),
+		},
+		live: lines{user(2, "a", 1)},
 	}, {
 		name: "and a sum", options: decode.Options{Aggregate: map[string]string{"n": "sum"}},
 		records: lines{one, moveUser(2, user(1, "a", 1), user(2, "a", 4))},
 		live:    lines{user(2, "a", 4)},
 	}, {
 		name: "a bad new row leaves the old one", options: decode.Options{Columns: map[string]string{"n": "long"}},
-		records: lines{one, moveUser(2, user(1, "a", 1), `{"id":2,"n":"x"}`), moveUser(3, user(1, "a", 1), user(3, "a", 1))},
-		live:    lines{user(3, "a", 1)}, deleted: lines{idKey(1)}, rejected: lines{`field "n"`},
+		records: lines{
+			one, moveUser(2, user(1, "a", 1), `{"id":2,"n":"x"}`), moveUser(3, user(1, "a", 1), user(3, "a", 1)),
+		},
+		live: lines{user(3, "a", 1)}, deleted: lines{idKey(1)}, rejected: lines{`field "n"`},
 	}, {
 		name: "under key", options: byEmail,
 		records: lines{one, moveUser(1, user(1, "a", 1), user(1, "b", 1))},
@@ -105,9 +116,55 @@ func TestAnUpdateThatChangesItsKey(t *testing.T) {
 		live:    lines{user(2, "none", 7), user(1, "a", 2)},
 	}, {
 		name: "under a key within the record's", options: decode.Options{Key: lines{"id"}},
-		records: lines{zero, one, moveUser(1, user(0, "a", 0), user(1, "a", 2)), moveUser(2, user(1, "a", 2), user(2, "a", 2))},
-		live:    lines{user(0, "zero", 9), user(2, "a", 2)},
+		records: lines{
+			zero, one, moveUser(1, user(0, "a", 0), user(1, "a", 2)), moveUser(2, user(1, "a", 2), user(2, "a", 2)),
+		},
+		live: lines{user(0, "zero", 9), user(2, "a", 2)},
 	}})
+}
+
+// Tables with the same ids are changed at random. Some updates move a row, and some only have a zero
+// in place of their old id, as under a replica identity of another index.
+func TestRandomChangesOfKeyInSeveralSourceTables(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		emails := map[string]map[int]string{"a": {}, "b": {}, "c": {}}
+		var changes lines
+		for step := range 200 {
+			table := string(rune('a' + random.IntN(3)))
+			rows, id, to := emails[table], random.IntN(5), random.IntN(5)
+			email, line := rows[id], ""
+			switch action := random.IntN(20); {
+			case action == 0:
+				clear(rows)
+				line = event(null, "t", "null", "null")
+			case email == "":
+				rows[id] = fmt.Sprint("e", step)
+				line = insert(id, rows[id], 1)
+			case action < 5:
+				delete(rows, id)
+				line = event(idKey(id), "d", user(id, "", 0), "null")
+			case action < 14 && rows[to] == "":
+				delete(rows, id)
+				rows[to] = email
+				line = moveUser(to, user(id, email, 1), user(to, email, 1))
+			default:
+				line = moveUser(id, user(0, email, 0), user(id, email, 1))
+			}
+			changes = append(changes, strings.Replace(line, `"orders"`, `"`+table+`"`, 1))
+		}
+		m := newModel(t, keySource("table"))
+		for batch := range slices.Chunk(records(changes...), 1+random.IntN(50)) {
+			m.feed(batch)
+		}
+		got := map[string]map[int]string{"a": {}, "b": {}, "c": {}}
+		for _, s := range m.live {
+			row := m.row(s)
+			table, id := row.Field("_source_table")[0].Bytes, int(row.Field("id")[0].Int)
+			got[string(table)][id] = string(row.Field("email")[0].Bytes)
+		}
+		require.Equal(t, emails, got, "seed %d", seed)
+	}
 }
 
 func TestAMaskedRowChangesItsKey(t *testing.T) {
@@ -121,6 +178,20 @@ func TestAMaskedRowChangesItsKey(t *testing.T) {
 	require.Equal(t, got.keys[0], got.keys[3])
 }
 
+func TestTheOldKeyOfAKeyFormat(t *testing.T) {
+	changes := records(
+		eventOf("a.t", "\x00\x00\x00\x01", "c", "null", idKey(1)),
+		eventOf("a.t", "\x00\x00\x00\x02", "u", idKey(1), idKey(2)))
+	for _, options := range []decode.Options{{}, masking(map[string]string{"id": "drop"})} {
+		options.KeyFormat = "int"
+		m := newModel(t, options)
+		m.feed(changes)
+		require.Len(t, m.live, 1)
+		inserted, deleted := m.row(m.log[0]).Field("key"), m.row(m.log[1]).Field("key")
+		require.Equal(t, string(inserted.AppendJSON(nil)), string(deleted.AppendJSON(nil)))
+	}
+}
+
 func TestAnOldKeyIsSpelledAsItsRecordSpelledIt(t *testing.T) {
 	const (
 		decimal = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}`
@@ -132,7 +203,10 @@ func TestAnOldKeyIsSpelledAsItsRecordSpelledIt(t *testing.T) {
 		{`"type":"int64","name":"io.debezium.time.Timestamp"`, "1769847330250", "0"},
 		{`"type":"int64","name":"io.debezium.time.NanoTimestamp"`, "1769847330250123456", "1769847330250123457"},
 		{`"type":"int64","name":"io.debezium.time.MicroTime"`, "29730000000", "1"},
-		{`"type":"string","name":"io.debezium.time.ZonedTimestamp"`, `"2026-01-31T08:15:30Z"`, `"2026-01-31T08:15:30.123456Z"`},
+		{
+			`"type":"string","name":"io.debezium.time.ZonedTimestamp"`, `"2026-01-31T08:15:30Z"`,
+			`"2026-01-31T08:15:30.123456Z"`,
+		},
 		{`"type":"bytes"`, `"AAE="`, `"/w=="`},
 		{`"type":"double"`, "1.5", "2.0"},
 		{`"type":"string"`, `"a\"\u00e9"`, `"{b"`},
@@ -163,7 +237,8 @@ func TestAnOldKeyIsSpelledAsItsRecordSpelledIt(t *testing.T) {
 		}
 		for wraps := range 4 {
 			wrapKey, wrapValue := wraps&1 != 0, wraps&2 != 0
-			check(t, line(wrapKey, wrapValue, "c", "null", c.was), line(wrapKey, wrapValue, "u", `{"k":`+c.was+`}`, c.is))
+			check(t, line(wrapKey, wrapValue, "c", "null", c.was),
+				line(wrapKey, wrapValue, "u", `{"k":`+c.was+`}`, c.is))
 		}
 	}
 
@@ -190,18 +265,22 @@ func TestAnAvroUpdateChangesItsKey(t *testing.T) {
 	create, move := framed(7, "\x00"+present(one)+mysql+"\x02c"), framed(7, present(one)+present(two)+mysql+"\x02u")
 	options := decode.Options{Registry: newRegistry(t)}
 	play(t, []scenario{{
-		name: "a record", options: options, records: lines{framed(1, one) + " => " + create, framed(2, two) + " => " + move},
-		live: lines{idKey(2)}, keys: lines{idKey(1), idKey(1), idKey(2)},
+		name: "a record", options: options,
+		records: lines{framed(1, one) + " => " + create, framed(2, two) + " => " + move},
+		live:    lines{idKey(2)}, keys: lines{idKey(1), idKey(1), idKey(2)},
 	}, {
-		name: "a bare int", options: options, records: lines{framed(4, one) + " => " + create, framed(4, two) + " => " + move},
-		live: lines{idKey(2)}, keys: lines{`{"$value":1}`, `{"$value":1}`, `{"$value":2}`},
+		name: "a bare int", options: options,
+		records: lines{framed(4, one) + " => " + create, framed(4, two) + " => " + move},
+		live:    lines{idKey(2)}, keys: lines{`{"$value":1}`, `{"$value":1}`, `{"$value":2}`},
 	}})
 }
 
 func TestAnOldKeyThatCannotBeKnownIsAWarning(t *testing.T) {
 	for want, changes := range map[string]lines{
-		"could not be worked out": {event(`{"id":"x1"}`, "c", "null", idKey(1)), event(`{"id":"x2"}`, "u", idKey(1), idKey(2))},
-		"in the table twice":      {insert(1, "a", 1), moveUser(2, user(1, "b", 2), user(2, "b", 2))},
+		"could not be worked out": {
+			event(`{"id":"x1"}`, "c", "null", idKey(1)), event(`{"id":"x2"}`, "u", idKey(1), idKey(2)),
+		},
+		"in the table twice": {insert(1, "a", 1), moveUser(2, user(1, "b", 2), user(2, "b", 2))},
 	} {
 		m := newModel(t, decode.Options{})
 		m.feed(records(changes...))

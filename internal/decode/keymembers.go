@@ -3,6 +3,8 @@ package decode
 import (
 	"bytes"
 	"iter"
+
+	"github.com/frazil-io/frazil/internal/column"
 )
 
 // A structured key is changed in its canonical form, member by member. What is not changed then stays
@@ -14,9 +16,9 @@ type keyMember struct {
 	name, value []byte
 }
 
-// hasMembers reports whether the change's canonical key is an object of its fields.
-func (c *change) hasMembers() bool {
-	return c.fields != nil && bytes.HasPrefix(c.key, []byte("{")) && !bytes.HasPrefix(c.key, []byte(`{"`+valueTag+`":`))
+// hasMembers reports whether a canonical key is an object of its fields, which may be nil.
+func hasMembers(key []byte, fields column.Value) bool {
+	return fields != nil && bytes.HasPrefix(key, []byte("{")) && !bytes.HasPrefix(key, []byte(`{"`+valueTag+`":`))
 }
 
 // keyMembers yields the members of a canonical key that is an object.

@@ -61,29 +61,41 @@ func (r *reader) addSourceToKey() error {
 		r.warn(warnCompactedSources)
 	}
 
-	q.own = append(q.own[:0], c.key...)
-	q.fields = append(q.fields[:0], column.Node{Kind: schema.Struct})
-	switch {
-	case c.hasMembers():
-		q.fields = append(q.fields, c.fields[1:]...)
-	case c.fields != nil:
-		q.own, _ = appendCanonical(q.own[:0], c.fields, &r.scratch) // The key's fields have distinct names.
-		q.fields = append(q.fields, c.fields[1:]...)
-	default:
-		q.fields = append(q.fields, column.Node{Kind: schema.String, Name: recordKeyColumn, Bytes: c.key})
-		q.fields.Close(0)
-		q.own, _ = appendCanonical(q.own[:0], q.fields, &r.scratch)
-		if r.masker != nil {
-			q.fields[1].Bytes = r.masker.Hash(c.key)
+	if m := c.move; c.leavesKey() {
+		if err := r.qualifyKey(m.newKey, m.newFields); err != nil {
+			return err
 		}
+		m.newKey = r.scratch.Keep(append(r.scratch.Bytes, q.key...))
 	}
-	q.fields = append(q.fields, q.source[1:]...)
-	q.fields.Close(0)
-	if err := q.joinKeys(&r.scratch); err != nil {
+	if err := r.qualifyKey(c.key, c.fields); err != nil {
 		return err
 	}
 	c.key, c.fields = q.key, q.fields
 	return r.scratch.Hold(textBytes * keyCopies * len(q.added))
+}
+
+// qualifyKey puts in the qualifier's key and fields what a canonical key and its fields become with its source.
+func (r *reader) qualifyKey(key []byte, fields column.Value) error {
+	q := &r.sources.qualifier
+	q.own = append(q.own[:0], key...)
+	q.fields = append(q.fields[:0], column.Node{Kind: schema.Struct})
+	switch {
+	case hasMembers(key, fields):
+		q.fields = append(q.fields, fields[1:]...)
+	case fields != nil:
+		q.own, _ = appendCanonical(q.own[:0], fields, &r.scratch) // The key's fields have distinct names.
+		q.fields = append(q.fields, fields[1:]...)
+	default:
+		q.fields = append(q.fields, column.Node{Kind: schema.String, Name: recordKeyColumn, Bytes: key})
+		q.fields.Close(0)
+		q.own, _ = appendCanonical(q.own[:0], q.fields, &r.scratch)
+		if r.masker != nil {
+			q.fields[1].Bytes = r.masker.Hash(key)
+		}
+	}
+	q.fields = append(q.fields, q.source[1:]...)
+	q.fields.Close(0)
+	return q.joinKeys(&r.scratch)
 }
 
 // passOverTombstone makes a tombstone a row of the log alone. The delete event before it has done its work.

@@ -44,7 +44,7 @@ func (r *reader) findOldKey() {
 		return
 	}
 	f.members = append(f.members[:0], keyMember{value: c.key})
-	if c.hasMembers() {
+	if hasMembers(c.key, c.fields) {
 		f.members = slices.AppendSeq(f.members[:0], keyMembers(c.key))
 	}
 	hasOldRow, changes := c.event.Op == envelope.Update && c.event.Before != nil, false
@@ -180,17 +180,27 @@ func (r *reader) splitByOldKey() {
 		}
 		m.value = old
 		if field := c.keyField(m, columns[0]); field != nil {
-			f.changed = appendNamed(f.changed, field[0].Name, c.event.Before.Field(columns[0]))
+			name := field[0].Name
+			f.changed = appendNamed(f.changed, name, r.hideLikeKey(name, c.event.Before.Field(columns[0])))
 		}
 	}
 	f.changed.Close(0)
 	oldKey := f.members[0].value
-	if c.hasMembers() {
+	if hasMembers(c.key, c.fields) {
 		oldKey = appendKeyObject(nil, f.members)
 	}
 	if !bytes.Equal(oldKey, c.key) {
 		r.splitMove(oldKey, withFields(nil, c.fields, f.changed))
 	}
+}
+
+// hideLikeKey returns the old value of a key's field, hashed if hideKeyColumn hashes that field.
+func (r *reader) hideLikeKey(name []byte, old column.Value) column.Value {
+	isFormatted := r.options.KeyFormat != "" || r.options.KeyWindow != ""
+	if r.masker == nil || !isFormatted || string(name) != KeyColumn || r.isMasked(KeyColumn) {
+		return old
+	}
+	return column.Value{column.Text(r.masker.Hash(old.AppendText(nil)))}
 }
 
 // keyField returns the one of the change's key fields that the member stands for, or nil.

@@ -27,10 +27,21 @@ func tableNameOf(source column.Value) (name tableName) {
 		return name
 	}
 	for i := 1; i < len(source); i += 1 + int(source[i].Inner) {
-		for part := range nameParts {
-			if string(source[i].Name) == nameParts[part] && source[i].Kind == schema.String {
-				name[part] = source[i].Bytes
-			}
+		field := &source[i]
+		if field.Kind != schema.String {
+			continue
+		}
+		switch string(field.Name) { // This is quicker than a search of nameParts, and runs for every event.
+		case "name":
+			name[serverPart] = field.Bytes
+		case "db":
+			name[databasePart] = field.Bytes
+		case "schema":
+			name[schemaPart] = field.Bytes
+		case "table":
+			name[tablePart] = field.Bytes
+		case "collection":
+			name[collectionPart] = field.Bytes
 		}
 	}
 	return name
@@ -42,7 +53,8 @@ func (n *tableName) isKnown() bool { return len(n[tablePart])+len(n[collectionPa
 // The result lasts until the next call.
 func (r *reader) spellTableName(name *tableName, without []string) []byte {
 	text := r.sources.name[:0]
-	for i, part := range name {
+	for i := range name {
+		part := name[i]
 		if len(part) == 0 || slices.Contains(without, nameParts[i]) {
 			continue
 		}
@@ -84,7 +96,7 @@ func (r *reader) noteOrigin() {
 	if !name.isKnown() {
 		return
 	}
-	seen, spelled := c.choice.Sources, r.spellTableName(&name, nil)
+	seen, spelled := &c.choice.Sources, r.spellTableName(&name, nil)
 	switch {
 	case seen.First == "":
 		next := &r.nextChoice().Sources

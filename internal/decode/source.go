@@ -70,7 +70,8 @@ func parseSourceFields(names []string) (fields []sourceField, stored string, err
 			return nil, "", fmt.Errorf("name the field alone, as in %s", strings.TrimPrefix(name, "source."))
 		}
 		fields = append(fields, sourceField{
-			name: name, column: []byte(schema.SourceColumn(name)), flatNames: [2]string{"__source_" + name, "__" + name},
+			name: name, column: []byte(schema.SourceColumn(name)),
+			flatNames: [2]string{"__source_" + name, "__" + name},
 		})
 	}
 	if len(names) > 0 {
@@ -91,7 +92,8 @@ func (d *Decoder) isMasked(name string) bool {
 func (d *Decoder) checkSource(s State) error {
 	changed := func(setting, is, was string) error {
 		const unset = "not set"
-		return fmt.Errorf("%s: it is %s, but was %s when the table was built", setting, cmp.Or(is, unset), cmp.Or(was, unset))
+		return fmt.Errorf("%s: it is %s, but was %s when the table was built",
+			setting, cmp.Or(is, unset), cmp.Or(was, unset))
 	}
 	switch stored := s.Choice.Sources; {
 	case s.Choice.Mode == schema.Undecided:
@@ -149,8 +151,8 @@ var errMaskedClash = errors.New("the table adds a column of this name, so a mask
 // renameClashes gives a suffix to each of the event's own fields that is named like a column from the source.
 func (r *reader) renameClashes() error {
 	c := &r.change
-	for field := range c.row.Parts() {
-		name := field[0].Name
+	for i := 1; i < len(c.row); i += 1 + int(c.row[i].Inner) {
+		name := c.row[i].Name
 		if len(name) == 0 || name[0] != '_' || !slices.Contains(r.addedColumns, string(name)) {
 			continue
 		}
@@ -161,7 +163,7 @@ func (r *reader) renameClashes() error {
 		for n := 2; c.row.Field(free) != nil; n++ {
 			free = fmt.Sprintf("%s_%d", name, n)
 		}
-		field[0].Name = []byte(free)
+		c.row[i].Name = []byte(free)
 		c.declared.rebuilt = true // The schema declares it under its old name.
 	}
 	return nil

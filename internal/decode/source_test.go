@@ -67,7 +67,8 @@ func TestATruncateClearsItsOwnSourceTable(t *testing.T) {
 	}, {
 		name: "null keys",
 		records: lines{
-			eventOf("a.one", null, "c", "null", idKey(1)), eventOf("a.two", null, "c", "null", idKey(2)), truncateOf("a.one"),
+			eventOf("a.one", null, "c", "null", idKey(1)), eventOf("a.two", null, "c", "null", idKey(2)),
+			truncateOf("a.one"),
 		},
 		live: lines{secondRow},
 	}, {
@@ -161,8 +162,9 @@ func TestATruncateOfRowsThatWereStoredWithoutOrigins(t *testing.T) {
 	}{
 		"one table": {stored: lines{insertInto("a.one", 1)}, later: lines{truncateOf("a.one")}},
 		"the router's field": {
-			stored: lines{routed("a.one", 1), routed("a.two", 1), routed("a.two", 2)}, later: lines{truncateOf("a.one")},
-			live: 2, warnings: lines{"earlier version"},
+			stored: lines{routed("a.one", 1), routed("a.two", 1), routed("a.two", 2)},
+			later:  lines{truncateOf("a.one")},
+			live:   2, warnings: lines{"earlier version"},
 		},
 		"nothing that tells": {
 			stored: lines{insertInto("a.two", 1)},
@@ -200,8 +202,10 @@ func TestKeySource(t *testing.T) {
 		live:    lines{south},
 	}, {
 		name: "a change of key", options: keySource("db"),
-		records: lines{insertInto("north.t", 1), insertInto("south.t", 1), eventOf("north.t", idKey(2), "u", idKey(1), idKey(2))},
-		live:    lines{south, `{"_source_db":"north","id":2}`},
+		records: lines{
+			insertInto("north.t", 1), insertInto("south.t", 1), eventOf("north.t", idKey(2), "u", idKey(1), idKey(2)),
+		},
+		live: lines{south, `{"_source_db":"north","id":2}`},
 	}, {
 		name: "keys of every shape", options: keySource("table", "db"),
 		records: lines{
@@ -237,8 +241,10 @@ func TestKeySourceUnderMasks(t *testing.T) {
 	options := masking(map[string]string{"_source_db": "hash"})
 	options.KeySource = lines{"db"}
 	m := newModel(t, options)
-	m.feed(records(eventOf("secret1.t", "secret", "c", "null", `{"n":1}`), eventOf("secret2.t", "secret", "c", "null", `{"n":2}`),
-		eventOf("secret1.t", "secret", "d", "null", "null"), eventOf("a.t", "k", "c", "null", `{"_source_db":"secret"}`)))
+	m.feed(records(eventOf("secret1.t", "secret", "c", "null", `{"n":1}`),
+		eventOf("secret2.t", "secret", "c", "null", `{"n":2}`),
+		eventOf("secret1.t", "secret", "d", "null", "null"),
+		eventOf("a.t", "k", "c", "null", `{"_source_db":"secret"}`)))
 	got := m.outcome()
 	require.Len(t, got.live, 1)
 	require.Contains(t, got.live[0], `"n":2`)
@@ -252,10 +258,12 @@ func TestSourceColumns(t *testing.T) {
 	play(t, []scenario{{
 		name: "upserts and deletes",
 		options: decode.Options{
-			SourceColumns: lines{"ts_ms", "pos", "gtid"}, Columns: map[string]string{"_source_ts_ms": "timestamptz(millis)"},
+			SourceColumns: lines{"ts_ms", "pos", "gtid"},
+			Columns:       map[string]string{"_source_ts_ms": "timestamptz(millis)"},
 		},
 		records: lines{
-			insertInto("a.t", 1), insertInto("a.t", 2), eventOf("a.t", idKey(2), "d", idKey(2), "null"), idKey(2) + " => -",
+			insertInto("a.t", 1), insertInto("a.t", 2), eventOf("a.t", idKey(2), "d", idKey(2), "null"),
+			idKey(2) + " => -",
 		},
 		live: lines{`{` + at + `,"id":1}`}, deleted: lines{`{` + at + `,"id":2}`, idKey(2)},
 	}, {

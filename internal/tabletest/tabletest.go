@@ -79,8 +79,11 @@ func (s *Source) Append(records ...Record) {
 		require.NoError(s.tb, err)
 		require.NotContains(s.tb, result.Batch.Ops, schema.Reject)
 		require.NoError(s.tb, s.writer.Append(s.tb.Context(), result.Batch, result.State.Choice))
-		rest = rest[result.Records:]
-		s.writer.Progress.Positions[0].Offset += int64(result.Records)
+		if r := result.Truncate; r != nil {
+			require.NoError(s.tb, s.writer.Truncate(s.tb.Context(), table.Cutoff{Offset: r.Offset, Scope: r.Scope}))
+		}
+		rest = rest[result.Consumed():]
+		s.writer.Progress.Positions[0].Offset += int64(result.Consumed())
 	}
 }
 

@@ -283,5 +283,7 @@ func (p *pass) noteTruncates(c *claim, origins *table.Origins, i int) {
 
 // isTruncate reports whether a stored delete was made by one of the truncates that the table remembers.
 func (p *pass) isTruncate(stored claim) bool {
-	return slices.ContainsFunc(p.Snapshot.Cutoffs, func(cut table.Cutoff) bool { return claimOf(&cut).sameRecord(stored) })
+	return slices.ContainsFunc(p.Snapshot.Cutoffs, func(cut table.Cutoff) bool {
+		return claimOf(&cut).sameRecord(stored)
+	})
 }
