@@ -37,7 +37,8 @@ func TestEveryReaderFollowsARenameAndAGrownUnion(t *testing.T) {
 	tree := func(height, leaf, reply string) func(string) string {
 		return r.serializer(sr.TypeAvro, avroFields("Tree", height+`,"type":"int"`, reply,
 			`"name":"top","type":["null",`+avroFields("Leaf", leaf+`,"type":"int"`, `"name":"n","type":"int"`)+`]`,
-			`"name":"list","type":{"type":"array","items":"Leaf"}`, `"name":"map","type":{"type":"map","values":"Leaf"}`))
+			`"name":"list","type":{"type":"array","items":"Leaf"}`,
+			`"name":"map","type":{"type":"map","values":"Leaf"}`))
 	}
 	oldKey := r.serializer(sr.TypeAvro, avroFields("Key", id, `"name":"site","type":"string"`))
 	first := tree(`"name":"ht"`, `"name":"w"`, reply)
@@ -67,8 +68,9 @@ func TestEveryReaderFollowsARenameAndAGrownUnion(t *testing.T) {
 		requireColumns(t, g.rows("live.t"), columns, want...)
 		g.mustRun("roll", "t")
 		requireColumns(t, g.scan(l.load(t, "live/t")), columns, want...)
-		require.JSONEq(t, `[[10,1,2,3,false],[20,null,null,null,true]]`, g.sql("SELECT height, top.width, list[1].width, "+
-			"map['k'].width, top IS NULL FROM live.t WHERE height IN (10, 20) ORDER BY id"))
+		require.JSONEq(t, `[[10,1,2,3,false],[20,null,null,null,true]]`,
+			g.sql("SELECT height, top.width, list[1].width, "+
+				"map['k'].width, top IS NULL FROM live.t WHERE height IN (10, 20) ORDER BY id"))
 		for _, found := range g.lookup("t", `{"id":1,"site":"a"}`, `{"id":1,"farm":"a"}`, `"a:1"`) {
 			require.Contains(t, found, `"height":10,`)
 			require.Contains(t, found, `"top":{"width":1,"n":0},"list":[{"width":2,"n":0}]`)

@@ -60,7 +60,8 @@ func (s *stream) shapeOf(columns *schema.Schema) (_ *shape, err error) {
 	if h.before {
 		h.fields = append(h.fields, schema.Field{Name: "_before", Type: schema.Type{Kind: schema.Struct, Fields: slices.Clone(h.fields[seqPlace:])}})
 	}
-	if h.tests, err = compileFilter(s.Filter, h.layout, func(name string) int { return s.placeOf(name, columns) }); err != nil {
+	placeOf := func(name string) int { return s.placeOf(name, columns) }
+	if h.tests, err = compileFilter(s.Filter, h.layout, placeOf); err != nil {
 		return nil, err
 	}
 	s.shape = h
@@ -126,7 +127,8 @@ func (h *shape) batch(changes []change) Batch {
 	for _, place := range h.places {
 		t, from := h.layout[place].Type, after
 		if whole != nil {
-			if values, stored := whole.Column(h.schema, place); values != nil && stored.SameStored(t) && t.SameNames(stored) {
+			values, stored := whole.Column(h.schema, place)
+			if values != nil && stored.SameStored(t) && t.SameNames(stored) {
 				columns = append(columns, values)
 				continue
 			}

@@ -23,7 +23,8 @@ func indexable(s *schema.Schema, names []string) (ids []int) {
 	for _, f := range s.Layout() {
 		kind := f.Type.Stored()
 		fits := !kind.Nested() && kind != schema.Bool && kind != schema.Float && kind != schema.Double
-		if fits && slices.ContainsFunc(names, func(name string) bool { return s.SourceOf(name) == f.Source || name == f.Name }) {
+		namesIt := func(name string) bool { return s.SourceOf(name) == f.Source || name == f.Name }
+		if fits && slices.ContainsFunc(names, namesIt) {
 			ids = append(ids, f.ID)
 		}
 	}

@@ -93,9 +93,8 @@ func (r *reader) followKey(c *change) error {
 
 func (r *reader) followValue(c *change) error {
 	e := &r.evolution
-	q := question{
-		plan: c.declared.plan, path: c.declared.path, event: c.event.Op != envelope.None, hasRows: c.choice.Format != "",
-	}
+	q := question{plan: c.declared.plan, path: c.declared.path}
+	q.event, q.hasRows = c.event.Op != envelope.None, c.choice.Format != ""
 	if q.plan != nil && q.plan.Outline != nil && q.plan.Outline.Union && !q.event {
 		q.branch = branchOf(c.row)
 	}

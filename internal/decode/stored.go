@@ -153,14 +153,18 @@ func (m *migration) conversion(masks *mask.Set) column.Conversion {
 			row = pinned
 		}
 		if err != nil {
-			return nil, refusal("it renames a field to a name in mask or columns, and a row that was stored under the " +
-				"old name cannot be converted: " + plan.Outermost(err) + lateWayOut)
+			return nil, refusal("it renames a field to a name in mask or columns, and a row that was stored " +
+				"under the old name cannot be converted: " + plan.Outermost(err) + lateWayOut)
 		}
 		return row, nil
 	}
 }
 
-const lateWayOut = ". Give the setting the field's old name, and run `frazil rebuild`"
+const (
+	lateWayOut     = ". Give the setting the field's old name, and run `frazil rebuild`"
+	warnMaskedLate = "a rename has brought field %.200q under a mask. " +
+		"Its rows were stored in the clear until then, and have now been masked"
+)
 
 // migrate returns the table's columns under the change's lineage, which is a new one, and the
 // sources of those that must be rewritten. It adds to that lineage what the user should know.
@@ -189,9 +193,8 @@ func (r *run) migrate(c *change) (columns schema.Type, rewritten []string, err e
 	}
 	if len(m.masks) > 0 {
 		next.Purges++
-		next.Warnings = lineage.WithWarning(next.Warnings, fmt.Sprintf("a rename has brought field %.200q under a mask. "+
-			"Its rows were stored in the clear until then, and have now been masked",
-			slices.Min(slices.Collect(maps.Keys(m.masks)))))
+		path := slices.Min(slices.Collect(maps.Keys(m.masks)))
+		next.Warnings = lineage.WithWarning(next.Warnings, fmt.Sprintf(warnMaskedLate, path))
 	}
 	if next.Purges != m.to.Purges || len(next.Warnings) != len(m.to.Warnings) {
 		r.nextChoice().Evolution.Lineage = &next

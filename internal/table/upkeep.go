@@ -117,7 +117,9 @@ func (t *Table) run(ctx context.Context, j job, s *schema.Schema, began time.Tim
 
 // join writes the rows of the parts that are not dead as one chunk under s.
 // It returns nil if there are none. convert may be nil.
-func (t *Table) join(ctx context.Context, parts []Part, s *schema.Schema, convert column.Conversion) (*chunk.Chunk, error) {
+func (t *Table) join(
+	ctx context.Context, parts []Part, s *schema.Schema, convert column.Conversion,
+) (*chunk.Chunk, error) {
 	var alive []Part
 	for _, p := range parts {
 		if p.DeadRows() == p.Rows {

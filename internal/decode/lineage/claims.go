@@ -76,7 +76,7 @@ func (l *learner) newStruct(n *schema.Node, o *plan.Outline, at place) *declared
 		}
 	}
 	if s.declared[0].Number != 0 {
-		message := o.Name[strings.LastIndexByte(o.Name, '.')+1:]
+		message := shortName(o.Name)
 		s.isConnects = l.Event || message == "Key" || message == "Value" || strings.HasPrefix(message, "ConnectDefault")
 		s.renumbered = s.isRenumbered()
 	}

@@ -33,7 +33,8 @@ func (l *learner) fields(n *schema.Node, o *plan.Outline, at place) []column.Fie
 	out := make([]column.FieldTranslation, len(won))
 	for i, f := range o.Fields {
 		m := &n.Members[won[i].member]
-		out[i] = column.FieldTranslation{From: f.Name, To: []byte(m.Source), Inner: l.node(&m.Inner, f.Type, at.within(m))}
+		inner := l.node(&m.Inner, f.Type, at.within(m))
+		out[i] = column.FieldTranslation{From: f.Name, To: []byte(m.Source), Inner: inner}
 	}
 	return out
 }
@@ -44,9 +45,9 @@ func (s *declaredStruct) accept(f schema.Spelling, c claim) {
 	if !s.lineage.Frozen && s.renames(&f, m, c) {
 		s.rename(m, &f)
 		// A name that comes back starts a new span of versions.
-		m.Spellings = append(m.Spellings, schema.Spelling{
-			Name: f.Name, Owner: f.Owner, Key: f.Key, Number: f.Number, Encoding: f.Encoding, Since: f.Since, Last: f.Last,
-		})
+		span := f
+		span.Aliases = nil
+		m.Spellings = append(m.Spellings, span)
 	}
 	// A field may point to a second member, which the schema does not have. Their columns stay apart.
 	for _, other := range s.candidates(&f) {
@@ -58,7 +59,8 @@ func (s *declaredStruct) accept(f schema.Spelling, c claim) {
 			relate(m, second)
 		}
 		if isLinked(&f, second) {
-			f.Aliases = slices.DeleteFunc(slices.Clone(f.Aliases), func(name string) bool { return name == second.Name })
+			isSeconds := func(name string) bool { return name == second.Name }
+			f.Aliases = slices.DeleteFunc(slices.Clone(f.Aliases), isSeconds)
 			relate(m, second)
 			s.warnOfSplit(m, second)
 		}

@@ -164,7 +164,8 @@ func (l *learner) root(at place) (t *column.Translation, wrapped bool) {
 		m := l.plainBranch(n, o)
 		inner := l.node(&m.Inner, o, at.within(m))
 		if isScalarRow {
-			return column.TranslateFields([]column.FieldTranslation{{From: ValueField, To: []byte(m.Source), Inner: inner}}), false
+			value := column.FieldTranslation{From: ValueField, To: []byte(m.Source), Inner: inner}
+			return column.TranslateFields([]column.FieldTranslation{value}), false
 		}
 		return column.TranslateIntoBranch(m.Source, inner), false
 	case isScalarRow:

@@ -31,7 +31,8 @@ func settle(claims []claim, declared int, shares func(claim) bool) []claim {
 		return c.rank
 	}
 	slices.SortStableFunc(claims, func(a, b claim) int {
-		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(b.recency, a.recency), cmp.Compare(a.member, b.member))
+		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(b.recency, a.recency),
+			cmp.Compare(a.member, b.member))
 	})
 	won, taken := slices.Repeat([]claim{{member: none}}, declared), map[int]bool{}
 	for _, c := range claims {

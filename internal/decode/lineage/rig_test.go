@@ -94,7 +94,8 @@ func message(fields ...any) string {
 		if text, ok := fields[i+1].(string); ok {
 			data = protowire.AppendString(protowire.AppendTag(data, number, protowire.BytesType), text)
 		} else {
-			data = protowire.AppendVarint(protowire.AppendTag(data, number, protowire.VarintType), uint64(fields[i+1].(int)))
+			data = protowire.AppendVarint(protowire.AppendTag(data, number, protowire.VarintType),
+				uint64(fields[i+1].(int)))
 		}
 	}
 	return string(data)
@@ -242,7 +243,8 @@ func newRig(t *testing.T, schemas lines, o decode.Options) *rig {
 	o.MaskKey = maskKey
 
 	r := &rig{t: t, decoding: o}
-	r.storing = table.Options{OrderBy: o.OrderBy, Key: o.Key, History: time.Hour, LogRetention: time.Hour, MaxSnapshots: 99}
+	r.storing = table.Options{OrderBy: o.OrderBy, Key: o.Key, History: time.Hour, LogRetention: time.Hour,
+		MaxSnapshots: 99}
 	if o.Folds() {
 		r.storing.Rule = keyindex.Arrival
 	}

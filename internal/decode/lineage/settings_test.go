@@ -38,7 +38,8 @@ func TestMasksFollowARename(t *testing.T) {
 			for named, paths := range []lines{{"A", "s.c"}, {"b", "t.d"}} {
 				for first := range 2 {
 					s := scenario{
-						name: fmt.Sprintf("%s %s %s from version %d", format, action, paths, first+1), schemas: f.schemas,
+						name:    fmt.Sprintf("%s %s %s from version %d", format, action, paths, first+1),
+						schemas: f.schemas,
 						options: decode.Options{Mask: settings{paths[0]: action, paths[1]: action}}, live: live,
 						records: values(f.value(1+first, "x"), f.value(2-first, "y"), f.value(1, "z")),
 					}
@@ -124,7 +125,8 @@ func TestOtherSettingsFollowARename(t *testing.T) {
 			live:    lines{"{b:1970-01-06,n:1}", "{b:1970-01-04,n:1}"},
 		}
 		if c.isLate {
-			ordered.warnings, summed.warnings = lines{"order_by names a field by its new"}, lines{"aggregate names a field"}
+			ordered.warnings, summed.warnings = lines{"order_by names a field by its new"},
+				lines{"aggregate names a field"}
 		}
 		scenarios = append(scenarios, ordered, summed, pinned)
 	}
@@ -135,17 +137,21 @@ func TestOtherSettingsFollowARename(t *testing.T) {
 			live: lines{"{a:x,id:1}"}, refused: "a row that was stored under the old name cannot be converted"},
 		scenario{name: "a pin and a mask on one field", schemas: texts,
 			options: decode.Options{Columns: settings{"b": "long"}, Mask: settings{"a": "hash"}},
-			records: values(avro(1, 1, "1"), avro(2, 2, "2")), live: lines{"{a:<1>,id:1}"}, refused: "cannot be pinned"},
+			records: values(avro(1, 1, "1"), avro(2, 2, "2")), live: lines{"{a:<1>,id:1}"},
+			refused: "cannot be pinned"},
 		scenario{name: "a partial update takes a value that is masked late", rewrites: true,
 			schemas: lines{texts[0], row("id:int", "b<a:"+union("null", "string"))}, warnings: lines{maskedLate},
-			options: decode.Options{Key: lines{"id"}, Aggregate: settings{"*": "last_non_null"}, Mask: settings{"b": "hash"}},
+			options: decode.Options{Key: lines{"id"}, Aggregate: settings{"*": "last_non_null"},
+				Mask: settings{"b": "hash"}},
 			records: values(avro(1, 1, "x"), avro(1, 2, "y"), avro(2, 1, 0), avro(2, 2, 0)),
 			live:    lines{"{b:<x>,id:1}", "{b:<y>,id:2}"}},
 		scenario{name: "a pin stays with its field when the name is reused",
-			schemas: lines{row("a:long"), row("b<a:long", "a:string")}, options: decode.Options{Columns: settings{"a": "date"}},
+			schemas: lines{row("a:long"), row("b<a:long", "a:string")},
+			options: decode.Options{Columns: settings{"a": "date"}},
 			records: values(avro(1, 1), avro(2, 2, "x")), live: lines{"{b:1970-01-02}", "{a:x,b:1970-01-03}"}},
 		scenario{name: "a mask covers both when the name is reused",
-			schemas: lines{row("a:long"), row("b<a:long", "a:string")}, options: decode.Options{Mask: settings{"a": "hash"}},
+			schemas: lines{row("a:long"), row("b<a:long", "a:string")},
+			options: decode.Options{Mask: settings{"a": "hash"}},
 			records: values(avro(1, 1), avro(2, 2, "x")), live: lines{"{b:<1>}", "{a:<x>,b:<2>}"}},
 	))
 }
@@ -225,8 +231,9 @@ func TestATableWithTheFirstRules(t *testing.T) {
 			released: 1, records: values(avro(1, "x"), avro(2, 0, "x")), live: lines{`{a:x}`, `{a:{\string\:\x\}}`},
 			warnings: lines{`field "a" has had both a plain type and a union`}},
 		{name: "masks within a grown union", released: 1, options: mask("a.street", "hash"),
-			schemas: lines{row("a:" + address), row("a:" + union(address, "long"))},
-			records: values(avro(1, "x"), avro(2, 0, "y")), live: lines{"{a:{street:<x>}}", "{a:{Address:{street:<y>}}}"},
+			schemas:  lines{row("a:" + address), row("a:" + union(address, "long"))},
+			records:  values(avro(1, "x"), avro(2, 0, "y")),
+			live:     lines{"{a:{street:<x>}}", "{a:{Address:{street:<y>}}}"},
 			warnings: lines{"both a plain type and a union"}},
 		{name: "has no column of types", schemas: lines{aliased[0], avroRecord("S", "a:string")}, released: 1,
 			records: values(avro(1, "x"), avro(1, "y"), avro(2, "z")), live: lines{"{a:x}", "{a:y}", "{a:z}"},

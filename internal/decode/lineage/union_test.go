@@ -32,14 +32,17 @@ func TestAUnionGrows(t *testing.T) {
 			schemas: field(avroRecord("In", "In:int"), union(avroRecord("In", "In:int"), "int")),
 			records: values(avro(1, 1), avro(2, 0, 2)), live: lines{"{a:{In:{In:1}}}", "{a:{In:{In:2}}}"}},
 		{name: "a record that is renamed at once", rewrites: true,
-			schemas: lines{row("a:" + address), row("b<a:" + union("int", avroRecord("n.Place<Address", "road<street:string")))},
-			records: values(avro(1, "x", 1), avro(2, 1, "y")), live: lines{"{b:{Place:{n:1,road:x}}}", "{b:{Place:{road:y}}}"}},
+			schemas: lines{row("a:" + address),
+				row("b<a:" + union("int", avroRecord("n.Place<Address", "road<street:string")))},
+			records: values(avro(1, "x", 1), avro(2, 1, "y")),
+			live:    lines{"{b:{Place:{n:1,road:x}}}", "{b:{Place:{road:y}}}"}},
 		{name: "a branch that is renamed later",
 			schemas: field(union("int", avroRecord("A", "n:int")), union("int", avroRecord("B<A", "n:int"))),
 			records: values(avro(1, 1, 1), avro(2, 1, 2), avro(1, 1, 3)),
 			live:    lines{"{a:{B:{n:1}}}", "{a:{B:{n:2}}}", "{a:{B:{n:3}}}"}},
 		{name: "a namesake joins a branch",
-			schemas: field(union("int", avroRecord("x.A", "n:int")), union(avroRecord("y.A", "n:int"), avroRecord("x.A", "n:int"))),
+			schemas: field(union("int", avroRecord("x.A", "n:int")),
+				union(avroRecord("y.A", "n:int"), avroRecord("x.A", "n:int"))),
 			records: values(avro(1, 1, 1), avro(2, 1, 2), avro(2, 0, 3)),
 			live:    lines{"{a:{A:{n:1}}}", "{a:{A:{n:2}}}", "{a:{y.A:{n:3}}}"}},
 		{name: "an enum", schemas: field(enum, union("string", enum)), rewrites: true,
@@ -69,9 +72,11 @@ func TestAUnionGrows(t *testing.T) {
 		{name: "a type that the union lacks", schemas: field("string", union("int", "boolean")), rewrites: true,
 			records: values(avro(1, "x"), avro(2, 0, 7)), live: lines{"{a:{string:x}}", "{a:{int:7}}"}},
 		{name: "JSON Schema", rewrites: true,
-			schemas: lines{jsonField(`{"type":"integer"}`), jsonField(`{"oneOf":[{"type":"number"},{"type":"string"}]}`)},
-			records: values(jsonOf(1, `{"a":7}`), jsonOf(2, `{"a":7}`), jsonOf(2, `{"a":"x"}`), jsonOf(1, `{"a":8,"b":1}`)),
-			live:    lines{"{a:{number:7}}", "{a:{number:7}}", "{a:{string:x}}", "{a:{number:8},b:1}"}},
+			schemas: lines{jsonField(`{"type":"integer"}`),
+				jsonField(`{"oneOf":[{"type":"number"},{"type":"string"}]}`)},
+			records: values(jsonOf(1, `{"a":7}`), jsonOf(2, `{"a":7}`), jsonOf(2, `{"a":"x"}`),
+				jsonOf(1, `{"a":8,"b":1}`)),
+			live: lines{"{a:{number:7}}", "{a:{number:7}}", "{a:{string:x}}", "{a:{number:8},b:1}"}},
 
 		{name: "in a key", schemas: text, options: compacted, rewrites: true,
 			records: keyed(avro(1, 1, "x"), []byte(`{"v":1}`), avro(2, 1, "x"), []byte(`{"v":2}`),
@@ -90,7 +95,8 @@ func TestAUnionGrows(t *testing.T) {
 		{name: "in the column that key names", schemas: text, options: decode.Options{Key: lines{"a"}},
 			records: values(avro(1, 1, "x"), avro(2, 1, "x")), live: lines{"{a:x}"}, keys: lines{`{"a":"x"}`}},
 		{name: "under a mask", schemas: text, options: decode.Options{Mask: settings{"a": "hash"}},
-			records: values(avro(1, 1, "x"), avro(2, 1, "x"), avro(2, 2, 4)), live: lines{"{a:<x>}", "{a:<x>}", "{a:<4>}"}},
+			records: values(avro(1, 1, "x"), avro(2, 1, "x"), avro(2, 2, 4)),
+			live:    lines{"{a:<x>}", "{a:<x>}", "{a:<4>}"}},
 		{name: "round a masked field", schemas: field(address, union("int", address)), rewrites: true,
 			options: decode.Options{Mask: settings{"a.street": "hash"}, Columns: settings{"a.n": "date"}},
 			records: values(avro(1, "x", 1), avro(2, 1, "x", 1), avro(1, "x", 1)),
@@ -105,7 +111,8 @@ func TestAUnionGrows(t *testing.T) {
 			records: values(avro(1, 1, "x"), avro(1, 2, "y"), avro(2, 1, 0), avro(2, 2, 0)),
 			live:    lines{"{a:{string:x},id:1}", "{a:{string:y},id:2}"}},
 		{name: "in a table that rejects conflicts", schemas: text, options: decode.Options{RejectConflicts: true},
-			records: values(avro(1, 1, "x"), avro(2, 1, "y"), avro(2, 2, 4)), live: lines{"{a:x}", "{a:y}"}, rejected: 1},
+			records: values(avro(1, 1, "x"), avro(2, 1, "y"), avro(2, 2, 4)), live: lines{"{a:x}", "{a:y}"},
+			rejected: 1},
 	})
 }
 
@@ -138,7 +145,8 @@ func TestRecordTypes(t *testing.T) {
 		{name: "a record after a union", schemas: lines{a, union(b, a)}, records: values(avro(2, 1, 1), avro(1, 2)),
 			live: lines{"{A:{x:1}}", "{A:{x:2}}"}},
 		{name: "a field of that name", schemas: lines{avroRecord("A", "_record_type:int"), b}, rewrites: true,
-			records: values(avro(1, 1), avro(2, 2)), live: lines{"{_record_type:1,_record_type_2:A}", "{_record_type_2:n.B,x:2}"}},
+			records: values(avro(1, 1), avro(2, 2)),
+			live:    lines{"{_record_type:1,_record_type_2:A}", "{_record_type_2:n.B,x:2}"}},
 		{name: "JSON Schema", schemas: lines{titled("n.A"), titled("n.B")}, rewrites: true,
 			records: values(jsonOf(1, `{"x":1}`), jsonOf(2, `{"x":2}`)),
 			live:    lines{"{_record_type:n.A,x:1}", "{_record_type:n.B,x:2}"}},
@@ -148,8 +156,9 @@ func TestRecordTypes(t *testing.T) {
 			records: keyed([]byte("k"), avro(1, 0, 1, 1, "mysql", "c"), []byte("l"), avro(2, 0, 1, 2, "mysql", "c")),
 			live:    lines{"{x:1}", "{x:2}"}},
 		{name: "after rows that have no type", schemas: lines{a, b}, unverifiable: true,
-			records: values([]byte(`{"x":0}`), avro(1, 1), avro(2, 2), []byte(`{"x":3}`)),
-			live:    lines{"{x:0}", "{x:1}", "{_record_type:n.B,x:2}", "{x:3}"}, warnings: lines{"the others are of type n.A"}},
+			records:  values([]byte(`{"x":0}`), avro(1, 1), avro(2, 2), []byte(`{"x":3}`)),
+			live:     lines{"{x:0}", "{x:1}", "{_record_type:n.B,x:2}", "{x:3}"},
+			warnings: lines{"the others are of type n.A"}},
 	})
 }
 
@@ -159,7 +168,8 @@ func TestOnlyTheFirstLevelsOfAHugeSchemaAreFollowed(t *testing.T) {
 		tree = avroRecord(fmt.Sprint("T", i), "a:"+tree, fmt.Sprint("b:T", i-1))
 	}
 	play(t, []scenario{{
-		name: "a rename", schemas: lines{row("a:int", "t:"+union("null", tree)), row("b<a:int", "t:"+union("null", tree))},
+		name: "a rename", schemas: lines{row("a:int", "t:"+union("null", tree)),
+			row("b<a:int", "t:"+union("null", tree))},
 		records: values(avro(1, 1, 0), avro(2, 2, 0)), live: lines{"{b:1}", "{b:2}"},
 		warnings: lines{"more than 10000 parts"},
 	}})

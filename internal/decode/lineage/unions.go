@@ -51,15 +51,17 @@ func notePlainType(n *schema.Node, o *plan.Outline) {
 	}
 }
 
+func shortName(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+
 func rankBranch(b, have *schema.Spelling) int {
-	switch short := func(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }; {
+	switch {
 	case !have.Branch:
 		return rankNone
 	case have.Owner == b.Owner:
 		return rankSameType
 	case slices.Contains(b.Aliases, have.Owner), slices.Contains(have.Aliases, b.Owner):
 		return rankTypeAlias
-	case short(have.Name) == short(b.Name):
+	case shortName(have.Name) == shortName(b.Name):
 		return rankShortName
 	case width(b) >= 0 && width(have) >= 0:
 		return rankPromoted
@@ -77,7 +79,10 @@ func matchBranches(members []schema.Member, branches []schema.Spelling) []claim 
 			for _, have := range members[member].Spellings {
 				// A number goes to the nearest type that holds it, or else to the nearest that it holds.
 				distance := int64(width(b) - width(&have))
-				c := claim{declared: i, member: member, rank: rankBranch(b, &have), recency: -max(distance, -distance*4)}
+				if distance < 0 {
+					distance *= -int64(len(numbers))
+				}
+				c := claim{declared: i, member: member, rank: rankBranch(b, &have), recency: -distance}
 				if c.rank != rankNone {
 					claims = append(claims, c)
 				}

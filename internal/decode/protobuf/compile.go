@@ -105,7 +105,8 @@ func (c *compiler) message(d protoreflect.MessageDescriptor) (*shape, error) {
 		if err != nil {
 			return nil, plan.In(name, err)
 		}
-		s.Parts[i] = part{Name: name, Field: &plan.Label{Number: int32(fd.Number()), Encoding: encodingOf(fd)}, Shape: value}
+		label := &plan.Label{Number: int32(fd.Number()), Encoding: encodingOf(fd)}
+		s.Parts[i] = part{Name: name, Field: label, Shape: value}
 		l.fields, l.places[fd.Number()] = append(l.fields, fieldOf(fd)), i
 	}
 	s.Conversion = wellKnown(d, s)
