@@ -68,6 +68,7 @@ type Table struct {
 	Placeholder    string            `yaml:"placeholder"`
 	Columns        map[string]string `yaml:"columns"`
 	Mask           map[string]string `yaml:"mask"`
+	DecryptionKey  Secret            `yaml:"decryption_key"`
 	Index          List              `yaml:"index"`
 
 	// forAllTables is what Defaults were before the entries under tables applied.
@@ -198,7 +199,8 @@ func (t *Table) Decoding() decode.Options {
 		KeyFormat: string(t.KeyFormat), KeyWindow: string(t.KeyWindow),
 		Envelope: string(t.Envelope), KeySource: t.KeySource, SourceColumns: t.SourceColumns,
 		Explode: t.Explode, KeepLastRepeated: t.OnRepeatedField == "last",
-		PauseOnError: t.OnError == "pause", RejectConflicts: t.OnTypeConflict == "reject",
+		DecryptionKey: t.DecryptionKey.Reveal(),
+		PauseOnError:  t.OnError == "pause", RejectConflicts: t.OnTypeConflict == "reject",
 		MaxRecordBytes: int(t.MaxRecordBytes), MaxDepth: t.MaxDepth, MaxColumns: t.MaxColumns,
 	}
 }

@@ -269,7 +269,8 @@ func (r *reader) decodeFramed(
 	if want := r.options.Format; want != "" && want != p.Format {
 		return dst, fmt.Errorf("format is %s, but the value's schema is %s", want, p.Format)
 	}
-	dst, err = r.decodeBy(p, dst, payload)
+	r.record.format, r.record.declared.plan = p.Format, p
+	dst, err = r.appendFramed(ctx, valuePart, f, p, dst, payload)
 	if err != nil {
 		return dst, r.withIDHint(f, err)
 	}

@@ -72,12 +72,13 @@ func (r *reader) readConfluentKeyFrame(
 	r.keySchemas.Guessing = f == shortID && !framedKeys
 	err = r.decodeFramedKey(ctx, rec, data, f)
 	k.framed, k.unknown = err == nil, registry.IsUnknown(err)
+	_, undecrypted := errors.AsType[undecryptedError](err)
 	switch {
 	case err == nil:
 		return true, nil
 	case framedKeys && k.unknown && f == shortID && len(data) == longBytes:
 		return false, fmt.Errorf("the key: %w; if the keys are numbers, set key_format: long", err)
-	case f == confluentHeader || isOutage(ctx, err) || framedKeys && k.unknown:
+	case f == confluentHeader || undecrypted || isOutage(ctx, err) || framedKeys && k.unknown:
 		return false, fmt.Errorf("the key: %w", err)
 	default:
 		return false, nil
@@ -135,7 +136,7 @@ func (r *reader) decodeFramedKey(ctx context.Context, rec *column.Record, data [
 	if err != nil {
 		return err
 	}
-	k.decoded, err = p.Append(k.decoded[:0], payload, &r.scratch)
+	k.decoded, err = r.appendFramed(ctx, keyPart, f, p, k.decoded[:0], payload)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/apicurio"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/encryption"
 	"github.com/frazil-io/frazil/internal/decode/glue"
 	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/mask"
@@ -57,6 +58,8 @@ type Options struct {
 	// A table with any keeps only hashed keys, and no headers or raw rejects.
 	Mask    map[string]string
 	MaskKey string
+	// DecryptionKey is the secret of the local KMS that Confluent's serializers encrypted the records under.
+	DecryptionKey string
 	// Placeholder is the connector's unavailable.value.placeholder, if not Debezium's default.
 	Placeholder string
 	// PauseOnError stops at a bad record, which is otherwise a reject.
@@ -104,6 +107,7 @@ type Decoder struct {
 	envelopeSettings
 	sourceSettings
 	wholePinned bool
+	keyring     *encryption.Keyring // nil if nothing is decrypted
 	lineages    lineageCache
 	placeholder *debezium.Placeholder
 	// previousKeys is how many previous rows to ask for at once. It follows their size.
@@ -131,7 +135,7 @@ func New(o Options) (*Decoder, error) {
 		return nil, fmt.Errorf("mask: %w", err)
 	}
 	for _, setUp := range []func() error{
-		d.setUpPins, d.setUpFormats, d.setUpShaping, d.setUpEnvelope, d.setUpSource, d.settleMasks,
+		d.setUpPins, d.setUpFormats, d.setUpDecryption, d.setUpShaping, d.setUpEnvelope, d.setUpSource, d.settleMasks,
 	} {
 		if err := setUp(); err != nil {
 			return nil, err

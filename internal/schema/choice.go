@@ -43,6 +43,8 @@ type Choice struct {
 	Merge string `json:"merge,omitzero"`
 	// Mask identifies the masks, and their key, that every stored record passed through.
 	Mask string `json:"mask,omitzero"`
+	// Ciphertext says what became of the fields that a producer had encrypted, once there were any.
+	Ciphertext Ciphertext `json:"ciphertext,omitzero"`
 	// Events is kept only if key or aggregate depends on it.
 	Events Events `json:"events,omitzero"`
 
@@ -77,6 +79,15 @@ func (c *Choice) EnvelopeName() string {
 
 // UsesRecordKeys reports whether the table's keys are those that Kafka compacts its topic by.
 func (c *Choice) UsesRecordKeys() bool { return c.Key == "" && !c.DerivedKeys }
+
+// Ciphertext is what a table does with encrypted fields.
+type Ciphertext string
+
+// The fates of ciphertext.
+const (
+	CiphertextKept      Ciphertext = "kept"
+	CiphertextDecrypted Ciphertext = "decrypted"
+)
 
 // Events is what a table's change events have shown of their source so far.
 type Events struct {

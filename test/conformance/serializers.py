@@ -43,7 +43,7 @@ class Serializers:
 
     def protobuf(self, version: int) -> Serialize:
         source = f"order_v{version}.proto"
-        order_class = _compile(source)["shop.Order"]
+        order_class = compile_protobuf(source)["shop.Order"]
         file = order_class.DESCRIPTOR.file
         for compiled in (file, file.pool.FindFileByName("address.proto")):
             text = (_TESTDATA / "protobuf" / compiled.name).read_text()
@@ -56,7 +56,7 @@ class Serializers:
         return SchemaReference(name, subject=name, version=1)
 
 
-def _compile(source: str) -> dict[str, type]:
+def compile_protobuf(source: str) -> dict[str, type]:
     """The message classes of a file, in a pool of their own, since versions share their names."""
     with NamedTemporaryFile() as output:
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--include_imports"]

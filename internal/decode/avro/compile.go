@@ -82,16 +82,17 @@ func typeLabel(n *avro.SchemaNode) *plan.Label {
 		return &plan.Label{Branch: n.Type}
 	}
 	label := &plan.Label{Name: fullName(n), Branch: shortName(fullName(n))}
-	for _, alias := range aliases(n.Props) {
+	for _, alias := range texts(n.Props, aliasesProperty) {
 		label.Aliases = append(label.Aliases, qualify(alias, namespaceOf(label.Name)))
 	}
 	return label
 }
 
-func aliases(props map[string]any) (names []string) {
-	written, _ := props[aliasesProperty].([]any)
-	for _, alias := range written {
-		if name, ok := alias.(string); ok && name != "" {
+// texts returns the strings in a property that is a list.
+func texts(props map[string]any, property string) (names []string) {
+	written, _ := props[property].([]any)
+	for _, element := range written {
+		if name, ok := element.(string); ok && name != "" {
 			names = append(names, name)
 		}
 	}
@@ -154,8 +155,9 @@ func (c *compiler) record(n *avro.SchemaNode) (*shape, error) {
 			return nil, err
 		}
 		own := n.Fields[i].Name
-		others := slices.DeleteFunc(aliases(n.Fields[i].Props), func(alias string) bool { return alias == own })
-		s.Parts = append(s.Parts, part{Name: []byte(own), Field: &plan.Label{Aliases: others}, Shape: field})
+		others := slices.DeleteFunc(texts(n.Fields[i].Props, aliasesProperty), func(alias string) bool { return alias == own })
+		label := &plan.Label{Aliases: others, Tags: texts(n.Fields[i].Props, "confluent:tags")}
+		s.Parts = append(s.Parts, part{Name: []byte(own), Field: label, Shape: field})
 	}
 	entry := name == "io.confluent.connect.avro.MapEntry" || n.Props["connect.internal.type"] == "MapEntry"
 	if entry && len(s.Parts) == 2 && string(s.Parts[0].Name) == "key" && string(s.Parts[1].Name) == "value" {

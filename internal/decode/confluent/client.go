@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/frazil-io/frazil/internal/decode/encryption"
 	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
@@ -40,11 +41,18 @@ func newClient(o Options) (*client, error) {
 	return c, err
 }
 
+// answer is a schema with its contract. The library's own type leaves out some kinds of rules.
+type answer struct {
+	sr.SubjectSchema
+	Metadata encryption.Metadata `json:"metadata"`
+	RuleSet  encryption.RuleSet  `json:"ruleSet"`
+}
+
 // byName returns a schema, with the subject that the registry found it under if it says so.
-func (c *client) byName(ctx context.Context, name registry.Name) (s sr.SubjectSchema, err error) {
+func (c *client) byName(ctx context.Context, name registry.Name) (s answer, err error) {
 	switch {
 	case name.ID.IsUUID:
-		s, err = c.api.SchemaByGUID(ctx, name.ID.Spelling())
+		err = c.api.Do(ctx, http.MethodGet, "/schemas/guids/"+name.ID.Spelling(), nil, &s)
 	case name.ID.Number < 0:
 		return s, registry.ErrNotFound
 	default:
@@ -57,7 +65,7 @@ func (c *client) byName(ctx context.Context, name registry.Name) (s sr.SubjectSc
 // byNumber asks under the subject first. Confluent's registry then tries that subject in each
 // context, and at last the default context. It does not if the URL names a context, and other
 // registries may insist on the subject or refuse the parameter, so the id is then asked for alone.
-func (c *client) byNumber(ctx context.Context, id int, subject string) (s sr.SubjectSchema, err error) {
+func (c *client) byNumber(ctx context.Context, id int, subject string) (s answer, err error) {
 	path := fmt.Sprintf("/schemas/ids/%d", id)
 	if subject != "" {
 		scoped := sr.WithParams(ctx, sr.Subject(subject))
@@ -70,7 +78,7 @@ func (c *client) byNumber(ctx context.Context, id int, subject string) (s sr.Sub
 			return s, err
 		}
 	}
-	var alone sr.SubjectSchema
+	var alone answer
 	err = c.api.Do(ctx, http.MethodGet, path, nil, &alone)
 	return alone, err
 }
@@ -103,13 +111,6 @@ func (c *client) subjectOf(ctx context.Context, id int, asked string) (string, e
 func (c *client) byVersion(ctx context.Context, subject string, version int) (sr.Schema, error) {
 	s, err := c.api.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), subject, version)
 	return c.check(s.Schema, err)
-}
-
-func (c *client) get(ctx context.Context, path string, into any, notFoundCodes []int) error {
-	if err := c.api.Do(ctx, http.MethodGet, path, nil, into); err != nil {
-		return c.failure(err, notFoundCodes)
-	}
-	return nil
 }
 
 func (c *client) check(s sr.Schema, err error) (sr.Schema, error) {

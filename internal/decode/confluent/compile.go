@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/frazil-io/frazil/internal/decode/avro"
+	"github.com/frazil-io/frazil/internal/decode/encryption"
 	"github.com/frazil-io/frazil/internal/decode/jsonschema"
 	"github.com/frazil-io/frazil/internal/decode/protobuf"
 	"github.com/frazil-io/frazil/internal/decode/registry"
@@ -38,9 +39,14 @@ func (r *Registry) Source(ctx context.Context, name registry.Name) (*registry.So
 	}
 	source := &registry.Source{
 		Format: formats[root.Type], Text: root.Schema.Schema, Version: name.ID.Number, RawBytes: true,
-		Subject: root.Subject, Metadata: root.SchemaMetadata, Rules: root.SchemaRuleSet,
+		Subject: root.Subject,
 	}
-	return source, r.addReferences(ctx, source, root)
+	contract := encryption.Contract{Metadata: root.Metadata, RuleSet: root.RuleSet}
+	source.Encryption, err = contract.Rules()
+	if err != nil {
+		return nil, err
+	}
+	return source, r.addReferences(ctx, source, root.SubjectSchema)
 }
 
 func (r *Registry) addReferences(ctx context.Context, source *registry.Source, from sr.SubjectSchema) error {

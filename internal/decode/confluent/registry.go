@@ -67,9 +67,3 @@ func (r *Registry) Plan(
 		return p, rest, nil
 	}
 }
-
-// Get decodes the JSON at another path of the registry, with the same credentials. The error is
-// registry.ErrNotFound for a 404 that has one of the codes, and otherwise wraps registry.ErrUnavailable.
-func (r *Registry) Get(ctx context.Context, path string, into any, notFoundCodes ...int) error {
-	return r.client.get(ctx, path, into, notFoundCodes)
-}

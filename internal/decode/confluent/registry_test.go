@@ -20,6 +20,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/frazil-io/frazil/internal/decode/encryption"
 	"github.com/frazil-io/frazil/internal/decode/plan/plantest"
 	"github.com/frazil-io/frazil/internal/decode/registry"
 )
@@ -264,17 +265,12 @@ func TestABackfillTriesAnotherNode(t *testing.T) {
 	}
 }
 
-func TestOtherPathsOfTheRegistry(t *testing.T) {
+// Only the registry's own code for a missing key says that there is none.
+func TestARegistryWithoutDataKeysIsAnOutage(t *testing.T) {
 	r, _ := start(t, serve)
-	var s sr.Schema
-	if err := r.Get(t.Context(), "/schemas/ids/1", &s); err != nil || s.Schema != `"long"` {
-		t.Errorf("got %+v, %v", s, err)
-	}
-	if err := r.Get(t.Context(), "/other", &s, 40403); !registry.IsUnknown(err) {
-		t.Errorf("a 404 with the path's own code gave %v", err)
-	}
-	if err := r.Get(t.Context(), "/other", &s, 40470); !errors.Is(err, registry.ErrUnavailable) {
-		t.Errorf("a 404 with another code gave %v", err)
+	_, err := r.DataKey(t.Context(), encryption.KeyID{KeyName: "k", Subject: "t-value", Version: 1})
+	if !errors.Is(err, registry.ErrUnavailable) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -245,6 +245,13 @@ func (c *compiler) object(s *jsonplan.Shape, schemas []*node) {
 	s.Kind = schema.Struct
 	for _, name := range names {
 		jsonplan.AddField(s, name, c.shapeOf(declared[name]))
+		label := &plan.Label{}
+		for _, tags := range under(declared[name], "confluent:tags") {
+			for _, tag := range tags.all() {
+				label.Tags = append(label.Tags, tag.text())
+			}
+		}
+		s.Parts[len(s.Parts)-1].Field = label
 	}
 	s.Conversion = logical.Connect(s, connectName(schemas))
 }

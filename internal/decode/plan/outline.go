@@ -6,7 +6,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Label is what a schema says of a type or a field that lets a table recognize it in another schema.
+// Label is what a schema says of a type or a field besides its values: mostly what lets a table
+// recognize it in another schema.
 type Label struct {
 	// Name is the full name of a named type, and Aliases are the other names of that or of a field.
 	Name    string
@@ -18,6 +19,8 @@ type Label struct {
 	// Number is a Protobuf field's. Encoding is the same for two fields if one can read the other's bytes.
 	Number   int32
 	Encoding string
+	// Tags are a field's, by which the rules of Confluent's registry select it.
+	Tags []string
 }
 
 // Outline is the tree of a plan's values, with their labels. It is immutable.

@@ -105,7 +105,7 @@ func (c *compiler) message(d protoreflect.MessageDescriptor) (*shape, error) {
 		if err != nil {
 			return nil, plan.In(name, err)
 		}
-		label := &plan.Label{Number: int32(fd.Number()), Encoding: encodingOf(fd)}
+		label := &plan.Label{Number: int32(fd.Number()), Encoding: encodingOf(fd), Tags: metaOf(fd).tags}
 		s.Parts[i] = part{Name: name, Field: label, Shape: value}
 		l.fields, l.places[fd.Number()] = append(l.fields, fieldOf(fd)), i
 	}

@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"strconv"
 	"sync"
 
 	"google.golang.org/protobuf/encoding/prototext"
@@ -11,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 )
 
-// The option confluent.field_meta, which holds a decimal's precision and scale.
+// The option confluent.field_meta, which holds a field's tags, and a decimal's precision and scale.
 const (
 	fieldMetaName   = "confluent.field_meta"
 	fieldMetaNumber = 1088
@@ -25,25 +26,38 @@ var metaDescriptor = sync.OnceValue(func() protoreflect.MessageDescriptor {
 	return file.Messages().ByName("Meta")
 })
 
-// fieldParams returns the params of a field's confluent.field_meta. They only hint
-// at a type, since each decimal has its own scale, so a malformed one counts as none.
-func fieldParams(fd protoreflect.FieldDescriptor) map[string]string {
+// fieldMeta is a field's confluent.field_meta.
+type fieldMeta struct {
+	params map[string]string
+	tags   []string
+}
+
+// metaOf passes over an option that is malformed, which the registry would have refused.
+func metaOf(fd protoreflect.FieldDescriptor) fieldMeta {
 	options, _ := fd.Options().(*descriptorpb.FieldOptions)
-	params := map[string]string{}
+	found := fieldMeta{params: map[string]string{}}
 	collect := func(meta *dynamicpb.Message) {
-		meta.Get(meta.Descriptor().Fields().ByName("params")).Map().Range(func(k protoreflect.MapKey, v protoreflect.Value) bool {
-			params[k.String()] = v.String()
+		fields := meta.Descriptor().Fields()
+		meta.Get(fields.ByName("params")).Map().Range(func(k protoreflect.MapKey, v protoreflect.Value) bool {
+			found.params[k.String()] = v.String()
 			return true
 		})
+		tags := meta.Get(fields.ByName("tags")).List()
+		for i := range tags.Len() {
+			found.tags = append(found.tags, tags.Get(i).String())
+		}
 	}
 
-	// In source, the option is (confluent.field_meta) = {…} or (confluent.field_meta).params = {…}.
+	// In source, the option is (confluent.field_meta) = {…}, or has one member, as in (confluent.field_meta).tags = "PII".
 	for _, option := range options.GetUninterpretedOption() {
 		name, text := option.GetName(), option.GetAggregateValue()
 		if len(name) == 0 || name[0].GetNamePart() != fieldMetaName && name[0].GetNamePart() != "."+fieldMetaName {
 			continue
 		}
-		if len(name) > 1 {
+		switch {
+		case len(name) > 1 && option.StringValue != nil:
+			text = name[1].GetNamePart() + ": " + strconv.Quote(string(option.StringValue))
+		case len(name) > 1:
 			text = name[1].GetNamePart() + " {" + text + "}"
 		}
 		meta := dynamicpb.NewMessage(metaDescriptor())
@@ -67,5 +81,5 @@ func fieldParams(fd protoreflect.FieldDescriptor) map[string]string {
 		}
 		rest = rest[size:]
 	}
-	return params
+	return found
 }

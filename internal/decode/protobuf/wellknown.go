@@ -93,7 +93,7 @@ func isJSON(d protoreflect.Descriptor) bool {
 func inField(fd protoreflect.FieldDescriptor, s *shape) *shape {
 	switch d := fd.Message(); {
 	case signature(d) == confluentDecimal:
-		params := fieldParams(fd)
+		params := metaOf(fd).params
 		precision, _ := strconv.ParseInt(params["precision"], 10, 32) // each is 0 if it is not given
 		scale, _ := strconv.ParseInt(params["scale"], 10, 32)
 		return withConversion(s, logical.ScaledDecimal(precision, scale))

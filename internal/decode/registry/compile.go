@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/sr"
-
 	"github.com/frazil-io/frazil/internal/decode/avro"
+	"github.com/frazil-io/frazil/internal/decode/encryption"
 	"github.com/frazil-io/frazil/internal/decode/jsonschema"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/decode/protobuf"
@@ -30,10 +29,9 @@ type Source struct {
 	Version int64
 	// RawBytes says that Avro whose whole schema is bytes has no length, as Confluent's serializers write it.
 	RawBytes bool
-	// Subject, Metadata and Rules are set if the registry gave them.
-	Subject  string
-	Metadata *sr.SchemaMetadata
-	Rules    *sr.SchemaRuleSet
+	// Subject is set if the registry gave it, and Encryption if the schema has rules that encrypt.
+	Subject    string
+	Encryption *encryption.Rules
 
 	// references are the schemas that it refers to at any remove, by name. inOrder has each of them
 	// after those that it refers to itself.

@@ -14,7 +14,7 @@ _reservations: list[socket.socket] = []
 
 
 def free_port() -> int:
-    """Reserves a TCP port until the suite ends. Other tests, in any process, see that its UDP twin is taken."""
+    """Reserves a TCP port until the suite ends. Other tests see that its UDP twin is taken."""
     for port in random.SystemRandom().sample(PORTS, 100):
         twin = socket.socket(type=socket.SOCK_DGRAM)
         try:

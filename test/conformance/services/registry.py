@@ -2,8 +2,9 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 
 class Registry(ThreadingHTTPServer):
@@ -17,6 +18,9 @@ class Registry(ThreadingHTTPServer):
         # Python's serializer registers a Protobuf file compiled, and Confluent's registry hands it
         # out as text. This one cannot convert, so a test supplies the text of each compiled file.
         self.protobuf_text: dict[str, str] = {}
+        self.key_encryption_keys: dict[str, dict] = {}
+        # The versions, from 1, by the key encryption key's name, the subject and the algorithm.
+        self.data_keys: dict[tuple[str, str, str], list[dict]] = {}
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -43,6 +47,22 @@ class Registry(ThreadingHTTPServer):
                 return self.schemas[int(schema_id) - 1]
         raise LookupError(path)
 
+    def answer_about_keys(self, method: str, path: list[str], query: dict, body: dict | None):
+        """The routes under /dek-registry/v1. It raises as `answer` does."""
+        match method, path:
+            case "POST", ["keks"]:
+                return self.key_encryption_keys.setdefault(body["name"], body)
+            case "GET", ["keks", name]:
+                return self.key_encryption_keys[name]
+            case "POST", ["keks", name, "deks", subject]:
+                key = body | {"kekName": name, "ts": int(time.time() * 1000)}
+                self.data_keys.setdefault((name, subject, body["algorithm"]), []).append(key)
+                return key
+            case "GET", ["keks", name, "deks", subject, "versions", version]:
+                versions = self.data_keys[name, subject, query["algorithm"]]
+                return versions[-1 if version == "-1" else int(version) - 1]
+        raise LookupError(path)
+
     def _describe(self, subject: str, schema: dict) -> dict:
         return schema | {
             "subject": subject,
@@ -64,10 +84,17 @@ class _Handler(BaseHTTPRequestHandler):
     def _reply(self, schema: dict | None):
         url = urlsplit(self.path)
         path = [unquote(part) for part in url.path.split("/")[1:]]
+        about_keys = path[0] == "dek-registry"
         try:
-            status, answer = 200, self.server.answer(self.command, path, schema)
+            if about_keys:
+                query = dict(parse_qsl(url.query))
+                answer = self.server.answer_about_keys(self.command, path[2:], query, schema)
+            else:
+                answer = self.server.answer(self.command, path, schema)
+            status = 200
         except (LookupError, ValueError):
-            status, answer = 404, {"error_code": 40403, "message": f"{self.path} not found"}
+            code = 40470 if about_keys else 40403
+            status, answer = 404, {"error_code": code, "message": f"{self.path} not found"}
         if answer.get("schemaType") == "PROTOBUF" and "format=serialized" not in url.query:
             answer = answer | {"schema": self.server.protobuf_text[answer["schema"]]}
         body = json.dumps(answer).encode()

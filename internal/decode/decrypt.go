@@ -1,0 +1,132 @@
+package decode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/decode/encryption"
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/registry"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+const (
+	warnCiphertext = "the producer encrypts %.200q, and the table keeps the ciphertext. To store the plaintext, " +
+		"set decryption_key and run `frazil rebuild`"
+	warnCiphertextInText = "the producer encrypts fields of a type that recurs within itself. Where it recurs, " +
+		"the table keeps the ciphertext"
+
+	errKeyAdded refusal = "the record is encrypted and decryption_key is set, but the table's earlier rows may hold " +
+		"ciphertext: run `frazil rebuild`, or remove decryption_key"
+	errKeyRemoved refusal = "the record is encrypted and decryption_key is not set, but the table's earlier rows " +
+		"were decrypted: set it again, or run `frazil rebuild`"
+	wrongKeyWayOut = ": give the secret of the producers' local KMS. For any other KMS, remove decryption_key " +
+		"to keep the ciphertext"
+)
+
+var errEncryptedPayload = errors.New("the producer encrypts the whole of it: set decryption_key, and run `frazil rebuild`")
+
+// undecryptedError is why a record whose schema is known could not be decrypted.
+type undecryptedError struct{ error }
+
+func (e undecryptedError) Unwrap() error { return e.error }
+
+func (d *Decoder) setUpDecryption() (err error) {
+	if d.options.DecryptionKey != "" && d.options.Registry != nil {
+		d.keyring, err = encryption.NewKeyring(d.options.DecryptionKey, d.options.Registry.DataKey)
+	}
+	return err
+}
+
+// appendFramed appends a key or a value by the plan that framedPlan has just returned for it.
+func (r *reader) appendFramed(
+	ctx context.Context, part *recordPart, f framing, p *plan.Plan, dst column.Value, payload []byte,
+) (column.Value, error) {
+	found := r.valueSchemas.Schema()
+	if part == keyPart {
+		found = r.keySchemas.Schema()
+	}
+	if f == singleObject || found.Encryption == nil {
+		return p.Append(dst, payload, &r.scratch)
+	}
+	encrypted := found.Encryption.For(p)
+	if !encrypted.EncryptsPayload() && len(encrypted.Fields) == 0 {
+		return p.Append(dst, payload, &r.scratch)
+	}
+	if err := r.chooseDecryption(encrypted); err != nil {
+		return dst, r.undecrypted(err)
+	}
+	if r.keyring == nil {
+		return p.Append(dst, payload, &r.scratch)
+	}
+
+	d := encryption.Decrypter{Keys: r.keyring, Scratch: &r.scratch, Subjects: r.dataKeySubjects(part, found, p)}
+	payload, err := d.Payload(ctx, encrypted, payload)
+	if err != nil {
+		return dst, r.undecrypted(err)
+	}
+	out, err := p.Append(dst, payload, &r.scratch)
+	if err != nil {
+		return dst, err
+	}
+	if err := d.Fields(ctx, encrypted, out[len(dst):]); err != nil {
+		return dst, r.undecrypted(err)
+	}
+	return out, nil
+}
+
+func (r *reader) dataKeySubjects(part *recordPart, found *registry.Schema, p *plan.Plan) []string {
+	topic, recordName := r.options.Topic, ""
+	usual := confluent.ValueSubject(topic)
+	if part == keyPart {
+		usual = confluent.KeySubject(topic)
+	}
+	if p.Outline != nil {
+		recordName = p.Outline.Name
+	}
+	return confluent.DataKeySubjects(topic, usual, found.Subject, recordName)
+}
+
+// chooseDecryption keeps a table from holding plaintext in some rows, and ciphertext in others.
+func (r *reader) chooseDecryption(encrypted *encryption.Plan) error {
+	was, now := r.change.choice.Ciphertext, schema.CiphertextDecrypted
+	switch {
+	case r.keyring == nil && was == schema.CiphertextDecrypted:
+		return errKeyRemoved
+	case r.keyring == nil && encrypted.EncryptsPayload():
+		return errEncryptedPayload
+	case r.keyring == nil:
+		now = schema.CiphertextKept
+		if was != now {
+			r.warn(fmt.Sprintf(warnCiphertext, encrypted.Fields))
+		}
+	case was == schema.CiphertextKept || r.change.choice.HasFirstRules():
+		return errKeyAdded
+	case encrypted.InText:
+		r.warn(warnCiphertextInText)
+	}
+	if was != now {
+		r.nextChoice().Ciphertext = now
+	}
+	return nil
+}
+
+// undecrypted sorts a failure into those that stop the table, those that it waits out, and rejects.
+func (r *reader) undecrypted(err error) error {
+	// A node of the registry may not yet know a data key that another has just stored.
+	const registryLag = time.Minute
+	isNew := time.Since(time.UnixMilli(r.record.TimestampMillis)).Abs() < registryLag
+	switch {
+	case r.options.Replay && isRefusal(err):
+		err = errors.New(err.Error())
+	case errors.Is(err, encryption.ErrWrongKey) && !r.options.Replay:
+		err = refusal(err.Error() + wrongKeyWayOut)
+	case errors.Is(err, encryption.ErrNoDataKey) && isNew:
+		err = fmt.Errorf("%w: %w", registry.ErrUnavailable, err)
+	}
+	return undecryptedError{err}
+}
