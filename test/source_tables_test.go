@@ -131,3 +131,29 @@ func TestPreviewProposesColumnsThatCanBePasted(t *testing.T) {
 	}
 	require.NotContains(t, out, "tables:")
 }
+
+func TestARowInATruncatesMillisecondIsAWarning(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	insert := func(topic, table string) *kgo.Record {
+		return shardEvent(topic, table, 1, 5, 1, "c", "null", `{"id":1}`)
+	}
+	truncate := func(topic string) *kgo.Record { return shardEvent(topic, "a", 0, 5, 0, "t", "null", "null") }
+	topics := map[string][]*kgo.Record{
+		"row_first":   {insert("row_first", "a"), truncate("row_first")},
+		"row_last":    {truncate("row_last"), insert("row_last", "a")},
+		"other_table": {truncate("other_table"), insert("other_table", "b")},
+	}
+	for topic := range topics {
+		b.topic(topic, 2, map[string]string{"retention.ms": "-1"})
+	}
+	g := newGateway(t, b, "")
+	for topic, records := range topics {
+		for _, r := range records {
+			b.produce(r)
+			g.load("live." + topic)
+		}
+		warns := strings.Contains(strings.Join(g.status(topic).Warnings, "\n"), "same timestamp")
+		require.Equal(t, topic != "other_table", warns, topic)
+	}
+}

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
@@ -19,11 +20,18 @@ func (f *follower) truncate(ctx context.Context, r *decode.Truncate, s decode.St
 	})
 }
 
-// truncateWarnings describes rows that a truncate may have missed.
-func truncateWarnings(head *table.Snapshot) []string {
-	if !head.MissedTruncate() {
-		return nil
+// truncateWarnings describes rows that a truncate may have missed, or cleared wrongly.
+func truncateWarnings(head *table.Snapshot) (warnings []string) {
+	if at := slices.IndexFunc(head.Cutoffs, func(c table.Cutoff) bool { return c.Tied }); at >= 0 {
+		warnings = append(warnings, fmt.Sprintf("the truncate at offset %d of partition %d has the same timestamp as "+
+			"rows in other partitions, so their order is not known, and they may be wrongly cleared or kept. "+
+			"Snapshot the source table again; a topic with one partition has no such ties",
+			head.Cutoffs[at].Offset, head.Cutoffs[at].Partition))
 	}
-	return []string{fmt.Sprintf("the table remembers %d truncates, and rows have arrived that are older than one "+
-		"which it has forgotten. If they are of the truncated source table, they are wrongly live", table.MaxCutoffs)}
+	if head.MissedTruncate() {
+		warnings = append(warnings, fmt.Sprintf("the table remembers %d truncates, and rows have arrived that are "+
+			"older than one which it has forgotten. If they are of the truncated source table, they are wrongly live",
+			table.MaxCutoffs))
+	}
+	return warnings
 }

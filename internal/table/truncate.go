@@ -23,6 +23,9 @@ type Cutoff struct {
 	Offset    int64 `json:"offset"`
 	Millis    int64 `json:"ms"`
 	schema.Scope
+	// Tied is set once a row in its scope has had its timestamp in another partition. Which of the two
+	// came first at the source is then not known.
+	Tied bool `json:"tied,omitzero"`
 	// Forgotten marks the one cut-off that stands for all that did not fit in the list. It has the
 	// latest of their timestamps, and deletes nothing. Missed is set once an older row has arrived.
 	Forgotten bool `json:"forgotten,omitzero"`
@@ -32,6 +35,10 @@ type Cutoff struct {
 // isAfter reports whether the cut-off is later than a row that arrived before it, or in another partition.
 func (c *Cutoff) isAfter(e keyindex.Entry) bool {
 	return keyindex.Entry{Partition: c.Partition, Millis: c.Millis}.Beats(e)
+}
+
+func (c *Cutoff) tiesWith(e keyindex.Entry) bool {
+	return e.Partition != c.Partition && e.Millis == c.Millis
 }
 
 func (c *Cutoff) record() column.Record {
@@ -87,7 +94,11 @@ func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
 	older := func(rows column.Rows) deleter {
 		origins := NewOrigins(rows, &w.choice)
 		return func(i int, e keyindex.Entry) (column.Record, bool) {
-			return cut.record(), cut.isAfter(e) && origins.In(&cut.Scope, i)
+			if !origins.In(&cut.Scope, i) {
+				return column.Record{}, false
+			}
+			cut.Tied = cut.Tied || cut.tiesWith(e)
+			return cut.record(), cut.isAfter(e)
 		}
 	}
 	alive := w.table.Head().Lists[Live].Alive()
@@ -130,10 +141,10 @@ func (w *Writer) clearLate(rows column.Rows) {
 		w.cutoffs = slices.Clone(w.cutoffs)
 		w.cutoffs[0].Missed = true
 	}
-	var later []*Cutoff
-	for i := range w.cutoffs {
-		if cut := &w.cutoffs[i]; cut.Millis >= oldest.Millis && !cut.Forgotten {
-			later = append(later, cut)
+	var later []int
+	for at := range w.cutoffs {
+		if cut := &w.cutoffs[at]; cut.Millis >= oldest.Millis && !cut.Forgotten {
+			later = append(later, at)
 		}
 	}
 	if later == nil {
@@ -141,8 +152,16 @@ func (w *Writer) clearLate(rows column.Rows) {
 	}
 	origins := NewOrigins(rows, &w.choice)
 	w.deleteRows(rows, func(i int, e keyindex.Entry) (column.Record, bool) {
-		for _, cut := range later {
-			if e.Partition != cut.Partition && cut.isAfter(e) && origins.In(&cut.Scope, i) {
+		for _, at := range later {
+			cut := &w.cutoffs[at]
+			if e.Partition == cut.Partition || !origins.In(&cut.Scope, i) {
+				continue
+			}
+			if cut.tiesWith(e) && !cut.Tied {
+				w.cutoffs = slices.Clone(w.cutoffs) // The last commit's header has them too.
+				w.cutoffs[at].Tied = true
+			}
+			if cut.isAfter(e) {
 				return cut.record(), true
 			}
 		}

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.parametrize("reader", ["pyiceberg-v2"])
 
 # Each has the same tables, with the same ids in `routed` and `merged`.
 TENANTS = ["north", "south", "west"]
+TABLES = ["routed", "merged", "spread"]
 
 
 def router(name: str, kind: str, options: dict) -> dict:
@@ -90,9 +91,11 @@ def captured(tmp_path_factory, broker, gateway, mariadb):
             DELETE FROM shop.orders WHERE id = 2;
             ALTER TABLE shop.orders ADD weight double;
             UPDATE shop.orders SET id = 4, weight = 1.5 WHERE id = 3""")
-        for table in ("routed", "merged", "spread"):
+        for table in TABLES:
+            mariadb.execute(f"TRUNCATE TABLE north.{table}")
+        debezium.catch_up()  # Within one millisecond, the order across partitions is not known.
+        for table in TABLES:
             mariadb.execute(f"""
-                TRUNCATE TABLE north.{table};
                 INSERT INTO north.{table} VALUES (1, 'again');
                 DELETE FROM south.{table} WHERE id % 3 = 0;
                 UPDATE south.{table} SET id = id + 1000 WHERE id % 3 = 1;
@@ -116,7 +119,7 @@ def test_a_connector_with_default_options(engine):
     assert engine.rows("rejected.maria_shop_orders") == []
 
 
-@pytest.mark.parametrize("table", ["routed", "merged", "spread"])
+@pytest.mark.parametrize("table", TABLES)
 def test_a_routed_table_equals_its_sources(engine, gateway, mariadb, table):
     name = f"sharded_{table}"
     source = [row for db in TENANTS for row in mariadb.rows(f"{db}.{table}", "id", "label")]
