@@ -23,7 +23,7 @@ import (
 )
 
 // FormatVersion is the version of the lake that this build writes. It refuses a later one.
-const FormatVersion = 1
+const FormatVersion = 2
 
 const (
 	identityKey = "_frazil/lake.json"
@@ -78,7 +78,7 @@ func (l *Lake) Identify(ctx context.Context) (string, error) {
 }
 
 func checkFormat(found int) error {
-	if found != FormatVersion {
+	if found < 1 || found > FormatVersion {
 		return fmt.Errorf("the lake has format %d and this frazil reads format %d: run a newer frazil", found, FormatVersion)
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 
 // FormatVersion is the version of the data directory that this build writes.
 // It refuses a later one.
-const FormatVersion = 2
+const FormatVersion = 3
 
 // Store is a data directory, held by one process.
 type Store struct {

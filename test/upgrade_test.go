@@ -1,0 +1,86 @@
+package test
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// firstRulesCases are those whose tables are in testdata/data2. The release with data format 2 stored
+// them, each in a wrong shape, and they are never written again.
+var firstRulesCases = []string{
+	"avro_alias", "avro_union_grows", "dbz_payload_only", "int_keys_collide", "maxwell", "protobuf_rename", "record_types",
+}
+
+// produceCases makes a topic of each of the named cases, and returns those cases.
+func produceCases(b *broker, names []string) []topicCase {
+	cases := slices.DeleteFunc(readCases(b.t), func(c topicCase) bool { return !slices.Contains(names, c.name) })
+	require.Len(b.t, cases, len(names))
+	for _, c := range cases {
+		var configs map[string]string
+		if c.Topic.Compacted {
+			configs = compacted
+		}
+		b.topic(c.name, c.Topic.Partitions, configs)
+		b.produce(c.records(c.name)...)
+	}
+	return cases
+}
+
+func TestAStoredTableKeepsItsShapeUntilItIsRebuilt(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	cases := produceCases(b, firstRulesCases)
+	g := stoppedGateway(t, b, "log_retention: 36500d", "--schema-registry", serveSchemas(t, cases))
+	require.NoError(t, os.CopyFS(g.path("data"), os.DirFS("testdata/data2")))
+	g.start()
+
+	keys := func(name string) []string {
+		all := values(g.scan(g.load("live."+name)), "_kafka_key")
+		return slices.Compact(slices.Sorted(slices.Values(all)))
+	}
+	for _, c := range cases {
+		// The topic is another one to the table, so accepting the gap has it read the same records again.
+		g.await(c.name, status.TopicRecreated)
+		columns, storedKeys, rows := g.load("live."+c.name).Schema().String(), keys(c.name), g.status(c.name).LogRows
+		g.mustRun("accept-gap", c.name)
+		require.Len(t, g.rows("log."+c.name), 2*int(rows), c.name)
+		require.Equal(t, columns, g.load("live."+c.name).Schema().String(), c.name)
+		require.Equal(t, storedKeys, keys(c.name), c.name)
+		require.Len(t, g.status(c.name).Warnings, 1, c.name)
+		require.Contains(t, g.status(c.name).Warnings[0], "frazil rebuild", c.name)
+
+		g.mustRun("rebuild", c.name, "--force")
+		c.check(g, c.name)
+		require.Empty(t, g.status(c.name).Warnings, c.name)
+	}
+}
+
+// lake2Cases are those whose tables are in testdata/lake2. The first release with that format stored
+// them, and they are never written again.
+var lake2Cases = []string{"avro_alias", "canal", "dbz_routed_truncate"}
+
+func TestALakeOfFormat2IsRestored(t *testing.T) {
+	t.Parallel()
+	b, l := newBroker(t), newLake(t)
+	cases := produceCases(b, lake2Cases)
+	require.NoError(t, os.CopyFS(string(l), os.DirFS("testdata/lake2")))
+	g := newGateway(t, b, "log_retention: 36500d", l.flag(), "--schema-registry", serveSchemas(t, cases))
+	for _, c := range cases {
+		g.await(c.name, status.TopicRecreated)
+		restored := g.load("live." + c.name)
+		require.Len(t, g.scan(restored), len(c.Expect.Rows), c.name)
+
+		// What the table had learnt of its records still holds when they come again.
+		g.mustRun("accept-gap", c.name)
+		if g.status(c.name).Mode == "append" {
+			c.Expect.Rows = slices.Repeat(c.Expect.Rows, 2)
+		}
+		c.check(g, c.name)
+		require.Equal(t, restored.Schema().String(), g.load("live."+c.name).Schema().String(), c.name)
+	}
+}
