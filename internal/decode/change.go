@@ -43,4 +43,6 @@ type change struct {
 	move *keyMove
 	// choice is the table's once the change is accepted.
 	choice *schema.Choice
+	// lineage is the table's once the change is accepted. It is nil until a record has come with a schema.
+	lineage *schema.Lineage
 }

@@ -124,7 +124,7 @@ func (d *call) decode(ctx context.Context, from State, records []column.Record, 
 
 	// The run starts over, since its own rows may be the previous ones.
 	done := r.taken
-	rows, err := d.lookAhead(ctx, r.state.Choice, records[done:])
+	rows, err := d.lookAhead(ctx, r.state, records[done:])
 	if err != nil {
 		return Result{}, err
 	}

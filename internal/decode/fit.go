@@ -21,7 +21,7 @@ func (r *run) fit(c *change) (err error) {
 		return plan.ErrTooLarge
 	}
 	var rewritten []string
-	columns, learned := r.columns, c.choice.Evolution.Lineage != r.state.Schema.Lineage
+	columns, learned := r.columns, c.lineage != r.state.Schema.Lineage
 	if learned {
 		if columns, rewritten, err = r.migrate(c); err != nil {
 			return err
@@ -54,7 +54,7 @@ func (r *run) fit(c *change) (err error) {
 	if err := r.reserveCells(c, elementCells); err != nil {
 		return err
 	}
-	next := r.state.Schema.Evolve(want, c.choice.Evolution.Lineage, rewritten)
+	next := r.state.Schema.Evolve(want, c.lineage, rewritten)
 	// A row always fits its own type, unless pins or the limit have changed that.
 	if (r.pins != nil || len(c.row) > r.options.MaxColumns) && !set(column.NewBuilder(next, 0), c) {
 		return errNoFit

@@ -55,13 +55,13 @@ func (r *reader) followSchema(c *change) error {
 			return err
 		}
 	}
-	if (c.declared.plan != nil || c.choice.Evolution.Lineage != nil) && !c.tombstone && !r.awaitsWrapping() {
+	if (c.declared.plan != nil || c.lineage != nil) && !c.tombstone && !r.awaitsWrapping() {
 		if err := r.followValue(c); err != nil {
 			return err
 		}
 	}
-	if l := c.choice.Evolution.Lineage; l != r.evolution.settingsOf {
-		return r.useSettings(l)
+	if c.lineage != r.evolution.settingsOf {
+		return r.useSettings(c.lineage)
 	}
 	return nil
 }
@@ -140,7 +140,7 @@ func branchOf(union column.Value) string {
 // read returns the reading of the change's row or key, which may be nil, and lets the change carry
 // what that has taught the table. last is the answer that is likely to serve again.
 func (r *reader) read(last *answer, q question) (*reading, error) {
-	q.lineage = r.change.choice.Evolution.Lineage
+	q.lineage = r.change.lineage
 	if q != last.question {
 		*last = answer{q, r.findReading(q)}
 	}
@@ -148,8 +148,8 @@ func (r *reader) read(last *answer, q question) (*reading, error) {
 	if how == nil {
 		return nil, nil
 	}
-	if how.err == nil && how.Lineage != q.lineage {
-		r.nextChoice().Evolution.Lineage = how.Lineage
+	if how.err == nil {
+		r.change.lineage = how.Lineage
 	}
 	return how, how.err
 }

@@ -55,14 +55,14 @@ type previousRow struct {
 
 // lookAhead finds what a leading run of the records needs of previous rows. The
 // first record is known to need one.
-func (d *call) lookAhead(ctx context.Context, from schema.Choice, records []column.Record) (*previousRows, error) {
+func (d *call) lookAhead(ctx context.Context, from State, records []column.Record) (*previousRows, error) {
 	p := &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
-	r, choice := d.newReader(), from
+	r, choice, lineage := d.newReader(), from.Choice, from.Schema.Lineage
 	maxKeys := int(d.previousKeys.Load())
 	for ; p.records < len(records) && len(p.keys) < maxKeys && p.keyBytes < d.memory.batch; p.records++ {
-		c, err := r.first(ctx, &records[p.records], &choice)
+		c, err := r.first(ctx, &records[p.records], &choice, lineage)
 		for ; c != nil && !c.truncate; c, err = r.next(ctx, &choice) {
-			choice = *c.choice
+			choice, lineage = *c.choice, c.lineage
 			if !c.wantsPrevious() {
 				continue
 			}

@@ -58,10 +58,12 @@ func (d *call) newReader() *reader {
 	return r
 }
 
-// first decodes a record under the choice so far, and returns its first change, or nil if it has none.
+// first decodes a record under the choice and the lineage so far, and returns its first change, if it has one.
 // If it fails, the reader's change still has the record's key, if that was read.
-func (r *reader) first(ctx context.Context, rec *column.Record, choice *schema.Choice) (*change, error) {
-	r.change = change{choice: choice}
+func (r *reader) first(
+	ctx context.Context, rec *column.Record, choice *schema.Choice, lineage *schema.Lineage,
+) (*change, error) {
+	r.change = change{choice: choice, lineage: lineage}
 	r.record = openRecord{Record: rec, nextValue: 1}
 	r.values, r.events.list = append(r.values[:0], column.Node{}), r.events.list[:0]
 	r.scratch.Bytes = r.scratch.Bytes[:0]
@@ -82,7 +84,7 @@ func (r *reader) next(ctx context.Context, choice *schema.Choice) (*change, erro
 	if !r.hasMore() {
 		return nil, nil
 	}
-	r.change = change{choice: choice}
+	r.change = change{choice: choice, lineage: r.change.lineage}
 	rec := r.record.Record
 	// Each row has its own copy of the record's key and headers.
 	err := r.scratch.Hold(rawCost(rec) - textBytes*len(rec.Value))

@@ -52,7 +52,7 @@ type run struct {
 var errEndOfRun = errors.New("end of the run")
 
 func (d *call) newRun(from State, records int, previous *previousRows) *run {
-	from.Choice.Mask, from.Choice.Evolution.Lineage = d.masks.ID(), from.Schema.Lineage
+	from.Choice.Mask = d.masks.ID()
 	r := &run{
 		reader: d.newReader(), state: from, columns: from.Schema.Type(), previous: previous,
 		declarations: map[declaration]bool{}, records: records, ops: make([]schema.Op, 0, records),
@@ -103,7 +103,7 @@ func (r *run) consume(ctx context.Context, records []column.Record) error {
 }
 
 func (r *run) accept(ctx context.Context, rec *column.Record) error {
-	c, err := r.first(ctx, rec, &r.state.Choice)
+	c, err := r.first(ctx, rec, &r.state.Choice, r.state.Schema.Lineage)
 	switch {
 	case err != nil:
 		return r.inRow(err)
@@ -238,7 +238,7 @@ func (r *run) moveTo(next *schema.Schema) bool {
 }
 
 func (r *run) setSchema(s *schema.Schema) {
-	r.state.Schema, r.columns, r.state.Choice.Evolution.Lineage = s, s.Type(), s.Lineage
+	r.state.Schema, r.columns = s, s.Type()
 	r.size.setColumns(r.columns)
 }
 
@@ -276,7 +276,6 @@ func (r *run) reject(rec *column.Record, cause error) {
 }
 
 func (r *run) finish() Result {
-	r.state.Choice.Evolution = schema.Evolution{}
 	batch := column.Batch{Schema: r.state.Schema, Ops: r.ops, Convert: r.storedConversion()}
 	for op, b := range r.builders {
 		if b != nil {

@@ -38,7 +38,7 @@ func (r *run) acceptSeveral(ctx context.Context, first *change) error {
 		r.takeBack(start)
 		if err == nil {
 			r.setSchema(wider)
-			if first, err = r.first(ctx, r.record.Record, &r.state.Choice); err != nil {
+			if first, err = r.first(ctx, r.record.Record, &r.state.Choice, wider.Lineage); err != nil {
 				r.takeBack(start)
 			}
 		}

@@ -169,8 +169,8 @@ const (
 // migrate returns the table's columns under the change's lineage, which is a new one, and the
 // sources of those that must be rewritten. It adds to that lineage what the user should know.
 func (r *run) migrate(c *change) (columns schema.Type, rewritten []string, err error) {
-	from, next := r.state.Schema, *c.choice.Evolution.Lineage
-	m := r.newMigration(from, c.choice.Evolution.Lineage)
+	from, next := r.state.Schema, *c.lineage
+	m := r.newMigration(from, c.lineage)
 	for path := range m.pins {
 		if top, _, _ := strings.Cut(path, "."); slices.Contains(r.options.Key, top) {
 			return columns, nil, refusal(fmt.Sprintf("it renames the key's column %.200q to a name in columns, "+
@@ -197,7 +197,7 @@ func (r *run) migrate(c *change) (columns schema.Type, rewritten []string, err e
 		next.Warnings = lineage.WithWarning(next.Warnings, fmt.Sprintf(warnMaskedLate, path))
 	}
 	if next.Purges != m.to.Purges || len(next.Warnings) != len(m.to.Warnings) {
-		r.nextChoice().Evolution.Lineage = &next
+		c.lineage = &next
 	}
 	if len(m.masks)+len(m.pins) > 0 && r.earlierRows == 0 {
 		r.migratedBy = column.Record{Partition: r.record.Partition, Offset: r.record.Offset}
@@ -207,7 +207,7 @@ func (r *run) migrate(c *change) (columns schema.Type, rewritten []string, err e
 
 // migratePrevious returns the previous row of the change's key as the change's lineage has it.
 func (r *run) migratePrevious(c *change, previous column.Value) (column.Value, error) {
-	from, to := r.stored, c.choice.Evolution.Lineage
+	from, to := r.stored, c.lineage
 	if previous == nil || from.Lineage == to {
 		return previous, nil
 	}

@@ -52,7 +52,6 @@ type Choice struct {
 	Framing   Framing   `json:"framing,omitzero"`
 	Shaping   Shaping   `json:"shaping,omitzero"`
 	Sources   Sources   `json:"sources,omitzero"`
-	Evolution Evolution `json:"evolution,omitzero"`
 
 	// Warnings has a line for each thing that a user should know of how the records were read.
 	Warnings string `json:"warnings,omitzero"`

@@ -5,12 +5,6 @@ import (
 	"slices"
 )
 
-// Evolution carries a table's lineage from record to record while a run of them is decoded. It is
-// empty at any other time: what is stored is the schema's.
-type Evolution struct {
-	Lineage *Lineage `json:"-"`
-}
-
 // Evolve returns the schema with the lineage and the columns of the struct type want, which has all
 // those of s in their places. That is s itself if nothing differs.
 //
