@@ -5,6 +5,7 @@ package signature
 import (
 	"bytes"
 	"encoding/binary"
+	"regexp"
 
 	"github.com/frazil-io/frazil/internal/decode/inflate"
 )
@@ -35,7 +36,7 @@ var magics = []struct{ prefix, description string }{
 	{"\x00\x00\xfe\xff", "text in UTF-32" + otherEncoding},
 }
 
-// Describe completes "the value is" with the format of data and the way out. It returns "" unless it is sure.
+// Describe completes "the value is" with the format of data and the way out. It returns "" for any other.
 func Describe(data []byte) string {
 	if codec, certain := inflate.Detect(data); certain {
 		return "compressed with " + string(codec) + ": set compression: " + string(codec) + " for this table"
@@ -54,10 +55,10 @@ func Describe(data []byte) string {
 		return "a Python pickle" + otherSerializer
 	case isBSON(data):
 		return "BSON" + otherSerializer
-	case isMap(data, messagePackItem):
-		return "MessagePack" + otherSerializer
-	case isMap(data, cborItem):
-		return "CBOR" + otherSerializer
+	case isMessagePack(data):
+		return "most likely MessagePack" + otherSerializer
+	case isCBOR(data):
+		return "most likely CBOR" + otherSerializer
 	default:
 		return ""
 	}
@@ -95,4 +96,25 @@ func isBSON(data []byte) bool {
 	const lengthBytes, shortest, highestType = 4, 9, 0x13
 	return len(data) >= shortest && int(binary.LittleEndian.Uint32(data)) == len(data) &&
 		data[lengthBytes] > 0 && data[lengthBytes] <= highestType && data[len(data)-1] == 0
+}
+
+// MessagePack and CBOR have no magic, so they are told by a map whose first key is the name of a field.
+// In both, the first byte of a small map or a short text is a base plus its length.
+
+func isMessagePack(data []byte) bool {
+	const smallMap, largerMap, shortText = 0x80, 0xde, 0xa0
+	return len(data) > 3 && (data[0]&0xf0 == smallMap && startsWithName(data[1:], shortText) ||
+		data[0] == largerMap && startsWithName(data[3:], shortText))
+}
+
+func isCBOR(data []byte) bool {
+	const anyMap, shortText = 0xa0, 0x60
+	return len(data) > 3 && data[0]&0xe0 == anyMap && startsWithName(data[1:], shortText)
+}
+
+var fieldName = regexp.MustCompile(`^\w{1,23}$`)
+
+func startsWithName(data []byte, shortText byte) bool {
+	end := 1 + int(data[0]-shortText)
+	return end < len(data) && fieldName.Match(data[1:end])
 }

@@ -25,10 +25,11 @@ func TestDescribe(t *testing.T) {
 		"\x80\x04\x95}.":                "pickle",
 		"\x0c\x00\x00\x00\x10a\x00\x01\x00\x00\x00\x00": "BSON",
 		messagePack:                 "MessagePack",
+		"\xde\x00\x10\xa2id\x01":    "MessagePack",
 		cbor:                        "CBOR",
 		"\xbf\x61a\x9f\x01\xff\xff": "CBOR",
 
-		messagePack + "\x01": "", messagePack[:20]: "", cbor + "\x01": "", cbor[:15]: "", "\xbf\x61a\x01": "",
+		"\x82\xa2\x01\x02abc": "", "\xa2\x62i": "",
 		"": "", "x^2 + 1": "", "\x80": "", "\xff\xfe\xfd\xfc": "", `{"a":`: "",
 	} {
 		got := Describe([]byte(data))
