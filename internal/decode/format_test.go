@@ -169,7 +169,7 @@ func TestSchemaFiles(t *testing.T) {
 	}, {
 		name: "Java's single object", options: files(pump, valveSchema),
 		records: lines{fromHex("c3018e5de0827b996bd4" + valveHex), singleObjectOf(t, `"int"`, 1)},
-		live:    lines{valveRow}, rejected: lines{"no file of schema_files has the fingerprint 7275d51a3f395c8f"},
+		live:    lines{valveRow}, rejected: lines{"schema_files. Its fingerprint is 7275d51a3f395c8f"},
 	}, {
 		name: "versions", options: files(intID, longID, bothID), records: lines{"\x02", "\x04\x06"},
 		live: lines{`{"id":1}`, `{"id":2,"n":3}`},
@@ -283,12 +283,15 @@ func TestAReasonNamesTheRealCause(t *testing.T) {
 		{headed(singleObjectOf(t, `"int"`, 1)), "single-object encoding: name its schema in schema_files"},
 		{headed("\xac\xed\x00\x05t\x00\x01a"), "Java's object serialization"},
 		{headed("\x00{\x00\"\x00a\x00\"\x00:\x001\x00}"), "UTF-16"},
-		{headed("\x81\xa1a\x01"), "MessagePack"},
+		{headed("\x81\xa2id\x01"), "MessagePack"},
 		{headed("\x00\x00\x00\x07"), "format: int"},
 		{headed("{\x00\x01\x07"), "format: int"},
 		{headed("\x00\x00\x00\x00\x00\x00\x00\x07"), "format: long"},
 		{headed("\x40\x04\x00\x00\x00\x00\x00\x00"), "format: double"},
 		{headed("\x08\x01\x10\x02\x18\x03"), "descriptor_file"},
+		{headed("\x22\x02\x08main"), "schema_files"},
+		{headed("[\x02\x08main"), "schema_files"},
+		{headed("0123abcd-0000-4000-8000-00000000000f"), "format: uuid"},
 		{headed(strings.Repeat("\x00", 12)), "schema_files"},
 		{headed(longFramed(1, "\x02")), "Apicurio Registry, with an id of 8 bytes: set --schema-registry"},
 		{headed("\x02", "value.globalId", "\x01"), "headers of Apicurio Registry: set --schema-registry"},
@@ -300,6 +303,8 @@ func TestAReasonNamesTheRealCause(t *testing.T) {
 			require.NotRegexp(t, "invalid JSON|schema 0", m.outcome().reasons[0])
 		}
 	}
+	undelimited := tankOptions(t)
+	undelimited.Delimited = false
 	play(t, []scenario{{
 		name: "format stands in the way", options: decode.Options{Format: "json", Registry: newRegistry(t)},
 		records:  lines{framed(1, "\x02"), containerOf(t, `"int"`, nil, 1), "{\"a\":\"caf\xe9\"}"},
@@ -307,7 +312,13 @@ func TestAReasonNamesTheRealCause(t *testing.T) {
 	}, {
 		name: "a large long", options: decode.Options{Registry: newRegistry(t)},
 		records: lines{"\x00\x00\x01\x9b\x76\xda\xa8\x00"}, rejected: lines{"format: long"},
+	}, {
+		name: "delimited is not set", options: undelimited,
+		records: lines{"\x04\x08\x02\x10\x07\x02\x08\x03"}, rejected: lines{"set delimited: true"},
 	}})
+	m := newModel(t, decode.Options{Format: "avro"})
+	m.feed([]column.Record{headed("\x02", "value.globalId", "\x01")})
+	scenario{rejected: lines{"headers of Apicurio Registry: set --schema-registry"}}.check(t, m)
 }
 
 func TestSettingsOfFramingsAreChecked(t *testing.T) {

@@ -18,13 +18,8 @@ var (
 		"and so could not be told from other keys: have the producer cut text between characters")
 )
 
-// decodeJSON appends the values of plain JSON: mostly one, or else one for each line.
-func (r *reader) decodeJSON(dst column.Value, data []byte) (column.Value, error) {
-	r.record.format = formatJSON
-	return r.decodeWrapper(dst, data)
-}
-
-// decodeWrapper is decodeJSON for values that may be in Connect's wrapper, as far as the record's format allows.
+// decodeWrapper appends the values of JSON: mostly one, or else one for each line. They may be in Connect's
+// wrapper, as far as the record's format allows.
 func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, error) {
 	format, meter := r.record.format, r.scratch.Meter
 	out, err := r.decodeLine(dst, data)

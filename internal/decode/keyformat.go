@@ -106,7 +106,7 @@ func (r *reader) readInnerKey(
 	k := &r.keys
 	var node column.Node
 	if format := r.options.KeyFormat; format != "" {
-		node, err = r.readScalar(format, data)
+		node, err = readScalar(format, data, &r.scratch)
 		if err != nil {
 			return nil, nil, fmt.Errorf("key_format is %s, but the key %w", format, err)
 		}

@@ -1,11 +1,13 @@
 package decode
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 
-	"github.com/frazil-io/frazil/internal/column"
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/frazil-io/frazil/internal/decode/avro"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/registry"
@@ -21,28 +23,50 @@ var (
 	errFourBytes = errors.New("the value has 4 bytes, and may be a number: " +
 		"if so, set format: int or format: float for this table")
 	errEightBytes = errors.New("the value has " + eightBytes)
+	errUUID       = errors.New("the value is a UUID: set format: uuid for this table")
 	errBinary     = errors.New("the value is not text, and names no schema: for this table set schema_files if it is " +
 		"Avro, descriptor_file if it is Protobuf, or format: bytes")
+	errNoSchemaID = errors.New("the value has no schema id, before it or in a header")
 )
 
 // explain returns the reason for a value that named no schema which was found, and did not decode.
-func (r *reader) explain(rec *column.Record, data []byte, cause error) error {
+func (r *reader) explain(data []byte, cause error) error {
 	if description := signature.Describe(data); description != "" {
 		return errors.New("the value is " + description)
 	}
-	f := valuePart.framingOf(rec, data)
-	_, notJSON := errors.AsType[*json.Error](cause)
-	notJSON = (notJSON || errors.Is(cause, errNotWrapper)) && !isMeantAsJSON(data)
+	f := valuePart.framingOf(r.record.Record, data)
 	_, noSchemas := errors.AsType[noSchemasError](cause)
+	_, badJSON := errors.AsType[*json.Error](cause)
+	notJSON := (badJSON || errors.Is(cause, errNotWrapper)) && !isMeantAsJSON(data)
+	if f != unframed && !r.hasSchemasFor(f) && (noSchemas || notJSON || errors.Is(cause, errNoSchemaID)) {
+		cause, noSchemas = noSchemasError{f}, true
+	}
 	switch {
-	case noSchemas || notJSON && f != unframed && !r.hasSchemasFor(f):
-		cause = fmt.Errorf("the value: %w", noSchemasError{f})
-	case !notJSON:
+	case noSchemas && f == singleObject:
+		return fmt.Errorf("the value: %w. Its fingerprint is %016x", cause, avro.Fingerprint(data))
+	case noSchemas:
+		cause = fmt.Errorf("the value: %w", cause)
+	case notJSON:
+		return r.explainNotJSON(data, f, cause)
+	case r.descriptor != nil && !r.options.Delimited && f == unframed && isDelimited(data):
+		return fmt.Errorf("%w; it seems to have a length before each message: if so, set delimited: true", cause)
+	default:
 		cause = r.withIDHint(f, cause)
+	}
+	if f == shortID && len(data) == longBytes && (noSchemas || registry.IsUnknown(cause)) {
+		return fmt.Errorf("%w. It also has %s", cause, eightBytes)
+	}
+	return cause
+}
+
+func (r *reader) explainNotJSON(data []byte, f framing, cause error) error {
+	switch {
 	case f != unframed:
 		return fmt.Errorf("format is %s, but the value is %s: remove format", r.options.Format, f)
 	case avro.IsContainer(data):
 		return fmt.Errorf("format is %s, but the value is an Avro container file: remove format", r.options.Format)
+	case len(data) == uuidTextBytes && uuid.Validate(string(data)) == nil:
+		return errUUID
 	case isText(data):
 		return cause
 	case len(data) == intBytes:
@@ -52,17 +76,27 @@ func (r *reader) explain(rec *column.Record, data []byte, cause error) error {
 	default:
 		return errBinary
 	}
-	if f == shortID && len(data) == longBytes && (noSchemas || registry.IsUnknown(cause)) {
-		return fmt.Errorf("%w. It also has %s", cause, eightBytes)
-	}
-	return cause
 }
 
-// isMeantAsJSON reports whether data starts as JSON does, and is not a number that happens to.
+// Text that opens a JSON value is meant as one. Binary data starts with such a byte by chance, so it
+// must go on as an object or a list does.
+var opensJSON, goesOnAsJSON = regexp.MustCompile(`^["{[]`), regexp.MustCompile(`^(\{\s*"|\[\s*["{[])`)
+
 func isMeantAsJSON(data []byte) bool {
-	start := json.Start(data)
-	return bytes.ContainsAny(data[start:min(start+1, len(data))], `{["`) &&
-		(isText(data) || len(data) != intBytes && len(data) != longBytes)
+	value := data[json.Start(data):]
+	return isText(data) && opensJSON.Match(value) || goesOnAsJSON.Match(value)
+}
+
+// isDelimited reports whether data is made of parts that each have their length before them.
+func isDelimited(data []byte) bool {
+	for len(data) > 0 {
+		_, size := protowire.ConsumeBytes(data)
+		if size < 0 {
+			return false
+		}
+		data = data[size:]
+	}
+	return true
 }
 
 // withIDHint adds to the error of a value that may have been read by the wrong kind of Apicurio's ids.
@@ -75,8 +109,8 @@ func (r *reader) withIDHint(f framing, cause error) error {
 		"set apicurio_id to the producer's apicurio.registry.use-id", cause)
 }
 
-// errNoSchemaID is for a value without a framing, in a table whose format needs a schema.
-func (r *reader) errNoSchemaID() error {
+// explainNoSchemaID is for a value without a framing, in a table whose format needs a schema.
+func (r *reader) explainNoSchemaID() error {
 	wayOut := ""
 	switch r.options.Format {
 	case formatAvro:
@@ -84,6 +118,5 @@ func (r *reader) errNoSchemaID() error {
 	case formatProtobuf:
 		wayOut = ": if it is a bare message, set descriptor_file and message"
 	}
-	return fmt.Errorf("format is %s, but the value has no schema id, before it or in a header%s", r.options.Format,
-		wayOut)
+	return fmt.Errorf("format is %s, but %w%s", r.options.Format, errNoSchemaID, wayOut)
 }

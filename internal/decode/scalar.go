@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -39,7 +40,7 @@ var (
 )
 
 // readScalar decodes data in one of scalarFormats.
-func (r *reader) readScalar(format string, data []byte) (column.Node, error) {
+func readScalar(format string, data []byte, scratch *plan.Scratch) (column.Node, error) {
 	switch format {
 	case formatBytes:
 		return column.Node{Kind: schema.Binary, Bytes: data}, nil
@@ -49,7 +50,7 @@ func (r *reader) readScalar(format string, data []byte) (column.Node, error) {
 		}
 		return column.Text(data), nil
 	case formatUUID:
-		return r.readUUID(data)
+		return readUUID(data, scratch)
 	default:
 		return readNumber(format, data)
 	}
@@ -81,7 +82,7 @@ func readNumber(format string, data []byte) (column.Node, error) {
 }
 
 // readUUID spells a UUID in lower case. Serializers other than Kafka's own write its 16 bytes.
-func (r *reader) readUUID(data []byte) (column.Node, error) {
+func readUUID(data []byte, scratch *plan.Scratch) (column.Node, error) {
 	var (
 		id  uuid.UUID
 		err = errNotUUID
@@ -95,5 +96,5 @@ func (r *reader) readUUID(data []byte) (column.Node, error) {
 	if err != nil {
 		return column.Node{}, errNotUUID
 	}
-	return column.Text(r.scratch.Keep(append(r.scratch.Bytes, id.String()...))), nil
+	return column.Text(scratch.Keep(append(scratch.Bytes, id.String()...))), nil
 }
