@@ -14,7 +14,7 @@ func (r *reader) choose(rec *column.Record) {
 	}
 	next := r.nextChoice()
 	if name := c.event.Envelope; c.event.Op != envelope.None {
-		next.Debezium, next.MongoDB = next.Debezium || name.UsesDebezium(), next.MongoDB || c.event.Mongo
+		next.Debezium, next.MongoDB = next.Debezium || c.event.Debezium, next.MongoDB || c.event.Mongo
 		if next.Envelope == "" && name != envelope.Debezium {
 			next.Envelope = string(name)
 		}
@@ -33,7 +33,7 @@ func (r *reader) choose(rec *column.Record) {
 // knowsEnvelope reports whether the choice says all that it can of the event's envelope.
 func knowsEnvelope(choice *schema.Choice, e *envelope.Event) bool {
 	return (choice.Envelope != "" || e.Envelope == envelope.Debezium) &&
-		(choice.Debezium || !e.Envelope.UsesDebezium()) && (choice.MongoDB || !e.Mongo)
+		(choice.Debezium || !e.Debezium) && (choice.MongoDB || !e.Mongo)
 }
 
 func (d *Decoder) mode(first *change) (mode schema.Mode, why string) {

@@ -60,9 +60,14 @@ func TestMaxwell(t *testing.T) {
 		},
 		live: lines{`{"ID":3,"n":1}`}, columns: "ID:long,n:long",
 	}, {
-		name:    "a dropped table is cleared",
-		records: lines{maxwellRow("insert", 1, `"n":1`), maxwell(null, "table-drop", `"sql":"drop table kites"`), maxwellRow("insert", 2, `"n":1`)},
-		live:    lines{`{"ID":2,"n":1}`},
+		name: "the row has other names than its key, under output_naming_strategy",
+		records: lines{
+			maxwell(`{"database":"toys","table":"kites","pk.kite_id":1}`, "insert", `"data":{"kiteId":1}`),
+			maxwell(`{"database":"toys","table":"kites","pk.kite_id":2}`, "insert", `"data":{"kiteId":2}`),
+			maxwell(`{"database":"toys","table":"kites","pk.kite_id":3}`, "update", `"data":{"kiteId":3},"old":{"kiteId":2}`),
+			maxwell(`{"database":"toys","table":"kites","pk.kite_id":1}`, "delete", `"data":{"kiteId":1}`),
+		},
+		live: lines{`{"kiteId":3,"kite_id":3}`},
 	}, {
 		name: "no primary key", records: withoutPrimaryKey,
 		live: lines{`{"n":1,"sku":"a"}`, `{"n":1,"sku":"b"}`}, keys: lines{null, null, null},
@@ -113,9 +118,16 @@ func TestCanal(t *testing.T) {
 		},
 		live: lines{`{"id":1,"n":5}`}, deleted: lines{`{"id":2}`, `{"id":3}`}, columns: "id:int,n:int", mode: schema.Keyed,
 	}, {
-		name:    "a truncate and a drop clear the table",
-		records: lines{insert(1), canalControl("TRUNCATE", "menu", true), insert(2), canalControl("ERASE", "menu", true), insert(3)},
-		live:    lines{`{"id":3,"n":1}`},
+		name:    "a delete may have its rows in old",
+		records: lines{insert(1), insert(2), canal("DELETE", n, "null", `[{"id":"1","n":"1"}]`)},
+		live:    lines{`{"id":2,"n":1}`},
+	}, {
+		name: "a Flink CDC pipeline's has no isDdl",
+		records: lines{
+			`{"old":null,"data":[{"id":1}],"type":"INSERT","database":"d","table":"t","pkNames":["id"]}`,
+			`{"old":[{"id":1}],"data":[{"id":2}],"type":"UPDATE","database":"d","table":"t","pkNames":["id"]}`,
+		},
+		live: lines{`{"id":2}`},
 	}, {
 		name: "a bad message gives none of its rows",
 		records: lines{
@@ -191,9 +203,14 @@ func TestTiCDC(t *testing.T) {
 		name: "Debezium's envelope",
 		records: lines{
 			ddl("CREATE TABLE beds (id INT)"), ticdc(`{}`, "", `"op":"m","transaction":null`), insert(1), ddl("/* app */ truncate beds"),
-			insert(2), ddl("DROP TABLE `beds`"), insert(3), ddl("ALTER TABLE beds DROP COLUMN n"), ddl("DROP INDEX i ON beds"),
+			insert(2), ddl("DROP TABLE `beds`"), ddl("create table beds (id INT)"), insert(3),
+			ddl("ALTER TABLE beds DROP COLUMN n"), ddl("DROP INDEX i ON beds"), ddl("CREATE TABLE IF NOT EXISTS beds (id INT)"),
 		},
 		live: lines{`{"id":3}`}, columns: "id:long", mode: schema.Keyed,
+	}, {
+		name: "a pinned decimal is base64 there, as it is from Debezium", options: decode.Options{Columns: map[string]string{"m": "decimal(6,2)"}},
+		records: lines{ticdc(`{"id":1}`, "beds", `"op":"c","after":{"id":1,"m":"DAM="}`)},
+		live:    lines{`{"id":1,"m":30.75}`},
 	}, {
 		name: "an op in the row",
 		records: lines{
@@ -212,7 +229,7 @@ func TestTiCDC(t *testing.T) {
 		live: lines{`{"id":"1","n":"2"}`},
 	}, {
 		name: "the setting takes each protocol", options: decode.Options{Envelope: "ticdc"},
-		records: lines{insert(1), `{"id":2} => {"id":2,"_tidb_op":"c"}`, canalControl("TIDB_WATERMARK", "", false)},
-		live:    lines{`{"id":1}`, `{"_tidb_op":"c","id":2}`},
+		records: lines{insert(1), `{"id":2} => {"id":2,"op":"m","_tidb_op":"c"}`, canalControl("TIDB_WATERMARK", "", false)},
+		live:    lines{`{"id":1}`, `{"_tidb_op":"c","id":2,"op":"m"}`},
 	}})
 }

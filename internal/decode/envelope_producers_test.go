@@ -3,6 +3,7 @@ package decode_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/frazil-io/frazil/internal/decode"
@@ -106,6 +107,14 @@ func TestDMS(t *testing.T) {
 			dms("lib.loans.2.1", primary, "delete", `{"b":2,"a":1}`, ""),
 		},
 		live: lines{`{"a":7,"b":7}`},
+	}, {
+		name: "without partition-key-type, a key counts if it is made of the row's values",
+		records: strings.Split(strings.ReplaceAll(strings.Join(lines{
+			dms("lib.loans.1", "", "insert", `{"id":1}`, ""), dms("2", "", "insert", `{"id":2}`, ""), dms("3", "", "insert", `{"id":3}`, ""),
+			dms("lib.loans.1", "", "update", `{"id":1,"n":2}`, ""), dms("2", "", "delete", `{"id":2}`, ""),
+			dms("lib.loans", "", "delete", `{"id":3}`, ""),
+		}, "\n"), `"partition-key-type":"",`, ""), "\n"),
+		live: lines{`{"id":3}`, `{"id":1,"n":2}`}, rejected: lines{"names no primary key"},
 	}, {
 		name: "a before image shows a change of key",
 		records: lines{
@@ -242,6 +251,7 @@ func TestCockroachDB(t *testing.T) {
 			`{"after":null}`, `[1] => {"after":1}`, `[1] => {"id":1}`,
 		},
 		live: lines{`{"id":1,"n":1,"s":"a"}`}, mode: schema.Keyed,
+		keys:     lines{`[1, "a"]`, `[2, "b"]`, `[3, "c"]`, `[1, "a"]`, `[2, "b"]`, `[3, "c"]`}, // as a lookup will spell them
 		rejected: lines{"key_in_value", `field "after"`, "not one of the CockroachDB events"},
 	}, {
 		name: "its clock gives it away",
@@ -270,6 +280,7 @@ func TestCockroachDB(t *testing.T) {
 	}, {
 		name: "key may name the array's columns", options: decode.Options{Envelope: "cockroach", Key: lines{"a", "b"}},
 		records: lines{
+			`[9, "w"] => {"after":null}`, // Kafka no longer has this row's insert.
 			`[1, "x"] => {"after":{"b":1,"a":"x"}}`, `[2, "y"] => {"after":{"b":2,"a":"y"}}`, `[3, "z"] => {"after":{"b":3,"a":"z"}}`,
 			`[1, "x"] => {"after":null}`, `[3, "z"] => -`,
 		},

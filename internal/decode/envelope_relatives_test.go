@@ -42,6 +42,10 @@ func TestFlink(t *testing.T) {
 			`{"after":{"id":1,"n":2},"op":"C"}`, `{"after":{"id":1},"op":"x"}`, `{"id":1}`, `7`,
 		},
 		live: lines{`{"id":1,"n":2}`}, rejected: lines{`field "op"`, "not one of the Debezium events", "not one of the Debezium events"},
+	}, {
+		name: "a flattened row may have the same columns", options: decode.Options{Envelope: "debezium"},
+		records: lines{`{"id":1} => {"id":1,"op":"d","before":"a","after":"b","__deleted":"false"}`},
+		live:    lines{`{"__deleted":"false","after":"b","before":"a","id":1,"op":"d"}`},
 	}})
 }
 
@@ -153,6 +157,13 @@ func TestCells(t *testing.T) {
 	}, {
 		name: "YugabyteDB by logical replication", records: yugabyteRows("postgresql"),
 		live: lines{`{"a":1,"b":1,"id":1}`},
+	}, {
+		name: "YugabyteDB beside a bare column",
+		records: lines{
+			cells("yugabytedb", one, "c", `"after":{"id":1,"a":`+yugabyte("1")+`,"b":`+yugabyte("1")+`}`),
+			cells("yugabytedb", one, "u", `"after":{"id":1,"a":null,"b":`+yugabyte("2")+`}`),
+		},
+		live: lines{`{"a":1,"b":2,"id":1}`},
 	}, {
 		name:    "another connector's structs are no cells",
 		records: lines{row("c", 1, `"m":{"value":1},"n":{"value":1,"set":true}`)},

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
@@ -24,8 +25,7 @@ type producerOfTable struct {
 }
 
 var producersOfTables = []producerOfTable{{
-	"maxwell", "kites", maxwellRow("insert", 1, `"n":1`), maxwellRow("delete", 1, `"n":1`),
-	maxwell(null, "table-drop", `"sql":"drop table kites"`), "toys  kites",
+	"maxwell", "kites", maxwellRow("insert", 1, `"n":1`), maxwellRow("delete", 1, `"n":1`), "", "toys  kites",
 }, {
 	"canal", "menu", canal("INSERT", `"n":"int"`, `[{"id":"1"}]`, "null"), canal("DELETE", `"n":"int"`, `[{"id":"1"}]`, "null"),
 	canalControl("TRUNCATE", "menu", true), "cafe  menu",
@@ -140,8 +140,9 @@ func TestAnUpdateInAnyEnvelopeLeavesItsOldKey(t *testing.T) {
 	}})
 }
 
-// TestEnvelopesInAvro has what JSON cannot show: declared columns, and rows that are maps.
-func TestEnvelopesInAvro(t *testing.T) {
+// TestEnvelopesWithSchemas has what JSON cannot show: declared columns, rows that are maps, and
+// Protobuf's empty strings in place of nulls.
+func TestEnvelopesWithSchemas(t *testing.T) {
 	const (
 		changefeed = `{"type":"record","name":"E","fields":[{"name":"after","type":["null",{"type":"record","name":"R","fields":[
 			{"name":"id","type":"long"},{"name":"day","type":["null",{"type":"int","logicalType":"date"}]}]}]}]}`
@@ -149,10 +150,17 @@ func TestEnvelopesInAvro(t *testing.T) {
 			{"name":"table","type":"string"},{"name":"pkNames","type":{"type":"array","items":"string"}},
 			{"name":"mysqlType","type":{"type":"map","values":"string"}},
 			{"name":"data","type":{"type":"array","items":{"type":"map","values":"string"}}}]}`
+		stream = `syntax = "proto3"; message Event { string _id = 1; string operationType = 2; string documentKey = 3;
+			string fullDocument = 4; string fullDocumentBeforeChange = 5; }`
+		operation = `syntax = "proto3"; message Event { string table = 1; string op_type = 2; string op_ts = 3;
+			repeated string primary_keys = 4; Row before = 5; Row after = 6; message Row { string ID = 1; optional int64 N = 2; } }`
 	)
 	schemas := &confluenttest.Registry{}
 	for i, text := range []string{changefeed, message} {
 		schemas.Add(confluenttest.Entry{Subject: fmt.Sprint("s", i), ID: i + 1, Schema: sr.Schema{Schema: text}})
+	}
+	for i, text := range []string{stream, operation} {
+		schemas.Add(confluenttest.Entry{Subject: fmt.Sprint("p", i), ID: i + 3, Schema: sr.Schema{Type: sr.TypeProtobuf, Schema: text}})
 	}
 	server := httptest.NewServer(schemas)
 	defer server.Close()
@@ -162,6 +170,22 @@ func TestEnvelopesInAvro(t *testing.T) {
 	}
 	text := func(s string) string { return string(binary.AppendVarint(nil, int64(len(s)))) + s }
 	one := func(item string) string { return "\x02" + item + "\x00" }
+	// fields returns the Protobuf message whose fields from 1 on are these strings or messages. It leaves out empty ones.
+	fields := func(values ...string) string {
+		var message []byte
+		for i, v := range values {
+			if v != "" {
+				message = protowire.AppendString(protowire.AppendTag(message, protowire.Number(i+1), protowire.BytesType), v)
+			}
+		}
+		return string(message)
+	}
+	change := func(op, key, document string) string {
+		return framed(3, "\x00"+fields(`{"_data":"82"}`, op, key, document))
+	}
+	berth := func(op, before, after string) string {
+		return framed(4, "\x00"+fields("PORT.BERTHS", op, "2026-01-01 00:00:00", "ID", before, after))
+	}
 	play(t, []scenario{{
 		name: "CockroachDB", options: decode.Options{Registry: registry, Envelope: "cockroachdb"},
 		records: lines{`{"id":1} => ` + framed(1, "\x02\x02\x00"), `{"id":2} => ` + framed(1, "\x02\x04\x00"), `{"id":1} => ` + framed(1, "\x00")},
@@ -170,5 +194,13 @@ func TestEnvelopesInAvro(t *testing.T) {
 		name: "Canal", options: decode.Options{Registry: registry},
 		records: lines{framed(2, text("INSERT")+"\x00"+text("menu")+one(text("id"))+one(text("id")+text("int"))+one(one(text("id")+text("7"))))},
 		live:    lines{`{"id":7}`}, columns: "id:int",
+	}, {
+		name: "MongoDB in Protobuf", options: decode.Options{Registry: registry},
+		records: lines{change("insert", `{"_id":1}`, `{"_id":1}`), change("insert", `{"_id":2}`, `{"_id":2}`), change("delete", `{"_id":1}`, "")},
+		live:    lines{`{"_id":2}`},
+	}, {
+		name: "GoldenGate in Protobuf", options: decode.Options{Registry: registry},
+		records: lines{berth("I", "", fields("a")), berth("I", "", fields("b")), berth("D", fields("a"), "")},
+		live:    lines{`{"ID":"b"}`}, columns: "ID:string,N:long",
 	}})
 }

@@ -107,6 +107,14 @@ func TestLookAlikesStayPlain(t *testing.T) {
 		`{"data":{"n":1},"specversion":"1.0","type":"io.debezium.OrderPlaced"}`,
 		`{"ddl":"drop table t","source":{"name":"migrations"}}`,
 		`{"buildTs":1,"type":"DELETE"}`,
+		`{"database":"d","table":"t","ts":1,"type":"heartbeat"}`,
+		`{"data":[1,2],"database":"d","table":"t","ts":1,"type":"insert"}`,
+		`{"dynamodb":{"Keys":{"a":1,"b":2}},"eventName":"INSERT"}`,
+		// The outbox router leaves the user's own data in a CloudEvent.
+		`{"data":{"n":1},"iodebeziumop":"c","specversion":"1.0","type":"OrderPlaced"}`,
+		`{"data":{"after":{"n":1},"id":1},"iodebeziumop":"c","specversion":"1.0","type":"OrderMoved"}`,
+		`{"data":"text","iodebeziumop":"c","specversion":"1.0","type":"OrderPlaced"}`,
+		`{"data":[1],"specversion":"1.0","type":"io.debezium.connector.mysql.DataChangeEvent"}`,
 	} {
 		m := fed(t, decode.Options{}, value)
 		scenario{live: lines{value}, mode: schema.Append}.check(t, m)
@@ -168,6 +176,24 @@ func TestATableOfTheFirstRulesKeepsItsShapeWithAWarning(t *testing.T) {
 	scenario{live: lines{`{"id":1,"n":1}`}, rejected: lines{`field "op"`}}.check(t, m)
 	if m.envelopeWarning() != "" {
 		t.Errorf("Debezium's own events give the warning %q", m.envelopeWarning())
+	}
+	if err := newModel(t, decode.Options{Envelope: "debezium"}).decoder.Check(m.state); err != nil {
+		t.Errorf("naming the envelope that the table has read: %v", err)
+	}
+
+	m = byFirstRules(t)
+	m.feed(records(`{"id":"1"} => {"op":"c","after":"{\"_id\":1,\"heat\":{\"value\":20}}","source":{"connector":"mongodb"}}`))
+	if len(m.live) != 1 || m.envelopeWarning() != "" {
+		t.Errorf("a document that looks like cells gives %+v, and the warning %q", m.outcome(), m.envelopeWarning())
+	}
+}
+
+func TestALookForEnvelopesAllocatesNothing(t *testing.T) {
+	const count = 1000
+	m, batch := byFirstRules(t), records(slices.Repeat(lines{`{"metadata":{"n":1},"payload":"p"}`}, count)...)
+	m.feed(batch[:1])
+	if got := testing.AllocsPerRun(1, func() { m.decodeAll(batch, nil) }); got >= count {
+		t.Errorf("%v allocations for %d records", got, count)
 	}
 }
 

@@ -46,7 +46,7 @@ func (d *Decoder) checkEnvelope(s State) error {
 		return fmt.Errorf("envelope: it is %s, but the table was built from plain records", setting)
 	case !setting.Allows(held):
 		return fmt.Errorf("envelope: it is %s, but the table was built from %s events", setting, held.Title())
-	case s.Choice.HasFirstRules():
+	case s.Choice.HasFirstRules() && setting != envelope.Debezium:
 		return fmt.Errorf("envelope: it is %s, but the table was built by a version that had no such setting", setting)
 	default:
 		return nil
@@ -59,7 +59,7 @@ func (d *Decoder) envelopeWarnings(s State) []string {
 	if unread == "" && s.Choice.HasFirstRules() {
 		unread = envelope.InColumns(s.Schema.Type(), &s.Choice)
 	}
-	if unread == "" || d.envelopes.Setting != "" {
+	if unread == "" || d.envelopes.Setting == envelope.Off {
 		return nil
 	}
 	cause := "which are too plain to be told from a user's own records"

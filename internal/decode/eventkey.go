@@ -22,7 +22,7 @@ func (r *reader) takeEventKey() error {
 		r.unwrapRecordKey()
 	}
 	// MongoDB's own connector has other keys than Debezium's for it.
-	if c.event.Mongo && c.event.Envelope.UsesDebezium() || c.tombstone && c.choice.MongoDB && c.choice.Debezium {
+	if c.event.Mongo && c.event.Debezium || c.tombstone && c.choice.MongoDB && c.choice.Debezium {
 		r.unwrapMongoKey()
 	}
 	if c.tombstone {
@@ -98,7 +98,7 @@ func (r *reader) takeTombstoneKey() (err error) {
 	case c.choice.Mode != schema.Keyed:
 	case err != nil:
 		return err
-	case c.choice.Sources.Several && !c.choice.Debezium && len(r.keySource) == 0 &&
+	case c.choice.Sources.Several && !envelope.Of(c.choice).UsesDebezium() && len(r.keySource) == 0 &&
 		c.key != nil && c.event.Source == nil && c.event.Unkeyed == nil:
 		return errTombstoneOfAnyTable
 	}

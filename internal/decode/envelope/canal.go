@@ -24,9 +24,7 @@ var (
 
 func (c canal) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	isDDL := field(v, "isDdl")
-	isCertain := is(isDDL, schema.Bool) && (v.Field("database") != nil || v.Field("table") != nil) &&
-		(v.Field("mysqlType") != nil || v.Field("pkNames") != nil || v.Field("es") != nil)
-	if !hasText(v, "type") || !isCertain && (!expected || isDDL == nil && !is(field(v, "data"), schema.List)) {
+	if !hasText(v, "type") || !c.holds(v, isDDL, expected) {
 		return false, nil
 	}
 	e := Event{Envelope: Canal, Rebuilt: true, OldRow: OldRowWhole, SharesTopic: true}
@@ -48,6 +46,20 @@ func (c canal) read(r *Reader, v column.Value, expected bool) (bool, error) {
 		return true, errOnlyKey
 	default:
 		return true, c.addRows(r, v, e)
+	}
+}
+
+// holds reports whether v, which has a type, is Canal's. isDDL is its field of that name, which Flink leaves out.
+func (canal) holds(v, isDDL column.Value, expected bool) bool {
+	hasRows := is(field(v, "data"), schema.List)
+	switch {
+	case expected:
+		return isDDL != nil || hasRows
+	case isDDL == nil:
+		return hasRows && is(field(v, "pkNames"), schema.List) && hasText(v, "database") && hasText(v, "table")
+	default:
+		return is(isDDL, schema.Bool) && (v.Field("database") != nil || v.Field("table") != nil) &&
+			(v.Field("mysqlType") != nil || v.Field("pkNames") != nil || v.Field("es") != nil)
 	}
 }
 
@@ -79,6 +91,9 @@ func hasOnlyKey(v column.Value) bool {
 // addRows adds an event like e for each row of the message.
 func (c canal) addRows(r *Reader, v column.Value, e Event) error {
 	rows, oldRows, names := field(v, "data"), field(v, "old"), field(v, "pkNames")
+	if e.Op == Delete && len(rows) <= 1 && oldRows != nil {
+		rows = oldRows // as some cloud services write Canal's messages
+	}
 	if !is(rows, schema.List) {
 		return errCanalData
 	}

@@ -27,14 +27,14 @@ func (r *Reader) cellsOf(e *Event, connector []byte) Name {
 		return ""
 	}
 	switch {
-	case string(connector) == "cassandra", string(connector) == "dse":
+	case string(connector) == "cassandra", string(connector) == "dse", r.Table.Setting == Cassandra:
 		return Cassandra
 	case string(connector) == "scylla" || r.Table.Setting == Scylla:
 		if r.hasScyllaCells(row) {
 			return Scylla
 		}
 		return ""
-	case hasOnlySetCells(row):
+	case hasOnlySetCells(row), string(connector) == "yugabytedb" && hasSetCell(row):
 		// One of YugabyteDB's two connectors calls itself postgresql.
 		return YugabyteDB
 	default:
@@ -60,6 +60,15 @@ func isScyllaCell(v column.Value) bool {
 
 func isSetCell(v column.Value) bool {
 	return is(field(v, "set"), schema.Bool) && v.Field("value") != nil && hasOnly(v, cellFields)
+}
+
+func hasSetCell(row column.Value) bool {
+	for f := range row.Parts() {
+		if isSetCell(f) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasOnlySetCells reports whether the struct has a cell with the field set, and nothing else but nulls.

@@ -20,7 +20,7 @@ const attributePrefix = "iodebezium"
 var errCloudEventData = errors.New(`field "data": a CloudEvent must have before and after as JSON; ` +
 	"if they are Avro, set the converter's data.serializer.type to json")
 
-func (cloudEvents) read(r *Reader, v column.Value, _ bool) (bool, error) {
+func (cloudEvents) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	op := field(v, attributePrefix+"op")
 	isOfDebezium := is(op, schema.String) ||
 		bytes.HasPrefix(text(v, "type"), []byte("io.debezium.")) && hasText(v, "specversion")
@@ -28,19 +28,25 @@ func (cloudEvents) read(r *Reader, v column.Value, _ bool) (bool, error) {
 		return false, nil
 	}
 	data, err := r.cloudEventData(v.Field("data"))
-	if err != nil {
+	if err != nil && (expected || bytes.HasSuffix(text(v, "datacontenttype"), []byte("avro"))) {
 		return true, err
 	}
+	if err != nil {
+		return false, nil // The outbox router's events have the user's own data, which may be anything.
+	}
 	f := splitDebezium(data)
+	if f.hasForeign && !expected {
+		return false, nil
+	}
 	f.source = r.cloudEventSource(v)
 	knowsOp := is(op, schema.String)
 	switch {
 	case knowsOp && string(op[0].Bytes) == "m":
 		return r.Table.Setting != "", nil
-	case knowsOp:
+	case knowsOp && (f.hasRows || f.changes != nil || expected || opOf(op[0].Bytes) != Create):
 		f.op, f.hasRows = op, true
 	case !f.hasRows:
-		return false, nil // The outbox router's events have the user's own data.
+		return false, nil
 	default:
 		f.op = impliedOp(&f)
 	}

@@ -144,6 +144,8 @@ func (c cockroachDB) addKeyed(r *Reader, e Event, key column.Value, isAlone bool
 	switch {
 	case is(key, schema.Struct):
 		e.Key = key
+	case is(key, schema.List) && len(r.Table.Key) > 0 && e.row() == nil && r.Choice.Format == "" && len(r.events) == 0:
+		return nil // There is no row to delete yet, and none has shown that key names the array's columns.
 	case is(key, schema.List):
 		e.Key = c.namedKey(r, &e, key)
 		if e.Key == nil {
@@ -196,9 +198,17 @@ func (r *Reader) keyArray() column.Value {
 	return r.parsed(column.Value{column.Text(r.Scratch.Keep(append(r.Scratch.Bytes, r.KeyText...)))})
 }
 
-// arrayIdentity returns the Identity of a row whose key is the array: its text without spaces.
+// arrayIdentity returns the Identity of a row whose key is the array. That is its text as
+// CockroachDB writes it, so that a lookup of the record's key finds the row.
 func (r *Reader) arrayIdentity(array column.Value) column.Value {
-	r.spelling = json.Write(r.spelling[:0], array)
+	r.spelling = append(r.spelling[:0], '[')
+	for element := range array.Parts() {
+		if len(r.spelling) > 1 {
+			r.spelling = append(r.spelling, ", "...)
+		}
+		r.spelling = json.Write(r.spelling, element)
+	}
+	r.spelling = append(r.spelling, ']')
 	return r.textIdentity(r.spelling)
 }
 

@@ -56,11 +56,12 @@ func splitDebezium(v column.Value) (f debeziumFields) {
 
 func (debezium) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	f := splitDebezium(v)
-	named, hasOp := expected && r.Table.Setting != "", is(f.op, schema.String)
+	hasOp := is(f.op, schema.String)
+	isNamed := expected && r.Table.Setting != "" && f.deleted == nil && (f.hasRows || !f.hasForeign)
 	switch {
 	case !r.firstRules && f.deleted == nil && !f.hasRows && r.isDebeziumControl(v, &f, expected):
 		return true, r.addTiCDCTruncate(&f)
-	case hasOp && isSource(f.source, f.hasForeign), hasOp && named && (f.hasRows || !f.hasForeign && f.deleted == nil):
+	case hasOp && (isNamed || isSource(f.source, f.hasForeign)):
 		return r.addDebezium(&f, Debezium)
 	case f.deleted != nil:
 		return r.addFlattened(v, &f)
@@ -78,7 +79,7 @@ func (r *Reader) addDebezium(f *debeziumFields, name Name) (bool, error) {
 		op = r.folded(op)
 	}
 	e := Event{
-		Envelope: name, Op: opOf(op), Snapshot: string(op) == "r",
+		Envelope: name, Debezium: true, Op: opOf(op), Snapshot: string(op) == "r",
 		Before: f.before, After: f.after, Changes: f.changes, RowPath: "after", Rebuilt: name != Debezium,
 	}
 	if is(f.source, schema.Struct) {
@@ -181,7 +182,7 @@ func (r *Reader) isDebeziumControl(v column.Value, f *debeziumFields, expected b
 
 // addFlattened adds what ExtractNewRecordState leaves of an event in rewrite mode, and reports whether v is that.
 func (r *Reader) addFlattened(v column.Value, f *debeziumFields) (bool, error) {
-	e := Event{Envelope: Debezium, Flat: true}
+	e := Event{Envelope: Debezium, Debezium: true, Flat: true}
 	switch flag := &f.deleted[0]; {
 	case isFlag(flag, "true", 1):
 		e.Op, e.Before = Delete, v

@@ -81,9 +81,9 @@ func (dms) addKeyed(r *Reader, e Event, keyType []byte, o origin) error {
 	values = bytes.TrimPrefix(values, r.spelling)
 	isPrimaryKey := string(r.folded(keyType)) == "primarykey"
 	switch {
-	case keyType == nil, isPrimaryKey && r.KeyFields != nil:
+	case r.KeyFields != nil && (isPrimaryKey || keyType == nil):
 		return r.addByRecordKey(e, '.', errDMSUnkeyed)
-	case isPrimaryKey && len(values) > 0 && !isTableName:
+	case isPrimaryKey && len(values) > 0 && !isTableName, keyType == nil && r.spelledBy(values, '.', e.row()) != nil:
 		return r.addByText(e, values, '.')
 	default:
 		return r.addUnkeyed(e, errDMSUnkeyed)

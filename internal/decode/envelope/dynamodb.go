@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/logical"
@@ -55,7 +56,8 @@ func (d dynamoDB) read(r *Reader, v column.Value, expected bool) (bool, error) {
 
 func (dynamoDB) isRecord(v column.Value) bool {
 	keys := foldedField(field(v, "dynamodb"), keysName)
-	return hasText(v, "eventName") && len(keys) > 2 && keys[0].Kind != schema.List
+	isAttribute := func(n column.Node) bool { return n.Kind == schema.Struct }
+	return hasText(v, "eventName") && keys != nil && !is(keys, schema.List) && slices.ContainsFunc(keys[1:], isAttribute)
 }
 
 func (d dynamoDB) addRecord(r *Reader, v column.Value) (err error) {

@@ -109,8 +109,12 @@ func InColumns(columns schema.Type, c *schema.Choice) Name {
 	switch {
 	case !c.Debezium:
 		return ""
-	case hasAll([]string{"source.connector", "ddl"}), hasAll([]string{"source.commit_ts", "op"}):
+	case hasColumn(columns, "source.commit_ts"):
 		return TiCDC
+	case hasAll([]string{"source.connector", "ddl"}):
+		return Debezium
+	case c.MongoDB:
+		return "" // A document's own fields may look like cells.
 	default:
 		return cellsInColumns(columns)
 	}

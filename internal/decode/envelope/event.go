@@ -30,6 +30,8 @@ type Event struct {
 	Op Op
 	// Envelope is the one that the event came in.
 	Envelope Name
+	// Debezium is set if that is Debezium's own or is made from it, and so spells values as Debezium does.
+	Debezium bool
 	// Before and After are the row as it was and as it is. Each is a struct, or nil if the event has none.
 	Before, After column.Value
 	// OldRow says how far Before can be believed, if there is one.

@@ -5,12 +5,12 @@ import "github.com/frazil-io/frazil/internal/column"
 // marks is a set of producers.
 type marks uint16
 
-// The marks, in the order of producers.
+// The marks, in the order of producers. TiCDC is the first, since its Avro rows may have columns of any name.
 const (
-	markDebezium marks = 1 << iota
+	markTiCDC marks = 1 << iota
+	markDebezium
 	markCloudEvents
 	markCanal
-	markTiCDC
 	markMaxwell
 	markGoldenGate
 	markDMS
@@ -22,7 +22,7 @@ const (
 )
 
 var producers = [...]producer{
-	debezium{}, cloudEvents{}, canal{}, ticdc{}, maxwell{}, goldenGate{}, dms{}, mongoDB{}, dynamoDB{}, cockroachDB{},
+	ticdc{}, debezium{}, cloudEvents{}, canal{}, maxwell{}, goldenGate{}, dms{}, mongoDB{}, dynamoDB{}, cockroachDB{},
 }
 
 // marksOf returns the producers that may have written the struct v, going by the names of its fields.
@@ -34,7 +34,7 @@ func marksOf(v column.Value) (m marks) {
 			m |= markDebezium
 		case "iodebeziumop", "specversion":
 			m |= markCloudEvents
-		case "isDdl":
+		case "isDdl", "pkNames":
 			m |= markCanal
 		case "_tidb_op", "buildTs":
 			m |= markTiCDC

@@ -46,7 +46,6 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	case "tablecreate", "tablealter", "databasecreate", "databasealter", "databasedrop":
 		body = "sql"
 	case "bootstrapstart", "bootstrapcomplete", "heartbeat":
-		body = "table"
 	default:
 		known = false
 	}
@@ -77,7 +76,7 @@ func (m maxwell) holds(r *Reader, v column.Value, body string, known, expected b
 	if !hasBody || !hasText(v, "database") || !isInteger(field(v, "ts")) || body != "sql" && !hasText(v, "table") {
 		return false
 	}
-	if body == "data" && field(v, "data") != nil && !field(v, "data")[0].Kind.Nested() {
+	if data := field(v, "data"); data != nil && !is(data, schema.Struct) && !is(data, schema.Map) {
 		return false
 	}
 	// A filter may add fields. Such an event, or one of an unknown type, needs another sign.
@@ -99,12 +98,15 @@ func (m maxwell) addRow(r *Reader, v column.Value, e Event) (err error) {
 	default:
 		e.After = row
 	}
+	_, inKey := m.splitKey(r)
 	names := field(v, "primary_key_columns")
 	if len(names) <= 1 {
-		_, fields := m.splitKey(r)
-		names = r.namesOf(fields)
+		names = r.namesOf(inKey)
 	}
 	e.Key, err = r.keyOfNames(names, row, nil)
+	if err != nil && len(inKey) > 1 {
+		e.Key, err = inKey, nil // Maxwell can rename a row's columns, or leave them out, but not those of its key.
+	}
 	if err != nil {
 		return err
 	}

@@ -93,9 +93,10 @@ func isResumeToken(v column.Value) bool {
 	return field(v, "_data") != nil || field(v, "copyingData") != nil
 }
 
-// document returns the document that v is or spells, with BSON's types as a column holds them, or nil for nil.
+// document returns the document that v is or spells, with BSON's types as a column holds them.
+// It returns nil for nil, and for the empty string that Protobuf has in place of a null.
 func (r *Reader) document(v column.Value) (_ column.Value, err error) {
-	if v == nil {
+	if v == nil || is(v, schema.String) && len(v[0].Bytes) == 0 {
 		return nil, nil
 	}
 	start := len(r.nodes)

@@ -57,6 +57,7 @@ type Reader struct {
 	// These are scratch space.
 	word, spelling []byte
 	key            column.Value
+	plainTable     Table
 }
 
 // Append appends the events that the value v holds to dst, which is empty. The reader's Input must be set.
@@ -195,11 +196,15 @@ func (r *Reader) appendByFirstRules(v column.Value, m marks) (_ []Event, _ Outco
 	return r.events, Plain, nil
 }
 
+// noChoice is that of a table which has had no records.
+var noChoice schema.Choice
+
 // detect returns the envelope of the events that a new table without settings would read from v, or "".
 // It adds no events, and takes nothing from the record's memory.
 func (r *Reader) detect(v column.Value, m marks) (name Name) {
 	input, meter := r.Input, r.Scratch.Meter
-	r.Table, r.Choice = &Table{Topic: r.Table.Topic, Wrappers: r.Table.Wrappers}, &schema.Choice{}
+	r.plainTable = Table{Topic: r.Table.Topic, Wrappers: r.Table.Wrappers}
+	r.Table, r.Choice = &r.plainTable, &noChoice
 	r.events = r.events[:0]
 	if found, _ := r.read(v, m); found && len(r.events) > 0 { // An event that is bad may not tell.
 		name = r.events[0].Envelope

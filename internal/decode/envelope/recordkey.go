@@ -85,8 +85,7 @@ func (r *Reader) Tombstone() (Event, error) {
 	return e, nil
 }
 
-// A table stores the columns of its events' keys as lines. The first is the source table's name, and
-// each other one a column's name after one of these letters.
+// A table stores the columns of its events' keys as lines, each with a column's name after one of these letters.
 const (
 	numberColumn = 'n'
 	textColumn   = 's'
@@ -102,11 +101,8 @@ func (r *Reader) Learn(e *Event) schema.Envelopes {
 		return learned
 	}
 	lines := r.spelling[:0]
-	for _, name := range [...]string{"db", "schema", "table"} {
-		lines = append(append(lines, e.sourceText(name)...), '.')
-	}
 	for f := range e.Key.Parts() {
-		lines = append(append(lines, '\n', letterOf(f[0].Kind)), f[0].Name...)
+		lines = append(append(append(lines, letterOf(f[0].Kind)), f[0].Name...), '\n')
 	}
 	r.spelling = lines
 	const maxLinesBytes = 4 << 10 // Every commit repeats them.
@@ -173,7 +169,7 @@ func (r *Reader) keyOfFields(fields column.Value) column.Value {
 // storedKey returns the struct of the key's columns, as the table has stored their names and kinds,
 // with the values that valueOf gives. It returns nil if one has no value of its kind.
 func (r *Reader) storedKey(valueOf func(name []byte) column.Value) column.Value {
-	_, lines, _ := strings.Cut(r.Choice.Envelopes.KeyColumns, "\n")
+	lines := strings.TrimSuffix(r.Choice.Envelopes.KeyColumns, "\n")
 	var key column.Value
 	for line := range bytes.SplitSeq([]byte(lines), []byte("\n")) {
 		if len(line) == 0 {
