@@ -50,7 +50,13 @@ func TestAnEnvelopeIsShownAndOutlastsARestart(t *testing.T) {
 
 	b.produce(record("t", `{"database":"toys","table":"kites"}`,
 		`{"type":"table-drop","database":"toys","table":"kites","ts":1767225600000,"sql":"drop table kites"}`))
+	requireRows(g, "3", "4", "5")
+	g.stop()
+	g.start()
+	b.produce(record("t", `{"database":"toys","table":"kites"}`,
+		`{"type":"table-create","database":"toys","table":"kites","ts":1767225600000,"sql":"create table kites (ID int)"}`))
 	requireRows(g, "5")
+	g.mustRun("verify", "t")
 	require.Empty(t, g.rows("rejected.t"))
 
 	g.stop()

@@ -223,6 +223,7 @@ func TestTiCDC(t *testing.T) {
 		name: "Simple", options: decode.Options{Key: lines{"id"}},
 		records: lines{
 			simple("BOOTSTRAP", schemaOfBeds), simple("INSERT", ofBeds+`"data":{"id":"0"}`), simple("TRUNCATE", schemaOfBeds),
+			simple("INSERT", ofBeds+`"data":{"id":"9"}`), simple("ERASE", schemaOfBeds), simple("CREATE", schemaOfBeds),
 			simple("INSERT", ofBeds+`"data":{"id":"1","n":"1"}`), simple("INSERT", ofBeds+`"data":{"id":"2"}`), simple("WATERMARK", ""),
 			simple("UPDATE", ofBeds+`"data":{"id":"1","n":"2"},"old":{"id":"1","n":"1"}`), simple("DELETE", ofBeds+`"old":{"id":"2"}`),
 		},

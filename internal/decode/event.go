@@ -103,6 +103,9 @@ func (r *reader) readEvents(v column.Value) (plain bool, err error) {
 	if unread := e.envelopes.Unread(); unread != "" && c.choice.Envelopes.Unread == "" {
 		r.nextChoice().Envelopes.Unread = string(unread)
 	}
+	if ddl := e.envelopes.DDL(); ddl.Statement != envelope.OtherStatement {
+		r.followDDL(ddl)
+	}
 	return e.outcome != envelope.Events, nil
 }
 
@@ -131,6 +134,9 @@ func (r *reader) takeEvent() (err error) {
 	c.declared.path, c.declared.rebuilt = c.event.RowPath, c.declared.rebuilt || c.event.Rebuilt
 	if c.event.Op == envelope.Delete || c.event.Op == envelope.Truncate {
 		c.op, c.row = schema.Delete, nil
+	}
+	if c.event.Op == envelope.Truncate {
+		r.forgetDrop(c.event.Source)
 	}
 	return err
 }

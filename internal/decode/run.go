@@ -108,6 +108,7 @@ func (r *run) accept(ctx context.Context, rec *column.Record) error {
 	case err != nil:
 		return r.inRow(err)
 	case c == nil:
+		r.state.Choice.Envelopes.Dropped = r.change.choice.Envelopes.Dropped
 		return nil
 	case r.hasMore():
 		return r.acceptSeveral(ctx, c)

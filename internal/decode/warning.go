@@ -23,5 +23,5 @@ func (d *Decoder) Warnings(s State) []string {
 	if l := s.Schema.Lineage; l != nil {
 		stored = append(stored, l.Warnings...)
 	}
-	return slices.Concat(d.envelopeWarnings(s), stored)
+	return slices.Concat(d.envelopeWarnings(s), sourceTableWarnings(&s.Choice), stored)
 }

@@ -11,6 +11,9 @@ type Envelopes struct {
 	// EarlyTombstones is set if one came before any value, with a key in an envelope's form. It was
 	// stored without its key's fields.
 	EarlyTombstones bool `json:"early_tombstones,omitzero"`
+	// Dropped lists the source tables that were dropped and still have their rows. Each name is spelled as
+	// Sources.First is, between a tab and a line feed.
+	Dropped string `json:"dropped,omitzero"`
 	// TextKeys is what the events have shown of those keys of their records that have no fields.
 	TextKeys TextKeys `json:"text_keys,omitzero"`
 }

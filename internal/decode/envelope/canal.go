@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -29,19 +30,24 @@ func (c canal) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	}
 	e := Event{Envelope: Canal, Rebuilt: true, OldRow: OldRowWhole, SharesTopic: true}
 	folded := r.folded(text(v, "type"))
-	op, known := canalOp(folded)
+	op, statement, known := canalType(folded)
 	e.Op, e.Snapshot = op, string(folded) == "init"
 	if !known && !isTrue(isDDL) {
 		return true, errCanalType
 	}
 	o := origin{db: text(v, "database"), table: text(v, "table"), millis: millisOf(field(v, "es"))}
-	if e.Op == None || e.Op == Truncate && len(o.table) == 0 || e.Op != Truncate && isTrue(isDDL) {
-		return true, nil
-	}
 	e.Source = r.source(o, v)
 	switch {
+	case r.isShadowTable(o.table), e.Op == Truncate && len(o.table) == 0:
+		return true, nil
 	case e.Op == Truncate:
 		return true, r.add(e)
+	case e.Op == None, isTrue(isDDL):
+		// A temporary table may have the name of another.
+		if !bytes.Contains(r.folded(text(v, "sql")), []byte(" temporary ")) {
+			r.ddl = DDL{statement, Canal, e.Source}
+		}
+		return true, nil
 	case e.Op != Delete && hasOnlyKey(field(v, "_tidb")):
 		return true, errOnlyKey
 	default:
@@ -63,23 +69,28 @@ func (canal) holds(v, isDDL column.Value, expected bool) bool {
 	}
 }
 
-// canalOp returns what an event of a folded type does, which is None for a control event.
-func canalOp(folded []byte) (op Op, known bool) {
+// canalType returns what an event of a folded type does. The op of a control event is None.
+func canalType(folded []byte) (op Op, statement Statement, known bool) {
 	switch string(folded) {
 	case "insert", "init":
-		return Create, true
+		op = Create
 	case "update":
-		return Update, true
+		op = Update
 	case "delete":
-		return Delete, true
-	case "truncate", "erase":
-		return Truncate, true
-	case "create", "alter", "rename", "cindex", "dindex", "query", "gtid", "xacommit", "xarollback", "mheartbeat",
-		"tidbwatermark":
-		return None, true
+		op = Delete
+	case "truncate":
+		op = Truncate
+	case "create":
+		statement = CreateTable
+	case "erase":
+		statement = DropTable
+	case "alter", "rename":
+		statement = AlterTable
+	case "cindex", "dindex", "query", "gtid", "xacommit", "xarollback", "mheartbeat", "tidbwatermark":
 	default:
-		return None, false
+		return None, OtherStatement, false
 	}
+	return op, statement, true
 }
 
 // hasOnlyKey reports whether TiCDC's fields, which may be nil, say that it has left out the other columns.

@@ -60,7 +60,7 @@ func (debezium) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	isNamed := expected && r.Table.Setting != "" && f.deleted == nil && (f.hasRows || !f.hasForeign)
 	switch {
 	case !r.firstRules && f.deleted == nil && !f.hasRows && r.isDebeziumControl(v, &f, expected):
-		return true, r.addTiCDCTruncate(&f)
+		return true, r.readTiCDCDDL(&f)
 	case hasOp && (isNamed || isSource(f.source, f.hasForeign)):
 		return r.addDebezium(&f, Debezium)
 	case f.deleted != nil:

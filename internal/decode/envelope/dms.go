@@ -19,6 +19,9 @@ var (
 	errDMSUnkeyed = errors.New("the AWS DMS event names no primary key, and its partition-key-type is not primary-key")
 )
 
+// dmsStatements has the operations of control records, folded.
+var dmsStatements = map[string]Statement{"createtable": CreateTable, "droptable": DropTable}
+
 func (d dms) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	metadata := field(v, "metadata")
 	isCertain := hasText(metadata, "record-type") &&
@@ -36,10 +39,13 @@ func (d dms) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	isControl := string(r.folded(text(metadata, "record-type"))) == "control"
 	e := Event{Envelope: DMS, RowPath: "data", OldRow: OldRowSome, SharesTopic: true, Source: r.source(o, metadata)}
 	switch op := string(r.folded(text(metadata, "operation"))); {
-	case isControl && (op == "truncatetable" || op == "droptable") && len(o.table) > 0:
+	case r.isShadowTable(o.table):
+		return true, nil
+	case isControl && op == "truncatetable" && len(o.table) > 0:
 		e.Op = Truncate
 		return true, r.add(e)
 	case isControl:
+		r.ddl = DDL{dmsStatements[op], DMS, e.Source}
 		return true, nil
 	case op == "load", op == "read":
 		e.Op, e.Snapshot = Create, true

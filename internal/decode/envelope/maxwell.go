@@ -31,7 +31,7 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 		return false, nil
 	}
 	e := Event{Envelope: Maxwell, RowPath: "data", OldRow: OldRowWhole, SharesTopic: true}
-	body, known := "data", true
+	body, known, statement := "data", true, OtherStatement
 	switch string(r.folded(text(v, "type"))) {
 	case "insert":
 		e.Op = Create
@@ -42,8 +42,12 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	case "delete":
 		e.Op = Delete
 	case "tabledrop":
-		e.Op, body = Truncate, "sql"
-	case "tablecreate", "tablealter", "databasecreate", "databasealter", "databasedrop":
+		body, statement = "sql", DropTable
+	case "tablecreate":
+		body, statement = "sql", CreateTable
+	case "tablealter":
+		body, statement = "sql", AlterTable
+	case "databasecreate", "databasealter", "databasedrop":
 		body = "sql"
 	case "bootstrapstart", "bootstrapcomplete", "heartbeat":
 	default:
@@ -53,16 +57,21 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 		return false, nil
 	}
 	o := origin{db: text(v, "database"), table: text(v, "table"), millis: millisOf(field(v, "ts"))}
+	if altered := field(v, "def"); statement == AlterTable && hasText(altered, "table") {
+		o.db, o.table = text(altered, "database"), text(altered, "table") // its name after a rename
+	}
+	// Maxwell steers itself through these tables.
+	isOwn := string(o.db) == "maxwell" && (string(o.table) == "bootstrap" || string(o.table) == "heartbeats")
 	switch {
 	case !known:
 		return true, errMaxwellType
-	case e.Op == None, string(o.db) == "maxwell" && (string(o.table) == "bootstrap" || string(o.table) == "heartbeats"):
-		return true, nil // Maxwell steers itself through these tables.
+	case isOwn, r.isShadowTable(o.table):
+		return true, nil
+	case e.Op == None:
+		r.ddl = DDL{statement, Maxwell, r.source(o, nil)}
+		return true, nil
 	}
 	e.Source = r.source(o, v)
-	if e.Op == Truncate {
-		return true, r.add(e)
-	}
 	return true, m.addRow(r, v, e)
 }
 

@@ -49,6 +49,7 @@ type Reader struct {
 	Input
 	builder
 	events []Event
+	ddl    DDL
 	// unread is an envelope that the value seems to be in, though it was not read by that.
 	unread Name
 	// firstRules is set while the value is read as a table of the first rules must read it.
@@ -62,7 +63,7 @@ type Reader struct {
 
 // Append appends the events that the value v holds to dst, which is empty. The reader's Input must be set.
 func (r *Reader) Append(dst []Event, v column.Value) ([]Event, Outcome, error) {
-	r.unread = ""
+	r.unread, r.ddl.Statement = "", OtherStatement
 	var m marks
 	if v[0].Kind == schema.Struct {
 		m = marksOf(v)
@@ -209,7 +210,7 @@ func (r *Reader) detect(v column.Value, m marks) (name Name) {
 	if found, _ := r.read(v, m); found && len(r.events) > 0 { // An event that is bad may not tell.
 		name = r.events[0].Envelope
 	}
-	r.Input, r.events = input, r.events[:0]
+	r.Input, r.events, r.ddl = input, r.events[:0], DDL{}
 	r.Scratch.Meter = meter
 	return name
 }

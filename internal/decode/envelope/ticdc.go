@@ -64,9 +64,9 @@ func (ticdc) addRow(r *Reader, v column.Value) error {
 // are only in control events.
 func (ticdc) addSimple(r *Reader, v column.Value) error {
 	folded := r.folded(text(v, "type"))
-	op, known := canalOp(folded)
+	op, statement, known := canalType(folded)
 	switch {
-	case string(folded) == "watermark", string(folded) == "bootstrap", known && op == None:
+	case string(folded) == "watermark", string(folded) == "bootstrap":
 		return nil
 	case !known:
 		return errSimpleType
@@ -77,14 +77,15 @@ func (ticdc) addSimple(r *Reader, v column.Value) error {
 		o.millis = commit[0].Int >> logicalBits
 	}
 	e := Event{Envelope: TiCDC, Op: op, Rebuilt: true, OldRow: OldRowWhole, SharesTopic: true}
-	if op == Truncate {
+	if op == Truncate || op == None {
 		table := field(v, "tableSchema")
 		o.db, o.table = text(table, "schema"), text(table, "table")
-		if len(o.table) == 0 {
-			return nil
-		}
 		e.Source = r.source(o, v)
-		return r.add(e)
+		if op == Truncate && len(o.table) > 0 {
+			return r.add(e)
+		}
+		r.ddl = DDL{statement, TiCDC, e.Source}
+		return nil
 	}
 	e.Before, e.After, e.Source = r.asStruct(field(v, "old")), r.asStruct(field(v, "data")), r.source(o, v)
 	switch {
@@ -97,9 +98,9 @@ func (ticdc) addSimple(r *Reader, v column.Value) error {
 	}
 }
 
-// addTiCDCTruncate adds the truncate that a control event in Debezium's envelope stands for, if it does.
-// TiCDC sends no op for one. Debezium's own DDL must not count, since every snapshot says DROP TABLE.
-func (r *Reader) addTiCDCTruncate(f *debeziumFields) error {
+// readTiCDCDDL reads the statement of a control event in Debezium's envelope, since TiCDC sends no op for
+// a truncate. Debezium's own DDL must not count, since every snapshot says DROP TABLE and CREATE TABLE.
+func (r *Reader) readTiCDCDDL(f *debeziumFields) error {
 	if !is(f.ddl, schema.String) || string(text(f.source, "connector")) != ticdcConnector ||
 		len(text(f.source, "table")) == 0 {
 		return nil
@@ -109,9 +110,16 @@ func (r *Reader) addTiCDCTruncate(f *debeziumFields) error {
 		_, statement, _ = bytes.Cut(statement, []byte("*/"))
 		statement = bytes.TrimSpace(statement)
 	}
-	words := bytes.Fields(r.folded(statement))
-	if len(words) < 2 || string(words[0]) != "truncate" && (string(words[0]) != "drop" || string(words[1]) != "table") {
-		return nil
+	switch words := bytes.Fields(r.folded(statement)); {
+	case len(words) < 2:
+	case string(words[0]) == "truncate":
+		return r.add(Event{Envelope: TiCDC, Debezium: true, Op: Truncate, Source: f.source})
+	case string(words[1]) == "table":
+		r.ddl = DDL{sqlStatements[string(words[0])], TiCDC, f.source}
 	}
-	return r.add(Event{Envelope: TiCDC, Op: Truncate, Source: f.source, SharesTopic: true})
+	return nil
+}
+
+var sqlStatements = map[string]Statement{
+	"create": CreateTable, "drop": DropTable, "alter": AlterTable, "rename": AlterTable,
 }
