@@ -88,7 +88,7 @@ func (r *reader) takeTombstoneKey() (err error) {
 		return nil
 	case c.choice.Format == "" && r.envelopeReader().IsEnvelopeKey():
 		// It has no row to delete, and the events that follow must not find columns made of its key.
-		c.fields, r.nextChoice().Envelopes.EarlyTombstones = nil, true
+		c.fields = nil
 		return nil
 	case !c.choice.HoldsEvents():
 		return nil

@@ -8,9 +8,6 @@ type Envelopes struct {
 	Unread string `json:"unread,omitzero"`
 	// KeyColumns describes the key that the first event named. A tombstone's key is converted by it.
 	KeyColumns string `json:"key_columns,omitzero"`
-	// EarlyTombstones is set if one came before any value, with a key in an envelope's form. It was
-	// stored without its key's fields.
-	EarlyTombstones bool `json:"early_tombstones,omitzero"`
 	// Dropped lists the source tables that were dropped and still have their rows. Each name is spelled as
 	// Sources.First is, between a tab and a line feed.
 	Dropped string `json:"dropped,omitzero"`

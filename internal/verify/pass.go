@@ -27,6 +27,8 @@ type pass struct {
 	// first is the lowest stored offset of each op in each partition. Retention
 	// may have taken what came before.
 	first map[opIn]int64
+	// firstUpsert is the offset of the first record of each partition that has given a row so far.
+	firstUpsert map[int32]int64
 }
 
 type keyIn struct {
@@ -54,6 +56,7 @@ func newPass(job Job, v *verdict, share, shares uint64) *pass {
 	return &pass{
 		Job: job, verdict: v, share: share, shares: shares,
 		pairs: map[identity]*pair{}, latest: map[keyIn]int64{}, first: map[opIn]int64{},
+		firstUpsert: map[int32]int64{},
 	}
 }
 
@@ -149,6 +152,9 @@ func (p *pass) readBatch(b column.Batch) {
 		r, i := byOp[op], next[op]
 		next[op]++
 		id, c := r.claim(i)
+		if _, seen := p.firstUpsert[c.Partition]; op == schema.Upsert && !seen {
+			p.firstUpsert[c.Partition] = c.offset
+		}
 		pair := p.pair(id)
 		if pair == nil {
 			continue
@@ -158,7 +164,7 @@ func (p *pass) readBatch(b column.Batch) {
 		}
 		if pair.stored.exists() && pair.stored.sameRecord(c) {
 			pair.found = true
-			pair.same = pair.same || p.folded(c) || p.mayLackFields(c) || r.contents(i) == pair.contents
+			pair.same = pair.same || p.folded(c) || p.mayBeEarly(c) || r.contents(i) == pair.contents
 		}
 		if c.keyed {
 			latest, seen := p.latest[keyIn{id, c.Partition}]
@@ -209,15 +215,11 @@ func (p *pass) folded(c claim) bool {
 	return p.Options.Rule == keyindex.Arrival && c.op == schema.Upsert
 }
 
-// mayLackFields reports whether a row may be a tombstone that was stored without its key's fields.
-func (p *pass) mayLackFields(c claim) bool {
-	return c.op == schema.Delete && p.Snapshot.Choice.Envelopes.EarlyTombstones
-}
-
-// mayBeEarlyTombstone reports whether the stored row may be a tombstone that came before the table's first
-// event, which showed how to read its key. No record has the key that it was stored under, so it hides none.
-func (p *pass) mayBeEarlyTombstone(pair *pair) bool {
-	return pair.stored.op == schema.Delete && !pair.topic.exists() && p.Snapshot.Choice.HoldsEvents()
+// mayBeEarly reports whether a row may be a tombstone that came before the table's first value. That value shows
+// whether keys are in an envelope's form, so such a tombstone may be stored under another key, or without its fields.
+func (p *pass) mayBeEarly(c claim) bool {
+	first, seen := p.firstUpsert[c.Partition]
+	return c.op == schema.Delete && (!seen || c.offset < first)
 }
 
 func (p *pass) judge(pair *pair) {
@@ -230,7 +232,9 @@ func (p *pass) judge(pair *pair) {
 		}
 	}
 	if stored.exists() && !pair.found {
-		if p.Kept(stored.Partition, stored.offset) && !p.mayBeEarlyTombstone(pair) &&
+		// A tombstone under a key that no record has hides no row.
+		hasOtherKey := p.mayBeEarly(stored) && !topic.exists() && p.Snapshot.Choice.HoldsEvents()
+		if p.Kept(stored.Partition, stored.offset) && !hasOtherKey &&
 			(stored.op != schema.Delete || len(p.Snapshot.Cutoffs) == 0) {
 			p.verdict.differ("the row from %v has no record in Kafka that gives it", stored)
 			return
