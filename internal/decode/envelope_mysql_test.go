@@ -202,7 +202,8 @@ func TestTiCDC(t *testing.T) {
 	play(t, []scenario{{
 		name: "Debezium's envelope",
 		records: lines{
-			ddl("CREATE TABLE beds (id INT)"), ticdc(`{}`, "", `"op":"m","transaction":null`), insert(1), ddl("/* app */ truncate beds"),
+			ddl("CREATE TABLE beds (id INT)"), ticdc(`{}`, "", `"op":"m","transaction":null`),
+			ticdc(`{}`, "", `"op":"m","before":null,"after":null`), insert(1), ddl("/* app */ truncate beds"),
 			insert(2), ddl("DROP TABLE `beds`"), ddl("create table beds (id INT)"), insert(3),
 			ddl("ALTER TABLE beds DROP COLUMN n"), ddl("DROP INDEX i ON beds"), ddl("CREATE TABLE IF NOT EXISTS beds (id INT)"),
 		},

@@ -28,6 +28,10 @@ func TestGoldenGate(t *testing.T) {
 		},
 		live: lines{`{"A":"a","B":2,"ID":1}`}, mode: schema.Keyed, rejected: lines{`field "op_type"`, "the row in after"},
 	}, {
+		name:    "an update of a row that the table lacks has what before knows",
+		records: lines{goldenGate(null, "U", byID+`"before":{"ID":1,"A":"a","B":1},"after":{"ID":1,"B":2}`)},
+		live:    lines{`{"A":"a","B":2,"ID":1}`},
+	}, {
 		name: "a tombstone's key spells its row's",
 		records: lines{
 			goldenGate("1", "I", byID+`"after":{"ID":1}`), goldenGate("2", "I", byID+`"after":{"ID":2}`), "1 => -", "x => -",

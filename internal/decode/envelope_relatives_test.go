@@ -58,7 +58,7 @@ func TestDebeziumControlEvents(t *testing.T) {
 	)
 	play(t, []scenario{{
 		name: "among change events they are not rows", options: decode.Options{Topic: "all"},
-		records: lines{ddl, row("c", 1, `"n":1`), heartbeat, transaction, ddl},
+		records: lines{ddl, row("c", 1, `"n":1`), heartbeat, transaction, ddl, `{"ddl":"…","source":{"connector":"mysql"}}`},
 		live:    lines{`{"id":1,"n":1}`}, columns: "id:long,n:long", mode: schema.Keyed,
 	}, {
 		name: "nor under the setting", options: decode.Options{Envelope: "debezium"},
@@ -134,8 +134,9 @@ func TestCells(t *testing.T) {
 			cells("scylla", one, "u", `"after":{"id":1,"a":null,"b":null,"c":{"value":null}}`),
 			cells("scylla", one, "c", `"after":{"id":1,"a":null,"b":null,"c":null}`),
 			cells("scylla", two, "u", `"after":{"id":2,"a":{"value":1}}`), cells("scylla", two, "d", `"before":{"id":2,"a":null},"after":null`),
+			cells("scylla", `{"id":1,"at":null}`, "d", `"before":{"id":1,"at":null},"after":null`),
 		},
-		live: lines{`{"a":1,"b":{"value":1},"id":1}`},
+		live: lines{`{"a":1,"b":{"value":1},"id":1}`}, rejected: lines{"whole partition"},
 	}, {
 		name:    "ScyllaDB's advanced format has no cells",
 		records: lines{cells("scylla", one, "c", `"after":{"id":1,"a":1}`), cells("scylla", one, "u", `"after":{"id":1,"a":null}`)},

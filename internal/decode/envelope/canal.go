@@ -134,7 +134,7 @@ func (c canal) addRows(r *Reader, v column.Value, e Event) error {
 				return plan.In(oldRows[0].Name, err)
 			}
 		}
-		event.Key, err = r.keyOfNames(names, row, event.Before)
+		event.Key, err = r.keyOfNames(names, row)
 		switch {
 		case err != nil:
 		case event.Key != nil:

@@ -15,7 +15,7 @@ import (
 //	Cassandra   {"value": 1, "deletion_ts": null, "set": true}
 //	YugabyteDB  {"value": 1, "set": true}, also in the record's key
 
-var errManyRows = errors.New("a Cassandra delete of a whole partition, or of a range of its rows, cannot be " +
+var errManyRows = errors.New("a delete of a whole partition, or of a range of its rows, cannot be " +
 	"applied, since it does not list them: delete rows by their whole primary key")
 
 var cellFields = []string{"value", "set", "deletion_ts"}
@@ -87,7 +87,7 @@ func (r *Reader) unwrapCells(e *Event, name Name, isInsert bool) error {
 	if isInsert {
 		e.Op = Create
 	}
-	if name == Cassandra && r.coversManyRows(e) {
+	if name != YugabyteDB && r.coversManyRows(e) {
 		return errManyRows
 	}
 	if e.Op == Delete && e.Before == nil {

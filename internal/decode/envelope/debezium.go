@@ -59,7 +59,7 @@ func (debezium) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	hasOp := is(f.op, schema.String)
 	isNamed := expected && r.Table.Setting != "" && f.deleted == nil && (f.hasRows || !f.hasForeign)
 	switch {
-	case !r.firstRules && f.deleted == nil && !f.hasRows && r.isDebeziumControl(v, &f, expected):
+	case !r.firstRules && f.deleted == nil && f.before == nil && f.after == nil && r.isDebeziumControl(v, &f, expected):
 		return true, r.readTiCDCDDL(&f)
 	case hasOp && (isNamed || isSource(f.source, f.hasForeign)):
 		return r.addDebezium(&f, Debezium)
@@ -168,7 +168,7 @@ func (r *Reader) isDebeziumControl(v column.Value, f *debeziumFields, expected b
 		// The topic of schema changes has the connector's own name.
 		isOwnTopic := string(text(f.source, "name")) == r.Table.Topic &&
 			string(text(f.source, "connector")) != ticdcConnector
-		return isSource(f.source, true) && (expected || !isOwnTopic)
+		return isSource(f.source, !expected) && (expected || !isOwnTopic)
 	case f.op != nil:
 		isWatermark := isSource(f.source, f.hasForeign) && v.Field("message") == nil
 		return string(f.op[0].Bytes) == "m" && (isWatermark || r.Table.Setting != "")

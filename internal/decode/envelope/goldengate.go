@@ -60,16 +60,16 @@ func (g goldenGate) read(r *Reader, v column.Value, expected bool) (bool, error)
 	case e.row() == nil:
 		return true, errGoldenGateRow
 	}
+	if e.Op == Update && e.Before != nil {
+		e.After, e.Rebuilt = r.overlay(e.Before, e.After), true // What is in before alone has not changed.
+	}
 	var err error
-	e.Key, err = r.keyOfNames(field(v, "primary_keys"), e.row(), e.Before)
+	e.Key, err = r.keyOfNames(field(v, "primary_keys"), e.row())
 	if err != nil {
 		return true, err
 	}
 	if e.Key != nil {
 		return true, r.add(e)
-	}
-	if e.Op == Update && e.Before != nil {
-		e.After, e.Rebuilt = r.overlay(e.Before, e.After), true // The key's columns may be in before alone.
 	}
 	return true, r.addByRecordKey(e, '_', errGoldenGateUnkeyed)
 }

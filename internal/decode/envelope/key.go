@@ -22,9 +22,8 @@ var (
 	errKeyMoved  = errors.New("it changes the row's key, and does not say which columns that has")
 )
 
-// keyOfNames returns the struct of the columns that a list of strings names, or nil if it names none.
-// A column comes from the first of the rows that has it. Those may be nil.
-func (r *Reader) keyOfNames(names, row, otherRow column.Value) (column.Value, error) {
+// keyOfNames returns the struct of the row's columns that a list of strings names, or nil if it names none.
+func (r *Reader) keyOfNames(names, row column.Value) (column.Value, error) {
 	if !is(names, schema.List) || len(names) == 1 {
 		return nil, nil
 	}
@@ -34,9 +33,6 @@ func (r *Reader) keyOfNames(names, row, otherRow column.Value) (column.Value, er
 	start := r.open()
 	for name := range names.Parts() {
 		v := foldedField(row, name[0].Bytes)
-		if v == nil {
-			v = foldedField(otherRow, name[0].Bytes)
-		}
 		if v == nil || v[0].Kind.Nested() {
 			return nil, plan.In(name[0].Bytes, errKeyAbsent)
 		}

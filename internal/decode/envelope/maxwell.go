@@ -49,7 +49,9 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 		body, statement = "sql", AlterTable
 	case "databasecreate", "databasealter", "databasedrop":
 		body = "sql"
-	case "bootstrapstart", "bootstrapcomplete", "heartbeat":
+	case "bootstrapstart", "bootstrapcomplete":
+		body = "table"
+	case "heartbeat":
 	default:
 		known = false
 	}
@@ -112,7 +114,7 @@ func (m maxwell) addRow(r *Reader, v column.Value, e Event) (err error) {
 	if len(names) <= 1 {
 		names = r.namesOf(inKey)
 	}
-	e.Key, err = r.keyOfNames(names, row, nil)
+	e.Key, err = r.keyOfNames(names, row)
 	if err != nil && len(inKey) > 1 {
 		e.Key, err = inKey, nil // Maxwell can rename a row's columns, or leave them out, but not those of its key.
 	}
