@@ -3,6 +3,7 @@ package decode_test
 import (
 	"encoding/hex"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -105,7 +106,7 @@ func headed(line string, namesAndValues ...string) column.Record {
 
 func TestApicurioIsFoundFromEachFormOfItsURL(t *testing.T) {
 	for _, version := range []string{"v2", "v3"} {
-		for _, path := range []string{"", "/", "/apis/registry/v2", "/apis/registry/v3/", "/apis/ccompat/v7"} {
+		for _, path := range []string{"", "/", "/apis/registry", "/apis/registry/" + version, "/apis/ccompat/v7"} {
 			compatible := &confluenttest.Registry{}
 			for _, e := range apicurioEntries {
 				compatible.Add(confluenttest.Entry{ID: e.ContentID, Schema: sr.Schema{Schema: e.Text}})
@@ -129,6 +130,37 @@ func TestApicurioIsFoundFromEachFormOfItsURL(t *testing.T) {
 				rejected: lines{"globalId 20: the schema registry does not have it; if the id is of Apicurio"},
 			}.check(t, m)
 			require.False(t, t.Failed(), "%s at %q", version, path)
+		}
+	}
+}
+
+func TestAServerMayAnswerOtherPathsWithAny404(t *testing.T) {
+	const (
+		apicurios  = `{"error_code":404,"name":"ArtifactNotFoundException"}`
+		confluents = `{"error_code":40403,"message":"Schema not found"}`
+		general    = `{"error_code":404,"message":"not found"}`
+		withImport = `syntax = "proto3"; import "google/protobuf/empty.proto"; message M { int32 id = 1; }`
+	)
+	key := avroRecordOf("K", "id", `"int"`)
+	for _, served := range []map[string]string{
+		{"/apis/registry/v2/ids/globalIds/1": key, "/apis/registry/v2/ids/contentIds/2": withImport},
+		{"/apis/registry/v3/ids/globalIds/1": key, "/apis/registry/v3/ids/contentIds/2": withImport},
+		{"/apis/registry/v2/ids/globalIds/1": key, "/apis/registry/v3/ids/contentIds/2": withImport},
+	} {
+		for _, otherwise := range (lines{apicurios, confluents, general, "", "<html>"}) {
+			m := newModel(t, registriesAt(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if text, found := served[r.URL.Path]; found {
+					_, _ = io.WriteString(w, text)
+				} else {
+					http.Error(w, otherwise, http.StatusNotFound)
+				}
+			}), ""))
+			m.feed([]column.Record{headed(longFramed(1, "\x02")), headed("\x08\x02", "value.contentId", "\x02")})
+			scenario{live: lines{`{"_record_type":"K","id":1}`, `{"_record_type":"M","id":2}`}}.check(t, m)
+
+			// Only a registry's own word rejects a record. Any other 404 may be a proxy's.
+			_, err := m.decoder.Decode(t.Context(), m.state, records(longFramed(3, "\x02")), nil)
+			require.Equal(t, !strings.HasPrefix(otherwise, "{"), errors.Is(err, registry.ErrUnavailable), otherwise)
 		}
 	}
 }

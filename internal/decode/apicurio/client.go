@@ -39,9 +39,10 @@ type client struct {
 	options registry.Options
 	host    string
 	named   namedAPI
-	// candidates are the APIs that the server may have, and found is the first that has answered.
-	candidates []*api
-	found      atomic.Pointer[api]
+	// apis are those that the server may have.
+	apis []api
+	// answered is set once one of them has given a schema.
+	answered atomic.Bool
 }
 
 func newClient(o registry.Options) (*client, error) {
@@ -55,11 +56,13 @@ func newClient(o registry.Options) (*client, error) {
 		path, rest = path[:at], path[at+len("/apis/"):]
 	}
 	root := address.Scheme + "://" + address.Host + strings.TrimRight(path, "/") + "/apis/registry/"
-	c.candidates = []*api{{url: root + "v3", content: "/content"}, {url: root + "v2"}}
+	v3, v2 := api{url: root + "v3", content: "/content"}, api{url: root + "v2"}
+	c.apis = []api{v3, v2}
 	switch {
-	case strings.HasPrefix(rest, "registry/v2"):
-		c.named = ownAPI
-		slices.Reverse(c.candidates)
+	case strings.HasPrefix(rest, "registry/v2/"):
+		c.named, c.apis = ownAPI, []api{v2}
+	case strings.HasPrefix(rest, "registry/v3/"):
+		c.named, c.apis = ownAPI, []api{v3}
 	case strings.HasPrefix(rest, "registry/"):
 		c.named = ownAPI
 	case strings.HasPrefix(rest, "ccompat/"):
@@ -68,31 +71,24 @@ func newClient(o registry.Options) (*client, error) {
 	return c, nil
 }
 
-// find returns the text at a path of whichever API the server has.
-func (c *client) find(ctx context.Context, path string) (string, error) {
-	if found := c.found.Load(); found != nil {
-		return c.text(ctx, found.url+path)
-	}
-	for _, candidate := range c.candidates {
+// find returns the text at a path, and the first API that has it. All of them count ids alike.
+func (c *client) find(ctx context.Context, path string) (string, api, error) {
+	failure := errNoAPI
+	for _, candidate := range c.apis {
 		answer, err := c.get(ctx, candidate.url+path)
-		if err == nil && answer.isNoRoute() {
-			// A server that describes itself here is Apicurio, however it says that it lacks a schema.
-			var info reply
-			info, err = c.get(ctx, candidate.url+"/system/info")
-			if err == nil && !info.isContent() {
-				continue
-			}
+		switch {
+		case err != nil:
+			return "", api{}, err
+		case answer.isContent():
+			c.answered.Store(true)
+			return answer.text(), candidate, nil
+		case answer.isNotFound(c.answered.Load()):
+			failure = registry.ErrNotFound
+		case !answer.mayBeNoRoute():
+			return "", api{}, registry.Refused(c.host, answer.Status)
 		}
-		if err != nil {
-			return "", err
-		}
-		text, err := c.textOf(answer)
-		if !errors.Is(err, registry.ErrUnavailable) {
-			c.found.CompareAndSwap(nil, candidate)
-		}
-		return text, err
 	}
-	return "", errNoAPI
+	return "", api{}, failure
 }
 
 // reference is a schema's name for a version of another artifact.
@@ -108,44 +104,40 @@ func (ref reference) path() string {
 		"/artifacts/" + url.PathEscape(ref.ArtifactID) + "/versions/" + url.PathEscape(ref.Version)
 }
 
-// version and references may be called only after find has succeeded.
-func (c *client) version(ctx context.Context, ref reference) (string, error) {
-	found := c.found.Load()
-	return c.text(ctx, found.url+ref.path()+found.content)
+// version returns the text that a reference stands for.
+func (c *client) version(ctx context.Context, from api, ref reference) (string, error) {
+	answer, err := c.get(ctx, from.url+ref.path()+from.content)
+	switch {
+	case err != nil:
+		return "", err
+	case answer.isContent():
+		return answer.text(), nil
+	case answer.isNotFound(true):
+		return "", registry.ErrNotFound
+	default:
+		return "", c.outage(answer)
+	}
 }
 
 // references returns those of the schema at the path. Releases before 2.2 have neither them nor the route.
-func (c *client) references(ctx context.Context, path string) (references []reference, err error) {
-	answer, err := c.get(ctx, c.found.Load().url+path+"/references")
-	if err != nil || answer.Status == http.StatusNotFound && answer.isNoRoute() {
-		return nil, err
-	}
-	text, err := c.textOf(answer)
-	if err == nil && json.Unmarshal([]byte(text), &references) != nil {
-		return nil, registry.Failed(c.host, nil)
-	}
-	return references, err
-}
-
-func (c *client) text(ctx context.Context, address string) (string, error) {
-	answer, err := c.get(ctx, address)
-	if err != nil {
-		return "", err
-	}
-	return c.textOf(answer)
-}
-
-func (c *client) textOf(a reply) (string, error) {
+func (c *client) references(ctx context.Context, from api, path string) (references []reference, err error) {
+	answer, err := c.get(ctx, from.url+path+"/references")
 	switch {
-	case a.isContent():
-		return string(bytes.TrimPrefix(a.Body, []byte("\ufeff"))), nil
-	case a.Status == http.StatusOK:
-		return "", registry.Failed(c.host, nil)
-	case a.isNotFound():
-		return "", registry.ErrNotFound
+	case err != nil || answer.Status == http.StatusNotFound:
+		return nil, err
+	case !answer.isContent() || json.Unmarshal(answer.Body, &references) != nil:
+		return nil, c.outage(answer)
 	default:
-		return "", registry.Refused(c.host, a.Status)
+		return references, nil
 	}
+}
+
+// outage returns the error for an answer that is not what was asked for.
+func (c *client) outage(a reply) error {
+	if a.Status == http.StatusOK {
+		return registry.Failed(c.host, nil)
+	}
+	return registry.Refused(c.host, a.Status)
 }
 
 func (c *client) get(ctx context.Context, address string) (reply, error) {
@@ -176,28 +168,32 @@ func (a reply) isContent() bool {
 	return json.Unmarshal(body, &confluents) != nil || confluents.Schema == "" || confluents.Type != ""
 }
 
-// isNotFound reports Apicurio's own word that it lacks an artifact, a version or a content. It names
-// the exception, and that for a route which it lacks is NotFoundException itself.
-func (a reply) isNotFound() bool {
-	var problem struct{ Name, Message, Title string }
-	if a.Status != http.StatusNotFound || json.Unmarshal(a.Body, &problem) != nil {
+func (a reply) text() string { return string(bytes.TrimPrefix(a.Body, []byte("\ufeff"))) }
+
+// isNotFound reports a registry's own word that it lacks an artifact, a version or a content. Apicurio names
+// the exception, and that for a route which it lacks is NotFoundException itself. If the server is known
+// to have the route, any 404 with a registry's error code will do. A proxy's has none.
+func (a reply) isNotFound(hasRoute bool) bool {
+	var problem struct {
+		Name, Message, Title string
+		Code                 int `json:"error_code"`
+	}
+	switch {
+	case a.Status != http.StatusNotFound || json.Unmarshal(a.Body, &problem) != nil:
 		return false
-	}
-	if problem.Name == "" { // Some releases leave it out.
+	case problem.Name != "":
+		return strings.HasSuffix(problem.Name, "NotFoundException") && problem.Name != "NotFoundException"
+	default: // Some releases leave the name out.
 		message := problem.Message + problem.Title
-		return strings.HasPrefix(message, "No artifact") || strings.HasPrefix(message, "No content")
+		return hasRoute && problem.Code != 0 ||
+			strings.HasPrefix(message, "No artifact") || strings.HasPrefix(message, "No content")
 	}
-	return strings.HasSuffix(problem.Name, "NotFoundException") && problem.Name != "NotFoundException"
 }
 
-// isNoRoute reports the answers that a server may give for a path which it does not have.
-func (a reply) isNoRoute() bool {
-	switch a.Status {
-	case http.StatusOK:
-		return !a.isContent()
-	case http.StatusNotFound, http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusNotImplemented:
-		return !a.isNotFound()
-	default:
-		return false
-	}
+// mayBeNoRoute reports whether a server might answer so for a path that it does not have.
+func (a reply) mayBeNoRoute() bool {
+	return slices.Contains([]int{
+		http.StatusOK, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed,
+		http.StatusNotImplemented,
+	}, a.Status)
 }

@@ -45,7 +45,7 @@ func New(o registry.Options, sameServer *confluent.Registry) (*Registry, error) 
 func (r *Registry) IsOnlyAPI() bool { return r.onlyAPI.Load() }
 
 // IsKnown reports whether the server has shown itself to be Apicurio, or the URL says so.
-func (r *Registry) IsKnown() bool { return r.client.named != noAPI || r.client.found.Load() != nil }
+func (r *Registry) IsKnown() bool { return r.client.named != noAPI || r.client.answered.Load() }
 
 // PlanInstead is Plan for an id of 4 bytes, after Confluent's API was not found. outage is the error of that,
 // and is returned unless the server is Apicurio.
@@ -56,7 +56,7 @@ func (r *Registry) PlanInstead(
 		return nil, nil, outage
 	}
 	p, payload, err = r.Plan(ctx, c, f, timestampMillis)
-	if r.client.found.Load() != nil {
+	if r.client.answered.Load() {
 		r.onlyAPI.Store(true)
 	}
 	return p, payload, err
@@ -99,7 +99,7 @@ func (r *Registry) compile(ctx context.Context, name registry.Name) (*registry.S
 		return nil, registry.ErrNotFound
 	}
 	path := "/ids/" + name.ID.Kind + "s/" + name.ID.Spelling()
-	text, err := r.client.find(ctx, path)
+	text, from, err := r.client.find(ctx, path)
 	switch {
 	case errors.Is(err, errNoAPI) && r.mayAskConfluent(name.ID):
 		return r.compileConfluents(ctx, name)
@@ -114,7 +114,7 @@ func (r *Registry) compile(ctx context.Context, name registry.Name) (*registry.S
 	if err == nil && !mayHaveReferences(source) {
 		return compiled, nil
 	}
-	if err := r.addReferences(ctx, source, path); err != nil {
+	if err := r.addReferences(ctx, source, from, path); err != nil {
 		return nil, err
 	}
 	return source.Compile()
@@ -123,7 +123,8 @@ func (r *Registry) compile(ctx context.Context, name registry.Name) (*registry.S
 // mayAskConfluent reports whether Confluent's API has the same schema under the id, on a server that
 // shows no API of Apicurio's. The one that Apicurio offers to Confluent's clients counts content ids.
 func (r *Registry) mayAskConfluent(id registry.ID) bool {
-	return r.client.named == noAPI || r.client.named == compatibleAPI && id.Kind == ContentID
+	named := r.client.named
+	return !r.client.answered.Load() && (named == noAPI || named == compatibleAPI && id.Kind == ContentID)
 }
 
 func (r *Registry) compileConfluents(ctx context.Context, name registry.Name) (*registry.Schema, error) {
@@ -142,8 +143,8 @@ func mayHaveReferences(source *registry.Source) bool {
 }
 
 // addReferences adds those of the schema at the path.
-func (r *Registry) addReferences(ctx context.Context, source *registry.Source, path string) error {
-	references, err := r.client.references(ctx, path)
+func (r *Registry) addReferences(ctx context.Context, source *registry.Source, from api, path string) error {
+	references, err := r.client.references(ctx, from, path)
 	if err != nil {
 		return err
 	}
@@ -151,11 +152,11 @@ func (r *Registry) addReferences(ctx context.Context, source *registry.Source, p
 		if source.Refers(ref.Name) {
 			continue
 		}
-		text, err := r.client.version(ctx, ref)
+		text, err := r.client.version(ctx, from, ref)
 		if err != nil {
 			return fmt.Errorf("its reference to version %s of %q: %w", ref.Version, ref.ArtifactID, err)
 		}
-		err = source.Refer(ref.Name, text, func() error { return r.addReferences(ctx, source, ref.path()) })
+		err = source.Refer(ref.Name, text, func() error { return r.addReferences(ctx, source, from, ref.path()) })
 		if err != nil {
 			return err
 		}

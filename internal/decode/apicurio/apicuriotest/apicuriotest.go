@@ -29,8 +29,6 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	switch {
 	case !served:
 		http.Error(w, `{"error_code":404,"name":"NotFoundException"}`, http.StatusNotFound)
-	case path == "/system/info":
-		_, _ = io.WriteString(w, `{"name":"Apicurio Registry"}`)
 	case !r.serveEntry(w, path):
 		http.Error(w, `{"error_code":404,"name":"ArtifactNotFoundException"}`, http.StatusNotFound)
 	}
