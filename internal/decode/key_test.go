@@ -32,6 +32,9 @@ var avroSchemas = map[string]string{
 		{"name":"source","type":{"type":"record","name":"Source","fields":[{"name":"connector","type":"string"}]}},
 		{"name":"op","type":"string"}]}`,
 	"10": orderSchema,
+	"11": `{"type":"record","name":"K","fields":[{"name":"id","type":{"type":"bytes","logicalType":"decimal"}}]}`,
+	"12": `{"type":"record","name":"K","fields":[{"name":"id","default":7,"type":{"type":"bytes","logicalType":"decimal",
+		"precision":1,"scale":2,"connect.name":"org.apache.kafka.connect.data.Decimal","connect.parameters":{"scale":"2"}}}]}`,
 }
 
 // failingID is the id at which the registry has an outage.

@@ -81,6 +81,20 @@ func TestKeysThatMayHaveBeenTakenForOneGiveAWarning(t *testing.T) {
 	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "set key_format")
 }
 
+func TestATableOfTheFirstRulesKeepsKeysWhoseSchemaItRefused(t *testing.T) {
+	o := decode.Options{Compacted: true, Registry: newRegistry(t)}
+	keys := records(framed(11, "\x02\x05")+" => 1", framed(12, "\x02\x05")+" => 2")
+	m := newModel(t, o)
+	m.state.Choice = schema.Choice{Mode: schema.Keyed, Format: "json"}
+	m.feed(keys)
+	require.Equal(t, lines{`\x000000000b0205`, `{"id":0.05}`}, m.outcome().keys)
+	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "compared as bytes")
+
+	m = newModel(t, o)
+	m.feed(keys[:1])
+	require.Equal(t, lines{`{"id":{"$binary":"BQ=="}}`}, m.outcome().keys)
+}
+
 func TestWindowedKeys(t *testing.T) {
 	const (
 		start = `"window_start":"1970-01-01T00:00:01.000000Z"`

@@ -130,11 +130,18 @@ func (r *reader) keepKeyFrame(f framing, certain bool) {
 const warnKeptFrames = "the keys are %s, but are compared as bytes, so a new version of their schema would " +
 	"make new rows: give the table that registry or those schemas, and run `frazil rebuild`"
 
+var errLenientKey = errors.New("the keys' Avro schema has a fault, such as an invalid logical type, for which this " +
+	"table's keys are compared as bytes: run `frazil rebuild` to have them decoded")
+
 func (r *reader) decodeFramedKey(ctx context.Context, rec *column.Record, data []byte, f framing) error {
 	k := &r.keys
 	p, payload, err := r.framedPlan(ctx, keyPart, f, rec, data)
 	if err != nil {
 		return err
+	}
+	if f == shortID && r.change.choice.HasFirstRules() && r.keySchemas.Schema().Lenient {
+		r.warn(errLenientKey.Error())
+		return errLenientKey
 	}
 	k.decoded, err = r.appendFramed(ctx, keyPart, f, p, k.decoded[:0], payload)
 	if err != nil {

@@ -41,19 +41,24 @@ func compile(text string, references []string, rawBytes bool, read readFunc) (*p
 }
 
 func parse(text string, references []string) (*avro.SchemaNode, error) {
+	r := relaxer{defined: map[string]map[string]any{}}
+	return parseRewritten(text, references, r.relax)
+}
+
+func parseRewritten(text string, references []string, rewrite func(string) string) (*avro.SchemaNode, error) {
 	var cache avro.SchemaCache
-	r, parsed := relaxer{defined: map[string]map[string]any{}}, map[string]bool{}
+	parsed := map[string]bool{}
 	for _, reference := range references {
 		// One schema may be referred to under several subjects.
 		if parsed[reference] {
 			continue
 		}
 		parsed[reference] = true
-		if _, err := cache.Parse(r.relax(reference), avro.WithLaxNames(nil)); err != nil {
+		if _, err := cache.Parse(rewrite(reference), avro.WithLaxNames(nil)); err != nil {
 			return nil, err
 		}
 	}
-	root, err := cache.Parse(r.relax(text), avro.WithLaxNames(nil))
+	root, err := cache.Parse(rewrite(text), avro.WithLaxNames(nil))
 	if err != nil {
 		return nil, err
 	}

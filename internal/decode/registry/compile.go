@@ -72,6 +72,8 @@ type Schema struct {
 	Messages *protobuf.File
 	// AvroJSON returns the plan for Avro's JSON encoding. It is nil for other formats.
 	AvroJSON func() (*plan.Plan, error)
+	// Lenient is set for an Avro schema that is not avro.IsStrictlyValid.
+	Lenient bool
 	// Strayed is set if the schema could be another that has the same id, from a node that lags.
 	Strayed bool
 }
@@ -86,6 +88,7 @@ func (s *Source) Compile() (_ *Schema, err error) {
 		compiled.Plan, err = jsonschema.Compile(s.Text, s.references)
 	default:
 		compiled.Plan, err = s.compileAvro()
+		compiled.Lenient = err == nil && !avro.IsStrictlyValid(s.Text, s.inOrder...)
 		compiled.AvroJSON = sync.OnceValues(compiled.compileAvroJSON)
 	}
 	if err != nil {
