@@ -28,7 +28,8 @@ const (
 		"to keep the ciphertext"
 )
 
-var errEncryptedPayload = errors.New("the producer encrypts the whole of it: set decryption_key, and run `frazil rebuild`")
+var errEncryptedPayload = errors.New("the producer encrypts the whole of it: " +
+	"set decryption_key, and run `frazil rebuild`")
 
 // undecryptedError is why a record whose schema is known could not be decrypted.
 type undecryptedError struct{ error }
@@ -121,9 +122,7 @@ func (r *reader) undecrypted(err error) error {
 	const registryLag = time.Minute
 	isNew := time.Since(time.UnixMilli(r.record.TimestampMillis)).Abs() < registryLag
 	switch {
-	case r.options.Replay && isRefusal(err):
-		err = errors.New(err.Error())
-	case errors.Is(err, encryption.ErrWrongKey) && !r.options.Replay:
+	case errors.Is(err, encryption.ErrWrongKey):
 		err = refusal(err.Error() + wrongKeyWayOut)
 	case errors.Is(err, encryption.ErrNoDataKey) && isNew:
 		err = fmt.Errorf("%w: %w", registry.ErrUnavailable, err)

@@ -157,6 +157,18 @@ func TestATableDoesNotMixPlaintextAndCiphertext(t *testing.T) {
 	}
 }
 
+func TestAReplayWithTheWrongKeyStops(t *testing.T) {
+	record := records(framedPerson(1, sealedText(t, "123"), ""))
+	stored := newModel(t, decrypting(t, kmsSecret, "t-value"))
+	stored.feed(record)
+	for secret, want := range map[string]string{"wrong": "does not open the data key", "": "set it again"} {
+		o := decrypting(t, secret, "t-value")
+		o.Replay = true
+		_, err := newModel(t, o).decoder.Decode(t.Context(), stored.state, record, nil)
+		require.ErrorContains(t, err, want)
+	}
+}
+
 func TestANewRecordWaitsForItsDataKey(t *testing.T) {
 	m := newModel(t, decrypting(t, kmsSecret))
 	batch := records(framedPerson(1, sealedText(t, "123"), ""))

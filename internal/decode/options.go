@@ -83,7 +83,7 @@ type Options struct {
 	Apicurio *apicurio.Registry
 	Glue     *glue.Registry
 	// Replay is for decoding records again that a table has stored. Its rows are then later ones
-	// than the records met, so nothing is checked against them, and there is no SettingsError.
+	// than the records met, so nothing is checked against them. Only decryption_key gives a SettingsError.
 	Replay bool
 
 	// accumulated names the columns that have a sum, a minimum or a maximum, and summed those with a sum.

@@ -25,7 +25,8 @@ type Decrypter struct {
 // Payload returns the bytes that the schema describes.
 func (d *Decrypter) Payload(ctx context.Context, p *Plan, payload []byte) (_ []byte, err error) {
 	for _, r := range p.payload {
-		if payload, err = d.decrypt(ctx, r, payload); err != nil {
+		payload, err = d.decrypt(ctx, r, payload)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -72,11 +73,13 @@ func (d *Decrypter) leaf(ctx context.Context, rules []*rule, n *column.Node) (er
 	for _, r := range rules {
 		ciphertext := n.Bytes
 		if n.Kind == schema.String {
-			if ciphertext, err = base64.StdEncoding.AppendDecode(nil, n.Bytes); err != nil {
+			ciphertext, err = base64.StdEncoding.AppendDecode(nil, n.Bytes)
+			if err != nil {
 				return errCiphertext
 			}
 		}
-		if n.Bytes, err = d.decrypt(ctx, r, ciphertext); err != nil {
+		n.Bytes, err = d.decrypt(ctx, r, ciphertext)
+		if err != nil {
 			return err
 		}
 	}

@@ -96,7 +96,8 @@ func (k *Keyring) get(ctx context.Context, id KeyID) (cipher, error) {
 	}
 	key = dataKey{asked: time.Now()}
 	if encrypted != nil {
-		if key.decrypt, err = k.open(id, encrypted); err != nil {
+		key.decrypt, err = k.open(id, encrypted)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -106,6 +106,7 @@ func (r *Rules) rulesOf(fullName string, tags []string) []*rule {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(r.fields), func(one *rule) bool {
-		return len(one.tags) > 0 && !slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(one.tags, tag) })
+		selects := func(tag string) bool { return slices.Contains(one.tags, tag) }
+		return len(one.tags) > 0 && !slices.ContainsFunc(tags, selects)
 	})
 }
