@@ -24,8 +24,12 @@ const credentialsTimeout = 10 * time.Second
 
 var errNoRegion = errors.New("no region is set: set --glue-region or AWS_REGION")
 
-// awsHost matches the hosts of AWS's own endpoints, private ones too, and finds their region.
-var awsHost = regexp.MustCompile(`([a-z0-9-]+)\.(vpce\.)?(amazonaws\.com(\.cn)?|api\.aws)$`)
+// awsHost matches the hosts of AWS's own endpoints for Glue, private ones too, and finds their region.
+var awsHost = regexp.MustCompile(`\bglue(?:-fips)?\.([a-z0-9-]+)\.(vpce\.)?(amazonaws\.com(\.cn)?|api\.aws)$`)
+
+// placeholderKeys sign the requests that must not show the real credentials. An emulator of AWS
+// takes any keys, but needs a signature to tell which service is meant.
+var placeholderKeys = aws.Credentials{AccessKeyID: "frazil", SecretAccessKey: "frazil"}
 
 // glueSigner addresses and signs the requests to AWS Glue. It reads the AWS settings at its first
 // request, so a gateway with no table that needs Glue never looks for credentials.
@@ -105,9 +109,12 @@ func (s *glueSigner) prepare(request *http.Request, body []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	keys, err := settings.Credentials.Retrieve(ctx)
+	isAWS, keys := awsHost.MatchString(request.URL.Hostname()), placeholderKeys
+	if isAWS || !s.usesRegistryURL() { // --schema-registry may well be another registry.
+		keys, err = settings.Credentials.Retrieve(ctx)
+	}
 	switch {
-	case err != nil && awsHost.MatchString(request.URL.Hostname()):
+	case err != nil && isAWS:
 		return fmt.Errorf("find AWS credentials: %w", err)
 	case err != nil: // Another server may need none, as a proxy that signs does not.
 		return nil

@@ -41,7 +41,7 @@ func prepared(t *testing.T, s *glueSigner) (*http.Request, error) {
 }
 
 func TestWhereGlueIsAndHowItsRequestsAreSigned(t *testing.T) {
-	const registry, private = "http://kari:pw@127.0.0.1:1/x", "https://vpce-1.glue.eu-north-1.vpce.amazonaws.com/"
+	const registry, private = "http://127.0.0.1:1", "https://vpce-1.glue.eu-north-1.vpce.amazonaws.com/"
 	for _, c := range []struct {
 		signer      *glueSigner
 		variables   []string
@@ -52,7 +52,8 @@ func TestWhereGlueIsAndHowItsRequestsAreSigned(t *testing.T) {
 			&glueSigner{region: "cn-north-1"}, []string{"AWS_REGION=eu-west-1"},
 			"https://glue.cn-north-1.amazonaws.com.cn/", "cn-north-1",
 		},
-		{&glueSigner{registryURL: registry}, nil, "http://127.0.0.1:1/x", "us-east-1"},
+		{&glueSigner{endpoint: "http://kari:pw@127.0.0.1:1/x"}, nil, "http://127.0.0.1:1/x", "us-east-1"},
+		{&glueSigner{registryURL: private}, nil, private, "eu-north-1"},
 		{&glueSigner{registryURL: registry, endpoint: private}, []string{"AWS_REGION=eu-west-1"}, private,
 			"eu-north-1"},
 		{
@@ -75,6 +76,16 @@ func TestWhereGlueIsAndHowItsRequestsAreSigned(t *testing.T) {
 		require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), keys, want, hex.EncodeToString(sum[:]), "glue",
 			c.region, at))
 		require.Equal(t, want.Header, request.Header)
+	}
+}
+
+func TestAnotherRegistryIsNotShownTheAWSCredentials(t *testing.T) {
+	setAWSVariables(t)
+	for _, registry := range []string{"http://127.0.0.1:1", "https://registry-1.eu-west-1.elb.amazonaws.com"} {
+		request, err := prepared(t, &glueSigner{registryURL: registry, region: "eu-west-1"})
+		require.NoError(t, err)
+		require.Contains(t, request.Header.Get("Authorization"), "Credential=frazil/")
+		require.Empty(t, request.Header.Get("X-Amz-Security-Token"))
 	}
 }
 

@@ -21,7 +21,7 @@ type Registry struct {
 	SchemaRegistryKey      string `yaml:"schema_registry_key" placeholder:"FILE" help:"PEM key of that certificate."`
 
 	GlueRegion   string `yaml:"glue_region" placeholder:"REGION" help:"AWS region of the Glue Schema Registry, for tables that set registry: glue."`
-	GlueEndpoint string `yaml:"glue_endpoint" placeholder:"URL" help:"Its endpoint. The default is --schema-registry if that is set, and otherwise AWS's."`
+	GlueEndpoint string `yaml:"glue_endpoint" placeholder:"URL" help:"Its endpoint. The default is AWS's, or --schema-registry without the AWS credentials if that is set."`
 }
 
 // RegistryClients are what all tables share. The zero value has none.

@@ -137,7 +137,7 @@ func (r *Registry) getSchemaVersion(ctx context.Context, id registry.ID) (found 
 	return found, failure(request.URL.Host, answer.Status, errorType)
 }
 
-const checkCredentials = "check the AWS credentials"
+const checkCredentials = "check the AWS credentials and --glue-endpoint"
 
 // advice is for the API's errors by name. Nothing else of an answer is quoted, since it may echo the request.
 var advice = map[string]string{
@@ -145,7 +145,7 @@ var advice = map[string]string{
 	"UnrecognizedClientException":         checkCredentials,
 	"ExpiredTokenException":               checkCredentials,
 	"MissingAuthenticationTokenException": checkCredentials,
-	"InvalidSignatureException":           checkCredentials + ", the clock and --glue-region",
+	"InvalidSignatureException":           checkCredentials + ", and also the clock and --glue-region",
 	"ThrottlingException":                 "it will be asked again",
 }
 
