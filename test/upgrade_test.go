@@ -43,6 +43,9 @@ func TestAStoredTableKeepsItsShapeUntilItIsRebuilt(t *testing.T) {
 		all := values(g.scan(g.load("live."+name)), "_kafka_key")
 		return slices.Compact(slices.Sorted(slices.Values(all)))
 	}
+	eventually(t, "the stored key {} gives a warning before any record is read", func() bool {
+		return len(g.status("int_keys_collide").Warnings) == 1
+	})
 	for _, c := range cases {
 		// The topic is another one to the table, so accepting the gap has it read the same records again.
 		g.await(c.name, status.TopicRecreated)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/json"
@@ -26,8 +27,28 @@ type keyReader struct {
 	single                       [2]column.Node
 }
 
-const warnPaddedBraces = "a binary key spells {} with white space, and this table takes all such keys for one: " +
-	"run `frazil rebuild` to tell them apart"
+const (
+	emptyObject      = "{}"
+	warnPaddedBraces = "binary keys may spell {} with white space, and this table takes all such keys for one: " +
+		"run `frazil rebuild` to tell them apart"
+)
+
+// KeyWarnings returns those that follow from the keys which a table has stored, and that Warnings
+// does not give. hasRow reports whether the table has a live row with a canonical key.
+func (d *Decoder) KeyWarnings(s State, hasRow func(key []byte) bool) []string {
+	hasKeyColumns := slices.ContainsFunc(s.Schema.Fields, func(f schema.Field) bool { return f.Key })
+	if !s.Choice.HasFirstRules() || hasKeyColumns || strings.Contains(s.Choice.Warnings, warnPaddedBraces) {
+		return nil
+	}
+	key := []byte(emptyObject)
+	if masker := d.masks.Masker(new(plan.Scratch)); masker != nil {
+		key = masker.Hash(key)
+	}
+	if !hasRow(key) {
+		return nil
+	}
+	return []string{warnPaddedBraces}
+}
 
 // readKey gives the change the record's key.
 func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
@@ -79,7 +100,7 @@ func (r *reader) readDetectedKey(ctx context.Context, rec *column.Record, data [
 func (r *reader) isJSONByChance(data []byte) bool {
 	canonical, choice := r.change.key, r.change.choice
 	switch {
-	case string(canonical) != "{}":
+	case string(canonical) != emptyObject:
 		return len(data) == choice.Framing.BinaryKeyBytes && !bytes.Equal(canonical, data)
 	case !slices.Contains(binaryKeyWidths, len(data)):
 		return false

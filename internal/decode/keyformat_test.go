@@ -74,7 +74,7 @@ func TestKeysThatMayHaveBeenTakenForOneGiveAWarning(t *testing.T) {
 	require.Empty(t, m.decoder.Warnings(m.state))
 	m.feed(records("\t\t{} => 2", "\t{}\t => 3"))
 	scenario{live: lines{`{"value":1}`, `{"value":3}`}, keys: lines{`\x00000001`, "{}", "{}"}}.check(t, m)
-	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "spells {} with white space")
+	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "spell {} with white space")
 
 	m = newModel(t, decode.Options{Compacted: true, Registry: newRegistry(t)})
 	m.feed(records(framed(1, "\x80\x80\x01")+" => 1", bigEndian(7)+" => 2"))

@@ -54,7 +54,8 @@ func (f *follower) status() status.Table {
 		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema), f.unusedSettings(head.Choice.Mode),
 			f.textWarnings(head), truncateWarnings(head))
 		if decoder := f.decoder.Load(); decoder != nil {
-			out.Warnings = append(out.Warnings, decoder.Warnings(decode.State{Schema: head.Schema, Choice: head.Choice})...)
+			state := decode.State{Schema: head.Schema, Choice: head.Choice}
+			out.Warnings = slices.Concat(out.Warnings, decoder.Warnings(state), decoder.KeyWarnings(state, t.HasRow))
 		}
 		out.EraseOverdue = t.EraseOverdue()
 		for _, err := range t.Damage() {

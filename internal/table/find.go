@@ -40,6 +40,17 @@ func (t *Table) Finder() (Finder, bool) {
 	return Finder{t.Head(), &t.shared}, true
 }
 
+// HasRow reports whether the last commit has a live row with the canonical key.
+// It reports false while the table has no index.
+func (t *Table) HasRow(key []byte) bool {
+	finder, ok := t.Finder()
+	if !ok {
+		return false
+	}
+	defer finder.Close()
+	return finder.Find(key) != 0
+}
+
 // Find returns the seq of the live row with the canonical key, or zero.
 func (f Finder) Find(key []byte) uint64 {
 	e, _ := f.shared.index.Get(f.shared.index.Hash(key))
