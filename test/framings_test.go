@@ -1,7 +1,12 @@
 package test
 
 import (
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/base64"
 	endian "encoding/binary"
+	"encoding/json"
+	"fmt"
 	"math"
 	"net"
 	"net/http"
@@ -11,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/tink-crypto/tink-go/v2/aead/subtle"
 
 	"github.com/frazil-io/frazil/internal/decode/glue/gluetest"
 	"github.com/frazil-io/frazil/internal/status"
@@ -111,4 +117,60 @@ func TestADenialByGlueIsWaitedOut(t *testing.T) {
 	eventually(t, "the row arrives", func() bool { return g.status("uses").Cause == "" })
 	require.Equal(t, []string{"7"}, values(g.rows("live.uses"), "value"))
 	require.Empty(t, g.rows("rejected.uses"))
+}
+
+// encryptedRecord returns a value whose field ssn is encrypted under the secret, and the URL of its registry.
+func encryptedRecord(t *testing.T, secret, ssn string) (value, registryURL string) {
+	const (
+		dataKey = "0123456789abcdef0123456789abcdef"
+		person  = `{"type":"record","name":"Person","fields":[{"name":"ssn","type":"string"}]}`
+		rule    = `{"type":"ENCRYPT","mode":"WRITEREAD","params":{"encrypt.kek.name":"k"}}`
+	)
+	seal := func(key []byte, plaintext string) []byte {
+		cipher, err := subtle.NewAESGCM(key)
+		require.NoError(t, err)
+		ciphertext, err := cipher.Encrypt([]byte(plaintext), nil)
+		require.NoError(t, err)
+		return ciphertext
+	}
+	master, err := hkdf.Key(sha256.New, []byte(secret), nil, "", 16)
+	require.NoError(t, err)
+	stored := map[string][]byte{"encryptedKeyMaterial": seal(master, "\x1a\x20"+dataKey)} // field 3 of Tink's message
+	routes := http.NewServeMux()
+	routes.HandleFunc("/dek-registry/", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(stored)
+	})
+	routes.HandleFunc("/schemas/ids/1", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"schema":%q,"ruleSet":{"domainRules":[%s]}}`, person, rule)
+	})
+	server := httptest.NewServer(routes)
+	t.Cleanup(server.Close)
+	sealed := base64.StdEncoding.EncodeToString(seal([]byte(dataKey), ssn))
+	return string(endian.AppendVarint([]byte{0, 0, 0, 0, 1}, int64(len(sealed)))) + sealed, server.URL
+}
+
+func TestAWrongDecryptionKeyIsNamedAndNotShown(t *testing.T) {
+	t.Parallel()
+	const secret, wrongKey = "s3cret", "decryption_key does not open the data key"
+	settings := func(key string) string { return "tables: {people: {decryption_key: " + key + "}}" }
+	value, registry := encryptedRecord(t, secret, "123")
+	b := newBroker(t)
+	b.topic("people", 1, nil)
+	b.produce(record("people", "", value))
+	g := newGateway(t, b, settings(secret), "--schema-registry", registry)
+	require.Equal(t, []string{"123"}, values(g.rows("live.people"), "ssn"))
+	g.expectVerified("people")
+
+	g.stop()
+	g.configure(settings(secret + "-2"))
+	g.start()
+	verified, code := g.run("verify", "people")
+	require.NotZero(t, code)
+	previewed, _ := run(t, "preview", "people", "--brokers", b.address(), "--schema-registry", registry,
+		"--config", tempFile(t, settings(secret+"-2")))
+	b.produce(record("people", "", value))
+	for _, text := range []string{verified, previewed, g.await("people", status.Settings).Message, g.log()} {
+		require.Contains(t, text, wrongKey)
+		require.NotContains(t, text, secret)
+	}
 }

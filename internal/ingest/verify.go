@@ -54,6 +54,9 @@ func (s *Service) Verify(ctx context.Context, name string) (status.Verdict, erro
 	if err == nil && stale == nil && verdict.Unchecked > 0 && mayCompact(topic.cleanup) && head.Choice.Mode == schema.Keyed {
 		err = f.verifyDeletes(ctx, &verdict)
 	}
+	if uncarried, ok := errors.AsType[*decode.SettingsError](err); ok {
+		return status.Verdict{}, status.Refusal(describeUncarried(uncarried))
+	}
 	// A table that cannot follow its topic differs from it by what it has not read.
 	if why, ok := errors.AsType[*fault](stale); ok && why.state() == status.Paused && why.cause != status.Damaged {
 		verdict.Differences++
