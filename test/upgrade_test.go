@@ -43,9 +43,6 @@ func TestAStoredTableKeepsItsShapeUntilItIsRebuilt(t *testing.T) {
 		all := values(g.scan(g.load("live."+name)), "_kafka_key")
 		return slices.Compact(slices.Sorted(slices.Values(all)))
 	}
-	eventually(t, "the stored key {} gives a warning before any record is read", func() bool {
-		return len(g.status("int_keys_collide").Warnings) == 1
-	})
 	for _, c := range cases {
 		// The topic is another one to the table, so accepting the gap has it read the same records again.
 		g.await(c.name, status.TopicRecreated)
@@ -61,6 +58,20 @@ func TestAStoredTableKeepsItsShapeUntilItIsRebuilt(t *testing.T) {
 		c.check(g, c.name)
 		require.Empty(t, g.status(c.name).Warnings, c.name)
 	}
+}
+
+func TestAStoredKeyThatSeveralSharedIsAWarningWithoutAnotherRecord(t *testing.T) {
+	t.Parallel()
+	const name = "int_keys_collide"
+	b := newBroker(t)
+	b.topic(name, 1, compacted)
+	g := stoppedGateway(t, b, "")
+	require.NoError(t, os.CopyFS(g.path("data"), os.DirFS("testdata/data2")))
+	g.start()
+	g.await(name, status.TopicRecreated)
+	g.mustRun("accept-gap", name)
+	require.Len(t, g.rows("live."+name), 2)
+	require.Contains(t, g.warnings(name), "spell {} with white space")
 }
 
 // lake2Cases are those whose tables are in testdata/lake2. The first release with that format stored

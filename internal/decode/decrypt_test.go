@@ -58,7 +58,8 @@ func decrypting(t *testing.T, secret string, subjects ...string) decode.Options 
 	require.NoError(t, err)
 	routes := http.NewServeMux()
 	for id, answer := range map[int][3]string{
-		1: {"", "domainRules", "ENCRYPT"}, 2: {nextPerson, "domainRules", "ENCRYPT"}, 3: {"", "encodingRules", "ENCRYPT_PAYLOAD"},
+		1: {"", "domainRules", "ENCRYPT"}, 2: {nextPerson, "domainRules", "ENCRYPT"},
+		3: {"", "encodingRules", "ENCRYPT_PAYLOAD"},
 	} {
 		routes.HandleFunc(fmt.Sprint("/schemas/ids/", id), func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = fmt.Fprintf(w, `{"schema":%q,"ruleSet":{%q:[{"type":%q,"mode":"WRITEREAD","kind":"TRANSFORM",`+

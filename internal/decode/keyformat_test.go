@@ -81,6 +81,17 @@ func TestKeysThatMayHaveBeenTakenForOneGiveAWarning(t *testing.T) {
 	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "set key_format")
 }
 
+func TestAStoredEmptyObjectIsFoundUnderItsHash(t *testing.T) {
+	m := newModel(t, decode.Options{Compacted: true, Mask: map[string]string{"a": "drop"}, MaskKey: "0123456789abcdef"})
+	hasRow := func(key []byte) bool { return m.find(new(string(key))) >= 0 }
+	m.feed(records("{} => 1"))
+	require.Empty(t, m.decoder.KeyWarnings(m.state, hasRow))
+	m.state.Choice.Rules = 0
+	require.Len(t, m.decoder.KeyWarnings(m.state, hasRow), 1)
+	m.feed(records("{} => -"))
+	require.Empty(t, m.decoder.KeyWarnings(m.state, hasRow))
+}
+
 func TestATableOfTheFirstRulesKeepsKeysWhoseSchemaItRefused(t *testing.T) {
 	o := decode.Options{Compacted: true, Registry: newRegistry(t)}
 	keys := records(framed(11, "\x02\x05")+" => 1", framed(12, "\x02\x05")+" => 2")
