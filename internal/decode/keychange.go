@@ -29,7 +29,7 @@ type keyMove struct {
 	row                  column.Value
 }
 
-const warnUnconfirmedMove = "an update has another key in its old row, but the table's row under that key looks like " +
+const warnUnconfirmedMove = "an update has another key in its old row, but the table's row under that key may be " +
 	"a different one, so it was kept. If the source row did change its key, it is now in the table twice"
 
 // leavesKey reports whether the change is the first half of a move.
@@ -96,6 +96,11 @@ func (r *run) weighMove(c *change, old column.Value, newKeyHasRow bool) bool {
 	}
 	like := r.compareOldRow(c, old)
 	switch {
+	case madeUp && newKeyHasRow && !c.relation.outside:
+		return false // Rows may be alike in all but their keys.
+	case madeUp && !like.differs && like.sameValues == 0:
+		c.move.suspected = !newKeyHasRow
+		return false
 	case !like.differs:
 		return like.sameValues > 0 || !newKeyHasRow
 	case madeUp || newKeyHasRow:

@@ -53,6 +53,14 @@ func TestAnUpdateThatChangesItsKey(t *testing.T) {
 		live:    lines{user(0, "zero", 9), user(1, "a", 2), user(5, "e", 1), user(6, "f", 1), user(7, "g", 2)},
 		deleted: lines{},
 	}, {
+		name:    "even if the row under it has the same values",
+		records: lines{insert(0, "a", 1), one, moveUser(1, user(0, "a", 1), user(1, "b", 1))},
+		live:    lines{user(0, "a", 1), user(1, "b", 1)},
+	}, {
+		name:    "or there are no values to compare",
+		records: lines{zero, moveUser(1, idKey(0), user(1, "b", 1))},
+		live:    lines{user(0, "zero", 9), user(1, "b", 1)},
+	}, {
 		name: "nor is a column's default",
 		records: lines{
 			insert(42, "z", 7), one, moveUser(1, user(42, "a", 7), user(1, "a", 2)),
