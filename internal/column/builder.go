@@ -37,6 +37,9 @@ type Batch struct {
 	Ops []schema.Op
 	// Rows holds the rows of each op, in that order too. They have no seq yet.
 	Rows [schema.Ops]Rows
+	// EventNanos is nil, or has the time at which the producer handled each upsert's change event, or 0.
+	// It orders a row and a truncate that have the same timestamp.
+	EventNanos []int64
 	// Convert is set if a mask or a pin has reached a stored column through a rename. The table
 	// passes its earlier rows through it as it moves them to Schema.
 	Convert Conversion

@@ -35,6 +35,9 @@ type Result struct {
 	Truncate *Truncate
 	// Unavailable counts the placeholders that had no previous value to take.
 	Unavailable int
+
+	// mayCollide is nil, or says of each upsert whether WarnOfCollisions is to check it.
+	mayCollide []bool
 }
 
 // Consumed returns how many records the run had, with its truncate.

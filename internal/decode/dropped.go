@@ -43,11 +43,11 @@ func (r *reader) forgetDrop(source column.Value) {
 
 // droppedLine returns the line that Envelopes.Dropped has for the source's table, or "" if it names none.
 func (r *reader) droppedLine(source column.Value) string {
-	name := tableNameOf(source)
-	if !name.isKnown() {
+	var table sourceTable
+	if !table.read(source, r.masker) {
 		return ""
 	}
-	return "\t" + string(r.spellTableName(&name, nil)) + "\n"
+	return "\t" + string(table.spelled) + "\n"
 }
 
 // sourceTableWarnings describes the rows that DDL may have left in the table, though the source has lost them.
@@ -56,8 +56,7 @@ func sourceTableWarnings(choice *schema.Choice) (warnings []string) {
 		warnings = append(warnings, "a source table was dropped. Its rows stay until it is created again, "+
 			"since a schema change may rename a copy of it into its place")
 	}
-	// Debezium's tables share their keys, and have a warning of their own.
-	if choice.Sources.MayBeRenamed && choice.Sources.Key == "" && !envelope.Of(choice).UsesDebezium() {
+	if choice.Sources.MayBeRenamed {
 		warnings = append(warnings, "a second source table has appeared (see the column "+schema.OriginColumn+
 			"), and the first has sent nothing since. If that was renamed, its old rows stay beside the new ones: "+
 			"snapshot the table into a new topic")

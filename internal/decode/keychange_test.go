@@ -68,6 +68,13 @@ func TestAnUpdateThatChangesItsKey(t *testing.T) {
 		},
 		live: lines{user(42, "z", 7), user(1, "a", 2), user(2, "b", 1)}, deleted: lines{},
 	}, {
+		name: "the router's field by its default name",
+		records: lines{
+			routedInsert("a.t", 1), strings.Replace(routedInsert("a.t", 2), `null,"after":{"id":2},"op":"c"`,
+				`{"id":1},"after":{"id":2},"op":"u"`, 1),
+		},
+		live: lines{`{"__dbz__physicalTableIdentifier":"prod.a.t","id":2}`},
+	}, {
 		name: "the router's field",
 		records: lines{
 			event(`{"id":1,"shard":"a"}`, "c", "null", idKey(1)), event(`{"id":1,"shard":"b"}`, "c", "null", idKey(1)),

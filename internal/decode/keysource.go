@@ -56,7 +56,7 @@ func (r *reader) addSourceToKey() error {
 	if c.event.Op == envelope.Delete && !c.choice.Events.Deletes {
 		r.nextChoice().Events.Deletes = true
 	}
-	sharesKeys := len(r.keySource) > 0 && c.choice.Sources.Several && c.row != nil && !r.hasRouterField()
+	sharesKeys := len(r.keySource) > 0 && c.choice.Sources.Several && c.row != nil && !c.hasRouterField()
 	if sharesKeys && r.options.Compacted {
 		r.warn(warnCompactedSources)
 	}

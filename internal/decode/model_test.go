@@ -83,6 +83,9 @@ func (m *model) feed(records []column.Record) {
 		if err != nil {
 			m.t.Fatal(err)
 		}
+		if err := result.WarnOfCollisions(m.previous); err != nil {
+			m.t.Fatal(err)
+		}
 		n := m.apply(result)
 		if n == 0 && previous != nil {
 			m.t.Fatal("no progress, though previous rows were at hand")

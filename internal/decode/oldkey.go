@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -43,11 +44,14 @@ func (r *reader) findOldKey() {
 	if c.key == nil || c.op != schema.Upsert || c.row == nil || c.event.Mongo || c.event.Flat {
 		return
 	}
+	hasOldRow, changes := c.event.Op == envelope.Update && c.event.Before != nil, false
+	if r.plainlyKeepsKey(hasOldRow) {
+		return
+	}
 	f.members = append(f.members[:0], keyMember{value: c.key})
 	if hasMembers(c.key, c.fields) {
 		f.members = slices.AppendSeq(f.members[:0], keyMembers(c.key))
 	}
-	hasOldRow, changes := c.event.Op == envelope.Update && c.event.Before != nil, false
 	for i := range f.members {
 		m := &f.members[i]
 		if is := c.namesake(m); is != nil {
@@ -61,6 +65,23 @@ func (r *reader) findOldKey() {
 	if changes {
 		r.splitByOldKey()
 	}
+}
+
+// plainlyKeepsKey is the short way for most events. It reports whether each field of the key is the
+// router's, or is named like a column that the event does not change.
+func (r *reader) plainlyKeepsKey(hasOldRow bool) bool {
+	c := &r.change
+	if !hasMembers(c.key, c.fields) {
+		return false
+	}
+	for i := 1; i < len(c.fields); i += 1 + int(c.fields[i].Inner) {
+		name := c.fields[i].Name
+		is := c.row.Field(string(name))
+		if is == nil && !slices.Contains(debezium.RouterFields, string(name)) || hasOldRow && r.oldValue(is) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func isTab(c rune) bool { return c == '\t' }

@@ -28,7 +28,7 @@ func (r *reader) place() error {
 		return err
 	}
 	isEvent := c.event.Op != envelope.None
-	if isEvent && c.row != nil && (!c.choice.HasFirstRules() || c.choice.Sources.Several) {
+	if isEvent && c.row != nil && !c.choice.HasFirstRules() {
 		if err := r.renameClashes(); err != nil {
 			return err
 		}

@@ -43,6 +43,7 @@ type run struct {
 	ops      []schema.Op
 	builders [schema.Ops]*column.Builder // nil until an op has a row
 
+	upserts       upsertEvents
 	truncate      *Truncate
 	unavailable   int
 	wantsPrevious bool
@@ -183,6 +184,9 @@ func (r *run) acceptChange(c *change) error {
 
 	r.builders[c.op].End(r.kept(rec), c.key)
 	r.ops = append(r.ops, c.op)
+	if c.op == schema.Upsert && c.choice.HoldsEvents() {
+		r.upserts.set(r.builders[c.op].Len()-1, c.event.ProcessedNanos, r.mayCollide(c))
+	}
 	r.unavailable += unavailable
 	if c.choice != &r.state.Choice {
 		r.state.Choice = *c.choice
@@ -285,5 +289,36 @@ func (r *run) finish() Result {
 			batch.Rows[op].Schema = r.state.Schema.For(schema.Op(op))
 		}
 	}
-	return Result{Batch: batch, Records: r.taken, State: r.state, Truncate: r.truncate, Unavailable: r.unavailable}
+	r.upserts.finish(batch.Rows[schema.Upsert].Len)
+	batch.EventNanos = r.upserts.nanos
+	return Result{
+		Batch: batch, Records: r.taken, State: r.state, Truncate: r.truncate, Unavailable: r.unavailable,
+		mayCollide: r.upserts.mayCollide,
+	}
+}
+
+// upsertEvents is what a result says of the change events that its upserts came from. Both lists are
+// nil, or have an entry for each upsert.
+type upsertEvents struct {
+	nanos      []int64
+	mayCollide []bool
+}
+
+// set describes upsert i, and forgets any after it, which were taken back.
+func (u *upsertEvents) set(i int, nanos int64, mayCollide bool) {
+	if len(u.nanos) != i {
+		u.nanos, u.mayCollide = resized(u.nanos, i), resized(u.mayCollide, i)
+	}
+	u.nanos, u.mayCollide = append(u.nanos, nanos), append(u.mayCollide, mayCollide)
+}
+
+// finish fits the lists to the number of upserts, if any came from an event.
+func (u *upsertEvents) finish(upserts int) {
+	if u.nanos != nil {
+		u.nanos, u.mayCollide = resized(u.nanos, upserts), resized(u.mayCollide, upserts)
+	}
+}
+
+func resized[T any](list []T, n int) []T {
+	return append(list, make([]T, max(n-len(list), 0))...)[:n]
 }

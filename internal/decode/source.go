@@ -46,7 +46,7 @@ func (d *Decoder) setUpSource() (err error) {
 		return fmt.Errorf("source_columns: %w", err)
 	}
 	d.sourceColumns = slices.DeleteFunc(d.sourceColumns, func(f sourceField) bool {
-		return slices.Contains(o.KeySource, f.name)
+		return slices.ContainsFunc(d.keySource, func(inKey sourceField) bool { return inKey.name == f.name })
 	})
 	d.addedColumns = []string{schema.OriginColumn}
 	for _, f := range slices.Concat(d.keySource, d.sourceColumns) {
@@ -60,14 +60,15 @@ func (d *Decoder) setUpSource() (err error) {
 }
 
 func parseSourceFields(names []string) (fields []sourceField, stored string, err error) {
-	for i, name := range names {
+	names = slices.Clone(names)
+	for i := range names {
+		names[i] = strings.TrimPrefix(names[i], "source.")
+		name := names[i]
 		switch {
 		case name == "":
 			return nil, "", errors.New("a field's name is empty")
 		case slices.Contains(names[:i], name):
 			return nil, "", fmt.Errorf("%s is named twice", name)
-		case strings.HasPrefix(name, "source."):
-			return nil, "", fmt.Errorf("name the field alone, as in %s", strings.TrimPrefix(name, "source."))
 		}
 		fields = append(fields, sourceField{
 			name: name, column: []byte(schema.SourceColumn(name)),
@@ -120,9 +121,9 @@ func (r *reader) noteSourceSettings() {
 // sourceReader holds the buffers that a reader reads the source of events with.
 type sourceReader struct {
 	// origin is the change's value of schema.OriginColumn. It is empty for a null.
-	origin []byte
-	// name and text hold the name of a source table, and any other short text.
-	name, text []byte
+	origin     []byte
+	table      sourceTable
+	text       []byte
 	row, added column.Value
 	qualifier  keyQualifier
 	finder     oldKeyFinder
@@ -151,9 +152,12 @@ var errMaskedClash = errors.New("the table adds a column of this name, so a mask
 // renameClashes gives a suffix to each of the event's own fields that is named like a column from the source.
 func (r *reader) renameClashes() error {
 	c := &r.change
+	if !hasUnderscoredName(c.row) {
+		return nil
+	}
 	for i := 1; i < len(c.row); i += 1 + int(c.row[i].Inner) {
 		name := c.row[i].Name
-		if len(name) == 0 || name[0] != '_' || !slices.Contains(r.addedColumns, string(name)) {
+		if !slices.Contains(r.addedColumns, string(name)) {
 			continue
 		}
 		if r.isMasked(string(name)) {
@@ -169,11 +173,21 @@ func (r *reader) renameClashes() error {
 	return nil
 }
 
+// hasUnderscoredName spares most rows a closer look: every column from the source starts with an underscore.
+func hasUnderscoredName(row column.Value) bool {
+	for i := range row {
+		if name := row[i].Name; len(name) > 0 && name[0] == '_' {
+			return true
+		}
+	}
+	return false
+}
+
 // addSourceColumns adds the columns from the source to the change's row, which is complete, and not yet
 // masked. A delete gets a row of these alone.
 func (r *run) addSourceColumns(c *change) error {
 	s := &r.sources
-	hasOrigin := c.choice.Sources.Several && c.op == schema.Upsert
+	hasOrigin := namesOrigins(c.choice) && c.op == schema.Upsert
 	if len(r.sourceColumns) == 0 && !hasOrigin || c.tombstone {
 		return nil
 	}

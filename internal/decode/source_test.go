@@ -36,6 +36,12 @@ func insertInto(table string, id int) string {
 	return eventOf(table, idKey(id), "c", "null", idKey(id))
 }
 
+// routedInsert is an insert whose key has the field of Debezium's topic router.
+func routedInsert(table string, id int) string {
+	key := fmt.Sprintf(`{"id":%d,"__dbz__physicalTableIdentifier":"prod.%s"}`, id, table)
+	return eventOf(table, key, "c", "null", idKey(id))
+}
+
 func truncateOf(table string) string { return eventOf(table, null, "t", "null", "null") }
 
 func keySource(fields ...string) decode.Options { return decode.Options{KeySource: fields} }
@@ -64,6 +70,14 @@ func TestATruncateClearsItsOwnSourceTable(t *testing.T) {
 		name:    "a table without rows",
 		records: lines{truncateOf("a.two"), insertInto("a.one", 1), truncateOf("a.two")},
 		live:    lines{idKey(1)}, columns: "id:long",
+	}, {
+		name:    "the first table in another letter case",
+		records: lines{insertInto("a.one", 1), insertInto("A.One", 2), truncateOf("a.ONE"), insertInto("a.ONE", 3)},
+		live:    lines{idKey(3)}, columns: "id:long",
+	}, {
+		name:    "tables that differ in case, and whose keys say so",
+		records: lines{routedInsert("a.one", 1), routedInsert("a.One", 1), truncateOf("a.One")},
+		live:    lines{`{"__dbz__physicalTableIdentifier":"prod.a.one","id":1}`},
 	}, {
 		name: "null keys",
 		records: lines{
@@ -94,7 +108,7 @@ func TestATruncateClearsItsOwnSourceTable(t *testing.T) {
 func TestAMaskedTableNamesNoSourceTable(t *testing.T) {
 	m := newModel(t, masking(map[string]string{"_kafka_key": "hash"}))
 	m.feed(records(insertInto("secret.one", 1), insertInto("secret.two", 2), insertInto("secret.three", 3),
-		truncateOf("secret.one"), truncateOf("secret.three")))
+		truncateOf("secret.One"), truncateOf("secret.three")))
 	live := m.outcome().live
 	require.Len(t, live, 1)
 	require.Contains(t, live[0], `"id":2`)
@@ -115,6 +129,16 @@ func TestWarningsOfSourceTables(t *testing.T) {
 		"keys that may collide": {records: two, want: lines{collide}},
 		"key_source":            {options: keySource("db"), records: two},
 		"too little of it":      {options: keySource("table"), records: two, want: lines{collide}},
+		"two later tables":      {records: lines{insertInto("c.one", 2), two[0], two[1]}, want: lines{collide}},
+		"the first table last": {
+			records: lines{insertInto("b.one", 2), two[0], insertInto("c.one", 3), two[1]}, want: lines{collide},
+		},
+		"a partitioned table": {records: lines{
+			insertInto("a.p1", 1), insertInto("a.p2", 2), insertInto("a.p2", 2),
+			eventOf("a.p1", idKey(1), "d", idKey(1), "null"), insertInto("a.p2", 1),
+			truncateOf("a.p1"), truncateOf("a.p2"), truncateOf("a.p3"), insertInto("a.p1", 2),
+		}},
+		"another letter case": {records: lines{two[0], insertInto("a.ONE", 1), truncateOf("A.one")}},
 		"the router's field": {
 			records: lines{routed("a.one", 1), routed("a.two", 1), routed("a.one", 2), truncateOf("a.two")},
 		},
@@ -123,7 +147,8 @@ func TestWarningsOfSourceTables(t *testing.T) {
 			want: lines{collide},
 		},
 		"a rename, and a truncate": {records: lines{routed("a.old", 1), truncateOf("a.new")}, want: lines{renamed}},
-		"with rows between": {
+		"with rows between, in a topic that has the new name": {
+			options: decode.Options{Topic: "prod.a.new"},
 			records: lines{routed("a.old", 1), routed("a.new", 2), truncateOf("a.new")}, want: lines{renamed},
 		},
 		"a lone tombstone": {
@@ -134,7 +159,7 @@ func TestWarningsOfSourceTables(t *testing.T) {
 		},
 		"sums of two tables": {
 			options: decode.Options{Aggregate: map[string]string{"n": "sum"}},
-			records: append(two[:2:2], truncateOf("a.one")), want: lines{collide, "remains"},
+			records: append(two[:2:2], truncateOf("a.one")), want: lines{collide},
 		},
 		"a field that the source lacks": {
 			options: decode.Options{SourceColumns: lines{"gtid", "lsn"}}, records: two[:1], want: lines{`"lsn"`},
@@ -144,31 +169,37 @@ func TestWarningsOfSourceTables(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newModel(t, c.options)
-			m.feed(records(c.records...))
-			m.requireWarnings(c.want...)
+			for _, size := range []int{len(c.records), 1} {
+				m := newModel(t, c.options)
+				for batch := range slices.Chunk(records(c.records...), size) {
+					m.feed(batch)
+				}
+				m.requireWarnings(c.want...)
+			}
 		})
 	}
 }
 
 func TestATruncateOfRowsThatWereStoredWithoutOrigins(t *testing.T) {
-	routed := func(table string, id int) string {
-		key := fmt.Sprintf(`{"id":%d,"__dbz__physicalTableIdentifier":"prod.%s"}`, id, table)
-		return eventOf(table, key, "c", "null", idKey(id))
-	}
 	for name, c := range map[string]struct {
 		stored, later, warnings lines
 		live                    int
 	}{
 		"one table": {stored: lines{insertInto("a.one", 1)}, later: lines{truncateOf("a.one")}},
 		"the router's field": {
-			stored: lines{routed("a.one", 1), routed("a.two", 1), routed("a.two", 2)},
-			later:  lines{truncateOf("a.one")},
-			live:   2, warnings: lines{"earlier version"},
+			stored: lines{routedInsert("a.one", 1), routedInsert("a.two", 1), routedInsert("a.two", 2)},
+			later:  lines{routedInsert("a.one", 2), routedInsert("a.two", 3), truncateOf("a.one")},
+			live:   3, warnings: lines{"earlier version"},
+		},
+		"a topic that is not named after the table": {
+			stored: lines{insertInto("b.one", 1)}, later: lines{truncateOf("b.one")}, warnings: lines{"earlier version"},
+		},
+		"a partitioned table": {
+			stored: lines{insertInto("a.p1", 1)}, later: lines{insertInto("a.p1", 2), insertInto("a.p2", 3)}, live: 3,
 		},
 		"nothing that tells": {
 			stored: lines{insertInto("a.two", 1)},
-			later:  lines{insertInto("a.one", 2), insertInto("a.two", 3), insertInto("a.one", 4), truncateOf("a.one")},
+			later:  lines{insertInto("a.one", 2), insertInto("a.two", 3), insertInto("a.one", 1), truncateOf("a.one")},
 			live:   3, warnings: lines{"key_source", "earlier version"},
 		},
 	} {
@@ -178,8 +209,11 @@ func TestATruncateOfRowsThatWereStoredWithoutOrigins(t *testing.T) {
 				m.feed(records(strings.Replace(line, `"table"`, `"unread"`, 1)))
 			}
 			m.state.Choice.Rules = 0
-			m.feed(records(c.later...))
+			for _, line := range c.later {
+				m.feed(records(line))
+			}
 			require.Len(t, m.outcome().live, c.live)
+			require.NotContains(t, m.outcome().columns, schema.OriginColumn)
 			m.requireWarnings(c.warnings...)
 		})
 	}
@@ -282,8 +316,7 @@ func TestSourceColumns(t *testing.T) {
 
 func TestSettingsOfTheSource(t *testing.T) {
 	for want, options := range map[string]decode.Options{
-		"key_source: db is named twice":        keySource("db", "db"),
-		"key_source: name the field alone":     keySource("source.db"),
+		"key_source: db is named twice":        keySource("db", "source.db"),
 		"key_source: an append table":          {KeySource: lines{"db"}, Mode: schema.Append},
 		"source_columns: a field's name":       {SourceColumns: lines{""}},
 		"mask: _origin_table is hashed in eve": masking(map[string]string{"_origin_table": "drop"}),
@@ -294,7 +327,7 @@ func TestSettingsOfTheSource(t *testing.T) {
 
 	m := newModel(t, keySource("db", "table"))
 	m.feed(records(truncateOf("a.t")))
-	require.NoError(t, newModel(t, keySource("table", "db")).decoder.Check(m.state))
+	require.NoError(t, newModel(t, keySource("source.table", "db")).decoder.Check(m.state))
 	require.ErrorContains(t, newModel(t, keySource("db")).decoder.Check(m.state), "key_source: it is")
 	require.ErrorContains(t, newModel(t, decode.Options{}).decoder.Check(m.state), "key_source: it is not set")
 	more := decode.Options{KeySource: lines{"db", "table"}, SourceColumns: lines{"pos"}}

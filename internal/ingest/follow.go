@@ -182,6 +182,9 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 		if err == nil {
 			err = f.checkMode(s, result.State.Choice, records)
 		}
+		if err == nil {
+			err = result.WarnOfCollisions(w.Previous)
+		}
 		if err != nil {
 			return err
 		}

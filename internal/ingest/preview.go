@@ -98,6 +98,9 @@ func (d *draft) decode(ctx context.Context, decoder *decode.Decoder, records []c
 		if err != nil {
 			return err
 		}
+		if err := result.WarnOfCollisions(d.previous); err != nil {
+			return err
+		}
 		if err := d.migrate(result.Batch); err != nil {
 			return err
 		}

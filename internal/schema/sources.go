@@ -12,14 +12,15 @@ type Sources struct {
 	// Key and Columns are the settings key_source and source_columns, as lists of quoted names.
 	Key     string `json:"key,omitzero"`
 	Columns string `json:"columns,omitzero"`
-	// First names the first source table that the topic showed. FirstBesideKey is that name without
-	// the parts that key_source adds to keys. A masked table has hashes of both.
-	First          string `json:"first,omitzero"`
-	FirstBesideKey string `json:"first_beside_key,omitzero"`
+	// First names the first source table that the topic showed, and FirstFolded does so in lower case.
+	// A masked table has hashes of both.
+	First       string `json:"first,omitzero"`
+	FirstFolded string `json:"first_folded,omitzero"`
 	// Several is set once the topic has shown a second source table.
 	Several bool `json:"several,omitzero"`
 	// MayBeRenamed is set while the second table may be the first under a new name: no snapshot brought
-	// it, and the first has sent nothing since SecondMillis, when the second appeared.
+	// it, and the first has sent nothing since SecondMillis, when the second appeared. It is kept only
+	// where the source table is a part of the key, since a rename then doubles the rows.
 	MayBeRenamed bool  `json:"may_be_renamed,omitzero"`
 	SecondMillis int64 `json:"second_ms,omitzero"`
 	// KeyTwins has a line for each part of the record's key that no column is named after. The line has
@@ -31,10 +32,8 @@ type Sources struct {
 type Scope struct {
 	// Table is the truncated source table, as OriginColumn names it.
 	Table string `json:"table,omitzero"`
-	// NamedOnly is set if a row without an origin need not be the first table's, because a version that
-	// knew no origins may have stored it. Such a row is then in the scope only if its column RouterField,
+	// A table of the first rules has no origins. There a row is in the scope if its column RouterField,
 	// which Debezium's topic router adds to keys, holds RouterValue.
-	NamedOnly   bool   `json:"named_only,omitzero"`
 	RouterField string `json:"router_field,omitzero"`
 	RouterValue string `json:"router_value,omitzero"`
 }
@@ -43,12 +42,12 @@ type Scope struct {
 // RouterField, and are empty if it has none.
 func (s *Scope) Covers(sources *Sources, origin, routed []byte) bool {
 	switch {
+	case s.RouterField != "":
+		return string(routed) == s.RouterValue
 	case s.Table == "":
 		return true
 	case len(origin) > 0:
 		return string(origin) == s.Table
-	case s.NamedOnly:
-		return len(routed) > 0 && string(routed) == s.RouterValue
 	default:
 		return sources.First == "" || sources.First == s.Table
 	}

@@ -22,7 +22,8 @@ type claim struct {
 	offset int64
 	op     schema.Op
 	keyed  bool
-	// cleared is set if a truncate covers the row, and mayBeCleared if one that is forgotten might.
+	// cleared is set if a truncate covers the row, and mayBeCleared if one might that is forgotten,
+	// or that has the row's own timestamp.
 	cleared, mayBeCleared bool
 }
 
@@ -53,8 +54,6 @@ type rows struct {
 	entries []keyindex.Entry
 	value   column.Value
 	text    []byte
-	// hidesOrigin is set if the table may have stored rows before it named their origins.
-	hidesOrigin bool
 }
 
 // rowCounter numbers the rows without a key that one record gave. They follow each other.
@@ -75,7 +74,7 @@ func (n *rowCounter) next(c claim) int64 {
 func (p *pass) rows(r column.Rows, op schema.Op, counter *rowCounter) *rows {
 	return &rows{
 		Rows: r, op: op, counter: counter, keyed: op != schema.Reject && p.Snapshot.Choice.Mode != schema.Append,
-		entries: table.AppendEntries(nil, r, op, p.Options.OrderBy), hidesOrigin: p.Snapshot.Choice.HasFirstRules(),
+		entries: table.AppendEntries(nil, r, op, p.Options.OrderBy),
 	}
 }
 
@@ -100,9 +99,6 @@ func (r *rows) contents(i int) uint64 {
 	r.value = r.AppendRow(r.value[:0], i)
 	if reason := r.value.Field("reason"); r.op == schema.Reject && reason != nil {
 		reason[0].Bytes = nil
-	}
-	if origin := r.value.Field(schema.OriginColumn); r.hidesOrigin && origin != nil {
-		origin[0].Kind = schema.Null // which JSON leaves out
 	}
 	r.text = r.value.AppendJSON(r.text[:0])
 	r.value = column.AppendCell(r.value[:0], headersType, r.System(schema.HeadersID), i)

@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"errors"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -25,6 +26,14 @@ type debeziumFields struct {
 	deleted, flatOp column.Value
 	// hasRows is set if before or after is there, even as a null, and hasForeign if a field of another name is.
 	hasRows, hasForeign bool
+	// nanos is the finest of the envelope's times, or 0.
+	nanos int64
+}
+
+func (f *debeziumFields) noteTime(n *column.Node, unit time.Duration) {
+	if n.Kind == schema.Long {
+		f.nanos = max(f.nanos, n.Int*int64(unit))
+	}
 }
 
 func splitDebezium(v column.Value) (f debeziumFields) {
@@ -40,7 +49,13 @@ func splitDebezium(v column.Value) (f debeziumFields) {
 			f.op = v.At(i)
 		case "source":
 			f.source = v.At(i)
-		case "ts_ms", "ts_us", "ts_ns", "transaction", "patch", "filter":
+		case "ts_ms":
+			f.noteTime(&v[i], time.Millisecond)
+		case "ts_us":
+			f.noteTime(&v[i], time.Microsecond)
+		case "ts_ns":
+			f.noteTime(&v[i], time.Nanosecond)
+		case "transaction", "patch", "filter":
 		case "__deleted":
 			f.deleted = v.At(i)
 		case "__op":
@@ -79,7 +94,7 @@ func (r *Reader) addDebezium(f *debeziumFields, name Name) (bool, error) {
 		op = r.folded(op)
 	}
 	e := Event{
-		Envelope: name, Debezium: true, Op: opOf(op), Snapshot: string(op) == "r",
+		Envelope: name, Debezium: true, Op: opOf(op), Snapshot: string(op) == "r", ProcessedNanos: f.nanos,
 		Before: f.before, After: f.after, Changes: f.changes, RowPath: "after", Rebuilt: name != Debezium,
 	}
 	if is(f.source, schema.Struct) {

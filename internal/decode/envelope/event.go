@@ -53,6 +53,8 @@ type Event struct {
 	Source column.Value
 	// Changes is the updateDescription of a MongoDB update, or nil.
 	Changes column.Value
+	// ProcessedNanos is when Debezium handled the event, in nanoseconds since 1970, or 0.
+	ProcessedNanos int64
 
 	// RowPath is the dotted path of After within the value, at which a schema declares its type.
 	// Rebuilt is set if After was made from the value, so that no part of the schema describes it.
