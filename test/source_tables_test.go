@@ -68,8 +68,10 @@ func TestATruncateClearsOneSourceTableInEveryPartition(t *testing.T) {
 	}
 	requireIDs("2", "11", "20", "21", "22")
 
+	require.NotContains(t, strings.Join(g.status("plain").Warnings, "\n"), "key_source")
+	b.produce(shardEvent("plain", "c", 1, 21, 2, "c", "null", `{"id":2}`))
+	g.load("live.plain")
 	require.Contains(t, strings.Join(g.status("plain").Warnings, "\n"), "key_source")
-	require.NotContains(t, strings.Join(g.status("qualified").Warnings, "\n"), "key_source")
 	for _, topic := range []string{"qualified", "by_column"} {
 		database := map[string]string{"by_column": `"_source_db": "depot", `}[topic]
 		key := func(table string) string { return fmt.Sprintf(`{%s"id": 2, "_source_table": %q}`, database, table) }
@@ -132,28 +134,54 @@ func TestPreviewProposesColumnsThatCanBePasted(t *testing.T) {
 	require.NotContains(t, out, "tables:")
 }
 
-func TestARowInATruncatesMillisecondIsAWarning(t *testing.T) {
+func TestRowsInATruncatesMillisecond(t *testing.T) {
 	t.Parallel()
+	// The truncate is in the middle partition. Each row is in another one, and has been there for a second.
+	const truncateMicros = 500
+	type event struct{ id, micros int } // The id 0 is the truncate, and the time 0 is none.
+	truncate := event{0, truncateMicros}
+	cases := map[string]struct {
+		events []event
+		live   []string
+		warns  bool
+	}{
+		"refill_last":  {events: []event{truncate, {1, 600}, {2, 700}}, live: []string{"1", "2"}},
+		"refill_first": {events: []event{{1, 600}, {2, 700}, truncate}, live: []string{"1", "2"}},
+		"older_last":   {events: []event{truncate, {1, 100}, {2, 200}}},
+		"older_first":  {events: []event{{1, 100}, {2, 200}, truncate}},
+		"both":         {events: []event{{1, 100}, {2, 200}, truncate, {1, 600}, {2, 700}}, live: []string{"1", "2"}},
+		"no_times":     {events: []event{{1, 0}, truncate, {2, 0}}, live: []string{"1", "2"}, warns: true},
+	}
 	b := newBroker(t)
-	insert := func(topic, table string) *kgo.Record {
-		return shardEvent(topic, table, 1, 5, 1, "c", "null", `{"id":1}`)
+	insert := func(topic string, second, id int) *kgo.Record {
+		return shardEvent(topic, "a", int32(2*(2-id)), second, id, "c", "null", fmt.Sprintf(`{"id":%d}`, id))
 	}
-	truncate := func(topic string) *kgo.Record { return shardEvent(topic, "a", 0, 5, 0, "t", "null", "null") }
-	topics := map[string][]*kgo.Record{
-		"row_first":   {insert("row_first", "a"), truncate("row_first")},
-		"row_last":    {truncate("row_last"), insert("row_last", "a")},
-		"other_table": {truncate("other_table"), insert("other_table", "b")},
-	}
-	for topic := range topics {
-		b.topic(topic, 2, map[string]string{"retention.ms": "-1"})
+	for topic := range cases {
+		b.topic(topic, 3, map[string]string{"retention.ms": "-1"})
+		b.produce(insert(topic, 4, 1), insert(topic, 4, 2))
 	}
 	g := newGateway(t, b, "")
-	for topic, records := range topics {
-		for _, r := range records {
+	for topic, c := range cases {
+		g.load("live." + topic)
+		for _, e := range c.events {
+			r := shardEvent(topic, "a", 1, 5, 0, "t", "null", "null")
+			if e != truncate {
+				r = insert(topic, 5, e.id)
+			}
+			if e.micros > 0 {
+				r.Value = fmt.Appendf(nil, `{"ts_us":%d,%s`, r.Timestamp.UnixMicro()+int64(e.micros), r.Value[1:])
+			}
 			b.produce(r)
 			g.load("live." + topic)
 		}
-		warns := strings.Contains(strings.Join(g.status(topic).Warnings, "\n"), "same timestamp")
-		require.Equal(t, topic != "other_table", warns, topic)
+		require.ElementsMatch(t, c.live, values(g.rows("live."+topic), "id"), topic)
+		warnings := strings.Join(g.status(topic).Warnings, "\n")
+		require.Equal(t, c.warns, strings.Contains(warnings, "same timestamp"), topic)
+		g.mustRun("verify", topic)
+	}
+	g.kill()
+	g.start()
+	for topic, c := range cases {
+		require.ElementsMatch(t, c.live, values(g.rows("live."+topic), "id"), topic)
 	}
 }

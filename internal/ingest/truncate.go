@@ -16,7 +16,7 @@ func (f *follower) truncate(ctx context.Context, r *decode.Truncate, s decode.St
 		return err
 	}
 	return f.writer.Truncate(ctx, table.Cutoff{
-		Partition: r.Partition, Offset: r.Offset, Millis: r.TimestampMillis, Scope: r.Scope,
+		Partition: r.Partition, Offset: r.Offset, Millis: r.TimestampMillis, EventNanos: r.EventNanos, Scope: r.Scope,
 	})
 }
 
@@ -24,8 +24,8 @@ func (f *follower) truncate(ctx context.Context, r *decode.Truncate, s decode.St
 func truncateWarnings(head *table.Snapshot) (warnings []string) {
 	if at := slices.IndexFunc(head.Cutoffs, func(c table.Cutoff) bool { return c.Tied }); at >= 0 {
 		warnings = append(warnings, fmt.Sprintf("the truncate at offset %d of partition %d has the same timestamp as "+
-			"rows in other partitions, so their order is not known, and they may be wrongly cleared or kept. "+
-			"Snapshot the source table again; a topic with one partition has no such ties",
+			"rows in other partitions, and nothing tells which came first, so they were kept. "+
+			"Any that the source had before the truncate are wrongly live; a topic with one partition has no such ties",
 			head.Cutoffs[at].Offset, head.Cutoffs[at].Partition))
 	}
 	if head.MissedTruncate() {

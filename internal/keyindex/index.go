@@ -101,7 +101,12 @@ func (x *Index) Warm(hashes []Hash) {
 
 // Claim gives the key to e if the rule prefers it to the winner. It returns the seq of
 // whichever lost, or zero if the key is new.
-func (x *Index) Claim(h Hash, e Entry) (loser uint64) {
+func (x *Index) Claim(h Hash, e Entry) (loser uint64) { return x.claim(h, e, x.rule) }
+
+// Take is Claim for an entry that wins whatever the rule says.
+func (x *Index) Take(h Hash, e Entry) (loser uint64) { return x.claim(h, e, Arrival) }
+
+func (x *Index) claim(h Hash, e Entry, rule Rule) (loser uint64) {
 	s := x.shard(h)
 	if (s.used+1)*5 > len(s.slots.Items)*4 {
 		x.resize(s, s.used+1, 0)
@@ -109,7 +114,7 @@ func (x *Index) Claim(h Hash, e Entry) (loser uint64) {
 	i := s.find(h.Lo, uint32(h.Hi))
 	if loser = s.slots.Items[i].seq; loser == 0 {
 		s.used++
-	} else if !x.rule.takes(e, s.entry(i)) {
+	} else if !rule.takes(e, s.entry(i)) {
 		return e.Seq
 	}
 	s.set(i, h.Lo, uint32(h.Hi), e)

@@ -99,6 +99,6 @@ func (w *Writer) deleteRows(rows column.Rows, deletes deleter) {
 		b := column.Batch{Schema: w.schema}
 		b.Rows[schema.Delete] = builder.Finish()
 		b.Ops = slices.Repeat([]schema.Op{schema.Delete}, b.Rows[schema.Delete].Len)
-		w.accept(b)
+		w.accept(b, func(keyindex.Hash, keyindex.Entry) bool { return true })
 	}
 }

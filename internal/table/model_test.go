@@ -102,11 +102,18 @@ func (m *model) accept(r record) {
 	case r.op == schema.Reject:
 	case r.key == "" || m.mode == schema.Append:
 		m.dead[a.row.Seq] = r.op == schema.Delete
-	case taken && !m.beats(r, winner.record):
+	case taken && !m.beats(r, winner.record) && !m.tiesWithTruncate(r, winner.record):
 		m.dead[a.row.Seq] = true
 	default:
 		m.dead[winner.row.Seq], m.winners[r.key] = true, a
 	}
+}
+
+func (m *model) tiesWithTruncate(r, winner record) bool {
+	return r.op == schema.Upsert && winner.op == schema.Delete && slices.ContainsFunc(m.cutoffs, func(c table.Cutoff) bool {
+		at := winner.origin
+		return c.Partition == at.Partition && c.Millis == at.TimestampMillis && c.Millis == r.origin.TimestampMillis
+	})
 }
 
 func (m *model) beats(later, earlier record) bool {
@@ -130,6 +137,7 @@ func (m *model) clear(rows []accepted, cut table.Cutoff, cameBefore bool) {
 		switch {
 		case a.op != schema.Upsert || m.dead[a.row.Seq]:
 		case !m.beats(r, a.record), a.origin.Partition == cut.Partition && !cameBefore:
+		case a.origin.Partition != cut.Partition && a.origin.TimestampMillis == cut.Millis:
 		case a.key == "":
 			m.dead[a.row.Seq] = true
 		default:

@@ -59,11 +59,16 @@ func AppendEntries(dst []keyindex.Entry, rows column.Rows, op schema.Op, orderBy
 // warmRun is how many slots are warmed at once: few enough to stay in the cache.
 const warmRun = 64
 
-func (c *claims) claim(index *keyindex.Index, i int) (loser uint64) {
+// overruler reports whether a row takes its key whatever the ordering rule says. A nil one never does.
+type overruler func(key keyindex.Hash, row keyindex.Entry) bool
+
+func (c *claims) claim(index *keyindex.Index, i int, overrules overruler) (loser uint64) {
 	if i%warmRun == 0 {
 		index.Warm(c.hashes[i:min(i+warmRun, len(c.hashes))])
 	}
 	switch e := c.entries[i]; {
+	case overrules != nil && c.keys.IsValid(i) && overrules(c.hashes[i], e):
+		return index.Take(c.hashes[i], e)
 	case c.keys.IsValid(i):
 		return index.Claim(c.hashes[i], e)
 	case e.Deleted:
@@ -74,7 +79,7 @@ func (c *claims) claim(index *keyindex.Index, i int) (loser uint64) {
 }
 
 // resolve lets the batch's rows claim their keys, in the order of arrival.
-func (w *Writer) resolve(b column.Batch) {
+func (w *Writer) resolve(b column.Batch, overrules overruler) {
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
 		w.claims[op].read(b.Rows[op], op, w.index, w.table.options.OrderBy)
 	}
@@ -85,7 +90,7 @@ func (w *Writer) resolve(b column.Batch) {
 	for _, op := range b.Ops {
 		var loser uint64
 		if op != schema.Reject {
-			loser = w.claims[op].claim(w.index, next[op])
+			loser = w.claims[op].claim(w.index, next[op], overrules)
 			next[op]++
 		}
 		if shared.displaced = append(shared.displaced, loser); loser != 0 {
@@ -112,7 +117,7 @@ func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapsho
 			}
 			c.read(rows, op, index, orderBy)
 			for i := range rows.Len {
-				c.claim(index, i)
+				c.claim(index, i, nil)
 			}
 		}
 	}

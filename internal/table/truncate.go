@@ -22,9 +22,10 @@ type Cutoff struct {
 	Partition int32 `json:"partition"`
 	Offset    int64 `json:"offset"`
 	Millis    int64 `json:"ms"`
+	// EventNanos is as in column.Batch.
+	EventNanos int64 `json:"event_ns,omitzero"`
 	schema.Scope
-	// Tied is set once a row in its scope has had its timestamp in another partition. Which of the two
-	// came first at the source is then not known.
+	// Tied is set once it has kept a row because it could not tell which of the two came first.
 	Tied bool `json:"tied,omitzero"`
 	// Forgotten marks the one cut-off that stands for all that did not fit in the list. It has the
 	// latest of their timestamps, and deletes nothing. Missed is set once an older row has arrived.
@@ -33,12 +34,19 @@ type Cutoff struct {
 }
 
 // isAfter reports whether the cut-off is later than a row that arrived before it, or in another partition.
-func (c *Cutoff) isAfter(e keyindex.Entry) bool {
-	return keyindex.Entry{Partition: c.Partition, Millis: c.Millis}.Beats(e)
-}
-
-func (c *Cutoff) tiesWith(e keyindex.Entry) bool {
-	return e.Partition != c.Partition && e.Millis == c.Millis
+// A source that is truncated and filled at once gives both the same timestamp. Then their events' own
+// times decide, and if those do not, the row is kept.
+func (c *Cutoff) isAfter(e keyindex.Entry, eventNanos int64) (isAfter, isKnown bool) {
+	switch {
+	case e.Partition == c.Partition:
+		return true, true
+	case e.Millis != c.Millis:
+		return c.Millis > e.Millis, true
+	case eventNanos == 0 || c.EventNanos == 0 || eventNanos == c.EventNanos:
+		return false, false
+	default:
+		return c.EventNanos > eventNanos, true
+	}
 }
 
 func (c *Cutoff) record() column.Record {
@@ -97,8 +105,9 @@ func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
 			if !origins.In(&cut.Scope, i) {
 				return column.Record{}, false
 			}
-			cut.Tied = cut.Tied || cut.tiesWith(e)
-			return cut.record(), cut.isAfter(e)
+			isAfter, isKnown := cut.isAfter(e, w.eventNanos(e.Seq))
+			cut.Tied = cut.Tied || !isKnown
+			return cut.record(), isAfter
 		}
 	}
 	alive := w.table.Head().Lists[Live].Alive()
@@ -130,14 +139,15 @@ func (h *Header) MissedTruncate() bool { return len(h.Cutoffs) > 0 && h.Cutoffs[
 
 // clearLate deletes those of the rows just accepted that a truncate in another
 // partition has already overtaken.
-func (w *Writer) clearLate(rows column.Rows) {
+func (w *Writer) clearLate(b column.Batch) {
+	rows := b.Rows[schema.Upsert]
 	if len(w.cutoffs) == 0 || rows.Len == 0 || w.choice.Mode == schema.Append {
 		return
 	}
 	oldest := slices.MinFunc(AppendEntries(nil, rows, schema.Upsert, ""), func(a, b keyindex.Entry) int {
 		return cmp.Compare(a.Millis, b.Millis)
 	})
-	if first := w.cutoffs[0]; first.Forgotten && first.isAfter(oldest) && len(w.Progress.Positions) > 1 {
+	if first := w.cutoffs[0]; first.Forgotten && first.Millis >= oldest.Millis && len(w.Progress.Positions) > 1 {
 		w.cutoffs = slices.Clone(w.cutoffs)
 		w.cutoffs[0].Missed = true
 	}
@@ -152,16 +162,21 @@ func (w *Writer) clearLate(rows column.Rows) {
 	}
 	origins := NewOrigins(rows, &w.choice)
 	w.deleteRows(rows, func(i int, e keyindex.Entry) (column.Record, bool) {
+		var nanos int64
+		if b.EventNanos != nil {
+			nanos = b.EventNanos[i]
+		}
 		for _, at := range later {
 			cut := &w.cutoffs[at]
 			if e.Partition == cut.Partition || !origins.In(&cut.Scope, i) {
 				continue
 			}
-			if cut.tiesWith(e) && !cut.Tied {
+			isAfter, isKnown := cut.isAfter(e, nanos)
+			if !isKnown && !cut.Tied {
 				w.cutoffs = slices.Clone(w.cutoffs) // The last commit's header has them too.
 				w.cutoffs[at].Tied = true
 			}
-			if cut.isAfter(e) {
+			if isAfter {
 				return cut.record(), true
 			}
 		}

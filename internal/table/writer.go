@@ -35,6 +35,8 @@ type Writer struct {
 	forgotten uint64 // the index has no delete up to this seq
 	claims    [schema.Ops]claims
 	recent    recent
+	// eventTimes has those of the latest upserts, each at its seq modulo the length. It is nil until one has any.
+	eventTimes []eventTime
 
 	// What the next commit holds: rows in memory, chunks written already, and
 	// the seqs that it supersedes.
@@ -93,13 +95,14 @@ func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.Choic
 	}
 	w.choice = choice
 	w.Tidy()
-	w.accept(b)
-	w.clearLate(b.Rows[schema.Upsert])
+	w.accept(b, w.tiesWithTruncate())
+	w.noteEventTimes(b)
+	w.clearLate(b)
 	return nil
 }
 
 // accept gives each row of the batch a seq, and lets it claim its key.
-func (w *Writer) accept(b column.Batch) {
+func (w *Writer) accept(b column.Batch, overrules overruler) {
 	var seqs [schema.Ops][]uint64
 	for op := range seqs {
 		seqs[op] = make([]uint64, 0, b.Rows[op].Len)
@@ -118,7 +121,7 @@ func (w *Writer) accept(b column.Batch) {
 	if w.choice.Mode == schema.Append {
 		w.losers = append(w.losers, seqs[schema.Delete]...)
 	} else {
-		w.resolve(b)
+		w.resolve(b, overrules)
 	}
 }
 

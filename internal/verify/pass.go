@@ -251,7 +251,8 @@ func (p *pass) judge(pair *pair) {
 		if !p.mayBeGone(topic) {
 			p.verdict.differ("the record at %v has no row", topic)
 		}
-	case stored.Deleted && !topic.Deleted && p.isTruncate(stored) && !p.mayBeGone(topic):
+	case stored.Deleted && (topic.cleared || topic.mayBeCleared):
+	case stored.Deleted && !topic.Deleted && p.isTruncate(stored):
 		p.verdict.differ("the record at %v has no row, though no truncate covers it", topic)
 	case p.Options.Rule == keyindex.First && !topic.Deleted && !stored.Deleted:
 	case topic.after(stored) && (!topic.Deleted || !stored.Deleted):
@@ -279,8 +280,10 @@ func claimOf(cut *table.Cutoff) claim {
 func (p *pass) noteTruncates(c *claim, origins *table.Origins, i int) {
 	for at := range p.Snapshot.Cutoffs {
 		cut := &p.Snapshot.Cutoffs[at]
-		if claimOf(cut).after(*c) && origins.In(&cut.Scope, i) {
-			c.cleared, c.mayBeCleared = c.cleared || !cut.Forgotten, c.mayBeCleared || cut.Forgotten
+		ties := cut.Partition != c.Partition && cut.Millis == c.Millis
+		if (ties || claimOf(cut).after(*c)) && origins.In(&cut.Scope, i) {
+			unsure := ties || cut.Forgotten
+			c.cleared, c.mayBeCleared = c.cleared || !unsure, c.mayBeCleared || unsure
 		}
 	}
 }

@@ -92,10 +92,8 @@ def captured(tmp_path_factory, broker, gateway, mariadb):
             ALTER TABLE shop.orders ADD weight double;
             UPDATE shop.orders SET id = 4, weight = 1.5 WHERE id = 3""")
         for table in TABLES:
-            mariadb.execute(f"TRUNCATE TABLE north.{table}")
-        debezium.catch_up()  # Within one millisecond, the order across partitions is not known.
-        for table in TABLES:
             mariadb.execute(f"""
+                TRUNCATE TABLE north.{table};
                 INSERT INTO north.{table} VALUES (1, 'again');
                 DELETE FROM south.{table} WHERE id % 3 = 0;
                 UPDATE south.{table} SET id = id + 1000 WHERE id % 3 = 1;
@@ -128,11 +126,8 @@ def test_a_routed_table_equals_its_sources(engine, gateway, mariadb, table):
     assert engine.rows(f"rejected.{name}") == []
     assert gateway.act("verify", name)["differences"] == 0
 
-    # Only the user can know that these ids never meet.
-    warnings = (
-        requests.get(f"{gateway.url}/api/v1/tables/{name}", timeout=60).json().get("warnings", [])
-    )
-    assert ["key_source" in warning for warning in warnings] == [True] * (table == "spread")
+    status = requests.get(f"{gateway.url}/api/v1/tables/{name}", timeout=60).json()
+    assert status.get("warnings", []) == []
 
 
 def test_a_delete_keeps_its_source_columns(engine):
