@@ -3,7 +3,6 @@ package lineage
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -76,30 +75,10 @@ func (l *learner) newStruct(n *schema.Node, o *plan.Outline, at place) *declared
 		}
 	}
 	if s.declared[0].Number != 0 {
-		message := shortName(o.Name)
-		s.isConnects = l.Event || message == "Key" || message == "Value" || strings.HasPrefix(message, "ConnectDefault")
+		s.isConnects = l.Event || isConnectsName(shortName(o.Name))
 		s.renumbered = s.isRenumbered()
 	}
 	return s
-}
-
-// isRenumbered reports whether a message was made by a tool that numbers fields by their places, and
-// those have shifted. Connect's converter does that whenever a source's column is dropped.
-func (s *declaredStruct) isRenumbered() bool {
-	current := map[string]int32{}
-	for i := range s.Members {
-		if latest := latestOf(&s.Members[i], &s.declared[0]); latest != nil && latest.Until == 0 {
-			current[latest.Name] = latest.Number
-		}
-	}
-	moved, kept := false, 0
-	for _, f := range s.declared {
-		if number, ok := current[f.Name]; ok {
-			moved, kept = moved || number != f.Number, kept+1
-		}
-	}
-	onlyRemoves := kept == len(s.declared) && kept < len(current)
-	return moved && (s.isConnects || onlyRemoves)
 }
 
 // candidates returns the places of the members that share a name or a number with the field.
@@ -172,9 +151,10 @@ func (s *declaredStruct) rank(f *schema.Spelling, m *schema.Member, have *schema
 	}
 }
 
-// isCompatible reports whether the names of two fields can speak of each other: those of two record types cannot.
+// isCompatible reports whether an alias of one field can mean the other. It cannot across two record types,
+// unless those differ only in their namespaces, which Avro ignores when it matches records.
 func isCompatible(a, b *schema.Spelling) bool {
-	return a.Owner == b.Owner || a.Owner == "" || b.Owner == "" || a.Key || b.Key
+	return shortName(a.Owner) == shortName(b.Owner) || a.Owner == "" || b.Owner == "" || a.Key || b.Key
 }
 
 // mayLeaveName reports whether a field may follow its alias to m. It stays with another member
@@ -189,13 +169,6 @@ func (s *declaredStruct) mayLeaveName(f *schema.Spelling, m *schema.Member) bool
 // isAliasOfAnother reports whether m has taken its name from another member.
 func (s *declaredStruct) isAliasOfAnother(m *schema.Member) bool {
 	return slices.ContainsFunc(s.byName[m.Name], func(other int) bool { return &s.Members[other] != m })
-}
-
-// hasNumber reports whether the member has had the field's number, in the same message and encoding.
-func (s *declaredStruct) hasNumber(m *schema.Member, f *schema.Spelling) bool {
-	return f.Number != 0 && slices.ContainsFunc(m.Spellings, func(have schema.Spelling) bool {
-		return sameOwner(&have, f) && have.Number == f.Number && have.Encoding == f.Encoding
-	})
 }
 
 // latestOf returns the member's newest spelling from the same type as f, or nil.

@@ -25,6 +25,7 @@ func (l *learner) fields(n *schema.Node, o *plan.Outline, at place) []column.Fie
 		}
 		s.taken[won[i].member] = true
 	}
+	s.warnOfLastColumns(won)
 	for i := range won {
 		s.accept(s.declared[i], won[i])
 	}
@@ -52,10 +53,10 @@ func (s *declaredStruct) accept(f schema.Spelling, c claim) {
 	// A field may point to a second member, which the schema does not have. Their columns stay apart.
 	for _, other := range s.candidates(&f) {
 		second := &s.Members[other]
-		if s.taken[other] || s.isConnects {
+		if s.taken[other] {
 			continue
 		}
-		if s.hasNumber(second, &f) {
+		if s.becameList(second, &f) {
 			relate(m, second)
 		}
 		if isLinked(&f, second) {
@@ -124,25 +125,4 @@ func (s *declaredStruct) rename(m *schema.Member, f *schema.Spelling) {
 		}
 	}
 	m.Name = f.Name
-}
-
-// noteRemoved marks the numbers that this version of a message no longer has. Only the first so many
-// members can have any. A field that takes such a number later is a new one.
-func (s *declaredStruct) noteRemoved(members int) {
-	if s.declared[0].Number == 0 {
-		return
-	}
-	for i := range s.Members[:members] {
-		m := &s.Members[i]
-		latest := latestOf(m, &s.declared[0])
-		if s.taken[i] || latest == nil || latest.Last == 0 || latest.Last >= s.Version {
-			continue
-		}
-		for j := range m.Spellings {
-			have := &m.Spellings[j]
-			if sameOwner(have, latest) && (have.Until == 0 || s.Version < have.Until) {
-				have.Until = s.Version
-			}
-		}
-	}
 }

@@ -130,7 +130,11 @@ func encodingOf(fd protoreflect.FieldDescriptor) string {
 	case protoreflect.BytesKind:
 		encoding = "string"
 	case protoreflect.MessageKind, protoreflect.GroupKind:
-		encoding = string(fd.Message().FullName())
+		// A message may be renamed along with its field, unless it is one of those that stand for a value.
+		name := string(fd.Message().FullName())
+		if strings.HasPrefix(name, "google.") || strings.HasPrefix(name, "confluent.") {
+			encoding = name
+		}
 	default:
 	}
 	if fd.IsList() {
