@@ -122,10 +122,10 @@ func (r resolver) find(n *schema.Node, path string) (found []Path) {
 	for i := range n.Members {
 		found = append(found, r.findIn(n, &n.Members[i], path)...)
 	}
-	if !r.every {
+	if !r.every || len(found) > 0 {
 		return found
 	}
-	// A mask that names a union's branch also holds for the plain values of that type.
+	// A mask that names no field may name a union's branch, and then holds for the plain values of that type.
 	for _, t := range n.Types {
 		if rest, ok := cutName(path, t.Name, false); ok && t.Branch {
 			found = append(found, r.follow(n, rest)...)
@@ -159,6 +159,12 @@ func (r resolver) findIn(n *schema.Node, m *schema.Member, path string) (found [
 		}
 		if !slices.Contains(found, within) {
 			found = append(found, within)
+		}
+		// A key or a value without a schema is not respelled, and may call the field by a later name.
+		for _, name := range namesOf(m) {
+			if r.every && n.LaterNames[name] == m.Source {
+				found = append(found, p.under(name))
+			}
 		}
 	}
 	return found

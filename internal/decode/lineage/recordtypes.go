@@ -52,8 +52,10 @@ func (l *learner) noteRecordType() string {
 func (l *learner) addTypeColumn() {
 	lineage := l.lineage
 	if lineage.Frozen {
-		l.warn("the topic has several record types, and nothing in the table tells their rows apart" + rebuild +
-			" for a column " + TypeColumn)
+		if !l.Outline.Union { // There each type has a column of its own.
+			l.warn("the topic has several record types, and nothing in the table tells their rows apart" + rebuild +
+				" for a column " + TypeColumn)
+		}
 		return
 	}
 	at := rosterOf(&lineage.Row).add(TypeColumn)

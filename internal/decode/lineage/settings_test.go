@@ -56,6 +56,16 @@ func TestMasksFollowARename(t *testing.T) {
 		name: "in a value that is a list", schemas: lines{arrayOf(row("a:string")), arrayOf(row("b<a:string"))},
 		options: decode.Options{Mask: settings{"b": "hash"}}, records: values(avro(1, 1, "x", 0), avro(2, 1, "y", 0)),
 		live: lines{"{value:[{b:<x>}]}", "{value:[{b:<y>}]}"}, rewrites: true, warnings: lines{maskedLate},
+	}, scenario{
+		name: "in a key without a schema", schemas: lines{row("a:string"), row("b<a:string")},
+		options: decode.Options{Mask: settings{"a": "hash"}},
+		records: keyed([]byte(`{"a":"x"}`), avro(1, "x"), []byte(`{"b":"y"}`), avro(2, "y")),
+		live:    lines{"{b:<x>}", "{b:<y>,b_2:<y>}"},
+	}, scenario{
+		name:    "but not to a struct whose field is named as a branch would be",
+		schemas: lines{`{"properties":{"data":{"type":"object","properties":{"object":{"type":"string"}}}}}`},
+		options: decode.Options{Mask: settings{"data.object": "drop"}},
+		records: values(jsonOf(1, `{"data":{"object":"x","n":1}}`)), live: lines{"{data:{n:1}}"},
 	}))
 }
 
@@ -238,5 +248,8 @@ func TestATableWithTheFirstRules(t *testing.T) {
 		{name: "has no column of types", schemas: lines{aliased[0], avroRecord("S", "a:string")}, released: 1,
 			records: values(avro(1, "x"), avro(1, "y"), avro(2, "z")), live: lines{"{a:x}", "{a:y}", "{a:z}"},
 			warnings: lines{"several record types"}},
+		{name: "needs none for a union", schemas: lines{union(aliased[0], avroRecord("S", "a:string"))}, released: 1,
+			records: values(avro(1, 0, "x"), avro(1, 0, "y"), avro(1, 1, "z")),
+			live:    lines{"{R:{a:x}}", "{R:{a:y}}", "{S:{a:z}}"}},
 	})
 }
