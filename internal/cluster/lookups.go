@@ -93,10 +93,9 @@ func (n *Node) answerLookup(ctx context.Context, q lookupQuestion, to reply[look
 	q.Loan.Trim()
 	q.Loan.Watch(to.sender.Disconnect)
 
-	columns := *answer.Schema
-	columns.Lineage = nil // It may be larger than the rows, and only finding them needs it.
 	head := lookupPart{
-		Snapshot: answer.Snapshot, Schema: &columns, Age: answer.Age, Stale: answer.Stale, Incomplete: answer.Incomplete,
+		Snapshot: answer.Snapshot, Schema: answer.Schema.ForReaders(),
+		Age: answer.Age, Stale: answer.Stale, Incomplete: answer.Incomplete,
 	}
 	total := rowBytes(answer.Matches)
 	if !q.InParts || total <= partBytes {

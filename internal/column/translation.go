@@ -1,6 +1,7 @@
 package column
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/schema"
@@ -143,24 +144,31 @@ func (t *Translation) Type(of schema.Type) schema.Type {
 // Growth returns the translation of a row that was stored under the lineage from, for the later one to.
 // It moves values into the unions that have grown since. Either lineage may be nil.
 func Growth(from, to *schema.Lineage) *Translation {
-	if from == nil || to == nil || from == to {
+	if to == nil || from == to {
 		return nil
 	}
-	return growth(&from.Row, &to.Row)
+	return growth(&cmp.Or(from, &schema.Lineage{}).Row, &to.Row)
 }
 
+// growth takes a place that from does not describe to hold plain values, as it may from records without a schema.
 func growth(from, to *schema.Node) *Translation {
-	switch {
-	case to.Bare != "" && !from.Union:
+	if to.Bare != "" && !from.Union {
 		return TranslateIntoBranch(to.Bare, growth(from, &to.BySource()[to.Bare].Inner))
-	case from.Element != nil && to.Element != nil:
-		return TranslateElements(growth(from.Element, to.Element))
 	}
-	var fields []FieldTranslation
-	// Members are only ever added, at the end.
-	for i := range min(len(from.Members), len(to.Members)) {
+	if to.Element != nil {
+		return TranslateElements(growth(cmp.Or(from.Element, &schema.Node{}), to.Element))
+	}
+	if len(to.Members) == 0 {
+		return nil
+	}
+	var (
+		fields  []FieldTranslation
+		earlier = from.BySource()
+		unknown schema.Member
+	)
+	for i := range to.Members {
 		m := &to.Members[i]
-		if inner := growth(&from.Members[i].Inner, &m.Inner); inner != nil {
+		if inner := growth(&cmp.Or(earlier[m.Source], &unknown).Inner, &m.Inner); inner != nil {
 			fields = append(fields, FieldTranslation{From: m.Source, To: []byte(m.Source), Inner: inner})
 		}
 	}

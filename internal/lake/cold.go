@@ -125,7 +125,7 @@ func (o *Owner) advance(
 	}
 	h.Totals[v] = snapshot.Totals
 	c.Files = slices.Concat(slices.Sorted(maps.Values(keys)), deleteKeys, manifestKeys)
-	c.follow(before, coldSnapshot{&h, s.Schema, before.Version + 1})
+	c.follow(before, coldSnapshot{&h, s.Schema.ForReaders(), before.Version + 1})
 	return c, nil
 }
 

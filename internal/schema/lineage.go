@@ -63,7 +63,7 @@ type Node struct {
 type Member struct {
 	// Source is that of its column. Name is what the latest schema calls it.
 	Source    string     `json:"source"`
-	Name      string     `json:"name"`
+	Name      string     `json:"name,omitzero"`
 	Spellings []Spelling `json:"spellings,omitzero"`
 	// Related are the names of fields that may be this one, but have other columns. Masks follow them too.
 	Related []string `json:"related,omitzero"`
@@ -105,6 +105,37 @@ func (n *Node) BySource() map[string]*Member {
 
 // SourceOf returns the source of the member that first bore the name, or else the name.
 func (n *Node) SourceOf(name string) string { return cmp.Or(n.LaterNames[name], name) }
+
+// ForReaders returns the schema with only as much of its lineage as it takes to read stored rows.
+// No record can be decoded under the result. The whole lineage is often many times the size of the columns.
+func (s *Schema) ForReaders() *Schema {
+	l := s.Lineage
+	if l == nil {
+		return s
+	}
+	out := *s
+	out.Lineage = &Lineage{Row: l.Row.forReaders(), TypeColumn: l.TypeColumn, Untyped: l.Untyped, Purges: l.Purges}
+	if l.TypeColumn != "" {
+		out.Lineage.RecordTypes = l.RecordTypes[:1]
+	}
+	return &out
+}
+
+// forReaders keeps the later names, and the members that lead to a union.
+func (n *Node) forReaders() Node {
+	out := Node{LaterNames: n.LaterNames, Union: n.Union, Bare: n.Bare}
+	if n.Element != nil {
+		out.Element = new(n.Element.forReaders())
+	}
+	for i := range n.Members {
+		m := &n.Members[i]
+		inner := m.Inner.forReaders()
+		if m.Source == n.Bare || inner.Union || inner.Element != nil || len(inner.Members) > 0 {
+			out.Members = append(out.Members, Member{Source: m.Source, Inner: inner})
+		}
+	}
+	return out
+}
 
 // Clone returns a copy that may be changed. That of nil is empty.
 func (l *Lineage) Clone() *Lineage {

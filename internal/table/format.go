@@ -173,6 +173,11 @@ func encodeBase(uuid string, h history) ([]byte, error) {
 			}
 		}
 	}
+	for i, s := range stored.Schemas {
+		if s != h.base.Schema {
+			stored.Schemas[i] = s.ForReaders()
+		}
+	}
 	return pack(stored)
 }
 

@@ -5,7 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 func TestAUnionGrows(t *testing.T) {
@@ -24,6 +29,9 @@ func TestAUnionGrows(t *testing.T) {
 			live:    lines{"{a:{string:x}}", "{}", "{a:{string:x}}", "{a:{long:4}}", "{a:{string:y}}", "{}"}},
 		{name: "the new schema first", schemas: text, records: values(avro(2, 2, 4), avro(1, 1, "x")),
 			live: lines{"{a:{long:4}}", "{a:{string:x}}"}},
+		{name: "round rows that came without a schema", schemas: text, rewrites: true, unverifiable: true,
+			records: values([]byte(`{"a":"w"}`), avro(1, 1, "x"), avro(2, 2, 4)),
+			live:    lines{"{a:{string:w}}", "{a:{string:x}}", "{a:{long:4}}"}},
 		{name: "a record", schemas: field(address, union("string", address)), rewrites: true,
 			records: values(avro(1, "x", 1), avro(2, 1, "y", 2), avro(2, 0, "z"), avro(1, "x", 3)),
 			live: lines{"{a:{Address:{n:1,street:x}}}", "{a:{Address:{n:2,street:y}}}", "{a:{string:z}}",
@@ -116,6 +124,33 @@ func TestAUnionGrows(t *testing.T) {
 	})
 }
 
+// A table's base keeps only the latest lineage whole, and the older chunks must still be read and rewritten.
+func TestAUnionGrowsRoundRowsWhoseLineageWasTrimmed(t *testing.T) {
+	inner := func(kind string) string { return avroRecord("In", "n:int", "b:"+kind) }
+	first := lines{"u:" + union("int", inner("string")), "l:" + arrayOf("string")}
+	r := newRig(t, lines{
+		row(first...), row(append(first, "more:int")...),
+		row("u:"+union("int", inner(union("string", "long"))), "m<l:"+arrayOf(union("string", "long"))),
+	}, decode.Options{})
+	r.feed(values(avro(1, 1, 1, "x", 1, "y", 0)))
+	r.feed(values(avro(2, 0, 2, 0, 3)))
+
+	exported, err := r.table.Export(r.table.Head())
+	require.NoError(t, err)
+	replica, err := r.store.Replica("t", r.table.UUID(), nil).Adopt(exported)
+	require.NoError(t, err)
+	require.Equal(t, r.state().Schema, replica.Schema)
+	whole, kept := r.table.Head().Lists[table.Live].Parts[0].Schema, replica.Lists[table.Live].Parts[0].Schema
+	require.Equal(t, whole.ForReaders(), kept)
+
+	r.feed(values(avro(3, 1, 4, 1, 5, 0)))
+	grown := r.state().Schema
+	for _, to := range []*schema.Schema{grown, grown.ForReaders()} {
+		const want = "struct<u:struct<int:int,In:struct<n:int,b:struct<string:string>>>,l:list<struct<string:string>>>"
+		require.Equal(t, want, column.Growth(kept.Lineage, to.Lineage).Type(kept.Type()).String())
+	}
+}
+
 func TestRecordTypes(t *testing.T) {
 	a, b := avroRecord("n.A", "x:int"), avroRecord("n.B", "x:int")
 	titled := func(title string) string { return `{"title":"` + title + `","properties":{"x":{"type":"integer"}}}` }
@@ -133,6 +168,8 @@ func TestRecordTypes(t *testing.T) {
 			records: values(avro(2, 1), avro(1, 2)), live: lines{"{x:1}", "{x:2}"}},
 		{name: "an alias of another type's field", schemas: lines{a, avroRecord("n.B", "y<x:int")}, rewrites: true,
 			records: values(avro(1, 1), avro(2, 2)), live: lines{"{_record_type:n.A,x:1}", "{_record_type:n.B,y:2}"}},
+		{name: "an alias in another namespace", schemas: lines{a, avroRecord("m.A", "y<x:int")}, rewrites: true,
+			records: values(avro(1, 1), avro(2, 2)), live: lines{"{_record_type:n.A,y:1}", "{_record_type:m.A,y:2}"}},
 		{name: "a rename of a shared column", schemas: lines{a, b, avroRecord("n.B", "y<x:int")}, rewrites: true,
 			records:  values(avro(1, 1), avro(2, 2), avro(3, 3)),
 			live:     lines{"{_record_type:n.A,y:1}", "{_record_type:n.B,y:2}", "{_record_type:n.B,y:3}"},
