@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -139,4 +140,34 @@ func TestAMaskOnAFieldsNewNameReachesItsStoredRows(t *testing.T) {
 		"--schema-registry", r.url)
 	require.Equal(t, 2, strings.Count(preview, contacts[0][:16]), preview)
 	require.Contains(t, strings.Join(g.status("t").Warnings, "\n"), `a rename has brought field "email" under a mask`)
+}
+
+func TestAnyNodeFollowsRenames(t *testing.T) {
+	t.Parallel()
+	c, r := newCluster(t, 2), newRegistry(t)
+	redisAt := freeAddress(t)
+	entry := c.add("", "--schema-registry", r.url, "--redis-listen", redisAt)
+	c.add("", "--schema-registry", r.url)
+	c.settle(entry, 2)
+	conn, err := net.Dial("tcp", redisAt)
+	require.NoError(t, err)
+	defer conn.Close()
+
+	for _, table := range c.tables {
+		for i, name := range []string{"a", "b", "c"} {
+			serialize := r.serializer(sr.TypeProtobuf, fmt.Sprintf(`syntax = "proto3";
+				message M { In %s = 1; string _kafka_offset = 2; } message In { int32 %[1]s = 1; }`, name))
+			c.broker.produce(record(table, name, serialize(fmt.Sprintf(`{%q: {%[1]q: %d}}`, name, i+1))))
+			require.JSONEq(t, fmt.Sprintf("[[%d]]", i+1),
+				entry.sql(fmt.Sprintf("SELECT count(DISTINCT %s.%[1]s) FROM %s", name, table)))
+		}
+		for _, name := range []string{"a", "b", "c"} {
+			found := entry.ask(table, fmt.Sprintf(`{"fresh": true, "keys": ["a"], "columns": [%q]}`, name))
+			require.JSONEq(t, `{"c": {"c": 1}}`, string(found.Rows[0]))
+			require.JSONEq(t, `{"c": 1}`, redis(t, conn, "HGET "+table+":a "+name))
+			// The system column is not the record's field of that name.
+			require.Equal(t, []string{`insert b {"c":{"c":2}}`},
+				entry.mirror(table, "filter=_kafka_offset=1&columns="+name).catchUp())
+		}
+	}
 }

@@ -126,7 +126,7 @@ type stream struct {
 	began bool
 	stale string
 	shape *shape // of the last batch
-	// sources has that of each column which the request names.
+	// sources has that of each column which the request names, apart from the system columns.
 	sources map[string]string
 }
 
@@ -156,13 +156,14 @@ func (s *stream) check(current *schema.Schema) error {
 	for _, c := range conditions {
 		names = append(names, c.name)
 	}
-	layout := current.Layout()
 	s.sources = map[string]string{}
 	for _, name := range names {
-		if place := current.Named(layout, name); place >= 0 {
-			s.sources[name] = layout[place].Source
-		} else if _, err := status.Places(layout, []string{name}); err != nil {
+		places, err := status.Places(current, []string{name})
+		if err != nil {
 			return err
+		}
+		if place := places[0]; place < len(current.Fields) {
+			s.sources[name] = current.Fields[place].Source
 		}
 	}
 	_, err = s.shapeOf(current)

@@ -71,13 +71,12 @@ func (s *stream) shapeOf(columns *schema.Schema) (_ *shape, err error) {
 // placeOf returns where a column that the request names is in the layout of a schema, or -1.
 // The name means the column that had it when the stream began, whatever that is called in the schema.
 func (s *stream) placeOf(name string, columns *schema.Schema) int {
-	layout := columns.Layout()
-	if source, ok := s.sources[name]; ok && columns.Lineage != nil {
-		if place := slices.IndexFunc(layout, func(f schema.Field) bool { return f.Source == source }); place >= 0 {
-			return place
-		}
+	source, isKnown := s.sources[name]
+	place := slices.IndexFunc(columns.Fields, func(f schema.Field) bool { return f.Source == source })
+	if isKnown && place >= 0 && columns.Lineage != nil {
+		return place
 	}
-	return columns.Named(layout, name)
+	return columns.Named(columns.Layout(), name)
 }
 
 // identifies reports whether a delete carries the column.

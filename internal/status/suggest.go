@@ -33,10 +33,11 @@ func Closest(typed string, names []string) (closest string, ok bool) {
 	return closest, closest != ""
 }
 
-// Places returns where the named columns are among the fields, each once.
-func Places(fields []schema.Field, names []string) (places []int, err error) {
+// Places returns where the named columns are in the schema's layout, each once.
+func Places(s *schema.Schema, names []string) (places []int, err error) {
+	fields := s.Layout()
 	for _, name := range names {
-		place := schema.Named(fields, name)
+		place := s.Named(fields, name)
 		if place < 0 {
 			return nil, noColumn(fields, name)
 		}

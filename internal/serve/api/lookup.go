@@ -100,7 +100,7 @@ func answerLookup(
 		return err
 	})
 	if err == nil && len(asked.Columns) > 0 && len(answer.Schema.Fields) > 0 {
-		places, err = status.Places(answer.Schema.Layout(), asked.Columns)
+		places, err = status.Places(answer.Schema, asked.Columns)
 	}
 	return answer, places, err
 }

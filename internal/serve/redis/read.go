@@ -173,7 +173,7 @@ func (f found) field(name []byte) []byte {
 	if bytes.HasPrefix(name, []byte("_")) {
 		fields = f.schema.Layout()
 	}
-	if place := schema.Named(fields, string(name)); place >= 0 && len(f.Rows) > 0 {
+	if place := f.schema.Named(fields, string(name)); place >= 0 && len(f.Rows) > 0 {
 		return f.Rows[0].Text(place)
 	}
 	return nil
