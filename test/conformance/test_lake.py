@@ -15,6 +15,7 @@ from services.gateway import Gateway
 from services.lake import KEY, REGION, SECRET, RestCatalog, S3Server
 from services.process import wait_until
 from services.tap import Tap
+from trees import Trees
 
 FORMATS = ("v2", "v3", "compacted")
 VIEWS = ("live", "log", "deleted", "rejected")
@@ -45,6 +46,18 @@ def spark(spark_session, catalog, s3):
     for name, value in settings.items():
         spark_session.conf.set(f"spark.sql.catalog.mine.{name}", value)
     return spark_session
+
+
+@pytest.fixture(scope="module")
+def duckdb(attach, catalog, s3, open_gateway):
+    duckdb = attach("duckdb-v2", open_gateway.url, sign_in=False)
+    duckdb.sql(f"""
+        CREATE OR REPLACE SECRET lake (TYPE s3, KEY_ID '{KEY}', SECRET '{SECRET}',
+            REGION '{REGION}',
+            ENDPOINT '127.0.0.1:{s3.port}', URL_STYLE 'path', USE_SSL false, SCOPE 's3://{s3.bucket}');
+        ATTACH IF NOT EXISTS '' AS lake (TYPE iceberg, ENDPOINT '{catalog.url}',
+            AUTHORIZATION_TYPE 'none', ACCESS_DELEGATION_MODE 'none')""")
+    return duckdb
 
 
 @pytest.fixture(scope="module")
@@ -112,21 +125,31 @@ def test_the_changes_of_each_roll_add_up_to_the_table(cold, spark):
 
 
 @pytest.mark.parametrize("form", FORMATS)
-def test_duckdb_reads_by_path_and_through_the_catalog(
-    cold, form, attach, catalog, s3, open_gateway
-):
-    orders, duckdb = cold[form], attach("duckdb-v2", open_gateway.url, sign_in=False)
-    duckdb.sql(f"""
-        CREATE OR REPLACE SECRET lake (TYPE s3, KEY_ID '{KEY}', SECRET '{SECRET}',
-            REGION '{REGION}',
-            ENDPOINT '127.0.0.1:{s3.port}', URL_STYLE 'path', USE_SSL false, SCOPE 's3://{s3.bucket}');
-        ATTACH IF NOT EXISTS '' AS lake (TYPE iceberg, ENDPOINT '{catalog.url}',
-            AUTHORIZATION_TYPE 'none', ACCESS_DELEGATION_MODE 'none')""")
+def test_duckdb_reads_by_path_and_through_the_catalog(cold, form, duckdb):
+    orders = cold[form]
     for view in VIEWS:
         path = {"frazil/live/orders": f"cold/{view}/{orders.topic.table}"}
         by_path = snippet("Cold tables", "DuckDB", path, page="lake")
         for query in (by_path, f"SELECT * FROM lake.{orders.table(view)}"):
             assert_rows(duckdb.sql(query), getattr(orders, view))
+
+
+def test_renamed_fields_keep_their_values_in_the_lake(
+    tmp_path, broker, registry, s3, catalog, new_topic, pyiceberg, spark, duckdb
+):
+    trees = Trees(new_topic(prefix="renamed"), registry)
+    flags = ["--topics", r"renamed\..*", "--schema-registry", registry.url]
+    flags += ["--lake", s3.lake("renamed"), "--lake-catalog", catalog.url]
+    with Gateway(tmp_path, broker, *flags, *OAUTH) as gateway:
+        trees.write(range(1, 21), renamed=False)
+        gateway.act("roll", trees.topic.table)
+        trees.write([20, 21], renamed=True)
+        gateway.act("roll", trees.topic.table)
+
+    table = f"live.{trees.topic.table}"
+    trees.assert_renamed(pyiceberg.load_table(table).scan().to_arrow().to_pylist())
+    trees.assert_renamed(spark.table(f"mine.{table}").toArrow().to_pylist())
+    trees.assert_renamed(duckdb.sql(f"SELECT * FROM lake.{table}"))
 
 
 def test_a_restore_is_exact_after_kafka_has_dropped_the_rolled_records(

@@ -1,6 +1,7 @@
-"""Nested values, new fields and widened columns, with rows written before and after the change."""
+"""Nested values, and new, widened and renamed fields, with rows from before and after the change."""
 
 from rows import assert_rows
+from trees import Trees
 
 
 def write(topic, rows):
@@ -70,6 +71,22 @@ def test_a_widened_column_keeps_its_values(engine, gateway, new_topic):
     assert_rows(engine.rows(f"log.{topic.table}"), [new, *widened])
     assert_rows(engine.rows_where(table, "code = '7'"), [widened[7]])
     assert_rows(engine.rows_at_snapshot(table, old_snapshot), before)
+
+
+def test_renamed_fields_keep_their_values(engine, gateway, new_topic, registry):
+    trees = Trees(new_topic(), registry)
+    table = f"live.{trees.topic.table}"
+    trees.write(range(1, 21), renamed=False)
+    gateway.load(table)
+    trees.write([20, 21], renamed=True)
+
+    trees.assert_renamed(engine.rows(table))
+    trees.assert_renamed(engine.rows_where(table, "height = 30"), [3])
+    swapped = "east = 3"
+    if engine.name == "ClickHouse":  # It skips parts of a file by the column with the name there.
+        filters = ("filter", "bloom_filter", "page_filter")
+        swapped += " SETTINGS " + ", ".join(f"input_format_parquet_{f}_push_down = 0" for f in filters)
+    trees.assert_renamed(engine.rows_where(table, swapped), [3])
 
 
 def test_fields_named_like_an_engines_own_columns(engine, new_topic):
