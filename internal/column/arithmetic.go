@@ -45,7 +45,11 @@ func Sum(a, b Node, stored schema.Kind) (Node, error) {
 		if kind == schema.Float {
 			sum = float64(float32(sum))
 		}
-		return Fraction(kind, sum), nil
+		total := Fraction(kind, sum)
+		if a.isJSONNonFinite() || b.isJSONNonFinite() {
+			total.High = fromJSON
+		}
+		return total, nil
 	case kind == schema.Decimal:
 		return sumDecimals(&a, &b)
 	default:

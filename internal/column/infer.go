@@ -150,7 +150,8 @@ func (s *shape) typ() schema.Type {
 
 func (n *Node) leafType() schema.Type {
 	return schema.Type{
-		Kind: n.Kind, Precision: n.Precision, Scale: n.Scale, Wide: n.wide(), OnlyNonFinite: n.SpellsNonFinite(),
+		Kind: n.Kind, Precision: n.Precision, Scale: n.Scale, Wide: n.wide(),
+		OnlyNonFinite: n.SpellsNonFinite(), JSONNonFinite: n.isJSONNonFinite(),
 	}
 }
 
@@ -162,7 +163,7 @@ func (n *Node) fits(t *schema.Type) bool {
 	case t.OnlyNonFinite:
 		return n.SpellsNonFinite()
 	case n.Kind == t.Kind:
-		return t.Wide || !n.wide()
+		return (t.Wide || !n.wide()) && (t.JSONNonFinite || !n.isJSONNonFinite())
 	case n.Kind == schema.Long && t.Kind == schema.Double:
 		return !n.wide()
 	default:

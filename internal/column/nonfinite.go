@@ -13,6 +13,19 @@ const (
 	negativeInfinityText = "-Infinity"
 )
 
+// fromJSON in the High of a float or a double marks NaN or an infinity that keeps JSON's spelling as text.
+// Any other infinity is spelled +Inf or -Inf, which stored text, hashes and clients depend on.
+const fromJSON = 1
+
+// JSONNonFinite returns the double for NaN or an infinity that JSON has spelled.
+func JSONNonFinite(f float64) Node {
+	n := Fraction(schema.Double, f)
+	n.High = fromJSON
+	return n
+}
+
+func (n *Node) isJSONNonFinite() bool { return n.High == fromJSON && isFraction(n.Kind) }
+
 // ParseNonFinite returns the double that text spells, if that is NaN, Infinity or -Infinity.
 func ParseNonFinite(text []byte) (f float64, ok bool) {
 	switch string(text) {
@@ -27,7 +40,7 @@ func ParseNonFinite(text []byte) (f float64, ok bool) {
 	}
 }
 
-func appendNonFinite(dst []byte, f float64) []byte {
+func appendJSONNonFinite(dst []byte, f float64) []byte {
 	switch {
 	case f > 0:
 		return append(dst, infinityText...)
@@ -52,7 +65,7 @@ func (n *Node) SpellsNonFinite() bool {
 // AsNonFinite returns the double for a node of which SpellsNonFinite is true.
 func (n *Node) AsNonFinite() Node {
 	f, _ := ParseNonFinite(n.Bytes)
-	number := Fraction(schema.Double, f)
+	number := JSONNonFinite(f)
 	number.Name = n.Name
 	return number
 }

@@ -76,6 +76,9 @@ func leaf(t schema.Type, column arrow.Array, i int) Node {
 	case *array.Binary:
 		n.Bytes = column.Value(i)
 	}
+	if t.JSONNonFinite && n.IsNonFinite() {
+		n.High = fromJSON
+	}
 	return n
 }
 

@@ -15,7 +15,8 @@ import (
 const microsPerDay = 24 * 60 * 60 * 1_000_000
 
 // AppendText appends v as a string column holds it. A number has one spelling
-// whatever its type, binary is base64, and a nested value is JSON.
+// whatever its type, binary is base64, and a nested value is JSON. An infinity is
+// +Inf or -Inf, unless it came from JSON.
 func (v Value) AppendText(dst []byte) []byte {
 	switch n := &v[0]; n.Kind {
 	case schema.String:
@@ -27,6 +28,9 @@ func (v Value) AppendText(dst []byte) []byte {
 	case schema.Int, schema.Long:
 		return strconv.AppendInt(dst, n.Int, 10)
 	case schema.Float, schema.Double:
+		if n.isJSONNonFinite() {
+			return appendJSONNonFinite(dst, n.Float())
+		}
 		return appendFraction(dst, n.Float())
 	case schema.Decimal:
 		return appendDecimal(dst, n)
@@ -49,8 +53,6 @@ func appendFraction(dst []byte, f float64) []byte {
 		return append(dst, '0')
 	case size >= 1e-38 && size < 1e38:
 		return strconv.AppendFloat(dst, f, 'f', -1, 64)
-	case math.IsNaN(f) || math.IsInf(f, 0):
-		return appendNonFinite(dst, f)
 	default:
 		return strconv.AppendFloat(dst, f, 'g', -1, 64)
 	}

@@ -33,7 +33,7 @@ type Node struct {
 	// holds the float64 bits of a float or double, and a decimal's low half.
 	Int int64
 	// High holds a decimal's high half. A timestamp that its format counts in
-	// nanoseconds has them here, or BeyondNanos.
+	// nanoseconds has them here, or BeyondNanos. A float or a double may have fromJSON.
 	High int64
 	// Inner counts the nodes within this one, at any depth.
 	Inner            int32

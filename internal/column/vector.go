@@ -273,7 +273,7 @@ func (v *vector) setFields(x Value, fill bool) bool {
 		switch {
 		case n.Kind == schema.String && part.anyText:
 			part.addBytes(n.Bytes)
-		case n.Kind == part.typ.Kind && part.width == 8 && !n.wide():
+		case n.Kind == part.typ.Kind && part.width == 8 && !n.wide() && !n.isJSONNonFinite():
 			part.add64(uint64(n.Int))
 		case !part.add(x.At(i)):
 			return false

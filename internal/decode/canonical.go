@@ -128,7 +128,7 @@ func appendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, o
 func appendNumber(dst []byte, v column.Value, scratch *plan.Scratch) []byte {
 	spelling := v[0].Bytes
 	if v[0].IsNonFinite() {
-		return strconv.AppendFloat(dst, v[0].Float(), 'g', -1, 64) // Stored keys have +Inf, where text has Infinity.
+		return strconv.AppendFloat(dst, v[0].Float(), 'g', -1, 64) // A key has +Inf, whatever format it came in.
 	}
 	if len(spelling) == 0 || scratch.Exceeded() {
 		return v.AppendText(dst)

@@ -149,7 +149,7 @@ func TestMongoDB(t *testing.T) {
 			`"b":[{"$binary":"AP8=","$type":"00"},{"$binary":{"base64":"","subType":"00"}}],"x":{"$undefined":true},`+
 			`"u":{"$binary":"AAECAwQFBgcICQoLDA0ODw==","$type":"04"},"r":{"$regex":"a","$options":""}}`, "null"),
 			document(`2`, "c", `{"a":{"n":{"$numberLong":"x"}}}`, "null"), document(`2`, "c", `[]`, "null")},
-		live: lines{`{"_id":1,"b":["AP8=",""],"d":"-Infinity","i":-2,"m":15,"o":"ab","r":{"$options":"","$regex":"a"},` +
+		live: lines{`{"_id":1,"b":["AP8=",""],"d":"-Inf","i":-2,"m":15,"o":"ab","r":{"$options":"","$regex":"a"},` +
 			`"t":["1969-12-31T23:59:59.999000Z","2026-01-31T08:15:30.250000Z","1970-01-01T00:00:00.000000Z"],` +
 			`"u":"00010203-0405-0607-0809-0a0b0c0d0e0f"}`},
 		rejected: lines{`field "after.a.n": a $numberLong`, "not a document"},

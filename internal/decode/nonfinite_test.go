@@ -63,7 +63,7 @@ func TestNumbersThatAreNotFinite(t *testing.T) {
 		name:     "and so does a pin",
 		options:  decode.Options{Columns: map[string]string{"d": "double", "f": "float", "s": "string", "n": "long"}},
 		records:  lines{`{"d":"NaN","f":Infinity,"s":"NaN"}`, `{"d":NaN,"f":"-Infinity","s":{"x":NaN}}`, `{"n":NaN}`},
-		live:     lines{`{"d":"NaN","f":"Infinity","s":"NaN"}`, `{"d":"NaN","f":"-Infinity","s":"{\"x\":\"NaN\"}"}`},
+		live:     lines{`{"d":"NaN","f":"+Inf","s":"NaN"}`, `{"d":"NaN","f":"-Inf","s":"{\"x\":\"NaN\"}"}`},
 		rejected: lines{"not a number"},
 		columns:  "d:double,f:float,s:string",
 	}, {
@@ -97,6 +97,30 @@ func TestNumbersThatAreNotFinite(t *testing.T) {
 		live:    lines{`{"k":"Infinity"}`, `{"k":"Infinity"}`},
 		keys:    lines{`{"k":+Inf}`, `{"k":"Infinity"}`},
 	}})
+}
+
+// Stored text, hashes and clients have +Inf for the infinity of every format but plain JSON.
+func TestAnInfinityWithASchemaIsSpelledAsItAlwaysWas(t *testing.T) {
+	doubles := decode.Options{SchemaFiles: writeTempFiles(t,
+		`{"type":"record","name":"R","fields":[{"name":"x","type":"double"}]}`)}
+	const infinity, negativeInfinity = "\x00\x00\x00\x00\x00\x00\xf0\x7f", "\x00\x00\x00\x00\x00\x00\xf0\xff"
+	play(t, []scenario{{
+		name: "as a double", options: doubles, records: lines{infinity, negativeInfinity},
+		live: lines{`{"x":"+Inf"}`, `{"x":"-Inf"}`}, columns: "x:double",
+	}, {
+		name: "as text", options: doubles, records: lines{infinity, `{"x":"a"}`, negativeInfinity},
+		live: lines{`{"x":"+Inf"}`, `{"x":"a"}`, `{"x":"-Inf"}`}, columns: "x:string",
+	}, {
+		name: "in Connect's wrapper", records: lines{fmt.Sprintf(wrapperOfN, `{"n":1,"l":["Infinity"]}`)},
+		live: lines{`{"l":["+Inf"],"n":1,"note":"none"}`},
+	}})
+
+	doubles.Mask, doubles.MaskKey = map[string]string{"x": "hash"}, maskKey
+	m := newModel(t, doubles)
+	m.feed(records(infinity, `{"x":"+Inf"}`, `{"x":Infinity}`, `{"x":"Infinity"}`))
+	if live := m.outcome().live; live[0] != live[1] || live[2] != live[3] || live[0] == live[2] {
+		t.Errorf("the hashes are %q, want that of each one's text", live)
+	}
 }
 
 func TestAStoredColumnOfTextNeverBecomesADouble(t *testing.T) {

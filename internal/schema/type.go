@@ -57,6 +57,9 @@ type Type struct {
 	// OnlyNonFinite marks a string that has held nothing but NaN, Infinity and -Infinity, which
 	// JSON writers put in quotes. A double holds those too, so a number still makes it one.
 	OnlyNonFinite bool `json:"only_non_finite,omitzero"`
+	// JSONNonFinite marks a float or a double that has had one of those from JSON, bare or in quotes.
+	// As text its infinities are then Infinity and -Infinity again, and not +Inf and -Inf.
+	JSONNonFinite bool `json:"json_non_finite,omitzero"`
 	// Fields are a struct's fields, a list's element, or a map's key and value.
 	Fields []Field `json:"fields,omitzero"`
 }
@@ -113,7 +116,7 @@ func (t Type) Stored() Kind {
 // Equal reports whether the types are the same, ids, names and pins aside.
 func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale && t.Wide == u.Wide &&
-		t.OnlyNonFinite == u.OnlyNonFinite &&
+		t.OnlyNonFinite == u.OnlyNonFinite && t.JSONNonFinite == u.JSONNonFinite &&
 		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {
 			return f.Source == g.Source && f.Key == g.Key && f.Type.Equal(g.Type)
 		})

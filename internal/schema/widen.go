@@ -77,7 +77,7 @@ func widenLeaf(a, b Type) Type {
 	if a.Kind > b.Kind {
 		a, b = b, a
 	}
-	integer := a.Kind == Int || a.Kind == Long
+	integer, fromJSON := a.Kind == Int || a.Kind == Long, a.JSONNonFinite || b.JSONNonFinite
 	switch {
 	case b.Kind == Decimal && (integer || a.Kind == Decimal):
 		scale := max(a.Scale, b.Scale)
@@ -85,13 +85,16 @@ func widenLeaf(a, b Type) Type {
 			return DecimalOf(precision, scale)
 		}
 	case a.Kind == b.Kind, a.Kind == Int && b.Kind == Long, a.Kind == Date && b.Kind == Timestamp:
-		return Type{Kind: b.Kind, Wide: a.Wide || b.Wide, OnlyNonFinite: a.OnlyNonFinite && b.OnlyNonFinite}
+		return Type{
+			Kind: b.Kind, Wide: a.Wide || b.Wide,
+			OnlyNonFinite: a.OnlyNonFinite && b.OnlyNonFinite, JSONNonFinite: fromJSON,
+		}
 	case b.OnlyNonFinite && (a.Kind == Float || a.Kind == Double):
-		return a
+		return Type{Kind: a.Kind, JSONNonFinite: true}
 	case b.OnlyNonFinite && integer && !a.Wide:
-		return Of(Double)
+		return Type{Kind: Double, JSONNonFinite: true}
 	case (b.Kind == Float || b.Kind == Double) && (integer && !a.Wide || a.Kind == Float):
-		return Of(Double)
+		return Type{Kind: Double, JSONNonFinite: fromJSON}
 	}
 	return Of(String)
 }

@@ -62,7 +62,7 @@ func TestTypes(t *testing.T) {
 		{`"int"`, "int", encode(math.MinInt32), "int(-2147483648)"},
 		{`"long"`, "long", encode(math.MaxInt64), "long(9223372036854775807)"},
 		{`"float"`, "float", []byte{0, 0, 0xc0, 0xbf}, "float(-1.5)"},
-		{`"double"`, "double", []byte{0, 0, 0, 0, 0, 0, 0xf0, 0x7f}, "double(Infinity)"},
+		{`"double"`, "double", []byte{0, 0, 0, 0, 0, 0, 0xf0, 0x7f}, "double(+Inf)"},
 		{`"string"`, "string", encode("Bodø"), `"Bodø"`},
 		{`"bytes"`, "binary", []byte{9, 8}, "0x0908"},
 		{`["bytes"]`, "binary", encode(0, "\x09"), "0x09"},

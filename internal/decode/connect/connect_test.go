@@ -37,7 +37,7 @@ func TestTypes(t *testing.T) {
 		{`"type":"boolean"`, "boolean", map[string]string{"true": "true", "null": "null", "1": "error: JSON integer that is not the boolean"}},
 		{`"type":"int16"`, "int", map[string]string{"-7": "int(-7)", "2147483648": "error: not the int", "1.5": "error: not the int"}},
 		{`"type":"int64"`, "long", map[string]string{"9007199254740993": "long(9007199254740993)", `"1"`: "error: JSON string", unavailable: unavailable}},
-		{`"type":"float"`, "float", map[string]string{"0.1": "float(0.10000000149011612)", `"-Infinity"`: "float(-Infinity)", "1e39": "error: not the float"}},
+		{`"type":"float"`, "float", map[string]string{"0.1": "float(0.10000000149011612)", `"-Infinity"`: "float(-Inf)", "1e39": "error: not the float"}},
 		{`"type":"double"`, "double", map[string]string{"3": "double(3)", `"NaN"`: "double(NaN)", `"1.5"`: "error: not the double"}},
 		{`"type":"string"`, "string", map[string]string{`"a\n"`: `"a\n"`, strings.Repeat("9", 40): "error: JSON integer", `"a`: "error: invalid JSON"}},
 		{`"type":"bytes"`, "binary", map[string]string{`"APv/"`: "0x00fbff", `""`: "0x", `"!"`: "error: not the binary", "1": "error: not the binary"}},

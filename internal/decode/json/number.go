@@ -76,7 +76,9 @@ func (s *scanner) nonFinite(start, first int, n *column.Node) int {
 	if !ok || !s.scratch.LenientJSON {
 		return s.fail(first, "expected a value")
 	}
-	n.Kind, n.Int = schema.Double, int64(math.Float64bits(f))
+	name := n.Name
+	*n = column.JSONNonFinite(f)
+	n.Name = name
 	return end
 }
 
