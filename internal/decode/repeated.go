@@ -5,11 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/connect"
-	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/decode/json"
 )
 
 // A JSON object may name a field twice. Of values that agree the last is kept, and so it is of any
@@ -24,14 +23,14 @@ const repeatedWayOut = ", with different values: set on_repeated_field: last to 
 // errRepeatedInMasked names no field, since a name may be the key of a map.
 var errRepeatedInMasked = errors.New(errRepeatedName.Error() + repeatedWayOut)
 
-// repeatMerger holds the buffers that a reader merges repeated fields with.
-type repeatMerger struct {
+// repeatReader holds what a reader finds and merges repeated fields with.
+type repeatReader struct {
 	// assumesNone is set during the first reading of a record.
 	assumesNone bool
 	// disagreed is set once a repeat has been left in.
 	disagreed      bool
 	finder         column.RepeatFinder
-	dropped        []int
+	merger         json.RepeatMerger
 	earlier, later []byte
 }
 
@@ -80,62 +79,15 @@ func (r *reader) checkEnvelopeRepeats(v column.Value) error {
 
 // mergeRepeats merges the repeated fields of some values in place, and returns what is left of them.
 func (r *reader) mergeRepeats(values column.Value) column.Value {
-	if r.shaping.repeats.finder.Check(values) == nil {
-		return values
-	}
-	merged := values[:0]
-	for at := 0; at < len(values); {
-		v := values.At(at)
-		at += len(v)
-		merged = r.appendMerged(merged, v)
-	}
-	return merged
+	return r.shaping.repeats.merger.Merge(values, r.dropsRepeat)
 }
 
-// appendMerged appends v with its repeats merged, from the inside out. No value grows, so dst may end where v starts.
-func (r *reader) appendMerged(dst, v column.Value) column.Value {
-	start := len(dst)
-	dst = append(dst, v[0])
-	for i := 1; i < len(v); {
-		part := v.At(i)
-		i += len(part)
-		dst = r.appendMerged(dst, part)
+func (r *reader) dropsRepeat(earlier, later column.Value) bool {
+	drops := r.options.KeepLastRepeated || r.agree(earlier, later)
+	if !drops {
+		r.shaping.repeats.disagreed = true
 	}
-	dst.Close(start)
-	if dst[start].Kind == schema.Struct {
-		dst = dst[:start+r.dropRepeats(dst[start:])]
-		dst.Close(start)
-	}
-	return dst
-}
-
-// dropRepeats moves the fields of the struct v that are kept to its start, and returns where they end.
-func (r *reader) dropRepeats(v column.Value) (end int) {
-	m := &r.shaping.repeats
-	m.dropped = m.dropped[:0]
-	// Each value is compared only with the one before it, which keeps the work linear.
-	for _, repeat := range m.finder.Find(v) {
-		if r.options.KeepLastRepeated || r.agree(v.At(repeat.Earlier), v.At(repeat.Later)) {
-			m.dropped = append(m.dropped, repeat.Earlier)
-		} else {
-			m.disagreed = true
-		}
-	}
-	if len(m.dropped) == 0 {
-		return len(v)
-	}
-	slices.Sort(m.dropped)
-	end, dropped := 1, m.dropped
-	for i := 1; i < len(v); {
-		field := v.At(i)
-		if len(dropped) > 0 && dropped[0] == i {
-			dropped = dropped[1:]
-		} else {
-			end += copy(v[end:], field)
-		}
-		i += len(field)
-	}
-	return end
+	return drops
 }
 
 // agree compares two values as keys are compared: the order of fields and the spelling of numbers do not count.

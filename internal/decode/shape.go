@@ -53,7 +53,7 @@ func (d *Decoder) checkShaping(s State) error {
 
 // shapingReader holds the buffers that a reader shapes values with.
 type shapingReader struct {
-	repeats repeatMerger
+	repeats repeatReader
 	record  explode.Record
 	// spare takes the next form of the reader's values, and then changes places with them.
 	spare column.Value
