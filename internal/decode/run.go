@@ -202,7 +202,7 @@ func (r *run) acceptChange(c *change) error {
 func (r *run) builder(op schema.Op) *column.Builder {
 	if r.builders[op] == nil {
 		room := 0
-		if op == schema.Upsert {
+		if op == schema.Upsert && !r.outgrown { // Rows that will be read again are not worth any.
 			const usualCellBytes = 8
 			room = min(r.records-r.taken, r.memory.batch/(r.size.rowCells*usualCellBytes))
 		}

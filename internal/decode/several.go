@@ -25,7 +25,7 @@ const warnSharedKey = "a record holds several rows under one key, and the table 
 // changes widen the schema further, and it is read again under the schema that holds them all.
 func (r *run) acceptSeveral(ctx context.Context, first *change) error {
 	r.several = true
-	defer func() { r.several = false }()
+	defer func() { r.several, r.outgrown = false, false }()
 	start := r.mark()
 	for {
 		r.outgrown = false

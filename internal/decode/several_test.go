@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -66,6 +67,15 @@ func TestRowsUnderOneRecordKeyAreAWarning(t *testing.T) {
 	require.Contains(t, m.decoder.Warnings(m.state)[0], "several rows under one key")
 }
 
+// rows returns a few objects that each have an id.
+func (g generator) rows() []string {
+	values := make([]string, 1+g.IntN(5))
+	for i := range values {
+		values[i] = "{" + strings.TrimSuffix(fmt.Sprintf(`"id":%d,%s`, g.IntN(4), g.fields(2)), ",") + "}"
+	}
+	return values
+}
+
 func TestRowsGiveTheSameTableInOneRecordAsApart(t *testing.T) {
 	options := []decode.Options{{}, byID, {Key: byID.Key, Merge: decode.MergePartial}, {Key: byID.Key, MaxColumns: 9}}
 	compared := 0
@@ -73,10 +83,7 @@ func TestRowsGiveTheSameTableInOneRecordAsApart(t *testing.T) {
 		g := generator{rand.New(rand.NewPCG(seed, 4)), []float64{0, 0.03, 0.3}[seed%3]}
 		var apart, together []string
 		for range 8 {
-			values := make([]string, 1+g.IntN(5))
-			for i := range values {
-				values[i] = "{" + strings.TrimSuffix(fmt.Sprintf(`"id":%d,%s`, g.IntN(4), g.fields(2)), ",") + "}"
-			}
+			values := g.rows()
 			apart, together = append(apart, values...), append(together, inOneRecord(values...))
 		}
 		o := options[seed/3%4]
@@ -89,6 +96,22 @@ func TestRowsGiveTheSameTableInOneRecordAsApart(t *testing.T) {
 		}
 	}
 	require.Greater(t, compared, 80)
+}
+
+// A table commits the rewrite that a record calls for before the record, and may crash between the two.
+func TestARecordGivesTheSameRowsAfterItsOwnRewrite(t *testing.T) {
+	options := []decode.Options{{}, {Key: byID.Key, Merge: decode.MergePartial}, {RejectConflicts: true}}
+	for seed := range uint64(90) {
+		g := generator{rand.New(rand.NewPCG(seed, 5)), 0.3}
+		steady, crashing := newModel(t, options[seed%3]), newModel(t, options[seed%3])
+		for range 6 {
+			record := records(inOneRecord(g.rows()...))
+			steady.feed(record)
+			crashing.apply(decode.Result{State: decode.State{Schema: steady.state.Schema, Choice: crashing.state.Choice}})
+			crashing.feed(record)
+		}
+		require.Equal(t, steady.outcome(), crashing.outcome(), "seed %d", seed)
+	}
 }
 
 // The table is asked for a few previous rows at a time, but a record cannot be parted.
@@ -109,6 +132,25 @@ func TestARecordMayNeedMorePreviousRowsThanOneAnswerHolds(t *testing.T) {
 	live := m.outcome().live
 	require.Equal(t, `{"id":0,"n":3}`, live[len(live)-1])
 	require.Equal(t, len(values)-1, strings.Count(strings.Join(live, ""), `"n":2}`))
+}
+
+func TestRowsThatEachAddAColumnMakeNoRoomForLaterRecords(t *testing.T) {
+	values := make([]string, 150)
+	for i := range values {
+		values[i] = fmt.Sprintf(`{"c%d":1}`, i)
+	}
+	allocated := func(laterRecords int) uint64 {
+		m := newModel(t, decode.Options{})
+		input := records(append(lines{inOneRecord(values...)}, slices.Repeat(lines{"{}"}, laterRecords)...)...)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		result, err := m.decoder.Decode(t.Context(), m.state, input, m.previous)
+		runtime.ReadMemStats(&after)
+		require.NoError(t, err)
+		require.Len(t, result.Batch.Ops, len(values)+laterRecords)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	require.Less(t, allocated(2000), 2*allocated(0))
 }
 
 func TestEachRowOfARecordCountsTowardsItsMemory(t *testing.T) {
