@@ -30,7 +30,7 @@ var conversions = [][3]string{
 	{"decimal(38,12)", `{"scale":1,"value":"GQ=="}`, `2.5`}, {"decimal", `"1e-3"`, `0.001`},
 
 	{"date", `-1`, `"1969-12-31"`}, {"date", `"2024-02-29"`, `"2024-02-29"`}, {"date", `"2023-02-29"`, "!not an ISO 8601"},
-	{"date", `"01/02/2024"`, "!order of day and month"}, {"date", `"20240102"`, "!not an ISO 8601"}, {"date", `20240102`, "!is the unit right"},
+	{"date", `"01/02/2024"`, "!order of day and month"}, {"date", `"01022024"`, "!not an ISO 8601"}, {"date", `20240102`, "!is the unit right"},
 	{"date(millis)", `86400000`, `"1970-01-02"`}, {"date", `"2024-01-02T03:00:00"`, "!time of day"}, {"date", `-2147472692`, `"9999-12-31"`},
 	{"timestamp", `"2024-01-02 03:04:05.1234567"`, `"2024-01-02T03:04:05.123456"`}, {"timestamp", `1`, "!does not say its unit"},
 	{"timestamp", `"2024-01-02T03:04:05Z"`, "!pin it to timestamptz"}, {"timestamptz", `"2024-01-02T03:04:05"`, "!pin it to timestamp"},

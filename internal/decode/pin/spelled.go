@@ -64,6 +64,8 @@ var (
 	wordOrOrdinal   = regexp.MustCompile(`\d(?:ST|ND|RD|TH)\b|[A-Z]+`)
 
 	basicISO = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
+	// basicDate has so few years that no order of its digits but ISO 8601's gives a likely date.
+	basicDate = regexp.MustCompile(`^(19\d\d|20\d\d)(\d\d)(\d\d)\b`)
 	// clockPattern has the hours, and then either minutes, seconds and perhaps AM or PM, or those letters alone.
 	clockPattern = regexp.MustCompile(
 		`(?:^|[ T:,_])(\d\d?)(?::(\d\d)(:\d\d(?:[.,]\d+)?)?(?: ?([AP]M)\b)?| ?([AP]M)\b)`)
@@ -93,6 +95,7 @@ func parseSpelled(text string) (at time.Time, zoned bool, err error) {
 		return at, false, errUnknownSpelling
 	}
 	text = basicISO.ReplaceAllString(tidy(text), "$1-$2-$3 $4:$5:$6")
+	text = basicDate.ReplaceAllString(text, "$1-$2-$3")
 	if strings.HasPrefix(text, "[") {
 		text = strings.TrimSuffix(text[1:], "]") // as in the common log format
 	}

@@ -24,14 +24,15 @@ func TestSpellingsThatMeanOneThing(t *testing.T) {
 	expectAll(t, "date", "2026-03-04",
 		"2026/03/04", "2026.03.04", "2026/3/4", "2026-3-4", "2026. 3. 4.", "2026 03 04", "2026年3月4日", "4 March 2026",
 		"March 4th, 2026", "04-MAR-2026", "04Mar2026", "4. mar. 2026", "  mArCh \u00a0 4 ,2026 ", "2026-Mar-04",
-		"Wednesday, the 4th of March 2026", "Wed Mar 04 2026", "2026/03/04 00:00:00", "Mar 4, 2026 12:00 AM")
+		"Wednesday, the 4th of March 2026", "Wed Mar 04 2026", "2026/03/04 00:00:00", "Mar 4, 2026 12:00 AM",
+		"20260304")
 	expectAll(t, "date", "2026-09-01", "Sept 1st 2026", "Tues, 1 September 2026")
 	expectAll(t, "date", "2026-08-22", "AUGUST 22ND 2026")
 	expectAll(t, "timestamp", "2026-03-04T15:05:00.000000",
 		"2026/03/04 15:05", "2026.03.04T15:05:00", "March 4, 2026 at 3:05 PM", "4 Mar 2026 03:05:00pm",
 		"2026-03-04 3:05 p.m.",
 		"Mar 4, 2026, 3:05:00\u202fPM", "Wed Mar  4 15:05:00 2026", "15:05 4 March 2026", "3:05 PM Mar 4 2026",
-		"20260304T150500")
+		"20260304T150500", "20260304 15:05")
 	expectAll(t, "timestamp", "2026-03-04T12:00:00.000000", "4 March 2026 12 pm")
 	expectAll(t, "timestamp", "2026-03-04T00:30:01.250000", "2026/03/04 12:30:01.25 AM", "2026/03/04 0:30:01,250")
 	expectAll(t, "timestamptz(millis)", "2026-03-04T15:05:06.000000Z",
@@ -51,6 +52,7 @@ func TestSpellingsThatDoNot(t *testing.T) {
 	expectAll(t, "timestamp", "!as in timestamp(DD/MM/YYYY HH:mm:ss)", "04/03/2026 10:15", "2026:03:04 10:15",
 		"2026-03-04-05:00", "2026/03/04 13:00 PM", "2026/03/04 10:15 (PST)")
 	expectAll(t, "date", "!can mean only one thing", "", "March 2026", "4 March", "4 Mars 2026", "-2026-03-04",
+		"04032026", "260304", "202603041",
 		"2026-03-04 BC", "2026/03/04/05", "4 March April 2026", "12026/03/04", "2026/003/04", strings.Repeat("4", 200))
 	expectAll(t, "timestamp", "!no such day or time", "30 February 2026", "2026/13/01", "2026/03/04 24:30")
 	expectAll(t, "date", "!day of the week", "Monday 4 March 2026")
