@@ -30,6 +30,9 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		if v.Unchecked > 0 {
 			fmt.Printf(". Kafka no longer has the records of %d more", v.Unchecked)
 		}
+		if v.ReadableRejects > 0 {
+			fmt.Printf(". %d rejected records can now be read, and `frazil rebuild` stores them", v.ReadableRejects)
+		}
 		fmt.Println(".")
 		for _, example := range v.Examples {
 			fmt.Println("  " + harmless(example))

@@ -142,6 +142,8 @@ type Verdict struct {
 	// Unchecked counts those whose records Kafka no longer has.
 	Compared  int64 `json:"compared"`
 	Unchecked int64 `json:"unchecked"`
+	// ReadableRejects counts the records that an earlier version rejected, and that a rebuild would store.
+	ReadableRejects int64 `json:"readable_rejects,omitzero"`
 	// Differences counts all that is wrong, and Examples describes the first few.
 	Differences int64    `json:"differences"`
 	Examples    []string `json:"examples,omitzero"`

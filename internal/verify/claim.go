@@ -85,12 +85,26 @@ func (r *rows) claim(i int) (identity, claim) {
 		c.keyed = true
 		return xxh3.Hash128(column.StringBytes(keys, i)), c
 	}
-	r.text = r.text[:0]
-	for _, n := range []int64{int64(c.Partition), c.offset, c.Millis, r.counter.next(c)} {
-		r.text = binary.LittleEndian.AppendUint64(r.text, uint64(n))
+	return c.identityOfRow(r.counter.next(c)), c
+}
+
+// identityOfRow returns that of a row without a key, by its number among its record's deletes or its other rows.
+func (c claim) identityOfRow(number int64) identity {
+	if c.Deleted {
+		number = -number
+	}
+	text := make([]byte, 0, 32)
+	for _, n := range [...]int64{int64(c.Partition), c.offset, c.Millis, number} {
+		text = binary.LittleEndian.AppendUint64(text, uint64(n))
 	}
 	const apartFromKeys = 1
-	return xxh3.Hash128Seed(r.text, apartFromKeys), c
+	return xxh3.Hash128Seed(text, apartFromKeys)
+}
+
+// identityOfReject returns the one that the record has if it is a reject.
+func identityOfReject(rec *column.Record) identity {
+	entry := keyindex.Entry{Partition: rec.Partition, Millis: max(rec.TimestampMillis, -1)}
+	return claim{Entry: entry, offset: rec.Offset}.identityOfRow(1)
 }
 
 // contents returns a hash of a row's columns and headers. A reject's reason is

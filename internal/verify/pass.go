@@ -29,6 +29,8 @@ type pass struct {
 	first map[opIn]int64
 	// firstUpsert is the offset of the first record of each partition that has given a row so far.
 	firstUpsert map[int32]int64
+	// rejects has half of the identity of each stored reject, of every share, in order.
+	rejects []uint64
 }
 
 type keyIn struct {
@@ -47,6 +49,7 @@ type pair struct {
 	contents      uint64 // of the stored row
 	found         bool   // the stored row's record was read again
 	same          bool   // and one of the rows that it gives is the stored one
+	rejectInKafka bool   // the stored row is a reject, and Kafka has its record
 	// A key's winner depends on the order of arrival if it is in several
 	// partitions and its timestamps fall, or only some records have an order_by.
 	spread, falls, mixed bool
@@ -100,6 +103,9 @@ func (p *pass) readStore(ctx context.Context) error {
 				if first, ok := p.first[opIn{op, c.Partition}]; !ok || c.offset < first {
 					p.first[opIn{op, c.Partition}] = c.offset
 				}
+				if op == schema.Reject {
+					p.rejects = append(p.rejects, id.Lo)
+				}
 				switch pair := p.pair(id); {
 				case pair == nil:
 				case pair.stored.exists():
@@ -110,25 +116,63 @@ func (p *pass) readStore(ctx context.Context) error {
 			}
 		}
 	}
+	slices.Sort(p.rejects)
 	return nil
 }
 
 func (p *pass) readTopic(ctx context.Context) error {
-	state := decode.State{Schema: p.Snapshot.Schema, Choice: p.Snapshot.Choice}
 	p.verdict.Records = 0
 	for records, err := range p.Records {
+		if err != nil {
+			return err
+		}
 		p.verdict.Records += int64(len(records))
-		for err == nil && len(records) > 0 {
-			var result decode.Result
-			if result, err = p.Decoder.Decode(ctx, state, records, p.previous); err != nil {
-				break
-			}
-			p.readBatch(result.Batch)
-			records = records[result.Consumed():]
+		accepted, rejected := p.partByFate(records)
+		if err := errors.Join(p.readRecords(ctx, accepted, false), p.readRecords(ctx, rejected, true)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// partByFate sets apart the records that the table has rejected. One that can now be read
+// has had no effect on the table, and so must have none on how the others are read and judged.
+func (p *pass) partByFate(records []column.Record) (accepted, rejected []column.Record) {
+	if len(p.rejects) == 0 {
+		return records, nil
+	}
+	for _, rec := range records {
+		id := identityOfReject(&rec)
+		if _, isReject := slices.BinarySearch(p.rejects, id.Lo); !isReject {
+			accepted = append(accepted, rec)
+			continue
+		}
+		rejected = append(rejected, rec)
+		if pair := p.pair(id); pair != nil {
+			pair.rejectInKafka = true
+		}
+	}
+	return accepted, rejected
+}
+
+// readRecords notes the rows that the records give. If they were rejected, only rejects count.
+func (p *pass) readRecords(ctx context.Context, records []column.Record, wereRejected bool) error {
+	state := decode.State{Schema: p.Snapshot.Schema, Choice: p.Snapshot.Choice}
+	for len(records) > 0 {
+		result, err := p.Decoder.Decode(ctx, state, records, p.previous)
+		if _, isSound := errors.AsType[*decode.SettingsError](err); isSound && wereRejected {
+			records = records[1:]
+			continue
 		}
 		if err != nil {
 			return err
 		}
+		if wereRejected {
+			isRow := func(op schema.Op) bool { return op != schema.Reject }
+			result.Batch.Ops = slices.DeleteFunc(result.Batch.Ops, isRow)
+		}
+		p.readBatch(result.Batch)
+		records = records[result.Consumed():]
 	}
 	return nil
 }
@@ -225,6 +269,14 @@ func (p *pass) mayBeEarly(c claim) bool {
 func (p *pass) judge(pair *pair) {
 	stored, topic := pair.stored, pair.topic
 	arrivalDecides := pair.spread && (pair.falls || p.Options.OrderBy != "" || p.Options.Rule != keyindex.Last) || pair.mixed
+	if pair.rejectInKafka && !pair.found {
+		if p.Snapshot.Choice.Rules < schema.CurrentRules {
+			p.verdict.ReadableRejects++
+		} else {
+			p.verdict.differ("the record at %v was rejected, but can now be read: `frazil rebuild` stores it", stored)
+		}
+		return
+	}
 	if pair.found {
 		p.verdict.Compared++
 		if !pair.same {

@@ -270,7 +270,8 @@ components:
       type: object
       required: [table, snapshot, chunks, records, compared, unchecked, differences]
       properties:
-        {table: *text, snapshot: *long, chunks: *long, records: *long, compared: *long, unchecked: *long, differences: *long, examples: *texts}
+        {table: *text, snapshot: *long, chunks: *long, records: *long, compared: *long, unchecked: *long,
+         readable_rejects: *long, differences: *long, examples: *texts}
 
     Lookup:
       type: object
