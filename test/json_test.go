@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/frazil-io/frazil/internal/status"
 )
@@ -92,4 +94,41 @@ tables:
 	g.start()
 	g.mustRun("rebuild", "t", "--wait")
 	require.Equal(t, []string{"a", "b", "b"}, values(g.rows("live.t"), "sku"))
+}
+
+func TestTheRowsOfOneRecordReachEveryReader(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	b.produce(record("t", "k", `[{"id":1,"n":1},{"id":2,"n":2}]`))
+	g := newGateway(t, b, `tables: {t: {explode: ".", key: [id]}}`)
+	stream := g.mirror("t", "columns=n")
+	require.Len(t, stream.catchUp(), 2)
+
+	b.produce(record("t", "k", `[{"id":1,"n":3},{"id":3,"n":4},{"id":1,"n":5}]`), record("t", "k", `[]`))
+	require.Equal(t, []string{`insert {"id":3} {"n":4}`, `update {"id":1} {"n":5}`}, stream.catchUp())
+	require.Equal(t, []string{`{"id":1,"n":5}`, `{"id":3,"n":4}`}, g.lookup("t", `{"id":1}`, `{"id":3}`))
+	require.Equal(t, "[[0,1],[0,2],[1,3],[1,4],[1,5]]", g.sql("select _kafka_offset, n from log.t order by _seq"))
+	g.mustRun("verify", "t")
+}
+
+func TestARecordWithVeryManyRowsStaysWithinMemoryLimit(t *testing.T) {
+	t.Parallel()
+	const fitting = 15_000
+	numbered := func(rows int) *kgo.Record {
+		var lines strings.Builder
+		for id := range rows {
+			fmt.Fprintf(&lines, "{\"id\":%d}\n", id)
+		}
+		return record("t", "k", lines.String())
+	}
+	b := newBroker(t)
+	b.produceLarge("t", numbered(fitting), numbered(250_000), numbered(fitting))
+	g := newGateway(t, b, "tables: {t: {key: [id], merge: partial}}", "--memory-limit", "128MiB")
+	reasons := values(g.rows("rejected.t"), "reason")
+	g.requireLittleMemory("records with many rows")
+	require.Len(t, reasons, 1)
+	require.Contains(t, reasons[0], "memory_limit")
+	require.Len(t, g.rows("live.t"), fitting)
+	g.mustRun("verify", "t")
 }
