@@ -107,7 +107,8 @@ func TestARecordGivesTheSameRowsAfterItsOwnRewrite(t *testing.T) {
 		for range 6 {
 			record := records(inOneRecord(g.rows()...))
 			steady.feed(record)
-			crashing.apply(decode.Result{State: decode.State{Schema: steady.state.Schema, Choice: crashing.state.Choice}})
+			rewritten := decode.State{Schema: steady.state.Schema, Choice: crashing.state.Choice}
+			crashing.apply(decode.Result{State: rewritten})
 			crashing.feed(record)
 		}
 		require.Equal(t, steady.outcome(), crashing.outcome(), "seed %d", seed)
