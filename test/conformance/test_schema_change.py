@@ -1,4 +1,4 @@
-"""Nested values, and new, widened and renamed fields, with rows from before and after the change."""
+"""Nested values, and new, widened and renamed fields, in rows from before and after the change."""
 
 from rows import assert_rows
 from trees import Trees
@@ -85,7 +85,9 @@ def test_renamed_fields_keep_their_values(engine, gateway, new_topic, registry):
     swapped = "east = 3"
     if engine.name == "ClickHouse":  # It skips parts of a file by the column with the name there.
         filters = ("filter", "bloom_filter", "page_filter")
-        swapped += " SETTINGS " + ", ".join(f"input_format_parquet_{f}_push_down = 0" for f in filters)
+        swapped += " SETTINGS " + ", ".join(
+            f"input_format_parquet_{f}_push_down = 0" for f in filters
+        )
     trees.assert_renamed(engine.rows_where(table, swapped), [3])
 
 
