@@ -25,15 +25,11 @@ type sourceTable struct {
 
 // read takes the table that an event's source names, and reports whether it names one. masker may be nil.
 func (t *sourceTable) read(source column.Value, masker *mask.Masker) bool {
-	var name debezium.TableName
-	if !name.Read(source) {
-		return false
+	if !t.name.IsKnown() || !t.name.IsRepeatedIn(source) {
+		t.name.Read(source)
+		t.spelled, t.folded = storedName(t.name.Append(t.spelled[:0]), masker), t.folded[:0]
 	}
-	if !name.Equal(&t.name) {
-		t.name.Set(&name)
-		t.spelled, t.folded = storedName(name.Append(t.spelled[:0]), masker), t.folded[:0]
-	}
-	return true
+	return t.name.IsKnown()
 }
 
 func (t *sourceTable) inLowerCase(masker *mask.Masker) []byte {

@@ -79,6 +79,14 @@ func TestATruncateClearsItsOwnSourceTable(t *testing.T) {
 		records: lines{routedInsert("a.one", 1), routedInsert("a.One", 1), truncateOf("a.One")},
 		live:    lines{`{"__dbz__physicalTableIdentifier":"prod.a.one","id":1}`},
 	}, {
+		name: "sources whose fields differ in order, or are null",
+		records: lines{
+			insertInto("a.b", 1),
+			strings.Replace(insertInto("a.b", 2), `"db":"a","table":"b"`, `"table":"a","db":"b"`, 1),
+			strings.Replace(insertInto("a.b", 3), `"db":"a"`, `"db":null`, 1), insertInto("a.b", 4), truncateOf("a.b"),
+		},
+		live: lines{`{"_origin_table":"prod.b.a","id":2}`, `{"_origin_table":"prod.b","id":3}`},
+	}, {
 		name: "null keys",
 		records: lines{
 			eventOf("a.one", null, "c", "null", idKey(1)), eventOf("a.two", null, "c", "null", idKey(2)),

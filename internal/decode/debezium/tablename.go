@@ -11,61 +11,75 @@ import (
 // RouterFields are the names that Debezium's topic routers give their field of the key by default.
 var RouterFields = []string{"__dbz__physicalTableIdentifier", "__dbz__sourceIdentifier"}
 
-// TableName holds the fields of an event's source that together name its table. Any may be empty.
-type TableName [tablePart + 1][]byte
+// TableName holds a copy of the fields of an event's source that together name its table. Any may be empty.
+type TableName struct {
+	parts [partCount][]byte
+	// nodes is the length of the source that it was read from, and places has where each part was in that.
+	nodes  int
+	places [partCount]place
+}
+
+// place is a field of a source, or the zero value. The names of the parts' fields all differ in length.
+type place struct{ at, nameLength int }
 
 const (
 	serverPart = iota // the connector's topic prefix, which tells apart servers whose databases have the same names
 	databasePart
 	schemaPart
 	tablePart
+	partCount
 )
 
-// Read takes the name from source, which may be nil, and reports whether that names a table.
-func (n *TableName) Read(source column.Value) bool {
-	*n = TableName{}
+// Read takes the name from source, which may be nil.
+func (n *TableName) Read(source column.Value) {
+	n.nodes, n.places = len(source), [partCount]place{}
+	for part := range n.parts {
+		n.parts[part] = n.parts[part][:0]
+	}
 	for i := 1; i < len(source); i += 1 + int(source[i].Inner) {
-		field := &source[i]
-		if field.Kind != schema.String {
-			continue
-		}
+		field, part := &source[i], 0
 		switch string(field.Name) {
 		case "name":
-			n[serverPart] = field.Bytes
+			part = serverPart
 		case "db":
-			n[databasePart] = field.Bytes
+			part = databasePart
 		case "schema":
-			n[schemaPart] = field.Bytes
+			part = schemaPart
 		case "table", "collection":
-			if len(field.Bytes) > 0 {
-				n[tablePart] = field.Bytes
+			part = tablePart
+		default:
+			continue
+		}
+		if len(n.parts[part]) == 0 {
+			n.places[part] = place{i, len(field.Name)}
+			if field.Kind == schema.String {
+				n.parts[part] = append(n.parts[part], field.Bytes...)
 			}
 		}
 	}
-	return len(n[tablePart]) > 0
 }
 
-// Equal reports whether two names are spelled alike.
-func (n *TableName) Equal(other *TableName) bool {
-	for i := range n {
-		if !bytes.Equal(n[i], other[i]) {
+// IsKnown reports whether the source named a table.
+func (n *TableName) IsKnown() bool { return len(n.parts[tablePart]) > 0 }
+
+// IsRepeatedIn reports whether source has the same name in the same places. It is quicker than Read.
+func (n *TableName) IsRepeatedIn(source column.Value) bool {
+	if len(source) != n.nodes {
+		return false
+	}
+	for part := range n.places {
+		p := &n.places[part]
+		if p.at > 0 && (len(source[p.at].Name) != p.nameLength || !bytes.Equal(source[p.at].Bytes, n.parts[part])) {
 			return false
 		}
 	}
 	return true
 }
 
-// Set makes n a copy of other, in n's own memory.
-func (n *TableName) Set(other *TableName) {
-	for i := range n {
-		n[i] = append(n[i][:0], other[i]...)
-	}
-}
-
 // Append appends the parts with dots between them. It quotes a part that has a dot of its own.
 func (n *TableName) Append(dst []byte) []byte {
 	start := len(dst)
-	for _, part := range n {
+	for _, part := range n.parts {
 		if len(part) == 0 {
 			continue
 		}
@@ -82,7 +96,7 @@ func (n *TableName) Append(dst []byte) []byte {
 }
 
 // DefaultTopic returns the topic that the table has without routing. A router's field holds that by default.
-func (n *TableName) DefaultTopic() string { return string(n[serverPart]) + n.topicSuffix() }
+func (n *TableName) DefaultTopic() string { return string(n.parts[serverPart]) + n.topicSuffix() }
 
 // Names reports whether the topic is named after the table, under any prefix.
 func (n *TableName) Names(topic string) bool {
@@ -90,9 +104,9 @@ func (n *TableName) Names(topic string) bool {
 }
 
 func (n *TableName) topicSuffix() string {
-	within := n[schemaPart]
+	within := n.parts[schemaPart]
 	if len(within) == 0 {
-		within = n[databasePart]
+		within = n.parts[databasePart]
 	}
-	return "." + string(within) + "." + string(n[tablePart])
+	return "." + string(within) + "." + string(n.parts[tablePart])
 }

@@ -30,10 +30,12 @@ type debeziumFields struct {
 	nanos int64
 }
 
-func (f *debeziumFields) noteTime(n *column.Node, unit time.Duration) {
-	if n.Kind == schema.Long {
-		f.nanos = max(f.nanos, n.Int*int64(unit))
+// inNanos returns a count of the unit in nanoseconds, or 0 if n is no count.
+func inNanos(n *column.Node, unit time.Duration) int64 {
+	if n.Kind != schema.Long {
+		return 0
 	}
+	return n.Int * int64(unit)
 }
 
 func splitDebezium(v column.Value) (f debeziumFields) {
@@ -50,11 +52,11 @@ func splitDebezium(v column.Value) (f debeziumFields) {
 		case "source":
 			f.source = v.At(i)
 		case "ts_ms":
-			f.noteTime(&v[i], time.Millisecond)
+			f.nanos = max(f.nanos, inNanos(&v[i], time.Millisecond))
 		case "ts_us":
-			f.noteTime(&v[i], time.Microsecond)
+			f.nanos = max(f.nanos, inNanos(&v[i], time.Microsecond))
 		case "ts_ns":
-			f.noteTime(&v[i], time.Nanosecond)
+			f.nanos = max(f.nanos, inNanos(&v[i], time.Nanosecond))
 		case "transaction", "patch", "filter":
 		case "__deleted":
 			f.deleted = v.At(i)
