@@ -110,10 +110,10 @@ func (m *model) accept(r record) {
 }
 
 func (m *model) tiesWithTruncate(r, winner record) bool {
-	return r.op == schema.Upsert && winner.op == schema.Delete && slices.ContainsFunc(m.cutoffs, func(c table.Cutoff) bool {
-		at := winner.origin
-		return c.Partition == at.Partition && c.Millis == at.TimestampMillis && c.Millis == r.origin.TimestampMillis
-	})
+	at := winner.origin
+	madeWinner := func(c table.Cutoff) bool { return c.Partition == at.Partition && c.Millis == at.TimestampMillis }
+	return r.op == schema.Upsert && winner.op == schema.Delete && r.origin.TimestampMillis == at.TimestampMillis &&
+		slices.ContainsFunc(m.cutoffs, madeWinner)
 }
 
 func (m *model) beats(later, earlier record) bool {
