@@ -23,6 +23,16 @@ type Record struct {
 	OversizeBytes int32
 }
 
+// Header returns the value of the record's last header with the name, or nil.
+func (r *Record) Header(name string) (value []byte) {
+	for i := range r.Headers {
+		if r.Headers[i].Key == name {
+			value = r.Headers[i].Value
+		}
+	}
+	return value
+}
+
 // Header is one of a record's headers.
 type Header struct {
 	Key   string

@@ -14,6 +14,9 @@ import (
 // ErrRepeated ends the error for an object that has a name twice.
 var ErrRepeated = errors.New("appears twice in one object")
 
+// ErrRepeatedField is that error for when the name is not known, or must not be shown.
+var ErrRepeatedField = fmt.Errorf("a field %w", ErrRepeated)
+
 // Repeat is a field of a struct, and the one before it that has the same name. Both are indexes in the struct.
 type Repeat struct{ Earlier, Later int }
 

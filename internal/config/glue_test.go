@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 )
 
 // setAWSVariables leaves the SDK with fixed credentials and the variables, and with no way to find others.
@@ -108,7 +109,7 @@ func TestAURLThatIsGluesIsAskedNothingElse(t *testing.T) {
 	for endpoint, alsoConfluent := range map[string]bool{"": false, "http://127.0.0.1:2": true} {
 		clients, err := (&Registry{SchemaRegistry: "http://127.0.0.1:1", GlueEndpoint: endpoint}).OpenRegistry()
 		require.NoError(t, err)
-		plain, withGlue := decode.Options{}, decode.Options{RegistryKind: decode.RegistryGlue}
+		plain, withGlue := decode.Options{}, decode.Options{Settings: serde.Settings{RegistryKind: serde.RegistryGlue}}
 		clients.Supply(&plain)
 		clients.Supply(&withGlue)
 		require.True(t, plain.Registry != nil && plain.Apicurio != nil && plain.Glue == nil && withGlue.Glue != nil)

@@ -8,6 +8,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/glue"
 	"github.com/frazil-io/frazil/internal/decode/registry"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 )
 
 // Registry says how to reach the schema registries.
@@ -35,7 +36,7 @@ type RegistryClients struct {
 
 // Supply gives a table's options the clients that its settings ask for.
 func (c RegistryClients) Supply(o *decode.Options) {
-	usesGlue := o.RegistryKind == decode.RegistryGlue
+	usesGlue := o.RegistryKind == serde.RegistryGlue
 	if usesGlue {
 		o.Glue = c.glue
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/mask"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
@@ -191,16 +192,17 @@ func (t *Table) check() error {
 // Decoding returns what the settings say about turning records into rows.
 func (t *Table) Decoding() decode.Options {
 	return decode.Options{
-		Mode: schema.Mode(t.Mode), Key: t.Key, OrderBy: t.OrderBy, Format: string(t.Format),
-		DescriptorFile: t.DescriptorFile, Message: t.Message, Columns: t.Columns, Placeholder: t.Placeholder,
-		Merge: string(t.Merge), Aggregate: t.Aggregate, Mask: t.Mask, MaskKey: t.MaskKey.Reveal(),
-		Delimited: t.Delimited, SchemaFiles: t.SchemaFiles, Compression: string(t.Compression),
-		RegistryKind: string(t.Registry), ApicurioID: t.ApicurioID,
-		KeyFormat: string(t.KeyFormat), KeyWindow: string(t.KeyWindow),
-		Envelope: string(t.Envelope), KeySource: t.KeySource, SourceColumns: t.SourceColumns,
-		Explode: t.Explode, KeepLastRepeated: t.OnRepeatedField == "last",
-		DecryptionKey: t.DecryptionKey.Reveal(),
-		PauseOnError:  t.OnError == "pause", RejectConflicts: t.OnTypeConflict == "reject",
+		Settings: serde.Settings{
+			Format: string(t.Format), KeyFormat: string(t.KeyFormat), KeyWindow: string(t.KeyWindow),
+			DescriptorFile: t.DescriptorFile, Message: t.Message, Delimited: t.Delimited, SchemaFiles: t.SchemaFiles,
+			RegistryKind: string(t.Registry), ApicurioID: t.ApicurioID,
+			Compression: string(t.Compression), DecryptionKey: t.DecryptionKey.Reveal(),
+		},
+		Explode: t.Explode, KeepLastRepeated: t.OnRepeatedField == "last", Columns: t.Columns,
+		Envelope: string(t.Envelope), KeySource: t.KeySource, SourceColumns: t.SourceColumns, Placeholder: t.Placeholder,
+		Mode: schema.Mode(t.Mode), Key: t.Key, OrderBy: t.OrderBy, Merge: string(t.Merge), Aggregate: t.Aggregate,
+		Mask: t.Mask, MaskKey: t.MaskKey.Reveal(),
+		PauseOnError: t.OnError == "pause", RejectConflicts: t.OnTypeConflict == "reject",
 		MaxRecordBytes: int(t.MaxRecordBytes), MaxDepth: t.MaxDepth, MaxColumns: t.MaxColumns,
 	}
 }

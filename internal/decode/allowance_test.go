@@ -18,6 +18,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -203,7 +204,7 @@ func TestRecordsThatExpandEndTheirRunEarly(t *testing.T) {
 		"a wide table": append(
 			lines{`{` + numbered(`"f%d":1`, 1900) + `}`}, slices.Repeat(lines{`{"f1":1}`}, 1000)...),
 	} {
-		m := newModel(t, decode.Options{Memory: memory.NewPool(poolBytes), Registry: expandingRegistry(t)})
+		m := newModel(t, decode.Options{Memory: memory.NewPool(poolBytes), Settings: serde.Settings{Registry: expandingRegistry(t)}})
 		for left := records(input...); len(left) > 0; {
 			result, err := m.decoder.Decode(t.Context(), m.state, left, m.previous)
 			rows := result.Batch.Rows[schema.Upsert]

@@ -8,6 +8,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 )
 
 // workloads return the line for an order of 12 columns.
@@ -63,7 +64,7 @@ func warm(tb testing.TB, line func(int) string) (*model, []column.Record) {
 	for i := range input {
 		input[i] = line(1_000_000 + i)
 	}
-	m := newModel(tb, decode.Options{Compacted: true, Registry: newRegistry(tb)})
+	m := newModel(tb, decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(tb)}})
 	m.feed(records(input[0]))
 	if got := m.outcome(); len(got.live) != 1 || len(m.state.Schema.Fields) != 12 {
 		tb.Fatalf("the workload gives %+v", got)

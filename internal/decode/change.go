@@ -42,7 +42,7 @@ type change struct {
 	// move is set on both halves of an update that may take its row to another key.
 	move *keyMove
 	// choice is the table's once the change is accepted.
-	choice *schema.Choice
+	choice *schema.Draft
 	// lineage is the table's once the change is accepted. It is nil until a record has come with a schema.
 	lineage *schema.Lineage
 }

@@ -1,18 +1,17 @@
 package decode
 
 import (
-	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // choose notes in the change what its record settles about the table.
-func (r *reader) choose(rec *column.Record) {
+func (r *reader) choose() {
 	c := &r.change
-	if c.choice.Format != "" && (c.event.Op == envelope.None || knowsEnvelope(c.choice, &c.event)) {
+	if c.choice.Format != "" && (c.event.Op == envelope.None || knowsEnvelope(c.choice.Choice, &c.event)) {
 		return
 	}
-	next := r.nextChoice()
+	next := r.choice.Edit()
 	if name := c.event.Envelope; c.event.Op != envelope.None {
 		next.Debezium, next.MongoDB = next.Debezium || c.event.Debezium, next.MongoDB || c.event.Mongo
 		if next.Envelope == "" && name != envelope.Debezium {
@@ -21,7 +20,7 @@ func (r *reader) choose(rec *column.Record) {
 	}
 	if next.Format == "" && !c.tombstone {
 		next.Rules, next.Envelopes.Setting = schema.CurrentRules, string(r.envelopes.Setting)
-		next.Format, next.IntegerKeys = r.record.format, len(rec.Key) == longBytes && isHexForm(c.key)
+		next.Format, next.IntegerKeys = r.record.format, r.keys.IsLong()
 	}
 	if next.Mode == schema.Undecided {
 		if next.Mode, next.Why = r.mode(c); next.Mode == schema.Keyed {

@@ -62,7 +62,7 @@ func (r *run) warnOfLostValue(name []byte) {
 		maxColumns = 3
 	)
 	if strings.Count(r.change.choice.Warnings, lead) < maxColumns {
-		r.warn(fmt.Sprintf(lead+"%.100q, and the table had none to keep, so it is null in that row. The column was "+
+		r.choice.Warn(fmt.Sprintf(lead+"%.100q, and the table had none to keep, so it is null in that row. The column was "+
 			"renamed, the row's key changed, or Kafka dropped its earlier record. Take a new snapshot of the source "+
 			"table; in Postgres, REPLICA IDENTITY FULL prevents this", name))
 	}

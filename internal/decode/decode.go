@@ -1,9 +1,9 @@
 // Package decode turns records into batches of rows, as docs/records.md describes.
 //
 // A record passes through three steps. A reader decodes its key and value, in
-// whatever format, to changes: mostly one. A change takes what it lacks from its key's
-// previous row, and is converted as the overrides say. A run then adds it to
-// the batch, widening the schema if it must.
+// whatever format, to changes: mostly one. A change takes what it lacks from its
+// key's previous row, and is converted as the settings say. A run then adds it to
+// the batch, widening the schema if it must. docs/architecture.md names the parts.
 package decode
 
 import (
@@ -11,8 +11,7 @@ import (
 	"fmt"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode/confluent"
-	"github.com/frazil-io/frazil/internal/decode/registry"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -97,11 +96,10 @@ func (e *SettingsError) Error() string {
 // that of previous: nothing was consumed, and the call may be made again.
 func (d *Decoder) Decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
 	c := &call{
-		stored:       from.Schema,
-		Decoder:      d,
-		keySchemas:   registry.NewCursor(confluent.KeySubject(d.options.Topic)),
-		valueSchemas: registry.NewCursor(confluent.ValueSubject(d.options.Topic)),
-		memory:       newAllowance(d.options.Memory, records, previous == nil),
+		stored:  from.Schema,
+		Decoder: d,
+		cursors: d.formats.NewCursors(),
+		memory:  newAllowance(d.options.Memory, records, previous == nil),
 	}
 	defer c.memory.release()
 	return c.decode(ctx, from, records, previous)
@@ -111,9 +109,9 @@ func (d *Decoder) Decode(ctx context.Context, from State, records []column.Recor
 type call struct {
 	*Decoder
 	// stored is the schema of the rows that the table has before the call.
-	stored                   *schema.Schema
-	keySchemas, valueSchemas *registry.Cursor
-	memory                   allowance
+	stored  *schema.Schema
+	cursors serde.Cursors
+	memory  allowance
 }
 
 func (d *call) decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {

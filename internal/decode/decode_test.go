@@ -9,6 +9,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -124,9 +125,9 @@ func TestNewNamesTheWrongSetting(t *testing.T) {
 		"key: an append":     {Mode: schema.Append, Key: lines{"id"}},
 		"key: a column is":   {Key: lines{"a", "b", "a"}},
 		"order_by: ":         {Mode: schema.Append, OrderBy: "at"},
-		"format: ":           {Format: "xml"},
-		"message: ":          {Message: "shop.Order"},
-		"descriptor_file: ":  {DescriptorFile: t.TempDir() + "/missing", Message: "shop.Order"},
+		"format: ":           {Settings: serde.Settings{Format: "xml"}},
+		"message: ":          {Settings: serde.Settings{Message: "shop.Order"}},
+		"descriptor_file: ":  {Settings: serde.Settings{DescriptorFile: t.TempDir() + "/missing", Message: "shop.Order"}},
 		`columns: "a": "in"`: {Columns: map[string]string{"a": "in"}},
 		"max_depth: ":        {MaxDepth: -1},
 	} {

@@ -19,6 +19,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/registry"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 )
 
 // The conformance suite shows that Confluent's serializers write what these tests construct.
@@ -80,7 +81,7 @@ func decrypting(t *testing.T, secret string, subjects ...string) decode.Options 
 	t.Cleanup(server.Close)
 	client, err := confluent.New(confluent.Options{URL: server.URL})
 	require.NoError(t, err)
-	return decode.Options{Topic: "t", Registry: client, DecryptionKey: secret}
+	return decode.Options{Topic: "t", Settings: serde.Settings{Registry: client, DecryptionKey: secret}}
 }
 
 func TestDecryption(t *testing.T) {

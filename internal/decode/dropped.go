@@ -13,7 +13,7 @@ import (
 
 // followDDL remembers or forgets a drop, or lists the truncate that the DDL amounts to.
 func (r *reader) followDDL(ddl *envelope.DDL) {
-	choice := r.change.choice
+	choice := r.choice.Choice
 	line, sources := r.droppedLine(ddl.Source), &choice.Sources
 	if line == "" || choice.Mode != schema.Keyed {
 		return
@@ -30,14 +30,14 @@ func (r *reader) followDDL(ddl *envelope.DDL) {
 		for len(dropped) > maxDroppedBytes {
 			_, dropped, _ = strings.Cut(dropped, "\n")
 		}
-		r.nextChoice().Envelopes.Dropped = dropped + line
+		r.choice.Edit().Envelopes.Dropped = dropped + line
 	}
 }
 
 // forgetDrop is called when the source's table turns out to exist, or is cleared.
 func (r *reader) forgetDrop(source column.Value) {
 	if dropped := r.change.choice.Envelopes.Dropped; dropped != "" {
-		r.nextChoice().Envelopes.Dropped = strings.Replace(dropped, r.droppedLine(source), "", 1)
+		r.choice.Edit().Envelopes.Dropped = strings.Replace(dropped, r.droppedLine(source), "", 1)
 	}
 }
 

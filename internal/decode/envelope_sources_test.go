@@ -13,6 +13,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -187,19 +188,19 @@ func TestEnvelopesWithSchemas(t *testing.T) {
 		return framed(4, "\x00"+fields("PORT.BERTHS", op, "2026-01-01 00:00:00", "ID", before, after))
 	}
 	play(t, []scenario{{
-		name: "CockroachDB", options: decode.Options{Registry: registry, Envelope: "cockroachdb"},
+		name: "CockroachDB", options: decode.Options{Envelope: "cockroachdb", Settings: serde.Settings{Registry: registry}},
 		records: lines{`{"id":1} => ` + framed(1, "\x02\x02\x00"), `{"id":2} => ` + framed(1, "\x02\x04\x00"), `{"id":1} => ` + framed(1, "\x00")},
 		live:    lines{`{"id":2}`}, columns: "id:long,day:date",
 	}, {
-		name: "Canal", options: decode.Options{Registry: registry},
+		name: "Canal", options: decode.Options{Settings: serde.Settings{Registry: registry}},
 		records: lines{framed(2, text("INSERT")+"\x00"+text("menu")+one(text("id"))+one(text("id")+text("int"))+one(one(text("id")+text("7"))))},
 		live:    lines{`{"id":7}`}, columns: "id:int",
 	}, {
-		name: "MongoDB in Protobuf", options: decode.Options{Registry: registry},
+		name: "MongoDB in Protobuf", options: decode.Options{Settings: serde.Settings{Registry: registry}},
 		records: lines{change("insert", `{"_id":1}`, `{"_id":1}`), change("insert", `{"_id":2}`, `{"_id":2}`), change("delete", `{"_id":1}`, "")},
 		live:    lines{`{"_id":2}`},
 	}, {
-		name: "GoldenGate in Protobuf", options: decode.Options{Registry: registry},
+		name: "GoldenGate in Protobuf", options: decode.Options{Settings: serde.Settings{Registry: registry}},
 		records: lines{berth("I", "", fields("a")), berth("I", "", fields("b")), berth("D", fields("a"), "")},
 		live:    lines{`{"ID":"b"}`}, columns: "ID:string,N:long",
 	}})

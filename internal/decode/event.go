@@ -19,7 +19,7 @@ func (d *Decoder) setUpEnvelope() error {
 	if err != nil {
 		return fmt.Errorf("envelope: %w", err)
 	}
-	d.envelopes = envelope.Table{Setting: setting, Topic: d.options.Topic, Wrappers: &d.wrappers}
+	d.envelopes = envelope.Table{Setting: setting, Topic: d.options.Topic, Wrappers: d.formats.Wrappers()}
 	// Under an aggregate, key names a group of rows sooner than the primary key.
 	if !d.options.accumulates() {
 		d.envelopes.Key = d.options.Key
@@ -86,7 +86,7 @@ type eventReader struct {
 // envelopeReader returns the reader of envelopes, set up for the change's key as it now is.
 func (r *reader) envelopeReader() *envelope.Reader {
 	c, e := &r.change, &r.events.envelopes
-	e.Table, e.Choice, e.Scratch, e.KeyText, e.KeyFields = &r.envelopes, c.choice, &r.scratch, c.key, c.fields
+	e.Table, e.Choice, e.Scratch, e.KeyText, e.KeyFields = &r.envelopes, c.choice.Choice, &r.scratch, c.key, c.fields
 	return e
 }
 
@@ -101,7 +101,7 @@ func (r *reader) readEvents(v column.Value) (plain bool, err error) {
 		return false, err
 	}
 	if unread := e.envelopes.Unread(); unread != "" && c.choice.Envelopes.Unread == "" {
-		r.nextChoice().Envelopes.Unread = string(unread)
+		r.choice.Edit().Envelopes.Unread = string(unread)
 	}
 	if ddl := e.envelopes.DDL(); ddl.Statement != envelope.OtherStatement {
 		r.followDDL(ddl)
@@ -123,7 +123,7 @@ func (r *reader) takePlainValue() {
 func (r *reader) takeEvent() (err error) {
 	c := &r.change
 	if c.event.UnknownOp && c.event.Flat && (len(r.options.Key) > 0 || r.options.accumulates()) {
-		c.event.SetFlatOp(header(r.record.Record, envelope.OpHeader))
+		c.event.SetFlatOp(r.record.Header(envelope.OpHeader))
 	}
 	if c.event.Mongo {
 		r.scratch.LenientJSON = true

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -31,7 +32,7 @@ func (r *reader) takeEventKey() error {
 	e := &c.event
 	if e.Key != nil {
 		if learned := r.envelopeReader().Learn(e); learned != c.choice.Envelopes {
-			r.nextChoice().Envelopes = learned
+			r.choice.Edit().Envelopes = learned
 		}
 	}
 	if (e.Key != nil || e.Identity != nil) && !e.IsRecordKey {
@@ -60,10 +61,10 @@ func (r *reader) setEventKey() error {
 	case fields == nil:
 		fields = identity
 	}
-	c.fields, r.keys.plan = nil, c.declared.plan
+	c.fields, r.keys.Plan = nil, c.declared.plan
 	if !r.setKey(identity, fields) {
 		c.key = nil
-		return errRepeatedName
+		return column.ErrRepeatedField
 	}
 	return nil
 }
@@ -98,7 +99,7 @@ func (r *reader) takeTombstoneKey() (err error) {
 	case c.choice.Mode != schema.Keyed:
 	case err != nil:
 		return err
-	case c.choice.Sources.Several && !envelope.Of(c.choice).UsesDebezium() && len(r.keySource) == 0 &&
+	case c.choice.Sources.Several && !envelope.Of(c.choice.Choice).UsesDebezium() && len(r.keySource) == 0 &&
 		c.key != nil && c.event.Source == nil && c.event.Unkeyed == nil:
 		return errTombstoneOfAnyTable
 	}

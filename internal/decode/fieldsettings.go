@@ -11,6 +11,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/lineage"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -39,7 +40,7 @@ func (d *Decoder) settingsOf(l *schema.Lineage) *resolvedSettings {
 func (r *reader) useSettings(l *schema.Lineage) error {
 	s := r.settingsOf(l)
 	if s.err != nil {
-		return refusal("a schema shows that two names in the settings are of one field, and so " + s.err.Error())
+		return plan.Refusal("a schema shows that two names in the settings are of one field, and so " + s.err.Error())
 	}
 	if s.masks != r.masks {
 		r.masker = s.masks.Masker(&r.scratch)

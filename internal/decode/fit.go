@@ -136,7 +136,7 @@ func (r *run) yieldToColumns(c *change) (changed bool) {
 		if want.SameStored(have) {
 			continue
 		}
-		if converted, ok := pin.Convert(field, have, r.pinContext(r.keys.plan)); ok {
+		if converted, ok := pin.Convert(field, have, r.pinContext(r.keys.Plan)); ok {
 			*n, changed = converted, true
 		} else if want.Kind == schema.String {
 			*n, changed = column.Node{Name: n.Name}, true

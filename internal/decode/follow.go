@@ -50,7 +50,7 @@ type evolutionReader struct {
 
 // followSchema respells the change for the table's columns, and gives the reader its settings in that spelling.
 func (r *reader) followSchema(c *change) error {
-	if p := r.keys.plan; p != nil && p.Outline != nil && c.key != nil {
+	if p := r.keys.Plan; p != nil && p.Outline != nil && c.key != nil {
 		if err := r.followKey(c); err != nil {
 			return err
 		}
@@ -67,8 +67,8 @@ func (r *reader) followSchema(c *change) error {
 }
 
 func (r *reader) followKey(c *change) error {
-	e, key := &r.evolution, r.keys.decoded
-	q := question{plan: r.keys.plan, key: true}
+	e, key := &r.evolution, r.keys.Decoded
+	q := question{plan: r.keys.Plan, key: true}
 	if q.plan.Outline.Union {
 		if key[0].Kind != schema.Struct || r.options.KeyWindow != "" {
 			return nil
@@ -86,7 +86,7 @@ func (r *reader) followKey(c *change) error {
 	c.fields = nil
 	if !r.setKey(e.identity, e.keyFields) {
 		c.key = nil
-		return errRepeatedName
+		return column.ErrRepeatedField
 	}
 	return nil
 }

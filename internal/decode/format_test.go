@@ -22,6 +22,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/memory"
 )
 
@@ -51,7 +52,7 @@ func TestCompression(t *testing.T) {
 	for codec, another := range map[string]string{"gzip": "zlib", "zlib": "zstd", "zstd": "gzip"} {
 		one := compress(t, codec, `{"n":1}`)
 		play(t, []scenario{{
-			name: codec, options: decode.Options{Compression: codec, Registry: registry, MaxRecordBytes: 500},
+			name: codec, options: decode.Options{MaxRecordBytes: 500, Settings: serde.Settings{Compression: codec, Registry: registry}},
 			records: lines{
 				one, `{"n":2}`, compress(t, codec, framed(1, "\x06")), compress(t, codec, "{\"n\":4}\n{\"n\":5}"),
 				"k => -",
@@ -65,14 +66,14 @@ func TestCompression(t *testing.T) {
 		}})
 	}
 	play(t, []scenario{{
-		name: "text that starts as zlib does", options: decode.Options{Compression: "zlib", Format: "text"},
+		name: "text that starts as zlib does", options: decode.Options{Settings: serde.Settings{Compression: "zlib", Format: "text"}},
 		records: lines{"x^2 + 1", compress(t, "zlib", "y")}, live: lines{`{"value":"x^2 + 1"}`, `{"value":"y"}`},
 	}})
 }
 
 func TestInflationIsMetered(t *testing.T) {
 	for _, codec := range (lines{"gzip", "zstd"}) {
-		m := newModel(t, decode.Options{Compression: codec, Format: "text", Memory: memory.NewPool(4 << 20)})
+		m := newModel(t, decode.Options{Memory: memory.NewPool(4 << 20), Settings: serde.Settings{Compression: codec, Format: "text"}})
 		m.feed(records(compress(t, codec, strings.Repeat("a", 300<<10)),
 			compress(t, codec, strings.Repeat("a", 600<<10))))
 		got := m.outcome()
@@ -84,7 +85,7 @@ func TestInflationIsMetered(t *testing.T) {
 
 func TestABombTakesLittleMemory(t *testing.T) {
 	gigabyte := records(strings.Repeat(compress(t, "gzip", strings.Repeat("a", 4<<20)), 256))
-	m := newModel(t, decode.Options{Compression: "gzip"})
+	m := newModel(t, decode.Options{Settings: serde.Settings{Compression: "gzip"}})
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	m.feed(gigabyte)
@@ -107,7 +108,7 @@ func TestSingleValues(t *testing.T) {
 	} {
 		play(t, []scenario{{
 			name:    c.format,
-			options: decode.Options{Format: c.format, KeyFormat: c.format, Compacted: true, Registry: newRegistry(t)},
+			options: decode.Options{Compacted: true, Settings: serde.Settings{Format: c.format, KeyFormat: c.format, Registry: newRegistry(t)}},
 			records: lines{c.data + " => " + c.data, c.data + " => " + c.data + "\xff", c.data + "\xff => -"},
 			live:    lines{`{"key":` + c.row + `,"value":` + c.row + `}`}, keys: lines{`{"key":` + c.row + `}`},
 			rejected: lines{c.refusal, "key_format is " + c.format + ", but the key "},
@@ -144,7 +145,7 @@ func TestSchemaFiles(t *testing.T) {
 	order := avroRecordOf("Order", "lines", `{"type":"array","items":["null","shop.Line"]}`)
 	spelledOut := strings.Replace(order, `"shop.Line"`, strings.Replace(line, `"Size"`, size, 1), 1)
 	files := func(texts ...string) decode.Options {
-		return decode.Options{SchemaFiles: writeTempFiles(t, texts...), Registry: newRegistry(t)}
+		return decode.Options{Settings: serde.Settings{SchemaFiles: writeTempFiles(t, texts...), Registry: newRegistry(t)}}
 	}
 	keyed := files(intID, longID)
 	keyed.Compacted = true
@@ -261,7 +262,7 @@ func tankOptions(t *testing.T) decode.Options {
 		"CkoKCnRhbmsucHJvdG8SBGZhcm0iLgoEVGFuaxIOCgJpZBgBIAEoA1ICaWQSFgoGbGl0cmVzG" +
 			"AIgASgDUgZsaXRyZXNiBnByb3RvMw==")
 	require.NoError(t, err)
-	return decode.Options{DescriptorFile: writeTempFiles(t, string(set))[0], Message: "farm.Tank", Delimited: true}
+	return decode.Options{Settings: serde.Settings{DescriptorFile: writeTempFiles(t, string(set))[0], Message: "farm.Tank", Delimited: true}}
 }
 
 func TestDelimitedMessages(t *testing.T) {
@@ -296,7 +297,7 @@ func TestAReasonNamesTheRealCause(t *testing.T) {
 		{headed(longFramed(1, "\x02")), "Apicurio Registry, with an id of 8 bytes: set --schema-registry"},
 		{headed("\x02", "value.globalId", "\x01"), "headers of Apicurio Registry: set --schema-registry"},
 	} {
-		for _, o := range []decode.Options{{}, {Registry: newRegistry(t)}, {Format: "json"}, {Format: "connect"}} {
+		for _, o := range []decode.Options{{}, {Settings: serde.Settings{Registry: newRegistry(t)}}, {Settings: serde.Settings{Format: "json"}}, {Settings: serde.Settings{Format: "connect"}}} {
 			m := newModel(t, o)
 			m.feed([]column.Record{c.record})
 			scenario{rejected: lines{c.want}}.check(t, m)
@@ -306,33 +307,33 @@ func TestAReasonNamesTheRealCause(t *testing.T) {
 	undelimited := tankOptions(t)
 	undelimited.Delimited = false
 	play(t, []scenario{{
-		name: "format stands in the way", options: decode.Options{Format: "json", Registry: newRegistry(t)},
+		name: "format stands in the way", options: decode.Options{Settings: serde.Settings{Format: "json", Registry: newRegistry(t)}},
 		records:  lines{framed(1, "\x02"), containerOf(t, `"int"`, nil, 1), "{\"a\":\"caf\xe9\"}"},
 		rejected: lines{"framed for a schema registry: remove format", "container file: remove format", "invalid JSON"},
 	}, {
-		name: "a large long", options: decode.Options{Registry: newRegistry(t)},
+		name: "a large long", options: decode.Options{Settings: serde.Settings{Registry: newRegistry(t)}},
 		records: lines{"\x00\x00\x01\x9b\x76\xda\xa8\x00"}, rejected: lines{"format: long"},
 	}, {
 		name: "delimited is not set", options: undelimited,
 		records: lines{"\x04\x08\x02\x10\x07\x02\x08\x03"}, rejected: lines{"set delimited: true"},
 	}})
-	m := newModel(t, decode.Options{Format: "avro"})
+	m := newModel(t, decode.Options{Settings: serde.Settings{Format: "avro"}})
 	m.feed([]column.Record{headed("\x02", "value.globalId", "\x01")})
 	scenario{rejected: lines{"headers of Apicurio Registry: set --schema-registry"}}.check(t, m)
 }
 
 func TestSettingsOfFramingsAreChecked(t *testing.T) {
 	for want, o := range map[string]decode.Options{
-		"key_format: ":                 {KeyFormat: "json"},
-		"key_window: ":                 {KeyWindow: "hopping"},
-		"compression: ":                {Compression: "lz4"},
-		"registry: ":                   {RegistryKind: "azure"},
-		"apicurio_id: ":                {ApicurioID: "global"},
-		"delimited: ":                  {Delimited: true},
-		"but format is json":           {Format: "json", SchemaFiles: lines{"a.avsc"}},
-		"no such file":                 {SchemaFiles: lines{filepath.Join(t.TempDir(), "a.avsc")}},
-		"a.avsc is not an Avro schema": {SchemaFiles: writeTempFiles(t, "record A {}")},
-		"a.avsc: parse the Avro":       {SchemaFiles: writeTempFiles(t, avroRecordOf("A", "b", `"B"`))},
+		"key_format: ":                 {Settings: serde.Settings{KeyFormat: "json"}},
+		"key_window: ":                 {Settings: serde.Settings{KeyWindow: "hopping"}},
+		"compression: ":                {Settings: serde.Settings{Compression: "lz4"}},
+		"registry: ":                   {Settings: serde.Settings{RegistryKind: "azure"}},
+		"apicurio_id: ":                {Settings: serde.Settings{ApicurioID: "global"}},
+		"delimited: ":                  {Settings: serde.Settings{Delimited: true}},
+		"but format is json":           {Settings: serde.Settings{Format: "json", SchemaFiles: lines{"a.avsc"}}},
+		"no such file":                 {Settings: serde.Settings{SchemaFiles: lines{filepath.Join(t.TempDir(), "a.avsc")}}},
+		"a.avsc is not an Avro schema": {Settings: serde.Settings{SchemaFiles: writeTempFiles(t, "record A {}")}},
+		"a.avsc: parse the Avro":       {Settings: serde.Settings{SchemaFiles: writeTempFiles(t, avroRecordOf("A", "b", `"B"`))}},
 	} {
 		_, err := decode.New(o)
 		require.ErrorContains(t, err, want)

@@ -24,6 +24,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/glue"
 	"github.com/frazil-io/frazil/internal/decode/glue/gluetest"
 	"github.com/frazil-io/frazil/internal/decode/registry"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -309,13 +310,15 @@ func glueAt(t *testing.T, handler http.Handler) decode.Options {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return decode.Options{RegistryKind: decode.RegistryGlue, Glue: glue.New(glue.Options{
-		MaxLag: time.Millisecond,
-		Prepare: func(request *http.Request, _ []byte) (err error) {
-			request.URL, err = url.Parse(server.URL)
-			return err
-		},
-	})}
+	return decode.Options{
+		Settings: serde.Settings{RegistryKind: serde.RegistryGlue, Glue: glue.New(glue.Options{
+			MaxLag: time.Millisecond,
+			Prepare: func(request *http.Request, _ []byte) (err error) {
+				request.URL, err = url.Parse(server.URL)
+				return err
+			},
+		})},
+	}
 }
 
 func TestGlue(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -119,24 +120,24 @@ func TestFormats(t *testing.T) {
 		columns: "n:long,note:string,l:list<float>",
 	}, {
 		name:    "json leaves the wrapper on",
-		options: decode.Options{Format: "json"},
+		options: decode.Options{Settings: serde.Settings{Format: "json"}},
 		records: lines{`{"schema":null,"payload":1}`},
 		live:    lines{`{"payload":1}`},
 	}, {
 		name:     "connect demands it",
-		options:  decode.Options{Format: "connect"},
+		options:  decode.Options{Settings: serde.Settings{Format: "connect"}},
 		records:  lines{`{"n":1}`, `{"schema":{"type":"int64","optional":false},"payload":1}`},
 		live:     lines{`{"value":1}`},
 		rejected: lines{"format is connect"},
 	}, {
 		name:     "text",
-		options:  decode.Options{Format: "text"},
+		options:  decode.Options{Settings: serde.Settings{Format: "text"}},
 		records:  lines{`{"a":1}`, ``, "\xff"},
 		live:     lines{`{"value":"{\"a\":1}"}`, `{"value":""}`},
 		rejected: lines{"format: bytes"},
 	}, {
 		name:    "bytes",
-		options: decode.Options{Format: "bytes"},
+		options: decode.Options{Settings: serde.Settings{Format: "bytes"}},
 		records: lines{"\x00\x00\x00\x00\xff"},
 		live:    lines{`{"value":"AAAAAP8="}`},
 		columns: "value:binary",

@@ -14,6 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/registry"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -105,7 +106,7 @@ func TestCanonicalKeys(t *testing.T) {
 		{`\x00000000080e`, framed(8, "\x0e")},
 		{`\x00000000010e00`, framed(1, "\x0e\x00")},
 	}
-	m := newModel(t, decode.Options{Compacted: true, Registry: newRegistry(t)})
+	m := newModel(t, decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}})
 	var want []string
 	for _, key := range keys {
 		for _, spelling := range key[1:] {
@@ -167,13 +168,13 @@ func TestKeysAndModes(t *testing.T) {
 		rejected: lines{`field "at": order_by`, "no order", "no order"},
 	}, {
 		name:    "integer keys are not frames",
-		options: decode.Options{Compacted: true, Registry: registry},
+		options: decode.Options{Compacted: true, Settings: serde.Settings{Registry: registry}},
 		records: lines{"\x00\x00\x00\x00\x00\x00\x00\x01 => 1", framed(1, "\x80\x80\x01") + " => 2", framed(9, "abc") + " => 3"},
 		live:    lines{`{"value":1}`, `{"value":2}`, `{"value":3}`},
 		keys:    lines{`\x0000000000000001`, `\x0000000001808001`, `\x0000000009616263`},
 	}, {
 		name:    "Debezium in Avro",
-		options: decode.Options{Registry: registry},
+		options: decode.Options{Settings: serde.Settings{Registry: registry}},
 		records: lines{
 			framed(1, "\x02") + " => " + framed(7, "\x00\x02\x02\x00\x04pg\x02c"),
 			framed(1, "\x04") + " => " + framed(7, "\x00\x02\x04\x00\x04pg\x02c"),
@@ -183,13 +184,13 @@ func TestKeysAndModes(t *testing.T) {
 		live: lines{`{"id":1}`}, deleted: lines{`{"id":2}`}, rejected: lines{"8"}, columns: "id:int,day:date", mode: schema.Keyed,
 	}, {
 		name:    "format may demand a schema's type",
-		options: decode.Options{Registry: registry, Format: "protobuf"},
+		options: decode.Options{Settings: serde.Settings{Registry: registry, Format: "protobuf"}},
 		records: lines{framed(4, "\x02"), `{}`}, rejected: lines{"the value's schema is avro", "no schema id"},
 	}})
 }
 
 func TestSchemaIDsInHeaders(t *testing.T) {
-	m := newModel(t, decode.Options{Compacted: true, Registry: newRegistry(t)})
+	m := newModel(t, decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}})
 	m.feed([]column.Record{{Key: []byte{0x0e}, Value: []byte("\x04hi"), Headers: []column.Header{
 		{Key: confluent.KeyHeader, Value: []byte(framed(1, ""))}, {Key: confluent.ValueHeader, Value: []byte(framed(3, ""))},
 	}}})
@@ -197,7 +198,7 @@ func TestSchemaIDsInHeaders(t *testing.T) {
 }
 
 func TestARegistryOutageIsNoReject(t *testing.T) {
-	m := newModel(t, decode.Options{Registry: newRegistry(t)})
+	m := newModel(t, decode.Options{Settings: serde.Settings{Registry: newRegistry(t)}})
 	for _, line := range []string{framed(9, "\x02"), framed(9, "\x02") + " => {}"} {
 		if _, err := m.decoder.Decode(t.Context(), m.state, records(`{}`, line), nil); !errors.Is(err, registry.ErrUnavailable) {
 			t.Errorf("%q: got %v, want the outage", line, err)
@@ -207,26 +208,26 @@ func TestARegistryOutageIsNoReject(t *testing.T) {
 
 func TestAKeyHasOneIdentityWhenItsSchemaIsUnknown(t *testing.T) {
 	play(t, []scenario{{
-		name: "among framed keys it is a reject", options: decode.Options{Compacted: true, Registry: newRegistry(t)},
+		name: "among framed keys it is a reject", options: decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}},
 		records: lines{
 			framed(1, "\x0e") + ` => {"n":1}`, framed(8, "\x0e") + ` => {"n":2}`, framed(8, "\x0e") + ` => -`,
 		},
 		live: lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8", "the key: schema 8"},
 	}, {
 		name:    "also if the first key's schema was unknown",
-		options: decode.Options{Compacted: true, Registry: newRegistry(t)},
+		options: decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}},
 		records: lines{framed(8, "\x02") + ` => 1`, framed(4, "\x0e") + ` => 2`, framed(8, "\x0e") + ` => 3`},
 		live:    lines{`{"value":1}`, `{"value":2}`}, rejected: lines{"the key: schema 8"},
 	}, {
 		name:    "among binary keys it is one more, even if one of them happened to decode",
-		options: decode.Options{Compacted: true, Registry: newRegistry(t)},
+		options: decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}},
 		records: lines{framed(4, "\x80") + ` => 1`, framed(4, "\x0e") + ` => 2`, framed(8, "\x0e") + ` => 3`},
 		live:    lines{`{"value":1}`, `{"value":2}`, `{"value":3}`},
 	}})
 }
 
 func TestATableOfAnEarlierReleaseLearnsThatItsKeysAreFramed(t *testing.T) {
-	m := newModel(t, decode.Options{Compacted: true, Registry: newRegistry(t)})
+	m := newModel(t, decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}})
 	m.state.Choice = schema.Choice{Mode: schema.Keyed, Format: "json"}
 	m.feed(records(framed(1, "\x0e")+` => {"n":1}`, framed(8, "\x0e")+` => {"n":2}`))
 	scenario{live: lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8"}}.check(t, m)

@@ -175,7 +175,7 @@ func (r *run) arrive(c *change, own column.Value) column.Value {
 	if !m.confirmed && c.relation.outside && !r.options.Replay {
 		c.doubt = errUnplacedUpdate
 	} else if m.suspected {
-		r.warn(warnUnconfirmedMove)
+		r.choice.Warn(warnUnconfirmedMove)
 	}
 	if m.row != nil {
 		return m.row

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 )
 
 // moveUser is a Postgres update under the new row's id.
@@ -278,7 +279,7 @@ func TestAnAvroUpdateChangesItsKey(t *testing.T) {
 	const mysql, one, two, noDay = "\x0amysql", "\x02", "\x04", "\x00"
 	present := func(id string) string { return "\x02" + id + noDay }
 	create, move := framed(7, "\x00"+present(one)+mysql+"\x02c"), framed(7, present(one)+present(two)+mysql+"\x02u")
-	options := decode.Options{Registry: newRegistry(t)}
+	options := decode.Options{Settings: serde.Settings{Registry: newRegistry(t)}}
 	play(t, []scenario{{
 		name: "a record", options: options,
 		records: lines{framed(1, one) + " => " + create, framed(2, two) + " => " + move},

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -16,22 +18,17 @@ import (
 // columns, the event can be applied only if it is known what those held before it. This file
 // decides when that is known: from the event's old row, or from the table's previous one.
 
-// refusal is the cause of a SettingsError.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
-
 const (
 	keyWayOut = ". Remove key from the table's settings, so that it uses the record's key, and run `frazil rebuild`; " +
 		"the setting index finds rows by other columns. To keep key, the topic must have the whole old row in every " +
 		"update and delete (REPLICA IDENTITY FULL in Postgres, pre-images in MongoDB)"
 
-	errUnplacedUpdate refusal = "key names columns outside the record's key, and this update does not say what they " +
+	errUnplacedUpdate plan.Refusal = "key names columns outside the record's key, and this update does not say what they " +
 		"held before. The table has no row from the same source row under their new values, so an old row could be " +
 		"left behind" + keyWayOut
-	errUnplacedDelete refusal = "key names columns outside the record's key, and this delete does not carry their " +
+	errUnplacedDelete plan.Refusal = "key names columns outside the record's key, and this delete does not carry their " +
 		"values, so its row cannot be found" + keyWayOut
-	errUnknownOp refusal = "key names columns outside the record's key, and this event does not say " +
+	errUnknownOp plan.Refusal = "key names columns outside the record's key, and this event does not say " +
 		"whether it is an insert, or an update that changed them and would leave the old row behind. Remove key from " +
 		"the table's settings and run `frazil rebuild`. To keep key, every event needs its op: " +
 		"see add.fields of Debezium's flattening transform, or CockroachDB's option diff"
@@ -78,7 +75,7 @@ func (r *reader) spellsRecordKey() bool {
 	if bytes.Equal(k.text, c.key) || bytes.Equal(k.text, bytes.Trim(c.key, `"`)) {
 		return true
 	}
-	k.text, _ = appendCanonical(k.text[:0], v, &r.scratch)
+	k.text, _ = canonical.Append(k.text[:0], v, &r.scratch)
 	if bytes.Equal(k.text, c.key) {
 		return true
 	}
@@ -86,10 +83,10 @@ func (r *reader) spellsRecordKey() bool {
 		return false
 	}
 	// Kafka's serializers write an integer in 4 or 8 bytes.
-	var long [longBytes]byte
+	var long [8]byte
 	binary.BigEndian.PutUint64(long[:], uint64(v[0].Int))
-	return bytes.Equal(appendOpaque(k.text[:0], long[:]), c.key) ||
-		bytes.Equal(appendOpaque(k.text[:0], long[4:]), c.key)
+	return bytes.Equal(canonical.AppendOpaque(k.text[:0], long[:]), c.key) ||
+		bytes.Equal(canonical.AppendOpaque(k.text[:0], long[4:]), c.key)
 }
 
 // oldRow is what an event's old row looks like, apart from the columns of the record's key.
@@ -191,7 +188,7 @@ func (r *reader) checkDelete(keyErr error) error {
 	if !surelyWhole && (c.old.keyFilled || !seemsWhole) {
 		c.doubt = errUnplacedDelete
 	}
-	r.nextChoice().Events.Deletes = true
+	r.choice.Edit().Events.Deletes = true
 	if !c.old.keyFilled {
 		r.learnOldRows(schema.WholeOldRows)
 	}
@@ -230,7 +227,7 @@ func (c *change) hasWholeOldRow() bool {
 
 func (r *reader) learnOldRows(kind schema.OldRows) {
 	if r.change.choice.Events.OldRows != kind {
-		r.nextChoice().Events.OldRows = kind
+		r.choice.Edit().Events.OldRows = kind
 	}
 }
 
@@ -299,7 +296,7 @@ func (r *run) equalsStored(v, stored column.Value) bool {
 	if v[0].Kind != stored[0].Kind && !stored[0].Kind.Nested() {
 		// A key without a schema spells a date as a number, though its value has a schema.
 		storedType, _ := stored.Type() // A leaf always has a type.
-		if converted, ok := pin.Convert(v, storedType, r.pinContext(r.keys.plan)); ok {
+		if converted, ok := pin.Convert(v, storedType, r.pinContext(r.keys.Plan)); ok {
 			v = column.Value{converted}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -43,7 +44,7 @@ func (r *reader) replaceKey() error {
 	}
 	k.before = k.before[:0]
 	if c.event.Op == envelope.Update && c.hasWholeOldRow() && r.pickColumns(c.event.Before) == nil {
-		k.before, _ = appendCanonical(k.before, k.columns, &r.scratch)
+		k.before, _ = canonical.Append(k.before, k.columns, &r.scratch)
 		r.sources.finder.changed = append(r.sources.finder.changed[:0], k.columns...)
 	}
 	switch err := r.pickColumns(row); {
@@ -58,7 +59,7 @@ func (r *reader) replaceKey() error {
 	others := c.fields
 	if !r.setKey(k.columns, k.columns) {
 		c.key = nil
-		return errRepeatedName
+		return column.ErrRepeatedField
 	}
 	for i := 1; i < len(others); i += len(others.At(i)) {
 		if !slices.Contains(r.options.Key, string(others[i].Name)) {

@@ -11,6 +11,8 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/apicurio/apicuriotest"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -45,12 +47,12 @@ func TestBinaryKeysThatReadAsSomethingElseStayApart(t *testing.T) {
 		"longs that are frames": {bigEndian(7), framed(1, "\x80\x80\x01"), framed(2, "\x80\x80\x01")},
 		"UUIDs that are frames": {uuid, framed(3, "\x140123456789"), "0123456789"},
 	} {
-		require.Equal(t, len(keys), distinctRows(t, decode.Options{Registry: newRegistry(t)}, keys...), name)
+		require.Equal(t, len(keys), distinctRows(t, decode.Options{Settings: serde.Settings{Registry: newRegistry(t)}}, keys...), name)
 	}
 	for _, spellings := range []lines{{`{"a": 1}`, `{"a":1}`, "{\"a\":1}\n"}, {"{}", "{ }"}} {
 		require.Equal(t, 1, distinctRows(t, decode.Options{}, spellings...), "%q", spellings)
 	}
-	require.Equal(t, 2, distinctRows(t, decode.Options{KeyFormat: "double"}, bigEndian(0), bigEndian(-1<<63)),
+	require.Equal(t, 2, distinctRows(t, decode.Options{Settings: serde.Settings{KeyFormat: "double"}}, bigEndian(0), bigEndian(-1<<63)),
 		"0 and -0")
 }
 
@@ -61,7 +63,7 @@ func TestEveryByteOfALongKeyDecidesWhetherItIsText(t *testing.T) {
 			key := []byte(text)
 			key[at] = byte(c)
 			isText := c >= ' ' && c < 0x80 || c == '\t' || c == '\n' || c == '\r'
-			got := decode.AppendKey(nil, column.Value{{Kind: schema.Binary, Bytes: key}})
+			got := canonical.AppendKey(nil, column.Value{{Kind: schema.Binary, Bytes: key}})
 			require.Equal(t, isText, string(got) == string(key), "%q", key)
 		}
 	}
@@ -76,7 +78,7 @@ func TestKeysThatMayHaveBeenTakenForOneGiveAWarning(t *testing.T) {
 	scenario{live: lines{`{"value":1}`, `{"value":3}`}, keys: lines{`\x00000001`, "{}", "{}"}}.check(t, m)
 	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "spell {} with white space")
 
-	m = newModel(t, decode.Options{Compacted: true, Registry: newRegistry(t)})
+	m = newModel(t, decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}})
 	m.feed(records(framed(1, "\x80\x80\x01")+" => 1", bigEndian(7)+" => 2"))
 	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "set key_format")
 }
@@ -93,7 +95,7 @@ func TestAStoredEmptyObjectIsFoundUnderItsHash(t *testing.T) {
 }
 
 func TestATableOfTheFirstRulesKeepsKeysWhoseSchemaItRefused(t *testing.T) {
-	o := decode.Options{Compacted: true, Registry: newRegistry(t)}
+	o := decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}}
 	keys := records(framed(11, "\x02\x05")+" => 1", framed(12, "\x02\x05")+" => 2")
 	m := newModel(t, o)
 	m.state.Choice = schema.Choice{Mode: schema.Keyed, Format: "json"}
@@ -113,7 +115,7 @@ func TestWindowedKeys(t *testing.T) {
 	)
 	window, session := bigEndian(1000), bigEndian(2500)+bigEndian(1000)
 	options := func(format, kind string) decode.Options {
-		return decode.Options{Compacted: true, KeyFormat: format, KeyWindow: kind, Registry: newRegistry(t)}
+		return decode.Options{Compacted: true, Settings: serde.Settings{KeyFormat: format, KeyWindow: kind, Registry: newRegistry(t)}}
 	}
 	play(t, []scenario{{
 		name: "text", options: options("", "time"),
@@ -152,7 +154,7 @@ func TestWindowedKeys(t *testing.T) {
 func TestAMaskedTableHashesTheColumnKey(t *testing.T) {
 	hashes := map[string]bool{}
 	for _, masks := range []map[string]string{{"email": "hash"}, {"email": "hash", "key": "hash"}} {
-		m := newModel(t, decode.Options{Compacted: true, KeyWindow: "time", Mask: masks, MaskKey: "0123456789abcdef"})
+		m := newModel(t, decode.Options{Compacted: true, Mask: masks, MaskKey: "0123456789abcdef", Settings: serde.Settings{KeyWindow: "time"}})
 		key := "ana@example.com" + bigEndian(1000)
 		m.feed(records(key+` => {"email":"ana@example.com"}`, key+" => -", key[:15]+" => {}"))
 		require.NotContains(t, fmt.Sprint(m.outcome()), "ana@")
@@ -168,14 +170,14 @@ func TestAMaskedTableHashesTheColumnKey(t *testing.T) {
 }
 
 func TestAStoredTableRefusesOtherSettingsForItsKeys(t *testing.T) {
-	m := newModel(t, decode.Options{Compacted: true, KeyFormat: "long"})
+	m := newModel(t, decode.Options{Compacted: true, Settings: serde.Settings{KeyFormat: "long"}})
 	require.NoError(t, newModel(t, compacted).decoder.Check(m.state))
 	m.feed(records(bigEndian(1) + " => 1"))
 	for want, o := range map[string]decode.Options{
 		"key_format: it is not set, but was long": {},
-		"key_format: it is double, but was long":  {KeyFormat: "double"},
-		"key_window: it is time, but was not set": {KeyFormat: "long", KeyWindow: "time"},
-		"apicurio_id: it is contentId":            {KeyFormat: "long", ApicurioID: "contentId"},
+		"key_format: it is double, but was long":  {Settings: serde.Settings{KeyFormat: "double"}},
+		"key_window: it is time, but was not set": {Settings: serde.Settings{KeyFormat: "long", KeyWindow: "time"}},
+		"apicurio_id: it is contentId":            {Settings: serde.Settings{KeyFormat: "long", ApicurioID: "contentId"}},
 	} {
 		require.ErrorContains(t, newModel(t, o).decoder.Check(m.state), want)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -31,7 +32,7 @@ const (
 type keyQualifier struct {
 	// source is the struct of the fields to add.
 	source, pinned, fields column.Value
-	members                []keyMember
+	members                []canonical.Member
 	own, added, key        []byte
 }
 
@@ -41,7 +42,7 @@ func (r *reader) addSourceToKey() error {
 	c, q := &r.change, &r.sources.qualifier
 	switch {
 	case c.choice.Mode == schema.Append && len(r.keySource) > 0:
-		r.warn(warnKeySourceUnused)
+		r.choice.Warn(warnKeySourceUnused)
 		return nil
 	case c.key == nil || len(r.keySource) == 0 && len(r.sources.origin) == 0:
 		return nil
@@ -54,11 +55,11 @@ func (r *reader) addSourceToKey() error {
 	}
 	r.noteDerivedKeys()
 	if c.event.Op == envelope.Delete && !c.choice.Events.Deletes {
-		r.nextChoice().Events.Deletes = true
+		r.choice.Edit().Events.Deletes = true
 	}
 	sharesKeys := len(r.keySource) > 0 && c.choice.Sources.Several && c.row != nil && !c.hasRouterField()
 	if sharesKeys && r.options.Compacted {
-		r.warn(warnCompactedSources)
+		r.choice.Warn(warnCompactedSources)
 	}
 
 	if m := c.move; c.leavesKey() {
@@ -80,15 +81,15 @@ func (r *reader) qualifyKey(key []byte, fields column.Value) error {
 	q.own = append(q.own[:0], key...)
 	q.fields = append(q.fields[:0], column.Node{Kind: schema.Struct})
 	switch {
-	case hasMembers(key, fields):
+	case canonical.HasMembers(key, fields):
 		q.fields = append(q.fields, fields[1:]...)
 	case fields != nil:
-		q.own, _ = appendCanonical(q.own[:0], fields, &r.scratch) // The key's fields have distinct names.
+		q.own, _ = canonical.Append(q.own[:0], fields, &r.scratch) // The key's fields have distinct names.
 		q.fields = append(q.fields, fields[1:]...)
 	default:
 		q.fields = append(q.fields, column.Node{Kind: schema.String, Name: recordKeyColumn, Bytes: key})
 		q.fields.Close(0)
-		q.own, _ = appendCanonical(q.own[:0], q.fields, &r.scratch)
+		q.own, _ = canonical.Append(q.own[:0], q.fields, &r.scratch)
 		if r.masker != nil {
 			q.fields[1].Bytes = r.masker.Hash(key)
 		}
@@ -104,7 +105,7 @@ func (r *reader) passOverTombstone() {
 	c := &r.change
 	c.key = nil
 	if c.choice.HoldsEvents() && !c.choice.Events.Deletes && !r.options.Compacted {
-		r.warn(warnLoneTombstone)
+		r.choice.Warn(warnLoneTombstone)
 	}
 }
 
@@ -135,16 +136,16 @@ func (r *reader) pickKeySource() (err error) {
 // joinKeys makes key the object with the members of own and the fields of source.
 func (q *keyQualifier) joinKeys(scratch *plan.Scratch) error {
 	var ok bool
-	if q.added, ok = appendCanonical(q.added[:0], q.source, scratch); !ok {
-		return errRepeatedName
+	if q.added, ok = canonical.Append(q.added[:0], q.source, scratch); !ok {
+		return column.ErrRepeatedField
 	}
-	q.members = slices.AppendSeq(slices.AppendSeq(q.members[:0], keyMembers(q.own)), keyMembers(q.added))
-	slices.SortFunc(q.members, func(a, b keyMember) int { return bytes.Compare(a.name, b.name) })
+	q.members = slices.AppendSeq(slices.AppendSeq(q.members[:0], canonical.Members(q.own)), canonical.Members(q.added))
+	slices.SortFunc(q.members, func(a, b canonical.Member) int { return bytes.Compare(a.Name, b.Name) })
 	for i := 1; i < len(q.members); i++ {
-		if name := q.members[i].name; bytes.Equal(name, q.members[i-1].name) {
+		if name := q.members[i].Name; bytes.Equal(name, q.members[i-1].Name) {
 			return plan.In(name, errKeyHasSourceField)
 		}
 	}
-	q.key = appendKeyObject(q.key[:0], q.members)
+	q.key = canonical.AppendObject(q.key[:0], q.members)
 	return nil
 }

@@ -7,9 +7,10 @@ import (
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode/connect"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -43,10 +44,10 @@ type rowPair struct {
 // rowsAsWritten returns the rows of an update in Connect JSON without their schema, which is how a key in
 // that format is compared. For any other record they are nil.
 func (r *reader) rowsAsWritten() rowPair {
-	if r.record.format != connect.Format {
+	payload := r.decoded.ConnectPayload()
+	if payload == nil {
 		return rowPair{}
 	}
-	_, payload := r.wrappers.Unwrap(r.formats.value, &r.scratch.Meter)
 	event, err := json.Append(nil, payload, &r.scratch)
 	if err != nil {
 		return rowPair{}
@@ -54,8 +55,15 @@ func (r *reader) rowsAsWritten() rowPair {
 	return rowPair{before: fieldOf("before", event), after: fieldOf("after", event)}
 }
 
+// respeller spells the values of a change's row as its key does.
+type respeller struct {
+	change  *change
+	scratch *plan.Scratch
+	buffer  []byte
+}
+
 // respell returns the member that the old value of the named column would have given.
-func (r *reader) respell(m *keyMember, name string, rows rowPair) ([]byte, bool) {
+func (r *respeller) respell(m *canonical.Member, name string, rows rowPair) ([]byte, bool) {
 	if rows.before == nil || rows.after == nil {
 		return nil, false
 	}
@@ -64,18 +72,18 @@ func (r *reader) respell(m *keyMember, name string, rows rowPair) ([]byte, bool)
 		return nil, false
 	}
 	how := r.spellingOf(m, is)
-	if how != noSpelling && was[0].Kind == schema.Null && m.name != nil {
+	if how != noSpelling && was[0].Kind == schema.Null && m.Name != nil {
 		how = spelledAlike
 	}
 	return r.spell(m, was, how)
 }
 
 // spellingOf returns the first spelling that leads from v to the member.
-func (r *reader) spellingOf(m *keyMember, v column.Value) keySpelling {
+func (r *respeller) spellingOf(m *canonical.Member, v column.Value) keySpelling {
 	used, meter := len(r.scratch.Bytes), r.scratch.Meter
 	defer func() { r.scratch.Bytes, r.scratch.Meter = r.scratch.Bytes[:used], meter }()
 	for how := range noSpelling {
-		if spelled, ok := r.spell(m, v, how); ok && bytes.Equal(spelled, m.value) {
+		if spelled, ok := r.spell(m, v, how); ok && bytes.Equal(spelled, m.Value) {
 			return how
 		}
 	}
@@ -83,8 +91,8 @@ func (r *reader) spellingOf(m *keyMember, v column.Value) keySpelling {
 }
 
 // spell returns v in the place of the member's value, and reports whether the spelling applies to it.
-func (r *reader) spell(m *keyMember, v column.Value, how keySpelling) ([]byte, bool) {
-	if m.name != nil {
+func (r *respeller) spell(m *canonical.Member, v column.Value, how keySpelling) ([]byte, bool) {
+	if m.Name != nil {
 		return r.spellMember(m, v, how)
 	}
 	var (
@@ -95,7 +103,7 @@ func (r *reader) spell(m *keyMember, v column.Value, how keySpelling) ([]byte, b
 	)
 	switch how {
 	case spelledByFormat:
-		return r.keepCopy(appendCanonical(r.sources.finder.spelled[:0], v, &r.scratch))
+		return r.keepCopy(canonical.Append(r.buffer[:0], v, r.scratch))
 	case spelledAsLong:
 		raw, ok = r.keepIf(binary.BigEndian.AppendUint64(r.scratch.Bytes, uint64(n.Int)), integer)
 	case spelledAsInt:
@@ -110,10 +118,10 @@ func (r *reader) spell(m *keyMember, v column.Value, how keySpelling) ([]byte, b
 	default:
 		raw, ok = r.spellMember(m, v, how)
 	}
-	return r.keepIf(appendOpaque(r.scratch.Bytes, raw), ok)
+	return r.keepIf(canonical.AppendOpaque(r.scratch.Bytes, raw), ok)
 }
 
-func (r *reader) spellMember(m *keyMember, v column.Value, how keySpelling) ([]byte, bool) {
+func (r *respeller) spellMember(m *canonical.Member, v column.Value, how keySpelling) ([]byte, bool) {
 	n := &v[0]
 	isInstant := n.Kind == schema.Timestamp || n.Kind == schema.Timestamptz
 	count := func(i int64, ok bool) ([]byte, bool) { return r.keepIf(strconv.AppendInt(r.scratch.Bytes, i, 10), ok) }
@@ -139,8 +147,8 @@ func (r *reader) spellMember(m *keyMember, v column.Value, how keySpelling) ([]b
 }
 
 // spellInKeyType is for a key that has a schema, beside a value that has none.
-func (r *reader) spellInKeyType(m *keyMember, v column.Value) ([]byte, bool) {
-	c := &r.change
+func (r *respeller) spellInKeyType(m *canonical.Member, v column.Value) ([]byte, bool) {
+	c := r.change
 	field := c.keyField(m, string(v[0].Name))
 	if field == nil || field[0].Kind.Nested() || v[0].Kind == schema.Null {
 		return nil, false
@@ -149,21 +157,21 @@ func (r *reader) spellInKeyType(m *keyMember, v column.Value) ([]byte, bool) {
 	if t.Kind == schema.Decimal {
 		t = schema.DecimalOf(schema.MaxPrecision, field[0].Scale)
 	}
-	converted, ok := pin.Convert(v, t, r.pinContext(c.declared.plan))
+	converted, ok := pin.Convert(v, t, c.pinContext(c.declared.plan, r.scratch))
 	if !ok {
 		return nil, false
 	}
 	return r.spellExactly(column.Value{converted})
 }
 
-func (r *reader) spellExactly(v column.Value) ([]byte, bool) {
-	return r.keepCopy(appendExact(r.sources.finder.spelled[:0], v, &r.scratch))
+func (r *respeller) spellExactly(v column.Value) ([]byte, bool) {
+	return r.keepCopy(canonical.AppendExact(r.buffer[:0], v, r.scratch))
 }
 
 // keepCopy is for a spelling that could not be appended to the scratch, because making it uses that too.
-func (r *reader) keepCopy(spelled []byte, ok bool) ([]byte, bool) {
-	r.sources.finder.spelled = spelled
+func (r *respeller) keepCopy(spelled []byte, ok bool) ([]byte, bool) {
+	r.buffer = spelled
 	return r.keepIf(append(r.scratch.Bytes, spelled...), ok)
 }
 
-func (r *reader) keepIf(grown []byte, ok bool) ([]byte, bool) { return r.scratch.Keep(grown), ok }
+func (r *respeller) keepIf(grown []byte, ok bool) ([]byte, bool) { return r.scratch.Keep(grown), ok }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 )
 
 func TestSeveralLines(t *testing.T) {
@@ -67,7 +68,7 @@ func TestSeveralLines(t *testing.T) {
 		columns:  "n:int,note:string,l:list<float>,day:date",
 	}, {
 		name:     "format holds for each",
-		options:  decode.Options{Format: "connect"},
+		options:  decode.Options{Settings: serde.Settings{Format: "connect"}},
 		records:  lines{wrapped(1) + "\n" + wrapped(2), wrapped(3) + "\n{\"n\":4}"},
 		live:     lines{`{"n":1}`, `{"n":2}`},
 		rejected: lines{"line 2 of the record: format is connect"},

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -101,8 +102,10 @@ func TestNumbersThatAreNotFinite(t *testing.T) {
 
 // Stored text, hashes and clients have +Inf for the infinity of every format but plain JSON.
 func TestAnInfinityWithASchemaIsSpelledAsItAlwaysWas(t *testing.T) {
-	doubles := decode.Options{SchemaFiles: writeTempFiles(t,
-		`{"type":"record","name":"R","fields":[{"name":"x","type":"double"}]}`)}
+	doubles := decode.Options{
+		Settings: serde.Settings{SchemaFiles: writeTempFiles(t,
+			`{"type":"record","name":"R","fields":[{"name":"x","type":"double"}]}`)},
+	}
 	const infinity, negativeInfinity = "\x00\x00\x00\x00\x00\x00\xf0\x7f", "\x00\x00\x00\x00\x00\x00\xf0\xff"
 	play(t, []scenario{{
 		name: "as a double", options: doubles, records: lines{infinity, negativeInfinity},

@@ -3,12 +3,13 @@ package decode
 import (
 	"bytes"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -30,12 +31,12 @@ const warnUnknownOldKey = "an update may have changed its row's key, but the rec
 
 // oldKeyFinder holds the buffers that a reader finds old keys with.
 type oldKeyFinder struct {
-	members []keyMember
+	members []canonical.Member
 	// columns names those of the row that make its key.
 	columns []string
 	// changed is the struct of the key's fields that the update changed, with their old values.
-	changed column.Value
-	spelled []byte
+	changed   column.Value
+	respeller respeller
 }
 
 // findOldKey splits an update that changes the record's key. It learns the key's twins from every upsert.
@@ -48,9 +49,9 @@ func (r *reader) findOldKey() {
 	if r.plainlyKeepsKey(hasOldRow) {
 		return
 	}
-	f.members = append(f.members[:0], keyMember{value: c.key})
-	if hasMembers(c.key, c.fields) {
-		f.members = slices.AppendSeq(f.members[:0], keyMembers(c.key))
+	f.members = append(f.members[:0], canonical.Member{Value: c.key})
+	if canonical.HasMembers(c.key, c.fields) {
+		f.members = slices.AppendSeq(f.members[:0], canonical.Members(c.key))
 	}
 	for i := range f.members {
 		m := &f.members[i]
@@ -71,7 +72,7 @@ func (r *reader) findOldKey() {
 // router's, or is named like a column that the event does not change.
 func (r *reader) plainlyKeepsKey(hasOldRow bool) bool {
 	c := &r.change
-	if !hasMembers(c.key, c.fields) {
+	if !canonical.HasMembers(c.key, c.fields) {
 		return false
 	}
 	for i := 1; i < len(c.fields); i += 1 + int(c.fields[i].Inner) {
@@ -86,21 +87,12 @@ func (r *reader) plainlyKeepsKey(hasOldRow bool) bool {
 
 func isTab(c rune) bool { return c == '\t' }
 
-// fieldName returns the name of the member's field.
-func (m *keyMember) fieldName() []byte {
-	if bytes.IndexByte(m.name, '\\') < 0 {
-		return m.name
-	}
-	name, _ := strconv.Unquote(`"` + string(m.name) + `"`) // A name that Go reads otherwise matches no column.
-	return []byte(name)
-}
-
 // namesake returns the column of the change's row that is named like the member, or nil.
-func (c *change) namesake(m *keyMember) column.Value {
-	if m.name == nil {
+func (c *change) namesake(m *canonical.Member) column.Value {
+	if m.Name == nil {
 		return nil
 	}
-	return c.row.Field(string(m.fieldName()))
+	return c.row.Field(string(m.FieldName()))
 }
 
 // oldValue returns what a column of an update held before, or nil if that is the same or not known.
@@ -123,10 +115,10 @@ func (r *reader) oldValue(is column.Value) column.Value {
 
 // twinsOf finds the member's line in the stored twins. It returns the line's start and end, and the twins
 // with a tab before each. start is -1 if there is no such line.
-func twinsOf(stored string, m *keyMember) (start, end int, twins string) {
+func twinsOf(stored string, m *canonical.Member) (start, end int, twins string) {
 	for line := range strings.Lines(stored) {
 		name := line[:strings.IndexAny(line, "\t\n")]
-		if name == string(m.name) {
+		if name == string(m.Name) {
 			return start, start + len(line), line[len(name) : len(line)-1]
 		}
 		start += len(line)
@@ -135,7 +127,7 @@ func twinsOf(stored string, m *keyMember) (start, end int, twins string) {
 }
 
 // learnTwins returns the member's twins, after it has dropped those that the change's row refutes.
-func (r *reader) learnTwins(m *keyMember) string {
+func (r *reader) learnTwins(m *canonical.Member) string {
 	c := &r.change
 	stored := c.choice.Sources.KeyTwins
 	start, end, twins := twinsOf(stored, m)
@@ -144,7 +136,7 @@ func (r *reader) learnTwins(m *keyMember) string {
 	}
 	kept := r.sources.text[:0]
 	keepIfTwin := func(v column.Value) {
-		if r.spellingOf(m, v) != noSpelling {
+		if r.sources.finder.respeller.spellingOf(m, v) != noSpelling {
 			kept = append(append(kept, '\t'), v[0].Name...)
 		}
 	}
@@ -167,14 +159,14 @@ func (r *reader) learnTwins(m *keyMember) string {
 	if start < end && string(kept) == twins {
 		return twins
 	}
-	if len(m.name)+len(kept) <= maxTwinBytes {
-		r.nextChoice().Sources.KeyTwins = stored[:start] + string(m.name) + string(kept) + "\n" + stored[end:]
+	if len(m.Name)+len(kept) <= maxTwinBytes {
+		r.choice.Edit().Sources.KeyTwins = stored[:start] + string(m.Name) + string(kept) + "\n" + stored[end:]
 	}
 	return string(kept)
 }
 
 // columnsOf returns the names of the columns that hold the member's value.
-func (c *change) columnsOf(m *keyMember) []string {
+func (c *change) columnsOf(m *canonical.Member) []string {
 	if v := c.namesake(m); v != nil {
 		return []string{string(v[0].Name)}
 	}
@@ -193,22 +185,22 @@ func (r *reader) splitByOldKey() {
 		f.columns = append(f.columns, columns...)
 		old, ok := r.oldMember(m, columns, written)
 		if !ok {
-			r.warn(warnUnknownOldKey)
+			r.choice.Warn(warnUnknownOldKey)
 			return
 		}
-		if bytes.Equal(old, m.value) {
+		if bytes.Equal(old, m.Value) {
 			continue
 		}
-		m.value = old
+		m.Value = old
 		if field := c.keyField(m, columns[0]); field != nil {
 			name := field[0].Name
 			f.changed = appendNamed(f.changed, name, r.hideLikeKey(name, c.event.Before.Field(columns[0])))
 		}
 	}
 	f.changed.Close(0)
-	oldKey := f.members[0].value
-	if hasMembers(c.key, c.fields) {
-		oldKey = appendKeyObject(nil, f.members)
+	oldKey := f.members[0].Value
+	if canonical.HasMembers(c.key, c.fields) {
+		oldKey = canonical.AppendObject(nil, f.members)
 	}
 	if !bytes.Equal(oldKey, c.key) {
 		r.splitMove(oldKey, withFields(nil, c.fields, f.changed))
@@ -218,21 +210,21 @@ func (r *reader) splitByOldKey() {
 // hideLikeKey returns the old value of a key's field, hashed if hideKeyColumn hashes that field.
 func (r *reader) hideLikeKey(name []byte, old column.Value) column.Value {
 	isFormatted := r.options.KeyFormat != "" || r.options.KeyWindow != ""
-	if r.masker == nil || !isFormatted || string(name) != KeyColumn || r.isMasked(KeyColumn) {
+	if r.masker == nil || !isFormatted || string(name) != serde.KeyColumn || r.isMasked(serde.KeyColumn) {
 		return old
 	}
 	return column.Value{column.Text(r.masker.Hash(old.AppendText(nil)))}
 }
 
 // keyField returns the one of the change's key fields that the member stands for, or nil.
-func (c *change) keyField(m *keyMember, columnName string) column.Value {
+func (c *change) keyField(m *canonical.Member, columnName string) column.Value {
 	switch {
 	case len(c.fields) < 2:
 		return nil
-	case m.name == nil:
+	case m.Name == nil:
 		return c.fields.At(1)
-	case c.fields.Field(string(m.fieldName())) != nil:
-		return c.fields.Field(string(m.fieldName()))
+	case c.fields.Field(string(m.FieldName())) != nil:
+		return c.fields.Field(string(m.FieldName()))
 	default:
 		return c.fields.Field(columnName)
 	}
@@ -240,14 +232,14 @@ func (c *change) keyField(m *keyMember, columnName string) column.Value {
 
 // oldMember returns the value that a member had before the update. It reports false if no spelling
 // leads from a column to the member, or if the member's columns disagree.
-func (r *reader) oldMember(m *keyMember, columns []string, written rowPair) (old []byte, ok bool) {
-	c := &r.change
-	old = m.value
+func (r *reader) oldMember(m *canonical.Member, columns []string, written rowPair) (old []byte, ok bool) {
+	c, respeller := &r.change, &r.sources.finder.respeller
+	old = m.Value
 	for i, name := range columns {
-		own := m.value
+		own := m.Value
 		if r.oldValue(c.row.Field(name)) != nil {
-			if own, ok = r.respell(m, name, written); !ok {
-				own, ok = r.respell(m, name, rowPair{c.event.Before, c.row})
+			if own, ok = respeller.respell(m, name, written); !ok {
+				own, ok = respeller.respell(m, name, rowPair{c.event.Before, c.row})
 			}
 			if !ok {
 				return nil, false

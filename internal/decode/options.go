@@ -7,21 +7,18 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/frazil-io/frazil/internal/decode/apicurio"
-	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
-	"github.com/frazil-io/frazil/internal/decode/encryption"
-	"github.com/frazil-io/frazil/internal/decode/glue"
 	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // Options are a table's settings. The zero value of each means its default.
 type Options struct {
-	// Mode is by default keyed for a compacted topic, Debezium events or a Key.
+	// Mode is by default keyed for a compacted topic, change events or a Key.
 	Mode schema.Mode
 	// Key names the columns that make a row's key, in place of the record's key.
 	Key []string
@@ -30,18 +27,7 @@ type Options struct {
 	// Merge is the merge rule: by default the last row. Aggregate names the rule of single columns.
 	Merge     string
 	Aggregate map[string]string
-	// Format is by default detected for each record. It is never text or bytes then.
-	Format string
-	// DescriptorFile and Message describe Protobuf values that have no framing.
-	DescriptorFile, Message string
-	// Delimited says that each Protobuf message has its length before it.
-	Delimited bool
-	// SchemaFiles hold the schemas of Avro values that name none, or name one by its fingerprint.
-	SchemaFiles []string
-	// KeyFormat names the serializer of keys that are single values, and KeyWindow the kind of window after them.
-	KeyFormat, KeyWindow string
-	// Compression is that of each value, apart from Kafka's own.
-	Compression string
+	serde.Settings
 	// Envelope names the CDC tool's wrapping of the rows, or none. By default it is detected.
 	Envelope string
 	// KeySource names fields of a change event's source that are part of a row's key,
@@ -58,8 +44,6 @@ type Options struct {
 	// A table with any keeps only hashed keys, and no headers or raw rejects.
 	Mask    map[string]string
 	MaskKey string
-	// DecryptionKey is the secret of the local KMS that Confluent's serializers encrypted the records under.
-	DecryptionKey string
 	// Placeholder is the connector's unavailable.value.placeholder, if not Debezium's default.
 	Placeholder string
 	// PauseOnError stops at a bad record, which is otherwise a reject.
@@ -76,12 +60,6 @@ type Options struct {
 	Topic string
 	// Compacted says whether the topic is.
 	Compacted bool
-	// RegistryKind is the setting registry, and ApicurioID the kind of id that Apicurio's serializers write inline.
-	RegistryKind, ApicurioID string
-	// Any of the registries may be nil. Values in its framing are then rejects.
-	Registry *confluent.Registry
-	Apicurio *apicurio.Registry
-	Glue     *glue.Registry
 	// Replay is for decoding records again that a table has stored. Its rows are then later ones
 	// than the records met, so nothing is checked against them. Only decryption_key gives a SettingsError.
 	Replay bool
@@ -102,12 +80,11 @@ const (
 // Decoder decodes the records of one table. It is safe for concurrent use.
 type Decoder struct {
 	fieldSettings
-	formatSettings
 	shapingSettings
 	envelopeSettings
 	sourceSettings
 	wholePinned bool
-	keyring     *encryption.Keyring // nil if nothing is decrypted
+	formats     *serde.Formats
 	lineages    lineageCache
 	placeholder *debezium.Placeholder
 	// previousKeys is how many previous rows to ask for at once. It follows their size.
@@ -135,13 +112,20 @@ func New(o Options) (*Decoder, error) {
 		return nil, fmt.Errorf("mask: %w", err)
 	}
 	for _, setUp := range []func() error{
-		d.setUpPins, d.setUpFormats, d.setUpDecryption, d.setUpShaping, d.setUpEnvelope, d.setUpSource, d.settleMasks,
+		d.setUpPins, d.setUpFormats, d.setUpShaping, d.setUpEnvelope, d.setUpSource, d.settleMasks,
 	} {
 		if err := setUp(); err != nil {
 			return nil, err
 		}
 	}
 	return d, nil
+}
+
+func (d *Decoder) setUpFormats() (err error) {
+	const schemaCachesPerPool = 128 // A compiled schema takes several times its text.
+	o := &d.options
+	d.formats, err = serde.New(o.Settings, o.Topic, o.MaxRecordBytes, int(o.Memory.Size()/schemaCachesPerPool))
+	return err
 }
 
 func (o *Options) checkKeying() error {
@@ -207,5 +191,5 @@ func (d *Decoder) Check(s State) error {
 	if err := settings.pins.Check(s.Schema.Type()); err != nil {
 		return fmt.Errorf("columns: %w", err)
 	}
-	return cmp.Or(d.checkFormats(s), d.checkEnvelope(s), d.checkSource(s))
+	return cmp.Or(d.formats.Check(&s.Choice), d.checkEnvelope(s), d.checkSource(s))
 }

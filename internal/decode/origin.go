@@ -79,14 +79,14 @@ func (r *reader) noteOrigin() {
 		return
 	}
 	if c.choice.Sources.First == "" {
-		next := &r.nextChoice().Sources
+		next := &r.choice.Edit().Sources
 		next.First, next.FirstFolded = string(t.spelled), string(t.inLowerCase(r.masker))
 	}
 	seen := &c.choice.Sources
 	switch {
 	case string(t.spelled) == seen.First:
 		if seen.MayBeRenamed && r.record.TimestampMillis >= seen.SecondMillis {
-			next := &r.nextChoice().Sources
+			next := &r.choice.Edit().Sources
 			next.MayBeRenamed, next.SecondMillis = false, 0
 		}
 	case c.hasRouterField(), !r.isFirstInAnotherCase():
@@ -98,7 +98,7 @@ func (r *reader) noteOrigin() {
 }
 
 func (r *reader) noteSecondTable() {
-	e, next := &r.change.event, &r.nextChoice().Sources
+	e, next := &r.change.event, &r.choice.Edit().Sources
 	next.Several = true
 	if e.SharesTopic && len(r.keySource) == 0 && !e.Snapshot {
 		next.MayBeRenamed, next.SecondMillis = true, r.record.TimestampMillis

@@ -113,5 +113,9 @@ func (r *reader) applyPins() (err error) {
 
 // pinContext returns the context for values that p decoded, or JSON if it is nil.
 func (r *reader) pinContext(p *plan.Plan) pin.Context {
-	return pin.Context{Scratch: &r.scratch, BareDebezium: p == nil && r.change.choice.Debezium}
+	return r.change.pinContext(p, &r.scratch)
+}
+
+func (c *change) pinContext(p *plan.Plan, scratch *plan.Scratch) pin.Context {
+	return pin.Context{Scratch: scratch, BareDebezium: p == nil && c.choice.Debezium}
 }

@@ -1,8 +1,10 @@
 package decode
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -72,7 +74,7 @@ func (r *reader) settleKey(keyed bool) error {
 // noteDerivedKeys stores that the table's keys are not those that Kafka compacts the topic by.
 func (r *reader) noteDerivedKeys() {
 	if !r.change.choice.DerivedKeys {
-		r.nextChoice().DerivedKeys = true
+		r.choice.Edit().DerivedKeys = true
 	}
 }
 
@@ -83,7 +85,7 @@ func (r *reader) pinKeyFields() (err error) {
 	if r.pins == nil || c.fields == nil {
 		return nil
 	}
-	k.pinned, err = r.pins.Apply(k.pinned[:0], c.fields, r.pinContext(k.plan))
+	k.pinned, err = r.pins.Apply(k.pinned[:0], c.fields, r.pinContext(k.Plan))
 	switch {
 	case err == nil:
 		c.fields = k.pinned
@@ -93,4 +95,15 @@ func (r *reader) pinKeyFields() (err error) {
 		return fmt.Errorf("the key: %w", err)
 	}
 	return nil
+}
+
+var errRepairedKey = errors.New("a key column may hold half a surrogate pair, which is stored as U+FFFD " +
+	"and so could not be told from other keys: have the producer cut text between characters")
+
+// hasRepairedKey reports whether the change's key was taken from text in which U+FFFD may stand for
+// any half of a surrogate pair. A record's own key is read strictly, and so never is.
+func (r *reader) hasRepairedKey() bool {
+	c := &r.change
+	return r.scratch.RepairedText && (len(r.options.Key) > 0 || c.choice.DerivedKeys) &&
+		bytes.Contains(c.key, []byte(string(utf8.RuneError)))
 }

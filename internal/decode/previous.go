@@ -9,6 +9,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -62,7 +63,7 @@ func (d *call) lookAhead(ctx context.Context, from State, records []column.Recor
 	for ; p.records < len(records) && len(p.keys) < maxKeys && p.keyBytes < d.memory.batch; p.records++ {
 		c, err := r.first(ctx, &records[p.records], &choice, lineage)
 		for ; c != nil && !c.truncate; c, err = r.next(ctx, &choice) {
-			choice, lineage = *c.choice, c.lineage
+			choice, lineage = *c.choice.Choice, c.lineage
 			if !c.wantsPrevious() {
 				continue
 			}
@@ -78,7 +79,7 @@ func (d *call) lookAhead(ctx context.Context, from State, records []column.Recor
 			}
 			return d.lookAhead(ctx, from, records)
 		}
-		if c != nil || err != nil && (isOutage(ctx, err) || r.scratch.Exceeded()) {
+		if c != nil || err != nil && (registry.IsOutage(ctx, err) || r.scratch.Exceeded()) {
 			p.records++
 			break
 		}

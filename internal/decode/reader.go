@@ -9,6 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -21,9 +22,9 @@ type reader struct {
 	scratch   plan.Scratch
 	record    openRecord
 	change    change
-	choice    schema.Choice
+	choice    schema.Draft
 	keys      keyReader
-	formats   formatReader
+	decoded   serde.ValueReader
 	shaping   shapingReader
 	events    eventReader
 	sources   sourceReader
@@ -55,6 +56,8 @@ type openRecord struct {
 func (d *call) newReader() *reader {
 	r := &reader{call: d, scratch: plan.Scratch{MaxDepth: d.options.MaxDepth, Meter: d.newMeter()}}
 	r.fieldSettings, r.masker = d.fieldSettings, d.masks.Masker(&r.scratch)
+	r.keys.KeyReader, r.decoded = d.formats.NewReaders(d.cursors, &r.scratch, &r.choice)
+	r.sources.finder.respeller = respeller{change: &r.change, scratch: &r.scratch}
 	return r
 }
 
@@ -63,7 +66,7 @@ func (d *call) newReader() *reader {
 func (r *reader) first(
 	ctx context.Context, rec *column.Record, choice *schema.Choice, lineage *schema.Lineage,
 ) (*change, error) {
-	r.change = change{choice: choice, lineage: lineage}
+	r.choice.Choice, r.change = choice, change{choice: &r.choice, lineage: lineage}
 	r.record = openRecord{Record: rec, nextValue: 1}
 	r.values, r.events.list = append(r.values[:0], column.Node{}), r.events.list[:0]
 	r.scratch.Bytes = r.scratch.Bytes[:0]
@@ -84,7 +87,7 @@ func (r *reader) next(ctx context.Context, choice *schema.Choice) (*change, erro
 	if !r.hasMore() {
 		return nil, nil
 	}
-	r.change = change{choice: choice, lineage: r.change.lineage}
+	r.choice.Choice, r.change = choice, change{choice: &r.choice, lineage: r.change.lineage}
 	rec := r.record.Record
 	// Each row has its own copy of the record's key and headers.
 	err := r.scratch.Hold(rawCost(rec) - textBytes*len(rec.Value))
@@ -132,9 +135,9 @@ func (r *reader) open(ctx context.Context, rec *column.Record) error {
 	if err := r.scratch.Hold(rawCost(rec) - keyCost); err != nil {
 		return err
 	}
-	r.scratch.LenientJSON, r.scratch.RepairedText = true, false
-	err := r.decodeValues(ctx, rec)
-	r.scratch.LenientJSON = false
+	values, err := r.decoded.Append(ctx, r.values, rec)
+	r.values, r.record.format, r.record.tombstone = values, r.decoded.Format, r.decoded.Tombstone
+	r.record.declared.plan = r.decoded.Plan
 	if err != nil || r.record.tombstone {
 		return err
 	}
@@ -150,7 +153,7 @@ func byteSize(n int) string {
 
 // readChange completes the change, which has the record's key, from the record's next event or plain value.
 func (r *reader) readChange() (found bool, err error) {
-	c, rec := &r.change, r.record.Record
+	c := &r.change
 	r.record.changes++
 	c.declared = r.record.declared
 	if r.record.tombstone {
@@ -164,8 +167,8 @@ func (r *reader) readChange() (found bool, err error) {
 	if err := r.parseFields(); err != nil {
 		return false, err
 	}
-	r.choose(rec)
-	r.chooseKeyFraming(rec)
+	r.choose()
+	r.keys.Choose()
 	if err := r.place(); err != nil {
 		return false, err
 	}
@@ -217,11 +220,4 @@ func (r *reader) wrap() {
 	c.row[0], c.row[1].Name = column.Node{Kind: schema.Struct}, valueName
 	c.row.Close(0)
 	c.declared.wrapped = true
-}
-
-// nextChoice returns the choice that the table will have if it accepts the change, to be altered.
-func (r *reader) nextChoice() *schema.Choice {
-	r.choice = *r.change.choice
-	r.change.choice = &r.choice
-	return &r.choice
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode/connect"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/json"
 )
 
@@ -21,7 +21,7 @@ import (
 const repeatedWayOut = ", with different values: set on_repeated_field: last to keep the last"
 
 // errRepeatedInMasked names no field, since a name may be the key of a map.
-var errRepeatedInMasked = errors.New(errRepeatedName.Error() + repeatedWayOut)
+var errRepeatedInMasked = errors.New(column.ErrRepeatedField.Error() + repeatedWayOut)
 
 // repeatReader holds what a reader finds and merges repeated fields with.
 type repeatReader struct {
@@ -32,10 +32,6 @@ type repeatReader struct {
 	finder         column.RepeatFinder
 	merger         json.RepeatMerger
 	earlier, later []byte
-}
-
-func isJSONFormat(format string) bool {
-	return format == formatJSON || format == connect.Format || format == formatJSONSchema
 }
 
 // acceptMergingRepeats is accept, with a second reading for a record that turns out to repeat a field.
@@ -97,7 +93,7 @@ func (r *reader) agree(earlier, later column.Value) bool {
 	}
 	m := &r.shaping.repeats
 	var earlierOK, laterOK bool
-	m.earlier, earlierOK = appendExact(m.earlier[:0], earlier, &r.scratch)
-	m.later, laterOK = appendExact(m.later[:0], later, &r.scratch)
+	m.earlier, earlierOK = canonical.AppendExact(m.earlier[:0], earlier, &r.scratch)
+	m.later, laterOK = canonical.AppendExact(m.later[:0], later, &r.scratch)
 	return earlierOK && laterOK && bytes.Equal(m.earlier, m.later)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
+	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -17,15 +18,15 @@ import (
 const (
 	aggregateWayOut = ". Remove sum, min and max from aggregate, run `frazil rebuild`, and aggregate the table in SQL"
 
-	errUnrevisedUpdate refusal = "aggregate has counted this row already, and cannot work out what the update does " +
+	errUnrevisedUpdate plan.Refusal = "aggregate has counted this row already, and cannot work out what the update does " +
 		"to it: a sum needs the whole old row (REPLICA IDENTITY FULL in Postgres) and a new value, and a minimum or " +
 		"maximum cannot be taken back" + aggregateWayOut
-	errRegrouped refusal = "this update moves a row to another key, and aggregate cannot take it out of the old " +
+	errRegrouped plan.Refusal = "this update moves a row to another key, and aggregate cannot take it out of the old " +
 		"one" + aggregateWayOut
-	errUnrevisedDelete refusal = "aggregate cannot take a deleted row out of a key that other rows may " +
+	errUnrevisedDelete plan.Refusal = "aggregate cannot take a deleted row out of a key that other rows may " +
 		"share" + aggregateWayOut
-	errReadAgain   refusal = "a snapshot has read a row that aggregate may have counted already" + aggregateWayOut
-	errMaybeUpdate refusal = "this event has no op (see add.fields of Debezium's flattening transform, or " +
+	errReadAgain   plan.Refusal = "a snapshot has read a row that aggregate may have counted already" + aggregateWayOut
+	errMaybeUpdate plan.Refusal = "this event has no op (see add.fields of Debezium's flattening transform, or " +
 		"CockroachDB's option diff), so it may update a row that aggregate has counted already" + aggregateWayOut
 )
 
@@ -91,7 +92,7 @@ func (r *run) followSnapshots(c *change, partition int32) (over bool) {
 		seen.PastSnapshot |= bit
 	}
 	if seen != c.choice.Events {
-		r.nextChoice().Events = seen
+		r.choice.Edit().Events = seen
 	}
 	return over
 }

@@ -62,13 +62,8 @@ func (d *call) newRun(from State, records int, previous *previousRows) *run {
 	return r
 }
 
-// isOutage reports an error that says nothing about the record.
-func isOutage(ctx context.Context, err error) bool {
-	return errors.Is(err, registry.ErrUnavailable) || ctx.Err() != nil
-}
-
 func isRefusal(err error) bool {
-	_, ok := errors.AsType[refusal](err)
+	_, ok := errors.AsType[plan.Refusal](err)
 	return ok
 }
 
@@ -83,7 +78,7 @@ func (r *run) consume(ctx context.Context, records []column.Record) error {
 		case err == nil:
 		case errors.Is(err, errEndOfRun):
 			return nil
-		case isOutage(ctx, err):
+		case registry.IsOutage(ctx, err):
 			return errors.Join(ctx.Err(), err)
 		case isRefusal(err) && i == 0:
 			return &SettingsError{Partition: rec.Partition, Offset: rec.Offset, Reason: err.Error()}
@@ -188,8 +183,8 @@ func (r *run) acceptChange(c *change) error {
 		r.upserts.set(r.builders[c.op].Len()-1, c.event.ProcessedNanos, r.mayCollide(c))
 	}
 	r.unavailable += unavailable
-	if c.choice != &r.state.Choice {
-		r.state.Choice = *c.choice
+	if c.choice.IsEdited() {
+		r.state.Choice = *c.choice.Choice
 	}
 	if r.previous != nil {
 		r.previous.note(c, rec.Partition, r.several)
@@ -256,7 +251,7 @@ func (r *run) reason(cause error) string {
 		return (&json.Error{Offset: e.Offset, Cause: e.Cause, TooDeep: e.TooDeep}).Error()
 	}
 	if errors.Is(cause, column.ErrRepeated) {
-		return errRepeatedName.Error()
+		return column.ErrRepeatedField.Error()
 	}
 	return plan.Outermost(cause)
 }

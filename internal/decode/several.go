@@ -55,7 +55,7 @@ func (r *run) acceptRest(ctx context.Context, c *change) (err error) {
 		}
 		if r.record.changes == 2 && c.event.Op == envelope.None && c.choice.Mode == schema.Keyed &&
 			len(r.options.Key) == 0 && r.options.mergeSetting() == "" {
-			r.warn(warnSharedKey)
+			r.choice.Warn(warnSharedKey)
 		}
 		if err := r.acceptChange(c); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/explode"
 	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -63,14 +64,14 @@ type shapingReader struct {
 
 // shapeValues may replace the reader's values, which have just been decoded.
 func (r *reader) shapeValues() error {
-	if r.mergesRepeats() && isJSONFormat(r.record.format) {
+	if r.mergesRepeats() && serde.IsJSON(r.record.format) {
 		r.values = r.mergeRepeats(r.values)
 	}
 	if r.valuePins == nil && r.explode == "" {
 		return nil
 	}
 	if r.change.choice.Shaping != r.storedShaping {
-		r.nextChoice().Shaping = r.storedShaping
+		r.choice.Edit().Shaping = r.storedShaping
 	}
 	if r.valuePins != nil {
 		if err := r.parseValues(); err != nil {
@@ -107,7 +108,7 @@ func (r *reader) appendElements(dst, v column.Value) (column.Value, error) {
 	case err != nil:
 		return dst, err
 	case !found:
-		r.warn(warnNothingToExplode)
+		r.choice.Warn(warnNothingToExplode)
 		return append(dst, v...), nil
 	case r.explode == explode.Whole:
 		for element := range record.Elements() {

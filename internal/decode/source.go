@@ -110,10 +110,10 @@ func (d *Decoder) checkSource(s State) error {
 
 // noteSourceSettings stores the settings that the table is built under.
 func (r *reader) noteSourceSettings() {
-	was := r.change.choice
+	was := r.choice.Choice
 	if was.Mode != schema.Undecided &&
 		(was.Sources.Key != r.storedKeySource || was.Sources.Columns != r.storedSourceColumns) {
-		next := &r.nextChoice().Sources
+		next := &r.choice.Edit().Sources
 		next.Key, next.Columns = r.storedKeySource, r.storedSourceColumns
 	}
 }
@@ -187,13 +187,13 @@ func hasUnderscoredName(row column.Value) bool {
 // masked. A delete gets a row of these alone.
 func (r *run) addSourceColumns(c *change) error {
 	s := &r.sources
-	hasOrigin := namesOrigins(c.choice) && c.op == schema.Upsert
+	hasOrigin := namesOrigins(c.choice.Choice) && c.op == schema.Upsert
 	if len(r.sourceColumns) == 0 && !hasOrigin || c.tombstone {
 		return nil
 	}
 	if c.event.Op == envelope.None {
 		if len(r.sourceColumns) > 0 {
-			r.warn("source_columns is set, but a record is not a change event, and so has no source")
+			r.choice.Warn("source_columns is set, but a record is not a change event, and so has no source")
 		}
 		return nil
 	}
@@ -202,7 +202,7 @@ func (r *run) addSourceColumns(c *change) error {
 		f := &r.sourceColumns[i]
 		v := c.sourceValue(f)
 		if v == nil {
-			r.warn(fmt.Sprintf("source_columns names %q, but a change event has no such field in its source: "+
+			r.choice.Warn(fmt.Sprintf("source_columns names %q, but a change event has no such field in its source: "+
 				"check its spelling", f.name))
 			v = column.Value{{}}
 		}

@@ -153,7 +153,7 @@ func (m *migration) conversion(masks *mask.Set) column.Conversion {
 			row = pinned
 		}
 		if err != nil {
-			return nil, refusal("it renames a field to a name in mask or columns, and a row that was stored " +
+			return nil, plan.Refusal("it renames a field to a name in mask or columns, and a row that was stored " +
 				"under the old name cannot be converted: " + plan.Outermost(err) + lateWayOut)
 		}
 		return row, nil
@@ -173,7 +173,7 @@ func (r *run) migrate(c *change) (columns schema.Type, rewritten []string, err e
 	m := r.newMigration(from, c.lineage)
 	for path := range m.pins {
 		if top, _, _ := strings.Cut(path, "."); slices.Contains(r.options.Key, top) {
-			return columns, nil, refusal(fmt.Sprintf("it renames the key's column %.200q to a name in columns, "+
+			return columns, nil, plan.Refusal(fmt.Sprintf("it renames the key's column %.200q to a name in columns, "+
 				"which would respell the stored keys", top) + lateWayOut)
 		}
 	}

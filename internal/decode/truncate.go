@@ -25,7 +25,7 @@ func (r *run) acceptTruncate(c *change) {
 	if scope, ok := r.scopeOf(c); ok {
 		r.truncate = &Truncate{Record: r.record.Record, Scope: scope, EventNanos: c.event.ProcessedNanos}
 	}
-	r.state.Choice = *c.choice
+	r.state.Choice = *c.choice.Choice
 }
 
 // scopeOf returns the scope of a truncate, and warns of what is uncertain about it.
@@ -49,7 +49,7 @@ func (r *run) scopeOf(c *change) (_ schema.Scope, ok bool) {
 	// The table's rows have no origins. Only the router's field can tell them, if there is one.
 	hasOneTable := !seen.Several && !isOther
 	if router != "" || !hasOneTable || !hasOwnTopic {
-		r.warn(warnTruncatedOlderRows)
+		r.choice.Warn(warnTruncatedOlderRows)
 	}
 	if router == "" {
 		return schema.Scope{}, hasOneTable
@@ -76,6 +76,6 @@ func (r *run) warnOfRename(first string) {
 	if r.masker == nil {
 		table += fmt.Sprintf(" (%.200s)", first)
 	}
-	r.warn("a truncate of another table left the rows of " + table + ". If that was renamed and then truncated, " +
+	r.choice.Warn("a truncate of another table left the rows of " + table + ". If that was renamed and then truncated, " +
 		"its rows are wrongly live: delete them with tombstones, or snapshot the table into a new topic")
 }

@@ -3,19 +3,11 @@ package decode
 import (
 	"slices"
 	"strings"
+
+	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/serde"
+	"github.com/frazil-io/frazil/internal/schema"
 )
-
-// maxWarningBytes bounds a text that every commit repeats.
-const maxWarningBytes = 4 << 10
-
-// warn gives the table a warning if it accepts the change. The warning stays until the table is
-// rebuilt. It is one line, and must quote no value of a record.
-func (r *reader) warn(warning string) {
-	have := r.change.choice.Warnings
-	if !strings.Contains(have, warning) && len(have) < maxWarningBytes {
-		r.nextChoice().Warnings = have + strings.ReplaceAll(warning, "\n", " ") + "\n"
-	}
-}
 
 // Warnings describes what a user should know of how a table's records were read.
 func (d *Decoder) Warnings(s State) []string {
@@ -24,4 +16,21 @@ func (d *Decoder) Warnings(s State) []string {
 		stored = append(stored, l.Warnings...)
 	}
 	return slices.Concat(d.envelopeWarnings(s), sourceTableWarnings(&s.Choice), stored)
+}
+
+// KeyWarnings returns those that follow from the keys which a table has stored, and that Warnings
+// does not give. hasRow reports whether the table has a live row with a canonical key.
+func (d *Decoder) KeyWarnings(s State, hasRow func(key []byte) bool) []string {
+	hasKeyColumns := slices.ContainsFunc(s.Schema.Fields, func(f schema.Field) bool { return f.Key })
+	if !s.Choice.HasFirstRules() || hasKeyColumns || strings.Contains(s.Choice.Warnings, serde.WarnPaddedBraces) {
+		return nil
+	}
+	key := []byte(serde.EmptyObject)
+	if masker := d.masks.Masker(new(plan.Scratch)); masker != nil {
+		key = masker.Hash(key)
+	}
+	if !hasRow(key) {
+		return nil
+	}
+	return []string{serde.WarnPaddedBraces}
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -16,7 +16,7 @@ import (
 var colon = []byte(":")
 
 func (k *keying) isWindow(f schema.Field) bool {
-	return k.framing.KeyWindow != "" && (f.Source == decode.WindowStartColumn || f.Source == decode.WindowEndColumn)
+	return k.framing.KeyWindow != "" && (f.Source == serde.WindowStartColumn || f.Source == serde.WindowEndColumn)
 }
 
 // split parts text into the key's fields. A window's times are cut from the end, since they have
@@ -65,7 +65,7 @@ func (k *keying) respellFormatted(values []column.Value) {
 			if at, ok := parseMillis(textOf(v)); ok {
 				values[i] = column.Value{at}
 			}
-		case k.fields[i].Source != decode.KeyColumn:
+		case k.fields[i].Source != serde.KeyColumn:
 		case format == "uuid":
 			values[i] = column.Value{column.Text(bytes.ToLower(textOf(v)))}
 		case format == "bytes":

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -57,7 +57,7 @@ func (p *prober) find(q *question) (seq uint64) {
 }
 
 func (p *prober) try(key column.Value) uint64 {
-	p.key = decode.AppendKey(p.key[:0], key)
+	p.key = canonical.AppendKey(p.key[:0], key)
 	return p.Find(p.key)
 }
 

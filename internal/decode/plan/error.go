@@ -9,6 +9,12 @@ import (
 // ErrNotUTF8 reports a string that a column must not hold.
 var ErrNotUTF8 = errors.New("text that is not UTF-8")
 
+// Refusal is why a table's settings cannot carry a sound record. The table stops before such a
+// record, where it would reject one that is bad.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
 // fieldError is an error and the dotted path of the field that it arose in.
 type fieldError struct {
 	path  string

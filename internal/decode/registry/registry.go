@@ -4,6 +4,7 @@
 package registry
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -18,6 +19,11 @@ var (
 	// ErrNotFound wraps the registry's own word that it has no such schema.
 	ErrNotFound = errors.New("the schema registry does not have it")
 )
+
+// IsOutage reports an error that says nothing about the record.
+func IsOutage(ctx context.Context, err error) bool {
+	return errors.Is(err, ErrUnavailable) || ctx.Err() != nil
+}
 
 // IsUnknown reports whether an error says that the registry has no such schema.
 func IsUnknown(err error) bool { return errors.Is(err, ErrNotFound) }

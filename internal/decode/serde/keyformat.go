@@ -1,4 +1,4 @@
-package decode
+package serde
 
 import (
 	"cmp"
@@ -28,10 +28,10 @@ const (
 	sessionWindow = "session"
 )
 
-// checkFormats reports a setting about keys that contradicts a table's stored state.
-func (d *Decoder) checkFormats(s State) error {
-	o, stored := &d.options, s.Choice.Framing
-	if s.Choice.Format == "" && !stored.HasKeys {
+// Check reports a setting about keys that contradicts a table's stored state.
+func (t *Formats) Check(choice *schema.Choice) error {
+	o, stored := &t.settings, choice.Framing
+	if choice.Format == "" && !stored.HasKeys {
 		return nil
 	}
 	for _, setting := range []struct{ name, is, was string }{
@@ -48,34 +48,32 @@ func (d *Decoder) checkFormats(s State) error {
 }
 
 // readFormattedKey reads a key by key_format and key_window.
-func (r *reader) readFormattedKey(ctx context.Context, rec *column.Record) error {
-	k := &r.keys
-	data, err := r.cutWindow(rec.Key)
+func (r *KeyReader) readFormattedKey(ctx context.Context) error {
+	data, err := r.cutWindow(r.record.Key)
 	if err != nil {
 		return err
 	}
-	identity, v, err := r.readInnerKey(ctx, rec, data)
+	identity, v, err := r.readInnerKey(ctx, data)
 	if err != nil {
 		return err
 	}
 	isStruct := v[0].Kind == schema.Struct
-	k.wholeIdentity = appendWholeKey(k.wholeIdentity[:0], identity, k.window)
-	k.whole = appendWholeKey(k.whole[:0], v, k.window)
+	r.wholeIdentity = appendWholeKey(r.wholeIdentity[:0], identity, r.window)
+	r.whole = appendWholeKey(r.whole[:0], v, r.window)
 	if !isStruct {
-		k.plan = nil // It does not declare the column.
-		r.hideKeyColumn()
+		r.Plan, r.HasKeyColumn = nil, true // The plan does not declare that column.
 	}
-	k.decoded, k.whole = k.whole, k.decoded
-	if !r.setKey(k.wholeIdentity, k.decoded) {
+	r.Decoded, r.whole = r.whole, r.Decoded
+	if !r.setKey(r.wholeIdentity, r.Decoded) {
 		return errors.New("key_window is set, but the key has a field with the name of the window's column")
 	}
 	return nil
 }
 
-// cutWindow returns the key without its window, and puts the window's fields in r.keys.window.
-func (r *reader) cutWindow(key []byte) ([]byte, error) {
-	k, kind := &r.keys, r.options.KeyWindow
-	k.window = k.window[:0]
+// cutWindow returns the key without its window, and puts the window's fields in r.window.
+func (r *KeyReader) cutWindow(key []byte) ([]byte, error) {
+	kind := r.settings.KeyWindow
+	r.window = r.window[:0]
 	if kind == "" {
 		return key, nil
 	}
@@ -93,37 +91,34 @@ func (r *reader) cutWindow(key []byte) ([]byte, error) {
 		if millis < earliest || millis > endOfYear9999 {
 			return nil, fmt.Errorf("key_window is %s, but the key does not end with the times of such a window", kind)
 		}
-		k.window = append(k.window, column.Node{Name: name, Kind: schema.Timestamptz, Int: int64(millis) * 1000})
+		r.window = append(r.window, column.Node{Name: name, Kind: schema.Timestamptz, Int: int64(millis) * 1000})
 		key, earliest = key[:len(key)-longBytes], millis
 	}
 	return key, nil
 }
 
 // readInnerKey returns what identifies the key before its window, and its value.
-func (r *reader) readInnerKey(
-	ctx context.Context, rec *column.Record, data []byte,
-) (identity, v column.Value, err error) {
-	k := &r.keys
+func (r *KeyReader) readInnerKey(ctx context.Context, data []byte) (identity, v column.Value, err error) {
 	var node column.Node
-	if format := r.options.KeyFormat; format != "" {
-		node, err = readScalar(format, data, &r.scratch)
+	if format := r.settings.KeyFormat; format != "" {
+		node, err = readScalar(format, data, r.scratch)
 		if err != nil {
 			return nil, nil, fmt.Errorf("key_format is %s, but the key %w", format, err)
 		}
 	} else {
-		if err := r.readDetectedKey(ctx, rec, data); err != nil || k.read != nil {
-			return k.readIdentity, k.read, err
+		if err := r.readDetectedKey(ctx, data); err != nil || r.read != nil {
+			return r.readIdentity, r.read, err
 		}
-		if r.change.key != nil { // The column has text as it is, and other bytes in hexadecimal.
-			node = column.Text(r.scratch.Keep(append(r.scratch.Bytes, r.change.key...)))
+		if r.Canonical != nil { // The column has text as it is, and other bytes in hexadecimal.
+			node = column.Text(r.scratch.Keep(append(r.scratch.Bytes, r.Canonical...)))
 		}
 	}
-	k.single = [2]column.Node{node, node}
+	r.single = [2]column.Node{node, node}
 	// -0 is spelled as 0 is, but is another key to Kafka.
 	if (node.Kind == schema.Float || node.Kind == schema.Double) && node.Float() == 0 && math.Signbit(node.Float()) {
-		k.single[0] = column.Text([]byte("-0"))
+		r.single[0] = column.Text([]byte("-0"))
 	}
-	return k.single[:1], k.single[1:], nil
+	return r.single[:1], r.single[1:], nil
 }
 
 // appendWholeKey appends a struct of the inner key's fields, or else of that key as one field, and then the window's.
@@ -137,18 +132,4 @@ func appendWholeKey(dst, inner, window column.Value) column.Value {
 	dst = append(dst, window...)
 	dst.Close(0)
 	return dst
-}
-
-// hideKeyColumn hashes the column key in a masked table. It shows all that _kafka_key would, and such
-// a table hashes that. A mask that names the column is applied later, with the others.
-func (r *reader) hideKeyColumn() {
-	k := &r.keys
-	if r.masker == nil || k.whole[1].Kind == schema.Null {
-		return
-	}
-	if named, _ := r.masks.Covers(KeyColumn); !named {
-		k.text = k.whole.At(1).AppendText(k.text[:0])
-		k.single[1] = column.Text(r.masker.Hash(k.text))
-		k.whole = appendWholeKey(k.whole[:0], k.single[1:], k.window)
-	}
 }

@@ -1,10 +1,9 @@
-package decode
+package serde
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/connect"
@@ -12,16 +11,12 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/plan"
 )
 
-var (
-	errTombstoneAmongLines = errors.New("a null payload deletes the record's key, and so must be its only value")
-	errRepairedKey         = errors.New("a key column may hold half a surrogate pair, which is stored as U+FFFD " +
-		"and so could not be told from other keys: have the producer cut text between characters")
-)
+var errTombstoneAmongLines = errors.New("a null payload deletes the record's key, and so must be its only value")
 
 // decodeWrapper appends the values of JSON: mostly one, or else one for each line. They may be in Connect's
 // wrapper, as far as the record's format allows.
-func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, error) {
-	format, meter := r.record.format, r.scratch.Meter
+func (r *ValueReader) decodeWrapper(dst column.Value, data []byte) (column.Value, error) {
+	format, meter := r.Format, r.scratch.Meter
 	out, err := r.decodeLine(dst, data)
 	if err == nil || r.scratch.Exceeded() {
 		return out, err
@@ -35,15 +30,15 @@ func (r *reader) decodeWrapper(dst column.Value, data []byte) (column.Value, err
 }
 
 // decodeLine appends one value. A null in Connect's wrapper is a tombstone.
-func (r *reader) decodeLine(dst column.Value, data []byte) (column.Value, error) {
-	if r.record.format != formatJSON {
+func (r *ValueReader) decodeLine(dst column.Value, data []byte) (column.Value, error) {
+	if r.Format != formatJSON {
 		p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)
 		switch {
-		case payload == nil && r.record.format == connect.Format:
+		case payload == nil && r.Format == connect.Format:
 			return dst, errNotWrapper
 		case payload == nil:
 		case string(payload) == "null":
-			r.record.tombstone = true
+			r.Tombstone = true
 			return dst, nil
 		case p != nil:
 			return r.decodeBy(p, dst, payload)
@@ -51,32 +46,32 @@ func (r *reader) decodeLine(dst column.Value, data []byte) (column.Value, error)
 			data = payload
 		}
 	}
-	r.record.format = formatJSON
-	return json.Append(dst, data, &r.scratch)
+	r.Format = formatJSON
+	return json.Append(dst, data, r.scratch)
 }
 
 // decodeLines appends several values, each of the format if that is set. If one is bad, all are.
-func (r *reader) decodeLines(dst column.Value, data []byte, format string) (_ column.Value, err error) {
+func (r *ValueReader) decodeLines(dst column.Value, data []byte, format string) (_ column.Value, err error) {
 	var shared *plan.Plan
 	for rest := data; rest != nil; {
 		start := len(data) - len(rest)
 		var line []byte
 		line, rest = json.CutLine(rest)
-		r.record.format, r.record.declared.plan = format, nil
+		r.Format, r.Plan = format, nil
 		dst, err = r.decodeLine(dst, line)
-		if r.record.tombstone {
+		if r.Tombstone {
 			err = errTombstoneAmongLines
 		}
 		if err != nil {
 			return dst, inLine(data, start, err)
 		}
 		if start == 0 {
-			shared = r.record.declared.plan
-		} else if shared != r.record.declared.plan {
+			shared = r.Plan
+		} else if shared != r.Plan {
 			shared = nil // No one schema declares all the rows, so their values alone give the types.
 		}
 	}
-	r.record.declared.plan = shared
+	r.Plan = shared
 	return dst, nil
 }
 
@@ -96,12 +91,4 @@ func withFormatHint(err error) error {
 		return fmt.Errorf("%w; if the values are not JSON, set format: text or format: bytes for this table", err)
 	}
 	return err
-}
-
-// hasRepairedKey reports whether the change's key was taken from text in which U+FFFD may stand for
-// any half of a surrogate pair. A record's own key is read strictly, and so never is.
-func (r *reader) hasRepairedKey() bool {
-	c := &r.change
-	return r.scratch.RepairedText && (len(r.options.Key) > 0 || c.choice.DerivedKeys) &&
-		bytes.Contains(c.key, []byte(string(utf8.RuneError)))
 }

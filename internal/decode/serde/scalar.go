@@ -1,4 +1,4 @@
-package decode
+package serde
 
 import (
 	"encoding/binary"

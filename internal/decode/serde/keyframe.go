@@ -1,4 +1,4 @@
-package decode
+package serde
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/glue"
 	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -35,10 +36,10 @@ type keyEvidence struct {
 }
 
 // readKeyFrame reports whether the key was decoded by a schema that it names.
-func (r *reader) readKeyFrame(ctx context.Context, rec *column.Record, data []byte) (decoded bool, err error) {
-	f := keyPart.framingOf(rec, data)
+func (r *KeyReader) readKeyFrame(ctx context.Context, data []byte) (decoded bool, err error) {
+	f := r.framingOf(data)
 	if f == apicurioHeaders {
-		if decoded, err := r.readOtherKeyFrame(ctx, rec, data, f); decoded || err != nil {
+		if decoded, err := r.readOtherKeyFrame(ctx, data, f); decoded || err != nil {
 			return decoded, err
 		}
 		f = inlineFraming(data)
@@ -47,38 +48,36 @@ func (r *reader) readKeyFrame(ctx context.Context, rec *column.Record, data []by
 	case f == unframed:
 		return false, nil
 	case f == confluentHeader:
-		return r.readConfluentKeyFrame(ctx, rec, data, f)
-	case len(data) == r.change.choice.Framing.BinaryKeyBytes:
+		return r.readConfluentKeyFrame(ctx, data, f)
+	case len(data) == r.choice.Framing.BinaryKeyBytes:
 		return false, nil
 	case f != shortID:
-		return r.readOtherKeyFrame(ctx, rec, data, f)
-	case len(data) == longBytes && r.change.choice.IntegerKeys:
+		return r.readOtherKeyFrame(ctx, data, f)
+	case len(data) == longBytes && r.choice.IntegerKeys:
 		return false, nil
 	case data[1] != 0 && (len(data) == longBytes || len(data) == uuidBytes): // No id is so high.
 		return false, nil
 	default:
-		return r.readConfluentKeyFrame(ctx, rec, data, f)
+		return r.readConfluentKeyFrame(ctx, data, f)
 	}
 }
 
-func (r *reader) readConfluentKeyFrame(
-	ctx context.Context, rec *column.Record, data []byte, f framing,
-) (decoded bool, err error) {
-	k, framedKeys := &r.keys, r.change.choice.FramedKeys
-	k.looksFramed = true
+func (r *KeyReader) readConfluentKeyFrame(ctx context.Context, data []byte, f framing) (decoded bool, err error) {
+	framedKeys := r.choice.FramedKeys
+	r.looksFramed = true
 	if !r.hasSchemasFor(f) {
 		return false, nil
 	}
-	r.keySchemas.Guessing = f == shortID && !framedKeys
-	err = r.decodeFramedKey(ctx, rec, data, f)
-	k.framed, k.unknown = err == nil, registry.IsUnknown(err)
+	r.cursor.Guessing = f == shortID && !framedKeys
+	err = r.decodeFramedKey(ctx, data, f)
+	r.framed, r.unknown = err == nil, registry.IsUnknown(err)
 	_, undecrypted := errors.AsType[undecryptedError](err)
 	switch {
 	case err == nil:
 		return true, nil
-	case framedKeys && k.unknown && f == shortID && len(data) == longBytes:
+	case framedKeys && r.unknown && f == shortID && len(data) == longBytes:
 		return false, fmt.Errorf("the key: %w; if the keys are numbers, set key_format: long", err)
-	case f == confluentHeader || undecrypted || isOutage(ctx, err) || framedKeys && k.unknown:
+	case f == confluentHeader || undecrypted || registry.IsOutage(ctx, err) || framedKeys && r.unknown:
 		return false, fmt.Errorf("the key: %w", err)
 	default:
 		return false, nil
@@ -86,44 +85,42 @@ func (r *reader) readConfluentKeyFrame(
 }
 
 // readOtherKeyFrame is for the framings that a table of the first rules does not read.
-func (r *reader) readOtherKeyFrame(
-	ctx context.Context, rec *column.Record, data []byte, f framing,
-) (decoded bool, err error) {
-	k, choice := &r.keys, r.change.choice
-	k.looksFramed = true
+func (r *KeyReader) readOtherKeyFrame(ctx context.Context, data []byte, f framing) (decoded bool, err error) {
+	choice := r.choice
+	r.looksFramed = true
 	use := choice.Framing.OtherFrames
-	certain := f == glueVersion && glue.SurelyFramed(data) || f == apicurioHeaders && !isText(data)
+	certain := f == glueVersion && glue.SurelyFramed(data) || f == apicurioHeaders && !canonical.IsText(data)
 	if use == schema.FramesKept || use == schema.FramesUndecided && choice.HasFirstRules() && !choice.FramedKeys {
-		r.keepKeyFrame(f, certain || r.valueHasFraming(rec, f))
+		r.keepKeyFrame(f, certain || r.valueHasFraming(f))
 		return false, nil
 	}
-	r.keySchemas.Guessing = !certain && use != schema.FramesDecoded
-	err = r.decodeFramedKey(ctx, rec, data, f)
+	r.cursor.Guessing = !certain && use != schema.FramesDecoded
+	err = r.decodeFramedKey(ctx, data, f)
 	_, noSchemas := errors.AsType[noSchemasError](err)
 	unknown := registry.IsUnknown(err)
-	k.framed, k.unknown = err == nil, unknown && rec.Value == nil
+	r.framed, r.unknown = err == nil, unknown && r.record.Value == nil
 	switch {
 	case err == nil:
-		k.otherFrames = schema.FramesDecoded
+		r.otherFrames = schema.FramesDecoded
 		return true, nil
-	case isOutage(ctx, err), certain && !noSchemas,
-		(unknown || noSchemas) && use == schema.FramesDecoded, unknown && r.valueHasFraming(rec, f):
+	case registry.IsOutage(ctx, err), certain && !noSchemas,
+		(unknown || noSchemas) && use == schema.FramesDecoded, unknown && r.valueHasFraming(f):
 		return false, fmt.Errorf("the key: %w", err)
-	case (unknown || noSchemas) && rec.Value != nil:
+	case (unknown || noSchemas) && r.record.Value != nil:
 		r.keepKeyFrame(f, certain)
 	}
 	return false, nil
 }
 
-func (r *reader) valueHasFraming(rec *column.Record, f framing) bool {
-	return f != apicurioHeaders && valuePart.framingOf(rec, rec.Value) == f
+func (r *KeyReader) valueHasFraming(f framing) bool {
+	return f != apicurioHeaders && valuePart.framingOf(r.record, r.record.Value) == f
 }
 
 // keepKeyFrame settles that such keys are not decoded, and warns of that if they are certainly framed.
-func (r *reader) keepKeyFrame(f framing, certain bool) {
-	r.keys.otherFrames = schema.FramesKept
+func (r *KeyReader) keepKeyFrame(f framing, certain bool) {
+	r.otherFrames = schema.FramesKept
 	if certain {
-		r.warn(fmt.Sprintf(warnKeptFrames, f))
+		r.choice.Warn(fmt.Sprintf(warnKeptFrames, f))
 	}
 }
 
@@ -133,63 +130,67 @@ const warnKeptFrames = "the keys are %s, but are compared as bytes, so a new ver
 var errLenientKey = errors.New("the keys' Avro schema has a fault, such as an invalid logical type, for which this " +
 	"table's keys are compared as bytes: run `frazil rebuild` to have them decoded")
 
-func (r *reader) decodeFramedKey(ctx context.Context, rec *column.Record, data []byte, f framing) error {
-	k := &r.keys
-	p, payload, err := r.framedPlan(ctx, keyPart, f, rec, data)
+func (r *KeyReader) decodeFramedKey(ctx context.Context, data []byte, f framing) error {
+	p, payload, err := r.framedPlan(ctx, f, data)
 	if err != nil {
 		return err
 	}
-	if f == shortID && r.change.choice.HasFirstRules() && r.keySchemas.Schema().Lenient {
-		r.warn(errLenientKey.Error())
+	if f == shortID && r.choice.HasFirstRules() && r.cursor.Schema().Lenient {
+		r.choice.Warn(errLenientKey.Error())
 		return errLenientKey
 	}
-	k.decoded, err = r.appendFramed(ctx, keyPart, f, p, k.decoded[:0], payload)
+	r.Decoded, err = r.appendFramed(ctx, f, p, r.Decoded[:0], payload)
 	if err != nil {
 		return err
 	}
-	if k.decoded[0].Kind != schema.Null && !r.takeKey(k.decoded, k.decoded) {
-		return errRepeatedName
+	if r.Decoded[0].Kind != schema.Null && !r.takeKey(r.Decoded, r.Decoded) {
+		return column.ErrRepeatedField
 	}
-	k.plan = p
+	r.Plan = p
 	return nil
 }
 
-// chooseKeyFraming stores what the first keys settle.
-func (r *reader) chooseKeyFraming(rec *column.Record) {
-	o, k, was := &r.options, &r.keys, r.change.choice
+// IsLong reports whether the key that was read last is 8 bytes that are not text.
+func (r *KeyReader) IsLong() bool {
+	return len(r.record.Key) == longBytes && canonical.IsHex(r.Canonical)
+}
+
+// Choose stores what the first keys settle, for the key that was read last.
+func (r *KeyReader) Choose() {
+	o, was := &r.settings, r.choice.Choice
 	if !was.Framing.HasKeys {
-		r.chooseBeforeKeys(rec)
+		r.chooseBeforeKeys()
 	}
-	if rec.Key == nil {
+	if r.record.Key == nil {
 		return
 	}
-	if k.otherFrames != schema.FramesUndecided && was.Framing.OtherFrames == schema.FramesUndecided {
-		r.nextChoice().Framing.OtherFrames = k.otherFrames
+	if r.otherFrames != schema.FramesUndecided && was.Framing.OtherFrames == schema.FramesUndecided {
+		r.choice.Edit().Framing.OtherFrames = r.otherFrames
 	}
 	switch {
-	case was.FramedKeys && (k.binaryBytes == longBytes || k.binaryBytes == uuidBytes):
-		r.warn(warnMixedKeys)
-	case o.Registry != nil && !was.FramedKeys && !was.PlainKeys && !k.unknown:
-		next := r.nextChoice()
-		next.FramedKeys, next.PlainKeys = k.framed, !k.framed
+	case was.FramedKeys && (r.binaryBytes == longBytes || r.binaryBytes == uuidBytes):
+		r.choice.Warn(warnMixedKeys)
+	case o.Registry != nil && !was.FramedKeys && !was.PlainKeys && !r.unknown:
+		next := r.choice.Edit()
+		next.FramedKeys, next.PlainKeys = r.framed, !r.framed
 	}
 }
 
 // chooseBeforeKeys is for the records up to the first that has a key. It stores the settings that keys
 // are read under, and whether that key is binary. A table of the first rules has no such settings.
-func (r *reader) chooseBeforeKeys(rec *column.Record) {
-	o, k, was := &r.options, &r.keys, r.change.choice
+func (r *KeyReader) chooseBeforeKeys() {
+	o, was := &r.settings, r.choice.Choice
 	if was.HasFirstRules() {
 		return
 	}
 	next := schema.Framing{
-		KeyFormat: o.KeyFormat, KeyWindow: o.KeyWindow, ApicurioID: o.ApicurioID, HasKeys: rec.Key != nil,
+		KeyFormat: o.KeyFormat, KeyWindow: o.KeyWindow, ApicurioID: o.ApicurioID, HasKeys: r.record.Key != nil,
 	}
 	// Large longs often start as a frame does. For other keys that is a sign that they are framed.
-	if slices.Contains(binaryKeyWidths, k.binaryBytes) && (!k.looksFramed || k.binaryBytes == longBytes) {
-		next.BinaryKeyBytes = k.binaryBytes
+	if slices.Contains(binaryKeyWidths, r.binaryBytes) && (!r.looksFramed || r.binaryBytes == longBytes) {
+		next.BinaryKeyBytes = r.binaryBytes
 	}
 	if next != was.Framing {
-		r.nextChoice().Framing = next
+		r.choice.Edit().Framing = next
 	}
 }

@@ -1,4 +1,16 @@
-package decode
+// Package canonical spells the form in which keys are stored and compared.
+//
+// A canonical key is UTF-8, and two keys share one only if they are the same
+// key. Tables store these bytes, so the forms must never change:
+//
+//	order-7            text, as it is
+//	\x0000002a         other bytes, and text that could be taken for those
+//	{"id":7}           a struct, its members in the order of their names
+//	{"$value":7}       any other value that a schema decoded
+//
+// Within the last two, {"$binary":"AAE="} is a binary. A member that truly has
+// one of these names is told apart by an escape in its name.
+package canonical
 
 import (
 	"bytes"
@@ -15,42 +27,34 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// A canonical key is UTF-8, and two keys share one only if they are the same
-// key. Tables store these bytes, so the forms must never change:
-//
-//	order-7            text, as it is
-//	\x0000002a         other bytes, and text that could be taken for those
-//	{"id":7}           a struct, its members in the order of their names
-//	{"$value":7}       any other value that a schema decoded
-//
-// Within the last two, {"$binary":"AAE="} is a binary. A member that truly has
-// one of these names is told apart by an escape in its name.
 const (
 	hexPrefix = `\x`
 	valueTag  = "$value"
 	binaryTag = "$binary"
 )
 
-func isHexForm(key []byte) bool { return bytes.HasPrefix(key, []byte(hexPrefix)) }
+// IsHex reports whether a canonical key spells bytes in hexadecimal.
+func IsHex(key []byte) bool { return bytes.HasPrefix(key, []byte(hexPrefix)) }
 
-// appendOpaque appends the form of a key that is compared byte for byte.
-func appendOpaque(dst, key []byte) []byte {
-	if isText(key) {
+// AppendOpaque appends the form of a key that is compared byte for byte.
+func AppendOpaque(dst, key []byte) []byte {
+	if IsText(key) {
 		return append(dst, key...)
 	}
 	return hex.AppendEncode(append(dst, hexPrefix...), key)
 }
 
-func isText(key []byte) bool {
+// IsText reports whether some bytes are their own canonical form.
+func IsText(key []byte) bool {
 	if isPlainASCII(key) {
-		return !isHexForm(key)
+		return !IsHex(key)
 	}
 	for _, c := range key {
 		if c < ' ' && c != '\t' && c != '\n' && c != '\r' {
 			return false
 		}
 	}
-	return !isHexForm(key) && utf8.Valid(key)
+	return !IsHex(key) && utf8.Valid(key)
 }
 
 // isPlainASCII reports whether a key of at least 8 bytes has only those from the space to 0x7f, as most
@@ -69,32 +73,52 @@ func isPlainASCII(key []byte) bool {
 	return all&topBits == 0
 }
 
+// Speller spells one key after another in the same memory.
+type Speller struct{ buffer []byte }
+
+// Spell returns the form of a decoded key, which is never nil. It reports false as Append does.
+func (s *Speller) Spell(v column.Value, scratch *plan.Scratch) ([]byte, bool) {
+	key, ok := Append(s.buffer[:0], v, scratch)
+	return s.keep(key), ok
+}
+
+// SpellOpaque returns the form of a key that is compared byte for byte, which is never nil.
+func (s *Speller) SpellOpaque(key []byte) []byte { return s.keep(AppendOpaque(s.buffer[:0], key)) }
+
+func (s *Speller) keep(key []byte) []byte {
+	if key == nil {
+		key = []byte{}
+	}
+	s.buffer = key
+	return key
+}
+
 // AppendKey appends the canonical form of a key that has the value. A binary
 // stands for a key that no schema decoded.
 func AppendKey(dst []byte, v column.Value) []byte {
 	if v[0].Kind == schema.Binary {
-		return appendOpaque(dst, v[0].Bytes)
+		return AppendOpaque(dst, v[0].Bytes)
 	}
-	dst, _ = appendCanonical(dst, v, new(plan.Scratch)) // no key has the form of one with a repeated name
+	dst, _ = Append(dst, v, new(plan.Scratch)) // no key has the form of one with a repeated name
 	return dst
 }
 
-// appendCanonical appends the form of a decoded key. It reports false if a
+// Append appends the form of a decoded key. It reports false if a
 // struct within it names a field twice.
-func appendCanonical(dst []byte, v column.Value, scratch *plan.Scratch) ([]byte, bool) {
+func Append(dst []byte, v column.Value, scratch *plan.Scratch) ([]byte, bool) {
 	switch n := &v[0]; {
 	case n.Kind == schema.Struct:
-		return appendExact(dst, v, scratch)
+		return AppendExact(dst, v, scratch)
 	case n.Kind == schema.String && n.Int != column.Numeral && !bytes.HasPrefix(n.Bytes, []byte("{")):
-		return appendOpaque(dst, n.Bytes), true
+		return AppendOpaque(dst, n.Bytes), true
 	default:
-		dst, ok := appendExact(append(dst, `{"`+valueTag+`":`...), v, scratch)
+		dst, ok := AppendExact(append(dst, `{"`+valueTag+`":`...), v, scratch)
 		return append(dst, '}'), ok
 	}
 }
 
-// appendExact differs from AppendJSON where that spells distinct values alike.
-func appendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, ok bool) {
+// AppendExact differs from AppendJSON where that spells distinct values alike.
+func AppendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, ok bool) {
 	switch n := &v[0]; n.Kind {
 	case schema.Int, schema.Long:
 		return strconv.AppendInt(dst, n.Int, 10), true
@@ -106,7 +130,7 @@ func appendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, o
 			if i > 1 {
 				dst = append(dst, ',')
 			}
-			if dst, ok = appendExact(dst, v.At(i), scratch); !ok {
+			if dst, ok = AppendExact(dst, v.At(i), scratch); !ok {
 				return dst, false
 			}
 		}
@@ -168,7 +192,7 @@ func appendMembers(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte,
 		} else {
 			dst = column.AppendQuoted(dst, m.name)
 		}
-		if dst, ok = appendExact(append(dst, ':'), v.At(m.at), scratch); !ok {
+		if dst, ok = AppendExact(append(dst, ':'), v.At(m.at), scratch); !ok {
 			return dst, false
 		}
 	}

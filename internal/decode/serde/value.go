@@ -1,4 +1,4 @@
-package decode
+package serde
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/inflate"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
 var (
@@ -21,54 +22,79 @@ var (
 	errCutMessage = errors.New("delimited is set, but a message's length reaches past the end of the value")
 )
 
-// formatReader is what a reader knows of the value that it is decoding.
-type formatReader struct {
-	// value is the record's, after it has been inflated.
-	value []byte
+// ValueReader reads the values of records. Its exported fields describe the one that it read last.
+type ValueReader struct {
+	partReader
+	// Format is as the setting spells it, and Plan is the one that decoded the values, if one did.
+	Format string
+	Plan   *plan.Plan
+	// Tombstone is set for a null, bare or in Connect's wrapper.
+	Tombstone bool
+
+	// values are those decoded so far, and data is the record's value after it has been inflated.
+	values column.Value
+	data   []byte
+	// start is the length of values before the record's.
+	start int
 	// hasSchema is set once the value has named a schema that was found, or has turned out to hold one.
 	// An error is then that of its contents, and not of a wrong guess at its format.
 	hasSchema bool
 }
 
-// decodeValues appends the record's values to the reader's, and notes their format and their plan.
-// A null, bare or in Connect's wrapper, is a tombstone.
-func (r *reader) decodeValues(ctx context.Context, rec *column.Record) (err error) {
-	data := rec.Value
-	r.record.format, r.formats.hasSchema = r.options.Format, false
-	if data == nil {
-		r.record.tombstone = true
+// Append appends the record's values to dst. Most records have one, but a list of them may be empty.
+func (r *ValueReader) Append(ctx context.Context, dst column.Value, rec *column.Record) (column.Value, error) {
+	r.record, r.values, r.start = rec, dst, len(dst)
+	r.Format, r.Plan, r.Tombstone, r.hasSchema = r.settings.Format, nil, false, false
+	r.scratch.LenientJSON, r.scratch.RepairedText = true, false
+	err := r.decodeValues(ctx, rec.Value)
+	r.scratch.LenientJSON = false
+	return r.values, err
+}
+
+// ConnectPayload returns the JSON within the last value's wrapper, or nil if it was not Connect JSON.
+func (r *ValueReader) ConnectPayload() []byte {
+	if r.Format != connect.Format {
 		return nil
 	}
-	if r.options.Compression != "" {
+	_, payload := r.wrappers.Unwrap(r.data, &r.scratch.Meter)
+	return payload
+}
+
+func (r *ValueReader) decodeValues(ctx context.Context, data []byte) (err error) {
+	if data == nil {
+		r.Tombstone = true
+		return nil
+	}
+	if r.settings.Compression != "" {
 		data, err = r.inflate(data)
 		if err != nil {
 			return err
 		}
 	}
-	r.formats.value = data
-	if r.onlyDetects && len(rec.Headers) == 0 && len(data) > 0 && data[0] == '{' { // as most values are
+	r.data = data
+	if r.onlyDetects && len(r.record.Headers) == 0 && len(data) > 0 && data[0] == '{' { // as most values are
 		r.values, err = r.decodeWrapper(r.values, data)
 	} else {
 		err = r.decodeValue(ctx, data)
 	}
-	if r.isSettled(ctx, err) || r.formats.hasSchema {
+	if r.isSettled(ctx, err) || r.hasSchema {
 		return err
 	}
 	return r.explain(data, err)
 }
 
 // isSettled reports whether a reading has ended in a way that no other reading of the value could change.
-func (r *reader) isSettled(ctx context.Context, err error) bool {
-	return err == nil || r.scratch.Exceeded() || isOutage(ctx, err)
+func (r *ValueReader) isSettled(ctx context.Context, err error) bool {
+	return err == nil || r.scratch.Exceeded() || registry.IsOutage(ctx, err)
 }
 
 // inflate returns the contents of a value that is compressed as the setting says, and any other value as it is.
-func (r *reader) inflate(value []byte) ([]byte, error) {
+func (r *ValueReader) inflate(value []byte) ([]byte, error) {
 	codec, certain := inflate.Detect(value)
-	if string(codec) != r.options.Compression {
+	if string(codec) != r.settings.Compression {
 		return value, nil
 	}
-	contents, err := codec.Inflate(value, r.inflationLimit(), &r.scratch)
+	contents, err := codec.Inflate(value, r.inflationLimit(), r.scratch)
 	switch {
 	case err == nil:
 		return contents, nil
@@ -79,13 +105,13 @@ func (r *reader) inflate(value []byte) ([]byte, error) {
 	}
 }
 
-func (r *reader) inflationLimit() int { return r.options.MaxRecordBytes - len(r.record.Key) }
+func (r *ValueReader) inflationLimit() int { return r.maxRecordBytes - len(r.record.Key) }
 
 // decodeValue reads data by the first of these that says how: the setting format, Confluent's header, the
 // table's own schemas, Apicurio's headers, and the first bytes of data.
-func (r *reader) decodeValue(ctx context.Context, data []byte) (err error) {
-	format, hasOwnSchema := r.options.Format, r.descriptor != nil || r.schemaFiles != nil
-	switch f := valuePart.framingOf(r.record.Record, data); {
+func (r *ValueReader) decodeValue(ctx context.Context, data []byte) (err error) {
+	format, hasOwnSchema := r.settings.Format, r.descriptor != nil || r.schemaFiles != nil
+	switch f := r.framingOf(data); {
 	case r.scalarValues:
 		return r.decodeScalar(data)
 	case format == formatJSON, format == connect.Format:
@@ -93,7 +119,7 @@ func (r *reader) decodeValue(ctx context.Context, data []byte) (err error) {
 		return err
 	case f == confluentHeader && (r.hasSchemasFor(f) || !hasOwnSchema), f == shortID && !hasOwnSchema:
 		return r.decodeFramed(ctx, data, f)
-	case r.options.Delimited:
+	case r.settings.Delimited:
 		return r.decodeDelimited(data)
 	case r.schemaFiles != nil:
 		return r.decodeBySchemaFiles(ctx, data)
@@ -104,7 +130,7 @@ func (r *reader) decodeValue(ctx context.Context, data []byte) (err error) {
 	}
 }
 
-func (r *reader) decodeByFirstBytes(ctx context.Context, data []byte) (err error) {
+func (r *ValueReader) decodeByFirstBytes(ctx context.Context, data []byte) (err error) {
 	switch f := inlineFraming(data); {
 	case f != unframed && (f != singleObject || r.descriptor == nil): // Protobuf may start as a single object does.
 		return r.decodeFramed(ctx, data, f)
@@ -112,7 +138,7 @@ func (r *reader) decodeByFirstBytes(ctx context.Context, data []byte) (err error
 		r.values, err = r.decodeBy(r.descriptor, r.values, data)
 	case avro.IsContainer(data):
 		return r.decodeContainer(data)
-	case r.options.Format != "":
+	case r.settings.Format != "":
 		return r.explainNoSchemaID()
 	default:
 		r.values, err = r.decodeWrapper(r.values, data)
@@ -122,14 +148,14 @@ func (r *reader) decodeByFirstBytes(ctx context.Context, data []byte) (err error
 
 // decodeBySchemaFiles tries the bare value before any framing but a known fingerprint, since bare Avro
 // may start with any bytes.
-func (r *reader) decodeBySchemaFiles(ctx context.Context, data []byte) (err error) {
+func (r *ValueReader) decodeBySchemaFiles(ctx context.Context, data []byte) (err error) {
 	p, _ := r.schemaFiles.SingleObject(data)
 	if p != nil {
 		return r.decodeFramed(ctx, data, singleObject)
 	}
-	r.values, p, err = r.schemaFiles.AppendBare(r.values, data, &r.scratch)
+	r.values, p, err = r.schemaFiles.AppendBare(r.values, data, r.scratch)
 	if err == nil {
-		r.record.format, r.record.declared.plan = p.Format, p
+		r.Format, r.Plan = p.Format, p
 	}
 	if r.isSettled(ctx, err) || inlineFraming(data) == unframed && !avro.IsContainer(data) && !startsAsObject(data) {
 		return err
@@ -139,8 +165,8 @@ func (r *reader) decodeBySchemaFiles(ctx context.Context, data []byte) (err erro
 
 // decodeByApicurioHeaders allows for headers that say nothing of the value, as when a stream processor has
 // copied them from its input. A table of the first rules goes on reading what it could without them.
-func (r *reader) decodeByApicurioHeaders(ctx context.Context, data []byte) error {
-	isObject, firstRules := startsAsObject(data), r.change.choice.HasFirstRules()
+func (r *ValueReader) decodeByApicurioHeaders(ctx context.Context, data []byte) error {
+	isObject, firstRules := startsAsObject(data), r.choice.HasFirstRules()
 	if isObject && firstRules {
 		return r.decodeByFirstBytes(ctx, data)
 	}
@@ -148,11 +174,11 @@ func (r *reader) decodeByApicurioHeaders(ctx context.Context, data []byte) error
 	switch {
 	case r.isSettled(ctx, err):
 		return err
-	case r.record.format == formatJSONSchema, apicurio.ValueHeaders.SayJSON(r.record.Record):
+	case r.Format == formatJSONSchema, apicurio.ValueHeaders.SayJSON(r.record):
 		return err // As plain JSON it would give other columns.
 	case isObject, firstRules:
 		return r.retryByFirstBytes(ctx, data, err)
-	case r.formats.hasSchema && inlineFraming(data) != unframed:
+	case r.hasSchema && inlineFraming(data) != unframed:
 		// Bare Avro often starts as a frame does, so this is not tried if the headers' schema is merely missing.
 		return r.retryByFirstBytes(ctx, data, err)
 	default:
@@ -162,13 +188,13 @@ func (r *reader) decodeByApicurioHeaders(ctx context.Context, data []byte) error
 
 // retryByFirstBytes reads a value again after the likelier reading has failed with firstErr. If it
 // fails too, it returns firstErr, unless the first bytes are too specific to be chance.
-func (r *reader) retryByFirstBytes(ctx context.Context, data []byte, firstErr error) error {
-	hadSchema, f := r.formats.hasSchema, inlineFraming(data)
-	r.values, r.record.format, r.record.declared.plan = r.values[:1], r.options.Format, nil
-	r.valueSchemas.Guessing = true
+func (r *ValueReader) retryByFirstBytes(ctx context.Context, data []byte, firstErr error) error {
+	hadSchema, f := r.hasSchema, inlineFraming(data)
+	r.values, r.Format, r.Plan = r.values[:r.start], r.settings.Format, nil
+	r.cursor.Guessing = true
 	err := r.decodeByFirstBytes(ctx, data)
-	r.valueSchemas.Guessing = false
-	if r.isSettled(ctx, err) || r.formats.hasSchema && !hadSchema || f == glueVersion || f == singleObject {
+	r.cursor.Guessing = false
+	if r.isSettled(ctx, err) || r.hasSchema && !hadSchema || f == glueVersion || f == singleObject {
 		return err
 	}
 	return firstErr
@@ -179,43 +205,43 @@ func startsAsObject(data []byte) bool {
 	return start < len(data) && data[start] == '{'
 }
 
-func (r *reader) decodeScalar(data []byte) error {
-	node, err := readScalar(r.options.Format, data, &r.scratch)
+func (r *ValueReader) decodeScalar(data []byte) error {
+	node, err := readScalar(r.settings.Format, data, r.scratch)
 	switch {
 	case errors.Is(err, errNotText):
 		return fmt.Errorf("the value %w: set format: bytes for this table", err)
 	case err != nil:
-		return fmt.Errorf("format is %s, but the value %w", r.options.Format, err)
+		return fmt.Errorf("format is %s, but the value %w", r.settings.Format, err)
 	default:
 		r.values = append(r.values, node)
 		return nil
 	}
 }
 
-func (r *reader) decodeFramed(ctx context.Context, data []byte, f framing) error {
-	p, payload, err := r.framedPlan(ctx, valuePart, f, r.record.Record, data)
+func (r *ValueReader) decodeFramed(ctx context.Context, data []byte, f framing) error {
+	p, payload, err := r.framedPlan(ctx, f, data)
 	if err != nil {
 		return err
 	}
-	r.formats.hasSchema = true
-	if want := r.options.Format; want != "" && want != p.Format {
+	r.hasSchema = true
+	if want := r.settings.Format; want != "" && want != p.Format {
 		return fmt.Errorf("format is %s, but the value's schema is %s", want, p.Format)
 	}
-	r.record.format, r.record.declared.plan = p.Format, p
-	r.values, err = r.appendFramed(ctx, valuePart, f, p, r.values, payload)
+	r.Format, r.Plan = p.Format, p
+	r.values, err = r.appendFramed(ctx, f, p, r.values, payload)
 	if err != nil {
 		return r.withIDHint(f, err)
 	}
 	return nil
 }
 
-func (r *reader) decodeBy(p *plan.Plan, dst column.Value, data []byte) (column.Value, error) {
-	r.record.format, r.record.declared.plan = p.Format, p
-	return p.Append(dst, data, &r.scratch)
+func (r *ValueReader) decodeBy(p *plan.Plan, dst column.Value, data []byte) (column.Value, error) {
+	r.Format, r.Plan = p.Format, p
+	return p.Append(dst, data, r.scratch)
 }
 
 // decodeDelimited reads Protobuf messages that each have their length before them.
-func (r *reader) decodeDelimited(data []byte) (err error) {
+func (r *ValueReader) decodeDelimited(data []byte) (err error) {
 	for len(data) > 0 && err == nil {
 		message, size := protowire.ConsumeBytes(data)
 		if size < 0 {
@@ -230,12 +256,12 @@ func (r *reader) decodeDelimited(data []byte) (err error) {
 	return err
 }
 
-func (r *reader) decodeContainer(data []byte) (err error) {
-	r.formats.hasSchema = true
-	if want := r.options.Format; want != "" && want != formatAvro {
+func (r *ValueReader) decodeContainer(data []byte) (err error) {
+	r.hasSchema = true
+	if want := r.settings.Format; want != "" && want != formatAvro {
 		return fmt.Errorf("format is %s, but the value is an Avro container file", want)
 	}
-	r.record.format = formatAvro
-	r.values, r.record.declared.plan, err = r.containers.Append(r.values, data, r.inflationLimit(), &r.scratch)
+	r.Format = formatAvro
+	r.values, r.Plan, err = r.containers.Append(r.values, data, r.inflationLimit(), r.scratch)
 	return err
 }

@@ -1,8 +1,9 @@
-package decode
+package canonical
 
 import (
 	"bytes"
 	"iter"
+	"strconv"
 
 	"github.com/frazil-io/frazil/internal/column"
 )
@@ -10,24 +11,33 @@ import (
 // A structured key is changed in its canonical form, member by member. What is not changed then stays
 // exactly as it is, whichever format and schema spelled it.
 
-// keyMember is a part of a canonical key. name is as the key spells it, without its quotes. A key
+// Member is a part of a canonical key. Name is as the key spells it, without its quotes. A key
 // without fields is one member without a name.
-type keyMember struct {
-	name, value []byte
+type Member struct {
+	Name, Value []byte
 }
 
-// hasMembers reports whether a canonical key is an object of its fields, which may be nil.
-func hasMembers(key []byte, fields column.Value) bool {
+// FieldName returns the name of the member's field.
+func (m *Member) FieldName() []byte {
+	if bytes.IndexByte(m.Name, '\\') < 0 {
+		return m.Name
+	}
+	name, _ := strconv.Unquote(`"` + string(m.Name) + `"`) // A name that Go reads otherwise matches no column.
+	return []byte(name)
+}
+
+// HasMembers reports whether a canonical key is an object of its fields, which may be nil.
+func HasMembers(key []byte, fields column.Value) bool {
 	return fields != nil && bytes.HasPrefix(key, []byte("{")) && !bytes.HasPrefix(key, []byte(`{"`+valueTag+`":`))
 }
 
-// keyMembers yields the members of a canonical key that is an object.
-func keyMembers(key []byte) iter.Seq[keyMember] {
-	return func(yield func(keyMember) bool) {
+// Members yields the members of a canonical key that is an object.
+func Members(key []byte) iter.Seq[Member] {
+	return func(yield func(Member) bool) {
 		for at := 1; at < len(key)-1; {
 			colon := endOfJSON(key, at)
 			end := endOfJSON(key, colon+1)
-			if !yield(keyMember{name: key[at+1 : colon-1], value: key[colon+1 : end]}) {
+			if !yield(Member{Name: key[at+1 : colon-1], Value: key[colon+1 : end]}) {
 				return
 			}
 			at = end + 1
@@ -54,15 +64,15 @@ func endOfJSON(text []byte, at int) int {
 	}
 }
 
-// appendKeyObject appends the canonical key that has the members, which must be in order.
-func appendKeyObject(dst []byte, members []keyMember) []byte {
+// AppendObject appends the canonical key that has the members, which must be in order.
+func AppendObject(dst []byte, members []Member) []byte {
 	dst = append(dst, '{')
 	for i, m := range members {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = append(append(append(dst, '"'), m.name...), `":`...)
-		dst = append(dst, m.value...)
+		dst = append(append(append(dst, '"'), m.Name...), `":`...)
+		dst = append(dst, m.Value...)
 	}
 	return append(dst, '}')
 }

@@ -1,4 +1,4 @@
-package decode
+package serde
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/inflate"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/decode/registry"
+	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // The values of the setting registry.
@@ -41,18 +42,50 @@ const (
 type recordPart struct {
 	confluentHeader string
 	apicurioHeaders *apicurio.Headers
+	// subject returns the one that a topic's schemas have by default.
+	subject func(topic string) string
 }
 
 var (
-	keyPart   = &recordPart{confluent.KeyHeader, apicurio.KeyHeaders}
-	valuePart = &recordPart{confluent.ValueHeader, apicurio.ValueHeaders}
+	keyPart   = &recordPart{confluent.KeyHeader, apicurio.KeyHeaders, confluent.KeySubject}
+	valuePart = &recordPart{confluent.ValueHeader, apicurio.ValueHeaders, confluent.ValueSubject}
 )
+
+// Cursors remember the schemas that the last key and the last value named. They belong to one goroutine.
+type Cursors struct{ key, value *registry.Cursor }
+
+// NewCursors returns the cursors for some records that have been fetched already.
+func (t *Formats) NewCursors() Cursors {
+	return Cursors{registry.NewCursor(keyPart.subject(t.topic)), registry.NewCursor(valuePart.subject(t.topic))}
+}
+
+// partReader finds the schemas of a table's keys, or else those of its values.
+type partReader struct {
+	*Formats
+	part    *recordPart
+	cursor  *registry.Cursor
+	scratch *plan.Scratch
+	choice  *schema.Draft
+	// record is the one that is being read.
+	record *column.Record
+}
+
+// NewReaders returns the readers of keys and of values for one goroutine. They meter their memory in
+// scratch, and note in choice what a record settles about its table.
+func (t *Formats) NewReaders(cursors Cursors, scratch *plan.Scratch, choice *schema.Draft) (KeyReader, ValueReader) {
+	key := partReader{Formats: t, part: keyPart, cursor: cursors.key, scratch: scratch, choice: choice}
+	value := key
+	value.part, value.cursor = valuePart, cursors.value
+	return KeyReader{partReader: key}, ValueReader{partReader: value}
+}
+
+func (r *partReader) framingOf(data []byte) framing { return r.part.framingOf(r.record, data) }
 
 // framingOf returns the framing that the record's headers give to data, or else the one that data starts with.
 func (part *recordPart) framingOf(rec *column.Record, data []byte) framing {
 	switch {
 	case len(rec.Headers) == 0:
-	case header(rec, part.confluentHeader) != nil:
+	case rec.Header(part.confluentHeader) != nil:
 		return confluentHeader
 	case part.apicurioHeaders.In(rec):
 		return apicurioHeaders
@@ -76,16 +109,6 @@ func inlineFraming(data []byte) framing {
 	default:
 		return unframed
 	}
-}
-
-// header returns the value of the record's last header with the name, or nil.
-func header(rec *column.Record, name string) (value []byte) {
-	for i := range rec.Headers {
-		if rec.Headers[i].Key == name {
-			value = rec.Headers[i].Value
-		}
-	}
-	return value
 }
 
 // String completes "the value is".
@@ -120,45 +143,40 @@ func (e noSchemasError) Error() string {
 }
 
 // hasSchemasFor reports whether the settings say where the schemas of a framing are.
-func (d *Decoder) hasSchemasFor(f framing) bool {
+func (t *Formats) hasSchemasFor(f framing) bool {
 	switch f {
 	case confluentHeader, shortID:
-		return d.options.Registry != nil
+		return t.settings.Registry != nil
 	case apicurioHeaders, longID:
-		return d.options.Apicurio != nil
+		return t.settings.Apicurio != nil
 	case glueVersion:
-		return d.options.Glue != nil
+		return t.settings.Glue != nil
 	default:
-		return d.schemaFiles != nil
+		return t.schemaFiles != nil
 	}
 }
 
 // framedPlan returns the plan for a key or a value that has the framing, and the bytes that the plan reads.
-func (r *reader) framedPlan(
-	ctx context.Context, part *recordPart, f framing, rec *column.Record, data []byte,
-) (p *plan.Plan, payload []byte, err error) {
-	o, cursor := &r.options, r.valueSchemas
-	if part == keyPart {
-		cursor = r.keySchemas
-	}
+func (r *partReader) framedPlan(ctx context.Context, f framing, data []byte) (p *plan.Plan, payload []byte, err error) {
+	o, rec, part := &r.settings, r.record, r.part
 	if !r.hasSchemasFor(f) {
 		return nil, nil, noSchemasError{f}
 	}
 	switch f {
 	case confluentHeader:
-		return o.Registry.Plan(ctx, cursor, data, header(rec, part.confluentHeader), rec.TimestampMillis)
+		return o.Registry.Plan(ctx, r.cursor, data, rec.Header(part.confluentHeader), rec.TimestampMillis)
 	case shortID:
-		return r.shortIDPlan(ctx, cursor, data, rec.TimestampMillis)
+		return r.shortIDPlan(ctx, data)
 	case longID:
-		return o.Apicurio.Plan(ctx, cursor, apicurio.InlineFrame(data, o.ApicurioID), rec.TimestampMillis)
+		return o.Apicurio.Plan(ctx, r.cursor, apicurio.InlineFrame(data, o.ApicurioID), rec.TimestampMillis)
 	case apicurioHeaders:
 		frame, err := part.apicurioHeaders.Frame(rec, data)
 		if err != nil {
 			return nil, nil, err
 		}
-		return o.Apicurio.Plan(ctx, cursor, frame, rec.TimestampMillis)
+		return o.Apicurio.Plan(ctx, r.cursor, frame, rec.TimestampMillis)
 	case glueVersion:
-		return r.gluePlan(ctx, cursor, data, rec.TimestampMillis)
+		return r.gluePlan(ctx, data)
 	default:
 		p, payload = r.schemaFiles.SingleObject(data)
 		if p == nil {
@@ -169,32 +187,29 @@ func (r *reader) framedPlan(
 }
 
 // shortIDPlan asks by Confluent's API, unless the settings or the server say that it is Apicurio's own.
-func (r *reader) shortIDPlan(
-	ctx context.Context, cursor *registry.Cursor, data []byte, timestampMillis int64,
-) (*plan.Plan, []byte, error) {
-	o := &r.options
+func (r *partReader) shortIDPlan(ctx context.Context, data []byte) (*plan.Plan, []byte, error) {
+	o := &r.settings
 	if o.Apicurio != nil && (r.prefersApicurio || o.Apicurio.IsOnlyAPI()) {
-		return o.Apicurio.Plan(ctx, cursor, apicurio.InlineFrame(data, o.ApicurioID), timestampMillis)
+		return o.Apicurio.Plan(ctx, r.cursor, apicurio.InlineFrame(data, o.ApicurioID), r.record.TimestampMillis)
 	}
-	p, payload, err := o.Registry.Plan(ctx, cursor, data, nil, timestampMillis)
+	p, payload, err := o.Registry.Plan(ctx, r.cursor, data, nil, r.record.TimestampMillis)
 	if err == nil {
 		return p, payload, nil
 	}
 	if _, noRoute := errors.AsType[*confluent.NoRouteError](err); noRoute && o.Apicurio != nil {
-		return o.Apicurio.PlanInstead(ctx, cursor, apicurio.InlineFrame(data, o.ApicurioID), timestampMillis, err)
+		frame := apicurio.InlineFrame(data, o.ApicurioID)
+		return o.Apicurio.PlanInstead(ctx, r.cursor, frame, r.record.TimestampMillis, err)
 	}
 	return nil, nil, err
 }
 
-func (r *reader) gluePlan(
-	ctx context.Context, cursor *registry.Cursor, data []byte, timestampMillis int64,
-) (_ *plan.Plan, _ []byte, err error) {
+func (r *partReader) gluePlan(ctx context.Context, data []byte) (_ *plan.Plan, _ []byte, err error) {
 	id, payload, isZlib := glue.Cut(data)
 	if isZlib {
-		payload, err = inflate.Zlib.Inflate(payload, r.options.MaxRecordBytes, &r.scratch)
+		payload, err = inflate.Zlib.Inflate(payload, r.maxRecordBytes, r.scratch)
 		if err != nil {
 			return nil, nil, fmt.Errorf("it is %s, but %w", glueVersion, err)
 		}
 	}
-	return r.options.Glue.Plan(ctx, cursor, id, payload, timestampMillis)
+	return r.settings.Glue.Plan(ctx, r.cursor, id, payload, r.record.TimestampMillis)
 }

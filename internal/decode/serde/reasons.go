@@ -1,4 +1,4 @@
-package decode
+package serde
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/frazil-io/frazil/internal/decode/avro"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/decode/signature"
@@ -30,11 +31,11 @@ var (
 )
 
 // explain returns the reason for a value that named no schema which was found, and did not decode.
-func (r *reader) explain(data []byte, cause error) error {
+func (r *ValueReader) explain(data []byte, cause error) error {
 	if description := signature.Describe(data); description != "" {
 		return errors.New("the value is " + description)
 	}
-	f := valuePart.framingOf(r.record.Record, data)
+	f := r.framingOf(data)
 	_, noSchemas := errors.AsType[noSchemasError](cause)
 	_, badJSON := errors.AsType[*json.Error](cause)
 	notJSON := (badJSON || errors.Is(cause, errNotWrapper)) && !isMeantAsJSON(data)
@@ -48,7 +49,7 @@ func (r *reader) explain(data []byte, cause error) error {
 		cause = fmt.Errorf("the value: %w", cause)
 	case notJSON:
 		return r.explainNotJSON(data, f, cause)
-	case r.descriptor != nil && !r.options.Delimited && f == unframed && isDelimited(data):
+	case r.descriptor != nil && !r.settings.Delimited && f == unframed && isDelimited(data):
 		return fmt.Errorf("%w; it seems to have a length before each message: if so, set delimited: true", cause)
 	default:
 		cause = r.withIDHint(f, cause)
@@ -59,15 +60,15 @@ func (r *reader) explain(data []byte, cause error) error {
 	return cause
 }
 
-func (r *reader) explainNotJSON(data []byte, f framing, cause error) error {
+func (r *ValueReader) explainNotJSON(data []byte, f framing, cause error) error {
 	switch {
 	case f != unframed:
-		return fmt.Errorf("format is %s, but the value is %s: remove format", r.options.Format, f)
+		return fmt.Errorf("format is %s, but the value is %s: remove format", r.settings.Format, f)
 	case avro.IsContainer(data):
-		return fmt.Errorf("format is %s, but the value is an Avro container file: remove format", r.options.Format)
+		return fmt.Errorf("format is %s, but the value is an Avro container file: remove format", r.settings.Format)
 	case len(data) == uuidTextBytes && uuid.Validate(string(data)) == nil:
 		return errUUID
-	case isText(data):
+	case canonical.IsText(data):
 		return cause
 	case len(data) == intBytes:
 		return errFourBytes
@@ -84,7 +85,7 @@ var opensJSON, goesOnAsJSON = regexp.MustCompile(`^["{[]`), regexp.MustCompile(`
 
 func isMeantAsJSON(data []byte) bool {
 	value := data[json.Start(data):]
-	return isText(data) && opensJSON.Match(value) || goesOnAsJSON.Match(value)
+	return canonical.IsText(data) && opensJSON.Match(value) || goesOnAsJSON.Match(value)
 }
 
 // isDelimited reports whether data is made of parts that each have their length before them.
@@ -100,8 +101,8 @@ func isDelimited(data []byte) bool {
 }
 
 // withIDHint adds to the error of a value that may have been read by the wrong kind of Apicurio's ids.
-func (r *reader) withIDHint(f framing, cause error) error {
-	o := &r.options
+func (r *ValueReader) withIDHint(f framing, cause error) error {
+	o := &r.settings
 	if o.Apicurio == nil || o.ApicurioID != "" || f != longID && (f != shortID || !o.Apicurio.IsKnown()) {
 		return cause
 	}
@@ -110,13 +111,13 @@ func (r *reader) withIDHint(f framing, cause error) error {
 }
 
 // explainNoSchemaID is for a value without a framing, in a table whose format needs a schema.
-func (r *reader) explainNoSchemaID() error {
+func (r *ValueReader) explainNoSchemaID() error {
 	wayOut := ""
-	switch r.options.Format {
+	switch r.settings.Format {
 	case formatAvro:
 		wayOut = ": if it is bare Avro, name its schema in schema_files"
 	case formatProtobuf:
 		wayOut = ": if it is a bare message, set descriptor_file and message"
 	}
-	return fmt.Errorf("format is %s, but %w%s", r.options.Format, errNoSchemaID, wayOut)
+	return fmt.Errorf("format is %s, but %w%s", r.settings.Format, errNoSchemaID, wayOut)
 }

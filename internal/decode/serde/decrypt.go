@@ -1,4 +1,4 @@
-package decode
+package serde
 
 import (
 	"context"
@@ -20,9 +20,9 @@ const (
 	warnCiphertextInText = "the producer encrypts fields of a type that recurs within itself. Where it recurs, " +
 		"the table keeps the ciphertext"
 
-	errKeyAdded refusal = "the record is encrypted and decryption_key is set, but the table's earlier rows may hold " +
+	errKeyAdded plan.Refusal = "the record is encrypted and decryption_key is set, but the table's earlier rows may hold " +
 		"ciphertext: run `frazil rebuild`, or remove decryption_key"
-	errKeyRemoved refusal = "the record is encrypted and decryption_key is not set, but the table's earlier rows " +
+	errKeyRemoved plan.Refusal = "the record is encrypted and decryption_key is not set, but the table's earlier rows " +
 		"were decrypted: set it again, or run `frazil rebuild`"
 	wrongKeyWayOut = ": give the secret of the producers' local KMS. For any other KMS, remove decryption_key " +
 		"to keep the ciphertext"
@@ -36,41 +36,31 @@ type undecryptedError struct{ error }
 
 func (e undecryptedError) Unwrap() error { return e.error }
 
-func (d *Decoder) setUpDecryption() (err error) {
-	if d.options.DecryptionKey != "" && d.options.Registry != nil {
-		d.keyring, err = encryption.NewKeyring(d.options.DecryptionKey, d.options.Registry.DataKey)
-	}
-	return err
-}
-
 // appendFramed appends a key or a value by the plan that framedPlan has just returned for it.
-func (r *reader) appendFramed(
-	ctx context.Context, part *recordPart, f framing, p *plan.Plan, dst column.Value, payload []byte,
+func (r *partReader) appendFramed(
+	ctx context.Context, f framing, p *plan.Plan, dst column.Value, payload []byte,
 ) (column.Value, error) {
-	found := r.valueSchemas.Schema()
-	if part == keyPart {
-		found = r.keySchemas.Schema()
-	}
+	found := r.cursor.Schema()
 	if f == singleObject || found.Encryption == nil {
-		return p.Append(dst, payload, &r.scratch)
+		return p.Append(dst, payload, r.scratch)
 	}
 	encrypted := found.Encryption.For(p)
 	if !encrypted.EncryptsPayload() && len(encrypted.Fields) == 0 {
-		return p.Append(dst, payload, &r.scratch)
+		return p.Append(dst, payload, r.scratch)
 	}
 	if err := r.chooseDecryption(encrypted); err != nil {
 		return dst, r.undecrypted(err)
 	}
 	if r.keyring == nil {
-		return p.Append(dst, payload, &r.scratch)
+		return p.Append(dst, payload, r.scratch)
 	}
 
-	d := encryption.Decrypter{Keys: r.keyring, Scratch: &r.scratch, Subjects: r.dataKeySubjects(part, found, p)}
+	d := encryption.Decrypter{Keys: r.keyring, Scratch: r.scratch, Subjects: r.dataKeySubjects(found, p)}
 	payload, err := d.Payload(ctx, encrypted, payload)
 	if err != nil {
 		return dst, r.undecrypted(err)
 	}
-	out, err := p.Append(dst, payload, &r.scratch)
+	out, err := p.Append(dst, payload, r.scratch)
 	if err != nil {
 		return dst, err
 	}
@@ -80,21 +70,17 @@ func (r *reader) appendFramed(
 	return out, nil
 }
 
-func (r *reader) dataKeySubjects(part *recordPart, found *registry.Schema, p *plan.Plan) []string {
-	topic, recordName := r.options.Topic, ""
-	usual := confluent.ValueSubject(topic)
-	if part == keyPart {
-		usual = confluent.KeySubject(topic)
-	}
+func (r *partReader) dataKeySubjects(found *registry.Schema, p *plan.Plan) []string {
+	recordName := ""
 	if p.Outline != nil {
 		recordName = p.Outline.Name
 	}
-	return confluent.DataKeySubjects(topic, usual, found.Subject, recordName)
+	return confluent.DataKeySubjects(r.topic, r.part.subject(r.topic), found.Subject, recordName)
 }
 
 // chooseDecryption keeps a table from holding plaintext in some rows, and ciphertext in others.
-func (r *reader) chooseDecryption(encrypted *encryption.Plan) error {
-	was, now := r.change.choice.Ciphertext, schema.CiphertextDecrypted
+func (r *partReader) chooseDecryption(encrypted *encryption.Plan) error {
+	was, now := r.choice.Ciphertext, schema.CiphertextDecrypted
 	switch {
 	case r.keyring == nil && was == schema.CiphertextDecrypted:
 		return errKeyRemoved
@@ -103,27 +89,27 @@ func (r *reader) chooseDecryption(encrypted *encryption.Plan) error {
 	case r.keyring == nil:
 		now = schema.CiphertextKept
 		if was != now {
-			r.warn(fmt.Sprintf(warnCiphertext, encrypted.Fields))
+			r.choice.Warn(fmt.Sprintf(warnCiphertext, encrypted.Fields))
 		}
-	case was == schema.CiphertextKept || r.change.choice.HasFirstRules():
+	case was == schema.CiphertextKept || r.choice.HasFirstRules():
 		return errKeyAdded
 	case encrypted.InText:
-		r.warn(warnCiphertextInText)
+		r.choice.Warn(warnCiphertextInText)
 	}
 	if was != now {
-		r.nextChoice().Ciphertext = now
+		r.choice.Edit().Ciphertext = now
 	}
 	return nil
 }
 
 // undecrypted sorts a failure into those that stop the table, those that it waits out, and rejects.
-func (r *reader) undecrypted(err error) error {
+func (r *partReader) undecrypted(err error) error {
 	// A node of the registry may not yet know a data key that another has just stored.
 	const registryLag = time.Minute
 	isNew := time.Since(time.UnixMilli(r.record.TimestampMillis)).Abs() < registryLag
 	switch {
 	case errors.Is(err, encryption.ErrWrongKey):
-		err = refusal(err.Error() + wrongKeyWayOut)
+		err = plan.Refusal(err.Error() + wrongKeyWayOut)
 	case errors.Is(err, encryption.ErrNoDataKey) && isNew:
 		err = fmt.Errorf("%w: %w", registry.ErrUnavailable, err)
 	}
