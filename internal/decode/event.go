@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -39,7 +38,7 @@ func (d *Decoder) checkEnvelope(s State) error {
 	case s.Choice.Format == "", setting == stored:
 		return nil
 	case stored != "":
-		return fmt.Errorf("envelope: it is %s, but was %s when the table was built", cmp.Or(setting, "not set"), stored)
+		return schema.CheckSetting("envelope", string(setting), string(stored))
 	case setting == envelope.Off && held == "":
 		return nil
 	case held == "":

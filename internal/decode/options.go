@@ -171,15 +171,14 @@ func (o *Options) keySetting() string {
 func (d *Decoder) Check(s State) error {
 	settings := d.settingsToCheck(s)
 	o, stored := &settings.options, s.Choice
-	unset := func(setting string) string { return cmp.Or(setting, "not set") }
 	switch {
 	case stored.Mode == schema.Undecided:
 	case o.Mode != schema.Undecided && o.Mode != stored.Mode:
 		return fmt.Errorf("mode: it is %s, but the table was built as %s", o.Mode, stored.Mode)
 	case o.keySetting() != stored.Key:
-		return fmt.Errorf("key: it is %s, but was %s when the table was built", unset(o.keySetting()), unset(stored.Key))
+		return schema.CheckSetting("key", o.keySetting(), stored.Key)
 	case o.OrderBy != stored.OrderBy && stored.Mode == schema.Keyed:
-		return fmt.Errorf("order_by: it is %s, but was %s when the table was built", unset(o.OrderBy), unset(stored.OrderBy))
+		return schema.CheckSetting("order_by", o.OrderBy, stored.OrderBy)
 	case o.mergeSetting() != stored.Merge:
 		return fmt.Errorf("merge: it is %s, but was %s when the table was built (with any aggregate)",
 			cmp.Or(o.mergeSetting(), MergeLast), cmp.Or(stored.Merge, MergeLast))

@@ -21,7 +21,9 @@ var (
 func (r *reader) place() error {
 	c := &r.change
 	keyed := c.choice.Mode == schema.Keyed
-	r.noteSourceSettings()
+	if c.choice.IsEdited() {
+		r.noteSourceSettings()
+	}
 	if c.event.Op == envelope.Truncate {
 		c.truncate, c.key, c.fields = keyed, nil, nil // an append table only logs it
 		return nil

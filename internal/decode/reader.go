@@ -66,8 +66,9 @@ func (d *call) newReader() *reader {
 func (r *reader) first(
 	ctx context.Context, rec *column.Record, choice *schema.Choice, lineage *schema.Lineage,
 ) (*change, error) {
-	r.choice.Choice, r.change = choice, change{choice: &r.choice, lineage: lineage}
-	r.record = openRecord{Record: rec, nextValue: 1}
+	r.startChange(choice, lineage)
+	r.record = openRecord{}
+	r.record.Record, r.record.nextValue = rec, 1
 	r.values, r.events.list = append(r.values[:0], column.Node{}), r.events.list[:0]
 	r.scratch.Bytes = r.scratch.Bytes[:0]
 	r.scratch.Reset()
@@ -87,7 +88,7 @@ func (r *reader) next(ctx context.Context, choice *schema.Choice) (*change, erro
 	if !r.hasMore() {
 		return nil, nil
 	}
-	r.choice.Choice, r.change = choice, change{choice: &r.choice, lineage: r.change.lineage}
+	r.startChange(choice, r.change.lineage)
 	rec := r.record.Record
 	// Each row has its own copy of the record's key and headers.
 	err := r.scratch.Hold(rawCost(rec) - textBytes*len(rec.Value))
@@ -98,6 +99,12 @@ func (r *reader) next(ctx context.Context, choice *schema.Choice) (*change, erro
 		return r.finishChange(false, err)
 	}
 	return r.finishChange(r.readChange())
+}
+
+// startChange clears the change in place, since building one aside would cost a large copy.
+func (r *reader) startChange(choice *schema.Choice, lineage *schema.Lineage) {
+	r.change = change{}
+	r.choice.Choice, r.change.choice, r.change.lineage = choice, &r.choice, lineage
 }
 
 func (r *reader) finishChange(found bool, err error) (*change, error) {

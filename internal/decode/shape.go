@@ -42,8 +42,7 @@ func (d *Decoder) checkShaping(s State) error {
 	case s.Choice.Format == "":
 		return nil
 	case now.Explode != stored.Explode:
-		return fmt.Errorf("explode: it is %s, but was %s when the table was built",
-			cmp.Or(now.Explode, "not set"), cmp.Or(stored.Explode, "not set"))
+		return schema.CheckSetting("explode", now.Explode, stored.Explode)
 	case now.Parsed != stored.Parsed:
 		return fmt.Errorf("columns: it has %s for the text that holds the rows, but had %s when the table was built",
 			cmp.Or(now.Parsed, "nothing"), cmp.Or(stored.Parsed, "nothing"))

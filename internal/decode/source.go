@@ -91,24 +91,16 @@ func (d *Decoder) isMasked(name string) bool {
 
 // checkSource reports a setting about the source that contradicts a table's stored state.
 func (d *Decoder) checkSource(s State) error {
-	changed := func(setting, is, was string) error {
-		const unset = "not set"
-		return fmt.Errorf("%s: it is %s, but was %s when the table was built",
-			setting, cmp.Or(is, unset), cmp.Or(was, unset))
-	}
-	switch stored := s.Choice.Sources; {
-	case s.Choice.Mode == schema.Undecided:
-		return nil
-	case d.storedKeySource != stored.Key:
-		return changed("key_source", d.storedKeySource, stored.Key)
-	case d.storedSourceColumns != stored.Columns:
-		return changed("source_columns", d.storedSourceColumns, stored.Columns)
-	default:
+	if s.Choice.Mode == schema.Undecided {
 		return nil
 	}
+	stored := s.Choice.Sources
+	return cmp.Or(
+		schema.CheckSetting("key_source", d.storedKeySource, stored.Key),
+		schema.CheckSetting("source_columns", d.storedSourceColumns, stored.Columns))
 }
 
-// noteSourceSettings stores the settings that the table is built under.
+// noteSourceSettings stores the settings that the table is built under, with the mode that its record has chosen.
 func (r *reader) noteSourceSettings() {
 	was := r.choice.Choice
 	if was.Mode != schema.Undecided &&

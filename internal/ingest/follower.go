@@ -15,6 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -215,7 +216,7 @@ func (f *follower) checkMask() error {
 	if head == nil || head.Blank() || head.Choice.Mask == f.mask {
 		return nil
 	}
-	return fmt.Errorf("mask: it is %s, but was %s when the table was built", cmp.Or(f.mask, "not set"), cmp.Or(head.Choice.Mask, "not set"))
+	return schema.CheckSetting("mask", f.mask, head.Choice.Mask)
 }
 
 // head returns the current snapshot, or nil if there is no table yet.

@@ -1,5 +1,10 @@
 package schema
 
+import (
+	"cmp"
+	"fmt"
+)
+
 // Mode says whether a table keeps the latest row of each key, or every row.
 type Mode string
 
@@ -78,6 +83,15 @@ func (c *Choice) EnvelopeName() string {
 
 // UsesRecordKeys reports whether the table's keys are those that Kafka compacts its topic by.
 func (c *Choice) UsesRecordKeys() bool { return c.Key == "" && !c.DerivedKeys }
+
+// CheckSetting returns an error if a setting is not as it was when the table was built.
+func CheckSetting(name, is, was string) error {
+	if is == was {
+		return nil
+	}
+	const unset = "not set"
+	return fmt.Errorf("%s: it is %s, but was %s when the table was built", name, cmp.Or(is, unset), cmp.Or(was, unset))
+}
 
 // Ciphertext is what a table does with encrypted fields.
 type Ciphertext string

@@ -83,14 +83,20 @@ func (r *reader) value(s *shape, name []byte, depth int) (err error) {
 	return err
 }
 
-// isASCII is quicker than utf8.Valid on the short strings that most fields hold.
+// isASCII is quicker than utf8.Valid on the short strings that most fields hold. It reads whole
+// words, of which the last may overlap the one before.
 func isASCII(text []byte) bool {
 	var all uint64
-	for ; len(text) >= 8; text = text[8:] {
-		all |= binary.LittleEndian.Uint64(text)
-	}
-	for _, c := range text {
-		all |= uint64(c)
+	switch size := len(text); {
+	case size >= 8:
+		all = binary.LittleEndian.Uint64(text[size-8:])
+		for ; len(text) > 8; text = text[8:] {
+			all |= binary.LittleEndian.Uint64(text)
+		}
+	case size >= 4:
+		all = uint64(binary.LittleEndian.Uint32(text) | binary.LittleEndian.Uint32(text[size-4:]))
+	case size > 0:
+		all = uint64(text[0] | text[size/2] | text[size-1])
 	}
 	return all&0x8080808080808080 == 0
 }
@@ -234,6 +240,12 @@ func (r *reader) index(count int) (int, error) {
 }
 
 func (r *reader) bytes() ([]byte, error) {
+	// Most lengths are one byte, which is twice the length.
+	if rest := r.data[r.offset:]; len(rest) > 0 && rest[0]&0x81 == 0 && int(rest[0]/2) < len(rest) {
+		end := 1 + int(rest[0]/2)
+		r.offset += end
+		return rest[1:end:end], nil
+	}
 	size, err := r.long()
 	if err != nil {
 		return nil, err

@@ -25,33 +25,49 @@ var producers = [...]producer{
 	ticdc{}, debezium{}, cloudEvents{}, canal{}, maxwell{}, goldenGate{}, dms{}, mongoDB{}, dynamoDB{}, cockroachDB{},
 }
 
+// markers are the top-level fields that suggest a producer.
+var markers = map[string]marks{
+	"op": markDebezium, "__deleted": markDebezium, "ddl": markDebezium,
+	"iodebeziumop": markCloudEvents, "specversion": markCloudEvents,
+	"isDdl": markCanal, "pkNames": markCanal,
+	"_tidb_op": markTiCDC, "buildTs": markTiCDC,
+	"database":      markMaxwell,
+	"op_type":       markGoldenGate,
+	"metadata":      markDMS,
+	"operationType": markMongoDB,
+	"dynamodb":      markDynamoDB, "Records": markDynamoDB,
+	"after": markCockroachDB, "resolved": markCockroachDB, "__crdb__": markCockroachDB,
+	"payload": markPayload | markCockroachDB,
+}
+
+// markerLengths has, by a marker's first byte, a bit for its length.
+var markerLengths = func() (lengths [256]uint64) {
+	for name := range markers {
+		lengths[name[0]] |= 1 << len(name)
+	}
+	return lengths
+}()
+
+func mayBeMarker(name []byte) bool {
+	return len(name) > 0 && markerLengths[name[0]]&(1<<(uint(len(name))%64)) != 0
+}
+
 // marksOf returns the producers that may have written the struct v, going by the names of its fields.
-// Every record passes through it, and a user's own mostly needs no closer look.
-func marksOf(v column.Value) (m marks) {
+// Every record passes through it. A user's own mostly has no name that is worth looking up, and
+// that is quickest to see without following its nesting.
+func marksOf(v column.Value) marks {
+	for i := range v {
+		if mayBeMarker(v[i].Name) {
+			return lookUpMarks(v)
+		}
+	}
+	return 0
+}
+
+func lookUpMarks(v column.Value) (m marks) {
 	for i := 1; i < len(v); i += 1 + int(v[i].Inner) {
-		switch string(v[i].Name) {
-		case "op", "__deleted", "ddl":
-			m |= markDebezium
-		case "iodebeziumop", "specversion":
-			m |= markCloudEvents
-		case "isDdl", "pkNames":
-			m |= markCanal
-		case "_tidb_op", "buildTs":
-			m |= markTiCDC
-		case "database":
-			m |= markMaxwell
-		case "op_type":
-			m |= markGoldenGate
-		case "metadata":
-			m |= markDMS
-		case "operationType":
-			m |= markMongoDB
-		case "dynamodb", "Records":
-			m |= markDynamoDB
-		case "after", "resolved", "__crdb__":
-			m |= markCockroachDB
-		case "payload":
-			m |= markPayload | markCockroachDB
+		if name := v[i].Name; mayBeMarker(name) {
+			m |= markers[string(name)]
 		}
 	}
 	return m

@@ -34,17 +34,10 @@ func (t *Formats) Check(choice *schema.Choice) error {
 	if choice.Format == "" && !stored.HasKeys {
 		return nil
 	}
-	for _, setting := range []struct{ name, is, was string }{
-		{"key_format", o.KeyFormat, stored.KeyFormat},
-		{"key_window", o.KeyWindow, stored.KeyWindow},
-		{"apicurio_id", o.ApicurioID, stored.ApicurioID},
-	} {
-		if setting.is != setting.was {
-			return fmt.Errorf("%s: it is %s, but was %s when the table was built",
-				setting.name, cmp.Or(setting.is, "not set"), cmp.Or(setting.was, "not set"))
-		}
-	}
-	return nil
+	return cmp.Or(
+		schema.CheckSetting("key_format", o.KeyFormat, stored.KeyFormat),
+		schema.CheckSetting("key_window", o.KeyWindow, stored.KeyWindow),
+		schema.CheckSetting("apicurio_id", o.ApicurioID, stored.ApicurioID))
 }
 
 // readFormattedKey reads a key by key_format and key_window.
