@@ -174,3 +174,20 @@ func TestAWrongDecryptionKeyIsNamedAndNotShown(t *testing.T) {
 		require.NotContains(t, text, secret)
 	}
 }
+
+func TestATableOfRejectsSaysThatANewSettingNeedsARebuild(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, compacted)
+	b.produce(record("t", "k", "\x00\x00\x00\x07"))
+	g := newGateway(t, b, "")
+	require.Len(t, g.rows("rejected.t"), 1)
+	g.stop()
+	g.configure("tables: {t: {format: int}}")
+	g.start()
+	require.Empty(t, g.rows("live.t"))
+	require.Contains(t, g.status("t").Warnings[0], "run `frazil rebuild`")
+	g.mustRun("rebuild", "t")
+	require.Equal(t, []string{"7"}, values(g.rows("live.t"), "value"))
+	require.Empty(t, g.status("t").Warnings)
+}

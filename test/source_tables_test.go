@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -126,7 +127,7 @@ func TestPreviewProposesColumnsThatCanBePasted(t *testing.T) {
 	require.Equal(t, 2, strings.Count(out, "a long text"), out)
 	require.Contains(t, out, "the scale cannot be known")
 
-	proposal, _, _ := strings.Cut(out[strings.Index(out, "tables:"):], "\n\n")
+	proposal := regexp.MustCompile(`(?s)tables:.*?(\n\n|$)`).FindString(out)
 	out, _ = run(t, "preview", topic, "--brokers", b.address(), "--config", tempFile(t, proposal))
 	for _, value := range []string{"30.75", "2026-01-31 ", "2026-01-31T08:15:30.250123", " paid "} {
 		require.Contains(t, out, value)

@@ -54,6 +54,7 @@ var hints = []struct {
 }{
 	{regexp.MustCompile(`must be specified|not allowed in this context|alias`), `: put quotes round a value with "${...}", and a pattern that starts with *`},
 	{regexp.MustCompile(`unknown field ".*-`), ": a key has _ where its flag has -"},
+	{regexp.MustCompile(`Table\.Explode`), ": explode is one path, such as order.items"},
 	{regexp.MustCompile(`Config\.Topics`), ": topics is one regular expression, such as 'orders|users'"},
 }
 

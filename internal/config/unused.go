@@ -61,11 +61,11 @@ func (t *Table) UnusedInMode(mode schema.Mode, allTablesAre func(schema.Mode) bo
 
 // UnusedFields describes the settings that name a field which the table lacks, once it
 // has any. A dropped field has no column in any case.
-func (t *Table) UnusedFields(s *schema.Schema) (warnings []string) {
+func (t *Table) UnusedFields(s *schema.Schema, choice *schema.Choice) (warnings []string) {
 	if len(s.Fields) == 0 {
 		return nil
 	}
-	columns := s.Type()
+	columns, isEvents := s.Type(), choice.HoldsEvents()
 	list, _ := explode.ParsePath(t.Explode) // check has found it sound
 	check := func(setting, path string, same func(a, b string) bool) {
 		inRow, _ := list.InElement(path)
@@ -74,7 +74,8 @@ func (t *Table) UnusedFields(s *schema.Schema) (warnings []string) {
 			meant = lineage.ResolveAll(s.Lineage, inRow)
 		}
 		isColumn := func(p lineage.Path) bool { return hasField(columns, p.Sources, same) }
-		if !list.PassesThrough(path) && !slices.ContainsFunc(meant, isColumn) {
+		isParents := setting == "mask" && list != "" && hasField(columns, explode.ParentPrefix+path, same)
+		if !list.PassesThrough(path) && !isParents && !slices.ContainsFunc(meant, isColumn) {
 			warnings = append(warnings, fmt.Sprintf("%s names %q, which no record has had: check its spelling", setting, path))
 		}
 	}
@@ -102,7 +103,13 @@ func (t *Table) UnusedFields(s *schema.Schema) (warnings []string) {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(t.Mask)) {
-		if path != "_kafka_key" && strings.EqualFold(strings.TrimSpace(t.Mask[path]), "hash") {
+		wrapper, inRow, _ := strings.Cut(path, ".")
+		switch {
+		case isEvents && t.Mask[inRow] == "" && !hasField(columns, wrapper, strings.EqualFold) &&
+			hasField(columns, inRow, strings.EqualFold):
+			warnings = append(warnings, fmt.Sprintf("mask names %q, and the column %q is stored in the clear. A path "+
+				"starts within the row of a change event: name %[2]q, and run `frazil rebuild`", path, inRow))
+		case path != "_kafka_key" && strings.EqualFold(strings.TrimSpace(t.Mask[path]), "hash"):
 			check("mask", path, strings.EqualFold)
 		}
 	}

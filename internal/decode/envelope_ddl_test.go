@@ -66,7 +66,11 @@ func TestAnOnlineSchemaChangeDoublesNoRows(t *testing.T) {
 			shadow := fmt.Sprintf(pattern, p.table)
 			of := strings.NewReplacer(p.table, shadow).Replace
 			m := fed(t, decode.Options{}, of(p.insert(2)), p.insert(1), of(p.create), of(p.insert(1)), of(p.drop), p.insert(1))
-			scenario{live: lines{`{"id":1}`}}.check(t, m)
+			want := scenario{live: lines{`{"id":1}`}}
+			if strings.HasSuffix(shadow, "_new") || strings.HasSuffix(shadow, "_old") {
+				want.rejected = lines{"If it is your own table"}
+			}
+			want.check(t, m)
 			if m.envelopeWarning() != "" {
 				t.Errorf("%s: %s gives the warning %q", p.name, shadow, m.envelopeWarning())
 			}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/memory"
 )
@@ -193,4 +195,16 @@ func TestAChangedShapeNeedsARebuild(t *testing.T) {
 			t.Errorf("%+v: got %v, want %q", c.now, err, c.want)
 		}
 	}
+}
+
+func TestARecordsFieldNeverTakesTheColumnOfAnElements(t *testing.T) {
+	withID, without := `{"id":1,"items":[{"id":70}]}`, `{"id":70,"items":[{"q":2}]}`
+	m := newModel(t, decode.Options{Explode: "items"})
+	m.feed(records(withID, without))
+	require.Equal(t, lines{`{"_parent_id":1,"id":70}`, `{"_parent_id":70,"q":2}`}, m.outcome().live)
+	require.Empty(t, m.decoder.Warnings(m.state))
+
+	m = newModel(t, decode.Options{Explode: "items"})
+	m.feed(records(without, withID))
+	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "may hold the record's value")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/canonical"
@@ -79,7 +80,7 @@ func (r *reader) pickColumns(row column.Value) (err error) {
 	for _, name := range r.options.Key {
 		v := fieldOf(name, row, c.fields)
 		if v == nil || c.event.Op != envelope.None && r.placeholder.Is(v) {
-			return plan.In([]byte(name), errNoKeyValue)
+			return plan.In([]byte(name), missingKeyValue(name, row))
 		}
 		k.picked = append(k.picked, v...)
 	}
@@ -90,6 +91,15 @@ func (r *reader) pickColumns(row column.Value) (err error) {
 	}
 	k.columns, err = r.pins.Apply(k.columns[:0], k.picked, r.pinContext(c.declared.plan))
 	return err
+}
+
+func missingKeyValue(name string, row column.Value) error {
+	for i := 1; i < len(row); i += len(row.At(i)) {
+		if other := string(row[i].Name); other != name && strings.EqualFold(other, name) {
+			return fmt.Errorf("%w. It has %q, and letter case counts", errNoKeyValue, other)
+		}
+	}
+	return errNoKeyValue
 }
 
 // fieldOf returns the first value that one of the structs has for the named

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/logical"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/plan"
@@ -124,6 +125,9 @@ func New(o Options) (*Decoder, error) {
 func (d *Decoder) setUpFormats() (err error) {
 	const schemaCachesPerPool = 128 // A compiled schema takes several times its text.
 	o := &d.options
+	if name, err := envelope.ParseSetting(o.Format); err == nil && name != "" && name != envelope.Off {
+		return fmt.Errorf("format: %s is an envelope, so set envelope: %s in its place", o.Format, name)
+	}
 	d.formats, err = serde.New(o.Settings, o.Topic, o.MaxRecordBytes, int(o.Memory.Size()/schemaCachesPerPool))
 	return err
 }

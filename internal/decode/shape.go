@@ -19,6 +19,9 @@ var errExplodeInEvent = errors.New("the path in explode leads into a change even
 const warnNothingToExplode = "explode names a list that some records lack, and each of those is one row as it is: " +
 	"if they should have it, check its spelling"
 
+const warnShadowedLate = "an element of the exploded list has a field that the record has too, so the record's now has " +
+	"the prefix " + explode.ParentPrefix + ". In earlier rows, the column without the prefix may hold the record's value"
+
 // shapingSettings say how a decoder turns the values of a record into rows.
 type shapingSettings struct {
 	explode explode.Path
@@ -117,7 +120,7 @@ func (r *reader) appendElements(dst, v column.Value) (column.Value, error) {
 	case r.isInEvent(v, record):
 		return dst, errExplodeInEvent
 	}
-	if err := record.RenameShadowed(&r.scratch); err != nil {
+	if err := r.renameShadowed(record); err != nil {
 		return dst, err
 	}
 	for element := range record.Elements() {
@@ -128,6 +131,20 @@ func (r *reader) appendElements(dst, v column.Value) (column.Value, error) {
 		}
 	}
 	return dst, nil
+}
+
+// renameShadowed keeps the record's own fields apart from its elements', and stores which those are.
+func (r *reader) renameShadowed(record *explode.Record) error {
+	earlier := r.choice.Shadowed
+	all, err := record.RenameShadowed(earlier, &r.scratch)
+	if all == earlier {
+		return err
+	}
+	if r.choice.Format != "" {
+		r.choice.Warn(warnShadowedLate)
+	}
+	r.choice.Edit().Shadowed = all
+	return err
 }
 
 // isInEvent reports whether the list that v has is a part of a change event. A batch of events, which

@@ -52,7 +52,7 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 	}
 	out.ProposedColumns = d.proposeColumns()
 	othersUnknown := func(schema.Mode) bool { return false }
-	out.Warnings = slices.Concat(o.Config.NearMisses(topic), settings.UnusedFields(d.state.Schema),
+	out.Warnings = slices.Concat(o.Config.NearMisses(topic), settings.UnusedFields(d.state.Schema, &d.state.Choice),
 		settings.UnusedInMode(d.state.Choice.Mode, othersUnknown), decoder.Warnings(d.state))
 	if stopped {
 		out.Warnings = append(out.Warnings, "the table would pause, because "+describeUncarried(uncarried))

@@ -51,11 +51,14 @@ func (f *follower) status() status.Table {
 	t, head := f.table.Load(), f.head()
 	if t != nil {
 		describe(&out, head)
-		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema), f.unusedSettings(head.Choice.Mode),
+		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema, &head.Choice), f.unusedSettings(head.Choice.Mode),
 			f.textWarnings(head), truncateWarnings(head))
 		if decoder := f.decoder.Load(); decoder != nil {
 			state := decode.State{Schema: head.Schema, Choice: head.Choice}
 			out.Warnings = slices.Concat(out.Warnings, decoder.Warnings(state), decoder.KeyWarnings(state, t.HasRow))
+		}
+		if out.Rejects > 0 && len(head.Schema.Fields) == 0 {
+			out.Warnings = append(out.Warnings, onlyRejectsMessage)
 		}
 		out.EraseOverdue = t.EraseOverdue()
 		for _, err := range t.Damage() {
@@ -122,6 +125,9 @@ func (f *follower) blockedLocked(now time.Time, staleness time.Duration) *fault 
 			"Something that it needs is slow to answer: the disk, the lake, the registry or a broker", still.Round(time.Second))
 	}
 }
+
+const onlyRejectsMessage = "no record has given a row so far, and the rejects say why. A change of the settings " +
+	"applies only to later records: run `frazil rebuild` to read the earlier ones again"
 
 const overdueMessage = "erase_within has passed, and rows that were superseded or deleted may still be in the table's files"
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -63,6 +64,8 @@ type keying struct {
 	converted bool
 	// blank is set if the table has no columns yet, and so any key may be of its kind.
 	blank bool
+	// arrays is set if the keys are the JSON arrays of CockroachDB.
+	arrays bool
 	// framing has the settings key_format and key_window.
 	framing schema.Framing
 	// windows counts the last fields, which are a window's times.
@@ -76,7 +79,7 @@ func (s *Service) keying(at table.Loaded) *keying {
 	}
 	columns, choice, options := at.Snapshot.Schema, at.Snapshot.Choice, at.Table.Options()
 	k := &keying{masked: choice.Mask != "", converted: choice.MongoDB, blank: len(columns.Fields) == 0}
-	k.columns, k.framing = columns, choice.Framing
+	k.columns, k.framing, k.arrays = columns, choice.Framing, envelope.Of(&choice) == envelope.CockroachDB
 	add := func(place int) bool {
 		if place < 0 || slices.Contains(k.places, place) {
 			return false
@@ -146,6 +149,9 @@ func (k *keying) ask(key Key) (question, error) {
 }
 
 func (k *keying) askText(text []byte) (question, error) {
+	if len(k.fields) == 0 && k.arrays {
+		return question{plain: arrayKey(text)}, nil
+	}
 	if len(k.fields) == 0 {
 		return question{plain: append([]byte{}, text...)}, nil
 	}
@@ -158,6 +164,18 @@ func (k *keying) askText(text []byte) (question, error) {
 		q.plain = text
 	}
 	return q, err
+}
+
+// arrayKey takes an array in any spacing, or its only value.
+func arrayKey(text []byte) []byte {
+	v, err := json.Append(nil, text, &plan.Scratch{})
+	if err != nil {
+		v = column.Value{column.Text(text)}
+	}
+	if v[0].Kind != schema.List {
+		v = append(column.Value{{Kind: schema.List, Inner: int32(len(v))}}, v...)
+	}
+	return envelope.AppendArrayKey(nil, v)
 }
 
 // askFields is given the leading fields, and the likeliest spelling.

@@ -305,3 +305,13 @@ func BenchmarkCachedRow(b *testing.B) {
 		r.Loan.Release()
 	}
 }
+
+func TestCockroachDBsKeysInAnySpelling(t *testing.T) {
+	source := tabletest.New(t, decode.Options{Envelope: "cockroachdb", SourceColumns: []string{"updated"}})
+	for n, key := range []string{`[1]`, `["eu", 2]`, `["a"]`} {
+		source.Commit(tabletest.Record{Key: key, Value: fmt.Sprintf(`{"after": {"n": %d}, "updated": "5.0"}`, n)})
+	}
+	row := func(n int) []string { return []string{fmt.Sprintf(`{"n":%d,"_source_updated":"5.0"}`, n)} }
+	require.Equal(t, [][]string{row(0), row(0), row(1), row(2), nil},
+		find(t, newService(source, ampleCache), `1`, `[1]`, `["eu",2]`, `a`, `2`))
+}

@@ -56,7 +56,9 @@ type Choice struct {
 	Envelopes Envelopes `json:"envelopes,omitzero"`
 	Framing   Framing   `json:"framing,omitzero"`
 	Shaping   Shaping   `json:"shaping,omitzero"`
-	Sources   Sources   `json:"sources,omitzero"`
+	// Shadowed has the names that both an exploded list's elements and their records have had, each before a NUL.
+	Shadowed string  `json:"shadowed,omitzero"`
+	Sources  Sources `json:"sources,omitzero"`
 
 	// Warnings has a line for each thing that a user should know of how the records were read.
 	Warnings string `json:"warnings,omitzero"`

@@ -38,7 +38,9 @@ func (c canal) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	o := origin{db: text(v, "database"), table: text(v, "table"), millis: millisOf(field(v, "es"))}
 	e.Source = r.source(o, v)
 	switch {
-	case r.isShadowTable(o.table), e.Op == Truncate && len(o.table) == 0:
+	case r.isShadowTable(o.table):
+		return true, r.skipShadow(o.table)
+	case e.Op == Truncate && len(o.table) == 0:
 		return true, nil
 	case e.Op == Truncate:
 		return true, r.add(e)

@@ -78,7 +78,8 @@ func clockMillis(clock []byte) int64 {
 }
 
 func (cockroachDB) isMessage(r *Reader, v column.Value, expected bool) bool {
-	if !is(v, schema.Struct) || v.Field("after") == nil {
+	isDebeziums := field(field(v, "source"), "connector") != nil
+	if !is(v, schema.Struct) || v.Field("after") == nil || isDebeziums {
 		return false
 	}
 	if expected {
@@ -124,6 +125,9 @@ func (c cockroachDB) addMessage(r *Reader, v column.Value, isAlone bool) error {
 	}
 	if o.millis == 0 {
 		o.millis = clockMillis(firstText(source, "ts_hlc", "mvcc_timestamp"))
+	}
+	if source == nil {
+		source = v // for updated and mvcc_timestamp
 	}
 	e.Source, e.SharesTopic = r.source(o, source), o.table != nil
 	return c.addKeyed(r, e, field(v, "key"), isAlone)
@@ -198,18 +202,23 @@ func (r *Reader) keyArray() column.Value {
 	return r.parsed(column.Value{column.Text(r.Scratch.Keep(append(r.Scratch.Bytes, r.KeyText...)))})
 }
 
-// arrayIdentity returns the Identity of a row whose key is the array. That is its text as
-// CockroachDB writes it, so that a lookup of the record's key finds the row.
+// arrayIdentity returns the Identity of a row whose key is the array.
 func (r *Reader) arrayIdentity(array column.Value) column.Value {
-	r.spelling = append(r.spelling[:0], '[')
-	for element := range array.Parts() {
-		if len(r.spelling) > 1 {
-			r.spelling = append(r.spelling, ", "...)
-		}
-		r.spelling = json.Write(r.spelling, element)
-	}
-	r.spelling = append(r.spelling, ']')
+	r.spelling = AppendArrayKey(r.spelling[:0], array)
 	return r.textIdentity(r.spelling)
+}
+
+// AppendArrayKey appends the canonical key of a CockroachDB row whose key is the array. That is the
+// array as CockroachDB writes it, and so the record's own key.
+func AppendArrayKey(dst []byte, array column.Value) []byte {
+	dst = append(dst, '[')
+	for i := 1; i < len(array); i += len(array.At(i)) {
+		if i > 1 {
+			dst = append(dst, ", "...)
+		}
+		dst = json.Write(dst, array.At(i))
+	}
+	return append(dst, ']')
 }
 
 func (cockroachDB) readKey(r *Reader, e *Event) bool {

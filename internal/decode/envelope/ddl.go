@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -43,4 +44,17 @@ func (r *Reader) isShadowTable(table []byte) bool {
 	default:
 		return false
 	}
+}
+
+var errMayBeShadow = errors.New("its source table is named like the copy that pt-online-schema-change makes, and the " +
+	"topic has shown no other. If it is your own table, give it a topic whose name ends with the table's")
+
+// skipShadow returns the error for the event of a shadow table. Names that end with _new or _old may be a
+// user's own, so their rows must not vanish from a table that has no others.
+func (r *Reader) skipShadow(table []byte) error {
+	mayBeOwn := bytes.HasSuffix(table, []byte("_new")) || bytes.HasSuffix(table, []byte("_old"))
+	if mayBeOwn && !r.Choice.HoldsEvents() {
+		return errMayBeShadow
+	}
+	return nil
 }

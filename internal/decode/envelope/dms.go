@@ -40,7 +40,7 @@ func (d dms) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	e := Event{Envelope: DMS, RowPath: "data", OldRow: OldRowSome, SharesTopic: true, Source: r.source(o, metadata)}
 	switch op := string(r.folded(text(metadata, "operation"))); {
 	case r.isShadowTable(o.table):
-		return true, nil
+		return true, r.skipShadow(o.table)
 	case isControl && op == "truncatetable" && len(o.table) > 0:
 		e.Op = Truncate
 		return true, r.add(e)

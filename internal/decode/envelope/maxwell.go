@@ -67,7 +67,9 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	switch {
 	case !known:
 		return true, errMaxwellType
-	case isOwn, r.isShadowTable(o.table):
+	case r.isShadowTable(o.table):
+		return true, r.skipShadow(o.table)
+	case isOwn:
 		return true, nil
 	case e.Op == None:
 		r.ddl = DDL{statement, Maxwell, r.source(o, nil)}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/plan"
@@ -94,9 +95,11 @@ func (r *Record) Elements() iter.Seq[column.Value] {
 	}
 }
 
-// RenameShadowed gives ParentPrefix to each of the other fields whose name any element has. It is
-// the same in all the record's rows, so an element that lacks a field never shows the record's.
-func (r *Record) RenameShadowed(scratch *plan.Scratch) error {
+// RenameShadowed gives ParentPrefix to each of the other fields whose name any element has, in this record
+// or an earlier one. So an element that lacks a field never shows the record's.
+//
+// earlier has the names that earlier records have shown to be such, each before a NUL. It returns them with this record's.
+func (r *Record) RenameShadowed(earlier string, scratch *plan.Scratch) (all string, _ error) {
 	r.byName, r.shadowed = r.byName[:0], r.shadowed[:0]
 	for i := 1; i < len(r.others); i += len(r.others.At(i)) {
 		r.byName = append(r.byName, i)
@@ -107,16 +110,37 @@ func (r *Record) RenameShadowed(scratch *plan.Scratch) error {
 			r.shadowed = append(r.shadowed, at)
 		}
 	}
+	for name := range strings.SplitSeq(earlier, "\x00") {
+		if at, ok := r.other([]byte(name)); ok && name != "" {
+			r.shadowed = append(r.shadowed, at)
+		}
+	}
 	slices.Sort(r.shadowed)
 	r.shadowed = slices.Compact(r.shadowed)
 	if err := r.checkNewNames(); err != nil {
-		return err
+		return earlier, err
 	}
+	all = earlier
 	for _, at := range r.shadowed {
+		all = withName(all, r.others[at].Name)
 		r.others[at].Name = scratch.Keep(append(append(scratch.Bytes, ParentPrefix...), r.others[at].Name...))
 	}
 	r.othersSize = r.others.Size()
-	return nil
+	return all, nil
+}
+
+// withName adds a name to a list that every commit repeats, if that lacks it and has room.
+func withName(names string, name []byte) string {
+	const maxBytes = 4 << 10
+	for known := range strings.SplitSeq(names, "\x00") {
+		if known == string(name) {
+			return names
+		}
+	}
+	if len(names)+len(name) >= maxBytes {
+		return names
+	}
+	return names + string(name) + "\x00"
 }
 
 func (r *Record) elementNames() iter.Seq[[]byte] {

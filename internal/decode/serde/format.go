@@ -32,6 +32,8 @@ const (
 var formats = slices.Concat(
 	[]string{formatJSON, connect.Format, formatAvro, formatProtobuf, formatJSONSchema}, scalarFormats)
 
+var codecs = []string{string(inflate.Gzip), string(inflate.Zlib), string(inflate.Zstd)}
+
 // Settings are those of a table that say how its records are serialized. The zero value of each means its default.
 type Settings struct {
 	// Format is by default detected for each record. It is never text or bytes then.
@@ -120,11 +122,14 @@ func (o *Settings) checkChoices() error {
 		}
 		return fmt.Errorf("%s: %q is not one of %s", setting, value, strings.Join(choices, ", "))
 	}
+	if slices.Contains(codecs, o.Format) {
+		return fmt.Errorf("format: %s is a compression, so set compression: %[1]s in its place", o.Format)
+	}
 	return cmp.Or(
 		oneOf("format", o.Format, formats...),
 		oneOf("key_format", o.KeyFormat, scalarFormats...),
 		oneOf("key_window", o.KeyWindow, timeWindow, sessionWindow),
-		oneOf("compression", o.Compression, string(inflate.Gzip), string(inflate.Zlib), string(inflate.Zstd)),
+		oneOf("compression", o.Compression, codecs...),
 		oneOf("registry", o.RegistryKind, registryConfluent, registryApicurio, RegistryGlue),
 		oneOf("apicurio_id", o.ApicurioID, apicurio.GlobalID, apicurio.ContentID))
 }

@@ -90,11 +90,41 @@ func (r *KeyReader) cutWindow(key []byte) ([]byte, error) {
 	return key, nil
 }
 
+const (
+	warnWindowUnset = "the keys seem to end with the window of Kafka Streams or ksqlDB: if so, set key_window to " +
+		"time or session, and run `frazil rebuild`"
+	warnSessionWindow = "key_window is time, but the keys seem to end with two times: if the windows are sessions, " +
+		"set key_window: session, and run `frazil rebuild`"
+)
+
+// endsWithWindow reports whether a key has more than its last 8 bytes, and those are a time of this century.
+func endsWithWindow(key []byte) bool {
+	const year2000, year2100 = 946_684_800_000, 4_102_444_800_000
+	if len(key) <= longBytes {
+		return false
+	}
+	millis := binary.BigEndian.Uint64(key[len(key)-longBytes:])
+	return millis >= year2000 && millis < year2100
+}
+
+// warnOfWindow is for a table's first key.
+func (r *KeyReader) warnOfWindow() {
+	switch key := r.record.Key; {
+	case r.settings.KeyWindow == "" && r.binaryBytes > 0 && endsWithWindow(key):
+		r.choice.Warn(warnWindowUnset)
+	case r.settings.KeyWindow == timeWindow && r.binaryBytes > 0 && endsWithWindow(key[:len(key)-longBytes]):
+		r.choice.Warn(warnSessionWindow)
+	}
+}
+
 // readInnerKey returns what identifies the key before its window, and its value.
 func (r *KeyReader) readInnerKey(ctx context.Context, data []byte) (identity, v column.Value, err error) {
 	var node column.Node
 	if format := r.settings.KeyFormat; format != "" {
 		node, err = readScalar(format, data, r.scratch)
+		if err != nil && endsWithWindow(data) {
+			err = fmt.Errorf("%w. It seems to end with a window: if so, set key_window to time or session", err)
+		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("key_format is %s, but the key %w", format, err)
 		}

@@ -183,6 +183,7 @@ func (r *KeyReader) chooseBeforeKeys() {
 	if was.HasFirstRules() {
 		return
 	}
+	r.warnOfWindow()
 	next := schema.Framing{
 		KeyFormat: o.KeyFormat, KeyWindow: o.KeyWindow, ApicurioID: o.ApicurioID, HasKeys: r.record.Key != nil,
 	}

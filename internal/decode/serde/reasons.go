@@ -22,7 +22,7 @@ const eightBytes = "8 bytes, and may be a number: if so, set format: long or for
 
 var (
 	errFourBytes = errors.New("the value has 4 bytes, and may be a number: " +
-		"if so, set format: int or format: float for this table")
+		"if so, set format: int or format: float for this table. If it is bare Avro, set schema_files")
 	errEightBytes = errors.New("the value has " + eightBytes)
 	errUUID       = errors.New("the value is a UUID: set format: uuid for this table")
 	errBinary     = errors.New("the value is not text, and names no schema: for this table set schema_files if it is " +
