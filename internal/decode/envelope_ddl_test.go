@@ -60,6 +60,19 @@ func TestADroppedTableKeepsItsRowsUntilItIsCreatedAgain(t *testing.T) {
 	scenario{live: lines{one}}.check(t, fed(t, decode.Options{}, p.insert(1), temporary, p.create))
 }
 
+// A commit may come between the record and the clearing of the rows, and a crash after that.
+func TestACreateIsStillATruncateUntilTheRowsAreCleared(t *testing.T) {
+	p := ddlProducers[0]
+	m := fed(t, decode.Options{}, p.insert(1), p.drop)
+	for range 2 {
+		result, err := m.decoder.Decode(t.Context(), m.state, records(p.create), nil)
+		if err != nil || result.Truncate == nil {
+			t.Fatalf("the record gave no truncate: %v", err)
+		}
+		m.state.Choice = result.Truncate.Pending
+	}
+}
+
 func TestAnOnlineSchemaChangeDoublesNoRows(t *testing.T) {
 	for _, p := range ddlProducers {
 		for _, pattern := range []string{"_%s_gho", "_%s_ghc", "_%s_20260101000000_del", "__%s_new", "_%s_old"} {

@@ -14,6 +14,9 @@ type Truncate struct {
 	Scope schema.Scope
 	// EventNanos is as in column.Batch.
 	EventNanos int64
+	// Pending is the table's choice until the rows are cleared. If the record is read again under it, as
+	// after a crash, it is still a truncate.
+	Pending schema.Choice
 }
 
 const warnTruncatedOlderRows = "a truncate met rows that an earlier version of Frazil stored without their source " +
@@ -23,7 +26,9 @@ const warnTruncatedOlderRows = "a truncate met rows that an earlier version of F
 // that is about, it clears none.
 func (r *run) acceptTruncate(c *change) {
 	if scope, ok := r.scopeOf(c); ok {
-		r.truncate = &Truncate{Record: r.record.Record, Scope: scope, EventNanos: c.event.ProcessedNanos}
+		pending := *c.choice.Choice
+		pending.Envelopes.Dropped = r.state.Choice.Envelopes.Dropped
+		r.truncate = &Truncate{Record: r.record.Record, Scope: scope, EventNanos: c.event.ProcessedNanos, Pending: pending}
 	}
 	r.state.Choice = *c.choice.Choice
 }

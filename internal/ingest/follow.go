@@ -189,6 +189,10 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 			return err
 		}
 		f.checkBeginning(&w.Progress, decoder.Keyed(result.State.Choice))
+		last := result.State.Choice
+		if result.Truncate != nil {
+			result.State.Choice = result.Truncate.Pending
+		}
 		if n := result.Records; n > 0 {
 			if err := f.appendBatch(ctx, result, &records[0]); err != nil {
 				return err
@@ -197,7 +201,7 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 			records = f.advance(records, n)
 		}
 		if r := result.Truncate; r != nil {
-			if err := f.truncate(ctx, r, result.State); err != nil {
+			if err := f.truncate(ctx, r, decode.State{Schema: result.State.Schema, Choice: last}); err != nil {
 				return err
 			}
 			records = f.advance(records, 1)

@@ -10,14 +10,20 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-func (f *follower) truncate(ctx context.Context, r *decode.Truncate, s decode.State) error {
+// truncate clears the rows, and only then moves the writer to the state that follows the truncate.
+func (f *follower) truncate(ctx context.Context, r *decode.Truncate, after decode.State) error {
 	// A truncate may be what decides the table's mode.
-	if err := f.writer.Append(ctx, column.Batch{Schema: s.Schema}, s.Choice); err != nil {
+	if err := f.writer.Append(ctx, column.Batch{Schema: after.Schema}, r.Pending); err != nil {
 		return err
 	}
-	return f.writer.Truncate(ctx, table.Cutoff{
+	cutoff := table.Cutoff{
 		Partition: r.Partition, Offset: r.Offset, Millis: r.TimestampMillis, EventNanos: r.EventNanos, Scope: r.Scope,
-	})
+	}
+	if err := f.writer.Truncate(ctx, cutoff); err != nil {
+		return err
+	}
+	f.writer.SetChoice(after.Choice)
+	return nil
 }
 
 // truncateWarnings describes rows that a truncate may have missed, or cleared wrongly.

@@ -70,6 +70,9 @@ func (w *Writer) Schema() *schema.Schema { return w.schema }
 // Choice returns how those rows were read.
 func (w *Writer) Choice() schema.Choice { return w.choice }
 
+// SetChoice replaces the choice by one of the same mode. The next commit that has rows or progress stores it.
+func (w *Writer) SetChoice(choice schema.Choice) { w.choice = choice }
+
 // BufferBytes returns the memory that a commit would free.
 func (w *Writer) BufferBytes() int { return w.bufferBytes }
 
