@@ -17,7 +17,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 	"github.com/stretchr/testify/require"
 
-	"github.com/frazil-io/frazil/internal/reader"
+	"github.com/frazil-io/frazil/internal/demo/reader"
 )
 
 func twoTopics(t *testing.T) *broker {

@@ -26,7 +26,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/apicurio/apicuriotest"
 	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
 	"github.com/frazil-io/frazil/internal/decode/glue/gluetest"
-	"github.com/frazil-io/frazil/internal/reader"
+	"github.com/frazil-io/frazil/internal/demo/reader"
 	"github.com/frazil-io/frazil/internal/status"
 )
 

@@ -24,7 +24,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/frazil-io/frazil/internal/reader"
+	"github.com/frazil-io/frazil/internal/demo/reader"
 	"github.com/frazil-io/frazil/internal/status"
 )
 

@@ -33,7 +33,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	grpcstatus "google.golang.org/grpc/status"
 
-	"github.com/frazil-io/frazil/internal/reader"
+	"github.com/frazil-io/frazil/internal/demo/reader"
 	"github.com/frazil-io/frazil/internal/status"
 )
 

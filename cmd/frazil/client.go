@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -50,7 +51,7 @@ func exchange[T any](ctx context.Context, c client, method, path string, questio
 	return answer, nil
 }
 
-// open sends JSON, if any, and returns the body of a 200. A 409 is returned as a status.Refusal.
+// open sends JSON, if any, and returns the body of a 200. A 409 is returned as a failure.Refused.
 func (c client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
 	response, err := c.send(ctx, method, path, body)
 	if err != nil {
@@ -66,7 +67,7 @@ func (c client) open(ctx context.Context, method, path string, body []byte) (io.
 	}
 	switch response.StatusCode {
 	case http.StatusConflict:
-		return nil, status.Refusal(problem.Error)
+		return nil, failure.New(failure.Refused, problem.Error)
 	case http.StatusUnauthorized:
 		return nil, exitError{exitDenied, fmt.Errorf("%s (see --client-id, --client-secret and --token)", problem.Error)}
 	case http.StatusForbidden:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/demo"
+	"github.com/frazil-io/frazil/internal/gateway"
 )
 
 type demoCommand struct {
@@ -47,16 +48,16 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	if err := settings.Check(); err != nil {
 		return err
 	}
-	g, err := openGateway(ctx, &settings, newLogger(&settings))
+	g, err := gateway.Open(ctx, &settings, version(), newLogger(&settings))
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return g.serve(ctx) })
+	group.Go(func() error { return g.Serve(ctx) })
 	group.Go(func() error { return broker.Trade(ctx) })
 	group.Go(func() error {
 		return broker.Watch(ctx, demo.Addresses{
-			URL: g.url, SQL: g.addresses["--sql-listen"], Redis: g.addresses["--redis-listen"], Flight: g.addresses["--flight-listen"],
+			URL: g.URL(), SQL: g.Address("--sql-listen"), Redis: g.Address("--redis-listen"), Flight: g.Address("--flight-listen"),
 		}, os.Stdout)
 	})
 	return group.Wait()

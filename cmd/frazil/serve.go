@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/gateway"
 )
 
 type serveCommand struct {
@@ -25,15 +26,15 @@ func (c *serveCommand) Run(ctx context.Context, parsed *kong.Context) error {
 		return err
 	}
 	log := newLogger(&c.Config)
-	g, err := openGateway(ctx, &c.Config, log)
+	g, err := gateway.Open(ctx, &c.Config, version(), log)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil // stopped while starting
 		}
 		return err
 	}
-	log.Info("serving", "url", g.url, "data", c.Data)
-	return g.serve(ctx)
+	log.Info("serving", "url", g.URL(), "data", c.Data)
+	return g.Serve(ctx)
 }
 
 // readFile applies the file, and then again what flags and variables gave.

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/changes"
 	"github.com/frazil-io/frazil/internal/ingest"
-	"github.com/frazil-io/frazil/internal/lookup"
+	"github.com/frazil-io/frazil/internal/read/changes"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )

@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/frazil-io/frazil/internal/changes"
 	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/memory"
-	"github.com/frazil-io/frazil/internal/tabletest"
+	"github.com/frazil-io/frazil/internal/read/changes"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table/tabletest"
 )
 
 func TestThePiecesOfABatchArriveAsTheWholeWould(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // A chunk call is a GET of a chunk's bytes, with an offset and a length in its query.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/lookup"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // partBytes is about the most that a frame of rows holds. Both ends of a call

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -94,7 +94,7 @@ func ending[A any](err error) frame[A] {
 	if err != nil {
 		f.Error, f.Kind = err.Error(), 1+slices.IndexFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 	}
-	if _, mistaken := errors.AsType[status.Mistake](err); mistaken {
+	if failure.KindOf(err) == failure.Invalid {
 		f.Kind = mistake
 	}
 	return f
@@ -105,7 +105,7 @@ func (f *frame[A]) err() error {
 	case f.Error == "":
 		return nil
 	case f.Kind == mistake:
-		return status.Mistake(f.Error)
+		return failure.New(failure.Invalid, f.Error)
 	case f.Kind < 1 || f.Kind > len(kinds):
 		return errors.New(f.Error)
 	default:

@@ -14,7 +14,7 @@ import (
 
 	"github.com/goccy/go-yaml/ast"
 
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // Config is the settings of one gateway.

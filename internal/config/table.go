@@ -16,9 +16,9 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/serde"
-	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // Defaults are the table settings that may also be given for all tables.

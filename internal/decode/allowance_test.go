@@ -19,8 +19,8 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
 	"github.com/frazil-io/frazil/internal/decode/serde"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // poolBytes is what the least memory_limit allows for one record.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 func TestJSONInText(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // envelopeSample is an event that stores the row {"id":1,"secret":"hush"}, perhaps with more columns.

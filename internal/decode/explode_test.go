@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // valueOf returns the value in a line that records reads.

@@ -23,7 +23,7 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/serde"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 func compress(t *testing.T, codec, contents string) string {

@@ -13,8 +13,8 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/decode/serde"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // Options are a table's settings. The zero value of each means its default.

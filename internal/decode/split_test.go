@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // settings are those that random and fuzzed records are decoded under.

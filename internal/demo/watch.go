@@ -13,7 +13,7 @@ import (
 	"github.com/apache/iceberg-go/catalog/rest"
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/frazil-io/frazil/internal/reader"
+	"github.com/frazil-io/frazil/internal/demo/reader"
 )
 
 const (

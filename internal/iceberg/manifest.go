@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // manifest lists the data files, or the delete files, of one group.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // act stops the table's follower, surveys its topic, calls do, and starts the
@@ -33,7 +33,7 @@ func (s *Service) act(ctx context.Context, name string, do func(*follower, surve
 
 	topic, err := f.survey(ctx)
 	if err != nil {
-		return status.Refusal(err.Error())
+		return failure.New(failure.Refused, err.Error())
 	}
 	if err := do(f, topic); err != nil {
 		return err
@@ -54,7 +54,7 @@ func (f *follower) compare(ctx context.Context) (table.Progress, *loss, error) {
 	}
 	topic, err := f.survey(ctx) // again, since the save may have moved the offsets
 	if err != nil {
-		return table.Progress{}, nil, status.Refusal(err.Error())
+		return table.Progress{}, nil, failure.New(failure.Refused, err.Error())
 	}
 	progress, l := f.reconcile(topic)
 	return progress, l, nil
@@ -76,11 +76,11 @@ func (s *Service) AcceptGap(ctx context.Context, name string) error {
 			gaps, progress.MissedDeletes = append(gaps, progress.MissedDeletes), ""
 		}
 		if len(gaps) == 0 && progress.Incomplete() {
-			return status.Refusal(fmt.Sprintf("table %s has no gap to accept: it already goes on, marked incomplete. "+
+			return failure.New(failure.Refused, fmt.Sprintf("table %s has no gap to accept: it already goes on, marked incomplete. "+
 				"Once it has the right rows, run `frazil mark-complete %[1]s`", f.name))
 		}
 		if len(gaps) == 0 {
-			return status.Refusal(fmt.Sprintf("table %s has no gap to accept", f.name))
+			return failure.New(failure.Refused, fmt.Sprintf("table %s has no gap to accept", f.name))
 		}
 		if err := f.openWriter(ctx); err != nil {
 			return err
@@ -105,9 +105,9 @@ func (s *Service) MarkComplete(ctx context.Context, name string) error {
 		case err != nil:
 			return err
 		case l != nil:
-			return status.Refusal(fmt.Sprintf("table %s is paused, because %s. First %s", f.name, l, f.waysOut()))
+			return failure.New(failure.Refused, fmt.Sprintf("table %s is paused, because %s. First %s", f.name, l, f.waysOut()))
 		case !progress.Incomplete():
-			return status.Refusal(fmt.Sprintf("table %s is not marked incomplete", f.name))
+			return failure.New(failure.Refused, fmt.Sprintf("table %s is not marked incomplete", f.name))
 		}
 		if err := f.openWriter(ctx); err != nil {
 			return err
@@ -136,7 +136,7 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 		if f.lake != nil {
 			var err error
 			if epoch, err = f.lake.NextEpoch(ctx, f.table.Load()); err != nil {
-				return status.Refusal(fmt.Sprintf("a rebuild of %s must claim an epoch in the lake, and cannot: %v", f.name, err))
+				return failure.New(failure.Refused, fmt.Sprintf("a rebuild of %s must claim an epoch in the lake, and cannot: %v", f.name, err))
 			}
 		}
 		f.closeWriter()
@@ -160,7 +160,7 @@ func (f *follower) checkRoomToRebuild() error {
 	if f.lake != nil || f.checkMask() != nil { // a change of masks removes the old files at once
 		return nil
 	}
-	return status.Refusal(fmt.Sprintf("there is no room to rebuild %s: %v. Its old files stay for history (%s), and it is not served "+
+	return failure.New(failure.Refused, fmt.Sprintf("there is no room to rebuild %s: %v. Its old files stay for history (%s), and it is not served "+
 		"until it has caught up. Make room, or run `frazil rebuild %[1]s --force` to begin anyway", f.name, err, f.settings.Storing().History))
 }
 
@@ -173,7 +173,7 @@ func (f *follower) checkReplaceable(ctx context.Context, s survey) error {
 		if f.lake != nil {
 			where = ", from the lake too"
 		}
-		return status.Refusal(fmt.Sprintf("a rebuild of %s would drop %s that Kafka no longer has. "+
+		return failure.New(failure.Refused, fmt.Sprintf("a rebuild of %s would drop %s that Kafka no longer has. "+
 			"Run `frazil rebuild %[1]s --force` to drop them%[3]s", f.name, how, where))
 	}
 	switch {

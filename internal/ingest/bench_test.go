@@ -13,7 +13,7 @@ import (
 
 	"github.com/frazil-io/frazil/bench/workload"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
-	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/config"
-	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/ingest"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // await returns the status of the first table once it passes the check.

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/config"
-	"github.com/frazil-io/frazil/internal/disk"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 

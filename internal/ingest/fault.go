@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"syscall"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // fault is why a table has stopped, in words that say what to do.

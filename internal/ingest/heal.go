@@ -7,10 +7,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/feed/verify"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
-	"github.com/frazil-io/frazil/internal/verify"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 const (

@@ -17,10 +17,10 @@ import (
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
-	"github.com/frazil-io/frazil/internal/disk"
-	"github.com/frazil-io/frazil/internal/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/table"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/inspect"
+	"github.com/frazil-io/frazil/internal/read/inspect"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/status"
@@ -72,14 +73,14 @@ func (s *Service) Roll(ctx context.Context, name string) error {
 	case err != nil:
 		return err
 	case f.lake == nil:
-		return status.Refusal("there is no lake to roll to: start the gateway with --lake")
+		return failure.New(failure.Refused, "there is no lake to roll to: start the gateway with --lake")
 	}
 	if _, stale := f.barrier(ctx); f.head() == nil {
 		return fmt.Errorf("table %s is %w: %w", f.name, table.ErrNotReady, stale)
 	}
 	switch err := f.withLake(ctx, f.lake.Roll); {
 	case stopped(err):
-		return status.Refusal(fmt.Sprintf("table %s is no longer rolled, because %v", f.name, err))
+		return failure.New(failure.Refused, fmt.Sprintf("table %s is no longer rolled, because %v", f.name, err))
 	case err != nil:
 		return fmt.Errorf("the lake is %w for table %s: %w", table.ErrNotReady, f.name, err)
 	}

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/kafka"
-	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // standing is what a follower shares with loads and the status, under its lock.

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/feed/verify"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
-	"github.com/frazil-io/frazil/internal/verify"
 )
 
 // Verify compares a table's current snapshot with its files and its topic.
@@ -55,7 +56,7 @@ func (s *Service) Verify(ctx context.Context, name string) (status.Verdict, erro
 		err = f.verifyDeletes(ctx, &verdict)
 	}
 	if uncarried, ok := errors.AsType[*decode.SettingsError](err); ok {
-		return status.Verdict{}, status.Refusal(describeUncarried(uncarried))
+		return status.Verdict{}, failure.New(failure.Refused, describeUncarried(uncarried))
 	}
 	// A table that cannot follow its topic differs from it by what it has not read.
 	if why, ok := errors.AsType[*fault](stale); ok && why.state() == status.Paused && why.cause != status.Damaged {

@@ -14,10 +14,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/iceberg"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // cold is one view as an Iceberg table in the lake. A state's cold tables are

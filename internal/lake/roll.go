@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/lake/bucket"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // Roll brings the lake up to the table's last commit. With nothing to add or to

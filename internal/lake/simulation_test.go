@@ -20,11 +20,11 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/demo/reader"
 	"github.com/frazil-io/frazil/internal/lake"
-	"github.com/frazil-io/frazil/internal/memory"
-	"github.com/frazil-io/frazil/internal/reader"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 

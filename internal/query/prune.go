@@ -4,10 +4,10 @@ import (
 	"io"
 	"slices"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // use is one place where a statement names a table.

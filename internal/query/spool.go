@@ -5,8 +5,8 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/system/disk"
 )
 
 // spool is a queue on disk of the batches of rows that a client has not asked for

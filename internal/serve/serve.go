@@ -4,10 +4,9 @@ package serve
 import (
 	"context"
 
-	"github.com/frazil-io/frazil/internal/changes"
-	"github.com/frazil-io/frazil/internal/lookup"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/query"
+	"github.com/frazil-io/frazil/internal/read/changes"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/catalog"
 	"github.com/frazil-io/frazil/internal/serve/console"
@@ -15,6 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/serve/objects"
 	"github.com/frazil-io/frazil/internal/serve/s3"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 

@@ -21,17 +21,17 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	grpcstatus "google.golang.org/grpc/status"
 
-	"github.com/frazil-io/frazil/internal/changes"
 	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/lookup"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/read/changes"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/console"
 	"github.com/frazil-io/frazil/internal/serve/flight"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/redis"
 	"github.com/frazil-io/frazil/internal/status"
-	"github.com/frazil-io/frazil/internal/tabletest"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table/tabletest"
 )
 
 // pipes is a listener whose connections are in memory, so that a test's clock can run ahead.

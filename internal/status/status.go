@@ -154,19 +154,6 @@ type Problem struct {
 	Error string `json:"error"`
 }
 
-// Refusal is an error that says why an action does not apply as things stand.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
-// Mistake is an error in what was asked, which says how to ask instead.
-type Mistake string
-
-func (m Mistake) Error() string { return string(m) }
-
-// Mistakef returns a Mistake.
-func Mistakef(format string, args ...any) error { return Mistake(fmt.Sprintf(format, args...)) }
-
 // IncompleteWarning is what a reader of an incomplete table is told.
 func IncompleteWarning(table string) string {
 	return fmt.Sprintf("table %s is incomplete, so it may lack rows or hold deleted ones: see `frazil status %[1]s`", table)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -55,7 +56,7 @@ func noColumn(fields []schema.Field, typed string) error {
 	}
 	typed = fmt.Sprintf("%.249s", typed)
 	if name, ok := Closest(typed, names); ok {
-		return Mistakef("the table has no column %q. Did you mean %s?", typed, name)
+		return failure.Errorf(failure.Invalid, "the table has no column %q. Did you mean %s?", typed, name)
 	}
-	return Mistakef("the table has no column %q", typed)
+	return failure.Errorf(failure.Invalid, "the table has no column %q", typed)
 }

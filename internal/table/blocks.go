@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 const (

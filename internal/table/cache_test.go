@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 func TestAStoreThatHangsUpIsAway(t *testing.T) {

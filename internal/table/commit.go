@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/frazil-io/frazil/internal/chunk"
-	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // commit is one atomic step from a snapshot to the next.

@@ -3,7 +3,7 @@ package table
 import (
 	"time"
 
-	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // expire lets go of the snapshots that stopped being current more than history

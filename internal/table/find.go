@@ -3,7 +3,7 @@ package table
 import (
 	"sync"
 
-	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // sharedIndex lets readers use the writer's index. That runs ahead of the last

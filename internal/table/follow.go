@@ -3,7 +3,7 @@ package table
 import (
 	"context"
 
-	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // After returns the snapshot that follows s, and waits for its commit if it must.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // This file is the stored format of commits: see docs/format.md.

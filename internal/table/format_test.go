@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/chunk"
-	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // Lease keeps chunks readable, on disk or in the lake, after their snapshots have

@@ -17,11 +17,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/frazil-io/frazil/internal/chunk"
-	"github.com/frazil-io/frazil/internal/disk"
-	"github.com/frazil-io/frazil/internal/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // noise returns records that do not compress, of about a kilobyte each.

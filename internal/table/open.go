@@ -11,9 +11,9 @@ import (
 	"github.com/google/uuid"
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/frazil-io/frazil/internal/chunk"
-	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // ErrNoTable means that a table was never created, or not to the end.

@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/chunk"
-	"github.com/frazil-io/frazil/internal/disk"
-	"github.com/frazil-io/frazil/internal/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 func TestSecondProcessIsRefused(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // recent is one writer's part of the cache behind Previous: the last upserts that

@@ -9,8 +9,8 @@ import (
 	"io/fs"
 	"sync/atomic"
 
-	"github.com/frazil-io/frazil/internal/chunk"
-	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 const (

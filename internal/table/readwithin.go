@@ -4,9 +4,9 @@ import (
 	"context"
 	"iter"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // These estimate what an open chunk takes: a page of each column that is read,

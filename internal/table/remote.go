@@ -7,7 +7,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // Remote opens the copy of a chunk that is kept elsewhere, from an offset on, until the

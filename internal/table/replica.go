@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 func (s *Store) replicasDir() string { return filepath.Join(s.dir, "replicas") }

@@ -6,8 +6,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // claims is a run of rows as the index sees them. They are read from the

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"syscall"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // widen moves the writer to next. If next cannot read the rows so far, they are

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // View is one of the ways to read a snapshot.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/disk"
+	"github.com/frazil-io/frazil/internal/system/disk"
 )
 
 // FormatVersion is the version of the data directory that this build writes.

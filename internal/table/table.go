@@ -12,8 +12,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/frazil-io/frazil/internal/disk"
-	"github.com/frazil-io/frazil/internal/keyindex"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // Options are a table's settings.

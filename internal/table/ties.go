@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // This file serves the rows that have a truncate's own timestamp, in another partition.

@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/keyindex"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // MaxCutoffs bounds a list that every commit repeats.

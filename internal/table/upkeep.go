@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // Upkeep does the most pressing piece of the table's upkeep, and reports

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // writeChunk writes and syncs a chunk that no commit names yet. It returns nil

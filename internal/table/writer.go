@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/frazil-io/frazil/internal/chunk"
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/keyindex"
-	"github.com/frazil-io/frazil/internal/memory"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // ErrWriterSpent means that a writer failed in a way that it cannot take back.

@@ -22,12 +22,12 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
 	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
-	"github.com/frazil-io/frazil/internal/disk/faultfs"
-	"github.com/frazil-io/frazil/internal/keyindex"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/feed/verify"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
-	"github.com/frazil-io/frazil/internal/verify"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 type (

@@ -24,8 +24,8 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/frazil-io/frazil/internal/disk"
 	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/system/disk"
 )
 
 // A process has one database, and so one of each of these.

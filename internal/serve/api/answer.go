@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/lookup"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 )
 
 // pieceBytes is about how much of a lookup's answer is copied at a time.

@@ -14,7 +14,7 @@ import (
 )
 
 // Tables is what the API asks of ingest. An error that wraps table.ErrNoTable
-// is a 404, table.ErrNotReady a 503, and a status.Refusal a 409.
+// is a 404, table.ErrNotReady a 503, and a failure.Refused a 409.
 type Tables interface {
 	Statuses() []status.Table
 	Status(ctx context.Context, name string) (status.Table, error)

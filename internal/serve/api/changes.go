@@ -8,7 +8,8 @@ import (
 	"net/http"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/changes"
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/read/changes"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
 )
@@ -60,7 +61,7 @@ func changesInQuery(r *http.Request) (asked changes.Request, err error) {
 		switch name {
 		case "from", "columns", "filter", "before", "follow":
 		default:
-			return asked, status.Mistakef("%.40q is not one of from, columns, filter, before and follow", name)
+			return asked, failure.Errorf(failure.Invalid, "%.40q is not one of from, columns, filter, before and follow", name)
 		}
 	}
 	return asked, err

@@ -8,10 +8,11 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/lookup"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 const (
@@ -49,7 +50,7 @@ func readLookup(r *http.Request, loan *memory.Loan) (status.Lookup, error) {
 	case errors.Is(err, memory.ErrExhausted):
 		return status.Lookup{}, err
 	case err != nil:
-		return status.Lookup{}, status.Mistakef("cannot read the request: %v", err)
+		return status.Lookup{}, failure.Errorf(failure.Invalid, "cannot read the request: %v", err)
 	}
 	return Parse[status.Lookup](body)
 }
@@ -65,13 +66,13 @@ func lookupInQuery(r *http.Request) (asked status.Lookup, err error) {
 	query.Del("fresh")
 	for name, values := range query {
 		if fields[name] = values[0]; len(values) > 1 {
-			return asked, status.Mistake("a GET looks up one key: POST takes more")
+			return asked, failure.New(failure.Invalid, "a GET looks up one key: POST takes more")
 		}
 	}
 	var key []byte
 	switch names := slices.Collect(maps.Keys(fields)); {
 	case len(names) == 0:
-		return asked, status.Mistake("give the key as ?key=7, or its fields as ?id=7")
+		return asked, failure.New(failure.Invalid, "give the key as ?key=7, or its fields as ?id=7")
 	case slices.Equal(names, []string{"key"}):
 		key, err = json.Marshal(fields["key"])
 	default:
@@ -108,7 +109,7 @@ func answerLookup(
 func keysOf(asked status.Lookup) ([]lookup.Key, error) {
 	switch {
 	case asked.Keys == nil:
-		return nil, status.Mistake(`send {"keys": [{"id": 7}]}`)
+		return nil, failure.New(failure.Invalid, `send {"keys": [{"id": 7}]}`)
 	case len(asked.Keys) > lookup.MaxRows:
 		return nil, lookup.ErrTooManyKeys
 	}
@@ -121,7 +122,7 @@ func keysOf(asked status.Lookup) ([]lookup.Key, error) {
 			_ = json.Unmarshal(raw, &text) // it has been read as JSON once
 			keys[i] = lookup.Key(text)
 		case '[', 'n':
-			return nil, status.Mistakef("key %d must be an object of its fields, text or a number", i+1)
+			return nil, failure.Errorf(failure.Invalid, "key %d must be an object of its fields, text or a number", i+1)
 		}
 	}
 	return keys, nil

@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -33,11 +34,10 @@ func Answer[T any](w http.ResponseWriter, body T, err error) {
 // Fail sends an error, with the status of its kind.
 func Fail(w http.ResponseWriter, err error) {
 	code := http.StatusInternalServerError
-	_, mistaken := errors.AsType[status.Mistake](err)
-	switch _, refused := errors.AsType[status.Refusal](err); {
-	case mistaken:
+	switch kind := failure.KindOf(err); {
+	case kind == failure.Invalid:
 		code = http.StatusBadRequest
-	case refused:
+	case kind == failure.Refused:
 		code = http.StatusConflict
 	case errors.Is(err, auth.ErrExpired), errors.Is(err, auth.ErrSignedOut):
 		code = gate.Challenge(w, err)

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -20,7 +20,7 @@ import (
 func ReadBody[T any](r *http.Request) (body T, err error) {
 	text, err := io.ReadAll(r.Body)
 	if err != nil {
-		return body, status.Mistakef("cannot read the request: %v", err)
+		return body, failure.Errorf(failure.Invalid, "cannot read the request: %v", err)
 	}
 	return Parse[T](text)
 }
@@ -31,12 +31,12 @@ func Parse[T any](text []byte) (value T, err error) {
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&value)
 	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return value, status.Mistakef("%s must be %s, and is a JSON %s", cmp.Or(misfit.Field, "the request"), wanted(misfit.Type.Kind()), misfit.Value)
+		return value, failure.Errorf(failure.Invalid, "%s must be %s, and is a JSON %s", cmp.Or(misfit.Field, "the request"), wanted(misfit.Type.Kind()), misfit.Value)
 	} else if err != nil {
-		return value, status.Mistakef("the request is not the JSON that belongs here: %v", strings.TrimPrefix(err.Error(), "json: "))
+		return value, failure.Errorf(failure.Invalid, "the request is not the JSON that belongs here: %v", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	if decoder.More() {
-		return value, status.Mistake("the request goes on after its JSON")
+		return value, failure.New(failure.Invalid, "the request goes on after its JSON")
 	}
 	return value, nil
 }
@@ -69,7 +69,7 @@ func flagIn(query url.Values, name string, unset bool) (bool, error) {
 	}
 	set, err := strconv.ParseBool(text)
 	if err != nil {
-		return false, status.Mistakef("%s must be true or false", name)
+		return false, failure.Errorf(failure.Invalid, "%s must be true or false", name)
 	}
 	return set, nil
 }
@@ -78,7 +78,7 @@ func flagIn(query url.Values, name string, unset bool) (bool, error) {
 func ViewIn(r *http.Request) (table.View, error) {
 	v, ok := table.ParseView(cmp.Or(strings.ToLower(r.URL.Query().Get("view")), table.Live.String()))
 	if !ok {
-		return 0, status.Mistake("view must be live, log, deleted or rejected")
+		return 0, failure.New(failure.Invalid, "view must be live, log, deleted or rejected")
 	}
 	return v, nil
 }

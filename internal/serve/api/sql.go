@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
@@ -25,7 +26,7 @@ func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 			request.Params = append(request.Params, paramOf(value))
 		}
 		if body.MaxRows < 0 {
-			err = status.Mistake("max_rows must not be negative")
+			err = failure.New(failure.Invalid, "max_rows must not be negative")
 		}
 		answer := NewStream(w, "application/json")
 		if err == nil {
@@ -38,7 +39,7 @@ func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 		case errors.Is(err, auth.ErrForbidden), errors.Is(err, auth.ErrBusy):
 			return err
 		case faulty:
-			Fail(w, status.Mistake(fault.Message))
+			Fail(w, failure.New(failure.Invalid, fault.Message))
 		default:
 			Fail(w, err)
 		}

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/inspect"
+	"github.com/frazil-io/frazil/internal/read/inspect"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/table"
 )

@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/inspect"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/read/inspect"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -102,7 +103,7 @@ func sample(r *http.Request, at table.Loaded) (status.Sample, error) {
 	}
 	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), "50"))
 	if err != nil || limit < 1 || limit > maxSampleRows {
-		return status.Sample{}, status.Mistakef("limit must be a number from 1 to %d", maxSampleRows)
+		return status.Sample{}, failure.Errorf(failure.Invalid, "limit must be a number from 1 to %d", maxSampleRows)
 	}
 	return inspect.Newest(r.Context(), at, v, limit)
 }
@@ -113,7 +114,7 @@ func history(r *http.Request, at table.Loaded) (status.History, error) {
 		Key *string `json:"key"`
 	}](r)
 	if err != nil || question.Key == nil {
-		return status.History{}, status.Mistake(`send {"key": "…"}, with the text of a row's _kafka_key`)
+		return status.History{}, failure.New(failure.Invalid, `send {"key": "…"}, with the text of a row's _kafka_key`)
 	}
 	return inspect.History(r.Context(), at, *question.Key)
 }

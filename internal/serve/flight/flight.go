@@ -24,11 +24,12 @@ import (
 	grpcstatus "google.golang.org/grpc/status"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/changes"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/read/changes"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -73,7 +74,7 @@ func parseTicket(ticket []byte) (changes.Request, error) {
 	}
 	asked, err := api.Parse[changes.Request](ticket)
 	if err == nil && asked.Table == "" {
-		err = status.Mistake(`the ticket names no table, as {"table": "orders"} does`)
+		err = failure.New(failure.Invalid, `the ticket names no table, as {"table": "orders"} does`)
 	}
 	return asked, err
 }
@@ -191,10 +192,10 @@ func (s *server) ListFlights(_ *flight.Criteria, out flight.FlightService_ListFl
 
 func toStatus(err error) error {
 	code := codes.Internal
-	switch _, mistaken := errors.AsType[status.Mistake](err); {
+	switch {
 	case err == nil:
 		return nil
-	case mistaken:
+	case failure.KindOf(err) == failure.Invalid:
 		code = codes.InvalidArgument
 	case errors.Is(err, auth.ErrUnauthenticated), errors.Is(err, auth.ErrExpired):
 		code = codes.Unauthenticated

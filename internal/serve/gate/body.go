@@ -5,7 +5,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // ReadBody reads a request's body once the loan has room for it. copies is how

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/lookup"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/redcon"
 
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 // readAll returns the commands of the input, and the error that ended them.

@@ -14,9 +14,9 @@ import (
 	"github.com/tidwall/redcon"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/lookup"
-	"github.com/frazil-io/frazil/internal/memory"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 const (

@@ -1,0 +1,123 @@
+package verify
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/zeebo/xxh3"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
+)
+
+// identity is what a table holds one row for: a key, or one of the rows of a record that has none.
+type identity = xxh3.Uint128
+
+// claim is a row, stored or just decoded, without its contents.
+type claim struct {
+	keyindex.Entry
+	offset int64
+	op     schema.Op
+	keyed  bool
+	// cleared is set if a truncate covers the row, and mayBeCleared if one might that is forgotten,
+	// or that has the row's own timestamp.
+	cleared, mayBeCleared bool
+}
+
+func (c claim) exists() bool { return c.Seq != 0 }
+
+func (c claim) sameRecord(d claim) bool {
+	return c.Partition == d.Partition && c.offset == d.offset && c.Millis == d.Millis
+}
+
+// after reports whether c wins a key from d, in whichever order they arrive.
+func (c claim) after(d claim) bool {
+	if c.Partition == d.Partition && c.offset < d.offset {
+		return !d.Beats(c.Entry)
+	}
+	return c.Beats(d.Entry)
+}
+
+func (c claim) String() string {
+	return fmt.Sprintf("offset %d of partition %d", c.offset, c.Partition)
+}
+
+// rows reads claims and contents from a run of one op's rows.
+type rows struct {
+	column.Rows
+	op      schema.Op
+	keyed   bool
+	counter *rowCounter
+	entries []keyindex.Entry
+	value   column.Value
+	text    []byte
+}
+
+// rowCounter numbers the rows without a key that one record gave. They follow each other.
+type rowCounter struct {
+	last   claim
+	number int64
+}
+
+func (n *rowCounter) next(c claim) int64 {
+	if !n.last.exists() || !n.last.sameRecord(c) {
+		n.number = 0
+	}
+	n.last = c
+	n.number++
+	return n.number
+}
+
+func (p *pass) rows(r column.Rows, op schema.Op, counter *rowCounter) *rows {
+	return &rows{
+		Rows: r, op: op, counter: counter, keyed: op != schema.Reject && p.Snapshot.Choice.Mode != schema.Append,
+		entries: table.AppendEntries(nil, r, op, p.Options.OrderBy),
+	}
+}
+
+// claim must be called once for each row, in their order.
+func (r *rows) claim(i int) (identity, claim) {
+	c := claim{Entry: r.entries[i], offset: r.System(schema.OffsetID).(*array.Int64).Value(i), op: r.op}
+	if keys := r.System(schema.KeyID).(*array.String); r.keyed && keys.IsValid(i) {
+		c.keyed = true
+		return xxh3.Hash128(column.StringBytes(keys, i)), c
+	}
+	return c.identityOfRow(r.counter.next(c)), c
+}
+
+// identityOfRow returns that of a row without a key, by its number among its record's deletes or its other rows.
+func (c claim) identityOfRow(number int64) identity {
+	if c.Deleted {
+		number = -number
+	}
+	text := make([]byte, 0, 32)
+	for _, n := range [...]int64{int64(c.Partition), c.offset, c.Millis, number} {
+		text = binary.LittleEndian.AppendUint64(text, uint64(n))
+	}
+	const apartFromKeys = 1
+	return xxh3.Hash128Seed(text, apartFromKeys)
+}
+
+// identityOfReject returns the one that the record has if it is a reject.
+func identityOfReject(rec *column.Record) identity {
+	entry := keyindex.Entry{Partition: rec.Partition, Millis: max(rec.TimestampMillis, -1)}
+	return claim{Entry: entry, offset: rec.Offset}.identityOfRow(1)
+}
+
+// contents returns a hash of a row's columns and headers. A reject's reason is
+// left out, because its wording may change.
+func (r *rows) contents(i int) uint64 {
+	r.value = r.AppendRow(r.value[:0], i)
+	if reason := r.value.Field("reason"); r.op == schema.Reject && reason != nil {
+		reason[0].Bytes = nil
+	}
+	r.text = r.value.AppendJSON(r.text[:0])
+	r.value = column.AppendCell(r.value[:0], headersType, r.System(schema.HeadersID), i)
+	r.text = r.value.AppendJSON(r.text)
+	return xxh3.Hash(append(r.text, byte(r.op)))
+}
+
+var headersType = schema.SystemType(schema.HeadersID)

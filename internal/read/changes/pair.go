@@ -1,0 +1,118 @@
+package changes
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/zeebo/xxh3"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
+)
+
+// side is the rows that a commit took from live, or those that it gave.
+type side struct {
+	// shape is that of the side's own snapshot, since a type decides what passes the filter.
+	shape *shape
+	parts []table.Part
+	seqs  chunk.Seqs
+}
+
+// only returns the side, narrowed to some of its seqs.
+func (of side) only(seqs chunk.Seqs) side { return side{of.shape, of.parts, seqs} }
+
+// pairing says which rows of a commit replace which. It holds only their seqs,
+// so a stream that waits for its client holds none of the commit's other rows.
+type pairing struct {
+	// replaced are rows that went, and replacing are rows that came for them.
+	replaced, replacing chunk.Seqs
+	// deleted are rows that went for good.
+	deleted chunk.Seqs
+	// successors has a seq of replacing for each of replaced, in the order of
+	// those. It is made only for a stream that sends before-images.
+	successors []uint64
+}
+
+// arrival is a row that came. As in the table's index, a hash stands for its key.
+type arrival struct {
+	identity xxh3.Uint128
+	seq      uint64
+}
+
+const (
+	// pairingBytes is the memory that pairing takes for each row of both sides.
+	pairingBytes = 32
+	seqBytes     = 8
+)
+
+var seed = rand.Uint64()
+
+func compareArrivals(a, b arrival) int {
+	return cmp.Or(cmp.Compare(a.identity.Lo, b.identity.Lo), cmp.Compare(a.identity.Hi, b.identity.Hi))
+}
+
+// identify pairs a row by its key. One without a key, or any if bySeq is set, is paired only with itself.
+func identify(ref column.Ref, bySeq bool) arrival {
+	seq, keys := uint64(ref.Rows.Seqs()[ref.I]), ref.Rows.System(schema.KeyID).(*array.String)
+	if bySeq || keys.IsNull(ref.I) {
+		return arrival{xxh3.Uint128{Lo: seq}, seq}
+	}
+	return arrival{xxh3.Hash128Seed(column.StringBytes(keys, ref.I), seed), seq}
+}
+
+// pair compares the keys of the rows that pass the filter on both sides.
+func (s *stream) pair(ctx context.Context, gone, come side) (pairing, error) {
+	if gone.seqs.IsZero() || come.seqs.IsZero() {
+		return pairing{deleted: gone.seqs}, nil
+	}
+	if bytes := pairingBytes * (gone.seqs.Len() + come.seqs.Len()); bytes > memory.FreeBytes {
+		if s.shares.Pairing.Take(ctx, bytes) != nil {
+			return pairing{}, context.Cause(ctx)
+		}
+		defer s.shares.Pairing.Give(bytes)
+	}
+	bySeq := !gone.seqs.And(come.seqs).IsZero()
+	arrivals := make([]arrival, 0, come.seqs.Len())
+	err := s.eachKey(ctx, come, func(ref column.Ref) { arrivals = append(arrivals, identify(ref, bySeq)) })
+	if err != nil {
+		return pairing{}, err
+	}
+	slices.SortFunc(arrivals, compareArrivals)
+
+	var replaced, successors, deleted []uint64
+	err = s.eachKey(ctx, gone, func(ref column.Ref) { // in seq order
+		old := identify(ref, bySeq)
+		at, found := slices.BinarySearchFunc(arrivals, old, compareArrivals)
+		if !found || arrivals[at].seq == 0 {
+			deleted = append(deleted, old.seq)
+			return
+		}
+		replaced, successors = append(replaced, old.seq), append(successors, arrivals[at].seq)
+		arrivals[at].seq = 0 // it replaces only one row
+	})
+	p := pairing{replaced: chunk.SeqsOf(replaced), deleted: chunk.SeqsOf(deleted)}
+	if s.Before {
+		p.successors = slices.Clone(successors)
+	}
+	p.replacing = chunk.SeqsOf(successors)
+	return p, err
+}
+
+// eachKey calls do with each row that passes the filter. It reads only what identifies them.
+func (s *stream) eachKey(ctx context.Context, of side, do func(column.Ref)) error {
+	for rows, err := range s.table.ReadWithin(ctx, s.shares.Readers, of.parts, of.seqs, of.shape.reads(false)) {
+		if err != nil {
+			return err
+		}
+		for _, ref := range of.shape.passing(&rows) {
+			do(ref)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package inspect
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
+)
+
+const (
+	historyRows = 100
+	// No index holds a key's earlier records, so the search for them reads the
+	// key of each row. It starts no chunk after this many.
+	searchedRows = 10 << 20
+)
+
+// Newest returns up to limit rows of a view, newest first.
+func Newest(ctx context.Context, at table.Loaded, v table.View, limit int) (status.Sample, error) {
+	speller := NewSpeller(v.Schema(at.Snapshot.Schema), limit)
+	parts, found := newestFirst(at.Snapshot.Lists[v].Parts), highest{limit: speller.Limit}
+	for _, p := range parts {
+		if found.closedTo(p) {
+			break
+		}
+		for seq := range p.Alive().All() {
+			found.add(seq)
+		}
+	}
+	return fetch(ctx, at.Table, parts, found.set(), speller)
+}
+
+// History returns the records of the canonical key that the table still has, newest first.
+func History(ctx context.Context, at table.Loaded, key string) (out status.History, err error) {
+	lists := at.Snapshot.Lists
+	current := slices.Concat(lists[table.Live].Parts, lists[table.Deleted].Parts)
+	parts := newestFirst(slices.Concat(lists[table.Log].Parts, outlasting(current, lists[table.Log].Parts)))
+	speller := NewSpeller(at.Snapshot.Schema, historyRows)
+	found, searched := highest{limit: speller.Limit}, int64(0)
+	out.Complete = true
+	for _, p := range parts {
+		if !mayHold(p, []byte(key)) {
+			continue
+		}
+		if searched >= searchedRows || found.closedTo(p) {
+			out.Complete = false
+			break
+		}
+		searched += p.Rows
+		if err := search(ctx, at.Table, p, key, &found); err != nil {
+			return out, err
+		}
+	}
+	seqs := found.set()
+	out.Complete = out.Complete && found.offered <= found.limit
+	for _, p := range current {
+		if winners := seqs.And(p.Seqs).AndNot(p.Dead()); !winners.IsZero() && at.Snapshot.Choice.Mode == schema.Keyed {
+			out.Current = winners.Max()
+		}
+	}
+	out.Sample, err = fetch(ctx, at.Table, parts, seqs, speller)
+	return out, err
+}
+
+func search(ctx context.Context, t *table.Table, p table.Part, key string, found *highest) error {
+	for rows, err := range t.Scan([]table.Part{p}, func(f schema.Field) bool { return f.ID == schema.KeyID }) {
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		keys := rows.System(schema.KeyID).(*array.String)
+		for i, seq := range rows.Seqs() {
+			if keys.IsValid(i) && string(column.StringBytes(keys, i)) == key {
+				found.add(uint64(seq))
+			}
+		}
+	}
+	return nil
+}
+
+// outlasting returns the current parts, narrowed to the rows that the log no longer has.
+func outlasting(current, log []table.Part) (out []table.Part) {
+	for _, p := range current {
+		rest := p.Alive()
+		for _, logged := range log {
+			if logged.Seqs.Min() <= p.Seqs.Max() && logged.Seqs.Max() >= p.Seqs.Min() {
+				rest = rest.AndNot(logged.Seqs)
+			}
+		}
+		if !rest.IsZero() {
+			out = append(out, table.Part{Chunk: p.Chunk, Base: table.Dead{Seqs: p.Seqs.AndNot(rest)}})
+		}
+	}
+	return out
+}
+
+func mayHold(p table.Part, key []byte) bool {
+	return !slices.ContainsFunc(p.Stats, func(s chunk.Stat) bool {
+		return s.ID == schema.KeyID &&
+			(s.Nulls == p.Rows || bytes.Compare(key, s.Lower) < 0 || s.Upper != nil && bytes.Compare(key, s.Upper) > 0)
+	})
+}
+
+func newestFirst(parts []table.Part) []table.Part {
+	return slices.SortedFunc(slices.Values(parts), func(a, b table.Part) int { return cmp.Compare(b.Seqs.Max(), a.Seqs.Max()) })
+}
+
+// fetch reads the rows with the seqs, and returns them newest first.
+func fetch(ctx context.Context, t *table.Table, parts []table.Part, seqs chunk.Seqs, speller Speller) (status.Sample, error) {
+	out, bySeq := speller.Empty(), map[int64][]json.RawMessage{}
+	for rows, err := range t.Read(parts, seqs, nil) {
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return out, err
+		}
+		spelled, err := speller.Spell(rows, rows.Len)
+		if err != nil {
+			return out, err
+		}
+		for i, seq := range rows.Seqs() {
+			bySeq[seq] = spelled[i]
+		}
+	}
+	for _, seq := range slices.Backward(slices.Sorted(maps.Keys(bySeq))) {
+		out.Rows = append(out.Rows, bySeq[seq])
+	}
+	return out, nil
+}
+
+// highest keeps the highest of the seqs that it is offered.
+type highest struct {
+	limit, offered int
+	seqs           []uint64
+}
+
+func (h *highest) add(seq uint64) {
+	h.offered++
+	if h.seqs = append(h.seqs, seq); len(h.seqs) >= 8*h.limit {
+		h.trim()
+	}
+}
+
+func (h *highest) trim() {
+	slices.Sort(h.seqs)
+	h.seqs = slices.Delete(h.seqs, 0, max(len(h.seqs)-h.limit, 0))
+}
+
+// closedTo reports whether no seq of the part would be kept.
+func (h *highest) closedTo(p table.Part) bool {
+	h.trim()
+	return len(h.seqs) == h.limit && p.Seqs.Max() < h.seqs[0]
+}
+
+func (h *highest) set() chunk.Seqs {
+	h.trim()
+	return chunk.SeqsOf(h.seqs)
+}

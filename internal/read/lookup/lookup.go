@@ -1,0 +1,170 @@
+// Package lookup finds a table's current rows by key.
+//
+// A key gives a seq, through the table's index or by its columns. A seq's row
+// never changes, so the cache behind that has nothing to invalidate.
+package lookup
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	// MaxRows bounds the keys of a request, and the rows that they match.
+	MaxRows = 10_000
+	// MaxBytes bounds those rows' size as text.
+	MaxBytes = 64 << 20
+	// indexWait is how long a request waits for an index that is being rebuilt.
+	indexWait = 10 * time.Second
+	// matchBytes is the size of a Match with one row, without that row.
+	matchBytes = 80
+)
+
+// Request asks for some keys of one table.
+type Request struct {
+	Table string
+	Keys  []Key
+	// Fresh adds the barrier.
+	Fresh bool
+	// SpentBytes is how much of MaxBytes the same command has had from other tables.
+	SpentBytes int
+	// Loan counts the answer's memory, until the caller releases it. A lookup does
+	// not wait for room, but fails with memory.ErrExhausted: run it with Loan.Run.
+	Loan *memory.Loan `json:"-"`
+}
+
+func (r Request) maxBytes() int { return MaxBytes - r.SpentBytes }
+
+// Answer is what one snapshot has for the keys.
+type Answer struct {
+	Snapshot uint64
+	Schema   *schema.Schema
+	// Age is how long ago the table is known to have had all of its topic.
+	Age   time.Duration
+	Stale string
+	// Incomplete is set if the snapshot is marked so.
+	Incomplete bool
+	// Matches follows the keys.
+	Matches []Match
+}
+
+// TextBytes returns the size of the rows, as MaxBytes counts it.
+func (a Answer) TextBytes() (size int) {
+	for _, m := range a.Matches {
+		for _, row := range m.Rows {
+			if row != nil {
+				size += len(row.Members)
+			}
+		}
+	}
+	return size
+}
+
+// Match is the row of a key, or the rows of a prefix in seq order.
+type Match struct {
+	Rows   []*Row
+	Prefix bool
+	seqs   []uint64
+}
+
+// Func answers requests. Its errors are those of table.Source, a
+// failure.Invalid, or one that wraps memory.ErrExhausted.
+type Func func(context.Context, Request) (Answer, error)
+
+// Service looks up the tables of a source.
+type Service struct {
+	tables   table.Source
+	cache    *cache
+	readers  memory.Readers
+	indexing sync.Mutex // one chunk is indexed at a time
+}
+
+// New returns a service whose cache holds up to so many bytes.
+func New(tables table.Source, cacheBytes int64, readers memory.Readers) *Service {
+	readers.Refuse = true
+	return &Service{tables: tables, cache: newCache(cacheBytes), readers: readers}
+}
+
+// Lookup is a Func.
+func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
+	if len(r.Keys) > MaxRows {
+		return Answer{}, ErrTooManyKeys
+	}
+	load := s.tables.Recent
+	if r.Fresh {
+		load = s.tables.Load
+	}
+	at, err := load(ctx, r.Table)
+	if err != nil {
+		return Answer{}, err
+	}
+	if at.Snapshot.Choice.Mode == schema.Append {
+		return Answer{}, failure.Errorf(failure.Invalid, "table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", at.Table.Name())
+	}
+	asking := questionBytes(r.Keys)
+	if err := r.Loan.Use(asking + matchBytes*int64(len(r.Keys))); err != nil {
+		return Answer{}, err
+	}
+	keying, questions := s.keying(at), make([]question, len(r.Keys))
+	for i, key := range r.Keys {
+		if questions[i], err = keying.ask(key); err != nil {
+			return Answer{}, failure.Errorf(failure.Invalid, "key %d of table %s: %v", i+1, at.Table.Name(), err)
+		}
+	}
+	matches := make([]Match, len(questions))
+	loaded := at.Snapshot
+	if at.Snapshot, err = s.findInIndex(ctx, at.Table, keying, questions, matches); err != nil {
+		return Answer{}, err
+	}
+	if !at.Snapshot.Progress.CaughtUp || table.Epoch(at.Snapshot.ID) != table.Epoch(loaded.ID) {
+		return Answer{}, fmt.Errorf("table %s is %w: it is being rebuilt", at.Table.Name(), table.ErrNotReady)
+	}
+	if err := s.findByColumns(ctx, at, questions, matches); err != nil {
+		return Answer{}, err
+	}
+	r.Loan.Forget(asking)
+	if err := s.read(ctx, at, r, matches); err != nil {
+		return Answer{}, err
+	}
+	return Answer{
+		Snapshot: at.Snapshot.ID, Schema: at.Snapshot.Schema, Matches: matches,
+		Age: time.Since(at.AsOf), Stale: at.Stale, Incomplete: at.Snapshot.Progress.Incomplete(),
+	}, nil
+}
+
+// findInIndex returns the snapshot that it found them in.
+func (s *Service) findInIndex(ctx context.Context, t *table.Table, k *keying, questions []question, matches []Match) (*table.Snapshot, error) {
+	finder, ok := t.Finder()
+	const pause = 10 * time.Millisecond
+	for waited := time.Duration(0); !ok; waited += pause {
+		if _, err := s.tables.Recent(ctx, t.Name()); err != nil { // which asks a paused table for its index
+			return nil, err
+		}
+		if waited > indexWait || ctx.Err() != nil {
+			return nil, fmt.Errorf("table %s is %w: its index is being rebuilt", t.Name(), table.ErrNotReady)
+		}
+		time.Sleep(pause)
+		finder, ok = t.Finder()
+	}
+	defer finder.Close()
+	p, seqs := prober{Finder: finder, keying: k}, make([]uint64, len(questions))
+	for i := range questions {
+		if seqs[i] = p.find(&questions[i]); seqs[i] != 0 {
+			matches[i].seqs = seqs[i : i+1]
+		}
+	}
+	return finder.Snapshot, nil
+}
+
+// ErrTooManyKeys refuses a request with more than MaxRows keys.
+var ErrTooManyKeys = failure.Errorf(failure.Invalid, "a lookup takes at most %d keys", MaxRows)
+
+var errTooMuch = failure.Errorf(failure.Invalid, "a lookup gives at most %d rows and %d MiB: ask for less, or use SQL", MaxRows,
+	MaxBytes>>20)

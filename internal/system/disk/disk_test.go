@@ -1,0 +1,110 @@
+package disk_test
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// What is proved over faultfs holds only if it acts as the real one does.
+func TestFileSystemsAgree(t *testing.T) {
+	for name, files := range map[string]disk.FS{"OS": disk.OS{}, "faultfs": faultfs.New(0)} {
+		t.Run(name, func(t *testing.T) {
+			dir := filepath.Join(t.TempDir(), "a", "b")
+			in := func(name string) string { return filepath.Join(dir, name) }
+			must(t, files.MkdirAll(dir))
+			for _, name := range []string{"z", "gone", "y", "z"} {
+				must(t, disk.Replace(files, in(name), []byte(name)))
+			}
+			must(t, files.Remove(in("gone")))
+			must(t, files.Rename(in("y"), in("x")))
+			if names, err := files.List(dir); err != nil || !slices.Equal(names, []string{"x", "z"}) {
+				t.Errorf("the directory has %v (%v)", names, err)
+			}
+			if got, err := disk.Read(files, in("x")); err != nil || string(got) != "y" {
+				t.Errorf("the file holds %q (%v)", got, err)
+			}
+			_, openErr := files.Open(in("gone"))
+			_, listErr := files.List(in("gone"))
+			for _, err := range []error{openErr, listErr, files.Remove(in("gone")), disk.Replace(files, in("gone/x"), nil)} {
+				if !errors.Is(err, fs.ErrNotExist) {
+					t.Errorf("a missing name gives %v", err)
+				}
+			}
+			for range 2 {
+				lock, err := files.Lock(in("lock"))
+				must(t, err)
+				if _, err := files.Lock(in("lock")); !errors.Is(err, disk.ErrLocked) {
+					t.Errorf("a second lock gives %v", err)
+				}
+				must(t, lock.Close())
+			}
+		})
+	}
+}
+
+func TestReplaceIsAtomicAndDurable(t *testing.T) {
+	const calls = 6
+	for seed := range uint64(300) {
+		files := faultfs.New(seed)
+		must(t, disk.Replace(files, "/file", []byte("old")))
+		files.Arm(faultfs.Fault{Skip: int(seed % (calls + 1)), Late: seed%2 == 0, Fatal: seed%3 == 0})
+		failure := disk.Replace(files, "/file", []byte("new"))
+		if (failure == nil) != (files.Faults() == 0) {
+			t.Fatalf("seed %d: after %d faults, the error is %v", seed, files.Faults(), failure)
+		}
+		files.Crash()
+		got, err := disk.Read(files, "/file")
+		if err != nil || string(got) != "new" && (failure == nil || string(got) != "old") {
+			t.Fatalf("seed %d: after %v, the file holds %q (%v)", seed, failure, got, err)
+		}
+	}
+}
+
+func TestCrashLosesAnyOfWhatWasNotSynced(t *testing.T) {
+	outcomes := map[string]bool{}
+	for seed := range uint64(100) {
+		files := faultfs.New(seed)
+		f, err := files.Create("/file")
+		must(t, err)
+		_, err = f.Write([]byte("a"))
+		must(t, errors.Join(err, f.Sync()))
+		_, err = f.Write([]byte("bc"))
+		must(t, err)
+		files.Crash()
+		got, err := disk.Read(files, "/file")
+		if errors.Is(err, fs.ErrNotExist) {
+			got = []byte("no file")
+		}
+		outcomes[string(got)] = true
+	}
+	if got := slices.Sorted(maps.Keys(outcomes)); !slices.Equal(got, []string{"a", "ab", "abc", "no file"}) {
+		t.Errorf("the outcomes are %q", got)
+	}
+}
+
+func TestFullDiskKeepsTheOldFile(t *testing.T) {
+	files := faultfs.New(0)
+	must(t, disk.Replace(files, "/file", []byte("old")))
+	files.SetFull(true)
+	if err := disk.Replace(files, "/file", []byte("new")); !errors.Is(err, syscall.ENOSPC) {
+		t.Errorf("Replace gives %v", err)
+	}
+	if got, err := disk.Read(files, "/file"); err != nil || string(got) != "old" {
+		t.Errorf("the file holds %q (%v)", got, err)
+	}
+}

@@ -1,0 +1,88 @@
+package chunk
+
+import (
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk/parquet"
+)
+
+// Pick chooses the columns to read. A nil Pick chooses all. _seq is always read.
+type Pick func(schema.Field) bool
+
+// These bound a run of rows.
+const (
+	scanRows  = 8 << 10
+	scanBytes = 2 << 20
+)
+
+// Read yields the rows with the seqs, which must be the chunk's, in order. It
+// decodes only the pages that hold them.
+func (c *Chunk) Read(f io.ReaderAt, pick Pick, seqs Seqs) iter.Seq2[column.Rows, error] {
+	if seqs.Len() == c.Rows {
+		return c.read(f, pick, []parquet.Span{{To: c.Rows}})
+	}
+	return c.read(f, pick, c.spans(seqs))
+}
+
+// spans returns the positions of some of the chunk's seqs.
+func (c *Chunk) spans(of Seqs) (spans []parquet.Span) {
+	for _, p := range c.Seqs.Positions(of) {
+		if position, last := int64(p), len(spans)-1; last >= 0 && spans[last].To == position {
+			spans[last].To++
+		} else {
+			spans = append(spans, parquet.Span{From: position, To: position + 1})
+		}
+	}
+	return spans
+}
+
+func (c *Chunk) read(f io.ReaderAt, pick Pick, spans []parquet.Span) iter.Seq2[column.Rows, error] {
+	return func(yield func(column.Rows, error) bool) {
+		r, err := parquet.Open(f, c.Bytes, c.Schema.Layout(), func(f schema.Field) bool { return pick == nil || f.ID == schema.SeqID || pick(f) })
+		if err != nil {
+			yield(column.Rows{}, err)
+			return
+		}
+		limit := min(max(scanBytes/r.RowBytes, 1), scanRows)
+		for left := slices.Clone(spans); len(left) > 0; {
+			run, rows, err := nextRun(r, left, limit)
+			var columns []arrow.Array
+			if err == nil {
+				columns, err = r.Read(run)
+			}
+			if !yield(column.Rows{Schema: c.Schema, Len: int(rows), Columns: columns}, err) || err != nil {
+				return
+			}
+			left = left[len(run)-1:]
+			left[0].From = run[len(run)-1].To
+			if left[0].From == left[0].To {
+				left = left[1:]
+			}
+		}
+	}
+}
+
+// nextRun returns the first rows of the spans and their number: limit, or fewer if they are large.
+func nextRun(r *parquet.Reader, spans []parquet.Span, limit int64) (run []parquet.Span, rows int64, err error) {
+	for {
+		run, rows = run[:0], 0
+		for i := 0; i < len(spans) && rows < limit; i++ {
+			s := parquet.Span{From: spans[i].From, To: min(spans[i].To, spans[i].From+limit-rows)}
+			run, rows = append(run, s), rows+s.To-s.From
+		}
+		if rows <= 1 {
+			return run, rows, nil
+		}
+		// Twice the target leaves alone the runs of a chunk whose rows are all alike.
+		if large, err := r.Exceeds(run, 2*scanBytes); !large || err != nil {
+			return run, rows, err
+		}
+		limit = rows / 2
+	}
+}
