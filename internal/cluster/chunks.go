@@ -33,7 +33,7 @@ type chunkError struct {
 // chunkErrors has each kind before any that it wraps.
 var chunkErrors = []chunkError{
 	{"damaged", chunk.ErrDamaged}, {"expired", table.ErrNoChunk},
-	{"moving", table.ErrClosed}, {"away", table.ErrAway},
+	{"moving", table.ErrNotOwner}, {"away", table.ErrRemoteUnavailable},
 }
 
 // chunkRange names some bytes of a chunk.
@@ -87,7 +87,7 @@ func (n *Node) openChunk(
 // that takes a table over has none of the chunks that were written since its last roll.
 func retryIfGone(err error) error {
 	if errors.Is(err, table.ErrNoChunk) {
-		return fmt.Errorf("%w: it was lost with the table's last node, or has passed history: run the query again", table.ErrAway)
+		return fmt.Errorf("%w: it was lost with the table's last node, or has passed history: run the query again", table.ErrRemoteUnavailable)
 	}
 	return err
 }
@@ -115,7 +115,7 @@ func (t *transfer) receive(response *http.Response, node string) error {
 	case errors.Is(err, io.ErrClosedPipe):
 		return err // the reader has gone
 	case err != nil:
-		return errorIn(response.Trailer, node, fmt.Errorf("%w at %s: the chunk broke off", errAway, node))
+		return errorIn(response.Trailer, node, fmt.Errorf("%w at %s: the chunk broke off", errPeerUnreachable, node))
 	case response.StatusCode == http.StatusPartialContent:
 		_, _ = io.Copy(io.Discard, response.Body) // at its end the connection can be used again
 	}
@@ -192,7 +192,7 @@ func (b *chunkBody) Write(p []byte) (int, error) {
 func copyChunk(ctx context.Context, to io.Writer, find findTable, wanted chunkRange) error {
 	t, ok := find(wanted.table)
 	if !ok {
-		return table.ErrClosed
+		return table.ErrNotOwner
 	}
 	lease := t.Lease([]table.Part{{Chunk: &chunk.Chunk{ID: wanted.id}}})
 	defer lease.Release()

@@ -20,7 +20,7 @@ func TestATransferGoesOnWithAnyOwner(t *testing.T) {
 	}
 
 	err := receive("a", http.StatusPartialContent, "23")
-	require.ErrorIs(t, err, table.ErrClosed, "so that the owner is looked for again")
+	require.ErrorIs(t, err, table.ErrNotOwner, "so that the owner is looked for again")
 	require.NotErrorIs(t, err, io.EOF)
 	require.Contains(t, rest.path(), "offset=4&length=4")
 

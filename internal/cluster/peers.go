@@ -63,8 +63,8 @@ func (n *Node) TLS(clients *tls.Config) *tls.Config {
 // fromPeer relies on clients' settings asking for no certificate.
 func fromPeer(r *http.Request) bool { return r.TLS != nil && len(r.TLS.VerifiedChains) > 0 }
 
-// errAway means that a node did not answer. Like table.ErrClosed, it is a reason to look for the owner again.
-var errAway = fmt.Errorf("%w: its node does not answer", table.ErrClosed)
+// errPeerUnreachable means that a node did not answer. Like table.ErrClosed, it is a reason to look for the owner again.
+var errPeerUnreachable = fmt.Errorf("%w: its node does not answer", table.ErrNotOwner)
 
 // frame is a part of an answer, or its end.
 type frame[A any] struct {
@@ -76,7 +76,7 @@ type frame[A any] struct {
 }
 
 // kinds are the errors that callers tell apart, each before any that it wraps.
-var kinds = []error{table.ErrClosed, table.ErrNotReady, table.ErrNoTable, table.ErrNoSnapshot, memory.ErrExhausted}
+var kinds = []error{table.ErrNotOwner, table.ErrNotReady, table.ErrNoTable, table.ErrNoSnapshot, memory.ErrExhausted}
 
 const mistake = -1
 
@@ -158,7 +158,7 @@ func (p *peers) send(ctx context.Context, m Member, method, path string, body []
 	}
 	response, err := p.transport.RoundTrip(request)
 	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", errAway, m.Address, err)
+		return nil, fmt.Errorf("%w at %s: %w", errPeerUnreachable, m.Address, err)
 	}
 	return response, nil
 }
@@ -173,7 +173,7 @@ func askStream[A, Q any](ctx context.Context, p *peers, m Member, name string, q
 	for in := gob.NewDecoder(response.Body); ; {
 		var f frame[A]
 		if err := in.Decode(&f); err != nil {
-			return fmt.Errorf("%w at %s: %w", errAway, m.Address, err)
+			return fmt.Errorf("%w at %s: %w", errPeerUnreachable, m.Address, err)
 		}
 		if f.End {
 			_ = in.Decode(&f) // at its end the connection can be used again

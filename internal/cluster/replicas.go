@@ -102,6 +102,6 @@ func (n *Node) forgetReplicas() {
 	defer n.replicas.mu.Unlock()
 	maps.DeleteFunc(n.replicas.byUUID, func(_ string, r *table.Replica) bool {
 		settings := n.Config.Table(n.local.Tables.Topic(r.Name()))
-		return !r.Forget(min(replicaTime, settings.Storing().History))
+		return !r.Forget(min(replicaTime, settings.TableOptions().History))
 	})
 }

@@ -30,10 +30,10 @@ func (n *Node) route(ctx context.Context, name string, here func() error, there 
 		err := n.local.Tables.Ready(ctx, name)
 		if err == nil {
 			err = here()
-		} else if errors.Is(err, table.ErrClosed) {
+		} else if errors.Is(err, table.ErrNotOwner) {
 			err = n.withOwner(ctx, name, there)
 		}
-		if !errors.Is(err, table.ErrClosed) {
+		if !errors.Is(err, table.ErrNotOwner) {
 			return err
 		}
 		if deadline.IsZero() {
@@ -63,9 +63,9 @@ func (n *Node) withOwner(ctx context.Context, name string, do func(context.Conte
 	n.mu.RUnlock()
 	switch {
 	case !known && trouble != nil:
-		return fmt.Errorf("%w, and this node cannot join the cluster: %w", table.ErrClosed, trouble)
+		return fmt.Errorf("%w, and this node cannot join the cluster: %w", table.ErrNotOwner, trouble)
 	case !known || owner == n.self:
-		return table.ErrClosed
+		return table.ErrNotOwner
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -86,7 +86,7 @@ type forwardedKey struct{}
 // the table has no owner for now.
 func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (answered bool, err error) {
 	if r.Context().Value(forwardedKey{}) != nil { // the node that the client asked does the waiting
-		if answered = errors.Is(n.local.Tables.Ready(r.Context(), name), table.ErrClosed); answered {
+		if answered = errors.Is(n.local.Tables.Ready(r.Context(), name), table.ErrNotOwner); answered {
 			w.WriteHeader(http.StatusMisdirectedRequest)
 		}
 		return answered, nil
@@ -136,15 +136,15 @@ func (n *Node) proxy(
 		},
 		ModifyResponse: func(response *http.Response) error {
 			if response.StatusCode == http.StatusMisdirectedRequest {
-				return table.ErrClosed
+				return table.ErrNotOwner
 			}
 			clear(w.Header()) // the owner has set the same
 			loan.Watch(sender.Disconnect)
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			if failure = err; !errors.Is(err, table.ErrClosed) {
-				failure = fmt.Errorf("%w at %s: %w", errAway, owner.Address, err)
+			if failure = err; !errors.Is(err, table.ErrNotOwner) {
+				failure = fmt.Errorf("%w at %s: %w", errPeerUnreachable, owner.Address, err)
 			}
 		},
 		ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelDebug),

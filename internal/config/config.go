@@ -43,7 +43,7 @@ type Config struct {
 	Tables ast.Node `yaml:"tables" kong:"-"`
 
 	// Memory is MemoryLimit, as Check has divided it.
-	Memory memory.Shares `yaml:"-" kong:"-"`
+	Memory memory.Budgets `yaml:"-" kong:"-"`
 
 	topics   *regexp.Regexp // nil for the default
 	anyTopic bool           // topics is too broad to be asking for the internal ones

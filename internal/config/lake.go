@@ -117,10 +117,10 @@ func (l *Lake) catalog() (*lake.Catalog, error) {
 // Under erase_within, a row waits for one roll to leave the cold table, a history
 // for its snapshots to expire, and one more roll. See table.Options.ErasingWithin.
 func (t *Table) InLake() (lake.Settings, time.Duration) {
-	s := lake.Settings{Format: lake.Format(t.LakeFormat), History: t.Storing().History, Erases: t.EraseWithin > 0}
+	s := lake.Settings{Format: lake.Format(t.LakeFormat), History: t.TableOptions().History, Erases: t.EraseWithin > 0}
 	for _, name := range t.LakeViews {
-		view, _ := table.ParseView(strings.ToLower(name))
-		s.Views = append(s.Views, view)
+		view, _ := table.ParseNamespace(strings.ToLower(name))
+		s.Namespaces = append(s.Namespaces, view)
 	}
 	if s.Erases {
 		return s, time.Duration(min(t.RollEvery, t.EraseWithin/32))

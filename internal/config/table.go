@@ -185,12 +185,12 @@ func (t *Table) check() error {
 	if err := t.Defaults.check(); err != nil {
 		return err
 	}
-	_, err := decode.New(t.Decoding())
+	_, err := decode.New(t.DecodeOptions())
 	return err
 }
 
-// Decoding returns what the settings say about turning records into rows.
-func (t *Table) Decoding() decode.Options {
+// DecodeOptions returns what the settings say about turning records into rows.
+func (t *Table) DecodeOptions() decode.Options {
 	return decode.Options{
 		Settings: serde.Settings{
 			Format: string(t.Format), KeyFormat: string(t.KeyFormat), KeyWindow: string(t.KeyWindow),
@@ -228,16 +228,16 @@ func (t *Table) keyColumns() []string {
 	return append(columns, schema.OriginColumn) // where that is part of the key
 }
 
-// Storing returns what the settings say about keeping rows.
-func (t *Table) Storing() table.Options {
+// TableOptions returns what the settings say about keeping rows.
+func (t *Table) TableOptions() table.Options {
 	rule := keyindex.Last
-	if decoding := t.Decoding(); decoding.Folds() {
+	if decoding := t.DecodeOptions(); decoding.Folds() {
 		rule = keyindex.Arrival
 	} else if t.Merge == decode.MergeFirst {
 		rule = keyindex.First
 	}
 	return table.Options{
-		OrderBy: t.OrderBy, Rule: rule, Key: t.keyColumns(), Prefix: t.LookupPrefix, Index: t.Index,
+		OrderBy: t.OrderBy, Rule: rule, Key: t.keyColumns(), Prefix: t.LookupPrefix, BloomColumns: t.Index,
 		History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
 		Retention: time.Duration(t.Retention), MaxSnapshots: t.MaxSnapshots,
 	}.ErasingWithin(time.Duration(t.EraseWithin))

@@ -61,7 +61,7 @@ func (t *Table) UnusedInMode(mode schema.Mode, allTablesAre func(schema.Mode) bo
 
 // UnusedFields describes the settings that name a field which the table lacks, once it
 // has any. A dropped field has no column in any case.
-func (t *Table) UnusedFields(s *schema.Schema, choice *schema.Choice) (warnings []string) {
+func (t *Table) UnusedFields(s *schema.Schema, choice *schema.DecodeSettings) (warnings []string) {
 	if len(s.Fields) == 0 {
 		return nil
 	}

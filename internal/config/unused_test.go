@@ -23,7 +23,7 @@ func TestMasksThatReachNoColumn(t *testing.T) {
 		"a misspelled hash":         {Table{Mask: map[string]string{"id": "hash"}}, false, "check its spelling"},
 		"the record's own field":    {Table{Mask: map[string]string{"id": "hash"}, Explode: "items"}, false, ""},
 	} {
-		got := strings.Join(c.table.UnusedFields(columns, &schema.Choice{Debezium: c.isEvents}), "")
+		got := strings.Join(c.table.UnusedFields(columns, &schema.DecodeSettings{Debezium: c.isEvents}), "")
 		require.Contains(t, got, c.want, name)
 		require.Equal(t, c.want == "", got == "", "%s: %s", name, got)
 	}

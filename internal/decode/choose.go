@@ -8,7 +8,7 @@ import (
 // choose notes in the change what its record settles about the table.
 func (r *reader) choose() {
 	c := &r.change
-	if c.choice.Format != "" && (c.event.Op == envelope.None || knowsEnvelope(c.choice.Choice, &c.event)) {
+	if c.choice.Format != "" && (c.event.Op == envelope.None || knowsEnvelope(c.choice.DecodeSettings, &c.event)) {
 		return
 	}
 	next := r.choice.Edit()
@@ -30,7 +30,7 @@ func (r *reader) choose() {
 }
 
 // knowsEnvelope reports whether the choice says all that it can of the event's envelope.
-func knowsEnvelope(choice *schema.Choice, e *envelope.Event) bool {
+func knowsEnvelope(choice *schema.DecodeSettings, e *envelope.Event) bool {
 	return (choice.Envelope != "" || e.Envelope == envelope.Debezium) &&
 		(choice.Debezium || !e.Debezium) && (choice.MongoDB || !e.Mongo)
 }
@@ -59,7 +59,7 @@ func (d *Decoder) mode(first *change) (mode schema.Mode, why string) {
 }
 
 // Keyed reports whether a table with the choice is keyed, or will be whatever its first record is.
-func (d *Decoder) Keyed(choice schema.Choice) bool {
+func (d *Decoder) Keyed(choice schema.DecodeSettings) bool {
 	mode := choice.Mode
 	if mode == schema.Undecided {
 		mode, _ = d.mode(&change{tombstone: true}) // a tombstone says nothing of the mode

@@ -33,7 +33,7 @@ func (r *Result) WarnOfCollisions(previous Previous) error {
 	if !slices.Contains(r.mayCollide, true) {
 		return nil
 	}
-	f := collisionFinder{knowsOrigins: namesOrigins(&r.State.Choice)}
+	f := collisionFinder{knowsOrigins: namesOrigins(&r.State.Decoding)}
 	found := f.searchBatch(&r.Batch, r.mayCollide)
 	if !found {
 		var err error
@@ -42,7 +42,7 @@ func (r *Result) WarnOfCollisions(previous Previous) error {
 		}
 	}
 	if found {
-		r.State.Choice.Warnings += warnCollidingKeys + "\n"
+		r.State.Decoding.Warnings += warnCollidingKeys + "\n"
 	}
 	return nil
 }

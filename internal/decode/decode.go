@@ -19,8 +19,8 @@ import (
 // of a state and some records, so a caller may decode ahead in parallel from
 // the state that it has, and decode again if that turns out to be old.
 type State struct {
-	Schema *schema.Schema
-	Choice schema.Choice
+	Schema   *schema.Schema
+	Decoding schema.DecodeSettings
 }
 
 // Result is the outcome of a leading run of records.

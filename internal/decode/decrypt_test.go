@@ -151,7 +151,7 @@ func TestATableDoesNotMixPlaintextAndCiphertext(t *testing.T) {
 		first.feed(record)
 		second.state = first.state
 		if c.firstRules {
-			second.state.Choice.Rules, second.state.Choice.Ciphertext = 0, ""
+			second.state.Decoding.Rules, second.state.Decoding.Ciphertext = 0, ""
 		}
 		second.feed(record)
 		require.NotNil(t, second.refused, name)

@@ -13,7 +13,7 @@ import (
 
 // followDDL remembers or forgets a drop, or lists the truncate that the DDL amounts to.
 func (r *reader) followDDL(ddl *envelope.DDL) {
-	choice := r.choice.Choice
+	choice := r.choice.DecodeSettings
 	line, sources := r.droppedLine(ddl.Source), &choice.Sources
 	if line == "" || choice.Mode != schema.Keyed {
 		return
@@ -51,7 +51,7 @@ func (r *reader) droppedLine(source column.Value) string {
 }
 
 // sourceTableWarnings describes the rows that DDL may have left in the table, though the source has lost them.
-func sourceTableWarnings(choice *schema.Choice) (warnings []string) {
+func sourceTableWarnings(choice *schema.DecodeSettings) (warnings []string) {
 	if choice.Envelopes.Dropped != "" {
 		warnings = append(warnings, "a source table was dropped. Its rows stay until it is created again, "+
 			"since a schema change may rename a copy of it into its place")

@@ -69,7 +69,7 @@ func TestACreateIsStillATruncateUntilTheRowsAreCleared(t *testing.T) {
 		if err != nil || result.Truncate == nil {
 			t.Fatalf("the record gave no truncate: %v", err)
 		}
-		m.state.Choice = result.Truncate.Pending
+		m.state.Decoding = result.Truncate.Pending
 	}
 }
 

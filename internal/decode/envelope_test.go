@@ -51,7 +51,7 @@ func TestEveryEnvelopeIsDetectedOrNamed(t *testing.T) {
 	for _, s := range envelopeSamples {
 		detected, named := fed(t, decode.Options{}, s.line), fed(t, decode.Options{Envelope: s.name}, s.line, `k => {"id":2}`)
 		for _, m := range []*model{detected, named} {
-			choice, live := m.state.Choice, m.outcome().live
+			choice, live := m.state.Decoding, m.outcome().live
 			if len(live) != 1 || !strings.Contains(live[0], `"id":1,`) || !strings.Contains(live[0], `"secret":"hush"`) {
 				t.Errorf("%s: the rows are %s", s.name, live)
 			}
@@ -63,15 +63,15 @@ func TestEveryEnvelopeIsDetectedOrNamed(t *testing.T) {
 		if reasons := named.outcome().reasons; len(reasons) != 1 || !strings.Contains(reasons[0], "envelope is "+s.name) {
 			t.Errorf("%s: a plain record gave the rejects %q", s.name, reasons)
 		}
-		if !named.decoder.Keyed(schema.Choice{}) {
+		if !named.decoder.Keyed(schema.DecodeSettings{}) {
 			t.Errorf("%s: the table is not keyed from the start", s.name)
 		}
 		if err := named.decoder.Check(detected.state); err != nil {
 			t.Errorf("%s: naming what was detected: %v", s.name, err)
 		}
-		if off := fed(t, decode.Options{Envelope: "none"}, s.line, row("c", 1, `"n":1`)); off.state.Choice.HoldsEvents() ||
-			off.state.Choice.Mode != schema.Append || len(off.live) != 2 {
-			t.Errorf("%s: under none, the choice is %+v", s.name, off.state.Choice)
+		if off := fed(t, decode.Options{Envelope: "none"}, s.line, row("c", 1, `"n":1`)); off.state.Decoding.HoldsEvents() ||
+			off.state.Decoding.Mode != schema.Append || len(off.live) != 2 {
+			t.Errorf("%s: under none, the choice is %+v", s.name, off.state.Decoding)
 		}
 	}
 }
@@ -118,8 +118,8 @@ func TestLookAlikesStayPlain(t *testing.T) {
 	} {
 		m := fed(t, decode.Options{}, value)
 		scenario{live: lines{value}, mode: schema.Append}.check(t, m)
-		if m.state.Choice.HoldsEvents() || m.envelopeWarning() != "" {
-			t.Errorf("%s: the choice is %+v", value, m.state.Choice)
+		if m.state.Decoding.HoldsEvents() || m.envelopeWarning() != "" {
+			t.Errorf("%s: the choice is %+v", value, m.state.Decoding)
 		}
 	}
 	scenario{live: lines{`{}`}, keys: lines{`{"payload":{"id":1}}`}}.
@@ -132,8 +132,8 @@ func TestAnEnvelopeTooPlainToDetectGivesAWarning(t *testing.T) {
 		"debezium":    `{"before":null,"after":{"id":1},"op":"c"}`,
 	} {
 		m := fed(t, decode.Options{}, line)
-		if m.state.Choice.HoldsEvents() || !strings.Contains(m.envelopeWarning(), "set envelope: "+name) {
-			t.Errorf("%s: the choice is %+v, with the warning %q", name, m.state.Choice, m.envelopeWarning())
+		if m.state.Decoding.HoldsEvents() || !strings.Contains(m.envelopeWarning(), "set envelope: "+name) {
+			t.Errorf("%s: the choice is %+v, with the warning %q", name, m.state.Decoding, m.envelopeWarning())
 		}
 	}
 }
@@ -142,7 +142,7 @@ func TestAnEnvelopeTooPlainToDetectGivesAWarning(t *testing.T) {
 func byFirstRules(t *testing.T) *model {
 	t.Helper()
 	m := newModel(t, decode.Options{})
-	m.state.Choice = schema.Choice{Format: "json", Mode: schema.Append}
+	m.state.Decoding = schema.DecodeSettings{Format: "json", Mode: schema.Append}
 	return m
 }
 
@@ -150,15 +150,15 @@ func TestATableOfTheFirstRulesKeepsItsShapeWithAWarning(t *testing.T) {
 	for _, s := range envelopeSamples {
 		m := byFirstRules(t)
 		m.feed(records(s.line))
-		if live := m.outcome().live; len(live) != 1 || m.state.Choice.Envelope != "" ||
+		if live := m.outcome().live; len(live) != 1 || m.state.Decoding.Envelope != "" ||
 			s.name != "ticdc" && strings.Contains(m.outcome().columns+",", ",secret:string,") {
-			t.Errorf("%s: the rows are %s, under %+v", s.name, live, m.state.Choice)
+			t.Errorf("%s: the rows are %s, under %+v", s.name, live, m.state.Decoding)
 		}
 		want := "set envelope: " + s.name + " and run `frazil rebuild`"
 		if !strings.Contains(m.envelopeWarning(), want) {
 			t.Errorf("%s: a new record gives the warning %q", s.name, m.envelopeWarning())
 		}
-		m.state.Choice.Envelopes = schema.Envelopes{}
+		m.state.Decoding.Envelopes = schema.Envelopes{}
 		if s.name != "cockroachdb" && !strings.Contains(m.envelopeWarning(), want) {
 			t.Errorf("%s: the columns give the warning %q", s.name, m.envelopeWarning())
 		}
@@ -167,7 +167,7 @@ func TestATableOfTheFirstRulesKeepsItsShapeWithAWarning(t *testing.T) {
 		}
 		off := newModel(t, decode.Options{Envelope: "none"})
 		off.state = m.state
-		if err := off.decoder.Check(m.state); (err != nil) != m.state.Choice.Debezium || off.envelopeWarning() != "" {
+		if err := off.decoder.Check(m.state); (err != nil) != m.state.Decoding.Debezium || off.envelopeWarning() != "" {
 			t.Errorf("%s: under none, %v and the warning %q", s.name, err, off.envelopeWarning())
 		}
 	}
@@ -238,8 +238,8 @@ func TestMasksReachEveryEnvelope(t *testing.T) {
 func TestOnlyKeysThatEventsNameStopHealing(t *testing.T) {
 	for _, s := range envelopeSamples {
 		namesKey := slices.Contains(lines{"maxwell", "canal", "goldengate", "mongodb", "dynamodb"}, s.name)
-		if m := fed(t, compacted, s.line); m.state.Choice.UsesRecordKeys() == namesKey {
-			t.Errorf("%s: the choice is %+v", s.name, m.state.Choice)
+		if m := fed(t, compacted, s.line); m.state.Decoding.UsesRecordKeys() == namesKey {
+			t.Errorf("%s: the choice is %+v", s.name, m.state.Decoding)
 		}
 	}
 }

@@ -33,9 +33,9 @@ func (d *Decoder) namesEnvelope() bool {
 
 // checkEnvelope reports a setting envelope that contradicts a table's stored state.
 func (d *Decoder) checkEnvelope(s State) error {
-	setting, stored, held := d.envelopes.Setting, envelope.Name(s.Choice.Envelopes.Setting), envelope.Of(&s.Choice)
+	setting, stored, held := d.envelopes.Setting, envelope.Name(s.Decoding.Envelopes.Setting), envelope.Of(&s.Decoding)
 	switch {
-	case s.Choice.Format == "", setting == stored:
+	case s.Decoding.Format == "", setting == stored:
 		return nil
 	case stored != "":
 		return schema.CheckSetting("envelope", string(setting), string(stored))
@@ -45,7 +45,7 @@ func (d *Decoder) checkEnvelope(s State) error {
 		return fmt.Errorf("envelope: it is %s, but the table was built from plain records", setting)
 	case !setting.Allows(held):
 		return fmt.Errorf("envelope: it is %s, but the table was built from %s events", setting, held.Title())
-	case s.Choice.HasFirstRules() && setting != envelope.Debezium:
+	case s.Decoding.HasFirstRules() && setting != envelope.Debezium:
 		return fmt.Errorf("envelope: it is %s, but the table was built by a version that had no such setting", setting)
 	default:
 		return nil
@@ -54,20 +54,20 @@ func (d *Decoder) checkEnvelope(s State) error {
 
 // envelopeWarnings describes an envelope that a stored table does not read.
 func (d *Decoder) envelopeWarnings(s State) []string {
-	unread := envelope.Name(s.Choice.Envelopes.Unread)
-	if unread == "" && s.Choice.HasFirstRules() {
-		unread = envelope.InColumns(s.Schema.Type(), &s.Choice)
+	unread := envelope.Name(s.Decoding.Envelopes.Unread)
+	if unread == "" && s.Decoding.HasFirstRules() {
+		unread = envelope.InColumns(s.Schema.Type(), &s.Decoding)
 	}
 	if unread == "" || d.envelopes.Setting == envelope.Off {
 		return nil
 	}
 	cause := "which are too plain to be told from a user's own records"
-	if s.Choice.HasFirstRules() {
+	if s.Decoding.HasFirstRules() {
 		cause = "which the version that built the table did not read"
 	}
 	warning := fmt.Sprintf("records look like %s events, %s. They are stored as they came, so updates and deletes "+
 		"may leave wrong rows: set envelope: %s and run `frazil rebuild`", unread.Title(), cause, unread)
-	if !s.Choice.HoldsEvents() {
+	if !s.Decoding.HoldsEvents() {
 		warning += ", or set envelope: none if they are your own"
 	}
 	return []string{warning}
@@ -85,7 +85,7 @@ type eventReader struct {
 // envelopeReader returns the reader of envelopes, set up for the change's key as it now is.
 func (r *reader) envelopeReader() *envelope.Reader {
 	c, e := &r.change, &r.events.envelopes
-	e.Table, e.Choice, e.Scratch, e.KeyText, e.KeyFields = &r.envelopes, c.choice.Choice, &r.scratch, c.key, c.fields
+	e.Table, e.Decoding, e.Scratch, e.KeyText, e.KeyFields = &r.envelopes, c.choice.DecodeSettings, &r.scratch, c.key, c.fields
 	return e
 }
 

@@ -99,7 +99,7 @@ func (r *reader) takeTombstoneKey() (err error) {
 	case c.choice.Mode != schema.Keyed:
 	case err != nil:
 		return err
-	case c.choice.Sources.Several && !envelope.Of(c.choice.Choice).UsesDebezium() && len(r.keySource) == 0 &&
+	case c.choice.Sources.Several && !envelope.Of(c.choice.DecodeSettings).UsesDebezium() && len(r.keySource) == 0 &&
 		c.key != nil && c.event.Source == nil && c.event.Unkeyed == nil:
 		return errTombstoneOfAnyTable
 	}

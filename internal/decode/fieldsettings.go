@@ -133,13 +133,13 @@ func bySources(byPath map[lineage.Path]string) map[string]string {
 func (d *Decoder) settingsToCheck(s State) fieldSettings {
 	resolved, written := d.settingsOf(s.Schema.Lineage).fieldSettings, &d.options
 	o := &resolved.options
-	if o.keySetting() != s.Choice.Key {
+	if o.keySetting() != s.Decoding.Key {
 		o.Key = written.Key
 	}
-	if o.OrderBy != s.Choice.OrderBy {
+	if o.OrderBy != s.Decoding.OrderBy {
 		o.OrderBy = written.OrderBy
 	}
-	if o.mergeSetting() != s.Choice.Merge {
+	if o.mergeSetting() != s.Decoding.Merge {
 		o.Aggregate = written.Aggregate
 	}
 	return resolved

@@ -275,7 +275,7 @@ func TestKeysThatOnlyLookLikeApicuriosStayBytes(t *testing.T) {
 
 func TestATableOfTheFirstRulesKeepsWhatItReadWithoutApicurio(t *testing.T) {
 	m := newModel(t, newApicurio(t))
-	m.state.Choice = schema.Choice{Mode: schema.Keyed, Format: "json"}
+	m.state.Decoding = schema.DecodeSettings{Mode: schema.Keyed, Format: "json"}
 	m.feed([]column.Record{headed("\x02"+` => {"day":"2026-01-31"}`, "key.globalId", "\x01", "value.globalId", "\x0c")})
 	scenario{live: lines{`{"day":"2026-01-31"}`}, keys: lines{`\x02`}, columns: "day:string"}.check(t, m)
 	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "compared as bytes")

@@ -228,7 +228,7 @@ func TestAKeyHasOneIdentityWhenItsSchemaIsUnknown(t *testing.T) {
 
 func TestATableOfAnEarlierReleaseLearnsThatItsKeysAreFramed(t *testing.T) {
 	m := newModel(t, decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}})
-	m.state.Choice = schema.Choice{Mode: schema.Keyed, Format: "json"}
+	m.state.Decoding = schema.DecodeSettings{Mode: schema.Keyed, Format: "json"}
 	m.feed(records(framed(1, "\x0e")+` => {"n":1}`, framed(8, "\x0e")+` => {"n":2}`))
 	scenario{live: lines{`{"id":7,"n":1}`}, rejected: lines{"the key: schema 8"}}.check(t, m)
 }

@@ -71,7 +71,7 @@ func TestEveryByteOfALongKeyDecidesWhetherItIsText(t *testing.T) {
 
 func TestKeysThatMayHaveBeenTakenForOneGiveAWarning(t *testing.T) {
 	m := newModel(t, compacted)
-	m.state.Choice = schema.Choice{Mode: schema.Keyed, Format: "json"}
+	m.state.Decoding = schema.DecodeSettings{Mode: schema.Keyed, Format: "json"}
 	m.feed(records("\x00\x00\x00\x01 => 1"))
 	require.Empty(t, m.decoder.Warnings(m.state))
 	m.feed(records("\t\t{} => 2", "\t{}\t => 3"))
@@ -88,7 +88,7 @@ func TestAStoredEmptyObjectIsFoundUnderItsHash(t *testing.T) {
 	hasRow := func(key []byte) bool { return m.find(new(string(key))) >= 0 }
 	m.feed(records("{} => 1"))
 	require.Empty(t, m.decoder.KeyWarnings(m.state, hasRow))
-	m.state.Choice.Rules = 0
+	m.state.Decoding.Rules = 0
 	require.Len(t, m.decoder.KeyWarnings(m.state, hasRow), 1)
 	m.feed(records("{} => -"))
 	require.Empty(t, m.decoder.KeyWarnings(m.state, hasRow))
@@ -98,7 +98,7 @@ func TestATableOfTheFirstRulesKeepsKeysWhoseSchemaItRefused(t *testing.T) {
 	o := decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}}
 	keys := records(framed(11, "\x02\x05")+" => 1", framed(12, "\x02\x05")+" => 2")
 	m := newModel(t, o)
-	m.state.Choice = schema.Choice{Mode: schema.Keyed, Format: "json"}
+	m.state.Decoding = schema.DecodeSettings{Mode: schema.Keyed, Format: "json"}
 	m.feed(keys)
 	require.Equal(t, lines{`\x000000000b0205`, `{"id":0.05}`}, m.outcome().keys)
 	require.Contains(t, strings.Join(m.decoder.Warnings(m.state), ""), "compared as bytes")
@@ -181,7 +181,7 @@ func TestAStoredTableRefusesOtherSettingsForItsKeys(t *testing.T) {
 	} {
 		require.ErrorContains(t, newModel(t, o).decoder.Check(m.state), want)
 	}
-	released := decode.State{Schema: schema.New(), Choice: schema.Choice{Mode: schema.Keyed, Format: "json"}}
+	released := decode.State{Schema: schema.New(), Decoding: schema.DecodeSettings{Mode: schema.Keyed, Format: "json"}}
 	require.ErrorContains(t, m.decoder.Check(released), "key_format: it is long, but was not set")
 }
 

@@ -125,7 +125,7 @@ func (m *model) apply(result decode.Result) (consumed int) {
 			s.key = new(string(key.Bytes))
 		}
 		m.log = append(m.log, s)
-		if at := m.find(s.key); at >= 0 && op != schema.Reject && m.state.Choice.Mode == schema.Keyed {
+		if at := m.find(s.key); at >= 0 && op != schema.Reject && m.state.Decoding.Mode == schema.Keyed {
 			m.live = slices.Delete(m.live, at, at+1)
 		}
 		if op == schema.Upsert {
@@ -262,7 +262,7 @@ func (s scenario) check(t *testing.T, m *model) {
 	if s.columns != "" && got.columns != s.columns {
 		t.Errorf("columns %s, want %s", got.columns, s.columns)
 	}
-	if mode := m.state.Choice.Mode; s.mode != schema.Undecided && mode != s.mode {
+	if mode := m.state.Decoding.Mode; s.mode != schema.Undecided && mode != s.mode {
 		t.Errorf("mode %q, want %s", mode, s.mode)
 	}
 	if got.unavailable != s.unavailable {

@@ -174,7 +174,7 @@ func (o *Options) keySetting() string {
 // must then be rebuilt, or the setting put back.
 func (d *Decoder) Check(s State) error {
 	settings := d.settingsToCheck(s)
-	o, stored := &settings.options, s.Choice
+	o, stored := &settings.options, s.Decoding
 	switch {
 	case stored.Mode == schema.Undecided:
 	case o.Mode != schema.Undecided && o.Mode != stored.Mode:
@@ -194,5 +194,5 @@ func (d *Decoder) Check(s State) error {
 	if err := settings.pins.Check(s.Schema.Type()); err != nil {
 		return fmt.Errorf("columns: %w", err)
 	}
-	return cmp.Or(d.formats.Check(&s.Choice), d.checkEnvelope(s), d.checkSource(s))
+	return cmp.Or(d.formats.Check(&s.Decoding), d.checkEnvelope(s), d.checkSource(s))
 }

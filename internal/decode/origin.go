@@ -67,7 +67,7 @@ func originNode(origin []byte) column.Node {
 
 // namesOrigins reports whether the table's rows get schema.OriginColumn. A table of the first rules has
 // rows of unknown origin, which a null there would pass off as the first source table's.
-func namesOrigins(choice *schema.Choice) bool {
+func namesOrigins(choice *schema.DecodeSettings) bool {
 	return choice.Sources.Several && !choice.HasFirstRules()
 }
 

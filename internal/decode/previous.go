@@ -58,12 +58,12 @@ type previousRow struct {
 // first record is known to need one.
 func (d *call) lookAhead(ctx context.Context, from State, records []column.Record) (*previousRows, error) {
 	p := &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
-	r, choice, lineage := d.newReader(), from.Choice, from.Schema.Lineage
+	r, choice, lineage := d.newReader(), from.Decoding, from.Schema.Lineage
 	maxKeys := int(d.previousKeys.Load())
 	for ; p.records < len(records) && len(p.keys) < maxKeys && p.keyBytes < d.memory.batch; p.records++ {
 		c, err := r.first(ctx, &records[p.records], &choice, lineage)
 		for ; c != nil && !c.truncate; c, err = r.next(ctx, &choice) {
-			choice, lineage = *c.choice.Choice, c.lineage
+			choice, lineage = *c.choice.DecodeSettings, c.lineage
 			if !c.wantsPrevious() {
 				continue
 			}

@@ -64,7 +64,7 @@ func (d *call) newReader() *reader {
 // first decodes a record under the choice and the lineage so far, and returns its first change, if it has one.
 // If it fails, the reader's change still has the record's key, if that was read.
 func (r *reader) first(
-	ctx context.Context, rec *column.Record, choice *schema.Choice, lineage *schema.Lineage,
+	ctx context.Context, rec *column.Record, choice *schema.DecodeSettings, lineage *schema.Lineage,
 ) (*change, error) {
 	r.startChange(choice, lineage)
 	r.record = openRecord{}
@@ -84,7 +84,7 @@ func (r *reader) hasMore() bool {
 }
 
 // next returns the record's next change, or nil if it has no more.
-func (r *reader) next(ctx context.Context, choice *schema.Choice) (*change, error) {
+func (r *reader) next(ctx context.Context, choice *schema.DecodeSettings) (*change, error) {
 	if !r.hasMore() {
 		return nil, nil
 	}
@@ -102,9 +102,9 @@ func (r *reader) next(ctx context.Context, choice *schema.Choice) (*change, erro
 }
 
 // startChange clears the change in place, since building one aside would cost a large copy.
-func (r *reader) startChange(choice *schema.Choice, lineage *schema.Lineage) {
+func (r *reader) startChange(choice *schema.DecodeSettings, lineage *schema.Lineage) {
 	r.change = change{}
-	r.choice.Choice, r.change.choice, r.change.lineage = choice, &r.choice, lineage
+	r.choice.DecodeSettings, r.change.choice, r.change.lineage = choice, &r.choice, lineage
 }
 
 func (r *reader) finishChange(found bool, err error) (*change, error) {

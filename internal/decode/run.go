@@ -53,7 +53,7 @@ type run struct {
 var errEndOfRun = errors.New("end of the run")
 
 func (d *call) newRun(from State, records int, previous *previousRows) *run {
-	from.Choice.Mask = d.masks.ID()
+	from.Decoding.Mask = d.masks.ID()
 	r := &run{
 		reader: d.newReader(), state: from, columns: from.Schema.Type(), previous: previous,
 		declarations: map[declaration]bool{}, records: records, ops: make([]schema.Op, 0, records),
@@ -99,12 +99,12 @@ func (r *run) consume(ctx context.Context, records []column.Record) error {
 }
 
 func (r *run) accept(ctx context.Context, rec *column.Record) error {
-	c, err := r.first(ctx, rec, &r.state.Choice, r.state.Schema.Lineage)
+	c, err := r.first(ctx, rec, &r.state.Decoding, r.state.Schema.Lineage)
 	switch {
 	case err != nil:
 		return r.inRow(err)
 	case c == nil:
-		r.state.Choice.Envelopes.Dropped = r.change.choice.Envelopes.Dropped
+		r.state.Decoding.Envelopes.Dropped = r.change.choice.Envelopes.Dropped
 		return nil
 	case r.hasMore():
 		return r.acceptSeveral(ctx, c)
@@ -184,7 +184,7 @@ func (r *run) acceptChange(c *change) error {
 	}
 	r.unavailable += unavailable
 	if c.choice.IsEdited() {
-		r.state.Choice = *c.choice.Choice
+		r.state.Decoding = *c.choice.DecodeSettings
 	}
 	if r.previous != nil {
 		r.previous.note(c, rec.Partition, r.several)

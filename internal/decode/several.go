@@ -38,7 +38,7 @@ func (r *run) acceptSeveral(ctx context.Context, first *change) error {
 		r.takeBack(start)
 		if err == nil {
 			r.setSchema(wider)
-			if first, err = r.first(ctx, r.record.Record, &r.state.Choice, wider.Lineage); err != nil {
+			if first, err = r.first(ctx, r.record.Record, &r.state.Decoding, wider.Lineage); err != nil {
 				r.takeBack(start)
 			}
 		}
@@ -64,7 +64,7 @@ func (r *run) acceptRest(ctx context.Context, c *change) (err error) {
 		if err := r.scratch.Hold(r.size.rowCells * column.MaxCellBytes * 2); err != nil {
 			return err
 		}
-		c, err = r.next(ctx, &r.state.Choice)
+		c, err = r.next(ctx, &r.state.Decoding)
 	}
 	return err
 }

@@ -107,7 +107,7 @@ func TestARecordGivesTheSameRowsAfterItsOwnRewrite(t *testing.T) {
 		for range 6 {
 			record := records(inOneRecord(g.rows()...))
 			steady.feed(record)
-			rewritten := decode.State{Schema: steady.state.Schema, Choice: crashing.state.Choice}
+			rewritten := decode.State{Schema: steady.state.Schema, Decoding: crashing.state.Decoding}
 			crashing.apply(decode.Result{State: rewritten})
 			crashing.feed(record)
 		}

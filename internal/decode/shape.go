@@ -41,8 +41,8 @@ func (d *Decoder) setUpShaping() error {
 
 // checkShaping reports a setting about the shape of rows that contradicts a table's stored state.
 func (d *Decoder) checkShaping(s State) error {
-	switch now, stored := d.storedShaping, s.Choice.Shaping; {
-	case s.Choice.Format == "":
+	switch now, stored := d.storedShaping, s.Decoding.Shaping; {
+	case s.Decoding.Format == "":
 		return nil
 	case now.Explode != stored.Explode:
 		return schema.CheckSetting("explode", now.Explode, stored.Explode)

@@ -91,10 +91,10 @@ func (d *Decoder) isMasked(name string) bool {
 
 // checkSource reports a setting about the source that contradicts a table's stored state.
 func (d *Decoder) checkSource(s State) error {
-	if s.Choice.Mode == schema.Undecided {
+	if s.Decoding.Mode == schema.Undecided {
 		return nil
 	}
-	stored := s.Choice.Sources
+	stored := s.Decoding.Sources
 	return cmp.Or(
 		schema.CheckSetting("key_source", d.storedKeySource, stored.Key),
 		schema.CheckSetting("source_columns", d.storedSourceColumns, stored.Columns))
@@ -102,7 +102,7 @@ func (d *Decoder) checkSource(s State) error {
 
 // noteSourceSettings stores the settings that the table is built under, with the mode that its record has chosen.
 func (r *reader) noteSourceSettings() {
-	was := r.choice.Choice
+	was := r.choice.DecodeSettings
 	if was.Mode != schema.Undecided &&
 		(was.Sources.Key != r.storedKeySource || was.Sources.Columns != r.storedSourceColumns) {
 		next := &r.choice.Edit().Sources
@@ -179,7 +179,7 @@ func hasUnderscoredName(row column.Value) bool {
 // masked. A delete gets a row of these alone.
 func (r *run) addSourceColumns(c *change) error {
 	s := &r.sources
-	hasOrigin := namesOrigins(c.choice.Choice) && c.op == schema.Upsert
+	hasOrigin := namesOrigins(c.choice.DecodeSettings) && c.op == schema.Upsert
 	if len(r.sourceColumns) == 0 && !hasOrigin || c.tombstone {
 		return nil
 	}

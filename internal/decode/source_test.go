@@ -21,7 +21,7 @@ func (m *model) truncate(scope *schema.Scope) {
 			}
 			return nil
 		}
-		return scope.Covers(&m.state.Choice.Sources, text(schema.OriginColumn), text(scope.RouterField))
+		return scope.Covers(&m.state.Decoding.Sources, text(schema.OriginColumn), text(scope.RouterField))
 	})
 }
 
@@ -120,7 +120,7 @@ func TestAMaskedTableNamesNoSourceTable(t *testing.T) {
 	live := m.outcome().live
 	require.Len(t, live, 1)
 	require.Contains(t, live[0], `"id":2`)
-	require.NotContains(t, fmt.Sprint(live, m.state.Choice), "secret")
+	require.NotContains(t, fmt.Sprint(live, m.state.Decoding), "secret")
 }
 
 func TestWarningsOfSourceTables(t *testing.T) {
@@ -216,7 +216,7 @@ func TestATruncateOfRowsThatWereStoredWithoutOrigins(t *testing.T) {
 			for _, line := range c.stored {
 				m.feed(records(strings.Replace(line, `"table"`, `"unread"`, 1)))
 			}
-			m.state.Choice.Rules = 0
+			m.state.Decoding.Rules = 0
 			for _, line := range c.later {
 				m.feed(records(line))
 			}
@@ -291,8 +291,8 @@ func TestKeySourceUnderMasks(t *testing.T) {
 	require.Len(t, got.live, 1)
 	require.Contains(t, got.live[0], `"n":2`)
 	require.Len(t, got.reasons, 1)
-	require.NotContains(t, fmt.Sprint(got, m.state.Choice), "secret")
-	require.False(t, m.state.Choice.UsesRecordKeys())
+	require.NotContains(t, fmt.Sprint(got, m.state.Decoding), "secret")
+	require.False(t, m.state.Decoding.UsesRecordKeys())
 }
 
 func TestSourceColumns(t *testing.T) {

@@ -16,7 +16,7 @@ type Truncate struct {
 	EventNanos int64
 	// Pending is the table's choice until the rows are cleared. If the record is read again under it, as
 	// after a crash, it is still a truncate.
-	Pending schema.Choice
+	Pending schema.DecodeSettings
 }
 
 const warnTruncatedOlderRows = "a truncate met rows that an earlier version of Frazil stored without their source " +
@@ -26,11 +26,11 @@ const warnTruncatedOlderRows = "a truncate met rows that an earlier version of F
 // that is about, it clears none.
 func (r *run) acceptTruncate(c *change) {
 	if scope, ok := r.scopeOf(c); ok {
-		pending := *c.choice.Choice
-		pending.Envelopes.Dropped = r.state.Choice.Envelopes.Dropped
+		pending := *c.choice.DecodeSettings
+		pending.Envelopes.Dropped = r.state.Decoding.Envelopes.Dropped
 		r.truncate = &Truncate{Record: r.record.Record, Scope: scope, EventNanos: c.event.ProcessedNanos, Pending: pending}
 	}
-	r.state.Choice = *c.choice.Choice
+	r.state.Decoding = *c.choice.DecodeSettings
 }
 
 // scopeOf returns the scope of a truncate, and warns of what is uncertain about it.

@@ -47,7 +47,7 @@ type ColdSnapshot struct {
 
 // DeleteFiles returns the delete files of the snapshot, for Render.
 func (t Table) DeleteFiles(s *table.Snapshot) (files []File) {
-	for _, p := range s.Lists[t.View].Parts {
+	for _, p := range s.Lists[t.Namespace].Parts {
 		for _, e := range t.deletes(p) {
 			files = append(files, e.file)
 		}
@@ -62,10 +62,10 @@ func (t Table) DeleteFiles(s *table.Snapshot) (files []File) {
 // lacks is added by this snapshot, and one that only the parent has is deleted by it.
 // So their bytes depend on the parent, which their names include.
 func (t Table) RenderCold(s *table.Snapshot, parent []Listed, size Sizer) (ColdSnapshot, error) {
-	out := ColdSnapshot{Totals: s.Lists[t.View].Totals()}
+	out := ColdSnapshot{Totals: s.Lists[t.Namespace].Totals()}
 	var records avro
 	for _, m := range t.coldManifests(s, parent) {
-		contents, err := t.manifestFile(m, t.View.Schema(s.Schema), size)
+		contents, err := t.manifestFile(m, t.Namespace.Schema(s.Schema), size)
 		if err != nil {
 			return out, err
 		}
@@ -99,7 +99,7 @@ func (t Table) coldManifests(s *table.Snapshot, parent []Listed) []manifest {
 		delete(unmatched, url)
 		to.entries = append(to.entries, e)
 	}
-	for _, p := range s.Lists[t.View].Parts {
+	for _, p := range s.Lists[t.Namespace].Parts {
 		add(&data, entry{file: File{Kind: Data, Of: p.ID}, part: p, rows: p.Rows}, t.dataURL(p))
 		for _, e := range t.deletes(p) {
 			add(&deletes, e, t.URL(e.file))

@@ -25,10 +25,10 @@ const (
 // Table is one view of a table, in one version of the format.
 type Table struct {
 	// Location is the URL that every file lies beneath, with no slash at its end.
-	Location string
-	UUID     string
-	View     table.View
-	Version  Version
+	Location  string
+	UUID      string
+	Namespace table.Namespace
+	Version   Version
 	// Cold is nil for a table that is served.
 	Cold *Cold
 }
@@ -57,7 +57,7 @@ type Sizer func(File) (int64, error)
 // Render returns the bytes of a manifest list, a manifest or a delete file of
 // the snapshot. Metadata takes more than one snapshot: see AppendMetadata.
 func (t Table) Render(s *table.Snapshot, f File, size Sizer) ([]byte, error) {
-	list := s.Lists[t.View]
+	list := s.Lists[t.Namespace]
 	switch f.Kind {
 	case ManifestList:
 		if f.Commit == s.ID {
@@ -66,7 +66,7 @@ func (t Table) Render(s *table.Snapshot, f File, size Sizer) ([]byte, error) {
 	case DataManifest, DeleteManifest:
 		for _, m := range t.manifests(list) {
 			if m.file == f {
-				return t.manifestFile(m, t.View.Schema(s.Schema), size)
+				return t.manifestFile(m, t.Namespace.Schema(s.Schema), size)
 			}
 		}
 	case PositionDeletes, DeletionVector:

@@ -39,7 +39,7 @@ func sample() *table.Snapshot {
 		ID: 5, Parent: 4, Millis: 1_800_000_000_000, Cause: table.Ingest, Schema: columns, FirstRow: 400_000, NextRow: 400_010,
 		Progress: table.Progress{Source: "orders", Positions: []table.Position{{Offset: 7}, {Offset: 9}}},
 	}}
-	s.Totals[table.Live] = table.Totals{Chunks: 3, Rows: 300_010, Dead: 20_010, DeadChunks: 1, DeadSets: 2, AddedChunks: 1, AddedDead: 10}
+	s.Totals[table.Live] = table.Totals{Chunks: 3, Rows: 300_010, Superseded: 20_010, DeadChunks: 1, DeadSets: 2, AddedChunks: 1, AddedDead: 10}
 	s.Lists[table.Live] = table.List{Changed: [...]uint64{5, 3}, Parts: []table.Part{
 		part(1, seqs(0, 200_000, 2), table.Dead{Seqs: seqs(0, 200_000, 10), At: 4}, table.Dead{Seqs: seqs(2, 100, 10), At: 5}),
 		part(2, seqs(200_000, 400_000, 1), table.Dead{}, table.Dead{}),
@@ -56,7 +56,7 @@ func TestTheRendererVersionFixesTheBytes(t *testing.T) {
 
 	s, digest := sample(), sha256.New()
 	for _, version := range []Version{V2, V3} {
-		served := Table{Location: "s3://bucket/orders", UUID: "c5a7e2f0-0000-4000-8000-000000000000", View: table.Live, Version: version}
+		served := Table{Location: "s3://bucket/orders", UUID: "c5a7e2f0-0000-4000-8000-000000000000", Namespace: table.Live, Version: version}
 		var size Sizer
 		size = func(f File) (int64, error) {
 			bytes, err := served.Render(s, f, size)
@@ -75,7 +75,7 @@ func TestAThousandSnapshotsStayUnderAMegabyte(t *testing.T) {
 	h.ID, h.Parent = 10_000_001, 10_000_000
 	h.Totals[table.Log] = table.Totals{Chunks: 100, Bytes: 1e11, Rows: 1e9, AddedChunks: 2, AddedRows: 1000}
 	h.Progress = table.Progress{Source: "shop.public.orders", Positions: slices.Repeat([]table.Position{{Offset: 1e8}}, 12)}
-	log := Table{Location: "s3://frazil-0123456789abcdef/shop_public_orders/c5a7e2f0/log/v3", View: table.Log, Version: V3}
+	log := Table{Location: "s3://frazil-0123456789abcdef/shop_public_orders/c5a7e2f0/log/v3", Namespace: table.Log, Version: V3}
 
 	metadata := log.AppendMetadata(nil, NewState(slices.Repeat([]*table.Header{h}, 1000), false))
 	require.True(t, json.Valid(metadata))

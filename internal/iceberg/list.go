@@ -70,7 +70,7 @@ func (m manifest) listing() listing {
 
 func (t Table) manifestList(s *table.Snapshot, size Sizer) ([]byte, error) {
 	var records avro
-	manifests := t.manifests(s.Lists[t.View])
+	manifests := t.manifests(s.Lists[t.Namespace])
 	for _, m := range manifests {
 		bytes, err := size(m.file)
 		if err != nil {

@@ -52,7 +52,7 @@ const snapshotBytes = 768
 // from which DuckDB would take an older state.
 func (t Table) AppendMetadata(dst []byte, s State) []byte {
 	current := s.current()
-	columns := t.View.Schema(current.Schema)
+	columns := t.Namespace.Schema(current.Schema)
 
 	dst = slices.Grow(dst, 4096+len(s.Snapshots)*snapshotBytes)
 	dst = appendInt(dst, `{"format-version":`, t.Version)
@@ -80,7 +80,7 @@ func (t Table) AppendMetadata(dst []byte, s State) []byte {
 func (t Table) schemas(snapshots []*table.Header) []*schema.Schema {
 	var out []*schema.Schema
 	for _, h := range snapshots {
-		if s := t.View.Schema(h.Schema); len(out) == 0 || out[len(out)-1].ID != s.ID {
+		if s := t.Namespace.Schema(h.Schema); len(out) == 0 || out[len(out)-1].ID != s.ID {
 			out = append(out, s)
 		}
 	}

@@ -9,7 +9,7 @@ func (t Table) appendSnapshot(dst []byte, h *table.Header) []byte {
 	}
 	dst = appendInt(dst, `,"sequence-number":`, h.ID)
 	dst = appendInt(dst, `,"timestamp-ms":`, h.Millis)
-	dst = appendInt(dst, `,"schema-id":`, t.View.Schema(h.Schema).ID)
+	dst = appendInt(dst, `,"schema-id":`, t.Namespace.Schema(h.Schema).ID)
 	if t.Version == V3 {
 		dst = appendInt(dst, `,"first-row-id":`, h.FirstRow)
 		dst = appendInt(dst, `,"added-rows":`, h.NextRow-h.FirstRow)
@@ -22,7 +22,7 @@ func (t Table) appendSnapshot(dst []byte, h *table.Header) []byte {
 
 // parent returns the id of the snapshot's parent, or zero if it has none.
 func (t Table) parent(h *table.Header) uint64 {
-	if t.View == table.Log && h.StartsLog() && t.Cold == nil {
+	if t.Namespace == table.Log && h.StartsLog() && t.Cold == nil {
 		return 0
 	}
 	return h.Parent
@@ -31,16 +31,16 @@ func (t Table) parent(h *table.Header) uint64 {
 // operation says what the commit did to the view. Incremental readers go by it
 // alone: they read what an append adds, and skip a replace.
 func (t Table) operation(h *table.Header) string {
-	totals := h.Totals[t.View]
+	totals := h.Totals[t.Namespace]
 	adds, removes := totals.AddedChunks > 0, totals.AddedDead > 0 || totals.RetiredChunks > 0
 	switch {
 	case t.Cold != nil:
 		return "overwrite"
 	case h.Cause == table.Merge || h.Cause == table.Compact:
 		return "replace"
-	case t.View == table.Log && (adds || h.StartsLog()):
+	case t.Namespace == table.Log && (adds || h.StartsLog()):
 		return "append"
-	case t.View == table.Log:
+	case t.Namespace == table.Log:
 		return "replace" // also when rows pass their retention, which a delete would stop a stream for
 	case adds && removes:
 		return "overwrite"
@@ -56,7 +56,7 @@ func (t Table) operation(h *table.Header) string {
 // appendSummary counts stored rows, the dead among them: ClickHouse answers
 // count() with total-records less total-position-deletes.
 func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
-	totals := h.Totals[t.View]
+	totals := h.Totals[t.Namespace]
 	deleteFiles := totals.DeadSets
 	if t.Version == V3 {
 		deleteFiles = totals.DeadChunks
@@ -77,7 +77,7 @@ func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 	dst = appendCount(dst, "total-records", totals.Rows)
 	dst = appendCount(dst, "total-files-size", totals.Bytes)
 	dst = appendCount(dst, "total-delete-files", deleteFiles)
-	dst = appendCount(dst, "total-position-deletes", totals.Dead)
+	dst = appendCount(dst, "total-position-deletes", totals.Superseded)
 	dst = appendCount(dst, "total-equality-deletes", 0)
 	dst = appendString(dst, `,"kafka.topic":`, h.Progress.Source)
 	return append(appendOffsets(dst, h.Progress.Positions), '}')

@@ -25,7 +25,7 @@ func (s *Service) act(ctx context.Context, name string, do func(*follower, surve
 	f.acting.Lock()
 	defer f.acting.Unlock()
 	if f.leaving.Load() {
-		return fmt.Errorf("table %s is %w", f.name, table.ErrClosed)
+		return fmt.Errorf("table %s is %w", f.name, table.ErrNotOwner)
 	}
 	f.stop()
 	f.begin()
@@ -140,7 +140,7 @@ func (s *Service) Rebuild(ctx context.Context, name string, force bool) error {
 			}
 		}
 		f.closeWriter()
-		start := f.firstProgress(topic, f.head().Choice.HoldsEvents())
+		start := f.firstProgress(topic, f.head().Decoding.HoldsEvents())
 		if err := f.table.Load().Restart(start, epoch, f.mask); err != nil {
 			return err
 		}
@@ -161,13 +161,13 @@ func (f *follower) checkRoomToRebuild() error {
 		return nil
 	}
 	return failure.New(failure.Refused, fmt.Sprintf("there is no room to rebuild %s: %v. Its old files stay for history (%s), and it is not served "+
-		"until it has caught up. Make room, or run `frazil rebuild %[1]s --force` to begin anyway", f.name, err, f.settings.Storing().History))
+		"until it has caught up. Make room, or run `frazil rebuild %[1]s --force` to begin anyway", f.name, err, f.settings.TableOptions().History))
 }
 
 // checkReplaceable refuses if any live row's record is gone from Kafka.
 func (f *follower) checkReplaceable(ctx context.Context, s survey) error {
 	head := f.head()
-	rows := head.Totals[table.Live].Rows - head.Totals[table.Live].Dead
+	rows := head.Totals[table.Live].Rows - head.Totals[table.Live].Superseded
 	refuse := func(how string) error {
 		where := ""
 		if f.lake != nil {

@@ -78,7 +78,7 @@ func (s *Service) Load(ctx context.Context, name string) (table.Loaded, error) {
 		return table.Loaded{Table: f.table.Load(), Snapshot: snapshot, AsOf: start}, nil
 	}
 	switch snapshot = f.head(); {
-	case errors.Is(stale, table.ErrClosed):
+	case errors.Is(stale, table.ErrNotOwner):
 		return table.Loaded{}, fmt.Errorf("table %s is %w", f.name, stale)
 	case snapshot == nil || !snapshot.Progress.CaughtUp:
 		return table.Loaded{}, fmt.Errorf("table %s is %w, because it has not yet read all of its topic: %w", f.name, table.ErrNotReady, stale)
@@ -124,7 +124,7 @@ func (f *follower) catchUp(ctx context.Context) (*table.Snapshot, error) {
 		case agrees && head != nil && head.Progress.CaughtUp && sameTopic(head.Progress, end.topic) && covers(head.Progress, end.offsets):
 			return head, nil
 		case f.leaving.Load():
-			return nil, table.ErrClosed
+			return nil, table.ErrNotOwner
 		case paused:
 			return nil, f.fault
 		case f.service.down.Load():

@@ -61,7 +61,7 @@ func measure(b *testing.B, w workload.Workload, record func(int) (key, value []b
 		stop()
 		require.NoError(b, err)
 		totals := loaded.Snapshot.Totals[table.Live]
-		require.Equal(b, live, totals.Rows-totals.Dead)
+		require.Equal(b, live, totals.Rows-totals.Superseded)
 		require.Zero(b, loaded.Snapshot.Progress.Unavailable)
 	}
 	b.ReportMetric(float64(b.N*w.Records)/(cpuTime(b)-before).Seconds(), "records/cpu-s")

@@ -44,7 +44,7 @@ func (s *Service) openStored() error {
 func (s *Service) open(name string) (*table.Table, error) {
 	return s.Store.Open(name, func(topic string) table.Options {
 		settings := s.Config.Table(topic)
-		return settings.Storing()
+		return settings.TableOptions()
 	})
 }
 

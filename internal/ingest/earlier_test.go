@@ -50,7 +50,7 @@ func TestAnAppendTableIsNotIncompleteForAnOldWarning(t *testing.T) {
 	require.NoError(t, err)
 	stored, err := store.Open("t", func(string) table.Options { return table.Options{} })
 	require.NoError(t, err)
-	w, err := stored.NewWriter(t.Context(), memory.Shares{})
+	w, err := stored.NewWriter(t.Context(), memory.Budgets{})
 	require.NoError(t, err)
 	w.Progress.MissedDeletes = "deletes may have been missed"
 	w.Progress.GapSeq = stored.Head().NextSeq // so that no search could clear it

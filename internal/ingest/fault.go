@@ -58,7 +58,7 @@ func classify(err error) *fault {
 	switch {
 	case errors.Is(err, registry.ErrUnavailable):
 		return faultf(status.Registry, "%v", err)
-	case errors.Is(err, table.ErrAway):
+	case errors.Is(err, table.ErrRemoteUnavailable):
 		return faultf(status.NoLake, "%v", err)
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return faultf(status.DiskFull, "the disk is full: ingest goes on by itself when there is room. "+

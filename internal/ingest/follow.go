@@ -53,7 +53,7 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 		}
 	}()
 
-	f.checkBeginning(&f.writer.Progress, decoder.Keyed(f.writer.Choice()))
+	f.checkBeginning(&f.writer.Progress, decoder.Keyed(f.writer.Decoding()))
 	for moved, old := false, false; ; {
 		if err := f.settle(ctx, s, moved, old); err != nil {
 			return err
@@ -92,7 +92,7 @@ func (f *follower) follow(ctx context.Context, s survey, decoder *decode.Decoder
 			ahead[0], ahead, moved = nil, ahead[1:], true
 		case <-age.C:
 			old = true
-			f.writer.Tidy()
+			f.writer.DropExpiredDeletes()
 		case task := <-f.tasks:
 			if err := task(); err != nil {
 				return err
@@ -128,7 +128,7 @@ func (f *follower) withWriter(ctx context.Context, task func() error) error {
 // cleanupChanged reports whether a topic was made compacted, or the reverse,
 // while its table's mode was still open.
 func (f *follower) cleanupChanged(ctx context.Context, s survey) (bool, error) {
-	if f.writer.Choice().Mode != schema.Undecided {
+	if f.writer.Decoding().Mode != schema.Undecided {
 		return false, nil
 	}
 	cleanup, err := f.service.Kafka.Cleanup(ctx, f.topic)
@@ -140,8 +140,8 @@ func (f *follower) cleanupChanged(ctx context.Context, s survey) (bool, error) {
 
 // checkMode keeps a table from becoming an append table on a guess. Only a
 // record without a key shows by itself that its topic is not compacted.
-func (f *follower) checkMode(s survey, next schema.Choice, records []column.Record) error {
-	if s.cleanup.Denied == nil || f.settings.Mode != "" || next.Mode != schema.Append || f.writer.Choice().Mode == schema.Append ||
+func (f *follower) checkMode(s survey, next schema.DecodeSettings, records []column.Record) error {
+	if s.cleanup.Denied == nil || f.settings.Mode != "" || next.Mode != schema.Append || f.writer.Decoding().Mode == schema.Append ||
 		slices.ContainsFunc(records, func(r column.Record) bool { return r.Key == nil }) {
 		return nil
 	}
@@ -149,7 +149,7 @@ func (f *follower) checkMode(s survey, next schema.Choice, records []column.Reco
 }
 
 func (f *follower) state() decode.State {
-	return decode.State{Schema: f.writer.Schema(), Choice: f.writer.Choice()}
+	return decode.State{Schema: f.writer.Schema(), Decoding: f.writer.Decoding()}
 }
 
 // batchOf returns as many of the records as one batch may hold.
@@ -169,7 +169,7 @@ func (f *follower) decodeAhead(ctx context.Context, decoder *decode.Decoder, d *
 // state has not changed since, and the rest is decoded now.
 func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder, d *decoding) error {
 	w, records := f.writer, d.run.Records
-	if d.run.Compacted && decoder.Keyed(w.Choice()) {
+	if d.run.Compacted && decoder.Keyed(w.Decoding()) {
 		if err := f.checkEmptiedOffsets(ctx); err != nil {
 			return err
 		}
@@ -180,7 +180,7 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 			result, err = decoder.Decode(ctx, f.state(), batchOf(records, f.state()), w.Previous)
 		}
 		if err == nil {
-			err = f.checkMode(s, result.State.Choice, records)
+			err = f.checkMode(s, result.State.Decoding, records)
 		}
 		if err == nil {
 			err = result.WarnOfCollisions(w.Previous)
@@ -188,10 +188,10 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 		if err != nil {
 			return err
 		}
-		f.checkBeginning(&w.Progress, decoder.Keyed(result.State.Choice))
-		last := result.State.Choice
+		f.checkBeginning(&w.Progress, decoder.Keyed(result.State.Decoding))
+		last := result.State.Decoding
 		if result.Truncate != nil {
-			result.State.Choice = result.Truncate.Pending
+			result.State.Decoding = result.Truncate.Pending
 		}
 		if n := result.Records; n > 0 {
 			if err := f.appendBatch(ctx, result, &records[0]); err != nil {
@@ -201,7 +201,7 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 			records = f.advance(records, n)
 		}
 		if r := result.Truncate; r != nil {
-			if err := f.truncate(ctx, r, decode.State{Schema: result.State.Schema, Choice: last}); err != nil {
+			if err := f.truncate(ctx, r, decode.State{Schema: result.State.Schema, Decoding: last}); err != nil {
 				return err
 			}
 			records = f.advance(records, 1)
@@ -215,7 +215,7 @@ func (f *follower) accept(ctx context.Context, s survey, decoder *decode.Decoder
 	}
 	for _, r := range d.run.Reached {
 		at := &w.Progress.Positions[r.Partition]
-		at.Offset, at.Epoch = r.Position.Offset, r.Position.Epoch
+		at.Offset, at.LeaderEpoch = r.Position.Offset, r.Position.LeaderEpoch
 	}
 	f.sawRun(d.run)
 	d.run.Release()
@@ -227,7 +227,7 @@ func (f *follower) advance(records []column.Record, n int) []column.Record {
 	positions, needsLandmarks := f.writer.Progress.Positions, f.writer.Progress.SourceID == ""
 	for i := range records[:n] {
 		r := &records[i]
-		at := table.Position{Offset: r.Offset + 1, Epoch: -1}
+		at := table.Position{Offset: r.Offset + 1, LeaderEpoch: -1}
 		if needsLandmarks {
 			at.LastOffset, at.LastMillis = r.Offset, r.TimestampMillis
 		}

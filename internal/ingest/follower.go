@@ -172,7 +172,7 @@ func (f *follower) attempt(ctx context.Context) error {
 	if loss != nil {
 		return f.remember(ctx, s, loss)
 	}
-	decoder, err := f.service.newDecoder(f.settings.Decoding(), s)
+	decoder, err := f.service.newDecoder(f.settings.DecodeOptions(), s)
 	if err == nil {
 		err = f.checkSettings(decoder)
 	}
@@ -203,7 +203,7 @@ func (s *Service) newDecoder(options decode.Options, topic survey) (*decode.Deco
 
 func (f *follower) checkSettings(decoder *decode.Decoder) error {
 	head := f.head()
-	if err := cmp.Or(f.checkMask(), decoder.Check(decode.State{Schema: head.Schema, Choice: head.Choice})); err != nil {
+	if err := cmp.Or(f.checkMask(), decoder.Check(decode.State{Schema: head.Schema, Decoding: head.Decoding})); err != nil {
 		return faultf(status.Settings, "%v. Undo that change, or run `frazil rebuild %s`", err, f.name)
 	}
 	return nil
@@ -213,10 +213,10 @@ func (f *follower) checkSettings(decoder *decode.Decoder) error {
 // They may hold what the settings hide, so none of them is served.
 func (f *follower) checkMask() error {
 	head := f.head()
-	if head == nil || head.Blank() || head.Choice.Mask == f.mask {
+	if head == nil || head.Blank() || head.Decoding.Mask == f.mask {
 		return nil
 	}
-	return schema.CheckSetting("mask", f.mask, head.Choice.Mask)
+	return schema.CheckSetting("mask", f.mask, head.Decoding.Mask)
 }
 
 // head returns the current snapshot, or nil if there is no table yet.
@@ -251,7 +251,7 @@ func (f *follower) save() error {
 	f.note(func(s *standing) { s.committingSince = time.Now() })
 	defer f.note(func(s *standing) { s.committingSince = time.Time{} })
 	err := f.writer.Commit()
-	if errors.Is(err, table.ErrWriterSpent) {
+	if errors.Is(err, table.ErrWriterPoisoned) {
 		f.closeWriter()
 		return nil
 	}

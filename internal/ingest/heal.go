@@ -36,7 +36,7 @@ func (f *follower) keepHealing(ctx context.Context) {
 	var last healOutcome
 	for retry := firstHealRetry; ; {
 		head := f.head()
-		marked := head != nil && head.Progress.MissedDeletes != "" && head.Choice.Mode != schema.Append
+		marked := head != nil && head.Progress.MissedDeletes != "" && head.Decoding.Mode != schema.Append
 		if !marked || last.obstacle != "" && last.riskyPasses == f.riskyPasses.Load() {
 			select {
 			case <-f.marked:
@@ -81,10 +81,10 @@ func (f *follower) heal(ctx context.Context) (healOutcome, error) {
 	case s.cleanup.Denied != nil || s.cleanup.Deletes || !s.cleanup.Compacts:
 		out.obstacle = "It cannot heal by itself, because the topic's cleanup.policy is not known to be compact alone"
 		return out, nil
-	case f.head().Choice.Key != "":
+	case f.head().Decoding.Key != "":
 		out.obstacle = "It cannot heal by itself, because the setting key gives it other keys than those that Kafka compacts by"
 		return out, nil
-	case !f.head().Choice.UsesRecordKeys():
+	case !f.head().Decoding.UsesRecordKeys():
 		out.obstacle = "It cannot heal by itself, because its change events give it other keys than those that Kafka compacts by"
 		return out, nil
 	}
@@ -132,7 +132,7 @@ func (f *follower) obstacle(unsureRows int64) string {
 	case unsureRows > 0:
 		return fmt.Sprintf("It has removed the rows that were certainly deleted, but the topic cannot tell of %d of its rows, "+
 			"which `frazil verify %s` names", unsureRows, f.name)
-	case f.settings.Storing().Rule == keyindex.Arrival:
+	case f.settings.TableOptions().Rule == keyindex.Arrival:
 		return "It has removed the rows that were certainly deleted, but under its merge rule " +
 			"a key that was deleted and written again may still hold earlier values"
 	default:

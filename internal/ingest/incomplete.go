@@ -32,8 +32,8 @@ func (f *follower) checkBeginning(p *table.Progress, keyed bool) {
 // heldEvents says that the table had change events before its rebuild.
 func (f *follower) firstProgress(s survey, heldEvents bool) table.Progress {
 	p := f.beginning(s)
-	decoder, err := f.service.newDecoder(f.settings.Decoding(), s)
-	keyed := err == nil && decoder.Keyed(schema.Choice{}) // the follower reports the error
+	decoder, err := f.service.newDecoder(f.settings.DecodeOptions(), s)
+	keyed := err == nil && decoder.Keyed(schema.DecodeSettings{}) // the follower reports the error
 	f.checkBeginning(&p, keyed || heldEvents && f.settings.Mode == "")
 	return p
 }
@@ -97,7 +97,7 @@ func (f *follower) checkEmptiedOffsets(ctx context.Context) error {
 // checkOutage is called when the table begins to follow its topic.
 func (f *follower) checkOutage(ctx context.Context, s survey) {
 	p, life := f.writer.Progress, s.cleanup.TombstoneLife
-	if f.writer.Choice().Mode != schema.Keyed || covers(p, s.ends) || !f.outlastsTombstones(f.exposure()) {
+	if f.writer.Decoding().Mode != schema.Keyed || covers(p, s.ends) || !f.outlastsTombstones(f.exposure()) {
 		return
 	}
 	// A quiet table may have been away for long, and yet all that it has not read is new.
@@ -119,7 +119,7 @@ func (f *follower) checkOutage(ctx context.Context, s survey) {
 func (f *follower) checkBacklog(ctx context.Context) error {
 	// Some topics keep tombstones for no time at all, which no table could keep up with.
 	const grace = 5 * time.Second
-	if f.writer.Choice().Mode != schema.Keyed || f.writer.Progress.MissedDeletes != "" {
+	if f.writer.Decoding().Mode != schema.Keyed || f.writer.Progress.MissedDeletes != "" {
 		return nil
 	}
 	var waited time.Duration
@@ -142,9 +142,9 @@ func (f *follower) resumeFrom(ctx context.Context, s survey, progress table.Prog
 		f.emptyAt = time.Now()
 	}
 	switch {
-	case head.Choice.Mode == schema.Append:
+	case head.Decoding.Mode == schema.Append:
 		f.writer.Progress.MissedDeletes = "" // an earlier release said that of append tables too
-	case head.Choice.Mode == schema.Keyed && !covers(head.Progress, s.starts):
+	case head.Decoding.Mode == schema.Keyed && !covers(head.Progress, s.starts):
 		if err := f.checkEmptiedOffsets(ctx); err != nil {
 			return err
 		}

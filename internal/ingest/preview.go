@@ -29,7 +29,7 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 	if err != nil {
 		return status.Preview{}, err
 	}
-	options := settings.Decoding()
+	options := settings.DecodeOptions()
 	options.PauseOnError = false // a bad record is one more thing to show
 	decoder, err := service.newDecoder(options, s)
 	if err != nil {
@@ -43,21 +43,21 @@ func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows i
 	}
 
 	var described status.Table
-	describe(&described, &table.Snapshot{Header: &table.Header{Schema: d.state.Schema, Choice: d.state.Choice}})
+	describe(&described, &table.Snapshot{Header: &table.Header{Schema: d.state.Schema, Decoding: d.state.Decoding}})
 	out := status.Preview{
-		Topic: topic, Table: settings.Name, Served: o.Config.Serves(topic), Debezium: d.state.Choice.Debezium,
+		Topic: topic, Table: settings.Name, Served: o.Config.Serves(topic), Debezium: d.state.Decoding.Debezium,
 		Format: described.Format, Mode: described.Mode, Why: described.Why, Key: described.Key, Fields: inspect.Fields(d.state.Schema),
 		Envelope: described.Envelope,
 		Records:  d.records, Upserts: d.counts[schema.Upsert], Deletes: d.counts[schema.Delete], Rejects: d.counts[schema.Reject],
 	}
 	out.ProposedColumns = d.proposeColumns()
 	othersUnknown := func(schema.Mode) bool { return false }
-	out.Warnings = slices.Concat(o.Config.NearMisses(topic), settings.UnusedFields(d.state.Schema, &d.state.Choice),
-		settings.UnusedInMode(d.state.Choice.Mode, othersUnknown), decoder.Warnings(d.state))
+	out.Warnings = slices.Concat(o.Config.NearMisses(topic), settings.UnusedFields(d.state.Schema, &d.state.Decoding),
+		settings.UnusedInMode(d.state.Decoding.Mode, othersUnknown), decoder.Warnings(d.state))
 	if stopped {
 		out.Warnings = append(out.Warnings, "the table would pause, because "+describeUncarried(uncarried))
 	}
-	if dropped := s.droppedOffsets(); dropped > 0 && decoder.Keyed(d.state.Choice) {
+	if dropped := s.droppedOffsets(); dropped > 0 && decoder.Keyed(d.state.Decoding) {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("the table would be incomplete, because Kafka has dropped the first %d offsets "+
 			"of its topic, and with them every key that has not been written since", dropped))
 	}
@@ -107,7 +107,7 @@ func (d *draft) decode(ctx context.Context, decoder *decode.Decoder, records []c
 		d.add(result.Batch)
 		taken := result.Consumed()
 		if result.Truncate != nil {
-			d.truncate(&result.Truncate.Scope, &result.State.Choice.Sources)
+			d.truncate(&result.Truncate.Scope, &result.State.Decoding.Sources)
 		}
 		d.state, d.records, records = result.State, d.records+taken, records[taken:]
 	}
@@ -159,8 +159,8 @@ func (d *draft) add(b column.Batch) {
 }
 
 // first returns the first rows of the log or of the rejects, in the order of arrival.
-func (d *draft) first(v table.View, limit int) (status.Sample, error) {
-	speller := inspect.NewSpeller(v.Schema(d.state.Schema), limit)
+func (d *draft) first(v table.Namespace, limit int) (status.Sample, error) {
+	speller := inspect.NewFormatter(v.Schema(d.state.Schema), limit)
 	out := speller.Empty()
 	for _, b := range d.batches {
 		var spelled [schema.Ops]status.Sample
@@ -173,7 +173,7 @@ func (d *draft) first(v table.View, limit int) (status.Sample, error) {
 			}
 			var err error
 			if spelled[op].Rows == nil {
-				if spelled[op].Rows, err = speller.Spell(b.Rows[op], speller.Limit); err != nil {
+				if spelled[op].Rows, err = speller.Format(b.Rows[op], speller.Limit); err != nil {
 					return out, err
 				}
 			}

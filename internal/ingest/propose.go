@@ -9,7 +9,7 @@ import (
 
 // proposeColumns guesses the types that Debezium's events lose in JSON without schemas.
 func (d *draft) proposeColumns() (proposed []status.ProposedColumn) {
-	if choice := d.state.Choice; !choice.Debezium || choice.MongoDB || choice.Format != "json" {
+	if choice := d.state.Decoding; !choice.Debezium || choice.MongoDB || choice.Format != "json" {
 		return nil
 	}
 	for _, f := range d.state.Schema.Fields {

@@ -136,7 +136,7 @@ func (f *follower) restore(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	t, err := f.service.Store.Restore(f.name, f.settings.Storing(), f.claimed, f.claimedEpoch, f.mask)
+	t, err := f.service.Store.Restore(f.name, f.settings.TableOptions(), f.claimed, f.claimedEpoch, f.mask)
 	if err != nil {
 		return err
 	}
@@ -186,7 +186,7 @@ func (f *follower) create(ctx context.Context, s survey, unsure error) error {
 	if unsure != nil && slices.Max(s.starts) > 0 {
 		return faultf(status.NoLake, "Kafka has dropped records of topic %s, and the lake, which may have them, cannot be reached: %v", f.topic, unsure)
 	}
-	t, err := f.service.Store.Create(f.name, f.settings.Storing(), f.firstProgress(s, false))
+	t, err := f.service.Store.Create(f.name, f.settings.TableOptions(), f.firstProgress(s, false))
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (f *follower) appendBatch(ctx context.Context, result decode.Result, first 
 	w := f.writer
 	next := result.Batch.Schema
 	if next.Reads(w.Schema()) {
-		return w.Append(ctx, result.Batch, result.State.Choice)
+		return w.Append(ctx, result.Batch, result.State.Decoding)
 	}
 	culprit := recordID{first.Partition, first.Offset}
 	if result.Batch.Convert != nil {
@@ -78,7 +78,7 @@ func (f *follower) appendRewriting(
 	why := fmt.Sprintf("the record at offset %d of partition %d %s", culprit.offset, culprit.partition, deed)
 	f.note(func(s *standing) { s.rewriting = why })
 	defer f.note(func(s *standing) { s.rewriting = "" })
-	err := f.writer.Append(ctx, result.Batch, result.State.Choice)
+	err := f.writer.Append(ctx, result.Batch, result.State.Decoding)
 	if _, noRoom := errors.AsType[*table.NoRoomError](err); noRoom {
 		return faultf(status.DiskFull, "%s, and there is no room to rewrite the table: %v. "+
 			"Make room, and it goes on by itself%s", why, err, otherWayOut)

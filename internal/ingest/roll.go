@@ -36,7 +36,7 @@ func (f *follower) keepRolling(ctx context.Context) {
 			wait, retry = min(retry, every), min(2*retry, lastRollRetry)
 			f.askRetention(ctx)
 		} else if retry = firstRollRetry; !checked {
-			step, checked, wait = f.lake.Roll, true, every-time.Since(f.lake.Standing().LevelAt)
+			step, checked, wait = f.lake.Roll, true, every-time.Since(f.lake.RollStatus().CaughtUpAt)
 		}
 		if !sleep(ctx, wait, nil) {
 			return
@@ -46,7 +46,7 @@ func (f *follower) keepRolling(ctx context.Context) {
 
 // withLake runs a step of the lake, and logs when those begin to fail or stop failing.
 func (f *follower) withLake(ctx context.Context, step func(context.Context, *table.Table) error) error {
-	before := f.lake.Standing().Err
+	before := f.lake.RollStatus().Err
 	err := f.checkMask() // rows that the settings hide stay out of the lake
 	if err == nil {
 		err = f.guard(func() error { return step(ctx, f.table.Load()) })
@@ -102,7 +102,7 @@ func (f *follower) askRetention(ctx context.Context) {
 
 // describeLakeLocked adds how far the lake is behind head.
 func (f *follower) describeLakeLocked(out *status.Table, head *table.Snapshot) {
-	standing := f.lake.Standing()
+	standing := f.lake.RollStatus()
 	l := &status.Lake{RolledAt: standing.RolledAt, Stopped: stopped(standing.Err)}
 	if standing.Header != nil {
 		l.Snapshot, l.Offsets = standing.Header.ID, offsets(standing.Header.Progress)
@@ -116,7 +116,7 @@ func (f *follower) describeLakeLocked(out *status.Table, head *table.Snapshot) {
 		l.BehindOffsets += max(at-rolled, 0)
 		passed = passed || standing.Header != nil && f.cleanup.Deletes && p < len(f.starts) && f.starts[p] > rolled
 	}
-	unrolled := time.Since(standing.LevelAt)
+	unrolled := time.Since(standing.CaughtUpAt)
 	if lake.Behind(standing.Header, head.Header) {
 		l.BehindSeconds = unrolled.Round(time.Millisecond).Seconds()
 	}

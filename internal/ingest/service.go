@@ -190,7 +190,7 @@ func (s *Service) find(ctx context.Context, name string) (*follower, error) {
 		return f, nil
 	}
 	if s.Topic(strings.ToLower(name)) != "" {
-		return nil, table.ErrClosed
+		return nil, table.ErrNotOwner
 	}
 	if err == nil && s.Config.Serves(name) {
 		// Kafka leaves out of its list the topics that the gateway may not describe.

@@ -61,11 +61,11 @@ func (s *Service) Ready(ctx context.Context, name string) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if f.fault == nil {
-			return table.ErrClosed
+			return table.ErrNotOwner
 		}
 	}
 	if f.leaving.Load() {
-		return table.ErrClosed
+		return table.ErrNotOwner
 	}
 	return nil
 }

@@ -51,10 +51,10 @@ func (f *follower) status() status.Table {
 	t, head := f.table.Load(), f.head()
 	if t != nil {
 		describe(&out, head)
-		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema, &head.Choice), f.unusedSettings(head.Choice.Mode),
+		out.Warnings = slices.Concat(f.settings.UnusedFields(head.Schema, &head.Decoding), f.unusedSettings(head.Decoding.Mode),
 			f.textWarnings(head), truncateWarnings(head))
 		if decoder := f.decoder.Load(); decoder != nil {
-			state := decode.State{Schema: head.Schema, Choice: head.Choice}
+			state := decode.State{Schema: head.Schema, Decoding: head.Decoding}
 			out.Warnings = slices.Concat(out.Warnings, decoder.Warnings(state), decoder.KeyWarnings(state, t.HasRow))
 		}
 		if out.Rejects > 0 && len(head.Schema.Fields) == 0 {
@@ -148,16 +148,16 @@ func (f *follower) describeMarksLocked(out *status.Table, head *table.Snapshot, 
 
 func describe(out *status.Table, s *table.Snapshot) {
 	out.Snapshot, out.Epoch, out.Offsets = s.ID, table.Epoch(s.ID), offsets(s.Progress)
-	out.Mode, out.Why, out.Format = string(s.Choice.Mode), s.Choice.Why, s.Choice.Format
-	out.Envelope = s.Choice.EnvelopeName()
+	out.Mode, out.Why, out.Format = string(s.Decoding.Mode), s.Decoding.Why, s.Decoding.Format
+	out.Envelope = s.Decoding.EnvelopeName()
 	for _, f := range s.Schema.Fields {
 		if f.Key {
 			out.Key = append(out.Key, f.Name)
 		}
 	}
 	out.Unavailable = s.Progress.Unavailable
-	rows := func(v table.View) int64 { return s.Totals[v].Rows - s.Totals[v].Dead }
+	rows := func(v table.Namespace) int64 { return s.Totals[v].Rows - s.Totals[v].Superseded }
 	out.Rows, out.LogRows, out.Deleted, out.Rejects = rows(table.Live), rows(table.Log), rows(table.Deleted), rows(table.Rejected)
 	live := s.Totals[table.Live]
-	out.Files, out.Bytes, out.DeadShare = live.Chunks, live.Bytes, float64(live.Dead)/float64(max(live.Rows, 1))
+	out.Files, out.Bytes, out.DeadShare = live.Chunks, live.Bytes, float64(live.Superseded)/float64(max(live.Rows, 1))
 }

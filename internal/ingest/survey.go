@@ -91,10 +91,10 @@ func (f *follower) ask(ctx context.Context) (s survey, err error) {
 	if s.ends, err = client.Offsets(ctx, s.topic, kafka.StableEnd); err != nil {
 		return s, err
 	}
-	read := slices.Repeat([]kafka.Position{{Epoch: -1}}, len(s.starts))
+	read := slices.Repeat([]kafka.Position{{LeaderEpoch: -1}}, len(s.starts))
 	if head := f.head(); head != nil && sameTopic(head.Progress, s.topic) {
 		for p, at := range head.Progress.Positions[:min(len(read), len(head.Progress.Positions))] {
-			read[p] = kafka.Position{Offset: at.Offset - at.Lost, Epoch: at.Epoch}
+			read[p] = kafka.Position{Offset: at.Offset - at.Lost, LeaderEpoch: at.LeaderEpoch}
 		}
 	}
 	s.agreed, err = client.Agreed(ctx, s.topic, read)
@@ -132,7 +132,7 @@ func (f *follower) beginning(s survey) table.Progress {
 		CaughtUpMillis: s.asked.UnixMilli(), DroppedOffsets: s.droppedOffsets(),
 	}
 	for _, start := range s.starts {
-		p.Positions = append(p.Positions, table.Position{Offset: start, Epoch: -1})
+		p.Positions = append(p.Positions, table.Position{Offset: start, LeaderEpoch: -1})
 	}
 	p.CaughtUp = covers(p, s.ends)
 	return p
@@ -178,13 +178,13 @@ func (f *follower) reconcile(s survey) (table.Progress, *loss) {
 	var l loss
 	for i, start := range s.starts {
 		if i == len(p.Positions) {
-			p.Positions = append(p.Positions, table.Position{Epoch: -1})
+			p.Positions = append(p.Positions, table.Position{LeaderEpoch: -1})
 		}
 		switch at := p.Positions[i].Offset; {
 		case s.agreed[i] < at:
 			l.cause = status.Truncated
 			l.what = append(l.what, fmt.Sprintf("partition %d was truncated: Kafka lost offsets %d to %d after they were read", i, s.agreed[i], at-1))
-			p.Positions[i] = table.Position{Offset: max(s.agreed[i], start), Epoch: -1}
+			p.Positions[i] = table.Position{Offset: max(s.agreed[i], start), LeaderEpoch: -1}
 		case start > at:
 			if s.cleanup.Deletes && !empty {
 				l.cause = cmp.Or(l.cause, status.Gap)

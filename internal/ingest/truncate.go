@@ -22,7 +22,7 @@ func (f *follower) truncate(ctx context.Context, r *decode.Truncate, after decod
 	if err := f.writer.Truncate(ctx, cutoff); err != nil {
 		return err
 	}
-	f.writer.SetChoice(after.Choice)
+	f.writer.SetDecoding(after.Decoding)
 	return nil
 }
 

@@ -18,7 +18,7 @@ func (f *follower) unusedSettings(mode schema.Mode) []string {
 
 // logUnusedSettings logs them once, as soon as the table's mode is known.
 func (f *follower) logUnusedSettings() {
-	mode := f.writer.Choice().Mode
+	mode := f.writer.Decoding().Mode
 	if f.loggedUnused || mode == schema.Undecided {
 		return
 	}
@@ -33,7 +33,7 @@ func (s *Service) hasOnly(mode schema.Mode) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, f := range s.followers {
-		if head := f.head(); head == nil || head.Choice.Mode != mode {
+		if head := f.head(); head == nil || head.Decoding.Mode != mode {
 			return false
 		}
 	}

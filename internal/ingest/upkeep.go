@@ -19,7 +19,7 @@ const (
 // keepUp runs the table's upkeep beside its ingest, also while that is paused:
 // expiry is what frees a full disk.
 func (f *follower) keepUp(ctx context.Context) {
-	for every := f.settings.Storing().UpkeepEvery(); ; {
+	for every := f.settings.TableOptions().MaintainEvery(); ; {
 		start := time.Now()
 		f.tidy(ctx)
 		if !sleep(ctx, min(restPerWork*time.Since(start), longestRest, every), nil) || !sleep(ctx, every, f.committed) {
@@ -39,7 +39,7 @@ func (f *follower) tidy(ctx context.Context) {
 			return
 		}
 		err := f.guard(func() (err error) {
-			more, err = f.table.Load().Upkeep(ctx, f.catchingUp())
+			more, err = f.table.Load().Maintain(ctx, f.catchingUp())
 			return err
 		})
 		<-f.service.upkeepTurns

@@ -45,14 +45,14 @@ func (s *Service) Verify(ctx context.Context, name string) (status.Verdict, erro
 		return status.Verdict{}, err
 	}
 	verdict, err := verify.Run(ctx, verify.Job{
-		Table: f.table.Load(), Snapshot: head, Options: f.settings.Storing(), Decoder: decoder,
+		Table: f.table.Load(), Snapshot: head, Options: f.settings.TableOptions(), Decoder: decoder,
 		Records: s.records(ctx, topic.topic, topic.starts, ends),
 		Kept: func(p int32, offset int64) bool {
 			return int(p) < len(ends) && offset >= topic.starts[p] && offset < ends[p] &&
 				!topic.cleanup.Compacts && head.Progress.FirstSeqAfterGaps() == 0
 		},
 	})
-	if err == nil && stale == nil && verdict.Unchecked > 0 && mayCompact(topic.cleanup) && head.Choice.Mode == schema.Keyed {
+	if err == nil && stale == nil && verdict.Unchecked > 0 && mayCompact(topic.cleanup) && head.Decoding.Mode == schema.Keyed {
 		err = f.verifyDeletes(ctx, &verdict)
 	}
 	if uncarried, ok := errors.AsType[*decode.SettingsError](err); ok {
@@ -68,7 +68,7 @@ func (s *Service) Verify(ctx context.Context, name string) (status.Verdict, erro
 
 // replayDecoder returns a decoder for records that the table has read before.
 func (f *follower) replayDecoder(s survey) (*decode.Decoder, error) {
-	options := f.settings.Decoding()
+	options := f.settings.DecodeOptions()
 	options.Replay = true
 	options.PauseOnError = false // a bad record is just one more to compare
 	return f.service.newDecoder(options, s)

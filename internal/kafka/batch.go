@@ -71,9 +71,9 @@ func (b batch) hasHeader() bool { return b.version() == 2 && len(b) >= recordsAt
 // end returns the position after the batch, even if compaction has taken its last records.
 func (b batch) end() Position {
 	if !b.hasHeader() { // a message has the offset of the last record in it
-		return Position{Offset: b.int64At(0) + 1, Epoch: -1}
+		return Position{Offset: b.int64At(0) + 1, LeaderEpoch: -1}
 	}
-	return Position{Offset: b.int64At(0) + int64(b.int32At(lastOffsetDeltaAt)) + 1, Epoch: b.int32At(epochAt)}
+	return Position{Offset: b.int64At(0) + int64(b.int32At(lastOffsetDeltaAt)) + 1, LeaderEpoch: b.int32At(epochAt)}
 }
 
 // check verifies the batch's version, length and checksum. The methods below need a batch that has passed.

@@ -15,8 +15,8 @@ import (
 // Position is the next offset to read from a partition, and the leader epoch
 // of what came before it, or -1.
 type Position struct {
-	Offset int64
-	Epoch  int32
+	Offset      int64
+	LeaderEpoch int32
 }
 
 // Mark is a place in a partition.

@@ -239,7 +239,7 @@ func (p *partition) redirect(replica int32, now time.Time) {
 func (p *partition) passGap(end int64, now time.Time) {
 	p.gapEnd, p.atEndAt, p.stuckSince = end, now, time.Time{}
 	// The leader's own epoch is the only one that is sure to reach the end.
-	position := Position{Offset: end, Epoch: p.stream.topic.fencingEpoch(p.number)}
+	position := Position{Offset: end, LeaderEpoch: p.stream.topic.fencingEpoch(p.number)}
 	p.stream.enqueue(&piece{partition: p.number, stableEnd: p.stableEnd, from: p.next, gapEnd: &position})
 }
 

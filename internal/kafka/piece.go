@@ -56,7 +56,7 @@ func (p *piece) read(run *Run, maxRecordBytes int) error {
 	b, before := firstBatch(p.batches), p.from
 	err := p.readBatch(run, b, maxRecordBytes)
 	if p.from > before {
-		run.reach(Reached{p.partition, Position{p.from, b.end().Epoch}, p.stableEnd})
+		run.reach(Reached{p.partition, Position{p.from, b.end().LeaderEpoch}, p.stableEnd})
 	}
 	if err != nil {
 		return fmt.Errorf("partition %d at offset %d: %w", p.partition, p.from, err)

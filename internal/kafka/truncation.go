@@ -27,9 +27,9 @@ func (c *Client) Agreed(ctx context.Context, t Topic, read []Position) ([]int64,
 	for address, partitions := range led {
 		asked := kmsg.OffsetForLeaderEpochRequestTopic{Topic: t.Name}
 		for _, p := range partitions {
-			if read[p].Epoch >= 0 && read[p].Epoch < t.Leaders[p].Epoch {
+			if read[p].LeaderEpoch >= 0 && read[p].LeaderEpoch < t.Leaders[p].Epoch {
 				asked.Partitions = append(asked.Partitions, kmsg.OffsetForLeaderEpochRequestTopicPartition{
-					Partition: p, CurrentLeaderEpoch: t.fencingEpoch(p), LeaderEpoch: read[p].Epoch,
+					Partition: p, CurrentLeaderEpoch: t.fencingEpoch(p), LeaderEpoch: read[p].LeaderEpoch,
 				})
 			}
 		}

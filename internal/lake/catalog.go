@@ -47,7 +47,7 @@ func (c *Catalog) connect(ctx context.Context) (client *rest.Catalog, err error)
 
 // register brings the catalog's table up to a metadata file. own starts the
 // names of the manifest lists that Frazil wrote.
-func (c *Catalog) register(ctx context.Context, v table.View, name string, metadata []byte, own string) error {
+func (c *Catalog) register(ctx context.Context, v table.Namespace, name string, metadata []byte, own string) error {
 	ctx, cancel := context.WithTimeout(ctx, catalogTime)
 	defer cancel()
 	r := registration{id: icebergtable.Identifier{c.Prefix + v.String(), name}, own: own}

@@ -63,22 +63,22 @@ func (c *cold) keys(dir string) []string {
 	return keys
 }
 
-func (o *Owner) iceberg(t *table.Table, v table.View, c *cold) iceberg.Table {
+func (o *Owner) iceberg(t *table.Table, v table.Namespace, c *cold) iceberg.Table {
 	version := iceberg.V2
 	if c.Format == V3 {
 		version = iceberg.V3
 	}
 	return iceberg.Table{
-		Location: o.lake.Location + "/" + viewDir(v, o.name),
-		UUID:     uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s/cold/%s", t.UUID(), v)).String(),
-		View:     v, Version: version, Cold: &iceberg.Cold{Tag: c.Tag},
+		Location:  o.lake.Location + "/" + viewDir(v, o.name),
+		UUID:      uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s/cold/%s", t.UUID(), v)).String(),
+		Namespace: v, Version: version, Cold: &iceberg.Cold{Tag: c.Tag},
 	}
 }
 
 // advance writes the view's files at s, and returns the cold table that has s
 // for its current snapshot. before may be nil.
 func (o *Owner) advance(
-	ctx context.Context, t *table.Table, lease *table.Lease, s *table.Snapshot, v table.View, before *cold,
+	ctx context.Context, t *table.Table, lease *table.Lease, s *table.Snapshot, v table.Namespace, before *cold,
 ) (*cold, error) {
 	h := *s.Header
 	h.Parent, h.FirstRow, h.Millis = 0, 0, o.lake.Now().UnixMilli()
@@ -155,7 +155,7 @@ func (c *cold) follow(before *cold, current coldSnapshot) {
 	c.Version = before.Version
 	// What was stored under another mask may hold what this one hides, so it goes at once.
 	// So does what was stored before a rename brought a column under a mask.
-	if len(before.Snapshots) > 0 && before.current().Choice.Mask == current.Header.Choice.Mask &&
+	if len(before.Snapshots) > 0 && before.current().Decoding.Mask == current.Header.Decoding.Mask &&
 		before.Snapshots[len(before.Snapshots)-1].Schema.Purges() >= current.Schema.Purges() {
 		maps.Copy(c.Retired, before.Retired)
 		for _, key := range before.Files {
@@ -173,7 +173,7 @@ func (c *cold) follow(before *cold, current coldSnapshot) {
 
 // parts returns the view's list as the cold table has it, and the key of each part.
 func (o *Owner) parts(
-	ctx context.Context, t *table.Table, lease *table.Lease, s *table.Snapshot, v table.View, before, c *cold,
+	ctx context.Context, t *table.Table, lease *table.Lease, s *table.Snapshot, v table.Namespace, before, c *cold,
 ) (table.List, map[uint64]string, error) {
 	list, keys := s.Lists[v], map[uint64]string{}
 	for _, p := range list.Parts {
@@ -258,6 +258,6 @@ func (o *Owner) renderMetadata(t *table.Table, next *state) {
 			listed = append(listed, &h)
 		}
 		c.Version++
-		c.Metadata = o.iceberg(t, table.View(v), c).AppendMetadata(nil, iceberg.NewState(listed, false))
+		c.Metadata = o.iceberg(t, table.Namespace(v), c).AppendMetadata(nil, iceberg.NewState(listed, false))
 	}
 }

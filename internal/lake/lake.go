@@ -139,12 +139,12 @@ func nameKey(name string) string { return namesDir + "/" + name + nameSuffix }
 // ownPrefix starts the name of every data file and manifest that a table writes.
 func ownPrefix(t *table.Table) string { return fmt.Sprintf("frazil-%.8s-", t.UUID()) }
 
-func viewDir(v table.View, name string) string { return v.String() + "/" + name }
+func viewDir(v table.Namespace, name string) string { return v.String() + "/" + name }
 
 // chunkKey puts a chunk within the cold table that it is current in, since
 // catalogs vend credentials for one location. The log shares those files.
 func chunkKey(t *table.Table, c *chunk.Chunk) string {
-	return fmt.Sprintf("%s/data/%s%d-%08x.parquet", viewDir(table.CurrentView(c.Op), t.Name()), ownPrefix(t), c.ID, c.Checksum)
+	return fmt.Sprintf("%s/data/%s%d-%08x.parquet", viewDir(table.CurrentNamespace(c.Op), t.Name()), ownPrefix(t), c.ID, c.Checksum)
 }
 
 // OpenChunk is a table.Remote.

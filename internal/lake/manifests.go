@@ -17,7 +17,7 @@ import (
 
 // readListed returns the data files and delete files of a cold table's current snapshot.
 // Its error wraps fs.ErrNotExist if a manifest has gone from the lake, or is damaged.
-func (o *Owner) readListed(ctx context.Context, t *table.Table, v table.View, c *cold) ([]iceberg.Listed, error) {
+func (o *Owner) readListed(ctx context.Context, t *table.Table, v table.Namespace, c *cold) ([]iceberg.Listed, error) {
 	dir := viewDir(v, o.name)
 	damaged := func(key string, err error) error {
 		return fmt.Errorf("%s is as good as gone (%w): %w", key, fs.ErrNotExist, err)

@@ -31,8 +31,8 @@ const (
 
 // Settings are those of one table.
 type Settings struct {
-	Views  []table.View
-	Format Format
+	Namespaces []table.Namespace
+	Format     Format
 	// History is how long a cold snapshot stays after it stops being current.
 	History time.Duration
 	// Erases is set if rows that upkeep drops must leave the lake too, even when nothing else changes.
@@ -46,7 +46,7 @@ type Owner struct {
 	name     string
 	settings Settings
 	writer   string
-	standing atomic.Pointer[Standing]
+	status   atomic.Pointer[RollStatus]
 
 	busy chan struct{} // a lock, which guards the rest
 	last *state        // the latest that is known to be this owner's, or nil
@@ -59,13 +59,13 @@ type Owner struct {
 	keepUntil time.Time
 }
 
-// Standing is how the lake stands with a table.
-type Standing struct {
+// RollStatus is how the lake stands with a table.
+type RollStatus struct {
 	// Header is that of the last roll, at RolledAt, or nil.
 	Header   *table.Header
 	RolledAt time.Time
-	// LevelAt is the last time at which the lake is known to have had all of the table.
-	LevelAt time.Time
+	// CaughtUpAt is the last time at which the lake is known to have had all of the table.
+	CaughtUpAt time.Time
 	// Err is the outcome of the last step. If it is set, none has passed since FailingSince.
 	Err          error
 	FailingSince time.Time
@@ -74,12 +74,12 @@ type Standing struct {
 // Owner returns the owner of a table. It sends no request.
 func (l *Lake) Owner(name string, s Settings) *Owner {
 	o := &Owner{lake: l, name: name, settings: s, writer: rand.Text(), busy: make(chan struct{}, 1)}
-	o.standing.Store(&Standing{LevelAt: l.Now()})
+	o.status.Store(&RollStatus{CaughtUpAt: l.Now()})
 	return o
 }
 
-// Standing never waits.
-func (o *Owner) Standing() Standing { return *o.standing.Load() }
+// RollStatus never waits.
+func (o *Owner) RollStatus() RollStatus { return *o.status.Load() }
 
 // do runs a step in its turn, and again if it met a state that it did not know.
 func (o *Owner) do(ctx context.Context, step func() error) (err error) {
@@ -98,17 +98,17 @@ func (o *Owner) do(ctx context.Context, step func() error) (err error) {
 			break
 		}
 	}
-	standing := o.Standing()
+	standing := o.RollStatus()
 	if standing.Err == nil {
 		standing.FailingSince = o.lake.Now()
 	}
 	if standing.Err = err; o.last != nil {
 		if standing.Header == nil {
-			standing.LevelAt = time.UnixMilli(o.last.Millis)
+			standing.CaughtUpAt = time.UnixMilli(o.last.Millis)
 		}
 		standing.Header, standing.RolledAt = o.last.Header, time.UnixMilli(o.last.Millis)
 	}
-	o.standing.Store(&standing)
+	o.status.Store(&standing)
 	return err
 }
 

@@ -37,13 +37,13 @@ func (o *Owner) publish(ctx context.Context, t *table.Table) (unregistered, err 
 	}
 	for v, c := range o.last.Cold {
 		if c != nil && err == nil {
-			err = o.place(ctx, viewDir(table.View(v), o.name), c)
+			err = o.place(ctx, viewDir(table.Namespace(v), o.name), c)
 		}
 	}
 	o.published = err == nil
 	for v, c := range o.last.Cold {
 		if c != nil && err == nil && unregistered == nil && o.lake.Catalog != nil {
-			unregistered = o.lake.Catalog.register(ctx, table.View(v), o.name, c.Metadata, ownPrefix(t))
+			unregistered = o.lake.Catalog.register(ctx, table.Namespace(v), o.name, c.Metadata, ownPrefix(t))
 		}
 	}
 	if errors.Is(unregistered, ErrForeign) {

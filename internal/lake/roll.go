@@ -55,7 +55,7 @@ func (o *Owner) roll(ctx context.Context, t *table.Table, last bool) error {
 	expired := o.expire(&next, began)
 	due := o.due(t, head) || last && head.ID != o.last.Header.ID
 	// Only the writing of a state finds the earlier states that are still there.
-	retrying := errors.Is(o.Standing().Err, errNotRemoved)
+	retrying := errors.Is(o.RollStatus().Err, errNotRemoved)
 	if due || expired || o.held == nil || len(o.garbage(t)) > 0 {
 		if err := o.list(ctx, t); err != nil {
 			return err
@@ -75,9 +75,9 @@ func (o *Owner) roll(ctx context.Context, t *table.Table, last bool) error {
 		}
 		o.noteCopies(t)
 	}
-	standing := o.Standing()
-	standing.Header, standing.LevelAt = o.last.Header, began
-	o.standing.Store(&standing)
+	standing := o.RollStatus()
+	standing.Header, standing.CaughtUpAt = o.last.Header, began
+	o.status.Store(&standing)
 	return unfinished
 }
 
@@ -137,8 +137,8 @@ func (o *Owner) due(t *table.Table, head *table.Snapshot) bool {
 	}
 	for v, now := range head.Totals {
 		then := o.last.Header.Totals[v]
-		unpublished := o.publishes(table.View(v), head) && o.last.Cold[v] == nil
-		if unpublished || now.Rows-now.Dead != then.Rows-then.Dead || o.settings.Erases && now.Rows != then.Rows {
+		unpublished := o.publishes(table.Namespace(v), head) && o.last.Cold[v] == nil
+		if unpublished || now.Rows-now.Superseded != then.Rows-then.Superseded || o.settings.Erases && now.Rows != then.Rows {
 			return true
 		}
 	}
@@ -188,7 +188,7 @@ func (o *Owner) upload(ctx context.Context, t *table.Table, s *table.Snapshot, n
 			}
 		}
 	}
-	for v := range table.View(table.Views) {
+	for v := range table.Namespace(table.Namespaces) {
 		if o.publishes(v, s) {
 			if next.Cold[v], err = o.advance(ctx, t, lease, s, v, next.Cold[v]); err != nil {
 				return err
@@ -199,13 +199,13 @@ func (o *Owner) upload(ctx context.Context, t *table.Table, s *table.Snapshot, n
 }
 
 // publishes reports whether s is for the view's cold table. Half a table is not.
-func (o *Owner) publishes(v table.View, s *table.Snapshot) bool {
+func (o *Owner) publishes(v table.Namespace, s *table.Snapshot) bool {
 	return s.Progress.CaughtUp && o.hasCold(v)
 }
 
 // hasCold is true too of a view that was ever published, since a frozen table would mislead.
-func (o *Owner) hasCold(v table.View) bool {
-	return v == table.Live || slices.Contains(o.settings.Views, v) || o.last != nil && o.last.Cold[v] != nil
+func (o *Owner) hasCold(v table.Namespace) bool {
+	return v == table.Live || slices.Contains(o.settings.Namespaces, v) || o.last != nil && o.last.Cold[v] != nil
 }
 
 func (o *Owner) uploadChunk(ctx context.Context, t *table.Table, lease *table.Lease, c *chunk.Chunk) error {
@@ -232,7 +232,7 @@ func (o *Owner) put(ctx context.Context, key string, contents io.Reader, size in
 // list finds the files that the table wrote, by their names. It passes over all others.
 func (o *Owner) list(ctx context.Context, t *table.Table) error {
 	held := map[string]int64{}
-	for v := range table.View(table.Views) {
+	for v := range table.Namespace(table.Namespaces) {
 		var dirs []string
 		if v != table.Log {
 			dirs = append(dirs, "/data")
@@ -271,7 +271,7 @@ func (o *Owner) garbage(t *table.Table) []string {
 		delete(garbage, key)
 	}
 	for v, c := range o.last.Cold {
-		for _, key := range c.keys(viewDir(table.View(v), o.name)) {
+		for _, key := range c.keys(viewDir(table.Namespace(v), o.name)) {
 			delete(garbage, key)
 		}
 	}

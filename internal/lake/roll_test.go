@@ -158,7 +158,7 @@ func TestARefusedRemovalShowsAndHoldsUpNothingElse(t *testing.T) {
 				require.ErrorContains(t, err, held)
 			}
 			require.EqualValues(t, len(s.records), s.checkCold())
-			require.Equal(t, s.clock, s.owner.Standing().LevelAt)
+			require.Equal(t, s.clock, s.owner.RollStatus().CaughtUpAt)
 			for _, key := range first {
 				if strings.HasSuffix(key, ".avro") {
 					require.NotContains(t, s.store.files, key)

@@ -104,13 +104,13 @@ type process struct {
 
 var options = table.Options{History: history / 4, LogRetention: 24 * history, MaxSnapshots: 10}
 
-func newSimulation(t *testing.T, seed uint64, views ...table.View) *simulation {
+func newSimulation(t *testing.T, seed uint64, views ...table.Namespace) *simulation {
 	s := &simulation{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), clock: time.UnixMilli(1 << 40), host: strings.NewReplacer("/", "").Replace(t.Name()),
 		store: &objects{files: map[string][]byte{"live/t/data/theirs.parquet": {1}}}, checked: map[string]bool{},
 		settings: lake.Settings{
 			Format: []lake.Format{lake.V2, lake.V3, lake.Compacted}[seed/2%3], History: history, Erases: true,
-			Views: views,
+			Namespaces: views,
 		},
 	}
 	stores.Store(s.host, s.store)
@@ -177,14 +177,14 @@ func (s *simulation) work() {
 		}
 		s.records = append(s.records, r)
 	}
-	w, err := s.table.NewWriter(s.Context(), memory.Shares{})
+	w, err := s.table.NewWriter(s.Context(), memory.Budgets{})
 	require.NoError(s, err)
 	defer w.Close()
 	decoder, _ := decode.New(decode.Options{Mode: schema.Keyed})
 	for at := &w.Progress.Positions[0].Offset; int(*at) < len(s.records); {
-		result, err := decoder.Decode(s.Context(), decode.State{Schema: w.Schema(), Choice: w.Choice()}, s.records[*at:], w.Previous)
+		result, err := decoder.Decode(s.Context(), decode.State{Schema: w.Schema(), Decoding: w.Decoding()}, s.records[*at:], w.Previous)
 		require.NoError(s, err)
-		require.NoError(s, w.Append(s.Context(), result.Batch, result.State.Choice))
+		require.NoError(s, w.Append(s.Context(), result.Batch, result.State.Decoding))
 		*at += int64(result.Records)
 	}
 	require.NoError(s, w.Commit())
@@ -194,7 +194,7 @@ func (s *simulation) work() {
 func (s *simulation) upkeep() {
 	for more := true; more; {
 		var err error
-		more, err = s.table.Upkeep(s.Context(), false)
+		more, err = s.table.Maintain(s.Context(), false)
 		require.NoError(s, err)
 	}
 }
@@ -202,7 +202,7 @@ func (s *simulation) upkeep() {
 func (s *simulation) roll() {
 	require.NoError(s, s.owner.Roll(s.Context(), s.table))
 	if len(s.late) == 0 {
-		require.Equal(s, s.table.Head().Progress.Positions, s.owner.Standing().Header.Progress.Positions)
+		require.Equal(s, s.table.Head().Progress.Positions, s.owner.RollStatus().Header.Progress.Positions)
 	}
 }
 

@@ -39,7 +39,7 @@ type state struct {
 	Chunks []string      `json:"chunks,omitzero"`
 
 	// Cold is by view, and nil for one that was never published.
-	Cold [table.Views]*cold `json:"cold"`
+	Cold [table.Namespaces]*cold `json:"cold"`
 }
 
 const stateSuffix = ".state"

@@ -79,7 +79,7 @@ type Request struct {
 	SQL    string
 	Params []Param
 	// View is that of the tables which the statement names without one.
-	View table.View
+	View table.Namespace
 	// Timeout applies if it is not zero, and shorter than the engine's.
 	Timeout time.Duration
 

@@ -85,7 +85,7 @@ func TestAQuerySaysWhyItCannotReadAChunk(t *testing.T) {
 	r.roll()
 	r.beforeFetch.Store(new(func(context.Context) error { return errors.New("the lake is down") }))
 	_, err := r.try(request(sumWide))
-	require.ErrorIs(t, err, table.ErrAway)
+	require.ErrorIs(t, err, table.ErrRemoteUnavailable)
 	require.ErrorContains(t, err, "the lake is down")
 	r.beforeFetch.Store(nil)
 
@@ -133,7 +133,7 @@ func TestAQueryOutlastsItsSnapshot(t *testing.T) {
 		r.commit("t", "0") // a quiet table keeps the files of its last commit
 		r.skew.Add(int64(2 * time.Hour))
 		for more := true; more; {
-			more, err = r.tables["t"].Upkeep(t.Context(), false)
+			more, err = r.tables["t"].Maintain(t.Context(), false)
 			require.NoError(t, err)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 // moment is a view as of the past.
 type moment struct {
-	view table.View
+	view table.Namespace
 	at   table.Moment
 }
 
@@ -39,7 +39,7 @@ func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r Request) 
 			name += 2
 		}
 		if name > first && !strings.EqualFold(l[name-2].Value(), pgcatalog.Database) {
-			m.view, ok = table.ParseView(strings.ToLower(l[name-2].Value()))
+			m.view, ok = table.ParseNamespace(strings.ToLower(l[name-2].Value()))
 		}
 		if !ok || name >= i {
 			return nil, errMisplacedMoment

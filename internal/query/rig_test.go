@@ -102,12 +102,12 @@ func (h auditHandler) Handle(_ context.Context, record slog.Record) error {
 
 // create makes a keyed table, whose columns in index get bloom filters.
 func (r *rig) create(name string, index ...string) {
-	options := table.Options{History: time.Hour, LogRetention: time.Hour, MaxSnapshots: 100, Index: index}
+	options := table.Options{History: time.Hour, LogRetention: time.Hour, MaxSnapshots: 100, BloomColumns: index}
 	start := table.Progress{Source: name, Positions: []table.Position{{}}, CaughtUp: true}
 	created, err := r.store.Create(name, options, start)
 	require.NoError(r, err)
 	r.tables[name] = created
-	r.writers[name], err = created.NewWriter(r.Context(), memory.Shares{})
+	r.writers[name], err = created.NewWriter(r.Context(), memory.Budgets{})
 	require.NoError(r, err)
 }
 
@@ -126,10 +126,10 @@ func (r *rig) commit(name string, records ...string) *table.Header {
 	decoder, err := decode.New(decode.Options{Mode: schema.Keyed})
 	require.NoError(r, err)
 	for len(rest) > 0 {
-		state := decode.State{Schema: w.Schema(), Choice: w.Choice()}
+		state := decode.State{Schema: w.Schema(), Decoding: w.Decoding()}
 		result, err := decoder.Decode(r.Context(), state, rest, w.Previous)
 		require.NoError(r, err)
-		require.NoError(r, w.Append(r.Context(), result.Batch, result.State.Choice))
+		require.NoError(r, w.Append(r.Context(), result.Batch, result.State.Decoding))
 		rest = rest[result.Records:]
 	}
 	*offset += int64(len(records))

@@ -98,7 +98,7 @@ func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r
 // walker holds what is in scope at a place in the tree.
 type walker struct {
 	*statement
-	view table.View
+	view table.Namespace
 	// named holds the names that WITH has given.
 	named []string
 	// filter is the conditions of the WHERE that applies to this FROM.
@@ -169,7 +169,7 @@ func (w walker) read(n node, filter []*condition) error {
 		if schema == "" {
 			schema = w.view.String()
 		}
-		m.view, known = table.ParseView(schema)
+		m.view, known = table.ParseNamespace(schema)
 	}
 	switch {
 	case n["at_clause"] != nil:

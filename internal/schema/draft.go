@@ -5,21 +5,21 @@ import "strings"
 // Draft is the choice that a table will have if it accepts the row that is being read. Most rows
 // change nothing, so it is the table's own choice until it is edited.
 type Draft struct {
-	*Choice
-	edited Choice
+	*DecodeSettings
+	edited DecodeSettings
 }
 
 // Edit returns the choice to be altered.
-func (d *Draft) Edit() *Choice {
+func (d *Draft) Edit() *DecodeSettings {
 	if !d.IsEdited() {
-		d.edited = *d.Choice
-		d.Choice = &d.edited
+		d.edited = *d.DecodeSettings
+		d.DecodeSettings = &d.edited
 	}
-	return d.Choice
+	return d.DecodeSettings
 }
 
 // IsEdited reports whether Edit has been called since Choice was set.
-func (d *Draft) IsEdited() bool { return d.Choice == &d.edited }
+func (d *Draft) IsEdited() bool { return d.DecodeSettings == &d.edited }
 
 // maxWarningBytes bounds a text that every commit repeats.
 const maxWarningBytes = 4 << 10

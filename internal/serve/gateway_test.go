@@ -68,9 +68,9 @@ type gateway struct {
 }
 
 // model holds the rows of each view as "key@offset". The log's keys are its rows.
-type model [table.Views]map[string]string
+type model [table.Namespaces]map[string]string
 
-func (m model) rows(v table.View) []string { return slices.Sorted(maps.Values(m[v])) }
+func (m model) rows(v table.Namespace) []string { return slices.Sorted(maps.Values(m[v])) }
 
 func (m model) clone() (out model) {
 	for v := range m {
@@ -101,7 +101,7 @@ func (g *gateway) open(cacheBytes int64, find func() (*table.Table, error)) {
 	require.NoError(g.tb, err)
 	g.table, err = find()
 	require.NoError(g.tb, err)
-	g.writer, err = g.table.NewWriter(g.tb.Context(), memory.Shares{})
+	g.writer, err = g.table.NewWriter(g.tb.Context(), memory.Budgets{})
 	require.NoError(g.tb, err)
 	g.serve(cacheBytes, "")
 }
@@ -191,7 +191,7 @@ func (g *gateway) wait(d time.Duration) { g.millis.Add(d.Milliseconds()) }
 func (g *gateway) upkeep() {
 	for more := true; more; {
 		var err error
-		more, err = g.table.Upkeep(g.tb.Context(), false)
+		more, err = g.table.Maintain(g.tb.Context(), false)
 		require.NoError(g.tb, err)
 	}
 }
@@ -259,7 +259,7 @@ func (g *gateway) commit(changes ...[]change) *table.Header {
 		batch.Rows[op] = b.Finish()
 	}
 	g.wait(10 * time.Millisecond)
-	require.NoError(g.tb, g.writer.Append(g.tb.Context(), batch, schema.Choice{Mode: schema.Keyed}))
+	require.NoError(g.tb, g.writer.Append(g.tb.Context(), batch, schema.DecodeSettings{Mode: schema.Keyed}))
 	require.NoError(g.tb, g.writer.Commit())
 	return g.table.Head().Header
 }

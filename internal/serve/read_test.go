@@ -27,7 +27,7 @@ func count(t *testing.T, s *icebergtable.Snapshot, name string) int {
 
 // requireModel compares every view with the model, by its rows and by its summary.
 func (g *gateway) requireModel(t *testing.T) {
-	g.everyTable(func(view table.View, loaded *icebergtable.Table) {
+	g.everyTable(func(view table.Namespace, loaded *icebergtable.Table) {
 		want, s := g.model.rows(view), loaded.CurrentSnapshot()
 		require.Equal(t, want, scan(t, loaded), loaded.Location())
 		require.Equal(t, len(want), count(t, s, "total-records")-count(t, s, "total-position-deletes"))
@@ -74,7 +74,7 @@ func TestViewsAndOldSnapshotsFollowTheModel(t *testing.T) {
 	g.churn(random)
 	g.requireModel(t)
 
-	g.everyTable(func(view table.View, loaded *icebergtable.Table) {
+	g.everyTable(func(view table.Namespace, loaded *icebergtable.Table) {
 		for h, then := range past {
 			travel := icebergtable.WithSnapshotID(int64(h.ID))
 			if h.ID%2 == 0 {
@@ -97,9 +97,9 @@ func TestALargeChunkHasABaseAndARecentDeleteFile(t *testing.T) {
 
 func TestOperations(t *testing.T) {
 	g := newGateway(t)
-	last := func(want [table.Views]string) {
+	last := func(want [table.Namespaces]string) {
 		t.Helper()
-		for view := range table.View(table.Views) {
+		for view := range table.Namespace(table.Namespaces) {
 			require.EqualValues(t, want[view], g.load("v2", view).CurrentSnapshot().Summary.Operation, view.String())
 		}
 	}

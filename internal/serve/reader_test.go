@@ -103,7 +103,7 @@ func (g *gateway) catalog(warehouse string) *rest.Catalog {
 	return c
 }
 
-func (g *gateway) load(warehouse string, view table.View) *icebergtable.Table {
+func (g *gateway) load(warehouse string, view table.Namespace) *icebergtable.Table {
 	loaded, err := g.catalog(warehouse).LoadTable(g.tb.Context(), []string{view.String(), "orders"})
 	require.NoError(g.tb, err)
 	return loaded
@@ -139,9 +139,9 @@ func scan(tb testing.TB, t *icebergtable.Table, options ...icebergtable.ScanOpti
 var warehouses = []string{"v2", "v3"}
 
 // everyTable calls check with each view in each version of the format.
-func (g *gateway) everyTable(check func(table.View, *icebergtable.Table)) {
+func (g *gateway) everyTable(check func(table.Namespace, *icebergtable.Table)) {
 	for _, warehouse := range warehouses {
-		for view := range table.View(table.Views) {
+		for view := range table.Namespace(table.Namespaces) {
 			check(view, g.load(warehouse, view))
 		}
 	}

@@ -50,7 +50,7 @@ const unstated = -1
 // listedFiles returns the files of every snapshot that any table lists.
 func (g *gateway) listedFiles() map[string][]byte {
 	files := map[string][]byte{}
-	g.everyTable(func(_ table.View, loaded *icebergtable.Table) {
+	g.everyTable(func(_ table.Namespace, loaded *icebergtable.Table) {
 		g.walk(files, loaded, loaded.Metadata().Snapshots()...)
 	})
 	return files
@@ -79,7 +79,7 @@ func TestAPathsBytesNeverChange(t *testing.T) {
 	for round := range 3 {
 		for range 4 {
 			g.churn(random)
-			g.everyTable(func(_ table.View, loaded *icebergtable.Table) { g.walk(seen, loaded, *loaded.CurrentSnapshot()) })
+			g.everyTable(func(_ table.Namespace, loaded *icebergtable.Table) { g.walk(seen, loaded, *loaded.CurrentSnapshot()) })
 		}
 		if round == 0 {
 			g.commit(upsert(0, number("id", schema.Long, 1<<40), text("note", "a promotion and a new column")))

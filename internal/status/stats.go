@@ -4,9 +4,9 @@ import "encoding/json"
 
 // Stats is the answer of GET /api/v1/tables/{table}/stats.
 type Stats struct {
-	Table    string `json:"table"`
-	View     string `json:"view"`
-	Snapshot uint64 `json:"snapshot"`
+	Table     string `json:"table"`
+	Namespace string `json:"view"`
+	Snapshot  uint64 `json:"snapshot"`
 	// Stale says why the snapshot may lack recent records.
 	Stale   string        `json:"stale,omitzero"`
 	Rows    int64         `json:"rows"`

@@ -20,7 +20,7 @@ type auditor struct {
 	snapshots []expected
 	// These are of the current epoch. Models are by the number of events given.
 	models    map[int]*model
-	retired   [table.Views]map[uint64]bool
+	retired   [table.Namespaces]map[uint64]bool
 	committed map[uint64]int64 // when each seq was, in milliseconds
 
 	// What is immutable is read once.
@@ -30,7 +30,7 @@ type auditor struct {
 
 type expected struct {
 	header *table.Header
-	views  [table.Views][]row
+	views  [table.Namespaces][]row
 	// description is empty until the snapshot is first checked.
 	description string
 }
@@ -41,7 +41,7 @@ func number(id uint64) uint64 { return id & (1<<48 - 1) }
 func (a *auditor) noteEvent(at int) {
 	m := a.models[at].after(a.topic.at(at), a.mode, a.retired[table.Deleted])
 	a.models[at+1] = m
-	a.writer.Tidy()
+	a.writer.DropExpiredDeletes()
 	if indexed := a.writer.IndexSize().Keys; int(indexed) != len(m.winners) {
 		a.Fatalf("the index has %d keys, want %d", indexed, len(m.winners))
 	}
@@ -56,7 +56,7 @@ func (a *auditor) noteCommits() {
 		switch s.Cause {
 		case table.Create:
 			a.models = map[int]*model{at: newModel(table.Epoch(s.ID)<<48|1, a.options.OrderBy)}
-			a.retired, a.committed = [table.Views]map[uint64]bool{{}, {}, {}, {}}, map[uint64]int64{}
+			a.retired, a.committed = [table.Namespaces]map[uint64]bool{{}, {}, {}, {}}, map[uint64]int64{}
 		case table.Retire:
 			a.noteRetired(s)
 		default:
@@ -67,7 +67,7 @@ func (a *auditor) noteCommits() {
 				a.committed[r.row.Seq] = s.Millis
 			}
 		}
-		for v := range table.View(table.Views) {
+		for v := range table.Namespace(table.Namespaces) {
 			e.views[v] = m.view(v, a.retired[v])
 		}
 		a.snapshots = append(a.snapshots, e)
@@ -75,16 +75,16 @@ func (a *auditor) noteCommits() {
 }
 
 // retention is how long the view must keep a row, or zero for good.
-func (a *auditor) retention(s *table.Snapshot, v table.View) time.Duration {
-	if v == table.Rejected || s.Choice.Mode == schema.Append {
+func (a *auditor) retention(s *table.Snapshot, v table.Namespace) time.Duration {
+	if v == table.Rejected || s.Decoding.Mode == schema.Append {
 		return a.options.Retention
 	}
-	return map[table.View]time.Duration{table.Log: a.options.LogRetention, table.Deleted: a.options.LogRetention}[v]
+	return map[table.Namespace]time.Duration{table.Log: a.options.LogRetention, table.Deleted: a.options.LogRetention}[v]
 }
 
 // noteRetired lets a commit choose which rows leave, among those that are due.
 func (a *auditor) noteRetired(s *table.Snapshot) {
-	for v := range table.View(table.Views) {
+	for v := range table.Namespace(table.Namespaces) {
 		for _, r := range a.snapshots[len(a.snapshots)-1].views[v] {
 			if slices.ContainsFunc(s.Lists[v].Parts, func(p table.Part) bool { return p.Seqs.Contains(r.Seq) }) {
 				continue
@@ -99,10 +99,10 @@ func (a *auditor) noteRetired(s *table.Snapshot) {
 
 func (a *auditor) checkRetention() {
 	for v, rows := range a.snapshots[len(a.snapshots)-1].views {
-		keep := a.retention(a.table.Head(), table.View(v))
+		keep := a.retention(a.table.Head(), table.Namespace(v))
 		for _, r := range rows {
 			if age := a.clock.Sub(time.UnixMilli(a.committed[r.Seq])); keep > 0 && age > keep+keep/8 {
-				a.Fatalf("%+v is still in %s after %s", r, table.View(v), age)
+				a.Fatalf("%+v is still in %s after %s", r, table.Namespace(v), age)
 			}
 		}
 	}
@@ -132,7 +132,7 @@ func (a *auditor) check() {
 		} else if got != want.description {
 			a.Fatalf("snapshot %d has changed from\n%s\nto\n%s", i+1, want.description, got)
 		}
-		for v := table.Live; readable && v < table.Views; v++ {
+		for v := table.Live; readable && v < table.Namespaces; v++ {
 			if d := difference(a.read(s, v, sound), want.views[v]); d != "" {
 				a.Fatalf("%s at snapshot %d (%s) %s", v, i+1, s.Cause, d)
 			}
@@ -141,7 +141,7 @@ func (a *auditor) check() {
 }
 
 // read returns a view's rows as an engine finds them: by position in its files.
-func (a *auditor) read(s *table.Snapshot, v table.View, sound map[uint64]bool) (rows []row) {
+func (a *auditor) read(s *table.Snapshot, v table.Namespace, sound map[uint64]bool) (rows []row) {
 	for _, p := range s.Lists[v].Parts {
 		if !sound[p.ID] {
 			a.must(a.table.CheckChunk(p.ID))
@@ -161,7 +161,7 @@ func (a *auditor) read(s *table.Snapshot, v table.View, sound map[uint64]bool) (
 			}
 		}
 	}
-	if totals := s.Totals[v]; totals.Rows-totals.Dead != int64(len(rows)) {
+	if totals := s.Totals[v]; totals.Rows-totals.Superseded != int64(len(rows)) {
 		a.Fatalf("%s at snapshot %d has %d rows and the totals %+v", v, s.ID, len(rows), totals)
 	}
 	if v == table.Log {
@@ -183,7 +183,7 @@ func (a *auditor) spell(pointer any) string {
 // describe covers all that rendering a snapshot may depend on.
 func (a *auditor) describe(s *table.Snapshot) string {
 	out := []byte(a.table.UUID())
-	for v := range table.View(table.Views) {
+	for v := range table.Namespace(table.Namespaces) {
 		listed, err := a.table.Listed(s, v)
 		a.must(err)
 		out = fmt.Append(out, "\n", v, " ", s.Lists[v].Changed, " lists ")

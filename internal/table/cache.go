@@ -64,7 +64,7 @@ func (c *cache) evictLocked() {
 		}
 		// Whoever else has the file open reads on.
 		c.files.Remove(oldest)
-		oldest.absent.Store(of.removed(of.chunkPath(oldest.chunk.ID)))
+		oldest.absent.Store(of.tryRemove(of.chunkPath(oldest.chunk.ID)))
 	}
 }
 
@@ -209,7 +209,7 @@ func (t *Table) download(ctx context.Context, f *file) (disk.ReadFile, error) {
 		opened, err = t.fs.Open(path)
 	}
 	if err != nil {
-		t.removed(temp)
+		t.tryRemove(temp)
 		return nil, err
 	}
 	f.absent.Store(false)

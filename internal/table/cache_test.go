@@ -17,7 +17,7 @@ func TestAStoreThatHangsUpIsAway(t *testing.T) {
 		return nil, &url.Error{Op: "Get", Err: io.EOF}
 	}
 	_, err := file.Read(make([]byte, 1))
-	require.ErrorIs(t, err, ErrAway)
+	require.ErrorIs(t, err, ErrRemoteUnavailable)
 	_, err = file.ReadAt(make([]byte, 1), 0)
-	require.ErrorIs(t, err, ErrAway)
+	require.ErrorIs(t, err, ErrRemoteUnavailable)
 }

@@ -11,8 +11,8 @@ import (
 // commit is one atomic step from a snapshot to the next.
 type commit struct {
 	header     *Header
-	added      [Views][]*chunk.Chunk
-	retired    [Views][]uint64 // chunk ids, sorted
+	added      [Namespaces][]*chunk.Chunk
+	retired    [Namespaces][]uint64 // chunk ids, sorted
 	superseded chunk.Seqs
 	// purgedMillis is set if the added chunks leave out all rows that were dead by then.
 	purgedMillis int64
@@ -79,7 +79,7 @@ func (t *Table) successor(previous *Header, cause Cause) *Header {
 	h := *previous
 	h.ID, h.Parent, h.Cause = previous.ID+1, previous.ID, cause
 	h.Millis = max(t.now().UnixMilli(), previous.Millis+1)
-	h.NextChunk, h.FirstRow, h.Totals = t.nextChunk.Load(), h.NextRow, [Views]Totals{}
+	h.NextChunk, h.FirstRow, h.Totals = t.nextChunk.Load(), h.NextRow, [Namespaces]Totals{}
 	if n, listed := number(h.ID), uint64(t.options.MaxSnapshots); n > listed {
 		h.LogOldest = max(h.LogOldest, n-listed+1)
 	}

@@ -55,7 +55,7 @@ func (w *Writer) deleteStored(
 		}
 		if err != nil {
 			w.spent = true // half a truncate must never be committed
-			return errors.Join(err, ErrWriterSpent)
+			return errors.Join(err, ErrWriterPoisoned)
 		}
 	}
 	return nil

@@ -56,7 +56,7 @@ func (t *Table) EraseOverdue() bool {
 	defer t.mu.RUnlock()
 	for v, list := range t.history.base.Lists {
 		for _, p := range list.Parts {
-			if p.Base.At != 0 && p.DeadMillis < limit || t.retention(t.history.base, View(v)) > 0 && p.OldestMillis < limit {
+			if p.Base.At != 0 && p.DeadMillis < limit || t.retention(t.history.base, Namespace(v)) > 0 && p.OldestMillis < limit {
 				return true
 			}
 		}

@@ -50,7 +50,7 @@ func TestDeadRowsLeaveEveryFileInTime(t *testing.T) {
 		if step%40 == 0 {
 			r.must(r.open())
 		}
-		r.wait(r.options.UpkeepEvery())
+		r.wait(r.options.MaintainEvery())
 		r.upkeep()
 		require.False(t, r.table.EraseOverdue(), "step %d", step)
 		for _, kept := range r.stored() {

@@ -121,7 +121,7 @@ func eventsIn(p table.Progress) int { return int(p.Positions[0].Offset) }
 
 // give hands the event to the writer, as ingest does.
 func (e event) give(w *table.Writer, mode schema.Mode) (err error) {
-	choice := w.Choice()
+	choice := w.Decoding()
 	if e.decides() {
 		choice.Mode = mode
 	}

@@ -33,7 +33,7 @@ func TestSnapshotsOutliveTheirLastLoadByHistory(t *testing.T) {
 			r.commit(upsert(n%7, named("n", long(n))))
 			r.wait(time.Second)
 			load()
-			_, err := r.table.Upkeep(t.Context(), false)
+			_, err := r.table.Maintain(t.Context(), false)
 			r.must(err)
 			for id, at := range loaded {
 				s, err := r.table.At(id)

@@ -86,7 +86,7 @@ func (t *Table) noChunk() error {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if t.closed {
-		return ErrClosed
+		return ErrNotOwner
 	}
 	return ErrNoChunk
 }
@@ -334,7 +334,7 @@ func (t *Table) read(open opener, id uint64, use func(disk.ReadFile) error) erro
 		return err
 	}
 	defer f.Close()
-	if err = use(f); err == nil || errors.Is(err, ErrAway) {
+	if err = use(f); err == nil || errors.Is(err, ErrRemoteUnavailable) {
 		return err
 	}
 	if damage := t.CheckChunk(id); errors.Is(damage, chunk.ErrDamaged) {
@@ -351,13 +351,13 @@ func (t *Table) abandon(chunks []*chunk.Chunk) {
 	for _, c := range chunks {
 		t.unwanted = append(t.unwanted, t.chunkPath(c.ID))
 	}
-	if len(t.unwanted) > 0 && t.removed(t.nextCommitPath()) && t.fs.SyncDir(t.dir) == nil {
+	if len(t.unwanted) > 0 && t.tryRemove(t.nextCommitPath()) && t.fs.SyncDir(t.dir) == nil {
 		t.removeUnwanted()
 	}
 }
 
 func (t *Table) removeUnwanted() {
-	if t.unwanted = slices.DeleteFunc(t.unwanted, t.removed); len(t.unwanted) == 0 {
+	if t.unwanted = slices.DeleteFunc(t.unwanted, t.tryRemove); len(t.unwanted) == 0 {
 		t.stuckMillis.Store(0)
 	} else {
 		t.stuckMillis.CompareAndSwap(0, t.now().UnixMilli())
@@ -366,14 +366,14 @@ func (t *Table) removeUnwanted() {
 
 // remove removes files that nothing names, or leaves them to the next commit.
 func (t *Table) remove(paths []string) {
-	paths = slices.DeleteFunc(paths, t.removed)
+	paths = slices.DeleteFunc(paths, t.tryRemove)
 	t.committing.Lock()
 	defer t.committing.Unlock()
 	t.unwanted = append(t.unwanted, paths...)
 }
 
-// removed removes a file, and reports whether it is gone.
-func (t *Table) removed(path string) bool {
+// tryRemove removes a file, and reports whether it is gone.
+func (t *Table) tryRemove(path string) bool {
 	err := t.fs.Remove(path)
 	return err == nil || errors.Is(err, fs.ErrNotExist)
 }

@@ -25,7 +25,7 @@ func (t *Table) After(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 			next, _ := s.apply(later[0])
 			return next, nil
 		case closed:
-			return nil, ErrClosed
+			return nil, ErrNotOwner
 		}
 		select {
 		case <-changed:

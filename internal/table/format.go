@@ -39,20 +39,20 @@ type (
 		Schema int `json:"schema"`
 	}
 	storedCommit struct {
-		Header       storedHeader    `json:"header"`
-		Schemas      schemas         `json:"schemas,omitzero"` // those after the parent's, which has place 0
-		Chunks       []storedChunk   `json:"chunks,omitzero"`
-		Added        [Views][]uint64 `json:"added,omitzero"`
-		Retired      [Views][]uint64 `json:"retired,omitzero"`
-		Superseded   chunk.Seqs      `json:"superseded,omitzero"`
-		PurgedMillis int64           `json:"purged_ms,omitzero"`
+		Header       storedHeader         `json:"header"`
+		Schemas      schemas              `json:"schemas,omitzero"` // those after the parent's, which has place 0
+		Chunks       []storedChunk        `json:"chunks,omitzero"`
+		Added        [Namespaces][]uint64 `json:"added,omitzero"`
+		Retired      [Namespaces][]uint64 `json:"retired,omitzero"`
+		Superseded   chunk.Seqs           `json:"superseded,omitzero"`
+		PurgedMillis int64                `json:"purged_ms,omitzero"`
 	}
 	storedBase struct {
-		UUID    string            `json:"uuid"`
-		Schemas schemas           `json:"schemas"`
-		Headers []storedHeader    `json:"headers"` // the last is the base's own
-		Chunks  []storedChunk     `json:"chunks,omitzero"`
-		Lists   [Views]storedList `json:"lists"`
+		UUID    string                 `json:"uuid"`
+		Schemas schemas                `json:"schemas"`
+		Headers []storedHeader         `json:"headers"` // the last is the base's own
+		Chunks  []storedChunk          `json:"chunks,omitzero"`
+		Lists   [Namespaces]storedList `json:"lists"`
 	}
 	storedList struct {
 		Parts   []storedPart    `json:"parts,omitzero"`

@@ -82,7 +82,7 @@ func testFixture(t *testing.T, fixture string) {
 	}
 	check := func(s *table.Snapshot) {
 		t.Helper()
-		for v := range table.View(table.Views) {
+		for v := range table.Namespace(table.Namespaces) {
 			got := slices.SortedFunc(slices.Values(scan(t, r.table, s.Lists[v].Parts)), bySeq)
 			if d := difference(got, models[eventsIn(s.Progress)].view(v, nil)); d != "" {
 				t.Errorf("%s at snapshot %d %s", v, s.ID, d)
@@ -96,7 +96,7 @@ func testFixture(t *testing.T, fixture string) {
 		r.must(err)
 		check(s)
 	}
-	if first, last := listed[0], r.table.Head(); eventsIn(first.Progress) != 4 || first.Totals[table.Live].Dead != 3 || eventsIn(last.Progress) != 6 {
+	if first, last := listed[0], r.table.Head(); eventsIn(first.Progress) != 4 || first.Totals[table.Live].Superseded != 3 || eventsIn(last.Progress) != 6 {
 		t.Fatalf("the snapshots run from %+v to %+v", first, last.Header)
 	}
 
@@ -121,7 +121,7 @@ func TestBaseKeepsEachChunksOwnSchema(t *testing.T) {
 	for id := range 3 {
 		r.commit(reject("no row"), tombstone(id+10), upsert(3, named("new", long(1))))
 		r.wait(2 * o.History)
-		_, err := r.table.Upkeep(t.Context(), false) // it expires first
+		_, err := r.table.Maintain(t.Context(), false) // it expires first
 		r.must(err)
 	}
 	want := r.view(table.Live)

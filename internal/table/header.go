@@ -42,10 +42,10 @@ type Header struct {
 	Millis int64 `json:"ms"`
 	Cause  Cause `json:"cause"`
 
-	Schema   *schema.Schema `json:"-"`
-	Choice   schema.Choice  `json:"choice"`
-	Progress Progress       `json:"progress"`
-	Cutoffs  []Cutoff       `json:"cutoffs,omitzero"`
+	Schema   *schema.Schema        `json:"-"`
+	Decoding schema.DecodeSettings `json:"choice"`
+	Progress Progress              `json:"progress"`
+	Cutoffs  []Cutoff              `json:"cutoffs,omitzero"`
 
 	NextSeq   uint64 `json:"next_seq"`
 	NextChunk uint64 `json:"next_chunk"`
@@ -60,7 +60,7 @@ type Header struct {
 	LogOldest uint64 `json:"log_oldest"`
 
 	// Totals follow from the chunk lists. They are by view.
-	Totals [Views]Totals `json:"totals,omitzero"`
+	Totals [Namespaces]Totals `json:"totals,omitzero"`
 }
 
 // Blank reports whether the table has never accepted a record, nor started over.
@@ -75,8 +75,8 @@ type Totals struct {
 	Chunks int64 `json:"chunks,omitzero"`
 	Bytes  int64 `json:"bytes,omitzero"`
 	// Rows counts stored rows, the dead among them.
-	Rows int64 `json:"rows,omitzero"`
-	Dead int64 `json:"dead,omitzero"`
+	Rows       int64 `json:"rows,omitzero"`
+	Superseded int64 `json:"dead,omitzero"`
 	// DeadChunks counts the chunks that have dead rows, and DeadSets their sets
 	// of them, which are one or two each.
 	DeadChunks int64 `json:"dead_chunks,omitzero"`

@@ -66,7 +66,7 @@ func (h *history) headers(newest *Header, keep func(n uint64) bool) []*Header {
 
 // lists reports whether the view, at this commit, lists the one numbered n.
 // The log is never thinned, because streams walk its parent chain.
-func (h *Header) lists(v View, n uint64) bool {
+func (h *Header) lists(v Namespace, n uint64) bool {
 	if v == Log {
 		return n >= h.LogOldest
 	}
@@ -77,7 +77,7 @@ func (h *Header) lists(v View, n uint64) bool {
 // Listed returns the headers of the snapshots that the view offers for time
 // travel when s is current, oldest first and ending with that of s. The answer
 // never changes while s is retained.
-func (t *Table) Listed(s *Snapshot, v View) ([]*Header, error) {
+func (t *Table) Listed(s *Snapshot, v Namespace) ([]*Header, error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if s.ID < t.history.base.ID {

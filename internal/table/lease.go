@@ -98,7 +98,7 @@ func (l *Lease) WriteAlive(ctx context.Context, to io.Writer, p Part) (*chunk.Ch
 		return opened, p.Chunk, err
 	}
 	rows := l.table.scan([]Part{p}, open, Part.Alive, nil)
-	return chunk.Write(to, p.Op, p.Schema, rows, l.table.options.Index...)
+	return chunk.Write(to, p.Op, p.Schema, rows, l.table.options.BloomColumns...)
 }
 
 // Link makes path, within the data directory, a hard link to a chunk's checked

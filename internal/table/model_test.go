@@ -147,9 +147,9 @@ func (m *model) clear(rows []accepted, cut table.Cutoff, cameBefore bool) {
 }
 
 // view returns the rows of a view in seq order, less the retired.
-func (m *model) view(v table.View, retired map[uint64]bool) (rows []row) {
+func (m *model) view(v table.Namespace, retired map[uint64]bool) (rows []row) {
 	for _, a := range m.rows {
-		shown := [table.Views]bool{
+		shown := [table.Namespaces]bool{
 			table.Live:     a.op == schema.Upsert && !m.dead[a.row.Seq],
 			table.Log:      a.op != schema.Reject,
 			table.Deleted:  a.op == schema.Delete && !m.dead[a.row.Seq],

@@ -131,7 +131,7 @@ func TestDamagedChunkIsNamedAndNeverCopied(t *testing.T) {
 		id := r.table.Head().Lists[table.Live].Parts[1].ID
 		path := fmt.Sprintf("%s/%016x.parquet", tableDir, id)
 		sound := r.harm(how, path)
-		if _, err := r.table.Upkeep(t.Context(), false); !names(err, path) {
+		if _, err := r.table.Maintain(t.Context(), false); !names(err, path) {
 			t.Errorf("%s: a merge gives %v", how, err)
 		}
 		r.upkeep() // it passes over the chunk from now on

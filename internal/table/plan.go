@@ -45,22 +45,22 @@ var (
 // are the cheapest way to fewer files, and drop dead rows as they go.
 func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
 	if p, ok := t.dueForErasure(s); ok {
-		return job{Compact, []View{Live}, []Part{p}}, true
+		return job{Compact, []Namespace{Live}, []Part{p}}, true
 	}
 	for op := range schema.Op(schema.Ops) {
-		v := CurrentView(op)
+		v := CurrentNamespace(op)
 		if run := t.findRun(s, v, op, catchingUp); run != nil {
 			return t.mergeCurrent(s, v, run), true
 		}
 	}
-	for _, v := range []View{Live, Deleted} {
+	for _, v := range []Namespace{Live, Deleted} {
 		if p, ok := t.deadest(s, v, catchingUp); ok {
-			return job{Compact, []View{v}, []Part{p}}, true
+			return job{Compact, []Namespace{v}, []Part{p}}, true
 		}
 	}
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
 		if run := t.findRun(s, Log, op, catchingUp); run != nil {
-			return job{Merge, []View{Log}, run}, true
+			return job{Merge, []Namespace{Log}, run}, true
 		}
 	}
 	if catchingUp {
@@ -72,9 +72,9 @@ func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
 // unindexed returns a job that copies a chunk from before its columns were
 // indexed, for every view that has it.
 func (t *Table) unindexed(s *Snapshot) (j job, ok bool) {
-	for _, v := range []View{Live, Deleted, Log} {
+	for _, v := range []Namespace{Live, Deleted, Log} {
 		for _, p := range s.Lists[v].Parts {
-			if !ok && p.Lacks(t.options.Index, s.Schema) && t.damage(p.ID) == nil {
+			if !ok && p.Lacks(t.options.BloomColumns, s.Schema) && t.damage(p.ID) == nil {
 				j, ok = job{cause: Merge, parts: []Part{p}}, true
 			}
 			if ok && p.ID == j.parts[0].ID {
@@ -91,7 +91,7 @@ func ofOp(parts []Part, op schema.Op) []Part {
 
 // findRun returns the longest run of the view's chunks of one op that is worth
 // merging, or nil.
-func (t *Table) findRun(s *Snapshot, v View, op schema.Op, catchingUp bool) (best []Part) {
+func (t *Table) findRun(s *Snapshot, v Namespace, op schema.Op, catchingUp bool) (best []Part) {
 	parts := ofOp(s.Lists[v].Parts, op)
 	tier := eager
 	if v == Log || catchingUp {
@@ -122,32 +122,32 @@ func (t *Table) findRun(s *Snapshot, v View, op schema.Op, catchingUp bool) (bes
 
 // brief reports whether the run's rows are close enough in age to leave the
 // view together.
-func (t *Table) brief(s *Snapshot, v View, run []Part) bool {
+func (t *Table) brief(s *Snapshot, v Namespace, run []Part) bool {
 	retention := t.retention(s, v).Milliseconds()
 	return retention == 0 || run[len(run)-1].NewestMillis-run[0].OldestMillis <= retention/spansPerRetention
 }
 
 // mergeCurrent merges a run of current chunks, for the log too if it has the
 // same run and few of the rows are dead.
-func (t *Table) mergeCurrent(s *Snapshot, v View, run []Part) job {
+func (t *Table) mergeCurrent(s *Snapshot, v Namespace, run []Part) job {
 	var sum Totals
 	for _, p := range run {
 		sum.count(p)
 	}
 	log := ofOp(s.Lists[Log].Parts, run[0].Op)
 	first := slices.IndexFunc(log, func(p Part) bool { return p.ID == run[0].ID })
-	if first >= 0 && float64(sum.Dead) <= deadShareShared*float64(sum.Rows) && t.brief(s, Log, run) {
+	if first >= 0 && float64(sum.Superseded) <= deadShareShared*float64(sum.Rows) && t.brief(s, Log, run) {
 		log = log[first:min(len(log), first+len(run))]
 		if slices.EqualFunc(log, run, func(a, b Part) bool { return a.ID == b.ID }) {
-			return job{Merge, []View{v, Log}, log}
+			return job{Merge, []Namespace{v, Log}, log}
 		}
 	}
-	return job{Merge, []View{v}, run}
+	return job{Merge, []Namespace{v}, run}
 }
 
 // deadest returns the chunk to compact: one with no row alive, or the one with
 // the highest share of dead rows if the view has too many.
-func (t *Table) deadest(s *Snapshot, v View, catchingUp bool) (worst Part, ok bool) {
+func (t *Table) deadest(s *Snapshot, v Namespace, catchingUp bool) (worst Part, ok bool) {
 	highest := 0.0
 	for _, p := range s.Lists[v].Parts {
 		share := float64(p.DeadRows()) / float64(p.Rows)
@@ -160,5 +160,5 @@ func (t *Table) deadest(s *Snapshot, v View, catchingUp bool) (worst Part, ok bo
 		limit = deadShareCatchingUp
 	}
 	totals := s.Totals[v]
-	return worst, highest == 1 || highest > limit && float64(totals.Dead) > limit*float64(totals.Rows)
+	return worst, highest == 1 || highest > limit && float64(totals.Superseded) > limit*float64(totals.Rows)
 }

@@ -27,7 +27,7 @@ type recent struct {
 	ages []uint64
 }
 
-func newRecent(shares memory.Shares) recent {
+func newRecent(shares memory.Budgets) recent {
 	return recent{budget: shares.Rows, maxValueBytes: shares.LargeRecords.Size() / 4}
 }
 

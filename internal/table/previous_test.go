@@ -16,7 +16,7 @@ import (
 
 func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
 	const budget = 1 << 20
-	files, shares := &slowFS{FS: faultfs.New(0)}, memory.Shares{Rows: memory.Divide(16*budget, t.TempDir()).Rows}
+	files, shares := &slowFS{FS: faultfs.New(0)}, memory.Budgets{Rows: memory.Divide(16*budget, t.TempDir()).Rows}
 	store, err := table.OpenStore(files, dataDir, time.Now)
 	require.NoError(t, err)
 	open := func(name string) *table.Writer {
@@ -59,7 +59,7 @@ func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
 func TestPreviousBoundsItsRows(t *testing.T) {
 	r := newRig(t, schema.Keyed, defaults)
 	r.writer.Close()
-	w, err := r.table.NewWriter(t.Context(), memory.Shares{LargeRecords: memory.NewPool(4)})
+	w, err := r.table.NewWriter(t.Context(), memory.Budgets{LargeRecords: memory.NewPool(4)})
 	r.must(err)
 	r.must(event{records: noise(0, 2)}.give(w, schema.Keyed))
 	for range 2 { // from the buffer, and then from a chunk
@@ -70,7 +70,7 @@ func TestPreviousBoundsItsRows(t *testing.T) {
 		require.NotNil(t, rows[0], "one row is given whatever its size")
 		r.must(w.Commit())
 		w.Close()
-		w, err = r.table.NewWriter(t.Context(), memory.Shares{LargeRecords: memory.NewPool(4)})
+		w, err = r.table.NewWriter(t.Context(), memory.Budgets{LargeRecords: memory.NewPool(4)})
 		r.must(err)
 	}
 }

@@ -42,8 +42,8 @@ type Progress struct {
 // Position is the next offset to read from a partition, and the leader epoch
 // of the record before it, or -1.
 type Position struct {
-	Offset int64 `json:"offset"`
-	Epoch  int32 `json:"epoch"`
+	Offset      int64 `json:"offset"`
+	LeaderEpoch int32 `json:"epoch"`
 	// Lost counts the offsets just before Offset that the source has since lost.
 	Lost int64 `json:"lost,omitzero"`
 	// LastOffset and LastMillis are the offset and the timestamp of the last record

@@ -119,7 +119,7 @@ func (r *ChunkReader) fetchLocked() error {
 	switch {
 	case err == nil:
 		r.local = local
-	case errors.Is(err, ErrAway), errors.Is(err, chunk.ErrDamaged), r.ctx.Err() != nil:
+	case errors.Is(err, ErrRemoteUnavailable), errors.Is(err, chunk.ErrDamaged), r.ctx.Err() != nil:
 		return err
 	default:
 		r.unwritable = true // if the remote copy is at fault after all, reading it says so

@@ -14,8 +14,8 @@ import (
 // context ends. A length of -1 is to the end. Its error wraps fs.ErrNotExist if there is no copy.
 type Remote func(ctx context.Context, t *Table, c *chunk.Chunk, offset, length int64) (io.ReadCloser, error)
 
-// ErrAway means that a chunk is not on disk, and its copy cannot be had for now.
-var ErrAway = fmt.Errorf("%w: a chunk is not on local disk, and cannot be fetched", ErrNotReady)
+// ErrRemoteUnavailable means that a chunk is not on disk, and its copy cannot be had for now.
+var ErrRemoteUnavailable = fmt.Errorf("%w: a chunk is not on local disk, and cannot be fetched", ErrNotReady)
 
 // remoteFile reads a chunk's remote copy as a file.
 type remoteFile struct {
@@ -28,12 +28,12 @@ type remoteFile struct {
 
 // away marks the errors that say nothing about the chunk itself.
 func away(err error) error {
-	for _, known := range []error{nil, fs.ErrNotExist, ErrNoChunk, chunk.ErrDamaged, ErrAway} {
+	for _, known := range []error{nil, fs.ErrNotExist, ErrNoChunk, chunk.ErrDamaged, ErrRemoteUnavailable} {
 		if errors.Is(err, known) {
 			return err
 		}
 	}
-	return fmt.Errorf("%w: %w", ErrAway, err)
+	return fmt.Errorf("%w: %w", ErrRemoteUnavailable, err)
 }
 
 func (r *remoteFile) Read(p []byte) (n int, err error) {

@@ -103,7 +103,7 @@ func (w *Writer) resolve(b column.Batch, overrules overruler) {
 // exactly the winners, so none has a rival. latest says which column order_by names.
 func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapshot, latest *schema.Schema) error {
 	orderBy := latest.SourceOf(t.options.OrderBy)
-	if s.Choice.Mode == schema.Append {
+	if s.Decoding.Mode == schema.Append {
 		return nil
 	}
 	pick := func(f schema.Field) bool {
@@ -111,7 +111,7 @@ func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapsho
 	}
 	var c claims
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		for rows, err := range until(ctx, t.Scan(s.Lists[CurrentView(op)].Parts, pick)) {
+		for rows, err := range until(ctx, t.Scan(s.Lists[CurrentNamespace(op)].Parts, pick)) {
 			if err != nil {
 				return err
 			}

@@ -43,7 +43,7 @@ func (s *Store) Restore(name string, o Options, exported []byte, epoch uint64, m
 		err = t.commit(Restore, &commit{}, func(h *Header) {
 			h.Progress.CaughtUpMillis = caughtUpAt.UnixMilli() // or an estimate would go by this commit
 			if h.Blank() {
-				h.Choice.Mask = mask
+				h.Decoding.Mask = mask
 			}
 			rolled := number(h.Parent)
 			h.Folded, h.Oldest, h.LogOldest = rolled, rolled, max(h.LogOldest, rolled)
@@ -88,7 +88,7 @@ func (t *Table) discard() error {
 		names, err = t.fs.List(t.dir)
 	}
 	for _, name := range names {
-		if path := filepath.Join(t.dir, name); name != discardedName && !t.removed(path) {
+		if path := filepath.Join(t.dir, name); name != discardedName && !t.tryRemove(path) {
 			return fmt.Errorf("cannot remove %s", path)
 		}
 	}
@@ -132,7 +132,7 @@ func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 	var c commit
-	purge := mask != t.Head().Choice.Mask
+	purge := mask != t.Head().Decoding.Mask
 	for v, list := range t.Head().Lists {
 		for _, p := range list.Parts {
 			c.retired[v] = append(c.retired[v], p.ID)
@@ -140,7 +140,7 @@ func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
 	}
 	err := t.commit(Create, &c, func(h *Header) {
 		t.enter(epoch, h)
-		h.Schema, h.Choice, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.Choice{Mask: mask}, nil, start.Clone()
+		h.Schema, h.Decoding, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.DecodeSettings{Mask: mask}, nil, start.Clone()
 		if n := number(h.ID); purge {
 			h.Folded, h.Oldest, h.LogOldest = n, n, n
 		}

@@ -85,14 +85,14 @@ func (w *Writer) reindex(ctx context.Context) error {
 	w.index.Clear()
 	if err := w.table.fillIndex(ctx, w.index, w.table.Head(), w.schema); err != nil {
 		w.spent = true
-		return errors.Join(err, ErrWriterSpent)
+		return errors.Join(err, ErrWriterPoisoned)
 	}
 	w.table.shared.share(w.index, w.nextSeq)
 	return nil
 }
 
 // rewrittenViews are those with the table's own columns.
-var rewrittenViews = []View{Live, Deleted, Log}
+var rewrittenViews = []Namespace{Live, Deleted, Log}
 
 // rewrite replaces every upsert and delete chunk with a copy under next, in one
 // commit. Even chunks without the column are replaced, so that the commit adds

@@ -75,7 +75,7 @@ func (t *Table) CheckRoomToRestart() error {
 		return err
 	}
 	live := t.Head().Totals[Live]
-	if needed := int64(float64(live.Bytes) * float64(live.Rows-live.Dead) / float64(max(live.Rows, 1))); needed > free {
+	if needed := int64(float64(live.Bytes) * float64(live.Rows-live.Superseded) / float64(max(live.Rows, 1))); needed > free {
 		return &NoRoomError{needed, free}
 	}
 	return nil

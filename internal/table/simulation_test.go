@@ -165,7 +165,7 @@ func (s *simulation) recover(died bool, err error) {
 		s.audit.check() // even while the disk is full
 	}
 	s.fs.SetFull(false)
-	if errors.Is(err, table.ErrWriterSpent) || s.random.IntN(4) == 0 {
+	if errors.Is(err, table.ErrWriterPoisoned) || s.random.IntN(4) == 0 {
 		s.closeWriter()
 	}
 }
@@ -213,7 +213,7 @@ func (s *simulation) closeWriter() {
 
 func (s *simulation) openWriter() (err error) {
 	if s.writer == nil {
-		s.writer, err = s.table.NewWriter(s.Context(), memory.Shares{})
+		s.writer, err = s.table.NewWriter(s.Context(), memory.Budgets{})
 	}
 	return err
 }
@@ -277,7 +277,7 @@ func (s *simulation) upkeep() error {
 		if s.random.IntN(3) == 0 {
 			ctx.run = s.ingestBeside
 		}
-		worked, err := s.table.Upkeep(ctx, s.random.IntN(5) == 0)
+		worked, err := s.table.Maintain(ctx, s.random.IntN(5) == 0)
 		if !worked || err != nil {
 			return err
 		}

@@ -8,47 +8,49 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// View is one of the ways to read a snapshot.
-type View uint8
+// Namespace is one of the ways to read a snapshot.
+type Namespace uint8
 
 // The views.
 const (
-	Live     View = iota // the latest row of each key, or every row of an append table
-	Log                  // every upsert and delete
-	Deleted              // the keys that are gone
-	Rejected             // the records that did not decode
-	// Views is the number of views.
-	Views = 4
+	Live     Namespace = iota // the latest row of each key, or every row of an append table
+	Log                       // every upsert and delete
+	Deleted                   // the keys that are gone
+	Rejected                  // the records that did not decode
+	// Namespaces is the number of views.
+	Namespaces = 4
 )
 
-var viewNames = [Views]string{"live", "log", "deleted", "rejected"}
+var namespaceNames = [Namespaces]string{"live", "log", "deleted", "rejected"}
 
 // String returns the view's name, which is its namespace.
-func (v View) String() string { return viewNames[v] }
+func (v Namespace) String() string { return namespaceNames[v] }
 
-// ParseView returns the view with the name.
-func ParseView(name string) (View, bool) {
-	i := slices.Index(viewNames[:], name)
-	return View(i), i >= 0
+// ParseNamespace returns the view with the name.
+func ParseNamespace(name string) (Namespace, bool) {
+	i := slices.Index(namespaceNames[:], name)
+	return Namespace(i), i >= 0
 }
 
 // Schema returns the view's schema, given the table's.
-func (v View) Schema(s *schema.Schema) *schema.Schema {
+func (v Namespace) Schema(s *schema.Schema) *schema.Schema {
 	if v == Rejected {
 		return schema.Rejects
 	}
 	return s
 }
 
-// CurrentView returns the view that holds the current chunks of an op.
+// CurrentNamespace returns the view that holds the current chunks of an op.
 // Those three views are the current list, split by op.
-func CurrentView(op schema.Op) View { return [schema.Ops]View{Live, Deleted, Rejected}[op] }
+func CurrentNamespace(op schema.Op) Namespace {
+	return [schema.Ops]Namespace{Live, Deleted, Rejected}[op]
+}
 
 // Snapshot is the table at a commit. It is immutable, and shares all that the
 // commit left alone with the snapshot before it.
 type Snapshot struct {
 	*Header
-	Lists [Views]List
+	Lists [Namespaces]List
 }
 
 // List holds the chunks of a view in seq order. Two chunks of the same op
@@ -118,10 +120,10 @@ func (p Part) kill(seqs chunk.Seqs, at uint64, millis int64) Part {
 }
 
 // apply returns the snapshot that c makes of s, and the totals for its header.
-func (s *Snapshot) apply(c *commit) (*Snapshot, [Views]Totals) {
+func (s *Snapshot) apply(c *commit) (*Snapshot, [Namespaces]Totals) {
 	next := &Snapshot{Header: c.header}
-	var totals [Views]Totals
-	for v := range View(Views) {
+	var totals [Namespaces]Totals
+	for v := range Namespace(Namespaces) {
 		next.Lists[v] = s.Lists[v].apply(c, v, &totals[v])
 		if v.Schema(next.Schema).ID != v.Schema(s.Schema).ID {
 			next.Lists[v].Changed = [Classes]uint64{next.ID, next.ID}
@@ -130,7 +132,7 @@ func (s *Snapshot) apply(c *commit) (*Snapshot, [Views]Totals) {
 	return next, totals
 }
 
-func (l List) apply(c *commit, v View, t *Totals) List {
+func (l List) apply(c *commit, v Namespace, t *Totals) List {
 	id := c.header.ID
 	superseded := c.superseded
 	if v == Log {
@@ -180,7 +182,7 @@ func (t *Totals) count(p Part) {
 	t.Chunks++
 	t.Bytes += p.Bytes
 	t.Rows += p.Rows
-	t.Dead += p.DeadRows()
+	t.Superseded += p.DeadRows()
 	if p.Base.At != 0 {
 		t.DeadChunks++
 		t.DeadSets++

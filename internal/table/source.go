@@ -11,8 +11,8 @@ import (
 // The error that wraps it says why.
 var ErrNotReady = errors.New("not ready")
 
-// ErrClosed means that this process does not keep a table, which another may.
-var ErrClosed = fmt.Errorf("%w: it is moving between nodes", ErrNotReady)
+// ErrNotOwner means that this process does not keep a table, which another may.
+var ErrNotOwner = fmt.Errorf("%w: it is moving between nodes", ErrNotReady)
 
 // Loaded is a table as a load found it.
 type Loaded struct {

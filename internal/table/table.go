@@ -24,8 +24,8 @@ type Options struct {
 	Rule keyindex.Rule
 	// Key and Prefix name the columns that the settings give for the key, and for lookups by a part of it.
 	Key, Prefix []string
-	// Index names the columns that get bloom filters.
-	Index []string
+	// BloomColumns names the columns that get bloom filters.
+	BloomColumns []string
 	// History is how long a snapshot stays readable after it stops being current.
 	History time.Duration
 	// LogRetention is how long a keyed table keeps its log and its deleted keys.

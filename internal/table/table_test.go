@@ -61,7 +61,7 @@ func (r *rig) open() (err error) {
 		r.table, err = r.store.Create("orders", r.options, progressAt(0))
 	}
 	if err == nil {
-		r.writer, err = r.table.NewWriter(r.Context(), memory.Shares{})
+		r.writer, err = r.table.NewWriter(r.Context(), memory.Budgets{})
 	}
 	return err
 }
@@ -76,7 +76,7 @@ func (r *rig) commit(records ...record) {
 func (r *rig) upkeep() {
 	r.Helper()
 	for range 1000 {
-		worked, err := r.table.Upkeep(r.Context(), false)
+		worked, err := r.table.Maintain(r.Context(), false)
 		if r.must(err); !worked {
 			return
 		}
@@ -84,7 +84,7 @@ func (r *rig) upkeep() {
 	r.Fatal("upkeep does not end")
 }
 
-func (r *rig) view(v table.View) []row { return scan(r.T, r.table, r.table.Head().Lists[v].Parts) }
+func (r *rig) view(v table.Namespace) []row { return scan(r.T, r.table, r.table.Head().Lists[v].Parts) }
 
 func scan(t *testing.T, of *table.Table, parts []table.Part) (rows []row) {
 	t.Helper()
@@ -125,7 +125,7 @@ func TestWriterUpkeepAndReadersRunTogether(t *testing.T) {
 	}()
 	beside(func() (err error) {
 		for worked := true; worked && err == nil; {
-			worked, err = r.table.Upkeep(t.Context(), false)
+			worked, err = r.table.Maintain(t.Context(), false)
 		}
 		return err
 	})

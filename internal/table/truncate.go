@@ -61,7 +61,7 @@ type Origins struct {
 }
 
 // NewOrigins returns the origins of rows that were read under the choice.
-func NewOrigins(rows column.Rows, choice *schema.Choice) Origins {
+func NewOrigins(rows column.Rows, choice *schema.DecodeSettings) Origins {
 	return Origins{rows: rows, sources: &choice.Sources, origins: textColumn(rows, schema.OriginColumn)}
 }
 
@@ -93,14 +93,14 @@ func textAt(text *array.String, i int) []byte {
 // Truncate deletes the rows in the cut-off's scope that are older than it, now and when they
 // arrive. An append table keeps its rows.
 func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
-	if w.choice.Mode == schema.Append {
+	if w.decoding.Mode == schema.Append {
 		return nil
 	}
 	if err := w.Commit(); err != nil {
 		return err
 	}
 	older := func(rows column.Rows) deleter {
-		origins := NewOrigins(rows, &w.choice)
+		origins := NewOrigins(rows, &w.decoding)
 		return func(i int, e keyindex.Entry) (column.Record, bool) {
 			if !origins.In(&cut.Scope, i) {
 				return column.Record{}, false
@@ -141,7 +141,7 @@ func (h *Header) MissedTruncate() bool { return len(h.Cutoffs) > 0 && h.Cutoffs[
 // partition has already overtaken.
 func (w *Writer) clearLate(b column.Batch) {
 	rows := b.Rows[schema.Upsert]
-	if len(w.cutoffs) == 0 || rows.Len == 0 || w.choice.Mode == schema.Append {
+	if len(w.cutoffs) == 0 || rows.Len == 0 || w.decoding.Mode == schema.Append {
 		return
 	}
 	oldest := slices.MinFunc(AppendEntries(nil, rows, schema.Upsert, ""), func(a, b keyindex.Entry) int {
@@ -160,7 +160,7 @@ func (w *Writer) clearLate(b column.Batch) {
 	if later == nil {
 		return
 	}
-	origins := NewOrigins(rows, &w.choice)
+	origins := NewOrigins(rows, &w.decoding)
 	w.deleteRows(rows, func(i int, e keyindex.Entry) (column.Record, bool) {
 		var nanos int64
 		if b.EventNanos != nil {

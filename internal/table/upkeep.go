@@ -12,12 +12,12 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// Upkeep does the most pressing piece of the table's upkeep, and reports
+// Maintain does the most pressing piece of the table's upkeep, and reports
 // whether there was any. Call it again until there is none.
 //
 // While the table is catching up, rows that compaction would copy are about to
 // die anyway, so it tolerates more dead ones.
-func (t *Table) Upkeep(ctx context.Context, catchingUp bool) (bool, error) {
+func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 
@@ -36,16 +36,16 @@ func (t *Table) Upkeep(ctx context.Context, catchingUp bool) (bool, error) {
 	return true, t.run(ctx, j, head.Schema, began)
 }
 
-// UpkeepEvery returns how often to call Upkeep for what only time makes due.
-func (o Options) UpkeepEvery() time.Duration {
+// MaintainEvery returns how often to call Upkeep for what only time makes due.
+func (o Options) MaintainEvery() time.Duration {
 	const shortest, longest = 10 * time.Millisecond, time.Minute
 	return min(max(min(o.History, o.LogRetention, cmp.Or(o.Retention, o.History))/16, shortest), longest)
 }
 
 // retention returns how long the view keeps a row, or zero for good.
-func (t *Table) retention(s *Snapshot, v View) time.Duration {
+func (t *Table) retention(s *Snapshot, v Namespace) time.Duration {
 	switch {
-	case v == Rejected || s.Choice.Mode == schema.Append:
+	case v == Rejected || s.Decoding.Mode == schema.Append:
 		return t.options.Retention
 	case v == Live:
 		return 0
@@ -61,7 +61,7 @@ func (t *Table) retire(head *Snapshot) (bool, error) {
 		due        bool
 		lastDelete uint64
 	)
-	for v := range View(Views) {
+	for v := range Namespace(Namespaces) {
 		retention := t.retention(head, v)
 		limit := t.now().Add(-retention).UnixMilli()
 		for _, p := range head.Lists[v].Parts {
@@ -88,7 +88,7 @@ func (t *Table) retire(head *Snapshot) (bool, error) {
 // It leaves out the rows that its parts say are dead.
 type job struct {
 	cause Cause
-	views []View
+	views []Namespace
 	parts []Part
 }
 

@@ -97,7 +97,7 @@ func TestDeleteHoldsItsKeyForLogRetention(t *testing.T) {
 	check := func(when string, live, deleted int) {
 		t.Helper()
 		for range 2 {
-			r.writer.Tidy()
+			r.writer.DropExpiredDeletes()
 			indexed := r.writer.IndexSize().Keys
 			if l, d := len(r.view(table.Live)), len(r.view(table.Deleted)); l != live || d != deleted || int(indexed) != live+deleted {
 				t.Fatalf("%s: %d live, %d deleted and %d indexed, want %d and %d", when, l, d, indexed, live, deleted)
@@ -119,10 +119,10 @@ func TestDeleteHoldsItsKeyForLogRetention(t *testing.T) {
 func TestListedSnapshotsThinOutButNeverChange(t *testing.T) {
 	o := defaults
 	o.History, o.MaxSnapshots = 600*time.Second, 300
-	r, first := newRig(t, schema.Keyed, o), map[uint64][table.Views][]uint64{}
-	listed := func(s *table.Snapshot) (ids [table.Views][]uint64) {
+	r, first := newRig(t, schema.Keyed, o), map[uint64][table.Namespaces][]uint64{}
+	listed := func(s *table.Snapshot) (ids [table.Namespaces][]uint64) {
 		for v := range ids {
-			headers, err := r.table.Listed(s, table.View(v))
+			headers, err := r.table.Listed(s, table.Namespace(v))
 			r.must(err)
 			for _, h := range headers {
 				ids[v] = append(ids[v], h.ID)

@@ -16,7 +16,7 @@ func (t *Table) writeChunk(op schema.Op, s *schema.Schema, rows iter.Seq2[column
 	var c *chunk.Chunk
 	f, err := t.fs.Create(t.chunkPath(id))
 	if err == nil {
-		if c, err = chunk.Write(f, op, s.For(op), rows, t.options.Index...); err == nil {
+		if c, err = chunk.Write(f, op, s.For(op), rows, t.options.BloomColumns...); err == nil {
 			err = f.Sync()
 		}
 		err = errors.Join(err, f.Close())

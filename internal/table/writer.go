@@ -11,9 +11,9 @@ import (
 	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
-// ErrWriterSpent means that a writer failed in a way that it cannot take back.
+// ErrWriterPoisoned means that a writer failed in a way that it cannot take back.
 // Nothing is lost: close it, and open another at the last commit.
-var ErrWriterSpent = errors.New("the writer must be opened again")
+var ErrWriterPoisoned = errors.New("the writer must be opened again")
 
 // Writer accepts rows into a table. It belongs to one goroutine, and a table
 // has one at a time. Readers see nothing of its work until Commit.
@@ -24,12 +24,12 @@ type Writer struct {
 	// records that the writer has accepted.
 	Progress Progress
 
-	table   *Table
-	schema  *schema.Schema
-	choice  schema.Choice
-	cutoffs []Cutoff
-	nextSeq uint64
-	spent   bool
+	table    *Table
+	schema   *schema.Schema
+	decoding schema.DecodeSettings
+	cutoffs  []Cutoff
+	nextSeq  uint64
+	spent    bool
 
 	index     *keyindex.Index
 	forgotten uint64 // the index has no delete up to this seq
@@ -49,7 +49,7 @@ type Writer struct {
 
 // NewWriter returns a writer at the last commit. It rebuilds the index, which
 // reads the keys of every current chunk.
-func (t *Table) NewWriter(ctx context.Context, shares memory.Shares) (*Writer, error) {
+func (t *Table) NewWriter(ctx context.Context, shares memory.Budgets) (*Writer, error) {
 	forgotten := t.forgotten.Load()
 	head := t.Head()
 	index := keyindex.New(t.options.Rule, t.options.OrderBy != "", shares.Index)
@@ -59,7 +59,7 @@ func (t *Table) NewWriter(ctx context.Context, shares memory.Shares) (*Writer, e
 	}
 	t.shared.share(index, head.NextSeq)
 	return &Writer{
-		Progress: head.Progress.Clone(), table: t, schema: head.Schema, choice: head.Choice, cutoffs: head.Cutoffs,
+		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
 		nextSeq: head.NextSeq, index: index, forgotten: forgotten, recent: newRecent(shares),
 	}, nil
 }
@@ -67,11 +67,11 @@ func (t *Table) NewWriter(ctx context.Context, shares memory.Shares) (*Writer, e
 // Schema returns the schema of the rows accepted so far.
 func (w *Writer) Schema() *schema.Schema { return w.schema }
 
-// Choice returns how those rows were read.
-func (w *Writer) Choice() schema.Choice { return w.choice }
+// Decoding returns how those rows were read.
+func (w *Writer) Decoding() schema.DecodeSettings { return w.decoding }
 
-// SetChoice replaces the choice by one of the same mode. The next commit that has rows or progress stores it.
-func (w *Writer) SetChoice(choice schema.Choice) { w.choice = choice }
+// SetDecoding replaces the choice by one of the same mode. The next commit that has rows or progress stores it.
+func (w *Writer) SetDecoding(choice schema.DecodeSettings) { w.decoding = choice }
 
 // BufferBytes returns the memory that a commit would free.
 func (w *Writer) BufferBytes() int { return w.bufferBytes }
@@ -81,14 +81,14 @@ func (w *Writer) IndexSize() keyindex.Size { return w.index.Size() }
 
 // Append accepts a batch whose schema is the writer's, or a widening of it.
 // After an error it has accepted none of the batch.
-func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.Choice) error {
+func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.DecodeSettings) error {
 	if err := w.commitStaged(); err != nil {
 		return err
 	}
 	if err := w.widen(ctx, b.Schema, b.Convert); err != nil {
 		return err
 	}
-	if choice.Mode == schema.Append && w.choice.Mode != schema.Append {
+	if choice.Mode == schema.Append && w.decoding.Mode != schema.Append {
 		// The tombstones that came before the first value deleted nothing.
 		for e := range w.index.All() {
 			w.losers = append(w.losers, e.Seq)
@@ -96,8 +96,8 @@ func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.Choic
 		w.table.shared.share(nil, 0)
 		w.index.Clear()
 	}
-	w.choice = choice
-	w.Tidy()
+	w.decoding = choice
+	w.DropExpiredDeletes()
 	w.accept(b, w.tiesWithTruncate())
 	w.noteEventTimes(b)
 	w.clearLate(b)
@@ -121,15 +121,15 @@ func (w *Writer) accept(b column.Batch, overrules overruler) {
 			w.bufferBytes += rows.Bytes()
 		}
 	}
-	if w.choice.Mode == schema.Append {
+	if w.decoding.Mode == schema.Append {
 		w.losers = append(w.losers, seqs[schema.Delete]...)
 	} else {
 		w.resolve(b, overrules)
 	}
 }
 
-// Tidy drops from the index the deleted keys that have passed their retention.
-func (w *Writer) Tidy() {
+// DropExpiredDeletes drops from the index the deleted keys that have passed their retention.
+func (w *Writer) DropExpiredDeletes() {
 	if last := w.table.forgotten.Load(); last > w.forgotten {
 		w.table.shared.mu.Lock()
 		defer w.table.shared.mu.Unlock()
@@ -148,7 +148,7 @@ func (w *Writer) Pending() bool {
 // Progress. With nothing pending it adds no commit.
 func (w *Writer) Commit() error {
 	if w.spent {
-		return ErrWriterSpent
+		return ErrWriterPoisoned
 	}
 	if !w.Pending() {
 		return nil
@@ -158,14 +158,14 @@ func (w *Writer) Commit() error {
 	}
 	c := commit{superseded: w.superseded}
 	for _, staged := range w.staged {
-		v := CurrentView(staged.Op)
+		v := CurrentNamespace(staged.Op)
 		c.added[v] = append(c.added[v], staged)
 		if staged.Op != schema.Reject {
 			c.added[Log] = append(c.added[Log], staged)
 		}
 	}
 	err := w.table.commit(Ingest, &c, func(h *Header) {
-		h.Schema, h.Choice, h.Cutoffs, h.NextSeq = w.schema, w.choice, w.cutoffs, w.nextSeq
+		h.Schema, h.Decoding, h.Cutoffs, h.NextSeq = w.schema, w.decoding, w.cutoffs, w.nextSeq
 		h.Progress = w.Progress.Clone()
 	})
 	if err == nil {

@@ -44,7 +44,7 @@ func (r *Reader) cellsOf(e *Event, connector []byte) Name {
 
 // hasScyllaCells tells the connector's legacy format from its advanced one, which has no cells.
 func (r *Reader) hasScyllaCells(row column.Value) bool {
-	onlyKey := Of(r.Choice) == Scylla && len(r.KeyFields) <= 1+maxKeyColumns
+	onlyKey := Of(r.Decoding) == Scylla && len(r.KeyFields) <= 1+maxKeyColumns
 	for f := range row.Parts() {
 		if isScyllaCell(f) {
 			return true

@@ -148,7 +148,7 @@ func (c cockroachDB) addKeyed(r *Reader, e Event, key column.Value, isAlone bool
 	switch {
 	case is(key, schema.Struct):
 		e.Key = key
-	case is(key, schema.List) && len(r.Table.Key) > 0 && e.row() == nil && r.Choice.Format == "" && len(r.events) == 0:
+	case is(key, schema.List) && len(r.Table.Key) > 0 && e.row() == nil && r.Decoding.Format == "" && len(r.events) == 0:
 		return nil // There is no row to delete yet, and none has shown that key names the array's columns.
 	case is(key, schema.List):
 		e.Key = c.namedKey(r, &e, key)

@@ -53,7 +53,7 @@ var errMayBeShadow = errors.New("its source table is named like the copy that pt
 // user's own, so their rows must not vanish from a table that has no others.
 func (r *Reader) skipShadow(table []byte) error {
 	mayBeOwn := bytes.HasSuffix(table, []byte("_new")) || bytes.HasSuffix(table, []byte("_old"))
-	if mayBeOwn && !r.Choice.HoldsEvents() {
+	if mayBeOwn && !r.Decoding.HoldsEvents() {
 		return errMayBeShadow
 	}
 	return nil

@@ -93,11 +93,11 @@ func (n Name) UsesDebezium() bool {
 }
 
 // Of returns the envelope that a table's change events came in, or "" if it has had none.
-func Of(c *schema.Choice) Name { return Name(c.EnvelopeName()) }
+func Of(c *schema.DecodeSettings) Name { return Name(c.EnvelopeName()) }
 
 // InColumns returns the envelope whose values a table has stored as they came, going by its
 // columns alone, or "" if they show none.
-func InColumns(columns schema.Type, c *schema.Choice) Name {
+func InColumns(columns schema.Type, c *schema.DecodeSettings) Name {
 	hasAll := func(paths []string) bool {
 		return !slices.ContainsFunc(paths, func(path string) bool { return !hasColumn(columns, path) })
 	}

@@ -176,7 +176,7 @@ func (m mongoDB) readKey(r *Reader, e *Event) bool {
 	case isResumeToken(id):
 		e.Unkeyed = errKeyOfNoRow
 		return true
-	case Of(r.Choice) != MongoDB && r.Table.Setting != MongoDB:
+	case Of(r.Decoding) != MongoDB && r.Table.Setting != MongoDB:
 		return false // Such keys are as common in topics of bare documents.
 	default:
 		return m.setKey(r, e, r.KeyFields)

@@ -25,9 +25,9 @@ type Table struct {
 
 // Input is what a value is read with.
 type Input struct {
-	Table   *Table
-	Choice  *schema.Choice
-	Scratch *plan.Scratch
+	Table    *Table
+	Decoding *schema.DecodeSettings
+	Scratch  *plan.Scratch
 	// KeyText is the canonical form of the record's key, and KeyFields the struct of its fields.
 	// Either may be nil.
 	KeyText   []byte
@@ -70,15 +70,15 @@ func (r *Reader) Append(dst []Event, v column.Value) ([]Event, Outcome, error) {
 	} else if v[0].Kind == schema.String && isChangeStreamText(v[0].Bytes) {
 		m = markMongoDB
 	}
-	if m == 0 && r.Table.Setting == "" && !r.Choice.HoldsEvents() || r.Table.Setting == Off {
+	if m == 0 && r.Table.Setting == "" && !r.Decoding.HoldsEvents() || r.Table.Setting == Off {
 		return dst, Plain, nil
 	}
 	r.start(r.Scratch)
 	r.events, r.KeyFields = dst, withinPayload(r.KeyFields)
-	if r.Choice.HasFirstRules() {
+	if r.Decoding.HasFirstRules() {
 		return r.appendByFirstRules(v, m)
 	}
-	if r.Choice.HoldsEvents() && m&markPayload != 0 && len(v) == 2 && v[1].Kind == schema.Null {
+	if r.Decoding.HoldsEvents() && m&markPayload != 0 && len(v) == 2 && v[1].Kind == schema.Null {
 		return dst, Tombstone, nil
 	}
 	found, err := r.read(v, m)
@@ -129,7 +129,7 @@ func (r *Reader) read(v column.Value, m marks) (found bool, err error) {
 
 // expected returns the producers that the setting names, or else the one whose events the table has had.
 func (r *Reader) expected() marks {
-	switch name := Of(r.Choice); {
+	switch name := Of(r.Decoding); {
 	case r.Table.Setting != "":
 		return r.Table.Setting.envelope().producers
 	case name == "":
@@ -190,7 +190,7 @@ func (r *Reader) appendByFirstRules(v column.Value, m marks) (_ []Event, _ Outco
 	if found || err != nil {
 		return r.events, Events, err
 	}
-	if m != 0 && r.Choice.Envelopes.Unread == "" {
+	if m != 0 && r.Decoding.Envelopes.Unread == "" {
 		detected := r.detect(v, m)
 		r.unread = cmp.Or(detected, r.unread)
 	}
@@ -198,14 +198,14 @@ func (r *Reader) appendByFirstRules(v column.Value, m marks) (_ []Event, _ Outco
 }
 
 // noChoice is that of a table which has had no records.
-var noChoice schema.Choice
+var noChoice schema.DecodeSettings
 
 // detect returns the envelope of the events that a new table without settings would read from v, or "".
 // It adds no events, and takes nothing from the record's memory.
 func (r *Reader) detect(v column.Value, m marks) (name Name) {
 	input, meter := r.Input, r.Scratch.Meter
 	r.plainTable = Table{Topic: r.Table.Topic, Wrappers: r.Table.Wrappers}
-	r.Table, r.Choice = &r.plainTable, &noChoice
+	r.Table, r.Decoding = &r.plainTable, &noChoice
 	r.events = r.events[:0]
 	if found, _ := r.read(v, m); found && len(r.events) > 0 { // An event that is bad may not tell.
 		name = r.events[0].Envelope

@@ -66,7 +66,7 @@ func (r *Reader) Tombstone() (Event, error) {
 	r.start(r.Scratch)
 	e, found := r.readKey(r.expected())
 	switch {
-	case r.Choice.Envelopes.KeyColumns == "", r.KeyText == nil, e.Unkeyed != nil, e.Identity != nil:
+	case r.Decoding.Envelopes.KeyColumns == "", r.KeyText == nil, e.Unkeyed != nil, e.Identity != nil:
 		return e, nil
 	case found:
 		if key := r.keyOfFields(e.Key); key != nil {
@@ -94,7 +94,7 @@ const (
 
 // Learn returns what the table knows of its keys once it has had an event that has a Key.
 func (r *Reader) Learn(e *Event) schema.Envelopes {
-	learned := r.Choice.Envelopes
+	learned := r.Decoding.Envelopes
 	// A delete tells nothing, since it may be of an update's old key.
 	isText := (r.KeyText != nil || e.Envelope == CockroachDB) && r.KeyFields == nil && e.Op != Delete
 	if learned.KeyColumns != "" && (!isText || learned.TextKeys == schema.UnrelatedTextKeys) {
@@ -139,7 +139,7 @@ func (r *Reader) spellsKey(e *Event) bool {
 // keyOfList returns the key that has the values of a record's text or array, or nil if the table's events
 // have not shown that the keys of their records spell their own.
 func (r *Reader) keyOfList(values column.Value) column.Value {
-	if r.Choice.Envelopes.TextKeys != schema.SpelledTextKeys {
+	if r.Decoding.Envelopes.TextKeys != schema.SpelledTextKeys {
 		return nil
 	}
 	next := 1
@@ -169,7 +169,7 @@ func (r *Reader) keyOfFields(fields column.Value) column.Value {
 // storedKey returns the struct of the key's columns, as the table has stored their names and kinds,
 // with the values that valueOf gives. It returns nil if one has no value of its kind.
 func (r *Reader) storedKey(valueOf func(name []byte) column.Value) column.Value {
-	lines := strings.TrimSuffix(r.Choice.Envelopes.KeyColumns, "\n")
+	lines := strings.TrimSuffix(r.Decoding.Envelopes.KeyColumns, "\n")
 	var key column.Value
 	for line := range bytes.SplitSeq([]byte(lines), []byte("\n")) {
 		if len(line) == 0 {

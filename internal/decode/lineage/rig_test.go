@@ -259,7 +259,7 @@ func newRig(t *testing.T, schemas lines, o decode.Options) *rig {
 
 func (r *rig) open() {
 	var err error
-	r.writer, err = r.table.NewWriter(r.t.Context(), memory.Shares{})
+	r.writer, err = r.table.NewWriter(r.t.Context(), memory.Budgets{})
 	require.NoError(r.t, err)
 	r.decoder, err = decode.New(r.decoding)
 	require.NoError(r.t, err)
@@ -275,7 +275,7 @@ func (r *rig) restart() {
 }
 
 func (r *rig) state() decode.State {
-	return decode.State{Schema: r.writer.Schema(), Choice: r.writer.Choice()}
+	return decode.State{Schema: r.writer.Schema(), Decoding: r.writer.Decoding()}
 }
 
 // feed stores the records and commits, unless the table has stopped.
@@ -289,10 +289,10 @@ func (r *rig) feed(batch records) {
 		result, err := r.decoder.Decode(r.t.Context(), r.state(), batch, r.writer.Previous)
 		if err == nil {
 			if r.firstRules {
-				result.State.Choice.Rules, result.Batch.Schema.Lineage = 0, nil
+				result.State.Decoding.Rules, result.Batch.Schema.Lineage = 0, nil
 			}
 			before := r.table.Head()
-			err = r.writer.Append(r.t.Context(), result.Batch, result.State.Choice)
+			err = r.writer.Append(r.t.Context(), result.Batch, result.State.Decoding)
 			r.rewrote = r.rewrote || r.table.Head() != before && r.table.Head().Cause == table.Rewrite
 		}
 		if refused, ok := errors.AsType[*decode.SettingsError](err); ok {

@@ -97,7 +97,7 @@ func TestAMaskKeepsAFieldsNamesThroughARebuild(t *testing.T) {
 		for epoch := range uint64(2) {
 			r.writer.Close()
 			head := r.table.Head()
-			require.NoError(t, r.table.Restart(head.Progress, epoch+1, head.Choice.Mask))
+			require.NoError(t, r.table.Restart(head.Progress, epoch+1, head.Decoding.Mask))
 			r.restart()
 			r.feed(values(protobuf(2, 1, message(1, "y"))))
 			live, _ := r.live()
@@ -169,13 +169,13 @@ func TestOtherSettingsFollowARename(t *testing.T) {
 func TestAnIndexFollowsARename(t *testing.T) {
 	for _, name := range (lines{"a", "b"}) {
 		r := newRig(t, lines{row("a:long"), row("b<a:long")}, decode.Options{})
-		r.storing.Index = lines{name}
+		r.storing.BloomColumns = lines{name}
 		r.restart()
 		r.feed(values(avro(1, 1)))
 		r.feed(values(avro(2, 2)))
 		for more := true; more; {
 			var err error
-			more, err = r.table.Upkeep(t.Context(), false)
+			more, err = r.table.Maintain(t.Context(), false)
 			require.NoError(t, err)
 		}
 		head := r.table.Head()

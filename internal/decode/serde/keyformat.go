@@ -29,7 +29,7 @@ const (
 )
 
 // Check reports a setting about keys that contradicts a table's stored state.
-func (t *Formats) Check(choice *schema.Choice) error {
+func (t *Formats) Check(choice *schema.DecodeSettings) error {
 	o, stored := &t.settings, choice.Framing
 	if choice.Format == "" && !stored.HasKeys {
 		return nil

@@ -157,7 +157,7 @@ func (r *KeyReader) IsLong() bool {
 
 // Choose stores what the first keys settle, for the key that was read last.
 func (r *KeyReader) Choose() {
-	o, was := &r.settings, r.choice.Choice
+	o, was := &r.settings, r.choice.DecodeSettings
 	if !was.Framing.HasKeys {
 		r.chooseBeforeKeys()
 	}
@@ -179,7 +179,7 @@ func (r *KeyReader) Choose() {
 // chooseBeforeKeys is for the records up to the first that has a key. It stores the settings that keys
 // are read under, and whether that key is binary. A table of the first rules has no such settings.
 func (r *KeyReader) chooseBeforeKeys() {
-	o, was := &r.settings, r.choice.Choice
+	o, was := &r.settings, r.choice.DecodeSettings
 	if was.HasFirstRules() {
 		return
 	}

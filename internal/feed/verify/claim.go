@@ -73,7 +73,7 @@ func (n *rowCounter) next(c claim) int64 {
 
 func (p *pass) rows(r column.Rows, op schema.Op, counter *rowCounter) *rows {
 	return &rows{
-		Rows: r, op: op, counter: counter, keyed: op != schema.Reject && p.Snapshot.Choice.Mode != schema.Append,
+		Rows: r, op: op, counter: counter, keyed: op != schema.Reject && p.Snapshot.Decoding.Mode != schema.Append,
 		entries: table.AppendEntries(nil, r, op, p.Options.OrderBy),
 	}
 }

@@ -63,7 +63,7 @@ func (s Search) Run(ctx context.Context) (Orphans, error) {
 	if err := s.findSuspects(ctx, found, &suspects); err != nil {
 		return Orphans{}, err
 	}
-	if !s.Header.Choice.UsesRecordKeys() {
+	if !s.Header.Decoding.UsesRecordKeys() {
 		// Compaction goes by the records' own keys, so the absence of this table's keys proves nothing.
 		suspects.unsure.Or(&suspects.missing)
 	} else if suspects.keys.Size().Keys > 0 {
@@ -238,11 +238,11 @@ func (s Search) eachKey(ctx context.Context, records []column.Record, do func(r 
 		bare[i] = r
 		bare[i].Value = nil
 		// An oversize record has lost its headers, which may have named its key's schema.
-		if r.Key != nil && !s.Header.Choice.FramedKeys {
+		if r.Key != nil && !s.Header.Decoding.FramedKeys {
 			bare[i].OversizeBytes = 0
 		}
 	}
-	state := decode.State{Schema: s.Header.Schema, Choice: s.Header.Choice}
+	state := decode.State{Schema: s.Header.Schema, Decoding: s.Header.Decoding}
 	noRows := func(keys [][]byte, _ []string) ([]column.Value, error) { return make([]column.Value, len(keys)), nil }
 	for done := 0; done < len(records); {
 		result, err := s.Decoder.Decode(ctx, state, bare[done:], noRows)

@@ -89,7 +89,7 @@ func (p *pass) pair(id identity) *pair {
 
 func (p *pass) readStore(ctx context.Context) error {
 	for op := range schema.Op(schema.Ops) {
-		view, counter := table.CurrentView(op), &rowCounter{}
+		view, counter := table.CurrentNamespace(op), &rowCounter{}
 		for stored, err := range p.Table.Scan(p.Snapshot.Lists[view].Parts, nil) {
 			if err = errors.Join(err, ctx.Err()); err == nil {
 				stored, err = stored.Cast(p.Snapshot.Schema.For(op))
@@ -157,7 +157,7 @@ func (p *pass) partByFate(records []column.Record) (accepted, rejected []column.
 
 // readRecords notes the rows that the records give. If they were rejected, only rejects count.
 func (p *pass) readRecords(ctx context.Context, records []column.Record, wereRejected bool) error {
-	state := decode.State{Schema: p.Snapshot.Schema, Choice: p.Snapshot.Choice}
+	state := decode.State{Schema: p.Snapshot.Schema, Decoding: p.Snapshot.Decoding}
 	for len(records) > 0 {
 		result, err := p.Decoder.Decode(ctx, state, records, p.previous)
 		if _, isSound := errors.AsType[*decode.SettingsError](err); isSound && wereRejected {
@@ -190,7 +190,7 @@ func (p *pass) readBatch(b column.Batch) {
 	}
 	var origins table.Origins
 	if upserts := byOp[schema.Upsert]; upserts != nil {
-		origins = table.NewOrigins(upserts.Rows, &p.Snapshot.Choice)
+		origins = table.NewOrigins(upserts.Rows, &p.Snapshot.Decoding)
 	}
 	for _, op := range b.Ops {
 		r, i := byOp[op], next[op]
@@ -270,7 +270,7 @@ func (p *pass) judge(pair *pair) {
 	stored, topic := pair.stored, pair.topic
 	arrivalDecides := pair.spread && (pair.falls || p.Options.OrderBy != "" || p.Options.Rule != keyindex.Last) || pair.mixed
 	if pair.rejectInKafka && !pair.found {
-		if p.Snapshot.Choice.Rules < schema.CurrentRules {
+		if p.Snapshot.Decoding.Rules < schema.CurrentRules {
 			p.verdict.ReadableRejects++
 		} else {
 			p.verdict.differ("the record at %v was rejected, but can now be read: `frazil rebuild` stores it", stored)
@@ -285,7 +285,7 @@ func (p *pass) judge(pair *pair) {
 	}
 	if stored.exists() && !pair.found {
 		// A tombstone under a key that no record has hides no row.
-		hasOtherKey := p.mayBeEarly(stored) && !topic.exists() && p.Snapshot.Choice.HoldsEvents()
+		hasOtherKey := p.mayBeEarly(stored) && !topic.exists() && p.Snapshot.Decoding.HoldsEvents()
 		if p.Kept(stored.Partition, stored.offset) && !hasOtherKey &&
 			(stored.op != schema.Delete || len(p.Snapshot.Cutoffs) == 0) {
 			p.verdict.differ("the row from %v has no record in Kafka that gives it", stored)
@@ -317,7 +317,7 @@ func (p *pass) mayBeGone(c claim) bool {
 	if c.op == schema.Delete {
 		return true // it deleted nothing, or has passed log_retention
 	}
-	if c.op == schema.Reject || p.Snapshot.Choice.Mode == schema.Append {
+	if c.op == schema.Reject || p.Snapshot.Decoding.Mode == schema.Append {
 		first, stored := p.first[opIn{c.op, c.Partition}]
 		return p.Options.Retention > 0 && (!stored || c.offset < first)
 	}

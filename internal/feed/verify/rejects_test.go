@@ -31,16 +31,16 @@ func store(t *testing.T, options decode.Options, rules int, records []column.Rec
 	stored, err := tables.Create("t", table.Options{Key: options.Key, History: time.Hour, MaxSnapshots: 10},
 		table.Progress{Source: "t", Positions: make([]table.Position, 1)})
 	require.NoError(t, err)
-	w, err := stored.NewWriter(t.Context(), memory.Shares{})
+	w, err := stored.NewWriter(t.Context(), memory.Budgets{})
 	require.NoError(t, err)
 	defer w.Close()
 	decoder, err := decode.New(options)
 	require.NoError(t, err)
 	for len(records) > 0 {
-		result, err := decoder.Decode(t.Context(), decode.State{Schema: w.Schema(), Choice: w.Choice()}, records, nil)
+		result, err := decoder.Decode(t.Context(), decode.State{Schema: w.Schema(), Decoding: w.Decoding()}, records, nil)
 		require.NoError(t, err)
-		result.State.Choice.Rules = rules
-		require.NoError(t, w.Append(t.Context(), result.Batch, result.State.Choice))
+		result.State.Decoding.Rules = rules
+		require.NoError(t, w.Append(t.Context(), result.Batch, result.State.Decoding))
 		records = records[result.Consumed():]
 	}
 	require.NoError(t, w.Commit())

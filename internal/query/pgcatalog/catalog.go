@@ -46,7 +46,7 @@ func Has(schema, name string) bool {
 }
 
 // Session starts each query.
-func Session(caller auth.Caller, view table.View) worker.Statement {
+func Session(caller auth.Caller, view table.Namespace) worker.Statement {
 	return worker.Statement{SQL: fmt.Sprintf("SET search_path = '%s.%s,%[1]s.%[3]s'; SET VARIABLE caller = %s",
 		Database, view, catalogSchema, token.QuoteText(cmp.Or(caller.Name(), Database)))}
 }
@@ -66,10 +66,10 @@ func Fill(ctx context.Context, tables table.Source, caller auth.Caller, named []
 }
 
 type relation struct {
-	OID     uint32      `json:"oid"`
-	View    table.View  `json:"view"`
-	Name    string      `json:"name"`
-	Columns []attribute `json:"attributes"`
+	OID       uint32          `json:"oid"`
+	Namespace table.Namespace `json:"view"`
+	Name      string          `json:"name"`
+	Columns   []attribute     `json:"attributes"`
 }
 
 type attribute struct {
@@ -93,8 +93,8 @@ func list(ctx context.Context, tables table.Source, caller auth.Caller) []relati
 			place++
 		}
 		taken[place] = true
-		for v := range table.View(table.Views) {
-			all = append(all, relation{OID: firstOID + place*table.Views + uint32(v), View: v, Name: name})
+		for v := range table.Namespace(table.Namespaces) {
+			all = append(all, relation{OID: firstOID + place*table.Namespaces + uint32(v), Namespace: v, Name: name})
 		}
 	}
 	return all
@@ -108,7 +108,7 @@ func addColumns(ctx context.Context, tables table.Source, all []relation) {
 	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for views := range slices.Chunk(all, table.Views) {
+	for views := range slices.Chunk(all, table.Namespaces) {
 		group.Go(func() error {
 			loaded, err := tables.Peek(ctx, views[0].Name, table.Moment{})
 			if (err != nil || loaded.Snapshot.Blank()) && brief.Err() == nil {
@@ -117,7 +117,7 @@ func addColumns(ctx context.Context, tables table.Source, all []relation) {
 				}
 			}
 			for v := 0; err == nil && v < len(views); v++ {
-				for i, f := range views[v].View.Schema(loaded.Snapshot.Schema).Layout() {
+				for i, f := range views[v].Namespace.Schema(loaded.Snapshot.Schema).Layout() {
 					oid, modifier := OID(new(TypeOf(f.Type)))
 					views[v].Columns = append(views[v].Columns, attribute{i + 1, f.Name, oid, modifier})
 				}

@@ -26,8 +26,8 @@ const (
 )
 
 // Newest returns up to limit rows of a view, newest first.
-func Newest(ctx context.Context, at table.Loaded, v table.View, limit int) (status.Sample, error) {
-	speller := NewSpeller(v.Schema(at.Snapshot.Schema), limit)
+func Newest(ctx context.Context, at table.Loaded, v table.Namespace, limit int) (status.Sample, error) {
+	speller := NewFormatter(v.Schema(at.Snapshot.Schema), limit)
 	parts, found := newestFirst(at.Snapshot.Lists[v].Parts), highest{limit: speller.Limit}
 	for _, p := range parts {
 		if found.closedTo(p) {
@@ -45,7 +45,7 @@ func History(ctx context.Context, at table.Loaded, key string) (out status.Histo
 	lists := at.Snapshot.Lists
 	current := slices.Concat(lists[table.Live].Parts, lists[table.Deleted].Parts)
 	parts := newestFirst(slices.Concat(lists[table.Log].Parts, outlasting(current, lists[table.Log].Parts)))
-	speller := NewSpeller(at.Snapshot.Schema, historyRows)
+	speller := NewFormatter(at.Snapshot.Schema, historyRows)
 	found, searched := highest{limit: speller.Limit}, int64(0)
 	out.Complete = true
 	for _, p := range parts {
@@ -64,7 +64,7 @@ func History(ctx context.Context, at table.Loaded, key string) (out status.Histo
 	seqs := found.set()
 	out.Complete = out.Complete && found.offered <= found.limit
 	for _, p := range current {
-		if winners := seqs.And(p.Seqs).AndNot(p.Dead()); !winners.IsZero() && at.Snapshot.Choice.Mode == schema.Keyed {
+		if winners := seqs.And(p.Seqs).AndNot(p.Dead()); !winners.IsZero() && at.Snapshot.Decoding.Mode == schema.Keyed {
 			out.Current = winners.Max()
 		}
 	}
@@ -115,13 +115,13 @@ func newestFirst(parts []table.Part) []table.Part {
 }
 
 // fetch reads the rows with the seqs, and returns them newest first.
-func fetch(ctx context.Context, t *table.Table, parts []table.Part, seqs chunk.Seqs, speller Speller) (status.Sample, error) {
+func fetch(ctx context.Context, t *table.Table, parts []table.Part, seqs chunk.Seqs, speller Formatter) (status.Sample, error) {
 	out, bySeq := speller.Empty(), map[int64][]json.RawMessage{}
 	for rows, err := range t.Read(parts, seqs, nil) {
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return out, err
 		}
-		spelled, err := speller.Spell(rows, rows.Len)
+		spelled, err := speller.Format(rows, rows.Len)
 		if err != nil {
 			return out, err
 		}

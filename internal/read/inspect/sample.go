@@ -20,8 +20,8 @@ const (
 	sampleCells = 16 << 10
 )
 
-// Speller spells the rows of one sample, under the latest of their schemas.
-type Speller struct {
+// Formatter spells the rows of one sample, under the latest of their schemas.
+type Formatter struct {
 	// Limit is how many rows the sample may have.
 	Limit int
 
@@ -30,15 +30,15 @@ type Speller struct {
 	cellBytes int
 }
 
-// NewSpeller returns a speller for up to limit rows, which is at least one.
-func NewSpeller(s *schema.Schema, limit int) Speller {
+// NewFormatter returns a speller for up to limit rows, which is at least one.
+func NewFormatter(s *schema.Schema, limit int) Formatter {
 	layout := s.Layout()
 	limit = max(min(limit, sampleCells/len(layout)), 1)
-	return Speller{Limit: limit, schema: s, layout: layout, cellBytes: sampleBytes / (limit * len(layout))}
+	return Formatter{Limit: limit, schema: s, layout: layout, cellBytes: sampleBytes / (limit * len(layout))}
 }
 
 // Empty returns a sample with the columns, and no rows yet.
-func (s Speller) Empty() status.Sample {
+func (s Formatter) Empty() status.Sample {
 	out := status.Sample{Rows: [][]json.RawMessage{}}
 	for _, f := range s.layout {
 		out.Columns = append(out.Columns, status.Field{Name: f.Name, Type: f.Type.String(), Key: f.Key})
@@ -46,8 +46,8 @@ func (s Speller) Empty() status.Sample {
 	return out
 }
 
-// Spell returns the first n of the rows, or all if they are fewer.
-func (s Speller) Spell(rows column.Rows, n int) ([][]json.RawMessage, error) {
+// Format returns the first n of the rows, or all if they are fewer.
+func (s Formatter) Format(rows column.Rows, n int) ([][]json.RawMessage, error) {
 	rows, err := rows.Cast(s.schema)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (s Speller) Spell(rows column.Rows, n int) ([][]json.RawMessage, error) {
 	return out, nil
 }
 
-func (s Speller) cell(t schema.Type, values arrow.Array, i int) json.RawMessage {
+func (s Formatter) cell(t schema.Type, values arrow.Array, i int) json.RawMessage {
 	whole := column.AppendCellJSON(nil, t, values, i)
 	if len(whole) <= s.cellBytes {
 		return whole

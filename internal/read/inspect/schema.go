@@ -47,11 +47,11 @@ func Schema(at table.Loaded) (status.Schema, error) {
 	head := at.Snapshot
 	out := status.Schema{
 		ID: head.Schema.ID, Fields: Fields(head.Schema), Versions: []status.SchemaVersion{},
-		Debezium: head.Choice.Debezium, Envelope: head.Choice.EnvelopeName(),
-		OrderBy: head.Choice.OrderBy, Masked: head.Choice.Mask != "",
+		Debezium: head.Decoding.Debezium, Envelope: head.Decoding.EnvelopeName(),
+		OrderBy: head.Decoding.OrderBy, Masked: head.Decoding.Mask != "",
 	}
 	known, seenAt := map[int]*schema.Schema{}, map[int]time.Time{}
-	for _, v := range []table.View{table.Log, table.Live} {
+	for _, v := range []table.Namespace{table.Log, table.Live} {
 		for _, p := range head.Lists[v].Parts {
 			known[p.Schema.ID] = p.Schema
 		}

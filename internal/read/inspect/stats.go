@@ -29,9 +29,9 @@ type tally struct {
 
 // Stats describes the values of a view. It reads them all when it is asked, so
 // that ingest pays nothing and dead rows do not count.
-func Stats(ctx context.Context, loaded table.Loaded, v table.View) (status.Stats, error) {
+func Stats(ctx context.Context, loaded table.Loaded, v table.Namespace) (status.Stats, error) {
 	s := loaded.Snapshot
-	out := status.Stats{Table: loaded.Table.Name(), View: v.String(), Snapshot: s.ID, Stale: loaded.Stale}
+	out := status.Stats{Table: loaded.Table.Name(), Namespace: v.String(), Snapshot: s.ID, Stale: loaded.Stale}
 	fields, tallies := v.Schema(s.Schema).Layout(), map[int]*tally{}
 	for _, f := range fields {
 		tallies[f.ID] = &tally{}

@@ -17,7 +17,7 @@ func Snapshots(at table.Loaded) (out status.Snapshots, err error) {
 		live := h.Totals[table.Live]
 		s := status.Snapshot{
 			ID: h.ID, CommittedAt: time.UnixMilli(h.Millis).UTC(), Cause: string(h.Cause), SchemaID: h.Schema.ID,
-			Rows: live.Rows - live.Dead, Files: live.Chunks, Bytes: live.Bytes,
+			Rows: live.Rows - live.Superseded, Files: live.Chunks, Bytes: live.Bytes,
 		}
 		if h.Cause == table.Ingest {
 			s.Records = h.Totals[table.Log].AddedRows
@@ -28,7 +28,7 @@ func Snapshots(at table.Loaded) (out status.Snapshots, err error) {
 }
 
 // Chunks lists the newest chunks of a view.
-func Chunks(at table.Loaded, v table.View) status.Chunks {
+func Chunks(at table.Loaded, v table.Namespace) status.Chunks {
 	parts := at.Snapshot.Lists[v].Parts
 	out := status.Chunks{Chunks: []status.Chunk{}, Total: len(parts)}
 	for _, p := range parts[max(len(parts)-maxChunks, 0):] {

@@ -77,7 +77,7 @@ func (s *Service) keying(at table.Loaded) *keying {
 	if k := s.cache.get(key).keying; k != nil {
 		return k
 	}
-	columns, choice, options := at.Snapshot.Schema, at.Snapshot.Choice, at.Table.Options()
+	columns, choice, options := at.Snapshot.Schema, at.Snapshot.Decoding, at.Table.Options()
 	k := &keying{masked: choice.Mask != "", converted: choice.MongoDB, blank: len(columns.Fields) == 0}
 	k.columns, k.framing, k.arrays = columns, choice.Framing, envelope.Of(&choice) == envelope.CockroachDB
 	add := func(place int) bool {

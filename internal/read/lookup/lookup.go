@@ -105,7 +105,7 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	if at.Snapshot.Choice.Mode == schema.Append {
+	if at.Snapshot.Decoding.Mode == schema.Append {
 		return Answer{}, failure.Errorf(failure.Invalid, "table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", at.Table.Name())
 	}
 	asking := questionBytes(r.Keys)

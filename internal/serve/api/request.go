@@ -75,8 +75,8 @@ func flagIn(query url.Values, name string, unset bool) (bool, error) {
 }
 
 // ViewIn reads the parameter view, which is live by default.
-func ViewIn(r *http.Request) (table.View, error) {
-	v, ok := table.ParseView(cmp.Or(strings.ToLower(r.URL.Query().Get("view")), table.Live.String()))
+func ViewIn(r *http.Request) (table.Namespace, error) {
+	v, ok := table.ParseNamespace(cmp.Or(strings.ToLower(r.URL.Query().Get("view")), table.Live.String()))
 	if !ok {
 		return 0, failure.New(failure.Invalid, "view must be live, log, deleted or rejected")
 	}

@@ -150,7 +150,7 @@ func config(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 func (s *server) listNamespaces(w http.ResponseWriter, r request) error {
 	namespaces := [][]string{}
 	if parent := r.URL.Query().Get("parent"); parent == "" {
-		for v := range table.View(table.Views) {
+		for v := range table.Namespace(table.Namespaces) {
 			namespaces = append(namespaces, []string{v.String()})
 		}
 	} else if _, ok := findNamespace(w, parent); !ok {
@@ -203,12 +203,12 @@ func (s *server) discardMetrics(w http.ResponseWriter, _ request) error {
 	return nil
 }
 
-func parseView(namespace string) (table.View, bool) {
-	return table.ParseView(strings.ToLower(namespace))
+func parseView(namespace string) (table.Namespace, bool) {
+	return table.ParseNamespace(strings.ToLower(namespace))
 }
 
 // findNamespace returns the view with the name, or answers that there is none.
-func findNamespace(w http.ResponseWriter, name string) (table.View, bool) {
+func findNamespace(w http.ResponseWriter, name string) (table.Namespace, bool) {
 	view, ok := parseView(name)
 	if !ok {
 		noSuchNamespace(w, name)
@@ -217,7 +217,7 @@ func findNamespace(w http.ResponseWriter, name string) (table.View, bool) {
 }
 
 // table returns the view and the table that the path names.
-func (r request) table() (table.View, string) {
+func (r request) table() (table.Namespace, string) {
 	view, _ := parseView(r.PathValue("namespace")) // serve has checked it
 	return view, strings.ToLower(r.PathValue("table"))
 }

@@ -65,7 +65,7 @@ func (s *server) sendTable(w http.ResponseWriter, r request, t *table.Table, sta
 }
 
 // load passes the barrier, and returns what the view's metadata then says.
-func (s *server) load(ctx context.Context, name string, view table.View) (*table.Table, iceberg.State, error) {
+func (s *server) load(ctx context.Context, name string, view table.Namespace) (*table.Table, iceberg.State, error) {
 	loaded, err := s.tables.Load(ctx, name)
 	if err != nil {
 		return nil, iceberg.State{}, err

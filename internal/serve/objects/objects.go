@@ -47,13 +47,13 @@ func (s *Store) CachedBytes() int64 { return s.cache.heldBytes() }
 // The location starts with the table's name, so one prefix covers all that a
 // grant does. Part of its UUID follows, so a table that is made again under the
 // same name repeats no path.
-func (s *Store) Iceberg(t *table.Table, view table.View, version iceberg.Version) iceberg.Table {
+func (s *Store) Iceberg(t *table.Table, view table.Namespace, version iceberg.Version) iceberg.Table {
 	variant := fmt.Sprintf("%s/v%d", view, version)
 	return iceberg.Table{
-		Location: fmt.Sprintf("s3://%s/%s/%.8s/%s", s.bucket, t.Name(), t.UUID(), variant),
-		UUID:     uuid.NewSHA1(uuid.NameSpaceURL, []byte(t.UUID()+"/"+variant)).String(),
-		View:     view,
-		Version:  version,
+		Location:  fmt.Sprintf("s3://%s/%s/%.8s/%s", s.bucket, t.Name(), t.UUID(), variant),
+		UUID:      uuid.NewSHA1(uuid.NameSpaceURL, []byte(t.UUID()+"/"+variant)).String(),
+		Namespace: view,
+		Version:   version,
 	}
 }
 
@@ -104,7 +104,7 @@ func (s *Store) parse(key string) (view, iceberg.File, bool) {
 		return view{}, iceberg.File{}, false
 	}
 	t, isTable := s.tables.Table(TableOf(key))
-	which, isView := table.ParseView(parts[2])
+	which, isView := table.ParseNamespace(parts[2])
 	f, isFile := iceberg.ParsePath(parts[4])
 	if !isTable || !isView || !isFile {
 		return view{}, f, false
@@ -118,7 +118,7 @@ func (s *Store) parse(key string) (view, iceberg.File, bool) {
 }
 
 // holds says which ops each view has chunks of.
-var holds = [table.Views][schema.Ops]bool{
+var holds = [table.Namespaces][schema.Ops]bool{
 	table.Live:     {schema.Upsert: true},
 	table.Log:      {schema.Upsert: true, schema.Delete: true},
 	table.Deleted:  {schema.Delete: true},
@@ -130,7 +130,7 @@ func (v view) openChunk(f iceberg.File) (Object, error) {
 	if err != nil {
 		return Object{}, err
 	}
-	if !holds[v.View][c.Op] {
+	if !holds[v.Namespace][c.Op] {
 		return Object{}, errors.Join(ErrNoObject, file.Close())
 	}
 	return Object{file, c.Bytes, c.Checksum}, nil
@@ -166,7 +166,7 @@ func (v view) render(s *table.Snapshot, f iceberg.File) ([]byte, error) {
 	if s.ID != f.Commit {
 		return nil, table.ErrNoSnapshot
 	}
-	listed, err := v.source.Listed(s, v.View)
+	listed, err := v.source.Listed(s, v.Namespace)
 	if err != nil {
 		return nil, err
 	}

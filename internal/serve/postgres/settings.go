@@ -20,7 +20,7 @@ import (
 // settings are those that a session can change. Drivers set many others, which
 // are taken and have no effect.
 type settings struct {
-	view        table.View
+	view        table.Namespace
 	timeout     time.Duration
 	application string
 }
@@ -121,10 +121,10 @@ func (s *settings) assign(name string, values []string, initial settings) error 
 }
 
 // assignPath takes the first view on the path. Tools put public and others there unasked.
-func (s *settings) assignPath(path []string, otherwise table.View) error {
+func (s *settings) assignPath(path []string, otherwise table.Namespace) error {
 	for _, name := range strings.Split(strings.Join(path, ","), ",") {
 		name = strings.ToLower(strings.Trim(name, `" `))
-		if view, ok := table.ParseView(name); ok {
+		if view, ok := table.ParseNamespace(name); ok {
 			s.view = view
 			return nil
 		} else if !slices.Contains([]string{"", "public", "$user", "pg_catalog"}, name) {

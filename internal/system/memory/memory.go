@@ -6,9 +6,9 @@ import "sync/atomic"
 // MinLimit is the least in which one table can ingest, do upkeep and be read.
 const MinLimit = 128 << 20
 
-// Shares are the parts of a limit. What they leave is for work in progress:
+// Budgets are the parts of a limit. What they leave is for work in progress:
 // upkeep, and garbage that is not collected yet.
-type Shares struct {
+type Budgets struct {
 	// Index holds the indexes of all tables.
 	Index *Arena
 	// Rows is for committed rows that are kept at hand.
@@ -32,8 +32,8 @@ type Shares struct {
 }
 
 // Divide returns the shares of a limit. Indexes that outgrow theirs go to files in dir.
-func Divide(limit int64, dir string) Shares {
-	return Shares{
+func Divide(limit int64, dir string) Budgets {
+	return Budgets{
 		Index: NewArena(limit/2, dir), Rows: newBudget(limit / 16),
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
 		Lookups: limit / 16, Heap: limit / 2,

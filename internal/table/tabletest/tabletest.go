@@ -43,7 +43,7 @@ func New(tb testing.TB, decoding decode.Options, prefix ...string) *Source {
 	}
 	s.table, err = store.Create(Name, options, table.Progress{Source: Name, Positions: make([]table.Position, 1)})
 	require.NoError(tb, err)
-	s.writer, err = s.table.NewWriter(tb.Context(), memory.Shares{})
+	s.writer, err = s.table.NewWriter(tb.Context(), memory.Budgets{})
 	require.NoError(tb, err)
 	tb.Cleanup(s.writer.Close)
 
@@ -74,11 +74,11 @@ func (s *Source) Append(records ...Record) {
 		}
 	}
 	for len(rest) > 0 {
-		state := decode.State{Schema: s.writer.Schema(), Choice: s.writer.Choice()}
+		state := decode.State{Schema: s.writer.Schema(), Decoding: s.writer.Decoding()}
 		result, err := s.decoder.Decode(s.tb.Context(), state, rest, nil)
 		require.NoError(s.tb, err)
 		require.NotContains(s.tb, result.Batch.Ops, schema.Reject)
-		require.NoError(s.tb, s.writer.Append(s.tb.Context(), result.Batch, result.State.Choice))
+		require.NoError(s.tb, s.writer.Append(s.tb.Context(), result.Batch, result.State.Decoding))
 		if r := result.Truncate; r != nil {
 			require.NoError(s.tb, s.writer.Truncate(s.tb.Context(), table.Cutoff{Offset: r.Offset, Scope: r.Scope}))
 		}
@@ -99,7 +99,7 @@ func (s *Source) Upkeep() {
 	s.tb.Helper()
 	for more := true; more; {
 		var err error
-		more, err = s.table.Upkeep(s.tb.Context(), false)
+		more, err = s.table.Maintain(s.tb.Context(), false)
 		require.NoError(s.tb, err)
 	}
 }

@@ -15,8 +15,8 @@ const (
 	Append    Mode = "append"
 )
 
-// Choice is how a table reads its records, and why.
-type Choice struct {
+// DecodeSettings is how a table reads its records, and why.
+type DecodeSettings struct {
 	// Rules is the version of the rules that the table reads its records by. It is set with Format.
 	Rules int  `json:"rules,omitzero"`
 	Mode  Mode `json:"mode,omitzero"`
@@ -70,13 +70,13 @@ const CurrentRules = 1
 
 // HasFirstRules reports whether the table was built by the rules of version 0. Those know only Debezium's own
 // envelope, and take a renamed field for a new one.
-func (c *Choice) HasFirstRules() bool { return c.Rules == 0 && c.Format != "" }
+func (c *DecodeSettings) HasFirstRules() bool { return c.Rules == 0 && c.Format != "" }
 
 // HoldsEvents reports whether a change event has been seen, in any envelope.
-func (c *Choice) HoldsEvents() bool { return c.Debezium || c.Envelope != "" }
+func (c *DecodeSettings) HoldsEvents() bool { return c.Debezium || c.Envelope != "" }
 
 // EnvelopeName returns the envelope that the table's change events came in, or "" if it has had none.
-func (c *Choice) EnvelopeName() string {
+func (c *DecodeSettings) EnvelopeName() string {
 	if c.Envelope == "" && c.Debezium {
 		return "debezium"
 	}
@@ -84,7 +84,7 @@ func (c *Choice) EnvelopeName() string {
 }
 
 // UsesRecordKeys reports whether the table's keys are those that Kafka compacts its topic by.
-func (c *Choice) UsesRecordKeys() bool { return c.Key == "" && !c.DerivedKeys }
+func (c *DecodeSettings) UsesRecordKeys() bool { return c.Key == "" && !c.DerivedKeys }
 
 // CheckSetting returns an error if a setting is not as it was when the table was built.
 func CheckSetting(name, is, was string) error {
