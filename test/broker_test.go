@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 type broker struct {
@@ -92,5 +94,5 @@ func (b *broker) numbered(topic string, from, to int) {
 // durable returns the options of a broker that can be closed and made again.
 func durable(t *testing.T, dir string) []kfake.Opt {
 	t.Helper()
-	return []kfake.Opt{kfake.DataDir(dir), kfake.SyncWrites(), kfake.Ports(int(netip.MustParseAddrPort(freeAddress(t)).Port()))}
+	return []kfake.Opt{kfake.DataDir(dir), kfake.SyncWrites(), kfake.Ports(int(netip.MustParseAddrPort(porttest.Reserve(t)).Port()))}
 }

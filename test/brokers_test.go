@@ -16,13 +16,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 func TestBrokersOfTwoClustersStopTheStart(t *testing.T) {
 	t.Parallel()
 	east, west := newBroker(t, kfake.ClusterID("east")), newBroker(t, kfake.ClusterID("west"))
 	brokers := east.address() + "," + west.address()
-	for _, args := range [][]string{{"serve", "--listen", freeAddress(t)}, {"preview", "t"}} {
+	for _, args := range [][]string{{"serve", "--listen", porttest.Reserve(t)}, {"preview", "t"}} {
 		out, code := run(t, append(args, "--brokers", brokers)...)
 		require.Equal(t, 1, code, out)
 		require.Contains(t, out, east.address()+" belongs to cluster east, and "+west.address()+" to cluster west")

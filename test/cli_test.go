@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 func TestStatusForPrograms(t *testing.T) {
@@ -61,7 +62,7 @@ func TestExitCodesAndSuggestions(t *testing.T) {
 		code int
 		ends string
 	}{
-		{[]string{"status", "--url", freeAddress(t)}, 4, "or give --url"},
+		{[]string{"status", "--url", porttest.Reserve(t)}, 4, "or give --url"},
 		{as("eve", "status"), 5, "--token)"},
 		{as("all", "verify", "payroll"), 5, `needs admin on table "payroll"`},
 		{as("ana", "status", "payrol"), 5, `may not read table "payrol"`},

@@ -26,6 +26,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/demo/reader"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -166,7 +167,7 @@ func TestClusterThroughFaults(t *testing.T) {
 func TestAnyNodeAnswers(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2)
-	redisAt, flightAt := freeAddress(t), freeAddress(t)
+	redisAt, flightAt := porttest.Reserve(t), porttest.Reserve(t)
 	entry := c.add("", "--redis-listen", redisAt, "--flight-listen", flightAt)
 	c.add("")
 	c.settle(entry, 2)
@@ -213,7 +214,7 @@ func TestAnyNodeAnswers(t *testing.T) {
 	require.Error(t, err)
 
 	for _, name := range []string{"other", ""} {
-		out, _ := run(t, "serve", "--brokers", c.broker.address(), "--listen", freeAddress(t), c.lake.flag(), "--cluster="+name)
+		out, _ := run(t, "serve", "--brokers", c.broker.address(), "--listen", porttest.Reserve(t), c.lake.flag(), "--cluster="+name)
 		require.Contains(t, out, `belongs to cluster "test"`)
 	}
 }

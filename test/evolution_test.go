@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 func avroFields(name string, fields ...string) string {
@@ -145,7 +147,7 @@ func TestAMaskOnAFieldsNewNameReachesItsStoredRows(t *testing.T) {
 func TestAnyNodeFollowsRenames(t *testing.T) {
 	t.Parallel()
 	c, r := newCluster(t, 2), newRegistry(t)
-	redisAt := freeAddress(t)
+	redisAt := porttest.Reserve(t)
 	entry := c.add("", "--schema-registry", r.url, "--redis-listen", redisAt)
 	c.add("", "--schema-registry", r.url)
 	c.settle(entry, 2)

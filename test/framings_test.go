@@ -20,6 +20,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/decode/glue/gluetest"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 func eightBytes(n uint64) string { return string(endian.BigEndian.AppendUint64(nil, n)) }
@@ -63,7 +64,7 @@ func TestLookupsByFormattedKeys(t *testing.T) {
   blobs: {key_format: bytes}
   windows: {key_window: time, lookup_prefix: [key]}
   sessions: {key_window: session}`
-	redisAt := freeAddress(t)
+	redisAt := porttest.Reserve(t)
 	g := newGateway(t, b, settings, "--redis-listen", redisAt)
 	conn, err := net.Dial("tcp", redisAt)
 	require.NoError(t, err)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/demo/reader"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 // patience bounds waits for what must happen. It measures nothing.
@@ -43,7 +44,7 @@ func newGateway(t *testing.T, b *broker, config string, args ...string) *gateway
 
 func stoppedGateway(t *testing.T, b *broker, config string, args ...string) *gateway {
 	t.Helper()
-	address := freeAddress(t)
+	address := porttest.Reserve(t)
 	g := &gateway{t: t, dir: t.TempDir(), url: "http://" + address}
 	g.args = append([]string{
 		"serve", "--brokers", b.address(), "--listen", address, "--data", g.path("data"), "--config", g.path("frazil.yaml"),

@@ -17,6 +17,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	grpcstatus "google.golang.org/grpc/status"
+
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 // redis sends an inline command, and returns the last line of a reply that is no array.
@@ -36,7 +38,7 @@ func TestEveryProtocolRespectsGrantsAndTLS(t *testing.T) {
 	t.Parallel()
 	id := newIdentity(t, net.IPv4(127, 0, 0, 1))
 	ca, secure := tempFile(t, id.cert), &tls.Config{RootCAs: id.trusted}
-	redisAt, flightAt, sqlAt := freeAddress(t), freeAddress(t), freeAddress(t)
+	redisAt, flightAt, sqlAt := porttest.Reserve(t), porttest.Reserve(t), porttest.Reserve(t)
 	g := newGateway(t, twoTopics(t), "auth: {clients: [{id: ana, secret: ana-s3cret, read: [t]}]}",
 		"--tls-cert", ca, "--tls-key", tempFile(t, id.key), "--redis-listen", redisAt, "--flight-listen", flightAt, "--sql-listen", sqlAt)
 	ctx := t.Context()

@@ -35,6 +35,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/demo/reader"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 const anaReadsAll = `auth: {clients: [{id: ana, secret: s3cret, read: ["*"]}]}`
@@ -97,7 +98,9 @@ func (g *gateway) takes(token string) bool {
 // ports are the addresses of a gateway's other protocols.
 type ports struct{ redis, flight, sql string }
 
-func newPorts(t *testing.T) ports { return ports{freeAddress(t), freeAddress(t), freeAddress(t)} }
+func newPorts(t *testing.T) ports {
+	return ports{porttest.Reserve(t), porttest.Reserve(t), porttest.Reserve(t)}
+}
 
 func (p ports) flags() []string {
 	return []string{"--redis-listen", p.redis, "--flight-listen", p.flight, "--sql-listen", p.sql}

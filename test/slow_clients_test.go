@@ -25,6 +25,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 // A wide table is 60 MB, so all of it is one legal lookup, and more than any connection's buffers hold.
@@ -169,7 +171,7 @@ func wideCommands(name string, rows int) []string {
 
 func TestSlowClientsOfLookupsStayWithinTheLimit(t *testing.T) {
 	t.Parallel()
-	b, redisAt := newBroker(t), freeAddress(t)
+	b, redisAt := newBroker(t), porttest.Reserve(t)
 	b.topic("t", 1, compacted)
 	b.wide("t", wideRows, 0)
 	g := newGateway(t, b, leastMemory+"tables: {t: {lookup_prefix: [shop]}}", "--redis-listen", redisAt)
@@ -248,7 +250,7 @@ func flightRows(t *testing.T, address, name string) (rows int64) {
 
 func TestSlowClientsOfStreamsStayWithinTheLimit(t *testing.T) {
 	t.Parallel()
-	b, flightAt := newBroker(t), freeAddress(t)
+	b, flightAt := newBroker(t), porttest.Reserve(t)
 	const rows, few = wideRows / 4, 50
 	for _, name := range []string{"t", "u"} {
 		b.topic(name, 1, compacted)
@@ -287,7 +289,7 @@ func TestSlowClientsOfStreamsStayWithinTheLimit(t *testing.T) {
 func TestSlowClientsOfAnotherNodeStayWithinTheLimit(t *testing.T) {
 	t.Parallel()
 	const rows = wideRows / 2
-	c, redisAt, flightAt := newCluster(t, 2), freeAddress(t), freeAddress(t)
+	c, redisAt, flightAt := newCluster(t, 2), porttest.Reserve(t), porttest.Reserve(t)
 	const config = leastMemory + "tables: {t0: {lookup_prefix: [shop]}, t1: {lookup_prefix: [shop]}}"
 	entry, owner := c.add(config, "--redis-listen", redisAt, "--flight-listen", flightAt), c.add(config)
 	c.settle(entry, 2)

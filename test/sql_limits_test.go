@@ -15,11 +15,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 func TestIdleClientsBlockNoQuery(t *testing.T) {
 	t.Parallel()
-	address, ctx := freeAddress(t), t.Context()
+	address, ctx := porttest.Reserve(t), t.Context()
 	// With this timeout, a query that waited for an idle one would outlast the test.
 	g := newGateway(t, twoTopics(t), "sql_timeout: 1h", "--sql-listen", address)
 	var cursors []*pgx.Conn

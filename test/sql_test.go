@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 func (g *gateway) trySQL(text string, params ...json.RawMessage) (int, string) {
@@ -172,7 +173,7 @@ func TestPruningSkipsChunksAndNoRows(t *testing.T) {
 
 func TestPostgresSession(t *testing.T) {
 	t.Parallel()
-	b, address := twoTopics(t), freeAddress(t)
+	b, address := twoTopics(t), porttest.Reserve(t)
 	g := newGateway(t, b, "", "--sql-listen", address, "--sql-max-connections", "1")
 	ctx := t.Context()
 	conn, err := pgx.Connect(ctx, "postgres://"+address+"/any?sslmode=disable&search_path=log")

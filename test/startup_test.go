@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 func TestMistakesGetOneLine(t *testing.T) {
@@ -24,7 +26,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(newer, "frazil.json"), []byte(`{"format": 999, "id": "x"}`), 0o600))
 	for says, args := range map[string][]string{
 		`no brokers: give --brokers`:                    {"serve"},
-		`cannot reach Kafka at .*refused.*--brokers`:    serve("--brokers", freeAddress(t)),
+		`cannot reach Kafka at .*refused.*--brokers`:    serve("--brokers", porttest.Reserve(t)),
 		`already in use.*--listen`:                      serve("--listen", strings.TrimPrefix(g.url, "http://")),
 		`cannot write to data directory .*--data`:       serve("--data", filepath.Join(tempFile(t, ""), "data")),
 		`in use by another frazil.*--data`:              serve("--data", g.path("data")),
@@ -39,7 +41,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		`shop.Orders is shop_orders`:                    {"verify", "live.t", "--url", g.url},
 		`line 1: "10" is not a length of time`:          serve("--config", tempFile(t, "history: 10\n")),
 		`tables.t: line 2: on_stale is "never": choose`: serve("--config", tempFile(t, "tables:\n  t: {on_stale: Never}\n")),
-		`no gateway answers at .* start .frazil serve.`: {"status", "--url", "http://" + freeAddress(t)},
+		`no gateway answers at .* start .frazil serve.`: {"status", "--url", "http://" + porttest.Reserve(t)},
 		`only a shell expands ~`:                        serve("--lake", "~/lake"),
 		`cut at its comma`:                              serve("--config", tempFile(t, "tables: {t: {columns: {n: decimal(12,2)}}}")),
 		`put -- before`:                                 {"get", "t", "-5"},

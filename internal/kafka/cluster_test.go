@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 // clusterAt returns a cluster at the addresses, with a topic "t".
@@ -23,7 +24,7 @@ func clusterAt(t *testing.T, id string, addresses ...string) *standIn {
 }
 
 func TestEveryDescriptionNamesItsCluster(t *testing.T) {
-	s := clusterAt(t, "east", freeAddress(t))
+	s := clusterAt(t, "east", porttest.Reserve(t))
 	client := s.client()
 	id, err := client.ClusterID(t.Context())
 	require.NoError(t, err)
@@ -39,8 +40,8 @@ func TestEveryDescriptionNamesItsCluster(t *testing.T) {
 }
 
 func TestSeedsOfTwoClustersAreAnError(t *testing.T) {
-	east, west := freeAddress(t), freeAddress(t)
-	client := newClient(t, []string{east, freeAddress(t), west})
+	east, west := porttest.Reserve(t), porttest.Reserve(t)
+	client := newClient(t, []string{east, porttest.Reserve(t), west})
 	require.NoError(t, client.CheckSeeds(t.Context()), "no seed answers yet")
 
 	clusterAt(t, "one", east)
@@ -56,14 +57,14 @@ func TestASilentSeedIsPassedOver(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer silent.Close()
-	s := clusterAt(t, "one", freeAddress(t), freeAddress(t))
+	s := clusterAt(t, "one", porttest.Reserve(t), porttest.Reserve(t))
 	client := newClient(t, append([]string{silent.Addr().String()}, s.ListenAddrs()...))
 	require.NoError(t, client.CheckSeeds(t.Context()))
 	require.Equal(t, "one", describe(t, client, "t").ClusterID)
 }
 
 func TestASeedOfAnotherClusterThatComesUpLaterIsNotBelieved(t *testing.T) {
-	east, west := freeAddress(t), freeAddress(t)
+	east, west := porttest.Reserve(t), porttest.Reserve(t)
 	first := clusterAt(t, "one", east)
 	client := newClient(t, []string{west, east})
 	require.NoError(t, client.CheckSeeds(t.Context()))
@@ -84,7 +85,7 @@ func TestASeedOfAnotherClusterThatComesUpLaterIsNotBelieved(t *testing.T) {
 }
 
 func TestAClusterThatIsReplacedShowsAsANewID(t *testing.T) {
-	addresses := []string{freeAddress(t), freeAddress(t)}
+	addresses := []string{porttest.Reserve(t), porttest.Reserve(t)}
 	first := clusterAt(t, "one", addresses...)
 	client := newClient(t, addresses)
 	require.Equal(t, "one", describe(t, client, "t").ClusterID)
@@ -94,7 +95,7 @@ func TestAClusterThatIsReplacedShowsAsANewID(t *testing.T) {
 }
 
 func TestOneBrokerThatPassesToAnotherClusterIsLeftOut(t *testing.T) {
-	s := clusterAt(t, "one", freeAddress(t), freeAddress(t))
+	s := clusterAt(t, "one", porttest.Reserve(t), porttest.Reserve(t))
 	client := s.client()
 	describe(t, client, "t")
 	s.rewriteMetadata(func(broker int32, answer *kmsg.MetadataResponse) {

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 // racks is a partition that broker 0 leads, and that broker 1 follows in the rack "near".
@@ -117,7 +118,7 @@ func TestTheLeaderIsReadIfTheReplicaCannotBeReached(t *testing.T) {
 	s := newStandIn(t)
 	s.createTopic("t", 1, "delete")
 	s.produce("t", 0, "a")
-	down := kmsg.MetadataResponseBroker{NodeID: 1, Host: "127.0.0.1", Port: int32(portOf(freeAddress(t)))}
+	down := kmsg.MetadataResponseBroker{NodeID: 1, Host: "127.0.0.1", Port: int32(portOf(porttest.Reserve(t)))}
 	for _, replica := range []int32{down.NodeID, 99} {
 		s.rewrite(func(e exchange) {
 			switch answer := e.response.(type) {

@@ -159,14 +159,6 @@ func (s *standIn) offerOnly(key kmsg.Key, version int16) {
 
 func portOf(address string) int { return int(netip.MustParseAddrPort(address).Port()) }
 
-// freeAddress returns an address on which nothing listens.
-func freeAddress(tb testing.TB) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(tb, err)
-	defer l.Close()
-	return l.Addr().String()
-}
-
 type listener struct {
 	net.Listener
 	standIn *standIn
