@@ -29,7 +29,7 @@ func TestTheReferenceHasEverySettingAndItsDefault(t *testing.T) {
 			continue
 		}
 		cells := strings.Split(line, "|")
-		defaults := quoted.FindAllStringSubmatch(cells[2], -1)
+		defaults := quoted.FindAllStringSubmatch(cells[3], -1)
 		for i, name := range quoted.FindAllStringSubmatch(cells[1], -1) {
 			if inManual[name[1]] = ""; i < len(defaults) {
 				inManual[name[1]] = defaults[i][1]
