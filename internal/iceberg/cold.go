@@ -73,7 +73,7 @@ func (t Table) RenderCold(s *table.Snapshot, parent []Listed, size Sizer) (ColdS
 		if m.file.Kind == DataManifest {
 			kind = "data"
 			out.Totals.AddedChunks, out.Totals.AddedRows = l.addedFiles, l.addedRows
-			out.Totals.RetiredChunks, out.Totals.RetiredRows = l.deletedFiles, l.deletedRows
+			out.Totals.RemovedChunks, out.Totals.RemovedRows = l.deletedFiles, l.deletedRows
 		}
 		path := fmt.Sprintf("metadata/%s%s-%s-%d-after-%d.avro", t.Cold.Tag, renderer, kind, s.ID, s.Parent)
 		out.Manifests = append(out.Manifests, Rendered{path, contents})

@@ -35,13 +35,13 @@ func (t Table) dataURL(p table.Part) string {
 // row is in two, because some engines count rows by subtracting them.
 func (t Table) deletes(p table.Part) []entry {
 	if t.Version == V3 {
-		if at := max(p.Base.At, p.Recent.At); at != 0 {
-			return []entry{{File{DeletionVector, p.ID, at}, p, at, p.DeadRows()}}
+		if at := max(p.Older.At, p.Recent.At); at != 0 {
+			return []entry{{File{DeletionVector, p.ID, at}, p, at, p.SupersededRows()}}
 		}
 		return nil
 	}
 	var out []entry
-	for _, dead := range [...]table.Dead{p.Base, p.Recent} {
+	for _, dead := range [...]table.SupersededSet{p.Older, p.Recent} {
 		if dead.At != 0 {
 			out = append(out, entry{File{PositionDeletes, p.ID, dead.At}, p, dead.At, dead.Seqs.Len()})
 		}
@@ -54,9 +54,9 @@ func (t Table) deleteFile(p table.Part, f File) ([]byte, error) {
 	case !slices.ContainsFunc(t.deletes(p), func(e entry) bool { return e.file == f }):
 		return nil, fmt.Errorf("%s: %w", f.Path(), ErrNoFile)
 	case f.Kind == DeletionVector:
-		return deletionVector(t.dataURL(p), p.Seqs.Positions(p.Dead()))
-	case f.Commit == p.Base.At:
-		return positionDeletes(t.dataURL(p), p.Seqs.Positions(p.Base.Seqs))
+		return deletionVector(t.dataURL(p), p.Seqs.Positions(p.Superseded()))
+	case f.Commit == p.Older.At:
+		return positionDeletes(t.dataURL(p), p.Seqs.Positions(p.Older.Seqs))
 	default:
 		return positionDeletes(t.dataURL(p), p.Seqs.Positions(p.Recent.Seqs))
 	}

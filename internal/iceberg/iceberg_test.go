@@ -30,8 +30,8 @@ func sample() *table.Snapshot {
 		schema.Field{Source: "tags", Type: schema.MapOf(schema.Of(schema.String), schema.ListOf(schema.DecimalOf(9, 2)))},
 	))
 	stats := []chunk.Stat{{ID: 101, Nulls: 1, Lower: []byte{1, 0, 0, 0}, Upper: []byte{9, 0, 0, 0}}}
-	part := func(id uint64, rows chunk.Seqs, base, recent table.Dead) table.Part {
-		return table.Part{Base: base, Recent: recent, Chunk: &chunk.Chunk{
+	part := func(id uint64, rows chunk.Seqs, base, recent table.SupersededSet) table.Part {
+		return table.Part{Older: base, Recent: recent, Chunk: &chunk.Chunk{
 			ID: id, Schema: columns, Seqs: rows, Rows: rows.Len(), Bytes: 1000, Stats: stats, Added: id + 1, FirstRow: int64(rows.Min()),
 		}}
 	}
@@ -39,11 +39,11 @@ func sample() *table.Snapshot {
 		ID: 5, Parent: 4, Millis: 1_800_000_000_000, Cause: table.Ingest, Schema: columns, FirstRow: 400_000, NextRow: 400_010,
 		Progress: table.Progress{Source: "orders", Positions: []table.Position{{Offset: 7}, {Offset: 9}}},
 	}}
-	s.Totals[table.Live] = table.Totals{Chunks: 3, Rows: 300_010, Superseded: 20_010, DeadChunks: 1, DeadSets: 2, AddedChunks: 1, AddedDead: 10}
+	s.Totals[table.Live] = table.Totals{Chunks: 3, Rows: 300_010, Superseded: 20_010, ChunksWithSuperseded: 1, SupersededSets: 2, AddedChunks: 1, AddedSuperseded: 10}
 	s.Lists[table.Live] = table.List{Changed: [...]uint64{5, 3}, Parts: []table.Part{
-		part(1, seqs(0, 200_000, 2), table.Dead{Seqs: seqs(0, 200_000, 10), At: 4}, table.Dead{Seqs: seqs(2, 100, 10), At: 5}),
-		part(2, seqs(200_000, 400_000, 1), table.Dead{}, table.Dead{}),
-		part(4, seqs(400_000, 400_010, 1), table.Dead{}, table.Dead{}),
+		part(1, seqs(0, 200_000, 2), table.SupersededSet{Seqs: seqs(0, 200_000, 10), At: 4}, table.SupersededSet{Seqs: seqs(2, 100, 10), At: 5}),
+		part(2, seqs(200_000, 400_000, 1), table.SupersededSet{}, table.SupersededSet{}),
+		part(4, seqs(400_000, 400_010, 1), table.SupersededSet{}, table.SupersededSet{}),
 	}}
 	return s
 }

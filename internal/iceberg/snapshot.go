@@ -32,7 +32,7 @@ func (t Table) parent(h *table.Header) uint64 {
 // alone: they read what an append adds, and skip a replace.
 func (t Table) operation(h *table.Header) string {
 	totals := h.Totals[t.Namespace]
-	adds, removes := totals.AddedChunks > 0, totals.AddedDead > 0 || totals.RetiredChunks > 0
+	adds, removes := totals.AddedChunks > 0, totals.AddedSuperseded > 0 || totals.RemovedChunks > 0
 	switch {
 	case t.Cold != nil:
 		return "overwrite"
@@ -57,21 +57,21 @@ func (t Table) operation(h *table.Header) string {
 // count() with total-records less total-position-deletes.
 func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 	totals := h.Totals[t.Namespace]
-	deleteFiles := totals.DeadSets
+	deleteFiles := totals.SupersededSets
 	if t.Version == V3 {
-		deleteFiles = totals.DeadChunks
+		deleteFiles = totals.ChunksWithSuperseded
 	}
 	dst = appendString(dst, `{"operation":`, t.operation(h))
 	if t.Cold == nil || totals.AddedChunks > 0 { // earlier releases did not count those of a cold snapshot
 		dst = appendCount(dst, "added-data-files", totals.AddedChunks)
 		dst = appendCount(dst, "added-records", totals.AddedRows)
 	}
-	if totals.AddedDead > 0 {
-		dst = appendCount(dst, "added-position-deletes", totals.AddedDead)
+	if totals.AddedSuperseded > 0 {
+		dst = appendCount(dst, "added-position-deletes", totals.AddedSuperseded)
 	}
-	if totals.RetiredChunks > 0 {
-		dst = appendCount(dst, "deleted-data-files", totals.RetiredChunks)
-		dst = appendCount(dst, "deleted-records", totals.RetiredRows)
+	if totals.RemovedChunks > 0 {
+		dst = appendCount(dst, "deleted-data-files", totals.RemovedChunks)
+		dst = appendCount(dst, "deleted-records", totals.RemovedRows)
 	}
 	dst = appendCount(dst, "total-data-files", totals.Chunks)
 	dst = appendCount(dst, "total-records", totals.Rows)

@@ -184,12 +184,12 @@ func (o *Owner) parts(
 	}
 	list = table.List{Changed: [table.Classes]uint64{s.ID, s.ID}}
 	for _, p := range s.Lists[v].Parts {
-		if p.DeadRows() == p.Rows {
+		if p.SupersededRows() == p.Rows {
 			delete(keys, p.ID)
 			continue
 		}
-		if p.DeadRows() > 0 {
-			key := fmt.Sprintf("%s/data/%s%d-alive-at-%d.parquet", viewDir(v, o.name), ownPrefix(t), p.ID, max(p.Base.At, p.Recent.At))
+		if p.SupersededRows() > 0 {
+			key := fmt.Sprintf("%s/data/%s%d-alive-at-%d.parquet", viewDir(v, o.name), ownPrefix(t), p.ID, max(p.Older.At, p.Recent.At))
 			alive := before.Copies[key]
 			if alive == nil || o.held[key] != alive.Bytes {
 				var err error

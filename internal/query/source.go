@@ -48,7 +48,7 @@ func (s *source) prune(ctx context.Context) ([]table.Part, error) {
 			return slices.ContainsFunc(tests, func(t test) bool { return !t.allows(p.Chunk) })
 		})
 		switch {
-		case len(open) == 0 || p.DeadRows() == p.Rows:
+		case len(open) == 0 || p.SupersededRows() == p.Rows:
 		case !haveFilters(p.Chunk, open) || !s.lease.ReadsInPart(p.ID):
 			kept[i] = p // DuckDB asks the filters itself, if it comes to the chunk
 		default:
@@ -110,7 +110,7 @@ func (s *source) scan(to *worker.Request, parts []table.Part) string {
 	}
 	scan := fmt.Sprintf("SELECT %s FROM read_parquet([%s], hive_partitioning = false) f(%s)",
 		s.columns(written), strings.Join(files, ", "), strings.Join(aliases, ", "))
-	if !slices.ContainsFunc(parts, func(p table.Part) bool { return p.DeadRows() > 0 }) {
+	if !slices.ContainsFunc(parts, func(p table.Part) bool { return p.SupersededRows() > 0 }) {
 		return scan
 	}
 	scan += fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", worker.Alive, len(to.Dead))
@@ -125,7 +125,7 @@ func alias(f schema.Field) string { return fmt.Sprint("c", f.ID) }
 // deadBits has a bit for each row of the part, set if that is dead.
 func deadBits(p table.Part) []byte {
 	bits := make([]byte, (p.Rows+7)/8)
-	for _, dead := range []table.Dead{p.Base, p.Recent} {
+	for _, dead := range []table.SupersededSet{p.Older, p.Recent} {
 		for _, position := range p.Seqs.Positions(dead.Seqs) {
 			bits[position/8] |= 1 << (position % 8)
 		}

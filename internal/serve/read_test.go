@@ -122,7 +122,7 @@ func TestOperations(t *testing.T) {
 
 	g.wait(options.LogRetention + time.Minute)
 	g.upkeep()
-	require.Equal(t, table.Retire, g.table.Head().Cause)
+	require.Equal(t, table.ExpireRows, g.table.Head().Cause)
 	last([...]string{"replace", "replace", "delete", "replace"})
 
 	require.NotNil(t, g.load("v2", table.Log).CurrentSnapshot().ParentSnapshotID)

@@ -98,7 +98,7 @@ func TestAPathsBytesNeverChange(t *testing.T) {
 		}
 		g.wait(options.History * 2 / 3)
 	}
-	require.Greater(t, g.table.Head().Folded, uint64(3), "the commits that made the large chunk's files have expired")
+	require.Greater(t, g.table.Head().Checkpoint, uint64(3), "the commits that made the large chunk's files have expired")
 }
 
 func TestAFreshSnapshotCostsWhatChanged(t *testing.T) {

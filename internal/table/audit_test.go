@@ -57,7 +57,7 @@ func (a *auditor) noteCommits() {
 		case table.Create:
 			a.models = map[int]*model{at: newModel(table.Epoch(s.ID)<<48|1, a.options.OrderBy)}
 			a.retired, a.committed = [table.Namespaces]map[uint64]bool{{}, {}, {}, {}}, map[uint64]int64{}
-		case table.Retire:
+		case table.ExpireRows:
 			a.noteRetired(s)
 		default:
 		}
@@ -154,7 +154,7 @@ func (a *auditor) read(s *table.Snapshot, v table.Namespace, sound map[uint64]bo
 		if a.chunks[name] == nil {
 			a.chunks[name] = scan(a.T, a.table, []table.Part{{Chunk: p.Chunk}})
 		}
-		dead := append(p.Seqs.Positions(p.Base.Seqs), p.Seqs.Positions(p.Recent.Seqs)...)
+		dead := append(p.Seqs.Positions(p.Older.Seqs), p.Seqs.Positions(p.Recent.Seqs)...)
 		for position, r := range a.chunks[name] {
 			if !slices.Contains(dead, uint64(position)) {
 				rows = append(rows, r)
@@ -191,7 +191,7 @@ func (a *auditor) describe(s *table.Snapshot) string {
 			out = append(append(out, a.spell(h)...), a.spell(h.Schema)...)
 		}
 		for _, p := range s.Lists[v].Parts {
-			out = fmt.Appendln(out, a.spell(p.Chunk), a.spell(p.Schema), p.Base.At, p.Recent.At, p.DeadRows())
+			out = fmt.Appendln(out, a.spell(p.Chunk), a.spell(p.Schema), p.Older.At, p.Recent.At, p.SupersededRows())
 		}
 	}
 	return string(out)

@@ -12,7 +12,7 @@ import (
 type commit struct {
 	header     *Header
 	added      [Namespaces][]*chunk.Chunk
-	retired    [Namespaces][]uint64 // chunk ids, sorted
+	removed    [Namespaces][]uint64 // chunk ids, sorted
 	superseded chunk.Seqs
 	// purgedMillis is set if the added chunks leave out all rows that were dead by then.
 	purgedMillis int64
@@ -55,7 +55,7 @@ func (t *Table) commit(cause Cause, c *commit, edit func(*Header)) error {
 			added.OldestMillis, added.NewestMillis = c.header.Millis, c.header.Millis
 		}
 	}
-	for _, ids := range c.retired {
+	for _, ids := range c.removed {
 		slices.Sort(ids)
 	}
 

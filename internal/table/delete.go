@@ -54,7 +54,7 @@ func (w *Writer) deleteStored(
 			}
 		}
 		if err != nil {
-			w.spent = true // half a truncate must never be committed
+			w.poisoned = true // half a truncate must never be committed
 			return errors.Join(err, ErrWriterPoisoned)
 		}
 	}

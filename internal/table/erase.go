@@ -24,7 +24,7 @@ func (o Options) ErasingWithin(d time.Duration) Options {
 func (t *Table) dueForErasure(s *Snapshot) (Part, bool) {
 	limit := t.now().Add(-t.options.eraseWithin / 2).UnixMilli()
 	for _, p := range s.Lists[Live].Parts {
-		if t.options.eraseWithin > 0 && p.Base.At != 0 && p.DeadMillis <= limit && t.damage(p.ID) == nil {
+		if t.options.eraseWithin > 0 && p.Older.At != 0 && p.SupersededMillis <= limit && t.damage(p.ID) == nil {
 			return p, true
 		}
 	}
@@ -56,13 +56,13 @@ func (t *Table) EraseOverdue() bool {
 	defer t.mu.RUnlock()
 	for v, list := range t.history.base.Lists {
 		for _, p := range list.Parts {
-			if p.Base.At != 0 && p.DeadMillis < limit || t.retention(t.history.base, Namespace(v)) > 0 && p.OldestMillis < limit {
+			if p.Older.At != 0 && p.SupersededMillis < limit || t.retention(t.history.base, Namespace(v)) > 0 && p.OldestMillis < limit {
 				return true
 			}
 		}
 	}
 	for _, c := range t.history.commits {
-		if c.header.Cause != Expire {
+		if c.header.Cause != ExpireSnapshots {
 			return c.header.Millis < limit
 		}
 	}

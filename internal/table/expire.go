@@ -11,10 +11,10 @@ import (
 func (t *Table) expire() (bool, error) {
 	head := t.Head()
 	folded, oldest := t.horizons(head)
-	due := folded > head.Folded || oldest > head.Oldest
+	due := folded > head.Checkpoint || oldest > head.Oldest
 	if due {
-		err := t.commit(Expire, &commit{}, func(h *Header) {
-			h.Folded, h.Oldest, h.LogOldest = folded, oldest, max(h.LogOldest, folded)
+		err := t.commit(ExpireSnapshots, &commit{}, func(h *Header) {
+			h.Checkpoint, h.Oldest, h.LogOldest = folded, oldest, max(h.LogOldest, folded)
 		})
 		if err != nil {
 			return false, err
@@ -38,25 +38,25 @@ func (t *Table) horizons(head *Snapshot) (folded, oldest uint64) {
 
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	folded, oldest = head.Folded, head.Oldest
+	folded, oldest = head.Checkpoint, head.Oldest
 	latest, worthwhile := folded, false
 	for _, c := range t.history.since(folded) {
 		h, n := c.header, number(c.header.ID)
 		if max(h.Millis, c.shownMillis) > limit {
 			break
 		}
-		if h.Cause != Expire {
+		if h.Cause != ExpireSnapshots {
 			latest = n
 			worthwhile = worthwhile || h.Millis <= overdue
 		}
 		if h.StartsLog() || h.Cause == Ingest && h.Totals[Log].AddedRows > 0 {
 			folded = n
-		} else if h.Cause == Retire {
+		} else if h.Cause == ExpireRows {
 			oldest = max(oldest, n)
 		}
 	}
 	if !worthwhile {
-		return head.Folded, head.Oldest
+		return head.Checkpoint, head.Oldest
 	}
 	if unlisted := folded < head.LogOldest; unlisted || t.options.eraseWithin > 0 {
 		folded = latest
@@ -78,7 +78,7 @@ func (t *Table) sweep() {
 
 // fold brings the base up to the commit that the head asks for.
 func (t *Table) fold() error {
-	base, err := t.numbered(t.Head().Folded)
+	base, err := t.numbered(t.Head().Checkpoint)
 	if err != nil {
 		return err
 	}

@@ -16,8 +16,8 @@ type sharedIndex struct {
 	displaced []uint64
 }
 
-// share offers an index that is level with the commit whose next seq is first.
-func (s *sharedIndex) share(index *keyindex.Index, first uint64) {
+// publish offers an index that is level with the commit whose next seq is first.
+func (s *sharedIndex) publish(index *keyindex.Index, first uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.index, s.first, s.displaced = index, first, nil

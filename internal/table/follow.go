@@ -48,8 +48,8 @@ func (l List) Diff(later List) (gone, come chunk.Seqs) {
 		switch {
 		case !kept:
 			come = come.Or(p.Alive())
-		case was.Base.At != p.Base.At:
-			gone = gone.Or(p.Dead().AndNot(was.Dead()))
+		case was.Older.At != p.Older.At:
+			gone = gone.Or(p.Superseded().AndNot(was.Superseded()))
 		case was.Recent.At != p.Recent.At:
 			gone = gone.Or(p.Recent.Seqs.AndNot(was.Recent.Seqs))
 		}

@@ -43,11 +43,11 @@ type (
 		Schemas      schemas              `json:"schemas,omitzero"` // those after the parent's, which has place 0
 		Chunks       []storedChunk        `json:"chunks,omitzero"`
 		Added        [Namespaces][]uint64 `json:"added,omitzero"`
-		Retired      [Namespaces][]uint64 `json:"retired,omitzero"`
+		Removed      [Namespaces][]uint64 `json:"retired,omitzero"`
 		Superseded   chunk.Seqs           `json:"superseded,omitzero"`
 		PurgedMillis int64                `json:"purged_ms,omitzero"`
 	}
-	storedBase struct {
+	storedCheckpoint struct {
 		UUID    string                 `json:"uuid"`
 		Schemas schemas                `json:"schemas"`
 		Headers []storedHeader         `json:"headers"` // the last is the base's own
@@ -59,10 +59,10 @@ type (
 		Changed [Classes]uint64 `json:"changed"`
 	}
 	storedPart struct {
-		Chunk      uint64 `json:"chunk"`
-		Base       Dead   `json:"base,omitzero"`
-		Recent     Dead   `json:"recent,omitzero"`
-		DeadMillis int64  `json:"dead_ms,omitzero"`
+		Chunk            uint64        `json:"chunk"`
+		Older            SupersededSet `json:"base,omitzero"`
+		Recent           SupersededSet `json:"recent,omitzero"`
+		SupersededMillis int64         `json:"dead_ms,omitzero"`
 	}
 )
 
@@ -73,12 +73,12 @@ var (
 	unpacker, _ = zstd.NewReader(nil)
 )
 
-func pack[T storedCommit | storedBase](stored T) ([]byte, error) {
+func pack[T storedCommit | storedCheckpoint](stored T) ([]byte, error) {
 	text, err := json.Marshal(stored)
 	return packer.EncodeAll(text, nil), err
 }
 
-func unpack[T storedCommit | storedBase](contents []byte) (stored T, err error) {
+func unpack[T storedCommit | storedCheckpoint](contents []byte) (stored T, err error) {
 	text, err := unpacker.DecodeAll(contents, nil)
 	if err == nil {
 		err = json.Unmarshal(text, &stored)
@@ -128,7 +128,7 @@ func (s schemas) chunks(stored []storedChunk) map[uint64]*chunk.Chunk {
 
 func encodeCommit(c *commit, before *schema.Schema) ([]byte, error) {
 	used := schemas{before}
-	stored := storedCommit{Header: used.storeHeader(c.header), Retired: c.retired, Superseded: c.superseded, PurgedMillis: c.purgedMillis}
+	stored := storedCommit{Header: used.storeHeader(c.header), Removed: c.removed, Superseded: c.superseded, PurgedMillis: c.purgedMillis}
 	for _, added := range c.chunks() {
 		stored.Chunks = append(stored.Chunks, used.storeChunk(added))
 	}
@@ -147,7 +147,7 @@ func decodeCommit(contents []byte, before *schema.Schema) (*commit, error) {
 		return nil, err
 	}
 	known := append(schemas{before}, stored.Schemas...)
-	c := &commit{header: known.header(stored.Header), retired: stored.Retired, superseded: stored.Superseded, purgedMillis: stored.PurgedMillis}
+	c := &commit{header: known.header(stored.Header), removed: stored.Removed, superseded: stored.Superseded, purgedMillis: stored.PurgedMillis}
 	chunks := known.chunks(stored.Chunks)
 	for v, ids := range stored.Added {
 		for _, id := range ids {
@@ -158,7 +158,7 @@ func decodeCommit(contents []byte, before *schema.Schema) (*commit, error) {
 }
 
 func encodeBase(uuid string, h history) ([]byte, error) {
-	stored := storedBase{UUID: uuid}
+	stored := storedCheckpoint{UUID: uuid}
 	for _, header := range append(slices.Clip(h.past), h.base.Header) {
 		stored.Headers = append(stored.Headers, stored.Schemas.storeHeader(header))
 	}
@@ -166,7 +166,7 @@ func encodeBase(uuid string, h history) ([]byte, error) {
 	for v, list := range h.base.Lists {
 		stored.Lists[v].Changed = list.Changed
 		for _, p := range list.Parts {
-			stored.Lists[v].Parts = append(stored.Lists[v].Parts, storedPart{p.ID, p.Base, p.Recent, p.DeadMillis})
+			stored.Lists[v].Parts = append(stored.Lists[v].Parts, storedPart{p.ID, p.Older, p.Recent, p.SupersededMillis})
 			if !seen[p.ID] {
 				seen[p.ID] = true
 				stored.Chunks = append(stored.Chunks, stored.Schemas.storeChunk(p.Chunk))
@@ -182,7 +182,7 @@ func encodeBase(uuid string, h history) ([]byte, error) {
 }
 
 func decodeBase(contents []byte) (uuid string, h history, err error) {
-	stored, err := unpack[storedBase](contents)
+	stored, err := unpack[storedCheckpoint](contents)
 	if err != nil {
 		return "", h, err
 	}
@@ -196,7 +196,7 @@ func decodeBase(contents []byte) (uuid string, h history, err error) {
 	for v, list := range stored.Lists {
 		h.base.Lists[v].Changed = list.Changed
 		for _, p := range list.Parts {
-			h.base.Lists[v].Parts = append(h.base.Lists[v].Parts, Part{chunks[p.Chunk], p.Base, p.Recent, p.DeadMillis})
+			h.base.Lists[v].Parts = append(h.base.Lists[v].Parts, Part{chunks[p.Chunk], p.Older, p.Recent, p.SupersededMillis})
 		}
 	}
 	return stored.UUID, h, nil

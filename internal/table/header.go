@@ -21,14 +21,14 @@ type Cause string
 
 // The causes.
 const (
-	Create  Cause = "create"  // the table is empty: it is new, or starts over
-	Restore Cause = "restore" // the table came from a copy, into a new epoch; no row changed
-	Ingest  Cause = "ingest"  // records were accepted
-	Rewrite Cause = "rewrite" // a column widened, and every chunk was replaced
-	Merge   Cause = "merge"   // small chunks were joined; no row changed
-	Compact Cause = "compact" // dead rows were dropped; no visible row changed
-	Retire  Cause = "retire"  // rows passed their retention, and left
-	Expire  Cause = "expire"  // snapshots passed history; no chunk list changed
+	Create          Cause = "create"  // the table is empty: it is new, or starts over
+	Restore         Cause = "restore" // the table came from a copy, into a new epoch; no row changed
+	Ingest          Cause = "ingest"  // records were accepted
+	Rewrite         Cause = "rewrite" // a column widened, and every chunk was replaced
+	Merge           Cause = "merge"   // small chunks were joined; no row changed
+	Compact         Cause = "compact" // dead rows were dropped; no visible row changed
+	ExpireRows      Cause = "retire"  // rows passed their retention, and left
+	ExpireSnapshots Cause = "expire"  // snapshots passed history; no chunk list changed
 )
 
 // Header is all that a commit says of the table, apart from its chunks.
@@ -55,9 +55,9 @@ type Header struct {
 	NextRow  int64 `json:"next_row"`
 
 	// Folded, Oldest and LogOldest are commit numbers: see history.go.
-	Folded    uint64 `json:"folded"`
-	Oldest    uint64 `json:"oldest"`
-	LogOldest uint64 `json:"log_oldest"`
+	Checkpoint uint64 `json:"folded"`
+	Oldest     uint64 `json:"oldest"`
+	LogOldest  uint64 `json:"log_oldest"`
 
 	// Totals follow from the chunk lists. They are by view.
 	Totals [Namespaces]Totals `json:"totals,omitzero"`
@@ -77,15 +77,15 @@ type Totals struct {
 	// Rows counts stored rows, the dead among them.
 	Rows       int64 `json:"rows,omitzero"`
 	Superseded int64 `json:"dead,omitzero"`
-	// DeadChunks counts the chunks that have dead rows, and DeadSets their sets
+	// ChunksWithSuperseded counts the chunks that have dead rows, and DeadSets their sets
 	// of them, which are one or two each.
-	DeadChunks int64 `json:"dead_chunks,omitzero"`
-	DeadSets   int64 `json:"dead_sets,omitzero"`
+	ChunksWithSuperseded int64 `json:"dead_chunks,omitzero"`
+	SupersededSets       int64 `json:"dead_sets,omitzero"`
 
 	AddedChunks   int64 `json:"added_chunks,omitzero"`
 	AddedRows     int64 `json:"added_rows,omitzero"`
-	RetiredChunks int64 `json:"retired_chunks,omitzero"`
-	RetiredRows   int64 `json:"retired_rows,omitzero"`
-	// AddedDead counts the rows that died, and the dead rows of the added chunks.
-	AddedDead int64 `json:"added_dead,omitzero"`
+	RemovedChunks int64 `json:"retired_chunks,omitzero"`
+	RemovedRows   int64 `json:"retired_rows,omitzero"`
+	// AddedSuperseded counts the rows that died, and the dead rows of the added chunks.
+	AddedSuperseded int64 `json:"added_dead,omitzero"`
 }

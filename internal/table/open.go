@@ -34,7 +34,7 @@ func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
 	t := s.table(name, o)
 	first := &Header{
 		ID: 1, Millis: s.now().UnixMilli(), Cause: Create, Schema: schema.New(), Progress: start.Clone(),
-		NextSeq: 1, NextChunk: 1, Folded: 1, Oldest: 1, LogOldest: 1,
+		NextSeq: 1, NextChunk: 1, Checkpoint: 1, Oldest: 1, LogOldest: 1,
 	}
 	t.uuid, t.history = uuid.NewString(), history{base: &Snapshot{Header: first}, held: map[uint64]*Snapshot{}}
 	t.head.Store(t.history.base)
@@ -117,7 +117,7 @@ func (t *Table) load() error {
 		}
 	}
 	// The base is written only after the commit that asks for it.
-	if t.Head().Folded < number(t.history.base.ID) {
+	if t.Head().Checkpoint < number(t.history.base.ID) {
 		return missing(t.nextCommitPath())
 	}
 	t.nextChunk.Store(t.Head().NextChunk)

@@ -104,7 +104,7 @@ func (t *Table) findRun(s *Snapshot, v Namespace, op schema.Op, catchingUp bool)
 			p, run := parts[last], parts[first:last+1]
 			rows := p.Rows
 			if !catchingUp {
-				rows -= p.DeadRows()
+				rows -= p.SupersededRows()
 			}
 			bytes += p.Bytes * rows / p.Rows
 			weight += max(rows, lightRows)
@@ -150,7 +150,7 @@ func (t *Table) mergeCurrent(s *Snapshot, v Namespace, run []Part) job {
 func (t *Table) deadest(s *Snapshot, v Namespace, catchingUp bool) (worst Part, ok bool) {
 	highest := 0.0
 	for _, p := range s.Lists[v].Parts {
-		share := float64(p.DeadRows()) / float64(p.Rows)
+		share := float64(p.SupersededRows()) / float64(p.Rows)
 		if share > highest && (share == 1 || t.damage(p.ID) == nil) {
 			worst, highest = p, share
 		}

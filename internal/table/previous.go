@@ -12,35 +12,35 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// recent is one writer's part of the cache behind Previous: the last upserts that
+// writerRows is one writer's part of the cache behind Previous: the last upserts that
 // it committed. A key that is looked up is about to be written again, so the rows
 // that are wanted often are always among the newest. A table that never looks up
 // a row keeps none.
-type recent struct {
+type writerRows struct {
 	budget *memory.Budget
 	// maxValueBytes bounds the rows that one call of Previous returns. Zero is no bound.
 	maxValueBytes int64
 	// shared is nil until the writer first looks up a row. Its lock guards the fields below.
-	shared *recentRows
+	shared *rowCache
 	rows   []column.Rows
 	// ages holds the value of shared.kept when each run of rows was added.
 	ages []uint64
 }
 
-func newRecent(shares memory.Budgets) recent {
-	return recent{budget: shares.Rows, maxValueBytes: shares.LargeRecords.Size() / 4}
+func newRecent(shares memory.Budgets) writerRows {
+	return writerRows{budget: shares.Rows, maxValueBytes: shares.LargeRecords.Size() / 4}
 }
 
-// recentRows is the whole of that cache. When it is full the oldest rows go,
+// rowCache is the whole of that cache. When it is full the oldest rows go,
 // whichever table they are of, so an idle table cannot keep it from the others.
-type recentRows struct {
+type rowCache struct {
 	mu      sync.RWMutex
-	holders []*recent // those that have any rows
-	kept    uint64    // counts the runs of rows that were ever added
+	holders []*writerRows // those that have any rows
+	kept    uint64        // counts the runs of rows that were ever added
 	bytes   int
 }
 
-func (r *recent) keep(all []column.Rows) {
+func (r *writerRows) keep(all []column.Rows) {
 	if r.shared == nil {
 		return
 	}
@@ -61,7 +61,7 @@ func (r *recent) keep(all []column.Rows) {
 
 // makeRoom takes bytes from the budget, and drops the oldest rows to that end.
 // It drops none for rows that would not fit even so.
-func (s *recentRows) makeRoom(budget *memory.Budget, bytes int) bool {
+func (s *rowCache) makeRoom(budget *memory.Budget, bytes int) bool {
 	if beyond := bytes - s.bytes; beyond > 0 {
 		if !budget.Take(beyond) {
 			return false
@@ -72,13 +72,13 @@ func (s *recentRows) makeRoom(budget *memory.Budget, bytes int) bool {
 		if len(s.holders) == 0 {
 			return false
 		}
-		slices.MinFunc(s.holders, func(a, b *recent) int { return cmp.Compare(a.ages[0], b.ages[0]) }).dropLocked(1)
+		slices.MinFunc(s.holders, func(a, b *writerRows) int { return cmp.Compare(a.ages[0], b.ages[0]) }).dropLocked(1)
 	}
 	return true
 }
 
 // clear lets go of all the writer's rows.
-func (r *recent) clear() {
+func (r *writerRows) clear() {
 	if r.shared != nil {
 		r.shared.mu.Lock()
 		defer r.shared.mu.Unlock()
@@ -87,7 +87,7 @@ func (r *recent) clear() {
 }
 
 // dropLocked lets go of the n oldest runs of rows.
-func (r *recent) dropLocked(n int) {
+func (r *writerRows) dropLocked(n int) {
 	for _, rows := range r.rows[:n] {
 		r.budget.Give(rows.Bytes())
 		r.shared.bytes -= rows.Bytes()
@@ -95,12 +95,12 @@ func (r *recent) dropLocked(n int) {
 	clear(r.rows[:n])
 	r.rows, r.ages = r.rows[n:], r.ages[n:]
 	if len(r.rows) == 0 {
-		r.shared.holders = slices.DeleteFunc(r.shared.holders, func(holder *recent) bool { return holder == r })
+		r.shared.holders = slices.DeleteFunc(r.shared.holders, func(holder *writerRows) bool { return holder == r })
 	}
 }
 
 // find returns the run that has the row with the seq, and the row's place in it.
-func (r *recent) find(seq uint64) (rows column.Rows, i int, ok bool) {
+func (r *writerRows) find(seq uint64) (rows column.Rows, i int, ok bool) {
 	r.shared.mu.RLock()
 	defer r.shared.mu.RUnlock()
 	return findSeq(r.rows, seq)

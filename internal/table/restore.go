@@ -46,7 +46,7 @@ func (s *Store) Restore(name string, o Options, exported []byte, epoch uint64, m
 				h.Decoding.Mask = mask
 			}
 			rolled := number(h.Parent)
-			h.Folded, h.Oldest, h.LogOldest = rolled, rolled, max(h.LogOldest, rolled)
+			h.Checkpoint, h.Oldest, h.LogOldest = rolled, rolled, max(h.LogOldest, rolled)
 			t.enter(epoch, h)
 		})
 	}
@@ -135,14 +135,14 @@ func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
 	purge := mask != t.Head().Decoding.Mask
 	for v, list := range t.Head().Lists {
 		for _, p := range list.Parts {
-			c.retired[v] = append(c.retired[v], p.ID)
+			c.removed[v] = append(c.removed[v], p.ID)
 		}
 	}
 	err := t.commit(Create, &c, func(h *Header) {
 		t.enter(epoch, h)
 		h.Schema, h.Decoding, h.Cutoffs, h.Progress = h.Schema.Cleared(), schema.DecodeSettings{Mask: mask}, nil, start.Clone()
 		if n := number(h.ID); purge {
-			h.Folded, h.Oldest, h.LogOldest = n, n, n
+			h.Checkpoint, h.Oldest, h.LogOldest = n, n, n
 		}
 	})
 	if err != nil || !purge {

@@ -81,13 +81,13 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema, convert colum
 
 // reindex fills the index again, by the writer's schema. All of the writer's rows must be committed.
 func (w *Writer) reindex(ctx context.Context) error {
-	w.table.shared.share(nil, 0)
+	w.table.shared.publish(nil, 0)
 	w.index.Clear()
 	if err := w.table.fillIndex(ctx, w.index, w.table.Head(), w.schema); err != nil {
-		w.spent = true
+		w.poisoned = true
 		return errors.Join(err, ErrWriterPoisoned)
 	}
-	w.table.shared.share(w.index, w.nextSeq)
+	w.table.shared.publish(w.index, w.nextSeq)
 	return nil
 }
 
@@ -125,13 +125,13 @@ func (t *Table) rewrite(ctx context.Context, next *schema.Schema, convert column
 					return err
 				}
 			}
-			c.retired[v], c.added[v] = append(c.retired[v], p.ID), append(c.added[v], copies[p.ID])
+			c.removed[v], c.added[v] = append(c.removed[v], p.ID), append(c.added[v], copies[p.ID])
 		}
 	}
 	return t.commit(Rewrite, &c, func(h *Header) {
 		h.Schema = next
 		if n := number(h.ID); purges {
-			h.Folded, h.Oldest, h.LogOldest = n, n, n
+			h.Checkpoint, h.Oldest, h.LogOldest = n, n, n
 		}
 	})
 }

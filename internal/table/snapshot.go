@@ -69,13 +69,13 @@ type List struct {
 // few rows of a large chunk changes only a small one.
 type Part struct {
 	*chunk.Chunk
-	Base, Recent Dead
-	// DeadMillis is a time before which none of them had died.
-	DeadMillis int64
+	Older, Recent SupersededSet
+	// SupersededMillis is a time before which none of them had died.
+	SupersededMillis int64
 }
 
-// Dead is a set of superseded seqs within one chunk.
-type Dead struct {
+// SupersededSet is a set of superseded seqs within one chunk.
+type SupersededSet struct {
 	Seqs chunk.Seqs `json:"seqs"`
 	// At is the id of the commit that gave the set these seqs, or zero if it is
 	// empty. It names the set for as long as it does not change.
@@ -93,28 +93,28 @@ func (p Part) Class() int {
 	return 0
 }
 
-// Dead returns all of the part's superseded seqs.
-func (p Part) Dead() chunk.Seqs { return p.Base.Seqs.Or(p.Recent.Seqs) }
+// Superseded returns all of the part's superseded seqs.
+func (p Part) Superseded() chunk.Seqs { return p.Older.Seqs.Or(p.Recent.Seqs) }
 
-// DeadRows counts them.
-func (p Part) DeadRows() int64 { return p.Base.Seqs.Len() + p.Recent.Seqs.Len() }
+// SupersededRows counts them.
+func (p Part) SupersededRows() int64 { return p.Older.Seqs.Len() + p.Recent.Seqs.Len() }
 
-// kill returns the part with those of the seqs that it holds superseded by
+// supersede returns the part with those of the seqs that it holds superseded by
 // the commit at. They died at millis, or later.
-func (p Part) kill(seqs chunk.Seqs, at uint64, millis int64) Part {
+func (p Part) supersede(seqs chunk.Seqs, at uint64, millis int64) Part {
 	if seqs = seqs.And(p.Seqs); seqs.IsZero() {
 		return p
 	}
-	if p.Base.At == 0 {
-		p.DeadMillis = millis
+	if p.Older.At == 0 {
+		p.SupersededMillis = millis
 	}
 	recent := p.Recent.Seqs.Or(seqs)
 	// Each commit pays for the recent set and each fold for the base, so the sum
 	// is least when the one grows as the square root of the other.
-	if base, n := p.Base.Seqs.Len(), recent.Len(); base < 4096 || n*n > 256*base {
-		p.Base, p.Recent = Dead{p.Base.Seqs.Or(recent), at}, Dead{}
+	if base, n := p.Older.Seqs.Len(), recent.Len(); base < 4096 || n*n > 256*base {
+		p.Older, p.Recent = SupersededSet{p.Older.Seqs.Or(recent), at}, SupersededSet{}
 	} else {
-		p.Recent = Dead{recent, at}
+		p.Recent = SupersededSet{recent, at}
 	}
 	return p
 }
@@ -142,27 +142,27 @@ func (l List) apply(c *commit, v Namespace, t *Totals) List {
 	var carried chunk.Seqs // rows stay dead in whichever chunk takes them over
 	carriedMillis := c.header.Millis
 	for _, p := range l.Parts {
-		if _, retired := slices.BinarySearch(c.retired[v], p.ID); !retired {
-			kept := p.kill(superseded, id, c.header.Millis)
+		if _, retired := slices.BinarySearch(c.removed[v], p.ID); !retired {
+			kept := p.supersede(superseded, id, c.header.Millis)
 			next.Parts = append(next.Parts, kept)
-			t.AddedDead += kept.DeadRows() - p.DeadRows()
+			t.AddedSuperseded += kept.SupersededRows() - p.SupersededRows()
 			continue
 		}
-		if p.Base.At != 0 {
-			carried, carriedMillis = carried.Or(p.Dead()), min(carriedMillis, max(p.DeadMillis, c.purgedMillis))
+		if p.Older.At != 0 {
+			carried, carriedMillis = carried.Or(p.Superseded()), min(carriedMillis, max(p.SupersededMillis, c.purgedMillis))
 		}
 		next.Changed[p.Class()] = id
-		t.RetiredChunks++
-		t.RetiredRows += p.Rows
+		t.RemovedChunks++
+		t.RemovedRows += p.Rows
 	}
 	for _, added := range c.added[v] {
-		p := Part{Chunk: added}.kill(superseded.Or(carried), id, carriedMillis)
+		p := Part{Chunk: added}.supersede(superseded.Or(carried), id, carriedMillis)
 		at, _ := slices.BinarySearchFunc(next.Parts, p, func(a, b Part) int { return cmp.Compare(a.Seqs.Min(), b.Seqs.Min()) })
 		next.Parts = slices.Insert(next.Parts, at, p)
 		next.Changed[p.Class()] = id
 		t.AddedChunks++
 		t.AddedRows += p.Rows
-		t.AddedDead += p.DeadRows()
+		t.AddedSuperseded += p.SupersededRows()
 	}
 	for _, p := range next.Parts {
 		t.count(p)
@@ -182,18 +182,18 @@ func (t *Totals) count(p Part) {
 	t.Chunks++
 	t.Bytes += p.Bytes
 	t.Rows += p.Rows
-	t.Superseded += p.DeadRows()
-	if p.Base.At != 0 {
-		t.DeadChunks++
-		t.DeadSets++
+	t.Superseded += p.SupersededRows()
+	if p.Older.At != 0 {
+		t.ChunksWithSuperseded++
+		t.SupersededSets++
 	}
 	if p.Recent.At != 0 {
-		t.DeadSets++
+		t.SupersededSets++
 	}
 }
 
 // Alive returns the part's seqs that are not superseded.
-func (p Part) Alive() chunk.Seqs { return p.Seqs.AndNot(p.Base.Seqs).AndNot(p.Recent.Seqs) }
+func (p Part) Alive() chunk.Seqs { return p.Seqs.AndNot(p.Older.Seqs).AndNot(p.Recent.Seqs) }
 
 // Alive returns the list's seqs that are not superseded.
 func (l List) Alive() (seqs chunk.Seqs) {

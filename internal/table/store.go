@@ -28,7 +28,7 @@ type Store struct {
 
 	remote Remote
 	cache  *cache
-	recent recentRows
+	recent rowCache
 }
 
 const identityName = "frazil.json"

@@ -49,7 +49,7 @@ type Table struct {
 	options    Options
 	remote     Remote // nil if every chunk is local
 	cache      *cache
-	recent     *recentRows
+	recent     *rowCache
 
 	head      atomic.Pointer[Snapshot]
 	nextChunk atomic.Uint64

@@ -27,10 +27,10 @@ type Cutoff struct {
 	schema.Scope
 	// Tied is set once it has kept a row because it could not tell which of the two came first.
 	Tied bool `json:"tied,omitzero"`
-	// Forgotten marks the one cut-off that stands for all that did not fit in the list. It has the
+	// Overflow marks the one cut-off that stands for all that did not fit in the list. It has the
 	// latest of their timestamps, and deletes nothing. Missed is set once an older row has arrived.
-	Forgotten bool `json:"forgotten,omitzero"`
-	Missed    bool `json:"missed,omitzero"`
+	Overflow bool `json:"forgotten,omitzero"`
+	Missed   bool `json:"missed,omitzero"`
 }
 
 // isAfter reports whether the cut-off is later than a row that arrived before it, or in another partition.
@@ -126,8 +126,8 @@ func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
 
 // forgetOldest merges the cut-off that arrived first into the forgotten one, which leads the list.
 func forgetOldest(cutoffs []Cutoff) []Cutoff {
-	if !cutoffs[0].Forgotten {
-		cutoffs[0] = Cutoff{Partition: math.MaxInt32, Millis: cutoffs[0].Millis, Forgotten: true}
+	if !cutoffs[0].Overflow {
+		cutoffs[0] = Cutoff{Partition: math.MaxInt32, Millis: cutoffs[0].Millis, Overflow: true}
 		return cutoffs
 	}
 	cutoffs[0].Millis = max(cutoffs[0].Millis, cutoffs[1].Millis)
@@ -147,13 +147,13 @@ func (w *Writer) clearLate(b column.Batch) {
 	oldest := slices.MinFunc(AppendEntries(nil, rows, schema.Upsert, ""), func(a, b keyindex.Entry) int {
 		return cmp.Compare(a.Millis, b.Millis)
 	})
-	if first := w.cutoffs[0]; first.Forgotten && first.Millis >= oldest.Millis && len(w.Progress.Positions) > 1 {
+	if first := w.cutoffs[0]; first.Overflow && first.Millis >= oldest.Millis && len(w.Progress.Positions) > 1 {
 		w.cutoffs = slices.Clone(w.cutoffs)
 		w.cutoffs[0].Missed = true
 	}
 	var later []int
 	for at := range w.cutoffs {
-		if cut := &w.cutoffs[at]; cut.Millis >= oldest.Millis && !cut.Forgotten {
+		if cut := &w.cutoffs[at]; cut.Millis >= oldest.Millis && !cut.Overflow {
 			later = append(later, at)
 		}
 	}

@@ -68,7 +68,7 @@ func (t *Table) retire(head *Snapshot) (bool, error) {
 			if retention == 0 || p.NewestMillis > limit {
 				continue
 			}
-			due, c.retired[v] = true, append(c.retired[v], p.ID)
+			due, c.removed[v] = true, append(c.removed[v], p.ID)
 			if v == Deleted {
 				lastDelete = p.Seqs.Max()
 			}
@@ -77,7 +77,7 @@ func (t *Table) retire(head *Snapshot) (bool, error) {
 	if !due {
 		return false, nil
 	}
-	err := t.commit(Retire, &c, nil)
+	err := t.commit(ExpireRows, &c, nil)
 	if err == nil && lastDelete > 0 {
 		t.forgotten.Store(lastDelete)
 	}
@@ -103,7 +103,7 @@ func (t *Table) run(ctx context.Context, j job, s *schema.Schema, began time.Tim
 	}
 	for _, v := range j.views {
 		for _, p := range j.parts {
-			c.retired[v] = append(c.retired[v], p.ID)
+			c.removed[v] = append(c.removed[v], p.ID)
 		}
 		if out != nil {
 			c.added[v] = []*chunk.Chunk{out}
@@ -122,7 +122,7 @@ func (t *Table) join(
 ) (*chunk.Chunk, error) {
 	var alive []Part
 	for _, p := range parts {
-		if p.DeadRows() == p.Rows {
+		if p.SupersededRows() == p.Rows {
 			continue
 		}
 		// A copy would give damaged bytes a good checksum.

@@ -29,12 +29,12 @@ type Writer struct {
 	decoding schema.DecodeSettings
 	cutoffs  []Cutoff
 	nextSeq  uint64
-	spent    bool
+	poisoned bool
 
-	index     *keyindex.Index
-	forgotten uint64 // the index has no delete up to this seq
-	claims    [schema.Ops]claims
-	recent    recent
+	index            *keyindex.Index
+	expiredDeleteSeq uint64 // the index has no delete up to this seq
+	claims           [schema.Ops]claims
+	recent           writerRows
 	// eventTimes has those of the latest upserts, each at its seq modulo the length. It is nil until one has any.
 	eventTimes []eventTime
 
@@ -57,10 +57,10 @@ func (t *Table) NewWriter(ctx context.Context, shares memory.Budgets) (*Writer, 
 		index.Clear()
 		return nil, err
 	}
-	t.shared.share(index, head.NextSeq)
+	t.shared.publish(index, head.NextSeq)
 	return &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
-		nextSeq: head.NextSeq, index: index, forgotten: forgotten, recent: newRecent(shares),
+		nextSeq: head.NextSeq, index: index, expiredDeleteSeq: forgotten, recent: newRecent(shares),
 	}, nil
 }
 
@@ -93,7 +93,7 @@ func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.Decod
 		for e := range w.index.All() {
 			w.losers = append(w.losers, e.Seq)
 		}
-		w.table.shared.share(nil, 0)
+		w.table.shared.publish(nil, 0)
 		w.index.Clear()
 	}
 	w.decoding = choice
@@ -130,24 +130,24 @@ func (w *Writer) accept(b column.Batch, overrules overruler) {
 
 // DropExpiredDeletes drops from the index the deleted keys that have passed their retention.
 func (w *Writer) DropExpiredDeletes() {
-	if last := w.table.forgotten.Load(); last > w.forgotten {
+	if last := w.table.forgotten.Load(); last > w.expiredDeleteSeq {
 		w.table.shared.mu.Lock()
 		defer w.table.shared.mu.Unlock()
-		w.index.ForgetDeletes(last)
-		w.forgotten = last
+		w.index.RemoveDeletes(last)
+		w.expiredDeleteSeq = last
 	}
 }
 
 // Pending reports whether a commit would change anything.
 func (w *Writer) Pending() bool {
 	head := w.table.Head()
-	return w.spent || w.nextSeq != head.NextSeq || !w.Progress.Equal(head.Progress)
+	return w.poisoned || w.nextSeq != head.NextSeq || !w.Progress.Equal(head.Progress)
 }
 
 // Commit makes what has been accepted durable and visible, together with
 // Progress. With nothing pending it adds no commit.
 func (w *Writer) Commit() error {
-	if w.spent {
+	if w.poisoned {
 		return ErrWriterPoisoned
 	}
 	if !w.Pending() {
@@ -170,7 +170,7 @@ func (w *Writer) Commit() error {
 	})
 	if err == nil {
 		w.staged, w.superseded = nil, chunk.Seqs{}
-		w.table.shared.share(w.index, w.nextSeq)
+		w.table.shared.publish(w.index, w.nextSeq)
 	}
 	return err
 }
@@ -178,7 +178,7 @@ func (w *Writer) Commit() error {
 // commitStaged commits if any rows have left memory, so that every row is
 // either in the buffer or in the current snapshot.
 func (w *Writer) commitStaged() error {
-	if len(w.staged) == 0 && !w.spent {
+	if len(w.staged) == 0 && !w.poisoned {
 		return nil
 	}
 	return w.Commit()
@@ -213,8 +213,8 @@ func (w *Writer) stage() error {
 // Close gives up what was not committed.
 func (w *Writer) Close() {
 	w.table.abandon(w.staged)
-	w.table.shared.share(nil, 0)
+	w.table.shared.publish(nil, 0)
 	w.index.Clear()
 	w.recent.clear()
-	w.staged, w.spent = nil, true
+	w.staged, w.poisoned = nil, true
 }

@@ -334,7 +334,7 @@ func (p *pass) noteTruncates(c *claim, origins *table.Origins, i int) {
 		cut := &p.Snapshot.Cutoffs[at]
 		ties := cut.Partition != c.Partition && cut.Millis == c.Millis
 		if (ties || claimOf(cut).after(*c)) && origins.In(&cut.Scope, i) {
-			unsure := ties || cut.Forgotten
+			unsure := ties || cut.Overflow
 			c.cleared, c.mayBeCleared = c.cleared || !unsure, c.mayBeCleared || unsure
 		}
 	}

@@ -138,7 +138,7 @@ func TestStreamsFollowTheModelWithAnyMemory(t *testing.T) {
 		}
 		source.Commit(records...)
 		if step%5 == 4 {
-			source.Upkeep()
+			source.Maintain()
 		}
 		for _, m := range mirrors {
 			if random.IntN(3) == 0 && step < 15 { // it will have several commits to pass

@@ -64,7 +64,7 @@ func History(ctx context.Context, at table.Loaded, key string) (out status.Histo
 	seqs := found.set()
 	out.Complete = out.Complete && found.offered <= found.limit
 	for _, p := range current {
-		if winners := seqs.And(p.Seqs).AndNot(p.Dead()); !winners.IsZero() && at.Snapshot.Decoding.Mode == schema.Keyed {
+		if winners := seqs.And(p.Seqs).AndNot(p.Superseded()); !winners.IsZero() && at.Snapshot.Decoding.Mode == schema.Keyed {
 			out.Current = winners.Max()
 		}
 	}
@@ -97,7 +97,7 @@ func outlasting(current, log []table.Part) (out []table.Part) {
 			}
 		}
 		if !rest.IsZero() {
-			out = append(out, table.Part{Chunk: p.Chunk, Base: table.Dead{Seqs: p.Seqs.AndNot(rest)}})
+			out = append(out, table.Part{Chunk: p.Chunk, Older: table.SupersededSet{Seqs: p.Seqs.AndNot(rest)}})
 		}
 	}
 	return out

@@ -33,7 +33,7 @@ func Chunks(at table.Loaded, v table.Namespace) status.Chunks {
 	out := status.Chunks{Chunks: []status.Chunk{}, Total: len(parts)}
 	for _, p := range parts[max(len(parts)-maxChunks, 0):] {
 		out.Chunks = append(out.Chunks, status.Chunk{
-			ID: p.ID, Rows: p.Rows, Dead: p.DeadRows(), Bytes: p.Bytes,
+			ID: p.ID, Rows: p.Rows, Dead: p.SupersededRows(), Bytes: p.Bytes,
 			Local: at.Table.Local(p.ID), NewestAt: time.UnixMilli(p.NewestMillis).UTC(),
 		})
 	}

@@ -85,7 +85,7 @@ func (s *Service) findByColumns(ctx context.Context, at table.Loaded, questions 
 }
 
 func isAlive(p table.Part, seq uint64) bool {
-	return !p.Base.Seqs.Contains(seq) && !p.Recent.Seqs.Contains(seq)
+	return !p.Older.Seqs.Contains(seq) && !p.Recent.Seqs.Contains(seq)
 }
 
 func appendAlive(seqs []uint64, p table.Part, index []indexEntry, want indexEntry) []uint64 {

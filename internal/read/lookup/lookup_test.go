@@ -127,7 +127,7 @@ func TestLookupsFollowTheModel(t *testing.T) {
 				source.Commit()
 				model = next
 				if step%6 == 5 {
-					source.Upkeep()
+					source.Maintain()
 				}
 				check()
 			}

@@ -144,9 +144,9 @@ func (x *Index) All() iter.Seq[Entry] {
 	}
 }
 
-// ForgetDeletes removes the keys whose winners are deletes with seqs up to
+// RemoveDeletes removes the keys whose winners are deletes with seqs up to
 // last, and gives their memory back.
-func (x *Index) ForgetDeletes(last uint64) {
+func (x *Index) RemoveDeletes(last uint64) {
 	for i := range x.shards {
 		s, kept := &x.shards[i], 0
 		for _, slot := range s.slots.Items {

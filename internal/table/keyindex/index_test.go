@@ -57,7 +57,7 @@ func TestIndexAgreesWithMap(t *testing.T) {
 			}
 			if seq%10_000 == 0 {
 				last := seq - random.Uint64N(5000)
-				index.ForgetDeletes(last)
+				index.RemoveDeletes(last)
 				maps.DeleteFunc(winners, func(_ Hash, e Entry) bool { return e.Deleted && e.Seq <= last })
 				checkAll(t, index, winners)
 			}
@@ -91,7 +91,7 @@ func TestKeyTakesAtMost64Bytes(t *testing.T) {
 			index.Claim(index.Hash(fmt.Append(nil, seq)), Entry{Seq: seq, Deleted: seq%10 > 0})
 			check()
 		}
-		index.ForgetDeletes(200_000)
+		index.RemoveDeletes(200_000)
 		check()
 	}
 }

@@ -94,8 +94,8 @@ func (s *Source) Commit(records ...Record) {
 	require.NoError(s.tb, s.writer.Commit())
 }
 
-// Upkeep merges and compacts until there is nothing left to do.
-func (s *Source) Upkeep() {
+// Maintain merges and compacts until there is nothing left to do.
+func (s *Source) Maintain() {
 	s.tb.Helper()
 	for more := true; more; {
 		var err error
