@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/serve/api"
 )
 
 type changeLine struct {
-	status.Mark
+	api.Mark
 	Change, Key string
 	Seq         uint64
 	Row, Before json.RawMessage

@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/frazil-io/frazil/internal/feed/preview"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/porttest"
 )
@@ -97,16 +98,16 @@ func TestPreviewIsWhatTheTableBecomes(t *testing.T) {
 		record("shop.Users", `{"id": 3}`, `{"n": 3, "home": {"city": "Oslo"}}`))
 	const config = "{mask_key: sixteen bytes or more, tables: {shop.Users: {mask: {pin: drop}}}}"
 
-	preview := command(t.Context(), "preview", "shop.Users", "--brokers", b.address(), "--config", tempFile(t, config), "--json")
-	preview.Dir = t.TempDir()
-	preview.Env = append(os.Environ(), "TMPDIR="+preview.Dir)
-	text, err := preview.Output()
+	process := command(t.Context(), "preview", "shop.Users", "--brokers", b.address(), "--config", tempFile(t, config), "--json")
+	process.Dir = t.TempDir()
+	process.Env = append(os.Environ(), "TMPDIR="+process.Dir)
+	text, err := process.Output()
 	require.NoError(t, err)
-	left, err := os.ReadDir(preview.Dir)
+	left, err := os.ReadDir(process.Dir)
 	require.NoError(t, err)
 	require.Empty(t, left)
 	require.NotContains(t, string(text), "\u009b")
-	var p status.Preview
+	var p preview.Preview
 	require.NoError(t, json.Unmarshal(text, &p))
 
 	g := newGateway(t, b, config)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/frazil-io/frazil/internal/read/inspect"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -34,7 +35,7 @@ func TestAnEnvelopeIsShownAndOutlastsARestart(t *testing.T) {
 	requireRows(g, "1", "2", "3")
 	require.Equal(t, []string{`{"ID":2,"n":2}`}, g.lookup("t", "2"))
 	require.Equal(t, "maxwell", g.status("t").Envelope)
-	require.Equal(t, "maxwell", inspection[status.Schema](g, http.StatusOK, "schema", "", "").Envelope)
+	require.Equal(t, "maxwell", inspection[inspect.Schema](g, http.StatusOK, "schema", "", "").Envelope)
 	out, _ := run(t, "preview", "t", "--brokers", b.address())
 	require.Contains(t, out, "json, Maxwell events")
 

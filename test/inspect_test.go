@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/read/inspect"
+	"github.com/frazil-io/frazil/internal/serve/api"
 )
 
 // inspection asks a route of table t, with POST if there is a body, and requires the status.
@@ -29,8 +30,8 @@ func inspection[T any](g *gateway, code int, route, body, client string) (answer
 	return answer
 }
 
-func sampled(s status.Sample, column string) []string {
-	at, out := slices.IndexFunc(s.Columns, func(f status.Field) bool { return f.Name == column }), []string{}
+func sampled(s inspect.Sample, column string) []string {
+	at, out := slices.IndexFunc(s.Columns, func(f inspect.Field) bool { return f.Name == column }), []string{}
 	for _, row := range s.Rows {
 		out = append(out, string(row[at]))
 	}
@@ -53,30 +54,30 @@ func TestSamplesAreTheNewestRowsOfEachView(t *testing.T) {
 		want := values(g.rows(view+".t"), "_seq")
 		slices.SortFunc(want, func(a, b string) int { return strings.Compare(fmt.Sprintf("%9s", b), fmt.Sprintf("%9s", a)) })
 		for _, limit := range []int{1, 3, 200} {
-			s := inspection[status.Sample](g, 200, fmt.Sprintf("sample?view=%s&limit=%d", view, limit), "", "")
+			s := inspection[inspect.Sample](g, 200, fmt.Sprintf("sample?view=%s&limit=%d", view, limit), "", "")
 			require.Equal(t, want[:min(limit, len(want))], sampled(s, "_seq"), view)
 		}
 		var alive int64
-		for _, c := range inspection[status.Chunks](g, 200, "chunks?view="+view, "", "").Chunks {
+		for _, c := range inspection[inspect.Chunks](g, 200, "chunks?view="+view, "", "").Chunks {
 			alive += c.Rows - c.Dead
 		}
 		require.EqualValues(t, len(want), alive, view)
 	}
 	var records int64
-	for _, s := range inspection[status.Snapshots](g, 200, "snapshots", "", "").Snapshots {
+	for _, s := range inspection[inspect.Snapshots](g, 200, "snapshots", "", "").Snapshots {
 		records += s.Records
 	}
 	require.EqualValues(t, 48, records)
 
 	b.produce(record("t", "long", fmt.Sprintf(`{"n": 0.5, "text": %q}`, strings.Repeat("é", 300_000))))
 	g.load("live.t")
-	text := sampled(inspection[status.Sample](g, 200, "sample", "", ""), "text")[0]
+	text := sampled(inspection[inspect.Sample](g, 200, "sample", "", ""), "text")[0]
 	require.Less(t, len(text), 10_000)
 	require.Regexp(t, `^"é+…"$`, text)
-	require.Equal(t, []status.Field{{Name: "n", Type: "double", Was: "long"}, {Name: "text", Type: "string"}},
-		inspection[status.Schema](g, 200, "schema", "", "").Versions[0].Changed)
+	require.Equal(t, []inspect.Field{{Name: "n", Type: "double", Was: "long"}, {Name: "text", Type: "string"}},
+		inspection[inspect.Schema](g, 200, "schema", "", "").Versions[0].Changed)
 	for _, route := range []string{"sample?limit=0", "sample?limit=201", "sample?limit=ten", "sample?view=all", "chunks?view=all"} {
-		require.Contains(t, inspection[status.Problem](g, 400, route, "", "").Error, "must be")
+		require.Contains(t, inspection[api.Problem](g, 400, route, "", "").Error, "must be")
 	}
 }
 
@@ -85,8 +86,8 @@ func TestOneKeysHistory(t *testing.T) {
 	b := newBroker(t)
 	b.topic("t", 1, compacted)
 	g := newGateway(t, b, "")
-	history := func(key string) status.History {
-		return inspection[status.History](g, 200, "history", fmt.Sprintf(`{"key": %q}`, key), "")
+	history := func(key string) inspect.History {
+		return inspection[inspect.History](g, 200, "history", fmt.Sprintf(`{"key": %q}`, key), "")
 	}
 	long := strings.Repeat("k", 40) // longer than a chunk's bounds
 	var busy []*kgo.Record
@@ -108,7 +109,7 @@ func TestOneKeysHistory(t *testing.T) {
 	require.Equal(t, "149", sampled(h.Sample, "n")[0])
 	require.False(t, h.Complete)
 	require.Empty(t, history("c").Rows)
-	require.Contains(t, inspection[status.Problem](g, 400, "history", `{"key": 7}`, "").Error, "_kafka_key")
+	require.Contains(t, inspection[api.Problem](g, 400, "history", `{"key": 7}`, "").Error, "_kafka_key")
 
 	g.stop()
 	g.configure("log_retention: 1s")
@@ -127,7 +128,7 @@ func TestOnlyReadersLookIntoATable(t *testing.T) {
 	})
 	for route, body := range map[string]string{"schema": "", "sample": "", "snapshots": "", "chunks": "", "history": `{"key": "private"}`} {
 		for client, code := range map[string]int{"ana": 200, "bo": 403, "ops": 403, "eve": 401} {
-			inspection[status.Problem](g, code, route, body, client)
+			inspection[api.Problem](g, code, route, body, client)
 		}
 		require.Contains(t, g.log(), "event="+route+" caller=ana")
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/serve/api"
 )
 
 func (g *gateway) post(path, body string) (int, string) {
@@ -23,7 +23,7 @@ func (g *gateway) post(path, body string) (int, string) {
 	return response.StatusCode, string(text)
 }
 
-func (g *gateway) ask(name, body string) (found status.Found) {
+func (g *gateway) ask(name, body string) (found api.Found) {
 	g.t.Helper()
 	code, text := g.post("/api/v1/tables/"+name+"/lookup", body)
 	require.Equal(g.t, http.StatusOK, code, text)

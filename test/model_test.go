@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/serve/api"
 )
 
 // written is a committed record, as the model knows it.
@@ -191,7 +191,7 @@ func checkLookupsAndStreams(g *gateway, m *model) {
 		require.NoError(g.t, json.Unmarshal(text, &row))
 		return fmt.Sprintf("%v %v %v %v@%v", row["_op"], key, row["n"], row["_kafka_partition"], row["_kafka_offset"])
 	}
-	live, asked := m.view("live", nil), status.Lookup{Columns: strings.Split(modelColumns, ","), Fresh: true}
+	live, asked := m.view("live", nil), api.Lookup{Columns: strings.Split(modelColumns, ","), Fresh: true}
 	for k := range modelKeys {
 		asked.Keys = append(asked.Keys, fmt.Appendf(nil, `"k%d"`, k))
 	}

@@ -20,13 +20,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
 func (g *gateway) trySQL(text string, params ...json.RawMessage) (int, string) {
 	g.t.Helper()
-	body, _ := json.Marshal(status.Query{SQL: text, Params: params})
+	body, _ := json.Marshal(api.Query{SQL: text, Params: params})
 	return g.post("/api/v1/sql", string(body))
 }
 
@@ -37,7 +37,7 @@ func (g *gateway) sql(text string, params ...json.RawMessage) string {
 	require.Equal(g.t, http.StatusOK, code, body)
 	var answer struct {
 		Rows json.RawMessage
-		status.Ending
+		api.Ending
 	}
 	require.NoError(g.t, json.Unmarshal([]byte(body), &answer))
 	require.Zero(g.t, answer.Ending, text)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/failure/suggest"
+	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -51,7 +53,7 @@ func exchange[T any](ctx context.Context, c client, method, path string, questio
 	return answer, nil
 }
 
-// open sends JSON, if any, and returns the body of a 200. A 409 is returned as a failure.Refused.
+// open sends JSON, if any, and returns the body of a 200. The error for another status has that status's kind.
 func (c client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
 	response, err := c.send(ctx, method, path, body)
 	if err != nil {
@@ -61,7 +63,7 @@ func (c client) open(ctx context.Context, method, path string, body []byte) (io.
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	var problem status.Problem
+	var problem api.Problem
 	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Error == "" {
 		return nil, c.notAGateway(response.Status)
 	}
@@ -69,13 +71,13 @@ func (c client) open(ctx context.Context, method, path string, body []byte) (io.
 	case http.StatusConflict:
 		return nil, failure.New(failure.Refused, problem.Error)
 	case http.StatusUnauthorized:
-		return nil, exitError{exitDenied, fmt.Errorf("%s (see --client-id, --client-secret and --token)", problem.Error)}
+		return nil, failure.New(failure.Unauthenticated, problem.Error+" (see --client-id, --client-secret and --token)")
 	case http.StatusForbidden:
-		return nil, exitError{exitDenied, errors.New(c.suggestTable(ctx, path, problem.Error))}
+		return nil, failure.New(failure.Forbidden, c.suggestTable(ctx, path, problem.Error))
 	case http.StatusNotFound:
-		return nil, exitError{exitNotFound, errors.New(c.suggestTable(ctx, path, problem.Error))}
+		return nil, failure.New(failure.NotFound, c.suggestTable(ctx, path, problem.Error))
 	case http.StatusServiceUnavailable:
-		return nil, exitError{exitUnavailable, errors.New(problem.Error)}
+		return nil, failure.New(failure.Unavailable, problem.Error)
 	default:
 		return nil, errors.New(problem.Error)
 	}
@@ -89,7 +91,7 @@ func (c client) suggestTable(ctx context.Context, path, message string) string {
 	}
 	escaped, _, _ := strings.Cut(strings.ReplaceAll(rest, "?", "/"), "/")
 	typed, _ := url.PathUnescape(escaped) // tablePath escaped it
-	if name, ok := status.Closest(typed, c.tableNames(ctx)); ok && !strings.EqualFold(name, typed) {
+	if name, ok := suggest.Closest(typed, c.tableNames(ctx)); ok && !strings.EqualFold(name, typed) {
 		return fmt.Sprintf("%s. Did you mean %s?", message, name)
 	}
 	return message
@@ -144,8 +146,8 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (*ht
 	case err != nil && errors.Is(ctx.Err(), context.Canceled):
 		return nil, errors.New("interrupted before the gateway answered")
 	case err != nil:
-		err = fmt.Errorf("no gateway answers at %s (%w): start `frazil serve`, or give --url", c.URL, errors.Unwrap(err))
-		return nil, exitError{exitUnavailable, err}
+		return nil, failure.Errorf(failure.Unavailable,
+			"no gateway answers at %s (%w): start `frazil serve`, or give --url", c.URL, errors.Unwrap(err))
 	}
 	return response, nil
 }

@@ -50,7 +50,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	}
 	g, err := gateway.Open(ctx, &settings, version(), newLogger(&settings))
 	if err != nil {
-		return err
+		return withKafkaKind(err)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return g.Serve(ctx) })
@@ -60,7 +60,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 			URL: g.URL(), SQL: g.Address("--sql-listen"), Redis: g.Address("--redis-listen"), Flight: g.Address("--flight-listen"),
 		}, os.Stdout)
 	})
-	return group.Wait()
+	return withKafkaKind(group.Wait())
 }
 
 // besideHTTP returns an address on the host of --listen. It has the usual port

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/kafka"
 )
 
@@ -20,7 +21,7 @@ const (
 	exitNotFound    = 6
 )
 
-// exitError is an error with an exit code of its own.
+// exitError is an error with an exit code that is always given, as exitUsage and exitUnhealthy are.
 type exitError struct {
 	code int
 	error
@@ -29,20 +30,39 @@ type exitError struct {
 func (e exitError) Unwrap() error { return e.error }
 
 func exitCode(err error, detailed bool) int {
-	switch coded, ok := errors.AsType[exitError](err); {
-	case ok && (detailed || coded.code < exitUnavailable):
+	if coded, ok := errors.AsType[exitError](err); ok {
 		return coded.code
-	case !detailed:
+	}
+	if !detailed {
 		return exitFailure
-	case errors.Is(err, kafka.ErrUnreachable):
+	}
+	switch failure.KindOf(err) {
+	case failure.Unavailable:
 		return exitUnavailable
-	case errors.Is(err, kafka.ErrDenied):
+	case failure.Unauthenticated, failure.Forbidden:
 		return exitDenied
-	case errors.Is(err, kafka.ErrNoTopic):
+	case failure.NotFound:
 		return exitNotFound
 	default:
 		return exitFailure
 	}
+}
+
+// withKafkaKind gives a kind to the error of a command that reads Kafka itself, in place of any that it had.
+// Kafka's errors have none of their own: to a gateway's client, a missing topic or ACL is not its own fault.
+func withKafkaKind(err error) error {
+	kind := failure.Internal
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kafka.ErrUnreachable):
+		kind = failure.Unavailable
+	case errors.Is(err, kafka.ErrDenied):
+		kind = failure.Forbidden
+	case errors.Is(err, kafka.ErrNoTopic):
+		kind = failure.NotFound
+	}
+	return failure.New(kind, err.Error())
 }
 
 // laidOut is an error whose lines must stay lines, as those that point into a query.

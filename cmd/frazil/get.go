@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -20,12 +22,12 @@ type getCommand struct {
 
 // Run prints a line of JSON for each key.
 func (c *getCommand) Run(ctx context.Context) error {
-	asked := status.Lookup{Columns: c.Columns, Fresh: c.Fresh}
+	asked := api.Lookup{Columns: c.Columns, Fresh: c.Fresh}
 	for _, key := range c.Keys {
 		text, _ := json.Marshal(key)
 		asked.Keys = append(asked.Keys, text)
 	}
-	found, err := post[status.Found](ctx, c.client, "/api/v1/tables"+tablePath(c.Table, "/lookup"), asked)
+	found, err := post[api.Found](ctx, c.client, "/api/v1/tables"+tablePath(c.Table, "/lookup"), asked)
 	if err != nil {
 		return err
 	}
@@ -43,7 +45,7 @@ func (c *getCommand) Run(ctx context.Context) error {
 		}
 	}
 	if missing > 0 {
-		return exitError{exitNotFound, fmt.Errorf("table %s has no row for %d of %d keys", c.Table, missing, len(c.Keys))}
+		return failure.Errorf(failure.NotFound, "table %s has no row for %d of %d keys", c.Table, missing, len(c.Keys))
 	}
 	return nil
 }

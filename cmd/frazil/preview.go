@@ -13,9 +13,11 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/frazil-io/frazil/internal/decode/envelope"
+	"github.com/frazil-io/frazil/internal/failure/suggest"
+	"github.com/frazil-io/frazil/internal/feed/preview"
 	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/kafka"
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/read/inspect"
 )
 
 // previewCellRunes is how much of a value fits in a column of a terminal.
@@ -43,8 +45,9 @@ func (c *previewCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	}
 	done := showWaiting("Reading " + c.Topic)
 	p, err := c.read(ctx)
-	if done(); err != nil {
-		return err
+	done()
+	if err != nil {
+		return withKafkaKind(err)
 	}
 	if c.JSON {
 		return printJSONLine(p)
@@ -55,7 +58,7 @@ func (c *previewCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	return err
 }
 
-func (c *previewCommand) read(ctx context.Context) (p status.Preview, err error) {
+func (c *previewCommand) read(ctx context.Context) (p preview.Preview, err error) {
 	registry, err := c.OpenRegistry()
 	if err != nil {
 		return p, err
@@ -74,13 +77,13 @@ func (c *previewCommand) read(ctx context.Context) (p status.Preview, err error)
 	for _, t := range topics {
 		names = append(names, t.Name)
 	}
-	if name, ok := status.Closest(c.Topic, names); ok {
+	if name, ok := suggest.Closest(c.Topic, names); ok {
 		err = fmt.Errorf("%w. Did you mean %s?", err, name)
 	}
 	return p, err
 }
 
-func writePreview(w io.Writer, p status.Preview) {
+func writePreview(w io.Writer, p preview.Preview) {
 	name, format, mode, key := "live."+p.Table, p.Format, p.Mode+": "+p.Why, strings.Join(p.Key, ", ")
 	if !p.Served {
 		name += ", once --topics matches the topic"
@@ -107,7 +110,7 @@ func writePreview(w io.Writer, p status.Preview) {
 		writeAligned(w, rows)
 	}
 	own := func(name string) bool {
-		return slices.ContainsFunc(p.Fields, func(f status.Field) bool { return f.Name == name })
+		return slices.ContainsFunc(p.Fields, func(f inspect.Field) bool { return f.Name == name })
 	}
 	writeSample(w, "First rows of log."+p.Table, p.Log, previewCellRunes, func(name string) bool {
 		return own(name) || name == "_op" || name == "_kafka_key" && len(p.Key) == 0
@@ -122,7 +125,7 @@ func writePreview(w io.Writer, p status.Preview) {
 }
 
 // writeProposal writes the proposed columns as a part of the configuration file.
-func writeProposal(w io.Writer, p status.Preview) {
+func writeProposal(w io.Writer, p preview.Preview) {
 	if len(p.ProposedColumns) == 0 {
 		return
 	}
@@ -137,7 +140,7 @@ func writeProposal(w io.Writer, p status.Preview) {
 	}
 }
 
-func writeSample(w io.Writer, title string, s status.Sample, cellRunes int, shown func(column string) bool) {
+func writeSample(w io.Writer, title string, s inspect.Sample, cellRunes int, shown func(column string) bool) {
 	if len(s.Rows) == 0 {
 		return
 	}

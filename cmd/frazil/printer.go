@@ -10,12 +10,12 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/serve/api"
 )
 
 // printer writes a result in one format.
 type printer interface {
-	begin([]status.Column)
+	begin([]api.Column)
 	row([]json.RawMessage) error
 	end()
 }
@@ -37,7 +37,7 @@ type tablePrinter struct {
 	plan  bool // the result is EXPLAIN's, whose last cell is a drawing
 }
 
-func (p *tablePrinter) begin(columns []status.Column) {
+func (p *tablePrinter) begin(columns []api.Column) {
 	if p.plan = len(columns) == 2 && columns[1].Name == "explain_value"; p.plan {
 		return
 	}
@@ -86,7 +86,7 @@ func (p *csvPrinter) text(text string) string {
 	return text
 }
 
-func (p *csvPrinter) begin(columns []status.Column) {
+func (p *csvPrinter) begin(columns []api.Column) {
 	names := make([]string, len(columns))
 	for i, c := range columns {
 		names[i] = p.text(c.Name)
@@ -110,10 +110,10 @@ func (p *csvPrinter) end() { p.out.Flush() }
 
 type jsonPrinter struct {
 	out     io.Writer
-	columns []status.Column
+	columns []api.Column
 }
 
-func (p *jsonPrinter) begin(columns []status.Column) { p.columns = columns }
+func (p *jsonPrinter) begin(columns []api.Column) { p.columns = columns }
 
 func (p *jsonPrinter) row(values []json.RawMessage) error {
 	line := []byte("{")

@@ -31,10 +31,10 @@ func (c *serveCommand) Run(ctx context.Context, parsed *kong.Context) error {
 		if ctx.Err() != nil {
 			return nil // stopped while starting
 		}
-		return err
+		return withKafkaKind(err)
 	}
 	log.Info("serving", "url", g.URL(), "data", c.Data)
-	return g.Serve(ctx)
+	return withKafkaKind(g.Serve(ctx))
 }
 
 // readFile applies the file, and then again what flags and variables gave.

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/config"
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/serve/api"
 )
 
 type sqlCommand struct {
@@ -33,7 +33,7 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 		}
 		c.Query = string(text)
 	}
-	question, _ := json.Marshal(status.Query{SQL: strings.TrimPrefix(c.Query, "\ufeff")})
+	question, _ := json.Marshal(api.Query{SQL: strings.TrimPrefix(c.Query, "\ufeff")})
 	body, err := c.open(ctx, http.MethodPost, "/api/v1/sql", question)
 	if err != nil {
 		return laidOut{err}
@@ -63,14 +63,14 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 }
 
 // readResult prints the rows as they arrive.
-func readResult(in *json.Decoder, p printer) (ending status.Ending, err error) {
+func readResult(in *json.Decoder, p printer) (ending api.Ending, err error) {
 	defer p.end()
 	_, err = in.Token()
 	for err == nil && in.More() {
 		var member json.Token
 		switch member, err = in.Token(); member {
 		case "columns":
-			var columns []status.Column
+			var columns []api.Column
 			err = in.Decode(&columns)
 			p.begin(columns)
 		case "rows":

@@ -14,7 +14,8 @@ import (
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/config"
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/serve/api"
 )
 
 type tailCommand struct {
@@ -47,7 +48,7 @@ func (c *tailCommand) Run(ctx context.Context) error {
 	case ctx.Err() != nil || err == nil:
 		return nil
 	case reached != "":
-		return exitError{exitUnavailable, fmt.Errorf("%w (to go on, give --from %s)", err, reached)}
+		return failure.Errorf(failure.Unavailable, "%w (to go on, give --from %s)", err, reached)
 	default:
 		return err
 	}
@@ -57,7 +58,7 @@ func (c *tailCommand) Run(ctx context.Context) error {
 func (c *tailCommand) print(lines *bufio.Reader) (string, error) {
 	out := bufio.NewWriter(os.Stdout)
 	defer out.Flush()
-	for last := (status.Mark{}); ; {
+	for last := (api.Mark{}); ; {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return last.Position, nil
@@ -66,7 +67,7 @@ func (c *tailCommand) print(lines *bufio.Reader) (string, error) {
 		}
 		show := bytes.HasPrefix(line, []byte(`{"change"`))
 		if !show {
-			var mark status.Mark
+			var mark api.Mark
 			if err := json.Unmarshal(line, &mark); err != nil {
 				return last.Position, c.notAGateway("200 OK")
 			} else if mark.Error != "" {

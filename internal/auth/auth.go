@@ -7,30 +7,22 @@
 // Nothing is stored for a token or a key. Each names its holder under a seal,
 // and gets its rights from the settings whenever it is used. Only a session that
 // was signed out is remembered, until its credentials would have expired.
+//
+// No error of this package holds a credential, or any part of one.
 package auth
 
 import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
-	"fmt"
 	"net/netip"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
-// The kinds of refusal, by what the client should do next. No error of this
-// package holds a credential, or any part of one.
-var (
-	// ErrUnauthenticated asks for another credential.
-	ErrUnauthenticated = errors.New("not authenticated")
-	// ErrExpired asks for the credential to be renewed.
-	ErrExpired = errors.New("the credential has expired")
-	// ErrForbidden means that the caller lacks a grant.
-	ErrForbidden = errors.New("not allowed")
-	// ErrBusy asks for the same request again, later.
-	ErrBusy = errors.New("try again later")
-)
+// ErrExpired asks for the credential to be renewed. S3's protocol has a code of its own for that.
+var ErrExpired = failure.New(failure.Unauthenticated, "the credential has expired")
 
 // Client is a program or a person that holds a secret.
 type Client struct {
@@ -77,7 +69,7 @@ func New(o Options) *Authority {
 	return a
 }
 
-var errWrongSecret = fmt.Errorf("%w: unknown client id, or wrong secret", ErrUnauthenticated)
+var errWrongSecret = failure.New(failure.Unauthenticated, "not authenticated: unknown client id, or wrong secret")
 
 // Login returns the client with the id, if its secret is one of the spellings.
 // from is the address that the attempt came from.

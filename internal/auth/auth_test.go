@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 var here, there = netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
@@ -35,7 +36,7 @@ func TestATokenFollowsTheSettings(t *testing.T) {
 	require.True(t, caller.May(auth.Read, "B"))
 	for _, changed := range []auth.Client{{ID: "ana", Secret: "new"}, {ID: "bo", Secret: "secret"}} {
 		_, err := authority(&now, changed).Bearer(t.Context(), issued)
-		require.ErrorIs(t, err, auth.ErrUnauthenticated)
+		require.ErrorIs(t, err, failure.Unauthenticated)
 	}
 }
 
@@ -65,10 +66,10 @@ func TestGuessesSlowOnlyTheirOwnAddress(t *testing.T) {
 		return err
 	}
 	for range 21 {
-		require.ErrorIs(t, try(here, "guess"), auth.ErrUnauthenticated)
+		require.ErrorIs(t, try(here, "guess"), failure.Unauthenticated)
 	}
-	require.ErrorIs(t, try(here, "guess"), auth.ErrBusy)
-	require.ErrorIs(t, try(here, "secret"), auth.ErrBusy)
+	require.ErrorIs(t, try(here, "guess"), failure.Unavailable)
+	require.ErrorIs(t, try(here, "secret"), failure.Unavailable)
 	require.NoError(t, try(there, "secret"))
 	now = now.Add(time.Second)
 	require.NoError(t, try(here, "secret"))

@@ -1,11 +1,12 @@
 package auth
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // Right is something that may be done with a table, in all of its views.
@@ -77,16 +78,16 @@ func (c Caller) May(right Right, table string) bool {
 	return c.anyone || slices.ContainsFunc(c.grants, func(g Grant) bool { return g.gives(right, table) })
 }
 
-// Check is May with a reason, which wraps ErrForbidden.
+// Check is May with a reason, whose kind is failure.Forbidden.
 func (c Caller) Check(right Right, table string) error {
 	switch {
 	case c.May(right, table):
 		return nil
 	case c.claims.Table != "":
-		return fmt.Errorf("%w: these keys were vended to read table %s alone", ErrForbidden, c.claims.Table)
+		return failure.Errorf(failure.Forbidden, "not allowed: these keys were vended to read table %s alone", c.claims.Table)
 	case right == Admin:
-		return fmt.Errorf("%w: %s needs admin on table %.249q", ErrForbidden, c.Name(), table)
+		return failure.Errorf(failure.Forbidden, "not allowed: %s needs admin on table %.249q", c.Name(), table)
 	default:
-		return fmt.Errorf("%w: %s may not read table %.249q", ErrForbidden, c.Name(), table)
+		return failure.Errorf(failure.Forbidden, "not allowed: %s may not read table %.249q", c.Name(), table)
 	}
 }

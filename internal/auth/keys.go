@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/base32"
 	"encoding/hex"
-	"fmt"
 	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth/sigv4"
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // Keys are temporary S3 credentials that read one table.
@@ -39,13 +39,13 @@ func (a *Authority) derive(sessionToken string) (id, secret string) {
 // The error for a signature's time wraps one of sigv4's.
 func (a *Authority) Signed(ctx context.Context, from netip.Addr, s sigv4.Signature) (Caller, error) {
 	if err := s.CheckTime(a.now()); err != nil {
-		return Caller{}, fmt.Errorf("%w: %w", ErrUnauthenticated, err)
+		return Caller{}, failure.Errorf(failure.Unauthenticated, "not authenticated: %w", err)
 	}
 	if s.SessionToken == "" {
 		return a.prove(ctx, from, s.KeyID, s.MadeWith)
 	}
 	if id, secret := a.derive(s.SessionToken); s.KeyID != id || !s.MadeWith(secret) {
-		return Caller{}, fmt.Errorf("%w: the signature does not match the vended keys", ErrUnauthenticated)
+		return Caller{}, failure.New(failure.Unauthenticated, "not authenticated: the signature does not match the vended keys")
 	}
 	return a.unseal(forSession, s.SessionToken)
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -16,6 +15,8 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // Provider is an OIDC provider whose signed tokens are taken as bearer tokens.
@@ -36,7 +37,7 @@ const (
 	providerBurst   = 4
 )
 
-var errProviderDown = fmt.Errorf("the OIDC provider does not answer: %w", ErrBusy)
+var errProviderDown = failure.New(failure.Unavailable, "the OIDC provider does not answer: try again later")
 
 // verifier finds the provider's keys when a token first needs them, and again
 // when one is signed by a key that it does not know. Known keys keep working
@@ -74,7 +75,7 @@ func (v *verifier) verify(ctx context.Context, raw string) (claims, error) {
 		v.Log.Warn("cannot fetch the OIDC provider's keys", "issuer", v.Issuer, "error", err)
 		return claims{}, errProviderDown
 	case err != nil || token.Subject == "":
-		return claims{}, fmt.Errorf("%w: the token is not one that %s signed for the audience %s", ErrUnauthenticated, v.Issuer, v.Audience)
+		return claims{}, failure.Errorf(failure.Unauthenticated, "not authenticated: the token is not one that %s signed for the audience %s", v.Issuer, v.Audience)
 	}
 	var payload json.RawMessage
 	_ = token.Claims(&payload) // Verify has parsed it

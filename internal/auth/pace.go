@@ -2,12 +2,13 @@ package auth
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 const (
@@ -37,7 +38,7 @@ func newPacer(now func() time.Time) *pacer {
 	return &pacer{now: now, paid: paid}
 }
 
-var errGuessing = fmt.Errorf("too many wrong secrets from this address: %w", ErrBusy)
+var errGuessing = failure.New(failure.Unavailable, "too many wrong secrets from this address: try again later")
 
 // wait returns when the attempt's outcome may be told.
 func (p *pacer) wait(ctx context.Context, from netip.Addr, client string, right bool) error {

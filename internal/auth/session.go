@@ -3,9 +3,10 @@ package auth
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // A session is one sign-in: the token that a client's secret got, every token
@@ -17,7 +18,7 @@ import (
 // refuses claims that it does not know. So each release takes the other's tokens.
 
 // ErrSignedOut refuses a credential whose session has been signed out.
-var ErrSignedOut = fmt.Errorf("%w: the session was signed out: sign in again", ErrUnauthenticated)
+var ErrSignedOut = failure.New(failure.Unauthenticated, "not authenticated: the session was signed out: sign in again")
 
 func newSessionNumber(now time.Time) int64 {
 	return now.Truncate(time.Second).UnixNano() + rand.Int64N(int64(time.Second))

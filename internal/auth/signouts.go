@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // SignOut says that a session has ended. It matters until the last of the session's credentials would have expired.
@@ -46,11 +48,12 @@ const (
 
 var (
 	// ErrNotStored means that a sign-out holds, but might not through a restart until it can be stored.
-	ErrNotStored = fmt.Errorf("the session has ended, but that is not stored yet and a restart could undo it: %w",
-		ErrBusy)
+	ErrNotStored = failure.New(failure.Unavailable,
+		"the session has ended, but that is not stored yet and a restart could undo it: try again later")
 
-	errTooManySignOuts = fmt.Errorf("too many sessions were signed out in the last day, and this one was not: "+
-		"change the client's secret to end all of its sessions, or %w", ErrBusy)
+	errTooManySignOuts = failure.New(failure.Unavailable,
+		"too many sessions were signed out in the last day, and this one was not: "+
+			"change the client's secret to end all of its sessions, or try again later")
 )
 
 // SignOuts is the sessions that have been signed out, and what is still open under the others.

@@ -12,6 +12,8 @@ import (
 	"io/fs"
 	"strings"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // claims is what a token or a vended key says. Its holder can read it.
@@ -72,7 +74,7 @@ func (a *Authority) seal(use purpose, c claims) string {
 	return sealedPrefix + encoding.EncodeToString(text) + "." + encoding.EncodeToString(a.mac(use, basis, string(text)))
 }
 
-var errBadToken = fmt.Errorf("%w: the token is not this gateway's, or its client has changed", ErrUnauthenticated)
+var errBadToken = failure.New(failure.Unauthenticated, "not authenticated: the token is not this gateway's, or its client has changed")
 
 // unseal accepts only the very text that seal gives.
 func (a *Authority) unseal(use purpose, token string) (Caller, error) {
@@ -100,7 +102,7 @@ func (a *Authority) Token(caller Caller) (string, time.Duration, error) {
 	c := caller.claims
 	switch {
 	case c.Client == "":
-		return "", 0, fmt.Errorf("%w: a provider's token is renewed at the provider", ErrUnauthenticated)
+		return "", 0, failure.New(failure.Unauthenticated, "not authenticated: a provider's token is renewed at the provider")
 	case a.now().Sub(c.signedInAt()) > renewable:
 		return "", 0, fmt.Errorf("%w: give the client's secret again", ErrExpired)
 	}

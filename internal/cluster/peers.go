@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/failure"
@@ -70,47 +69,76 @@ var errPeerUnreachable = fmt.Errorf("%w: its node does not answer", table.ErrNot
 type frame[A any] struct {
 	Value A
 	End   bool
-	// Kind is a place in kinds, from 1, or mistake.
+	// Kind is one of the wire numbers below.
 	Kind  int
 	Error string
 }
 
-// kinds are the errors that callers tell apart, each before any that it wraps.
-var kinds = []error{table.ErrNotOwner, table.ErrNotReady, table.ErrNoTable, table.ErrNoSnapshot, memory.ErrExhausted}
+// The numbers by which nodes tell each other what kind of error ended a call. Nodes of
+// other releases use them too, so none may change.
+const (
+	wireInvalid    = -1
+	wireInternal   = 0
+	wireNotOwner   = 1
+	wireNotReady   = 2
+	wireNoTable    = 3
+	wireNoSnapshot = 4
+	wireExhausted  = 5
+)
 
-const mistake = -1
+// wireNumber keeps apart two errors of kind failure.Unavailable that the calling node acts on:
+// it looks for the table's owner again, or waits for memory.
+func wireNumber(err error) int {
+	switch {
+	case errors.Is(err, failure.Invalid):
+		return wireInvalid
+	case errors.Is(err, table.ErrNotOwner):
+		return wireNotOwner
+	case errors.Is(err, memory.ErrExhausted) && !errors.Is(err, table.ErrNotReady):
+		return wireExhausted
+	case errors.Is(err, failure.Unavailable):
+		return wireNotReady
+	case errors.Is(err, failure.NotFound):
+		return wireNoTable
+	case errors.Is(err, failure.Gone):
+		return wireNoSnapshot
+	default:
+		return wireInternal
+	}
+}
 
-// remoteError is another node's error, in its words.
+// wireErrors holds what the calling node takes each number for.
+var wireErrors = map[int]error{
+	wireInvalid:    failure.Invalid,
+	wireNotOwner:   table.ErrNotOwner,
+	wireNotReady:   table.ErrNotReady,
+	wireNoTable:    table.ErrNoTable,
+	wireNoSnapshot: table.ErrNoSnapshot,
+	wireExhausted:  memory.ErrExhausted,
+}
+
+// remoteError is another node's error, with that node's message.
 type remoteError struct {
-	kind    error
+	kind    error // nil for an internal error, or a number that only a later release knows
 	message string
 }
 
 func (e remoteError) Error() string { return e.message }
 func (e remoteError) Unwrap() error { return e.kind }
 
-func ending[A any](err error) frame[A] {
-	f := frame[A]{End: true}
-	if err != nil {
-		f.Error, f.Kind = err.Error(), 1+slices.IndexFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+// lastFrame returns the frame that ends an answer. err is nil if the call succeeded.
+func lastFrame[A any](err error) frame[A] {
+	if err == nil {
+		return frame[A]{End: true}
 	}
-	if failure.KindOf(err) == failure.Invalid {
-		f.Kind = mistake
-	}
-	return f
+	return frame[A]{End: true, Kind: wireNumber(err), Error: err.Error()}
 }
 
 func (f *frame[A]) err() error {
-	switch {
-	case f.Error == "":
+	if f.Error == "" {
 		return nil
-	case f.Kind == mistake:
-		return failure.New(failure.Invalid, f.Error)
-	case f.Kind < 1 || f.Kind > len(kinds):
-		return errors.New(f.Error)
-	default:
-		return remoteError{kinds[f.Kind-1], f.Error}
 	}
+	return remoteError{wireErrors[f.Kind], f.Error}
 }
 
 // reply is the way back to the node that called.
@@ -137,7 +165,7 @@ func serveStream[Q, A any](calls *http.ServeMux, name string, answer func(contex
 		if err == nil {
 			err = answer(r.Context(), question, to)
 		}
-		_ = to.out.Encode(ending[A](err)) // the caller has gone
+		_ = to.out.Encode(lastFrame[A](err)) // the caller has gone
 	})
 }
 

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // A token holds on every node, and so must its end. The node that is asked tells
@@ -95,8 +95,8 @@ func (n *Node) AnnounceSignOut(ctx context.Context, out auth.SignOut) error {
 		n.Log.Warn("a sign-out has not reached every node and the lake yet", "error", errors.Join(inLake, onMembers))
 	}
 	if inLake != nil && onMembers != nil {
-		return fmt.Errorf("the session has ended on this node, "+
-			"and will on each other once it or the lake can be reached: %w", auth.ErrBusy)
+		return failure.New(failure.Unavailable, "the session has ended on this node, "+
+			"and will end on the others once they or the lake can be reached: try again later")
 	}
 	return nil
 }

@@ -136,7 +136,7 @@ func (g *Gateway) openOutputs(ctx context.Context, o ingest.Options, metrics *ap
 		Lookup:   lookup.New(tables, c.Memory.Lookups, c.Memory.Serving.Readers).Lookup, Memory: c.Memory.Serving,
 		Changes: changes.Over(tables, c.Memory.Serving), Streams: gate.NewSlots("change streams", maxStreams),
 		Metrics: metrics, Catalog: catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads},
-		About: status.Gateway{Version: g.version, Advertise: c.Advertise},
+		About: api.Gateway{Version: g.version, Advertise: c.Advertise},
 	}
 	if parts.SQL, err = g.openSQL(g.joinCluster(tables, &parts)); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/feed/preview"
 	"github.com/frazil-io/frazil/internal/read/inspect"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
@@ -23,28 +24,28 @@ const previewBytes = 64 << 20
 
 // Preview decodes up to maxRecords from the start of a topic as its table would,
 // and returns up to maxRows of the result. It needs no store.
-func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows int) (status.Preview, error) {
+func Preview(ctx context.Context, o Options, topic string, maxRecords, maxRows int) (preview.Preview, error) {
 	service, settings := &Service{Options: o}, o.Config.Table(topic)
 	s, err := (&follower{service: service, topic: topic}).ask(ctx)
 	if err != nil {
-		return status.Preview{}, err
+		return preview.Preview{}, err
 	}
 	options := settings.DecodeOptions()
 	options.PauseOnError = false // a bad record is one more thing to show
 	decoder, err := service.newDecoder(options, s)
 	if err != nil {
-		return status.Preview{}, err
+		return preview.Preview{}, err
 	}
 	d := draft{state: decode.State{Schema: schema.New()}, latest: map[string]column.Value{}}
 	err = d.read(ctx, service.records(ctx, s.topic, s.starts, s.ends), decoder, maxRecords)
 	uncarried, stopped := errors.AsType[*decode.SettingsError](err)
 	if err != nil && !stopped {
-		return status.Preview{}, fmt.Errorf("preview topic %s: %w", topic, err)
+		return preview.Preview{}, fmt.Errorf("preview topic %s: %w", topic, err)
 	}
 
 	var described status.Table
 	describe(&described, &table.Snapshot{Header: &table.Header{Schema: d.state.Schema, Decoding: d.state.Decoding}})
-	out := status.Preview{
+	out := preview.Preview{
 		Topic: topic, Table: settings.Name, Served: o.Config.Serves(topic), Debezium: d.state.Decoding.Debezium,
 		Format: described.Format, Mode: described.Mode, Why: described.Why, Key: described.Key, Fields: inspect.Fields(d.state.Schema),
 		Envelope: described.Envelope,
@@ -159,11 +160,11 @@ func (d *draft) add(b column.Batch) {
 }
 
 // first returns the first rows of the log or of the rejects, in the order of arrival.
-func (d *draft) first(v table.Namespace, limit int) (status.Sample, error) {
+func (d *draft) first(v table.Namespace, limit int) (inspect.Sample, error) {
 	speller := inspect.NewFormatter(v.Schema(d.state.Schema), limit)
 	out := speller.Empty()
 	for _, b := range d.batches {
-		var spelled [schema.Ops]status.Sample
+		var spelled [schema.Ops]inspect.Sample
 		for _, op := range b.Ops {
 			if len(out.Rows) == speller.Limit {
 				return out, nil

@@ -3,12 +3,12 @@ package ingest
 import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
+	"github.com/frazil-io/frazil/internal/feed/preview"
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/status"
 )
 
 // proposeColumns guesses the types that Debezium's events lose in JSON without schemas.
-func (d *draft) proposeColumns() (proposed []status.ProposedColumn) {
+func (d *draft) proposeColumns() (proposed []preview.ProposedColumn) {
 	if choice := d.state.Decoding; !choice.Debezium || choice.MongoDB || choice.Format != "json" {
 		return nil
 	}
@@ -18,7 +18,7 @@ func (d *draft) proposeColumns() (proposed []status.ProposedColumn) {
 		}
 		guess := debezium.GuessType(f.Source, func(yield func(column.Value) bool) { d.eachValue(f.Source, yield) })
 		if guess.Type != "" {
-			proposed = append(proposed, status.ProposedColumn{Field: f.Source, Type: guess.Type, Doubt: guess.Doubt})
+			proposed = append(proposed, preview.ProposedColumn{Field: f.Source, Type: guess.Type, Doubt: guess.Doubt})
 		}
 	}
 	return proposed

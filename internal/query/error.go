@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// Error is a fault of the statement. Other errors wrap those of auth and table.
+// Error is a fault of the statement. Its kind is failure.Invalid.
 type Error struct {
 	// Code is PostgreSQL's SQLSTATE.
 	Code    string
@@ -21,6 +21,8 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return failure.Invalid }
 
 // Errorf returns an *Error.
 func Errorf(code, format string, args ...any) error {
@@ -70,8 +72,6 @@ func explain(ctx context.Context, err error) error {
 			return cause
 		}
 		return &Error{Canceled, "the query was canceled"}
-	case errors.Is(err, worker.ErrCrowded):
-		return fmt.Errorf("%w: %w", err, auth.ErrBusy)
 	case errors.Is(err, worker.ErrMemory), kind == "Out of Memory":
 		return &Error{NoMemory, "the query ran out of memory: narrow it, or raise sql_memory_limit"}
 	case errors.Is(err, worker.ErrDisk):

@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure/suggest"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -60,7 +60,7 @@ func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 // suggest adds to an error the one of the names that a mistyped table may have meant.
 func (s *statement) suggest(err error, names []string) error {
 	for _, source := range s.sources {
-		if name, ok := status.Closest(source.table, names); ok && name != source.table {
+		if name, ok := suggest.Closest(source.table, names); ok && name != source.table {
 			return fmt.Errorf("%w. Did you mean %s?", err, name)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/table"
@@ -135,7 +136,7 @@ func TestEveryRelationNeedsItsGrant(t *testing.T) {
 		require.NoError(t, err, sql)
 		r.loads.Store(0)
 		_, err = try(strings.ReplaceAll(sql, "@", "secret"))
-		require.ErrorIs(t, err, auth.ErrForbidden, sql)
+		require.ErrorIs(t, err, failure.Forbidden, sql)
 		require.Zero(t, r.loads.Load(), sql)
 	}
 	for sql, want := range map[string]string{
@@ -148,7 +149,7 @@ func TestEveryRelationNeedsItsGrant(t *testing.T) {
 		require.Equal(t, want, got, sql)
 	}
 	for sql, want := range map[string]error{
-		"FROM query_table('open')": auth.ErrForbidden, "FROM read_parquet('files/*')": auth.ErrForbidden,
+		"FROM query_table('open')": failure.Forbidden, "FROM read_parquet('files/*')": failure.Forbidden,
 		"FROM 'files/a.parquet'": table.ErrNoTable, "FROM system.main.open": table.ErrNoTable,
 	} {
 		_, err := try(sql)

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
@@ -123,8 +123,8 @@ func (w walker) walk(n node) error {
 		}
 	case "TABLE_FUNCTION":
 		if name := fold(n.child("function").text("function_name")); !slices.Contains(tableFunctions, name) {
-			return fmt.Errorf("%w: a query reads tables by their names, and no files or settings: of table functions it has only %s",
-				auth.ErrForbidden, strings.Join(tableFunctions, ", "))
+			return failure.Errorf(failure.Forbidden, "not allowed: a query reads tables by their names, and no files or settings: of table functions it has only %s",
+				strings.Join(tableFunctions, ", "))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(n)) {

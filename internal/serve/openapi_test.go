@@ -11,6 +11,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/stretchr/testify/require"
 
+	"github.com/frazil-io/frazil/internal/read/inspect"
+	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -35,7 +37,7 @@ func TestOpenAPIHasEveryRouteAndMember(t *testing.T) {
 		for of.Kind() == reflect.Slice || of.Kind() == reflect.Pointer {
 			of = of.Elem()
 		}
-		if of.Kind() != reflect.Struct || !strings.HasSuffix(of.PkgPath(), "/status") {
+		if of.Kind() != reflect.Struct || !strings.Contains(of.PkgPath(), "/frazil/internal/") {
 			return
 		}
 		var members, required []string
@@ -53,9 +55,9 @@ func TestOpenAPIHasEveryRouteAndMember(t *testing.T) {
 		require.ElementsMatch(t, required, schema.Required, of.Name())
 	}
 	for _, body := range []any{
-		status.Problem{}, status.Gateway{}, status.Tables{}, status.Verdict{}, status.Lookup{}, status.Found{}, status.Mark{}, status.Query{},
-		status.Column{}, status.Stats{}, status.Schema{}, status.Sample{}, status.History{}, status.Snapshots{}, status.Chunks{},
-		status.SignOut{},
+		api.Problem{}, api.Gateway{}, status.Tables{}, status.Verdict{}, api.Lookup{}, api.Found{}, api.Mark{}, api.Query{},
+		api.Column{}, inspect.Stats{}, inspect.Schema{}, inspect.Sample{}, inspect.History{}, inspect.Snapshots{}, inspect.Chunks{},
+		api.SignOut{},
 	} {
 		check(reflect.TypeOf(body))
 	}

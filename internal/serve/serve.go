@@ -41,7 +41,7 @@ type Parts struct {
 	Catalog catalog.Options
 	// AnnounceSignOut is nil outside a cluster.
 	AnnounceSignOut api.Announce
-	About           status.Gateway
+	About           api.Gateway
 }
 
 // Register adds the routes. A new family of them belongs here, where the tests

@@ -29,7 +29,6 @@ import (
 	"github.com/frazil-io/frazil/internal/serve/flight"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/redis"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table/tabletest"
 )
@@ -93,7 +92,7 @@ func whenCramped(t *testing.T, test func(*testing.T, cramped)) {
 		g, slots := gate.New(nil, nil, slog.New(slog.DiscardHandler)), gate.NewSlots("streams", 8)
 		api.RegisterLookups(g, find, shares)
 		api.RegisterChanges(t.Context(), g, stream, slots)
-		console.Register(g, source, status.Gateway{}, shares.Answers)
+		console.Register(g, source, api.Gateway{}, shares.Answers)
 
 		c, server := cramped{t, newPipes(), newPipes(), newPipes()}, &http.Server{Handler: g}
 		var serving sync.WaitGroup

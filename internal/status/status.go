@@ -149,11 +149,6 @@ type Verdict struct {
 	Examples    []string `json:"examples,omitzero"`
 }
 
-// Problem is the body of every error of the JSON API.
-type Problem struct {
-	Error string `json:"error"`
-}
-
 // IncompleteWarning is what a reader of an incomplete table is told.
 func IncompleteWarning(table string) string {
 	return fmt.Sprintf("table %s is incomplete, so it may lack rows or hold deleted ones: see `frazil status %[1]s`", table)

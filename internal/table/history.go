@@ -1,13 +1,14 @@
 package table
 
 import (
-	"errors"
 	"maps"
 	"slices"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // ErrNoSnapshot means that a snapshot has expired, or never was.
-var ErrNoSnapshot = errors.New("no such snapshot")
+var ErrNoSnapshot = failure.New(failure.Gone, "no such snapshot")
 
 // history holds every retained snapshot, as a base and the commits after it.
 //

@@ -11,13 +11,14 @@ import (
 	"github.com/google/uuid"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // ErrNoTable means that a table was never created, or not to the end.
-var ErrNoTable = errors.New("no such table")
+var ErrNoTable = failure.New(failure.NotFound, "no such table")
 
 func (s *Store) table(name string, o Options) *Table {
 	replayed, _ := lru.New[uint64, *Snapshot](4) // fails only for a size below 1

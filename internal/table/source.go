@@ -2,14 +2,15 @@ package table
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // ErrNotReady means that a table cannot be answered for now, and may be soon.
 // The error that wraps it says why.
-var ErrNotReady = errors.New("not ready")
+var ErrNotReady = failure.New(failure.Unavailable, "not ready")
 
 // ErrNotOwner means that this process does not keep a table, which another may.
 var ErrNotOwner = fmt.Errorf("%w: it is moving between nodes", ErrNotReady)

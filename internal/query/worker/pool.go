@@ -2,13 +2,14 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 )
 
 // ErrCrowded means that too many queries wait for a worker.
-var ErrCrowded = errors.New("too many queries are waiting")
+var ErrCrowded = failure.New(failure.Unavailable, "too many queries are waiting: try again later")
 
 // Pool lends a bounded number of workers, which it starts as they are needed.
 //

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 var (
@@ -23,10 +25,12 @@ var (
 	ErrDisk = errors.New("no room to spill")
 )
 
-// Refusal is DuckDB's message about a statement.
+// Refusal is DuckDB's message about a statement. Its kind is failure.Invalid.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
+
+func (r Refusal) Unwrap() error { return failure.Invalid }
 
 // Worker is one child process. It serves one goroutine at a time.
 type Worker struct {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
@@ -159,7 +158,7 @@ func (s *stream) check(current *schema.Schema) error {
 	}
 	s.sources = map[string]string{}
 	for _, name := range names {
-		places, err := status.Places(current, []string{name})
+		places, err := current.FindColumns([]string{name})
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
@@ -26,7 +25,7 @@ const (
 )
 
 // Newest returns up to limit rows of a view, newest first.
-func Newest(ctx context.Context, at table.Loaded, v table.Namespace, limit int) (status.Sample, error) {
+func Newest(ctx context.Context, at table.Loaded, v table.Namespace, limit int) (Sample, error) {
 	speller := NewFormatter(v.Schema(at.Snapshot.Schema), limit)
 	parts, found := newestFirst(at.Snapshot.Lists[v].Parts), highest{limit: speller.Limit}
 	for _, p := range parts {
@@ -40,8 +39,8 @@ func Newest(ctx context.Context, at table.Loaded, v table.Namespace, limit int) 
 	return fetch(ctx, at.Table, parts, found.set(), speller)
 }
 
-// History returns the records of the canonical key that the table still has, newest first.
-func History(ctx context.Context, at table.Loaded, key string) (out status.History, err error) {
+// FindHistory returns the records of the canonical key that the table still has, newest first.
+func FindHistory(ctx context.Context, at table.Loaded, key string) (out History, err error) {
 	lists := at.Snapshot.Lists
 	current := slices.Concat(lists[table.Live].Parts, lists[table.Deleted].Parts)
 	parts := newestFirst(slices.Concat(lists[table.Log].Parts, outlasting(current, lists[table.Log].Parts)))
@@ -115,7 +114,7 @@ func newestFirst(parts []table.Part) []table.Part {
 }
 
 // fetch reads the rows with the seqs, and returns them newest first.
-func fetch(ctx context.Context, t *table.Table, parts []table.Part, seqs chunk.Seqs, speller Formatter) (status.Sample, error) {
+func fetch(ctx context.Context, t *table.Table, parts []table.Part, seqs chunk.Seqs, speller Formatter) (Sample, error) {
 	out, bySeq := speller.Empty(), map[int64][]json.RawMessage{}
 	for rows, err := range t.Read(parts, seqs, nil) {
 		if err = errors.Join(err, ctx.Err()); err != nil {

@@ -1,6 +1,6 @@
 // Package inspect describes a table for a person to look at: its schemas, its
 // chunks and a few of its rows. Every answer has a bound on its size, and all but
-// Stats on its work.
+// ComputeStats on its work.
 package inspect
 
 import (
@@ -11,7 +11,6 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/status"
 )
 
 // A sample's cells share sampleBytes evenly, and a wide table gets fewer rows.
@@ -38,10 +37,10 @@ func NewFormatter(s *schema.Schema, limit int) Formatter {
 }
 
 // Empty returns a sample with the columns, and no rows yet.
-func (s Formatter) Empty() status.Sample {
-	out := status.Sample{Rows: [][]json.RawMessage{}}
+func (s Formatter) Empty() Sample {
+	out := Sample{Rows: [][]json.RawMessage{}}
 	for _, f := range s.layout {
-		out.Columns = append(out.Columns, status.Field{Name: f.Name, Type: f.Type.String(), Key: f.Key})
+		out.Columns = append(out.Columns, Field{Name: f.Name, Type: f.Type.String(), Key: f.Key})
 	}
 	return out
 }

@@ -6,19 +6,18 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
 const maxVersions = 50
 
 // Fields lists a schema's columns, each followed by the fields within it.
-func Fields(s *schema.Schema) []status.Field { return appendFields([]status.Field{}, "", s.Fields) }
+func Fields(s *schema.Schema) []Field { return appendFields([]Field{}, "", s.Fields) }
 
-func appendFields(out []status.Field, prefix string, fields []schema.Field) []status.Field {
+func appendFields(out []Field, prefix string, fields []schema.Field) []Field {
 	for _, f := range fields {
 		name, inner := outline(f.Type)
-		out = append(out, status.Field{Name: prefix + f.Name, Type: name, Key: f.Key, Pinned: f.Pin != ""})
+		out = append(out, Field{Name: prefix + f.Name, Type: name, Key: f.Key, Pinned: f.Pin != ""})
 		out = appendFields(out, prefix+f.Name+".", inner)
 	}
 	return out
@@ -42,11 +41,11 @@ func outline(t schema.Type) (string, []schema.Field) {
 	}
 }
 
-// Schema describes a table's schema, and those before it of which a trace is left.
-func Schema(at table.Loaded) (status.Schema, error) {
+// DescribeSchema describes a table's schema, and those before it of which a trace is left.
+func DescribeSchema(at table.Loaded) (Schema, error) {
 	head := at.Snapshot
-	out := status.Schema{
-		ID: head.Schema.ID, Fields: Fields(head.Schema), Versions: []status.SchemaVersion{},
+	out := Schema{
+		ID: head.Schema.ID, Fields: Fields(head.Schema), Versions: []SchemaVersion{},
 		Debezium: head.Decoding.Debezium, Envelope: head.Decoding.EnvelopeName(),
 		OrderBy: head.Decoding.OrderBy, Masked: head.Decoding.Mask != "",
 	}
@@ -67,7 +66,7 @@ func Schema(at table.Loaded) (status.Schema, error) {
 		}
 	}
 	ids := slices.Sorted(maps.Keys(known))
-	var before []status.Field
+	var before []Field
 	for _, id := range ids[max(len(ids)-maxVersions, 0):] {
 		fields := Fields(known[id])
 		if version := compare(before, fields); len(version.Changed)+len(version.Removed) > 0 {
@@ -80,8 +79,8 @@ func Schema(at table.Loaded) (status.Schema, error) {
 	return out, nil
 }
 
-func compare(before, after []status.Field) status.SchemaVersion {
-	out, types := status.SchemaVersion{Changed: []status.Field{}}, map[string]string{}
+func compare(before, after []Field) SchemaVersion {
+	out, types := SchemaVersion{Changed: []Field{}}, map[string]string{}
 	for _, f := range before {
 		types[f.Name] = f.Type
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -27,11 +26,11 @@ type tally struct {
 	distinct hyperloglog.Sketch
 }
 
-// Stats describes the values of a view. It reads them all when it is asked, so
+// ComputeStats describes the values of a view. It reads them all when it is asked, so
 // that ingest pays nothing and dead rows do not count.
-func Stats(ctx context.Context, loaded table.Loaded, v table.Namespace) (status.Stats, error) {
+func ComputeStats(ctx context.Context, loaded table.Loaded, v table.Namespace) (Stats, error) {
 	s := loaded.Snapshot
-	out := status.Stats{Table: loaded.Table.Name(), Namespace: v.String(), Snapshot: s.ID, Stale: loaded.Stale}
+	out := Stats{Table: loaded.Table.Name(), Namespace: v.String(), Snapshot: s.ID, Stale: loaded.Stale}
 	fields, tallies := v.Schema(s.Schema).Layout(), map[int]*tally{}
 	for _, f := range fields {
 		tallies[f.ID] = &tally{}
@@ -50,7 +49,7 @@ func Stats(ctx context.Context, loaded table.Loaded, v table.Namespace) (status.
 	}
 	for _, f := range fields {
 		t := tallies[f.ID]
-		c := status.ColumnStats{Name: f.Name, Type: f.Type.String(), Nulls: out.Rows - t.values}
+		c := ColumnStats{Name: f.Name, Type: f.Type.String(), Nulls: out.Rows - t.values}
 		if !f.Type.Kind.Nested() {
 			c.Min, c.Max, c.Distinct = spellBound(t.min), spellBound(t.max), new(min(t.distinct.Estimate(), uint64(t.values)))
 		}

@@ -4,18 +4,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
 const maxChunks = 1000
 
-// Snapshots lists those that the live view offers for time travel, which are a few hundred at most.
-func Snapshots(at table.Loaded) (out status.Snapshots, err error) {
+// ListSnapshots lists those that the live view offers for time travel, which are a few hundred at most.
+func ListSnapshots(at table.Loaded) (out Snapshots, err error) {
 	headers, err := at.Table.Listed(at.Snapshot, table.Live)
 	for _, h := range slices.Backward(headers) {
 		live := h.Totals[table.Live]
-		s := status.Snapshot{
+		s := Snapshot{
 			ID: h.ID, CommittedAt: time.UnixMilli(h.Millis).UTC(), Cause: string(h.Cause), SchemaID: h.Schema.ID,
 			Rows: live.Rows - live.Superseded, Files: live.Chunks, Bytes: live.Bytes,
 		}
@@ -27,12 +26,12 @@ func Snapshots(at table.Loaded) (out status.Snapshots, err error) {
 	return out, err
 }
 
-// Chunks lists the newest chunks of a view.
-func Chunks(at table.Loaded, v table.Namespace) status.Chunks {
+// ListChunks lists the newest chunks of a view.
+func ListChunks(at table.Loaded, v table.Namespace) Chunks {
 	parts := at.Snapshot.Lists[v].Parts
-	out := status.Chunks{Chunks: []status.Chunk{}, Total: len(parts)}
+	out := Chunks{Chunks: []Chunk{}, Total: len(parts)}
 	for _, p := range parts[max(len(parts)-maxChunks, 0):] {
-		out.Chunks = append(out.Chunks, status.Chunk{
+		out.Chunks = append(out.Chunks, Chunk{
 			ID: p.ID, Rows: p.Rows, Dead: p.SupersededRows(), Bytes: p.Bytes,
 			Local: at.Table.Local(p.ID), NewestAt: time.UnixMilli(p.NewestMillis).UTC(),
 		})

@@ -13,8 +13,7 @@ import (
 	"github.com/frazil-io/frazil/internal/status"
 )
 
-// Tables is what the API asks of ingest. An error that wraps table.ErrNoTable
-// is a 404, table.ErrNotReady a 503, and a failure.Refused a 409.
+// Tables is what the API asks of the running tables. An error's failure.Kind decides its HTTP status.
 type Tables interface {
 	Statuses() []status.Table
 	Status(ctx context.Context, name string) (status.Table, error)
@@ -79,7 +78,7 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 		return tables.Rebuild(r.Context(), name, r.URL.Query().Get("force") == "true")
 	})
 	g.Handle("/api/", Protocol, func(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
-		reply(w, http.StatusNotFound, status.Problem{Error: "no such route: " + r.Method + " " + r.URL.Path})
+		reply(w, http.StatusNotFound, Problem{Error: "no such route: " + r.Method + " " + r.URL.Path})
 		return nil
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/read/changes"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
 )
 
 // RegisterChanges adds the change stream. Its streams end with the context.
@@ -41,7 +40,7 @@ func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slo
 		if err == nil || !lines.Began {
 			return err
 		}
-		text, _ := json.Marshal(status.Mark{Error: err.Error()})
+		text, _ := json.Marshal(Mark{Error: err.Error()})
 		_ = lines.Send(append(text, '\n'))
 		return nil
 	})

@@ -11,7 +11,6 @@ import (
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
@@ -41,22 +40,22 @@ func RegisterLookups(g *gate.Gate, find lookup.Func, shares memory.Serving) {
 }
 
 // readLookup counts the memory of a POST's keys in the loan.
-func readLookup(r *http.Request, loan *memory.Loan) (status.Lookup, error) {
+func readLookup(r *http.Request, loan *memory.Loan) (Lookup, error) {
 	if r.Method != http.MethodPost {
 		return lookupInQuery(r)
 	}
 	body, err := gate.ReadBody(r, loan, bodyCopies)
 	switch {
-	case errors.Is(err, memory.ErrExhausted):
-		return status.Lookup{}, err
+	case errors.Is(err, failure.Unavailable):
+		return Lookup{}, err
 	case err != nil:
-		return status.Lookup{}, failure.Errorf(failure.Invalid, "cannot read the request: %v", err)
+		return Lookup{}, failure.Errorf(failure.Invalid, "cannot read the request: %v", err)
 	}
-	return Parse[status.Lookup](body)
+	return Parse[Lookup](body)
 }
 
 // lookupInQuery takes key=, or else the key's fields by name.
-func lookupInQuery(r *http.Request) (asked status.Lookup, err error) {
+func lookupInQuery(r *http.Request) (asked Lookup, err error) {
 	query, fields := r.URL.Query(), map[string]string{}
 	asked.Columns = listIn(query, "columns")
 	if asked.Fresh, err = flagIn(query, "fresh", false); err != nil {
@@ -101,12 +100,12 @@ func answerLookup(
 		return err
 	})
 	if err == nil && len(asked.Columns) > 0 && len(answer.Schema.Fields) > 0 {
-		places, err = status.Places(answer.Schema, asked.Columns)
+		places, err = answer.Schema.FindColumns(asked.Columns)
 	}
 	return answer, places, err
 }
 
-func keysOf(asked status.Lookup) ([]lookup.Key, error) {
+func keysOf(asked Lookup) ([]lookup.Key, error) {
 	switch {
 	case asked.Keys == nil:
 		return nil, failure.New(failure.Invalid, `send {"keys": [{"id": 7}]}`)

@@ -2,23 +2,19 @@ package api
 
 import (
 	"encoding/json"
-	"errors"
 	"net/http"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/memory"
-	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Protocol is how every route of the JSON API takes credentials and refuses.
 var Protocol = gate.Protocol{
 	Identify: gate.BearerOrBasic,
 	Refuse: func(w http.ResponseWriter, _ *http.Request, why error) {
-		reply(w, gate.Challenge(w, why), status.Problem{Error: why.Error()})
+		reply(w, gate.Challenge(w, why), Problem{Error: why.Error()})
 	},
 }
 
@@ -34,22 +30,22 @@ func Answer[T any](w http.ResponseWriter, body T, err error) {
 // Fail sends an error, with the status of its kind.
 func Fail(w http.ResponseWriter, err error) {
 	code := http.StatusInternalServerError
-	switch kind := failure.KindOf(err); {
-	case kind == failure.Invalid:
+	switch failure.KindOf(err) {
+	case failure.Invalid:
 		code = http.StatusBadRequest
-	case kind == failure.Refused:
+	case failure.Refused:
 		code = http.StatusConflict
-	case errors.Is(err, auth.ErrExpired), errors.Is(err, auth.ErrSignedOut):
+	case failure.Unauthenticated, failure.Forbidden:
 		code = gate.Challenge(w, err)
-	case errors.Is(err, table.ErrNoTable):
+	case failure.NotFound:
 		code = http.StatusNotFound
-	case errors.Is(err, table.ErrNoSnapshot):
+	case failure.Gone:
 		code = http.StatusGone
-	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy), errors.Is(err, memory.ErrExhausted):
+	case failure.Unavailable:
 		code = http.StatusServiceUnavailable
 		w.Header().Set("Retry-After", "1")
 	}
-	reply(w, code, status.Problem{Error: err.Error()})
+	reply(w, code, Problem{Error: err.Error()})
 }
 
 func reply[T any](w http.ResponseWriter, code int, body T) {

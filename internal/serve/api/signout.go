@@ -7,7 +7,6 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
 )
 
 // Announce tells the rest of a cluster of a sign-out.
@@ -19,7 +18,7 @@ func RegisterSignOut(g *gate.Gate, announce Announce) {
 	protocol.OutlastsSession = true
 	g.Handle("POST /api/v1/sign-out", protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		if !caller.HasSession() {
-			reply(w, http.StatusOK, status.SignOut{})
+			reply(w, http.StatusOK, SignOut{})
 			return nil
 		}
 		out, err := g.Authority().SignOut(caller)
@@ -31,7 +30,7 @@ func RegisterSignOut(g *gate.Gate, announce Announce) {
 			// The lake or the other nodes store it, whatever became of this disk. The client need not wait for that.
 			err = announce(context.WithoutCancel(r.Context()), out)
 		}
-		Answer(w, status.SignOut{Ended: true}, err)
+		Answer(w, SignOut{Ended: true}, err)
 		return nil
 	})
 }

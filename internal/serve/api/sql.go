@@ -12,15 +12,15 @@ import (
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
 )
 
 // RegisterSQL adds the route of queries.
 func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 	g.Handle("POST /api/v1/sql", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		var rows *query.Rows
-		body, err := ReadBody[status.Query](r)
+		body, err := ReadBody[Query](r)
 		request := query.Request{Caller: caller, From: r.RemoteAddr, SQL: cmp.Or(body.SQL, body.Query)}
 		for _, value := range body.Params {
 			request.Params = append(request.Params, paramOf(value))
@@ -32,14 +32,12 @@ func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 		if err == nil {
 			rows, err = engine.Run(r.Context(), request)
 		}
-		switch fault, faulty := errors.AsType[*query.Error](err); {
+		switch {
 		case err == nil:
 			defer rows.Close()
 			sendRows(answer, rows, body.MaxRows)
-		case errors.Is(err, auth.ErrForbidden), errors.Is(err, auth.ErrBusy):
-			return err
-		case faulty:
-			Fail(w, failure.New(failure.Invalid, fault.Message))
+		case errors.Is(err, failure.Forbidden), errors.Is(err, worker.ErrCrowded):
+			return err // the gate writes these to the audit log as refusals
 		default:
 			Fail(w, err)
 		}
@@ -85,9 +83,9 @@ func isInteger(text string) bool {
 
 func sendRows(to *Stream, rows *query.Rows, maxRows int64) {
 	const writeBytes = 32 << 10
-	columns := make([]status.Column, len(rows.Columns))
+	columns := make([]Column, len(rows.Columns))
 	for i, c := range rows.Columns {
-		columns[i] = status.Column{Name: c.Name, Type: c.Type.Name}
+		columns[i] = Column{Name: c.Name, Type: c.Type.Name}
 	}
 	head, _ := json.Marshal(columns)
 	out := append(append([]byte(`{"columns":`), head...), `,"rows":[`...)
@@ -97,7 +95,7 @@ func sendRows(to *Stream, rows *query.Rows, maxRows int64) {
 		return err == nil
 	}
 
-	ending := status.Ending{Stale: rows.Stale, Incomplete: rows.Incomplete}
+	ending := Ending{Stale: rows.Stale, Incomplete: rows.Incomplete}
 	for n := int64(0); ; n++ {
 		row, err := rows.Next()
 		if err != nil {

@@ -26,7 +26,7 @@ func RegisterStats(g *gate.Gate, tables table.Source) {
 			return err
 		}
 		g.Audit(r, caller, "stats", slog.String("table", view.String()+"."+loaded.Table.Name()))
-		answer, err := inspect.Stats(r.Context(), loaded, view)
+		answer, err := inspect.ComputeStats(r.Context(), loaded, view)
 		Answer(w, answer, err)
 		return nil
 	})

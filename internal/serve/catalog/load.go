@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -22,16 +21,11 @@ func (s *server) loadTable(w http.ResponseWriter, r request) error {
 	t, state, err := s.load(r.Context(), name, view)
 	release()
 	s.auditLoad(r, state, err)
-	switch {
-	case errors.Is(err, table.ErrNoTable):
-		fail(w, http.StatusNotFound, "NoSuchTableException", fmt.Sprintf("Table does not exist: %s.%s (%v)", view, name, err))
-	case errors.Is(err, table.ErrNotReady), errors.Is(err, table.ErrNoSnapshot):
-		unavailable(w, err)
-	case err != nil:
-		fail(w, http.StatusInternalServerError, "InternalServerError", err.Error())
-	default:
-		s.sendTable(w, r, t, state, arrived)
+	if err != nil {
+		failLoad(w, fmt.Sprintf("%s.%s", view, name), err)
+		return nil
 	}
+	s.sendTable(w, r, t, state, arrived)
 	return nil
 }
 

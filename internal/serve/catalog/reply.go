@@ -3,12 +3,14 @@ package catalog
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 )
 
@@ -55,9 +57,17 @@ func noSuchTable(w http.ResponseWriter, r request) {
 	fail(w, http.StatusNotFound, "NoSuchTableException", message)
 }
 
-func unavailable(w http.ResponseWriter, err error) {
-	w.Header().Set("Retry-After", "1")
-	fail(w, http.StatusServiceUnavailable, exceptions[http.StatusServiceUnavailable], err.Error())
+// failLoad answers a loadTable request that failed.
+func failLoad(w http.ResponseWriter, name string, err error) {
+	switch {
+	case errors.Is(err, failure.NotFound):
+		fail(w, http.StatusNotFound, "NoSuchTableException", fmt.Sprintf("Table does not exist: %s (%v)", name, err))
+	case errors.Is(err, failure.Unavailable), errors.Is(err, failure.Gone): // the next request gets a newer snapshot
+		w.Header().Set("Retry-After", "1")
+		fail(w, http.StatusServiceUnavailable, exceptions[http.StatusServiceUnavailable], err.Error())
+	default:
+		fail(w, http.StatusInternalServerError, "InternalServerError", err.Error())
+	}
 }
 
 var exceptions = map[int]string{

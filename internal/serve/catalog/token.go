@@ -2,11 +2,11 @@ package catalog
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 )
 
@@ -22,7 +22,7 @@ var (
 	errNoAuth    = errors.New("this Frazil has no authentication: connect without a credential (in DuckDB, AUTHORIZATION_TYPE 'none')")
 	errBadForm   = errors.New("the request is not a URL-encoded form")
 	errGrantType = errors.New("grant_type must be " + clientCredentials + " or " + tokenExchange)
-	errNoSecret  = fmt.Errorf("%w: give client_id and client_secret, in the form or as Basic", auth.ErrUnauthenticated)
+	errNoSecret  = failure.New(failure.Unauthenticated, "not authenticated: give client_id and client_secret, in the form or as Basic")
 )
 
 // issueToken ignores scope, which engines fill with defaults of their own.

@@ -13,7 +13,6 @@ import (
 	"github.com/frazil-io/frazil/internal/read/inspect"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -26,7 +25,7 @@ const (
 )
 
 // Register adds the page and its routes. about is what the gateway says of itself.
-func Register(g *gate.Gate, tables table.Source, about status.Gateway, answers *memory.Lender) {
+func Register(g *gate.Gate, tables table.Source, about api.Gateway, answers *memory.Lender) {
 	registerPage(g)
 	g.Handle("GET /api/v1/gateway", api.Protocol, func(w http.ResponseWriter, _ *http.Request, caller auth.Caller) error {
 		answer := about
@@ -38,11 +37,11 @@ func Register(g *gate.Gate, tables table.Source, about status.Gateway, answers *
 		return nil
 	})
 	s := inspector{g, tables, gate.NewSlots("inspections", maxInspections), answers}
-	handle(s, "GET", "schema", 0, func(_ *http.Request, at table.Loaded) (status.Schema, error) {
-		return inspect.Schema(at)
+	handle(s, "GET", "schema", 0, func(_ *http.Request, at table.Loaded) (inspect.Schema, error) {
+		return inspect.DescribeSchema(at)
 	})
-	handle(s, "GET", "snapshots", 0, func(_ *http.Request, at table.Loaded) (status.Snapshots, error) {
-		return inspect.Snapshots(at)
+	handle(s, "GET", "snapshots", 0, func(_ *http.Request, at table.Loaded) (inspect.Snapshots, error) {
+		return inspect.ListSnapshots(at)
 	})
 	handle(s, "GET", "chunks", 0, chunks)
 	handle(s, "GET", "sample", rowsBytes, sample)
@@ -88,33 +87,33 @@ func handle[T any](
 	})
 }
 
-func chunks(r *http.Request, at table.Loaded) (status.Chunks, error) {
+func chunks(r *http.Request, at table.Loaded) (inspect.Chunks, error) {
 	v, err := api.ViewIn(r)
 	if err != nil {
-		return status.Chunks{}, err
+		return inspect.Chunks{}, err
 	}
-	return inspect.Chunks(at, v), nil
+	return inspect.ListChunks(at, v), nil
 }
 
-func sample(r *http.Request, at table.Loaded) (status.Sample, error) {
+func sample(r *http.Request, at table.Loaded) (inspect.Sample, error) {
 	v, err := api.ViewIn(r)
 	if err != nil {
-		return status.Sample{}, err
+		return inspect.Sample{}, err
 	}
 	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), "50"))
 	if err != nil || limit < 1 || limit > maxSampleRows {
-		return status.Sample{}, failure.Errorf(failure.Invalid, "limit must be a number from 1 to %d", maxSampleRows)
+		return inspect.Sample{}, failure.Errorf(failure.Invalid, "limit must be a number from 1 to %d", maxSampleRows)
 	}
 	return inspect.Newest(r.Context(), at, v, limit)
 }
 
 // history takes its key in the body, because proxies log URLs.
-func history(r *http.Request, at table.Loaded) (status.History, error) {
+func history(r *http.Request, at table.Loaded) (inspect.History, error) {
 	question, err := api.ReadBody[struct {
 		Key *string `json:"key"`
 	}](r)
 	if err != nil || question.Key == nil {
-		return status.History{}, failure.New(failure.Invalid, `send {"key": "…"}, with the text of a row's _kafka_key`)
+		return inspect.History{}, failure.New(failure.Invalid, `send {"key": "…"}, with the text of a row's _kafka_key`)
 	}
-	return inspect.History(r.Context(), at, *question.Key)
+	return inspect.FindHistory(r.Context(), at, *question.Key)
 }

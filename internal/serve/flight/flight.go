@@ -28,8 +28,6 @@ import (
 	"github.com/frazil-io/frazil/internal/read/changes"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/gate"
-	"github.com/frazil-io/frazil/internal/status"
-	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -117,7 +115,7 @@ func (s *server) stream(ctx context.Context, asked changes.Request, send func(ch
 var errInternal = errors.New("internal error: see the gateway's log")
 
 // A Flight stream has one schema.
-var errNewColumns = errors.New("the table's columns have changed: go on from the last position")
+var errNewColumns = failure.New(failure.Unavailable, "the table's columns have changed: go on from the last position")
 
 func (s *server) DoGet(ticket *flight.Ticket, out flight.FlightService_DoGetServer) error {
 	asked, err := parseTicket(ticket.GetTicket())
@@ -137,7 +135,7 @@ func (s *server) DoGet(ticket *flight.Ticket, out flight.FlightService_DoGetServ
 		}
 		sender.mark = nil
 		if b.Position != "" {
-			sender.mark, _ = json.Marshal(status.Mark{Position: string(b.Position), Stale: b.Stale})
+			sender.mark, _ = json.Marshal(api.Mark{Position: string(b.Position), Stale: b.Stale})
 		}
 		return writer.Write(array.NewRecordBatch(columns, b.Columns, int64(b.Len())))
 	}))
@@ -190,23 +188,24 @@ func (s *server) ListFlights(_ *flight.Criteria, out flight.FlightService_ListFl
 	return err
 }
 
+// toStatus gives an error the gRPC code of its kind.
 func toStatus(err error) error {
-	code := codes.Internal
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case failure.KindOf(err) == failure.Invalid:
+	}
+	code := codes.Internal
+	switch failure.KindOf(err) {
+	case failure.Invalid:
 		code = codes.InvalidArgument
-	case errors.Is(err, auth.ErrUnauthenticated), errors.Is(err, auth.ErrExpired):
+	case failure.Unauthenticated:
 		code = codes.Unauthenticated
-	case errors.Is(err, auth.ErrForbidden):
+	case failure.Forbidden:
 		code = codes.PermissionDenied
-	case errors.Is(err, table.ErrNoTable):
+	case failure.NotFound:
 		code = codes.NotFound
-	case errors.Is(err, table.ErrNoSnapshot):
+	case failure.Gone:
 		code = codes.OutOfRange
-	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy), errors.Is(err, errNewColumns),
-		errors.Is(err, memory.ErrExhausted):
+	case failure.Unavailable:
 		code = codes.Unavailable
 	}
 	return grpcstatus.Error(code, err.Error())

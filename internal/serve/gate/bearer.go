@@ -1,15 +1,15 @@
 package gate
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
-var errNoCredential = fmt.Errorf("%w: give a bearer token, or a client id and its secret", auth.ErrUnauthenticated)
+var errNoCredential = failure.New(failure.Unauthenticated, "not authenticated: give a bearer token, or a client id and its secret")
 
 // BearerOrBasic identifies a caller by the Authorization header.
 func BearerOrBasic(a *auth.Authority, r *http.Request) (auth.Caller, error) {

@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // The protocols that are not HTTP pass the gate through these.
@@ -110,7 +110,7 @@ func (g *Gate) Refused(from net.Addr, caller auth.Caller, request string, why er
 	g.audit(from.String(), slog.LevelWarn, caller, "refused", slog.String("request", request), slog.String("reason", why.Error()))
 }
 
-var errStopping = fmt.Errorf("the gateway is stopping: %w", auth.ErrBusy)
+var errStopping = failure.New(failure.Unavailable, "the gateway is stopping: try again later")
 
 // While returns the context of a request that may last. It also ends when the
 // gateway stops, or the caller's token expires or is signed out, with that as its cause.

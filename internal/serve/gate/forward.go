@@ -1,13 +1,9 @@
 package gate
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/system/memory"
-	"github.com/frazil-io/frazil/internal/table"
 )
 
 // maxForwarded bounds the requests that are with another node, or wait for one.
@@ -33,9 +29,5 @@ func (g *Gate) passOn(w http.ResponseWriter, r *http.Request, p Protocol, caller
 		return false, err
 	}
 	defer release()
-	answered, err := g.forward(w, r, name)
-	if errors.Is(err, table.ErrNotReady) || errors.Is(err, memory.ErrExhausted) {
-		err = fmt.Errorf("%w: %w", err, auth.ErrBusy)
-	}
-	return answered, err
+	return g.forward(w, r, name)
 }

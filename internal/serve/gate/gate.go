@@ -16,13 +16,14 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 var (
 	// ErrTooLarge refuses a request whose body is over its protocol's limit.
-	ErrTooLarge = errors.New("the request's body is too large")
+	ErrTooLarge = failure.New(failure.Invalid, "the request's body is too large")
 	// ErrReadOnly refuses a write.
-	ErrReadOnly = fmt.Errorf("%w: Frazil is read-only: to change a table, write to its Kafka topic", auth.ErrForbidden)
+	ErrReadOnly = failure.New(failure.Forbidden, "not allowed: Frazil is read-only: to change a table, write to its Kafka topic")
 )
 
 // Handler serves a request. If it returns an error it has written nothing, and
@@ -129,7 +130,7 @@ func (g *Gate) add(pattern string, p Protocol, handle Handler, identify func(*ht
 		}
 		if err != nil {
 			g.auditRefusal(r, caller, err)
-			if errors.Is(err, auth.ErrBusy) {
+			if errors.Is(err, failure.Unavailable) {
 				w.Header().Set("Retry-After", "1")
 			}
 			p.Refuse(w, r, err)
@@ -162,9 +163,9 @@ func (g *Gate) answer(
 func (g *Gate) screen(r *http.Request, maxBodyBytes int64) error {
 	switch host, _ := g.host(r); {
 	case g.authority == nil && !g.hosts.has(host):
-		return fmt.Errorf("%w: this gateway has no authentication, and does not know itself as %.255q: add that name to --hosts", auth.ErrForbidden, host)
+		return failure.Errorf(failure.Forbidden, "not allowed: this gateway has no authentication, and does not know itself as %.255q: add that name to --hosts", host)
 	case isCrossSite(r):
-		return fmt.Errorf("%w: the request came from another site's web page", auth.ErrForbidden)
+		return failure.New(failure.Forbidden, "not allowed: the request came from another site's web page")
 	case r.ContentLength > maxBodyBytes:
 		return fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, maxBodyBytes)
 	}
@@ -174,11 +175,11 @@ func (g *Gate) screen(r *http.Request, maxBodyBytes int64) error {
 // Status returns the HTTP status for a refusal.
 func Status(err error) int {
 	switch {
-	case errors.Is(err, auth.ErrUnauthenticated), errors.Is(err, auth.ErrExpired):
+	case errors.Is(err, failure.Unauthenticated):
 		return http.StatusUnauthorized
-	case errors.Is(err, auth.ErrForbidden):
+	case errors.Is(err, failure.Forbidden):
 		return http.StatusForbidden
-	case errors.Is(err, auth.ErrBusy):
+	case errors.Is(err, failure.Unavailable):
 		return http.StatusServiceUnavailable
 	case errors.Is(err, ErrTooLarge):
 		return http.StatusRequestEntityTooLarge

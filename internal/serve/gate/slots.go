@@ -1,11 +1,10 @@
 package gate
 
 import (
-	"fmt"
 	"strings"
 	"sync"
 
-	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // Slots bounds the requests of one kind that are under way. One table gets at
@@ -24,13 +23,13 @@ func NewSlots(kind string, limit int) *Slots {
 	return &Slots{kind: kind, limit: limit, byTable: map[string]int{}}
 }
 
-// Take returns a function that gives the slot back, or at once an error that wraps auth.ErrBusy.
+// Take returns a function that gives the slot back, or at once an error of kind failure.Unavailable.
 func (s *Slots) Take(table string) (release func(), err error) {
 	table = strings.ToLower(table)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.taken >= s.limit || 2*s.byTable[table] >= s.limit {
-		return nil, fmt.Errorf("too many %s are under way: %w", s.kind, auth.ErrBusy)
+		return nil, failure.Errorf(failure.Unavailable, "too many %s are under way: try again later", s.kind)
 	}
 	s.taken++
 	s.byTable[table]++

@@ -5,9 +5,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query"
-	"github.com/frazil-io/frazil/internal/table"
 )
 
 // SQLSTATEs, beside those of package query.
@@ -32,24 +31,34 @@ const (
 var errNewColumns = query.Errorf(query.Unsupported, "cached plan must not change result type")
 
 func errorResponse(severity string, err error) *pgproto3.ErrorResponse {
-	r := &pgproto3.ErrorResponse{Severity: severity, SeverityUnlocalized: severity, Code: internalError, Message: err.Error()}
-	switch fault, faulty := errors.AsType[*query.Error](err); {
-	case errors.Is(err, errNewColumns):
-		r.Code, r.Routine = fault.Code, "RevalidateCachedQuery"
-	case faulty:
-		r.Code = fault.Code
-	case errors.Is(err, auth.ErrUnauthenticated), errors.Is(err, auth.ErrExpired):
-		r.Code = wrongPassword
-	case errors.Is(err, auth.ErrForbidden):
-		r.Code = forbidden
-	case errors.Is(err, table.ErrNoTable):
-		r.Code = noTable
-	case errors.Is(err, table.ErrNoSnapshot):
-		r.Code = snapshotTooOld
-	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy):
-		r.Code = notNow
+	r := &pgproto3.ErrorResponse{
+		Severity: severity, SeverityUnlocalized: severity, Code: sqlState(err), Message: err.Error(),
+	}
+	if errors.Is(err, errNewColumns) {
+		r.Routine = "RevalidateCachedQuery"
 	}
 	return r
+}
+
+// sqlState returns a statement's own code, or else the code for the error's kind.
+func sqlState(err error) string {
+	if fault, ok := errors.AsType[*query.Error](err); ok {
+		return fault.Code
+	}
+	switch failure.KindOf(err) {
+	case failure.Unauthenticated:
+		return wrongPassword
+	case failure.Forbidden:
+		return forbidden
+	case failure.NotFound:
+		return noTable
+	case failure.Gone:
+		return snapshotTooOld
+	case failure.Unavailable:
+		return notNow
+	default:
+		return internalError
+	}
 }
 
 func (c *session) warn(message string) {

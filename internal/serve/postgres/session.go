@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/token"
 )
@@ -103,7 +104,7 @@ func explainReceive(err error) error {
 
 // report sends an error, and reports whether there was one.
 func (c *session) report(err error) bool {
-	if errors.Is(err, auth.ErrForbidden) {
+	if errors.Is(err, failure.Forbidden) {
 		c.refused(err)
 	}
 	if err != nil {

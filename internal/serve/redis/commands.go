@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 // command takes from least to most arguments after its name.
@@ -114,7 +114,7 @@ func (s *session) signIn(user, password []byte) bool {
 	switch {
 	case err == nil:
 		s.admit(caller)
-	case errors.Is(err, auth.ErrBusy):
+	case errors.Is(err, failure.Unavailable):
 		s.fail(code(err) + " " + err.Error())
 	default:
 		s.fail("WRONGPASS " + err.Error())

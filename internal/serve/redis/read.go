@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/system/memory"
-	"github.com/frazil-io/frazil/internal/table"
 )
 
 // found is what a table has for one key.
@@ -85,9 +83,9 @@ func (s *session) ask(name []byte, keys []lookup.Key, spentBytes int) (lookup.An
 // code returns the word by which clients know an error.
 func code(err error) string {
 	switch {
-	case errors.Is(err, auth.ErrForbidden):
+	case errors.Is(err, failure.Forbidden):
 		return "NOPERM"
-	case errors.Is(err, table.ErrNotReady), errors.Is(err, auth.ErrBusy), errors.Is(err, memory.ErrExhausted):
+	case errors.Is(err, failure.Unavailable):
 		return "LOADING" // which they try again
 	default:
 		return "ERR"

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/serve/objects"
-	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Region is the region that the bucket claims. Clients want one, and any will do.
@@ -50,7 +50,7 @@ func Register(g *gate.Gate, store *objects.Store) {
 	}
 }
 
-var errNoListing = fmt.Errorf("%w: Frazil's bucket cannot be listed: load a table through the catalog to find its files", auth.ErrForbidden)
+var errNoListing = failure.New(failure.Forbidden, "not allowed: Frazil's bucket cannot be listed: load a table through the catalog to find its files")
 
 func getBucket(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 	w.Header().Set("X-Amz-Bucket-Region", Region)
@@ -77,15 +77,8 @@ func refuseWrite(_ http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 
 func getObject(w http.ResponseWriter, r *http.Request, store *objects.Store, key string) {
 	object, err := store.Open(key)
-	switch {
-	case errors.Is(err, objects.ErrNoObject):
-		fail(w, r, http.StatusNotFound, "NoSuchKey", "No such file. If its snapshot has passed the table's history, load the table again")
-		return
-	case errors.Is(err, table.ErrNotReady):
-		refuse(w, r, fmt.Errorf("%w: %w", auth.ErrBusy, err))
-		return
-	case err != nil:
-		fail(w, r, http.StatusInternalServerError, "InternalError", err.Error())
+	if err != nil {
+		failOpen(w, r, err)
 		return
 	}
 	defer object.Close()
@@ -160,14 +153,27 @@ func parseOffset(text string) (int64, bool) {
 	return int64(n), text != "" && strings.Trim(text, "0123456789") == ""
 }
 
-// failure is the body of an error.
-type failure struct {
+// failOpen answers a request for an object that cannot be opened.
+func failOpen(w http.ResponseWriter, r *http.Request, err error) {
+	switch {
+	case errors.Is(err, objects.ErrNoObject):
+		fail(w, r, http.StatusNotFound, "NoSuchKey",
+			"No such file. If its snapshot has passed the table's history, load the table again")
+	case errors.Is(err, failure.Unavailable):
+		refuse(w, r, err)
+	default:
+		fail(w, r, http.StatusInternalServerError, "InternalError", err.Error())
+	}
+}
+
+// errorBody is S3's form of an error.
+type errorBody struct {
 	XMLName                 xml.Name `xml:"Error"`
 	Code, Message, Resource string
 }
 
 func fail(w http.ResponseWriter, r *http.Request, status int, code, message string) {
-	body, _ := xml.Marshal(failure{Code: code, Message: message, Resource: r.URL.Path}) // strings always encode
+	body, _ := xml.Marshal(errorBody{Code: code, Message: message, Resource: r.URL.Path}) // strings always encode
 	w.Header().Set("Content-Type", "application/xml")
 	w.WriteHeader(status)
 	_, _ = w.Write(append([]byte(xml.Header), body...))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/auth/sigv4"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 )
 
@@ -27,11 +28,11 @@ func refuse(w http.ResponseWriter, r *http.Request, why error) {
 		code = "RequestTimeTooSkewed"
 	case errors.Is(why, sigv4.ErrMalformed):
 		status, code = http.StatusBadRequest, "AuthorizationHeaderMalformed"
-	case errors.Is(why, auth.ErrUnauthenticated):
-		code = "SignatureDoesNotMatch"
 	case errors.Is(why, auth.ErrExpired):
 		status, code = http.StatusBadRequest, "ExpiredToken"
-	case errors.Is(why, auth.ErrBusy):
+	case errors.Is(why, failure.Unauthenticated):
+		code = "SignatureDoesNotMatch"
+	case errors.Is(why, failure.Unavailable):
 		status, code = http.StatusServiceUnavailable, "SlowDown"
 	case errors.Is(why, gate.ErrTooLarge):
 		status, code = http.StatusBadRequest, "EntityTooLarge"

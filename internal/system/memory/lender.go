@@ -1,11 +1,12 @@
 package memory
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 )
 
 // ErrExhausted means that a share of memory_limit has no room for a request now, and may have soon.
-var ErrExhausted = errors.New("memory_limit has no room")
+var ErrExhausted = failure.New(failure.Unavailable, "memory_limit has no room")
 
 // Lender lends one share of memory_limit to requests, whose clients decide how
 // long they last. A quarter of it is kept for small loans, so that no number of

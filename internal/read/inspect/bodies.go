@@ -1,26 +1,11 @@
-package status
+package inspect
 
 import (
 	"encoding/json"
 	"time"
 )
 
-// Gateway is the answer of GET /api/v1/gateway.
-type Gateway struct {
-	Version string `json:"version"`
-	// Caller is who asked. It is empty without authentication.
-	Caller string `json:"caller,omitzero"`
-	// Advertise is the address for engines, if the settings give one.
-	Advertise string `json:"advertise,omitzero"`
-	// ExpiresInMillis is how long the caller's token is still good for, if it gave one.
-	ExpiresInMillis int64 `json:"expires_in_ms,omitzero"`
-}
-
-// SignOut is the answer of POST /api/v1/sign-out.
-type SignOut struct {
-	// Ended is false if the caller gave no token, and so had no session.
-	Ended bool `json:"ended"`
-}
+// These types are bodies of the JSON API. Their JSON names are released, and openapi.yaml describes them.
 
 // Field is a column, or a field within one under its dotted path.
 type Field struct {
@@ -76,7 +61,7 @@ type Snapshots struct {
 	Snapshots []Snapshot `json:"snapshots"`
 }
 
-// Snapshot sums up the live view at a commit.
+// Snapshot sums up the live namespace at a commit.
 type Snapshot struct {
 	ID          uint64    `json:"id"`
 	CommittedAt time.Time `json:"committed_at"`
@@ -92,11 +77,11 @@ type Snapshot struct {
 // Chunks is the answer of GET /api/v1/tables/{table}/chunks, oldest first.
 type Chunks struct {
 	Chunks []Chunk `json:"chunks"`
-	// Total counts the view's chunks, of which only the newest may be listed.
+	// Total counts the namespace's chunks, of which only the newest may be listed.
 	Total int `json:"total"`
 }
 
-// Chunk is one file of a view.
+// Chunk is one file of a namespace.
 type Chunk struct {
 	ID    uint64 `json:"id"`
 	Rows  int64  `json:"rows"`
@@ -107,36 +92,25 @@ type Chunk struct {
 	NewestAt time.Time `json:"newest_at"`
 }
 
-// Preview is what the first records of a topic would become.
-type Preview struct {
-	Topic string `json:"topic"`
-	Table string `json:"table"`
-	// Served is unset if the settings leave the topic out.
-	Served   bool     `json:"served"`
-	Format   string   `json:"format,omitzero"`
-	Debezium bool     `json:"debezium"`
-	Envelope string   `json:"envelope,omitzero"`
-	Mode     string   `json:"mode,omitzero"`
-	Why      string   `json:"why,omitzero"`
-	Key      []string `json:"key,omitzero"`
-	Fields   []Field  `json:"fields"`
-	Warnings []string `json:"warnings,omitzero"`
-	// ProposedColumns are the entries of columns that change events without schemas seem to need.
-	ProposedColumns []ProposedColumn `json:"proposed_columns,omitzero"`
-
-	Records int `json:"records"`
-	Upserts int `json:"upserts"`
-	Deletes int `json:"deletes"`
-	Rejects int `json:"rejects"`
-	// Log and Rejected hold the first rows of those views.
-	Log      Sample `json:"log"`
-	Rejected Sample `json:"rejected"`
+// Stats is the answer of GET /api/v1/tables/{table}/stats.
+type Stats struct {
+	Table     string `json:"table"`
+	Namespace string `json:"view"`
+	Snapshot  uint64 `json:"snapshot"`
+	// Stale says why the snapshot may lack recent records.
+	Stale   string        `json:"stale,omitzero"`
+	Rows    int64         `json:"rows"`
+	Columns []ColumnStats `json:"columns"`
 }
 
-// ProposedColumn is an entry for the setting columns.
-type ProposedColumn struct {
-	Field string `json:"field"`
+// ColumnStats describes the values of a column. A nested one has only its nulls.
+type ColumnStats struct {
+	Name  string `json:"name"`
 	Type  string `json:"type"`
-	// Doubt says what the records cannot show, if anything.
-	Doubt string `json:"doubt,omitzero"`
+	Nulls int64  `json:"nulls"`
+	// Min and Max are left out if there are no values. Long ones are cut short.
+	Min json.RawMessage `json:"min,omitzero"`
+	Max json.RawMessage `json:"max,omitzero"`
+	// Distinct is an estimate.
+	Distinct *uint64 `json:"distinct,omitzero"`
 }
