@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 const (
@@ -29,21 +31,17 @@ func showProgress(text string) {
 
 // showWaiting shows for how long something has been under way, until done is called.
 func showWaiting(what string) (done func()) {
-	start, stop := time.Now(), make(chan struct{})
+	start := time.Now()
+	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer showProgress("")
-		for {
-			select {
-			case <-stop:
-				return
-			case <-time.After(pollEvery):
-				showProgress(fmt.Sprintf("%s… %s", what, time.Since(start).Round(time.Second)))
-			}
+		for clock.Sleep(ctx, pollEvery) {
+			showProgress(fmt.Sprintf("%s… %s", what, time.Since(start).Round(time.Second)))
 		}
 	})
 	return func() {
-		close(stop)
+		stop()
 		running.Wait()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 type rebuildCommand struct {
@@ -52,9 +53,7 @@ func (c *rebuildCommand) await(ctx context.Context, name string) (status.Table, 
 		default:
 			showProgress(fmt.Sprintf("%s is %s. %s", t.Name, t.State, t.Message))
 		}
-		select {
-		case <-time.After(pollEvery):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, pollEvery) {
 			return t, fmt.Errorf("stopped waiting, and the rebuild goes on: see `frazil status %s --watch`", t.Name)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 type statusCommand struct {
@@ -64,10 +65,7 @@ func (c *statusCommand) watch(ctx context.Context, all status.Tables) (err error
 		} else if err := c.print(all, backfills, erase+time.Now().Format(time.TimeOnly)+"\n"); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pollEvery):
-		case <-ctx.Done():
-		}
+		clock.Sleep(ctx, pollEvery)
 	}
 	return nil
 }

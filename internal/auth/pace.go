@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 const (
@@ -42,15 +43,9 @@ var errGuessing = failure.New(failure.Unavailable, "too many wrong secrets from 
 
 // wait returns when the attempt's outcome may be told.
 func (p *pacer) wait(ctx context.Context, from netip.Addr, client string, right bool) error {
-	switch delay := p.turn(from, client, right); {
-	case delay <= 0:
+	delay := p.turn(from, client, right)
+	if delay <= 0 || delay <= longestWait && clock.Sleep(ctx, delay) {
 		return nil
-	case delay <= longestWait:
-		select {
-		case <-time.After(delay):
-			return nil
-		case <-ctx.Done():
-		}
 	}
 	return errGuessing
 }

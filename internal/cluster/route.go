@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -42,7 +43,7 @@ func (n *Node) route(ctx context.Context, name string, here func() error, there 
 		if _, final := errors.AsType[lastError](err); final || time.Now().After(deadline) || ctx.Err() != nil {
 			return fmt.Errorf("table %s is %w", name, err)
 		}
-		time.Sleep(pollEvery)
+		clock.Sleep(ctx, pollEvery)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 // A token holds on every node, and so must its end. The node that is asked tells
@@ -86,11 +87,18 @@ func (n *Node) callMembers(ctx context.Context, p *placement, q signOutsMessage)
 // AnnounceSignOut tells the other nodes and the lake. It fails only if the sign-out
 // is stored neither in the lake nor on every member. It is then tried again.
 func (n *Node) AnnounceSignOut(ctx context.Context, out auth.SignOut) error {
-	told := make(chan error, 1)
-	go func() { told <- n.callMembers(ctx, n.current(), signOutsMessage{SignOuts: []string{out.String()}}) }()
+	var (
+		telling   sync.WaitGroup
+		onMembers error
+	)
+	telling.Go(func() {
+		onMembers = n.callMembers(ctx, n.current(), signOutsMessage{SignOuts: []string{out.String()}})
+	})
 	writing, cancel := context.WithTimeout(ctx, signOutLakeTime)
 	defer cancel()
-	inLake, onMembers := n.putSignOut(writing, out), errors.Join(<-told, n.local.SignOuts.Save())
+	inLake := n.putSignOut(writing, out)
+	telling.Wait()
+	onMembers = errors.Join(onMembers, n.local.SignOuts.Save())
 	if inLake != nil || onMembers != nil {
 		n.Log.Warn("a sign-out has not reached every node and the lake yet", "error", errors.Join(inLake, onMembers))
 	}
@@ -162,12 +170,12 @@ func (n *Node) shareSignOuts() {
 		n.Log.Warn("cannot read the lake's sign-outs, so the other nodes will be asked for them", "error", err)
 	}
 	n.running.Go(func() {
-		for pause(n.ctx, comparePeerEvery) {
+		for clock.Sleep(n.ctx, comparePeerEvery) {
 			n.learnSignOuts(n.current())
 		}
 	})
 	n.running.Go(func() {
-		for failing := false; n.ctx.Err() == nil; pause(n.ctx, compareLakeEvery) {
+		for failing := false; n.ctx.Err() == nil; clock.Sleep(n.ctx, compareLakeEvery) {
 			err := n.compareWithLake(n.ctx)
 			if err != nil && !failing && n.ctx.Err() == nil {
 				n.Log.Warn("cannot compare sign-outs with the lake", "error", err)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 const (
@@ -68,8 +70,7 @@ func New(o Options) (*Client, error) {
 	c.budget = budget{limit: o.FetchBudgetBytes, freed: sync.NewCond(&c.mu)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.running.Go(func() {
-		for c.ctx.Err() == nil {
-			pause(c.ctx, time.Second)
+		for clock.Sleep(c.ctx, time.Second) {
 			c.tick(time.Now())
 		}
 	})
@@ -91,13 +92,14 @@ func (c *Client) tick(now time.Time) {
 	}
 }
 
-// Close ends every fetch and connection.
+// Close ends every fetch and connection, and waits for their goroutines.
 func (c *Client) Close() {
 	c.mu.Lock()
 	c.cancel()
 	c.budget.freed.Broadcast()
 	c.mu.Unlock()
 	c.connections.close()
+	c.cluster.close()
 	c.running.Wait()
 
 	c.mu.Lock()

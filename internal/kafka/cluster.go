@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -47,8 +48,11 @@ func (c *Client) CheckSeeds(ctx context.Context) error { return c.cluster.checkS
 type cluster struct {
 	seeds       []string
 	connections *connections
+	// asking counts the requests that run in the background, which may outlast their callers.
+	asking sync.WaitGroup
 
 	mu       sync.Mutex
+	closed   bool
 	id       string
 	idSource string   // the address that last gave the id
 	brokers  []string // their addresses, sorted
@@ -96,13 +100,34 @@ func (c *cluster) ask(ctx context.Context, address string, topics []kmsg.Metadat
 	return m
 }
 
+// startAsking is ask in the background. results must have room for the answer.
+func (c *cluster) startAsking(
+	ctx context.Context, address string, topics []kmsg.MetadataRequestTopic, results chan<- metadata,
+) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		results <- metadata{source: address, err: kgo.ErrClientClosed}
+		return
+	}
+	c.asking.Go(func() { results <- c.ask(ctx, address, topics) })
+}
+
+// close waits for the requests in the background. Close the connections first, which ends them.
+func (c *cluster) close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.asking.Wait()
+}
+
 // poll asks the brokers at once, and returns the answers that came within pollWait.
 func (c *cluster) poll(ctx context.Context, addresses []string, topics []kmsg.MetadataRequestTopic) []metadata {
 	ctx, cancel := context.WithTimeout(ctx, pollWait)
 	defer cancel()
 	results := make(chan metadata, len(addresses))
 	for _, address := range addresses {
-		go func() { results <- c.ask(ctx, address, topics) }()
+		c.startAsking(ctx, address, topics, results)
 	}
 	var answers []metadata
 	for range addresses {
@@ -164,8 +189,7 @@ func (c *cluster) describe(ctx context.Context, topics []kmsg.MetadataRequestTop
 	results := make(chan metadata, len(addresses))
 	for asked, heard := 0, 0; heard < len(addresses) && ctx.Err() == nil; {
 		if asked < len(addresses) {
-			address := addresses[asked]
-			go func() { results <- c.ask(ctx, address, topics) }()
+			c.startAsking(ctx, addresses[asked], topics, results)
 			asked++
 		}
 		select {

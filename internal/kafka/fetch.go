@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 // minFruitlessFetch is the least time that a fetch takes if it changes nothing.
@@ -74,7 +76,7 @@ func (f *fetch) run(ctx context.Context, l *lane) {
 
 	least := min(minFruitlessFetch, max(busyWait, time.Duration(f.request.MaxWaitMillis)*time.Millisecond))
 	if rest := least - time.Since(start); !changed && rest > 0 {
-		pause(ctx, rest)
+		clock.Sleep(ctx, rest)
 	}
 }
 

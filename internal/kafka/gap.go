@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 // gapFetches is how many fetches of the partition alone must come back empty.
@@ -113,7 +115,7 @@ func (g *gapCheck) fetchesFindNothing(ctx context.Context, l *lane) bool {
 			response.ThrottleMillis > 0 || stableEndOf(answer) < g.end {
 			return false
 		}
-		pause(ctx, backlogWait-time.Since(start))
+		clock.Sleep(ctx, backlogWait-time.Since(start))
 	}
 	return ctx.Err() == nil
 }

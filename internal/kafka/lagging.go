@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 const (
@@ -38,7 +40,7 @@ func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 		t, err = c.confirm(ctx, name, m, newest)
 	}
 	if errors.Is(err, ErrNoTopic) && known {
-		pause(ctx, catchUpWait)
+		clock.Sleep(ctx, catchUpWait)
 		t, err = c.confirm(ctx, name, m, newest)
 	}
 	switch {
@@ -137,12 +139,4 @@ func (c *topicCache) noteAll(topics []Topic) {
 		c.byName[t.Name] = cachedTopic{t, now}
 	}
 	maps.DeleteFunc(c.byName, func(_ string, t cachedTopic) bool { return now.Sub(t.seenAt) > forgetTopicsAfter })
-}
-
-// pause waits for the time to pass, or for the context to end.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

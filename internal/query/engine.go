@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +43,8 @@ type Engine struct {
 	workers *worker.Pool
 	closing context.Context
 	close   context.CancelFunc
+	// watching counts one goroutine for each query whose result is not complete.
+	watching sync.WaitGroup
 
 	spoolTime time.Duration
 	spoolRoom atomic.Int64
@@ -65,10 +68,11 @@ func Open(tables table.Source, o Options) (*Engine, error) {
 	return e, nil
 }
 
-// Close ends the queries that are under way.
+// Close ends the queries that are under way, and waits for them.
 func (e *Engine) Close() {
 	e.close()
 	e.workers.Close()
+	e.watching.Wait() // none starts from here on, since only a query with a worker starts one
 }
 
 // Request is one statement, and who asks.
@@ -111,10 +115,15 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
 		defer rows.Close()
 		return nil, explain(ctx, err)
 	}
-	if rows.worker != nil {
-		go rows.watchForIdleness()
+	if rows.worker == nil {
+		rows.Close() // the first batch is the whole result, and Next still gives it
+		return rows, nil
 	}
-	context.AfterFunc(ctx, rows.Close) // the client may never come back
+	e.watching.Go(func() {
+		rows.watchForIdleness()
+		<-ctx.Done()
+		rows.Close() // the client may never come back
+	})
 	return rows, nil
 }
 

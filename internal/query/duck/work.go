@@ -24,6 +24,7 @@ func Work() int {
 	if in.Decode(&settings) != nil {
 		return 1
 	}
+	// Both goroutines live as long as this process, and either may end it.
 	go guardMemory(settings.MemoryBytes)
 	requests := make(chan worker.Request)
 	go func() {

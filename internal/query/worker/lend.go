@@ -53,7 +53,8 @@ func (w *Worker) serveFiles(requests *net.UnixConn) {
 			_ = file.Close() // it may be nil
 			continue
 		}
-		go l.serve(file, string(name))
+		fileName := string(name) // the next request overwrites the buffer
+		w.serving.Go(func() { l.serve(file, fileName) })
 	}
 }
 

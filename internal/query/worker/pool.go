@@ -31,6 +31,7 @@ type Pool struct {
 	turns    chan struct{}
 	waiting  atomic.Int32 // for a turn
 	unparked sync.WaitGroup
+	serving  sync.WaitGroup // see Worker.serving
 
 	mu          sync.Mutex
 	idle        []*Worker // the last is the warmest
@@ -80,7 +81,7 @@ func (p *Pool) Take(ctx context.Context) (*Worker, error) {
 			return w, nil
 		}
 	}
-	w, err := start(ctx, p.dir, p.settings)
+	w, err := start(ctx, p.dir, p.settings, &p.serving)
 	if err != nil {
 		<-p.turns
 	}
@@ -196,5 +197,6 @@ func (p *Pool) Close() {
 	for w := p.warmest(); w != nil; w = p.warmest() {
 		w.stop()
 	}
+	p.serving.Wait()
 	_ = os.Remove(p.dir)
 }

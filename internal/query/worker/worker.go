@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +42,8 @@ type Worker struct {
 	replies  *gob.Decoder
 	ended    bool
 	loan     atomic.Pointer[loan] // nil between queries
+	// serving counts the goroutines that send it files. The pool waits for them, so that no query has to.
+	serving *sync.WaitGroup
 
 	// These are the pool's.
 	idle        *time.Timer
@@ -48,8 +51,8 @@ type Worker struct {
 	parkedBytes int64
 }
 
-func start(ctx context.Context, parent string, settings Settings) (*Worker, error) {
-	w := &Worker{dir: filepath.Join(parent, rand.Text()), borrows: settings.Borrows}
+func start(ctx context.Context, parent string, settings Settings, serving *sync.WaitGroup) (*Worker, error) {
+	w := &Worker{dir: filepath.Join(parent, rand.Text()), borrows: settings.Borrows, serving: serving}
 	settings.SpillDir = w.dir
 	if !w.borrows {
 		settings.SpillDir = filepath.Join(w.dir, "spill")
@@ -83,7 +86,7 @@ func (w *Worker) spawn() (err error) {
 			return err
 		}
 		defer theirs.Close()
-		go w.serveFiles(ours) // until no process has the other socket
+		w.serving.Go(func() { w.serveFiles(ours) }) // until no process has the other socket
 		// There, the folder that DuckDB is allowed to read cannot be a real one.
 		w.process.Dir, w.process.ExtraFiles = "/proc", []*os.File{theirs}
 	} else {

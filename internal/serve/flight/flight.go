@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -46,9 +47,11 @@ type server struct {
 	flight.BaseFlightServer
 	Options
 	stopping context.Context
+	// streams counts the goroutines that send batches, which outlast their calls for a moment.
+	streams sync.WaitGroup
 }
 
-// Serve answers calls until the context ends.
+// Serve answers calls until the context ends, and returns once every stream has ended.
 func Serve(ctx context.Context, listener net.Listener, o Options) {
 	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(gate.DefaultMaxBodyBytes), grpc.ConnectionTimeout(gate.SignInTime),
@@ -59,10 +62,12 @@ func Serve(ctx context.Context, listener net.Listener, o Options) {
 		options = append(options, grpc.Creds(credentials.NewTLS(o.Secure)))
 	}
 	rpc := grpc.NewServer(options...)
-	flight.RegisterFlightServiceServer(rpc, &server{Options: o, stopping: ctx})
+	s := &server{Options: o, stopping: ctx}
+	flight.RegisterFlightServiceServer(rpc, s)
 	defer context.AfterFunc(ctx, rpc.Stop)()
 	_ = rpc.Serve(closableListener{listener}) // it ends only with the listener
 	rpc.Stop()
+	s.streams.Wait()
 }
 
 // parseTicket takes a request as JSON, or just a table's name.
@@ -96,7 +101,7 @@ func (s *server) stream(ctx context.Context, asked changes.Request, send func(ch
 	asked.Disconnect = func() { disconnect(from) }
 	// Only the end of the call ends a send to a client that has stopped reading.
 	ended := make(chan error, 1)
-	go func() {
+	s.streams.Go(func() {
 		err := errInternal
 		defer func() { ended <- err }()
 		defer s.Gate.Survive()
@@ -104,7 +109,7 @@ func (s *server) stream(ctx context.Context, asked changes.Request, send func(ch
 			defer time.AfterFunc(gate.StallTime, asked.Disconnect).Stop()
 			return send(b)
 		})
-	}()
+	})
 	select {
 	case err = <-ended:
 	case <-ctx.Done():

@@ -14,6 +14,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 // The protocols that are not HTTP pass the gate through these.
@@ -39,7 +40,7 @@ func (g *Gate) Serve(ctx context.Context, listener net.Listener, limit int, hand
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			time.Sleep(100 * time.Millisecond) // until a file descriptor is free
+			clock.Sleep(ctx, 100*time.Millisecond) // until a file descriptor is free
 			continue
 		}
 		if len(slots) == cap(slots) {

@@ -25,18 +25,22 @@ func withinSession(
 	defer cancel(nil)
 	var (
 		mu     sync.Mutex
-		served bool // the connection may then have another request
+		served bool        // the connection may then have another request
+		cutOff *time.Timer // nil unless the caller has signed out
 	)
 	defer func() {
 		mu.Lock()
 		defer mu.Unlock()
 		served = true
+		if cutOff != nil {
+			cutOff.Stop()
+		}
 	}()
 	stop := caller.AfterSignOut(func() {
 		if !forwarded {
 			cancel(auth.ErrSignedOut)
 		}
-		time.AfterFunc(lastWordsTime, func() {
+		cutOff = time.AfterFunc(lastWordsTime, func() {
 			cancel(auth.ErrSignedOut)
 			mu.Lock()
 			defer mu.Unlock()

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
+
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 // Loan is the memory of one request. It counts what the request uses, and holds
@@ -122,17 +125,16 @@ func (l *Loan) Prefer(ctx context.Context, bytes int64) bool {
 	}
 	t := &l.lender.small
 	if !l.Holds() && l.lender.isSmall(l.used+bytes) && !t.isStuck() {
+		var watching sync.WaitGroup
+		defer watching.Wait()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		go func() {
+		watching.Go(func() {
+			defer cancel()
 			for ctx.Err() == nil && !t.isStuck() {
-				select {
-				case <-ctx.Done():
-				case <-time.After(stuckTime / 4):
-				}
+				clock.Sleep(ctx, stuckTime/4)
 			}
-			cancel()
-		}()
+		})
 		if l.await(ctx, l.used+bytes) == nil {
 			return true
 		}
