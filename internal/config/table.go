@@ -231,7 +231,7 @@ func (t *Table) keyColumns() []string {
 // TableOptions returns what the settings say about keeping rows.
 func (t *Table) TableOptions() table.Options {
 	rule := keyindex.Last
-	if decoding := t.DecodeOptions(); decoding.Folds() {
+	if decoding := t.DecodeOptions(); decoding.MergesRows() {
 		rule = keyindex.Arrival
 	} else if t.Merge == decode.MergeFirst {
 		rule = keyindex.First

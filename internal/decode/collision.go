@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,20 +10,20 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// The keys of a topic's source tables may be unique across them, as those of a partitioned table are.
-// So a table warns only once it has seen otherwise: an insert that replaces another source table's row.
+// The source tables of one topic may have keys that are unique across all of them, as the partitions of one table
+// do. So a table warns only once it has seen otherwise: an insert that replaces another source table's row.
 
 const warnCollidingKeys = "the topic holds more than one source table, and an insert from one has replaced a row " +
 	"with the same key from another. That is right only if a table was renamed. If not, name what differs in " +
 	"key_source, such as [db, table], with schema or name if those differ, and run `frazil rebuild`"
 
 // mayCollide reports whether the change is an insert whose key a row of another source table could have.
-func (r *reader) mayCollide(c *change) bool {
-	if !c.choice.Sources.Several || c.event.Op != envelope.Create || c.event.Source == nil || c.key == nil {
+func mayCollide(w *workspace, c *change) bool {
+	if !c.decoding.Sources.Several || c.event.Op != envelope.Create || c.event.Source == nil || c.key == nil {
 		return false
 	}
-	keyNamesTable := len(r.keySource) == 0 && c.event.SharesTopic || len(r.options.Key) == 0 && c.hasRouterField()
-	return !keyNamesTable && !strings.Contains(c.choice.Warnings, warnCollidingKeys)
+	keyNamesTable := len(w.keySource) == 0 && c.event.SharesTopic || len(w.options.Key) == 0 && c.hasRouterField()
+	return !keyNamesTable && !strings.Contains(c.decoding.Warnings, warnCollidingKeys)
 }
 
 // WarnOfCollisions adds a warning to the result's state if one of its inserts replaces a row of another
@@ -98,12 +97,8 @@ func (f *collisionFinder) searchBatch(b *column.Batch, marked []bool) bool {
 
 // searchTable reports whether one of the inserts that searchBatch has left replaces a row of the table.
 func (f *collisionFinder) searchTable(previous Previous) (bool, error) {
-	for done, piece := 0, min(len(f.keys), maxPreviousKeys); done < len(f.keys); {
-		rows, err := previous(f.keys[done:min(done+piece, len(f.keys))], []string{schema.OriginColumn})
-		if errors.Is(err, column.ErrRowsTooLarge) && piece > 1 {
-			piece /= 2
-			continue
-		}
+	origins := f.origins
+	for rows, err := range previous.inPieces(f.keys, []string{schema.OriginColumn}, min(len(f.keys), maxPreviousKeys)) {
 		if err != nil {
 			return false, err
 		}
@@ -112,11 +107,11 @@ func (f *collisionFinder) searchTable(previous Previous) (bool, error) {
 			if v := fieldOf(schema.OriginColumn, row); v != nil {
 				origin = v[0].Bytes
 			}
-			if row != nil && f.differ(f.origins[done+i], origin) {
+			if row != nil && f.differ(origins[i], origin) {
 				return true, nil
 			}
 		}
-		done += len(rows)
+		origins = origins[len(rows):]
 	}
 	return false, nil
 }

@@ -1,9 +1,3 @@
-// Package decode turns records into batches of rows, as docs/records.md describes.
-//
-// A record passes through three steps. A reader decodes its key and value, in
-// whatever format, to changes: mostly one. A change takes what it lacks from its
-// key's previous row, and is converted as the settings say. A run then adds it to
-// the batch, widening the schema if it must. docs/architecture.md names the parts.
 package decode
 
 import (
@@ -15,20 +9,20 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// State is what the records so far have settled. Decoding is a pure function
-// of a state and some records, so a caller may decode ahead in parallel from
-// the state that it has, and decode again if that turns out to be old.
+// State is what a table's records have decided so far. Decoding is a pure function of a state and some records, so
+// a caller may decode ahead in parallel from the state that it has, and decode again if that state turns out to be
+// stale.
 type State struct {
 	Schema   *schema.Schema
 	Decoding schema.DecodeSettings
 }
 
-// Result is the outcome of a leading run of records.
+// Result is one batch, decoded from the first of the records that Decode was given.
 type Result struct {
 	Batch column.Batch
-	// Records is how many records gave the batch. Each gave any number of rows, or one reject.
+	// Records is how many records went into the batch. Each gave any number of rows, or one reject.
 	Records int
-	// State follows the run. It equals the state given if nothing changed.
+	// State is the state after those records. It equals the state given if nothing changed.
 	State State
 	// Truncate is a record after the batch that clears the table's older rows.
 	Truncate *Truncate
@@ -39,7 +33,7 @@ type Result struct {
 	mayCollide []bool
 }
 
-// Consumed returns how many records the run had, with its truncate.
+// Consumed returns how many records were decoded, including a truncate.
 func (r *Result) Consumed() int {
 	if r.Truncate != nil {
 		return r.Records + 1
@@ -63,8 +57,8 @@ func (e *RejectError) Error() string {
 	return fmt.Sprintf("partition %d, offset %d: %s", e.Partition, e.Offset, e.Reason)
 }
 
-// SettingsError is a sound record that the table's settings cannot carry. To store
-// it, or to pass over it, would leave a wrong row, so the table must stop before it.
+// SettingsError is a valid record that cannot be applied under the table's settings. Storing it or skipping it
+// would leave a wrong row, so the table must stop before it.
 type SettingsError struct {
 	Partition int32
 	Offset    int64
@@ -76,28 +70,27 @@ func (e *SettingsError) Error() string {
 	return fmt.Sprintf("partition %d, offset %d: %s", e.Partition, e.Offset, e.Reason)
 }
 
-// Decode decodes a leading run of records, and the caller comes back for the
-// rest. All the rows of a record are in one batch. A run ends:
+// Decode decodes as many of the first records as make one batch, and the caller comes back for the
+// rest. All the rows of a record are in one batch. A batch ends:
 //
-//   - before a record that changes how a column is stored, unless that is its
-//     first, so every split of the records walks the same sequence of schemas.
-//     So it does before a record with several rows that changes the schema at all;
+//   - before a record that changes how a column is stored, or that has several rows and changes the
+//     schema at all, unless that is the first record. So however the records are split into calls,
+//     the table goes through the same sequence of schemas;
 //   - after a truncate;
 //   - before a record that needs its key's previous row, if previous is nil.
-//     Otherwise it takes one answer of previous, for a bounded number of keys;
-//   - when its batch is as large as Options.Memory allows. If previous is nil the
-//     call is taken to be ahead of its turn, and leaves a very large record to that;
-//   - before a bad record, with PauseOnError. If that is the first, the error
-//     is a *RejectError;
-//   - before a record that the settings cannot carry. If that is the first, the
+//     Otherwise previous is asked once, for a bounded number of keys;
+//   - when it is as large as Options.Memory allows. If previous is nil, the caller is taken to be
+//     decoding ahead, and a very large record is left for the call that has previous;
+//   - before a bad record, with PauseOnError. If that is the first record, the error is a *RejectError;
+//   - before a record that cannot be applied under the settings. If that is the first record, the
 //     error is a *SettingsError.
 //
-// A run has no records only if previous is nil. Any other error is the registry's or
-// that of previous: nothing was consumed, and the call may be made again.
+// The result can be empty only if previous is nil. Any other error comes from the registry or from
+// previous: nothing was consumed, and the call may be made again.
 func (d *Decoder) Decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
 	c := &call{
-		stored:  from.Schema,
 		Decoder: d,
+		stored:  from.Schema,
 		cursors: d.formats.NewCursors(),
 		memory:  newAllowance(d.options.Memory, records, previous == nil),
 	}
@@ -114,29 +107,30 @@ type call struct {
 	memory  allowance
 }
 
-func (d *call) decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
-	r := d.newRun(from, len(records), nil)
-	if err := r.consume(ctx, records); err != nil {
+// decode makes one pass over the records, or two if a record needs its key's previous row.
+func (c *call) decode(ctx context.Context, from State, records []column.Record, previous Previous) (Result, error) {
+	p := c.newPass(from, len(records), nil)
+	if err := p.consume(ctx, records); err != nil {
 		return Result{}, err
 	}
-	if !r.wantsPrevious || previous == nil {
-		return r.finish(), nil
+	if !p.previous.wanted || previous == nil {
+		return p.finish(), nil
 	}
 
-	// The run starts over, since its own rows may be the previous ones.
-	done := r.taken
-	rows, err := d.lookAhead(ctx, r.state, records[done:])
+	// The second pass starts from the first record, since a previous row may be one of the batch's own.
+	done := p.batch.consumed
+	rows, err := c.lookAhead(ctx, p.batch.state, records[done:])
 	if err != nil {
 		return Result{}, err
 	}
-	d.memory.release() // Reading the rows may wait for a lake, and other tables must not.
-	if err := d.load(rows, from.Schema, previous); err != nil {
+	c.memory.release() // Reading the rows may wait for a lake, and other tables must not wait for it.
+	if err := c.loadPrevious(rows, from.Schema, previous); err != nil {
 		return Result{}, err
 	}
 	ahead := rows.records
-	r = d.newRun(from, done+ahead, rows)
-	if err := r.consume(ctx, records[:done+ahead]); err != nil {
+	p = c.newPass(from, done+ahead, rows)
+	if err := p.consume(ctx, records[:done+ahead]); err != nil {
 		return Result{}, err
 	}
-	return r.finish(), nil
+	return p.finish(), nil
 }

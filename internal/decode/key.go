@@ -1,58 +1,141 @@
 package decode
 
 import (
-	"context"
+	"bytes"
+	"errors"
+	"fmt"
+	"unicode/utf8"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode/canonical"
+	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// keyReader holds the buffers that a reader works on keys with.
-type keyReader struct {
-	serde.KeyReader
-	speller                                        canonical.Speller
-	before, text                                   []byte
-	hidden, mongo, pinned, picked, columns, masked column.Value
+var (
+	errNullKey = errors.New("the key is null, but the table is keyed: " +
+		"name the value's key columns in key, or set mode: append")
+	errNoPrimaryKey = errors.New("an update or delete with a null key cannot be placed, " +
+		"since the source table has no primary key: give it one, or name its unique columns in key")
+)
+
+var errRepairedKey = errors.New("a key column may hold half a surrogate pair, which is stored as U+FFFD " +
+	"and so could not be told from other keys: have the producer cut text between characters")
+
+// keyResolver decides which row of the table a change applies to. It starts from the record's key, and each of its
+// steps may replace that.
+type keyResolver struct {
+	*workspace
+	keys      *keyReader
+	eventKeys eventKeyReader
+	origins   originTracker
+	oldKeys   oldKeyFinder
+	columns   keyColumnPicker
+	qualifier keyQualifier
+	converted column.Value
 }
 
-// readKey gives the change the record's key.
-func (r *reader) readKey(ctx context.Context, rec *column.Record) error {
-	c, k := &r.change, &r.keys
-	err := k.Read(ctx, rec)
-	c.key, c.fields = k.Canonical, k.Fields
-	if err == nil && k.HasKeyColumn && r.masker != nil {
-		r.hideKeyColumn()
-	}
-	return err
+func (r *keyResolver) connect(w *workspace, keys *keyReader, values *serde.ValueReader, events *eventReader) {
+	r.workspace = w
+	r.keys = keys
+	r.eventKeys = eventKeyReader{workspace: w, keys: keys, events: events}
+	r.origins.workspace = w
+	r.oldKeys = oldKeyFinder{workspace: w, values: values}
+	r.oldKeys.encoder = keyPartEncoder{change: &w.change, scratch: &w.scratch}
+	r.columns = keyColumnPicker{workspace: w, keys: keys}
+	r.qualifier = keyQualifier{workspace: w, origins: &r.origins}
 }
 
-// hideKeyColumn hashes the column key in a masked table. It shows all that _kafka_key would, and such
-// a table hashes that. A mask that names the column is applied later, with the others.
-func (r *reader) hideKeyColumn() {
-	c, k := &r.change, &r.keys
-	key := c.fields.At(1)
-	if named, _ := r.masks.Covers(serde.KeyColumn); named || key[0].Kind == schema.Null {
-		return
+// resolve gives the change its final key.
+func (r *keyResolver) resolve() error {
+	c := &r.change
+	keyed := c.decoding.Mode == schema.Keyed
+	if c.decoding.IsEdited() {
+		r.recordSourceSettings()
 	}
-	k.text = key.AppendText(k.text[:0])
-	hash := column.Node{Kind: schema.String, Name: key[0].Name, Bytes: r.masker.Hash(k.text)}
-	k.hidden = append(append(k.hidden[:0], c.fields[0], hash), c.fields[1+len(key):]...)
-	k.hidden.Close(0)
-	c.fields = k.hidden
+	if c.event.Op == envelope.Truncate {
+		c.truncate = keyed // An append table only logs it.
+		c.key, c.fields = nil, nil
+		return nil
+	}
+	if err := r.eventKeys.take(); err != nil {
+		return err
+	}
+	isEvent := c.event.Op != envelope.None
+	if isEvent && c.row != nil && !c.decoding.HasFirstRules() {
+		if err := renameClashes(r.workspace); err != nil {
+			return err
+		}
+	}
+	r.origins.origin = nil
+	if keyed && c.event.Source != nil {
+		r.origins.recordOrigin()
+	}
+	if keyed && isEvent && len(r.options.Key) == 0 {
+		r.oldKeys.find()
+	}
+	if err := r.convertKeyFields(); err != nil {
+		return err
+	}
+	if err := r.ensureKey(keyed); err != nil {
+		return err
+	}
+	if len(r.keySource) > 0 || c.event.SharesTopic {
+		return r.qualifier.addSourceToKey()
+	}
+	return nil
 }
 
-// setKey makes identity the change's key, and the fields of v its columns. It
-// reports false if identity names a field twice, and the key must then be set again.
-func (r *reader) setKey(identity, v column.Value) bool {
-	key, ok := r.keys.speller.Spell(identity, &r.scratch)
-	if !ok {
-		return false
+// recordSourceSettings stores key_source and source_columns, once a record has decided the table's mode.
+func (r *keyResolver) recordSourceSettings() {
+	was := r.decoding.DecodeSettings
+	if was.Mode != schema.Undecided &&
+		(was.Sources.Key != r.storedKeySource || was.Sources.Columns != r.storedSourceColumns) {
+		next := &r.decoding.Edit().Sources
+		next.Key, next.Columns = r.storedKeySource, r.storedSourceColumns
 	}
-	r.change.key = key
-	if v[0].Kind == schema.Struct {
-		r.change.fields = v
+}
+
+// ensureKey gives the change the key that identifies its row within its source table, if it needs one.
+func (r *keyResolver) ensureKey(keyed bool) error {
+	c := &r.change
+	switch {
+	case len(r.options.Key) > 0:
+		return r.columns.keyByColumns()
+	case c.key != nil || !keyed:
+		return nil
+	case c.event.Op == envelope.Update, c.event.Op == envelope.Delete:
+		return errNoPrimaryKey
+	case !c.decoding.HoldsEvents():
+		return errNullKey
+	default:
+		return nil
 	}
-	return true
+}
+
+// convertKeyFields applies the type overrides to the key's fields. If that fails for a delete, it goes on without those
+// fields, since rejecting it would leave its row in the table.
+func (r *keyResolver) convertKeyFields() (err error) {
+	c := &r.change
+	if r.overrides == nil || c.fields == nil {
+		return nil
+	}
+	r.converted, err = r.overrides.Apply(r.converted[:0], c.fields, r.overrideContext(r.keys.Plan))
+	switch {
+	case err == nil:
+		c.fields = r.converted
+	case c.op == schema.Delete:
+		c.fields = nil
+	default:
+		return fmt.Errorf("the key: %w", err)
+	}
+	return nil
+}
+
+// hasRepairedKey reports whether the change's key was taken from text in which U+FFFD may have replaced half of a
+// surrogate pair. That never holds for a record's own key, which is read strictly.
+func (r *keyResolver) hasRepairedKey() bool {
+	c := &r.change
+	return r.scratch.RepairedText && (len(r.options.Key) > 0 || c.decoding.DerivedKeys) &&
+		bytes.Contains(c.key, []byte(string(utf8.RuneError)))
 }

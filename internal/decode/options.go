@@ -1,17 +1,13 @@
 package decode
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"sync/atomic"
+	"strings"
 
-	"github.com/frazil-io/frazil/internal/decode/debezium"
-	"github.com/frazil-io/frazil/internal/decode/envelope"
-	"github.com/frazil-io/frazil/internal/decode/logical"
-	"github.com/frazil-io/frazil/internal/decode/mask"
-	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/merge"
 	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -38,7 +34,7 @@ type Options struct {
 	Explode string
 	// KeepLastRepeated takes the last value of a field that an object repeats with different values.
 	KeepLastRepeated bool
-	// Columns pins the types of fields, by dotted path. The path "." stands for
+	// Columns overrides the types of fields, by dotted path. The path "." stands for
 	// the whole of a value that is not a change event.
 	Columns map[string]string
 	// Mask says hash or drop for fields, by dotted path. MaskKey keys the hashes.
@@ -57,12 +53,12 @@ type Options struct {
 	// A record that needs more than the whole pool is a reject. By default the decoder has
 	// a pool of its own, as large as that of the default memory_limit.
 	Memory *memory.Pool
-	// Topic names the topic, whose subjects say in which context its schema ids are.
+	// Topic names the topic. Its subjects in the registry say which context its schema ids belong to.
 	Topic string
-	// Compacted says whether the topic is.
+	// Compacted is set for a compacted topic.
 	Compacted bool
-	// Replay is for decoding records again that a table has stored. Its rows are then later ones
-	// than the records met, so nothing is checked against them. Only decryption_key gives a SettingsError.
+	// Replay is for decoding records that the table has already stored. The table's rows are then newer than
+	// the records, so nothing is checked against them. Only decryption_key can give a SettingsError.
 	Replay bool
 
 	// accumulated names the columns that have a sum, a minimum or a maximum, and summed those with a sum.
@@ -77,60 +73,6 @@ const (
 	highestMaxRecordBytes = 1 << 30
 	highestMaxDepth       = 1000
 )
-
-// Decoder decodes the records of one table. It is safe for concurrent use.
-type Decoder struct {
-	fieldSettings
-	shapingSettings
-	envelopeSettings
-	sourceSettings
-	wholePinned bool
-	formats     *serde.Formats
-	lineages    lineageCache
-	placeholder *debezium.Placeholder
-	// previousKeys is how many previous rows to ask for at once. It follows their size.
-	previousKeys atomic.Int64
-}
-
-// New returns a decoder, or an error that starts with the setting that is wrong.
-func New(o Options) (*Decoder, error) {
-	o.MaxRecordBytes = cmp.Or(o.MaxRecordBytes, defaultMaxRecordBytes)
-	o.MaxDepth = cmp.Or(o.MaxDepth, plan.DefaultMaxDepth)
-	o.MaxColumns = cmp.Or(o.MaxColumns, defaultMaxColumns)
-	if o.Memory == nil {
-		o.Memory = memory.NewPool(defaultPoolBytes)
-	}
-	o.Key = slices.Sorted(slices.Values(o.Key))
-	if err := cmp.Or(o.checkKeying(), o.checkMerge(), o.checkLimits()); err != nil {
-		return nil, err
-	}
-
-	d := &Decoder{placeholder: debezium.NewPlaceholder(cmp.Or(o.Placeholder, logical.Placeholder))}
-	d.options = o
-	d.previousKeys.Store(maxPreviousKeys)
-	var err error
-	if d.masks, err = mask.Parse(o.Mask, o.MaskKey); err != nil {
-		return nil, fmt.Errorf("mask: %w", err)
-	}
-	for _, setUp := range []func() error{
-		d.setUpPins, d.setUpFormats, d.setUpShaping, d.setUpEnvelope, d.setUpSource, d.settleMasks,
-	} {
-		if err := setUp(); err != nil {
-			return nil, err
-		}
-	}
-	return d, nil
-}
-
-func (d *Decoder) setUpFormats() (err error) {
-	const schemaCachesPerPool = 128 // A compiled schema takes several times its text.
-	o := &d.options
-	if name, err := envelope.ParseSetting(o.Format); err == nil && name != "" && name != envelope.Off {
-		return fmt.Errorf("format: %s is an envelope, so set envelope: %s in its place", o.Format, name)
-	}
-	d.formats, err = serde.New(o.Settings, o.Topic, o.MaxRecordBytes, int(o.Memory.Size()/schemaCachesPerPool))
-	return err
-}
 
 func (o *Options) checkKeying() error {
 	switch {
@@ -162,7 +104,7 @@ func (o *Options) checkLimits() error {
 	}
 }
 
-// keySetting spells the setting key as a choice stores it.
+// keySetting formats the setting key as schema.DecodeSettings stores it.
 func (o *Options) keySetting() string {
 	if len(o.Key) == 0 {
 		return ""
@@ -170,29 +112,64 @@ func (o *Options) keySetting() string {
 	return fmt.Sprintf("%q", o.Key)
 }
 
-// Check reports a setting that contradicts a table's stored state. The table
-// must then be rebuilt, or the setting put back.
-func (d *Decoder) Check(s State) error {
-	settings := d.settingsToCheck(s)
-	o, stored := &settings.options, s.Decoding
+// The values of Options.Merge.
+const (
+	MergeLast    = merge.Last
+	MergeFirst   = merge.First
+	MergePartial = merge.Partial
+)
+
+// MergesRows reports whether a record is merged into its key's row, instead of replacing it.
+func (o *Options) MergesRows() bool { return o.Merge == MergePartial || len(o.Aggregate) > 0 }
+
+// accumulates reports whether any column has a sum, a minimum or a maximum.
+func (o *Options) accumulates() bool { return len(o.accumulated) > 0 }
+
+// ranksRows reports whether a record may lose its key to an earlier record of the same partition.
+func (o *Options) ranksRows() bool { return o.OrderBy != "" || o.Merge == MergeFirst }
+
+// normalizeMerge checks the settings merge and aggregate, and rewrites them in one standard form.
+func (o *Options) normalizeMerge() error {
+	if o.Merge == MergeLast {
+		o.Merge = ""
+	}
+	o.Aggregate = maps.Clone(o.Aggregate)
+	for _, name := range slices.Sorted(maps.Keys(o.Aggregate)) {
+		how := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(strings.TrimSpace(o.Aggregate[name])))
+		o.Aggregate[name] = how
+		switch {
+		case !slices.Contains(merge.Aggregates, how):
+			return fmt.Errorf("aggregate: %q for %s is not one of %s", how, name, strings.Join(merge.Aggregates, ", "))
+		case name == merge.EveryColumn && how != merge.LastNonNull:
+			return fmt.Errorf("aggregate: %q can only be %s, since it covers the key too",
+				merge.EveryColumn, merge.LastNonNull)
+		case slices.Contains(o.Key, name):
+			return fmt.Errorf("aggregate: %s is part of the key", name)
+		case how == merge.Sum:
+			o.accumulated, o.summed = append(o.accumulated, name), append(o.summed, name)
+		case how == merge.Min, how == merge.Max:
+			o.accumulated = append(o.accumulated, name)
+		}
+	}
 	switch {
-	case stored.Mode == schema.Undecided:
-	case o.Mode != schema.Undecided && o.Mode != stored.Mode:
-		return fmt.Errorf("mode: it is %s, but the table was built as %s", o.Mode, stored.Mode)
-	case o.keySetting() != stored.Key:
-		return schema.CheckSetting("key", o.keySetting(), stored.Key)
-	case o.OrderBy != stored.OrderBy && stored.Mode == schema.Keyed:
-		return schema.CheckSetting("order_by", o.OrderBy, stored.OrderBy)
-	case o.mergeSetting() != stored.Merge:
-		return fmt.Errorf("merge: it is %s, but was %s when the table was built (with any aggregate)",
-			cmp.Or(o.mergeSetting(), MergeLast), cmp.Or(stored.Merge, MergeLast))
+	case o.Merge != "" && o.Merge != MergeFirst && o.Merge != MergePartial:
+		return fmt.Errorf("merge: %q is not last, first or partial. For sums and the like, set aggregate", o.Merge)
+	case o.Mode == schema.Append && o.mergeSetting() != "":
+		return errors.New("merge: an append table keeps every row; remove merge and aggregate, or mode")
+	case o.Merge == MergeFirst && o.MergesRows():
+		return errors.New("aggregate: merge is first, so no later record counts")
+	case o.OrderBy != "" && o.MergesRows():
+		return errors.New("order_by: a partial update or an aggregate takes every record, in the order of arrival")
+	default:
+		return nil
 	}
-	// The paths of pins depend on the shape of the rows, so a change of that is the one to name.
-	if err := d.checkShaping(s); err != nil {
-		return err
+}
+
+// mergeSetting formats merge and aggregate as schema.DecodeSettings stores them.
+func (o *Options) mergeSetting() string {
+	parts := []string{o.Merge}
+	for _, name := range slices.Sorted(maps.Keys(o.Aggregate)) {
+		parts = append(parts, fmt.Sprintf("%s(%q)", o.Aggregate[name], name))
 	}
-	if err := settings.pins.Check(s.Schema.Type()); err != nil {
-		return fmt.Errorf("columns: %w", err)
-	}
-	return cmp.Or(d.formats.Check(&s.Decoding), d.checkEnvelope(s), d.checkSource(s))
+	return strings.TrimSpace(strings.Join(parts, " "))
 }

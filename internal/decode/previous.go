@@ -1,23 +1,19 @@
 package decode
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
-	"github.com/frazil-io/frazil/internal/decode/registry"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// maxPreviousKeys bounds how many rows a run asks for.
+// maxPreviousKeys bounds how many previous rows are read for one batch.
 const maxPreviousKeys = 2048
 
-// previousRows holds the latest row of each key that a run needs one for: at
-// first the table's, and then the run's own.
+// previousRows holds the latest row of each key that a batch needs one for: at first the table's, and then the
+// batch's own.
 type previousRows struct {
 	keys     [][]byte
 	keyBytes int
@@ -30,61 +26,28 @@ type previousRows struct {
 	whole   bool
 	// existence is set if it matters whether a key has a row, even with none of those columns.
 	existence bool
-	// notedBytes is the size of the run's own rows.
-	notedBytes int
-	buffer     column.Value
-	// replaced is what the rows of a record with several have overwritten, in case it must be taken back.
+	// writtenBytes is the size of the batch's own rows.
+	writtenBytes int
+	buffer       column.Value
+	// replaced is what a record with several rows has overwritten, in case it must be rolled back.
 	replaced []replacedRow
 	// tooLarge is set if the rows that the first record needs do not fit in memory together.
 	tooLarge bool
 }
 
 type replacedRow struct {
-	entry      *previousRow
-	was        previousRow
-	notedBytes int
+	entry        *previousRow
+	was          previousRow
+	writtenBytes int
 }
 
 type previousRow struct {
 	row column.Value // nil if the key has none
-	// written is set if the row is the run's own, from a record in partition.
+	// written is set if the row is the batch's own, from a record in partition.
 	written   bool
 	partition int32
-	// inTable is set if the key had a row before the run.
+	// inTable is set if the key had a row before the batch.
 	inTable bool
-}
-
-// lookAhead finds what a leading run of the records needs of previous rows. The
-// first record is known to need one.
-func (d *call) lookAhead(ctx context.Context, from State, records []column.Record) (*previousRows, error) {
-	p := &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
-	r, choice, lineage := d.newReader(), from.Decoding, from.Schema.Lineage
-	maxKeys := int(d.previousKeys.Load())
-	for ; p.records < len(records) && len(p.keys) < maxKeys && p.keyBytes < d.memory.batch; p.records++ {
-		c, err := r.first(ctx, &records[p.records], &choice, lineage)
-		for ; c != nil && !c.truncate; c, err = r.next(ctx, &choice) {
-			choice, lineage = *c.choice.DecodeSettings, c.lineage
-			if !c.wantsPrevious() {
-				continue
-			}
-			if p.records > 0 && d.options.ranksRows() && p.rows[string(c.key)] != nil {
-				return p, nil // So will the run end: see previousOf.
-			}
-			p.want(c, d.placeholder)
-		}
-		if p.records == 0 && r.scratch.Exceeded() && d.memory.limit() < d.memory.most {
-			// A run has at least one record, and needs the keys of all its rows.
-			if err := d.memory.raise(ctx, r.scratch.Used()); err != nil {
-				return nil, err
-			}
-			return d.lookAhead(ctx, from, records)
-		}
-		if c != nil || err != nil && (registry.IsOutage(ctx, err) || r.scratch.Exceeded()) {
-			p.records++
-			break
-		}
-	}
-	return p, nil
 }
 
 // want adds what a change needs of its key's previous row.
@@ -92,10 +55,11 @@ func (p *previousRows) want(c *change, placeholder *debezium.Placeholder) {
 	if p.rows[string(c.key)] == nil {
 		p.rows[string(c.key)] = &previousRow{}
 		p.keys = append(p.keys, append([]byte{}, c.key...))
-		p.firstUses, p.keyBytes = append(p.firstUses, p.records), p.keyBytes+len(c.key)
+		p.firstUses = append(p.firstUses, p.records)
+		p.keyBytes += len(c.key)
 	}
-	p.whole = p.whole || c.incomplete && (c.row == nil || c.event.Partial) || c.folds || c.revises || c.move != nil
-	if c.doubt != nil || c.move != nil {
+	p.whole = p.whole || c.incomplete && (c.row == nil || c.event.Partial) || c.merges || c.revises || c.move != nil
+	if c.pendingRefusal != nil || c.move != nil {
 		p.existence = true
 		for i := 1; i < len(c.fields); i += len(c.fields.At(i)) {
 			p.sources[string(c.fields[i].Name)] = true
@@ -105,65 +69,6 @@ func (p *previousRows) want(c *change, placeholder *debezium.Placeholder) {
 		if name := c.row[i].Name; placeholder.Is(c.row.At(i)) && !p.sources[string(name)] {
 			p.sources[string(name)] = true
 		}
-	}
-}
-
-// ranksRows reports whether a record may lose to an earlier one of its partition.
-func (o *Options) ranksRows() bool { return o.OrderBy != "" || o.Merge == MergeFirst }
-
-func (c *change) wantsPrevious() bool {
-	needs := c.incomplete || c.folds || c.revises || c.doubt != nil || c.move != nil && c.move.needsRows
-	return needs && c.key != nil && c.choice.Mode == schema.Keyed
-}
-
-// load reads the rows from a table of the schema, or as many of the first as fit in memory.
-func (d *Decoder) load(p *previousRows, s *schema.Schema, previous Previous) error {
-	for tries := 0; ; tries++ {
-		err := p.load(s, previous)
-		if !errors.Is(err, column.ErrRowsTooLarge) || len(p.keys) == 1 {
-			if asked := d.previousKeys.Load(); tries == 0 && len(p.keys) == int(asked) {
-				d.previousKeys.Store(min(asked+asked/4+1, maxPreviousKeys))
-			}
-			return err
-		}
-		ofFirstRecord := sort.SearchInts(p.firstUses, 1)
-		if ofFirstRecord >= len(p.keys) {
-			err := p.load(s, inPieces(previous, int(d.options.Memory.Size())/workPerBatchByte))
-			if p.tooLarge = errors.Is(err, column.ErrRowsTooLarge); p.tooLarge {
-				return nil
-			}
-			return err
-		}
-		fewer := max(len(p.keys)/2, ofFirstRecord)
-		for _, key := range p.keys[fewer:] {
-			delete(p.rows, string(key))
-		}
-		p.keys, p.records = p.keys[:fewer], p.firstUses[fewer]
-		d.previousKeys.Store(int64(fewer))
-	}
-}
-
-// inPieces returns a Previous that asks previous for as few keys at a time as it must, and reads at most so many bytes.
-func inPieces(previous Previous, maxBytes int) Previous {
-	return func(keys [][]byte, sources []string) (all []column.Value, _ error) {
-		for piece, bytes := len(keys), 0; len(all) < len(keys); {
-			rows, err := previous(keys[len(all):min(len(all)+piece, len(keys))], sources)
-			if errors.Is(err, column.ErrRowsTooLarge) && piece > 1 {
-				piece /= 2
-				continue
-			}
-			if err != nil {
-				return nil, err
-			}
-			for _, row := range rows {
-				bytes += row.Bytes()
-			}
-			if bytes > maxBytes {
-				return nil, column.ErrRowsTooLarge
-			}
-			all = append(all, rows...)
-		}
-		return all, nil
 	}
 }
 
@@ -190,18 +95,18 @@ func (p *previousRows) load(s *schema.Schema, previous Previous) error {
 	return nil
 }
 
-// note keeps the needed part of an accepted change, if its key is among the rows'.
-// If it is undoable, takeBack restores what it replaces.
-func (p *previousRows) note(c *change, partition int32, undoable bool) {
+// update keeps the needed part of an accepted change, if its key is one of the wanted ones. If it is undoable,
+// rollBack restores what it replaces.
+func (p *previousRows) update(c *change, partition int32, undoable bool) {
 	entry := p.rows[string(c.key)]
 	if entry == nil || c.key == nil {
 		return
 	}
 	if undoable {
-		p.replaced = append(p.replaced, replacedRow{entry, *entry, p.notedBytes})
+		p.replaced = append(p.replaced, replacedRow{entry, *entry, p.writtenBytes})
 	}
 	if entry.written {
-		p.notedBytes -= entry.row.Bytes()
+		p.writtenBytes -= entry.row.Bytes()
 	}
 	*entry = previousRow{written: true, partition: partition, inTable: entry.inTable}
 	if c.op != schema.Upsert {
@@ -221,62 +126,85 @@ func (p *previousRows) note(c *change, partition int32, undoable bool) {
 	}
 	p.buffer.Close(0)
 	entry.row = p.buffer.Clone()
-	p.notedBytes += entry.row.Bytes()
+	p.writtenBytes += entry.row.Bytes()
 }
 
-// mark starts a record whose changes may be taken back.
-func (p *previousRows) mark() {
+// savepoint starts a record whose changes may be rolled back.
+func (p *previousRows) savepoint() {
 	clear(p.replaced)
 	p.replaced = p.replaced[:0]
 }
 
-// takeBack undoes what has been noted since the mark.
-func (p *previousRows) takeBack() {
+// rollBack undoes the updates since the savepoint.
+func (p *previousRows) rollBack() {
 	for _, r := range slices.Backward(p.replaced) {
-		*r.entry, p.notedBytes = r.was, r.notedBytes
+		*r.entry, p.writtenBytes = r.was, r.writtenBytes
 	}
-	p.mark()
+	p.savepoint()
+}
+
+// previousLookup gives each change the previous row that it needs, or ends the batch if that is not known.
+type previousLookup struct {
+	*workspace
+	batch *batchBuilder
+	// loaded is nil in a first pass. wanted is then set once a change has asked for a row.
+	loaded *previousRows
+	wanted bool
 }
 
 // previousOf returns the row that the change follows, if it needs that and there is one. That is the row
 // of its key, or of the key that it has just left.
-func (r *run) previousOf(c *change, partition int32) (column.Value, error) {
+func (l *previousLookup) previousOf(c *change, partition int32) (column.Value, error) {
 	if !c.wantsPrevious() {
 		return nil, nil
 	}
-	row, err := r.rowOf(c.key, c, partition)
+	row, err := l.rowOf(c.key, c, partition)
 	if err != nil {
 		return nil, err
 	}
 	if c.move != nil && c.op == schema.Upsert {
-		row = r.arrive(c, row)
+		row = l.rowBeforeMove(c, row)
 	}
-	if !c.incomplete && !c.folds {
+	if !c.incomplete && !c.merges {
 		return row, nil
 	}
 	// A small record may stand for a large row, and one that is merged into again and again may grow.
-	return row, r.scratch.Hold(len(row)*r.scratch.ValueBytes + row.Size()*r.scratch.TextBytes)
+	return row, l.scratch.Hold(len(row)*l.scratch.ValueBytes + row.Size()*l.scratch.TextBytes)
 }
 
 // rowOf returns the row of a key that the change needs, or nil if there is none.
-func (r *run) rowOf(key []byte, c *change, partition int32) (column.Value, error) {
-	if r.previous == nil {
-		r.wantsPrevious = true
-		return nil, errEndOfRun
+func (l *previousLookup) rowOf(key []byte, c *change, partition int32) (column.Value, error) {
+	if l.loaded == nil {
+		l.wanted = true
+		return nil, errEndOfBatch
 	}
-	entry := r.previous.rows[string(key)]
-	if entry == nil || r.previous.tooLarge || (c.doubt != nil || c.move != nil) && !r.previous.existence {
-		if r.taken > 0 {
-			return nil, errEndOfRun
+	entry := l.loaded.rows[string(key)]
+	if entry == nil || l.loaded.tooLarge || (c.pendingRefusal != nil || c.move != nil) && !l.loaded.existence {
+		if l.batch.consumed > 0 {
+			return nil, errEndOfBatch
 		}
-		// Only a lack of memory keeps a run from having the rows that its first record needs.
-		return nil, r.scratch.Hold(r.scratch.Limit + 1)
+		// Only a lack of memory keeps a batch from having the rows that its first record needs.
+		return nil, l.scratch.Hold(l.scratch.Limit + 1)
 	}
-	// Only the table can say whether a row of this run won its key, if it came from another partition or
-	// has an order of its own. The rows of one record cannot be parted, and so count in their order.
-	undecided := entry.written && !r.options.Folds() && (entry.partition != partition || r.options.ranksRows())
-	if r.earlierRows > 0 && (undecided || r.previous.notedBytes > workPerBatchByte*r.memory.batch) {
-		return nil, errEndOfRun
+	// Only the table can say whether a row of this batch won its key, if it came from another partition or
+	// has an order of its own. The rows of one record cannot be separated, and so count in their order.
+	undecided := entry.written && !l.options.MergesRows() && (entry.partition != partition || l.options.ranksRows())
+	if l.batch.earlierRows > 0 && (undecided || l.loaded.writtenBytes > workPerBatchByte*l.memory.batch) {
+		return nil, errEndOfBatch
 	}
 	return entry.row, nil
+}
+
+// rowBeforeMove returns the row that the second half of a move follows. own is the row of its new key, or nil.
+func (l *previousLookup) rowBeforeMove(c *change, own column.Value) column.Value {
+	m := c.move
+	if !m.confirmed && c.relation.outside && !l.options.Replay {
+		c.pendingRefusal = errUnplacedUpdate
+	} else if m.suspected {
+		l.decoding.Warn(warnUnconfirmedMove)
+	}
+	if m.row != nil {
+		return m.row
+	}
+	return own
 }

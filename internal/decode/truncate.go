@@ -14,7 +14,7 @@ type Truncate struct {
 	Scope schema.Scope
 	// EventNanos is as in column.Batch.
 	EventNanos int64
-	// Pending is the table's choice until the rows are cleared. If the record is read again under it, as
+	// Pending is the table's decode settings until the rows are cleared. If the record is read again under them, as
 	// after a crash, it is still a truncate.
 	Pending schema.DecodeSettings
 }
@@ -22,31 +22,26 @@ type Truncate struct {
 const warnTruncatedOlderRows = "a truncate met rows that an earlier version of Frazil stored without their source " +
 	"table, in a topic that may hold several, so it may have cleared too few or too many: run `frazil rebuild`"
 
-// acceptTruncate ends the run with the change, which is a truncate. If nothing tells which rows
-// that is about, it clears none.
-func (r *run) acceptTruncate(c *change) {
-	if scope, ok := r.scopeOf(c); ok {
-		pending := *c.choice.DecodeSettings
-		pending.Envelopes.Dropped = r.state.Decoding.Envelopes.Dropped
-		r.truncate = &Truncate{Record: r.record.Record, Scope: scope, EventNanos: c.event.ProcessedNanos, Pending: pending}
-	}
-	r.state.Decoding = *c.choice.DecodeSettings
+// truncateScoper works out which rows of a table a truncate clears.
+type truncateScoper struct {
+	*originTracker
+	schema *schema.Schema
 }
 
 // scopeOf returns the scope of a truncate, and warns of what is uncertain about it.
-func (r *run) scopeOf(c *change) (_ schema.Scope, ok bool) {
-	seen, t := c.choice.Sources, &r.sources.table
-	if !t.read(c.event.Source, r.masker) {
+func (s *truncateScoper) scopeOf(c *change) (_ schema.Scope, ok bool) {
+	seen, t := c.decoding.Sources, &s.table
+	if !t.read(c.event.Source, s.masker) {
 		return schema.Scope{}, true
 	}
-	table, router := string(t.spelled), r.routerColumn()
-	if router == "" && r.isFirstInAnotherCase() {
+	table, router := string(t.stored), s.routerColumn()
+	if router == "" && s.isFirstInAnotherCase() {
 		table = seen.First
 	}
-	isOther, hasOwnTopic := seen.First != "" && table != seen.First, t.name.Names(r.options.Topic)
-	if !c.choice.HasFirstRules() {
+	isOther, hasOwnTopic := seen.First != "" && table != seen.First, t.name.Names(s.options.Topic)
+	if !c.decoding.HasFirstRules() {
 		if isOther && (hasOwnTopic || !seen.Several) {
-			r.warnOfRename(seen.First)
+			s.warnOfRename(seen.First)
 		}
 		return schema.Scope{Table: table}, true
 	}
@@ -54,33 +49,34 @@ func (r *run) scopeOf(c *change) (_ schema.Scope, ok bool) {
 	// The table's rows have no origins. Only the router's field can tell them, if there is one.
 	hasOneTable := !seen.Several && !isOther
 	if router != "" || !hasOneTable || !hasOwnTopic {
-		r.choice.Warn(warnTruncatedOlderRows)
+		s.decoding.Warn(warnTruncatedOlderRows)
 	}
 	if router == "" {
 		return schema.Scope{}, hasOneTable
 	}
 	value := []byte(t.name.DefaultTopic())
-	if r.isMasked(router) {
-		value = r.masker.Hash(value)
+	if s.isMasked(router) {
+		value = s.masker.Hash(value)
 	}
 	return schema.Scope{RouterField: router, RouterValue: string(value)}, true
 }
 
 // routerColumn returns the table's column that Debezium's topic router has added, or "".
-func (r *run) routerColumn() string {
+func (s *truncateScoper) routerColumn() string {
 	for _, name := range debezium.RouterFields {
-		if r.state.Schema.Find(name) >= 0 {
+		if s.schema.Find(name) >= 0 {
 			return name
 		}
 	}
 	return ""
 }
 
-func (r *run) warnOfRename(first string) {
+func (s *truncateScoper) warnOfRename(first string) {
 	table := "the topic's first source table"
-	if r.masker == nil {
+	if s.masker == nil {
 		table += fmt.Sprintf(" (%.200s)", first)
 	}
-	r.choice.Warn("a truncate of another table left the rows of " + table + ". If that was renamed and then truncated, " +
-		"its rows are wrongly live: delete them with tombstones, or snapshot the table into a new topic")
+	s.decoding.Warn("a truncate of another table left the rows of " + table +
+		". If that was renamed and then truncated, its rows are wrongly live: " +
+		"delete them with tombstones, or snapshot the table into a new topic")
 }

@@ -78,3 +78,6 @@ func (p paths) free(path string, t Type) bool {
 		return !p.free(path+"."+f.Source, f.Type)
 	}))
 }
+
+// ValueColumn names the column, or the field, that holds a value which is not a struct.
+const ValueColumn = "value"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/decode/debezium"
 	"github.com/frazil-io/frazil/internal/decode/json"
-	"github.com/frazil-io/frazil/internal/decode/pin"
+	"github.com/frazil-io/frazil/internal/decode/override"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 )
 
@@ -45,12 +45,12 @@ func TestGuessType(t *testing.T) {
 		if !assert.Equal(t, c.want, got.Type, "%s: %s", c.name, c.values) || got.Type == "" {
 			continue
 		}
-		pins, err := pin.Parse(map[string]string{"v": got.Type})
+		pins, err := override.Parse(map[string]string{"v": got.Type})
 		require.NoError(t, err)
 		for v := range values.Parts() {
 			row, err := json.Append(nil, append(v.AppendJSON([]byte(`{"v":`)), '}'), &plan.Scratch{})
 			require.NoError(t, err)
-			_, err = pins.Apply(nil, row, pin.Context{Scratch: &plan.Scratch{}, BareDebezium: true})
+			_, err = pins.Apply(nil, row, override.Context{Scratch: &plan.Scratch{}, BareDebezium: true})
 			assert.NoError(t, err, "%s as %s", c.values, got.Type)
 		}
 	}

@@ -245,7 +245,7 @@ func newRig(t *testing.T, schemas lines, o decode.Options) *rig {
 	r := &rig{t: t, decoding: o}
 	r.storing = table.Options{OrderBy: o.OrderBy, Key: o.Key, History: time.Hour, LogRetention: time.Hour,
 		MaxSnapshots: 99}
-	if o.Folds() {
+	if o.MergesRows() {
 		r.storing.Rule = keyindex.Arrival
 	}
 	r.store, err = table.OpenStore(faultfs.New(1), "data", time.Now)

@@ -148,7 +148,7 @@ func TestOtherSettingsFollowARename(t *testing.T) {
 		scenario{name: "a pin and a mask on one field", schemas: texts,
 			options: decode.Options{Columns: settings{"b": "long"}, Mask: settings{"a": "hash"}},
 			records: values(avro(1, 1, "1"), avro(2, 2, "2")), live: lines{"{a:<1>,id:1}"},
-			refused: "cannot be pinned"},
+			refused: "its type cannot be overridden"},
 		scenario{name: "a partial update takes a value that is masked late", rewrites: true,
 			schemas: lines{texts[0], row("id:int", "b<a:"+union("null", "string"))}, warnings: lines{maskedLate},
 			options: decode.Options{Key: lines{"id"}, Aggregate: settings{"*": "last_non_null"},
