@@ -18,6 +18,7 @@ import (
 	"github.com/frazil-io/frazil/internal/failure/suggest"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/certs"
 )
 
 // client is the flags of the commands that talk to a running gateway.
@@ -134,7 +135,7 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (*ht
 	case c.ClientID != "":
 		request.SetBasicAuth(c.ClientID, c.ClientSecret.Reveal())
 	}
-	secure, err := config.TrustOnly(c.CA)
+	secure, err := certs.TrustOnly(c.CA)
 	if err != nil {
 		return nil, fmt.Errorf("--ca: %w", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/failure/suggest"
 	"github.com/frazil-io/frazil/internal/feed/preview"
+	"github.com/frazil-io/frazil/internal/gateway"
 	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/read/inspect"
@@ -59,16 +60,18 @@ func (c *previewCommand) Run(ctx context.Context, parsed *kong.Context) error {
 }
 
 func (c *previewCommand) read(ctx context.Context) (p preview.Preview, err error) {
-	registry, err := c.OpenRegistry()
+	registry, err := gateway.OpenRegistries(&c.Config)
 	if err != nil {
 		return p, err
 	}
-	cluster, err := c.OpenKafka(ctx)
+	budgets := gateway.DivideMemory(&c.Config)
+	cluster, err := gateway.OpenKafka(ctx, &c.Config, budgets)
 	if err != nil {
 		return p, err
 	}
 	defer cluster.Close()
-	p, err = ingest.Preview(ctx, ingest.Options{Config: &c.Config, Kafka: cluster, Registry: registry}, c.Topic, c.Records, c.Rows)
+	options := ingest.Options{Config: &c.Config, Memory: budgets, Kafka: cluster, Registry: registry}
+	p, err = ingest.Preview(ctx, options, c.Topic, c.Records, c.Rows)
 	if !errors.Is(err, kafka.ErrNoTopic) {
 		return p, err
 	}

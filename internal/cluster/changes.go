@@ -38,7 +38,7 @@ type packedBatch struct {
 
 // Changes is a changes.Func for every table. A stream ends when its table moves.
 func (n *Node) Changes(ctx context.Context, r changes.Request, send func(changes.Batch) error) error {
-	to := &relay{send: send, disconnect: r.Disconnect, loan: n.Config.Memory.Serving.Relayed.Loan()}
+	to := &relay{send: send, disconnect: r.Disconnect, loan: n.Memory.Relayed.Loan()}
 	defer to.loan.Release()
 	once := func(err error) error {
 		if to.began && err != nil {
@@ -52,7 +52,7 @@ func (n *Node) Changes(ctx context.Context, r changes.Request, send func(changes
 		// Each further stream asks for smaller batches, so that all 256 fit in the share if they stall.
 		open := n.relaying.Add(1)
 		defer n.relaying.Add(-1)
-		question := changesQuestion{r, true, max(n.Config.Memory.Serving.Relayed.Size()/(8*open), memory.FreeBytes*3/4)}
+		question := changesQuestion{r, true, max(n.Memory.Relayed.Size()/(8*open), memory.FreeBytes*3/4)}
 		return once(askStream(ctx, n.peers, owner, changesCall, question, func(part packedBatch) error {
 			return to.take(ctx, part)
 		}))

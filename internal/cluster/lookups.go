@@ -80,7 +80,7 @@ func (n *Node) answerLookup(ctx context.Context, q lookupQuestion, to reply[look
 	if err := n.local.Tables.Ready(ctx, q.Table); err != nil {
 		return err
 	}
-	q.Loan = n.Config.Memory.Serving.Answers.Loan()
+	q.Loan = n.Memory.Answers.Loan()
 	defer q.Loan.Release()
 	var answer lookup.Answer
 	err := q.Loan.Run(ctx, func() (err error) {

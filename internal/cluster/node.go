@@ -19,6 +19,7 @@ import (
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake/bucket"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -36,6 +37,7 @@ const (
 // Options are the parts that a Node works with.
 type Options struct {
 	Config *config.Config
+	Memory memory.Serving
 	// Listen is where the other nodes reach this one.
 	Listen string
 	Secret Secret

@@ -95,7 +95,7 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (ans
 	if n.local.Tables.Ready(r.Context(), strings.ToLower(name)) == nil {
 		return false, nil // its handler reads the body, when it has the memory
 	}
-	loan := n.Config.Memory.Serving.Relayed.Loan()
+	loan := n.Memory.Relayed.Loan()
 	defer loan.Release()
 	body, err := gate.ReadBody(r, loan, 1)
 	if err != nil {

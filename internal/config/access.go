@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/url"
 	"os"
@@ -143,39 +142,24 @@ func (o *OIDC) check() error {
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// OpenAuthority returns the authority, or nil if there is no authentication.
-func (a *Access) OpenAuthority(loadKey func() ([]byte, error), log *slog.Logger) (*auth.Authority, error) {
-	if a.Auth == nil {
-		return nil, nil
-	}
-	key, err := loadKey()
-	if err != nil {
-		return nil, err
-	}
-	options := auth.Options{Key: key, Lifetime: time.Duration(cmp.Or(a.Auth.TokenLifetime, defaultTokenLifetime)), Now: time.Now}
-	for _, c := range a.Auth.Clients {
+// Options returns the settings as the options of an authority, without its key, clock and provider.
+func (a *Auth) Options() auth.Options {
+	options := auth.Options{Lifetime: time.Duration(cmp.Or(a.TokenLifetime, defaultTokenLifetime))}
+	for _, c := range a.Clients {
 		options.Clients = append(options.Clients, auth.Client{ID: c.ID, Secret: c.Secret.Reveal(), Grant: c.compile()})
 	}
-	if o := a.Auth.OIDC; o != nil {
-		if options.Provider, err = o.provider(log); err != nil {
-			return nil, err
-		}
-	}
-	return auth.New(options), nil
+	return options
 }
 
-func (o *OIDC) provider(log *slog.Logger) (*auth.Provider, error) {
-	secure, err := TrustOnly(o.CA)
-	if err != nil {
-		return nil, fmt.Errorf("auth.oidc.ca: %w", err)
-	}
+// Provider returns the settings as a description of the provider, without its TLS settings and log.
+func (o *OIDC) Provider() *auth.Provider {
 	groups := map[string]auth.Grant{}
 	for name, grant := range o.Groups {
 		groups[name] = grant.compile()
 	}
 	return &auth.Provider{
-		Issuer: o.Issuer, Audience: o.Audience, GroupsClaim: cmp.Or(o.GroupsClaim, "groups"), Groups: groups, TLS: secure, Log: log,
-	}, nil
+		Issuer: o.Issuer, Audience: o.Audience, GroupsClaim: cmp.Or(o.GroupsClaim, "groups"), Groups: groups,
+	}
 }
 
 // ExposesCredentials reports whether clients would send theirs over the network in clear.

@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"regexp"
 	"time"
@@ -32,22 +31,4 @@ func (c *Config) checkCluster() error {
 		return errors.New("--cluster-address must be HOST:PORT, such as 10.0.0.7:8181")
 	}
 	return nil
-}
-
-// PeerAddress returns where other nodes reach the listener. For one on every
-// interface, that is the interface which faces Kafka.
-func (c *Config) PeerAddress(listening *net.TCPAddr) (string, error) {
-	if c.ClusterAddress != "" {
-		return c.ClusterAddress, nil
-	}
-	address := *listening
-	if address.IP.IsUnspecified() {
-		route, err := net.Dial("udp", c.connection.brokers[0]) // which sends nothing
-		if err != nil {
-			return "", fmt.Errorf("cannot tell this node's address (%w): give --cluster-address", err)
-		}
-		defer route.Close()
-		address.IP = route.LocalAddr().(*net.UDPAddr).IP
-	}
-	return address.String(), nil
 }

@@ -1,5 +1,7 @@
-// Package config holds the gateway's settings. Each field is a flag, a FRAZIL_
-// variable and a key of the file at once: docs/settings.md lists them.
+// Package config parses and checks the gateway's settings, and converts them to
+// the options of other packages. It opens nothing: package gateway does that.
+//
+// Each field is a flag, a FRAZIL_ variable and a key of the file at once. docs/settings.md lists them.
 package config
 
 import (
@@ -12,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -42,9 +45,6 @@ type Config struct {
 	// Tables maps patterns to the settings of the tables that they match.
 	Tables ast.Node `yaml:"tables" kong:"-"`
 
-	// Memory is MemoryLimit, as Check has divided it.
-	Memory memory.Budgets `yaml:"-" kong:"-"`
-
 	topics   *regexp.Regexp // nil for the default
 	anyTopic bool           // topics is too broad to be asking for the internal ones
 	rules    []rule
@@ -53,8 +53,8 @@ type Config struct {
 // Check finds the mistakes in complete settings, and makes them ready for use.
 func (c *Config) Check() error {
 	for _, check := range []func() error{
-		c.Kafka.check, c.Access.check, c.Lake.check, c.checkCluster, c.checkListen, c.checkSQL, c.checkAdvertise, c.checkLog,
-		c.divideMemory, c.compileTopics, c.Defaults.check, c.compileRules,
+		c.Kafka.check, c.Access.check, c.Lake.check, c.checkCluster, c.checkListen, c.checkSQL, c.checkAdvertise,
+		c.checkLog, c.checkMemory, c.compileTopics, c.Defaults.check, c.compileRules,
 	} {
 		if err := check(); err != nil {
 			return err
@@ -93,6 +93,13 @@ func (c *Config) checkAdvertise() error {
 
 func (c *Config) checkLog() error {
 	return errors.Join(oneOf("log_format", c.LogFormat, "text", "json"), oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"))
+}
+
+func (c *Config) checkMemory() error {
+	if c.MemoryLimit < memory.MinLimit {
+		return fmt.Errorf("memory_limit must be at least %s", humanize.IBytes(memory.MinLimit))
+	}
+	return nil
 }
 
 func oneOf(setting string, value Word, choices ...string) error {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,7 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/kafka"
 )
 
-// Kafka says how to reach the cluster. Each setting beats KafkaConfig.
+// Kafka says how to reach the cluster. A setting here overrides the same one in the file KafkaConfig.
 type Kafka struct {
 	Brokers       List   `yaml:"brokers" placeholder:"HOST:PORT,..." help:"Brokers to start from."`
 	KafkaConfig   string `yaml:"kafka_config" placeholder:"FILE" help:"A client.properties file with the brokers, TLS and SASL."`
@@ -27,68 +26,47 @@ type Kafka struct {
 
 	MovedFromCluster string `yaml:"moved_from_cluster" placeholder:"ID" help:"The id of the Kafka cluster that the lake's tables were read from, to take them over after a move."`
 
-	connection connection
+	merged kafka.Settings // the file's settings with these laid over them, once check has run
 }
 
 func (k *Kafka) check() (err error) {
-	c := &k.connection
+	s := &k.merged
 	if k.KafkaConfig != "" {
-		if *c, err = readProperties(k.KafkaConfig); err != nil {
+		if *s, err = readProperties(k.KafkaConfig); err != nil {
 			return fmt.Errorf("--kafka-config %s: %w", k.KafkaConfig, err)
 		}
 	}
-	if len(k.Brokers) > 0 {
-		c.brokers = k.Brokers
-	}
-	for i, broker := range c.brokers {
+	k.override(s)
+	for i, broker := range s.Brokers {
 		if _, address, ok := strings.Cut(broker, "://"); ok { // as in SASL_SSL://host:9092
-			c.brokers[i] = address
+			s.Brokers[i] = address
 		}
 	}
-	c.tls = c.tls || k.KafkaTLS || cmp.Or(k.KafkaCA, k.KafkaCert, k.KafkaKey) != ""
-	for setting, value := range map[*string]string{
-		&c.certs.ca: k.KafkaCA, &c.certs.cert: k.KafkaCert, &c.certs.key: k.KafkaKey,
-		&c.login.Mechanism: k.KafkaSASL, &c.login.User: k.KafkaUser, &c.login.Password: k.KafkaPassword.Reveal(),
-		&c.login.TokenURL: k.KafkaTokenURL, &c.login.Scope: k.KafkaScope, &c.rack: k.KafkaRack,
-	} {
-		*setting = cmp.Or(value, *setting)
-	}
 	switch {
-	case len(c.brokers) == 0:
+	case len(s.Brokers) == 0:
 		return errors.New("no brokers: give --brokers HOST:PORT, or try `frazil demo`")
-	case c.login.Mechanism == "" && c.login.User != "":
+	case s.Login.Mechanism == "" && s.Login.User != "":
 		return errors.New("--kafka-user needs --kafka-sasl, such as SCRAM-SHA-512 or PLAIN")
 	}
 	return nil
 }
 
-// OpenKafka returns a client of the cluster. It refuses brokers that belong to different clusters.
-func (c *Config) OpenKafka(ctx context.Context) (*kafka.Client, error) {
-	connection := c.connection
-	options := kafka.Options{
-		Brokers: connection.brokers, Rack: connection.rack,
-		FetchBudgetBytes: int(c.Memory.Fetched), MaxRecordBytes: int(c.MemoryLimit / 16),
+// override replaces each part of s for which a setting was given.
+func (k *Kafka) override(s *kafka.Settings) {
+	if len(k.Brokers) > 0 {
+		s.Brokers = k.Brokers
 	}
-	var err error
-	if connection.tls {
-		options.TLS, err = connection.certs.config()
-		if err != nil {
-			return nil, fmt.Errorf("TLS to Kafka: %w", err)
-		}
-	}
-	if connection.login.Mechanism != "" {
-		options.SASL, err = connection.login.SASL(ctx)
-		if err != nil {
-			return nil, err
-		}
-	}
-	client, err := kafka.New(options)
-	if err != nil {
-		return nil, err
-	}
-	if err := client.CheckSeeds(ctx); err != nil {
-		client.Close()
-		return nil, err
-	}
-	return client, nil
+	s.Rack = cmp.Or(k.KafkaRack, s.Rack)
+	s.UseTLS = s.UseTLS || k.KafkaTLS || cmp.Or(k.KafkaCA, k.KafkaCert, k.KafkaKey) != ""
+	s.Certificates.CA = cmp.Or(k.KafkaCA, s.Certificates.CA)
+	s.Certificates.Cert = cmp.Or(k.KafkaCert, s.Certificates.Cert)
+	s.Certificates.Key = cmp.Or(k.KafkaKey, s.Certificates.Key)
+	s.Login.Mechanism = cmp.Or(k.KafkaSASL, s.Login.Mechanism)
+	s.Login.User = cmp.Or(k.KafkaUser, s.Login.User)
+	s.Login.Password = cmp.Or(k.KafkaPassword.Reveal(), s.Login.Password)
+	s.Login.TokenURL = cmp.Or(k.KafkaTokenURL, s.Login.TokenURL)
+	s.Login.Scope = cmp.Or(k.KafkaScope, s.Login.Scope)
 }
+
+// KafkaSettings returns how to reach the cluster. Config.Check must have passed.
+func (k *Kafka) KafkaSettings() kafka.Settings { return k.merged }

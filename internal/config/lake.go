@@ -1,17 +1,15 @@
 package config
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/url"
 	"strings"
 	"time"
 
-	"github.com/apache/iceberg-go/catalog/rest"
-
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/lake/bucket"
+	"github.com/frazil-io/frazil/internal/publish"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -69,61 +67,47 @@ func (r *Rolling) check() error {
 	if r.RollEvery <= 0 {
 		return errors.New("roll_every must be more than 0")
 	}
-	return oneOf("lake_format", r.LakeFormat, string(lake.V2), string(lake.V3), string(lake.Compacted))
+	return oneOf("lake_format", r.LakeFormat, string(publish.V2), string(publish.V3), string(publish.Compacted))
 }
 
-// OpenLake returns the lake of the data directory with the id, or nil if there is none.
-func (l *Lake) OpenLake(ctx context.Context, id string) (*lake.Lake, error) {
-	if l.LakeURL == "" {
-		return nil, nil
+// CatalogOptions returns the settings as the options of the catalog's client, without its TLS settings.
+func (l *Lake) CatalogOptions() publish.CatalogOptions {
+	o := publish.CatalogOptions{
+		URL:          strings.TrimRight(l.LakeCatalog, "/"),
+		Prefix:       l.LakeCatalogPrefix,
+		Warehouse:    l.LakeCatalogWarehouse,
+		Token:        l.LakeCatalogToken.Reveal(),
+		ClientID:     l.LakeCatalogClientID,
+		ClientSecret: l.LakeCatalogSecret.Reveal(),
+		Scope:        l.LakeCatalogScope,
 	}
-	address, _ := bucket.Parse(l.LakeURL) // check has seen it
-	opened, err := address.Open(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("--lake: %w", err)
+	if l.LakeCatalogTokenURL != "" {
+		o.TokenURL, _ = url.Parse(l.LakeCatalogTokenURL) // check has parsed it
 	}
-	catalog, err := l.catalog()
-	return lake.New(lake.Options{
-		Bucket: opened, Location: address.String(), Catalog: catalog, ID: id, CacheBytes: int64(l.CacheSize), Now: time.Now,
-	}), err
+	o.SigningService, o.SigningRegion, _ = strings.Cut(l.LakeCatalogSigv4, "/")
+	return o
 }
 
-func (l *Lake) catalog() (*lake.Catalog, error) {
-	if l.LakeCatalog == "" {
-		return nil, nil
-	}
-	secure, err := TrustOnly(l.LakeCatalogCA)
-	if err != nil {
-		return nil, fmt.Errorf("lake_catalog_ca: %w", err)
-	}
-	options := []rest.Option{
-		rest.WithTLSConfig(secure), rest.WithWarehouseLocation(l.LakeCatalogWarehouse),
-		rest.WithScope(l.LakeCatalogScope), rest.WithOAuthToken(l.LakeCatalogToken.Reveal()),
-	}
-	if l.LakeCatalogClientID != "" {
-		options = append(options, rest.WithCredential(l.LakeCatalogClientID+":"+l.LakeCatalogSecret.Reveal()))
-	}
-	if endpoint, _ := url.Parse(l.LakeCatalogTokenURL); l.LakeCatalogTokenURL != "" {
-		options = append(options, rest.WithAuthURI(endpoint))
-	}
-	if service, region, ok := strings.Cut(l.LakeCatalogSigv4, "/"); ok {
-		options = append(options, rest.WithSigV4RegionSvc(region, service))
-	}
-	return &lake.Catalog{URL: strings.TrimRight(l.LakeCatalog, "/"), Prefix: l.LakeCatalogPrefix, Options: options}, nil
-}
+// BackupSettings returns what the settings say about the table's backup in the lake.
+func (t *Table) BackupSettings() lake.Settings { return lake.Settings{Erases: t.EraseWithin > 0} }
 
-// InLake returns what the settings say about the table's copy in the lake, and how often to roll.
-//
-// Under erase_within, a row waits for one roll to leave the cold table, a history
-// for its snapshots to expire, and one more roll. See table.Options.ErasingWithin.
-func (t *Table) InLake() (lake.Settings, time.Duration) {
-	s := lake.Settings{Format: lake.Format(t.LakeFormat), History: t.TableOptions().History, Erases: t.EraseWithin > 0}
+// PublishSettings returns what the settings say about the table's cold tables.
+func (t *Table) PublishSettings() publish.Settings {
+	s := publish.Settings{Format: publish.Format(t.LakeFormat), History: t.TableOptions().History}
 	for _, name := range t.LakeViews {
-		view, _ := table.ParseNamespace(strings.ToLower(name))
-		s.Namespaces = append(s.Namespaces, view)
+		namespace, _ := table.ParseNamespace(strings.ToLower(name)) // check has seen that it is one
+		s.Namespaces = append(s.Namespaces, namespace)
 	}
-	if s.Erases {
-		return s, time.Duration(min(t.RollEvery, t.EraseWithin/32))
+	return s
+}
+
+// RollInterval returns how often the table is rolled to the lake.
+//
+// erase_within shortens it, because an erased row waits for one roll to leave the cold table, then for
+// that table's old snapshots to expire, and then for one more roll. See table.Options.ErasingWithin.
+func (t *Table) RollInterval() time.Duration {
+	if t.EraseWithin > 0 {
+		return time.Duration(min(t.RollEvery, t.EraseWithin/32))
 	}
-	return s, time.Duration(t.RollEvery)
+	return time.Duration(t.RollEvery)
 }

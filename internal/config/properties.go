@@ -11,82 +11,92 @@ import (
 	"github.com/magiconair/properties"
 
 	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/system/certs"
 )
 
-// connection is all that it takes to reach a cluster.
-type connection struct {
-	brokers List
-	rack    string
-	tls     bool
-	certs   certificates
-	login   kafka.Login
+// clientProperties are the settings of a Java or librdkafka client.
+type clientProperties struct{ file *properties.Properties }
+
+// first returns the value of the first of the names that has one.
+func (p clientProperties) first(names ...string) (value string) {
+	for _, name := range names {
+		value = cmp.Or(value, strings.TrimSpace(p.file.GetString(name, "")))
+	}
+	return value
 }
 
-// readProperties reads a Java or librdkafka client's settings. It passes over
-// those that have no bearing on a connection, such as group.id.
-func readProperties(path string) (c connection, err error) {
+// readProperties reads a client.properties file. It ignores the settings that
+// have no bearing on a connection, such as group.id.
+func readProperties(path string) (s kafka.Settings, err error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return c, err
+		return s, err
 	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // the parser continues no line that ends in CRLF
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // the parser does not continue a line that ends in CRLF
 	file, err := loader.LoadBytes(bytes.TrimPrefix(text, []byte("\ufeff")))
 	if err != nil {
-		return c, errors.New("it is not a properties file") // the parser's error quotes the text
+		return s, errors.New("it is not a properties file") // the parser's error quotes the text
 	}
-	get := func(names ...string) (value string) {
-		for _, name := range names {
-			value = cmp.Or(value, strings.TrimSpace(file.GetString(name, "")))
-		}
-		return value
-	}
-	_ = c.brokers.UnmarshalText([]byte(get("bootstrap.servers"))) // any text is a list
-	c.rack = get("client.rack")
+	p := clientProperties{file}
+	s.Brokers = splitList(p.first("bootstrap.servers"))
+	s.Rack = p.first("client.rack")
 
-	protocol := strings.ToUpper(cmp.Or(get("security.protocol"), "PLAINTEXT"))
+	protocol := strings.ToUpper(cmp.Or(p.first("security.protocol"), "PLAINTEXT"))
 	if err := oneOf("security.protocol", Word(protocol), "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"); err != nil {
-		return c, err
+		return s, err
 	}
-	if c.tls = strings.HasSuffix(protocol, "SSL"); c.tls {
-		hosts := file.GetString("ssl.endpoint.identification.algorithm", "https")
-		c.certs = certificates{
-			ca:          get("ssl.truststore.certificates", "ssl.truststore.location", "ssl.ca.pem", "ssl.ca.location"),
-			cert:        get("ssl.keystore.certificate.chain", "ssl.keystore.location", "ssl.certificate.pem", "ssl.certificate.location"),
-			key:         get("ssl.keystore.key", "ssl.key.pem", "ssl.key.location"),
-			keyPassword: get("ssl.key.password"),
-			anyHost:     strings.TrimSpace(hosts) == "" || strings.EqualFold(hosts, "none"),
-		}
+	if strings.HasSuffix(protocol, "SSL") {
+		s.UseTLS = true
+		s.Certificates = p.certificates()
 	}
-	if !strings.HasPrefix(protocol, "SASL") {
-		return c, nil
+	if strings.HasPrefix(protocol, "SASL") {
+		s.Login, err = p.login()
 	}
-	jaas := jaasOptions(get("sasl.jaas.config"))
+	return s, err
+}
+
+func (p clientProperties) certificates() certs.Client {
+	hostCheck := p.file.GetString("ssl.endpoint.identification.algorithm", "https")
+	return certs.Client{
+		CA: p.first("ssl.truststore.certificates", "ssl.truststore.location", "ssl.ca.pem", "ssl.ca.location"),
+		Cert: p.first(
+			"ssl.keystore.certificate.chain", "ssl.keystore.location", "ssl.certificate.pem", "ssl.certificate.location"),
+		Key:         p.first("ssl.keystore.key", "ssl.key.pem", "ssl.key.location"),
+		KeyPassword: p.first("ssl.key.password"),
+		AnyHost:     strings.TrimSpace(hostCheck) == "" || strings.EqualFold(hostCheck, "none"),
+	}
+}
+
+func (p clientProperties) login() (kafka.Login, error) {
+	jaas := jaasOptions(p.first("sasl.jaas.config"))
 	if jaas["awsRoleArn"] != "" {
-		return c, errors.New("awsRoleArn is not supported: put the role in an AWS profile, and name that in awsProfileName")
+		return kafka.Login{}, errors.New(
+			"awsRoleArn is not supported: put the role in an AWS profile, and name that in awsProfileName")
 	}
-	c.login = kafka.Login{
-		Mechanism: cmp.Or(get("sasl.mechanism", "sasl.mechanisms"), "GSSAPI"), // Kafka's default
-		User: cmp.Or(get("sasl.username", "sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
-			jaas["username"], jaas["clientId"]),
-		Password: cmp.Or(get("sasl.password", "sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
-			jaas["password"], jaas["clientSecret"]),
-		TokenURL:   get("sasl.oauthbearer.token.endpoint.url"),
-		Scope:      cmp.Or(get("sasl.oauthbearer.scope"), jaas["scope"]),
+	user := p.first("sasl.username", "sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id")
+	password := p.first(
+		"sasl.password", "sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret")
+	login := kafka.Login{
+		Mechanism:  cmp.Or(p.first("sasl.mechanism", "sasl.mechanisms"), "GSSAPI"), // Kafka's default
+		User:       cmp.Or(user, jaas["username"], jaas["clientId"]),
+		Password:   cmp.Or(password, jaas["password"], jaas["clientSecret"]),
+		TokenURL:   p.first("sasl.oauthbearer.token.endpoint.url"),
+		Scope:      cmp.Or(p.first("sasl.oauthbearer.scope"), jaas["scope"]),
 		Extensions: map[string]string{},
 		AWSProfile: jaas["awsProfileName"],
 	}
 	for name, value := range jaas {
 		if extension, ok := strings.CutPrefix(name, "extension_"); ok {
-			c.login.Extensions[extension] = value
+			login.Extensions[extension] = value
 		}
 	}
-	for pair := range strings.SplitSeq(get("sasl.oauthbearer.extensions"), ",") {
+	for pair := range strings.SplitSeq(p.first("sasl.oauthbearer.extensions"), ",") {
 		if extension, value, ok := strings.Cut(strings.TrimSpace(pair), "="); ok {
-			c.login.Extensions[extension] = value
+			login.Extensions[extension] = value
 		}
 	}
-	return c, nil
+	return login, nil
 }
 
 var (

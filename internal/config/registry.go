@@ -1,14 +1,8 @@
 package config
 
 import (
-	"fmt"
-
-	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/decode/apicurio"
-	"github.com/frazil-io/frazil/internal/decode/confluent"
-	"github.com/frazil-io/frazil/internal/decode/glue"
-	"github.com/frazil-io/frazil/internal/decode/registry"
-	"github.com/frazil-io/frazil/internal/decode/serde"
+	"github.com/frazil-io/frazil/internal/decode/registries"
+	"github.com/frazil-io/frazil/internal/system/certs"
 )
 
 // Registry says how to reach the schema registries.
@@ -25,53 +19,15 @@ type Registry struct {
 	GlueEndpoint string `yaml:"glue_endpoint" placeholder:"URL" help:"Its endpoint. The default is AWS's, or --schema-registry without the AWS credentials if that is set."`
 }
 
-// RegistryClients are what all tables share. The zero value has none.
-type RegistryClients struct {
-	Confluent *confluent.Registry
-	apicurio  *apicurio.Registry
-	glue      *glue.Registry
-	// urlIsGlue is set if tables that use Glue take --schema-registry for its endpoint, and so for nothing else.
-	urlIsGlue bool
-}
-
-// Supply gives a table's options the clients that its settings ask for.
-func (c RegistryClients) Supply(o *decode.Options) {
-	usesGlue := o.RegistryKind == serde.RegistryGlue
-	if usesGlue {
-		o.Glue = c.glue
+// RegistryOptions returns the settings as the options of the registries' clients.
+func (r *Registry) RegistryOptions() registries.Options {
+	return registries.Options{
+		URL:          r.SchemaRegistry,
+		Username:     r.SchemaRegistryUser,
+		Password:     r.SchemaRegistryPassword.Reveal(),
+		Token:        r.SchemaRegistryToken.Reveal(),
+		Certificates: certs.Client{CA: r.SchemaRegistryCA, Cert: r.SchemaRegistryCert, Key: r.SchemaRegistryKey},
+		GlueRegion:   r.GlueRegion,
+		GlueEndpoint: r.GlueEndpoint,
 	}
-	if !usesGlue || !c.urlIsGlue {
-		o.Registry, o.Apicurio = c.Confluent, c.apicurio
-	}
-}
-
-// OpenRegistry returns the clients. It sends no request.
-func (r *Registry) OpenRegistry() (clients RegistryClients, err error) {
-	o := registry.Options{
-		URL: r.SchemaRegistry, Username: r.SchemaRegistryUser, Password: r.SchemaRegistryPassword.Reveal(),
-		Token: r.SchemaRegistryToken.Reveal(),
-	}
-	if o.URL != "" {
-		o.TLS, err = certificates{ca: r.SchemaRegistryCA, cert: r.SchemaRegistryCert, key: r.SchemaRegistryKey}.config()
-		if err == nil {
-			clients.Confluent, err = confluent.New(o)
-		}
-		if err == nil {
-			clients.apicurio, err = apicurio.New(o, clients.Confluent)
-		}
-		if err != nil {
-			return clients, fmt.Errorf("--schema-registry: %w", err)
-		}
-	}
-	if _, err := parseGlueEndpoint(r.GlueEndpoint); err != nil && r.GlueEndpoint != "" {
-		return clients, fmt.Errorf("--glue-endpoint: %w", err)
-	}
-	signer := &glueSigner{region: r.GlueRegion, endpoint: r.GlueEndpoint, registryURL: r.SchemaRegistry}
-	toGlue := glue.Options{Prepare: signer.prepare}
-	clients.urlIsGlue = signer.usesRegistryURL()
-	if clients.urlIsGlue {
-		toGlue.TLS = o.TLS
-	}
-	clients.glue = glue.New(toGlue)
-	return clients, nil
 }

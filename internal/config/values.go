@@ -72,13 +72,17 @@ type List []string
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (l *List) UnmarshalText(text []byte) error {
-	*l = nil
-	for item := range strings.SplitSeq(string(text), ",") {
+	*l = splitList(string(text))
+	return nil
+}
+
+func splitList(text string) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
 		if item = strings.TrimSpace(item); item != "" {
-			*l = append(*l, item)
+			items = append(items, item)
 		}
 	}
-	return nil
+	return items
 }
 
 // UnmarshalYAML implements yaml.NodeUnmarshaler.

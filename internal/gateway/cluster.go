@@ -14,23 +14,22 @@ import (
 )
 
 // openNode makes g.node, if the gateway is one of a cluster.
-func (g *Gateway) openNode(ctx context.Context, o *ingest.Options) error {
+func (g *Gateway) openNode(ctx context.Context) error {
 	if g.config.ClusterName == "" {
 		return nil
 	}
-	address, err := g.config.PeerAddress(g.listener.Addr().(*net.TCPAddr))
+	address, err := g.peerAddress()
 	if err != nil {
 		return err
 	}
-	secret, err := cluster.LoadSecret(ctx, o.Lake, o.Store, g.config.ClusterName)
+	secret, err := cluster.LoadSecret(ctx, g.lake, g.store, g.config.ClusterName)
 	if err != nil {
 		return err
 	}
 	g.node, err = cluster.New(cluster.Options{
-		Config: g.config, Listen: address, Secret: secret, Kafka: o.Kafka, Store: o.Store, Lake: o.Lake.Bucket,
-		Log: g.log,
+		Config: g.config, Listen: address, Secret: secret, Kafka: g.kafka, Store: g.store, Lake: g.lake.Bucket,
+		Memory: g.memory.Serving, Log: g.log,
 	})
-	o.Share = g.node
 	return err
 }
 
@@ -63,7 +62,7 @@ func (g *Gateway) listeners() []net.Listener {
 		return []net.Listener{tls.NewListener(g.listener, g.node.TLS(g.secure))}
 	}
 	split := cmux.New(g.listener)
-	split.SetReadTimeout(headerTime)
+	split.SetReadTimeout(headerTimeout)
 	both := []net.Listener{tls.NewListener(split.Match(cmux.TLS()), g.node.TLS(nil)), split.Match(cmux.Any())}
 	go func() { _ = split.Serve() }() // its listeners fail when it does
 	return both

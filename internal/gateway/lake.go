@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	// The drivers are linked here, so that no package's tests wait for them to build.
@@ -10,35 +11,72 @@ import (
 	_ "gocloud.dev/blob/s3blob"
 
 	"github.com/frazil-io/frazil/internal/cluster"
+	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/lake"
-	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/lake/bucket"
+	"github.com/frazil-io/frazil/internal/publish"
+	"github.com/frazil-io/frazil/internal/system/certs"
 )
 
-// identifyTime is how long the lake may hold up the start of a gateway that can do without it.
-const identifyTime = 3 * time.Second
+// identifyTimeout is how long an unavailable lake may delay the start of a gateway.
+const identifyTimeout = 3 * time.Second
 
-// openLake returns the lake, or nil if there is none. An empty data directory
-// takes its id, so that restored tables keep their paths.
-func (g *Gateway) openLake(ctx context.Context, store *table.Store) (*lake.Lake, error) {
-	l, err := g.config.OpenLake(ctx, store.ID())
-	if l == nil || err != nil {
-		return nil, err
+// openLake makes g.lake and g.catalog, if the settings name them.
+func (g *Gateway) openLake(ctx context.Context) error {
+	if g.config.LakeURL == "" {
+		return nil
 	}
-	store.UseRemote(l.OpenChunk, l.CacheBytes)
-	ctx, cancel := context.WithTimeout(ctx, identifyTime)
+	address, _ := bucket.Parse(g.config.LakeURL) // Config.Check has parsed it
+	opened, err := address.Open(ctx)
+	if err != nil {
+		return fmt.Errorf("--lake: %w", err)
+	}
+	if err := g.openCatalog(); err != nil {
+		return err
+	}
+	g.lake = lake.New(lake.Options{
+		Bucket: opened, Location: address.String(), ID: g.store.ID(), CacheBytes: int64(g.config.CacheSize),
+		Now: time.Now,
+	})
+	g.store.UseRemote(g.lake.OpenChunk, g.lake.CacheBytes)
+	return g.identifyLake(ctx)
+}
+
+func (g *Gateway) openCatalog() (err error) {
+	if g.config.LakeCatalog == "" {
+		return nil
+	}
+	options := g.config.CatalogOptions()
+	if options.TLS, err = certs.TrustOnly(g.config.LakeCatalogCA); err != nil {
+		return fmt.Errorf("lake_catalog_ca: %w", err)
+	}
+	g.catalog = publish.NewCatalog(options)
+	return nil
+}
+
+// identifyLake refuses a cluster's lake to a gateway outside the cluster. It gives an
+// empty data directory the lake's id, so that restored tables keep their paths.
+func (g *Gateway) identifyLake(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, identifyTimeout)
 	defer cancel()
 	if g.config.ClusterName == "" {
-		if err := cluster.CheckUnshared(ctx, l); err != nil {
-			return nil, err
+		if err := cluster.CheckUnshared(ctx, g.lake); err != nil {
+			return err
 		}
 	}
-	if names, err := store.Names(); err != nil || len(names) > 0 {
-		return l, err
+	if names, err := g.store.Names(); err != nil || len(names) > 0 {
+		return err
 	}
-	id, err := l.Identify(ctx)
+	id, err := g.lake.Identify(ctx)
 	if err != nil {
-		g.log.Warn("cannot use the lake for now", "lake", l.Location, "error", err)
-		return l, nil
+		g.log.Warn("cannot use the lake for now", "lake", g.lake.Location, "error", err)
+		return nil
 	}
-	return l, store.SetID(id)
+	return g.store.SetID(id)
+}
+
+// newLakeOwner returns what backs a table up and publishes it. The gateway must have a lake.
+func (g *Gateway) newLakeOwner(name string, settings config.Table) *lake.Owner {
+	publisher := publish.NewIceberg(g.lake, g.catalog, settings.PublishSettings())
+	return g.lake.Owner(name, settings.BackupSettings(), publisher)
 }

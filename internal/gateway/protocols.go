@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"path/filepath"
 	"runtime"
@@ -10,12 +11,46 @@ import (
 
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/duck"
+	"github.com/frazil-io/frazil/internal/read/changes"
+	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/serve"
+	"github.com/frazil-io/frazil/internal/serve/api"
+	"github.com/frazil-io/frazil/internal/serve/catalog"
 	"github.com/frazil-io/frazil/internal/serve/flight"
+	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/serve/objects"
 	"github.com/frazil-io/frazil/internal/serve/postgres"
 	"github.com/frazil-io/frazil/internal/serve/redis"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
+
+const maxChangeStreams = 256
+
+// openInterfaces puts every way of reading over the tables.
+func (g *Gateway) openInterfaces(context.Context) (err error) {
+	c, tables := g.config, g.tables
+	g.routes = gate.New(g.authority, c.HostNames(), g.log)
+	g.server.Handler = g.routes
+	parts := serve.Parts{
+		Tables:   tables,
+		Files:    objects.New(tables, "frazil-"+g.store.ID(), g.memory.Rendered),
+		Overview: func(context.Context) status.Tables { return status.Tables{Tables: tables.Statuses()} },
+		Lookup:   lookup.New(tables, g.memory.Lookups, g.memory.Serving.Readers).Lookup,
+		Memory:   g.memory.Serving,
+		Changes:  changes.Over(tables, g.memory.Serving),
+		Streams:  gate.NewSlots("change streams", maxChangeStreams),
+		Metrics:  g.metrics,
+		Catalog:  catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads},
+		About:    api.Gateway{Version: g.version, Advertise: c.Advertise},
+	}
+	allTables := g.joinCluster(tables, &parts)
+	if parts.SQL, err = g.openSQL(allTables); err != nil {
+		return err
+	}
+	serve.Register(g.serving, g.routes, parts)
+	return g.openProtocols(parts)
+}
 
 // openSQL returns nil in a build without DuckDB.
 func (g *Gateway) openSQL(tables table.Source) (*query.Engine, error) {
@@ -28,22 +63,24 @@ func (g *Gateway) openSQL(tables table.Source) (*query.Engine, error) {
 		Threads: cmp.Or(c.SQLThreads, runtime.GOMAXPROCS(0)), MaxQueries: c.SQLMaxQueries, Log: g.log,
 	})
 	if err == nil {
-		g.closers = append(g.closers, engine.Close)
+		g.onClose(engine.Close)
 	}
 	return engine, err
 }
 
-// openProtocols serves each protocol beside HTTP that was given an address.
+// openProtocols serves each protocol other than HTTP that was given an address.
 func (g *Gateway) openProtocols(parts serve.Parts) error {
 	ctx := g.serving
 	var running sync.WaitGroup
-	g.closers = append(g.closers, running.Wait)
+	g.onClose(running.Wait)
 	for _, p := range []struct {
 		flag, address string
 		serve         func(net.Listener)
 	}{
 		{"--sql-listen", g.config.SQLListen, func(l net.Listener) {
-			postgres.Serve(ctx, l, postgres.Options{Secure: g.secure, Gate: g.routes, Engine: parts.SQL, MaxConnections: g.config.SQLMaxConnections})
+			postgres.Serve(ctx, l, postgres.Options{
+				Secure: g.secure, Gate: g.routes, Engine: parts.SQL, MaxConnections: g.config.SQLMaxConnections,
+			})
 		}},
 		{"--redis-listen", g.config.RedisListen, func(l net.Listener) {
 			redis.Serve(ctx, l, redis.Options{
@@ -51,7 +88,9 @@ func (g *Gateway) openProtocols(parts serve.Parts) error {
 			})
 		}},
 		{"--flight-listen", g.config.FlightListen, func(l net.Listener) {
-			flight.Serve(ctx, l, flight.Options{Secure: g.secure, Gate: g.routes, Tables: parts.Tables, Stream: parts.Changes, Slots: parts.Streams})
+			flight.Serve(ctx, l, flight.Options{
+				Secure: g.secure, Gate: g.routes, Tables: parts.Tables, Stream: parts.Changes, Slots: parts.Streams,
+			})
 		}},
 	} {
 		if p.address == "" {

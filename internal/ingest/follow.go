@@ -258,6 +258,6 @@ func (f *follower) settle(ctx context.Context, s survey, moved, due bool) error 
 // bufferFull reports whether the uncommitted rows hold more memory than they may.
 func (f *follower) bufferFull() bool {
 	bytes := f.writer.BufferBytes()
-	crowded := f.account(bytes) > f.service.Config.Memory.Uncommitted
+	crowded := f.account(bytes) > f.service.Memory.Uncommitted
 	return bytes >= commitBytes || crowded && bytes >= crowdedCommitBytes
 }

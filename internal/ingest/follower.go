@@ -88,8 +88,7 @@ func (s *Service) newFollower(name, topic string) *follower {
 	f.watch.ended = make(chan struct{})
 	f.stableEnd.call, f.mask = f.askStableEnd, f.settings.MaskID()
 	if s.Lake != nil {
-		settings, _ := f.settings.InLake()
-		f.lake = s.Lake.Owner(name, settings)
+		f.lake = s.NewOwner(name, f.settings)
 	}
 	return f
 }
@@ -193,7 +192,7 @@ func (f *follower) attempt(ctx context.Context) error {
 func (s *Service) newDecoder(options decode.Options, topic survey) (*decode.Decoder, error) {
 	options.Topic, options.Compacted = topic.topic.Name, topic.cleanup.Compacts
 	s.Registry.Supply(&options)
-	options.Memory = s.Config.Memory.LargeRecords
+	options.Memory = s.Memory.LargeRecords
 	decoder, err := decode.New(options)
 	if err != nil {
 		return nil, faultf(status.Settings, "%v", err)
@@ -229,7 +228,7 @@ func (f *follower) head() *table.Snapshot {
 
 func (f *follower) openWriter(ctx context.Context) (err error) {
 	if f.writer == nil {
-		f.writer, err = f.table.Load().NewWriter(ctx, f.service.Config.Memory)
+		f.writer, err = f.table.Load().NewWriter(ctx, f.service.Memory)
 	}
 	return err
 }

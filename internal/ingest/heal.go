@@ -159,7 +159,7 @@ func (f *follower) findOrphans(
 		return verify.Orphans{}, err
 	}
 	orphans, err := verify.Search{
-		Table: f.table.Load(), Header: head.Header, Decoder: decoder, Arena: f.service.Config.Memory.Index,
+		Table: f.table.Load(), Header: head.Header, Decoder: decoder, Arena: f.service.Memory.Index,
 		IndexWait: time.Duration(f.settings.MaxWait), Starts: s.starts, Records: f.recordsToEnd(ctx, head.Progress, s),
 	}.Run(ctx)
 	if err == nil {

@@ -17,10 +17,13 @@ import (
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/decode/confluent"
+	"github.com/frazil-io/frazil/internal/decode/registries"
 	"github.com/frazil-io/frazil/internal/ingest"
+	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -67,10 +70,11 @@ func (b *broker) start(files disk.FS, registry *confluent.Registry, settings ...
 	require.NoError(b, c.Check())
 	store, err := table.OpenStore(files, c.Data, time.Now)
 	require.NoError(b, err)
-	client, err := c.OpenKafka(b.Context())
+	budgets := memory.Divide(int64(c.MemoryLimit), c.Data)
+	client, err := kafka.Connect(b.Context(), c.KafkaSettings(), int(budgets.Fetched), int(c.MemoryLimit/16))
 	require.NoError(b, err)
 	s, err := ingest.Start(b.Context(), ingest.Options{
-		Config: &c, Store: store, Kafka: client, Registry: config.RegistryClients{Confluent: registry},
+		Config: &c, Store: store, Kafka: client, Memory: budgets, Registry: registries.Clients{Confluent: registry},
 		Log: slog.New(slog.DiscardHandler), OnBarrier: func(string, time.Duration) {},
 	})
 	require.NoError(b, err)

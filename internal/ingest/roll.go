@@ -26,7 +26,7 @@ func (f *follower) keepRolling(ctx context.Context) {
 			return
 		}
 	}
-	_, every := f.settings.InLake()
+	every := f.settings.RollInterval()
 	step, checked := f.lake.Check, false
 	for retry := firstRollRetry; ; {
 		began := time.Now()

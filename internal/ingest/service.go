@@ -17,8 +17,10 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/decode/registries"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -36,9 +38,11 @@ type Options struct {
 	Config   *config.Config
 	Store    *table.Store
 	Kafka    *kafka.Client
-	Registry config.RegistryClients
+	Memory   memory.Budgets
+	Registry registries.Clients
 	Lake     *lake.Lake // nil if there is none
-	Share    Share      // nil outside a cluster
+	NewOwner func(name string, settings config.Table) *lake.Owner
+	Share    Share // nil outside a cluster
 	Log      *slog.Logger
 	// OnBarrier is told how long each load waited.
 	OnBarrier func(table string, waited time.Duration)
@@ -77,10 +81,10 @@ type Service struct {
 // Start opens the stored tables and begins to follow the topics. Without Kafka
 // it serves what is stored, and fails only if that is nothing.
 func Start(ctx context.Context, o Options) (*Service, error) {
-	turns := min(int64(runtime.GOMAXPROCS(0)/2), o.Config.Memory.Heap/heapPerUpkeep)
+	turns := min(int64(runtime.GOMAXPROCS(0)/2), o.Memory.Heap/heapPerUpkeep)
 	s := &Service{
 		Options: o, upkeepTurns: make(chan struct{}, max(turns, 2)),
-		runs:        newRunBudget(o.Config.Memory.Decoding),
+		runs:        newRunBudget(o.Memory.Decoding),
 		searchTurns: make(chan struct{}, searchesAtOnce),
 		followers:   map[string]*follower{}, names: map[string]string{}, topics: map[string]string{},
 		stored: map[string]stored{},

@@ -14,15 +14,15 @@ import (
 	icebergtable "github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
 
-	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/publish"
 )
 
 // oldCatalog is a REST catalog of one table. As Java's did before Iceberg 1.9,
 // it refuses an update that removes any other number of snapshots than one.
 type oldCatalog struct {
-	mu       sync.Mutex
-	metadata icebergtable.Metadata
-	away     bool
+	mu          sync.Mutex
+	metadata    icebergtable.Metadata
+	unavailable bool
 }
 
 func (c *oldCatalog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -31,7 +31,7 @@ func (c *oldCatalog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var err error
 	status := http.StatusBadRequest
 	switch {
-	case c.away:
+	case c.unavailable:
 		status, err = http.StatusForbidden, errors.New("not now")
 	case !strings.Contains(r.URL.Path, "/tables"):
 		_, _ = w.Write([]byte(`{"namespace": ["live"]}`))
@@ -97,21 +97,21 @@ func (c *oldCatalog) commit(r *http.Request) error {
 }
 
 func TestACatalogGetsEverySnapshotAndLosesThemOneAtATime(t *testing.T) {
-	for seed, format := range map[uint64]lake.Format{0: lake.V2, 2: lake.V3} {
+	for seed, format := range map[uint64]publish.Format{0: publish.V2, 2: publish.V3} {
 		t.Run(string(format), func(t *testing.T) {
 			catalog, s := &oldCatalog{}, newSimulation(t, seed)
 			server := httptest.NewServer(catalog)
 			defer server.Close()
-			s.catalog = &lake.Catalog{URL: server.URL}
+			s.catalog = publish.NewCatalog(publish.CatalogOptions{URL: server.URL})
 			s.restart()
 			s.roll()
 
-			catalog.away = true
+			catalog.unavailable = true
 			for range 3 {
 				s.work()
 				require.ErrorContains(t, s.owner.Roll(t.Context(), s.table), "not now")
 			}
-			catalog.away = false
+			catalog.unavailable = false
 			s.roll()
 			require.Len(t, catalog.metadata.Snapshots(), 4)
 			for _, snapshot := range catalog.metadata.Snapshots() {

@@ -93,7 +93,8 @@ func (c *client) call(method string, do func() error) error {
 	if c.dead {
 		return errInjected
 	}
-	if c.skip--; !c.armed || c.skip >= 0 {
+	c.skip--
+	if !c.armed || c.skip >= 0 {
 		return apply()
 	}
 	c.armed, c.struck, c.dead = false, true, c.kind == crashed

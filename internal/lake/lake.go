@@ -1,5 +1,6 @@
-// Package lake keeps a copy of each table in the user's bucket, and publishes
-// ordinary Iceberg tables over it. docs/format.md has the layout and the steps of a roll.
+// Package lake keeps a backup of each table in the user's bucket, and decides which gateway
+// may write it. A roll is one upload of a table's new chunks. A Publisher, of which this package knows
+// only the interface, makes cold tables of the backup. docs/format.md has the layout of the bucket.
 package lake
 
 import (
@@ -38,10 +39,9 @@ type Options struct {
 	Bucket bucket.Bucket
 	// Location is the bucket's URL, with no slash at its end.
 	Location string
-	// Catalog is nil if the cold tables are registered nowhere.
-	Catalog *Catalog
 	// ID is the id of the data directory. A new lake takes it.
-	ID         string
+	ID string
+	// CacheBytes is the local disk for chunks that the lake has too.
 	CacheBytes int64
 	Now        func() time.Time
 }
@@ -49,12 +49,12 @@ type Options struct {
 // Lake is a bucket of tables. It is safe for concurrent use.
 type Lake struct {
 	Options
-	turns chan struct{}
-	met   atomic.Bool // its identity has been read
+	rollSlots  chan struct{}
+	identified atomic.Bool // its identity has been read, and its format is known
 }
 
 // New returns the lake. It sends no request.
-func New(o Options) *Lake { return &Lake{Options: o, turns: make(chan struct{}, rollsAtOnce)} }
+func New(o Options) *Lake { return &Lake{Options: o, rollSlots: make(chan struct{}, rollsAtOnce)} }
 
 type identity struct {
 	Format int    `json:"format"`
@@ -73,29 +73,34 @@ func (l *Lake) Identify(ctx context.Context) (string, error) {
 	if err == nil {
 		err = checkFormat(found.Format)
 	}
-	l.met.Store(err == nil)
+	l.identified.Store(err == nil)
 	return found.ID, err
 }
 
 func checkFormat(found int) error {
 	if found < 1 || found > FormatVersion {
-		return fmt.Errorf("the lake has format %d and this frazil reads format %d: run a newer frazil", found, FormatVersion)
+		return fmt.Errorf("the lake has format %d and this frazil reads format %d: run a newer frazil",
+			found, FormatVersion)
 	}
 	return nil
 }
 
-var errUnconditional = errors.New("the store ignores conditional writes (If-None-Match), so two gateways could overwrite each other: upgrade it, or choose another")
+var errUnconditional = errors.New("the store ignores conditional writes (If-None-Match), " +
+	"so two gateways could overwrite each other: upgrade it, or choose another")
 
-// Settle returns an object that is written once. The first to ask proposes its bytes.
+// Settle returns an object that is written only once. If there is none yet, it writes proposal.
+// It then creates the object a second time, to prove that the store refuses that.
 func (l *Lake) Settle(ctx context.Context, key string, proposal []byte) ([]byte, error) {
 	settled, err := bucket.Read(ctx, l.Bucket, key)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return settled, err
 	}
 	for range 2 {
-		if err = l.Bucket.Create(ctx, key, proposal); errors.Is(err, fs.ErrExist) {
+		err = l.Bucket.Create(ctx, key, proposal)
+		if errors.Is(err, fs.ErrExist) {
 			return bucket.Read(ctx, l.Bucket, key)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +108,7 @@ func (l *Lake) Settle(ctx context.Context, key string, proposal []byte) ([]byte,
 }
 
 // Topics returns the topic of each table that the lake may hold, by the table's
-// name. It does not ask for those that are known.
+// name. It reads no object for a table that is in known.
 func (l *Lake) Topics(ctx context.Context, known map[string]string) (map[string]string, error) {
 	keys, err := l.Bucket.List(ctx, namesDir)
 	if err != nil {
@@ -132,24 +137,36 @@ func (l *Lake) Topics(ctx context.Context, known map[string]string) (map[string]
 	return topics, group.Wait()
 }
 
-const nameSuffix = ".topic" // with the longest name, it is the longest that a file may have
+// nameSuffix can be no longer: with the longest table name, it makes the longest name that a file may have.
+const nameSuffix = ".topic"
 
 func nameKey(name string) string { return namesDir + "/" + name + nameSuffix }
 
-// ownPrefix starts the name of every data file and manifest that a table writes.
-func ownPrefix(t *table.Table) string { return fmt.Sprintf("frazil-%.8s-", t.UUID()) }
-
-func viewDir(v table.Namespace, name string) string { return v.String() + "/" + name }
-
-// chunkKey puts a chunk within the cold table that it is current in, since
-// catalogs vend credentials for one location. The log shares those files.
-func chunkKey(t *table.Table, c *chunk.Chunk) string {
-	return fmt.Sprintf("%s/data/%s%d-%08x.parquet", viewDir(table.CurrentNamespace(c.Op), t.Name()), ownPrefix(t), c.ID, c.Checksum)
+// Rolled is what the lake has of a table.
+type Rolled struct {
+	UUID string
+	// Epoch is the last epoch that was claimed.
+	Epoch uint64
+	// Progress is how far the table had read at its last roll.
+	Progress table.Progress
 }
 
-// OpenChunk is a table.Remote.
+// Last returns what the lake has of a table, or the zero Rolled if it has no such table.
+func (l *Lake) Last(ctx context.Context, name string) (Rolled, error) {
+	s, err := l.states(name).latest(ctx, nil)
+	if err != nil || s == nil {
+		return Rolled{}, err
+	}
+	return Rolled{s.UUID, s.Epoch, s.Header.Progress}, nil
+}
+
+func (l *Lake) states(name string) stateLog {
+	return stateLog{bucket: l.Bucket, location: l.Location, dir: "_frazil/tables/" + name}
+}
+
+// OpenChunk reads a range of a chunk's backup.
 func (l *Lake) OpenChunk(
 	ctx context.Context, t *table.Table, c *chunk.Chunk, offset, length int64,
 ) (io.ReadCloser, error) {
-	return l.Bucket.Open(ctx, chunkKey(t, c), offset, length) // the bucket ends a call that stalls
+	return l.Bucket.Open(ctx, layoutOf(t).ChunkKey(c), offset, length) // the bucket ends a call that stalls
 }

@@ -13,180 +13,136 @@ import (
 )
 
 var (
-	// ErrTaken means that the lake's table is not this data directory's to write.
+	// ErrTaken means that this data directory may not write the lake's table.
 	ErrTaken = errors.New("another gateway writes the table in the lake")
 	// ErrForeign means that something other than Frazil committed to a cold table.
 	ErrForeign = errors.New("another writer has committed to the cold table")
 )
 
-// Format is how a cold table hides superseded rows.
-type Format string
-
-// The formats.
-const (
-	V2        Format = "v2"
-	V3        Format = "v3"
-	Compacted Format = "compacted" // v2 with no delete files
-)
-
-// Settings are those of one table.
+// Settings say how one table is backed up.
 type Settings struct {
-	Namespaces []table.Namespace
-	Format     Format
-	// History is how long a cold snapshot stays after it stops being current.
-	History time.Duration
-	// Erases is set if rows that upkeep drops must leave the lake too, even when nothing else changes.
+	// Erases is set if rows that maintenance drops must leave the lake too, even when nothing else changes.
 	Erases bool
 }
 
-// Owner writes one table to the lake, for as long as no other claims it.
-// Its methods take turns.
+// Owner writes one table to the lake, until another owner claims it.
+// It is safe for concurrent use: its methods run one at a time.
 type Owner struct {
 	lake     *Lake
 	name     string
 	settings Settings
-	writer   string
+	states   stateLog
+	writer   string // see state.Writer
 	status   atomic.Pointer[RollStatus]
 
-	busy chan struct{} // a lock, which guards the rest
-	last *state        // the latest that is known to be this owner's, or nil
-	// held has the size of each of the table's files in the lake. It is nil
-	// until they are listed, and after any error.
-	held map[string]int64
-	// published is set once the last state's metadata is known to be in place.
-	published bool
-	// keepUntil puts off expiry, because readers saw an old snapshot for longer than the state says.
-	keepUntil time.Time
+	busy      chan struct{} // a lock, which guards the rest
+	last      *state        // the latest state that is known to be this owner's, or nil
+	files     *Inventory
+	publisher Publisher // it has loaded the record of last
 }
 
-// RollStatus is how the lake stands with a table.
+// RollStatus says how far the lake has got with a table.
 type RollStatus struct {
-	// Header is that of the last roll, at RolledAt, or nil.
+	// Header describes the snapshot that was last rolled, at RolledAt. It is nil if there is none.
 	Header   *table.Header
 	RolledAt time.Time
 	// CaughtUpAt is the last time at which the lake is known to have had all of the table.
 	CaughtUpAt time.Time
-	// Err is the outcome of the last step. If it is set, none has passed since FailingSince.
+	// Err is the outcome of the Owner's last call. If it is set, no call has succeeded since FailingSince.
 	Err          error
 	FailingSince time.Time
 }
 
-// Owner returns the owner of a table. It sends no request.
-func (l *Lake) Owner(name string, s Settings) *Owner {
-	o := &Owner{lake: l, name: name, settings: s, writer: rand.Text(), busy: make(chan struct{}, 1)}
+// Owner returns the owner of a table, which alone may use the publisher. It sends no request.
+func (l *Lake) Owner(name string, s Settings, publisher Publisher) *Owner {
+	o := &Owner{
+		lake: l, name: name, settings: s, states: l.states(name), writer: rand.Text(), busy: make(chan struct{}, 1),
+		files: &Inventory{bucket: l.Bucket, location: l.Location}, publisher: publisher,
+	}
 	o.status.Store(&RollStatus{CaughtUpAt: l.Now()})
 	return o
 }
 
-// RollStatus never waits.
+// RollStatus does not wait for a call that is under way.
 func (o *Owner) RollStatus() RollStatus { return *o.status.Load() }
 
-// do runs a step in its turn, and again if it met a state that it did not know.
-func (o *Owner) do(ctx context.Context, step func() error) (err error) {
-	select {
-	case o.busy <- struct{}{}:
-		defer func() { <-o.busy }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	const attempts = 3
-	for range attempts {
-		if err = step(); err != nil {
-			o.held = nil
-		}
-		if !errors.Is(err, errRaced) {
-			break
-		}
-	}
-	standing := o.RollStatus()
-	if standing.Err == nil {
-		standing.FailingSince = o.lake.Now()
-	}
-	if standing.Err = err; o.last != nil {
-		if standing.Header == nil {
-			standing.CaughtUpAt = time.UnixMilli(o.last.Millis)
-		}
-		standing.Header, standing.RolledAt = o.last.Header, time.UnixMilli(o.last.Millis)
-	}
-	o.status.Store(&standing)
-	return err
-}
-
-// Check finds whether the table is this owner's, and lets the cache evict the
+// Check finds out whether the table is this owner's, and lets the cache evict the
 // chunks that the lake has. It writes nothing.
 func (o *Owner) Check(ctx context.Context, t *table.Table) error {
-	return o.do(ctx, func() error {
-		if err := o.sync(ctx, t); err != nil {
+	return o.exclusively(ctx, func() error {
+		if err := o.confirmOwnership(ctx, t); err != nil {
 			return err
 		}
-		err := o.list(ctx, t)
-		o.noteCopies(t)
+		err := o.listFiles(ctx, layoutOf(t))
+		if o.last != nil {
+			o.backup(t).allowEviction()
+		}
 		return err
 	})
 }
 
-// sync reads the latest state, which must be one that t may follow.
-func (o *Owner) sync(ctx context.Context, t *table.Table) error {
-	s, err := o.lake.latest(ctx, o.name, o.last)
-	if err != nil || s == nil {
-		return err
-	}
-	if why := o.objection(s, t); why != "" {
-		t.KeepLocal()
-		return fmt.Errorf("%w: %s. To take the lake's over, stop the other, remove tables/%s from this data directory, and restart",
-			ErrTaken, why, o.name)
-	}
-	if s != o.last {
-		o.last, o.held, o.published = s, nil, false
-	}
-	return nil
+// Roll brings the lake up to the table's last commit. It writes nothing if there is nothing to add or to expire.
+func (o *Owner) Roll(ctx context.Context, t *table.Table) error {
+	return o.roll(ctx, roll{owner: o, backup: o.backup(t)})
 }
 
-// objection says why t cannot be the table that s came from, or is empty.
-func (o *Owner) objection(s *state, t *table.Table) string {
-	head := t.Head()
-	switch epoch := table.Epoch(head.ID); {
-	case s.UUID != t.UUID():
-		return "it holds another table of this name"
-	case s.Epoch > epoch:
-		return fmt.Sprintf("it is at epoch %d, and this one at %d", s.Epoch, epoch)
-	case s == o.last || s.Writer == o.writer || table.Epoch(s.Header.ID) != epoch && s.Epoch == epoch:
-		return ""
+// RollLast is Roll, but also rolls a commit of maintenance, so that the next
+// owner has the snapshot that readers have reached.
+func (o *Owner) RollLast(ctx context.Context, t *table.Table) error {
+	return o.roll(ctx, roll{owner: o, backup: o.backup(t), evenMaintenance: true})
+}
+
+func (o *Owner) roll(ctx context.Context, r roll) error {
+	select {
+	case o.lake.rollSlots <- struct{}{}:
+		defer func() { <-o.lake.rollSlots }()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	// A copy of the data directory has the same epoch, and other commits.
-	switch own, err := t.AtOrAfter(s.Header.ID); {
-	case err == nil && own.ID == s.Header.ID && own.Millis == s.Header.Millis:
-	case err == nil && own.ID > s.Header.ID && o.last == nil: // it has expired here
-	default:
-		return fmt.Sprintf("its snapshot %d is not one of this data directory's", s.Header.ID)
-	}
-	return ""
+	return o.exclusively(ctx, func() error {
+		if err := o.confirmOwnership(ctx, r.backup.table); err != nil {
+			return err
+		}
+		if err := r.run(ctx); err != nil {
+			return err
+		}
+		status := o.RollStatus()
+		status.Header = o.last.Header
+		status.CaughtUpAt = r.began
+		o.status.Store(&status)
+		return r.unfinished
+	})
 }
 
 // Restore claims the lake's table, and returns it for table.Store.Restore.
 // Its error is table.ErrNoTable if the lake has none.
 //
-// entitled is asked between reading the state and writing the next, and is told
-// what the lake's table has read. So of two who were each entitled in turn, the
-// earlier cannot claim after the later.
+// entitled says whether the caller may still have the table, and is told how far the lake's table
+// has read. It is called between reading the state and writing the next. So if two gateways
+// were entitled one after the other, the earlier cannot claim the table after the later has.
 func (o *Owner) Restore(
 	ctx context.Context, topic string, entitled func(context.Context, table.Progress) error,
 ) (exported []byte, epoch uint64, err error) {
-	err = o.do(ctx, func() error {
-		s, err := o.lake.latest(ctx, o.name, nil)
+	err = o.exclusively(ctx, func() error {
+		s, err := o.states.latest(ctx, nil)
 		switch {
 		case err != nil || s == nil:
 			return err
 		case s.Header.Progress.Source != topic:
 			return fmt.Errorf("%w: it is of topic %s. Give this one another name", ErrTaken, s.Header.Progress.Source)
 		}
-		if err = entitled(ctx, s.Header.Progress); err == nil {
-			err = o.claim(ctx, s, s.Epoch+1)
+		// A record that cannot be read must not use up an epoch.
+		if err := o.loadRecord(s); err != nil {
+			return err
 		}
-		if err == nil {
-			exported, epoch = o.last.Table, o.last.Epoch
+		if err := entitled(ctx, s.Header.Progress); err != nil {
+			return err
 		}
-		return err
+		if err := o.claim(ctx, s, s.Epoch+1); err != nil {
+			return err
+		}
+		exported, epoch = o.last.Table, o.last.Epoch
+		return nil
 	})
 	if err == nil && exported == nil {
 		err = table.ErrNoTable
@@ -196,14 +152,16 @@ func (o *Owner) Restore(
 
 // NextEpoch claims an epoch for t to start over in.
 func (o *Owner) NextEpoch(ctx context.Context, t *table.Table) (epoch uint64, err error) {
-	err = o.do(ctx, func() error {
+	err = o.exclusively(ctx, func() error {
 		epoch = table.Epoch(t.Head().ID) + 1
-		if s, err := o.lake.latest(ctx, o.name, o.last); err != nil || s == nil {
+		s, err := o.states.latest(ctx, o.last)
+		switch {
+		case err != nil || s == nil:
 			return err
-		} else if s.Writer == o.writer && s.Epoch == epoch {
+		case s.Writer == o.writer && s.Epoch == epoch:
 			return nil // an earlier call claimed it
 		}
-		if err := o.sync(ctx, t); err != nil {
+		if err := o.confirmOwnership(ctx, t); err != nil {
 			return err
 		}
 		return o.claim(ctx, o.last, epoch)
@@ -211,31 +169,139 @@ func (o *Owner) NextEpoch(ctx context.Context, t *table.Table) (epoch uint64, er
 	return epoch, err
 }
 
+// exclusively runs step under the lock, and again if it met a state that it did not know.
+func (o *Owner) exclusively(ctx context.Context, step func() error) (err error) {
+	select {
+	case o.busy <- struct{}{}:
+		defer func() { <-o.busy }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	const attempts = 3
+	for range attempts {
+		if err = step(); err != nil {
+			o.files.forget() // a write that failed may have taken effect
+		}
+		if !errors.Is(err, ErrRaced) {
+			break
+		}
+	}
+	o.recordOutcome(err)
+	return err
+}
+
+func (o *Owner) recordOutcome(err error) {
+	status := o.RollStatus()
+	if status.Err == nil {
+		status.FailingSince = o.lake.Now()
+	}
+	status.Err = err
+	if o.last != nil {
+		status.RolledAt = time.UnixMilli(o.last.Millis)
+		if status.Header == nil {
+			status.CaughtUpAt = status.RolledAt
+		}
+		status.Header = o.last.Header
+	}
+	o.status.Store(&status)
+}
+
+// confirmOwnership reads the latest state, and fails with ErrTaken unless t may write the next.
+func (o *Owner) confirmOwnership(ctx context.Context, t *table.Table) error {
+	s, err := o.states.latest(ctx, o.last)
+	if err != nil || s == nil {
+		return err
+	}
+	if why := o.whyNotOwner(s, t); why != "" {
+		t.KeepLocal()
+		return fmt.Errorf("%w: %s. To take the lake's over, stop the other, "+
+			"remove tables/%s from this data directory, and restart", ErrTaken, why, o.name)
+	}
+	if s == o.last {
+		return nil
+	}
+	o.files.forget()
+	return o.adopt(s)
+}
+
+// whyNotOwner says why t cannot be the table that s came from, or returns "" if it can.
+func (o *Owner) whyNotOwner(s *state, t *table.Table) string {
+	epoch := table.Epoch(t.Head().ID)
+	isClaimOfThisEpoch := s.Epoch == epoch && table.Epoch(s.Header.ID) != epoch
+	switch {
+	case s.UUID != t.UUID():
+		return "it holds another table of this name"
+	case s.Epoch > epoch:
+		return fmt.Sprintf("it is at epoch %d, and this one at %d", s.Epoch, epoch)
+	case s == o.last || s.Writer == o.writer || isClaimOfThisEpoch:
+		return ""
+	}
+	// A copy of the data directory has the same epoch, but other commits.
+	if own, err := t.AtOrAfter(s.Header.ID); err == nil {
+		isSame := own.ID == s.Header.ID && own.Millis == s.Header.Millis
+		hasExpiredHere := own.ID > s.Header.ID && o.last == nil
+		if isSame || hasExpiredHere {
+			return ""
+		}
+	}
+	return fmt.Sprintf("its snapshot %d is not one of this data directory's", s.Header.ID)
+}
+
+// claim writes a copy of a state with a later epoch, which fences every other owner.
 func (o *Owner) claim(ctx context.Context, after *state, epoch uint64) error {
 	if epoch > table.MaxEpoch {
-		return fmt.Errorf("the table has been restored or rebuilt %d times, which is the limit: give its topic a new table name", table.MaxEpoch)
+		return fmt.Errorf("the table has been restored or rebuilt %d times, which is the limit: "+
+			"give its topic a new table name", table.MaxEpoch)
 	}
 	next := *after
 	next.Epoch = epoch
 	_, err := o.write(ctx, &next)
-	o.held = nil
+	o.files.forget()
 	return err
 }
 
-// write makes next, a changed copy of a state, the one after it.
+// write stores next, which is a changed copy of a state, as that state's successor.
+// It returns the keys of the earlier states, which can then be removed.
 func (o *Owner) write(ctx context.Context, next *state) (needless []string, err error) {
-	if !o.lake.met.Load() {
-		_, err = o.lake.Identify(ctx)
+	if !o.lake.identified.Load() {
+		if _, err := o.lake.Identify(ctx); err != nil {
+			return nil, err
+		}
 	}
-	if err == nil && next.number == 0 {
-		err = o.lake.Bucket.Put(ctx, nameKey(o.name), strings.NewReader(next.Header.Progress.Source))
+	if next.number == 0 {
+		if err := o.lake.Bucket.Put(ctx, nameKey(o.name), strings.NewReader(next.Header.Progress.Source)); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
+	next.number++
+	next.Format = FormatVersion
+	next.Writer = o.writer
+	if needless, err = o.states.create(ctx, next); err != nil {
 		return nil, err
 	}
-	next.number, next.Format, next.Writer = next.number+1, FormatVersion, o.writer
-	if needless, err = o.lake.write(ctx, o.name, next); err == nil {
-		o.last, o.published = next, false
+	return needless, o.adopt(next)
+}
+
+// adopt makes s the last state.
+func (o *Owner) adopt(s *state) error {
+	if err := o.loadRecord(s); err != nil {
+		return err
 	}
-	return needless, err
+	o.last = s
+	return nil
+}
+
+func (o *Owner) loadRecord(s *state) error {
+	if err := o.publisher.Load(s.Cold); err != nil {
+		return o.states.damaged(s.number, err)
+	}
+	return nil
+}
+
+func (o *Owner) listFiles(ctx context.Context, l Layout) error {
+	return o.files.list(ctx, l, o.publisher.Footprint(l))
+}
+
+func (o *Owner) backup(t *table.Table) backup {
+	return backup{table: t, layout: layoutOf(t), files: o.files, cacheBytes: o.lake.CacheBytes}
 }

@@ -10,7 +10,7 @@ import (
 	icebergtable "github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
 
-	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/publish"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -59,7 +59,7 @@ func (s *simulation) checkChanges(metadata icebergtable.Metadata, snapshot *iceb
 func TestRetentionShowsInAColdLogAsDeletedFiles(t *testing.T) {
 	s := newSimulation(t, 0, table.Log)
 	s.clock = s.clock.Add(2 * options.LogRetention)
-	s.upkeep()
+	s.maintain()
 	s.roll()
 	loaded := s.load("log")
 	current := loaded.CurrentSnapshot()
@@ -69,7 +69,7 @@ func TestRetentionShowsInAColdLogAsDeletedFiles(t *testing.T) {
 	require.Positive(t, s.checkChanges(loaded.Metadata(), current))
 }
 
-func TestARollMendsAColdTableWhoseManifestHasGone(t *testing.T) {
+func TestARollRepairsAColdTableWhoseManifestHasGone(t *testing.T) {
 	s := newSimulation(t, 0)
 	delete(s.store.files, keyOf(s.load("live").CurrentSnapshot().ManifestList))
 	s.work()
@@ -106,7 +106,7 @@ func TestARollThatIsRepeatedWithAnotherParent(t *testing.T) {
 }
 
 func TestARollOutlastsItsSnapshot(t *testing.T) {
-	for seed, format := range map[uint64]lake.Format{0: lake.V2, 4: lake.Compacted} {
+	for seed, format := range map[uint64]publish.Format{0: publish.V2, 4: publish.Compacted} {
 		t.Run(string(format), func(t *testing.T) {
 			s := newSimulation(t, seed)
 			for range 10 {
@@ -114,7 +114,7 @@ func TestARollOutlastsItsSnapshot(t *testing.T) {
 			}
 			began, snapshot, uploads := len(s.records), s.table.Head().ID, 0
 			s.client.before = func(_, key string) error {
-				if uploads++; uploads == 1 { // it takes so long that upkeep replaces every chunk
+				if uploads++; uploads == 1 { // it takes so long that maintenance replaces every chunk
 					for range 30 {
 						s.work()
 					}

@@ -22,6 +22,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/demo/reader"
 	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/publish"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -85,11 +86,11 @@ type simulation struct {
 	host     string
 	store    *objects
 	late     []func()
-	settings lake.Settings
+	settings publish.Settings
 	records  []column.Record
 	faults   int
-	catalog  *lake.Catalog   // for the processes that start from now on
-	checked  map[string]bool // the manifest lists whose rows were compared
+	catalog  *publish.Catalog // for the processes that start from now on
+	checked  map[string]bool  // the manifest lists whose rows were compared
 	*process
 }
 
@@ -104,13 +105,13 @@ type process struct {
 
 var options = table.Options{History: history / 4, LogRetention: 24 * history, MaxSnapshots: 10}
 
-func newSimulation(t *testing.T, seed uint64, views ...table.Namespace) *simulation {
+func newSimulation(t *testing.T, seed uint64, namespaces ...table.Namespace) *simulation {
 	s := &simulation{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), clock: time.UnixMilli(1 << 40), host: strings.NewReplacer("/", "").Replace(t.Name()),
 		store: &objects{files: map[string][]byte{"live/t/data/theirs.parquet": {1}}}, checked: map[string]bool{},
-		settings: lake.Settings{
-			Format: []lake.Format{lake.V2, lake.V3, lake.Compacted}[seed/2%3], History: history, Erases: true,
-			Namespaces: views,
+		settings: publish.Settings{
+			Format: []publish.Format{publish.V2, publish.V3, publish.Compacted}[seed/2%3], History: history,
+			Namespaces: namespaces,
 		},
 	}
 	stores.Store(s.host, s.store)
@@ -131,11 +132,11 @@ func (s *simulation) start(fs *faultfs.FS) *process {
 	p.data, err = table.OpenStore(fs, "/data", s.now)
 	require.NoError(s, err)
 	l := lake.New(lake.Options{
-		Bucket: p.client, Location: "sim://" + s.host, Catalog: s.catalog,
+		Bucket: p.client, Location: "sim://" + s.host,
 		ID: p.data.ID(), CacheBytes: 16 << 10, Now: s.now,
 	})
 	p.data.UseRemote(l.OpenChunk, l.CacheBytes)
-	p.owner = l.Owner("t", s.settings)
+	p.owner = l.Owner("t", lake.Settings{Erases: true}, publish.NewIceberg(l, s.catalog, s.settings))
 	return p
 }
 
@@ -160,7 +161,7 @@ func (s *simulation) takeOver() {
 	require.Greater(s, table.Epoch(s.table.Head().ID), table.Epoch(before.Head().ID))
 }
 
-// work produces some records, ingests all that the table lacks, and does upkeep.
+// work produces some records, ingests all that the table lacks, and does maintenance.
 func (s *simulation) work() {
 	if len(s.late) == 0 { // no request is on its way for as long as a history
 		s.clock = s.clock.Add(time.Duration(s.random.IntN(40)) * time.Minute)
@@ -188,10 +189,10 @@ func (s *simulation) work() {
 		*at += int64(result.Records)
 	}
 	require.NoError(s, w.Commit())
-	s.upkeep()
+	s.maintain()
 }
 
-func (s *simulation) upkeep() {
+func (s *simulation) maintain() {
 	for more := true; more; {
 		var err error
 		more, err = s.table.Maintain(s.Context(), false)
@@ -217,11 +218,13 @@ func (s *simulation) rollWithFault(kind faultKind, skip int) (struck bool) {
 		}
 	}
 	err := p.owner.Roll(s.Context(), p.table)
-	if p.client.armed = false; !p.client.struck {
+	p.client.armed = false
+	if !p.client.struck {
 		require.NoError(s, err)
 		return false
 	}
-	switch s.faults++; {
+	s.faults++
+	switch {
 	case kind == paused:
 		require.ErrorIs(s, p.owner.Roll(s.Context(), p.table), lake.ErrTaken)
 		require.Equal(s, s.table.Head().Progress.Positions[0].Offset, s.checkCold(), "the old owner published")
@@ -249,9 +252,9 @@ func (s *simulation) model(records int64) []string {
 }
 
 // load opens a cold table by its version hint.
-func (s *simulation) load(view string) *icebergtable.Table {
-	location := fmt.Sprintf("sim://%s/%s/t/metadata/v%s.metadata.json", s.host, view, s.store.files[view+"/t/metadata/version-hint.text"])
-	loaded, err := icebergtable.NewFromLocation(s.Context(), []string{view, "t"}, location, icebergio.LoadFSFunc(nil, location), nil)
+func (s *simulation) load(namespace string) *icebergtable.Table {
+	location := fmt.Sprintf("sim://%s/%s/t/metadata/v%s.metadata.json", s.host, namespace, s.store.files[namespace+"/t/metadata/version-hint.text"])
+	loaded, err := icebergtable.NewFromLocation(s.Context(), []string{namespace, "t"}, location, icebergio.LoadFSFunc(nil, location), nil)
 	require.NoError(s, err)
 	return loaded
 }
@@ -267,7 +270,7 @@ func (s *simulation) files(snapshot *icebergtable.Snapshot) []string {
 			require.NoError(s, err)
 			keys = append(keys, keyOf(entry.DataFile().FilePath()))
 			require.Len(s, s.store.files[keys[len(keys)-1]], int(entry.DataFile().FileSizeBytes()), entry.DataFile().FilePath())
-			require.False(s, s.settings.Format == lake.Compacted && m.ManifestContent() != 0, "a delete file")
+			require.False(s, s.settings.Format == publish.Compacted && m.ManifestContent() != 0, "a delete file")
 		}
 	}
 	return keys
@@ -307,7 +310,7 @@ func (s *simulation) checkLive() {
 	require.ElementsMatch(s, s.model(int64(len(s.records))), got)
 }
 
-// checkNoOrphans lets history pass. The lake must then hold one snapshot of each view, and rest.
+// checkNoOrphans lets history pass. The lake must then hold one snapshot of each namespace, and rest.
 func (s *simulation) checkNoOrphans() {
 	for _, land := range s.late {
 		land()
@@ -320,19 +323,19 @@ func (s *simulation) checkNoOrphans() {
 	for range 6 {
 		s.roll()
 		s.clock = s.clock.Add(history + time.Minute)
-		s.upkeep()
+		s.maintain()
 	}
 	s.roll()
 	left := maps.Clone(s.store.files)
-	for _, view := range []string{"live", "log", "deleted", "rejected"} {
-		loaded := s.load(view)
+	for _, namespace := range []string{"live", "log", "deleted", "rejected"} {
+		loaded := s.load(namespace)
 		require.Len(s, loaded.Metadata().Snapshots(), 1)
-		for _, key := range append(s.files(loaded.CurrentSnapshot()), view+"/t/metadata/version-hint.text") {
+		for _, key := range append(s.files(loaded.CurrentSnapshot()), namespace+"/t/metadata/version-hint.text") {
 			delete(left, key)
 		}
 		current := fmt.Appendf(nil, `"current-snapshot-id":%d,`, loaded.CurrentSnapshot().SnapshotID)
 		maps.DeleteFunc(left, func(key string, text []byte) bool {
-			return strings.HasPrefix(key, view) && bytes.Contains(text, current)
+			return strings.HasPrefix(key, namespace) && bytes.Contains(text, current)
 		})
 	}
 	for _, c := range s.table.Chunks() {

@@ -25,115 +25,106 @@ type state struct {
 	number uint64
 
 	Format int `json:"format"`
-	// Writer names one owner of one process, who can so tell a write whose reply was lost.
+	// Writer identifies one Owner in one process, so that it recognizes a write of its own whose reply was lost.
 	Writer string `json:"writer"`
 	// Epoch is the last that was claimed. Only its claimant may write the next
-	// state, unless that claims another.
+	// state, unless that state claims a later epoch.
 	Epoch uint64 `json:"epoch"`
 	UUID  string `json:"uuid"`
 
-	// Header, Table and Chunks are the snapshot of the roll at Millis.
+	// Header, Table and Chunks are the snapshot that was rolled at Millis.
 	Millis int64         `json:"ms"`
 	Header *table.Header `json:"header"`
 	Table  []byte        `json:"table"`
 	Chunks []string      `json:"chunks,omitzero"`
 
-	// Cold is by view, and nil for one that was never published.
-	Cold [table.Namespaces]*cold `json:"cold"`
-}
-
-const stateSuffix = ".state"
-
-func stateDir(name string) string { return "_frazil/tables/" + name }
-
-func stateKey(name string, number uint64) string {
-	return fmt.Sprintf("%s/%016x%s", stateDir(name), number, stateSuffix)
+	// Cold is the Publisher's record.
+	Cold json.RawMessage `json:"cold"`
 }
 
 // Neither constructor fails with these options.
 var (
-	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	compressor, _ = zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 )
 
-// listStates returns the highest number of a state, or zero, and the keys of all else in their directory.
-func (l *Lake) listStates(ctx context.Context, name string) (highest uint64, others []string, err error) {
-	keys, err := l.Bucket.List(ctx, stateDir(name))
+// stateLog reads and writes the numbered states of one table.
+type stateLog struct {
+	bucket        bucket.Bucket
+	location, dir string
+}
+
+const stateSuffix = ".state"
+
+func (l stateLog) key(number uint64) string {
+	return fmt.Sprintf("%s/%016x%s", l.dir, number, stateSuffix)
+}
+
+// list returns the highest number of a state, or zero if there is none,
+// and the keys of the earlier states and of unfinished writes.
+func (l stateLog) list(ctx context.Context) (highest uint64, needless []string, err error) {
+	keys, err := l.bucket.List(ctx, l.dir)
 	for key := range keys {
-		if n, err := strconv.ParseUint(strings.TrimSuffix(path.Base(key), stateSuffix), 16, 64); err == nil && key == stateKey(name, n) {
-			highest = max(highest, n)
+		number, notNumber := strconv.ParseUint(strings.TrimSuffix(path.Base(key), stateSuffix), 16, 64)
+		if notNumber == nil && key == l.key(number) {
+			highest = max(highest, number)
 		} else if !strings.HasPrefix(path.Base(key), bucket.TempPrefix) {
 			delete(keys, key)
 		}
 	}
-	delete(keys, stateKey(name, highest))
+	delete(keys, l.key(highest))
 	return highest, slices.Sorted(maps.Keys(keys)), err
 }
 
-// errRaced means that another state was written first, perhaps by an earlier
-// call that seemed to fail. Reading the latest again tells.
-var errRaced = errors.New("the table's state in the lake changed meanwhile")
-
-// latest returns the table's state, or nil if it has none. It reads no state that is known.
-func (l *Lake) latest(ctx context.Context, name string, known *state) (*state, error) {
-	number, _, err := l.listStates(ctx, name)
+// latest returns the table's state, or nil if it has none. If known is still the latest, it returns that pointer.
+func (l stateLog) latest(ctx context.Context, known *state) (*state, error) {
+	number, _, err := l.list(ctx)
 	switch {
 	case err != nil:
 		return nil, err
 	case known != nil && number < known.number:
-		return nil, fmt.Errorf("%s/%s has gone. If that was meant, restart the gateway", l.Location, stateKey(name, known.number))
+		return nil, fmt.Errorf("%s/%s has gone. If that was meant, restart the gateway", l.location, l.key(known.number))
 	case number == 0, known != nil && number == known.number:
 		return known, nil
 	}
-	packed, err := bucket.Read(ctx, l.Bucket, stateKey(name, number))
+	compressed, err := bucket.Read(ctx, l.bucket, l.key(number))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errRaced
+		return nil, ErrRaced
 	} else if err != nil {
 		return nil, err
 	}
 	s := &state{number: number}
-	text, err := unpacker.DecodeAll(packed, nil)
+	text, err := decompressor.DecodeAll(compressed, nil)
 	if err == nil {
 		err = json.Unmarshal(text, s)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s/%s is damaged: %w", l.Location, stateKey(name, number), err)
+		return nil, l.damaged(number, err)
 	}
 	return s, checkFormat(s.Format)
 }
 
-// Rolled is what the lake has of a table.
-type Rolled struct {
-	UUID string
-	// Epoch is the last that was claimed, and Progress that of the last roll.
-	Epoch    uint64
-	Progress table.Progress
+func (l stateLog) damaged(number uint64, cause error) error {
+	return fmt.Errorf("%s/%s is damaged: %w", l.location, l.key(number), cause)
 }
 
-// Last returns the zero Rolled if the lake has no such table.
-func (l *Lake) Last(ctx context.Context, name string) (Rolled, error) {
-	s, err := l.latest(ctx, name, nil)
-	if err != nil || s == nil {
-		return Rolled{}, err
-	}
-	return Rolled{s.UUID, s.Epoch, s.Header.Progress}, nil
-}
-
-// write makes s the table's state, and returns the keys that it makes needless.
-func (l *Lake) write(ctx context.Context, name string, s *state) (needless []string, err error) {
+// create makes s the table's state, and returns the keys that can then be removed.
+func (l stateLog) create(ctx context.Context, s *state) (needless []string, err error) {
 	text, err := json.Marshal(s)
 	if err == nil {
-		err = l.Bucket.Create(ctx, stateKey(name, s.number), packer.EncodeAll(text, nil))
+		err = l.bucket.Create(ctx, l.key(s.number), compressor.EncodeAll(text, nil))
 	}
 	if errors.Is(err, fs.ErrExist) {
-		return nil, errRaced
+		return nil, ErrRaced
 	} else if err != nil {
 		return nil, err
 	}
-	// Old states are removed, so a writer that slept long enough finds its number free.
-	highest, needless, err := l.listStates(ctx, name)
+	// Old states are removed, so a writer that was paused for long enough finds
+	// its number free again. Only a listing shows that there is a later state.
+	highest, needless, err := l.list(ctx)
 	if err == nil && highest != s.number {
-		err = errRaced
+		err = ErrRaced
 	}
 	return needless, err
 }

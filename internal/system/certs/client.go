@@ -1,4 +1,5 @@
-package config
+// Package certs makes TLS settings from PEM certificates and keys.
+package certs
 
 import (
 	"bytes"
@@ -14,14 +15,18 @@ import (
 	"github.com/youmark/pkcs8"
 )
 
-// certificates is what a TLS client trusts and presents. Each part is the path
-// of a PEM file, or PEM text, or empty.
-type certificates struct {
-	ca, cert, key string
-	keyPassword   string
-	// anyHost accepts a trusted certificate whichever host it names.
-	anyHost bool
+// Client is what a TLS client trusts and presents.
+type Client struct {
+	// CA, Cert and Key are each the path of a PEM file, or PEM text, or empty.
+	CA, Cert, Key string
+	KeyPassword   string
+	// AnyHost accepts a trusted certificate whichever host it names.
+	AnyHost bool
 }
+
+// TrustOnly returns a client's TLS settings that trust the PEM certificates in
+// the file ca, or the system's certificates if ca is empty.
+func TrustOnly(ca string) (*tls.Config, error) { return Client{CA: ca}.Config() }
 
 // pemBlock also finds a block whose lines a properties file has joined.
 var pemBlock = regexp.MustCompile(`(-----BEGIN [A-Z0-9 ]+-----)\s*([A-Za-z0-9+/=\s]+?)\s*(-----END [A-Z0-9 ]+-----)`)
@@ -47,25 +52,27 @@ func readPEM(source string) (blocks []*pem.Block, err error) {
 	return blocks, nil
 }
 
-func (c certificates) config() (*tls.Config, error) {
+// Config reads the certificates, and returns TLS settings that use them.
+func (c Client) Config() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.ca != "" {
-		blocks, err := readPEM(c.ca)
+	if c.CA != "" {
+		blocks, err := readPEM(c.CA)
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(encodePEM(blocks)) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(encodePEM(blocks)) {
 			return nil, errors.New("the certificates to trust hold none that can be read")
 		}
 	}
-	if c.cert != "" || c.key != "" {
-		pair, err := c.pair()
+	if c.Cert != "" || c.Key != "" {
+		pair, err := c.readPair()
 		if err != nil {
 			return nil, fmt.Errorf("client certificate and key: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	if c.anyHost {
+	if c.AnyHost {
 		config.InsecureSkipVerify = true // the chain is verified below
 		config.VerifyConnection = func(s tls.ConnectionState) error {
 			options := x509.VerifyOptions{Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
@@ -79,10 +86,10 @@ func (c certificates) config() (*tls.Config, error) {
 	return config, nil
 }
 
-// pair reads the certificate and its key, which may share a file.
-func (c certificates) pair() (tls.Certificate, error) {
+// readPair reads the certificate and its key, which may share a file.
+func (c Client) readPair() (tls.Certificate, error) {
 	var blocks []*pem.Block
-	for _, source := range slices.DeleteFunc([]string{c.cert, c.key}, func(s string) bool { return s == "" }) {
+	for _, source := range slices.DeleteFunc([]string{c.Cert, c.Key}, func(s string) bool { return s == "" }) {
 		read, err := readPEM(source)
 		if err != nil {
 			return tls.Certificate{}, err
@@ -93,7 +100,7 @@ func (c certificates) pair() (tls.Certificate, error) {
 		if block.Type != "ENCRYPTED PRIVATE KEY" {
 			continue
 		}
-		key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(c.keyPassword))
+		key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(c.KeyPassword))
 		if err != nil {
 			return tls.Certificate{}, errors.New("the key is encrypted, and ssl.key.password does not open it")
 		}

@@ -1,31 +1,24 @@
-package config
+package certs
 
 import (
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"os"
 	"sync"
 	"time"
 )
 
-// TrustOnly returns a client's TLS settings that trust the PEM certificates in
-// the file ca, or the system's if ca is empty.
-func TrustOnly(ca string) (*tls.Config, error) { return certificates{ca: ca}.config() }
-
-// OpenTLS returns the TLS settings for the gateway's listeners, or nil if it has no certificate.
-func (a *Access) OpenTLS(log *slog.Logger) (*tls.Config, error) {
-	if a.TLSCert == "" {
-		return nil, nil
-	}
-	c := &certificate{files: [2]string{a.TLSCert, a.TLSKey}, log: log}
+// Server returns a listener's TLS settings. The files are read again whenever
+// they change, so that a renewed certificate needs no restart.
+func Server(chainFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
+	c := &certificate{files: [2]string{chainFile, keyFile}, log: log}
 	if err := c.refresh(); err != nil {
-		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		return nil, err
 	}
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: c.get}, nil
 }
 
-// certificate follows its files, so that a renewal needs no restart.
+// certificate is the last pair that could be read from its files.
 type certificate struct {
 	files [2]string // the chain and the key
 	log   *slog.Logger

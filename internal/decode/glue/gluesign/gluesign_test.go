@@ -1,4 +1,4 @@
-package config
+package gluesign
 
 import (
 	"crypto/sha256"
@@ -12,9 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/stretchr/testify/require"
-
-	"github.com/frazil-io/frazil/internal/decode"
-	"github.com/frazil-io/frazil/internal/decode/serde"
 )
 
 // setAWSVariables leaves the SDK with fixed credentials and the variables, and with no way to find others.
@@ -34,31 +31,31 @@ func setAWSVariables(t *testing.T, variables ...string) {
 }
 
 // prepared returns a request as the signer leaves it. Nothing sends it.
-func prepared(t *testing.T, s *glueSigner) (*http.Request, error) {
+func prepared(t *testing.T, s *Signer) (*http.Request, error) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader("{}"))
 	require.NoError(t, err)
-	return request, s.prepare(request, []byte("{}"))
+	return request, s.Prepare(request, []byte("{}"))
 }
 
 func TestWhereGlueIsAndHowItsRequestsAreSigned(t *testing.T) {
 	const registry, private = "http://127.0.0.1:1", "https://vpce-1.glue.eu-north-1.vpce.amazonaws.com/"
 	for _, c := range []struct {
-		signer      *glueSigner
+		signer      *Signer
 		variables   []string
 		url, region string
 	}{
-		{&glueSigner{}, []string{"AWS_REGION=eu-west-1"}, "https://glue.eu-west-1.amazonaws.com/", "eu-west-1"},
+		{&Signer{}, []string{"AWS_REGION=eu-west-1"}, "https://glue.eu-west-1.amazonaws.com/", "eu-west-1"},
 		{
-			&glueSigner{region: "cn-north-1"}, []string{"AWS_REGION=eu-west-1"},
+			&Signer{region: "cn-north-1"}, []string{"AWS_REGION=eu-west-1"},
 			"https://glue.cn-north-1.amazonaws.com.cn/", "cn-north-1",
 		},
-		{&glueSigner{endpoint: "http://kari:pw@127.0.0.1:1/x"}, nil, "http://127.0.0.1:1/x", "us-east-1"},
-		{&glueSigner{registryURL: private}, nil, private, "eu-north-1"},
-		{&glueSigner{registryURL: registry, endpoint: private}, []string{"AWS_REGION=eu-west-1"}, private,
+		{&Signer{endpoint: "http://kari:pw@127.0.0.1:1/x"}, nil, "http://127.0.0.1:1/x", "us-east-1"},
+		{&Signer{registryURL: private}, nil, private, "eu-north-1"},
+		{&Signer{registryURL: registry, endpoint: private}, []string{"AWS_REGION=eu-west-1"}, private,
 			"eu-north-1"},
 		{
-			&glueSigner{registryURL: registry, region: "eu-west-3"},
+			&Signer{registryURL: registry, region: "eu-west-3"},
 			[]string{"AWS_ENDPOINT_URL=http://127.0.0.1:2", "AWS_ENDPOINT_URL_GLUE=http://127.0.0.1:3"},
 			"http://127.0.0.1:3/", "eu-west-3",
 		},
@@ -83,7 +80,7 @@ func TestWhereGlueIsAndHowItsRequestsAreSigned(t *testing.T) {
 func TestAnotherRegistryIsNotShownTheAWSCredentials(t *testing.T) {
 	setAWSVariables(t)
 	for _, registry := range []string{"http://127.0.0.1:1", "https://registry-1.eu-west-1.elb.amazonaws.com"} {
-		request, err := prepared(t, &glueSigner{registryURL: registry, region: "eu-west-1"})
+		request, err := prepared(t, &Signer{registryURL: registry, region: "eu-west-1"})
 		require.NoError(t, err)
 		require.Contains(t, request.Header.Get("Authorization"), "Credential=frazil/")
 		require.Empty(t, request.Header.Get("X-Amz-Security-Token"))
@@ -92,27 +89,11 @@ func TestAnotherRegistryIsNotShownTheAWSCredentials(t *testing.T) {
 
 func TestGlueWithoutARegionOrCredentials(t *testing.T) {
 	setAWSVariables(t, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
-	_, err := prepared(t, &glueSigner{})
+	_, err := prepared(t, &Signer{})
 	require.ErrorContains(t, err, "--glue-region")
-	_, err = prepared(t, &glueSigner{region: "eu-west-1"})
+	_, err = prepared(t, &Signer{region: "eu-west-1"})
 	require.ErrorContains(t, err, "find AWS credentials")
-	request, err := prepared(t, &glueSigner{endpoint: "http://127.0.0.1:1"})
+	request, err := prepared(t, &Signer{endpoint: "http://127.0.0.1:1"})
 	require.NoError(t, err)
 	require.Empty(t, request.Header.Get("Authorization"))
-
-	_, err = (&Registry{GlueEndpoint: "glue:443"}).OpenRegistry()
-	require.ErrorContains(t, err, "--glue-endpoint")
-}
-
-func TestAURLThatIsGluesIsAskedNothingElse(t *testing.T) {
-	setAWSVariables(t)
-	for endpoint, alsoConfluent := range map[string]bool{"": false, "http://127.0.0.1:2": true} {
-		clients, err := (&Registry{SchemaRegistry: "http://127.0.0.1:1", GlueEndpoint: endpoint}).OpenRegistry()
-		require.NoError(t, err)
-		plain, withGlue := decode.Options{}, decode.Options{Settings: serde.Settings{RegistryKind: serde.RegistryGlue}}
-		clients.Supply(&plain)
-		clients.Supply(&withGlue)
-		require.True(t, plain.Registry != nil && plain.Apicurio != nil && plain.Glue == nil && withGlue.Glue != nil)
-		require.Equal(t, alsoConfluent, withGlue.Registry != nil)
-	}
 }

@@ -1,4 +1,6 @@
-package config
+// Package gluesign finds the endpoint of the AWS Glue Schema Registry, and signs requests to it.
+// It is apart from package glue so that decoding does not import the AWS SDK.
+package gluesign
 
 import (
 	"cmp"
@@ -31,28 +33,38 @@ var awsHost = regexp.MustCompile(`\bglue(?:-fips)?\.([a-z0-9-]+)\.(vpce\.)?(amaz
 // takes any keys, but needs a signature to tell which service is meant.
 var placeholderKeys = aws.Credentials{AccessKeyID: "frazil", SecretAccessKey: "frazil"}
 
-// glueSigner addresses and signs the requests to AWS Glue. It reads the AWS settings at its first
+// Signer addresses and signs the requests to AWS Glue. It reads the AWS settings at its first
 // request, so a gateway with no table that needs Glue never looks for credentials.
-type glueSigner struct {
-	// region and endpoint are the settings. registryURL is the endpoint if neither they nor AWS's name one.
+type Signer struct {
 	region, endpoint, registryURL string
 
 	mu     sync.Mutex
 	loaded *aws.Config
 }
 
+// New returns a signer. Any argument may be empty. registryURL serves as the
+// endpoint if neither endpoint nor one of AWS's variables names one.
+func New(region, endpoint, registryURL string) (*Signer, error) {
+	if endpoint != "" {
+		if _, err := parseEndpoint(endpoint); err != nil {
+			return nil, err
+		}
+	}
+	return &Signer{region: region, endpoint: endpoint, registryURL: registryURL}, nil
+}
+
 // namedEndpoint returns the endpoint that a setting or a variable names, or "".
-func (s *glueSigner) namedEndpoint() string {
+func (s *Signer) namedEndpoint() string {
 	if strings.EqualFold(os.Getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), "true") {
 		return s.endpoint
 	}
 	return cmp.Or(s.endpoint, os.Getenv("AWS_ENDPOINT_URL_GLUE"), os.Getenv("AWS_ENDPOINT_URL"))
 }
 
-// usesRegistryURL reports whether the URL of --schema-registry is taken for Glue's.
-func (s *glueSigner) usesRegistryURL() bool { return s.registryURL != "" && s.namedEndpoint() == "" }
+// UsesRegistryURL reports whether the URL of --schema-registry serves as Glue's endpoint.
+func (s *Signer) UsesRegistryURL() bool { return s.registryURL != "" && s.namedEndpoint() == "" }
 
-func (s *glueSigner) load(ctx context.Context) (*aws.Config, error) {
+func (s *Signer) load(ctx context.Context) (*aws.Config, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.loaded == nil {
@@ -66,7 +78,7 @@ func (s *glueSigner) load(ctx context.Context) (*aws.Config, error) {
 }
 
 // locate returns Glue's URL, and the region to sign for.
-func (s *glueSigner) locate(settings *aws.Config) (address *url.URL, region string, err error) {
+func (s *Signer) locate(settings *aws.Config) (address *url.URL, region string, err error) {
 	endpoint := cmp.Or(s.namedEndpoint(), s.registryURL, aws.ToString(settings.BaseEndpoint))
 	switch {
 	case endpoint != "":
@@ -77,7 +89,7 @@ func (s *glueSigner) locate(settings *aws.Config) (address *url.URL, region stri
 	default:
 		endpoint = "https://glue." + settings.Region + ".amazonaws.com"
 	}
-	address, err = parseGlueEndpoint(endpoint)
+	address, err = parseEndpoint(endpoint)
 	if err != nil {
 		return nil, "", err
 	}
@@ -87,7 +99,7 @@ func (s *glueSigner) locate(settings *aws.Config) (address *url.URL, region stri
 	return address, cmp.Or(settings.Region, "us-east-1"), nil
 }
 
-func parseGlueEndpoint(endpoint string) (*url.URL, error) {
+func parseEndpoint(endpoint string) (*url.URL, error) {
 	address, err := url.Parse(endpoint)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" {
 		return nil, errors.New("the endpoint must be a URL, such as https://glue.eu-west-1.amazonaws.com")
@@ -96,8 +108,8 @@ func parseGlueEndpoint(endpoint string) (*url.URL, error) {
 	return address, nil
 }
 
-// prepare is for glue.Options.
-func (s *glueSigner) prepare(request *http.Request, body []byte) (err error) {
+// Prepare gives a request its URL and its signature. It is for glue.Options.
+func (s *Signer) Prepare(request *http.Request, body []byte) (err error) {
 	ctx, cancel := context.WithTimeout(request.Context(), credentialsTimeout)
 	defer cancel()
 	settings, err := s.load(ctx)
@@ -109,14 +121,15 @@ func (s *glueSigner) prepare(request *http.Request, body []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	isAWS, keys := awsHost.MatchString(request.URL.Hostname()), placeholderKeys
-	if isAWS || !s.usesRegistryURL() { // --schema-registry may well be another registry.
+	isAWS := awsHost.MatchString(request.URL.Hostname())
+	keys := placeholderKeys
+	if isAWS || !s.UsesRegistryURL() { // --schema-registry may well be another registry.
 		keys, err = settings.Credentials.Retrieve(ctx)
 	}
 	switch {
 	case err != nil && isAWS:
 		return fmt.Errorf("find AWS credentials: %w", err)
-	case err != nil: // Another server may need none, as a proxy that signs does not.
+	case err != nil: // Another server, such as a proxy that signs, may need no credentials.
 		return nil
 	}
 	sum := sha256.Sum256(body)

@@ -1,4 +1,4 @@
-package lake
+package publish
 
 import (
 	"context"
@@ -8,66 +8,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/catalog/rest"
 	icebergtable "github.com/apache/iceberg-go/table"
 
-	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/lake"
 )
 
-const catalogTime = 30 * time.Second
-
-// Catalog is the user's Iceberg REST catalog. Cold tables are created there and
-// committed to, as by any writer, because not every catalog can register a file.
-type Catalog struct {
-	URL string
-	// Prefix stands before a view's name to make its namespace.
-	Prefix  string
-	Options []rest.Option
-
-	mu     sync.Mutex
-	client *rest.Catalog // nil until the catalog has answered
-}
-
-func (c *Catalog) connect(ctx context.Context) (client *rest.Catalog, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.client == nil {
-		if client, err = rest.NewCatalog(ctx, "lake", c.URL, c.Options...); err != nil {
-			return nil, err
-		}
-		c.client = client
-	}
-	return c.client, nil
-}
-
-// register brings the catalog's table up to a metadata file. own starts the
-// names of the manifest lists that Frazil wrote.
-func (c *Catalog) register(ctx context.Context, v table.Namespace, name string, metadata []byte, own string) error {
-	ctx, cancel := context.WithTimeout(ctx, catalogTime)
-	defer cancel()
-	r := registration{id: icebergtable.Identifier{c.Prefix + v.String(), name}, own: own}
-	var err error
-	if r.want, err = icebergtable.ParseMetadataBytes(metadata); err == nil {
-		r.client, err = c.connect(ctx)
-	}
-	if err == nil {
-		err = r.run(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("table %s of lake_catalog: %w", strings.Join(r.id, "."), err)
-	}
-	return nil
-}
-
+// registration brings one table of the catalog from the metadata that it has to the metadata that is wanted.
 type registration struct {
-	client     *rest.Catalog
-	id         icebergtable.Identifier
-	own        string
+	client *rest.Catalog
+	id     icebergtable.Identifier
+	// filePrefix starts the names of the manifest lists that Frazil wrote.
+	filePrefix string
 	have, want icebergtable.Metadata
 }
 
@@ -80,14 +35,15 @@ func (r *registration) run(ctx context.Context) error {
 		return err
 	}
 	r.have = loaded.Metadata()
-	if why := r.foreign(); why != "" {
-		return fmt.Errorf("%w: %s. Rolls go on once the table is dropped from the catalog, without a purge", ErrForeign, why)
+	if why := r.describeForeignChange(); why != "" {
+		return fmt.Errorf("%w: %s. Rolls go on once the table is dropped from the catalog, without a purge",
+			lake.ErrForeign, why)
 	}
 	if have := r.currentID(); have != nil && *have > r.want.CurrentSnapshot().SnapshotID {
-		return errRaced // a later owner has been here
+		return lake.ErrRaced // a later owner has committed
 	}
 	var updates []icebergtable.Update
-	for _, s := range r.missing() {
+	for _, s := range r.missingSnapshots() {
 		if err := r.commit(ctx, updates...); err != nil {
 			return err
 		}
@@ -105,9 +61,9 @@ func (r *registration) run(ctx context.Context) error {
 	return r.commit(ctx, updates...)
 }
 
-// missing returns the snapshots that the catalog is yet to get, oldest first. Each says
-// what changed since its parent, so one that was rolled during an outage is not passed over.
-func (r *registration) missing() []icebergtable.Snapshot {
+// missingSnapshots returns the snapshots that the catalog lacks, oldest first. Each says
+// what changed since its parent, so one that was rolled during an outage must not be skipped.
+func (r *registration) missingSnapshots() []icebergtable.Snapshot {
 	return slices.DeleteFunc(slices.Clone(r.want.Snapshots()), func(s icebergtable.Snapshot) bool {
 		have := r.currentID()
 		return have != nil && s.SnapshotID <= *have
@@ -130,17 +86,18 @@ func (r *registration) create(ctx context.Context) (*icebergtable.Table, error) 
 		catalog.WithProperties(iceberg.Properties{
 			"format-version": strconv.Itoa(r.want.Version()), "kafka.topic": r.want.Properties()["kafka.topic"],
 			// The catalog removes its own old metadata files, and no engine may remove Frazil's.
-			"write.metadata.delete-after-commit.enabled": "true", "write.metadata.previous-versions-max": "10", "gc.enabled": "false",
+			"write.metadata.delete-after-commit.enabled": "true", "write.metadata.previous-versions-max": "10",
+			"gc.enabled": "false",
 		}))
 }
 
-// foreign describes what another writer did to the table, or is empty.
-func (r *registration) foreign() string {
+// describeForeignChange says what another writer did to the table, or returns "" if none has touched it.
+func (r *registration) describeForeignChange() string {
 	if location := strings.TrimRight(r.have.Location(), "/"); location != r.want.Location() {
 		return "it is a table at " + location
 	}
 	for _, s := range r.have.Snapshots() {
-		if !strings.HasPrefix(path.Base(s.ManifestList), r.own) {
+		if !strings.HasPrefix(path.Base(s.ManifestList), r.filePrefix) {
 			return fmt.Sprintf("Frazil did not write its snapshot %d", s.SnapshotID)
 		}
 	}
@@ -173,7 +130,8 @@ func (r *registration) advance(ctx context.Context, s icebergtable.Snapshot) ([]
 		}
 	}
 	if !slices.ContainsFunc(r.have.Schemas(), columns.Equals) {
-		if err := r.commit(ctx, icebergtable.NewAddSchemaUpdate(iceberg.NewSchema(len(r.have.Schemas()), columns.Fields()...))); err != nil {
+		added := iceberg.NewSchema(len(r.have.Schemas()), columns.Fields()...)
+		if err := r.commit(ctx, icebergtable.NewAddSchemaUpdate(added)); err != nil {
 			return nil, err
 		}
 	}
@@ -181,7 +139,8 @@ func (r *registration) advance(ctx context.Context, s icebergtable.Snapshot) ([]
 	if at < 0 {
 		return nil, errors.New("the catalog did not keep the schema as it was given")
 	}
-	s.SchemaID, s.ParentSnapshotID = &r.have.Schemas()[at].ID, r.currentID()
+	s.SchemaID = &r.have.Schemas()[at].ID
+	s.ParentSnapshotID = r.currentID()
 	s.TimestampMs = max(s.TimestampMs, r.have.LastUpdatedMillis()) // a catalog refuses a log that runs backwards
 	if s.FirstRowID != nil {
 		first, next := r.have.NextRowID(), *s.FirstRowID+*s.AddedRows
@@ -216,7 +175,7 @@ func (r *registration) commit(ctx context.Context, updates ...icebergtable.Updat
 		icebergtable.AssertCurrentSchemaID(r.have.CurrentSchema().ID),
 	}, updates)
 	if errors.Is(err, rest.ErrCommitFailed) {
-		return fmt.Errorf("%w: %w", errRaced, err)
+		return fmt.Errorf("%w: %w", lake.ErrRaced, err)
 	}
 	return err
 }
