@@ -64,7 +64,8 @@ func (m *mirror) apply(line string) (c changeLine) {
 	}
 	_, had := m.rows[c.Key]
 	require.Equal(m.g.t, c.Change != "insert", had, "a gap or an overlap: %s", line)
-	if m.rows[c.Key] = c; c.Change == "delete" {
+	m.rows[c.Key] = c
+	if c.Change == "delete" {
 		delete(m.rows, c.Key)
 	}
 	return c

@@ -146,7 +146,8 @@ func TestATableTenTimesTheCacheIsServed(t *testing.T) {
 	g := newGateway(t, b, "", l.flag(), "--cache-size", fmt.Sprint(cacheBytes), "--roll-every", "200ms")
 	for from := 0; from < keys; from += 100 {
 		var records []*kgo.Record
-		for n, noise := from, make([]byte, 600); n < from+100; n++ {
+		n, noise := from, make([]byte, 600)
+		for ; n < from+100; n++ {
 			_, _ = random.Read(noise)
 			records = append(records, record("t", fmt.Sprint(n), fmt.Sprintf(`{"n": %d, "noise": "%x"}`, n, noise)))
 		}

@@ -10,7 +10,7 @@ import (
 
 type acceptGapCommand struct {
 	client
-	Tables []string `arg:"" name:"table" help:"Tables to go on with."`
+	Tables []string `arg:"" name:"table" help:"Tables to resume."`
 }
 
 func (c *acceptGapCommand) Run(ctx context.Context) error {
@@ -21,7 +21,7 @@ func (c *acceptGapCommand) Run(ctx context.Context) error {
 		}
 		fmt.Printf("%s goes on, and is marked incomplete until it is rebuilt or marked complete:\n", t.Name)
 		for _, gap := range t.Gaps {
-			fmt.Println("  " + harmless(gap))
+			fmt.Println("  " + escapeControls(gap))
 		}
 	}
 	return nil

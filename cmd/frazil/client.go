@@ -49,7 +49,7 @@ func exchange[T any](ctx context.Context, c client, method, path string, questio
 	}
 	defer body.Close()
 	if json.NewDecoder(body).Decode(&answer) != nil {
-		return answer, c.notAGateway("200 OK")
+		return answer, c.notAGatewayError("200 OK")
 	}
 	return answer, nil
 }
@@ -66,7 +66,7 @@ func (c client) open(ctx context.Context, method, path string, body []byte) (io.
 	defer response.Body.Close()
 	var problem api.Problem
 	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Error == "" {
-		return nil, c.notAGateway(response.Status)
+		return nil, c.notAGatewayError(response.Status)
 	}
 	switch response.StatusCode {
 	case http.StatusConflict:
@@ -98,7 +98,7 @@ func (c client) suggestTable(ctx context.Context, path, message string) string {
 	return message
 }
 
-// tableNames returns none if the gateway is slow to say, since they serve only as hints.
+// tableNames returns none if the gateway is slow to answer, since they serve only as hints.
 func (c client) tableNames(ctx context.Context) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
@@ -111,8 +111,9 @@ func (c client) tableNames(ctx context.Context) (names []string) {
 	return names
 }
 
-func (c client) notAGateway(answer string) error {
-	return fmt.Errorf("%s answered %s, and not as a gateway does: check --url, and whether it needs https://", c.URL, answer)
+func (c client) notAGatewayError(answer string) error {
+	return fmt.Errorf("%s answered %s, and not as a gateway does: check --url, and whether it needs https://",
+		c.URL, answer)
 }
 
 func (c client) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
@@ -143,7 +144,8 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (*ht
 	response, err := (&http.Client{Transport: transport}).Do(request)
 	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
 	case untrusted:
-		return nil, fmt.Errorf("%s is not trusted (%w): give its authority in --ca, and a name from its certificate in --url", c.URL, errors.Unwrap(err))
+		return nil, fmt.Errorf("%s is not trusted (%w): give its authority in --ca, "+
+			"and a name from its certificate in --url", c.URL, errors.Unwrap(err))
 	case err != nil && errors.Is(ctx.Err(), context.Canceled):
 		return nil, errors.New("interrupted before the gateway answered")
 	case err != nil:

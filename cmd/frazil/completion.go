@@ -89,7 +89,8 @@ func candidates(ctx context.Context, root *kong.Node, before []string, current s
 		return node.Positional[0].EnumSlice()
 	case node.Positional[0].Name == "table":
 		// The shell expands what it is given, so a name must be one that a gateway would give.
-		return slices.DeleteFunc(clientOf(before).tableNames(ctx), func(name string) bool { return name != config.PlainName(name) })
+		isUnsafe := func(name string) bool { return name != config.PlainName(name) }
+		return slices.DeleteFunc(clientOf(before).tableNames(ctx), isUnsafe)
 	}
 	return words
 }
@@ -102,7 +103,8 @@ func clientOf(words []string) client {
 	for i, word := range words {
 		name, _, joined := strings.Cut(word, "=")
 		if slices.ContainsFunc(parser.Model.Flags, func(f *kong.Flag) bool { return "--"+f.Name == name }) {
-			if own = append(own, word); !joined && i+1 < len(words) {
+			own = append(own, word)
+			if !joined && i+1 < len(words) {
 				own = append(own, words[i+1])
 			}
 		}

@@ -19,9 +19,9 @@ type demoCommand struct {
 	Insecure bool        `help:"Listen beyond loopback, where anyone who connects can read every table."`
 	Hosts    config.List `placeholder:"NAME,..." help:"More names that the gateway answers to."`
 
-	SQLListen    string `placeholder:"ADDR" help:"Address of the PostgreSQL protocol. The default is port 5433 beside 8181, or else any that is free."`
-	RedisListen  string `placeholder:"ADDR" help:"Address of the Redis protocol. The default is port 6380 beside 8181, or else any that is free."`
-	FlightListen string `placeholder:"ADDR" help:"Address of Arrow Flight. The default is port 8815 beside 8181, or else any that is free."`
+	SQLListen    string `placeholder:"ADDR" help:"Address of the PostgreSQL protocol. The default is port 5433 if --listen has port 8181, and otherwise any free port."`
+	RedisListen  string `placeholder:"ADDR" help:"Address of the Redis protocol. The default is port 6380 if --listen has port 8181, and otherwise any free port."`
+	FlightListen string `placeholder:"ADDR" help:"Address of Arrow Flight. The default is port 8815 if --listen has port 8181, and otherwise any free port."`
 }
 
 func (c *demoCommand) Run(ctx context.Context) error {
@@ -40,11 +40,15 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	if err := kong.ApplyDefaults(&settings); err != nil {
 		return err
 	}
-	settings.Brokers, settings.Data, settings.LogLevel = config.List{broker.Address()}, data, "warn"
-	settings.Listen, settings.Insecure, settings.Hosts = c.Listen, c.Insecure, c.Hosts
-	settings.SQLListen = cmp.Or(c.SQLListen, c.besideHTTP("5433"))
-	settings.RedisListen = cmp.Or(c.RedisListen, c.besideHTTP("6380"))
-	settings.FlightListen = cmp.Or(c.FlightListen, c.besideHTTP("8815"))
+	settings.Brokers = config.List{broker.Address()}
+	settings.Data = data
+	settings.LogLevel = "warn"
+	settings.Listen = c.Listen
+	settings.Insecure = c.Insecure
+	settings.Hosts = c.Hosts
+	settings.SQLListen = cmp.Or(c.SQLListen, c.defaultAddress("5433"))
+	settings.RedisListen = cmp.Or(c.RedisListen, c.defaultAddress("6380"))
+	settings.FlightListen = cmp.Or(c.FlightListen, c.defaultAddress("8815"))
 	if err := settings.Check(); err != nil {
 		return err
 	}
@@ -57,17 +61,19 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	group.Go(func() error { return broker.Trade(ctx) })
 	group.Go(func() error {
 		return broker.Watch(ctx, demo.Addresses{
-			URL: g.URL(), SQL: g.Address("--sql-listen"), Redis: g.Address("--redis-listen"), Flight: g.Address("--flight-listen"),
+			URL: g.URL(), SQL: g.Address("--sql-listen"),
+			Redis: g.Address("--redis-listen"), Flight: g.Address("--flight-listen"),
 		}, os.Stdout)
 	})
 	return withKafkaKind(group.Wait())
 }
 
-// besideHTTP returns an address on the host of --listen. It has the usual port
-// if that is free, and --listen has its own, so that demos can start side by side.
-func (c *demoCommand) besideHTTP(usual string) string {
+// defaultAddress returns an address on the host of --listen. It has the usual port
+// if that is free and --listen has its usual port too, so that several demos can run at once.
+func (c *demoCommand) defaultAddress(usual string) string {
 	host, port, _ := net.SplitHostPort(c.Listen) // Check reports a bad one
-	if address := net.JoinHostPort(host, usual); port == "8181" {
+	address := net.JoinHostPort(host, usual)
+	if port == "8181" {
 		if trial, err := net.Listen("tcp", address); err == nil && trial.Close() == nil {
 			return address
 		}

@@ -65,16 +65,16 @@ func withKafkaKind(err error) error {
 	return failure.New(kind, err.Error())
 }
 
-// laidOut is an error whose lines must stay lines, as those that point into a query.
-type laidOut struct{ error }
+// multilineError is an error whose lines must stay lines, as those that point into a query.
+type multilineError struct{ error }
 
-func (e laidOut) Unwrap() error { return e.error }
+func (e multilineError) Unwrap() error { return e.error }
 
 func exit(code int, err error) {
 	message := err.Error()
-	if _, ok := errors.AsType[laidOut](err); !ok {
+	if _, ok := errors.AsType[multilineError](err); !ok {
 		message = strings.ReplaceAll(message, "\n", "; ")
 	}
-	fmt.Fprintln(os.Stderr, "frazil:", harmlessLines(message))
+	fmt.Fprintln(os.Stderr, "frazil:", escapeControlsInLines(message))
 	os.Exit(code)
 }

@@ -39,7 +39,7 @@ func TestEachStatusHasItsExitCode(t *testing.T) {
 		}))
 		_, err := call[struct{}](t.Context(), client{URL: server.URL}, http.MethodGet, "")
 		server.Close()
-		require.Equal(t, code, exitCode(laidOut{err}, true), status)
+		require.Equal(t, code, exitCode(multilineError{err}, true), status)
 		require.Equal(t, exitFailure, exitCode(err, false), status)
 	}
 }

@@ -52,10 +52,10 @@ func (c *getCommand) Run(ctx context.Context) error {
 
 func warnIfStale(why string) {
 	if why != "" {
-		fmt.Fprintln(os.Stderr, "frazil: this may lack recent records:", harmless(why))
+		fmt.Fprintln(os.Stderr, "frazil: this may lack recent records:", escapeControls(why))
 	}
 }
 
 func warnOfIncomplete(table string) {
-	fmt.Fprintln(os.Stderr, "frazil:", harmless(status.IncompleteWarning(table)))
+	fmt.Fprintln(os.Stderr, "frazil:", escapeControls(status.IncompleteWarning(table)))
 }

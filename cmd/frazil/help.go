@@ -31,11 +31,25 @@ var examples = map[string][]string{
 		"frazil serve --brokers kafka:9092 --topics 'orders|users' --schema-registry http://registry:8081",
 		"frazil serve --config frazil.yaml",
 	},
-	"preview":       {"frazil preview orders --brokers localhost:9092", "frazil preview shop.orders --config frazil.yaml --rows 20"},
-	"status":        {"frazil status", "frazil status orders --watch", "frazil status --json", "frazil status --check"},
-	"get":           {"frazil get orders 7", "frazil get lines 7:1 7:2 --columns sku,quantity", `frazil get orders '{"id": 7}'`},
-	"tail":          {"frazil tail orders", `frazil tail orders --filter "status = 'paid'" --before`, "frazil tail orders --snapshot --no-follow"},
-	"sql":           {`frazil sql "select status, count(*) from orders group by 1"`, `frazil sql "from orders" --format csv`},
+	"preview": {
+		"frazil preview orders --brokers localhost:9092",
+		"frazil preview shop.orders --config frazil.yaml --rows 20",
+	},
+	"status": {"frazil status", "frazil status orders --watch", "frazil status --json", "frazil status --check"},
+	"get": {
+		"frazil get orders 7",
+		"frazil get lines 7:1 7:2 --columns sku,quantity",
+		`frazil get orders '{"id": 7}'`,
+	},
+	"tail": {
+		"frazil tail orders",
+		`frazil tail orders --filter "status = 'paid'" --before`,
+		"frazil tail orders --snapshot --no-follow",
+	},
+	"sql": {
+		`frazil sql "select status, count(*) from orders group by 1"`,
+		`frazil sql "from orders" --format csv`,
+	},
 	"roll":          {"frazil roll orders"},
 	"verify":        {"frazil verify orders users"},
 	"accept-gap":    {"frazil accept-gap orders"},
@@ -48,10 +62,11 @@ var examples = map[string][]string{
 	},
 }
 
-// previewFlags are the flags of serve that bear on a preview, with those of Kafka and the registry.
+// previewFlags are the flags of serve that affect a preview, apart from those of Kafka and the registry.
 // It takes the others too, so that a command line of serve can be tried as it is.
 var previewFlags = []string{
-	"config", "brokers", "on-type-conflict", "max-record-bytes", "max-depth", "max-columns", "mask-key", "records", "rows", "json",
+	"config", "brokers", "on-type-conflict", "max-record-bytes", "max-depth", "max-columns", "mask-key",
+	"records", "rows", "json",
 }
 
 func improveHelp(app *kong.Application) {
@@ -63,7 +78,8 @@ func improveHelp(app *kong.Application) {
 			continue
 		}
 		for _, f := range command.Flags {
-			f.Hidden = !slices.Contains(previewFlags, f.Name) && !strings.HasPrefix(f.Name, "kafka-") && !strings.HasPrefix(f.Name, "schema-registry")
+			isForSource := strings.HasPrefix(f.Name, "kafka-") || strings.HasPrefix(f.Name, "schema-registry")
+			f.Hidden = !isForSource && !slices.Contains(previewFlags, f.Name)
 		}
 	}
 }

@@ -24,9 +24,9 @@ type commands struct {
 	Get       getCommand       `cmd:"" help:"Print the current rows of some keys."`
 	Tail      tailCommand      `cmd:"" help:"Print a table's changes as they happen."`
 	SQL       sqlCommand       `cmd:"" name:"sql" help:"Run a query over the tables."`
-	Roll      rollCommand      `cmd:"" help:"Bring the lake up to date with tables, now."`
+	Roll      rollCommand      `cmd:"" help:"Upload tables' new rows to the lake now."`
 	Verify    verifyCommand    `cmd:"" help:"Compare tables with their files, and with what Kafka still holds."`
-	AcceptGap acceptGapCommand `cmd:"" help:"Let a table go on past records that were lost. It stays marked incomplete."`
+	AcceptGap acceptGapCommand `cmd:"" help:"Resume a table past records that were lost. It stays marked incomplete."`
 	Rebuild   rebuildCommand   `cmd:"" help:"Empty a table, and read its topic again."`
 
 	MarkComplete markCompleteCommand `cmd:"" help:"Declare that a table which is marked incomplete has the right rows."`
@@ -54,16 +54,16 @@ func main() {
 		os.Exit(duck.Work())
 	}
 	var all commands
-	parsed, err := newParser(&all).Parse(spellOut(os.Args[1:]))
+	parsed, err := newParser(&all).Parse(expandAliases(os.Args[1:]))
 	if err != nil {
 		hint := "see frazil --help"
-		if slices.ContainsFunc(os.Args, dashed.MatchString) {
+		if slices.ContainsFunc(os.Args, looksLikeFlag.MatchString) {
 			hint = "put -- before an argument that starts with -"
 		}
 		exit(exitUsage, fmt.Errorf("%w (%s)", err, hint))
 	}
 
-	// The first signal drains. A second one ends the process at once.
+	// The first signal starts a clean stop. A second one ends the process at once.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	parsed.BindTo(ctx, (*context.Context)(nil))
@@ -72,11 +72,11 @@ func main() {
 	}
 }
 
-// dashed matches what is taken for a flag and is none: a negative key, or SQL that starts with a comment.
-var dashed = regexp.MustCompile(`^(-\d|--\s|--[^=]*\n)`)
+// looksLikeFlag matches an argument that is mistaken for a flag: a negative key, or SQL that starts with a comment.
+var looksLikeFlag = regexp.MustCompile(`^(-\d|--\s|--[^=]*\n)`)
 
-// spellOut takes the forms that people try for help and the version.
-func spellOut(args []string) []string {
+// expandAliases turns "frazil help", "frazil version" and no arguments at all into the matching flag.
+func expandAliases(args []string) []string {
 	switch {
 	case len(args) == 0:
 		return []string{"--help"}

@@ -87,7 +87,10 @@ func (c *previewCommand) read(ctx context.Context) (p preview.Preview, err error
 }
 
 func writePreview(w io.Writer, p preview.Preview) {
-	name, format, mode, key := "live."+p.Table, p.Format, p.Mode+": "+p.Why, strings.Join(p.Key, ", ")
+	name := "live." + p.Table
+	format := p.Format
+	mode := p.Mode + ": " + p.Why
+	key := strings.Join(p.Key, ", ")
 	if !p.Served {
 		name += ", once --topics matches the topic"
 	}
@@ -123,7 +126,7 @@ func writePreview(w io.Writer, p preview.Preview) {
 	})
 	writeProposal(w, p)
 	for _, warning := range p.Warnings {
-		fmt.Fprintf(w, "\nWarning: %s\n", harmless(warning))
+		fmt.Fprintf(w, "\nWarning: %s\n", escapeControls(warning))
 	}
 }
 

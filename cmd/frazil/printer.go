@@ -20,8 +20,8 @@ type printer interface {
 	end()
 }
 
-// plain returns a string without its quotes, and any other value as JSON.
-func plain(value json.RawMessage) (text string, isString bool) {
+// unquote returns a string without its quotes, and any other value as JSON.
+func unquote(value json.RawMessage) (text string, isString bool) {
 	if value[0] != '"' {
 		return string(value), false
 	}
@@ -43,24 +43,28 @@ func (p *tablePrinter) begin(columns []api.Column) {
 	}
 	p.page = make([][]string, 2)
 	for _, c := range columns {
-		p.page[0], p.page[1] = append(p.page[0], c.Name), append(p.page[1], strings.Repeat("-", len([]rune(c.Name))))
+		p.page[0] = append(p.page[0], c.Name)
+		p.page[1] = append(p.page[1], strings.Repeat("-", len([]rune(c.Name))))
 	}
 }
 
 func (p *tablePrinter) row(values []json.RawMessage) error {
 	const pageRows = 1000
 	if p.plan {
-		drawing, _ := plain(values[1])
-		_, err := fmt.Fprintln(p.out, harmlessLines(drawing))
+		drawing, _ := unquote(values[1])
+		_, err := fmt.Fprintln(p.out, escapeControlsInLines(drawing))
 		return err
 	}
 	cells := make([]string, len(values))
 	for i, value := range values {
-		if cells[i], _ = plain(value); string(value) == "null" {
+		cells[i], _ = unquote(value)
+		if string(value) == "null" {
 			cells[i] = "NULL"
 		}
 	}
-	if p.page, p.count = append(p.page, cells), p.count+1; len(p.page) > pageRows {
+	p.page = append(p.page, cells)
+	p.count = p.count + 1
+	if len(p.page) > pageRows {
 		writeAligned(p.out, p.page)
 		p.page = nil
 	}
@@ -97,7 +101,7 @@ func (p *csvPrinter) begin(columns []api.Column) {
 func (p *csvPrinter) row(values []json.RawMessage) error {
 	cells := make([]string, len(values))
 	for i, value := range values {
-		if text, isString := plain(value); isString {
+		if text, isString := unquote(value); isString {
 			cells[i] = p.text(text)
 		} else if text != "null" {
 			cells[i] = text

@@ -17,15 +17,15 @@ import (
 const (
 	pollEvery = time.Second
 	barWidth  = 20
-	// paceWindow is how far back the pace of a backfill is taken from.
-	paceWindow = 30 * time.Second
+	// rateWindow is the period over which a backfill's rate is measured.
+	rateWindow = 30 * time.Second
 )
 
 // showProgress replaces the line of progress, on a terminal only. Empty text erases it.
 func showProgress(text string) {
-	if redrawable(os.Stderr) {
+	if canRedraw(os.Stderr) {
 		// With wrapping off, a long line stays one line, which the next call can erase.
-		fmt.Fprint(os.Stderr, "\r\x1b[K\x1b[?7l"+harmless(text)+"\x1b[?7h")
+		fmt.Fprint(os.Stderr, "\r\x1b[K\x1b[?7l"+escapeControls(text)+"\x1b[?7h")
 	}
 }
 
@@ -56,11 +56,11 @@ type lagReading struct {
 	lag int64
 }
 
-// describe notes the table's lag, and says how far it has come. The time left
+// describe records the table's lag, and says how far it has come. The time left
 // follows the fall of the lag, so it allows for what producers write meanwhile.
 func (b *backfill) describe(t status.Table, now time.Time) string {
 	b.readings = append(b.readings, lagReading{now, t.Lag})
-	for now.Sub(b.readings[0].at) > paceWindow {
+	for now.Sub(b.readings[0].at) > rateWindow {
 		b.readings = b.readings[1:]
 	}
 	read := t.LogRows + t.Rejects

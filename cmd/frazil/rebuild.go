@@ -20,18 +20,21 @@ type rebuildCommand struct {
 func (c *rebuildCommand) Run(ctx context.Context) error {
 	for _, name := range c.Tables {
 		done := showWaiting("Emptying " + name)
-		t, err := call[status.Table](ctx, c.client, http.MethodPost, tablePath(name, fmt.Sprintf("/rebuild?force=%t", c.Force)))
-		if done(); err != nil {
+		path := tablePath(name, fmt.Sprintf("/rebuild?force=%t", c.Force))
+		t, err := call[status.Table](ctx, c.client, http.MethodPost, path)
+		done()
+		if err != nil {
 			return err
 		}
-		fmt.Printf("%s is reading %s again, as epoch %d. Loads wait until it has caught up.\n", t.Name, t.Topic, t.Epoch)
+		fmt.Printf("%s is reading %s again, as epoch %d. Reads wait until it has caught up.\n", t.Name, t.Topic, t.Epoch)
 	}
 	if !c.Wait {
 		return nil
 	}
 	for _, name := range c.Tables {
 		t, err := c.await(ctx, name)
-		if showProgress(""); err != nil {
+		showProgress("")
+		if err != nil {
 			return err
 		}
 		fmt.Printf("%s has caught up, with %d rows.\n", t.Name, t.Rows)

@@ -10,7 +10,7 @@ import (
 
 type rollCommand struct {
 	client
-	Tables []string `arg:"" name:"table" help:"Tables to roll."`
+	Tables []string `arg:"" name:"table" help:"Tables to upload."`
 }
 
 func (c *rollCommand) Run(ctx context.Context) error {
@@ -21,7 +21,7 @@ func (c *rollCommand) Run(ctx context.Context) error {
 		}
 		fmt.Printf("%s is in the lake as snapshot %d, up to offsets %v.\n", t.Name, t.Lake.Snapshot, t.Lake.Offsets)
 		if t.State == status.Backfilling {
-			fmt.Println("  Its cold table waits until it has read all of its topic.")
+			fmt.Println("  Its cold table is published once it has caught up with its topic.")
 		} else if t.Stale {
 			fmt.Println("  The table is stale: see `frazil status`.")
 		}

@@ -36,7 +36,7 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 	question, _ := json.Marshal(api.Query{SQL: strings.TrimPrefix(c.Query, "\ufeff")})
 	body, err := c.open(ctx, http.MethodPost, "/api/v1/sql", question)
 	if err != nil {
-		return laidOut{err}
+		return multilineError{err}
 	}
 	defer body.Close()
 	out := bufio.NewWriter(os.Stdout)
@@ -57,7 +57,7 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the result broke off: %w", err)
 	} else if ending.Error != "" {
-		return laidOut{errors.New(ending.Error)}
+		return multilineError{errors.New(ending.Error)}
 	}
 	return out.Flush()
 }

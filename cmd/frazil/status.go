@@ -36,32 +36,33 @@ func (c *statusCommand) Run(ctx context.Context) error {
 	if err := c.print(all, map[string]*backfill{}, ""); err != nil || !c.Check {
 		return err
 	}
-	var unwell []string
+	var unhealthy []string
 	for _, t := range all.Tables {
 		if t.State != status.Live || t.Stale || t.Incomplete || len(notesOf(t)) > 0 {
-			unwell = append(unwell, t.Name)
+			unhealthy = append(unhealthy, t.Name)
 		}
 	}
 	for _, n := range all.Nodes {
 		if n.Error != "" {
-			unwell = append(unwell, "node "+n.Address)
+			unhealthy = append(unhealthy, "node "+n.Address)
 		}
 	}
-	if len(unwell) > 0 {
-		return exitError{exitUnhealthy, fmt.Errorf("needs attention: %s", strings.Join(unwell, ", "))}
+	if len(unhealthy) > 0 {
+		return exitError{exitUnhealthy, fmt.Errorf("needs attention: %s", strings.Join(unhealthy, ", "))}
 	}
 	return nil
 }
 
-// watch outlasts a gateway that goes away, since a restart is a thing to watch.
+// watch keeps going while the gateway is unreachable, so that a restart can be watched.
 func (c *statusCommand) watch(ctx context.Context, all status.Tables) (err error) {
-	backfills, erase := map[string]*backfill{}, "\n"
-	if redrawable(os.Stdout) {
+	backfills := map[string]*backfill{}
+	erase := "\n"
+	if canRedraw(os.Stdout) {
 		erase = "\x1b[H\x1b[2J"
 	}
 	for ; ctx.Err() == nil; all, err = c.fetch(ctx) {
 		if err != nil {
-			fmt.Fprintln(os.Stderr, "frazil:", harmless(err.Error()))
+			fmt.Fprintln(os.Stderr, "frazil:", escapeControls(err.Error()))
 		} else if err := c.print(all, backfills, erase+time.Now().Format(time.TimeOnly)+"\n"); err != nil {
 			return err
 		}
@@ -101,7 +102,7 @@ func (c *statusCommand) print(all status.Tables, backfills map[string]*backfill,
 			delete(backfills, t.Name)
 		}
 		for _, note := range notes {
-			fmt.Fprintf(&out, "\n%s\n", harmless(t.Name+": "+note))
+			fmt.Fprintf(&out, "\n%s\n", escapeControls(t.Name+": "+note))
 		}
 	}
 	_, err := fmt.Print(heading + out.String())
@@ -132,7 +133,7 @@ func writeTables(w io.Writer, tables []status.Table) {
 		rows = append(rows, row([]string{
 			t.Name, state, cmp.Or(t.Mode, "-"), cmp.Or(t.Format, "-"),
 			fmt.Sprint(t.Rows), fmt.Sprint(t.Rejects), fmt.Sprint(t.Lag), fmt.Sprint(t.Files), humanize.IBytes(uint64(t.Bytes)),
-		}, lakeStanding(t.Lake), cmp.Or(t.Node, "-")))
+		}, describeLake(t.Lake), cmp.Or(t.Node, "-")))
 	}
 	writeAligned(w, rows)
 }
@@ -149,7 +150,7 @@ func writeNodes(w io.Writer, nodes []status.Node) {
 	writeAligned(w, rows)
 }
 
-func lakeStanding(l *status.Lake) string {
+func describeLake(l *status.Lake) string {
 	switch {
 	case l == nil:
 		return "-"
@@ -160,13 +161,13 @@ func lakeStanding(l *status.Lake) string {
 	case l.RolledAt.IsZero():
 		return "not rolled yet"
 	case l.BehindOffsets == 0 && l.BehindSeconds == 0: // a rebuild or a mark moves no offset
-		return "level"
+		return "caught up"
 	default:
 		return fmt.Sprintf("%s behind", time.Duration(l.BehindSeconds)*time.Second)
 	}
 }
 
-// notesOf returns all that the status says is amiss with a table.
+// notesOf returns all that the status says is wrong with a table.
 func notesOf(t status.Table) []string {
 	notes := slices.Concat([]string{t.Message}, t.Warnings)
 	for _, gap := range t.Gaps {
@@ -175,7 +176,8 @@ func notesOf(t status.Table) []string {
 		}
 	}
 	if t.Stale && t.Message == "" && t.State == status.Live {
-		notes = append(notes, fmt.Sprintf("stale: it has been behind its topic for %s", time.Duration(t.StaleSeconds)*time.Second))
+		behind := time.Duration(t.StaleSeconds) * time.Second
+		notes = append(notes, fmt.Sprintf("stale: it has been behind its topic for %s", behind))
 	}
 	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 }

@@ -21,7 +21,7 @@ import (
 type tailCommand struct {
 	client
 	Table     string      `arg:"" help:"Table to follow."`
-	From      string      `env:"-" xor:"start" placeholder:"POSITION" help:"Go on from a position. The default is now."`
+	From      string      `env:"-" xor:"start" placeholder:"POSITION" help:"Resume from a position. The default is now."`
 	Snapshot  bool        `env:"-" xor:"start" help:"Start with all current rows, as inserts."`
 	Columns   config.List `env:"-" placeholder:"NAME,..." help:"Columns to print. The default is the table's own."`
 	Filter    string      `env:"-" help:"Conditions joined by AND, such as \"status = 'paid' and total > 10\"."`
@@ -58,7 +58,8 @@ func (c *tailCommand) Run(ctx context.Context) error {
 func (c *tailCommand) print(lines *bufio.Reader) (string, error) {
 	out := bufio.NewWriter(os.Stdout)
 	defer out.Flush()
-	for last := (api.Mark{}); ; {
+	var last api.Mark
+	for {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return last.Position, nil
@@ -69,14 +70,15 @@ func (c *tailCommand) print(lines *bufio.Reader) (string, error) {
 		if !show {
 			var mark api.Mark
 			if err := json.Unmarshal(line, &mark); err != nil {
-				return last.Position, c.notAGateway("200 OK")
+				return last.Position, c.notAGatewayError("200 OK")
 			} else if mark.Error != "" {
 				return last.Position, errors.New(mark.Error)
 			}
 			if last.Stale == "" {
 				warnIfStale(mark.Stale)
 			}
-			show, last = c.Positions && mark != last, mark
+			show = c.Positions && mark != last
+			last = mark
 		}
 		if show {
 			err = printJSONText(out, bytes.TrimSpace(line))

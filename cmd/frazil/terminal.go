@@ -14,16 +14,16 @@ import (
 	"golang.org/x/term"
 )
 
-// steersTerminal reports whether a terminal would act on the character, and not just show it.
-func steersTerminal(r rune) bool {
+// isTerminalControl reports whether a terminal would act on the character, and not just show it.
+func isTerminalControl(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029'
 }
 
-// harmless returns text for one line of a terminal, with any control character spelled as an escape.
-func harmless(text string) string {
+// escapeControls returns text for one line of a terminal, with any control character written as an escape.
+func escapeControls(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if steersTerminal(r) {
+		if isTerminalControl(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -32,11 +32,11 @@ func harmless(text string) string {
 	return out.String()
 }
 
-// harmlessLines is harmless for text that is laid out in lines.
-func harmlessLines(text string) string {
+// escapeControlsInLines is escapeControls for text that is laid out in lines.
+func escapeControlsInLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for i, line := range lines {
-		lines[i] = harmless(line)
+		lines[i] = escapeControls(line)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -46,7 +46,7 @@ func writeAligned(w io.Writer, rows [][]string) {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, cells := range rows {
 		for i := range cells {
-			cells[i] = harmless(cells[i])
+			cells[i] = escapeControls(cells[i])
 		}
 		fmt.Fprintln(out, strings.Join(cells, "\t"))
 	}
@@ -65,7 +65,7 @@ func printJSONLine[T any](value T) error {
 func printJSONText(w io.Writer, text []byte) error {
 	out := make([]byte, 0, len(text)+1)
 	for _, r := range string(text) {
-		if steersTerminal(r) {
+		if isTerminalControl(r) {
 			out = fmt.Appendf(out, `\u%04x`, r)
 		} else {
 			out = utf8.AppendRune(out, r)
@@ -75,5 +75,5 @@ func printJSONText(w io.Writer, text []byte) error {
 	return err
 }
 
-// redrawable reports whether f is a terminal on which what was printed can be erased.
-func redrawable(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
+// canRedraw reports whether f is a terminal on which what was printed can be erased.
+func canRedraw(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }

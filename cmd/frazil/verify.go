@@ -19,14 +19,17 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 	for _, name := range c.Tables {
 		done := showWaiting("Verifying " + name)
 		v, err := call[status.Verdict](ctx, c.client, http.MethodPost, tablePath(name, "/verify"))
-		if done(); err != nil {
+		done()
+		if err != nil {
 			return err
 		}
 		outcome := "ok"
 		if v.Differences > 0 {
-			outcome, failed = fmt.Sprintf("%d differences", v.Differences), append(failed, v.Table)
+			outcome = fmt.Sprintf("%d differences", v.Differences)
+			failed = append(failed, v.Table)
 		}
-		fmt.Printf("%s: %s. Checked %d chunks, read %d records, and compared %d rows", v.Table, outcome, v.Chunks, v.Records, v.Compared)
+		fmt.Printf("%s: %s. Checked %d chunks, read %d records, and compared %d rows",
+			v.Table, outcome, v.Chunks, v.Records, v.Compared)
 		if v.Unchecked > 0 {
 			fmt.Printf(". Kafka no longer has the records of %d more", v.Unchecked)
 		}
@@ -35,7 +38,7 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		}
 		fmt.Println(".")
 		for _, example := range v.Examples {
-			fmt.Println("  " + harmless(example))
+			fmt.Println("  " + escapeControls(example))
 		}
 	}
 	if len(failed) > 0 {

@@ -1,12 +1,12 @@
-// Package auth decides who may read what, for every interface.
+// Package auth decides who may read what, for every protocol.
 //
-// An interface turns what a client presents into a Caller, with Login, Bearer
+// A protocol turns what a client presents into a Caller, with Login, Bearer
 // or Signed, and asks that Caller before it looks for a table. So a refusal
 // costs no work, and is the same whether or not the table exists.
 //
-// Nothing is stored for a token or a key. Each names its holder under a seal,
-// and gets its rights from the settings whenever it is used. Only a session that
-// was signed out is remembered, until its credentials would have expired.
+// Nothing is stored for a token or a key. Each names its holder and is sealed, that is,
+// signed with an HMAC. It gets its rights from the settings whenever it is used. Only a
+// session that was signed out is remembered, until its credentials would have expired.
 //
 // No error of this package holds a credential, or any part of one.
 package auth
@@ -71,13 +71,14 @@ func New(o Options) *Authority {
 
 var errWrongSecret = failure.New(failure.Unauthenticated, "not authenticated: unknown client id, or wrong secret")
 
-// Login returns the client with the id, if its secret is one of the spellings.
-// from is the address that the attempt came from.
-func (a *Authority) Login(ctx context.Context, from netip.Addr, id string, spellings ...string) (Caller, error) {
-	return a.prove(ctx, from, id, func(secret string) bool {
-		want, found := sha256.Sum256([]byte(secret)), 0 // hashed, so that its length does not show
-		for _, spelling := range spellings {
-			got := sha256.Sum256([]byte(spelling))
+// Login returns the client with the id, if its secret is one of the candidates. There may be
+// several, since clients differ in how they escape a secret. from is the address that the attempt came from.
+func (a *Authority) Login(ctx context.Context, from netip.Addr, id string, candidates ...string) (Caller, error) {
+	return a.checkSecret(ctx, from, id, func(secret string) bool {
+		want := sha256.Sum256([]byte(secret))
+		found := 0 // hashed, so that its length does not show
+		for _, candidate := range candidates {
+			got := sha256.Sum256([]byte(candidate))
 			found |= subtle.ConstantTimeCompare(want[:], got[:])
 		}
 		return found == 1
@@ -90,8 +91,10 @@ func (a *Authority) Knows(id string) bool {
 	return known
 }
 
-// prove is the one way in for a client's secret, so every guess at one is paced.
-func (a *Authority) prove(ctx context.Context, from netip.Addr, id string, matches func(secret string) bool) (Caller, error) {
+// checkSecret is the only place that compares a client's secret, so that every guess is rate-limited.
+func (a *Authority) checkSecret(
+	ctx context.Context, from netip.Addr, id string, matches func(secret string) bool,
+) (Caller, error) {
 	client, known := a.clients[id]
 	right := matches(client.Secret) && known
 	if err := a.guesses.wait(ctx, from, client.ID, right); err != nil {

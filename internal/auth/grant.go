@@ -9,7 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/failure"
 )
 
-// Right is something that may be done with a table, in all of its views.
+// Right is something that may be done with a table, in all of its namespaces.
 type Right uint8
 
 // The rights.
@@ -39,12 +39,12 @@ func (g Grant) gives(right Right, table string) bool {
 	return [...]bool{Read: read, Watch: read || admin || g.Monitor, Admin: admin}[right]
 }
 
-// Caller is whoever made a request. The zero Caller may do nothing.
+// Caller is the client or user who made a request. The zero Caller may do nothing.
 type Caller struct {
 	claims claims
 	grants []Grant
 	anyone bool
-	// signOuts is that of the authority which made the caller.
+	// signOuts belongs to the authority that made the caller.
 	signOuts *SignOuts
 }
 

@@ -18,11 +18,12 @@ type Keys struct {
 	Expires                  time.Time
 }
 
-// Vend returns keys for a table that the caller may read. The session token
+// Vend issues keys for a table that the caller may read. The session token
 // holds the claims, and the other two are derived from it.
 func (a *Authority) Vend(caller Caller, table string) Keys {
 	c := caller.claims
-	c.Table, c.Expires = strings.ToLower(table), a.now().Add(a.lifetime).Unix()
+	c.Table = strings.ToLower(table)
+	c.Expires = a.now().Add(a.lifetime).Unix()
 	token := a.seal(forSession, c)
 	id, secret := a.derive(token)
 	return Keys{ID: id, Secret: secret, SessionToken: token, Expires: time.Unix(c.Expires, 0)}
@@ -42,10 +43,11 @@ func (a *Authority) Signed(ctx context.Context, from netip.Addr, s sigv4.Signatu
 		return Caller{}, failure.Errorf(failure.Unauthenticated, "not authenticated: %w", err)
 	}
 	if s.SessionToken == "" {
-		return a.prove(ctx, from, s.KeyID, s.MadeWith)
+		return a.checkSecret(ctx, from, s.KeyID, s.MadeWith)
 	}
 	if id, secret := a.derive(s.SessionToken); s.KeyID != id || !s.MadeWith(secret) {
-		return Caller{}, failure.New(failure.Unauthenticated, "not authenticated: the signature does not match the vended keys")
+		return Caller{}, failure.New(failure.Unauthenticated,
+			"not authenticated: the signature does not match the vended keys")
 	}
 	return a.unseal(forSession, s.SessionToken)
 }

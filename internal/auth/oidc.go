@@ -27,7 +27,7 @@ type Provider struct {
 	GroupsClaim string
 	Groups      map[string]Grant
 	TLS         *tls.Config
-	// Log is told why the provider cannot be used, which clients are not.
+	// Log is told why the provider cannot be used, which clients are not told.
 	Log *slog.Logger
 }
 
@@ -45,7 +45,7 @@ var errProviderDown = failure.New(failure.Unavailable, "the OIDC provider does n
 type verifier struct {
 	Provider
 	now       func() time.Time
-	line      *line
+	transport *providerTransport
 	discovery singleflight.Group
 	tokens    atomic.Pointer[oidc.IDTokenVerifier]
 }
@@ -53,8 +53,8 @@ type verifier struct {
 func newVerifier(p Provider, now func() time.Time) *verifier {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = p.TLS
-	return &verifier{Provider: p, now: now, line: &line{
-		transport: transport, pace: rate.NewLimiter(rate.Every(providerEvery), providerBurst),
+	return &verifier{Provider: p, now: now, transport: &providerTransport{
+		next: transport, pace: rate.NewLimiter(rate.Every(providerEvery), providerBurst),
 	}}
 }
 
@@ -66,20 +66,21 @@ func (v *verifier) verify(ctx context.Context, raw string) (claims, error) {
 	if err != nil {
 		return claims{}, errProviderDown
 	}
-	failures := v.line.failures.Load()
+	failures := v.transport.failures.Load()
 	token, err := tokens.Verify(ctx, raw)
 	switch _, expired := errors.AsType[*oidc.TokenExpiredError](err); {
 	case expired:
 		return claims{}, ErrExpired
-	case err != nil && v.line.failures.Load() != failures:
+	case err != nil && v.transport.failures.Load() != failures:
 		v.Log.Warn("cannot fetch the OIDC provider's keys", "issuer", v.Issuer, "error", err)
 		return claims{}, errProviderDown
 	case err != nil || token.Subject == "":
-		return claims{}, failure.Errorf(failure.Unauthenticated, "not authenticated: the token is not one that %s signed for the audience %s", v.Issuer, v.Audience)
+		return claims{}, failure.Errorf(failure.Unauthenticated,
+			"not authenticated: the token is not one that %s signed for the audience %s", v.Issuer, v.Audience)
 	}
 	var payload json.RawMessage
 	_ = token.Claims(&payload) // Verify has parsed it
-	groups := slices.DeleteFunc(namesAt(payload, v.GroupsClaim), func(group string) bool {
+	groups := slices.DeleteFunc(claimValues(payload, v.GroupsClaim), func(group string) bool {
 		_, granted := v.Groups[group]
 		return !granted
 	})
@@ -93,7 +94,7 @@ func (v *verifier) discover() (*oidc.IDTokenVerifier, error) {
 		return tokens, nil
 	}
 	_, err, _ := v.discovery.Do("", func() (any, error) {
-		ctx := oidc.ClientContext(context.Background(), &http.Client{Transport: v.line, Timeout: providerTimeout})
+		ctx := oidc.ClientContext(context.Background(), &http.Client{Transport: v.transport, Timeout: providerTimeout})
 		provider, err := oidc.NewProvider(ctx, v.Issuer)
 		if err != nil {
 			v.Log.Warn("cannot use the OIDC provider", "issuer", v.Issuer, "error", err)
@@ -105,16 +106,16 @@ func (v *verifier) discover() (*oidc.IDTokenVerifier, error) {
 	return v.tokens.Load(), err
 }
 
-// namesAt returns the name, or the list of names, in a claim. A claim's own
+// claimValues returns the name, or the list of names, in a claim. A claim's own
 // name may have dots too, as a URL does.
-func namesAt(object json.RawMessage, path string) []string {
+func claimValues(object json.RawMessage, path string) []string {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(object, &fields) != nil {
 		return nil
 	}
 	value, found := fields[path]
 	if outer, rest, nested := strings.Cut(path, "."); !found && nested {
-		return namesAt(fields[outer], rest)
+		return claimValues(fields[outer], rest)
 	}
 	var name string
 	if json.Unmarshal(value, &name) == nil {
@@ -127,20 +128,20 @@ func namesAt(object json.RawMessage, path string) []string {
 	return names
 }
 
-// line carries requests to the provider. Any stranger can cause one, with a
-// token that names an unknown key, so they are paced.
-type line struct {
-	transport http.RoundTripper
-	pace      *rate.Limiter
-	failures  atomic.Int64
+// providerTransport carries requests to the provider. Anyone can cause one, with a
+// token that names an unknown key, so they are rate-limited.
+type providerTransport struct {
+	next     http.RoundTripper
+	pace     *rate.Limiter
+	failures atomic.Int64
 }
 
-func (l *line) RoundTrip(r *http.Request) (response *http.Response, err error) {
-	if err = l.pace.Wait(r.Context()); err == nil {
-		response, err = l.transport.RoundTrip(r)
+func (t *providerTransport) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	if err = t.pace.Wait(r.Context()); err == nil {
+		response, err = t.next.RoundTrip(r)
 	}
 	if err != nil || response.StatusCode >= http.StatusBadRequest {
-		l.failures.Add(1)
+		t.failures.Add(1)
 	}
 	return response, err
 }

@@ -19,14 +19,14 @@ const (
 	maxGuessers = 16384
 )
 
-// pacer slows the guessing of secrets, and holds up no other address. Wrong
-// guesses put their address in debt for that client alone. Attempts from there
-// then wait their turn, right or wrong alike, so that a quick answer tells nothing.
+// pacer slows the guessing of secrets, and holds up no other address. Each wrong guess adds
+// guessEvery to a debt that its address has for that client alone, and the debt runs down with time.
+// Past freeGuesses, every attempt waits, right or wrong alike, so that a quick answer tells nothing.
 type pacer struct {
 	now func() time.Time
 	mu  sync.Mutex
-	// paid holds when each guesser's debt will have run out.
-	paid *simplelru.LRU[guesser, time.Time]
+	// debtEnds holds when each guesser's debt will have run out.
+	debtEnds *simplelru.LRU[guesser, time.Time]
 }
 
 type guesser struct {
@@ -35,36 +35,37 @@ type guesser struct {
 }
 
 func newPacer(now func() time.Time) *pacer {
-	paid, _ := simplelru.NewLRU[guesser, time.Time](maxGuessers, nil) // fails only for a size of 0
-	return &pacer{now: now, paid: paid}
+	debtEnds, _ := simplelru.NewLRU[guesser, time.Time](maxGuessers, nil) // fails only for a size of 0
+	return &pacer{now: now, debtEnds: debtEnds}
 }
 
-var errGuessing = failure.New(failure.Unavailable, "too many wrong secrets from this address: try again later")
+var errTooManyGuesses = failure.New(failure.Unavailable, "too many wrong secrets from this address: try again later")
 
 // wait returns when the attempt's outcome may be told.
 func (p *pacer) wait(ctx context.Context, from netip.Addr, client string, right bool) error {
-	delay := p.turn(from, client, right)
+	delay := p.charge(from, client, right)
 	if delay <= 0 || delay <= longestWait && clock.Sleep(ctx, delay) {
 		return nil
 	}
-	return errGuessing
+	return errTooManyGuesses
 }
 
-// turn returns how long the attempt must wait, and charges a wrong one that will be answered.
-func (p *pacer) turn(from netip.Addr, client string, right bool) time.Duration {
+// charge adds to the debt for a wrong guess that will be answered. It returns how long the attempt must wait.
+func (p *pacer) charge(from netip.Addr, client string, right bool) time.Duration {
 	from = from.Unmap()
 	network, _ := from.Prefix(min(from.BitLen(), 64)) // one IPv6 host commonly has a whole /64
-	who, now := guesser{network, client}, p.now()
+	who := guesser{network, client}
+	now := p.now()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	paid, _ := p.paid.Get(who)
-	if paid.Before(now) {
-		paid = now
+	debtEnds, _ := p.debtEnds.Get(who)
+	if debtEnds.Before(now) {
+		debtEnds = now
 	}
-	delay := paid.Sub(now) - freeGuesses*guessEvery
+	delay := debtEnds.Sub(now) - freeGuesses*guessEvery
 	if !right && delay <= longestWait {
-		p.paid.Add(who, paid.Add(guessEvery))
+		p.debtEnds.Add(who, debtEnds.Add(guessEvery))
 	}
 	return delay
 }

@@ -33,13 +33,14 @@ func (c claims) signedInAt() time.Time {
 	return time.Unix(0, c.Session)
 }
 
-// providerSessionNumber goes by a token's payload, since the rest can be spelled in other ways and still verify.
+// providerSessionNumber hashes only a token's payload, since the rest can be encoded in other ways
+// and still verify.
 func providerSessionNumber(payload []byte) int64 {
 	sum := sha256.Sum256(payload)
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }
 
-// session names one. It holds no secret, and no name.
+// session identifies a session. It holds no secret, and no name.
 type session struct {
 	// holder is a hash of the caller's name.
 	holder uint64
@@ -52,7 +53,7 @@ func (c Caller) session() session {
 }
 
 // HasSession reports whether the caller presented something that a sign-out can end.
-// A client's secret is not, and nor is a key that the first release vended.
+// A sign-out cannot end a client's secret, or a key that the first release vended.
 func (c Caller) HasSession() bool { return c.claims.Expires != 0 && c.claims.Session != 0 }
 
 // AfterSignOut calls do once the caller's session is signed out, or now if it has
@@ -71,7 +72,7 @@ func (a *Authority) SignOut(caller Caller) (SignOut, error) {
 	last := caller.Expires()
 	if c := caller.claims; c.Client != "" {
 		// A node that has not heard of the sign-out can renew the token until then.
-		if renewed := c.signedInAt().Add(renewable + a.lifetime); renewed.After(last) {
+		if renewed := c.signedInAt().Add(maxRenewalTime + a.lifetime); renewed.After(last) {
 			last = renewed
 		}
 	}

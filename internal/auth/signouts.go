@@ -23,7 +23,7 @@ type SignOut struct {
 
 const signOutFormat = "%016x-%016x-%d"
 
-// String spells the sign-out as it is stored, and passed between nodes. It can serve as a file's name.
+// String formats the sign-out as it is stored, and passed between nodes. It can serve as a file's name.
 func (s SignOut) String() string {
 	return fmt.Sprintf(signOutFormat, s.session.holder, s.session.number, s.untilSeconds)
 }
@@ -38,16 +38,16 @@ func ParseSignOut(text string) (s SignOut, ok bool) {
 func (s SignOut) Expired(now time.Time) bool { return now.Unix() > s.untilSeconds }
 
 const (
-	// maxSignOutsOfOne keeps one caller from using up maxSignOuts.
-	maxSignOutsOfOne = 10_000
-	maxSignOuts      = 100_000
+	// maxSignOutsPerCaller keeps one caller from using up maxSignOuts.
+	maxSignOutsPerCaller = 10_000
+	maxSignOuts          = 100_000
 
 	signOutsFile   = "auth.signouts"
 	signOutsHeader = "frazil sign-outs 1"
 )
 
 var (
-	// ErrNotStored means that a sign-out holds, but might not through a restart until it can be stored.
+	// ErrNotStored means that a sign-out is in force, but a restart would undo it until it can be stored.
 	ErrNotStored = failure.New(failure.Unavailable,
 		"the session has ended, but that is not stored yet and a restart could undo it: try again later")
 
@@ -56,7 +56,7 @@ var (
 			"change the client's secret to end all of its sessions, or try again later")
 )
 
-// SignOuts is the sessions that have been signed out, and what is still open under the others.
+// SignOuts is the sessions that have been signed out, and the open requests and connections of the others.
 // It is safe for concurrent use.
 type SignOuts struct {
 	now func() time.Time
@@ -64,7 +64,7 @@ type SignOuts struct {
 	mu       sync.RWMutex
 	until    map[session]int64
 	watchers map[session]map[*func()]bool
-	// digest combines the sessions of until, in any order.
+	// digest is a hash of the sessions in until, which does not depend on their order.
 	digest  uint64
 	unsaved bool
 
@@ -85,13 +85,13 @@ func (s *SignOuts) Load(files Files) error {
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", signOutsFile, err)
 	}
-	lines, sound := strings.CutPrefix(string(text), signOutsHeader+"\n")
+	lines, valid := strings.CutPrefix(string(text), signOutsHeader+"\n")
 	for line := range strings.Lines(lines) {
 		out, ok := ParseSignOut(strings.TrimSuffix(line, "\n"))
-		sound = sound && ok
+		valid = valid && ok
 		s.addLocked(out)
 	}
-	if !sound {
+	if !valid {
 		return fmt.Errorf("%s in the data directory is damaged, or a newer frazil's: remove it, and %s too, "+
 			"or sessions that were signed out will work again", signOutsFile, keyFile)
 	}
@@ -115,7 +115,7 @@ func (s *SignOuts) addOwn(out SignOut) error {
 			ofHolder++
 		}
 	}
-	full := ofHolder >= maxSignOutsOfOne || len(s.until) >= maxSignOuts
+	full := ofHolder >= maxSignOutsPerCaller || len(s.until) >= maxSignOuts
 	if !full {
 		s.addLocked(out)
 	}
@@ -143,7 +143,8 @@ func (s *SignOuts) addLocked(out SignOut) {
 	if out.Expired(s.now()) || known >= out.untilSeconds {
 		return
 	}
-	s.until[out.session], s.unsaved = out.untilSeconds, true
+	s.until[out.session] = out.untilSeconds
+	s.unsaved = true
 	if !had {
 		s.digest ^= out.session.hash()
 	}
@@ -162,7 +163,8 @@ func (s *SignOuts) forgetExpiredLocked() {
 	maps.DeleteFunc(s.until, func(of session, until int64) bool {
 		expired := SignOut{of, until}.Expired(now)
 		if expired {
-			s.digest, s.unsaved = s.digest^of.hash(), true
+			s.digest = s.digest ^ of.hash()
+			s.unsaved = true
 		}
 		return expired
 	})

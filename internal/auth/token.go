@@ -22,7 +22,7 @@ type claims struct {
 	Client string `json:"c,omitzero"`
 	// Session is the number of the sign-in that this descends from.
 	Session int64 `json:"p,omitzero"`
-	// Subject is a user of the provider, and Groups those of theirs that have a grant.
+	// Subject is a user of the provider, and Groups are the user's groups that have a grant.
 	Subject string   `json:"s,omitzero"`
 	Groups  []string `json:"g,omitzero"`
 	// Table is the only table that a vended key reads.
@@ -74,9 +74,10 @@ func (a *Authority) seal(use purpose, c claims) string {
 	return sealedPrefix + encoding.EncodeToString(text) + "." + encoding.EncodeToString(a.mac(use, basis, string(text)))
 }
 
-var errBadToken = failure.New(failure.Unauthenticated, "not authenticated: the token is not this gateway's, or its client has changed")
+var errBadToken = failure.New(failure.Unauthenticated,
+	"not authenticated: the token is not this gateway's, or its client has changed")
 
-// unseal accepts only the very text that seal gives.
+// unseal accepts only the exact text that seal gives.
 func (a *Authority) unseal(use purpose, token string) (Caller, error) {
 	body, _, _ := strings.Cut(strings.TrimPrefix(token, sealedPrefix), ".")
 	text, err := encoding.DecodeString(body)
@@ -93,9 +94,9 @@ func (a *Authority) unseal(use purpose, token string) (Caller, error) {
 	return a.admit(c)
 }
 
-// renewable is how long tokens may be exchanged for newer ones before the secret
+// maxRenewalTime is how long tokens may be exchanged for newer ones before the secret
 // is needed again. Without a bound, a stolen token would be as good as the secret.
-const renewable = 24 * time.Hour
+const maxRenewalTime = 24 * time.Hour
 
 // Token returns a new bearer token for a client, and how long it is good for.
 func (a *Authority) Token(caller Caller) (string, time.Duration, error) {
@@ -103,7 +104,7 @@ func (a *Authority) Token(caller Caller) (string, time.Duration, error) {
 	switch {
 	case c.Client == "":
 		return "", 0, failure.New(failure.Unauthenticated, "not authenticated: a provider's token is renewed at the provider")
-	case a.now().Sub(c.signedInAt()) > renewable:
+	case a.now().Sub(c.signedInAt()) > maxRenewalTime:
 		return "", 0, fmt.Errorf("%w: give the client's secret again", ErrExpired)
 	}
 	c.Expires = a.now().Add(a.lifetime).Unix()
@@ -135,7 +136,8 @@ func LoadKey(files Files) ([]byte, error) {
 	}
 	key, err := hex.DecodeString(strings.TrimSpace(string(text)))
 	if err != nil || len(key) != keyBytes {
-		return nil, fmt.Errorf("%s in the data directory is damaged: remove it, which ends every token and vended key", keyFile)
+		return nil, fmt.Errorf(
+			"%s in the data directory is damaged: remove it, which ends every token and vended key", keyFile)
 	}
 	return key, nil
 }

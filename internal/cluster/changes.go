@@ -15,7 +15,8 @@ import (
 	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
-// relayedCopies is how often a relayed batch is in memory: as it came, unpacked, and on its way to the client.
+// relayedCopies is how many copies of a relayed batch are in memory: as it came, unpacked,
+// and on its way to the client.
 const relayedCopies = 3
 
 // changesQuestion is a changes.Request. InParts is as in a lookupQuestion.
@@ -40,20 +41,20 @@ type packedBatch struct {
 func (n *Node) Changes(ctx context.Context, r changes.Request, send func(changes.Batch) error) error {
 	to := &relay{send: send, disconnect: r.Disconnect, loan: n.Memory.Relayed.Loan()}
 	defer to.loan.Release()
-	once := func(err error) error {
+	finalIfBegun := func(err error) error {
 		if to.began && err != nil {
-			return lastError{err}
+			return finalError{err}
 		}
 		return err
 	}
-	here := func() error { return once(n.local.Changes(ctx, r, to.forward)) }
+	here := func() error { return finalIfBegun(n.local.Changes(ctx, r, to.forward)) }
 	return n.route(ctx, r.Table, here, func(ctx context.Context, owner Member) error {
 		defer to.drop()
 		// Each further stream asks for smaller batches, so that all 256 fit in the share if they stall.
 		open := n.relaying.Add(1)
 		defer n.relaying.Add(-1)
 		question := changesQuestion{r, true, max(n.Memory.Relayed.Size()/(8*open), memory.FreeBytes*3/4)}
-		return once(askStream(ctx, n.peers, owner, changesCall, question, func(part packedBatch) error {
+		return finalIfBegun(askStream(ctx, n.peers, owner, changesCall, question, func(part packedBatch) error {
 			return to.take(ctx, part)
 		}))
 	})
@@ -76,7 +77,8 @@ func (r *relay) forward(b changes.Batch) error {
 
 func (r *relay) take(ctx context.Context, part packedBatch) error {
 	if r.batch.Rest > 0 {
-		r.batch.Arrow, r.batch.Rest = append(r.batch.Arrow, part.Arrow...), r.batch.Rest-len(part.Arrow)
+		r.batch.Arrow = append(r.batch.Arrow, part.Arrow...)
+		r.batch.Rest = r.batch.Rest - len(part.Arrow)
 	} else {
 		wait := r.loan.Wait
 		if r.began {
@@ -149,7 +151,8 @@ func sendBatch(b changes.Batch, inParts bool, to reply[packedBatch]) error {
 	}
 	var rest []byte
 	if inParts && len(packed.Arrow) > partBytes {
-		packed.Arrow, rest, packed.Rest = nil, packed.Arrow, len(packed.Arrow)
+		rest = packed.Arrow
+		packed.Arrow, packed.Rest = nil, len(rest)
 	}
 	if err := to.send(packed); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 const partBytes = 32 << 10
 
 // lookupQuestion is a lookup.Request. A node of the first release sends no
-// InParts, and is answered in one frame. It also ignores InParts, and answers so.
+// InParts, and is answered in one frame. It also ignores InParts, and answers in one frame.
 type lookupQuestion struct {
 	lookup.Request
 	InParts bool
@@ -31,7 +31,7 @@ type lookupPart struct {
 	Matches    []lookup.Match
 	// Bytes is the memory that the rows of all later frames take.
 	Bytes int64
-	// Rows go to the matches at Places.
+	// Rows go to the matches whose indexes are in Places.
 	Rows   []*lookup.Row
 	Places []int
 }
@@ -102,7 +102,8 @@ func (n *Node) answerLookup(ctx context.Context, q lookupQuestion, to reply[look
 		head.Matches = answer.Matches
 		return to.send(head)
 	}
-	head.Bytes, head.Matches = total, make([]lookup.Match, len(answer.Matches))
+	head.Bytes = total
+	head.Matches = make([]lookup.Match, len(answer.Matches))
 	for i, m := range answer.Matches {
 		head.Matches[i].Prefix = m.Prefix
 	}
@@ -123,9 +124,13 @@ func sendRows(matches []lookup.Match, to reply[lookupPart]) error {
 				if err := to.send(part); err != nil {
 					return err
 				}
-				part.Rows, part.Places, size = part.Rows[:0], part.Places[:0], 0
+				part.Rows = part.Rows[:0]
+				part.Places = part.Places[:0]
+				size = 0
 			}
-			part.Rows, part.Places, size = append(part.Rows, row), append(part.Places, place), size+row.Bytes()
+			part.Rows = append(part.Rows, row)
+			part.Places = append(part.Places, place)
+			size = size + row.Bytes()
 		}
 	}
 	return to.send(part)

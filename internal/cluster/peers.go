@@ -18,7 +18,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// A call is a POST of JSON, answered by a run of gobs. Nodes of two releases
+// A call is a POST of JSON, answered by a series of gobs. Nodes of two releases
 // meet in a rolling restart, so a call's types may only gain fields.
 const (
 	callPrefix    = "/peer/v1/"
@@ -34,7 +34,7 @@ const (
 	askTime = 2 * time.Second
 )
 
-// peers is the way to the other nodes.
+// peers makes calls to the other nodes.
 type peers struct {
 	secure    *tls.Config
 	transport *http.Transport
@@ -48,8 +48,8 @@ func newPeers(s Secret) (*peers, error) {
 	}}, err
 }
 
-// TLS returns the settings of a listener that takes nodes, and clients under
-// theirs, which are nil if clients use no TLS.
+// TLS returns the settings of a listener that accepts both nodes and clients.
+// clients holds the settings for clients, and is nil if they use no TLS.
 func (n *Node) TLS(clients *tls.Config) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		if hello.ServerName == peerName || clients == nil {
@@ -59,10 +59,10 @@ func (n *Node) TLS(clients *tls.Config) *tls.Config {
 	}}
 }
 
-// fromPeer relies on clients' settings asking for no certificate.
+// fromPeer reports whether another node sent the request. Only nodes are asked for a certificate.
 func fromPeer(r *http.Request) bool { return r.TLS != nil && len(r.TLS.VerifiedChains) > 0 }
 
-// errPeerUnreachable means that a node did not answer. Like table.ErrClosed, it is a reason to look for the owner again.
+// errPeerUnreachable means that a node did not answer. That is a reason to look for the owner again.
 var errPeerUnreachable = fmt.Errorf("%w: its node does not answer", table.ErrNotOwner)
 
 // frame is a part of an answer, or its end.
@@ -141,7 +141,7 @@ func (f *frame[A]) err() error {
 	return remoteError{wireErrors[f.Kind], f.Error}
 }
 
-// reply is the way back to the node that called.
+// reply sends answers to the node that called.
 type reply[A any] struct {
 	sender *gate.Sender
 	out    *gob.Encoder
@@ -198,7 +198,8 @@ func askStream[A, Q any](ctx context.Context, p *peers, m Member, name string, q
 		return err
 	}
 	defer response.Body.Close()
-	for in := gob.NewDecoder(response.Body); ; {
+	in := gob.NewDecoder(response.Body)
+	for {
 		var f frame[A]
 		if err := in.Decode(&f); err != nil {
 			return fmt.Errorf("%w at %s: %w", errPeerUnreachable, m.Address, err)

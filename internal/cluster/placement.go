@@ -29,7 +29,7 @@ type claim struct {
 type placement struct {
 	Generation int32    `json:"generation"`
 	Members    []Member `json:"members"`
-	// Listed holds places in Members.
+	// Listed holds the owner's index in Members, for each table that is not where its name hashes to.
 	Listed map[string]int `json:"listed"`
 	// Surplus are tables that their owners should hand over, and then join again.
 	Surplus []string `json:"surplus"`
@@ -39,11 +39,12 @@ func (p *placement) owner(name string) Member {
 	if at, ok := p.Listed[name]; ok {
 		return p.Members[at]
 	}
-	return p.Members[p.favourite(name)]
+	return p.Members[p.hashOwner(name)]
 }
 
-// favourite is rendezvous hashing, under which a member's coming or going changes only its own share.
-func (p *placement) favourite(name string) (at int) {
+// hashOwner returns the index of the member that a table's name hashes to. It uses rendezvous
+// hashing, so a member that joins or leaves changes only its own share.
+func (p *placement) hashOwner(name string) (at int) {
 	var best uint64
 	for i, m := range p.Members {
 		if score := xxh3.HashStringSeed(name, xxh3.HashString(m.Address)); score > best {
@@ -56,9 +57,13 @@ func (p *placement) favourite(name string) (at int) {
 // place shares the tables out evenly by count. No table leaves a member that
 // claims it: one that has too many is asked to hand some over first.
 func place(generation int32, claims []claim, known []string) placement {
-	// Of two who claim a table, the one that was in the group last has it.
-	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(cmp.Compare(b.Generation, a.Generation), cmp.Compare(a.ID, b.ID)) })
-	p, owners, shares := placement{Generation: generation, Listed: map[string]int{}}, map[string]int{}, make([][]string, len(claims))
+	// If two members claim a table, the one that was in the group last gets it.
+	slices.SortFunc(claims, func(a, b claim) int {
+		return cmp.Or(cmp.Compare(b.Generation, a.Generation), cmp.Compare(a.ID, b.ID))
+	})
+	p := placement{Generation: generation, Listed: map[string]int{}}
+	owners := map[string]int{}
+	shares := make([][]string, len(claims))
 	give := func(name string, at int) { owners[name], shares[at] = at, append(shares[at], name) }
 	for at, c := range claims {
 		p.Members = append(p.Members, c.Member)
@@ -68,22 +73,22 @@ func place(generation int32, claims []claim, known []string) placement {
 			}
 		}
 	}
-	orphans := slices.DeleteFunc(slices.Clone(known), func(name string) bool {
+	unclaimed := slices.DeleteFunc(slices.Clone(known), func(name string) bool {
 		_, taken := owners[name]
 		return taken
 	})
-	quotas := quotasOf(shares, len(owners)+len(orphans))
+	quotas := quotasOf(shares, len(owners)+len(unclaimed))
 	room := func(at int) int { return quotas[at] - len(shares[at]) }
 
-	orphans = slices.DeleteFunc(orphans, func(name string) bool {
-		at := p.favourite(name)
+	unclaimed = slices.DeleteFunc(unclaimed, func(name string) bool {
+		at := p.hashOwner(name)
 		fits := room(at) > 0
 		if fits {
 			give(name, at)
 		}
 		return fits
 	})
-	for _, name := range orphans {
+	for _, name := range unclaimed {
 		roomiest := 0
 		for at := range shares {
 			if room(at) > room(roomiest) {
@@ -93,20 +98,21 @@ func place(generation int32, claims []claim, known []string) placement {
 		give(name, roomiest)
 	}
 	for at, share := range shares {
-		var home, away []string
+		var hashed, listed []string
 		for _, name := range share {
-			if p.favourite(name) == at {
-				home = append(home, name)
+			if p.hashOwner(name) == at {
+				hashed = append(hashed, name)
 			} else {
-				away, p.Listed[name] = append(away, name), at
+				listed = append(listed, name)
+				p.Listed[name] = at
 			}
 		}
-		p.Surplus = append(p.Surplus, slices.Concat(away, home)[:max(-room(at), 0)]...)
+		p.Surplus = append(p.Surplus, slices.Concat(listed, hashed)[:max(-room(at), 0)]...)
 	}
 	return p
 }
 
-// quotasOf divides the tables. Those who have most get the remainder, so that fewest move.
+// quotasOf divides the tables. The members with the most get the remainder, so that fewest move.
 func quotasOf(shares [][]string, tables int) []int {
 	order, quotas := make([]int, len(shares)), make([]int, len(shares))
 	for at := range order {

@@ -23,11 +23,14 @@ import (
 // pollEvery is how often a request for a table that is moving looks for it again.
 const pollEvery = 100 * time.Millisecond
 
-// route runs here or there, for whichever node has the table. While they return
-// table.ErrClosed it tries again, for up to the table's max_wait.
-func (n *Node) route(ctx context.Context, name string, here func() error, there func(context.Context, Member) error) error {
+// route calls here if this node owns the table, and otherwise calls there with the owner. While
+// they fail with table.ErrNotOwner it tries again, for up to the table's max_wait.
+func (n *Node) route(
+	ctx context.Context, name string, here func() error, there func(context.Context, Member) error,
+) error {
 	name = strings.ToLower(name)
-	for deadline := (time.Time{}); ; {
+	var deadline time.Time
+	for {
 		err := n.local.Tables.Ready(ctx, name)
 		if err == nil {
 			err = here()
@@ -40,17 +43,17 @@ func (n *Node) route(ctx context.Context, name string, here func() error, there 
 		if deadline.IsZero() {
 			deadline = time.Now().Add(time.Duration(n.Config.Table(n.local.Tables.Topic(name)).MaxWait))
 		}
-		if _, final := errors.AsType[lastError](err); final || time.Now().After(deadline) || ctx.Err() != nil {
+		if _, final := errors.AsType[finalError](err); final || time.Now().After(deadline) || ctx.Err() != nil {
 			return fmt.Errorf("table %s is %w", name, err)
 		}
 		clock.Sleep(ctx, pollEvery)
 	}
 }
 
-// lastError is one after which a request must not be made again.
-type lastError struct{ error }
+// finalError is an error after which a request must not be made again.
+type finalError struct{ error }
 
-func (e lastError) Unwrap() error { return e.error }
+func (e finalError) Unwrap() error { return e.error }
 
 // withOwner calls do with the other node that owns a table, until that leaves the cluster.
 func (n *Node) withOwner(ctx context.Context, name string, do func(context.Context, Member) error) error {
@@ -74,7 +77,7 @@ func (n *Node) withOwner(ctx context.Context, name string, do func(context.Conte
 	return do(ctx, owner)
 }
 
-// These tell the owner what its own connection cannot.
+// These headers tell the owner about the client's connection, which it cannot see.
 const (
 	clientHeader = "Frazil-Client"
 	tlsHeader    = "Frazil-Client-Tls"
@@ -115,21 +118,24 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (ans
 }
 
 // proxy has written nothing if it fails. It keeps the host and the path as the
-// client sent them, since an S3 signature covers both, and a load vends the host.
+// client sent them, since an S3 signature covers both, and a loadTable answer names the host.
 func (n *Node) proxy(
 	w http.ResponseWriter, r *http.Request, body []byte, loan *memory.Loan, owner Member,
-) (failure error) {
+) (proxyErr error) {
 	target, err := url.ParseRequestURI(r.RequestURI)
 	if err != nil {
 		return err
 	}
-	target.Scheme, target.Host = "https", owner.Address
+	target.Scheme = "https"
+	target.Host = owner.Address
 	sender := gate.NewSender(w, gate.StallTime)
 	(&httputil.ReverseProxy{
 		Transport: n.peers.transport,
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL, p.Out.ContentLength = target, int64(len(body))
-			if p.Out.Body = nil; len(body) > 0 {
+			p.Out.URL = target
+			p.Out.ContentLength = int64(len(body))
+			p.Out.Body = nil
+			if len(body) > 0 {
 				p.Out.Body = io.NopCloser(bytes.NewReader(body))
 			}
 			p.Out.Header.Set(clientHeader, r.RemoteAddr)
@@ -144,13 +150,14 @@ func (n *Node) proxy(
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			if failure = err; !errors.Is(err, table.ErrNotOwner) {
-				failure = fmt.Errorf("%w at %s: %w", errPeerUnreachable, owner.Address, err)
+			proxyErr = err
+			if !errors.Is(err, table.ErrNotOwner) {
+				proxyErr = fmt.Errorf("%w at %s: %w", errPeerUnreachable, owner.Address, err)
 			}
 		},
 		ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelDebug),
 	}).ServeHTTP(guardedWriter{w, sender}, r)
-	return failure
+	return proxyErr
 }
 
 // guardedWriter gives up on a client that has stopped reading.
@@ -174,7 +181,8 @@ func (n *Node) Handler(routes http.Handler) http.Handler {
 			calls.ServeHTTP(w, r)
 		default:
 			r = r.WithContext(context.WithValue(r.Context(), forwardedKey{}, true))
-			if r.RemoteAddr = client; r.Header.Get(tlsHeader) != "true" {
+			r.RemoteAddr = client
+			if r.Header.Get(tlsHeader) != "true" {
 				r.TLS = nil
 			}
 			routes.ServeHTTP(w, r)

@@ -25,7 +25,7 @@ const (
 	secretTime = 10 * time.Second
 )
 
-// Secret is what the nodes of a cluster share. Whoever can read the lake has it.
+// Secret is what the nodes of a cluster share. Anyone who can read the lake has it.
 type Secret struct {
 	Cluster string `json:"cluster"`
 	// ID names the bucket that all nodes serve.
@@ -34,7 +34,7 @@ type Secret struct {
 }
 
 // LoadSecret returns the lake's secret, which the first node makes. The data
-// directory keeps a copy, so that a node can start while the lake is away.
+// directory keeps a copy, so that a node can start while the lake is unavailable.
 func LoadSecret(ctx context.Context, l *lake.Lake, store *table.Store, cluster string) (s Secret, err error) {
 	ctx, cancel := context.WithTimeout(ctx, secretTime)
 	defer cancel()
@@ -56,22 +56,22 @@ func LoadSecret(ctx context.Context, l *lake.Lake, store *table.Store, cluster s
 	case json.Unmarshal(text, &s) != nil || len(s.Key) == 0:
 		return s, errors.New(secretKey + " in the lake is damaged: stop every node, and remove it")
 	case s.Cluster != cluster:
-		return s, s.claim()
+		return s, s.otherClusterError()
 	}
 	return s, store.SetID(s.ID)
 }
 
 // CheckUnshared refuses a cluster's lake to a lone gateway, which would take the
-// tables from their nodes. A lake that does not answer passes.
+// tables from their nodes. It returns nil if the lake is unavailable.
 func CheckUnshared(ctx context.Context, l *lake.Lake) error {
 	var s Secret
 	if text, err := bucket.Read(ctx, l.Bucket, secretKey); err == nil && json.Unmarshal(text, &s) == nil {
-		return s.claim()
+		return s.otherClusterError()
 	}
 	return nil
 }
 
-func (s Secret) claim() error {
+func (s Secret) otherClusterError() error {
 	return fmt.Errorf("the lake belongs to cluster %q: give that as --cluster, or choose another --lake", s.Cluster)
 }
 
@@ -89,7 +89,8 @@ const peerName = "peer.frazil.invalid"
 func (s Secret) tls() (*tls.Config, error) {
 	key := ed25519.NewKeyFromSeed(s.Derive("peers"))
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), DNSNames: []string{peerName}, NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC),
+		SerialNumber: big.NewInt(1), DNSNames: []string{peerName},
+		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC),
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
@@ -102,7 +103,8 @@ func (s Secret) tls() (*tls.Config, error) {
 	trusted := x509.NewCertPool()
 	trusted.AddCert(leaf)
 	return &tls.Config{
-		MinVersion: tls.VersionTLS13, ServerName: peerName, Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
-		RootCAs: trusted, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert, SessionTicketsDisabled: true,
+		MinVersion: tls.VersionTLS13, ServerName: peerName,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
+		RootCAs:      trusted, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert, SessionTicketsDisabled: true,
 	}, nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
-// A token holds on every node, and so must its end. The node that is asked tells
+// A token works on every node, so a sign-out must too. The node that is asked tells
 // the others at once, and writes an empty object to the lake for those that are
 // down or yet to come. Each node also compares what it knows with the others and
 // with the lake, so either way is enough while the other is broken.
@@ -113,14 +113,14 @@ func (n *Node) putSignOut(ctx context.Context, out auth.SignOut) error {
 	return n.Lake.Put(ctx, signOutsDir+"/"+out.String(), strings.NewReader(""))
 }
 
-// learnSignOuts takes those that the members know of. Each that does not answer is asked again soon.
+// learnSignOuts adds the sign-outs that the members know of. A member that does not answer is asked again soon.
 func (n *Node) learnSignOuts(p *placement) {
 	if n.local.SignOuts != nil {
 		_ = n.callMembers(n.ctx, p, signOutsMessage{Digest: n.local.SignOuts.Digest()})
 	}
 }
 
-// readSignOuts takes the lake's sign-outs, and returns them.
+// readSignOuts adds the lake's sign-outs, and returns them.
 func (n *Node) readSignOuts(ctx context.Context) ([]auth.SignOut, error) {
 	keys, err := n.Lake.List(ctx, signOutsDir)
 	var names []string
@@ -138,7 +138,8 @@ func (n *Node) compareWithLake(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	now, inLake := time.Now(), map[auth.SignOut]bool{}
+	now := time.Now()
+	inLake := map[auth.SignOut]bool{}
 	for _, out := range stored {
 		inLake[out] = true
 	}
@@ -159,7 +160,7 @@ func (n *Node) compareWithLake(ctx context.Context) error {
 	return nil
 }
 
-// shareSignOuts reads the lake's before the node takes any request, and then keeps comparing.
+// shareSignOuts reads the lake's sign-outs before the node takes any request, and then keeps comparing.
 func (n *Node) shareSignOuts() {
 	if n.local.SignOuts == nil {
 		return
@@ -175,7 +176,8 @@ func (n *Node) shareSignOuts() {
 		}
 	})
 	n.running.Go(func() {
-		for failing := false; n.ctx.Err() == nil; clock.Sleep(n.ctx, compareLakeEvery) {
+		failing := false
+		for ; n.ctx.Err() == nil; clock.Sleep(n.ctx, compareLakeEvery) {
 			err := n.compareWithLake(n.ctx)
 			if err != nil && !failing && n.ctx.Err() == nil {
 				n.Log.Warn("cannot compare sign-outs with the lake", "error", err)

@@ -18,7 +18,7 @@ const (
 	versionAt = 16
 
 	// Version 2.
-	epochAt           = 12
+	leaderEpochAt     = 12
 	checksumAt        = 17
 	attributesAt      = 21
 	lastOffsetDeltaAt = 23
@@ -68,12 +68,12 @@ func (b batch) version() byte { return b[versionAt] }
 // hasHeader reports whether the batch has all the fields of version 2.
 func (b batch) hasHeader() bool { return b.version() == 2 && len(b) >= recordsAt }
 
-// end returns the position after the batch, even if compaction has taken its last records.
+// end returns the position after the batch, even if log compaction has removed its last records.
 func (b batch) end() Position {
 	if !b.hasHeader() { // a message has the offset of the last record in it
 		return Position{Offset: b.int64At(0) + 1, LeaderEpoch: -1}
 	}
-	return Position{Offset: b.int64At(0) + int64(b.int32At(lastOffsetDeltaAt)) + 1, LeaderEpoch: b.int32At(epochAt)}
+	return Position{Offset: b.int64At(0) + int64(b.int32At(lastOffsetDeltaAt)) + 1, LeaderEpoch: b.int32At(leaderEpochAt)}
 }
 
 // check verifies the batch's version, length and checksum. The methods below need a batch that has passed.

@@ -36,12 +36,12 @@ func (b *budget) streamBytes() int { return 3 * b.fetchBytes() }
 // maxOpenBatches allows for decompressors with a history of 8 MiB.
 func (b *budget) maxOpenBatches() int { return 1 + b.limit/minHistoryBytes }
 
-// crowded reports whether what is left is only for streams that have nothing to read.
-func (b *budget) crowded() bool { return b.used >= b.limit/2 }
+// isCrowded reports whether the rest of the budget is reserved for streams that have nothing to read.
+func (b *budget) isCrowded() bool { return b.used >= b.limit/2 }
 
-// contended reports whether some stream is short of memory, or has been since the last call.
-func (b *budget) contended() bool {
-	contended := b.waiting > 0 || b.crowded() || b.refusedBatch
+// pollContention reports whether some stream is short of memory, or has been since the last call.
+func (b *budget) pollContention() bool {
+	contended := b.waiting > 0 || b.isCrowded() || b.refusedBatch
 	b.refusedBatch = false
 	return contended
 }
@@ -63,9 +63,9 @@ type priority int
 const (
 	// readAhead is for the backlog of a stream that still has something to read.
 	readAhead priority = iota
-	// starved is for the backlog of one that has not.
+	// starved is for the backlog of a stream that has nothing to read.
 	starved
-	// newRecords is for the tail. It may use all that is left, so that backfills do not delay loads.
+	// newRecords is for the tail. It may use all that is left, so that backfills do not delay reads.
 	newRecords
 )
 
@@ -79,7 +79,7 @@ func (b *budget) admits(bytes int, p priority) bool {
 	case p == starved:
 		return b.used < b.limit*3/4
 	default:
-		return !b.crowded()
+		return !b.isCrowded()
 	}
 }
 

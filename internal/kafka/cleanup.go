@@ -15,20 +15,20 @@ import (
 // Cleanup is how Kafka removes a topic's records.
 type Cleanup struct {
 	Compacts, Deletes bool
-	// Denied is set if the brokers would not say, or cannot. The rest are then Kafka's defaults.
+	// Denied is set if the brokers refuse to show the settings, or cannot. The rest are then Kafka's defaults.
 	Denied error
-	// TombstoneLife is how long compaction is sure to keep a tombstone.
+	// TombstoneLife is how long log compaction is sure to keep a tombstone.
 	TombstoneLife time.Duration
 	// Retention is how long a topic that Deletes keeps a record, unless it grows too large.
 	Retention time.Duration
 }
 
-// century stands for "for good", which Kafka spells as -1, or as a number that overflows.
-const century = 100 * 365 * 24 * time.Hour
+// forever stands for no limit, which Kafka writes as -1, or as a number that overflows.
+const forever = 100 * 365 * 24 * time.Hour
 
-// Life returns how long a reader may stay away and miss nothing.
+// Life returns how long a reader may stop reading and miss nothing.
 func (c Cleanup) Life() time.Duration {
-	life := century
+	life := forever
 	if c.Deletes {
 		life = c.Retention
 	}
@@ -38,15 +38,15 @@ func (c Cleanup) Life() time.Duration {
 	return life
 }
 
-func lifetime(text string, otherwise time.Duration) time.Duration {
+func parseRetention(text string, otherwise time.Duration) time.Duration {
 	millis, err := strconv.ParseInt(text, 10, 64)
 	switch {
 	case err != nil:
 		return otherwise
 	case millis < 0:
-		return century
+		return forever
 	default:
-		return time.Duration(min(millis, century.Milliseconds())) * time.Millisecond
+		return time.Duration(min(millis, forever.Milliseconds())) * time.Millisecond
 	}
 }
 
@@ -68,9 +68,9 @@ func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 			cleanup.Compacts = strings.Contains(*config.Value, "compact")
 			cleanup.Deletes = strings.Contains(*config.Value, "delete")
 		case config.Name == "delete.retention.ms":
-			cleanup.TombstoneLife = lifetime(*config.Value, cleanup.TombstoneLife)
+			cleanup.TombstoneLife = parseRetention(*config.Value, cleanup.TombstoneLife)
 		case config.Name == "retention.ms":
-			cleanup.Retention = lifetime(*config.Value, cleanup.Retention)
+			cleanup.Retention = parseRetention(*config.Value, cleanup.Retention)
 		}
 	}
 	return cleanup, nil
@@ -107,5 +107,5 @@ func (c *Client) describeConfigs(ctx context.Context, topic string, names ...str
 	if answer.ErrorCode == kerr.UnsupportedVersion.Code {
 		return nil, errNoDescribeConfigs
 	}
-	return answer.Configs, needing("DescribeConfigs", topic, kerr.ErrorForCode(answer.ErrorCode))
+	return answer.Configs, explainDenied("DescribeConfigs", topic, kerr.ErrorForCode(answer.ErrorCode))
 }

@@ -82,7 +82,7 @@ func (c *Client) tick(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.wakeFetchers()
-	if !c.budget.contended() {
+	if !c.budget.pollContention() {
 		return
 	}
 	for _, streams := range c.streams {

@@ -36,7 +36,7 @@ func (c *Client) ClusterID(ctx context.Context) (string, error) {
 }
 
 // CheckSeeds returns an error that wraps ErrTwoClusters if the seeds belong to
-// different clusters. It passes over seeds that do not answer within a second.
+// different clusters. It ignores seeds that do not answer within a second.
 func (c *Client) CheckSeeds(ctx context.Context) error { return c.cluster.checkSeeds(ctx) }
 
 // cluster knows which cluster the client reads and where its brokers are, and
@@ -44,7 +44,7 @@ func (c *Client) CheckSeeds(ctx context.Context) error { return c.cluster.checkS
 //
 // The first answer decides. After that, another id is believed only from an
 // address that was the cluster's own, while no broker answers with the old id.
-// That is how a cluster looks that has been replaced.
+// That is what the client sees when a cluster has been replaced.
 type cluster struct {
 	seeds       []string
 	connections *connections
@@ -56,7 +56,7 @@ type cluster struct {
 	id       string
 	idSource string   // the address that last gave the id
 	brokers  []string // their addresses, sorted
-	turn     int
+	turn     int      // which of the brokers was asked first last time
 	// belongs says, of the seeds and brokers that have answered, whether they did so for this cluster.
 	belongs map[string]bool
 }
@@ -153,7 +153,7 @@ func (c *cluster) checkSeeds(ctx context.Context) error {
 	})
 	for _, m := range answers {
 		if m.clusterID != answers[0].clusterID {
-			return twoClusters(answers[0].source, answers[0].clusterID, m)
+			return twoClustersError(answers[0].source, answers[0].clusterID, m)
 		}
 	}
 	for _, m := range answers {
@@ -162,7 +162,7 @@ func (c *cluster) checkSeeds(ctx context.Context) error {
 	return nil
 }
 
-func twoClusters(address, id string, other metadata) error {
+func twoClustersError(address, id string, other metadata) error {
 	return fmt.Errorf("%w: %s belongs to cluster %s, and %s to cluster %s. Give --brokers the addresses of one",
 		ErrTwoClusters, address, id, other.source, other.clusterID)
 }
@@ -185,9 +185,10 @@ func (c *cluster) describe(ctx context.Context, topics []kmsg.MetadataRequestTop
 	}
 
 	var foreign []metadata
-	var failure error
+	var cause error
 	results := make(chan metadata, len(addresses))
-	for asked, heard := 0, 0; heard < len(addresses) && ctx.Err() == nil; {
+	asked, heard := 0, 0
+	for heard < len(addresses) && ctx.Err() == nil {
 		if asked < len(addresses) {
 			c.startAsking(ctx, addresses[asked], topics, results)
 			asked++
@@ -197,7 +198,7 @@ func (c *cluster) describe(ctx context.Context, topics []kmsg.MetadataRequestTop
 			heard++
 			switch {
 			case m.err != nil:
-				failure = moreTelling(failure, m.err)
+				cause = moreInformative(cause, m.err)
 			case c.accept(m, foreign):
 				return m, nil
 			default:
@@ -210,13 +211,13 @@ func (c *cluster) describe(ctx context.Context, topics []kmsg.MetadataRequestTop
 	if len(foreign) > 0 && !errors.Is(ctx.Err(), context.Canceled) {
 		return c.replace(foreign)
 	}
-	failure = cmp.Or(failure, ctx.Err())
+	cause = cmp.Or(cause, ctx.Err())
 	return metadata{}, fmt.Errorf("%w at %s (%w): %s",
-		ErrUnreachable, strings.Join(c.seeds, ","), failure, advice(failure))
+		ErrUnreachable, strings.Join(c.seeds, ","), cause, connectionAdvice(cause))
 }
 
-// moreTelling prefers the error of a broker that answered to that of one that is down.
-func moreTelling(first, next error) error {
+// moreInformative prefers an error from a broker that answered to an error from one that is down.
+func moreInformative(first, next error) error {
 	if dial, ok := errors.AsType[*net.OpError](first); first == nil || ok && dial.Op == "dial" {
 		return next
 	}
@@ -232,7 +233,7 @@ func (c *cluster) addresses() []string {
 }
 
 // accept reports whether the answer is the cluster's. If so it learns the
-// brokers from it, and that the sources of the foreign answers are none of them.
+// brokers from it, and that the addresses which gave the foreign answers belong to another cluster.
 func (c *cluster) accept(m metadata, foreign []metadata) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -258,7 +259,7 @@ func (c *cluster) replace(foreign []metadata) (metadata, error) {
 			return m, nil
 		}
 	}
-	return metadata{}, fmt.Errorf("%w: %w", ErrUnreachable, twoClusters(c.idSource, c.id, foreign[0]))
+	return metadata{}, fmt.Errorf("%w: %w", ErrUnreachable, twoClustersError(c.idSource, c.id, foreign[0]))
 }
 
 func (c *cluster) learnLocked(m metadata) {

@@ -39,7 +39,7 @@ func (c *connections) open(seeds []string, more ...kgo.Opt) (*kgo.Client, error)
 		kgo.ClientID("frazil"),
 		kgo.DisableClientMetrics(),
 		kgo.DialTimeout(dialTimeout),
-		kgo.MetadataMaxAge(time.Hour), // the longest allowed: nothing uses what it would refresh
+		kgo.MetadataMaxAge(time.Hour), // the longest allowed: nothing uses the metadata that it would refresh
 		// Enough to replace a dead connection. Callers decide how long to wait for anything more.
 		kgo.RequestRetries(3),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }),

@@ -25,7 +25,7 @@ const (
 // No level of zstd below 20 needs more.
 const minHistoryBytes = 8 << 20
 
-var errHistory = errors.New("it refers further back than memory_limit leaves room for: raise memory_limit")
+var errHistoryTooLong = errors.New("it refers further back than memory_limit leaves room for: raise memory_limit")
 
 // decompressor reads a compressed batch as a stream. It keeps each codec's memory from one batch to the next.
 type decompressor struct {
@@ -96,19 +96,21 @@ func (d *decompressor) openZstd(compressed []byte, historyBytes int) (io.Reader,
 	if window <= 1<<windowLog {
 		return d.zstd, d.zstd.ResetWithOptions(&d.source, limit)
 	}
-	flags, windowByte := compressed[flagsAt]&^singleSegmentBit, byte(windowLog-minWindowLog)<<3
+	flags := compressed[flagsAt] &^ singleSegmentBit
+	windowByte := byte(windowLog-minWindowLog) << 3
 	start := append(bytes.Clone(compressed[:flagsAt]), flags, windowByte)
 	d.source.Reset(compressed[restAt:])
-	return narrowed{d.zstd}, d.zstd.ResetWithOptions(io.MultiReader(bytes.NewReader(start), &d.source), limit)
+	return narrowedReader{d.zstd}, d.zstd.ResetWithOptions(io.MultiReader(bytes.NewReader(start), &d.source), limit)
 }
 
-// narrowed is a zstd stream with a smaller window than it asked for, which is the likely cause of any error.
-type narrowed struct{ io.Reader }
+// narrowedReader is a zstd stream with a smaller window than it asked for.
+// That is the likely cause of any error.
+type narrowedReader struct{ io.Reader }
 
-func (n narrowed) Read(p []byte) (int, error) {
+func (n narrowedReader) Read(p []byte) (int, error) {
 	read, err := n.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%w (%w)", errHistory, err)
+		err = fmt.Errorf("%w (%w)", errHistoryTooLong, err)
 	}
 	return read, err
 }

@@ -23,16 +23,16 @@ var (
 	errIncomplete = errors.New("the broker's answer is incomplete")
 )
 
-// needing turns a refusal into an error that names the right that it takes.
-func needing(right, topic string, err error) error {
+// explainDenied turns a refusal into an error that names the missing ACL.
+func explainDenied(right, topic string, err error) error {
 	if errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return fmt.Errorf("%w: give the gateway's principal the right %s on topic %s", ErrDenied, right, topic)
 	}
 	return err
 }
 
-// advice says what to do about a connection that failed.
-func advice(err error) string {
+// connectionAdvice says what to do about a connection that failed.
+func connectionAdvice(err error) string {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, dropped := errors.AsType[*kgo.ErrFirstReadEOF](err)
 	switch {

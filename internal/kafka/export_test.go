@@ -57,7 +57,7 @@ func (c *Client) NeverEvict() {
 	defer c.mu.Unlock()
 	for _, streams := range c.streams {
 		for _, s := range streams {
-			s.patience = time.Hour
+			s.stallTimeout = time.Hour
 		}
 	}
 }

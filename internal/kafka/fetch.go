@@ -10,9 +10,9 @@ import (
 	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
-// minFruitlessFetch is the least time that a fetch takes if it changes nothing.
+// minEmptyFetchTime is the least time that a fetch takes if it changes nothing.
 // It keeps a broker that answers at once with nothing from causing a busy loop.
-const minFruitlessFetch = 50 * time.Millisecond
+const minEmptyFetchTime = 50 * time.Millisecond
 
 type fetchLimits struct {
 	wait                  time.Duration
@@ -36,7 +36,8 @@ func newFetch(rack string, partitions []*partition, limits fetchLimits) *fetch {
 		at, listed := places[p.stream]
 		if !listed {
 			at = len(f.request.Topics)
-			places[p.stream], f.streams = at, append(f.streams, p.stream)
+			places[p.stream] = at
+			f.streams = append(f.streams, p.stream)
 			f.request.Topics = append(f.request.Topics, kmsg.FetchRequestTopic{Topic: topic.Name, TopicID: topic.id})
 		}
 		asked := &f.request.Topics[at]
@@ -47,7 +48,8 @@ func newFetch(rack string, partitions []*partition, limits fetchLimits) *fetch {
 
 func newFetchRequest(rack string, limits fetchLimits) *kmsg.FetchRequest {
 	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel, request.Rack = readCommitted, rack
+	request.IsolationLevel = readCommitted
+	request.Rack = rack
 	request.MinBytes, request.MaxBytes = 1, int32(limits.bytes)
 	request.MaxWaitMillis = int32(limits.wait.Milliseconds())
 	return request
@@ -55,8 +57,10 @@ func newFetchRequest(rack string, limits fetchLimits) *kmsg.FetchRequest {
 
 func (t Topic) partitionRequest(partition int32, offset int64, limits fetchLimits) kmsg.FetchRequestTopicPartition {
 	asked := kmsg.NewFetchRequestTopicPartition()
-	asked.Partition, asked.CurrentLeaderEpoch = partition, t.fencingEpoch(partition)
-	asked.FetchOffset, asked.PartitionMaxBytes = offset, int32(limits.partitionBytes)
+	asked.Partition = partition
+	asked.CurrentLeaderEpoch = t.currentLeaderEpoch(partition)
+	asked.FetchOffset = offset
+	asked.PartitionMaxBytes = int32(limits.partitionBytes)
 	return asked
 }
 
@@ -74,7 +78,7 @@ func (f *fetch) run(ctx context.Context, l *lane) {
 	}
 	l.client.mu.Unlock()
 
-	least := min(minFruitlessFetch, max(busyWait, time.Duration(f.request.MaxWaitMillis)*time.Millisecond))
+	least := min(minEmptyFetchTime, max(busyWait, time.Duration(f.request.MaxWaitMillis)*time.Millisecond))
 	if rest := least - time.Since(start); !changed && rest > 0 {
 		clock.Sleep(ctx, rest)
 	}
@@ -90,7 +94,8 @@ func (f *fetch) fail(l *lane, err error) {
 
 // deliver gives each partition its part of the answer, and reports whether that changed anything.
 func (f *fetch) deliver(l *lane, response *kmsg.FetchResponse) (changed bool) {
-	now, facts := time.Now(), factsOf(response)
+	now := time.Now()
+	summary := summarize(response)
 	for i, topic := range response.Topics {
 		s := f.streamOf(response, i)
 		if s == nil {
@@ -106,7 +111,7 @@ func (f *fetch) deliver(l *lane, response *kmsg.FetchResponse) (changed bool) {
 			case p == nil || !p.awaits(l):
 			case foreign != nil:
 				p.fail(foreign, now)
-			case p.take(answer, facts, now):
+			case p.take(answer, summary, now):
 				changed = true
 			}
 		}
@@ -131,12 +136,12 @@ func (f *fetch) streamOf(response *kmsg.FetchResponse, i int) *Stream {
 	return nil
 }
 
-func factsOf(response *kmsg.FetchResponse) answerFacts {
-	facts := answerFacts{throttled: response.ThrottleMillis > 0}
+func summarize(response *kmsg.FetchResponse) answerSummary {
+	summary := answerSummary{throttled: response.ThrottleMillis > 0}
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
-			facts.bytes += len(answer.RecordBatches)
+			summary.bytes += len(answer.RecordBatches)
 		}
 	}
-	return facts
+	return summary
 }

@@ -25,7 +25,7 @@ const (
 	closeIdleAfter = 30 * time.Second
 )
 
-// route is a broker's address, and the rack that fetches name to it, if any.
+// route is a broker's address, and the client's rack if fetches tell the broker that.
 type route struct{ address, rack string }
 
 // fetcher decides what to fetch from one broker, for all streams. The client's lock guards it.
@@ -44,8 +44,8 @@ type fetcher struct {
 	partitions map[*partition]struct{}
 
 	idleLanes      []*lane
-	underWay       map[*lane]assignment
-	tailUnderWay   bool
+	inFlight       map[*lane]assignment
+	tailInFlight   bool
 	backlogFetches int
 	usedAt         time.Time
 }
@@ -62,7 +62,7 @@ func (c *Client) fetcher(r route) *fetcher {
 	if f == nil {
 		f = &fetcher{
 			route: r, client: c, wake: make(chan struct{}, 1), usedAt: time.Now(),
-			partitions: map[*partition]struct{}{}, underWay: map[*lane]assignment{},
+			partitions: map[*partition]struct{}{}, inFlight: map[*lane]assignment{},
 		}
 		c.fetchers[r] = f
 		if c.ctx.Err() == nil {
@@ -99,7 +99,7 @@ func (f *fetcher) closeLanes() {
 func (f *fetcher) dispatch(now time.Time) bool {
 	f.client.mu.Lock()
 	defer f.client.mu.Unlock()
-	if len(f.partitions) > 0 || len(f.underWay) > 0 {
+	if len(f.partitions) > 0 || len(f.inFlight) > 0 {
 		f.usedAt = now
 	} else if now.Sub(f.usedAt) >= closeIdleAfter {
 		delete(f.client.fetchers, f.route)
@@ -108,7 +108,7 @@ func (f *fetcher) dispatch(now time.Time) bool {
 
 	f.leaveIfSilent(now)
 
-	// A broker fills its answer in the order of the request. A map's order varies, so all get to the front.
+	// A broker fills its answer in the order of the request. A map's order varies, so each gets its turn at the front.
 	tail := make([]*partition, 0, len(f.partitions))
 	backlog := map[*Stream][]*partition{}
 	for p := range f.partitions {
@@ -121,7 +121,7 @@ func (f *fetcher) dispatch(now time.Time) bool {
 			backlog[p.stream] = append(backlog[p.stream], p)
 		}
 	}
-	if !f.tailUnderWay && len(tail) > 0 {
+	if !f.tailInFlight && len(tail) > 0 {
 		f.startTail(tail)
 	}
 	longestWaitFirst := func(a, b *Stream) int { return a.askedAt.Compare(b.askedAt) }
@@ -132,11 +132,11 @@ func (f *fetcher) dispatch(now time.Time) bool {
 }
 
 // leaveIfSilent sends the partitions that read this broker as a replica back to their
-// leaders, if it owes an answer for too long. It then ends the fetches that nothing
+// leaders, if it takes too long to answer. It then ends the fetches that nothing
 // waits for, which would count against their streams until they timed out.
 func (f *fetcher) leaveIfSilent(now time.Time) {
-	for l, assigned := range f.underWay {
-		if !l.overdue(now) {
+	for l, assigned := range f.inFlight {
+		if !l.isOverdue(now) {
 			continue
 		}
 		for p := range f.partitions {
@@ -168,8 +168,8 @@ func (f *fetcher) startTail(partitions []*partition) {
 	if len(partitions) < len(f.partitions) {
 		limits.wait = busyWait
 	}
-	f.tailUnderWay = true
-	f.start(partitions, newRecords, newFetch(f.rack, partitions, limits).run, func() { f.tailUnderWay = false })
+	f.tailInFlight = true
+	f.start(partitions, newRecords, newFetch(f.rack, partitions, limits).run, func() { f.tailInFlight = false })
 }
 
 // startBacklog starts a fetch of some of the stream's partitions, if there is room for one.
@@ -214,7 +214,7 @@ func (s *Stream) planBacklog(candidates []*partition) ([]*partition, fetchLimits
 	limits := fetchLimits{bytes: bytes + maxTailBytes}
 
 	// A partition that has not been fetched lately may be at its end, and must not wait there.
-	chosen := slices.DeleteFunc(slices.Clone(candidates), (*partition).behind)
+	chosen := slices.DeleteFunc(slices.Clone(candidates), (*partition).isBehind)
 	if len(chosen) == 0 {
 		// Kafka reads only one partition of a request from tiered storage. So a partition shares
 		// a fetch only if its whole backlog fits its share, and half are left for a second fetch.
@@ -244,7 +244,8 @@ func (f *fetcher) start(partitions []*partition, priority priority, work func(co
 		l = f.client.newLane(f.address)
 	}
 	ctx, cancel := context.WithCancel(f.client.ctx)
-	l.priority, f.underWay[l] = priority, assignment{partitions, cancel}
+	l.priority = priority
+	f.inFlight[l] = assignment{partitions, cancel}
 	for _, p := range partitions {
 		p.lane = l
 	}
@@ -258,7 +259,7 @@ func (f *fetcher) start(partitions []*partition, priority priority, work func(co
 				p.lane = nil
 			}
 		}
-		delete(f.underWay, l)
+		delete(f.inFlight, l)
 		f.idleLanes = append(f.idleLanes, l)
 		done()
 		signal(f.wake)

@@ -16,11 +16,11 @@ import (
 const gapFetches = 2
 
 // gapCheck finds out whether the offsets from a partition's position to its stable
-// end hold no records. Redpanda's compaction can leave a placeholder there that no
+// end hold no records. Redpanda's log compaction can leave a placeholder there that no
 // fetch returns, and a table would wait for it until the partition's next record.
 //
 // An empty answer proves nothing by itself: a full answer, a quota and a slow read
-// from tiered storage all give one. So the gap is passed only if every way of
+// from tiered storage all give one. So the gap is skipped only if every way of
 // finding a record in it fails. Any doubt or error means that it is not.
 type gapCheck struct {
 	partition *partition
@@ -29,7 +29,7 @@ type gapCheck struct {
 	from, end int64
 }
 
-// newGapCheck returns a check of the partition as it stands. The caller holds the client's lock.
+// newGapCheck returns a check of the partition at its current position. The caller holds the client's lock.
 func newGapCheck(p *partition, rack string) *gapCheck {
 	return &gapCheck{partition: p, topic: p.stream.topic, rack: rack, from: p.next, end: p.stableEnd}
 }
@@ -45,7 +45,7 @@ func (g *gapCheck) run(ctx context.Context, l *lane) {
 	p := g.partition
 	p.checkedAt = time.Now()
 	if empty && p.awaits(l) && l.checkTopic(g.topic) == nil {
-		p.passGap(g.end, p.checkedAt)
+		p.skipGap(g.end, p.checkedAt)
 	}
 }
 

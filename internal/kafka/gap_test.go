@@ -78,7 +78,7 @@ func TestAStableEndThatNoBatchReachesIsPassed(t *testing.T) {
 	require.NoError(t, s.MoveTopicPartition("t", 0, 1))
 	client := s.client()
 	r := read(t, client, "t")
-	r.reach(3)
+	r.setReached(3)
 	require.Equal(t, []string{"a"}, r.keys[0])
 	require.True(t, r.compacted)
 
@@ -89,7 +89,7 @@ func TestAStableEndThatNoBatchReachesIsPassed(t *testing.T) {
 	// Should the broker have had records there after all, they still arrive.
 	s.on.Store(false)
 	s.produce("t", 0, "d")
-	r.reach(4)
+	r.setReached(4)
 	require.Equal(t, []string{"a", "b", "c", "d"}, r.keys[0])
 }
 
@@ -112,7 +112,7 @@ func TestEmptyAnswersAloneDoNotPassARecord(t *testing.T) {
 		require.NoError(t, r.until(func() bool { return s.fetches.Load() > 70 && len(r.stream.Ready()) == 0 }), name)
 		require.Equal(t, []int64{1}, r.positions, name)
 		s.on.Store(false)
-		r.reach(3)
+		r.setReached(3)
 		require.Equal(t, []string{"a", "b", "c"}, r.keys[0], name)
 	}
 }

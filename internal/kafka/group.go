@@ -18,7 +18,7 @@ const groupProtocol = "frazil"
 var ErrRejoin = errors.New("the group is rebalancing")
 
 // Group is a membership of a group under Kafka's classic protocol, which carries
-// whatever its members say. It commits no offsets.
+// any metadata that its members send. It commits no offsets.
 type Group struct {
 	client  *Client
 	name    string
@@ -40,15 +40,17 @@ func (g *Group) identity() (member string, generation int32) {
 	return g.member, g.generation
 }
 
-func (g *Group) identify(member string, generation int32) {
+func (g *Group) setIdentity(member string, generation int32) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.member, g.generation = member, generation
 }
 
-// Join takes part in a rebalance. One member's assign is given what all have
-// said, and what it returns is given to all.
-func (g *Group) Join(ctx context.Context, say []byte, assign func(generation int32, said [][]byte) []byte) ([]byte, error) {
+// Join takes part in a rebalance. The group's leader calls assign with every member's metadata,
+// and Join returns the result to every member.
+func (g *Group) Join(
+	ctx context.Context, metadata []byte, assign func(generation int32, members [][]byte) []byte,
+) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*g.timeout+requestTimeout)
 	defer cancel()
 	// This keeps the search for the coordinator to the cluster's own brokers.
@@ -56,44 +58,50 @@ func (g *Group) Join(ctx context.Context, say []byte, assign func(generation int
 		return nil, err
 	}
 	join := kmsg.NewPtrJoinGroupRequest()
-	join.Group, join.ProtocolType = g.name, groupProtocol
-	join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(g.timeout.Milliseconds()), int32(g.timeout.Milliseconds())
-	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: groupProtocol, Metadata: say}}
+	join.Group = g.name
+	join.ProtocolType = groupProtocol
+	join.SessionTimeoutMillis = int32(g.timeout.Milliseconds())
+	join.RebalanceTimeoutMillis = int32(g.timeout.Milliseconds())
+	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: groupProtocol, Metadata: metadata}}
 	join.MemberID, _ = g.identity()
 	joined, err := join.RequestWith(ctx, g.client.connections.groups)
 	if err != nil {
 		return nil, err
 	}
 	if joined.ErrorCode == kerr.MemberIDRequired.Code {
-		g.identify(joined.MemberID, -1)
+		g.setIdentity(joined.MemberID, -1)
 	}
 	if err := g.explain(joined.ErrorCode); err != nil {
 		return nil, err
 	}
-	g.identify(joined.MemberID, -1)
+	g.setIdentity(joined.MemberID, -1)
 
-	share := kmsg.NewPtrSyncGroupRequest()
-	share.Group, share.Generation, share.MemberID = g.name, joined.Generation, joined.MemberID
-	share.ProtocolType, share.Protocol = new(groupProtocol), new(groupProtocol)
+	request := kmsg.NewPtrSyncGroupRequest()
+	request.Group = g.name
+	request.Generation = joined.Generation
+	request.MemberID = joined.MemberID
+	request.ProtocolType = new(groupProtocol)
+	request.Protocol = new(groupProtocol)
 	if joined.LeaderID == joined.MemberID {
-		var said [][]byte
+		var members [][]byte
 		for _, m := range joined.Members {
-			said = append(said, m.ProtocolMetadata)
+			members = append(members, m.ProtocolMetadata)
 		}
-		assignment := assign(joined.Generation, said)
+		assignment := assign(joined.Generation, members)
 		for _, m := range joined.Members {
-			share.GroupAssignment = append(share.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: m.MemberID, MemberAssignment: assignment})
+			request.GroupAssignment = append(request.GroupAssignment,
+				kmsg.SyncGroupRequestGroupAssignment{MemberID: m.MemberID, MemberAssignment: assignment})
 		}
 	}
-	shared, err := share.RequestWith(ctx, g.client.connections.groups)
+	synced, err := request.RequestWith(ctx, g.client.connections.groups)
 	if err == nil {
-		err = g.explain(shared.ErrorCode)
+		err = g.explain(synced.ErrorCode)
 	}
 	if err != nil {
 		return nil, err
 	}
-	g.identify(joined.MemberID, joined.Generation)
-	return shared.MemberAssignment, nil
+	g.setIdentity(joined.MemberID, joined.Generation)
+	return synced.MemberAssignment, nil
 }
 
 // Heartbeat returns nil if the group is still as it was in the generation.
@@ -101,7 +109,8 @@ func (g *Group) Heartbeat(ctx context.Context, generation int32) error {
 	ctx, cancel := context.WithTimeout(ctx, g.timeout/2)
 	defer cancel()
 	beat := kmsg.NewPtrHeartbeatRequest()
-	if beat.MemberID, beat.Generation = g.identity(); beat.Generation != generation || beat.MemberID == "" {
+	beat.MemberID, beat.Generation = g.identity()
+	if beat.Generation != generation || beat.MemberID == "" {
 		return ErrRejoin
 	}
 	beat.Group = g.name
@@ -112,7 +121,7 @@ func (g *Group) Heartbeat(ctx context.Context, generation int32) error {
 	return g.explain(answer.ErrorCode)
 }
 
-// Leave spares the others the timeout.
+// Leave ends the membership at once, so that the other members need not wait for the timeout.
 func (g *Group) Leave(ctx context.Context) error {
 	leave := kmsg.NewPtrLeaveGroupRequest()
 	leave.Group = g.name
@@ -123,16 +132,18 @@ func (g *Group) Leave(ctx context.Context) error {
 }
 
 func (g *Group) explain(code int16) error {
-	switch err := kerr.ErrorForCode(code); code {
+	err := kerr.ErrorForCode(code)
+	switch code {
 	case kerr.UnknownMemberID.Code:
-		g.identify("", -1)
+		g.setIdentity("", -1)
 		return ErrRejoin
 	case kerr.MemberIDRequired.Code, kerr.RebalanceInProgress.Code, kerr.IllegalGeneration.Code:
 		return ErrRejoin
 	case kerr.GroupAuthorizationFailed.Code:
 		return fmt.Errorf("%w: give the gateway's principal the right Read on group %s", ErrDenied, g.name)
 	case kerr.InvalidSessionTimeout.Code:
-		return fmt.Errorf("%w: set cluster_timeout within the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms", err)
+		return fmt.Errorf("%w: set cluster_timeout within the brokers' "+
+			"group.min.session.timeout.ms and group.max.session.timeout.ms", err)
 	case kerr.InconsistentGroupProtocol.Code:
 		return fmt.Errorf("group %s belongs to other clients: choose another name for --cluster", g.name)
 	default:

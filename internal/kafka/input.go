@@ -24,7 +24,7 @@ func (in *input) fail(err error) {
 	in.unread, in.more = nil, nil
 }
 
-func (in *input) damaged(what string) { in.fail(fmt.Errorf("%w: %s", errDamaged, what)) }
+func (in *input) failDamaged(what string) { in.fail(fmt.Errorf("%w: %s", errDamaged, what)) }
 
 // fill makes n bytes available, or all that are left.
 func (in *input) fill(n int) {
@@ -56,7 +56,7 @@ func (in *input) varint() int64 {
 	}
 	value, n := binary.Varint(in.unread)
 	if n <= 0 {
-		in.damaged("it ends inside a record")
+		in.failDamaged("it ends inside a record")
 		return 0
 	}
 	in.advance(n)
@@ -73,7 +73,7 @@ func (in *input) fixed(bytes int) int64 {
 func (in *input) read(into []byte) {
 	for len(into) > 0 {
 		if in.atEnd() {
-			in.damaged("it ends inside a record")
+			in.failDamaged("it ends inside a record")
 			return
 		}
 		n := copy(into, in.unread)
@@ -85,7 +85,7 @@ func (in *input) read(into []byte) {
 func (in *input) skip(bytes int) {
 	for bytes > 0 {
 		if in.atEnd() {
-			in.damaged("it ends inside a record")
+			in.failDamaged("it ends inside a record")
 			return
 		}
 		n := min(bytes, len(in.unread))

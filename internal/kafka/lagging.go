@@ -46,7 +46,7 @@ func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 	switch {
 	case err == nil:
 		c.topics.set(t)
-	case ctx.Err() != nil: // the other brokers were not heard
+	case ctx.Err() != nil: // the other brokers had no time to answer
 		return Topic{}, fmt.Errorf("describe topic %s: %w", name, ctx.Err())
 	case errors.Is(err, ErrNoTopic):
 		c.topics.forget(name)
@@ -76,7 +76,7 @@ func (c *Client) confirm(ctx context.Context, name string, doubtful metadata, ne
 }
 
 // olderThan reports whether t describes an earlier state of the topic than u.
-// Partitions are never taken away, and epochs never fall.
+// Partitions are never removed, and leader epochs never fall.
 func (t Topic) olderThan(u Topic) bool {
 	if !t.sameAs(u) {
 		return false
@@ -85,7 +85,7 @@ func (t Topic) olderThan(u Topic) bool {
 		return true
 	}
 	for p := range int32(len(u.Leaders)) {
-		if epoch := t.fencingEpoch(p); epoch >= 0 && epoch < u.fencingEpoch(p) {
+		if epoch := t.currentLeaderEpoch(p); epoch >= 0 && epoch < u.currentLeaderEpoch(p) {
 			return true
 		}
 	}
@@ -127,8 +127,8 @@ func (c *topicCache) forget(name string) {
 	delete(c.byName, name)
 }
 
-// noteAll takes what is new in one broker's list of all topics.
-func (c *topicCache) noteAll(topics []Topic) {
+// updateAll takes what is new in one broker's list of all topics.
+func (c *topicCache) updateAll(topics []Topic) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()

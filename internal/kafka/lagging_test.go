@@ -17,7 +17,7 @@ func unknown(topic *kmsg.MetadataResponseTopic) {
 	topic.ErrorCode, topic.Partitions = kerr.UnknownTopicOrPartition.Code, nil
 }
 
-// deposed is the view of a broker 0 that has not heard that it lost partition 1.
+// deposed gives the answers of a broker 0 that has not heard that it lost partition 1.
 func deposed(topic *kmsg.MetadataResponseTopic) {
 	topic.Partitions[1].Leader = 0
 	topic.Partitions[1].LeaderEpoch--

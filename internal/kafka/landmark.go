@@ -8,7 +8,8 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// Landmark is a record that was read from a partition. The zero value is none.
+// Landmark identifies a record that was read from a partition, to recognize the partition by later.
+// The zero value is none.
 type Landmark struct{ Offset, TimestampMillis int64 }
 
 // Remade reports whether the topic is another one than the landmarks, which are by
@@ -16,7 +17,7 @@ type Landmark struct{ Offset, TimestampMillis int64 }
 //
 // A record's offset and timestamp never change, so a different record at a landmark
 // shows another topic, or a log that was truncated. A landmark that retention or
-// compaction has removed shows nothing.
+// log compaction has removed shows nothing.
 func (c *Client) Remade(ctx context.Context, t Topic, landmarks []Landmark) (bool, error) {
 	from, err := c.landmarkOffsets(ctx, t, landmarks)
 	if err != nil {

@@ -28,11 +28,11 @@ type lane struct {
 	// Guarded by the client's lock.
 	priority    priority
 	answerBytes int // what the current answer has taken from the budget
-	// clusterID is that of the connection's broker, once clusterChecked is set.
+	// clusterID is the cluster of the connection's broker, once clusterChecked is set.
 	// Only a fetch by name checks it, since no other cluster has a topic's id.
 	clusterID      string
 	clusterChecked bool
-	// askedAt is since when the broker has owed an answer to a fetch, or zero.
+	// askedAt is when the fetch that the broker has yet to answer was sent, or zero.
 	askedAt time.Time
 }
 
@@ -82,8 +82,8 @@ func (l *lane) setAskedAt(at time.Time) {
 	l.askedAt = at
 }
 
-// overdue reports whether the broker has owed an answer for longer than a replica may.
-func (l *lane) overdue(now time.Time) bool {
+// isOverdue reports whether a fetch has gone unanswered for longer than a replica may take.
+func (l *lane) isOverdue(now time.Time) bool {
 	return !l.askedAt.IsZero() && now.Sub(l.askedAt) >= maxReplicaSilence
 }
 
@@ -143,7 +143,8 @@ func (l *lane) admit(bytes int) error {
 		c.budget.freed.Wait()
 	}
 	c.budget.take(bytes)
-	l.answerBytes, l.askedAt = bytes, time.Now()
+	l.answerBytes = bytes
+	l.askedAt = time.Now()
 	return nil
 }
 
@@ -200,7 +201,8 @@ func (c *meteredConn) startAnswer() error {
 	if _, err := io.ReadFull(c.Conn, c.size[:]); err != nil {
 		return err
 	}
-	c.unreadSize, c.unreadBody = c.size[:], int(binary.BigEndian.Uint32(c.size[:]))
+	c.unreadSize = c.size[:]
+	c.unreadBody = int(binary.BigEndian.Uint32(c.size[:]))
 	if c.unreadBody <= smallAnswerBytes {
 		return nil
 	}

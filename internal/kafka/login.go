@@ -51,7 +51,8 @@ func (l Login) SASL(ctx context.Context) (sasl.Mechanism, error) {
 		}
 		mechanism = l.bearer(ctx)
 	default:
-		return nil, fmt.Errorf("the SASL mechanism %q is not one of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER and AWS_MSK_IAM", l.Mechanism)
+		return nil, fmt.Errorf("the SASL mechanism %q is not one of "+
+			"PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER and AWS_MSK_IAM", l.Mechanism)
 	}
 	if l.User == "" || l.Password == "" {
 		return nil, fmt.Errorf("%s needs --kafka-user and --kafka-password", name)
@@ -60,8 +61,11 @@ func (l Login) SASL(ctx context.Context) (sasl.Mechanism, error) {
 }
 
 func (l Login) bearer(ctx context.Context) sasl.Mechanism {
-	client := clientcredentials.Config{ClientID: l.User, ClientSecret: l.Password, TokenURL: l.TokenURL, Scopes: strings.Fields(l.Scope)}
-	tokens := client.TokenSource(context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Timeout: requestTimeout}))
+	client := clientcredentials.Config{
+		ClientID: l.User, ClientSecret: l.Password, TokenURL: l.TokenURL, Scopes: strings.Fields(l.Scope),
+	}
+	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Timeout: requestTimeout})
+	tokens := client.TokenSource(ctx)
 	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
 		token, err := tokens.Token()
 		if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {

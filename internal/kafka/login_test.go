@@ -29,7 +29,7 @@ func TestAStreamOutlivesItsSessions(t *testing.T) {
 	r := read(t, s.client(func(o *kafka.Options) { o.SASL = login }), "t")
 	for i, key := range numbers(10) {
 		s.produce("t", 0, key)
-		r.reach(int64(i + 1))
+		r.setReached(int64(i + 1))
 	}
 	require.NoError(t, r.until(func() bool { return logins.Load() > 12 }))
 	require.Equal(t, numbers(10), r.keys[0])

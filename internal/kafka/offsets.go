@@ -45,7 +45,7 @@ func (c *Client) Offsets(ctx context.Context, t Topic, mark Mark) ([]int64, erro
 }
 
 // StableEnds returns the last stable offsets of each topic, or nil for a topic
-// of which any is unknown. It sends one request to each leader, and a leader that
+// with an unknown one. It sends one request to each leader, and a leader that
 // fails, or has not answered when the context ends, costs only its own topics.
 func (c *Client) StableEnds(ctx context.Context, topics []Topic) [][]int64 {
 	ends := make([][]int64, len(topics))
@@ -76,7 +76,7 @@ func (c *Client) listMarks(ctx context.Context, topics []Topic, mark Mark) []lis
 	default:
 		listings := c.listOffsets(ctx, topics, latest, readCommitted)
 		for i, listed := range listings {
-			c.noteLeaderEnds(topics[i], listed.offsets)
+			c.recordLeaderEnds(topics[i], listed.offsets)
 		}
 		return listings
 	}
@@ -103,7 +103,8 @@ func (c *Client) listOffsets(ctx context.Context, topics []Topic, timestamp int6
 	for address, asked := range requests {
 		asking.Go(func() {
 			request := kmsg.NewPtrListOffsetsRequest()
-			request.IsolationLevel, request.Topics = isolation, asked
+			request.IsolationLevel = isolation
+			request.Topics = asked
 			response, err := request.RequestWith(ctx, c.connections.to(address))
 			mu.Lock()
 			defer mu.Unlock()
@@ -128,7 +129,7 @@ func (c *Client) listOffsets(ctx context.Context, topics []Topic, timestamp int6
 		}
 		if l.err != nil {
 			name := topics[i].Name
-			err := fmt.Errorf("list the offsets of topic %s: %w", name, needing("Describe", name, l.err))
+			err := fmt.Errorf("list the offsets of topic %s: %w", name, explainDenied("Describe", name, l.err))
 			listings[i] = listing{err: err}
 		}
 	}
@@ -139,7 +140,9 @@ func (t Topic) offsetsRequest(partitions []int32, timestamp int64) kmsg.ListOffs
 	topic := kmsg.ListOffsetsRequestTopic{Topic: t.Name}
 	for _, p := range partitions {
 		asked := kmsg.NewListOffsetsRequestTopicPartition()
-		asked.Partition, asked.CurrentLeaderEpoch, asked.Timestamp = p, t.fencingEpoch(p), timestamp
+		asked.Partition = p
+		asked.CurrentLeaderEpoch = t.currentLeaderEpoch(p)
+		asked.Timestamp = timestamp
 		topic.Partitions = append(topic.Partitions, asked)
 	}
 	return topic

@@ -15,15 +15,15 @@ const (
 	// tailFor is how long after a partition was read to its end its next records still count as recent.
 	tailFor = 5 * time.Second
 
-	// replicaLease is how long a replica is read before the leader is asked again which one to read.
-	replicaLease = time.Minute
+	// replicaRecheckAfter is how long a replica is read before the leader is asked again which one to read.
+	replicaRecheckAfter = time.Minute
 	// maxReplicaLag is how long a replica may lack records that the leader is known to have.
 	maxReplicaLag = time.Second
 	// maxReplicaSilence is how long a replica may take to answer a fetch.
 	maxReplicaSilence = 3 * time.Second
 	// avoidReplicaFor is how long the leader is read after a replica has failed.
 	avoidReplicaFor = 30 * time.Second
-	// retryReplicaAfter takes the place of that, for a leader that redirects even a fetch with no rack.
+	// retryReplicaAfter replaces avoidReplicaFor for a leader that redirects even a fetch with no rack.
 	retryReplicaAfter = time.Second
 
 	// checkGapAfter is how long a leader may send nothing below its stable end before
@@ -41,11 +41,11 @@ type partition struct {
 	leader string // its address
 
 	fetcher *fetcher // nil once it is no longer read
-	lane    *lane    // that is fetching it, or nil
+	lane    *lane    // the one that is fetching it, or nil
 	next    int64    // the offset to fetch
 	// stableEnd is from the last fetch, and leaderEnd from the leader's last list of offsets.
 	stableEnd, leaderEnd int64
-	// gapEnd is where a gap ends that the owner has been told to pass.
+	// gapEnd is where a gap ends that the owner has been told to skip.
 	gapEnd int64
 
 	atEndAt    time.Time // when a fetch last reached the stable end
@@ -78,7 +78,7 @@ func (p *partition) onReplica() bool { return p.fetcher.address != p.leader }
 
 func (p *partition) position() int64 { return max(p.next, p.gapEnd) }
 
-func (p *partition) behind() bool { return p.position() < p.stableEnd }
+func (p *partition) isBehind() bool { return p.position() < p.stableEnd }
 
 // atTail reports whether the partition's next records are recent, and so on the broker's own disk.
 func (p *partition) atTail(now time.Time) bool { return now.Sub(p.atEndAt) < tailFor }
@@ -91,25 +91,28 @@ func (p *partition) stuckFor(now time.Time) time.Duration {
 }
 
 func (p *partition) needsGapCheck(now time.Time) bool {
-	return !p.onReplica() && p.behind() && p.stuckFor(now) >= checkGapAfter && now.Sub(p.checkedAt) >= checkGapEvery
+	return !p.onReplica() && p.isBehind() && p.stuckFor(now) >= checkGapAfter && now.Sub(p.checkedAt) >= checkGapEvery
 }
 
 // rewind goes back to an offset whose batch was dropped unread.
 func (p *partition) rewind(offset int64) {
-	p.next, p.gapEnd, p.atEndAt, p.stuckSince = offset, 0, time.Time{}, time.Time{}
+	p.next = offset
+	p.gapEnd = 0
+	p.atEndAt = time.Time{}
+	p.stuckSince = time.Time{}
 	p.lane = nil // a fetch that is under way is for a later offset
 	if p.fetcher == nil && !p.stream.ended() {
 		p.moveTo(route{p.leader, p.stream.client.rack})
 	}
 }
 
-// reroute goes back to the leader when a replica's lease is over, and names the
-// rack again when a replica that failed deserves another try.
+// reroute goes back to the leader after replicaRecheckAfter, and sends the
+// rack again when it is time to retry a replica that failed.
 func (p *partition) reroute(now time.Time) {
 	usual := route{p.leader, p.stream.client.rack}
 	switch {
 	case p.fetcher.route == usual, p.lane != nil:
-	case p.onReplica() && now.Sub(p.redirectedAt) >= replicaLease,
+	case p.onReplica() && now.Sub(p.redirectedAt) >= replicaRecheckAfter,
 		!p.onReplica() && now.Sub(p.replicaFailedAt) >= avoidReplicaFor:
 		p.moveTo(usual)
 	}
@@ -118,7 +121,7 @@ func (p *partition) reroute(now time.Time) {
 // fail handles a fetch that went wrong. What a replica says is never final: the leader is asked.
 func (p *partition) fail(err error, now time.Time) {
 	topic := p.stream.topic.Name
-	err = fmt.Errorf("fetch topic %s from %s: %w", topic, p.fetcher.address, needing("Read", topic, err))
+	err = fmt.Errorf("fetch topic %s from %s: %w", topic, p.fetcher.address, explainDenied("Read", topic, err))
 	if p.onReplica() {
 		p.avoidReplica(err, now)
 	} else {
@@ -132,23 +135,25 @@ func (p *partition) avoidReplica(why error, now time.Time) {
 	p.moveTo(route{address: p.leader})
 }
 
-// answerFacts is what a partition needs to know of the whole answer that it is part of.
-type answerFacts struct {
+// answerSummary is what a partition needs to know of the whole answer that it is part of.
+type answerSummary struct {
 	bytes int // of all its batches
 	// throttled is set if a quota may have kept the broker from sending any.
 	throttled bool
 }
 
 // take handles the broker's answer for the partition. It reports whether that changed anything.
-func (p *partition) take(answer kmsg.FetchResponseTopicPartition, whole answerFacts, now time.Time) bool {
+func (p *partition) take(answer kmsg.FetchResponseTopicPartition, whole answerSummary, now time.Time) bool {
 	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
 		p.fail(fmt.Errorf("partition %d: %w", p.number, err), now)
 		return true
 	}
-	wasAtTail, wasBehind, from := p.atTail(now), p.behind(), p.fetcher
+	wasAtTail := p.atTail(now)
+	wasBehind := p.isBehind()
+	from := p.fetcher
 	p.stableEnd = stableEndOf(answer)
 	progressed := p.takeBatches(answer, whole)
-	if !p.behind() {
+	if !p.isBehind() {
 		p.atEndAt = now
 	}
 	switch {
@@ -161,7 +166,7 @@ func (p *partition) take(answer kmsg.FetchResponseTopicPartition, whole answerFa
 	case !whole.throttled:
 		p.takeNothing(whole.bytes > len(answer.RecordBatches), now)
 	}
-	return progressed || p.fetcher != from || p.atTail(now) != wasAtTail || p.behind() != wasBehind
+	return progressed || p.fetcher != from || p.atTail(now) != wasAtTail || p.isBehind() != wasBehind
 }
 
 func stableEndOf(answer kmsg.FetchResponseTopicPartition) int64 {
@@ -172,7 +177,7 @@ func stableEndOf(answer kmsg.FetchResponseTopicPartition) int64 {
 }
 
 // takeBatches queues the answer's whole batches, and reports whether there were any.
-func (p *partition) takeBatches(answer kmsg.FetchResponseTopicPartition, whole answerFacts) bool {
+func (p *partition) takeBatches(answer kmsg.FetchResponseTopicPartition, whole answerSummary) bool {
 	piece, next := newPiece(answer, p.next)
 	// Batches that all lie before the offset are no progress, unless they are damaged, which reading reports.
 	if piece.bytes == 0 || next == p.next && firstBatch(piece.batches).check() == nil {
@@ -182,7 +187,8 @@ func (p *partition) takeBatches(answer kmsg.FetchResponseTopicPartition, whole a
 		piece.batches = slices.Clone(piece.batches)
 	}
 	p.stream.bytesPerOffset = 1 + int64(piece.bytes)/max(next-p.next, 1)
-	p.next, piece.stableEnd = next, max(p.stableEnd, p.leaderEnd, next)
+	p.next = next
+	piece.stableEnd = max(p.stableEnd, p.leaderEnd, next)
 	p.stream.enqueue(piece)
 	return true
 }
@@ -191,9 +197,9 @@ func (p *partition) takeBatches(answer kmsg.FetchResponseTopicPartition, whole a
 func (p *partition) takeNothing(othersGotSome bool, now time.Time) {
 	lagging := p.onReplica() && p.position() < max(p.stableEnd, p.leaderEnd)
 	switch {
-	case !p.behind() && !lagging:
+	case !p.isBehind() && !lagging:
 		p.stuckSince = time.Time{}
-	case othersGotSome && p.behind(): // the answer may have been full
+	case othersGotSome && p.isBehind(): // the answer may have been full
 	case lagging:
 		p.stuckSince = cmp.Or(p.stuckSince, now)
 		if p.stuckFor(now) >= maxReplicaLag {
@@ -202,11 +208,11 @@ func (p *partition) takeNothing(othersGotSome bool, now time.Time) {
 	default:
 		// Some brokers give up a slow read when the wait is over, and a fetch of the backlog waits longer.
 		p.atEndAt = time.Time{}
-		p.noteStuck(now, "the broker sends no whole batch")
+		p.markStuck(now, "the broker sends no whole batch")
 	}
 }
 
-func (p *partition) noteStuck(now time.Time, why string) {
+func (p *partition) markStuck(now time.Time, why string) {
 	p.stuckSince = cmp.Or(p.stuckSince, now)
 	if p.stuckFor(now) >= maxStuck && !p.needsGapCheck(now) {
 		p.fail(fmt.Errorf("partition %d is stuck at offset %d, though it has offsets up to %d: %s",
@@ -221,8 +227,8 @@ func (p *partition) redirect(replica int32, now time.Time) {
 	case p.onReplica():
 		p.fail(errors.New("the replica redirects, which only a leader may"), now)
 	case now.Sub(p.replicaFailedAt) < retryReplicaAfter:
-		if p.behind() {
-			p.noteStuck(now, fmt.Sprintf("the leader insists on a replica that cannot be read (%v)", p.replicaErr))
+		if p.isBehind() {
+			p.markStuck(now, fmt.Sprintf("the leader insists on a replica that cannot be read (%v)", p.replicaErr))
 		}
 	case known:
 		p.redirectedAt = now
@@ -234,17 +240,19 @@ func (p *partition) redirect(replica int32, now time.Time) {
 	}
 }
 
-// passGap tells the owner that the offsets up to end hold no records. The partition is still
+// skipGap tells the owner that the offsets up to end hold no records. The partition is still
 // fetched from where it was, so a record that turns up there after all is not lost.
-func (p *partition) passGap(end int64, now time.Time) {
-	p.gapEnd, p.atEndAt, p.stuckSince = end, now, time.Time{}
-	// The leader's own epoch is the only one that is sure to reach the end.
-	position := Position{Offset: end, LeaderEpoch: p.stream.topic.fencingEpoch(p.number)}
+func (p *partition) skipGap(end int64, now time.Time) {
+	p.gapEnd = end
+	p.atEndAt = now
+	p.stuckSince = time.Time{}
+	// The current leader epoch is the only one that is sure to reach the end.
+	position := Position{Offset: end, LeaderEpoch: p.stream.topic.currentLeaderEpoch(p.number)}
 	p.stream.enqueue(&piece{partition: p.number, stableEnd: p.stableEnd, from: p.next, gapEnd: &position})
 }
 
-// noteLeaderEnds tells the topic's streams how far its leaders are, which shows a replica that lags.
-func (c *Client) noteLeaderEnds(t Topic, ends []int64) {
+// recordLeaderEnds tells the topic's streams how far its leaders are, which shows a replica that lags.
+func (c *Client) recordLeaderEnds(t Topic, ends []int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.streams[t.Name] {

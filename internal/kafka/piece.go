@@ -29,9 +29,11 @@ type piece struct {
 
 // newPiece returns the answer's whole batches, and the offset after them.
 func newPiece(answer kmsg.FetchResponseTopicPartition, from int64) (p *piece, next int64) {
-	whole, next := 0, from
+	whole := 0
+	next = from
 	for b := firstBatch(answer.RecordBatches); b != nil; b = firstBatch(answer.RecordBatches[whole:]) {
-		whole, next = whole+len(b), max(next, b.end().Offset)
+		whole = whole + len(b)
+		next = max(next, b.end().Offset)
 	}
 	// Kafka sends them in order, and Redpanda does not.
 	slices.SortFunc(answer.AbortedTransactions, func(a, b abortedTransaction) int {
@@ -49,14 +51,15 @@ func (p *piece) finished() bool { return len(p.batches) == 0 && p.gapEnd == nil 
 func (p *piece) read(run *Run, maxRecordBytes int) error {
 	if p.gapEnd != nil {
 		run.Compacted = true
-		run.reach(Reached{p.partition, *p.gapEnd, p.stableEnd})
+		run.setReached(Reached{p.partition, *p.gapEnd, p.stableEnd})
 		p.gapEnd = nil
 		return nil
 	}
-	b, before := firstBatch(p.batches), p.from
+	b := firstBatch(p.batches)
+	before := p.from
 	err := p.readBatch(run, b, maxRecordBytes)
 	if p.from > before {
-		run.reach(Reached{p.partition, Position{p.from, b.end().LeaderEpoch}, p.stableEnd})
+		run.setReached(Reached{p.partition, Position{p.from, b.end().LeaderEpoch}, p.stableEnd})
 	}
 	if err != nil {
 		return fmt.Errorf("partition %d at offset %d: %w", p.partition, p.from, err)
@@ -78,7 +81,7 @@ func (p *piece) readBatch(run *Run, b batch, maxRecordBytes int) error {
 	}
 	if p.reader != nil {
 		for !p.reader.done() {
-			if run.full() {
+			if run.isFull() {
 				return nil
 			}
 			p.readRecord(run)
@@ -90,7 +93,8 @@ func (p *piece) readBatch(run *Run, b batch, maxRecordBytes int) error {
 		}
 	}
 	if end := b.end().Offset; end > p.from {
-		run.Compacted, p.from = true, end
+		run.Compacted = true
+		p.from = end
 	}
 	p.batches = p.batches[len(b):]
 	return nil

@@ -386,7 +386,7 @@ func TestALargeSnappyBlockIsDecodedWithCopiesFromAnyDistance(t *testing.T) {
 		require.Positive(t, pages)
 
 		_, _, err = decodeLargeBlock(block, (pages-1)*pageBytes)
-		require.ErrorIs(t, err, errHistory)
+		require.ErrorIs(t, err, errHistoryTooLong)
 	}
 }
 

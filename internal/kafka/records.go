@@ -36,7 +36,8 @@ func openBatch(b batch, maxRecordBytes int) *batchReader {
 	r.rewind()
 	switch {
 	case b.hasHeader():
-		r.recordsLeft, r.baseOffset = int(b.int32At(recordCountAt)), b.int64At(0)
+		r.recordsLeft = int(b.int32At(recordCountAt))
+		r.baseOffset = b.int64At(0)
 	case b.version() == 1 && r.decompressor != nil:
 		// The wrapper has the true offset of the last message, and the messages have relative ones.
 		var last int64
@@ -46,7 +47,7 @@ func openBatch(b batch, maxRecordBytes int) *batchReader {
 		}
 		r.baseOffset = b.int64At(0) - last
 		if r.baseOffset < 0 {
-			r.in.damaged("it has more messages than offsets")
+			r.in.failDamaged("it has more messages than offsets")
 		}
 		if r.in.err == nil {
 			r.rewind()
@@ -60,7 +61,7 @@ func (r *batchReader) rewind() {
 	payload, err := r.batch.payload()
 	r.in = input{unread: payload, err: err}
 	codec := r.batch.attributes() & codecBits
-	// A batch that compaction has emptied may name a codec, and have no bytes.
+	// A batch that log compaction has emptied may name a codec, and have no bytes.
 	if codec == 0 || len(payload) == 0 {
 		return
 	}
@@ -87,7 +88,7 @@ func (r *batchReader) done() bool {
 	case !r.batch.hasHeader():
 		return r.in.atEnd()
 	case r.recordsLeft == 0 && !r.in.atEnd():
-		r.in.damaged("it has more records than it says")
+		r.in.failDamaged("it has more records than it says")
 	}
 	return r.recordsLeft == 0
 }
@@ -103,13 +104,13 @@ func (r *batchReader) next(run *Run, from int64) (column.Record, bool) {
 		size = r.startMessage(&record)
 	}
 	if record.Offset >= r.batch.end().Offset {
-		r.in.damaged("a record lies past its last offset")
+		r.in.failDamaged("a record lies past its last offset")
 	}
 	wanted := record.Offset >= from
 	if wanted {
 		r.readContents(run, &record, size > r.maxRecordBytes)
 	}
-	r.in.skip(r.bounded(int64(r.recordEnd - r.in.taken)))
+	r.in.skip(r.checkLength(int64(r.recordEnd - r.in.taken)))
 	if millis, ok := r.batch.appendTime(); ok {
 		record.TimestampMillis = millis
 	}
@@ -128,13 +129,14 @@ func (r *batchReader) startRecord(record *column.Record) int {
 
 // startMessage is startRecord for versions 0 and 1.
 func (r *batchReader) startMessage(record *column.Record) int {
-	record.Offset, record.TimestampMillis = r.baseOffset+r.in.fixed(8), -1
+	record.Offset = r.baseOffset + r.in.fixed(8)
+	record.TimestampMillis = -1
 	size := r.setRecordEnd(r.in.fixed(4))
 	r.in.skip(4) // a checksum of what the batch's own covers too
 	version, attributes := r.in.fixed(1), r.in.fixed(1)
 	switch {
 	case version != 0 && version != 1, attributes&codecBits != 0:
-		r.in.damaged("it wraps something other than plain messages")
+		r.in.failDamaged("it wraps something other than plain messages")
 	case version == 1:
 		record.TimestampMillis = r.in.fixed(8)
 	}
@@ -143,17 +145,17 @@ func (r *batchReader) startMessage(record *column.Record) int {
 
 func (r *batchReader) setRecordEnd(size int64) int {
 	if size < 0 || size > math.MaxInt32 {
-		r.in.damaged("a record has an impossible size")
+		r.in.failDamaged("a record has an impossible size")
 		size = 0
 	}
 	r.recordEnd = r.in.taken + int(size)
 	return int(size)
 }
 
-// bounded returns a length or a count, which must fit in what is left of the record.
-func (r *batchReader) bounded(n int64) int {
+// checkLength returns a length or a count, and fails the input unless it fits in the rest of the record.
+func (r *batchReader) checkLength(n int64) int {
 	if left := int64(r.recordEnd - r.in.taken); left < 0 || n > left {
-		r.in.damaged("a field is longer than its record")
+		r.in.failDamaged("a field is longer than its record")
 		return 0
 	}
 	return int(max(n, -1))
@@ -162,9 +164,9 @@ func (r *batchReader) bounded(n int64) int {
 // length reads the length of a key or a value, which is -1 for a null.
 func (r *batchReader) length() int {
 	if r.batch.hasHeader() {
-		return r.bounded(r.in.varint())
+		return r.checkLength(r.in.varint())
 	}
-	return r.bounded(r.in.fixed(4))
+	return r.checkLength(r.in.fixed(4))
 }
 
 // field reads a key or a value, and returns it if it has at most maxBytes. It always returns its size.
@@ -189,13 +191,14 @@ func (r *batchReader) readContents(run *Run, record *column.Record, oversize boo
 	record.Key, keyBytes = r.field(run, maxKey)
 	record.Value, valueBytes = r.field(run, maxOther)
 	if r.batch.hasHeader() {
-		headers = max(r.bounded(r.in.varint()), 0)
+		headers = max(r.checkLength(r.in.varint()), 0)
 	}
 
 	// A header of two bytes takes twenty times that in memory.
 	size := keyBytes + valueBytes + headers*headerBytes
 	if headers > 0 && size+r.recordEnd-r.in.taken > r.maxRecordBytes {
-		oversize, maxOther = true, -1
+		oversize = true
+		maxOther = -1
 	}
 	if headers > 0 && !oversize {
 		record.Headers = make([]column.Header, headers)
@@ -210,7 +213,8 @@ func (r *batchReader) readContents(run *Run, record *column.Record, oversize boo
 		}
 	}
 	if oversize {
-		record.Value, record.OversizeBytes = nil, int32(min(max(size, 1), math.MaxInt32))
+		record.Value = nil
+		record.OversizeBytes = int32(min(max(size, 1), math.MaxInt32))
 		if keyBytes > maxOversizeKeyBytes {
 			record.Key = nil
 		}

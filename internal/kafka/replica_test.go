@@ -57,11 +57,11 @@ func TestARackIsReadFromItsReplicaAndTheLeaderIsAskedAgainLater(t *testing.T) {
 	s := newRacks(t, false)
 	client := s.client(near)
 	r := read(t, client, "t")
-	r.reach(1)
+	r.setReached(1)
 	client.PassTime(time.Hour)
 	require.NoError(t, r.until(func() bool { return s.redirects.Load() >= 2 }))
 	s.produce("t", 0, "b")
-	r.reach(2)
+	r.setReached(2)
 	require.Equal(t, []string{"a", "b"}, r.keys[0])
 	require.Zero(t, s.served[0].Load())
 }
@@ -73,7 +73,7 @@ func TestABackfillThatWaitsForItsOwnerStaysOnItsReplica(t *testing.T) {
 	r := read(t, s.client(near, withBudget(1<<20)), "t")
 	r.awaitFetch()
 	time.Sleep(kafka.MaxReplicaSilence + 1500*time.Millisecond) // it is looked at every second
-	r.reach(101)
+	r.setReached(101)
 	require.Zero(t, s.served[0].Load())
 }
 
@@ -96,13 +96,13 @@ func TestTheLeaderIsReadWhileAReplicaIsInTrouble(t *testing.T) {
 			s := newRacks(t, false)
 			client := s.client(near)
 			r := read(t, client, "t")
-			r.reach(1)
+			r.setReached(1)
 			s.trouble.Store(&trouble)
 			s.produce("t", 0, "b")
 			ends, err := client.Offsets(t.Context(), describe(t, client, "t"), kafka.StableEnd) // as a load does
 			require.NoError(t, err)
 			require.Equal(t, []int64{2}, ends)
-			r.reach(2)
+			r.setReached(2)
 			require.Positive(t, s.served[0].Load())
 
 			s.trouble.Store(nil)
@@ -125,12 +125,13 @@ func TestTheLeaderIsReadIfTheReplicaCannotBeReached(t *testing.T) {
 			case *kmsg.MetadataResponse:
 				answer.Brokers = append(answer.Brokers, down)
 			case *kmsg.FetchResponse:
-				if p := &answer.Topics[0].Partitions[0]; e.request.(*kmsg.FetchRequest).Rack != "" {
+				p := &answer.Topics[0].Partitions[0]
+				if e.request.(*kmsg.FetchRequest).Rack != "" {
 					p.PreferredReadReplica, p.RecordBatches = replica, []byte{}
 				}
 			}
 		})
-		read(t, s.client(near), "t").reach(1)
+		read(t, s.client(near), "t").setReached(1)
 	}
 }
 
@@ -138,7 +139,7 @@ func TestAReplicasOldStableEndIsNotReportedAsTheEnd(t *testing.T) {
 	s := newRacks(t, false)
 	client := s.client(near)
 	r := read(t, client, "t")
-	r.reach(1)
+	r.setReached(1)
 	listed := make(chan struct{})
 	s.trouble.Store(new(func(p *kmsg.FetchResponseTopicPartition) {
 		<-listed
@@ -155,7 +156,7 @@ func TestARedirectWithoutARackIsFollowedAndNeverSpins(t *testing.T) {
 	t.Parallel()
 	s := newRacks(t, true)
 	r := read(t, s.client(), "t")
-	r.reach(1)
+	r.setReached(1)
 
 	s.trouble.Store(new(failing(kerr.NotLeaderForPartition)))
 	s.produce("t", 0, "b")
@@ -163,7 +164,7 @@ func TestARedirectWithoutARackIsFollowedAndNeverSpins(t *testing.T) {
 	require.NoError(t, r.until(func() bool { return s.redirects.Load() > 20 }))
 	require.Greater(t, time.Since(start), 150*time.Millisecond, "a slower machine only makes this longer")
 	s.trouble.Store(nil)
-	r.reach(2)
+	r.setReached(2)
 }
 
 func TestFetchesThatAReplicaDoesNotAnswerAreEnded(t *testing.T) {
@@ -171,7 +172,7 @@ func TestFetchesThatAReplicaDoesNotAnswerAreEnded(t *testing.T) {
 	s := newRacks(t, false)
 	s.trouble.Store(new(func(*kmsg.FetchResponseTopicPartition) { <-t.Context().Done() }))
 	client := s.client(near)
-	read(t, client, "t").reach(1)
+	read(t, client, "t").setReached(1)
 	// The broker still hangs, and the library would try again for half a minute.
 	require.Eventually(t, func() bool { return client.BacklogFetches() == 0 }, 20*time.Second, time.Millisecond)
 }

@@ -18,13 +18,13 @@ const (
 	maxRunBytes = RunBytes * 3 / 2
 )
 
-// Run is a run of a topic's committed records, each partition's in offset
+// Run is about a megabyte of a topic's committed records, each partition's in offset
 // order. It is the unit of parallel decoding.
 type Run struct {
 	// Records may be empty.
 	Records []column.Record
-	// Reached says where partitions stand after the run. That may be far past
-	// their last records, because compaction, aborted transactions and their
+	// Reached gives the partitions' positions after the run. That may be far past
+	// their last records, because log compaction, aborted transactions and their
 	// markers all leave gaps. It may also be inside a batch.
 	Reached []Reached
 	// Compacted is set if the run passes an offset that the log no longer holds.
@@ -35,7 +35,7 @@ type Run struct {
 	buffer []byte // holds the keys and values that fit
 }
 
-// Reached is where a partition stands, and how far it went at the time.
+// Reached is a partition's position, and its last stable offset at the time.
 type Reached struct {
 	Partition int32
 	Position  Position
@@ -59,7 +59,7 @@ func (run *Run) hasEnough() bool {
 	return run.bytes >= enoughRunBytes || len(run.Records) >= enoughRunRecords
 }
 
-func (run *Run) full() bool { return run.bytes >= maxRunBytes }
+func (run *Run) isFull() bool { return run.bytes >= maxRunBytes }
 
 // allocate returns memory that lasts until the run is released.
 func (run *Run) allocate(bytes int) []byte {
@@ -77,7 +77,7 @@ func (run *Run) add(record column.Record) {
 	run.bytes += recordBytes
 }
 
-func (run *Run) reach(r Reached) {
+func (run *Run) setReached(r Reached) {
 	if last := len(run.Reached) - 1; last >= 0 && run.Reached[last].Partition == r.Partition {
 		run.Reached = run.Reached[:last]
 	}

@@ -28,10 +28,10 @@ type largeBlock struct {
 	near      []byte // the latest output
 	nearStart int    // its position in all of the output, at the start of a page
 
-	pages   []page
-	kept    map[int]*[pageBytes]byte // by page
-	spent   []int                    // kept pages that are no longer needed
-	maxKept int
+	pages    []page
+	kept     map[int]*[pageBytes]byte // by page
+	unneeded []int                    // kept pages that are no longer needed
+	maxKept  int
 }
 
 // page is what the first pass found out about a page of the output.
@@ -101,10 +101,11 @@ func openLargeBlock(block []byte, historyBytes int) (*largeBlock, error) {
 			matchStart, matchDistance = position, e.distance
 		}
 		pageStart := position / pageBytes * pageBytes
-		position, data = position+e.length, rest
+		position = position + e.length
+		data = rest
 		if matchDistance > 0 && matchStart <= pageStart && position >= pageStart+pageBytes {
 			// A match that is longer than its distance repeats its own beginning.
-			b.noteRepeat(pageStart, matchStart-matchDistance+(pageStart-matchStart)%matchDistance)
+			b.recordRepeat(pageStart, matchStart-matchDistance+(pageStart-matchStart)%matchDistance)
 		}
 	}
 	if position != int(size) {
@@ -113,8 +114,8 @@ func openLargeBlock(block []byte, historyBytes int) (*largeBlock, error) {
 	return b, nil
 }
 
-// noteRepeat records that the page at the position has the same bytes as the output at origin.
-func (b *largeBlock) noteRepeat(position, origin int) {
+// recordRepeat records that the page at the position has the same bytes as the output at origin.
+func (b *largeBlock) recordRepeat(position, origin int) {
 	depth := 1 + max(b.pages[origin/pageBytes].depth, b.pages[(origin+pageBytes-1)/pageBytes].depth)
 	if origin+pageBytes <= position && depth <= maxRepeatDepth {
 		b.pages[position/pageBytes] = page{origin: uint32(origin), depth: depth}
@@ -124,7 +125,8 @@ func (b *largeBlock) noteRepeat(position, origin int) {
 // locate calls visit with the places that hold a range of old output, in order. Each is within one page.
 func (b *largeBlock) locate(source, length int, visit func(source, length int)) {
 	for length > 0 {
-		p, n := b.pages[source/pageBytes], min(length, pageBytes-source%pageBytes)
+		p := b.pages[source/pageBytes]
+		n := min(length, pageBytes-source%pageBytes)
 		if p.depth > 0 {
 			b.locate(int(p.origin)+source%pageBytes, n, visit)
 		} else {
@@ -144,7 +146,9 @@ func (b *largeBlock) next() ([]byte, error) {
 	for len(b.elements) > 0 && len(b.near)-start < stepBytes {
 		if b.literal > 0 {
 			n := min(b.literal, stepBytes)
-			b.near, b.elements, b.literal = append(b.near, b.elements[:n]...), b.elements[n:], b.literal-n
+			b.near = append(b.near, b.elements[:n]...)
+			b.elements = b.elements[n:]
+			b.literal = b.literal - n
 			continue
 		}
 		var e element
@@ -162,7 +166,8 @@ func (b *largeBlock) next() ([]byte, error) {
 }
 
 func (b *largeBlock) copyNear(e element) {
-	source, end := len(b.near)-e.distance, len(b.near)+e.length
+	source := len(b.near) - e.distance
+	end := len(b.near) + e.length
 	for len(b.near) < end { // more than once if the copy overlaps its own output
 		b.near = append(b.near, b.near[source:min(len(b.near), source+end-len(b.near))]...)
 	}
@@ -178,17 +183,17 @@ func (b *largeBlock) copyFar(e element) {
 		number := source / pageBytes
 		b.near = append(b.near, b.kept[number][source%pageBytes:][:length]...)
 		if int(b.pages[number].lastUse) == position {
-			b.spent = append(b.spent, number)
+			b.unneeded = append(b.unneeded, number)
 		}
 	})
 }
 
 // slide drops all but the latest output, and keeps the pages that will be copied from.
 func (b *largeBlock) slide() error {
-	for _, number := range b.spent {
+	for _, number := range b.unneeded {
 		delete(b.kept, number)
 	}
-	b.spent = b.spent[:0]
+	b.unneeded = b.unneeded[:0]
 	position := b.nearStart + len(b.near)
 	dropped := max(len(b.near)-nearBytes, 0) / pageBytes * pageBytes
 	for at := 0; at < dropped; at += pageBytes {
@@ -197,9 +202,10 @@ func (b *largeBlock) slide() error {
 			b.kept[number] = new([pageBytes]byte(b.near[at:]))
 		}
 	}
-	b.near, b.nearStart = b.near[:copy(b.near, b.near[dropped:])], b.nearStart+dropped
+	b.near = b.near[:copy(b.near, b.near[dropped:])]
+	b.nearStart = b.nearStart + dropped
 	if len(b.kept) > b.maxKept {
-		return errHistory
+		return errHistoryTooLong
 	}
 	return nil
 }

@@ -14,8 +14,9 @@ const stalledAfter = 3 * time.Second
 // or from the replicas that they name. It ends at the first error from a leader,
 // and never resets an offset: its owner looks at the topic again, and opens another.
 //
-// A stream is fetched for only while it has room. That is the backpressure: a slow
-// table holds back its own topic, and a large one cannot take the others' turn.
+// Records are fetched for a stream only while its queue has room. That is the
+// backpressure: a slow table holds back its own topic, and a large one cannot
+// take the others' turn.
 type Stream struct {
 	client *Client
 	topic  Topic
@@ -38,11 +39,11 @@ type Stream struct {
 	waitingSince time.Time
 	// evicted is set from when it has lost its queue until the owner is back.
 	evicted bool
-	// patience doubles with each eviction until a run is taken, so that an owner who is only slow gets one.
-	patience  time.Duration
-	batchOpen bool // it counts among the budget's open batches
-	err       error
-	closed    bool
+	// stallTimeout doubles with each eviction until a run is taken, so that a slow owner gets one in the end.
+	stallTimeout time.Duration
+	batchOpen    bool // it counts among the budget's open batches
+	err          error
+	closed       bool
 }
 
 // Stream starts to read each partition of the topic at its offset in from.
@@ -52,7 +53,9 @@ func (c *Client) Stream(t Topic, from []int64) *Stream {
 
 // open starts the stream. It leaves out partitions whose offset is negative.
 func (c *Client) open(s *Stream, from []int64) *Stream {
-	s.client, s.ready, s.patience = c, make(chan struct{}, 1), stalledAfter
+	s.client = c
+	s.ready = make(chan struct{}, 1)
+	s.stallTimeout = stalledAfter
 	s.partitions = make([]*partition, len(s.topic.Leaders))
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -83,7 +86,8 @@ func (s *Stream) Next() (*Run, error) {
 	if len(queue) == 0 {
 		return nil, err
 	}
-	run, finished := runs.Get().(*Run), 0
+	run := runs.Get().(*Run)
+	finished := 0
 	for err = nil; finished < len(queue) && !run.hasEnough() && err == nil; {
 		err = queue[finished].read(run, s.client.maxRecordBytes)
 		if queue[finished].finished() {
@@ -108,10 +112,13 @@ func (s *Stream) startReading() ([]*piece, error) {
 func (s *Stream) finishReading(finished int, err error) {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
-	s.reading, s.waitingSince, s.patience = false, time.Now(), stalledAfter
+	s.reading = false
+	s.waitingSince = time.Now()
+	s.stallTimeout = stalledAfter
 	if err != nil {
 		s.fail(err)
-		s.err, finished = fmt.Errorf("read topic %s: %w", s.topic.Name, err), len(s.queue)
+		s.err = fmt.Errorf("read topic %s: %w", s.topic.Name, err)
+		finished = len(s.queue)
 	}
 	s.drop(finished)
 	if len(s.queue) > 0 || s.err != nil {
@@ -123,7 +130,7 @@ func (s *Stream) finishReading(finished int, err error) {
 // next, if too many streams keep one.
 func (s *Stream) drop(pieces int) {
 	budget := &s.client.budget
-	held := budget.crowded() || !s.hasRoomForBacklog()
+	held := budget.isCrowded() || !s.hasRoomForBacklog()
 	for _, p := range s.queue[:pieces] {
 		p.closeReader()
 		budget.give(p.bytes)
@@ -140,7 +147,8 @@ func (s *Stream) drop(pieces int) {
 	s.batchOpen = len(s.queue) > 0 && s.queue[0].reader != nil && s.queue[0].reader.decompressor != nil
 	if s.batchOpen && budget.openBatches >= budget.maxOpenBatches() {
 		s.queue[0].closeReader()
-		s.batchOpen, budget.refusedBatch = false, true
+		s.batchOpen = false
+		budget.refusedBatch = true
 	}
 	if s.batchOpen {
 		budget.openBatches++
@@ -182,7 +190,7 @@ func (s *Stream) stopFetching() {
 
 func (s *Stream) hasRoom() bool {
 	budget := &s.client.budget
-	return !s.evicted && s.queuedBytes < budget.streamBytes() && (s.queuedBytes == 0 || !budget.crowded())
+	return !s.evicted && s.queuedBytes < budget.streamBytes() && (s.queuedBytes == 0 || !budget.isCrowded())
 }
 
 // hasRoomForBacklog reports whether one more fetch would fit, even if it and those under way all came back full.
@@ -203,13 +211,14 @@ func (s *Stream) enqueue(p *piece) {
 
 // evictIfStalled drops the queue of a stream whose owner is stuck. It is fetched again when the owner is back.
 func (s *Stream) evictIfStalled(now time.Time) {
-	if s.reading || s.queuedBytes == 0 || now.Sub(s.waitingSince) < s.patience {
+	if s.reading || s.queuedBytes == 0 || now.Sub(s.waitingSince) < s.stallTimeout {
 		return
 	}
 	for _, p := range slices.Backward(s.queue) {
 		s.partitions[p.partition].rewind(p.from)
 	}
-	s.evicted, s.patience = true, 2*s.patience
+	s.evicted = true
+	s.stallTimeout = 2 * s.stallTimeout
 	s.drop(len(s.queue))
 	signal(s.ready)
 }

@@ -42,7 +42,8 @@ func read(tb testing.TB, client *kafka.Client, name string, from ...int64) *read
 
 // until takes runs until done reports true, or the stream ends.
 func (r *reader) until(done func() bool) error {
-	for deadline := time.Now().Add(longWait); !done(); {
+	deadline := time.Now().Add(longWait)
+	for !done() {
 		require.True(r.tb, time.Now().Before(deadline), "the stream stands at %v", r.positions)
 		select {
 		case <-r.stream.Ready():
@@ -69,7 +70,7 @@ func (r *reader) until(done func() bool) error {
 }
 
 // reach takes runs until the partitions stand at the offsets.
-func (r *reader) reach(offsets ...int64) {
+func (r *reader) setReached(offsets ...int64) {
 	r.tb.Helper()
 	require.NoError(r.tb, r.until(func() bool { return slices.Equal(r.positions, offsets) }))
 }
@@ -134,12 +135,12 @@ func TestAStreamReadsEveryPartitionFromItsOffset(t *testing.T) {
 	s.produce("t", 1, "c")
 	client := s.client()
 	r, whole := read(t, client, "t", 1), read(t, client, "t")
-	r.reach(2, 1, 0)
+	r.setReached(2, 1, 0)
 	s.produce("t", 2, "d")
-	r.reach(2, 1, 1)
+	r.setReached(2, 1, 1)
 	require.Equal(t, [][]string{{"b"}, {"c"}, {"d"}}, r.keys)
 	require.False(t, r.compacted)
-	whole.reach(2, 1, 1)
+	whole.setReached(2, 1, 1)
 	require.Equal(t, [][]string{{"a", "b"}, {"c"}, {"d"}}, whole.keys)
 }
 
@@ -157,7 +158,7 @@ func TestAStreamPassesAbortedTransactionsAndStopsAtAnOpenOne(t *testing.T) {
 	begin("open")
 	client := s.client()
 	r := read(t, client, "t")
-	r.reach(3)
+	r.setReached(3)
 	require.Equal(t, []string{"plain"}, r.keys[0])
 	for mark, want := range map[kafka.Mark]int64{kafka.Start: 0, kafka.StableEnd: 3, kafka.End: 4} {
 		offsets, err := client.Offsets(t.Context(), describe(t, client, "t"), mark)
@@ -166,7 +167,7 @@ func TestAStreamPassesAbortedTransactionsAndStopsAtAnOpenOne(t *testing.T) {
 	}
 
 	require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
-	r.reach(5)
+	r.setReached(5)
 	require.Equal(t, []string{"plain", "open"}, r.keys[0])
 	require.False(t, r.compacted)
 }
@@ -177,7 +178,7 @@ func TestAStreamPassesWhatCompactionRemoved(t *testing.T) {
 	s.produce("t", 0, "b", "a", "a", "a", "c")
 	s.Compact()
 	r := read(t, s.client(), "t")
-	r.reach(5)
+	r.setReached(5)
 	require.Equal(t, []string{"b", "a", "c"}, r.keys[0])
 	require.True(t, r.compacted)
 }
@@ -188,13 +189,13 @@ func TestAStreamEndsWhenItsLeaderMovesOrItsOffsetIsGone(t *testing.T) {
 	s.produce("t", 0, "a")
 	client := s.client()
 	r := read(t, client, "t")
-	r.reach(1)
+	r.setReached(1)
 	require.NoError(t, s.MoveTopicPartition("t", 0, 1))
 	s.produce("t", 0, "b")
 	require.ErrorIs(t, r.failure(), kerr.NotLeaderForPartition)
 
 	r = read(t, client, "t", 1)
-	r.reach(2)
+	r.setReached(2)
 	require.Equal(t, []string{"b"}, r.keys[0])
 
 	require.NoError(t, s.DeleteRecords("t", 0, 1))
@@ -231,7 +232,7 @@ func TestTopicsMayBeAnsweredInAnyOrder(t *testing.T) {
 		require.Eventually(t, shared.Load, longWait, time.Millisecond)
 		for name, r := range readers {
 			s.produce(name, 0, name)
-			r.reach(1)
+			r.setReached(1)
 			require.Equal(t, []string{name}, r.keys[0])
 		}
 	}
@@ -259,7 +260,7 @@ func TestAFetchThatWasUnderWayAtAnEvictionIsNotDelivered(t *testing.T) {
 	client.EvictAll()
 	r.takeWhatIsReady()
 	close(release)
-	r.reach(2)
+	r.setReached(2)
 	require.Equal(t, []string{"a", "b"}, r.keys[0])
 }
 
@@ -287,16 +288,16 @@ func TestASlowReadHoldsUpNoOtherTopic(t *testing.T) {
 	})
 	client := s.client()
 	early := read(t, client, "early")
-	early.reach(1, 1, 1, 1)
+	early.setReached(1, 1, 1, 1)
 	remote1, remote2 := read(t, client, "remote1"), read(t, client, "remote2")
 	require.Eventually(t, func() bool { return held.Load() >= 2 }, longWait, time.Millisecond)
 
 	s.produce("early", 0, "b")
-	early.reach(2, 1, 1, 1)
-	read(t, client, "late").reach(1, 1, 1, 1)
+	early.setReached(2, 1, 1, 1)
+	read(t, client, "late").setReached(1, 1, 1, 1)
 	close(release)
-	remote1.reach(1, 1, 1, 1)
-	remote2.reach(1, 1, 1, 1)
+	remote1.setReached(1, 1, 1, 1)
+	remote2.setReached(1, 1, 1, 1)
 }
 
 // countFetched counts the bytes of batches that the brokers send.
@@ -324,10 +325,10 @@ func TestAStreamThatIsNotReadHoldsBackOnlyItself(t *testing.T) {
 	big.awaitFetch()
 	for i, key := range numbers(20) {
 		s.produce("small", 0, key)
-		small.reach(int64(i + 1))
+		small.setReached(int64(i + 1))
 	}
 	require.Less(t, fetched.Load(), int64(budget/2))
-	big.reach(200)
+	big.setReached(200)
 	require.Equal(t, numbers(200), big.keys[0])
 }
 
@@ -345,9 +346,9 @@ func TestStreamsThatAreNotReadGiveUpTheirMemory(t *testing.T) {
 	}
 	s.createTopic("t", 1, "delete")
 	s.produceSized("t", 0, 3, 2<<20)
-	read(t, client, "t").reach(3)
+	read(t, client, "t").setReached(3)
 	for _, r := range stalled[:2] {
-		r.reach(3)
+		r.setReached(3)
 		require.Equal(t, numbers(3), r.keys[0])
 	}
 }
@@ -359,7 +360,7 @@ func TestBackfillsLeaveMemoryForNewRecords(t *testing.T) {
 	s.produce("live", 0, "a")
 	client := s.client(withBudget(budget))
 	live := read(t, client, "live")
-	live.reach(1)
+	live.setReached(1)
 	for _, name := range numbers(10) {
 		s.createTopic(name, 1, "delete")
 		s.produceSized(name, 0, 1, budget/9)
@@ -368,7 +369,7 @@ func TestBackfillsLeaveMemoryForNewRecords(t *testing.T) {
 	}
 	require.Eventually(t, func() bool { return client.HeldBytes() >= budget*3/4 }, longWait, time.Millisecond)
 	s.produceSized("live", 0, 1, 100_000)
-	live.reach(2)
+	live.setReached(2)
 	require.LessOrEqual(t, client.HeldBytes(), budget)
 }
 
@@ -397,7 +398,7 @@ func TestManyBrokersAndLargeBatchesKeepWithinTheBudget(t *testing.T) {
 	for p := range int32(brokers) { // so that every broker has a fetch under way
 		s.produce("t", p, "first")
 	}
-	r.reach(slices.Repeat([]int64{1}, brokers)...)
+	r.setReached(slices.Repeat([]int64{1}, brokers)...)
 	for p := range int32(brokers) {
 		s.produceSized("t", p, 1, []int{batchBytes, budget / 5}[p%2])
 	}
@@ -418,7 +419,7 @@ func TestABatchThatCannotFitIsRefusedForItsTopicAlone(t *testing.T) {
 	client := s.client(withBudget(256 << 10))
 	huge, other := read(t, client, "huge"), read(t, client, "t")
 	require.ErrorContains(t, huge.failure(), "about 3.0 MiB is larger than the 2.0 MiB that memory_limit allows")
-	other.reach(1)
+	other.setReached(1)
 }
 
 func TestManyStreamsReadBatchesThatExpandFar(t *testing.T) {
@@ -479,12 +480,12 @@ func BenchmarkTieredBackfill(b *testing.B) {
 		var done atomic.Bool
 		go func() {
 			defer done.Store(true)
-			old.reach(slices.Repeat([]int64{batches}, partitions)...)
+			old.setReached(slices.Repeat([]int64{batches}, partitions)...)
 		}()
 		for !done.Load() {
 			s.produce("live", 0, "k")
 			start := time.Now()
-			live.reach(live.positions[0] + 1)
+			live.setReached(live.positions[0] + 1)
 			waits = append(waits, time.Since(start))
 			time.Sleep(13 * time.Millisecond)
 		}

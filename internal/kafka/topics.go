@@ -24,8 +24,8 @@ type Topic struct {
 
 	id      [16]byte
 	brokers map[int32]string // addresses by id
-	// staleEpochs is set if the leaders' epochs may be out of date for long.
-	staleEpochs bool
+	// staleLeaderEpochs is set if the leader epochs may be out of date for long.
+	staleLeaderEpochs bool
 }
 
 // Leader is the broker that serves a partition, or -1, and its leader epoch.
@@ -33,8 +33,8 @@ type Leader struct {
 	Broker, Epoch int32
 }
 
-// ID tells the topic from a later one with its name. It is spelled as Kafka's
-// tools spell it. It is empty before Kafka 2.8, under an older
+// ID tells the topic from a later one with its name. It is formatted as Kafka's
+// tools print it. It is empty before Kafka 2.8, under an older
 // inter.broker.protocol.version, and on some other implementations.
 func (t Topic) ID() string {
 	if !t.hasID() {
@@ -62,9 +62,9 @@ func (t Topic) leaderAddress(partition int32) (string, error) {
 	return address, nil
 }
 
-// fencingEpoch returns the epoch that a broker must have to serve a request, or -1 for any.
-func (t Topic) fencingEpoch(partition int32) int32 {
-	if t.staleEpochs {
+// currentLeaderEpoch returns the leader epoch that a broker must have to serve a request, or -1 for any.
+func (t Topic) currentLeaderEpoch(partition int32) int32 {
+	if t.staleLeaderEpochs {
 		return -1
 	}
 	return t.Leaders[partition].Epoch
@@ -82,7 +82,7 @@ func (c *Client) Topics(ctx context.Context) ([]Topic, error) {
 			topics = append(topics, m.topicOf(described))
 		}
 	}
-	c.topics.noteAll(topics)
+	c.topics.updateAll(topics)
 	return topics, nil
 }
 
@@ -93,7 +93,7 @@ func (m metadata) topic(name string) (Topic, error) {
 	}
 	described := m.topics[0]
 	if err := kerr.ErrorForCode(described.ErrorCode); err != nil {
-		return Topic{}, fmt.Errorf("describe topic %s: %w", name, needing("Describe", name, err))
+		return Topic{}, fmt.Errorf("describe topic %s: %w", name, explainDenied("Describe", name, err))
 	}
 	described.Topic = &name
 	return m.topicOf(described), nil
@@ -103,9 +103,9 @@ func (m metadata) topicOf(described kmsg.MetadataResponseTopic) Topic {
 	t := Topic{
 		Name: *described.Topic, ClusterID: m.clusterID, id: described.TopicID, brokers: m.brokers,
 		Leaders: slices.Repeat([]Leader{{Broker: -1, Epoch: -1}}, len(described.Partitions)),
-		// Before 2.4, which brought version 9, Kafka reports an old epoch for as long as a partition
+		// Before 2.4, which brought version 9, Kafka reports an old leader epoch for as long as a partition
 		// is being reassigned. Redpanda stops at version 8 for other reasons.
-		staleEpochs: m.version < 9 && !strings.HasPrefix(m.clusterID, redpandaPrefix),
+		staleLeaderEpochs: m.version < 9 && !strings.HasPrefix(m.clusterID, redpandaPrefix),
 	}
 	for _, p := range described.Partitions {
 		if t.has(p.Partition) {

@@ -29,27 +29,28 @@ func (c *Client) Agreed(ctx context.Context, t Topic, read []Position) ([]int64,
 		for _, p := range partitions {
 			if read[p].LeaderEpoch >= 0 && read[p].LeaderEpoch < t.Leaders[p].Epoch {
 				asked.Partitions = append(asked.Partitions, kmsg.OffsetForLeaderEpochRequestTopicPartition{
-					Partition: p, CurrentLeaderEpoch: t.fencingEpoch(p), LeaderEpoch: read[p].LeaderEpoch,
+					Partition: p, CurrentLeaderEpoch: t.currentLeaderEpoch(p), LeaderEpoch: read[p].LeaderEpoch,
 				})
 			}
 		}
 		if len(asked.Partitions) > 0 {
-			asking.Go(func() error { return lowerToEpochEnds(ctx, c.connections.to(address), asked, agreed) })
+			asking.Go(func() error { return lowerToLeaderEpochEnds(ctx, c.connections.to(address), asked, agreed) })
 		}
 	}
 	if err := asking.Wait(); err != nil {
-		return nil, fmt.Errorf("check the leader epochs of topic %s: %w", t.Name, needing("Describe", t.Name, err))
+		return nil, fmt.Errorf("check the leader epochs of topic %s: %w", t.Name, explainDenied("Describe", t.Name, err))
 	}
 	return agreed, nil
 }
 
-// lowerToEpochEnds lowers each partition's offset to where the epoch that was
+// lowerToLeaderEpochEnds lowers each partition's offset to where the leader epoch that was
 // asked for ends in the leader's log. It leaves them if the leader cannot be asked.
-func lowerToEpochEnds(
+func lowerToLeaderEpochEnds(
 	ctx context.Context, leader kmsg.Requestor, asked kmsg.OffsetForLeaderEpochRequestTopic, offsets []int64,
 ) error {
 	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
-	request.ReplicaID, request.Topics = -1, []kmsg.OffsetForLeaderEpochRequestTopic{asked}
+	request.ReplicaID = -1
+	request.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{asked}
 	response, err := request.RequestWith(ctx, leader)
 	if err != nil && lacksRequest(ctx, leader, request) {
 		return nil

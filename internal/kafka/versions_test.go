@@ -28,10 +28,10 @@ func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
 	})
 	client := s.client()
 	one, two := read(t, client, "one"), read(t, client, "two")
-	one.reach(1)
-	two.reach(1)
+	one.setReached(1)
+	two.setReached(1)
 	s.produce("two", 0, "more")
-	two.reach(2)
+	two.setReached(2)
 	require.Equal(t, []string{"two", "more"}, two.keys[0])
 	require.Empty(t, describe(t, client, "one").ID())
 }
@@ -47,7 +47,7 @@ func TestAConnectionIsAskedForItsClusterOnlyOnceEvenIfThatHasNoID(t *testing.T) 
 	r := read(t, s.client(), "t")
 	for i, key := range numbers(20) {
 		s.produce("t", 0, key)
-		r.reach(int64(i + 1))
+		r.setReached(int64(i + 1))
 	}
 	require.Less(t, asked.Load(), int32(10))
 }
@@ -105,7 +105,7 @@ func TestEpochsFenceRequestsOnlyWhereTheyAreReliable(t *testing.T) {
 			require.ErrorIs(t, read(t, client, "t").failure(), kerr.FencedLeaderEpoch)
 		} else {
 			require.NoError(t, err)
-			read(t, client, "t").reach(1)
+			read(t, client, "t").setReached(1)
 		}
 	}
 }
@@ -129,7 +129,7 @@ func TestATruncationIsFoundWhereTheBrokerLetsAClientAsk(t *testing.T) {
 		s.produce("t", 0, "a", "b")
 		client := s.client()
 		r := read(t, client, "t")
-		r.reach(2)
+		r.setReached(2)
 		require.NoError(t, s.MoveTopicPartition("t", 0, 1))
 		s.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 			p := kmsg.OffsetForLeaderEpochResponseTopicPartition{EndOffset: 1} // the new leader never had "b"

@@ -19,7 +19,7 @@ import (
 // maxOperands bounds the constants of a statement that are used for pruning.
 const maxOperands = 1024
 
-// op says how a column must stand to the operands.
+// op says how a column must compare with the operands.
 type op uint8
 
 const (
@@ -32,7 +32,7 @@ const (
 // condition is a part of a WHERE that every row of the result meets. Leaving
 // one out, or taking < for <=, only prunes less.
 type condition struct {
-	// table is empty if the column stands alone.
+	// table is empty if the column is named without one.
 	table, column string
 	op            op
 	expressions   []node
@@ -45,9 +45,9 @@ type operand struct {
 	text string
 }
 
-// passes returns the conditions that hold for the tables under a key of n.
+// conditionsFor returns the conditions that hold for the tables under a key of n.
 // They are false for a null, so they hold on both sides of an outer join too.
-func passes(n node, key string, filter []*condition) []*condition {
+func conditionsFor(n node, key string, filter []*condition) []*condition {
 	switch n.text("type") {
 	case "SELECT_NODE":
 		if key == "from_table" && n["sample"] == nil {
@@ -56,7 +56,9 @@ func passes(n node, key string, filter []*condition) []*condition {
 	case "JOIN":
 		plain := slices.Contains([]string{"REGULAR", "CROSS"}, n.text("ref_type")) && n["alias"] == nil
 		merges := n["using_columns"] != nil && n.text("join_type") != "INNER"
-		if (key == "left" || key == "right") && plain && !merges && slices.Contains([]string{"INNER", "LEFT", "RIGHT", "FULL"}, n.text("join_type")) {
+		isSide := key == "left" || key == "right"
+		ordinary := slices.Contains([]string{"INNER", "LEFT", "RIGHT", "FULL"}, n.text("join_type"))
+		if isSide && plain && ordinary && !merges {
 			return filter
 		}
 	}
@@ -69,9 +71,9 @@ func conditions(where node) (all []*condition) {
 		if named.text("type") != "COLUMN_REF" || len(names) > 2 {
 			return
 		}
-		c := &condition{column: fold(fmt.Sprint(names[len(names)-1])), op: op, expressions: expressions}
+		c := &condition{column: lowerASCII(fmt.Sprint(names[len(names)-1])), op: op, expressions: expressions}
 		if len(names) == 2 {
-			c.table = fold(fmt.Sprint(names[0]))
+			c.table = lowerASCII(fmt.Sprint(names[0]))
 		}
 		all = append(all, c)
 	}
@@ -99,8 +101,8 @@ func conditions(where node) (all []*condition) {
 }
 
 var (
-	// steady are functions that give the same value throughout a transaction.
-	steady = []string{
+	// stableFunctions are functions that give the same value throughout a transaction.
+	stableFunctions = []string{
 		"+", "-", "*", "now", "today", "date_trunc", "trunc", "lower", "upper",
 		"to_years", "to_months", "to_weeks", "to_days", "to_hours", "to_minutes", "to_seconds",
 	}
@@ -116,11 +118,11 @@ type constants struct {
 	values []worker.Value
 }
 
-// spell returns an expression as SQL, and false unless it is a constant.
-func (c *constants) spell(n node) (string, bool) {
+// format returns an expression as SQL, and false unless it is a constant.
+func (c *constants) format(n node) (string, bool) {
 	switch n.text("class") {
 	case "CONSTANT":
-		return spellConstant(n.child("value"))
+		return formatConstant(n.child("value"))
 	case "PARAMETER":
 		number, _ := strconv.Atoi(n.text("identifier"))
 		if number < 1 || number > len(c.params) {
@@ -129,33 +131,35 @@ func (c *constants) spell(n node) (string, bool) {
 		c.values = append(c.values, c.params[number-1])
 		return fmt.Sprintf("$%d", len(c.values)), true
 	case "CAST":
-		child, ok := c.spell(n.child("child"))
-		to, plain := spellType(n.child("cast_type"))
+		child, ok := c.format(n.child("child"))
+		to, plain := formatType(n.child("cast_type"))
 		return "CAST(" + child + " AS " + to + ")", ok && plain && n["try_cast"] != true
 	case "FUNCTION":
 		var arguments []string
 		for _, child := range n.children("children") {
-			argument, ok := c.spell(child)
+			argument, ok := c.format(child)
 			if !ok {
 				return "", false
 			}
 			arguments = append(arguments, argument)
 		}
 		name := n.text("function_name")
-		return token.QuoteName(name) + "(" + strings.Join(arguments, ", ") + ")", slices.Contains(steady, name)
+		return token.QuoteName(name) + "(" + strings.Join(arguments, ", ") + ")", slices.Contains(stableFunctions, name)
 	default:
 		return "", false
 	}
 }
 
-func spellType(t node) (string, bool) {
-	if info := t.child("type_info"); t.text("id") == "DECIMAL" {
-		return "DECIMAL(" + info.text("width") + "," + info.text("scale") + ")", info.text("width") != "" && info.text("scale") != ""
+func formatType(t node) (string, bool) {
+	if t.text("id") == "DECIMAL" {
+		info := t.child("type_info")
+		width, scale := info.text("width"), info.text("scale")
+		return "DECIMAL(" + width + "," + scale + ")", width != "" && scale != ""
 	}
 	return t.text("id"), slices.Contains(plainTypes, t.text("id")) && t["type_info"] == nil
 }
 
-func spellConstant(value node) (string, bool) {
+func formatConstant(value node) (string, bool) {
 	text := value.text("value")
 	switch t := value.child("type"); t.text("id") {
 	case "VARCHAR":
@@ -163,7 +167,7 @@ func spellConstant(value node) (string, bool) {
 	case "INTEGER", "BIGINT":
 		return text, text != ""
 	case "DECIMAL":
-		name, ok := spellType(t)
+		name, ok := formatType(t)
 		scale, _ := strconv.ParseUint(t.child("type_info").text("scale"), 10, 8)
 		digits, err := strconv.ParseInt(text, 10, 64)
 		exact := column.Value{column.Decimal(decimal128.FromI64(digits), schema.MaxPrecision, uint8(scale))}
@@ -184,14 +188,18 @@ func (s *statement) evaluate(ctx context.Context, w *worker.Worker) error {
 	for _, source := range s.sources {
 		for _, u := range source.uses {
 			for _, cond := range u.filter {
-				trial, spelled := c, list
+				trial := c
+				formatted := list
 				for _, n := range cond.expressions {
-					if text, ok := trial.spell(n); ok {
-						spelled = append(spelled, text)
+					if text, ok := trial.format(n); ok {
+						formatted = append(formatted, text)
 					}
 				}
-				if len(spelled) == len(list)+len(cond.expressions) && len(spelled) <= maxOperands && !slices.Contains(wanted, cond) {
-					c, list, wanted = trial, spelled, append(wanted, cond)
+				allConstant := len(formatted) == len(list)+len(cond.expressions)
+				if allConstant && len(formatted) <= maxOperands && !slices.Contains(wanted, cond) {
+					c = trial
+					list = formatted
+					wanted = append(wanted, cond)
 				}
 			}
 		}
@@ -205,7 +213,8 @@ func (s *statement) evaluate(ctx context.Context, w *worker.Worker) error {
 	}
 	operands := make([]operand, len(list))
 	for i, value := range row.Parts() {
-		if t := &columns[i].Type; value != nil {
+		t := &columns[i].Type
+		if value != nil {
 			operands[i] = operand{t.Kind, string(value.AppendText(nil, t))}
 		}
 	}

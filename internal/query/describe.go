@@ -11,17 +11,19 @@ import (
 )
 
 // Describe returns the types of a statement's parameters and columns. It reads
-// no chunk, but passes the barrier: the newest records may have new columns.
+// no chunk, but waits until the tables have caught up: the newest records may have new columns.
 //
 // The request has a null for each parameter, with its type if that is known.
 func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, columns []cell.Column, err error) {
 	if e == nil {
 		return nil, nil, ErrNoEngine
 	}
-	ctx, cancel := e.limit(ctx, r)
+	ctx, cancel := e.withTimeout(ctx, r)
 	defer cancel()
-	r.describing, r.Params = true, slices.Clone(r.Params)
-	probe, lists := r, map[int]bool{}
+	r.describing = true
+	r.Params = slices.Clone(r.Params)
+	probe := r
+	lists := map[int]bool{}
 	probe.SQL = hintParams(r, lists)
 	s, reply, err := e.describe(ctx, probe)
 	if err != nil {
@@ -34,7 +36,8 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 			*t = reply.Params[at]
 		}
 		if t.Kind == cell.Unknown {
-			*t, settled = pgcatalog.Scalar(cell.Text), false
+			*t = pgcatalog.Scalar(cell.Text)
+			settled = false
 		}
 		if lists[i] {
 			*t = pgcatalog.ListOf(*t)
@@ -51,7 +54,8 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 
 // hintParams helps with the parameters whose type DuckDB would not find. It turns
 // x = ANY($1) into x = ($1), which gives the type of the elements, and notes the
-// places of such lists. One that is all of an AT clause gets its type here.
+// indexes of such lists.
+// A parameter that is the whole of an AT clause gets its type here.
 func hintParams(r Request, lists map[int]bool) string {
 	statements, _ := token.Split(r.SQL)
 	if len(statements) != 1 {
@@ -65,7 +69,8 @@ func hintParams(r Request, lists map[int]bool) string {
 		switch at := t.Number() - 1; {
 		case at < 0 || at >= len(r.Params) || r.Params[at].Type.Kind != cell.Unknown:
 		case l.Quantified(i):
-			l[i-2].Text, lists[at] = "", true
+			l[i-2].Text = ""
+			lists[at] = true
 		case l.Has(i-4, "at", "(", "version", "=>", t.Text, ")"):
 			r.Params[at].Type = pgcatalog.Scalar(cell.BigInt)
 		case l.Has(i-4, "at", "(", "timestamp", "=>", t.Text, ")"):

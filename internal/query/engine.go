@@ -1,13 +1,12 @@
 // Package query answers SQL over snapshots, with DuckDB as its engine.
 //
-// DuckDB parses a statement, and its tree says which tables to load. Their
-// chunks are pruned, and given to DuckDB as views that last for one transaction.
+// DuckDB parses a statement, and its tree says which tables it reads. Their
+// chunks are pruned, and given to DuckDB as SQL views that last for one transaction.
 // The query's worker asks the gateway for each chunk when it comes to it.
 package query
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"runtime"
 	"sync"
@@ -22,7 +21,7 @@ import (
 
 // Options are an engine's settings.
 type Options struct {
-	// Dir is the engine's own, on the file system of the chunks. It is for what does not fit in memory.
+	// Dir is the engine's own directory for what does not fit in memory. It is on the chunks' file system.
 	Dir string
 	// Timeout bounds a query, from its arrival until its last row is taken.
 	Timeout time.Duration
@@ -31,7 +30,7 @@ type Options struct {
 	Threads, MaxQueries int
 	Log                 *slog.Logger
 	// LinkChunks makes every chunk of a query a file in Dir before the query starts.
-	// It is always so on other systems than Linux.
+	// That is always done on systems other than Linux.
 	LinkChunks bool
 }
 
@@ -51,7 +50,8 @@ type Engine struct {
 }
 
 // ErrNoEngine is the answer of a nil engine.
-var ErrNoEngine = &Error{Unsupported, "this build of Frazil has no SQL, because it was made with CGO_ENABLED=0: use one made with cgo"}
+var ErrNoEngine = &Error{Unsupported,
+	"this build of Frazil has no SQL, because it was made with CGO_ENABLED=0: use one made with cgo"}
 
 // Open returns an engine. It starts no process until there is a query.
 func Open(tables table.Source, o Options) (*Engine, error) {
@@ -82,8 +82,8 @@ type Request struct {
 	From   string
 	SQL    string
 	Params []Param
-	// View is that of the tables which the statement names without one.
-	View table.Namespace
+	// Namespace is the default for the tables that the statement names without one.
+	Namespace table.Namespace
 	// Timeout applies if it is not zero, and shorter than the engine's.
 	Timeout time.Duration
 
@@ -91,12 +91,13 @@ type Request struct {
 	describing bool
 }
 
-func (e *Engine) limit(ctx context.Context, r Request) (context.Context, context.CancelFunc) {
+func (e *Engine) withTimeout(ctx context.Context, r Request) (context.Context, context.CancelFunc) {
 	timeout, why := e.options.Timeout, "narrow it, or raise sql_timeout"
 	if r.Timeout > 0 && r.Timeout < timeout {
 		timeout, why = r.Timeout, "narrow it, or raise statement_timeout"
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, &Error{Canceled, fmt.Sprintf("the query was stopped after %s: %s", timeout, why)})
+	cause := Errorf(Canceled, "the query was stopped after %s: %s", timeout, why)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, cause)
 	forget := context.AfterFunc(e.closing, cancel)
 	return ctx, func() {
 		forget()
@@ -109,7 +110,7 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
 	if e == nil {
 		return nil, ErrNoEngine
 	}
-	ctx, cancel := e.limit(ctx, r)
+	ctx, cancel := e.withTimeout(ctx, r)
 	rows := &Rows{ctx: ctx, cancel: cancel, engine: e, spool: spool{dir: e.options.Dir, room: &e.spoolRoom}}
 	if err := rows.start(r); err != nil {
 		defer rows.Close()
@@ -131,6 +132,6 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
 func (e *Engine) audit(ctx context.Context, r Request, s *source, chunks int) {
 	e.options.Log.LogAttrs(ctx, slog.LevelInfo, "audit",
 		slog.String("event", "sql"), slog.String("caller", r.Caller.Name()), slog.String("from", r.From),
-		slog.String("table", s.view.String()+"."+s.table), slog.Uint64("snapshot", s.Snapshot.ID),
+		slog.String("table", s.namespace.String()+"."+s.table), slog.Uint64("snapshot", s.Snapshot.ID),
 		slog.Int("chunks", chunks), slog.Int("skipped", len(s.parts())-chunks))
 }

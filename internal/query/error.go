@@ -47,24 +47,25 @@ const (
 // ErrTooLong refuses a query of more than token.MaxTokens.
 var ErrTooLong = Errorf(OverLimit, "the query is too long: pass a long list as a parameter")
 
-// notAQuery refuses a statement that DuckDB parses, but not as one SELECT.
-func notAQuery(l token.List) error {
+// notAQueryError refuses a statement that DuckDB parses, but not as one SELECT.
+func notAQueryError(l token.List) error {
 	pivots := slices.ContainsFunc(l, func(t token.Token) bool { return t.Kind == token.Word && t.Value() == "pivot" })
 	switch {
 	case l.Has(0, "use"):
-		return Errorf(Unsupported, "there is no USE: put the view before a table, as in log.orders")
+		return Errorf(Unsupported, "there is no USE: put the namespace before a table, as in log.orders")
 	case l.Has(0, "copy"):
 		return Errorf(Unsupported, "there is no COPY: for CSV, run a query with `psql --csv` or `frazil sql --csv`")
 	case pivots:
-		return Errorf(Unsupported, "PIVOT must list its values, as in ON status IN ('paid', 'placed'), and be part of a query")
+		return Errorf(Unsupported,
+			"PIVOT must list its values, as in ON status IN ('paid', 'placed'), and be part of a query")
 	default:
 		return Errorf(ReadOnly, "Frazil is read-only, and runs only queries: to change a table, write to its Kafka topic")
 	}
 }
 
-// explain gives an error from a worker its code, and the way out.
+// explain gives an error from a worker its code, and says what to do about it.
 func explain(ctx context.Context, err error) error {
-	refusal, refused := errors.AsType[worker.Refusal](err)
+	refusal, refused := errors.AsType[worker.StatementError](err)
 	kind, _, _ := strings.Cut(string(refusal), " Error: ")
 	switch {
 	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)):

@@ -26,7 +26,7 @@ const (
 	wideSums = "7999,31996000,7999000"
 )
 
-// fillWide makes a table t of chunks of a megabyte each, of which the first has a dead row.
+// fillWide makes a table t of chunks of a megabyte each, of which the first has a superseded row.
 func fillWide(r *rig) {
 	r.create("t")
 	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, 500)

@@ -8,7 +8,7 @@ import (
 )
 
 // A client that has stopped taking rows must not keep other queries from running.
-// While none waits, nothing happens to it. Once one does, it gives up its turn in
+// While no query waits, nothing happens to the idle one. Once one does, it gives up its turn in
 // the first of these ways that works:
 //
 //  1. Its worker is parked, and takes a turn again when the client wants more.

@@ -13,15 +13,16 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// moment is a view as of the past.
+// moment is a namespace as it was in the past.
 type moment struct {
-	view table.Namespace
-	at   table.Moment
+	namespace table.Namespace
+	at        table.Moment
 }
 
-var errMisplacedMoment = Errorf(Syntax, "write a past moment as [view.]table [alias] AT (TIMESTAMP => time) or AT (VERSION => snapshot)")
+var errMisplacedMoment = Errorf(Syntax,
+	"write a past moment as [namespace.]table [alias] AT (TIMESTAMP => time) or AT (VERSION => snapshot)")
 
-// cutMoments takes the AT clauses out, since DuckDB has none for views, and moves
+// cutMoments takes the AT clauses out, since DuckDB has none for SQL views, and moves
 // each one's table to a schema that stands for its moment.
 func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r Request) (map[string]moment, error) {
 	moments := map[string]moment{}
@@ -34,12 +35,14 @@ func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r Request) 
 		if first < 0 || end < 0 {
 			return nil, errMisplacedMoment
 		}
-		m, name, ok := moment{view: r.View}, first, true
+		m := moment{namespace: r.Namespace}
+		name := first
+		ok := true
 		for l.Has(name+1, ".") {
 			name += 2
 		}
 		if name > first && !strings.EqualFold(l[name-2].Value(), pgcatalog.Database) {
-			m.view, ok = table.ParseNamespace(strings.ToLower(l[name-2].Value()))
+			m.namespace, ok = table.ParseNamespace(strings.ToLower(l[name-2].Value()))
 		}
 		if !ok || name >= i {
 			return nil, errMisplacedMoment
@@ -48,7 +51,7 @@ func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r Request) 
 		if m.at, err = evaluateMoment(ctx, w, l[i+4:end], version, r); err != nil {
 			return nil, err
 		}
-		schema := fmt.Sprintf("%s at %d %d", m.view, m.at.ID, m.at.Millis)
+		schema := fmt.Sprintf("%s at %d %d", m.namespace, m.at.ID, m.at.Millis)
 		moments[schema] = m
 		l.Blank(first, name+1, " "+token.QuoteName(schema)+"."+l[name].Text)
 		l.Blank(i, end+1, "")
@@ -56,9 +59,9 @@ func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r Request) 
 	return moments, nil
 }
 
-// tableBefore returns where the table starts that token i follows, or -1.
-func tableBefore(l token.List, i int) int {
-	for i--; i >= 0; i-- {
+// tableBefore returns where the table before a token starts, or -1.
+func tableBefore(l token.List, after int) int {
+	for i := after - 1; i >= 0; i-- {
 		switch text := strings.ToLower(l[i].Text); {
 		case text == ")":
 			i = l.Match(i) // the names of its columns
@@ -69,13 +72,16 @@ func tableBefore(l token.List, i int) int {
 	return -1
 }
 
-func evaluateMoment(ctx context.Context, w *worker.Worker, expression token.List, version bool, r Request) (table.Moment, error) {
+func evaluateMoment(
+	ctx context.Context, w *worker.Worker, expression token.List, version bool, r Request,
+) (table.Moment, error) {
 	before, after := "SELECT epoch_us((", ")::TIMESTAMPTZ) // 1000"
 	if version {
 		before, after = "SELECT (", ")::BIGINT"
 	}
 	var s statement
-	if err := s.check(ctx, w, slices.Concat(token.List{{Text: before}}, expression, token.List{{Text: after}}), r); err != nil {
+	selection := slices.Concat(token.List{{Text: before}}, expression, token.List{{Text: after}})
+	if err := s.check(ctx, w, selection, r); err != nil {
 		return table.Moment{}, err
 	}
 	if len(s.sources) > 0 {

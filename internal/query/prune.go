@@ -23,10 +23,10 @@ type test struct {
 	values []column.Node
 }
 
-// tests returns what a row of a table with the columns must meet to be of this use.
+// tests returns what a row of a table with the columns must meet for this use to read it.
 func (u use) tests(fields []schema.Field) (tests []test) {
 	for _, c := range u.filter {
-		at := slices.IndexFunc(fields, func(f schema.Field) bool { return fold(f.Name) == c.column })
+		at := slices.IndexFunc(fields, func(f schema.Field) bool { return lowerASCII(f.Name) == c.column })
 		if at < 0 || c.table != "" && c.table != u.alias {
 			continue
 		}
@@ -59,7 +59,7 @@ func (o operand) as(t schema.Type) (column.Node, bool) {
 	case schema.Int, schema.Long, schema.Decimal:
 		return value, exact && number
 	case schema.Float, schema.Double:
-		// DuckDB may round a decimal otherwise than Go, unless it is short and a float holds it.
+		// DuckDB may round a decimal differently from Go, unless it is short and a float holds it.
 		const shortDigits = 7
 		wide, _ := column.Parse(o.text, schema.Of(schema.Double))
 		short := len(o.text) <= shortDigits && float64(float32(wide.Float())) == wide.Float()

@@ -17,9 +17,9 @@ import (
 // modelRow holds a row's columns as numbers. One that is null is missing.
 type modelRow map[string]float64
 
-// spellings says how each column writes a number: in a record, and in SQL.
+// literals says how each column writes a number: in a record, and in SQL.
 // Each keeps the order of the numbers, which are whole and from 0 to 999.
-var spellings = map[string]struct{ record, literal func(n int) any }{
+var literals = map[string]struct{ record, literal func(n int) any }{
 	"rising":   {asNumber, asNumber},
 	"shuffled": {asNumber, func(n int) any { return fmt.Sprintf("'%d'", n) }},
 	"late":     {asNumber, asNumber}, // the first chunks lack it
@@ -51,7 +51,7 @@ func randomPredicate(random *rand.Rand, depth int) predicate {
 			return predicate{a.sql + " AND " + b.sql, func(r modelRow) float64 { return min(a.truth(r), b.truth(r)) }}
 		}
 	}
-	names := slices.Sorted(maps.Keys(spellings))
+	names := slices.Sorted(maps.Keys(literals))
 	name := names[random.IntN(len(names))]
 	// Half of the constants are at the edge of a chunk.
 	x, y := float64(random.IntN(400)), float64(random.IntN(400))
@@ -74,7 +74,7 @@ func randomPredicate(random *rand.Rand, depth int) predicate {
 		{"@ BETWEEN $x AND $y", func(v float64) bool { return x <= v && v <= y }},
 		{"@ NOT BETWEEN $x AND $y", func(v float64) bool { return v < x || y < v }},
 	}
-	form, literal := forms[random.IntN(len(forms))], spellings[name].literal
+	form, literal := forms[random.IntN(len(forms))], literals[name].literal
 	spell := strings.NewReplacer("@", name, "$x", fmt.Sprint(literal(int(x))), "$y", fmt.Sprint(literal(int(y))))
 	return predicate{spell.Replace(form.sql), func(r modelRow) float64 {
 		v, ok := r[name]
@@ -99,13 +99,13 @@ func fillModel(r *rig, random *rand.Rand) map[int]modelRow {
 			if random.IntN(8) == 0 {
 				key = random.IntN(n + 1)
 			}
-			for _, name := range slices.Sorted(maps.Keys(spellings)) {
+			for _, name := range slices.Sorted(maps.Keys(literals)) {
 				value := n
 				if name == "shuffled" {
 					value = random.IntN(400)
 				}
 				if (name != "late" || n >= 150) && random.IntN(10) > 0 {
-					row[name], record[name] = float64(value), spellings[name].record(value)
+					row[name], record[name] = float64(value), literals[name].record(value)
 				}
 			}
 			record["id"] = key

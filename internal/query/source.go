@@ -30,9 +30,9 @@ func (s *source) fileName(p table.Part) string {
 	return fmt.Sprintf("%s/%s-%x-%x.parquet", worker.Files, s.Table.UUID(), p.ID, p.Checksum)
 }
 
-func (s *source) layout() []schema.Field { return s.view.Schema(s.Snapshot.Schema).Layout() }
+func (s *source) layout() []schema.Field { return s.namespace.Schema(s.Snapshot.Schema).Layout() }
 
-func (s *source) parts() []table.Part { return s.Snapshot.Lists[s.view].Parts }
+func (s *source) parts() []table.Part { return s.Snapshot.Lists[s.namespace].Parts }
 
 // prune returns the parts that may have a row for any use.
 func (s *source) prune(ctx context.Context) ([]table.Part, error) {
@@ -113,9 +113,9 @@ func (s *source) scan(to *worker.Request, parts []table.Part) string {
 	if !slices.ContainsFunc(parts, func(p table.Part) bool { return p.SupersededRows() > 0 }) {
 		return scan
 	}
-	scan += fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", worker.Alive, len(to.Dead))
+	scan += fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", worker.Alive, len(to.Superseded))
 	for _, p := range parts {
-		to.Dead = append(to.Dead, deadBits(p))
+		to.Superseded = append(to.Superseded, deadBits(p))
 	}
 	return scan
 }
@@ -145,7 +145,7 @@ func (s *source) columns(written []schema.Field) string {
 		if was, ok := types[f.ID]; !ok {
 			value = "NULL::" + pgcatalog.TypeOf(f.Type).Name
 		} else if !f.Type.SameStored(was) || !f.Type.SameNames(was) {
-			value = renamed(value, was, f.Type, 0) + "::" + pgcatalog.TypeOf(f.Type).Name
+			value = renameFields(value, was, f.Type, 0) + "::" + pgcatalog.TypeOf(f.Type).Name
 		}
 		list = append(list, value+" AS "+token.QuoteName(f.Name))
 	}

@@ -77,5 +77,7 @@ func (s *spool) clear() {
 		_ = s.file.Close()
 	}
 	s.room.Add(s.written)
-	s.file, s.written, s.read = nil, 0, 0
+	s.file = nil
+	s.written = 0
+	s.read = 0
 }

@@ -53,7 +53,7 @@ func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	s.before = append([]worker.Statement{pgcatalog.Session(r.Caller, r.View)}, pgcatalog.Fill(ctx, e.tables, r.Caller, s.catalog)...)
+	s.before = append([]worker.Statement{pgcatalog.Session(r.Caller, r.Namespace)}, pgcatalog.Fill(ctx, e.tables, r.Caller, s.catalog)...)
 	return s, nil
 }
 

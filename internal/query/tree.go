@@ -46,8 +46,8 @@ func (n node) children(key string) (children []node) {
 	return children
 }
 
-// fold lowers a name as DuckDB does, which leaves all but ASCII alone.
-func fold(name string) string {
+// lowerASCII lowers a name as DuckDB does, which leaves all but ASCII alone.
+func lowerASCII(name string) string {
 	return strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' {
 			return r + 'a' - 'A'
@@ -86,19 +86,19 @@ func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r
 	case err != nil:
 		return Errorf(Unsupported, "the query nests too deeply, or has a number that is out of range")
 	case tree.text("error_type") == "not implemented":
-		return notAQuery(l)
+		return notAQueryError(l)
 	case tree.text("error_type") != "":
 		return Errorf(Syntax, "%s", tree.text("error_message"))
 	case len(tree.children("statements")) != 1:
 		return Errorf(Syntax, "give one statement")
 	}
-	return walker{statement: s, view: r.View}.walk(tree)
+	return walker{statement: s, namespace: r.Namespace}.walk(tree)
 }
 
 // walker holds what is in scope at a place in the tree.
 type walker struct {
 	*statement
-	view table.Namespace
+	namespace table.Namespace
 	// named holds the names that WITH has given.
 	named []string
 	// filter is the conditions of the WHERE that applies to this FROM.
@@ -110,7 +110,7 @@ func (w walker) walk(n node) error {
 		if err := w.walk(entry); err != nil {
 			return err
 		}
-		w.named = append(slices.Clip(w.named), fold(entry.text("key")))
+		w.named = append(slices.Clip(w.named), lowerASCII(entry.text("key")))
 	}
 	filter := w.filter
 	if n["sample"] != nil || n["column_name_alias"] != nil {
@@ -118,13 +118,13 @@ func (w walker) walk(n node) error {
 	}
 	switch n.text("type") {
 	case "BASE_TABLE":
-		if err := w.read(n, filter); err != nil {
+		if err := w.addSource(n, filter); err != nil {
 			return err
 		}
 	case "TABLE_FUNCTION":
-		if name := fold(n.child("function").text("function_name")); !slices.Contains(tableFunctions, name) {
-			return failure.Errorf(failure.Forbidden, "not allowed: a query reads tables by their names, and no files or settings: of table functions it has only %s",
-				strings.Join(tableFunctions, ", "))
+		if name := lowerASCII(n.child("function").text("function_name")); !slices.Contains(tableFunctions, name) {
+			return failure.Errorf(failure.Forbidden, "not allowed: a query reads tables by their names, "+
+				"and no files or settings: of table functions it has only %s", strings.Join(tableFunctions, ", "))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(n)) {
@@ -132,9 +132,9 @@ func (w walker) walk(n node) error {
 			continue
 		}
 		inner := w
-		inner.filter = passes(n, key, filter)
+		inner.filter = conditionsFor(n, key, filter)
 		if key == "right" && n.text("type") == "RECURSIVE_CTE_NODE" {
-			inner.named = append(slices.Clip(w.named), fold(n.text("cte_name")))
+			inner.named = append(slices.Clip(w.named), lowerASCII(n.text("cte_name")))
 		}
 		if err := inner.walkValue(n[key]); err != nil {
 			return err
@@ -157,9 +157,11 @@ func (w walker) walkValue(value any) error {
 	return nil
 }
 
-// read notes a table that the statement names.
-func (w walker) read(n node, filter []*condition) error {
-	catalog, schema, name := fold(n.text("catalog_name")), fold(n.text("schema_name")), fold(n.text("table_name"))
+// addSource records a table that the statement names.
+func (w walker) addSource(n node, filter []*condition) error {
+	catalog := lowerASCII(n.text("catalog_name"))
+	schema := lowerASCII(n.text("schema_name"))
+	name := lowerASCII(n.text("table_name"))
 	if schema == pgcatalog.Database && catalog == "" {
 		catalog, schema = schema, ""
 	}
@@ -167,9 +169,9 @@ func (w walker) read(n node, filter []*condition) error {
 	known := past
 	if !past {
 		if schema == "" {
-			schema = w.view.String()
+			schema = w.namespace.String()
 		}
-		m.view, known = table.ParseNamespace(schema)
+		m.namespace, known = table.ParseNamespace(schema)
 	}
 	switch {
 	case n["at_clause"] != nil:
@@ -182,15 +184,17 @@ func (w walker) read(n node, filter []*condition) error {
 	case !known || catalog != "" && catalog != pgcatalog.Database:
 		return fmt.Errorf("%w: the schemas are live, log, deleted and rejected", table.ErrNoTable)
 	case strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "":
-		return fmt.Errorf("%w: a table's name is its topic's with _ for all but a-z and 0-9, and files cannot be read", table.ErrNoTable)
+		return fmt.Errorf("%w: a table's name is its topic's with _ for all but a-z and 0-9, "+
+			"and files cannot be read", table.ErrNoTable)
 	}
 	at := slices.IndexFunc(w.sources, func(s *source) bool { return s.schema == schema && s.table == name })
 	if at < 0 {
-		at, w.sources = len(w.sources), append(w.sources, &source{schema: schema, table: name, moment: m})
+		at = len(w.sources)
+		w.sources = append(w.sources, &source{schema: schema, table: name, moment: m})
 	}
 	alias := name
 	if n["alias"] != nil {
-		alias = fold(n.text("alias"))
+		alias = lowerASCII(n.text("alias"))
 	}
 	w.sources[at].uses = append(w.sources[at].uses, use{alias, filter})
 	return nil

@@ -113,7 +113,8 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			method, path = http.MethodGet, method
 		}
 		require.NotContains(t, path, "{")
-		if g.log.take(); g.as(anonymous, method, path, "").status == http.StatusOK || strings.HasSuffix(path, "/oauth/tokens") {
+		g.log.take()
+		if g.as(anonymous, method, path, "").status == http.StatusOK || strings.HasSuffix(path, "/oauth/tokens") {
 			open = append(open, pattern)
 			continue
 		}
@@ -231,7 +232,7 @@ func TestS3Keys(t *testing.T) {
 	requireS3Error(t, get(signed(t, vended, now), strings.Replace(file, "/orders/", "/payroll/", 1)), 403, "AccessDenied", "orders alone")
 	require.Equal(t, http.StatusUnauthorized, get(bearer(vended.SessionToken), liveOrders).status)
 
-	// No spelling of a path under payroll, which these keys may read, leads to orders.
+	// No form of a path under payroll, which these keys may read, leads to orders.
 	forPayroll, key := issued(t, g.authority, "root", "payroll"), strings.TrimPrefix(file, "/"+bucket+"/")
 	for _, way := range []string{"../", "%2e%2e/", "..%2F", "./../", "x/../../", "/", "..%5C", "%00/../"} {
 		r := get(forPayroll, "/"+bucket+"/payroll/"+way+key)

@@ -12,8 +12,8 @@ import (
 )
 
 // BenchmarkLoadAndPlan measures what a query pays before it reads any data, with
-// iceberg-go as the client: a load and a plan after ten updates, in a table of
-// eight large chunks that have a tenth of their rows dead.
+// iceberg-go as the client: a loadTable request and a plan after ten updates, in a table of
+// eight large chunks that have a tenth of their rows superseded.
 func BenchmarkLoadAndPlan(b *testing.B) {
 	const chunks = 8
 	g, random := newGateway(b), rand.New(rand.NewPCG(7, 8))

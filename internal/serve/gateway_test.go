@@ -44,7 +44,7 @@ const (
 
 var options = table.Options{History: time.Hour, LogRetention: 7 * 24 * time.Hour, MaxSnapshots: 1000}
 
-// gateway serves one keyed table, orders, and keeps a model of its views.
+// gateway serves one keyed table, orders, and keeps a model of its namespaces.
 type gateway struct {
 	tb      testing.TB
 	url     string
@@ -61,13 +61,13 @@ type gateway struct {
 
 	authority *auth.Authority // for the next serve
 
-	// What the next load finds.
+	// What the next loadTable request finds.
 	stale   string
 	loadErr error
 	barrier func()
 }
 
-// model holds the rows of each view as "key@offset". The log's keys are its rows.
+// model holds the rows of each namespace as "key@offset". The log's keys are its rows.
 type model [table.Namespaces]map[string]string
 
 func (m model) rows(v table.Namespace) []string { return slices.Sorted(maps.Values(m[v])) }

@@ -42,8 +42,10 @@ func TestOpenAPIHasEveryRouteAndMember(t *testing.T) {
 		}
 		var members, required []string
 		for _, f := range reflect.VisibleFields(of) {
-			if name, optional := strings.CutSuffix(f.Tag.Get("json"), ",omitzero"); !f.Anonymous {
-				if members = append(members, name); !optional {
+			name, optional := strings.CutSuffix(f.Tag.Get("json"), ",omitzero")
+			if !f.Anonymous {
+				members = append(members, name)
+				if !optional {
 					required = append(required, name)
 				}
 				check(f.Type)

@@ -25,10 +25,10 @@ func count(t *testing.T, s *icebergtable.Snapshot, name string) int {
 	return n
 }
 
-// requireModel compares every view with the model, by its rows and by its summary.
+// requireModel compares every namespace with the model, by its rows and by its summary.
 func (g *gateway) requireModel(t *testing.T) {
-	g.everyTable(func(view table.Namespace, loaded *icebergtable.Table) {
-		want, s := g.model.rows(view), loaded.CurrentSnapshot()
+	g.everyTable(func(namespace table.Namespace, loaded *icebergtable.Table) {
+		want, s := g.model.rows(namespace), loaded.CurrentSnapshot()
 		require.Equal(t, want, scan(t, loaded), loaded.Location())
 		require.Equal(t, len(want), count(t, s, "total-records")-count(t, s, "total-position-deletes"))
 
@@ -52,7 +52,7 @@ func (g *gateway) churn(random *rand.Rand) *table.Header {
 	return g.commit(changes)
 }
 
-func TestViewsAndOldSnapshotsFollowTheModel(t *testing.T) {
+func TestNamespacesAndOldSnapshotsFollowTheModel(t *testing.T) {
 	g, random := newGateway(t), rand.New(rand.NewPCG(1, 2))
 	g.requireModel(t)
 
@@ -74,13 +74,13 @@ func TestViewsAndOldSnapshotsFollowTheModel(t *testing.T) {
 	g.churn(random)
 	g.requireModel(t)
 
-	g.everyTable(func(view table.Namespace, loaded *icebergtable.Table) {
+	g.everyTable(func(namespace table.Namespace, loaded *icebergtable.Table) {
 		for h, then := range past {
 			travel := icebergtable.WithSnapshotID(int64(h.ID))
 			if h.ID%2 == 0 {
 				travel = icebergtable.WithSnapshotAsOf(h.Millis)
 			}
-			require.Equal(t, then.rows(view), scan(t, loaded, travel), "%s at %d", loaded.Location(), h.ID)
+			require.Equal(t, then.rows(namespace), scan(t, loaded, travel), "%s at %d", loaded.Location(), h.ID)
 		}
 	})
 }
@@ -99,8 +99,8 @@ func TestOperations(t *testing.T) {
 	g := newGateway(t)
 	last := func(want [table.Namespaces]string) {
 		t.Helper()
-		for view := range table.Namespace(table.Namespaces) {
-			require.EqualValues(t, want[view], g.load("v2", view).CurrentSnapshot().Summary.Operation, view.String())
+		for namespace := range table.Namespace(table.Namespaces) {
+			require.EqualValues(t, want[namespace], g.load("v2", namespace).CurrentSnapshot().Summary.Operation, namespace.String())
 		}
 	}
 	last([...]string{"append", "append", "append", "append"})

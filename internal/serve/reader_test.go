@@ -24,7 +24,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// endpoint gives iceberg-go the files from the endpoint that a load vends,
+// endpoint gives iceberg-go the files from the endpoint that a loadTable reply names,
 // without the cloud SDK that its own S3 support takes to build.
 type endpoint string
 
@@ -81,7 +81,7 @@ func (g *gateway) get(path string, header ...string) response {
 	return g.do(http.MethodGet, path, header...)
 }
 
-// loadReply is a load's reply before a client has interpreted it.
+// loadReply is a loadTable reply before a client has interpreted it.
 type loadReply struct {
 	Location string            `json:"metadata-location"`
 	Metadata json.RawMessage   `json:"metadata"`
@@ -103,8 +103,8 @@ func (g *gateway) catalog(warehouse string) *rest.Catalog {
 	return c
 }
 
-func (g *gateway) load(warehouse string, view table.Namespace) *icebergtable.Table {
-	loaded, err := g.catalog(warehouse).LoadTable(g.tb.Context(), []string{view.String(), "orders"})
+func (g *gateway) load(warehouse string, namespace table.Namespace) *icebergtable.Table {
+	loaded, err := g.catalog(warehouse).LoadTable(g.tb.Context(), []string{namespace.String(), "orders"})
 	require.NoError(g.tb, err)
 	return loaded
 }
@@ -121,7 +121,7 @@ func scanJSON(tb testing.TB, t *icebergtable.Table, options ...icebergtable.Scan
 	return strings.FieldsFunc(out.String(), func(r rune) bool { return r == '\n' })
 }
 
-// scan returns the rows of a scan as the model spells them.
+// scan returns the rows of a scan as the model formats them.
 func scan(tb testing.TB, t *icebergtable.Table, options ...icebergtable.ScanOption) (rows []string) {
 	options = append(options, icebergtable.WithSelectedFields("_kafka_offset", "_kafka_key"))
 	_, batches, err := t.Scan(options...).ToArrowRecords(tb.Context())
@@ -138,11 +138,11 @@ func scan(tb testing.TB, t *icebergtable.Table, options ...icebergtable.ScanOpti
 
 var warehouses = []string{"v2", "v3"}
 
-// everyTable calls check with each view in each version of the format.
+// everyTable calls check with each namespace in each version of the format.
 func (g *gateway) everyTable(check func(table.Namespace, *icebergtable.Table)) {
 	for _, warehouse := range warehouses {
-		for view := range table.Namespace(table.Namespaces) {
-			check(view, g.load(warehouse, view))
+		for namespace := range table.Namespace(table.Namespaces) {
+			check(namespace, g.load(warehouse, namespace))
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // withOneChunk returns a gateway whose chunk 1 has a row that commit 3 killed,
-// and the path of its live view.
+// and the path of its live namespace.
 func withOneChunk(t *testing.T) (*gateway, string) {
 	g := newGateway(t)
 	g.commit(upserts(0, 10))

@@ -18,7 +18,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// Tables is all that the routes ask of ingest.
+// Tables is all that the routes ask of the running tables.
 type Tables interface {
 	table.Source
 	api.Tables

@@ -1,5 +1,5 @@
-// Package status holds what the JSON API says about tables. The gateway writes
-// these types and the command line reads them, so their names are released.
+// Package status describes the health of tables and nodes. The gateway writes these
+// types as JSON and the command line reads them, so their JSON names are released.
 package status
 
 import (
@@ -10,12 +10,12 @@ import (
 // State is what a table's ingest is doing.
 type State string
 
-// The states. docs/operations.md says what to do about each.
+// The states. docs/runbook.md says what to do about a table that is waiting or paused.
 const (
-	Starting    State = "starting"    // checking Kafka and rebuilding the index
+	Starting    State = "starting"    // checking Kafka and rebuilding the key index
 	Backfilling State = "backfilling" // reading the topic for the first time
 	Live        State = "live"        // following the topic
-	Waiting     State = "waiting"     // for something outside it; it heals by itself
+	Waiting     State = "waiting"     // for Kafka, the lake or the like; it resumes by itself
 	Paused      State = "paused"      // until someone acts
 )
 
@@ -61,7 +61,7 @@ type Node struct {
 	Error string `json:"error,omitzero"`
 }
 
-// Table is one table's status. Its counts are those of the last commit.
+// Table is one table's status. Its counts are from the last commit.
 type Table struct {
 	Name  string `json:"name"`
 	Topic string `json:"topic"`
@@ -69,9 +69,9 @@ type Table struct {
 	// Cause and Message explain a table that is waiting or paused.
 	Cause   Cause  `json:"cause,omitzero"`
 	Message string `json:"message,omitzero"`
-	// Stale is set if a load cannot now be given the latest records.
+	// Stale is set if a read cannot be given the latest records at present.
 	Stale bool `json:"stale"`
-	// StaleSeconds is how long ago the table last had all of its topic.
+	// StaleSeconds is how long ago the table was last caught up.
 	StaleSeconds float64 `json:"stale_seconds"`
 	// Incomplete is set if the table may lack rows, or hold deleted ones. Gaps says why.
 	Incomplete bool     `json:"incomplete"`
@@ -83,7 +83,7 @@ type Table struct {
 	Mode   string `json:"mode,omitzero"`
 	Why    string `json:"why,omitzero"`
 	Format string `json:"format,omitzero"`
-	// Envelope names the one that the table's change events came in, as the setting does.
+	// Envelope names the envelope of the table's change events, as the setting envelope does.
 	Envelope string   `json:"envelope,omitzero"`
 	Key      []string `json:"key,omitzero"`
 
@@ -98,10 +98,12 @@ type Table struct {
 	LogRows int64 `json:"log_rows"`
 	Deleted int64 `json:"deleted"`
 	Rejects int64 `json:"rejects"`
-	// Unavailable counts the placeholders that had no previous value, and are null.
+	// Unavailable counts the values that are null because a change event had a placeholder
+	// for an unchanged value, and the table had no earlier value for it.
 	Unavailable int64 `json:"unavailable_values"`
 
-	// Files, Bytes and DeadShare describe the live view's chunks.
+	// Files, Bytes and DeadShare describe the chunks of the live namespace.
+	// DeadShare is the share of their rows that is superseded.
 	Files         int64   `json:"files"`
 	Bytes         int64   `json:"bytes"`
 	DeadShare     float64 `json:"dead_share"`
@@ -114,9 +116,9 @@ type Table struct {
 	Node string `json:"node,omitzero"`
 }
 
-// Lake is how a table stands with the lake.
+// Lake says how much of a table has been rolled, that is, uploaded to the lake.
 type Lake struct {
-	// Snapshot, Offsets and RolledAt are those of the last roll.
+	// Snapshot, Offsets and RolledAt describe the last roll.
 	Snapshot uint64    `json:"snapshot"`
 	Offsets  []int64   `json:"offsets,omitzero"`
 	RolledAt time.Time `json:"rolled_at,omitzero"`
@@ -127,7 +129,7 @@ type Lake struct {
 	// Error says why the last roll failed. Stopped is set if the cause is another writer.
 	Error   string `json:"error,omitzero"`
 	Stopped bool   `json:"stopped"`
-	// AtRisk is set if Kafka's retention is about to pass the last roll, or has.
+	// AtRisk is set if Kafka is about to delete records that the lake lacks, or has done so.
 	AtRisk bool `json:"at_risk"`
 }
 
@@ -151,5 +153,6 @@ type Verdict struct {
 
 // IncompleteWarning is what a reader of an incomplete table is told.
 func IncompleteWarning(table string) string {
-	return fmt.Sprintf("table %s is incomplete, so it may lack rows or hold deleted ones: see `frazil status %[1]s`", table)
+	return fmt.Sprintf(
+		"table %s is incomplete, so it may lack rows or hold deleted ones: see `frazil status %[1]s`", table)
 }

@@ -169,7 +169,7 @@ def test_records_stay_text_and_numbers_exact_by_keyboard(page, demo):
     press(link(page, "Snapshots"))
     expect(page.locator("tbody tr").last).to_contain_text("create")
     press(link(page, "Chunks"))
-    page.get_by_label("View").select_option("log")
+    page.get_by_label("Namespace").select_option("log")
     expect(page.locator(".chunk.local")).to_have_count(2)
     assert page.title() == "notes · Frazil"
 

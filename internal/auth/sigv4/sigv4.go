@@ -31,7 +31,7 @@ const (
 	maxValidity = 7 * 24 * time.Hour
 )
 
-// Why a request is not taken.
+// The reasons for refusing a signature.
 var (
 	ErrUnsigned  = errors.New("the request is not signed with AWS Signature Version 4")
 	ErrMalformed = errors.New("the signature is malformed")
@@ -77,7 +77,8 @@ func Parse(r *http.Request) (Signature, error) {
 	}
 
 	s := Signature{SessionToken: f.token, validity: f.validity}
-	credential, names := strings.Split(f.credential, "/"), strings.Split(f.headers, ";")
+	credential := strings.Split(f.credential, "/")
+	names := strings.Split(f.headers, ";")
 	s.KeyID, s.scope = credential[0], credential[1:]
 	if s.at, err = time.Parse(timeLayout, f.date); err != nil {
 		return Signature{}, malformed("its date")
@@ -85,7 +86,7 @@ func Parse(r *http.Request) (Signature, error) {
 	if s.value, err = hex.DecodeString(f.signature); err != nil {
 		return Signature{}, malformed("its value")
 	}
-	// Any region will do: the bucket is in none.
+	// Any region is accepted, since the bucket has none.
 	if len(s.scope) != 4 || s.scope[0] != s.at.Format(dateLayout) || s.scope[2] != "s3" || s.scope[3] != "aws4_request" {
 		return Signature{}, malformed("its credential's scope")
 	}

@@ -14,7 +14,7 @@ type Kind uint8
 
 // The kinds.
 const (
-	Unknown     Kind = iota // of a parameter whose type nothing settles
+	Unknown     Kind = iota // of a parameter whose type is not determined
 	Bool                    // an Int, 0 or 1
 	SmallInt                // an Int
 	Integer                 // an Int
@@ -42,7 +42,7 @@ func (k Kind) Nested() bool { return k >= List }
 // Type is the type of a column or of a part of one.
 type Type struct {
 	Kind Kind
-	// Name is the type as SQL spells it.
+	// Name is the type as it is written in SQL.
 	Name string
 	// Precision is zero for a decimal that is a wide integer.
 	Precision, Scale uint8

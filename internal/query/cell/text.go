@@ -15,7 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// AppendJSON appends the value as the rest of the API spells one.
+// AppendJSON appends the value in the same format as the rest of the API.
 func (c Cell) AppendJSON(dst []byte, t *Type) []byte {
 	switch kind := t.Kind; {
 	case c == nil:
@@ -115,19 +115,21 @@ func (c Cell) appendInstant(dst []byte, k Kind, layout string) []byte {
 func appendClock(dst []byte, micros int64) []byte {
 	size := uint64(micros)
 	if micros < 0 {
-		dst, size = append(dst, '-'), -size
+		dst = append(dst, '-')
+		size = -size
 	}
 	seconds := size / 1e6
 	dst = fmt.Appendf(dst, "%02d:%02d:%02d.%06d", seconds/3600, seconds/60%60, seconds%60, size%1e6)
 	return bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
 }
 
-// appendInterval spells it as PostgreSQL does: 1 year 2 mons 3 days 04:05:06.
+// appendInterval formats it as PostgreSQL does: 1 year 2 mons 3 days 04:05:06.
 func (c Cell) appendInterval(dst []byte) []byte {
 	start := len(dst)
 	days, months := int32(binary.BigEndian.Uint32(c[8:])), int32(binary.BigEndian.Uint32(c[12:]))
 	for i, n := range [...]int32{months / 12, months % 12, days} {
-		switch unit := [...]string{"year", "mon", "day"}[i]; n {
+		unit := [...]string{"year", "mon", "day"}[i]
+		switch n {
 		case 0:
 		case 1:
 			dst = fmt.Appendf(dst, "1 %s ", unit)

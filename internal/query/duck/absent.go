@@ -5,5 +5,5 @@ package duck
 // Linked says whether this build has DuckDB.
 const Linked = false
 
-// Work has nothing to work with, and returns the exit code of a failure.
+// Work returns the exit code of a failure, since this build has no DuckDB.
 func Work() int { return 1 }

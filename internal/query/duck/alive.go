@@ -14,7 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/query/worker"
 )
 
-// addAlive adds the function that applies deletes. DuckDB's own get_bit costs more
+// addAlive adds the function that filters out superseded rows. DuckDB's own get_bit costs more
 // for each row than reading a column does.
 func (db *database) addAlive() error {
 	f := c.CreateScalarFunction()
@@ -33,11 +33,12 @@ func (db *database) addAlive() error {
 	return nil
 }
 
-// A query may call it with any numbers.
+// frazilAlive checks its arguments, because a query may call it with any numbers.
 //
 //export frazilAlive
 func frazilAlive(_, input, output unsafe.Pointer) {
-	chunk, bitmaps := c.DataChunk{Ptr: input}, running.Load().Dead
+	chunk := c.DataChunk{Ptr: input}
+	bitmaps := running.Load().Superseded
 	n := c.DataChunkGetSize(chunk)
 	files := unsafe.Slice((*uint64)(c.VectorGetData(c.DataChunkGetVector(chunk, 0))), n)
 	rows := unsafe.Slice((*uint64)(c.VectorGetData(c.DataChunkGetVector(chunk, 1))), n)

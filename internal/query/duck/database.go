@@ -108,7 +108,7 @@ func (db *database) closeResult() {
 	}
 }
 
-// end drops the connection, and with it the transaction's views and variables.
+// end drops the connection, and with it the transaction's SQL views and variables.
 func (db *database) end() {
 	db.closeResult()
 	c.Disconnect(&db.connection)
@@ -142,14 +142,17 @@ func (db *database) prepare(sql string) (prepared c.PreparedStatement, err error
 	return prepared, err
 }
 
-func (db *database) run(s worker.Statement, execute func(c.PreparedStatement, *c.Result) c.State) (_ *result, err error) {
+func (db *database) run(
+	s worker.Statement, execute func(c.PreparedStatement, *c.Result) c.State,
+) (_ *result, err error) {
 	r := &result{}
 	if r.prepared, err = db.prepare(s.SQL); err != nil {
 		return nil, err
 	}
 	for i, v := range s.Values {
-		// A value that cannot be bound is missed by name when the statement runs.
-		if number := c.IdxT(i + 1); v.Null {
+		// A value that cannot be bound is reported as missing when the statement runs.
+		number := c.IdxT(i + 1)
+		if v.Null {
 			c.BindNull(r.prepared, number)
 		} else {
 			c.BindVarcharLength(r.prepared, number, v.Text, c.IdxT(len(v.Text)))
@@ -169,7 +172,7 @@ func (db *database) describe(sql string) (reply worker.Reply, err error) {
 	}
 	defer c.DestroyPrepare(&prepared)
 	for i := range c.NParams(prepared) {
-		reply.Params = append(reply.Params, shapeOf(c.ParamLogicalType(prepared, i+1)).public())
+		reply.Params = append(reply.Params, shapeOf(c.ParamLogicalType(prepared, i+1)).resultType())
 	}
 	for i := range c.PreparedStatementColumnCount(prepared) {
 		s := shapeOf(c.PreparedStatementColumnLogicalType(prepared, i))

@@ -34,7 +34,7 @@ var (
 	spillDir string
 
 	openMu sync.RWMutex
-	// openFiles is by the descriptor that DuckDB has for each. That is of /dev/null, and only keeps the number taken.
+	// openFiles is keyed by DuckDB's descriptor for each file. That leads to /dev/null, and only reserves the number.
 	openFiles = map[C.int]*worker.File{}
 )
 

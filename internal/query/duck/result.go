@@ -35,16 +35,18 @@ type result struct {
 
 func (db *database) stream(s worker.Statement) (*result, error) {
 	r, err := db.start(s)
-	if err != nil || !slices.ContainsFunc(r.shapes, func(s shape) bool { return s.foreign }) {
+	if err != nil || !slices.ContainsFunc(r.shapes, func(s shape) bool { return s.unreadable }) {
 		return r, err
 	}
-	// DuckDB spells the rare types itself.
-	columns, list := r.columns, make([]string, len(r.shapes))
+	// DuckDB formats the rare types itself.
+	columns := r.columns
+	list := make([]string, len(r.shapes))
 	for i, shape := range r.shapes {
-		switch list[i] = fmt.Sprintf("#%d", i+1); {
-		case shape.foreign && shape.Kind.Nested():
+		list[i] = fmt.Sprintf("#%d", i+1)
+		switch {
+		case shape.unreadable && shape.Kind.Nested():
 			list[i] += "::JSON"
-		case shape.foreign:
+		case shape.unreadable:
 			list[i] += "::VARCHAR"
 		}
 	}
@@ -63,7 +65,8 @@ func (db *database) start(s worker.Statement) (*result, error) {
 	}
 	for i := range c.ColumnCount(&r.handle) {
 		s := shapeOf(c.ColumnLogicalType(&r.handle, i))
-		r.shapes, r.columns = append(r.shapes, s), append(r.columns, s.column(c.ColumnName(&r.handle, i)))
+		r.shapes = append(r.shapes, s)
+		r.columns = append(r.columns, s.column(c.ColumnName(&r.handle, i)))
 	}
 	return r, nil
 }
@@ -95,7 +98,9 @@ func (r *result) fetch() (bool, error) {
 		}
 		return false, nil
 	}
-	r.row, r.rows, r.vectors = 0, int(c.DataChunkGetSize(r.chunk)), r.vectors[:0]
+	r.row = 0
+	r.rows = int(c.DataChunkGetSize(r.chunk))
+	r.vectors = r.vectors[:0]
 	for i := range r.shapes {
 		r.vectors = append(r.vectors, vectorOf(c.DataChunkGetVector(r.chunk, c.IdxT(i)), &r.shapes[i]))
 	}

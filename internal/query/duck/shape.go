@@ -18,8 +18,8 @@ type shape struct {
 	stored c.Type
 	length int // of an array
 	parts  []shape
-	// foreign is set if it has a type within it that a vector cannot read.
-	foreign bool
+	// unreadable is set if it has a type within it that a vector cannot read.
+	unreadable bool
 }
 
 var leaves = map[c.Type]cell.Type{
@@ -58,15 +58,21 @@ func shapeOf(t c.LogicalType) (s shape) {
 	defer c.DestroyLogicalType(&t)
 	switch s.stored = c.GetTypeId(t); s.stored {
 	case c.TypeDecimal:
-		s.Kind, s.Precision, s.Scale, s.stored = cell.Decimal, c.DecimalWidth(t), c.DecimalScale(t), c.DecimalInternalType(t)
+		s.Kind = cell.Decimal
+		s.Precision = c.DecimalWidth(t)
+		s.Scale = c.DecimalScale(t)
+		s.stored = c.DecimalInternalType(t)
 		s.Name = fmt.Sprintf("DECIMAL(%d,%d)", s.Precision, s.Scale)
 	case c.TypeList:
-		s.Kind, s.Name = cell.List, s.add("", c.ListTypeChildType(t))+"[]"
+		s.Kind = cell.List
+		s.Name = s.add("", c.ListTypeChildType(t)) + "[]"
 	case c.TypeArray:
-		s.Kind, s.length = cell.List, int(c.ArrayTypeArraySize(t))
+		s.Kind = cell.List
+		s.length = int(c.ArrayTypeArraySize(t))
 		s.Name = fmt.Sprintf("%s[%d]", s.add("", c.ArrayTypeChildType(t)), s.length)
 	case c.TypeMap:
-		s.Kind, s.Name = cell.Map, fmt.Sprintf("MAP(%s, %s)", s.add("", c.MapTypeKeyType(t)), s.add("", c.MapTypeValueType(t)))
+		s.Kind = cell.Map
+		s.Name = fmt.Sprintf("MAP(%s, %s)", s.add("", c.MapTypeKeyType(t)), s.add("", c.MapTypeValueType(t)))
 	case c.TypeStruct:
 		fields := make([]string, c.StructTypeChildCount(t))
 		for i := range fields {
@@ -76,13 +82,15 @@ func shapeOf(t c.LogicalType) (s shape) {
 			}
 			fields[i] = token.QuoteName(name) + " " + s.add(name, c.StructTypeChildType(t, c.IdxT(i)))
 		}
-		s.Kind, s.Name = cell.Struct, "STRUCT("+strings.Join(fields, ", ")+")"
+		s.Kind = cell.Struct
+		s.Name = "STRUCT(" + strings.Join(fields, ", ") + ")"
 	default:
 		var known bool
-		if s.Type, known = leaves[s.stored]; c.LogicalTypeGetAlias(t) == jsonType.Name {
+		s.Type, known = leaves[s.stored]
+		if c.LogicalTypeGetAlias(t) == jsonType.Name {
 			s.Type = jsonType
 		}
-		s.foreign = !known
+		s.unreadable = !known
 	}
 	return s
 }
@@ -90,14 +98,16 @@ func shapeOf(t c.LogicalType) (s shape) {
 // add adds a part, and returns the name of its type.
 func (s *shape) add(name string, t c.LogicalType) string {
 	part := shapeOf(t)
-	s.parts, s.Fields, s.foreign = append(s.parts, part), append(s.Fields, part.column(name)), s.foreign || part.foreign
+	s.parts = append(s.parts, part)
+	s.Fields = append(s.Fields, part.column(name))
+	s.unreadable = s.unreadable || part.unreadable
 	return part.Name
 }
 
-// public returns the type that the values have in a result.
-func (s shape) public() cell.Type {
+// resultType returns the type that the values have in a result.
+func (s shape) resultType() cell.Type {
 	switch {
-	case !s.foreign:
+	case !s.unreadable:
 		return s.Type
 	case s.Kind.Nested():
 		return jsonType
@@ -106,4 +116,4 @@ func (s shape) public() cell.Type {
 	}
 }
 
-func (s shape) column(name string) cell.Column { return cell.Column{Name: name, Type: s.public()} }
+func (s shape) column(name string) cell.Column { return cell.Column{Name: name, Type: s.resultType()} }

@@ -73,7 +73,9 @@ func (v *vector) appendCell(dst []byte, i int) []byte {
 		dst = order.AppendUint64(order.AppendUint64(dst, uint64(n.upper)^1<<63), n.lower)
 	case cell.Interval:
 		n := at[interval](v.data, i)
-		dst = order.AppendUint32(order.AppendUint32(order.AppendUint64(dst, uint64(n.micros)), uint32(n.days)), uint32(n.months))
+		dst = order.AppendUint64(dst, uint64(n.micros))
+		dst = order.AppendUint32(dst, uint32(n.days))
+		dst = order.AppendUint32(dst, uint32(n.months))
 	case cell.List, cell.Struct, cell.Map:
 		for entry, end := v.entries(i); entry < end && len(dst)-start <= maxRowBytes; entry++ {
 			for k := range v.children {
@@ -121,7 +123,8 @@ func (v *vector) integer(i int) int64 {
 func (v *vector) bytes(i int) []byte {
 	const inlineBytes = 12
 	s := unsafe.Pointer(at[[2]uint64](v.data, i))
-	length, text := *(*uint32)(s), unsafe.Add(s, 4)
+	length := *(*uint32)(s)
+	text := unsafe.Add(s, 4)
 	if length > inlineBytes {
 		text = *(*unsafe.Pointer)(unsafe.Add(s, 8))
 	}

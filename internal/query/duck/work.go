@@ -15,7 +15,7 @@ import (
 // Linked says whether this build has DuckDB.
 const Linked = true
 
-// Work answers the gateway's requests until that ends, and returns an exit code.
+// Work answers the gateway's requests until the gateway exits, and returns an exit code.
 func Work() int {
 	// A signal to the whole group is for the gateway, which lets queries finish.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)

@@ -25,7 +25,7 @@ import (
 const (
 	// Database is the name of the one database.
 	Database = "frazil"
-	// Version is that of the PostgreSQL whose catalog this resembles.
+	// Version is the version of PostgreSQL whose catalog this resembles.
 	Version = "15.0"
 
 	// DuckDB keeps the names pg_catalog and information_schema for its own.
@@ -38,17 +38,19 @@ var script string
 // Setup makes the database, with a catalog that is empty.
 var Setup = strings.NewReplacer("{{types}}", typeRows(), "{{version}}", Version).Replace(script)
 
-var relations = regexp.MustCompile(`CREATE (?:VIEW|TABLE) (pg\.pg_\w+|pg_information\.\w+)`).FindAllStringSubmatch(script, -1)
+var relations = regexp.MustCompile(`CREATE (?:VIEW|TABLE) (pg\.pg_\w+|pg_information\.\w+)`).
+	FindAllStringSubmatch(script, -1)
 
 // Has reports whether a translated statement names a relation of the catalog.
 func Has(schema, name string) bool {
-	return slices.ContainsFunc(relations, func(found []string) bool { return found[1] == cmp.Or(schema, catalogSchema)+"."+name })
+	qualified := cmp.Or(schema, catalogSchema) + "." + name
+	return slices.ContainsFunc(relations, func(found []string) bool { return found[1] == qualified })
 }
 
-// Session starts each query.
-func Session(caller auth.Caller, view table.Namespace) worker.Statement {
+// Session returns the statement that runs before each query.
+func Session(caller auth.Caller, namespace table.Namespace) worker.Statement {
 	return worker.Statement{SQL: fmt.Sprintf("SET search_path = '%s.%s,%[1]s.%[3]s'; SET VARIABLE caller = %s",
-		Database, view, catalogSchema, token.QuoteText(cmp.Or(caller.Name(), Database)))}
+		Database, namespace, catalogSchema, token.QuoteText(cmp.Or(caller.Name(), Database)))}
 }
 
 // Fill returns the statements that put the caller's tables in the catalog, for a
@@ -62,12 +64,15 @@ func Fill(ctx context.Context, tables table.Source, caller auth.Caller, named []
 		addColumns(ctx, tables, all)
 	}
 	text, _ := json.Marshal(all) // of strings and numbers
-	return []worker.Statement{{SQL: "INSERT INTO pg.relations SELECT * FROM pg.read_relations($1::VARCHAR)", Values: []worker.Value{{Text: string(text)}}}}
+	return []worker.Statement{{
+		SQL:    "INSERT INTO pg.relations SELECT * FROM pg.read_relations($1::VARCHAR)",
+		Values: []worker.Value{{Text: string(text)}},
+	}}
 }
 
 type relation struct {
 	OID       uint32          `json:"oid"`
-	Namespace table.Namespace `json:"view"`
+	Namespace table.Namespace `json:"namespace"`
 	Name      string          `json:"name"`
 	Columns   []attribute     `json:"attributes"`
 }
@@ -79,11 +84,12 @@ type attribute struct {
 	Modifier int32  `json:"modifier"`
 }
 
-// list returns each view of each table. A tool asks for an oid in one query and
-// uses it in the next, so that follows from the name.
+// list returns each namespace of each table. A tool asks for an oid in one query and
+// uses it in the next, so the oid is derived from the name.
 func list(ctx context.Context, tables table.Source, caller auth.Caller) []relation {
 	const firstOID, places = 1 << 14, 1 << 28
-	all, taken := []relation{}, map[uint32]bool{}
+	all := []relation{}
+	taken := map[uint32]bool{}
 	for _, name := range tables.Names(ctx) {
 		if !caller.May(auth.Read, name) {
 			continue
@@ -100,8 +106,8 @@ func list(ctx context.Context, tables table.Source, caller auth.Caller) []relati
 	return all
 }
 
-// addColumns passes no barrier, except briefly for a table that has no commit of
-// records yet, and so no columns. A table that cannot be read has none.
+// addColumns does not wait for tables to catch up, except briefly for one that has no
+// commit of records yet, and so no columns. A table that cannot be read has none.
 func addColumns(ctx context.Context, tables table.Source, all []relation) {
 	const patience, atOnce = 2 * time.Second, 16
 	brief, cancel := context.WithTimeout(ctx, patience)
@@ -113,7 +119,8 @@ func addColumns(ctx context.Context, tables table.Source, all []relation) {
 			loaded, err := tables.Peek(ctx, views[0].Name, table.Moment{})
 			if (err != nil || loaded.Snapshot.Blank()) && brief.Err() == nil {
 				if fresh, failure := tables.Load(brief, views[0].Name); failure == nil {
-					loaded, err = fresh, nil
+					loaded = fresh
+					err = nil
 				}
 			}
 			for v := 0; err == nil && v < len(views); v++ {

@@ -17,16 +17,16 @@ CREATE TYPE pg.jsonb AS JSON;
 
 -- What a caller may read. Each query fills it for itself, in a transaction that it rolls back.
 CREATE TABLE pg.relations (
-  oid INT, view INT, name TEXT, attributes STRUCT(number SMALLINT, name TEXT, type INT, modifier INT)[]);
+  oid INT, namespace INT, name TEXT, attributes STRUCT(number SMALLINT, name TEXT, type INT, modifier INT)[]);
 CREATE MACRO pg.read_relations(list) AS TABLE
-  SELECT r.* FROM (SELECT unnest(from_json(list, '[{"oid": "INT", "view": "INT", "name": "TEXT",
+  SELECT r.* FROM (SELECT unnest(from_json(list, '[{"oid": "INT", "namespace": "INT", "name": "TEXT",
     "attributes": [{"number": "SMALLINT", "name": "TEXT", "type": "INT", "modifier": "INT"}]}]')) AS r);
 CREATE VIEW pg.types (oid, name, long, bytes, category, element, list) AS VALUES {{types}};
 
 CREATE VIEW pg.pg_namespace AS SELECT *, 10 AS nspowner, NULL::TEXT[] AS nspacl FROM (VALUES
   (11, 'pg_catalog'), (2200, 'live'), (2201, 'log'), (2202, 'deleted'), (2203, 'rejected')) v (oid, nspname);
 CREATE VIEW pg.pg_class AS SELECT
-  oid, name AS relname, 2200 + view AS relnamespace, 0 AS reltype, 0 AS reloftype, 10 AS relowner, 0 AS relam,
+  oid, name AS relname, 2200 + namespace AS relnamespace, 0 AS reltype, 0 AS reloftype, 10 AS relowner, 0 AS relam,
   0 AS reltablespace, 0 AS relpages, -1::REAL AS reltuples, 0 AS reltoastrelid, false AS relhasindex,
   false AS relisshared, 'p' AS relpersistence, 'r' AS relkind, 0::SMALLINT AS relchecks, false AS relhasrules,
   false AS relhastriggers, false AS relhassubclass, false AS relrowsecurity, false AS relforcerowsecurity,

@@ -9,8 +9,8 @@ import (
 	"github.com/frazil-io/frazil/internal/query/token"
 )
 
-// Translate edits a statement so that it finds this catalog, and spells what
-// PostgreSQL's tools write there as DuckDB does.
+// Translate edits a statement so that it finds this catalog, and rewrites what
+// PostgreSQL's tools write there in DuckDB's dialect.
 func Translate(l token.List) token.List {
 	switch {
 	case len(l) == 2 && l.Has(0, "show", "tables"):
@@ -34,7 +34,7 @@ func Translate(l token.List) token.List {
 		case t.Kind == token.String && l.Has(i+1, "::", "pg_catalog", ".", "regclass"):
 			l.Blank(i, i+5, "to_regclass("+t.Text+")")
 		case t.Kind == token.String && l.Quantified(i):
-			spellAsIn(l, i)
+			rewriteAsIn(l, i)
 		case l.Has(i, "pg_catalog", ".") && !l.Has(i-1, "."):
 			l.Blank(i, i+2, "") // the search path has it
 		case strings.EqualFold(t.Value(), "information_schema") && t.Kind != token.String && l.Has(i+1, "."):
@@ -44,9 +44,9 @@ func Translate(l token.List) token.List {
 	return l
 }
 
-// spellAsIn turns = ANY('{a,b}') and <> ALL('{a,b}'), whose array is token i, into
+// rewriteAsIn turns = ANY('{a,b}') and <> ALL('{a,b}'), whose array is token i, into
 // IN and NOT IN. There each element takes the type of what it is compared with.
-func spellAsIn(l token.List, i int) {
+func rewriteAsIn(l token.List, i int) {
 	var elements []*string
 	if pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(l[i].Value()), &elements) != nil {
 		return // DuckDB says what is wrong
@@ -61,7 +61,8 @@ func spellAsIn(l token.List, i int) {
 	}
 	texts := make([]string, len(elements))
 	for n, element := range elements {
-		if texts[n] = "NULL"; element != nil {
+		texts[n] = "NULL"
+		if element != nil {
 			texts[n] = token.QuoteText(*element)
 		}
 	}

@@ -46,7 +46,8 @@ func ListOf(t cell.Type) cell.Type {
 
 // DecimalOf returns the type DECIMAL(precision, scale).
 func DecimalOf(precision, scale uint8) cell.Type {
-	return cell.Type{Kind: cell.Decimal, Name: fmt.Sprintf("DECIMAL(%d,%d)", precision, scale), Precision: precision, Scale: scale}
+	name := fmt.Sprintf("DECIMAL(%d,%d)", precision, scale)
+	return cell.Type{Kind: cell.Decimal, Name: name, Precision: precision, Scale: scale}
 }
 
 // IsArray reports whether PostgreSQL's clients get the type as an array. They get
@@ -92,8 +93,10 @@ func FromOID(oid uint32) cell.Type {
 }
 
 var kinds = [...]cell.Kind{
-	schema.Bool: cell.Bool, schema.Int: cell.Integer, schema.Long: cell.BigInt, schema.Float: cell.Real, schema.Double: cell.Double,
-	schema.Date: cell.Date, schema.Timestamp: cell.Timestamp, schema.Timestamptz: cell.Timestamptz, schema.String: cell.Text, schema.Binary: cell.Blob,
+	schema.Bool: cell.Bool, schema.Int: cell.Integer, schema.Long: cell.BigInt,
+	schema.Float: cell.Real, schema.Double: cell.Double,
+	schema.Date: cell.Date, schema.Timestamp: cell.Timestamp, schema.Timestamptz: cell.Timestamptz,
+	schema.String: cell.Text, schema.Binary: cell.Blob,
 }
 
 // TypeOf returns the type that a column has in SQL. A struct or a map has only its name.
@@ -104,7 +107,8 @@ func TypeOf(t schema.Type) cell.Type {
 	case schema.List:
 		return ListOf(TypeOf(t.Fields[0].Type))
 	case schema.Map:
-		return cell.Type{Kind: cell.Map, Name: "MAP(" + TypeOf(t.Fields[0].Type).Name + ", " + TypeOf(t.Fields[1].Type).Name + ")"}
+		key, value := TypeOf(t.Fields[0].Type), TypeOf(t.Fields[1].Type)
+		return cell.Type{Kind: cell.Map, Name: "MAP(" + key.Name + ", " + value.Name + ")"}
 	case schema.Struct:
 		fields := make([]string, len(t.Fields))
 		for i, f := range t.Fields {
@@ -116,7 +120,7 @@ func TypeOf(t schema.Type) cell.Type {
 	}
 }
 
-// typeRows spells the rows of the view types.
+// typeRows returns the SQL for the rows of the catalog's list of types.
 func typeRows() string {
 	var rows []string
 	for _, s := range scalars[cell.Unknown+1:] {

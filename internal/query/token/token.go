@@ -48,7 +48,7 @@ var dollarQuote = regexp.MustCompile(`^\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?
 // MaxTokens bounds what a text costs before DuckDB has it.
 const MaxTokens = 100_000
 
-// Split returns the statements of the text, less the empty ones, or false if it has too many tokens.
+// Split returns the statements of the text, without the empty ones, or false if it has too many tokens.
 func Split(text string) (statements []List, ok bool) {
 	var (
 		list  List
@@ -57,7 +57,8 @@ func Split(text string) (statements []List, ok bool) {
 	for range MaxTokens {
 		space := spaceBytes(text)
 		t := next(text[space:])
-		t.Space, text = text[:space], text[space+len(t.Text):]
+		t.Space = text[:space]
+		text = text[space+len(t.Text):]
 		switch t.Text {
 		case "?":
 			marks++
@@ -66,7 +67,9 @@ func Split(text string) (statements []List, ok bool) {
 			if len(list) > 0 {
 				statements = append(statements, list)
 			}
-			if list, marks = nil, 0; text == "" {
+			list = nil
+			marks = 0
+			if text == "" {
 				return statements, true
 			}
 			continue
@@ -136,7 +139,9 @@ func (t Token) Number() int {
 // Has reports whether these words and symbols, in lower case, start at token i.
 func (l List) Has(i int, texts ...string) bool {
 	return i >= 0 && i+len(texts) <= len(l) &&
-		slices.EqualFunc(l[i:i+len(texts)], texts, func(t Token, text string) bool { return t.Kind != String && t.Value() == text })
+		slices.EqualFunc(l[i:i+len(texts)], texts, func(t Token, text string) bool {
+			return t.Kind != String && t.Value() == text
+		})
 }
 
 // Quantified reports whether token i is alone within ANY or ALL, and so stands for an array.
@@ -150,7 +155,8 @@ func (l List) Match(i int) int {
 	if l[i].Text == ")" {
 		step = -1
 	}
-	for depth := 0; i >= 0 && i < len(l); i += step {
+	depth := 0
+	for ; i >= 0 && i < len(l); i += step {
 		switch l[i].Text {
 		case "(":
 			depth++
@@ -190,8 +196,8 @@ func (l List) String() string {
 	return text.String()
 }
 
-// QuoteName spells any name as SQL.
+// QuoteName quotes any name as SQL.
 func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// QuoteText spells any text as SQL.
+// QuoteText quotes any text as SQL.
 func QuoteText(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -65,7 +65,8 @@ func (l *Lender) Open(name string, size int64) (*File, error) {
 	switch {
 	case f.local != nil:
 	case err == nil && len(answer) == 1+8 && answer[0] == messageRemote:
-		f.blockBytes, f.message = int64(binary.BigEndian.Uint64(answer[1:])), make([]byte, 1+maxMessageBytes)
+		f.blockBytes = int64(binary.BigEndian.Uint64(answer[1:]))
+		f.message = make([]byte, 1+maxMessageBytes)
 	default:
 		return nil, errors.Join(errNotLent, err, ours.Close())
 	}
@@ -101,7 +102,8 @@ func (f *File) readRemoteLocked(p []byte, offset int64) (filled int, err error) 
 		}
 		w := f.windows[found]
 		n := copy(p[filled:], w.bytes[at-w.offset:])
-		filled, w.read = filled+n, w.read+n
+		filled = filled + n
+		w.read = w.read + n
 		f.windows = append(slices.Delete(f.windows, found, found+1), w)
 	}
 	return filled, nil
@@ -144,7 +146,8 @@ func (f *File) requestLocked(offset, length int64) error {
 	for int64(len(bytes)) < length {
 		message, local, err := receive(f.socket, f.message)
 		if local != nil {
-			f.local, f.windows = local, nil
+			f.local = local
+			f.windows = nil
 			return nil
 		}
 		if err != nil || len(message) == 0 || message[0] != messageBytes {

@@ -23,8 +23,9 @@ var ErrCrowded = failure.New(failure.Unavailable, "too many queries are waiting:
 
 // Pool lends a bounded number of workers, which it starts as they are needed.
 //
-// A worker that is lent has a turn, or is parked. As many may be parked as there
-// are turns, and together they have no more memory than one query may.
+// A worker that is lent has a turn, which is the right to run, or else is parked: it keeps its
+// query, and does nothing until it gets a turn again. As many may be parked as there are turns,
+// and together they have no more memory than one query may.
 type Pool struct {
 	dir      string
 	settings Settings
@@ -34,7 +35,7 @@ type Pool struct {
 	serving  sync.WaitGroup // see Worker.serving
 
 	mu          sync.Mutex
-	idle        []*Worker // the last is the warmest
+	idle        []*Worker // the last is the most recently used
 	parked      int
 	parkedBytes int64
 	// yielding counts the workers that are about to give up their turns.
@@ -75,9 +76,10 @@ func (p *Pool) Take(ctx context.Context) (*Worker, error) {
 		return nil, err
 	}
 	_ = os.MkdirAll(p.dir, 0o700) // only a query that has to spill needs it
-	for w := p.warmest(); w != nil; w = p.warmest() {
+	for w := p.takeIdle(); w != nil; w = p.takeIdle() {
 		// It may have been killed while it was idle.
-		if w.reset(); !w.ended {
+		w.reset()
+		if !w.ended {
 			return w, nil
 		}
 	}
@@ -88,7 +90,7 @@ func (p *Pool) Take(ctx context.Context) (*Worker, error) {
 	return w, err
 }
 
-func (p *Pool) warmest() (w *Worker) {
+func (p *Pool) takeIdle() (w *Worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if last := len(p.idle) - 1; last >= 0 {
@@ -112,7 +114,8 @@ func (p *Pool) Give(w *Worker) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle, w.idle = append(p.idle, w), time.AfterFunc(idleTime, func() { p.retire(w) })
+	p.idle = append(p.idle, w)
+	w.idle = time.AfterFunc(idleTime, func() { p.stopIfIdle(w) })
 }
 
 // IsWanted reports whether any query is waiting for a turn.
@@ -149,8 +152,10 @@ func (p *Pool) tryPark(w *Worker) bool {
 	if p.parked == cap(p.turns) || p.parkedBytes+bytes > p.settings.MemoryBytes {
 		return false
 	}
-	p.parked, p.parkedBytes = p.parked+1, p.parkedBytes+bytes
-	w.parked, w.parkedBytes = true, bytes
+	p.parked = p.parked + 1
+	p.parkedBytes = p.parkedBytes + bytes
+	w.parked = true
+	w.parkedBytes = bytes
 	p.unparked.Add(1)
 	<-p.turns
 	return true
@@ -164,7 +169,7 @@ func (p *Pool) Resume(ctx context.Context, w *Worker) error {
 	if err := p.takeTurn(ctx); err != nil {
 		return err
 	}
-	if replacement := p.warmest(); replacement != nil {
+	if replacement := p.takeIdle(); replacement != nil {
 		replacement.stop()
 	}
 	p.unpark(w)
@@ -174,12 +179,13 @@ func (p *Pool) Resume(ctx context.Context, w *Worker) error {
 func (p *Pool) unpark(w *Worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.parked, p.parkedBytes = p.parked-1, p.parkedBytes-w.parkedBytes
+	p.parked = p.parked - 1
+	p.parkedBytes = p.parkedBytes - w.parkedBytes
 	w.parked = false
 	p.unparked.Done()
 }
 
-func (p *Pool) retire(w *Worker) {
+func (p *Pool) stopIfIdle(w *Worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if at := slices.Index(p.idle, w); at >= 0 {
@@ -194,7 +200,7 @@ func (p *Pool) Close() {
 		p.turns <- struct{}{}
 	}
 	p.unparked.Wait()
-	for w := p.warmest(); w != nil; w = p.warmest() {
+	for w := p.takeIdle(); w != nil; w = p.takeIdle() {
 		w.stop()
 	}
 	p.serving.Wait()

@@ -29,13 +29,13 @@ type Settings struct {
 // Files is the one folder that a worker's queries may read. For one that borrows, it is only a name.
 const Files = "files"
 
-// Alive is the SQL function that takes a place in Dead and a row's position.
+// Alive is the SQL function that takes an index in Request.Superseded and a row's position.
 const Alive = "frazil_alive"
 
 // Op is what a request asks for.
 type Op uint8
 
-// The ops. All those up to an End share a transaction.
+// The ops. All requests up to an End share a transaction.
 const (
 	Start    Op = iota // run the statement, and give its columns and first rows
 	Describe           // give the types of its parameters and columns
@@ -49,8 +49,8 @@ type Request struct {
 	// Before is run first, for its effects.
 	Before    []Statement
 	Statement Statement
-	// Dead has a bitmap of the dead rows of each file, lowest bit first, for Alive.
-	Dead [][]byte
+	// Superseded has a bitmap of the superseded rows of each file, lowest bit first, for Alive.
+	Superseded [][]byte
 	// FileSizes has the size of each file that the worker may borrow, by its name.
 	FileSizes map[string]int64
 }

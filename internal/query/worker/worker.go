@@ -26,12 +26,12 @@ var (
 	ErrDisk = errors.New("no room to spill")
 )
 
-// Refusal is DuckDB's message about a statement. Its kind is failure.Invalid.
-type Refusal string
+// StatementError is DuckDB's message about a statement. Its kind is failure.Invalid.
+type StatementError string
 
-func (r Refusal) Error() string { return string(r) }
+func (r StatementError) Error() string { return string(r) }
 
-func (r Refusal) Unwrap() error { return failure.Invalid }
+func (r StatementError) Unwrap() error { return failure.Invalid }
 
 // Worker is one child process. It serves one goroutine at a time.
 type Worker struct {
@@ -45,7 +45,7 @@ type Worker struct {
 	// serving counts the goroutines that send it files. The pool waits for them, so that no query has to.
 	serving *sync.WaitGroup
 
-	// These are the pool's.
+	// The pool owns these.
 	idle        *time.Timer
 	parked      bool
 	parkedBytes int64
@@ -79,7 +79,8 @@ func (w *Worker) spawn() (err error) {
 	}
 	w.process = exec.Command(program, Argument)
 	// The gateway's variables may hold secrets.
-	w.process.Args[0], w.process.Env = os.Args[0], []string{"TZ=UTC"}
+	w.process.Args[0] = os.Args[0]
+	w.process.Env = []string{"TZ=UTC"}
 	if w.borrows {
 		ours, theirs, err := socketPair()
 		if err != nil {
@@ -88,7 +89,8 @@ func (w *Worker) spawn() (err error) {
 		defer theirs.Close()
 		w.serving.Go(func() { w.serveFiles(ours) }) // until no process has the other socket
 		// There, the folder that DuckDB is allowed to read cannot be a real one.
-		w.process.Dir, w.process.ExtraFiles = "/proc", []*os.File{theirs}
+		w.process.Dir = "/proc"
+		w.process.ExtraFiles = []*os.File{theirs}
 	} else {
 		w.process.Dir = w.dir
 		if err := os.MkdirAll(w.Path(Files), 0o700); err != nil {
@@ -116,37 +118,39 @@ func (w *Worker) exchange(ctx context.Context, send func() error) (reply Reply, 
 	if ctx.Err() != nil {
 		return reply, context.Cause(ctx)
 	}
-	spare := context.AfterFunc(ctx, func() { _ = w.process.Process.Kill() })
+	stopKill := context.AfterFunc(ctx, func() { _ = w.process.Process.Kill() })
 	if err = send(); err == nil {
 		err = w.replies.Decode(&reply)
 	}
 	switch {
-	case !spare():
+	case !stopKill():
 		w.stop()
 		return reply, context.Cause(ctx)
 	case err != nil:
-		if w.stop(); w.process.ProcessState.ExitCode() == ExitMemory {
+		w.stop()
+		if w.process.ProcessState.ExitCode() == ExitMemory {
 			return reply, ErrMemory
 		}
-		return reply, fmt.Errorf("the query's process ended (%s): the gateway is unharmed, and the query may be tried again", w.process.ProcessState)
+		return reply, fmt.Errorf("the query's process ended (%s): "+
+			"the gateway is unharmed, and the query may be tried again", w.process.ProcessState)
 	case reply.Error != "":
-		return reply, w.refusal(reply.Error)
+		return reply, w.explain(reply.Error)
 	}
 	return reply, nil
 }
 
-// refusal returns the cause behind DuckDB's message, where the gateway knows it better.
-func (w *Worker) refusal(message string) error {
+// explain returns the cause behind DuckDB's message, where the gateway knows it better.
+func (w *Worker) explain(message string) error {
 	if l := w.loan.Load(); l != nil {
-		if failure := l.failure.Load(); failure != nil {
-			return *failure
+		if cause := l.failure.Load(); cause != nil {
+			return *cause
 		}
 	}
 	if strings.Contains(message, "IO Error") && strings.Contains(message, filepath.Dir(w.dir)) {
 		w.stop() // after a failed write, DuckDB runs out of memory in queries that would have fitted
 		return ErrDisk
 	}
-	return Refusal(message)
+	return StatementError(message)
 }
 
 // memoryBytes returns the memory that the process has to itself, and false if the system does not tell.
@@ -162,10 +166,10 @@ func PrivateBytes(statm []byte) int64 {
 	return (resident - shared) * int64(os.Getpagesize())
 }
 
-// reset makes the worker forget its query and the files of that, or ends it.
+// reset makes the worker forget its query and its files. If that fails, it ends the worker.
 func (w *Worker) reset() {
-	const patience = 5 * time.Second
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	const timeout = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	w.endLoan() // DuckDB may be waiting for a file
 	_, err := w.Call(ctx, Request{Op: End})

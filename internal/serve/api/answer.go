@@ -11,14 +11,14 @@ import (
 // pieceBytes is about how much of a lookup's answer is copied at a time.
 const pieceBytes = 32 << 10
 
-// answerWriter spells a status.Found in pieces, so that its rows are in memory only once.
+// answerWriter encodes a Found in pieces, so that its rows are in memory only once.
 type answerWriter struct {
 	to    io.Writer
 	piece []byte
 	err   error
 }
 
-// writeAnswer sends the columns at the places, or with no places the table's own.
+// writeAnswer sends the columns whose indexes are in places, or the table's own if places is nil.
 func writeAnswer(to io.Writer, answer lookup.Answer, places []int) {
 	const frameBytes = 128
 	w := answerWriter{to: to, piece: make([]byte, 0, min(answer.TextBytes(), pieceBytes)+frameBytes)}

@@ -29,8 +29,8 @@ const maxActions = 8
 
 // Register adds /api/v1 and the probes.
 func Register(g *gate.Gate, tables Tables, overview func(context.Context) status.Tables) {
-	// The port opens only once the stored tables can be served. Neither probe
-	// depends on Kafka: taking the gateway away would turn stale reads into none.
+	// The port opens only once the stored tables can be served. Neither probe depends
+	// on Kafka: a stale read is better than a gateway that is taken out of service.
 	alive := func(w http.ResponseWriter, _ *http.Request, _ auth.Caller) error {
 		_, _ = w.Write([]byte("ok\n"))
 		return nil
@@ -40,7 +40,8 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 
 	g.Handle("GET /api/v1/openapi.json", Protocol, describe)
 	g.Handle("GET /api/v1/tables", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-		all, hidden := overview(r.Context()), func(name string) bool { return !caller.May(auth.Watch, name) }
+		all := overview(r.Context())
+		hidden := func(name string) bool { return !caller.May(auth.Watch, name) }
 		all.Tables = slices.DeleteFunc(all.Tables, func(t status.Table) bool { return hidden(t.Name) })
 		for i := range all.Nodes {
 			all.Nodes[i].Tables = slices.DeleteFunc(all.Nodes[i].Tables, hidden)
@@ -48,7 +49,7 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 		reply(w, http.StatusOK, all)
 		return nil
 	})
-	g.Handle("GET /api/v1/tables/{table}", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+	getTable := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		name := r.PathValue("table")
 		if err := caller.Check(auth.Watch, name); err != nil {
 			return err
@@ -56,7 +57,8 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 		t, err := tables.Status(r.Context(), name)
 		Answer(w, t, err)
 		return nil
-	})
+	}
+	g.Handle("GET /api/v1/tables/{table}", Protocol, getTable)
 
 	slots := gate.NewSlots("actions", maxActions)
 	handleAction(g, slots, "verify", func(r *http.Request, name string) (status.Verdict, error) {
@@ -72,7 +74,9 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 		})
 	}
 	handleChange("accept-gap", func(r *http.Request, name string) error { return tables.AcceptGap(r.Context(), name) })
-	handleChange("mark-complete", func(r *http.Request, name string) error { return tables.MarkComplete(r.Context(), name) })
+	handleChange("mark-complete", func(r *http.Request, name string) error {
+		return tables.MarkComplete(r.Context(), name)
+	})
 	handleChange("roll", func(r *http.Request, name string) error { return tables.Roll(r.Context(), name) })
 	handleChange("rebuild", func(r *http.Request, name string) error {
 		return tables.Rebuild(r.Context(), name, r.URL.Query().Get("force") == "true")
@@ -86,7 +90,8 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 // HandleTable adds a route below /api/v1/tables/{table}/ for callers with the right,
 // as many at once as the slots allow. If handle fails, it has written nothing.
 func HandleTable(g *gate.Gate, method, route string, right auth.Right, slots *gate.Slots, handle gate.Handler) {
-	g.Handle(method+" /api/v1/tables/{table}/"+route, Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+	pattern := method + " /api/v1/tables/{table}/" + route
+	g.Handle(pattern, Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		if err := caller.Check(right, r.PathValue("table")); err != nil {
 			return err
 		}
@@ -104,12 +109,15 @@ func HandleTable(g *gate.Gate, method, route string, right auth.Right, slots *ga
 }
 
 // handleAction adds the route of something that only a table's admin may do.
-func handleAction[T any](g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, name string) (T, error)) {
-	HandleTable(g, "POST", action, auth.Admin, slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+func handleAction[T any](
+	g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, name string) (T, error),
+) {
+	handle := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		name := r.PathValue("table")
 		g.Audit(r, caller, action, slog.String("table", fmt.Sprintf("%.249s", name)))
 		body, err := do(r, name)
 		Answer(w, body, err)
 		return nil
-	})
+	}
+	HandleTable(g, "POST", action, auth.Admin, slots, handle)
 }

@@ -12,11 +12,11 @@ type Problem struct {
 // Gateway is the answer of GET /api/v1/gateway.
 type Gateway struct {
 	Version string `json:"version"`
-	// Caller is who asked. It is empty without authentication.
+	// Caller is the name of the client or user who asked. It is empty without authentication.
 	Caller string `json:"caller,omitzero"`
 	// Advertise is the address for engines, if the settings give one.
 	Advertise string `json:"advertise,omitzero"`
-	// ExpiresInMillis is how long the caller's token is still good for, if it gave one.
+	// ExpiresInMillis is how long the caller's token remains valid, if it gave one.
 	ExpiresInMillis int64 `json:"expires_in_ms,omitzero"`
 }
 
@@ -33,19 +33,19 @@ type Lookup struct {
 	Fresh   bool              `json:"fresh,omitzero"`
 }
 
-// Found is its answer.
+// Found is the answer to a Lookup.
 type Found struct {
 	// Rows has for each key an object or null, and for each prefix an array.
 	Rows     []json.RawMessage `json:"rows"`
 	Snapshot uint64            `json:"snapshot"`
-	// AgeMillis is how long ago the table is known to have had all of its topic.
+	// AgeMillis is how long ago the table is known to have been caught up.
 	AgeMillis int64  `json:"age_ms"`
 	Stale     string `json:"stale,omitzero"`
 	// Incomplete is set if the table may lack rows, or hold deleted ones.
 	Incomplete bool `json:"incomplete,omitzero"`
 }
 
-// Mark is a line of a change stream that is no change: a position, or the error that ends it.
+// Mark is a line of a change stream that is not a change: a position, or the error that ends it.
 type Mark struct {
 	Position string `json:"position,omitzero"`
 	Stale    string `json:"stale,omitzero"`
@@ -71,7 +71,7 @@ type Column struct {
 
 // Ending is what a query's answer says after its columns and rows.
 type Ending struct {
-	// Stale says of each table that may lack recent records, "name: why".
+	// Stale has "name: why" for each table that may lack recent records.
 	Stale []string `json:"stale,omitzero"`
 	// Incomplete names the tables that may lack rows, or hold deleted ones.
 	Incomplete []string `json:"incomplete,omitzero"`

@@ -15,7 +15,7 @@ import (
 
 // RegisterChanges adds the change stream. Its streams end with the context.
 func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slots *gate.Slots) {
-	HandleTable(g, "GET", "changes", auth.Read, slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+	handle := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		asked, err := changesInQuery(r)
 		if err != nil {
 			return err
@@ -43,7 +43,8 @@ func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slo
 		text, _ := json.Marshal(Mark{Error: err.Error()})
 		_ = lines.Send(append(text, '\n'))
 		return nil
-	})
+	}
+	HandleTable(g, "GET", "changes", auth.Read, slots, handle)
 }
 
 func changesInQuery(r *http.Request) (asked changes.Request, err error) {

@@ -56,7 +56,8 @@ func readLookup(r *http.Request, loan *memory.Loan) (Lookup, error) {
 
 // lookupInQuery takes key=, or else the key's fields by name.
 func lookupInQuery(r *http.Request) (asked Lookup, err error) {
-	query, fields := r.URL.Query(), map[string]string{}
+	query := r.URL.Query()
+	fields := map[string]string{}
 	asked.Columns = listIn(query, "columns")
 	if asked.Fresh, err = flagIn(query, "fresh", false); err != nil {
 		return asked, err
@@ -64,7 +65,8 @@ func lookupInQuery(r *http.Request) (asked Lookup, err error) {
 	query.Del("columns")
 	query.Del("fresh")
 	for name, values := range query {
-		if fields[name] = values[0]; len(values) > 1 {
+		fields[name] = values[0]
+		if len(values) > 1 {
 			return asked, failure.New(failure.Invalid, "a GET looks up one key: POST takes more")
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/status"
 )
 
-// Metrics serves /metrics. All but the barrier's time are read from the
+// Metrics serves /metrics. All but the freshness wait are read from the
 // tables' status when they are scraped, so the two cannot disagree.
 type Metrics struct {
 	barrier *prometheus.HistogramVec
@@ -25,12 +25,12 @@ type Metrics struct {
 func NewMetrics() *Metrics {
 	return &Metrics{prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "frazil_barrier_seconds",
-		Help:    "How long a table load waited for the barrier.",
+		Help:    "How long a read waited for the table to catch up.",
 		Buckets: []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30},
 	}, []string{"table"})}
 }
 
-// ObserveBarrier records one load's wait.
+// ObserveBarrier records how long one read waited for its table to catch up.
 func (m *Metrics) ObserveBarrier(table string, waited time.Duration) {
 	m.barrier.WithLabelValues(table).Observe(waited.Seconds())
 }
@@ -87,31 +87,52 @@ func bit(set bool) float64 {
 }
 
 var (
-	stateDesc = prometheus.NewDesc("frazil_state", "1 for the state that the table is in.", []string{"table", "state"}, nil)
-	faultDesc = prometheus.NewDesc("frazil_fault", "1 for why the table is waiting or paused.", []string{"table", "cause"}, nil)
+	stateDesc = prometheus.NewDesc("frazil_state", "1 for the state that the table is in.",
+		[]string{"table", "state"}, nil)
+	faultDesc = prometheus.NewDesc("frazil_fault", "1 for the cause, if the table is waiting or paused.",
+		[]string{"table", "cause"}, nil)
 
 	gauges = []gauge{
-		gaugeOf("lag_offsets", "Offsets that Kafka has and ingest has not reached.", func(t status.Table) int64 { return t.Lag }),
-		gaugeOf("stale", "1 if a load cannot be given the latest records.", func(t status.Table) float64 { return bit(t.Stale) }),
-		gaugeOf("staleness_seconds", "Time since the table last had all of its topic.", func(t status.Table) float64 { return t.StaleSeconds }),
-		gaugeOf("incomplete", "1 if the table may lack rows, or hold deleted ones.", func(t status.Table) float64 { return bit(t.Incomplete) }),
-		gaugeOf("erase_overdue", "1 if a file may hold a row past erase_within.", func(t status.Table) float64 { return bit(t.EraseOverdue) }),
-		gaugeOf("warnings", "Warnings in the table's status.", func(t status.Table) int { return len(t.Warnings) }),
-		gaugeOf("rows", "Rows of the live view.", func(t status.Table) int64 { return t.Rows }),
-		gaugeOf("rejects", "Rows of the rejected view.", func(t status.Table) int64 { return t.Rejects }),
-		gaugeOf("unavailable_values", "Placeholders that had no previous value.", func(t status.Table) int64 { return t.Unavailable }),
-		gaugeOf("files", "Data files of the live view.", func(t status.Table) int64 { return t.Files }),
-		gaugeOf("file_bytes", "Size of those files.", func(t status.Table) int64 { return t.Bytes }),
-		gaugeOf("dead_share", "Share of their rows that is superseded.", func(t status.Table) float64 { return t.DeadShare }),
-		gaugeOf("damaged_chunks", "Chunks that failed their checksum.", func(t status.Table) int { return t.DamagedChunks }),
-		gaugeOf("index_bytes", "Memory of the key index.", func(t status.Table) int64 { return t.IndexBytes }),
+		gaugeOf("lag_offsets", "Offsets that Kafka has and ingest has not reached.",
+			func(t status.Table) int64 { return t.Lag }),
+		gaugeOf("stale", "1 if a read cannot be given the latest records.",
+			func(t status.Table) float64 { return bit(t.Stale) }),
+		gaugeOf("staleness_seconds", "Time since the table was last caught up.",
+			func(t status.Table) float64 { return t.StaleSeconds }),
+		gaugeOf("incomplete", "1 if the table may lack rows, or hold deleted ones.",
+			func(t status.Table) float64 { return bit(t.Incomplete) }),
+		gaugeOf("erase_overdue", "1 if a file may hold a row past erase_within.",
+			func(t status.Table) float64 { return bit(t.EraseOverdue) }),
+		gaugeOf("warnings", "Warnings in the table's status.",
+			func(t status.Table) int { return len(t.Warnings) }),
+		gaugeOf("rows", "Rows in the live namespace.",
+			func(t status.Table) int64 { return t.Rows }),
+		gaugeOf("rejects", "Rows in the rejected namespace.",
+			func(t status.Table) int64 { return t.Rejects }),
+		gaugeOf("unavailable_values", "Null values whose change event had a placeholder, and no earlier value.",
+			func(t status.Table) int64 { return t.Unavailable }),
+		gaugeOf("files", "Data files of the live namespace.",
+			func(t status.Table) int64 { return t.Files }),
+		gaugeOf("file_bytes", "Size of the live namespace's data files.",
+			func(t status.Table) int64 { return t.Bytes }),
+		gaugeOf("dead_share", "Share of the rows in the live namespace's files that are superseded.",
+			func(t status.Table) float64 { return t.DeadShare }),
+		gaugeOf("damaged_chunks", "Chunks that failed their checksum.",
+			func(t status.Table) int { return t.DamagedChunks }),
+		gaugeOf("index_bytes", "Memory of the key index.",
+			func(t status.Table) int64 { return t.IndexBytes }),
 	}
 	lakeGauges = []gauge{
-		gaugeOf("lake_behind_offsets", "Offsets that the table has read and the lake lacks.", func(t status.Table) int64 { return t.Lake.BehindOffsets }),
-		gaugeOf("lake_behind_seconds", "How long the lake has lacked any of them.", func(t status.Table) float64 { return t.Lake.BehindSeconds }),
-		gaugeOf("lake_failing", "1 if the last roll failed.", func(t status.Table) float64 { return bit(t.Lake.Error != "") }),
-		gaugeOf("lake_stopped", "1 if another writer has stopped the rolls.", func(t status.Table) float64 { return bit(t.Lake.Stopped) }),
-		gaugeOf("lake_at_risk", "1 if Kafka's retention is about to pass the last roll, or has.", func(t status.Table) float64 { return bit(t.Lake.AtRisk) }),
+		gaugeOf("lake_behind_offsets", "Offsets that the table has read and the lake lacks.",
+			func(t status.Table) int64 { return t.Lake.BehindOffsets }),
+		gaugeOf("lake_behind_seconds", "How long the lake has lacked records that the table has read.",
+			func(t status.Table) float64 { return t.Lake.BehindSeconds }),
+		gaugeOf("lake_failing", "1 if the last roll (upload to the lake) failed.",
+			func(t status.Table) float64 { return bit(t.Lake.Error != "") }),
+		gaugeOf("lake_stopped", "1 if another writer has stopped the rolls.",
+			func(t status.Table) float64 { return bit(t.Lake.Stopped) }),
+		gaugeOf("lake_at_risk", "1 if Kafka is about to delete records that the lake lacks, or has done so.",
+			func(t status.Table) float64 { return bit(t.Lake.AtRisk) }),
 	}
 )
 
@@ -120,7 +141,7 @@ func collect(out chan<- prometheus.Metric, t status.Table) {
 		out <- prometheus.MustNewConstMetric(faultDesc, prometheus.GaugeValue, 1, t.Name, string(t.Cause))
 	}
 	if t.Cause == status.NameClash && t.StaleSeconds == 0 {
-		return // a topic with no follower, whose name may be that of the table which it clashes with
+		return // the topic has no table of its own, and its name may belong to the table that it clashes with
 	}
 	for _, state := range status.States {
 		out <- prometheus.MustNewConstMetric(stateDesc, prometheus.GaugeValue, bit(t.State == state), t.Name, string(state))

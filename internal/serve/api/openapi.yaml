@@ -3,7 +3,7 @@ info:
   title: Frazil
   version: "1"
   description: >
-    Status, lookups, changes, SQL and actions. Answers may gain members, and enumerations values.
+    Status, lookups, changes, SQL and actions. Answers may gain members, and enumerations may gain values.
     Ids and seqs need 63 bits, and rows hold numbers with all their digits: read them with a JSON
     parser that keeps those.
 servers: [{url: /api/v1}]
@@ -63,7 +63,7 @@ paths:
       parameters:
         - {name: key, in: query, schema: {type: string}, description: "The key. Or give each of its fields as a parameter, as in id=7."}
         - {$ref: "#/components/parameters/columns"}
-        - {name: fresh, in: query, schema: {type: boolean, default: false}, description: Pass the barrier.}
+        - {name: fresh, in: query, schema: {type: boolean, default: false}, description: Wait until the table has caught up with Kafka.}
       responses: &found
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Found"}}}}
         default: *problem
@@ -76,7 +76,7 @@ paths:
     parameters: *table
     get:
       operationId: streamChanges
-      summary: The differences between successive snapshots of live.
+      summary: The differences between successive snapshots of the live namespace.
       parameters:
         - {name: from, in: query, schema: {type: string}, description: "A position, or now. The default is all current rows first."}
         - {$ref: "#/components/parameters/columns"}
@@ -103,7 +103,7 @@ paths:
     parameters: *table
     get:
       operationId: getStats
-      summary: Each column's nulls, range and distinct values. It passes the barrier, and reads the whole view.
+      summary: Each column's nulls, range and distinct values. It waits until the table has caught up, and reads the whole namespace.
       parameters: &view [{$ref: "#/components/parameters/view"}]
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}}
@@ -112,7 +112,7 @@ paths:
     parameters: *table
     get:
       operationId: listSnapshots
-      summary: The snapshots that live lists, newest first.
+      summary: The snapshots that the live namespace offers for time travel, newest first.
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshots"}}}}
         default: *problem
@@ -120,7 +120,7 @@ paths:
     parameters: *table
     get:
       operationId: listChunks
-      summary: A view's chunks, oldest first.
+      summary: A namespace's chunks, oldest first.
       parameters: *view
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Chunks"}}}}
@@ -129,7 +129,7 @@ paths:
     parameters: *table
     get:
       operationId: getSample
-      summary: A view's newest rows, with long values cut short.
+      summary: A namespace's newest rows, with long values cut short.
       parameters:
         - {$ref: "#/components/parameters/view"}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 50}}
@@ -152,7 +152,7 @@ paths:
 
   /tables/{table}/roll:
     parameters: *table
-    post: {operationId: roll, summary: Bring the lake up to date. It needs admin., responses: *status}
+    post: {operationId: roll, summary: Upload the table's new rows to the lake now. It needs admin., responses: *status}
   /tables/{table}/verify:
     parameters: *table
     post:
@@ -163,7 +163,7 @@ paths:
         default: *problem
   /tables/{table}/accept-gap:
     parameters: *table
-    post: {operationId: acceptGap, summary: Go on past records that were lost. It needs admin., responses: *status}
+    post: {operationId: acceptGap, summary: Resume past records that were lost. It needs admin., responses: *status}
   /tables/{table}/mark-complete:
     parameters: *table
     post: {operationId: markComplete, summary: Declare that an incomplete table has the right rows. It needs admin., responses: *status}
@@ -181,7 +181,7 @@ components:
     client: {type: http, scheme: basic, description: A client's id and secret.}
   parameters:
     table: {name: table, in: path, required: true, schema: {type: string}}
-    view: {name: view, in: query, schema: {type: string, enum: [live, log, deleted, rejected], default: live}}
+    view: {name: view, in: query, description: The namespace to read., schema: {type: string, enum: [live, log, deleted, rejected], default: live}}
     columns: {name: columns, in: query, explode: false, schema: &texts {type: array, items: {type: string}}}
   responses:
     Problem:
@@ -217,7 +217,7 @@ components:
       properties: {address: *text, tables: *texts, error: *text}
     Table:
       type: object
-      description: Its counts are those of the last commit. docs/operations.md explains the states and causes.
+      description: Its counts are from the last commit. docs/runbook.md explains the states and causes.
       required: [name, topic, state, stale, stale_seconds, incomplete, erase_overdue, snapshot, epoch, offsets, lag, rows, log_rows,
         deleted, rejects, unavailable_values, files, bytes, dead_share, damaged_chunks, index_keys, index_bytes]
       properties:
@@ -226,9 +226,9 @@ components:
         state: {type: string, enum: [starting, backfilling, live, waiting, paused]}
         cause: *text
         message: *text
-        stale: &flag {type: boolean}
-        stale_seconds: &number {type: number}
-        incomplete: *flag
+        stale: {type: boolean, description: A read cannot be given the latest records at present.}
+        stale_seconds: {type: number, description: How long ago the table was last caught up.}
+        incomplete: &flag {type: boolean}
         gaps: *texts
         warnings: *texts
         erase_overdue: *flag
@@ -248,7 +248,7 @@ components:
         unavailable_values: *long
         files: *long
         bytes: *long
-        dead_share: *number
+        dead_share: {type: number, description: The share of the rows in the live namespace's files that are superseded.}
         damaged_chunks: *long
         index_keys: *long
         index_bytes: *long
@@ -262,7 +262,7 @@ components:
         offsets: *offsets
         rolled_at: &time {type: string, format: date-time}
         behind_offsets: *long
-        behind_seconds: *number
+        behind_seconds: {type: number, description: How long the lake has lacked records that the table has read.}
         error: *text
         stopped: *flag
         at_risk: *flag
@@ -331,7 +331,7 @@ components:
       required: [table, view, snapshot, rows, columns]
       properties:
         table: *text
-        view: *text
+        view: {type: string, description: The namespace.}
         snapshot: *long
         stale: *text
         rows: *long
@@ -344,7 +344,7 @@ components:
     Field:
       type: object
       required: [name, type]
-      properties: {name: *text, type: *text, key: *flag, pinned: *flag, was: *text}
+      properties: {name: *text, type: *text, key: *flag, pinned: {type: boolean, description: The setting columns overrides its type.}, was: *text}
     Schema:
       type: object
       required: [id, fields, debezium, masked, versions]
@@ -383,4 +383,4 @@ components:
     Chunk:
       type: object
       required: [id, rows, dead, bytes, local, newest_at]
-      properties: {id: *long, rows: *long, dead: *long, bytes: *long, local: *flag, newest_at: *time}
+      properties: {id: *long, rows: *long, dead: {type: integer, format: int64, description: Superseded rows.}, bytes: *long, local: *flag, newest_at: *time}

@@ -54,8 +54,9 @@ func reply[T any](w http.ResponseWriter, code int, body T) {
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
 }
 
-// NewSender returns the way to send an answer whose memory the loan counts. The
-// client is disconnected if it sits on that, so release the loan before the handler returns.
+// NewSender returns a sender for an answer whose memory the loan counts. The
+// client is disconnected if it keeps that memory from others, so release the loan before
+// the handler returns.
 func NewSender(w http.ResponseWriter, loan *memory.Loan) *gate.Sender {
 	sender := gate.NewSender(w, gate.AnswerStallTime)
 	loan.Trim()

@@ -31,9 +31,11 @@ func Parse[T any](text []byte) (value T, err error) {
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&value)
 	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return value, failure.Errorf(failure.Invalid, "%s must be %s, and is a JSON %s", cmp.Or(misfit.Field, "the request"), wanted(misfit.Type.Kind()), misfit.Value)
+		return value, failure.Errorf(failure.Invalid, "%s must be %s, and is a JSON %s",
+			cmp.Or(misfit.Field, "the request"), describeKind(misfit.Type.Kind()), misfit.Value)
 	} else if err != nil {
-		return value, failure.Errorf(failure.Invalid, "the request is not the JSON that belongs here: %v", strings.TrimPrefix(err.Error(), "json: "))
+		return value, failure.Errorf(failure.Invalid, "the request is not the JSON that belongs here: %v",
+			strings.TrimPrefix(err.Error(), "json: "))
 	}
 	if decoder.More() {
 		return value, failure.New(failure.Invalid, "the request goes on after its JSON")
@@ -41,7 +43,7 @@ func Parse[T any](text []byte) (value T, err error) {
 	return value, nil
 }
 
-func wanted(kind reflect.Kind) string {
+func describeKind(kind reflect.Kind) string {
 	switch kind {
 	case reflect.Slice:
 		return "an array"
@@ -56,12 +58,12 @@ func wanted(kind reflect.Kind) string {
 	}
 }
 
-// listIn takes a parameter that is repeated, or has commas.
+// listIn reads a list parameter, which may be repeated or have commas.
 func listIn(query url.Values, name string) []string {
 	return strings.FieldsFunc(strings.Join(query[name], ","), func(c rune) bool { return c == ',' })
 }
 
-// flagIn takes a parameter without a value for true.
+// flagIn reads a boolean parameter. One that has no value is true.
 func flagIn(query url.Values, name string, unset bool) (bool, error) {
 	text := strings.ToLower(strings.TrimSpace(query.Get(name)))
 	if text == "" {
@@ -74,11 +76,12 @@ func flagIn(query url.Values, name string, unset bool) (bool, error) {
 	return set, nil
 }
 
-// ViewIn reads the parameter view, which is live by default.
-func ViewIn(r *http.Request) (table.Namespace, error) {
-	v, ok := table.ParseNamespace(cmp.Or(strings.ToLower(r.URL.Query().Get("view")), table.Live.String()))
+// NamespaceIn reads the parameter view, which names a namespace. The default is live.
+func NamespaceIn(r *http.Request) (table.Namespace, error) {
+	name := cmp.Or(strings.ToLower(r.URL.Query().Get("view")), table.Live.String())
+	namespace, ok := table.ParseNamespace(name)
 	if !ok {
 		return 0, failure.New(failure.Invalid, "view must be live, log, deleted or rejected")
 	}
-	return v, nil
+	return namespace, nil
 }

@@ -27,7 +27,7 @@ func RegisterSignOut(g *gate.Gate, announce Announce) {
 		}
 		g.Audit(r, caller, "sign-out")
 		if announce != nil {
-			// The lake or the other nodes store it, whatever became of this disk. The client need not wait for that.
+			// The lake or the other nodes store it, even if this disk could not, and even if the client leaves.
 			err = announce(context.WithoutCancel(r.Context()), out)
 		}
 		Answer(w, SignOut{Ended: true}, err)

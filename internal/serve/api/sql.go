@@ -45,7 +45,7 @@ func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 	})
 }
 
-// paramOf leaves the type of a string to the query, as that of a literal is.
+// paramOf leaves the type of a string to the query, as for a literal.
 // A list within a list stays JSON, since each level would escape the last.
 func paramOf(value json.RawMessage) query.Param {
 	p := query.Param{Text: string(value)}
@@ -63,13 +63,15 @@ func paramOf(value json.RawMessage) query.Param {
 		_ = json.Unmarshal(value, &elements)
 		params := make([]query.Param, len(elements))
 		for i, element := range elements {
-			if params[i] = (query.Param{Type: pgcatalog.Scalar(cell.JSON), Text: string(element)}); element[0] != '[' {
+			params[i] = query.Param{Type: pgcatalog.Scalar(cell.JSON), Text: string(element)}
+			if element[0] != '[' {
 				params[i] = paramOf(element)
 			}
 		}
 		return query.ListParam(params)
 	default:
-		if p.Type = pgcatalog.Scalar(cell.BigInt); !isInteger(p.Text) {
+		p.Type = pgcatalog.Scalar(cell.BigInt)
+		if !isInteger(p.Text) {
 			return query.NumberParam(p.Text)
 		}
 	}
@@ -101,7 +103,8 @@ func sendRows(to *Stream, rows *query.Rows, maxRows int64) {
 		if err != nil {
 			ending.Error = err.Error()
 		}
-		if ending.Truncated = row != nil && n == maxRows && n > 0; row == nil || ending.Truncated {
+		ending.Truncated = row != nil && maxRows > 0 && n == maxRows
+		if row == nil || ending.Truncated {
 			break
 		}
 		if n > 0 {
@@ -111,12 +114,14 @@ func sendRows(to *Stream, rows *query.Rows, maxRows int64) {
 		for i, value := range row.Parts() {
 			out = append(value.AppendJSON(out, &rows.Columns[i].Type), ',')
 		}
-		if out[len(out)-1] = ']'; len(out) >= writeBytes && !flush() {
+		out[len(out)-1] = ']'
+		if len(out) >= writeBytes && !flush() {
 			return
 		}
 	}
 	tail, _ := json.Marshal(ending)
-	if out = append(out, ']'); len(tail) > len("{}") {
+	out = append(out, ']')
+	if len(tail) > len("{}") {
 		out = append(out, ',')
 	}
 	out = append(append(out, tail[1:]...), '\n')

@@ -13,11 +13,11 @@ import (
 // maxStats is how many tables may be read for their statistics at once.
 const maxStats = 4
 
-// RegisterStats adds the route of a table's statistics, whose ranges show values.
+// RegisterStats adds the route of a table's statistics. It needs the right to read, since their ranges show values.
 func RegisterStats(g *gate.Gate, tables table.Source) {
 	slots := gate.NewSlots("requests for statistics", maxStats)
-	HandleTable(g, "GET", "stats", auth.Read, slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-		view, err := ViewIn(r)
+	handle := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+		namespace, err := NamespaceIn(r)
 		if err != nil {
 			return err
 		}
@@ -25,9 +25,10 @@ func RegisterStats(g *gate.Gate, tables table.Source) {
 		if err != nil {
 			return err
 		}
-		g.Audit(r, caller, "stats", slog.String("table", view.String()+"."+loaded.Table.Name()))
-		answer, err := inspect.ComputeStats(r.Context(), loaded, view)
+		g.Audit(r, caller, "stats", slog.String("table", namespace.String()+"."+loaded.Table.Name()))
+		answer, err := inspect.ComputeStats(r.Context(), loaded, namespace)
 		Answer(w, answer, err)
 		return nil
-	})
+	}
+	HandleTable(g, "GET", "stats", auth.Read, slots, handle)
 }

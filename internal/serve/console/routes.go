@@ -88,7 +88,7 @@ func handle[T any](
 }
 
 func chunks(r *http.Request, at table.Loaded) (inspect.Chunks, error) {
-	v, err := api.ViewIn(r)
+	v, err := api.NamespaceIn(r)
 	if err != nil {
 		return inspect.Chunks{}, err
 	}
@@ -96,7 +96,7 @@ func chunks(r *http.Request, at table.Loaded) (inspect.Chunks, error) {
 }
 
 func sample(r *http.Request, at table.Loaded) (inspect.Sample, error) {
-	v, err := api.ViewIn(r)
+	v, err := api.NamespaceIn(r)
 	if err != nil {
 		return inspect.Sample{}, err
 	}

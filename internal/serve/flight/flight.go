@@ -82,7 +82,7 @@ func parseTicket(ticket []byte) (changes.Request, error) {
 	return asked, err
 }
 
-// stream runs a ticket's stream for whoever made the call.
+// stream runs a ticket's stream for the caller.
 func (s *server) stream(ctx context.Context, asked changes.Request, send func(changes.Batch) error) error {
 	caller, from, err := s.identify(ctx)
 	if err == nil {
@@ -119,7 +119,7 @@ func (s *server) stream(ctx context.Context, asked changes.Request, send func(ch
 
 var errInternal = errors.New("internal error: see the gateway's log")
 
-// A Flight stream has one schema.
+// errNewColumns ends a stream, because a Flight stream has only one schema.
 var errNewColumns = failure.New(failure.Unavailable, "the table's columns have changed: go on from the last position")
 
 func (s *server) DoGet(ticket *flight.Ticket, out flight.FlightService_DoGetServer) error {
@@ -133,8 +133,10 @@ func (s *server) DoGet(ticket *flight.Ticket, out flight.FlightService_DoGetServ
 		columns *arrow.Schema
 	)
 	return toStatus(s.stream(out.Context(), asked, func(b changes.Batch) error {
-		if next := b.Arrow(); writer == nil {
-			columns, writer = next, ipc.NewWriterWithPayloadWriter(sender, ipc.WithSchema(next))
+		next := b.Arrow()
+		if writer == nil {
+			columns = next
+			writer = ipc.NewWriterWithPayloadWriter(sender, ipc.WithSchema(next))
 		} else if !columns.Equal(next) {
 			return errNewColumns
 		}
@@ -157,7 +159,8 @@ func (s *server) GetFlightInfo(ctx context.Context, d *flight.FlightDescriptor) 
 		return nil, toStatus(err)
 	}
 	info := describe(d, ticket)
-	asked.From, asked.Follow = "now", new(bool)
+	asked.From = "now"
+	asked.Follow = new(bool)
 	err = s.stream(ctx, asked, func(b changes.Batch) error {
 		info.Schema = flight.SerializeSchema(b.Arrow(), arrowmemory.DefaultAllocator)
 		return nil
@@ -170,7 +173,8 @@ func (s *server) GetFlightInfo(ctx context.Context, d *flight.FlightDescriptor) 
 
 func describe(d *flight.FlightDescriptor, ticket []byte) *flight.FlightInfo {
 	return &flight.FlightInfo{
-		FlightDescriptor: d, Endpoint: []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: ticket}}}, TotalRecords: -1, TotalBytes: -1,
+		FlightDescriptor: d, Endpoint: []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: ticket}}},
+		TotalRecords: -1, TotalBytes: -1,
 	}
 }
 
@@ -179,7 +183,7 @@ func (s *server) GetSchema(ctx context.Context, d *flight.FlightDescriptor) (*fl
 	return &flight.SchemaResult{Schema: info.GetSchema()}, err
 }
 
-// ListFlights gives no schemas, since each would take a barrier.
+// ListFlights gives no schemas, since each would have to wait for its table to catch up.
 func (s *server) ListFlights(_ *flight.Criteria, out flight.FlightService_ListFlightsServer) error {
 	caller, _, err := s.identify(out.Context())
 	if err != nil {

@@ -77,7 +77,7 @@ type message struct {
 func (*message) Get(size int) *[]byte { return new(make([]byte, size)) }
 func (m *message) Put(*[]byte)        { close(m.left) }
 
-// codec is Protobuf's, but takes a message too.
+// codec is the Protobuf codec, which also sends a *message as it is.
 type codec struct{ encoding.CodecV2 }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {

@@ -15,7 +15,7 @@ func (g *Gate) Audit(r *http.Request, caller auth.Caller, event string, details 
 	g.audit(r.RemoteAddr, slog.LevelInfo, caller, event, details...)
 }
 
-// AuditSeldom is Audit for what may come thousands of times a second. It records
+// AuditSeldom is Audit for events that may happen thousands of times a second. It records
 // an event once a minute for each caller and table.
 func (g *Gate) AuditSeldom(r *http.Request, caller auth.Caller, event, table string) {
 	g.auditSeldom(r.RemoteAddr, caller, event, table)

@@ -9,7 +9,8 @@ import (
 	"github.com/frazil-io/frazil/internal/failure"
 )
 
-var errNoCredential = failure.New(failure.Unauthenticated, "not authenticated: give a bearer token, or a client id and its secret")
+var errNoCredential = failure.New(failure.Unauthenticated,
+	"not authenticated: give a bearer token, or a client id and its secret")
 
 // BearerOrBasic identifies a caller by the Authorization header.
 func BearerOrBasic(a *auth.Authority, r *http.Request) (auth.Caller, error) {

@@ -14,7 +14,8 @@ func ReadBody(r *http.Request, loan *memory.Loan, copies int64) ([]byte, error) 
 	// Most bodies of unknown length are short, and must not wait as the longest would.
 	const shortBytes = 4 << 10
 	var body bytes.Buffer
-	size, before := r.ContentLength, loan.Used()
+	size := r.ContentLength
+	before := loan.Used()
 	if size < 0 {
 		n, err := body.ReadFrom(io.LimitReader(r.Body, shortBytes))
 		if err != nil {

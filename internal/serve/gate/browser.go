@@ -13,7 +13,7 @@ import (
 //
 // In DNS rebinding, a web page's own name is made to resolve to the gateway, and
 // the browser then lets the page read it. Such a request still has the page's
-// name for its Host. An IP address cannot be rebound, so any is taken.
+// name for its Host. An IP address cannot be rebound, so any is accepted.
 type Hosts []string
 
 func (h Hosts) has(authority string) bool {
@@ -33,7 +33,7 @@ var sameOrigin = http.NewCrossOriginProtection()
 
 // isCrossSite reports whether a browser says that another site's page made the request.
 func isCrossSite(r *http.Request) bool {
-	// The standard check lets every GET through, but a load is a GET that commits.
+	// The standard check lets every GET through, but a loadTable request is a GET that commits.
 	unsafe := *r
 	unsafe.Method = http.MethodPost
 	if sameOrigin.Check(&unsafe) != nil {

@@ -17,18 +17,20 @@ import (
 	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
-// The protocols that are not HTTP pass the gate through these.
+// The protocols that are not HTTP use the gate through the functions in this file.
 
 const (
 	// SignInTime is how long a connection may take to say who it is.
 	SignInTime = 10 * time.Second
-	// StallTime is how long a client may take none of a stream.
+	// StallTime is how long a client may go without reading any of a stream.
 	StallTime = 10 * time.Minute
 )
 
 // Serve runs handle for each connection, until the context ends or the listener
 // closes. full is set for those over the limit, which it should refuse.
-func (g *Gate) Serve(ctx context.Context, listener net.Listener, limit int, handle func(ctx context.Context, conn net.Conn, full bool)) {
+func (g *Gate) Serve(
+	ctx context.Context, listener net.Listener, limit int, handle func(ctx context.Context, conn net.Conn, full bool),
+) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -75,7 +77,7 @@ func (g *Gate) Survive() {
 }
 
 // SignIn returns the client with the id and secret. With no user, or one called
-// token or default, the password is a bearer token. If ctx is that of a connection
+// token or default, the password is a bearer token. If ctx belongs to a connection
 // from Serve, the connection closes when the token's session is signed out.
 func (g *Gate) SignIn(ctx context.Context, from net.Addr, user, password string) (caller auth.Caller, err error) {
 	peer, _ := netip.ParseAddrPort(from.String())
@@ -108,12 +110,13 @@ func (g *Gate) Admit(from net.Addr, caller auth.Caller, event, table string) err
 
 // Refused records a refusal.
 func (g *Gate) Refused(from net.Addr, caller auth.Caller, request string, why error) {
-	g.audit(from.String(), slog.LevelWarn, caller, "refused", slog.String("request", request), slog.String("reason", why.Error()))
+	g.audit(from.String(), slog.LevelWarn, caller, "refused",
+		slog.String("request", request), slog.String("reason", why.Error()))
 }
 
 var errStopping = failure.New(failure.Unavailable, "the gateway is stopping: try again later")
 
-// While returns the context of a request that may last. It also ends when the
+// While returns the context of a long-running request. It also ends when the
 // gateway stops, or the caller's token expires or is signed out, with that as its cause.
 func While(request, gateway context.Context, caller auth.Caller) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(request)

@@ -16,7 +16,7 @@ type Forwarder func(w http.ResponseWriter, r *http.Request, table string) (answe
 // Forward offers f every request about a table from a caller with any right to it.
 func (g *Gate) Forward(f Forwarder) { g.forward, g.forwarded = f, NewSlots("requests", maxForwarded) }
 
-func (g *Gate) passOn(w http.ResponseWriter, r *http.Request, p Protocol, caller auth.Caller) (bool, error) {
+func (g *Gate) tryForward(w http.ResponseWriter, r *http.Request, p Protocol, caller auth.Caller) (bool, error) {
 	name := r.PathValue("table")
 	if p.TableOf != nil {
 		name = p.TableOf(r)

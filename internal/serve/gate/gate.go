@@ -23,14 +23,15 @@ var (
 	// ErrTooLarge refuses a request whose body is over its protocol's limit.
 	ErrTooLarge = failure.New(failure.Invalid, "the request's body is too large")
 	// ErrReadOnly refuses a write.
-	ErrReadOnly = failure.New(failure.Forbidden, "not allowed: Frazil is read-only: to change a table, write to its Kafka topic")
+	ErrReadOnly = failure.New(failure.Forbidden,
+		"not allowed: Frazil is read-only: to change a table, write to its Kafka topic")
 )
 
 // Handler serves a request. If it returns an error it has written nothing, and
 // the gate records that as a refusal and sends it.
 type Handler func(http.ResponseWriter, *http.Request, auth.Caller) error
 
-// Protocol is how a family of routes takes credentials and words a refusal.
+// Protocol is how a family of routes takes credentials and formats a refusal.
 type Protocol struct {
 	// Identify is called only if there is an authority.
 	Identify func(*auth.Authority, *http.Request) (auth.Caller, error)
@@ -39,7 +40,7 @@ type Protocol struct {
 	TableOf func(*http.Request) string
 	// MaxBodyBytes is DefaultMaxBodyBytes if it is zero.
 	MaxBodyBytes int64
-	// OutlastsSession is for the route that signs out. Any other request ends when its caller does that.
+	// OutlastsSession is for the route that signs out. Any other request ends when its caller signs out.
 	OutlastsSession bool
 }
 
@@ -86,9 +87,12 @@ func (g *Gate) host(r *http.Request) (string, bool) {
 
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, virtual := g.host(r); virtual {
-		inner, target := *r, *r.URL
-		target.Path, target.RawPath = "/"+g.subdomain+r.URL.Path, "/"+g.subdomain+r.URL.EscapedPath()
-		inner.URL, r = &target, &inner
+		inner := *r
+		target := *r.URL
+		target.Path = "/" + g.subdomain + r.URL.Path
+		target.RawPath = "/" + g.subdomain + r.URL.EscapedPath()
+		inner.URL = &target
+		r = &inner
 	}
 	g.mux.ServeHTTP(w, r)
 }
@@ -104,7 +108,7 @@ func (g *Gate) Handle(pattern string, p Protocol, handle Handler) {
 	})
 }
 
-// HandleOpen adds a route that needs no credential. Its caller may do nothing.
+// HandleOpen adds a route that needs no credential. Its caller has no rights.
 func (g *Gate) HandleOpen(pattern string, p Protocol, handle Handler) {
 	g.add(pattern, p, handle, func(*http.Request) (auth.Caller, error) { return auth.Caller{}, nil })
 }
@@ -149,7 +153,7 @@ func (g *Gate) answer(
 	if g.forward != nil {
 		// The other node hears of a sign-out too, and has the time to end its answer with the reason.
 		withinSession(w, r, caller, true, func(passed *http.Request) {
-			answered, err = g.passOn(w, passed, p, caller)
+			answered, err = g.tryForward(w, passed, p, caller)
 			r.Body = passed.Body // the forwarder replaces a body that it has read
 		})
 	}
@@ -159,11 +163,12 @@ func (g *Gate) answer(
 	return err
 }
 
-// screen refuses what no credential would excuse.
+// screen refuses the requests that are wrong no matter who sends them.
 func (g *Gate) screen(r *http.Request, maxBodyBytes int64) error {
 	switch host, _ := g.host(r); {
 	case g.authority == nil && !g.hosts.has(host):
-		return failure.Errorf(failure.Forbidden, "not allowed: this gateway has no authentication, and does not know itself as %.255q: add that name to --hosts", host)
+		return failure.Errorf(failure.Forbidden, "not allowed: this gateway has no authentication, "+
+			"and does not know itself as %.255q: add that name to --hosts", host)
 	case isCrossSite(r):
 		return failure.New(failure.Forbidden, "not allowed: the request came from another site's web page")
 	case r.ContentLength > maxBodyBytes:

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// AnswerStallTime is how long a client may take none of an answer that is not a stream.
+// AnswerStallTime is how long a client may go without reading any of an answer that is not a stream.
 const AnswerStallTime = time.Minute
 
 // Sender writes an HTTP answer to a client that may have stopped reading.

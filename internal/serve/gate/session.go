@@ -9,11 +9,11 @@ import (
 	"github.com/frazil-io/frazil/internal/auth"
 )
 
-// lastWordsTime is how long a request has, after its session is signed out, to tell its client so.
-const lastWordsTime = time.Second
+// signOutGraceTime is how long a request has, after its session is signed out, to tell its client so.
+const signOutGraceTime = time.Second
 
-// withinSession serves a request until its caller signs out. After lastWordsTime
-// its writes fail. Its context ends at once, or then if it is forwarded.
+// withinSession serves a request until its caller signs out. After signOutGraceTime
+// its writes fail. Its context ends at once, or after that time if the request is forwarded.
 func withinSession(
 	w http.ResponseWriter, r *http.Request, caller auth.Caller, forwarded bool, serve func(*http.Request),
 ) {
@@ -40,7 +40,7 @@ func withinSession(
 		if !forwarded {
 			cancel(auth.ErrSignedOut)
 		}
-		cutOff = time.AfterFunc(lastWordsTime, func() {
+		cutOff = time.AfterFunc(signOutGraceTime, func() {
 			cancel(auth.ErrSignedOut)
 			mu.Lock()
 			defer mu.Unlock()
@@ -53,7 +53,7 @@ func withinSession(
 	serve(r.WithContext(ctx))
 }
 
-// connection is what the gate knows of one that Serve accepted. It is in that connection's context.
+// connection is what the gate knows of a connection that Serve accepted. It is in that connection's context.
 type connection struct {
 	close context.CancelFunc
 	// unbind undoes the last bind.

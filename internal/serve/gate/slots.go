@@ -18,7 +18,7 @@ type Slots struct {
 	byTable map[string]int
 }
 
-// NewSlots returns that many slots. kind is a plural, such as "loads".
+// NewSlots returns that many slots. kind is a plural, such as "lookups".
 func NewSlots(kind string, limit int) *Slots {
 	return &Slots{kind: kind, limit: limit, byTable: map[string]int{}}
 }
@@ -37,7 +37,8 @@ func (s *Slots) Take(table string) (release func(), err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.taken--
-		if s.byTable[table]--; s.byTable[table] == 0 {
+		s.byTable[table]--
+		if s.byTable[table] == 0 {
 			delete(s.byTable, table)
 		}
 	}, nil

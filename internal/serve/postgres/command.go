@@ -21,7 +21,11 @@ var commandWords = []string{
 }
 
 func isCommand(l token.List) bool {
-	return len(l) == 0 || l[0].Kind == token.Word && slices.Contains(commandWords, l[0].Value()) && !l.Has(len(l)-1, "tables")
+	if len(l) == 0 {
+		return true
+	}
+	isShowTables := l.Has(len(l)-1, "tables") // which is a query of the catalog
+	return l[0].Kind == token.Word && slices.Contains(commandWords, l[0].Value()) && !isShowTables
 }
 
 // commandColumns returns nil for a command that gives no rows.
@@ -35,14 +39,15 @@ func (c *session) commandColumns(l token.List) []cell.Column {
 	return nil
 }
 
-// command runs one, and returns its tag.
+// command runs a command, and returns the tag for its CommandComplete message.
 func (c *session) command(p *portal) (tag string, err error) {
 	l := p.statement.tokens
 	word, last := l[0].Value(), l[len(l)-1].Value()
-	switch tag = strings.ToUpper(word); word {
+	tag = strings.ToUpper(word)
+	switch word {
 	case "begin", "start":
 		if !c.inTransaction {
-			c.begun = c.lasting
+			c.atBegin = c.persistent
 		}
 		c.inTransaction = true
 		if word == "start" {
@@ -50,10 +55,15 @@ func (c *session) command(p *portal) (tag string, err error) {
 		}
 		c.warnOfIsolation(l)
 	case "commit", "end":
-		tag, c.inTransaction, c.settings = "COMMIT", false, c.lasting
+		tag = "COMMIT"
+		c.inTransaction = false
+		c.settings = c.persistent
 	case "rollback", "abort":
-		if tag = "ROLLBACK"; c.inTransaction && !l.Has(1, "to") && !l.Has(2, "to") {
-			c.inTransaction, c.settings, c.lasting = false, c.begun, c.begun
+		tag = "ROLLBACK"
+		if c.inTransaction && !l.Has(1, "to") && !l.Has(2, "to") {
+			c.inTransaction = false
+			c.settings = c.atBegin
+			c.persistent = c.atBegin
 		}
 	case "set":
 		c.warnOfIsolation(l)
@@ -66,7 +76,8 @@ func (c *session) command(p *portal) (tag string, err error) {
 			c.wire.Send(&pgproto3.DataRow{Values: [][]byte{[]byte(value)}})
 		}
 	case "discard":
-		if tag += " " + strings.ToUpper(last); last == "all" {
+		tag += " " + strings.ToUpper(last)
+		if last == "all" {
 			clear(c.statements)
 			err = c.change("all", nil, false)
 		}
@@ -77,7 +88,8 @@ func (c *session) command(p *portal) (tag string, err error) {
 			clear(c.statements)
 		}
 	case "declare":
-		tag, err = "DECLARE CURSOR", c.declare(l, p.params)
+		tag = "DECLARE CURSOR"
+		err = c.declare(l, p.params)
 	case "fetch":
 		tag, err = c.fetch(l, p.formats)
 	case "close":

@@ -22,7 +22,7 @@ const (
 	noTable            = "42P01"
 	duplicateStatement = "42P05"
 	tooManyConnections = "53300"
-	notNow             = "57P03"
+	cannotConnectNow   = "57P03"
 	snapshotTooOld     = "72000"
 	internalError      = "XX000"
 )
@@ -55,12 +55,14 @@ func sqlState(err error) string {
 	case failure.Gone:
 		return snapshotTooOld
 	case failure.Unavailable:
-		return notNow
+		return cannotConnectNow
 	default:
 		return internalError
 	}
 }
 
 func (c *session) warn(message string) {
-	c.wire.Send(&pgproto3.NoticeResponse{Severity: "WARNING", SeverityUnlocalized: "WARNING", Code: warning, Message: message})
+	c.wire.Send(&pgproto3.NoticeResponse{
+		Severity: "WARNING", SeverityUnlocalized: "WARNING", Code: warning, Message: message,
+	})
 }

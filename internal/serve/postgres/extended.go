@@ -101,7 +101,7 @@ func (c *session) statement(name string) (*statement, error) {
 	return nil, query.Errorf(noStatement, "prepared statement %.80q does not exist", name)
 }
 
-// describe settles the types of a statement's parameters and columns.
+// describe determines the types of a statement's parameters and columns.
 func (c *session) describe(s *statement) (err error) {
 	if s.described {
 		return nil
@@ -116,7 +116,7 @@ func (c *session) describe(s *statement) (err error) {
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	defer c.work(cancel)()
+	defer c.allowCancel(cancel)()
 	params, columns, err := c.engine.Describe(ctx, c.request(s.tokens, nulls))
 	if err != nil {
 		return err
@@ -157,7 +157,8 @@ func (c *session) bind(m *pgproto3.Bind) error {
 		return err
 	}
 	if len(m.Parameters) != len(s.oids) {
-		return query.Errorf(protocolViolation, "the statement has %d parameters, and %d values came with it", len(s.oids), len(m.Parameters))
+		return query.Errorf(protocolViolation, "the statement has %d parameters, and %d values came with it",
+			len(s.oids), len(m.Parameters))
 	}
 	p := &portal{statement: s, formats: slices.Clone(m.ResultFormatCodes)}
 	lists := map[int]bool{}

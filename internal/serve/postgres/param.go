@@ -35,7 +35,7 @@ func binaryToText(types *pgtype.Map, oid uint32, value []byte) ([]byte, error) {
 	if !ok || oid != pgtype.OIDOID && pgcatalog.FromOID(oid).Kind == cell.Unknown {
 		return nil, fmt.Errorf("its type, %d, must be sent as text", oid)
 	}
-	if !modestNumerics(oid, value) {
+	if !numericsAreInRange(oid, value) {
 		return nil, errors.New("the number is out of range")
 	}
 	decoded, err := known.Codec.DecodeValue(types, oid, pgtype.BinaryFormatCode, value)
@@ -45,8 +45,8 @@ func binaryToText(types *pgtype.Map, oid uint32, value []byte) ([]byte, error) {
 	return types.Encode(oid, pgtype.TextFormatCode, decoded, []byte{})
 }
 
-// modestNumerics refuses the ten bytes that spell a hundred thousand digits.
-func modestNumerics(oid uint32, value []byte) bool {
+// numericsAreInRange guards against a numeric of ten bytes that stands for a hundred thousand digits.
+func numericsAreInRange(oid uint32, value []byte) bool {
 	const maxWeight, maxScale, arrayHeader = 20, 80, 20
 	order := binary.BigEndian
 	if oid == pgtype.NumericOID && len(value) >= 8 {
@@ -58,7 +58,7 @@ func modestNumerics(oid uint32, value []byte) bool {
 	}
 	for rest := value[arrayHeader:]; len(rest) >= 4; {
 		size := min(max(int(int32(order.Uint32(rest))), 0), len(rest)-4)
-		if !modestNumerics(pgtype.NumericOID, rest[4:4+size]) {
+		if !numericsAreInRange(pgtype.NumericOID, rest[4:4+size]) {
 			return false
 		}
 		rest = rest[4+size:]
@@ -97,7 +97,8 @@ func listParam(types *pgtype.Map, t cell.Type, text string) (_ query.Param, err 
 	}
 	elements := make([]query.Param, len(texts))
 	for i, text := range texts {
-		if elements[i] = (query.Param{Type: t.Fields[0].Type, Null: true}); text != nil {
+		elements[i] = query.Param{Type: t.Fields[0].Type, Null: true}
+		if text != nil {
 			if elements[i], err = textParam(types, t.Fields[0].Type, *text); err != nil {
 				return query.Param{}, err
 			}

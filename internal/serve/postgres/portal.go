@@ -37,7 +37,8 @@ func (p *portal) close() {
 }
 
 func (c *session) addPortal(name string, p *portal) error {
-	if c.closePortal(name); len(c.portals) >= maxPortals {
+	c.closePortal(name)
+	if len(c.portals) >= maxPortals {
 		return query.Errorf(query.OverLimit, "a session has at most %d open cursors", maxPortals)
 	}
 	c.portals[name] = p
@@ -79,20 +80,23 @@ func (c *session) start(p *portal) (err error) {
 	if p.started {
 		return nil
 	}
-	if p.started = true; isCommand(s.tokens) {
+	p.started = true
+	if isCommand(s.tokens) {
 		p.columns = c.commandColumns(s.tokens)
 		return nil
 	}
 	var ctx context.Context
 	ctx, p.cancel = context.WithCancel(c.ctx)
-	defer c.work(p.cancel)()
+	defer c.allowCancel(p.cancel)()
 	if p.rows, err = c.engine.Run(ctx, c.request(s.tokens, p.params)); err != nil {
 		return err
 	}
-	if p.columns = p.rows.Columns; s.described && !slices.EqualFunc(s.columns, p.columns, sameType) {
+	p.columns = p.rows.Columns
+	if s.described && !slices.EqualFunc(s.columns, p.columns, sameType) {
 		return errNewColumns
 	}
-	s.columns, s.described = p.columns, s.described || !slices.Contains(s.oids, 0)
+	s.columns = p.columns
+	s.described = s.described || !slices.Contains(s.oids, 0)
 	for _, stale := range p.rows.Stale {
 		c.warn("this may lack recent records of table " + stale)
 	}
@@ -135,7 +139,7 @@ func (c *session) execute(p *portal, limit int64) error {
 }
 
 func (c *session) sendRows(p *portal, formats []int16, limit int64) (sent int64, err error) {
-	defer c.work(p.cancel)()
+	defer c.allowCancel(p.cancel)()
 	var (
 		message = pgproto3.DataRow{Values: make([][]byte, len(p.columns))}
 		text    = make([]byte, 0, 1024)
@@ -149,7 +153,8 @@ func (c *session) sendRows(p *portal, formats []int16, limit int64) (sent int64,
 		text = text[:0]
 		for i, value := range row.Parts() {
 			start := len(text)
-			if message.Values[i] = nil; value == nil {
+			message.Values[i] = nil
+			if value == nil {
 				continue
 			}
 			if formatOf(formats, i) == pgproto3.BinaryFormat {
@@ -161,7 +166,9 @@ func (c *session) sendRows(p *portal, formats []int16, limit int64) (sent int64,
 		}
 		c.wire.Send(&message)
 		if unsent += len(text) + 4*len(p.columns); unsent >= flushBytes {
-			if unsent, err = 0, c.flush(); err != nil {
+			unsent = 0
+			err = c.flush()
+			if err != nil {
 				return sent, err
 			}
 		}
@@ -180,7 +187,9 @@ func formatOf(formats []int16, i int) int16 {
 func describeRows(columns []cell.Column, formats []int16) *pgproto3.RowDescription {
 	fields := make([]pgproto3.FieldDescription, len(columns))
 	for i, c := range columns {
-		fields[i] = pgproto3.FieldDescription{Name: []byte(c.Name), DataTypeSize: pgcatalog.Bytes(&c.Type), Format: formatOf(formats, i)}
+		fields[i] = pgproto3.FieldDescription{
+			Name: []byte(c.Name), DataTypeSize: pgcatalog.Bytes(&c.Type), Format: formatOf(formats, i),
+		}
 		fields[i].DataTypeOID, fields[i].TypeModifier = pgcatalog.OID(&c.Type)
 	}
 	return &pgproto3.RowDescription{Fields: fields}

@@ -57,7 +57,7 @@ func (s *server) handle(ctx context.Context, conn net.Conn, full bool) {
 		err = s.signIn(c, startup)
 	}
 	if startup != nil && err == nil {
-		defer s.enter(c)()
+		defer s.register(c)()
 		err = c.run()
 	}
 	if _, broken := errors.AsType[net.Error](err); err != nil && !broken {
@@ -68,7 +68,8 @@ func (s *server) handle(ctx context.Context, conn net.Conn, full bool) {
 
 // negotiate returns the message that starts a session, or nil if the connection has none.
 func (s *server) negotiate(c *session) (*pgproto3.StartupMessage, error) {
-	for secured := false; ; {
+	secured := false
+	for {
 		message, err := c.wire.ReceiveStartupMessage()
 		if err != nil {
 			return nil, query.Errorf(protocolViolation, "this port speaks the PostgreSQL protocol")
@@ -103,7 +104,9 @@ func (s *server) signIn(c *session, startup *pgproto3.StartupMessage) (err error
 		}
 	}
 	if startup.ProtocolVersion != pgproto3.ProtocolVersion30 || options != nil {
-		c.wire.Send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: options})
+		c.wire.Send(&pgproto3.NegotiateProtocolVersion{
+			NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: options,
+		})
 	}
 	var password string
 	if s.Gate.Authority() != nil {
@@ -125,8 +128,8 @@ func (s *server) signIn(c *session, startup *pgproto3.StartupMessage) (err error
 	return c.configure(startup.Parameters)
 }
 
-// enter lets a session be canceled, until leave is called.
-func (s *server) enter(c *session) (leave func()) {
+// register lets a session be canceled, until leave is called.
+func (s *server) register(c *session) (leave func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastID++

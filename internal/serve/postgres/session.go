@@ -19,7 +19,7 @@ import (
 
 const writeTime = time.Minute
 
-// session is one connection. Its transactions are only for show: each statement
+// session is one connection. Its transactions isolate nothing: each statement
 // reads snapshots of its own, as under READ COMMITTED.
 type session struct {
 	ctx     context.Context
@@ -35,11 +35,11 @@ type session struct {
 	working atomic.Pointer[context.CancelFunc]
 
 	settings, initial settings
-	// lasting are the settings without those of SET LOCAL, and begun what they were at BEGIN.
-	lasting, begun settings
-	inTransaction  bool
-	statements     map[string]*statement
-	portals        map[string]*portal
+	// persistent are the settings without those of SET LOCAL, and atBegin what they were at BEGIN.
+	persistent, atBegin settings
+	inTransaction       bool
+	statements          map[string]*statement
+	portals             map[string]*portal
 }
 
 func newSession(ctx context.Context, engine *query.Engine, conn net.Conn) *session {
@@ -49,7 +49,8 @@ func newSession(ctx context.Context, engine *query.Engine, conn net.Conn) *sessi
 }
 
 func (c *session) use(conn net.Conn) {
-	c.conn, c.wire = conn, pgproto3.NewBackend(conn, conn)
+	c.conn = conn
+	c.wire = pgproto3.NewBackend(conn, conn)
 	c.wire.SetMaxBodyLen(maxPasswordBytes)
 }
 
@@ -68,8 +69,10 @@ func (c *session) run() error {
 	c.reportSettings()
 	c.wire.Send(&c.key)
 
-	// After an error in an extended query, all up to the next Sync is passed over.
-	for err, failed := c.ready(), false; err == nil; {
+	// After an error in an extended query, all up to the next Sync is ignored.
+	err := c.ready()
+	failed := false
+	for err == nil {
 		var message pgproto3.FrontendMessage
 		if message, err = c.wire.Receive(); err != nil {
 			return explainReceive(err)
@@ -78,7 +81,8 @@ func (c *session) run() error {
 		case *pgproto3.Terminate:
 			return nil
 		case *pgproto3.Sync:
-			err, failed = c.ready(), false
+			err = c.ready()
+			failed = false
 		case *pgproto3.Query:
 			c.report(c.simple(message.String))
 			err = c.ready()
@@ -117,7 +121,8 @@ func (c *session) ready() error {
 	status := byte('T')
 	if !c.inTransaction {
 		c.closePortals()
-		status, c.settings = 'I', c.lasting
+		status = 'I'
+		c.settings = c.persistent
 	}
 	c.wire.Send(&pgproto3.ReadyForQuery{TxStatus: status})
 	return c.flush()
@@ -140,15 +145,16 @@ func (c *session) simple(text string) error {
 		if err == nil {
 			err = c.execute(p, 0)
 		}
-		if p.close(); err != nil {
+		p.close()
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// work lets a cancel request end what the session is about to wait for.
-func (c *session) work(cancel context.CancelFunc) (done func()) {
+// allowCancel lets a cancel request end what the session is about to wait for.
+func (c *session) allowCancel(cancel context.CancelFunc) (done func()) {
 	c.working.Store(&cancel)
 	return func() { c.working.Store(nil) }
 }
@@ -156,6 +162,6 @@ func (c *session) work(cancel context.CancelFunc) (done func()) {
 func (c *session) request(tokens token.List, params []query.Param) query.Request {
 	return query.Request{
 		Caller: c.caller, From: c.conn.RemoteAddr().String(), SQL: tokens.String(), Params: params,
-		View: c.settings.view, Timeout: c.settings.timeout,
+		Namespace: c.settings.namespace, Timeout: c.settings.timeout,
 	}
 }

@@ -18,22 +18,23 @@ import (
 )
 
 // settings are those that a session can change. Drivers set many others, which
-// are taken and have no effect.
+// are accepted and have no effect.
 type settings struct {
-	view        table.Namespace
+	namespace   table.Namespace
 	timeout     time.Duration
 	application string
 }
 
-// fixed are the settings that clients are told of, and that never change.
-var fixed = map[string]string{
+// fixedSettings are the settings that clients are told of, and that never change.
+var fixedSettings = map[string]string{
 	"server_version": pgcatalog.Version, "server_encoding": "UTF8", "client_encoding": "UTF8", "DateStyle": "ISO, MDY",
-	"IntervalStyle": "postgres", "TimeZone": "UTC", "integer_datetimes": "on", "standard_conforming_strings": "on", "is_superuser": "off",
+	"IntervalStyle": "postgres", "TimeZone": "UTC", "integer_datetimes": "on",
+	"standard_conforming_strings": "on", "is_superuser": "off",
 }
 
 func (c *session) reportSettings() {
-	for _, name := range slices.Sorted(maps.Keys(fixed)) {
-		c.wire.Send(&pgproto3.ParameterStatus{Name: name, Value: fixed[name]})
+	for _, name := range slices.Sorted(maps.Keys(fixedSettings)) {
+		c.wire.Send(&pgproto3.ParameterStatus{Name: name, Value: fixedSettings[name]})
 	}
 }
 
@@ -51,7 +52,8 @@ func (c *session) configure(given map[string]string) error {
 			}
 		}
 	}
-	c.initial, c.lasting = c.settings, c.settings
+	c.initial = c.settings
+	c.persistent = c.settings
 	return nil
 }
 
@@ -88,24 +90,26 @@ func (c *session) set(l token.List) error {
 
 // change sets a setting, and with local only until the transaction ends.
 func (c *session) change(name string, values []string, local bool) error {
-	if name == "timezone" && !slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(strings.Join(values, ""))) {
+	isUTC := slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(strings.Join(values, "")))
+	if name == "timezone" && !isUTC {
 		c.warn("the time zone stays UTC: convert with AT TIME ZONE")
 	}
 	if err := c.settings.assign(name, values, c.initial); err != nil || local {
 		return err
 	}
-	return c.lasting.assign(name, values, c.initial)
+	return c.persistent.assign(name, values, c.initial)
 }
 
 // assign gives a setting its first value again if there are no values.
 func (s *settings) assign(name string, values []string, initial settings) error {
-	switch value := strings.Join(values, ""); name {
+	value := strings.Join(values, "")
+	switch name {
 	case "all":
 		*s = initial
 	case "application_name":
 		s.application = cmp.Or(value, initial.application)
 	case "search_path":
-		return s.assignPath(values, initial.view)
+		return s.assignPath(values, initial.namespace)
 	case "statement_timeout":
 		value = strings.NewReplacer(" ", "", "min", "m").Replace(cmp.Or(value, initial.timeout.String()))
 		if _, err := strconv.Atoi(value); err == nil {
@@ -120,28 +124,30 @@ func (s *settings) assign(name string, values []string, initial settings) error 
 	return nil
 }
 
-// assignPath takes the first view on the path. Tools put public and others there unasked.
+// assignPath takes the first namespace on the path. Tools put public and others there unasked.
 func (s *settings) assignPath(path []string, otherwise table.Namespace) error {
 	for _, name := range strings.Split(strings.Join(path, ","), ",") {
 		name = strings.ToLower(strings.Trim(name, `" `))
-		if view, ok := table.ParseNamespace(name); ok {
-			s.view = view
+		if namespace, ok := table.ParseNamespace(name); ok {
+			s.namespace = namespace
 			return nil
 		} else if !slices.Contains([]string{"", "public", "$user", "pg_catalog"}, name) {
 			return query.Errorf(query.BadValue, "there is no schema %.80q: they are live, log, deleted and rejected", name)
 		}
 	}
-	s.view = otherwise
+	s.namespace = otherwise
 	return nil
 }
 
 func (c *session) show(name string) (string, error) {
 	all := map[string]string{
-		"search_path": c.settings.view.String(), "statement_timeout": c.settings.timeout.String(), "application_name": c.settings.application,
-		"transaction_isolation": "read committed", "default_transaction_isolation": "read committed", "transaction_read_only": "on",
-		"server_version_num": "150000", "max_identifier_length": "255", "lc_collate": "C",
+		"search_path": c.settings.namespace.String(), "statement_timeout": c.settings.timeout.String(),
+		"application_name":      c.settings.application,
+		"transaction_isolation": "read committed", "default_transaction_isolation": "read committed",
+		"transaction_read_only": "on",
+		"server_version_num":    "150000", "max_identifier_length": "255", "lc_collate": "C",
 	}
-	for name, value := range fixed {
+	for name, value := range fixedSettings {
 		all[strings.ToLower(name)] = value
 	}
 	value, ok := all[name]

@@ -31,7 +31,8 @@ func appendText(dst []byte, c cell.Cell, t *cell.Type) []byte {
 }
 
 func appendInstant(dst []byte, c cell.Cell, kind cell.Kind) []byte {
-	at, era := c.Instant(kind), ""
+	at := c.Instant(kind)
+	era := ""
 	year := at.Year()
 	if year <= 0 {
 		year, era = 1-year, " BC"
@@ -61,7 +62,8 @@ func appendTextArray(dst []byte, c cell.Cell, of *cell.Type) []byte {
 		}
 		start := len(dst)
 		dst = appendText(dst, element, of)
-		if text := dst[start:]; len(text) == 0 || bytes.ContainsAny(text, "{},\"\\ \t\r\n\v\f") || bytes.EqualFold(text, []byte("null")) {
+		text := dst[start:]
+		if len(text) == 0 || bytes.ContainsAny(text, "{},\"\\ \t\r\n\v\f") || bytes.EqualFold(text, []byte("null")) {
 			escaped := arrayEscapes.Replace(string(text))
 			dst = append(append(append(dst[:start], '"'), escaped...), '"')
 		}
@@ -71,8 +73,8 @@ func appendTextArray(dst []byte, c cell.Cell, of *cell.Type) []byte {
 
 // PostgreSQL counts from the year 2000.
 const (
-	epochDays   = 10957
-	epochMicros = epochDays * 24 * 60 * 60 * 1_000_000
+	daysTo2000   = 10957
+	microsTo2000 = daysTo2000 * 24 * 60 * 60 * 1_000_000
 )
 
 // appendBinary appends a value that is not null in PostgreSQL's binary format.
@@ -93,9 +95,11 @@ func appendBinary(dst []byte, types *pgtype.Map, c cell.Cell, t *cell.Type) []by
 		dst, _ = types.Encode(pgtype.NumericOID, pgtype.BinaryFormatCode, n, dst)
 		return dst
 	case cell.Date:
-		return order.AppendUint32(dst, uint32([...]int64{math.MinInt32, c.Int() - epochDays, math.MaxInt32}[c.Infinite(kind)+1]))
+		days := [...]int64{math.MinInt32, c.Int() - daysTo2000, math.MaxInt32} // -infinity, finite, infinity
+		return order.AppendUint32(dst, uint32(days[c.Infinite(kind)+1]))
 	case cell.Timestamp, cell.Timestamptz:
-		return order.AppendUint64(dst, uint64([...]int64{math.MinInt64, c.Int() - epochMicros, math.MaxInt64}[c.Infinite(kind)+1]))
+		micros := [...]int64{math.MinInt64, c.Int() - microsTo2000, math.MaxInt64}
+		return order.AppendUint64(dst, uint64(micros[c.Infinite(kind)+1]))
 	case cell.List, cell.Struct, cell.Map:
 		if pgcatalog.IsArray(t) {
 			return appendBinaryArray(dst, types, c, &t.Fields[0].Type)
@@ -109,7 +113,8 @@ func appendBinary(dst []byte, types *pgtype.Map, c cell.Cell, t *cell.Type) []by
 func appendBinaryArray(dst []byte, types *pgtype.Map, c cell.Cell, of *cell.Type) []byte {
 	var length, hasNull uint32
 	for _, element := range c.Parts() {
-		if length++; element == nil {
+		length++
+		if element == nil {
 			hasNull = 1
 		}
 	}

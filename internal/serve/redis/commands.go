@@ -12,10 +12,10 @@ import (
 	"github.com/frazil-io/frazil/internal/failure"
 )
 
-// command takes from least to most arguments after its name.
+// command takes from minArgs to maxArgs arguments after its name.
 type command struct {
-	least, most int
-	run         func(s *session, args [][]byte)
+	minArgs, maxArgs int
+	run              func(s *session, args [][]byte)
 }
 
 const many = maxCommandBytes
@@ -48,22 +48,23 @@ const (
 		"# Persistence\r\nloading:0\r\n# Replication\r\nrole:master\r\n"
 )
 
-// takeAll answers the commands that came together. A run of GETs is one lookup,
+// takeAll answers the commands that came together. Consecutive GETs are one lookup,
 // so it reads each chunk, or calls another node, only once.
 func (s *session) takeAll(commands [][][]byte) {
 	for len(commands) > 0 && !s.ended {
 		keys := s.keys[:0]
-		for _, args := range commands[:min(len(commands), maxRun)] {
+		for _, args := range commands[:min(len(commands), maxGroupedGets)] {
 			if len(args) != 2 || !is(args[0], "GET") {
 				break
 			}
 			keys = append(keys, args[1])
 		}
-		run := commands[:max(len(keys), 1)]
-		s.keys, commands = keys, commands[len(run):]
+		group := commands[:max(len(keys), 1)]
+		s.keys = keys
+		commands = commands[len(group):]
 		answered := len(keys) > 1 && s.signedIn && s.multi == nil && s.getAll(keys)
 		clear(keys) // they must not keep a large command's buffer
-		for _, args := range run {
+		for _, args := range group {
 			if !answered && !s.ended {
 				s.take(args)
 			}
@@ -71,7 +72,7 @@ func (s *session) takeAll(commands [][][]byte) {
 	}
 }
 
-const maxRun = 256
+const maxGroupedGets = 256
 
 // take runs a command, or keeps it for EXEC. Clients wrap a pipeline in MULTI by default.
 func (s *session) take(args [][]byte) {
@@ -97,8 +98,9 @@ func (s *session) take(args [][]byte) {
 func (s *session) execute(name string, args [][]byte) {
 	switch c, known := commands[name]; {
 	case !known:
-		s.fail(fmt.Sprintf("ERR unknown command %.40q: Frazil is read-only, and has GET, MGET, HGET, HMGET, HGETALL and EXISTS", name))
-	case len(args) < c.least || len(args) > c.most:
+		s.fail(fmt.Sprintf("ERR unknown command %.40q: Frazil is read-only, "+
+			"and has GET, MGET, HGET, HMGET, HGETALL and EXISTS", name))
+	case len(args) < c.minArgs || len(args) > c.maxArgs:
 		s.fail(fmt.Sprintf("ERR wrong number of arguments for '%s' command", strings.ToLower(name)))
 	default:
 		c.run(s, args)
@@ -115,7 +117,7 @@ func (s *session) signIn(user, password []byte) bool {
 	case err == nil:
 		s.admit(caller)
 	case errors.Is(err, failure.Unavailable):
-		s.fail(code(err) + " " + err.Error())
+		s.fail(errorCode(err) + " " + err.Error())
 	default:
 		s.fail("WRONGPASS " + err.Error())
 	}
@@ -123,7 +125,8 @@ func (s *session) signIn(user, password []byte) bool {
 }
 
 func (s *session) auth(args [][]byte) {
-	if args = slices.Insert(args, 0, nil); s.signIn(args[len(args)-2], args[len(args)-1]) {
+	args = slices.Insert(args, 0, nil) // the user is optional
+	if s.signIn(args[len(args)-2], args[len(args)-1]) {
 		s.ok()
 	}
 }
@@ -158,10 +161,15 @@ func (s *session) hello(args [][]byte) {
 		s.resp3 = is(args[0], "3")
 	}
 	s.pairs(7)
-	for _, text := range []string{"server", "frazil", "version", version, "mode", "standalone", "role", "master", "proto"} {
+	texts := []string{"server", "frazil", "version", version, "mode", "standalone", "role", "master", "proto"}
+	for _, text := range texts {
 		s.text(text)
 	}
-	s.number(map[bool]int{false: 2, true: 3}[s.resp3])
+	if s.resp3 {
+		s.number(3)
+	} else {
+		s.number(2)
+	}
 	s.text("id")
 	s.number(1)
 	s.text("modules")

@@ -79,14 +79,14 @@ func parseHeader(line []byte) (int, bool) {
 }
 
 func parseLength(digits []byte) (n int, ok bool) {
-	const mostDigits = 9
+	const maxDigits = 9
 	for _, digit := range digits {
 		if digit < '0' || digit > '9' {
 			return 0, false
 		}
 		n = 10*n + int(digit-'0')
 	}
-	return n, len(digits) > 0 && len(digits) <= mostDigits
+	return n, len(digits) > 0 && len(digits) <= maxDigits
 }
 
 // parseInline appends the words of a line as a person types it. It removes quotes in place.
@@ -117,7 +117,8 @@ var escapes = map[byte]byte{'n': '\n', 'r': '\r', 't': '\t'}
 
 // cutQuoted returns the word between the line's first byte and its next like it.
 func cutQuoted(line []byte) (word, rest []byte, ok bool) {
-	quote, word := line[0], line[:0]
+	quote := line[0]
+	word = line[:0]
 	for i := 1; i < len(line); i++ {
 		c := line[i]
 		if c == quote {

@@ -24,7 +24,7 @@ func (s *session) lookUp(keys [][]byte) (all []found, ok bool) {
 		return err
 	})
 	if err != nil {
-		s.fail(code(err) + " " + err.Error())
+		s.fail(errorCode(err) + " " + err.Error())
 	}
 	return all, err == nil
 }
@@ -62,7 +62,8 @@ func (s *session) gather(keys [][]byte) ([]found, error) {
 		spent += answer.TextBytes()
 		for i := first; len(answer.Matches) > 0; i++ {
 			if bytes.HasPrefix(keys[i], name) {
-				all[i], answer.Matches = found{answer.Matches[0], answer.Schema}, answer.Matches[1:]
+				all[i] = found{answer.Matches[0], answer.Schema}
+				answer.Matches = answer.Matches[1:]
 			}
 		}
 	}
@@ -80,25 +81,26 @@ func (s *session) ask(name []byte, keys []lookup.Key, spentBytes int) (lookup.An
 	return s.find(s.ctx, lookup.Request{Table: s.admitted, Keys: keys, SpentBytes: spentBytes, Loan: s.answerLoan})
 }
 
-// code returns the word by which clients know an error.
-func code(err error) string {
+// errorCode returns the word by which clients know an error.
+func errorCode(err error) string {
 	switch {
 	case errors.Is(err, failure.Forbidden):
 		return "NOPERM"
 	case errors.Is(err, failure.Unavailable):
-		return "LOADING" // which they try again
+		return "LOADING" // clients retry after this one
 	default:
 		return "ERR"
 	}
 }
 
-// json sends a row's own columns, or an array of a prefix's rows.
-func (s *session) json(f found) {
+// sendJSON sends a row's own columns, or an array of a prefix's rows.
+func (s *session) sendJSON(f found) {
 	if len(f.Rows) == 0 {
 		s.value(nil)
 		return
 	}
-	columns, size := len(f.schema.Fields), len(f.Rows)-1 // the commas
+	columns := len(f.schema.Fields)
+	size := len(f.Rows) - 1 // the commas
 	for _, row := range f.Rows {
 		size += len(row.Leading(columns)) + len("{}")
 	}
@@ -110,7 +112,8 @@ func (s *session) json(f found) {
 	for _, row := range f.Rows {
 		s.out = append(append(s.out, opening...), '{')
 		s.write(row.Leading(columns))
-		s.out, opening = append(s.out, '}'), ","
+		s.out = append(s.out, '}')
+		opening = ","
 	}
 	s.out = append(s.out, closing...)
 	s.endBulk()
@@ -118,7 +121,7 @@ func (s *session) json(f found) {
 
 func (s *session) get(args [][]byte) {
 	if all, ok := s.lookUp(args); ok {
-		s.json(all[0])
+		s.sendJSON(all[0])
 	}
 }
 
@@ -127,7 +130,7 @@ func (s *session) getAll(keys [][]byte) bool {
 	defer s.answerLoan.Release()
 	all, err := s.gather(keys)
 	for _, f := range all {
-		s.json(f)
+		s.sendJSON(f)
 	}
 	return err == nil
 }
@@ -138,7 +141,7 @@ func (s *session) mget(args [][]byte) {
 		s.array(len(all))
 	}
 	for _, f := range all {
-		s.json(f)
+		s.sendJSON(f)
 	}
 }
 

@@ -30,6 +30,6 @@ func TestEachErrorHasItsCode(t *testing.T) {
 		{fmt.Errorf("%w: %w", table.ErrNotReady, table.ErrNoTable), "LOADING"},
 		{memory.ErrExhausted, "LOADING"},
 	} {
-		require.Equal(t, c.code, code(c.err), c.err)
+		require.Equal(t, c.code, errorCode(c.err), c.err)
 	}
 }

@@ -20,12 +20,12 @@ const (
 )
 
 var (
-	errTooLong       = errors.New("a command has at most 1 MiB")
-	errTooLongToSign = errors.New("sign in before sending a long command")
+	errTooLong          = errors.New("a command has at most 1 MiB")
+	errLongBeforeSignIn = errors.New("sign in before sending a long command")
 )
 
 // reader reads a connection's commands. The library's own would keep the buffer
-// of its longest command for good, and takes memory by the square of an inline one's length.
+// of its longest command permanently, and takes memory by the square of an inline one's length.
 type reader struct {
 	from       io.Reader
 	loan       *memory.Loan
@@ -39,7 +39,7 @@ type reader struct {
 	commands        [][][]byte
 }
 
-// newReader returns a reader that calls disconnect if its client sits on the loan.
+// newReader returns a reader that calls disconnect if its client keeps the loan from others.
 func newReader(from io.Reader, loan *memory.Loan, disconnect func()) *reader {
 	return &reader{from: from, loan: loan, disconnect: disconnect, buffer: make([]byte, bufferBytes)}
 }
@@ -74,7 +74,9 @@ func (r *reader) dropCommands() {
 	r.args, r.commands = r.args[:0], r.commands[:0]
 	if r.longBytes > 0 || cap(r.args) > fewArgs {
 		r.loan.Shrink(r.loan.Used() - r.longBytes)
-		r.args, r.commands, r.longBytes = nil, nil, 0
+		r.args = nil
+		r.commands = nil
+		r.longBytes = 0
 	}
 	if !r.loan.Holds() {
 		r.loan.StopWatching()
@@ -89,7 +91,8 @@ func (r *reader) parsePending() error {
 		if size == 0 {
 			return err
 		}
-		r.args, r.pending = args, r.pending[size:]
+		r.args = args
+		r.pending = r.pending[size:]
 		if len(args) > first {
 			r.commands = append(r.commands, args[first:len(args):len(args)])
 		}
@@ -108,13 +111,13 @@ func (r *reader) grow(ctx context.Context, signedIn bool) error {
 	}
 	// There are only two steps, so that no client waits for memory while it holds much of it.
 	size := mediumBytes
-	if len(r.pending) >= mediumBytes || mostArgs(r.pending, maxCommandBytes) > fewArgs {
+	if len(r.pending) >= mediumBytes || maxArgsOf(r.pending, maxCommandBytes) > fewArgs {
 		size = maxCommandBytes
 	}
 	if size > mediumBytes && !signedIn {
-		return errTooLongToSign
+		return errLongBeforeSignIn
 	}
-	more := int64(size+argBytes*mostArgs(r.pending, size)) - r.longBytes
+	more := int64(size+argBytes*maxArgsOf(r.pending, size)) - r.longBytes
 	if err := r.loan.Wait(ctx, more); err != nil {
 		return err
 	}
@@ -123,8 +126,8 @@ func (r *reader) grow(ctx context.Context, signedIn bool) error {
 	return nil
 }
 
-// mostArgs returns how many arguments a command may have, if it starts so and has up to size bytes.
-func mostArgs(start []byte, size int) int {
+// maxArgsOf returns how many arguments a command may have, if it starts so and has up to size bytes.
+func maxArgsOf(start []byte, size int) int {
 	if start[0] != '*' {
 		return size / len("a ")
 	}

@@ -17,7 +17,8 @@ import (
 
 // readAll returns the commands of the input, and the error that ended them.
 func readAll(t *testing.T, input io.Reader, loan *memory.Loan, signedIn bool) (all [][]string, err error) {
-	for r := newReader(input, loan, func() {}); err == nil; {
+	r := newReader(input, loan, func() {})
+	for err == nil {
 		var commands [][][]byte
 		commands, err = r.read(t.Context(), signedIn)
 		for _, args := range commands {
@@ -101,7 +102,7 @@ func TestBrokenAndLongCommandsEndTheInput(t *testing.T) {
 }
 
 func TestAStrangerGetsRoomForALongTokenAndNoMore(t *testing.T) {
-	for size, want := range map[int]error{60 << 10: io.EOF, 70 << 10: errTooLongToSign} {
+	for size, want := range map[int]error{60 << 10: io.EOF, 70 << 10: errLongBeforeSignIn} {
 		input := redcon.AppendBulkString([]byte("*2\r\n$4\r\nAUTH\r\n"), strings.Repeat("x", size))
 		got, err := readAll(t, bytes.NewReader(input), nil, false)
 		require.ErrorIs(t, err, want)

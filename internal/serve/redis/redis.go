@@ -87,7 +87,9 @@ type session struct {
 }
 
 func (s *session) admit(caller auth.Caller) {
-	s.signedIn, s.caller, s.admitted = true, caller, ""
+	s.signedIn = true
+	s.caller = caller
+	s.admitted = ""
 	_ = s.conn.SetReadDeadline(caller.Expires())
 }
 
@@ -101,7 +103,7 @@ func (s *session) run() {
 		case broken || errors.Is(err, io.EOF):
 			return
 		case err != nil:
-			s.end(code(err) + " " + err.Error())
+			s.end(errorCode(err) + " " + err.Error())
 			s.flush()
 			s.discardInput()
 		default:

@@ -33,14 +33,15 @@ func (s *session) queue(args [][]byte) {
 	}
 	if t.refused != nil {
 		s.dropQueued()
-		s.fail(code(t.refused) + " " + t.refused.Error())
+		s.fail(errorCode(t.refused) + " " + t.refused.Error())
 		return
 	}
 	kept := make([][]byte, len(args))
 	for i, arg := range args {
 		kept[i] = bytes.Clone(arg)
 	}
-	t.commands, t.bytes = append(t.commands, kept), t.bytes+size
+	t.commands = append(t.commands, kept)
+	t.bytes = t.bytes + size
 	s.out = redcon.AppendString(s.out, "QUEUED")
 }
 

@@ -1,6 +1,6 @@
 package disk
 
-// maxReserveBytes is the most that HasSpare keeps back: enough for a few merges of the largest chunks.
+// maxReserveBytes is the most that HasSpare keeps back: enough for a few compactions of the largest chunks.
 const maxReserveBytes = 1 << 30
 
 // HasSpare reports whether a reader may write so many bytes to the file system

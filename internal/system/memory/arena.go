@@ -8,10 +8,9 @@ import (
 	"github.com/edsrzf/mmap-go"
 )
 
-// Arena holds large arrays outside the heap, where the garbage collector would
-// let as much garbage gather beside them. Past its budget it maps them to
-// files, which the system pages in and out as memory allows. A nil Arena uses
-// the heap.
+// Arena holds large arrays outside the heap, because inside it the garbage collector
+// would let an equal amount of garbage gather. Past its budget it maps them to files,
+// which the system pages in and out as memory allows. A nil Arena uses the heap.
 type Arena struct {
 	budget *Budget
 	dir    string
@@ -38,13 +37,14 @@ type Array[T any] struct {
 }
 
 // Make returns an array of n items, which must hold no pointers. If a mapping
-// cannot be had, as on a full disk, it uses the heap: the limit is worth less
-// than the table.
+// cannot be had, as on a full disk, it uses the heap: going over the limit
+// is better than stopping the table.
 func Make[T any](arena *Arena, n int) (a Array[T]) {
 	switch bytes := n * int(unsafe.Sizeof(*new(T))); {
 	case arena == nil:
 	case arena.budget.Take(bytes):
-		if a.budget, a.taken = arena.budget, bytes; bytes >= minMappedBytes {
+		a.budget, a.taken = arena.budget, bytes
+		if bytes >= minMappedBytes {
 			a.mapping, _ = mmap.MapRegion(nil, bytes, mmap.COPY, mmap.ANON, 0)
 		}
 	case bytes >= minFileBytes:

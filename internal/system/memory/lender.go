@@ -15,7 +15,7 @@ const (
 	FreeBytes = 32 << 10
 	// WaitTime is how long a request waits for memory before it is refused.
 	WaitTime = 10 * time.Second
-	// HoldTime is how long a client may sit on a loan that others wait for.
+	// HoldTime is how long a client may keep a loan that others wait for.
 	HoldTime = 30 * time.Second
 
 	// maxLargeWaiters keeps large requests that wait from taking every slot of their protocol.
@@ -36,26 +36,27 @@ type Lender struct {
 	exhausted    error
 }
 
-// tier is a pool, and what is known of the demand for it.
+// tier is the part of a lender that is for small loans, or for large ones, and the demand for it.
 type tier struct {
 	*Pool
 	waiters atomic.Int32
-	// moved is when a loan last took from it or gave to it, and missed when one last did without it.
-	moved, missed moment
+	// movedAt is when a loan last took from it or gave to it. missedAt is when a loan last found
+	// no room in it, and went on with less.
+	movedAt, missedAt atomicTime
 }
 
 // isStuck reports whether the tier's holders all seem to wait for their clients.
-func (t *tier) isStuck() bool { return !t.moved.within(stuckTime) }
+func (t *tier) isStuck() bool { return !t.movedAt.within(stuckTime) }
 
 // isWanted reports whether a loan waits for the tier, or goes slowly for lack of it.
-func (t *tier) isWanted() bool { return t.waiters.Load() > 0 || t.missed.within(stuckTime) }
+func (t *tier) isWanted() bool { return t.waiters.Load() > 0 || t.missedAt.within(stuckTime) }
 
-// moment is a time that any goroutine may set.
-type moment struct{ at atomic.Pointer[time.Time] }
+// atomicTime is a time that any goroutine may set.
+type atomicTime struct{ at atomic.Pointer[time.Time] }
 
-func (m *moment) set() { m.at.Store(new(time.Now())) }
+func (m *atomicTime) set() { m.at.Store(new(time.Now())) }
 
-func (m *moment) within(d time.Duration) bool {
+func (m *atomicTime) within(d time.Duration) bool {
 	at := m.at.Load()
 	return at != nil && time.Since(*at) < d
 }
@@ -65,7 +66,8 @@ func (m *moment) within(d time.Duration) bool {
 func NewLender(purpose string, bytes int64) *Lender {
 	const advice = "try again, ask for less, or raise memory_limit"
 	l := &Lender{exhausted: fmt.Errorf("%w, as %s have used their share of it: %s", ErrExhausted, purpose, advice)}
-	l.small.Pool, l.large.Pool = NewPool(bytes/4), NewPool(bytes-bytes/4)
+	l.small.Pool = NewPool(bytes / 4)
+	l.large.Pool = NewPool(bytes - bytes/4)
 	return l
 }
 
@@ -82,5 +84,5 @@ func (l *Lender) SmallBytes() int64 { return l.Size() / 16 }
 
 func (l *Lender) isSmall(bytes int64) bool { return bytes <= l.SmallBytes() }
 
-// Loan returns a loan of nothing yet. The caller must release it.
+// Loan returns an empty loan. The caller must release it.
 func (l *Lender) Loan() *Loan { return &Loan{lender: l} }

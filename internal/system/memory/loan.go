@@ -19,7 +19,7 @@ type Loan struct {
 	// held is what was taken from the tier, which is nil if nothing was.
 	held int64
 	tier *tier
-	// wanted is what the last failed Use would have come to.
+	// wanted is what the last failed Use would have needed in all.
 	wanted int64
 	watch  *watch
 }
@@ -78,7 +78,7 @@ func (l *Loan) tryHold(t *tier, total int64) bool {
 
 func (l *Loan) hold(t *tier, bytes int64) {
 	if t != l.tier {
-		cmp.Or(t, l.tier).moved.set()
+		cmp.Or(t, l.tier).movedAt.set()
 	}
 	l.tier, l.held = t, bytes
 	if l.watch != nil {
@@ -118,7 +118,7 @@ func (l *Loan) WaitLong(ctx context.Context, bytes int64) error {
 }
 
 // Prefer is Expect for a small loan that the caller can do without, and reports
-// whether it got that. It waits for as long as other loans come and go.
+// whether it got that. It waits for as long as other loans are being taken and released.
 func (l *Loan) Prefer(ctx context.Context, bytes int64) bool {
 	if l.Expect(bytes) == nil {
 		return true
@@ -139,12 +139,12 @@ func (l *Loan) Prefer(ctx context.Context, bytes int64) bool {
 			return true
 		}
 	}
-	t.missed.set()
+	t.missedAt.set()
 	return false
 }
 
 // Queue is Expect for a large loan that the caller can do without, and reports
-// whether it got that within the time. Its wait gets no slow client disconnected.
+// whether it got that within the time. Its wait does not cause Watch to disconnect a slow client.
 func (l *Loan) Queue(ctx context.Context, bytes int64, wait time.Duration) bool {
 	if l.Expect(bytes) == nil {
 		return true
@@ -166,7 +166,8 @@ func (l *Loan) Queue(ctx context.Context, bytes int64, wait time.Duration) bool 
 // waits for as much as the work wanted, and runs it again, for up to WaitTime.
 func (l *Loan) Run(ctx context.Context, work func() error) error {
 	var deadline time.Time
-	for before := l.Used(); ; {
+	before := l.Used()
+	for {
 		err := work()
 		if err == nil || l == nil || l.wanted == 0 || !errors.Is(err, ErrExhausted) {
 			return err
@@ -176,7 +177,8 @@ func (l *Loan) Run(ctx context.Context, work func() error) error {
 		}
 		// Estimates fall short, and each failure costs the work so far.
 		total := max(l.wanted+l.wanted/8, 2*l.held)
-		l.used, l.wanted = before, 0
+		l.used = before
+		l.wanted = 0
 		if err := l.awaitUntil(ctx, total, deadline); err != nil {
 			return err
 		}

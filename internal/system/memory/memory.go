@@ -3,31 +3,31 @@ package memory
 
 import "sync/atomic"
 
-// MinLimit is the least in which one table can ingest, do upkeep and be read.
+// MinLimit is the least in which one table can ingest, be compacted and be read.
 const MinLimit = 128 << 20
 
 // Budgets are the parts of a limit. What they leave is for work in progress:
-// upkeep, and garbage that is not collected yet.
+// compaction, and garbage that is not collected yet.
 type Budgets struct {
-	// Index holds the indexes of all tables.
+	// Index holds the key indexes of all tables.
 	Index *Arena
-	// Rows is for committed rows that are kept at hand.
+	// Rows is for committed rows that are cached, so that a record can use its key's previous row.
 	Rows *Budget
 	// Fetched is for records that wait to be decoded, and Decoding for those
-	// whose turn it is.
+	// that are being decoded.
 	Fetched, Decoding int64
 	// LargeRecords is for decoding records that are too large for their run's
 	// share. It is also the most that one record may take.
 	LargeRecords *Pool
 	// Uncommitted is for rows that wait for a commit.
 	Uncommitted int64
-	// Rendered is for Iceberg's files.
+	// Rendered is for the cache of Iceberg metadata files.
 	Rendered int64
 	// Lookups is for the rows that were looked up, and for finding rows by column.
 	Lookups int64
 	// Serving is for the lookups and streams that are under way.
 	Serving Serving
-	// Heap is all but the indexes, for the garbage collector to keep within.
+	// Heap is all but the key indexes, for the garbage collector to keep within.
 	Heap int64
 }
 

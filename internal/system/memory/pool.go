@@ -8,7 +8,7 @@ import (
 )
 
 // Pool is a number of bytes that holders can wait for, in the order in which
-// they asked. Work in progress draws on a Pool. A cache, which can do without,
+// they asked. Work in progress draws on a Pool. A cache, which never has to wait,
 // draws on a Budget.
 //
 // An amount larger than the pool counts as all of it, so such a holder runs

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// Serving is the shares of those who read rows for clients. In the zero value, none has a limit.
+// Serving holds the shares of memory for reading rows for clients. In the zero value, none has a limit.
 //
 // Memory that waits for a client comes from a Lender. Memory that is held only
 // while the gateway itself works comes from a Pool, so a wait for that always ends.

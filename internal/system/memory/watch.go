@@ -17,7 +17,8 @@ func (l *Loan) Watch(disconnect func()) {
 	w.tier.Store(l.tier)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	l.watch, w.timer = w, time.AfterFunc(HoldTime, w.check)
+	l.watch = w
+	w.timer = time.AfterFunc(HoldTime, w.check)
 }
 
 // StopWatching undoes Watch. After it, disconnect is not called.
@@ -29,7 +30,8 @@ func (l *Loan) StopWatching() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer.Stop()
-	l.watch, w.disconnect = nil, nil
+	l.watch = nil
+	w.disconnect = nil
 }
 
 // watch is the part of a loan that its timer sees.

@@ -1,4 +1,4 @@
-// Talks to the gateway, as whoever is signed in.
+// Talks to the gateway, as the user who is signed in.
 import { parse } from "./json.js";
 import { endSession, session } from "./session.js";
 

@@ -19,18 +19,18 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Is fill, but keeps the nodes that have not changed, and with them the focus and the selection. */
+/** Like fill, but keeps the nodes that have not changed, and with them the focus and the selection. */
 export function patch(element, ...children) {
-  mend(element, h("div", children));
+  reconcile(element, h("div", children));
 }
 
-function mend(element, model) {
+function reconcile(element, model) {
   const wanted = [...model.childNodes];
   wanted.forEach((next, i) => {
     const old = element.childNodes[i];
     if (!old) element.append(next);
     else if (!old.cloneNode().isEqualNode(next.cloneNode())) old.replaceWith(next);
-    else mend(old, next);
+    else reconcile(old, next);
   });
   while (element.childNodes.length > wanted.length) element.lastChild.remove();
 }

@@ -1,6 +1,6 @@
 // JSON in which no number is rounded.
 
-/** A number that JavaScript would not spell as it came. */
+/** A number that JavaScript would not print exactly as it came. */
 export class Exact {
   constructor(text) {
     this.text = text;
@@ -40,11 +40,11 @@ export function parse(text) {
   return value(next(), false);
 }
 
-/** Spells a value as JSON: on one line, or on many if margin is a line break. */
-export function spell(value, margin = "") {
+/** Formats a value as JSON: on one line, or on many if margin is a line break. */
+export function formatJSON(value, margin = "") {
   const inner = margin && `${margin}  `;
   const wrap = (open, parts, close) => (parts.length ? open + inner + parts.join(`,${inner || " "}`) + margin + close : open + close);
-  if (Array.isArray(value)) return wrap("[", value.map((part) => spell(part, inner)), "]");
-  if (value instanceof Members) return wrap("{", [...value].map(([name, part]) => `${JSON.stringify(name)}: ${spell(part, inner)}`), "}");
+  if (Array.isArray(value)) return wrap("[", value.map((part) => formatJSON(part, inner)), "]");
+  if (value instanceof Members) return wrap("{", [...value].map(([name, part]) => `${JSON.stringify(name)}: ${formatJSON(part, inner)}`), "}");
   return value instanceof Exact ? value.text : JSON.stringify(value);
 }

@@ -2,7 +2,7 @@
 import { tableAPI } from "./api.js";
 import { card, fill, grid, h, href, loadInto, scrolling, select } from "./dom.js";
 import { count, time } from "./format.js";
-import { spell } from "./json.js";
+import { formatJSON } from "./json.js";
 import { openRow, rowButton, rowGrid, visible } from "./rows.js";
 import { session } from "./session.js";
 
@@ -14,20 +14,20 @@ const refresh = (load) => h("button", { onclick: load }, "Refresh");
 
 export function rowsTab(t) {
   const body = h("div");
-  let view = "live";
+  let namespace = "live";
   const load = () => loadInto(body, async () => {
-    const sample = await tableAPI(t.name, `sample?view=${view}`);
-    if (!sample.rows.length) return h("p.empty", `${view}.${t.name} has no rows.`);
+    const sample = await tableAPI(t.name, `sample?view=${namespace}`);
+    if (!sample.rows.length) return h("p.empty", `${namespace}.${t.name} has no rows.`);
     const at = place(sample, "_kafka_key");
     const history = (row) => row[at] !== null &&
       h("a", { href: href("tables", t.name, "history"), onclick: () => choose(t.name, row[at]) }, "history");
     return rowGrid(sample, [sample.rows.some((row) => row[at] !== null) && ["", history]]);
   });
-  const views = select("View", ["live", "log", "deleted"], view, (choice) => {
-    view = choice;
+  const namespaces = select("Namespace", ["live", "log", "deleted"], namespace, (choice) => {
+    namespace = choice;
     load();
   });
-  return card("Newest rows", [views, refresh(load)], load());
+  return card("Newest rows", [namespaces, refresh(load)], load());
 }
 
 /** Shows base64 as the text that it holds, or else in hexadecimal. A long value comes cut short. */
@@ -66,7 +66,7 @@ export function rejectsTab(t) {
 }
 
 export function historyTab(t) {
-  const body = h("div", h("p.empty", "Give a key as the column _kafka_key spells it, or follow “history” from a row."));
+  const body = h("div", h("p.empty", "Give a key as the column _kafka_key holds it, or follow “history” from a row."));
   const key = h("input.wide", {
     "aria-label": "Key", placeholder: t.key ? `{${t.key.map((name) => `"${name}":…`)}}` : "Key", spellcheck: "false",
     autocomplete: "off",
@@ -89,16 +89,16 @@ function versions(history) {
   const { rows, columns, complete } = history;
   if (!rows.length) return h("p.empty", complete ? "The table has no record with this key." : "The newest chunks have no record with this key. Older ones were not searched.");
   const [seq, op, stamp] = ["_seq", "_op", "_kafka_timestamp"].map((name) => place(history, name));
-  const standing = (row) => [
+  const badges = (row) => [
     h(row[op] === "delete" ? "span.badge.bad" : "span.badge.quiet", row[op]),
     String(row[seq]) === String(history.current) && h("span.badge.good", "current"),
   ];
-  const lead = [["Record", standing], ["Written", (row) => (Date.parse(row[stamp]) ? time(row[stamp]) : row[stamp])]];
+  const lead = [["Record", badges], ["Written", (row) => (Date.parse(row[stamp]) ? time(row[stamp]) : row[stamp])]];
   const table = rowGrid(history, lead);
   rows.slice(0, -1).forEach((row, i) => {
     const cells = [...table.querySelector("tbody").rows[i].cells].slice(-columns.length);
     if (row[op] === "delete" || rows[i + 1][op] === "delete") return;
-    for (let c = 0; c < seq; c++) cells[c].classList.toggle("changed", spell(row[c]) !== spell(rows[i + 1][c]));
+    for (let c = 0; c < seq; c++) cells[c].classList.toggle("changed", formatJSON(row[c]) !== formatJSON(rows[i + 1][c]));
   });
   const extent = complete ? "All the records that the table still has" : `The newest ${count(rows.length)} records, and there may be older ones`;
   return [table, h("p.foot", `${extent}. A shaded value differs from the one below it.`)];

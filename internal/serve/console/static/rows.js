@@ -1,17 +1,17 @@
 // Shows rows: of a sample, of a key's history or of a query.
 import { facts, grid, h, scrolling } from "./dom.js";
-import { Exact, spell } from "./json.js";
+import { Exact, formatJSON } from "./json.js";
 
 const cellCharacters = 200;
 
-/** Spells out the characters that would hide, or would reorder the text around them. */
+/** Escapes the characters that would hide, or would reorder the text around them. */
 export function visible(text) {
   return text.replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, (c) => `\\u${c.codePointAt(0).toString(16).padStart(4, "0")}`);
 }
 
 function show(value, whole) {
   if (value === null) return h("span.null", "null");
-  const text = typeof value === "string" ? value : spell(value, whole ? "\n" : "");
+  const text = typeof value === "string" ? value : formatJSON(value, whole ? "\n" : "");
   return visible(whole ? text : text.slice(0, cellCharacters));
 }
 

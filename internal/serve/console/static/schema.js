@@ -6,7 +6,7 @@ import { visible } from "./rows.js";
 
 export function schemaTab(t) {
   return loadInto(h("div"), async () => {
-    // Whoever may only watch the table still sees what its status says.
+    // Anyone who may only watch the table still sees what its status says.
     const schema = await tableAPI(t.name, "schema").catch((error) => (error.status === 403 ? null : Promise.reject(error)));
     if (!schema) return detected(t, {});
     return h(".halves", columns(schema), h(".stack", detected(t, schema), changes(schema)));
@@ -18,7 +18,7 @@ function columns({ fields }) {
   return card("Columns", null, scrolling("Columns", grid([
     ["Name", (f) => h("code", visible(f.name))],
     ["Type", (f) => h("code.quiet", f.type)],
-    ["", (f) => [f.key && h("span.badge.busy", "key"), f.pinned && h("span.badge.quiet", "pinned")], "number"],
+    ["", (f) => [f.key && h("span.badge.busy", "key"), f.pinned && h("span.badge.quiet", "type override")], "number"],
   ], fields)), h("p.foot", "Every table also has _seq, _op and the _kafka columns."));
 }
 

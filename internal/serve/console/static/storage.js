@@ -2,7 +2,7 @@
 import { tableAPI } from "./api.js";
 import { card, facts, grid, h, loadInto, scrolling, select } from "./dom.js";
 import { bytes, count, percent, plural, time } from "./format.js";
-import { lakeStanding } from "./standing.js";
+import { lakeStatus } from "./health.js";
 
 export function snapshotsTab(t) {
   const body = h("div");
@@ -17,7 +17,7 @@ export function snapshotsTab(t) {
     ["Schema", (s) => String(s.schema_id), "number"],
   ], (await tableAPI(t.name, "snapshots")).snapshots)));
   const lake = t.lake && card("Lake", null, facts([
-    ["Standing", lakeStanding(t)],
+    ["Status", lakeStatus(t)],
     t.lake.rolled_at && ["Last roll", [time(t.lake.rolled_at), ", of snapshot ", h("code", String(t.lake.snapshot))]],
     ["Not yet rolled", plural(t.lake.behind_offsets, "offset")],
   ]));
@@ -26,33 +26,33 @@ export function snapshotsTab(t) {
 
 export function chunksTab(t) {
   const body = h("div");
-  let view = "live";
+  let namespace = "live";
   const load = () => loadInto(body, async () => {
-    const { chunks, total } = await tableAPI(t.name, `chunks?view=${view}`);
-    if (!total) return h("p.empty", `${view}.${t.name} has no chunks.`);
+    const { chunks, total } = await tableAPI(t.name, `chunks?view=${namespace}`);
+    if (!total) return h("p.empty", `${namespace}.${t.name} has no chunks.`);
     return [picture(chunks), list(chunks), total > chunks.length && h("p.foot", `The newest ${count(chunks.length)} of ${count(total)}.`)];
   });
-  const views = select("View", ["live", "log", "deleted", "rejected"], view, (choice) => {
-    view = choice;
+  const namespaces = select("Namespace", ["live", "log", "deleted", "rejected"], namespace, (choice) => {
+    namespace = choice;
     load();
   });
-  return card("Chunks", [views, h("button", { onclick: load }, "Refresh")], load());
+  return card("Chunks", [namespaces, h("button", { onclick: load }, "Refresh")], load());
 }
 
 const place = (chunk) => (chunk.local ? "local" : "lake");
 
 function picture(chunks) {
   const block = (chunk) => {
-    const dead = h(".dead");
-    const whole = h(`.chunk.${place(chunk)}`, { title: `${bytes(chunk.bytes)}, ${percent(chunk.dead / chunk.rows)} dead, ${place(chunk)}` }, dead);
-    dead.style.height = `${(100 * chunk.dead) / chunk.rows}%`;
+    const superseded = h(".superseded");
+    const whole = h(`.chunk.${place(chunk)}`, { title: `${bytes(chunk.bytes)}, ${percent(chunk.dead / chunk.rows)} superseded, ${place(chunk)}` }, superseded);
+    superseded.style.height = `${(100 * chunk.dead) / chunk.rows}%`;
     whole.style.flexGrow = chunk.bytes;
     return whole;
   };
   const legend = (kind, text) => h("span", h(`span.swatch.${kind}`), text);
   return h(".body.stack",
     h(".chunks", { role: "img", "aria-label": "The chunks of the list below, each as wide as it is large" }, chunks.map(block)),
-    h(".row.small.quiet", legend("local", "on local disk"), legend("lake", "only in the lake"), legend("dead", "dead rows"),
+    h(".row.small.quiet", legend("local", "on local disk"), legend("lake", "only in the lake"), legend("superseded", "superseded rows"),
       h("span.end", "Oldest first. Width is size.")));
 }
 
@@ -62,7 +62,7 @@ function list(chunks) {
     ["Newest row", (c) => time(c.newest_at)],
     ["Where", place],
     ["Rows", (c) => count(c.rows), "number"],
-    ["Dead", (c) => percent(c.dead / c.rows), "number"],
+    ["Superseded", (c) => percent(c.dead / c.rows), "number"],
     ["Size", (c) => bytes(c.bytes), "number"],
   ], chunks));
 }

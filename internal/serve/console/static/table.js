@@ -1,10 +1,10 @@
-// One table's page: its standing, and a tab for each way to look into it.
+// One table's page: its status, and a tab for each way to look into it.
 import { h, href, patch, problem } from "./dom.js";
 import { bytes, count, percent, plural, rate } from "./format.js";
 import { live } from "./live.js";
 import { historyTab, rejectsTab, rowsTab } from "./records.js";
 import { schemaTab } from "./schema.js";
-import { badges, chart, figures, freshness, notes, progress } from "./standing.js";
+import { badges, chart, figures, freshness, notes, progress } from "./health.js";
 import { chunksTab, snapshotsTab } from "./storage.js";
 
 const tabs = {
@@ -25,13 +25,13 @@ export function tablePage(name, tab) {
   function update() {
     const t = find();
     nav.hidden = contents.hidden = !t;
-    patch(top, t ? standing(t) : [h("h1", name), problem("There is no such table, or you are not granted it.")]);
+    patch(top, t ? summary(t) : [h("h1", name), problem("There is no such table, or you are not granted it.")]);
     if (t && !contents.hasChildNodes()) contents.append(tabs[tab][1](t));
   }
   return { title: name, update, parts: [top, nav, contents] };
 }
 
-function standing(t) {
+function summary(t) {
   const series = (name) => t.readings.map((r) => r[name]);
   return [
     h(".row", h("h1", t.name), badges(t), h("span.quiet", "topic ", h("code", t.topic)),
@@ -42,7 +42,7 @@ function standing(t) {
       ["Rows", count(t.rows), t.mode === "keyed" ? `${count(t.log_rows)} in the log, ${count(t.deleted)} deleted` : t.mode],
       ["Freshness", freshness(t), `${plural(t.lag, "offset")} behind`],
       ["Records", rate(t.rate), chart("Records a second", series("rate"))],
-      ["Size", bytes(t.bytes), `${plural(t.files, "file")}, ${percent(t.dead_share)} dead`],
+      ["Size", bytes(t.bytes), `${plural(t.files, "file")}, ${percent(t.dead_share)} superseded`],
     ]),
   ];
 }

@@ -16,7 +16,7 @@ type Fault struct {
 	Read bool
 	// Late lets the call take effect before it fails, or in part if it is a Write.
 	Late bool
-	// Fatal is the death of the process: all later calls fail, until Kill or Crash.
+	// Fatal stands for the end of the process: all later calls fail, until Kill or Crash.
 	Fatal bool
 }
 
@@ -36,7 +36,7 @@ func (f *FS) Arm(fault Fault) {
 	f.armed = &fault
 }
 
-// Disarm takes back a fault that has not struck.
+// Disarm takes back a fault that has not happened yet.
 func (f *FS) Disarm() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -59,7 +59,7 @@ func (f *FS) Faults() int {
 
 func (f *FS) counts(e effect) bool { return f.armed != nil && f.armed.Read == (e == reads) }
 
-func (f *FS) striking(e effect) bool { return f.counts(e) && f.armed.Skip == 0 }
+func (f *FS) failsNext(e effect) bool { return f.counts(e) && f.armed.Skip == 0 }
 
 // call runs do under the lock, unless a fault comes first.
 func (f *FS) call(e effect, op, path string, do func() error) error {
@@ -67,17 +67,19 @@ func (f *FS) call(e effect, op, path string, do func() error) error {
 	defer f.mu.Unlock()
 	var err error
 	switch {
-	case f.dead:
+	case f.killed:
 		err = syscall.EIO
 	case f.full && e == allocates:
 		f.faults++
 		err = syscall.ENOSPC
-	case f.striking(e):
+	case f.failsNext(e):
 		if f.armed.Late {
 			_ = do() // the fault hides how it went
 		}
 		f.faults++
-		f.dead, f.armed, err = f.armed.Fatal, nil, syscall.EIO
+		f.killed = f.armed.Fatal
+		f.armed = nil
+		err = syscall.EIO
 	case f.counts(e):
 		f.armed.Skip--
 		fallthrough
@@ -95,7 +97,8 @@ func (f *FS) call(e effect, op, path string, do func() error) error {
 func (f *FS) Kill() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.dead, f.armed = false, nil
+	f.killed = false
+	f.armed = nil
 	clear(f.locks)
 }
 
@@ -123,5 +126,6 @@ func (f *FS) Crash() {
 		}
 		n.data = slices.Clip(n.data[:n.synced])
 	}
-	f.names, f.unsynced = maps.Clone(f.durable), nil
+	f.names = maps.Clone(f.durable)
+	f.unsynced = nil
 }

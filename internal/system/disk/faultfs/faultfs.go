@@ -25,9 +25,9 @@ type FS struct {
 	unsynced       []change
 	locks          map[string]bool
 
-	armed      *Fault
-	faults     int
-	dead, full bool
+	armed        *Fault
+	faults       int
+	killed, full bool
 }
 
 // node is a file, or a directory, which has no bytes.
@@ -44,7 +44,8 @@ type change struct {
 
 func (c change) apply(names map[string]*node) {
 	for path, n := range c.names {
-		if names[path] = n; n == nil {
+		names[path] = n
+		if n == nil {
 			delete(names, path)
 		}
 	}
@@ -177,7 +178,7 @@ func (f *FS) FreeBytes(string) (int64, error) {
 	return math.MaxInt64, nil
 }
 
-// Lock implements disk.FS. It makes no file, and no fault strikes it.
+// Lock implements disk.FS. It makes no file, and no fault applies to it.
 func (f *FS) Lock(path string) (io.Closer, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -209,7 +210,8 @@ type writeFile struct {
 // Write writes only some of the bytes if it is going to fail.
 func (w *writeFile) Write(p []byte) (n int, err error) {
 	err = w.fs.call(allocates, "write", w.path, func() error {
-		if n = len(p); w.fs.striking(allocates) {
+		n = len(p)
+		if w.fs.failsNext(allocates) {
 			n = w.fs.random.IntN(len(p) + 1)
 		}
 		w.node.data = append(w.node.data, p[:n]...)

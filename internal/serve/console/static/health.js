@@ -1,4 +1,4 @@
-// Shows how a table stands, on the overview and on its own page.
+// Shows the health of a table, on the overview and on its own page.
 import { h } from "./dom.js";
 import { count, duration, percent } from "./format.js";
 import { keptReadings } from "./live.js";
@@ -10,7 +10,7 @@ export function badges(t) {
   return h("span", h(`span.badge.state.${tones[t.state]}`, t.state), marks.filter(Boolean).map((mark) => h("span.badge.warn", mark)));
 }
 
-/** All that the status says is amiss. */
+/** All that the status says is wrong. */
 export function notes(t) {
   return [...new Set([t.message, ...(t.warnings ?? []), ...(t.gaps ?? [])])].filter(Boolean);
 }
@@ -21,11 +21,11 @@ export function freshness(t) {
   return t.stale_seconds < 1 ? "current" : `${duration(t.stale_seconds)} behind`;
 }
 
-export function lakeStanding({ lake }) {
+export function lakeStatus({ lake }) {
   if (!lake) return "–";
   if (lake.stopped || lake.error) return h("span.bad", lake.stopped ? "stopped" : "failing");
   if (!lake.rolled_at) return h("span.quiet", "not rolled yet");
-  return h(lake.at_risk ? "span.warn" : "span", lake.behind_offsets || lake.behind_seconds ? `${duration(lake.behind_seconds)} behind` : "level");
+  return h(lake.at_risk ? "span.warn" : "span", lake.behind_offsets || lake.behind_seconds ? `${duration(lake.behind_seconds)} behind` : "caught up");
 }
 
 export function progress({ backfill, lag }) {
