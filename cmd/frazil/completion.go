@@ -8,7 +8,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 type completionCommand struct {
@@ -89,7 +89,7 @@ func candidates(ctx context.Context, root *kong.Node, before []string, current s
 		return node.Positional[0].EnumSlice()
 	case node.Positional[0].Name == "table":
 		// The shell expands what it is given, so a name must be one that a gateway would give.
-		isUnsafe := func(name string) bool { return name != config.PlainName(name) }
+		isUnsafe := func(name string) bool { return name != table.PlainName(name) }
 		return slices.DeleteFunc(clientOf(before).tableNames(ctx), isUnsafe)
 	}
 	return words

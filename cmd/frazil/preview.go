@@ -16,7 +16,6 @@ import (
 	"github.com/frazil-io/frazil/internal/failure/suggest"
 	"github.com/frazil-io/frazil/internal/feed/preview"
 	"github.com/frazil-io/frazil/internal/gateway"
-	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/read/inspect"
 )
@@ -70,8 +69,10 @@ func (c *previewCommand) read(ctx context.Context) (p preview.Preview, err error
 		return p, err
 	}
 	defer cluster.Close()
-	options := ingest.Options{Config: &c.Config, Memory: budgets, Kafka: cluster, Registry: registry}
-	p, err = ingest.Preview(ctx, options, c.Topic, c.Records, c.Rows)
+	p, err = preview.Run(ctx, cluster, &c.Config, preview.Request{
+		Topic: c.Topic, Decode: gateway.DecodeOptions(c.Table(c.Topic), registry, budgets),
+		MaxRecords: c.Records, MaxRows: c.Rows,
+	})
 	if !errors.Is(err, kafka.ErrNoTopic) {
 		return p, err
 	}

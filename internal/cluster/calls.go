@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/frazil-io/frazil/internal/auth"
-	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/read/changes"
 	"github.com/frazil-io/frazil/internal/read/lookup"
+	"github.com/frazil-io/frazil/internal/runner"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -18,7 +18,7 @@ import (
 // Local is what answers for the tables that this node owns. A call from another
 // node has passed that node's gate.
 type Local struct {
-	Tables  *ingest.Service
+	Tables  *runner.Set
 	Lookup  lookup.Func
 	Changes changes.Func
 	// SignOuts is nil without authentication.
@@ -33,7 +33,9 @@ func (n *Node) calls() *http.ServeMux {
 		}
 		return placement{}, table.ErrNotReady
 	})
-	serveCall(calls, statusCall, func(context.Context, struct{}) ([]status.Table, error) { return n.local.Tables.Statuses(), nil })
+	serveCall(calls, statusCall, func(context.Context, struct{}) ([]status.Table, error) {
+		return n.local.Tables.Statuses(), nil
+	})
 	serveStream(calls, lookupCall, n.answerLookup)
 	serveStream(calls, changesCall, n.answerChanges)
 	serveCall(calls, signOutsCall, n.answerSignOuts)
@@ -51,7 +53,8 @@ func (n *Node) Overview(ctx context.Context) status.Tables {
 	n.mu.RUnlock()
 	members := []Member{n.self}
 	if p != nil {
-		members = append(members, slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return m == n.self })...)
+		isSelf := func(m Member) bool { return m == n.self }
+		members = append(members, slices.DeleteFunc(slices.Clone(p.Members), isSelf)...)
 	}
 	nodes, reports := make([]status.Node, len(members)), make([][]status.Table, len(members))
 	var asking sync.WaitGroup
@@ -63,7 +66,8 @@ func (n *Node) Overview(ctx context.Context) status.Tables {
 			} else {
 				reports[i], err = ask[[]status.Table](ctx, n.peers, m, statusCall, struct{}{})
 			}
-			if nodes[i] = (status.Node{Address: m.Address, Tables: []string{}}); err != nil {
+			nodes[i] = status.Node{Address: m.Address, Tables: []string{}}
+			if err != nil {
 				nodes[i].Error = err.Error()
 			}
 		})
@@ -73,13 +77,15 @@ func (n *Node) Overview(ctx context.Context) status.Tables {
 	all := status.Tables{Tables: []status.Table{}, Nodes: nodes}
 	for _, name := range n.local.Tables.Known() {
 		t := status.Table{
-			Name: name, Topic: n.local.Tables.Topic(name), State: status.Waiting, Stale: true,
+			Name: name, Topic: n.local.Tables.SourceOf(name), State: status.Waiting, Stale: true,
 			Cause: status.Moving, Message: "the table is moving to another node, or its node does not answer",
 		}
 		if p != nil {
 			at := slices.Index(members, p.owner(name))
-			nodes[at].Tables, t.Node = append(nodes[at].Tables, name), members[at].Address
-			if i := slices.IndexFunc(reports[at], func(r status.Table) bool { return r.Name == name && r.Topic == t.Topic }); i >= 0 {
+			nodes[at].Tables = append(nodes[at].Tables, name)
+			t.Node = members[at].Address
+			isTable := func(r status.Table) bool { return r.Name == name && r.Topic == t.Topic }
+			if i := slices.IndexFunc(reports[at], isTable); i >= 0 {
 				t = reports[at][i]
 			}
 		}

@@ -2,8 +2,8 @@
 //
 // Kafka's group coordinator says who the members are, and the lake's conditional
 // writes say who may publish a table. Nothing here has to be right for an answer
-// to be: a node that wrongly thinks it owns a table still passes the barrier, or
-// marks its answer stale.
+// to be: a node that wrongly thinks it owns a table still waits until it has
+// caught up with Kafka, or marks its answer stale.
 package cluster
 
 import (
@@ -16,9 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake/bucket"
+	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -36,8 +36,10 @@ const (
 
 // Options are the parts that a Node works with.
 type Options struct {
-	Config *config.Config
-	Memory memory.Serving
+	// Name and Timeout are the settings cluster and cluster_timeout.
+	Name    string
+	Timeout time.Duration
+	Memory  memory.Serving
 	// Listen is where the other nodes reach this one.
 	Listen string
 	Secret Secret
@@ -47,7 +49,7 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// Node is this gateway's place in a cluster. It is an ingest.Share.
+// Node is this gateway's place in a cluster. It tells the set of runners which tables to run.
 type Node struct {
 	Options
 	self  Member
@@ -58,12 +60,15 @@ type Node struct {
 	ctx     context.Context // ends with Leave
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	adopted chan struct{} // the placement has changed
+
+	// assigning is held from a change of placement or released until the set of runners has it. It comes before mu.
+	assigning sync.Mutex
 
 	mu        sync.RWMutex
 	placement *placement // nil until there is one
-	released  map[string]bool
-	leaving   bool
+	// released has the tables that were handed over since the placement was made.
+	released map[string]bool
+	leaving  bool
 	// present has a context for each member, which ends after that has left.
 	present map[Member]presence
 	// trouble is why this node is not in the group, if it is not.
@@ -79,41 +84,27 @@ type presence struct {
 	end context.CancelFunc
 }
 
-// New returns a node that owns nothing until it is started.
-func New(o Options) (*Node, error) {
+// Join starts a node, which joins the cluster in the background and is then assigned its tables.
+func Join(local Local, o Options) (*Node, error) {
+	peers, err := newPeers(o.Secret)
+	if err = errors.Join(err, o.Store.DropReplicas()); err != nil {
+		return nil, err
+	}
 	n := &Node{
-		Options: o, self: Member{rand.Text(), o.Listen}, adopted: make(chan struct{}, 1),
-		released: map[string]bool{}, present: map[Member]presence{},
-		group: o.Kafka.Group("frazil-"+o.Config.ClusterName, time.Duration(o.Config.ClusterTimeout)),
+		Options: o, self: Member{rand.Text(), o.Listen}, group: o.Kafka.Group("frazil-"+o.Name, o.Timeout),
+		peers: peers, local: local, released: map[string]bool{}, present: map[Member]presence{},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.replicas.byUUID = map[string]*table.Replica{}
-	var err error
-	n.peers, err = newPeers(o.Secret)
-	return n, errors.Join(err, o.Store.DropReplicas())
-}
-
-// Start joins the cluster.
-func (n *Node) Start(local Local) {
-	n.local = local
 	n.shareSignOuts()
 	n.running.Go(n.stayJoined)
 	n.running.Go(func() {
-		for pause(n.ctx, beatEvery) {
+		for clock.Sleep(n.ctx, beatEvery) {
 			n.learnFromPeers()
 			n.forgetReplicas()
 		}
 	})
-	// Stopping a table may take long, and must not hold up a heartbeat.
-	n.running.Go(func() {
-		for ; n.ctx.Err() == nil; n.local.Tables.Reassign() {
-			select {
-			case <-n.adopted:
-			case <-n.ctx.Done():
-			case <-time.After(beatEvery):
-			}
-		}
-	})
+	return n, nil
 }
 
 // Leave hands over every table that it can in time, and leaves the group.
@@ -121,10 +112,10 @@ func (n *Node) Leave() {
 	ctx, cancel := context.WithTimeout(context.Background(), handOverTime)
 	defer cancel()
 	n.mu.Lock()
-	left := n.leaving
+	hasLeft := n.leaving
 	n.leaving = true
 	n.mu.Unlock()
-	if left {
+	if hasLeft {
 		return
 	}
 	n.handOver(ctx, n.owned())
@@ -135,18 +126,9 @@ func (n *Node) Leave() {
 	if n.group.Leave(ctx) == nil {
 		// Requests that wait here can still be passed on.
 		n.noteTrouble(errors.New("it is stopping"))
-		for n.isMember() && n.learnFromPeers() && pause(ctx, pollEvery) {
+		for n.isMember() && n.learnFromPeers() && clock.Sleep(ctx, pollEvery) {
 		}
 	}
-}
-
-// pause reports whether the time passed before the context ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 func (n *Node) current() *placement {
@@ -161,36 +143,11 @@ func (n *Node) isMember() bool {
 }
 
 func (n *Node) owned() []string {
-	return slices.DeleteFunc(n.local.Tables.Known(), func(name string) bool { return !n.Owns(name) })
+	return slices.DeleteFunc(n.local.Tables.Known(), func(name string) bool { return !n.owns(name) })
 }
 
-// Address implements ingest.Share.
-func (n *Node) Address() string { return n.self.Address }
-
-// Owns implements ingest.Share.
-func (n *Node) Owns(name string) bool {
+func (n *Node) owns(name string) bool {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
 	return n.placement != nil && n.placement.owner(name) == n.self && !n.released[name]
-}
-
-// Release implements ingest.Share.
-func (n *Node) Release(name string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.released[name] = true
-}
-
-// Confirm implements ingest.Share. It waits out a rebalance, or the loss of the table.
-func (n *Node) Confirm(ctx context.Context, name string) error {
-	for {
-		if p := n.current(); p.owner(name) == n.self {
-			if err := n.group.Heartbeat(ctx, p.Generation); !errors.Is(err, kafka.ErrRejoin) {
-				return err
-			}
-		}
-		if !pause(ctx, beatEvery) {
-			return ctx.Err()
-		}
-	}
 }

@@ -27,7 +27,7 @@ type Source struct {
 	node         *Node
 }
 
-// Source must be called after Start.
+// Source returns the tables of all nodes.
 func (n *Node) Source() Source { return Source{n.local.Tables, n} }
 
 // Load implements table.Source.
@@ -101,7 +101,7 @@ func (n *Node) forgetReplicas() {
 	n.replicas.mu.Lock()
 	defer n.replicas.mu.Unlock()
 	maps.DeleteFunc(n.replicas.byUUID, func(_ string, r *table.Replica) bool {
-		settings := n.Config.Table(n.local.Tables.Topic(r.Name()))
-		return !r.Forget(min(replicaTime, settings.TableOptions().History))
+		settings := n.local.Tables.Settings(r.Name())
+		return !r.Forget(min(replicaTime, settings.Table.History))
 	})
 }

@@ -41,7 +41,7 @@ func (n *Node) route(
 			return err
 		}
 		if deadline.IsZero() {
-			deadline = time.Now().Add(time.Duration(n.Config.Table(n.local.Tables.Topic(name)).MaxWait))
+			deadline = time.Now().Add(n.local.Tables.Settings(name).MaxWait)
 		}
 		if _, final := errors.AsType[finalError](err); final || time.Now().After(deadline) || ctx.Err() != nil {
 			return fmt.Errorf("table %s is %w", name, err)

@@ -84,7 +84,7 @@ type rule struct {
 }
 
 func (r rule) matches(topic, name string) bool {
-	return slices.ContainsFunc([]string{topic, PlainName(topic), name}, func(spelling string) bool {
+	return slices.ContainsFunc([]string{topic, table.PlainName(topic), name}, func(spelling string) bool {
 		ok, _ := path.Match(r.pattern, spelling) // compileRules has checked the pattern
 		return ok
 	})
@@ -157,7 +157,7 @@ func (c *Config) tableName(topic string) string {
 			name = cmp.Or(r.name, name)
 		}
 	}
-	return PlainName(name)
+	return table.PlainName(name)
 }
 
 func (d *Defaults) check() error {
@@ -179,8 +179,8 @@ func (d *Defaults) check() error {
 
 func (t *Table) check() error {
 	const longestName = 249 // as for a topic
-	if name := strings.ToLower(t.Name); name != PlainName(name) || len(name) > longestName {
-		return fmt.Errorf("name %q must be up to %d of a-z, 0-9 and _, as in %q", t.Name, longestName, PlainName(name))
+	if name := strings.ToLower(t.Name); name != table.PlainName(name) || len(name) > longestName {
+		return fmt.Errorf("name %q must be up to %d of a-z, 0-9 and _, as in %q", t.Name, longestName, table.PlainName(name))
 	}
 	if err := t.Defaults.check(); err != nil {
 		return err

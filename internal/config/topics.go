@@ -36,13 +36,3 @@ func (c *Config) Serves(topic string) bool {
 	}
 	return c.topics == nil || c.topics.MatchString(topic)
 }
-
-// PlainName returns a table name that every engine can spell.
-func PlainName(topic string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
-			return r
-		}
-		return '_'
-	}, strings.ToLower(topic))
-}

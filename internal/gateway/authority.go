@@ -49,8 +49,8 @@ func (g *Gateway) openAuthority(context.Context) (err error) {
 
 // tokenKey returns the key that signs tokens and vended credentials. All nodes of a cluster have the same.
 func (g *Gateway) tokenKey() ([]byte, error) {
-	if g.node != nil {
-		return g.node.Secret.Derive("tokens"), nil
+	if g.config.ClusterName != "" {
+		return g.clusterSecret.Derive("tokens"), nil
 	}
 	return auth.LoadKey(g.store)
 }

@@ -2,68 +2,48 @@ package gateway
 
 import (
 	"context"
-	"crypto/tls"
-	"net"
-
-	"github.com/soheilhy/cmux"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/cluster"
-	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/serve"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// openNode makes g.node, if the gateway is one of a cluster.
-func (g *Gateway) openNode(ctx context.Context) error {
+// prepareNode finds this node's address and the cluster's secret, if the gateway is one of a cluster.
+func (g *Gateway) prepareNode(ctx context.Context) (err error) {
 	if g.config.ClusterName == "" {
 		return nil
 	}
-	address, err := g.peerAddress()
-	if err != nil {
+	if g.nodeAddress, err = g.peerAddress(); err != nil {
 		return err
 	}
-	secret, err := cluster.LoadSecret(ctx, g.lake, g.store, g.config.ClusterName)
-	if err != nil {
-		return err
-	}
-	g.node, err = cluster.New(cluster.Options{
-		Config: g.config, Listen: address, Secret: secret, Kafka: g.kafka, Store: g.store, Lake: g.lake.Bucket,
-		Memory: g.memory.Serving, Log: g.log,
-	})
+	g.clusterSecret, err = cluster.LoadSecret(ctx, g.lake, g.store, g.config.ClusterName)
 	return err
 }
 
-// joinCluster makes the parts answer for every node's tables. It returns those tables for SQL.
-func (g *Gateway) joinCluster(tables *ingest.Service, parts *serve.Parts) table.Source {
-	if g.node == nil {
-		return tables
+// joinCluster makes the parts answer for every node's tables. It returns those tables, for SQL.
+func (g *Gateway) joinCluster(parts *serve.Parts) (_ table.Source, err error) {
+	if g.config.ClusterName == "" {
+		return g.tables, nil
 	}
-	local := cluster.Local{Tables: tables, Lookup: parts.Lookup, Changes: parts.Changes}
-	if authority := g.routes.Authority(); authority != nil {
-		local.SignOuts, parts.AnnounceSignOut = authority.SignOuts(), g.node.AnnounceSignOut
+	local := cluster.Local{Tables: g.tables, Lookup: parts.Lookup, Changes: parts.Changes}
+	if g.authority != nil {
+		local.SignOuts = g.authority.SignOuts()
 	}
-	g.node.Start(local)
-	g.closers = append(g.closers, g.node.Leave)
+	g.node, err = cluster.Join(local, cluster.Options{
+		Name: g.config.ClusterName, Timeout: time.Duration(g.config.ClusterTimeout), Listen: g.nodeAddress,
+		Secret: g.clusterSecret, Kafka: g.kafka, Store: g.store, Lake: g.lake.Bucket, Memory: g.memory.Serving,
+		Log: g.log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	g.onClose(g.node.Leave)
 	parts.Lookup, parts.Changes, parts.Overview = g.node.Lookup, g.node.Changes, g.node.Overview
+	if g.authority != nil {
+		parts.AnnounceSignOut = g.node.AnnounceSignOut
+	}
 	g.routes.Forward(g.node.Forward)
 	g.server.Handler = g.node.Handler(g.routes)
-	return g.node.Source()
-}
-
-// listeners returns what the HTTP server accepts from. Nodes always speak TLS
-// to each other, on the port that clients use with or without it.
-func (g *Gateway) listeners() []net.Listener {
-	switch {
-	case g.node == nil && g.secure == nil:
-		return []net.Listener{g.listener}
-	case g.node == nil:
-		return []net.Listener{tls.NewListener(g.listener, g.secure)} // it offers only HTTP/1.1, as S3 does
-	case g.secure != nil:
-		return []net.Listener{tls.NewListener(g.listener, g.node.TLS(g.secure))}
-	}
-	split := cmux.New(g.listener)
-	split.SetReadTimeout(headerTimeout)
-	both := []net.Listener{tls.NewListener(split.Match(cmux.TLS()), g.node.TLS(nil)), split.Match(cmux.Any())}
-	go func() { _ = split.Serve() }() // its listeners fail when it does
-	return both
+	return g.node.Source(), nil
 }

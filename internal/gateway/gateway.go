@@ -19,10 +19,10 @@ import (
 	"github.com/frazil-io/frazil/internal/cluster"
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/decode/registries"
-	"github.com/frazil-io/frazil/internal/ingest"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/publish"
+	"github.com/frazil-io/frazil/internal/runner"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/system/certs"
@@ -59,10 +59,13 @@ type Gateway struct {
 	catalog    *publish.Catalog // nil without lake_catalog
 	listener   net.Listener
 	kafka      *kafka.Client
-	node       *cluster.Node   // nil outside a cluster
-	authority  *auth.Authority // nil without authentication
-	tables     *ingest.Service
-	routes     *gate.Gate
+	// nodeAddress, clusterSecret and node are zero outside a cluster.
+	nodeAddress   string
+	clusterSecret cluster.Secret
+	authority     *auth.Authority // nil without authentication
+	tables        *runner.Set
+	routes        *gate.Gate
+	node          *cluster.Node
 
 	// addresses holds where each protocol listens, by its flag.
 	addresses map[string]string
@@ -88,7 +91,7 @@ func Open(ctx context.Context, c *config.Config, version string, log *slog.Logge
 		g.openLake,
 		g.listenForHTTP,
 		g.openKafka,
-		g.openNode,
+		g.prepareNode,
 		g.openAuthority,
 		g.startTables,
 		g.openInterfaces,

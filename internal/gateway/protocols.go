@@ -44,7 +44,10 @@ func (g *Gateway) openInterfaces(context.Context) (err error) {
 		Catalog:  catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads},
 		About:    api.Gateway{Version: g.version, Advertise: c.Advertise},
 	}
-	allTables := g.joinCluster(tables, &parts)
+	allTables, err := g.joinCluster(&parts)
+	if err != nil {
+		return err
+	}
 	if parts.SQL, err = g.openSQL(allTables); err != nil {
 		return err
 	}

@@ -2,22 +2,98 @@ package gateway
 
 import (
 	"context"
+	"time"
 
-	"github.com/frazil-io/frazil/internal/ingest"
+	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/decode/registries"
+	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
+	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/runner"
+	"github.com/frazil-io/frazil/internal/system/clock"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 )
 
-// startTables opens the stored tables, and starts to read their topics.
+// startTables starts the set of runners, with a Kafka feed for each table.
 func (g *Gateway) startTables(ctx context.Context) (err error) {
-	o := ingest.Options{
-		Config: g.config, Memory: g.memory, Store: g.store, Kafka: g.kafka, Registry: g.registries,
-		Lake: g.lake, NewOwner: g.newLakeOwner, Log: g.log, OnBarrier: g.metrics.ObserveBarrier,
+	topics := kafkafeed.NewTopics(kafkafeed.Options{
+		Kafka: g.kafka, Memory: g.memory, MovedFromCluster: g.config.MovedFromCluster, Log: g.log,
+	})
+	options := runner.Options{
+		Store: g.store, Sources: topicSources{topics, g}, Node: g.nodeAddress, Memory: g.memory,
+		Clock: clock.System{}, Log: g.log, OnFreshnessWait: g.metrics.ObserveBarrier,
 	}
-	if g.node != nil {
-		o.Share = g.node
+	if g.lake != nil {
+		options.Lake = backups{g.lake, g}
 	}
-	if g.tables, err = ingest.Start(ctx, o); err != nil {
+	if g.tables, err = runner.Start(ctx, options); err != nil {
 		return err
 	}
 	g.onClose(g.tables.Close)
+	polling := tasks.NewGroup(context.WithoutCancel(ctx))
+	polling.Go(topics.Poll)
+	g.onClose(polling.Stop)
+	g.warnOfUnusedPatterns()
 	return nil
+}
+
+func (g *Gateway) warnOfUnusedPatterns() {
+	var topics []string
+	for _, name := range g.tables.Known() {
+		topics = append(topics, g.tables.SourceOf(name))
+	}
+	if len(topics) == 0 && g.config.Topics != "" {
+		g.log.Warn("topics matches no topic yet. It is one regular expression, such as 'orders|users'",
+			"topics", g.config.Topics)
+	}
+	for _, pattern := range g.config.UnusedPatterns(topics) {
+		g.log.Warn("an entry under tables matches no topic yet, and so does nothing", "pattern", pattern)
+	}
+}
+
+// topicSources implements runner.Sources: it joins Kafka's topics with their settings.
+// A table with another kind of feed would be told apart here.
+type topicSources struct {
+	*kafkafeed.Topics
+	gateway *Gateway
+}
+
+func (s topicSources) Serves(topic string) bool { return s.gateway.config.Serves(topic) }
+
+func (s topicSources) Settings(topic string) runner.Settings {
+	t := s.gateway.config.Table(topic)
+	return runner.Settings{
+		Name: t.Name, Terms: kafkafeed.Terms, Table: t.TableOptions(), MaskID: t.MaskID(),
+		MaxWait: time.Duration(t.MaxWait), FailsWhenStale: t.OnStale == "fail",
+		EraseWithin: time.Duration(t.EraseWithin), RollEvery: t.RollInterval(), PollEvery: kafkafeed.PollEvery,
+		UnusedFields: t.UnusedFields, UnusedInMode: t.UnusedInMode,
+	}
+}
+
+func (s topicSources) NewFeed(topic string, into feed.Table) feed.Feed {
+	g := s.gateway
+	t := g.config.Table(topic)
+	return s.Topics.NewFeed(topic, into, kafkafeed.Settings{
+		Decode: DecodeOptions(t, g.registries, g.memory), Table: t.TableOptions(), MaxWait: time.Duration(t.MaxWait),
+	})
+}
+
+// DecodeOptions returns a table's options for decoding, with the clients and the memory that they need.
+func DecodeOptions(t config.Table, clients registries.Clients, budgets memory.Budgets) decode.Options {
+	options := t.DecodeOptions()
+	clients.Supply(&options)
+	options.Memory = budgets.LargeRecords
+	return options
+}
+
+// backups implements runner.Lake.
+type backups struct {
+	*lake.Lake
+	gateway *Gateway
+}
+
+func (b backups) Backup(name, topic string) runner.Backup {
+	return b.gateway.newLakeOwner(name, b.gateway.config.Table(topic))
 }

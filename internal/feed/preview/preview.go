@@ -1,0 +1,90 @@
+// Package preview shows what the first records of a topic would become, without storing a table.
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
+	"github.com/frazil-io/frazil/internal/kafka"
+	"github.com/frazil-io/frazil/internal/read/inspect"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// Request says what to preview.
+type Request struct {
+	Topic string
+	// Decode is how the topic's table would read its records.
+	Decode decode.Options
+	// MaxRecords are read from the start of the topic, and MaxRows of the result are returned.
+	MaxRecords, MaxRows int
+}
+
+// Run decodes the first records of a topic as its table would. The settings give the warnings about themselves.
+func Run(ctx context.Context, client *kafka.Client, settings *config.Config, r Request) (Preview, error) {
+	topic, err := kafkafeed.FetchTopicState(ctx, client, r.Topic, nil)
+	if err != nil {
+		return Preview{}, err
+	}
+	r.Decode.PauseOnError = false // a bad record is one more thing to show
+	decoder, err := topic.NewDecoder(r.Decode)
+	if err != nil {
+		return Preview{}, err
+	}
+	d := draft{state: decode.State{Schema: schema.New()}, latest: map[string]column.Value{}}
+	err = d.read(ctx, kafkafeed.Replay(ctx, client, topic.Topic, topic.Starts, topic.Ends), decoder, r.MaxRecords)
+	unfit, wouldPause := errors.AsType[*decode.SettingsError](err)
+	if err != nil && !wouldPause {
+		return Preview{}, fmt.Errorf("preview topic %s: %w", r.Topic, err)
+	}
+
+	own := settings.Table(r.Topic)
+	out := d.summarize()
+	out.Topic, out.Table, out.Served = r.Topic, own.Name, settings.Serves(r.Topic)
+	otherTablesAreUnknown := func(schema.Mode) bool { return false }
+	out.Warnings = slices.Concat(
+		settings.NearMisses(r.Topic),
+		own.UnusedFields(d.state.Schema, &d.state.Decoding),
+		own.UnusedInMode(d.state.Decoding.Mode, otherTablesAreUnknown),
+		decoder.Warnings(d.state))
+	if wouldPause {
+		out.Warnings = append(out.Warnings, "the table would pause, because "+kafkafeed.DescribeSettingsError(unfit))
+	}
+	if dropped := topic.DroppedOffsets(); dropped > 0 && decoder.Keyed(d.state.Decoding) {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("the table would be incomplete, because Kafka has dropped the "+
+			"first %d offsets of its topic, and with them every key that has not been written since", dropped))
+	}
+	if denied := topic.Cleanup.Denied; denied != nil && own.Mode == "" {
+		out.Warnings = append(out.Warnings,
+			fmt.Sprintf("cannot tell whether the topic is compacted: %v, or set the table's mode", denied))
+	}
+	if out.Log, err = d.first(table.Log, r.MaxRows); err != nil {
+		return out, err
+	}
+	out.Rejected, err = d.first(table.Rejected, r.MaxRows)
+	return out, err
+}
+
+// summarize describes the table that the records have made.
+func (d *draft) summarize() Preview {
+	decoding := &d.state.Decoding
+	out := Preview{
+		Format: decoding.Format, Debezium: decoding.Debezium, Envelope: decoding.EnvelopeName(),
+		Mode: string(decoding.Mode), Why: decoding.Why,
+		Fields: inspect.Fields(d.state.Schema), ProposedColumns: d.proposeColumns(),
+		Records: d.records,
+		Upserts: d.counts[schema.Upsert], Deletes: d.counts[schema.Delete], Rejects: d.counts[schema.Reject],
+	}
+	for _, f := range d.state.Schema.Fields {
+		if f.Key {
+			out.Key = append(out.Key, f.Name)
+		}
+	}
+	return out
+}

@@ -1,0 +1,181 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/tasks"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	// commitBytes is the size at which rows are committed although no reader has asked for them.
+	commitBytes = 32 << 20
+	// crowdedCommitBytes takes its place while all tables together hold more than their budget.
+	crowdedCommitBytes = 128 << 10
+)
+
+// errNeedsRevalidation ends a feed's run, so that the table is compared with its source again.
+var errNeedsRevalidation = errors.New("the table must be checked against its source again")
+
+// committer owns a table's writer, and decides when it commits. It implements feed.Sink.
+// Apart from requestCommit, it belongs to the state machine.
+type committer struct {
+	*handle
+	health  *health
+	barrier *barrier
+	// committed is sent after each commit.
+	committed tasks.Signal
+
+	writer *table.Writer // nil until it is needed
+	// bufferBytes is this table's part of the environment's.
+	bufferBytes int
+	// isOld is set when the uncommitted rows have waited for commitEvery.
+	isOld atomic.Bool
+	// isWanted is set when a reader waits for the uncommitted rows.
+	isWanted        bool
+	hasLoggedUnused bool
+}
+
+func newCommitter(h *handle, health *health, b *barrier, committed tasks.Signal) *committer {
+	return &committer{handle: h, health: health, barrier: b, committed: committed}
+}
+
+// open makes the writer, if there is none. That reads the keys of all the table's rows.
+func (c *committer) open(ctx context.Context) (err error) {
+	if c.writer == nil {
+		c.writer, err = c.table().NewWriter(ctx, c.env.Memory)
+	}
+	return err
+}
+
+// close gives up the writer, and whatever it has not committed.
+func (c *committer) close() {
+	if c.writer != nil {
+		c.writer.Close()
+		c.writer = nil
+	}
+	c.trackBufferBytes(0)
+}
+
+func (c *committer) hasPending() bool { return c.writer != nil && c.writer.Pending() }
+
+// flush is Commit for the state machine, which can open another writer. One that cannot
+// commit for now keeps its rows, so that a full disk costs no rebuild of the key index.
+func (c *committer) flush() error {
+	err := c.Commit()
+	if errors.Is(err, table.ErrWriterPoisoned) {
+		c.close()
+		return nil
+	}
+	return err
+}
+
+// finishJob commits what a job has left in the writer. It returns the error of that, or else the job's.
+func (c *committer) finishJob(jobErr error) error {
+	if errors.Is(jobErr, feed.ErrPanic) {
+		c.close() // its state cannot be trusted
+		return jobErr
+	}
+	if err := feed.Recover(c.log, c.flush); err != nil {
+		return err
+	}
+	return jobErr
+}
+
+// requestCommit has the feed's goroutine commit soon. It may be called from any goroutine.
+func (c *committer) requestCommit() {
+	c.isOld.Store(true)
+	c.health.wakeFeed.Send()
+}
+
+func (c *committer) Writer() *table.Writer { return c.writer }
+
+func (c *committer) Wake() <-chan struct{} { return c.health.wakeFeed }
+
+func (c *committer) Report(moved bool) {
+	c.health.recordProgress(feed.Offsets(c.writer.Progress), c.writer.IndexSize(), moved)
+	c.isWanted = c.barrier.needsCommit(c.writer.Progress)
+	c.logUnusedSettings()
+}
+
+func (c *committer) CommitIfDue() error {
+	validated := c.health.view().validated
+	if validated == nil {
+		return errNeedsRevalidation
+	}
+	progress := &c.writer.Progress
+	isOld := c.isOld.Swap(false)
+	if isOld {
+		c.writer.DropExpiredDeletes()
+	}
+	hasFirstCaughtUp := !progress.CaughtUp && (c.isWanted || feed.Covers(*progress, validated.Offsets))
+	if hasFirstCaughtUp {
+		progress.CaughtUp = true
+	}
+	progress.CaughtUpMillis = c.health.backlogInTime().SafeAt().UnixMilli()
+	hasMarkChanged := progress.Incomplete() != c.head().Progress.Incomplete()
+	if c.isFull() || isOld || c.isWanted || hasFirstCaughtUp || hasMarkChanged {
+		return c.Commit()
+	}
+	return nil
+}
+
+func (c *committer) CommitIfFull() error {
+	if c.isFull() {
+		return c.Commit()
+	}
+	return nil
+}
+
+func (c *committer) Commit() error {
+	if !c.hasPending() {
+		return nil
+	}
+	done := c.health.recordCommitting()
+	defer done()
+	if err := c.writer.Commit(); err != nil {
+		return err
+	}
+	c.trackBufferBytes(0)
+	c.committed.Send()
+	return nil
+}
+
+func (c *committer) RecordEndOffset(partition int, offset int64) {
+	c.health.recordEndOffset(partition, offset)
+}
+
+func (c *committer) Explain(activity string) (done func()) {
+	c.health.setActivity(activity)
+	return func() { c.health.setActivity("") }
+}
+
+// isFull reports whether the uncommitted rows hold more memory than they may.
+func (c *committer) isFull() bool {
+	bytes := c.writer.BufferBytes()
+	isCrowded := c.trackBufferBytes(bytes) > c.env.Memory.Uncommitted
+	return bytes >= commitBytes || isCrowded && bytes >= crowdedCommitBytes
+}
+
+// trackBufferBytes records how much memory the table's uncommitted rows hold, and returns the sum for all tables.
+func (c *committer) trackBufferBytes(bytes int) int64 {
+	total := c.env.bufferBytes.Add(int64(bytes - c.bufferBytes))
+	c.bufferBytes = bytes
+	return total
+}
+
+// logUnusedSettings logs them once, as soon as the table's mode is known.
+func (c *committer) logUnusedSettings() {
+	mode := c.writer.Decoding().Mode
+	if c.hasLoggedUnused || mode == schema.Undecided {
+		return
+	}
+	c.hasLoggedUnused = true
+	for _, warning := range c.unusedSettings(mode) {
+		c.log.Warn(warning)
+	}
+}

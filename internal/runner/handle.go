@@ -1,0 +1,91 @@
+package runner
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/tasks"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// heapPerMaintenance is how much heap there must be for each table that is compacted at the same time.
+const heapPerMaintenance = 256 << 20
+
+// environment is what all runners of a set share.
+type environment struct {
+	Options
+	// bufferBytes is the memory of all tables' uncommitted rows.
+	bufferBytes      atomic.Int64
+	maintenanceTurns tasks.Turns
+	// inLake has the sources of the tables that the lake held when it first answered, by table name.
+	inLake        atomic.Pointer[map[string]string]
+	confirmations *confirmations
+	// allTablesAre reports whether every table is known to have the mode.
+	allTablesAre func(schema.Mode) bool
+}
+
+func newEnvironment(o Options) *environment {
+	turns := min(runtime.GOMAXPROCS(0)/2, int(o.Memory.Heap/heapPerMaintenance))
+	return &environment{Options: o, maintenanceTurns: tasks.NewTurns(max(turns, 2)), confirmations: newConfirmations()}
+}
+
+// handle is what every part of a runner knows of its table.
+type handle struct {
+	env      *environment
+	name     string
+	source   string
+	settings Settings
+	log      *slog.Logger
+	feed     feed.Feed
+	backup   Backup // nil without a lake
+	// opened is nil until the table has been opened, restored or created. It is set once.
+	opened atomic.Pointer[table.Table]
+}
+
+func (h *handle) table() *table.Table { return h.opened.Load() }
+
+// head returns the current snapshot, or nil if there is no table yet.
+func (h *handle) head() *table.Snapshot {
+	if t := h.table(); t != nil {
+		return t.Head()
+	}
+	return nil
+}
+
+func (h *handle) now() time.Time { return h.env.Clock.Now() }
+
+func (h *handle) since(t time.Time) time.Duration { return h.now().Sub(t) }
+
+// checkMask returns an error if the rows were stored under other masks than the settings have.
+// They may hold what the settings hide, so none of them is served or rolled.
+func (h *handle) checkMask() error {
+	head := h.head()
+	if head == nil || head.Blank() || head.Decoding.Mask == h.settings.MaskID {
+		return nil
+	}
+	return schema.CheckSetting("mask", h.settings.MaskID, head.Decoding.Mask)
+}
+
+// unusedSettings describes the settings that can do nothing for a table of its name and mode.
+func (h *handle) unusedSettings(mode schema.Mode) []string {
+	warnings := h.settings.UnusedInMode(mode, h.env.allTablesAre)
+	if h.settings.Name != h.name {
+		warnings = append(warnings, fmt.Sprintf("name would be %s, but a table cannot be renamed, even by a rebuild: "+
+			"set name: %s for %s %s", h.settings.Name, h.name, h.settings.Terms.Kind, h.source))
+	}
+	return warnings
+}
+
+// logGaps warns of the gaps with which a new or rebuilt table begins.
+func (h *handle) logGaps() {
+	for _, gap := range h.head().Progress.Gaps {
+		h.log.Warn("table is incomplete: " + gap)
+	}
+}
+
+func (h *handle) errNotOwner() error { return fmt.Errorf("table %s is %w", h.name, table.ErrNotOwner) }

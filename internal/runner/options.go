@@ -1,0 +1,88 @@
+package runner
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/lake"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/clock"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// Options are the parts that a Set works with. It closes none of them.
+type Options struct {
+	Store   *table.Store
+	Sources Sources
+	// Lake is nil if there is none.
+	Lake Lake
+	// Node is this gateway's address in a cluster, which needs a lake. Without one it is empty,
+	// and every table is assigned to the set.
+	Node   string
+	Memory memory.Budgets
+	Clock  clock.Clock
+	Log    *slog.Logger
+	// OnFreshnessWait is told how long each read waited for its table to catch up.
+	OnFreshnessWait func(table string, waited time.Duration)
+}
+
+func (o *Options) isClustered() bool { return o.Node != "" }
+
+// Sources knows what there is to make tables of, by name: for Kafka, the topics.
+type Sources interface {
+	// List returns the sources that exist now.
+	List(ctx context.Context) ([]string, error)
+	// CheckAccess returns an error if List may leave the source out for lack of a right.
+	CheckAccess(ctx context.Context, source string) error
+	// Outage is as in feed.Inspector.
+	Outage() *feed.Fault
+	// Serves reports whether the settings make a table of the source.
+	Serves(source string) bool
+	Settings(source string) Settings
+	NewFeed(source string, into feed.Table) feed.Feed
+}
+
+// Settings are those of one table.
+type Settings struct {
+	// Name is the name that the table should have. One that exists keeps its own.
+	Name  string
+	Terms feed.Terms
+	Table table.Options
+	// MaskID identifies the table's masks.
+	MaskID string
+	// MaxWait, FailsWhenStale, EraseWithin and RollEvery are the settings max_wait, on_stale,
+	// erase_within and roll_every.
+	MaxWait        time.Duration
+	FailsWhenStale bool
+	EraseWithin    time.Duration
+	RollEvery      time.Duration
+	// PollEvery is how often the feed tells the table where its source ends.
+	PollEvery time.Duration
+
+	// UnusedFields and UnusedInMode describe the settings that do nothing for the table as it is.
+	UnusedFields func(*schema.Schema, *schema.DecodeSettings) []string
+	UnusedInMode func(mode schema.Mode, allTablesAre func(schema.Mode) bool) []string
+}
+
+// Lake is the lake as the set needs it. The methods are those of lake.Lake.
+type Lake interface {
+	Topics(ctx context.Context, known map[string]string) (map[string]string, error)
+	Last(ctx context.Context, name string) (lake.Rolled, error)
+	// Backup returns a new owner of the table's copy. It sends no request.
+	Backup(name, source string) Backup
+}
+
+// Backup is one table's copy in the lake. The methods are those of lake.Owner.
+type Backup interface {
+	Check(context.Context, *table.Table) error
+	Roll(context.Context, *table.Table) error
+	RollLast(context.Context, *table.Table) error
+	Restore(
+		ctx context.Context, source string, entitled func(context.Context, table.Progress) error,
+	) (exported []byte, epoch uint64, err error)
+	NextEpoch(context.Context, *table.Table) (uint64, error)
+	RollStatus() lake.RollStatus
+}

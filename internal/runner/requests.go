@@ -1,0 +1,157 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// This file has the requests that a runner answers in the caller's goroutine, while its feed goes on.
+
+// checkServable returns an error if no row of the table may be shown.
+func (r *Runner) checkServable() error {
+	if err := r.checkMask(); err != nil {
+		return fmt.Errorf("table %s is %w: %w. Undo that change, or run `frazil rebuild %[1]s`",
+			r.name, table.ErrNotReady, err)
+	}
+	return nil
+}
+
+// load waits until the table has every record that its source has now. If that fails,
+// it returns the last commit marked stale, where the settings allow it.
+func (r *Runner) load(ctx context.Context) (table.Loaded, error) {
+	if err := r.checkServable(); err != nil {
+		return table.Loaded{}, err
+	}
+	arrivedAt := r.now()
+	fresh, stale := r.barrier.catchUpInTime(ctx)
+	r.env.OnFreshnessWait(r.name, r.since(arrivedAt))
+	if err := r.checkServable(); err != nil { // again, since the table may have been restored during the wait
+		return table.Loaded{}, err
+	}
+	if stale == nil {
+		return table.Loaded{Table: r.table(), Snapshot: fresh, AsOf: arrivedAt}, nil
+	}
+	head := r.head()
+	switch {
+	case errors.Is(stale, table.ErrNotOwner):
+		return table.Loaded{}, r.errNotOwner()
+	case head == nil || !head.Progress.CaughtUp:
+		return table.Loaded{}, fmt.Errorf("table %s is %w, because it has not yet read all of its %s: %w",
+			r.name, table.ErrNotReady, r.settings.Terms.Kind, stale)
+	case r.settings.FailsWhenStale:
+		return table.Loaded{}, fmt.Errorf("table %s is %w, because it is stale and on_stale is fail: %w",
+			r.name, table.ErrNotReady, stale)
+	}
+	return table.Loaded{Table: r.table(), Snapshot: head, Stale: stale.Error(), AsOf: r.lastCaughtUpAt()}, nil
+}
+
+// recent returns the last commit, which the refresher keeps under a second old.
+func (r *Runner) recent(ctx context.Context) (table.Loaded, error) {
+	if err := r.checkServable(); err != nil {
+		return table.Loaded{}, err
+	}
+	freshAt, stale := r.refresher.use(ctx)
+	head := r.head()
+	if head == nil || !head.Progress.CaughtUp || r.checkMask() != nil || stale != nil && r.settings.FailsWhenStale {
+		return r.load(ctx) // which waits, if that is of any use
+	}
+	loaded := table.Loaded{Table: r.table(), Snapshot: head, AsOf: freshAt}
+	if stale != nil {
+		loaded.Stale = stale.Error()
+		if freshAt.IsZero() {
+			loaded.AsOf = r.lastCaughtUpAt()
+		}
+	}
+	return loaded, nil
+}
+
+// lastCaughtUpAt returns when a stale table last had all of its source.
+func (r *Runner) lastCaughtUpAt() time.Time {
+	return time.UnixMilli(min(r.health.backlogInTime().CaughtUpAt.UnixMilli(), r.head().Millis))
+}
+
+// servable returns the table, or false if there is none whose rows may be shown.
+func (r *Runner) servable() (*table.Table, bool) {
+	t := r.table()
+	if t == nil || r.checkMask() != nil {
+		return nil, false
+	}
+	return t, true
+}
+
+// peek returns the table at a moment, and does not wait for it to catch up.
+func (r *Runner) peek(at table.Moment) (table.Loaded, error) {
+	t, ok := r.servable()
+	if !ok {
+		return table.Loaded{}, fmt.Errorf("table %s is %w: see `frazil status %[1]s`", r.name, table.ErrNotReady)
+	}
+	snapshot, err := t.AtMoment(at)
+	if err != nil {
+		return table.Loaded{}, fmt.Errorf("table %s has %w: it is older than the table or its history, "+
+			"was lost with its node, or never was", r.name, err)
+	}
+	loaded := table.Loaded{Table: t, Snapshot: snapshot}
+	if !snapshot.Progress.CaughtUp {
+		loaded.Stale = "it had not yet read all of its " + r.settings.Terms.Kind
+	}
+	return loaded, nil
+}
+
+// canAnswer reports whether the runner has its table, or can say why not.
+func (r *Runner) canAnswer() bool {
+	view := r.health.view()
+	isStopping := view.isLeaving || r.group.Context().Err() != nil
+	return !isStopping && (r.table() != nil || view.fault != nil)
+}
+
+// afterCatchingUp waits for the table to catch up, and then calls work, also if it is stale.
+func (r *Runner) afterCatchingUp(ctx context.Context, work func(ctx context.Context, stale error) error) error {
+	return r.do(ctx, func(ctx context.Context) error {
+		_, stale := r.barrier.catchUpInTime(ctx)
+		if r.table() == nil {
+			return fmt.Errorf("table %s is %w: %w", r.name, table.ErrNotReady, stale)
+		}
+		return work(ctx, stale)
+	})
+}
+
+// roll uploads the table to the lake now.
+func (r *Runner) roll(ctx context.Context) error {
+	if r.roller == nil {
+		return failure.New(failure.Refused, "there is no lake to roll to: start the gateway with --lake")
+	}
+	var rollErr error // kept apart, since a runner that the roll finds fenced stops, and that is not the answer
+	err := r.afterCatchingUp(ctx, func(ctx context.Context, _ error) error {
+		rollErr = r.roller.attempt(ctx, r.backup.Roll)
+		return rollErr
+	})
+	switch {
+	case hasOtherWriter(rollErr):
+		return failure.Errorf(failure.Refused, "table %s is no longer rolled, because %v", r.name, rollErr)
+	case rollErr != nil && !errors.Is(err, table.ErrNotOwner):
+		return fmt.Errorf("the lake is %w for table %s: %w", table.ErrNotReady, r.name, rollErr)
+	default:
+		return err
+	}
+}
+
+// verify compares the table with its files and its source.
+func (r *Runner) verify(ctx context.Context) (verdict status.Verdict, err error) {
+	err = r.afterCatchingUp(ctx, func(ctx context.Context, stale error) (err error) {
+		verdict, err = r.feed.Verify(ctx, stale == nil)
+		// A table that cannot read its source differs from it by what it has not read.
+		if fault, ok := errors.AsType[*feed.Fault](stale); ok && isPaused(fault) && fault.Cause != status.Damaged {
+			verdict.Differences++
+			verdict.Examples = append(verdict.Examples, "the table is paused: "+fault.Message)
+		}
+		return err
+	})
+	return verdict, err
+}

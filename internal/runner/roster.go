@@ -1,0 +1,219 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/tasks"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// roster lists every table that this gateway knows of, wherever it lives, and has a runner
+// for exactly those that should run here. It is safe for concurrent use.
+type roster struct {
+	env   *environment
+	group *tasks.Group
+
+	mu         sync.RWMutex
+	byName     map[string]*entry
+	bySource   map[string]*entry
+	assignment Assignment
+}
+
+// entry is one table. Its name belongs to its source for as long as the process runs.
+type entry struct {
+	name, source string
+	// isServed is unset for a stored table that the settings leave out.
+	isServed bool
+	// runner is nil unless one has been started, and has not finished stopping.
+	runner *Runner
+	// stored is the table's copy in the data directory while it has no runner, or nil.
+	stored *storedTable
+	// isHandedOver keeps the table from starting again until an assignment has left it out.
+	isHandedOver bool
+	isDiscarding bool
+}
+
+// storedTable is a table in the data directory that has no runner.
+type storedTable struct {
+	uuid       string
+	header     *table.Header
+	caughtUpAt time.Time
+	// open is the table itself, if its runner need not open it again.
+	open *table.Table
+}
+
+func newRoster(env *environment, group *tasks.Group) *roster {
+	return &roster{
+		env: env, group: group, byName: map[string]*entry{}, bySource: map[string]*entry{},
+		assignment: func(string) bool { return !env.isClustered() },
+	}
+}
+
+// add gives the name to the source's table, and reports false if either is taken. stored may be nil.
+func (ro *roster) add(name, source string, stored *storedTable) bool {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	// Two stored tables may have one source, as after a copy. Both are kept.
+	if ro.byName[name] != nil || ro.bySource[source] != nil && stored == nil {
+		return false
+	}
+	e := &entry{name: name, source: source, isServed: ro.env.Sources.Serves(source), stored: stored}
+	if stored != nil && !e.isServed {
+		stored.open = nil
+	}
+	ro.byName[name], ro.bySource[source] = e, e
+	ro.reconcileLocked(e)
+	return true
+}
+
+// assign starts and stops runners to match the assignment. It does not wait for them.
+func (ro *roster) assign(a Assignment) {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	ro.assignment = a
+	for _, e := range ro.byName {
+		e.isHandedOver = e.isHandedOver && a(e.name)
+		ro.reconcileLocked(e)
+	}
+}
+
+// reconcileLocked starts the entry's runner if it should run, and stops it if it should not.
+func (ro *roster) reconcileLocked(e *entry) {
+	shouldRun := e.isServed && ro.assignment(e.name) && !e.isHandedOver && !e.isDiscarding
+	switch {
+	case !shouldRun && e.runner != nil:
+		e.runner.stop()
+	case shouldRun && e.runner == nil:
+		r := newRunner(ro.group.Context(), ro.env, e.name, e.source, e.stored)
+		isStarted := ro.group.Go(func(context.Context) {
+			r.run()
+			ro.onStopped(e)
+			close(r.done)
+		})
+		if isStarted {
+			e.runner, e.stored = r, nil
+		}
+	}
+}
+
+// onStopped forgets the entry's runner, and starts another if the table should still run. Its files stay.
+func (ro *roster) onStopped(e *entry) {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	r := e.runner
+	e.runner = nil
+	e.isHandedOver = e.isHandedOver || r.isHandedOver
+	if t := r.table(); t != nil {
+		head := t.Head()
+		e.stored = &storedTable{uuid: t.UUID(), header: head.Header, caughtUpAt: r.health.durableCaughtUpAt(head)}
+	}
+	if ro.group.Context().Err() != nil {
+		return
+	}
+	if e.stored != nil {
+		r.log.Info("table leaves this node")
+	}
+	ro.reconcileLocked(e)
+}
+
+// runnerToHandOver returns the table's runner. If it has none, it keeps one from starting, and returns nil.
+func (ro *roster) runnerToHandOver(name string) *Runner {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	e := ro.byName[name]
+	if e == nil {
+		return nil
+	}
+	e.isHandedOver = e.isHandedOver || e.runner == nil
+	return e.runner
+}
+
+// discard removes a stored table's files, unless the table has run here since stored was read.
+func (ro *roster) discard(name string, stored *storedTable) error {
+	ro.mu.Lock()
+	e := ro.byName[name]
+	isUnchanged := e.stored == stored
+	if isUnchanged {
+		e.stored, e.isDiscarding = nil, true
+	}
+	ro.mu.Unlock()
+	if !isUnchanged {
+		return nil
+	}
+	err := ro.env.Store.Discard(name)
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	e.isDiscarding = false
+	ro.reconcileLocked(e)
+	return err
+}
+
+// lookUp returns a table's source and its runner. The source is "" if no such table is
+// served, and the runner is nil if it does not run here.
+func (ro *roster) lookUp(name string) (source string, r *Runner) {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	if e := ro.byName[name]; e != nil && e.isServed {
+		return e.source, e.runner
+	}
+	return "", nil
+}
+
+func (ro *roster) hasSource(source string) bool {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	return ro.bySource[source] != nil
+}
+
+// entries returns a copy of every entry, sorted by name.
+func (ro *roster) entries() []entry {
+	ro.mu.RLock()
+	all := make([]entry, 0, len(ro.byName))
+	for e := range maps.Values(ro.byName) {
+		all = append(all, *e)
+	}
+	ro.mu.RUnlock()
+	slices.SortFunc(all, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
+	return all
+}
+
+// names returns the sorted names of the entries that match.
+func (ro *roster) names(matches func(entry) bool) (names []string) {
+	for _, e := range ro.entries() {
+		if matches(e) {
+			names = append(names, e.name)
+		}
+	}
+	return names
+}
+
+// runners returns every runner, sorted by name.
+func (ro *roster) runners() (runners []*Runner) {
+	for _, e := range ro.entries() {
+		if e.runner != nil {
+			runners = append(runners, e.runner)
+		}
+	}
+	return runners
+}
+
+// allTablesAre reports whether every table is known to have the mode. One node of a cluster cannot tell.
+func (ro *roster) allTablesAre(mode schema.Mode) bool {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	for _, e := range ro.byName {
+		if e.runner == nil {
+			continue
+		}
+		if head := e.runner.head(); head == nil || head.Decoding.Mode != mode {
+			return false
+		}
+	}
+	return !ro.env.isClustered()
+}

@@ -1,0 +1,130 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/system/clock"
+	"github.com/frazil-io/frazil/internal/system/tasks"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+const (
+	discoverEvery = 2 * time.Second
+	// discardEvery is how often the lake is asked about the tables that have left this node.
+	discardEvery = 10 * time.Second
+)
+
+// Set runs the tables that are assigned to this gateway. It is safe for concurrent use.
+// Its embedded Tables answers requests, and its own methods are for whoever assigns the tables.
+type Set struct {
+	Tables
+	env   *environment
+	group *tasks.Group
+}
+
+// Start opens the stored tables, and begins to look for new sources. If those cannot be listed, it
+// serves what is stored, and fails only if that is nothing. In a cluster no table runs before Assign.
+func Start(ctx context.Context, o Options) (*Set, error) {
+	s := &Set{env: newEnvironment(o), group: tasks.NewGroup(context.WithoutCancel(ctx))}
+	s.roster = newRoster(s.env, s.group)
+	s.discovery = newDiscovery(s.env, s.roster, s.group)
+	s.env.allTablesAre = s.roster.allTablesAre
+	if err := s.findTables(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.every(discoverEvery, func(ctx context.Context) { _ = s.discovery.refresh(ctx) }) // each table reports a failure
+	s.every(discoverEvery, s.discovery.addFromLake)
+	s.every(writeCaughtUpEvery, func(context.Context) { writeCaughtUpFile(s.env, s.roster.runners()) })
+	if o.isClustered() {
+		s.every(discardEvery, s.discardMoved)
+	}
+	return s, nil
+}
+
+func (s *Set) findTables(ctx context.Context) error {
+	if err := s.discovery.addStored(); err != nil {
+		return err
+	}
+	asking, cancel := s.env.Clock.WithTimeout(ctx, lakeWait, nil)
+	defer cancel()
+	s.discovery.addFromLake(asking)
+	if err := s.discovery.refresh(ctx); err != nil && len(s.roster.runners()) == 0 {
+		return err
+	}
+	return nil
+}
+
+func (s *Set) every(interval time.Duration, do func(context.Context)) {
+	s.group.Go(func(ctx context.Context) {
+		for clock.Wait(ctx, s.env.Clock, interval, nil) {
+			do(ctx)
+		}
+	})
+}
+
+// Close commits what every table has accepted, and waits until nothing runs.
+func (s *Set) Close() {
+	runners := s.roster.runners()
+	s.group.Stop()
+	writeCaughtUpFile(s.env, runners)
+}
+
+// Assign says which tables are this node's from now on. It starts and stops their runners, and does not wait for them.
+func (s *Set) Assign(a Assignment) { s.roster.assign(a) }
+
+// BeginConfirmation is to be called before each request that finds out whether an assignment still holds,
+// and end after it: with that assignment if it does, with neither if it does not, or else with the error.
+// No table is taken over from the lake without such a confirmation.
+func (s *Set) BeginConfirmation() (end func(Assignment, error)) { return s.env.confirmations.begin() }
+
+// ConfirmationWanted receives when a table is waiting for the next confirmation.
+func (s *Set) ConfirmationWanted() <-chan struct{} { return s.env.confirmations.wanted }
+
+// HandOver stops a table once the lake has all of it. After an error the table goes on. After
+// success the caller must Assign without it: until then it stays stopped, whatever the assignment.
+func (s *Set) HandOver(ctx context.Context, name string) error {
+	r := s.roster.runnerToHandOver(name)
+	if r == nil {
+		return nil
+	}
+	if err := r.handOver(ctx); err != nil {
+		return err
+	}
+	<-r.done
+	return nil
+}
+
+// Stored returns the names of the tables that are in the data directory, and do not run.
+func (s *Set) Stored() []string {
+	return s.roster.names(func(e entry) bool { return e.stored != nil })
+}
+
+// Settings returns those of a table. For a name that is not known they are the defaults.
+func (s *Set) Settings(name string) Settings { return s.env.Sources.Settings(s.SourceOf(name)) }
+
+// discardMoved removes the stored tables that another node has taken, and has rolled
+// further than they had read. Until then, this disk may have the only copy of some rows.
+func (s *Set) discardMoved(ctx context.Context) {
+	for _, e := range s.roster.entries() {
+		if e.stored == nil {
+			continue
+		}
+		rolled, err := s.env.Lake.Last(ctx, e.name)
+		if err != nil {
+			return
+		}
+		own := e.stored.header
+		isTaken := rolled.UUID == e.stored.uuid && rolled.Epoch > table.Epoch(own.ID)
+		hasPassed := rolled.Progress.SourceID != own.Progress.SourceID ||
+			feed.Covers(rolled.Progress, feed.Offsets(own.Progress))
+		if !isTaken || !hasPassed {
+			continue
+		}
+		if err := s.roster.discard(e.name, e.stored); err != nil {
+			s.env.Log.Warn("cannot remove a table that has left this node", "table", e.name, "error", err)
+		}
+	}
+}

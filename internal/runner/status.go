@@ -1,0 +1,79 @@
+package runner
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// status describes the table. It waits for nothing.
+func (r *Runner) status() status.Table {
+	out := status.Table{Name: r.name, Topic: r.source, Node: r.env.Node}
+	head := r.head()
+	staleness, index := r.health.describe(&out, head)
+	if head == nil {
+		return out
+	}
+	describeSnapshot(&out, head)
+	out.IndexKeys, out.IndexBytes = index.Keys, index.Bytes
+
+	fromFeed := r.feed.Describe(head)
+	out.Warnings = slices.Concat(
+		r.settings.UnusedFields(head.Schema, &head.Decoding), r.unusedSettings(head.Decoding.Mode), fromFeed.Warnings)
+	for _, err := range r.table().Damage() {
+		out.DamagedChunks++
+		out.Warnings = append(out.Warnings, err.Error())
+	}
+	if missed := fromFeed.MissedDeletes; missed != "" {
+		out.Gaps = append(out.Gaps, missed)
+		out.Warnings = append(out.Warnings, missed)
+	}
+	if r.isErasureOverdue(head, staleness) {
+		out.EraseOverdue = true
+		out.Warnings = append(out.Warnings,
+			"erase_within has passed, and rows that were superseded or deleted may still be in the table's files")
+	}
+	if index.FileBytes > 0 {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("%s of the index is in a file, which is slower: "+
+			"raise memory_limit", humanize.IBytes(uint64(index.FileBytes))))
+	}
+	if r.roller != nil {
+		r.roller.describe(&out, head)
+	}
+	out.Warnings = append(out.Warnings, r.maintainer.warnings()...)
+	return out
+}
+
+// isErasureOverdue reports whether a row may still be stored past erase_within: on disk, in
+// the lake, or because its delete was missed or has not been read yet.
+func (r *Runner) isErasureOverdue(head *table.Snapshot, staleness time.Duration) bool {
+	within := r.settings.EraseWithin
+	lacksDeletes := head.Progress.MissedDeletes != "" || head.Progress.CaughtUp && staleness > within
+	return r.table().EraseOverdue() || within > 0 && lacksDeletes || r.roller != nil && r.roller.isErasureOverdue()
+}
+
+// describeSnapshot sets the parts of a status that a commit alone decides.
+func describeSnapshot(out *status.Table, s *table.Snapshot) {
+	out.Snapshot, out.Epoch, out.Offsets = s.ID, table.Epoch(s.ID), feed.Offsets(s.Progress)
+	out.Incomplete, out.Gaps = s.Progress.Incomplete(), slices.Clone(s.Progress.Gaps)
+	out.Unavailable = s.Progress.Unavailable
+	out.Mode, out.Why = string(s.Decoding.Mode), s.Decoding.Why
+	out.Format, out.Envelope = s.Decoding.Format, s.Decoding.EnvelopeName()
+	for _, f := range s.Schema.Fields {
+		if f.Key {
+			out.Key = append(out.Key, f.Name)
+		}
+	}
+	rows := func(n table.Namespace) int64 { return s.Totals[n].Rows - s.Totals[n].Superseded }
+	out.Rows, out.LogRows = rows(table.Live), rows(table.Log)
+	out.Deleted, out.Rejects = rows(table.Deleted), rows(table.Rejected)
+	live := s.Totals[table.Live]
+	out.Files, out.Bytes = live.Chunks, live.Bytes
+	out.DeadShare = float64(live.Superseded) / float64(max(live.Rows, 1))
+}
