@@ -10,16 +10,16 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// An earlier value may come from its column, or still be as its record had it.
-// These functions are told the column's kind, so that both give one result.
+// A key's earlier value may have been read back from its column, or may still have the type that its record gave
+// it. These functions take the column's kind, so that the result is the same either way.
 
-var errOverflow = errors.New("the result is too large for its type: pin a wider one in columns")
+var errOverflow = errors.New("the result is too large for its type: set a wider one in columns")
 
 func isNumber(k schema.Kind) bool   { return schema.Int <= k && k <= schema.Decimal }
 func isFraction(k schema.Kind) bool { return k == schema.Float || k == schema.Double }
 
-// common returns the kind that holds two values and their column.
-func common(a, b *Node, stored schema.Kind) schema.Kind {
+// commonKind returns the kind that holds two values and their column.
+func commonKind(a, b *Node, stored schema.Kind) schema.Kind {
 	kind := max(a.Kind, b.Kind, stored)
 	for _, k := range [...]schema.Kind{a.Kind, b.Kind, cmp.Or(stored, kind)} {
 		switch {
@@ -35,11 +35,11 @@ func common(a, b *Node, stored schema.Kind) schema.Kind {
 
 // Sum adds two numbers of a column. Integers and decimals stay exact.
 func Sum(a, b Node, stored schema.Kind) (Node, error) {
-	switch kind := common(&a, &b, stored); {
+	switch kind := commonKind(&a, &b, stored); {
 	case !isNumber(b.Kind):
-		return Node{}, fmt.Errorf("the value is of type %s: pin a type of number in columns", b.Kind)
+		return Node{}, fmt.Errorf("the value is of type %s: set a numeric type in columns", b.Kind)
 	case !isNumber(kind):
-		return Node{}, errors.New("no type of number holds the value and its column: pin one in columns")
+		return Node{}, errors.New("no type of number holds the value and its column: set one in columns")
 	case isFraction(kind):
 		sum := a.number() + b.number()
 		if kind == schema.Float {
@@ -109,10 +109,10 @@ func sumDecimals(a, b *Node) (Node, error) {
 	return Node{}, errOverflow
 }
 
-// CompareIn orders two values as they would stand in one column.
+// CompareIn orders two values as they would compare once both are in one column.
 func CompareIn(v, w Value, stored schema.Kind) (int, error) {
 	a, b := v[0], w[0]
-	switch kind := common(&a, &b, stored); {
+	switch kind := commonKind(&a, &b, stored); {
 	case kind == schema.String && (a.Kind != kind || b.Kind != kind):
 		return bytes.Compare(v.AppendText(nil), w.AppendText(nil)), nil
 	case isFraction(kind):

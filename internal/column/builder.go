@@ -39,7 +39,7 @@ type Header struct {
 	Value []byte
 }
 
-// Batch is a run of decoded records, ready for a table.
+// Batch is a group of decoded records, ready for a table.
 type Batch struct {
 	// Schema holds every upsert and delete of the batch.
 	Schema *schema.Schema
@@ -50,15 +50,15 @@ type Batch struct {
 	// EventNanos is nil, or has the time at which the producer handled each upsert's change event, or 0.
 	// It orders a row and a truncate that have the same timestamp.
 	EventNanos []int64
-	// Convert is set if a mask or a pin has reached a stored column through a rename. The table
-	// passes its earlier rows through it as it moves them to Schema.
+	// Convert is set if a rename has brought a stored column under a mask or a type override. The table passes its
+	// earlier rows through it as it moves them to Schema.
 	Convert Conversion
 }
 
 // Builder turns values into rows of one schema.
 //
-// A row is built by Set, then Fill if it has a structured key, then End.
-// If Set or Fill finds that a value does not fit, the row is taken back whole.
+// A row is built by Set, then Fill if it has a structured key, then End. If Set or Fill finds that a value does not
+// fit, the whole row is removed.
 type Builder struct {
 	schema *schema.Schema
 	row    *vector
@@ -85,8 +85,8 @@ func NewBuilder(s *schema.Schema, n int) *Builder {
 // Set starts a row with the fields of the struct v, and reports whether they fit.
 func (b *Builder) Set(v Value) bool { return b.keepIf(b.row.setFields(v, false)) }
 
-// Fill adds those fields of the key v that the row lacks, and reports whether
-// they fit. They do only in columns that are marked as the key's.
+// Fill adds those fields of the key v that the row lacks, and reports whether they fit. They fit only in columns
+// that are marked as key columns.
 func (b *Builder) Fill(v Value) bool { return b.keepIf(b.row.setFields(v, true)) }
 
 func (b *Builder) keepIf(fits bool) bool {
@@ -134,7 +134,7 @@ func (b *Builder) End(r *Record, key []byte) {
 // Len returns the number of rows so far.
 func (b *Builder) Len() int { return b.rows }
 
-// Truncate takes back all rows but the first n.
+// Truncate removes all rows but the first n.
 func (b *Builder) Truncate(n int) {
 	b.rows = n
 	for _, v := range [...]*vector{b.row, b.partition, b.offset, b.timestamp, b.key, b.headers} {

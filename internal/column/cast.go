@@ -22,7 +22,8 @@ func (r Rows) CastWith(to *schema.Schema, convert Conversion) (Rows, error) {
 		return r, nil
 	}
 	var zeros Zeros
-	columns, grown := make([]arrow.Array, len(to.Fields)), Growth(r.Schema.Lineage, to.Lineage)
+	columns := make([]arrow.Array, len(to.Fields))
+	grown := Growth(r.Schema.Lineage, to.Lineage)
 	for c, f := range to.Fields {
 		var (
 			out *vector
@@ -47,7 +48,8 @@ func (r Rows) CastWith(to *schema.Schema, convert Conversion) (Rows, error) {
 	return Rows{Schema: to, Len: r.Len, Columns: append(columns, r.Columns[len(r.Schema.Fields):]...)}, nil
 }
 
-// newColumn returns a column that the rows lack. It has the text fill in upserts, if that is set.
+// newColumn returns a column that the rows lack. It is null, unless fill is set and the rows are upserts: then each
+// has that text.
 func (r Rows) newColumn(t schema.Type, fill string) *vector {
 	out := newVector(t, 0)
 	if fill == "" || r.Len == 0 || t.Kind != schema.String {

@@ -44,7 +44,7 @@ func add(t *testing.T, b *column.Builder, row column.Value) {
 	b.End(&column.Record{}, nil)
 }
 
-// expect checks that the rows are sound Arrow data, and read back as wanted.
+// expect checks that the rows are valid Arrow data, and read back as wanted.
 func expect(t *testing.T, rows column.Rows, want ...string) {
 	t.Helper()
 	rows.Stamp(schema.Upsert, make([]uint64, rows.Len))
@@ -60,7 +60,7 @@ func expect(t *testing.T, rows column.Rows, want ...string) {
 	}
 }
 
-func TestARowThatDoesNotFitIsTakenBackWhole(t *testing.T) {
+func TestARowThatDoesNotFitIsRemovedWhole(t *testing.T) {
 	good := `{"l":[{"s":"a","t":[1]},null],"n":1,"o":{"b":true}}`
 	b := column.NewBuilder(widen(t, schema.New(), parse(t, good)), 0)
 	add(t, b, parse(t, good))
@@ -139,18 +139,18 @@ func TestAValueIsTheSameWhetherConvertedEarlyOrLate(t *testing.T) {
 		row := rowOf(a.node)
 		narrow := widen(t, schema.New(), row)
 		for _, other := range leaves {
-			wide := widen(t, narrow, rowOf(other.node))
-			early, late := column.NewBuilder(wide, 1), column.NewBuilder(narrow, 1)
+			isWide := widen(t, narrow, rowOf(other.node))
+			early, late := column.NewBuilder(isWide, 1), column.NewBuilder(narrow, 1)
 			add(t, early, row)
 			add(t, late, row)
-			cast, err := late.Finish().Cast(wide)
+			cast, err := late.Finish().Cast(isWide)
 			if err != nil {
 				t.Fatal(err)
 			}
 			stored := early.Finish().AppendRow(nil, 0)
 			expect(t, cast, string(stored.AppendJSON(nil)))
 
-			element := wide.Fields[0].Type.Fields[0].Type
+			element := isWide.Fields[0].Type.Fields[0].Type
 			want := a.text
 			if a.node.Kind == schema.Date && element.Kind == schema.Timestamp {
 				want += "T00:00:00.000000"

@@ -62,8 +62,8 @@ func packBits(flags []byte) *memory.Buffer {
 	return memory.NewBufferBytes(bits)
 }
 
-// Zeros makes columns that hold only nulls, and share their memory. A long list of structs then
-// costs next to nothing for the fields that it never has. The zero value is ready.
+// Zeros makes columns that hold only nulls, and share their memory. A long list of structs then costs next to
+// nothing for the fields that it never has. The zero value is ready to use.
 type Zeros struct{ bytes []byte }
 
 func (z *Zeros) buffer(size int) *memory.Buffer {
@@ -86,7 +86,8 @@ func (z *Zeros) Nulls(t arrow.DataType, n int) arrow.ArrayData {
 			children = append(children, z.Nulls(f.Type, n))
 		}
 	case arrow.ListLikeType:
-		buffers, children = append(buffers, z.buffer(4*(n+1))), []arrow.ArrayData{z.Nulls(t.Elem(), 0)}
+		buffers = append(buffers, z.buffer(4*(n+1)))
+		children = []arrow.ArrayData{z.Nulls(t.Elem(), 0)}
 	case arrow.FixedWidthDataType:
 		buffers = append(buffers, z.buffer((n*t.BitWidth()+7)/8))
 	default:

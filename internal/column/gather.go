@@ -6,14 +6,14 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Ref is one row of a run, or none if Rows is nil.
+// Ref is one row of some Rows, or no row if Rows is nil.
 type Ref struct {
 	Rows *Rows
 	I    int
 }
 
-// Column returns what the rows have for a place in the layout of s, which is
-// their schema or a later one. It is nil if they have no such column, or it was not read.
+// Column returns the rows' column and its type for a position in the layout of s, which is their schema or a later
+// one. It is nil if they have no such column, or it was not read.
 func (r *Rows) Column(s *schema.Schema, place int) (arrow.Array, schema.Type) {
 	if own := len(s.Fields); place >= own {
 		return r.Columns[len(r.Schema.Fields)+place-own], schema.SystemType(place - own + schema.SeqID)
@@ -24,7 +24,7 @@ func (r *Rows) Column(s *schema.Schema, place int) (arrow.Array, schema.Type) {
 	return r.Columns[place], r.Schema.Fields[place].Type
 }
 
-// Gather returns a column of type t with the rows' values at a place in the layout of s.
+// Gather returns a column of type t with the rows' values at a position in the layout of s.
 func Gather(refs []Ref, s *schema.Schema, place int, t schema.Type) arrow.Array {
 	var (
 		out         = newVector(t, len(refs))
@@ -53,7 +53,7 @@ func Gather(refs []Ref, s *schema.Schema, place int, t schema.Type) arrow.Array 
 		if grown != nil {
 			cell, moved = grown.Append(moved[:0], cell), cell
 		}
-		// A later schema holds every earlier value, unless a pin has converted the column since.
+		// A later schema holds every earlier value, unless a type override has converted the column since.
 		if !out.add(cell) {
 			out.truncate(at)
 		}

@@ -2,13 +2,13 @@ package column
 
 import "bytes"
 
-// Index finds the fields of a struct by name, in constant time however wide that is.
+// Index finds the fields of a struct by name, in constant time however many it has.
 type Index struct {
 	v Value
-	// next is the place after the field that was found last, since fields are mostly sought in their order.
+	// next is the position after the field that was found last, since fields are usually looked up in order.
 	next int
-	// places is filled only for a wide struct, once a field has been sought out of order.
-	places map[string]int
+	// positions is filled only for a wide struct, once a field has been looked up out of order.
+	positions map[string]int
 }
 
 // IndexOf returns an index of the struct v, which may be nil.
@@ -16,11 +16,11 @@ func IndexOf(v Value) Index { return Index{v: v, next: 1} }
 
 // Find returns the named field, even if it is null, or nil.
 func (x *Index) Find(name []byte) Value {
-	const scannedNodes = 64
+	const maxScannedNodes = 64
 	at := x.next
 	if at >= len(x.v) || !bytes.Equal(x.v[at].Name, name) {
-		if len(x.v) > scannedNodes {
-			at = x.placeOf(name)
+		if len(x.v) > maxScannedNodes {
+			at = x.positionOf(name)
 		} else {
 			at = x.scan(name)
 		}
@@ -42,12 +42,12 @@ func (x *Index) scan(name []byte) int {
 	return 0
 }
 
-func (x *Index) placeOf(name []byte) int {
-	if x.places == nil {
-		x.places = map[string]int{}
+func (x *Index) positionOf(name []byte) int {
+	if x.positions == nil {
+		x.positions = map[string]int{}
 		for i := 1; i < len(x.v); i += len(x.v.At(i)) {
-			x.places[string(x.v[i].Name)] = i
+			x.positions[string(x.v[i].Name)] = i
 		}
 	}
-	return x.places[string(name)]
+	return x.positions[string(name)]
 }

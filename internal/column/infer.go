@@ -14,12 +14,12 @@ func (v Value) Type() (schema.Type, error) {
 	return m.Type, err
 }
 
-// Measure is the type of a value, and what it takes in columns of that type.
+// Measure is the type of a value, and how much room it takes in columns of that type.
 type Measure struct {
 	Type schema.Type
-	// Cells counts those of the elements of its lists and maps.
+	// Cells counts the cells that the elements of its lists and maps take.
 	Cells int
-	// Cut is set if the type has too many parts to be worked out. The rest is then unset.
+	// Cut is set if the type has too many parts to be worked out. The other fields are then unset.
 	Cut bool
 }
 
@@ -46,13 +46,13 @@ type shapeLimits struct{ fields, partsLeft int }
 // list costs what its elements do, however many fields they have between them.
 type shape struct {
 	name   string
-	leaf   schema.Type // what the values widen to that parts does not describe
+	leaf   schema.Type // the widened type of the values that parts does not describe
 	nested schema.Kind // the kind of the first nested value
 	parts  []*shape
 	place  map[string]*shape
 	// valued counts the fields that came with a value, until it passes the limit.
 	valued int
-	// elements counts those of all the lists added, or the entries of the maps.
+	// elements counts the elements of all the lists added, or the entries of the maps.
 	elements int
 	limits   *shapeLimits
 }
@@ -78,18 +78,18 @@ func (s *shape) add(v Value) error {
 	case s.parts == nil:
 		s.parts = []*shape{{limits: s.limits}, {limits: s.limits}}
 	}
-	turn := 0
+	n := 0
 	for part := range v.Parts() {
-		if err := s.parts[turn%len(s.parts)].add(part); err != nil {
+		if err := s.parts[n%len(s.parts)].add(part); err != nil {
 			return err
 		}
-		turn++
+		n++
 	}
-	s.elements += turn / len(s.parts)
+	s.elements += n / len(s.parts)
 	return nil
 }
 
-// cells returns those that one value takes outside its lists, and those of all their elements.
+// cells returns how many cells one value takes outside its lists, and how many all their elements take.
 func (s *shape) cells() (own, elements int) {
 	own = 1
 	for _, part := range s.parts {
@@ -150,8 +150,8 @@ func (s *shape) typ() schema.Type {
 
 func (n *Node) leafType() schema.Type {
 	return schema.Type{
-		Kind: n.Kind, Precision: n.Precision, Scale: n.Scale, Wide: n.wide(),
-		OnlyNonFinite: n.SpellsNonFinite(), JSONNonFinite: n.isJSONNonFinite(),
+		Kind: n.Kind, Precision: n.Precision, Scale: n.Scale, Wide: n.isWide(),
+		OnlyNonFinite: n.IsNonFiniteText(), JSONNonFinite: n.isJSONNonFinite(),
 	}
 }
 
@@ -161,18 +161,18 @@ func (n *Node) fits(t *schema.Type) bool {
 	case n.Kind == schema.Decimal && t.Kind == n.Kind:
 		return n.Scale <= t.Scale && n.Precision-n.Scale <= t.Precision-t.Scale
 	case t.OnlyNonFinite:
-		return n.SpellsNonFinite()
+		return n.IsNonFiniteText()
 	case n.Kind == t.Kind:
-		return (t.Wide || !n.wide()) && (t.JSONNonFinite || !n.isJSONNonFinite())
+		return (t.Wide || !n.isWide()) && (t.JSONNonFinite || !n.isJSONNonFinite())
 	case n.Kind == schema.Long && t.Kind == schema.Double:
-		return !n.wide()
+		return !n.isWide()
 	default:
 		return !n.Kind.Nested() && schema.Widen(*t, n.leafType()).Equal(*t)
 	}
 }
 
-// Stringified returns the first part of v that a column of type t would hold
-// only by turning it into text, or nil. It passes over parts that t lacks.
+// Stringified returns the first part of v that a column of type t would hold only by turning it into text, or nil.
+// It skips parts that t lacks.
 func (v Value) Stringified(t *schema.Type) *schema.Conflict {
 	kind := v[0].Kind
 	if t.Kind == schema.String && kind != schema.String && kind != schema.Null {
@@ -181,15 +181,16 @@ func (v Value) Stringified(t *schema.Type) *schema.Conflict {
 	if kind != t.Kind && (kind != schema.Struct || t.Kind != schema.Map) {
 		return nil
 	}
-	turn := 0
+	n := 0
 	for part := range v.Parts() {
 		at := len(t.Fields) - 1 // a list's element, or a map's value
 		if kind == schema.Map {
-			at = turn % 2
+			at = n % 2
 		} else if t.Kind == schema.Struct {
-			at = findField(t.Fields, part[0].Name, turn)
+			at = findField(t.Fields, part[0].Name, n)
 		}
-		if turn++; at < 0 {
+		n++
+		if at < 0 {
 			continue
 		}
 		if c := part.Stringified(&t.Fields[at].Type); c != nil {
@@ -202,7 +203,7 @@ func (v Value) Stringified(t *schema.Type) *schema.Conflict {
 	return nil
 }
 
-// findField returns the place of the named field, or -1. It starts to look at guess.
+// findField returns the index of the named field, or -1. It starts to look at guess.
 func findField(fields []schema.Field, name []byte, guess int) int {
 	for i := range fields {
 		if at := (guess + i) % len(fields); fields[at].Source == string(name) {

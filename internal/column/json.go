@@ -7,8 +7,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// AppendCellJSON appends value i of a column of type t as the API spells it.
-// Unlike canonical JSON it has every field, in the columns' order and under their names.
+// AppendCellJSON appends value i of a column of type t as the API returns it. Unlike canonical JSON it has every
+// field, in the columns' order and under their names.
 func AppendCellJSON(dst []byte, t schema.Type, column arrow.Array, i int) []byte {
 	if column.IsNull(i) {
 		return append(dst, "null"...)

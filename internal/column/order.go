@@ -9,9 +9,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Order maps the value of an order_by column to a number that sorts as the
-// values of that column do. It reports false for a value that has no order:
-// null, or anything but a number, a date, a time, or text that spells an
+// Order maps the value of an order_by column to a number that sorts as the values of that column do. It reports
+// false for a value that has no order: null, or anything but a number, a date, a time, or text that holds an
 // integer or a time.
 func (n *Node) Order() (int64, bool) {
 	switch n.Kind {

@@ -12,9 +12,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Parse reads text as a value of a type that is not nested. It reports false
-// unless the widest type of that kind and scale holds exactly what the text spells.
-// A time with no offset is in UTC.
+// Parse reads text as a value of a type that is not nested. It reports false unless the widest type of that kind
+// and scale holds exactly what the text says. A time with no offset is in UTC.
 func Parse(text string, t schema.Type) (Node, bool) {
 	n, trimmed := Node{Kind: t.Stored()}, strings.TrimSpace(text)
 	var err error
@@ -38,7 +37,8 @@ func Parse(text string, t schema.Type) (Node, bool) {
 		return parseDecimal(trimmed, t)
 	case schema.Date, schema.Timestamp, schema.Timestamptz:
 		at, _, ok := ParseTime(trimmed)
-		if n.Int = at.UnixMicro(); n.Kind == schema.Date {
+		n.Int = at.UnixMicro()
+		if n.Kind == schema.Date {
 			n.Int, ok = n.Int/microsPerDay, ok && n.Int%microsPerDay == 0
 		}
 		return n, ok && at.Nanosecond()%1000 == 0

@@ -20,8 +20,8 @@ var ErrRepeatedField = fmt.Errorf("a field %w", ErrRepeated)
 // Repeat is a field of a struct, and the one before it that has the same name. Both are indexes in the struct.
 type Repeat struct{ Earlier, Later int }
 
-// RepeatFinder finds the names that a struct repeats, in time that is linear in its fields.
-// The zero value is ready. It belongs to one goroutine.
+// RepeatFinder finds the names that a struct repeats, in time that is linear in its fields. The zero value is ready
+// to use. It belongs to one goroutine.
 type RepeatFinder struct {
 	// slots is a hash table of the index of each name's latest field. 0 is a free slot.
 	slots []int32
@@ -32,7 +32,8 @@ var nameSeed = maphash.MakeSeed()
 
 // Find lists the repeats among the struct's own fields. The list lasts until the next call.
 func (f *RepeatFinder) Find(v Value) []Repeat {
-	// The names of a small struct mostly differ in length or at their ends, which spares it the table.
+	// The names of a small struct usually differ in length or in their last bytes, and then no hash table is
+	// needed.
 	var seen, seenTwice uint64
 	fields := 0
 	for i := 1; i <= int(v[0].Inner); i += 1 + int(v[i].Inner) {
@@ -49,7 +50,8 @@ func (f *RepeatFinder) Find(v Value) []Repeat {
 		return nil
 	}
 	size := 2 << bits.Len(uint(fields))
-	f.slots, f.found = slices.Grow(f.slots[:0], size)[:size], f.found[:0]
+	f.slots = slices.Grow(f.slots[:0], size)[:size]
+	f.found = f.found[:0]
 	clear(f.slots)
 	for i := 1; i <= int(v[0].Inner); i += len(v.At(i)) {
 		slot := int(maphash.Bytes(nameSeed, v[i].Name)) & (size - 1)

@@ -7,8 +7,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Rows is a run of rows in Arrow columns. The columns are immutable and
-// belong to the garbage collector: nothing retains or releases them.
+// Rows is some rows in Arrow columns. The columns are immutable and belong to the garbage collector: nothing
+// retains or releases them.
 type Rows struct {
 	Schema *schema.Schema
 	Len    int
@@ -25,11 +25,11 @@ func (r Rows) Seqs() []int64 { return r.System(schema.SeqID).(*array.Int64).Int6
 // Stamp gives rows that were just built their columns _seq and _op.
 func (r Rows) Stamp(op schema.Op, seqs []uint64) {
 	seq, name := newVector(schema.Of(schema.Long), r.Len), newVector(schema.Of(schema.String), r.Len)
-	spelling := []byte(op.String())
-	name.data = make([]byte, 0, r.Len*len(spelling))
+	opName := []byte(op.String())
+	name.data = make([]byte, 0, r.Len*len(opName))
 	for _, s := range seqs {
 		seq.add64(s)
-		name.addBytes(spelling)
+		name.addBytes(opName)
 	}
 	r.Columns[r.Schema.Place(schema.SeqID)] = seq.array(r.Len)
 	r.Columns[r.Schema.Place(schema.OpID)] = name.array(r.Len)

@@ -7,7 +7,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// A cell is one place in one column, at any depth. It takes room whether or not it has a value.
+// A cell is one slot in one column, at any depth. It takes room whether or not it has a value.
 
 // MaxCellBytes is the most that a cell takes in a builder, apart from its text.
 const MaxCellBytes = 17

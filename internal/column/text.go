@@ -14,9 +14,8 @@ import (
 
 const microsPerDay = 24 * 60 * 60 * 1_000_000
 
-// AppendText appends v as a string column holds it. A number has one spelling
-// whatever its type, binary is base64, and a nested value is JSON. An infinity is
-// +Inf or -Inf, unless it came from JSON.
+// AppendText appends v as a string column holds it. A number has the same text whatever its type, binary is base64,
+// and a nested value is JSON. An infinity is +Inf or -Inf, unless it came from JSON.
 func (v Value) AppendText(dst []byte) []byte {
 	switch n := &v[0]; n.Kind {
 	case schema.String:
@@ -45,8 +44,8 @@ func (v Value) AppendText(dst []byte) []byte {
 	}
 }
 
-// appendFraction writes the shortest digits that read back as f. It uses no
-// exponent where a decimal could hold the number, so that both spell alike.
+// appendFraction writes the shortest digits that read back as f. It uses no exponent where a decimal could hold the
+// number, so that both give the same text.
 func appendFraction(dst []byte, f float64) []byte {
 	switch size := math.Abs(f); {
 	case size == 0:
@@ -63,14 +62,14 @@ func appendDecimal(dst []byte, n *Node) []byte {
 	if unscaled.Sign() < 0 {
 		dst = append(dst, '-')
 	}
-	// 38 digits are two runs of 19. One more zero stands before the point.
-	const run = 19
-	var digits [1 + 2*run]byte
+	// 38 digits are two groups of 19. One more zero stands before the point.
+	const group = 19
+	var digits [1 + 2*group]byte
 	size := unscaled.Abs()
 	upper, lower := bits.Div64(uint64(size.HighBits()), size.LowBits(), 1e19)
 	digits[0] = '0'
-	for i := run; i > 0; i-- {
-		digits[i], digits[i+run] = byte('0'+upper%10), byte('0'+lower%10)
+	for i := group; i > 0; i-- {
+		digits[i], digits[i+group] = byte('0'+upper%10), byte('0'+lower%10)
 		upper, lower = upper/10, lower/10
 	}
 	point := len(digits) - int(n.Scale)
@@ -144,8 +143,8 @@ func (v Value) appendObject(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-// AppendQuoted appends s as a JSON string, escaping only what JSON demands.
-// Stored keys hold these bytes, so they must not follow a library's changing taste.
+// AppendQuoted appends s as a JSON string, escaping only what JSON demands. Stored keys hold these bytes, so they
+// must not change when a library's escaping does.
 func AppendQuoted(dst, s []byte) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')

@@ -7,15 +7,15 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Translation respells values: it renames their fields, and moves them into or out of a union's branch.
-// What it does not mention stays as it is, and nil changes nothing. It is immutable once built.
+// Translation renames the fields of values, and moves them into or out of a union's branch. What it does not
+// mention stays as it is, and nil changes nothing. It is immutable once built.
 type Translation struct {
 	// branch, if set, makes the value the one field of a struct. inner then applies to that field.
 	branch []byte
 	// inner otherwise applies to a list's elements, or a map's values.
-	inner  *Translation
-	fields []FieldTranslation
-	places map[string]int
+	inner     *Translation
+	fields    []FieldTranslation
+	positions map[string]int
 }
 
 // FieldTranslation is what becomes of one field of a struct.
@@ -32,9 +32,9 @@ func TranslateFields(fields []FieldTranslation) *Translation {
 	if !slices.ContainsFunc(fields, changes) {
 		return nil
 	}
-	t := &Translation{fields: fields, places: make(map[string]int, len(fields))}
+	t := &Translation{fields: fields, positions: make(map[string]int, len(fields))}
 	for i, f := range fields {
-		t.places[f.From] = i
+		t.positions[f.From] = i
 	}
 	return t
 }
@@ -57,7 +57,7 @@ func (t *Translation) field(name []byte, guess int) *FieldTranslation {
 	if guess < len(t.fields) && t.fields[guess].From == string(name) {
 		return &t.fields[guess]
 	}
-	if at, ok := t.places[string(name)]; ok {
+	if at, ok := t.positions[string(name)]; ok {
 		return &t.fields[at]
 	}
 	return nil
@@ -110,8 +110,8 @@ func (t *Translation) appendStruct(dst, v Value) Value {
 	return dst
 }
 
-// Type returns the type that values of type of have once they are translated. Where one of
-// several branches takes a union's place only the values can tell, and so that is null.
+// Type returns what a type becomes when its values are translated. Where one of several branches replaces a union,
+// only the values can tell which, so the type there is null.
 func (t *Translation) Type(of schema.Type) schema.Type {
 	switch {
 	case t == nil || of.Kind == schema.Null:
@@ -141,8 +141,8 @@ func (t *Translation) Type(of schema.Type) schema.Type {
 	return of
 }
 
-// Growth returns the translation of a row that was stored under the lineage from, for the later one to.
-// It moves values into the unions that have grown since. Either lineage may be nil.
+// Growth returns the translation of a row that was stored under the lineage from, for the later one to. It moves
+// the values of fields that have since become unions into the right branch. Either lineage may be nil.
 func Growth(from, to *schema.Lineage) *Translation {
 	if to == nil || from == to {
 		return nil
@@ -150,7 +150,8 @@ func Growth(from, to *schema.Lineage) *Translation {
 	return growth(&cmp.Or(from, &schema.Lineage{}).Row, &to.Row)
 }
 
-// growth takes a place that from does not describe to hold plain values, as it may from records without a schema.
+// growth assumes that a field which from does not describe holds plain values, as it may from records without a
+// schema.
 func growth(from, to *schema.Node) *Translation {
 	if to.Bare != "" && !from.Union {
 		return TranslateIntoBranch(to.Bare, growth(from, &to.BySource()[to.Bare].Inner))

@@ -15,10 +15,9 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Value is a typed tree laid flat: a node, then the values within it. A struct
-// holds its named fields, a list its elements, and a map its keys and values
-// in turn. Any part of it is a Value too, and a decoder reuses one slice for
-// record after record, so decoding allocates nothing.
+// Value is a typed tree, flattened into a slice: a node, then the values within it. A struct holds its named
+// fields, a list its elements, and a map its keys and values in turn. Any part of it is a Value too, and a decoder
+// reuses one slice for record after record, so decoding allocates nothing.
 type Value []Node
 
 // Node is one value without the values within it. Its slices usually point
@@ -26,8 +25,8 @@ type Value []Node
 type Node struct {
 	// Name is set on the fields of a struct.
 	Name []byte
-	// Bytes holds a string, which is valid UTF-8, or a binary. A number that
-	// came from JSON has its spelling here.
+	// Bytes holds a string, which is valid UTF-8, or a binary. A number that came from JSON has its original text
+	// here.
 	Bytes []byte
 	// Int holds a bool as 0 or 1, an integer, a date or a timestamp. It also
 	// holds the float64 bits of a float or double, and a decimal's low half.
@@ -44,8 +43,8 @@ type Node struct {
 // Numeral in the Int of a string marks a number that no other kind can hold.
 const Numeral = 1
 
-// Declared in the Int of a null field asks for its column even so: the row
-// does not fit until the column exists.
+// Declared in the Int of a null field asks for its column although it has no value: the row does not fit until the
+// column exists.
 const Declared = 1
 
 // BeyondNanos in the High of a timestamp says that 64 bits cannot hold its nanoseconds.
@@ -91,8 +90,8 @@ func (n *Node) number() float64 {
 	return n.Float()
 }
 
-// wide reports whether the node is a long that a double would round.
-func (n *Node) wide() bool {
+// isWide reports whether the node is a long that a double would round.
+func (n *Node) isWide() bool {
 	const exact = 1 << 53
 	return n.Kind == schema.Long && (n.Int > exact || n.Int < -exact)
 }

@@ -7,9 +7,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// vector is one growing column, held in Arrow's own memory layout. Unlike
-// Arrow's builders it can take back a row, and it adds its nulls lazily: a
-// struct's field that a record leaves out costs nothing until the next value.
+// vector is one growing column, held in Arrow's own memory layout. Unlike Arrow's builders it can remove a row, and
+// it adds its nulls lazily: a struct's field that a record leaves out costs nothing until the next value.
 type vector struct {
 	typ     schema.Type
 	anyText bool    // set if the type is a string that takes every value
@@ -22,7 +21,7 @@ type vector struct {
 	// first, and each part which one came next. bySource serves when that guess is wrong.
 	firstPart, nextPart *vector
 	bySource            map[string]*vector
-	// source and isKey are those of the field that the vector is a part for.
+	// source and isKey describe the field whose values the vector holds.
 	source string
 	isKey  bool
 }
@@ -47,7 +46,8 @@ func newVector(t schema.Type, n int) *vector {
 // extend changes the type to t, which the vector must be able to hold. New fields of a struct
 // get room for so many values.
 func (v *vector) extend(t schema.Type, room int) {
-	v.typ, v.anyText = t, t.Kind == schema.String && !t.OnlyNonFinite
+	v.typ = t
+	v.anyText = t.Kind == schema.String && !t.OnlyNonFinite
 	if t.Kind != schema.Struct {
 		room = 0
 	} else if len(t.Fields) > 0 {
@@ -64,7 +64,8 @@ func (v *vector) extend(t schema.Type, room int) {
 		if v.bySource == nil {
 			v.bySource = map[string]*vector{}
 		}
-		v.parts, v.bySource[f.Source] = append(v.parts, part), part
+		v.parts = append(v.parts, part)
+		v.bySource[f.Source] = part
 	}
 }
 
@@ -92,7 +93,8 @@ func (v *vector) pad(n int) {
 	v.valid = append(v.valid, make([]byte, missing)...)
 	v.data = append(v.data, make([]byte, missing*v.width)...)
 	if v.offsets != nil {
-		for last := v.offsets[len(v.offsets)-1]; missing > 0; missing-- {
+		last := v.offsets[len(v.offsets)-1]
+		for range missing {
 			v.offsets = append(v.offsets, last)
 		}
 	}
@@ -131,12 +133,12 @@ func (v *vector) addBytes(b []byte) {
 	v.end(len(v.data))
 }
 
-// reserve makes room for need bytes of strings, and for the values still
-// expected if they are like those so far. It trusts a few values only so far.
+// reserve makes room for need bytes of strings, and for the values still expected if they are like those so far.
+// The guess is capped, since a few values say little.
 func (v *vector) reserve(need int) {
 	const maxGrowth, maxGuessBytes = 16, 4 << 20
 	expected := need / (v.len() + 1) * cap(v.valid)
-	// Doubling what it had, and not what it needs, gives one huge string no more than its size.
+	// It doubles the old size and not the needed one, so that one huge string gets no more room than it takes.
 	room := max(need, 2*len(v.data), min(expected+expected/8, maxGrowth*need, maxGuessBytes))
 	v.data = append(make([]byte, 0, room), v.data...)
 }
@@ -222,12 +224,12 @@ func (v *vector) addNested(x Value) bool {
 			}
 		}
 	case kind == seen:
-		turn := 0
+		n := 0
 		for part := range x.Parts() {
-			if !v.parts[turn].add(part) {
+			if !v.parts[n].add(part) {
 				return false
 			}
-			turn = (turn + 1) % len(v.parts)
+			n = (n + 1) % len(v.parts)
 		}
 	default:
 		return false
@@ -239,8 +241,8 @@ func (v *vector) addNested(x Value) bool {
 // repeatsName reports whether a struct within v names a field twice.
 func (v Value) repeatsName() bool { return len(v) > 2 && new(RepeatFinder).Check(v) != nil }
 
-// setFields writes the fields of x into the struct's next value. A field that
-// is set already is passed over if fill is true, and otherwise does not fit.
+// setFields writes the fields of x into the struct's next value. A field that is set already is skipped if fill is
+// true, and otherwise does not fit.
 func (v *vector) setFields(x Value, fill bool) bool {
 	row, guess := v.len(), &v.firstPart
 	x = x.At(0)
@@ -269,11 +271,11 @@ func (v *vector) setFields(x Value, fill bool) bool {
 		if part.len() < row {
 			part.pad(row)
 		}
-		// Most values are of their column's very type.
+		// Most values are of exactly their column's type.
 		switch {
 		case n.Kind == schema.String && part.anyText:
 			part.addBytes(n.Bytes)
-		case n.Kind == part.typ.Kind && part.width == 8 && !n.wide() && !n.isJSONNonFinite():
+		case n.Kind == part.typ.Kind && part.width == 8 && !n.isWide() && !n.isJSONNonFinite():
 			part.add64(uint64(n.Int))
 		case !part.add(x.At(i)):
 			return false

@@ -36,8 +36,8 @@ func newBatchBuilder(from State, records, maxBytes int) batchBuilder {
 	return b
 }
 
-// builder returns the builder of an op. The builder of upserts has room for the records that are left, since most records
-// are upserts.
+// builder returns the builder of an op. Most records are upserts, so their builder gets room for the records that
+// are left.
 func (b *batchBuilder) builder(op schema.Op) *column.Builder {
 	if b.builders[op] == nil {
 		room := 0

@@ -249,7 +249,8 @@ func (f *schemaFitter) checkWidening(columns, want schema.Type) error {
 			"if the object at %.200[2]q is used as a map, store it as one with columns: {%.200[2]q: map}", limit, path)
 	}
 	if f.options.RejectConflicts {
-		if c := schema.FindConflict(columns, want); c != nil {
+		if conflicts := schema.FindConflicts(columns, want); len(conflicts) > 0 {
+			c := conflicts[0]
 			have, want := c.Have.String(), c.Want.String()
 			if f.masker != nil { // A struct's type includes its fields' names.
 				have, want = c.Have.Kind.String(), c.Want.Kind.String()

@@ -57,7 +57,7 @@ const (
 
 const batchRecords = 4096
 
-// warm returns a batch of the workload, and a table that has seen its like.
+// warm returns a batch of the workload, and a table that has already seen such a record.
 func warm(tb testing.TB, line func(int) string) (*model, []column.Record) {
 	tb.Helper()
 	input := make([]string, batchRecords)

@@ -87,7 +87,7 @@ func TestDebezium(t *testing.T) {
 }
 
 func TestPlaceholders(t *testing.T) {
-	spelled := strings.ReplaceAll(fmt.Sprintf("%d", []byte(toast[1:len(toast)-1])), " ", ",")
+	encoded := strings.ReplaceAll(fmt.Sprintf("%d", []byte(toast[1:len(toast)-1])), " ", ",")
 	forms := func(values ...string) string {
 		for i, v := range values {
 			values[i] = fmt.Sprintf(`"%c":%s`, 'j'+i, v)
@@ -100,7 +100,7 @@ func TestPlaceholders(t *testing.T) {
 		records: lines{row("c", 1, kept), row("u", 1, forms(
 			toast, `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`, fmt.Sprintf(`"%x"`, toast[1:len(toast)-1]),
 			strconv.Quote(`{`+toast+`:`+toast+`}`), `{`+toast+`:`+toast+`}`, `[`+toast+`]`,
-			`["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`, spelled, strings.ReplaceAll(spelled, ",", ".0,"),
+			`["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`, encoded, strings.ReplaceAll(encoded, ",", ".0,"),
 		))},
 		live: lines{`{"id":1,` + kept + `}`},
 	}, {
@@ -117,7 +117,7 @@ func TestPlaceholders(t *testing.T) {
 		records: lines{row("c", 1, `"s":"a"`), row("u", 1, `"s":`+toast)},
 		live:    lines{`{"id":1}`},
 	}, {
-		name:    "pinned columns, and a placeholder of the user's",
+		name:    "type overrides, and a placeholder of the user's",
 		options: decode.Options{Placeholder: "n/a", Columns: map[string]string{"b": "binary", "d": "list<decimal(4,1)>"}},
 		records: lines{row("c", 1, `"b":"AP8=","d":["Dw=="]`), row("u", 1, `"b":"bi9h","d":[110,47,97],"s":`+toast)},
 		live:    lines{`{"b":"AP8=","d":[1.5],"id":1,"s":` + toast + `}`},

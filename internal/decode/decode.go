@@ -62,7 +62,7 @@ func (e *RejectError) Error() string {
 type SettingsError struct {
 	Partition int32
 	Offset    int64
-	// Reason names the setting and the way out. It quotes none of the record.
+	// Reason names the setting and says what to do. It quotes none of the record.
 	Reason string
 }
 

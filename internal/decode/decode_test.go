@@ -13,8 +13,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// runs feeds the records, and returns how many each call of Decode consumed.
-func (m *model) runs(records []column.Record, previous decode.Previous) (lengths []int) {
+// batchLengths feeds the records, and returns how many each call of Decode consumed.
+func (m *model) batchLengths(records []column.Record, previous decode.Previous) (lengths []int) {
 	m.t.Helper()
 	for len(records) > 0 {
 		result, err := m.decoder.Decode(m.t.Context(), m.state, records, previous)
@@ -22,14 +22,16 @@ func (m *model) runs(records []column.Record, previous decode.Previous) (lengths
 			m.t.Fatal(err)
 		}
 		n := m.apply(result)
-		if lengths, records = append(lengths, n), records[n:]; n == 0 {
+		lengths = append(lengths, n)
+		records = records[n:]
+		if n == 0 {
 			break
 		}
 	}
 	return lengths
 }
 
-func TestWhereRunsEnd(t *testing.T) {
+func TestWhereBatchesEnd(t *testing.T) {
 	stale := row("u", 1, `"s":`+toast)
 	for name, c := range map[string]struct {
 		records []string
@@ -41,8 +43,8 @@ func TestWhereRunsEnd(t *testing.T) {
 		"after a truncate":               {lines{row("c", 1, `"n":1`), event(null, "t", "null", "null"), row("c", 1, `"n":1`)}, []int{2, 1}},
 		"before a previous row is asked": {lines{row("c", 1, `"s":"a"`), stale}, []int{1, 0}},
 	} {
-		if got := newModel(t, decode.Options{}).runs(records(c.records...), nil); !slices.Equal(got, c.want) {
-			t.Errorf("%s: runs of %v, want %v", name, got, c.want)
+		if got := newModel(t, decode.Options{}).batchLengths(records(c.records...), nil); !slices.Equal(got, c.want) {
+			t.Errorf("%s: batches of %v, want %v", name, got, c.want)
 		}
 	}
 }
@@ -50,11 +52,11 @@ func TestWhereRunsEnd(t *testing.T) {
 func TestPreviousRowsAreReadOnce(t *testing.T) {
 	m := newModel(t, decode.Options{})
 	m.feed(records(row("c", 1, `"s":"a","t":"b","u":"c"`), row("c", 2, `"s":"d","t":"e"`)))
-	got := m.runs(records(
+	got := m.batchLengths(records(
 		row("u", 2, `"s":"new","t":"e"`), row("u", 1, `"s":`+toast), row("u", 2, `"s":`+toast+`,"t":`+toast), row("u", 1, `"s":`+toast),
 	), m.previous)
 	if want := [][]string{{"s", "t"}}; !slices.Equal(got, []int{4}) || !reflect.DeepEqual(m.lookups, want) {
-		t.Errorf("runs of %v and lookups of %q, want one of each, for %q", got, m.lookups, want)
+		t.Errorf("batches of %v and lookups of %q, want one of each, for %q", got, m.lookups, want)
 	}
 	scenario{live: lines{`{"id":2,"s":"new","t":"e"}`, `{"id":1,"s":"a"}`}}.check(t, m)
 
@@ -70,17 +72,17 @@ func TestTheTableSaysWhichPartitionWon(t *testing.T) {
 	m := newModel(t, decode.Options{})
 	moved := records(row("c", 1, `"s":"a"`), row("u", 1, `"s":`+toast))
 	moved[1].Partition = 1
-	if got := m.runs(moved, m.previous); !slices.Equal(got, []int{1, 1}) {
-		t.Errorf("runs of %v, want a new one for the second partition", got)
+	if got := m.batchLengths(moved, m.previous); !slices.Equal(got, []int{1, 1}) {
+		t.Errorf("batches of %v, want a new one for the second partition", got)
 	}
 }
 
-func TestCarriedValuesBoundARun(t *testing.T) {
+func TestCarriedValuesBoundABatch(t *testing.T) {
 	m := newModel(t, decode.Options{})
 	m.feed(records(row("c", 1, `"s":"`+strings.Repeat("x", 12<<20)+`"`)))
 	result, err := m.decoder.Decode(t.Context(), m.state, records(slices.Repeat(lines{row("u", 1, `"s":`+toast)}, 1000)...), m.previous)
 	if n := len(result.Batch.Ops); err != nil || n == 0 || n > 10 {
-		t.Errorf("a run of %d rows of 12 MiB, %v", n, err)
+		t.Errorf("a batch of %d rows of 12 MiB, %v", n, err)
 	}
 }
 
@@ -90,7 +92,7 @@ func TestPauseOnError(t *testing.T) {
 	batch[1].Partition, batch[1].Offset = 3, 41
 	result, err := m.decoder.Decode(t.Context(), m.state, batch, nil)
 	if err != nil || len(result.Batch.Ops) != 1 {
-		t.Fatalf("a run of %d, %v; want the good record alone", len(result.Batch.Ops), err)
+		t.Fatalf("a batch of %d, %v; want the good record alone", len(result.Batch.Ops), err)
 	}
 	_, err = m.decoder.Decode(t.Context(), result.State, batch[1:], nil)
 	if e, ok := errors.AsType[*decode.RejectError](err); !ok || !strings.HasPrefix(e.Error(), "partition 3, offset 41: invalid JSON") {
@@ -139,19 +141,19 @@ func TestNewNamesTheWrongSetting(t *testing.T) {
 
 func TestCheckNamesTheChangedSetting(t *testing.T) {
 	type columns = map[string]string
-	pins := columns{"l.at": "timestamp(millis)"}
-	m := newModel(t, decode.Options{Compacted: true, Columns: pins})
+	overrides := columns{"l.at": "timestamp(millis)"}
+	m := newModel(t, decode.Options{Compacted: true, Columns: overrides})
 	m.feed(records(`{"id":1} => {"n":1,"l":[{"at":0}]}`))
 	for _, c := range []struct {
 		options decode.Options
 		want    string
 	}{
 		{decode.Options{Columns: columns{"l.at": "Timestamp( millis )", "n": "long", "later": "date"}, Mode: schema.Keyed}, ""},
-		{decode.Options{Columns: pins, Mode: schema.Append}, "mode: it is append, but the table was built as keyed"},
-		{decode.Options{Columns: pins, Key: lines{"n"}}, `key: it is ["n"], but was not set`},
-		{decode.Options{Columns: pins, OrderBy: "n"}, "order_by: it is n, but was not set"},
-		{decode.Options{}, `columns: field "l.at": it was pinned to timestamp(millis), and no longer is`},
-		{decode.Options{Columns: columns{"l.at": "timestamp(micros)"}}, "and now is to timestamp(micros)"},
+		{decode.Options{Columns: overrides, Mode: schema.Append}, "mode: it is append, but the table was built as keyed"},
+		{decode.Options{Columns: overrides, Key: lines{"n"}}, `key: it is ["n"], but was not set`},
+		{decode.Options{Columns: overrides, OrderBy: "n"}, "order_by: it is n, but was not set"},
+		{decode.Options{}, `columns: field "l.at": its type was set to timestamp(millis) when the table was built, and is not set now`},
+		{decode.Options{Columns: columns{"l.at": "timestamp(micros)"}}, "and is now set to timestamp(micros)"},
 		{decode.Options{Columns: columns{"l.at": "timestamp(millis)", "n": "string"}}, `field "n": it is stored as long`},
 	} {
 		err := newModel(t, c.options).decoder.Check(m.state)

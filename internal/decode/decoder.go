@@ -75,7 +75,7 @@ func (d *Decoder) setUpFormats() (err error) {
 	return err
 }
 
-// setUpOverrides divides the entries of columns into those that apply to a record's value before it is turned into rows,
+// setUpOverrides divides the entries of columns into those that apply to a record's value before it becomes rows,
 // and those that apply to the rows. It leaves the latter in the options, by their paths in a row.
 func (d *Decoder) setUpOverrides() (err error) {
 	if d.explode, err = explode.ParsePath(d.options.Explode); err != nil {
@@ -218,7 +218,7 @@ func (d *Decoder) Warnings(s State) []string {
 // give. hasRow reports whether the table has a live row with a canonical key.
 func (d *Decoder) KeyWarnings(s State, hasRow func(key []byte) bool) []string {
 	hasKeyColumns := slices.ContainsFunc(s.Schema.Fields, func(f schema.Field) bool { return f.Key })
-	if !s.Decoding.HasFirstRules() || hasKeyColumns || strings.Contains(s.Decoding.Warnings, serde.WarnPaddedBraces) {
+	if !s.Decoding.HasLegacyRules() || hasKeyColumns || strings.Contains(s.Decoding.Warnings, serde.WarnPaddedBraces) {
 		return nil
 	}
 	key := []byte(serde.EmptyObject)

@@ -140,7 +140,7 @@ func TestATableDoesNotMixPlaintextAndCiphertext(t *testing.T) {
 	record := records(framedPerson(1, sealedText(t, "123"), ""))
 	for name, c := range map[string]struct {
 		before, after string
-		firstRules    bool
+		legacyRules   bool
 		want          string
 	}{
 		"a key is added":        {"", kmsSecret, false, "earlier rows may hold ciphertext"},
@@ -150,7 +150,7 @@ func TestATableDoesNotMixPlaintextAndCiphertext(t *testing.T) {
 		first, second := newModel(t, decrypting(t, c.before, "t-value")), newModel(t, decrypting(t, c.after, "t-value"))
 		first.feed(record)
 		second.state = first.state
-		if c.firstRules {
+		if c.legacyRules {
 			second.state.Decoding.Rules, second.state.Decoding.Ciphertext = 0, ""
 		}
 		second.feed(record)

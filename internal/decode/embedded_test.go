@@ -27,8 +27,8 @@ func TestJSONInText(t *testing.T) {
 		},
 		live: lines{`{}`, `{"p":{"a":"NaN"}}`, `{"p":{"a":2}}`, `{}`},
 		rejected: lines{
-			`field "p": the text is pinned to json, but is invalid JSON: expected a name in double quotes at byte 1`,
-			"the text ends too soon", repeatedWayOut,
+			`field "p": its type is set to json, but the text is invalid JSON: expected a name in double quotes at byte 1`,
+			"the text ends too soon", repeatedAdvice,
 		},
 		columns: "p:struct<a:double>",
 	}, {
@@ -39,7 +39,7 @@ func TestJSONInText(t *testing.T) {
 		live:    lines{`{}`, `{"p":{"a":1}}`, `{"p":{"a":2}}`},
 		columns: "n:int,p:struct<a:long>",
 	}, {
-		name: "within lists, maps and other JSON, with pins on its fields",
+		name: "within lists, maps and other JSON, with type overrides on its fields",
 		options: decode.Options{
 			Columns: columns{
 				"l": "list<json>", "m": "map<string,json>", "p": "json", "p.in": "json", "p.in.at": "date",
@@ -58,7 +58,7 @@ func TestJSONInText(t *testing.T) {
 			`{"schema":{"type":"string","optional":true},"payload":` + q(valueOf(row("c", 3, `"at":3`))) + `}`,
 		},
 		live:     lines{`{"at":"1970-01-03","id":1}`, `{"at":"1970-01-04","id":3}`},
-		rejected: lines{"the text is pinned to json, but is invalid JSON"},
+		rejected: lines{"its type is set to json, but the text is invalid JSON"},
 		columns:  "id:long,at:date",
 	}, {
 		name:    "the whole value as a map of it",

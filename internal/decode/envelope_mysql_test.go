@@ -161,7 +161,7 @@ func TestCanal(t *testing.T) {
 			`"f":"{\"a\": 1}","g":"1","h":"007","id":1,"undeclared":"1"}`, `{"id":2}`},
 		columns: "id:int,a:date,b:timestamp,c:timestamp,d:string,e:binary,f:string,g:string,h:string,undeclared:string",
 	}, {
-		name: "pins convert the row and its key", options: decode.Options{Columns: map[string]string{"id": "string", "n": "boolean"}},
+		name: "type overrides convert the row and its key", options: decode.Options{Columns: map[string]string{"id": "string", "n": "boolean"}},
 		records: lines{insert(1), insert(2), canal("DELETE", n, `[{"id":"2","n":"1"}]`, "null")},
 		live:    lines{`{"id":"1","n":true}`}, deleted: lines{`{"id":"2"}`},
 	}, {
@@ -209,7 +209,7 @@ func TestTiCDC(t *testing.T) {
 		},
 		live: lines{`{"id":3}`}, columns: "id:long", mode: schema.Keyed,
 	}, {
-		name: "a pinned decimal is base64 there, as it is from Debezium", options: decode.Options{Columns: map[string]string{"m": "decimal(6,2)"}},
+		name: "an overridden decimal is base64 there, as it is from Debezium", options: decode.Options{Columns: map[string]string{"m": "decimal(6,2)"}},
 		records: lines{ticdc(`{"id":1}`, "beds", `"op":"c","after":{"id":1,"m":"DAM="}`)},
 		live:    lines{`{"id":1,"m":30.75}`},
 	}, {

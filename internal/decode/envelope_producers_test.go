@@ -32,7 +32,7 @@ func TestGoldenGate(t *testing.T) {
 		records: lines{goldenGate(null, "U", byID+`"before":{"ID":1,"A":"a","B":1},"after":{"ID":1,"B":2}`)},
 		live:    lines{`{"A":"a","B":2,"ID":1}`},
 	}, {
-		name: "a tombstone's key spells its row's",
+		name: "a tombstone's key matches its row's",
 		records: lines{
 			goldenGate("1", "I", byID+`"after":{"ID":1}`), goldenGate("2", "I", byID+`"after":{"ID":2}`), "1 => -", "x => -",
 		},
@@ -255,7 +255,7 @@ func TestCockroachDB(t *testing.T) {
 			`{"after":null}`, `[1] => {"after":1}`, `[1] => {"id":1}`,
 		},
 		live: lines{`{"id":1,"n":1,"s":"a"}`}, mode: schema.Keyed,
-		keys:     lines{`[1, "a"]`, `[2, "b"]`, `[3, "c"]`, `[1, "a"]`, `[2, "b"]`, `[3, "c"]`}, // as a lookup will spell them
+		keys:     lines{`[1, "a"]`, `[2, "b"]`, `[3, "c"]`, `[1, "a"]`, `[2, "b"]`, `[3, "c"]`}, // as a lookup will encode them
 		rejected: lines{"key_in_value", `field "after"`, "not one of the CockroachDB events"},
 	}, {
 		name: "its clock gives it away",

@@ -51,13 +51,13 @@ func TestEveryEnvelopeIsDetectedOrNamed(t *testing.T) {
 	for _, s := range envelopeSamples {
 		detected, named := fed(t, decode.Options{}, s.line), fed(t, decode.Options{Envelope: s.name}, s.line, `k => {"id":2}`)
 		for _, m := range []*model{detected, named} {
-			choice, live := m.state.Decoding, m.outcome().live
+			decoding, live := m.state.Decoding, m.outcome().live
 			if len(live) != 1 || !strings.Contains(live[0], `"id":1,`) || !strings.Contains(live[0], `"secret":"hush"`) {
 				t.Errorf("%s: the rows are %s", s.name, live)
 			}
-			if choice.Mode != schema.Keyed || !strings.HasSuffix(choice.Why, "holds "+s.title+" events") ||
-				choice.Envelope != strings.TrimPrefix(s.name, "debezium") || m.envelopeWarning() != "" {
-				t.Errorf("%s: the choice is %+v, with the warning %q", s.name, choice, m.envelopeWarning())
+			if decoding.Mode != schema.Keyed || !strings.HasSuffix(decoding.Why, "holds "+s.title+" events") ||
+				decoding.Envelope != strings.TrimPrefix(s.name, "debezium") || m.envelopeWarning() != "" {
+				t.Errorf("%s: the decode settings are %+v, with the warning %q", s.name, decoding, m.envelopeWarning())
 			}
 		}
 		if reasons := named.outcome().reasons; len(reasons) != 1 || !strings.Contains(reasons[0], "envelope is "+s.name) {
@@ -71,7 +71,7 @@ func TestEveryEnvelopeIsDetectedOrNamed(t *testing.T) {
 		}
 		if off := fed(t, decode.Options{Envelope: "none"}, s.line, row("c", 1, `"n":1`)); off.state.Decoding.HoldsEvents() ||
 			off.state.Decoding.Mode != schema.Append || len(off.live) != 2 {
-			t.Errorf("%s: under none, the choice is %+v", s.name, off.state.Decoding)
+			t.Errorf("%s: under none, the decode settings are %+v", s.name, off.state.Decoding)
 		}
 	}
 }
@@ -119,7 +119,7 @@ func TestLookAlikesStayPlain(t *testing.T) {
 		m := fed(t, decode.Options{}, value)
 		scenario{live: lines{value}, mode: schema.Append}.check(t, m)
 		if m.state.Decoding.HoldsEvents() || m.envelopeWarning() != "" {
-			t.Errorf("%s: the choice is %+v", value, m.state.Decoding)
+			t.Errorf("%s: the decode settings are %+v", value, m.state.Decoding)
 		}
 	}
 	scenario{live: lines{`{}`}, keys: lines{`{"payload":{"id":1}}`}}.
@@ -133,22 +133,22 @@ func TestAnEnvelopeTooPlainToDetectGivesAWarning(t *testing.T) {
 	} {
 		m := fed(t, decode.Options{}, line)
 		if m.state.Decoding.HoldsEvents() || !strings.Contains(m.envelopeWarning(), "set envelope: "+name) {
-			t.Errorf("%s: the choice is %+v, with the warning %q", name, m.state.Decoding, m.envelopeWarning())
+			t.Errorf("%s: the decode settings are %+v, with the warning %q", name, m.state.Decoding, m.envelopeWarning())
 		}
 	}
 }
 
-// byFirstRules returns a table that the first rules have built from a record that left no columns.
-func byFirstRules(t *testing.T) *model {
+// withLegacyRules returns a table that was built under legacy rules from a record that left no columns.
+func withLegacyRules(t *testing.T) *model {
 	t.Helper()
 	m := newModel(t, decode.Options{})
 	m.state.Decoding = schema.DecodeSettings{Format: "json", Mode: schema.Append}
 	return m
 }
 
-func TestATableOfTheFirstRulesKeepsItsShapeWithAWarning(t *testing.T) {
+func TestALegacyTableKeepsItsShapeWithAWarning(t *testing.T) {
 	for _, s := range envelopeSamples {
-		m := byFirstRules(t)
+		m := withLegacyRules(t)
 		m.feed(records(s.line))
 		if live := m.outcome().live; len(live) != 1 || m.state.Decoding.Envelope != "" ||
 			s.name != "ticdc" && strings.Contains(m.outcome().columns+",", ",secret:string,") {
@@ -171,7 +171,7 @@ func TestATableOfTheFirstRulesKeepsItsShapeWithAWarning(t *testing.T) {
 			t.Errorf("%s: under none, %v and the warning %q", s.name, err, off.envelopeWarning())
 		}
 	}
-	m := byFirstRules(t)
+	m := withLegacyRules(t)
 	m.feed(records(row("c", 1, `"n":1`), row("C", 1, `"n":1`)))
 	scenario{live: lines{`{"id":1,"n":1}`}, rejected: lines{`field "op"`}}.check(t, m)
 	if m.envelopeWarning() != "" {
@@ -181,7 +181,7 @@ func TestATableOfTheFirstRulesKeepsItsShapeWithAWarning(t *testing.T) {
 		t.Errorf("naming the envelope that the table has read: %v", err)
 	}
 
-	m = byFirstRules(t)
+	m = withLegacyRules(t)
 	m.feed(records(`{"id":"1"} => {"op":"c","after":"{\"_id\":1,\"heat\":{\"value\":20}}","source":{"connector":"mongodb"}}`))
 	if len(m.live) != 1 || m.envelopeWarning() != "" {
 		t.Errorf("a document that looks like cells gives %+v, and the warning %q", m.outcome(), m.envelopeWarning())
@@ -190,7 +190,7 @@ func TestATableOfTheFirstRulesKeepsItsShapeWithAWarning(t *testing.T) {
 
 func TestALookForEnvelopesAllocatesNothing(t *testing.T) {
 	const count = 1000
-	m, batch := byFirstRules(t), records(slices.Repeat(lines{`{"metadata":{"n":1},"payload":"p"}`}, count)...)
+	m, batch := withLegacyRules(t), records(slices.Repeat(lines{`{"metadata":{"n":1},"payload":"p"}`}, count)...)
 	m.feed(batch[:1])
 	if got := testing.AllocsPerRun(1, func() { m.decodeAll(batch, nil) }); got >= count {
 		t.Errorf("%v allocations for %d records", got, count)
@@ -215,7 +215,7 @@ func TestChangingTheEnvelopeNeedsARebuild(t *testing.T) {
 	}
 }
 
-func TestSpellingsOfTheEnvelope(t *testing.T) {
+func TestValuesOfTheSettingEnvelope(t *testing.T) {
 	for _, setting := range []string{"aws_dms", "AWS-DMS", "ogg-json", "golden gate", "mongo", "crdb", "flink", "ScyllaDB", "auto"} {
 		newModel(t, decode.Options{Envelope: setting})
 	}
@@ -239,7 +239,7 @@ func TestOnlyKeysThatEventsNameStopHealing(t *testing.T) {
 	for _, s := range envelopeSamples {
 		namesKey := slices.Contains(lines{"maxwell", "canal", "goldengate", "mongodb", "dynamodb"}, s.name)
 		if m := fed(t, compacted, s.line); m.state.Decoding.UsesRecordKeys() == namesKey {
-			t.Errorf("%s: the choice is %+v", s.name, m.state.Decoding)
+			t.Errorf("%s: the decode settings are %+v", s.name, m.state.Decoding)
 		}
 	}
 }
@@ -271,8 +271,8 @@ func TestAWideRowFindsItsTypesInAnyOrder(t *testing.T) {
 	}
 }
 
-// TestDamagedEnvelopes replaces parts of sound events by values of other kinds. Whatever comes of
-// that must not depend on how the records are split, or on what the reader's buffers held before.
+// TestDamagedEnvelopes replaces parts of valid events by values of other kinds. Whatever comes of that must not
+// depend on how the records are split, or on what the reader's buffers held before.
 func TestDamagedEnvelopes(t *testing.T) {
 	random := rand.New(rand.NewPCG(16, 0))
 	others := []string{"null", "1", `""`, `"u"`, `"delete"`, "true", "{}", "[]", "[null]", "[[]]", `{"a":{}}`, `"{}"`, `"["`}

@@ -94,7 +94,7 @@ func TestExplode(t *testing.T) {
 		records:  lines{row("c", 1, `"items":[{"a":1}]`)},
 		rejected: lines{"leads into a change event"},
 	}, {
-		name: "pins name fields as the record or the row does",
+		name: "type overrides name fields as the record or the row does",
 		options: decode.Options{Explode: "items", Columns: map[string]string{
 			"items.at": "date", "at": "timestamp(millis)", "n": "int",
 		}},
@@ -103,13 +103,13 @@ func TestExplode(t *testing.T) {
 	}})
 }
 
-func TestSpellingsOfExplode(t *testing.T) {
-	for spellings, record := range map[string]string{
+func TestNotationsOfExplode(t *testing.T) {
+	for variants, record := range map[string]string{
 		". $ $[*] .[] [] $.[*]":                             `[{"n":1}]`,
 		"a.b $.a.b .a.b a.b[] a.b[*] $.a.b[*] .a.b[] a.b[]": `{"a":{"b":[{"n":1}]}}`,
 	} {
-		for spelling := range strings.FieldsSeq(spellings) {
-			m := newModel(t, decode.Options{Explode: " " + spelling})
+		for written := range strings.FieldsSeq(variants) {
+			m := newModel(t, decode.Options{Explode: " " + written})
 			m.feed(records(record))
 			scenario{live: lines{`{"n":1}`}}.check(t, m)
 		}
@@ -184,9 +184,9 @@ func TestAChangedShapeNeedsARebuild(t *testing.T) {
 		},
 		{
 			decode.Options{}, decode.Options{Columns: columns{"p": "json"}},
-			"it is stored as string, and now pinned to json",
+			"it is stored as string, and its type is now set to json",
 		},
-		{decode.Options{Columns: columns{"p": "json"}}, decode.Options{}, "it was pinned to json"},
+		{decode.Options{Columns: columns{"p": "json"}}, decode.Options{}, "its type was set to json"},
 	} {
 		m := newModel(t, c.built)
 		m.feed(records(record))

@@ -143,7 +143,7 @@ func TestSchemaFiles(t *testing.T) {
 	)
 	intID, longID := avroRecordOf("K", "id", `"int"`), avroRecordOf("K", "id", `"long"`)
 	order := avroRecordOf("Order", "lines", `{"type":"array","items":["null","shop.Line"]}`)
-	spelledOut := strings.Replace(order, `"shop.Line"`, strings.Replace(line, `"Size"`, size, 1), 1)
+	inlined := strings.Replace(order, `"shop.Line"`, strings.Replace(line, `"Size"`, size, 1), 1)
 	files := func(texts ...string) decode.Options {
 		return decode.Options{Settings: serde.Settings{SchemaFiles: writeTempFiles(t, texts...), Registry: newRegistry(t)}}
 	}
@@ -164,7 +164,7 @@ func TestSchemaFiles(t *testing.T) {
 		name: "shared types, in any order", options: files(line, order, size),
 		records: lines{
 			"\x02\x02\x02\x00", singleObjectOf(t, size, "S"),
-			singleObjectOf(t, spelledOut, map[string]any{"lines": []any{map[string]any{"size": "S"}}}),
+			singleObjectOf(t, inlined, map[string]any{"lines": []any{map[string]any{"size": "S"}}}),
 		},
 		live: lines{`{"lines":[{"size":"M"}]}`, `{"value":"S"}`, `{"lines":[{"size":"S"}]}`},
 	}, {

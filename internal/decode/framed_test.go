@@ -159,7 +159,7 @@ func TestAServerMayAnswerOtherPathsWithAny404(t *testing.T) {
 			m.feed([]column.Record{headed(longFramed(1, "\x02")), headed("\x08\x02", "value.contentId", "\x02")})
 			scenario{live: lines{`{"_record_type":"K","id":1}`, `{"_record_type":"M","id":2}`}}.check(t, m)
 
-			// Only a registry's own word rejects a record. Any other 404 may be a proxy's.
+			// Only a 404 from the registry itself rejects a record. Any other 404 may be a proxy's.
 			_, err := m.decoder.Decode(t.Context(), m.state, records(longFramed(3, "\x02")), nil)
 			require.Equal(t, !strings.HasPrefix(otherwise, "{"), errors.Is(err, registry.ErrUnavailable), otherwise)
 		}
@@ -273,7 +273,7 @@ func TestKeysThatOnlyLookLikeApicuriosStayBytes(t *testing.T) {
 	require.Zero(t, requests.Load())
 }
 
-func TestATableOfTheFirstRulesKeepsWhatItReadWithoutApicurio(t *testing.T) {
+func TestALegacyTableKeepsWhatItReadWithoutApicurio(t *testing.T) {
 	m := newModel(t, newApicurio(t))
 	m.state.Decoding = schema.DecodeSettings{Mode: schema.Keyed, Format: "json"}
 	m.feed([]column.Record{headed("\x02"+` => {"day":"2026-01-31"}`, "key.globalId", "\x01", "value.globalId", "\x0c")})
@@ -283,7 +283,7 @@ func TestATableOfTheFirstRulesKeepsWhatItReadWithoutApicurio(t *testing.T) {
 
 const (
 	glueTankID = "11111111-2222-4333-8444-555555555555"
-	// glueProto is as Glue's serializer registers it, with the entry of a map spelled out.
+	// glueProto is as Glue's serializer registers it, with the entry of a map written out.
 	glueProto = `syntax = "proto3"; package farm; message Tank { int64 id = 1; } message Pump { int32 bar = 1;
 		repeated .farm.Pump.TagsEntry tags = 2;
 		message TagsEntry { option map_entry = true; string key = 1; string value = 2; } }`

@@ -35,7 +35,7 @@ func TestTypesAndWidening(t *testing.T) {
 		live:    lines{`{"big":"9007199254740993","late":"0.5","small":1}`, `{"big":"0.5","late":"9007199254740993","small":0.5}`},
 		columns: "small:double,big:string,late:string",
 	}, {
-		name:    "a number has one spelling on every path to a string",
+		name:    "a number has the same text on every path to a string",
 		records: lines{`{"a":100,"b":100,"c":100}`, `{"a":1e2,"b":10000000000000000000}`, `{"a":"","b":"","c":""}`, `{"a":100.0,"b":100,"c":1E+2}`},
 		live:    lines{`{"a":"100","b":"100","c":"100"}`, `{"a":"100","b":"10000000000000000000"}`, `{"a":"","b":"","c":""}`, `{"a":"100","b":"100","c":"100"}`},
 	}, {

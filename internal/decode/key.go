@@ -62,7 +62,7 @@ func (r *keyResolver) resolve() error {
 		return err
 	}
 	isEvent := c.event.Op != envelope.None
-	if isEvent && c.row != nil && !c.decoding.HasFirstRules() {
+	if isEvent && c.row != nil && !c.decoding.HasLegacyRules() {
 		if err := renameClashes(r.workspace); err != nil {
 			return err
 		}

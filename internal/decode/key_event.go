@@ -86,7 +86,7 @@ func (r *eventKeyReader) setEventKey() error {
 // unwrapRecordKey takes the wrapping off the record's key: a lone payload field, or a cell around each column.
 func (r *eventKeyReader) unwrapRecordKey() {
 	c := &r.change
-	if c.fields == nil || c.decoding.HasFirstRules() {
+	if c.fields == nil || c.decoding.HasLegacyRules() {
 		return
 	}
 	wrapped := c.fields
@@ -125,7 +125,7 @@ func (r *eventKeyReader) unwrapMongoKey() {
 func (r *eventKeyReader) takeTombstoneKey() (err error) {
 	c := &r.change
 	switch {
-	case c.decoding.HasFirstRules(), r.envelopes.Setting == envelope.Off:
+	case c.decoding.HasLegacyRules(), r.envelopes.Setting == envelope.Off:
 		return nil
 	case c.decoding.Format == "" && r.events.envelopeReader().IsEnvelopeKey():
 		// It has no row to delete, and the events that follow must not find columns made of its key.

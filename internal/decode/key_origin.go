@@ -113,8 +113,8 @@ func originNode(origin []byte) column.Node {
 	return column.Node{Kind: schema.String, Name: originColumn, Bytes: origin}
 }
 
-// namesOrigins reports whether the table's rows get schema.OriginColumn. A table built under the first rules has
-// rows of unknown origin, and a null in that column would wrongly say that they are the first source table's.
+// namesOrigins reports whether the table's rows get schema.OriginColumn. A table with legacy rules has rows of
+// unknown origin, and a null in that column would wrongly say that they are the first source table's.
 func namesOrigins(decoding *schema.DecodeSettings) bool {
-	return decoding.Sources.Several && !decoding.HasFirstRules()
+	return decoding.Sources.Several && !decoding.HasLegacyRules()
 }

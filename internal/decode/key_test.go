@@ -77,7 +77,7 @@ func TestCanonicalKeys(t *testing.T) {
 	wrap := func(field, payload string) string {
 		return `{"schema":{"type":"struct","fields":[` + field + `]},"payload":{"k":` + payload + `}}`
 	}
-	// Each line is one key: its canonical form, and then its spellings.
+	// Each line is one key: its canonical form, and then the ways in which records write it.
 	keys := [][]string{
 		{``, ``},
 		{`7`, `7`, `{"schema":{"type":"int32","optional":false},"payload":7}`, framed(3, "\x027")},
@@ -109,8 +109,8 @@ func TestCanonicalKeys(t *testing.T) {
 	m := newModel(t, decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}})
 	var want []string
 	for _, key := range keys {
-		for _, spelling := range key[1:] {
-			m.feed([]column.Record{{Key: append([]byte{}, spelling...), Value: []byte(`{}`)}})
+		for _, written := range key[1:] {
+			m.feed([]column.Record{{Key: append([]byte{}, written...), Value: []byte(`{}`)}})
 			want = append(want, key[0])
 		}
 	}

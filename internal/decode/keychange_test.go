@@ -208,7 +208,7 @@ func TestTheOldKeyOfAKeyFormat(t *testing.T) {
 	}
 }
 
-func TestAnOldKeyIsSpelledAsItsRecordSpelledIt(t *testing.T) {
+func TestAnOldKeyIsEncodedAsItsRecordEncodedIt(t *testing.T) {
 	const (
 		decimal = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}`
 		day     = `"type":"int32","name":"io.debezium.time.Date"`

@@ -223,9 +223,9 @@ func TestKeysThatNeedNoCheck(t *testing.T) {
 
 func TestSourceRowsAreComparedAsTheyAreStored(t *testing.T) {
 	for name, o := range map[string]decode.Options{
-		"hashed": masking(map[string]string{"id": "hash", "email": "hash"}),
-		"pinned": {Columns: map[string]string{"id": "date"}},
-		"first":  {Merge: decode.MergeFirst},
+		"hashed":        masking(map[string]string{"id": "hash", "email": "hash"}),
+		"type override": {Columns: map[string]string{"id": "date"}},
+		"first":         {Merge: decode.MergeFirst},
 	} {
 		o.Key = byEmail.Key
 		m := newModel(t, o)

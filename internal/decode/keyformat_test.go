@@ -49,8 +49,8 @@ func TestBinaryKeysThatReadAsSomethingElseStayApart(t *testing.T) {
 	} {
 		require.Equal(t, len(keys), distinctRows(t, decode.Options{Settings: serde.Settings{Registry: newRegistry(t)}}, keys...), name)
 	}
-	for _, spellings := range []lines{{`{"a": 1}`, `{"a":1}`, "{\"a\":1}\n"}, {"{}", "{ }"}} {
-		require.Equal(t, 1, distinctRows(t, decode.Options{}, spellings...), "%q", spellings)
+	for _, variants := range []lines{{`{"a": 1}`, `{"a":1}`, "{\"a\":1}\n"}, {"{}", "{ }"}} {
+		require.Equal(t, 1, distinctRows(t, decode.Options{}, variants...), "%q", variants)
 	}
 	require.Equal(t, 2, distinctRows(t, decode.Options{Settings: serde.Settings{KeyFormat: "double"}}, bigEndian(0), bigEndian(-1<<63)),
 		"0 and -0")
@@ -94,7 +94,7 @@ func TestAStoredEmptyObjectIsFoundUnderItsHash(t *testing.T) {
 	require.Empty(t, m.decoder.KeyWarnings(m.state, hasRow))
 }
 
-func TestATableOfTheFirstRulesKeepsKeysWhoseSchemaItRefused(t *testing.T) {
+func TestALegacyTableKeepsKeysWhoseSchemaItRefused(t *testing.T) {
 	o := decode.Options{Compacted: true, Settings: serde.Settings{Registry: newRegistry(t)}}
 	keys := records(framed(11, "\x02\x05")+" => 1", framed(12, "\x02\x05")+" => 2")
 	m := newModel(t, o)

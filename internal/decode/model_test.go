@@ -90,7 +90,9 @@ func (m *model) feed(records []column.Record) {
 		if n == 0 && previous != nil {
 			m.t.Fatal("no progress, though previous rows were at hand")
 		}
-		if records, previous = records[n:], nil; n == 0 {
+		records = records[n:]
+		previous = nil
+		if n == 0 {
 			previous = m.previous
 		}
 	}

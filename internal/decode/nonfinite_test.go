@@ -41,7 +41,7 @@ func TestNumbersThatAreNotFinite(t *testing.T) {
 		},
 		columns: "a:string,b:string,c:string,only:string",
 	}, {
-		name:    "it keeps its spelling on the way through a double, and rounds no integer",
+		name:    "it keeps its text on the way through a double, and rounds no integer",
 		records: lines{`{"a":"-Infinity","big":9007199254740993}`, `{"a":1.5,"big":"NaN"}`, `{"a":"x"}`},
 		live:    lines{`{"a":"-Infinity","big":"9007199254740993"}`, `{"a":"1.5","big":"NaN"}`, `{"a":"x"}`},
 		columns: "a:string,big:string",
@@ -61,7 +61,7 @@ func TestNumbersThatAreNotFinite(t *testing.T) {
 		rejected: lines{`field "n": a JSON number that is not the int`},
 		columns:  "n:int,note:string,l:list<float>",
 	}, {
-		name:     "and so does a pin",
+		name:     "and so does a type override",
 		options:  decode.Options{Columns: map[string]string{"d": "double", "f": "float", "s": "string", "n": "long"}},
 		records:  lines{`{"d":"NaN","f":Infinity,"s":"NaN"}`, `{"d":NaN,"f":"-Infinity","s":{"x":NaN}}`, `{"n":NaN}`},
 		live:     lines{`{"d":"NaN","f":"+Inf","s":"NaN"}`, `{"d":"NaN","f":"-Inf","s":"{\"x\":\"NaN\"}"}`},
@@ -101,7 +101,7 @@ func TestNumbersThatAreNotFinite(t *testing.T) {
 }
 
 // Stored text, hashes and clients have +Inf for the infinity of every format but plain JSON.
-func TestAnInfinityWithASchemaIsSpelledAsItAlwaysWas(t *testing.T) {
+func TestAnInfinityWithASchemaKeepsItsText(t *testing.T) {
 	doubles := decode.Options{
 		Settings: serde.Settings{SchemaFiles: writeTempFiles(t,
 			`{"type":"record","name":"R","fields":[{"name":"x","type":"double"}]}`)},

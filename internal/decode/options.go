@@ -49,9 +49,9 @@ type Options struct {
 	RejectConflicts bool
 	// The limits are by default 16 MiB, 64 levels and 2,000 columns.
 	MaxRecordBytes, MaxDepth, MaxColumns int
-	// Memory is the part of memory_limit that all tables share for decoding large records.
-	// A record that needs more than the whole pool is a reject. By default the decoder has
-	// a pool of its own, as large as that of the default memory_limit.
+	// Memory is the part of memory_limit that all tables share for decoding large records. A record that needs more
+	// than the whole pool is a reject. By default the decoder has a pool of its own, as large as the default
+	// memory_limit gives.
 	Memory *memory.Pool
 	// Topic names the topic. Its subjects in the registry say which context its schema ids belong to.
 	Topic string

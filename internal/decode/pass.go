@@ -31,7 +31,7 @@ type pass struct {
 }
 
 // errEndOfBatch ends the batch before a record, which may be valid, and leaves that to the next call of Decode.
-var errEndOfBatch = errors.New("end of the run")
+var errEndOfBatch = errors.New("end of the batch")
 
 // newPass returns a pass over so many records. previous is nil if no previous rows have been read.
 func (c *call) newPass(from State, records int, previous *previousRows) *pass {

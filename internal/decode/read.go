@@ -162,7 +162,7 @@ func (r *reader) readChange() (found bool, err error) {
 		return false, err
 	}
 	r.updateDecodeSettings()
-	r.keys.Choose()
+	r.keys.UpdateDecodeSettings()
 	if err := r.resolver.resolve(); err != nil {
 		return false, err
 	}

@@ -13,7 +13,7 @@ import (
 type keyReader struct {
 	*workspace
 	serde.KeyReader
-	encoder canonical.Speller
+	encoder canonical.Encoder
 	text    []byte
 	hidden  column.Value
 }
@@ -47,7 +47,7 @@ func (k *keyReader) hideKeyColumn() {
 // set makes identity the change's key, and the fields of v its columns. It
 // reports false if identity names a field twice, and the key must then be set again.
 func (k *keyReader) set(identity, v column.Value) bool {
-	key, ok := k.encoder.Spell(identity, &k.scratch)
+	key, ok := k.encoder.Encode(identity, &k.scratch)
 	if !ok {
 		return false
 	}

@@ -157,7 +157,7 @@ func (r *fieldRenamer) findRenaming(q renamingQuery) *renaming {
 	if d.Outline == nil && (q.key || from == nil || len(from.RecordTypes) == 0) {
 		return nil
 	}
-	if from == nil && r.change.decoding.HasFirstRules() {
+	if from == nil && r.change.decoding.HasLegacyRules() {
 		from = lineage.Frozen(r.stored.Type(), r.Decoder.options.Mask)
 	}
 	return r.lineages.renaming(from, d, func() *renaming {

@@ -9,7 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 )
 
-const repeatedWayOut = "appears twice in one object, with different values: set on_repeated_field: last"
+const repeatedAdvice = "appears twice in one object, with different values: set on_repeated_field: last"
 
 func TestRepeatedFields(t *testing.T) {
 	twoOps := strings.Replace(row("c", 1, `"n":2`), `"op":"c"`, `"op":"d","op":"c"`, 1)
@@ -27,14 +27,14 @@ func TestRepeatedFields(t *testing.T) {
 			`{"a":1,"a":"1"}`, `{"a":null,"a":1}`, `{"a":1,"a":2,"a":1}`, `{"l":[{"a":[1,2],"a":[2,1]}]}`,
 			`{"a":0.1,"a":0.10000000000000001}`, `{"l":[[],{"a":1,"a":2}]}`,
 		},
-		rejected: slices.Repeat(lines{`field "a" ` + repeatedWayOut}, 6),
+		rejected: slices.Repeat(lines{`field "a" ` + repeatedAdvice}, 6),
 	}, {
 		name:     "also within a column of text",
 		records:  lines{`{"s":""}`, `{"s":{"a":1,"a":1}}`, `{"s":{"a":1,"a":2}}`},
 		live:     lines{`{"s":""}`, `{"s":"{\"a\":1}"}`},
-		rejected: lines{repeatedWayOut},
+		rejected: lines{repeatedAdvice},
 	}, {
-		name:    "last keeps the last, before a key or a pin reads it",
+		name:    "last keeps the last, before a key or a type override reads it",
 		options: decode.Options{KeepLastRepeated: true, Key: lines{"id"}, Columns: map[string]string{"n": "int"}},
 		records: lines{`{"id":1,"n":"x","o":{"a":1},"id":2,"n":3,"o":{"b":1,"b":null,"c":2}}`},
 		live:    lines{`{"id":2,"n":3,"o":{"c":2}}`},
@@ -46,7 +46,7 @@ func TestRepeatedFields(t *testing.T) {
 			`{"k":{"a":1},"n":1,"n":1}`, `{"k":{"a":1,"a":1},"n":2,"n":2}`, `{"k":{"a":1},"k":{"a":2},"n":4}`,
 		},
 		live:     lines{`{"k":{"a":1},"n":3}`},
-		rejected: lines{repeatedWayOut},
+		rejected: lines{repeatedAdvice},
 	}, {
 		name:    "an envelope does not choose between them",
 		options: decode.Options{Key: lines{"id"}},
@@ -55,17 +55,17 @@ func TestRepeatedFields(t *testing.T) {
 			strings.Replace(row("c", 2, `"n":2`), `"op":"c"`, `"op":"c","op":"c"`, 1),
 		},
 		live:     lines{`{"id":1,"n":1}`, `{"id":2,"n":2}`},
-		rejected: lines{`field "op" ` + repeatedWayOut, `field "id" ` + repeatedWayOut},
+		rejected: lines{`field "op" ` + repeatedAdvice, `field "id" ` + repeatedAdvice},
 	}, {
 		name:     "nor does it under the record's key",
 		records:  lines{twoOps},
-		rejected: lines{`field "op" ` + repeatedWayOut},
+		rejected: lines{`field "op" ` + repeatedAdvice},
 	}, {
 		name:     "nor does explode",
 		options:  decode.Options{Explode: "l"},
 		records:  lines{`{"l":[{"a":1}],"l":[{"a":1}]}`, `{"l":[],"l":[{"a":2}]}`},
 		live:     lines{`{"a":1}`},
-		rejected: lines{`field "l" ` + repeatedWayOut},
+		rejected: lines{`field "l" ` + repeatedAdvice},
 	}, {
 		name:    "a map keeps its last value, as in every format",
 		options: decode.Options{Columns: map[string]string{"m": "map"}},
@@ -81,9 +81,9 @@ func TestAMaskSeesOneOfARepeatedField(t *testing.T) {
 	if len(got.live) != 2 || got.live[0] != got.live[1] {
 		t.Errorf("the rows are %q, want one hash twice", got.live)
 	}
-	if len(got.reasons) != 1 || !strings.Contains(got.reasons[0], repeatedWayOut) ||
+	if len(got.reasons) != 1 || !strings.Contains(got.reasons[0], repeatedAdvice) ||
 		strings.Contains(got.reasons[0], "secret") {
-		t.Errorf("the reasons are %q, want the way out and no name", got.reasons)
+		t.Errorf("the reasons are %q, want the advice and no name", got.reasons)
 	}
 }
 

@@ -36,7 +36,7 @@ func TestAggregatesOfChangeEvents(t *testing.T) {
 			live:    lines{user(1, "a", 8)},
 		},
 		{
-			name:    "pinned decimals",
+			name:    "overridden decimals",
 			options: decode.Options{Aggregate: sum.Aggregate, Columns: map[string]string{"n": "decimal(3,1)"}},
 			records: lines{insert(1, "a", -99), change(1, -99, 99)}, live: lines{user(1, "a", 99)},
 		},
@@ -167,7 +167,7 @@ func TestAggregatesOfChangeEvents(t *testing.T) {
 
 // Whatever a source does, the table equals it up to the record that it stops before.
 func TestChangeEventsGiveTheSourceOrStop(t *testing.T) {
-	folds := map[string]func(a, b int) int{
+	aggregates := map[string]func(a, b int) int{
 		"sum": func(a, b int) int { return a + b }, "min": func(a, b int) int { return min(a, b) },
 		"max": func(a, b int) int { return max(a, b) },
 	}
@@ -189,7 +189,8 @@ func TestChangeEventsGiveTheSourceOrStop(t *testing.T) {
 				source[id] = next
 				m.feed(records(insert(id, next.email, next.n)))
 			case random.IntN(20) == 0:
-				if delete(source, id); !whole {
+				delete(source, id)
+				if !whole {
 					before = user(id, "", 0)
 				}
 				m.feed(records(event(idKey(id), "d", before, "null")))
@@ -197,17 +198,19 @@ func TestChangeEventsGiveTheSourceOrStop(t *testing.T) {
 				if random.IntN(20) > 0 {
 					next.email = old.email
 				}
-				if source[id] = next; !whole {
+				source[id] = next
+				if !whole {
 					before = "null"
 				}
-				if m.feed(records(event(idKey(id), "u", before, user(id, next.email, next.n)))); m.refused == nil {
+				m.feed(records(event(idKey(id), "u", before, user(id, next.email, next.n))))
+				if m.refused == nil {
 					applied++
 				}
 			}
 			totals := map[string]int{}
 			for _, row := range source {
 				if total, ok := totals[row.email]; ok {
-					row.n = folds[how](total, row.n)
+					row.n = aggregates[how](total, row.n)
 				}
 				totals[row.email] = row.n
 			}

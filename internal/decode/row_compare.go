@@ -16,8 +16,9 @@ type rowComparer struct {
 	keys *keyReader
 }
 
-// checkPendingRefusal returns the change's pending refusal, unless its key's previous row came from the same source row:
-// then the columns that key names have not changed. The change must be masked and converted, as that row was.
+// checkPendingRefusal returns the change's pending refusal, unless the previous row of its key came from the same
+// source row: then the columns that key names have not changed. The change must be masked and converted, as that
+// row was.
 func (r *rowComparer) checkPendingRefusal(c *change, previous column.Value) error {
 	if previous == nil {
 		return c.pendingRefusal

@@ -23,11 +23,11 @@ func (r *rowCompleter) complete(c *change, previous column.Value) (unavailable i
 		unavailable = r.fillPlaceholders(c, previous)
 	case previous == nil:
 		return 0, fmt.Errorf(`field "updateDescription": the update lists only what changed, and the table has `+
-			"no row to apply that to; snapshot the collection, or %s", c.event.FullDocumentWayOut())
+			"no row to apply that to; snapshot the collection, or %s", c.event.FullDocumentAdvice())
 	default:
 		r.completed, err = mongo.Patch(r.completed[:0], previous, c.event.Changes, &r.scratch)
 		if err != nil && r.masks != nil {
-			err = fmt.Errorf("%w; if that part is masked, %s", err, c.event.FullDocumentWayOut())
+			err = fmt.Errorf("%w; if that part is masked, %s", err, c.event.FullDocumentAdvice())
 		}
 	}
 	c.row = r.completed

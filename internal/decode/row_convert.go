@@ -69,7 +69,7 @@ func (r *rowConverter) unquoteNonFinite(c *change, columns *schema.Type) {
 func (r *rowConverter) unquoteField(c *change, columns *schema.Type, name string) {
 	v := c.row.Field(name)
 	// A schema or a type override has given the value its type already.
-	if v == nil || !v[0].SpellsNonFinite() || c.declared.plan != nil || r.options.Columns[name] != "" {
+	if v == nil || !v[0].IsNonFiniteText() || c.declared.plan != nil || r.options.Columns[name] != "" {
 		return
 	}
 	at := findField(*columns, name)

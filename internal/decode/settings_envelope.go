@@ -32,7 +32,7 @@ func (e *envelopeSettings) checkEnvelope(s State) error {
 		return fmt.Errorf("envelope: it is %s, but the table was built from plain records", setting)
 	case !setting.Allows(held):
 		return fmt.Errorf("envelope: it is %s, but the table was built from %s events", setting, held.Title())
-	case s.Decoding.HasFirstRules() && setting != envelope.Debezium:
+	case s.Decoding.HasLegacyRules() && setting != envelope.Debezium:
 		return fmt.Errorf("envelope: it is %s, but the table was built by a version that had no such setting",
 			setting)
 	default:
@@ -43,14 +43,14 @@ func (e *envelopeSettings) checkEnvelope(s State) error {
 // envelopeWarnings warns of records that look like change events, but that the table stores as plain rows.
 func (e *envelopeSettings) envelopeWarnings(s State) []string {
 	unread := envelope.Name(s.Decoding.Envelopes.Unread)
-	if unread == "" && s.Decoding.HasFirstRules() {
+	if unread == "" && s.Decoding.HasLegacyRules() {
 		unread = envelope.InColumns(s.Schema.Type(), &s.Decoding)
 	}
 	if unread == "" || e.envelopes.Setting == envelope.Off {
 		return nil
 	}
 	cause := "which are too plain to be told from a user's own records"
-	if s.Decoding.HasFirstRules() {
+	if s.Decoding.HasLegacyRules() {
 		cause = "which the version that built the table did not read"
 	}
 	warning := fmt.Sprintf("records look like %s events, %s. They are stored as they came, so updates and deletes "+

@@ -78,7 +78,7 @@ func (d *Decoder) lineageSettings(l *schema.Lineage) lineage.Settings {
 	o := &d.options
 	paths := slices.Concat(o.Key, slices.Collect(maps.Keys(o.Aggregate)), slices.Collect(maps.Keys(o.Columns)))
 	for path := range o.Mask {
-		paths = append(paths, lineage.Respellings(l, path)...)
+		paths = append(paths, lineage.FormerPaths(l, path)...)
 		if inner, ok := d.explode.InElement(path); ok {
 			paths = append(paths, inner)
 		}

@@ -133,7 +133,7 @@ func TestEverySplitGivesTheSameTable(t *testing.T) {
 	}
 }
 
-// With so little memory, runs end at any record, and about half of the records are too large.
+// With so little memory, batches end at any record, and about half of the records are too large.
 func TestEverySplitRejectsTheSameRecordsForMemory(t *testing.T) {
 	accepted, tooLarge := 0, 0
 	for seed := range uint64(90) {

@@ -39,7 +39,7 @@ func (s *truncateScoper) scopeOf(c *change) (_ schema.Scope, ok bool) {
 		table = seen.First
 	}
 	isOther, hasOwnTopic := seen.First != "" && table != seen.First, t.name.Names(s.options.Topic)
-	if !c.decoding.HasFirstRules() {
+	if !c.decoding.HasLegacyRules() {
 		if isOther && (hasOwnTopic || !seen.Several) {
 			s.warnOfRename(seen.First)
 		}

@@ -15,23 +15,24 @@ const (
 	Append    Mode = "append"
 )
 
-// DecodeSettings is how a table reads its records, and why.
+// DecodeSettings is how a table reads its records: the settings that it was built under, and what its records have
+// shown so far. It is stored with each commit.
 type DecodeSettings struct {
 	// Rules is the version of the rules that the table reads its records by. It is set with Format.
 	Rules int  `json:"rules,omitzero"`
 	Mode  Mode `json:"mode,omitzero"`
 	// Why gives the reason for the mode, for the status.
 	Why string `json:"why,omitzero"`
-	// Format is that of the first value that decoded.
+	// Format is the format of the first value that decoded.
 	Format string `json:"format,omitzero"`
-	// Envelope names the one that the change events came in, unless that is Debezium's.
+	// Envelope names the envelope that the change events came in. It is empty for Debezium's.
 	Envelope string `json:"envelope,omitzero"`
 	// Debezium is set once a change event has been seen that Debezium, or a connector built on it, has sent.
 	Debezium bool `json:"debezium,omitzero"`
-	// MongoDB is set once one came from MongoDB, whose keys need unwrapping.
+	// MongoDB is set once a change event came from MongoDB, whose keys need unwrapping.
 	MongoDB bool `json:"mongodb,omitzero"`
-	// IntegerKeys is set if the first value's key was 8 plain bytes. Such keys
-	// often start as a registry's frame does, and are then never taken for one.
+	// IntegerKeys is set if the first value's key was 8 plain bytes. Such keys often start as a registry's frame
+	// does, and this keeps them from being mistaken for one.
 	IntegerKeys bool `json:"integer_keys,omitzero"`
 	// FramedKeys is set if the first key was decoded through the registry. A later key whose schema
 	// the registry lacks is then a reject, since as plain bytes it would be another key.
@@ -44,19 +45,20 @@ type DecodeSettings struct {
 	// Key is a list of quoted names.
 	Key     string `json:"key,omitzero"`
 	OrderBy string `json:"order_by,omitzero"`
-	// Merge spells the merge rule and the aggregates. It is empty for the last row.
+	// Merge has the merge rule and the aggregates as text. It is empty for the default, merge: last.
 	Merge string `json:"merge,omitzero"`
 	// Mask identifies the masks, and their key, that every stored record passed through.
 	Mask string `json:"mask,omitzero"`
 	// Ciphertext says what became of the fields that a producer had encrypted, once there were any.
 	Ciphertext Ciphertext `json:"ciphertext,omitzero"`
-	// Events is kept only if key or aggregate depends on it.
+	// Events is kept only if the setting key or aggregate depends on it.
 	Events Events `json:"events,omitzero"`
 
 	Envelopes Envelopes `json:"envelopes,omitzero"`
 	Framing   Framing   `json:"framing,omitzero"`
 	Shaping   Shaping   `json:"shaping,omitzero"`
-	// Shadowed has the names that both an exploded list's elements and their records have had, each before a NUL.
+	// Shadowed has the field names that have appeared both in a record and in an element of its exploded list. Each
+	// is followed by a NUL.
 	Shadowed string  `json:"shadowed,omitzero"`
 	Sources  Sources `json:"sources,omitzero"`
 
@@ -64,13 +66,13 @@ type DecodeSettings struct {
 	Warnings string `json:"warnings,omitzero"`
 }
 
-// CurrentRules are those of a table that is built now. A table keeps the rules that it was built by, and
-// with them its canonical keys, its columns' names and their shapes, until it is rebuilt.
+// CurrentRules is the version of the decoding rules that a new table gets. A table keeps the rules that it was
+// built by, and with them its canonical keys, its columns' names and their shapes, until it is rebuilt.
 const CurrentRules = 1
 
-// HasFirstRules reports whether the table was built by the rules of version 0. Those know only Debezium's own
-// envelope, and take a renamed field for a new one.
-func (c *DecodeSettings) HasFirstRules() bool { return c.Rules == 0 && c.Format != "" }
+// HasLegacyRules reports whether the table was built by version 0 of the rules. Those legacy rules know only
+// Debezium's own envelope, and treat a renamed field as a new one.
+func (c *DecodeSettings) HasLegacyRules() bool { return c.Rules == 0 && c.Format != "" }
 
 // HoldsEvents reports whether a change event has been seen, in any envelope.
 func (c *DecodeSettings) HoldsEvents() bool { return c.Debezium || c.Envelope != "" }
@@ -98,7 +100,7 @@ func CheckSetting(name, is, was string) error {
 // Ciphertext is what a table does with encrypted fields.
 type Ciphertext string
 
-// The fates of ciphertext.
+// The values of Ciphertext.
 const (
 	CiphertextKept      Ciphertext = "kept"
 	CiphertextDecrypted Ciphertext = "decrypted"

@@ -2,14 +2,14 @@ package schema
 
 import "strings"
 
-// Draft is the choice that a table will have if it accepts the row that is being read. Most rows
-// change nothing, so it is the table's own choice until it is edited.
+// Draft is the decode settings that a table will have if it accepts the row that is being read. Most rows change
+// nothing, so it points to the table's own settings until it is edited.
 type Draft struct {
 	*DecodeSettings
 	edited DecodeSettings
 }
 
-// Edit returns the choice to be altered.
+// Edit returns a copy of the settings that may be changed. Later calls return the same copy.
 func (d *Draft) Edit() *DecodeSettings {
 	if !d.IsEdited() {
 		d.edited = *d.DecodeSettings
@@ -18,7 +18,7 @@ func (d *Draft) Edit() *DecodeSettings {
 	return d.DecodeSettings
 }
 
-// IsEdited reports whether Edit has been called since Choice was set.
+// IsEdited reports whether Edit has been called since DecodeSettings was set.
 func (d *Draft) IsEdited() bool { return d.DecodeSettings == &d.edited }
 
 // maxWarningBytes bounds a text that every commit repeats.

@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-// Evolve returns the schema with the lineage and the columns of the struct type want, which has all
-// those of s in their places. That is s itself if nothing differs.
+// Evolve returns the schema with the lineage and the columns of the struct type want, which must have all the
+// columns of s in the same positions. That is s itself if nothing differs.
 //
-// The columns get new field ids throughout if they can no longer read their old files, or if rewritten
-// has their sources. The table must then rewrite its chunks: see Reads. A rename keeps the ids.
+// A column and all its parts get new field ids if its old files cannot be read as its new type, or if rewritten has
+// its source name. The table must then rewrite its chunks: see Reads. A rename keeps the ids.
 func (s *Schema) Evolve(want Type, lineage *Lineage, rewritten []string) *Schema {
 	have := s.Type()
 	if lineage == s.Lineage && len(rewritten) == 0 && want.Equal(have) {
@@ -18,10 +18,10 @@ func (s *Schema) Evolve(want Type, lineage *Lineage, rewritten []string) *Schema
 	if lineage != nil {
 		want = lineage.Row.rename(want)
 	}
-	next := &Schema{ID: s.ID, LastID: s.LastID, Lineage: lineage, Fields: name(want.Fields)}
+	next := &Schema{ID: s.ID, LastID: s.LastID, Lineage: lineage, Fields: withNames(want.Fields)}
 	for i := range next.Fields {
 		f := &next.Fields[i]
-		next.number(f, i < len(s.Fields) && (!f.Type.Reads(s.Fields[i].Type) || slices.Contains(rewritten, f.Source)))
+		next.assignIDs(f, i < len(s.Fields) && (!f.Type.Reads(s.Fields[i].Type) || slices.Contains(rewritten, f.Source)))
 	}
 	if next.LastID != s.LastID || !next.Type().SameStored(have) || !next.Type().SameNames(have) {
 		next.ID++
@@ -29,8 +29,8 @@ func (s *Schema) Evolve(want Type, lineage *Lineage, rewritten []string) *Schema
 	return next
 }
 
-// rename returns t with each field called as the node's member is. A field whose name in the records has
-// changed is left without a column name, to be given one that is free.
+// rename returns t with each field given the latest name of its member in the node. A field whose name in the
+// records has changed is left without a column name, to be given one that is free.
 func (n *Node) rename(t Type) Type {
 	if len(n.Members) == 0 && n.Element == nil {
 		return t
@@ -79,7 +79,8 @@ func (s *Schema) SourceOf(name string) string {
 	return s.Lineage.Row.SourceOf(name)
 }
 
-// Named is the package's Named for some of the schema's columns, and also takes a name that one has had.
+// Named returns the index in columns, which are some of the schema's, of the one with a name that a user typed, or
+// -1. Unlike the function Named, it also accepts a name that the column had before a rename.
 func (s *Schema) Named(columns []Field, name string) int {
 	if at := Named(columns, name); at >= 0 {
 		return at
@@ -97,8 +98,8 @@ func (s *Schema) Fill(f Field) string {
 	return l.RecordTypes[0].Name
 }
 
-// Purges counts the times that a mask has reached a column which was stored in the clear.
-// No snapshot from before the last of them may be kept.
+// Purges counts the times that a rename has brought a column under a mask after it was stored in the clear. No
+// snapshot from before the last of them may be kept.
 func (s *Schema) Purges() int {
 	if s == nil || s.Lineage == nil {
 		return 0

@@ -6,21 +6,21 @@ import (
 	"slices"
 )
 
-// Lineage is what a table remembers of its records' schemas: which of their fields are the same one,
-// where a union has grown, and which record types there are. Package decode/lineage works it out.
+// Lineage is what a table remembers of its records' schemas: which of their fields are the same one, where a field
+// has become a union, and which record types there are. Package decode/lineage works it out.
 //
 // It has a member for each field that a schema declared, even one that has no column, as when a mask drops it.
 type Lineage struct {
 	// Row has the fields of the values and of the keys, which share the table's columns.
 	Row Node `json:"row"`
-	// Frozen is set for a table with the first rules, whose columns follow no rename and no union.
+	// Frozen is set for a table with legacy rules, whose columns follow neither renames nor unions.
 	Frozen bool `json:"frozen,omitzero"`
-	// Value and Key are the forms that the first schema of each had.
+	// Value and Key are the forms of the first value schema and of the first key schema.
 	Value Form `json:"value,omitzero"`
 	Key   Form `json:"key,omitzero"`
 
-	// RecordTypes are those of the values, in the order in which they came.
-	RecordTypes []Spelling `json:"record_types,omitzero"`
+	// RecordTypes are the record types of the values, in the order in which they first came.
+	RecordTypes []Variant `json:"record_types,omitzero"`
 	// TypeColumn is the source of the column that names each row's record type, once there are two.
 	TypeColumn string `json:"type_column,omitzero"`
 	// Untyped is set if a row had no record type before there was that column.
@@ -49,37 +49,38 @@ type Node struct {
 	Members []Member `json:"members,omitzero"`
 	// Element describes a list's elements, or a map's values.
 	Element *Node `json:"element,omitzero"`
-	// LaterNames gives the source of the member that first bore a name, unless that name is itself a source.
+	// LaterNames gives the source of the member that first had a name, unless that name is itself a source.
 	LaterNames map[string]string `json:"later_names,omitzero"`
 
-	// Types are those that the values have had while the place was no union, spelled as its branches would be.
-	Types []Spelling `json:"types,omitzero"`
-	Union bool       `json:"union,omitzero"`
-	// Bare is the source of the branch that holds the values from before the place became a union, if any.
+	// Types are the types that the values had before this node became a union, described as its branches would be.
+	Types []Variant `json:"types,omitzero"`
+	Union bool      `json:"union,omitzero"`
+	// Bare is the source of the branch that holds the values from before this node became a union, if any.
 	Bare string `json:"bare,omitzero"`
 }
 
 // Member is a field or a branch, through all its names.
 type Member struct {
-	// Source is that of its column. Name is what the latest schema calls it.
-	Source    string     `json:"source"`
-	Name      string     `json:"name,omitzero"`
-	Spellings []Spelling `json:"spellings,omitzero"`
+	// Source is the source name of its column. Name is what the latest schema calls it.
+	Source string `json:"source"`
+	Name   string `json:"name,omitzero"`
+	// Spellings has its variants: each way in which a schema has declared it.
+	Spellings []Variant `json:"spellings,omitzero"`
 	// Related are the names of fields that may be this one, but have other columns. Masks follow them too.
 	Related []string `json:"related,omitzero"`
 	Inner   Node     `json:"inner,omitzero"`
 }
 
-// Spelling is one way in which schemas have declared a member or a type.
-type Spelling struct {
+// Variant is one way in which schemas have declared a member or a type.
+type Variant struct {
 	Name    string   `json:"name"`
 	Aliases []string `json:"aliases,omitzero"`
 	// Owner is the record type or the message that has a field. For a branch it is the full name of its type.
 	Owner  string `json:"owner,omitzero"`
 	Branch bool   `json:"branch,omitzero"`
-	// Key is set if it was a key's schema.
+	// Key is set if the declaration came from a key's schema.
 	Key bool `json:"key,omitzero"`
-	// Number is a Protobuf field's. Encoding is equal for types that can stand for each other.
+	// Number is the field number in Protobuf. Encoding is equal for types that can stand for each other.
 	Number   int32  `json:"number,omitzero"`
 	Encoding string `json:"encoding,omitzero"`
 	// Since and Last are the lowest and the highest version of a schema that had it, and Until is the first
@@ -91,7 +92,7 @@ type Spelling struct {
 
 // IsBranch reports whether the member is a union's branch, and not a struct's field.
 func (m *Member) IsBranch() bool {
-	return slices.ContainsFunc(m.Spellings, func(s Spelling) bool { return s.Branch })
+	return slices.ContainsFunc(m.Spellings, func(s Variant) bool { return s.Branch })
 }
 
 // BySource indexes the node's members.
@@ -103,7 +104,7 @@ func (n *Node) BySource() map[string]*Member {
 	return members
 }
 
-// SourceOf returns the source of the member that first bore the name, or else the name.
+// SourceOf returns the source of the member that first had the name, or else the name.
 func (n *Node) SourceOf(name string) string { return cmp.Or(n.LaterNames[name], name) }
 
 // ForReaders returns the schema with only as much of its lineage as it takes to read stored rows.
@@ -137,13 +138,15 @@ func (n *Node) forReaders() Node {
 	return out
 }
 
-// Clone returns a copy that may be changed. That of nil is empty.
+// Clone returns a copy that may be changed. The copy of nil is an empty lineage.
 func (l *Lineage) Clone() *Lineage {
 	if l == nil {
 		return &Lineage{}
 	}
 	out := *l
-	out.Row, out.RecordTypes, out.Warnings = l.Row.Clone(), slices.Clone(l.RecordTypes), slices.Clip(l.Warnings)
+	out.Row = l.Row.Clone()
+	out.RecordTypes = slices.Clone(l.RecordTypes)
+	out.Warnings = slices.Clip(l.Warnings)
 	return &out
 }
 

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// ValueColumn names the column, or the field, that holds a value which is not a struct.
+const ValueColumn = "value"
+
 // engineNames are column names that an engine keeps for itself.
 var engineNames = []string{
 	"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number",
@@ -13,36 +16,36 @@ var engineNames = []string{
 	"file_row_number", "$path", "$partition", "$file_modified_time",
 }
 
-// paths is a set of dotted column paths, folded to one case. Engines look
-// columns up this way, so each path must name one field.
+// paths is a set of dotted column paths, all in one letter case. Engines look columns up this way, so each path
+// must name one field.
 type paths map[string]bool
 
-func fold(path string) string { return strings.ToLower(strings.ToUpper(path)) }
+func normalizeCase(path string) string { return strings.ToLower(strings.ToUpper(path)) }
 
-// name returns a deep copy of the columns in which every field has a name.
-// A name once given stays, so a newcomer that clashes takes the suffix.
-func name(columns []Field) []Field {
+// withNames returns a deep copy of the columns in which every field has a name. A name once given stays, so of two
+// fields that clash, the newer gets the suffix.
+func withNames(columns []Field) []Field {
 	taken := paths{}
 	for _, n := range engineNames {
 		taken[n] = true
 	}
 	taken.add("", systemFields)
 	taken.add("", columns)
-	return taken.name("", columns)
+	return taken.nameFields("", columns)
 }
 
 func (p paths) add(prefix string, fields []Field) {
 	for _, f := range fields {
 		if f.Name != "" {
-			p[fold(prefix+f.Name)] = true
+			p[normalizeCase(prefix+f.Name)] = true
 			p.add(prefix+f.Name+".", f.Type.Fields)
 		}
 	}
 }
 
-func (p paths) name(prefix string, fields []Field) []Field {
+func (p paths) nameFields(prefix string, fields []Field) []Field {
 	fields = slices.Clone(fields)
-	// Those that clash go second, so that a suffix never takes a newcomer's own name.
+	// Those that clash go second, so that a suffix never takes the name of another new field.
 	for i := range fields {
 		if f := &fields[i]; f.Name == "" && f.Source != "" && p.claim(prefix+f.recordName(), f.Type) {
 			f.Name = f.recordName()
@@ -58,26 +61,24 @@ func (p paths) name(prefix string, fields []Field) []Field {
 		if f.Renamed != "" {
 			p.add(prefix+f.Name+".", f.Type.Fields) // They keep their names under the new one.
 		}
-		f.Type.Fields = p.name(prefix+f.Name+".", f.Type.Fields)
+		f.Type.Fields = p.nameFields(prefix+f.Name+".", f.Type.Fields)
 	}
 	return fields
 }
 
 // claim takes the path for a field of type t, unless it clashes.
 func (p paths) claim(path string, t Type) bool {
-	if !p.free(path, t) {
+	if !p.isFree(path, t) {
 		return false
 	}
-	p[fold(path)] = true
+	p[normalizeCase(path)] = true
 	return true
 }
 
-// free also looks at the parts of a list or a map, whose names Iceberg fixes.
-func (p paths) free(path string, t Type) bool {
-	return !p[fold(path)] && (t.Kind == Struct || !slices.ContainsFunc(t.Fields, func(f Field) bool {
-		return !p.free(path+"."+f.Source, f.Type)
+// isFree reports whether no field has the path. It also looks at the parts of a list or a map, whose names Iceberg
+// fixes.
+func (p paths) isFree(path string, t Type) bool {
+	return !p[normalizeCase(path)] && (t.Kind == Struct || !slices.ContainsFunc(t.Fields, func(f Field) bool {
+		return !p.isFree(path+"."+f.Source, f.Type)
 	}))
 }
-
-// ValueColumn names the column, or the field, that holds a value which is not a struct.
-const ValueColumn = "value"

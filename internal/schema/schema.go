@@ -30,14 +30,14 @@ func (s *Schema) Cleared() *Schema {
 // Type returns the columns as one struct.
 func (s *Schema) Type() Type { return StructOf(s.Fields...) }
 
-// Find returns the place of the column that records call or have called name, or -1.
+// Find returns the index of the column that records call or have called name, or -1.
 func (s *Schema) Find(name string) int {
 	source := s.SourceOf(name)
 	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Source == source })
 }
 
-// Named returns the place of the field with a name that a user typed, or -1.
-// Letter case counts only between fields that differ in nothing else.
+// Named returns the index of the field with a name that a user typed, or -1. Letter case counts only between fields
+// that differ in nothing else.
 func Named(fields []Field, name string) int {
 	if i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name }); i >= 0 {
 		return i
@@ -52,14 +52,14 @@ func (s *Schema) Widen(seen Type) *Schema {
 	return s.Evolve(widenStruct(s.Type(), seen), s.Lineage, nil)
 }
 
-// number gives an id to each field within f that has none, or to all of them.
-func (s *Schema) number(f *Field, all bool) {
+// assignIDs gives an id to each field within f that has none, or to all of them.
+func (s *Schema) assignIDs(f *Field, all bool) {
 	if all || f.ID == 0 {
 		s.LastID++
 		f.ID = s.LastID
 	}
 	for i := range f.Type.Fields {
-		s.number(&f.Type.Fields[i], all)
+		s.assignIDs(&f.Type.Fields[i], all)
 	}
 }
 

@@ -56,7 +56,7 @@ func TestWiden(t *testing.T) {
 		{schema.MapOf(integer, text), schema.MapOf(long, text), "map<long,string>", false, false},
 	} {
 		got := schema.Widen(c.have, c.seen)
-		reads, conflict := got.Reads(c.have), schema.FindConflict(c.have, got) != nil
+		reads, conflict := got.Reads(c.have), len(schema.FindConflicts(c.have, got)) > 0
 		if got.String() != c.want || reads != c.reads || conflict != c.conflict {
 			t.Errorf("%s and %s: got %s, reads %t, conflict %t; want %s, %t, %t",
 				c.have, c.seen, got, reads, conflict, c.want, c.reads, c.conflict)
@@ -64,6 +64,18 @@ func TestWiden(t *testing.T) {
 		if !schema.Widen(got, c.seen).Equal(got) || !schema.Widen(got, c.have).Equal(got) {
 			t.Errorf("%s does not hold both %s and %s", got, c.have, c.seen)
 		}
+	}
+}
+
+func TestEveryConflictIsFoundWithItsPath(t *testing.T) {
+	have := schema.StructOf(field("a", long), field("same", long), field("o", schema.ListOf(one("b", date))))
+	seen := schema.StructOf(field("a", text), field("o", schema.ListOf(one("b", text))))
+	var paths []string
+	for _, c := range schema.FindConflicts(have, schema.Widen(have, seen)) {
+		paths = append(paths, c.Path)
+	}
+	if want := []string{"a", "o.b"}; !reflect.DeepEqual(paths, want) {
+		t.Errorf("conflicts at %q, want %q", paths, want)
 	}
 }
 

@@ -32,8 +32,8 @@ type Sources struct {
 type Scope struct {
 	// Table is the truncated source table, as OriginColumn names it.
 	Table string `json:"table,omitzero"`
-	// A table of the first rules has no origins. There a row is in the scope if its column RouterField,
-	// which Debezium's topic router adds to keys, holds RouterValue.
+	// A table with legacy rules has no OriginColumn. There a row is in the scope if its column RouterField, which
+	// Debezium's topic router adds to keys, holds RouterValue.
 	RouterField string `json:"router_field,omitzero"`
 	RouterValue string `json:"router_value,omitzero"`
 }

@@ -9,11 +9,11 @@ import (
 // the records that showed the rename may have left the topic by then.
 type Synonyms struct {
 	Names []string `json:"names"`
-	// Inner has those of the fields within it, through any lists, maps and unions.
+	// Inner has the synonyms of the fields within it, through any lists, maps and unions.
 	Inner []Synonyms `json:"inner,omitzero"`
 }
 
-// cleared returns what a table that starts over keeps of its lineage. That is mostly nil.
+// cleared returns what a table that starts over keeps of its lineage. That is usually nil.
 func (l *Lineage) cleared() *Lineage {
 	if l == nil {
 		return nil
@@ -38,10 +38,10 @@ func (n *Node) synonyms() (all []Synonyms) {
 	for i := range n.Members {
 		m := &n.Members[i]
 		s := Synonyms{Inner: m.Inner.synonyms()}
-		for _, spelling := range m.Spellings {
-			s.Names = append(append(s.Names, spelling.Name), spelling.Aliases...)
+		for _, variant := range m.Spellings {
+			s.Names = append(append(s.Names, variant.Name), variant.Aliases...)
 		}
-		// A relation that goes only one way is a guess, which a rebuild is the way out of.
+		// A relation that goes only one way is a guess, and a rebuild is how a user gets rid of it.
 		for _, name := range m.Related {
 			if other := members[n.SourceOf(name)]; other != nil && slices.Contains(other.Related, m.Source) {
 				s.Names = append(s.Names, name)

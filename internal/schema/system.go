@@ -14,7 +14,7 @@ const (
 	Ops = 3
 )
 
-// String returns the op as the column _op spells it.
+// String returns the op as the column _op holds it.
 func (op Op) String() string { return [...]string{"upsert", "delete", "reject"}[op] }
 
 // Field ids of the system columns. They are the same in every table.
@@ -68,5 +68,5 @@ func (s *Schema) Layout() []Field { return slices.Concat(s.Fields, systemFields)
 // SystemType returns the type of the system column with the id.
 func SystemType(id int) Type { return systemFields[id-SeqID].Type }
 
-// Place returns where the system column with the id stands in the layout.
+// Place returns the index in the layout of the system column with the id.
 func (s *Schema) Place(systemID int) int { return len(s.Fields) + systemID - SeqID }

@@ -1,8 +1,11 @@
 // Package schema describes a table's columns: their types, names and field
 // ids, and how they change when a value does not fit.
 //
-// Every value in this package is immutable once built, so schemas are shared
-// freely between goroutines and snapshots.
+// Every value in this package is immutable once built, so schemas are shared freely between goroutines and
+// snapshots.
+//
+// Nodes send each other these types as gob, which matches fields by their Go names. So the names of exported fields
+// are part of the wire format, as their JSON names are of the stored format: rename neither.
 package schema
 
 import (
@@ -11,7 +14,7 @@ import (
 	"strings"
 )
 
-// Kind is the family of a type. It holds only what every engine reads.
+// Kind is the family of a type. There are only kinds that every engine can read.
 type Kind uint8
 
 // The kinds. Their numbers are part of the stored format.
@@ -70,14 +73,14 @@ type Field struct {
 	ID int `json:"id"`
 	// Name is the column's name: the field's latest in the records, with a suffix if that clashes.
 	Name string `json:"name"`
-	// Source is the field's first name in the records, with a suffix if another field had that before.
-	// It never changes, and values and keys are spelled by it whatever their record called the field.
+	// Source is the field's first name in the records, with a suffix if another field had that before. It never
+	// changes. Decoded values and keys use this name, whatever their record called the field.
 	Source string `json:"source"`
 	// Renamed is the field's latest name in the records, if that has ever differed from Source.
 	Renamed string `json:"renamed,omitzero"`
 	// Key marks a column that delete rows carry too.
 	Key bool `json:"key,omitzero"`
-	// Pin is the column type override that the field was made under, if any.
+	// Pin is the type override, from the setting columns, that the field was created under, if any.
 	Pin  string `json:"pin,omitzero"`
 	Type Type   `json:"type"`
 }
@@ -113,7 +116,7 @@ func (t Type) Stored() Kind {
 	return t.Kind
 }
 
-// Equal reports whether the types are the same, ids, names and pins aside.
+// Equal reports whether the types are the same, apart from ids, column names and type overrides.
 func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale && t.Wide == u.Wide &&
 		t.OnlyNonFinite == u.OnlyNonFinite && t.JSONNonFinite == u.JSONNonFinite &&
@@ -122,7 +125,7 @@ func (t Type) Equal(u Type) bool {
 		})
 }
 
-// Columns counts the leaves of the type, which is what a file pays for.
+// Columns counts the leaves of the type, since each of those is a column in a Parquet file.
 func (t Type) Columns() int {
 	n := 0
 	for _, f := range t.Fields {
@@ -131,7 +134,7 @@ func (t Type) Columns() int {
 	return max(n, 1)
 }
 
-// String spells the type as settings and messages do: list<decimal(9,2)>.
+// String formats the type as settings and messages do: list<decimal(9,2)>.
 func (t Type) String() string {
 	if t.Kind == Decimal {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)

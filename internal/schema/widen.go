@@ -5,8 +5,8 @@ import "slices"
 // Widen returns the narrowest type that holds every value of have and of seen
 // without loss. That is a string if nothing else does.
 //
-// The fields of have keep their place, name and id, and new ones follow them.
-// A new field that was seen only as null is left out until it has a value.
+// The fields of have keep their position, name and id, and new ones follow them. A new field that was seen only as
+// null is left out until it has a value.
 func Widen(have, seen Type) Type {
 	switch {
 	case seen.Kind == Null:
@@ -40,7 +40,8 @@ func widenStruct(have, seen Type) Type {
 	for i := range fields {
 		f := &fields[i]
 		if at, ok := unmatched[f.Source]; ok {
-			f.Type, f.Key = Widen(f.Type, seen.Fields[at].Type), f.Key || seen.Fields[at].Key
+			f.Type = Widen(f.Type, seen.Fields[at].Type)
+			f.Key = f.Key || seen.Fields[at].Key
 			delete(unmatched, f.Source)
 		}
 	}
@@ -77,7 +78,8 @@ func widenLeaf(a, b Type) Type {
 	if a.Kind > b.Kind {
 		a, b = b, a
 	}
-	integer, fromJSON := a.Kind == Int || a.Kind == Long, a.JSONNonFinite || b.JSONNonFinite
+	integer := a.Kind == Int || a.Kind == Long
+	fromJSON := a.JSONNonFinite || b.JSONNonFinite
 	switch {
 	case b.Kind == Decimal && (integer || a.Kind == Decimal):
 		scale := max(a.Scale, b.Scale)
@@ -127,27 +129,26 @@ func JoinPath(name, inner string) string {
 	return name + "." + inner
 }
 
-// FindConflict returns the first part of have that want, a widening of it,
-// changes by more than new fields, Iceberg's promotions, or a first type for
-// what was always empty. It returns nil if there is none.
-func FindConflict(have, want Type) *Conflict {
+// FindConflicts returns each part of have that want, a widening of it, changes by more than new
+// fields, Iceberg's promotions, or a first type for what was always empty.
+func FindConflicts(have, want Type) (conflicts []Conflict) {
 	switch {
 	case have.Kind == Null, have.Kind == Struct && len(have.Fields) == 0 && want.Kind == Map:
 		return nil
 	case have.Kind.Nested() && want.Extends(have):
 		for i, f := range have.Fields {
-			if c := FindConflict(f.Type, want.Fields[i].Type); c != nil {
+			for _, c := range FindConflicts(f.Type, want.Fields[i].Type) {
 				if have.Kind == Struct {
 					c.Path = JoinPath(f.Source, c.Path)
 				}
-				return c
+				conflicts = append(conflicts, c)
 			}
 		}
-		return nil
+		return conflicts
 	case !have.Kind.Nested() && want.Reads(have):
 		return nil
 	default:
-		return &Conflict{Have: have, Want: want}
+		return []Conflict{{Have: have, Want: want}}
 	}
 }
 
@@ -171,8 +172,8 @@ func (t Type) Reads(old Type) bool {
 	return true
 }
 
-// Extends reports whether t is of old's kind, and has old's fields in their places. A struct that
-// has become the branch of a union does not.
+// Extends reports whether t is of old's kind, and has old's fields in the same positions. A struct that has become
+// the branch of a union does not.
 func (t Type) Extends(old Type) bool {
 	return t.Kind == old.Kind && len(t.Fields) >= len(old.Fields) &&
 		slices.EqualFunc(t.Fields[:len(old.Fields)], old.Fields, func(f, g Field) bool { return f.Source == g.Source })

@@ -33,7 +33,7 @@ type api struct {
 	content string
 }
 
-// client fetches schemas, and sorts failures into those to wait out and the rest.
+// client fetches schemas, and tells outages, which the caller waits out, from other failures.
 type client struct {
 	http    registry.Client
 	options registry.Options
@@ -119,7 +119,8 @@ func (c *client) version(ctx context.Context, from api, ref reference) (string, 
 	}
 }
 
-// references returns those of the schema at the path. Releases before 2.2 have neither them nor the route.
+// references returns the references of the schema at the path. Releases before 2.2 have neither references nor the
+// route.
 func (c *client) references(ctx context.Context, from api, path string) (references []reference, err error) {
 	answer, err := c.get(ctx, from.url+path+"/references")
 	switch {
@@ -170,9 +171,9 @@ func (a reply) isContent() bool {
 
 func (a reply) text() string { return string(bytes.TrimPrefix(a.Body, []byte("\ufeff"))) }
 
-// isNotFound reports a registry's own word that it lacks an artifact, a version or a content. Apicurio names
-// the exception, and that for a route which it lacks is NotFoundException itself. If the server is known
-// to have the route, any 404 with a registry's error code will do. A proxy's has none.
+// isNotFound reports whether the registry itself says that it lacks an artifact, a version or a content. Apicurio
+// names the exception. For a route that it lacks, the name is just NotFoundException. If the server is known to
+// have the route, any 404 with a registry's error code will do. A proxy's has none.
 func (a reply) isNotFound(hasRoute bool) bool {
 	var problem struct {
 		Name, Message, Title string

@@ -27,9 +27,9 @@ type Registry struct {
 	onlyAPI   atomic.Bool
 }
 
-// New returns a registry, and sends no request. The URL may be that of the server, of its own API, or of
-// its API for Confluent's clients. sameServer is a client of that URL. It is asked if the server turns out not
-// to be Apicurio, and then has only one series of ids.
+// New returns a registry, and sends no request. The URL may point to the server, to its own API, or to its API for
+// Confluent's clients. sameServer is a client of that URL. It is asked if the server turns out not to be Apicurio,
+// and then has only one series of ids.
 func New(o registry.Options, sameServer *confluent.Registry) (*Registry, error) {
 	c, err := newClient(o)
 	if err != nil {
@@ -47,8 +47,8 @@ func (r *Registry) IsOnlyAPI() bool { return r.onlyAPI.Load() }
 // IsKnown reports whether the server has shown itself to be Apicurio, or the URL says so.
 func (r *Registry) IsKnown() bool { return r.client.named != noAPI || r.client.answered.Load() }
 
-// PlanInstead is Plan for an id of 4 bytes, after Confluent's API was not found. outage is the error of that,
-// and is returned unless the server is Apicurio.
+// PlanInstead is Plan for an id of 4 bytes, after Confluent's API was not found. outage is the error of that
+// attempt, and is returned unless the server is Apicurio.
 func (r *Registry) PlanInstead(
 	ctx context.Context, c *registry.Cursor, f Frame, timestampMillis int64, outage error,
 ) (p *plan.Plan, payload []byte, err error) {
@@ -98,7 +98,7 @@ func (r *Registry) compile(ctx context.Context, name registry.Name) (*registry.S
 	if name.ID.Number <= 0 {
 		return nil, registry.ErrNotFound
 	}
-	path := "/ids/" + name.ID.Kind + "s/" + name.ID.Spelling()
+	path := "/ids/" + name.ID.Kind + "s/" + name.ID.Text()
 	text, from, err := r.client.find(ctx, path)
 	switch {
 	case errors.Is(err, errNoAPI) && r.mayAskConfluent(name.ID):
@@ -136,13 +136,14 @@ func (r *Registry) compileConfluents(ctx context.Context, name registry.Name) (*
 	return source.Compile()
 }
 
-// mayHaveReferences is for a source that compiles without any. Only Avro insists on all of its types.
+// mayHaveReferences reports whether a source that compiles without references may still have some. Only Avro fails
+// to compile when one is missing.
 func mayHaveReferences(source *registry.Source) bool {
 	return source.Format == protobuf.Format && strings.Contains(source.Text, "import") ||
 		source.Format == jsonschema.Format && strings.Contains(source.Text, "$ref")
 }
 
-// addReferences adds those of the schema at the path.
+// addReferences adds the references of the schema at the path.
 func (r *Registry) addReferences(ctx context.Context, source *registry.Source, from api, path string) error {
 	references, err := r.client.references(ctx, from, path)
 	if err != nil {

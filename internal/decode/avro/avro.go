@@ -88,7 +88,7 @@ type wire struct {
 	op op
 	// size is the bytes of a fixed.
 	size int
-	// symbols are an enum's.
+	// symbols are the symbols of an enum.
 	symbols [][]byte
 	// nullAt is the index of a union's null, which has no part, or else past its end.
 	nullAt int

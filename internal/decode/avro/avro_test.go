@@ -37,11 +37,11 @@ func encode(items ...any) (data []byte) {
 }
 
 func record(name string, fields ...string) string {
-	var spelled []string
+	var encoded []string
 	for i := 0; i < len(fields); i += 2 {
-		spelled = append(spelled, fmt.Sprintf(`{"name":%q,"type":%s}`, fields[i], fields[i+1]))
+		encoded = append(encoded, fmt.Sprintf(`{"name":%q,"type":%s}`, fields[i], fields[i+1]))
 	}
-	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[%s]}`, name, strings.Join(spelled, ","))
+	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[%s]}`, name, strings.Join(encoded, ","))
 }
 
 func arrayOf(items string) string { return `{"type":"array","items":` + items + `}` }

@@ -155,7 +155,8 @@ func (c *compiler) record(n *avro.SchemaNode) (*shape, error) {
 			return nil, err
 		}
 		own := n.Fields[i].Name
-		others := slices.DeleteFunc(texts(n.Fields[i].Props, aliasesProperty), func(alias string) bool { return alias == own })
+		isOwn := func(alias string) bool { return alias == own }
+		others := slices.DeleteFunc(texts(n.Fields[i].Props, aliasesProperty), isOwn)
 		label := &plan.Label{Aliases: others, Tags: texts(n.Fields[i].Props, "confluent:tags")}
 		s.Parts = append(s.Parts, part{Name: []byte(own), Field: label, Shape: field})
 	}

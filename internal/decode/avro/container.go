@@ -16,8 +16,8 @@ const (
 	syncBytes      = 16
 
 	maxContainerSchemaBytes = 1 << 20
-	// schemaPrice is what a byte of a container's schema takes while that is compiled.
-	schemaPrice = 32
+	// schemaByteCost is what a byte of a container's schema takes while that is compiled.
+	schemaByteCost = 32
 )
 
 // containerCodecs are by their names in a file's header.
@@ -37,9 +37,9 @@ var (
 // IsContainer reports whether data starts as an object container file does.
 func IsContainer(data []byte) bool { return bytes.HasPrefix(data, []byte(containerMagic)) }
 
-// Containers reads object container files, which hold their own schema. The library's reader is of no
-// use here, since it gives Go values and parses the schema for every file.
-// The zero value is ready, and is safe for concurrent use.
+// Containers reads object container files, which hold their own schema. The library's reader is of no use here,
+// since it gives Go values and parses the schema for every file. The zero value is ready to use, and is safe for
+// concurrent use.
 type Containers struct {
 	// MaxBytes bounds the text of the schemas that stay compiled. The last one always does.
 	MaxBytes int
@@ -72,8 +72,8 @@ func (c *Containers) plan(text []byte, scratch *plan.Scratch) (*plan.Plan, error
 	if len(text) > maxContainerSchemaBytes {
 		return nil, errContainerSchema
 	}
-	// A record's price must not depend on what is cached.
-	if err := scratch.Hold(schemaPrice * len(text)); err != nil {
+	// A record's cost must not depend on what is cached.
+	if err := scratch.Hold(schemaByteCost * len(text)); err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
@@ -140,7 +140,7 @@ func (c *container) readHeader() (err error) {
 
 func (c *container) appendBlock(dst column.Value, p *plan.Plan) (column.Value, error) {
 	count, block, err := c.nextBlock()
-	// Only values that take no bytes need more than one turn.
+	// Only values that take no bytes need more than one iteration.
 	for more := count > 0 || len(block) > 0; more && err == nil; more = count > 0 && len(block) == 0 {
 		at := len(dst)
 		dst, err = p.Append(dst, block, c.scratch)

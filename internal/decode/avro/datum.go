@@ -34,7 +34,7 @@ func readBlock(root *shape, dst column.Value, data []byte, scratch *plan.Scratch
 	}
 }
 
-// selfContained returns a schema as its library has it, with the types of its references spelled out.
+// selfContained returns a schema as its library has it, with the types of its references written out.
 func selfContained(text string, references []string) (*avro.Schema, error) {
 	tree, err := parse(text, references)
 	if err != nil {

@@ -25,7 +25,7 @@ func IsSingleObject(data []byte) bool {
 	return len(data) >= singleObjectBytes && bytes.HasPrefix(data, []byte(singleObjectMarker))
 }
 
-// Fingerprint returns that of the schema which a single object names.
+// Fingerprint returns the fingerprint of the schema that a single object names.
 func Fingerprint(data []byte) uint64 {
 	return binary.LittleEndian.Uint64(data[len(singleObjectMarker):])
 }
@@ -47,8 +47,8 @@ type schemaFile struct {
 	plan  *plan.Plan
 }
 
-// ReadFiles compiles the schemas in the files. One may use the named types of another, in any order.
-// If several files define a type, it is that of the nearest earlier one, or else of the next.
+// ReadFiles compiles the schemas in the files. One may use the named types of another, in any order. If several
+// files define a type, the nearest earlier file's definition is used, or else the next file's.
 func ReadFiles(paths []string) (*Files, error) {
 	files := make([]*schemaFile, len(paths))
 	for i, path := range paths {
@@ -120,12 +120,14 @@ func (f *schemaFile) findNeeds(others []*schemaFile) {
 	for _, name := range f.uses {
 		at := slices.IndexFunc(others, func(other *schemaFile) bool { return slices.Contains(other.defines, name) })
 		if at >= 0 && !slices.Contains(f.defines, name) {
-			f.needs, others[at].used = append(f.needs, others[at]), true
+			f.needs = append(f.needs, others[at])
+			others[at].used = true
 		}
 	}
 }
 
-// appendReferences appends the texts of the files that f needs at any remove, each after those that it needs.
+// appendReferences appends the texts of the files that f needs directly or indirectly, each after those that it
+// needs.
 func (f *schemaFile) appendReferences(texts []string, seen map[*schemaFile]bool) []string {
 	seen[f] = true
 	for _, needed := range f.needs {

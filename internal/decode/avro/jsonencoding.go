@@ -17,8 +17,8 @@ import (
 
 var errJSONType = errors.New("a value that is not of its type in Avro's JSON encoding")
 
-// CompileJSON returns the plan for Avro's JSON encoding. It spells each record in the binary encoding
-// and reads that, so both give the same rows. The library's way through Go values would lose the order of maps.
+// CompileJSON returns the plan for Avro's JSON encoding. It converts each record to the binary encoding and reads
+// that, so both give the same rows. The library's way through Go values would lose the order of maps.
 func CompileJSON(text string, references ...string) (*plan.Plan, error) {
 	p, err := CompileDatum(text, references...)
 	if err != nil {
@@ -162,7 +162,7 @@ func encodeLeaf(dst []byte, n *avro.SchemaNode, v *column.Node) ([]byte, error) 
 	}
 }
 
-// encodeFraction reads a number by its spelling. NaN and the infinities come as text.
+// encodeFraction reads a number from its original text. NaN and the infinities come as text.
 func encodeFraction(dst []byte, isFloat bool, v *column.Node) ([]byte, error) {
 	bits := 64
 	if isFloat {

@@ -11,7 +11,7 @@ import (
 // A registry takes any schema that Java's parser takes, and the library's parser is stricter.
 // This file rewrites a schema so that the library judges only what decides how a record is read.
 
-// These attributes are moved out of the parser's sight. The compiler reads them under their new names.
+// These attributes are renamed so that the parser ignores them. The compiler reads them under their new names.
 const (
 	aliasesProperty     = "frazil.aliases"
 	logicalTypeProperty = "frazil.logicalType"
@@ -133,7 +133,8 @@ func (r *relaxer) repeats(name string, definition map[string]any) bool {
 // withoutComments removes the comments that Java's parser allows in a schema's JSON.
 func withoutComments(text string) string {
 	var out strings.Builder
-	for inString := false; text != ""; {
+	inString := false
+	for text != "" {
 		size := 1
 		switch {
 		case inString && text[0] == '\\':

@@ -71,7 +71,8 @@ func same(v column.Value, want any) bool {
 				name, i = parts[i][0].Bytes, i+1
 			}
 			value, ok := want[string(name)]
-			if delete(want, string(name)); !ok || !same(parts[i], value) {
+			delete(want, string(name))
+			if !ok || !same(parts[i], value) {
 				return false
 			}
 		}
@@ -81,7 +82,7 @@ func same(v column.Value, want any) bool {
 	}
 }
 
-// FuzzSchema asks only that any schema and any record give an error or a sound value.
+// FuzzSchema asks only that any schema and any record give an error or a valid value.
 func FuzzSchema(f *testing.F) {
 	f.Add(everyType, make([]byte, 22))
 	f.Add(record("N", "u", `["N","int",{"type":"bytes","logicalType":"decimal","precision":4,"scale":1}]`), encode(0, 2, "ab"))

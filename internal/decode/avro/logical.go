@@ -27,8 +27,8 @@ var conversions = map[[2]string]*plan.Conversion{
 	{"bytes", "big-decimal"}:           {Apply: bigDecimal},
 }
 
-// applyLogicalType gives s the meaning of Avro's own logical type. As the
-// specification says, one that is unknown, invalid or on the wrong type is passed over.
+// applyLogicalType gives s the meaning of Avro's own logical type. As the specification says, one that is unknown,
+// invalid or on the wrong type is skipped.
 func applyLogicalType(s *shape, n *avro.SchemaNode) {
 	logicalType, _ := n.Props[logicalTypeProperty].(string)
 	switch {

@@ -163,8 +163,7 @@ func (r *reader) fields(parts []part, depth int) error {
 	return nil
 }
 
-// blocks reads the list or map that is the last node: runs of items, each after
-// its count, and then a count of 0.
+// blocks reads the list or map that is the last node: blocks of items, each after its count, and then a count of 0.
 func (r *reader) blocks(s *shape, depth int) (err error) {
 	at := len(r.out) - 1
 	if err := r.scratch.Enter(depth); err != nil {
@@ -187,7 +186,8 @@ func (r *reader) blocks(s *shape, depth int) (err error) {
 		}
 		more = count > 0
 	}
-	if r.out.Close(at); s.Kind == schema.Map {
+	r.out.Close(at)
+	if s.Kind == schema.Map {
 		r.out, err = r.scratch.CloseMap(r.out, at)
 	}
 	return err
@@ -214,7 +214,8 @@ func (r *reader) long() (int64, error) {
 		if i == binary.MaxVarintLen64-1 && c > 1 {
 			return 0, errVarint
 		}
-		if zigzag |= uint64(c&0x7f) << (7 * i & 63); c < 0x80 {
+		zigzag |= uint64(c&0x7f) << (7 * i & 63)
+		if c < 0x80 {
 			r.offset += i + 1
 			return int64(zigzag>>1) ^ -int64(zigzag&1), nil
 		}

@@ -6,8 +6,8 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/logical"
 )
 
-// IsStrictlyValid reports whether a schema has no faults but in its defaults, and in Avro's copy of a
-// Connect decimal. Tables of the first rules refused any other, such as one with an invalid logical type.
+// IsStrictlyValid reports whether a schema has no faults but in its defaults, and in Avro's copy of a Connect
+// decimal. Tables with legacy rules refused any other, such as one with an invalid logical type.
 func IsStrictlyValid(text string, references ...string) bool {
 	_, err := parseRewritten(text, references, func(text string) string {
 		var tree any

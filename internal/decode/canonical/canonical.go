@@ -1,4 +1,4 @@
-// Package canonical spells the form in which keys are stored and compared.
+// Package canonical encodes keys in the form in which they are stored and compared.
 //
 // A canonical key is UTF-8, and two keys share one only if they are the same
 // key. Tables store these bytes, so the forms must never change:
@@ -33,7 +33,7 @@ const (
 	binaryTag = "$binary"
 )
 
-// IsHex reports whether a canonical key spells bytes in hexadecimal.
+// IsHex reports whether a canonical key holds bytes in hexadecimal.
 func IsHex(key []byte) bool { return bytes.HasPrefix(key, []byte(hexPrefix)) }
 
 // AppendOpaque appends the form of a key that is compared byte for byte.
@@ -73,19 +73,19 @@ func isPlainASCII(key []byte) bool {
 	return all&topBits == 0
 }
 
-// Speller spells one key after another in the same memory.
-type Speller struct{ buffer []byte }
+// Encoder encodes one key after another, and reuses its memory.
+type Encoder struct{ buffer []byte }
 
-// Spell returns the form of a decoded key, which is never nil. It reports false as Append does.
-func (s *Speller) Spell(v column.Value, scratch *plan.Scratch) ([]byte, bool) {
+// Encode returns the form of a decoded key, which is never nil. It reports false as Append does.
+func (s *Encoder) Encode(v column.Value, scratch *plan.Scratch) ([]byte, bool) {
 	key, ok := Append(s.buffer[:0], v, scratch)
 	return s.keep(key), ok
 }
 
-// SpellOpaque returns the form of a key that is compared byte for byte, which is never nil.
-func (s *Speller) SpellOpaque(key []byte) []byte { return s.keep(AppendOpaque(s.buffer[:0], key)) }
+// EncodeOpaque returns the form of a key that is compared byte for byte, which is never nil.
+func (s *Encoder) EncodeOpaque(key []byte) []byte { return s.keep(AppendOpaque(s.buffer[:0], key)) }
 
-func (s *Speller) keep(key []byte) []byte {
+func (s *Encoder) keep(key []byte) []byte {
 	if key == nil {
 		key = []byte{}
 	}
@@ -117,7 +117,8 @@ func Append(dst []byte, v column.Value, scratch *plan.Scratch) ([]byte, bool) {
 	}
 }
 
-// AppendExact differs from AppendJSON where that spells distinct values alike.
+// AppendExact appends v as JSON. It differs from AppendJSON only where that would give distinct values the same
+// text.
 func AppendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, ok bool) {
 	switch n := &v[0]; n.Kind {
 	case schema.Int, schema.Long:
@@ -150,17 +151,17 @@ func AppendExact(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, o
 
 // appendNumber keeps the digits of a JSON number that its double has lost.
 func appendNumber(dst []byte, v column.Value, scratch *plan.Scratch) []byte {
-	spelling := v[0].Bytes
+	original := v[0].Bytes
 	if v[0].IsNonFinite() {
 		return strconv.AppendFloat(dst, v[0].Float(), 'g', -1, 64) // A key has +Inf, whatever format it came in.
 	}
-	if len(spelling) == 0 || scratch.Exceeded() {
+	if len(original) == 0 || scratch.Exceeded() {
 		return v.AppendText(dst)
 	}
-	if exact, _ := logical.ParseDecimal(spelling, scratch); exact.Kind == schema.Decimal {
+	if exact, _ := logical.ParseDecimal(original, scratch); exact.Kind == schema.Decimal {
 		return column.Value{exact}.AppendText(dst)
 	}
-	return append(dst, spelling...)
+	return append(dst, original...)
 }
 
 func appendMembers(dst []byte, v column.Value, scratch *plan.Scratch) (_ []byte, ok bool) {

@@ -8,11 +8,11 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// A structured key is changed in its canonical form, member by member. What is not changed then stays
-// exactly as it is, whichever format and schema spelled it.
+// A structured key is changed in its canonical form, member by member. What is not changed then stays exactly as it
+// is, whichever format and schema it came in.
 
-// Member is a part of a canonical key. Name is as the key spells it, without its quotes. A key
-// without fields is one member without a name.
+// Member is a part of a canonical key. Name is as it appears in the key, without its quotes. A key without fields
+// is one member without a name.
 type Member struct {
 	Name, Value []byte
 }
@@ -47,7 +47,8 @@ func Members(key []byte) iter.Seq[Member] {
 
 // endOfJSON returns the index after the value that starts at the index, in valid JSON without spaces.
 func endOfJSON(text []byte, at int) int {
-	for depth, quoted := 0, false; ; at++ {
+	depth, quoted := 0, false
+	for ; ; at++ {
 		switch c := text[at]; {
 		case quoted && c == '\\':
 			at++

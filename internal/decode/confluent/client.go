@@ -14,11 +14,11 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
-// notFoundCodes are the registry's own for a missing subject, version and schema.
-// A 404 without one is from a proxy or a wrong path, and says nothing of the schema.
+// notFoundCodes are the registry's error codes for a missing subject, version and schema. A 404 without one is from
+// a proxy or a wrong path, and says nothing of the schema.
 var notFoundCodes = []int{sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code, sr.ErrSchemaNotFound.Code}
 
-// client fetches schemas, and sorts failures into those to wait out and the rest.
+// client fetches schemas, and tells outages, which the caller waits out, from other failures.
 type client struct {
 	api  *sr.Client
 	http registry.Client
@@ -52,7 +52,7 @@ type answer struct {
 func (c *client) byName(ctx context.Context, name registry.Name) (s answer, err error) {
 	switch {
 	case name.ID.IsUUID:
-		err = c.api.Do(ctx, http.MethodGet, "/schemas/guids/"+name.ID.Spelling(), nil, &s)
+		err = c.api.Do(ctx, http.MethodGet, "/schemas/guids/"+name.ID.Text(), nil, &s)
 	case name.ID.Number < 0:
 		return s, registry.ErrNotFound
 	default:
@@ -120,7 +120,7 @@ func (c *client) check(s sr.Schema, err error) (sr.Schema, error) {
 	return s, c.failure(err, notFoundCodes)
 }
 
-// failure sorts an error of the API. A nil one stands for an answer that is no schema.
+// failure classifies an error of the API. A nil one stands for an answer that is not a schema.
 func (c *client) failure(err error, notFoundCodes []int) error {
 	response, answered := errors.AsType[*sr.ResponseError](err)
 	switch {

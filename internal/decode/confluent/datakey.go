@@ -13,7 +13,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/registry"
 )
 
-// keyNotFoundCode is the registry's own for a data key that it lacks, or whose key encryption key it lacks.
+// keyNotFoundCode is the registry's error code for a data key that it lacks, or whose key encryption key it lacks.
 const keyNotFoundCode = 40470
 
 // DataKey is an encryption.KeyStore. It also finds a key that is soft-deleted, as Confluent's consumers do.

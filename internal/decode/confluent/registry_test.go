@@ -225,7 +225,8 @@ func TestCallersShareARequestThatOutlivesEach(t *testing.T) {
 		})
 	}
 	close(release)
-	if group.Wait(); requests.Load() != 1 {
+	group.Wait()
+	if requests.Load() != 1 {
 		t.Errorf("%d requests", requests.Load())
 	}
 }

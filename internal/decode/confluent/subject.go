@@ -15,8 +15,8 @@ func subjectOf(topic, suffix string) string {
 	return topic + suffix
 }
 
-// splitSubject parts a subject such as ":.team:orders-value" into its context, here ":.team:",
-// and its name. The default context is "".
+// splitSubject splits a subject such as ":.team:orders-value" into its context, here ":.team:", and its name. The
+// default context is "".
 func splitSubject(subject string) (context, name string) {
 	rest, qualified := strings.CutPrefix(subject, ":.")
 	context, name, closed := strings.Cut(rest, ":")

@@ -22,8 +22,8 @@ const (
 	maxSchemaBytes = 16 << 20
 )
 
-// Plans finds the plan of each record, by the bytes of its schema. The zero
-// value is ready, and it is safe for concurrent use.
+// Plans finds the plan of each record, by the bytes of its schema. The zero value is ready to use, and it is safe
+// for concurrent use.
 type Plans struct {
 	// MaxBytes bounds the text of the schemas that are kept, if it is less than the default.
 	MaxBytes int
@@ -32,10 +32,10 @@ type Plans struct {
 	// comparing it is many times quicker than finding where it ends.
 	recent [4]atomic.Pointer[compiled]
 
-	mu    sync.Mutex
-	known map[string]*compiled
-	bytes int
-	turn  int
+	mu         sync.Mutex
+	known      map[string]*compiled
+	bytes      int
+	nextRecent int
 }
 
 // compiled is a schema's JSON object and its plan.
@@ -97,7 +97,7 @@ func (c *Plans) find(text []byte, meter *plan.Meter) *plan.Plan {
 	found := c.known[string(text)]
 	c.mu.Unlock()
 	if found == nil {
-		// The schema is metered apart from the record, whose fate must not depend on what is cached.
+		// The schema is metered apart from the record, whose outcome must not depend on what is cached.
 		const shapesPerValue = 4
 		scratch := &plan.Scratch{MaxDepth: plan.MaxSchemaDepth, Meter: *meter}
 		scratch.ValueBytes *= shapesPerValue
@@ -123,8 +123,8 @@ func (c *Plans) find(text []byte, meter *plan.Meter) *plan.Plan {
 		c.known[string(text)] = found
 		c.bytes += len(text)
 	}
-	c.turn = (c.turn + 1) % len(c.recent)
-	c.recent[c.turn].Store(found)
+	c.nextRecent = (c.nextRecent + 1) % len(c.recent)
+	c.recent[c.nextRecent].Store(found)
 	return found.plan
 }
 

@@ -151,7 +151,7 @@ func TestNoAllocations(t *testing.T) {
 	}
 }
 
-// FuzzUnwrap holds whatever is read as a wrapper against encoding/json.
+// FuzzUnwrap compares whatever is read as a wrapper with encoding/json.
 func FuzzUnwrap(f *testing.F) {
 	f.Add([]byte(wrapper))
 	f.Add([]byte(`{"payload":[[1,2]],"schema":{"type":"map","optional":true,"keys":{"type":"int8"},"values":{"type":"double"}}}`))

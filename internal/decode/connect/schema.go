@@ -89,7 +89,7 @@ func addFields(s *jsonplan.Shape, fields column.Value, scratch *plan.Scratch) er
 		if name == nil || !jsonplan.AddField(s, string(name[0].Bytes), field) {
 			return errNotSchema
 		}
-		// A default that does not fit its field must not cost the records that never use it.
+		// A default that does not fit its field must not cause records that never use it to be rejected.
 		if plain := v.Field("default"); plain != nil {
 			if value, err := jsonplan.Append(nil, field, plain, scratch); err == nil {
 				value = value.Clone()

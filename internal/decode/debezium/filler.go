@@ -8,10 +8,9 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// LooksLikeFiller reports whether v is a value that a connector makes up for a column which the
-// database did not send: null, or the zero of a NOT NULL column's type in any of its encodings.
-// A row may truly hold such a value, and a column's default is a filler that looks like none,
-// so this is a reason to check and never a proof.
+// LooksLikeFiller reports whether v is a value that a connector makes up for a column which the database did not
+// send: null, or the zero of a NOT NULL column's type in any of its encodings. A row may truly hold such a value,
+// and a column's default is a filler that does not look like one, so this is a reason to check and never a proof.
 func LooksLikeFiller(v column.Value) bool {
 	return !slices.ContainsFunc(v, func(n column.Node) bool { return !isZero(&n) })
 }

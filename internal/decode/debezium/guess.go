@@ -14,7 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Guess is the type that a column seems to have in its source, as the setting columns spells it.
+// Guess is the type that a column seems to have in its source, written as in the setting columns.
 type Guess struct {
 	// Type is empty if the column seems right as it is.
 	Type string
@@ -114,7 +114,8 @@ func (s *sample) guess(name string) Guess {
 	case s.dates:
 		return Guess{Type: "date"}
 	}
-	// Any word of four or eight letters is base64 too, so it takes padding or the name of an amount.
+	// Any word of four or eight letters is base64 too, so there must also be padding, or a name that suggests an
+	// amount.
 	switch {
 	case s.decimals == s.values && (s.padded > 0 || hasWord(name, amountWords)):
 		return Guess{
@@ -143,7 +144,7 @@ func hasWord(name string, words []string) bool {
 	})
 }
 
-// guessCount takes integers for counts since 1970 if they fall in likely years. A name that speaks of time
+// guessCount takes integers for counts since 1970 if they fall in likely years. A column name that suggests a time
 // widens those years.
 func (s *sample) guessCount(name string) Guess {
 	const (

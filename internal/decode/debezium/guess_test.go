@@ -45,12 +45,12 @@ func TestGuessType(t *testing.T) {
 		if !assert.Equal(t, c.want, got.Type, "%s: %s", c.name, c.values) || got.Type == "" {
 			continue
 		}
-		pins, err := override.Parse(map[string]string{"v": got.Type})
+		overrides, err := override.Parse(map[string]string{"v": got.Type})
 		require.NoError(t, err)
 		for v := range values.Parts() {
 			row, err := json.Append(nil, append(v.AppendJSON([]byte(`{"v":`)), '}'), &plan.Scratch{})
 			require.NoError(t, err)
-			_, err = pins.Apply(nil, row, override.Context{Scratch: &plan.Scratch{}, BareDebezium: true})
+			_, err = overrides.Apply(nil, row, override.Context{Scratch: &plan.Scratch{}, BareDebezium: true})
 			assert.NoError(t, err, "%s as %s", c.values, got.Type)
 		}
 	}

@@ -63,7 +63,7 @@ func (p *Placeholder) Is(v column.Value) bool {
 	case len(v) == 4 && v[1].Kind == schema.Struct:
 		return p.isLeaf(&v[2]) && p.isLeaf(&v[3]) // a map as a list of entries
 	default:
-		return p.isSpelled(v[1:])
+		return p.isByteList(v[1:])
 	}
 }
 
@@ -71,11 +71,12 @@ func (p *Placeholder) isLeaf(n *column.Node) bool {
 	if n.Kind == schema.Binary {
 		return string(n.Bytes) == p.raw
 	}
-	return n.Kind == schema.String && slices.ContainsFunc(p.texts, func(text string) bool { return text == string(n.Bytes) })
+	return n.Kind == schema.String &&
+		slices.ContainsFunc(p.texts, func(text string) bool { return text == string(n.Bytes) })
 }
 
-// isSpelled reports whether the elements are numbers, one for each of the placeholder's bytes.
-func (p *Placeholder) isSpelled(elements column.Value) bool {
+// isByteList reports whether the elements are numbers, one for each of the placeholder's bytes.
+func (p *Placeholder) isByteList(elements column.Value) bool {
 	if len(elements) != len(p.raw) {
 		return false
 	}

@@ -14,13 +14,13 @@ var RouterFields = []string{"__dbz__physicalTableIdentifier", "__dbz__sourceIden
 // TableName holds a copy of the fields of an event's source that together name its table. Any may be empty.
 type TableName struct {
 	parts [partCount][]byte
-	// nodes is the length of the source that it was read from, and places has where each part was in that.
-	nodes  int
-	places [partCount]place
+	// nodes is the length of the source that it was read from, and positions says where each part was in it.
+	nodes     int
+	positions [partCount]position
 }
 
-// place is a field of a source, or the zero value. The names of the parts' fields all differ in length.
-type place struct{ at, nameLength int }
+// position locates a field of a source, or the zero value. The names of the parts' fields all differ in length.
+type position struct{ at, nameLength int }
 
 const (
 	serverPart = iota // the connector's topic prefix, which tells apart servers whose databases have the same names
@@ -32,7 +32,7 @@ const (
 
 // Read takes the name from source, which may be nil.
 func (n *TableName) Read(source column.Value) {
-	n.nodes, n.places = len(source), [partCount]place{}
+	n.nodes, n.positions = len(source), [partCount]position{}
 	for part := range n.parts {
 		n.parts[part] = n.parts[part][:0]
 	}
@@ -51,7 +51,7 @@ func (n *TableName) Read(source column.Value) {
 			continue
 		}
 		if len(n.parts[part]) == 0 {
-			n.places[part] = place{i, len(field.Name)}
+			n.positions[part] = position{i, len(field.Name)}
 			if field.Kind == schema.String {
 				n.parts[part] = append(n.parts[part], field.Bytes...)
 			}
@@ -67,8 +67,8 @@ func (n *TableName) IsRepeatedIn(source column.Value) bool {
 	if len(source) != n.nodes {
 		return false
 	}
-	for part := range n.places {
-		p := &n.places[part]
+	for part := range n.positions {
+		p := &n.positions[part]
 		if p.at > 0 && (len(source[p.at].Name) != p.nameLength || !bytes.Equal(source[p.at].Bytes, n.parts[part])) {
 			return false
 		}

@@ -18,7 +18,7 @@ var errCiphertext = errors.New("the schema says that it is encrypted, but its da
 type Decrypter struct {
 	Keys    *Keyring
 	Scratch *plan.Scratch
-	// Subjects are those that the producer may have used, the likeliest first.
+	// Subjects are the subjects that the producer may have used, the likeliest first.
 	Subjects []string
 }
 
@@ -102,7 +102,7 @@ func (d *Decrypter) decrypt(ctx context.Context, r *rule, ciphertext []byte) ([]
 	if err != nil {
 		return nil, err
 	}
-	// The plaintext is held beside the record, whose own bytes have paid for its later copies.
+	// The plaintext is held beside the record, whose own cost already covers the later copies.
 	if err := d.Scratch.Hold(2 * len(ciphertext)); err != nil {
 		return nil, err
 	}

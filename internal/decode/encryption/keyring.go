@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// The algorithms of data keys, as rules spell them.
+// The algorithms of data keys, as rules name them.
 const (
 	aes128GCM = "AES128_GCM"
 	aes256GCM = "AES256_GCM"
@@ -25,7 +25,7 @@ const (
 
 // KeyID names a data key in the registry.
 type KeyID struct {
-	// KeyName is that of the key that the data key is encrypted by.
+	// KeyName names the key that the data key is encrypted by.
 	KeyName, Subject, Algorithm string
 	Version                     int
 }
@@ -41,8 +41,8 @@ var ErrNoDataKey = errors.New("the schema registry does not have the data key")
 
 const (
 	maxDataKeys = 1024
-	// absenceLife is how long a data key stays unknown. That spares the registry a request for each record.
-	absenceLife = 2 * time.Second
+	// absenceTTL is how long a data key stays unknown. That avoids a request to the registry for each record.
+	absenceTTL = 2 * time.Second
 )
 
 // Keyring has the data keys of one table. It is safe for concurrent use.
@@ -87,7 +87,7 @@ func (k *Keyring) get(ctx context.Context, id KeyID) (cipher, error) {
 	k.mu.Lock()
 	key, known := k.keys[id]
 	k.mu.Unlock()
-	if key.decrypt != nil || known && time.Since(key.asked) < absenceLife {
+	if key.decrypt != nil || known && time.Since(key.asked) < absenceTTL {
 		return key.decrypt, nil
 	}
 	encrypted, err := k.store(ctx, id)

@@ -21,20 +21,20 @@ type Contract struct {
 	RuleSet  RuleSet
 }
 
-// Metadata is a schema's, as the registry spells it.
+// Metadata is a schema's metadata, as the registry returns it.
 type Metadata struct {
 	// Tags are by a pattern of fields' full names.
 	Tags       map[string][]string `json:"tags"`
 	Properties map[string]string   `json:"properties"`
 }
 
-// RuleSet is a schema's, as the registry spells it.
+// RuleSet is a schema's rule set, as the registry returns it.
 type RuleSet struct {
 	DomainRules   []ContractRule `json:"domainRules"`
 	EncodingRules []ContractRule `json:"encodingRules"`
 }
 
-// ContractRule is a rule of any type, as the registry spells it.
+// ContractRule is a rule of any type, as the registry returns it.
 type ContractRule struct {
 	Type     string            `json:"type"`
 	Mode     string            `json:"mode"`
@@ -43,7 +43,7 @@ type ContractRule struct {
 	Disabled bool              `json:"disabled"`
 }
 
-// Rules are those of one schema. They are safe for concurrent use.
+// Rules are the encryption rules of one schema. They are safe for concurrent use.
 type Rules struct {
 	fields, payload []*rule
 	patterns        []tagPattern
@@ -64,7 +64,7 @@ func (c *Contract) Rules() (_ *Rules, err error) {
 	return r, err
 }
 
-// rule is one that encrypts.
+// rule is a rule that encrypts.
 type rule struct {
 	// tags select its fields. With none it takes every string and all bytes.
 	tags               []string
@@ -79,7 +79,7 @@ type tagPattern struct {
 	tags  []string
 }
 
-// rules returns those of the type that a producer applies, in the order that undoes them.
+// rules returns the rules of the type that a producer applies, in the order that undoes them.
 func (c *Contract) rules(all []ContractRule, ruleType string) (found []*rule) {
 	for _, r := range slices.Backward(all) {
 		if r.Disabled || !strings.EqualFold(r.Type, ruleType) || !strings.HasPrefix(strings.ToUpper(r.Mode), "WRITE") {
@@ -95,7 +95,7 @@ func (c *Contract) rules(all []ContractRule, ruleType string) (found []*rule) {
 	return found
 }
 
-// wildcards are those of a pattern, after quoting. Only ** passes a dot.
+// wildcards turns the wildcards of a quoted pattern into a regular expression. Only ** matches a dot.
 var wildcards = strings.NewReplacer(`\*\*\.\*`, `.*`, `\*\*`, `.*`, `\*`, `[^.]*`, `\?`, `[^.]`)
 
 func (c *Contract) tagPatterns() (patterns []tagPattern, _ error) {

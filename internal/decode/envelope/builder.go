@@ -116,7 +116,7 @@ func (b *builder) source(o origin, metadata column.Value) column.Value {
 	return b.finish(start)
 }
 
-// millisOf returns a time in milliseconds since 1970, or 0 if v is none. A number may count seconds,
+// millisOf returns a time in milliseconds since 1970, or 0 if v is not a time. A number may count seconds,
 // milliseconds, microseconds or nanoseconds: for a change since 1973, its size says which.
 func millisOf(v column.Value) int64 {
 	switch {

@@ -25,13 +25,14 @@ var (
 
 func (c canal) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	isDDL := field(v, "isDdl")
-	if !hasText(v, "type") || !c.holds(v, isDDL, expected) {
+	if !hasText(v, "type") || !c.matches(v, isDDL, expected) {
 		return false, nil
 	}
 	e := Event{Envelope: Canal, Rebuilt: true, OldRow: OldRowWhole, SharesTopic: true}
-	folded := r.folded(text(v, "type"))
-	op, statement, known := canalType(folded)
-	e.Op, e.Snapshot = op, string(folded) == "init"
+	normalized := r.normalize(text(v, "type"))
+	op, statement, known := canalType(normalized)
+	e.Op = op
+	e.Snapshot = string(normalized) == "init"
 	if !known && !isTrue(isDDL) {
 		return true, errCanalType
 	}
@@ -46,7 +47,7 @@ func (c canal) read(r *Reader, v column.Value, expected bool) (bool, error) {
 		return true, r.add(e)
 	case e.Op == None, isTrue(isDDL):
 		// A temporary table may have the name of another.
-		if !bytes.Contains(r.folded(text(v, "sql")), []byte(" temporary ")) {
+		if !bytes.Contains(r.normalize(text(v, "sql")), []byte(" temporary ")) {
 			r.ddl = DDL{statement, Canal, e.Source}
 		}
 		return true, nil
@@ -57,8 +58,8 @@ func (c canal) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	}
 }
 
-// holds reports whether v, which has a type, is Canal's. isDDL is its field of that name, which Flink leaves out.
-func (canal) holds(v, isDDL column.Value, expected bool) bool {
+// matches reports whether v, which has a type, is Canal's. isDDL is its field of that name, which Flink leaves out.
+func (canal) matches(v, isDDL column.Value, expected bool) bool {
 	hasRows := is(field(v, "data"), schema.List)
 	switch {
 	case expected:
@@ -71,9 +72,9 @@ func (canal) holds(v, isDDL column.Value, expected bool) bool {
 	}
 }
 
-// canalType returns what an event of a folded type does. The op of a control event is None.
-func canalType(folded []byte) (op Op, statement Statement, known bool) {
-	switch string(folded) {
+// canalType returns what an event of a normalized type does. The op of a control event is None.
+func canalType(normalized []byte) (op Op, statement Statement, known bool) {
+	switch string(normalized) {
 	case "insert", "init":
 		op = Create
 	case "update":
@@ -114,7 +115,8 @@ func (c canal) addRows(r *Reader, v column.Value, e Event) error {
 		oldRows = nil
 	}
 	types := column.IndexOf(r.asStruct(field(v, "mysqlType")))
-	nextOld, isAlone := 1, len(rows) > 1 && len(rows.At(1)) == len(rows)-1
+	nextOld := 1
+	isAlone := len(rows) > 1 && len(rows.At(1)) == len(rows)-1
 	for element := range rows.Parts() {
 		row, err := c.typedRow(r, element, &types)
 		if err != nil {
@@ -176,7 +178,7 @@ func (canal) typedRow(r *Reader, v column.Value, types *column.Index) (column.Va
 			r.put(f[0].Name, f)
 			continue
 		}
-		n, err := r.mysqlValue(f[0].Bytes, declared[0].Bytes)
+		n, err := mysqlValue(r, f[0].Bytes, declared[0].Bytes)
 		if err != nil {
 			return nil, plan.In(f[0].Name, err)
 		}

@@ -21,7 +21,7 @@ var errManyRows = errors.New("a delete of a whole partition, or of a range of it
 var cellFields = []string{"value", "set", "deletion_ts"}
 
 // cellsOf returns the envelope whose cells the event's rows have, or "".
-func (r *Reader) cellsOf(e *Event, connector []byte) Name {
+func cellsOf(r *Reader, e *Event, connector []byte) Name {
 	row := e.row()
 	if !is(row, schema.Struct) {
 		return ""
@@ -30,7 +30,7 @@ func (r *Reader) cellsOf(e *Event, connector []byte) Name {
 	case string(connector) == "cassandra", string(connector) == "dse", r.Table.Setting == Cassandra:
 		return Cassandra
 	case string(connector) == "scylla" || r.Table.Setting == Scylla:
-		if r.hasScyllaCells(row) {
+		if hasScyllaCells(r, row) {
 			return Scylla
 		}
 		return ""
@@ -43,7 +43,7 @@ func (r *Reader) cellsOf(e *Event, connector []byte) Name {
 }
 
 // hasScyllaCells tells the connector's legacy format from its advanced one, which has no cells.
-func (r *Reader) hasScyllaCells(row column.Value) bool {
+func hasScyllaCells(r *Reader, row column.Value) bool {
 	onlyKey := Of(r.Decoding) == Scylla && len(r.KeyFields) <= 1+maxKeyColumns
 	for f := range row.Parts() {
 		if isScyllaCell(f) {
@@ -82,12 +82,13 @@ func hasOnlySetCells(row column.Value) (found bool) {
 	return found
 }
 
-// unwrapCells makes an event of cells one of columns. isInsert says that it has Cassandra's own op for that.
-func (r *Reader) unwrapCells(e *Event, name Name, isInsert bool) error {
+// unwrapCells replaces each cell in the event's rows by its value. isInsert says that it has Cassandra's own op for
+// that.
+func unwrapCells(r *Reader, e *Event, name Name, isInsert bool) error {
 	if isInsert {
 		e.Op = Create
 	}
-	if name != YugabyteDB && r.coversManyRows(e) {
+	if name != YugabyteDB && coversManyRows(r, e) {
 		return errManyRows
 	}
 	if e.Op == Delete && e.Before == nil {
@@ -101,7 +102,9 @@ func (r *Reader) unwrapCells(e *Event, name Name, isInsert bool) error {
 		}
 	}
 	// In CQL an insert, too, keeps the columns that it does not name.
-	e.Envelope, e.Rebuilt, e.Partial = name, true, e.Op == Update || e.Op == Create && name != YugabyteDB
+	e.Envelope = name
+	e.Rebuilt = true
+	e.Partial = e.Op == Update || e.Op == Create && name != YugabyteDB
 	if name != YugabyteDB {
 		e.Source = r.source(origin{
 			db:     firstText(e.Source, "keyspace", "keyspace_name", "db"),
@@ -122,7 +125,7 @@ func firstText(v column.Value, names ...string) []byte {
 }
 
 // coversManyRows reports whether the event deletes a range, or a partition that has clustering columns.
-func (r *Reader) coversManyRows(e *Event) bool {
+func coversManyRows(r *Reader, e *Event) bool {
 	if field(e.After, "_range_start") != nil || field(e.After, "_range_end") != nil {
 		return true
 	}

@@ -27,7 +27,7 @@ func (cloudEvents) read(r *Reader, v column.Value, expected bool) (bool, error) 
 	if !isOfDebezium || v.Field("data") == nil {
 		return false, nil
 	}
-	data, err := r.cloudEventData(v.Field("data"))
+	data, err := cloudEventData(r, v.Field("data"))
 	if err != nil && (expected || bytes.HasSuffix(text(v, "datacontenttype"), []byte("avro"))) {
 		return true, err
 	}
@@ -38,7 +38,7 @@ func (cloudEvents) read(r *Reader, v column.Value, expected bool) (bool, error) 
 	if f.hasForeign && !expected {
 		return false, nil
 	}
-	f.source = r.cloudEventSource(v)
+	f.source = cloudEventSource(r, v)
 	knowsOp := is(op, schema.String)
 	switch {
 	case knowsOp && string(op[0].Bytes) == "m":
@@ -50,7 +50,7 @@ func (cloudEvents) read(r *Reader, v column.Value, expected bool) (bool, error) 
 	default:
 		f.op = impliedOp(&f)
 	}
-	found, err := r.addDebezium(&f, CloudEvents)
+	found, err := addDebezium(r, &f, CloudEvents)
 	if !found {
 		return true, errCloudEventData
 	}
@@ -78,27 +78,27 @@ func impliedOp(f *debeziumFields) column.Value {
 
 // cloudEventData returns the struct of before and after. By default it comes in Connect's wrapper,
 // whose schema gives the columns their types.
-func (r *Reader) cloudEventData(data column.Value) (_ column.Value, err error) {
-	var spelled []byte
+func cloudEventData(r *Reader, data column.Value) (_ column.Value, err error) {
+	var encoded []byte
 	switch {
 	case is(data, schema.Null):
 		return r.finish(r.open()), nil
 	case is(data, schema.String):
-		spelled = data[0].Bytes
+		encoded = data[0].Bytes
 	case field(data, "payload") != nil:
-		spelled = r.Scratch.Keep(json.Write(r.Scratch.Bytes, data))
+		encoded = r.Scratch.Keep(json.Write(r.Scratch.Bytes, data))
 	case is(data, schema.Struct):
 		return data, nil
 	}
-	if start := json.Start(spelled); start == len(spelled) || spelled[start] != '{' {
+	if start := json.Start(encoded); start == len(encoded) || encoded[start] != '{' {
 		return nil, errCloudEventData
 	}
 	start := len(r.nodes)
-	p, payload := r.Table.Wrappers.Unwrap(spelled, &r.Scratch.Meter)
+	p, payload := r.Table.Wrappers.Unwrap(encoded, &r.Scratch.Meter)
 	if p != nil {
 		r.nodes, err = p.Append(r.nodes, payload, r.Scratch)
 	} else {
-		r.nodes, err = json.Append(r.nodes, spelled, r.Scratch)
+		r.nodes, err = json.Append(r.nodes, encoded, r.Scratch)
 	}
 	if err != nil {
 		return nil, plan.In(data[0].Name, err)
@@ -110,9 +110,9 @@ func (r *Reader) cloudEventData(data column.Value) (_ column.Value, err error) {
 	return data, nil
 }
 
-// cloudEventSource returns the source that the event's attributes spell. They have lost the underscores
-// in their names, and hold the larger numbers as text.
-func (r *Reader) cloudEventSource(v column.Value) column.Value {
+// cloudEventSource returns the source that the event's attributes describe. They have lost the underscores in their
+// names, and hold the larger numbers as text.
+func cloudEventSource(r *Reader, v column.Value) column.Value {
 	start := r.open()
 	for f := range v.Parts() {
 		name, ok := bytes.CutPrefix(f[0].Name, []byte(attributePrefix))

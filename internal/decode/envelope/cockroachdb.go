@@ -98,7 +98,8 @@ func (cockroachDB) isMessage(r *Reader, v column.Value, expected bool) bool {
 	return false
 }
 
-// addMessage adds the message's event. isAlone says that it has its record, and so that record's key, to itself.
+// addMessage adds the message's event. isAlone says that it is the only message of its record, so that the record's
+// key is its key.
 func (c cockroachDB) addMessage(r *Reader, v column.Value, isAlone bool) error {
 	e := Event{
 		Envelope: CockroachDB, After: field(v, "after"), Before: structField(v, "before"), OldRow: OldRowWhole,
@@ -129,7 +130,8 @@ func (c cockroachDB) addMessage(r *Reader, v column.Value, isAlone bool) error {
 	if source == nil {
 		source = v // for updated and mvcc_timestamp
 	}
-	e.Source, e.SharesTopic = r.source(o, source), o.table != nil
+	e.Source = r.source(o, source)
+	e.SharesTopic = o.table != nil
 	return c.addKeyed(r, e, field(v, "key"), isAlone)
 }
 
@@ -153,7 +155,7 @@ func (c cockroachDB) addKeyed(r *Reader, e Event, key column.Value, isAlone bool
 	case is(key, schema.List):
 		e.Key = c.namedKey(r, &e, key)
 		if e.Key == nil {
-			e.Identity, e.IsRecordKey = r.arrayIdentity(key), ofRecord != nil
+			e.Identity, e.IsRecordKey = arrayIdentity(r, key), ofRecord != nil
 		}
 	case !isAlone || r.KeyText == nil:
 		return r.addUnkeyed(e, errCockroachUnkeyed)
@@ -177,7 +179,7 @@ func (cockroachDB) namedKey(r *Reader, e *Event, array column.Value) column.Valu
 	start := r.open()
 	for element := range array.Parts() {
 		for f := range named.Parts() {
-			if r.same(f, element) && !r.isPut(start, f) {
+			if r.haveSameText(f, element) && !r.hasField(start, f) {
 				r.put(f[0].Name, f)
 				break
 			}
@@ -199,13 +201,13 @@ func (r *Reader) keyArray() column.Value {
 	r.Scratch.LenientJSON = false
 	defer func() { r.Scratch.LenientJSON = lenient }()
 	// The record's key may be overwritten by the row's while the array is in use.
-	return r.parsed(column.Value{column.Text(r.Scratch.Keep(append(r.Scratch.Bytes, r.KeyText...)))})
+	return r.parseIfText(column.Value{column.Text(r.Scratch.Keep(append(r.Scratch.Bytes, r.KeyText...)))})
 }
 
 // arrayIdentity returns the Identity of a row whose key is the array.
-func (r *Reader) arrayIdentity(array column.Value) column.Value {
-	r.spelling = AppendArrayKey(r.spelling[:0], array)
-	return r.textIdentity(r.spelling)
+func arrayIdentity(r *Reader, array column.Value) column.Value {
+	r.textBuffer = AppendArrayKey(r.textBuffer[:0], array)
+	return r.textIdentity(r.textBuffer)
 }
 
 // AppendArrayKey appends the canonical key of a CockroachDB row whose key is the array. That is the
@@ -228,7 +230,7 @@ func (cockroachDB) readKey(r *Reader, e *Event) bool {
 	}
 	e.Key = r.keyOfList(array)
 	if e.Key == nil {
-		e.Identity = r.arrayIdentity(array)
+		e.Identity = arrayIdentity(r, array)
 	}
 	return true
 }

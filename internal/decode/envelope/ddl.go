@@ -24,7 +24,7 @@ const (
 type DDL struct {
 	Statement Statement
 	Envelope  Name
-	// Source names the table, as that of an Event does.
+	// Source names the table, as in an Event.
 	Source column.Value
 }
 

@@ -30,7 +30,7 @@ type debeziumFields struct {
 	nanos int64
 }
 
-// inNanos returns a count of the unit in nanoseconds, or 0 if n is no count.
+// inNanos returns a count of the unit in nanoseconds, or 0 if n is not an integer.
 func inNanos(n *column.Node, unit time.Duration) int64 {
 	if n.Kind != schema.Long {
 		return 0
@@ -76,12 +76,12 @@ func (debezium) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	hasOp := is(f.op, schema.String)
 	isNamed := expected && r.Table.Setting != "" && f.deleted == nil && (f.hasRows || !f.hasForeign)
 	switch {
-	case !r.firstRules && f.deleted == nil && f.before == nil && f.after == nil && r.isDebeziumControl(v, &f, expected):
-		return true, r.readTiCDCDDL(&f)
+	case !r.legacyRules && f.deleted == nil && f.before == nil && f.after == nil && isDebeziumControl(r, v, &f, expected):
+		return true, readTiCDCDDL(r, &f)
 	case hasOp && (isNamed || isSource(f.source, f.hasForeign)):
-		return r.addDebezium(&f, Debezium)
+		return addDebezium(r, &f, Debezium)
 	case f.deleted != nil:
-		return r.addFlattened(v, &f)
+		return addFlattened(r, v, &f)
 	}
 	if hasOp && f.hasRows && !f.hasForeign && f.source == nil && opOf(f.op[0].Bytes) != None {
 		r.unread = Debezium // Flink writes no source, and then only the setting can tell.
@@ -90,10 +90,10 @@ func (debezium) read(r *Reader, v column.Value, expected bool) (bool, error) {
 }
 
 // addDebezium adds the event that an envelope is, and reports whether it is one.
-func (r *Reader) addDebezium(f *debeziumFields, name Name) (bool, error) {
+func addDebezium(r *Reader, f *debeziumFields, name Name) (bool, error) {
 	op := f.op[0].Bytes
-	if !r.firstRules {
-		op = r.folded(op)
+	if !r.legacyRules {
+		op = r.normalize(op)
 	}
 	e := Event{
 		Envelope: name, Debezium: true, Op: opOf(op), Snapshot: string(op) == "r", ProcessedNanos: f.nanos,
@@ -113,14 +113,14 @@ func (r *Reader) addDebezium(f *debeziumFields, name Name) (bool, error) {
 	if e.Op == None && (!f.hasRows || string(op) == "m") {
 		return false, nil // such as a logical decoding message, which has a topic of its own
 	}
-	if cells := r.cellsOf(&e, connector); cells != "" && r.firstRules {
+	if cells := cellsOf(r, &e, connector); cells != "" && r.legacyRules {
 		r.unread = cells
 	} else if cells != "" {
-		if err := r.unwrapCells(&e, cells, string(op) == "i"); err != nil {
+		if err := unwrapCells(r, &e, cells, string(op) == "i"); err != nil {
 			return true, err
 		}
 	}
-	if !r.firstRules && string(connector) == ticdcConnector {
+	if !r.legacyRules && string(connector) == ticdcConnector {
 		e.Envelope, e.OldRow, e.SharesTopic = TiCDC, OldRowWhole, true
 	}
 	switch {
@@ -150,9 +150,9 @@ func opOf(op []byte) Op {
 	}
 }
 
-// isSource reports whether v is the block that every connector describes its
-// source with. Transforms may add fields to an envelope, but such an envelope
-// looks more like a user's record, and so needs more of the block's marks.
+// isSource reports whether v is the block that every connector describes its source with. Transforms may add fields
+// to an envelope, but such an envelope looks more like a user's record, and so needs more of the block's usual
+// fields.
 func isSource(v column.Value, hasForeign bool) bool {
 	if !is(v, schema.Struct) {
 		return false
@@ -179,7 +179,7 @@ var (
 
 // isDebeziumControl reports whether v, which has no rows, is a control event among change events.
 // In the topics that Debezium keeps for them, such events are the table's rows.
-func (r *Reader) isDebeziumControl(v column.Value, f *debeziumFields, expected bool) bool {
+func isDebeziumControl(r *Reader, v column.Value, f *debeziumFields, expected bool) bool {
 	switch {
 	case f.ddl != nil && f.op == nil:
 		// The topic of schema changes has the connector's own name.
@@ -198,7 +198,7 @@ func (r *Reader) isDebeziumControl(v column.Value, f *debeziumFields, expected b
 }
 
 // addFlattened adds what ExtractNewRecordState leaves of an event in rewrite mode, and reports whether v is that.
-func (r *Reader) addFlattened(v column.Value, f *debeziumFields) (bool, error) {
+func addFlattened(r *Reader, v column.Value, f *debeziumFields) (bool, error) {
 	e := Event{Envelope: Debezium, Debezium: true, Flat: true}
 	switch flag := &f.deleted[0]; {
 	case isFlag(flag, "true", 1):

@@ -19,7 +19,7 @@ var (
 	errDMSUnkeyed = errors.New("the AWS DMS event names no primary key, and its partition-key-type is not primary-key")
 )
 
-// dmsStatements has the operations of control records, folded.
+// dmsStatements has the operations of control records, normalized.
 var dmsStatements = map[string]Statement{"createtable": CreateTable, "droptable": DropTable}
 
 func (d dms) read(r *Reader, v column.Value, expected bool) (bool, error) {
@@ -36,9 +36,9 @@ func (d dms) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	if o.millis == 0 {
 		o.millis = millisOf(field(metadata, "timestamp"))
 	}
-	isControl := string(r.folded(text(metadata, "record-type"))) == "control"
+	isControl := string(r.normalize(text(metadata, "record-type"))) == "control"
 	e := Event{Envelope: DMS, RowPath: "data", OldRow: OldRowSome, SharesTopic: true, Source: r.source(o, metadata)}
-	switch op := string(r.folded(text(metadata, "operation"))); {
+	switch op := string(r.normalize(text(metadata, "operation"))); {
 	case r.isShadowTable(o.table):
 		return true, r.skipShadow(o.table)
 	case isControl && op == "truncatetable" && len(o.table) > 0:
@@ -82,14 +82,14 @@ func (dms) beforeImage(v column.Value) column.Value {
 func (dms) addKeyed(r *Reader, e Event, keyType []byte, o origin) error {
 	values := r.keyText()
 	// PartitionIncludeSchemaTable puts the table's name before the key's values.
-	r.spelling = append(append(append(append(r.spelling[:0], o.schema...), '.'), o.table...), '.')
-	isTableName := bytes.Equal(values, r.spelling[:len(r.spelling)-1])
-	values = bytes.TrimPrefix(values, r.spelling)
-	isPrimaryKey := string(r.folded(keyType)) == "primarykey"
+	r.textBuffer = append(append(append(append(r.textBuffer[:0], o.schema...), '.'), o.table...), '.')
+	isTableName := bytes.Equal(values, r.textBuffer[:len(r.textBuffer)-1])
+	values = bytes.TrimPrefix(values, r.textBuffer)
+	isPrimaryKey := string(r.normalize(keyType)) == "primarykey"
 	switch {
 	case r.KeyFields != nil && (isPrimaryKey || keyType == nil):
 		return r.addByRecordKey(e, '.', errDMSUnkeyed)
-	case isPrimaryKey && len(values) > 0 && !isTableName, keyType == nil && r.spelledBy(values, '.', e.row()) != nil:
+	case isPrimaryKey && len(values) > 0 && !isTableName, keyType == nil && r.columnsJoinedAs(values, '.', e.row()) != nil:
 		return r.addByText(e, values, '.')
 	default:
 		return r.addUnkeyed(e, errDMSUnkeyed)

@@ -55,14 +55,14 @@ func (d dynamoDB) read(r *Reader, v column.Value, expected bool) (bool, error) {
 }
 
 func (dynamoDB) isRecord(v column.Value) bool {
-	keys := foldedField(field(v, "dynamodb"), keysName)
+	keys := fieldInAnyCase(field(v, "dynamodb"), keysName)
 	isAttribute := func(n column.Node) bool { return n.Kind == schema.Struct }
 	return hasText(v, "eventName") && keys != nil && !is(keys, schema.List) && slices.ContainsFunc(keys[1:], isAttribute)
 }
 
 func (d dynamoDB) addRecord(r *Reader, v column.Value) (err error) {
 	e := Event{Envelope: DynamoDB, Rebuilt: true, OldRow: OldRowWhole, SharesTopic: true}
-	switch string(r.folded(text(v, "eventName"))) {
+	switch string(r.normalize(text(v, "eventName"))) {
 	case "insert":
 		e.Op = Create
 	case "modify":
@@ -73,22 +73,22 @@ func (d dynamoDB) addRecord(r *Reader, v column.Value) (err error) {
 		return errDynamoName
 	}
 	change := field(v, "dynamodb")
-	e.Key, err = d.item(r, foldedField(change, keysName))
+	e.Key, err = d.item(r, fieldInAnyCase(change, keysName))
 	if err != nil {
 		return err
 	}
-	e.Before, err = d.item(r, foldedField(change, oldImageName))
+	e.Before, err = d.item(r, fieldInAnyCase(change, oldImageName))
 	if err != nil {
 		return err
 	}
-	e.After, err = d.item(r, foldedField(change, newImageName))
+	e.After, err = d.item(r, fieldInAnyCase(change, newImageName))
 	if err != nil {
 		return err
 	}
 	if e.After == nil && e.Op != Delete {
 		return errDynamoImage
 	}
-	o := origin{table: text(v, "tableName"), millis: millisOf(foldedField(change, timeName))}
+	o := origin{table: text(v, "tableName"), millis: millisOf(fieldInAnyCase(change, timeName))}
 	if _, rest, ok := bytes.Cut(text(v, "eventSourceARN"), []byte(":table/")); ok && o.table == nil {
 		o.table, _, _ = bytes.Cut(rest, []byte("/"))
 	}
@@ -138,7 +138,7 @@ func (d dynamoDB) putAttribute(r *Reader, name []byte, attribute column.Value) e
 	if v == nil {
 		return errAttribute
 	}
-	switch tag := string(r.folded(v[0].Name)); {
+	switch tag := string(r.normalize(v[0].Name)); {
 	case tag == "null":
 		r.putLeaf(name, column.Node{})
 		return nil

@@ -1,5 +1,10 @@
-// Package envelope reads the change events that CDC tools wrap their rows in, as docs/envelopes.md
-// describes. It works on decoded values, whatever format they came in. Each producer has a file.
+// Package envelope reads the change events that CDC tools wrap their rows in, as docs/envelopes.md describes. It
+// works on decoded values, whatever format they came in.
+//
+// Each CDC tool, or producer, has a file. dms.go is a short one to start from. To add one, write a type that
+// implements producer, and also keyedProducer if its tombstones have keys of a form of their own. In producers.go,
+// give it a bit, its position in producers, and the field names that suggest it in markers. Then add its Name to
+// envelopes, below.
 package envelope
 
 import (
@@ -18,7 +23,7 @@ type producer interface {
 	read(r *Reader, v column.Value, expected bool) (found bool, err error)
 }
 
-// Name is an envelope as a table's choice stores it.
+// Name is an envelope as a table's decode settings store it.
 type Name string
 
 // The envelopes.
@@ -42,10 +47,10 @@ const (
 type envelope struct {
 	name  Name
 	title string
-	// aliases are the other spellings of the setting, without their punctuation.
+	// aliases are the other values that the setting accepts for it, without their punctuation.
 	aliases []string
 	// producers read the values that the envelope's name allows.
-	producers marks
+	producers producerSet
 	// columns has, for each form of the envelope, the dotted paths by which a table shows that it has
 	// stored such values as they came.
 	columns [][]string
@@ -84,7 +89,7 @@ func (n Name) envelope() *envelope {
 	return &envelope{name: n, title: string(n)}
 }
 
-// Title returns the name as a sentence has it: "Maxwell", in "Maxwell events".
+// Title returns the name as it is written in a message: "Maxwell", in "Maxwell events".
 func (n Name) Title() string { return n.envelope().title }
 
 // UsesDebezium reports whether the envelope's events come from a connector that is built on Debezium.

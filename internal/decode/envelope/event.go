@@ -14,7 +14,7 @@ const (
 	Truncate
 )
 
-// OldRow says how far an event's Before can be believed.
+// OldRow says how much of an event's Before can be trusted.
 type OldRow uint8
 
 // The kinds of old rows.
@@ -28,19 +28,19 @@ const (
 // the Reader, and so last until the next record is read.
 type Event struct {
 	Op Op
-	// Envelope is the one that the event came in.
+	// Envelope is the envelope that the event came in.
 	Envelope Name
-	// Debezium is set if that is Debezium's own or is made from it, and so spells values as Debezium does.
+	// Debezium is set if that is Debezium's own or is made from it, and so encodes values as Debezium does.
 	Debezium bool
 	// Before and After are the row as it was and as it is. Each is a struct, or nil if the event has none.
 	Before, After column.Value
-	// OldRow says how far Before can be believed, if there is one.
+	// OldRow says how much of Before can be trusted, if there is one.
 	OldRow OldRow
 	// Key is the struct of the columns that identify the row within its source table, or nil if the
 	// record's key does that.
 	Key column.Value
-	// Identity, if it is not nil, is what the key is compared by in place of Key or the record's key.
-	// IsRecordKey is set if it is only another spelling of some record's key.
+	// Identity, if it is not nil, is what the key is compared by in place of Key or the record's key. IsRecordKey
+	// is set if it is only another form of some record's key.
 	Identity    column.Value
 	IsRecordKey bool
 	// Unkeyed says why nothing identifies the row, if neither Key nor the record's key does.
@@ -68,7 +68,7 @@ type Event struct {
 	Mongo bool
 	// Snapshot is set if the row was read by a snapshot, and not inserted.
 	Snapshot bool
-	// UnknownOp is set on a create that may as well be an update.
+	// UnknownOp is set on a create that could also be an update.
 	UnknownOp bool
 }
 

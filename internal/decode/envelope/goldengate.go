@@ -27,11 +27,11 @@ var (
 
 func (g goldenGate) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	isOperation := v.Field("before") != nil || v.Field("after") != nil
-	if !hasText(v, "op_type") || !g.holds(v, isOperation, expected) {
+	if !hasText(v, "op_type") || !g.matches(v, isOperation, expected) {
 		return false, nil
 	}
 	e := Event{Envelope: GoldenGate, OldRow: OldRowSome, SharesTopic: true, RowPath: "after"}
-	switch string(r.folded(text(v, "op_type"))) {
+	switch string(r.normalize(text(v, "op_type"))) {
 	case "i", "insert":
 		e.Op = Create
 	case "u", "update":
@@ -47,7 +47,8 @@ func (g goldenGate) read(r *Reader, v column.Value, expected bool) (bool, error)
 	if isOperation {
 		e.Before, e.After = g.image(r, field(v, "before"), &e), g.image(r, field(v, "after"), &e)
 	} else {
-		metadata, e.After, e.Rebuilt = g.part(r, v, true), g.part(r, v, false), true
+		metadata, e.After = g.part(r, v, true), g.part(r, v, false)
+		e.Rebuilt = true
 	}
 	e.Source = r.source(g.origin(v), metadata)
 	if e.Op == Delete && !isOperation {
@@ -74,7 +75,7 @@ func (g goldenGate) read(r *Reader, v column.Value, expected bool) (bool, error)
 	return true, r.addByRecordKey(e, '_', errGoldenGateUnkeyed)
 }
 
-func (goldenGate) holds(v column.Value, isOperation, expected bool) bool {
+func (goldenGate) matches(v column.Value, isOperation, expected bool) bool {
 	count := 0
 	for _, name := range [...]string{"op_ts", "current_ts", "pos", "primary_keys"} {
 		if field(v, name) != nil {
@@ -99,7 +100,7 @@ func (goldenGate) origin(v column.Value) origin {
 	return o
 }
 
-// part returns the struct of a row's metadata, or else that of its columns.
+// part returns the struct of a row's metadata fields if metadata is set, and otherwise the struct of its columns.
 func (goldenGate) part(r *Reader, v column.Value, metadata bool) column.Value {
 	start := r.open()
 	for f := range v.Parts() {

@@ -10,8 +10,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// This file finds what identifies the row of an event. That is the columns which the event names,
-// or else the record's key if the row bears it out, or else the columns that the setting key names.
+// This file finds what identifies the row of an event. That is the columns which the event names, or else the
+// record's key if it matches the row's values, or else the columns that the setting key names.
 
 // maxKeyColumns is twice what any of the sources allows in a primary key.
 const maxKeyColumns = 64
@@ -32,7 +32,7 @@ func (r *Reader) keyOfNames(names, row column.Value) (column.Value, error) {
 	}
 	start := r.open()
 	for name := range names.Parts() {
-		v := foldedField(row, name[0].Bytes)
+		v := fieldInAnyCase(row, name[0].Bytes)
 		if v == nil || v[0].Kind.Nested() {
 			return nil, plan.In(name[0].Bytes, errKeyAbsent)
 		}
@@ -72,7 +72,7 @@ func (r *Reader) addUnkeyed(e Event, cause error) error {
 // is made of the row's values, as fields or as text in which separator joins them.
 func (r *Reader) addByRecordKey(e Event, separator byte, cause error) error {
 	if r.KeyFields == nil {
-		if key := r.keyText(); r.spelledBy(key, separator, e.row()) != nil {
+		if key := r.keyText(); r.columnsJoinedAs(key, separator, e.row()) != nil {
 			return r.addByText(e, key, separator)
 		}
 		return r.addUnkeyed(e, cause)
@@ -81,7 +81,7 @@ func (r *Reader) addByRecordKey(e Event, separator byte, cause error) error {
 		return r.addUnkeyed(e, cause)
 	}
 	for f := range r.KeyFields.Parts() {
-		if v := field(e.row(), string(f[0].Name)); v == nil || !r.same(v, f) {
+		if v := field(e.row(), string(f[0].Name)); v == nil || !r.haveSameText(v, f) {
 			return r.addUnkeyed(e, cause)
 		}
 	}
@@ -92,7 +92,7 @@ func (r *Reader) addByRecordKey(e Event, separator byte, cause error) error {
 // key's text, in which separator joins the values of its columns.
 func (r *Reader) addByText(e Event, values []byte, separator byte) error {
 	if key := r.keyOfSetting(e.row()); key != nil {
-		if spelled := r.spelledBy(values, separator, key); len(spelled) == len(key) {
+		if encoded := r.columnsJoinedAs(values, separator, key); len(encoded) == len(key) {
 			e.Key = key // The setting names the primary key, so no other old values matter.
 			return r.add(e)
 		}
@@ -100,24 +100,25 @@ func (r *Reader) addByText(e Event, values []byte, separator byte) error {
 	if e.Op != Update || e.Before == nil {
 		return r.add(e)
 	}
-	key, old := r.spelledBy(values, separator, e.After), r.overlay(e.After, e.Before)
+	key, old := r.columnsJoinedAs(values, separator, e.After), r.overlay(e.After, e.Before)
 	// The decoder itself follows a key that is the value of one column.
 	isOneValue := len(key) == 2 && len(values) == len(r.keyText())
-	if key == nil || isOneValue || r.spelledBy(values, separator, old) != nil {
+	if key == nil || isOneValue || r.columnsJoinedAs(values, separator, old) != nil {
 		return r.add(e)
 	}
 	// The row has moved from another key. A partial row cannot be completed from there.
-	if e.Partial || r.hasTwin(key, e.After) {
+	if e.Partial || r.hasDuplicateValue(key, e.After) {
 		return r.addUnkeyed(e, errKeyMoved)
 	}
 	at := bytes.LastIndex(r.KeyText, values)
-	r.spelling = append(r.spelling[:0], r.KeyText[:at]...)
+	r.textBuffer = append(r.textBuffer[:0], r.KeyText[:at]...)
 	for f := range key.Parts() {
-		r.spelling = append(appendSpelling(r.spelling, old.Field(string(f[0].Name))), separator)
+		r.textBuffer = append(appendOriginalText(r.textBuffer, old.Field(string(f[0].Name))), separator)
 	}
-	r.spelling = append(r.spelling[:len(r.spelling)-1], r.KeyText[at+len(values):]...)
+	r.textBuffer = append(r.textBuffer[:len(r.textBuffer)-1], r.KeyText[at+len(values):]...)
 	removal := e
-	removal.Op, removal.Before, removal.After, removal.Identity = Delete, old, nil, r.textIdentity(r.spelling)
+	removal.Op, removal.Before, removal.After = Delete, old, nil
+	removal.Identity = r.textIdentity(r.textBuffer)
 	removal.IsRecordKey = true
 	e.Op, e.Before = Create, nil
 	r.events = append(r.events, removal)
@@ -133,9 +134,9 @@ func (r *Reader) textIdentity(key []byte) column.Value {
 	return r.finish(len(r.nodes) - 1)
 }
 
-// spelledBy returns the struct of the row's columns whose values, joined by separator, are the text.
+// columnsJoinedAs returns the struct of the row's columns whose values, joined by separator, are the text.
 // It returns nil if there are none.
-func (r *Reader) spelledBy(text []byte, separator byte, row column.Value) column.Value {
+func (r *Reader) columnsJoinedAs(text []byte, separator byte, row column.Value) column.Value {
 	if len(text) == 0 || row == nil {
 		return nil
 	}
@@ -147,9 +148,9 @@ func (r *Reader) spelledBy(text []byte, separator byte, row column.Value) column
 			if f[0].Kind.Nested() || f[0].Kind == schema.Null || len(f[0].Bytes) > len(text) {
 				continue
 			}
-			r.word = appendSpelling(r.word[:0], f)
+			r.word = appendOriginalText(r.word[:0], f)
 			rest, ok := bytes.CutPrefix(text, r.word)
-			isLonger := len(r.word) > length || len(r.word) == length && longest != nil && r.isPut(start, longest)
+			isLonger := len(r.word) > length || len(r.word) == length && longest != nil && r.hasField(start, longest)
 			if ok && isLonger && (len(rest) == 0 || rest[0] == separator) {
 				longest, length = f, len(r.word)
 			}
@@ -167,8 +168,8 @@ func (r *Reader) spelledBy(text []byte, separator byte, row column.Value) column
 	return nil
 }
 
-// isPut reports whether the open struct at start, whose fields are not nested, has one of v's name.
-func (b *builder) isPut(start int, v column.Value) bool {
+// hasField reports whether the open struct at start, whose fields are not nested, has one of v's name.
+func (b *builder) hasField(start int, v column.Value) bool {
 	for i := start + 1; i < len(b.nodes); i++ {
 		if bytes.Equal(b.nodes[i].Name, v[0].Name) {
 			return true
@@ -177,11 +178,11 @@ func (b *builder) isPut(start int, v column.Value) bool {
 	return false
 }
 
-// hasTwin reports whether another column of the row has the same value as one of the key's.
-func (r *Reader) hasTwin(key, row column.Value) bool {
+// hasDuplicateValue reports whether another column of the row has the same value as one of the key's.
+func (r *Reader) hasDuplicateValue(key, row column.Value) bool {
 	for k := range key.Parts() {
 		for f := range row.Parts() {
-			if !bytes.Equal(f[0].Name, k[0].Name) && r.same(f, k) {
+			if !bytes.Equal(f[0].Name, k[0].Name) && r.haveSameText(f, k) {
 				return true
 			}
 		}
@@ -189,8 +190,8 @@ func (r *Reader) hasTwin(key, row column.Value) bool {
 	return false
 }
 
-// same reports whether two values that are not nested have the same text.
-func (r *Reader) same(a, b column.Value) bool {
+// haveSameText reports whether two values that are not nested have the same text.
+func (r *Reader) haveSameText(a, b column.Value) bool {
 	if a[0].Kind.Nested() || b[0].Kind.Nested() {
 		return false
 	}
@@ -200,8 +201,8 @@ func (r *Reader) same(a, b column.Value) bool {
 	return bytes.Equal(r.word[:split], r.word[split:])
 }
 
-// appendSpelling appends a value's text, and a number as its record wrote it.
-func appendSpelling(dst []byte, v column.Value) []byte {
+// appendOriginalText appends a value's text, and a number as its record wrote it.
+func appendOriginalText(dst []byte, v column.Value) []byte {
 	if v[0].Kind == schema.Double && len(v[0].Bytes) > 0 {
 		return append(dst, v[0].Bytes...)
 	}

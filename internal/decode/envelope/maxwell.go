@@ -32,7 +32,7 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	}
 	e := Event{Envelope: Maxwell, RowPath: "data", OldRow: OldRowWhole, SharesTopic: true}
 	body, known, statement := "data", true, OtherStatement
-	switch string(r.folded(text(v, "type"))) {
+	switch string(r.normalize(text(v, "type"))) {
 	case "insert":
 		e.Op = Create
 	case "bootstrapinsert":
@@ -55,14 +55,14 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	default:
 		known = false
 	}
-	if !m.holds(r, v, body, known, expected) {
+	if !m.matches(r, v, body, known, expected) {
 		return false, nil
 	}
 	o := origin{db: text(v, "database"), table: text(v, "table"), millis: millisOf(field(v, "ts"))}
 	if altered := field(v, "def"); statement == AlterTable && hasText(altered, "table") {
 		o.db, o.table = text(altered, "database"), text(altered, "table") // its name after a rename
 	}
-	// Maxwell steers itself through these tables.
+	// These are Maxwell's own control tables.
 	isOwn := string(o.db) == "maxwell" && (string(o.table) == "bootstrap" || string(o.table) == "heartbeats")
 	switch {
 	case !known:
@@ -79,9 +79,9 @@ func (m maxwell) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	return true, m.addRow(r, v, e)
 }
 
-// holds reports whether v is Maxwell's. body is a field that events of its type have, and known says
-// whether that type is one of Maxwell's.
-func (m maxwell) holds(r *Reader, v column.Value, body string, known, expected bool) bool {
+// matches reports whether v is Maxwell's. body is a field that events of its type have, and known says whether that
+// type is one of Maxwell's.
+func (m maxwell) matches(r *Reader, v column.Value, body string, known, expected bool) bool {
 	hasBody := field(v, body) != nil || field(v, "encrypted") != nil
 	if expected {
 		return hasBody && (known || hasText(v, "database")) || known && hasText(v, "database")

@@ -16,12 +16,12 @@ import (
 // throughout, or with output.format.value=schema a struct that has each document as a string of that.
 type mongoDB struct{}
 
-const fullDocumentWayOut = "set the connector's change.stream.full.document to updateLookup"
+const fullDocumentAdvice = "set the connector's change.stream.full.document to updateLookup"
 
-// FullDocumentWayOut says how to make the connector of a MongoDB event send whole documents.
-func (e *Event) FullDocumentWayOut() string {
+// FullDocumentAdvice says how to make the connector of a MongoDB event send whole documents.
+func (e *Event) FullDocumentAdvice() string {
 	if e.Envelope == MongoDB {
-		return fullDocumentWayOut
+		return fullDocumentAdvice
 	}
 	return "set the connector's capture.mode to change_streams_update_full"
 }
@@ -33,7 +33,7 @@ var (
 	errMongoDocument = errors.New(`field "fullDocument": a MongoDB insert or replace must have the new document, ` +
 		"and an update that or an updateDescription")
 	errDottedName = errors.New(`field "updateDescription": the update is to a field with a dot in its name; ` +
-		fullDocumentWayOut)
+		fullDocumentAdvice)
 )
 
 var idName = []byte("_id")
@@ -51,9 +51,10 @@ func (m mongoDB) read(r *Reader, v column.Value, expected bool) (bool, error) {
 	}
 	e := Event{Envelope: MongoDB, Mongo: true, Rebuilt: true, OldRow: OldRowWhole, SharesTopic: true}
 	needsDocument := false
-	switch string(r.folded(text(v, "operationType"))) {
+	switch string(r.normalize(text(v, "operationType"))) {
 	case "insert":
-		e.Op, e.Snapshot, needsDocument = Create, isTrue(field(field(v, "_id"), "copyingData")), true
+		e.Op, needsDocument = Create, true
+		e.Snapshot = isTrue(field(field(v, "_id"), "copyingData"))
 	case "replace":
 		e.Op, needsDocument = Update, true
 	case "update":
@@ -70,14 +71,14 @@ func (m mongoDB) read(r *Reader, v column.Value, expected bool) (bool, error) {
 		return true, errMongoOperation
 	}
 	var afterErr, beforeErr error
-	e.After, afterErr = r.document(field(v, "fullDocument"))
-	e.Before, beforeErr = r.document(field(v, "fullDocumentBeforeChange"))
+	e.After, afterErr = parseDocument(r, field(v, "fullDocument"))
+	e.Before, beforeErr = parseDocument(r, field(v, "fullDocumentBeforeChange"))
 	switch {
 	case afterErr != nil || beforeErr != nil:
 		return true, cmp.Or(afterErr, beforeErr)
 	case e.After == nil && e.Op != Delete && (needsDocument || e.Changes == nil):
 		return true, errMongoDocument
-	case e.After == nil && r.hasDottedName(field(e.Changes, "disambiguatedPaths")):
+	case e.After == nil && hasDottedName(r, field(e.Changes, "disambiguatedPaths")):
 		return true, errDottedName
 	case !m.setKey(r, &e, field(v, "documentKey")) && !m.setKey(r, &e, field(v, "fullDocument")):
 		return true, errMongoKey
@@ -93,9 +94,9 @@ func isResumeToken(v column.Value) bool {
 	return field(v, "_data") != nil || field(v, "copyingData") != nil
 }
 
-// document returns the document that v is or spells, with BSON's types as a column holds them.
-// It returns nil for nil, and for the empty string that Protobuf has in place of a null.
-func (r *Reader) document(v column.Value) (_ column.Value, err error) {
+// parseDocument returns the document that v is, or holds as text, with BSON's types as a column holds them. It
+// returns nil for nil, and for the empty string that Protobuf has in place of a null.
+func parseDocument(r *Reader, v column.Value) (_ column.Value, err error) {
 	if v == nil || is(v, schema.String) && len(v[0].Bytes) == 0 {
 		return nil, nil
 	}
@@ -108,8 +109,9 @@ func (r *Reader) document(v column.Value) (_ column.Value, err error) {
 	return r.nodes.At(start), nil
 }
 
-// parsed returns the value that v spells as JSON if it is a string, or nil if it spells none. Any other is itself.
-func (r *Reader) parsed(v column.Value) column.Value {
+// parseIfText parses v as JSON if it is a string, and returns nil if that fails. It returns any other value as it
+// is.
+func (r *Reader) parseIfText(v column.Value) column.Value {
 	if !is(v, schema.String) {
 		return v
 	}
@@ -125,14 +127,14 @@ func (r *Reader) parsed(v column.Value) column.Value {
 // setKey makes the _id of a document the event's key, and reports whether it has one. The key of a
 // sharded collection has other fields too, but not in the events that copy existing documents.
 func (mongoDB) setKey(r *Reader, e *Event, document column.Value) bool {
-	document = r.parsed(document)
+	document = r.parseIfText(document)
 	if !is(document, schema.Struct) || document.Field("_id") == nil {
 		return false
 	}
 	start := r.open()
 	r.put(idName, document.Field("_id"))
 	tagged := r.finish(start)
-	key, err := r.document(tagged)
+	key, err := parseDocument(r, tagged)
 	if err != nil {
 		return false
 	}
@@ -149,18 +151,18 @@ func (mongoDB) source(r *Reader, v column.Value) column.Value {
 	if wallTime := field(v, "wallTime"); wallTime != nil {
 		start := r.open()
 		r.put(millisName, wallTime)
-		converted, _ := r.document(r.finish(start)) // If it is no time, the cluster's serves.
+		converted, _ := parseDocument(r, r.finish(start)) // If it is not a time, clusterTime is used.
 		o.millis = millisOf(field(converted, "ts_ms"))
 	}
 	if o.millis == 0 {
-		o.millis = millisOf(field(field(r.parsed(field(v, "clusterTime")), "$timestamp"), "t"))
+		o.millis = millisOf(field(field(r.parseIfText(field(v, "clusterTime")), "$timestamp"), "t"))
 	}
 	return r.source(o, nil)
 }
 
-// hasDottedName reports whether one of the paths that an update has spelled out has a name with a dot.
-func (r *Reader) hasDottedName(paths column.Value) bool {
-	paths = r.parsed(paths)
+// hasDottedName reports whether one of the paths that an update lists in disambiguatedPaths has a name with a dot.
+func hasDottedName(r *Reader, paths column.Value) bool {
+	paths = r.parseIfText(paths)
 	for i := range paths {
 		if paths[i].Kind == schema.String && bytes.IndexByte(paths[i].Bytes, '.') >= 0 {
 			return true

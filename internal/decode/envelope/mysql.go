@@ -16,15 +16,16 @@ import (
 
 var errNotOfType = errors.New("the text is not a value of the column's mysqlType")
 
-// mysqlValue converts the text that Canal sends for a value. declared is the type of its column as
-// MySQL spells it, such as "int(10) unsigned". A type that no other kind holds better stays text.
-func (r *Reader) mysqlValue(value, declared []byte) (n column.Node, err error) {
-	declared = r.folded(declared)
+// mysqlValue converts the text that Canal sends for a value. declared is the type of its column as MySQL writes it,
+// such as "int(10) unsigned". A type that no other kind holds better stays text.
+func mysqlValue(r *Reader, value, declared []byte) (n column.Node, err error) {
+	declared = r.normalize(declared)
 	base := declared
 	if end := bytes.IndexAny(declared, "( "); end >= 0 {
 		base = declared[:end]
 	}
-	unsigned, ok := bytes.Contains(declared[len(base):], []byte("unsigned")), true
+	unsigned := bytes.Contains(declared[len(base):], []byte("unsigned"))
+	ok := true
 	switch string(base) {
 	case "tinyint", "smallint", "mediumint", "year":
 		n, ok = integer(value, schema.Int)
@@ -37,21 +38,21 @@ func (r *Reader) mysqlValue(value, declared []byte) (n column.Node, err error) {
 		n, ok = integer(value, schema.Long)
 		if unsigned || !ok || string(declared) == "bit(64)" {
 			const unsignedDigits = 20
-			n, ok = r.decimal(value, unsignedDigits, 0)
+			n, ok = mysqlDecimal(r, value, unsignedDigits, 0)
 		}
 	case "decimal", "numeric":
 		precision, scale := decimalParameters(declared[len(base):], value)
-		n, ok = r.decimal(value, precision, scale)
+		n, ok = mysqlDecimal(r, value, precision, scale)
 	case "float":
 		n, ok = fraction(value, schema.Float, 32)
 	case "double", "real":
 		n, ok = fraction(value, schema.Double, 64)
 	case "date":
-		n, ok = moment(value, schema.Date)
+		n, ok = mysqlTime(value, schema.Date)
 	case "datetime", "timestamp": // A timestamp is on the producer's clock, which it does not name.
-		n, ok = moment(value, schema.Timestamp)
+		n, ok = mysqlTime(value, schema.Timestamp)
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
-		n, ok = r.latin1(value)
+		n, ok = fromLatin1(r, value)
 	default:
 		n = column.Text(value)
 	}
@@ -72,7 +73,7 @@ func fraction(value []byte, kind schema.Kind, bits int) (column.Node, bool) {
 	return column.Fraction(kind, number), err == nil
 }
 
-// decimalParameters reads "(6,2)". TiCDC leaves that out, but MySQL spells a value with all its places.
+// decimalParameters reads "(6,2)". TiCDC leaves that out, but MySQL writes a value with all its decimal places.
 func decimalParameters(parameters, value []byte) (precision, scale int) {
 	parameters, _, declared := bytes.Cut(bytes.TrimLeft(parameters, " ("), []byte(")"))
 	if !declared {
@@ -80,15 +81,15 @@ func decimalParameters(parameters, value []byte) (precision, scale int) {
 		return schema.MaxPrecision, len(places)
 	}
 	first, second, _ := bytes.Cut(parameters, []byte(","))
-	precision, _ = strconv.Atoi(string(bytes.TrimSpace(first))) // What is no number counts as 0.
+	precision, _ = strconv.Atoi(string(bytes.TrimSpace(first))) // Text that is not a number counts as 0.
 	if len(second) > 0 {
 		scale, _ = strconv.Atoi(string(bytes.TrimSpace(second)))
 	}
 	return min(precision, schema.MaxPrecision), scale
 }
 
-// decimal returns the number with the precision and the scale if they hold it, and else with its own.
-func (r *Reader) decimal(value []byte, precision, scale int) (column.Node, bool) {
+// mysqlDecimal returns the number with the precision and the scale if they hold it, and else with its own.
+func mysqlDecimal(r *Reader, value []byte, precision, scale int) (column.Node, bool) {
 	n, ok := logical.ParseDecimal(value, r.Scratch)
 	whole := int(n.Precision) - int(n.Scale)
 	if n.Kind == schema.Decimal && n.Unscaled().Sign() == 0 {
@@ -101,8 +102,8 @@ func (r *Reader) decimal(value []byte, precision, scale int) (column.Node, bool)
 	return column.Decimal(digits, uint8(precision), uint8(scale)), true
 }
 
-// moment reads a date or a timestamp. One whose month or day is zero, which MySQL allows, is null.
-func moment(value []byte, kind schema.Kind) (column.Node, bool) {
+// mysqlTime reads a date or a timestamp. One whose month or day is zero, which MySQL allows, is null.
+func mysqlTime(value []byte, kind schema.Kind) (column.Node, bool) {
 	if len(value) < len(time.DateOnly) {
 		return column.Node{}, false
 	}
@@ -121,8 +122,8 @@ func moment(value []byte, kind schema.Kind) (column.Node, bool) {
 	return column.Node{Kind: kind, Int: at.UnixMicro()}, err == nil
 }
 
-// latin1 returns the bytes that Canal has sent as the characters of the same numbers.
-func (r *Reader) latin1(value []byte) (column.Node, bool) {
+// fromLatin1 returns the bytes that Canal has sent as text, with one character for each byte.
+func fromLatin1(r *Reader, value []byte) (column.Node, bool) {
 	grown := r.Scratch.Bytes
 	for _, c := range string(value) {
 		if c > math.MaxUint8 {

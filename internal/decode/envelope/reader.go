@@ -17,7 +17,7 @@ type Table struct {
 	// Setting is the envelope that the table's settings name, Off, or "".
 	Setting Name
 	Topic   string
-	// Key names the columns that identify the row of an event which does not say what does.
+	// Key names the columns that identify the row, for an event that does not name its key.
 	Key []string
 	// Wrappers has the plans of the Connect schemas that events hold.
 	Wrappers *connect.Plans
@@ -52,21 +52,21 @@ type Reader struct {
 	ddl    DDL
 	// unread is an envelope that the value seems to be in, though it was not read by that.
 	unread Name
-	// firstRules is set while the value is read as a table of the first rules must read it.
-	firstRules bool
+	// legacyRules is set while the value is read as a table with legacy rules must read it.
+	legacyRules bool
 
 	// These are scratch space.
-	word, spelling []byte
-	key            column.Value
-	plainTable     Table
+	word, textBuffer []byte
+	key              column.Value
+	plainTable       Table
 }
 
 // Append appends the events that the value v holds to dst, which is empty. The reader's Input must be set.
 func (r *Reader) Append(dst []Event, v column.Value) ([]Event, Outcome, error) {
 	r.unread, r.ddl.Statement = "", OtherStatement
-	var m marks
+	var m producerSet
 	if v[0].Kind == schema.Struct {
-		m = marksOf(v)
+		m = suggestedProducers(v)
 	} else if v[0].Kind == schema.String && isChangeStreamText(v[0].Bytes) {
 		m = markMongoDB
 	}
@@ -74,9 +74,10 @@ func (r *Reader) Append(dst []Event, v column.Value) ([]Event, Outcome, error) {
 		return dst, Plain, nil
 	}
 	r.start(r.Scratch)
-	r.events, r.KeyFields = dst, withinPayload(r.KeyFields)
-	if r.Decoding.HasFirstRules() {
-		return r.appendByFirstRules(v, m)
+	r.events = dst
+	r.KeyFields = withinPayload(r.KeyFields)
+	if r.Decoding.HasLegacyRules() {
+		return r.appendByLegacyRules(v, m)
 	}
 	if r.Decoding.HoldsEvents() && m&markPayload != 0 && len(v) == 2 && v[1].Kind == schema.Null {
 		return dst, Tombstone, nil
@@ -95,8 +96,8 @@ func (r *Reader) Append(dst []Event, v column.Value) ([]Event, Outcome, error) {
 // Unread returns an envelope that the last value seems to be in, though it was not read by that, or "".
 func (r *Reader) Unread() Name { return r.unread }
 
-// read adds the events of v, which has the marks, and reports whether it is in an envelope.
-func (r *Reader) read(v column.Value, m marks) (found bool, err error) {
+// read adds the events of v, whose fields suggest the producers m, and reports whether it is in an envelope.
+func (r *Reader) read(v column.Value, m producerSet) (found bool, err error) {
 	expected := r.expected()
 	if r.Table.Setting != "" {
 		m &= markPayload
@@ -128,7 +129,7 @@ func (r *Reader) read(v column.Value, m marks) (found bool, err error) {
 }
 
 // expected returns the producers that the setting names, or else the one whose events the table has had.
-func (r *Reader) expected() marks {
+func (r *Reader) expected() producerSet {
 	switch name := Of(r.Decoding); {
 	case r.Table.Setting != "":
 		return r.Table.Setting.envelope().producers
@@ -140,13 +141,13 @@ func (r *Reader) expected() marks {
 }
 
 // readInner reads an envelope that is only a part of the record's value.
-func (r *Reader) readInner(v column.Value, expected marks) (found bool, err error) {
+func (r *Reader) readInner(v column.Value, expected producerSet) (found bool, err error) {
 	if v[0].Kind != schema.Struct {
 		return false, nil
 	}
-	var m marks
+	var m producerSet
 	if r.Table.Setting == "" {
-		m = marksOf(v)
+		m = suggestedProducers(v)
 	}
 	first := len(r.events)
 	found, err = r.readStruct(v, m, expected)
@@ -156,10 +157,10 @@ func (r *Reader) readInner(v column.Value, expected marks) (found bool, err erro
 	return found, err
 }
 
-// readStruct offers v to the producers that it has the marks of, and to those that are expected.
-func (r *Reader) readStruct(v column.Value, m, expected marks) (found bool, err error) {
+// readStruct offers v to the producers m that its fields suggest, and to those that are expected.
+func (r *Reader) readStruct(v column.Value, m, expected producerSet) (found bool, err error) {
 	for i, p := range &producers {
-		if mark := marks(1) << i; (m|expected)&mark != 0 {
+		if mark := producerSet(1) << i; (m|expected)&mark != 0 {
 			found, err = p.read(r, v, expected&mark != 0)
 			if found || err != nil {
 				return true, err
@@ -179,13 +180,13 @@ func (r *Reader) add(e Event) error {
 	return r.Scratch.HoldValues(valuesPerEvent)
 }
 
-// appendByFirstRules reads Debezium's own envelope alone, and notes any other that v is in.
-func (r *Reader) appendByFirstRules(v column.Value, m marks) (_ []Event, _ Outcome, err error) {
+// appendByLegacyRules reads Debezium's own envelope alone, and notes any other that v is in.
+func (r *Reader) appendByLegacyRules(v column.Value, m producerSet) (_ []Event, _ Outcome, err error) {
 	found := false
 	if v[0].Kind == schema.Struct && m&markDebezium != 0 {
-		r.firstRules = true
+		r.legacyRules = true
 		found, err = debezium{}.read(r, v, false)
-		r.firstRules = false
+		r.legacyRules = false
 	}
 	if found || err != nil {
 		return r.events, Events, err
@@ -197,25 +198,27 @@ func (r *Reader) appendByFirstRules(v column.Value, m marks) (_ []Event, _ Outco
 	return r.events, Plain, nil
 }
 
-// noChoice is that of a table which has had no records.
-var noChoice schema.DecodeSettings
+// newTableSettings are the decode settings of a table that has had no records.
+var newTableSettings schema.DecodeSettings
 
 // detect returns the envelope of the events that a new table without settings would read from v, or "".
 // It adds no events, and takes nothing from the record's memory.
-func (r *Reader) detect(v column.Value, m marks) (name Name) {
+func (r *Reader) detect(v column.Value, m producerSet) (name Name) {
 	input, meter := r.Input, r.Scratch.Meter
 	r.plainTable = Table{Topic: r.Table.Topic, Wrappers: r.Table.Wrappers}
-	r.Table, r.Decoding = &r.plainTable, &noChoice
+	r.Table, r.Decoding = &r.plainTable, &newTableSettings
 	r.events = r.events[:0]
-	if found, _ := r.read(v, m); found && len(r.events) > 0 { // An event that is bad may not tell.
+	if found, _ := r.read(v, m); found && len(r.events) > 0 { // An invalid event may leave it unknown.
 		name = r.events[0].Envelope
 	}
-	r.Input, r.events, r.ddl = input, r.events[:0], DDL{}
+	r.Input = input
+	r.events = r.events[:0]
+	r.ddl = DDL{}
 	r.Scratch.Meter = meter
 	return name
 }
 
-func (r *Reader) notInEnvelope(v column.Value, m marks) error {
+func (r *Reader) notInEnvelope(v column.Value, m producerSet) error {
 	setting := r.Table.Setting
 	if other := r.detect(v, m); other != "" {
 		return fmt.Errorf("envelope is %s, but the value is one of the %s events: set envelope: %s",
@@ -239,8 +242,8 @@ func withinPayload(v column.Value) column.Value {
 	return payload
 }
 
-// folded returns an op in lower case, without hyphens and underscores. It lasts until the next call.
-func (r *Reader) folded(op []byte) []byte {
+// normalize returns an op in lower case, without hyphens and underscores. It lasts until the next call.
+func (r *Reader) normalize(op []byte) []byte {
 	const longestOp = 64
 	r.word = r.word[:0]
 	for _, c := range bytes.TrimSpace(op[:min(len(op), longestOp)]) {

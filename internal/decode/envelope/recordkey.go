@@ -10,8 +10,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// A tombstone has only its record's key, which the envelope may spell in its own way. This file finds
-// the key of the row from that.
+// A tombstone has only its record's key, which the envelope may encode in its own way. This file finds the key of
+// the row from that.
 
 // keyedProducer is a producer whose records have keys of a form of its own.
 type keyedProducer interface {
@@ -23,7 +23,7 @@ type keyedProducer interface {
 var (
 	errKeyOfNoRow = errors.New("the record's key is not a row's")
 	errTombstone  = errors.New("a tombstone cannot be placed, since the table's rows have the keys that their " +
-		"change events name, and the record's key does not spell such a key")
+		"change events name, and the record's key does not match such a key")
 )
 
 // Unwrap returns the fields of the record's key without a lone payload or cells around them, or nil if
@@ -40,18 +40,18 @@ func (r *Reader) Unwrap() column.Value {
 	return fields
 }
 
-// IsEnvelopeKey reports whether the record's key is in the form of some envelope, so that its fields
-// would be no columns of a table of that envelope's events.
+// IsEnvelopeKey reports whether the record's key is in the form of some envelope, so that its fields would not be
+// columns of a table of that envelope's events.
 func (r *Reader) IsEnvelopeKey() bool {
 	if r.KeyFields == nil {
 		return false
 	}
 	r.start(r.Scratch)
-	_, found := r.readKey(^marks(0))
+	_, found := r.readKey(^producerSet(0))
 	return found || r.Unwrap() != nil
 }
 
-func (r *Reader) readKey(m marks) (e Event, found bool) {
+func (r *Reader) readKey(m producerSet) (e Event, found bool) {
 	for i, p := range &producers {
 		if keyed, ok := p.(keyedProducer); ok && m&(1<<i) != 0 && keyed.readKey(r, &e) {
 			return e, true
@@ -85,7 +85,7 @@ func (r *Reader) Tombstone() (Event, error) {
 	return e, nil
 }
 
-// A table stores the columns of its events' keys as lines, each with a column's name after one of these letters.
+// A table stores the key columns of its events as lines, each with a column's name after one of these letters.
 const (
 	numberColumn = 'n'
 	textColumn   = 's'
@@ -100,17 +100,17 @@ func (r *Reader) Learn(e *Event) schema.Envelopes {
 	if learned.KeyColumns != "" && (!isText || learned.TextKeys == schema.UnrelatedTextKeys) {
 		return learned
 	}
-	lines := r.spelling[:0]
+	lines := r.textBuffer[:0]
 	for f := range e.Key.Parts() {
 		lines = append(append(append(lines, letterOf(f[0].Kind)), f[0].Name...), '\n')
 	}
-	r.spelling = lines
+	r.textBuffer = lines
 	const maxLinesBytes = 4 << 10 // Every commit repeats them.
 	if learned.KeyColumns == "" && len(lines) <= maxLinesBytes {
 		learned.KeyColumns = string(lines)
 	}
-	if isText && learned.KeyColumns == string(lines) && r.spellsKey(e) {
-		learned.TextKeys = schema.SpelledTextKeys
+	if isText && learned.KeyColumns == string(lines) && r.matchesRecordKey(e) {
+		learned.TextKeys = schema.MatchingTextKeys
 	} else if isText {
 		learned.TextKeys = schema.UnrelatedTextKeys
 	}
@@ -128,18 +128,18 @@ func letterOf(kind schema.Kind) byte {
 	}
 }
 
-// spellsKey reports whether keyOfList would find the event's key in the record's.
-func (r *Reader) spellsKey(e *Event) bool {
+// matchesRecordKey reports whether keyOfList would find the event's key in the record's.
+func (r *Reader) matchesRecordKey(e *Event) bool {
 	if e.Envelope == CockroachDB {
 		return true // Its Key is set only if its array has the same values.
 	}
-	return e.Identity == nil && len(e.Key) == 2 && r.same(e.Key.At(1), column.Value{column.Text(r.keyText())})
+	return e.Identity == nil && len(e.Key) == 2 && r.haveSameText(e.Key.At(1), column.Value{column.Text(r.keyText())})
 }
 
-// keyOfList returns the key that has the values of a record's text or array, or nil if the table's events
-// have not shown that the keys of their records spell their own.
+// keyOfList returns the key that has the values of a record's text or array, or nil if the table's events have not
+// shown that the keys of their records match their own.
 func (r *Reader) keyOfList(values column.Value) column.Value {
-	if r.Decoding.Envelopes.TextKeys != schema.SpelledTextKeys {
+	if r.Decoding.Envelopes.TextKeys != schema.MatchingTextKeys {
 		return nil
 	}
 	next := 1
@@ -157,9 +157,9 @@ func (r *Reader) keyOfList(values column.Value) column.Value {
 	return key
 }
 
-// keyOfFields returns the key that the fields spell, or nil if they are not those of the table's keys.
+// keyOfFields returns the key that the fields make, or nil if they are not those of the table's keys.
 func (r *Reader) keyOfFields(fields column.Value) column.Value {
-	key := r.storedKey(func(name []byte) column.Value { return foldedField(fields, name) })
+	key := r.storedKey(func(name []byte) column.Value { return fieldInAnyCase(fields, name) })
 	if len(key) != len(fields) {
 		return nil
 	}

@@ -9,8 +9,8 @@ import (
 // Off is the setting under which every value is a user's own record.
 const Off Name = "none"
 
-// ParseSetting returns the envelope that the setting names, Off, or "" if envelopes are to be detected.
-// Letter case and punctuation make no difference, and neither does a suffix such as that of canal-json.
+// ParseSetting returns the envelope that the setting names, Off, or "" if envelopes are to be detected. Letter case
+// and punctuation make no difference, and neither does a suffix such as the one in canal-json.
 func ParseSetting(setting string) (Name, error) {
 	word := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(setting))
 	switch word {
@@ -31,8 +31,8 @@ func ParseSetting(setting string) (Name, error) {
 	return "", fmt.Errorf("%q is not one of %s, or %s", setting, strings.Join(names, ", "), Off)
 }
 
-// Allows reports whether the setting n reads the events of another envelope, as debezium does those
-// of its relatives, and ticdc those in Canal's.
+// Allows reports whether the setting n reads the events of another envelope, as debezium reads those of the
+// connectors built on it, and ticdc reads Canal's.
 func (n Name) Allows(other Name) bool {
 	switch n {
 	case Debezium:

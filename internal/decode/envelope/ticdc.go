@@ -37,7 +37,7 @@ func (t ticdc) read(r *Reader, v column.Value, _ bool) (bool, error) {
 // addRow adds an event of the Avro protocol. A delete has the old row, and the other fields that
 // TiCDC adds stay columns, as they are in a topic that sends no op.
 func (ticdc) addRow(r *Reader, v column.Value) error {
-	e := Event{Envelope: TiCDC, Op: opOf(r.folded(text(v, "_tidb_op"))), After: v, OldRow: OldRowWhole}
+	e := Event{Envelope: TiCDC, Op: opOf(r.normalize(text(v, "_tidb_op"))), After: v, OldRow: OldRowWhole}
 	if e.Op == None || e.Op == Truncate {
 		return errTiCDCOp
 	}
@@ -49,7 +49,8 @@ func (ticdc) addRow(r *Reader, v column.Value) error {
 				r.put(f[0].Name, f)
 			}
 		}
-		e.After, e.Before, e.Rebuilt = r.finish(start), structField(v, oldRowField), true
+		e.After, e.Before = r.finish(start), structField(v, oldRowField)
+		e.Rebuilt = true
 	}
 	if e.Op == Delete {
 		e.Before, e.After = e.After, nil
@@ -63,10 +64,10 @@ func (ticdc) addRow(r *Reader, v column.Value) error {
 // addSimple adds an event of the Simple protocol, whose values are text. Their types and the primary key
 // are only in control events.
 func (ticdc) addSimple(r *Reader, v column.Value) error {
-	folded := r.folded(text(v, "type"))
-	op, statement, known := canalType(folded)
+	normalized := r.normalize(text(v, "type"))
+	op, statement, known := canalType(normalized)
 	switch {
-	case string(folded) == "watermark", string(folded) == "bootstrap":
+	case string(normalized) == "watermark", string(normalized) == "bootstrap":
 		return nil
 	case !known:
 		return errSimpleType
@@ -87,7 +88,8 @@ func (ticdc) addSimple(r *Reader, v column.Value) error {
 		r.ddl = DDL{statement, TiCDC, e.Source}
 		return nil
 	}
-	e.Before, e.After, e.Source = r.asStruct(field(v, "old")), r.asStruct(field(v, "data")), r.source(o, v)
+	e.Before, e.After = r.asStruct(field(v, "old")), r.asStruct(field(v, "data"))
+	e.Source = r.source(o, v)
 	switch {
 	case op == Delete && e.Before == nil, op != Delete && e.After == nil:
 		return errSimpleRow
@@ -100,7 +102,7 @@ func (ticdc) addSimple(r *Reader, v column.Value) error {
 
 // readTiCDCDDL reads the statement of a control event in Debezium's envelope, since TiCDC sends no op for
 // a truncate. Debezium's own DDL must not count, since every snapshot says DROP TABLE and CREATE TABLE.
-func (r *Reader) readTiCDCDDL(f *debeziumFields) error {
+func readTiCDCDDL(r *Reader, f *debeziumFields) error {
 	if !is(f.ddl, schema.String) || string(text(f.source, "connector")) != ticdcConnector ||
 		len(text(f.source, "table")) == 0 {
 		return nil
@@ -110,7 +112,7 @@ func (r *Reader) readTiCDCDDL(f *debeziumFields) error {
 		_, statement, _ = bytes.Cut(statement, []byte("*/"))
 		statement = bytes.TrimSpace(statement)
 	}
-	switch words := bytes.Fields(r.folded(statement)); {
+	switch words := bytes.Fields(r.normalize(statement)); {
 	case len(words) < 2:
 	case string(words[0]) == "truncate":
 		return r.add(Event{Envelope: TiCDC, Debezium: true, Op: Truncate, Source: f.source})

@@ -24,7 +24,7 @@ func present(v column.Value) column.Value {
 	return v
 }
 
-// field returns the named field of v, or nil if that is absent or null, or if v is no struct.
+// field returns the named field of v, or nil if that is absent or null, or if v is not a struct.
 func field(v column.Value, name string) column.Value {
 	if !is(v, schema.Struct) {
 		return nil
@@ -32,8 +32,8 @@ func field(v column.Value, name string) column.Value {
 	return present(v.Field(name))
 }
 
-// foldedField is field for a name in any letter case. One in the same case comes first.
-func foldedField(v column.Value, name []byte) (found column.Value) {
+// fieldInAnyCase is field for a name in any letter case. One in the same case comes first.
+func fieldInAnyCase(v column.Value, name []byte) (found column.Value) {
 	if !is(v, schema.Struct) {
 		return nil
 	}

@@ -16,10 +16,10 @@ import (
 var errWithinList = errors.New("the path in explode leads through a list: name that list, " +
 	`or "." if it is the whole value`)
 
-var valueName = []byte(ValueField)
+var valueName = []byte(schema.ValueColumn)
 
-// Record is one value of a record, parted into its list and its other fields. The zero value
-// is ready to be opened, again and again. It belongs to one goroutine.
+// Record is one value of a record, split into its list and its other fields. The zero value is ready to be opened,
+// again and again. It belongs to one goroutine.
 type Record struct {
 	// list is what the path names, or nil.
 	list column.Value
@@ -32,7 +32,7 @@ type Record struct {
 	repeats  column.RepeatFinder
 }
 
-// Open parts v, and reports whether it has anything at the path.
+// Open splits v, and reports whether it has anything at the path.
 func (r *Record) Open(v column.Value, path Path) (found bool, err error) {
 	r.list, r.others = nil, r.others[:0]
 	if path == Whole {
@@ -45,8 +45,8 @@ func (r *Record) Open(v column.Value, path Path) (found bool, err error) {
 	return r.list != nil, nil
 }
 
-// takeList appends v to the other fields, without what the path names. A dot in
-// the path may part two names or belong to one.
+// takeList appends v to the other fields, without what the path names. A dot in the path may separate two names or
+// belong to one.
 func (r *Record) takeList(v column.Value, path string) error {
 	if v[0].Kind == schema.List {
 		return errWithinList
@@ -81,8 +81,8 @@ func (r *Record) takeList(v column.Value, path string) error {
 	return nil
 }
 
-// Elements yields those of the list. A null has none, and any other value is the only one,
-// since converters from XML write a list of one that way.
+// Elements yields the elements of the list. A null has none, and any other value is the only one, since converters
+// from XML write a list of one that way.
 func (r *Record) Elements() iter.Seq[column.Value] {
 	return func(yield func(column.Value) bool) {
 		switch r.list[0].Kind {
@@ -98,7 +98,7 @@ func (r *Record) Elements() iter.Seq[column.Value] {
 // RenameShadowed gives ParentPrefix to each of the other fields whose name any element has, in this record
 // or an earlier one. So an element that lacks a field never shows the record's.
 //
-// earlier has the names that earlier records have shown to be such, each before a NUL. It returns them with this record's.
+// earlier has such names from earlier records, each followed by a NUL. The result adds those of this record.
 func (r *Record) RenameShadowed(earlier string, scratch *plan.Scratch) (all string, _ error) {
 	r.byName, r.shadowed = r.byName[:0], r.shadowed[:0]
 	for i := 1; i < len(r.others); i += len(r.others.At(i)) {

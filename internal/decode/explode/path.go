@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Path is the dotted path of the list. The empty path is that of a table which explodes nothing.
+// Path is the dotted path of the list. It is empty if the table explodes nothing.
 type Path string
 
 // Whole is the path of a record's whole value.
@@ -16,10 +16,7 @@ const Whole Path = "."
 // ParentPrefix goes before the name of a record's field if an element has that name too.
 const ParentPrefix = "_parent_"
 
-// ValueField holds an element that is not an object.
-const ValueField = "value"
-
-// ParsePath reads a dotted path, also as JSONPath and jq spell it: $.order.items[*], .order.items[].
+// ParsePath reads a dotted path, also as JSONPath and jq write it: $.order.items[*], .order.items[].
 func ParsePath(setting string) (Path, error) {
 	path := strings.TrimSpace(setting)
 	if path == "" {

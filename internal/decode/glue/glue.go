@@ -45,7 +45,7 @@ func SurelyFramed(data []byte) bool {
 		uuid.UUID(data[uuidAt:]).Variant() == uuid.RFC4122
 }
 
-// Cut parts framed data into the id and the payload.
+// Cut splits framed data into the id and the payload.
 func Cut(data []byte) (id registry.ID, payload []byte, isZlib bool) {
 	id = registry.ID{Kind: "Glue's schema version", UUID: [16]byte(data[uuidAt:]), IsUUID: true}
 	return id, data[frameBytes:], data[1] == compressed
@@ -116,7 +116,7 @@ func (r *Registry) compile(ctx context.Context, name registry.Name) (*registry.S
 }
 
 func (r *Registry) getSchemaVersion(ctx context.Context, id registry.ID) (found schemaVersion, err error) {
-	body := fmt.Appendf(nil, `{"SchemaVersionId":%q}`, id.Spelling())
+	body := fmt.Appendf(nil, `{"SchemaVersionId":%q}`, id.Text())
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/", bytes.NewReader(body))
 	if err == nil {
 		request.Header.Set("Content-Type", "application/x-amz-json-1.1")
@@ -149,7 +149,7 @@ var advice = map[string]string{
 	"ThrottlingException":                 "it will be asked again",
 }
 
-// failure sorts an answer that holds no schema. An error's type may be spelled namespace#Name:URL.
+// failure classifies an answer that holds no schema. An error's type may be written as namespace#Name:URL.
 func failure(host string, status int, errorType string) error {
 	name, _, _ := strings.Cut(errorType[strings.IndexByte(errorType, '#')+1:], ":")
 	switch {

@@ -88,7 +88,7 @@ type output struct {
 	// bytes has the contents from start on, if they fit the room.
 	bytes []byte
 	start int
-	// size is that of the contents, or a lower bound of it that is more than the room.
+	// size is the size of the contents, or a lower bound of it that is more than the room.
 	size, room, limit int
 }
 

@@ -37,12 +37,11 @@ func (e *Error) Error() string {
 	return "invalid JSON: " + text
 }
 
-// Append decodes data, which must be one JSON value, and appends it to dst.
-// White space around the value and a byte-order mark before it are passed over.
+// Append decodes data, which must be one JSON value, and appends it to dst. White space around the value and a
+// byte-order mark before it are skipped.
 //
-// An integer is a long, a decimal(38,0) beyond that, and a string of its digits
-// beyond that. Any other number is a double. Every finite number keeps its spelling in
-// Bytes. Members keep their order, and a name may repeat.
+// An integer is a long, a decimal(38,0) beyond that, and a string of its digits beyond that. Any other number is a
+// double. Every finite number keeps its original text in Bytes. Members keep their order, and a name may repeat.
 func Append(dst column.Value, data []byte, scratch *plan.Scratch) (column.Value, error) {
 	return AppendWithin(dst, data, 0, scratch)
 }
@@ -105,7 +104,7 @@ func (s *scanner) fail(i int, cause string) int {
 
 // peek returns the byte at i, or 0 past the end, which no rule accepts.
 func (s *scanner) peek(i int) byte {
-	if uint(i) < uint(len(s.data)) { // One comparison also spares the check of the bounds.
+	if uint(i) < uint(len(s.data)) { // This one comparison also removes the bounds check.
 		return s.data[i]
 	}
 	return 0
@@ -127,7 +126,7 @@ func (s *scanner) value(i int, name []byte) int {
 		if end := plainEnd(s.data, i+1); s.peek(end) == '"' {
 			n.Bytes, i = s.data[i+1:end:end], end+1
 		} else {
-			n.Bytes, i = s.oddText(i+1, end)
+			n.Bytes, i = s.slowText(i+1, end)
 		}
 		return i
 	case '{':
@@ -169,7 +168,8 @@ func (s *scanner) word(i int, word string) int {
 
 // nested reads the object or array that opens at i, whose node is the last.
 func (s *scanner) nested(i int, closer byte) int {
-	if s.depth++; s.depth > s.maxDepth {
+	s.depth++
+	if s.depth > s.maxDepth {
 		s.fail(i, "nested deeper than the limit of "+strconv.Itoa(s.maxDepth)+" levels (max_depth)")
 		s.err.TooDeep = true
 		return failed
@@ -210,7 +210,7 @@ func (s *scanner) member(i int) int {
 	name := data[start:i:i]
 	if i+1 < len(data) && data[i] == '"' && data[i+1] == ':' { // as nearly all are
 		i++
-	} else if name, i = s.oddText(start, i); i < 0 {
+	} else if name, i = s.slowText(start, i); i < 0 {
 		return failed
 	} else if i = skipSpace(data, i); s.peek(i) != ':' {
 		return s.fail(i, "expected : after a name")
@@ -234,9 +234,8 @@ func (e *Error) within(name []byte) {
 	e.Field = path
 }
 
-// Skip returns the length of the value that data starts with, leading white
-// space included. It only matches quotes and brackets, so what it passes over
-// is not known to be JSON until it has been decoded.
+// Skip returns the length of the value that data starts with, leading white space included. It only matches quotes
+// and brackets, so what it skips is not known to be JSON until it has been decoded.
 func Skip(data []byte) (n int, err error) {
 	depth, start := 0, skipSpace(data, 0)
 	for i := start; i < len(data); i++ {
@@ -259,7 +258,8 @@ func Skip(data []byte) (n int, err error) {
 			if depth == 0 {
 				return scalarEnd(start, i)
 			}
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, nil
 			}
 		case ',', ':', ' ', '\n', '\t', '\r':

@@ -83,8 +83,7 @@ func TestAppendDoesNotAllocate(t *testing.T) {
 	}
 }
 
-// FuzzAppend holds the scanner to jsontext: both accept the same texts, and
-// read the same tokens from them.
+// FuzzAppend compares the scanner with jsontext: both accept the same texts, and read the same tokens from them.
 func FuzzAppend(f *testing.F) {
 	for _, seed := range []string{
 		order, `{"a":1,"a":[{},[],null,true]}`, `"\ud83d\ude42\u00e9\/"`, `"\udc00"`, "\"\xff\"", "\"12345678\t\"",
@@ -112,7 +111,7 @@ func FuzzAppend(f *testing.F) {
 	})
 }
 
-// FuzzLenient holds the lenient scanner to jsontext too, which can also read half a surrogate pair as U+FFFD.
+// FuzzLenient compares the lenient scanner with jsontext too, which can also read half a surrogate pair as U+FFFD.
 // It cannot read NaN or the infinities, so it is given null in their place.
 func FuzzLenient(f *testing.F) {
 	for _, seed := range []string{

@@ -2,8 +2,8 @@ package json
 
 import "bytes"
 
-// CutLine parts the first of several values from the rest. It takes a line break to part two values,
-// unless both are objects, so that text such as "1 2" is not taken for two. A value may span lines.
+// CutLine separates the first of several values from the rest. Two values must have a line break between them
+// unless both are objects, so that text such as "1 2" is not taken for two values. A value may span lines.
 //
 // If no value follows in that way, first is all of data and rest is nil. As with Skip, neither is
 // known to be JSON until it has been decoded.

@@ -14,7 +14,7 @@ import (
 // double holds both exactly, so one division rounds as a full parse would.
 var exactPowers = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
-// digits passes over a run of digits and adds them to sum, which may wrap.
+// digits skips consecutive digits and adds them to sum, which may wrap.
 func digits(data []byte, i int, sum uint64) (int, uint64) {
 	for ; uint(i) < uint(len(data)) && data[i]-'0' <= 9; i++ {
 		sum = sum*10 + uint64(data[i]-'0')
@@ -49,14 +49,16 @@ func (s *scanner) number(start int, n *column.Node) int {
 	}
 	short := point-first+places < len(exactPowers)
 	if s.peek(end)|0x20 == 'e' {
-		if end, short = s.exponent(end+1), false; end < 0 {
+		short = false
+		if end = s.exponent(end + 1); end < 0 {
 			return failed
 		}
 	}
 	n.Kind, n.Bytes = schema.Double, s.data[start:end:end]
 	var f float64
 	if short {
-		if f = float64(sum) / exactPowers[places]; first > start {
+		f = float64(sum) / exactPowers[places]
+		if first > start {
 			f = -f
 		}
 	} else if f, _ = strconv.ParseFloat(string(n.Bytes), 64); math.IsInf(f, 0) {

@@ -7,8 +7,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// RepeatMerger takes out of objects the fields that a later one of the same name replaces.
-// The zero value is ready. It belongs to one goroutine.
+// RepeatMerger takes out of objects the fields that a later one of the same name replaces. The zero value is ready
+// to use. It belongs to one goroutine.
 type RepeatMerger struct {
 	finder  column.RepeatFinder
 	dropped []int

@@ -28,9 +28,9 @@ func plainEnd(data []byte, i int) int {
 	return i
 }
 
-// oddText goes on from i with the string whose first character is at start. The
-// result points into the data unless the string has escapes.
-func (s *scanner) oddText(start, i int) ([]byte, int) {
+// slowText reads the rest of a string that has escapes or bytes outside ASCII. It starts at start, and is plain up
+// to i. The result points into the data unless the string has escapes.
+func (s *scanner) slowText(start, i int) ([]byte, int) {
 	buf, first := s.scratch.Bytes, len(s.scratch.Bytes)
 	for ; ; i = plainEnd(s.data, i) {
 		switch c := s.peek(i); {
@@ -47,7 +47,8 @@ func (s *scanner) oddText(start, i int) ([]byte, int) {
 					return nil, s.fail(i, "an escape that stands for no character")
 				}
 				// JavaScript and Java write half a surrogate pair when a string was cut within one.
-				r, size, s.scratch.RepairedText = utf8.RuneError, unitBytes, true
+				r, size = utf8.RuneError, unitBytes
+				s.scratch.RepairedText = true
 			}
 			buf = utf8.AppendRune(append(buf, s.data[start:i]...), r)
 			i += size

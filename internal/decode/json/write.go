@@ -5,8 +5,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Write appends v as compact JSON that keeps what canonical JSON gives up: the
-// order of members, null members, and the spelling of numbers.
+// Write appends v as compact JSON that keeps what canonical JSON gives up: the order of members, null members, and
+// the original text of numbers.
 func Write(dst []byte, v column.Value) []byte {
 	n := &v[0]
 	if n.Kind == schema.Double && len(n.Bytes) > 0 {

@@ -27,18 +27,18 @@ type Wire struct {
 	// Defaults are the named values of a struct's fields for when they are absent.
 	Defaults []column.Value
 
-	places map[string]int
+	positions map[string]int
 }
 
 // AddField adds a part to a struct, and reports whether its name is new.
 func AddField(s *Shape, name string, field *Shape) bool {
-	if _, taken := s.Wire.places[name]; taken {
+	if _, taken := s.Wire.positions[name]; taken {
 		return false
 	}
-	if s.Wire.places == nil {
-		s.Wire.places = map[string]int{}
+	if s.Wire.positions == nil {
+		s.Wire.positions = map[string]int{}
 	}
-	s.Wire.places[name] = len(s.Parts)
+	s.Wire.positions[name] = len(s.Parts)
 	s.Parts = append(s.Parts, Part{Name: []byte(name), Shape: field})
 	return true
 }

@@ -31,7 +31,7 @@ func jsonType(n *column.Node) string {
 
 func isText(n *column.Node) bool { return n.Kind == schema.String && n.Int != column.Numeral }
 
-// isNumber reports whether n is a JSON number, which keeps its spelling.
+// isNumber reports whether n is a JSON number, which keeps its original text.
 func isNumber(n *column.Node) bool { return len(n.Bytes) > 0 && !isText(n) }
 
 // retype gives n the kind of the shape, and reports whether it fits. If it does
@@ -84,7 +84,8 @@ func toFraction(s *Shape, n *column.Node) bool {
 		return ok
 	case !isNumber(n):
 		return false
-	case s.Wire.Loose && n.Kind != schema.Double && (n.Kind != schema.Long || n.Int > exactIntegers || n.Int < -exactIntegers):
+	case s.Wire.Loose && n.Kind != schema.Double &&
+		(n.Kind != schema.Long || n.Int > exactIntegers || n.Int < -exactIntegers):
 		return false // JSON Schema's number includes the integers that a double would round.
 	}
 	size := 64

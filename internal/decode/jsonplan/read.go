@@ -60,10 +60,10 @@ func optionFor(s *Shape, n *column.Node) *Part {
 		return nil
 	}
 	name := jsonType(n)
-	at, ok := s.Wire.places[name]
+	at, ok := s.Wire.positions[name]
 	if !ok && (name == "integer" || name == "number") {
-		if at, ok = s.Wire.places["number"]; !ok {
-			at, ok = s.Wire.places["integer"]
+		if at, ok = s.Wire.positions["number"]; !ok {
+			at, ok = s.Wire.positions["integer"]
 		}
 	}
 	if !ok {
@@ -96,18 +96,19 @@ func (r *reader) option(part *Part, v column.Value) error {
 // fields keeps the members that the schema does not declare, as plain JSON.
 func (r *reader) fields(s *Shape, v column.Value) error {
 	at := r.open(schema.Struct)
-	place, inOrder := -1, 0
+	position, inOrder := -1, 0
 	for member := range v.Parts() {
 		var declared bool
-		if place++; place < len(s.Parts) && string(s.Parts[place].Name) == string(member[0].Name) {
-			if place == inOrder {
+		position++
+		if position < len(s.Parts) && string(s.Parts[position].Name) == string(member[0].Name) {
+			if position == inOrder {
 				inOrder++
 			}
-		} else if place, declared = s.Wire.places[string(member[0].Name)]; !declared {
+		} else if position, declared = s.Wire.positions[string(member[0].Name)]; !declared {
 			r.out = append(r.out, member...)
 			continue
 		}
-		if err := r.field(&s.Parts[place], member); err != nil {
+		if err := r.field(&s.Parts[position], member); err != nil {
 			return err
 		}
 	}
@@ -129,12 +130,12 @@ func (r *reader) defaults(s *Shape, v column.Value) error {
 	present := r.scratch.Stack[base:]
 	r.scratch.Stack = r.scratch.Stack[:base]
 	for member := range v.Parts() {
-		if place, ok := s.Wire.places[string(member[0].Name)]; ok {
-			present[place] = 1
+		if position, ok := s.Wire.positions[string(member[0].Name)]; ok {
+			present[position] = 1
 		}
 	}
 	for _, value := range s.Wire.Defaults {
-		if present[s.Wire.places[string(value[0].Name)]] == 1 {
+		if present[s.Wire.positions[string(value[0].Name)]] == 1 {
 			continue
 		}
 		size := 0

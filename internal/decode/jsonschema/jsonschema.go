@@ -72,7 +72,7 @@ func newShape() *jsonplan.Shape { return &jsonplan.Shape{Wire: jsonplan.Wire{Loo
 
 // shapeOf returns the shape of a value that matches any one of the schemas.
 func (c *compiler) shapeOf(alternatives []*node) *jsonplan.Shape {
-	found := survey{allowed: map[*node]types{}}
+	found := schemaSet{allowed: map[*node]types{}}
 	var allowed types
 	for _, n := range alternatives {
 		allowed |= c.visit(&found, n, c.depth)
@@ -119,7 +119,10 @@ func (c *compiler) fill(s *jsonplan.Shape, allowed types, schemas []*node) {
 		allowed &^= o.types
 		target := s
 		if union {
-			s.Kind, s.Wire.Options, s.Label, target = schema.Struct, true, &plan.Label{Union: true}, newShape()
+			s.Kind = schema.Struct
+			s.Wire.Options = true
+			s.Label = &plan.Label{Union: true}
+			target = newShape()
 			jsonplan.AddField(s, o.name, target)
 		}
 		target.Label = &plan.Label{Branch: o.name}
@@ -234,13 +237,13 @@ func (c *compiler) object(s *jsonplan.Shape, schemas []*node) {
 		return
 	}
 	// Confluent's converter writes properties in no order, and numbers them.
-	place := func(name string) int64 {
+	position := func(name string) int64 {
 		if index := declared[name][0].get("connect.index"); index.is(schema.Long) {
 			return index.Int
 		}
 		return math.MaxInt64
 	}
-	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(place(a), place(b)) })
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(position(a), position(b)) })
 
 	s.Kind = schema.Struct
 	for _, name := range names {

@@ -72,16 +72,17 @@ func typeOf(value *node) types {
 	}[value.Kind]
 }
 
-// survey is all the schemas that bear on one value: those given, and those that
-// they bring in with $ref, allOf, anyOf and oneOf.
-type survey struct {
+// schemaSet is all the schemas that apply to one value: those given, and those that they bring in with $ref, allOf,
+// anyOf and oneOf.
+type schemaSet struct {
 	schemas []*node
 	allowed map[*node]types
 }
 
-// visit adds n to the survey, and returns the types that it allows.
-func (c *compiler) visit(s *survey, n *node, depth int) types {
-	if c.steps += cost(n); depth > plan.MaxSchemaDepth {
+// visit adds n to the schemaSet, and returns the types that it allows.
+func (c *compiler) visit(s *schemaSet, n *node, depth int) types {
+	c.steps += cost(n)
+	if depth > plan.MaxSchemaDepth {
 		c.steps += maxSteps
 	}
 	if allowed, seen := s.allowed[n]; seen || c.steps > maxSteps {
@@ -110,7 +111,7 @@ func (c *compiler) visit(s *survey, n *node, depth int) types {
 	return allowed
 }
 
-// cost is the steps that a visit to n counts as, which follow the work that it takes.
+// cost is the steps that a visit to n counts as, in proportion to the work that it takes.
 func cost(n *node) int {
 	return 1 + (len(n.get("enum").all())+len(n.get("type").all())+len(n.get("$ref").text()))/64
 }

@@ -30,24 +30,24 @@ const (
 // declaredStruct is a struct of a schema, beside the node that it is an instance of.
 type declaredStruct struct {
 	*learner
-	roster
+	memberIndex
 	at       place
-	declared []schema.Spelling
-	// names and aliases hold those of the declared fields.
+	declared []schema.Variant
+	// names and aliases hold the names and the aliases of the declared fields.
 	names, aliases map[string]bool
-	// byName and byNumber have the places of the members that have ever had each.
+	// byName and byNumber have the indexes of the members that have ever had each.
 	byName   map[string][]int
 	byNumber map[int32][]int
-	// taken has the places of the members that a declared field has won.
+	// taken has the indexes of the members that a declared field has won.
 	taken map[int]bool
-	// isConnects is set for a message that Kafka Connect's converter made, and renumbered if the
+	// madeByConnect is set for a message that Kafka Connect's converter made, and renumbered if the
 	// message's numbers have shifted, so that they identify nothing.
-	isConnects, renumbered bool
+	madeByConnect, renumbered bool
 }
 
 func (l *learner) newStruct(n *schema.Node, o *plan.Outline, at place) *declaredStruct {
 	s := &declaredStruct{
-		learner: l, roster: rosterOf(n), at: at, names: map[string]bool{}, aliases: map[string]bool{},
+		learner: l, memberIndex: indexMembers(n), at: at, names: map[string]bool{}, aliases: map[string]bool{},
 		byName: map[string][]int{}, byNumber: map[int32][]int{}, taken: map[int]bool{},
 	}
 	for _, f := range o.Fields {
@@ -55,7 +55,7 @@ func (l *learner) newStruct(n *schema.Node, o *plan.Outline, at place) *declared
 		if f.Label.Number != 0 {
 			owner = o.Name
 		}
-		s.declared = append(s.declared, schema.Spelling{
+		s.declared = append(s.declared, schema.Variant{
 			Name: f.Name, Aliases: f.Label.Aliases, Owner: owner, Key: l.Key,
 			Number: f.Label.Number, Encoding: f.Label.Encoding, Since: l.Version, Last: l.Version,
 		})
@@ -75,14 +75,14 @@ func (l *learner) newStruct(n *schema.Node, o *plan.Outline, at place) *declared
 		}
 	}
 	if s.declared[0].Number != 0 {
-		s.isConnects = l.Event || isConnectsName(shortName(o.Name))
+		s.madeByConnect = l.Event || isConnectMessageName(shortName(o.Name))
 		s.renumbered = s.isRenumbered()
 	}
 	return s
 }
 
-// candidates returns the places of the members that share a name or a number with the field.
-func (s *declaredStruct) candidates(f *schema.Spelling) []int {
+// candidates returns the indexes of the members that share a name or a number with the field.
+func (s *declaredStruct) candidates(f *schema.Variant) []int {
 	found := map[int]bool{}
 	for _, name := range append([]string{f.Name}, f.Aliases...) {
 		for _, member := range s.byName[name] {
@@ -115,8 +115,8 @@ func (s *declaredStruct) claims() (all []claim) {
 	return all
 }
 
-// rank returns that of the claim which one of a member's spellings, have, gives to the field.
-func (s *declaredStruct) rank(f *schema.Spelling, m *schema.Member, have *schema.Spelling) int {
+// rank returns the rank of the field's claim to a member, based on have, which is one of the member's variants.
+func (s *declaredStruct) rank(f *schema.Variant, m *schema.Member, have *schema.Variant) int {
 	own, compatible := sameOwner(have, f), isCompatible(have, f)
 	isAlias := func(name string) bool { return slices.Contains(f.Aliases, name) }
 	switch {
@@ -153,13 +153,13 @@ func (s *declaredStruct) rank(f *schema.Spelling, m *schema.Member, have *schema
 
 // isCompatible reports whether an alias of one field can mean the other. It cannot across two record types,
 // unless those differ only in their namespaces, which Avro ignores when it matches records.
-func isCompatible(a, b *schema.Spelling) bool {
+func isCompatible(a, b *schema.Variant) bool {
 	return shortName(a.Owner) == shortName(b.Owner) || a.Owner == "" || b.Owner == "" || a.Key || b.Key
 }
 
 // mayLeaveName reports whether a field may follow its alias to m. It stays with another member
 // that has its own name, unless a second field takes that member, as in a swap.
-func (s *declaredStruct) mayLeaveName(f *schema.Spelling, m *schema.Member) bool {
+func (s *declaredStruct) mayLeaveName(f *schema.Variant, m *schema.Member) bool {
 	return s.aliases[f.Name] || !slices.ContainsFunc(s.byName[f.Name], func(other int) bool {
 		second := &s.Members[other]
 		return second != m && second.Name == f.Name && latestOf(second, f) != nil
@@ -171,8 +171,8 @@ func (s *declaredStruct) isAliasOfAnother(m *schema.Member) bool {
 	return slices.ContainsFunc(s.byName[m.Name], func(other int) bool { return &s.Members[other] != m })
 }
 
-// latestOf returns the member's newest spelling from the same type as f, or nil.
-func latestOf(m *schema.Member, f *schema.Spelling) (latest *schema.Spelling) {
+// latestOf returns the member's newest variant from the same type as f, or nil.
+func latestOf(m *schema.Member, f *schema.Variant) (latest *schema.Variant) {
 	for i := range m.Spellings {
 		if have := &m.Spellings[i]; sameOwner(have, f) && (latest == nil || have.Last >= latest.Last) {
 			latest = have

@@ -35,7 +35,7 @@ func (l *learner) exploded(at place) *column.Translation {
 		if element.Field(f.Name) != nil {
 			f.Name = explode.ParentPrefix + f.Name
 		}
-		// An old name that the elements have too was that of another column.
+		// An old name that the elements have too belonged to another column.
 		f.Label.Aliases = slices.Clone(f.Label.Aliases)
 		for j, alias := range f.Label.Aliases {
 			if element.Field(alias) != nil {

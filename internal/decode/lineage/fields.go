@@ -14,7 +14,7 @@ func (l *learner) fields(n *schema.Node, o *plan.Outline, at place) []column.Fie
 		return nil
 	}
 	s := l.newStruct(n, o, at)
-	won := settle(s.claims(), len(o.Fields), nil)
+	won := assignMembers(s.claims(), len(o.Fields), nil)
 	earlier := len(n.Members)
 	if l.lineage.Frozen {
 		s.keepApart(won)
@@ -41,7 +41,7 @@ func (l *learner) fields(n *schema.Node, o *plan.Outline, at place) []column.Fie
 }
 
 // accept makes a declared field the member that it has won.
-func (s *declaredStruct) accept(f schema.Spelling, c claim) {
+func (s *declaredStruct) accept(f schema.Variant, c claim) {
 	m := &s.Members[c.member]
 	if !s.lineage.Frozen && s.renames(&f, m, c) {
 		s.rename(m, &f)
@@ -60,8 +60,8 @@ func (s *declaredStruct) accept(f schema.Spelling, c claim) {
 			relate(m, second)
 		}
 		if isLinked(&f, second) {
-			isSeconds := func(name string) bool { return name == second.Name }
-			f.Aliases = slices.DeleteFunc(slices.Clone(f.Aliases), isSeconds)
+			isSecondName := func(name string) bool { return name == second.Name }
+			f.Aliases = slices.DeleteFunc(slices.Clone(f.Aliases), isSecondName)
 			relate(m, second)
 			s.warnOfSplit(m, second)
 		}
@@ -71,8 +71,8 @@ func (s *declaredStruct) accept(f schema.Spelling, c claim) {
 
 // isLinked reports whether the field has the member's name as an alias, or is the missing link
 // in a chain of renames that ends at the member.
-func isLinked(f *schema.Spelling, m *schema.Member) bool {
-	return slices.ContainsFunc(m.Spellings, func(have schema.Spelling) bool {
+func isLinked(f *schema.Variant, m *schema.Member) bool {
+	return slices.ContainsFunc(m.Spellings, func(have schema.Variant) bool {
 		isLink := len(f.Aliases) > 0 && slices.Contains(have.Aliases, f.Name)
 		return isCompatible(&have, f) && have.Name == m.Name && (isLink || slices.Contains(f.Aliases, m.Name))
 	})
@@ -86,7 +86,7 @@ func (s *declaredStruct) warnOfSplit(m, second *schema.Member) {
 }
 
 // renames reports whether the declared field gives its member a new name. An old schema that comes late does not.
-func (s *declaredStruct) renames(f *schema.Spelling, m *schema.Member, c claim) bool {
+func (s *declaredStruct) renames(f *schema.Variant, m *schema.Member, c claim) bool {
 	if f.Name == m.Name || c.rank < rankFormerAlias {
 		return false
 	}
@@ -109,7 +109,7 @@ func (s *declaredStruct) renames(f *schema.Spelling, m *schema.Member, c claim) 
 	return replaces && !isOlder && (s.Version != 0 || c.rank != rankSame)
 }
 
-func (s *declaredStruct) rename(m *schema.Member, f *schema.Spelling) {
+func (s *declaredStruct) rename(m *schema.Member, f *schema.Variant) {
 	for _, have := range m.Spellings {
 		if have.Name == m.Name && !isCompatible(&have, f) {
 			s.warn("record type %.200s renames field %.200q to %.200q, and shares that column with %.200s, "+
@@ -119,7 +119,7 @@ func (s *declaredStruct) rename(m *schema.Member, f *schema.Spelling) {
 	// A field that the type no longer has gives up the name.
 	for _, other := range s.byName[f.Name] {
 		second := &s.Members[other]
-		isOwn := !slices.ContainsFunc(second.Spellings, func(have schema.Spelling) bool { return !sameOwner(&have, f) })
+		isOwn := !slices.ContainsFunc(second.Spellings, func(have schema.Variant) bool { return !sameOwner(&have, f) })
 		if !s.taken[other] && second.Name == f.Name && isOwn {
 			second.Name += "_2"
 		}

@@ -10,12 +10,12 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// A table with the first rules has a column for each name, and keeps it so. Its lineage serves
-// only to warn of that, and to let masks follow their fields.
+// A table with legacy rules has a column for each name, even after a rename. Its lineage is only used to warn of
+// that, and to let masks follow their fields.
 
-const rebuild = ", because an earlier version of Frazil built it: run `frazil rebuild`"
+const rebuildAdvice = ", because an earlier version of Frazil built it: run `frazil rebuild`"
 
-// Frozen returns the first lineage of a table with the first rules, which has the columns and the masks.
+// Frozen returns the first lineage of a table with legacy rules, which has the columns and the masks.
 func Frozen(columns schema.Type, masks map[string]string) *schema.Lineage {
 	l := &schema.Lineage{Frozen: true, Row: storedNode(columns)}
 	// A dropped field has no column to be known by.
@@ -29,7 +29,7 @@ func Frozen(columns schema.Type, masks map[string]string) *schema.Lineage {
 
 func storedNode(t schema.Type) (n schema.Node) {
 	if t.Kind != schema.Struct {
-		n.Types = []schema.Spelling{{Name: t.Kind.String()}}
+		n.Types = []schema.Variant{{Name: t.Kind.String()}}
 	}
 	for _, f := range t.Fields {
 		if t.Kind == schema.Struct {
@@ -42,7 +42,7 @@ func storedNode(t schema.Type) (n schema.Node) {
 }
 
 func storedMember(name string, inner schema.Node) schema.Member {
-	return schema.Member{Source: name, Name: name, Spellings: []schema.Spelling{{Name: name}}, Inner: inner}
+	return schema.Member{Source: name, Name: name, Spellings: []schema.Variant{{Name: name}}, Inner: inner}
 }
 
 func addPath(n *schema.Node, names []string) {
@@ -60,10 +60,10 @@ func addPath(n *schema.Node, names []string) {
 
 // keepApart gives each declared field the member of its own name, whichever it has won.
 func (s *declaredStruct) keepApart(won []claim) {
-	vanished := s.vanished()
+	missingFields := s.missingFields()
 	for i, c := range won {
 		name := s.declared[i].Name
-		at, known := s.places[name]
+		at, known := s.positions[name]
 		if !known {
 			delete(s.LaterNames, name)
 			at = s.add(name)
@@ -77,19 +77,19 @@ func (s *declaredStruct) keepApart(won []claim) {
 			}
 			relate(m, was)
 			s.warn("fields %.200q and %.200q are one field that was renamed, but the table keeps two columns, "+
-				"and in a key two keys"+rebuild, s.at.of(was.Source), name)
-		case !known && len(vanished) > 0:
-			m.Related = with(m.Related, vanished...)
+				"and in a key two keys"+rebuildAdvice, s.at.of(was.Source), name)
+		case !known && len(missingFields) > 0:
+			m.Related = with(m.Related, missingFields...)
 			s.warn("field %.200q may be a new name for %.200q, and any mask on that applies to it. "+
-				"The table cannot tell, and keeps two columns"+rebuild, s.at.of(name), strings.Join(vanished, " or "))
+				"The table cannot tell, and keeps two columns"+rebuildAdvice, s.at.of(name), strings.Join(missingFields, " or "))
 		}
 		won[i] = claim{member: at}
 	}
 }
 
-// vanished returns the names of the stored fields that a message lacks, if it is the first to
-// come here since the upgrade. The first rules did not keep their numbers.
-func (s *declaredStruct) vanished() (names []string) {
+// missingFields returns the names of the stored fields that a message lacks, if no message of its type has been
+// seen here since the upgrade. The legacy rules did not store field numbers.
+func (s *declaredStruct) missingFields() (names []string) {
 	if s.declared[0].Number == 0 {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (s *declaredStruct) vanished() (names []string) {
 		if latestOf(m, &s.declared[0]) != nil {
 			return nil
 		}
-		isNumbered := slices.ContainsFunc(m.Spellings, func(have schema.Spelling) bool {
+		isNumbered := slices.ContainsFunc(m.Spellings, func(have schema.Variant) bool {
 			return have.Number != 0 && (have.Key == s.Key || !have.Key)
 		})
 		if !isNumbered && !s.names[m.Source] && len(m.Spellings) > 0 {
@@ -108,8 +108,8 @@ func (s *declaredStruct) vanished() (names []string) {
 	return names
 }
 
-// watchUnion warns of a place that has had both a plain type and a union.
-func (l *learner) watchUnion(n *schema.Node, o *plan.Outline, at place) {
+// checkUnion warns of a place that has had both a plain type and a union.
+func (l *learner) checkUnion(n *schema.Node, o *plan.Outline, at place) {
 	members := n.BySource()
 	var mixed bool
 	if o.Union {
@@ -126,5 +126,5 @@ func (l *learner) watchUnion(n *schema.Node, o *plan.Outline, at place) {
 
 func (l *learner) warnOfUnion(what string) {
 	l.warn("%.200s has had both a plain type and a union, and the table keeps their values in different shapes"+
-		rebuild, what)
+		rebuildAdvice, what)
 }

@@ -1,8 +1,10 @@
-// Package lineage follows a topic's schemas as they change, as docs/evolution.md describes. It tells
-// which field of a schema is which column, and how values must be respelled to fit the table.
+// Package lineage follows a topic's schemas as they change, as docs/evolution.md describes. It works out which
+// field of a schema is which column, and how the fields of a value must be renamed to fit the table.
 //
-// A column is known for good by its source, which is its field's first name. Learning from a schema
-// a second time changes nothing, and gives the same translation.
+// A column is permanently identified by its source name, which is the first name that its field had. The table
+// remembers each field as a member (schema.Member). Each field of a new schema makes claims on the members that
+// share a name, an alias or a Protobuf number with it, and the strongest claim decides which member it is. Learning
+// from a schema a second time changes nothing, and gives the same translation.
 package lineage
 
 import (
@@ -17,20 +19,17 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// ValueField holds a value that is not a struct.
-const ValueField = "value"
-
 // A lineage is stored with each of a table's schemas, so it must stay small.
 const (
-	// maxParts bounds what is followed of one schema. The deepest levels of a larger one are not.
+	// maxParts bounds what is followed of one schema. The deepest levels of a larger one are ignored.
 	maxParts = 10_000
-	// maxSpellings bounds all that a table remembers.
-	maxSpellings = 50_000
-	maxWarnings  = 16
+	// maxVariants bounds all that a table remembers.
+	maxVariants = 50_000
+	maxWarnings = 16
 )
 
 var errTooMany = fmt.Errorf("the topic's schemas have declared more than the limit of %d fields between them: "+
-	"give its record types topics of their own", maxSpellings)
+	"give its record types topics of their own", maxVariants)
 
 // Declaration is what a schema says of a row, or of a key. It is comparable.
 type Declaration struct {
@@ -38,7 +37,7 @@ type Declaration struct {
 	Outline *plan.Outline
 	// Record describes the whole value, which may have the row within it.
 	Record *plan.Outline
-	// Branch is the one that this value has, if Outline is a union.
+	// Branch is the branch that this value has, if Outline is a union.
 	Branch  string
 	Version int64
 	Key     bool
@@ -46,26 +45,27 @@ type Declaration struct {
 	Event bool
 	// Explode is the path of the list whose elements are the rows, each with the value's other fields.
 	Explode explode.Path
-	// HasRows is set if the table has stored any.
+	// HasRows is set if the table has stored any rows.
 	HasRows bool
 }
 
-// Settings are the parts of a table's settings that bear on its lineage.
+// Settings are the parts of a table's settings that affect its lineage.
 type Settings struct {
-	// Paths are those that settings name. A field at or within one needs its values as they
-	// were, and so does not become a union's struct. With RejectConflicts no field does.
+	// Paths are the paths that settings name. A field at or within one must keep the shape of its values, and so
+	// does not become a union's struct. With RejectConflicts no field does.
 	Paths           []string
 	RejectConflicts bool
 }
 
 // Reading is how a table reads the rows or the keys of one declaration.
 type Reading struct {
-	// Lineage is the table's once it accepts such a row. It is the one given if nothing was learned.
+	// Lineage is the table's lineage once it accepts such a row. It is the one given to Learn if nothing was
+	// learned.
 	Lineage *schema.Lineage
-	// Columns respells a row or a key for the table's columns. Identity respells a key as the
-	// first of the table's keys were spelled.
+	// Columns renames the fields of a row or a key to those of the table's columns. Identity gives a key the names
+	// and the shape that the table's first keys had.
 	Columns, Identity *column.Translation
-	// Wrapped is set if the result has a value that is no struct in its one field.
+	// Wrapped is set if the result has a value that is not a struct in its one field.
 	Wrapped bool
 	// RecordType is the row's value in the lineage's TypeColumn, or "" if it has none.
 	RecordType string
@@ -93,7 +93,7 @@ func Learn(from *schema.Lineage, d Declaration, settings Settings) (Reading, err
 	out.Lineage = l.lineage
 	if reflect.DeepEqual(from, l.lineage) {
 		out.Lineage = from
-	} else if len(l.lineage.RecordTypes)+countSpellings(&l.lineage.Row) > maxSpellings {
+	} else if len(l.lineage.RecordTypes)+countVariants(&l.lineage.Row) > maxVariants {
 		return Reading{}, errTooMany
 	}
 	return out, nil
@@ -108,7 +108,7 @@ type learner struct {
 	recordType string
 	// depth is the number of levels that are followed.
 	depth int
-	// firstForm asks for translations that leave values outside the unions which have grown round them.
+	// firstForm asks for translations that keep the shape which values had before their fields became unions.
 	firstForm bool
 }
 
@@ -164,18 +164,18 @@ func (l *learner) root(at place) (t *column.Translation, wrapped bool) {
 		m := l.plainBranch(n, o)
 		inner := l.node(&m.Inner, o, at.within(m))
 		if isScalarRow {
-			value := column.FieldTranslation{From: ValueField, To: []byte(m.Source), Inner: inner}
+			value := column.FieldTranslation{From: schema.ValueColumn, To: []byte(m.Source), Inner: inner}
 			return column.TranslateFields([]column.FieldTranslation{value}), false
 		}
 		return column.TranslateIntoBranch(m.Source, inner), false
 	case isScalarRow:
-		return l.scalarRow(o, ValueField, at), true
+		return l.scalarRow(o, schema.ValueColumn, at), true
 	default:
 		return l.keyOrRow(o, at), false
 	}
 }
 
-// keyOrRow translates a struct whose fields are the table's columns. A key that is no struct has none.
+// keyOrRow translates a struct whose fields are the table's columns. A key that is not a struct has none.
 func (l *learner) keyOrRow(o *plan.Outline, at place) *column.Translation {
 	if o.Kind != schema.Struct {
 		return nil
@@ -183,9 +183,9 @@ func (l *learner) keyOrRow(o *plan.Outline, at place) *column.Translation {
 	return column.TranslateFields(l.fields(&l.lineage.Row, o, at))
 }
 
-// scalarRow translates a row whose one field, from, holds a value that is no struct.
+// scalarRow translates a row whose one field, from, holds a value that is not a struct.
 func (l *learner) scalarRow(o *plan.Outline, from string, at place) *column.Translation {
-	row := &plan.Outline{Kind: schema.Struct, Fields: []plan.OutlineField{{Name: ValueField, Type: o}}}
+	row := &plan.Outline{Kind: schema.Struct, Fields: []plan.OutlineField{{Name: schema.ValueColumn, Type: o}}}
 	fields := l.fields(&l.lineage.Row, row, at)
 	fields[0].From = from
 	return column.TranslateFields(fields)
@@ -199,7 +199,7 @@ func (l *learner) node(n *schema.Node, o *plan.Outline, at place) *column.Transl
 			"by masks too", maxParts, l.depth)
 		return nil
 	case l.lineage.Frozen:
-		l.watchUnion(n, o, at)
+		l.checkUnion(n, o, at)
 		if o.Union {
 			return l.union(n, o, at)
 		}
@@ -275,12 +275,12 @@ func followedDepth(root *plan.Outline) (depth int) {
 	return plan.MaxSchemaDepth
 }
 
-func countSpellings(n *schema.Node) (count int) {
+func countVariants(n *schema.Node) (count int) {
 	for i := range n.Members {
-		count += len(n.Members[i].Spellings) + countSpellings(&n.Members[i].Inner)
+		count += len(n.Members[i].Spellings) + countVariants(&n.Members[i].Inner)
 	}
 	if n.Element != nil {
-		count += countSpellings(n.Element)
+		count += countVariants(n.Element)
 	}
 	return count
 }

@@ -8,22 +8,22 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// claim is a reason to take a declared field or branch for a member, each by its place.
+// claim is a reason to take a declared field or branch for a member, each given by its index.
 type claim struct {
 	declared, member int
 	// own is set if the reason comes from an earlier version of the same type.
 	own  bool
 	rank int
-	// recency parts claims of one rank.
+	// recency breaks ties between claims of the same rank.
 	recency int64
 }
 
-// none is the place of no member.
+// none is the index of no member.
 const none = -1
 
-// settle gives each of so many declared parts the member that it has the best claim to. A member
+// assignMembers gives each of so many declared parts the member that it has the best claim to. A member
 // is taken only once, unless shares allows the claim.
-func settle(claims []claim, declared int, shares func(claim) bool) []claim {
+func assignMembers(claims []claim, declared int, shares func(claim) bool) []claim {
 	weight := func(c claim) int {
 		if c.own {
 			return c.rank + 1<<8
@@ -37,45 +37,46 @@ func settle(claims []claim, declared int, shares func(claim) bool) []claim {
 	won, taken := slices.Repeat([]claim{{member: none}}, declared), map[int]bool{}
 	for _, c := range claims {
 		if won[c.declared].member == none && (!taken[c.member] || shares != nil && shares(c)) {
-			won[c.declared], taken[c.member] = c, true
+			won[c.declared] = c
+			taken[c.member] = true
 		}
 	}
 	return won
 }
 
-// roster adds members and their names to a node.
-type roster struct {
+// memberIndex adds members and their names to a node.
+type memberIndex struct {
 	*schema.Node
-	// places has each member's by its source.
-	places map[string]int
+	// positions has the index of each member, by its source name.
+	positions map[string]int
 }
 
-func rosterOf(n *schema.Node) roster {
-	r := roster{n, make(map[string]int, len(n.Members))}
+func indexMembers(n *schema.Node) memberIndex {
+	r := memberIndex{n, make(map[string]int, len(n.Members))}
 	for i := range n.Members {
-		r.places[n.Members[i].Source] = i
+		r.positions[n.Members[i].Source] = i
 	}
 	return r
 }
 
-func (r roster) isKnown(name string) bool {
-	_, isSource := r.places[name]
+func (r memberIndex) isKnown(name string) bool {
+	_, isSource := r.positions[name]
 	return isSource || r.LaterNames[name] != ""
 }
 
-// add returns the place of a new member. Its source is its name, unless another has borne that.
-func (r roster) add(name string) int {
+// add returns the index of a new member. Its source is its name, unless another member has had that name.
+func (r memberIndex) add(name string) int {
 	source := name
 	for n := 2; r.isKnown(source); n++ {
 		source = name + "#" + strconv.Itoa(n)
 	}
-	r.places[source] = len(r.Members)
+	r.positions[source] = len(r.Members)
 	r.Members = append(r.Members, schema.Member{Source: source, Name: name})
 	return len(r.Members) - 1
 }
 
-// note adds a spelling to a member, or updates the one that it has.
-func (r roster) note(m *schema.Member, s schema.Spelling) {
+// note adds a variant to a member, or updates the one that it has.
+func (r memberIndex) note(m *schema.Member, s schema.Variant) {
 	for _, name := range append([]string{s.Name}, s.Aliases...) {
 		if !r.isKnown(name) {
 			if r.LaterNames == nil {
@@ -84,11 +85,11 @@ func (r roster) note(m *schema.Member, s schema.Spelling) {
 			r.LaterNames[name] = m.Source
 		}
 	}
-	m.Spellings = withSpelling(m.Spellings, s)
+	m.Spellings = withVariant(m.Spellings, s)
 }
 
-func withSpelling(all []schema.Spelling, s schema.Spelling) []schema.Spelling {
-	var have *schema.Spelling
+func withVariant(all []schema.Variant, s schema.Variant) []schema.Variant {
+	var have *schema.Variant
 	for i := range all {
 		if isSame(&all[i], &s) && (have == nil || recency(&all[i], s.Since) > recency(have, s.Since)) {
 			have = &all[i]
@@ -97,7 +98,8 @@ func withSpelling(all []schema.Spelling, s schema.Spelling) []schema.Spelling {
 	if have == nil {
 		return append(all, s)
 	}
-	have.Aliases, have.Last = with(have.Aliases, s.Aliases...), max(have.Last, s.Last)
+	have.Aliases = with(have.Aliases, s.Aliases...)
+	have.Last = max(have.Last, s.Last)
 	if have.Since == 0 || s.Since != 0 && s.Since < have.Since {
 		have.Since = s.Since
 	}
@@ -107,20 +109,20 @@ func withSpelling(all []schema.Spelling, s schema.Spelling) []schema.Spelling {
 	return all
 }
 
-// recency is highest for the spelling that was in force at a version: the last to have come by then,
-// or failing that the first to come afterwards.
-func recency(s *schema.Spelling, version int64) int64 {
+// recency is highest for the variant that was in force at a version: the last to have come by then, or failing that
+// the first to come afterwards.
+func recency(s *schema.Variant, version int64) int64 {
 	if s.Since > version {
 		return -s.Since
 	}
 	return s.Since
 }
 
-func isSame(a, b *schema.Spelling) bool {
+func isSame(a, b *schema.Variant) bool {
 	return a.Name == b.Name && sameOwner(a, b) && a.Number == b.Number && a.Encoding == b.Encoding
 }
 
-func sameOwner(a, b *schema.Spelling) bool {
+func sameOwner(a, b *schema.Variant) bool {
 	return a.Owner == b.Owner && a.Key == b.Key && a.Branch == b.Branch
 }
 

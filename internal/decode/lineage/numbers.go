@@ -7,17 +7,17 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// A Protobuf number identifies its field only if the schema's author keeps it. Kafka Connect's converter
-// does not: it numbers a message's fields by their places. This file tells when numbers can be trusted.
+// A Protobuf number identifies its field only if the schema's author keeps it. Kafka Connect's converter does not:
+// it numbers a message's fields by their positions. This file tells when numbers can be trusted.
 
-// isConnectsName reports whether a message is named as Debezium's rows and keys are, or as Connect's
+// isConnectMessageName reports whether a message is named as Debezium's rows and keys are, or as Connect's
 // converter names one that has no name.
-func isConnectsName(message string) bool {
+func isConnectMessageName(message string) bool {
 	return message == "Key" || message == "Value" || strings.HasPrefix(message, "ConnectDefault")
 }
 
 // currentFields returns the fields that the message had when it was last seen.
-func (s *declaredStruct) currentFields() (fields []*schema.Spelling) {
+func (s *declaredStruct) currentFields() (fields []*schema.Variant) {
 	for i := range s.Members {
 		latest := latestOf(&s.Members[i], &s.declared[0])
 		if latest != nil && latest.Until == 0 {
@@ -31,7 +31,7 @@ func (s *declaredStruct) currentFields() (fields []*schema.Spelling) {
 // by name. Either the numbers have shifted, or this is an unrelated message of the same name.
 func (s *declaredStruct) isRenumbered() bool {
 	current := s.currentFields()
-	byName, byNumber := map[string]*schema.Spelling{}, map[int32]*schema.Spelling{}
+	byName, byNumber := map[string]*schema.Variant{}, map[int32]*schema.Variant{}
 	for _, have := range current {
 		byName[have.Name], byNumber[have.Number] = have, have
 	}
@@ -42,7 +42,7 @@ func (s *declaredStruct) isRenumbered() bool {
 		// clashes is set if a number has both another name and another type.
 		clashes bool
 	)
-	inOrder := func(a, b schema.Spelling) int { return int(a.Number - b.Number) }
+	inOrder := func(a, b schema.Variant) int { return int(a.Number - b.Number) }
 	for _, f := range slices.SortedFunc(slices.Values(s.declared), inOrder) {
 		if have := byName[f.Name]; have != nil {
 			formerNumbers = append(formerNumbers, have.Number)
@@ -59,17 +59,17 @@ func (s *declaredStruct) isRenumbered() bool {
 	}
 	onlyRemoves := kept == len(s.declared) && kept < len(current)
 	shifted := moved > 1 && slices.IsSorted(formerNumbers)
-	return s.isConnects || onlyRemoves || shifted || clashes
+	return s.madeByConnect || onlyRemoves || shifted || clashes
 }
 
 // isAlike reports whether two fields have one encoding, apart from whether they are repeated.
-func isAlike(a, b *schema.Spelling) bool {
+func isAlike(a, b *schema.Variant) bool {
 	return strings.TrimPrefix(a.Encoding, "repeated ") == strings.TrimPrefix(b.Encoding, "repeated ")
 }
 
 // becameList reports whether the field is the member, renamed and made a list or the reverse.
 // That is a new column, but a mask must follow.
-func (s *declaredStruct) becameList(m *schema.Member, f *schema.Spelling) bool {
+func (s *declaredStruct) becameList(m *schema.Member, f *schema.Variant) bool {
 	have := latestOf(m, f)
 	return f.Number != 0 && !s.renumbered && have != nil && have.Until == 0 && have.Number == f.Number &&
 		have.Encoding != f.Encoding && isAlike(have, f)
@@ -78,7 +78,7 @@ func (s *declaredStruct) becameList(m *schema.Member, f *schema.Spelling) bool {
 // warnOfLastColumns warns of renames at the end of a row that Connect's converter made. No later field
 // is there to show whether a column was dropped and another added.
 func (s *declaredStruct) warnOfLastColumns(won []claim) {
-	if !s.isConnects || s.Key {
+	if !s.madeByConnect || s.Key {
 		return
 	}
 	for i, c := range slices.Backward(won) {
@@ -94,8 +94,8 @@ func (s *declaredStruct) warnOfLastColumns(won []claim) {
 	}
 }
 
-// noteRemoved marks the numbers that fields no longer have in this version of a message. Only the
-// first so many members can have any. A field that takes such a number later is a new one.
+// noteRemoved marks the numbers that fields no longer have in this version of a message. Only the first members, as
+// many as the argument says, existed before. A field that takes such a number later is a new one.
 func (s *declaredStruct) noteRemoved(members int) {
 	if s.declared[0].Number == 0 {
 		return

@@ -9,7 +9,7 @@ import (
 )
 
 func TestNumbersThatIdentifyNothing(t *testing.T) {
-	// numbered spells a message as Connect's converter does, whose numbers are its fields' places.
+	// numbered returns a message as Connect's converter writes it, with its fields numbered by position.
 	numbered := func(name string, fields ...string) string {
 		text := "message " + name + " {"
 		for i, f := range fields {

@@ -30,7 +30,8 @@ func TestATopicWithoutRenamesIsReadByNames(t *testing.T) {
 		fields := []field{{name: "a", number: 1}, {name: "b", number: 2}}
 		for version := 1; version <= 8; version++ {
 			fields = slices.Clone(fields)
-			switch at, name := random.IntN(len(fields)), string(rune('a'+random.IntN(6))); {
+			at, name := random.IntN(len(fields)), string(rune('a'+random.IntN(6)))
+			switch {
 			case !slices.ContainsFunc(fields, func(f field) bool { return f.name == name }):
 				fields = slices.Insert(fields, at, field{name: name, number: version + 2})
 			case len(fields) > 1 && random.IntN(3) > 0:
@@ -58,7 +59,8 @@ func TestATopicWithoutRenamesIsReadByNames(t *testing.T) {
 			)
 			for _, f := range versions[id-1] {
 				cells, numbered = append(cells, f.number), append(numbered, f.number, f.number)
-				if text := fmt.Sprint(f.number); f.name == "a" {
+				text := fmt.Sprint(f.number)
+				if f.name == "a" {
 					shown = append(shown, "a:"+hash(text))
 				} else if f.name != "c" {
 					shown = append(shown, f.name+":"+text)

@@ -10,7 +10,8 @@ import (
 // Path is a dotted path of sources.
 type Path struct {
 	Sources string
-	// First leaves out the branches that have grown round a value, and so stays the same when a union grows.
+	// First leaves out the branches that were added when a field became a union, and so stays the same when that
+	// happens.
 	First string
 }
 
@@ -32,14 +33,14 @@ func Resolve(l *schema.Lineage, path string) Path {
 // ResolveAll returns the paths of all the fields that a mask could mean, in lower case.
 func ResolveAll(l *schema.Lineage, path string) []Path {
 	var paths []Path
-	for _, path := range Respellings(l, path) {
+	for _, path := range FormerPaths(l, path) {
 		paths = append(paths, verbatim(path))
 		if l == nil {
 			continue
 		}
 		r := resolver{every: true}
 		paths = append(paths, r.find(&l.Row, path)...)
-		if value := l.Row.BySource()[ValueField]; value != nil && value.Inner.Element != nil {
+		if value := l.Row.BySource()[schema.ValueColumn]; value != nil && value.Inner.Element != nil {
 			paths = append(paths, r.find(&value.Inner, path)...)
 		}
 	}
@@ -49,15 +50,15 @@ func ResolveAll(l *schema.Lineage, path string) []Path {
 	return slices.DeleteFunc(paths, func(p Path) bool { return p.Sources == "" })
 }
 
-// Respellings returns a mask's path, and the others that it had before the table was last rebuilt.
-func Respellings(l *schema.Lineage, path string) []string {
+// FormerPaths returns a mask's path, and the others that it had before the table was last rebuilt.
+func FormerPaths(l *schema.Lineage, path string) []string {
 	if l == nil {
-		return respell(nil, strings.TrimSpace(path))
+		return withSynonyms(nil, strings.TrimSpace(path))
 	}
-	return respell(l.Synonyms, strings.TrimSpace(path))
+	return withSynonyms(l.Synonyms, strings.TrimSpace(path))
 }
 
-func respell(known []schema.Synonyms, path string) []string {
+func withSynonyms(known []schema.Synonyms, path string) []string {
 	paths := []string{path}
 	for _, s := range known {
 		for _, name := range s.Names {
@@ -65,7 +66,7 @@ func respell(known []schema.Synonyms, path string) []string {
 			if !ok {
 				continue
 			}
-			for _, inner := range respell(s.Inner, rest) {
+			for _, inner := range withSynonyms(s.Inner, rest) {
 				for _, other := range s.Names {
 					paths = with(paths, schema.JoinPath(other, inner))
 				}
@@ -83,11 +84,11 @@ type resolver struct {
 // cutName returns what follows the name in a dotted path, and reports whether the path starts with it.
 func cutName(path, name string, anyCase bool) (rest string, ok bool) {
 	if anyCase {
-		folded := strings.ToLower(path)
-		if len(folded) != len(path) {
-			path = folded
+		lower := strings.ToLower(path)
+		if len(lower) != len(path) {
+			path = lower
 		}
-		if !strings.HasPrefix(folded, strings.ToLower(name)) {
+		if !strings.HasPrefix(lower, strings.ToLower(name)) {
 			return "", false
 		}
 		name = path[:len(strings.ToLower(name))]
@@ -160,7 +161,7 @@ func (r resolver) findIn(n *schema.Node, m *schema.Member, path string) (found [
 		if !slices.Contains(found, within) {
 			found = append(found, within)
 		}
-		// A key or a value without a schema is not respelled, and may call the field by a later name.
+		// A key or a value without a schema keeps its own field names, and may call the field by a later name.
 		for _, name := range namesOf(m) {
 			if r.every && n.LaterNames[name] == m.Source {
 				found = append(found, p.under(name))
@@ -186,7 +187,8 @@ func (p namedPaths) within(m *schema.Member) namedPaths {
 	for _, path := range p.rests {
 		for _, name := range namesOf(m) {
 			if rest, ok := cutName(path, name, true); ok {
-				inner.covered, inner.rests = inner.covered || rest == "", with(inner.rests, rest)
+				inner.covered = inner.covered || rest == ""
+				inner.rests = with(inner.rests, rest)
 			}
 		}
 	}

@@ -22,9 +22,9 @@ func (l *learner) noteRecordType() string {
 	if len(lineage.RecordTypes) == 0 && l.HasRows {
 		lineage.Untyped = true
 	}
-	at := slices.IndexFunc(lineage.RecordTypes, func(have schema.Spelling) bool { return have.Name == o.Name })
+	at := slices.IndexFunc(lineage.RecordTypes, func(have schema.Variant) bool { return have.Name == o.Name })
 	if at < 0 {
-		at = slices.IndexFunc(lineage.RecordTypes, func(have schema.Spelling) bool {
+		at = slices.IndexFunc(lineage.RecordTypes, func(have schema.Variant) bool {
 			return slices.ContainsFunc(with(o.Aliases, o.Name), func(name string) bool {
 				return name == have.Name || slices.Contains(have.Aliases, name)
 			})
@@ -32,7 +32,7 @@ func (l *learner) noteRecordType() string {
 	}
 	if at < 0 {
 		at = len(lineage.RecordTypes)
-		lineage.RecordTypes = append(lineage.RecordTypes, schema.Spelling{Name: o.Name})
+		lineage.RecordTypes = append(lineage.RecordTypes, schema.Variant{Name: o.Name})
 	}
 	own := &lineage.RecordTypes[at]
 	own.Aliases = with(with(own.Aliases, o.Name), o.Aliases...)
@@ -53,12 +53,12 @@ func (l *learner) addTypeColumn() {
 	lineage := l.lineage
 	if lineage.Frozen {
 		if !l.Outline.Union { // There each type has a column of its own.
-			l.warn("the topic has several record types, and nothing in the table tells their rows apart" + rebuild +
+			l.warn("the topic has several record types, and nothing in the table tells their rows apart" + rebuildAdvice +
 				" for a column " + TypeColumn)
 		}
 		return
 	}
-	at := rosterOf(&lineage.Row).add(TypeColumn)
+	at := indexMembers(&lineage.Row).add(TypeColumn)
 	lineage.TypeColumn = lineage.Row.Members[at].Source
 	if lineage.Untyped {
 		l.warn("%s is null in the rows from before the topic's second record type, because some of them had "+

@@ -15,7 +15,7 @@ var compacted = decode.Options{Compacted: true}
 
 func row(fields ...string) string { return avroRecord("R", fields...) }
 
-// envelope spells a Debezium event. Its values are before, after, the connector and the op.
+// envelope returns the schema of a Debezium event. Its values are before, after, the connector and the op.
 func envelope(name string, fields ...string) string {
 	return avroRecord(name+".Envelope", "before:"+union("null", avroRecord("Value", fields...)),
 		"after:"+union("null", "Value"), "source:"+avroRecord("Source", "connector:string"), "op:string")
@@ -167,7 +167,7 @@ func TestRandomRenamesKeepEachFieldInOneColumn(t *testing.T) {
 			i, j := random.IntN(fields), random.IntN(len(pool))
 			pool[i], pool[j] = pool[j], pool[i]
 			if isAvro && j < fields && version > 2 {
-				pool = was // Swapping back would be spelled just as keeping the aliases is.
+				pool = was // Swapping back would give the same schema as keeping the aliases does.
 			}
 			var declared lines
 			text := "message M {"
@@ -205,7 +205,7 @@ func TestRandomRenamesKeepEachFieldInOneColumn(t *testing.T) {
 	}
 }
 
-func TestRespellingCostsNoAllocations(t *testing.T) {
+func TestRenamingCostsNoAllocations(t *testing.T) {
 	schemas := lines{row("a:int", "s:string"), row("b<a:int", "s:"+union("string", "long")), avroRecord("S", "n:int")}
 	r := newRig(t, schemas, compacted)
 	mixed := keyed(avro(1, 1, "x"), avro(1, 1, "x"), avro(2, 1, 0, "x"), avro(2, 1, 0, "x"), avro(1, 2, "x"),

@@ -36,7 +36,7 @@ type (
 	records  = []column.Record
 )
 
-// avroRecord spells a record. A field is name:type, and any name may be followed by <alias.
+// avroRecord returns the schema of a record. A field is name:type, and any name may be followed by <alias.
 func avroRecord(name string, fields ...string) string {
 	named := func(names string) string {
 		name, aliases, ok := strings.Cut(names, "<")
@@ -45,12 +45,12 @@ func avroRecord(name string, fields ...string) string {
 		}
 		return fmt.Sprintf(`"name":%q,"aliases":["%s"]`, name, strings.ReplaceAll(aliases, "<", `","`))
 	}
-	var spelled []string
+	var encoded []string
 	for _, field := range fields {
 		names, kind, _ := strings.Cut(field, ":")
-		spelled = append(spelled, fmt.Sprintf(`{%s,"type":%s}`, named(names), avroType(kind)))
+		encoded = append(encoded, fmt.Sprintf(`{%s,"type":%s}`, named(names), avroType(kind)))
 	}
-	return fmt.Sprintf(`{"type":"record",%s,"fields":[%s]}`, named(name), strings.Join(spelled, ","))
+	return fmt.Sprintf(`{"type":"record",%s,"fields":[%s]}`, named(name), strings.Join(encoded, ","))
 }
 
 func avroType(kind string) string {
@@ -61,11 +61,11 @@ func avroType(kind string) string {
 }
 
 func union(branches ...string) string {
-	var spelled []string
+	var encoded []string
 	for _, branch := range branches {
-		spelled = append(spelled, avroType(branch))
+		encoded = append(encoded, avroType(branch))
 	}
-	return "[" + strings.Join(spelled, ",") + "]"
+	return "[" + strings.Join(encoded, ",") + "]"
 }
 
 func arrayOf(items string) string { return `{"type":"array","items":` + avroType(items) + `}` }
@@ -137,7 +137,7 @@ type scenario struct {
 	schemas lines
 	options decode.Options
 	records records
-	// released is how many of the records a version with the first rules has stored.
+	// released is how many of the records a version with legacy rules has stored.
 	released int
 
 	// live has the rows under their columns' names, without nulls. <x> stands for the hash of x.
@@ -168,9 +168,9 @@ func play(t *testing.T, scenarios []scenario) {
 
 func (s scenario) play(t *testing.T, pace string) {
 	r := newRig(t, s.schemas, s.options)
-	r.firstRules = true
+	r.legacyRules = true
 	r.feed(s.records[:s.released])
-	r.firstRules = false
+	r.legacyRules = false
 	size := 1
 	if pace == "at once" {
 		size = len(s.records)
@@ -217,10 +217,10 @@ type rig struct {
 	writer   *table.Writer
 	decoder  *decode.Decoder
 	fed      records
-	// firstRules stores what a version would that kept no lineage.
-	firstRules bool
-	rewrote    bool
-	refusal    string
+	// legacyRules makes it store what a version of Frazil without lineages stored.
+	legacyRules bool
+	rewrote     bool
+	refusal     string
 }
 
 func newRig(t *testing.T, schemas lines, o decode.Options) *rig {
@@ -288,7 +288,7 @@ func (r *rig) feed(batch records) {
 	for len(batch) > 0 && r.refusal == "" {
 		result, err := r.decoder.Decode(r.t.Context(), r.state(), batch, r.writer.Previous)
 		if err == nil {
-			if r.firstRules {
+			if r.legacyRules {
 				result.State.Decoding.Rules, result.Batch.Schema.Lineage = 0, nil
 			}
 			before := r.table.Head()

@@ -88,11 +88,11 @@ func TestAMaskKeepsAFieldsNamesThroughARebuild(t *testing.T) {
 	schemas := lines{
 		"message M {In s = 1;} message In {string a = 1;}", "message M {In t = 1;} message In {string b = 1;}",
 	}
-	for _, firstRules := range []bool{false, true} {
+	for _, legacyRules := range []bool{false, true} {
 		r := newRig(t, schemas, decode.Options{Mask: settings{"s.a": "hash"}})
-		r.firstRules = firstRules
+		r.legacyRules = legacyRules
 		r.feed(values(protobuf(1, 1, message(1, "x"))))
-		r.firstRules = false
+		r.legacyRules = false
 		r.feed(values(protobuf(1, 1, message(1, "x")), protobuf(2, 1, message(1, "x"))))
 		for epoch := range uint64(2) {
 			r.writer.Close()
@@ -129,7 +129,7 @@ func TestOtherSettingsFollowARename(t *testing.T) {
 			name: "aggregate by " + c.name, schemas: schemas, records: c.records, live: lines{"{b:8,n:1}", "{b:3,n:2}"},
 			options: decode.Options{Key: lines{c.id}, Aggregate: settings{c.number: "sum"}},
 		}
-		pinned := scenario{
+		overridden := scenario{
 			name: "columns by " + c.name, schemas: schemas, records: c.records[:2], rewrites: c.isLate,
 			options: decode.Options{Columns: settings{c.number: "date"}},
 			live:    lines{"{b:1970-01-06,n:1}", "{b:1970-01-04,n:1}"},
@@ -138,14 +138,14 @@ func TestOtherSettingsFollowARename(t *testing.T) {
 			ordered.warnings, summed.warnings = lines{"order_by names a field by its new"},
 				lines{"aggregate names a field"}
 		}
-		scenarios = append(scenarios, ordered, summed, pinned)
+		scenarios = append(scenarios, ordered, summed, overridden)
 	}
 	texts := lines{row("id:int", "a:string"), row("id:int", "b<a:string"), row("id:int")}
 	play(t, append(scenarios,
-		scenario{name: "a stored value that a pin refuses", schemas: texts,
+		scenario{name: "a stored value that a type override refuses", schemas: texts,
 			options: decode.Options{Columns: settings{"b": "long"}}, records: values(avro(1, 1, "x"), avro(2, 2, "2")),
 			live: lines{"{a:x,id:1}"}, refused: "a row that was stored under the old name cannot be converted"},
-		scenario{name: "a pin and a mask on one field", schemas: texts,
+		scenario{name: "a type override and a mask on one field", schemas: texts,
 			options: decode.Options{Columns: settings{"b": "long"}, Mask: settings{"a": "hash"}},
 			records: values(avro(1, 1, "1"), avro(2, 2, "2")), live: lines{"{a:<1>,id:1}"},
 			refused: "its type cannot be overridden"},
@@ -155,7 +155,7 @@ func TestOtherSettingsFollowARename(t *testing.T) {
 				Mask: settings{"b": "hash"}},
 			records: values(avro(1, 1, "x"), avro(1, 2, "y"), avro(2, 1, 0), avro(2, 2, 0)),
 			live:    lines{"{b:<x>,id:1}", "{b:<y>,id:2}"}},
-		scenario{name: "a pin stays with its field when the name is reused",
+		scenario{name: "a type override stays with its field when the name is reused",
 			schemas: lines{row("a:long"), row("b<a:long", "a:string")},
 			options: decode.Options{Columns: settings{"a": "date"}},
 			records: values(avro(1, 1), avro(2, 2, "x")), live: lines{"{b:1970-01-02}", "{a:x,b:1970-01-03}"}},
@@ -206,7 +206,7 @@ func TestSettingsMayChangeToTheNewName(t *testing.T) {
 	}
 }
 
-func TestATableWithTheFirstRules(t *testing.T) {
+func TestATableWithLegacyRules(t *testing.T) {
 	const twoColumns = "are one field that was renamed"
 	aliased := lines{row("a:string"), row("b<a:string"), row("c<b:string")}
 	numbered := lines{"message M {int32 n = 1; string a = 2;}", "message M {int32 n = 1; string b = 2;}"}

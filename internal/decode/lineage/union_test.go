@@ -13,7 +13,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-func TestAUnionGrows(t *testing.T) {
+func TestAFieldBecomesAUnion(t *testing.T) {
 	field := func(kinds ...string) (schemas lines) {
 		for _, kind := range kinds {
 			schemas = append(schemas, row("a:"+kind))
@@ -124,8 +124,8 @@ func TestAUnionGrows(t *testing.T) {
 	})
 }
 
-// A table's base keeps only the latest lineage whole, and the older chunks must still be read and rewritten.
-func TestAUnionGrowsRoundRowsWhoseLineageWasTrimmed(t *testing.T) {
+// A table's checkpoint keeps only the latest lineage whole, and the older chunks must still be read and rewritten.
+func TestAFieldBecomesAUnionInRowsWhoseLineageWasTrimmed(t *testing.T) {
 	inner := func(kind string) string { return avroRecord("In", "n:int", "b:"+kind) }
 	first := lines{"u:" + union("int", inner("string")), "l:" + arrayOf("string")}
 	r := newRig(t, lines{

@@ -21,20 +21,20 @@ const (
 // numbers are the encodings that Avro promotes, each to those after it.
 var numbers = []string{schema.Int.String(), schema.Long.String(), schema.Float.String(), schema.Double.String()}
 
-// width returns a number's place among those, or -1 for any other type.
-func width(s *schema.Spelling) int { return slices.Index(numbers, s.Encoding) }
+// width returns a number's index among those, or -1 for any other type.
+func width(s *schema.Variant) int { return slices.Index(numbers, s.Encoding) }
 
-// branchOf spells a type as a union's branch with the name.
-func branchOf(o *plan.Outline, name string) schema.Spelling {
-	s := schema.Spelling{Name: name, Owner: cmp.Or(o.Name, o.Branch), Aliases: o.Aliases, Branch: true}
+// branchOf describes a type as a union's branch with the name.
+func branchOf(o *plan.Outline, name string) schema.Variant {
+	s := schema.Variant{Name: name, Owner: cmp.Or(o.Name, o.Branch), Aliases: o.Aliases, Branch: true}
 	if slices.Contains(numbers, o.Kind.String()) {
 		s.Encoding = o.Kind.String()
 	}
 	return s
 }
 
-func branchesOf(union *plan.Outline) []schema.Spelling {
-	branches := make([]schema.Spelling, len(union.Fields))
+func branchesOf(union *plan.Outline) []schema.Variant {
+	branches := make([]schema.Variant, len(union.Fields))
 	for i, f := range union.Fields {
 		branches[i] = branchOf(f.Type, f.Name)
 	}
@@ -47,13 +47,13 @@ func notePlainType(n *schema.Node, o *plan.Outline) {
 		notePlainType(n, o.Narrower)
 	}
 	if o.Branch != "" {
-		n.Types = withSpelling(n.Types, branchOf(o, o.Branch))
+		n.Types = withVariant(n.Types, branchOf(o, o.Branch))
 	}
 }
 
 func shortName(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
 
-func rankBranch(b, have *schema.Spelling) int {
+func rankBranch(b, have *schema.Variant) int {
 	switch {
 	case !have.Branch:
 		return rankNone
@@ -71,7 +71,7 @@ func rankBranch(b, have *schema.Spelling) int {
 }
 
 // matchBranches returns the claim that each branch wins among the members.
-func matchBranches(members []schema.Member, branches []schema.Spelling) []claim {
+func matchBranches(members []schema.Member, branches []schema.Variant) []claim {
 	var claims []claim
 	for i := range branches {
 		b := &branches[i]
@@ -90,12 +90,12 @@ func matchBranches(members []schema.Member, branches []schema.Spelling) []claim 
 		}
 	}
 	// Numbers that have shared a column go on doing so, or equal ones would now differ.
-	return settle(claims, len(branches), func(c claim) bool {
+	return assignMembers(claims, len(branches), func(c claim) bool {
 		return c.rank == rankSameType && width(&branches[c.declared]) >= 0
 	})
 }
 
-// grow makes a place a union, if it is none yet. The values that it has had become one of its branches.
+// grow makes a place a union, if it is not one yet. The values that it has had become one of its branches.
 func (l *learner) grow(n *schema.Node, union *plan.Outline) {
 	if n.Union {
 		return
@@ -105,7 +105,7 @@ func (l *learner) grow(n *schema.Node, union *plan.Outline) {
 		return
 	}
 	bare := schema.Member{Spellings: slices.Clone(n.Types), Inner: *n}
-	widest := slices.MaxFunc(n.Types, func(a, b schema.Spelling) int { return cmp.Compare(width(&a), width(&b)) })
+	widest := slices.MaxFunc(n.Types, func(a, b schema.Variant) int { return cmp.Compare(width(&a), width(&b)) })
 	bare.Name = widest.Name
 	branches := branchesOf(union)
 	for i, c := range matchBranches([]schema.Member{bare}, branches) {
@@ -117,19 +117,19 @@ func (l *learner) grow(n *schema.Node, union *plan.Outline) {
 	*n = schema.Node{Union: true, Bare: bare.Source, Members: []schema.Member{bare}}
 }
 
-// branches returns the place of each branch's member, and makes the node remember them.
-func (l *learner) branches(n *schema.Node, branches []schema.Spelling) []int {
-	r, places := rosterOf(n), make([]int, len(branches))
+// branches returns the index of each branch's member, and makes the node remember them.
+func (l *learner) branches(n *schema.Node, branches []schema.Variant) []int {
+	r, positions := indexMembers(n), make([]int, len(branches))
 	for i, c := range matchBranches(n.Members, branches) {
 		b := &branches[i]
-		if at, ok := r.places[b.Name]; l.lineage.Frozen && ok {
+		if at, ok := r.positions[b.Name]; l.lineage.Frozen && ok {
 			c = claim{member: at}
 		} else if c.member == none || l.lineage.Frozen {
 			c = claim{member: r.add(b.Name)}
 		}
-		places[i] = c.member
+		positions[i] = c.member
 		m := &n.Members[c.member]
-		isNewer := !slices.ContainsFunc(m.Spellings, func(have schema.Spelling) bool {
+		isNewer := !slices.ContainsFunc(m.Spellings, func(have schema.Variant) bool {
 			return slices.Contains(have.Aliases, b.Owner) || c.rank == rankPromoted && width(&have) > width(b)
 		})
 		if isNewer && (c.rank == rankPromoted || c.rank == rankTypeAlias) {
@@ -137,10 +137,10 @@ func (l *learner) branches(n *schema.Node, branches []schema.Spelling) []int {
 		}
 		r.note(m, *b)
 	}
-	return places
+	return positions
 }
 
-// union translates a union of unlike types.
+// union translates a union whose branches cannot share a column.
 func (l *learner) union(n *schema.Node, o *plan.Outline, at place) *column.Translation {
 	fields := make([]column.FieldTranslation, len(o.Fields))
 	for i, member := range l.branches(n, branchesOf(o)) {
@@ -155,11 +155,11 @@ func (l *learner) union(n *schema.Node, o *plan.Outline, at place) *column.Trans
 
 // plainBranch returns the member that takes a plain type at a place that is a union.
 func (l *learner) plainBranch(n *schema.Node, o *plan.Outline) *schema.Member {
-	member := l.branches(n, []schema.Spelling{branchOf(o, o.Branch)})[0]
+	member := l.branches(n, []schema.Variant{branchOf(o, o.Branch)})[0]
 	return &n.Members[member]
 }
 
-// flatten translates a union at a place that must stay plain: each value is that of its branch.
+// flatten translates a union at a place that must stay plain: the value of the branch replaces the union.
 func (l *learner) flatten(n *schema.Node, o *plan.Outline, at place) *column.Translation {
 	fields := make([]column.FieldTranslation, len(o.Fields))
 	for i, f := range o.Fields {

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// maxDecimalBytes holds Postgres's longest numeric. Spelling a number takes
-	// more than linear time, so there must be some limit.
+	// maxDecimalBytes holds Postgres's longest numeric. Formatting a number takes more than linear time, so there
+	// must be some limit.
 	maxDecimalBytes = 64 << 10
-	// maxZeros is the most zeros that an exponent is spelled out as.
+	// maxZeros is the most zeros that are written in place of an exponent.
 	maxZeros = 1000
 )
 
@@ -27,8 +27,8 @@ var (
 	errNotDecimal     = errors.New("not a decimal number")
 )
 
-// Decimal converts the big-endian two's complement of value * 10^scale, or the
-// spelling of the value itself. A precision of 0 is one that is not known.
+// Decimal converts the big-endian two's complement of value * 10^scale, or the text of the value itself. A
+// precision of 0 is one that is not known.
 //
 // Nothing is ever rounded. A value that the declared type does not hold gets the
 // least precision and scale that do, and past 38 digits it becomes a string.
@@ -70,9 +70,8 @@ func OwnDecimal(unscaled []byte, scale int32, scratch *plan.Scratch) (column.Nod
 	return fromUnscaled(unscaled, int64(scale), &schema.Type{}, scratch)
 }
 
-// ParseDecimal returns the number that text spells, with the least precision
-// and scale that hold it, or as a string past 38 digits. It reports whether the
-// text is a number.
+// ParseDecimal returns the number in text, with the least precision and scale that hold it, or as a string past 38
+// digits. It reports whether the text is a number.
 func ParseDecimal(text []byte, scratch *plan.Scratch) (column.Node, bool) {
 	n, err := fromText(text, &schema.Type{}, scratch)
 	return n, err == nil
@@ -109,7 +108,8 @@ func fromUnscaled(b []byte, scale int64, t *schema.Type, scratch *plan.Scratch) 
 	}
 	unscaled := decimal128.New(int64(high), low)
 	size := unscaled.Abs() // still negative for -2^127, yet its bits are right
-	if t.Kind == schema.Decimal && int64(t.Scale) == scale && size.Sign() >= 0 && size.FitsInPrecision(int32(t.Precision)) {
+	if t.Kind == schema.Decimal && int64(t.Scale) == scale &&
+		size.Sign() >= 0 && size.FitsInPrecision(int32(t.Precision)) {
 		return column.Decimal(unscaled, t.Precision, t.Scale), nil
 	}
 	upper, lower := bits.Div64(uint64(size.HighBits()), size.LowBits(), 1e19)
@@ -151,21 +151,22 @@ func fromDigits(negative bool, digits []byte, scale int64, t *schema.Type, scrat
 		whole, places = int64(t.Precision-t.Scale), int64(t.Scale)
 	}
 	if whole+places > schema.MaxPrecision {
-		return column.Text(scratch.Keep(spell(scratch.Bytes, negative, digits, scale)))
+		return column.Text(scratch.Keep(appendDecimal(scratch.Bytes, negative, digits, scale)))
 	}
 
 	var unscaled decimal128.Num
 	for _, d := range digits {
 		unscaled = unscaled.Mul(decimal128.FromU64(10)).Add(decimal128.FromU64(uint64(d - '0')))
 	}
-	if unscaled = unscaled.Mul(decimal128.GetScaleMultiplier(int(places - scale))); negative {
+	unscaled = unscaled.Mul(decimal128.GetScaleMultiplier(int(places - scale)))
+	if negative {
 		unscaled = unscaled.Negate()
 	}
 	return column.Decimal(unscaled, uint8(max(whole+places, 1)), uint8(places))
 }
 
-// spell appends digits / 10^scale as a string column spells a decimal.
-func spell(dst []byte, negative bool, digits []byte, scale int64) []byte {
+// appendDecimal appends digits / 10^scale as a string column holds a decimal.
+func appendDecimal(dst []byte, negative bool, digits []byte, scale int64) []byte {
 	if negative {
 		dst = append(dst, '-')
 	}

@@ -18,7 +18,7 @@ const (
 	LastDay  = 2_932_896
 )
 
-// sentinels are the counts that Debezium sends for the two.
+// sentinels are the counts that Debezium sends for infinity and -infinity.
 type sentinels struct{ positive, negative []int64 }
 
 // The dates have overflowed 32 bits. The first of each is from streaming, and the
@@ -28,7 +28,7 @@ var dateOrInfinity = sentinels{
 	negative: []int64{-2_147_472_691, -625_821_272, -625_821_271},
 }.or(Date)
 
-// The JDBC driver's are milliseconds, and Debezium takes them for microseconds.
+// The JDBC driver's sentinels are milliseconds, and Debezium takes them for microseconds.
 const driverPositive, driverNegative = 9_223_372_036_825_200_000, -9_223_372_036_832_400_000
 
 var timestampSentinels = map[time.Duration]sentinels{

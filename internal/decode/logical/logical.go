@@ -62,8 +62,8 @@ var texts = map[string]*plan.Conversion{
 	"io.debezium.time.IsoDate":        isoText(schema.Date),
 }
 
-// Connect returns the conversion for a shape that bears the name. It returns
-// nil if the name calls for none, or if the shape is not that type's.
+// Connect returns the conversion for a shape that has the name. It returns nil if the name calls for none, or if
+// the shape is not that type's.
 func Connect[W any](s *plan.Shape[W], name Name) *plan.Conversion {
 	switch {
 	case s.Kind == schema.Int, s.Kind == schema.Long:

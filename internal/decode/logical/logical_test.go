@@ -83,7 +83,7 @@ func TestNanosecondsStayInHigh(t *testing.T) {
 	}
 }
 
-func TestNameOnAnotherTypeIsPassedOver(t *testing.T) {
+func TestNameOnAnotherTypeIsIgnored(t *testing.T) {
 	for name, kind := range map[string]schema.Kind{
 		debezium + "Date": schema.String, debezium + "ZonedTimestamp": schema.Long,
 		DecimalName: schema.Binary, VariableDecimalName: schema.Struct, debezium + "MicroDuration": schema.Long,
@@ -124,7 +124,7 @@ func FuzzISO(f *testing.F) {
 		if err != nil {
 			return
 		}
-		// Package time takes more than the RFC allows, so only its own spelling must be read.
+		// Package time takes more than the RFC allows, so only the text that it writes itself must be read.
 		_, offset := want.Zone()
 		strict := want.Format(time.RFC3339Nano) == text && max(offset, -offset) < secondsPerDay
 		if strict && !ok || ok && n.Int != want.UnixMicro() {
@@ -202,15 +202,15 @@ func FuzzDecimal(f *testing.F) {
 		if len(b) > 0 && b[0] >= 0x80 {
 			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(b))))
 		}
-		spelling := unscaled.String() + "e" + big.NewInt(-int64(scale)).String()
-		want, _ := new(big.Rat).SetString(spelling)
-		for _, n := range []column.Node{{Kind: schema.Binary, Bytes: b}, column.Text([]byte(spelling))} {
+		written := unscaled.String() + "e" + big.NewInt(-int64(scale)).String()
+		want, _ := new(big.Rat).SetString(written)
+		for _, n := range []column.Node{{Kind: schema.Binary, Bytes: b}, column.Text([]byte(written))} {
 			v, err := convert(Decimal(int64(precision), int64(scale)), n)
 			if err != nil {
 				t.Fatal(err)
 			}
 			if got, _ := new(big.Rat).SetString(string(v.AppendText(nil))); got.Cmp(want) != 0 {
-				t.Errorf("%s is %s", spelling, plantest.Show(v))
+				t.Errorf("%s is %s", written, plantest.Show(v))
 			}
 			if v[0].Kind == schema.Decimal && !v[0].Unscaled().FitsInPrecision(int32(v[0].Precision)) {
 				t.Errorf("%s does not fit its type", plantest.Show(v))

@@ -40,10 +40,11 @@ func Timestamp(kind schema.Kind, unit time.Duration) *plan.Conversion {
 	}}
 }
 
-// toMicros turns the node's count of units into microseconds. Nanoseconds are cut
-// towards the past, and stay whole in High for a column that is pinned to long.
+// toMicros turns the node's count of units into microseconds. Nanoseconds are cut towards the past, and stay whole
+// in High for a column whose type override is long.
 func toMicros(n *column.Node, unit time.Duration) error {
-	switch count := n.Int; unit {
+	count := n.Int
+	switch unit {
 	case time.Millisecond:
 		if count < math.MinInt64/1000 || count > math.MaxInt64/1000 {
 			return errTimeRange
@@ -75,10 +76,11 @@ func Instant(kind schema.Kind, seconds, nanos int64) (column.Node, error) {
 // TimeOfDay converts a count of units since midnight to text: 08:15:30.123456.
 // Postgres has 24:00, and MySQL's times run from -838 to 838 hours.
 func TimeOfDay(unit time.Duration) *plan.Conversion {
-	return &plan.Conversion{Type: schema.Of(schema.String), Apply: func(v column.Value, scratch *plan.Scratch) (err error) {
+	apply := func(v column.Value, scratch *plan.Scratch) (err error) {
 		v[0], err = Clock(v[0].Int, unit, scratch)
 		return err
-	}}
+	}
+	return &plan.Conversion{Type: schema.Of(schema.String), Apply: apply}
 }
 
 // Clock is TimeOfDay for one value.

@@ -41,15 +41,15 @@ func (m *Masker) Hash(text []byte) []byte {
 	return m.scratch.Keep(hex.AppendEncode(m.scratch.Bytes, m.sum))
 }
 
-// Apply appends the struct v to dst, masked. If v took values from a stored
-// row, previous is that row: those were masked when it was.
+// Apply appends the struct v to dst, masked. If v took values from a stored row, previous is that row: its values
+// are masked already.
 func (m *Masker) Apply(dst, v, previous column.Value) (column.Value, error) {
 	m.previous = previous
 	return m.apply(dst, v, &m.set.root)
 }
 
-// ApplyWithin is Apply for a row that wraps a value which is no struct, such as
-// a list of them. The paths hold both for the row and within that value.
+// ApplyWithin is Apply for a row that wraps a value which is not a struct, such as a list of structs. The paths
+// hold both for the row and within that value.
 func (m *Masker) ApplyWithin(dst, row column.Value) (_ column.Value, err error) {
 	if covers, _ := m.set.Covers(string(row[1].Name)); !covers && m.set.fields {
 		m.previous = nil
@@ -68,14 +68,14 @@ func (m *Masker) apply(dst, v column.Value, r *rule) (column.Value, error) {
 	switch n := &v[0]; {
 	case r == nil, n.Kind == schema.Null:
 		return append(dst, v...), nil
-	case r.action == hashed && len(n.Bytes) == hex.EncodedLen(sha256.Size) && m.carried(n):
+	case r.action == hashed && len(n.Bytes) == hex.EncodedLen(sha256.Size) && m.isFromPrevious(n):
 		return append(dst, *n), nil
 	case r.action == hashed:
 		m.text = v.AppendText(m.text[:0])
 		return append(dst, column.Node{Kind: schema.String, Name: n.Name, Bytes: m.Hash(m.text)}), nil
 	case n.Kind.Nested():
 		return m.applyParts(dst, v, r)
-	case n.Kind == schema.String && isNestedJSON(n.Bytes) && !m.carried(n):
+	case n.Kind == schema.String && isNestedJSON(n.Bytes) && !m.isFromPrevious(n):
 		return dst, errInText
 	default:
 		return append(dst, *n), nil
@@ -87,10 +87,11 @@ func isNestedJSON(text []byte) bool {
 	return start < len(text) && (text[start] == '{' || text[start] == '[')
 }
 
-// carried reports whether a string came from the previous row, where it may be
-// part of a column that has widened to text.
-func (m *Masker) carried(n *column.Node) bool {
-	return n.Kind == schema.String && slices.ContainsFunc(m.previous, func(p column.Node) bool { return bytes.Contains(p.Bytes, n.Bytes) })
+// isFromPrevious reports whether a string came from the previous row, where it may be part of a column that has
+// widened to text.
+func (m *Masker) isFromPrevious(n *column.Node) bool {
+	return n.Kind == schema.String &&
+		slices.ContainsFunc(m.previous, func(p column.Node) bool { return bytes.Contains(p.Bytes, n.Bytes) })
 }
 
 // applyParts passes r on to a list's elements. A name in a path means a map's

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// IsDrop reports whether an action, as a setting spells it, is drop.
+// IsDrop reports whether an action, as written in the settings, is drop.
 func IsDrop(action string) bool { return strings.EqualFold(strings.TrimSpace(action), dropped) }
 
 // Stricter returns whichever of two actions keeps less of a field. One of them may be empty.
@@ -16,8 +16,8 @@ func Stricter(a, b string) string {
 	return hashed
 }
 
-// With returns a set that also has the actions at more paths, which are in lower case and may overlap.
-// It has the same ID, since those are other names of the same fields. That of a nil set is nil.
+// With returns a set that also has the actions at more paths, which are in lower case and may overlap. It has the
+// same ID, since those are other names of the same fields. It returns nil for a nil set.
 func (s *Set) With(actions map[string]string) *Set {
 	if s == nil {
 		return nil

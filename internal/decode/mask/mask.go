@@ -16,7 +16,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// What a mask does to a field, as the setting spells it.
+// What a mask does to a field, as written in the settings.
 const (
 	hashed  = "hash"
 	dropped = "drop"
@@ -50,21 +50,22 @@ func Parse(actions map[string]string, key string) (*Set, error) {
 		return nil, nil
 	}
 	if len(key) < minKeyBytes {
-		return nil, fmt.Errorf("a masked table hashes its keys, and so needs a mask_key of at least %d bytes, such as one from `openssl rand -hex 32`", minKeyBytes)
+		return nil, fmt.Errorf("a masked table hashes its keys, and so needs a mask_key of at least %d bytes, "+
+			"such as one from `openssl rand -hex 32`", minKeyBytes)
 	}
 	s := &Set{key: []byte(key)}
-	var spelled []string
+	var entries []string
 	for _, path := range slices.Sorted(maps.Keys(actions)) {
-		folded, action := strings.ToLower(strings.TrimSpace(path)), strings.ToLower(strings.TrimSpace(actions[path]))
-		if err := s.add(folded, action); err != nil {
+		lower, action := strings.ToLower(strings.TrimSpace(path)), strings.ToLower(strings.TrimSpace(actions[path]))
+		if err := s.add(lower, action); err != nil {
 			return nil, fmt.Errorf("%q: %w", path, err)
 		}
-		spelled = append(spelled, fmt.Sprintf("%q: %s", folded, action))
+		entries = append(entries, fmt.Sprintf("%q: %s", lower, action))
 	}
-	slices.Sort(spelled)
+	slices.Sort(entries)
 	check := hmac.New(sha256.New, s.key)
 	check.Write([]byte("\xffkey check")) // no text hashes to this
-	s.id = fmt.Sprintf("{%s} with key %s", strings.Join(spelled, ", "), hex.EncodeToString(check.Sum(nil)[:4]))
+	s.id = fmt.Sprintf("{%s} with key %s", strings.Join(entries, ", "), hex.EncodeToString(check.Sum(nil)[:4]))
 	return s, nil
 }
 
@@ -93,11 +94,12 @@ func (s *Set) add(path, action string) error {
 	if len(r.fields) > 0 {
 		return errors.New("it covers another mask")
 	}
-	r.action, s.fields = action, s.fields || path != keyColumn
+	r.action = action
+	s.fields = s.fields || path != keyColumn
 	return nil
 }
 
-// field returns the rule for a field within r, or nil. A dot in its name parts it as a path's does.
+// field returns the rule for a field within r, or nil. A dot in its name splits it, as in a path.
 func (r *rule) field(name []byte) *rule {
 	for part := range bytes.SplitSeq(name, []byte(".")) {
 		inner := r.fields[string(part)]
@@ -115,8 +117,8 @@ func (r *rule) field(name []byte) *rule {
 // will become a map. It must be called before the set is used.
 func (s *Set) StoreAsMap(path string) { s.root.field([]byte(path)).isMap = true }
 
-// ID tells the set from any that would store other values. It does not give
-// away the key. That of a nil set is empty.
+// ID distinguishes the set from any that would store other values. It does not reveal the key. The ID of a nil set
+// is empty.
 func (s *Set) ID() string {
 	if s == nil {
 		return ""

@@ -120,8 +120,8 @@ func (m *Migration) Columns(masks *mask.Set) schema.Type {
 	return t
 }
 
-// keepEarlierOverrides returns converted, which is stored with new overrides applied, with the overrides that stored had
-// before.
+// keepEarlierOverrides copies the overrides of a stored type into converted, which is the same type with new
+// overrides applied.
 func keepEarlierOverrides(stored, converted schema.Type) schema.Type {
 	if !converted.Extends(stored) {
 		return converted

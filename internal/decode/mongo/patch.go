@@ -15,9 +15,9 @@ import (
 const maxPadding = 1 << 16
 
 var (
-	errNoPlace  = errors.New("an update to a part that the previous row does not have")
-	errTooFar   = errors.New("an update far past the end of an array")
-	errTruncate = errors.New("a truncated array must have a field and a size")
+	errNoSuchPart = errors.New("an update to a part that the previous row does not have")
+	errTooFar     = errors.New("an update far past the end of an array")
+	errTruncate   = errors.New("a truncated array must have a field and a size")
 )
 
 // Patch appends the document previous, with an updateDescription applied, to dst.
@@ -57,11 +57,11 @@ func list(changes column.Value, name string) column.Value {
 
 // tree is a value that is opened only along the paths that change.
 type tree struct {
-	name  []byte
-	value column.Value // nil for a null, and once the tree is open
-	kind  schema.Kind  // struct or list, once the tree is open
-	parts []*tree
-	place map[string]*tree
+	name   []byte
+	value  column.Value // nil for a null, and once the tree is open
+	kind   schema.Kind  // struct or list, once the tree is open
+	parts  []*tree
+	byName map[string]*tree
 }
 
 type patcher struct {
@@ -94,7 +94,7 @@ func (p *patcher) truncate(entry column.Value) error {
 		return err
 	}
 	if t == nil || !p.open(t) || t.kind != schema.List {
-		return plan.In(path[0].Bytes, errNoPlace)
+		return plan.In(path[0].Bytes, errNoSuchPart)
 	}
 	t.parts = t.parts[:min(int64(len(t.parts)), size[0].Int)]
 	return nil
@@ -112,7 +112,7 @@ func (p *patcher) find(path []byte, create bool) (t *tree, err error) {
 			return nil, nil
 		}
 		if !p.open(t) {
-			return nil, plan.In(path, errNoPlace)
+			return nil, plan.In(path, errNoSuchPart)
 		}
 		const valuesPerStep = 3 // A step may make a document, with a map of its fields.
 		if err := p.scratch.HoldValues(valuesPerStep); err != nil {
@@ -132,18 +132,18 @@ func (t *tree) isNull() bool {
 }
 
 func (t *tree) field(name []byte, create bool) *tree {
-	if t.place[string(name)] == nil && create {
-		t.place[string(name)] = &tree{name: name}
-		t.parts = append(t.parts, t.place[string(name)])
+	if t.byName[string(name)] == nil && create {
+		t.byName[string(name)] = &tree{name: name}
+		t.parts = append(t.parts, t.byName[string(name)])
 	}
-	return t.place[string(name)]
+	return t.byName[string(name)]
 }
 
 func (p *patcher) element(t *tree, step []byte, create bool) (*tree, error) {
 	index, err := strconv.Atoi(string(step))
 	switch {
 	case err != nil || index < 0:
-		return nil, errNoPlace
+		return nil, errNoSuchPart
 	case index < len(t.parts):
 		return t.parts[index], nil
 	case !create:
@@ -183,9 +183,10 @@ func (p *patcher) open(t *tree) bool {
 	if p.scratch.HoldValues(parts) != nil {
 		return false
 	}
-	*t = tree{name: t.name, kind: schema.Struct, place: map[string]*tree{}}
+	*t = tree{name: t.name, kind: schema.Struct, byName: map[string]*tree{}}
 	for i := 1; i < len(v); i += len(v.At(i)) {
-		switch name := v[i].Name; v[0].Kind {
+		name := v[i].Name
+		switch v[0].Kind {
 		case schema.List:
 			t.parts = append(t.parts, &tree{value: v.At(i)})
 		case schema.Map:
@@ -202,8 +203,8 @@ func (p *patcher) open(t *tree) bool {
 	return true
 }
 
-// reread returns the document that a column of text holds as JSON, or else v.
-// Its numbers go back into that text as they are spelled.
+// reread returns the document that a column of text holds as JSON, or else v. Its numbers go back into that text
+// exactly as they were written.
 func (p *patcher) reread(v column.Value) column.Value {
 	doc, err := json.Append(nil, v[0].Bytes, p.scratch)
 	if err != nil {

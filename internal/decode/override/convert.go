@@ -16,18 +16,19 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Each error completes "the column is pinned to long, but".
+// Each error completes "the column's type is set to long, but".
 var (
-	errNotNumber  = errors.New("the text is not a number")
-	errRange      = errors.New("the value is out of its range")
-	errFraction   = errors.New("the value has a fraction")
-	errDigits     = errors.New("the value has more digits than that holds")
-	errNotBoolean = errors.New("the value is not true, false, 0 or 1")
-	errNotBase64  = errors.New("the text is not base64")
-	errNotHex     = errors.New("the text is not hex")
-	errNotDecimal = errors.New("the text is not a number; if it is base64, say so as in decimal(12,2,base64)")
-	errNoScale    = errors.New("the bytes do not say their scale; give it as in decimal(12,2)")
-	errTwoWays    = errors.New("the text is both a number and base64; say which as in decimal(12,2,text) or decimal(12,2,base64)")
+	errNotNumber        = errors.New("the text is not a number")
+	errRange            = errors.New("the value is out of its range")
+	errFraction         = errors.New("the value has a fraction")
+	errDigits           = errors.New("the value has more digits than that holds")
+	errNotBoolean       = errors.New("the value is not true, false, 0 or 1")
+	errNotBase64        = errors.New("the text is not base64")
+	errNotHex           = errors.New("the text is not hex")
+	errNotDecimal       = errors.New("the text is not a number; if it is base64, say so as in decimal(12,2,base64)")
+	errNoScale          = errors.New("the bytes do not say their scale; give it as in decimal(12,2)")
+	errAmbiguousDecimal = errors.New("the text is both a number and base64; " +
+		"say which as in decimal(12,2,text) or decimal(12,2,base64)")
 )
 
 func wrongKind(n *column.Node) error { return fmt.Errorf("the value is of type %s", n.Kind) }
@@ -51,14 +52,14 @@ func (t *target) convert(v column.Value, c Context) (column.Node, error) {
 		if t.clock {
 			return t.toClock(v, c)
 		}
-		return column.Text(spelling(v, c)), nil
+		return column.Text(textOf(v, c)), nil
 	default:
 		return column.Node{}, wrongKind(&v[0])
 	}
 }
 
-// spelling returns v as text, with numbers as the record wrote them.
-func spelling(v column.Value, c Context) []byte {
+// textOf returns v as text, with numbers as the record wrote them.
+func textOf(v column.Value, c Context) []byte {
 	switch n := &v[0]; {
 	case n.Kind == schema.String, n.Kind == schema.Double && len(n.Bytes) > 0:
 		return n.Bytes
@@ -73,13 +74,12 @@ func spelling(v column.Value, c Context) []byte {
 
 func isNumber(n *column.Node) bool { return n.Kind >= schema.Int && n.Kind <= schema.Decimal }
 
-// exact returns a number, or text that spells one, as a decimal of the least
-// precision and scale that hold it.
+// exact returns a number, or text that holds one, as a decimal of the least precision and scale that hold it.
 func exact(v column.Value, c Context) (column.Node, error) {
 	if n := &v[0]; !isNumber(n) && n.Kind != schema.String {
 		return column.Node{}, wrongKind(n)
 	}
-	n, ok := logical.ParseDecimal(spelling(v, c), c.Scratch)
+	n, ok := logical.ParseDecimal(textOf(v, c), c.Scratch)
 	switch {
 	case !ok:
 		return n, errNotNumber
@@ -91,7 +91,8 @@ func exact(v column.Value, c Context) (column.Node, error) {
 }
 
 func toBool(n *column.Node) (column.Node, error) {
-	text, integer := n.Kind == schema.String, n.Kind >= schema.Bool && n.Kind <= schema.Long
+	text := n.Kind == schema.String
+	integer := n.Kind >= schema.Bool && n.Kind <= schema.Long
 	switch {
 	case integer && n.Int == 1, text && bytes.EqualFold(n.Bytes, []byte("true")):
 		return column.Node{Kind: schema.Bool, Int: 1}, nil
@@ -107,7 +108,8 @@ func toInteger(kind schema.Kind, v column.Value, c Context) (column.Node, error)
 	switch v[0].Kind {
 	case schema.Int, schema.Long, schema.Date:
 	case schema.Timestamp, schema.Timestamptz:
-		if out.Int = cmp.Or(v[0].High, v[0].Int); v[0].High == column.BeyondNanos {
+		out.Int = cmp.Or(v[0].High, v[0].Int)
+		if v[0].High == column.BeyondNanos {
 			return out, errRange
 		}
 	default:
@@ -139,7 +141,7 @@ func toFraction(kind schema.Kind, v column.Value, c Context) (column.Node, error
 	case !isNumber(n) && n.Kind != schema.String:
 		return column.Node{}, wrongKind(n)
 	}
-	f, err := strconv.ParseFloat(string(spelling(v, c)), size)
+	f, err := strconv.ParseFloat(string(textOf(v, c)), size)
 	switch {
 	case err == nil:
 		return column.Fraction(kind, f), nil
@@ -194,14 +196,14 @@ func (t *target) toDecimal(v column.Value, c Context) (column.Node, error) {
 	case n.Kind == schema.Binary, text && t.encoding == "base64":
 		return t.fromBytes(n, int32(t.scale), c)
 	}
-	number, err := t.hold(exact(v, c))
+	number, err := t.checkRange(exact(v, c))
 	if !text || t.encoding == "text" {
 		return number, err
 	}
 	if c.BareDebezium && t.precision > 0 {
 		switch other, otherErr := t.fromBytes(n, int32(t.scale), c); {
 		case otherErr == nil && err == nil:
-			return other, errTwoWays
+			return other, errAmbiguousDecimal
 		case otherErr == nil, errors.Is(err, errNotNumber):
 			return other, otherErr
 		}
@@ -225,12 +227,12 @@ func (t *target) fromBytes(n *column.Node, scale int32, c Context) (column.Node,
 	if err != nil || own.Kind != schema.Decimal {
 		return own, errDigits
 	}
-	return t.hold(own, nil)
+	return t.checkRange(own, nil)
 }
 
-// hold checks that the target holds n, a decimal of the least precision and
-// scale. The column brings it to its own scale.
-func (t *target) hold(n column.Node, err error) (column.Node, error) {
+// checkRange checks that the target holds n, a decimal of the least precision and scale. The column brings it to
+// its own scale.
+func (t *target) checkRange(n column.Node, err error) (column.Node, error) {
 	switch {
 	case err != nil, t.precision == 0:
 		return n, err

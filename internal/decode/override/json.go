@@ -10,12 +10,13 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// The type json is a step of its own, before keys, masks and the other conversions, which all see the
-// parsed fields. Unlike those conversions it must not meet its own results, since JSON may hold a string.
+// The type json is a step of its own, before keys, masks and the other conversions, which all see the parsed
+// fields. Unlike those conversions it must not be applied twice, since the parsed JSON may hold a string that looks
+// like JSON too.
 
 // OnlyParses reports whether the type is json, or a list of that.
-func OnlyParses(spelling string) bool {
-	t, err := parse(Normalize(spelling))
+func OnlyParses(typeText string) bool {
+	t, err := parse(Normalize(typeText))
 	if err != nil {
 		return false
 	}
@@ -33,14 +34,14 @@ func (s *Set) ParsesJSON() bool { return s != nil && s.parses }
 // Within returns the overrides at and below a field.
 func (s *Set) Within(name string) *Set { return s.field([]byte(name)) }
 
-// JSONParser parses the text that is pinned to json.
+// JSONParser parses the text whose type override is json.
 type JSONParser struct {
 	Scratch *plan.Scratch
 	// Keeps reports whether a string is to stay as it is. It may be nil.
 	Keeps func(column.Value) bool
 }
 
-// Append appends v to dst, with the JSON parsed that the set pins in it.
+// Append appends v to dst, with each text parsed that the set gives the type json.
 func (p JSONParser) Append(dst, v column.Value, s *Set) (column.Value, error) {
 	return p.append(dst, v, s, s.target, 0)
 }
@@ -58,7 +59,7 @@ func (p JSONParser) append(dst, v column.Value, s *Set, t *target, depth int) (c
 	dst, err := json.AppendWithin(dst, n.Bytes, depth, p.Scratch)
 	p.Scratch.LenientJSON = lenient
 	if err != nil {
-		return dst, fmt.Errorf("the text is pinned to json, but is %w", err)
+		return dst, fmt.Errorf("its type is set to json, but the text is %w", err)
 	}
 	dst[start].Name = n.Name
 	if !s.parsesWithin() {
@@ -109,8 +110,8 @@ func (p JSONParser) appendParts(dst, v column.Value, s *Set, t *target, depth in
 	return dst, nil
 }
 
-// WithoutJSONText returns the type that a schema declares, with no type for the text that is pinned
-// to json. Only its values can tell what that becomes. The set may be nil.
+// WithoutJSONText returns the type that a schema declares, with no type for the text whose type override is json.
+// Only its values can tell what that becomes. The set may be nil.
 func (s *Set) WithoutJSONText(declared schema.Type) schema.Type {
 	if !s.ParsesJSON() {
 		return declared
@@ -124,7 +125,8 @@ func (s *Set) withoutJSONText(declared schema.Type, t *target) schema.Type {
 	}
 	declared.Fields = slices.Clone(declared.Fields)
 	for i := range declared.Fields {
-		switch f := &declared.Fields[i]; {
+		f := &declared.Fields[i]
+		switch {
 		case declared.Kind == schema.Map && i == 0:
 		case t.kind.Nested():
 			f.Type = s.withoutJSONText(f.Type, t.parts[len(t.parts)-1])

@@ -20,17 +20,19 @@ var layoutExamples = map[schema.Kind]string{
 
 // layout is a stated way of writing dates or times.
 type layout struct {
-	// forms spell it for package time: one for each way of writing an offset, if it has one.
+	// forms are the same layout in the notation of package time: one for each way of writing an offset, if it has
+	// one.
 	forms []string
-	// contradictsISO is set if the year is followed by the day, so that no other spelling can be trusted.
+	// contradictsISO is set if the year is followed by the day, so that text in any other layout must not be
+	// guessed at.
 	contradictsISO bool
 }
 
 func (l *layout) parse(text string) (at time.Time, ok bool) {
-	if len(text) > maxSpelledBytes {
+	if len(text) > maxDateTextBytes {
 		return at, false
 	}
-	text = tidy(text)
+	text = normalizeDateText(text)
 	for _, form := range l.forms {
 		if at, err := time.Parse(form, text); err == nil {
 			return at, true
@@ -39,7 +41,7 @@ func (l *layout) parse(text string) (at time.Time, ok bool) {
 	return at, false
 }
 
-// element is a part of a layout, as package time spells it at its full width.
+// element is a part of a layout, as package time writes it at its full width.
 type element string
 
 const (
@@ -126,16 +128,16 @@ func (t *target) checkElements(pieces []piece) error {
 	case !t.clock && !hasDate:
 		return errors.New("it must have a year, a month and a day, as in " + layoutExamples[t.kind])
 	case t.kind == schema.Timestamptz && !has(pieces, offset):
-		return errors.New("it has no offset from UTC: add Z, or pin it to timestamp")
+		return errors.New("it has no offset from UTC: add Z, or set its type to timestamp")
 	case t.kind == schema.Timestamp && has(pieces, offset):
-		return errors.New("it has an offset from UTC: pin it to timestamptz")
+		return errors.New("it has an offset from UTC: set its type to timestamptz")
 	default:
 		return nil
 	}
 }
 
-// joinPieces spells a layout for package time. With unpadded, a number needs no leading zero unless it
-// touches another. That package cannot quote text, so this reports false if it would read the result otherwise.
+// joinPieces writes a layout in the notation of package time. With unpadded, a number needs no leading zero unless
+// it touches another. That package cannot quote text, so this reports false if it would read the result otherwise.
 func joinPieces(pieces []piece, unpadded bool) (form string, ok bool) {
 	sample, want := time.Date(1987, time.November, 23, 10, 48, 59, 0, time.FixedZone("", 8*60*60)), ""
 	for i, p := range pieces {
@@ -143,12 +145,12 @@ func joinPieces(pieces []piece, unpadded bool) (form string, ok bool) {
 			form, want = form+p.text, want+p.text
 			continue
 		}
-		spelled := string(p.element)
+		code := string(p.element)
 		touches := i > 0 && pieces[i-1].isDigits() || i+1 < len(pieces) && pieces[i+1].isDigits()
 		if unpadded && !touches && (p.element == month || p.element == monthDay || p.element == hourOf12) {
-			spelled = spelled[1:]
+			code = code[1:]
 		}
-		form, want = form+spelled, want+sample.Format(spelled)
+		form, want = form+code, want+sample.Format(code)
 	}
 	return form, sample.Format(form) == want
 }

@@ -34,14 +34,14 @@ var letterCodes = map[string]element{
 
 var (
 	strftimeToken = regexp.MustCompile(`(?s)%.?|[^%]+`)
-	// letterToken is quoted text, a code of unlike letters, a run of one letter, or any one character.
+	// letterToken is quoted text, a code of different letters, one letter repeated, or any one character.
 	letterToken = regexp.MustCompile(`(?is)'[^']*'|"[^"]*"|HH12|HH24|MONTH|MON|MI|MS|US|DAY|DO|AM|PM|TZH:TZM|FF\d|` +
 		`Y+|U+|M+|DY\b|D+|E+|H+|S+|F+|A+|T+|Z+|X+|.`)
 )
 
-// splitNotation parts a layout into its pieces.
+// splitNotation splits a layout into its pieces.
 func splitNotation(notation string) (pieces []piece, err error) {
-	if len(notation) > maxSpelledBytes {
+	if len(notation) > maxDateTextBytes {
 		return nil, errors.New("it is too long")
 	}
 	if !strings.Contains(notation, "%") {
@@ -92,10 +92,10 @@ func lastElement(pieces []piece) (last element) {
 	return last
 }
 
-// appendText appends fixed text as tidy leaves it in a value. A name of UTC at its end is the offset.
+// appendText appends fixed text as normalizeDateText leaves it in a value. A name of UTC at its end is the offset.
 func appendText(pieces []piece, text string) []piece {
 	// The bars keep the spaces at either end.
-	text = tidy("|" + text + "|")
+	text = normalizeDateText("|" + text + "|")
 	text, isUTC := strings.CutSuffix(text[1:len(text)-1], utc)
 	if text != "" {
 		pieces = append(pieces, piece{text: text})

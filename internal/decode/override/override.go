@@ -1,5 +1,5 @@
-// Package override applies a table's column type overrides. A pinned column never
-// widens: each value is converted to its type exactly, or refused.
+// Package override applies a table's type overrides: the entries of the setting columns. A column with one never
+// widens. Each value is converted to its type exactly, or its record is rejected.
 //
 // A conversion leaves its own results as they are, so values that were read
 // back from the table may pass through again.
@@ -19,17 +19,17 @@ import (
 
 // Set is the overrides at and below one dotted path. It is immutable.
 //
-// A dot in a path may part two names or belong to one, and both are matched.
-// Paths pass through the elements of lists and the values of maps.
+// A dot in a path may separate two names or belong to one, and both are matched. Paths pass through the elements of
+// lists and the values of maps.
 type Set struct {
-	spelling string
+	typeText string
 	target   *target
 	fields   map[string]*Set
 	// parses is set if the type json occurs at or below the path.
 	parses bool
 }
 
-// none is the set of a field that no override reaches.
+// none is the set of a field that no override applies to.
 var none = &Set{target: &target{}}
 
 // Parse returns the set for the types of some paths, or nil if there are none.
@@ -45,15 +45,15 @@ func Parse(types map[string]string) (*Set, error) {
 		return byPrefix[prefix]
 	}
 	for _, path := range slices.Sorted(maps.Keys(types)) {
-		spelling := Normalize(types[path])
-		t, err := parse(spelling)
-		if err != nil && strings.HasSuffix(path, ")") && spelling == "" {
-			return nil, errors.New(`a type was cut at its comma: put quotes round it, as in "decimal(12, 2)"`)
+		typeText := Normalize(types[path])
+		t, err := parse(typeText)
+		if err != nil && strings.HasSuffix(path, ")") && typeText == "" {
+			return nil, errors.New(`a type was cut at its comma: put quotes around it, as in "decimal(12, 2)"`)
 		} else if err != nil {
 			return nil, fmt.Errorf("%q: %q is not a type: %w", path, types[path], err)
 		}
 		dotted := path + "."
-		at(dotted).spelling, at(dotted).target = spelling, t
+		at(dotted).typeText, at(dotted).target = typeText, t
 		at(dotted).parses = at(dotted).parses || t.holdsJSON()
 		starts := []int{0}
 		for end, c := range dotted {
@@ -84,7 +84,7 @@ type Context struct {
 	BareDebezium bool
 }
 
-// Apply appends the struct v to dst with its pinned fields converted.
+// Apply appends the struct v to dst with the overridden fields converted.
 func (s *Set) Apply(dst, v column.Value, c Context) (column.Value, error) {
 	return s.apply(dst, v, none.target, c)
 }
@@ -92,7 +92,7 @@ func (s *Set) Apply(dst, v column.Value, c Context) (column.Value, error) {
 // apply appends v as t, which is the set's own target or a part of it.
 func (s *Set) apply(dst, v column.Value, t *target, c Context) (column.Value, error) {
 	switch kind := v[0].Kind; {
-	case kind == schema.Null && t.settled():
+	case kind == schema.Null && t.isFullyKnown():
 		return append(dst, column.Node{Name: v[0].Name, Int: column.Declared}), nil
 	case kind == schema.Null, t.kind == schema.Null && (len(s.fields) == 0 || !kind.Nested()):
 		return append(dst, v...), nil
@@ -107,7 +107,7 @@ func (s *Set) apply(dst, v column.Value, t *target, c Context) (column.Value, er
 	}
 	n, err := t.convert(v, c)
 	if err != nil {
-		return dst, fmt.Errorf("the column is pinned to %s, but %w", s.spelling, err)
+		return dst, fmt.Errorf("the column's type is set to %s, but %w", s.typeText, err)
 	}
 	n.Name = v[0].Name
 	return append(dst, n), c.Scratch.Hold(0)
@@ -141,9 +141,12 @@ func (s *Set) applyMap(dst, v column.Value, key, value *target, c Context) (_ co
 		if v[0].Kind == schema.Map {
 			dst, err = s.apply(dst, v.At(i), key, c)
 			i += len(v.At(i))
-		} else if dst = append(dst, column.Text(v[i].Name)); key.kind != schema.String {
-			last := len(dst) - 1
-			dst, err = s.apply(dst[:last], dst[last:], key, c)
+		} else {
+			dst = append(dst, column.Text(v[i].Name))
+			if key.kind != schema.String {
+				last := len(dst) - 1
+				dst, err = s.apply(dst[:last], dst[last:], key, c)
+			}
 		}
 		if err == nil {
 			dst, err = s.apply(dst, v.At(i), value, c)
@@ -155,12 +158,12 @@ func (s *Set) applyMap(dst, v column.Value, key, value *target, c Context) (_ co
 	return c.Scratch.CloseMap(dst, start)
 }
 
-// settled reports whether the column's type is known before any value is.
-func (t *target) settled() bool {
+// isFullyKnown reports whether the column's type is known before any value is.
+func (t *target) isFullyKnown() bool {
 	return t.kind != schema.Null && (t.kind != schema.Decimal || t.precision > 0)
 }
 
-// Overlay returns the struct type seen with its pinned fields as they are pinned.
+// Overlay returns the struct type seen with the overridden fields given their types.
 func (s *Set) Overlay(seen schema.Type) schema.Type { return s.overlay(seen, none.target) }
 
 func (s *Set) overlay(seen schema.Type, t *target) schema.Type {
@@ -173,7 +176,7 @@ func (s *Set) overlay(seen schema.Type, t *target) schema.Type {
 		}
 		return schema.MapOf(
 			none.overlay(within(seen, schema.Map, 0), t.parts[0]), s.overlay(within(seen, schema.Map, 1), t.parts[1]))
-	case t.settled():
+	case t.isFullyKnown():
 		return schema.Type{Kind: t.kind, Precision: t.precision, Scale: t.scale, Wide: t.kind == schema.Long}
 	case t.kind == schema.Decimal && seen.Kind != schema.Decimal:
 		return schema.Type{}
@@ -182,9 +185,10 @@ func (s *Set) overlay(seen schema.Type, t *target) schema.Type {
 	}
 	seen.Fields = slices.Clone(seen.Fields)
 	for i := range seen.Fields {
-		if f := &seen.Fields[i]; seen.Kind == schema.Struct {
+		f := &seen.Fields[i]
+		if seen.Kind == schema.Struct {
 			set := s.field([]byte(f.Source))
-			f.Pin, f.Type = set.spelling, set.overlay(f.Type, set.target)
+			f.Pin, f.Type = set.typeText, set.overlay(f.Type, set.target)
 		} else {
 			f.Type = s.overlay(f.Type, t)
 		}
@@ -200,8 +204,8 @@ func within(t schema.Type, kind schema.Kind, part int) schema.Type {
 	return t.Fields[part].Type
 }
 
-// Check reports a stored field that the overrides would now make differently.
-// A nil set has no overrides.
+// Check reports a stored field that was created under other overrides than these, if that matters. A nil set has no
+// overrides.
 func (s *Set) Check(stored schema.Type) error {
 	if s == nil {
 		s = none
@@ -216,14 +220,14 @@ func (s *Set) Check(stored schema.Type) error {
 		set := s.field([]byte(f.Source))
 		err := set.Check(f.Type)
 		switch {
-		case f.Pin == set.spelling:
-		case set.spelling == "":
-			err = fmt.Errorf("it was pinned to %s, and no longer is", f.Pin)
+		case f.Pin == set.typeText:
+		case set.typeText == "":
+			err = fmt.Errorf("its type was set to %s when the table was built, and is not set now", f.Pin)
 		case f.Pin != "":
-			err = fmt.Errorf("it was pinned to %s, and now is to %s", f.Pin, set.spelling)
+			err = fmt.Errorf("its type was set to %s when the table was built, and is now set to %s", f.Pin, set.typeText)
 		case f.Key || set.target.holdsJSON() || !set.overlay(f.Type, set.target).SameStored(f.Type):
-			// Even a pin to a key column's own type may respell its keys.
-			err = fmt.Errorf("it is stored as %s, and now pinned to %s", f.Type, set.spelling)
+			// Even an override to a key column's own type may change its canonical keys.
+			err = fmt.Errorf("it is stored as %s, and its type is now set to %s", f.Type, set.typeText)
 		}
 		if err != nil {
 			return plan.In([]byte(f.Source), err)
@@ -232,8 +236,8 @@ func (s *Set) Check(stored schema.Type) error {
 	return nil
 }
 
-// Convert returns the leaf v as a column of type t would hold it if it were
-// pinned, and reports whether that can be done.
+// Convert returns the leaf v converted as an override of type t would convert it, and reports whether that can be
+// done.
 func Convert(v column.Value, t schema.Type, c Context) (column.Node, bool) {
 	to := target{kind: t.Kind, precision: t.Precision, scale: t.Scale}
 	if t.Kind == schema.Date {

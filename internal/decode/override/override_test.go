@@ -33,7 +33,7 @@ var conversions = [][3]string{
 	{"date", `"01/02/2024"`, "!order of day and month"}, {"date", `"01022024"`, "!not an ISO 8601"}, {"date", `20240102`, "!is the unit right"},
 	{"date(millis)", `86400000`, `"1970-01-02"`}, {"date", `"2024-01-02T03:00:00"`, "!time of day"}, {"date", `-2147472692`, `"9999-12-31"`},
 	{"timestamp", `"2024-01-02 03:04:05.1234567"`, `"2024-01-02T03:04:05.123456"`}, {"timestamp", `1`, "!does not say its unit"},
-	{"timestamp", `"2024-01-02T03:04:05Z"`, "!pin it to timestamptz"}, {"timestamptz", `"2024-01-02T03:04:05"`, "!pin it to timestamp"},
+	{"timestamp", `"2024-01-02T03:04:05Z"`, "!set its type to timestamptz"}, {"timestamptz", `"2024-01-02T03:04:05"`, "!set its type to timestamp"},
 	{"timestamptz", `"2024-01-02 03:04:05+02"`, `"2024-01-02T01:04:05.000000Z"`}, {"timestamptz", `"-infinity"`, `"0001-01-01T00:00:00.000000Z"`},
 	{"timestamptz(seconds)", `1769847330.123456`, `"2026-01-31T08:15:30.123456Z"`}, {"timestamptz(seconds)", `1769847330123`, "!is the unit right"},
 	{"timestamp(millis)", `"-1"`, `"1969-12-31T23:59:59.999000"`}, {"timestamp(nanos)", `-1`, `"1969-12-31T23:59:59.999999"`},
@@ -51,10 +51,10 @@ var conversions = [][3]string{
 }
 
 // convert also checks that the result fits its column, and converts to itself.
-func convert(t *testing.T, spelling, value string) (string, error) {
+func convert(t *testing.T, typeText, value string) (string, error) {
 	t.Helper()
-	spelling, debezium := strings.CutPrefix(spelling, "+")
-	set, err := override.Parse(map[string]string{"v": spelling})
+	typeText, debezium := strings.CutPrefix(typeText, "+")
+	set, err := override.Parse(map[string]string{"v": typeText})
 	if err != nil {
 		return "", err
 	}
@@ -70,14 +70,14 @@ func convert(t *testing.T, spelling, value string) (string, error) {
 	}
 	got := string(row.At(1).AppendJSON(nil))
 	if again, err := set.Apply(nil, row, c); err != nil || string(again.At(1).AppendJSON(nil)) != got {
-		t.Fatalf("%s as %s is %s, which does not convert to itself: %v", value, spelling, got, err)
+		t.Fatalf("%s as %s is %s, which does not convert to itself: %v", value, typeText, got, err)
 	}
 	seen, err := row.Type()
 	if err != nil {
 		return "", err
 	}
-	if s := schema.New().Widen(set.Overlay(seen)); !column.NewBuilder(s, 1).Set(row) && !strings.Contains(spelling, "decimal>") {
-		t.Fatalf("%s as %s does not fit %s", value, spelling, s.Type())
+	if s := schema.New().Widen(set.Overlay(seen)); !column.NewBuilder(s, 1).Set(row) && !strings.Contains(typeText, "decimal>") {
+		t.Fatalf("%s as %s does not fit %s", value, typeText, s.Type())
 	}
 	return got, nil
 }
@@ -94,13 +94,13 @@ func TestConversions(t *testing.T) {
 	}
 }
 
-func TestBadSpellings(t *testing.T) {
-	for _, spelling := range []string{
+func TestBadTypeNames(t *testing.T) {
+	for _, typeText := range []string{
 		"", "bigint", "long(1)", "decimal(39,0)", "decimal(2,3)", "decimal(5)", "timestamp(ms)", "timestamp()",
 		"list<", "list(int)", "list<int,int>", "map<string>", "map<list<int>,int>", "binary(utf8)",
 	} {
-		if _, err := override.Parse(map[string]string{"v": spelling}); err == nil {
-			t.Errorf("%q is taken for a type", spelling)
+		if _, err := override.Parse(map[string]string{"v": typeText}); err == nil {
+			t.Errorf("%q is taken for a type", typeText)
 		}
 	}
 }
@@ -109,5 +109,5 @@ func FuzzConvert(f *testing.F) {
 	for _, c := range conversions {
 		f.Add(c[0], c[1])
 	}
-	f.Fuzz(func(t *testing.T, spelling, value string) { _, _ = convert(t, spelling, value) })
+	f.Fuzz(func(t *testing.T, typeText, value string) { _, _ = convert(t, typeText, value) })
 }

@@ -21,8 +21,8 @@ var (
 	errNoUnit   = errors.New("a number does not say its unit; give it as in timestamp(millis)")
 	errYears    = errors.New("the value is outside the years 1 to 9999; is the unit right?")
 	errHasClock = errors.New("the value has a time of day")
-	errZoned    = errors.New("the text has an offset from UTC; pin it to timestamptz")
-	errUnzoned  = errors.New("the text has no offset from UTC; pin it to timestamp")
+	errZoned    = errors.New("the text has an offset from UTC; set its type to timestamptz")
+	errUnzoned  = errors.New("the text has no offset from UTC; set its type to timestamp")
 	errNotClock = errors.New("the text is not a time of day, such as 08:15:30")
 )
 
@@ -81,15 +81,15 @@ func microsOf(n *column.Node) int64 {
 	return n.Int
 }
 
-func spellsNumber(v column.Value, c Context) bool {
+func holdsNumber(v column.Value, c Context) bool {
 	_, err := exact(v, c)
 	return err == nil
 }
 
-// readText returns the microseconds since 1970 that text spells: in the stated layout, in ISO 8601,
-// as a count, or in any other way that can mean only one thing.
+// readText returns the microseconds since 1970 that text stands for: in the stated layout, in ISO 8601, as a count,
+// or in any other way that can mean only one thing.
 func (t *target) readText(v column.Value, c Context) (micros int64, err error) {
-	text := string(spelling(v, c))
+	text := string(textOf(v, c))
 	switch text {
 	case "infinity":
 		return lastMicro, nil
@@ -105,16 +105,16 @@ func (t *target) readText(v column.Value, c Context) (micros int64, err error) {
 		}
 	}
 	at, zoned, ok := column.ParseTime(text)
-	if !ok && t.layout == nil && t.unit != day && spellsNumber(v, c) {
+	if !ok && t.layout == nil && t.unit != day && holdsNumber(v, c) {
 		return t.sinceEpoch(v, c)
 	}
 	if !ok {
-		at, zoned, err = parseSpelled(text)
+		at, zoned, err = parseDateText(text)
 	}
 	switch {
 	case err != nil && t.layout != nil:
 		return 0, errNotLayout
-	case errors.Is(err, errAmbiguous), errors.Is(err, errUnknownSpelling):
+	case errors.Is(err, errAmbiguous), errors.Is(err, errUnknownDateFormat):
 		return 0, fmt.Errorf("%w; state the layout, as in %s", err, layoutExamples[t.kind])
 	case err != nil:
 		return 0, err
@@ -172,14 +172,14 @@ func (t *target) count(v column.Value, c Context) (int64, error) {
 
 func (t *target) toClock(v column.Value, c Context) (column.Node, error) {
 	if t.layout != nil {
-		if at, ok := t.layout.parse(string(spelling(v, c))); ok {
+		if at, ok := t.layout.parse(string(textOf(v, c))); ok {
 			return logical.Clock(sinceMidnight(at), time.Microsecond, c.Scratch)
 		}
 	}
-	if n := &v[0]; n.Kind == schema.String && (t.unit == 0 || !spellsNumber(v, c)) {
+	if n := &v[0]; n.Kind == schema.String && (t.unit == 0 || !holdsNumber(v, c)) {
 		micros, ok := parseClock(string(n.Bytes))
 		if !ok {
-			micros, ok = parseSpelledClock(string(n.Bytes))
+			micros, ok = parseClockText(string(n.Bytes))
 		}
 		if !ok {
 			return column.Node{}, errNotClock

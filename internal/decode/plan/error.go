@@ -9,8 +9,8 @@ import (
 // ErrNotUTF8 reports a string that a column must not hold.
 var ErrNotUTF8 = errors.New("text that is not UTF-8")
 
-// Refusal is why a table's settings cannot carry a sound record. The table stops before such a
-// record, where it would reject one that is bad.
+// Refusal says why a valid record cannot be applied under a table's settings. The table stops before such a record,
+// whereas it rejects an invalid one and goes on.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }

@@ -5,13 +5,13 @@ import "errors"
 // ErrTooLarge reports a record that has passed the limit of its Meter.
 var ErrTooLarge = errors.New("the record needs more memory than it may take")
 
-// Meter adds up the memory that one record will take, so that reading stops before it is taken.
-// Its prices cover the later copies of a value too. The zero Meter counts nothing.
+// Meter adds up the memory that one record will take, so that reading can stop before too much is allocated. Its
+// costs cover the later copies of a value too. The zero Meter counts nothing.
 //
 // Once past its limit a meter stays so until Reset, so a caller that cannot return an error may
 // leave it to a later one.
 type Meter struct {
-	// Limit is in bytes. ValueBytes is the price of a value, and TextBytes that of a byte of text.
+	// Limit is in bytes. ValueBytes is the cost of a value, and TextBytes the cost of a byte of text.
 	Limit, ValueBytes, TextBytes int
 
 	used int
@@ -23,7 +23,7 @@ func (m *Meter) Reset() { m.used = 0 }
 // Used returns the bytes counted so far.
 func (m *Meter) Used() int { return m.used }
 
-// Exceeded reports whether they are more than the limit.
+// Exceeded reports whether the bytes counted so far are more than the limit.
 func (m *Meter) Exceeded() bool { return m.used > m.Limit }
 
 // Hold counts so many bytes, and returns ErrTooLarge if the meter is then past its limit.

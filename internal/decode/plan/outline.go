@@ -9,17 +9,18 @@ import (
 // Label is what a schema says of a type or a field besides its values: mostly what lets a table
 // recognize it in another schema.
 type Label struct {
-	// Name is the full name of a named type, and Aliases are the other names of that or of a field.
+	// Name is the full name of a named type, and Aliases are the other names of that type, or of a field.
 	Name    string
 	Aliases []string
 	// Branch is the name of the type's field in a union's struct. It is empty in a format without unions.
 	Branch string
 	// Union is set on a struct whose fields are a union's branches.
 	Union bool
-	// Number is a Protobuf field's. Encoding is the same for two fields if one can read the other's bytes.
+	// Number is the field number in Protobuf. Encoding is the same for two fields if one can read the other's
+	// bytes.
 	Number   int32
 	Encoding string
-	// Tags are a field's, by which the rules of Confluent's registry select it.
+	// Tags are the field's tags, by which the rules of Confluent's registry select it.
 	Tags []string
 }
 
@@ -28,7 +29,7 @@ type Outline struct {
 	Label
 	// Kind is null if only the values can tell.
 	Kind schema.Kind
-	// Narrower is the other branch of a union of two alike numbers, which share a column.
+	// Narrower is the other branch of a union of two numeric types, which share a column.
 	Narrower *Outline
 	Fields   []OutlineField
 	// Element describes a list's elements, or a map's values.

@@ -22,8 +22,8 @@ type Plan struct {
 	Type schema.Type
 	// Outline is nil for a format whose schemas say nothing of how they evolve.
 	Outline *Outline
-	// Version orders the schemas of a topic: a later one has a higher number. It is the registry's id or
-	// version number, or 0 if that is not known. Whoever compiles the plan sets it, before it is shared.
+	// Version orders the schemas of a topic: a later one has a higher number. It is the registry's id or version
+	// number, or 0 if that is not known. The code that compiles the plan sets it, before it is shared.
 	Version int64
 	// Append decodes data and appends its value to dst. The value may point
 	// into data and scratch. An error says what is wrong and names the field,
@@ -33,7 +33,9 @@ type Plan struct {
 
 // New returns the plan for records of the shape. read appends one record by the
 // unrolled shape, within the record's allowance of values.
-func New[W any](format string, graph *Shape[W], read func(*Shape[W], column.Value, []byte, *Scratch) (column.Value, error)) (*Plan, error) {
+func New[W any](
+	format string, graph *Shape[W], read func(*Shape[W], column.Value, []byte, *Scratch) (column.Value, error),
+) (*Plan, error) {
 	root, t, err := unroll(graph)
 	if err != nil {
 		return nil, err

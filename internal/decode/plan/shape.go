@@ -14,10 +14,9 @@ import (
 // no larger than the schema, and recursion is a cycle in it.
 type Shape[W any] struct {
 	Wire W
-	// Kind is that of the value as it is read, before any conversion.
+	// Kind is the kind of the value as it is read, before any conversion.
 	Kind schema.Kind
-	// Either marks a value that is null or that of one of the parts, which are
-	// alike enough to share a column.
+	// Either marks a union whose value is null or is one of the parts, which are similar enough to share a column.
 	Either bool
 	// Parts are a struct's fields, a list's element, or a map's key and value.
 	Parts []Part[W]
@@ -37,7 +36,7 @@ type Part[W any] struct {
 
 // Conversion turns a value as it was read into the value that it stands for.
 type Conversion struct {
-	// Type is that of the results, or null if each has its own.
+	// Type is the type of the results, or null if each has its own.
 	Type schema.Type
 	// Apply overwrites the start of v with the result, which is never longer.
 	Apply func(v column.Value, scratch *Scratch) error
@@ -58,8 +57,8 @@ func (c *Conversion) Convert(dst column.Value, at int, scratch *Scratch) (column
 var JSONText = &Conversion{
 	Type: schema.Of(schema.String),
 	Apply: func(v column.Value, scratch *Scratch) error {
-		// The text repeats the names of the fields, which the record does not hold. Keep meters
-		// it only once it has been made, so a part of its price is due before.
+		// The text repeats the names of the fields, which the record does not hold. Keep meters it only once it has
+		// been made, so a part of its cost is counted first.
 		if err := scratch.HoldText(v.Size() / 2); err != nil {
 			return err
 		}

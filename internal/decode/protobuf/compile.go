@@ -21,22 +21,22 @@ type wire struct {
 	kind protoreflect.Kind
 	// layout belongs to a message, or to the entries of a map.
 	*layout
-	// symbols are an enum's, and zero is its default.
+	// symbols are the names of an enum's values, and zero is its default.
 	symbols map[int32][]byte
 	zero    int32
 }
 
 // layout finds the fields of a message, which are in the order of its parts.
 type layout struct {
-	fields []field
-	places map[protowire.Number]int
-	oneofs int
+	fields    []field
+	positions map[protowire.Number]int
+	oneofs    int
 }
 
 type field struct {
 	number   protowire.Number
 	wireType protowire.Type
-	// packable fields may also come as many values in one run of bytes.
+	// packable fields may also come as many values packed into one length-delimited field.
 	packable bool
 	// nullable fields are null when absent, and not their type's default.
 	nullable bool
@@ -88,12 +88,13 @@ func (c *compiler) message(d protoreflect.MessageDescriptor) (*shape, error) {
 	if s := c.named[d.FullName()]; s != nil {
 		return s, nil
 	}
-	if c.depth++; c.depth > plan.MaxSchemaDepth {
+	c.depth++
+	if c.depth > plan.MaxSchemaDepth {
 		return nil, plan.ErrSchemaTooLarge
 	}
 	defer func() { c.depth-- }()
 
-	l := &layout{places: map[protowire.Number]int{}, oneofs: d.Oneofs().Len()}
+	l := &layout{positions: map[protowire.Number]int{}, oneofs: d.Oneofs().Len()}
 	// The parts are made in full first, for the copies of s that recursion makes before it is done.
 	s := &shape{Wire: wire{layout: l}, Kind: schema.Struct, Parts: make([]part, d.Fields().Len())}
 	s.Label = &plan.Label{Name: string(d.FullName())}
@@ -107,7 +108,8 @@ func (c *compiler) message(d protoreflect.MessageDescriptor) (*shape, error) {
 		}
 		label := &plan.Label{Number: int32(fd.Number()), Encoding: encodingOf(fd), Tags: metaOf(fd).tags}
 		s.Parts[i] = part{Name: name, Field: label, Shape: value}
-		l.fields, l.places[fd.Number()] = append(l.fields, fieldOf(fd)), i
+		l.fields = append(l.fields, fieldOf(fd))
+		l.positions[fd.Number()] = i
 	}
 	s.Conversion = wellKnown(d, s)
 	return s, nil
@@ -169,7 +171,8 @@ func (c *compiler) field(fd protoreflect.FieldDescriptor) (*shape, error) {
 // isConnectEntry reports whether d is the entry of a map from Confluent's
 // converter, which does not mark it as one.
 func isConnectEntry(d protoreflect.MessageDescriptor) bool {
-	return d != nil && strings.HasPrefix(string(d.Name()), "ConnectDefault") && strings.HasSuffix(string(d.Name()), "Entry") &&
+	return d != nil && strings.HasPrefix(string(d.Name()), "ConnectDefault") &&
+		strings.HasSuffix(string(d.Name()), "Entry") &&
 		d.Fields().Len() == 2 && d.Fields().Get(0).Name() == "key" && d.Fields().Get(1).Name() == "value"
 }
 

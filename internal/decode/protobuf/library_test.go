@@ -110,7 +110,7 @@ func same(v column.Value, fd protoreflect.FieldDescriptor, want protoreflect.Val
 	}
 }
 
-// FuzzSchema asks only that any schema and any record give an error or a sound value.
+// FuzzSchema asks only that any schema and any record give an error or a valid value.
 func FuzzSchema(f *testing.F) {
 	f.Add(everyType, append([]byte{0}, everyValue...))
 	f.Add(proto3+`package google.protobuf; message Value { In a = 1; map<int32, Value> b = 2; } message In { Value v = 1; }`, []byte("\x04\x00\x00\x12\x00"))

@@ -93,19 +93,19 @@ func parse(path, text string) (*descriptorpb.FileDescriptorProto, error) {
 	return file, err
 }
 
-// impliedLast moves the entries that map fields imply after the messages that the
-// source spells out, which are all that Confluent's message indexes count.
+// impliedLast moves the entries that map fields imply after the messages that the source declares, which are all
+// that Confluent's message indexes count.
 func impliedLast(messages []*descriptorpb.DescriptorProto) {
-	var spelled, implied []*descriptorpb.DescriptorProto
+	var explicit, implied []*descriptorpb.DescriptorProto
 	for _, m := range messages {
 		impliedLast(m.NestedType)
 		if m.GetOptions().GetMapEntry() {
 			implied = append(implied, m)
 		} else {
-			spelled = append(spelled, m)
+			explicit = append(explicit, m)
 		}
 	}
-	copy(messages, append(spelled, implied...))
+	copy(messages, append(explicit, implied...))
 }
 
 func tooDeep(text string) bool {

@@ -32,7 +32,7 @@ type fieldMeta struct {
 	tags   []string
 }
 
-// metaOf passes over an option that is malformed, which the registry would have refused.
+// metaOf skips an option that is malformed, which the registry would have refused.
 func metaOf(fd protoreflect.FieldDescriptor) fieldMeta {
 	options, _ := fd.Options().(*descriptorpb.FieldOptions)
 	found := fieldMeta{params: map[string]string{}}

@@ -10,7 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/plan"
 )
 
-// Confluent's framing names a record's message by its place in the file. These are the other ways.
+// Confluent's framing names a record's message by its position in the file. These are the other ways.
 
 var (
 	errName = errors.New("the record names no message of the Protobuf schema")
@@ -77,7 +77,7 @@ func (f *File) PlanByPrefix(data []byte) (p *plan.Plan, rest []byte, err error) 
 	return p, rest, err
 }
 
-// HasPrefix reports whether data starts with a type reference or with indexes, and so is no bare message.
+// HasPrefix reports whether data starts with a type reference or with indexes, and so is not a bare message.
 func (f *File) HasPrefix(data []byte) bool {
 	found, _ := f.cutReference(data)
 	return found != nil || startsWithIndexes(data)

@@ -93,13 +93,13 @@ func (f *File) Plan(data []byte) (p *plan.Plan, rest []byte, err error) {
 		return nil, nil, errIndexes
 	}
 	rest = data[size:]
-	found, choices := &f.messages[0], f.messages
+	found, candidates := &f.messages[0], f.messages
 	for range count {
 		i, size := binary.Varint(rest)
-		if size <= 0 || i < 0 || i >= int64(len(choices)) {
+		if size <= 0 || i < 0 || i >= int64(len(candidates)) {
 			return nil, nil, errIndexes
 		}
-		found, choices, rest = &choices[i], choices[i].nested, rest[size:]
+		found, candidates, rest = &candidates[i], candidates[i].nested, rest[size:]
 	}
 	p, err = found.plan()
 	return p, rest, err
@@ -115,7 +115,8 @@ func FromDescriptorFile(path, message string) (*plan.Plan, error) {
 	}
 	var set descriptorpb.FileDescriptorSet
 	if err := proto.Unmarshal(data, &set); err != nil {
-		return nil, fmt.Errorf("%s is not a descriptor set: make one with protoc --include_imports --descriptor_set_out", path)
+		return nil, fmt.Errorf("%s is not a descriptor set: "+
+			"make one with protoc --include_imports --descriptor_set_out", path)
 	}
 	l := newLinker(func(path string) (*descriptorpb.FileDescriptorProto, error) {
 		i := slices.IndexFunc(set.File, func(f *descriptorpb.FileDescriptorProto) bool { return f.GetName() == path })
@@ -132,7 +133,8 @@ func FromDescriptorFile(path, message string) (*plan.Plan, error) {
 	found, _ := l.files.FindDescriptorByName(protoreflect.FullName(message))
 	d, ok := found.(protoreflect.MessageDescriptor)
 	if !ok {
-		return nil, fmt.Errorf("the descriptor file %s has no message %q: name it with its package, as in shop.Order", path, message)
+		return nil, fmt.Errorf("the descriptor file %s has no message %q: name it with its package, as in shop.Order",
+			path, message)
 	}
 	return compile(d)
 }

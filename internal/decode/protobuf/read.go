@@ -66,9 +66,9 @@ func (r *reader) fields(s *shape, occurrence, depth int) error {
 	if err != nil {
 		return err
 	}
-	for place := range s.Parts {
-		field, first, at := &s.Parts[place], r.scratch.Stack[f.first(place)], len(r.out)
-		if first == none && s.Wire.fields[place].nullable && s.Kind == schema.Struct {
+	for position := range s.Parts {
+		field, first, at := &s.Parts[position], r.scratch.Stack[f.first(position)], len(r.out)
+		if first == none && s.Wire.fields[position].nullable && s.Kind == schema.Struct {
 			r.out = append(r.out, column.Node{})
 		} else if err := r.value(field.Shape, first, depth+1); err != nil {
 			return plan.In(field.Name, err)
@@ -105,10 +105,10 @@ func (r *reader) elements(s *shape, occurrence, depth int) (err error) {
 	return err
 }
 
-func (r *reader) packed(s *shape, run []byte) (err error) {
-	for len(run) > 0 && err == nil {
+func (r *reader) packed(s *shape, data []byte) (err error) {
+	for len(data) > 0 && err == nil {
 		if err = r.scratch.HoldValues(1); err == nil {
-			run, err = r.scalar(s, run)
+			data, err = r.scalar(s, data)
 		}
 	}
 	return err
@@ -174,7 +174,7 @@ func (r *reader) setNumber(n *column.Node, w *wire, bits uint64) {
 		if n.Bytes = w.symbols[int32(bits)]; n.Bytes == nil {
 			n.Bytes = r.scratch.Keep(strconv.AppendInt(r.scratch.Bytes, int64(int32(bits)), 10))
 		}
-		_ = r.scratch.HoldText(len(n.Bytes)) // The meter remembers.
+		_ = r.scratch.HoldText(len(n.Bytes)) // The next check of the meter reports any excess.
 	default:
 		n.Int = int64(bits)
 	}

@@ -21,7 +21,7 @@ var (
 const (
 	noteStart = iota // offsets of the value in the record, without tag or length
 	noteEnd
-	notePacked // 1 if it is a run of values
+	notePacked // 1 if it holds packed values
 	noteNext   // the field's next occurrence, or none
 	noteSize
 )
@@ -33,8 +33,8 @@ const none = -1
 // each field, and then the field that each oneof has.
 type frame int
 
-func (f frame) first(place int) int { return int(f) + 2*place }
-func (f frame) last(place int) int  { return int(f) + 2*place + 1 }
+func (f frame) first(position int) int { return int(f) + 2*position }
+func (f frame) last(position int) int  { return int(f) + 2*position + 1 }
 
 func (r *reader) note(start, end int, packed bool) (occurrence int) {
 	flag := 0
@@ -79,7 +79,7 @@ func (r *reader) scan(s *shape, occurrence, depth int) (frame, error) {
 }
 
 func (r *reader) scanFields(s *shape, f frame, at, end, depth int) error {
-	l, place := s.Wire.layout, -1
+	l, position := s.Wire.layout, -1
 	for at < end {
 		number, wireType, size := protowire.ConsumeTag(r.data[at:end])
 		if size < 0 || number > protowire.MaxValidNumber {
@@ -87,15 +87,16 @@ func (r *reader) scanFields(s *shape, f frame, at, end, depth int) error {
 		}
 		at += size
 		known := true
-		if place++; place >= len(l.fields) || l.fields[place].number != number {
-			place, known = l.places[number]
+		position++
+		if position >= len(l.fields) || l.fields[position].number != number {
+			position, known = l.positions[number]
 		}
 		from, to, size, err := r.extent(number, wireType, r.data[at:end], depth)
 		if known && err == nil {
-			err = r.add(l, f, place, wireType, at+from, at+to)
+			err = r.add(l, f, position, wireType, at+from, at+to)
 		}
 		if known && err != nil {
-			return plan.In(s.Parts[place].Name, err)
+			return plan.In(s.Parts[position].Name, err)
 		}
 		if err != nil {
 			return err
@@ -105,9 +106,9 @@ func (r *reader) scanFields(s *shape, f frame, at, end, depth int) error {
 	return nil
 }
 
-// add appends an occurrence to the chain of the field at place.
-func (r *reader) add(l *layout, f frame, place int, wireType protowire.Type, start, end int) error {
-	field := &l.fields[place]
+// add appends an occurrence to the chain of the field at the position.
+func (r *reader) add(l *layout, f frame, position int, wireType protowire.Type, start, end int) error {
+	field := &l.fields[position]
 	packed := field.packable && wireType == protowire.BytesType
 	if wireType != field.wireType && !packed {
 		return errWireType
@@ -120,23 +121,25 @@ func (r *reader) add(l *layout, f frame, place int, wireType protowire.Type, sta
 	stack := r.scratch.Stack
 	if field.oneof >= 0 {
 		chosen := &stack[f.first(len(l.fields))+field.oneof]
-		if *chosen != none && *chosen != place {
+		if *chosen != none && *chosen != position {
 			stack[f.first(*chosen)], stack[f.last(*chosen)] = none, none
 		}
-		*chosen = place
+		*chosen = position
 	}
-	if last := stack[f.last(place)]; last == none {
-		stack[f.first(place)] = occurrence
+	if last := stack[f.last(position)]; last == none {
+		stack[f.first(position)] = occurrence
 	} else {
 		stack[last+noteNext] = occurrence
 	}
-	stack[f.last(place)] = occurrence
+	stack[f.last(position)] = occurrence
 	return nil
 }
 
 // extent measures the field whose tag came before data. Its value is data[from:to],
 // and the next tag is at size.
-func (r *reader) extent(number protowire.Number, wireType protowire.Type, data []byte, depth int) (from, to, size int, err error) {
+func (r *reader) extent(
+	number protowire.Number, wireType protowire.Type, data []byte, depth int,
+) (from, to, size int, err error) {
 	switch wireType {
 	case protowire.StartGroupType:
 		to, size, err = r.groupExtent(number, data, depth+1)

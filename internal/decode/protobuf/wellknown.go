@@ -26,10 +26,16 @@ const confluentDecimal = "confluent.type.Decimal{value bytes, precision uint32, 
 // conversions are keyed by signature, because any schema may define these names
 // anew, and a conversion relies on the fields being as it knows them.
 var conversions = map[string]*plan.Conversion{
-	"google.protobuf.Timestamp{seconds int64, nanos int32}":                         {Type: schema.Of(schema.Timestamptz), Apply: timestamp},
-	"google.type.Date{year int32, month int32, day int32}":                          {Type: schema.Of(schema.Date), Apply: date},
-	"google.type.TimeOfDay{hours int32, minutes int32, seconds int32, nanos int32}": {Type: schema.Of(schema.String), Apply: timeOfDay},
-	"google.type.Decimal{value string}":                                             {Apply: decimalText},
+	"google.protobuf.Timestamp{seconds int64, nanos int32}": {
+		Type: schema.Of(schema.Timestamptz), Apply: timestamp,
+	},
+	"google.type.Date{year int32, month int32, day int32}": {
+		Type: schema.Of(schema.Date), Apply: date,
+	},
+	"google.type.TimeOfDay{hours int32, minutes int32, seconds int32, nanos int32}": {
+		Type: schema.Of(schema.String), Apply: timeOfDay,
+	},
+	"google.type.Decimal{value string}": {Apply: decimalText},
 
 	confluentDecimal: logical.ScaledDecimal(0, 0),
 }
@@ -63,7 +69,7 @@ func wellKnown(d protoreflect.MessageDescriptor, s *shape) *plan.Conversion {
 	}
 }
 
-// signature spells a message whose fields are all plain, and is "" for any other.
+// signature describes a message whose fields are all plain, and is "" for any other.
 func signature(d protoreflect.MessageDescriptor) string {
 	const mostFields = 4
 	var fields []string
@@ -109,12 +115,13 @@ func asText(d protoreflect.MessageDescriptor, s *shape) *shape {
 	if !isJSON(d) {
 		return s
 	}
-	return withConversion(s, &plan.Conversion{Type: plan.JSONText.Type, Apply: func(v column.Value, scratch *plan.Scratch) error {
+	apply := func(v column.Value, scratch *plan.Scratch) error {
 		if err := unwrap(v, scratch); err != nil {
 			return err
 		}
 		return plan.JSONText.Apply(v.At(0), scratch)
-	}})
+	}
+	return withConversion(s, &plan.Conversion{Type: plan.JSONText.Type, Apply: apply})
 }
 
 func withConversion(s *shape, c *plan.Conversion) *shape {

@@ -14,9 +14,9 @@ import (
 
 const (
 	maxSchemas = 4096
-	// failureLife is how long an id stays unknown or broken. That spares the registry
-	// a request per bad record, and is short because the id may be about to be given out.
-	failureLife = 2 * time.Second
+	// failureTTL is how long an id stays unknown or broken. That avoids a request to the registry for each bad
+	// record. It is short because the id may be about to be given out.
+	failureTTL = 2 * time.Second
 )
 
 // Fetch asks a registry for a schema, and compiles it.
@@ -36,7 +36,7 @@ type Cache struct {
 	mu       sync.RWMutex
 	answers  map[Name]*answer
 	subjects map[string]*subjectHistory
-	// highestID is the highest that has led to a schema.
+	// highestID is the highest id that has led to a schema.
 	highestID int64
 }
 
@@ -44,7 +44,7 @@ type Cache struct {
 type answer struct {
 	schema *Schema
 	err    error
-	// expires is when err stops being believed.
+	// expires is when err stops being used.
 	expires time.Time
 }
 
@@ -67,7 +67,7 @@ func (r *Cache) Find(ctx context.Context, c *Cursor, id ID, timestampMillis int6
 	if found == nil {
 		found, err = r.load(ctx, c.name(id), nil)
 	}
-	if err == nil && found.inDoubt() {
+	if err == nil && found.mayBeStale() {
 		found, err = r.askAgain(ctx, c, id, timestampMillis, found)
 	}
 	if err != nil {
@@ -87,12 +87,12 @@ func (r *Cache) cached(name Name) *answer {
 	return found
 }
 
-// load fetches a schema once for all who want it, so one caller that gives up
-// does not end the request. doubted is an answer that the caller has had, or nil.
-func (r *Cache) load(ctx context.Context, name Name, doubted *answer) (*answer, error) {
+// load fetches a schema once for all callers that want it, so one caller that gives up does not end the request.
+// stale is an answer that the caller has had, or nil.
+func (r *Cache) load(ctx context.Context, name Name, stale *answer) (*answer, error) {
 	flight := r.flights.DoChan(name.ID.String()+" "+name.Subject, func() (any, error) {
 		found := r.cached(name)
-		if found != nil && found != doubted {
+		if found != nil && found != stale {
 			return found, nil
 		}
 		schema, err := r.fetch(context.WithoutCancel(ctx), name)
@@ -100,7 +100,7 @@ func (r *Cache) load(ctx context.Context, name Name, doubted *answer) (*answer, 
 		case errors.Is(err, ErrUnavailable):
 			return nil, err
 		case err != nil:
-			found = &answer{err: fmt.Errorf("%s: %w", name.ID, err), expires: r.Now().Add(failureLife)}
+			found = &answer{err: fmt.Errorf("%s: %w", name.ID, err), expires: r.Now().Add(failureTTL)}
 		default:
 			found = &answer{schema: schema}
 		}

@@ -7,12 +7,12 @@ import (
 
 func TestFailuresAreRememberedBriefly(t *testing.T) {
 	r, requests := lagging(0)
-	_ = askAt(t, r, NewCursor(""), 99, young) // The first time, it is waited for.
+	_ = askAt(t, r, NewCursor(""), 99, recent) // The first time, it is waited for.
 	*requests = 0
 	for round := range 2 {
-		_ = r.Sleep(t.Context(), failureLife+1)
+		_ = r.Sleep(t.Context(), failureTTL+1)
 		for _, id := range []uint32{99, brokenID, 99, brokenID} {
-			if askAt(t, r, NewCursor(""), id, young) == nil {
+			if askAt(t, r, NewCursor(""), id, recent) == nil {
 				t.Fatalf("schema %d compiled", id)
 			}
 		}
@@ -24,12 +24,12 @@ func TestFailuresAreRememberedBriefly(t *testing.T) {
 
 func TestGarbageDoesNotPushOutSchemas(t *testing.T) {
 	r, requests := lagging(0)
-	first := askAt(t, r, NewCursor(""), 1, young)
+	first := askAt(t, r, NewCursor(""), 1, recent)
 	const garbage = 3 * maxSchemas
 	for id := range uint32(garbage) {
-		_ = askAt(t, r, NewCursor(""), 1<<31+id, young)
+		_ = askAt(t, r, NewCursor(""), 1<<31+id, recent)
 	}
-	err := errors.Join(first, askAt(t, r, NewCursor(""), 1, young))
+	err := errors.Join(first, askAt(t, r, NewCursor(""), 1, recent))
 	if err != nil || *requests != 1+garbage || len(r.answers) > maxSchemas {
 		t.Errorf("%d requests and %d entries, with error %v", *requests, len(r.answers), err)
 	}

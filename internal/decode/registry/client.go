@@ -83,7 +83,7 @@ type Answer struct {
 	Body   []byte
 }
 
-// Send returns the answer to a request, whatever its status. Its error is that of Failed.
+// Send returns the answer to a request, whatever its status. Its errors come from Failed.
 func (c Client) Send(request *http.Request) (Answer, error) {
 	request.Header.Set("User-Agent", "frazil")
 	response, err := c.Do(request)
@@ -127,7 +127,7 @@ var advice = map[int]string{
 	http.StatusNotFound:     ": check the URL",
 }
 
-// Failed returns the error for a request that got no answer, or one that is no schema. cause may be nil.
+// Failed returns the error for a request that got no answer, or an answer that is not a schema. cause may be nil.
 func Failed(host string, cause error) error {
 	var (
 		request  *url.Error

@@ -33,8 +33,8 @@ type Source struct {
 	Subject    string
 	Encryption *encryption.Rules
 
-	// references are the schemas that it refers to at any remove, by name. inOrder has each of them
-	// after those that it refers to itself.
+	// references are the schemas that it refers to directly or indirectly, by name. inOrder has each of them after
+	// those that it refers to itself.
 	references     map[string]string
 	inOrder        []string
 	referenceBytes int
@@ -74,7 +74,8 @@ type Schema struct {
 	AvroJSON func() (*plan.Plan, error)
 	// Lenient is set for an Avro schema that is not avro.IsStrictlyValid.
 	Lenient bool
-	// Strayed is set if the schema could be another that has the same id, from a node that lags.
+	// Strayed is set if a node that lags may have answered with the wrong schema: the one with the same id in
+	// another context.
 	Strayed bool
 }
 

@@ -7,22 +7,22 @@ import (
 	"time"
 )
 
-// Each node of a registry answers from its own copy of the schemas, which may lag. So "not found"
-// is believed only after asking again. How long that goes on depends on how likely the id is to be
-// new, because a wait holds up a table, and some topics are full of ids that no registry has.
+// Each node of a registry answers from its own copy of the schemas, which may lag. So "not found" is trusted only
+// after asking again. How long that goes on depends on how likely the id is to be new, because a wait holds up a
+// table, and some topics are full of ids that no registry has.
 const (
 	defaultMaxLag = 15 * time.Second
-	// A record that is older than this was most likely not written within the lag. Its timestamp is
-	// its producer's word, though, so a likely id still gets a part of the wait.
-	youngAge       = time.Minute
+	// A record that is older than this was most likely not written within the lag. The producer sets the timestamp,
+	// though, so a likely id still gets a part of the wait.
+	recentAge      = time.Minute
 	oldRecordShare = 3
 	// A registry hands out its ids in order, so a new one is within this of the highest seen.
 	likelyDistance = 32
 
-	// In each period a subject may wait in vain so often, and so many of its unknown ids are asked
-	// for again without a wait, in case a balancer has another node.
+	// In each lagPeriod a subject may have maxFailedWaits waits that end without a schema. Up to maxAskedAgain of
+	// its unknown ids are asked for again without a wait, in case a load balancer picks another node.
 	lagPeriod       = 10 * time.Minute
-	maxVainWaits    = 3
+	maxFailedWaits  = 3
 	maxAskedAgain   = 16
 	immediateTries  = 3
 	firstRetryPause = 50 * time.Millisecond
@@ -33,17 +33,17 @@ const (
 type subjectHistory struct {
 	// found is set once the subject has had a schema.
 	found bool
-	// waitedInVain is set once a wait has ended with no schema.
-	waitedInVain bool
+	// hasFailedWait is set once a wait has ended with no schema.
+	hasFailedWait bool
 
 	// These are for the period that ends at periodEnd.
-	periodEnd  time.Time
-	vainWaits  []ID
-	askedAgain []ID
+	periodEnd   time.Time
+	failedWaits []ID
+	askedAgain  []ID
 }
 
-// history returns that of a subject. There is one for each table's keys and one for its values.
-// The caller holds r.mu.
+// history returns the history of a subject. There is one for each table's keys and one for its values. The caller
+// holds r.mu.
 func (r *Cache) history(subject string) *subjectHistory {
 	h := r.subjects[subject]
 	if h == nil {
@@ -51,13 +51,13 @@ func (r *Cache) history(subject string) *subjectHistory {
 		r.subjects[subject] = h
 	}
 	if now := r.Now(); now.After(h.periodEnd) {
-		h.periodEnd, h.vainWaits, h.askedAgain = now.Add(lagPeriod), nil, nil
+		h.periodEnd, h.failedWaits, h.askedAgain = now.Add(lagPeriod), nil, nil
 	}
 	return h
 }
 
-// patience returns for how long to ask for an unknown id, and at least how often.
-func (r *Cache) patience(c *Cursor, id ID, timestampMillis int64) (wait time.Duration, tries int) {
+// retryBudget returns for how long to ask for an unknown id, and at least how often.
+func (r *Cache) retryBudget(c *Cursor, id ID, timestampMillis int64) (wait time.Duration, tries int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h := r.history(c.subject)
@@ -65,29 +65,30 @@ func (r *Cache) patience(c *Cursor, id ID, timestampMillis int64) (wait time.Dur
 		return 0, 0
 	}
 	if len(h.askedAgain) < maxAskedAgain && !slices.Contains(h.askedAgain, id) {
-		h.askedAgain, tries = append(h.askedAgain, id), immediateTries
+		h.askedAgain = append(h.askedAgain, id)
+		tries = immediateTries
 	}
-	// A record without a timestamp, or with one from the future, counts as young.
-	young := timestampMillis <= 0 || r.Now().Add(-youngAge).UnixMilli() < timestampMillis
+	// A record without a timestamp, or with one from the future, counts as recent.
+	recent := timestampMillis <= 0 || r.Now().Add(-recentAge).UnixMilli() < timestampMillis
 	likely := id.IsUUID || max(id.Number-r.highestID, r.highestID-id.Number) <= likelyDistance
 	switch {
-	case len(h.vainWaits) >= maxVainWaits || slices.Contains(h.vainWaits, id) || c.Guessing && h.waitedInVain:
+	case len(h.failedWaits) >= maxFailedWaits || slices.Contains(h.failedWaits, id) || c.Guessing && h.hasFailedWait:
 		return 0, tries
-	case likely && young:
+	case likely && recent:
 		return r.maxLag, tries
 	case likely:
 		return r.maxLag / oldRecordShare, tries
-	case young && len(h.vainWaits) == 0 && (h.found || !h.waitedInVain):
+	case recent && len(h.failedWaits) == 0 && (h.found || !h.hasFailedWait):
 		return r.maxLag, tries
 	default:
 		return 0, tries
 	}
 }
 
-// inDoubt reports whether the answer could be that of a node which has yet to learn of the id.
-func (a *answer) inDoubt() bool { return IsUnknown(a.err) || a.schema != nil && a.schema.Strayed }
+// mayBeStale reports whether the answer could come from a node that has yet to learn of the id.
+func (a *answer) mayBeStale() bool { return IsUnknown(a.err) || a.schema != nil && a.schema.Strayed }
 
-// askAgain returns the answer to believe in place of one that is in doubt.
+// askAgain asks until the answer is no longer one that may be stale, or the retry budget is used up.
 func (r *Cache) askAgain(
 	ctx context.Context, c *Cursor, id ID, timestampMillis int64, found *answer,
 ) (*answer, error) {
@@ -95,9 +96,10 @@ func (r *Cache) askAgain(
 	if c.firstMiss.IsZero() {
 		c.firstMiss = r.Now()
 	}
-	wait, tries := r.patience(c, id, timestampMillis)
+	wait, tries := r.retryBudget(c, id, timestampMillis)
 	deadline, waited := c.firstMiss.Add(wait), false
-	for pause := firstRetryPause; found.inDoubt(); tries-- {
+	pause := firstRetryPause
+	for ; found.mayBeStale(); tries-- {
 		if tries <= 0 {
 			left := deadline.Sub(r.Now())
 			if left <= 0 {
@@ -106,7 +108,8 @@ func (r *Cache) askAgain(
 			if err := r.Sleep(ctx, min(pause, left)); err != nil {
 				return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 			}
-			pause, waited = min(2*pause, maxRetryPause), true
+			pause = min(2*pause, maxRetryPause)
+			waited = true
 		}
 		r.reconnect()
 		var err error
@@ -114,19 +117,19 @@ func (r *Cache) askAgain(
 			return nil, err
 		}
 	}
-	if waited && found.inDoubt() {
-		r.noteVainWait(c.subject, id)
+	if waited && found.mayBeStale() {
+		r.recordFailedWait(c.subject, id)
 	}
 	return found, nil
 }
 
-func (r *Cache) noteVainWait(subject string, id ID) {
+func (r *Cache) recordFailedWait(subject string, id ID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h := r.history(subject)
-	h.waitedInVain = true
-	if !slices.Contains(h.vainWaits, id) {
-		h.vainWaits = append(h.vainWaits, id)
+	h.hasFailedWait = true
+	if !slices.Contains(h.failedWaits, id) {
+		h.failedWaits = append(h.failedWaits, id)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	young = time.Second
-	old   = time.Hour
+	recent = time.Second
+	old    = time.Hour
 )
 
 var epoch = time.Date(2026, 1, 31, 0, 0, 0, 0, time.UTC)
@@ -52,7 +52,7 @@ func TestALaggingNodeIsWaitedFor(t *testing.T) {
 	for name, c := range map[string]struct {
 		age, lag time.Duration
 	}{
-		"a young record":                 {young, defaultMaxLag},
+		"a young record":                 {recent, defaultMaxLag},
 		"a timestamp from the future":    {-old, defaultMaxLag},
 		"no timestamp":                   {epoch.Sub(time.UnixMilli(-1)), defaultMaxLag},
 		"a new record with an old stamp": {old, defaultMaxLag / oldRecordShare},
@@ -71,8 +71,8 @@ func TestUnknownIDsHoldATableUpOnlyBriefly(t *testing.T) {
 		age, max time.Duration
 	}{
 		"old records":                {1000, old, 0},
-		"young records":              {1000, young, defaultMaxLag},
-		"likely ids from the future": {8, -old, maxVainWaits * defaultMaxLag},
+		"young records":              {1000, recent, defaultMaxLag},
+		"likely ids from the future": {8, -old, maxFailedWaits * defaultMaxLag},
 	} {
 		r, requests := lagging(0)
 		for id := range uint32(ids) {
@@ -90,7 +90,7 @@ func TestTheRecordsOfOneCursorShareAWait(t *testing.T) {
 	r, _ := lagging(0)
 	c := NewCursor("")
 	for id := range uint32(10) {
-		_ = askAt(t, r, c, 8+id, young)
+		_ = askAt(t, r, c, 8+id, recent)
 	}
 	if waited := r.Now().Sub(epoch); waited != defaultMaxLag {
 		t.Errorf("waited %v", waited)
@@ -102,7 +102,7 @@ func TestKeysThatOnlyLookFramedAreWaitedForOnce(t *testing.T) {
 	for id := range uint32(3) {
 		c := NewCursor("t-key")
 		c.Guessing = true
-		_ = askAt(t, r, c, 8+id, young) // ids that are likely to be given out next
+		_ = askAt(t, r, c, 8+id, recent) // ids that are likely to be given out next
 		_ = r.Sleep(t.Context(), 2*lagPeriod)
 	}
 	if waited := r.Now().Sub(epoch) - 6*lagPeriod; waited != defaultMaxLag {
@@ -113,9 +113,9 @@ func TestKeysThatOnlyLookFramedAreWaitedForOnce(t *testing.T) {
 func TestGarbageDoesNotUseUpTheWaitForANewSchema(t *testing.T) {
 	r, _ := lagging(defaultMaxLag + 10*time.Second)
 	for id := range uint32(50) {
-		_ = askAt(t, r, NewCursor(""), 1000+id, young)
+		_ = askAt(t, r, NewCursor(""), 1000+id, recent)
 	}
-	if err := askAt(t, r, NewCursor(""), 2, young); err != nil {
+	if err := askAt(t, r, NewCursor(""), 2, recent); err != nil {
 		t.Error(err)
 	}
 }

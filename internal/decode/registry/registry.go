@@ -16,7 +16,7 @@ var (
 	// reached, fails, refuses the credentials or is not a registry. The caller must wait and try
 	// again. Any other error is a reason to reject the record.
 	ErrUnavailable = errors.New("the schema registry is unavailable")
-	// ErrNotFound wraps the registry's own word that it has no such schema.
+	// ErrNotFound wraps the registry's own answer that it has no such schema.
 	ErrNotFound = errors.New("the schema registry does not have it")
 )
 
@@ -37,8 +37,8 @@ type ID struct {
 	IsUUID bool
 }
 
-// Spelling returns the id as a registry's API takes it.
-func (id ID) Spelling() string {
+// Text returns the id as a registry's API takes it.
+func (id ID) Text() string {
 	if !id.IsUUID {
 		return strconv.FormatInt(id.Number, 10)
 	}
@@ -46,7 +46,7 @@ func (id ID) Spelling() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 }
 
-func (id ID) String() string { return id.Kind + " " + id.Spelling() }
+func (id ID) String() string { return id.Kind + " " + id.Text() }
 
 // Name is an id and the subject that it is asked for under. The same number may mean
 // another schema in each of a registry's contexts, and the subject picks the context.
@@ -58,8 +58,8 @@ type Name struct {
 // Cursor follows the keys or the values of records that have been fetched already. It belongs to
 // one goroutine. The next record nearly always has the last one's schema, and then takes no lock.
 type Cursor struct {
-	// Guessing is set by a caller whose data may only look framed, as binary keys do.
-	// Their ids are waited for only until one wait has been in vain.
+	// Guessing is set by a caller whose data may only look framed, as binary keys do. Their ids are waited for only
+	// until one wait has ended without a schema.
 	Guessing bool
 
 	subject   string
@@ -75,8 +75,8 @@ func NewCursor(subject string) *Cursor { return &Cursor{subject: subject} }
 // Schema returns the schema that was found last, or nil.
 func (c *Cursor) Schema() *Schema { return c.schema }
 
-// At returns the schema that was found last if its id has the kind and the number, and otherwise nil.
-// It spares most records the making of an ID.
+// At returns the schema that was found last if its id has the kind and the number, and otherwise nil. It saves
+// building an ID for most records.
 func (c *Cursor) At(kind string, number int64) *Schema {
 	if c.id.Number != number || c.id.IsUUID || c.id.Kind != kind {
 		return nil

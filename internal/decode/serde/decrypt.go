@@ -20,21 +20,21 @@ const (
 	warnCiphertextInText = "the producer encrypts fields of a type that recurs within itself. Where it recurs, " +
 		"the table keeps the ciphertext"
 
-	errKeyAdded plan.Refusal = "the record is encrypted and decryption_key is set, but the table's earlier rows may hold " +
-		"ciphertext: run `frazil rebuild`, or remove decryption_key"
+	errKeyAdded plan.Refusal = "the record is encrypted and decryption_key is set, but the table's earlier rows " +
+		"may hold ciphertext: run `frazil rebuild`, or remove decryption_key"
 	errKeyRemoved plan.Refusal = "the record is encrypted and decryption_key is not set, but the table's earlier rows " +
 		"were decrypted: set it again, or run `frazil rebuild`"
-	wrongKeyWayOut = ": give the secret of the producers' local KMS. For any other KMS, remove decryption_key " +
+	wrongKeyAdvice = ": give the secret of the producers' local KMS. For any other KMS, remove decryption_key " +
 		"to keep the ciphertext"
 )
 
 var errEncryptedPayload = errors.New("the producer encrypts the whole of it: " +
 	"set decryption_key, and run `frazil rebuild`")
 
-// undecryptedError is why a record whose schema is known could not be decrypted.
-type undecryptedError struct{ error }
+// decryptionError is why a record whose schema is known could not be decrypted.
+type decryptionError struct{ error }
 
-func (e undecryptedError) Unwrap() error { return e.error }
+func (e decryptionError) Unwrap() error { return e.error }
 
 // appendFramed appends a key or a value by the plan that framedPlan has just returned for it.
 func (r *partReader) appendFramed(
@@ -48,8 +48,8 @@ func (r *partReader) appendFramed(
 	if !encrypted.EncryptsPayload() && len(encrypted.Fields) == 0 {
 		return p.Append(dst, payload, r.scratch)
 	}
-	if err := r.chooseDecryption(encrypted); err != nil {
-		return dst, r.undecrypted(err)
+	if err := r.recordDecryption(encrypted); err != nil {
+		return dst, r.classifyDecryptionError(err)
 	}
 	if r.keyring == nil {
 		return p.Append(dst, payload, r.scratch)
@@ -58,14 +58,14 @@ func (r *partReader) appendFramed(
 	d := encryption.Decrypter{Keys: r.keyring, Scratch: r.scratch, Subjects: r.dataKeySubjects(found, p)}
 	payload, err := d.Payload(ctx, encrypted, payload)
 	if err != nil {
-		return dst, r.undecrypted(err)
+		return dst, r.classifyDecryptionError(err)
 	}
 	out, err := p.Append(dst, payload, r.scratch)
 	if err != nil {
 		return dst, err
 	}
 	if err := d.Fields(ctx, encrypted, out[len(dst):]); err != nil {
-		return dst, r.undecrypted(err)
+		return dst, r.classifyDecryptionError(err)
 	}
 	return out, nil
 }
@@ -78,9 +78,10 @@ func (r *partReader) dataKeySubjects(found *registry.Schema, p *plan.Plan) []str
 	return confluent.DataKeySubjects(r.topic, r.part.subject(r.topic), found.Subject, recordName)
 }
 
-// chooseDecryption keeps a table from holding plaintext in some rows, and ciphertext in others.
-func (r *partReader) chooseDecryption(encrypted *encryption.Plan) error {
-	was, now := r.choice.Ciphertext, schema.CiphertextDecrypted
+// recordDecryption stores whether the table decrypts its records. That keeps a table from holding plaintext in some
+// rows, and ciphertext in others.
+func (r *partReader) recordDecryption(encrypted *encryption.Plan) error {
+	was, now := r.decoding.Ciphertext, schema.CiphertextDecrypted
 	switch {
 	case r.keyring == nil && was == schema.CiphertextDecrypted:
 		return errKeyRemoved
@@ -89,29 +90,30 @@ func (r *partReader) chooseDecryption(encrypted *encryption.Plan) error {
 	case r.keyring == nil:
 		now = schema.CiphertextKept
 		if was != now {
-			r.choice.Warn(fmt.Sprintf(warnCiphertext, encrypted.Fields))
+			r.decoding.Warn(fmt.Sprintf(warnCiphertext, encrypted.Fields))
 		}
-	case was == schema.CiphertextKept || r.choice.HasFirstRules():
+	case was == schema.CiphertextKept || r.decoding.HasLegacyRules():
 		return errKeyAdded
 	case encrypted.InText:
-		r.choice.Warn(warnCiphertextInText)
+		r.decoding.Warn(warnCiphertextInText)
 	}
 	if was != now {
-		r.choice.Edit().Ciphertext = now
+		r.decoding.Edit().Ciphertext = now
 	}
 	return nil
 }
 
-// undecrypted sorts a failure into those that stop the table, those that it waits out, and rejects.
-func (r *partReader) undecrypted(err error) error {
+// classifyDecryptionError decides whether a failure stops the table, makes it wait and retry, or rejects the
+// record.
+func (r *partReader) classifyDecryptionError(err error) error {
 	// A node of the registry may not yet know a data key that another has just stored.
 	const registryLag = time.Minute
 	isNew := time.Since(time.UnixMilli(r.record.TimestampMillis)).Abs() < registryLag
 	switch {
 	case errors.Is(err, encryption.ErrWrongKey):
-		err = plan.Refusal(err.Error() + wrongKeyWayOut)
+		err = plan.Refusal(err.Error() + wrongKeyAdvice)
 	case errors.Is(err, encryption.ErrNoDataKey) && isNew:
 		err = fmt.Errorf("%w: %w", registry.ErrUnavailable, err)
 	}
-	return undecryptedError{err}
+	return decryptionError{err}
 }

@@ -1,5 +1,14 @@
-// Package serde turns the bytes of a record's key and value into values. It tells their framing
-// and their format, finds their schemas, and inflates and decrypts them.
+// Package serde turns the bytes of a record's key and value into values. It detects their framing and their format,
+// finds their schemas, and decompresses and decrypts them.
+//
+// A framing is how a record names its schema, as Confluent's zero byte and id do. To add one, write a package that
+// fetches its schemas through a registry.Cache, as package glue does, and give it a field in Settings. Then add a
+// constant of type framing in framed.go, and a case to each switch there. keyframe.go decides when a key that looks
+// framed is decoded.
+//
+// A format is how the bytes encode a value, as Avro does. To add one, write a package that compiles a schema into a
+// plan.Plan, and add its name to formats. If a registry holds its schemas, call it from registry.Source.Compile.
+// Otherwise give it a case in ValueReader.decodeValue.
 package serde
 
 import (
@@ -21,7 +30,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/protobuf"
 )
 
-// The formats of structured values, as the setting spells them. The others are scalarFormats.
+// The formats of structured values, as written in the settings. The others are scalarFormats.
 const (
 	formatJSON       = "json"
 	formatAvro       = avro.Format
@@ -34,9 +43,10 @@ var formats = slices.Concat(
 
 var codecs = []string{string(inflate.Gzip), string(inflate.Zlib), string(inflate.Zstd)}
 
-// Settings are those of a table that say how its records are serialized. The zero value of each means its default.
+// Settings are the settings of a table that say how its records are serialized. The zero value of each means its
+// default.
 type Settings struct {
-	// Format is by default detected for each record. It is never text or bytes then.
+	// Format is by default detected for each record. Text and bytes are never detected.
 	Format string
 	// DescriptorFile and Message describe Protobuf values that have no framing.
 	DescriptorFile, Message string
@@ -46,19 +56,19 @@ type Settings struct {
 	SchemaFiles []string
 	// KeyFormat names the serializer of keys that are single values, and KeyWindow the kind of window after them.
 	KeyFormat, KeyWindow string
-	// Compression is that of each value, apart from Kafka's own.
+	// Compression is the codec that the producer compressed each value with, apart from Kafka's own compression.
 	Compression string
 	// DecryptionKey is the secret of the local KMS that Confluent's serializers encrypted the records under.
 	DecryptionKey string
 	// RegistryKind is the setting registry, and ApicurioID the kind of id that Apicurio's serializers write inline.
 	RegistryKind, ApicurioID string
-	// Any of the registries may be nil. Values in its framing are then rejects.
+	// Any of the registries may be nil. Values in that registry's framing are then rejects.
 	Registry *confluent.Registry
 	Apicurio *apicurio.Registry
 	Glue     *glue.Registry
 }
 
-// Formats are what one table's keys and values are read by. They are safe for concurrent use.
+// Formats holds what one table's keys and values are read with. It is safe for concurrent use.
 type Formats struct {
 	settings       Settings
 	topic          string
@@ -80,7 +90,7 @@ type Formats struct {
 // New returns the formats of a topic's table, or an error that starts with the setting that is wrong.
 // cacheBytes bounds each cache of the schemas that records hold.
 func New(o Settings, topic string, maxRecordBytes, cacheBytes int) (_ *Formats, err error) {
-	if err := cmp.Or(o.checkChoices(), o.checkSchemaSources()); err != nil {
+	if err := cmp.Or(o.checkEnums(), o.checkSchemaSources()); err != nil {
 		return nil, err
 	}
 	t := &Formats{settings: o, topic: topic, maxRecordBytes: maxRecordBytes}
@@ -114,13 +124,13 @@ func IsJSON(format string) bool {
 	return format == formatJSON || format == connect.Format || format == formatJSONSchema
 }
 
-// checkChoices checks the settings that are one of some words.
-func (o *Settings) checkChoices() error {
-	oneOf := func(setting, value string, choices ...string) error {
-		if value == "" || slices.Contains(choices, value) {
+// checkEnums checks the settings that take one of a fixed list of values.
+func (o *Settings) checkEnums() error {
+	oneOf := func(setting, value string, allowed ...string) error {
+		if value == "" || slices.Contains(allowed, value) {
 			return nil
 		}
-		return fmt.Errorf("%s: %q is not one of %s", setting, value, strings.Join(choices, ", "))
+		return fmt.Errorf("%s: %q is not one of %s", setting, value, strings.Join(allowed, ", "))
 	}
 	if slices.Contains(codecs, o.Format) {
 		return fmt.Errorf("format: %s is a compression, so set compression: %[1]s in its place", o.Format)

@@ -42,7 +42,7 @@ const (
 type recordPart struct {
 	confluentHeader string
 	apicurioHeaders *apicurio.Headers
-	// subject returns the one that a topic's schemas have by default.
+	// subject returns the subject that a topic's schemas have by default.
 	subject func(topic string) string
 }
 
@@ -62,18 +62,18 @@ func (t *Formats) NewCursors() Cursors {
 // partReader finds the schemas of a table's keys, or else those of its values.
 type partReader struct {
 	*Formats
-	part    *recordPart
-	cursor  *registry.Cursor
-	scratch *plan.Scratch
-	choice  *schema.Draft
+	part     *recordPart
+	cursor   *registry.Cursor
+	scratch  *plan.Scratch
+	decoding *schema.Draft
 	// record is the one that is being read.
 	record *column.Record
 }
 
-// NewReaders returns the readers of keys and of values for one goroutine. They meter their memory in
-// scratch, and note in choice what a record settles about its table.
-func (t *Formats) NewReaders(cursors Cursors, scratch *plan.Scratch, choice *schema.Draft) (KeyReader, ValueReader) {
-	key := partReader{Formats: t, part: keyPart, cursor: cursors.key, scratch: scratch, choice: choice}
+// NewReaders returns the readers of keys and of values for one goroutine. They meter their memory in scratch, and
+// store in decoding what a record decides about its table.
+func (t *Formats) NewReaders(cursors Cursors, scratch *plan.Scratch, decoding *schema.Draft) (KeyReader, ValueReader) {
+	key := partReader{Formats: t, part: keyPart, cursor: cursors.key, scratch: scratch, decoding: decoding}
 	value := key
 	value.part, value.cursor = valuePart, cursors.value
 	return KeyReader{partReader: key}, ValueReader{partReader: value}
@@ -131,15 +131,15 @@ func (f framing) String() string {
 type noSchemasError struct{ framing framing }
 
 func (e noSchemasError) Error() string {
-	wayOut := "set --schema-registry"
+	advice := "set --schema-registry"
 	switch e.framing {
 	case glueVersion:
-		wayOut = "set registry: glue for this table"
+		advice = "set registry: glue for this table"
 	case singleObject:
-		wayOut = "name its schema in schema_files"
+		advice = "name its schema in schema_files"
 	default:
 	}
-	return fmt.Sprintf("it is %s: %s", e.framing, wayOut)
+	return fmt.Sprintf("it is %s: %s", e.framing, advice)
 }
 
 // hasSchemasFor reports whether the settings say where the schemas of a framing are.

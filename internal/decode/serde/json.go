@@ -13,7 +13,7 @@ import (
 
 var errTombstoneAmongLines = errors.New("a null payload deletes the record's key, and so must be its only value")
 
-// decodeWrapper appends the values of JSON: mostly one, or else one for each line. They may be in Connect's
+// decodeWrapper appends the values in JSON text: usually one, or else one for each line. They may be in Connect's
 // wrapper, as far as the record's format allows.
 func (r *ValueReader) decodeWrapper(dst column.Value, data []byte) (column.Value, error) {
 	format, meter := r.Format, r.scratch.Meter
@@ -50,7 +50,7 @@ func (r *ValueReader) decodeLine(dst column.Value, data []byte) (column.Value, e
 	return json.Append(dst, data, r.scratch)
 }
 
-// decodeLines appends several values, each of the format if that is set. If one is bad, all are.
+// decodeLines appends several values, each of the format if that is set. If one is bad, the whole record is.
 func (r *ValueReader) decodeLines(dst column.Value, data []byte, format string) (_ column.Value, err error) {
 	var shared *plan.Plan
 	for rest := data; rest != nil; {
@@ -75,7 +75,7 @@ func (r *ValueReader) decodeLines(dst column.Value, data []byte, format string) 
 	return dst, nil
 }
 
-// inLine places an error about the value that starts at the offset within the whole of data.
+// inLine adds the line number to an error about the value that starts at the offset in data.
 func inLine(data []byte, offset int, err error) error {
 	if offset == 0 {
 		return withFormatHint(err)

@@ -12,7 +12,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// KeyReader reads the keys of records. Its exported fields describe the one that it read last.
+// KeyReader reads the keys of records. Its exported fields describe the one that was read last.
 type KeyReader struct {
 	partReader
 	// Canonical is nil for a null key. Fields is the struct of the key's columns, or nil if it has none.
@@ -25,17 +25,18 @@ type KeyReader struct {
 	HasKeyColumn bool
 
 	keyEvidence
-	speller  canonical.Speller
+	encoder  canonical.Encoder
 	identity column.Value
 	// read and readIdentity are what takeKey was given for this key, or nil.
 	read, readIdentity column.Value
-	// These are for key_format and key_window. single holds the identity and the value of a key that is no struct.
+	// These are for key_format and key_window. single holds the identity and the value of a key that is not a
+	// struct.
 	window, whole, wholeIdentity column.Value
 	single                       [2]column.Node
 }
 
-// EmptyObject is the canonical key that a table of the first rules gives to some binary keys, and
-// WarnPaddedBraces is its warning of that.
+// EmptyObject is the canonical key that a table with legacy rules gives to some binary keys, and WarnPaddedBraces
+// warns of that.
 const (
 	EmptyObject      = "{}"
 	WarnPaddedBraces = "binary keys may spell {} with white space, and this table takes all such keys for one: " +
@@ -44,8 +45,10 @@ const (
 
 // Read reads the record's key.
 func (r *KeyReader) Read(ctx context.Context, rec *column.Record) error {
-	r.record, r.Canonical, r.Fields, r.Plan, r.HasKeyColumn = rec, nil, nil, nil, false
-	r.keyEvidence, r.read = keyEvidence{}, nil
+	r.record = rec
+	r.Canonical, r.Fields, r.Plan, r.read = nil, nil, nil, nil
+	r.HasKeyColumn = false
+	r.keyEvidence = keyEvidence{}
 	switch {
 	case r.record.Key == nil:
 		return nil
@@ -56,8 +59,8 @@ func (r *KeyReader) Read(ctx context.Context, rec *column.Record) error {
 	}
 }
 
-// readDetectedKey reads a key in whatever format it is. Bytes that do not decode are a key
-// all the same, so it fails only if a header or the earlier keys say that they must.
+// readDetectedKey reads a key in whatever format it is. Bytes that do not decode are still a key, so it fails only
+// if a header or the earlier keys say that the key must decode.
 func (r *KeyReader) readDetectedKey(ctx context.Context, data []byte) error {
 	if len(r.record.Headers) > 0 || !startsAsText(data) {
 		if decoded, err := r.readKeyFrame(ctx, data); decoded || err != nil {
@@ -74,25 +77,25 @@ func (r *KeyReader) readDetectedKey(ctx context.Context, data []byte) error {
 		}
 		r.read, r.Fields = nil, nil
 	}
-	r.Canonical = r.speller.SpellOpaque(data)
+	r.Canonical = r.encoder.EncodeOpaque(data)
 	if len(r.Canonical) > len(data) {
 		r.binaryBytes = len(data)
 	}
 	return nil
 }
 
-// isJSONByChance reports whether the key that has just been read as JSON is more likely a binary one,
-// whose canonical form would be that of other binary keys too. That holds for an empty object that white
-// space pads to the width of a number, and for any key of the width that the table's first key had.
+// isJSONByChance reports whether the key that has just been read as JSON is more likely a binary one, whose
+// canonical form as JSON would be shared with other binary keys. That holds for an empty object that white space
+// pads to the width of a number, and for any key of the width that the table's first key had.
 func (r *KeyReader) isJSONByChance(data []byte) bool {
-	key, choice := r.Canonical, r.choice
+	key, decoding := r.Canonical, r.decoding
 	switch {
 	case string(key) != EmptyObject:
-		return len(data) == choice.Framing.BinaryKeyBytes && !bytes.Equal(key, data)
+		return len(data) == decoding.Framing.BinaryKeyBytes && !bytes.Equal(key, data)
 	case !slices.Contains(binaryKeyWidths, len(data)):
 		return false
-	case choice.HasFirstRules():
-		r.choice.Warn(WarnPaddedBraces)
+	case decoding.HasLegacyRules():
+		r.decoding.Warn(WarnPaddedBraces)
 		return false
 	default:
 		return true
@@ -134,7 +137,7 @@ func (r *KeyReader) takeKey(identity, v column.Value) bool {
 // setKey makes identity the canonical key, and the fields of v its columns. It
 // reports false if identity names a field twice, and the key must then be set again.
 func (r *KeyReader) setKey(identity, v column.Value) bool {
-	key, ok := r.speller.Spell(identity, r.scratch)
+	key, ok := r.encoder.Encode(identity, r.scratch)
 	if !ok {
 		return false
 	}

@@ -29,9 +29,9 @@ const (
 )
 
 // Check reports a setting about keys that contradicts a table's stored state.
-func (t *Formats) Check(choice *schema.DecodeSettings) error {
-	o, stored := &t.settings, choice.Framing
-	if choice.Format == "" && !stored.HasKeys {
+func (t *Formats) Check(decoding *schema.DecodeSettings) error {
+	o, stored := &t.settings, decoding.Framing
+	if decoding.Format == "" && !stored.HasKeys {
 		return nil
 	}
 	return cmp.Or(
@@ -107,13 +107,13 @@ func endsWithWindow(key []byte) bool {
 	return millis >= year2000 && millis < year2100
 }
 
-// warnOfWindow is for a table's first key.
+// warnOfWindow warns if a table's first key seems to end with a window that key_window does not cover.
 func (r *KeyReader) warnOfWindow() {
 	switch key := r.record.Key; {
 	case r.settings.KeyWindow == "" && r.binaryBytes > 0 && endsWithWindow(key):
-		r.choice.Warn(warnWindowUnset)
+		r.decoding.Warn(warnWindowUnset)
 	case r.settings.KeyWindow == timeWindow && r.binaryBytes > 0 && endsWithWindow(key[:len(key)-longBytes]):
-		r.choice.Warn(warnSessionWindow)
+		r.decoding.Warn(warnSessionWindow)
 	}
 }
 
@@ -137,7 +137,7 @@ func (r *KeyReader) readInnerKey(ctx context.Context, data []byte) (identity, v 
 		}
 	}
 	r.single = [2]column.Node{node, node}
-	// -0 is spelled as 0 is, but is another key to Kafka.
+	// -0 would be formatted as 0, but to Kafka it is another key.
 	if (node.Kind == schema.Float || node.Kind == schema.Double) && node.Float() == 0 && math.Signbit(node.Float()) {
 		r.single[0] = column.Text([]byte("-0"))
 	}

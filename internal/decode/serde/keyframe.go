@@ -13,11 +13,11 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Binary keys may happen to start as a frame does. A key is therefore decoded only if its schema is
-// found and reads all of it, and is otherwise bytes. But a schema that is missing now may be found
-// later, and the key would then be another. So the table's first keys settle which way it goes.
+// Binary keys may happen to start as a frame does. A key is therefore decoded only if its schema is found and reads
+// all of it, and is otherwise bytes. But a schema that is missing now may be found later, and the key would then be
+// another. So the table's first keys decide whether its keys are decoded.
 
-// binaryKeyWidths are those of numbers, UUIDs and the usual hashes.
+// binaryKeyWidths are the widths of numbers, UUIDs and the usual hashes.
 var binaryKeyWidths = []int{intBytes, longBytes, uuidBytes, 20, 32}
 
 const warnMixedKeys = "some keys were decoded through the schema registry, and others of 8 or 16 bytes were not. " +
@@ -25,8 +25,8 @@ const warnMixedKeys = "some keys were decoded through the schema registry, and o
 
 // keyEvidence is what the key that was read last says about the table's keys.
 type keyEvidence struct {
-	// framed is set if it was decoded by a schema that it names. unknown is set if it settles
-	// nothing, because the registry lacks that schema.
+	// framed is set if it was decoded by a schema that it names. unknown is set if it decides nothing, because the
+	// registry lacks that schema.
 	framed, unknown bool
 	// looksFramed is set if it starts as any frame does.
 	looksFramed bool
@@ -49,11 +49,11 @@ func (r *KeyReader) readKeyFrame(ctx context.Context, data []byte) (decoded bool
 		return false, nil
 	case f == confluentHeader:
 		return r.readConfluentKeyFrame(ctx, data, f)
-	case len(data) == r.choice.Framing.BinaryKeyBytes:
+	case len(data) == r.decoding.Framing.BinaryKeyBytes:
 		return false, nil
 	case f != shortID:
 		return r.readOtherKeyFrame(ctx, data, f)
-	case len(data) == longBytes && r.choice.IntegerKeys:
+	case len(data) == longBytes && r.decoding.IntegerKeys:
 		return false, nil
 	case data[1] != 0 && (len(data) == longBytes || len(data) == uuidBytes): // No id is so high.
 		return false, nil
@@ -63,15 +63,16 @@ func (r *KeyReader) readKeyFrame(ctx context.Context, data []byte) (decoded bool
 }
 
 func (r *KeyReader) readConfluentKeyFrame(ctx context.Context, data []byte, f framing) (decoded bool, err error) {
-	framedKeys := r.choice.FramedKeys
+	framedKeys := r.decoding.FramedKeys
 	r.looksFramed = true
 	if !r.hasSchemasFor(f) {
 		return false, nil
 	}
 	r.cursor.Guessing = f == shortID && !framedKeys
 	err = r.decodeFramedKey(ctx, data, f)
-	r.framed, r.unknown = err == nil, registry.IsUnknown(err)
-	_, undecrypted := errors.AsType[undecryptedError](err)
+	r.framed = err == nil
+	r.unknown = registry.IsUnknown(err)
+	_, undecrypted := errors.AsType[decryptionError](err)
 	switch {
 	case err == nil:
 		return true, nil
@@ -84,13 +85,14 @@ func (r *KeyReader) readConfluentKeyFrame(ctx context.Context, data []byte, f fr
 	}
 }
 
-// readOtherKeyFrame is for the framings that a table of the first rules does not read.
+// readOtherKeyFrame reads a key in any framing but Confluent's. Those are the framings that a table with legacy
+// rules does not read.
 func (r *KeyReader) readOtherKeyFrame(ctx context.Context, data []byte, f framing) (decoded bool, err error) {
-	choice := r.choice
+	decoding := r.decoding
 	r.looksFramed = true
-	use := choice.Framing.OtherFrames
+	use := decoding.Framing.OtherFrames
 	certain := f == glueVersion && glue.SurelyFramed(data) || f == apicurioHeaders && !canonical.IsText(data)
-	if use == schema.FramesKept || use == schema.FramesUndecided && choice.HasFirstRules() && !choice.FramedKeys {
+	if use == schema.FramesKept || use == schema.FramesUndecided && decoding.HasLegacyRules() && !decoding.FramedKeys {
 		r.keepKeyFrame(f, certain || r.valueHasFraming(f))
 		return false, nil
 	}
@@ -98,7 +100,8 @@ func (r *KeyReader) readOtherKeyFrame(ctx context.Context, data []byte, f framin
 	err = r.decodeFramedKey(ctx, data, f)
 	_, noSchemas := errors.AsType[noSchemasError](err)
 	unknown := registry.IsUnknown(err)
-	r.framed, r.unknown = err == nil, unknown && r.record.Value == nil
+	r.framed = err == nil
+	r.unknown = unknown && r.record.Value == nil
 	switch {
 	case err == nil:
 		r.otherFrames = schema.FramesDecoded
@@ -116,11 +119,11 @@ func (r *KeyReader) valueHasFraming(f framing) bool {
 	return f != apicurioHeaders && valuePart.framingOf(r.record, r.record.Value) == f
 }
 
-// keepKeyFrame settles that such keys are not decoded, and warns of that if they are certainly framed.
+// keepKeyFrame decides that such keys are not decoded, and warns of that if they are certainly framed.
 func (r *KeyReader) keepKeyFrame(f framing, certain bool) {
 	r.otherFrames = schema.FramesKept
 	if certain {
-		r.choice.Warn(fmt.Sprintf(warnKeptFrames, f))
+		r.decoding.Warn(fmt.Sprintf(warnKeptFrames, f))
 	}
 }
 
@@ -135,8 +138,8 @@ func (r *KeyReader) decodeFramedKey(ctx context.Context, data []byte, f framing)
 	if err != nil {
 		return err
 	}
-	if f == shortID && r.choice.HasFirstRules() && r.cursor.Schema().Lenient {
-		r.choice.Warn(errLenientKey.Error())
+	if f == shortID && r.decoding.HasLegacyRules() && r.cursor.Schema().Lenient {
+		r.decoding.Warn(errLenientKey.Error())
 		return errLenientKey
 	}
 	r.Decoded, err = r.appendFramed(ctx, f, p, r.Decoded[:0], payload)
@@ -155,32 +158,33 @@ func (r *KeyReader) IsLong() bool {
 	return len(r.record.Key) == longBytes && canonical.IsHex(r.Canonical)
 }
 
-// Choose stores what the first keys settle, for the key that was read last.
-func (r *KeyReader) Choose() {
-	o, was := &r.settings, r.choice.DecodeSettings
+// UpdateDecodeSettings stores what the key that was read last decides about the table's keys, if it is among the
+// first.
+func (r *KeyReader) UpdateDecodeSettings() {
+	o, was := &r.settings, r.decoding.DecodeSettings
 	if !was.Framing.HasKeys {
-		r.chooseBeforeKeys()
+		r.recordKeySettings()
 	}
 	if r.record.Key == nil {
 		return
 	}
 	if r.otherFrames != schema.FramesUndecided && was.Framing.OtherFrames == schema.FramesUndecided {
-		r.choice.Edit().Framing.OtherFrames = r.otherFrames
+		r.decoding.Edit().Framing.OtherFrames = r.otherFrames
 	}
 	switch {
 	case was.FramedKeys && (r.binaryBytes == longBytes || r.binaryBytes == uuidBytes):
-		r.choice.Warn(warnMixedKeys)
+		r.decoding.Warn(warnMixedKeys)
 	case o.Registry != nil && !was.FramedKeys && !was.PlainKeys && !r.unknown:
-		next := r.choice.Edit()
+		next := r.decoding.Edit()
 		next.FramedKeys, next.PlainKeys = r.framed, !r.framed
 	}
 }
 
-// chooseBeforeKeys is for the records up to the first that has a key. It stores the settings that keys
-// are read under, and whether that key is binary. A table of the first rules has no such settings.
-func (r *KeyReader) chooseBeforeKeys() {
-	o, was := &r.settings, r.choice.DecodeSettings
-	if was.HasFirstRules() {
+// recordKeySettings is called for the records up to the first that has a key. It stores the settings that keys are
+// read under, and whether that key is binary. A table with legacy rules has no such settings.
+func (r *KeyReader) recordKeySettings() {
+	o, was := &r.settings, r.decoding.DecodeSettings
+	if was.HasLegacyRules() {
 		return
 	}
 	r.warnOfWindow()
@@ -192,6 +196,6 @@ func (r *KeyReader) chooseBeforeKeys() {
 		next.BinaryKeyBytes = r.binaryBytes
 	}
 	if next != was.Framing {
-		r.choice.Edit().Framing = next
+		r.decoding.Edit().Framing = next
 	}
 }

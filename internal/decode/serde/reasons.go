@@ -30,7 +30,7 @@ var (
 	errNoSchemaID = errors.New("the value has no schema id, before it or in a header")
 )
 
-// explain returns the reason for a value that named no schema which was found, and did not decode.
+// explain returns the reason for a value that did not decode, and for which no schema was found.
 func (r *ValueReader) explain(data []byte, cause error) error {
 	if description := signature.Describe(data); description != "" {
 		return errors.New("the value is " + description)
@@ -100,7 +100,7 @@ func isDelimited(data []byte) bool {
 	return true
 }
 
-// withIDHint adds to the error of a value that may have been read by the wrong kind of Apicurio's ids.
+// withIDHint adds advice to the error of a value whose Apicurio id may have been looked up as the wrong kind of id.
 func (r *ValueReader) withIDHint(f framing, cause error) error {
 	o := &r.settings
 	if o.Apicurio == nil || o.ApicurioID != "" || f != longID && (f != shortID || !o.Apicurio.IsKnown()) {
@@ -110,14 +110,14 @@ func (r *ValueReader) withIDHint(f framing, cause error) error {
 		"set apicurio_id to the producer's apicurio.registry.use-id", cause)
 }
 
-// explainNoSchemaID is for a value without a framing, in a table whose format needs a schema.
+// explainNoSchemaID returns the reason for a value without a framing, in a table whose format needs a schema.
 func (r *ValueReader) explainNoSchemaID() error {
-	wayOut := ""
+	advice := ""
 	switch r.settings.Format {
 	case formatAvro:
-		wayOut = ": if it is bare Avro, name its schema in schema_files"
+		advice = ": if it is bare Avro, name its schema in schema_files"
 	case formatProtobuf:
-		wayOut = ": if it is a bare message, set descriptor_file and message"
+		advice = ": if it is a bare message, set descriptor_file and message"
 	}
-	return fmt.Errorf("format is %s, but %w%s", r.settings.Format, errNoSchemaID, wayOut)
+	return fmt.Errorf("format is %s, but %w%s", r.settings.Format, errNoSchemaID, advice)
 }

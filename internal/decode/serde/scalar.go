@@ -81,7 +81,7 @@ func readNumber(format string, data []byte) (column.Node, error) {
 	}
 }
 
-// readUUID spells a UUID in lower case. Serializers other than Kafka's own write its 16 bytes.
+// readUUID returns a UUID as text in lower case. Serializers other than Kafka's own write its 16 bytes.
 func readUUID(data []byte, scratch *plan.Scratch) (column.Node, error) {
 	var (
 		id  uuid.UUID

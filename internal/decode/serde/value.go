@@ -22,10 +22,10 @@ var (
 	errCutMessage = errors.New("delimited is set, but a message's length reaches past the end of the value")
 )
 
-// ValueReader reads the values of records. Its exported fields describe the one that it read last.
+// ValueReader reads the values of records. Its exported fields describe the one that was read last.
 type ValueReader struct {
 	partReader
-	// Format is as the setting spells it, and Plan is the one that decoded the values, if one did.
+	// Format is a value of the setting format, and Plan is the plan that decoded the values, if one did.
 	Format string
 	Plan   *plan.Plan
 	// Tombstone is set for a null, bare or in Connect's wrapper.
@@ -36,15 +36,17 @@ type ValueReader struct {
 	data   []byte
 	// start is the length of values before the record's.
 	start int
-	// hasSchema is set once the value has named a schema that was found, or has turned out to hold one.
-	// An error is then that of its contents, and not of a wrong guess at its format.
+	// hasSchema is set once the value has named a schema that was found, or has turned out to hold one. An error is
+	// then about its contents, and does not come from a wrong guess at its format.
 	hasSchema bool
 }
 
 // Append appends the record's values to dst. Most records have one, but a list of them may be empty.
 func (r *ValueReader) Append(ctx context.Context, dst column.Value, rec *column.Record) (column.Value, error) {
-	r.record, r.values, r.start = rec, dst, len(dst)
-	r.Format, r.Plan, r.Tombstone, r.hasSchema = r.settings.Format, nil, false, false
+	r.record = rec
+	r.values, r.start = dst, len(dst)
+	r.Format, r.Plan = r.settings.Format, nil
+	r.Tombstone, r.hasSchema = false, false
 	r.scratch.LenientJSON, r.scratch.RepairedText = true, false
 	err := r.decodeValues(ctx, rec.Value)
 	r.scratch.LenientJSON = false
@@ -77,14 +79,15 @@ func (r *ValueReader) decodeValues(ctx context.Context, data []byte) (err error)
 	} else {
 		err = r.decodeValue(ctx, data)
 	}
-	if r.isSettled(ctx, err) || r.hasSchema {
+	if r.isFinal(ctx, err) || r.hasSchema {
 		return err
 	}
 	return r.explain(data, err)
 }
 
-// isSettled reports whether a reading has ended in a way that no other reading of the value could change.
-func (r *ValueReader) isSettled(ctx context.Context, err error) bool {
+// isFinal reports whether an attempt to read the value has ended in a way that trying another format could not
+// change.
+func (r *ValueReader) isFinal(ctx context.Context, err error) bool {
 	return err == nil || r.scratch.Exceeded() || registry.IsOutage(ctx, err)
 }
 
@@ -110,7 +113,8 @@ func (r *ValueReader) inflationLimit() int { return r.maxRecordBytes - len(r.rec
 // decodeValue reads data by the first of these that says how: the setting format, Confluent's header, the
 // table's own schemas, Apicurio's headers, and the first bytes of data.
 func (r *ValueReader) decodeValue(ctx context.Context, data []byte) (err error) {
-	format, hasOwnSchema := r.settings.Format, r.descriptor != nil || r.schemaFiles != nil
+	format := r.settings.Format
+	hasOwnSchema := r.descriptor != nil || r.schemaFiles != nil
 	switch f := r.framingOf(data); {
 	case r.scalarValues:
 		return r.decodeScalar(data)
@@ -157,26 +161,26 @@ func (r *ValueReader) decodeBySchemaFiles(ctx context.Context, data []byte) (err
 	if err == nil {
 		r.Format, r.Plan = p.Format, p
 	}
-	if r.isSettled(ctx, err) || inlineFraming(data) == unframed && !avro.IsContainer(data) && !startsAsObject(data) {
+	if r.isFinal(ctx, err) || inlineFraming(data) == unframed && !avro.IsContainer(data) && !startsAsObject(data) {
 		return err
 	}
 	return r.retryByFirstBytes(ctx, data, err)
 }
 
-// decodeByApicurioHeaders allows for headers that say nothing of the value, as when a stream processor has
-// copied them from its input. A table of the first rules goes on reading what it could without them.
+// decodeByApicurioHeaders allows for headers that say nothing of the value, as when a stream processor has copied
+// them from its input. A table with legacy rules goes on reading what it could without them.
 func (r *ValueReader) decodeByApicurioHeaders(ctx context.Context, data []byte) error {
-	isObject, firstRules := startsAsObject(data), r.choice.HasFirstRules()
-	if isObject && firstRules {
+	isObject, legacyRules := startsAsObject(data), r.decoding.HasLegacyRules()
+	if isObject && legacyRules {
 		return r.decodeByFirstBytes(ctx, data)
 	}
 	err := r.decodeFramed(ctx, data, apicurioHeaders)
 	switch {
-	case r.isSettled(ctx, err):
+	case r.isFinal(ctx, err):
 		return err
 	case r.Format == formatJSONSchema, apicurio.ValueHeaders.SayJSON(r.record):
 		return err // As plain JSON it would give other columns.
-	case isObject, firstRules:
+	case isObject, legacyRules:
 		return r.retryByFirstBytes(ctx, data, err)
 	case r.hasSchema && inlineFraming(data) != unframed:
 		// Bare Avro often starts as a frame does, so this is not tried if the headers' schema is merely missing.
@@ -186,15 +190,16 @@ func (r *ValueReader) decodeByApicurioHeaders(ctx context.Context, data []byte) 
 	}
 }
 
-// retryByFirstBytes reads a value again after the likelier reading has failed with firstErr. If it
-// fails too, it returns firstErr, unless the first bytes are too specific to be chance.
+// retryByFirstBytes reads a value again after the likelier way has failed with firstErr. If it fails too, it
+// returns firstErr, unless the first bytes are too specific to be chance.
 func (r *ValueReader) retryByFirstBytes(ctx context.Context, data []byte, firstErr error) error {
 	hadSchema, f := r.hasSchema, inlineFraming(data)
-	r.values, r.Format, r.Plan = r.values[:r.start], r.settings.Format, nil
+	r.values = r.values[:r.start]
+	r.Format, r.Plan = r.settings.Format, nil
 	r.cursor.Guessing = true
 	err := r.decodeByFirstBytes(ctx, data)
 	r.cursor.Guessing = false
-	if r.isSettled(ctx, err) || r.hasSchema && !hadSchema || f == glueVersion || f == singleObject {
+	if r.isFinal(ctx, err) || r.hasSchema && !hadSchema || f == glueVersion || f == singleObject {
 		return err
 	}
 	return firstErr

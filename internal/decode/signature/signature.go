@@ -36,7 +36,7 @@ var magics = []struct{ prefix, description string }{
 	{"\x00\x00\xfe\xff", "text in UTF-32" + otherEncoding},
 }
 
-// Describe completes "the value is" with the format of data and the way out. It returns "" for any other.
+// Describe completes "the value is" with the format of data and advice on what to do. It returns "" for any other.
 func Describe(data []byte) string {
 	if codec, certain := inflate.Detect(data); certain {
 		return "compressed with " + string(codec) + ": set compression: " + string(codec) + " for this table"

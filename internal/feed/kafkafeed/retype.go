@@ -65,7 +65,11 @@ func (in *ingest) appendBatch(ctx context.Context, result decode.Result, first *
 func (in *ingest) typeChanges(next *schema.Schema) (changes []typeChange) {
 	isMasked := len(in.settings.Decode.Mask) > 0
 	for i, have := range in.writer.Schema().Fields {
-		for _, c := range conflicts(have.Type, next.Fields[i].Type, have.Source, !isMasked) {
+		for _, c := range schema.FindConflicts(have.Type, next.Fields[i].Type) {
+			if isMasked {
+				c.Path = "" // An inner name may be the key of a map, and so a part of a record.
+			}
+			c.Path = schema.JoinPath(have.Source, c.Path)
 			changes = append(changes, typeChange{c, have.ID})
 		}
 	}
@@ -94,25 +98,6 @@ func (in *ingest) recordTypeChanges(changes []typeChange, culprit recordID) {
 		})
 		progress.TextFields = fields[max(len(fields)-maxTextFields, 0):]
 	}
-}
-
-// conflicts returns every part of have that want changes in a way that needs a
-// rewrite. Without innerNames, as in a masked table, no path is longer than the one given.
-func conflicts(have, want schema.Type, path string, innerNames bool) (changes []schema.Conflict) {
-	if !have.Kind.Nested() || !want.Extends(have) {
-		if schema.FindConflict(have, want) != nil {
-			return []schema.Conflict{{Path: path, Have: have, Want: want}}
-		}
-		return nil
-	}
-	for i, field := range have.Fields {
-		inner := path
-		if have.Kind == schema.Struct && innerNames {
-			inner = schema.JoinPath(path, field.Source)
-		}
-		changes = append(changes, conflicts(field.Type, want.Fields[i].Type, inner, innerNames)...)
-	}
-	return changes
 }
 
 // textWarnings describes the fields that a record turned into text, unless the settings now say that they are text.

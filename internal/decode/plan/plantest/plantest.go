@@ -55,8 +55,8 @@ func check(t testing.TB, v column.Value, depth int) {
 	}
 }
 
-// Expect fails the test unless data reads as want, which is as Show spells it. A
-// want that starts with "error: " goes on with a part of the error's text.
+// Expect fails the test unless data reads as want, which is formatted as by Show. A want that starts with "error: "
+// goes on with a part of the error's text.
 func Expect(t testing.TB, p *plan.Plan, data []byte, want string) {
 	t.Helper()
 	v, err := Read(t, p, data)
@@ -69,7 +69,7 @@ func Expect(t testing.TB, p *plan.Plan, data []byte, want string) {
 	}
 }
 
-// ExpectType fails the test unless the plan's type is spelled as want.
+// ExpectType fails the test unless the plan's type is formatted as want.
 func ExpectType(t testing.TB, p *plan.Plan, want string) {
 	t.Helper()
 	if got := p.Type.String(); got != want {
@@ -90,7 +90,8 @@ func ExpectNoAllocations(t testing.TB, p *plan.Plan, data []byte) {
 func Benchmark(b *testing.B, p *plan.Plan, data []byte) {
 	b.Helper()
 	b.ReportAllocs()
-	for read := reuse(b, p, data); b.Loop(); {
+	read := reuse(b, p, data)
+	for b.Loop() {
 		read()
 	}
 }
@@ -109,7 +110,7 @@ func reuse(t testing.TB, p *plan.Plan, data []byte) func() {
 	}
 }
 
-// Show spells a value with its types: {id:int(1) tags:["a" null] by:map["a" long(2)]}.
+// Show formats a value with its types: {id:int(1) tags:["a" null] by:map["a" long(2)]}.
 func Show(v column.Value) string {
 	n := &v[0]
 	var parts []string
@@ -120,7 +121,8 @@ func Show(v column.Value) string {
 			parts = append(parts, Show(part))
 		}
 	}
-	switch inner := strings.Join(parts, " "); n.Kind {
+	inner := strings.Join(parts, " ")
+	switch n.Kind {
 	case schema.Struct:
 		return "{" + inner + "}"
 	case schema.List:

@@ -2,12 +2,13 @@ package envelope
 
 import "github.com/frazil-io/frazil/internal/column"
 
-// marks is a set of producers.
-type marks uint16
+// producerSet is a set of producers, with one bit for each.
+type producerSet uint16
 
-// The marks, in the order of producers. TiCDC is the first, since its Avro rows may have columns of any name.
+// The bits, in the order of the array producers. TiCDC is the first, since its Avro rows may have columns of any
+// name.
 const (
-	markTiCDC marks = 1 << iota
+	markTiCDC producerSet = 1 << iota
 	markDebezium
 	markCloudEvents
 	markCanal
@@ -17,7 +18,7 @@ const (
 	markMongoDB
 	markDynamoDB
 	markCockroachDB
-	// markPayload is no producer's: it says that the envelope may be within a field.
+	// markPayload stands for no producer: it says that the envelope may be within a field.
 	markPayload
 )
 
@@ -26,7 +27,7 @@ var producers = [...]producer{
 }
 
 // markers are the top-level fields that suggest a producer.
-var markers = map[string]marks{
+var markers = map[string]producerSet{
 	"op": markDebezium, "__deleted": markDebezium, "ddl": markDebezium,
 	"iodebeziumop": markCloudEvents, "specversion": markCloudEvents,
 	"isDdl": markCanal, "pkNames": markCanal,
@@ -52,19 +53,19 @@ func mayBeMarker(name []byte) bool {
 	return len(name) > 0 && markerLengths[name[0]]&(1<<(uint(len(name))%64)) != 0
 }
 
-// marksOf returns the producers that may have written the struct v, going by the names of its fields.
-// Every record passes through it. A user's own mostly has no name that is worth looking up, and
-// that is quickest to see without following its nesting.
-func marksOf(v column.Value) marks {
+// suggestedProducers returns the producers that may have written the struct v, going by the names of its fields.
+// Every record passes through it. A plain record usually has no name that is worth looking up, and it is quickest
+// to check every node for that, at any depth.
+func suggestedProducers(v column.Value) producerSet {
 	for i := range v {
 		if mayBeMarker(v[i].Name) {
-			return lookUpMarks(v)
+			return lookUpMarkers(v)
 		}
 	}
 	return 0
 }
 
-func lookUpMarks(v column.Value) (m marks) {
+func lookUpMarkers(v column.Value) (m producerSet) {
 	for i := 1; i < len(v); i += 1 + int(v[i].Inner) {
 		if name := v[i].Name; mayBeMarker(name) {
 			m |= markers[string(name)]

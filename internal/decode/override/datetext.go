@@ -12,33 +12,33 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// This file reads the spellings of dates and times that can mean only one thing. Each is
-// rewritten in ISO 8601, and package time then checks it against the calendar.
+// This file reads dates and times in the formats that can mean only one thing. Each is rewritten in ISO 8601, and
+// package time then checks it against the calendar.
 
 var (
-	errUnknownSpelling = errors.New("the text is not an ISO 8601 date or timestamp, " +
-		"nor another spelling that can mean only one thing")
+	errUnknownDateFormat = errors.New("the text is not an ISO 8601 date or timestamp, " +
+		"nor in another format that can mean only one thing")
 	errAmbiguous  = errors.New("the text leaves the order of day and month, or the year, to a guess")
 	errNoSuchTime = errors.New("the text is not an ISO 8601 date or any other: the calendar has no such day or time")
 	errWeekday    = errors.New("the text names a day of the week that its date is not")
 	errZoneName   = errors.New("the text names its zone by letters, which several zones may share; " +
-		"have the producer write an offset such as +01:00, or pin it to string")
+		"have the producer write an offset such as +01:00, or set its type to string")
 )
 
-// maxSpelledBytes is more than any date takes. Longer text is not searched.
-const maxSpelledBytes = 128
+// maxDateTextBytes is more than any date takes. Longer text is not searched.
+const maxDateTextBytes = 128
 
-// utc is what tidy makes of every name of UTC.
+// utc is what normalizeDateText makes of every name of UTC.
 const utc = "Z"
 
 var (
 	// months and weekdays are by the first three letters of their names.
 	months, weekdays = map[string]time.Month{}, map[string]time.Weekday{}
-	// shortWords gives one spelling to each word that has several.
+	// shortWords gives one form to each word that has several.
 	shortWords = map[string]string{
 		"SEPT": "SEP", "TUES": "TUE", "THUR": "THU", "THURS": "THU", "UTC": utc, "GMT": utc, "UT": utc,
 	}
-	// mailZones are those that RFC 2822 defines. Outside its form CST may as well be China's.
+	// mailZones are those that RFC 2822 defines. In any other format, CST could also be China Standard Time.
 	mailZones = map[string]string{
 		"EST": "-05", "EDT": "-04", "CST": "-06", "CDT": "-05", "MST": "-07", "MDT": "-06", "PST": "-08", "PDT": "-07",
 	}
@@ -77,8 +77,9 @@ var (
 	dateShape = regexp.MustCompile(`^[0-9A-Z][0-9A-Z ,./_年月日년월일-]*$`)
 )
 
-// tidy takes out of text what varies and means nothing: letter case, spacing, long names, and the "th" of 4th.
-func tidy(text string) string {
+// normalizeDateText removes from text what varies and means nothing: letter case, spacing, long names, and the "th"
+// of 4th.
+func normalizeDateText(text string) string {
 	text = dottedMeridiems.Replace(strings.ToUpper(strings.Join(strings.Fields(text), " ")))
 	text = wordOrOrdinal.ReplaceAllStringFunc(text, func(word string) string {
 		if word[0] <= '9' {
@@ -89,12 +90,12 @@ func tidy(text string) string {
 	return utcBeforeOffset.Replace(text)
 }
 
-// parseSpelled reads a date with any time of day, and reports whether it named its offset from UTC.
-func parseSpelled(text string) (at time.Time, zoned bool, err error) {
-	if len(text) > maxSpelledBytes {
-		return at, false, errUnknownSpelling
+// parseDateText reads a date with any time of day, and reports whether it named its offset from UTC.
+func parseDateText(text string) (at time.Time, zoned bool, err error) {
+	if len(text) > maxDateTextBytes {
+		return at, false, errUnknownDateFormat
 	}
-	text = basicISO.ReplaceAllString(tidy(text), "$1-$2-$3 $4:$5:$6")
+	text = basicISO.ReplaceAllString(normalizeDateText(text), "$1-$2-$3 $4:$5:$6")
 	text = basicDate.ReplaceAllString(text, "$1-$2-$3")
 	if strings.HasPrefix(text, "[") {
 		text = strings.TrimSuffix(text[1:], "]") // as in the common log format
@@ -122,18 +123,18 @@ func parseSpelled(text string) (at time.Time, zoned bool, err error) {
 	}
 }
 
-// parseSpelledClock reads a time of day alone, such as 8:15 pm.
-func parseSpelledClock(text string) (micros int64, ok bool) {
-	if len(text) > maxSpelledBytes {
+// parseClockText reads a time of day alone, such as 8:15 pm.
+func parseClockText(text string) (micros int64, ok bool) {
+	if len(text) > maxDateTextBytes {
 		return 0, false
 	}
-	before, clock, after := cutClock(tidy(text))
+	before, clock, after := cutClock(normalizeDateText(text))
 	at, err := time.Parse(time.TimeOnly, clock)
 	return sinceMidnight(at), err == nil && before == "" && after == ""
 }
 
-// cutClock returns the time of day in tidy text, on a 24-hour clock, and the text around it.
-// If there is none, before is all of the text.
+// cutClock returns the time of day in normalized text, on a 24-hour clock, and the text around it. If there is
+// none, before is all of the text.
 func cutClock(text string) (before, clock, after string) {
 	m := clockPattern.FindStringSubmatch(text)
 	if m == nil {
@@ -168,20 +169,22 @@ func cutZone(text string, inMail bool) (offset, rest string, err error) {
 		return utc, rest, nil
 	case inMail && mailZones[name] != "":
 		return mailZones[name], rest, nil
-	case isWeekday, months[name] != 0, isFiller(name):
+	case isWeekday, months[name] != 0, isJoiningWord(name):
 		return "", text, nil
 	default:
 		return "", "", errZoneName
 	}
 }
 
-func isFiller(word string) bool { return word == "AT" || word == "ON" || word == "OF" || word == "THE" }
+func isJoiningWord(word string) bool {
+	return word == "AT" || word == "ON" || word == "OF" || word == "THE"
+}
 
-// readDate returns tidy text as an ISO 8601 date, and the day of the week if it names one. The year must
-// have four digits, and either come first or be with the month's name.
+// readDate returns normalized text as an ISO 8601 date, and the day of the week if it names one. The year must have
+// four digits, and either come first or be with the month's name.
 func readDate(text string) (date, weekday string, err error) {
 	if !dateShape.MatchString(text) {
-		return "", "", errUnknownSpelling
+		return "", "", errUnknownDateFormat
 	}
 	var (
 		month   time.Month
@@ -196,8 +199,8 @@ func readDate(text string) (date, weekday string, err error) {
 			month = months[part]
 		case isWeekday && weekday == "":
 			weekday = part
-		case !isFiller(part):
-			return "", "", errUnknownSpelling
+		case !isJoiningWord(part):
+			return "", "", errUnknownDateFormat
 		}
 	}
 	if month != 0 && len(numbers) == 2 {
@@ -206,13 +209,13 @@ func readDate(text string) (date, weekday string, err error) {
 		}
 		numbers = []string{numbers[0], strconv.Itoa(int(month)), numbers[1]}
 	} else if month != 0 || len(numbers) != 3 {
-		return "", "", errUnknownSpelling
+		return "", "", errUnknownDateFormat
 	}
 	switch {
 	case len(numbers[0]) <= 2:
 		return "", "", errAmbiguous
 	case len(numbers[0]) != len("2006") || len(numbers[1]) > 2 || len(numbers[2]) > 2:
-		return "", "", errUnknownSpelling
+		return "", "", errUnknownDateFormat
 	default:
 		return fmt.Sprintf("%s-%02s-%02s", numbers[0], numbers[1], numbers[2]), weekday, nil
 	}

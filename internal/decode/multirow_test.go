@@ -115,7 +115,7 @@ func TestARecordGivesTheSameRowsAfterItsOwnRewrite(t *testing.T) {
 	}
 }
 
-// The table is asked for a few previous rows at a time, but a record cannot be parted.
+// The table is asked for a few previous rows at a time, but a record cannot be split.
 func TestARecordMayNeedMorePreviousRowsThanOneAnswerHolds(t *testing.T) {
 	values := make([]string, 2500)
 	for i := range values {
@@ -129,7 +129,7 @@ func TestARecordMayNeedMorePreviousRowsThanOneAnswerHolds(t *testing.T) {
 		}
 		return m.previous(keys, sources)
 	}
-	require.Equal(t, []int{1, 1}, m.runs(records(inOneRecord(values...), `{"id":0,"n":1}`), few))
+	require.Equal(t, []int{1, 1}, m.batchLengths(records(inOneRecord(values...), `{"id":0,"n":1}`), few))
 	live := m.outcome().live
 	require.Equal(t, `{"id":0,"n":3}`, live[len(live)-1])
 	require.Equal(t, len(values)-1, strings.Count(strings.Join(live, ""), `"n":2}`))

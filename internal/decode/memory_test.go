@@ -23,10 +23,10 @@ import (
 	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
-// poolBytes is what the least memory_limit allows for one record.
+// poolBytes is what the lowest memory_limit allows for one record.
 const poolBytes = memory.MinLimit / 4
 
-// The ids of the schemas that can make much of little.
+// The ids of schemas in which a few bytes decode to a large value.
 const (
 	avroNulls = 1 + iota
 	avroEnums
@@ -120,7 +120,7 @@ func TestARecordTooLargeForMemoryIsAReject(t *testing.T) {
 		"Protobuf repeats":    {record: one(framed(protobufLists, "\x00"+strings.Repeat("\x18\x01", 1_800_000)))},
 		"JSON Schema":         {record: one(framed(jsonSchemaList, numbers))},
 		"MongoDB":             {record: one(document("1", "c", `{"l":`+numbers+`}`, "null"))},
-		"pins": {
+		"type overrides": {
 			records(`{"l":` + list("1", 120_000) + `}`)[0],
 			decode.Options{Columns: map[string]string{"l": "list<string>"}},
 		},
@@ -163,7 +163,8 @@ func TestLargeRecordsThatFit(t *testing.T) {
 		"100,000 numbers":   {list("1", 100_000), small},
 	} {
 		m := newModel(t, c.options)
-		if m.feed(records(c.value)); len(m.live) != 1 {
+		m.feed(records(c.value))
+		if len(m.live) != 1 {
 			t.Errorf("%s: %q", name, m.outcome().reasons)
 		}
 	}
@@ -194,7 +195,7 @@ func TestARowCannotGrowPastTheLimit(t *testing.T) {
 	}
 }
 
-func TestRecordsThatExpandEndTheirRunEarly(t *testing.T) {
+func TestRecordsThatExpandEndTheirBatchEarly(t *testing.T) {
 	wide := `{"l":[{` + numbered(`"f%d":1`, 500) + `}]}`
 	for name, input := range map[string][]string{
 		"nulls":                 slices.Repeat(lines{framed(avroNulls, avroList("", 30_000))}, 100),
@@ -220,7 +221,8 @@ func TestLargeRecordsWaitForThePool(t *testing.T) {
 	pool := memory.NewPool(poolBytes)
 	m := newModel(t, decode.Options{Memory: pool})
 	pool.TryTake(poolBytes)
-	if m.feed(records(`[1]`)); len(m.live) != 1 {
+	m.feed(records(`[1]`))
+	if len(m.live) != 1 {
 		t.Error("a small record needs the pool")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
@@ -237,7 +239,8 @@ func TestLargeRecordsWaitForThePool(t *testing.T) {
 		t.Errorf("got %v with the pool taken", err)
 	}
 	pool.Give(poolBytes)
-	if m.feed(records(list("1", 100_000))); len(m.live) != 2 {
+	m.feed(records(list("1", 100_000)))
+	if len(m.live) != 2 {
 		t.Errorf("with the pool free: %q", m.outcome().reasons)
 	}
 }
@@ -251,11 +254,12 @@ func TestFewerPreviousRowsAreAskedForIfTheyAreLarge(t *testing.T) {
 		input, want = append(input, fmt.Sprintf(`k%d => {"b":1}`, i)), append(want, fmt.Sprintf(`{"a":%d,"b":1}`, i))
 	}
 	input[0] = `k0 => {"b":1,` + strings.Repeat(" ", 1_000_000) + `"c":null}`
-	m.runs(records(input...), func(keys [][]byte, sources []string) ([]column.Value, error) {
+	m.batchLengths(records(input...), func(keys [][]byte, sources []string) ([]column.Value, error) {
 		if !pool.TryTake(poolBytes) {
 			t.Fatal("the pool is held while rows are read")
 		}
-		if pool.Give(poolBytes); len(keys) > 7 {
+		pool.Give(poolBytes)
+		if len(keys) > 7 {
 			return nil, column.ErrRowsTooLarge
 		}
 		return m.previous(keys, sources)

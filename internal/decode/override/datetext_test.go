@@ -9,18 +9,18 @@ import (
 )
 
 // expectAll converts each text, which must give want: a value, or "!" and a part of the error.
-func expectAll(t *testing.T, spelling, want string, texts ...string) {
+func expectAll(t *testing.T, typeText, want string, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
-		got, err := convert(t, spelling, strconv.Quote(text))
+		got, err := convert(t, typeText, strconv.Quote(text))
 		cause, fails := strings.CutPrefix(want, "!")
 		if fails && (err == nil || !strings.Contains(err.Error(), cause)) || !fails && got != strconv.Quote(want) {
-			t.Errorf("%q as %s: got %s, %v; want %s", text, spelling, got, err, want)
+			t.Errorf("%q as %s: got %s, %v; want %s", text, typeText, got, err, want)
 		}
 	}
 }
 
-func TestSpellingsThatMeanOneThing(t *testing.T) {
+func TestUnambiguousDateFormats(t *testing.T) {
 	expectAll(t, "date", "2026-03-04",
 		"2026/03/04", "2026.03.04", "2026/3/4", "2026-3-4", "2026. 3. 4.", "2026 03 04", "2026年3月4日", "4 March 2026",
 		"March 4th, 2026", "04-MAR-2026", "04Mar2026", "4. mar. 2026", "  mArCh \u00a0 4 ,2026 ", "2026-Mar-04",
@@ -46,7 +46,7 @@ func TestSpellingsThatMeanOneThing(t *testing.T) {
 	expectAll(t, "time", "15:05:00.000000", "3:05 PM", "03:05:00 p.m.", "3:05pm")
 }
 
-func TestSpellingsThatDoNot(t *testing.T) {
+func TestAmbiguousDateFormats(t *testing.T) {
 	expectAll(t, "date", "!to a guess; state the layout, as in date(DD/MM/YYYY) or date(MM/DD/YYYY)",
 		"04/03/2026", "25/03/2026", "03/25/2026", "04.03.2026", "4-3-2026", "26/03/04", "04-MAR-26")
 	expectAll(t, "timestamp", "!as in timestamp(DD/MM/YYYY HH:mm:ss)", "04/03/2026 10:15", "2026:03:04 10:15",
@@ -57,17 +57,17 @@ func TestSpellingsThatDoNot(t *testing.T) {
 	expectAll(t, "timestamp", "!no such day or time", "30 February 2026", "2026/13/01", "2026/03/04 24:30")
 	expectAll(t, "date", "!day of the week", "Monday 4 March 2026")
 	expectAll(t, "date", "!time of day", "4 March 2026 10:15")
-	expectAll(t, "timestamp", "!pin it to timestamptz", "Wed, 04 Mar 2026 15:05:06 GMT")
-	expectAll(t, "timestamptz", "!pin it to timestamp", "4 March 2026 10:15")
+	expectAll(t, "timestamp", "!set its type to timestamptz", "Wed, 04 Mar 2026 15:05:06 GMT")
+	expectAll(t, "timestamptz", "!set its type to timestamp", "4 March 2026 10:15")
 	expectAll(t, "timestamptz", "!several zones may share", "Wed Mar 04 15:05:06 CST 2026", "4 Mar 2026 15:05 IST")
 }
 
 func TestStatedLayouts(t *testing.T) {
 	for _, layout := range []string{"DD/MM/YYYY", "dd/MM/yyyy", "dd/mm/yyyy", "d/M/y", "%d/%m/%Y", "%-d/%-m/%Y",
 		" 'DD/MM/YYYY' "} {
-		spelling := "Date (" + layout + ")"
-		expectAll(t, spelling, "2026-03-04", "04/03/2026", " 4/3/2026 ", "2026-03-04", "4 March 2026")
-		expectAll(t, spelling, "!does not have that layout", "03/25/2026", "31/02/2026", "04/03/26", "04.03.2026",
+		typeText := "Date (" + layout + ")"
+		expectAll(t, typeText, "2026-03-04", "04/03/2026", " 4/3/2026 ", "2026-03-04", "4 March 2026")
+		expectAll(t, typeText, "!does not have that layout", "03/25/2026", "31/02/2026", "04/03/26", "04.03.2026",
 			"20516")
 	}
 	for layout, text := range map[string]string{
@@ -104,16 +104,16 @@ func TestStatedLayouts(t *testing.T) {
 }
 
 func TestBadLayouts(t *testing.T) {
-	for spelling, want := range map[string]string{
+	for typeText, want := range map[string]string{
 		"date(MM/YYYY)": "must have a year, a month and a day", "timestamp(milis)": "the units are",
 		"date(dd/MM/MM/yyyy)": "one part twice", "date(%d/%m/%Q)": `"%Q" is no part`,
 		"date(dd/MM/yyyy G)":            `"G" is no part`,
-		"timestamptz(dd/MM/yyyy HH:mm)": "add Z", "timestamp(dd/MM/yyyy HH:mm Z)": "pin it to timestamptz",
+		"timestamptz(dd/MM/yyyy HH:mm)": "add Z", "timestamp(dd/MM/yyyy HH:mm Z)": "set its type to timestamptz",
 		"time(dd HH)": "no date", "timestamp(yyyyMMdd HH:mm:ss:SSS)": "a fraction must follow",
 		"date(dd/MM/yyyy '15')": "fixed text",
 	} {
-		if _, err := override.Parse(map[string]string{"v": spelling}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %s", spelling, err, want)
+		if _, err := override.Parse(map[string]string{"v": typeText}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", typeText, err, want)
 		}
 	}
 }

@@ -17,15 +17,15 @@ type target struct {
 	kind schema.Kind
 	// A decimal of precision 0 has the precision and scale of each value.
 	precision, scale uint8
-	// unit is what a number counts, or 0 if the spelling does not say.
+	// unit is what a number counts, or 0 if the override does not say.
 	unit time.Duration
-	// layout is how text spells a date or a time, if the spelling states it.
+	// layout is how text holds a date or a time, if the override states it.
 	layout *layout
 	// json marks a value of kind null that text may hold as JSON.
 	json bool
 	// clock marks a string that is a time of day.
 	clock bool
-	// encoding is how text holds a decimal or a binary, if the spelling says.
+	// encoding is how text holds a decimal or a binary, if the override says.
 	encoding string
 	// parts are a list's element, or a map's key and value.
 	parts []*target
@@ -52,23 +52,23 @@ var errUnknownType = errors.New("the types are boolean, int, long, float, double
 // temporalArgument finds what stands in the brackets of a date or a time: a unit or a layout.
 var temporalArgument = regexp.MustCompile(`(?i)(?:date|time|timestamp|timestamptz)\s*\(([^()]*)\)`)
 
-// Normalize gives all spellings of one type the same text. Only in a layout do case and spaces count.
-func Normalize(spelling string) string {
+// Normalize gives all ways of writing one type the same text. Only in a layout do case and spaces count.
+func Normalize(typeText string) string {
 	var text strings.Builder
 	done := 0
-	for _, match := range temporalArgument.FindAllStringSubmatchIndex(spelling, -1) {
+	for _, match := range temporalArgument.FindAllStringSubmatchIndex(typeText, -1) {
 		start, end := match[2], match[3]
-		if unit := squeeze(spelling[start:end]); units[unit] == 0 && unit != "days" {
-			text.WriteString(squeeze(spelling[done:start]) + unquote(strings.TrimSpace(spelling[start:end])))
+		if unit := squeeze(typeText[start:end]); units[unit] == 0 && unit != "days" {
+			text.WriteString(squeeze(typeText[done:start]) + unquote(strings.TrimSpace(typeText[start:end])))
 			done = end
 		}
 	}
-	return text.String() + squeeze(spelling[done:])
+	return text.String() + squeeze(typeText[done:])
 }
 
 func squeeze(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), "")) }
 
-// unquote takes off the quotes that SQL would have round a whole layout.
+// unquote takes off the quotes that SQL would have around a whole layout.
 func unquote(layout string) string {
 	for _, quote := range []string{`'`, `"`} {
 		if len(layout) > 2 && layout[:1] == quote && strings.Index(layout[1:], quote) == len(layout)-2 {
@@ -78,19 +78,19 @@ func unquote(layout string) string {
 	return layout
 }
 
-// parse reads a normalized spelling.
-func parse(spelling string) (*target, error) {
-	name, args := spelling, []string(nil)
-	if open := strings.IndexAny(spelling, "(<"); open >= 0 {
-		name = spelling[:open]
+// parse reads the normalized text of a type.
+func parse(typeText string) (*target, error) {
+	name, args := typeText, []string(nil)
+	if open := strings.IndexAny(typeText, "(<"); open >= 0 {
+		name = typeText[:open]
 		brackets := "()"
 		if name == "list" || name == "map" {
 			brackets = "<>"
 		}
-		if spelling[open] != brackets[0] || spelling[len(spelling)-1] != brackets[1] {
+		if typeText[open] != brackets[0] || typeText[len(typeText)-1] != brackets[1] {
 			return nil, errUnknownType
 		}
-		args = split(spelling[open+1 : len(spelling)-1])
+		args = split(typeText[open+1 : len(typeText)-1])
 	}
 	switch {
 	case plainKinds[name] != schema.Null && args == nil:
