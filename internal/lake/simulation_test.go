@@ -99,6 +99,7 @@ type process struct {
 	fs     *faultfs.FS
 	client *client
 	data   *table.Store
+	lake   *lake.Lake
 	owner  *lake.Owner
 	table  *table.Table
 }
@@ -136,6 +137,7 @@ func (s *simulation) start(fs *faultfs.FS) *process {
 		ID: p.data.ID(), CacheBytes: 16 << 10, Now: s.now,
 	})
 	p.data.UseRemote(l.OpenChunk, l.CacheBytes)
+	p.lake = l
 	p.owner = l.Owner("t", lake.Settings{Erases: true}, publish.NewIceberg(l, s.catalog, s.settings))
 	return p
 }
