@@ -44,7 +44,8 @@ type Address struct {
 	url *url.URL
 }
 
-var errScheme = errors.New("give s3://BUCKET/PATH, gs://BUCKET/PATH, abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH or file:///PATH")
+var errScheme = errors.New("give s3://BUCKET/PATH, gs://BUCKET/PATH, " +
+	"abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH or file:///PATH")
 
 // Parse reads a URL, or the path of a directory.
 func Parse(text string) (Address, error) {
@@ -61,7 +62,8 @@ func Parse(text string) (Address, error) {
 	}
 	switch {
 	case u.Scheme == "file" && u.Host != "" && u.Host != "localhost":
-		return Address{}, fmt.Errorf("file://%s names a host: a directory takes three slashes, as in file:///%[1]s%s", u.Host, u.Path)
+		return Address{}, fmt.Errorf("file://%s names a host: a directory takes three slashes, as in file:///%[1]s%s",
+			u.Host, u.Path)
 	case u.Scheme == "file" && strings.HasPrefix(u.Path, "~"):
 		return Address{}, errors.New("only a shell expands ~: give the whole path")
 	case u.Scheme == "file":
@@ -90,5 +92,5 @@ func (a Address) Open(ctx context.Context) (Bucket, error) {
 		return openDir(a.url.Path), nil
 	}
 	b, err := openCloud(ctx, a.url)
-	return WithStallTimeout(b, stallTime), err
+	return WithStallTimeout(b, stallTimeout), err
 }

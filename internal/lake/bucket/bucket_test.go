@@ -64,11 +64,13 @@ func TestADirectoryThatHasGoneIsAnOutage(t *testing.T) {
 type slow struct{ Bucket }
 
 func (slow) Put(ctx context.Context, _ string, contents io.Reader) error {
-	for one := make([]byte, 1); ; time.Sleep(time.Second) {
+	one := make([]byte, 1)
+	for {
 		if _, err := contents.Read(one); err != nil {
 			<-ctx.Done()
 			return ctx.Err()
 		}
+		time.Sleep(time.Second)
 	}
 }
 
@@ -78,7 +80,7 @@ func TestOnlySilenceEndsACall(t *testing.T) {
 		err := WithStallTimeout(slow{}, 2*time.Second).Put(t.Context(), "k", strings.NewReader("0123456789"))
 		require.ErrorIs(t, err, ErrStalled)
 		due := start.Add(12 * time.Second)
-		require.WithinRange(t, time.Now(), due, due.Add(2*time.Second/looksPerTimeout))
+		require.WithinRange(t, time.Now(), due, due.Add(2*time.Second/checksPerTimeout))
 	})
 }
 

@@ -29,7 +29,7 @@ const (
 // cloud is a bucket in an object store.
 type cloud struct {
 	blobs *blob.Bucket
-	// scheme is that of the lake's URL.
+	// scheme is the scheme of the lake's URL.
 	scheme string
 }
 
@@ -41,7 +41,7 @@ func openCloud(ctx context.Context, u *url.URL) (Bucket, error) {
 // driverURL returns the lake's URL as the store's driver takes it.
 func driverURL(u *url.URL) *url.URL {
 	driver, query := &url.URL{Scheme: u.Scheme, Host: u.Host}, u.Query()
-	fill := func(name, value string) { query.Set(name, cmp.Or(query.Get(name), value)) }
+	setDefault := func(name, value string) { query.Set(name, cmp.Or(query.Get(name), value)) }
 	if prefix := strings.Trim(u.Path, "/"); prefix != "" {
 		query.Set("prefix", prefix+"/")
 	}
@@ -50,16 +50,16 @@ func driverURL(u *url.URL) *url.URL {
 	case u.Scheme == "abfss":
 		account, _, _ := strings.Cut(u.Host, ".")
 		driver.Scheme, driver.Host = "azblob", u.User.Username()
-		fill("storage_account", account)
+		setDefault("storage_account", account)
 		if domain := azureDomain(u.Hostname()); domain != "" {
-			fill("domain", domain)
+			setDefault("domain", domain)
 		}
 	case u.Scheme == "s3" && endpoint != "":
 		// This is what most stores other than Amazon's need.
-		fill("use_path_style", cmp.Or(query.Get("s3ForcePathStyle"), "true"))
-		fill("region", cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), "us-east-1"))
-		fill("request_checksum_calculation", "when_required")
-		fill("response_checksum_validation", "when_required")
+		setDefault("use_path_style", cmp.Or(query.Get("s3ForcePathStyle"), "true"))
+		setDefault("region", cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), "us-east-1"))
+		setDefault("request_checksum_calculation", "when_required")
+		setDefault("response_checksum_validation", "when_required")
 	}
 	driver.RawQuery = query.Encode()
 	return driver
@@ -106,9 +106,9 @@ func (c cloud) isMissing(err error) bool {
 	}
 }
 
-// failure returns an error that says nothing about the object. One that is about
-// a local file, such as a missing token, would otherwise seem to.
-func failure(err error) error {
+// opaque hides fs.ErrNotExist and fs.ErrExist in an error. They may be about a local
+// file, such as a missing token, and a caller would take them to be about the object.
+func opaque(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
 		return errors.New(err.Error())
 	}
@@ -122,7 +122,7 @@ func (c cloud) upload(ctx context.Context, key string, contents io.Reader, exclu
 }
 
 func (c cloud) Put(ctx context.Context, key string, contents io.Reader) error {
-	return failure(c.upload(ctx, key, contents, false))
+	return opaque(c.upload(ctx, key, contents, false))
 }
 
 func (c cloud) Create(ctx context.Context, key string, contents []byte) error {
@@ -130,7 +130,7 @@ func (c cloud) Create(ctx context.Context, key string, contents []byte) error {
 	if gcerrors.Code(err) == gcerrors.FailedPrecondition {
 		return fmt.Errorf("%s: %w", key, fs.ErrExist)
 	}
-	return failure(err)
+	return opaque(err)
 }
 
 func (c cloud) Open(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
@@ -139,19 +139,20 @@ func (c cloud) Open(ctx context.Context, key string, offset, length int64) (io.R
 	case c.isMissing(err):
 		return nil, fmt.Errorf("%s: %w", key, fs.ErrNotExist)
 	case err != nil:
-		return nil, failure(err)
+		return nil, opaque(err)
 	}
 	return body, nil
 }
 
 func (c cloud) List(ctx context.Context, dir string) (map[string]int64, error) {
 	sizes := map[string]int64{}
-	for all := c.blobs.List(&blob.ListOptions{Prefix: dir + "/", Delimiter: "/"}); ; {
+	all := c.blobs.List(&blob.ListOptions{Prefix: dir + "/", Delimiter: "/"})
+	for {
 		switch object, err := all.Next(ctx); {
 		case errors.Is(err, io.EOF):
 			return sizes, nil
 		case err != nil:
-			return nil, failure(err)
+			return nil, opaque(err)
 		case !object.IsDir:
 			sizes[object.Key] = object.Size
 		}
@@ -163,5 +164,5 @@ func (c cloud) Delete(ctx context.Context, key string) error {
 	if c.isMissing(err) {
 		return nil
 	}
-	return failure(err)
+	return opaque(err)
 }

@@ -20,7 +20,7 @@ import (
 // TempPrefix starts the name of an object that a crash may leave unfinished.
 const TempPrefix = "frazil-tmp-"
 
-// dir is a bucket in a directory. The library's driver for those neither syncs
+// dir is a bucket in a directory. The library's own driver for directories neither syncs
 // nor creates exclusively across processes.
 type dir string
 
@@ -31,8 +31,8 @@ func openDir(root string) dir {
 
 func (d dir) path(key string) string { return filepath.Join(string(d), filepath.FromSlash(key)) }
 
-// explain keeps a root that has gone, as an unmounted one has, from passing for an empty one.
-func (d dir) explain(err error) error {
+// checkRoot keeps a missing root, such as an unmounted volume, from being taken for an empty bucket.
+func (d dir) checkRoot(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, rootErr := os.Stat(string(d)); rootErr != nil {
 			return fmt.Errorf("directory %s is not there", string(d))
@@ -44,7 +44,7 @@ func (d dir) explain(err error) error {
 // makeDir makes a directory below the root. Those that start with _ are private.
 func (d dir) makeDir(key string) error {
 	if _, err := os.Stat(d.path(key)); err == nil || key == "." {
-		return d.explain(err)
+		return d.checkRoot(err)
 	}
 	if err := d.makeDir(path.Dir(key)); err != nil {
 		return err
@@ -59,7 +59,7 @@ func (d dir) makeDir(key string) error {
 	return disk.OS{}.SyncDir(d.path(path.Dir(key)))
 }
 
-// write syncs the contents under a name of their own, and then has place give them the key's.
+// write syncs the contents to a temporary file, and then calls place to give that file the key's name.
 func (d dir) write(key string, contents io.Reader, place func(from, to string) error) error {
 	if err := d.makeDir(path.Dir(key)); err != nil {
 		return err
@@ -93,7 +93,7 @@ func (d dir) Create(_ context.Context, key string, contents []byte) error {
 func (d dir) Open(_ context.Context, key string, offset, length int64) (io.ReadCloser, error) {
 	f, err := os.Open(d.path(key))
 	if err != nil {
-		return nil, d.explain(err)
+		return nil, d.checkRoot(err)
 	}
 	if length < 0 {
 		length = math.MaxInt64 - offset
@@ -106,7 +106,7 @@ func (d dir) Open(_ context.Context, key string, offset, length int64) (io.ReadC
 
 func (d dir) List(_ context.Context, key string) (map[string]int64, error) {
 	entries, err := os.ReadDir(d.path(key))
-	if err = d.explain(err); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err = d.checkRoot(err); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	sizes := map[string]int64{}
@@ -123,7 +123,7 @@ func (d dir) List(_ context.Context, key string) (map[string]int64, error) {
 }
 
 func (d dir) Delete(_ context.Context, key string) error {
-	if err := d.explain(os.Remove(d.path(key))); !errors.Is(err, fs.ErrNotExist) {
+	if err := d.checkRoot(os.Remove(d.path(key))); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

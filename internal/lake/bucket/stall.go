@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-const stallTime = 30 * time.Second
+const stallTimeout = 30 * time.Second
 
 // ErrStalled means that a store went silent in the middle of a call.
 var ErrStalled = errors.New("the store does not answer")
 
-// WithStallTimeout returns b with calls that end once no byte has moved for so long.
+// WithStallTimeout returns b with calls that end once no byte has moved for the timeout.
 // No deadline would suit both a large chunk and a dead connection. List and Delete
 // have that long in all.
 func WithStallTimeout(b Bucket, timeout time.Duration) Bucket { return stallGuard{b, timeout} }
@@ -22,7 +22,7 @@ type stallGuard struct {
 	timeout time.Duration
 }
 
-// watch is one call that is not an upload.
+// watch times one call that is not an upload.
 type watch struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -35,8 +35,8 @@ func (b stallGuard) watch(ctx context.Context) watch {
 	return watch{ctx, cancel, time.AfterFunc(b.timeout, func() { cancel(ErrStalled) }), b.timeout}
 }
 
-// explain replaces the error of a call that was ended for stalling.
-func explain(ctx context.Context, err error) error {
+// explainStall replaces the error of a call that was ended for stalling.
+func explainStall(ctx context.Context, err error) error {
 	if err != nil && errors.Is(context.Cause(ctx), ErrStalled) {
 		return ErrStalled
 	}
@@ -46,27 +46,27 @@ func explain(ctx context.Context, err error) error {
 func (w watch) end(err error) error {
 	w.timer.Stop()
 	defer w.cancel(nil)
-	return explain(w.ctx, err)
+	return explainStall(w.ctx, err)
 }
 
-// receiving runs the timer while the store owes what is asked for.
-type receiving struct {
+// downloadBody runs the timer only while a read waits for the store.
+type downloadBody struct {
 	watch
 	from io.ReadCloser
 }
 
-func (r receiving) Read(p []byte) (int, error) {
+func (r downloadBody) Read(p []byte) (int, error) {
 	r.timer.Reset(r.timeout)
 	defer r.timer.Stop()
 	n, err := r.from.Read(p)
-	return n, explain(r.ctx, err)
+	return n, explainStall(r.ctx, err)
 }
 
-func (r receiving) Close() error { return r.end(r.from.Close()) }
+func (r downloadBody) Close() error { return r.end(r.from.Close()) }
 
 func (b stallGuard) Put(ctx context.Context, key string, contents io.Reader) error {
 	u := watchUpload(ctx, b.timeout)
-	return u.end(b.Bucket.Put(u.ctx, key, sending{u, contents}))
+	return u.end(b.Bucket.Put(u.ctx, key, uploadBody{u, contents}))
 }
 
 func (b stallGuard) Create(ctx context.Context, key string, contents []byte) error {
@@ -81,7 +81,7 @@ func (b stallGuard) Open(ctx context.Context, key string, offset, length int64) 
 		return nil, w.end(err)
 	}
 	w.timer.Stop()
-	return receiving{w, body}, nil
+	return downloadBody{w, body}, nil
 }
 
 func (b stallGuard) List(ctx context.Context, dir string) (map[string]int64, error) {

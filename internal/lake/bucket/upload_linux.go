@@ -20,7 +20,8 @@ func sendProgress(conn net.Conn) (acknowledged uint64, waiting bool) {
 	}
 	_ = raw.Control(func(fd uintptr) {
 		if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
-			acknowledged, waiting = info.Bytes_acked, info.Unacked > 0 || info.Notsent_bytes > 0
+			acknowledged = info.Bytes_acked
+			waiting = info.Unacked > 0 || info.Notsent_bytes > 0
 		}
 	})
 	return acknowledged, waiting
