@@ -17,11 +17,11 @@ import (
 
 // Access says who may reach the gateway, and how. docs/security.md explains it.
 type Access struct {
-	Insecure        bool   `yaml:"insecure" help:"Listen beyond loopback with no auth, so that anyone who connects can read every table."`
-	Hosts           List   `yaml:"hosts" placeholder:"NAME,..." help:"More names that a gateway with no auth answers to."`
-	TLSCert         string `yaml:"tls_cert" placeholder:"FILE" help:"PEM certificate chain, to serve HTTPS."`
-	TLSKey          string `yaml:"tls_key" placeholder:"FILE" help:"PEM key of that certificate."`
-	MaxWaitingLoads int    `yaml:"max_waiting_loads" default:"1024" help:"Loads that may wait at once, half of them for one table. More get 503."`
+	Insecure        bool   `yaml:"insecure" help:"Allow an address other than loopback without auth. Anyone who can connect can then read every table."`
+	Hosts           List   `yaml:"hosts" placeholder:"NAME,..." help:"Add host names by which clients may address a gateway that has no auth."`
+	TLSCert         string `yaml:"tls_cert" placeholder:"FILE" help:"Turn on TLS for every port, with this PEM certificate chain."`
+	TLSKey          string `yaml:"tls_key" placeholder:"FILE" help:"Read the key of --tls-cert from this PEM file."`
+	MaxWaitingLoads int    `yaml:"max_waiting_loads" default:"1024" help:"Limit how many loadTable requests can wait at once for their tables to catch up. One table may have half of them. Further requests get 503."`
 
 	// Auth is nil if there is no authentication.
 	Auth *Auth `yaml:"auth" kong:"-"`
@@ -43,7 +43,7 @@ type Client struct {
 	Grant  `yaml:",inline"`
 }
 
-// Grant is an auth.Grant as the file spells it.
+// Grant is an auth.Grant as the file has it.
 type Grant struct {
 	Read    List `yaml:"read"`
 	Admin   bool `yaml:"admin"`
@@ -71,7 +71,7 @@ func (a *Access) check() error {
 	return a.Auth.check()
 }
 
-// An id must survive "id:secret", a form, and the credential of a SigV4 header.
+// clientID allows only what needs no escaping in "id:secret", in a form, or in the credential of a SigV4 header.
 var clientID = regexp.MustCompile(`^[A-Za-z0-9_.@-]{1,128}$`)
 
 func (a *Auth) check() error {
@@ -104,17 +104,18 @@ func (a *Auth) check() error {
 
 var tablePattern = regexp.MustCompile(`^[A-Za-z0-9_*?]*(\[[A-Za-z0-9_^-]+\][A-Za-z0-9_*?]*)*$`)
 
-// check refuses a pattern that could match no table, as a topic's name or a view's would not.
+// check refuses a pattern that can match no table, such as a topic's name or a name with its namespace.
 func (g Grant) check() error {
 	for _, pattern := range g.Read {
 		if _, err := path.Match(pattern, ""); err != nil || !tablePattern.MatchString(pattern) {
-			return fmt.Errorf("read: %q can match no table: names have only a-z, 0-9 and _, so topic shop.orders is shop_orders", pattern)
+			return fmt.Errorf("read: %q can match no table: names have only a-z, 0-9 and _, "+
+				"so topic shop.orders is shop_orders", pattern)
 		}
 	}
 	return nil
 }
 
-func (g Grant) compile() auth.Grant {
+func (g Grant) toAuth() auth.Grant {
 	out := auth.Grant{Admin: g.Admin, Monitor: g.Monitor}
 	for _, pattern := range g.Read {
 		out.Read = append(out.Read, strings.ToLower(pattern))
@@ -128,9 +129,10 @@ func (o *OIDC) check() error {
 	case err != nil || issuer.Host == "" || issuer.User != nil:
 		return errors.New("auth.oidc.issuer must be a URL, such as https://login.example.com")
 	case issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())):
-		return errors.New("auth.oidc.issuer must use https: whoever can change its keys on the way can sign in as anyone")
+		return errors.New("auth.oidc.issuer must use https: " +
+			"anyone who can change its keys in transit could sign in as any user")
 	case o.Audience == "":
-		return errors.New("auth.oidc.audience is needed: without it, a token for any other service would be taken")
+		return errors.New("auth.oidc.audience is needed: without it, a token for any other service would be accepted")
 	}
 	for name, grant := range o.Groups {
 		if err := grant.check(); err != nil {
@@ -146,7 +148,7 @@ func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(ho
 func (a *Auth) Options() auth.Options {
 	options := auth.Options{Lifetime: time.Duration(cmp.Or(a.TokenLifetime, defaultTokenLifetime))}
 	for _, c := range a.Clients {
-		options.Clients = append(options.Clients, auth.Client{ID: c.ID, Secret: c.Secret.Reveal(), Grant: c.compile()})
+		options.Clients = append(options.Clients, auth.Client{ID: c.ID, Secret: c.Secret.Reveal(), Grant: c.toAuth()})
 	}
 	return options
 }
@@ -155,22 +157,23 @@ func (a *Auth) Options() auth.Options {
 func (o *OIDC) Provider() *auth.Provider {
 	groups := map[string]auth.Grant{}
 	for name, grant := range o.Groups {
-		groups[name] = grant.compile()
+		groups[name] = grant.toAuth()
 	}
 	return &auth.Provider{
 		Issuer: o.Issuer, Audience: o.Audience, GroupsClaim: cmp.Or(o.GroupsClaim, "groups"), Groups: groups,
 	}
 }
 
-// ExposesCredentials reports whether clients would send theirs over the network in clear.
+// ExposesCredentials reports whether clients would send their credentials over the network unencrypted.
 func (c *Config) ExposesCredentials() bool {
 	exposed := func(address string) bool {
 		host, _, _ := net.SplitHostPort(address)
 		return address != "" && !isLoopback(host)
 	}
 	proxied := strings.HasPrefix(c.Advertise, "https:")
-	return c.Auth != nil && c.TLSCert == "" &&
-		(exposed(cmp.Or(c.Listen, ":0")) && !proxied || exposed(c.SQLListen) || exposed(c.RedisListen) || exposed(c.FlightListen))
+	httpExposed := exposed(cmp.Or(c.Listen, ":0")) && !proxied
+	othersExposed := exposed(c.SQLListen) || exposed(c.RedisListen) || exposed(c.FlightListen)
+	return c.Auth != nil && c.TLSCert == "" && (httpExposed || othersExposed)
 }
 
 // HostNames returns patterns of the names that the gateway goes by: those that

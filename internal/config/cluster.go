@@ -9,9 +9,9 @@ import (
 
 // Cluster is the settings of a gateway that shares its tables. docs/cluster.md explains it.
 type Cluster struct {
-	ClusterName    string   `name:"cluster" yaml:"cluster" placeholder:"NAME" help:"Share the tables with the gateways that have this name and the same lake."`
-	ClusterAddress string   `yaml:"cluster_address" placeholder:"ADDR" help:"Address at which the other nodes reach this one's --listen. The default is that."`
-	ClusterTimeout Duration `yaml:"cluster_timeout" default:"10s" help:"How long a node may be silent before the others take its tables."`
+	ClusterName    string   `name:"cluster" yaml:"cluster" placeholder:"NAME" help:"Make this gateway a node of the cluster with this name. Its nodes share the tables, and need the same --lake."`
+	ClusterAddress string   `yaml:"cluster_address" placeholder:"ADDR" help:"Tell the other nodes to reach this one at this HOST:PORT. The default is the address that it listens on."`
+	ClusterTimeout Duration `yaml:"cluster_timeout" default:"10s" help:"Let the other nodes take over a node's tables after it has been silent for this long."`
 }
 
 var clusterName = regexp.MustCompile(`^[\w.-]{1,128}$`)

@@ -22,17 +22,17 @@ import (
 
 // Config is the settings of one gateway.
 type Config struct {
-	Topics    string `yaml:"topics" placeholder:"REGEX" help:"Topics to serve. The default is all but internal ones."`
-	Data      string `yaml:"data" default:"frazil-data" placeholder:"DIR" help:"Directory that holds the tables (${default})."`
-	Listen    string `yaml:"listen" default:"127.0.0.1:8181" help:"Address of the catalog, the S3 endpoint and the API."`
-	Advertise string `yaml:"advertise" placeholder:"URL" help:"Address at which engines reach the gateway, if not the one that they ask."`
+	Topics    string `yaml:"topics" placeholder:"REGEX" help:"Serve the topics that match this regular expression. The default is all but internal topics."`
+	Data      string `yaml:"data" default:"frazil-data" placeholder:"DIR" help:"Store the tables in this directory (${default})."`
+	Listen    string `yaml:"listen" default:"127.0.0.1:8181" help:"Serve the Iceberg catalog, the S3 endpoint, the API and the console at this address."`
+	Advertise string `yaml:"advertise" placeholder:"URL" help:"Tell engines to fetch a table's files from this URL, as behind a proxy. The default is the address that the request came to."`
 
-	RedisListen  string `yaml:"redis_listen" placeholder:"ADDR" help:"Address of the Redis protocol, for lookups."`
-	FlightListen string `yaml:"flight_listen" placeholder:"ADDR" help:"Address of Arrow Flight, for change streams."`
+	RedisListen  string `yaml:"redis_listen" placeholder:"ADDR" help:"Serve lookups over the Redis protocol at this address."`
+	FlightListen string `yaml:"flight_listen" placeholder:"ADDR" help:"Serve change streams over Arrow Flight at this address."`
 
-	MemoryLimit Size `yaml:"memory_limit" default:"2GiB" help:"Memory for all buffers, caches and indexes. An index that outgrows it moves to a file."`
-	LogFormat   Word `yaml:"log_format" default:"text" help:"text or json."`
-	LogLevel    Word `yaml:"log_level" default:"info" help:"debug, info, warn or error."`
+	MemoryLimit Size `yaml:"memory_limit" default:"2GiB" help:"Limit the memory of all buffers, caches and key indexes together. A key index that outgrows it moves to a file."`
+	LogFormat   Word `yaml:"log_format" default:"text" help:"Write the log as text or json."`
+	LogLevel    Word `yaml:"log_level" default:"info" help:"Log messages of this level and above: debug, info, warn or error."`
 
 	Access   `yaml:",inline" group:"Access"`
 	Lake     `yaml:",inline" group:"Lake"`
@@ -46,11 +46,12 @@ type Config struct {
 	Tables ast.Node `yaml:"tables" kong:"-"`
 
 	topics   *regexp.Regexp // nil for the default
-	anyTopic bool           // topics is too broad to be asking for the internal ones
+	anyTopic bool           // topics matches any name, which does not count as asking for internal topics
 	rules    []rule
 }
 
-// Check finds the mistakes in complete settings, and makes them ready for use.
+// Check returns the first mistake in the settings, once they have all been given.
+// It must be called before they are used.
 func (c *Config) Check() error {
 	for _, check := range []func() error{
 		c.Kafka.check, c.Access.check, c.Lake.check, c.checkCluster, c.checkListen, c.checkSQL, c.checkAdvertise,
@@ -65,12 +66,12 @@ func (c *Config) Check() error {
 
 func (c *Config) checkListen() error {
 	return cmp.Or(
-		c.checkAddress("--listen", cmp.Or(c.Listen, ":0")), // to Listen, that is what an empty one means
+		c.checkAddress("--listen", cmp.Or(c.Listen, ":0")), // an empty one listens on every interface
 		c.checkAddress("--redis-listen", c.RedisListen),
 		c.checkAddress("--flight-listen", c.FlightListen))
 }
 
-// checkAddress checks an address to listen on. An empty one is off.
+// checkAddress checks an address to listen on. An empty one means that the protocol is off.
 func (c *Config) checkAddress(flag, listen string) error {
 	address, err := net.ResolveTCPAddr("tcp", listen)
 	switch {
@@ -78,21 +79,27 @@ func (c *Config) checkAddress(flag, listen string) error {
 	case err != nil:
 		return fmt.Errorf("%s: %w: give HOST:PORT, such as 127.0.0.1:8181", flag, err)
 	case !address.IP.IsLoopback() && c.Auth == nil && !c.Insecure:
-		return fmt.Errorf("%s %s would let anyone on the network read every table: listen on 127.0.0.1, set auth in the config file, or add --insecure", flag, listen)
+		return fmt.Errorf("%s %s would let anyone on the network read every table: "+
+			"listen on 127.0.0.1, set auth in the config file, or add --insecure", flag, listen)
 	}
 	return nil
 }
 
 func (c *Config) checkAdvertise() error {
 	c.Advertise = strings.TrimRight(c.Advertise, "/")
-	if u, err := url.Parse(c.Advertise); c.Advertise != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	if c.Advertise == "" {
+		return nil
+	}
+	if u, err := url.Parse(c.Advertise); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("--advertise must be a URL, such as http://frazil.example:8181")
 	}
 	return nil
 }
 
 func (c *Config) checkLog() error {
-	return errors.Join(oneOf("log_format", c.LogFormat, "text", "json"), oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"))
+	return errors.Join(
+		oneOf("log_format", c.LogFormat, "text", "json"),
+		oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"))
 }
 
 func (c *Config) checkMemory() error {

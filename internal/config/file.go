@@ -13,7 +13,7 @@ import (
 	"github.com/goccy/go-yaml/parser"
 )
 
-// Read sets what the file sets, and leaves the rest.
+// Read applies the settings in a YAML file, and leaves the others as they are.
 func (c *Config) Read(path string) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -28,13 +28,13 @@ func (c *Config) Read(path string) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, oneLine(err))
+		return fmt.Errorf("%s: %w", path, withoutExcerpt(err))
 	}
 	return nil
 }
 
-// guards are the settings that protect something. One with no value, as a
-// template leaves it, must not pass for one that was not given.
+// guards are the settings that protect something. A template may leave one
+// with no value, which must be an error, or the protection would silently be off.
 var guards = []string{"auth", "tls_cert", "tls_key", "mask", "erase_within"}
 
 func checkGuards(body ast.Node) error {
@@ -47,20 +47,22 @@ func checkGuards(body ast.Node) error {
 	return nil
 }
 
-// hints say how to mend the usual mistakes, by what the YAML library says of them.
+// hints say how to fix the usual mistakes, by the YAML library's message.
 var hints = []struct {
 	message *regexp.Regexp
 	hint    string
 }{
-	{regexp.MustCompile(`must be specified|not allowed in this context|alias`), `: put quotes round a value with "${...}", and a pattern that starts with *`},
+	{
+		regexp.MustCompile(`must be specified|not allowed in this context|alias`),
+		`: put quotes round a value with "${...}", and a pattern that starts with *`,
+	},
 	{regexp.MustCompile(`unknown field ".*-`), ": a key has _ where its flag has -"},
 	{regexp.MustCompile(`Table\.Explode`), ": explode is one path, such as order.items"},
 	{regexp.MustCompile(`Config\.Topics`), ": topics is one regular expression, such as 'orders|users'"},
 }
 
-// oneLine leaves out the excerpt that a YAML error comes with, which may hold
-// a secret.
-func oneLine(err error) error {
+// withoutExcerpt drops the lines of the file that a YAML error quotes, which may hold a secret.
+func withoutExcerpt(err error) error {
 	var located yaml.Error
 	if !errors.As(err, &located) || located.GetToken() == nil {
 		return err

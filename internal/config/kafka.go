@@ -11,20 +11,20 @@ import (
 
 // Kafka says how to reach the cluster. A setting here overrides the same one in the file KafkaConfig.
 type Kafka struct {
-	Brokers       List   `yaml:"brokers" placeholder:"HOST:PORT,..." help:"Brokers to start from."`
-	KafkaConfig   string `yaml:"kafka_config" placeholder:"FILE" help:"A client.properties file with the brokers, TLS and SASL."`
-	KafkaTLS      bool   `yaml:"kafka_tls" help:"Use TLS. Any of the next three implies it."`
-	KafkaCA       string `yaml:"kafka_ca" placeholder:"FILE" help:"PEM certificates to trust in place of the system's."`
-	KafkaCert     string `yaml:"kafka_cert" placeholder:"FILE" help:"PEM certificate for mutual TLS."`
-	KafkaKey      string `yaml:"kafka_key" placeholder:"FILE" help:"PEM key of that certificate."`
-	KafkaSASL     string `yaml:"kafka_sasl" placeholder:"NAME" help:"PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM."`
-	KafkaUser     string `yaml:"kafka_user" placeholder:"NAME" help:"SASL user, or OAuth client id."`
-	KafkaPassword Secret `yaml:"kafka_password" placeholder:"SECRET" help:"SASL password, or OAuth client secret."`
-	KafkaTokenURL string `yaml:"kafka_token_url" placeholder:"URL" help:"Address that issues OAUTHBEARER tokens."`
-	KafkaScope    string `yaml:"kafka_scope" placeholder:"SCOPE" help:"Scope of those tokens."`
-	KafkaRack     string `yaml:"kafka_rack" placeholder:"NAME" help:"The gateway's rack or zone, to fetch from the nearest replica."`
+	Brokers       List   `yaml:"brokers" placeholder:"HOST:PORT,..." help:"Connect to Kafka through these brokers."`
+	KafkaConfig   string `yaml:"kafka_config" placeholder:"FILE" help:"Read the brokers and the TLS and SASL settings from this client.properties file. The other flags override it."`
+	KafkaTLS      bool   `yaml:"kafka_tls" help:"Connect to the brokers with TLS. Any of the next three flags turns it on too."`
+	KafkaCA       string `yaml:"kafka_ca" placeholder:"FILE" help:"Trust these PEM certificates for the brokers, instead of the system's."`
+	KafkaCert     string `yaml:"kafka_cert" placeholder:"FILE" help:"Present this PEM certificate to the brokers, for mutual TLS."`
+	KafkaKey      string `yaml:"kafka_key" placeholder:"FILE" help:"Read the key of --kafka-cert from this PEM file."`
+	KafkaSASL     string `yaml:"kafka_sasl" placeholder:"NAME" help:"Sign in with this SASL mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM."`
+	KafkaUser     string `yaml:"kafka_user" placeholder:"NAME" help:"Sign in as this SASL user, or with OAUTHBEARER as this OAuth client."`
+	KafkaPassword Secret `yaml:"kafka_password" placeholder:"SECRET" help:"Sign in with this SASL password, or with OAUTHBEARER this client secret."`
+	KafkaTokenURL string `yaml:"kafka_token_url" placeholder:"URL" help:"Get OAUTHBEARER tokens from this URL."`
+	KafkaScope    string `yaml:"kafka_scope" placeholder:"SCOPE" help:"Ask for OAUTHBEARER tokens with this scope."`
+	KafkaRack     string `yaml:"kafka_rack" placeholder:"NAME" help:"Name the gateway's rack or zone, so that it can fetch from the nearest replica."`
 
-	MovedFromCluster string `yaml:"moved_from_cluster" placeholder:"ID" help:"The id of the Kafka cluster that the lake's tables were read from, to take them over after a move."`
+	MovedFromCluster string `yaml:"moved_from_cluster" placeholder:"ID" help:"Take over the lake's tables that were read from the Kafka cluster with this id, after a move to another."`
 
 	merged kafka.Settings // the file's settings with these laid over them, once check has run
 }

@@ -13,28 +13,28 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// Lake says where tables are rolled to. docs/lake.md explains it.
+// Lake says where tables are uploaded to. docs/lake.md explains it.
 type Lake struct {
-	LakeURL   string `name:"lake" yaml:"lake" placeholder:"URL" help:"Bucket or directory to roll the tables to: s3://, gs://, abfss:// or file://."`
-	CacheSize Size   `yaml:"cache_size" default:"10GiB" help:"Local disk for the chunks that the lake has too."`
+	LakeURL   string `name:"lake" yaml:"lake" placeholder:"URL" help:"Upload the tables to this bucket or directory, as a backup and as Iceberg tables: s3://, gs://, abfss:// or file://."`
+	CacheSize Size   `yaml:"cache_size" default:"10GiB" help:"Limit the local disk space for chunks that are also in the lake."`
 
-	LakeCatalog          string `yaml:"lake_catalog" placeholder:"URL" help:"Iceberg REST catalog to register the cold tables in."`
-	LakeCatalogWarehouse string `yaml:"lake_catalog_warehouse" placeholder:"NAME" help:"Warehouse to ask that catalog for."`
-	LakeCatalogPrefix    string `yaml:"lake_catalog_prefix" placeholder:"TEXT" help:"Put before each view's name to make its namespace."`
-	LakeCatalogClientID  string `yaml:"lake_catalog_client_id" placeholder:"ID" help:"OAuth client id."`
-	LakeCatalogSecret    Secret `yaml:"lake_catalog_secret" placeholder:"SECRET" help:"That client's secret."`
-	LakeCatalogScope     string `yaml:"lake_catalog_scope" default:"catalog" help:"OAuth scope."`
-	LakeCatalogTokenURL  string `yaml:"lake_catalog_token_url" placeholder:"URL" help:"OAuth token endpoint, if not the catalog's own."`
-	LakeCatalogToken     Secret `yaml:"lake_catalog_token" placeholder:"TOKEN" help:"Bearer token, in place of a client."`
-	LakeCatalogSigv4     string `name:"lake-catalog-sigv4" yaml:"lake_catalog_sigv4" placeholder:"SERVICE/REGION" help:"Sign with AWS credentials, as in glue/eu-west-1."`
-	LakeCatalogCA        string `yaml:"lake_catalog_ca" placeholder:"FILE" help:"PEM certificates to trust in place of the system's."`
+	LakeCatalog          string `yaml:"lake_catalog" placeholder:"URL" help:"Register the lake's Iceberg tables in the REST catalog at this URL."`
+	LakeCatalogWarehouse string `yaml:"lake_catalog_warehouse" placeholder:"NAME" help:"Ask that catalog for this warehouse."`
+	LakeCatalogPrefix    string `yaml:"lake_catalog_prefix" placeholder:"TEXT" help:"Put this text before each namespace's name in that catalog."`
+	LakeCatalogClientID  string `yaml:"lake_catalog_client_id" placeholder:"ID" help:"Sign in to that catalog as this OAuth client."`
+	LakeCatalogSecret    Secret `yaml:"lake_catalog_secret" placeholder:"SECRET" help:"Sign in to that catalog with this client secret."`
+	LakeCatalogScope     string `yaml:"lake_catalog_scope" default:"catalog" help:"Ask for OAuth tokens with this scope."`
+	LakeCatalogTokenURL  string `yaml:"lake_catalog_token_url" placeholder:"URL" help:"Get OAuth tokens from this URL, instead of from the catalog."`
+	LakeCatalogToken     Secret `yaml:"lake_catalog_token" placeholder:"TOKEN" help:"Sign in to that catalog with this bearer token, instead of OAuth."`
+	LakeCatalogSigv4     string `name:"lake-catalog-sigv4" yaml:"lake_catalog_sigv4" placeholder:"SERVICE/REGION" help:"Sign requests to that catalog with AWS credentials, for this service and region, as in glue/eu-west-1."`
+	LakeCatalogCA        string `yaml:"lake_catalog_ca" placeholder:"FILE" help:"Trust these PEM certificates for that catalog, instead of the system's."`
 }
 
 // Rolling is the table settings that need a lake.
 type Rolling struct {
-	RollEvery  Duration `yaml:"roll_every" default:"10m" help:"How often a table is rolled to the lake."`
-	LakeFormat Word     `yaml:"lake_format" default:"v2" help:"Cold tables as v2, v3, or compacted with no delete files."`
-	LakeViews  List     `yaml:"lake_views" placeholder:"VIEW,..." help:"Views to publish in the lake besides live: log, deleted, rejected."`
+	RollEvery  Duration `yaml:"roll_every" default:"10m" help:"Upload a table's new rows to the lake this often. With --erase-within, the interval is at most 1/32 of that deadline."`
+	LakeFormat Word     `yaml:"lake_format" default:"v2" help:"Write the lake's Iceberg tables as v2, v3, or compacted, which is v2 without delete files."`
+	LakeViews  List     `yaml:"lake_views" placeholder:"NAMESPACE,..." help:"Publish these namespaces in the lake in addition to live: any of log, deleted and rejected."`
 }
 
 func (l *Lake) check() error {
@@ -49,7 +49,8 @@ func (l *Lake) check() error {
 	}
 	for _, text := range []string{l.LakeCatalog, l.LakeCatalogTokenURL} {
 		if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.User != nil) {
-			return errors.New("lake_catalog and lake_catalog_token_url must be URLs with no credential, such as https://catalog.example.com/api")
+			return errors.New("lake_catalog and lake_catalog_token_url must be URLs with no credential, " +
+				"such as https://catalog.example.com/api")
 		}
 	}
 	if _, err := bucket.Parse(l.LakeURL); err != nil {
@@ -59,8 +60,9 @@ func (l *Lake) check() error {
 }
 
 func (r *Rolling) check() error {
-	for _, view := range r.LakeViews {
-		if err := oneOf("lake_views", Word(strings.ToLower(view)), "live", "log", "deleted", "rejected"); err != nil {
+	for _, namespace := range r.LakeViews {
+		name := Word(strings.ToLower(namespace))
+		if err := oneOf("lake_views", name, "live", "log", "deleted", "rejected"); err != nil {
 			return err
 		}
 	}

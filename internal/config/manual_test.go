@@ -31,7 +31,8 @@ func TestTheReferenceHasEverySettingAndItsDefault(t *testing.T) {
 		cells := strings.Split(line, "|")
 		defaults := quoted.FindAllStringSubmatch(cells[3], -1)
 		for i, name := range quoted.FindAllStringSubmatch(cells[1], -1) {
-			if inManual[name[1]] = ""; i < len(defaults) {
+			inManual[name[1]] = ""
+			if i < len(defaults) {
 				inManual[name[1]] = defaults[i][1]
 			}
 		}

@@ -7,16 +7,16 @@ import (
 
 // Registry says how to reach the schema registries.
 type Registry struct {
-	SchemaRegistry         string `yaml:"schema_registry" placeholder:"URL" help:"Confluent or Apicurio registry for Avro, Protobuf and JSON Schema."`
-	SchemaRegistryUser     string `yaml:"schema_registry_user" placeholder:"NAME" help:"User for basic authentication."`
-	SchemaRegistryPassword Secret `yaml:"schema_registry_password" placeholder:"SECRET" help:"Password for basic authentication."`
-	SchemaRegistryToken    Secret `yaml:"schema_registry_token" placeholder:"SECRET" help:"Bearer token."`
-	SchemaRegistryCA       string `yaml:"schema_registry_ca" placeholder:"FILE" help:"PEM certificates to trust in place of the system's."`
-	SchemaRegistryCert     string `yaml:"schema_registry_cert" placeholder:"FILE" help:"PEM certificate for mutual TLS."`
-	SchemaRegistryKey      string `yaml:"schema_registry_key" placeholder:"FILE" help:"PEM key of that certificate."`
+	SchemaRegistry         string `yaml:"schema_registry" placeholder:"URL" help:"Get Avro, Protobuf and JSON schemas from the Confluent or Apicurio registry at this URL."`
+	SchemaRegistryUser     string `yaml:"schema_registry_user" placeholder:"NAME" help:"Sign in to the registry as this user, with Basic authentication."`
+	SchemaRegistryPassword Secret `yaml:"schema_registry_password" placeholder:"SECRET" help:"Sign in to the registry with this password."`
+	SchemaRegistryToken    Secret `yaml:"schema_registry_token" placeholder:"SECRET" help:"Sign in to the registry with this bearer token, instead of a user."`
+	SchemaRegistryCA       string `yaml:"schema_registry_ca" placeholder:"FILE" help:"Trust these PEM certificates for the registry, instead of the system's."`
+	SchemaRegistryCert     string `yaml:"schema_registry_cert" placeholder:"FILE" help:"Present this PEM certificate to the registry, for mutual TLS."`
+	SchemaRegistryKey      string `yaml:"schema_registry_key" placeholder:"FILE" help:"Read the key of --schema-registry-cert from this PEM file."`
 
-	GlueRegion   string `yaml:"glue_region" placeholder:"REGION" help:"AWS region of the Glue Schema Registry, for tables that set registry: glue."`
-	GlueEndpoint string `yaml:"glue_endpoint" placeholder:"URL" help:"Its endpoint. The default is AWS's, or --schema-registry without the AWS credentials if that is set."`
+	GlueRegion   string `yaml:"glue_region" placeholder:"REGION" help:"Use the AWS Glue Schema Registry of this region, for tables that set registry: glue."`
+	GlueEndpoint string `yaml:"glue_endpoint" placeholder:"URL" help:"Reach Glue at this URL. The default is --schema-registry if that is set, and otherwise AWS's endpoint."`
 }
 
 // RegistryOptions returns the settings as the options of the registries' clients.

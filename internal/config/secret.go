@@ -65,16 +65,17 @@ func (Secret) Format(out fmt.State, _ rune) { _, _ = out.Write([]byte(redacted))
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
 
 // UnmarshalText reads a flag or a variable. That is usually the secret itself,
-// so it is a reference only if it is nothing else.
+// so it is expanded only if the whole text is one reference.
 func (s *Secret) UnmarshalText(text []byte) (err error) {
-	if *s = Secret(text); reference.FindString(string(text)) == string(text) {
+	*s = Secret(text)
+	if reference.FindString(string(text)) == string(text) {
 		*s, err = ExpandSecret(string(text))
 	}
 	return err
 }
 
-// UnmarshalYAML implements yaml.NodeUnmarshaler. It keeps the spelling of a
-// secret that looks like a number.
+// UnmarshalYAML implements yaml.NodeUnmarshaler. A secret that looks like
+// a number is kept exactly as it was written.
 func (s *Secret) UnmarshalYAML(node ast.Node) (err error) {
 	switch n := node.(type) {
 	case *ast.NullNode:

@@ -23,20 +23,20 @@ import (
 
 // Defaults are the table settings that may also be given for all tables.
 type Defaults struct {
-	MaxWait         Duration `yaml:"max_wait" default:"30s" help:"How long a load waits for the table to catch up."`
-	OnStale         Word     `yaml:"on_stale" default:"serve" help:"After that, serve the last snapshot marked stale, or fail."`
-	History         Duration `yaml:"history" default:"1h" help:"How long a snapshot stays readable after it stops being current."`
-	LogRetention    Duration `yaml:"log_retention" default:"7d" help:"How long a keyed table keeps its log and its deleted keys."`
-	Retention       Duration `yaml:"retention" default:"0" help:"How long append tables keep rows, and all tables keep rejects. 0 is for good."`
-	EraseWithin     Duration `yaml:"erase_within" default:"0" help:"How soon a superseded or deleted row must have left every file. It caps the three above. 0 is no deadline."`
-	MaxSnapshots    int      `yaml:"max_snapshots" default:"1000" help:"How many snapshots the log view lists."`
-	OnError         Word     `yaml:"on_error" default:"reject" help:"reject a record that does not decode, or pause the table there."`
-	OnTypeConflict  Word     `yaml:"on_type_conflict" default:"widen" help:"widen a column that a value does not fit, or reject the record."`
-	OnRepeatedField Word     `yaml:"on_repeated_field" default:"reject" help:"reject a record whose JSON repeats a field with another value, or keep the last."`
-	MaxRecordBytes  Size     `yaml:"max_record_bytes" default:"16MiB" help:"Larger records are rejected."`
-	MaxDepth        int      `yaml:"max_depth" default:"64" help:"Records with more levels of nesting are rejected."`
-	MaxColumns      int      `yaml:"max_columns" default:"2000" help:"Records that would give a table more columns are rejected."`
-	MaskKey         Secret   `yaml:"mask_key" placeholder:"SECRET" help:"Key of the hashes in masked tables."`
+	MaxWait         Duration `yaml:"max_wait" default:"30s" help:"Limit how long a read waits for the table to catch up with its topic."`
+	OnStale         Word     `yaml:"on_stale" default:"serve" help:"Decide what a read gets if the table could not catch up: serve the last snapshot, marked as stale, or fail."`
+	History         Duration `yaml:"history" default:"1h" help:"Keep a snapshot readable for this long after a newer one replaces it."`
+	LogRetention    Duration `yaml:"log_retention" default:"7d" help:"Keep a keyed table's log and deleted keys for this long."`
+	Retention       Duration `yaml:"retention" default:"0" help:"Keep an append table's rows, and any table's rejects, for this long. 0 keeps them forever."`
+	EraseWithin     Duration `yaml:"erase_within" default:"0" help:"Remove a replaced or deleted row from every file within this time. It also caps the three flags above. 0 means no deadline."`
+	MaxSnapshots    int      `yaml:"max_snapshots" default:"1000" help:"List this many snapshots in the log namespace."`
+	OnError         Word     `yaml:"on_error" default:"reject" help:"Decide what happens to a record that cannot be decoded: reject it, or pause the table there."`
+	OnTypeConflict  Word     `yaml:"on_type_conflict" default:"widen" help:"Decide what happens when a value does not fit its column's type: widen the column, or reject the record."`
+	OnRepeatedField Word     `yaml:"on_repeated_field" default:"reject" help:"Decide what happens when a JSON object has a field twice, with different values: reject the record, or keep the last."`
+	MaxRecordBytes  Size     `yaml:"max_record_bytes" default:"16MiB" help:"Reject a record that is larger than this."`
+	MaxDepth        int      `yaml:"max_depth" default:"64" help:"Reject a record with more levels of nesting than this."`
+	MaxColumns      int      `yaml:"max_columns" default:"2000" help:"Reject a record that would give the table more columns than this."`
+	MaskKey         Secret   `yaml:"mask_key" placeholder:"SECRET" help:"Hash the values of masked fields with this secret key."`
 
 	Rolling `yaml:",inline"`
 }
@@ -79,27 +79,28 @@ type Table struct {
 // rule is one entry under tables.
 type rule struct {
 	pattern  string
-	name     string // that it gives the table, if any
+	name     string // the name that it gives the table, if any
 	settings ast.Node
 }
 
 func (r rule) matches(topic, name string) bool {
-	return slices.ContainsFunc([]string{topic, table.PlainName(topic), name}, func(spelling string) bool {
-		ok, _ := path.Match(r.pattern, spelling) // compileRules has checked the pattern
+	return slices.ContainsFunc([]string{topic, table.PlainName(topic), name}, func(candidate string) bool {
+		ok, _ := path.Match(r.pattern, candidate) // compileRules has checked the pattern
 		return ok
 	})
 }
 
-// over returns t with what the rule sets. Column types add up, and so do masks and aggregates.
-func (r rule) over(t Table) (Table, error) {
+// applyTo returns t with what the rule sets. The maps columns, mask and aggregate are added to, and not replaced.
+func (r rule) applyTo(t Table) (Table, error) {
 	before := t
 	t.Columns, t.Mask, t.Aggregate = nil, nil, nil
 	if r.settings.Type() != ast.NullType {
 		if err := yaml.NodeToValue(r.settings, &t, yaml.Strict()); err != nil {
-			return t, oneLine(err)
+			return t, withoutExcerpt(err)
 		}
 	}
-	t.Columns, t.Mask = joined(before.Columns, t.Columns), joined(before.Mask, t.Mask)
+	t.Columns = joined(before.Columns, t.Columns)
+	t.Mask = joined(before.Mask, t.Mask)
 	t.Aggregate = joined(before.Aggregate, t.Aggregate)
 	return t, nil
 }
@@ -119,9 +120,10 @@ func (c *Config) compileRules() error {
 	if !ok {
 		return atLine(c.Tables, errors.New("tables must map patterns to settings, as in `orders: {mode: keyed}`"))
 	}
-	for all := entries.MapRange(); all.Next(); {
+	all := entries.MapRange()
+	for all.Next() {
 		r := rule{pattern: all.Key().GetToken().Value, settings: all.Value()}
-		t, err := r.over(Table{Defaults: c.Defaults})
+		t, err := r.applyTo(Table{Defaults: c.Defaults})
 		if err != nil {
 			return fmt.Errorf("tables.%s: %w", r.pattern, err)
 		}
@@ -140,13 +142,15 @@ func (c *Config) compileRules() error {
 // Table returns the settings of a topic's table. Every rule whose pattern
 // matches the topic or the table's name applies, later ones over earlier.
 func (c *Config) Table(topic string) Table {
-	t, name := Table{Defaults: c.Defaults}, c.tableName(topic)
+	t := Table{Defaults: c.Defaults}
+	name := c.tableName(topic)
 	for _, r := range c.rules {
 		if r.matches(topic, name) {
-			t, _ = r.over(t) // compileRules has decoded it once
+			t, _ = r.applyTo(t) // compileRules has decoded it once
 		}
 	}
-	t.Name, t.forAllTables = name, c.Defaults
+	t.Name = name
+	t.forAllTables = c.Defaults
 	return t
 }
 
@@ -207,10 +211,10 @@ func (t *Table) DecodeOptions() decode.Options {
 	}
 }
 
-// MaskID identifies the masks. That of a table with none is empty.
+// MaskID identifies the masks. It is empty for a table with none.
 func (t *Table) MaskID() string {
 	masks, err := mask.Parse(t.Mask, t.MaskKey.Reveal())
-	if err != nil { // of rules that are each right alone
+	if err != nil { // entries under tables that are each valid may be invalid together
 		return "not valid"
 	}
 	return masks.ID()
@@ -225,7 +229,7 @@ func (t *Table) keyColumns() []string {
 	for _, field := range t.KeySource {
 		columns = append(columns, schema.SourceColumn(field))
 	}
-	return append(columns, schema.OriginColumn) // where that is part of the key
+	return append(columns, schema.OriginColumn) // only some tables have this column in their key
 }
 
 // TableOptions returns what the settings say about keeping rows.

@@ -11,8 +11,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// A setting that names nothing may be for what is yet to come, so it is no
-// error. More often it is misspelled.
+// A setting that matches no topic or field may be meant for one that does not exist yet,
+// so it is not an error. More often it is misspelled, so these functions make warnings.
 
 // UnusedPatterns returns the patterns under tables that match none of the topics.
 func (c *Config) UnusedPatterns(topics []string) (patterns []string) {
@@ -28,7 +28,8 @@ func (c *Config) UnusedPatterns(topics []string) (patterns []string) {
 func (c *Config) NearMisses(topic string) (warnings []string) {
 	name := c.tableName(topic)
 	for _, r := range c.rules {
-		if lower := (rule{pattern: strings.ToLower(r.pattern)}); !r.matches(topic, name) && lower.matches(strings.ToLower(topic), name) {
+		lower := rule{pattern: strings.ToLower(r.pattern)}
+		if !r.matches(topic, name) && lower.matches(strings.ToLower(topic), name) {
 			warnings = append(warnings, fmt.Sprintf("tables.%s does not apply, because its letter case differs", r.pattern))
 		}
 	}
@@ -38,11 +39,13 @@ func (c *Config) NearMisses(topic string) (warnings []string) {
 // UnusedInMode describes the settings that do nothing for a table of the mode. A setting
 // for all tables may be meant for the others, unless allTablesAre says that they have this mode too.
 func (t *Table) UnusedInMode(mode schema.Mode, allTablesAre func(schema.Mode) bool) (warnings []string) {
-	const noKeys = " does nothing, because this is an append table, which keeps every row: set mode: keyed and rebuild, or remove it"
+	const noKeys = " does nothing, because this is an append table, which keeps every row: " +
+		"set mode: keyed and rebuild, or remove it"
 	switch mode {
 	case schema.Keyed:
 		if t.Retention != 0 && (t.Retention != t.forAllTables.Retention || allTablesAre(mode)) {
-			warnings = append(warnings, "retention removes no rows, because this is a keyed table, which keeps each key until it is deleted. "+
+			warnings = append(warnings, "retention removes no rows, because this is a keyed table, "+
+				"which keeps each key until it is deleted. "+
 				"It only removes rejects. For the log and the deleted keys, set log_retention")
 		}
 	case schema.Append:
@@ -61,12 +64,13 @@ func (t *Table) UnusedInMode(mode schema.Mode, allTablesAre func(schema.Mode) bo
 
 // UnusedFields describes the settings that name a field which the table lacks, once it
 // has any. A dropped field has no column in any case.
-func (t *Table) UnusedFields(s *schema.Schema, choice *schema.DecodeSettings) (warnings []string) {
+func (t *Table) UnusedFields(s *schema.Schema, decoding *schema.DecodeSettings) (warnings []string) {
 	if len(s.Fields) == 0 {
 		return nil
 	}
-	columns, isEvents := s.Type(), choice.HoldsEvents()
-	list, _ := explode.ParsePath(t.Explode) // check has found it sound
+	columns := s.Type()
+	isEvents := decoding.HoldsEvents()
+	list, _ := explode.ParsePath(t.Explode) // check has parsed it
 	check := func(setting, path string, same func(a, b string) bool) {
 		inRow, _ := list.InElement(path)
 		meant := []lineage.Path{lineage.Resolve(s.Lineage, inRow)}
@@ -116,13 +120,15 @@ func (t *Table) UnusedFields(s *schema.Schema, choice *schema.DecodeSettings) (w
 	return warnings
 }
 
-// hasField takes any path within a map for present, since its keys are not in the type.
+// hasField reports whether t has a field at the dotted path. Any path within a map
+// counts, since a map's keys are not in its type.
 func hasField(t schema.Type, path string, same func(a, b string) bool) bool {
 	return t.Kind == schema.Map || slices.ContainsFunc(t.Fields, func(f schema.Field) bool {
 		if t.Kind == schema.List {
 			return hasField(f.Type, path, same)
 		}
 		end := len(f.Source)
-		return same(f.Source, path) || end < len(path) && path[end] == '.' && same(f.Source, path[:end]) && hasField(f.Type, path[end+1:], same)
+		startsPath := end < len(path) && path[end] == '.' && same(f.Source, path[:end])
+		return same(f.Source, path) || startsPath && hasField(f.Type, path[end+1:], same)
 	})
 }

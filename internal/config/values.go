@@ -13,7 +13,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 )
 
-// These types read the same from a flag, a variable and the file.
+// Each of these types is parsed in the same way from a flag, a variable and the file.
 
 // Duration is a length of time with a unit: 500ms, 30s, 1h30m, 7d.
 type Duration time.Duration
@@ -37,7 +37,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 }
 
 // UnmarshalYAML implements yaml.NodeUnmarshaler.
-func (d *Duration) UnmarshalYAML(node ast.Node) error { return scalar(node, d) }
+func (d *Duration) UnmarshalYAML(node ast.Node) error { return unmarshalScalar(node, d) }
 
 // Size is a number of bytes: 1048576, 16MiB.
 type Size int
@@ -53,7 +53,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 }
 
 // UnmarshalYAML implements yaml.NodeUnmarshaler.
-func (s *Size) UnmarshalYAML(node ast.Node) error { return scalar(node, s) }
+func (s *Size) UnmarshalYAML(node ast.Node) error { return unmarshalScalar(node, s) }
 
 // Word is one of a few choices, in any letter case.
 type Word string
@@ -65,7 +65,7 @@ func (w *Word) UnmarshalText(text []byte) error {
 }
 
 // UnmarshalYAML implements yaml.NodeUnmarshaler.
-func (w *Word) UnmarshalYAML(node ast.Node) error { return scalar(node, w) }
+func (w *Word) UnmarshalYAML(node ast.Node) error { return unmarshalScalar(node, w) }
 
 // List is some names, with commas between them or as a list in the file.
 type List []string
@@ -90,10 +90,10 @@ func (l *List) UnmarshalYAML(node ast.Node) error {
 	if node.Type() == ast.SequenceType {
 		return yaml.NodeToValue(node, (*[]string)(l))
 	}
-	return scalar(node, l)
+	return unmarshalScalar(node, l)
 }
 
-func scalar(node ast.Node, into encoding.TextUnmarshaler) error {
+func unmarshalScalar(node ast.Node, into encoding.TextUnmarshaler) error {
 	var text string
 	if err := yaml.NodeToValue(node, &text); err != nil {
 		return err
