@@ -78,7 +78,8 @@ func (w Workload) Live() iter.Seq[int] {
 		last := make([]int, min(w.Keys, w.Records))
 		for i := range w.Records {
 			id, deletes := w.change(i, &random)
-			if last[id] = i; deletes {
+			last[id] = i
+			if deletes {
 				last[id] = deleted
 			}
 		}

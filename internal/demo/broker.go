@@ -62,7 +62,7 @@ func (b *Broker) Close() {
 	b.cluster.Close()
 }
 
-// every calls do now and then at the interval, until it fails or the context ends.
+// every calls do at once, and again at each interval, until it fails or the context ends.
 func every(ctx context.Context, interval time.Duration, do func() error) error {
 	tick := time.NewTicker(interval)
 	defer tick.Stop()

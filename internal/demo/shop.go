@@ -82,7 +82,7 @@ const openOrders = 40
 // one that is cancelled.
 func (s *shop) next(now time.Time) []*kgo.Record {
 	if s.random.IntN(2*openOrders) >= len(s.open)*8/5 {
-		placed := s.place(now)
+		placed := s.newOrder(now)
 		s.open = append(s.open, placed)
 		return []*kgo.Record{s.record("c", nil, &placed, now)}
 	}
@@ -92,16 +92,19 @@ func (s *shop) next(now time.Time) []*kgo.Record {
 	if stage <= 2 && s.random.IntN(8) == 0 {
 		s.open = slices.Delete(s.open, i, i+1)
 		deleted := s.record("d", &before, nil, now)
-		return []*kgo.Record{deleted, {Key: deleted.Key}}
+		tombstone := &kgo.Record{Key: deleted.Key}
+		return []*kgo.Record{deleted, tombstone}
 	}
-	after.Status, after.Updated = stages[stage], now.UTC().Format(time.RFC3339)
-	if s.open[i] = after; stage == len(stages)-1 {
+	after.Status = stages[stage]
+	after.Updated = now.UTC().Format(time.RFC3339)
+	s.open[i] = after
+	if stage == len(stages)-1 {
 		s.open = slices.Delete(s.open, i, i+1)
 	}
 	return []*kgo.Record{s.record("u", &before, &after, now)}
 }
 
-func (s *shop) place(now time.Time) order {
+func (s *shop) newOrder(now time.Time) order {
 	s.lastID++
 	o := order{
 		ID: s.lastID, Customer: fmt.Sprintf("c-%04d", s.random.IntN(500)), Status: stages[0],
@@ -110,7 +113,8 @@ func (s *shop) place(now time.Time) order {
 	for _, i := range s.random.Perm(len(goods))[:1+s.random.IntN(3)] {
 		line := goods[i]
 		line.Quantity = 1 + s.random.Int64N(3)
-		o.Items, o.Cents = append(o.Items, line), o.Cents+line.Quantity*line.Cents
+		o.Items = append(o.Items, line)
+		o.Cents += line.Quantity * line.Cents
 	}
 	return o
 }
@@ -119,7 +123,10 @@ func (s *shop) record(op string, before, after *order, now time.Time) *kgo.Recor
 	s.lsn += 200
 	value, _ := json.Marshal(event{ // these types always marshal
 		Before: before, After: after, Op: op, Millis: now.UnixMilli(),
-		Source: source{Connector: "postgresql", Name: "shop", Millis: now.UnixMilli(), DB: "shop", Schema: "public", Table: Topic, LSN: s.lsn},
+		Source: source{
+			Connector: "postgresql", Name: "shop", Millis: now.UnixMilli(),
+			DB: "shop", Schema: "public", Table: Topic, LSN: s.lsn,
+		},
 	})
 	return &kgo.Record{Key: fmt.Appendf(nil, `{"id":%d}`, cmp.Or(after, before).ID), Value: value}
 }

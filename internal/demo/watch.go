@@ -85,7 +85,8 @@ func show(ctx context.Context, catalog *rest.Catalog, out io.Writer) error {
 		start.Format(time.TimeOnly), len(rows), loaded.Round(time.Millisecond))
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows[:min(len(rows), shownRows)] {
-		fmt.Fprintf(columns, "  order %d\t%v\t%v\t%7.2f\n", number(row, "id"), row["customer"], row["status"], float64(number(row, "total_cents"))/100)
+		total := float64(number(row, "total_cents")) / 100
+		fmt.Fprintf(columns, "  order %d\t%v\t%v\t%7.2f\n", number(row, "id"), row["customer"], row["status"], total)
 	}
 	return columns.Flush()
 }

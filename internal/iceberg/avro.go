@@ -83,7 +83,7 @@ func container(schema string, header []string, count int, records avro) []byte {
 	return out
 }
 
-// The rest spells Avro schemas as Iceberg does, with an id on every field.
+// The rest formats Avro schemas as Iceberg does, with an id on every field.
 const (
 	avroBool   = `"boolean"`
 	avroInt    = `"int"`
@@ -110,6 +110,7 @@ func arrayOf(elementID int, element string) string {
 
 // mapOf returns a map with int keys. The value's id follows the key's.
 func mapOf(keyID int, value string) string {
-	pair := record(fmt.Sprintf("k%d_v%d", keyID, keyID+1), required(keyID, "key", avroInt), required(keyID+1, "value", value))
+	pair := record(fmt.Sprintf("k%d_v%d", keyID, keyID+1),
+		required(keyID, "key", avroInt), required(keyID+1, "value", value))
 	return fmt.Sprintf(`{"type":"array","logicalType":"map","items":%s}`, pair)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// Cold describes a table that is written out now and then. Each of its snapshots
+// Cold describes a table that is written to the lake at intervals. Each of its snapshots
 // stands for many commits, and so is an overwrite.
 type Cold struct {
 	// Tag starts the name of every rendered file.
@@ -41,7 +41,7 @@ type Rendered struct {
 type ColdSnapshot struct {
 	Manifests []Rendered
 	List      Rendered
-	// Totals has the view's, and counts the data files that came and went since the parent.
+	// Totals are the namespace's. They count the data files that were added and removed since the parent.
 	Totals table.Totals
 }
 
@@ -58,7 +58,7 @@ func (t Table) DeleteFiles(s *table.Snapshot) (files []File) {
 // RenderCold renders the manifests of a cold snapshot, given the files of its parent.
 // size must know the delete files.
 //
-// Unlike a served snapshot's, they say exactly what changed: a file that the parent
+// Unlike the manifests of a served snapshot, they say exactly what changed: a file that the parent
 // lacks is added by this snapshot, and one that only the parent has is deleted by it.
 // So their bytes depend on the parent, which their names include.
 func (t Table) RenderCold(s *table.Snapshot, parent []Listed, size Sizer) (ColdSnapshot, error) {
@@ -69,7 +69,8 @@ func (t Table) RenderCold(s *table.Snapshot, parent []Listed, size Sizer) (ColdS
 		if err != nil {
 			return out, err
 		}
-		l, kind := m.listing(), "deletes"
+		l := m.listing()
+		kind := "deletes"
 		if m.file.Kind == DataManifest {
 			kind = "data"
 			out.Totals.AddedChunks, out.Totals.AddedRows = l.addedFiles, l.addedRows

@@ -41,9 +41,9 @@ func (t Table) deletes(p table.Part) []entry {
 		return nil
 	}
 	var out []entry
-	for _, dead := range [...]table.SupersededSet{p.Older, p.Recent} {
-		if dead.At != 0 {
-			out = append(out, entry{File{PositionDeletes, p.ID, dead.At}, p, dead.At, dead.Seqs.Len()})
+	for _, set := range [...]table.SupersededSet{p.Older, p.Recent} {
+		if set.At != 0 {
+			out = append(out, entry{File{PositionDeletes, p.ID, set.At}, p, set.At, set.Seqs.Len()})
 		}
 	}
 	return out
@@ -86,15 +86,15 @@ func positionDeletes(target string, positions []uint64) ([]byte, error) {
 	if err := errors.Join(pathErr, positionErr); err != nil {
 		return nil, err
 	}
-	const batch = 1024
-	paths := slices.Repeat([]parquet.ByteArray{[]byte(target)}, min(batch, len(positions)))
+	const batchRows = 1024
+	paths := slices.Repeat([]parquet.ByteArray{[]byte(target)}, min(batchRows, len(positions)))
 	signed := make([]int64, len(paths))
-	for run := range slices.Chunk(positions, batch) {
-		for i, position := range run {
+	for batch := range slices.Chunk(positions, batchRows) {
+		for i, position := range batch {
 			signed[i] = int64(position)
 		}
-		_, pathErr = pathColumn.(*file.ByteArrayColumnChunkWriter).WriteBatch(paths[:len(run)], nil, nil)
-		_, positionErr = positionColumn.(*file.Int64ColumnChunkWriter).WriteBatch(signed[:len(run)], nil, nil)
+		_, pathErr = pathColumn.(*file.ByteArrayColumnChunkWriter).WriteBatch(paths[:len(batch)], nil, nil)
+		_, positionErr = positionColumn.(*file.Int64ColumnChunkWriter).WriteBatch(signed[:len(batch)], nil, nil)
 		if err := errors.Join(pathErr, positionErr); err != nil {
 			return nil, err
 		}
@@ -124,7 +124,7 @@ func deletionVector(target string, positions []uint64) ([]byte, error) {
 	return append(out, puffinFooter(target, int64(len(positions)), int64(len(out))-vectorOffset)...), nil
 }
 
-// vectorLength returns the length of the blob in a deletion vector's file of the size.
+// vectorLength returns the length of the blob in a deletion vector's file of that size.
 func vectorLength(size int64, target string, rows int64) int64 {
 	return size - vectorOffset - int64(len(puffinFooter(target, rows, 0)))
 }

@@ -21,14 +21,14 @@ const (
 	ManifestList                // a snapshot
 	DataManifest                // a group of chunks
 	DeleteManifest              // their delete files
-	PositionDeletes             // one of a chunk's sets of dead rows, in v2
-	DeletionVector              // all of a chunk's dead rows, in v3
+	PositionDeletes             // one of a chunk's sets of superseded rows, in v2
+	DeletionVector              // all of a chunk's superseded rows, in v3
 )
 
 // File names a file within a table's location.
 type File struct {
 	Kind Kind
-	// Of is the chunk of a data file or a delete file, or the group of a manifest.
+	// Of is the id of the chunk of a data file or a delete file, or the group of a manifest.
 	Of uint64
 	// Commit is the id of the commit that last changed what a rendered file describes.
 	Commit uint64
@@ -68,7 +68,7 @@ func (f File) appendPath(dst []byte, tag string) []byte {
 	return dst
 }
 
-// ParsePath returns the file whose Path is exactly path, so a file has one spelling.
+// ParsePath returns the file whose Path is exactly path, so no file has two paths.
 func ParsePath(path string) (File, bool) {
 	for kind := range patterns {
 		if f := scanPath(Kind(kind), path); f.Path() == path {
@@ -79,7 +79,7 @@ func ParsePath(path string) (File, bool) {
 }
 
 // scanPath reads the numbers from where a path of the kind has them. It checks
-// nothing: a path that is no such path is not the Path of the result.
+// nothing: the caller compares the Path of the result with the path.
 func scanPath(kind Kind, path string) File {
 	f := File{Kind: kind}
 	for _, c := range patterns[kind] {
@@ -89,7 +89,8 @@ func scanPath(kind Kind, path string) File {
 		}
 		rest := strings.TrimLeft(path, "0123456789")
 		n, _ := strconv.ParseUint(path[:len(path)-len(rest)], 10, 64)
-		if path = rest; c == '$' {
+		path = rest
+		if c == '$' {
 			f.Of = n
 		} else {
 			f.Commit = n

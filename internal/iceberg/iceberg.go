@@ -22,14 +22,14 @@ const (
 	V3 Version = 3 // deletion vectors
 )
 
-// Table is one view of a table, in one version of the format.
+// Table is one namespace of a table, in one version of the format.
 type Table struct {
 	// Location is the URL that every file lies beneath, with no slash at its end.
 	Location  string
 	UUID      string
 	Namespace table.Namespace
 	Version   Version
-	// Cold is nil for a table that is served.
+	// Cold is nil for a table that the gateway serves, and set for one in the lake.
 	Cold *Cold
 }
 

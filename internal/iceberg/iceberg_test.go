@@ -23,15 +23,15 @@ func seqs(from, to, step uint64) chunk.Seqs {
 	return chunk.SeqsOf(out)
 }
 
-// sample returns a snapshot whose live view has every kind of file.
+// sample returns a snapshot whose live namespace has every kind of file.
 func sample() *table.Snapshot {
 	columns := schema.New().Widen(schema.StructOf(
 		schema.Field{Source: "id", Type: schema.Of(schema.Int)},
 		schema.Field{Source: "tags", Type: schema.MapOf(schema.Of(schema.String), schema.ListOf(schema.DecimalOf(9, 2)))},
 	))
 	stats := []chunk.Stat{{ID: 101, Nulls: 1, Lower: []byte{1, 0, 0, 0}, Upper: []byte{9, 0, 0, 0}}}
-	part := func(id uint64, rows chunk.Seqs, base, recent table.SupersededSet) table.Part {
-		return table.Part{Older: base, Recent: recent, Chunk: &chunk.Chunk{
+	part := func(id uint64, rows chunk.Seqs, older, recent table.SupersededSet) table.Part {
+		return table.Part{Older: older, Recent: recent, Chunk: &chunk.Chunk{
 			ID: id, Schema: columns, Seqs: rows, Rows: rows.Len(), Bytes: 1000, Stats: stats, Added: id + 1, FirstRow: int64(rows.Min()),
 		}}
 	}

@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// Metadata is built by appending, because every load renders up to a thousand
-// snapshots. Each key below is literal JSON, with the punctuation around it.
+// Metadata is built by appending, because every loadTable request renders up to
+// a thousand snapshots. Each key below is literal JSON, with the punctuation around it.
 
 func appendInt[N ~int | ~int64 | ~uint64](dst []byte, key string, n N) []byte {
 	return strconv.AppendInt(append(dst, key...), int64(n), 10)

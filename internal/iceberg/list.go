@@ -56,7 +56,8 @@ func (m manifest) listing() listing {
 			l.existingFiles++
 			l.existingRows += e.rows
 		}
-		l.oldest, l.firstRow = min(l.oldest, e.added), min(l.firstRow, e.part.FirstRow)
+		l.oldest = min(l.oldest, e.added)
+		l.firstRow = min(l.firstRow, e.part.FirstRow)
 	}
 	if len(m.entries) == 0 {
 		l.firstRow = 0
@@ -83,7 +84,8 @@ func (t Table) manifestList(s *table.Snapshot, size Sizer) ([]byte, error) {
 
 // listFile returns the snapshot's manifest list, given its records.
 func (t Table) listFile(s *table.Snapshot, count int, records avro) []byte {
-	id, parent := strconv.FormatUint(s.ID, 10), "null"
+	id := strconv.FormatUint(s.ID, 10)
+	parent := "null"
 	if p := t.parent(s.Header); p != 0 {
 		parent = strconv.FormatUint(p, 10)
 	}
@@ -98,7 +100,8 @@ func (t Table) listFile(s *table.Snapshot, count int, records avro) []byte {
 }
 
 func (t Table) appendListing(a *avro, l listing, url string, bytes int64) {
-	content, commit := int64(contentData), int64(l.file.Commit)
+	commit := int64(l.file.Commit)
+	content := int64(contentData)
 	if l.file.Kind == DeleteManifest {
 		content = contentDeletes
 	}
@@ -110,7 +113,7 @@ func (t Table) appendListing(a *avro, l listing, url string, bytes int64) {
 		a.long(n)
 	}
 	a.present(true)
-	a.long(0) // the summaries of no partition fields
+	a.long(0) // an empty array of partition summaries, since the table is not partitioned
 	if t.Version == V3 {
 		a.optionalLong(l.firstRow, content == contentData)
 	}

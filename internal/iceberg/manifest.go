@@ -11,8 +11,8 @@ import (
 
 // manifest lists the data files, or the delete files, of one group.
 //
-// A served one has no entries for files that left, which only the commit that
-// retired them knows of, and that commit may expire before the manifest does.
+// A served manifest has no entries for removed files. Only the commit that removed
+// them knows of them, and that commit may expire before the manifest does.
 type manifest struct {
 	file    File
 	entries []entry
@@ -32,7 +32,7 @@ type entry struct {
 const (
 	small = iota
 	large
-	// Of the large chunks, those that the last change to their class found there.
+	// largeExisting has the large chunks that were there before the last commit that changed that class.
 	largeExisting
 )
 
@@ -116,7 +116,7 @@ const (
 	contentDeletes = 1
 )
 
-// manifestFile renders m under s, which is the same in every snapshot that has m.
+// manifestFile renders m with the schema s, which is the same in every snapshot that has m.
 func (t Table) manifestFile(m manifest, s *schema.Schema, size Sizer) ([]byte, error) {
 	var records avro
 	kinds := fieldKinds(s)
@@ -130,7 +130,7 @@ func (t Table) manifestFile(m manifest, s *schema.Schema, size Sizer) ([]byte, e
 			records.optionalLong(int64(e.added), true)
 		}
 		if e.file.Kind == Data {
-			t.appendDataFile(&records, e, promoted(e.part.Stats, kinds))
+			t.appendDataFile(&records, e, promoteBounds(e.part.Stats, kinds))
 			continue
 		}
 		bytes, err := size(e.file)

@@ -9,9 +9,9 @@ import (
 
 // State is what table metadata describes.
 type State struct {
-	// Snapshots are the snapshots on offer, oldest first. The last is current.
+	// Snapshots are the snapshots that can be read, oldest first. The last is current.
 	Snapshots []*table.Header
-	// Log is what time travel by time goes by, oldest first.
+	// Log says when each snapshot became current, oldest first. Time travel to a timestamp uses it.
 	Log []LogEntry
 	// Stale is set if the current snapshot may lack recent records.
 	Stale bool

@@ -28,7 +28,7 @@ func (t Table) parent(h *table.Header) uint64 {
 	return h.Parent
 }
 
-// operation says what the commit did to the view. Incremental readers go by it
+// operation says what the commit did to the namespace. Incremental readers go by it
 // alone: they read what an append adds, and skip a replace.
 func (t Table) operation(h *table.Header) string {
 	totals := h.Totals[t.Namespace]
@@ -41,7 +41,7 @@ func (t Table) operation(h *table.Header) string {
 	case t.Namespace == table.Log && (adds || h.StartsLog()):
 		return "append"
 	case t.Namespace == table.Log:
-		return "replace" // also when rows pass their retention, which a delete would stop a stream for
+		return "replace" // even when rows pass their retention, because a delete would stop a stream
 	case adds && removes:
 		return "overwrite"
 	case removes:
@@ -53,7 +53,7 @@ func (t Table) operation(h *table.Header) string {
 	}
 }
 
-// appendSummary counts stored rows, the dead among them: ClickHouse answers
+// appendSummary counts stored rows, superseded ones included, because ClickHouse answers
 // count() with total-records less total-position-deletes.
 func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 	totals := h.Totals[t.Namespace]
@@ -62,7 +62,7 @@ func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 		deleteFiles = totals.ChunksWithSuperseded
 	}
 	dst = appendString(dst, `{"operation":`, t.operation(h))
-	if t.Cold == nil || totals.AddedChunks > 0 { // earlier releases did not count those of a cold snapshot
+	if t.Cold == nil || totals.AddedChunks > 0 { // earlier releases did not count what a cold snapshot added
 		dst = appendCount(dst, "added-data-files", totals.AddedChunks)
 		dst = appendCount(dst, "added-records", totals.AddedRows)
 	}

@@ -22,13 +22,13 @@ func fieldKinds(s *schema.Schema) map[int]schema.Kind {
 	return kinds
 }
 
-// promoted returns a chunk's statistics for columns that now have the kinds.
+// promoteBounds adapts a chunk's statistics to columns whose types have since been promoted to the kinds.
 //
 // The specification lets bounds keep the width that they were written with, but
 // iceberg-go fails on them, and ClickHouse reads them as the type in whichever
-// schema it finds for the file. A little-endian long reads rightly as either
+// schema it finds for the file. A little-endian long reads correctly as either
 // type. A double does not, so a promoted float loses its bounds.
-func promoted(stats []chunk.Stat, kinds map[int]schema.Kind) []chunk.Stat {
+func promoteBounds(stats []chunk.Stat, kinds map[int]schema.Kind) []chunk.Stat {
 	stats = slices.Clone(stats)
 	for i, s := range stats {
 		switch kind := kinds[s.ID]; {
@@ -55,9 +55,11 @@ func appendStats(a *avro, stats []chunk.Stat, rows int64) {
 		lower, upper  []metric[[]byte]
 	)
 	for _, s := range stats {
-		values, nulls = append(values, metric[int64]{s.ID, rows}), append(nulls, metric[int64]{s.ID, s.Nulls})
+		values = append(values, metric[int64]{s.ID, rows})
+		nulls = append(nulls, metric[int64]{s.ID, s.Nulls})
 		if s.Lower != nil && s.Upper != nil {
-			lower, upper = append(lower, metric[[]byte]{s.ID, s.Lower}), append(upper, metric[[]byte]{s.ID, s.Upper})
+			lower = append(lower, metric[[]byte]{s.ID, s.Lower})
+			upper = append(upper, metric[[]byte]{s.ID, s.Upper})
 		}
 	}
 	appendMetrics(a, nil, (*avro).long) // the columns' sizes are not kept

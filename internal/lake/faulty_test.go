@@ -140,7 +140,8 @@ func (c *client) Open(_ context.Context, key string, offset, length int64) (body
 		if !ok {
 			return fs.ErrNotExist
 		}
-		if contents = contents[offset:]; length >= 0 {
+		contents = contents[offset:]
+		if length >= 0 {
 			contents = contents[:length]
 		}
 		body = io.NopCloser(bytes.NewReader(contents))

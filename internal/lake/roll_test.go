@@ -114,7 +114,8 @@ func TestARollOutlastsItsSnapshot(t *testing.T) {
 			}
 			began, snapshot, uploads := len(s.records), s.table.Head().ID, 0
 			s.client.before = func(_, key string) error {
-				if uploads++; uploads == 1 { // it takes so long that maintenance replaces every chunk
+				uploads++
+				if uploads == 1 { // it takes so long that maintenance replaces every chunk
 					for range 30 {
 						s.work()
 					}

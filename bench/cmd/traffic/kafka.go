@@ -84,7 +84,8 @@ func (c consumeCommand) Run(ctx context.Context, o *options) error {
 			return err
 		}
 		fetches.EachRecord(func(r *kgo.Record) {
-			if records++; r.Value != nil {
+			records++
+			if r.Value != nil {
 				values++
 			}
 			var order struct {

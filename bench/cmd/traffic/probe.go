@@ -150,13 +150,15 @@ func (c probeCommand) loadURL() (sighting, error) {
 	read.Grow(int(max(reply.ContentLength, 0)) + bytes.MinRead)
 	_, err = read.ReadFrom(reply.Body)
 	body := read.Bytes()
-	if s.end = time.Now(); err != nil || reply.StatusCode != http.StatusOK {
+	s.end = time.Now()
+	if err != nil || reply.StatusCode != http.StatusOK {
 		return s, errors.Join(fmt.Errorf("load %s: %s: %.300s", c.URL, reply.Status, body), err)
 	}
 	// The current snapshot is the last. Parsing them all would hold up the next load.
 	const name = `"kafka.offsets":`
 	var offsets string
-	if err := json.NewDecoder(bytes.NewReader(body[bytes.LastIndex(body, []byte(name))+len(name):])).Decode(&offsets); err != nil {
+	value := body[bytes.LastIndex(body, []byte(name))+len(name):]
+	if err := json.NewDecoder(bytes.NewReader(value)).Decode(&offsets); err != nil {
 		return s, err
 	}
 	err = json.Unmarshal([]byte(offsets), &s.offsets)
@@ -172,7 +174,8 @@ func (c probeCommand) loadDirectory() (sighting, error) {
 		return s, err
 	}
 	body, err := os.ReadFile(filepath.Join(c.Directory, "metadata", "v"+string(version)+".metadata.json"))
-	if s.end = time.Now(); err != nil {
+	s.end = time.Now()
+	if err != nil {
 		return s, err
 	}
 	var m metadata

@@ -67,7 +67,7 @@ func (b bucket) sign(request *http.Request) error {
 
 func (bucket) Remove(string) error { return errors.ErrUnsupported }
 
-// object is a fetched object, and its own description.
+// object is a fetched object. It is its own fs.FileInfo.
 type object struct{ *bytes.Reader }
 
 func (o object) Stat() (fs.FileInfo, error) { return o, nil }

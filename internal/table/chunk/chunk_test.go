@@ -134,22 +134,22 @@ func seqsAt(positions []int) chunk.Seqs {
 	return chunk.SeqsOf(seqs)
 }
 
-func (s sample) checkScan(t *testing.T, dead []int) {
+func (s sample) checkScan(t *testing.T, superseded []int) {
 	t.Helper()
 	seen, last := 0, -1
-	for rows, err := range s.Read(bytes.NewReader(s.file), nil, s.Seqs.AndNot(seqsAt(dead))) {
+	for rows, err := range s.Read(bytes.NewReader(s.file), nil, s.Seqs.AndNot(seqsAt(superseded))) {
 		if err != nil {
 			t.Fatal(err)
 		}
 		for i := range rows.Len {
 			position := s.check(t, rows, i)
-			if _, isDead := slices.BinarySearch(dead, position); isDead || position <= last {
-				t.Fatalf("row %d (dead: %t) follows row %d", position, isDead, last)
+			if _, isSuperseded := slices.BinarySearch(superseded, position); isSuperseded || position <= last {
+				t.Fatalf("row %d (superseded: %t) follows row %d", position, isSuperseded, last)
 			}
 			seen, last = seen+1, position
 		}
 	}
-	if want := len(s.rows) - len(dead); seen != want {
+	if want := len(s.rows) - len(superseded); seen != want {
 		t.Fatalf("scanned %d rows, want %d", seen, want)
 	}
 }

@@ -98,7 +98,8 @@ func (p pattern) value(dst column.Value, t schema.Type) column.Value {
 	start := len(dst)
 	dst = append(dst, column.Node{Kind: t.Kind})
 	for _, f := range t.Fields {
-		if at := len(dst); t.Kind == schema.Struct && !p.isNull() {
+		at := len(dst)
+		if t.Kind == schema.Struct && !p.isNull() {
 			dst = p.value(dst, f.Type)
 			dst[at].Name = []byte(f.Source)
 		}

@@ -43,7 +43,7 @@ func TestRunsOfLargeRowsAreShort(t *testing.T) {
 		s, seen := write(t, schemaOf(field("v", c.typ)), c.rows), 0
 		for rows, err := range s.Read(bytes.NewReader(s.file), nil, s.Seqs) {
 			if err != nil || rows.Bytes() > 6<<20 {
-				t.Fatalf("%s: a run of %d rows has %d bytes, %v", name, rows.Len, rows.Bytes(), err)
+				t.Fatalf("%s: a batch of %d rows has %d bytes, %v", name, rows.Len, rows.Bytes(), err)
 			}
 			s.check(t, rows, rows.Len-1)
 			seen += rows.Len

@@ -15,7 +15,7 @@ import (
 // Pick chooses the columns to read. A nil Pick chooses all. _seq is always read.
 type Pick func(schema.Field) bool
 
-// These bound a run of rows.
+// These bound one batch of rows.
 const (
 	scanRows  = 8 << 10
 	scanBytes = 2 << 20
@@ -44,23 +44,24 @@ func (c *Chunk) spans(of Seqs) (spans []parquet.Span) {
 
 func (c *Chunk) read(f io.ReaderAt, pick Pick, spans []parquet.Span) iter.Seq2[column.Rows, error] {
 	return func(yield func(column.Rows, error) bool) {
-		r, err := parquet.Open(f, c.Bytes, c.Schema.Layout(), func(f schema.Field) bool { return pick == nil || f.ID == schema.SeqID || pick(f) })
+		isPicked := func(f schema.Field) bool { return pick == nil || f.ID == schema.SeqID || pick(f) }
+		r, err := parquet.Open(f, c.Bytes, c.Schema.Layout(), isPicked)
 		if err != nil {
 			yield(column.Rows{}, err)
 			return
 		}
 		limit := min(max(scanBytes/r.RowBytes, 1), scanRows)
 		for left := slices.Clone(spans); len(left) > 0; {
-			run, rows, err := nextRun(r, left, limit)
+			batch, rows, err := nextBatch(r, left, limit)
 			var columns []arrow.Array
 			if err == nil {
-				columns, err = r.Read(run)
+				columns, err = r.Read(batch)
 			}
 			if !yield(column.Rows{Schema: c.Schema, Len: int(rows), Columns: columns}, err) || err != nil {
 				return
 			}
-			left = left[len(run)-1:]
-			left[0].From = run[len(run)-1].To
+			left = left[len(batch)-1:]
+			left[0].From = batch[len(batch)-1].To
 			if left[0].From == left[0].To {
 				left = left[1:]
 			}
@@ -68,20 +69,21 @@ func (c *Chunk) read(f io.ReaderAt, pick Pick, spans []parquet.Span) iter.Seq2[c
 	}
 }
 
-// nextRun returns the first rows of the spans and their number: limit, or fewer if they are large.
-func nextRun(r *parquet.Reader, spans []parquet.Span, limit int64) (run []parquet.Span, rows int64, err error) {
+// nextBatch returns the first rows of the spans and their number: limit, or fewer if they are large.
+func nextBatch(r *parquet.Reader, spans []parquet.Span, limit int64) (batch []parquet.Span, rows int64, err error) {
 	for {
-		run, rows = run[:0], 0
+		batch, rows = batch[:0], 0
 		for i := 0; i < len(spans) && rows < limit; i++ {
 			s := parquet.Span{From: spans[i].From, To: min(spans[i].To, spans[i].From+limit-rows)}
-			run, rows = append(run, s), rows+s.To-s.From
+			batch = append(batch, s)
+			rows += s.To - s.From
 		}
 		if rows <= 1 {
-			return run, rows, nil
+			return batch, rows, nil
 		}
-		// Twice the target leaves alone the runs of a chunk whose rows are all alike.
-		if large, err := r.Exceeds(run, 2*scanBytes); !large || err != nil {
-			return run, rows, err
+		// The margin of twice the target spares the batches of a chunk whose rows are all alike from being split.
+		if large, err := r.Exceeds(batch, 2*scanBytes); !large || err != nil {
+			return batch, rows, err
 		}
 		limit = rows / 2
 	}

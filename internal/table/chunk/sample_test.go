@@ -89,7 +89,8 @@ func (s source) leaf(t schema.Type) column.Node {
 		n.Int = int64(s.Uint64()) >> 11
 	case schema.Float, schema.Double:
 		rare := []float64{0, math.Copysign(0, -1), math.Inf(1), math.Inf(-1)}
-		if n = column.Fraction(t.Kind, float64(float32(s.NormFloat64()))); s.IntN(20) == 0 {
+		n = column.Fraction(t.Kind, float64(float32(s.NormFloat64())))
+		if s.IntN(20) == 0 {
 			n = column.Fraction(t.Kind, rare[s.IntN(len(rare))])
 		}
 	case schema.Decimal:
@@ -116,7 +117,8 @@ func (s source) value(dst column.Value, t schema.Type) column.Value {
 	switch t.Kind {
 	case schema.Struct:
 		for _, f := range t.Fields {
-			if at := len(dst); s.IntN(s.nullOneIn) > 0 {
+			at := len(dst)
+			if s.IntN(s.nullOneIn) > 0 {
 				dst = s.value(dst, f.Type)
 				dst[at].Name = []byte(f.Source)
 			}

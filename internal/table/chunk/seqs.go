@@ -84,7 +84,7 @@ func (s Seqs) All() iter.Seq[uint64] {
 	return roaring64.Values(s.bits)
 }
 
-// At returns the seq with the rank, from 0.
+// At returns the seq at a position in rising order, counted from 0.
 func (s Seqs) At(position uint64) uint64 {
 	seq, _ := s.bits.Select(position) // it fails only past the end
 	return seq
@@ -99,7 +99,7 @@ func (s Seqs) Positions(subset Seqs) []uint64 {
 	// One rank costs about as much as stepping over this many seqs.
 	const rankCost = 128
 	switch first, n := s.Min(), s.Len(); {
-	case s.Max()-first+1 == uint64(n):
+	case s.Max()-first+1 == uint64(n): // the set has no gaps
 		for i := range out {
 			out[i] -= first
 		}
@@ -108,14 +108,39 @@ func (s Seqs) Positions(subset Seqs) []uint64 {
 			out[i] = s.bits.Rank(seq) - 1
 		}
 	default:
-		for it, position, i := s.bits.Iterator(), uint64(0), 0; i < len(out); position++ {
-			if it.Next() == out[i] {
-				out[i] = position
-				i++
+		all, found := s.bits.Iterator(), 0
+		for position := uint64(0); found < len(out); position++ {
+			if all.Next() == out[found] {
+				out[found] = position
+				found++
 			}
 		}
 	}
 	return out
+}
+
+// From returns up to limit seqs in rising order, from the first that is at least first.
+func (s Seqs) From(first uint64, limit int) []uint64 {
+	if s.IsZero() {
+		return nil
+	}
+	seqs := make([]uint64, 0, min(int64(limit), s.Len()))
+	rest := s.bits.Iterator()
+	rest.AdvanceIfNeeded(first)
+	for len(seqs) < limit && rest.HasNext() {
+		seqs = append(seqs, rest.Next())
+	}
+	return seqs
+}
+
+// UpTo returns the seqs that are at most last.
+func (s Seqs) UpTo(last uint64) Seqs {
+	if s.IsZero() || last >= s.Max() {
+		return s
+	}
+	bits := s.bits.Clone()
+	bits.RemoveRange(last+1, s.Max()+1)
+	return wrap(bits)
 }
 
 // MarshalText writes the portable 64-bit Roaring format, in base64.

@@ -14,10 +14,10 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk/parquet"
 )
 
-// Stat describes one leaf column outside any list or map, dead rows included.
+// Stat describes one leaf column outside any list or map, superseded rows included.
 //
 // The bounds enclose every value, and nil means that nothing is known. They are
-// spelled as Iceberg spells them, in the type that the chunk was written with:
+// encoded as Iceberg encodes them, in the type that the chunk was written with:
 // numbers little-endian, decimals big-endian, strings cut short.
 type Stat struct {
 	ID    int    `json:"id"`
@@ -81,31 +81,34 @@ func stats(summaries []parquet.Summary) (out []Stat) {
 	return slices.Clip(out)
 }
 
-// decimalBound respells a decimal, which Parquet has as a little-endian integer if it fits one.
+// decimalBound converts a decimal to Iceberg's encoding. Parquet has it as a little-endian integer if it fits one.
 func decimalBound(plain []byte) []byte {
-	if plain = slices.Clone(plain); len(plain) <= 8 {
+	plain = slices.Clone(plain)
+	if len(plain) <= 8 {
 		slices.Reverse(plain)
 	}
-	return shortest(plain)
+	return trimSignBytes(plain)
 }
 
-// shortest drops the leading bytes of a big-endian number that repeat its sign.
-func shortest(n []byte) []byte {
+// trimSignBytes drops the leading bytes of a big-endian number that repeat its sign.
+func trimSignBytes(n []byte) []byte {
 	for len(n) > 1 && (n[0] == 0 && n[1] < 0x80 || n[0] == 0xff && n[1] >= 0x80) {
 		n = n[1:]
 	}
 	return n
 }
 
-// stringBounds cuts the bounds short. The upper one must then be raised.
+// stringBounds truncates the bounds. A truncated upper bound is raised, so that it is still above every value.
 func stringBounds(least, most []byte) (lower, upper []byte) {
 	runes := bytes.Runes(least)
 	lower = []byte(string(runes[:min(len(runes), boundRunes)]))
-	if runes = bytes.Runes(most); len(runes) <= boundRunes {
+	runes = bytes.Runes(most)
+	if len(runes) <= boundRunes {
 		return lower, []byte(string(runes))
 	}
 	for last := boundRunes - 1; last >= 0; last-- {
-		if runes[last]++; utf8.ValidRune(runes[last]) {
+		runes[last]++
+		if utf8.ValidRune(runes[last]) {
 			return lower, []byte(string(runes[:last+1]))
 		}
 	}

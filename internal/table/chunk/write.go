@@ -12,13 +12,16 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk/parquet"
 )
 
-// Write encodes rows as one file under s, casting those of earlier schemas.
+// Write encodes rows as one file with the schema s, casting rows of earlier schemas.
 // The rows must be complete and in seq order. It returns nil if there are none.
-// The columns that index names get bloom filters.
-func Write(file io.Writer, op schema.Op, s *schema.Schema, all iter.Seq2[column.Rows, error], index ...string) (*Chunk, error) {
-	c, seqs := &Chunk{Op: op, Schema: s, Indexed: indexable(s, index)}, roaring64.New()
-	w := parquet.NewWriter(measured{file, c}, s.Layout())
-	w.Index(c.Indexed)
+// The columns named in bloomColumns get bloom filters.
+func Write(
+	file io.Writer, op schema.Op, s *schema.Schema, all iter.Seq2[column.Rows, error], bloomColumns ...string,
+) (*Chunk, error) {
+	c := &Chunk{Op: op, Schema: s, Indexed: bloomFieldIDs(s, bloomColumns)}
+	seqs := roaring64.New()
+	w := parquet.NewWriter(measuringWriter{file, c}, s.Layout())
+	w.AddBloomFilters(c.Indexed)
 	for rows, err := range all {
 		if err == nil && rows.Len == 0 {
 			continue
@@ -40,7 +43,8 @@ func Write(file io.Writer, op schema.Op, s *schema.Schema, all iter.Seq2[column.
 	}
 	seqs.RunOptimize()
 	summaries, err := w.Close()
-	c.Seqs, c.Stats = wrap(seqs), stats(summaries)
+	c.Seqs = wrap(seqs)
+	c.Stats = stats(summaries)
 	return c, err
 }
 
@@ -52,13 +56,13 @@ func addSeqs(to *roaring64.Bitmap, seqs []int64) {
 	to.AddMany(unsigned)
 }
 
-// measured notes a file's size and checksum on its way out.
-type measured struct {
+// measuringWriter notes a file's size and checksum on its way out.
+type measuringWriter struct {
 	file  io.Writer
 	chunk *Chunk
 }
 
-func (m measured) Write(p []byte) (int, error) {
+func (m measuringWriter) Write(p []byte) (int, error) {
 	m.chunk.Bytes += int64(len(p))
 	m.chunk.Checksum = crc32.Update(m.chunk.Checksum, castagnoli, p)
 	return m.file.Write(p)

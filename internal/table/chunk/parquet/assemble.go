@@ -12,8 +12,8 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// depth is the levels at a field. Its array has a place for each entry of its
-// leaves that reaches the definition level slot, and repeats nothing deeper than rep.
+// depth is the levels at a field. An entry of the field's leaves has a place in its array if the entry's
+// definition level is at least slot, and its repetition level is at most rep. Below def, that place is null.
 type depth struct{ slot, def, rep int32 }
 
 // assembler makes the arrays of some rows. It decodes one leaf at a time, since each leaf of a
@@ -26,7 +26,7 @@ type assembler struct {
 	zeros  column.Zeros
 }
 
-// assemble makes the array of the field that the next leaves belong to, which must be so long.
+// assemble makes the array of the field that the next leaves belong to. It must have the given length.
 func (a *assembler) assemble(f arrow.Field, d depth, length int) (arrow.ArrayData, error) {
 	if f.Nullable {
 		d.def++
@@ -42,7 +42,8 @@ func (a *assembler) assemble(f arrow.Field, d depth, length int) (arrow.ArrayDat
 	if len(valid) != length {
 		return nil, errCounts
 	}
-	buffers, nulls := []*memory.Buffer{nil}, bytes.Count(valid, []byte{0})
+	buffers := []*memory.Buffer{nil}
+	nulls := bytes.Count(valid, []byte{0})
 	if nulls == len(valid) {
 		a.skip(f.Type)
 		return a.zeros.Nulls(f.Type, nulls), nil
@@ -56,10 +57,12 @@ func (a *assembler) assemble(f arrow.Field, d depth, length int) (arrow.ArrayDat
 		parts = t.Fields()
 	case arrow.ListLikeType:
 		offsets := d.offsets(&first.taken, len(valid))
-		buffers, length = append(buffers, offsetBuffer(offsets)), int(offsets[len(valid)])
-		parts, d = []arrow.Field{t.ElemField()}, depth{d.def + 1, d.def + 1, d.rep + 1}
+		buffers = append(buffers, offsetBuffer(offsets))
+		length = int(offsets[len(valid)])
+		parts = []arrow.Field{t.ElemField()}
+		d = depth{d.def + 1, d.def + 1, d.rep + 1}
 	default:
-		buffers = append(buffers, first.spaced(f.Type, valid)...)
+		buffers = append(buffers, first.toArrow(f.Type, valid)...)
 		a.skip(f.Type)
 	}
 	children := make([]arrow.ArrayData, len(parts))
@@ -81,7 +84,8 @@ func (a *assembler) skip(t arrow.DataType) {
 		return
 	}
 	a.leaves[0].release()
-	a.leaves, a.taken = a.leaves[1:], false
+	a.leaves = a.leaves[1:]
+	a.taken = false
 }
 
 func offsetBuffer(offsets []int32) *memory.Buffer {
@@ -108,7 +112,8 @@ func (d depth) validity(p *page) []byte {
 
 // offsets returns where each of n lists starts among their elements, and where the last ends.
 func (d depth) offsets(p *page, n int) []int32 {
-	offsets, elements := make([]int32, 0, n+1), int32(0)
+	offsets := make([]int32, 0, n+1)
+	var elements int32
 	for i, def := range p.defs {
 		if def >= d.slot && p.reps[i] <= d.rep {
 			offsets = append(offsets, elements)
@@ -120,21 +125,25 @@ func (d depth) offsets(p *page, n int) []int32 {
 	return append(offsets, elements)
 }
 
-// spaced returns the taken values in Arrow's layout, which has room for the nulls.
-func (r *leafReader) spaced(t arrow.DataType, valid []byte) []*memory.Buffer {
+// toArrow returns the taken values in Arrow's layout, which has room for the nulls.
+func (r *leafReader) toArrow(t arrow.DataType, valid []byte) []*memory.Buffer {
 	values := r.taken.values
 	if r.width == 0 {
-		offsets, next := make([]int32, len(valid)+1), 0
+		offsets := make([]int32, len(valid)+1)
+		next := 0
 		for i, present := range valid {
-			if offsets[i+1] = offsets[i]; present == 1 {
-				offsets[i+1], next = r.ends[next], next+1
+			offsets[i+1] = offsets[i]
+			if present == 1 {
+				offsets[i+1] = r.ends[next]
+				next++
 			}
 		}
 		return []*memory.Buffer{offsetBuffer(offsets), memory.NewBufferBytes(bytes.Clone(values))}
 	}
 	width := r.width
 	if t.ID() == arrow.DECIMAL128 {
-		values, width = r.widen(values), decimalBytes
+		values = r.widen(values)
+		width = decimalBytes
 	}
 	out := make([]byte, len(valid)*width)
 	if len(values) == len(out) {
@@ -156,7 +165,8 @@ func (r *leafReader) spaced(t arrow.DataType, valid []byte) []*memory.Buffer {
 func (l *leaf) widen(values []byte) []byte {
 	out := make([]byte, 0, len(values)/l.width*decimalBytes)
 	for value := range slices.Chunk(values, l.width) {
-		if out = append(out, value...); l.physical == format.FixedLenByteArray {
+		out = append(out, value...)
+		if l.physical == format.FixedLenByteArray {
 			slices.Reverse(out[len(out)-l.width:])
 		}
 		sign := byte(int8(out[len(out)-1]) >> 7)

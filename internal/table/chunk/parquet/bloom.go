@@ -12,14 +12,14 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// bloomBits for each distinct value let about one absent value in a thousand through.
+// bloomBits is the bits for each distinct value. It gives about one false match in a thousand.
 const bloomBits = 16
 
-// Index gives the leaves with the field ids a bloom filter in each row group.
+// AddBloomFilters gives the leaves with the field ids a bloom filter in each row group.
 // It must come before the first Write.
-func (w *Writer) Index(ids []int) {
+func (w *Writer) AddBloomFilters(ids []int) {
 	for i := range w.leaves {
-		w.leaves[i].filtered = slices.Contains(ids, w.leaves[i].field.ID)
+		w.leaves[i].hasBloomFilter = slices.Contains(ids, w.leaves[i].field.ID)
 	}
 }
 
@@ -37,8 +37,8 @@ func (l *leaf) appendHashes(hashes []uint64, values []byte) []uint64 {
 	return hashes
 }
 
-// storeFilter stores a split-block bloom filter of the hashes, which it reorders.
-func (w *Writer) storeFilter(hashes []uint64, meta *columnMetaData) {
+// storeBloomFilter stores a split-block bloom filter of the hashes, which it reorders.
+func (w *Writer) storeBloomFilter(hashes []uint64, meta *columnMetaData) {
 	slices.Sort(hashes)
 	hashes = slices.Compact(hashes)
 	// Some readers take only a power of two.
@@ -54,7 +54,8 @@ func (w *Writer) storeFilter(hashes []uint64, meta *columnMetaData) {
 		Hash:        format.BloomFilterHash{Value: &format.XxHash{}},
 		Compression: format.BloomFilterCompression{Value: &format.BloomFilterUncompressed{}},
 	})
-	meta.BloomFilterOffset, meta.BloomFilterLength = w.offset, int32(len(header)+len(filter.Bytes()))
+	meta.BloomFilterOffset = w.offset
+	meta.BloomFilterLength = int32(len(header) + len(filter.Bytes()))
 	w.store(header)
 	w.store(filter.Bytes())
 }
@@ -62,7 +63,7 @@ func (w *Writer) storeFilter(hashes []uint64, meta *columnMetaData) {
 // MayHold reports whether a file that was written with the fields may have any
 // of the values in the leaf with the id. The values have that leaf's type, and no null.
 func MayHold(file io.ReaderAt, size int64, fields []schema.Field, id int, values arrow.Array) (_ bool, err error) {
-	defer explain(&err)
+	defer recoverDamage(&err)
 	footer, err := (&source{file: file, size: size}).footer()
 	if err != nil {
 		return false, err

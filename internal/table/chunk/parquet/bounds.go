@@ -34,7 +34,7 @@ const (
 	keptBoundBytes = maxBoundBytes + 1
 )
 
-// observe widens the summary to some PLAIN values of the leaf.
+// observe widens the summary to cover some PLAIN values of the leaf.
 func (s *Summary) observe(l *leaf, values []byte) {
 	if len(values) == 0 || l.maxRep > 0 {
 		return
@@ -76,7 +76,8 @@ func (s *Summary) observeStrings(values []byte) {
 	low, high := s.Min, s.Max
 	for len(values) > 0 {
 		var value []byte
-		switch value, values = cut(values); {
+		value, values = cut(values)
+		switch {
 		case low == nil:
 			low, high = value, value
 		case bytes.Compare(value, high) > 0:
@@ -88,9 +89,10 @@ func (s *Summary) observeStrings(values []byte) {
 	s.Min, s.Max = bytes.Clone(low[:min(len(low), keptBoundBytes)]), bytes.Clone(high[:min(len(high), keptBoundBytes)])
 }
 
-// join widens the summary to that of another row group.
+// join widens the summary to cover another row group.
 func (s *Summary) join(l *leaf, group Summary) {
-	s.Nulls, s.nans = s.Nulls+group.Nulls, s.nans+group.nans
+	s.Nulls += group.Nulls
+	s.nans += group.nans
 	switch {
 	case s.nans > 0:
 		s.Min, s.Max = nil, nil
@@ -119,7 +121,7 @@ func (s *Summary) statistics(l *leaf) statistics {
 	return stats
 }
 
-// outerZeros spells a lower bound of zero as -0 and an upper one as +0, as Parquet asks.
+// outerZeros encodes a lower bound of zero as -0 and an upper one as +0, as Parquet asks.
 func outerZeros[T float32 | float64](low, high []byte) (lower, upper []byte) {
 	if arrow.GetData[T](low)[0] == 0 {
 		low = arrow.GetBytes([]T{T(math.Copysign(0, -1))})
@@ -138,7 +140,7 @@ func (l *leaf) nanCount(nans int64) thrift.Null[int64] {
 	return thrift.New(nans)
 }
 
-// countNaNs counts those among some PLAIN values of the leaf.
+// countNaNs counts the NaNs among some PLAIN values of the leaf.
 func (l *leaf) countNaNs(values []byte) int64 {
 	switch l.physical {
 	case format.Float:

@@ -10,7 +10,7 @@ import (
 
 const (
 	maxDictionaryBytes = 256 << 10
-	// maxEntryBytes bounds the mean of a page's values, since a reader sizes its
+	// maxEntryBytes bounds the mean size of a page's values, since a reader sizes its
 	// batches by the stored bytes.
 	maxEntryBytes = 256
 	// A page must repeat each value that it adds about this often.
@@ -21,10 +21,10 @@ const (
 type dictionary struct {
 	values  []byte // PLAIN
 	entries int
-	places  map[string]int32 // of strings
-	slots   []uint16         // of numbers
+	places  map[string]int32 // each string's index
+	slots   []uint16         // a hash table of numbers: see slotOf
 	indexes []int32          // of the last page
-	// closed is set once a page was not worth it. The later ones are PLAIN too.
+	// closed is set once a page has not been worth a dictionary. That page and all later ones are PLAIN.
 	closed bool
 }
 
@@ -33,13 +33,14 @@ func appendString(dst, value []byte) []byte {
 }
 
 // encode finds the indexes of a page's values, and reports whether that pays.
-// It returns those that it added.
+// It returns the values that it added to the dictionary.
 func (d *dictionary) encode(l *leaf, p *page) (added []byte, ok bool) {
 	if d.closed || p.count == 0 {
 		return nil, false
 	}
 	before := len(d.values)
-	switch d.indexes = slices.Grow(d.indexes[:0], p.count); l.physical {
+	d.indexes = slices.Grow(d.indexes[:0], p.count)
+	switch l.physical {
 	case format.ByteArray:
 		ok = len(p.values) <= p.count*maxEntryBytes && d.encodeStrings(p)
 	case format.Int32, format.Float:
@@ -64,13 +65,15 @@ func (d *dictionary) encodeStrings(p *page) (ok bool) {
 		place           int32
 	)
 	for rest := p.values; len(rest) > 0; previous = value {
-		if value, rest = cut(rest); previous == nil || !bytes.Equal(value, previous) {
+		value, rest = cut(rest)
+		if previous == nil || !bytes.Equal(value, previous) {
 			if place, ok = d.places[string(value)]; !ok {
 				place = int32(len(d.places))
 				if int(place) == allowed || len(d.values) > maxDictionaryBytes {
 					return false
 				}
-				d.places[string(value)], d.values = place, appendString(d.values, value)
+				d.places[string(value)] = place
+				d.values = appendString(d.values, value)
 			}
 		}
 		d.indexes = append(d.indexes, place)

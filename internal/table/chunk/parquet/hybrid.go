@@ -6,12 +6,12 @@ import (
 	"slices"
 )
 
-// Levels and dictionary indexes are stored as runs: of one number repeated, or
-// of numbers packed into so many bits each, in groups of eight.
+// Levels and dictionary indexes are stored in Parquet's RLE/bit-packing hybrid. Each of its runs
+// is one number repeated, or numbers packed into a fixed number of bits each, in groups of eight.
 
 func bitWidth(highest int32) int { return max(bits.Len32(uint32(highest)), 1) }
 
-// appendRuns writes the numbers as a single run. Compression finds any others.
+// appendRuns writes the numbers as a single run. Compression takes care of any shorter repeats.
 func appendRuns(dst []byte, numbers []int32, width int) []byte {
 	if len(numbers) > 0 && slices.Equal(numbers[1:], numbers[:len(numbers)-1]) {
 		dst = binary.AppendUvarint(dst, uint64(len(numbers))<<1)
@@ -24,8 +24,11 @@ func appendRuns(dst []byte, numbers []int32, width int) []byte {
 	filled := 0
 	for _, n := range numbers {
 		pending |= uint64(n) << filled
-		if filled += width; filled >= 32 {
-			dst, pending, filled = binary.LittleEndian.AppendUint32(dst, uint32(pending)), pending>>32, filled-32
+		filled += width
+		if filled >= 32 {
+			dst = binary.LittleEndian.AppendUint32(dst, uint32(pending))
+			pending >>= 32
+			filled -= 32
 		}
 	}
 	for ; len(dst) < end; pending >>= 8 {
@@ -42,11 +45,15 @@ func readRuns(dst []int32, src []byte, width, n int) []int32 {
 		if size <= 0 {
 			panic("a page has too few values")
 		}
-		count, bytes, packed := int(header>>1), (width+7)/8, header&1 == 1
-		if packed {
-			count, bytes = 8*count, count*width
+		count := int(header >> 1)
+		bytes := (width + 7) / 8
+		packed := header&1 == 1
+		if packed { // the header counts groups of eight
+			bytes = count * width
+			count *= 8
 		}
-		run, body := rest[:min(count, len(rest))], src[size:min(size+bytes, len(src))]
+		run := rest[:min(count, len(rest))]
+		body := src[size:min(size+bytes, len(src))]
 		if packed {
 			unpack(run, body, width)
 		} else {
@@ -54,7 +61,8 @@ func readRuns(dst []int32, src []byte, width, n int) []int32 {
 			copy(number[:], body)
 			fill(run, int32(binary.LittleEndian.Uint32(number[:])))
 		}
-		rest, src = rest[len(run):], src[size+len(body):]
+		rest = rest[len(run):]
+		src = src[size+len(body):]
 	}
 	return dst
 }
@@ -63,10 +71,14 @@ func unpack(dst []int32, src []byte, width int) {
 	var pending uint64
 	filled, next := 0, 0
 	for i := range dst {
-		for ; filled < width; filled, next = filled+8, next+1 {
+		for filled < width {
 			pending |= uint64(src[next]) << filled
+			filled += 8
+			next++
 		}
-		dst[i], pending, filled = int32(pending&(1<<width-1)), pending>>width, filled-width
+		dst[i] = int32(pending & (1<<width - 1))
+		pending >>= width
+		filled -= width
 	}
 }
 

@@ -3,7 +3,7 @@
 // offset index and bloom filters. Every engine reads that.
 //
 // A general library took half of ingest's CPU time, and its reader must decode
-// the dead rows that compaction only wants to pass over. Thrift and compression
+// the superseded rows that compaction only wants to skip. Thrift and compression
 // are still a library's, and the tests read what this writes with another.
 package parquet
 
@@ -34,17 +34,17 @@ type leaf struct {
 	physical       format.Type
 	width          int // bytes of a value, or 0 for a string. A boolean takes one until it is packed.
 	maxDef, maxRep int32
-	// pageEntries ends a page that has not reached pageBytes.
+	// pageEntries is the number of entries at which a page ends, even if it has not reached pageBytes.
 	pageEntries int
 }
 
-// isHuge reports whether so many entries or bytes are far more than a page usually has. A buffer
-// that has grown to that is not kept.
+// isHuge reports whether the entries or bytes are far more than a page usually has.
+// A buffer that has grown so large is not kept for reuse.
 func (l *leaf) isHuge(entries, bytes int) bool {
 	return entries > 2*l.pageEntries || bytes > 16*pageBytes
 }
 
-// layout is a file's schema: its tree, depth first, and the leaves of that.
+// layout is a file's schema: its tree, depth first, and the leaves of that tree.
 type layout struct {
 	elements []format.SchemaElement
 	leaves   []leaf
@@ -75,8 +75,11 @@ func isKey(t schema.Type, i int) bool { return t.Kind == schema.Map && i == 0 }
 
 func (l *layout) add(f schema.Field, at leaf, required bool) {
 	e := format.SchemaElement{Name: f.Name, FieldID: int32(f.ID), RepetitionType: thrift.New(format.Required)}
-	if at.field, at.path = f, append(slices.Clip(at.path), f.Name); !required {
-		e.RepetitionType, at.maxDef = thrift.New(format.Optional), at.maxDef+1
+	at.field = f
+	at.path = append(slices.Clip(at.path), f.Name)
+	if !required {
+		e.RepetitionType = thrift.New(format.Optional)
+		at.maxDef++
 	}
 	annotate(&e, f.Type)
 	parts := thrift.New(int32(len(f.Type.Fields)))
@@ -86,25 +89,30 @@ func (l *layout) add(f schema.Field, at leaf, required bool) {
 		l.elements = append(l.elements, e)
 	case schema.List, schema.Map:
 		entries := format.SchemaElement{Name: "list", RepetitionType: thrift.New(format.Repeated), NumChildren: parts}
-		if e.NumChildren = thrift.New[int32](1); kind == schema.Map {
+		e.NumChildren = thrift.New[int32](1)
+		if kind == schema.Map {
 			entries.Name = "key_value"
 		}
 		l.elements = append(l.elements, e, entries)
-		at.path, at.maxDef, at.maxRep = append(at.path, entries.Name), at.maxDef+1, at.maxRep+1
+		at.path = append(at.path, entries.Name)
+		at.maxDef++
+		at.maxRep++
 	default:
-		at.physical, at.width = physical(f.Type)
-		if e.Type = thrift.New(at.physical); at.physical == format.FixedLenByteArray {
+		at.physical, at.width = physicalType(f.Type)
+		e.Type = thrift.New(at.physical)
+		if at.physical == format.FixedLenByteArray {
 			e.TypeLength = thrift.New(int32(at.width))
 		}
-		l.elements, l.leaves = append(l.elements, e), append(l.leaves, at)
+		l.elements = append(l.elements, e)
+		l.leaves = append(l.leaves, at)
 	}
 	for i, part := range f.Type.Fields {
 		l.add(part, at, isKey(f.Type, i))
 	}
 }
 
-// physical follows Iceberg, which gives a decimal the fewest bytes that hold it.
-func physical(t schema.Type) (_ format.Type, width int) {
+// physicalType follows Iceberg, which gives a decimal the fewest bytes that hold it.
+func physicalType(t schema.Type) (_ format.Type, width int) {
 	switch kind := t.Stored(); {
 	case kind == schema.Bool:
 		return format.Boolean, 1
@@ -123,7 +131,7 @@ func physical(t schema.Type) (_ format.Type, width int) {
 	}
 }
 
-// annotate says what the values mean, in the older way too where there is one.
+// annotate sets the element's logical type, and the converted type that older readers use.
 func annotate(e *format.SchemaElement, t schema.Type) {
 	as := func(logical format.LogicalTypeValue, converted deprecated.ConvertedType) {
 		e.LogicalType.Value, e.ConvertedType = logical, thrift.New(converted)

@@ -18,8 +18,8 @@ type leafReader struct {
 	// rowBytes and totalBytes are about what one row takes in memory, and what all do.
 	rowBytes, totalBytes int64
 
-	// The page at hand ends before the row end. The next of its rows, entries and
-	// values are at row, entry and value.
+	// These describe the current page, which ends just before the row numbered end.
+	// row, entry and value are the positions of the next row, entry and value to read.
 	row, end     int64
 	entry, value int
 	body         []byte
@@ -32,7 +32,7 @@ type leafReader struct {
 	dictionary   strings
 	dictionaryAt int64
 
-	// taken is what the last spans held. Its strings are bare, and end at ends.
+	// taken is what the last spans held. Its strings have no length before them: ends says where each ends.
 	taken page
 	ends  []int32
 }
@@ -45,11 +45,13 @@ type location struct {
 	weight       int64 // in memory, or 0 until it is needed
 }
 
+// locate finds the leaf's pages in the offset indexes of the file.
 func (r *leafReader) locate(footer *format.FileMetaData, leaf int) error {
 	var start int64
 	for g := range footer.RowGroups {
 		group := &footer.RowGroups[g]
-		column, end := &group.Columns[leaf], start+group.NumRows
+		column := &group.Columns[leaf]
+		end := start + group.NumRows
 		var index format.OffsetIndex
 		if err := r.source.decode(column.OffsetIndexOffset, int64(column.OffsetIndexLength), &index); err != nil {
 			return err
@@ -68,8 +70,9 @@ func (r *leafReader) locate(footer *format.FileMetaData, leaf int) error {
 			})
 		}
 		r.totalBytes += r.weight(column.MetaData.NumValues, column.MetaData.TotalUncompressedSize)
-		const hiddenBytes = 16 // by a dictionary, or by nulls
-		r.rowBytes, start = max(r.rowBytes, column.MetaData.TotalUncompressedSize/group.NumRows, hiddenBytes), end
+		const minRowBytes = 16 // a dictionary or nulls make a row smaller on disk than in memory
+		r.rowBytes = max(r.rowBytes, column.MetaData.TotalUncompressedSize/group.NumRows, minRowBytes)
+		start = end
 	}
 	return nil
 }
@@ -81,46 +84,50 @@ type strings struct {
 }
 
 func (s *strings) index(plain []byte) {
-	s.plain, s.ends = plain, append(s.ends[:0], 0)
-	for rest := plain; len(rest) > 0; s.ends = append(s.ends, int32(len(plain)-len(rest))) {
+	s.plain = plain
+	s.ends = append(s.ends[:0], 0)
+	for rest := plain; len(rest) > 0; {
 		_, rest = cut(rest)
+		s.ends = append(s.ends, int32(len(plain)-len(rest)))
 	}
 }
 
 func (s *strings) at(i int32) []byte { return s.plain[s.ends[i]+4 : s.ends[i+1]] }
 
-var unzstd, _ = zstd.NewReader(nil) // it fails only for a bad option
+var zstdDecoder, _ = zstd.NewReader(nil) // it fails only for a bad option
 
 // maxSnappyRatio is above the most that Snappy can shrink data: 64 bytes to 3.
 const maxSnappyRatio = 22
 
-// unseal reads a page, and decompresses it into the memory of dst.
-func (r *leafReader) unseal(dst []byte, offset, size int64, codec format.CompressionCodec) (header format.PageHeader, body []byte, err error) {
-	sealed, err := r.source.read(offset, size)
+// readPage reads a page, and decompresses it into the memory of dst.
+func (r *leafReader) readPage(
+	dst []byte, offset, size int64, codec format.CompressionCodec,
+) (header format.PageHeader, body []byte, err error) {
+	stored, err := r.source.read(offset, size)
 	if err == nil {
-		err = thrift.NewDecoder(compact.NewReaderFromBytes(sealed)).Decode(&header)
+		err = thrift.NewDecoder(compact.NewReaderFromBytes(stored)).Decode(&header)
 	}
 	if err != nil {
 		return header, nil, err
 	}
-	packed := sealed[len(sealed)-int(header.CompressedPageSize):]
+	compressed := stored[len(stored)-int(header.CompressedPageSize):]
 	if codec == format.Zstd {
-		body, err = unzstd.DecodeAll(packed, dst[:0])
+		body, err = zstdDecoder.DecodeAll(compressed, dst[:0])
 		return header, body, err
 	}
-	unpacked, err := s2.DecodedLen(packed)
-	if err != nil || unpacked != int(header.UncompressedPageSize) || unpacked > maxSnappyRatio*len(packed) {
+	decodedBytes, err := s2.DecodedLen(compressed)
+	if err != nil || decodedBytes != int(header.UncompressedPageSize) || decodedBytes > maxSnappyRatio*len(compressed) {
 		return header, nil, errCounts
 	}
-	body, err = s2.Decode(dst[:cap(dst)], packed)
+	body, err = s2.Decode(dst[:cap(dst)], compressed)
 	return header, body, err
 }
 
-// turnTo makes the page that holds the row the one at hand.
-func (r *leafReader) turnTo(row int64) error {
+// seekPage makes the page that holds the row the current page.
+func (r *leafReader) seekPage(row int64) error {
 	r.pages = r.pages[sort.Search(len(r.pages), func(i int) bool { return r.pages[i].rows.To > row }):]
 	p := r.pages[0]
-	header, body, err := r.unseal(r.body, p.offset, p.size, p.meta.Codec)
+	header, body, err := r.readPage(r.body, p.offset, p.size, p.meta.Codec)
 	if err != nil {
 		return err
 	}
@@ -129,14 +136,17 @@ func (r *leafReader) turnTo(row int64) error {
 	if rows := p.rows.To - p.rows.From; int64(n) < rows || int64(n) > rows+int64(8*len(body)) || row < p.rows.From {
 		return errCounts
 	}
-	r.row, r.end, r.entry, r.value, r.body = p.rows.From, p.rows.To, 0, 0, body
+	r.row, r.end = p.rows.From, p.rows.To
+	r.entry, r.value = 0, 0
+	r.body = body
 	r.reps, body = readLevels(r.reps, body, r.maxRep, n)
 	r.defs, body = readLevels(r.defs, body, r.maxDef, n)
 	r.full = r.defs[0] == r.maxDef && slices.Equal(r.defs[1:], r.defs[:n-1])
 
-	switch r.indexed = header.DataPageHeader.V.Encoding != format.Plain; {
+	r.indexed = header.DataPageHeader.V.Encoding != format.Plain
+	switch {
 	case r.indexed:
-		r.indexes = readRuns(r.indexes, body[1:], int(body[0]), r.values(r.defs))
+		r.indexes = readRuns(r.indexes, body[1:], int(body[0]), r.countValues(r.defs))
 		return r.loadDictionary(p.meta)
 	case r.width == 0:
 		r.strings.index(body)
@@ -155,16 +165,18 @@ func (r *leafReader) loadDictionary(meta *format.ColumnMetaData) error {
 	if r.dictionaryAt == meta.DictionaryPageOffset {
 		return nil
 	}
-	_, plain, err := r.unseal(r.dictionary.plain, meta.DictionaryPageOffset, meta.DataPageOffset-meta.DictionaryPageOffset, meta.Codec)
-	if r.dictionary.plain = plain; r.width == 0 {
+	size := meta.DataPageOffset - meta.DictionaryPageOffset
+	_, plain, err := r.readPage(r.dictionary.plain, meta.DictionaryPageOffset, size, meta.Codec)
+	r.dictionary.plain = plain
+	if r.width == 0 {
 		r.dictionary.index(plain)
 	}
 	r.dictionaryAt = meta.DictionaryPageOffset
 	return err
 }
 
-// values counts those of the page's entries that have one.
-func (r *leafReader) values(defs []int32) (n int) {
+// countValues returns how many of the entries with those definition levels have a value.
+func (r *leafReader) countValues(defs []int32) (n int) {
 	if r.full {
 		return len(defs)
 	}
@@ -176,18 +188,21 @@ func (r *leafReader) values(defs []int32) (n int) {
 	return n
 }
 
-// advance moves on to a row of the page at hand, or to its end.
+// advance moves on to a row of the current page, or to its end.
 func (r *leafReader) advance(row int64) {
 	next := r.entry + int(row-r.row)
-	if r.maxRep > 0 && int64(len(r.reps)-r.entry) != r.end-r.row {
+	if r.maxRep > 0 && int64(len(r.reps)-r.entry) != r.end-r.row { // some row has more than one entry
 		next = r.entry
 		for range row - r.row {
-			for next++; next < len(r.reps) && r.reps[next] > 0; {
+			next++
+			for next < len(r.reps) && r.reps[next] > 0 {
 				next++
 			}
 		}
 	}
-	r.row, r.entry, r.value = row, next, r.value+r.values(r.defs[r.entry:next])
+	r.value += r.countValues(r.defs[r.entry:next])
+	r.entry = next
+	r.row = row
 }
 
 // take fills taken with the spans' entries.
@@ -195,7 +210,7 @@ func (r *leafReader) take(spans []Span) error {
 	for _, s := range spans {
 		for from := s.From; from < s.To; from = r.row {
 			if from >= r.end {
-				if err := r.turnTo(from); err != nil {
+				if err := r.seekPage(from); err != nil {
 					return err
 				}
 			}
@@ -220,13 +235,15 @@ func (r *leafReader) release() {
 	}
 }
 
-// keep takes what the page has from an entry and its value up to where the reader is.
+// keep adds to taken what the page has from the given entry and value up to the reader's position.
 func (r *leafReader) keep(entry, value int) {
 	t := &r.taken
-	if t.defs = append(t.defs, r.defs[entry:r.entry]...); r.maxRep > 0 {
+	t.defs = append(t.defs, r.defs[entry:r.entry]...)
+	if r.maxRep > 0 {
 		t.reps = append(t.reps, r.reps[entry:r.entry]...)
 	}
-	switch t.count += r.value - value; {
+	t.count += r.value - value
+	switch {
 	case r.width == 0:
 		r.keepStrings(value)
 	case !r.indexed:

@@ -33,11 +33,13 @@ func encodeNumbers[T uint32 | uint64](d *dictionary, p *page) (ok bool) {
 		}
 		d.indexes = append(d.indexes, int32(*slot-1))
 	}
-	d.values, d.entries = arrow.GetBytes(known), len(known)
+	d.values = arrow.GetBytes(known)
+	d.entries = len(known)
 	return true
 }
 
-// slotOf returns the slot that holds the number's place among the known, from 1, or the empty one that would.
+// slotOf returns the slot that holds n's position in known, counted from 1,
+// or the empty slot in which that position belongs.
 func slotOf[T uint32 | uint64](slots []uint16, known []T, n T) *uint16 {
 	const spread = 0x9e3779b97f4a7c15
 	for i := (uint64(n) ^ uint64(n)>>32) * spread >> 40; ; i++ {
@@ -49,7 +51,8 @@ func slotOf[T uint32 | uint64](slots []uint16, known []T, n T) *uint16 {
 
 // appendNumbers appends the PLAIN values that a dictionary has at the indexes.
 func appendNumbers[T uint32 | uint64](dst, dictionary []byte, indexes []int32) []byte {
-	known, start := arrow.GetData[T](dictionary), len(dst)
+	known := arrow.GetData[T](dictionary)
+	start := len(dst)
 	size := len(indexes) * int(unsafe.Sizeof(known[0]))
 	dst = slices.Grow(dst, size)[:start+size]
 	out := arrow.GetData[T](dst[start:])

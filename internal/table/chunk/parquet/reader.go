@@ -15,7 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Span is the rows of a file from one position up to another.
+// Span is the rows of a file from the position From up to, but not including, To.
 type Span struct{ From, To int64 }
 
 // Reader reads some columns of a file, forwards. It fails on damage to the file's structure, but
@@ -76,8 +76,8 @@ var (
 	errCounts       = errors.New("decode Parquet: the file's counts of rows, values or bytes do not agree")
 )
 
-// explain turns a read past the end of a damaged page into an error.
-func explain(err *error) {
+// recoverDamage turns the panic of a read past the end of a damaged page into an error.
+func recoverDamage(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("decode Parquet: %v", cause)
 	}
@@ -85,7 +85,7 @@ func explain(err *error) {
 
 // Open returns a reader of the picked columns of a file that was written with the fields.
 func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.Field) bool) (_ *Reader, err error) {
-	defer explain(&err)
+	defer recoverDamage(&err)
 	src := &source{file: file, size: size}
 	if size <= smallFileBytes {
 		whole, err := src.read(0, size)
@@ -103,7 +103,8 @@ func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.
 		return nil, errOtherColumns
 	}
 
-	r, first := &Reader{fields: fields, leaves: make([][]leafReader, len(fields))}, 0
+	r := &Reader{fields: fields, leaves: make([][]leafReader, len(fields))}
+	first := 0 // the first leaf of the column
 	for place, f := range fields {
 		count := f.Type.Columns()
 		for i := first; i < first+count && pick(f); i++ {
@@ -111,7 +112,8 @@ func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.
 			if err := leaf.locate(footer, i); err != nil {
 				return nil, err
 			}
-			r.leaves[place], r.RowBytes = append(r.leaves[place], leaf), r.RowBytes+leaf.rowBytes
+			r.leaves[place] = append(r.leaves[place], leaf)
+			r.RowBytes += leaf.rowBytes
 			r.totalBytes += leaf.totalBytes
 		}
 		first += count
@@ -122,9 +124,10 @@ func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.
 // Read returns the rows of the spans, which lie after any that were read before.
 // It decodes only the pages that hold them. A column that is not picked is nil.
 func (r *Reader) Read(spans []Span) (columns []arrow.Array, err error) {
-	defer explain(&err)
+	defer recoverDamage(&err)
 	columns = make([]arrow.Array, len(r.fields))
-	a, rows := assembler{spans: spans}, 0
+	a := assembler{spans: spans}
+	rows := 0
 	for _, s := range spans {
 		rows += int(s.To - s.From)
 	}

@@ -14,7 +14,7 @@ import (
 // entries is what some rows hold of a field, on the way down to its leaves.
 type entries struct {
 	// at is each entry's place in the field's array. Where a null or an empty list
-	// has ended the path, it is the complement of the definition level.
+	// has ended the path, it is the bitwise complement of the definition level.
 	at []int32
 	// reps is nil outside any list or map.
 	reps []int32
@@ -46,6 +46,7 @@ func (w *Writer) shred(t schema.Type, column arrow.Array, e entries, required bo
 	}
 }
 
+// optional descends into a field that may be null.
 func (e entries) optional(column arrow.Array) entries {
 	if column.NullN() > 0 {
 		e.at = slices.Clone(e.at)
@@ -59,6 +60,7 @@ func (e entries) optional(column arrow.Array) entries {
 	return e
 }
 
+// repeated descends into a list's elements.
 func (e entries) repeated(list *array.List) entries {
 	inner := entries{make([]int32, 0, len(e.at)), make([]int32, 0, len(e.at)), e.def + 1, e.rep + 1}
 	offsets := list.Offsets()[list.Data().Offset():]
@@ -71,11 +73,14 @@ func (e entries) repeated(list *array.List) entries {
 			at = ^e.def
 		}
 		if at < 0 {
-			inner.at, inner.reps = append(inner.at, at), append(inner.reps, rep)
+			inner.at = append(inner.at, at)
+			inner.reps = append(inner.reps, rep)
 			continue
 		}
 		for element := offsets[at]; element < offsets[at+1]; element++ {
-			inner.at, inner.reps, rep = append(inner.at, element), append(inner.reps, rep), inner.rep
+			inner.at = append(inner.at, element)
+			inner.reps = append(inner.reps, rep)
+			rep = inner.rep
 		}
 	}
 	return inner
@@ -95,13 +100,16 @@ func (p *page) reset(l *leaf) {
 	if l.isHuge(len(p.defs), len(p.values)) {
 		*p = page{}
 	}
-	p.defs, p.reps, p.values, p.count = p.defs[:0], p.reps[:0], p.values[:0], 0
+	p.defs, p.reps, p.values = p.defs[:0], p.reps[:0], p.values[:0]
+	p.count = 0
 }
 
 func (p *page) add(l *leaf, column arrow.Array, e entries) {
-	start, present := len(p.defs), e.at
-	p.defs, p.reps = slices.Grow(p.defs, len(e.at))[:start+len(e.at)], append(p.reps, e.reps...)
+	start := len(p.defs)
+	p.defs = slices.Grow(p.defs, len(e.at))[:start+len(e.at)]
+	p.reps = append(p.reps, e.reps...)
 	fill(p.defs[start:], l.maxDef)
+	present := e.at
 	if slices.Min(e.at) < 0 {
 		present = p.present[:0]
 		for i, at := range e.at {
@@ -113,14 +121,15 @@ func (p *page) add(l *leaf, column arrow.Array, e entries) {
 		}
 		p.present = present
 	}
-	if p.count += len(present); len(present) > 0 {
+	p.count += len(present)
+	if len(present) > 0 {
 		p.values = l.appendValues(p.values, column, present)
 	}
 }
 
 const decimalBytes = 16 // in Arrow, little-endian
 
-// appendValues appends the values at the places, which rise.
+// appendValues appends the values at the places, which are in rising order.
 func (l *leaf) appendValues(dst []byte, column arrow.Array, places []int32) []byte {
 	data := column.Data()
 	switch column := column.(type) {
@@ -140,7 +149,8 @@ func (l *leaf) appendValues(dst []byte, column arrow.Array, places []int32) []by
 	case *array.Decimal128:
 		values := data.Buffers()[1].Bytes()[data.Offset()*decimalBytes:]
 		for _, at := range places {
-			if dst = append(dst, values[int(at)*decimalBytes:][:l.width]...); l.physical == format.FixedLenByteArray {
+			dst = append(dst, values[int(at)*decimalBytes:][:l.width]...)
+			if l.physical == format.FixedLenByteArray {
 				slices.Reverse(dst[len(dst)-l.width:])
 			}
 		}

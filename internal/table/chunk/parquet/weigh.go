@@ -7,18 +7,19 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// Exceeds reports whether the rows of the spans take more than about so many bytes in memory.
+// Exceeds reports whether the rows of the spans take more memory than bytes, by an estimate.
 // RowBytes is only a mean: a file of small rows may have a few huge ones, and a long list of
 // nulls or of one value takes next to nothing on disk. So this goes by the headers of the pages.
 func (r *Reader) Exceeds(spans []Span, bytes int64) (_ bool, err error) {
-	defer explain(&err)
+	defer recoverDamage(&err)
 	if r.totalBytes <= bytes {
 		return false, nil
 	}
 	for _, leaves := range r.leaves {
 		for i := range leaves {
 			weight, err := leaves[i].weigh(spans)
-			if bytes -= weight; bytes < 0 || err != nil {
+			bytes -= weight
+			if bytes < 0 || err != nil {
 				return true, err
 			}
 		}
@@ -26,15 +27,14 @@ func (r *Reader) Exceeds(spans []Span, bytes int64) (_ bool, err error) {
 	return false, nil
 }
 
-// weight returns about what so many entries take in memory, which are stored in so many bytes
-// before compression.
+// weight estimates the memory that some entries take, given their stored bytes before compression.
 func (l *leaf) weight(entries, stored int64) int64 {
 	const levelBytes, offsetBytes = 4, 4
 	entryBytes := int64(levelBytes + max(l.width, offsetBytes))
 	if l.maxRep > 0 {
 		entryBytes += levelBytes
 		if l.width == 0 {
-			entryBytes += maxEntryBytes / 4 // for what a dictionary may hide
+			entryBytes += maxEntryBytes / 4 // a dictionary stores a string once, however often it occurs
 		}
 	}
 	return stored + entries*entryBytes
@@ -68,7 +68,7 @@ func (r *leafReader) readWeight(p *location) (int64, error) {
 	}
 	var header format.PageHeader
 	if err := thrift.NewDecoder(compact.NewReaderFromBytes(start)).Decode(&header); err != nil {
-		return p.size, nil // The header is longer, or else reading the page will say what is wrong.
+		return p.size, nil // The header is longer than that, or is damaged, which reading the page will report.
 	}
 	return r.weight(int64(header.DataPageHeader.V.NumValues), int64(header.UncompressedPageSize)), nil
 }

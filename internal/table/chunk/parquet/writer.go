@@ -19,22 +19,22 @@ const (
 	groupBytes = 32 << 20
 	// pageBytes is about the least that must be decoded to read one value.
 	pageBytes = 56 << 10
-	// A page can end only after a stride of rows.
+	// Rows are added to all leaves in strides of at most this many. A page can end only between strides.
 	maxStrideRows = 1024
 )
 
-// pages spares each small chunk the growing of its buffers.
-var pages = sync.Pool{New: func() any { return &page{} }}
+// pagePool reuses buffers, so that each small chunk need not grow its own.
+var pagePool = sync.Pool{New: func() any { return &page{} }}
 
 // Writer writes one file.
 type Writer struct {
-	out     *bufio.Writer // it repeats its first error
+	out     *bufio.Writer // it keeps its first error, and returns it from every later call
 	offset  int64
 	fields  []schema.Field
 	leaves  []leafWriter
 	encoder encoder
-	places  []int32
-	rows    int64 // of the open row group
+	places  []int32 // the positions of the rows of the current stride
+	rows    int64   // of the open row group
 	footer  fileMetaData
 	indexes []format.OffsetIndex // by row group, then by leaf
 }
@@ -45,7 +45,9 @@ func NewWriter(out io.Writer, fields []schema.Field) *Writer {
 	w := &Writer{out: bufio.NewWriterSize(out, pageBytes), fields: fields, leaves: make([]leafWriter, len(l.leaves))}
 	w.footer = fileMetaData{Version: 1, Schema: l.elements, CreatedBy: "frazil version 1.0.0 (build chunk)"}
 	for i, leaf := range l.leaves {
-		w.leaves[i] = leafWriter{leaf: leaf, page: pages.Get().(*page), total: Summary{Field: leaf.field, Repeated: leaf.maxRep > 0}}
+		w.leaves[i] = leafWriter{
+			leaf: leaf, page: pagePool.Get().(*page), total: Summary{Field: leaf.field, Repeated: leaf.maxRep > 0},
+		}
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
 	w.store([]byte(magic))
@@ -57,7 +59,7 @@ func (w *Writer) store(b []byte) {
 	w.offset += int64(len(b))
 }
 
-// Write adds rows, which take about so many bytes in memory.
+// Write adds rows. bytes is an estimate of the memory that they take.
 func (w *Writer) Write(columns []arrow.Array, bytes int) error {
 	rows := columns[0].Len()
 	stride := min(max(4*pageBytes*rows/max(bytes, 1), 1), maxStrideRows)
@@ -88,7 +90,7 @@ func (w *Writer) Write(columns []arrow.Array, bytes int) error {
 // only one leaf at a time holds the entries of a very long list.
 func (w *Writer) add(l *leafWriter, column arrow.Array, e entries) {
 	if len(e.at) >= l.pageEntries {
-		l.flush(&w.encoder, w.rows) // or reading the rows before would decode all these too
+		l.flush(&w.encoder, w.rows) // otherwise reading the earlier rows would decode all these entries too
 	}
 	l.page.add(&l.leaf, column, e)
 	if l.page.bytes() >= pageBytes || len(l.page.defs) >= l.pageEntries {
@@ -102,19 +104,22 @@ func (w *Writer) endGroup() {
 	for i := range w.leaves {
 		g := w.leaves[i].endGroup(&w.encoder, w.rows, w.offset)
 		hashes[i] = g.hashes
-		for _, sealed := range g.pages {
-			w.store(sealed)
+		for _, stored := range g.pages {
+			w.store(stored)
 		}
-		group.Columns, w.indexes = append(group.Columns, columnChunk{MetaData: g.meta}), append(w.indexes, g.index)
+		group.Columns = append(group.Columns, columnChunk{MetaData: g.meta})
+		w.indexes = append(w.indexes, g.index)
 		group.TotalByteSize += g.meta.TotalUncompressedSize
 		group.TotalCompressedSize += g.meta.TotalCompressedSize
 	}
 	for i := range w.leaves {
-		if w.leaves[i].filtered {
-			w.storeFilter(hashes[i], &group.Columns[i].MetaData)
+		if w.leaves[i].hasBloomFilter {
+			w.storeBloomFilter(hashes[i], &group.Columns[i].MetaData)
 		}
 	}
-	w.footer.RowGroups, w.footer.NumRows, w.rows = append(w.footer.RowGroups, group), w.footer.NumRows+w.rows, 0
+	w.footer.RowGroups = append(w.footer.RowGroups, group)
+	w.footer.NumRows += w.rows
+	w.rows = 0
 }
 
 // Close ends the file, and returns a summary of each leaf.
@@ -125,7 +130,8 @@ func (w *Writer) Close() ([]Summary, error) {
 	for i := range w.indexes {
 		index, _ := thrift.Marshal(compact, &w.indexes[i])
 		column := &w.footer.RowGroups[i/len(w.leaves)].Columns[i%len(w.leaves)]
-		column.OffsetIndexOffset, column.OffsetIndexLength = w.offset, int32(len(index))
+		column.OffsetIndexOffset = w.offset
+		column.OffsetIndexLength = int32(len(index))
 		w.store(index)
 	}
 	footer, err := thrift.Marshal(compact, &w.footer)
@@ -137,7 +143,7 @@ func (w *Writer) Close() ([]Summary, error) {
 	summaries := make([]Summary, len(w.leaves))
 	for i, l := range w.leaves {
 		summaries[i] = l.total
-		pages.Put(l.page)
+		pagePool.Put(l.page)
 	}
 	return summaries, w.out.Flush()
 }

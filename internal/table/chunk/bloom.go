@@ -13,10 +13,10 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk/parquet"
 )
 
-// indexable returns the field ids of those named columns that can have a bloom
-// filter. Equal fractions can differ in their bytes, and booleans gain nothing.
+// bloomFieldIDs returns the field ids of those named columns that can have a bloom
+// filter. Equal floating-point numbers can differ in their bytes, and booleans gain nothing.
 // A name is a column's own, or any that its field has had.
-func indexable(s *schema.Schema, names []string) (ids []int) {
+func bloomFieldIDs(s *schema.Schema, names []string) (ids []int) {
 	if len(names) == 0 {
 		return nil
 	}
@@ -31,10 +31,10 @@ func indexable(s *schema.Schema, names []string) (ids []int) {
 	return ids
 }
 
-// Lacks reports whether any of the columns with the names in latest, which is its table's
-// schema, could have a bloom filter in the chunk, and has none.
+// Lacks reports whether any of the named columns could have a bloom filter in the chunk,
+// and has none. The names are looked up in latest, which is the table's current schema.
 func (c *Chunk) Lacks(names []string, latest *schema.Schema) bool {
-	return slices.ContainsFunc(indexable(latest.For(c.Op), names), func(id int) bool {
+	return slices.ContainsFunc(bloomFieldIDs(latest.For(c.Op), names), func(id int) bool {
 		_, written := c.Field(id)
 		return written && !slices.Contains(c.Indexed, id)
 	})
