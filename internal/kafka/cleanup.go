@@ -17,8 +17,8 @@ type Cleanup struct {
 	Compacts, Deletes bool
 	// Denied is set if the brokers refuse to show the settings, or cannot. The rest are then Kafka's defaults.
 	Denied error
-	// TombstoneLife is how long log compaction is sure to keep a tombstone.
-	TombstoneLife time.Duration
+	// TombstoneRetention is how long log compaction is sure to keep a tombstone.
+	TombstoneRetention time.Duration
 	// Retention is how long a topic that Deletes keeps a record, unless it grows too large.
 	Retention time.Duration
 }
@@ -26,16 +26,16 @@ type Cleanup struct {
 // forever stands for no limit, which Kafka writes as -1, or as a number that overflows.
 const forever = 100 * 365 * 24 * time.Hour
 
-// Life returns how long a reader may stop reading and miss nothing.
-func (c Cleanup) Life() time.Duration {
-	life := forever
+// MaxDowntime returns how long a reader may stop reading and miss nothing.
+func (c Cleanup) MaxDowntime() time.Duration {
+	downtime := forever
 	if c.Deletes {
-		life = c.Retention
+		downtime = c.Retention
 	}
 	if c.Compacts {
-		life = min(life, c.TombstoneLife)
+		downtime = min(downtime, c.TombstoneRetention)
 	}
-	return life
+	return downtime
 }
 
 func parseRetention(text string, otherwise time.Duration) time.Duration {
@@ -52,7 +52,7 @@ func parseRetention(text string, otherwise time.Duration) time.Duration {
 
 // Cleanup reads the topic's cleanup.policy and its retentions.
 func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
-	cleanup := Cleanup{Deletes: true, TombstoneLife: 24 * time.Hour, Retention: 7 * 24 * time.Hour}
+	cleanup := Cleanup{Deletes: true, TombstoneRetention: 24 * time.Hour, Retention: 7 * 24 * time.Hour}
 	configs, err := c.describeConfigs(ctx, topic, "cleanup.policy", "delete.retention.ms", "retention.ms")
 	switch {
 	case errors.Is(err, ErrDenied), errors.Is(err, errNoDescribeConfigs):
@@ -68,7 +68,7 @@ func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 			cleanup.Compacts = strings.Contains(*config.Value, "compact")
 			cleanup.Deletes = strings.Contains(*config.Value, "delete")
 		case config.Name == "delete.retention.ms":
-			cleanup.TombstoneLife = parseRetention(*config.Value, cleanup.TombstoneLife)
+			cleanup.TombstoneRetention = parseRetention(*config.Value, cleanup.TombstoneRetention)
 		case config.Name == "retention.ms":
 			cleanup.Retention = parseRetention(*config.Value, cleanup.Retention)
 		}

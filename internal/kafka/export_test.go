@@ -62,7 +62,7 @@ func (c *Client) NeverEvict() {
 	}
 }
 
-// BacklogFetches counts those that are under way.
+// BacklogFetches counts the fetches of backlog that are under way.
 func (c *Client) BacklogFetches() (count int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

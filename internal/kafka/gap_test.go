@@ -13,15 +13,15 @@ import (
 	"github.com/frazil-io/frazil/internal/kafka"
 )
 
-// withholding is a partition whose broker sends nothing from offset 1 on, while it is set to.
+// withholding is a partition whose broker can be told to send nothing from offset 1 on.
 type withholding struct {
 	*standIn
 	on atomic.Bool
-	// fetches counts those that got nothing.
+	// fetches counts the fetches that got nothing.
 	fetches atomic.Int32
 }
 
-// withholdingOptions says what else gives the withheld records away.
+// withholdingOptions says which other signs reveal the withheld records.
 type withholdingOptions struct {
 	clusterID                                  string
 	indexed, throttled, tiered, lastOneIsLocal bool
@@ -70,7 +70,7 @@ func newWithholding(t *testing.T, o withholdingOptions) *withholding {
 	return s
 }
 
-// Redpanda's compaction leaves a placeholder for a segment's last batch, which neither
+// Redpanda's log compaction leaves a placeholder for a segment's last batch, which neither
 // a fetch nor a search by time returns.
 func TestAStableEndThatNoBatchReachesIsPassed(t *testing.T) {
 	t.Parallel()
@@ -82,7 +82,7 @@ func TestAStableEndThatNoBatchReachesIsPassed(t *testing.T) {
 	require.Equal(t, []string{"a"}, r.keys[0])
 	require.True(t, r.compacted)
 
-	agreed, err := client.Agreed(t.Context(), describe(t, client, "t"), []kafka.Position{r.last.Position})
+	agreed, err := client.DivergenceOffsets(t.Context(), describe(t, client, "t"), []kafka.Position{r.last.Position})
 	require.NoError(t, err)
 	require.Equal(t, []int64{3}, agreed)
 

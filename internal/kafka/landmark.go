@@ -12,13 +12,13 @@ import (
 // The zero value is none.
 type Landmark struct{ Offset, TimestampMillis int64 }
 
-// Remade reports whether the topic is another one than the landmarks, which are by
+// WasRecreated reports whether the topic is another one than the landmarks, which are by
 // partition, were read from. It is for topics that have no ids.
 //
 // A record's offset and timestamp never change, so a different record at a landmark
 // shows another topic, or a log that was truncated. A landmark that retention or
 // log compaction has removed shows nothing.
-func (c *Client) Remade(ctx context.Context, t Topic, landmarks []Landmark) (bool, error) {
+func (c *Client) WasRecreated(ctx context.Context, t Topic, landmarks []Landmark) (bool, error) {
 	from, err := c.landmarkOffsets(ctx, t, landmarks)
 	if err != nil {
 		return false, err

@@ -19,13 +19,13 @@ type Position struct {
 	LeaderEpoch int32
 }
 
-// Mark is a place in a partition.
-type Mark int
+// Boundary is the start of a partition, or one of its ends.
+type Boundary int
 
-// The marks.
+// The boundaries.
 const (
 	// Start is the first offset that Kafka still holds.
-	Start Mark = iota
+	Start Boundary = iota
 	// StableEnd is where a read_committed consumer stops: the last stable offset.
 	StableEnd
 	// End is the high watermark, which open transactions do not hold back.
@@ -38,9 +38,9 @@ const (
 	latest, earliest = -1, -2
 )
 
-// Offsets returns the offset of the mark in each of the topic's partitions.
-func (c *Client) Offsets(ctx context.Context, t Topic, mark Mark) ([]int64, error) {
-	listed := c.listMarks(ctx, []Topic{t}, mark)[0]
+// Offsets returns the offset of the boundary in each of the topic's partitions.
+func (c *Client) Offsets(ctx context.Context, t Topic, boundary Boundary) ([]int64, error) {
+	listed := c.listBoundaries(ctx, []Topic{t}, boundary)[0]
 	return listed.offsets, listed.err
 }
 
@@ -49,7 +49,7 @@ func (c *Client) Offsets(ctx context.Context, t Topic, mark Mark) ([]int64, erro
 // fails, or has not answered when the context ends, costs only its own topics.
 func (c *Client) StableEnds(ctx context.Context, topics []Topic) [][]int64 {
 	ends := make([][]int64, len(topics))
-	for i, listed := range c.listMarks(ctx, topics, StableEnd) {
+	for i, listed := range c.listBoundaries(ctx, topics, StableEnd) {
 		ends[i] = listed.offsets
 	}
 	return ends
@@ -67,8 +67,8 @@ type listing struct {
 	err     error
 }
 
-func (c *Client) listMarks(ctx context.Context, topics []Topic, mark Mark) []listing {
-	switch mark {
+func (c *Client) listBoundaries(ctx context.Context, topics []Topic, boundary Boundary) []listing {
+	switch boundary {
 	case Start:
 		return c.listOffsets(ctx, topics, earliest, readUncommitted)
 	case End:

@@ -160,7 +160,7 @@ func TestAStreamPassesAbortedTransactionsAndStopsAtAnOpenOne(t *testing.T) {
 	r := read(t, client, "t")
 	r.setReached(3)
 	require.Equal(t, []string{"plain"}, r.keys[0])
-	for mark, want := range map[kafka.Mark]int64{kafka.Start: 0, kafka.StableEnd: 3, kafka.End: 4} {
+	for mark, want := range map[kafka.Boundary]int64{kafka.Start: 0, kafka.StableEnd: 3, kafka.End: 4} {
 		offsets, err := client.Offsets(t.Context(), describe(t, client, "t"), mark)
 		require.NoError(t, err)
 		require.Equal(t, []int64{want}, offsets)

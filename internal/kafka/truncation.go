@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Agreed returns, for each position, the offset up to which the partition still
+// DivergenceOffsets returns, for each position, the offset up to which the partition still
 // holds what was read from it. That is less than the position if a new leader
 // had a shorter log, even one that has grown past the position since.
-func (c *Client) Agreed(ctx context.Context, t Topic, read []Position) ([]int64, error) {
+func (c *Client) DivergenceOffsets(ctx context.Context, t Topic, read []Position) ([]int64, error) {
 	agreed, err := c.Offsets(ctx, t, End)
 	if err != nil {
 		return nil, err

@@ -59,7 +59,7 @@ func TestCleanupIsReadOrSaysWhyItCannotBe(t *testing.T) {
 	cleanup, err := s.client().Cleanup(t.Context(), "t")
 	require.NoError(t, err)
 	require.True(t, cleanup.Compacts && !cleanup.Deletes && cleanup.Denied == nil)
-	require.Equal(t, 3*time.Second, cleanup.Life())
+	require.Equal(t, 3*time.Second, cleanup.MaxDowntime())
 
 	for code, want := range map[*kerr.Error]string{
 		kerr.TopicAuthorizationFailed: "the right DescribeConfigs on topic t",
@@ -82,7 +82,7 @@ func TestCleanupIsReadOrSaysWhyItCannotBe(t *testing.T) {
 	require.ErrorContains(t, cleanup.Denied, "do not support DescribeConfigs")
 }
 
-// Kafka 2.1 to 2.3 report an old epoch throughout a reassignment. Redpanda has their version of Metadata.
+// Kafka 2.1 to 2.3 report an old leader epoch throughout a reassignment. Redpanda has their version of Metadata.
 func TestEpochsFenceRequestsOnlyWhereTheyAreReliable(t *testing.T) {
 	for _, c := range []struct {
 		clusterID string
@@ -142,7 +142,7 @@ func TestATruncationIsFoundWhereTheBrokerLetsAClientAsk(t *testing.T) {
 			}
 			return answer, nil, true
 		})
-		agreed, err := client.Agreed(t.Context(), describe(t, client, "t"), []kafka.Position{r.last.Position})
+		agreed, err := client.DivergenceOffsets(t.Context(), describe(t, client, "t"), []kafka.Position{r.last.Position})
 		require.ErrorIs(t, err, c.err)
 		if err == nil {
 			require.Equal(t, []int64{c.agreed}, agreed)
@@ -176,7 +176,7 @@ func TestLandmarksShowATopicThatWasRemade(t *testing.T) {
 		"outside the log": {[]kafka.Landmark{{9, now}, {}, {2, now}}, false},
 	} {
 		fetched.Store(0)
-		remade, err := client.Remade(t.Context(), describe(t, client, "t"), c.landmarks)
+		remade, err := client.WasRecreated(t.Context(), describe(t, client, "t"), c.landmarks)
 		require.NoError(t, err, name)
 		require.Equal(t, c.remade, remade, name)
 		require.LessOrEqual(t, fetched.Load(), int32(6), name)

@@ -36,7 +36,7 @@ func (r *rig) openIdle(count int64) *Rows {
 	return rows
 }
 
-// childProcesses counts those of this process. The tests that use it must not be parallel.
+// childProcesses counts this process's children. The tests that use it must not be parallel.
 func childProcesses() (count int) {
 	paths, _ := filepath.Glob("/proc/[0-9]*/status")
 	for _, path := range paths {

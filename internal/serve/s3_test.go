@@ -15,7 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// withOneChunk returns a gateway whose chunk 1 has a row that commit 3 killed,
+// withOneChunk returns a gateway whose chunk 1 has a row that commit 3 superseded,
 // and the path of its live namespace.
 func withOneChunk(t *testing.T) (*gateway, string) {
 	g := newGateway(t)

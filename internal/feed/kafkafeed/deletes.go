@@ -89,7 +89,8 @@ func (g *deleteGuard) checkDowntime(ctx context.Context) {
 		return
 	}
 	// The gateway may have been down for long, and yet all that a quiet table has not read is new.
-	firstRecent, err := g.topics.Kafka.OffsetsSince(ctx, g.state.Topic, time.Now().Add(-g.state.Cleanup.TombstoneLife))
+	since := time.Now().Add(-g.state.Cleanup.TombstoneRetention)
+	firstRecent, err := g.topics.Kafka.OffsetsSince(ctx, g.state.Topic, since)
 	if err != nil {
 		return // checkEmptiedOffsets will tell
 	}
@@ -136,7 +137,7 @@ func mayCompact(c kafka.Cleanup) bool { return c.Compacts || c.Denied != nil }
 
 // outlastsTombstones reports whether log compaction may remove a tombstone within the time.
 func (g *deleteGuard) outlastsTombstones(d time.Duration) bool {
-	return mayCompact(g.cleanup) && d > g.cleanup.TombstoneLife
+	return mayCompact(g.cleanup) && d > g.cleanup.TombstoneRetention
 }
 
 // refreshCleanup reads the topic's settings again, since they can change while the table reads it.
@@ -161,6 +162,6 @@ func (g *deleteGuard) mark() {
 	}
 	p.MissedDeletes = fmt.Sprintf("the table fell %s behind topic %s at offsets %v, which is longer than its "+
 		"delete.retention.ms (%s), so deletes may have been missed",
-		g.timeBehind().Round(100*time.Millisecond), g.topic, feed.Offsets(*p), g.cleanup.TombstoneLife)
+		g.timeBehind().Round(100*time.Millisecond), g.topic, feed.Offsets(*p), g.cleanup.TombstoneRetention)
 	g.log.Warn("table is incomplete: " + p.MissedDeletes)
 }

@@ -46,7 +46,7 @@ func wasRecreated(ctx context.Context, client *kafka.Client, read table.Progress
 			landmarks[partition] = kafka.Landmark{Offset: at.LastOffset, TimestampMillis: at.LastMillis}
 		}
 	}
-	return client.Remade(ctx, s.Topic, landmarks)
+	return client.WasRecreated(ctx, s.Topic, landmarks)
 }
 
 // missingTopicFault returns the fault of a table whose topic Kafka does not have.

@@ -49,7 +49,7 @@ func FetchTopicState(
 			positions[partition] = kafka.Position{Offset: at.Offset - at.Lost, LeaderEpoch: at.LeaderEpoch}
 		}
 	}
-	s.divergenceOffsets, err = client.Agreed(ctx, s.Topic, positions)
+	s.divergenceOffsets, err = client.DivergenceOffsets(ctx, s.Topic, positions)
 	return s, err
 }
 
@@ -60,11 +60,11 @@ func newEnd(askedAt time.Time, topic kafka.Topic, offsets []int64) feed.End {
 func (s TopicState) end() feed.End { return newEnd(s.askedAt, s.Topic, s.Ends) }
 
 func (s TopicState) retention() feed.Retention {
-	r := feed.Retention{Lasts: s.Cleanup.Life(), Reason: "its retention"}
+	r := feed.Retention{Lasts: s.Cleanup.MaxDowntime(), Reason: "its retention"}
 	if s.Cleanup.Deletes {
 		r.Oldest = s.Starts
 	}
-	if s.Cleanup.Compacts && r.Lasts == s.Cleanup.TombstoneLife {
+	if s.Cleanup.Compacts && r.Lasts == s.Cleanup.TombstoneRetention {
 		r.Reason = "compaction then removes tombstones"
 	}
 	return r

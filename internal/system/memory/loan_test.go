@@ -12,7 +12,7 @@ import (
 	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
-// A lender of 16 MiB has 12 for large loans, and 4 for those of up to 1.
+// A lender of 16 MiB has 12 MiB for large loans, and 4 MiB for loans of up to 1 MiB.
 const mib = 1 << 20
 
 func newLender() *memory.Lender { return memory.NewLender("tests", 16*mib) }
