@@ -158,13 +158,15 @@ func TestSlowFollowerHoldsNothingBack(t *testing.T) {
 			require.Contains(t, body, "older than history")
 		}
 	}
-	var last changeLine
-	for last.Error == "" {
+	// Its position has expired, but its lease lets it go on.
+	fresh := g.mirror("t", "columns=n")
+	fresh.catchUp()
+	for len(follower.rows) < len(fresh.rows) {
 		line, err := lines.ReadString('\n')
 		require.NoError(t, err)
-		require.NoError(t, json.Unmarshal([]byte(line), &last))
+		follower.apply(line)
 	}
-	require.Contains(t, last.Error, "Start again without a position")
+	require.Equal(t, slices.Sorted(maps.Keys(fresh.rows)), slices.Sorted(maps.Keys(follower.rows)))
 	out, code := g.run("tail", "t", "--from", early.position)
 	require.Equal(t, 1, code)
 	require.Contains(t, out, "older than history")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // A chunk call is a GET of a chunk's bytes, with an offset and a length in its query.
@@ -59,15 +60,15 @@ func (t *transfer) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// openChunk is a table.Remote. It reads from whichever node owns the table now.
+// openChunk is a chunkstore.Remote. It reads from whichever node owns the table now.
 func (n *Node) openChunk(
-	ctx context.Context, t *table.Table, c *chunk.Chunk, offset, length int64,
+	ctx context.Context, t chunkstore.TableID, c *chunk.Chunk, offset, length int64,
 ) (io.ReadCloser, error) {
 	if length < 0 {
 		length = c.Bytes - offset
 	}
 	from, to := io.Pipe()
-	rest := &transfer{chunkRange{t.Name(), c.ID, c.Checksum, offset, length}, to}
+	rest := &transfer{chunkRange{t.Name, c.ID, c.Checksum, offset, length}, to}
 	here := func() error { // the table has come to this node since the query began
 		return copyChunk(ctx, rest, n.local.Tables.Table, rest.chunkRange)
 	}
@@ -79,7 +80,7 @@ func (n *Node) openChunk(
 		defer response.Body.Close()
 		return rest.receive(response, owner.Address)
 	}
-	go func() { to.CloseWithError(retryIfGone(n.route(ctx, t.Name(), here, there))) }()
+	go func() { to.CloseWithError(retryIfGone(n.route(ctx, t.Name, here, there))) }()
 	return from, nil
 }
 
@@ -142,7 +143,7 @@ func (n *Node) serveChunk(w http.ResponseWriter, r *http.Request) {
 }
 
 // findTable returns one of this node's tables.
-type findTable func(name string) (*table.Table, bool)
+type findTable func(name string) (*table.Reader, bool)
 
 // sendChunk answers a chunk call.
 func sendChunk(w http.ResponseWriter, r *http.Request, find findTable) {
@@ -194,9 +195,7 @@ func copyChunk(ctx context.Context, to io.Writer, find findTable, wanted chunkRa
 	if !ok {
 		return table.ErrNotOwner
 	}
-	lease := t.Lease([]table.Part{{Chunk: &chunk.Chunk{ID: wanted.id}}})
-	defer lease.Release()
-	reader, err := lease.Open(ctx, wanted.id)
+	reader, err := t.OpenRanges(ctx, wanted.id)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // A query may join tables of several nodes, so it runs where it arrives. It takes
@@ -66,8 +67,9 @@ func (n *Node) describe(ctx context.Context, r loadRequest) (description, error)
 	if err != nil {
 		return description{}, err
 	}
-	snapshot, err := loaded.Table.Describe(loaded.Snapshot)
-	return description{loaded.Table.Name(), loaded.Table.UUID(), loaded.Stale, snapshot}, err
+	defer loaded.Release()
+	snapshot, err := loaded.Describe()
+	return description{loaded.Name(), loaded.UUID(), loaded.Stale, snapshot}, err
 }
 
 func (n *Node) load(ctx context.Context, r loadRequest) (loaded table.Loaded, err error) {
@@ -89,11 +91,11 @@ func (n *Node) replicate(d description) (table.Loaded, error) {
 	defer n.replicas.mu.Unlock()
 	r := n.replicas.byUUID[d.UUID]
 	if r == nil {
-		r = n.Store.Replica(d.Name, d.UUID, n.openChunk)
+		r = n.Store.Replica(chunkstore.TableID{Name: d.Name, UUID: d.UUID}, n.openChunk)
 		n.replicas.byUUID[d.UUID] = r
 	}
-	snapshot, err := r.Adopt(d.Snapshot)
-	return table.Loaded{Table: r.Table, Snapshot: snapshot, Stale: d.Stale}, err
+	lease, err := r.Adopt(d.Snapshot)
+	return table.Loaded{Lease: lease, Stale: d.Stale}, err
 }
 
 // forgetReplicas keeps no copy for longer than history, which erase_within bounds.
@@ -102,6 +104,6 @@ func (n *Node) forgetReplicas() {
 	defer n.replicas.mu.Unlock()
 	maps.DeleteFunc(n.replicas.byUUID, func(_ string, r *table.Replica) bool {
 		settings := n.local.Tables.Settings(r.Name())
-		return !r.Forget(min(replicaTime, settings.Table.History))
+		return !r.Expire(settings.Table, replicaTime)
 	})
 }

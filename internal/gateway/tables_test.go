@@ -84,7 +84,8 @@ func (b *broker) start(files disk.FS, registry *confluent.Registry, settings ...
 func load(tb testing.TB, s *runner.Set, name string) (count int, stale string) {
 	loaded, err := s.Load(tb.Context(), name)
 	require.NoError(tb, err)
-	for rows, err := range loaded.Table.Scan(loaded.Snapshot.Lists[table.Live].Parts, nil) {
+	defer loaded.Release()
+	for rows, err := range loaded.Scan(tb.Context(), loaded.Snapshot.Lists[table.Live].Parts, nil) {
 		require.NoError(tb, err)
 		count += rows.Len
 	}

@@ -30,7 +30,7 @@ func (b backup) upload(ctx context.Context, s *table.Snapshot, lease *table.Leas
 		}
 	}
 	if b.isDiskCrowded() { // by chunks that only earlier snapshots have
-		if err := b.uploadUnlessExpired(ctx, local); err != nil {
+		if err := b.uploadUnlessExpired(ctx, lease, local); err != nil {
 			return nil, err
 		}
 	}
@@ -38,11 +38,9 @@ func (b backup) upload(ctx context.Context, s *table.Snapshot, lease *table.Leas
 	return slices.Compact(keys), nil
 }
 
-func (b backup) uploadUnlessExpired(ctx context.Context, chunks []*chunk.Chunk) error {
+func (b backup) uploadUnlessExpired(ctx context.Context, lease *table.Lease, chunks []*chunk.Chunk) error {
 	for _, c := range chunks {
-		lease := b.table.Lease([]table.Part{{Chunk: c}})
 		err := b.uploadChunk(ctx, lease, c)
-		lease.Release()
 		if err != nil && !errors.Is(err, table.ErrNoChunk) {
 			return err
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/frazil-io/frazil/internal/lake/bucket"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // FormatVersion is the version of the lake that this build writes. It refuses a later one.
@@ -166,7 +167,7 @@ func (l *Lake) states(name string) stateLog {
 
 // OpenChunk reads a range of a chunk's backup.
 func (l *Lake) OpenChunk(
-	ctx context.Context, t *table.Table, c *chunk.Chunk, offset, length int64,
+	ctx context.Context, t chunkstore.TableID, c *chunk.Chunk, offset, length int64,
 ) (io.ReadCloser, error) {
-	return l.Bucket.Open(ctx, layoutOf(t).ChunkKey(c), offset, length) // the bucket ends a call that stalls
+	return l.Bucket.Open(ctx, Layout(t).ChunkKey(c), offset, length) // the bucket ends a call that stalls
 }

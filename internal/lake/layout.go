@@ -12,7 +12,7 @@ type Layout struct {
 	Name, UUID string
 }
 
-func layoutOf(t *table.Table) Layout { return Layout{Name: t.Name(), UUID: t.UUID()} }
+func layoutOf(t *table.Table) Layout { return Layout(t.ID()) }
 
 // Dir returns the directory of the table's cold table in a namespace.
 func (l Layout) Dir(n table.Namespace) string { return n.String() + "/" + l.Name }

@@ -41,11 +41,9 @@ func (r *roll) run(ctx context.Context) error {
 		return err
 	}
 	r.began = o.lake.Now()
-	head := r.backup.table.Head()
-	// The roll may take longer than its snapshot stays in the table's history.
-	lease := r.backup.table.Lease(slices.Concat(head.Lists[table.Live].Parts, head.Lists[table.Log].Parts,
-		head.Lists[table.Deleted].Parts, head.Lists[table.Rejected].Parts))
+	lease := r.backup.table.LeaseHead() // the roll may take longer than its snapshot stays in the table's history
 	defer lease.Release()
+	head := lease.Snapshot
 
 	isDue := r.isDue(head)
 	hasChanges := isDue || o.publisher.HasExpired(r.began)
@@ -64,7 +62,7 @@ func (r *roll) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		lease.Release() // so that a slow catalog delays no erasure
+		lease.Release() // so that a slow catalog keeps no expired file
 		if err := r.commit(ctx, next); err != nil {
 			return err
 		}

@@ -185,7 +185,7 @@ func (s *simulation) work() {
 	defer w.Close()
 	decoder, _ := decode.New(decode.Options{Mode: schema.Keyed})
 	for at := &w.Progress.Positions[0].Offset; int(*at) < len(s.records); {
-		result, err := decoder.Decode(s.Context(), decode.State{Schema: w.Schema(), Decoding: w.Decoding()}, s.records[*at:], w.Previous)
+		result, err := decoder.Decode(s.Context(), decode.State{Schema: w.Schema(), Decoding: w.Decoding()}, s.records[*at:], w.PreviousIn(s.Context()))
 		require.NoError(s, err)
 		require.NoError(s, w.Append(s.Context(), result.Batch, result.State.Decoding))
 		*at += int64(result.Records)
@@ -303,7 +303,7 @@ func (s *simulation) checkCold() int64 {
 func (s *simulation) checkLive() {
 	s.work()
 	var got []string
-	for rows, err := range s.table.Scan(s.table.Head().Lists[table.Live].Parts, nil) {
+	for rows, err := range s.table.Scan(s.Context(), s.table.Head().Lists[table.Live].Parts, nil) {
 		require.NoError(s, err)
 		for i := range rows.Len {
 			got = append(got, fmt.Sprint(rows.System(schema.KeyID).ValueStr(i), "=", rows.Columns[rows.Schema.Find("n")].ValueStr(i)))

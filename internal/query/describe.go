@@ -84,6 +84,7 @@ func (e *Engine) describe(ctx context.Context, r Request) (s *statement, reply w
 	if s, err = e.prepare(ctx, r); err != nil {
 		return nil, reply, err
 	}
+	defer s.release()
 	w, err := e.workers.Take(ctx)
 	if err != nil {
 		return nil, reply, err

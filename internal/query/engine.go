@@ -111,7 +111,9 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
 		return nil, ErrNoEngine
 	}
 	ctx, cancel := e.withTimeout(ctx, r)
-	rows := &Rows{ctx: ctx, cancel: cancel, engine: e, spool: spool{dir: e.options.Dir, room: &e.spoolRoom}}
+	ctx, abort := context.WithCancelCause(ctx)
+	rows := &Rows{ctx: ctx, cancel: cancel, abort: abort, engine: e}
+	rows.spool = spool{dir: e.options.Dir, room: &e.spoolRoom}
 	if err := rows.start(r); err != nil {
 		defer rows.Close()
 		return nil, explain(ctx, err)

@@ -68,6 +68,8 @@ func explain(ctx context.Context, err error) error {
 	refusal, refused := errors.AsType[worker.StatementError](err)
 	kind, _, _ := strings.Cut(string(refusal), " Error: ")
 	switch {
+	case errors.Is(context.Cause(ctx), table.ErrErased), errors.Is(err, table.ErrErased):
+		return fmt.Errorf("%w: run the query again", table.ErrErased)
 	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)):
 		if cause, ok := errors.AsType[*Error](context.Cause(ctx)); ok {
 			return cause

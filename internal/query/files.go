@@ -8,6 +8,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // maxOpening is how many chunks are opened at once before a query starts. Each may be a request to the lake.
@@ -23,7 +24,7 @@ type file struct {
 
 func (f files) add(s *source, parts []table.Part) {
 	for _, p := range parts {
-		f[s.fileName(p)] = file{s.lease, p}
+		f[s.fileName(p)] = file{s.Lease, p}
 	}
 }
 
@@ -36,12 +37,12 @@ func (f files) sizes() map[string]int64 {
 }
 
 // open is a worker.Opener.
-func (f files) open(ctx context.Context, name string) (*table.ChunkReader, error) {
+func (f files) open(ctx context.Context, name string) (*chunkstore.RangeReader, error) {
 	file, ok := f[name]
 	if !ok {
 		return nil, fmt.Errorf("the query was not given the file %q", name)
 	}
-	return file.lease.Open(ctx, file.part.ID)
+	return file.lease.OpenRanges(ctx, file.part.ID)
 }
 
 // link puts every file in the worker's folder, for a worker that cannot ask for them.

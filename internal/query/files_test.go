@@ -144,6 +144,23 @@ func TestAQueryOutlastsItsSnapshot(t *testing.T) {
 	require.Less(t, r.diskBytes(), int64(wideRows*1000), "the chunks go with the query")
 }
 
+func TestAChangeOfMaskEndsAQuery(t *testing.T) {
+	t.Parallel()
+	for _, link := range []bool{false, true} {
+		r := newRig(t, 0, Options{LinkChunks: link})
+		fillWide(r)
+		rows, err := r.engine.Run(t.Context(), request("SELECT n, noise FROM t"))
+		require.NoError(t, err)
+
+		r.writers["t"].Close()
+		require.NoError(t, r.tables["t"].Restart(r.writers["t"].Progress, 1, "another mask"))
+		_, err = countFromOne(rows)
+		require.ErrorIs(t, err, table.ErrErased)
+		rows.Close()
+		require.Less(t, r.diskBytes(), int64(wideRows*1000))
+	}
+}
+
 // A file in the place of the engine's directory fails every write there, as a full disk does.
 func TestOnlyAQueryThatSpillsNeedsTheDisk(t *testing.T) {
 	t.Parallel()

@@ -32,6 +32,7 @@ import (
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // TestMain lets the test binary be its own worker, as the gateway's is.
@@ -78,6 +79,9 @@ func newRig(t *testing.T, cacheBytes int64, o Options) *rig {
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		r.engine.Close()
+		for name, each := range r.tables {
+			require.Zero(t, each.Leases(), "a lease on %s was not released", name)
+		}
 		require.NoError(t, r.store.Close())
 	})
 	return r
@@ -128,7 +132,7 @@ func (r *rig) commit(name string, records ...string) *table.Header {
 	require.NoError(r, err)
 	for len(rest) > 0 {
 		state := decode.State{Schema: w.Schema(), Decoding: w.Decoding()}
-		result, err := decoder.Decode(r.Context(), state, rest, w.Previous)
+		result, err := decoder.Decode(r.Context(), state, rest, w.PreviousIn(r.Context()))
 		require.NoError(r, err)
 		require.NoError(r, w.Append(r.Context(), result.Batch, result.State.Decoding))
 		rest = rest[result.Records:]
@@ -142,8 +146,8 @@ func (r *rig) commit(name string, records ...string) *table.Header {
 func (r *rig) roll() (bytes int64) {
 	t := r.tables["t"]
 	for _, c := range t.Chunks() {
-		require.NoError(r, t.CheckChunk(c.ID))
-		file, _, err := t.OpenChunk(c.ID)
+		require.NoError(r, t.CheckChunk(r.Context(), c.ID))
+		file, _, err := t.OpenChunk(r.Context(), c.ID)
 		require.NoError(r, err)
 		contents, err := io.ReadAll(file)
 		require.NoError(r, err)
@@ -155,7 +159,7 @@ func (r *rig) roll() (bytes int64) {
 	return bytes
 }
 
-func (r *rig) fetch(ctx context.Context, _ *table.Table, c *chunk.Chunk, offset, length int64) (io.ReadCloser, error) {
+func (r *rig) fetch(ctx context.Context, _ chunkstore.TableID, c *chunk.Chunk, offset, length int64) (io.ReadCloser, error) {
 	if before := r.beforeFetch.Load(); before != nil {
 		if err := (*before)(ctx); err != nil {
 			return nil, err
@@ -189,13 +193,16 @@ func (r *rig) Peek(_ context.Context, name string, at table.Moment) (table.Loade
 	if !ok {
 		return table.Loaded{}, fmt.Errorf("%w: %s", table.ErrNoTable, name)
 	}
-	snapshot, err := t.AtMoment(at)
-	return table.Loaded{Table: t, Snapshot: snapshot}, err
+	lease, err := t.LeaseAt(at)
+	return table.Loaded{Lease: lease}, err
 }
 
-func (r *rig) Table(name string) (*table.Table, bool) {
+func (r *rig) Table(name string) (*table.Reader, bool) {
 	t, ok := r.tables[name]
-	return t, ok
+	if !ok {
+		return nil, false
+	}
+	return t.Reader, true
 }
 
 func request(sql string, params ...Param) Request {

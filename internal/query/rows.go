@@ -8,6 +8,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Rows is the result of a running query. DuckDB works only a little ahead of Next,
@@ -21,6 +22,8 @@ type Rows struct {
 
 	ctx    context.Context
 	cancel context.CancelFunc
+	// abort ends ctx with a cause.
+	abort  context.CancelCauseFunc
 	engine *Engine
 	// batch is what Next gives rows from. It belongs to the client's goroutine.
 	batch cell.Cell
@@ -42,7 +45,8 @@ func (r *Rows) start(request Request) (err error) {
 	}
 	s := r.statement
 	for _, source := range s.sources {
-		source.lease = source.Table.Lease(source.parts())
+		// The worker may have the files open or linked, so only ending the query lets go of them.
+		source.OnRevoke(func() { r.abort(table.ErrErased) })
 	}
 	r.worker, err = r.engine.workers.Take(r.ctx)
 	if err != nil {
@@ -153,9 +157,7 @@ func (r *Rows) releaseLocked() {
 		r.worker = nil
 	}
 	if r.statement != nil {
-		for _, source := range r.statement.sources {
-			source.lease.Release()
-		}
+		r.statement.release()
 		r.statement = nil
 	}
 }

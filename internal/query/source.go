@@ -21,13 +21,11 @@ type source struct {
 	moment
 	*table.Loaded
 	uses []use
-	// lease is nil while the statement is only described.
-	lease *table.Lease
 }
 
 // fileName is never that of other bytes, because DuckDB caches footers by name.
 func (s *source) fileName(p table.Part) string {
-	return fmt.Sprintf("%s/%s-%x-%x.parquet", worker.Files, s.Table.UUID(), p.ID, p.Checksum)
+	return fmt.Sprintf("%s/%s-%x-%x.parquet", worker.Files, s.UUID(), p.ID, p.Checksum)
 }
 
 func (s *source) layout() []schema.Field { return s.namespace.Schema(s.Snapshot.Schema).Layout() }
@@ -49,7 +47,7 @@ func (s *source) prune(ctx context.Context) ([]table.Part, error) {
 		})
 		switch {
 		case len(open) == 0 || p.SupersededRows() == p.Rows:
-		case !haveFilters(p.Chunk, open) || !s.lease.ReadsInPart(p.ID):
+		case !haveFilters(p.Chunk, open) || !s.ReadsInPart(p.ID):
 			kept[i] = p // DuckDB asks the filters itself, if it comes to the chunk
 		default:
 			group.Go(func() error {
@@ -67,7 +65,7 @@ func (s *source) prune(ctx context.Context) ([]table.Part, error) {
 
 // mayServe asks a part's bloom filters whether it may have a row for any of the uses.
 func (s *source) mayServe(ctx context.Context, p table.Part, uses [][]test) (bool, error) {
-	reader, err := s.lease.Open(ctx, p.ID)
+	reader, err := s.OpenRanges(ctx, p.ID)
 	if err != nil {
 		return false, err
 	}

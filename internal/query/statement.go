@@ -37,7 +37,8 @@ type statement struct {
 	stale, incomplete []string
 }
 
-// prepare holds no worker while it waits at a barrier.
+// prepare checks a request, and takes a lease on each snapshot that it reads. The caller must
+// release the statement. It holds no worker while it waits for the tables to catch up.
 func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 	s, err := e.parse(ctx, r)
 	if err != nil {
@@ -48,12 +49,16 @@ func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 			return nil, err
 		}
 	}
-	if err := s.load(ctx, e.tables); errors.Is(err, table.ErrNoTable) {
-		return nil, s.suggest(err, slices.DeleteFunc(slices.Clone(e.tables.Names(ctx)), func(name string) bool { return !r.Caller.May(auth.Read, name) }))
-	} else if err != nil {
+	if err := s.load(ctx, e.tables); err != nil {
+		s.release()
+		if errors.Is(err, table.ErrNoTable) {
+			isHidden := func(name string) bool { return !r.Caller.May(auth.Read, name) }
+			err = s.suggest(err, slices.DeleteFunc(slices.Clone(e.tables.Names(ctx)), isHidden))
+		}
 		return nil, err
 	}
-	s.before = append([]worker.Statement{pgcatalog.Session(r.Caller, r.Namespace)}, pgcatalog.Fill(ctx, e.tables, r.Caller, s.catalog)...)
+	s.before = []worker.Statement{pgcatalog.Session(r.Caller, r.Namespace)}
+	s.before = append(s.before, pgcatalog.Fill(ctx, e.tables, r.Caller, s.catalog)...)
 	return s, nil
 }
 
@@ -175,6 +180,13 @@ func (s *statement) load(ctx context.Context, tables table.Source) error {
 	slices.Sort(s.stale)
 	slices.Sort(s.incomplete)
 	return nil
+}
+
+// release ends the leases that load has taken.
+func (s *statement) release() {
+	for _, source := range s.sources {
+		source.Release()
+	}
 }
 
 // firstRow runs a statement of one row.

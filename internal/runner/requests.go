@@ -36,7 +36,7 @@ func (r *Runner) load(ctx context.Context) (table.Loaded, error) {
 		return table.Loaded{}, err
 	}
 	if stale == nil {
-		return table.Loaded{Table: r.table(), Snapshot: fresh, AsOf: arrivedAt}, nil
+		return r.lease(fresh, table.Loaded{AsOf: arrivedAt})
 	}
 	head := r.head()
 	switch {
@@ -49,7 +49,22 @@ func (r *Runner) load(ctx context.Context) (table.Loaded, error) {
 		return table.Loaded{}, fmt.Errorf("table %s is %w, because it is stale and on_stale is fail: %w",
 			r.name, table.ErrNotReady, stale)
 	}
-	return table.Loaded{Table: r.table(), Snapshot: head, Stale: stale.Error(), AsOf: r.lastCaughtUpAt()}, nil
+	return r.lease(head, table.Loaded{Stale: stale.Error(), AsOf: r.lastCaughtUpAt()})
+}
+
+// lease gives loaded a lease on a caught-up snapshot that was current a moment ago, or on a later one.
+func (r *Runner) lease(s *table.Snapshot, loaded table.Loaded) (table.Loaded, error) {
+	t := r.table()
+	lease, err := t.Lease(s)
+	if err != nil { // a purge has expired it already
+		lease = t.LeaseHead()
+	}
+	if !lease.Snapshot.Progress.CaughtUp {
+		lease.Release()
+		return table.Loaded{}, fmt.Errorf("table %s is %w: it is being rebuilt", r.name, table.ErrNotReady)
+	}
+	loaded.Lease = lease
+	return loaded, nil
 }
 
 // recent returns the last commit, which the refresher keeps under a second old.
@@ -62,14 +77,14 @@ func (r *Runner) recent(ctx context.Context) (table.Loaded, error) {
 	if head == nil || !head.Progress.CaughtUp || r.checkMask() != nil || stale != nil && r.settings.FailsWhenStale {
 		return r.load(ctx) // which waits, if that is of any use
 	}
-	loaded := table.Loaded{Table: r.table(), Snapshot: head, AsOf: freshAt}
+	loaded := table.Loaded{AsOf: freshAt}
 	if stale != nil {
 		loaded.Stale = stale.Error()
 		if freshAt.IsZero() {
 			loaded.AsOf = r.lastCaughtUpAt()
 		}
 	}
-	return loaded, nil
+	return r.lease(head, loaded)
 }
 
 // lastCaughtUpAt returns when a stale table last had all of its source.
@@ -78,12 +93,12 @@ func (r *Runner) lastCaughtUpAt() time.Time {
 }
 
 // servable returns the table, or false if there is none whose rows may be shown.
-func (r *Runner) servable() (*table.Table, bool) {
+func (r *Runner) servable() (*table.Reader, bool) {
 	t := r.table()
 	if t == nil || r.checkMask() != nil {
 		return nil, false
 	}
-	return t, true
+	return t.Reader, true
 }
 
 // peek returns the table at a moment, and does not wait for it to catch up.
@@ -92,13 +107,13 @@ func (r *Runner) peek(at table.Moment) (table.Loaded, error) {
 	if !ok {
 		return table.Loaded{}, fmt.Errorf("table %s is %w: see `frazil status %[1]s`", r.name, table.ErrNotReady)
 	}
-	snapshot, err := t.AtMoment(at)
+	lease, err := t.LeaseAt(at)
 	if err != nil {
 		return table.Loaded{}, fmt.Errorf("table %s has %w: it is older than the table or its history, "+
 			"was lost with its node, or never was", r.name, err)
 	}
-	loaded := table.Loaded{Table: t, Snapshot: snapshot}
-	if !snapshot.Progress.CaughtUp {
+	loaded := table.Loaded{Lease: lease}
+	if !lease.Snapshot.Progress.CaughtUp {
 		loaded.Stale = "it had not yet read all of its " + r.settings.Terms.Kind
 	}
 	return loaded, nil

@@ -69,7 +69,7 @@ func (t Tables) Peek(ctx context.Context, name string, at table.Moment) (table.L
 }
 
 // Table implements table.Source.
-func (t Tables) Table(name string) (*table.Table, bool) {
+func (t Tables) Table(name string) (*table.Reader, bool) {
 	if _, r := t.roster.lookUp(strings.ToLower(name)); r != nil {
 		return r.servable()
 	}

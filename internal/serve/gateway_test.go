@@ -90,6 +90,7 @@ func newGateway(tb testing.TB) *gateway {
 	g.url = server.URL
 	tb.Cleanup(func() {
 		server.Close()
+		require.Zero(tb, g.table.Leases(), "a lease was not released")
 		g.close()
 	})
 	return g
@@ -135,7 +136,7 @@ func (g *gateway) restart(cacheBytes int64) {
 
 func (g *gateway) Names(context.Context) []string { return []string{"orders"} }
 
-func (g *gateway) Table(name string) (*table.Table, bool) { return g.table, name == "orders" }
+func (g *gateway) Table(name string) (*table.Reader, bool) { return g.table.Reader, name == "orders" }
 
 func (g *gateway) Load(_ context.Context, name string) (table.Loaded, error) {
 	if name != "orders" {
@@ -144,7 +145,10 @@ func (g *gateway) Load(_ context.Context, name string) (table.Loaded, error) {
 	if g.barrier != nil {
 		g.barrier()
 	}
-	return table.Loaded{Table: g.table, Snapshot: g.table.Head(), Stale: g.stale}, g.loadErr
+	if g.loadErr != nil {
+		return table.Loaded{}, g.loadErr
+	}
+	return table.Loaded{Lease: g.table.LeaseHead(), Stale: g.stale}, nil
 }
 
 func (g *gateway) Recent(ctx context.Context, name string) (table.Loaded, error) {
@@ -288,7 +292,8 @@ func (g *gateway) startOver() {
 func (g *gateway) Peek(ctx context.Context, name string, at table.Moment) (table.Loaded, error) {
 	loaded, err := g.Load(ctx, name)
 	if err == nil {
-		loaded.Snapshot, err = loaded.Table.AtMoment(at)
+		loaded.Release()
+		loaded.Lease, err = g.table.LeaseAt(at)
 	}
 	return loaded, err
 }

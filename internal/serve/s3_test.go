@@ -115,6 +115,6 @@ func TestADamagedChunkIsNamed(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, files, 1)
 	require.NoError(t, os.Truncate(files[0], 100))
-	require.Error(t, g.table.CheckChunk(1)) // as a process does before its first use
+	require.Error(t, g.table.CheckChunk(t.Context(), 1)) // as a process does before its first use
 	requireS3Error(t, g.get(live+"/data/1.parquet"), 500, "InternalError", files[0])
 }

@@ -20,17 +20,17 @@ type auditor struct {
 	snapshots []expected
 	// These are of the current epoch. Models are by the number of events given.
 	models    map[int]*model
-	retired   [table.Namespaces]map[uint64]bool
+	expired   [table.Namespaces]map[uint64]bool
 	committed map[uint64]int64 // when each seq was, in milliseconds
 
 	// What is immutable is read once.
 	chunks  map[string][]row
-	spelled map[any]string
+	digests map[any]string
 }
 
 type expected struct {
-	header *table.Header
-	views  [table.Namespaces][]row
+	header     *table.Header
+	namespaces [table.Namespaces][]row
 	// description is empty until the snapshot is first checked.
 	description string
 }
@@ -39,7 +39,7 @@ func number(id uint64) uint64 { return id & (1<<48 - 1) }
 
 // noteEvent follows the writer, which has accepted an event.
 func (a *auditor) noteEvent(at int) {
-	m := a.models[at].after(a.topic.at(at), a.mode, a.retired[table.Deleted])
+	m := a.models[at].after(a.topic.at(at), a.mode, a.expired[table.Deleted])
 	a.models[at+1] = m
 	a.writer.DropExpiredDeletes()
 	if indexed := a.writer.IndexSize().Keys; int(indexed) != len(m.winners) {
@@ -56,9 +56,9 @@ func (a *auditor) noteCommits() {
 		switch s.Cause {
 		case table.Create:
 			a.models = map[int]*model{at: newModel(table.Epoch(s.ID)<<48|1, a.options.OrderBy)}
-			a.retired, a.committed = [table.Namespaces]map[uint64]bool{{}, {}, {}, {}}, map[uint64]int64{}
+			a.expired, a.committed = [table.Namespaces]map[uint64]bool{{}, {}, {}, {}}, map[uint64]int64{}
 		case table.ExpireRows:
-			a.noteRetired(s)
+			a.noteExpiredRows(s)
 		default:
 		}
 		m, e := a.models[at], expected{header: s.Header}
@@ -68,13 +68,13 @@ func (a *auditor) noteCommits() {
 			}
 		}
 		for v := range table.Namespace(table.Namespaces) {
-			e.views[v] = m.view(v, a.retired[v])
+			e.namespaces[v] = m.rowsIn(v, a.expired[v])
 		}
 		a.snapshots = append(a.snapshots, e)
 	}
 }
 
-// retention is how long the view must keep a row, or zero for good.
+// retention is how long the namespace must keep a row, or zero permanently.
 func (a *auditor) retention(s *table.Snapshot, v table.Namespace) time.Duration {
 	if v == table.Rejected || s.Decoding.Mode == schema.Append {
 		return a.options.Retention
@@ -82,23 +82,23 @@ func (a *auditor) retention(s *table.Snapshot, v table.Namespace) time.Duration 
 	return map[table.Namespace]time.Duration{table.Log: a.options.LogRetention, table.Deleted: a.options.LogRetention}[v]
 }
 
-// noteRetired lets a commit choose which rows leave, among those that are due.
-func (a *auditor) noteRetired(s *table.Snapshot) {
+// noteExpiredRows lets a commit choose which rows leave, among those that are due.
+func (a *auditor) noteExpiredRows(s *table.Snapshot) {
 	for v := range table.Namespace(table.Namespaces) {
-		for _, r := range a.snapshots[len(a.snapshots)-1].views[v] {
+		for _, r := range a.snapshots[len(a.snapshots)-1].namespaces[v] {
 			if slices.ContainsFunc(s.Lists[v].Parts, func(p table.Part) bool { return p.Seqs.Contains(r.Seq) }) {
 				continue
 			}
 			if keep := a.retention(s, v); keep == 0 || s.Millis-a.committed[r.Seq] < keep.Milliseconds() {
 				a.Fatalf("%+v left %s before its time", r, v)
 			}
-			a.retired[v][r.Seq] = true
+			a.expired[v][r.Seq] = true
 		}
 	}
 }
 
 func (a *auditor) checkRetention() {
-	for v, rows := range a.snapshots[len(a.snapshots)-1].views {
+	for v, rows := range a.snapshots[len(a.snapshots)-1].namespaces {
 		keep := a.retention(a.table.Head(), table.Namespace(v))
 		for _, r := range rows {
 			if age := a.clock.Sub(time.UnixMilli(a.committed[r.Seq])); keep > 0 && age > keep+keep/8 {
@@ -111,7 +111,7 @@ func (a *auditor) checkRetention() {
 // check compares every retained snapshot with the model, and with what it was.
 func (a *auditor) check() {
 	a.noteCommits()
-	head, sound := a.table.Head(), map[uint64]bool{}
+	head, intact := a.table.Head(), map[uint64]bool{}
 	if int(number(head.ID)) != len(a.snapshots) {
 		a.Fatalf("the table fell back to commit %d from %d", number(head.ID), len(a.snapshots))
 	}
@@ -127,36 +127,37 @@ func (a *auditor) check() {
 		if err != nil {
 			continue
 		}
-		if got := a.describe(s); want.description == "" {
+		got := a.describe(s)
+		if want.description == "" {
 			want.description = got
 		} else if got != want.description {
 			a.Fatalf("snapshot %d has changed from\n%s\nto\n%s", i+1, want.description, got)
 		}
 		for v := table.Live; readable && v < table.Namespaces; v++ {
-			if d := difference(a.read(s, v, sound), want.views[v]); d != "" {
+			if d := difference(a.read(s, v, intact), want.namespaces[v]); d != "" {
 				a.Fatalf("%s at snapshot %d (%s) %s", v, i+1, s.Cause, d)
 			}
 		}
 	}
 }
 
-// read returns a view's rows as an engine finds them: by position in its files.
-func (a *auditor) read(s *table.Snapshot, v table.Namespace, sound map[uint64]bool) (rows []row) {
+// read returns a namespace's rows as an engine finds them: by position in its files.
+func (a *auditor) read(s *table.Snapshot, v table.Namespace, intact map[uint64]bool) (rows []row) {
 	for _, p := range s.Lists[v].Parts {
-		if !sound[p.ID] {
-			a.must(a.table.CheckChunk(p.ID))
-			sound[p.ID] = true
+		if !intact[p.ID] {
+			a.must(a.table.CheckChunk(a.Context(), p.ID))
+			intact[p.ID] = true
 		}
 		if !v.Schema(s.Schema).Reads(p.Schema) {
 			a.Fatalf("snapshot %d cannot read chunk %d", s.ID, p.ID)
 		}
-		name := a.spell(p.Chunk) + a.spell(p.Schema)
+		name := a.digest(p.Chunk) + a.digest(p.Schema)
 		if a.chunks[name] == nil {
 			a.chunks[name] = scan(a.T, a.table, []table.Part{{Chunk: p.Chunk}})
 		}
-		dead := append(p.Seqs.Positions(p.Older.Seqs), p.Seqs.Positions(p.Recent.Seqs)...)
+		superseded := append(p.Seqs.Positions(p.Older.Seqs), p.Seqs.Positions(p.Recent.Seqs)...)
 		for position, r := range a.chunks[name] {
-			if !slices.Contains(dead, uint64(position)) {
+			if !slices.Contains(superseded, uint64(position)) {
 				rows = append(rows, r)
 			}
 		}
@@ -170,14 +171,14 @@ func (a *auditor) read(s *table.Snapshot, v table.Namespace, sound map[uint64]bo
 	return rows
 }
 
-// spell returns a digest of what an immutable value holds.
-func (a *auditor) spell(pointer any) string {
-	if a.spelled[pointer] == "" {
+// digest returns a digest of what an immutable value holds.
+func (a *auditor) digest(pointer any) string {
+	if a.digests[pointer] == "" {
 		sum := fnv.New64()
 		a.must(json.NewEncoder(sum).Encode(pointer))
-		a.spelled[pointer] = fmt.Sprintf("%x ", sum.Sum64())
+		a.digests[pointer] = fmt.Sprintf("%x ", sum.Sum64())
 	}
-	return a.spelled[pointer]
+	return a.digests[pointer]
 }
 
 // describe covers all that rendering a snapshot may depend on.
@@ -188,10 +189,10 @@ func (a *auditor) describe(s *table.Snapshot) string {
 		a.must(err)
 		out = fmt.Append(out, "\n", v, " ", s.Lists[v].Changed, " lists ")
 		for _, h := range listed {
-			out = append(append(out, a.spell(h)...), a.spell(h.Schema)...)
+			out = append(append(out, a.digest(h)...), a.digest(h.Schema)...)
 		}
 		for _, p := range s.Lists[v].Parts {
-			out = fmt.Appendln(out, a.spell(p.Chunk), a.spell(p.Schema), p.Older.At, p.Recent.At, p.SupersededRows())
+			out = fmt.Appendln(out, a.digest(p.Chunk), a.digest(p.Schema), p.Older.At, p.Recent.At, p.SupersededRows())
 		}
 	}
 	return string(out)

@@ -15,10 +15,10 @@ import (
 
 // This file makes deletes that have no record of their own.
 
-// stageBytes bounds the memory of such deletes, which are one commit however many they are.
+// stageBytes bounds the memory of such deletes. However many there are, they make one commit.
 const stageBytes = 32 << 20
 
-// deleter says whether row i of a run is to be deleted, and which partition, offset and
+// deleter says whether row i of a batch is to be deleted, and which partition, offset and
 // timestamp its delete is to have.
 type deleter func(i int, row keyindex.Entry) (origin column.Record, ok bool)
 
@@ -37,8 +37,8 @@ func (w *Writer) Delete(ctx context.Context, seqs chunk.Seqs) error {
 	return w.deleteStored(ctx, alive, func(column.Rows) deleter { return always })
 }
 
-// deleteStored offers each run of the committed rows with the seqs to its deleter. The rows have their
-// key's columns, and those with the source names.
+// deleteStored reads the committed rows with the seqs in batches, and deletes those that each batch's
+// deleter chooses. It reads the columns of the key, and the columns with the source names.
 func (w *Writer) deleteStored(
 	ctx context.Context, seqs chunk.Seqs, deleterOf func(column.Rows) deleter, sources ...string,
 ) error {
@@ -46,7 +46,9 @@ func (w *Writer) deleteStored(
 		return f.Key || f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID ||
 			slices.Contains(sources, f.Source)
 	}
-	for rows, err := range until(ctx, w.table.Read(w.table.Head().Lists[Live].Parts, seqs, pick)) {
+	lease := w.table.LeaseHead()
+	defer lease.Release()
+	for rows, err := range lease.Read(ctx, lease.Snapshot.Lists[Live].Parts, seqs, pick) {
 		if err == nil {
 			w.deleteRows(rows, deleterOf(rows))
 			if w.bufferBytes > stageBytes {

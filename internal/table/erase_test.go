@@ -17,14 +17,14 @@ import (
 
 const eraseWithin = time.Hour
 
-// stored returns every row in the table's directory, dead or not.
+// stored returns every row in the table's directory, superseded or not.
 func (r *rig) stored() (rows []row) {
 	names, err := r.fs.List(filepath.Join(r.dir, "tables", "orders"))
 	r.must(err)
 	for _, name := range names {
 		var id uint64
 		if _, err := fmt.Sscanf(name, "%x.parquet", &id); err == nil {
-			f, c, err := r.table.OpenChunk(id)
+			f, c, err := r.table.OpenChunk(r.Context(), id)
 			r.must(err)
 			r.must(f.Close())
 			rows = append(rows, scan(r.T, r.table, []table.Part{{Chunk: c}})...)
@@ -33,9 +33,9 @@ func (r *rig) stored() (rows []row) {
 	return rows
 }
 
-func TestDeadRowsLeaveEveryFileInTime(t *testing.T) {
+func TestSupersededRowsLeaveEveryFileInTime(t *testing.T) {
 	r, random := newRig(t, schema.Keyed, defaults.ErasingWithin(eraseWithin)), rand.New(rand.NewPCG(1, 1))
-	// So many rows never change that no share of dead ones calls for a compaction.
+	// So many rows never change that no share of superseded ones calls for a compaction.
 	current, died := map[int]string{}, map[string]time.Time{}
 	var first []record
 	for id := range 1000 {
@@ -43,7 +43,8 @@ func TestDeadRowsLeaveEveryFileInTime(t *testing.T) {
 	}
 	r.commit(first...)
 	for step := 1; step <= 200; step++ {
-		if id := random.IntN(30); step < 120 && random.IntN(3) == 0 {
+		id := random.IntN(30)
+		if step < 120 && random.IntN(3) == 0 {
 			died[current[id]], current[id] = r.now(), fmt.Sprintf("id=%d n=%d", id, step)
 			r.commit(upsert(id, named("n", long(step))))
 		}
@@ -51,33 +52,33 @@ func TestDeadRowsLeaveEveryFileInTime(t *testing.T) {
 			r.must(r.open())
 		}
 		r.wait(r.options.MaintainEvery())
-		r.upkeep()
+		r.maintain()
 		require.False(t, r.table.EraseOverdue(), "step %d", step)
 		for _, kept := range r.stored() {
-			if at, dead := died[kept.Value]; dead {
+			if at, superseded := died[kept.Value]; superseded {
 				require.Less(t, r.now().Sub(at), eraseWithin, kept.Value)
 			}
 		}
 	}
 	require.Len(t, r.stored(), len(current))
-	require.Len(t, r.view(table.Live), len(current))
+	require.Len(t, r.rowsIn(table.Live), len(current))
 }
 
 func TestAMissedDeadlineShows(t *testing.T) {
 	r := newRig(t, schema.Keyed, defaults.ErasingWithin(eraseWithin))
 	r.commit(upsert(1, named("n", text("private"))), upsert(2))
 	r.commit(tombstone(1))
-	r.wait(eraseWithin + time.Minute) // with no upkeep
+	r.wait(eraseWithin + time.Minute) // with no maintenance
 	holds := func() bool {
 		return slices.ContainsFunc(r.stored(), func(kept row) bool { return strings.Contains(kept.Value, "id=1") })
 	}
 	for range 2 {
 		require.True(t, holds())
 		require.True(t, r.table.EraseOverdue())
-		r.upkeep()
+		r.maintain()
 	}
 	r.wait(eraseWithin / 3)
-	r.upkeep()
+	r.maintain()
 	require.False(t, holds())
 	require.False(t, r.table.EraseOverdue())
 }

@@ -56,8 +56,8 @@ func reject(reason string) record {
 	return record{op: schema.Reject, value: nest(schema.Struct, named("reason", text(reason)))}
 }
 
-// spell gives a row's own columns one spelling, which widening does not change.
-func spell(row column.Value) string {
+// format gives a row's own columns one text, which widening does not change.
+func format(row column.Value) string {
 	var fields []string
 	for f := range row.Parts() {
 		fields = append(fields, string(f[0].Name)+"="+string(f.AppendText(nil)))
@@ -92,7 +92,7 @@ func batch(s *schema.Schema, records []record) column.Batch {
 	}
 	for _, r := range records {
 		if !builders[r.op].Set(r.value) {
-			panic(spell(r.value) + " does not fit")
+			panic(format(r.value) + " does not fit")
 		}
 		var key []byte
 		if r.key != "" {
@@ -174,7 +174,8 @@ func (t *topic) newEvent() (e event) {
 		case 1, 2, 3:
 			r = tombstone(t.IntN(keys))
 		}
-		if r.origin = t.origin(); t.IntN(15) == 0 {
+		r.origin = t.origin()
+		if t.IntN(15) == 0 {
 			r.key = ""
 		}
 		e.records = append(e.records, r)
@@ -185,7 +186,8 @@ func (t *topic) newEvent() (e event) {
 // fields brings new columns as the topic grows, and now and then widens one.
 func (t *topic) fields() []column.Value {
 	number := func() column.Value {
-		switch n := t.IntN(9); t.IntN(60) {
+		n := t.IntN(9)
+		switch t.IntN(60) {
 		case 0:
 			return text(fmt.Sprint(n))
 		case 1:

@@ -1,107 +1,102 @@
 package table
 
 import (
-	"time"
+	"math"
+	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// expire lets go of the snapshots that stopped being current more than history
-// ago. It reports whether there were any.
-func (t *Table) expire() (bool, error) {
-	head := t.Head()
-	folded, oldest := t.horizons(head)
-	due := folded > head.Checkpoint || oldest > head.Oldest
+// expirer removes a table's snapshots that are past their history, and its rows that
+// are past their retention. Its caller holds the table's lock replacing, except for eraseOverdue.
+type expirer struct {
+	table *Reader
+	log   *commitLog
+	// expiredDeleteSeq is the highest seq of a delete that has passed its retention. The writer reads it.
+	expiredDeleteSeq atomic.Uint64
+}
+
+// expireSnapshots moves the horizons on if that is due, and reports whether it was.
+func (e *expirer) expireSnapshots() (bool, error) {
+	from := e.table.Head().horizons()
+	to := from.advance(e.table.commitsAfter(from.checkpoint), &e.table.options, e.table.now())
+	due := to.checkpoint > from.checkpoint || to.oldest > from.oldest
 	if due {
-		err := t.commit(ExpireSnapshots, &commit{}, func(h *Header) {
-			h.Checkpoint, h.Oldest, h.LogOldest = folded, oldest, max(h.LogOldest, folded)
-		})
+		err := e.log.commit(ExpireSnapshots, &commit{}, func(h *Header) { h.setHorizons(to) })
 		if err != nil {
 			return false, err
 		}
-		t.sweep()
+		e.removeExpiredChunks()
 	}
-	return due, t.fold()
+	// The checkpoint may be behind even if nothing was due, after an error or a crash.
+	return due, e.log.writeCheckpoint()
 }
 
-// horizons returns the numbers of the commit to fold into the base, and of the
-// oldest that must keep its files.
-//
-// A stream of the log rests on the last commit that gave it rows, and fails if
-// that one is no longer listed. So a quiet table keeps that commit, however old,
-// and keeps its files too until rows pass their retention and have to go.
-// A deadline for erasure overrides that.
-func (t *Table) horizons(head *Snapshot) (folded, oldest uint64) {
-	// Folding writes the whole base again, so wait until it is worth doing.
-	limit := t.now().Add(-t.options.History).UnixMilli()
-	overdue := limit - max(t.options.History/10, 100*time.Millisecond).Milliseconds()
-
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	folded, oldest = head.Checkpoint, head.Oldest
-	latest, worthwhile := folded, false
-	for _, c := range t.history.since(folded) {
-		h, n := c.header, number(c.header.ID)
-		if max(h.Millis, c.shownMillis) > limit {
-			break
-		}
-		if h.Cause != ExpireSnapshots {
-			latest = n
-			worthwhile = worthwhile || h.Millis <= overdue
-		}
-		if h.StartsLog() || h.Cause == Ingest && h.Totals[Log].AddedRows > 0 {
-			folded = n
-		} else if h.Cause == ExpireRows {
-			oldest = max(oldest, n)
-		}
-	}
-	if !worthwhile {
-		return head.Checkpoint, head.Oldest
-	}
-	if unlisted := folded < head.LogOldest; unlisted || t.options.eraseWithin > 0 {
-		folded = latest
-	}
-	return folded, max(oldest, folded)
+// purge removes every trace of the expired snapshots at once, whatever leases there are on them.
+func (e *expirer) purge() error {
+	e.table.leases.revokeBefore(e.table.Head().ID)
+	e.removeExpiredChunks()
+	return e.log.writeCheckpoint()
 }
 
-// sweep removes the chunks that no readable snapshot has.
-func (t *Table) sweep() {
-	oldest, _ := t.numbered(t.Head().Oldest) // it is never past the head
-	used := map[uint64]bool{}
-	for _, list := range oldest.Lists {
-		for _, p := range list.Parts {
-			used[p.ID] = true
-		}
+// removeExpiredChunks removes the chunks that no retained snapshot has. Those of a lease go when it ends.
+func (e *expirer) removeExpiredChunks() {
+	t := e.table
+	t.leases.holdExpired(t.History)
+	t.leases.revokeForErasure(&t.options, t.now())
+
+	oldest, _ := t.AtOrAfter(t.Head().Oldest) // it is never past the head
+	inOldest := map[uint64]bool{}
+	for c := range oldest.chunks() {
+		inOldest[c.ID] = true
 	}
-	t.dropFiles(func(c *chunk.Chunk) bool { return c.Added <= oldest.ID && !used[c.ID] })
+	t.chunks.Expire(func(c *chunk.Chunk) bool { return c.Added <= oldest.ID && !inOldest[c.ID] })
 }
 
-// fold brings the base up to the commit that the head asks for.
-func (t *Table) fold() error {
-	base, err := t.numbered(t.Head().Checkpoint)
-	if err != nil {
-		return err
+// expireRows drops the chunks whose newest row has passed its retention, and reports whether there were any.
+func (e *expirer) expireRows() (bool, error) {
+	var (
+		c          commit
+		due        bool
+		lastDelete uint64
+	)
+	head := e.table.Head()
+	for ns := range Namespace(Namespaces) {
+		retention := e.table.options.retention(head, ns)
+		limit := e.table.now().Add(-retention).UnixMilli()
+		for _, p := range head.Lists[ns].Parts {
+			if retention == 0 || p.NewestMillis > limit {
+				continue
+			}
+			due = true
+			c.removed[ns] = append(c.removed[ns], p.ID)
+			if ns == Deleted {
+				lastDelete = p.Seqs.Max()
+			}
+		}
 	}
-	t.mu.RLock()
-	before := number(t.history.base.ID)
-	if before == number(base.ID) {
-		t.mu.RUnlock()
-		return nil
+	if !due {
+		return false, nil
 	}
-	next := t.history.rebased(base)
-	t.mu.RUnlock()
+	err := e.log.commit(ExpireRows, &c, nil)
+	if err == nil && lastDelete > 0 {
+		e.expiredDeleteSeq.Store(lastDelete)
+	}
+	return true, err
+}
 
-	if err := t.writeBase(next); err != nil {
-		return err
+// eraseOverdue reports whether a file may hold a row past its deadline. Every file is the checkpoint's,
+// a later commit's or a lease's, or else is one that could not be removed.
+func (e *expirer) eraseOverdue() bool {
+	t := e.table
+	within := t.options.eraseWithin
+	if within == 0 {
+		return false
 	}
-	t.mu.Lock()
-	t.history = t.history.rebased(base) // again, for the commits made meanwhile
-	t.mu.Unlock()
-
-	var paths []string
-	for n := before + 1; n <= number(base.ID); n++ {
-		paths = append(paths, t.commitPath(n))
-	}
-	t.remove(paths)
-	return nil
+	limit := t.now().Add(-within).UnixMilli()
+	oldest := t.checkpointed()
+	return t.options.hasErasableBefore(oldest, limit) ||
+		firstChangeMillis(t.commitsAfter(number(oldest.ID)), math.MaxInt64) < limit ||
+		t.leases.holdsErasableBefore(&t.options, limit) ||
+		e.log.remover.StuckFor() > within/8
 }

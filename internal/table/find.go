@@ -6,49 +6,41 @@ import (
 	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
-// sharedIndex lets readers use the writer's index. That runs ahead of the last
-// commit, so a reader steps back from a winner that is not committed yet.
+// sharedIndex lets readers use the writer's key index. That index is ahead of the last commit,
+// so a reader steps back from a winner that is not committed yet to the row that it displaced.
 type sharedIndex struct {
-	mu    sync.RWMutex    // the writer holds it to change what follows, and the index
-	index *keyindex.Index // nil while there is none, or it is being filled
-	// displaced holds, for each seq from first on, the seq that it took its key from.
-	first     uint64
-	displaced []uint64
+	mu    sync.RWMutex    // the writer holds it to change the fields below, or the key index
+	index *keyindex.Index // nil while there is none, or while it is being filled
+	// displaced holds, for each seq from firstUncommitted on, the seq that it took its key from.
+	firstUncommitted uint64
+	displaced        []uint64
 }
 
-// publish offers an index that is level with the commit whose next seq is first.
-func (s *sharedIndex) publish(index *keyindex.Index, first uint64) {
+// publish offers readers a key index that has exactly the rows before nextSeq, all of them committed.
+func (s *sharedIndex) publish(index *keyindex.Index, nextSeq uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.index, s.first, s.displaced = index, first, nil
+	s.index = index
+	s.firstUncommitted = nextSeq
+	s.displaced = nil
+}
+
+// withdraw takes the key index away from readers.
+func (s *sharedIndex) withdraw() { s.publish(nil, 0) }
+
+func (s *sharedIndex) finder(history *History) (Finder, bool) {
+	s.mu.RLock()
+	if s.index == nil {
+		s.mu.RUnlock()
+		return Finder{}, false
+	}
+	return Finder{history.Head(), s}, true
 }
 
 // Finder gives the winners of keys at one commit.
 type Finder struct {
 	Snapshot *Snapshot
 	shared   *sharedIndex
-}
-
-// Finder returns one for the last commit, or false while the index is being
-// rebuilt. Ingest waits until it is closed, so do no I/O before that.
-func (t *Table) Finder() (Finder, bool) {
-	t.shared.mu.RLock()
-	if t.shared.index == nil {
-		t.shared.mu.RUnlock()
-		return Finder{}, false
-	}
-	return Finder{t.Head(), &t.shared}, true
-}
-
-// HasRow reports whether the last commit has a live row with the canonical key.
-// It reports false while the table has no index.
-func (t *Table) HasRow(key []byte) bool {
-	finder, ok := t.Finder()
-	if !ok {
-		return false
-	}
-	defer finder.Close()
-	return finder.Find(key) != 0
 }
 
 // Find returns the seq of the live row with the canonical key, or zero.
@@ -62,7 +54,7 @@ func (f Finder) Find(key []byte) uint64 {
 	}
 	seq := e.Seq
 	for seq >= f.Snapshot.NextSeq {
-		seq = f.shared.displaced[seq-f.shared.first]
+		seq = f.shared.displaced[seq-f.shared.firstUncommitted]
 	}
 	for _, p := range f.Snapshot.Lists[Live].Parts {
 		if p.Seqs.Contains(seq) {
@@ -72,5 +64,5 @@ func (f Finder) Find(key []byte) uint64 {
 	return 0
 }
 
-// Close lets ingest go on.
+// Close lets the writer go on.
 func (f Finder) Close() { f.shared.mu.RUnlock() }

@@ -3,7 +3,6 @@ package table
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -12,23 +11,9 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// This file is the stored format of commits: see docs/format.md.
+// This file is the stored format of commits and checkpoints: see docs/format.md.
 
-const (
-	baseName     = "base"
-	commitSuffix = ".commit"
-	chunkSuffix  = ".parquet"
-)
-
-func (t *Table) basePath() string { return filepath.Join(t.dir, baseName) }
-
-func (t *Table) commitPath(number uint64) string {
-	return filepath.Join(t.dir, fmt.Sprintf("%016x%s", number, commitSuffix))
-}
-
-func (t *Table) nextCommitPath() string { return t.commitPath(number(t.Head().ID) + 1) }
-
-// Headers and chunks name their schemas by their places in the file's list.
+// Headers and chunks name their schemas by their positions in the file's list.
 type (
 	storedHeader struct {
 		*Header
@@ -40,7 +25,7 @@ type (
 	}
 	storedCommit struct {
 		Header       storedHeader         `json:"header"`
-		Schemas      schemas              `json:"schemas,omitzero"` // those after the parent's, which has place 0
+		Schemas      schemas              `json:"schemas,omitzero"` // those after the parent's, which has position 0
 		Chunks       []storedChunk        `json:"chunks,omitzero"`
 		Added        [Namespaces][]uint64 `json:"added,omitzero"`
 		Removed      [Namespaces][]uint64 `json:"retired,omitzero"`
@@ -50,7 +35,7 @@ type (
 	storedCheckpoint struct {
 		UUID    string                 `json:"uuid"`
 		Schemas schemas                `json:"schemas"`
-		Headers []storedHeader         `json:"headers"` // the last is the base's own
+		Headers []storedHeader         `json:"headers"` // the last is the checkpoint's own
 		Chunks  []storedChunk          `json:"chunks,omitzero"`
 		Lists   [Namespaces]storedList `json:"lists"`
 	}
@@ -69,7 +54,8 @@ type (
 // A zstd frame carries a checksum, so a damaged or torn file does not decode.
 // Neither constructor fails with these options.
 var (
-	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(128<<10))
+	packer, _ = zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(128<<10))
 	unpacker, _ = zstd.NewReader(nil)
 )
 
@@ -89,13 +75,13 @@ func unpack[T storedCommit | storedCheckpoint](contents []byte) (stored T, err e
 	return stored, err
 }
 
-// schemas lists those that a file refers to. Their ids cannot serve for that:
-// two with one id look the same to an engine, yet a list that was always empty
-// in the first may hold strings in the second.
+// schemas lists the schemas that a file refers to. It cannot refer to them by id:
+// two with one id look the same to an engine, yet a list column that was always
+// empty in the first may hold strings in the second.
 type schemas []*schema.Schema
 
-// place returns where the schema stands in the list, and adds it if need be.
-func (s *schemas) place(of *schema.Schema) int {
+// position returns where the schema is in the list, and adds it if need be.
+func (s *schemas) position(of *schema.Schema) int {
 	if i := slices.Index(*s, of); i >= 0 {
 		return i
 	}
@@ -103,13 +89,13 @@ func (s *schemas) place(of *schema.Schema) int {
 	return len(*s) - 1
 }
 
-func (s *schemas) storeHeader(h *Header) storedHeader { return storedHeader{h, s.place(h.Schema)} }
+func (s *schemas) storeHeader(h *Header) storedHeader { return storedHeader{h, s.position(h.Schema)} }
 
 func (s *schemas) storeChunk(c *chunk.Chunk) storedChunk {
 	if c.Op == schema.Reject {
 		return storedChunk{Chunk: c} // its op gives its schema
 	}
-	return storedChunk{c, s.place(c.Schema)}
+	return storedChunk{c, s.position(c.Schema)}
 }
 
 func (s schemas) header(stored storedHeader) *Header {
@@ -128,14 +114,16 @@ func (s schemas) chunks(stored []storedChunk) map[uint64]*chunk.Chunk {
 
 func encodeCommit(c *commit, before *schema.Schema) ([]byte, error) {
 	used := schemas{before}
-	stored := storedCommit{Header: used.storeHeader(c.header), Removed: c.removed, Superseded: c.superseded, PurgedMillis: c.purgedMillis}
+	stored := storedCommit{
+		Header: used.storeHeader(c.header), Removed: c.removed, Superseded: c.superseded, PurgedMillis: c.purgedMillis,
+	}
 	for _, added := range c.chunks() {
 		stored.Chunks = append(stored.Chunks, used.storeChunk(added))
 	}
 	stored.Schemas = append(stored.Schemas, used[1:]...)
-	for v, list := range c.added {
+	for ns, list := range c.added {
 		for _, added := range list {
-			stored.Added[v] = append(stored.Added[v], added.ID)
+			stored.Added[ns] = append(stored.Added[ns], added.ID)
 		}
 	}
 	return pack(stored)
@@ -147,26 +135,30 @@ func decodeCommit(contents []byte, before *schema.Schema) (*commit, error) {
 		return nil, err
 	}
 	known := append(schemas{before}, stored.Schemas...)
-	c := &commit{header: known.header(stored.Header), removed: stored.Removed, superseded: stored.Superseded, purgedMillis: stored.PurgedMillis}
+	c := &commit{
+		header: known.header(stored.Header), removed: stored.Removed,
+		superseded: stored.Superseded, purgedMillis: stored.PurgedMillis,
+	}
 	chunks := known.chunks(stored.Chunks)
-	for v, ids := range stored.Added {
+	for ns, ids := range stored.Added {
 		for _, id := range ids {
-			c.added[v] = append(c.added[v], chunks[id])
+			c.added[ns] = append(c.added[ns], chunks[id])
 		}
 	}
 	return c, nil
 }
 
-func encodeBase(uuid string, h history) ([]byte, error) {
+func encodeCheckpoint(uuid string, c checkpoint) ([]byte, error) {
 	stored := storedCheckpoint{UUID: uuid}
-	for _, header := range append(slices.Clip(h.past), h.base.Header) {
+	for _, header := range append(slices.Clip(c.earlier), c.snapshot.Header) {
 		stored.Headers = append(stored.Headers, stored.Schemas.storeHeader(header))
 	}
 	seen := map[uint64]bool{}
-	for v, list := range h.base.Lists {
-		stored.Lists[v].Changed = list.Changed
+	for ns, list := range c.snapshot.Lists {
+		stored.Lists[ns].Changed = list.Changed
 		for _, p := range list.Parts {
-			stored.Lists[v].Parts = append(stored.Lists[v].Parts, storedPart{p.ID, p.Older, p.Recent, p.SupersededMillis})
+			part := storedPart{p.ID, p.Older, p.Recent, p.SupersededMillis}
+			stored.Lists[ns].Parts = append(stored.Lists[ns].Parts, part)
 			if !seen[p.ID] {
 				seen[p.ID] = true
 				stored.Chunks = append(stored.Chunks, stored.Schemas.storeChunk(p.Chunk))
@@ -174,30 +166,31 @@ func encodeBase(uuid string, h history) ([]byte, error) {
 		}
 	}
 	for i, s := range stored.Schemas {
-		if s != h.base.Schema {
+		if s != c.snapshot.Schema {
 			stored.Schemas[i] = s.ForReaders()
 		}
 	}
 	return pack(stored)
 }
 
-func decodeBase(contents []byte) (uuid string, h history, err error) {
+func decodeCheckpoint(contents []byte) (uuid string, c checkpoint, err error) {
 	stored, err := unpack[storedCheckpoint](contents)
 	if err != nil {
-		return "", h, err
+		return "", c, err
 	}
 	known := stored.Schemas
-	for _, header := range stored.Headers {
-		h.past = append(h.past, known.header(header))
+	last := len(stored.Headers) - 1
+	for _, header := range stored.Headers[:last] {
+		c.earlier = append(c.earlier, known.header(header))
 	}
-	last := len(h.past) - 1
-	h.past, h.base, h.held = h.past[:last], &Snapshot{Header: h.past[last]}, map[uint64]*Snapshot{}
+	c.snapshot = &Snapshot{Header: known.header(stored.Headers[last])}
 	chunks := known.chunks(stored.Chunks)
-	for v, list := range stored.Lists {
-		h.base.Lists[v].Changed = list.Changed
+	for ns, list := range stored.Lists {
+		c.snapshot.Lists[ns].Changed = list.Changed
 		for _, p := range list.Parts {
-			h.base.Lists[v].Parts = append(h.base.Lists[v].Parts, Part{chunks[p.Chunk], p.Older, p.Recent, p.SupersededMillis})
+			part := Part{chunks[p.Chunk], p.Older, p.Recent, p.SupersededMillis}
+			c.snapshot.Lists[ns].Parts = append(c.snapshot.Lists[ns].Parts, part)
 		}
 	}
-	return stored.UUID, h, nil
+	return stored.UUID, c, nil
 }

@@ -53,7 +53,7 @@ func makeFixture(t *testing.T, dir string) {
 		r.must(r.writer.Commit())
 		if n == 3 {
 			r.wait(2 * defaults.History)
-			r.upkeep()
+			r.maintain()
 		}
 	}
 	r.must(r.store.Close())
@@ -84,7 +84,7 @@ func testFixture(t *testing.T, fixture string) {
 		t.Helper()
 		for v := range table.Namespace(table.Namespaces) {
 			got := slices.SortedFunc(slices.Values(scan(t, r.table, s.Lists[v].Parts)), bySeq)
-			if d := difference(got, models[eventsIn(s.Progress)].view(v, nil)); d != "" {
+			if d := difference(got, models[eventsIn(s.Progress)].rowsIn(v, nil)); d != "" {
 				t.Errorf("%s at snapshot %d %s", v, s.ID, d)
 			}
 		}
@@ -107,12 +107,12 @@ func testFixture(t *testing.T, fixture string) {
 	models = append(models, models[6].after(next, r.mode, nil))
 	r.commit(next.records...)
 	r.wait(4 * time.Hour)
-	r.upkeep()
+	r.maintain()
 	check(r.table.Head())
 }
 
 // Both schemas have one id, and only the later can read the strings.
-func TestBaseKeepsEachChunksOwnSchema(t *testing.T) {
+func TestCheckpointKeepsEachChunksOwnSchema(t *testing.T) {
 	o := defaults
 	o.MaxSnapshots = 1
 	r := newRig(t, schema.Keyed, o)
@@ -124,9 +124,9 @@ func TestBaseKeepsEachChunksOwnSchema(t *testing.T) {
 		_, err := r.table.Maintain(t.Context(), false) // it expires first
 		r.must(err)
 	}
-	want := r.view(table.Live)
+	want := r.rowsIn(table.Live)
 	r.must(r.open())
-	if d := difference(r.view(table.Live), want); d != "" {
+	if d := difference(r.rowsIn(table.Live), want); d != "" {
 		t.Error("live " + d)
 	}
 }

@@ -3,7 +3,7 @@ package table
 import "github.com/frazil-io/frazil/internal/schema"
 
 // Seqs, commit ids and chunk ids carry an epoch above these bits. A table that
-// starts over claims a new one, so whoever follows it by seq can tell.
+// starts over claims a new one, so anyone who follows it by seq can tell.
 const epochShift = 48
 
 // MaxEpoch is the last epoch whose ids are positive as Iceberg's longs.
@@ -26,7 +26,7 @@ const (
 	Ingest          Cause = "ingest"  // records were accepted
 	Rewrite         Cause = "rewrite" // a column widened, and every chunk was replaced
 	Merge           Cause = "merge"   // small chunks were joined; no row changed
-	Compact         Cause = "compact" // dead rows were dropped; no visible row changed
+	Compact         Cause = "compact" // superseded rows were dropped; no visible row changed
 	ExpireRows      Cause = "retire"  // rows passed their retention, and left
 	ExpireSnapshots Cause = "expire"  // snapshots passed history; no chunk list changed
 )
@@ -54,31 +54,36 @@ type Header struct {
 	FirstRow int64 `json:"first_row"`
 	NextRow  int64 `json:"next_row"`
 
-	// Folded, Oldest and LogOldest are commit numbers: see history.go.
+	// These are commit numbers that say how far back history reaches: see horizons.
 	Checkpoint uint64 `json:"folded"`
 	Oldest     uint64 `json:"oldest"`
 	LogOldest  uint64 `json:"log_oldest"`
 
-	// Totals follow from the chunk lists. They are by view.
+	// Totals follow from the chunk lists. They are by namespace.
 	Totals [Namespaces]Totals `json:"totals,omitzero"`
 }
 
 // Blank reports whether the table has never accepted a record, nor started over.
 func (h *Header) Blank() bool { return h.NextSeq == 1 }
 
-// StartsLog reports whether the log view's snapshot has no parent. A stream
+// StartsLog reports whether the log namespace's snapshot has no parent. A stream
 // cannot cross such a commit, so it fails where it would read wrong rows.
 func (h *Header) StartsLog() bool { return h.Cause == Create || h.Cause == Rewrite }
 
-// Totals sums up a view at a commit, and what the commit did to it.
+// hidesMoreThan reports whether the table has been purged since an earlier commit, because a mask changed.
+func (h *Header) hidesMoreThan(earlier *Header) bool {
+	return h.Decoding.Mask != earlier.Decoding.Mask || h.Schema.Purges() > earlier.Schema.Purges()
+}
+
+// Totals sums up a namespace at a commit, and what the commit did to it.
 type Totals struct {
 	Chunks int64 `json:"chunks,omitzero"`
 	Bytes  int64 `json:"bytes,omitzero"`
-	// Rows counts stored rows, the dead among them.
+	// Rows counts stored rows, including the superseded ones.
 	Rows       int64 `json:"rows,omitzero"`
 	Superseded int64 `json:"dead,omitzero"`
-	// ChunksWithSuperseded counts the chunks that have dead rows, and DeadSets their sets
-	// of them, which are one or two each.
+	// ChunksWithSuperseded counts the chunks that have superseded rows, and
+	// SupersededSets the sets that hold those rows, of which each chunk has one or two.
 	ChunksWithSuperseded int64 `json:"dead_chunks,omitzero"`
 	SupersededSets       int64 `json:"dead_sets,omitzero"`
 
@@ -86,6 +91,6 @@ type Totals struct {
 	AddedRows     int64 `json:"added_rows,omitzero"`
 	RemovedChunks int64 `json:"retired_chunks,omitzero"`
 	RemovedRows   int64 `json:"retired_rows,omitzero"`
-	// AddedSuperseded counts the rows that died, and the dead rows of the added chunks.
+	// AddedSuperseded counts the rows that the commit superseded, and the superseded rows of the added chunks.
 	AddedSuperseded int64 `json:"added_dead,omitzero"`
 }

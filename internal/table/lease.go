@@ -3,119 +3,123 @@ package table
 import (
 	"context"
 	"errors"
-	"io"
-	"io/fs"
-	"os"
 	"sync/atomic"
-	"time"
 
-	"github.com/frazil-io/frazil/internal/system/disk"
-	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
-// Lease keeps chunks readable, on disk or in the lake, after their snapshots have
-// expired. It is for a reader that may take longer than history. It is safe for
-// concurrent use, and ends with the process.
+// Lease is a reader's use of one snapshot. Until Release, the snapshot's files stay readable,
+// on disk or in the lake, even after the snapshot has expired. A lease holds back no history.
+//
+// Erasure overrides a lease. Shortly before the deadline of Options.ErasingWithin, and at once when
+// a mask changes, the lease is revoked: its files are removed, and its reads fail with ErrErased.
+//
+// A lease is safe for concurrent use, and ends with the process.
 type Lease struct {
-	table    *Table
-	files    map[uint64]*leasedFile
-	released bool // guarded by the table's mu
-	// scanned counts the chunks of which its readers have read enough to fetch them whole.
-	scanned atomic.Int32
+	Snapshot *Snapshot
+
+	set *leaseSet
+	// table is nil if the snapshot is a replica's, which has no history and no key index.
+	table   *Reader
+	revoked atomic.Bool
+	ranges  atomic.Pointer[chunkstore.ReadGroup] // nil until it is needed
+
+	// These are guarded by the set's mu. hold is nil while history keeps the snapshot's
+	// files, and replacedMillis, which goes with it, is when the snapshot stopped being current.
+	hold           *chunkstore.Hold
+	replacedMillis int64
+	onRevoke       func()
 }
 
-type leasedFile struct {
-	*file
-	// readBytes counts what this lease has read of the remote copy.
-	readBytes atomic.Int64
-}
-
-// Lease holds the chunks of the parts, until Release. Opening one that had expired already gives ErrNoChunk.
-func (t *Table) Lease(parts []Part) *Lease {
-	l := &Lease{table: t, files: make(map[uint64]*leasedFile, len(parts))}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, p := range parts {
-		f := t.files[p.ID]
-		if f != nil && f.expiredMillis == 0 && l.files[p.ID] == nil {
-			f.leases++
-			l.files[p.ID] = &leasedFile{file: f}
-		}
-	}
-	return l
-}
-
-// Release removes the files that only this lease kept. It may be called more than once.
+// Release ends the lease, and removes the files that only it kept. It may be called
+// more than once, and on a nil lease. Later reads work only while history keeps the snapshot.
 func (l *Lease) Release() {
-	t := l.table
-	var dropped []*file
-	t.mu.Lock()
-	if !l.released {
-		l.released = true
-		for id, f := range l.files {
-			f.leases--
-			if f.leases == 0 && f.expiredMillis != 0 && t.files[id] == f.file {
-				delete(t.files, id)
-				dropped = append(dropped, f.file)
-			}
-		}
+	if l != nil {
+		l.set.release(l)
 	}
-	t.mu.Unlock()
-	t.removeFiles(dropped)
 }
 
-// leasedPastExpiry reports whether a lease has kept any file for so long after its last snapshot expired.
-func (t *Table) leasedPastExpiry(d time.Duration) bool {
-	limit := t.now().Add(-d).UnixMilli()
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for _, f := range t.files {
-		if f.expiredMillis != 0 && f.expiredMillis < limit {
-			return true
-		}
+// OnRevoke sets the function that is called if the lease is revoked, or calls it now if that has happened.
+// It is for a reader that keeps files open or linked, and must let go of them. The function must not block.
+func (l *Lease) OnRevoke(call func()) {
+	l.set.mu.Lock()
+	l.onRevoke = call
+	revoked := l.revoked.Load()
+	l.set.mu.Unlock()
+	if revoked {
+		call()
 	}
-	return false
 }
 
-// OpenWhole opens a chunk's local file, which it fetches if need be, and checks it now.
-func (l *Lease) OpenWhole(ctx context.Context, id uint64) (disk.ReadFile, error) {
-	return l.openLocal(ctx, id, true)
-}
-
-func (l *Lease) openLocal(ctx context.Context, id uint64, recheck bool) (disk.ReadFile, error) {
-	f := l.files[id]
-	if f == nil || !l.table.keeps(f.file) {
-		return nil, l.table.noChunk()
+// explain returns ErrErased if the lease has been revoked, and otherwise err, which may be nil.
+func (l *Lease) explain(err error) error {
+	if l.revoked.Load() {
+		return ErrErased
 	}
-	return l.table.open(ctx, f.file, recheck)
+	return err
 }
 
-// WriteAlive writes the rows of a part that are not dead as a file that the
-// table does not keep. It returns nil if there are none.
-func (l *Lease) WriteAlive(ctx context.Context, to io.Writer, p Part) (*chunk.Chunk, error) {
-	open := func(id uint64) (disk.ReadFile, *chunk.Chunk, error) {
-		opened, err := l.openLocal(ctx, id, false)
-		return opened, p.Chunk, err
+// ID returns the table's name and UUID.
+func (l *Lease) ID() chunkstore.TableID { return l.set.id }
+
+// Name returns the table's name.
+func (l *Lease) Name() string { return l.set.id.Name }
+
+// UUID returns the table's identity.
+func (l *Lease) UUID() string { return l.set.id.UUID }
+
+// Table returns the table that the snapshot is of, or ErrNotOwner if another node has it.
+func (l *Lease) Table() (*Reader, error) {
+	if l.table == nil {
+		return nil, ErrNotOwner
 	}
-	rows := l.table.scan([]Part{p}, open, Part.Alive, nil)
-	return chunk.Write(to, p.Op, p.Schema, rows, l.table.options.BloomColumns...)
+	return l.table, nil
 }
 
-// Link makes path, within the data directory, a hard link to a chunk's checked
-// file, for a reader that can only open files by name.
-func (l *Lease) Link(ctx context.Context, id uint64, path string) error {
-	from, err := l.openLocal(ctx, id, false)
+// Listed is History.Listed for the lease's snapshot. It needs the snapshot to be retained still.
+func (l *Lease) Listed(ns Namespace) ([]*Header, error) {
+	t, err := l.Table()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer from.Close()
-	if err := os.Link(l.table.chunkPath(id), path); err == nil || errors.Is(err, fs.ErrExist) {
-		return err
+	return t.Listed(l.Snapshot, ns)
+}
+
+// Describe encodes the snapshot for Replica.Adopt.
+func (l *Lease) Describe() ([]byte, error) {
+	return encodeCheckpoint(l.UUID(), checkpoint{snapshot: l.Snapshot})
+}
+
+// Next returns a new lease on the snapshot after this one, and waits for its commit if it must.
+//
+// If this snapshot has expired, so may the next. Then Next skips to the current snapshot, and List.Diff
+// gives the net effect of the commits between the two. It returns ErrNoSnapshot where that would
+// not be enough: see canSkipTo. It returns ErrNotOwner once the table is closed.
+func (l *Lease) Next(ctx context.Context) (*Lease, error) {
+	t, err := l.Table()
+	if err = l.explain(err); err != nil {
+		return nil, err
 	}
-	to, err := l.table.fs.Create(path) // the cache has let go of the file already
-	if err != nil {
-		return err
+	var next *Lease
+	s, err := t.after(ctx, l.Snapshot)
+	if err == nil {
+		next, err = t.Lease(s)
 	}
-	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Close())
+	if !errors.Is(err, ErrNoSnapshot) {
+		return next, err
+	}
+	next = t.LeaseHead()
+	if !l.set.isOpen(l) || !l.canSkipTo(next.Snapshot) {
+		next.Release()
+		return nil, l.explain(ErrNoSnapshot)
+	}
+	return next, nil
+}
+
+// canSkipTo reports whether the difference between the lease's live rows and a later snapshot's is all that a
+// follower needs. It is not after a rebuild or a rewrite, nor if rows may have both come and passed their retention.
+func (l *Lease) canSkipTo(later *Snapshot) bool {
+	retention := l.table.options.retention(later, Live)
+	mayMissRows := retention > 0 && later.Millis-l.Snapshot.Millis >= retention.Milliseconds()
+	return !mayMissRows && l.table.lastLogStart() <= l.Snapshot.ID
 }

@@ -26,7 +26,7 @@ func rowsOf(rows column.Rows) []row {
 	out := make([]row, rows.Len)
 	for i := range out {
 		out[i] = row{
-			Seq: uint64(rows.Seqs()[i]), Value: spell(rows.AppendRow(nil, i)),
+			Seq: uint64(rows.Seqs()[i]), Value: format(rows.AppendRow(nil, i)),
 			Op:        rows.System(schema.OpID).(*array.String).Value(i),
 			Key:       rows.System(schema.KeyID).(*array.String).Value(i),
 			Partition: rows.System(schema.PartitionID).(*array.Int32).Value(i),
@@ -47,31 +47,31 @@ type accepted struct {
 
 // model is what a table should hold, by the rules alone and without retention.
 type model struct {
-	orderBy string
-	mode    schema.Mode
-	nextSeq uint64
-	rows    []accepted
-	dead    map[uint64]bool
-	winners map[string]accepted
-	cutoffs []table.Cutoff
+	orderBy    string
+	mode       schema.Mode
+	nextSeq    uint64
+	rows       []accepted
+	superseded map[uint64]bool
+	winners    map[string]accepted
+	cutoffs    []table.Cutoff
 }
 
 func newModel(firstSeq uint64, orderBy string) *model {
-	return &model{orderBy: orderBy, nextSeq: firstSeq, dead: map[uint64]bool{}, winners: map[string]accepted{}}
+	return &model{orderBy: orderBy, nextSeq: firstSeq, superseded: map[uint64]bool{}, winners: map[string]accepted{}}
 }
 
 // after returns the model that the event leads to. The deletes with the
-// forgotten seqs no longer hold their keys.
-func (m *model) after(e event, mode schema.Mode, forgotten map[uint64]bool) *model {
+// expired seqs no longer hold their keys.
+func (m *model) after(e event, mode schema.Mode, expired map[uint64]bool) *model {
 	next := *m
-	next.rows, next.dead, next.winners = slices.Clip(m.rows), maps.Clone(m.dead), maps.Clone(m.winners)
-	maps.DeleteFunc(next.winners, func(_ string, a accepted) bool { return forgotten[a.row.Seq] })
+	next.rows, next.superseded, next.winners = slices.Clip(m.rows), maps.Clone(m.superseded), maps.Clone(m.winners)
+	maps.DeleteFunc(next.winners, func(_ string, a accepted) bool { return expired[a.row.Seq] })
 	if e.decides() {
 		next.mode = mode
 	}
 	if next.mode == schema.Append {
 		for key, a := range next.winners {
-			next.dead[a.row.Seq] = true
+			next.superseded[a.row.Seq] = true
 			delete(next.winners, key)
 		}
 	}
@@ -95,17 +95,17 @@ func (m *model) after(e event, mode schema.Mode, forgotten map[uint64]bool) *mod
 }
 
 func (m *model) accept(r record) {
-	a := accepted{r, row{m.nextSeq, r.op.String(), r.key, spell(r.value), r.origin.Partition, r.origin.Offset, r.origin.TimestampMillis}}
+	a := accepted{r, row{m.nextSeq, r.op.String(), r.key, format(r.value), r.origin.Partition, r.origin.Offset, r.origin.TimestampMillis}}
 	m.rows, m.nextSeq = append(m.rows, a), m.nextSeq+1
 	winner, taken := m.winners[r.key]
 	switch {
 	case r.op == schema.Reject:
 	case r.key == "" || m.mode == schema.Append:
-		m.dead[a.row.Seq] = r.op == schema.Delete
+		m.superseded[a.row.Seq] = r.op == schema.Delete
 	case taken && !m.beats(r, winner.record) && !m.tiesWithTruncate(r, winner.record):
-		m.dead[a.row.Seq] = true
+		m.superseded[a.row.Seq] = true
 	default:
-		m.dead[winner.row.Seq], m.winners[r.key] = true, a
+		m.superseded[winner.row.Seq], m.winners[r.key] = true, a
 	}
 }
 
@@ -135,27 +135,27 @@ func (m *model) clear(rows []accepted, cut table.Cutoff, cameBefore bool) {
 	for _, a := range rows {
 		r := record{op: schema.Delete, key: a.key, origin: origin, value: nest(schema.Struct, a.value.Field("id"))}
 		switch {
-		case a.op != schema.Upsert || m.dead[a.row.Seq]:
+		case a.op != schema.Upsert || m.superseded[a.row.Seq]:
 		case !m.beats(r, a.record), a.origin.Partition == cut.Partition && !cameBefore:
 		case a.origin.Partition != cut.Partition && a.origin.TimestampMillis == cut.Millis:
 		case a.key == "":
-			m.dead[a.row.Seq] = true
+			m.superseded[a.row.Seq] = true
 		default:
 			m.accept(r)
 		}
 	}
 }
 
-// view returns the rows of a view in seq order, less the retired.
-func (m *model) view(v table.Namespace, retired map[uint64]bool) (rows []row) {
+// namespace returns the rows of a namespace in seq order, less the expired.
+func (m *model) rowsIn(v table.Namespace, expired map[uint64]bool) (rows []row) {
 	for _, a := range m.rows {
 		shown := [table.Namespaces]bool{
-			table.Live:     a.op == schema.Upsert && !m.dead[a.row.Seq],
+			table.Live:     a.op == schema.Upsert && !m.superseded[a.row.Seq],
 			table.Log:      a.op != schema.Reject,
-			table.Deleted:  a.op == schema.Delete && !m.dead[a.row.Seq],
+			table.Deleted:  a.op == schema.Delete && !m.superseded[a.row.Seq],
 			table.Rejected: a.op == schema.Reject,
 		}
-		if shown[v] && !retired[a.row.Seq] {
+		if shown[v] && !expired[a.row.Seq] {
 			rows = append(rows, a.row)
 		}
 	}

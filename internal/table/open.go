@@ -1,180 +1,159 @@
 package table
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/google/uuid"
-	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
-	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
-// ErrNoTable means that a table was never created, or not to the end.
-var ErrNoTable = failure.New(failure.NotFound, "no such table")
+func (s *Store) directoryOf(name string) directory {
+	return directory{fs: s.fs, path: filepath.Join(s.tablesDir(), name)}
+}
 
-func (s *Store) table(name string, o Options) *Table {
-	replayed, _ := lru.New[uint64, *Snapshot](4) // fails only for a size below 1
-	return &Table{
-		name: name, dir: filepath.Join(s.tablesDir(), name), fs: s.fs, now: s.now, options: o,
-		remote: s.remote, cache: s.cache, recent: &s.recent,
-		replayed: replayed, files: map[uint64]*file{}, changed: make(chan struct{}),
+// newTable returns a table at a checkpoint. files has the sorted names in its directory.
+func (s *Store) newTable(id chunkstore.TableID, o Options, from checkpoint, files []string) *Table {
+	dir := s.directoryOf(id.Name)
+	remover := chunkstore.NewRemover(s.fs, s.now)
+	chunks := chunkstore.New(chunkstore.Config{
+		Table: id, FS: s.fs, Dir: dir.path, Now: s.now, Cache: s.cache, Remover: remover, Remote: s.remote,
+	})
+	for c := range from.snapshot.chunks() {
+		chunks.Add(c, presenceAmong(files, chunks.Path(c.ID)))
 	}
+	reader := &Reader{
+		History: newHistory(from), id: id, options: o, now: s.now, chunks: chunks, leases: newLeaseSet(id, chunks),
+	}
+	log := &commitLog{table: reader, dir: dir, remover: remover}
+	log.nextChunk.Store(from.snapshot.NextChunk)
+	return &Table{
+		Reader: reader, log: log, rowCache: &s.rowCache,
+		compactor: compactor{table: reader, log: log, cacheBytes: s.cache.LimitBytes()},
+		expirer:   expirer{table: reader, log: log},
+	}
+}
+
+func presenceAmong(sortedNames []string, path string) chunkstore.Presence {
+	if _, found := slices.BinarySearch(sortedNames, filepath.Base(path)); found {
+		return chunkstore.Found
+	}
+	return chunkstore.Absent
 }
 
 // Create makes an empty table with one snapshot. It refuses to replace a table
-// that has had a commit since, but may be tried again after an error.
+// that has any later commit, but may be tried again after an error.
 func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
-	t := s.table(name, o)
-	first := &Header{
+	id := chunkstore.TableID{Name: name, UUID: uuid.NewString()}
+	first := checkpoint{snapshot: &Snapshot{Header: &Header{
 		ID: 1, Millis: s.now().UnixMilli(), Cause: Create, Schema: schema.New(), Progress: start.Clone(),
 		NextSeq: 1, NextChunk: 1, Checkpoint: 1, Oldest: 1, LogOldest: 1,
-	}
-	t.uuid, t.history = uuid.NewString(), history{base: &Snapshot{Header: first}, held: map[uint64]*Snapshot{}}
-	t.head.Store(t.history.base)
-	t.nextChunk.Store(first.NextChunk)
-
-	if err := t.create(); err != nil {
+	}}}
+	if err := s.directoryOf(name).create(id.UUID, first); err != nil {
 		return nil, fmt.Errorf("create table %s: %w", name, err)
 	}
-	return t, nil
+	return s.newTable(id, o, first, nil), nil
 }
 
-func (t *Table) create() error {
-	if err := t.fs.MkdirAll(t.dir); err != nil {
-		return err
-	}
-	names, err := t.fs.List(t.dir)
-	if err != nil {
-		return err
-	}
-	if slices.Contains(names, discardedName) {
-		if err = t.discard(); err == nil {
-			err = t.writeBase(t.history)
-		}
-		if err == nil {
-			err = t.undiscard()
-		}
-		return err
-	}
-	if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, commitSuffix) }) {
-		return fs.ErrExist
-	}
-	if err := t.fs.SyncDir(filepath.Dir(t.dir)); err != nil {
-		return err
-	}
-	return t.writeBase(t.history)
-}
-
-func (t *Table) writeBase(h history) error {
-	contents, err := encodeBase(t.uuid, h)
-	if err != nil {
-		return err
-	}
-	return disk.Replace(t.fs, t.basePath(), contents)
-}
-
-// Open loads a table at its last commit. options is given the table's source.
-// It reads no chunk, so snapshots are served before the index is back.
+// Open opens a table at its last commit. options is given the name of the table's source.
+// It reads no chunk, so snapshots can be served before the key index is rebuilt.
 func (s *Store) Open(name string, options func(source string) Options) (*Table, error) {
-	t := s.table(name, Options{})
-	if err := t.load(); err != nil {
+	t, err := s.open(name)
+	if err != nil {
 		return nil, fmt.Errorf("open table %s: %w", name, err)
 	}
 	t.options = options(t.Head().Progress.Source)
 	return t, nil
 }
 
-func (t *Table) load() error {
-	names, err := t.fs.List(t.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+func (s *Store) open(name string) (*Table, error) {
+	dir := s.directoryOf(name)
+	files, err := dir.listDurable()
+	if err != nil {
+		return nil, err
 	}
-	if slices.Contains(names, discardedName) || !slices.ContainsFunc(names, func(name string) bool { return !strings.HasSuffix(name, disk.TempSuffix) }) {
-		return ErrNoTable
+	tableUUID, from, err := dir.readCheckpoint()
+	if err != nil {
+		return nil, err
 	}
-	// An earlier process may have died before it synced its last commit's name.
-	if err := t.fs.SyncDir(t.dir); err != nil {
-		return err
-	}
-	if err := t.loadBase(); err != nil {
-		return err
-	}
+	t := s.newTable(chunkstore.TableID{Name: name, UUID: tableUUID}, Options{}, from, files)
+
 	var others []string
-	folded := t.commitPath(number(t.history.base.ID))
-	for _, name := range names {
-		path := filepath.Join(t.dir, name)
-		if !strings.HasSuffix(name, commitSuffix) || path <= folded {
+	checkpointNumber := number(from.snapshot.ID)
+	lastCovered := dir.commitPath(checkpointNumber)
+	presence := func(id uint64) chunkstore.Presence { return presenceAmong(files, t.chunks.Path(id)) }
+	for _, file := range files {
+		path := filepath.Join(dir.path, file)
+		if !isCommitFile(file) || path <= lastCovered {
 			others = append(others, path)
-		} else if err := t.replay(path); err != nil {
-			return err
+			continue
 		}
-	}
-	// The base is written only after the commit that asks for it.
-	if t.Head().Checkpoint < number(t.history.base.ID) {
-		return missing(t.nextCommitPath())
-	}
-	t.nextChunk.Store(t.Head().NextChunk)
-	t.noteAbsent(names)
-	t.sweep()
-	t.removeLeftovers(others)
-	return nil
-}
-
-func missing(path string) error {
-	return fmt.Errorf("%s: %w: the file is missing", path, chunk.ErrDamaged)
-}
-
-func (t *Table) loadBase() error {
-	contents, err := disk.Read(t.fs, t.basePath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return missing(t.basePath())
-	}
-	if err == nil {
-		err = t.adopt(contents)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", t.basePath(), err)
-	}
-	return nil
-}
-
-func (t *Table) replay(path string) error {
-	if next := t.nextCommitPath(); path != next {
-		return missing(next)
-	}
-	contents, err := disk.Read(t.fs, path)
-	if err != nil {
-		return err
-	}
-	c, err := decodeCommit(contents, t.Head().Schema)
-	if err == nil && c.header.Parent != t.Head().ID {
-		err = fmt.Errorf("%w: it follows commit %d, and not %d", chunk.ErrDamaged, c.header.Parent, t.Head().ID)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	t.publish(c, false)
-	return nil
-}
-
-// removeLeftovers removes those of the files that a crash left behind. It does
-// not retry, because a later chunk may take such a name.
-func (t *Table) removeLeftovers(paths []string) {
-	keep := map[string]bool{}
-	for id := range t.files {
-		keep[t.chunkPath(id)] = true
-	}
-	for _, path := range paths {
-		if ext := filepath.Ext(path); !keep[path] && (ext == chunkSuffix || ext == commitSuffix || ext == disk.TempSuffix) {
-			_ = t.fs.Remove(path)
+		c, err := dir.readCommit(path, t.Head().Header)
+		if err != nil {
+			return nil, err
 		}
+		t.log.publish(c, presence)
 	}
+	// A checkpoint is written only after the commit that asks for it.
+	if t.Head().Checkpoint < checkpointNumber {
+		return nil, missingFileError(dir.commitPathAfter(t.Head().Header))
+	}
+	t.log.nextChunk.Store(t.Head().NextChunk)
+	t.expirer.removeExpiredChunks()
+
+	inUse := map[string]bool{}
+	for _, c := range t.Chunks() {
+		inUse[t.chunks.Path(c.ID)] = true
+	}
+	dir.removeLeftovers(slices.DeleteFunc(others, func(path string) bool { return inUse[path] }))
+	return t, nil
 }
+
+// Restore replaces whatever is stored under the name with an exported snapshot, and
+// moves it to an epoch that the caller has claimed. The chunks stay remote.
+//
+// mask is the one that the settings give. A table that has never had a row takes
+// it on. Any other table keeps the mask that its rows were stored under.
+func (s *Store) Restore(name string, o Options, exported []byte, epoch uint64, mask string) (*Table, error) {
+	t, err := s.restore(name, o, exported, epoch, mask)
+	if err != nil {
+		return nil, fmt.Errorf("restore table %s: %w", name, err)
+	}
+	return t, nil
+}
+
+func (s *Store) restore(name string, o Options, exported []byte, epoch uint64, mask string) (*Table, error) {
+	dir := s.directoryOf(name)
+	if err := dir.discard(); err != nil {
+		return nil, err
+	}
+	tableUUID, from, err := decodeCheckpoint(exported)
+	if err != nil {
+		return nil, err
+	}
+	if err := disk.Replace(s.fs, dir.checkpointPath(), exported); err != nil {
+		return nil, err
+	}
+	t := s.newTable(chunkstore.TableID{Name: name, UUID: tableUUID}, o, from, nil)
+	err = t.log.commit(Restore, &commit{}, func(h *Header) {
+		// Without this, the time would be estimated from this commit's.
+		h.Progress.CaughtUpMillis = from.snapshot.CaughtUpAt().UnixMilli()
+		if h.Blank() {
+			h.Decoding.Mask = mask
+		}
+		restored := number(h.Parent)
+		h.setHorizons(horizons{checkpoint: restored, oldest: restored, logOldest: restored})
+		t.log.enterEpoch(epoch, h)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return t, dir.undiscard()
+}
+
+// Discard removes a table's files, in one atomic step. Files that are open can still be read.
+func (s *Store) Discard(name string) error { return s.directoryOf(name).discard() }

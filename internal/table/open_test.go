@@ -62,7 +62,8 @@ func TestWhatOpenShowsSurvivesAPowerCut(t *testing.T) {
 		r.must(r.open())
 		shown := r.table.Head().ID
 		files.Crash()
-		if r.must(r.open()); r.table.Head().ID != shown {
+		r.must(r.open())
+		if r.table.Head().ID != shown {
 			t.Fatalf("seed %d: the table went from commit %d to %d", seed, shown, r.table.Head().ID)
 		}
 	}
@@ -98,23 +99,24 @@ func TestDamagedHistoryIsNamed(t *testing.T) {
 			for id := range 3 {
 				r.commit(upsert(id))
 			}
-			sound := r.harm(how, path)
+			intact := r.harm(how, path)
 			if err := r.open(); !names(err, path) {
 				t.Errorf("%s, %s: %v", path, how, err)
 			}
-			r.must(disk.Replace(r.fs, path, sound))
-			if r.must(r.open()); len(r.view(table.Live)) != 3 {
+			r.must(disk.Replace(r.fs, path, intact))
+			r.must(r.open())
+			if len(r.rowsIn(table.Live)) != 3 {
 				t.Errorf("%s, %s: the failed open lost rows", path, how)
 			}
 		}
 	}
 }
 
-func TestBaseWithoutItsCommitsIsNamed(t *testing.T) {
+func TestCheckpointWithoutItsCommitsIsNamed(t *testing.T) {
 	r := newRig(t, schema.Keyed, defaults)
 	r.commit(upsert(1))
 	r.wait(2 * defaults.History)
-	r.upkeep()
+	r.maintain()
 	path := tableDir + "/0000000000000003.commit"
 	r.harm("missing", path)
 	if err := r.open(); !names(err, path) {
@@ -130,18 +132,18 @@ func TestDamagedChunkIsNamedAndNeverCopied(t *testing.T) {
 		}
 		id := r.table.Head().Lists[table.Live].Parts[1].ID
 		path := fmt.Sprintf("%s/%016x.parquet", tableDir, id)
-		sound := r.harm(how, path)
+		intact := r.harm(how, path)
 		if _, err := r.table.Maintain(t.Context(), false); !names(err, path) {
 			t.Errorf("%s: a merge gives %v", how, err)
 		}
-		r.upkeep() // it passes over the chunk from now on
+		r.maintain() // it passes over the chunk from now on
 		r.must(r.open())
-		_, _, err := r.table.OpenChunk(id)
+		_, _, err := r.table.OpenChunk(t.Context(), id)
 		if found := r.table.Damage(); !names(err, path) || len(found) != 1 || !names(found[0], path) {
 			t.Errorf("%s: opening it gives %v, and the table reports %v", how, err, found)
 		}
-		r.must(disk.Replace(r.fs, path, sound))
-		if len(r.view(table.Live)) != 4 || len(r.table.Damage()) > 0 {
+		r.must(disk.Replace(r.fs, path, intact))
+		if len(r.rowsIn(table.Live)) != 4 || len(r.table.Damage()) > 0 {
 			t.Errorf("%s: putting the file back did not heal the table", how)
 		}
 	}

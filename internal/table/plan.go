@@ -2,163 +2,197 @@ package table
 
 import (
 	"slices"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
 const (
-	maxRun = 64
-	// Below lightRows, opening a chunk costs more than its rows do.
+	maxChunksPerMerge = 64
+	// Below lightRows, opening a chunk costs more than its rows do, so it weighs as much as that many.
 	lightRows = 1024
 
 	minTargetBytes = 16 << 20
 	maxTargetBytes = 256 << 20
 	maxTargetRows  = 8 << 20
 
-	// A chunk leaves when its newest row is due, so it may span only this part of
-	// a retention, which is then how long its oldest row overstays.
+	// A chunk expires when its newest row does, so its oldest row is kept too long by the time
+	// between the two. That time may be at most the retention divided by spansPerRetention.
 	spansPerRetention = 8
 
-	// The share of dead rows at which a view is compacted.
-	deadShare           = 0.25
-	deadShareCatchingUp = 0.9
-	// Up to this share, dead rows are kept so that one chunk can serve the log too.
-	deadShareShared = 0.1
+	// A namespace is compacted once more than this share of its rows is superseded.
+	maxSupersededShare           = 0.25
+	maxSupersededShareCatchingUp = 0.9
+	// Up to this share, a merge keeps superseded rows, so that one chunk can serve the log too.
+	maxSupersededShareWithLog = 0.1
 )
 
-// tiers says which chunks are worth merging. A merge joins at least minRun, and
-// makes each at least growth times as heavy. So what cannot merge grows
-// geometrically, and both the file count and a row's copies are logarithmic.
-// The result is at most one of so many parts of its list, within the targets.
-type tiers struct {
-	minRun        int
-	growth, parts int64
+// mergePolicy says which chunks are worth merging. A merge joins at least minChunks, and its result
+// weighs at least growth times as much as the heaviest of them. So chunks that cannot be merged grow
+// geometrically, and both the number of files and the number of copies of a row are logarithmic.
+type mergePolicy struct {
+	minChunks int
+	growth    int64
+	// The result is at most the size of its list divided by targetChunks, within the bounds above.
+	targetChunks int64
 }
 
 var (
-	eager = tiers{minRun: 4, growth: 2, parts: 16}
+	eager = mergePolicy{minChunks: 4, growth: 2, targetChunks: 16}
 	// lazy is for what is seldom read: the log, and a table that is catching up.
-	lazy = tiers{minRun: 8, growth: 5, parts: 256}
+	lazy = mergePolicy{minChunks: 8, growth: 5, targetChunks: 256}
 )
 
-// plan chooses the next chunks to replace. After a deadline come merges, which
-// are the cheapest way to fewer files, and drop dead rows as they go.
-func (t *Table) plan(s *Snapshot, catchingUp bool) (job, bool) {
-	if p, ok := t.dueForErasure(s); ok {
+// job replaces neighbouring chunks of one op with one chunk, in some namespaces.
+// It leaves out the rows that its parts say are superseded.
+type job struct {
+	cause      Cause
+	namespaces []Namespace
+	parts      []Part
+}
+
+// planner chooses the next job of compaction. It reads nothing but its own fields, and changes nothing.
+type planner struct {
+	snapshot   *Snapshot
+	options    *Options
+	now        time.Time
+	catchingUp bool
+	// isDamaged reports whether a chunk cannot be read, and so must be left alone.
+	isDamaged func(id uint64) bool
+}
+
+// next returns the most pressing job, if there is any. A deadline for erasure comes first. Then
+// come merges, which are the cheapest way to fewer files, and drop superseded rows as they go.
+func (pl planner) next() (job, bool) {
+	if p, ok := pl.dueForErasure(); ok {
 		return job{Compact, []Namespace{Live}, []Part{p}}, true
 	}
 	for op := range schema.Op(schema.Ops) {
-		v := CurrentNamespace(op)
-		if run := t.findRun(s, v, op, catchingUp); run != nil {
-			return t.mergeCurrent(s, v, run), true
+		ns := CurrentNamespace(op)
+		if group := pl.findMergeable(ns, op); group != nil {
+			return pl.mergeCurrent(ns, group), true
 		}
 	}
-	for _, v := range []Namespace{Live, Deleted} {
-		if p, ok := t.deadest(s, v, catchingUp); ok {
-			return job{Compact, []Namespace{v}, []Part{p}}, true
+	for _, ns := range []Namespace{Live, Deleted} {
+		if p, ok := pl.compactionCandidate(ns); ok {
+			return job{Compact, []Namespace{ns}, []Part{p}}, true
 		}
 	}
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		if run := t.findRun(s, Log, op, catchingUp); run != nil {
-			return job{Merge, []Namespace{Log}, run}, true
+		if group := pl.findMergeable(Log, op); group != nil {
+			return job{Merge, []Namespace{Log}, group}, true
 		}
 	}
-	if catchingUp {
+	if pl.catchingUp {
 		return job{}, false
 	}
-	return t.unindexed(s)
+	return pl.addBloomFilters()
 }
 
-// unindexed returns a job that copies a chunk from before its columns were
-// indexed, for every view that has it.
-func (t *Table) unindexed(s *Snapshot) (j job, ok bool) {
-	for _, v := range []Namespace{Live, Deleted, Log} {
-		for _, p := range s.Lists[v].Parts {
-			if !ok && p.Lacks(t.options.BloomColumns, s.Schema) && t.damage(p.ID) == nil {
-				j, ok = job{cause: Merge, parts: []Part{p}}, true
+// dueForErasure returns a live chunk that has held a superseded row for too long.
+// The other namespaces lose their rows through retention.
+func (pl planner) dueForErasure() (Part, bool) {
+	if pl.options.eraseWithin == 0 {
+		return Part{}, false
+	}
+	limit := pl.now.Add(-pl.options.eraseWithin / 2).UnixMilli()
+	for _, p := range pl.snapshot.Lists[Live].Parts {
+		if p.hasSuperseded() && p.SupersededMillis <= limit && !pl.isDamaged(p.ID) {
+			return p, true
+		}
+	}
+	return Part{}, false
+}
+
+// addBloomFilters returns a job that copies a chunk which lacks some of the
+// bloom filters that the options ask for, in every namespace that has it.
+func (pl planner) addBloomFilters() (j job, found bool) {
+	for _, ns := range []Namespace{Live, Deleted, Log} {
+		for _, p := range pl.snapshot.Lists[ns].Parts {
+			if !found && p.Lacks(pl.options.BloomColumns, pl.snapshot.Schema) && !pl.isDamaged(p.ID) {
+				j = job{cause: Merge, parts: []Part{p}}
+				found = true
 			}
-			if ok && p.ID == j.parts[0].ID {
-				j.views, j.parts[0] = append(j.views, v), p // the log comes last, and keeps the dead rows
+			if found && p.ID == j.parts[0].ID {
+				j.namespaces = append(j.namespaces, ns)
+				j.parts[0] = p // the log comes last, so a chunk that it shares keeps its superseded rows
 			}
 		}
 	}
-	return j, ok
+	return j, found
 }
 
-func ofOp(parts []Part, op schema.Op) []Part {
+func partsOfOp(parts []Part, op schema.Op) []Part {
 	return slices.DeleteFunc(slices.Clone(parts), func(p Part) bool { return p.Op != op })
 }
 
-// findRun returns the longest run of the view's chunks of one op that is worth
-// merging, or nil.
-func (t *Table) findRun(s *Snapshot, v Namespace, op schema.Op, catchingUp bool) (best []Part) {
-	parts := ofOp(s.Lists[v].Parts, op)
-	tier := eager
-	if v == Log || catchingUp {
-		tier = lazy
+// findMergeable returns the longest group of neighbours, among the namespace's
+// chunks of one op, that is worth merging. It returns nil if there is none.
+func (pl planner) findMergeable(ns Namespace, op schema.Op) (best []Part) {
+	parts := partsOfOp(pl.snapshot.Lists[ns].Parts, op)
+	policy := eager
+	if ns == Log || pl.catchingUp {
+		policy = lazy
 	}
-	target := min(max(s.Totals[v].Bytes/tier.parts, minTargetBytes), maxTargetBytes)
+	targetBytes := min(max(pl.snapshot.Totals[ns].Bytes/policy.targetChunks, minTargetBytes), maxTargetBytes)
 	for first := range parts {
 		var bytes, weight, heaviest int64
-		for last := first; last < min(len(parts), first+maxRun); last++ {
-			p, run := parts[last], parts[first:last+1]
+		for last := first; last < min(len(parts), first+maxChunksPerMerge); last++ {
+			p, group := parts[last], parts[first:last+1]
 			rows := p.Rows
-			if !catchingUp {
+			if !pl.catchingUp {
 				rows -= p.SupersededRows()
 			}
 			bytes += p.Bytes * rows / p.Rows
 			weight += max(rows, lightRows)
 			heaviest = max(heaviest, rows)
-			if bytes > target || weight > maxTargetRows || !t.brief(s, v, run) || t.damage(p.ID) != nil {
+			if bytes > targetBytes || weight > maxTargetRows || !pl.withinAgeSpan(ns, group) || pl.isDamaged(p.ID) {
 				break
 			}
-			if len(run) >= tier.minRun && len(run) > len(best) && tier.growth*heaviest <= weight {
-				best = run
+			if len(group) >= policy.minChunks && len(group) > len(best) && policy.growth*heaviest <= weight {
+				best = group
 			}
 		}
 	}
 	return best
 }
 
-// brief reports whether the run's rows are close enough in age to leave the
-// view together.
-func (t *Table) brief(s *Snapshot, v Namespace, run []Part) bool {
-	retention := t.retention(s, v).Milliseconds()
-	return retention == 0 || run[len(run)-1].NewestMillis-run[0].OldestMillis <= retention/spansPerRetention
+// withinAgeSpan reports whether the rows of the chunks are close enough in age to expire together.
+func (pl planner) withinAgeSpan(ns Namespace, group []Part) bool {
+	retention := pl.options.retention(pl.snapshot, ns).Milliseconds()
+	return retention == 0 || group[len(group)-1].NewestMillis-group[0].OldestMillis <= retention/spansPerRetention
 }
 
-// mergeCurrent merges a run of current chunks, for the log too if it has the
-// same run and few of the rows are dead.
-func (t *Table) mergeCurrent(s *Snapshot, v Namespace, run []Part) job {
-	var sum Totals
-	for _, p := range run {
-		sum.count(p)
-	}
-	log := ofOp(s.Lists[Log].Parts, run[0].Op)
-	first := slices.IndexFunc(log, func(p Part) bool { return p.ID == run[0].ID })
-	if first >= 0 && float64(sum.Superseded) <= deadShareShared*float64(sum.Rows) && t.brief(s, Log, run) {
-		log = log[first:min(len(log), first+len(run))]
-		if slices.EqualFunc(log, run, func(a, b Part) bool { return a.ID == b.ID }) {
-			return job{Merge, []Namespace{v, Log}, log}
+// mergeCurrent returns the job that merges a group of current chunks. It merges them for
+// the log too, if that has the same group and few of the rows are superseded.
+func (pl planner) mergeCurrent(ns Namespace, group []Part) job {
+	sum := List{Parts: group}.Totals()
+	fewSuperseded := float64(sum.Superseded) <= maxSupersededShareWithLog*float64(sum.Rows)
+	log := partsOfOp(pl.snapshot.Lists[Log].Parts, group[0].Op)
+	first := slices.IndexFunc(log, func(p Part) bool { return p.ID == group[0].ID })
+	if first >= 0 && fewSuperseded && pl.withinAgeSpan(Log, group) {
+		log = log[first:min(len(log), first+len(group))]
+		if slices.EqualFunc(log, group, func(a, b Part) bool { return a.ID == b.ID }) {
+			return job{Merge, []Namespace{ns, Log}, log}
 		}
 	}
-	return job{Merge, []Namespace{v}, run}
+	return job{Merge, []Namespace{ns}, group}
 }
 
-// deadest returns the chunk to compact: one with no row alive, or the one with
-// the highest share of dead rows if the view has too many.
-func (t *Table) deadest(s *Snapshot, v Namespace, catchingUp bool) (worst Part, ok bool) {
+// compactionCandidate returns a chunk whose rows are all superseded, or else the chunk
+// with the highest share of superseded rows if the namespace has too many of them.
+func (pl planner) compactionCandidate(ns Namespace) (worst Part, ok bool) {
 	highest := 0.0
-	for _, p := range s.Lists[v].Parts {
+	for _, p := range pl.snapshot.Lists[ns].Parts {
 		share := float64(p.SupersededRows()) / float64(p.Rows)
-		if share > highest && (share == 1 || t.damage(p.ID) == nil) {
+		if share > highest && (share == 1 || !pl.isDamaged(p.ID)) {
 			worst, highest = p, share
 		}
 	}
-	limit := deadShare
-	if catchingUp {
-		limit = deadShareCatchingUp
+	limit := maxSupersededShare
+	if pl.catchingUp {
+		limit = maxSupersededShareCatchingUp
 	}
-	totals := s.Totals[v]
+	totals := pl.snapshot.Totals[ns]
 	return worst, highest == 1 || highest > limit && float64(totals.Superseded) > limit*float64(totals.Rows)
 }

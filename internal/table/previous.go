@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sort"
 	"sync"
@@ -23,20 +24,20 @@ type writerRows struct {
 	// shared is nil until the writer first looks up a row. Its lock guards the fields below.
 	shared *rowCache
 	rows   []column.Rows
-	// ages holds the value of shared.kept when each run of rows was added.
+	// ages holds the value of shared.kept when each batch of rows was added.
 	ages []uint64
 }
 
-func newRecent(shares memory.Budgets) writerRows {
-	return writerRows{budget: shares.Rows, maxValueBytes: shares.LargeRecords.Size() / 4}
+func newWriterRows(budgets memory.Budgets) writerRows {
+	return writerRows{budget: budgets.Rows, maxValueBytes: budgets.LargeRecords.Size() / 4}
 }
 
-// rowCache is the whole of that cache. When it is full the oldest rows go,
+// rowCache is that cache for all the tables of a store. When it is full the oldest rows go,
 // whichever table they are of, so an idle table cannot keep it from the others.
 type rowCache struct {
 	mu      sync.RWMutex
 	holders []*writerRows // those that have any rows
-	kept    uint64        // counts the runs of rows that were ever added
+	kept    uint64        // counts the batches of rows that were ever added
 	bytes   int
 }
 
@@ -59,7 +60,7 @@ func (r *writerRows) keep(all []column.Rows) {
 	}
 }
 
-// makeRoom takes bytes from the budget, and drops the oldest rows to that end.
+// makeRoom takes bytes from the budget, and drops the oldest rows if it must.
 // It drops none for rows that would not fit even so.
 func (s *rowCache) makeRoom(budget *memory.Budget, bytes int) bool {
 	if beyond := bytes - s.bytes; beyond > 0 {
@@ -86,7 +87,7 @@ func (r *writerRows) clear() {
 	}
 }
 
-// dropLocked lets go of the n oldest runs of rows.
+// dropLocked lets go of the n oldest batches of rows.
 func (r *writerRows) dropLocked(n int) {
 	for _, rows := range r.rows[:n] {
 		r.budget.Give(rows.Bytes())
@@ -99,33 +100,33 @@ func (r *writerRows) dropLocked(n int) {
 	}
 }
 
-// find returns the run that has the row with the seq, and the row's place in it.
+// find returns the batch that has the row with the seq, and the row's place in it.
 func (r *writerRows) find(seq uint64) (rows column.Rows, i int, ok bool) {
 	r.shared.mu.RLock()
 	defer r.shared.mu.RUnlock()
 	return findSeq(r.rows, seq)
 }
 
-// findSeq returns the place of the seq among runs of rows in seq order.
+// findSeq returns the place of the seq among batches of rows in seq order.
 func findSeq(all []column.Rows, seq uint64) (rows column.Rows, i int, ok bool) {
-	run := sort.Search(len(all), func(run int) bool { return uint64(all[run].Seqs()[0]) > seq }) - 1
-	if run < 0 {
+	batch := sort.Search(len(all), func(batch int) bool { return uint64(all[batch].Seqs()[0]) > seq }) - 1
+	if batch < 0 {
 		return rows, 0, false
 	}
-	i, ok = slices.BinarySearch(all[run].Seqs(), int64(seq))
-	return all[run], i, ok
+	i, ok = slices.BinarySearch(all[batch].Seqs(), int64(seq))
+	return all[batch], i, ok
 }
 
 // Previous returns the current row of each canonical key, or nil if it has
 // none. A row holds at least the columns with the source names, or all if that
 // is nil. Each chunk is opened once. Its error is column.ErrRowsTooLarge if the
 // rows of more than one key would take too much memory: ask for fewer.
-func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, error) {
+func (w *Writer) Previous(ctx context.Context, keys [][]byte, sources []string) ([]column.Value, error) {
 	if err := w.commitStaged(); err != nil {
 		return nil, err
 	}
 	if w.recent.shared == nil {
-		w.recent.shared = w.table.recent
+		w.recent.shared = w.table.rowCache
 	}
 	var (
 		out    = make([]column.Value, len(keys))
@@ -147,7 +148,8 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 			rows, i, ok = w.recent.find(e.Seq)
 		}
 		if !ok {
-			stored[e.Seq], seqs = append(stored[e.Seq], at), append(seqs, e.Seq)
+			stored[e.Seq] = append(stored[e.Seq], at)
+			seqs = append(seqs, e.Seq)
 			continue
 		}
 		out[at] = rows.AppendRow(nil, i)
@@ -158,7 +160,9 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 	pick := func(f schema.Field) bool {
 		return f.ID > schema.HeadersID && (sources == nil || slices.Contains(sources, f.Source))
 	}
-	for rows, err := range w.table.Read(w.table.Head().Lists[Live].Parts, chunk.SeqsOf(seqs), pick) {
+	lease := w.table.LeaseHead()
+	defer lease.Release()
+	for rows, err := range lease.Read(ctx, lease.Snapshot.Lists[Live].Parts, chunk.SeqsOf(seqs), pick) {
 		if err != nil {
 			return nil, err
 		}
@@ -175,15 +179,7 @@ func (w *Writer) Previous(keys [][]byte, sources []string) ([]column.Value, erro
 	return out, nil
 }
 
-// Fetch calls found for each of the seqs that the snapshot's live chunks hold.
-func (t *Table) Fetch(s *Snapshot, seqs chunk.Seqs, pick chunk.Pick, found func(rows column.Rows, i int)) error {
-	for rows, err := range t.Read(s.Lists[Live].Parts, seqs, pick) {
-		if err != nil {
-			return err
-		}
-		for i := range rows.Len {
-			found(rows, i)
-		}
-	}
-	return nil
+// PreviousIn returns Previous with its context given, as a decoder calls it.
+func (w *Writer) PreviousIn(ctx context.Context) func(keys [][]byte, sources []string) ([]column.Value, error) {
+	return func(keys [][]byte, sources []string) ([]column.Value, error) { return w.Previous(ctx, keys, sources) }
 }

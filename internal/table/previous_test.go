@@ -24,7 +24,7 @@ func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
 		require.NoError(t, err)
 		w, err := created.NewWriter(t.Context(), shares)
 		require.NoError(t, err)
-		_, err = w.Previous(nil, nil)
+		_, err = w.Previous(t.Context(), nil, nil)
 		require.NoError(t, err)
 		return w
 	}
@@ -34,7 +34,7 @@ func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
 	}
 	cached := func(w *table.Writer, id int) bool {
 		files.read.Store(0)
-		rows, err := w.Previous([][]byte{fmt.Append(nil, id)}, nil)
+		rows, err := w.Previous(t.Context(), [][]byte{fmt.Append(nil, id)}, nil)
 		require.NoError(t, err)
 		require.NotNil(t, rows[0])
 		return files.read.Load() == 0
@@ -63,9 +63,9 @@ func TestPreviousBoundsItsRows(t *testing.T) {
 	r.must(err)
 	r.must(event{records: noise(0, 2)}.give(w, schema.Keyed))
 	for range 2 { // from the buffer, and then from a chunk
-		_, err = w.Previous([][]byte{[]byte("0"), []byte("1")}, nil)
+		_, err = w.Previous(t.Context(), [][]byte{[]byte("0"), []byte("1")}, nil)
 		require.ErrorIs(t, err, column.ErrRowsTooLarge)
-		rows, err := w.Previous([][]byte{[]byte("1")}, nil)
+		rows, err := w.Previous(t.Context(), [][]byte{[]byte("1")}, nil)
 		r.must(err)
 		require.NotNil(t, rows[0], "one row is given whatever its size")
 		r.must(w.Commit())

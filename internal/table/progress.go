@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Progress is how far the table has read its source, and what went amiss on the
+// Progress is how far the table has read its source, and what went wrong on the
 // way. The table stores it in the same atomic step as the rows, and gives it no meaning.
 type Progress struct {
 	Source string `json:"source"`
@@ -100,7 +100,9 @@ func (p Progress) FirstSeqAfterGaps() uint64 {
 
 // Clone returns a copy that may be changed.
 func (p Progress) Clone() Progress {
-	p.Positions, p.Gaps, p.TextFields = slices.Clone(p.Positions), slices.Clone(p.Gaps), slices.Clone(p.TextFields)
+	p.Positions = slices.Clone(p.Positions)
+	p.Gaps = slices.Clone(p.Gaps)
+	p.TextFields = slices.Clone(p.TextFields)
 	return p
 }
 

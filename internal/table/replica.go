@@ -8,66 +8,97 @@ import (
 	"sync"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
-func (s *Store) replicasDir() string { return filepath.Join(s.dir, "replicas") }
-
-// Replica stands for a table that another process keeps, to read snapshots of
-// it. It has no history and no head: only the chunks that were asked for lately.
+// Replica reads snapshots of a table that another node owns. It has no history and no
+// current snapshot: only the chunks of the snapshots that it was given lately.
 type Replica struct {
-	*Table
+	fs      disk.FS
+	dir     string
+	now     func() time.Time
+	chunks  *chunkstore.Store
+	remover *chunkstore.Remover
+	leases  *leaseSet
 
-	adopting sync.Mutex
-	named    map[uint64]time.Time // when a snapshot last had each chunk
+	mu sync.Mutex
+	// lastAdopted has, by chunk id, when the last snapshot with that chunk was adopted.
+	lastAdopted map[uint64]time.Time
+	// newest is the header of the latest snapshot so far, or nil.
+	newest *Header
 }
 
-// Describe returns a snapshot as Replica.Adopt takes it.
-func (t *Table) Describe(s *Snapshot) ([]byte, error) { return encodeBase(t.uuid, history{base: s}) }
+func (s *Store) replicasDir() string { return filepath.Join(s.dir, "replicas") }
 
 // DropReplicas removes what the replicas of an earlier process left.
 func (s *Store) DropReplicas() error { return os.RemoveAll(s.replicasDir()) }
 
-// Replica returns a replica of the table with the name and UUID. Its files count against the store's cache.
-func (s *Store) Replica(name, uuid string, remote Remote) *Replica {
-	t := s.table(name, Options{})
-	t.uuid, t.dir, t.remote = uuid, filepath.Join(s.replicasDir(), filepath.Base(uuid)), remote
-	return &Replica{Table: t, named: map[uint64]time.Time{}}
+// Replica returns an empty replica of a table, which reads chunks from its owner through
+// remote. The replica's files count against the store's cache.
+func (s *Store) Replica(id chunkstore.TableID, remote chunkstore.Remote) *Replica {
+	r := &Replica{
+		fs: s.fs, dir: filepath.Join(s.replicasDir(), filepath.Base(id.UUID)), now: s.now,
+		remover: chunkstore.NewRemover(s.fs, s.now), lastAdopted: map[uint64]time.Time{},
+	}
+	r.chunks = chunkstore.New(chunkstore.Config{
+		Table: id, FS: s.fs, Dir: r.dir, Now: s.now, Cache: s.cache, Remover: r.remover,
+		Remote: remote, RemoteIsOwner: true,
+	})
+	r.leases = newLeaseSet(id, r.chunks)
+	return r
 }
 
-// Adopt makes a described snapshot readable.
-func (r *Replica) Adopt(described []byte) (*Snapshot, error) {
-	uuid, h, err := decodeBase(described)
-	if err != nil || uuid != r.uuid {
+// Name returns the table's name.
+func (r *Replica) Name() string { return r.leases.id.Name }
+
+// Adopt returns a lease on a snapshot that the owner's Lease.Describe has encoded. The lease keeps the
+// replica's own copies of chunks. Those that it has not copied yet, the owner keeps only for its history.
+func (r *Replica) Adopt(described []byte) (*Lease, error) {
+	uuid, decoded, err := decodeCheckpoint(described)
+	if err != nil || uuid != r.leases.id.UUID {
 		return nil, errors.Join(err, ErrNoSnapshot)
 	}
+	snapshot := decoded.snapshot
 	_ = r.fs.MkdirAll(r.dir) // without it, as on a full disk, every chunk is read from the owner
-	r.adopting.Lock()
-	defer r.adopting.Unlock()
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, list := range h.base.Lists {
-		for _, p := range list.Parts {
-			r.named[p.ID] = r.now()
-			f := r.files[p.ID]
-			if f == nil {
-				f = newFile(p.Chunk, false)
-				f.absent.Store(true)
-				r.files[p.ID] = f
-			}
-			f.expiredMillis = 0
+	if r.newest == nil || snapshot.ID > r.newest.ID {
+		if r.newest != nil && snapshot.hidesMoreThan(r.newest) {
+			r.leases.revokeBefore(snapshot.ID)
+			r.expireLocked(0)
 		}
+		r.newest = snapshot.Header
 	}
-	return h.base, nil
+	now := r.now()
+	for c := range snapshot.chunks() {
+		r.lastAdopted[c.ID] = now
+		r.chunks.Add(c, chunkstore.Absent)
+	}
+
+	r.leases.mu.Lock()
+	defer r.leases.mu.Unlock()
+	lease := r.leases.addLocked(snapshot, nil)
+	r.leases.holdLocked(lease, now.UnixMilli())
+	return lease, nil
 }
 
-// Forget removes the chunks that no snapshot has had for so long, and reports whether any are left.
-func (r *Replica) Forget(age time.Duration) bool {
-	r.adopting.Lock()
-	defer r.adopting.Unlock()
-	maps.DeleteFunc(r.named, func(_ uint64, named time.Time) bool { return r.now().Sub(named) >= age })
-	r.dropFiles(func(c *chunk.Chunk) bool { return r.named[c.ID].IsZero() })
-	return len(r.Chunks()) > 0
+// Expire removes the chunks that no adopted snapshot has had for maxAge, or for the table's history
+// if that is shorter. It revokes leases for erasure, and reports whether any chunk is left.
+func (r *Replica) Expire(o Options, maxAge time.Duration) (anyLeft bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// When a snapshot was adopted, it may have been out of date for as long as history already.
+	r.leases.revokeForErasure(&o, r.now().Add(o.History))
+	r.expireLocked(min(maxAge, o.History))
+	r.remover.Retry()
+	return len(r.chunks.Chunks()) > 0
 }
 
-func (t *Table) isReplica() bool { return t.Head() == nil }
+func (r *Replica) expireLocked(age time.Duration) {
+	now := r.now()
+	maps.DeleteFunc(r.lastAdopted, func(_ uint64, at time.Time) bool { return age == 0 || now.Sub(at) >= age })
+	r.chunks.Expire(func(c *chunk.Chunk) bool { return r.lastAdopted[c.ID].IsZero() })
+}

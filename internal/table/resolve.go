@@ -10,8 +10,8 @@ import (
 	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
-// claims is a run of rows as the index sees them. They are read from the
-// stored columns alone, so a rebuilt index is the one that was lost.
+// claims is a batch of rows as the key index sees them. They are read from the
+// stored columns alone, so a rebuilt key index is the same as the one before it.
 type claims struct {
 	keys    *array.String
 	hashes  []keyindex.Hash
@@ -19,7 +19,8 @@ type claims struct {
 }
 
 func (c *claims) read(rows column.Rows, op schema.Op, index *keyindex.Index, orderBy string) {
-	c.hashes, c.entries = c.hashes[:0], AppendEntries(c.entries[:0], rows, op, orderBy)
+	c.hashes = c.hashes[:0]
+	c.entries = AppendEntries(c.entries[:0], rows, op, orderBy)
 	if rows.Len == 0 {
 		return
 	}
@@ -29,8 +30,8 @@ func (c *claims) read(rows column.Rows, op schema.Op, index *keyindex.Index, ord
 	}
 }
 
-// AppendEntries appends each row's standing under the ordering rule. A delete
-// has no order_by value: a source fills that column with what it likes.
+// AppendEntries appends what the ordering rule needs to know of each row. A delete
+// has no order_by value, because a source may fill that column of it with anything.
 func AppendEntries(dst []keyindex.Entry, rows column.Rows, op schema.Op, orderBy string) []keyindex.Entry {
 	if rows.Len == 0 {
 		return dst
@@ -56,17 +57,18 @@ func AppendEntries(dst []keyindex.Entry, rows column.Rows, op schema.Op, orderBy
 	return dst
 }
 
-// warmRun is how many slots are warmed at once: few enough to stay in the cache.
-const warmRun = 64
+// warmSlots is how many slots are prefetched at once: few enough to stay in the processor's cache.
+const warmSlots = 64
 
 // overruler reports whether a row takes its key whatever the ordering rule says. A nil one never does.
 type overruler func(key keyindex.Hash, row keyindex.Entry) bool
 
 func (c *claims) claim(index *keyindex.Index, i int, overrules overruler) (loser uint64) {
-	if i%warmRun == 0 {
-		index.Warm(c.hashes[i:min(i+warmRun, len(c.hashes))])
+	if i%warmSlots == 0 {
+		index.Warm(c.hashes[i:min(i+warmSlots, len(c.hashes))])
 	}
-	switch e := c.entries[i]; {
+	e := c.entries[i]
+	switch {
 	case overrules != nil && c.keys.IsValid(i) && overrules(c.hashes[i], e):
 		return index.Take(c.hashes[i], e)
 	case c.keys.IsValid(i):
@@ -83,7 +85,7 @@ func (w *Writer) resolve(b column.Batch, overrules overruler) {
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
 		w.claims[op].read(b.Rows[op], op, w.index, w.table.options.OrderBy)
 	}
-	shared := &w.table.shared
+	shared := &w.table.keys
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
 	var next [schema.Ops]int
@@ -93,16 +95,20 @@ func (w *Writer) resolve(b column.Batch, overrules overruler) {
 			loser = w.claims[op].claim(w.index, next[op], overrules)
 			next[op]++
 		}
-		if shared.displaced = append(shared.displaced, loser); loser != 0 {
+		shared.displaced = append(shared.displaced, loser)
+		if loser != 0 {
 			w.losers = append(w.losers, loser)
 		}
 	}
 }
 
-// fillIndex indexes the rows of the snapshot that are not dead. Those are
-// exactly the winners, so none has a rival. latest says which column order_by names.
-func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapshot, latest *schema.Schema) error {
-	orderBy := latest.SourceOf(t.options.OrderBy)
+// fillIndex adds the current snapshot's rows that are not superseded to an empty key index.
+// Those are exactly the winners, so no two have the same key.
+func (w *Writer) fillIndex(ctx context.Context) error {
+	lease := w.table.LeaseHead()
+	defer lease.Release()
+	s := lease.Snapshot
+	orderBy := w.schema.SourceOf(w.table.options.OrderBy)
 	if s.Decoding.Mode == schema.Append {
 		return nil
 	}
@@ -111,13 +117,13 @@ func (t *Table) fillIndex(ctx context.Context, index *keyindex.Index, s *Snapsho
 	}
 	var c claims
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		for rows, err := range until(ctx, t.Scan(s.Lists[CurrentNamespace(op)].Parts, pick)) {
+		for rows, err := range lease.Scan(ctx, s.Lists[CurrentNamespace(op)].Parts, pick) {
 			if err != nil {
 				return err
 			}
-			c.read(rows, op, index, orderBy)
+			c.read(rows, op, w.index, orderBy)
 			for i := range rows.Len {
-				c.claim(index, i, nil)
+				c.claim(w.index, i, nil)
 			}
 		}
 	}

@@ -31,13 +31,9 @@ const (
 	shortageLasts = time.Hour
 )
 
-// checkRoomToRewrite returns the free disk, and a *NoRoomError if that will not
-// hold a copy of the snapshot under next. The old chunks stay for their history,
-// and no copy can be evicted before the last is written.
-func (t *Table) checkRoomToRewrite(s *Snapshot, next *schema.Schema) (freeBytes int64, err error) {
-	if freeBytes, err = t.fs.FreeBytes(t.dir); err != nil {
-		return 0, err
-	}
+// bytesToRewrite estimates the disk that a copy of the snapshot under next takes. The old chunks
+// stay for their history, and no copy can be evicted before the last one is written.
+func bytesToRewrite(s *Snapshot, next *schema.Schema, isLocal func(id uint64) bool, cacheBytes int64) int64 {
 	var changedColumns, copyBytes, fetchBytes, largestFetch int64
 	for i, f := range s.Schema.Fields {
 		if next.Fields[i].ID != f.ID || !next.Fields[i].Type.Reads(f.Type) {
@@ -45,38 +41,43 @@ func (t *Table) checkRoomToRewrite(s *Snapshot, next *schema.Schema) (freeBytes 
 		}
 	}
 	counted := map[uint64]bool{}
-	for _, v := range rewrittenViews {
-		for _, p := range s.Lists[v].Parts {
+	for _, ns := range rewrittenNamespaces {
+		for _, p := range s.Lists[ns].Parts {
 			if counted[p.ID] {
 				continue
 			}
 			counted[p.ID] = true
 			copyBytes += p.Bytes + p.Rows*changedColumns*growthPerValue
-			if !t.Local(p.ID) {
-				fetchBytes, largestFetch = fetchBytes+p.Bytes, max(largestFetch, p.Bytes)
+			if !isLocal(p.ID) {
+				fetchBytes += p.Bytes
+				largestFetch = max(largestFetch, p.Bytes)
 			}
 		}
 	}
-	needed := copyBytes + min(fetchBytes, t.cache.limit+largestFetch)
-	if last := t.ranOutOfRoom; t.now().Sub(last.at) < shortageLasts {
-		needed = max(needed, last.freeBytes)
-	}
-	needed += needed / 8 // for the other tables, which go on writing
-	if needed > freeBytes {
-		return freeBytes, &NoRoomError{needed, freeBytes}
-	}
-	return freeBytes, nil
+	return copyBytes + min(fetchBytes, cacheBytes+largestFetch)
 }
 
-// CheckRoomToRestart returns a *NoRoomError if the disk will not hold the live rows a second time.
-func (t *Table) CheckRoomToRestart() error {
-	free, err := t.fs.FreeBytes(t.dir)
+// checkRoom returns a *NoRoomError if the free disk is too little for the estimate, or recently proved too little.
+func (last shortage) checkRoom(neededBytes, freeBytes int64, now time.Time) error {
+	if now.Sub(last.at) < shortageLasts {
+		neededBytes = max(neededBytes, last.freeBytes)
+	}
+	neededBytes += neededBytes / 8 // for the other tables, which go on writing
+	if neededBytes > freeBytes {
+		return &NoRoomError{neededBytes, freeBytes}
+	}
+	return nil
+}
+
+func checkRoomToRestart(dir directory, head *Snapshot) error {
+	freeBytes, err := dir.freeBytes()
 	if err != nil {
 		return err
 	}
-	live := t.Head().Totals[Live]
-	if needed := int64(float64(live.Bytes) * float64(live.Rows-live.Superseded) / float64(max(live.Rows, 1))); needed > free {
-		return &NoRoomError{needed, free}
+	live := head.Totals[Live]
+	neededBytes := int64(float64(live.Bytes) * float64(live.Rows-live.Superseded) / float64(max(live.Rows, 1)))
+	if neededBytes > freeBytes {
+		return &NoRoomError{neededBytes, freeBytes}
 	}
 	return nil
 }

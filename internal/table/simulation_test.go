@@ -75,7 +75,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 			Retention: time.Duration(random.IntN(3)) * 40 * time.Minute, MaxSnapshots: []int{3, 1000}[random.IntN(2)],
 		},
 	}
-	s.audit = auditor{simulation: s, chunks: map[string][]row{}, spelled: map[any]string{}}
+	s.audit = auditor{simulation: s, chunks: map[string][]row{}, digests: map[any]string{}}
 	return s
 }
 
@@ -89,7 +89,7 @@ func (s *simulation) run() {
 		case n < 53:
 			s.withFaults(func() error { return s.feedUpTo(target) })
 		case n < 73:
-			s.withFaults(s.upkeep)
+			s.withFaults(s.maintain)
 		case n < 78:
 			s.withFaults(s.lookUp)
 		case n < 84:
@@ -105,9 +105,9 @@ func (s *simulation) run() {
 		}
 	}
 	s.settle()
-	for range 2 { // rows retire, and then their files go
+	for range 2 { // rows expire, and then their files go
 		s.clock = s.clock.Add(2 * time.Hour)
-		s.withFaults(s.upkeep)
+		s.withFaults(s.maintain)
 	}
 	s.reopen()
 	s.settle()
@@ -120,9 +120,11 @@ func (s *simulation) withFaults(step func() error) {
 	for full := s.random.IntN(8) == 0; ; full = false {
 		fault.Late, fault.Fatal = s.random.IntN(2) == 0, s.random.IntN(3) == 0
 		before := s.fs.Faults()
-		if s.fs.SetFull(full); !full {
+		s.fs.SetFull(full)
+		if !full {
 			s.fs.Arm(fault)
-			if fault.Skip++; fault.Read {
+			fault.Skip++
+			if fault.Read {
 				fault.Skip += s.random.IntN(fault.Skip) // there are hundreds
 			}
 		}
@@ -248,7 +250,7 @@ func (s *simulation) commitUpTo(target int) error {
 	return err
 }
 
-// midway is a context that runs a function when upkeep first looks at it, which
+// midway is a context that runs a function when maintenance first looks at it, which
 // is after a job has chosen its chunks and before it commits.
 type midway struct {
 	context.Context
@@ -257,13 +259,14 @@ type midway struct {
 
 func (m *midway) Err() error {
 	run := m.run
-	if m.run = nil; run == nil {
+	m.run = nil
+	if run == nil {
 		return nil
 	}
 	return run()
 }
 
-// ingestBeside commits an event, unless that would wait for upkeep to end.
+// ingestBeside commits an event, unless that would wait for maintenance to end.
 func (s *simulation) ingestBeside() error {
 	if s.writer == nil || !widened(s.writer.Schema(), s.topic.at(s.position()).records).Reads(s.writer.Schema()) {
 		return nil
@@ -271,7 +274,7 @@ func (s *simulation) ingestBeside() error {
 	return s.commitUpTo(s.position() + 1)
 }
 
-func (s *simulation) upkeep() error {
+func (s *simulation) maintain() error {
 	for {
 		ctx := &midway{Context: s.Context()}
 		if s.random.IntN(3) == 0 {
@@ -290,7 +293,7 @@ func (s *simulation) restart() error {
 	return s.table.Restart(progressAt(s.random.IntN(s.position()+1)), table.Epoch(s.table.Head().ID)+1, "")
 }
 
-// lookUp compares the writer's view of each key with the model's.
+// lookUp compares the writer's row of each key with the model's.
 func (s *simulation) lookUp() error {
 	if err := s.openWriter(); err != nil {
 		return err
@@ -299,20 +302,20 @@ func (s *simulation) lookUp() error {
 	for id := range keys {
 		wanted = append(wanted, fmt.Append(nil, id))
 	}
-	rows, err := s.writer.Previous(wanted, nil)
+	rows, err := s.writer.Previous(s.Context(), wanted, nil)
 	for i := 0; err == nil && i < keys; i++ {
 		want := s.audit.models[s.position()].winners[string(wanted[i])]
-		if live := want.row.Op == "upsert"; live != (rows[i] != nil) || live && spell(rows[i]) != want.row.Value {
+		if live := want.row.Op == "upsert"; live != (rows[i] != nil) || live && format(rows[i]) != want.row.Value {
 			s.Fatalf("key %d has the previous row %v, want %+v", i, rows[i], want.row)
 		}
 	}
 	return err
 }
 
-// settle gives the table a spell without faults, after which nothing may be overdue.
+// settle gives the table a time without faults, after which nothing may be overdue.
 func (s *simulation) settle() {
 	s.must(s.commitUpTo(s.position() + 1))
-	s.must(s.upkeep())
+	s.must(s.maintain())
 	s.audit.check()
 	s.audit.checkFiles()
 	s.audit.checkRetention()

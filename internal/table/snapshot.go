@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/schema"
@@ -11,37 +12,36 @@ import (
 // Namespace is one of the ways to read a snapshot.
 type Namespace uint8
 
-// The views.
+// The namespaces.
 const (
 	Live     Namespace = iota // the latest row of each key, or every row of an append table
 	Log                       // every upsert and delete
 	Deleted                   // the keys that are gone
 	Rejected                  // the records that did not decode
-	// Namespaces is the number of views.
+	// Namespaces is the number of namespaces.
 	Namespaces = 4
 )
 
 var namespaceNames = [Namespaces]string{"live", "log", "deleted", "rejected"}
 
-// String returns the view's name, which is its namespace.
-func (v Namespace) String() string { return namespaceNames[v] }
+// String returns the namespace's name.
+func (ns Namespace) String() string { return namespaceNames[ns] }
 
-// ParseNamespace returns the view with the name.
+// ParseNamespace returns the namespace with the name.
 func ParseNamespace(name string) (Namespace, bool) {
 	i := slices.Index(namespaceNames[:], name)
 	return Namespace(i), i >= 0
 }
 
-// Schema returns the view's schema, given the table's.
-func (v Namespace) Schema(s *schema.Schema) *schema.Schema {
-	if v == Rejected {
+// Schema returns the namespace's schema, given the table's.
+func (ns Namespace) Schema(s *schema.Schema) *schema.Schema {
+	if ns == Rejected {
 		return schema.Rejects
 	}
 	return s
 }
 
-// CurrentNamespace returns the view that holds the current chunks of an op.
-// Those three views are the current list, split by op.
+// CurrentNamespace returns the namespace that holds the current chunks of an op, as opposed to the log.
 func CurrentNamespace(op schema.Op) Namespace {
 	return [schema.Ops]Namespace{Live, Deleted, Rejected}[op]
 }
@@ -53,24 +53,37 @@ type Snapshot struct {
 	Lists [Namespaces]List
 }
 
-// List holds the chunks of a view in seq order. Two chunks of the same op
+// chunks yields the chunks of every namespace. A chunk that two of them share comes twice.
+func (s *Snapshot) chunks() iter.Seq[*chunk.Chunk] {
+	return func(yield func(*chunk.Chunk) bool) {
+		for _, list := range s.Lists {
+			for _, p := range list.Parts {
+				if !yield(p.Chunk) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// List holds the chunks of a namespace in seq order. Two chunks of the same op
 // never interleave, and a seq is in a list at most once.
 type List struct {
 	Parts []Part
-	// Changed is the id of the last commit that added or retired a chunk of each
-	// size class, or changed the schema that they are read under. What describes
-	// the large chunks can outlast many commits.
+	// Changed is the id of the last commit that added or removed a chunk of each
+	// size class, or changed the schema that they are read under. So a file
+	// that describes only the large chunks stays the same over many commits.
 	Changed [Classes]uint64
 }
 
 // Part is a chunk in a list, with its superseded rows. The log has none.
 //
-// The superseded are kept in two disjoint sets, so that a commit which kills a
-// few rows of a large chunk changes only a small one.
+// The superseded rows are kept in two disjoint sets, so that a commit which
+// supersedes a few rows of a large chunk changes only the small set, Recent.
 type Part struct {
 	*chunk.Chunk
 	Older, Recent SupersededSet
-	// SupersededMillis is a time before which none of them had died.
+	// SupersededMillis is a time before which none of those rows had been superseded.
 	SupersededMillis int64
 }
 
@@ -96,22 +109,25 @@ func (p Part) Class() int {
 // Superseded returns all of the part's superseded seqs.
 func (p Part) Superseded() chunk.Seqs { return p.Older.Seqs.Or(p.Recent.Seqs) }
 
-// SupersededRows counts them.
+// SupersededRows counts the part's superseded rows.
 func (p Part) SupersededRows() int64 { return p.Older.Seqs.Len() + p.Recent.Seqs.Len() }
 
-// supersede returns the part with those of the seqs that it holds superseded by
-// the commit at. They died at millis, or later.
+func (p Part) hasSuperseded() bool { return p.Older.At != 0 }
+
+// supersede returns the part after the commit with the id at has superseded those of the seqs
+// that the part holds. millis is no later than when the first of them was superseded.
 func (p Part) supersede(seqs chunk.Seqs, at uint64, millis int64) Part {
-	if seqs = seqs.And(p.Seqs); seqs.IsZero() {
+	seqs = seqs.And(p.Seqs)
+	if seqs.IsZero() {
 		return p
 	}
-	if p.Older.At == 0 {
+	if !p.hasSuperseded() {
 		p.SupersededMillis = millis
 	}
 	recent := p.Recent.Seqs.Or(seqs)
-	// Each commit pays for the recent set and each fold for the base, so the sum
-	// is least when the one grows as the square root of the other.
-	if base, n := p.Older.Seqs.Len(), recent.Len(); base < 4096 || n*n > 256*base {
+	// Each commit rewrites Recent, and each move of Recent into Older rewrites Older. The
+	// total cost is least when the size of Recent grows as the square root of the other's.
+	if older, n := p.Older.Seqs.Len(), recent.Len(); older < 4096 || n*n > 256*older {
 		p.Older, p.Recent = SupersededSet{p.Older.Seqs.Or(recent), at}, SupersededSet{}
 	} else {
 		p.Recent = SupersededSet{recent, at}
@@ -123,41 +139,44 @@ func (p Part) supersede(seqs chunk.Seqs, at uint64, millis int64) Part {
 func (s *Snapshot) apply(c *commit) (*Snapshot, [Namespaces]Totals) {
 	next := &Snapshot{Header: c.header}
 	var totals [Namespaces]Totals
-	for v := range Namespace(Namespaces) {
-		next.Lists[v] = s.Lists[v].apply(c, v, &totals[v])
-		if v.Schema(next.Schema).ID != v.Schema(s.Schema).ID {
-			next.Lists[v].Changed = [Classes]uint64{next.ID, next.ID}
+	for ns := range Namespace(Namespaces) {
+		next.Lists[ns] = s.Lists[ns].apply(c, ns, &totals[ns])
+		if ns.Schema(next.Schema).ID != ns.Schema(s.Schema).ID {
+			next.Lists[ns].Changed = [Classes]uint64{next.ID, next.ID}
 		}
 	}
 	return next, totals
 }
 
-func (l List) apply(c *commit, v Namespace, t *Totals) List {
+func (l List) apply(c *commit, ns Namespace, t *Totals) List {
 	id := c.header.ID
 	superseded := c.superseded
-	if v == Log {
+	if ns == Log {
 		superseded = chunk.Seqs{}
 	}
 	next := List{Parts: make([]Part, 0, len(l.Parts)+1), Changed: l.Changed}
-	var carried chunk.Seqs // rows stay dead in whichever chunk takes them over
+	var carried chunk.Seqs // rows stay superseded in whichever chunk takes them over
 	carriedMillis := c.header.Millis
 	for _, p := range l.Parts {
-		if _, retired := slices.BinarySearch(c.removed[v], p.ID); !retired {
+		if _, removed := slices.BinarySearch(c.removed[ns], p.ID); !removed {
 			kept := p.supersede(superseded, id, c.header.Millis)
 			next.Parts = append(next.Parts, kept)
 			t.AddedSuperseded += kept.SupersededRows() - p.SupersededRows()
 			continue
 		}
-		if p.Older.At != 0 {
-			carried, carriedMillis = carried.Or(p.Superseded()), min(carriedMillis, max(p.SupersededMillis, c.purgedMillis))
+		if p.hasSuperseded() {
+			carried = carried.Or(p.Superseded())
+			carriedMillis = min(carriedMillis, max(p.SupersededMillis, c.purgedMillis))
 		}
 		next.Changed[p.Class()] = id
 		t.RemovedChunks++
 		t.RemovedRows += p.Rows
 	}
-	for _, added := range c.added[v] {
+	for _, added := range c.added[ns] {
 		p := Part{Chunk: added}.supersede(superseded.Or(carried), id, carriedMillis)
-		at, _ := slices.BinarySearchFunc(next.Parts, p, func(a, b Part) int { return cmp.Compare(a.Seqs.Min(), b.Seqs.Min()) })
+		at, _ := slices.BinarySearchFunc(next.Parts, p, func(a, b Part) int {
+			return cmp.Compare(a.Seqs.Min(), b.Seqs.Min())
+		})
 		next.Parts = slices.Insert(next.Parts, at, p)
 		next.Changed[p.Class()] = id
 		t.AddedChunks++
@@ -183,7 +202,7 @@ func (t *Totals) count(p Part) {
 	t.Bytes += p.Bytes
 	t.Rows += p.Rows
 	t.Superseded += p.SupersededRows()
-	if p.Older.At != 0 {
+	if p.hasSuperseded() {
 		t.ChunksWithSuperseded++
 		t.SupersededSets++
 	}
@@ -201,4 +220,29 @@ func (l List) Alive() (seqs chunk.Seqs) {
 		seqs = seqs.Or(p.Alive())
 	}
 	return seqs
+}
+
+// Diff returns the seqs of the rows that l has and a later list lacks, and the reverse.
+// Its cost depends on what changed, and not on how many rows the lists hold.
+func (l List) Diff(later List) (removed, added chunk.Seqs) {
+	before := make(map[uint64]Part, len(l.Parts))
+	for _, p := range l.Parts {
+		before[p.ID] = p
+	}
+	for _, p := range later.Parts {
+		was, kept := before[p.ID]
+		delete(before, p.ID)
+		switch {
+		case !kept:
+			added = added.Or(p.Alive())
+		case was.Older.At != p.Older.At:
+			removed = removed.Or(p.Superseded().AndNot(was.Superseded()))
+		case was.Recent.At != p.Recent.At:
+			removed = removed.Or(p.Recent.Seqs.AndNot(was.Recent.Seqs))
+		}
+	}
+	for _, dropped := range before {
+		removed = removed.Or(dropped.Alive())
+	}
+	return removed.AndNot(added), added.AndNot(removed)
 }

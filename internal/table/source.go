@@ -2,23 +2,12 @@ package table
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"github.com/frazil-io/frazil/internal/failure"
 )
 
-// ErrNotReady means that a table cannot be answered for now, and may be soon.
-// The error that wraps it says why.
-var ErrNotReady = failure.New(failure.Unavailable, "not ready")
-
-// ErrNotOwner means that this process does not keep a table, which another may.
-var ErrNotOwner = fmt.Errorf("%w: it is moving between nodes", ErrNotReady)
-
-// Loaded is a table as a load found it.
+// Loaded is a leased snapshot, and how fresh it is. The caller must release it.
 type Loaded struct {
-	Table    *Table
-	Snapshot *Snapshot
+	*Lease
 	// Stale says why the snapshot may lack recent records. It is empty if the
 	// snapshot is fresh.
 	Stale string
@@ -26,19 +15,20 @@ type Loaded struct {
 	AsOf time.Time
 }
 
-// Source gives tables to those who serve them, who so need not know what
-// keeps the tables fresh. Names are matched in lower case.
+// Source gives tables to the code that serves them, so that this code need not know what keeps
+// them fresh. Names are matched in lower case. A method that returns an error returns no lease.
 type Source interface {
-	// Names returns the sorted names of the tables, those of a moment ago too.
+	// Names returns the sorted names of the tables, including any that were created a moment ago.
 	Names(ctx context.Context) []string
-	// Load passes the barrier. Its error wraps ErrNoTable or ErrNotReady.
+	// Load waits until the table has caught up with what its source had when the call began, and
+	// returns that snapshot or a later one. Its error wraps ErrNoTable or ErrNotReady.
 	Load(ctx context.Context, name string) (Loaded, error)
-	// Recent returns the last commit, and keeps that under a second old for a
-	// while. It is marked stale if it is older. Its errors are those of Load.
+	// Recent returns the last commit, and for a while afterwards keeps the table less than a
+	// second behind. The snapshot is marked stale if it is older. The errors are those of Load.
 	Recent(ctx context.Context, name string) (Loaded, error)
-	// Peek returns a table at a moment, without the barrier. Its error wraps
-	// ErrNoTable, ErrNotReady or ErrNoSnapshot.
+	// Peek returns the snapshot of a moment, without waiting for the table to catch
+	// up. Its error wraps ErrNoTable, ErrNotReady or ErrNoSnapshot.
 	Peek(ctx context.Context, name string, at Moment) (Loaded, error)
-	// Table returns a table as it stands, to serve the files of its snapshots.
-	Table(name string) (*Table, bool)
+	// Table returns a table of this process, to serve the files of its retained snapshots.
+	Table(name string) (*Reader, bool)
 }

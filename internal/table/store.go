@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // FormatVersion is the version of the data directory that this build writes.
@@ -26,9 +27,9 @@ type Store struct {
 	id   string
 	lock io.Closer
 
-	remote Remote
-	cache  *cache
-	recent rowCache
+	remote   chunkstore.Remote
+	cache    *chunkstore.Cache
+	rowCache rowCache
 }
 
 const identityName = "frazil.json"
@@ -42,14 +43,15 @@ type identity struct {
 // OpenStore opens a data directory, and makes it if it is not there.
 // Its tables tell the time by now.
 func OpenStore(files disk.FS, dir string, now func() time.Time) (*Store, error) {
-	s := &Store{fs: files, dir: dir, now: now, cache: newCache(0)}
+	s := &Store{fs: files, dir: dir, now: now, cache: chunkstore.NewCache(0)}
 	err := files.MkdirAll(s.tablesDir())
 	if err == nil {
 		s.lock, err = files.Lock(filepath.Join(dir, "lock"))
 	}
 	switch {
 	case errors.Is(err, disk.ErrLocked):
-		return nil, fmt.Errorf("data directory %s is in use by another frazil: stop that one, or choose another with --data", dir)
+		return nil, fmt.Errorf(
+			"data directory %s is in use by another frazil: stop that one, or choose another with --data", dir)
 	case err != nil:
 		return nil, fmt.Errorf("cannot write to data directory %s (%w): choose another with --data", dir, err)
 	}
@@ -74,10 +76,12 @@ func (s *Store) identify() error {
 		return fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
 	if marked.Format < 1 || marked.Format > FormatVersion {
-		return fmt.Errorf("it has format %d and this frazil reads format %d: run a newer frazil", marked.Format, FormatVersion)
+		return fmt.Errorf("it has format %d and this frazil reads format %d: run a newer frazil",
+			marked.Format, FormatVersion)
 	}
+	s.id = marked.ID
 	// Each format reads the files of those before it, so only the mark changes.
-	if s.id = marked.ID; marked.Format < FormatVersion {
+	if marked.Format < FormatVersion {
 		if err := s.SetID(s.id); err != nil {
 			return err
 		}
@@ -96,7 +100,7 @@ func (s *Store) tablesDir() string { return filepath.Join(s.dir, "tables") }
 // ID returns a random name that stays with the data.
 func (s *Store) ID() string { return s.id }
 
-// SetID gives the store the id of others that hold the same tables.
+// SetID gives the store the id of the other stores that hold the same tables.
 func (s *Store) SetID(id string) error {
 	text, _ := json.Marshal(identity{Format: FormatVersion, ID: id})
 	s.id = id
@@ -105,8 +109,9 @@ func (s *Store) SetID(id string) error {
 
 // UseRemote says where the tables that are opened from now on find a chunk that
 // is not local, and how many bytes of such chunks they keep between them.
-func (s *Store) UseRemote(remote Remote, cacheBytes int64) {
-	s.remote, s.cache = remote, newCache(cacheBytes)
+func (s *Store) UseRemote(remote chunkstore.Remote, cacheBytes int64) {
+	s.remote = remote
+	s.cache = chunkstore.NewCache(cacheBytes)
 }
 
 // Names returns the names of the stored tables.
@@ -117,7 +122,7 @@ func (s *Store) ReadFile(name string) ([]byte, error) {
 	return disk.Read(s.fs, filepath.Join(s.dir, name))
 }
 
-// WriteFile replaces such a file.
+// WriteFile replaces a small file that is kept beside the tables, atomically and durably.
 func (s *Store) WriteFile(name string, contents []byte) error {
 	return disk.Replace(s.fs, filepath.Join(s.dir, name), contents)
 }

@@ -1,104 +1,164 @@
-// Package table keeps a table's commits, snapshots and upkeep. It knows
-// nothing of where records come from, nor of who reads them.
+// Package table keeps a table's commits and snapshots. It knows nothing of where records
+// come from, nor of who reads them.
 //
-// The index and the bitmaps speak of seqs, never of files. So upkeep replaces
-// chunks beside ingest, with nothing to remap and no conflict to resolve.
+// The key index and the bitmaps refer to rows by seq, and never by file. So compaction can
+// replace chunks while rows are being written, with nothing to remap and no conflict to resolve.
+//
+// A Store is a data directory, and opens each Table for its one owner, who gives it rows
+// through a Writer and calls Maintain. Everyone else gets a Lease on one snapshot, or the
+// table's Reader. The files of the chunks are kept by package chunkstore.
 package table
 
 import (
+	"context"
+	"iter"
+	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
-	"github.com/frazil-io/frazil/internal/system/disk"
-	"github.com/frazil-io/frazil/internal/table/keyindex"
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// Options are a table's settings.
-type Options struct {
-	// OrderBy names the column that orders a key's records, if any.
-	OrderBy string
-	// Rule says which of them wins.
-	Rule keyindex.Rule
-	// Key and Prefix name the columns that the settings give for the key, and for lookups by a part of it.
-	Key, Prefix []string
-	// BloomColumns names the columns that get bloom filters.
-	BloomColumns []string
-	// History is how long a snapshot stays readable after it stops being current.
-	History time.Duration
-	// LogRetention is how long a keyed table keeps its log and its deleted keys.
-	LogRetention time.Duration
-	// Retention is how long an append table keeps its rows, and any table its
-	// rejects. Zero means for good.
-	Retention time.Duration
-	// MaxSnapshots is how many snapshots the log view lists.
-	MaxSnapshots int
-
-	eraseWithin time.Duration // see ErasingWithin
-}
-
-// Table is one table's history on disk. Any number of goroutines may read it,
-// while one Writer ingests and one call of Upkeep runs.
+// Table is a table as its owner has it: a Reader, and the means to change it. Any number of
+// goroutines may read it, while one Writer accepts rows and one call of Maintain runs.
+//
+// The locks are taken in this order: replacing, the commit log's, the lease set's, and
+// then either the history's or the chunk store's.
 type Table struct {
-	name, uuid string
-	dir        string
-	fs         disk.FS
-	now        func() time.Time
-	options    Options
-	remote     Remote // nil if every chunk is local
-	cache      *cache
-	recent     *rowCache
+	*Reader
+	log      *commitLog
+	rowCache *rowCache
 
-	head      atomic.Pointer[Snapshot]
-	nextChunk atomic.Uint64
-	// forgotten is the highest seq of a delete that has passed its retention.
-	forgotten atomic.Uint64
-	// stuckMillis is since when a file has been waiting for its removal, or zero.
-	stuckMillis atomic.Int64
-	shared      sharedIndex
-	replayed    *lru.Cache[uint64, *Snapshot]
-
-	// The locks are taken in this order.
-	replacing  sync.Mutex // held from choosing chunks to replace until the commit
-	committing sync.Mutex
-	// ranOutOfRoom is the last rewrite that filled the disk. It is guarded by replacing.
-	ranOutOfRoom shortage
-	// unwanted are the files to remove after the next commit. It is guarded by committing.
-	unwanted []string
-
-	mu      sync.RWMutex // guards what follows, and is never held for I/O
-	history history
-	files   map[uint64]*file // every chunk of a readable snapshot, by id
-	changed chan struct{}    // is closed and replaced by each commit
-	closed  bool
+	// replacing is held from choosing which chunks to replace or remove until that is
+	// committed, and so for every call of the compactor and the expirer.
+	replacing sync.Mutex
+	compactor compactor
+	expirer   expirer
 }
 
-// Name returns the table's name.
-func (t *Table) Name() string { return t.name }
+// Maintain does the most pressing piece of expiry or compaction, and reports whether
+// there was any. Call it again until there is none. It also revokes the leases that
+// stand in the way of erasure.
+//
+// While the table is catching up, many of the rows that compaction would copy
+// are about to be superseded, so it tolerates more superseded rows.
+func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
+	t.replacing.Lock()
+	defer t.replacing.Unlock()
 
-// UUID returns the table's identity, which lasts as long as its directory.
-func (t *Table) UUID() string { return t.uuid }
-
-// Options returns the table's settings.
-func (t *Table) Options() *Options { return &t.options }
-
-// Head returns the current snapshot.
-func (t *Table) Head() *Snapshot { return t.head.Load() }
-
-func (t *Table) announceLocked() {
-	close(t.changed)
-	t.changed = make(chan struct{})
+	t.leases.revokeForErasure(&t.options, t.now())
+	if expired, err := t.expirer.expireSnapshots(); expired || err != nil {
+		return expired, err
+	}
+	if expired, err := t.expirer.expireRows(); expired || err != nil {
+		return expired, err
+	}
+	if compacted, err := t.compactor.compact(ctx, catchingUp); compacted || err != nil {
+		return compacted, err
+	}
+	t.log.removeUnneededFiles() // a quiet table has no next commit to do it
+	return false, nil
 }
 
-// Close ends a table that this process no longer keeps. Its readers get
-// ErrClosed. No writer or upkeep may be running.
+// rewrite converts every stored row to the schema next. With purge, the earlier snapshots go at once.
+// committed reports whether the table has the new schema, which it may have even after an error.
+func (t *Table) rewrite(
+	ctx context.Context, next *schema.Schema, convert column.Conversion, purge bool,
+) (committed bool, err error) {
+	t.replacing.Lock()
+	defer t.replacing.Unlock()
+	if err := t.compactor.rewrite(ctx, next, convert, purge); err != nil {
+		return false, err
+	}
+	if purge {
+		return true, t.expirer.purge()
+	}
+	return true, nil
+}
+
+// Restart empties the table and moves it to a later epoch, to read its source again
+// from start. Earlier snapshots stay readable for their history, unless they were
+// stored under another mask. No writer may be open.
+func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
+	t.replacing.Lock()
+	defer t.replacing.Unlock()
+	head := t.Head()
+	purge := mask != head.Decoding.Mask
+	var c commit
+	for ns, list := range head.Lists {
+		for _, p := range list.Parts {
+			c.removed[ns] = append(c.removed[ns], p.ID)
+		}
+	}
+	err := t.log.commit(Create, &c, func(h *Header) {
+		t.log.enterEpoch(epoch, h)
+		h.Schema = h.Schema.Cleared()
+		h.Decoding = schema.DecodeSettings{Mask: mask}
+		h.Cutoffs = nil
+		h.Progress = start.Clone()
+		if purge {
+			h.expireAllEarlier()
+		}
+	})
+	if err != nil || !purge {
+		return err
+	}
+	return t.expirer.purge()
+}
+
+// CheckRoomToRestart returns a *NoRoomError if the disk will not hold the live rows a second time.
+func (t *Table) CheckRoomToRestart() error { return checkRoomToRestart(t.log.dir, t.Head()) }
+
+// SetAside renames the table's directory to a name that no table can have, and returns the new path.
+func (t *Table) SetAside() (string, error) { return t.log.dir.setAside(t.Head().ID) }
+
+// Close ends a table that this process no longer owns. Its readers get
+// ErrNotOwner. No writer may be open, and no call of Maintain running.
 func (t *Table) Close() {
-	t.KeepLocal()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	clear(t.files)
-	t.closed = true
-	t.announceLocked()
+	t.chunks.Close()
+	t.History.close()
+}
+
+// Scan is Lease.Scan for the table's owner, who needs no lease while it does not call Maintain.
+func (t *Table) Scan(ctx context.Context, parts []Part, pick chunk.Pick) iter.Seq2[column.Rows, error] {
+	return scanParts(ctx, t.chunks, parts, pick)
+}
+
+// CheckChunk compares a chunk's file with its checksum now. An error that wraps chunk.ErrDamaged names the file.
+func (t *Table) CheckChunk(ctx context.Context, id uint64) error { return t.chunks.Check(ctx, id) }
+
+// Damage returns an error for each chunk of the current snapshot that was found damaged.
+func (t *Table) Damage() []error {
+	var found []error
+	for _, list := range t.Head().Lists {
+		for _, p := range list.Parts {
+			if err := t.chunks.Damage(p.ID); err != nil && !slices.Contains(found, err) {
+				found = append(found, err)
+			}
+		}
+	}
+	return found
+}
+
+// EraseOverdue reports whether a file may hold a row past the deadline of ErasingWithin.
+func (t *Table) EraseOverdue() bool { return t.expirer.eraseOverdue() }
+
+// Chunks returns the chunks of every retained or leased snapshot, in the order of their ids.
+func (t *Table) Chunks() []*chunk.Chunk { return t.chunks.Chunks() }
+
+// Copied says that a chunk has a remote copy, which stays for as long as Chunks
+// lists it. Its local file may then be evicted at any time.
+func (t *Table) Copied(id uint64) { t.chunks.Copied(id) }
+
+// KeepLocal undoes every Copied, so that the files which are still local are not evicted.
+func (t *Table) KeepLocal() { t.chunks.KeepLocal() }
+
+// Export encodes a retained snapshot without its chunks' files, for Store.Restore.
+func (t *Table) Export(s *Snapshot) ([]byte, error) {
+	saved, err := t.checkpointAt(s)
+	if err != nil {
+		return nil, err
+	}
+	return encodeCheckpoint(t.UUID(), saved)
 }

@@ -1,18 +1,22 @@
 package table_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 var defaults = table.Options{History: time.Hour, LogRetention: 7 * 24 * time.Hour, MaxSnapshots: 1000}
@@ -72,23 +76,31 @@ func (r *rig) commit(records ...record) {
 	r.must(r.writer.Commit())
 }
 
-// upkeep runs until there is nothing to do.
-func (r *rig) upkeep() {
+// maintenance runs until there is nothing to do.
+func (r *rig) maintain() {
 	r.Helper()
 	for range 1000 {
 		worked, err := r.table.Maintain(r.Context(), false)
-		if r.must(err); !worked {
+		r.must(err)
+		if !worked {
 			return
 		}
 	}
-	r.Fatal("upkeep does not end")
+	r.Fatal("maintenance does not end")
 }
 
-func (r *rig) view(v table.Namespace) []row { return scan(r.T, r.table, r.table.Head().Lists[v].Parts) }
+func (r *rig) rowsIn(v table.Namespace) []row {
+	return scan(r.T, r.table, r.table.Head().Lists[v].Parts)
+}
 
-func scan(t *testing.T, of *table.Table, parts []table.Part) (rows []row) {
+// scanner is a table or a lease.
+type scanner interface {
+	Scan(context.Context, []table.Part, chunk.Pick) iter.Seq2[column.Rows, error]
+}
+
+func scan(t *testing.T, of scanner, parts []table.Part) (rows []row) {
 	t.Helper()
-	for read, err := range of.Scan(parts, nil) {
+	for read, err := range of.Scan(t.Context(), parts, nil) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -98,7 +110,7 @@ func scan(t *testing.T, of *table.Table, parts []table.Part) (rows []row) {
 }
 
 // Each commit gives every key a new value, so a torn or doubled read shows.
-func TestWriterUpkeepAndReadersRunTogether(t *testing.T) {
+func TestWriterMaintenanceAndReadersRunTogether(t *testing.T) {
 	r := newRig(t, schema.Keyed, table.Options{History: 20 * time.Second, LogRetention: 30 * time.Second, MaxSnapshots: 10})
 	var (
 		group sync.WaitGroup
@@ -110,8 +122,8 @@ func TestWriterUpkeepAndReadersRunTogether(t *testing.T) {
 		ticks = append(ticks, tick)
 		group.Go(func() {
 			for range tick {
-				// A slow reader may outlive the history of its snapshot.
-				if err := step(); err != nil && !errors.Is(err, table.ErrNoChunk) && !errors.Is(err, table.ErrNoSnapshot) {
+				// A snapshot may expire before it is leased, but never afterwards.
+				if err := step(); err != nil && !errors.Is(err, table.ErrNoSnapshot) {
 					t.Error(err)
 				}
 			}
@@ -129,7 +141,7 @@ func TestWriterUpkeepAndReadersRunTogether(t *testing.T) {
 		}
 		return err
 	})
-	beside(func() error { return checkUniform(r.table, r.table.Head()) })
+	beside(func() error { return checkUniform(t.Context(), r.table, r.table.Head()) })
 	beside(func() error {
 		listed, err := r.table.Listed(r.table.Head(), table.Live)
 		if err != nil {
@@ -139,7 +151,7 @@ func TestWriterUpkeepAndReadersRunTogether(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return checkUniform(r.table, s)
+		return checkUniform(t.Context(), r.table, s)
 	})
 	for n := 1; n <= 100; n++ {
 		records := []record{tombstone(keys + n)}
@@ -158,9 +170,14 @@ func TestWriterUpkeepAndReadersRunTogether(t *testing.T) {
 	}
 }
 
-func checkUniform(of *table.Table, s *table.Snapshot) error {
+func checkUniform(ctx context.Context, of *table.Table, s *table.Snapshot) error {
+	lease, err := of.Lease(s)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
 	var live []row
-	for rows, err := range of.Scan(s.Lists[table.Live].Parts, nil) {
+	for rows, err := range lease.Scan(ctx, s.Lists[table.Live].Parts, nil) {
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
-// This file serves the rows that have a truncate's own timestamp, in another partition.
+// This file decides the rows that have the same timestamp as a truncate in another partition.
 
 // maxEventTimes is how many of its latest rows a writer knows the event times of. No chunk stores those.
 const maxEventTimes = 4096

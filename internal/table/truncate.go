@@ -60,9 +60,9 @@ type Origins struct {
 	origins *array.String // nil if the rows have no such column
 }
 
-// NewOrigins returns the origins of rows that were read under the choice.
-func NewOrigins(rows column.Rows, choice *schema.DecodeSettings) Origins {
-	return Origins{rows: rows, sources: &choice.Sources, origins: textColumn(rows, schema.OriginColumn)}
+// NewOrigins returns the origins of rows that were read under the decode settings.
+func NewOrigins(rows column.Rows, decoding *schema.DecodeSettings) Origins {
+	return Origins{rows: rows, sources: &decoding.Sources, origins: textColumn(rows, schema.OriginColumn)}
 }
 
 // In reports whether row i is in the scope of a truncate.
@@ -119,13 +119,13 @@ func (w *Writer) Truncate(ctx context.Context, cut Cutoff) error {
 	})
 	w.cutoffs = append(w.cutoffs, cut)
 	for len(w.cutoffs) > MaxCutoffs {
-		w.cutoffs = forgetOldest(w.cutoffs)
+		w.cutoffs = moveOldestToOverflow(w.cutoffs)
 	}
 	return nil
 }
 
-// forgetOldest merges the cut-off that arrived first into the forgotten one, which leads the list.
-func forgetOldest(cutoffs []Cutoff) []Cutoff {
+// moveOldestToOverflow merges the cut-off that arrived first into the overflow cut-off, which leads the list.
+func moveOldestToOverflow(cutoffs []Cutoff) []Cutoff {
 	if !cutoffs[0].Overflow {
 		cutoffs[0] = Cutoff{Partition: math.MaxInt32, Millis: cutoffs[0].Millis, Overflow: true}
 		return cutoffs
@@ -134,11 +134,11 @@ func forgetOldest(cutoffs []Cutoff) []Cutoff {
 	return slices.Delete(cutoffs, 1, 2)
 }
 
-// MissedTruncate reports whether a row has arrived that a forgotten truncate may have overtaken.
+// MissedTruncate reports whether a row has arrived that a truncate in the overflow cut-off may have covered.
 func (h *Header) MissedTruncate() bool { return len(h.Cutoffs) > 0 && h.Cutoffs[0].Missed }
 
-// clearLate deletes those of the rows just accepted that a truncate in another
-// partition has already overtaken.
+// clearLate deletes those of the rows just accepted that are older than
+// a truncate which has already arrived in another partition.
 func (w *Writer) clearLate(b column.Batch) {
 	rows := b.Rows[schema.Upsert]
 	if len(w.cutoffs) == 0 || rows.Len == 0 || w.decoding.Mode == schema.Append {
@@ -147,7 +147,8 @@ func (w *Writer) clearLate(b column.Batch) {
 	oldest := slices.MinFunc(AppendEntries(nil, rows, schema.Upsert, ""), func(a, b keyindex.Entry) int {
 		return cmp.Compare(a.Millis, b.Millis)
 	})
-	if first := w.cutoffs[0]; first.Overflow && first.Millis >= oldest.Millis && len(w.Progress.Positions) > 1 {
+	first := &w.cutoffs[0]
+	if first.Overflow && first.Millis >= oldest.Millis && len(w.Progress.Positions) > 1 {
 		w.cutoffs = slices.Clone(w.cutoffs)
 		w.cutoffs[0].Missed = true
 	}

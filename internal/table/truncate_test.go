@@ -11,7 +11,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-func TestARowThatAForgottenTruncateMayHaveOvertakenIsNoted(t *testing.T) {
+func TestARowThatAnOverflowedTruncateMayHaveCoveredIsNoted(t *testing.T) {
 	r := newRig(t, schema.Keyed, defaults)
 	r.writer.Progress.Positions = append(r.writer.Progress.Positions, table.Position{})
 	late := func(id int, origin string, millis int64) record {
@@ -26,7 +26,7 @@ func TestARowThatAForgottenTruncateMayHaveOvertakenIsNoted(t *testing.T) {
 	}
 	r.commit(late(2, "t9", 108), late(3, "t9", 110), late(4, "t0", 102))
 	require.Len(t, r.table.Head().Cutoffs, table.MaxCutoffs)
-	require.Len(t, r.view(table.Live), 3)
+	require.Len(t, r.rowsIn(table.Live), 3)
 	require.False(t, r.table.Head().MissedTruncate())
 
 	r.commit(late(5, "t1", 101))

@@ -18,9 +18,9 @@ var ErrWriterPoisoned = errors.New("the writer must be opened again")
 // Writer accepts rows into a table. It belongs to one goroutine, and a table
 // has one at a time. Readers see nothing of its work until Commit.
 //
-// After any error but ErrWriterSpent, the failed call may be tried again.
+// After any error but ErrWriterPoisoned, the failed call may be tried again.
 type Writer struct {
-	// Progress is stored by each commit. The caller keeps it level with the
+	// Progress is stored by each commit. The caller keeps it in step with the
 	// records that the writer has accepted.
 	Progress Progress
 
@@ -32,10 +32,11 @@ type Writer struct {
 	poisoned bool
 
 	index            *keyindex.Index
-	expiredDeleteSeq uint64 // the index has no delete up to this seq
+	expiredDeleteSeq uint64 // the key index has no delete up to this seq
 	claims           [schema.Ops]claims
 	recent           writerRows
-	// eventTimes has those of the latest upserts, each at its seq modulo the length. It is nil until one has any.
+	// eventTimes has the event times of the latest upserts, each at its seq modulo
+	// the length. It is nil until an upsert has an event time.
 	eventTimes []eventTime
 
 	// What the next commit holds: rows in memory, chunks written already, and
@@ -47,21 +48,22 @@ type Writer struct {
 	superseded  chunk.Seqs
 }
 
-// NewWriter returns a writer at the last commit. It rebuilds the index, which
+// NewWriter returns a writer at the last commit. It rebuilds the key index, which
 // reads the keys of every current chunk.
-func (t *Table) NewWriter(ctx context.Context, shares memory.Budgets) (*Writer, error) {
-	forgotten := t.forgotten.Load()
+func (t *Table) NewWriter(ctx context.Context, budgets memory.Budgets) (*Writer, error) {
 	head := t.Head()
-	index := keyindex.New(t.options.Rule, t.options.OrderBy != "", shares.Index)
-	if err := t.fillIndex(ctx, index, head, head.Schema); err != nil {
-		index.Clear()
+	w := &Writer{
+		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
+		nextSeq: head.NextSeq, recent: newWriterRows(budgets),
+		index:            keyindex.New(t.options.Rule, t.options.OrderBy != "", budgets.Index),
+		expiredDeleteSeq: t.expirer.expiredDeleteSeq.Load(),
+	}
+	if err := w.fillIndex(ctx); err != nil {
+		w.index.Clear()
 		return nil, err
 	}
-	t.shared.publish(index, head.NextSeq)
-	return &Writer{
-		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
-		nextSeq: head.NextSeq, index: index, expiredDeleteSeq: forgotten, recent: newRecent(shares),
-	}, nil
+	t.keys.publish(w.index, w.nextSeq)
+	return w, nil
 }
 
 // Schema returns the schema of the rows accepted so far.
@@ -70,33 +72,34 @@ func (w *Writer) Schema() *schema.Schema { return w.schema }
 // Decoding returns how those rows were read.
 func (w *Writer) Decoding() schema.DecodeSettings { return w.decoding }
 
-// SetDecoding replaces the choice by one of the same mode. The next commit that has rows or progress stores it.
-func (w *Writer) SetDecoding(choice schema.DecodeSettings) { w.decoding = choice }
+// SetDecoding replaces the decode settings with others of the same mode.
+// The next commit that has rows or progress stores them.
+func (w *Writer) SetDecoding(decoding schema.DecodeSettings) { w.decoding = decoding }
 
 // BufferBytes returns the memory that a commit would free.
 func (w *Writer) BufferBytes() int { return w.bufferBytes }
 
-// IndexSize returns the size of the index.
+// IndexSize returns the size of the key index.
 func (w *Writer) IndexSize() keyindex.Size { return w.index.Size() }
 
 // Append accepts a batch whose schema is the writer's, or a widening of it.
 // After an error it has accepted none of the batch.
-func (w *Writer) Append(ctx context.Context, b column.Batch, choice schema.DecodeSettings) error {
+func (w *Writer) Append(ctx context.Context, b column.Batch, decoding schema.DecodeSettings) error {
 	if err := w.commitStaged(); err != nil {
 		return err
 	}
 	if err := w.widen(ctx, b.Schema, b.Convert); err != nil {
 		return err
 	}
-	if choice.Mode == schema.Append && w.decoding.Mode != schema.Append {
+	if decoding.Mode == schema.Append && w.decoding.Mode != schema.Append {
 		// The tombstones that came before the first value deleted nothing.
 		for e := range w.index.All() {
 			w.losers = append(w.losers, e.Seq)
 		}
-		w.table.shared.publish(nil, 0)
+		w.table.keys.withdraw()
 		w.index.Clear()
 	}
-	w.decoding = choice
+	w.decoding = decoding
 	w.DropExpiredDeletes()
 	w.accept(b, w.tiesWithTruncate())
 	w.noteEventTimes(b)
@@ -128,11 +131,11 @@ func (w *Writer) accept(b column.Batch, overrules overruler) {
 	}
 }
 
-// DropExpiredDeletes drops from the index the deleted keys that have passed their retention.
+// DropExpiredDeletes drops from the key index the deleted keys that have passed their retention.
 func (w *Writer) DropExpiredDeletes() {
-	if last := w.table.forgotten.Load(); last > w.expiredDeleteSeq {
-		w.table.shared.mu.Lock()
-		defer w.table.shared.mu.Unlock()
+	if last := w.table.expirer.expiredDeleteSeq.Load(); last > w.expiredDeleteSeq {
+		w.table.keys.mu.Lock()
+		defer w.table.keys.mu.Unlock()
 		w.index.RemoveDeletes(last)
 		w.expiredDeleteSeq = last
 	}
@@ -158,19 +161,23 @@ func (w *Writer) Commit() error {
 	}
 	c := commit{superseded: w.superseded}
 	for _, staged := range w.staged {
-		v := CurrentNamespace(staged.Op)
-		c.added[v] = append(c.added[v], staged)
+		ns := CurrentNamespace(staged.Op)
+		c.added[ns] = append(c.added[ns], staged)
 		if staged.Op != schema.Reject {
 			c.added[Log] = append(c.added[Log], staged)
 		}
 	}
-	err := w.table.commit(Ingest, &c, func(h *Header) {
-		h.Schema, h.Decoding, h.Cutoffs, h.NextSeq = w.schema, w.decoding, w.cutoffs, w.nextSeq
+	err := w.table.log.commit(Ingest, &c, func(h *Header) {
+		h.Schema = w.schema
+		h.Decoding = w.decoding
+		h.Cutoffs = w.cutoffs
+		h.NextSeq = w.nextSeq
 		h.Progress = w.Progress.Clone()
 	})
 	if err == nil {
-		w.staged, w.superseded = nil, chunk.Seqs{}
-		w.table.shared.publish(w.index, w.nextSeq)
+		w.staged = nil
+		w.superseded = chunk.Seqs{}
+		w.table.keys.publish(w.index, w.nextSeq)
 	}
 	return err
 }
@@ -190,7 +197,7 @@ func (w *Writer) stage() error {
 		if len(buffer) == 0 {
 			continue
 		}
-		c, err := w.table.writeChunk(schema.Op(op), w.schema, func(yield func(column.Rows, error) bool) {
+		c, err := w.table.log.writeChunk(schema.Op(op), w.schema, func(yield func(column.Rows, error) bool) {
 			for _, rows := range buffer {
 				if !yield(rows, nil) {
 					return
@@ -203,18 +210,21 @@ func (w *Writer) stage() error {
 		if c.Op == schema.Upsert {
 			w.recent.keep(buffer)
 		}
-		w.staged, w.buffer[op] = append(w.staged, c), nil
+		w.staged = append(w.staged, c)
+		w.buffer[op] = nil
 	}
 	w.superseded = w.superseded.Or(chunk.SeqsOf(w.losers))
-	w.losers, w.bufferBytes = nil, 0
+	w.losers = nil
+	w.bufferBytes = 0
 	return nil
 }
 
 // Close gives up what was not committed.
 func (w *Writer) Close() {
-	w.table.abandon(w.staged)
-	w.table.shared.publish(nil, 0)
+	w.table.log.abandon(w.staged)
+	w.table.keys.withdraw()
 	w.index.Clear()
 	w.recent.clear()
-	w.staged, w.poisoned = nil, true
+	w.staged = nil
+	w.poisoned = true
 }

@@ -286,7 +286,7 @@ func (r *rig) feed(batch records) {
 	}
 	r.fed = append(r.fed, batch...)
 	for len(batch) > 0 && r.refusal == "" {
-		result, err := r.decoder.Decode(r.t.Context(), r.state(), batch, r.writer.Previous)
+		result, err := r.decoder.Decode(r.t.Context(), r.state(), batch, r.writer.PreviousIn(r.t.Context()))
 		if err == nil {
 			if r.legacyRules {
 				result.State.Decoding.Rules, result.Batch.Schema.Lineage = 0, nil
@@ -308,7 +308,7 @@ func (r *rig) feed(batch records) {
 
 func (r *rig) live() (rows, keys lines) {
 	head := r.table.Head()
-	for stored, err := range r.table.Scan(head.Lists[table.Live].Parts, nil) {
+	for stored, err := range r.table.Scan(r.t.Context(), head.Lists[table.Live].Parts, nil) {
 		require.NoError(r.t, err)
 		stored, err = stored.Cast(head.Schema)
 		require.NoError(r.t, err)
@@ -346,8 +346,10 @@ func (r *rig) verify() {
 	options.Replay = true
 	decoder, err := decode.New(options)
 	require.NoError(r.t, err)
+	lease := r.table.LeaseHead()
+	defer lease.Release()
 	verdict, err := verify.Run(r.t.Context(), verify.Job{
-		Table: r.table, Snapshot: r.table.Head(), Options: r.storing, Decoder: decoder,
+		Lease: lease, Options: r.storing, Decoder: decoder,
 		Records: func(yield func(records, error) bool) { yield(r.fed, nil) },
 		Kept:    func(int32, int64) bool { return true },
 	})

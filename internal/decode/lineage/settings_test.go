@@ -77,7 +77,7 @@ func TestALateMaskLeavesNoSnapshotInTheClear(t *testing.T) {
 	for range 2 {
 		_, err := r.table.At(exposed.ID)
 		require.ErrorIs(t, err, table.ErrNoSnapshot)
-		require.ErrorIs(t, r.table.CheckChunk(exposed.Lists[table.Live].Parts[0].ID), table.ErrNoChunk)
+		require.ErrorIs(t, r.table.CheckChunk(t.Context(), exposed.Lists[table.Live].Parts[0].ID), table.ErrNoChunk)
 		live, _ := r.live()
 		require.Equal(t, lines{"{b:" + hash("7") + "}", "{b:" + hash("7") + "}"}, live)
 		r.restart()

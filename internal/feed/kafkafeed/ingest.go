@@ -121,7 +121,7 @@ func (in *ingest) accept(ctx context.Context, d *decodedRun) error {
 		result, err := d.result, d.err
 		if !isDecoded {
 			state := in.decodeState()
-			result, err = in.decoder.Decode(ctx, state, FirstBatch(records, state), in.writer.Previous)
+			result, err = in.decoder.Decode(ctx, state, FirstBatch(records, state), in.writer.PreviousIn(ctx))
 		}
 		isDecoded = false
 		if err != nil {
@@ -146,7 +146,7 @@ func (in *ingest) write(ctx context.Context, result decode.Result, records []col
 	if err := in.checkMode(result.State.Decoding, records); err != nil {
 		return nil, err
 	}
-	if err := result.WarnOfCollisions(in.writer.Previous); err != nil {
+	if err := result.WarnOfCollisions(in.writer.PreviousIn(ctx)); err != nil {
 		return nil, err
 	}
 	after := result.State

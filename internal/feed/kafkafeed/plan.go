@@ -180,8 +180,8 @@ func (p *plan) RowsNotInSource(ctx context.Context) (string, error) {
 func (p *plan) countRowsWithoutRecords(ctx context.Context) (count int64, err error) {
 	starts, ends := p.state.Starts, p.state.divergenceOffsets
 	pick := func(f schema.Field) bool { return f.ID == schema.PartitionID || f.ID == schema.OffsetID }
-	for rows, err := range p.feed.table.Current().Scan(p.head.Lists[table.Live].Parts, pick) {
-		if err = errors.Join(err, ctx.Err()); err != nil {
+	for rows, err := range p.feed.table.Current().Scan(ctx, p.head.Lists[table.Live].Parts, pick) {
+		if err != nil {
 			return 0, err
 		}
 		offsets := rows.System(schema.OffsetID).(*array.Int64).Int64Values()

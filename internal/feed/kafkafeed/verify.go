@@ -17,7 +17,9 @@ import (
 
 // verifyTable compares the table's current snapshot with its files and its topic. It runs beside ingest.
 func verifyTable(ctx context.Context, b *binding, h *healer, isFresh bool) (status.Verdict, error) {
-	head := b.table.Head()
+	lease := b.table.Current().LeaseHead()
+	defer lease.Release()
+	head := lease.Snapshot
 	state, err := b.fetchState(ctx)
 	isGone := errors.Is(err, kafka.ErrNoTopic) || err == nil && !isSameTopic(head.Progress, state.end())
 	if err != nil && !isGone {
@@ -37,12 +39,13 @@ func verifyTable(ctx context.Context, b *binding, h *healer, isFresh bool) (stat
 	}
 	offsetsAreSure := !state.Cleanup.Compacts && head.Progress.FirstSeqAfterGaps() == 0
 	verdict, err := verify.Run(ctx, verify.Job{
-		Table: b.table.Current(), Snapshot: head, Options: b.settings.Table, Decoder: decoder,
+		Lease: lease, Options: b.settings.Table, Decoder: decoder,
 		Records: Replay(ctx, b.topics.Kafka, state.Topic, state.Starts, ends),
 		Kept: func(p int32, offset int64) bool {
 			return offsetsAreSure && int(p) < len(ends) && offset >= state.Starts[p] && offset < ends[p]
 		},
 	})
+	lease.Release()
 	mayHaveOrphans := verdict.Unchecked > 0 && mayCompact(state.Cleanup) && head.Decoding.Mode == schema.Keyed
 	if err == nil && isFresh && mayHaveOrphans {
 		err = verifyDeletes(ctx, b, h, &verdict)
@@ -64,13 +67,13 @@ func verifyDeletes(ctx context.Context, b *binding, h *healer, verdict *status.V
 	if err != nil {
 		return fmt.Errorf("verify is %w: %w", table.ErrNotReady, err)
 	}
-	t, before := b.table.Current(), verdict.Differences
-	err = verify.Report(verdict, t, orphans.Deleted, "has been deleted: Kafka has no record with its key")
+	t, before := b.table.Current().Reader, verdict.Differences
+	err = verify.Report(ctx, verdict, t, orphans.Deleted, "has been deleted: Kafka has no record with its key")
 	switch {
 	case err != nil:
 		return err
 	case t.Head().Progress.MissedDeletes != "":
-		return verify.Report(verdict, t, orphans.Unsure, "may have been deleted: Kafka no longer has its record")
+		return verify.Report(ctx, verdict, t, orphans.Unsure, "may have been deleted: Kafka no longer has its record")
 	case verdict.Differences == before:
 		return nil
 	}

@@ -36,7 +36,7 @@ type Orphans struct {
 // Search is a search for the orphans of a keyed table. It runs beside ingest,
 // and its result holds for the rows that ingest has not replaced by then.
 type Search struct {
-	Table *table.Table
+	Table *table.Reader
 	// Header is that of the commit whose live rows are examined.
 	Header  *table.Header
 	Decoder *decode.Decoder
@@ -170,8 +170,10 @@ func (s Search) findSuspects(ctx context.Context, found *listing, out *suspects)
 	}
 	firstOwnSeq := s.Header.Progress.FirstSeqAfterGaps()
 	// The head has all of the rows that still matter, and the commit's own files may have expired by now.
-	for rows, err := range s.Table.Scan(s.Table.Head().Lists[table.Live].Parts, pick) {
-		if err = errors.Join(err, ctx.Err()); err != nil {
+	head := s.Table.LeaseHead()
+	defer head.Release()
+	for rows, err := range head.Scan(ctx, head.Snapshot.Lists[table.Live].Parts, pick) {
+		if err != nil {
 			return err
 		}
 		keys := rows.System(schema.KeyID).(*array.String)
@@ -278,13 +280,15 @@ func seqsOf(bits *roaring64.Bitmap) (seqs chunk.Seqs) {
 
 // Report adds to a verdict a difference for each of the orphans that is still
 // live. The verdict has counted them as unchecked. what says what became of such a row.
-func Report(v *status.Verdict, t *table.Table, orphans chunk.Seqs, what string) error {
-	live := t.Head().Lists[table.Live]
+func Report(ctx context.Context, v *status.Verdict, t *table.Reader, orphans chunk.Seqs, what string) error {
+	head := t.LeaseHead()
+	defer head.Release()
+	live := head.Snapshot.Lists[table.Live]
 	orphans = orphans.And(live.Alive())
 	v.Differences += orphans.Len()
 	v.Unchecked = max(v.Unchecked-orphans.Len(), 0)
 	pick := func(f schema.Field) bool { return f.ID == schema.PartitionID || f.ID == schema.OffsetID }
-	for rows, err := range t.Read(live.Parts, orphans, pick) {
+	for rows, err := range head.Read(ctx, live.Parts, orphans, pick) {
 		if err != nil {
 			return err
 		}

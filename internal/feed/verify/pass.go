@@ -90,8 +90,8 @@ func (p *pass) pair(id identity) *pair {
 func (p *pass) readStore(ctx context.Context) error {
 	for op := range schema.Op(schema.Ops) {
 		view, counter := table.CurrentNamespace(op), &rowCounter{}
-		for stored, err := range p.Table.Scan(p.Snapshot.Lists[view].Parts, nil) {
-			if err = errors.Join(err, ctx.Err()); err == nil {
+		for stored, err := range p.Scan(ctx, p.Snapshot.Lists[view].Parts, nil) {
+			if err == nil {
 				stored, err = stored.Cast(p.Snapshot.Schema.For(op))
 			}
 			if err != nil {
@@ -158,8 +158,9 @@ func (p *pass) partByFate(records []column.Record) (accepted, rejected []column.
 // readRecords notes the rows that the records give. If they were rejected, only rejects count.
 func (p *pass) readRecords(ctx context.Context, records []column.Record, wereRejected bool) error {
 	state := decode.State{Schema: p.Snapshot.Schema, Decoding: p.Snapshot.Decoding}
+	previous := func(keys [][]byte, _ []string) ([]column.Value, error) { return p.previous(ctx, keys) }
 	for len(records) > 0 {
-		result, err := p.Decoder.Decode(ctx, state, records, p.previous)
+		result, err := p.Decoder.Decode(ctx, state, records, previous)
 		if _, isSound := errors.AsType[*decode.SettingsError](err); isSound && wereRejected {
 			records = records[1:]
 			continue
@@ -225,7 +226,7 @@ func (p *pass) readBatch(b column.Batch) {
 
 // previous answers with each key's stored row. Kafka may no longer have the
 // record that a carried value came from, so such a value is taken on trust.
-func (p *pass) previous(keys [][]byte, _ []string) ([]column.Value, error) {
+func (p *pass) previous(ctx context.Context, keys [][]byte) ([]column.Value, error) {
 	out, places := make([]column.Value, len(keys)), map[uint64][]int{}
 	var seqs []uint64
 	for at, key := range keys {
@@ -234,21 +235,22 @@ func (p *pass) previous(keys [][]byte, _ []string) ([]column.Value, error) {
 		}
 	}
 	bytes := 0
-	tooLarge := func() bool { return bytes > maxPreviousBytes && len(keys) > 1 }
-	err := p.Table.Fetch(p.Snapshot, chunk.SeqsOf(seqs), nil, func(rows column.Rows, i int) {
-		if tooLarge() {
-			return
+	for rows, err := range p.Read(ctx, p.Snapshot.Lists[table.Live].Parts, chunk.SeqsOf(seqs), nil) {
+		if err != nil {
+			return nil, err
 		}
-		row := rows.AppendRow(nil, i).Clone()
-		bytes += row.Bytes()
-		for _, at := range places[uint64(rows.Seqs()[i])] {
-			out[at] = row
+		for i, seq := range rows.Seqs() {
+			row := rows.AppendRow(nil, i).Clone()
+			bytes += row.Bytes()
+			if bytes > maxPreviousBytes && len(keys) > 1 {
+				return nil, column.ErrRowsTooLarge
+			}
+			for _, at := range places[uint64(seq)] {
+				out[at] = row
+			}
 		}
-	})
-	if err == nil && tooLarge() {
-		err = column.ErrRowsTooLarge
 	}
-	return out, err
+	return out, nil
 }
 
 // maxPreviousBytes bounds the rows of one call of previous.

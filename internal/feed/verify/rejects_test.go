@@ -51,8 +51,10 @@ func verdictOn(t *testing.T, stored *table.Table, options decode.Options, topic 
 	options.Replay = true
 	decoder, err := decode.New(options)
 	require.NoError(t, err)
+	lease := stored.LeaseHead()
+	defer lease.Release()
 	verdict, err := verify.Run(t.Context(), verify.Job{
-		Table: stored, Snapshot: stored.Head(), Decoder: decoder,
+		Lease: lease, Decoder: decoder,
 		Records: func(yield func([]column.Record, error) bool) { yield(topic, nil) },
 		Kept:    func(int32, int64) bool { return true },
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/feed/verify"
+	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/tabletest"
 )
 
@@ -26,7 +27,14 @@ func insertsAndTruncate(tables ...string) (records []tabletest.Record) {
 // compare returns the differences between the source's table and a topic of the records.
 func compare(t *testing.T, source *tabletest.Source, records []tabletest.Record) string {
 	t.Helper()
-	stored, _ := source.Table(tabletest.Name)
+	loaded, err := source.Load(t.Context(), tabletest.Name)
+	require.NoError(t, err)
+	defer loaded.Release()
+	return compareLeased(t, loaded.Lease, records)
+}
+
+func compareLeased(t *testing.T, lease *table.Lease, records []tabletest.Record) string {
+	t.Helper()
 	decoder, err := decode.New(decode.Options{Replay: true})
 	require.NoError(t, err)
 	topic := make([]column.Record, len(records))
@@ -37,7 +45,7 @@ func compare(t *testing.T, source *tabletest.Source, records []tabletest.Record)
 		}
 	}
 	verdict, err := verify.Run(t.Context(), verify.Job{
-		Table: stored, Snapshot: stored.Head(), Decoder: decoder,
+		Lease: lease, Decoder: decoder,
 		Records: func(yield func([]column.Record, error) bool) { yield(topic, nil) },
 		Kept:    func(int32, int64) bool { return true },
 	})

@@ -25,10 +25,10 @@ const (
 
 // Job is one snapshot to verify.
 type Job struct {
-	Table    *table.Table
-	Snapshot *table.Snapshot
-	Options  table.Options
-	Decoder  *decode.Decoder
+	// Lease keeps the snapshot's files for as long as the job takes. The caller releases it.
+	*table.Lease
+	Options table.Options
+	Decoder *decode.Decoder
 	// Records yields the topic's records up to the snapshot's offsets. It may be
 	// ranged over more than once.
 	Records iter.Seq2[[]column.Record, error]
@@ -48,7 +48,7 @@ func (v *verdict) differ(format string, args ...any) {
 // Run does the job. An error means that it could not be done, and says nothing
 // of the table.
 func Run(ctx context.Context, job Job) (status.Verdict, error) {
-	v := &verdict{status.Verdict{Table: job.Table.Name(), Snapshot: job.Snapshot.ID}}
+	v := &verdict{status.Verdict{Table: job.Name(), Snapshot: job.Snapshot.ID}}
 	if err := checkChunks(ctx, job, v); err != nil || v.Differences > 0 {
 		return v.Verdict, err
 	}
@@ -77,9 +77,9 @@ func checkChunks(ctx context.Context, job Job, v *verdict) error {
 			}
 			checked[p.ID] = true
 			v.Chunks++
-			err := job.Table.CheckChunk(p.ID)
+			err := job.CheckChunk(ctx, p.ID)
 			if err == nil {
-				err = checkSeqs(job.Table, p.Chunk)
+				err = checkSeqs(ctx, job.Lease, p.Chunk)
 			}
 			if errors.Is(err, chunk.ErrDamaged) {
 				v.differ("%v", err)
@@ -91,9 +91,9 @@ func checkChunks(ctx context.Context, job Job, v *verdict) error {
 	return nil
 }
 
-func checkSeqs(t *table.Table, c *chunk.Chunk) error {
+func checkSeqs(ctx context.Context, lease *table.Lease, c *chunk.Chunk) error {
 	var count, last int64
-	for rows, err := range t.Scan([]table.Part{{Chunk: c}}, func(schema.Field) bool { return false }) {
+	for rows, err := range lease.Scan(ctx, []table.Part{{Chunk: c}}, func(schema.Field) bool { return false }) {
 		if err != nil {
 			return err
 		}

@@ -117,8 +117,10 @@ func addColumns(ctx context.Context, tables table.Source, all []relation) {
 	for views := range slices.Chunk(all, table.Namespaces) {
 		group.Go(func() error {
 			loaded, err := tables.Peek(ctx, views[0].Name, table.Moment{})
+			loaded.Release() // only its schema is needed
 			if (err != nil || loaded.Snapshot.Blank()) && brief.Err() == nil {
 				if fresh, failure := tables.Load(brief, views[0].Name); failure == nil {
+					fresh.Release()
 					loaded = fresh
 					err = nil
 				}

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // Opener opens a file that a query was given, by the name that it has in the query.
-type Opener func(ctx context.Context, name string) (*table.ChunkReader, error)
+type Opener func(ctx context.Context, name string) (*chunkstore.RangeReader, error)
 
 // loan is the gateway's side of the files of one query.
 type loan struct {
@@ -87,7 +87,7 @@ func (l *loan) fail(err error) {
 }
 
 // serveChunk returns once the worker has closed the file.
-func serveChunk(socket *net.UnixConn, reader *table.ChunkReader) error {
+func serveChunk(socket *net.UnixConn, reader *chunkstore.RangeReader) error {
 	sent, err := sendIfLocal(socket, reader)
 	if err == nil && !sent {
 		_, err = socket.Write(binary.BigEndian.AppendUint64([]byte{messageRemote}, uint64(reader.BlockBytes())))
@@ -107,7 +107,7 @@ func serveChunk(socket *net.UnixConn, reader *table.ChunkReader) error {
 }
 
 // sendIfLocal hands over the chunk's file if that is on disk. The worker then reads it with no help.
-func sendIfLocal(socket *net.UnixConn, reader *table.ChunkReader) (sent bool, err error) {
+func sendIfLocal(socket *net.UnixConn, reader *chunkstore.RangeReader) (sent bool, err error) {
 	local, err := reader.Local()
 	file, ok := local.(*os.File)
 	if err != nil || !ok {

@@ -37,6 +37,7 @@ func BenchmarkStreams(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	loaded.Release()
 	from := changes.Position(fmt.Sprint(loaded.Snapshot.ID))
 	commit(rows/10, 79_190)
 

@@ -1,7 +1,8 @@
 // Package changes streams the differences between successive snapshots of live.
 //
-// A stream holds no lock and pins no snapshot. So ingest never
-// waits for one, and one that falls behind by more than history ends.
+// A stream holds no lock, so ingest never waits for one. It holds a lease on the snapshot that its
+// client has reached, and on the next while it sends the difference. It holds back no history: a
+// stream that falls further behind than that sends all the commits that it has missed as one.
 package changes
 
 import (
@@ -24,6 +25,28 @@ import (
 
 // heartbeat is how often a stream with nothing to send repeats its position.
 const heartbeat = 2 * time.Second
+
+// maxLeaseTime is the longest that a stream keeps one snapshot's files, however slowly
+// its client reads. After that it goes on only if history still has the snapshot.
+const maxLeaseTime = 6 * time.Hour
+
+// timedLease is a lease that is released after maxLeaseTime at the latest.
+type timedLease struct {
+	*table.Lease
+	timer *time.Timer
+}
+
+func limitLease(l *table.Lease) timedLease {
+	return timedLease{l, time.AfterFunc(maxLeaseTime, l.Release)}
+}
+
+// Release does nothing to the zero timedLease.
+func (l timedLease) Release() {
+	if l.timer != nil {
+		l.timer.Stop()
+		l.Lease.Release()
+	}
+}
 
 // Request says what to stream. As JSON it is a Flight ticket.
 type Request struct {
@@ -97,11 +120,15 @@ func Over(tables table.Source, shares memory.Serving) Func {
 			return send(b)
 		}
 		err := s.run(ctx)
-		if errors.Is(err, table.ErrNoSnapshot) || errors.Is(err, table.ErrNoChunk) {
-			return fmt.Errorf("table %s has %w as position %.40s: it is older than history, was lost with its node, or never was. "+
-				"Start again without a position", r.Table, table.ErrNoSnapshot, s.From)
+		switch {
+		case errors.Is(err, table.ErrErased):
+			return fmt.Errorf("table %s has %w. Start again without a position", r.Table, err)
+		case errors.Is(err, table.ErrNoSnapshot), errors.Is(err, table.ErrNoChunk):
+			return fmt.Errorf("table %s has %w as position %.40s: it is older than history, was lost with its node, "+
+				"or never was. Start again without a position", r.Table, table.ErrNoSnapshot, s.From)
+		default:
+			return err
 		}
-		return err
 	}
 }
 
@@ -120,7 +147,8 @@ type stream struct {
 	// turnWait is how long to queue for a turn. It is zero once that was in vain.
 	turnWait time.Duration
 
-	table *table.Table
+	// at is the snapshot that the client has reached, or is being sent as the stream's first rows.
+	at timedLease
 	// head is the id of the commit that the request found.
 	head  uint64
 	began bool
@@ -135,13 +163,16 @@ func (s *stream) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.table, s.head, s.stale = loaded.Table, loaded.Snapshot.ID, loaded.Stale
+	s.at = limitLease(loaded.Lease)
+	defer func() { s.at.Release() }()
+	s.head = loaded.Snapshot.ID
+	s.stale = loaded.Stale
 	if err := s.check(loaded.Snapshot.Schema); err != nil {
 		return err
 	}
-	at, err := s.start(ctx, loaded.Snapshot)
-	for err == nil && (s.Follow == nil || *s.Follow || at.ID < s.head) {
-		at, err = s.step(ctx, at)
+	err = s.start(ctx)
+	for err == nil && (s.Follow == nil || *s.Follow || s.at.Snapshot.ID < s.head) {
+		err = s.step(ctx)
 	}
 	return err
 }
@@ -170,113 +201,140 @@ func (s *stream) check(current *schema.Schema) error {
 	return err
 }
 
-// start returns the snapshot that the stream goes on from.
-func (s *stream) start(ctx context.Context, head *table.Snapshot) (*table.Snapshot, error) {
-	switch from := strings.ToLower(strings.TrimSpace(string(s.From))); from {
+// start sends the current rows, or moves back to the position that the request gives.
+func (s *stream) start(ctx context.Context) (err error) {
+	from := strings.ToLower(strings.TrimSpace(string(s.From)))
+	switch from {
 	case "":
-		s.From = s.positionOf(head)
-		if err := s.sendSnapshot(ctx, head); err != nil {
-			return nil, err
-		}
+		s.From = s.position()
+		err = s.sendSnapshot(ctx)
 	case "now":
 	default:
-		digits, of, _ := strings.Cut(from, "-")
-		id, err := strconv.ParseUint(digits, 10, 64)
-		if err != nil || id == 0 {
-			return nil, failure.Errorf(failure.Invalid, "from is %.40q: give a position that a stream sent, or now", from)
-		}
-		if !strings.HasPrefix(s.table.UUID(), of) {
-			return nil, table.ErrNoSnapshot
-		}
-		if head, err = s.table.AtMoment(table.Moment{ID: id}); err != nil {
-			return nil, err
-		}
+		err = s.moveBackTo(from)
 	}
-	return head, s.reach(head, head.Schema)
-}
-
-func (s *stream) sendSnapshot(ctx context.Context, at *table.Snapshot) error {
-	shape, err := s.shapeOf(at.Schema)
 	if err != nil {
 		return err
 	}
-	parts := at.Lists[table.Live].Parts
+	return s.sendPosition(s.at.Snapshot.Schema)
+}
+
+func (s *stream) moveBackTo(position string) error {
+	digits, uuidPrefix, _ := strings.Cut(position, "-")
+	id, err := strconv.ParseUint(digits, 10, 64)
+	if err != nil || id == 0 {
+		return failure.Errorf(failure.Invalid, "from is %.40q: give a position that a stream sent, or now", position)
+	}
+	if !strings.HasPrefix(s.at.UUID(), uuidPrefix) {
+		return table.ErrNoSnapshot
+	}
+	t, err := s.at.Table()
+	if err != nil {
+		return err
+	}
+	earlier, err := t.LeaseAt(table.Moment{ID: id})
+	if err != nil {
+		return err
+	}
+	s.moveTo(limitLease(earlier))
+	return nil
+}
+
+func (s *stream) moveTo(next timedLease) {
+	s.at.Release()
+	s.at = next
+}
+
+func (s *stream) sendSnapshot(ctx context.Context) error {
+	shape, err := s.shapeOf(s.at.Snapshot.Schema)
+	if err != nil {
+		return err
+	}
+	parts := s.at.Snapshot.Lists[table.Live].Parts
 	for i, p := range parts {
-		if err := s.sendPaired(ctx, side{shape: shape}, side{shape, parts[i : i+1], p.Alive()}); err != nil {
+		added := side{lease: s.at.Lease, shape: shape, parts: parts[i : i+1], seqs: p.Alive()}
+		if err := s.sendPaired(ctx, side{shape: shape}, added); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// step sends the commit after at, or else a heartbeat, and returns where the stream is then.
-func (s *stream) step(ctx context.Context, at *table.Snapshot) (*table.Snapshot, error) {
-	recent, err := s.tables.Recent(ctx, s.Table)
+// step sends the next commit and moves on to it, or sends a heartbeat if none comes in time.
+func (s *stream) step(ctx context.Context) error {
+	recent, err := s.tables.Recent(ctx, s.Table) // which keeps the table committing
 	if err != nil {
-		return nil, err
+		return err
 	}
+	recent.Release()
 	s.stale = recent.Stale
 	waiting, cancel := context.WithTimeout(ctx, heartbeat)
 	defer cancel()
-	next, err := s.table.After(waiting, at)
+	lease, err := s.at.Next(waiting)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return at, s.reach(at, at.Schema)
+		return s.sendPosition(s.at.Snapshot.Schema)
 	case err != nil:
-		return nil, err
+		return err
 	}
-	columns := next.Schema
-	if next.Cause == table.Create { // its rows leave under the columns that they had
-		columns = at.Schema
+	next := limitLease(lease)
+	columns := next.Snapshot.Schema
+	if next.Snapshot.Cause == table.Create { // the rows are deleted under the columns that they had
+		columns = s.at.Snapshot.Schema
 	}
-	if err := s.sendCommit(ctx, at, next, columns); err != nil {
-		return nil, err
+	err = s.sendDifference(ctx, s.at.Lease, next.Lease, columns)
+	s.moveTo(next)
+	if err != nil {
+		return err
 	}
-	return next, s.reach(next, columns)
+	return s.sendPosition(columns)
 }
 
-// sendCommit sends the difference between two snapshots' live rows.
-func (s *stream) sendCommit(ctx context.Context, from, to *table.Snapshot, columns *schema.Schema) (err error) {
-	was, is := from.Lists[table.Live], to.Lists[table.Live]
-	gone, come := side{parts: was.Parts}, side{parts: is.Parts}
-	if gone.shape, err = s.shapeOf(from.Schema); err != nil {
+// sendDifference sends the difference between two snapshots' live rows.
+func (s *stream) sendDifference(ctx context.Context, from, to *table.Lease, columns *schema.Schema) (err error) {
+	before, after := from.Snapshot.Lists[table.Live], to.Snapshot.Lists[table.Live]
+	removed, added := side{lease: from, parts: before.Parts}, side{lease: to, parts: after.Parts}
+	if removed.shape, err = s.shapeOf(from.Snapshot.Schema); err != nil {
 		return err
 	}
-	if come.shape, err = s.shapeOf(columns); err != nil {
+	if added.shape, err = s.shapeOf(columns); err != nil {
 		return err
 	}
-	if to.Cause != table.Rewrite {
-		gone.seqs, come.seqs = was.Diff(is)
-		return s.sendPaired(ctx, gone, come)
+	if to.Snapshot.Cause != table.Rewrite {
+		removed.seqs, added.seqs = before.Diff(after)
+		return s.sendPaired(ctx, removed, added)
 	}
 	// Any row may have changed its type. They are paired a few at a time.
 	const rowsAtOnce = 8 << 10
-	for _, p := range is.Parts {
-		for alive, next := p.Alive(), uint64(0); !alive.IsZero() && next <= alive.Max(); next = gone.seqs.Max() + 1 {
-			gone.seqs = chunk.SeqsOf(alive.From(next, rowsAtOnce))
-			come.seqs = gone.seqs
-			if err := s.sendPaired(ctx, gone, come); err != nil {
+	for _, p := range after.Parts {
+		alive := p.Alive()
+		for next := uint64(0); !alive.IsZero() && next <= alive.Max(); {
+			seqs := chunk.SeqsOf(alive.From(next, rowsAtOnce))
+			if err := s.sendPaired(ctx, removed.only(seqs), added.only(seqs)); err != nil {
 				return err
 			}
+			next = seqs.Max() + 1
 		}
 	}
 	return nil
 }
 
-func (s *stream) positionOf(at *table.Snapshot) Position {
-	return Position(fmt.Sprintf("%d-%.8s", at.ID, s.table.UUID()))
+func (s *stream) position() Position {
+	return Position(fmt.Sprintf("%d-%.8s", s.at.Snapshot.ID, s.at.UUID()))
 }
 
-func (s *stream) reach(at *table.Snapshot, columns *schema.Schema) error {
+// sendPosition tells the client that it has all changes up to the snapshot s.at.
+func (s *stream) sendPosition(columns *schema.Schema) error {
 	shape, err := s.shapeOf(columns)
 	if err != nil {
 		return err
 	}
-	// A Flight stream takes the columns of its first batch, which so should have rows, or be current.
-	if s.From = s.positionOf(at); !s.began && at.ID < s.head {
+	s.From = s.position()
+	// A Flight stream takes its columns from its first batch. So that batch must have rows, or the current columns.
+	if !s.began && s.at.Snapshot.ID < s.head {
 		return nil
 	}
 	b := shape.batch(nil)
-	b.Position, b.Stale = s.From, s.stale
+	b.Position = s.From
+	b.Stale = s.stale
 	return s.send(b)
 }

@@ -18,6 +18,7 @@ import (
 
 // side is the rows that a commit took from live, or those that it gave.
 type side struct {
+	lease *table.Lease
 	// shape is that of the side's own snapshot, since a type decides what passes the filter.
 	shape *shape
 	parts []table.Part
@@ -25,7 +26,7 @@ type side struct {
 }
 
 // only returns the side, narrowed to some of its seqs.
-func (of side) only(seqs chunk.Seqs) side { return side{of.shape, of.parts, seqs} }
+func (of side) only(seqs chunk.Seqs) side { return side{of.lease, of.shape, of.parts, seqs} }
 
 // pairing says which rows of a commit replace which. It holds only their seqs,
 // so a stream that waits for its client holds none of the commit's other rows.
@@ -106,7 +107,7 @@ func (s *stream) pair(ctx context.Context, gone, come side) (pairing, error) {
 
 // eachKey calls do with each row that passes the filter. It reads only what identifies them.
 func (s *stream) eachKey(ctx context.Context, of side, do func(column.Ref)) error {
-	for rows, err := range s.table.ReadWithin(ctx, s.shares.Readers, of.parts, of.seqs, of.shape.reads(false)) {
+	for rows, err := range of.lease.ReadWithin(ctx, s.shares.Readers, of.parts, of.seqs, of.shape.reads(false)) {
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package changes
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/table"
@@ -33,7 +32,7 @@ func (s *stream) sendInTurns(ctx context.Context, come side, p pairing) (rest ch
 		}
 		var sent uint64 // no row has the seq 0
 		for sent < seqs.Max() {
-			turn := side{come.shape, []table.Part{part}, chunk.SeqsOf(seqs.From(sent+1, maxTurnRows))}
+			turn := side{come.lease, come.shape, []table.Part{part}, chunk.SeqsOf(seqs.From(sent+1, maxTurnRows))}
 			lastSent, err := s.sendTurn(ctx, turn, p)
 			if err != nil {
 				return rest, err
@@ -62,8 +61,8 @@ func (s *stream) sendTurn(ctx context.Context, come side, p pairing) (lastSent u
 		return 0, nil
 	}
 	runs := 0
-	for rows, err := range s.table.Read(come.parts, come.seqs, pick) {
-		if err = errors.Join(err, ctx.Err()); err != nil {
+	for rows, err := range come.lease.Read(ctx, come.parts, come.seqs, pick) {
+		if err != nil {
 			return 0, err
 		}
 		if s.loan.Expect(readerBytes+sendingBytes(rows)) != nil {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 
@@ -36,7 +35,7 @@ func Newest(ctx context.Context, at table.Loaded, v table.Namespace, limit int) 
 			found.add(seq)
 		}
 	}
-	return fetch(ctx, at.Table, parts, found.set(), speller)
+	return fetch(ctx, at.Lease, parts, found.set(), speller)
 }
 
 // FindHistory returns the records of the canonical key that the table still has, newest first.
@@ -56,7 +55,7 @@ func FindHistory(ctx context.Context, at table.Loaded, key string) (out History,
 			break
 		}
 		searched += p.Rows
-		if err := search(ctx, at.Table, p, key, &found); err != nil {
+		if err := search(ctx, at.Lease, p, key, &found); err != nil {
 			return out, err
 		}
 	}
@@ -67,13 +66,13 @@ func FindHistory(ctx context.Context, at table.Loaded, key string) (out History,
 			out.Current = winners.Max()
 		}
 	}
-	out.Sample, err = fetch(ctx, at.Table, parts, seqs, speller)
+	out.Sample, err = fetch(ctx, at.Lease, parts, seqs, speller)
 	return out, err
 }
 
-func search(ctx context.Context, t *table.Table, p table.Part, key string, found *highest) error {
-	for rows, err := range t.Scan([]table.Part{p}, func(f schema.Field) bool { return f.ID == schema.KeyID }) {
-		if err = errors.Join(err, ctx.Err()); err != nil {
+func search(ctx context.Context, lease *table.Lease, p table.Part, key string, found *highest) error {
+	for rows, err := range lease.Scan(ctx, []table.Part{p}, func(f schema.Field) bool { return f.ID == schema.KeyID }) {
+		if err != nil {
 			return err
 		}
 		keys := rows.System(schema.KeyID).(*array.String)
@@ -114,10 +113,10 @@ func newestFirst(parts []table.Part) []table.Part {
 }
 
 // fetch reads the rows with the seqs, and returns them newest first.
-func fetch(ctx context.Context, t *table.Table, parts []table.Part, seqs chunk.Seqs, speller Formatter) (Sample, error) {
+func fetch(ctx context.Context, lease *table.Lease, parts []table.Part, seqs chunk.Seqs, speller Formatter) (Sample, error) {
 	out, bySeq := speller.Empty(), map[int64][]json.RawMessage{}
-	for rows, err := range t.Read(parts, seqs, nil) {
-		if err = errors.Join(err, ctx.Err()); err != nil {
+	for rows, err := range lease.Read(ctx, parts, seqs, nil) {
+		if err != nil {
 			return out, err
 		}
 		spelled, err := speller.Format(rows, rows.Len)

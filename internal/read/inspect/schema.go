@@ -54,7 +54,7 @@ func DescribeSchema(at table.Loaded) (Schema, error) {
 		for _, p := range head.Lists[v].Parts {
 			known[p.Schema.ID] = p.Schema
 		}
-		headers, err := at.Table.Listed(head, v)
+		headers, err := at.Listed(v)
 		if err != nil {
 			return out, err
 		}

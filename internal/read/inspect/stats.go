@@ -30,15 +30,12 @@ type tally struct {
 // that ingest pays nothing and dead rows do not count.
 func ComputeStats(ctx context.Context, loaded table.Loaded, v table.Namespace) (Stats, error) {
 	s := loaded.Snapshot
-	out := Stats{Table: loaded.Table.Name(), Namespace: v.String(), Snapshot: s.ID, Stale: loaded.Stale}
+	out := Stats{Table: loaded.Name(), Namespace: v.String(), Snapshot: s.ID, Stale: loaded.Stale}
 	fields, tallies := v.Schema(s.Schema).Layout(), map[int]*tally{}
 	for _, f := range fields {
 		tallies[f.ID] = &tally{}
 	}
-	for rows, err := range loaded.Table.Scan(s.Lists[v].Parts, nil) {
-		if err == nil {
-			err = ctx.Err()
-		}
+	for rows, err := range loaded.Scan(ctx, s.Lists[v].Parts, nil) {
 		if err != nil {
 			return out, err
 		}

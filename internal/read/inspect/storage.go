@@ -11,7 +11,7 @@ const maxChunks = 1000
 
 // ListSnapshots lists those that the live view offers for time travel, which are a few hundred at most.
 func ListSnapshots(at table.Loaded) (out Snapshots, err error) {
-	headers, err := at.Table.Listed(at.Snapshot, table.Live)
+	headers, err := at.Listed(table.Live)
 	for _, h := range slices.Backward(headers) {
 		live := h.Totals[table.Live]
 		s := Snapshot{
@@ -33,7 +33,7 @@ func ListChunks(at table.Loaded, v table.Namespace) Chunks {
 	for _, p := range parts[max(len(parts)-maxChunks, 0):] {
 		out.Chunks = append(out.Chunks, Chunk{
 			ID: p.ID, Rows: p.Rows, Dead: p.SupersededRows(), Bytes: p.Bytes,
-			Local: at.Table.Local(p.ID), NewestAt: time.UnixMilli(p.NewestMillis).UTC(),
+			Local: at.Local(p.ID), NewestAt: time.UnixMilli(p.NewestMillis).UTC(),
 		})
 	}
 	return out

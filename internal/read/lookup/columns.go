@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
 	"math/rand/v2"
 	"slices"
 
@@ -108,8 +107,8 @@ func (s *Service) index(
 	if index := s.cache.get(key).index; index != nil {
 		return index, nil
 	}
-	if !at.Table.Local(p.ID) { // so that no other table's lookup waits for the lake
-		if err := at.Table.CheckChunk(p.ID); err != nil {
+	if !at.Local(p.ID) { // so that no other table's lookup waits for the lake
+		if err := at.CheckChunk(ctx, p.ID); err != nil {
 			return nil, err
 		}
 	}
@@ -138,8 +137,8 @@ func (s *Service) index(
 	pick := func(f schema.Field) bool {
 		return slices.ContainsFunc(places, func(place int) bool { return current.Fields[place].ID == f.ID })
 	}
-	for rows, err := range at.Table.Scan([]table.Part{{Chunk: p.Chunk}}, pick) {
-		if err = errors.Join(err, ctx.Err()); err != nil {
+	for rows, err := range at.Scan(ctx, []table.Part{{Chunk: p.Chunk}}, pick) {
+		if err != nil {
 			return nil, err
 		}
 		for i := range rows.Len {

@@ -72,12 +72,12 @@ type keying struct {
 	windows int
 }
 
-func (s *Service) keying(at table.Loaded) *keying {
-	key := cacheKey{schema: at.Snapshot.Schema}
+func (s *Service) keying(snapshot *table.Snapshot, options *table.Options) *keying {
+	key := cacheKey{schema: snapshot.Schema}
 	if k := s.cache.get(key).keying; k != nil {
 		return k
 	}
-	columns, choice, options := at.Snapshot.Schema, at.Snapshot.Decoding, at.Table.Options()
+	columns, choice := snapshot.Schema, snapshot.Decoding
 	k := &keying{masked: choice.Mask != "", converted: choice.MongoDB, blank: len(columns.Fields) == 0}
 	k.columns, k.framing, k.arrays = columns, choice.Framing, envelope.Of(&choice) == envelope.CockroachDB
 	add := func(place int) bool {

@@ -105,26 +105,38 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
+	defer at.Release()
+	t, err := at.Table()
+	if err != nil {
+		return Answer{}, err
+	}
 	if at.Snapshot.Decoding.Mode == schema.Append {
-		return Answer{}, failure.Errorf(failure.Invalid, "table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", at.Table.Name())
+		return Answer{}, failure.Errorf(failure.Invalid, "table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", t.Name())
 	}
 	asking := questionBytes(r.Keys)
 	if err := r.Loan.Use(asking + matchBytes*int64(len(r.Keys))); err != nil {
 		return Answer{}, err
 	}
-	keying, questions := s.keying(at), make([]question, len(r.Keys))
+	keying, questions := s.keying(at.Snapshot, t.Options()), make([]question, len(r.Keys))
 	for i, key := range r.Keys {
 		if questions[i], err = keying.ask(key); err != nil {
-			return Answer{}, failure.Errorf(failure.Invalid, "key %d of table %s: %v", i+1, at.Table.Name(), err)
+			return Answer{}, failure.Errorf(failure.Invalid, "key %d of table %s: %v", i+1, t.Name(), err)
 		}
 	}
 	matches := make([]Match, len(questions))
-	loaded := at.Snapshot
-	if at.Snapshot, err = s.findInIndex(ctx, at.Table, keying, questions, matches); err != nil {
+	indexed, err := s.findInIndex(ctx, t, keying, questions, matches)
+	if err != nil {
 		return Answer{}, err
 	}
-	if !at.Snapshot.Progress.CaughtUp || table.Epoch(at.Snapshot.ID) != table.Epoch(loaded.ID) {
-		return Answer{}, fmt.Errorf("table %s is %w: it is being rebuilt", at.Table.Name(), table.ErrNotReady)
+	if !indexed.Progress.CaughtUp || table.Epoch(indexed.ID) != table.Epoch(at.Snapshot.ID) {
+		return Answer{}, fmt.Errorf("table %s is %w: it is being rebuilt", t.Name(), table.ErrNotReady)
+	}
+	if indexed != at.Snapshot { // the key index answers only for the last commit, and there has been another
+		at.Lease, err = t.Lease(indexed)
+		if err != nil {
+			return Answer{}, err
+		}
+		defer at.Release()
 	}
 	if err := s.findByColumns(ctx, at, questions, matches); err != nil {
 		return Answer{}, err
@@ -140,13 +152,17 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 }
 
 // findInIndex returns the snapshot that it found them in.
-func (s *Service) findInIndex(ctx context.Context, t *table.Table, k *keying, questions []question, matches []Match) (*table.Snapshot, error) {
+func (s *Service) findInIndex(
+	ctx context.Context, t *table.Reader, k *keying, questions []question, matches []Match,
+) (*table.Snapshot, error) {
 	finder, ok := t.Finder()
 	const pause = 10 * time.Millisecond
 	for waited := time.Duration(0); !ok; waited += pause {
-		if _, err := s.tables.Recent(ctx, t.Name()); err != nil { // which asks a paused table for its index
+		recent, err := s.tables.Recent(ctx, t.Name()) // which makes a paused table build its key index
+		if err != nil {
 			return nil, err
 		}
+		recent.Release()
 		if waited > indexWait || ctx.Err() != nil {
 			return nil, fmt.Errorf("table %s is %w: its index is being rebuilt", t.Name(), table.ErrNotReady)
 		}

@@ -75,7 +75,7 @@ func (s *Service) fetch(
 	for limit := firstWindowRows; len(seqs) > 0; {
 		window := seqs[:min(limit, len(seqs))]
 		seqs = seqs[len(window):]
-		for rows, err := range at.Table.ReadWithin(ctx, s.readers, parts, chunk.SeqsOf(window), nil) {
+		for rows, err := range at.ReadWithin(ctx, s.readers, parts, chunk.SeqsOf(window), nil) {
 			if err != nil {
 				return nil, err
 			}

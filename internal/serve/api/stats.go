@@ -25,7 +25,8 @@ func RegisterStats(g *gate.Gate, tables table.Source) {
 		if err != nil {
 			return err
 		}
-		g.Audit(r, caller, "stats", slog.String("table", namespace.String()+"."+loaded.Table.Name()))
+		defer loaded.Release()
+		g.Audit(r, caller, "stats", slog.String("table", namespace.String()+"."+loaded.Name()))
 		answer, err := inspect.ComputeStats(r.Context(), loaded, namespace)
 		Answer(w, answer, err)
 		return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/iceberg"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 func (s *server) loadTable(w http.ResponseWriter, r request) error {
@@ -38,7 +39,9 @@ func (s *server) auditLoad(r request, state iceberg.State, err error) {
 	s.gate.Audit(r.Request, r.caller, "load", slog.String("table", fmt.Sprintf("%s.%.249s", view, name)), outcome)
 }
 
-func (s *server) sendTable(w http.ResponseWriter, r request, t *table.Table, state iceberg.State, arrived time.Time) {
+func (s *server) sendTable(
+	w http.ResponseWriter, r request, t chunkstore.TableID, state iceberg.State, arrived time.Time,
+) {
 	view, _ := r.table()
 	if r.URL.Query().Get("snapshots") == "refs" {
 		state.Snapshots = state.Snapshots[len(state.Snapshots)-1:]
@@ -59,13 +62,16 @@ func (s *server) sendTable(w http.ResponseWriter, r request, t *table.Table, sta
 }
 
 // load passes the barrier, and returns what the view's metadata then says.
-func (s *server) load(ctx context.Context, name string, view table.Namespace) (*table.Table, iceberg.State, error) {
+func (s *server) load(
+	ctx context.Context, name string, view table.Namespace,
+) (chunkstore.TableID, iceberg.State, error) {
 	loaded, err := s.tables.Load(ctx, name)
 	if err != nil {
-		return nil, iceberg.State{}, err
+		return chunkstore.TableID{}, iceberg.State{}, err
 	}
-	listed, err := loaded.Table.Listed(loaded.Snapshot, view)
+	defer loaded.Release() // an engine holds no lease, so it has the files for as long as history
+	listed, err := loaded.Listed(view)
 	state := iceberg.NewState(listed, loaded.Stale != "")
 	state.StaleReason = loaded.Stale
-	return loaded.Table, state, err
+	return loaded.ID(), state, err
 }

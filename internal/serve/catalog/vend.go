@@ -31,7 +31,7 @@ func (s *server) loadCredentials(w http.ResponseWriter, r request) error {
 	settings := s.storageSettings(r)
 	settings[expiryKey] = cmp.Or(settings[expiryKey], millis(time.Now().Add(time.Hour)))
 	s.gate.Audit(r.Request, r.caller, "keys", slog.String("table", view.String()+"."+name))
-	reply(w, http.StatusOK, object{"storage-credentials": credentials(s.objects.Iceberg(t, view, r.version), settings)})
+	reply(w, http.StatusOK, object{"storage-credentials": credentials(s.objects.Iceberg(t.ID(), view, r.version), settings)})
 	return nil
 }
 

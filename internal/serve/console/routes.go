@@ -71,8 +71,10 @@ func handle[T any](
 		if err != nil {
 			return err
 		}
-		s.gate.Audit(r, caller, route, slog.String("table", at.Table.Name()), slog.Uint64("snapshot", at.Snapshot.ID))
+		defer at.Release()
+		s.gate.Audit(r, caller, route, slog.String("table", at.Name()), slog.Uint64("snapshot", at.Snapshot.ID))
 		body, err := look(r, at)
+		at.Release() // before a slow client is written to
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ package objects
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"github.com/frazil-io/frazil/internal/iceberg"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // ErrNoObject means that a key names nothing, or a file that has expired.
@@ -47,11 +49,11 @@ func (s *Store) CachedBytes() int64 { return s.cache.heldBytes() }
 // The location starts with the table's name, so one prefix covers all that a
 // grant does. Part of its UUID follows, so a table that is made again under the
 // same name repeats no path.
-func (s *Store) Iceberg(t *table.Table, view table.Namespace, version iceberg.Version) iceberg.Table {
+func (s *Store) Iceberg(t chunkstore.TableID, view table.Namespace, version iceberg.Version) iceberg.Table {
 	variant := fmt.Sprintf("%s/v%d", view, version)
 	return iceberg.Table{
-		Location:  fmt.Sprintf("s3://%s/%s/%.8s/%s", s.bucket, t.Name(), t.UUID(), variant),
-		UUID:      uuid.NewSHA1(uuid.NameSpaceURL, []byte(t.UUID()+"/"+variant)).String(),
+		Location:  fmt.Sprintf("s3://%s/%s/%.8s/%s", s.bucket, t.Name, t.UUID, variant),
+		UUID:      uuid.NewSHA1(uuid.NameSpaceURL, []byte(t.UUID+"/"+variant)).String(),
 		Namespace: view,
 		Version:   version,
 	}
@@ -73,16 +75,12 @@ type Object struct {
 
 // Open opens the object with the key. Its error wraps ErrNoObject if there is
 // none, and chunk.ErrDamaged if a chunk does not match its checksum.
-func (s *Store) Open(key string) (Object, error) {
+func (s *Store) Open(ctx context.Context, key string) (Object, error) {
 	v, f, ok := s.parse(key)
 	if !ok {
 		return Object{}, ErrNoObject
 	}
-	open := v.openRendered
-	if f.Kind == iceberg.Data {
-		open = v.openChunk
-	}
-	object, err := open(f)
+	object, err := v.open(ctx, f)
 	if errors.Is(err, table.ErrNoChunk) || errors.Is(err, table.ErrNoSnapshot) || errors.Is(err, iceberg.ErrNoFile) {
 		return Object{}, fmt.Errorf("%w: %w", ErrNoObject, err)
 	}
@@ -92,7 +90,7 @@ func (s *Store) Open(key string) (Object, error) {
 // view is one Iceberg table of the bucket.
 type view struct {
 	iceberg.Table
-	source *table.Table
+	source *table.Reader
 	cache  *cache
 }
 
@@ -113,7 +111,7 @@ func (s *Store) parse(key string) (view, iceberg.File, bool) {
 	if parts[3] == "v3" {
 		version = iceberg.V3
 	}
-	v := view{s.Iceberg(t, which, version), t, s.cache}
+	v := view{s.Iceberg(t.ID(), which, version), t, s.cache}
 	return v, f, v.URL(f) == "s3://"+s.bucket+"/"+key
 }
 
@@ -125,8 +123,11 @@ var holds = [table.Namespaces][schema.Ops]bool{
 	table.Rejected: {schema.Reject: true},
 }
 
-func (v view) openChunk(f iceberg.File) (Object, error) {
-	file, c, err := v.source.OpenChunk(f.Of)
+func (v view) open(ctx context.Context, f iceberg.File) (Object, error) {
+	if f.Kind != iceberg.Data {
+		return v.openRendered(f)
+	}
+	file, c, err := v.source.OpenChunk(ctx, f.Of)
 	if err != nil {
 		return Object{}, err
 	}

@@ -76,7 +76,7 @@ func refuseWrite(_ http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 }
 
 func getObject(w http.ResponseWriter, r *http.Request, store *objects.Store, key string) {
-	object, err := store.Open(key)
+	object, err := store.Open(r.Context(), key)
 	if err != nil {
 		failOpen(w, r, err)
 		return

@@ -1,8 +1,8 @@
 // Package keyindex maps each key of a table to the record that wins it.
 //
-// The index is derived: a table rebuilds it from its current chunks. It keeps
+// The key index is derived: a table rebuilds it from its current chunks. It keeps
 // no keys, only 101 bits of a hash with a secret seed, so the chance that any
-// two of a billion keys run together is about 1 in 5 million million.
+// two of a billion keys collide is about 1 in 5 million million.
 package keyindex
 
 import (
@@ -26,8 +26,13 @@ type Entry struct {
 	Ordered, Deleted bool
 }
 
-// Beats is the ordering rule. It reports whether e takes the key from winner,
-// which arrived before it. A partition's records arrive in offset order.
+// Beats is the ordering rule. It reports whether e comes after winner, which arrived before it.
+// The first of these that applies decides:
+//
+//  1. If both have an order_by value and the two differ, the higher value comes after.
+//  2. Within a partition the later arrival comes after, because its offset is higher.
+//  3. The later timestamp comes after.
+//  4. The higher partition comes after.
 func (e Entry) Beats(winner Entry) bool {
 	switch {
 	case e.Ordered && winner.Ordered && e.Order != winner.Order:
@@ -41,18 +46,42 @@ func (e Entry) Beats(winner Entry) bool {
 	}
 }
 
-// Rule says which of a key's records is its row.
+// Rule says which of a key's records is its row. Each record that arrives is compared with the key's winner so far.
+//
+// For example, these records of one key arrive in this order, and have no order_by value.
+// The last three columns show the winner after each record, under each rule:
+//
+//	record  op      partition  timestamp  Last  First  Arrival
+//	A       upsert  0          20         A     A      A
+//	B       upsert  1          10         A     B      B
+//	C       upsert  0          15         C     B      C
+//	D       delete  1          30         D     D      D
+//	E       upsert  0          25         D     D      E
+//	F       upsert  1          28         F     F      F
+//
+// B is in another partition than A, and has the earlier timestamp, so it comes before A: it loses under Last, and
+// wins under First. C is in A's partition, so it comes after A in spite of its timestamp. It comes after B too,
+// by its timestamp. The delete D comes after all three. E comes before D, so the key stays deleted even
+// under First. F is in D's partition, so it comes after D, and is the first upsert since that delete.
 type Rule uint8
 
 // The rules.
 const (
-	Last    Rule = iota // the last by the ordering rule
-	First               // the first upsert by that rule, since the last delete
-	Arrival             // the last to arrive, which was made from all before it
+	Last    Rule = iota // the last record by the ordering rule
+	First               // the first upsert by the ordering rule, since the last delete
+	Arrival             // the last record to arrive, for tables that merge each record into the row before it
 )
 
-func (r Rule) takes(e, winner Entry) bool {
-	return r == Arrival || e.Beats(winner) != (r == First && !e.Deleted && !winner.Deleted)
+// prefers reports whether e, which has just arrived, takes the key from winner.
+func (r Rule) prefers(e, winner Entry) bool {
+	switch {
+	case r == Arrival:
+		return true
+	case r == First && !e.Deleted && !winner.Deleted:
+		return !e.Beats(winner)
+	default:
+		return e.Beats(winner)
+	}
 }
 
 // Hash stands for a key in the index that made it.
@@ -67,6 +96,7 @@ type Index struct {
 	arena   *memory.Arena
 	// Shards grow one at a time, so growth never holds two copies of the whole.
 	shards [1 << shardBits]shard
+	// warmed takes what Warm reads, so that the compiler cannot leave those reads out.
 	warmed uint64
 }
 
@@ -112,9 +142,10 @@ func (x *Index) claim(h Hash, e Entry, rule Rule) (loser uint64) {
 		x.resize(s, s.used+1, 0)
 	}
 	i := s.find(h.Lo, uint32(h.Hi))
-	if loser = s.slots.Items[i].seq; loser == 0 {
+	loser = s.slots.Items[i].seq
+	if loser == 0 {
 		s.used++
-	} else if !rule.takes(e, s.entry(i)) {
+	} else if !rule.prefers(e, s.entry(i)) {
 		return e.Seq
 	}
 	s.set(i, h.Lo, uint32(h.Hi), e)
@@ -150,7 +181,7 @@ func (x *Index) RemoveDeletes(last uint64) {
 	for i := range x.shards {
 		s, kept := &x.shards[i], 0
 		for _, slot := range s.slots.Items {
-			if slot.outlives(last) {
+			if slot.survives(last) {
 				kept++
 			}
 		}
@@ -172,7 +203,8 @@ func (x *Index) Size() (size Size) {
 	for i := range x.shards {
 		s := &x.shards[i]
 		bytes := int64(len(s.slots.Items)*slotBytes + len(s.orders.Items)*orderBytes)
-		size.Keys, size.Bytes = size.Keys+int64(s.used), size.Bytes+bytes
+		size.Keys += int64(s.used)
+		size.Bytes += bytes
 		if s.slots.InFile {
 			size.FileBytes += bytes
 		}
@@ -205,7 +237,8 @@ const (
 	orderedFlag = 1 << 30
 )
 
-func (s slot) outlives(lastDelete uint64) bool {
+// survives reports whether the slot holds anything but a delete with a seq up to lastDelete.
+func (s slot) survives(lastDelete uint64) bool {
 	return s.seq != 0 && (s.flags&deletedFlag == 0 || s.seq > lastDelete)
 }
 
@@ -218,7 +251,8 @@ func (s *shard) home(low uint64) int {
 func (s *shard) find(low uint64, high uint32) int {
 	i := s.home(low)
 	for s.slots.Items[i].seq != 0 && (s.slots.Items[i].low != low || s.slots.Items[i].high != high) {
-		if i++; i == len(s.slots.Items) {
+		i++
+		if i == len(s.slots.Items) {
 			i = 0
 		}
 	}
@@ -260,7 +294,7 @@ func (x *Index) resize(s *shard, keys int, lastDelete uint64) {
 	}
 	next.slots = memory.Make[slot](x.arena, n)
 	for i, slot := range s.slots.Items {
-		if slot.outlives(lastDelete) {
+		if slot.survives(lastDelete) {
 			next.set(next.find(slot.low, slot.high), slot.low, slot.high, s.entry(i))
 			next.used++
 		}

@@ -33,6 +33,30 @@ func TestOrderingRule(t *testing.T) {
 	}
 }
 
+// This is the example in the comment on Rule.
+func TestTheWorkedExampleOfRules(t *testing.T) {
+	records := []Entry{
+		{Seq: 'A', Partition: 0, Millis: 20},
+		{Seq: 'B', Partition: 1, Millis: 10},
+		{Seq: 'C', Partition: 0, Millis: 15},
+		{Seq: 'D', Partition: 1, Millis: 30, Deleted: true},
+		{Seq: 'E', Partition: 0, Millis: 25},
+		{Seq: 'F', Partition: 1, Millis: 28},
+	}
+	for rule, want := range map[Rule]string{Last: "AACDDF", First: "ABBDDF", Arrival: "ABCDEF"} {
+		index, got := New(rule, false, nil), ""
+		key := index.Hash([]byte("key"))
+		for _, e := range records {
+			index.Claim(key, e)
+			winner, _ := index.Get(key)
+			got += string(rune(winner.Seq))
+		}
+		if got != want {
+			t.Errorf("under rule %d the winners are %s, want %s", rule, got, want)
+		}
+	}
+}
+
 func TestIndexAgreesWithMap(t *testing.T) {
 	for _, ordered := range []bool{false, true} {
 		random := rand.New(rand.NewPCG(1, 2))

@@ -3,6 +3,7 @@ package tabletest
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,15 +30,18 @@ type Source struct {
 	table   *table.Table
 	writer  *table.Writer
 	decoder *decode.Decoder
+	// skew is added to the table's clock.
+	skew atomic.Int64
 }
 
 // New returns an empty table. It is keyed unless the decoding says otherwise.
 func New(tb testing.TB, decoding decode.Options, prefix ...string) *Source {
-	store, err := table.OpenStore(disk.OS{}, tb.TempDir(), time.Now)
+	s := &Source{tb: tb}
+	now := func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
+	store, err := table.OpenStore(disk.OS{}, tb.TempDir(), now)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { require.NoError(tb, store.Close()) })
 
-	s := &Source{tb: tb}
 	options := table.Options{
 		Key: decoding.Key, Prefix: prefix, History: time.Hour, LogRetention: time.Hour, MaxSnapshots: 1000,
 	}
@@ -46,6 +50,7 @@ func New(tb testing.TB, decoding decode.Options, prefix ...string) *Source {
 	s.writer, err = s.table.NewWriter(tb.Context(), memory.Budgets{})
 	require.NoError(tb, err)
 	tb.Cleanup(s.writer.Close)
+	tb.Cleanup(func() { require.Zero(tb, s.table.Leases(), "a lease was not released") })
 
 	decoding.Compacted = decoding.Mode != schema.Append
 	s.decoder, err = decode.New(decoding)
@@ -104,11 +109,31 @@ func (s *Source) Maintain() {
 	}
 }
 
+// ExpireAll lets so much time pass that the log is empty, and that every snapshot so far has expired.
+func (s *Source) ExpireAll() {
+	s.tb.Helper()
+	last := s.table.Head().ID
+	for range 3 { // compaction, then the expiry of rows, and then the expiry of those commits
+		s.Maintain()
+		s.skew.Add(int64(2 * time.Hour))
+	}
+	s.Maintain()
+	_, err := s.table.AtMoment(table.Moment{ID: last})
+	require.ErrorIs(s.tb, err, table.ErrNoSnapshot)
+}
+
+// ChangeMask empties the table and purges its history, as a rebuild under a new mask does. It takes no more records.
+func (s *Source) ChangeMask() {
+	s.tb.Helper()
+	s.writer.Close()
+	require.NoError(s.tb, s.table.Restart(s.writer.Progress, table.Epoch(s.table.Head().ID)+1, "another mask"))
+}
+
 // Names implements table.Source.
 func (s *Source) Names(context.Context) []string { return []string{Name} }
 
 // Table implements table.Source.
-func (s *Source) Table(name string) (*table.Table, bool) { return s.table, name == Name }
+func (s *Source) Table(name string) (*table.Reader, bool) { return s.table.Reader, name == Name }
 
 // Load implements table.Source. It returns the last commit.
 func (s *Source) Load(ctx context.Context, name string) (table.Loaded, error) {
@@ -125,6 +150,6 @@ func (s *Source) Peek(_ context.Context, name string, at table.Moment) (table.Lo
 	if name != Name {
 		return table.Loaded{}, table.ErrNoTable
 	}
-	snapshot, err := s.table.AtMoment(at)
-	return table.Loaded{Table: s.table, Snapshot: snapshot, AsOf: time.Now()}, err
+	lease, err := s.table.LeaseAt(at)
+	return table.Loaded{Lease: lease, AsOf: time.Now()}, err
 }

@@ -1,4 +1,4 @@
-package table
+package chunkstore
 
 import (
 	"fmt"
@@ -16,7 +16,7 @@ const (
 var blockPolynomial = crc32.MakeTable(crc32.Castagnoli)
 
 // blockSums holds a checksum for each block of a chunk. A chunk is stored with one
-// checksum only, so these are what lets a part of its remote copy be checked.
+// checksum only, so a range of its remote copy can be checked only with these.
 // They are made, in memory, when the whole is checked.
 type blockSums struct {
 	blockBytes int64
@@ -43,7 +43,8 @@ func (b *blockSums) Write(p []byte) (int, error) {
 		n := min(int64(len(rest)), b.blockBytes-within)
 		last := &b.sums[len(b.sums)-1]
 		*last = crc32.Update(*last, blockPolynomial, rest[:n])
-		rest, b.written = rest[n:], b.written+n
+		rest = rest[n:]
+		b.written += n
 	}
 	return len(p), nil
 }

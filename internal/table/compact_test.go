@@ -11,20 +11,20 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-func TestUpkeepKeepsLiveSmall(t *testing.T) {
+func TestMaintenanceKeepsLiveSmall(t *testing.T) {
 	r, random := newRig(t, schema.Keyed, defaults), rand.New(rand.NewPCG(1, 1))
 	latest := map[string]string{}
 	for commit := range 300 {
 		records := make([]record, 1000)
 		for i := range records {
 			records[i] = upsert(random.IntN(20_000), named("n", long(commit)))
-			latest[records[i].key] = spell(records[i].value)
+			latest[records[i].key] = format(records[i].value)
 		}
 		r.commit(records...)
 		r.wait(100 * time.Millisecond)
-		r.upkeep()
+		r.maintain()
 	}
-	live, totals := r.view(table.Live), r.table.Head().Totals
+	live, totals := r.rowsIn(table.Live), r.table.Head().Totals
 	for _, row := range live {
 		if row.Value != latest[row.Key] {
 			t.Fatalf("key %s has %s, want %s", row.Key, row.Value, latest[row.Key])
@@ -49,7 +49,7 @@ func TestFileCountAndCopyingAreLogarithmic(t *testing.T) {
 	}
 	for n := uint(1); n <= commits; n++ {
 		r.commit(records...)
-		r.upkeep()
+		r.maintain()
 		head := r.table.Head()
 		if got, most := len(head.Lists[table.Live].Parts), 2*bits.Len(n); got > most {
 			t.Fatalf("%d chunks after %d commits, want at most %d", got, n, most)
@@ -75,14 +75,14 @@ func TestQuietTableStopsMakingCommits(t *testing.T) {
 			for range 30 * 24 {
 				r.wait(time.Hour)
 				r.must(r.writer.Commit())
-				r.upkeep()
+				r.maintain()
 			}
 			return r.table.Head().ID
 		}
 		if first, second := month(), month(); first != second || first > 25 {
 			t.Errorf("%d commits after a quiet month, and %d after two", first, second)
 		}
-		if head := r.table.Head(); head.Totals[table.Log].Rows != 0 || len(r.view(table.Live)) != 1 {
+		if head := r.table.Head(); head.Totals[table.Log].Rows != 0 || len(r.rowsIn(table.Live)) != 1 {
 			t.Errorf("the totals are %+v", head.Totals)
 		}
 	}
@@ -99,18 +99,18 @@ func TestDeleteHoldsItsKeyForLogRetention(t *testing.T) {
 		for range 2 {
 			r.writer.DropExpiredDeletes()
 			indexed := r.writer.IndexSize().Keys
-			if l, d := len(r.view(table.Live)), len(r.view(table.Deleted)); l != live || d != deleted || int(indexed) != live+deleted {
+			if l, d := len(r.rowsIn(table.Live)), len(r.rowsIn(table.Deleted)); l != live || d != deleted || int(indexed) != live+deleted {
 				t.Fatalf("%s: %d live, %d deleted and %d indexed, want %d and %d", when, l, d, indexed, live, deleted)
 			}
 			r.must(r.open())
 		}
 	}
 	r.wait(defaults.LogRetention - time.Second)
-	r.upkeep()
+	r.maintain()
 	r.commit(late)
 	check("within the retention", 1, 1)
 	r.wait(2 * time.Second)
-	r.upkeep()
+	r.maintain()
 	check("after the retention", 1, 0)
 	r.commit(late)
 	check("after the key's return", 2, 0)
@@ -134,13 +134,14 @@ func TestListedSnapshotsThinOutButNeverChange(t *testing.T) {
 		r.commit()
 		first[r.table.Head().ID] = listed(r.table.Head())
 		r.wait(time.Second)
-		r.upkeep()
+		r.maintain()
 	}
 	r.must(r.open())
 	retained := 0
 	for id, want := range first {
 		if s, err := r.table.At(id); err == nil {
-			if retained++; !reflect.DeepEqual(listed(s), want) {
+			retained++
+			if !reflect.DeepEqual(listed(s), want) {
 				t.Fatalf("snapshot %d lists %v, and once listed %v", id, listed(s), want)
 			}
 		}

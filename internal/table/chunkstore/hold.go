@@ -1,0 +1,45 @@
+package chunkstore
+
+import (
+	"iter"
+
+	"github.com/frazil-io/frazil/internal/table/chunk"
+)
+
+// Hold keeps chunks in their store after they have expired. They stay on disk, and
+// because Chunks goes on listing them, their remote copies stay too.
+type Hold struct {
+	store *Store
+	files []*file // guarded by the store's mu, and nil once released
+}
+
+// Hold holds those of the chunks that the store has, until Release.
+func (s *Store) Hold(chunks iter.Seq[*chunk.Chunk]) *Hold {
+	h := &Hold{store: s}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range chunks {
+		if f := s.files[c.ID]; f != nil {
+			f.holds++
+			h.files = append(h.files, f)
+		}
+	}
+	return h
+}
+
+// Release removes the expired chunks that nothing else holds. It may be called more than once.
+func (h *Hold) Release() {
+	s := h.store
+	var unneeded []*file
+	s.mu.Lock()
+	for _, f := range h.files {
+		f.holds--
+		if f.holds == 0 && f.expired && !s.closed {
+			delete(s.files, f.chunk.ID)
+			unneeded = append(unneeded, f)
+		}
+	}
+	h.files = nil
+	s.mu.Unlock()
+	s.removeFiles(unneeded)
+}

@@ -1,0 +1,116 @@
+package chunkstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
+)
+
+// Access says how a caller will read a chunk.
+type Access uint8
+
+const (
+	// Partial is for a caller that may want only some pages. See refetchAfter.
+	Partial Access = iota
+	// Whole is for a caller that wants all of it, so the chunk is always fetched.
+	Whole
+	// Rechecked is Whole, and compares the file with its checksum even if that was done before.
+	// It is for a caller that copies the bytes, since a copy would give damaged bytes a good checksum.
+	Rechecked
+)
+
+// refetchAfter is how long after a fetch an evicted chunk is read from its remote copy, and not fetched again.
+// Many readers of a table that outgrows the cache would otherwise fetch a whole chunk for each of its pages.
+const refetchAfter = 10 * time.Minute
+
+// Open opens a chunk. The file works until the context ends, and the caller must close it.
+// An error that wraps chunk.ErrDamaged names the file.
+func (s *Store) Open(ctx context.Context, id uint64, access Access) (disk.ReadFile, *chunk.Chunk, error) {
+	f, err := s.find(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if access == Partial && f.absent.Load() && f.verified.Load() {
+		sinceFetch := s.config.Now().Sub(time.UnixMilli(f.fetchedMillis.Load()))
+		if sinceFetch < refetchAfter {
+			return f.openRemote(ctx), f.chunk, nil
+		}
+	}
+	opened, err := f.open(ctx, access == Rechecked)
+	return opened, f.chunk, err
+}
+
+// Check compares a chunk's file with its checksum now.
+func (s *Store) Check(ctx context.Context, id uint64) error {
+	opened, _, err := s.Open(ctx, id, Rechecked)
+	if err == nil {
+		_ = opened.Close()
+	}
+	return err
+}
+
+// Rows yields the picked columns of those of the chunk's rows that have the seqs. It stops at the first error.
+func (s *Store) Rows(
+	ctx context.Context, c *chunk.Chunk, seqs chunk.Seqs, pick chunk.Pick, access Access,
+) iter.Seq2[column.Rows, error] {
+	return func(yield func(column.Rows, error) bool) {
+		opened, _, err := s.Open(ctx, c.ID, access)
+		if err != nil {
+			yield(column.Rows{}, err)
+			return
+		}
+		defer opened.Close()
+		for rows, err := range c.Read(opened, pick, seqs) {
+			if canceled := ctx.Err(); canceled != nil {
+				yield(column.Rows{}, canceled)
+				return
+			}
+			if err != nil {
+				yield(column.Rows{}, s.explainReadError(ctx, c.ID, err))
+				return
+			}
+			if !yield(rows, nil) {
+				return
+			}
+		}
+	}
+}
+
+// explainReadError checks a chunk that failed to decode, because damage is the likely cause and the better message.
+func (s *Store) explainReadError(ctx context.Context, id uint64, err error) error {
+	if errors.Is(err, ErrRemoteUnavailable) {
+		return err
+	}
+	if damage := s.Check(ctx, id); errors.Is(damage, chunk.ErrDamaged) {
+		return damage
+	}
+	return fmt.Errorf("read chunk %s: %w", s.Path(id), err)
+}
+
+// Link makes path, within the data directory, a hard link to a chunk's checked
+// file. It is for a reader that can only open files by name.
+func (s *Store) Link(ctx context.Context, id uint64, path string) error {
+	from, _, err := s.Open(ctx, id, Whole)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	if err := os.Link(s.Path(id), path); err == nil || errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	to, err := s.config.FS.Create(path) // the cache has evicted the file already
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
+}

@@ -1,0 +1,50 @@
+package table
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
+)
+
+// Options are a table's settings.
+type Options struct {
+	// OrderBy names the column that orders a key's records, if any.
+	OrderBy string
+	// Rule says which of a key's records wins.
+	Rule keyindex.Rule
+	// Key and Prefix name the columns that the settings give for the key, and for lookups by a part of it.
+	Key, Prefix []string
+	// BloomColumns names the columns that get bloom filters.
+	BloomColumns []string
+	// History is how long a snapshot stays readable after it stops being current.
+	History time.Duration
+	// LogRetention is how long a keyed table keeps its log and its deleted keys.
+	LogRetention time.Duration
+	// Retention is how long an append table keeps its rows, and any table its
+	// rejects. Zero keeps them permanently.
+	Retention time.Duration
+	// MaxSnapshots is how many snapshots the log namespace lists.
+	MaxSnapshots int
+
+	eraseWithin time.Duration // see ErasingWithin
+}
+
+// MaintainEvery returns how often to call Maintain, for the work that the passing of time makes due.
+func (o Options) MaintainEvery() time.Duration {
+	const shortest, longest = 10 * time.Millisecond, time.Minute
+	return min(max(min(o.History, o.LogRetention, cmp.Or(o.Retention, o.History))/16, shortest), longest)
+}
+
+// retention returns how long the namespace keeps a row, or zero if it keeps it permanently.
+func (o *Options) retention(s *Snapshot, ns Namespace) time.Duration {
+	switch {
+	case ns == Rejected || s.Decoding.Mode == schema.Append:
+		return o.Retention
+	case ns == Live:
+		return 0
+	default:
+		return o.LogRetention
+	}
+}
