@@ -63,6 +63,8 @@ type Options struct {
 
 	// accumulated names the columns that have a sum, a minimum or a maximum, and summed those with a sum.
 	accumulated, summed []string
+	// mergeRules has Merge and Aggregate, once they are normalized.
+	mergeRules *merge.Rules
 }
 
 const (
@@ -151,6 +153,7 @@ func (o *Options) normalizeMerge() error {
 			o.accumulated = append(o.accumulated, name)
 		}
 	}
+	o.mergeRules = &merge.Rules{Partial: o.Merge == MergePartial, Aggregates: o.Aggregate}
 	switch {
 	case o.Merge != "" && o.Merge != MergeFirst && o.Merge != MergePartial:
 		return fmt.Errorf("merge: %q is not last, first or partial. For sums and the like, set aggregate", o.Merge)

@@ -174,8 +174,7 @@ func (p *pass) acceptChange(c *change) error {
 		return err
 	}
 	if c.merges {
-		rules := merge.Rules{Partial: p.options.Merge == MergePartial, Aggregates: p.options.Aggregate}
-		if c.row, err = p.merger.Merge(p.batch.state.Schema, rules, c.row, previous); err != nil {
+		if c.row, err = p.merger.Merge(p.batch.state.Schema, p.options.mergeRules, c.row, previous); err != nil {
 			return err
 		}
 	}

@@ -142,6 +142,10 @@ func TestOtherSettingsFollowARename(t *testing.T) {
 	}
 	texts := lines{row("id:int", "a:string"), row("id:int", "b<a:string"), row("id:int")}
 	play(t, append(scenarios,
+		scenario{name: "aggregate by a new name applies to the record that brings it, wherever that is in its batch",
+			schemas: schemas, records: values(avro(1, 1, 5), avro(1, 2, 1), avro(2, 1, 3)),
+			options: decode.Options{Key: lines{"id"}, Aggregate: settings{"b": "sum"}},
+			live:    lines{"{b:1,n:2}", "{b:8,n:1}"}, warnings: lines{"aggregate names a field"}},
 		scenario{name: "a stored value that a type override refuses", schemas: texts,
 			options: decode.Options{Columns: settings{"b": "long"}}, records: values(avro(1, 1, "x"), avro(2, 2, "2")),
 			live: lines{"{a:x,id:1}"}, refused: "a row that was stored under the old name cannot be converted"},

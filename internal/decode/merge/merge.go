@@ -32,7 +32,8 @@ var Aggregates = []string{Sum, Min, Max, LastNonNull}
 // EveryColumn stands, in the setting aggregate, for the columns that it does not name.
 const EveryColumn = "*"
 
-// Rules say how each column of a new row is combined with its previous value.
+// Rules say how each column of a new row is combined with its previous value. They must not change once a Merger
+// has used them.
 type Rules struct {
 	// Partial keeps the previous value of each column that the new row lacks.
 	Partial bool
@@ -40,7 +41,7 @@ type Rules struct {
 	Aggregates map[string]string
 }
 
-func (r Rules) aggregateOf(name string) string {
+func (r *Rules) aggregateOf(name string) string {
 	if how, ok := r.Aggregates[name]; ok {
 		return how
 	}
@@ -49,8 +50,10 @@ func (r Rules) aggregateOf(name string) string {
 
 // Merger merges rows, and allocates nothing once its buffers have grown. The zero value is ready to use.
 type Merger struct {
-	// positions and aggregates describe the columns of schema.
+	// positions and aggregates describe the columns of schema under rules. Either can change without the other: a
+	// record that renames a field is merged under the new rules, before the schema follows it.
 	schema     *schema.Schema
+	rules      *Rules
 	positions  map[string]int
 	aggregates []string
 	// earlier has, by position, the previous row's fields that are yet to be merged.
@@ -58,9 +61,9 @@ type Merger struct {
 	row     column.Value
 }
 
-func (m *Merger) prepare(s *schema.Schema, rules Rules) {
-	if m.schema != s {
-		m.schema = s
+func (m *Merger) prepare(s *schema.Schema, rules *Rules) {
+	if m.schema != s || m.rules != rules {
+		m.schema, m.rules = s, rules
 		m.positions = make(map[string]int, len(s.Fields))
 		m.aggregates = make([]string, len(s.Fields))
 		m.earlier = make([]column.Value, len(s.Fields))
@@ -74,7 +77,7 @@ func (m *Merger) prepare(s *schema.Schema, rules Rules) {
 
 // Merge returns the key's next row, which lasts until the next call. s is the table's schema, and previous is nil
 // for a key that has no row. row must be masked and converted as previous was.
-func (m *Merger) Merge(s *schema.Schema, rules Rules, row, previous column.Value) (column.Value, error) {
+func (m *Merger) Merge(s *schema.Schema, rules *Rules, row, previous column.Value) (column.Value, error) {
 	m.prepare(s, rules)
 	for i := 1; i < len(previous); i += len(previous.At(i)) {
 		if at, ok := m.positions[string(previous[i].Name)]; ok && previous[i].Kind != schema.Null {
