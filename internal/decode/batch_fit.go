@@ -43,8 +43,10 @@ func (f *schemaFitter) fit(c *change) (err error) {
 	if err := f.checkTextConflict(c, &columns); err != nil {
 		return err
 	}
-	if err := f.reserveCells(c, f.batch.size.elementCells); err != nil {
-		return err
+	if cells := f.batch.size.elementCells; cells > 1 {
+		if err := f.reserveCells(c, cells); err != nil {
+			return err
+		}
 	}
 	have, grown := f.withDeclared(c, columns)
 	keepsSchema := !grown && !hasNewLineage
@@ -300,7 +302,7 @@ var errNoOrder = errors.New("order_by names it, but its value has no order: " +
 // checkOrder refuses a value for order_by that the table could not compare.
 func (f *schemaFitter) checkOrder(c *change) error {
 	name := f.options.OrderBy
-	if name == "" || c.decoding.Mode != schema.Keyed || c.op != schema.Upsert {
+	if c.decoding.Mode != schema.Keyed || c.op != schema.Upsert {
 		return nil
 	}
 	v := fieldOf(name, c.row, c.fields)

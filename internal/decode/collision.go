@@ -17,9 +17,10 @@ const warnCollidingKeys = "the topic holds more than one source table, and an in
 	"with the same key from another. That is right only if a table was renamed. If not, name what differs in " +
 	"key_source, such as [db, table], with schema or name if those differ, and run `frazil rebuild`"
 
-// mayCollide reports whether the change is an insert whose key a row of another source table could have.
+// mayCollide reports, for a topic with several source tables, whether the change is an insert whose key a row of
+// another source table could have.
 func mayCollide(w *workspace, c *change) bool {
-	if !c.decoding.Sources.Several || c.event.Op != envelope.Create || c.event.Source == nil || c.key == nil {
+	if c.event.Op != envelope.Create || c.event.Source == nil || c.key == nil {
 		return false
 	}
 	keyNamesTable := len(w.keySource) == 0 && c.event.SharesTopic || len(w.options.Key) == 0 && c.hasRouterField()

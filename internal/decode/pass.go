@@ -10,7 +10,6 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/merge"
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/decode/registry"
-	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // pass goes once over some records, and builds one batch of them. A record either adds all its rows and advances
@@ -178,14 +177,17 @@ func (p *pass) acceptChange(c *change) error {
 			return err
 		}
 	}
-	if err := p.fitter.checkOrder(c); err != nil {
-		return err
+	if p.options.OrderBy != "" {
+		if err := p.fitter.checkOrder(c); err != nil {
+			return err
+		}
 	}
 	if err := p.fitter.fit(c); err != nil {
 		return err
 	}
 
-	p.batch.endRow(c, p.storable(rec), c.op == schema.Upsert && mayCollide(p.workspace, c))
+	checkCollision := c.decoding.Sources.Several && mayCollide(p.workspace, c)
+	p.batch.endRow(c, p.storable(rec), checkCollision)
 	p.batch.unavailable += unavailable
 	if loaded := p.previous.loaded; loaded != nil {
 		loaded.update(c, rec.Partition, p.batch.inMultiRowRecord)

@@ -5,7 +5,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// rowPreparer turns the row of a change into the row that the table is to store, but for merge rules.
+// rowPreparer turns the row of a change into the row that the table is to store, apart from merging it.
 type rowPreparer struct {
 	*workspace
 	moves     moveChecker
@@ -46,16 +46,24 @@ func (p *rowPreparer) prepare(c *change, previous column.Value, columns *schema.
 			return 0, err
 		}
 	}
-	if err := p.sources.addSourceColumns(c); err != nil {
-		return 0, err
+	if len(p.sourceColumns) > 0 || namesOrigins(c.decoding.DecodeSettings) {
+		if err := p.sources.addSourceColumns(c); err != nil {
+			return 0, err
+		}
 	}
-	if err := p.converter.applyMasks(completedFrom); err != nil {
-		return 0, err
+	if p.masker != nil {
+		if err := p.converter.applyMasks(completedFrom); err != nil {
+			return 0, err
+		}
 	}
-	if err := p.converter.applyOverrides(); err != nil {
-		return 0, err
+	if p.overrides != nil && c.op == schema.Upsert {
+		if err := p.converter.applyOverrides(); err != nil {
+			return 0, err
+		}
 	}
-	p.converter.unquoteNonFinite(c, columns)
+	if c.row != nil && (p.options.accumulates() || p.options.OrderBy != "") {
+		p.converter.unquoteNonFinite(c, columns)
+	}
 	if c.pendingRefusal != nil {
 		if err := p.comparer.checkPendingRefusal(c, previous); err != nil {
 			return 0, err

@@ -18,9 +18,6 @@ type rowConverter struct {
 // fields. previous is the row that completed it, if any did.
 func (r *rowConverter) applyMasks(previous column.Value) (err error) {
 	c := &r.change
-	if r.masker == nil {
-		return nil
-	}
 	if c.declared.wrapped {
 		r.masked, err = r.masker.ApplyWithin(r.masked[:0], c.row)
 		c.row = r.masked
@@ -38,9 +35,6 @@ func (r *rowConverter) applyMasks(previous column.Value) (err error) {
 // applyOverrides converts the row of an upsert, which must be complete.
 func (r *rowConverter) applyOverrides() (err error) {
 	c := &r.change
-	if r.overrides == nil || c.op != schema.Upsert {
-		return nil
-	}
 	if r.awaitsWrapping() {
 		r.values.wrap()
 		if err := r.embedded.parseFields(); err != nil {
@@ -55,9 +49,6 @@ func (r *rowConverter) applyOverrides() (err error) {
 // unquoteNonFinite turns a quoted NaN or infinity into a double, if its field is to be summed or compared. In any
 // other field, the column's builder decides.
 func (r *rowConverter) unquoteNonFinite(c *change, columns *schema.Type) {
-	if c.row == nil || !r.options.accumulates() && r.options.OrderBy == "" {
-		return
-	}
 	for _, name := range r.options.accumulated {
 		r.unquoteField(c, columns, name)
 	}

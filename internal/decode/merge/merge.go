@@ -11,7 +11,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// The values of the setting
+// The values of the setting merge.
 const (
 	Last    = "last"
 	First   = "first"
