@@ -67,21 +67,21 @@ func (n *Node) openChunk(
 	if length < 0 {
 		length = c.Bytes - offset
 	}
-	from, to := io.Pipe()
-	rest := &transfer{chunkRange{t.Name, c.ID, c.Checksum, offset, length}, to}
-	here := func() error { // the table has come to this node since the query began
-		return copyChunk(ctx, rest, n.local.Tables.Table, rest.chunkRange)
-	}
-	there := func(ctx context.Context, owner Member) error {
-		response, err := n.peers.send(ctx, owner, http.MethodGet, rest.path(), nil)
-		if err != nil {
-			return err
+	return startPipe(ctx, func(ctx context.Context, to io.Writer) error {
+		rest := &transfer{chunkRange{t.Name, c.ID, c.Checksum, offset, length}, to}
+		here := func() error { // the table has come to this node since the query began
+			return copyChunk(ctx, rest, n.local.Tables.Table, rest.chunkRange)
 		}
-		defer response.Body.Close()
-		return rest.receive(response, owner.Address)
-	}
-	go func() { to.CloseWithError(retryIfGone(n.route(ctx, t.Name, here, there))) }()
-	return from, nil
+		there := func(ctx context.Context, owner Member) error {
+			response, err := n.peers.send(ctx, owner, http.MethodGet, rest.path(), nil)
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close()
+			return rest.receive(response, owner.Address)
+		}
+		return retryIfGone(n.route(ctx, t.Name, here, there))
+	}), nil
 }
 
 // retryIfGone makes a chunk that the owner lacks a reason to try again. A node

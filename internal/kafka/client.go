@@ -99,7 +99,7 @@ func (c *Client) Close() {
 	c.budget.freed.Broadcast()
 	c.mu.Unlock()
 	c.connections.close()
-	c.cluster.close()
+	c.cluster.asking.Stop() // closing the connections has ended its requests
 	c.running.Wait()
 
 	c.mu.Lock()

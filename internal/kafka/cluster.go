@@ -16,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/frazil-io/frazil/internal/system/tasks"
 )
 
 const (
@@ -48,11 +50,10 @@ func (c *Client) CheckSeeds(ctx context.Context) error { return c.cluster.checkS
 type cluster struct {
 	seeds       []string
 	connections *connections
-	// asking counts the requests that run in the background, which may outlast their callers.
-	asking sync.WaitGroup
+	// asking owns the requests that run in the background, which may outlast their callers.
+	asking *tasks.Group
 
 	mu       sync.Mutex
-	closed   bool
 	id       string
 	idSource string   // the address that last gave the id
 	brokers  []string // their addresses, sorted
@@ -72,7 +73,10 @@ type metadata struct {
 }
 
 func newCluster(seeds []string, connections *connections) *cluster {
-	return &cluster{seeds: seeds, connections: connections, belongs: map[string]bool{}}
+	return &cluster{
+		seeds: seeds, connections: connections, asking: tasks.NewGroup(context.Background()),
+		belongs: map[string]bool{},
+	}
 }
 
 // ask returns the answer of the broker at the address, whichever cluster it belongs to.
@@ -104,21 +108,9 @@ func (c *cluster) ask(ctx context.Context, address string, topics []kmsg.Metadat
 func (c *cluster) startAsking(
 	ctx context.Context, address string, topics []kmsg.MetadataRequestTopic, results chan<- metadata,
 ) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
+	if !c.asking.Go(func(context.Context) { results <- c.ask(ctx, address, topics) }) {
 		results <- metadata{source: address, err: kgo.ErrClientClosed}
-		return
 	}
-	c.asking.Go(func() { results <- c.ask(ctx, address, topics) })
-}
-
-// close waits for the requests in the background. Close the connections first, which ends them.
-func (c *cluster) close() {
-	c.mu.Lock()
-	c.closed = true
-	c.mu.Unlock()
-	c.asking.Wait()
 }
 
 // poll asks the brokers at once, and returns the answers that came within pollWait.
