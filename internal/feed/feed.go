@@ -81,10 +81,10 @@ type Plan interface {
 // Table is what a feed sees of the table that it feeds. It is safe for concurrent use.
 type Table interface {
 	Name() string
-	// Current returns the table, or nil until it has been opened or created.
-	Current() *table.Table
-	// Head returns its last commit, or nil until then.
+	// Head returns the last commit, or nil until the table has been opened or created.
 	Head() *table.Snapshot
+	// Reader may be called only once there is a head.
+	Reader() *table.Reader
 	// Backlog says how far the table is behind the ends that it has been told of.
 	Backlog() Backlog
 	// RecordEnd tells the table where its source ended, which is how it learns its lag.

@@ -23,10 +23,10 @@ func (g *Gateway) startTables(ctx context.Context) (err error) {
 	})
 	options := runner.Options{
 		Store: g.store, Sources: topicSources{topics, g}, Node: g.nodeAddress, Memory: g.memory,
+		Lake: g.lake, NewLakeOwner: func(name, topic string) *lake.Owner {
+			return g.newLakeOwner(name, g.config.Table(topic))
+		},
 		Clock: clock.System{}, Log: g.log, OnFreshnessWait: g.metrics.ObserveBarrier,
-	}
-	if g.lake != nil {
-		options.Lake = backups{g.lake, g}
 	}
 	if g.tables, err = runner.Start(ctx, options); err != nil {
 		return err
@@ -86,14 +86,4 @@ func DecodeOptions(t config.Table, clients registries.Clients, budgets memory.Bu
 	clients.Supply(&options)
 	options.Memory = budgets.LargeRecords
 	return options
-}
-
-// backups implements runner.Lake.
-type backups struct {
-	*lake.Lake
-	gateway *Gateway
-}
-
-func (b backups) Backup(name, topic string) runner.Backup {
-	return b.gateway.newLakeOwner(name, b.gateway.config.Table(topic))
 }

@@ -18,7 +18,7 @@ const (
 	crowdedCommitBytes = 128 << 10
 )
 
-// errNeedsRevalidation ends a feed's run, so that the table is compared with its source again.
+// errNeedsRevalidation ends a job, so that the table is compared with its source again.
 var errNeedsRevalidation = errors.New("the table must be checked against its source again")
 
 // committer owns a table's writer, and decides when it commits. It implements feed.Sink.

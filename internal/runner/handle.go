@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
@@ -42,7 +43,7 @@ type handle struct {
 	settings Settings
 	log      *slog.Logger
 	feed     feed.Feed
-	backup   Backup // nil without a lake
+	backup   *lake.Owner // nil without a lake
 	// opened is nil until the table has been opened, restored or created. It is set once.
 	opened atomic.Pointer[table.Table]
 }

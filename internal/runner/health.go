@@ -28,6 +28,8 @@ type health struct {
 
 	mu sync.Mutex
 	healthView
+	// isDoubted is set if a revalidation has been requested since the last comparison began.
+	isDoubted   bool
 	faultSince  time.Time
 	loggedCause status.Cause // of the last fault that was logged, until it ends
 	// hasStarted is set once the feed has run, since the runner began or a command repaired the table.
@@ -85,14 +87,23 @@ func (h *health) announce(change func()) {
 }
 
 // invalidate records that the table is about to be compared with its source.
-func (h *health) invalidate() { h.set(func() { h.validated = nil }) }
+func (h *health) invalidate() { h.set(func() { h.validated, h.isDoubted = nil, false }) }
 
-// markValidated records that they agree.
-func (h *health) markValidated(end feed.End) { h.announce(func() { h.validated = &end }) }
+// markValidated records that they agree. It reports false instead if a revalidation was requested
+// during the comparison, which may have seen the source as it was before the change.
+func (h *health) markValidated(end feed.End) (ok bool) {
+	h.announce(func() {
+		ok = !h.isDoubted
+		if ok {
+			h.validated = &end
+		}
+	})
+	return ok
+}
 
 // requestRevalidation makes the runner compare them again.
 func (h *health) requestRevalidation() {
-	h.invalidate()
+	h.set(func() { h.validated, h.isDoubted = nil, true })
 	h.wakeFeed.Send()
 }
 

@@ -17,8 +17,9 @@ import (
 type Options struct {
 	Store   *table.Store
 	Sources Sources
-	// Lake is nil if there is none.
-	Lake Lake
+	// Lake is nil if there is none. NewLakeOwner returns a new owner of a table in it, and sends no request.
+	Lake         *lake.Lake
+	NewLakeOwner func(name, source string) *lake.Owner
 	// Node is this gateway's address in a cluster, which needs a lake. Without one it is empty,
 	// and every table is assigned to the set.
 	Node   string
@@ -65,24 +66,4 @@ type Settings struct {
 	// UnusedFields and UnusedInMode describe the settings that do nothing for the table as it is.
 	UnusedFields func(*schema.Schema, *schema.DecodeSettings) []string
 	UnusedInMode func(mode schema.Mode, allTablesAre func(schema.Mode) bool) []string
-}
-
-// Lake is the lake as the set needs it. The methods are those of lake.Lake.
-type Lake interface {
-	Topics(ctx context.Context, known map[string]string) (map[string]string, error)
-	Last(ctx context.Context, name string) (lake.Rolled, error)
-	// Backup returns a new owner of the table's copy. It sends no request.
-	Backup(name, source string) Backup
-}
-
-// Backup is one table's copy in the lake. The methods are those of lake.Owner.
-type Backup interface {
-	Check(context.Context, *table.Table) error
-	Roll(context.Context, *table.Table) error
-	RollLast(context.Context, *table.Table) error
-	Restore(
-		ctx context.Context, source string, entitled func(context.Context, table.Progress) error,
-	) (exported []byte, epoch uint64, err error)
-	NextEpoch(context.Context, *table.Table) (uint64, error)
-	RollStatus() lake.RollStatus
 }

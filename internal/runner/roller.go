@@ -21,7 +21,7 @@ const (
 	lastRollRetry  = 30 * time.Second
 )
 
-// lakeStep is one of the methods of Backup that take the table.
+// lakeStep is one of the methods of lake.Owner that take the table.
 type lakeStep func(context.Context, *table.Table) error
 
 // roller uploads a table to the lake. The lake is never in the feed's way: they share nothing but snapshots.
@@ -108,6 +108,9 @@ func (r *roller) withNextEpoch(ctx context.Context, restart func(epoch uint64) e
 	}
 	defer r.turn.Release()
 	epoch, err := r.backup.NextEpoch(ctx, r.table())
+	if errors.Is(err, lake.ErrTaken) {
+		r.onFenced() // no roll may find that out, since a table whose masks have changed is not rolled
+	}
 	if err != nil {
 		return failure.Errorf(failure.Refused, "a rebuild of %s must claim an epoch in the lake, and cannot: %v",
 			r.name, err)

@@ -95,7 +95,7 @@ func newRunner(ctx context.Context, env *environment, name, source string, known
 	r.maintainer = newMaintainer(h, r.health)
 	r.committer = newCommitter(h, r.health, r.barrier, r.maintainer.committed)
 	if env.Lake != nil {
-		h.backup = env.Lake.Backup(name, source)
+		h.backup = env.NewLakeOwner(name, source)
 		r.roller = newRoller(h, r.onFenced)
 	}
 	return r
@@ -166,6 +166,8 @@ func (r *Runner) stateAfter(err error, onSuccess state) state {
 		return stopped
 	case err == nil:
 		return onSuccess
+	case errors.Is(err, errNeedsRevalidation):
+		return checking
 	}
 	fault := classify(err)
 	wasWell := r.health.recordFault(fault)
@@ -215,7 +217,9 @@ func (r *Runner) check(ctx context.Context) error {
 		return err
 	}
 	r.plan = plan
-	r.health.markValidated(plan.End())
+	if !r.health.markValidated(plan.End()) {
+		return errNeedsRevalidation
+	}
 	return nil
 }
 
@@ -270,10 +274,7 @@ func (r *Runner) follow(ctx context.Context) error {
 	if r.head().Totals[table.Live].Rows == 0 {
 		r.health.recordEmpty()
 	}
-	if err := r.plan.Run(ctx, r.committer); !errors.Is(err, errNeedsRevalidation) {
-		return err
-	}
-	return nil
+	return r.plan.Run(ctx, r.committer)
 }
 
 // startBackground starts what runs beside every state but obeying, once there is a table. Expiry
@@ -322,7 +323,7 @@ func (r *Runner) shutDown() {
 type feedTable struct{ runner *Runner }
 
 func (t feedTable) Name() string           { return t.runner.name }
-func (t feedTable) Current() *table.Table  { return t.runner.table() }
+func (t feedTable) Reader() *table.Reader  { return t.runner.table().Reader }
 func (t feedTable) Head() *table.Snapshot  { return t.runner.head() }
 func (t feedTable) Backlog() feed.Backlog  { return t.runner.health.backlogInTime() }
 func (t feedTable) RecordEnd(end feed.End) { t.runner.health.recordEnd(end) }

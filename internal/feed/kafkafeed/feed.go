@@ -173,7 +173,7 @@ func (f *Feed) Describe(head *table.Snapshot) feed.Description {
 	warnings := slices.Concat(f.textWarnings(head), truncateWarnings(head))
 	if decoder := f.decoder.Load(); decoder != nil {
 		state := decode.State{Schema: head.Schema, Decoding: head.Decoding}
-		warnings = slices.Concat(warnings, decoder.Warnings(state), decoder.KeyWarnings(state, f.table.Current().HasRow))
+		warnings = slices.Concat(warnings, decoder.Warnings(state), decoder.KeyWarnings(state, f.table.Reader().HasRow))
 	}
 	if head.Totals[table.Rejected].Rows > 0 && len(head.Schema.Fields) == 0 {
 		warnings = append(warnings, "no record has given a row so far, and the rejects say why. A change of the "+

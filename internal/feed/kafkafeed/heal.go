@@ -246,7 +246,7 @@ func findOrphans(
 		return verify.Orphans{}, err
 	}
 	orphans, err := verify.Search{
-		Table: b.table.Current().Reader, Header: head.Header, Decoder: decoder, Arena: b.topics.Memory.Index,
+		Table: b.table.Reader(), Header: head.Header, Decoder: decoder, Arena: b.topics.Memory.Index,
 		IndexWait: b.settings.MaxWait, Starts: state.Starts, Records: b.replayToEnd(ctx, head.Progress, state.Starts),
 	}.Run(ctx)
 	if err == nil {

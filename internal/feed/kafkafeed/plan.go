@@ -180,7 +180,12 @@ func (p *plan) RowsNotInSource(ctx context.Context) (string, error) {
 func (p *plan) countRowsWithoutRecords(ctx context.Context) (count int64, err error) {
 	starts, ends := p.state.Starts, p.state.divergenceOffsets
 	pick := func(f schema.Field) bool { return f.ID == schema.PartitionID || f.ID == schema.OffsetID }
-	for rows, err := range p.feed.table.Current().Scan(ctx, p.head.Lists[table.Live].Parts, pick) {
+	lease, err := p.feed.table.Reader().Lease(p.head)
+	if err != nil {
+		return 0, err
+	}
+	defer lease.Release()
+	for rows, err := range lease.Scan(ctx, p.head.Lists[table.Live].Parts, pick) {
 		if err != nil {
 			return 0, err
 		}

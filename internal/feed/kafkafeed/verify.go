@@ -17,7 +17,7 @@ import (
 
 // verifyTable compares the table's current snapshot with its files and its topic. It runs beside ingest.
 func verifyTable(ctx context.Context, b *binding, h *healer, isFresh bool) (status.Verdict, error) {
-	lease := b.table.Current().LeaseHead()
+	lease := b.table.Reader().LeaseHead()
 	defer lease.Release()
 	head := lease.Snapshot
 	state, err := b.fetchState(ctx)
@@ -67,7 +67,7 @@ func verifyDeletes(ctx context.Context, b *binding, h *healer, verdict *status.V
 	if err != nil {
 		return fmt.Errorf("verify is %w: %w", table.ErrNotReady, err)
 	}
-	t, before := b.table.Current().Reader, verdict.Differences
+	t, before := b.table.Reader(), verdict.Differences
 	err = verify.Report(ctx, verdict, t, orphans.Deleted, "has been deleted: Kafka has no record with its key")
 	switch {
 	case err != nil:
