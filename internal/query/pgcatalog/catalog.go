@@ -114,21 +114,21 @@ func addColumns(ctx context.Context, tables table.Source, all []relation) {
 	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for views := range slices.Chunk(all, table.Namespaces) {
+	for namespaces := range slices.Chunk(all, table.Namespaces) {
 		group.Go(func() error {
-			loaded, err := tables.Peek(ctx, views[0].Name, table.Moment{})
+			loaded, err := tables.Peek(ctx, namespaces[0].Name, table.Moment{})
 			loaded.Release() // only its schema is needed
 			if (err != nil || loaded.Snapshot.Blank()) && brief.Err() == nil {
-				if fresh, failure := tables.Load(brief, views[0].Name); failure == nil {
+				if fresh, loadErr := tables.Load(brief, namespaces[0].Name); loadErr == nil {
 					fresh.Release()
 					loaded = fresh
 					err = nil
 				}
 			}
-			for v := 0; err == nil && v < len(views); v++ {
-				for i, f := range views[v].Namespace.Schema(loaded.Snapshot.Schema).Layout() {
+			for v := 0; err == nil && v < len(namespaces); v++ {
+				for i, f := range namespaces[v].Namespace.Schema(loaded.Snapshot.Schema).Layout() {
 					oid, modifier := OID(new(TypeOf(f.Type)))
-					views[v].Columns = append(views[v].Columns, attribute{i + 1, f.Name, oid, modifier})
+					namespaces[v].Columns = append(namespaces[v].Columns, attribute{i + 1, f.Name, oid, modifier})
 				}
 			}
 			return nil
