@@ -1,0 +1,85 @@
+"""Every guide in docs/guides can be followed, and prints what it says."""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from guides import GUIDES, Terminal, read_steps, shows
+from services.installed import DEBEZIUM_JARS, FRAZIL, MINIO, REPOSITORY
+from services.postgres import Postgres
+from services.process import free_port
+
+# Kafka's two, Kafka Connect's, MinIO's, and those of two gateways.
+PORTS = (9092, 9093, 8083, 9000, 8181, 8182)
+
+KAFKA_SCRIPTS = Path(__file__).parent / "bin"
+
+STOP = "Stop"
+ONE_GATEWAY, CLUSTER, MIGRATION = "Upgrade one gateway", "Upgrade a cluster", "Watch a migration"
+
+
+def section(guide: str, name: str) -> list:
+    return [step for step in read_steps(guide) if step.section == name]
+
+
+def until_stop(guide: str) -> list:
+    return [step for step in read_steps(guide) if step.section != STOP]
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    # Not under pytest's own directory, which only its owner may enter.
+    with TemporaryDirectory() as directory, Postgres(Path(directory)) as postgres:
+        yield postgres
+
+
+@pytest.fixture(scope="module")
+def terminal(tmp_path_factory, postgres):
+    """Has followed the setup guide, with the suite's programs in place of the downloads."""
+    home = tmp_path_factory.mktemp("home")
+    ports = {port: free_port() for port in PORTS} | {5432: postgres.port}
+    programs = [FRAZIL.parent, KAFKA_SCRIPTS, MINIO.parent, Path(sys.executable).parent]
+    env = os.environ | {
+        "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
+        "REPOSITORY": str(REPOSITORY),
+    }
+    with Terminal(home, env, ports) as terminal:
+        terminal.follow(until_stop("setup"))
+        plugins = home / "frazil-guides" / "plugins"
+        plugins.mkdir()
+        (plugins / "debezium").symlink_to(DEBEZIUM_JARS)
+        yield terminal
+        terminal.follow(section("setup", STOP))
+
+
+def test_postgres_through_debezium(terminal):
+    terminal.follow(read_steps("debezium"))
+
+
+def test_an_event_stream_and_the_upgrade_of_its_gateway(terminal):
+    terminal.follow(until_stop("events") + section("upgrading", ONE_GATEWAY))
+    terminal.follow(section("events", STOP))
+
+
+def test_a_migration(terminal):
+    terminal.follow(section("upgrading", MIGRATION))
+
+
+def test_production_and_the_upgrade_of_its_cluster(terminal):
+    terminal.follow(until_stop("production") + section("upgrading", CLUSTER))
+    terminal.follow(section("production", STOP))
+
+
+def test_the_tests_above_leave_out_no_guide_and_no_section():
+    guides = {path.stem for path in GUIDES.glob("*.md")}
+    assert guides == {"setup", "debezium", "events", "production", "upgrading"}
+    assert {step.section for step in read_steps("upgrading")} == {ONE_GATEWAY, CLUSTER, MIGRATION}
+
+
+def test_output_must_match_in_full():
+    assert shows("a …\n…\nd", "a  b\nb\nc\nd\n")
+    assert not shows("a …", "a b\nc\n")
+    assert not shows("a\nb", "a\n")
