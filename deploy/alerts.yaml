@@ -1,4 +1,4 @@
-# Prometheus rules, for a job called frazil that scrapes every node. docs/operations.md says what to do about each.
+# Prometheus rules, for a job called frazil that scrapes every node. docs/runbook.md says what to do about each.
 groups:
   - name: frazil
     rules:
@@ -11,16 +11,16 @@ groups:
         expr: frazil_fault{cause!~"kafka|registry|lake"} == 1
         for: 1m
         labels: {severity: critical}
-        annotations: {summary: "Table {{ $labels.table }} is paused ({{ $labels.cause }}) until someone acts."}
+        annotations: {summary: "Table {{ $labels.table }} has stopped ingesting, with the cause {{ $labels.cause }}."}
       - alert: FrazilTableStale
         expr: frazil_stale == 1 unless on (table) frazil_state{state="backfilling"} == 1
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "Loads of {{ $labels.table }} lack recent records."}
+        annotations: {summary: "Reads of {{ $labels.table }} lack recent records."}
       - alert: FrazilRejects
         expr: delta(frazil_rejects[15m]) > 0
         labels: {severity: warning}
-        annotations: {summary: "Records of {{ $labels.table }} do not decode: see rejected.{{ $labels.table }}."}
+        annotations: {summary: "Records of {{ $labels.table }} cannot be decoded: see rejected.{{ $labels.table }}."}
       - alert: FrazilDamage
         expr: frazil_damaged_chunks > 0
         labels: {severity: critical}
@@ -34,13 +34,13 @@ groups:
         expr: frazil_lake_failing == 1
         for: 15m
         labels: {severity: warning}
-        annotations: {summary: "Table {{ $labels.table }} is not being rolled to the lake."}
+        annotations: {summary: "Table {{ $labels.table }} is not being uploaded to the lake."}
       - alert: FrazilLakeAtRisk
         expr: frazil_lake_at_risk == 1
         labels: {severity: critical}
-        annotations: {summary: "Kafka's retention is passing the last roll of {{ $labels.table }}."}
+        annotations: {summary: "Kafka has dropped, or will soon drop, records of {{ $labels.table }} that the lake lacks."}
       - alert: FrazilWarnings
         expr: frazil_warnings > 0
         for: 1h
         labels: {severity: info}
-        annotations: {summary: "Run frazil status {{ $labels.table }}."}
+        annotations: {summary: "A table has warnings: run frazil status {{ $labels.table }}."}

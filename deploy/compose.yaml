@@ -1,4 +1,4 @@
-# Kafka and Frazil, for trying things out. Nothing asks who is calling, so every port is on loopback.
+# Kafka and Frazil, for trying things out. There is no authentication, so every port is on loopback.
 # docker compose --file deploy/compose.yaml up
 services:
   kafka:

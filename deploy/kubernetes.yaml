@@ -1,4 +1,5 @@
-# A cluster of three. Set the brokers, the lake and the image, and make the secret first:
+# A cluster of three nodes. docs/guides/production.md explains the settings, and adds TLS.
+# Set the brokers, the lake and the image, and make the secret first:
 #   kubectl create secret generic frazil --from-literal ADMIN_SECRET=… --from-literal PROMETHEUS_SECRET=…
 # The lake's credentials go there too, unless the pods have an identity of their own.
 apiVersion: v1
