@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from guides import GUIDES, Terminal, read_steps, shows
+from guides import GUIDES, Step, Terminal, read_steps, shows
 from services.installed import DEBEZIUM_JARS, FRAZIL, MINIO, REPOSITORY
 from services.postgres import Postgres
 from services.process import free_port
@@ -83,3 +83,12 @@ def test_output_must_match_in_full():
     assert shows("a …\n…\nd", "a  b\nb\nc\nd\n")
     assert not shows("a …", "a b\nc\n")
     assert not shows("a\nb", "a\n")
+
+
+def test_a_command_that_fails_in_the_middle_of_a_block_fails_the_step(tmp_path):
+    step = Step("Example", "false\necho done\n", "done\n", repeat=False)
+    with (
+        Terminal(tmp_path, dict(os.environ), {8181: free_port()}) as terminal,
+        pytest.raises(AssertionError, match="should succeed"),
+    ):
+        terminal.follow([step])
