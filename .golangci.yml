@@ -6,58 +6,82 @@ linters:
     - depguard
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nolintlint
     - unconvert
     - unparam
   settings:
-    # Imports point one way: each rule denies a layer those above it. docs/architecture.md lists them.
+    lll:
+      line-length: 120
+    # Imports point one way: each numbered rule denies the layers so far the next one. docs/architecture.md lists them.
     depguard:
       rules:
-        below-serve:
+        layer-1:
           list-mode: lax
-          files: ["!$test", "**/internal/{schema,column,chunk,keyindex,disk,memory,kafka,auth,status,reader,table,decode,iceberg,lake,lookup,changes,query,inspect,verify,demo,config,ingest}/**"]
-          deny:
-            - {pkg: github.com/frazil-io/frazil/internal/cluster}
-            - {pkg: github.com/frazil-io/frazil/internal/serve}
-        below-settings:
-          list-mode: lax
-          files: ["!$test", "**/internal/{schema,column,chunk,keyindex,disk,memory,kafka,auth,status,reader,table,decode,iceberg,lake,lookup,changes,query,inspect,verify,demo}/**"]
-          deny:
-            - {pkg: github.com/frazil-io/frazil/internal/config}
-            - {pkg: github.com/frazil-io/frazil/internal/ingest}
-        core:
-          list-mode: lax
-          files: ["!$test", "**/internal/{schema,column,chunk,keyindex,disk,memory,kafka,auth,status,reader,table,decode,iceberg}/**"]
-          deny:
-            - {pkg: github.com/frazil-io/frazil/internal/lake}
-            - {pkg: github.com/frazil-io/frazil/internal/lookup}
-            - {pkg: github.com/frazil-io/frazil/internal/changes}
-            - {pkg: github.com/frazil-io/frazil/internal/query}
-            - {pkg: github.com/frazil-io/frazil/internal/inspect}
-            - {pkg: github.com/frazil-io/frazil/internal/verify}
-            - {pkg: github.com/frazil-io/frazil/internal/demo}
-        leaves:
-          list-mode: lax
-          files: ["!$test", "**/internal/{schema,column,chunk,keyindex,disk,memory,kafka,auth,status,reader}/**"]
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka}/**"]
           deny:
             - {pkg: github.com/frazil-io/frazil/internal/table}
             - {pkg: github.com/frazil-io/frazil/internal/decode}
+        layer-2:
+          list-mode: lax
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode}/**"]
+          deny:
+            - {pkg: github.com/frazil-io/frazil/internal/feed}
+            - {pkg: github.com/frazil-io/frazil/internal/read}
+            - {pkg: github.com/frazil-io/frazil/internal/query}
             - {pkg: github.com/frazil-io/frazil/internal/iceberg}
+            - {pkg: github.com/frazil-io/frazil/internal/lake}
+        layer-3:
+          list-mode: lax
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,iceberg,lake}/**"]
+          deny:
+            - {pkg: github.com/frazil-io/frazil/internal/runner}
+            - {pkg: github.com/frazil-io/frazil/internal/publish}
+        layer-4:
+          list-mode: lax
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,iceberg,lake,runner,publish}/**"]
+          deny:
+            - {pkg: github.com/frazil-io/frazil/internal/config}
+            - {pkg: github.com/frazil-io/frazil/internal/serve}
+        layer-5:
+          list-mode: lax
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,iceberg,lake,runner,publish,config,serve}/**"]
+          deny:
+            - {pkg: github.com/frazil-io/frazil/internal/cluster}
+        layer-6:
+          list-mode: lax
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,iceberg,lake,runner,publish,config,serve,cluster}/**"]
+          deny:
+            - {pkg: github.com/frazil-io/frazil/internal/gateway}
+        # A table knows nothing of where its rows come from.
         table:
           list-mode: lax
-          files: ["!$test", "**/internal/table/**"]
+          files: ["!$test", "!**/tabletest/**", "**/internal/table/**"]
           deny:
             - {pkg: github.com/frazil-io/frazil/internal/kafka}
             - {pkg: github.com/frazil-io/frazil/internal/decode}
+        # Nor does a runner, or the interface of feeds.
+        runner:
+          list-mode: lax
+          files: ["!$test", "**/internal/runner/**", "**/internal/feed/*.go"]
+          deny:
+            - {pkg: github.com/frazil-io/frazil/internal/kafka}
+            - {pkg: github.com/frazil-io/frazil/internal/decode}
+            - {pkg: github.com/frazil-io/frazil/internal/feed/kafkafeed}
+        # The backup knows no table format.
+        lake:
+          list-mode: lax
+          files: ["!$test", "**/internal/lake/**"]
+          deny:
             - {pkg: github.com/frazil-io/frazil/internal/iceberg}
+        # A protocol is given what it serves.
         serve:
           list-mode: lax
           files: ["!$test", "**/internal/serve/**"]
           deny:
             - {pkg: github.com/frazil-io/frazil/internal/config}
-            - {pkg: github.com/frazil-io/frazil/internal/ingest}
-            - {pkg: github.com/frazil-io/frazil/internal/cluster}
+            - {pkg: github.com/frazil-io/frazil/internal/runner}
             - {pkg: github.com/frazil-io/frazil/internal/kafka}
         duckdb:
           list-mode: lax
@@ -67,6 +91,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # A test's input, and a flag's help in a struct tag, cannot be broken.
+      - {linters: [lll], path: _test\.go}
+      - {linters: [lll], source: 'help:"'}
 formatters:
   enable:
     - gofmt

@@ -12,12 +12,14 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/failure/suggest"
 	"github.com/frazil-io/frazil/internal/feed/preview"
 	"github.com/frazil-io/frazil/internal/gateway"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/read/inspect"
+	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // previewCellRunes is how much of a value fits in a column of a terminal.
@@ -69,10 +71,17 @@ func (c *previewCommand) read(ctx context.Context) (p preview.Preview, err error
 		return p, err
 	}
 	defer cluster.Close()
-	p, err = preview.Run(ctx, cluster, &c.Config, preview.Request{
-		Topic: c.Topic, Decode: gateway.DecodeOptions(c.Table(c.Topic), registry, budgets),
+	settings := c.Table(c.Topic)
+	p, err = preview.Run(ctx, cluster, preview.Request{
+		Topic: c.Topic, Decode: gateway.DecodeOptions(settings, registry, budgets),
 		MaxRecords: c.Records, MaxRows: c.Rows,
+		SettingsWarnings: func(s decode.State) []string {
+			otherTablesAreUnknown := func(schema.Mode) bool { return false }
+			return slices.Concat(c.NearMisses(c.Topic), settings.UnusedFields(s.Schema, &s.Decoding),
+				settings.UnusedInMode(s.Decoding.Mode, otherTablesAreUnknown))
+		},
 	})
+	p.Table, p.Served = settings.Name, c.Serves(c.Topic)
 	if !errors.Is(err, kafka.ErrNoTopic) {
 		return p, err
 	}

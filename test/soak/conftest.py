@@ -18,7 +18,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 def pytest_addoption(parser):
     option = parser.getgroup("soak").addoption
-    option("--faults", type=int, default=10_000, help="faults in the store's simulation")
+    option("--faults", type=int, default=1_000_000, help="faults in the two simulations together")
     option("--kills", type=int, default=100, help="times that the gateway is killed")
     option("--broker-kills", type=int, default=5, help="times that the broker is killed")
     option("--minutes", type=float, default=20, help="how long a table has to level off")

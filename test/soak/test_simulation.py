@@ -1,14 +1,21 @@
-"""The store's simulation, for far longer than `make test` runs it."""
+"""The simulations, for far longer than `make test` runs them."""
 
+import re
 import subprocess
+
+import pytest
 
 from services.installed import REPOSITORY
 
 
-def test_store_equals_its_model_after_every_fault(options):
-    command = ["go", "test", "./internal/table", "-v", "-timeout=2h", "-run=^TestSimulation$"]
-    command += [f"-faults={options.faults}", f"-seed={options.seed}"]
+# A fault of the table's simulation takes longer, because every retained snapshot is audited after it.
+@pytest.mark.parametrize(("package", "percent"), [("runner", 90), ("table", 10)])
+def test_equals_its_model_through_every_fault(options, package, percent):
+    faults = options.faults * percent // 100
+    command = ["go", "test", f"./internal/{package}", "-v", "-timeout=3h", "-run=^TestSimulation$"]
+    command += [f"-faults={faults}", f"-seed={options.seed}"]
     done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    (summary,) = (line for line in done.stdout.splitlines() if " faults, and " in line)
-    print("\n" + summary.strip())
+    assert done.returncode == 0, done.stdout[-100_000:] + done.stderr
+    summary = re.search(r"(\d+) faults, and .*", done.stdout)
+    assert int(summary[1]) >= faults
+    print("\n" + summary[0])

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
 	"github.com/frazil-io/frazil/internal/kafka"
@@ -24,10 +23,12 @@ type Request struct {
 	Decode decode.Options
 	// MaxRecords are read from the start of the topic, and MaxRows of the result are returned.
 	MaxRecords, MaxRows int
+	// SettingsWarnings describes the settings that would do nothing for a table in that state.
+	SettingsWarnings func(decode.State) []string
 }
 
-// Run decodes the first records of a topic as its table would. The settings give the warnings about themselves.
-func Run(ctx context.Context, client *kafka.Client, settings *config.Config, r Request) (Preview, error) {
+// Run decodes the first records of a topic as its table would. It leaves Table and Served to the caller.
+func Run(ctx context.Context, client *kafka.Client, r Request) (Preview, error) {
 	topic, err := kafkafeed.FetchTopicState(ctx, client, r.Topic, nil)
 	if err != nil {
 		return Preview{}, err
@@ -44,15 +45,9 @@ func Run(ctx context.Context, client *kafka.Client, settings *config.Config, r R
 		return Preview{}, fmt.Errorf("preview topic %s: %w", r.Topic, err)
 	}
 
-	own := settings.Table(r.Topic)
 	out := d.summarize()
-	out.Topic, out.Table, out.Served = r.Topic, own.Name, settings.Serves(r.Topic)
-	otherTablesAreUnknown := func(schema.Mode) bool { return false }
-	out.Warnings = slices.Concat(
-		settings.NearMisses(r.Topic),
-		own.UnusedFields(d.state.Schema, &d.state.Decoding),
-		own.UnusedInMode(d.state.Decoding.Mode, otherTablesAreUnknown),
-		decoder.Warnings(d.state))
+	out.Topic = r.Topic
+	out.Warnings = slices.Concat(r.SettingsWarnings(d.state), decoder.Warnings(d.state))
 	if wouldPause {
 		out.Warnings = append(out.Warnings, "the table would pause, because "+kafkafeed.DescribeSettingsError(unfit))
 	}
@@ -60,7 +55,7 @@ func Run(ctx context.Context, client *kafka.Client, settings *config.Config, r R
 		out.Warnings = append(out.Warnings, fmt.Sprintf("the table would be incomplete, because Kafka has dropped the "+
 			"first %d offsets of its topic, and with them every key that has not been written since", dropped))
 	}
-	if denied := topic.Cleanup.Denied; denied != nil && own.Mode == "" {
+	if denied := topic.Cleanup.Denied; denied != nil && r.Decode.Mode == "" {
 		out.Warnings = append(out.Warnings,
 			fmt.Sprintf("cannot tell whether the topic is compacted: %v, or set the table's mode", denied))
 	}
