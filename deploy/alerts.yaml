@@ -17,6 +17,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "Reads of {{ $labels.table }} lack recent records."}
+      - alert: FrazilTableIncomplete
+        expr: frazil_incomplete == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Table {{ $labels.table }} may lack rows, or hold deleted ones."}
       - alert: FrazilRejects
         expr: delta(frazil_rejects[15m]) > 0
         labels: {severity: warning}
