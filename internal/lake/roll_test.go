@@ -130,10 +130,30 @@ func TestARollOutlastsItsSnapshot(t *testing.T) {
 			_, err := s.table.At(snapshot)
 			require.ErrorIs(t, err, table.ErrNoSnapshot)
 			require.EqualValues(t, began, s.checkCold())
+			require.Zero(t, s.table.Leases())
 			s.roll()
 			s.checkLive()
 		})
 	}
+}
+
+func TestAChangeOfMaskEndsARoll(t *testing.T) {
+	s := newSimulation(t, 0)
+	rolled := len(s.records)
+	for range 10 {
+		s.work()
+	}
+	s.client.before = func(method, key string) error {
+		if method == "PUT" && strings.HasSuffix(key, ".parquet") {
+			s.client.before = nil
+			require.NoError(t, s.table.Restart(s.table.Head().Progress, table.Epoch(s.table.Head().ID)+1, "a mask"))
+		}
+		return nil
+	}
+	require.ErrorIs(t, s.owner.Roll(t.Context(), s.table), table.ErrErased)
+	require.Empty(t, s.table.Chunks())
+	require.Zero(t, s.table.Leases())
+	require.EqualValues(t, rolled, s.checkCold())
 }
 
 func TestARefusedRemovalShowsAndHoldsUpNothingElse(t *testing.T) {

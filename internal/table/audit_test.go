@@ -133,10 +133,42 @@ func (a *auditor) check() {
 		} else if got != want.description {
 			a.Fatalf("snapshot %d has changed from\n%s\nto\n%s", i+1, want.description, got)
 		}
-		for v := table.Live; readable && v < table.Namespaces; v++ {
-			if d := difference(a.read(s, v, intact), want.namespaces[v]); d != "" {
-				a.Fatalf("%s at snapshot %d (%s) %s", v, i+1, s.Cause, d)
-			}
+		if readable {
+			a.checkRows(s, intact)
+		}
+	}
+	for _, lease := range a.leases {
+		a.checkRows(lease.Snapshot, intact)
+	}
+	if got := a.table.Leases(); got != len(a.leases) {
+		a.Fatalf("the table has %d leases, want %d", got, len(a.leases))
+	}
+	a.checkFinder()
+}
+
+// checkRows compares a snapshot with the model. intact has the chunks that have been checked already.
+func (a *auditor) checkRows(s *table.Snapshot, intact map[uint64]bool) {
+	for v, want := range a.snapshots[number(s.ID)-1].namespaces {
+		if d := difference(a.read(s, table.Namespace(v), intact), want); d != "" {
+			a.Fatalf("%s at snapshot %d (%s) %s", table.Namespace(v), number(s.ID), s.Cause, d)
+		}
+	}
+}
+
+// checkFinder requires that readers find each key's committed row, whatever the writer has accepted since.
+func (a *auditor) checkFinder() {
+	finder, ok := a.table.Finder()
+	if !ok {
+		return
+	}
+	defer finder.Close()
+	want := map[string]uint64{}
+	for _, r := range a.snapshots[number(finder.Snapshot.ID)-1].namespaces[table.Live] {
+		want[r.Key] = r.Seq
+	}
+	for id := 0; id < keys && a.mode == schema.Keyed; id++ {
+		if got := finder.Find(fmt.Append(nil, id)); got != want[fmt.Sprint(id)] {
+			a.Fatalf("key %d is found at seq %d, want %d", id, got, want[fmt.Sprint(id)])
 		}
 	}
 }
@@ -198,22 +230,28 @@ func (a *auditor) describe(s *table.Snapshot) string {
 	return string(out)
 }
 
-// checkFiles requires that the directory holds what the history names, and no more.
+// checkFiles requires that the directory holds what the history and the leases need, and no more.
 func (a *auditor) checkFiles() {
 	base, err := a.table.AtOrAfter(0)
 	a.must(err)
 	head, want := a.table.Head(), map[string]bool{"base": true}
+	wantChunks := func(s *table.Snapshot) {
+		for _, list := range s.Lists {
+			for _, p := range list.Parts {
+				want[fmt.Sprintf("%016x.parquet", p.ID)] = true
+			}
+		}
+	}
 	for n := number(base.ID); n <= number(head.ID); n++ {
 		if n > number(base.ID) {
 			want[fmt.Sprintf("%016x.commit", n)] = true
 		}
 		s, err := a.table.AtOrAfter(max(n, head.Oldest))
 		a.must(err)
-		for _, list := range s.Lists {
-			for _, p := range list.Parts {
-				want[fmt.Sprintf("%016x.parquet", p.ID)] = true
-			}
-		}
+		wantChunks(s)
+	}
+	for _, lease := range a.leases {
+		wantChunks(lease.Snapshot)
 	}
 	got, err := a.fs.List(tableDir)
 	a.must(err)

@@ -6,6 +6,9 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -23,19 +26,41 @@ var (
 
 // TestSimulation drives a table with random work over a disk that fails each
 // call in turn, and audits every retained snapshot after each fault.
+// The seeds run in parallel, one for each core.
 func TestSimulation(t *testing.T) {
-	faults, causes := 0, map[table.Cause]int{}
-	// Four seeds in a row cover each mode, with and without order_by.
-	for seed := *firstSeed; (faults < *wantFaults || seed < *firstSeed+4) && !t.Failed(); seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			s := newSimulation(t, seed)
-			s.run()
-			faults += s.faults
-			for _, seen := range s.audit.snapshots {
-				causes[seen.header.Cause]++
+	var (
+		mu       sync.Mutex
+		nextSeed = *firstSeed
+		faults   int
+		causes   = map[table.Cause]int{}
+		workers  sync.WaitGroup
+	)
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the heap is small, and nearly all of it is garbage
+	takeSeed := func() (seed uint64, ok bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		seed = nextSeed
+		nextSeed++
+		// Four seeds in a row cover each mode, with and without order_by.
+		return seed, (faults < *wantFaults || seed < *firstSeed+4) && !t.Failed()
+	}
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for seed, ok := takeSeed(); ok; seed, ok = takeSeed() {
+				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+					s := newSimulation(t, seed)
+					s.run()
+					mu.Lock()
+					defer mu.Unlock()
+					faults += s.faults
+					for _, seen := range s.audit.snapshots {
+						causes[seen.header.Cause]++
+					}
+				})
 			}
 		})
 	}
+	workers.Wait()
 	t.Logf("%d faults, and these commits: %v", faults, causes)
 	if len(causes) < 7 {
 		t.Error("some kind of commit was never made")
@@ -62,6 +87,7 @@ type simulation struct {
 	store  *table.Store
 	table  *table.Table
 	writer *table.Writer
+	leases []*table.Lease
 }
 
 func newSimulation(t *testing.T, seed uint64) *simulation {
@@ -82,6 +108,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 func (s *simulation) run() {
 	s.withFaults(s.open)
 	for range 40 {
+		s.changeLeases()
 		target := s.position() + 1 + s.random.IntN(2)
 		switch n := s.random.IntN(100); {
 		case n < 45:
@@ -105,12 +132,29 @@ func (s *simulation) run() {
 		}
 	}
 	s.settle()
+	s.leases = append(s.leases, s.table.LeaseHead())
 	for range 2 { // rows expire, and then their files go
 		s.clock = s.clock.Add(2 * time.Hour)
 		s.withFaults(s.maintain)
 	}
 	s.reopen()
 	s.settle()
+}
+
+// changeLeases may take a lease on any retained snapshot, and may release the oldest lease.
+func (s *simulation) changeLeases() {
+	if s.random.IntN(4) == 0 {
+		head := s.table.Head()
+		snapshot, err := s.table.AtOrAfter(head.Oldest + s.random.Uint64N(number(head.ID)-head.Oldest+1))
+		s.must(err)
+		lease, err := s.table.Lease(snapshot)
+		s.must(err)
+		s.leases = append(s.leases, lease)
+	}
+	if len(s.leases) > 0 && s.random.IntN(6) == 0 {
+		s.leases[0].Release()
+		s.leases = s.leases[1:]
+	}
 }
 
 // withFaults repeats a step until it passes. Each try fails a later call than
@@ -130,13 +174,16 @@ func (s *simulation) withFaults(step func() error) {
 		}
 		err := step()
 		s.fs.Disarm()
-		if s.fs.Faults() == before {
+		// A rewrite asks whether there is room before it writes anything.
+		_, refused := errors.AsType[*table.NoRoomError](err)
+		refused = refused && full
+		if s.fs.Faults() == before && !refused {
 			s.fs.SetFull(false)
 			s.must(err)
 			s.audit.check()
 			return
 		}
-		if err != nil && !errors.Is(err, syscall.EIO) && !errors.Is(err, syscall.ENOSPC) {
+		if err != nil && !refused && !errors.Is(err, syscall.EIO) && !errors.Is(err, syscall.ENOSPC) {
 			s.Fatalf("the error hides its cause: %v", err)
 		}
 		s.faults++
@@ -181,7 +228,7 @@ func (s *simulation) die() {
 	} else {
 		s.fs.Crash()
 	}
-	s.store, s.table, s.writer = nil, nil, nil
+	s.store, s.table, s.writer, s.leases = nil, nil, nil, nil
 }
 
 func (s *simulation) reopen() {

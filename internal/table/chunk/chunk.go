@@ -42,7 +42,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Check reads the chunk's whole file and compares it with the checksum.
 func (c *Chunk) Check(file io.Reader) error {
 	sum := crc32.New(castagnoli)
-	n, err := io.Copy(sum, file)
+	n, err := io.CopyBuffer(sum, file, make([]byte, min(max(c.Bytes, 512), 32<<10))) // many chunks are tiny
 	if err == nil && (n != c.Bytes || sum.Sum32() != c.Checksum) {
 		err = fmt.Errorf("%w: it has %d bytes with checksum %08x, and was written as %d bytes with %08x",
 			ErrDamaged, n, sum.Sum32(), c.Bytes, c.Checksum)
