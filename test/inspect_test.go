@@ -59,7 +59,7 @@ func TestSamplesAreTheNewestRowsOfEachView(t *testing.T) {
 		}
 		var alive int64
 		for _, c := range inspection[inspect.Chunks](g, 200, "chunks?view="+view, "", "").Chunks {
-			alive += c.Rows - c.Dead
+			alive += c.Rows - c.Superseded
 		}
 		require.EqualValues(t, len(want), alive, view)
 	}

@@ -88,7 +88,8 @@ func (n *Node) openChunk(
 // that takes a table over has none of the chunks that were written since its last roll.
 func retryIfGone(err error) error {
 	if errors.Is(err, table.ErrNoChunk) {
-		return fmt.Errorf("%w: it was lost with the table's last node, or has passed history: run the query again", table.ErrRemoteUnavailable)
+		return fmt.Errorf("%w: it was lost with the table's last node, or has passed history: "+
+			"run the query again", table.ErrRemoteUnavailable)
 	}
 	return err
 }

@@ -22,7 +22,7 @@ type replicas struct {
 }
 
 // Source is a table.Source of every table, for reading chunks. Its tables of
-// other nodes have no index and no history.
+// other nodes have no key index and no history.
 type Source struct {
 	table.Source // this node's own
 	node         *Node
@@ -42,7 +42,8 @@ func (s Source) Peek(ctx context.Context, name string, at table.Moment) (table.L
 }
 
 type loadRequest struct {
-	Table   string
+	Table string
+	// Barrier asks the owner to wait until the table has caught up. Otherwise it gives the snapshot of At.
 	Barrier bool
 	At      table.Moment
 }

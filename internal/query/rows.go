@@ -17,7 +17,7 @@ type Rows struct {
 	Columns []cell.Column
 	// Stale says of each table that may lack recent records, "name: why".
 	Stale []string
-	// Incomplete names the tables that are marked so.
+	// Incomplete names the tables that are marked incomplete.
 	Incomplete []string
 
 	ctx    context.Context
@@ -77,7 +77,10 @@ func (r *Rows) start(request Request) (err error) {
 	}
 	reply := r.callLocked(r.ctx, call)
 	r.Incomplete = s.incomplete
-	r.Columns, r.Stale, r.batch, r.askedAt = reply.Columns, s.stale, reply.Rows, time.Now()
+	r.Stale = s.stale
+	r.Columns = reply.Columns
+	r.batch = reply.Rows
+	r.askedAt = time.Now()
 	return r.failure
 }
 
@@ -146,11 +149,12 @@ func (r *Rows) Close() {
 // abandonLocked drops the rows that the client has not got yet. It gets the error in their place.
 func (r *Rows) abandonLocked(why error) {
 	r.spool.clear()
-	r.pending, r.failure = nil, why
+	r.pending = nil
+	r.failure = why
 	r.releaseLocked()
 }
 
-// releaseLocked lets go of the worker and of the chunks.
+// releaseLocked lets go of the worker and of the leases.
 func (r *Rows) releaseLocked() {
 	if r.worker != nil {
 		r.engine.workers.Give(r.worker)

@@ -15,7 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// source is a view of one snapshot, which a statement knows as schema.table.
+// source is a namespace of one leased snapshot, which a statement knows as schema.table.
 type source struct {
 	schema, table string
 	moment
@@ -23,7 +23,7 @@ type source struct {
 	uses []use
 }
 
-// fileName is never that of other bytes, because DuckDB caches footers by name.
+// fileName returns a name that no other bytes ever have, because DuckDB caches footers by name.
 func (s *source) fileName(p table.Part) string {
 	return fmt.Sprintf("%s/%s-%x-%x.parquet", worker.Files, s.UUID(), p.ID, p.Checksum)
 }
@@ -78,7 +78,7 @@ func (s *source) mayServe(ctx context.Context, p table.Part, uses [][]test) (boo
 	return false, nil
 }
 
-// addView adds to a request the view of the parts' living rows.
+// addView adds to a request a SQL view of the parts' rows that are not superseded.
 func (s *source) addView(to *worker.Request, parts []table.Part) {
 	var scans []string
 	for len(parts) > 0 {
@@ -87,16 +87,19 @@ func (s *source) addView(to *worker.Request, parts []table.Part) {
 		for n < len(parts) && parts[n].Schema.ID == parts[0].Schema.ID {
 			n++
 		}
-		scans, parts = append(scans, s.scan(to, parts[:n])), parts[n:]
+		scans = append(scans, s.scan(to, parts[:n]))
+		parts = parts[n:]
 	}
 	if scans == nil {
 		scans = []string{"SELECT " + s.columns(nil) + " LIMIT 0"}
 	}
-	to.Before = append(to.Before, worker.Statement{SQL: fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE VIEW %[1]s.%s AS %s",
-		token.QuoteName(s.schema), token.QuoteName(s.table), strings.Join(scans, " UNION ALL "))})
+	create := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE VIEW %[1]s.%s AS %s",
+		token.QuoteName(s.schema), token.QuoteName(s.table), strings.Join(scans, " UNION ALL "))
+	to.Before = append(to.Before, worker.Statement{SQL: create})
 }
 
-// scan calls the files' columns by their field ids, so that none hides those that DuckDB adds.
+// scan returns the SELECT over parts of one schema. It names the files' columns
+// by their field ids, so that none can hide a column that DuckDB adds.
 func (s *source) scan(to *worker.Request, parts []table.Part) string {
 	written := parts[0].Schema.Layout()
 	var files, aliases []string
@@ -113,25 +116,25 @@ func (s *source) scan(to *worker.Request, parts []table.Part) string {
 	}
 	scan += fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", worker.Alive, len(to.Superseded))
 	for _, p := range parts {
-		to.Superseded = append(to.Superseded, deadBits(p))
+		to.Superseded = append(to.Superseded, supersededBits(p))
 	}
 	return scan
 }
 
 func alias(f schema.Field) string { return fmt.Sprint("c", f.ID) }
 
-// deadBits has a bit for each row of the part, set if that is dead.
-func deadBits(p table.Part) []byte {
+// supersededBits has a bit for each row of the part, set if the row is superseded.
+func supersededBits(p table.Part) []byte {
 	bits := make([]byte, (p.Rows+7)/8)
-	for _, dead := range []table.SupersededSet{p.Older, p.Recent} {
-		for _, position := range p.Seqs.Positions(dead.Seqs) {
+	for _, set := range []table.SupersededSet{p.Older, p.Recent} {
+		for _, position := range p.Seqs.Positions(set.Seqs) {
 			bits[position/8] |= 1 << (position % 8)
 		}
 	}
 	return bits
 }
 
-// columns selects the view's columns from files that were written with others.
+// columns selects the view's columns from files that may have been written under an earlier schema.
 func (s *source) columns(written []schema.Field) string {
 	types := make(map[int]schema.Type, len(written))
 	for _, f := range written {

@@ -19,7 +19,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// maxLoads is how many tables one statement loads at once.
+// maxLoads is how many tables one statement waits for at once.
 const maxLoads = 16
 
 // statement is a request that has been checked, with the snapshots that it reads.
@@ -27,7 +27,7 @@ type statement struct {
 	worker.Statement
 	// numbers holds what each parameter was called in the request.
 	numbers []int
-	// moments holds those of the AT clauses, by the schema that stands for each.
+	// moments holds the moment of each AT clause, by the SQL schema that stands for it.
 	moments map[string]moment
 	sources []*source
 	// catalog holds the relations of PostgreSQL's catalog that it names.
@@ -62,7 +62,7 @@ func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 	return s, nil
 }
 
-// suggest adds to an error the one of the names that a mistyped table may have meant.
+// suggest adds to an error the name that a mistyped table's name may have meant.
 func (s *statement) suggest(err error, names []string) error {
 	for _, source := range s.sources {
 		if name, ok := suggest.Closest(source.table, names); ok && name != source.table {
@@ -87,7 +87,8 @@ func (e *Engine) parse(ctx context.Context, r Request) (*statement, error) {
 	case len(statements) != 1:
 		return nil, Errorf(Syntax, "give one statement, and not %d", len(statements))
 	case statements[0].Params() > len(r.Params):
-		return nil, Errorf(Invalid, "the query has %d parameters, and %d values came with it", statements[0].Params(), len(r.Params))
+		return nil, Errorf(Invalid, "the query has %d parameters, and %d values came with it",
+			statements[0].Params(), len(r.Params))
 	}
 	l, explain := cutExplain(pgcatalog.Translate(statements[0]))
 	s := &statement{}
@@ -113,7 +114,7 @@ func cutExplain(l token.List) (token.List, string) {
 	}
 }
 
-// bind spells the tokens with their parameters cast, and numbered without gaps
+// bind sets the SQL to the tokens with their parameters cast, and numbered without gaps
 // as DuckDB wants. The values stay apart from the text.
 func (s *statement) bind(l token.List, params []Param) {
 	l = slices.Clone(l)
@@ -124,10 +125,12 @@ func (s *statement) bind(l token.List, params []Param) {
 		}
 		p := params[t.Number()-1]
 		if places[t.Number()] == 0 {
-			s.numbers, s.Values = append(s.numbers, t.Number()), append(s.Values, worker.Value{Null: p.Null, Text: p.Text})
+			s.numbers = append(s.numbers, t.Number())
+			s.Values = append(s.Values, worker.Value{Null: p.Null, Text: p.Text})
 			places[t.Number()] = len(s.numbers)
 		}
-		switch text := fmt.Sprintf("$%d", places[t.Number()]); p.Type.Kind {
+		text := fmt.Sprintf("$%d", places[t.Number()])
+		switch p.Type.Kind {
 		case cell.Unknown:
 			l[i].Text = text
 		case cell.List:
@@ -139,7 +142,7 @@ func (s *statement) bind(l token.List, params []Param) {
 	s.SQL = l.String()
 }
 
-// load gives each source its snapshot. All views of a table share one.
+// load gives each source its snapshot. All namespaces of a table share one.
 func (s *statement) load(ctx context.Context, tables table.Source) error {
 	type key struct {
 		table string
@@ -150,7 +153,8 @@ func (s *statement) load(ctx context.Context, tables table.Source) error {
 	shared := map[key]*table.Loaded{}
 	for _, source := range s.sources {
 		k := key{source.table, source.at}
-		if source.Loaded = shared[k]; source.Loaded != nil {
+		source.Loaded = shared[k]
+		if source.Loaded != nil {
 			continue
 		}
 		loaded := &table.Loaded{}
@@ -164,9 +168,11 @@ func (s *statement) load(ctx context.Context, tables table.Source) error {
 			return err
 		})
 	}
-	if err := group.Wait(); ctx.Err() != nil {
+	err := group.Wait()
+	if ctx.Err() != nil {
 		return ctx.Err()
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	for k, loaded := range shared {

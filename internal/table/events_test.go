@@ -121,14 +121,14 @@ func eventsIn(p table.Progress) int { return int(p.Positions[0].Offset) }
 
 // give hands the event to the writer, as ingest does.
 func (e event) give(w *table.Writer, mode schema.Mode) (err error) {
-	choice := w.Decoding()
+	decoding := w.Decoding()
 	if e.decides() {
-		choice.Mode = mode
+		decoding.Mode = mode
 	}
 	if e.truncate != nil {
 		err = w.Truncate(context.Background(), *e.truncate)
 	} else {
-		err = w.Append(context.Background(), batch(w.Schema(), e.records), choice)
+		err = w.Append(context.Background(), batch(w.Schema(), e.records), decoding)
 	}
 	if err == nil {
 		w.Progress.Positions[0].Offset++

@@ -39,7 +39,7 @@ func (e *expirer) purge() error {
 	return e.log.writeCheckpoint()
 }
 
-// removeExpiredChunks removes the chunks that no retained snapshot has. Those of a lease go when it ends.
+// removeExpiredChunks removes the chunks that no retained snapshot has. A lease's chunks go when it ends.
 func (e *expirer) removeExpiredChunks() {
 	t := e.table
 	t.leases.holdExpired(t.History)

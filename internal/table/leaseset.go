@@ -10,7 +10,7 @@ import (
 // leaseSet has the open leases of one table or replica.
 //
 // Every lookup takes a lease, so taking one only adds it to the set. It is expiry that
-// does the work: before it removes any chunk, it holds those of the leases that it overtakes.
+// does the work: before it removes any chunk, it holds the chunks of each lease on an expired snapshot.
 type leaseSet struct {
 	id     chunkstore.TableID
 	chunks *chunkstore.Store

@@ -76,7 +76,7 @@ func (r *rig) commit(records ...record) {
 	r.must(r.writer.Commit())
 }
 
-// maintenance runs until there is nothing to do.
+// maintain runs maintenance until there is nothing to do.
 func (r *rig) maintain() {
 	r.Helper()
 	for range 1000 {

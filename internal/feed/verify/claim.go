@@ -22,8 +22,8 @@ type claim struct {
 	offset int64
 	op     schema.Op
 	keyed  bool
-	// cleared is set if a truncate covers the row, and mayBeCleared if one might that is forgotten,
-	// or that has the row's own timestamp.
+	// cleared is set if a truncate covers the row, and mayBeCleared if that cannot be told:
+	// the truncate is in the overflow cut-off, or has the same timestamp as the row.
 	cleared, mayBeCleared bool
 }
 
@@ -45,7 +45,7 @@ func (c claim) String() string {
 	return fmt.Sprintf("offset %d of partition %d", c.offset, c.Partition)
 }
 
-// rows reads claims and contents from a run of one op's rows.
+// rows reads claims and contents from a batch of one op's rows.
 type rows struct {
 	column.Rows
 	op      schema.Op
@@ -88,7 +88,8 @@ func (r *rows) claim(i int) (identity, claim) {
 	return c.identityOfRow(r.counter.next(c)), c
 }
 
-// identityOfRow returns that of a row without a key, by its number among its record's deletes or its other rows.
+// identityOfRow returns the identity of a row without a key. number
+// counts among its record's deletes, or among its record's other rows.
 func (c claim) identityOfRow(number int64) identity {
 	if c.Deleted {
 		number = -number
@@ -101,7 +102,7 @@ func (c claim) identityOfRow(number int64) identity {
 	return xxh3.Hash128Seed(text, apartFromKeys)
 }
 
-// identityOfReject returns the one that the record has if it is a reject.
+// identityOfReject returns the identity that the record has if it is a reject.
 func identityOfReject(rec *column.Record) identity {
 	entry := keyindex.Entry{Partition: rec.Partition, Millis: max(rec.TimestampMillis, -1)}
 	return claim{Entry: entry, offset: rec.Offset}.identityOfRow(1)

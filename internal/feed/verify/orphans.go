@@ -22,7 +22,7 @@ import (
 
 // Orphans are live rows whose records a compacted topic no longer has.
 //
-// Compaction removes a record only in favour of a later one with its key, and the
+// Log compaction removes a record only in favour of a later one with its key, and the
 // last of them only if it is a tombstone. So a row whose record is still there has
 // missed no delete, and a row whose key has no record left has missed one.
 type Orphans struct {
@@ -37,12 +37,12 @@ type Orphans struct {
 // and its result holds for the rows that ingest has not replaced by then.
 type Search struct {
 	Table *table.Reader
-	// Header is that of the commit whose live rows are examined.
+	// Header is the header of the commit whose live rows are examined.
 	Header  *table.Header
 	Decoder *decode.Decoder
 	// Arena holds the keys of the suspects.
 	Arena *memory.Arena
-	// IndexWait is how long to wait for the table's index, which it lacks while it starts or moves.
+	// IndexWait is how long to wait for the table's key index, which it lacks while it starts or moves.
 	IndexWait time.Duration
 	// Starts is the topic's first offset in each partition.
 	Starts []int64
@@ -64,7 +64,7 @@ func (s Search) Run(ctx context.Context) (Orphans, error) {
 		return Orphans{}, err
 	}
 	if !s.Header.Decoding.UsesRecordKeys() {
-		// Compaction goes by the records' own keys, so the absence of this table's keys proves nothing.
+		// Log compaction goes by the records' own keys, so the absence of this table's keys proves nothing.
 		suspects.unsure.Or(&suspects.missing)
 	} else if suspects.keys.Size().Keys > 0 {
 		if err := s.lookForKeys(ctx, &suspects); err != nil {
@@ -77,11 +77,11 @@ func (s Search) Run(ctx context.Context) (Orphans, error) {
 
 // listing is what the first reading of the topic finds.
 type listing struct {
-	// offsets has those of all records, by partition.
+	// offsets has the offset of every record, by partition.
 	offsets map[int32]*roaring64.Bitmap
-	// buried has the live rows whose keys have a tombstone somewhere. Each replica is
-	// compacted apart, so this one may still have a record whose tombstone another had lost.
-	buried roaring64.Bitmap
+	// tombstoned has the live rows whose keys have a tombstone somewhere. Kafka compacts each replica
+	// separately, so this one may still have a record whose tombstone another replica had lost.
+	tombstoned roaring64.Bitmap
 }
 
 func (l *listing) has(partition int32, offset int64) bool {
@@ -110,14 +110,14 @@ func (s Search) listTopic(ctx context.Context) (*listing, error) {
 				tombstones = append(tombstones, r)
 			}
 		}
-		if err := s.noteBuried(ctx, tombstones, l); err != nil {
+		if err := s.noteTombstoned(ctx, tombstones, l); err != nil {
 			return nil, err
 		}
 	}
 	return l, nil
 }
 
-func (s Search) noteBuried(ctx context.Context, tombstones []column.Record, l *listing) error {
+func (s Search) noteTombstoned(ctx context.Context, tombstones []column.Record, l *listing) error {
 	var keys [][]byte
 	err := s.eachKey(ctx, tombstones, func(_ *column.Record, key []byte) {
 		if key != nil {
@@ -133,20 +133,21 @@ func (s Search) noteBuried(ctx context.Context, tombstones []column.Record, l *l
 	}
 	defer finder.Close()
 	for _, key := range keys {
-		l.buried.Add(finder.Find(key))
+		l.tombstoned.Add(finder.Find(key))
 	}
 	return nil
 }
 
-// awaitFinder waits while the table's index is being rebuilt.
+// awaitFinder waits while the table's key index is being rebuilt.
 func (s Search) awaitFinder(ctx context.Context) (table.Finder, error) {
 	const lookEvery = 50 * time.Millisecond
-	for deadline := time.Now().Add(s.IndexWait); ; {
+	deadline := time.Now().Add(s.IndexWait)
+	for {
 		if finder, ok := s.Table.Finder(); ok {
 			return finder, nil
 		}
 		if time.Now().After(deadline) {
-			return table.Finder{}, errors.New("the table has no index yet")
+			return table.Finder{}, errors.New("the table has no key index yet")
 		}
 		select {
 		case <-time.After(lookEvery):
@@ -188,7 +189,7 @@ func (s Search) findSuspects(ctx context.Context, found *listing, out *suspects)
 			case seq < firstOwnSeq || int(partition) >= len(s.Starts) || offset < s.Starts[partition]:
 				out.unsure.Add(seq)
 				continue
-			case present && !found.buried.Contains(seq):
+			case present && !found.tombstoned.Contains(seq):
 				continue
 			case keys.IsNull(i):
 				out.unsure.Add(seq)
@@ -269,7 +270,8 @@ func (s Search) eachKey(ctx context.Context, records []column.Record, do func(r 
 
 func seqsOf(bits *roaring64.Bitmap) (seqs chunk.Seqs) {
 	batch := make([]uint64, 64<<10)
-	for all := bits.ManyIterator(); ; {
+	all := bits.ManyIterator()
+	for {
 		n := all.NextMany(batch)
 		if n == 0 {
 			return seqs
@@ -297,7 +299,8 @@ func Report(ctx context.Context, v *status.Verdict, t *table.Reader, orphans chu
 			if len(v.Examples) >= maxExamples {
 				return nil
 			}
-			v.Examples = append(v.Examples, fmt.Sprintf("the row from offset %d of partition %d %s", offsets[i], partition, what))
+			example := fmt.Sprintf("the row from offset %d of partition %d %s", offsets[i], partition, what)
+			v.Examples = append(v.Examples, example)
 		}
 	}
 	return nil

@@ -76,7 +76,7 @@ func (p *pass) run(ctx context.Context) error {
 	return nil
 }
 
-// pair returns the identity's pair, or nil if it is another pass's.
+// pair returns the identity's pair, or nil if the identity belongs to another pass.
 func (p *pass) pair(id identity) *pair {
 	if id.Lo%p.shares != p.share {
 		return nil
@@ -89,8 +89,8 @@ func (p *pass) pair(id identity) *pair {
 
 func (p *pass) readStore(ctx context.Context) error {
 	for op := range schema.Op(schema.Ops) {
-		view, counter := table.CurrentNamespace(op), &rowCounter{}
-		for stored, err := range p.Scan(ctx, p.Snapshot.Lists[view].Parts, nil) {
+		ns, counter := table.CurrentNamespace(op), &rowCounter{}
+		for stored, err := range p.Scan(ctx, p.Snapshot.Lists[ns].Parts, nil) {
 			if err == nil {
 				stored, err = stored.Cast(p.Snapshot.Schema.For(op))
 			}
@@ -111,7 +111,8 @@ func (p *pass) readStore(ctx context.Context) error {
 				case pair.stored.exists():
 					p.verdict.differ("the rows from %v and from %v should be one", pair.stored, c)
 				default:
-					pair.stored, pair.contents = c, r.contents(i)
+					pair.stored = c
+					pair.contents = r.contents(i)
 				}
 			}
 		}
@@ -127,7 +128,7 @@ func (p *pass) readTopic(ctx context.Context) error {
 			return err
 		}
 		p.verdict.Records += int64(len(records))
-		accepted, rejected := p.partByFate(records)
+		accepted, rejected := p.splitRejected(records)
 		if err := errors.Join(p.readRecords(ctx, accepted, false), p.readRecords(ctx, rejected, true)); err != nil {
 			return err
 		}
@@ -135,9 +136,9 @@ func (p *pass) readTopic(ctx context.Context) error {
 	return nil
 }
 
-// partByFate sets apart the records that the table has rejected. One that can now be read
+// splitRejected sets apart the records that the table has rejected. One that can now be read
 // has had no effect on the table, and so must have none on how the others are read and judged.
-func (p *pass) partByFate(records []column.Record) (accepted, rejected []column.Record) {
+func (p *pass) splitRejected(records []column.Record) (accepted, rejected []column.Record) {
 	if len(p.rejects) == 0 {
 		return records, nil
 	}
@@ -161,7 +162,7 @@ func (p *pass) readRecords(ctx context.Context, records []column.Record, wereRej
 	previous := func(keys [][]byte, _ []string) ([]column.Value, error) { return p.previous(ctx, keys) }
 	for len(records) > 0 {
 		result, err := p.Decoder.Decode(ctx, state, records, previous)
-		if _, isSound := errors.AsType[*decode.SettingsError](err); isSound && wereRejected {
+		if _, isReadable := errors.AsType[*decode.SettingsError](err); isReadable && wereRejected {
 			records = records[1:]
 			continue
 		}
@@ -209,7 +210,7 @@ func (p *pass) readBatch(b column.Batch) {
 		}
 		if pair.stored.exists() && pair.stored.sameRecord(c) {
 			pair.found = true
-			pair.same = pair.same || p.folded(c) || p.mayBeEarly(c) || r.contents(i) == pair.contents
+			pair.same = pair.same || p.isMerged(c) || p.mayBeEarly(c) || r.contents(i) == pair.contents
 		}
 		if c.keyed {
 			latest, seen := p.latest[keyIn{id, c.Partition}]
@@ -231,7 +232,8 @@ func (p *pass) previous(ctx context.Context, keys [][]byte) ([]column.Value, err
 	var seqs []uint64
 	for at, key := range keys {
 		if pair := p.pairs[xxh3.Hash128(key)]; pair != nil && pair.stored.exists() {
-			places[pair.stored.Seq], seqs = append(places[pair.stored.Seq], at), append(seqs, pair.stored.Seq)
+			places[pair.stored.Seq] = append(places[pair.stored.Seq], at)
+			seqs = append(seqs, pair.stored.Seq)
 		}
 	}
 	bytes := 0
@@ -256,8 +258,8 @@ func (p *pass) previous(ctx context.Context, keys [][]byte) ([]column.Value, err
 // maxPreviousBytes bounds the rows of one call of previous.
 const maxPreviousBytes = 16 << 20
 
-// folded reports whether a row is made of many records, which Kafka may no longer have.
-func (p *pass) folded(c claim) bool {
+// isMerged reports whether a row is merged from many records, which Kafka may no longer have.
+func (p *pass) isMerged(c claim) bool {
 	return p.Options.Rule == keyindex.Arrival && c.op == schema.Upsert
 }
 
@@ -270,7 +272,8 @@ func (p *pass) mayBeEarly(c claim) bool {
 
 func (p *pass) judge(pair *pair) {
 	stored, topic := pair.stored, pair.topic
-	arrivalDecides := pair.spread && (pair.falls || p.Options.OrderBy != "" || p.Options.Rule != keyindex.Last) || pair.mixed
+	lastByTimestamp := !pair.falls && p.Options.OrderBy == "" && p.Options.Rule == keyindex.Last
+	arrivalDecides := pair.spread && !lastByTimestamp || pair.mixed
 	if pair.rejectInKafka && !pair.found {
 		if p.Snapshot.Decoding.Rules < schema.CurrentRules {
 			p.verdict.ReadableRejects++

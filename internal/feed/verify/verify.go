@@ -40,7 +40,8 @@ type verdict struct{ status.Verdict }
 
 // differ records a difference. It names offsets and files, and never a record's contents.
 func (v *verdict) differ(format string, args ...any) {
-	if v.Differences++; len(v.Examples) < maxExamples {
+	v.Differences++
+	if len(v.Examples) < maxExamples {
 		v.Examples = append(v.Examples, fmt.Sprintf(format, args...))
 	}
 }

@@ -60,12 +60,12 @@ type Request struct {
 	// Follow is by default true. If not, the stream ends at the table as the request found it.
 	Follow *bool `json:"follow,omitzero"`
 	// Disconnect must make a send that waits for the client fail. It is called from
-	// another goroutine, when the client sits on memory that other streams wait for.
+	// another goroutine, when the client holds memory that other streams wait for.
 	Disconnect func() `json:"-"`
 }
 
 // Position is the id of a commit, a hyphen, and the start of its table's UUID, since
-// a table that is made again repeats ids. The id alone is taken too.
+// a table that is made again repeats ids. The id alone is accepted too.
 type Position string
 
 // UnmarshalJSON takes a number too.
@@ -84,7 +84,7 @@ type Batch struct {
 	Columns []arrow.Array
 	// Position is set on a batch without rows, once all changes up to it were sent.
 	Position Position
-	// Stale goes with a position.
+	// Stale says why the table may lack recent records. Only a batch with a position has it.
 	Stale string
 }
 
@@ -132,7 +132,7 @@ func Over(tables table.Source, shares memory.Serving) Func {
 	}
 }
 
-// stream keeps its Request's From at the position that it has reached.
+// stream serves one request. It keeps the request's From at the position that it has reached.
 type stream struct {
 	Request
 	tables table.Source
@@ -144,7 +144,7 @@ type stream struct {
 	rowBytes   int64
 	// windowBytes is the memory of what has been read of the current window.
 	windowBytes int64
-	// turnWait is how long to queue for a turn. It is zero once that was in vain.
+	// turnWait is how long to queue for a turn. It is zero once a wait has timed out.
 	turnWait time.Duration
 
 	// at is the snapshot that the client has reached, or is being sent as the stream's first rows.
@@ -154,7 +154,7 @@ type stream struct {
 	began bool
 	stale string
 	shape *shape // of the last batch
-	// sources has that of each column which the request names, apart from the system columns.
+	// sources has the source name of each column that the request names, apart from the system columns.
 	sources map[string]string
 }
 
@@ -177,7 +177,7 @@ func (s *stream) run(ctx context.Context) error {
 	return err
 }
 
-// check finds the names that the table lacks. One that has no columns yet may still get them.
+// check refuses a request that names a column which the table lacks, unless the table has no columns yet.
 func (s *stream) check(current *schema.Schema) error {
 	conditions, err := parseFilter(s.Filter)
 	if err != nil || len(current.Fields) == 0 {

@@ -176,7 +176,7 @@ func TestAColumnThatBecomesTextUpdatesEveryRow(t *testing.T) {
 
 func TestAStreamThatRunsShortOfMemoryWithinAChunkGoesOnInWindows(t *testing.T) {
 	source, model := tabletest.New(t, decode.Options{}), map[string]row{}
-	for n := range 12_000 { // the last run of the chunk has the largest rows
+	for n := range 12_000 { // the last batch of the chunk has the largest rows
 		key := fmt.Sprint("k", n)
 		model[key] = row{float64(n), strings.Repeat("x", n/11_000*3500)}
 		source.Append(record(key, model[key]))

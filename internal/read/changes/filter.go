@@ -12,7 +12,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// A filter is conditions joined by AND, as SQL spells them. As there, a null
+// A filter is conditions joined by AND, written as in SQL. As in SQL, a null
 // passes no comparison.
 const (
 	namePattern    = `"(?:[^"]|"")+"|[\pL\pN_]+`
@@ -22,7 +22,8 @@ const (
 )
 
 var (
-	conditionPattern = regexp.MustCompile(`(?is)^\s*(` + namePattern + `)\s*(?:(==?|!=|<>|<=?|>=?)\s*(` + literalPattern + `)|` +
+	conditionPattern = regexp.MustCompile(`(?is)^\s*(` + namePattern + `)\s*` +
+		`(?:(==?|!=|<>|<=?|>=?)\s*(` + literalPattern + `)|` +
 		`\s((?:not\s+)?in)\s*(` + listPattern + `)|\s(is\s+(?:not\s+)?null))(\s+and\b|\s*$)`)
 	literals = regexp.MustCompile(literalPattern)
 )
@@ -42,14 +43,17 @@ func parseFilter(text string) (conditions []condition, err error) {
 			return nil, failure.Errorf(failure.Invalid, "the filter makes no sense at %.60q: join conditions such as "+
 				"status = 'paid', total >= 10, id in (1, 2) or note is null with AND", strings.TrimSpace(text))
 		}
-		c := condition{name: unquote(m[1], `"`), operator: strings.ToLower(strings.Join(strings.Fields(m[2]+m[4]+m[6]), " "))}
+		operator := strings.ToLower(strings.Join(strings.Fields(m[2]+m[4]+m[6]), " "))
+		c := condition{name: unquote(m[1], `"`), operator: operator}
 		for _, literal := range literals.FindAllString(m[3]+m[5], -1) {
 			if strings.EqualFold(literal, "null") {
 				return nil, failure.Errorf(failure.Invalid, "nothing equals null: write %s is null", c.name)
 			}
 			c.values = append(c.values, unquote(literal, "'"))
 		}
-		conditions, text, more = append(conditions, c), text[len(m[0]):], strings.TrimSpace(m[7]) != ""
+		conditions = append(conditions, c)
+		text = text[len(m[0]):]
+		more = strings.TrimSpace(m[7]) != ""
 	}
 	return conditions, nil
 }
@@ -88,7 +92,9 @@ func compileFilter(text string, layout []schema.Field, placeOf func(name string)
 			}
 			n, ok := column.Parse(value, layout[t.place].Type)
 			if !ok {
-				return nil, failure.Errorf(failure.Invalid, "the filter compares %s, of type %s, with %.60q, which that cannot hold", c.name, layout[t.place].Type, value)
+				return nil, failure.Errorf(failure.Invalid,
+					"the filter compares %s, of type %s, with %.60q, which that type cannot hold",
+					c.name, layout[t.place].Type, value)
 			}
 			t.values = append(t.values, n)
 		}
@@ -100,7 +106,7 @@ func compileFilter(text string, layout []schema.Field, placeOf func(name string)
 
 func compare(a, b column.Node) int { return a.Compare(&b) }
 
-// keep returns those of the refs, which are to the rows, that pass under the schema.
+// keep returns the refs whose rows pass the test. The refs point into rows, and s gives the column's type.
 func (t test) keep(refs []column.Ref, rows *column.Rows, s *schema.Schema) []column.Ref {
 	var (
 		values arrow.Array

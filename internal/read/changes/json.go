@@ -38,7 +38,8 @@ func (b Batch) WriteLines(write func([]byte) error) error {
 				member(f.Name, place, i)
 			}
 		}
-		if dst = append(dst, '}'); end < len(b.Fields) {
+		dst = append(dst, '}')
+		if end < len(b.Fields) {
 			member("before", end, i)
 		}
 		dst = append(dst, "}\n"...)

@@ -16,10 +16,10 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// side is the rows that a commit took from live, or those that it gave.
+// side is the rows that a commit removed from live, or the rows that it added.
 type side struct {
 	lease *table.Lease
-	// shape is that of the side's own snapshot, since a type decides what passes the filter.
+	// shape follows the schema of the side's own snapshot, since a column's type decides what passes the filter.
 	shape *shape
 	parts []table.Part
 	seqs  chunk.Seqs
@@ -31,16 +31,16 @@ func (of side) only(seqs chunk.Seqs) side { return side{of.lease, of.shape, of.p
 // pairing says which rows of a commit replace which. It holds only their seqs,
 // so a stream that waits for its client holds none of the commit's other rows.
 type pairing struct {
-	// replaced are rows that went, and replacing are rows that came for them.
+	// replaced are removed rows, and replacing are the added rows that have their keys.
 	replaced, replacing chunk.Seqs
-	// deleted are rows that went for good.
+	// deleted are the removed rows that nothing replaces.
 	deleted chunk.Seqs
-	// successors has a seq of replacing for each of replaced, in the order of
-	// those. It is made only for a stream that sends before-images.
+	// successors has, for each replaced row in seq order, the seq of the row that
+	// replaces it. It is made only for a stream that sends before-images.
 	successors []uint64
 }
 
-// arrival is a row that came. As in the table's index, a hash stands for its key.
+// arrival is an added row. As in the table's key index, a hash stands for its key.
 type arrival struct {
 	identity xxh3.Uint128
 	seq      uint64
@@ -58,7 +58,8 @@ func compareArrivals(a, b arrival) int {
 	return cmp.Or(cmp.Compare(a.identity.Lo, b.identity.Lo), cmp.Compare(a.identity.Hi, b.identity.Hi))
 }
 
-// identify pairs a row by its key. One without a key, or any if bySeq is set, is paired only with itself.
+// identify returns what a row is paired by, which is its key. If it has
+// none, or bySeq is set, it is its seq, so that the row pairs only with itself.
 func identify(ref column.Ref, bySeq bool) arrival {
 	seq, keys := uint64(ref.Rows.Seqs()[ref.I]), ref.Rows.System(schema.KeyID).(*array.String)
 	if bySeq || keys.IsNull(ref.I) {
@@ -68,33 +69,34 @@ func identify(ref column.Ref, bySeq bool) arrival {
 }
 
 // pair compares the keys of the rows that pass the filter on both sides.
-func (s *stream) pair(ctx context.Context, gone, come side) (pairing, error) {
-	if gone.seqs.IsZero() || come.seqs.IsZero() {
-		return pairing{deleted: gone.seqs}, nil
+func (s *stream) pair(ctx context.Context, removed, added side) (pairing, error) {
+	if removed.seqs.IsZero() || added.seqs.IsZero() {
+		return pairing{deleted: removed.seqs}, nil
 	}
-	if bytes := pairingBytes * (gone.seqs.Len() + come.seqs.Len()); bytes > memory.FreeBytes {
+	if bytes := pairingBytes * (removed.seqs.Len() + added.seqs.Len()); bytes > memory.FreeBytes {
 		if s.shares.Pairing.Take(ctx, bytes) != nil {
 			return pairing{}, context.Cause(ctx)
 		}
 		defer s.shares.Pairing.Give(bytes)
 	}
-	bySeq := !gone.seqs.And(come.seqs).IsZero()
-	arrivals := make([]arrival, 0, come.seqs.Len())
-	err := s.eachKey(ctx, come, func(ref column.Ref) { arrivals = append(arrivals, identify(ref, bySeq)) })
+	bySeq := !removed.seqs.And(added.seqs).IsZero()
+	arrivals := make([]arrival, 0, added.seqs.Len())
+	err := s.eachKey(ctx, added, func(ref column.Ref) { arrivals = append(arrivals, identify(ref, bySeq)) })
 	if err != nil {
 		return pairing{}, err
 	}
 	slices.SortFunc(arrivals, compareArrivals)
 
 	var replaced, successors, deleted []uint64
-	err = s.eachKey(ctx, gone, func(ref column.Ref) { // in seq order
+	err = s.eachKey(ctx, removed, func(ref column.Ref) { // in seq order
 		old := identify(ref, bySeq)
 		at, found := slices.BinarySearchFunc(arrivals, old, compareArrivals)
 		if !found || arrivals[at].seq == 0 {
 			deleted = append(deleted, old.seq)
 			return
 		}
-		replaced, successors = append(replaced, old.seq), append(successors, arrivals[at].seq)
+		replaced = append(replaced, old.seq)
+		successors = append(successors, arrivals[at].seq)
 		arrivals[at].seq = 0 // it replaces only one row
 	})
 	p := pairing{replaced: chunk.SeqsOf(replaced), deleted: chunk.SeqsOf(deleted)}

@@ -9,7 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// change is an insert if it has no row before, and a delete if it has none after.
+// change is an insert if it has no row before, a delete if it has no row after, and otherwise an update.
 type change struct {
 	before, after column.Ref
 	// replaces is set on an update whose row before was not read.
@@ -17,29 +17,30 @@ type change struct {
 }
 
 // sendPaired sends what the filter lets through of both sides.
-func (s *stream) sendPaired(ctx context.Context, gone, come side) error {
+func (s *stream) sendPaired(ctx context.Context, removed, added side) error {
 	defer s.loan.Release()
 	if s.Before {
-		if err := s.waitFor(ctx, seqBytes*min(gone.seqs.Len(), come.seqs.Len())); err != nil {
+		if err := s.waitFor(ctx, seqBytes*min(removed.seqs.Len(), added.seqs.Len())); err != nil {
 			return err
 		}
 	}
-	p, err := s.pair(ctx, gone, come)
+	p, err := s.pair(ctx, removed, added)
 	if err != nil {
 		return err
 	}
 	if s.Before {
-		err = s.sendWindows(ctx, come.shape, p.replaced, func(window chunk.Seqs, done int) ([]change, error) {
-			return s.readUpdates(ctx, gone.only(window), come, p.successors[done:][:window.Len()])
+		err = s.sendWindows(ctx, added.shape, p.replaced, func(window chunk.Seqs, done int) ([]change, error) {
+			return s.readUpdates(ctx, removed.only(window), added, p.successors[done:][:window.Len()])
 		})
 		if err != nil {
 			return err
 		}
-		come.seqs, p.successors = come.seqs.AndNot(p.replacing), nil
+		added.seqs = added.seqs.AndNot(p.replacing)
+		p.successors = nil
 		s.loan.Release()
 	}
-	err = s.sendWindows(ctx, come.shape, p.deleted, func(window chunk.Seqs, _ int) ([]change, error) {
-		refs, err := s.read(ctx, gone.only(window), s.Before)
+	err = s.sendWindows(ctx, added.shape, p.deleted, func(window chunk.Seqs, _ int) ([]change, error) {
+		refs, err := s.read(ctx, removed.only(window), s.Before)
 		changes := make([]change, len(refs))
 		for i, ref := range refs {
 			changes[i].before = ref
@@ -49,18 +50,18 @@ func (s *stream) sendPaired(ctx context.Context, gone, come side) error {
 	if err != nil {
 		return err
 	}
-	rest, err := s.sendInTurns(ctx, come, p)
+	rest, err := s.sendInTurns(ctx, added, p)
 	if err != nil {
 		return err
 	}
-	return s.sendWindows(ctx, come.shape, rest, func(window chunk.Seqs, _ int) ([]change, error) {
-		refs, err := s.read(ctx, come.only(window), true)
-		return p.arrived(refs), err
+	return s.sendWindows(ctx, added.shape, rest, func(window chunk.Seqs, _ int) ([]change, error) {
+		refs, err := s.read(ctx, added.only(window), true)
+		return p.changesOf(refs), err
 	})
 }
 
-// arrived returns the inserts and the updates that rows which came make.
-func (p pairing) arrived(refs []column.Ref) []change {
+// changesOf returns an insert or an update for each added row.
+func (p pairing) changesOf(refs []column.Ref) []change {
 	changes := make([]change, len(refs))
 	for i, ref := range refs {
 		changes[i] = change{after: ref, replaces: p.replacing.Contains(seqOf(ref))}
@@ -70,13 +71,13 @@ func (p pairing) arrived(refs []column.Ref) []change {
 
 func seqOf(ref column.Ref) uint64 { return uint64(ref.Rows.Seqs()[ref.I]) }
 
-// readUpdates reads rows that went, and for each the row with the seq at its place in successors.
-func (s *stream) readUpdates(ctx context.Context, gone, come side, successors []uint64) ([]change, error) {
-	before, err := s.read(ctx, gone, true)
+// readUpdates reads removed rows, and for each the row that replaces it. successors has the seqs of those, in order.
+func (s *stream) readUpdates(ctx context.Context, removed, added side, successors []uint64) ([]change, error) {
+	before, err := s.read(ctx, removed, true)
 	if err != nil {
 		return nil, err
 	}
-	after, err := s.read(ctx, come.only(chunk.SeqsOf(slices.Clone(successors))), true)
+	after, err := s.read(ctx, added.only(chunk.SeqsOf(slices.Clone(successors))), true)
 	if err != nil {
 		return nil, err
 	}

@@ -27,14 +27,14 @@ var insert, update, remove = []byte("insert"), []byte("update"), []byte("delete"
 type shape struct {
 	schema *schema.Schema
 	layout []schema.Field
-	// places are in the layout, and follow the batch's fields from keyPlace on.
+	// places has the position in the layout of each of the batch's fields, from keyPlace on.
 	places []int
 	tests  []test
 	before bool
 	fields []schema.Field
 }
 
-// shapeOf passes over a column that the schema lacks: it is yet to come.
+// shapeOf returns the shape under a schema. It skips a column that the schema lacks, which a later one will have.
 func (s *stream) shapeOf(columns *schema.Schema) (_ *shape, err error) {
 	if s.shape != nil && s.shape.schema == columns {
 		return s.shape, nil
@@ -58,7 +58,8 @@ func (s *stream) shapeOf(columns *schema.Schema) (_ *shape, err error) {
 		h.fields = append(h.fields, h.layout[place])
 	}
 	if h.before {
-		h.fields = append(h.fields, schema.Field{Name: "_before", Type: schema.Type{Kind: schema.Struct, Fields: slices.Clone(h.fields[seqPlace:])}})
+		before := schema.Type{Kind: schema.Struct, Fields: slices.Clone(h.fields[seqPlace:])}
+		h.fields = append(h.fields, schema.Field{Name: "_before", Type: before})
 	}
 	placeOf := func(name string) int { return s.placeOf(name, columns) }
 	if h.tests, err = compileFilter(s.Filter, h.layout, placeOf); err != nil {
@@ -85,6 +86,7 @@ func (h *shape) identifies(place int) bool {
 	return f.Key || f.ID == schema.KeyID || f.ID == schema.SeqID
 }
 
+// reads picks the columns that the filter tests and that identify a row, and with whole, all that are sent.
 func (h *shape) reads(whole bool) chunk.Pick {
 	ids := map[int]bool{}
 	for _, place := range h.places {
@@ -112,7 +114,8 @@ func (h *shape) passing(rows *column.Rows) []column.Ref {
 
 func (h *shape) batch(changes []change) Batch {
 	n := len(changes)
-	kinds, before, after, either := make([][]byte, n), make([]column.Ref, n), make([]column.Ref, n), make([]column.Ref, n)
+	kinds := make([][]byte, n)
+	before, after, either := make([]column.Ref, n), make([]column.Ref, n), make([]column.Ref, n)
 	for i, c := range changes {
 		kinds[i], before[i], after[i], either[i] = update, c.before, c.after, c.after
 		if c.before.Rows == nil && !c.replaces {
@@ -121,7 +124,7 @@ func (h *shape) batch(changes []change) Batch {
 			kinds[i], either[i] = remove, c.before
 		}
 	}
-	whole := wholeRun(after)
+	whole := wholeBatch(after)
 	columns := []arrow.Array{column.Strings(kinds)}
 	for _, place := range h.places {
 		t, from := h.layout[place].Type, after
@@ -143,8 +146,9 @@ func (h *shape) batch(changes []change) Batch {
 	return Batch{Fields: h.fields, Columns: columns}
 }
 
-// wholeRun returns the run that the refs are all of, in order, or nil. Its columns need no copy.
-func wholeRun(refs []column.Ref) *column.Rows {
+// wholeBatch returns the batch of rows if the refs are to all of one batch, in order,
+// and otherwise nil. Its columns can then be sent without a copy.
+func wholeBatch(refs []column.Ref) *column.Rows {
 	if len(refs) == 0 || refs[0].Rows == nil || refs[0].Rows.Len != len(refs) {
 		return nil
 	}
@@ -166,5 +170,6 @@ func (h *shape) beforeImages(refs []column.Ref) arrow.Array {
 		bitutil.SetBitTo(valid, i, ref.Rows != nil)
 	}
 	t := h.fields[len(h.fields)-1].Type.Arrow()
-	return array.MakeFromData(array.NewData(t, len(refs), []*memory.Buffer{memory.NewBufferBytes(valid)}, parts, array.UnknownNullCount, 0))
+	buffers := []*memory.Buffer{memory.NewBufferBytes(valid)}
+	return array.MakeFromData(array.NewData(t, len(refs), buffers, parts, array.UnknownNullCount, 0))
 }

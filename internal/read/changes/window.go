@@ -40,7 +40,7 @@ func (s *stream) read(ctx context.Context, of side, whole bool) (refs []column.R
 		}
 		bytes := sendingBytes(rows)
 		s.windowBytes += bytes
-		if of.seqs.Len() > 1 && s.windowBytes > 2*s.mostWindowBytes() {
+		if of.seqs.Len() > 1 && s.windowBytes > 2*s.windowLimitBytes() {
 			return nil, errLargeRows
 		}
 		if err := s.loan.Use(bytes); err != nil {
@@ -57,7 +57,8 @@ func (s *stream) sendWindows(
 	ctx context.Context, to *shape, seqs chunk.Seqs, read func(window chunk.Seqs, done int) ([]change, error),
 ) error {
 	base, total := s.loan.Used(), int(seqs.Len())
-	for next, done := uint64(0), 0; done < total; {
+	var next uint64 // the lowest seq that has not been sent
+	for done := 0; done < total; {
 		rows, err := s.reserveWindow(ctx, total-done)
 		if err != nil {
 			return err
@@ -80,20 +81,21 @@ func (s *stream) sendWindows(
 		s.loan.Shrink(base)
 		s.rowBytes = s.windowBytes / int64(rows)
 		s.windowRows = min(max(s.windowRows, rows*windowGrowth), maxWindowRows)
-		next, done = window.Max()+1, done+rows
+		next = window.Max() + 1
+		done += rows
 	}
 	return nil
 }
 
-func (s *stream) mostWindowBytes() int64 {
+func (s *stream) windowLimitBytes() int64 {
 	return min(maxWindowBytes, s.shares.Streams.Size()/4)
 }
 
 // reserveWindow returns how many of the rows that are left there is memory for.
 func (s *stream) reserveWindow(ctx context.Context, left int) (int, error) {
 	rowBytes := max(s.rowBytes+s.rowBytes/8, 1)
-	rows := max(min(int64(left), int64(s.windowRows), s.mostWindowBytes()/rowBytes), 1)
-	// Each window decodes whole pages, so a small one wastes work. It is better to queue for a fair one.
+	rows := max(min(int64(left), int64(s.windowRows), s.windowLimitBytes()/rowBytes), 1)
+	// Each window decodes whole pages, so a small one wastes work. It is better to queue for one of a fair size.
 	fair := min(rows, max(min(fairWindowBytes, s.shares.Streams.SmallBytes()-memory.FreeBytes)/rowBytes, 1))
 	for ; rows > fair; rows /= 2 {
 		if s.loan.Expect(rows*rowBytes) == nil {

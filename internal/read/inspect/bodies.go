@@ -12,8 +12,8 @@ type Field struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
 	Key  bool   `json:"key,omitzero"`
-	// Pinned is set if the table's settings chose the type.
-	Pinned bool `json:"pinned,omitzero"`
+	// Overridden is set if the type is from a type override.
+	Overridden bool `json:"pinned,omitzero"`
 	// Was is the type before a change. It is empty for a field that the change added.
 	Was string `json:"was,omitzero"`
 }
@@ -83,10 +83,10 @@ type Chunks struct {
 
 // Chunk is one file of a namespace.
 type Chunk struct {
-	ID    uint64 `json:"id"`
-	Rows  int64  `json:"rows"`
-	Dead  int64  `json:"dead"`
-	Bytes int64  `json:"bytes"`
+	ID         uint64 `json:"id"`
+	Rows       int64  `json:"rows"`
+	Superseded int64  `json:"dead"`
+	Bytes      int64  `json:"bytes"`
 	// Local is unset for a chunk that is only in the lake.
 	Local    bool      `json:"local"`
 	NewestAt time.Time `json:"newest_at"`

@@ -18,39 +18,39 @@ import (
 
 const (
 	historyRows = 100
-	// No index holds a key's earlier records, so the search for them reads the
-	// key of each row. It starts no chunk after this many.
+	// The key index has only a key's latest record, so the search for the earlier ones reads
+	// the key of each row. It starts no further chunk once it has read this many rows.
 	searchedRows = 10 << 20
 )
 
-// Newest returns up to limit rows of a view, newest first.
-func Newest(ctx context.Context, at table.Loaded, v table.Namespace, limit int) (Sample, error) {
-	speller := NewFormatter(v.Schema(at.Snapshot.Schema), limit)
-	parts, found := newestFirst(at.Snapshot.Lists[v].Parts), highest{limit: speller.Limit}
+// Newest returns up to limit rows of a namespace, newest first.
+func Newest(ctx context.Context, at table.Loaded, ns table.Namespace, limit int) (Sample, error) {
+	formatter := NewFormatter(ns.Schema(at.Snapshot.Schema), limit)
+	parts, found := newestFirst(at.Snapshot.Lists[ns].Parts), highest{limit: formatter.Limit}
 	for _, p := range parts {
-		if found.closedTo(p) {
+		if found.isAbove(p) {
 			break
 		}
 		for seq := range p.Alive().All() {
 			found.add(seq)
 		}
 	}
-	return fetch(ctx, at.Lease, parts, found.set(), speller)
+	return fetch(ctx, at.Lease, parts, found.set(), formatter)
 }
 
 // FindHistory returns the records of the canonical key that the table still has, newest first.
 func FindHistory(ctx context.Context, at table.Loaded, key string) (out History, err error) {
 	lists := at.Snapshot.Lists
 	current := slices.Concat(lists[table.Live].Parts, lists[table.Deleted].Parts)
-	parts := newestFirst(slices.Concat(lists[table.Log].Parts, outlasting(current, lists[table.Log].Parts)))
-	speller := NewFormatter(at.Snapshot.Schema, historyRows)
-	found, searched := highest{limit: speller.Limit}, int64(0)
+	parts := newestFirst(slices.Concat(lists[table.Log].Parts, notInLog(current, lists[table.Log].Parts)))
+	formatter := NewFormatter(at.Snapshot.Schema, historyRows)
+	found, searched := highest{limit: formatter.Limit}, int64(0)
 	out.Complete = true
 	for _, p := range parts {
 		if !mayHold(p, []byte(key)) {
 			continue
 		}
-		if searched >= searchedRows || found.closedTo(p) {
+		if searched >= searchedRows || found.isAbove(p) {
 			out.Complete = false
 			break
 		}
@@ -62,11 +62,12 @@ func FindHistory(ctx context.Context, at table.Loaded, key string) (out History,
 	seqs := found.set()
 	out.Complete = out.Complete && found.offered <= found.limit
 	for _, p := range current {
-		if winners := seqs.And(p.Seqs).AndNot(p.Superseded()); !winners.IsZero() && at.Snapshot.Decoding.Mode == schema.Keyed {
+		winners := seqs.And(p.Seqs).AndNot(p.Superseded())
+		if !winners.IsZero() && at.Snapshot.Decoding.Mode == schema.Keyed {
 			out.Current = winners.Max()
 		}
 	}
-	out.Sample, err = fetch(ctx, at.Lease, parts, seqs, speller)
+	out.Sample, err = fetch(ctx, at.Lease, parts, seqs, formatter)
 	return out, err
 }
 
@@ -85,8 +86,8 @@ func search(ctx context.Context, lease *table.Lease, p table.Part, key string, f
 	return nil
 }
 
-// outlasting returns the current parts, narrowed to the rows that the log no longer has.
-func outlasting(current, log []table.Part) (out []table.Part) {
+// notInLog returns the current parts, narrowed to the rows that the log no longer has.
+func notInLog(current, log []table.Part) (out []table.Part) {
 	for _, p := range current {
 		rest := p.Alive()
 		for _, logged := range log {
@@ -109,22 +110,26 @@ func mayHold(p table.Part, key []byte) bool {
 }
 
 func newestFirst(parts []table.Part) []table.Part {
-	return slices.SortedFunc(slices.Values(parts), func(a, b table.Part) int { return cmp.Compare(b.Seqs.Max(), a.Seqs.Max()) })
+	return slices.SortedFunc(slices.Values(parts), func(a, b table.Part) int {
+		return cmp.Compare(b.Seqs.Max(), a.Seqs.Max())
+	})
 }
 
 // fetch reads the rows with the seqs, and returns them newest first.
-func fetch(ctx context.Context, lease *table.Lease, parts []table.Part, seqs chunk.Seqs, speller Formatter) (Sample, error) {
-	out, bySeq := speller.Empty(), map[int64][]json.RawMessage{}
+func fetch(
+	ctx context.Context, lease *table.Lease, parts []table.Part, seqs chunk.Seqs, formatter Formatter,
+) (Sample, error) {
+	out, bySeq := formatter.Empty(), map[int64][]json.RawMessage{}
 	for rows, err := range lease.Read(ctx, parts, seqs, nil) {
 		if err != nil {
 			return out, err
 		}
-		spelled, err := speller.Format(rows, rows.Len)
+		formatted, err := formatter.Format(rows, rows.Len)
 		if err != nil {
 			return out, err
 		}
 		for i, seq := range rows.Seqs() {
-			bySeq[seq] = spelled[i]
+			bySeq[seq] = formatted[i]
 		}
 	}
 	for _, seq := range slices.Backward(slices.Sorted(maps.Keys(bySeq))) {
@@ -141,7 +146,8 @@ type highest struct {
 
 func (h *highest) add(seq uint64) {
 	h.offered++
-	if h.seqs = append(h.seqs, seq); len(h.seqs) >= 8*h.limit {
+	h.seqs = append(h.seqs, seq)
+	if len(h.seqs) >= 8*h.limit {
 		h.trim()
 	}
 }
@@ -151,8 +157,8 @@ func (h *highest) trim() {
 	h.seqs = slices.Delete(h.seqs, 0, max(len(h.seqs)-h.limit, 0))
 }
 
-// closedTo reports whether no seq of the part would be kept.
-func (h *highest) closedTo(p table.Part) bool {
+// isAbove reports whether the limit is reached, and every seq of the part is lower than those kept.
+func (h *highest) isAbove(p table.Part) bool {
 	h.trim()
 	return len(h.seqs) == h.limit && p.Seqs.Max() < h.seqs[0]
 }

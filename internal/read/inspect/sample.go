@@ -1,6 +1,6 @@
 // Package inspect describes a table for a person to look at: its schemas, its
-// chunks and a few of its rows. Every answer has a bound on its size, and all but
-// ComputeStats on its work.
+// chunks and a few of its rows. Every answer has a bound on its size. All but
+// ComputeStats have a bound on their work too.
 package inspect
 
 import (
@@ -19,7 +19,7 @@ const (
 	sampleCells = 16 << 10
 )
 
-// Formatter spells the rows of one sample, under the latest of their schemas.
+// Formatter formats the rows of one sample, under the latest of their schemas.
 type Formatter struct {
 	// Limit is how many rows the sample may have.
 	Limit int
@@ -29,7 +29,7 @@ type Formatter struct {
 	cellBytes int
 }
 
-// NewFormatter returns a speller for up to limit rows, which is at least one.
+// NewFormatter returns a formatter for up to limit rows, which is at least one.
 func NewFormatter(s *schema.Schema, limit int) Formatter {
 	layout := s.Layout()
 	limit = max(min(limit, sampleCells/len(layout)), 1)

@@ -17,13 +17,13 @@ func Fields(s *schema.Schema) []Field { return appendFields([]Field{}, "", s.Fie
 func appendFields(out []Field, prefix string, fields []schema.Field) []Field {
 	for _, f := range fields {
 		name, inner := outline(f.Type)
-		out = append(out, Field{Name: prefix + f.Name, Type: name, Key: f.Key, Pinned: f.Pin != ""})
+		out = append(out, Field{Name: prefix + f.Name, Type: name, Key: f.Key, Overridden: f.Pin != ""})
 		out = appendFields(out, prefix+f.Name+".", inner)
 	}
 	return out
 }
 
-// outline spells a type as far as its first struct, and returns that one's fields.
+// outline formats a type as far as its first struct, and returns the fields of that struct.
 func outline(t schema.Type) (string, []schema.Field) {
 	switch t.Stored() {
 	case schema.Struct:
@@ -41,7 +41,7 @@ func outline(t schema.Type) (string, []schema.Field) {
 	}
 }
 
-// DescribeSchema describes a table's schema, and those before it of which a trace is left.
+// DescribeSchema describes a table's schema, and the earlier schemas that a listed snapshot or a chunk still has.
 func DescribeSchema(at table.Loaded) (Schema, error) {
 	head := at.Snapshot
 	out := Schema{
@@ -50,11 +50,11 @@ func DescribeSchema(at table.Loaded) (Schema, error) {
 		OrderBy: head.Decoding.OrderBy, Masked: head.Decoding.Mask != "",
 	}
 	known, seenAt := map[int]*schema.Schema{}, map[int]time.Time{}
-	for _, v := range []table.Namespace{table.Log, table.Live} {
-		for _, p := range head.Lists[v].Parts {
+	for _, ns := range []table.Namespace{table.Log, table.Live} {
+		for _, p := range head.Lists[ns].Parts {
 			known[p.Schema.ID] = p.Schema
 		}
-		headers, err := at.Listed(v)
+		headers, err := at.Listed(ns)
 		if err != nil {
 			return out, err
 		}

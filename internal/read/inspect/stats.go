@@ -26,16 +26,16 @@ type tally struct {
 	distinct hyperloglog.Sketch
 }
 
-// ComputeStats describes the values of a view. It reads them all when it is asked, so
-// that ingest pays nothing and dead rows do not count.
-func ComputeStats(ctx context.Context, loaded table.Loaded, v table.Namespace) (Stats, error) {
+// ComputeStats describes the values of a namespace. It reads them all when it is asked, so
+// that ingest pays nothing and superseded rows do not count.
+func ComputeStats(ctx context.Context, loaded table.Loaded, ns table.Namespace) (Stats, error) {
 	s := loaded.Snapshot
-	out := Stats{Table: loaded.Name(), Namespace: v.String(), Snapshot: s.ID, Stale: loaded.Stale}
-	fields, tallies := v.Schema(s.Schema).Layout(), map[int]*tally{}
+	out := Stats{Table: loaded.Name(), Namespace: ns.String(), Snapshot: s.ID, Stale: loaded.Stale}
+	fields, tallies := ns.Schema(s.Schema).Layout(), map[int]*tally{}
 	for _, f := range fields {
 		tallies[f.ID] = &tally{}
 	}
-	for rows, err := range loaded.Scan(ctx, s.Lists[v].Parts, nil) {
+	for rows, err := range loaded.Scan(ctx, s.Lists[ns].Parts, nil) {
 		if err != nil {
 			return out, err
 		}
@@ -48,7 +48,8 @@ func ComputeStats(ctx context.Context, loaded table.Loaded, v table.Namespace) (
 		t := tallies[f.ID]
 		c := ColumnStats{Name: f.Name, Type: f.Type.String(), Nulls: out.Rows - t.values}
 		if !f.Type.Kind.Nested() {
-			c.Min, c.Max, c.Distinct = spellBound(t.min), spellBound(t.max), new(min(t.distinct.Estimate(), uint64(t.values)))
+			c.Min, c.Max = formatBound(t.min), formatBound(t.max)
+			c.Distinct = new(min(t.distinct.Estimate(), uint64(t.values)))
 		}
 		out.Columns = append(out.Columns, c)
 	}
@@ -56,7 +57,8 @@ func ComputeStats(ctx context.Context, loaded table.Loaded, v table.Namespace) (
 }
 
 func (t *tally) add(of schema.Type, values arrow.Array) {
-	if t.values += int64(values.Len() - values.NullN()); of.Kind.Nested() {
+	t.values += int64(values.Len() - values.NullN())
+	if of.Kind.Nested() {
 		return
 	}
 	var (
@@ -86,7 +88,7 @@ func (t *tally) add(of schema.Type, values arrow.Array) {
 	}
 }
 
-func spellBound(bound column.Node) json.RawMessage {
+func formatBound(bound column.Node) json.RawMessage {
 	if bound.Kind == schema.Null {
 		return nil
 	}

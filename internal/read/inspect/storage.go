@@ -9,7 +9,7 @@ import (
 
 const maxChunks = 1000
 
-// ListSnapshots lists those that the live view offers for time travel, which are a few hundred at most.
+// ListSnapshots lists the snapshots that live offers for time travel, which are a few hundred at most.
 func ListSnapshots(at table.Loaded) (out Snapshots, err error) {
 	headers, err := at.Listed(table.Live)
 	for _, h := range slices.Backward(headers) {
@@ -26,13 +26,13 @@ func ListSnapshots(at table.Loaded) (out Snapshots, err error) {
 	return out, err
 }
 
-// ListChunks lists the newest chunks of a view.
-func ListChunks(at table.Loaded, v table.Namespace) Chunks {
-	parts := at.Snapshot.Lists[v].Parts
+// ListChunks lists the newest chunks of a namespace.
+func ListChunks(at table.Loaded, ns table.Namespace) Chunks {
+	parts := at.Snapshot.Lists[ns].Parts
 	out := Chunks{Chunks: []Chunk{}, Total: len(parts)}
 	for _, p := range parts[max(len(parts)-maxChunks, 0):] {
 		out.Chunks = append(out.Chunks, Chunk{
-			ID: p.ID, Rows: p.Rows, Dead: p.SupersededRows(), Bytes: p.Bytes,
+			ID: p.ID, Rows: p.Rows, Superseded: p.SupersededRows(), Bytes: p.Bytes,
 			Local: at.Local(p.ID), NewestAt: time.UnixMilli(p.NewestMillis).UTC(),
 		})
 	}

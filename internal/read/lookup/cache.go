@@ -10,8 +10,8 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// cacheKey names what never changes: a row, a chunk's index, or how a table is keyed.
-// A schema belongs to one table, and a new one leaves the old entries to age out.
+// cacheKey names what never changes: a row, a chunk's hash list, or a table's key layout.
+// A schema belongs to one table, and after a change of schema the old entries age out.
 type cacheKey struct {
 	schema *schema.Schema
 	// id is a seq, a chunk's id if columns is set, or else zero.
@@ -23,9 +23,9 @@ func rowKey(at table.Loaded, seq uint64) cacheKey { return cacheKey{at.Snapshot.
 
 // cached holds one of its fields.
 type cached struct {
-	row    *Row
-	index  []indexEntry
-	keying *keying
+	row       *Row
+	hashes    []hashEntry
+	keyLayout *keyLayout
 }
 
 func (c cached) bytes() int64 {
@@ -33,7 +33,7 @@ func (c cached) bytes() int64 {
 	if c.row != nil {
 		return int64(overhead + len(c.row.Members) + 4*len(c.row.Cuts))
 	}
-	return int64(overhead + indexEntryBytes*len(c.index))
+	return int64(overhead + hashEntryBytes*len(c.hashes))
 }
 
 // cache drops what was used longest ago.
@@ -47,7 +47,8 @@ type cache struct {
 
 func newCache(limit int64) *cache {
 	c := &cache{limit: limit}
-	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ cacheKey, old cached) { c.held -= old.bytes() }) // fails only for a size below 1
+	// It fails only for a size below 1.
+	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ cacheKey, old cached) { c.held -= old.bytes() })
 	return c
 }
 
@@ -65,7 +66,8 @@ func (c *cache) add(key cacheKey, value cached) {
 		return
 	}
 	c.entries.Add(key, value)
-	for c.held += value.bytes(); c.held > c.limit; {
+	c.held += value.bytes()
+	for c.held > c.limit {
 		c.entries.RemoveOldest()
 	}
 }

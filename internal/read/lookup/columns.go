@@ -14,31 +14,31 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// The table's index cannot find a prefix, nor a key whose columns differ from
-// what its record spelled. For those, each chunk gets a sorted index of the
-// columns when it is first asked. Chunks never change, so nothing maintains it.
+// The key index cannot find a prefix, nor a key whose columns differ from the key of its
+// record. For those, each chunk gets a hash list when it is first searched: the sorted
+// hashes of those columns of its rows. Chunks never change, so a list needs no updates.
 
-// indexEntry is 96 bits of the hash of a row's columns, and the row's position.
-type indexEntry struct {
+// hashEntry is 96 bits of the hash of a row's columns, and the row's position.
+type hashEntry struct {
 	low            uint64
 	high, position uint32
 }
 
-const indexEntryBytes = 16
+const hashEntryBytes = 16
 
 var seed = rand.Uint64()
 
-func entryOf(spelled []byte, position int) indexEntry {
-	h := xxh3.Hash128Seed(spelled, seed)
-	return indexEntry{h.Lo, uint32(h.Hi), uint32(position)}
+func entryOf(encoded []byte, position int) hashEntry {
+	h := xxh3.Hash128Seed(encoded, seed)
+	return hashEntry{h.Lo, uint32(h.Hi), uint32(position)}
 }
 
-func compareHashes(a, b indexEntry) int {
+func compareHashes(a, b hashEntry) int {
 	return cmp.Or(cmp.Compare(a.low, b.low), cmp.Compare(a.high, b.high))
 }
 
-// appendSpelling appends a value so that a run of them can be read in only one way.
-func appendSpelling(dst []byte, v column.Value) []byte {
+// appendEncoded appends a value so that no two sequences of values have the same bytes.
+func appendEncoded(dst []byte, v column.Value) []byte {
 	if v[0].Kind == schema.Null {
 		return binary.LittleEndian.AppendUint32(dst, 0)
 	}
@@ -47,35 +47,38 @@ func appendSpelling(dst []byte, v column.Value) []byte {
 	return binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-start+1))
 }
 
-// findByColumns answers the questions that have columns, and no match yet.
-func (s *Service) findByColumns(ctx context.Context, at table.Loaded, questions []question, matches []Match) error {
-	var open []int
-	for i, q := range questions {
-		if matches[i].Prefix = q.prefix; q.places != nil && matches[i].seqs == nil {
-			open = append(open, i)
+// findByColumns answers the searches that have columns, and no match yet.
+func (s *Service) findByColumns(ctx context.Context, at table.Loaded, searches []search, matches []Match) error {
+	var unanswered []int
+	for i, q := range searches {
+		matches[i].Prefix = q.prefix
+		if q.places != nil && matches[i].seqs == nil {
+			unanswered = append(unanswered, i)
 		}
 	}
-	if open == nil {
+	if unanswered == nil {
 		return nil
 	}
 	found := 0
 	for _, p := range at.Snapshot.Lists[table.Live].Parts {
-		indexes := map[int][]indexEntry{} // also of those that are too large for the cache
-		for _, i := range open {
-			q, m := questions[i], &matches[i]
-			if indexes[len(q.places)] == nil {
-				index, err := s.index(ctx, at, p, q.places, questions)
+		lists := map[int][]hashEntry{} // by number of columns, including lists that are too large to cache
+		for _, i := range unanswered {
+			q, m := searches[i], &matches[i]
+			if lists[len(q.places)] == nil {
+				hashes, err := s.hashList(ctx, at, p, q.places, searches)
 				if err != nil {
 					return err
 				}
-				indexes[len(q.places)] = index
+				lists[len(q.places)] = hashes
 			}
 			found -= len(m.seqs)
-			m.seqs = appendAlive(m.seqs, p, indexes[len(q.places)], entryOf(q.spelled, 0))
-			if slices.Sort(m.seqs); !q.prefix { // of two keys with the same columns, the later
+			m.seqs = appendAlive(m.seqs, p, lists[len(q.places)], entryOf(q.encoded, 0))
+			slices.Sort(m.seqs)
+			if !q.prefix { // if two keys have the same columns, the later row is the answer
 				m.seqs = m.seqs[max(len(m.seqs)-1, 0):]
 			}
-			if found += len(m.seqs); found > MaxRows {
+			found += len(m.seqs)
+			if found > MaxRows {
 				return errTooMuch
 			}
 		}
@@ -87,50 +90,54 @@ func isAlive(p table.Part, seq uint64) bool {
 	return !p.Older.Seqs.Contains(seq) && !p.Recent.Seqs.Contains(seq)
 }
 
-func appendAlive(seqs []uint64, p table.Part, index []indexEntry, want indexEntry) []uint64 {
-	i, _ := slices.BinarySearchFunc(index, want, compareHashes)
-	for ; i < len(index) && compareHashes(index[i], want) == 0 && len(seqs) <= MaxRows; i++ {
-		if seq := p.Seqs.At(uint64(index[i].position)); isAlive(p, seq) {
+func appendAlive(seqs []uint64, p table.Part, hashes []hashEntry, want hashEntry) []uint64 {
+	i, _ := slices.BinarySearchFunc(hashes, want, compareHashes)
+	for ; i < len(hashes) && compareHashes(hashes[i], want) == 0 && len(seqs) <= MaxRows; i++ {
+		if seq := p.Seqs.At(uint64(hashes[i].position)); isAlive(p, seq) {
 			seqs = append(seqs, seq)
 		}
 	}
 	return seqs
 }
 
-// index returns that of the chunk's columns at the places, which lead the key.
-// If the cache cannot hold that, it has only the live rows that the questions ask for.
-func (s *Service) index(
-	ctx context.Context, at table.Loaded, p table.Part, places []int, questions []question,
-) ([]indexEntry, error) {
+// hashList returns the hash list of the chunk's columns at the places, which are the key's first columns.
+// If the cache could not hold the whole list, it returns one of only the live rows that the searches want.
+func (s *Service) hashList(
+	ctx context.Context, at table.Loaded, p table.Part, places []int, searches []search,
+) ([]hashEntry, error) {
 	current := at.Snapshot.Schema
 	key := cacheKey{current, p.ID, len(places)}
-	if index := s.cache.get(key).index; index != nil {
-		return index, nil
+	if hashes := s.cache.get(key).hashes; hashes != nil {
+		return hashes, nil
 	}
 	if !at.Local(p.ID) { // so that no other table's lookup waits for the lake
 		if err := at.CheckChunk(ctx, p.ID); err != nil {
 			return nil, err
 		}
 	}
-	s.indexing.Lock()
-	defer s.indexing.Unlock()
-	if index := s.cache.get(key).index; index != nil {
-		return index, nil
+	select {
+	case s.hashing <- struct{}{}:
+		defer func() { <-s.hashing }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if hashes := s.cache.get(key).hashes; hashes != nil {
+		return hashes, nil
 	}
 	var (
-		index    = []indexEntry{}
-		wanted   map[indexEntry]bool // nil if every row is
+		hashes   = []hashEntry{}
+		wanted   map[hashEntry]bool // nil if every row is
 		position int
 		cell     column.Value
-		spelled  []byte
+		encoded  []byte
 	)
-	if p.Rows*indexEntryBytes < s.cache.limit {
-		index = slices.Grow(index, int(p.Rows))
+	if p.Rows*hashEntryBytes < s.cache.limit {
+		hashes = slices.Grow(hashes, int(p.Rows))
 	} else {
-		wanted = map[indexEntry]bool{}
-		for _, q := range questions {
+		wanted = map[hashEntry]bool{}
+		for _, q := range searches {
 			if len(q.places) == len(places) {
-				wanted[entryOf(q.spelled, 0)] = true
+				wanted[entryOf(q.encoded, 0)] = true
 			}
 		}
 	}
@@ -142,26 +149,26 @@ func (s *Service) index(
 			return nil, err
 		}
 		for i := range rows.Len {
-			spelled = spelled[:0]
+			encoded = encoded[:0]
 			for _, place := range places {
 				cell = append(cell[:0], column.Node{})
 				if values, stored := rows.Column(current, place); values != nil {
 					cell = column.AppendCell(cell[:0], stored, values, i)
 				}
-				spelled = appendSpelling(spelled, cell)
+				encoded = appendEncoded(encoded, cell)
 			}
-			if wanted == nil || wanted[entryOf(spelled, 0)] && isAlive(p, uint64(rows.Seqs()[i])) {
-				index = append(index, entryOf(spelled, position))
+			if wanted == nil || wanted[entryOf(encoded, 0)] && isAlive(p, uint64(rows.Seqs()[i])) {
+				hashes = append(hashes, entryOf(encoded, position))
 			}
 			position++
 		}
-		if wanted != nil && len(index) > MaxRows+len(questions) {
+		if wanted != nil && len(hashes) > MaxRows+len(searches) {
 			return nil, errTooMuch
 		}
 	}
-	slices.SortFunc(index, compareHashes)
+	slices.SortFunc(hashes, compareHashes)
 	if wanted == nil {
-		s.cache.add(key, cached{index: index})
+		s.cache.add(key, cached{hashes: hashes})
 	}
-	return index, nil
+	return hashes, nil
 }

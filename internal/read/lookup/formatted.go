@@ -11,17 +11,17 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// This file reads the spellings of keys that have key_format or key_window.
+// This file reads the keys of tables that have key_format or key_window.
 
 var colon = []byte(":")
 
-func (k *keying) isWindow(f schema.Field) bool {
+func (k *keyLayout) isWindow(f schema.Field) bool {
 	return k.framing.KeyWindow != "" && (f.Source == serde.WindowStartColumn || f.Source == serde.WindowEndColumn)
 }
 
-// split parts text into the key's fields. A window's times are cut from the end, since they have
+// split cuts text into the key's fields. A window's times are cut from the end, since they have
 // colons of their own, as the key before them may. Text without them is a prefix.
-func (k *keying) split(text []byte) [][]byte {
+func (k *keyLayout) split(text []byte) [][]byte {
 	inner, head, times := len(k.fields)-k.windows, text, make([][]byte, k.windows)
 	for i := k.windows - 1; i >= 0; i-- {
 		at := lastTime(head)
@@ -33,7 +33,7 @@ func (k *keying) split(text []byte) [][]byte {
 	return append(bytes.SplitN(head, colon, inner), times...)
 }
 
-// lastTime returns the index of the colon before the time that ends text, or -1.
+// lastTime returns the position of the colon before the time that ends text, or -1.
 func lastTime(text []byte) int {
 	const mostColons = 3 // as in 08:15:30+01:00
 	last := bytes.LastIndexByte(text, ':')
@@ -55,9 +55,9 @@ func parseMillis(text []byte) (column.Node, bool) {
 	return column.Node{Kind: schema.Timestamptz, Int: int64(millis) * 1000}, err == nil
 }
 
-// respellFormatted gives the leading fields as their columns show them: a window's milliseconds as a time,
+// normalizeFormatted gives the leading fields as their columns show them: a window's milliseconds as a time,
 // a UUID in lower case, and bytes in base64.
-func (k *keying) respellFormatted(values []column.Value) {
+func (k *keyLayout) normalizeFormatted(values []column.Value) {
 	for i, v := range values {
 		format := k.framing.KeyFormat
 		switch {

@@ -19,21 +19,21 @@ import (
 // text, joined by colons.
 type Key []byte
 
-// question is the ways in which a table may hold a key.
-type question struct {
-	// The table's index may have it as the key's fields, spelled in any way from
-	// first on, as plain text, or as canonical.
+// search says in which ways to look for one key.
+type search struct {
+	// The key index is tried for fields, in each form from first on, and then
+	// for plain, which is a key without fields, or for canonical. Each may be nil.
 	fields           []column.Value
-	first            spelling
+	first            keyForm
 	plain, canonical []byte
-	// places, if set, are the columns to search after that, and spelled their values.
+	// places, if set, are the columns to search after that, and encoded has their values.
 	places  []int
-	spelled []byte
+	encoded []byte
 	prefix  bool
 }
 
-// questionBytes estimates the memory that the questions for the keys take.
-func questionBytes(keys []Key) (total int64) {
+// searchBytes estimates the memory that the searches for the keys take.
+func searchBytes(keys []Key) (total int64) {
 	const (
 		perKey   = 320
 		perValue = 160 // a column.Node, in a slice that has grown
@@ -49,18 +49,19 @@ func questionBytes(keys []Key) (total int64) {
 	return total
 }
 
-// keying is how a table's rows are found.
-type keying struct {
+// keyLayout describes a table's key, as a lookup needs to know it.
+type keyLayout struct {
 	columns *schema.Schema
-	// fields are the key's columns, those of the prefix first. places and sources follow them.
+	// fields are the key's columns, with the prefix's first. sources and places have each one's
+	// source name and position in the schema. prefix counts the columns of the prefix.
 	fields  []schema.Field
 	sources [][]byte
 	places  []int
 	prefix  int
-	// masked is set if the index has only hashes. A lookup must not make those,
-	// or it would confirm a guess at what is masked.
+	// masked is set if the key index has only hashes of the keys. A lookup must not hash
+	// what it is given, or it would confirm a guess at what is masked.
 	masked bool
-	// converted is set if a key's columns may not show how its record spelled it.
+	// converted is set if a key's columns may differ from the key as its record had it.
 	converted bool
 	// blank is set if the table has no columns yet, and so any key may be of its kind.
 	blank bool
@@ -72,14 +73,16 @@ type keying struct {
 	windows int
 }
 
-func (s *Service) keying(snapshot *table.Snapshot, options *table.Options) *keying {
+func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *keyLayout {
 	key := cacheKey{schema: snapshot.Schema}
-	if k := s.cache.get(key).keying; k != nil {
+	if k := s.cache.get(key).keyLayout; k != nil {
 		return k
 	}
-	columns, choice := snapshot.Schema, snapshot.Decoding
-	k := &keying{masked: choice.Mask != "", converted: choice.MongoDB, blank: len(columns.Fields) == 0}
-	k.columns, k.framing, k.arrays = columns, choice.Framing, envelope.Of(&choice) == envelope.CockroachDB
+	columns, decoding := snapshot.Schema, snapshot.Decoding
+	k := &keyLayout{masked: decoding.Mask != "", converted: decoding.MongoDB, blank: len(columns.Fields) == 0}
+	k.columns = columns
+	k.framing = decoding.Framing
+	k.arrays = envelope.Of(&decoding) == envelope.CockroachDB
 	add := func(place int) bool {
 		if place < 0 || slices.Contains(k.places, place) {
 			return false
@@ -89,7 +92,9 @@ func (s *Service) keying(snapshot *table.Snapshot, options *table.Options) *keyi
 		if !f.Key || len(options.Key) > 0 && !slices.ContainsFunc(options.Key, namesIt) {
 			return false
 		}
-		k.fields, k.places, k.sources = append(k.fields, f), append(k.places, place), append(k.sources, []byte(f.Source))
+		k.fields = append(k.fields, f)
+		k.places = append(k.places, place)
+		k.sources = append(k.sources, []byte(f.Source))
 		k.converted = k.converted || f.Pin != "" || f.Type.Kind > schema.Long && f.Type.Kind != schema.String
 		return true
 	}
@@ -109,57 +114,57 @@ func (s *Service) keying(snapshot *table.Snapshot, options *table.Options) *keyi
 	for k.windows < len(k.fields)-1 && k.isWindow(k.fields[len(k.fields)-1-k.windows]) {
 		k.windows++
 	}
-	s.cache.add(key, cached{keying: k})
+	s.cache.add(key, cached{keyLayout: k})
 	return k
 }
 
 const keyColumn = "_kafka_key"
 
-func (k *keying) ask(key Key) (question, error) {
+func (k *keyLayout) searchFor(key Key) (search, error) {
 	if start := json.Start(key); start == len(key) || key[start] != '{' {
-		return k.askText(key)
+		return k.searchForText(key)
 	}
 	object, err := json.Append(nil, key, &plan.Scratch{})
 	switch {
 	case err != nil && len(k.fields) == 0:
-		return k.askText(key)
+		return k.searchForText(key)
 	case err != nil:
-		return question{}, fmt.Errorf("it is not JSON: %w", err)
+		return search{}, fmt.Errorf("it is not JSON: %w", err)
 	case len(object) == 2 && string(object[1].Name) == keyColumn:
-		return question{canonical: object.At(1).AppendText([]byte{})}, nil
+		return search{canonical: object.At(1).AppendText([]byte{})}, nil
 	case len(k.fields) == 0 && (k.blank || object.Field("$value") != nil):
-		return question{canonical: key}, nil
+		return search{canonical: key}, nil
 	}
 	values := make([]column.Value, len(k.fields))
 	for member := range object.Parts() {
 		switch at := k.columns.Named(k.fields, string(member[0].Name)); {
 		case len(k.fields) == 0:
-			return question{}, errors.New(`its keys have no fields: give the key itself, as in ["order-7"]`)
+			return search{}, errors.New(`its keys have no fields: give the key itself, as in ["order-7"]`)
 		case at < 0 || values[at] != nil:
-			return question{}, fmt.Errorf("it has the field %.80q, but the table's key is %s", member[0].Name, k)
+			return search{}, fmt.Errorf("it has the field %.80q, but the table's key is %s", member[0].Name, k)
 		default:
 			values[at] = member
 		}
 	}
 	given := slices.IndexFunc(append(values, nil), func(v column.Value) bool { return v == nil })
 	if slices.ContainsFunc(values[given:], func(v column.Value) bool { return v != nil }) {
-		return question{}, k.lacks(given)
+		return search{}, k.missingFieldError(given)
 	}
-	return k.askFields(values[:given], asGiven)
+	return k.searchForFields(values[:given], asGiven)
 }
 
-func (k *keying) askText(text []byte) (question, error) {
+func (k *keyLayout) searchForText(text []byte) (search, error) {
 	if len(k.fields) == 0 && k.arrays {
-		return question{plain: arrayKey(text)}, nil
+		return search{plain: arrayKey(text)}, nil
 	}
 	if len(k.fields) == 0 {
-		return question{plain: append([]byte{}, text...)}, nil
+		return search{plain: append([]byte{}, text...)}, nil
 	}
 	var values []column.Value
 	for _, part := range k.split(text) {
 		values = append(values, column.Value{column.Text(part)})
 	}
-	q, err := k.askFields(values, asColumn)
+	q, err := k.searchForFields(values, asColumn)
 	if !q.prefix { // a topic may have had plain keys too
 		q.plain = text
 	}
@@ -178,15 +183,16 @@ func arrayKey(text []byte) []byte {
 	return envelope.AppendArrayKey(nil, v)
 }
 
-// askFields is given the leading fields, and the likeliest spelling.
-func (k *keying) askFields(values []column.Value, first spelling) (q question, err error) {
+// searchForFields returns the search for the key's leading fields. first is their likeliest form.
+func (k *keyLayout) searchForFields(values []column.Value, first keyForm) (q search, err error) {
 	q.prefix = len(values) < len(k.fields)
 	if q.prefix && (len(values) == 0 || len(values) > k.prefix) {
-		return q, k.lacks(len(values))
+		return q, k.missingFieldError(len(values))
 	}
-	k.respellFormatted(values)
+	k.normalizeFormatted(values)
 	if !q.prefix && !k.masked {
-		q.fields, q.first = values, first
+		q.fields = values
+		q.first = first
 	}
 	if !q.prefix && !k.masked && !k.converted {
 		return q, nil
@@ -195,16 +201,17 @@ func (k *keying) askFields(values []column.Value, first spelling) (q question, e
 	for i, v := range values {
 		if t := k.fields[i].Type; !t.Kind.Nested() && v[0].Kind != schema.Null {
 			n, ok := column.Parse(string(textOf(v)), t)
-			if v = (column.Value{n}); !ok {
+			if !ok {
 				return q, fmt.Errorf("its field %s must be of type %s", k.fields[i].Name, t)
 			}
+			v = column.Value{n}
 		}
-		q.spelled = appendSpelling(q.spelled, v)
+		q.encoded = appendEncoded(q.encoded, v)
 	}
 	return q, nil
 }
 
-func (k *keying) lacks(field int) error {
+func (k *keyLayout) missingFieldError(field int) error {
 	if len(k.fields) == 0 {
 		return errors.New("it is empty")
 	}
@@ -215,7 +222,7 @@ func (k *keying) lacks(field int) error {
 	return fmt.Errorf("it lacks the field %s. The table's key is %s; %s", k.fields[field].Name, k, advice)
 }
 
-func (k *keying) String() string {
+func (k *keyLayout) String() string {
 	names := make([]string, len(k.fields))
 	for i, f := range k.fields {
 		names[i] = f.Name

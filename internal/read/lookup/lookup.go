@@ -1,13 +1,12 @@
 // Package lookup finds a table's current rows by key.
 //
-// A key gives a seq, through the table's index or by its columns. A seq's row
-// never changes, so the cache behind that has nothing to invalidate.
+// It finds a key's seq in the table's key index, or by the key's columns. It then reads the row
+// with that seq through a cache. A seq's row never changes, so the cache has nothing to invalidate.
 package lookup
 
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/failure"
@@ -21,7 +20,7 @@ const (
 	MaxRows = 10_000
 	// MaxBytes bounds those rows' size as text.
 	MaxBytes = 64 << 20
-	// indexWait is how long a request waits for an index that is being rebuilt.
+	// indexWait is how long a request waits for a key index that is being rebuilt.
 	indexWait = 10 * time.Second
 	// matchBytes is the size of a Match with one row, without that row.
 	matchBytes = 80
@@ -31,9 +30,9 @@ const (
 type Request struct {
 	Table string
 	Keys  []Key
-	// Fresh adds the barrier.
+	// Fresh makes the lookup first wait until the table has caught up.
 	Fresh bool
-	// SpentBytes is how much of MaxBytes the same command has had from other tables.
+	// SpentBytes is how much of MaxBytes the same command has used on other tables.
 	SpentBytes int
 	// Loan counts the answer's memory, until the caller releases it. A lookup does
 	// not wait for room, but fails with memory.ErrExhausted: run it with Loan.Run.
@@ -49,9 +48,9 @@ type Answer struct {
 	// Age is how long ago the table is known to have had all of its topic.
 	Age   time.Duration
 	Stale string
-	// Incomplete is set if the snapshot is marked so.
+	// Incomplete is set if the snapshot is marked incomplete.
 	Incomplete bool
-	// Matches follows the keys.
+	// Matches has one match for each key, in their order.
 	Matches []Match
 }
 
@@ -80,16 +79,16 @@ type Func func(context.Context, Request) (Answer, error)
 
 // Service looks up the tables of a source.
 type Service struct {
-	tables   table.Source
-	cache    *cache
-	readers  memory.Readers
-	indexing sync.Mutex // one chunk is indexed at a time
+	tables  table.Source
+	cache   *cache
+	readers memory.Readers
+	hashing chan struct{} // a lock, so that one hash list is made at a time
 }
 
 // New returns a service whose cache holds up to so many bytes.
 func New(tables table.Source, cacheBytes int64, readers memory.Readers) *Service {
 	readers.Refuse = true
-	return &Service{tables: tables, cache: newCache(cacheBytes), readers: readers}
+	return &Service{tables: tables, cache: newCache(cacheBytes), readers: readers, hashing: make(chan struct{}, 1)}
 }
 
 // Lookup is a Func.
@@ -111,20 +110,22 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 		return Answer{}, err
 	}
 	if at.Snapshot.Decoding.Mode == schema.Append {
-		return Answer{}, failure.Errorf(failure.Invalid, "table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", t.Name())
+		return Answer{}, failure.Errorf(failure.Invalid,
+			"table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", t.Name())
 	}
-	asking := questionBytes(r.Keys)
-	if err := r.Loan.Use(asking + matchBytes*int64(len(r.Keys))); err != nil {
+	searchingBytes := searchBytes(r.Keys)
+	if err := r.Loan.Use(searchingBytes + matchBytes*int64(len(r.Keys))); err != nil {
 		return Answer{}, err
 	}
-	keying, questions := s.keying(at.Snapshot, t.Options()), make([]question, len(r.Keys))
+	layout := s.keyLayout(at.Snapshot, t.Options())
+	searches := make([]search, len(r.Keys))
 	for i, key := range r.Keys {
-		if questions[i], err = keying.ask(key); err != nil {
+		if searches[i], err = layout.searchFor(key); err != nil {
 			return Answer{}, failure.Errorf(failure.Invalid, "key %d of table %s: %v", i+1, t.Name(), err)
 		}
 	}
-	matches := make([]Match, len(questions))
-	indexed, err := s.findInIndex(ctx, t, keying, questions, matches)
+	matches := make([]Match, len(searches))
+	indexed, err := s.findInKeyIndex(ctx, t, layout, searches, matches)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -138,10 +139,10 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 		}
 		defer at.Release()
 	}
-	if err := s.findByColumns(ctx, at, questions, matches); err != nil {
+	if err := s.findByColumns(ctx, at, searches, matches); err != nil {
 		return Answer{}, err
 	}
-	r.Loan.Forget(asking)
+	r.Loan.Forget(searchingBytes)
 	if err := s.read(ctx, at, r, matches); err != nil {
 		return Answer{}, err
 	}
@@ -151,9 +152,10 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	}, nil
 }
 
-// findInIndex returns the snapshot that it found them in.
-func (s *Service) findInIndex(
-	ctx context.Context, t *table.Reader, k *keying, questions []question, matches []Match,
+// findInKeyIndex gives a seq to each match whose key is in the key index.
+// It returns the snapshot that those seqs belong to.
+func (s *Service) findInKeyIndex(
+	ctx context.Context, t *table.Reader, k *keyLayout, searches []search, matches []Match,
 ) (*table.Snapshot, error) {
 	finder, ok := t.Finder()
 	const pause = 10 * time.Millisecond
@@ -164,15 +166,16 @@ func (s *Service) findInIndex(
 		}
 		recent.Release()
 		if waited > indexWait || ctx.Err() != nil {
-			return nil, fmt.Errorf("table %s is %w: its index is being rebuilt", t.Name(), table.ErrNotReady)
+			return nil, fmt.Errorf("table %s is %w: its key index is being rebuilt", t.Name(), table.ErrNotReady)
 		}
 		time.Sleep(pause)
 		finder, ok = t.Finder()
 	}
 	defer finder.Close()
-	p, seqs := prober{Finder: finder, keying: k}, make([]uint64, len(questions))
-	for i := range questions {
-		if seqs[i] = p.find(&questions[i]); seqs[i] != 0 {
+	p, seqs := prober{Finder: finder, keyLayout: k}, make([]uint64, len(searches))
+	for i := range searches {
+		seqs[i] = p.find(&searches[i])
+		if seqs[i] != 0 {
 			matches[i].seqs = seqs[i : i+1]
 		}
 	}
@@ -182,5 +185,5 @@ func (s *Service) findInIndex(
 // ErrTooManyKeys refuses a request with more than MaxRows keys.
 var ErrTooManyKeys = failure.Errorf(failure.Invalid, "a lookup takes at most %d keys", MaxRows)
 
-var errTooMuch = failure.Errorf(failure.Invalid, "a lookup gives at most %d rows and %d MiB: ask for less, or use SQL", MaxRows,
-	MaxBytes>>20)
+var errTooMuch = failure.Errorf(failure.Invalid,
+	"a lookup gives at most %d rows and %d MiB: ask for less, or use SQL", MaxRows, MaxBytes>>20)

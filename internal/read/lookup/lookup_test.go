@@ -64,7 +64,7 @@ func TestLookupsFollowTheModel(t *testing.T) {
 		decoding   decode.Options
 		cacheBytes int64
 	}{
-		"by the table's index":    {decode.Options{}, ampleCache},
+		"by the key index":        {decode.Options{}, ampleCache},
 		"with too small a cache":  {decode.Options{}, 600},
 		"by columns, when masked": {masked, ampleCache},
 		"by columns, uncached":    {masked, 600},
@@ -96,17 +96,17 @@ func TestLookupsFollowTheModel(t *testing.T) {
 				)
 				for range 100 {
 					key := [2]int{random.IntN(orders + 1), random.IntN(lines)}
-					spellings := []string{`{"order": %d, "line": %d}`, `{"line": "%[2]d", "ORDER": %[1]d}`, `%d:%d`,
+					forms := []string{`{"order": %d, "line": %d}`, `{"line": "%[2]d", "ORDER": %[1]d}`, `%d:%d`,
 						`%[1]d`, `{"order": %[1]d}`}
-					spelling := random.IntN(len(spellings))
+					form := random.IntN(len(forms))
 					var rows []line
 					for _, l := range model {
-						if l.Order == key[0] && (l.Line == key[1] || spelling >= 3) {
+						if l.Order == key[0] && (l.Line == key[1] || form >= 3) {
 							rows = append(rows, l)
 						}
 					}
 					slices.SortFunc(rows, func(a, b line) int { return a.Version - b.Version })
-					keys, want = append(keys, fmt.Sprintf(spellings[spelling], key[0], key[1])), append(want, rows)
+					keys, want = append(keys, fmt.Sprintf(forms[form], key[0], key[1])), append(want, rows)
 				}
 				for i, texts := range find(t, service, keys...) {
 					var got []line
@@ -135,7 +135,7 @@ func TestLookupsFollowTheModel(t *testing.T) {
 	}
 }
 
-func TestSpellings(t *testing.T) {
+func TestFormsOfAKey(t *testing.T) {
 	for name, c := range map[string]struct {
 		key           string
 		finds, misses []string
@@ -306,7 +306,7 @@ func BenchmarkCachedRow(b *testing.B) {
 	}
 }
 
-func TestCockroachDBsKeysInAnySpelling(t *testing.T) {
+func TestCockroachDBsKeysInAnyForm(t *testing.T) {
 	source := tabletest.New(t, decode.Options{Envelope: "cockroachdb", SourceColumns: []string{"updated"}})
 	for n, key := range []string{`[1]`, `["eu", 2]`, `["a"]`} {
 		source.Commit(tabletest.Record{Key: key, Value: fmt.Sprintf(`{"after": {"n": %d}, "updated": "5.0"}`, n)})

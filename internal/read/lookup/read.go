@@ -8,7 +8,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// Nothing says how large rows are before they are read. So a lookup reads a few
+// The size of rows is not known before they are read. So a lookup reads a few
 // first, and then more at a time, up to about windowBytes.
 const (
 	firstWindowRows = 32
@@ -68,11 +68,12 @@ func (s *Service) fetch(
 	seqs = slices.Compact(seqs)
 	var (
 		fetched = make(map[uint64]*Row, len(seqs))
-		speller = speller{schema: at.Snapshot.Schema, layout: at.Snapshot.Schema.Layout()}
+		encoder = rowEncoder{schema: at.Snapshot.Schema, layout: at.Snapshot.Schema.Layout()}
 		parts   = at.Snapshot.Lists[table.Live].Parts
 		held    int64
 	)
-	for limit := firstWindowRows; len(seqs) > 0; {
+	limit := firstWindowRows
+	for len(seqs) > 0 {
 		window := seqs[:min(limit, len(seqs))]
 		seqs = seqs[len(window):]
 		for rows, err := range at.ReadWithin(ctx, s.readers, parts, chunk.SeqsOf(window), nil) {
@@ -80,7 +81,7 @@ func (s *Service) fetch(
 				return nil, err
 			}
 			for i, seq := range rows.Seqs() {
-				row := speller.row(&rows, i)
+				row := encoder.row(&rows, i)
 				room -= len(row.Members)
 				if room < 0 {
 					return nil, errTooMuch

@@ -8,7 +8,7 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Row is a row, spelled once for all who ask. It is immutable.
+// Row is a row, encoded as JSON once for everyone who asks for it. It is immutable.
 type Row struct {
 	// Members has each column of the layout as `"name":value,`.
 	Members []byte
@@ -22,14 +22,14 @@ func (r *Row) Bytes() int64 {
 	return int64(overhead + len(r.Members) + 4*len(r.Cuts))
 }
 
-// speller makes the Rows of one schema.
-type speller struct {
+// rowEncoder makes the Rows of one schema.
+type rowEncoder struct {
 	schema *schema.Schema
 	layout []schema.Field
 	text   []byte
 }
 
-func (p *speller) row(rows *column.Rows, i int) *Row {
+func (p *rowEncoder) row(rows *column.Rows, i int) *Row {
 	s, layout, text := p.schema, p.layout, p.text[:0]
 	cuts := make([]uint32, 0, 2*len(layout)+1)
 	for place, f := range layout {
@@ -67,7 +67,7 @@ func (r *Row) Text(place int) []byte {
 		return value[1 : len(value)-1]
 	default:
 		var text string
-		_ = json.Unmarshal(value, &text) // the speller quoted it
+		_ = json.Unmarshal(value, &text) // it cannot fail, since rowEncoder quoted it
 		return []byte(text)
 	}
 }

@@ -18,11 +18,11 @@ type Options struct {
 	// Advertise is the URL at which clients reach the files. If it is empty, each
 	// client is given the address that its request came to.
 	Advertise string
-	// MaxWaitingLoads is how many loads may be at the barrier at once.
+	// MaxWaitingLoads is how many loadTable requests may wait at once for their tables to catch up.
 	MaxWaitingLoads int
 }
 
-// server is the catalog. Its namespaces are the views.
+// server is the catalog.
 type server struct {
 	gate      *gate.Gate
 	tables    table.Source
@@ -54,7 +54,7 @@ type request struct {
 	caller auth.Caller
 }
 
-// route is a route below a warehouse's prefix, spelled as the specification does.
+// route is a route below a warehouse's prefix, written as in the specification.
 type route struct {
 	method, path string
 	handle       func(*server, http.ResponseWriter, request) error
@@ -107,18 +107,19 @@ func Register(g *gate.Gate, tables table.Source, objects *objects.Store, o Optio
 		prefix := strings.TrimSuffix("/v1/"+name, "/")
 		for _, rt := range routes {
 			if rt.handle != nil {
-				g.Handle(rt.method+" "+prefix+rt.path, protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+				handle := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 					return s.serve(rt, w, request{r, house, prefix, caller})
-				})
+				}
+				g.Handle(rt.method+" "+prefix+rt.path, protocol, handle)
 			}
 		}
 	}
 }
 
-// serve lets a route that names a table run only for a view of one that the caller may read.
+// serve lets a route that names a table run only if the namespace exists, and the caller may read the table.
 func (s *server) serve(rt route, w http.ResponseWriter, r request) error {
 	if strings.HasPrefix(rt.path, tablePath) {
-		if _, isView := parseView(r.PathValue("namespace")); !isView {
+		if _, isNamespace := parseNamespace(r.PathValue("namespace")); !isNamespace {
 			noSuchTable(w, r)
 			return nil
 		}
@@ -130,7 +131,7 @@ func (s *server) serve(rt route, w http.ResponseWriter, r request) error {
 	return rt.handle(s, w, r)
 }
 
-// config takes a warehouse that it does not know for the default, because some
+// config treats an unknown warehouse as the default one, because some
 // clients must send a name and users make one up.
 func config(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 	overrides := map[string]string{}
@@ -161,33 +162,33 @@ func (s *server) listNamespaces(w http.ResponseWriter, r request) error {
 }
 
 func (s *server) loadNamespace(w http.ResponseWriter, r request) error {
-	view, ok := findNamespace(w, r.PathValue("namespace"))
+	ns, ok := findNamespace(w, r.PathValue("namespace"))
 	switch {
 	case !ok:
 	case r.Method == http.MethodHead:
 		w.WriteHeader(http.StatusNoContent)
 	default:
-		reply(w, http.StatusOK, object{"namespace": []string{view.String()}, "properties": object{}})
+		reply(w, http.StatusOK, object{"namespace": []string{ns.String()}, "properties": object{}})
 	}
 	return nil
 }
 
 func (s *server) listTables(w http.ResponseWriter, r request) error {
-	view, ok := findNamespace(w, r.PathValue("namespace"))
+	ns, ok := findNamespace(w, r.PathValue("namespace"))
 	if !ok {
 		return nil
 	}
 	identifiers := []object{}
 	for _, name := range s.tables.Names(r.Context()) {
 		if r.caller.May(auth.Read, name) {
-			identifiers = append(identifiers, object{"namespace": []string{view.String()}, "name": name})
+			identifiers = append(identifiers, object{"namespace": []string{ns.String()}, "name": name})
 		}
 	}
 	reply(w, http.StatusOK, object{"identifiers": identifiers})
 	return nil
 }
 
-// tableExists does not wait at the barrier: a table that is not ready exists.
+// tableExists does not wait for the table to catch up, because a table that is not ready exists too.
 func (s *server) tableExists(w http.ResponseWriter, r request) error {
 	_, name := r.table()
 	if _, ok := s.tables.Table(name); ok || slices.Contains(s.tables.Names(r.Context()), name) {
@@ -203,23 +204,23 @@ func (s *server) discardMetrics(w http.ResponseWriter, _ request) error {
 	return nil
 }
 
-func parseView(namespace string) (table.Namespace, bool) {
+func parseNamespace(namespace string) (table.Namespace, bool) {
 	return table.ParseNamespace(strings.ToLower(namespace))
 }
 
-// findNamespace returns the view with the name, or answers that there is none.
+// findNamespace returns the namespace with the name, or answers that there is none.
 func findNamespace(w http.ResponseWriter, name string) (table.Namespace, bool) {
-	view, ok := parseView(name)
+	ns, ok := parseNamespace(name)
 	if !ok {
 		noSuchNamespace(w, name)
 	}
-	return view, ok
+	return ns, ok
 }
 
-// table returns the view and the table that the path names.
+// table returns the namespace and the table that the path names.
 func (r request) table() (table.Namespace, string) {
-	view, _ := parseView(r.PathValue("namespace")) // serve has checked it
-	return view, strings.ToLower(r.PathValue("table"))
+	ns, _ := parseNamespace(r.PathValue("namespace")) // serve has checked it
+	return ns, strings.ToLower(r.PathValue("table"))
 }
 
 // from reports whether the client names the engine, given in lower case, as its agent.

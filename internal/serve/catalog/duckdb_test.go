@@ -25,10 +25,10 @@ func TestBackdate(t *testing.T) {
 	now := arrived.UnixMilli()
 	since, recent := now-transactionAge.Milliseconds(), now-statementAge.Milliseconds()
 	for name, times := range map[string][]int64{
-		"a table that the load made": {now + 5},
-		"a quiet table":              {since - 900, since - 1},
-		"a commit by the barrier":    {since - 900, now + 5},
-		"a busy table":               {since - 9, since, since + 1, since + 7, recent - 1, recent, now - 1, now, now + 2, now + 5},
+		"a table that the request made": {now + 5},
+		"a quiet table":                 {since - 900, since - 1},
+		"a commit for the request":      {since - 900, now + 5},
+		"a busy table":                  {since - 9, since, since + 1, since + 7, recent - 1, recent, now - 1, now, now + 2, now + 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var log []iceberg.LogEntry
@@ -46,7 +46,7 @@ func TestBackdate(t *testing.T) {
 					want = asOf(log, millis)
 				}
 				if have := asOf(got, millis); have != want {
-					t.Fatalf("%d ms before the load gives snapshot %d, want %d", now-millis, have, want)
+					t.Fatalf("%d ms before the request gives snapshot %d, want %d", now-millis, have, want)
 				}
 			}
 		})

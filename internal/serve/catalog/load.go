@@ -14,16 +14,16 @@ import (
 
 func (s *server) loadTable(w http.ResponseWriter, r request) error {
 	arrived := time.Now()
-	view, name := r.table()
+	ns, name := r.table()
 	release, err := s.loads.Take(name)
 	if err != nil {
 		return err
 	}
-	t, state, err := s.load(r.Context(), name, view)
+	t, state, err := s.load(r.Context(), name, ns)
 	release()
 	s.auditLoad(r, state, err)
 	if err != nil {
-		failLoad(w, fmt.Sprintf("%s.%s", view, name), err)
+		failLoad(w, fmt.Sprintf("%s.%s", ns, name), err)
 		return nil
 	}
 	s.sendTable(w, r, t, state, arrived)
@@ -35,14 +35,14 @@ func (s *server) auditLoad(r request, state iceberg.State, err error) {
 	if err == nil {
 		outcome = slog.Uint64("snapshot", state.File().Commit)
 	}
-	view, name := r.table()
-	s.gate.Audit(r.Request, r.caller, "load", slog.String("table", fmt.Sprintf("%s.%.249s", view, name)), outcome)
+	ns, name := r.table()
+	s.gate.Audit(r.Request, r.caller, "load", slog.String("table", fmt.Sprintf("%s.%.249s", ns, name)), outcome)
 }
 
 func (s *server) sendTable(
 	w http.ResponseWriter, r request, t chunkstore.TableID, state iceberg.State, arrived time.Time,
 ) {
-	view, _ := r.table()
+	ns, _ := r.table()
 	if r.URL.Query().Get("snapshots") == "refs" {
 		state.Snapshots = state.Snapshots[len(state.Snapshots)-1:]
 	}
@@ -50,7 +50,7 @@ func (s *server) sendTable(
 		state.Log = backdate(state.Log, arrived)
 	}
 
-	served, settings := s.objects.Iceberg(t, view, r.version), s.storageSettings(r)
+	served, settings := s.objects.Iceberg(t, ns, r.version), s.storageSettings(r)
 	body := object{
 		"metadata-location":   served.URL(state.File()),
 		"config":              settings,
@@ -61,16 +61,16 @@ func (s *server) sendTable(
 	send(w, http.StatusOK, append(served.AppendMetadata(body, state), '}'))
 }
 
-// load passes the barrier, and returns what the view's metadata then says.
+// load waits until the table has caught up, and returns what the namespace's metadata then says.
 func (s *server) load(
-	ctx context.Context, name string, view table.Namespace,
+	ctx context.Context, name string, ns table.Namespace,
 ) (chunkstore.TableID, iceberg.State, error) {
 	loaded, err := s.tables.Load(ctx, name)
 	if err != nil {
 		return chunkstore.TableID{}, iceberg.State{}, err
 	}
 	defer loaded.Release() // an engine holds no lease, so it has the files for as long as history
-	listed, err := loaded.Listed(view)
+	listed, err := loaded.Listed(ns)
 	state := iceberg.NewState(listed, loaded.Stale != "")
 	state.StaleReason = loaded.Stale
 	return loaded.ID(), state, err

@@ -40,10 +40,11 @@ func fail(w http.ResponseWriter, status int, typ, message string) {
 const namespaceHint = "the namespaces are live, log, deleted and rejected"
 
 func noSuchNamespace(w http.ResponseWriter, name string) {
-	fail(w, http.StatusNotFound, "NoSuchNamespaceException", fmt.Sprintf("Namespace does not exist: %q: %s", dotted(name), namespaceHint))
+	message := fmt.Sprintf("Namespace does not exist: %q: %s", dotted(name), namespaceHint)
+	fail(w, http.StatusNotFound, "NoSuchNamespaceException", message)
 }
 
-// dotted spells a namespace as users do. A path has the unit separator between its levels.
+// dotted formats a namespace as users write it. A path has the unit separator between its levels.
 func dotted(namespace string) string { return strings.ReplaceAll(namespace, "\x1f", ".") }
 
 // noSuchTable is the answer for a wrong namespace too. Java asks for a table
@@ -51,7 +52,7 @@ func dotted(namespace string) string { return strings.ReplaceAll(namespace, "\x1
 // the metadata table of t.
 func noSuchTable(w http.ResponseWriter, r request) {
 	message := fmt.Sprintf("Table does not exist: %s.%s", dotted(r.PathValue("namespace")), r.PathValue("table"))
-	if _, ok := parseView(r.PathValue("namespace")); !ok {
+	if _, ok := parseNamespace(r.PathValue("namespace")); !ok {
 		message += ": " + namespaceHint
 	}
 	fail(w, http.StatusNotFound, "NoSuchTableException", message)

@@ -19,10 +19,12 @@ const (
 var oauth = gate.Protocol{Refuse: refuseToken, MaxBodyBytes: 64 << 10}
 
 var (
-	errNoAuth    = errors.New("this Frazil has no authentication: connect without a credential (in DuckDB, AUTHORIZATION_TYPE 'none')")
+	errNoAuth = errors.New("this Frazil has no authentication: " +
+		"connect without a credential (in DuckDB, AUTHORIZATION_TYPE 'none')")
 	errBadForm   = errors.New("the request is not a URL-encoded form")
 	errGrantType = errors.New("grant_type must be " + clientCredentials + " or " + tokenExchange)
-	errNoSecret  = failure.New(failure.Unauthenticated, "not authenticated: give client_id and client_secret, in the form or as Basic")
+	errNoSecret  = failure.New(failure.Unauthenticated,
+		"not authenticated: give client_id and client_secret, in the form or as Basic")
 )
 
 // issueToken ignores scope, which engines fill with defaults of their own.
@@ -34,7 +36,7 @@ func (s *server) issueToken(w http.ResponseWriter, r *http.Request, _ auth.Calle
 	if r.ParseForm() != nil { // its error quotes the form
 		return errBadForm
 	}
-	caller, err := applicant(authority, r)
+	caller, err := identifyApplicant(authority, r)
 	if err != nil {
 		return err
 	}
@@ -44,21 +46,23 @@ func (s *server) issueToken(w http.ResponseWriter, r *http.Request, _ auth.Calle
 	}
 	s.gate.Audit(r, caller, "token")
 	reply(w, http.StatusOK, object{
-		"access_token": token, "token_type": "bearer", "expires_in": int64(lifetime.Seconds()), "issued_token_type": accessTokenType,
+		"access_token": token, "token_type": "bearer",
+		"expires_in": int64(lifetime.Seconds()), "issued_token_type": accessTokenType,
 	})
 	return nil
 }
 
-// applicant returns who asks for a token. The form may be in the query too.
+// identifyApplicant returns the caller who asks for a token. The form may be in the query too.
 // A secret comes before a token: Java sends one beside a token that has expired.
-func applicant(authority *auth.Authority, r *http.Request) (auth.Caller, error) {
+func identifyApplicant(authority *auth.Authority, r *http.Request) (auth.Caller, error) {
 	_, _, basic := r.BasicAuth()
 	switch grant, secret := r.Form.Get("grant_type"), r.Form.Get("client_secret"); {
 	case grant != clientCredentials && grant != tokenExchange:
 		return auth.Caller{}, errGrantType
 	case secret != "":
 		// A + that a client did not escape arrives as a space.
-		return authority.Login(r.Context(), gate.Peer(r), r.Form.Get("client_id"), secret, strings.ReplaceAll(secret, " ", "+"))
+		withPluses := strings.ReplaceAll(secret, " ", "+")
+		return authority.Login(r.Context(), gate.Peer(r), r.Form.Get("client_id"), secret, withPluses)
 	case basic:
 		return gate.BearerOrBasic(authority, r)
 	case grant == tokenExchange:

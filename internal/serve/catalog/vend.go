@@ -21,7 +21,7 @@ const placeholderKey = "frazil"
 const expiryKey = "s3.session-token-expires-at-ms"
 
 func (s *server) loadCredentials(w http.ResponseWriter, r request) error {
-	view, name := r.table()
+	ns, name := r.table()
 	t, ok := s.tables.Table(name)
 	if !ok {
 		noSuchTable(w, r)
@@ -30,8 +30,9 @@ func (s *server) loadCredentials(w http.ResponseWriter, r request) error {
 	// Java refuses renewed keys that do not say when they expire, placeholders too.
 	settings := s.storageSettings(r)
 	settings[expiryKey] = cmp.Or(settings[expiryKey], millis(time.Now().Add(time.Hour)))
-	s.gate.Audit(r.Request, r.caller, "keys", slog.String("table", view.String()+"."+name))
-	reply(w, http.StatusOK, object{"storage-credentials": credentials(s.objects.Iceberg(t.ID(), view, r.version), settings)})
+	s.gate.Audit(r.Request, r.caller, "keys", slog.String("table", ns.String()+"."+name))
+	served := s.objects.Iceberg(t.ID(), ns, r.version)
+	reply(w, http.StatusOK, object{"storage-credentials": credentials(served, settings)})
 	return nil
 }
 
@@ -47,14 +48,16 @@ func (s *server) storageSettings(r request) map[string]string {
 	}
 	keys := auth.Keys{ID: placeholderKey, Secret: placeholderKey, SessionToken: placeholderKey}
 	if authority := s.gate.Authority(); authority != nil {
-		view, name := r.table()
+		ns, name := r.table()
 		keys = authority.Vend(r.caller, name)
 		settings[expiryKey] = millis(keys.Expires)
 		// Java resolves this against the catalog's address, so it holds behind a proxy.
 		settings["client.refresh-credentials-endpoint"] = fmt.Sprintf("%s/namespaces/%s/tables/%s/credentials",
-			strings.TrimPrefix(r.prefix, "/"), view, name)
+			strings.TrimPrefix(r.prefix, "/"), ns, name)
 	}
-	settings["s3.access-key-id"], settings["s3.secret-access-key"], settings["s3.session-token"] = keys.ID, keys.Secret, keys.SessionToken
+	settings["s3.access-key-id"] = keys.ID
+	settings["s3.secret-access-key"] = keys.Secret
+	settings["s3.session-token"] = keys.SessionToken
 	return settings
 }
 

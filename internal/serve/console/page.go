@@ -1,6 +1,6 @@
 // Package console serves the web console, and the routes that let a person look
 // into a table. The page is plain files that hold no data: it asks the JSON API
-// for everything, as whoever signs in.
+// for everything, as the user who signs in.
 package console
 
 import (
@@ -28,11 +28,13 @@ var refusedPage = template.Must(template.New("").Parse(refusedText))
 // policy lets the page reach only its own gateway. With Trusted Types on, and
 // no policy to make one, a browser refuses to take any string for markup.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
 // contentTypes is by extension. The system's own list may be wrong about scripts.
 var contentTypes = map[string]string{
-	".html": "text/html; charset=utf-8", ".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml",
+	".html": "text/html; charset=utf-8", ".css": "text/css; charset=utf-8",
+	".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml",
 }
 
 func registerPage(g *gate.Gate) {

@@ -20,7 +20,7 @@ import (
 const (
 	maxInspections = 16
 	maxSampleRows  = 200
-	// rowsBytes is the memory for making a sample or a history: its cells, their JSON, and a run of rows.
+	// rowsBytes is the memory for making a sample or a history: its cells, their JSON, and a batch of rows.
 	rowsBytes = 12 << 20
 )
 
@@ -55,13 +55,12 @@ type inspector struct {
 	answers *memory.Lender
 }
 
-// handle adds a route for a table's readers. It looks at the last commit, and
-// passes no barrier, so an open page costs a table no commits. look takes up to
-// workBytes of memory.
+// handle adds a route for a table's readers. It looks at the last commit, and does not wait for the
+// table to catch up, so an open page causes no commits. look takes up to workBytes of memory.
 func handle[T any](
 	s inspector, method, route string, workBytes int64, look func(*http.Request, table.Loaded) (T, error),
 ) {
-	api.HandleTable(s.gate, method, route, auth.Read, s.slots, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
+	answer := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		loan := s.answers.Loan()
 		defer loan.Release()
 		if err := loan.Wait(r.Context(), workBytes); err != nil {
@@ -86,7 +85,8 @@ func handle[T any](
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = api.NewSender(w, loan).Write(append(text, '\n')) // the client has gone
 		return nil
-	})
+	}
+	api.HandleTable(s.gate, method, route, auth.Read, s.slots, answer)
 }
 
 func chunks(r *http.Request, at table.Loaded) (inspect.Chunks, error) {

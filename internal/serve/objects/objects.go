@@ -2,7 +2,7 @@
 // stored, and the Iceberg files that are rendered over them.
 //
 // A key says all that is needed to render its file. So nothing is recorded when
-// a table is loaded, and the cache can be lost at any time.
+// an engine asks for a table, and the cache can be lost at any time.
 package objects
 
 import (
@@ -44,17 +44,17 @@ func (s *Store) Bucket() string { return s.bucket }
 // CachedBytes returns the memory that rendered files hold.
 func (s *Store) CachedBytes() int64 { return s.cache.heldBytes() }
 
-// Iceberg returns a view of the table as it lies in the bucket.
+// Iceberg returns a namespace of the table as it lies in the bucket.
 //
 // The location starts with the table's name, so one prefix covers all that a
 // grant does. Part of its UUID follows, so a table that is made again under the
 // same name repeats no path.
-func (s *Store) Iceberg(t chunkstore.TableID, view table.Namespace, version iceberg.Version) iceberg.Table {
-	variant := fmt.Sprintf("%s/v%d", view, version)
+func (s *Store) Iceberg(t chunkstore.TableID, ns table.Namespace, version iceberg.Version) iceberg.Table {
+	variant := fmt.Sprintf("%s/v%d", ns, version)
 	return iceberg.Table{
 		Location:  fmt.Sprintf("s3://%s/%s/%.8s/%s", s.bucket, t.Name, t.UUID, variant),
 		UUID:      uuid.NewSHA1(uuid.NameSpaceURL, []byte(t.UUID+"/"+variant)).String(),
-		Namespace: view,
+		Namespace: ns,
 		Version:   version,
 	}
 }
@@ -76,46 +76,46 @@ type Object struct {
 // Open opens the object with the key. Its error wraps ErrNoObject if there is
 // none, and chunk.ErrDamaged if a chunk does not match its checksum.
 func (s *Store) Open(ctx context.Context, key string) (Object, error) {
-	v, f, ok := s.parse(key)
+	t, f, ok := s.parse(key)
 	if !ok {
 		return Object{}, ErrNoObject
 	}
-	object, err := v.open(ctx, f)
+	object, err := t.open(ctx, f)
 	if errors.Is(err, table.ErrNoChunk) || errors.Is(err, table.ErrNoSnapshot) || errors.Is(err, iceberg.ErrNoFile) {
 		return Object{}, fmt.Errorf("%w: %w", ErrNoObject, err)
 	}
 	return object, err
 }
 
-// view is one Iceberg table of the bucket.
-type view struct {
+// servedTable is one Iceberg table of the bucket.
+type servedTable struct {
 	iceberg.Table
 	source *table.Reader
 	cache  *cache
 }
 
-// parse accepts only the spelling that Iceberg gives, and hands on nothing of
-// the key but the table's name and some numbers.
-func (s *Store) parse(key string) (view, iceberg.File, bool) {
-	parts := strings.SplitN(key, "/", 5) // table, UUID, view, version, path
+// parse accepts only a key in exactly the form that Iceberg gives it, and passes on
+// nothing of the key but the table's name and some numbers.
+func (s *Store) parse(key string) (servedTable, iceberg.File, bool) {
+	parts := strings.SplitN(key, "/", 5) // table, UUID, namespace, version, path
 	if len(parts) < 5 {
-		return view{}, iceberg.File{}, false
+		return servedTable{}, iceberg.File{}, false
 	}
-	t, isTable := s.tables.Table(TableOf(key))
-	which, isView := table.ParseNamespace(parts[2])
+	source, isTable := s.tables.Table(TableOf(key))
+	ns, isNamespace := table.ParseNamespace(parts[2])
 	f, isFile := iceberg.ParsePath(parts[4])
-	if !isTable || !isView || !isFile {
-		return view{}, f, false
+	if !isTable || !isNamespace || !isFile {
+		return servedTable{}, f, false
 	}
 	version := iceberg.V2
 	if parts[3] == "v3" {
 		version = iceberg.V3
 	}
-	v := view{s.Iceberg(t.ID(), which, version), t, s.cache}
-	return v, f, v.URL(f) == "s3://"+s.bucket+"/"+key
+	t := servedTable{s.Iceberg(source.ID(), ns, version), source, s.cache}
+	return t, f, t.URL(f) == "s3://"+s.bucket+"/"+key
 }
 
-// holds says which ops each view has chunks of.
+// holds says which ops each namespace has chunks of.
 var holds = [table.Namespaces][schema.Ops]bool{
 	table.Live:     {schema.Upsert: true},
 	table.Log:      {schema.Upsert: true, schema.Delete: true},
@@ -123,32 +123,32 @@ var holds = [table.Namespaces][schema.Ops]bool{
 	table.Rejected: {schema.Reject: true},
 }
 
-func (v view) open(ctx context.Context, f iceberg.File) (Object, error) {
+func (t servedTable) open(ctx context.Context, f iceberg.File) (Object, error) {
 	if f.Kind != iceberg.Data {
-		return v.openRendered(f)
+		return t.openRendered(f)
 	}
-	file, c, err := v.source.OpenChunk(ctx, f.Of)
+	file, c, err := t.source.OpenChunk(ctx, f.Of)
 	if err != nil {
 		return Object{}, err
 	}
-	if !holds[v.Namespace][c.Op] {
+	if !holds[t.Namespace][c.Op] {
 		return Object{}, errors.Join(ErrNoObject, file.Close())
 	}
 	return Object{file, c.Bytes, c.Checksum}, nil
 }
 
 // cacheKey changes as a table erases rows, whose values a manifest's bounds may hold.
-func (v view) cacheKey(f iceberg.File) string {
-	return v.URL(f) + "@" + strconv.FormatUint(v.source.Erasures(), 10)
+func (t servedTable) cacheKey(f iceberg.File) string {
+	return t.URL(f) + "@" + strconv.FormatUint(t.source.Erasures(), 10)
 }
 
-func (v view) openRendered(f iceberg.File) (Object, error) {
-	r, err := v.cache.get(v.cacheKey(f), func() ([]byte, error) {
-		s, err := v.source.AtOrAfter(f.Commit)
+func (t servedTable) openRendered(f iceberg.File) (Object, error) {
+	r, err := t.cache.get(t.cacheKey(f), func() ([]byte, error) {
+		s, err := t.source.AtOrAfter(f.Commit)
 		if err != nil {
 			return nil, err
 		}
-		return v.render(s, f)
+		return t.render(s, f)
 	})
 	if err != nil {
 		return Object{}, err
@@ -158,20 +158,20 @@ func (v view) openRendered(f iceberg.File) (Object, error) {
 
 // render makes the file from s, if s has it. The files that it names are made
 // from s too, so an expiry meanwhile takes none of them away.
-func (v view) render(s *table.Snapshot, f iceberg.File) ([]byte, error) {
+func (t servedTable) render(s *table.Snapshot, f iceberg.File) ([]byte, error) {
 	if f.Kind != iceberg.Metadata && f.Kind != iceberg.StaleMetadata {
-		return v.Render(s, f, func(named iceberg.File) (int64, error) {
-			return v.cache.size(v.cacheKey(named), func() ([]byte, error) { return v.render(s, named) })
+		return t.Render(s, f, func(named iceberg.File) (int64, error) {
+			return t.cache.size(t.cacheKey(named), func() ([]byte, error) { return t.render(s, named) })
 		})
 	}
 	if s.ID != f.Commit {
 		return nil, table.ErrNoSnapshot
 	}
-	listed, err := v.source.Listed(s, v.Namespace)
+	listed, err := t.source.Listed(s, t.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	return v.AppendMetadata(nil, iceberg.NewState(listed, f.Kind == iceberg.StaleMetadata)), nil
+	return t.AppendMetadata(nil, iceberg.NewState(listed, f.Kind == iceberg.StaleMetadata)), nil
 }
 
 // memory is a rendered file, which has nothing to close.

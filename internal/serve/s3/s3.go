@@ -50,7 +50,8 @@ func Register(g *gate.Gate, store *objects.Store) {
 	}
 }
 
-var errNoListing = failure.New(failure.Forbidden, "not allowed: Frazil's bucket cannot be listed: load a table through the catalog to find its files")
+var errNoListing = failure.New(failure.Forbidden,
+	"not allowed: Frazil's bucket cannot be listed: load a table through the catalog to find its files")
 
 func getBucket(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 	w.Header().Set("X-Amz-Bucket-Region", Region)
@@ -58,7 +59,7 @@ func getBucket(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 	case r.Method == http.MethodHead:
 	case r.URL.Query().Has("location"):
 		w.Header().Set("Content-Type", "application/xml")
-		// An empty constraint is how S3 spells Region.
+		// An empty constraint is how S3 says us-east-1.
 		_, _ = io.WriteString(w, xml.Header+`<LocationConstraint xmlns="http://s3.amazonaws.com/doc/2006-03-01/"/>`)
 	default:
 		return errNoListing
@@ -83,7 +84,7 @@ func getObject(w http.ResponseWriter, r *http.Request, store *objects.Store, key
 	}
 	defer object.Close()
 
-	// The suffix is that of an upload in parts, whose tag no client takes for an MD5.
+	// The suffix marks an upload in parts, so that no client takes the tag for an MD5.
 	etag := fmt.Sprintf(`"%08x%024x-1"`, object.Checksum, object.Size)
 	w.Header().Set("ETag", etag)
 	w.Header().Set("Last-Modified", lastModified)
@@ -98,7 +99,7 @@ func getObject(w http.ResponseWriter, r *http.Request, store *objects.Store, key
 	}
 }
 
-// matches reports whether a list of tags has the tag. S3 takes tags without their quotes too.
+// matches reports whether a list of tags has the tag. S3 accepts tags without their quotes too.
 func matches(list, etag string) bool {
 	return list == "*" || strings.Contains(list, strings.Trim(etag, `"`))
 }
@@ -107,7 +108,8 @@ func send(w http.ResponseWriter, r *http.Request, object objects.Object) {
 	start, end, ranged := parseRange(r.Header.Get("Range"), object.Size)
 	if start >= end {
 		w.Header().Set("Content-Range", fmt.Sprintf("bytes */%d", object.Size))
-		fail(w, r, http.StatusRequestedRangeNotSatisfiable, "InvalidRange", fmt.Sprintf("The object has %d bytes", object.Size))
+		fail(w, r, http.StatusRequestedRangeNotSatisfiable, "InvalidRange",
+			fmt.Sprintf("The object has %d bytes", object.Size))
 		return
 	}
 	if _, err := object.Seek(start, io.SeekStart); err != nil {
@@ -147,7 +149,7 @@ func parseRange(header string, size int64) (start, end int64, ranged bool) {
 	return 0, size, false
 }
 
-// parseOffset reads a number. One that is too large is as good as the largest.
+// parseOffset reads a number. One that is too large counts as the largest.
 func parseOffset(text string) (int64, bool) {
 	n, _ := strconv.ParseUint(text, 10, 63)
 	return int64(n), text != "" && strings.Trim(text, "0123456789") == ""

@@ -13,31 +13,32 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// A record's key may spell a field in another way than its column does.
-type spelling uint8
+// keyForm is a form that a field may have in a record's key, which can differ from the type of its column.
+type keyForm uint8
 
 const (
-	asGiven spelling = iota
+	asGiven keyForm = iota
 	asColumn
 	asNumber
 	asText
 )
 
-// prober tries the spellings of keys in a table's index. Most are found by the first.
+// prober tries the forms of keys in a table's key index. Most are found in the first form.
 type prober struct {
 	table.Finder
-	*keying
+	*keyLayout
 	object column.Value
 	key    []byte
 }
 
 // find returns the seq of the key's row, or zero.
-func (p *prober) find(q *question) (seq uint64) {
+func (p *prober) find(q *search) (seq uint64) {
 	for how := q.first; how <= asText && q.fields != nil && seq == 0; how++ {
 		p.object = append(p.object[:0], column.Node{Kind: schema.Struct})
 		for i, v := range q.fields {
-			if at := len(p.object); how == asGiven || v[0].Kind != schema.Null {
-				p.object = respell(p.object, v, how, p.fields[i].Type)
+			if how == asGiven || v[0].Kind != schema.Null {
+				at := len(p.object)
+				p.object = appendInForm(p.object, v, how, p.fields[i].Type)
 				p.object[at].Name = p.sources[i]
 			}
 		}
@@ -66,8 +67,8 @@ func (p *prober) tryBytes(key []byte) uint64 {
 	return p.try(p.object)
 }
 
-// tryInteger passes over bytes that read as plain text, which are far more likely another key,
-// unless the table is known to have binary keys of their width.
+// tryInteger tries an integer in binary. It ignores a match whose bytes read as plain text, which is far
+// more likely another key, unless the table is known to have binary keys of their width.
 func (p *prober) tryInteger(key []byte) uint64 {
 	seq := p.tryBytes(key)
 	if len(p.key) > len(key) || bytes.ContainsAny(key, "\t\n\r") || len(key) == p.framing.BinaryKeyBytes {
@@ -90,23 +91,26 @@ func (p *prober) findPlain(text []byte) (seq uint64) {
 	if err != nil || strconv.FormatInt(n, 10) != string(text) {
 		return 0
 	}
-	// As a schema has it, and as Kafka's own serializers write a long and an int.
+	// The number may have come with a schema, or from Kafka's own serializers of a long or an int.
 	long := binary.BigEndian.AppendUint64(nil, uint64(n))
-	if seq = cmp.Or(p.try(column.Value{{Kind: schema.Long, Int: n}}), p.tryInteger(long)); seq == 0 && n == int64(int32(n)) {
+	seq = cmp.Or(p.try(column.Value{{Kind: schema.Long, Int: n}}), p.tryInteger(long))
+	if seq == 0 && n == int64(int32(n)) {
 		return p.tryInteger(long[4:])
 	}
 	return seq
 }
 
-// textOf keeps all the digits of a JSON number.
+// textOf returns a value as text, with all the digits that a JSON number was given with.
 func textOf(v column.Value) []byte {
-	if n := v[0]; len(n.Bytes) > 0 && !bytes.ContainsAny(n.Bytes, "eE") && n.Kind == schema.Double || n.Kind == schema.String {
+	n := &v[0]
+	hasDigits := n.Kind == schema.Double && len(n.Bytes) > 0 && !bytes.ContainsAny(n.Bytes, "eE")
+	if hasDigits || n.Kind == schema.String {
 		return n.Bytes
 	}
 	return v.AppendText(nil)
 }
 
-func respell(dst, v column.Value, how spelling, t schema.Type) column.Value {
+func appendInForm(dst, v column.Value, how keyForm, t schema.Type) column.Value {
 	if how == asGiven || v[0].Kind.Nested() {
 		return append(dst, v...)
 	}
