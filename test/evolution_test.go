@@ -68,7 +68,8 @@ func TestEveryReaderFollowsARenameAndAGrownUnion(t *testing.T) {
 		const columns = "id farm height reply top list map"
 		const inner = `{"n":0,"width":1},[{"n":0,"width":2}],[{"key":"k","value":{"n":0,"width":3}}]]`
 		want := []string{`[1,"a",10,` + yes + `,` + inner, `[2,"a",20,null,null,[],[]]`, `[3,"b",31,null,null,[],[]]`}
-		requireColumns(t, g.rows("live.t"), columns, slices.Concat(more, want)...)
+		want = slices.Concat(want, more)
+		requireColumns(t, g.rows("live.t"), columns, want...)
 		g.mustRun("roll", "t")
 		requireColumns(t, g.scan(l.load(t, "live/t")), columns, want...)
 		require.JSONEq(t, `[[10,1,2,3,false],[20,null,null,null,true]]`,

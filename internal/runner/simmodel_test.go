@@ -1,9 +1,11 @@
 package runner_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/frazil-io/frazil/internal/table"
@@ -15,8 +17,11 @@ type model struct {
 
 	mu sync.Mutex
 	// shown has the position and the rows of every snapshot that any node has served.
-	shown  map[snapshotID]string
-	claims map[string][]claim
+	shown map[snapshotID]string
+	// These three are by table.
+	claims     map[string][]claim
+	uuids      map[string]string
+	usedEpochs map[string][]uint64
 	// declaredComplete has the tables for which a user has ever run mark-complete.
 	declaredComplete map[string]bool
 }
@@ -38,11 +43,21 @@ func (m *model) checkClaim(name string, c claim) {
 	defer m.mu.Unlock()
 	m.sim.count("restore")
 	for _, other := range m.claims[name] {
-		if other.epoch == c.epoch || other.epoch < c.epoch && c.to < other.from || c.epoch < other.epoch && other.to < c.from {
+		if other.epoch < c.epoch && c.to < other.from || c.epoch < other.epoch && other.to < c.from {
 			m.sim.failf("table %s was claimed out of order: %+v and %+v", name, other, c)
 		}
 	}
 	m.claims[name] = append(m.claims[name], c)
+}
+
+// checkEpoch holds two nodes from writing in the same epoch.
+func (m *model) checkEpoch(name string, epoch uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if slices.Contains(m.usedEpochs[name], epoch) {
+		m.sim.failf("epoch %d of table %s was begun twice", epoch, name)
+	}
+	m.usedEpochs[name] = append(m.usedEpochs[name], epoch)
 }
 
 func (m *model) declareComplete(name string) {
@@ -85,6 +100,10 @@ func (m *model) checkSnapshot(ctx context.Context, p *process, name string, load
 		m.sim.failf("snapshot %v of %s was %s, and is now %s", id, name, earlier, contents)
 	}
 	m.shown[id] = contents
+	if m.sim.isCluster() && cmp.Or(m.uuids[name], id.uuid) != id.uuid {
+		m.sim.failf("the cluster has served two tables called %s", name)
+	}
+	m.uuids[name] = id.uuid
 
 	hasGap := s.Progress.Unavailable > 0
 	if hasGap && !s.Progress.Incomplete() && !m.declaredComplete[name] {

@@ -67,6 +67,8 @@ type process struct {
 	wasSuspended   atomic.Bool
 	isDead         atomic.Bool
 	sourceIsDown   atomic.Bool
+	// releases counts its handovers.
+	releases atomic.Int64
 
 	mu        sync.Mutex
 	downUntil [services]time.Time
@@ -289,6 +291,9 @@ func (l claimLog) Handle(_ context.Context, r slog.Record) error {
 		p.sim.failf("%s panicked: %v", p.node.name, attrs)
 	}
 	p.sim.tracef("%s logs for %s: %s %.200q", p.node.name, l.table, r.Message, attrs)
+	if p.sim.isCluster() && (r.Message == "restored from the lake" || r.Message == "rebuilding") {
+		p.sim.model.checkEpoch(l.table, attrs[0].Value.Uint64())
+	}
 	if r.Message == "restored from the lake" {
 		p.mu.Lock()
 		c := claim{epoch: attrs[0].Value.Uint64(), from: p.claimBeganIn[l.table], to: p.placement.generation}

@@ -126,7 +126,10 @@ func newSimulation(t *testing.T, seed uint64, events *tally) *simulation {
 		names: []string{"a", "b"}, sources: map[string]*source{"a": newSource(), "b": newSource()},
 		objects: &objects{byKey: map[string][]byte{}},
 	}
-	s.model = &model{sim: s, shown: map[snapshotID]string{}, claims: map[string][]claim{}, declaredComplete: map[string]bool{}}
+	s.model = &model{
+		sim: s, shown: map[snapshotID]string{}, claims: map[string][]claim{},
+		uuids: map[string]string{}, usedEpochs: map[string][]uint64{}, declaredComplete: map[string]bool{},
+	}
 	for i := range []int{1, 1, 2, 3}[seed%4] {
 		s.nodes = append(s.nodes, &node{name: fmt.Sprint("node", i), disk: faultfs.New(steps.Uint64())})
 	}
@@ -199,11 +202,7 @@ func (s *simulation) injectFault(n *node, name string) {
 	p, lasts := n.process, time.Duration(s.steps.Int64N(int64(8*time.Second)))
 	switch roll := s.steps.IntN(100); {
 	case roll < 25:
-		to := service(s.steps.IntN(int(services)))
-		s.tracef("%s loses service %d for %s", n.name, to, lasts)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.downUntil[to] = s.clock.Now().Add(lasts)
+		s.cutOff(n, service(s.steps.IntN(int(services))), lasts)
 	case roll < 35:
 		s.tracef("%s is suspended for %s", n.name, 2*lasts)
 		p.wasSuspended.Store(true)
@@ -218,9 +217,11 @@ func (s *simulation) injectFault(n *node, name string) {
 		p.clock.afterFunc(lasts, " room", func() { full.SetFull(false) })
 	case roll < 76:
 		s.restart(n)
-	case roll < 94:
+	case roll < 90:
+		owner := s.placement.Load().owners[name]
+		s.cutOff(owner, toCoordinator, 4*lasts) // so that it goes on as the owner
 		s.move(name, s.nodes[s.steps.IntN(len(s.nodes))])
-	case roll < 97:
+	case roll < 93:
 		s.tracef("log %s drops old records", name)
 		s.sources[name].change(func(log *logState) { log.start += s.steps.Int64N(log.end() - log.start + 1) })
 	default:
@@ -229,7 +230,17 @@ func (s *simulation) injectFault(n *node, name string) {
 			log.records = slices.Clip(log.records[:max(log.start, log.end()-s.steps.Int64N(8))])
 			log.term++
 		})
+		for range s.steps.IntN(3) { // a log that grows back hides that it has shrunk
+			s.produce(name)
+		}
 	}
+}
+
+func (s *simulation) cutOff(n *node, from service, lasts time.Duration) {
+	s.tracef("%s cannot reach service %d for %s", n.name, from, lasts)
+	n.process.mu.Lock()
+	defer n.process.mu.Unlock()
+	n.process.downUntil[from] = s.clock.Now().Add(lasts)
 }
 
 // restart ends a node's process in one of the ways that it can end, and starts another.
@@ -349,18 +360,23 @@ func (s *simulation) obey(ctx context.Context, set *runner.Set, verb, name strin
 // handOver moves a table as planned. The lake must then have every commit that its old node had made.
 func (s *simulation) handOver(name string, to *node) {
 	s.request(s.placement.Load().owners[name], "hand over "+name, func(ctx context.Context, p *process) error {
-		set := p.set.Load()
+		set, generation, releases := p.set.Load(), p.generation(), p.releases.Load()
 		before, _ := set.Table(name)
 		if err := set.HandOver(ctx, name); err != nil {
 			return err
-		}
-		if _, isServed := set.Table(name); isServed && before != nil {
-			s.failf("%s still serves %s after its handover", p.node.name, name)
 		}
 		if before != nil {
 			s.count("handover")
 			s.checkLakeHas(ctx, name, before.Head())
 		}
+		if p.wait(ctx, 100*time.Millisecond, "release") != nil {
+			return ctx.Err()
+		}
+		isStillAssigned := generation == p.generation() && p.releases.Load() == releases
+		if _, isServed := set.Table(name); isServed && isStillAssigned {
+			s.failf("%s serves %s again after its handover", p.node.name, name)
+		}
+		p.releases.Add(1)
 		p.reassign(func() { p.released[name] = true })
 		s.move(name, to)
 		return nil
