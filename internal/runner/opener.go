@@ -54,6 +54,9 @@ func (o *opener) openOrRestore(ctx context.Context) error {
 			return err
 		}
 		return o.restoreIfInLake(ctx)
+	case o.env.isClustered() && t.Head().Parent == 0 && o.backup.RollStatus().Header == nil:
+		// A crash may have come between creating the table and adding it to the lake. It has no commit to lose.
+		return o.restoreIfInLake(ctx)
 	}
 	if !o.knowsAge {
 		o.health.setCaughtUpAt(t.Head().CaughtUpAt())
