@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
-	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
@@ -93,10 +92,8 @@ func (b *barrier) catchUp(ctx context.Context) (*table.Snapshot, error) {
 			continue
 		}
 		head, outage := b.head(), b.feed.Outage()
-		// A full disk stops the runner before it compares the table with its source, but harms no commit.
-		agrees := view.validated != nil || view.fault != nil && view.fault.Cause == status.DiskFull && !t.hasShrunk
 		switch {
-		case agrees && head != nil && head.Progress.CaughtUp && b.feed.Reached(head.Progress, t.End):
+		case view.validated != nil && head != nil && head.Progress.CaughtUp && b.feed.Reached(head.Progress, t.End):
 			return head, nil
 		case view.isLeaving:
 			return nil, table.ErrNotOwner

@@ -86,8 +86,19 @@ func (h *health) announce(change func()) {
 	h.changed = make(chan struct{})
 }
 
-// invalidate records that the table is about to be compared with its source.
-func (h *health) invalidate() { h.set(func() { h.validated, h.isDoubted = nil, false }) }
+// invalidate records that the table is not known to agree with its source.
+func (h *health) invalidate() { h.set(func() { h.validated = nil }) }
+
+// beginCheck records that they are about to be compared. A full disk has them
+// compared again and again, though it is no reason to doubt the last commit.
+func (h *health) beginCheck() {
+	h.set(func() {
+		h.isDoubted = false
+		if h.fault == nil || h.fault.Cause != status.DiskFull {
+			h.validated = nil
+		}
+	})
+}
 
 // markValidated records that they agree. It reports false instead if a revalidation was requested
 // during the comparison, which may have seen the source as it was before the change.

@@ -196,10 +196,9 @@ func (r *Runner) waitToRetry() state {
 
 // check is the job of checking. It succeeds if the table may go on from where it is.
 func (r *Runner) check(ctx context.Context) error {
-	r.health.invalidate()
-	if err := r.committer.flush(); err != nil {
-		return err
-	}
+	r.health.beginCheck()
+	// The last commit is compared even if another cannot be made, so that it is still served as fresh while it is.
+	commitErr := r.committer.flush()
 	if r.table() != nil && r.refresher.isRunning() {
 		// Lookups need the writer's key index, also while the table is paused.
 		if err := r.committer.open(ctx); err != nil {
@@ -211,6 +210,10 @@ func (r *Runner) check(ctx context.Context) error {
 		return err
 	}
 	if _, loss := plan.Resume(); loss != nil {
+		r.health.invalidate()
+		if commitErr != nil {
+			return commitErr // the writer's progress is that of rows which it still holds, so it cannot take evidence
+		}
 		return r.pauseForLoss(ctx, loss)
 	}
 	if err := r.checkSettings(plan); err != nil {
@@ -220,7 +223,7 @@ func (r *Runner) check(ctx context.Context) error {
 	if !r.health.markValidated(plan.End()) {
 		return errNeedsRevalidation
 	}
-	return nil
+	return commitErr
 }
 
 // compare has the feed compare the table with its source. It creates the table if there is none.
