@@ -31,6 +31,9 @@ type Feed interface {
 	// Reached reports whether a table with the progress has everything up to the end. It does no I/O,
 	// and is safe for concurrent use.
 	Reached(p table.Progress, end End) bool
+	// Heal repairs what the table has missed, until the context ends. It runs beside Check and
+	// Plan.Run, and never beside a command, which may replace the rows that it has looked at.
+	Heal(ctx context.Context)
 
 	Replayer
 	Inspector
@@ -51,7 +54,8 @@ type Inspector interface {
 	Outage() *Fault
 	// Describe returns what the status should say about a snapshot of the table. It does no I/O.
 	Describe(head *table.Snapshot) Description
-	// Monitor watches the source until the context ends, whether or not the table is reading it.
+	// Monitor watches the source until the context ends, whatever the table is doing. It
+	// calls Table.RecordEnd at intervals, so that the lag stays true while nothing is read.
 	Monitor(ctx context.Context)
 	// Verify reads the source again, and compares the table with it. isFresh says that the table
 	// caught up just before the call.

@@ -75,7 +75,11 @@ func (b *broker) start(files disk.FS, registry *confluent.Registry, settings ...
 	g.store, err = table.OpenStore(files, c.Data, time.Now)
 	require.NoError(b, err)
 	g.onClose(func() { require.NoError(b, g.store.Close()) })
+	require.NoError(b, g.openLake(b.Context()))
 	require.NoError(b, g.openKafka(b.Context()))
+	if c.ClusterName != "" { // the test takes the cluster's place, and assigns the tables
+		g.nodeAddress = "node"
+	}
 	require.NoError(b, g.startTables(b.Context()))
 	return g.tables, g.close
 }

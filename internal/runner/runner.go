@@ -64,8 +64,10 @@ type Runner struct {
 
 	// The rest belongs to the state machine: to its goroutine, or to the job that it is waiting for.
 
-	// background has the maintainer, the roller and the feed's monitor. It is nil while they do not run.
+	// background has the maintainer, the roller and the feed's healing. It is nil while they do not run.
 	background *tasks.Group
+	// isMonitored is set once the feed's monitor has been started. It runs until the runner stops.
+	isMonitored bool
 	// plan is the outcome of checking, for following.
 	plan feed.Plan
 	// command is the one to obey.
@@ -286,9 +288,12 @@ func (r *Runner) startBackground() {
 	if r.background != nil || r.table() == nil {
 		return
 	}
+	if !r.isMonitored { // this one runs beside obeying too, because the table falls behind during a long command
+		r.isMonitored = r.group.Go(r.feed.Monitor)
+	}
 	r.background = tasks.NewGroup(r.group.Context())
 	r.background.Go(r.maintainer.run)
-	r.background.Go(r.feed.Monitor)
+	r.background.Go(r.feed.Heal)
 	if r.roller != nil {
 		r.background.Go(r.roller.run)
 	}

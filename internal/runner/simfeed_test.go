@@ -157,6 +157,8 @@ func (f *simFeed) Outage() *feed.Fault { return f.process.Outage() }
 
 func (f *simFeed) Describe(*table.Snapshot) feed.Description { return feed.Description{} }
 
+func (f *simFeed) Heal(context.Context) {}
+
 func (f *simFeed) Monitor(ctx context.Context) {
 	defer f.process.runAlone(f.name + " monitor")()
 	for clock.Wait(ctx, f.process.clock, pollEvery, nil) {

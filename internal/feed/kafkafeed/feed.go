@@ -145,6 +145,9 @@ func (f *Feed) Reached(p table.Progress, end feed.End) bool {
 	return isSameTopic(p, end) && feed.Covers(p, end.Offsets)
 }
 
+// Heal implements feed.Feed.
+func (f *Feed) Heal(ctx context.Context) { f.healer.run(ctx) }
+
 // Retention implements feed.Replayer.
 func (f *Feed) Retention(ctx context.Context, p table.Progress) (feed.Retention, error) {
 	state, err := FetchTopicState(ctx, f.topics.Kafka, f.topic, nil)
@@ -165,7 +168,7 @@ func (f *Feed) Outage() *feed.Fault { return f.topics.Outage() }
 func (f *Feed) Monitor(ctx context.Context) {
 	stop := f.topics.monitor(f)
 	defer stop()
-	f.healer.run(ctx)
+	<-ctx.Done()
 }
 
 // Describe implements feed.Inspector.

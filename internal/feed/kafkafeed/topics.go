@@ -50,14 +50,14 @@ type Topics struct {
 	hasFeeds    atomic.Bool
 
 	mu        sync.Mutex
-	monitored map[string]*Feed // by topic
+	monitored map[*Feed]struct{} // not by topic, since two stored tables may have one
 }
 
 // NewTopics sends no request.
 func NewTopics(o Options) *Topics {
 	return &Topics{
 		Options: o, runs: newRunBudget(o.Memory.Decoding), searchTurns: tasks.NewTurns(searchesAtOnce),
-		monitored: map[string]*Feed{},
+		monitored: map[*Feed]struct{}{},
 	}
 }
 
@@ -68,13 +68,15 @@ func (t *Topics) List(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	names := make([]string, len(topics))
+	indexOf := make(map[string]int, len(topics))
 	for i, topic := range topics {
 		names[i] = topic.Name
-		if f := t.monitored[topic.Name]; f != nil {
-			f.onMetadata(topic)
+		indexOf[topic.Name] = i
+	}
+	for _, f := range t.monitoredFeeds() {
+		if i, ok := indexOf[f.topic]; ok {
+			f.onMetadata(topics[i])
 		}
 	}
 	return names, nil
@@ -113,21 +115,30 @@ func (t *Topics) recordReachability(ctx context.Context, err error) {
 // in one request, and needs nothing of their ingest, which may be stuck.
 func (t *Topics) Poll(ctx context.Context) {
 	for clock.Sleep(ctx, PollEvery) {
-		var (
-			feeds  []*Feed
-			topics []kafka.Topic
-		)
-		for _, f := range t.monitoredFeeds() {
-			if topic := f.listed.Load(); topic != nil {
-				feeds = append(feeds, f)
-				topics = append(topics, *topic)
-			}
+		t.pollOnce(ctx)
+	}
+}
+
+func (t *Topics) pollOnce(ctx context.Context) {
+	var topics []kafka.Topic // a request may name each only once
+	feedsOf := map[string][]*Feed{}
+	for _, f := range t.monitoredFeeds() {
+		topic := f.listed.Load()
+		if topic == nil {
+			continue
 		}
-		askedAt := time.Now()
-		for i, offsets := range t.Kafka.StableEnds(ctx, topics) {
-			if offsets != nil {
-				feeds[i].recordEnd(newEnd(askedAt, topics[i], offsets))
-			}
+		if feedsOf[topic.Name] == nil {
+			topics = append(topics, *topic)
+		}
+		feedsOf[topic.Name] = append(feedsOf[topic.Name], f)
+	}
+	askedAt := time.Now()
+	for i, offsets := range t.Kafka.StableEnds(ctx, topics) {
+		if offsets == nil {
+			continue
+		}
+		for _, f := range feedsOf[topics[i].Name] {
+			f.recordEnd(newEnd(askedAt, topics[i], offsets))
 		}
 	}
 }
@@ -135,17 +146,17 @@ func (t *Topics) Poll(ctx context.Context) {
 func (t *Topics) monitoredFeeds() []*Feed {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Collect(maps.Values(t.monitored))
+	return slices.Collect(maps.Keys(t.monitored))
 }
 
 // monitor includes the feed in List and Poll until stop is called.
 func (t *Topics) monitor(f *Feed) (stop func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.monitored[f.topic] = f
+	t.monitored[f] = struct{}{}
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		delete(t.monitored, f.topic)
+		delete(t.monitored, f)
 	}
 }

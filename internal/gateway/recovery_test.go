@@ -1,0 +1,82 @@
+package gateway
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/config"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/disk"
+)
+
+// storeTable returns a data directory whose table t has ten rows, and the setting that names it.
+func (b *broker) storeTable(settings ...func(*config.Config)) (dir string, inDir func(*config.Config)) {
+	dir = b.TempDir()
+	inDir = func(c *config.Config) { c.Data = dir }
+	b.produce("t", 0, 10, numbered)
+	s, stop := b.start(disk.OS{}, nil, append(settings, inDir)...)
+	defer stop()
+	load(b, s, "t")
+	return dir, inDir
+}
+
+// copyTable stores table t a second time, under another name, and returns the copy's directory.
+func copyTable(t *testing.T, dataDir, name string) string {
+	copyDir := filepath.Join(dataDir, "tables", name)
+	require.NoError(t, os.CopyFS(copyDir, os.DirFS(filepath.Join(dataDir, "tables", "t"))))
+	return copyDir
+}
+
+func removeChunks(t *testing.T, tableDir string) {
+	paths, err := filepath.Glob(filepath.Join(tableDir, "*.parquet"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		require.NoError(t, os.Remove(path))
+	}
+}
+
+// slowToMeasure holds up each question for the free space, which a rebuild asks, until release is closed.
+type slowToMeasure struct {
+	disk.OS
+	waiting *atomic.Int32
+	release chan struct{}
+}
+
+func (d slowToMeasure) FreeBytes(path string) (int64, error) {
+	d.waiting.Add(1)
+	<-d.release
+	return d.OS.FreeBytes(path)
+}
+
+// A command stops ingest for as long as it takes. No read is made, so only the poll can notice the lag.
+func TestTablesShowTheirLagDuringACommand(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t, "t")
+	dir, inDir := b.storeTable()
+	copyTable(t, dir, "u") // two tables of one topic are both polled
+	files := slowToMeasure{waiting: new(atomic.Int32), release: make(chan struct{})}
+	s, stop := b.start(files, nil, inDir)
+	defer stop()
+
+	rebuilt := make(chan error, 2)
+	for _, name := range []string{"t", "u"} {
+		go func() { rebuilt <- s.Rebuild(t.Context(), name, false) }()
+	}
+	defer func() {
+		close(files.release)
+		require.NoError(t, <-rebuilt)
+		require.NoError(t, <-rebuilt)
+	}()
+	await(t, s, func(status.Table) bool { return files.waiting.Load() == 2 })
+	b.produce("t", 10, 15, numbered)
+	require.Eventually(t, func() bool {
+		return !slices.ContainsFunc(s.Statuses(), func(s status.Table) bool { return s.Lag != 5 })
+	}, 30*time.Second, 10*time.Millisecond)
+}
