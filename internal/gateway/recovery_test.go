@@ -13,6 +13,8 @@ import (
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // storeTable returns a data directory whose table t has ten rows, and the setting that names it.
@@ -79,4 +81,31 @@ func TestTablesShowTheirLagDuringACommand(t *testing.T) {
 	require.Eventually(t, func() bool {
 		return !slices.ContainsFunc(s.Statuses(), func(s status.Table) bool { return s.Lag != 5 })
 	}, 30*time.Second, 10*time.Millisecond)
+}
+
+// How long a table has been behind decides whether it may have missed deletes.
+func TestAFailedAcceptGapDoesNotMakeATableSeemRecent(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t, "t")
+	dir, inDir := b.storeTable()
+
+	store, err := table.OpenStore(disk.OS{}, dir, time.Now)
+	require.NoError(t, err)
+	stored, err := store.Open("t", func(string) table.Options { return table.Options{} })
+	require.NoError(t, err)
+	w, err := stored.NewWriter(t.Context(), memory.Budgets{})
+	require.NoError(t, err)
+	w.Progress.SourceID = "an earlier topic"
+	w.Progress.CaughtUpMillis = time.Now().Add(-48 * time.Hour).UnixMilli()
+	require.NoError(t, w.Commit())
+	w.Close()
+	require.NoError(t, store.Close())
+	require.NoError(t, os.Remove(filepath.Join(dir, "level.json")))
+	removeChunks(t, filepath.Join(dir, "tables", "t")) // so that the key index cannot be built
+
+	s, stop := b.start(disk.OS{}, nil, inDir)
+	defer stop()
+	await(t, s, func(s status.Table) bool { return s.Cause == status.TopicRecreated })
+	require.ErrorContains(t, s.AcceptGap(t.Context(), "t"), "damaged")
+	require.Greater(t, s.Statuses()[0].StaleSeconds, (47 * time.Hour).Seconds())
 }

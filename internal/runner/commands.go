@@ -83,34 +83,28 @@ func (r *Runner) openAndCompare(ctx context.Context) (feed.Plan, error) {
 	return r.compare(ctx)
 }
 
-// editProgress sends a command that commits a changed progress. edit is given the progress that the table
-// would go on from, and the loss that this would pass over, if any.
-func (r *Runner) editProgress(ctx context.Context, edit func(*table.Progress, *feed.Loss) error) error {
-	return r.repair(ctx, func(ctx context.Context, plan feed.Plan) (err error) {
-		if r.committer.hasPending() { // the plan is of the last commit, so it must be made again after this one
-			if err := r.committer.flush(); err != nil {
-				return err
-			}
-			if plan, err = r.compare(ctx); err != nil {
-				return failure.New(failure.Refused, err.Error())
-			}
+// resumePoint returns the progress that the table would go on from, and the loss that this would pass over, if any.
+func (r *Runner) resumePoint(ctx context.Context, plan feed.Plan) (_ table.Progress, _ *feed.Loss, err error) {
+	if r.committer.hasPending() { // the plan is of the last commit, so it must be made again after this one
+		if err := r.committer.flush(); err != nil {
+			return table.Progress{}, nil, err
 		}
-		progress, loss := plan.Resume()
-		if err := edit(&progress, loss); err != nil {
-			return err
+		if plan, err = r.compare(ctx); err != nil {
+			return table.Progress{}, nil, failure.New(failure.Refused, err.Error())
 		}
-		if err := r.committer.open(ctx); err != nil {
-			return err
-		}
-		r.committer.Writer().Progress = progress
-		return r.committer.flush()
-	})
+	}
+	progress, loss := plan.Resume()
+	return progress, loss, nil
 }
 
 // acceptGap lets the table go on past the records that it lost, or may have lost.
 // It stays marked incomplete until it is rebuilt, or marked complete.
 func (r *Runner) acceptGap(ctx context.Context) error {
-	return r.editProgress(ctx, func(p *table.Progress, loss *feed.Loss) error {
+	return r.repair(ctx, func(ctx context.Context, plan feed.Plan) error {
+		p, loss, err := r.resumePoint(ctx, plan)
+		if err != nil {
+			return err
+		}
 		var gaps []string
 		if loss != nil {
 			gaps = loss.Gaps
@@ -125,31 +119,42 @@ func (r *Runner) acceptGap(ctx context.Context) error {
 		case len(gaps) == 0:
 			return failure.Errorf(failure.Refused, "table %s has no gap to accept", r.name)
 		}
+		if err := r.committer.open(ctx); err != nil {
+			return err
+		}
 		p.Gaps = append(p.Gaps, gaps...)
 		p.Gaps = p.Gaps[max(len(p.Gaps)-maxGaps, 0):]
 		p.MissedDeletes = ""
 		p.GapSeq = r.head().NextSeq
 		p.CaughtUpMillis = r.now().UnixMilli()
+		r.committer.Writer().Progress = p // from here on the gap is accepted: a commit that fails is tried again
 		r.health.resetBacklog()
 		r.log.Warn("gap accepted: the table is incomplete", "gaps", gaps)
-		return nil
+		return r.committer.flush()
 	})
 }
 
 // markComplete clears the mark incomplete, on the user's word that the table has the right rows.
 func (r *Runner) markComplete(ctx context.Context) error {
-	return r.editProgress(ctx, func(p *table.Progress, loss *feed.Loss) error {
+	return r.repair(ctx, func(ctx context.Context, plan feed.Plan) error {
+		p, loss, err := r.resumePoint(ctx, plan)
 		switch {
+		case err != nil:
+			return err
 		case loss != nil:
 			return failure.Errorf(failure.Refused, "table %s is paused, because %s. First %s",
 				r.name, loss, feed.WaysOut(r.name, r.settings.Terms))
 		case !p.Incomplete():
 			return failure.Errorf(failure.Refused, "table %s is not marked incomplete", r.name)
 		}
+		if err := r.committer.open(ctx); err != nil {
+			return err
+		}
 		p.GapSeq = min(p.FirstSeqAfterGaps(), r.head().NextSeq)
 		p.Gaps, p.DroppedOffsets, p.MissedDeletes = nil, 0, ""
+		r.committer.Writer().Progress = p
 		r.log.Info("table is marked complete")
-		return nil
+		return r.committer.flush()
 	})
 }
 
