@@ -109,3 +109,18 @@ func TestAFailedAcceptGapDoesNotMakeATableSeemRecent(t *testing.T) {
 	require.ErrorContains(t, s.AcceptGap(t.Context(), "t"), "damaged")
 	require.Greater(t, s.Statuses()[0].StaleSeconds, (47 * time.Hour).Seconds())
 }
+
+func TestADamagedSecondTableOfATopicIsReported(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t, "t")
+	dir, inDir := b.storeTable()
+	copyDir := copyTable(t, dir, "u")
+	_, stop := b.start(disk.OS{}, nil, inDir)
+	stop() // which notes the topic of each table
+	require.NoError(t, os.WriteFile(filepath.Join(copyDir, "base"), []byte("damaged"), 0o600))
+
+	s, stop := b.start(disk.OS{}, nil, inDir)
+	defer stop()
+	require.Equal(t, []string{"t", "u"}, s.Known())
+	await(t, s, func(status.Table) bool { return s.Statuses()[1].State == status.Paused })
+}

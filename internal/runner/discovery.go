@@ -51,14 +51,14 @@ func (d *discovery) addStored() error {
 		case errors.Is(err, table.ErrNoTable):
 		case err != nil:
 			// Its runner fails in the same way, and says so until that is fixed.
-			d.roster.add(name, cmp.Or(noted[name].Source, name), nil)
+			d.roster.addStored(name, cmp.Or(noted[name].Source, name), nil)
 		default:
 			head := t.Head()
 			stored := &storedTable{uuid: t.UUID(), header: head.Header, caughtUpAt: noted[name].caughtUpAt(head)}
 			if !d.env.isClustered() { // a node must first ask the lake whether its copy is still current
 				stored.open = t
 			}
-			d.roster.add(name, head.Progress.Source, stored)
+			d.roster.addStored(name, head.Progress.Source, stored)
 		}
 	}
 	return nil
@@ -80,7 +80,7 @@ func (d *discovery) addFromLake(ctx context.Context) {
 	d.env.inLake.Store(&sources)
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		if name == table.PlainName(name) {
-			d.roster.add(name, sources[name], nil)
+			d.roster.add(name, sources[name])
 		}
 	}
 }
@@ -117,7 +117,7 @@ func (d *discovery) addNewSources(ctx context.Context) error {
 	earlier, clashes := *d.clashes.Load(), map[string]string{}
 	for _, source := range sources {
 		settings := d.env.Sources.Settings(source)
-		if d.roster.add(settings.Name, source, nil) || d.roster.hasSource(source) {
+		if d.roster.add(settings.Name, source) || d.roster.hasSource(source) {
 			continue
 		}
 		clashes[source] = fmt.Sprintf("%[1]s %[2]s is not served, because another %[1]s's table is called %[3]s. "+

@@ -55,21 +55,32 @@ func newRoster(env *environment, group *tasks.Group) *roster {
 	}
 }
 
-// add gives the name to the source's table, and reports false if either is taken. stored may be nil.
-func (ro *roster) add(name, source string, stored *storedTable) bool {
+// add gives the name to the source's table, and reports false if either is taken.
+func (ro *roster) add(name, source string) bool {
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
-	// Two stored tables may have one source, as after a copy. Both are kept.
-	if ro.byName[name] != nil || ro.bySource[source] != nil && stored == nil {
+	if ro.byName[name] != nil || ro.bySource[source] != nil {
 		return false
 	}
+	ro.addLocked(name, source, nil)
+	return true
+}
+
+// addStored adds a table of the data directory, even if another has its source, as after a copy.
+// stored is nil if the table cannot be opened.
+func (ro *roster) addStored(name, source string, stored *storedTable) {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	ro.addLocked(name, source, stored)
+}
+
+func (ro *roster) addLocked(name, source string, stored *storedTable) {
 	e := &entry{name: name, source: source, isServed: ro.env.Sources.Serves(source), stored: stored}
 	if stored != nil && !e.isServed {
 		stored.open = nil
 	}
 	ro.byName[name], ro.bySource[source] = e, e
 	ro.reconcileLocked(e)
-	return true
 }
 
 // assign starts and stops runners to match the assignment. It does not wait for them.
