@@ -124,3 +124,24 @@ func TestADamagedSecondTableOfATopicIsReported(t *testing.T) {
 	require.Equal(t, []string{"t", "u"}, s.Known())
 	await(t, s, func(status.Table) bool { return s.Statuses()[1].State == status.Paused })
 }
+
+// A node removes its copy of a table that has moved only if it knows of that copy.
+func TestANodeRemembersACopyThatItsRunnerNeverOpened(t *testing.T) {
+	t.Parallel()
+	b, lakeDir := newBroker(t, "t"), t.TempDir()
+	withLake := func(c *config.Config) { c.LakeURL = lakeDir }
+	_, inDir := b.storeTable(withLake)
+	for _, settings := range [][]func(*config.Config){{withLake, inDir}, {withLake}} { // the second takes it over
+		s, stop := b.start(disk.OS{}, nil, settings...)
+		require.NoError(t, s.Roll(t.Context(), "t"))
+		stop()
+	}
+
+	s, stop := b.start(disk.OS{}, nil, withLake, inDir, func(c *config.Config) { c.ClusterName = "c" })
+	defer stop()
+	require.Equal(t, []string{"t"}, s.Stored())
+	s.Assign(func(string) bool { return true })
+	<-s.ConfirmationWanted() // it is about to take the table back
+	s.Assign(func(string) bool { return false })
+	require.Eventually(t, func() bool { return slices.Contains(s.Stored(), "t") }, 30*time.Second, time.Millisecond)
+}

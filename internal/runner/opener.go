@@ -20,8 +20,8 @@ const lakeWait = 3 * time.Second
 type opener struct {
 	*handle
 	health *health
-	// knowsAge is set if health has been told when the table on disk was last caught up.
-	knowsAge bool
+	// agedCommit is the id of the commit on disk for which health has been told when it was last caught up, or zero.
+	agedCommit uint64
 	// lakeErr says why the lake could not be asked for the table, if the last attempt found none.
 	lakeErr error
 	// claimed is what the lake gave for claimedEpoch, until that is on disk. Epochs
@@ -31,11 +31,13 @@ type opener struct {
 }
 
 func newOpener(h *handle, health *health, known *storedTable) *opener {
+	o := &opener{handle: h, health: health}
 	if known != nil {
+		o.agedCommit = known.header.ID
 		health.setCaughtUpAt(known.caughtUpAt)
 		h.opened.Store(known.open)
 	}
-	return &opener{handle: h, health: health, knowsAge: known != nil}
+	return o
 }
 
 // openOrRestore is the job of the state opening. If there is no table
@@ -58,7 +60,7 @@ func (o *opener) openOrRestore(ctx context.Context) error {
 		// A crash may have come between creating the table and adding it to the lake. It has no commit to lose.
 		return o.restoreIfInLake(ctx)
 	}
-	if !o.knowsAge {
+	if t.Head().ID != o.agedCommit {
 		o.health.setCaughtUpAt(t.Head().CaughtUpAt())
 	}
 	o.opened.Store(t)

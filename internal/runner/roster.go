@@ -101,10 +101,11 @@ func (ro *roster) reconcileLocked(e *entry) {
 	case !shouldRun && e.runner != nil:
 		e.runner.stop()
 	case shouldRun && e.runner == nil:
-		r := newRunner(ro.group.Context(), ro.env, e.name, e.source, e.stored)
+		stored := e.stored
+		r := newRunner(ro.group.Context(), ro.env, e.name, e.source, stored)
 		isStarted := ro.group.Go(func(context.Context) {
 			r.run()
-			ro.onStopped(e)
+			ro.onStopped(e, stored)
 			close(r.done)
 		})
 		if isStarted {
@@ -114,20 +115,24 @@ func (ro *roster) reconcileLocked(e *entry) {
 }
 
 // onStopped forgets the entry's runner, and starts another if the table should still run. Its files stay.
-func (ro *roster) onStopped(e *entry) {
+// before is the entry's stored table from before the runner started, or nil.
+func (ro *roster) onStopped(e *entry, before *storedTable) {
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
 	r := e.runner
 	e.runner = nil
 	e.isHandedOver = e.isHandedOver || r.isHandedOver
-	if t := r.table(); t != nil {
+	t := r.table()
+	if t == nil {
+		e.stored = before // its files must still be removed if the table has moved
+	} else {
 		head := t.Head()
 		e.stored = &storedTable{uuid: t.UUID(), header: head.Header, caughtUpAt: r.health.durableCaughtUpAt(head)}
 	}
 	if ro.group.Context().Err() != nil {
 		return
 	}
-	if e.stored != nil {
+	if t != nil {
 		r.log.Info("table leaves this node")
 	}
 	ro.reconcileLocked(e)
