@@ -32,13 +32,15 @@ func (r *Runner) load(ctx context.Context) (table.Loaded, error) {
 	arrivedAt := r.now()
 	fresh, stale := r.barrier.catchUpInTime(ctx)
 	r.env.OnFreshnessWait(r.name, r.since(arrivedAt))
-	if err := r.checkServable(); err != nil { // again, since the table may have been restored during the wait
+	// The table may have been restored during the wait, or may be at any moment. So the masks
+	// are checked again, after the last snapshot that could be served has been chosen.
+	head := r.head()
+	if err := r.checkServable(); err != nil {
 		return table.Loaded{}, err
 	}
 	if stale == nil {
 		return r.lease(fresh, table.Loaded{AsOf: arrivedAt})
 	}
-	head := r.head()
 	switch {
 	case errors.Is(stale, table.ErrNotOwner):
 		return table.Loaded{}, r.errNotOwner()
