@@ -178,7 +178,8 @@ func (f *Feed) Describe(head *table.Snapshot) feed.Description {
 		state := decode.State{Schema: head.Schema, Decoding: head.Decoding}
 		warnings = slices.Concat(warnings, decoder.Warnings(state), decoder.KeyWarnings(state, f.table.Reader().HasRow))
 	}
-	if head.Totals[table.Rejected].Rows > 0 && len(head.Schema.Fields) == 0 {
+	rejects := head.Totals[table.Rejected]
+	if rejects.Rows > rejects.Superseded && len(head.Schema.Fields) == 0 {
 		warnings = append(warnings, "no record has given a row so far, and the rejects say why. A change of the "+
 			"settings applies only to later records: run `frazil rebuild` to read the earlier ones again")
 	}
