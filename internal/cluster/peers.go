@@ -20,6 +20,7 @@ import (
 
 // A call is a POST of JSON, answered by a series of gobs. Nodes of two releases
 // meet in a rolling restart, so a call's types may only gain fields.
+// testdata/wire.txt lists the fields that they have.
 const (
 	callPrefix    = "/peer/v1/"
 	placementCall = "placement"
@@ -192,7 +193,7 @@ func (p *peers) send(ctx context.Context, m Member, method, path string, body []
 }
 
 func askStream[A, Q any](ctx context.Context, p *peers, m Member, name string, question Q, each func(A) error) error {
-	body, _ := json.Marshal(question) // of this package's own types
+	body, _ := json.Marshal(question) // this package's own types always encode
 	response, err := p.send(ctx, m, http.MethodPost, name, body)
 	if err != nil {
 		return err

@@ -65,6 +65,7 @@ type Member struct {
 	Source string `json:"source"`
 	Name   string `json:"name,omitzero"`
 	// Spellings has its variants: each way in which a schema has declared it.
+	// Nodes send them to each other under this Go name, so the name cannot change.
 	Spellings []Variant `json:"spellings,omitzero"`
 	// Related are the names of fields that may be this one, but have other columns. Masks follow them too.
 	Related []string `json:"related,omitzero"`

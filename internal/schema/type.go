@@ -81,6 +81,7 @@ type Field struct {
 	// Key marks a column that delete rows carry too.
 	Key bool `json:"key,omitzero"`
 	// Pin is the type override, from the setting columns, that the field was created under, if any.
+	// Nodes send it to each other under this Go name, so the name cannot change.
 	Pin  string `json:"pin,omitzero"`
 	Type Type   `json:"type"`
 }
