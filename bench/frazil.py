@@ -1,4 +1,4 @@
-"""Frazil with its default settings, but for the wait of a load."""
+"""Frazil with its default settings, except for max_wait."""
 
 import shutil
 import time
@@ -39,7 +39,7 @@ class Frazil(Gateway):
 
 
 def ingest(rig: Rig, workload: Workload, mode: str) -> Figures:
-    """The wall time ends with the first load, and the CPU time once upkeep has ended too."""
+    """The wall time ends with the first loadTable answer, and the CPU time once compaction ends."""
     topic, start = rig.topic_of(workload), time.monotonic()
     with Frazil(rig, {topic: mode}) as frazil:
         frazil.catch_up(topic)

@@ -29,7 +29,7 @@ QUERY = (
 
 
 def _changing(rig: Rig, keys: int) -> tuple[str, Workload]:
-    """A topic of its own, whose table starts with a fifth of its rows dead."""
+    """A topic of its own, whose table starts with a fifth of its rows superseded."""
     topic, workload = rig.new_topic(), Workload(keys + keys // 4, keys, Deletes=0.125)
     workload.ask("produce", *rig.to(topic))
     return topic, workload

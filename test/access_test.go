@@ -129,7 +129,7 @@ func TestMistakesInAccessSettings(t *testing.T) {
 		"auth:\n# clients: []":                                               "line 1: auth has no value",
 		"tables: {t: {mask: }}":                                              "mask has no value",
 		"mask_key: $MASK_KEY_FOR_PRODUCTION":                                 "needs braces",
-		"auth: {clients: [{id: ana, secret: ${HOME}}]}":                      "put quotes round",
+		"auth: {clients: [{id: ana, secret: ${HOME}}]}":                      "put quotes around",
 		`tls_cert: cert.pem`:                                                 "go together",
 		`{mask_key: hunter2, tables: {t: {mask: {a: hash}}}}`:                "mask_key of at least 16 bytes",
 	} {

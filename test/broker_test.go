@@ -50,7 +50,7 @@ func (b *broker) reconnect() {
 
 var compacted = map[string]string{"cleanup.policy": "compact"}
 
-// topic makes a topic that keeps its records for good, unless configs says otherwise.
+// topic makes a topic that keeps its records permanently, unless configs says otherwise.
 func (b *broker) topic(name string, partitions int32, configs map[string]string) {
 	b.t.Helper()
 	all := map[string]string{"retention.ms": "-1"}

@@ -234,7 +234,7 @@ func expectRows(g *gateway, name string, want []reader.Row) {
 	}
 }
 
-// matches reports whether got, a value of type t, is the one that a case spells as want.
+// matches reports whether got, a value of type t, is the one that a case writes as want.
 func matches(t iceberg.Type, got, want any) bool {
 	if got == nil || want == nil {
 		return got == nil && want == nil

@@ -121,7 +121,7 @@ func TestChangesArePairedAndFiltered(t *testing.T) {
 	}
 }
 
-func TestSlowFollowerHoldsNothingBack(t *testing.T) {
+func TestSlowStreamHoldsNothingBack(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t)
 	b.topic("t", 1, compacted)
@@ -133,12 +133,12 @@ func TestSlowFollowerHoldsNothingBack(t *testing.T) {
 	response, err := http.Get(g.url + "/api/v1/tables/t/changes")
 	require.NoError(t, err)
 	defer response.Body.Close()
-	lines, follower := bufio.NewReader(response.Body), g.mirror("t", "")
+	lines, client := bufio.NewReader(response.Body), g.mirror("t", "")
 	b.numbered("t", 2, 2)
-	for len(follower.rows) < 2 { // with no load to cut a commit
+	for len(client.rows) < 2 { // with no loadTable request to force a commit
 		line, err := lines.ReadString('\n')
 		require.NoError(t, err)
-		follower.apply(line)
+		client.apply(line)
 	}
 
 	// It stops reading, and far more is written than its connection holds.
@@ -161,12 +161,12 @@ func TestSlowFollowerHoldsNothingBack(t *testing.T) {
 	// Its position has expired, but its lease lets it go on.
 	fresh := g.mirror("t", "columns=n")
 	fresh.catchUp()
-	for len(follower.rows) < len(fresh.rows) {
+	for len(client.rows) < len(fresh.rows) {
 		line, err := lines.ReadString('\n')
 		require.NoError(t, err)
-		follower.apply(line)
+		client.apply(line)
 	}
-	require.Equal(t, slices.Sorted(maps.Keys(fresh.rows)), slices.Sorted(maps.Keys(follower.rows)))
+	require.Equal(t, slices.Sorted(maps.Keys(fresh.rows)), slices.Sorted(maps.Keys(client.rows)))
 	out, code := g.run("tail", "t", "--from", early.position)
 	require.Equal(t, 1, code)
 	require.Contains(t, out, "older than history")

@@ -97,7 +97,7 @@ func TestDeletesMissedWhileStoppedAreFound(t *testing.T) {
 			g.start()
 			requireHealed(g, "1", "4", "9")
 			g.mustRun("status", "--check")
-			require.Len(t, g.rows("deleted.t"), 2, "streams and the deleted view must learn of them too")
+			require.Len(t, g.rows("deleted.t"), 2, "streams and the deleted namespace must learn of them too")
 
 			g.kill()
 			b.numbered("t", 2, 2)

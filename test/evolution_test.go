@@ -19,7 +19,7 @@ func avroFields(name string, fields ...string) string {
 	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[{%s}]}`, name, strings.Join(fields, "},{"))
 }
 
-// dataFiles returns those of a view's current snapshot.
+// dataFiles returns the data files of a namespace's current snapshot.
 func (g *gateway) dataFiles(name string) (paths []string) {
 	g.t.Helper()
 	tasks, err := g.load(name).Scan().PlanFiles(g.t.Context())

@@ -154,7 +154,7 @@ func TestOutageIsStaleAndHeals(t *testing.T) {
 	b.topic("t", 1, nil)
 	b.topic("strict", 1, nil)
 	b.numbered("t", 1, 1)
-	// A load that waited for Kafka would outlast the test.
+	// A loadTable request that waited for Kafka would outlast the test.
 	g := newGateway(t, b, "max_wait: 1h\ntables: {strict: {on_stale: fail}}")
 	requireRows(g, "1")
 	require.Empty(t, g.rows("live.strict"))

@@ -17,7 +17,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/confluent/confluenttest"
 )
 
-// The search reads keys without their values, and must spell them as ingest did. If it
+// The search reads keys without their values, and must encode them as ingest did. If it
 // did not, it would miss the reject that replaced the record of row 3, and delete that row.
 func TestHealingKnowsEveryKindOfKey(t *testing.T) {
 	t.Parallel()
@@ -26,9 +26,9 @@ func TestHealingKnowsEveryKindOfKey(t *testing.T) {
 	server := httptest.NewServer(registry)
 	t.Cleanup(server.Close)
 
-	spelled := func(format string) func(int) string { return func(n int) string { return fmt.Sprintf(format, n) } }
+	formatted := func(format string) func(int) string { return func(n int) string { return fmt.Sprintf(format, n) } }
 	const source = `"source": {"version": "3.0", "connector": %q, "name": "shop", "ts_ms": 1, "db": "shop"}`
-	postgres := spelled(`{"op": "c", "after": {"id": %d, "n": %[1]d}, ` + fmt.Sprintf(source, "postgresql") + `}`)
+	postgres := formatted(`{"op": "c", "after": {"id": %d, "n": %[1]d}, ` + fmt.Sprintf(source, "postgresql") + `}`)
 	for name, c := range map[string]struct {
 		key, value func(n int) string
 		config     string
@@ -38,18 +38,18 @@ func TestHealingKnowsEveryKindOfKey(t *testing.T) {
 			value: func(n int) string { return framedNumber(2, byte(n)) },
 		},
 		"Debezium in Connect's wrapper": {
-			key:   spelled(`{"schema": {"type": "struct", "fields": [{"type": "int32", "field": "id"}]}, "payload": {"id": %d}}`),
+			key:   formatted(`{"schema": {"type": "struct", "fields": [{"type": "int32", "field": "id"}]}, "payload": {"id": %d}}`),
 			value: postgres,
 		},
-		"Debezium with a pinned key": {
-			key: spelled(`{"id": %d}`), value: postgres, config: "tables: {t: {columns: {id: string}}}",
+		"Debezium with a type override on its key": {
+			key: formatted(`{"id": %d}`), value: postgres, config: "tables: {t: {columns: {id: string}}}",
 		},
 		"Debezium with a masked key": {
-			key: spelled(`{"id": %d}`), value: postgres, config: "mask_key: 0123456789abcdef\ntables: {t: {mask: {id: hash}}}",
+			key: formatted(`{"id": %d}`), value: postgres, config: "mask_key: 0123456789abcdef\ntables: {t: {mask: {id: hash}}}",
 		},
 		"MongoDB": {
-			key: spelled(`{"id": "{\"$oid\": \"%024d\"}"}`),
-			value: spelled(`{"op": "c", "after": "{\"_id\": {\"$oid\": \"%024d\"}, \"n\": %[1]d}", ` +
+			key: formatted(`{"id": "{\"$oid\": \"%024d\"}"}`),
+			value: formatted(`{"op": "c", "after": "{\"_id\": {\"$oid\": \"%024d\"}, \"n\": %[1]d}", ` +
 				fmt.Sprintf(source, "mongodb") + `}`),
 		},
 	} {

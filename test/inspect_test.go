@@ -38,7 +38,7 @@ func sampled(s inspect.Sample, column string) []string {
 	return out
 }
 
-func TestSamplesAreTheNewestRowsOfEachView(t *testing.T) {
+func TestSamplesAreTheNewestRowsOfEachNamespace(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t)
 	b.topic("t", 1, compacted)
@@ -50,18 +50,18 @@ func TestSamplesAreTheNewestRowsOfEachView(t *testing.T) {
 			g.load("live.t")
 		}
 	}
-	for _, view := range []string{"live", "log", "deleted", "rejected"} {
-		want := values(g.rows(view+".t"), "_seq")
+	for _, namespace := range []string{"live", "log", "deleted", "rejected"} {
+		want := values(g.rows(namespace+".t"), "_seq")
 		slices.SortFunc(want, func(a, b string) int { return strings.Compare(fmt.Sprintf("%9s", b), fmt.Sprintf("%9s", a)) })
 		for _, limit := range []int{1, 3, 200} {
-			s := inspection[inspect.Sample](g, 200, fmt.Sprintf("sample?view=%s&limit=%d", view, limit), "", "")
-			require.Equal(t, want[:min(limit, len(want))], sampled(s, "_seq"), view)
+			s := inspection[inspect.Sample](g, 200, fmt.Sprintf("sample?view=%s&limit=%d", namespace, limit), "", "")
+			require.Equal(t, want[:min(limit, len(want))], sampled(s, "_seq"), namespace)
 		}
 		var alive int64
-		for _, c := range inspection[inspect.Chunks](g, 200, "chunks?view="+view, "", "").Chunks {
+		for _, c := range inspection[inspect.Chunks](g, 200, "chunks?view="+namespace, "", "").Chunks {
 			alive += c.Rows - c.Superseded
 		}
-		require.EqualValues(t, len(want), alive, view)
+		require.EqualValues(t, len(want), alive, namespace)
 	}
 	var records int64
 	for _, s := range inspection[inspect.Snapshots](g, 200, "snapshots", "", "").Snapshots {

@@ -88,14 +88,14 @@ func TestColdTablesAreTheModelAtTheLastRoll(t *testing.T) {
 			files, _ := filesUnder(string(l))
 			g.mustRun("roll", "t")
 			b.write(m, 3)
-			checkViews(g, m)
+			checkNamespaces(g, m)
 			require.Positive(t, g.status("t").Lake.BehindOffsets)
 			g.stop()
 
 			after, _ := filesUnder(string(l))
 			require.Equal(t, files, after, "the lake was written to with nothing to roll, or between rolls")
-			for _, view := range []string{"live", "log", "deleted", "rejected"} {
-				require.Equal(t, rolled.view(view, nil), readView(g, l.load(t, view+"/t")), view)
+			for _, namespace := range []string{"live", "log", "deleted", "rejected"} {
+				require.Equal(t, rolled.rowsIn(namespace, nil), readRows(g, l.load(t, namespace+"/t")), namespace)
 			}
 		})
 	}
@@ -120,7 +120,7 @@ func TestRestoreGoesOnFromTheRolledOffsets(t *testing.T) {
 	require.NoError(t, err)
 	b.write(m, 5)
 	g.start()
-	checkViews(g, m)
+	checkNamespaces(g, m)
 	after := g.load("live.t")
 	require.Equal(t, before.Metadata().TableUUID(), after.Metadata().TableUUID())
 	require.Equal(t, before.Location(), after.Location())
@@ -134,7 +134,7 @@ func TestRestoreGoesOnFromTheRolledOffsets(t *testing.T) {
 	g.kill()
 	require.NoError(t, os.RemoveAll(g.path("data")))
 	g.start()
-	checkViews(g, m)
+	checkNamespaces(g, m)
 	require.EqualValues(t, 3, g.status("t").Epoch, "the rebuild's epoch was used again")
 }
 

@@ -139,7 +139,7 @@ func TestLookupsKeepATableCommitting(t *testing.T) {
 	g := newGateway(t, b, "")
 	for n := 1; n <= 3; n++ {
 		b.numbered("t", n, n)
-		eventually(t, "the row shows with no barrier", func() bool {
+		eventually(t, "the row shows with no freshness wait", func() bool {
 			found := g.ask("t", fmt.Sprintf(`{"keys": [%d]}`, n))
 			return string(found.Rows[0]) != "null"
 		})

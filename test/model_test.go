@@ -74,8 +74,8 @@ func (w written) String() string {
 	return fmt.Sprintf("%s %s %s %d@%d", w.op, w.key, n, w.partition, w.offset)
 }
 
-// view returns a view of the records before the offsets, or of all if that is nil.
-func (m *model) view(name string, offsets map[int32]int64) []string {
+// rowsIn returns the rows that a namespace has from the records before the offsets, or from all if offsets is nil.
+func (m *model) rowsIn(name string, offsets map[int32]int64) []string {
 	latest, out := map[string]written{}, []string{}
 	for _, w := range m.records {
 		if offsets != nil && w.offset >= offsets[w.partition] {
@@ -97,7 +97,7 @@ func (m *model) view(name string, offsets map[int32]int64) []string {
 	return out
 }
 
-func readView(g *gateway, loaded *table.Table, options ...table.ScanOption) []string {
+func readRows(g *gateway, loaded *table.Table, options ...table.ScanOption) []string {
 	out := []string{}
 	for _, row := range g.scan(loaded, options...) {
 		out = append(out, fmt.Sprintf("%v %v %v %v@%v", row["_op"], row["_kafka_key"], row["n"], row["_kafka_partition"], row["_kafka_offset"]))
@@ -134,14 +134,14 @@ func testModel(t *testing.T, m *model) {
 			require.NoError(t, transactions.BeginTransaction())
 			require.NoError(t, transactions.ProduceSync(t.Context(), records...).FirstErr())
 			if m.random.IntN(2) == 0 {
-				checkViews(g, m) // an open transaction shows nothing, and holds no load back
+				checkNamespaces(g, m) // an open transaction shows nothing, and delays no read
 			}
 			require.NoError(t, transactions.EndTransaction(t.Context(), commit))
 			if commit {
 				m.commit(records, meant)
 			}
 		case step < 18:
-			checkViews(g, m)
+			checkNamespaces(g, m)
 		case step < 19:
 			g.kill()
 			g.start()
@@ -150,23 +150,23 @@ func testModel(t *testing.T, m *model) {
 			g.start()
 		}
 	}
-	checkViews(g, m)
+	checkNamespaces(g, m)
 	g.mustRun("verify", "t")
 }
 
-// checkViews compares each view with the model: now, and at a random earlier
+// checkNamespaces compares each namespace with the model: now, and at a random earlier
 // snapshot, which must be the topic up to the offsets that it names.
-func checkViews(g *gateway, m *model) {
+func checkNamespaces(g *gateway, m *model) {
 	g.t.Helper()
 	checkLookupsAndStreams(g, m)
-	for _, view := range []string{"live", "log", "deleted", "rejected"} {
+	for _, namespace := range []string{"live", "log", "deleted", "rejected"} {
 		var version []rest.Option
 		if m.random.IntN(2) == 0 {
 			version = append(version, v3)
 		}
-		loaded := g.load(view+".t", version...)
+		loaded := g.load(namespace+".t", version...)
 		require.False(g.t, stale(loaded))
-		require.Equal(g.t, m.view(view, nil), readView(g, loaded), view)
+		require.Equal(g.t, m.rowsIn(namespace, nil), readRows(g, loaded), namespace)
 
 		snapshots := loaded.Metadata().Snapshots()
 		old := snapshots[int(m.random.Float64()*float64(len(snapshots)))]
@@ -176,7 +176,7 @@ func checkViews(g *gateway, m *model) {
 		if m.random.IntN(2) == 0 {
 			at = table.WithSnapshotAsOf(old.TimestampMs)
 		}
-		require.Equal(g.t, m.view(view, offsets), readView(g, loaded, at), "%s at %d", view, old.SnapshotID)
+		require.Equal(g.t, m.rowsIn(namespace, offsets), readRows(g, loaded, at), "%s at %d", namespace, old.SnapshotID)
 	}
 }
 
@@ -186,12 +186,12 @@ const modelColumns = "_op,_kafka_key,n,_kafka_partition,_kafka_offset"
 // applied to a map that was empty when the test began.
 func checkLookupsAndStreams(g *gateway, m *model) {
 	g.t.Helper()
-	spell := func(key string, text []byte) string {
+	format := func(key string, text []byte) string {
 		var row map[string]any
 		require.NoError(g.t, json.Unmarshal(text, &row))
 		return fmt.Sprintf("%v %v %v %v@%v", row["_op"], key, row["n"], row["_kafka_partition"], row["_kafka_offset"])
 	}
-	live, asked := m.view("live", nil), api.Lookup{Columns: strings.Split(modelColumns, ","), Fresh: true}
+	live, asked := m.rowsIn("live", nil), api.Lookup{Columns: strings.Split(modelColumns, ","), Fresh: true}
 	for k := range modelKeys {
 		asked.Keys = append(asked.Keys, fmt.Appendf(nil, `"k%d"`, k))
 	}
@@ -199,7 +199,7 @@ func checkLookupsAndStreams(g *gateway, m *model) {
 	found := []string{}
 	for k, row := range g.ask("t", string(body)).Rows {
 		if string(row) != "null" {
-			found = append(found, spell(fmt.Sprint("k", k), row))
+			found = append(found, format(fmt.Sprint("k", k), row))
 		}
 	}
 	require.ElementsMatch(g.t, live, found)
@@ -208,7 +208,7 @@ func checkLookupsAndStreams(g *gateway, m *model) {
 		stream.catchUp()
 		applied := []string{}
 		for key, c := range stream.rows {
-			applied = append(applied, spell(key, c.Row))
+			applied = append(applied, format(key, c.Row))
 		}
 		require.ElementsMatch(g.t, live, applied)
 		live = slices.DeleteFunc(live, func(row string) bool { return !strings.Contains(row, " 0@") })

@@ -33,7 +33,7 @@ func (g *gateway) holdsPrivate() bool {
 	require.NoError(g.t, err)
 	defer unpacker.Close()
 	return strings.Contains(g.log(), private) || slices.ContainsFunc(files, func(path string) bool {
-		contents, _ := os.ReadFile(path) // upkeep may have removed it, or be writing it
+		contents, _ := os.ReadFile(path) // maintenance may have removed it, or be writing it
 		plain, _ := unpacker.DecodeAll(contents, nil)
 		found := bytes.NewBuffer(plain)
 		if rows, err := pqarrow.ReadTable(g.t.Context(), bytes.NewReader(contents), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator); err == nil {

@@ -211,7 +211,7 @@ func TestSigningOutEndsASessionOnEveryProtocol(t *testing.T) {
 	require.NotEqual(t, first, renewed)
 	ending, lasting := g.openAll(at, first, "t"), g.openAll(at, other, "t")
 
-	// A connection belongs to whoever signed in on it last.
+	// A connection belongs to the last client that signed in on it.
 	reused := ending.dialRedis()
 	require.Equal(t, "+OK", redis(t, reused, "AUTH "+first))
 	require.Equal(t, "+OK", redis(t, reused, "AUTH "+other))
@@ -254,13 +254,13 @@ func TestSigningOutEndsOneTokenOfAProvider(t *testing.T) {
 			`{"iss": %q, "aud": "frazil", "sub": "kim", "exp": %d, "groups": ["analysts"], "jti": %q}`,
 			issuer.URL, expires, id))
 	}
-	token, respelled := sign("one"), sign("one") // each signature is another
-	require.NotEqual(t, token, respelled)
+	token, signedAgain := sign("one"), sign("one") // each signature is another
+	require.NotEqual(t, token, signedAgain)
 	open := g.openAll(at, token, "t")
 
 	g.signOut(token)
 	open.requireEnded()
-	require.False(t, g.takes(respelled))
+	require.False(t, g.takes(signedAgain))
 	require.True(t, g.takes(sign("two")))
 }
 

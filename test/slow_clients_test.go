@@ -257,31 +257,31 @@ func TestSlowClientsOfStreamsStayWithinTheLimit(t *testing.T) {
 		b.wide(name, rows, 0)
 	}
 	g := newGateway(t, b, leastMemory, "--flight-listen", flightAt)
-	follower := g.mirror("t", "before")
+	client := g.mirror("t", "before")
 	eventually(t, "the tables have every row", func() bool { return g.status("t").Rows+g.status("u").Rows == 2*rows })
-	require.Len(t, follower.catchUp(), rows)
-	start := follower.position
+	require.Len(t, client.catchUp(), rows)
+	start := client.position
 	update := func(rows, version int) {
 		b.wide("t", rows, version)
-		require.Len(t, follower.catchUp(), rows)
+		require.Len(t, client.catchUp(), rows)
 		for id := range rows {
-			change := follower.rows[fmt.Sprintf(`{"id":%d,"shop":1}`, id)]
+			change := client.rows[fmt.Sprintf(`{"id":%d,"shop":1}`, id)]
 			require.True(t, strings.Contains(string(change.Row), widePad(id, version)), id)
 			hasBefore := strings.Contains(string(change.Before), widePad(id, version-1))
-			require.Equal(t, follower.query == "before", hasBefore, id)
+			require.Equal(t, client.query == "before", hasBefore, id)
 		}
 	}
 	update(rows, 1)
 	require.EqualValues(t, rows, flightRows(t, flightAt, "u"))
 	g.forgetPeakMemory()
 
-	// With the follower, these are all but one of the streams that a gateway serves.
+	// With that client, these are all but one of the streams that a gateway serves.
 	stall(t, g.address(), slices.Repeat([]string{httpRequest("GET", "/api/v1/tables/t/changes?before&from="+start,
 		"")}, 8)...)
 	stall(t, g.address(), slices.Repeat([]string{httpRequest("GET", "/api/v1/tables/u/changes", "")}, 8)...)
 	flightStreams(t, flightAt, `{"table": "t", "from": "`+start+`"}`, 119)
 	flightStreams(t, flightAt, "u", 119)
-	follower.query = "" // one of these rows needs none of the share, and two do
+	client.query = "" // one of these rows needs none of the share, and two do
 	update(few, 2)
 	g.requireLittleMemory("254 stalled streams")
 }

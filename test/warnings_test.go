@@ -36,7 +36,7 @@ func TestAColumnThatTurnsIntoTextIsAWarning(t *testing.T) {
 	g.stop()
 	g.configure("tables: {t: {columns: {n: string, geo.zip: string}}}")
 	g.start()
-	require.Empty(t, g.warnings("t"), "pinning the column says that text is meant")
+	require.Empty(t, g.warnings("t"), "a type override says that text is meant")
 }
 
 func TestATypeChangeWithinABackfillIsAWarningToo(t *testing.T) {

@@ -94,7 +94,7 @@ func (w Workload) Live() iter.Seq[int] {
 // Digest stands for a set of rows, in a way that SQL can repeat.
 type Digest struct {
 	Rows int64 `json:"rows"`
-	// Checksum adds up the first 32 bits of each row's MD5. A row is spelled as
+	// Checksum adds up the first 32 bits of each row's MD5. A row is written as
 	// its values with a "|" after each, and a double as its hundredths.
 	Checksum int64 `json:"checksum"`
 }

@@ -38,7 +38,7 @@ func call[T any](ctx context.Context, c client, method, path string) (T, error) 
 }
 
 func post[T, Q any](ctx context.Context, c client, path string, question Q) (T, error) {
-	body, _ := json.Marshal(question) // of the API's own types
+	body, _ := json.Marshal(question) // the API's own types always encode
 	return exchange[T](ctx, c, http.MethodPost, path, body)
 }
 

@@ -49,7 +49,7 @@ func exitCode(err error, detailed bool) int {
 }
 
 // withKafkaKind gives a kind to the error of a command that reads Kafka itself, in place of any that it had.
-// Kafka's errors have none of their own: to a gateway's client, a missing topic or ACL is not its own fault.
+// Kafka's errors have none of their own: a gateway must not blame its client for a missing topic or ACL.
 func withKafkaKind(err error) error {
 	kind := failure.Internal
 	switch {
@@ -65,7 +65,7 @@ func withKafkaKind(err error) error {
 	return failure.New(kind, err.Error())
 }
 
-// multilineError is an error whose lines must stay lines, as those that point into a query.
+// multilineError is an error whose lines must not be joined, such as one that points into a query.
 type multilineError struct{ error }
 
 func (e multilineError) Unwrap() error { return e.error }

@@ -63,7 +63,7 @@ func (p *tablePrinter) row(values []json.RawMessage) error {
 		}
 	}
 	p.page = append(p.page, cells)
-	p.count = p.count + 1
+	p.count++
 	if len(p.page) > pageRows {
 		writeAligned(p.out, p.page)
 		p.page = nil

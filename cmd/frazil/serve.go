@@ -58,7 +58,7 @@ func (c *serveCommand) readFile(parsed *kong.Context) error {
 
 func newLogger(c *config.Config) *slog.Logger {
 	var level slog.Level
-	_ = level.UnmarshalText([]byte(c.LogLevel)) // Check has seen it
+	_ = level.UnmarshalText([]byte(c.LogLevel)) // Check has validated it
 	options := &slog.HandlerOptions{Level: level}
 	if c.LogFormat == "json" {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))

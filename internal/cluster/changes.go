@@ -78,7 +78,7 @@ func (r *relay) forward(b changes.Batch) error {
 func (r *relay) take(ctx context.Context, part packedBatch) error {
 	if r.batch.Rest > 0 {
 		r.batch.Arrow = append(r.batch.Arrow, part.Arrow...)
-		r.batch.Rest = r.batch.Rest - len(part.Arrow)
+		r.batch.Rest -= len(part.Arrow)
 	} else {
 		wait := r.loan.Wait
 		if r.began {

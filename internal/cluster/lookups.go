@@ -130,7 +130,7 @@ func sendRows(matches []lookup.Match, to reply[lookupPart]) error {
 			}
 			part.Rows = append(part.Rows, row)
 			part.Places = append(part.Places, place)
-			size = size + row.Bytes()
+			size += row.Bytes()
 		}
 	}
 	return to.send(part)

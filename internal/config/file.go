@@ -54,7 +54,7 @@ var hints = []struct {
 }{
 	{
 		regexp.MustCompile(`must be specified|not allowed in this context|alias`),
-		`: put quotes round a value with "${...}", and a pattern that starts with *`,
+		`: put quotes around a value with "${...}", and a pattern that starts with *`,
 	},
 	{regexp.MustCompile(`unknown field ".*-`), ": a key has _ where its flag has -"},
 	{regexp.MustCompile(`Table\.Explode`), ": explode is one path, such as order.items"},

@@ -35,7 +35,7 @@ type oldKeyFinder struct {
 	encoder keyPartEncoder
 
 	members []canonical.Member
-	// columns names those of the row that make its key.
+	// columns names the row's key columns.
 	columns []string
 	// changed is the struct of the key's fields that the update changed, with their old values.
 	changed column.Value

@@ -17,7 +17,7 @@ import (
 type keyMove struct {
 	// certain is set if the old row holds no fillers.
 	certain bool
-	// columns names those of the row that make its key.
+	// columns names the row's key columns.
 	columns []string
 	// needsRows is set if either half needs the rows of the two keys.
 	needsRows bool

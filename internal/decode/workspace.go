@@ -82,7 +82,7 @@ func (w *workspace) recordDerivedKeys() {
 }
 
 // splitMove turns an update into the delete of its old key, and has its event read again. The second time, it
-// leaves the update as it is. columns names those of the row that make its key.
+// leaves the update as it is. columns names the row's key columns.
 func (w *workspace) splitMove(oldKey []byte, oldFields column.Value, columns []string) {
 	c, m := &w.change, &w.move
 	c.move = m

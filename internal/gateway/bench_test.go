@@ -20,7 +20,7 @@ import (
 const benchRecords, benchKeys = 2_000_000, 400_000
 
 // BenchmarkIngest takes keyed records of 12 columns from fetch to commit, with
-// upkeep beside it. The CPU time includes that of the broker, in this process.
+// compaction beside it. The CPU time includes the broker, which runs in this process.
 func BenchmarkIngest(b *testing.B) {
 	for _, format := range []workload.Format{workload.JSON, workload.Avro, workload.Debezium} {
 		b.Run(string(format), func(b *testing.B) {

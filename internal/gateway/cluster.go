@@ -21,7 +21,8 @@ func (g *Gateway) prepareNode(ctx context.Context) (err error) {
 	return err
 }
 
-// joinCluster makes the parts answer for every node's tables. It returns those tables, for SQL.
+// joinCluster starts the node, and routes the requests of parts to whichever node owns their table.
+// It returns the tables of all nodes, for SQL.
 func (g *Gateway) joinCluster(parts *serve.Parts) (_ table.Source, err error) {
 	if g.config.ClusterName == "" {
 		return g.tables, nil

@@ -27,7 +27,7 @@ import (
 
 const maxChangeStreams = 256
 
-// openInterfaces puts every way of reading over the tables.
+// openInterfaces serves the tables over every protocol.
 func (g *Gateway) openInterfaces(context.Context) (err error) {
 	c, tables := g.config, g.tables
 	g.routes = gate.New(g.authority, c.HostNames(), g.log)

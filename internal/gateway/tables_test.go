@@ -84,7 +84,7 @@ func (b *broker) start(files disk.FS, registry *confluent.Registry, settings ...
 	return g.tables, g.close
 }
 
-// load returns how many live rows a load's files hold, and why it is stale.
+// load returns how many live rows the table has once it has caught up, or why it is stale.
 func load(tb testing.TB, s *runner.Set, name string) (count int, stale string) {
 	loaded, err := s.Load(tb.Context(), name)
 	require.NoError(tb, err)

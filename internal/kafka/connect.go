@@ -19,7 +19,7 @@ type Settings struct {
 }
 
 // Connect returns a client of the cluster. It refuses brokers that belong to different clusters.
-// The two limits are those of Options.
+// Options explains the two limits.
 func Connect(ctx context.Context, s Settings, fetchBudgetBytes, maxRecordBytes int) (*Client, error) {
 	o := Options{Brokers: s.Brokers, Rack: s.Rack, FetchBudgetBytes: fetchBudgetBytes, MaxRecordBytes: maxRecordBytes}
 	var err error

@@ -22,7 +22,7 @@ const (
 )
 
 // minHistoryBytes is how much of its past output a decompressor may always keep.
-// No level of zstd below 20 needs more.
+// No zstd compression level below 20 needs more.
 const minHistoryBytes = 8 << 20
 
 var errHistoryTooLong = errors.New("it refers further back than memory_limit leaves room for: raise memory_limit")

@@ -32,7 +32,7 @@ func newPiece(answer kmsg.FetchResponseTopicPartition, from int64) (p *piece, ne
 	whole := 0
 	next = from
 	for b := firstBatch(answer.RecordBatches); b != nil; b = firstBatch(answer.RecordBatches[whole:]) {
-		whole = whole + len(b)
+		whole += len(b)
 		next = max(next, b.end().Offset)
 	}
 	// Kafka sends them in order, and Redpanda does not.

@@ -99,7 +99,7 @@ func TestTheLeaderIsReadWhileAReplicaIsInTrouble(t *testing.T) {
 			r.setReached(1)
 			s.trouble.Store(&trouble)
 			s.produce("t", 0, "b")
-			ends, err := client.Offsets(t.Context(), describe(t, client, "t"), kafka.StableEnd) // as a load does
+			ends, err := client.Offsets(t.Context(), describe(t, client, "t"), kafka.StableEnd) // as a freshness wait does
 			require.NoError(t, err)
 			require.Equal(t, []int64{2}, ends)
 			r.setReached(2)

@@ -101,7 +101,7 @@ func openLargeBlock(block []byte, historyBytes int) (*largeBlock, error) {
 			matchStart, matchDistance = position, e.distance
 		}
 		pageStart := position / pageBytes * pageBytes
-		position = position + e.length
+		position += e.length
 		data = rest
 		if matchDistance > 0 && matchStart <= pageStart && position >= pageStart+pageBytes {
 			// A match that is longer than its distance repeats its own beginning.
@@ -148,7 +148,7 @@ func (b *largeBlock) next() ([]byte, error) {
 			n := min(b.literal, stepBytes)
 			b.near = append(b.near, b.elements[:n]...)
 			b.elements = b.elements[n:]
-			b.literal = b.literal - n
+			b.literal -= n
 			continue
 		}
 		var e element
@@ -203,7 +203,7 @@ func (b *largeBlock) slide() error {
 		}
 	}
 	b.near = b.near[:copy(b.near, b.near[dropped:])]
-	b.nearStart = b.nearStart + dropped
+	b.nearStart += dropped
 	if len(b.kept) > b.maxKept {
 		return errHistoryTooLong
 	}

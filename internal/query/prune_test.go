@@ -75,8 +75,8 @@ func randomPredicate(random *rand.Rand, depth int) predicate {
 		{"@ NOT BETWEEN $x AND $y", func(v float64) bool { return v < x || y < v }},
 	}
 	form, literal := forms[random.IntN(len(forms))], literals[name].literal
-	spell := strings.NewReplacer("@", name, "$x", fmt.Sprint(literal(int(x))), "$y", fmt.Sprint(literal(int(y))))
-	return predicate{spell.Replace(form.sql), func(r modelRow) float64 {
+	placeholders := strings.NewReplacer("@", name, "$x", fmt.Sprint(literal(int(x))), "$y", fmt.Sprint(literal(int(y))))
+	return predicate{placeholders.Replace(form.sql), func(r modelRow) float64 {
 		v, ok := r[name]
 		switch {
 		case !ok:

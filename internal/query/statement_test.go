@@ -72,7 +72,7 @@ func TestMoments(t *testing.T) {
 	first := r.commit("t", `1 {"n": 1}`, `2 {"n": 2}`)
 	r.skew.Add(int64(time.Minute))
 	second := r.commit("t", `1 {"n": 10}`, "2")
-	spell := strings.NewReplacer(
+	placeholders := strings.NewReplacer(
 		"$first", fmt.Sprint(first.ID), "$second", fmt.Sprint(second.ID),
 		"$then", fmt.Sprintf("to_timestamp(%d / 1000)", second.Millis-1000))
 	for from, want := range map[string]string{
@@ -85,7 +85,7 @@ func TestMoments(t *testing.T) {
 		"t AT (TIMESTAMP => now() + INTERVAL 1 DAY)": "10",
 		"(SELECT t.n - old.n AS n FROM t JOIN t old AT (VERSION => $first) USING (_kafka_key))": "9",
 	} {
-		require.Equal(t, want, r.query("SELECT sum(n)::INT FROM "+spell.Replace(from)), from)
+		require.Equal(t, want, r.query("SELECT sum(n)::INT FROM "+placeholders.Replace(from)), from)
 	}
 	for _, moment := range []string{"VERSION => 99", "VERSION => 0", "VERSION => NULL", "TIMESTAMP => '2001-01-01'"} {
 		_, err := r.try(request("FROM t AT (" + moment + ")"))
@@ -100,10 +100,10 @@ func TestMoments(t *testing.T) {
 	}
 
 	r.loads.Store(0)
-	r.query(spell.Replace("FROM t AT (VERSION => $first)"))
-	require.Zero(t, r.loads.Load(), "the past needs no barrier")
+	r.query(placeholders.Replace("FROM t AT (VERSION => $first)"))
+	require.Zero(t, r.loads.Load(), "the past needs no freshness wait")
 	r.query("FROM t, log.t l, deleted.t d")
-	require.EqualValues(t, 1, r.loads.Load(), "all views of a table share a snapshot")
+	require.EqualValues(t, 1, r.loads.Load(), "all namespaces of a table share a snapshot")
 }
 
 func TestEveryRelationNeedsItsGrant(t *testing.T) {

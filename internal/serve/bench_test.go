@@ -36,7 +36,7 @@ func BenchmarkLoadAndPlan(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
 				g.commit(scattered(10))
-				g.upkeep()
+				g.maintain()
 				b.StartTimer()
 
 				loaded, err := client.LoadTable(b.Context(), []string{table.Live.String(), "orders"})

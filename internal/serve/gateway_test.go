@@ -192,7 +192,7 @@ func (l *lines) take() string {
 
 func (g *gateway) wait(d time.Duration) { g.millis.Add(d.Milliseconds()) }
 
-func (g *gateway) upkeep() {
+func (g *gateway) maintain() {
 	for more := true; more; {
 		var err error
 		more, err = g.table.Maintain(g.tb.Context(), false)

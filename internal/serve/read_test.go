@@ -63,7 +63,7 @@ func TestNamespacesAndOldSnapshotsFollowTheModel(t *testing.T) {
 		case 2:
 			g.restart(ampleCache)
 		case 5:
-			g.upkeep()
+			g.maintain()
 		}
 		if step%3 == 2 {
 			g.requireModel(t)
@@ -116,12 +116,12 @@ func TestOperations(t *testing.T) {
 	last([...]string{"replace", "replace", "replace", "append"})
 
 	g.commit(upserts(200, 201))
-	g.upkeep()
+	g.maintain()
 	require.Contains(t, []table.Cause{table.Merge, table.Compact}, g.table.Head().Cause)
 	last([...]string{"replace", "replace", "replace", "replace"})
 
 	g.wait(options.LogRetention + time.Minute)
-	g.upkeep()
+	g.maintain()
 	require.Equal(t, table.ExpireRows, g.table.Head().Cause)
 	last([...]string{"replace", "replace", "delete", "replace"})
 
@@ -163,7 +163,7 @@ func TestAStreamOfTheLogGetsEachRowOnce(t *testing.T) {
 		for key := range 5 {
 			g.commit(upserts(key, key+2), deletes(key, key+1))
 		}
-		g.upkeep()
+		g.maintain()
 	}
 	loaded, rows := g.load("v2", table.Log), 0
 	for _, s := range loaded.Metadata().Snapshots() {

@@ -84,7 +84,7 @@ func TestAPathsBytesNeverChange(t *testing.T) {
 		if round == 0 {
 			g.commit(upsert(0, number("id", schema.Long, 1<<40), text("note", "a promotion and a new column")))
 		}
-		g.upkeep()
+		g.maintain()
 		g.restart(0)
 		gone := g.requireUnchanged(seen)
 		require.Equal(t, round >= 2, gone > 0, "files last for the history, and no longer")

@@ -48,7 +48,7 @@ class Node(Gateway):
         """Sends its packets for the address to nobody, so that they are lost without a word."""
         ip(f"neighbour replace {address} lladdr 02:00:00:00:00:99 dev eth0", self._within)
 
-    def mend(self, address: str):
+    def reconnect(self, address: str):
         ip(f"neighbour delete {address} dev eth0", self._within)
 
     def __exit__(self, *_):

@@ -86,14 +86,14 @@ def test_faults(cluster):
         c.cut(KAFKA)
         settle(a, 2)
         served_by(a, b, c)  # The node that is cut off passes requests on.
-        c.mend(KAFKA)
+        c.reconnect(KAFKA)
         settle(a, 3)
 
         a.cut(LAKE)
         served_by(a, b, c)
         b.kill()  # Of its tables, one goes to a node that cannot restore it.
         time.sleep(25)
-        a.mend(LAKE)
+        a.reconnect(LAKE)
         served_by(a, c)
         b.start()
         settle(a, 3)

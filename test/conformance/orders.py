@@ -1,4 +1,4 @@
-"""A keyed topic of JSON orders, beside a plain model of what its four views must hold."""
+"""A keyed topic of JSON orders, beside a plain model of what its four namespaces must hold."""
 
 from collections.abc import Iterable
 
@@ -21,8 +21,8 @@ class Orders:
         self.log: list[dict] = []
         self.rejected: list[dict] = []
 
-    def table(self, view: str = "live") -> str:
-        return f"{view}.{self.topic.table}"
+    def table(self, namespace: str = "live") -> str:
+        return f"{namespace}.{self.topic.table}"
 
     def upsert(self, numbers: Iterable[int], status: str):
         records = [(key(number), order(number, status)) for number in numbers]
@@ -49,12 +49,12 @@ class Orders:
         return self._latest("delete")
 
     def assert_views(self, engine: Engine):
-        for view in ("live", "log", "deleted", "rejected"):
-            expected = getattr(self, view)
-            if view == "rejected" and not engine.has_binary:
+        for namespace in ("live", "log", "deleted", "rejected"):
+            expected = getattr(self, namespace)
+            if namespace == "rejected" and not engine.has_binary:
                 expected = [{name: raw.decode() for name, raw in row.items()} for row in expected]
-            assert_rows(engine.rows(self.table(view)), expected)
-            assert engine.count(self.table(view)) == len(expected), view
+            assert_rows(engine.rows(self.table(namespace)), expected)
+            assert engine.count(self.table(namespace)) == len(expected), namespace
 
     def _latest(self, op: str) -> list[dict]:
         by_key = {row["_kafka_key"]: row for row in self.log}

@@ -18,7 +18,7 @@ from services.tap import Tap
 from trees import Trees
 
 FORMATS = ("v2", "v3", "compacted")
-VIEWS = ("live", "log", "deleted", "rejected")
+NAMESPACES = ("live", "log", "deleted", "rejected")
 OAUTH = ("--lake-catalog-client-id", "frazil", "--lake-catalog-secret", "catalog-secret")
 
 
@@ -66,7 +66,7 @@ def cold(tmp_path_factory, broker, s3, catalog, new_topic):
     tables = {form: Orders(new_topic(prefix="cold")) for form in FORMATS}
     settings = {orders.topic.table: {"lake_format": form} for form, orders in tables.items()}
     flags = ["--topics", r"cold\..*", "--lake", s3.lake("cold"), "--lake-catalog", catalog.url]
-    config = {"tables": settings, "lake_views": VIEWS}
+    config = {"tables": settings, "lake_views": NAMESPACES}
     directory = tmp_path_factory.mktemp("gateway")
     with Gateway(directory, broker, *flags, *OAUTH, config=config) as gateway:
         for orders in tables.values():
@@ -89,25 +89,25 @@ def cold(tmp_path_factory, broker, s3, catalog, new_topic):
 @pytest.mark.parametrize("form", FORMATS)
 def test_pyiceberg_reads_the_model_at_the_rolled_offsets(cold, form, pyiceberg, s3):
     orders = cold[form]
-    for view in VIEWS:
-        location = f"s3://{s3.bucket}/cold/{view}/{orders.topic.table}"
+    for namespace in NAMESPACES:
+        location = f"s3://{s3.bucket}/cold/{namespace}/{orders.topic.table}"
         by_path = StaticTable.from_metadata(location, s3.properties())
-        for table in (by_path, pyiceberg.load_table(orders.table(view))):
-            assert_rows(table.scan().to_arrow().to_pylist(), getattr(orders, view))
+        for table in (by_path, pyiceberg.load_table(orders.table(namespace))):
+            assert_rows(table.scan().to_arrow().to_pylist(), getattr(orders, namespace))
             summary = table.current_snapshot().summary
             offsets = json.loads(summary["kafka.offsets"])
             assert {int(p): offset for p, offset in offsets.items()} == orders.rolled
             assert table.format_version == (3 if form == "v3" else 2)
-            if view == "live":
+            if namespace == "live":
                 assert (summary["total-delete-files"] == "0") == (form == "compacted")
 
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_spark_reads_through_the_catalog(cold, form, spark):
     orders = cold[form]
-    for view in VIEWS:
-        rows = spark.table(f"mine.{orders.table(view)}").toArrow().to_pylist()
-        assert_rows(rows, getattr(orders, view))
+    for namespace in NAMESPACES:
+        rows = spark.table(f"mine.{orders.table(namespace)}").toArrow().to_pylist()
+        assert_rows(rows, getattr(orders, namespace))
     # Spark answers these from the manifests where there are no delete files.
     found = spark.sql(f"SELECT count(*), min(id) FROM mine.{orders.table()}").first()
     assert tuple(found) == (len(orders.live), 1)
@@ -127,11 +127,11 @@ def test_the_changes_of_each_roll_add_up_to_the_table(cold, spark):
 @pytest.mark.parametrize("form", FORMATS)
 def test_duckdb_reads_by_path_and_through_the_catalog(cold, form, duckdb):
     orders = cold[form]
-    for view in VIEWS:
-        path = {"frazil/live/orders": f"cold/{view}/{orders.topic.table}"}
+    for namespace in NAMESPACES:
+        path = {"frazil/live/orders": f"cold/{namespace}/{orders.topic.table}"}
         by_path = snippet("Cold tables", "DuckDB", path, page="lake")
-        for query in (by_path, f"SELECT * FROM lake.{orders.table(view)}"):
-            assert_rows(duckdb.sql(query), getattr(orders, view))
+        for query in (by_path, f"SELECT * FROM lake.{orders.table(namespace)}"):
+            assert_rows(duckdb.sql(query), getattr(orders, namespace))
 
 
 def test_renamed_fields_keep_their_values_in_the_lake(
@@ -218,7 +218,10 @@ def test_the_documented_merge_keeps_a_table_of_ones_own(tmp_path, broker, spark,
     spark.sql("CREATE NAMESPACE IF NOT EXISTS mine.db")
     with Gateway(tmp_path, broker, "--topics", r"merged\..*") as gateway:
         source = attach("spark-v2", gateway.url, sign_in=False).catalog
-        names = {f"frazil.{view}.orders": f"{source}.{orders.table(view)}" for view in VIEWS}
+        names = {
+            f"frazil.{namespace}.orders": f"{source}.{orders.table(namespace)}"
+            for namespace in NAMESPACES
+        }
         code = snippet("Your own cold table", "Merge", names | {"mine.db.orders": target}, "lake")
 
         def merge() -> bool:

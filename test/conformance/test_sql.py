@@ -19,7 +19,7 @@ PROGRAMS = Path(__file__).parent / "testdata" / "sql"
 WALL = datetime(2026, 1, 31, 12, 0, 0, 123456)
 MONEY, TEXT, BIG = "-12345678901234567890.12", 'Zoë, "Z"', 2**62 + 1
 
-# Each column's pinned type, its type in PostgreSQL, its JSON, and its value in Python.
+# Each column's type override, its type in PostgreSQL, its JSON, and its value in Python.
 COLUMNS = {
     "yes": ("boolean", "bool", True, True),
     "small": ("int", "int4", -7, -7),
@@ -44,8 +44,8 @@ ROW = {name: column[3] for name, column in COLUMNS.items()}
 def gateway(tmp_path_factory, broker):
     topic = broker.create_topic("shop.types", compacted=True)
     topic.write([("1", {name: column[2] for name, column in COLUMNS.items()}), ("2", {})])
-    pins = {name: column[0] for name, column in COLUMNS.items() if column[0]}
-    config = {"topics": topic.name, "tables": {topic.name: {"columns": pins}}}
+    overrides = {name: column[0] for name, column in COLUMNS.items() if column[0]}
+    config = {"topics": topic.name, "tables": {topic.name: {"columns": overrides}}}
     with SecureGateway(tmp_path_factory.mktemp("gateway"), broker, config=config) as gateway:
         yield gateway
 

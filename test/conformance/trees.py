@@ -11,16 +11,16 @@ from rows import assert_rows
 _FIRST_NAMES = {"height": "ht", "crown": "top", "width": "w", "east": "north", "north": "east"}
 
 
-def _tree(number: int, spell=lambda name: name) -> dict:
+def _tree(number: int, rename=lambda name: name) -> dict:
     def leaf(width):
-        return {spell("width"): width, "veins": 5}
+        return {rename("width"): width, "veins": 5}
 
     return {
         "id": number,
-        spell("height"): 10 * number,
-        spell("east"): number,
-        spell("north"): -number,
-        spell("crown"): leaf(number + 1),
+        rename("height"): 10 * number,
+        rename("east"): number,
+        rename("north"): -number,
+        rename("crown"): leaf(number + 1),
         "leaves": [leaf(number + 2)],
         "named": {"first": leaf(number + 3)},
     }
@@ -33,12 +33,12 @@ class Trees:
         self._written = set()
 
     def write(self, numbers, *, renamed: bool):
-        def spell(name):
+        def rename(name):
             return name if renamed else _FIRST_NAMES.get(name, name)
 
         def field(name, kind="long"):
             aliases = [_FIRST_NAMES[name]] if renamed and name in _FIRST_NAMES else []
-            return {"name": spell(name), "aliases": aliases, "type": kind}
+            return {"name": rename(name), "aliases": aliases, "type": kind}
 
         leaf = {"type": "record", "name": "Leaf", "fields": [field("width"), field("veins")]}
         fields = [field(name) for name in ("id", "height", "east", "north")]
@@ -50,7 +50,7 @@ class Trees:
         schema = json.dumps({"type": "record", "name": "Tree", "fields": fields})
         serialize = AvroSerializer(self._client, schema)
         context = SerializationContext(self.topic.name, MessageField.VALUE)
-        self.topic.write((str(n), serialize(_tree(n, spell), context)) for n in numbers)
+        self.topic.write((str(n), serialize(_tree(n, rename), context)) for n in numbers)
         self._written.update(numbers)
 
     def assert_renamed(self, rows: list[dict], numbers=None):

@@ -147,7 +147,7 @@ def test_log_truncated(broker, serve, name, unseen, way_out):
 
 
 def assert_calm(frazil: Frazil, name: str, rows: list[Record]):
-    """A load is fresh long before max_wait, and nothing warns."""
+    """A loadTable answer is fresh long before max_wait, and nothing warns."""
     start = time.monotonic()
     load = frazil.look(f"live.{name}")
     assert time.monotonic() - start < 10

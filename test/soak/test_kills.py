@@ -31,14 +31,14 @@ HISTORY = "15s"
 
 
 class Sighting(NamedTuple):
-    view: str
+    namespace: str
     acknowledged: dict[int, int]  # before the load was sent
-    outage: bool  # whether the broker was away, or only just back, at any time during it
+    outage: bool  # whether the broker was down, or only just back, at any time during it
     load: Load
 
 
 class Loader(Background):
-    """Loads a table's two views in turn, and keeps every answer."""
+    """Loads a table's two namespaces in turn, and keeps every answer."""
 
     def __init__(self, frazil: Frazil, writer: Writer, outage: Event):
         super().__init__(period=0.25)
@@ -47,8 +47,11 @@ class Loader(Background):
         self.unanswered = 0
 
     def step(self):
-        view, acknowledged = ("live", "log")[len(self.sightings) % 2], self._writer.acknowledged
-        url = f"{self._url}/v1/namespaces/{view}/tables/{self._writer.topic}"
+        namespace, acknowledged = (
+            ("live", "log")[len(self.sightings) % 2],
+            self._writer.acknowledged,
+        )
+        url = f"{self._url}/v1/namespaces/{namespace}/tables/{self._writer.topic}"
         outage = self._outage.is_set()
         try:
             reply = requests.get(url, timeout=60)
@@ -57,11 +60,13 @@ class Loader(Background):
             return
         assert reply.ok, reply.text
         load = Load.of(reply.json()["metadata"])
-        self.sightings.append(Sighting(view, acknowledged, outage or self._outage.is_set(), load))
+        self.sightings.append(
+            Sighting(namespace, acknowledged, outage or self._outage.is_set(), load)
+        )
 
 
 class RowCounts:
-    """How many rows each view must have at any offsets."""
+    """How many rows each namespace must have at any offsets."""
 
     def __init__(self, records: list[Record], *, keyed: bool):
         self._offsets = defaultdict(list)
@@ -76,17 +81,17 @@ class RowCounts:
             self._offsets[record.partition].append(record.offset)
             self._live[record.partition].append(len(keys))
 
-    def at(self, view: str, offsets: dict[int, int]) -> int:
+    def at(self, namespace: str, offsets: dict[int, int]) -> int:
         read = {p: bisect_left(self._offsets[p], offset) for p, offset in offsets.items()}
-        return sum(n if view == "log" else self._live[p][n] for p, n in read.items())
+        return sum(n if namespace == "log" else self._live[p][n] for p, n in read.items())
 
 
 def check_loads(sightings: list[Sighting], counts: RowCounts):
     before = {}
-    for view, acknowledged, outage, load in sightings:
+    for namespace, acknowledged, outage, load in sightings:
         assert not load.incomplete
         assert outage or not load.stale, f"{load} is stale though Kafka was up"
-        assert load.rows == counts.at(view, load.offsets), f"{view}: {load}"
+        assert load.rows == counts.at(namespace, load.offsets), f"{namespace}: {load}"
         assert reaches(load, before), f"{load} came after offsets {before}"
         assert load.stale or reaches(load, acknowledged), f"{load} lacks {acknowledged}"
         before = load.offsets
@@ -99,7 +104,7 @@ def reaches(load: Load, offsets: dict[int, int]) -> bool:
 def kill_and_restart(
     frazil: Frazil, broker: Broker, outage: Event, work: list[Background], options
 ):
-    """Kills the gateway at random moments, also as it starts and while the broker is away."""
+    """Kills the gateway at random moments, also as it starts and while the broker is down."""
     random = Random(options.seed)
     with_broker = random.sample(range(options.kills), options.broker_kills)
     for number in range(options.kills):

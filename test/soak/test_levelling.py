@@ -40,7 +40,7 @@ class Loader(Background):
 def file_sizes(directory: Path) -> list[int]:
     sizes = []
     for path in directory.rglob("*"):
-        with suppress(FileNotFoundError):  # Upkeep removed it meanwhile.
+        with suppress(FileNotFoundError):  # Maintenance removed it meanwhile.
             sizes.append(path.stat().st_size)
     return sizes
 

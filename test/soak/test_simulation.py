@@ -8,7 +8,7 @@ import pytest
 from services.installed import REPOSITORY
 
 
-# A fault of the table's simulation takes longer, because every retained snapshot is audited after it.
+# A fault in the table's simulation takes longer: every retained snapshot is audited after it.
 @pytest.mark.parametrize(("package", "percent"), [("runner", 90), ("table", 10)])
 def test_equals_its_model_through_every_fault(options, package, percent):
     faults = options.faults * percent // 100

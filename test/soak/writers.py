@@ -38,7 +38,7 @@ class Writer(Background):
     def __init__(self, brokers: str, topic: str, changes: Changes, rate: int, **settings):
         super().__init__(period=0.1)
         self.topic = topic
-        # Each partition's next offset, as far as a load that starts now has to reach.
+        # Each partition's next offset, which a read that starts now has to reach.
         self.acknowledged: dict[int, int] = {}
         self.records = 0  # that were acknowledged, and not aborted
         self._changes, self._batch = changes, max(round(rate * self.period), 1)

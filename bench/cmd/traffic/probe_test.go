@@ -16,7 +16,7 @@ func TestRecordWaitsForTheFirstLoadThatHoldsIt(t *testing.T) {
 		{at(2), 0, 4}:  8,
 		{at(2), 0, 5}:  28,
 		{at(2), 1, 9}:  68,
-		{at(12), 1, 8}: 0, // a load may hold a record before its producer hears of it
+		{at(12), 1, 8}: 0, // a snapshot may hold a record before its producer hears of it
 	} {
 		if got := summarize([]ack{a}, loads)["p99_ms"]; got != want {
 			t.Errorf("offset %d of partition %d waited %v ms, want %v", a.offset, a.partition, got, want)

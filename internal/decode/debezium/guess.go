@@ -160,7 +160,7 @@ func (s *sample) guessCount(name string) Guess {
 	if isDate || isTime {
 		first, last = 1900, 2200
 	}
-	// fits also wants one value that is well away from 1970, where every unit gives a likely year.
+	// fits also wants one value that is far from 1970, where every unit gives a likely year.
 	fits := func(perSecond float64) bool {
 		from, to := float64(s.lowest)/perSecond/secondsPerYear, float64(s.highest)/perSecond/secondsPerYear
 		return 1970+from >= first && 1970+to <= last && max(-from, to) >= 1

@@ -30,7 +30,7 @@ static int fail(int code) {
 	return -1;
 }
 
-// The time is fixed and long past, because a name is never that of other bytes.
+// The time is fixed and long past, because the bytes under a name never change.
 // So DuckDB trusts the footers that it has cached.
 static int describe(int64_t size, struct stat *status) {
 	memset(status, 0, sizeof *status);

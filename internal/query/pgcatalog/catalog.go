@@ -63,7 +63,7 @@ func Fill(ctx context.Context, tables table.Source, caller auth.Caller, named []
 	if slices.Contains(named, "pg_attribute") || slices.Contains(named, "columns") {
 		addColumns(ctx, tables, all)
 	}
-	text, _ := json.Marshal(all) // of strings and numbers
+	text, _ := json.Marshal(all) // strings and numbers always encode
 	return []worker.Statement{{
 		SQL:    "INSERT INTO pg.relations SELECT * FROM pg.read_relations($1::VARCHAR)",
 		Values: []worker.Value{{Text: string(text)}},

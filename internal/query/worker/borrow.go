@@ -102,8 +102,8 @@ func (f *File) readRemoteLocked(p []byte, offset int64) (filled int, err error) 
 		}
 		w := f.windows[found]
 		n := copy(p[filled:], w.bytes[at-w.offset:])
-		filled = filled + n
-		w.read = w.read + n
+		filled += n
+		w.read += n
 		f.windows = append(slices.Delete(f.windows, found, found+1), w)
 	}
 	return filled, nil

@@ -152,8 +152,8 @@ func (p *Pool) tryPark(w *Worker) bool {
 	if p.parked == cap(p.turns) || p.parkedBytes+bytes > p.settings.MemoryBytes {
 		return false
 	}
-	p.parked = p.parked + 1
-	p.parkedBytes = p.parkedBytes + bytes
+	p.parked++
+	p.parkedBytes += bytes
 	w.parked = true
 	w.parkedBytes = bytes
 	p.unparked.Add(1)
@@ -179,8 +179,8 @@ func (p *Pool) Resume(ctx context.Context, w *Worker) error {
 func (p *Pool) unpark(w *Worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.parked = p.parked - 1
-	p.parkedBytes = p.parkedBytes - w.parkedBytes
+	p.parked--
+	p.parkedBytes -= w.parkedBytes
 	w.parked = false
 	p.unparked.Done()
 }

@@ -87,7 +87,7 @@ func (w *Worker) spawn() (err error) {
 			return err
 		}
 		defer theirs.Close()
-		w.serving.Go(func() { w.serveFiles(ours) }) // until no process has the other socket
+		w.serving.Go(func() { w.serveFiles(ours) }) // it ends when the worker's socket closes
 		// There, the folder that DuckDB is allowed to read cannot be a real one.
 		w.process.Dir = "/proc"
 		w.process.ExtraFiles = []*os.File{theirs}

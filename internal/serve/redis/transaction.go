@@ -41,7 +41,7 @@ func (s *session) queue(args [][]byte) {
 		kept[i] = bytes.Clone(arg)
 	}
 	t.commands = append(t.commands, kept)
-	t.bytes = t.bytes + size
+	t.bytes += size
 	s.out = redcon.AppendString(s.out, "QUEUED")
 }
 

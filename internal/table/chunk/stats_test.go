@@ -169,7 +169,7 @@ func TestBoundsEncloseEveryRowGroup(t *testing.T) {
 	s.checkStats(t)
 }
 
-func TestBoundsAreSpelledAsIcebergDoes(t *testing.T) {
+func TestBoundsAreEncodedAsIcebergDoes(t *testing.T) {
 	text := func(nodes ...column.Node) []byte {
 		var out []byte
 		for _, n := range nodes {

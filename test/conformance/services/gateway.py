@@ -52,8 +52,8 @@ class Gateway(Process):
 
     def load(self, table: str) -> dict:
         """Loads a table such as `live.orders`, which cuts a commit, and returns its metadata."""
-        view, name = table.split(".")
-        url = f"{self.url}/v1/namespaces/{view}/tables/{name}"
+        namespace, name = table.split(".")
+        url = f"{self.url}/v1/namespaces/{namespace}/tables/{name}"
         reply = requests.get(url, headers=self.headers(), timeout=60)
         assert reply.ok, reply.text
         return reply.json()["metadata"]

@@ -62,10 +62,8 @@ class RestCatalog(Process):
         return ["java", "-Xmx256m", *QUICK_JVM, "-cp", f"{CATALOG_JARS}/*", main]
 
     def spawn_options(self):
-        spelling = str.maketrans({".": "_", "-": "__"})
-        settings = {
-            f"CATALOG_{k.translate(spelling).upper()}": v for k, v in self._settings.items()
-        }
+        escapes = str.maketrans({".": "_", "-": "__"})
+        settings = {f"CATALOG_{k.translate(escapes).upper()}": v for k, v in self._settings.items()}
         return {"env": os.environ | settings}
 
     def is_ready(self):

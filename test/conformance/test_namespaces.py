@@ -1,4 +1,4 @@
-"""The four views, filters and time travel, as written and again after upkeep has rewritten them."""
+"""The four namespaces, filters and time travel, as written and again after compaction."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class History:
     old_rows: list[dict]
 
 
-@pytest.fixture(scope="module", params=["recent", "after_upkeep"])
+@pytest.fixture(scope="module", params=["recent", "after_compaction"])
 def history(request, gateway, new_topic):
     orders = Orders(new_topic())
     orders.upsert(range(200), "new")
@@ -33,8 +33,8 @@ def history(request, gateway, new_topic):
     orders.delete(range(0, 200, 9))
     history = History(orders, gateway.snapshot(orders.table()), orders.live)
 
-    if request.param == "after_upkeep":
-        churn_until_upkeep(gateway, orders)
+    if request.param == "after_compaction":
+        churn_until_compaction(gateway, orders)
 
     orders.upsert([*range(140, 160), 18], "sent")
     orders.delete([101, 18, 18, 4000])
@@ -44,7 +44,7 @@ def history(request, gateway, new_topic):
     return history
 
 
-def churn_until_upkeep(gateway, orders):
+def churn_until_compaction(gateway, orders):
     commits = 40
     for step in range(commits):
         orders.upsert(range(20 + step, 180 + step), f"step {step}")
@@ -52,14 +52,14 @@ def churn_until_upkeep(gateway, orders):
         orders.write_broken_json(step)
         gateway.load(orders.table())
 
-    def total(view, what):
-        return int(gateway.snapshot(orders.table(view))["summary"][f"total-{what}"])
+    def total(namespace, what):
+        return int(gateway.snapshot(orders.table(namespace))["summary"][f"total-{what}"])
 
     wait_until(lambda: total("log", "data-files") < commits / 2, "a merge")
     wait_until(lambda: total("live", "records") < 2 * len(orders.live), "a compaction")
 
 
-def test_views(engine, history):
+def test_namespaces(engine, history):
     history.orders.assert_views(engine)
 
 

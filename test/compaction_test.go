@@ -29,7 +29,7 @@ func TestFrequentLoadsLeaveFewFiles(t *testing.T) {
 		require.Less(t, len(metadata), 1_000_000)
 	}
 
-	eventually(t, "upkeep is done", func() bool {
+	eventually(t, "compaction is done", func() bool {
 		tasks, err := g.load("live.t").Scan().PlanFiles(t.Context())
 		require.NoError(t, err)
 		var stored int64
