@@ -158,15 +158,13 @@ func TestSlowStreamHoldsNothingBack(t *testing.T) {
 			require.Contains(t, body, "older than history")
 		}
 	}
-	// Its position has expired, but its lease lets it go on.
-	fresh := g.mirror("t", "columns=n")
-	fresh.catchUp()
-	for len(client.rows) < len(fresh.rows) {
+	var last changeLine
+	for last.Error == "" {
 		line, err := lines.ReadString('\n')
 		require.NoError(t, err)
-		client.apply(line)
+		require.NoError(t, json.Unmarshal([]byte(line), &last))
 	}
-	require.Equal(t, slices.Sorted(maps.Keys(fresh.rows)), slices.Sorted(maps.Keys(client.rows)))
+	require.Contains(t, last.Error, "Start again without a position")
 	out, code := g.run("tail", "t", "--from", early.position)
 	require.Equal(t, 1, code)
 	require.Contains(t, out, "older than history")

@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
@@ -24,8 +23,8 @@ type Lease struct {
 	revoked atomic.Bool
 	ranges  atomic.Pointer[chunkstore.ReadGroup] // nil until it is needed
 
-	// These are guarded by the set's mu. hold is nil while history keeps the snapshot's
-	// files, and replacedMillis, which goes with it, is when the snapshot stopped being current.
+	// These are guarded by the set's mu. hold is nil while history keeps the snapshot's files. Once there is
+	// a hold, replacedMillis is when the snapshot stopped being current, or in a replica when it was adopted.
 	hold           *chunkstore.Hold
 	replacedMillis int64
 	onRevoke       func()
@@ -38,6 +37,12 @@ func (l *Lease) Release() {
 		l.set.release(l)
 	}
 }
+
+// IsReleased reports whether Release has been called.
+func (l *Lease) IsReleased() bool { return !l.set.isOpen(l) }
+
+// IsRevoked reports whether erasure has overridden the lease.
+func (l *Lease) IsRevoked() bool { return l.revoked.Load() }
 
 // OnRevoke sets the function that is called if the lease is revoked, or calls it now if that has happened.
 // It is for a reader that keeps files open or linked, and must let go of them. The function must not block.
@@ -91,35 +96,35 @@ func (l *Lease) Describe() ([]byte, error) {
 }
 
 // Next returns a new lease on the snapshot after this one, and waits for its commit if it must.
-//
-// If this snapshot has expired, so may the next. Then Next skips to the current snapshot, and List.Diff
-// gives the net effect of the commits between the two. It returns ErrNoSnapshot where that would
-// not be enough: see canSkipTo. It returns ErrNotOwner once the table is closed.
+// It returns ErrNoSnapshot if this snapshot has expired, and ErrNotOwner once the table is closed.
 func (l *Lease) Next(ctx context.Context) (*Lease, error) {
 	t, err := l.Table()
 	if err = l.explain(err); err != nil {
 		return nil, err
 	}
-	var next *Lease
 	s, err := t.after(ctx, l.Snapshot)
-	if err == nil {
-		next, err = t.Lease(s)
+	if err != nil {
+		return nil, l.explain(err)
 	}
-	if !errors.Is(err, ErrNoSnapshot) {
-		return next, err
-	}
-	next = t.LeaseHead()
-	if !l.set.isOpen(l) || !l.canSkipTo(next.Snapshot) {
-		next.Release()
-		return nil, l.explain(ErrNoSnapshot)
-	}
-	return next, nil
+	return t.Lease(s)
 }
 
-// canSkipTo reports whether the difference between the lease's live rows and a later snapshot's is all that a
-// follower needs. It is not after a rebuild or a rewrite, nor if rows may have both come and passed their retention.
-func (l *Lease) canSkipTo(later *Snapshot) bool {
-	retention := l.table.options.retention(later, Live)
-	mayMissRows := retention > 0 && later.Millis-l.Snapshot.Millis >= retention.Milliseconds()
-	return !mayMissRows && l.table.lastLogStart() <= l.Snapshot.ID
+// SkipToHead returns a new lease on the current snapshot, for a reader that will apply the net effect
+// of all the commits in between, as List.Diff gives it. It works after this lease's snapshot has expired.
+//
+// It returns ErrNoSnapshot if the net effect is not enough: after a rebuild or a
+// rewrite, or if rows may have both arrived and passed their retention.
+func (l *Lease) SkipToHead() (*Lease, error) {
+	t, err := l.Table()
+	if err = l.explain(err); err != nil {
+		return nil, err
+	}
+	head := t.LeaseHead()
+	retention := t.options.retention(head.Snapshot, Live)
+	mayMissRows := retention > 0 && head.Snapshot.Millis-l.Snapshot.Millis >= retention.Milliseconds()
+	if mayMissRows || t.lastLogStart() > l.Snapshot.ID || l.IsReleased() {
+		head.Release()
+		return nil, l.explain(ErrNoSnapshot)
+	}
+	return head, nil
 }

@@ -125,13 +125,15 @@ func TestAFollowerDoesNotSkipRowsThatHavePassedTheirRetention(t *testing.T) {
 	r.commit(upsert(2))
 
 	r.pass(2 * time.Hour)
-	next, err := lease.Next(t.Context())
+	_, err := lease.Next(t.Context())
+	require.ErrorIs(t, err, table.ErrNoSnapshot)
+	next, err := lease.SkipToHead()
 	r.must(err)
 	next.Release()
 	require.Same(t, r.table.Head(), next.Snapshot)
 
 	r.pass(3 * time.Hour)
-	_, err = lease.Next(t.Context())
+	_, err = lease.SkipToHead()
 	require.ErrorIs(t, err, table.ErrNoSnapshot)
 	require.Equal(t, 1, r.table.Leases())
 }

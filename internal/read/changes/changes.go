@@ -1,8 +1,8 @@
 // Package changes streams the differences between successive snapshots of live.
 //
 // A stream holds no lock, so ingest never waits for one. It holds a lease on the snapshot that its
-// client has reached, and on the next while it sends the difference. It holds back no history: a
-// stream that falls further behind than that sends all the commits that it has missed as one.
+// client has reached, and on the next while it sends the difference. It holds back no history, so a stream
+// that falls further behind than that ends with an error. The one exception is in stream.leaseNext.
 package changes
 
 import (
@@ -29,6 +29,10 @@ const heartbeat = 2 * time.Second
 // maxLeaseTime is the longest that a stream keeps one snapshot's files, however slowly
 // its client reads. After that it goes on only if history still has the snapshot.
 const maxLeaseTime = 6 * time.Hour
+
+// maxSkipShares is how many times its share of memory the pairing of skipped commits may take. The writer's
+// buffer bounds the rows of one commit, but nothing else bounds the rows of many.
+const maxSkipShares = 8
 
 // timedLease is a lease that is released after maxLeaseTime at the latest.
 type timedLease struct {
@@ -150,10 +154,12 @@ type stream struct {
 	// at is the snapshot that the client has reached, or is being sent as the stream's first rows.
 	at timedLease
 	// head is the id of the commit that the request found.
-	head  uint64
-	began bool
-	stale string
-	shape *shape // of the last batch
+	head uint64
+	// maySkip is set while at is the snapshot of the stream's first rows.
+	maySkip bool
+	began   bool
+	stale   string
+	shape   *shape // of the last batch
 	// sources has the source name of each column that the request names, apart from the system columns.
 	sources map[string]string
 }
@@ -207,6 +213,7 @@ func (s *stream) start(ctx context.Context) (err error) {
 	switch from {
 	case "":
 		s.From = s.position()
+		s.maySkip = true
 		err = s.sendSnapshot(ctx)
 	case "now":
 	default:
@@ -242,6 +249,7 @@ func (s *stream) moveBackTo(position string) error {
 func (s *stream) moveTo(next timedLease) {
 	s.at.Release()
 	s.at = next
+	s.maySkip = false
 }
 
 func (s *stream) sendSnapshot(ctx context.Context) error {
@@ -269,7 +277,7 @@ func (s *stream) step(ctx context.Context) error {
 	s.stale = recent.Stale
 	waiting, cancel := context.WithTimeout(ctx, heartbeat)
 	defer cancel()
-	lease, err := s.at.Next(waiting)
+	lease, err := s.leaseNext(waiting)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		return s.sendPosition(s.at.Snapshot.Schema)
@@ -287,6 +295,28 @@ func (s *stream) step(ctx context.Context) error {
 		return err
 	}
 	return s.sendPosition(columns)
+}
+
+// leaseNext returns a lease on the snapshot to move on to.
+//
+// A large table's first rows may take longer than history, and then starting again would not help. So
+// after them, and only then, the stream may skip to the current snapshot. That leaves its client with the rows
+// that it would have if it had connected later. A client that is already following must hear that it missed commits.
+func (s *stream) leaseNext(ctx context.Context) (*table.Lease, error) {
+	next, err := s.at.Next(ctx)
+	if !s.maySkip || !errors.Is(err, table.ErrNoSnapshot) {
+		return next, err
+	}
+	head, err := s.at.SkipToHead()
+	if err != nil {
+		return nil, err
+	}
+	removed, added := s.at.Snapshot.Lists[table.Live].Diff(head.Snapshot.Lists[table.Live])
+	if bytesToPair(removed, added)/maxSkipShares > s.shares.Pairing.Size() {
+		head.Release()
+		return nil, table.ErrNoSnapshot
+	}
+	return head, nil
 }
 
 // sendDifference sends the difference between two snapshots' live rows.

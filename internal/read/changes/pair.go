@@ -52,6 +52,14 @@ const (
 	seqBytes     = 8
 )
 
+// bytesToPair returns the memory that it takes to pair the rows. There is nothing to pair if one side has none.
+func bytesToPair(removed, added chunk.Seqs) int64 {
+	if removed.IsZero() || added.IsZero() {
+		return 0
+	}
+	return pairingBytes * (removed.Len() + added.Len())
+}
+
 var seed = rand.Uint64()
 
 func compareArrivals(a, b arrival) int {
@@ -73,7 +81,7 @@ func (s *stream) pair(ctx context.Context, removed, added side) (pairing, error)
 	if removed.seqs.IsZero() || added.seqs.IsZero() {
 		return pairing{deleted: removed.seqs}, nil
 	}
-	if bytes := pairingBytes * (removed.seqs.Len() + added.seqs.Len()); bytes > memory.FreeBytes {
+	if bytes := bytesToPair(removed.seqs, added.seqs); bytes > memory.FreeBytes {
 		if s.shares.Pairing.Take(ctx, bytes) != nil {
 			return pairing{}, context.Cause(ctx)
 		}
