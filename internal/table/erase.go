@@ -21,9 +21,10 @@ func (o Options) ErasingWithin(d time.Duration) Options {
 	return o
 }
 
-// leaseLimit returns for how long after a row was superseded a lease may keep it. The sixteenth that is
-// left covers the wait for Maintain, which revokes the lease, and for the roll that removes the lake's copy.
-func (o *Options) leaseLimit() time.Duration { return o.eraseWithin - o.eraseWithin/16 }
+// leaseLimit returns for how long after a row was superseded a lease may keep it. The eighth that is left covers
+// the wait for Maintain, which revokes the lease (1/64), the wait for the roll that removes the lake's copy
+// (1/32), and the time for which that roll may fail before the status says that erasure is overdue (1/16).
+func (o *Options) leaseLimit() time.Duration { return o.eraseWithin - o.eraseWithin/8 }
 
 // hasErasableBefore reports whether the snapshot's files have a row whose time to be erased began before
 // millis. That time begins when a row is superseded, or in a namespace with a retention when it is committed.

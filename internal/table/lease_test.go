@@ -66,12 +66,12 @@ func TestALeaseDoesNotStopErasure(t *testing.T) {
 	defer file.Close()
 	r.commit(tombstone(1))
 
-	r.pass(eraseWithin * 7 / 8)
+	r.pass(eraseWithin * 13 / 16)
 	_, err = r.table.Lease(lease.Snapshot)
 	require.ErrorIs(t, err, table.ErrNoSnapshot)
 	require.NoError(t, r.scanError(lease), "the deadline is not yet near")
 
-	r.pass(eraseWithin * 3 / 32) // which leaves the time for a roll
+	r.pass(eraseWithin * 3 / 32) // which leaves 1/32 until the next roll, and 1/16 until its failure shows as overdue
 	require.Empty(t, r.chunkFiles())
 	require.Empty(t, r.table.Chunks())
 	require.False(t, r.table.EraseOverdue())
@@ -89,7 +89,7 @@ func TestALeaseThatMaintenanceHasNotRevokedShowsAsOverdue(t *testing.T) {
 	lease := r.table.LeaseHead()
 	defer lease.Release()
 	r.commit(tombstone(1))
-	r.pass(eraseWithin * 7 / 8)
+	r.pass(eraseWithin * 13 / 16)
 	r.wait(eraseWithin / 4)
 	require.NotEmpty(t, r.chunkFiles())
 	require.True(t, r.table.EraseOverdue())
