@@ -6,12 +6,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -81,4 +84,67 @@ func TestAMissedDeadlineShows(t *testing.T) {
 	r.maintain()
 	require.False(t, holds())
 	require.False(t, r.table.EraseOverdue())
+}
+
+// hookFS calls its hooks, where they are set, before the calls that they are named for.
+type hookFS struct {
+	disk.FS
+	beforeOpen   func(path string) error
+	beforeRename func(to string)
+}
+
+func (h *hookFS) Open(path string) (disk.ReadFile, error) {
+	if h.beforeOpen != nil {
+		if err := h.beforeOpen(path); err != nil {
+			return nil, err
+		}
+	}
+	return h.FS.Open(path)
+}
+
+func (h *hookFS) Rename(from, to string) error {
+	if h.beforeRename != nil {
+		h.beforeRename(to)
+	}
+	return h.FS.Rename(from, to)
+}
+
+func TestAPurgeIsDoneEvenIfTheKeyIndexCannotBeRebuilt(t *testing.T) {
+	files := &hookFS{FS: faultfs.New(0)}
+	r := &rig{T: t, fs: files, dir: dataDir, options: defaults, mode: schema.Keyed}
+	r.options.OrderBy = "version"
+	r.must(r.open())
+	r.commit(upsert(1, named("version", long(1))))
+	lease := r.table.LeaseHead()
+	defer lease.Release()
+
+	// The column of order_by changes its type, so the key index is rebuilt after the rewrite.
+	records := []record{upsert(2, named("version", text("b")))}
+	next := widened(r.writer.Schema(), records)
+	next.Lineage = &schema.Lineage{Purges: 1}
+	files.beforeOpen = func(string) error {
+		if r.table.Head().Cause == table.Rewrite {
+			return syscall.EIO
+		}
+		return nil
+	}
+	err := r.writer.Append(t.Context(), batch(next, records), r.writer.Decoding())
+	require.ErrorIs(t, err, table.ErrWriterPoisoned)
+
+	files.beforeOpen = nil
+	require.NotContains(t, r.chunkFiles(), liveParts(lease)[0].ID)
+	require.ErrorIs(t, r.scanError(lease), table.ErrErased)
+}
+
+func TestAChunkThatExpiresDuringItsDownloadLeavesNoFile(t *testing.T) {
+	files := &hookFS{FS: faultfs.New(0)}
+	r := newRemoteRigOn(t, files, 1<<30)
+	files.beforeRename = func(to string) {
+		if strings.HasSuffix(to, ".parquet") {
+			r.must(r.table.Restart(progressAt(0), 1, "a mask"))
+		}
+	}
+	_, _, err := r.table.OpenChunk(t.Context(), r.parts[0].ID)
+	require.Zero(t, r.localBytes())
+	require.ErrorIs(t, err, table.ErrNoChunk)
 }
