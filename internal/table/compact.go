@@ -11,7 +11,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// compactor replaces a table's chunks with copies of their rows. Its caller holds the table's lock replacing.
+// compactor replaces a table's chunks with copies of their rows. Its caller holds Table.replacing.
 type compactor struct {
 	table      *Reader
 	log        *commitLog

@@ -8,7 +8,7 @@ import (
 )
 
 // expirer removes a table's snapshots that are past their history, and its rows that
-// are past their retention. Its caller holds the table's lock replacing, except for eraseOverdue.
+// are past their retention. Its caller holds Table.replacing, except for eraseOverdue.
 type expirer struct {
 	table *Reader
 	log   *commitLog

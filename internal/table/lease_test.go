@@ -179,6 +179,26 @@ func TestAReplicaKeepsItsCopiesForALeaseUntilTheyMustBeErased(t *testing.T) {
 	}
 }
 
+// The table is behind with erasure, as it is when erase_within has just been set. Its owner revokes
+// no lease on the current snapshot for that.
+func TestAReplicaServesASnapshotThatItsOwnerServes(t *testing.T) {
+	r := newRig(t, schema.Keyed, defaults.ErasingWithin(eraseWithin))
+	r.commit(upsert(1), upsert(2))
+	r.commit(tombstone(1))
+	r.wait(2 * eraseWithin)
+	replica := r.store.Replica(r.table.ID(), nil)
+	lease := r.adoptHead(replica)
+	defer lease.Release()
+	revoked := false
+	lease.OnRevoke(func() { revoked = true })
+
+	replica.Expire(r.options, time.Minute)
+	require.False(t, revoked)
+	r.wait(time.Minute)
+	replica.Expire(r.options, time.Minute)
+	require.True(t, revoked, "a lease keeps such rows no longer than the replica would anyway")
+}
+
 func (r *rig) adoptHead(replica *table.Replica) *table.Lease {
 	own := r.table.LeaseHead()
 	defer own.Release()

@@ -71,15 +71,15 @@ func (s *leaseSet) holdLocked(l *Lease, replacedMillis int64) {
 	l.replacedMillis = replacedMillis
 }
 
-// revoke ends the leases for which must is true. It calls must with the lock held.
-func (s *leaseSet) revoke(must func(*Lease) bool) {
+// revoke revokes the leases for which isDue is true. It calls isDue with the lock held.
+func (s *leaseSet) revoke(isDue func(*Lease) bool) {
 	var (
 		holds  []*chunkstore.Hold
 		notify []func()
 	)
 	s.mu.Lock()
 	for l := range s.open {
-		if l.revoked.Load() || !must(l) {
+		if l.revoked.Load() || !isDue(l) {
 			continue
 		}
 		l.revoked.Store(true)

@@ -54,7 +54,7 @@ func (s *Store) Replica(id chunkstore.TableID, remote chunkstore.Remote) *Replic
 func (r *Replica) Name() string { return r.leases.id.Name }
 
 // Adopt returns a lease on a snapshot that the owner's Lease.Describe has encoded. The lease keeps the
-// replica's own copies of chunks. Those that it has not copied yet, the owner keeps only for its history.
+// replica's own copies of chunks. Keeping the other chunks takes a lease at the owner too.
 func (r *Replica) Adopt(described []byte) (*Lease, error) {
 	uuid, decoded, err := decodeCheckpoint(described)
 	if err != nil || uuid != r.leases.id.UUID {
@@ -67,8 +67,7 @@ func (r *Replica) Adopt(described []byte) (*Lease, error) {
 	defer r.mu.Unlock()
 	if r.newest == nil || snapshot.ID > r.newest.ID {
 		if r.newest != nil && snapshot.hidesMoreThan(r.newest) {
-			r.leases.revokeBefore(snapshot.ID)
-			r.expireLocked(0)
+			r.eraseBeforeLocked(snapshot.ID)
 		}
 		r.newest = snapshot.Header
 	}
@@ -90,11 +89,39 @@ func (r *Replica) Adopt(described []byte) (*Lease, error) {
 func (r *Replica) Expire(o Options, maxAge time.Duration) (anyLeft bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// When a snapshot was adopted, it may have been out of date for as long as history already.
-	r.leases.revokeForErasure(&o, r.now().Add(o.History))
-	r.expireLocked(min(maxAge, o.History))
+	maxAge = min(maxAge, o.History)
+	if o.eraseWithin > 0 {
+		r.revokeForErasure(&o, maxAge)
+	}
+	r.expireLocked(maxAge)
 	r.remover.Retry()
 	return len(r.chunks.Chunks()) > 0
+}
+
+// revokeForErasure revokes the leases that keep rows near their deadline for longer than
+// maxAge, which is how long the replica keeps any chunk. It does not rely on hearing from the owner.
+func (r *Replica) revokeForErasure(o *Options, maxAge time.Duration) {
+	now := r.now()
+	limit := now.Add(-o.leaseLimit()).UnixMilli()
+	r.leases.revoke(func(l *Lease) bool {
+		adoptedMillis := l.replacedMillis
+		// When the snapshot was adopted, it may have been out of date for as long as history already.
+		isNearDeadline := adoptedMillis-o.History.Milliseconds() < limit || o.hasErasableBefore(l.Snapshot, limit)
+		return isNearDeadline && adoptedMillis <= now.Add(-maxAge).UnixMilli()
+	})
+}
+
+// Erase revokes the leases on the snapshot with the id and on earlier ones, because the owner
+// has erased its files. It removes every copy of a chunk that no other lease has.
+func (r *Replica) Erase(id uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.eraseBeforeLocked(id + 1)
+}
+
+func (r *Replica) eraseBeforeLocked(id uint64) {
+	r.leases.revokeBefore(id)
+	r.expireLocked(0)
 }
 
 func (r *Replica) expireLocked(age time.Duration) {
