@@ -40,6 +40,7 @@ func (n *Node) calls() *http.ServeMux {
 	serveStream(calls, changesCall, n.answerChanges)
 	serveCall(calls, signOutsCall, n.answerSignOuts)
 	serveCall(calls, loadCall, n.describe)
+	serveCall(calls, leasesCall, n.lent.answer)
 	calls.HandleFunc("GET "+callPrefix+chunkCall+"/{table}/{id}", n.serveChunk)
 	return calls
 }

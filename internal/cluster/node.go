@@ -75,6 +75,8 @@ type Node struct {
 	trouble error
 
 	replicas replicas
+	lent     *lentLeases
+	borrowed borrowedLeases
 	// relaying counts the streams that come from other nodes.
 	relaying atomic.Int64
 }
@@ -96,12 +98,18 @@ func Join(local Local, o Options) (*Node, error) {
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.replicas.byUUID = map[string]*table.Replica{}
+	n.lent = newLentLeases(o.Timeout + askTime) // a renewal may wait that much longer for a call to another node
 	n.shareSignOuts()
 	n.running.Go(n.stayJoined)
 	n.running.Go(func() {
 		for clock.Sleep(n.ctx, beatEvery) {
 			n.learnFromPeers()
 			n.forgetReplicas()
+		}
+	})
+	n.running.Go(func() {
+		for clock.Sleep(n.ctx, beatEvery) {
+			n.renewAndExpireLeases()
 		}
 	})
 	return n, nil

@@ -26,6 +26,7 @@ const (
 	placementCall = "placement"
 	statusCall    = "status"
 	loadCall      = "load"
+	leasesCall    = "leases"
 	chunkCall     = "chunk"
 	lookupCall    = "lookup"
 	changesCall   = "changes"

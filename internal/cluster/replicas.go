@@ -46,11 +46,15 @@ type loadRequest struct {
 	// Barrier asks the owner to wait until the table has caught up. Otherwise it gives the snapshot of At.
 	Barrier bool
 	At      table.Moment
+	// KeepLease asks the owner to keep its lease on the snapshot: see leases.go.
+	KeepLease bool
 }
 
 type description struct {
 	Name, UUID, Stale string
 	Snapshot          []byte
+	// LeaseID is empty if the owner keeps no lease.
+	LeaseID string
 }
 
 func (n *Node) loadHere(ctx context.Context, r loadRequest) (table.Loaded, error) {
@@ -68,26 +72,33 @@ func (n *Node) describe(ctx context.Context, r loadRequest) (description, error)
 	if err != nil {
 		return description{}, err
 	}
-	defer loaded.Release()
-	snapshot, err := loaded.Describe()
-	return description{loaded.Name(), loaded.UUID(), loaded.Stale, snapshot}, err
+	d := description{Name: loaded.Name(), UUID: loaded.UUID(), Stale: loaded.Stale}
+	d.Snapshot, err = loaded.Describe()
+	if err == nil && r.KeepLease {
+		d.LeaseID = n.lent.add(loaded.Lease)
+	} else {
+		loaded.Release()
+	}
+	return d, err
 }
 
 func (n *Node) load(ctx context.Context, r loadRequest) (loaded table.Loaded, err error) {
+	r.KeepLease = true
 	err = n.route(ctx, r.Table, func() (err error) {
 		loaded, err = n.loadHere(ctx, r)
 		return err
 	}, func(ctx context.Context, owner Member) error {
 		d, err := ask[description](ctx, n.peers, owner, loadCall, r)
 		if err == nil {
-			loaded, err = n.replicate(d)
+			loaded, err = n.replicate(owner, d)
 		}
 		return err
 	})
 	return loaded, err
 }
 
-func (n *Node) replicate(d description) (table.Loaded, error) {
+// replicate returns a lease on the snapshot that an owner has described.
+func (n *Node) replicate(owner Member, d description) (table.Loaded, error) {
 	n.replicas.mu.Lock()
 	defer n.replicas.mu.Unlock()
 	r := n.replicas.byUUID[d.UUID]
@@ -96,6 +107,9 @@ func (n *Node) replicate(d description) (table.Loaded, error) {
 		n.replicas.byUUID[d.UUID] = r
 	}
 	lease, err := r.Adopt(d.Snapshot)
+	if err == nil && d.LeaseID != "" {
+		n.borrowed.add(owner, borrowedLease{d.LeaseID, r, lease})
+	}
 	return table.Loaded{Lease: lease, Stale: d.Stale}, err
 }
 

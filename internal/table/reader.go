@@ -76,12 +76,10 @@ func (r *Reader) OpenChunk(ctx context.Context, id uint64) (disk.ReadFile, *chun
 	return r.chunks.Open(ctx, id, chunkstore.Partial)
 }
 
-// OpenRanges is OpenChunk for a client that wants a few ranges, each of them checked.
+// OpenRanges returns a reader of a chunk's bytes for another node. Unlike OpenChunk it also
+// opens a chunk that only a lease keeps, since that lease may be the other node's.
 func (r *Reader) OpenRanges(ctx context.Context, id uint64) (*chunkstore.RangeReader, error) {
-	if err := r.chunks.CheckUnexpired(id); err != nil {
-		return nil, err
-	}
-	return r.chunks.NewReadGroup().Open(ctx, id)
+	return r.chunks.OpenRanges(ctx, id)
 }
 
 // Erasures returns a number that changes whenever rows may have been erased.

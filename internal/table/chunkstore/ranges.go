@@ -38,6 +38,14 @@ func (s *Store) NewReadGroup() *ReadGroup {
 	return &ReadGroup{store: s, remoteBytes: map[uint64]int64{}}
 }
 
+// OpenRanges returns a range reader that belongs to no query. Unlike a group, it refuses once the store is closed.
+func (s *Store) OpenRanges(ctx context.Context, id uint64) (*RangeReader, error) {
+	if _, err := s.find(id); err != nil {
+		return nil, err
+	}
+	return s.NewReadGroup().Open(ctx, id)
+}
+
 // find is Store.find, but works after Close too, because the remote still has the chunks of a table that has moved.
 func (g *ReadGroup) find(id uint64) (*file, error) {
 	s := g.store
