@@ -3,6 +3,7 @@
 package query
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // countFromOne reads rows whose first column counts up from 1, and returns the number that would follow the last.
@@ -110,4 +113,27 @@ func TestAnIdleQueryIsLeftAloneWhileNoneWaits(t *testing.T) {
 	parked.Close()
 	_, err = countFromOne(parked)
 	requireCode(t, Canceled, err, "a closed query")
+}
+
+func TestAChangeOfMaskErasesAResultThatWasSetAside(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0, Options{})
+	r.engine.spoolTime = time.Hour
+	room := r.engine.spoolRoom.Load()
+	r.create("t")
+	r.commit("t", `1 {"n": 5}`)
+	r.openIdle(300_000) // which takes the one place for a parked worker
+	rows, err := r.engine.Run(t.Context(), request("SELECT n FROM t, range(200000)"))
+	require.NoError(t, err)
+	defer rows.Close()
+	require.Equal(t, "1", r.query("SELECT 1"))
+	require.Less(t, r.engine.spoolRoom.Load(), room, "the result is on disk")
+
+	r.writers["t"].Close()
+	require.NoError(t, r.tables["t"].Restart(r.writers["t"].Progress, 1, "another mask"))
+	require.Error(t, rows.ctx.Err())
+	require.Eventually(t, func() bool { return r.engine.spoolRoom.Load() == room }, time.Minute, time.Millisecond)
+	for row, err := rows.Next(); !errors.Is(err, table.ErrErased); row, err = rows.Next() {
+		require.NotNil(t, row, "the query ended with %v", err)
+	}
 }

@@ -154,13 +154,14 @@ func (r *Rows) abandonLocked(why error) {
 	r.releaseLocked()
 }
 
-// releaseLocked lets go of the worker and of the leases.
+// releaseLocked lets go of the worker and of the leases. While rows are in the spool, it keeps
+// the leases until Close, so that erasure still ends the query and removes those rows from disk.
 func (r *Rows) releaseLocked() {
 	if r.worker != nil {
 		r.engine.workers.Give(r.worker)
 		r.worker = nil
 	}
-	if r.statement != nil {
+	if r.statement != nil && r.spool.isEmpty() {
 		r.statement.release()
 		r.statement = nil
 	}
