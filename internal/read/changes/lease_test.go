@@ -77,7 +77,7 @@ func TestTheFirstRowsMayTakeLongerThanHistory(t *testing.T) {
 }
 
 // A row enters the filter and leaves it again, in commits that expire. The net difference would hide that.
-func TestAFollowerIsToldWhenItHasMissedCommits(t *testing.T) {
+func TestAClientIsToldWhenItHasMissedCommits(t *testing.T) {
 	for name, c := range map[string]struct {
 		from changes.Position
 		// stallAt is the number of the position at which the client stops reading for a while.
