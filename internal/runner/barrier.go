@@ -80,31 +80,31 @@ func (b *barrier) catchUp(ctx context.Context) (*table.Snapshot, error) {
 	}
 	defer b.register(&t)()
 	b.health.wakeFeed.Send()
-	if fault := b.health.view().fault; fault != nil && fault.IsSourceUnavailable() {
+	if fault := b.health.currentCondition().fault; fault != nil && fault.IsSourceUnavailable() {
 		b.retryNow.Send() // the source has just answered
 	}
 	hasDoubted := false
 	for {
-		view := b.health.view()
-		if !hasDoubted && view.validated != nil && t.contradicts(*view.validated) {
+		condition := b.health.currentCondition()
+		if !hasDoubted && condition.validated != nil && t.contradicts(*condition.validated) {
 			hasDoubted = true
 			b.health.requestRevalidation()
 			continue
 		}
 		head, outage := b.head(), b.feed.Outage()
 		switch {
-		case view.validated != nil && head != nil && head.Progress.CaughtUp && b.feed.Reached(head.Progress, t.End):
+		case condition.validated != nil && head != nil && head.Progress.CaughtUp && b.feed.Reached(head.Progress, t.End):
 			return head, nil
-		case view.isLeaving:
+		case condition.isLeaving:
 			return nil, table.ErrNotOwner
-		case isPaused(view.fault):
-			return nil, view.fault
+		case isPaused(condition.fault):
+			return nil, condition.fault
 		case outage != nil:
 			return nil, outage
 		case ctx.Err() != nil:
-			return nil, b.describeLag(t, view.fault)
+			return nil, b.describeLag(t, condition.fault)
 		}
-		clock.Wait(ctx, b.env.Clock, lookAgain, view.changed)
+		clock.Wait(ctx, b.env.Clock, lookAgain, condition.changed)
 	}
 }
 
@@ -119,7 +119,7 @@ func (b *barrier) findTarget(ctx context.Context) (target, error) {
 		asking, cancel := withSourceDeadline(ctx, b.env.Clock, b.feed.Outage())
 		t, err := b.ends.Get(asking)
 		cancel()
-		fault := b.health.view().fault
+		fault := b.health.currentCondition().fault
 		switch {
 		case err == nil || isOutage(err):
 			return t, err

@@ -103,7 +103,7 @@ func (c *committer) Report(moved bool) {
 }
 
 func (c *committer) CommitIfDue() error {
-	validated := c.health.view().validated
+	validated := c.health.currentCondition().validated
 	if validated == nil {
 		return errNeedsRevalidation
 	}
@@ -112,7 +112,7 @@ func (c *committer) CommitIfDue() error {
 	if isOld {
 		c.writer.DropExpiredDeletes()
 	}
-	hasFirstCaughtUp := !progress.CaughtUp && (c.isWanted || feed.Covers(*progress, validated.Offsets))
+	hasFirstCaughtUp := !progress.CaughtUp && (c.isWanted || c.feed.Reached(*progress, *validated))
 	if hasFirstCaughtUp {
 		progress.CaughtUp = true
 	}

@@ -14,7 +14,10 @@
 //	refresher   keeps the table under a second old while lookups or streams use it
 //	maintainer  compaction and expiry
 //	roller      uploads to the lake
+//	reads       gives readers their snapshots, fresh or marked stale
+//	reporter    puts the status together
 //
-// No part calls another while it holds its lock. All time comes from an injected clock, so
-// that simulation_test.go can run whole clusters of sets.
+// Each part embeds the same handle, which has the table, its feed and its settings, and is given only
+// the other parts that it needs. No part calls another while it holds its lock. All time comes from
+// an injected clock, so that simulation_test.go can run whole clusters of sets.
 package runner

@@ -27,7 +27,7 @@ type health struct {
 	wakeFeed tasks.Signal
 
 	mu sync.Mutex
-	healthView
+	condition
 	// isDoubted is set if a revalidation has been requested since the last comparison began.
 	isDoubted   bool
 	faultSince  time.Time
@@ -45,8 +45,8 @@ type health struct {
 	index    keyindex.Size
 }
 
-// healthView is what a waiting read looks at.
-type healthView struct {
+// condition is what a waiting read looks at.
+type condition struct {
 	// validated is where the source ended when the table was last found to agree with it. It is nil
 	// from when that is in doubt until they have been compared again.
 	validated *feed.End
@@ -60,14 +60,14 @@ type healthView struct {
 func newHealth(h *handle) *health {
 	return &health{
 		handle: h, wakeFeed: tasks.NewSignal(),
-		healthView: healthView{changed: make(chan struct{})}, backlog: backlog{caughtUpAt: h.now()},
+		condition: condition{changed: make(chan struct{})}, backlog: backlog{caughtUpAt: h.now()},
 	}
 }
 
-func (h *health) view() healthView {
+func (h *health) currentCondition() condition {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.healthView
+	return h.condition
 }
 
 // set makes a change that no waiting read needs to hear of.

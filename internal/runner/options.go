@@ -43,6 +43,7 @@ type Sources interface {
 	// Serves reports whether the settings make a table of the source.
 	Serves(source string) bool
 	Settings(source string) Settings
+	// NewFeed must not block, or call the set. A feed that reads other tables does so once it is used.
 	NewFeed(source string, into feed.Table) feed.Feed
 }
 

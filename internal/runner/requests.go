@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/feed"
@@ -12,120 +11,14 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// This file has the requests that a runner answers in the caller's goroutine, while its feed goes on.
-
-// checkServable returns an error if no row of the table may be shown.
-func (r *Runner) checkServable() error {
-	if err := r.checkMask(); err != nil {
-		return fmt.Errorf("table %s is %w: %w. Undo that change, or run `frazil rebuild %[1]s`",
-			r.name, table.ErrNotReady, err)
-	}
-	return nil
-}
-
-// load waits until the table has every record that its source has now. If that fails,
-// it returns the last commit marked stale, where the settings allow it.
-func (r *Runner) load(ctx context.Context) (table.Loaded, error) {
-	if err := r.checkServable(); err != nil {
-		return table.Loaded{}, err
-	}
-	arrivedAt := r.now()
-	fresh, stale := r.barrier.catchUpInTime(ctx)
-	r.env.OnFreshnessWait(r.name, r.since(arrivedAt))
-	// The table may have been restored during the wait, or may be at any moment. So the masks
-	// are checked again, after the last snapshot that could be served has been chosen.
-	head := r.head()
-	if err := r.checkServable(); err != nil {
-		return table.Loaded{}, err
-	}
-	if stale == nil {
-		return r.lease(fresh, table.Loaded{AsOf: arrivedAt})
-	}
-	switch {
-	case errors.Is(stale, table.ErrNotOwner):
-		return table.Loaded{}, r.errNotOwner()
-	case head == nil || !head.Progress.CaughtUp:
-		return table.Loaded{}, fmt.Errorf("table %s is %w, because it has not yet read all of its %s: %w",
-			r.name, table.ErrNotReady, r.settings.Terms.Kind, stale)
-	case r.settings.FailsWhenStale:
-		return table.Loaded{}, fmt.Errorf("table %s is %w, because it is stale and on_stale is fail: %w",
-			r.name, table.ErrNotReady, stale)
-	}
-	return r.lease(head, table.Loaded{Stale: stale.Error(), AsOf: r.lastCaughtUpAt()})
-}
-
-// lease gives loaded a lease on a caught-up snapshot that was current a moment ago, or on a later one.
-func (r *Runner) lease(s *table.Snapshot, loaded table.Loaded) (table.Loaded, error) {
-	t := r.table()
-	lease, err := t.Lease(s)
-	if err != nil { // a purge has expired it already
-		lease = t.LeaseHead()
-	}
-	if !lease.Snapshot.Progress.CaughtUp {
-		lease.Release()
-		return table.Loaded{}, fmt.Errorf("table %s is %w: it is being rebuilt", r.name, table.ErrNotReady)
-	}
-	loaded.Lease = lease
-	return loaded, nil
-}
-
-// recent returns the last commit, which the refresher keeps under a second old.
-func (r *Runner) recent(ctx context.Context) (table.Loaded, error) {
-	if err := r.checkServable(); err != nil {
-		return table.Loaded{}, err
-	}
-	freshAt, stale := r.refresher.use(ctx)
-	head := r.head()
-	if head == nil || !head.Progress.CaughtUp || r.checkMask() != nil || stale != nil && r.settings.FailsWhenStale {
-		return r.load(ctx) // which waits, if that is of any use
-	}
-	loaded := table.Loaded{AsOf: freshAt}
-	if stale != nil {
-		loaded.Stale = stale.Error()
-		if freshAt.IsZero() {
-			loaded.AsOf = r.lastCaughtUpAt()
-		}
-	}
-	return r.lease(head, loaded)
-}
-
-// lastCaughtUpAt returns when a stale table last had all of its source.
-func (r *Runner) lastCaughtUpAt() time.Time {
-	return time.UnixMilli(min(r.health.backlogInTime().CaughtUpAt.UnixMilli(), r.head().Millis))
-}
-
-// servable returns the table, or false if there is none whose rows may be shown.
-func (r *Runner) servable() (*table.Reader, bool) {
-	t := r.table()
-	if t == nil || r.checkMask() != nil {
-		return nil, false
-	}
-	return t.Reader, true
-}
-
-// peek returns the table at a moment, and does not wait for it to catch up.
-func (r *Runner) peek(at table.Moment) (table.Loaded, error) {
-	t, ok := r.servable()
-	if !ok {
-		return table.Loaded{}, fmt.Errorf("table %s is %w: see `frazil status %[1]s`", r.name, table.ErrNotReady)
-	}
-	lease, err := t.LeaseAt(at)
-	if err != nil {
-		return table.Loaded{}, fmt.Errorf("table %s has %w: it is older than the table or its history, "+
-			"was lost with its node, or never was", r.name, err)
-	}
-	loaded := table.Loaded{Lease: lease}
-	if !lease.Snapshot.Progress.CaughtUp {
-		loaded.Stale = "it had not yet read all of its " + r.settings.Terms.Kind
-	}
-	return loaded, nil
-}
+// This file has the requests, other than reads, that a runner answers in the caller's goroutine.
+// Unlike a command, they leave the feed running.
 
 // canAnswer reports whether the runner has its table, or can say why not.
 func (r *Runner) canAnswer() bool {
-	view := r.health.view()
-	isStopping := view.isLeaving || r.group.Context().Err() != nil
-	return !isStopping && (r.table() != nil || view.fault != nil)
+	condition := r.health.currentCondition()
+	isStopping := condition.isLeaving || r.group.Context().Err() != nil
+	return !isStopping && (r.table() != nil || condition.fault != nil)
 }
 
 // afterCatchingUp waits for the table to catch up, and then calls work, also if it is stale.

@@ -53,6 +53,8 @@ type Runner struct {
 	refresher  *refresher
 	maintainer *maintainer
 	roller     *roller // nil without a lake
+	reads      reads
+	reporter   reporter
 
 	// group has everything that works on the table for a caller. The runner stops when its context ends.
 	group    *tasks.Group
@@ -100,6 +102,8 @@ func newRunner(ctx context.Context, env *environment, name, source string, known
 		h.backup = env.NewLakeOwner(name, source)
 		r.roller = newRoller(h, r.onFenced)
 	}
+	r.reads = reads{h, r.health, r.barrier, r.refresher}
+	r.reporter = reporter{h, r.health, r.maintainer, r.roller}
 	return r
 }
 

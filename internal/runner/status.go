@@ -12,8 +12,16 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
+// reporter puts a table's status together from what the runner's parts know.
+type reporter struct {
+	*handle
+	health     *health
+	maintainer *maintainer
+	roller     *roller // nil without a lake
+}
+
 // status describes the table. It waits for nothing.
-func (r *Runner) status() status.Table {
+func (r reporter) status() status.Table {
 	out := status.Table{Name: r.name, Topic: r.source, Node: r.env.Node}
 	head := r.head()
 	staleness, index := r.health.describe(&out, head)
@@ -52,7 +60,7 @@ func (r *Runner) status() status.Table {
 
 // isErasureOverdue reports whether a row may still be stored past erase_within: on disk, in
 // the lake, or because its delete was missed or has not been read yet.
-func (r *Runner) isErasureOverdue(head *table.Snapshot, staleness time.Duration) bool {
+func (r reporter) isErasureOverdue(head *table.Snapshot, staleness time.Duration) bool {
 	within := r.settings.EraseWithin
 	lacksDeletes := head.Progress.MissedDeletes != "" || head.Progress.CaughtUp && staleness > within
 	return r.table().EraseOverdue() || within > 0 && lacksDeletes || r.roller != nil && r.roller.isErasureOverdue()

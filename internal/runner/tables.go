@@ -47,7 +47,7 @@ func (t Tables) Load(ctx context.Context, name string) (table.Loaded, error) {
 	if err != nil {
 		return table.Loaded{}, err
 	}
-	return r.load(ctx)
+	return r.reads.load(ctx)
 }
 
 // Recent implements table.Source.
@@ -56,7 +56,7 @@ func (t Tables) Recent(ctx context.Context, name string) (table.Loaded, error) {
 	if err != nil {
 		return table.Loaded{}, err
 	}
-	return r.recent(ctx)
+	return r.reads.recent(ctx)
 }
 
 // Peek implements table.Source.
@@ -65,13 +65,13 @@ func (t Tables) Peek(ctx context.Context, name string, at table.Moment) (table.L
 	if err != nil {
 		return table.Loaded{}, err
 	}
-	return r.peek(at)
+	return r.reads.peek(at)
 }
 
 // Table implements table.Source.
 func (t Tables) Table(name string) (*table.Reader, bool) {
 	if _, r := t.roster.lookUp(strings.ToLower(name)); r != nil {
-		return r.servable()
+		return r.reads.servable()
 	}
 	return nil, false
 }
@@ -81,7 +81,7 @@ func (t Tables) Table(name string) (*table.Reader, bool) {
 func (t Tables) Statuses() []status.Table {
 	statuses := []status.Table{}
 	for _, r := range t.roster.runners() {
-		statuses = append(statuses, r.status())
+		statuses = append(statuses, r.reporter.status())
 	}
 	return append(statuses, t.discovery.clashStatuses()...)
 }
@@ -92,7 +92,7 @@ func (t Tables) Status(ctx context.Context, name string) (status.Table, error) {
 	if err != nil {
 		return status.Table{}, err
 	}
-	return r.status(), nil
+	return r.reporter.status(), nil
 }
 
 // Verify waits for the table to catch up, and compares it with its files and its source.
