@@ -59,8 +59,8 @@ func survivesThinning(n, newest, density uint64) bool { return newest-n < densit
 // Head returns the current snapshot.
 func (h *History) Head() *Snapshot { return h.head.Load() }
 
-// add makes next, which is the result of c, the current snapshot.
-func (h *History) add(c *commit, next *Snapshot) {
+// addCommit makes next, which is the result of c, the current snapshot.
+func (h *History) addCommit(c *commit, next *Snapshot) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	newest := number(next.ID)
@@ -76,7 +76,8 @@ func (h *History) add(c *commit, next *Snapshot) {
 	h.announceLocked()
 }
 
-func (h *History) close() {
+// endCommits tells anyone who waits for a commit that none will come.
+func (h *History) endCommits() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.closed = true

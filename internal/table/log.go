@@ -123,7 +123,7 @@ func (l *commitLog) publish(c *commit, presence func(id uint64) chunkstore.Prese
 	for _, added := range c.chunks() {
 		l.table.chunks.Add(added, presence(added.ID))
 	}
-	l.table.History.add(c, next)
+	l.table.addCommit(c, next)
 }
 
 // abandon gives up chunks that a failed commit may name. Their files are removed

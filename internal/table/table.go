@@ -117,7 +117,7 @@ func (t *Table) SetAside() (string, error) { return t.log.dir.setAside(t.Head().
 // ErrNotOwner. No writer may be open, and no call of Maintain running.
 func (t *Table) Close() {
 	t.chunks.Close()
-	t.History.close()
+	t.endCommits()
 }
 
 // Scan is Lease.Scan for the table's owner, who needs no lease while it does not call Maintain.
