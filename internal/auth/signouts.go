@@ -163,7 +163,7 @@ func (s *SignOuts) forgetExpiredLocked() {
 	maps.DeleteFunc(s.until, func(of session, until int64) bool {
 		expired := SignOut{of, until}.Expired(now)
 		if expired {
-			s.digest = s.digest ^ of.hash()
+			s.digest ^= of.hash()
 			s.unsaved = true
 		}
 		return expired

@@ -151,7 +151,8 @@ func (b *barrier) needsCommit(accepted table.Progress) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for t := range b.waiting {
-		if b.feed.Reached(accepted, t.End) && !(committed.CaughtUp && b.feed.Reached(committed, t.End)) {
+		isServed := committed.CaughtUp && b.feed.Reached(committed, t.End)
+		if !isServed && b.feed.Reached(accepted, t.End) {
 			return true
 		}
 	}
