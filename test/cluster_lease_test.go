@@ -33,7 +33,7 @@ func startSlowQuery(t *testing.T) slowQuery {
 		sqlAt[c.add("history: 1s\nsql_threads: 1", "--sql-listen", address)] = address
 	}
 	c.settle(c.all[0], 2)
-	owner, other := c.owner(c.all[0], "t0")
+	owner, other := c.firstTablesOwner(c.all[0])
 	q := slowQuery{node: other, rows: produceNoise(owner, c.broker, "t0")}
 
 	var err error

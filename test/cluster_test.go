@@ -69,9 +69,9 @@ func (c *nodes) settle(via *gateway, count int) {
 	})
 }
 
-// owner returns a table's node, and then another.
-func (c *nodes) owner(via *gateway, name string) (owner, other *gateway) {
-	node := via.status(name).Node
+// firstTablesOwner returns the node of table t0, and then another.
+func (c *nodes) firstTablesOwner(via *gateway) (owner, other *gateway) {
+	node := via.status("t0").Node
 	at := slices.IndexFunc(c.all, func(g *gateway) bool { return g.address() == node })
 	return c.all[at], c.all[(at+1)%len(c.all)]
 }
@@ -249,7 +249,7 @@ func TestPositionsSurviveAHandoverAndNotADeath(t *testing.T) {
 	c := newCluster(t, 2)
 	c.add("")
 	c.settle(c.add(""), 2)
-	owner, other := c.owner(c.all[0], "t0")
+	owner, other := c.firstTablesOwner(c.all[0])
 	c.broker.numbered("t0", 1, 2)
 
 	stream := other.mirror("t0", "")
@@ -267,7 +267,7 @@ func TestPositionsSurviveAHandoverAndNotADeath(t *testing.T) {
 
 	owner.start()
 	c.settle(other, 2)
-	owner, other = c.owner(other, "t0")
+	owner, other = c.firstTablesOwner(other)
 	c.broker.numbered("t0", 5, 5)
 	lost := other.load("live.t0")
 	owner.kill()

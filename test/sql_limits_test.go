@@ -90,7 +90,7 @@ func TestSQLReadsAnotherNodesLakeWithNoDisk(t *testing.T) {
 		c.add("cache_size: 64KiB")
 	}
 	c.settle(c.all[0], 2)
-	owner, other := c.owner(c.all[0], "t0")
+	owner, other := c.firstTablesOwner(c.all[0])
 	rows := produceNoise(owner, c.broker, "t0")
 	owner.mustRun("roll", "t0")
 	const everything = "select count(*), sum(length(noise))::bigint from t0"

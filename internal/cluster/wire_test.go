@@ -25,7 +25,7 @@ func TestWireFieldsKeepTheirNames(t *testing.T) {
 		changesCall:   {changesQuestion{}, packedBatch{}},
 		signOutsCall:  {signOutsMessage{}, signOutsMessage{}},
 		loadCall:      {loadRequest{}, description{}},
-		leasesCall:   {leasesQuestion{}, leasesAnswer{}},
+		leasesCall:    {leasesQuestion{}, leasesAnswer{}},
 	} {
 		have = append(have, describeFields(name+" question", reflect.TypeOf(messages.question), true, nil)...)
 		have = append(have, describeFields(name+" answer", reflect.TypeOf(messages.answer), false, nil)...)
