@@ -28,7 +28,7 @@ type Local struct {
 func (n *Node) calls() *http.ServeMux {
 	calls := http.NewServeMux()
 	serveCall(calls, placementCall, func(context.Context, struct{}) (placement, error) {
-		if p := n.current(); p != nil {
+		if p := n.membership.current(); p != nil {
 			return *p, nil
 		}
 		return placement{}, table.ErrNotReady
@@ -38,7 +38,7 @@ func (n *Node) calls() *http.ServeMux {
 	})
 	serveStream(calls, lookupCall, n.answerLookup)
 	serveStream(calls, changesCall, n.answerChanges)
-	serveCall(calls, signOutsCall, n.answerSignOuts)
+	serveCall(calls, signOutsCall, n.signOuts.answer)
 	serveCall(calls, loadCall, n.describe)
 	serveCall(calls, leasesCall, n.lent.answer)
 	calls.HandleFunc("GET "+callPrefix+chunkCall+"/{table}/{id}", n.serveChunk)
@@ -49,12 +49,11 @@ func (n *Node) calls() *http.ServeMux {
 func (n *Node) Overview(ctx context.Context) status.Tables {
 	ctx, cancel := context.WithTimeout(ctx, askTime)
 	defer cancel()
-	n.mu.RLock()
-	p, trouble := n.placement, n.trouble
-	n.mu.RUnlock()
-	members := []Member{n.self}
+	p, trouble := n.membership.state()
+	self := n.membership.self
+	members := []Member{self}
 	if p != nil {
-		isSelf := func(m Member) bool { return m == n.self }
+		isSelf := func(m Member) bool { return m == self }
 		members = append(members, slices.DeleteFunc(slices.Clone(p.Members), isSelf)...)
 	}
 	nodes, reports := make([]status.Node, len(members)), make([][]status.Table, len(members))
@@ -62,7 +61,7 @@ func (n *Node) Overview(ctx context.Context) status.Tables {
 	for i, m := range members {
 		asking.Go(func() {
 			err := trouble
-			if m == n.self {
+			if m == self {
 				reports[i] = n.local.Tables.Statuses()
 			} else {
 				reports[i], err = ask[[]status.Table](ctx, n.peers, m, statusCall, struct{}{})

@@ -167,8 +167,8 @@ func (b *borrowedLeases) renewAt(ctx context.Context, call leasesCaller, owner M
 }
 
 // renewAndExpireLeases renews this node's leases at other nodes, and expires theirs here.
-func (n *Node) renewAndExpireLeases() {
-	ctx, cancel := context.WithTimeout(n.ctx, askTime)
+func (n *Node) renewAndExpireLeases(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, askTime)
 	defer cancel()
 	n.borrowed.renew(ctx, func(ctx context.Context, owner Member, q leasesQuestion) (leasesAnswer, error) {
 		return ask[leasesAnswer](ctx, n.peers, owner, leasesCall, q)

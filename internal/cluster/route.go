@@ -35,7 +35,7 @@ func (n *Node) route(
 		if err == nil {
 			err = here()
 		} else if errors.Is(err, table.ErrNotOwner) {
-			err = n.withOwner(ctx, name, there)
+			err = n.membership.withOwner(ctx, name, there)
 		}
 		if !errors.Is(err, table.ErrNotOwner) {
 			return err
@@ -54,28 +54,6 @@ func (n *Node) route(
 type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
-
-// withOwner calls do with the other node that owns a table, until that leaves the cluster.
-func (n *Node) withOwner(ctx context.Context, name string, do func(context.Context, Member) error) error {
-	n.mu.RLock()
-	var owner Member
-	if n.placement != nil {
-		owner = n.placement.owner(name)
-	}
-	present, known := n.present[owner]
-	trouble := n.trouble
-	n.mu.RUnlock()
-	switch {
-	case !known && trouble != nil:
-		return fmt.Errorf("%w, and this node cannot join the cluster: %w", table.ErrNotOwner, trouble)
-	case !known || owner == n.self:
-		return table.ErrNotOwner
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(present, cancel)()
-	return do(ctx, owner)
-}
 
 // These headers tell the owner about the client's connection, which it cannot see.
 const (

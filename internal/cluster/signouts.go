@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"path"
 	"slices"
 	"strings"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/lake/bucket"
 	"github.com/frazil-io/frazil/internal/system/clock"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 )
 
 // A token works on every node, so a sign-out must too. The node that is asked tells
@@ -27,6 +30,15 @@ const (
 	// maxLakeWrites bounds the writes and the removals of one comparison.
 	maxLakeWrites = 200
 )
+
+// signOutSharer keeps this node's sign-outs in step with the other nodes' and the lake's.
+type signOutSharer struct {
+	known      *auth.SignOuts // nil without authentication
+	membership *membership
+	peers      *peers
+	lake       bucket.Bucket
+	log        *slog.Logger
+}
 
 // signOutsMessage is both the question and the answer of a call. A question with
 // no sign-outs asks for all of them, unless the digests are equal.
@@ -44,8 +56,8 @@ func parseSignOuts(texts []string) (outs []auth.SignOut) {
 	return outs
 }
 
-func (n *Node) answerSignOuts(_ context.Context, q signOutsMessage) (answer signOutsMessage, err error) {
-	known := n.local.SignOuts
+func (s *signOutSharer) answer(_ context.Context, q signOutsMessage) (answer signOutsMessage, err error) {
+	known := s.known
 	if known == nil {
 		return answer, nil
 	}
@@ -62,7 +74,7 @@ func (n *Node) answerSignOuts(_ context.Context, q signOutsMessage) (answer sign
 }
 
 // callMembers puts the question to each other member, and takes the sign-outs that they answer with.
-func (n *Node) callMembers(ctx context.Context, p *placement, q signOutsMessage) error {
+func (s *signOutSharer) callMembers(ctx context.Context, p *placement, q signOutsMessage) error {
 	if p == nil {
 		return errors.New("this node has not joined the cluster")
 	}
@@ -71,36 +83,35 @@ func (n *Node) callMembers(ctx context.Context, p *placement, q signOutsMessage)
 	var calling sync.WaitGroup
 	failures := make([]error, len(p.Members))
 	for i, m := range p.Members {
-		if m == n.self {
+		if m == s.membership.self {
 			continue
 		}
 		calling.Go(func() {
 			var answer signOutsMessage
-			answer, failures[i] = ask[signOutsMessage](ctx, n.peers, m, signOutsCall, q)
-			n.local.SignOuts.Add(parseSignOuts(answer.SignOuts)...)
+			answer, failures[i] = ask[signOutsMessage](ctx, s.peers, m, signOutsCall, q)
+			s.known.Add(parseSignOuts(answer.SignOuts)...)
 		})
 	}
 	calling.Wait()
 	return errors.Join(failures...)
 }
 
-// AnnounceSignOut tells the other nodes and the lake. It fails only if the sign-out
-// is stored neither in the lake nor on every member. It is then tried again.
-func (n *Node) AnnounceSignOut(ctx context.Context, out auth.SignOut) error {
+// announce is Node.AnnounceSignOut.
+func (s *signOutSharer) announce(ctx context.Context, out auth.SignOut) error {
 	var (
 		telling   sync.WaitGroup
 		onMembers error
 	)
 	telling.Go(func() {
-		onMembers = n.callMembers(ctx, n.current(), signOutsMessage{SignOuts: []string{out.String()}})
+		onMembers = s.callMembers(ctx, s.membership.current(), signOutsMessage{SignOuts: []string{out.String()}})
 	})
 	writing, cancel := context.WithTimeout(ctx, signOutLakeTime)
 	defer cancel()
-	inLake := n.putSignOut(writing, out)
+	inLake := s.putInLake(writing, out)
 	telling.Wait()
-	onMembers = errors.Join(onMembers, n.local.SignOuts.Save())
+	onMembers = errors.Join(onMembers, s.known.Save())
 	if inLake != nil || onMembers != nil {
-		n.Log.Warn("a sign-out has not reached every node and the lake yet", "error", errors.Join(inLake, onMembers))
+		s.log.Warn("a sign-out has not reached every node and the lake yet", "error", errors.Join(inLake, onMembers))
 	}
 	if inLake != nil && onMembers != nil {
 		return failure.New(failure.Unavailable, "the session has ended on this node, "+
@@ -109,32 +120,32 @@ func (n *Node) AnnounceSignOut(ctx context.Context, out auth.SignOut) error {
 	return nil
 }
 
-func (n *Node) putSignOut(ctx context.Context, out auth.SignOut) error {
-	return n.Lake.Put(ctx, signOutsDir+"/"+out.String(), strings.NewReader(""))
+func (s *signOutSharer) putInLake(ctx context.Context, out auth.SignOut) error {
+	return s.lake.Put(ctx, signOutsDir+"/"+out.String(), strings.NewReader(""))
 }
 
-// learnSignOuts adds the sign-outs that the members know of. A member that does not answer is asked again soon.
-func (n *Node) learnSignOuts(p *placement) {
-	if n.local.SignOuts != nil {
-		_ = n.callMembers(n.ctx, p, signOutsMessage{Digest: n.local.SignOuts.Digest()})
+// learnFromMembers adds the sign-outs that the members know of. A member that does not answer is asked again soon.
+func (s *signOutSharer) learnFromMembers(ctx context.Context, p *placement) {
+	if s.known != nil {
+		_ = s.callMembers(ctx, p, signOutsMessage{Digest: s.known.Digest()})
 	}
 }
 
-// readSignOuts adds the lake's sign-outs, and returns them.
-func (n *Node) readSignOuts(ctx context.Context) ([]auth.SignOut, error) {
-	keys, err := n.Lake.List(ctx, signOutsDir)
+// readLake adds the lake's sign-outs, and returns them.
+func (s *signOutSharer) readLake(ctx context.Context) ([]auth.SignOut, error) {
+	keys, err := s.lake.List(ctx, signOutsDir)
 	var names []string
 	for key := range keys {
 		names = append(names, path.Base(key))
 	}
 	stored := parseSignOuts(names)
-	n.local.SignOuts.Add(stored...)
+	s.known.Add(stored...)
 	return stored, err
 }
 
 // compareWithLake also gives the lake the sign-outs that it lacks, and removes those that have expired.
-func (n *Node) compareWithLake(ctx context.Context) error {
-	stored, err := n.readSignOuts(ctx)
+func (s *signOutSharer) compareWithLake(ctx context.Context) error {
+	stored, err := s.readLake(ctx)
 	if err != nil {
 		return err
 	}
@@ -143,44 +154,44 @@ func (n *Node) compareWithLake(ctx context.Context) error {
 	for _, out := range stored {
 		inLake[out] = true
 	}
-	missing := slices.DeleteFunc(n.local.SignOuts.All(), func(out auth.SignOut) bool {
+	missing := slices.DeleteFunc(s.known.All(), func(out auth.SignOut) bool {
 		return inLake[out] || out.Expired(now)
 	})
 	for _, out := range missing[:min(len(missing), maxLakeWrites)] {
-		if err := n.putSignOut(ctx, out); err != nil {
+		if err := s.putInLake(ctx, out); err != nil {
 			return err
 		}
 	}
 	expired := slices.DeleteFunc(stored, func(out auth.SignOut) bool { return !out.Expired(now) })
 	for _, out := range expired[:min(len(expired), maxLakeWrites)] {
-		if err := n.Lake.Delete(ctx, signOutsDir+"/"+out.String()); err != nil {
+		if err := s.lake.Delete(ctx, signOutsDir+"/"+out.String()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// shareSignOuts reads the lake's sign-outs before the node takes any request, and then keeps comparing.
-func (n *Node) shareSignOuts() {
-	if n.local.SignOuts == nil {
+// start reads the lake's sign-outs before the node takes any request, and then keeps comparing.
+func (s *signOutSharer) start(work *tasks.Group) {
+	if s.known == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, signOutLakeTime)
+	ctx, cancel := context.WithTimeout(work.Context(), signOutLakeTime)
 	defer cancel()
-	if _, err := n.readSignOuts(ctx); err != nil {
-		n.Log.Warn("cannot read the lake's sign-outs, so the other nodes will be asked for them", "error", err)
+	if _, err := s.readLake(ctx); err != nil {
+		s.log.Warn("cannot read the lake's sign-outs, so the other nodes will be asked for them", "error", err)
 	}
-	n.running.Go(func() {
-		for clock.Sleep(n.ctx, comparePeerEvery) {
-			n.learnSignOuts(n.current())
+	work.Go(func(ctx context.Context) {
+		for clock.Sleep(ctx, comparePeerEvery) {
+			s.learnFromMembers(ctx, s.membership.current())
 		}
 	})
-	n.running.Go(func() {
+	work.Go(func(ctx context.Context) {
 		failing := false
-		for ; n.ctx.Err() == nil; clock.Sleep(n.ctx, compareLakeEvery) {
-			err := n.compareWithLake(n.ctx)
-			if err != nil && !failing && n.ctx.Err() == nil {
-				n.Log.Warn("cannot compare sign-outs with the lake", "error", err)
+		for ; ctx.Err() == nil; clock.Sleep(ctx, compareLakeEvery) {
+			err := s.compareWithLake(ctx)
+			if err != nil && !failing && ctx.Err() == nil {
+				s.log.Warn("cannot compare sign-outs with the lake", "error", err)
 			}
 			failing = err != nil
 		}
