@@ -129,6 +129,8 @@ func TestRestoreGoesOnFromTheRolledOffsets(t *testing.T) {
 	require.Empty(t, g.status("t").Warnings)
 	g.await("gone_topic", status.TopicDeleted)
 	require.Len(t, g.scan(g.load("live.gone_topic")), 3)
+	require.Zero(t, g.status("gone_topic").Lake.BehindSeconds, "the lake has all that this table has")
+	require.Positive(t, g.status("t").Lake.BehindSeconds)
 
 	g.mustRun("rebuild", "t", "--force")
 	g.kill()

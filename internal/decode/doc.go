@@ -21,7 +21,8 @@
 //
 //   - eventKeyReader takes the key from the change event, if the producer put it there.
 //   - originTracker notes which source table the event came from.
-//   - keyColumnPicker applies the setting key, and placementChecker checks that this is safe.
+//   - keyColumnPicker applies the setting key, and placementChecker stops at an update that
+//     would leave a row behind under its old key.
 //     Without that setting, oldKeyFinder notices an update that changes the record's key.
 //   - keyQualifier adds the source table to the key, if several share the topic.
 //
@@ -42,9 +43,9 @@
 //   - schemaFitter widens the table's schema, if the row needs that.
 //   - batchBuilder appends the row to its Arrow columns.
 //
-// If a step fails, the record becomes a reject. But a plan.Refusal stops the table with a
-// [SettingsError], and an unavailable registry fails the whole call. memory.go bounds what a record may
-// take on the way.
+// If a step fails, the record becomes a reject. But a record that the settings cannot store rightly (a
+// Refusal of package decode/plan) stops the table with a [SettingsError], and an unavailable registry fails
+// the whole call. memory.go bounds what a record may take on the way.
 //
 // # Where new code goes
 //

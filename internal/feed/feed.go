@@ -2,15 +2,15 @@
 //
 // A feed reads one source. It knows what the table's progress means, and nothing about
 // commits, the lake, the cluster or readers: package runner has those, once for every feed.
-// The methods are named for what any source can answer:
 //
-//	source             an offset is                   End is                  Retention is
-//	a Kafka topic      a partition's next offset      the last stable offsets the log's start
-//	a topic in a lake  the same                       the last acked offsets  the oldest object
-//	an Iceberg table   a count of the rows copied     the snapshot's rows     whether the snapshot is still there
-//	other tables       an input's last commit read    the inputs' own heads   the inputs' history
+// Feeds for Kafka topics are in package kafkafeed. The interface is also meant for three kinds of
+// source that have no feed yet, so it speaks only of what every source can answer:
 //
-// Only the first is built, in package kafkafeed. The simulation in package runner has a second, small one.
+//	source                     an offset counts          the source ends at       it can be read again from
+//	a Kafka topic              a partition's records     its last stable offsets  the start of its log
+//	a topic stored in a bucket a partition's records     its last acked offsets   its oldest object
+//	an Iceberg table to copy   the rows copied so far    the snapshot's last row  the start, while that snapshot exists
+//	the tables under a view    each table's commits      their latest commits     their oldest retained snapshots
 package feed
 
 import (
@@ -21,8 +21,9 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// Feed gives one table its rows. Its methods may be called at the same time, but none twice at once
-// unless it says so. An error that is a *Fault reaches the table's status as it is.
+// Feed gives one table its rows. Different methods may run at the same time. Calls of one
+// method do not overlap, unless its comment says that it is safe for concurrent use.
+// An error that is a *Fault reaches the table's status as it is.
 type Feed interface {
 	// Check compares the table's last commit with the source as it is now. The table may not exist yet.
 	Check(ctx context.Context) (Plan, error)
@@ -70,7 +71,8 @@ type Plan interface {
 	Retention() Retention
 	// Start returns the progress of a table that is created or rebuilt now.
 	Start() table.Progress
-	// Resume returns the progress to go on from. If that passes over a loss, only the user may choose it.
+	// Resume returns the progress to go on from. If records that the table needs are gone, it also returns
+	// the loss, and the progress lies after them. The runner then pauses until a user accepts the gap.
 	Resume() (table.Progress, *Loss)
 	// RowsNotInSource describes the live rows that a rebuild could not read again, as in
 	// "3 of its 10 rows". It returns "" if there are none.

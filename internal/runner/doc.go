@@ -11,7 +11,7 @@
 //	committer   owns the writer, and decides when to commit
 //	health      what the other parts have learned: the lag, any fault, and whether the table agrees with its source
 //	barrier     makes a read wait until the table has all that the source had when the read arrived
-//	refresher   keeps the table under a second old while lookups or streams use it
+//	refresher   keeps the table less than a second behind its source while lookups or streams use it
 //	maintainer  compaction and expiry
 //	roller      uploads to the lake
 //	reads       gives readers their snapshots, fresh or marked stale

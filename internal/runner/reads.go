@@ -72,7 +72,7 @@ func (r reads) lease(s *table.Snapshot, loaded table.Loaded) (table.Loaded, erro
 	return loaded, nil
 }
 
-// recent returns the last commit, which the refresher keeps under a second old.
+// recent returns the last commit, which the refresher keeps less than a second behind the source.
 func (r reads) recent(ctx context.Context) (table.Loaded, error) {
 	if err := r.checkServable(); err != nil {
 		return table.Loaded{}, err

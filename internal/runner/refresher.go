@@ -22,7 +22,7 @@ const (
 
 var errBehind = fmt.Errorf("ingest is more than %s behind", maxAge)
 
-// refresher keeps a table under a second old while lookups or change streams use it,
+// refresher keeps a table less than a second behind its source while lookups or change streams use it,
 // so that they need not each ask the source where it ends.
 type refresher struct {
 	*handle

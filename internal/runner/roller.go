@@ -133,7 +133,9 @@ func (r *roller) describe(out *status.Table, head *table.Snapshot) {
 	}
 	l.BehindOffsets = countBetween(l.Offsets, feed.Offsets(head.Progress))
 	behind := r.since(last.CaughtUpAt)
-	if lake.Behind(last.Header, head.Header) {
+	// A restore begins an epoch, which is worth a roll, but the lake has every row until a record arrives.
+	isJustRestored := last.Header != nil && head.HasNoSeqsInEpoch() && last.Header.Progress.Equal(head.Progress)
+	if lake.Behind(last.Header, head.Header) && !isJustRestored {
 		l.BehindSeconds = behind.Round(time.Millisecond).Seconds()
 	}
 	if last.Err != nil {

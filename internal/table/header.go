@@ -66,6 +66,9 @@ type Header struct {
 // Blank reports whether the table has never accepted a record, nor started over.
 func (h *Header) Blank() bool { return h.NextSeq == 1 }
 
+// HasNoSeqsInEpoch reports whether the table has accepted no record since it was created, rebuilt or restored.
+func (h *Header) HasNoSeqsInEpoch() bool { return number(h.NextSeq) == 1 }
+
 // StartsLog reports whether the log namespace's snapshot has no parent. A stream
 // cannot cross such a commit, so it fails where it would read wrong rows.
 func (h *Header) StartsLog() bool { return h.Cause == Create || h.Cause == Rewrite }

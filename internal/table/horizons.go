@@ -7,7 +7,8 @@ import "time"
 // A snapshot must stay readable for Options.History after it stops being current. There is one more rule.
 // An engine that streams the log waits at the last commit that gave it rows, and fails if that commit
 // is no longer listed. So a table keeps that commit however old it is, and keeps its files too until rows
-// pass their retention and must go. A deadline for erasure overrides this rule, and so does MaxSnapshots.
+// pass their retention and must go. A deadline for erasure overrides this rule. So does
+// Options.MaxSnapshots, which bounds how many snapshots the log lists.
 //
 // For example, take a history of one hour, and these commits:
 //
@@ -26,11 +27,13 @@ import "time"
 //	as above                                           4           4       4
 //	if commit 5 had removed rows past their retention  4           5       4
 //	with a deadline for erasure                        5           5       5
-//	if MaxSnapshots is 2, so the log lists 5 and 6     5           5       5
+//	if MaxSnapshots is 1, so the log lists only 6      5           5       6
 //
 // In the second case the log still lists snapshot 4, for the stream's sake, but the files that only it had are gone.
+// In the last, snapshot 5 keeps its files for the readers of the other namespaces, though the log does not list it.
 type horizons struct {
-	// checkpoint is the last commit that belongs in the checkpoint. It is the least of the three.
+	// checkpoint is the snapshot that the checkpoint file stores whole, so that the files of
+	// the commits up to it can be removed. It is the least of the three.
 	checkpoint uint64
 	// oldest is the first snapshot that keeps its files.
 	oldest uint64

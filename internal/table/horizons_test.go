@@ -25,5 +25,5 @@ func TestTheWorkedExampleOfHorizons(t *testing.T) {
 	require.Equal(t, horizons{4, 4, 4}, created.advance(commits(Merge), &hour, at(12, 0)))
 	require.Equal(t, horizons{4, 5, 4}, created.advance(commits(ExpireRows), &hour, at(12, 0)))
 	require.Equal(t, horizons{5, 5, 5}, created.advance(commits(Merge), &erasing, at(12, 0)))
-	require.Equal(t, horizons{5, 5, 5}, horizons{1, 1, 5}.advance(commits(Merge), &hour, at(12, 0)))
+	require.Equal(t, horizons{5, 5, 6}, horizons{1, 1, 6}.advance(commits(Merge), &hour, at(12, 0)))
 }

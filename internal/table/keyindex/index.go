@@ -63,6 +63,7 @@ func (e Entry) Beats(winner Entry) bool {
 // wins under First. C is in A's partition, so it comes after A in spite of its timestamp. It comes after B too,
 // by its timestamp. The delete D comes after all three. E comes before D, so the key stays deleted even
 // under First. F is in D's partition, so it comes after D, and is the first upsert since that delete.
+// Arrival ignores partitions and timestamps, so under it each record wins as it arrives.
 type Rule uint8
 
 // The rules.
