@@ -45,6 +45,7 @@ func TestStatusForPrograms(t *testing.T) {
 	out, code := g.run("status", "--check")
 	require.Equal(t, 3, code)
 	require.Contains(t, out, "needs attention: payroll\n")
+	require.Contains(t, out, "payroll: [bad_record] the record at offset")
 	out, code = g.run("rebuild", "t", "payroll", "--wait")
 	require.Equal(t, 1, code)
 	require.Contains(t, out, "t has caught up, with 2 rows")
@@ -123,7 +124,7 @@ func TestPreviewIsWhatTheTableBecomes(t *testing.T) {
 
 	out, _ := run(t, "preview", "shop.Users", "--brokers", b.address())
 	for _, says := range []string{
-		`Key +id\n`, `4 records: 2 upserts, 1 deletes, 1 rejects`, `home.city +string`,
+		`Key +id\n`, `4 records: 2 upserts, 1 delete, 1 reject\n`, `home.city +string`,
 		`(?s)9007199254740993 +\\x1b\[2Jx\\u009b\\u202e .*upsert.*delete.*Oslo.*upsert.*rejected.shop_users`,
 	} {
 		require.Regexp(t, says, out)

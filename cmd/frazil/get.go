@@ -45,7 +45,8 @@ func (c *getCommand) Run(ctx context.Context) error {
 		}
 	}
 	if missing > 0 {
-		return failure.Errorf(failure.NotFound, "table %s has no row for %d of %d keys", c.Table, missing, len(c.Keys))
+		return failure.Errorf(failure.NotFound, "table %s has no row for %d of %s",
+			c.Table, missing, countOf(len(c.Keys), "key"))
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func (c *markCompleteCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s is marked complete, with %d rows.\n", t.Name, t.Rows)
+		fmt.Printf("%s is marked complete, with %s.\n", t.Name, countOf(t.Rows, "row"))
 	}
 	return nil
 }

@@ -115,7 +115,8 @@ func writePreview(w io.Writer, p preview.Preview) {
 	}
 	writeAligned(w, [][]string{
 		{"Table", name}, {"Format", cmp.Or(format, "-")}, {"Mode", mode}, {"Key", cmp.Or(key, "-")},
-		{"Read", fmt.Sprintf("%d records: %d upserts, %d deletes, %d rejects", p.Records, p.Upserts, p.Deletes, p.Rejects)},
+		{"Read", fmt.Sprintf("%s: %s, %s, %s", countOf(p.Records, "record"),
+			countOf(p.Upserts, "upsert"), countOf(p.Deletes, "delete"), countOf(p.Rejects, "reject"))},
 	})
 	if len(p.Fields) > 0 {
 		rows := [][]string{{"COLUMN", "TYPE"}}

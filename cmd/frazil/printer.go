@@ -7,8 +7,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/serve/api"
 )
@@ -74,7 +72,7 @@ func (p *tablePrinter) row(values []json.RawMessage) error {
 func (p *tablePrinter) end() {
 	if !p.plan {
 		writeAligned(p.out, p.page)
-		fmt.Fprintf(p.out, "(%s)\n", english.Plural(p.count, "row", ""))
+		fmt.Fprintf(p.out, "(%s)\n", countOf(p.count, "row"))
 	}
 }
 

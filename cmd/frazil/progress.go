@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/clock"
@@ -66,8 +67,9 @@ func (b *backfill) describe(t status.Table, now time.Time) string {
 	read := t.LogRows + t.Rejects
 	share := float64(read) / float64(max(read+t.Lag, 1))
 	filled := int(share * barWidth)
-	text := fmt.Sprintf("[%s%s] %d%%, %s offsets to go",
-		strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), int(100*share), humanize.Comma(t.Lag))
+	text := fmt.Sprintf("[%s%s] %d%%, %s %s to go",
+		strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), int(100*share),
+		humanize.Comma(t.Lag), english.PluralWord(int(t.Lag), "offset", ""))
 	if first := b.readings[0]; first.lag > t.Lag {
 		left := now.Sub(first.at).Seconds() * float64(t.Lag) / float64(first.lag-t.Lag)
 		text += fmt.Sprintf(", about %s left", time.Duration(min(left, 1e9))*time.Second)

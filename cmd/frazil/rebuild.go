@@ -26,7 +26,8 @@ func (c *rebuildCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s is reading %s again, as epoch %d. Reads wait until it has caught up.\n", t.Name, t.Topic, t.Epoch)
+		fmt.Printf("Table %s is being rebuilt from topic %s, as epoch %d. Reads wait until it has caught up.\n",
+			t.Name, t.Topic, t.Epoch)
 	}
 	if !c.Wait {
 		return nil
@@ -37,7 +38,7 @@ func (c *rebuildCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s has caught up, with %d rows.\n", t.Name, t.Rows)
+		fmt.Printf("%s has caught up, with %s.\n", t.Name, countOf(t.Rows, "row"))
 	}
 	return nil
 }
@@ -50,7 +51,7 @@ func (c *rebuildCommand) await(ctx context.Context, name string) (status.Table, 
 		case err != nil || t.State == status.Live:
 			return t, err
 		case t.State == status.Paused:
-			return t, fmt.Errorf("%s is paused: %s", t.Name, t.Message)
+			return t, fmt.Errorf("%s is paused: %s", t.Name, describeFault(t))
 		case t.State == status.Backfilling:
 			showProgress(t.Name + " " + progress.describe(t, time.Now()))
 		default:

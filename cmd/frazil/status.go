@@ -175,9 +175,17 @@ func notesOf(t status.Table) []string {
 			notes = append(notes, gap)
 		}
 	}
+	if t.Cause != "" {
+		notes[0] = describeFault(t)
+	}
 	if t.Stale && t.Message == "" && t.State == status.Live {
 		behind := time.Duration(t.StaleSeconds) * time.Second
 		notes = append(notes, fmt.Sprintf("stale: it has been behind its topic for %s", behind))
 	}
 	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+}
+
+// describeFault says why a table is waiting or paused. It begins with the cause, by which the runbook is indexed.
+func describeFault(t status.Table) string {
+	return fmt.Sprintf("[%s] %s", t.Cause, t.Message)
 }

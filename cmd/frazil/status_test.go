@@ -33,3 +33,15 @@ func TestLakeAndNodeColumnsComeLast(t *testing.T) {
 	table.Node, table.Lake = "a:8181", &status.Lake{RolledAt: time.Unix(1, 0), BehindOffsets: 5, BehindSeconds: 90.2}
 	require.Equal(t, released+"LAKE NODE t live - - 0 0 0 0 0 B 1m30s behind a:8181", header(table))
 }
+
+func TestTheCauseStandsBesideItsMessageOnly(t *testing.T) {
+	table := status.Table{State: status.Paused, Cause: status.TopicRecreated, Message: "made again", Warnings: []string{"slow"}}
+	require.Equal(t, []string{"[topic_recreated] made again", "slow"}, notesOf(table))
+	require.Empty(t, notesOf(status.Table{State: status.Live}))
+}
+
+func TestCountsAgreeWithTheirNouns(t *testing.T) {
+	require.Equal(t, "0 rows", countOf(0, "row"))
+	require.Equal(t, "1 row", countOf(1, "row"))
+	require.Equal(t, "1200 rows", countOf(int64(1200), "row"))
+}

@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 )
 
@@ -77,3 +78,8 @@ func printJSONText(w io.Writer, text []byte) error {
 
 // canRedraw reports whether f is a terminal on which what was printed can be erased.
 func canRedraw(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
+
+// countOf returns a number with its noun, as in "1 row" and "2 rows".
+func countOf[N int | int64](n N, noun string) string {
+	return fmt.Sprintf("%d %s", n, english.PluralWord(int(n), noun, ""))
+}

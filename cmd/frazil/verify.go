@@ -25,16 +25,17 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		}
 		outcome := "ok"
 		if v.Differences > 0 {
-			outcome = fmt.Sprintf("%d differences", v.Differences)
+			outcome = countOf(v.Differences, "difference")
 			failed = append(failed, v.Table)
 		}
-		fmt.Printf("%s: %s. Checked %d chunks, read %d records, and compared %d rows",
-			v.Table, outcome, v.Chunks, v.Records, v.Compared)
+		fmt.Printf("%s: %s. Checked %s, read %s, and compared %s",
+			v.Table, outcome, countOf(v.Chunks, "chunk"), countOf(v.Records, "record"), countOf(v.Compared, "row"))
 		if v.Unchecked > 0 {
 			fmt.Printf(". Kafka no longer has the records of %d more", v.Unchecked)
 		}
 		if v.ReadableRejects > 0 {
-			fmt.Printf(". %d rejected records can now be read, and `frazil rebuild` stores them", v.ReadableRejects)
+			fmt.Printf(". %s can now be read, and would be stored by `frazil rebuild`",
+				countOf(v.ReadableRejects, "rejected record"))
 		}
 		fmt.Println(".")
 		for _, example := range v.Examples {
