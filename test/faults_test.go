@@ -73,6 +73,7 @@ func TestRebuildWarnsBeforeItDropsRows(t *testing.T) {
 	t.Parallel()
 	g := gapped(t)
 	before := g.load("live.t")
+	require.Contains(t, g.status("t").Message, "only with --force", "the status prepares the user for the refusal")
 	out, code := g.run("rebuild", "t")
 	require.Equal(t, 1, code)
 	require.Contains(t, out, "would drop 2 of its 2 rows that Kafka no longer has")

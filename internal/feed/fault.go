@@ -53,7 +53,8 @@ func (l *Loss) String() string { return strings.Join(l.Gaps, "; ") }
 // WaysOut tells a user the two commands that end a table's pause for a loss.
 func WaysOut(tableName string, terms Terms) string {
 	return fmt.Sprintf("run `frazil accept-gap %s` to go on with the table marked incomplete, "+
-		"or `frazil rebuild %[1]s` to start over from what %s has", tableName, terms.System)
+		"or `frazil rebuild %[1]s` to start over from what %s has. "+
+		"If that would drop rows, rebuild says how many, and drops them only with --force", tableName, terms.System)
 }
 
 // ErrPanic is wrapped by the error that Recover makes of a panic.
