@@ -1,6 +1,8 @@
 """Every guide in docs/guides can be followed, and prints what it says."""
 
 import os
+import re
+import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -77,6 +79,14 @@ def test_the_tests_above_leave_out_no_guide_and_no_section():
     guides = {path.stem for path in GUIDES.glob("*.md")}
     assert guides == {"setup", "debezium", "events", "production", "upgrading"}
     assert {step.section for step in read_steps("upgrading")} == {ONE_GATEWAY, CLUSTER, MIGRATION}
+
+
+def test_every_kafka_script_in_the_runbook_is_provided():
+    scripts = set(re.findall(r"kafka-[a-z-]+\.sh", (GUIDES.parent / "runbook.md").read_text()))
+    assert scripts
+    for script in scripts:
+        ran = subprocess.run([KAFKA_SCRIPTS / script, "--help"], capture_output=True, text=True)
+        assert re.search("--bootstrap-server|cluster-id", ran.stdout + ran.stderr), script
 
 
 def test_output_must_match_in_full():
