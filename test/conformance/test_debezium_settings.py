@@ -78,13 +78,16 @@ def captured(tmp_path_factory, broker, gateway, postgres):
     with Debezium(tmp_path_factory.mktemp("debezium"), broker, postgres) as debezium:
         for prefix, schemas in PREFIXES.items():
             debezium.capture(prefix, schemas=schemas)
-        debezium.catch_up()
-        for prefix in PREFIXES:
-            for table in TABLES:
-                gateway.load(f"live.{prefix}_public_{table}")
-        for table, (_, _, changes, _) in TABLES.items():
-            for change in changes:
-                postgres.execute(change.format(table=table))
+        # Each table reads one change before its next is made. Under USING INDEX a delete goes to
+        # another partition than its row's update, and reading the delete first pauses the table.
+        for step in range(max(len(case[2]) for case in TABLES.values())):
+            debezium.catch_up()
+            for prefix in PREFIXES:
+                for table in TABLES:
+                    gateway.load(f"live.{prefix}_public_{table}")
+            for table, (_, _, changes, _) in TABLES.items():
+                if step < len(changes):
+                    postgres.execute(changes[step].format(table=table))
         debezium.catch_up()
 
 

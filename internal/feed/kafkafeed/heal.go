@@ -221,8 +221,8 @@ func (h *healer) describe(p table.Progress) string {
 		return p.MissedDeletes + ". Once it has caught up, it looks for such rows in the topic, " +
 			"and removes them where that is certain"
 	default:
-		return fmt.Sprintf("%s. %s. Run `frazil rebuild %s` to start over from what Kafka has, "+
-			"or `frazil mark-complete %[3]s` if you know that the rows are right",
+		return fmt.Sprintf("%s. %s. Run `frazil rebuild %s` to start over from what Kafka has, with --force if "+
+			"that drops rows, or `frazil mark-complete %[3]s` if you know that the rows are right",
 			p.MissedDeletes, *obstacle, h.table.Name())
 	}
 }
