@@ -76,7 +76,11 @@ func (r *roller) attempt(ctx context.Context, step lakeStep) error {
 	}
 	defer r.turn.Release()
 	if err := r.checkMask(); err != nil {
-		return err // rows that the settings hide stay out of the lake
+		// Rows that the settings hide stay out of the lake. A node must still learn if its copy is out of date.
+		if r.env.isClustered() && errors.Is(r.backup.Check(ctx, r.table()), lake.ErrTaken) {
+			r.onFenced()
+		}
+		return err
 	}
 	before := r.backup.RollStatus().Err
 	err := feed.Recover(r.log, func() error { return step(ctx, r.table()) })
@@ -109,7 +113,7 @@ func (r *roller) withNextEpoch(ctx context.Context, restart func(epoch uint64) e
 	defer r.turn.Release()
 	epoch, err := r.backup.NextEpoch(ctx, r.table())
 	if errors.Is(err, lake.ErrTaken) {
-		r.onFenced() // no roll may find that out, since a table whose masks have changed is not rolled
+		r.onFenced()
 	}
 	if err != nil {
 		return failure.Errorf(failure.Refused, "a rebuild of %s must claim an epoch in the lake, and cannot: %v",

@@ -39,6 +39,12 @@ func (b simBucket) call(ctx context.Context, label string, do func() error) erro
 	return b.process.call(ctx, toLake, label, locked)
 }
 
+func (b simBucket) trace(verb, key string) {
+	if b.process != nil {
+		b.process.sim.tracef("%s %s %s", b.process.node.name, verb, key)
+	}
+}
+
 // auditing is the key of a context whose reads are the model's, and so do not fail.
 type auditing struct{}
 
@@ -48,6 +54,7 @@ func (b simBucket) Put(ctx context.Context, key string, contents io.Reader) erro
 		return err
 	}
 	return b.call(ctx, "put "+path.Dir(key), func() error {
+		b.trace("puts", key)
 		b.byKey[key] = all
 		return nil
 	})
@@ -58,6 +65,7 @@ func (b simBucket) Create(ctx context.Context, key string, contents []byte) erro
 		if _, taken := b.byKey[key]; taken {
 			return fs.ErrExist
 		}
+		b.trace("creates", key)
 		b.byKey[key] = contents
 		return nil
 	})
@@ -97,6 +105,7 @@ func (b simBucket) List(ctx context.Context, dir string) (map[string]int64, erro
 
 func (b simBucket) Delete(ctx context.Context, key string) error {
 	return b.call(ctx, "delete "+path.Dir(key), func() error {
+		b.trace("deletes", key)
 		delete(b.byKey, key)
 		return nil
 	})

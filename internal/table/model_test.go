@@ -87,9 +87,10 @@ func (m *model) after(e event, mode schema.Mode, expired map[uint64]bool) *model
 		next.cutoffs = append(next.cutoffs, *cut)
 		return &next
 	}
-	arrived := next.rows[len(m.rows):]
-	for _, cut := range next.cutoffs {
-		next.clear(arrived, cut, false)
+	for _, arrived := range next.rows[len(m.rows):] {
+		for _, cut := range next.cutoffs {
+			next.clear([]accepted{arrived}, cut, false)
+		}
 	}
 	return &next
 }
