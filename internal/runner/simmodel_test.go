@@ -86,7 +86,7 @@ func (m *model) checkSnapshot(ctx context.Context, p *process, name string, load
 	}
 	rows, err := readRows(context.WithValue(ctx, auditing{}, true), loaded)
 	if err != nil {
-		if m.sim.isCalm.Load() && ctx.Err() == nil {
+		if m.sim.isSettled.Load() && ctx.Err() == nil {
 			m.sim.failf("cannot read %s: %v", name, err)
 		}
 		return // the disk has failed, or the table has moved

@@ -92,8 +92,8 @@ type simulation struct {
 	clock  *simClock
 	model  *model
 	faults atomic.Int64
-	// isCalm is set once the faults have ended.
-	isCalm atomic.Bool
+	// isCalm is set once the faults have ended, and isSettled once the tables have stopped moving too.
+	isCalm, isSettled atomic.Bool
 
 	// The seed decides these.
 	hasLake, failsWhenStale bool
@@ -399,7 +399,8 @@ func (s *simulation) calmDown() {
 		n.disk.SetFull(false)
 	}
 	s.isCalm.Store(true)
-	s.clock.advance(30 * time.Second)
+	s.clock.advance(time.Minute)
+	s.isSettled.Store(true)
 }
 
 // recover does what the runbook says for whatever a table's status shows. It must then be fresh, exact and rolled.
