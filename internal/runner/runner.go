@@ -19,7 +19,7 @@ import (
 //	   └───────────┴── retrying ◄── any of the three fails
 //
 // A command interrupts any of those four. After obeying it, the runner begins again with opening,
-// or with checking if the table is open. A handover that succeeds, and Stop, end in stopped.
+// or with checking if the table is open. It ends in stopped after a handover, or when its set stops it.
 //
 // So every failure is handled in one way: commit what was accepted, say why the table has stopped,
 // wait, and compare the table with its source again. A table is paused for exactly as long as that fails.
