@@ -47,7 +47,8 @@ func (g *gateway) sql(text string, params ...json.RawMessage) string {
 func TestSQLReadsViewsJoinsAndThePast(t *testing.T) {
 	t.Parallel()
 	b := twoTopics(t)
-	g := newGateway(t, b, "")
+	// With more threads, DuckDB now and then reports an error after the first rows only as an interruption.
+	g := newGateway(t, b, "", "--sql-threads", "1")
 	require.Equal(t, "[[1,1],[2,2]]", g.sql("select t.n, p.n from T join live.payroll p using (n) order by 1"))
 	before, then := g.status("t").Snapshot, g.sql("select now()::text")
 
