@@ -8,6 +8,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/system/certs"
+	"github.com/frazil-io/frazil/internal/system/clock"
 )
 
 // saveSignOutsEvery is how soon a sign-out that could not be stored is tried again, and an expired one is dropped.
@@ -59,10 +60,7 @@ func (g *Gateway) tokenKey() ([]byte, error) {
 func (g *Gateway) keepSaving(signOuts *auth.SignOuts) {
 	failing := false
 	for g.serving.Err() == nil {
-		select {
-		case <-g.serving.Done():
-		case <-time.After(saveSignOutsEvery):
-		}
+		clock.Sleep(g.serving, saveSignOutsEvery)
 		err := signOuts.Save()
 		if err != nil && !failing {
 			g.log.Warn("cannot store sign-outs, so a restart could undo the latest", "error", err)

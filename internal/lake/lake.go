@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frazil-io/frazil/internal/lake/bucket"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
@@ -50,12 +51,12 @@ type Options struct {
 // Lake is a bucket of tables. It is safe for concurrent use.
 type Lake struct {
 	Options
-	rollSlots  chan struct{}
+	rollSlots  tasks.Turns
 	identified atomic.Bool // its identity has been read, and its format is known
 }
 
 // New returns the lake. It sends no request.
-func New(o Options) *Lake { return &Lake{Options: o, rollSlots: make(chan struct{}, rollsAtOnce)} }
+func New(o Options) *Lake { return &Lake{Options: o, rollSlots: tasks.NewTurns(rollsAtOnce)} }
 
 type identity struct {
 	Format int    `json:"format"`

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -35,8 +36,8 @@ type Owner struct {
 	writer   string // see state.Writer
 	status   atomic.Pointer[RollStatus]
 
-	busy      chan struct{} // a lock, which guards the rest
-	last      *state        // the latest state that is known to be this owner's, or nil
+	busy      tasks.Turns // a lock, which guards the rest
+	last      *state      // the latest state that is known to be this owner's, or nil
 	files     *Inventory
 	publisher Publisher // it has loaded the record of last
 }
@@ -56,7 +57,7 @@ type RollStatus struct {
 // Owner returns the owner of a table, which alone may use the publisher. It sends no request.
 func (l *Lake) Owner(name string, s Settings, publisher Publisher) *Owner {
 	o := &Owner{
-		lake: l, name: name, settings: s, states: l.states(name), writer: rand.Text(), busy: make(chan struct{}, 1),
+		lake: l, name: name, settings: s, states: l.states(name), writer: rand.Text(), busy: tasks.NewTurns(1),
 		files: &Inventory{bucket: l.Bucket, location: l.Location}, publisher: publisher,
 	}
 	o.status.Store(&RollStatus{CaughtUpAt: l.Now()})
@@ -93,12 +94,10 @@ func (o *Owner) RollLast(ctx context.Context, t *table.Table) error {
 }
 
 func (o *Owner) roll(ctx context.Context, r roll) error {
-	select {
-	case o.lake.rollSlots <- struct{}{}:
-		defer func() { <-o.lake.rollSlots }()
-	case <-ctx.Done():
+	if !o.lake.rollSlots.Take(ctx) {
 		return ctx.Err()
 	}
+	defer o.lake.rollSlots.Release()
 	return o.exclusively(ctx, func() error {
 		if err := o.confirmOwnership(ctx, r.backup.table); err != nil {
 			return err
@@ -171,12 +170,10 @@ func (o *Owner) NextEpoch(ctx context.Context, t *table.Table) (epoch uint64, er
 
 // exclusively runs step under the lock, and again if it met a state that it did not know.
 func (o *Owner) exclusively(ctx context.Context, step func() error) (err error) {
-	select {
-	case o.busy <- struct{}{}:
-		defer func() { <-o.busy }()
-	case <-ctx.Done():
+	if !o.busy.Take(ctx) {
 		return ctx.Err()
 	}
+	defer o.busy.Release()
 	const attempts = 3
 	for range attempts {
 		if err = step(); err != nil {
