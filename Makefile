@@ -56,9 +56,11 @@ CONCURRENT := auth read/changes cluster decode/confluent decode/registry gateway
 race-packages:
 	go test -race -skip TestSimulation $(addprefix ./internal/,$(CONCURRENT))
 
+# golangci-lint's cache has the paths of the checkout that filled it, and reads their source lines again
+# to apply exclusions. So each checkout has a cache of its own.
 lint: $(GOLANGCI) $(ESLINT) $(VENV)
 	go vet ./...
-	$(GOLANGCI) run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(GOLANGCI) run
 	$(CACHE)/venv/bin/ruff check
 	$(CACHE)/venv/bin/ruff format --check
 	NODE_PATH=$(ESLINT_MODULES) $(ESLINT) --max-warnings 0 internal/serve/console/static
