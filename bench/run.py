@@ -8,6 +8,7 @@ from pathlib import Path
 import chart
 import cost
 import freshness
+import history
 import reading
 import serving
 import size
@@ -21,6 +22,8 @@ SECTIONS = {
     "flink": cost.of_flink,
     "freshness": freshness.of_frazil,
     "peer-freshness": freshness.of_peers,
+    "history": history.looping_client,
+    "slow-tables": history.slow_tables,
     "planning": reading.planning,
     "scanning": reading.scanning,
     "restart": size.restart,
@@ -32,11 +35,13 @@ SECTIONS = {
     "tpch": serving.tpch,
     "indexed": serving.indexed,
 }
+# These run only when they are named.
+LONG_SECTIONS = {"history"}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; or all")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}")
     parser.add_argument("--scale", type=float, default=1, help="times the records and keys")
     parser.add_argument("--runs", type=int, default=3, help="runs to take the medians of")
     parser.add_argument("--chart", type=Path, help="where to draw the first four sections")
@@ -52,7 +57,7 @@ def main():
         Registry() as registry,
     ):
         rig = Rig(Path(directory), broker, registry, options.scale, options.runs)
-        for section in options.sections or SECTIONS:
+        for section in options.sections or [s for s in SECTIONS if s not in LONG_SECTIONS]:
             for name, figures in SECTIONS[section](rig):
                 results[name] = figures
                 cells = (f"{key}={value:.{2 * (value < 100)}f}" for key, value in figures.items())

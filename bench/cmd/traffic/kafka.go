@@ -66,13 +66,17 @@ func (c produceCommand) send(ctx context.Context, o *options, acked func(*kgo.Re
 	return next, err
 }
 
+func newConsumer(o *options) (*kgo.Client, error) {
+	return kgo.NewClient(kgo.SeedBrokers(o.Brokers), kgo.ConsumeTopics(o.Topics...),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+}
+
 type consumeCommand struct {
 	Decode bool `help:"Take one field from each value's JSON, which is the least that a filter must do."`
 }
 
 func (c consumeCommand) Run(ctx context.Context, o *options) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(o.Brokers), kgo.ConsumeTopics(o.Topics...),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	client, err := newConsumer(o)
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ func main() {
 		Dump    dumpCommand    `cmd:"" help:"Print the records' values, one a line."`
 		Produce produceCommand `cmd:"" help:"Send the records to each topic, or as many as go before an interrupt."`
 		Consume consumeCommand `cmd:"" help:"Fetch the records and drop them."`
+		Loop    loopCommand    `cmd:"" help:"Send loadTable requests without pause, until an interrupt."`
 		Probe   probeCommand   `cmd:"" help:"Send the records, and time how soon a table holds each."`
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

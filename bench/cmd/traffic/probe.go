@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +24,7 @@ const patience = 2 * time.Minute
 type probeCommand struct {
 	Rate      int    `required:"" help:"Records a second."`
 	URL       string `xor:"table" required:"" help:"The table in a REST catalog."`
+	Consumer  bool   `xor:"table" required:"" help:"Time a plain consumer of the topic instead."`
 	Directory string `xor:"table" required:"" help:"The table in a Hadoop catalog. Its topic has one partition and no deletes."`
 }
 
@@ -40,13 +41,18 @@ type sighting struct {
 }
 
 func (c probeCommand) Run(ctx context.Context, o *options) error {
+	look, stop, err := c.newWatcher(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	// The first record goes alone, so that making the table is not timed.
 	first := *o
 	first.workload.Records = 1
 	if _, err := (produceCommand{}).send(ctx, &first, func(*kgo.Record) {}); err != nil {
 		return err
 	}
-	if _, err := c.watch(ctx, 1); err != nil {
+	if _, err := c.watch(ctx, look, 1); err != nil {
 		return err
 	}
 
@@ -60,7 +66,7 @@ func (c probeCommand) Run(ctx context.Context, o *options) error {
 		return err
 	})
 	group.Go(func() (err error) {
-		sightings, err = c.watch(ctx, o.workload.Records)
+		sightings, err = c.watch(ctx, look, o.workload.Records)
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -91,20 +97,35 @@ func summarize(acks []ack, sightings []sighting) map[string]float64 {
 	}
 }
 
-// watch loads the table again and again, until it holds so many records.
-func (c probeCommand) watch(ctx context.Context, records int) ([]sighting, error) {
+// newWatcher returns the function that looks at the table once, and one to call when that is no longer needed.
+func (c probeCommand) newWatcher(
+	ctx context.Context, o *options,
+) (look func() (sighting, error), stop func(), err error) {
+	switch {
+	case c.Consumer:
+		client, err := newConsumer(o)
+		if err != nil {
+			return nil, nil, err
+		}
+		offsets := map[int32]int64{}
+		return func() (sighting, error) { return poll(ctx, client, offsets) }, client.Close, nil
+	case c.Directory != "":
+		return c.loadDirectory, func() {}, nil
+	default:
+		table := newLoader(c.URL)
+		return func() (sighting, error) { return loadOffsets(table) }, func() {}, nil
+	}
+}
+
+// watch looks at the table again and again, until it holds so many records.
+func (c probeCommand) watch(ctx context.Context, look func() (sighting, error), records int) ([]sighting, error) {
 	deadline := time.Now().Add(patience + time.Duration(records/c.Rate)*time.Second)
 	var all []sighting
 	for held := int64(0); held < int64(records); {
 		if ctx.Err() != nil || time.Now().After(deadline) {
 			return nil, fmt.Errorf("the table holds only %d of %d records", held, records)
 		}
-		load := c.loadURL
-		if c.Directory != "" {
-			load = c.loadDirectory
-			time.Sleep(5 * time.Millisecond) // a file answers at once, and spinning would take the peer's CPU
-		}
-		s, err := load()
+		s, err := look()
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // not made yet, or its version hint is being replaced
 		} else if err != nil {
@@ -139,20 +160,23 @@ func (m metadata) summary() summary {
 	return summary{}
 }
 
-func (c probeCommand) loadURL() (sighting, error) {
+// poll waits for a consumer's next records, and moves the offsets past them.
+func poll(ctx context.Context, client *kgo.Client, offsets map[int32]int64) (sighting, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	start := time.Now()
+	fetches := client.PollFetches(ctx)
+	end := time.Now()
+	fetches.EachRecord(func(r *kgo.Record) { offsets[r.Partition] = r.Offset + 1 })
+	return sighting{start, end, maps.Clone(offsets)}, fetches.Err()
+}
+
+func loadOffsets(table *loader) (sighting, error) {
 	s := sighting{start: time.Now()}
-	reply, err := (&http.Client{Timeout: patience}).Get(c.URL)
+	body, err := table.load()
+	s.end = time.Now()
 	if err != nil {
 		return s, err
-	}
-	defer reply.Body.Close()
-	var read bytes.Buffer
-	read.Grow(int(max(reply.ContentLength, 0)) + bytes.MinRead)
-	_, err = read.ReadFrom(reply.Body)
-	body := read.Bytes()
-	s.end = time.Now()
-	if err != nil || reply.StatusCode != http.StatusOK {
-		return s, errors.Join(fmt.Errorf("load %s: %s: %.300s", c.URL, reply.Status, body), err)
 	}
 	// The current snapshot is the last. Parsing them all would hold up the next load.
 	const name = `"kafka.offsets":`
@@ -168,6 +192,7 @@ func (c probeCommand) loadURL() (sighting, error) {
 // loadDirectory takes the count of rows written for the offset, since the
 // peers' snapshots name none.
 func (c probeCommand) loadDirectory() (sighting, error) {
+	time.Sleep(5 * time.Millisecond) // a file answers at once, and spinning would take the peer's CPU
 	s := sighting{start: time.Now()}
 	version, err := os.ReadFile(filepath.Join(c.Directory, "metadata", "version-hint.text"))
 	if err != nil {
