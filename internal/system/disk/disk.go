@@ -16,11 +16,16 @@ import (
 // ErrLocked means that another process holds the lock.
 var ErrLocked = errors.New("locked by another process")
 
+// ErrTooShort means that a file ends before the offset at which it was to be appended to.
+var ErrTooShort = errors.New("the file is shorter than what was written to it")
+
 // FS is a file system. A file's bytes are durable after its Sync, and its name
 // after SyncDir of its directory.
 type FS interface {
 	// Create makes an empty file, in place of any with that name.
 	Create(path string) (WriteFile, error)
+	// AppendAt opens an existing file to write at the offset, and cuts off whatever it has from there on.
+	AppendAt(path string, offset int64) (WriteFile, error)
 	Open(path string) (ReadFile, error)
 	Rename(from, to string) error
 	Remove(path string) error
@@ -28,6 +33,8 @@ type FS interface {
 	List(dir string) ([]string, error)
 	MkdirAll(dir string) error
 	SyncDir(dir string) error
+	// SyncFile syncs a file that is not open.
+	SyncFile(path string) error
 	// FreeBytes returns how much more the directory's file system can take.
 	FreeBytes(dir string) (int64, error)
 	// Lock takes a lock that ends with Close, or with the process.
@@ -63,7 +70,7 @@ const TempSuffix = ".tmp"
 // path holds either its old contents or the new.
 func Replace(fs FS, path string, contents []byte) error {
 	temp := path + TempSuffix
-	err := write(fs, temp, contents)
+	err := Write(fs, temp, contents)
 	if err == nil {
 		err = fs.Rename(temp, path)
 	}
@@ -74,7 +81,8 @@ func Replace(fs FS, path string, contents []byte) error {
 	return fs.SyncDir(filepath.Dir(path))
 }
 
-func write(fs FS, path string, contents []byte) error {
+// Write makes a file with the contents, and syncs it. Its name is durable only after SyncDir.
+func Write(fs FS, path string, contents []byte) error {
 	f, err := fs.Create(path)
 	if err != nil {
 		return err
@@ -92,6 +100,25 @@ type OS struct{}
 // Create implements FS.
 func (OS) Create(path string) (WriteFile, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+}
+
+// AppendAt implements FS.
+func (OS) AppendAt(path string, offset int64) (WriteFile, error) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return nil, err
+	}
+	size, err := f.Seek(0, io.SeekEnd)
+	if err == nil && size < offset {
+		err = &os.PathError{Op: "append", Path: path, Err: ErrTooShort}
+	}
+	if err == nil && size > offset {
+		err = f.Truncate(offset)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }
 
 // Open implements FS.
@@ -117,8 +144,11 @@ func (OS) List(dir string) ([]string, error) {
 }
 
 // SyncDir implements FS.
-func (OS) SyncDir(dir string) error {
-	f, err := os.Open(dir)
+func (o OS) SyncDir(dir string) error { return o.SyncFile(dir) }
+
+// SyncFile implements FS.
+func (OS) SyncFile(path string) error {
+	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -38,9 +38,22 @@ func TestFileSystemsAgree(t *testing.T) {
 			if got, err := disk.Read(files, in("x")); err != nil || string(got) != "y" {
 				t.Errorf("the file holds %q (%v)", got, err)
 			}
+			for offset, text := range []string{"abc", "d", "e"} {
+				f, err := files.AppendAt(in("x"), int64(offset))
+				must(t, err)
+				_, err = f.Write([]byte(text))
+				must(t, errors.Join(err, f.Close(), files.SyncFile(in("x"))))
+			}
+			if got, err := disk.Read(files, in("x")); err != nil || string(got) != "ade" {
+				t.Errorf("after appends, the file holds %q (%v)", got, err)
+			}
+			if _, err := files.AppendAt(in("x"), 4); !errors.Is(err, disk.ErrTooShort) {
+				t.Errorf("an append past the end gives %v", err)
+			}
+			_, appendErr := files.AppendAt(in("gone"), 0)
 			_, openErr := files.Open(in("gone"))
 			_, listErr := files.List(in("gone"))
-			for _, err := range []error{openErr, listErr, files.Remove(in("gone")), disk.Replace(files, in("gone/x"), nil)} {
+			for _, err := range []error{appendErr, files.SyncFile(in("gone")), openErr, listErr, files.Remove(in("gone")), disk.Replace(files, in("gone/x"), nil)} {
 				if !errors.Is(err, fs.ErrNotExist) {
 					t.Errorf("a missing name gives %v", err)
 				}

@@ -83,6 +83,40 @@ func (f *FS) Create(path string) (disk.WriteFile, error) {
 	return &writeFile{f, path, n}, nil
 }
 
+// AppendAt implements disk.FS.
+func (f *FS) AppendAt(path string, offset int64) (disk.WriteFile, error) {
+	var n *node
+	err := f.call(changes, "append", path, func() error {
+		n = f.names[path]
+		switch {
+		case n == nil:
+			return fs.ErrNotExist
+		case int64(len(n.data)) < offset:
+			return disk.ErrTooShort
+		case int64(len(n.data)) > offset:
+			n.data = slices.Clip(n.data[:offset]) // so that the next write does not change what a reader has open
+			n.synced = min(n.synced, len(n.data))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &writeFile{f, path, n}, nil
+}
+
+// SyncFile implements disk.FS.
+func (f *FS) SyncFile(path string) error {
+	return f.call(changes, "sync", path, func() error {
+		n := f.names[path]
+		if n == nil {
+			return fs.ErrNotExist
+		}
+		n.synced = len(n.data)
+		return nil
+	})
+}
+
 // Open implements disk.FS.
 func (f *FS) Open(path string) (disk.ReadFile, error) {
 	var data []byte
