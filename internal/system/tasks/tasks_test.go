@@ -2,6 +2,7 @@ package tasks_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -55,4 +56,11 @@ func TestCallersShareOnlyACallThatBeganAfterThem(t *testing.T) {
 		_, err := coalescer.Get(t.Context())
 		require.ErrorIs(t, err, tasks.ErrStopped)
 	})
+}
+
+func TestForEachDoesEveryCallAndPassesOnAPanic(t *testing.T) {
+	calls := make([]int, 100)
+	tasks.ForEach(len(calls), 4, func(i int) { calls[i]++ })
+	require.Equal(t, slices.Repeat([]int{1}, len(calls)), calls)
+	require.Panics(t, func() { tasks.ForEach(len(calls), 4, func(int) { panic("in every goroutine") }) })
 }

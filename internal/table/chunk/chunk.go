@@ -43,9 +43,16 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 func (c *Chunk) Check(file io.Reader) error {
 	sum := crc32.New(castagnoli)
 	n, err := io.CopyBuffer(sum, file, make([]byte, min(max(c.Bytes, 512), 32<<10))) // many chunks are tiny
-	if err == nil && (n != c.Bytes || sum.Sum32() != c.Checksum) {
-		err = fmt.Errorf("%w: it has %d bytes with checksum %08x, and was written as %d bytes with %08x",
-			ErrDamaged, n, sum.Sum32(), c.Bytes, c.Checksum)
+	if err != nil {
+		return err
 	}
-	return err
+	return c.compare(n, sum.Sum32())
+}
+
+func (c *Chunk) compare(bytes int64, checksum uint32) error {
+	if bytes == c.Bytes && checksum == c.Checksum {
+		return nil
+	}
+	return fmt.Errorf("%w: it has %d bytes with checksum %08x, and was written as %d bytes with %08x",
+		ErrDamaged, bytes, checksum, c.Bytes, c.Checksum)
 }

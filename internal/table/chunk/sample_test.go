@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -160,22 +161,26 @@ func seqAt(position int) uint64 { return 1<<48 + 3*uint64(position) }
 
 func positionOf(seq int64) int { return int(uint64(seq)-seqAt(0)) / 3 }
 
+// build returns the rows at the positions in columns.
+func build(t testing.TB, s *schema.Schema, rows []column.Value, positions []int) column.Rows {
+	b, seqs := column.NewBuilder(s, len(positions)), []uint64(nil)
+	for _, i := range positions {
+		if !b.Set(rows[i]) {
+			t.Fatalf("%s does not fit %s", rows[i].AppendJSON(nil), s.Type())
+		}
+		b.End(&column.Record{Offset: int64(i), Headers: make([]column.Header, i%3)}, nil)
+		seqs = append(seqs, seqAt(i))
+	}
+	built := b.Finish()
+	built.Stamp(schema.Upsert, seqs)
+	return built
+}
+
 // batches yields the rows in columns, some hundreds at a time.
 func batches(t *testing.T, s *schema.Schema, rows []column.Value) func(func(column.Rows, error) bool) {
-	const batchRows = 700
 	return func(yield func(column.Rows, error) bool) {
-		for first := 0; first < len(rows); first += batchRows {
-			b, seqs := column.NewBuilder(s, batchRows), []uint64(nil)
-			for i := first; i < min(first+batchRows, len(rows)); i++ {
-				if !b.Set(rows[i]) {
-					t.Fatalf("%s does not fit %s", rows[i].AppendJSON(nil), s.Type())
-				}
-				b.End(&column.Record{Offset: int64(i), Headers: make([]column.Header, i%3)}, nil)
-				seqs = append(seqs, seqAt(i))
-			}
-			built := b.Finish()
-			built.Stamp(schema.Upsert, seqs)
-			if !yield(built, nil) {
+		for positions := range slices.Chunk(upTo(len(rows)), 700) {
+			if !yield(build(t, s, rows, positions), nil) {
 				return
 			}
 		}

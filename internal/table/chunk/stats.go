@@ -61,24 +61,22 @@ const (
 	boundRunes = 32
 )
 
-func stats(summaries []parquet.Summary) (out []Stat) {
-	for _, s := range summaries {
-		if s.Repeated || len(out) >= maxStats && s.Field.ID > schema.HeadersID {
-			continue
-		}
-		stat := Stat{ID: s.Field.ID, Nulls: s.Nulls}
-		switch t := s.Field.Type; {
-		case s.Min == nil, t.Kind == schema.Binary:
-		case t.Stored() == schema.String:
-			stat.Lower, stat.Upper = stringBounds(s.Min, s.Max)
-		case t.Kind == schema.Decimal:
-			stat.Lower, stat.Upper = decimalBound(s.Min), decimalBound(s.Max)
-		default:
-			stat.Lower, stat.Upper = s.Min, s.Max
-		}
-		out = append(out, stat)
+// appendStat appends the statistics of a leaf, if a chunk keeps them.
+func appendStat(stats []Stat, s *parquet.Summary) []Stat {
+	if s.Repeated || len(stats) >= maxStats && s.Field.ID > schema.HeadersID {
+		return stats
 	}
-	return slices.Clip(out)
+	stat := Stat{ID: s.Field.ID, Nulls: s.Nulls}
+	switch t := s.Field.Type; {
+	case s.Min == nil, t.Kind == schema.Binary:
+	case t.Stored() == schema.String:
+		stat.Lower, stat.Upper = stringBounds(s.Min, s.Max)
+	case t.Kind == schema.Decimal:
+		stat.Lower, stat.Upper = decimalBound(s.Min), decimalBound(s.Max)
+	default:
+		stat.Lower, stat.Upper = s.Min, s.Max
+	}
+	return append(stats, stat)
 }
 
 // decimalBound converts a decimal to Iceberg's encoding. Parquet has it as a little-endian integer if it fits one.
@@ -100,6 +98,9 @@ func trimSignBytes(n []byte) []byte {
 
 // stringBounds truncates the bounds. A truncated upper bound is raised, so that it is still above every value.
 func stringBounds(least, most []byte) (lower, upper []byte) {
+	if max(len(least), len(most)) <= boundRunes {
+		return least, most
+	}
 	runes := bytes.Runes(least)
 	lower = []byte(string(runes[:min(len(runes), boundRunes)]))
 	runes = bytes.Runes(most)

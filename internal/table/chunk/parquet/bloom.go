@@ -15,14 +15,6 @@ import (
 // bloomBits is the bits for each distinct value. It gives about one false match in a thousand.
 const bloomBits = 16
 
-// AddBloomFilters gives the leaves with the field ids a bloom filter in each row group.
-// It must come before the first Write.
-func (w *Writer) AddBloomFilters(ids []int) {
-	for i := range w.leaves {
-		w.leaves[i].hasBloomFilter = slices.Contains(ids, w.leaves[i].field.ID)
-	}
-}
-
 // appendHashes appends the hash of each of the leaf's PLAIN values.
 func (l *leaf) appendHashes(hashes []uint64, values []byte) []uint64 {
 	for len(values) > 0 {
@@ -37,8 +29,8 @@ func (l *leaf) appendHashes(hashes []uint64, values []byte) []uint64 {
 	return hashes
 }
 
-// storeBloomFilter stores a split-block bloom filter of the hashes, which it reorders.
-func (w *Writer) storeBloomFilter(hashes []uint64, meta *columnMetaData) {
+// encodeBloomFilter returns a split-block bloom filter of the hashes, which it reorders.
+func encodeBloomFilter(hashes []uint64) []byte {
 	slices.Sort(hashes)
 	hashes = slices.Compact(hashes)
 	// Some readers take only a power of two.
@@ -54,10 +46,7 @@ func (w *Writer) storeBloomFilter(hashes []uint64, meta *columnMetaData) {
 		Hash:        format.BloomFilterHash{Value: &format.XxHash{}},
 		Compression: format.BloomFilterCompression{Value: &format.BloomFilterUncompressed{}},
 	})
-	meta.BloomFilterOffset = w.offset
-	meta.BloomFilterLength = int32(len(header) + len(filter.Bytes()))
-	w.store(header)
-	w.store(filter.Bytes())
+	return append(header, filter.Bytes()...)
 }
 
 // MayHold reports whether a file that was written with the fields may have any
@@ -70,11 +59,11 @@ func MayHold(file io.ReaderAt, size int64, fields []schema.Field, id int, values
 	}
 	leaves := newLayout(fields).leaves
 	at := slices.IndexFunc(leaves, func(l leaf) bool { return l.field.ID == id })
-	places := make([]int32, values.Len())
-	for i := range places {
-		places[i] = int32(i)
+	buffers := leaves[at].valuesOf(values)
+	var hashes []uint64
+	if values.Len() > 0 {
+		hashes = leaves[at].appendHashes(nil, buffers.appendPlain(nil, 0, values.Len()))
 	}
-	hashes := leaves[at].appendHashes(nil, leaves[at].appendValues(nil, values, places))
 	for _, group := range footer.RowGroups {
 		meta := &group.Columns[at].MetaData
 		if meta.BloomFilterLength == 0 {

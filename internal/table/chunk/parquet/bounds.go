@@ -3,11 +3,12 @@ package parquet
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/frazil-io/frazil/internal/schema"
@@ -49,7 +50,7 @@ func (s *Summary) observe(l *leaf, values []byte) {
 	case format.Double:
 		observeNumbers[float64](s, values)
 	case format.Boolean:
-		s.Min, s.Max = []byte{slices.Min(slices.Concat(values, s.Min))}, []byte{slices.Max(slices.Concat(values, s.Max))}
+		s.observeBooleans(values)
 	case format.FixedLenByteArray:
 		signed := func(a, b []byte) int { return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b)) }
 		all := slices.Collect(slices.Chunk(slices.Concat(values, s.Min, s.Max), l.width))
@@ -66,27 +67,69 @@ func observeNumbers[T int32 | int64 | float32 | float64](s *Summary, values []by
 	if s.Min != nil {
 		low, high = min(low, arrow.GetData[T](s.Min)[0]), max(high, arrow.GetData[T](s.Max)[0])
 	}
-	s.Min, s.Max = arrow.GetBytes([]T{low}), arrow.GetBytes([]T{high})
+	both := []T{low, high}
+	s.Min, s.Max = arrow.GetBytes(both[:1:1]), arrow.GetBytes(both[1:])
 	if s.nans > 0 || math.IsNaN(float64(low)) {
 		s.Min, s.Max = nil, nil
 	}
 }
 
+func (s *Summary) observeBooleans(values []byte) {
+	both := []byte{1, 0}
+	if bytes.IndexByte(values, 0) >= 0 || bytes.IndexByte(s.Min, 0) >= 0 {
+		both[0] = 0
+	}
+	if bytes.IndexByte(values, 1) >= 0 || bytes.IndexByte(s.Max, 1) >= 0 {
+		both[1] = 1
+	}
+	s.Min, s.Max = both[:1:1], both[1:]
+}
+
 func (s *Summary) observeStrings(values []byte) {
 	low, high := s.Min, s.Max
+	if low == nil {
+		low, _ = cut(values)
+		high = low
+	}
+	lowStart, highStart := startOf(low), startOf(high)
 	for len(values) > 0 {
 		var value []byte
 		value, values = cut(values)
-		switch {
-		case low == nil:
-			low, high = value, value
-		case bytes.Compare(value, high) > 0:
-			high = value
-		case bytes.Compare(value, low) < 0:
-			low = value
+		start := startOf(value)
+		if !start.isBelow(highStart) && bytes.Compare(value, high) > 0 {
+			high, highStart = value, start
+		}
+		if !lowStart.isBelow(start) && bytes.Compare(value, low) < 0 {
+			low, lowStart = value, start
 		}
 	}
-	s.Min, s.Max = bytes.Clone(low[:min(len(low), keptBoundBytes)]), bytes.Clone(high[:min(len(high), keptBoundBytes)])
+	low, high = low[:min(len(low), keptBoundBytes)], high[:min(len(high), keptBoundBytes)]
+	both := append(append(make([]byte, 0, len(low)+len(high)), low...), high...)
+	s.Min, s.Max = both[:len(low):len(low)], both[len(low):]
+}
+
+// stringStart is the first 16 bytes of a string as a number, which orders most strings without a call.
+type stringStart struct{ high, low uint64 }
+
+func startOf(value []byte) stringStart {
+	const size = 16
+	n := uint(len(value))
+	if cap(value) < size {
+		var padded [size]byte
+		copy(padded[:], value)
+		return stringStart{binary.BigEndian.Uint64(padded[:]), binary.BigEndian.Uint64(padded[8:])}
+	}
+	value = value[:size] // The masks clear what lies past its end.
+	return stringStart{
+		binary.BigEndian.Uint64(value) &^ (math.MaxUint64 >> (8 * n)),
+		binary.BigEndian.Uint64(value[8:]) &^ (math.MaxUint64 >> (8 * (max(n, 8) - 8))),
+	}
+}
+
+func (a stringStart) isBelow(b stringStart) bool {
+	_, borrow := bits.Sub64(a.low, b.low, 0)
+	_, borrow = bits.Sub64(a.high, b.high, borrow)
+	return borrow == 1
 }
 
 // join widens the summary to cover another row group.
@@ -96,6 +139,8 @@ func (s *Summary) join(l *leaf, group Summary) {
 	switch {
 	case s.nans > 0:
 		s.Min, s.Max = nil, nil
+	case s.Min == nil:
+		s.Min, s.Max = group.Min, group.Max
 	case group.Min != nil && l.width == 0:
 		s.observe(l, appendString(appendString(nil, group.Min), group.Max))
 	default:
@@ -103,22 +148,19 @@ func (s *Summary) join(l *leaf, group Summary) {
 	}
 }
 
-// statistics has both bounds or neither. Some readers take a missing one for an
-// empty string, and skip rows that match.
-func (s *Summary) statistics(l *leaf) statistics {
-	stats := statistics{NullCount: s.Nulls, NaNCount: l.nanCount(s.nans)}
-	if len(s.Min) == 0 || max(len(s.Min), len(s.Max)) > maxBoundBytes {
-		return stats
-	}
-	switch l.physical {
-	case format.Float:
-		stats.MinValue, stats.MaxValue = outerZeros[float32](s.Min, s.Max)
-	case format.Double:
-		stats.MinValue, stats.MaxValue = outerZeros[float64](s.Min, s.Max)
+// fileBounds returns the bounds for a file's statistics: both, or neither. Some readers take a missing
+// one for an empty string, and skip rows that match.
+func (s *Summary) fileBounds(l *leaf) (lower, upper []byte) {
+	switch {
+	case len(s.Min) == 0 || max(len(s.Min), len(s.Max)) > maxBoundBytes:
+		return nil, nil
+	case l.physical == format.Float:
+		return outerZeros[float32](s.Min, s.Max)
+	case l.physical == format.Double:
+		return outerZeros[float64](s.Min, s.Max)
 	default:
-		stats.MinValue, stats.MaxValue = s.Min, s.Max
+		return s.Min, s.Max
 	}
-	return stats
 }
 
 // outerZeros encodes a lower bound of zero as -0 and an upper one as +0, as Parquet asks.
@@ -130,14 +172,6 @@ func outerZeros[T float32 | float64](low, high []byte) (lower, upper []byte) {
 		high = arrow.GetBytes([]T{0})
 	}
 	return low, high
-}
-
-// nanCount returns the count as statistics hold it: always for a float or a double, and else never.
-func (l *leaf) nanCount(nans int64) thrift.Null[int64] {
-	if l.physical != format.Float && l.physical != format.Double {
-		return thrift.Null[int64]{}
-	}
-	return thrift.New(nans)
 }
 
 // countNaNs counts the NaNs among some PLAIN values of the leaf.

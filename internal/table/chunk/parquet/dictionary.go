@@ -1,8 +1,9 @@
 package parquet
 
 import (
-	"bytes"
 	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -17,13 +18,14 @@ const (
 	minRepeats = 4
 )
 
-// dictionary is the distinct values of one leaf in one row group.
+// dictionary is the distinct values of one leaf in one row group, in the order in which they came.
 type dictionary struct {
 	values  []byte // PLAIN
 	entries int
-	places  map[string]int32 // each string's index
-	slots   []uint16         // a hash table of numbers: see slotOf
-	indexes []int32          // of the last page
+	// slots is a hash table of the values' indexes, counted from 1. A map would cost more than compression saves.
+	slots []uint16
+	// starts says where in values each string starts, and where the last one ends.
+	starts []int32
 	// closed is set once a page has not been worth a dictionary. That page and all later ones are PLAIN.
 	closed bool
 }
@@ -32,22 +34,22 @@ func appendString(dst, value []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value...)
 }
 
-// encode finds the indexes of a page's values, and reports whether that pays.
+// encode puts the indexes of a page's values in the encoder, and reports whether that pays.
 // It returns the values that it added to the dictionary.
-func (d *dictionary) encode(l *leaf, p *page) (added []byte, ok bool) {
+func (d *dictionary) encode(l *leaf, p *openPage, e *encoder) (added []byte, ok bool) {
 	if d.closed || p.count == 0 {
 		return nil, false
 	}
 	before := len(d.values)
-	d.indexes = slices.Grow(d.indexes[:0], p.count)
-	switch l.physical {
-	case format.ByteArray:
-		ok = len(p.values) <= p.count*maxEntryBytes && d.encodeStrings(p)
-	case format.Int32, format.Float:
-		ok = encodeNumbers[uint32](d, p)
-	case format.Int64, format.Double:
-		ok = encodeNumbers[uint64](d, p)
-	default:
+	e.indexes = slices.Grow(e.indexes[:0], p.count)[:p.count]
+	switch allowed := d.entries + p.count/minRepeats; {
+	case allowed == 0:
+	case l.physical == format.ByteArray:
+		ok = len(p.values) <= p.count*maxEntryBytes && d.encodeStrings(p.values, e.indexes, allowed)
+	case l.physical == format.Int32, l.physical == format.Float:
+		ok = encodeNumbers[uint32](d, p.values, e.indexes, allowed)
+	case l.physical == format.Int64, l.physical == format.Double:
+		ok = encodeNumbers[uint64](d, p.values, e.indexes, allowed)
 	}
 	if !ok {
 		*d = dictionary{values: d.values[:before], entries: d.entries, closed: true}
@@ -55,34 +57,55 @@ func (d *dictionary) encode(l *leaf, p *page) (added []byte, ok bool) {
 	return d.values[before:], ok
 }
 
-func (d *dictionary) encodeStrings(p *page) (ok bool) {
-	if d.places == nil {
-		d.places = map[string]int32{}
+// stringSeed only decides where in a hash table a string goes, which the file does not show.
+var stringSeed = maphash.MakeSeed()
+
+// encodeStrings fails if the dictionary would have more than allowed entries. Each entry takes at least its
+// length and a byte, so maxDictionaryBytes keeps the indexes within 16 bits.
+func (d *dictionary) encodeStrings(values []byte, indexes []int32, allowed int) (ok bool) {
+	if d.starts == nil {
+		d.starts = []int32{0}
 	}
-	allowed := d.entries + p.count/minRepeats
-	var (
-		value, previous []byte
-		place           int32
-	)
-	for rest := p.values; len(rest) > 0; previous = value {
-		value, rest = cut(rest)
-		if previous == nil || !bytes.Equal(value, previous) {
-			if place, ok = d.places[string(value)]; !ok {
-				place = int32(len(d.places))
-				if int(place) == allowed || len(d.values) > maxDictionaryBytes {
+	known := d.entries
+	if size := 2 << bits.Len(uint(allowed)); size > len(d.slots) {
+		d.slots = make([]uint16, size)
+		for place := range known {
+			*d.slotOfString(d.stringAt(place)) = uint16(place + 1)
+		}
+	}
+	var value, previous []byte
+	var place int32
+	for i := range indexes {
+		value, values = cut(values)
+		if i == 0 || string(value) != string(previous) {
+			slot := d.slotOfString(value)
+			if *slot == 0 {
+				if known == allowed || len(d.values) > maxDictionaryBytes {
 					return false
 				}
-				d.places[string(value)] = place
+				known++
+				*slot = uint16(known)
 				d.values = appendString(d.values, value)
+				d.starts = append(d.starts, int32(len(d.values)))
 			}
+			place, previous = int32(*slot-1), value
 		}
-		d.indexes = append(d.indexes, place)
+		indexes[i] = place
 	}
-	d.entries = len(d.places)
+	d.entries = known
 	return true
 }
 
-func (d *dictionary) appendIndexes(dst []byte) []byte {
-	width := bitWidth(int32(d.entries - 1))
-	return appendRuns(append(dst, byte(width)), d.indexes, width)
+func (d *dictionary) stringAt(place int) []byte {
+	return d.values[d.starts[place]+lengthBytes : d.starts[place+1]]
+}
+
+// slotOfString returns the slot that holds the value's index, or the empty slot in which that belongs.
+func (d *dictionary) slotOfString(value []byte) *uint16 {
+	for i := maphash.Bytes(stringSeed, value); ; i++ {
+		slot := &d.slots[i&uint64(len(d.slots)-1)]
+		if *slot == 0 || string(d.stringAt(int(*slot-1))) == string(value) {
+			return slot
+		}
+	}
 }

@@ -14,27 +14,49 @@ func bitWidth(highest int32) int { return max(bits.Len32(uint32(highest)), 1) }
 // appendRuns writes the numbers as a single run. Compression takes care of any shorter repeats.
 func appendRuns(dst []byte, numbers []int32, width int) []byte {
 	if len(numbers) > 0 && slices.Equal(numbers[1:], numbers[:len(numbers)-1]) {
-		dst = binary.AppendUvarint(dst, uint64(len(numbers))<<1)
-		return binary.LittleEndian.AppendUint32(dst, uint32(numbers[0]))[:len(dst)+(width+7)/8]
+		return appendRepeated(dst, numbers[0], len(numbers), width)
 	}
-	groups := (len(numbers) + 7) / 8
-	dst = binary.AppendUvarint(dst, uint64(groups)<<1|1)
-	end := len(dst) + groups*width
-	var pending uint64
-	filled := 0
+	p := startPacking(dst, (len(numbers)+7)/8, width)
 	for _, n := range numbers {
-		pending |= uint64(n) << filled
-		filled += width
-		if filled >= 32 {
-			dst = binary.LittleEndian.AppendUint32(dst, uint32(pending))
-			pending >>= 32
-			filled -= 32
-		}
+		p.add(n)
 	}
-	for ; len(dst) < end; pending >>= 8 {
-		dst = append(dst, byte(pending))
+	return p.finish()
+}
+
+func appendRepeated(dst []byte, number int32, count, width int) []byte {
+	dst = binary.AppendUvarint(dst, uint64(count)<<1)
+	return binary.LittleEndian.AppendUint32(dst, uint32(number))[:len(dst)+(width+7)/8]
+}
+
+// packer appends one run of packed numbers.
+type packer struct {
+	dst           []byte
+	end           int // the length of dst after the run
+	pending       uint64
+	filled, width int // in bits
+}
+
+func startPacking(dst []byte, groups, width int) packer {
+	dst = binary.AppendUvarint(dst, uint64(groups)<<1|1)
+	return packer{dst: dst, end: len(dst) + groups*width, width: width}
+}
+
+func (p *packer) add(n int32) {
+	p.pending |= uint64(n) << (p.filled & 63)
+	p.filled += p.width
+	if p.filled >= 32 {
+		p.dst = binary.LittleEndian.AppendUint32(p.dst, uint32(p.pending))
+		p.pending >>= 32
+		p.filled -= 32
 	}
-	return dst
+}
+
+// finish fills the last group with zeros.
+func (p *packer) finish() []byte {
+	for ; len(p.dst) < p.end; p.pending >>= 8 {
+		p.dst = append(p.dst, byte(p.pending))
+	}
+	return p.dst
 }
 
 // readRuns returns the first n numbers of src, in the memory of dst.
@@ -86,16 +108,6 @@ func fill(dst []int32, n int32) {
 	for done := copy(dst, []int32{n}); done < len(dst); {
 		done += copy(dst[done:], dst[:done])
 	}
-}
-
-func appendLevels(dst []byte, levels []int32, highest int32) []byte {
-	if highest == 0 {
-		return dst
-	}
-	start := len(dst)
-	dst = appendRuns(append(dst, 0, 0, 0, 0), levels, bitWidth(highest))
-	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
-	return dst
 }
 
 func readLevels(dst []int32, src []byte, highest int32, n int) (levels []int32, rest []byte) {

@@ -3,8 +3,8 @@
 // offset index and bloom filters. Every engine reads that.
 //
 // A general library took half of ingest's CPU time, and its reader must decode
-// the superseded rows that compaction only wants to skip. Thrift and compression
-// are still a library's, and the tests read what this writes with another.
+// the superseded rows that compaction only wants to skip. Compression is
+// still a library's, and the tests read what this writes with another.
 package parquet
 
 import (
@@ -56,7 +56,7 @@ func newLayout(fields []schema.Field) *layout {
 		l.add(f, leaf{}, false)
 	}
 	// Every leaf of a list has an entry for each element, so the more leaves, the fewer each may hold.
-	const allEntries = 512 << 10
+	const allEntries, minPageEntries = 512 << 10, 2 << 10
 	repeated := 0
 	for _, leaf := range l.leaves {
 		repeated += min(int(leaf.maxRep), 1)
@@ -64,7 +64,7 @@ func newLayout(fields []schema.Field) *layout {
 	for i := range l.leaves {
 		l.leaves[i].pageEntries = pageBytes
 		if l.leaves[i].maxRep > 0 {
-			l.leaves[i].pageEntries = min(max(allEntries/repeated, 2*maxStrideRows), pageBytes)
+			l.leaves[i].pageEntries = min(max(allEntries/repeated, minPageEntries), pageBytes)
 		}
 	}
 	return l

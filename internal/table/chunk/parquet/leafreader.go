@@ -37,6 +37,20 @@ type leafReader struct {
 	ends  []int32
 }
 
+// page is some entries of one leaf, as they were read.
+type page struct {
+	defs, reps []int32
+	values     []byte
+	count      int // of values
+}
+
+func (p *page) reset(l *leaf) {
+	if l.isHuge(len(p.defs), len(p.values)) {
+		*p = page{}
+	}
+	*p = page{defs: p.defs[:0], reps: p.reps[:0], values: p.values[:0]}
+}
+
 // location is where a page is, in the file and among the rows.
 type location struct {
 	offset, size int64

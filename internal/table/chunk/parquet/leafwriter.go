@@ -1,72 +1,190 @@
 package parquet
 
 import (
-	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
 // leafWriter encodes one leaf. It holds a row group's pages until the row group ends.
+//
+// A page ends with the row that takes it to pageBytes of values, or to the leaf's pageEntries.
 type leafWriter struct {
 	leaf
-	page  *page
-	total Summary
-	group leafGroup
 	// hasBloomFilter is set if each row group gets a bloom filter.
 	hasBloomFilter bool
+
+	page       openPage
+	dictionary dictionary
+	group      leafGroup
+	total      Summary
+}
+
+// openPage is the entries of one leaf that wait to be encoded.
+type openPage struct {
+	defs, reps           levels
+	values               []byte // PLAIN
+	rows, entries, count int    // count is of values
 }
 
 // leafGroup is a leaf's part of the open row group.
 type leafGroup struct {
-	pages      [][]byte
-	index      format.OffsetIndex // its offsets count from the first page
-	rows       int64              // in those pages
-	meta       columnMetaData
-	summary    Summary
-	dictionary dictionary
-	hashes     []uint64 // for the bloom filter
+	pages        []storedPage
+	indexedPages int // how many of them use the dictionary
+	// These count what the pages hold, and their bytes before and after compression.
+	rows, entries, plainBytes, storedBytes int64
+	summary                                Summary
+	hashes                                 []uint64 // for the bloom filter
+
+	// These are set when the row group ends, if it has them.
+	dictionaryPage, bloomFilter []byte
+	// offset and bloomFilterOffset are where in the file the pages and the bloom filter are stored.
+	offset, bloomFilterOffset int64
 }
 
-// encoder is the buffers that a file's leaves share.
-type encoder struct{ body, compressed []byte }
+// storedPage is a data page with its header.
+type storedPage struct {
+	bytes    []byte
+	firstRow int64
+}
 
-// compressPage returns a page as it is stored, with its header, and adds it to the totals.
+// encoder is the buffers for encoding a page. It belongs to one goroutine.
+type encoder struct {
+	body, compressed, header []byte
+	indexes                  []int32
+	// slab is unused memory for small pages, so that each of them is no allocation of its own.
+	slab []byte
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+// compress returns a page as it is stored, with its header, and adds it to the row group's totals.
 // Snappy makes files larger than zstd does, in far less CPU time.
-func (g *leafGroup) compressPage(e *encoder, header pageHeader, encoding format.Encoding, body []byte) []byte {
+func (e *encoder) compress(g *leafGroup, kind format.PageType, as format.Encoding, entries int, body []byte) []byte {
+	const slabBytes, smallPageBytes = 8 << 10, 1 << 10
 	e.compressed = s2.EncodeSnappy(e.compressed[:cap(e.compressed)], body)
-	header.UncompressedPageSize = int32(len(body))
-	header.CompressedPageSize = int32(len(e.compressed))
-	head, _ := thrift.Marshal(compact, &header) // it fails only if its writer does
-	g.meta.TotalUncompressedSize += int64(len(head) + len(body))
-	g.meta.TotalCompressedSize += int64(len(head) + len(e.compressed))
+	e.header = appendPageHeader(e.header[:0], kind, as, entries, len(body), len(e.compressed))
+	size := len(e.header) + len(e.compressed)
+	g.plainBytes += int64(len(e.header) + len(body))
+	g.storedBytes += int64(size)
 
-	at := slices.IndexFunc(g.meta.EncodingStats, func(s format.PageEncodingStats) bool {
-		return s.PageType == header.Type && s.Encoding == encoding
-	})
-	if at < 0 {
-		at = len(g.meta.EncodingStats)
-		first := format.PageEncodingStats{PageType: header.Type, Encoding: encoding}
-		g.meta.EncodingStats = append(g.meta.EncodingStats, first)
+	if size > smallPageBytes {
+		return append(e.header[:len(e.header):len(e.header)], e.compressed...)
 	}
-	g.meta.EncodingStats[at].Count++
-	return slices.Concat(head, e.compressed)
+	if size > len(e.slab) {
+		e.slab = make([]byte, slabBytes)
+	}
+	stored := append(append(e.slab[:0:size], e.header...), e.compressed...)
+	e.slab = e.slab[size:]
+	return stored
 }
 
-// flush ends the page. rows is how many rows the row group has up to that point.
-func (w *leafWriter) flush(e *encoder, rows int64) {
-	p, g := w.page, &w.group
-	if len(p.defs) == 0 {
+// addNulls adds rows that each have one entry, with the definition level and no value.
+func (w *leafWriter) addNulls(e *encoder, def int32, rows int) {
+	for rows > 0 {
+		n := min(rows, w.pageEntries-w.page.entries)
+		w.page.defs.add(def, n)
+		w.endRows(e, n)
+		rows -= n
+	}
+}
+
+// addValues adds rows that each have one value.
+func (w *leafWriter) addValues(e *encoder, values *arrowValues, from, to int) {
+	p := &w.page
+	for from < to {
+		n := values.countWithin(from, min(to, from+w.pageEntries-p.entries), pageBytes-len(p.values))
+		p.values = values.appendPlain(p.values, from, from+n)
+		p.count += n
+		p.defs.add(w.maxDef, n)
+		w.endRows(e, n)
+		from += n
+	}
+}
+
+// endRows counts rows that each have one entry.
+func (w *leafWriter) endRows(e *encoder, n int) {
+	if w.maxRep > 0 {
+		w.page.reps.add(0, n)
+	}
+	w.page.rows += n
+	w.page.entries += n
+	w.flushIfFull(e)
+}
+
+// addEntries adds whole rows of a leaf that lies within a struct, a list or a map.
+func (w *leafWriter) addEntries(e *encoder, values *arrowValues, all entries) {
+	if all.reps == nil {
+		for at := all.at; len(at) > 0; {
+			n := runLength(at)
+			if first := at[0]; first < 0 {
+				w.addNulls(e, ^first, n)
+			} else {
+				w.addValues(e, values, int(first), int(first)+n)
+			}
+			at = at[n:]
+		}
 		return
 	}
-	body := appendLevels(appendLevels(e.body[:0], p.reps, w.maxRep), p.defs, w.maxDef)
+	for start := 0; start < len(all.at); {
+		end := start + 1
+		for end < len(all.at) && all.reps[end] > 0 {
+			end++
+		}
+		w.addRow(e, values, all.at[start:end], all.reps[start:end])
+		start = end
+	}
+}
+
+// addRow adds one row of a leaf that lies within a list or a map.
+func (w *leafWriter) addRow(e *encoder, values *arrowValues, at, reps []int32) {
+	p := &w.page
+	if len(at) >= w.pageEntries {
+		w.flush(e) // otherwise reading the earlier rows would decode all these entries too
+	}
+	p.rows++
+	p.entries += len(at)
+	for _, rep := range reps {
+		p.reps.add(rep, 1)
+	}
+	for len(at) > 0 {
+		n := runLength(at)
+		if first := at[0]; first < 0 {
+			p.defs.add(^first, n)
+		} else {
+			p.defs.add(w.maxDef, n)
+			p.values = values.appendPlain(p.values, int(first), int(first)+n)
+			p.count += n
+		}
+		at = at[n:]
+	}
+	w.flushIfFull(e)
+}
+
+func (w *leafWriter) flushIfFull(e *encoder) {
+	if len(w.page.values) >= pageBytes || w.page.entries >= w.pageEntries {
+		w.flush(e)
+	}
+}
+
+// flush ends the page.
+func (w *leafWriter) flush(e *encoder) {
+	p, g := &w.page, &w.group
+	if p.entries == 0 {
+		return
+	}
+	// Repetition levels stay packed, since a reader takes their size as a bound on a page's entries.
+	body := p.reps.appendTo(e.body[:0], w.maxRep, p.entries)
+	body = p.defs.appendTo(body, w.maxDef, minRepeatedRun)
 	encoding := format.Plain
-	distinct, indexed := g.dictionary.encode(&w.leaf, p)
+	distinct, indexed := w.dictionary.encode(&w.leaf, p, e)
 	switch {
 	case indexed:
 		encoding = format.RLEDictionary
-		body = g.dictionary.appendIndexes(body)
+		g.indexedPages++
+		width := bitWidth(int32(w.dictionary.entries - 1))
+		body = appendRuns(append(body, byte(width)), e.indexes, width)
 	case w.physical == format.Boolean:
 		distinct = p.values
 		body = appendBits(body, p.values)
@@ -77,53 +195,36 @@ func (w *leafWriter) flush(e *encoder, rows int64) {
 	if w.hasBloomFilter {
 		g.hashes = w.appendHashes(g.hashes, distinct)
 	}
-	nulls := int64(len(p.defs) - p.count)
-	nans := w.countNaNs(p.values)
 	g.summary.observe(&w.leaf, distinct)
-	g.summary.Nulls += nulls
-	g.summary.nans += nans
-	g.meta.NumValues += int64(len(p.defs))
+	g.summary.Nulls += int64(p.entries - p.count)
+	g.summary.nans += w.countNaNs(p.values)
+	g.pages = append(g.pages, storedPage{e.compress(g, format.DataPage, encoding, p.entries, body), g.rows})
+	g.rows += int64(p.rows)
+	g.entries += int64(p.entries)
 
-	location := format.PageLocation{Offset: g.meta.TotalCompressedSize, FirstRowIndex: g.rows}
-	stored := g.compressPage(e, pageHeader{Type: format.DataPage, DataPageHeader: thrift.New(dataPageHeader{
-		NumValues: int32(len(p.defs)), Encoding: encoding,
-		DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		Statistics: statistics{NullCount: nulls, NaNCount: w.nanCount(nans)},
-	})}, encoding, body)
-	location.CompressedPageSize = int32(len(stored))
-	g.pages = append(g.pages, stored)
-	g.index.PageLocations = append(g.index.PageLocations, location)
-	g.rows = rows
 	e.body = body
-	if w.isHuge(len(p.defs), 0) {
-		g.dictionary.indexes = nil
+	if w.isHuge(p.entries, len(p.values)) {
+		*p, *e = openPage{}, encoder{}
 	}
-	p.reset(&w.leaf)
+	*p = openPage{defs: p.defs[:0], reps: p.reps[:0], values: p.values[:0]}
 }
 
-// endGroup ends a row group with that number of rows, and returns the leaf's part, to be stored at the offset.
-func (w *leafWriter) endGroup(e *encoder, rows, offset int64) leafGroup {
-	w.flush(e, rows)
-	g := w.group
-	w.group = leafGroup{}
+// endGroup encodes what is left of the row group.
+func (w *leafWriter) endGroup(e *encoder) {
+	w.flush(e)
+	g := &w.group
+	if d := &w.dictionary; d.entries > 0 {
+		g.dictionaryPage = e.compress(g, format.DictionaryPage, format.Plain, d.entries, d.values)
+	}
+	if w.hasBloomFilter {
+		g.bloomFilter = encodeBloomFilter(g.hashes)
+	}
 	w.total.join(&w.leaf, g.summary)
+}
 
-	g.meta.Type = w.physical
-	g.meta.PathInSchema = w.path
-	g.meta.Codec = format.Snappy
-	g.meta.Statistics = g.summary.statistics(&w.leaf)
-	g.meta.Encoding = []format.Encoding{format.Plain, format.RLE}
-	g.meta.DataPageOffset = offset
-	if n := g.dictionary.entries; n > 0 {
-		header := pageHeader{Type: format.DictionaryPage}
-		header.DictionaryPageHeader = thrift.New(format.DictionaryPageHeader{NumValues: int32(n)})
-		g.pages = slices.Insert(g.pages, 0, g.compressPage(e, header, format.Plain, g.dictionary.values))
-		g.meta.Encoding = append(g.meta.Encoding, format.RLEDictionary)
-		g.meta.DictionaryPageOffset = offset
-		g.meta.DataPageOffset = offset + int64(len(g.pages[0]))
-	}
-	for i := range g.index.PageLocations {
-		g.index.PageLocations[i].Offset += g.meta.DataPageOffset
-	}
-	return g
+// startGroup forgets a row group that has been stored.
+func (w *leafWriter) startGroup() {
+	clear(w.group.pages)
+	w.group = leafGroup{pages: w.group.pages[:0]}
+	w.dictionary = dictionary{}
 }

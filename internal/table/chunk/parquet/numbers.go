@@ -12,17 +12,16 @@ import (
 const maxNumbers = 8 << 10
 
 // encodeNumbers is encode for values of 4 or 8 bytes, told apart by their bits.
-// It probes a table of its own, since a map would cost more than compression saves.
-func encodeNumbers[T uint32 | uint64](d *dictionary, p *page) (ok bool) {
+func encodeNumbers[T uint32 | uint64](d *dictionary, values []byte, indexes []int32, allowed int) (ok bool) {
 	known := arrow.GetData[T](d.values)
-	allowed := min(len(known)+p.count/minRepeats, maxNumbers)
+	allowed = min(allowed, maxNumbers)
 	if size := 2 << bits.Len(uint(allowed)); size > len(d.slots) {
 		d.slots = make([]uint16, size)
 		for place, n := range known {
 			*slotOf(d.slots, known, n) = uint16(place + 1)
 		}
 	}
-	for _, n := range arrow.GetData[T](p.values) {
+	for i, n := range arrow.GetData[T](values) {
 		slot := slotOf(d.slots, known, n)
 		if *slot == 0 {
 			if len(known) == allowed {
@@ -31,7 +30,7 @@ func encodeNumbers[T uint32 | uint64](d *dictionary, p *page) (ok bool) {
 			known = append(known, n)
 			*slot = uint16(len(known))
 		}
-		d.indexes = append(d.indexes, int32(*slot-1))
+		indexes[i] = int32(*slot - 1)
 	}
 	d.values = arrow.GetBytes(known)
 	d.entries = len(known)

@@ -1,15 +1,116 @@
 package parquet
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 )
+
+// strideRows is how many rows of a nested column are taken apart at once.
+const strideRows = 1024
+
+// columnWriter takes one column apart, and gives each of its leaves their entries.
+// The columns of a file share nothing, so each may have a goroutine of its own.
+type columnWriter struct {
+	typ    schema.Type
+	place  int
+	leaves []leafWriter
+	// lastBytes is the size of the pages that the last call of encode ended.
+	lastBytes int
+}
+
+func (c *columnWriter) encode(batches []batch, endsGroup bool) {
+	e := encoders.Get().(*encoder)
+	before := c.plainBytes()
+	for _, b := range batches {
+		c.add(e, b.columns[c.place], b.from, b.to)
+	}
+	for i := 0; endsGroup && i < len(c.leaves); i++ {
+		c.leaves[i].endGroup(e)
+	}
+	c.lastBytes = int(c.plainBytes() - before)
+	encoders.Put(e)
+}
+
+func (c *columnWriter) plainBytes() (bytes int64) {
+	for i := range c.leaves {
+		bytes += c.leaves[i].group.plainBytes
+	}
+	return bytes
+}
+
+// add adds the rows of the array from one position up to another.
+func (c *columnWriter) add(e *encoder, a arrow.Array, from, to int) {
+	sparse, isSparse := a.(*array.RunEndEncoded)
+	switch {
+	case isSparse:
+		c.addSparse(e, sparse, from, to)
+	case a.NullN() == a.Len():
+		c.addNulls(e, 0, to-from)
+	case !c.typ.Stored().Nested():
+		c.addFlat(e, a, from, to)
+	case hasOnlyEmptyLists(a):
+		c.addNulls(e, 1, to-from)
+	default:
+		places := make([]int32, 0, min(to-from, strideRows))
+		for ; from < to; from += strideRows {
+			places = places[:0]
+			for at := from; at < min(to, from+strideRows); at++ {
+				places = append(places, int32(at))
+			}
+			shred(e, c.typ, a, entries{at: places}, false, c.leaves)
+		}
+	}
+}
+
+// hasOnlyEmptyLists holds for the headers of most topics.
+func hasOnlyEmptyLists(a arrow.Array) bool {
+	list, ok := a.(*array.List)
+	return ok && list.NullN() == 0 && list.ListValues().Len() == 0
+}
+
+func (c *columnWriter) addNulls(e *encoder, def int32, rows int) {
+	for i := range c.leaves {
+		c.leaves[i].addNulls(e, def, rows)
+	}
+}
+
+func (c *columnWriter) addFlat(e *encoder, a arrow.Array, from, to int) {
+	l := &c.leaves[0]
+	values := l.valuesOf(a)
+	if a.NullN() == 0 {
+		l.addValues(e, &values, from, to)
+		return
+	}
+	bitmap, offset := a.NullBitmapBytes(), a.Data().Offset()
+	for from < to {
+		end := endOfBitRun(bitmap, offset+from, offset+to) - offset
+		if a.IsValid(from) {
+			l.addValues(e, &values, from, end)
+		} else {
+			l.addNulls(e, 0, end-from)
+		}
+		from = end
+	}
+}
+
+func (c *columnWriter) addSparse(e *encoder, a *array.RunEndEncoded, from, to int) {
+	l, ends := &c.leaves[0], column.RunEnds(a)
+	values := l.valuesOf(a.Values())
+	for run := column.RunAt(ends, from); from < to; run++ {
+		end := min(int(ends[run]), to)
+		if a.Values().IsValid(run) {
+			l.addValues(e, &values, run, run+1)
+		} else {
+			l.addNulls(e, 0, end-from)
+		}
+		from = end
+	}
+}
 
 // entries is what some rows hold of a field, on the way down to its leaves.
 type entries struct {
@@ -22,36 +123,48 @@ type entries struct {
 	def, rep int32
 }
 
-// shred adds the entries to the leaves of a column, which are the first of
-// leaves, and returns the others.
-func (w *Writer) shred(t schema.Type, column arrow.Array, e entries, required bool, leaves []leafWriter) []leafWriter {
-	if !required {
-		e = e.optional(column)
+// runLength counts the first entries that are neighbouring values, or that end at the same level.
+func runLength(at []int32) int {
+	step, n := int32(1), 1
+	if at[0] < 0 {
+		step = 0
 	}
-	switch column := column.(type) {
+	for n < len(at) && at[n] == at[n-1]+step {
+		n++
+	}
+	return n
+}
+
+// shred adds the entries to the leaves of a field, which are the first of leaves, and returns the others.
+func shred(enc *encoder, t schema.Type, a arrow.Array, e entries, required bool, leaves []leafWriter) []leafWriter {
+	if !required {
+		e = e.optional(a)
+	}
+	switch a := a.(type) {
 	case *array.Struct:
 		for i, f := range t.Fields {
-			leaves = w.shred(f.Type, column.Field(i), e, false, leaves)
+			leaves = shred(enc, f.Type, a.Field(i), e, false, leaves)
 		}
 		return leaves
 	case *array.Map:
-		e = e.repeated(column.List)
-		leaves = w.shred(t.Fields[0].Type, column.Keys(), e, true, leaves)
-		return w.shred(t.Fields[1].Type, column.Items(), e, false, leaves)
+		e = e.repeated(a.List)
+		leaves = shred(enc, t.Fields[0].Type, a.Keys(), e, true, leaves)
+		return shred(enc, t.Fields[1].Type, a.Items(), e, false, leaves)
 	case *array.List:
-		return w.shred(t.Fields[0].Type, column.ListValues(), e.repeated(column), false, leaves)
+		return shred(enc, t.Fields[0].Type, a.ListValues(), e.repeated(a), false, leaves)
 	default:
-		w.add(&leaves[0], column, e)
+		values := leaves[0].valuesOf(a)
+		leaves[0].addEntries(enc, &values, e)
 		return leaves[1:]
 	}
 }
 
 // optional descends into a field that may be null.
-func (e entries) optional(column arrow.Array) entries {
-	if column.NullN() > 0 {
+func (e entries) optional(a arrow.Array) entries {
+	if a.NullN() > 0 {
 		e.at = slices.Clone(e.at)
 		for i, at := range e.at {
-			if at >= 0 && column.IsNull(int(at)) {
+			if at >= 0 && a.IsNull(int(at)) {
 				e.at[i] = ^e.def
 			}
 		}
@@ -84,90 +197,4 @@ func (e entries) repeated(list *array.List) entries {
 		}
 	}
 	return inner
-}
-
-// page is the entries of one leaf that wait to be encoded. Its values are PLAIN.
-type page struct {
-	defs, reps []int32
-	values     []byte
-	count      int     // of values
-	present    []int32 // scratch
-}
-
-func (p *page) bytes() int { return len(p.values) + len(p.defs) }
-
-func (p *page) reset(l *leaf) {
-	if l.isHuge(len(p.defs), len(p.values)) {
-		*p = page{}
-	}
-	p.defs, p.reps, p.values = p.defs[:0], p.reps[:0], p.values[:0]
-	p.count = 0
-}
-
-func (p *page) add(l *leaf, column arrow.Array, e entries) {
-	start := len(p.defs)
-	p.defs = slices.Grow(p.defs, len(e.at))[:start+len(e.at)]
-	p.reps = append(p.reps, e.reps...)
-	fill(p.defs[start:], l.maxDef)
-	present := e.at
-	if slices.Min(e.at) < 0 {
-		present = p.present[:0]
-		for i, at := range e.at {
-			if at < 0 {
-				p.defs[start+i] = ^at
-			} else {
-				present = append(present, at)
-			}
-		}
-		p.present = present
-	}
-	p.count += len(present)
-	if len(present) > 0 {
-		p.values = l.appendValues(p.values, column, present)
-	}
-}
-
-const decimalBytes = 16 // in Arrow, little-endian
-
-// appendValues appends the values at the places, which are in rising order.
-func (l *leaf) appendValues(dst []byte, column arrow.Array, places []int32) []byte {
-	data := column.Data()
-	switch column := column.(type) {
-	case *array.Boolean:
-		for _, at := range places {
-			var flag byte
-			if column.Value(int(at)) {
-				flag = 1
-			}
-			dst = append(dst, flag)
-		}
-	case *array.String, *array.Binary:
-		offsets, text := arrow.GetOffsets[int32](data, 1), data.Buffers()[2].Bytes()
-		for _, at := range places {
-			dst = appendString(dst, text[offsets[at]:offsets[at+1]])
-		}
-	case *array.Decimal128:
-		values := data.Buffers()[1].Bytes()[data.Offset()*decimalBytes:]
-		for _, at := range places {
-			dst = append(dst, values[int(at)*decimalBytes:][:l.width]...)
-			if l.physical == format.FixedLenByteArray {
-				slices.Reverse(dst[len(dst)-l.width:])
-			}
-		}
-	default:
-		values := data.Buffers()[1].Bytes()[data.Offset()*l.width:]
-		if first := int(places[0]); int(places[len(places)-1]) == first+len(places)-1 {
-			return append(dst, values[first*l.width:][:len(places)*l.width]...)
-		}
-		for _, at := range places {
-			dst = append(dst, values[int(at)*l.width:][:l.width]...)
-		}
-	}
-	return dst
-}
-
-// cut splits the first PLAIN string from the rest.
-func cut(values []byte) (value, rest []byte) {
-	end := 4 + binary.LittleEndian.Uint32(values)
-	return values[4:end], values[end:]
 }

@@ -2,56 +2,98 @@ package parquet
 
 import (
 	"bufio"
-	"encoding/binary"
 	"io"
+	"runtime"
+	"slices"
+	"sort"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 )
 
+// These decide where row groups and pages end, and so are part of chunk.EncoderVersion.
 const (
 	// A row group is held in memory, compressed, so these bound what a write holds.
 	groupRows  = 128 << 10
 	groupBytes = 32 << 20
 	// pageBytes is about the least that must be decoded to read one value.
 	pageBytes = 56 << 10
-	// Rows are added to all leaves in strides of at most this many. A page can end only between strides.
-	maxStrideRows = 1024
 )
 
-// pagePool reuses buffers, so that each small chunk need not grow its own.
-var pagePool = sync.Pool{New: func() any { return &page{} }}
+const (
+	// Batches wait until they take maxPendingBytes of memory, so that the cores seldom have to wait for each other.
+	maxPendingBytes = 4 << 20
+	// bytesPerWorker is the least work for which another goroutine is started.
+	bytesPerWorker = 128 << 10
+)
 
-// Writer writes one file.
+// Writer writes one file. Its bytes depend on nothing but the rows, the columns and the bloom filters:
+// a row group ends by the size of its values, and a page by that of its own leaf's.
 type Writer struct {
 	out     *bufio.Writer // it keeps its first error, and returns it from every later call
 	offset  int64
-	fields  []schema.Field
+	schema  *schema.Schema
+	columns []columnWriter
 	leaves  []leafWriter
-	encoder encoder
-	places  []int32 // the positions of the rows of the current stride
-	rows    int64   // of the open row group
-	footer  fileMetaData
-	indexes []format.OffsetIndex // by row group, then by leaf
+	footer  footerWriter
+
+	// rows and valueBytes measure the open row group, including the rows that are pending.
+	rows, valueBytes int
+	pending          []batch
+	pendingBytes     int
+	// order has the columns that were the most work first, so that the workers finish together.
+	order []*columnWriter
 }
 
-// NewWriter starts a file with the columns.
-func NewWriter(out io.Writer, fields []schema.Field) *Writer {
-	l := newLayout(fields)
-	w := &Writer{out: bufio.NewWriterSize(out, pageBytes), fields: fields, leaves: make([]leafWriter, len(l.leaves))}
-	w.footer = fileMetaData{Version: 1, Schema: l.elements, CreatedBy: "frazil version 1.0.0 (build chunk)"}
-	for i, leaf := range l.leaves {
-		w.leaves[i] = leafWriter{
-			leaf: leaf, page: pagePool.Get().(*page), total: Summary{Field: leaf.field, Repeated: leaf.maxRep > 0},
-		}
-		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
+// batch is the rows of some columns from one position up to, but not including, another.
+type batch struct {
+	columns  []arrow.Array
+	from, to int
+}
+
+// writers keeps the buffers and the layout of a finished file, which are most of the cost of a small one.
+var writers = sync.Pool{New: func() any { return &Writer{out: bufio.NewWriterSize(nil, pageBytes)} }}
+
+// NewWriter starts a file with the schema's layout. The leaves with the field ids in
+// bloomFilters get a bloom filter in each row group.
+func NewWriter(out io.Writer, s *schema.Schema, bloomFilters []int) *Writer {
+	w := writers.Get().(*Writer)
+	if w.schema != s {
+		w.setSchema(s)
 	}
+	for i := range w.leaves {
+		l := &w.leaves[i]
+		l.total = Summary{Field: l.field, Repeated: l.maxRep > 0}
+		l.hasBloomFilter = slices.Contains(bloomFilters, l.field.ID)
+	}
+	w.out.Reset(out)
+	w.offset = 0
+	w.footer.reset()
 	w.store([]byte(magic))
 	return w
+}
+
+func (w *Writer) setSchema(s *schema.Schema) {
+	fields := s.Layout()
+	l := newLayout(fields)
+	w.schema = s
+	w.footer.setSchema(l.elements)
+	w.leaves = make([]leafWriter, len(l.leaves))
+	for i, leaf := range l.leaves {
+		w.leaves[i].leaf = leaf
+	}
+	w.columns = make([]columnWriter, len(fields))
+	w.order = make([]*columnWriter, len(fields))
+	rest := w.leaves
+	for place, f := range fields {
+		count := f.Type.Columns()
+		w.columns[place] = columnWriter{typ: f.Type, place: place, leaves: rest[:count]}
+		w.order[place] = &w.columns[place]
+		rest = rest[count:]
+	}
 }
 
 func (w *Writer) store(b []byte) {
@@ -59,91 +101,88 @@ func (w *Writer) store(b []byte) {
 	w.offset += int64(len(b))
 }
 
-// Write adds rows. bytes is an estimate of the memory that they take.
+// Write adds rows, and may keep the columns until Close. bytes is an estimate of the memory that they take.
+//
+// A column may be of a later type that reads the file's: one with more fields, or with wider numbers.
+// It must then hold nothing that the file's type cannot.
 func (w *Writer) Write(columns []arrow.Array, bytes int) error {
 	rows := columns[0].Len()
-	stride := min(max(4*pageBytes*rows/max(bytes, 1), 1), maxStrideRows)
-	for from := 0; from < rows; from += len(w.places) {
-		w.places = w.places[:0]
-		for at := range min(stride, rows-from, int(groupRows-w.rows)) {
-			w.places = append(w.places, int32(from+at))
+	for from := 0; from < rows; {
+		b := batch{columns, from, min(rows, from+groupRows-w.rows)}
+		size, room := w.measure(b), groupBytes-w.valueBytes
+		if size >= room {
+			fills := func(n int) bool { return w.measure(batch{columns, from, from + n}) >= room }
+			b.to = from + sort.Search(b.to-from, fills)
 		}
-		leaves := w.leaves
-		for i, f := range w.fields {
-			leaves = w.shred(f.Type, columns[i], entries{at: w.places}, false, leaves)
-		}
-		w.rows += int64(len(w.places))
-		var held int64
-		for i := range w.leaves {
-			l := &w.leaves[i]
-			held += l.group.meta.TotalUncompressedSize + int64(len(l.page.values)+4*len(l.page.defs))
-		}
-		if w.rows == groupRows || held >= groupBytes {
+		w.rows += b.to - from
+		w.valueBytes += size
+		w.pending = append(w.pending, b)
+		w.pendingBytes += bytes
+		switch {
+		case w.rows == groupRows || size >= room:
 			w.endGroup()
+		case w.pendingBytes >= maxPendingBytes:
+			w.encodePending(false)
 		}
+		from = b.to
 	}
 	_, err := w.out.Write(nil)
 	return err
 }
 
-// add gives a leaf its entries for the rows in w.places. A full page is encoded at once, so that
-// only one leaf at a time holds the entries of a very long list.
-func (w *Writer) add(l *leafWriter, column arrow.Array, e entries) {
-	if len(e.at) >= l.pageEntries {
-		l.flush(&w.encoder, w.rows) // otherwise reading the earlier rows would decode all these entries too
+func (w *Writer) measure(b batch) (bytes int) {
+	for i := range w.columns {
+		c := &w.columns[i]
+		bytes += valueBytes(&c.typ, b.columns[i], b.from, b.to)
 	}
-	l.page.add(&l.leaf, column, e)
-	if l.page.bytes() >= pageBytes || len(l.page.defs) >= l.pageEntries {
-		l.flush(&w.encoder, w.rows+int64(len(w.places)))
+	return bytes
+}
+
+// encodePending gives the pending rows to the leaves. Each column is encoded by one of several workers.
+func (w *Writer) encodePending(endsGroup bool) {
+	workers := 1
+	if w.pendingBytes >= 2*bytesPerWorker {
+		workers = min(w.pendingBytes/bytesPerWorker, runtime.GOMAXPROCS(0))
+		slices.SortFunc(w.order, func(a, b *columnWriter) int { return b.lastBytes - a.lastBytes })
 	}
+	tasks.ForEach(len(w.order), workers, func(i int) { w.order[i].encode(w.pending, endsGroup) })
+	clear(w.pending)
+	w.pending = w.pending[:0]
+	w.pendingBytes = 0
 }
 
 func (w *Writer) endGroup() {
-	group := rowGroup{NumRows: w.rows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
-	hashes := make([][]uint64, len(w.leaves))
+	w.encodePending(true)
+	w.footer.groups = append(w.footer.groups, rowGroup{offset: w.offset, rows: int64(w.rows)})
 	for i := range w.leaves {
-		g := w.leaves[i].endGroup(&w.encoder, w.rows, w.offset)
-		hashes[i] = g.hashes
-		for _, stored := range g.pages {
-			w.store(stored)
-		}
-		group.Columns = append(group.Columns, columnChunk{MetaData: g.meta})
-		w.indexes = append(w.indexes, g.index)
-		group.TotalByteSize += g.meta.TotalUncompressedSize
-		group.TotalCompressedSize += g.meta.TotalCompressedSize
-	}
-	for i := range w.leaves {
-		if w.leaves[i].hasBloomFilter {
-			w.storeBloomFilter(hashes[i], &group.Columns[i].MetaData)
+		g := &w.leaves[i].group
+		g.offset = w.offset
+		w.store(g.dictionaryPage)
+		for _, p := range g.pages {
+			w.store(p.bytes)
 		}
 	}
-	w.footer.RowGroups = append(w.footer.RowGroups, group)
-	w.footer.NumRows += w.rows
-	w.rows = 0
+	for i := range w.leaves {
+		l := &w.leaves[i]
+		l.group.bloomFilterOffset = w.offset
+		w.store(l.group.bloomFilter)
+		w.footer.addColumn(&l.leaf, &l.group)
+		l.startGroup()
+	}
+	w.rows, w.valueBytes = 0, 0
 }
 
-// Close ends the file, and returns a summary of each leaf.
-func (w *Writer) Close() ([]Summary, error) {
+// Close ends the file, and gives the summary of each leaf to summarize. The writer must not be used again.
+func (w *Writer) Close(summarize func(*Summary)) error {
 	if w.rows > 0 {
 		w.endGroup()
 	}
-	for i := range w.indexes {
-		index, _ := thrift.Marshal(compact, &w.indexes[i])
-		column := &w.footer.RowGroups[i/len(w.leaves)].Columns[i%len(w.leaves)]
-		column.OffsetIndexOffset = w.offset
-		column.OffsetIndexLength = int32(len(index))
-		w.store(index)
+	w.store(w.footer.encode(w.offset, len(w.leaves)))
+	for i := range w.leaves {
+		summarize(&w.leaves[i].total)
 	}
-	footer, err := thrift.Marshal(compact, &w.footer)
-	if err != nil {
-		return nil, err
-	}
-	w.store(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
-
-	summaries := make([]Summary, len(w.leaves))
-	for i, l := range w.leaves {
-		summaries[i] = l.total
-		pagePool.Put(l.page)
-	}
-	return summaries, w.out.Flush()
+	err := w.out.Flush()
+	w.out.Reset(nil)
+	writers.Put(w)
+	return err
 }

@@ -1,0 +1,60 @@
+package parquet
+
+import "encoding/binary"
+
+// minRepeatedRun is the length beyond which a run of one definition level is stored as a run, and is not packed.
+const minRepeatedRun = 64
+
+// levels is a page's definition or repetition levels. Neighbouring runs have different levels, so a column
+// that is always set, or seldom, costs next to nothing for each row.
+type levels []levelRun
+
+type levelRun struct{ level, count int32 }
+
+func (l *levels) add(level int32, count int) {
+	if last := len(*l) - 1; last >= 0 && (*l)[last].level == level {
+		(*l)[last].count += int32(count)
+	} else {
+		*l = append(*l, levelRun{level, int32(count)})
+	}
+}
+
+// appendTo appends the levels as a page holds them, if it has any. Runs up to longestPacked are packed.
+func (l levels) appendTo(dst []byte, highest int32, longestPacked int) []byte {
+	if highest == 0 {
+		return dst
+	}
+	start, width := len(dst), bitWidth(highest)
+	dst = append(dst, 0, 0, 0, 0)
+	if len(l) == 1 {
+		longestPacked = 0
+	}
+	for taken := 0; len(l) > 0; { // taken counts the levels of the first run that are stored already
+		if left := int(l[0].count) - taken; left > longestPacked {
+			dst = appendRepeated(dst, l[0].level, left, width)
+			l, taken = l[1:], 0
+			continue
+		}
+		count := -taken
+		for i := 0; i < len(l) && (i == 0 || int(l[i].count) <= longestPacked); i++ {
+			count += int(l[i].count)
+		}
+		// Levels are packed in groups of eight, so the last group takes a few from the long run that follows.
+		groups := (count + 7) / 8
+		p := startPacking(dst, groups, width)
+		for room := 8 * groups; room > 0 && len(l) > 0; {
+			n := min(int(l[0].count)-taken, room)
+			for range n {
+				p.add(l[0].level)
+			}
+			room -= n
+			taken += n
+			if taken == int(l[0].count) {
+				l, taken = l[1:], 0
+			}
+		}
+		dst = p.finish()
+	}
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
+}
