@@ -18,6 +18,8 @@ type State struct {
 	// StaleReason says why. It changes while the snapshot does not, so it may go
 	// in a catalog's reply and never in a file.
 	StaleReason string
+	// OmitsOldOffsets leaves the offsets out of every summary but the current one. It too is only for a catalog's reply.
+	OmitsOldOffsets bool
 }
 
 // LogEntry says that a snapshot became current at a time.
@@ -28,11 +30,16 @@ type LogEntry struct {
 
 // NewState returns the state of a metadata file that lists the snapshots.
 func NewState(listed []*table.Header, stale bool) State {
+	return State{Snapshots: listed, Log: NewLog(listed), Stale: stale}
+}
+
+// NewLog returns when each of the snapshots became current.
+func NewLog(listed []*table.Header) []LogEntry {
 	log := make([]LogEntry, len(listed))
 	for i, h := range listed {
 		log[i] = LogEntry{h.ID, h.Millis}
 	}
-	return State{Snapshots: listed, Log: log, Stale: stale}
+	return log
 }
 
 func (s State) current() *table.Header { return s.Snapshots[len(s.Snapshots)-1] }
@@ -71,7 +78,9 @@ func (t Table) AppendMetadata(dst []byte, s State) []byte {
 	dst = appendProperties(dst, s)
 	dst = appendInt(dst, `,"current-snapshot-id":`, current.ID)
 	dst = appendInt(dst, `,"refs":{"main":{"type":"branch","snapshot-id":`, current.ID)
-	dst = appendArray(dst, `}},"snapshots":`, s.Snapshots, t.appendSnapshot)
+	dst = appendArray(dst, `}},"snapshots":`, s.Snapshots, func(dst []byte, h *table.Header) []byte {
+		return t.appendSnapshot(dst, h, h == current || !s.OmitsOldOffsets)
+	})
 	dst = appendArray(dst, `,"snapshot-log":`, s.Log, appendLogEntry)
 	return append(dst, `,"metadata-log":[]}`...)
 }

@@ -2,7 +2,7 @@ package iceberg
 
 import "github.com/frazil-io/frazil/internal/table"
 
-func (t Table) appendSnapshot(dst []byte, h *table.Header) []byte {
+func (t Table) appendSnapshot(dst []byte, h *table.Header, withOffsets bool) []byte {
 	dst = appendInt(dst, `{"snapshot-id":`, h.ID)
 	if parent := t.parent(h); parent != 0 {
 		dst = appendInt(dst, `,"parent-snapshot-id":`, parent)
@@ -17,7 +17,11 @@ func (t Table) appendSnapshot(dst []byte, h *table.Header) []byte {
 	dst = appendString(dst, `,"manifest-list":`, t.Location)
 	dst[len(dst)-1] = '/' // the string goes on, with a path that needs no escapes
 	dst = t.appendPath(dst, File{Kind: ManifestList, Commit: h.ID})
-	return append(t.appendSummary(append(dst, `","summary":`...), h), '}')
+	dst = t.appendSummary(append(dst, `","summary":{`...), h)
+	if withOffsets {
+		dst = appendOffsets(dst, h.Progress.Positions)
+	}
+	return append(dst, "}}"...)
 }
 
 // parent returns the id of the snapshot's parent, or zero if it has none.
@@ -61,7 +65,7 @@ func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 	if t.Version == V3 {
 		deleteFiles = totals.ChunksWithSuperseded
 	}
-	dst = appendString(dst, `{"operation":`, t.operation(h))
+	dst = appendString(dst, `"operation":`, t.operation(h))
 	if t.Cold == nil || totals.AddedChunks > 0 { // earlier releases did not count what a cold snapshot added
 		dst = appendCount(dst, "added-data-files", totals.AddedChunks)
 		dst = appendCount(dst, "added-records", totals.AddedRows)
@@ -79,8 +83,7 @@ func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 	dst = appendCount(dst, "total-delete-files", deleteFiles)
 	dst = appendCount(dst, "total-position-deletes", totals.Superseded)
 	dst = appendCount(dst, "total-equality-deletes", 0)
-	dst = appendString(dst, `,"kafka.topic":`, h.Progress.Source)
-	return append(appendOffsets(dst, h.Progress.Positions), '}')
+	return appendString(dst, `,"kafka.topic":`, h.Progress.Source)
 }
 
 // appendCount appends a number as a string, which every value of a summary is.

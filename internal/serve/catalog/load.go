@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/iceberg"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
+
+// tableBodies has memory for the answers to loadTable requests, which would otherwise be most of their garbage.
+var tableBodies = sync.Pool{New: func() any { return new([]byte) }}
 
 func (s *server) loadTable(w http.ResponseWriter, r request) error {
 	arrived := time.Now()
@@ -43,6 +47,7 @@ func (s *server) sendTable(
 	w http.ResponseWriter, r request, t chunkstore.TableID, state iceberg.State, arrived time.Time,
 ) {
 	ns, _ := r.table()
+	state = r.limitOffsets(state)
 	if r.URL.Query().Get("snapshots") == "refs" {
 		state.Snapshots = state.Snapshots[len(state.Snapshots)-1:]
 	}
@@ -51,14 +56,17 @@ func (s *server) sendTable(
 	}
 
 	served, settings := s.objects.Iceberg(t, ns, r.version), s.storageSettings(r)
-	body := object{
+	head := object{
 		"metadata-location":   served.URL(state.File()),
 		"config":              settings,
 		"storage-credentials": credentials(served, settings),
 	}.encode()
 	// The metadata is large, so it is written in place and not encoded a second time.
-	body = append(body[:len(body)-1], `,"metadata":`...)
-	send(w, http.StatusOK, append(served.AppendMetadata(body, state), '}'))
+	body := tableBodies.Get().(*[]byte)
+	defer tableBodies.Put(body)
+	*body = append(append((*body)[:0], head[:len(head)-1]...), `,"metadata":`...)
+	*body = append(served.AppendMetadata(*body, state), '}')
+	sendLarge(w, r.Request, *body)
 }
 
 // load waits until the table has caught up, and returns what the namespace's metadata then says.
