@@ -12,6 +12,7 @@ import history
 import reading
 import serving
 import size
+import topics
 from rig import Rig, TunedBroker
 from services.registry import Registry
 
@@ -28,7 +29,8 @@ SECTIONS = {
     "scanning": reading.scanning,
     "restart": size.restart,
     "memory-cap": size.memory_cap,
-    "quiet": size.quiet,
+    "quiet": topics.quiet,
+    "partitions": topics.many_partitions,
     "takeover": size.takeover,
     "lookups": serving.lookups,
     "stream": serving.stream,

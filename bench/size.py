@@ -1,4 +1,4 @@
-"""Many keys, too little memory, many topics, and the loss of a node."""
+"""Many keys, too little memory, and the loss of a node."""
 
 import os
 import time
@@ -6,11 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from confluent_kafka.admin import NewTopic
-
 from check import check_gateway
 from frazil import Frazil
-from meter import Figures, Meter, cpu_seconds, medians, megabytes, wait_until_idle
+from meter import Figures, cpu_seconds, medians, megabytes, wait_until_idle
 from rig import Rig
 from services.process import wait_until
 from traffic import Workload
@@ -18,8 +16,6 @@ from traffic import Workload
 RESTART_KEYS = 10_000_000
 CAPPED_KEYS = 3_000_000
 MEMORY_LIMIT_MIB, CAP_MIB = 128, 256
-QUIET_TOPICS = 1000
-QUIET_SECONDS = 30
 
 
 def _watch_ingest(frazil: Frazil, topic: str, keys: int) -> Figures:
@@ -88,26 +84,6 @@ def memory_cap(rig: Rig):
             raise AssertionError(f"the index fits: {status}")
         check_gateway(frazil.url, topic, workload, "live")
     yield f"Memory cap: {CAPPED_KEYS} keys", figures | {"index_mb": status["index_bytes"] / 1e6}
-
-
-def quiet(rig: Rig):
-    topics, workload = [f"quiet{n}" for n in range(QUIET_TOPICS)], Workload.standard(100)
-    admin = rig.broker.admin()
-    for made in admin.create_topics([NewTopic(topic, 1) for topic in topics]).values():
-        made.result()
-    workload.ask("produce", *rig.to(",".join(topics)))
-    for name, settings in (("Quiet topics", {}), ("Quiet topics, in a cluster", _clustered(rig))):
-        with Frazil(rig, {"quiet*": "keyed"}, **settings) as frazil:
-            for topic in topics:
-                frazil.catch_up(topic)
-            peak = megabytes(frazil.pid)
-            time.sleep(10)
-            meter = Meter(frazil.pid)
-            time.sleep(QUIET_SECONDS)
-            figures = meter.read()
-            check_gateway(frazil.url, topics[-1], workload, "live")
-        share = 100 * figures["cpu_s"] / figures["wall_s"]
-        yield name, {"core_percent": share, "mb": figures["peak_mb"], "peak_mb": peak}
 
 
 def takeover(rig: Rig):

@@ -81,6 +81,9 @@ func New(o Options) (*Client, error) {
 func (c *Client) tick(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	for _, f := range c.fetchers {
+		f.unparkUnlisted(now)
+	}
 	c.wakeFetchers()
 	if !c.budget.pollContention() {
 		return

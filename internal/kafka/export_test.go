@@ -1,6 +1,10 @@
 package kafka
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 const MaxReplicaSilence = maxReplicaSilence
 
@@ -30,8 +34,10 @@ func (c *Client) PassTime(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, f := range c.fetchers {
-		for p := range f.partitions {
-			for _, at := range []*time.Time{&p.stuckSince, &p.checkedAt, &p.redirectedAt, &p.replicaFailedAt} {
+		for _, p := range slices.AppendSeq(slices.Collect(maps.Keys(f.partitions)), maps.Keys(f.parked)) {
+			for _, at := range []*time.Time{
+				&p.stuckSince, &p.checkedAt, &p.redirectedAt, &p.replicaFailedAt, &p.activeAt, &p.listedAtEndAt,
+			} {
 				if !at.IsZero() {
 					*at = at.Add(-d)
 				}
@@ -68,6 +74,16 @@ func (c *Client) BacklogFetches() (count int) {
 	defer c.mu.Unlock()
 	for _, f := range c.fetchers {
 		count += f.backlogFetches
+	}
+	return count
+}
+
+// Parked counts the partitions that are left out of every fetch because they are quiet.
+func (c *Client) Parked() (count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.fetchers {
+		count += len(f.parked)
 	}
 	return count
 }

@@ -12,8 +12,8 @@ const (
 	// The tail's fetch is for all tables, so no partition may fill it.
 	maxTailBytes          = 4 << 20
 	maxTailPartitionBytes = 1 << 20
-	// A partition that joins the tail waits for the fetch that is under way. So that
-	// fetch waits only briefly for records while any partition is left out of it.
+	// A partition that joins the tail waits for the fetch that is under way. So that fetch
+	// waits only briefly for records while any partition but a parked one is left out of it.
 	quietWait = 250 * time.Millisecond
 	busyWait  = 10 * time.Millisecond
 	// backlogWait is the time that a broker gets to read records that it is known to have.
@@ -42,6 +42,8 @@ type fetcher struct {
 	client     *Client
 	wake       chan struct{}
 	partitions map[*partition]struct{}
+	// parked has the quiet partitions, which are not among the others: see quiet.go.
+	parked map[*partition]struct{}
 
 	idleLanes      []*lane
 	inFlight       map[*lane]assignment
@@ -62,7 +64,7 @@ func (c *Client) fetcher(r route) *fetcher {
 	if f == nil {
 		f = &fetcher{
 			route: r, client: c, wake: make(chan struct{}, 1), usedAt: time.Now(),
-			partitions: map[*partition]struct{}{}, inFlight: map[*lane]assignment{},
+			partitions: map[*partition]struct{}{}, parked: map[*partition]struct{}{}, inFlight: map[*lane]assignment{},
 		}
 		c.fetchers[r] = f
 		if c.ctx.Err() == nil {
@@ -99,7 +101,7 @@ func (f *fetcher) closeLanes() {
 func (f *fetcher) dispatch(now time.Time) bool {
 	f.client.mu.Lock()
 	defer f.client.mu.Unlock()
-	if len(f.partitions) > 0 || len(f.inFlight) > 0 {
+	if len(f.partitions) > 0 || len(f.parked) > 0 || len(f.inFlight) > 0 {
 		f.usedAt = now
 	} else if now.Sub(f.usedAt) >= closeIdleAfter {
 		delete(f.client.fetchers, f.route)
@@ -115,6 +117,10 @@ func (f *fetcher) dispatch(now time.Time) bool {
 		p.reroute(now)
 		switch {
 		case p.lane != nil || p.fetcher != f || !p.stream.hasRoom():
+		case p.atTail(now) && p.isQuiet(now):
+			p.park()
+		case f.tailInFlight && p.position() < p.leaderEnd: // a read may be waiting, and the tail may take long
+			backlog[p.stream] = append(backlog[p.stream], p)
 		case p.atTail(now):
 			tail = append(tail, p)
 		default:

@@ -75,9 +75,7 @@ func (c *Client) listBoundaries(ctx context.Context, topics []Topic, boundary Bo
 		return c.listOffsets(ctx, topics, latest, readUncommitted)
 	default:
 		listings := c.listOffsets(ctx, topics, latest, readCommitted)
-		for i, listed := range listings {
-			c.recordLeaderEnds(topics[i], listed.offsets)
-		}
+		c.recordLeaderEnds(topics, listings)
 		return listings
 	}
 }
@@ -87,7 +85,7 @@ func (c *Client) listOffsets(ctx context.Context, topics []Topic, timestamp int6
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	listings := make([]listing, len(topics))
-	byName := map[string]*listing{}
+	byName := make(map[string]*listing, len(topics))
 	requests := map[string][]kmsg.ListOffsetsRequestTopic{}
 	for i, t := range topics {
 		led, err := t.partitionsByLeader()

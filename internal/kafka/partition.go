@@ -52,6 +52,9 @@ type partition struct {
 	stuckSince time.Time // since when fetches have come back empty before the end
 	checkedAt  time.Time // when it was last checked for a gap
 
+	activeAt      time.Time // when it last had records, or was opened
+	listedAtEndAt time.Time // when the leader last listed next as its end, or zero if it has since listed another
+
 	redirectedAt    time.Time
 	replicaFailedAt time.Time
 	replicaErr      error
@@ -67,6 +70,7 @@ func (p *partition) moveTo(r route) {
 func (p *partition) leaveFetcher() {
 	if p.fetcher != nil {
 		delete(p.fetcher.partitions, p)
+		delete(p.fetcher.parked, p)
 		p.fetcher, p.lane = nil, nil
 	}
 }
@@ -98,12 +102,14 @@ func (p *partition) needsGapCheck(now time.Time) bool {
 func (p *partition) rewind(offset int64) {
 	p.next = offset
 	p.gapEnd = 0
-	p.atEndAt = time.Time{}
 	p.stuckSince = time.Time{}
 	p.lane = nil // a fetch that is under way is for a later offset
 	if p.fetcher == nil && !p.stream.ended() {
 		p.moveTo(route{p.leader, p.stream.client.rack})
+	} else if p.fetcher != nil {
+		p.unpark()
 	}
+	p.atEndAt = time.Time{}
 }
 
 // reroute goes back to the leader after replicaRecheckAfter, and sends the
@@ -160,6 +166,7 @@ func (p *partition) take(answer kmsg.FetchResponseTopicPartition, whole answerSu
 	case progressed && p.stream.firstBatchOnly:
 		p.leaveFetcher()
 	case progressed:
+		p.activeAt = now
 		p.stuckSince = time.Time{}
 	case answer.PreferredReadReplica >= 0 && p.stream.topic.brokers[answer.PreferredReadReplica] != p.fetcher.address:
 		p.redirect(answer.PreferredReadReplica, now)
@@ -249,20 +256,4 @@ func (p *partition) skipGap(end int64, now time.Time) {
 	// The current leader epoch is the only one that is sure to reach the end.
 	position := Position{Offset: end, LeaderEpoch: p.stream.topic.currentLeaderEpoch(p.number)}
 	p.stream.enqueue(&piece{partition: p.number, stableEnd: p.stableEnd, from: p.next, gapEnd: &position})
-}
-
-// recordLeaderEnds tells the topic's streams how far its leaders are, which shows a replica that lags.
-func (c *Client) recordLeaderEnds(t Topic, ends []int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, s := range c.streams[t.Name] {
-		if !s.topic.Equal(t) {
-			continue
-		}
-		for number, end := range ends {
-			if p := s.partitions[number]; p != nil {
-				p.leaderEnd = max(p.leaderEnd, end)
-			}
-		}
-	}
 }

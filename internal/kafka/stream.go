@@ -69,7 +69,7 @@ func (c *Client) open(s *Stream, from []int64) *Stream {
 			s.fail(fmt.Errorf("fetch topic %s: %w", s.topic.Name, err))
 			break
 		}
-		p := &partition{stream: s, number: number, leader: leader, next: from[number]}
+		p := &partition{stream: s, number: number, leader: leader, next: from[number], activeAt: time.Now()}
 		s.partitions[number] = p
 		p.moveTo(route{leader, c.rack})
 	}

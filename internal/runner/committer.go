@@ -121,6 +121,9 @@ func (c *committer) CommitIfDue() error {
 	if c.isFull() || isOld || c.isWanted || hasFirstCaughtUp || hasMarkChanged {
 		return c.Commit()
 	}
+	if c.hasPending() {
+		c.health.hasWork.Send()
+	}
 	return nil
 }
 

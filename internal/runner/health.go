@@ -25,6 +25,8 @@ type health struct {
 	*handle
 	// wakeFeed makes the running feed call the committer.
 	wakeFeed tasks.Signal
+	// hasWork is sent whenever the table is seen to have records to read, or rows to commit.
+	hasWork tasks.Signal
 
 	mu sync.Mutex
 	condition
@@ -59,7 +61,7 @@ type condition struct {
 
 func newHealth(h *handle) *health {
 	return &health{
-		handle: h, wakeFeed: tasks.NewSignal(),
+		handle: h, wakeFeed: tasks.NewSignal(), hasWork: tasks.NewSignal(),
 		condition: condition{changed: make(chan struct{})}, backlog: backlog{caughtUpAt: h.now()},
 	}
 }
@@ -195,6 +197,9 @@ func (h *health) recordEnd(end feed.End) {
 		h.backlog.accepted = feed.Offsets(h.head().Progress)
 	}
 	h.backlog.recordEnds(end.AskedAt, end.Offsets)
+	if h.fault != nil || h.backlog.lag() > 0 {
+		h.hasWork.Send()
+	}
 	if h.fault != nil {
 		return
 	}

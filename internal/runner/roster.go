@@ -187,6 +187,12 @@ func (ro *roster) hasSource(source string) bool {
 	return ro.bySource[source] != nil
 }
 
+func (ro *roster) len() int {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	return len(ro.byName)
+}
+
 // entries returns a copy of every entry, sorted by name.
 func (ro *roster) entries() []entry {
 	ro.mu.RLock()

@@ -140,21 +140,30 @@ func (r *Runner) firstState() state {
 }
 
 // await runs a state's job in a goroutine of its own, so that a command can interrupt it, and returns the
-// next state. onTick, if it is not nil, is called at intervals of commitEvery meanwhile.
+// next state. onTick, if it is not nil, is called meanwhile: commitEvery after the table gets something to
+// read or to commit, and otherwise seldom, so that thousands of quiet tables cost little.
 func (r *Runner) await(job func(context.Context) error, onSuccess state, onTick func()) state {
 	r.startBackground()
 	ctx, interrupt := context.WithCancel(r.group.Context())
 	defer interrupt()
 	done := make(chan error, 1)
 	go func() { done <- feed.Recover(r.log, func() error { return job(ctx) }) }()
+	isQuiet := false
 	for {
 		var tick <-chan time.Time
-		if onTick != nil {
+		var hasWork <-chan struct{}
+		if isQuiet {
+			tick = r.env.Clock.After(max(commitEvery, r.settings.Table.MaintainEvery()))
+			hasWork = r.health.hasWork
+		} else if onTick != nil {
 			tick = r.env.Clock.After(commitEvery)
 		}
 		select {
 		case <-tick:
 			onTick()
+			isQuiet = true
+		case <-hasWork:
+			isQuiet = false
 		case r.command = <-r.commands:
 			interrupt()
 			_ = r.committer.finishJob(<-done) // the next check meets any fault again

@@ -11,7 +11,10 @@ import (
 )
 
 const (
-	discoverEvery = 2 * time.Second
+	// The list of sources is asked for at intervals of discoverEvery, or of discoverEveryPerTable for each table if
+	// that is longer. A read never depends on it: it finds a new source, or new partitions, by itself.
+	discoverEvery         = 2 * time.Second
+	discoverEveryPerTable = time.Millisecond
 	// discardEvery is how often the lake is asked about the tables that have left this node.
 	discardEvery = 10 * time.Second
 )
@@ -35,7 +38,7 @@ func Start(ctx context.Context, o Options) (*Set, error) {
 		s.Close()
 		return nil, err
 	}
-	s.every(discoverEvery, func(ctx context.Context) { _ = s.discovery.refresh(ctx) }) // each table reports a failure
+	s.group.Go(s.discover)
 	s.every(discoverEvery, s.discovery.addFromLake)
 	s.every(writeCaughtUpEvery, func(context.Context) { writeCaughtUpFile(s.env, s.roster.runners()) })
 	if o.isClustered() {
@@ -55,6 +58,12 @@ func (s *Set) findTables(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+func (s *Set) discover(ctx context.Context) {
+	for clock.Wait(ctx, s.env.Clock, max(discoverEvery, time.Duration(s.roster.len())*discoverEveryPerTable), nil) {
+		_ = s.discovery.refresh(ctx) // each table reports a failure
+	}
 }
 
 func (s *Set) every(interval time.Duration, do func(context.Context)) {
