@@ -134,6 +134,7 @@ func (g *Gateway) openStore(context.Context) (err error) {
 		return err
 	}
 	g.onClose(func() { _ = g.store.Close() })
+	g.store.LimitRowMemory(g.memory.Rows)
 	return nil
 }
 

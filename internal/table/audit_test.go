@@ -255,6 +255,9 @@ func (a *auditor) checkFiles() {
 	}
 	got, err := a.fs.List(tableDir)
 	a.must(err)
+	for _, name := range a.table.RowStoreFiles() {
+		want[name] = true
+	}
 	if !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
 		a.Fatalf("of %d files, want %d; orphans: %v", len(got), len(want), slices.DeleteFunc(got, func(name string) bool { return want[name] }))
 	}

@@ -35,6 +35,7 @@ func (e *expirer) expireSnapshots() (bool, error) {
 // purge removes every trace of the expired snapshots at once, whatever leases there are on them.
 func (e *expirer) purge() error {
 	e.table.leases.revokeBefore(e.table.Head().ID)
+	e.table.rows.followGeneration()
 	e.removeExpiredChunks()
 	return e.log.writeCheckpoint()
 }
@@ -98,5 +99,6 @@ func (e *expirer) eraseOverdue() bool {
 	return t.options.hasErasableBefore(oldest, limit) ||
 		firstChangeMillis(t.commitsAfter(number(oldest.ID)), math.MaxInt64) < limit ||
 		t.leases.holdsErasableBefore(&t.options, limit) ||
+		t.rows.eraseOverdue(limit) ||
 		e.log.remover.StuckFor() > within/8
 }

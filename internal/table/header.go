@@ -41,6 +41,8 @@ type Header struct {
 	// Millis is when the commit was made. It rises too, even if the clock falls back.
 	Millis int64 `json:"ms"`
 	Cause  Cause `json:"cause"`
+	// LogStart is the id of the last commit that rebuilt or rewrote the table, or zero.
+	LogStart uint64 `json:"log_start,omitzero"`
 
 	Schema   *schema.Schema        `json:"-"`
 	Decoding schema.DecodeSettings `json:"choice"`

@@ -71,6 +71,9 @@ func (l *commitLog) commit(cause Cause, c *commit, edit func(*Header)) error {
 	if edit != nil {
 		edit(c.header)
 	}
+	if c.header.StartsLog() {
+		c.header.LogStart = c.header.ID
+	}
 	for _, added := range c.chunks() {
 		added.Added = c.header.ID
 		added.FirstRow = c.header.NextRow

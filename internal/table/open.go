@@ -29,10 +29,11 @@ func (s *Store) newTable(id chunkstore.TableID, o Options, from checkpoint, file
 	reader := &Reader{
 		History: newHistory(from), id: id, options: o, now: s.now, chunks: chunks, leases: newLeaseSet(id, chunks),
 	}
+	reader.rows = newRowKeeper(reader, dir, s.rowLimits, remover.Remove)
 	log := &commitLog{table: reader, dir: dir, remover: remover}
 	log.nextChunk.Store(from.snapshot.NextChunk)
 	return &Table{
-		Reader: reader, log: log, rowCache: &s.rowCache,
+		Reader: reader, log: log,
 		compactor: compactor{table: reader, log: log, cacheBytes: s.cache.LimitBytes()},
 		expirer:   expirer{table: reader, log: log},
 	}
@@ -63,6 +64,9 @@ func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
 // It reads no chunk, so snapshots can be served before the key index is rebuilt.
 func (s *Store) Open(name string, options func(source string) Options) (*Table, error) {
 	t, err := s.open(name)
+	if err == nil {
+		err = t.rows.load()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open table %s: %w", name, err)
 	}

@@ -16,15 +16,17 @@ import (
 
 func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
 	const budget = 1 << 20
-	files, shares := &slowFS{FS: faultfs.New(0)}, memory.Budgets{Rows: memory.Divide(16*budget, t.TempDir()).Rows}
+	files := &slowFS{FS: faultfs.New(0)}
 	store, err := table.OpenStore(files, dataDir, time.Now)
 	require.NoError(t, err)
+	store.LimitRowMemory(budget)
 	open := func(name string) *table.Writer {
 		created, err := store.Create(name, defaults, progressAt(0))
 		require.NoError(t, err)
-		w, err := created.NewWriter(t.Context(), shares)
+		w, err := created.NewWriter(t.Context(), memory.Budgets{})
 		require.NoError(t, err)
-		_, err = w.Previous(t.Context(), nil, nil)
+		require.NoError(t, event{records: noise(9999, 1)}.give(w, schema.Keyed))
+		_, err = w.Previous(t.Context(), [][]byte{[]byte("9999")}, nil)
 		require.NoError(t, err)
 		return w
 	}
@@ -53,7 +55,6 @@ func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
 
 	idle.Close()
 	busy.Close()
-	require.True(t, shares.Rows.Take(budget), "all of the budget is back")
 }
 
 func TestPreviousBoundsItsRows(t *testing.T) {

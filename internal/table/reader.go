@@ -19,6 +19,7 @@ type Reader struct {
 	chunks  *chunkstore.Store
 	leases  *leaseSet
 	keys    sharedIndex
+	rows    *rowKeeper
 }
 
 // ID returns the table's name and UUID.

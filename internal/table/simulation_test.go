@@ -115,8 +115,10 @@ func (s *simulation) run() {
 			s.withFaults(func() error { return s.commitUpTo(target) })
 		case n < 53:
 			s.withFaults(func() error { return s.feedUpTo(target) })
-		case n < 73:
+		case n < 67:
 			s.withFaults(s.maintain)
+		case n < 73:
+			s.withFaults(s.fetchRows)
 		case n < 78:
 			s.withFaults(s.lookUp)
 		case n < 84:
@@ -246,6 +248,7 @@ func (s *simulation) open() (err error) {
 	if s.store, err = table.OpenStore(s.fs, dataDir, func() time.Time { return s.clock }); err != nil {
 		return err
 	}
+	s.store.LimitRowMemory(1 << 20)
 	s.table, err = s.store.Open("orders", func(string) table.Options { return s.options })
 	if errors.Is(err, table.ErrNoTable) && len(s.audit.snapshots) == 0 {
 		s.table, err = s.store.Create("orders", s.options, progressAt(0))
@@ -357,6 +360,34 @@ func (s *simulation) lookUp() error {
 		}
 	}
 	return err
+}
+
+// fetchRows reads the live rows of every leased snapshot and of the current one by seq, before
+// and after maintenance has had the chance to put them in the row store.
+func (s *simulation) fetchRows() error {
+	for _, maintain := range []func() error{s.maintain, func() error { return nil }} {
+		s.audit.noteCommits()
+		head := s.table.LeaseHead()
+		var err error
+		for _, lease := range append([]*table.Lease{head}, s.leases...) {
+			want := s.audit.snapshots[number(lease.Snapshot.ID)-1].namespaces[table.Live]
+			var got []row
+			if got, err = fetch(s.Context(), lease, want); err != nil {
+				break
+			}
+			if d := difference(got, want); d != "" {
+				s.Fatalf("snapshot %d, read by seq, %s", number(lease.Snapshot.ID), d)
+			}
+		}
+		head.Release()
+		if err == nil {
+			err = maintain()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settle gives the table a time without faults, after which nothing may be overdue.

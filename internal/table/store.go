@@ -13,6 +13,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
+	"github.com/frazil-io/frazil/internal/table/rowstore"
 )
 
 // FormatVersion is the version of the data directory that this build writes.
@@ -27,9 +28,9 @@ type Store struct {
 	id   string
 	lock io.Closer
 
-	remote   chunkstore.Remote
-	cache    *chunkstore.Cache
-	rowCache rowCache
+	remote    chunkstore.Remote
+	cache     *chunkstore.Cache
+	rowLimits *rowstore.Limits
 }
 
 const identityName = "frazil.json"
@@ -44,6 +45,7 @@ type identity struct {
 // Its tables tell the time by now.
 func OpenStore(files disk.FS, dir string, now func() time.Time) (*Store, error) {
 	s := &Store{fs: files, dir: dir, now: now, cache: chunkstore.NewCache(0)}
+	s.LimitRowMemory(defaultRowMemory)
 	err := files.MkdirAll(s.tablesDir())
 	if err == nil {
 		s.lock, err = files.Lock(filepath.Join(dir, "lock"))
@@ -113,6 +115,9 @@ func (s *Store) UseRemote(remote chunkstore.Remote, cacheBytes int64) {
 	s.remote = remote
 	s.cache = chunkstore.NewCache(cacheBytes)
 }
+
+// LimitRowMemory says how much memory the row stores of the tables that are opened from now on have between them.
+func (s *Store) LimitRowMemory(bytes int64) { s.rowLimits = rowstore.NewLimits(bytes) }
 
 // Names returns the names of the stored tables.
 func (s *Store) Names() ([]string, error) { return s.fs.List(s.tablesDir()) }

@@ -10,6 +10,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -27,8 +28,7 @@ import (
 // then either the history's or the chunk store's.
 type Table struct {
 	*Reader
-	log      *commitLog
-	rowCache *rowCache
+	log *commitLog
 
 	// replacing is held from choosing which chunks to replace or remove until that is
 	// committed, and so for every call of the compactor and the expirer.
@@ -47,6 +47,15 @@ func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 
+	changed, err := t.maintainChunks(ctx, catchingUp)
+	wrote, rowsErr := t.rows.maintain(ctx, catchingUp)
+	return changed || wrote, cmp.Or(err, rowsErr)
+}
+
+// OnMaintenanceDue sets a function that is called when a reader has given Maintain work. It must not block.
+func (t *Table) OnMaintenanceDue(wake func()) { t.rows.wake.Store(&wake) }
+
+func (t *Table) maintainChunks(ctx context.Context, catchingUp bool) (bool, error) {
 	t.leases.revokeForErasure(&t.options, t.now())
 	if expired, err := t.expirer.expireSnapshots(); expired || err != nil {
 		return expired, err
@@ -117,6 +126,7 @@ func (t *Table) SetAside() (string, error) { return t.log.dir.setAside(t.Head().
 // ErrNotOwner. No writer may be open, and no call of Maintain running.
 func (t *Table) Close() {
 	t.chunks.Close()
+	t.rows.store.Close()
 	t.endCommits()
 }
 

@@ -54,7 +54,7 @@ func (t *Table) NewWriter(ctx context.Context, budgets memory.Budgets) (*Writer,
 	head := t.Head()
 	w := &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
-		nextSeq: head.NextSeq, recent: newWriterRows(budgets),
+		nextSeq: head.NextSeq, recent: newWriterRows(t, budgets),
 		index:            keyindex.New(t.options.Rule, t.options.OrderBy != "", budgets.Index),
 		expiredDeleteSeq: t.expirer.expiredDeleteSeq.Load(),
 	}

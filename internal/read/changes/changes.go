@@ -322,7 +322,7 @@ func (s *stream) leaseNext(ctx context.Context) (*table.Lease, error) {
 // sendDifference sends the difference between two snapshots' live rows.
 func (s *stream) sendDifference(ctx context.Context, from, to *table.Lease, columns *schema.Schema) (err error) {
 	before, after := from.Snapshot.Lists[table.Live], to.Snapshot.Lists[table.Live]
-	removed, added := side{lease: from, parts: before.Parts}, side{lease: to, parts: after.Parts}
+	removed, added := side{lease: from, parts: before.Parts, isRemoved: true}, side{lease: to, parts: after.Parts}
 	if removed.shape, err = s.shapeOf(from.Snapshot.Schema); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package changes
 import (
 	"cmp"
 	"context"
+	"iter"
 	"math/rand/v2"
 	"slices"
 
@@ -23,10 +24,23 @@ type side struct {
 	shape *shape
 	parts []table.Part
 	seqs  chunk.Seqs
+	// isRemoved is set on the removed rows, which may be scattered over the whole table.
+	isRemoved bool
 }
 
 // only returns the side, narrowed to some of its seqs.
-func (of side) only(seqs chunk.Seqs) side { return side{of.lease, of.shape, of.parts, seqs} }
+func (of side) only(seqs chunk.Seqs) side {
+	of.seqs = seqs
+	return of
+}
+
+// rows yields the side's rows. Unless they are wanted whole, it reads only what identifies them.
+func (of side) rows(ctx context.Context, readers memory.Readers, whole bool) iter.Seq2[column.Rows, error] {
+	if of.isRemoved {
+		return of.lease.ReadScattered(ctx, readers, of.parts, of.seqs, of.shape.reads(whole))
+	}
+	return of.lease.ReadWithin(ctx, readers, of.parts, of.seqs, of.shape.reads(whole))
+}
 
 // pairing says which rows of a commit replace which. It holds only their seqs,
 // so a stream that waits for its client holds none of the commit's other rows.
@@ -117,7 +131,7 @@ func (s *stream) pair(ctx context.Context, removed, added side) (pairing, error)
 
 // eachKey calls do with each row that passes the filter. It reads only what identifies them.
 func (s *stream) eachKey(ctx context.Context, of side, do func(column.Ref)) error {
-	for rows, err := range of.lease.ReadWithin(ctx, s.shares.Readers, of.parts, of.seqs, of.shape.reads(false)) {
+	for rows, err := range of.rows(ctx, s.shares.Readers, false) {
 		if err != nil {
 			return err
 		}

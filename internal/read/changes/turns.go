@@ -32,7 +32,8 @@ func (s *stream) sendInTurns(ctx context.Context, added side, p pairing) (rest c
 		}
 		var sent uint64 // no row has the seq 0
 		for sent < seqs.Max() {
-			turn := side{added.lease, added.shape, []table.Part{part}, chunk.SeqsOf(seqs.From(sent+1, maxTurnRows))}
+			turn := added.only(chunk.SeqsOf(seqs.From(sent+1, maxTurnRows)))
+			turn.parts = []table.Part{part}
 			lastSent, err := s.sendTurn(ctx, turn, p)
 			if err != nil {
 				return rest, err

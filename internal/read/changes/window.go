@@ -34,7 +34,7 @@ func sendingBytes(rows column.Rows) int64 { return int64(copies*rows.Bytes() + c
 // read returns the side's rows that pass the filter, in seq order, and counts them
 // in the loan. Unless they are wanted whole, it reads only what identifies them.
 func (s *stream) read(ctx context.Context, of side, whole bool) (refs []column.Ref, err error) {
-	for rows, err := range of.lease.ReadWithin(ctx, s.shares.Readers, of.parts, of.seqs, of.shape.reads(whole)) {
+	for rows, err := range of.rows(ctx, s.shares.Readers, whole) {
 		if err != nil {
 			return nil, err
 		}

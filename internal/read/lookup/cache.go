@@ -2,72 +2,141 @@ package lookup
 
 import (
 	"math"
+	"math/rand/v2"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/frazil-io/frazil/internal/schema"
-	"github.com/frazil-io/frazil/internal/table"
 )
 
-// cacheKey names what never changes: a row, a chunk's hash list, or a table's key layout.
-// A schema belongs to one table, and after a change of schema the old entries age out.
+// The cache's keys name what never changes. A schema belongs to one table, and after a
+// change of schema the old entries age out.
+
+type rowKey struct {
+	schema *schema.Schema
+	seq    uint64
+}
+
+// cacheKey names a chunk's hash list, or a table's key layout.
 type cacheKey struct {
 	schema *schema.Schema
-	// id is a seq, a chunk's id if columns is set, or else zero.
+	// id is a chunk's if columns is set, or else zero.
 	id      uint64
 	columns int
 }
 
-func rowKey(at table.Loaded, seq uint64) cacheKey { return cacheKey{at.Snapshot.Schema, seq, 0} }
-
 // cached holds one of its fields.
 type cached struct {
-	row       *Row
 	hashes    []hashEntry
 	keyLayout *keyLayout
 }
 
+const (
+	// entryBytes is the memory of an entry in a map, beside what it points to.
+	entryBytes = 64
+	// A full cache takes one in so many of the rows that it is offered. A row that is
+	// wanted often is soon taken, and those that are wanted once push few others out.
+	admitOneIn = 16
+)
+
 func (c cached) bytes() int64 {
-	const overhead = 256 // of the map, the list and the headers
-	if c.row != nil {
-		return int64(overhead + len(c.row.Members) + 4*len(c.row.Cuts))
+	const listBytes, columnBytes = 192, 160
+	if c.keyLayout != nil {
+		return int64(entryBytes + listBytes + columnBytes*c.keyLayout.columns.Type().Columns())
 	}
-	return int64(overhead + hashEntryBytes*len(c.hashes))
+	return int64(entryBytes + listBytes + hashEntryBytes*len(c.hashes))
 }
 
-// cache drops what was used longest ago.
+// cache holds rows, hash lists and key layouts within one limit.
+//
+// The last two are dear to make, so they may take most of it, and the one that was used longest ago goes first.
+// Rows have the rest. They are cheap to read again, so any may go, and a hit writes nothing.
 type cache struct {
-	limit int64
+	limit, listLimit int64
 
-	mu      sync.Mutex
-	entries *simplelru.LRU[cacheKey, cached]
-	held    int64
+	listsMu sync.Mutex // is taken before rowsMu
+	lists   *simplelru.LRU[cacheKey, cached]
+
+	rowsMu sync.RWMutex
+	rows   map[rowKey]*Row
+	// listBytes changes only under both locks.
+	rowBytes, listBytes int64
 }
 
 func newCache(limit int64) *cache {
-	c := &cache{limit: limit}
+	c := &cache{limit: limit, listLimit: limit - limit/4, rows: map[rowKey]*Row{}}
 	// It fails only for a size below 1.
-	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ cacheKey, old cached) { c.held -= old.bytes() })
+	c.lists, _ = simplelru.NewLRU(math.MaxInt, func(_ cacheKey, old cached) { c.listBytes -= old.bytes() })
 	return c
 }
 
 func (c *cache) get(key cacheKey) cached {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	found, _ := c.entries.Get(key)
+	c.listsMu.Lock()
+	defer c.listsMu.Unlock()
+	found, _ := c.lists.Get(key)
 	return found
 }
 
 func (c *cache) add(key cacheKey, value cached) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if value.bytes() > c.limit || c.entries.Contains(key) {
+	c.listsMu.Lock()
+	defer c.listsMu.Unlock()
+	if value.bytes() > c.listLimit || c.lists.Contains(key) {
 		return
 	}
-	c.entries.Add(key, value)
-	c.held += value.bytes()
-	for c.held > c.limit {
-		c.entries.RemoveOldest()
+	c.rowsMu.Lock()
+	defer c.rowsMu.Unlock()
+	c.lists.Add(key, value)
+	c.listBytes += value.bytes()
+	for c.listBytes > c.listLimit {
+		c.lists.RemoveOldest()
+	}
+	c.dropRowsLocked(0)
+}
+
+// fillRows gives the matches those of their rows that are cached, and counts the others.
+func (c *cache) fillRows(s *schema.Schema, matches []Match) (missing int) {
+	c.rowsMu.RLock()
+	defer c.rowsMu.RUnlock()
+	for _, m := range matches {
+		for i, seq := range m.seqs {
+			m.Rows[i] = c.rows[rowKey{s, seq}]
+			if m.Rows[i] == nil {
+				missing++
+			}
+		}
+	}
+	return missing
+}
+
+// offerRow may add a row.
+func (c *cache) offerRow(key rowKey, row *Row) {
+	bytes := entryBytes + row.Bytes()
+	c.rowsMu.RLock()
+	isFull := c.listBytes+c.rowBytes+bytes > c.limit
+	c.rowsMu.RUnlock()
+	if isFull && rand.N(admitOneIn) != 0 {
+		return
+	}
+	c.rowsMu.Lock()
+	defer c.rowsMu.Unlock()
+	if c.listBytes+bytes <= c.limit && c.rows[key] == nil {
+		c.dropRowsLocked(bytes)
+		c.rows[key] = row
+		c.rowBytes += bytes
+	}
+}
+
+// dropRowsLocked drops rows, in a map's random order, until there is room for so many bytes.
+func (c *cache) dropRowsLocked(room int64) {
+	if c.listBytes+c.rowBytes+room <= c.limit {
+		return
+	}
+	for key, row := range c.rows {
+		delete(c.rows, key)
+		c.rowBytes -= entryBytes + row.Bytes()
+		if c.listBytes+c.rowBytes+room <= c.limit {
+			return
+		}
 	}
 }

@@ -131,7 +131,7 @@ func (s *Service) hashList(
 		cell     column.Value
 		encoded  []byte
 	)
-	if p.Rows*hashEntryBytes < s.cache.limit {
+	if p.Rows*hashEntryBytes < s.cache.listLimit {
 		hashes = slices.Grow(hashes, int(p.Rows))
 	} else {
 		wanted = map[hashEntry]bool{}

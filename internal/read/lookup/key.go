@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/json"
 	"github.com/frazil-io/frazil/internal/decode/plan"
@@ -21,6 +22,8 @@ type Key []byte
 
 // search says in which ways to look for one key.
 type search struct {
+	// digits is set alone, for a key that is a plain integer. The rest is worked out only if that is not found.
+	digits []byte
 	// The key index is tried for fields, in each form from first on, and then
 	// for plain, which is a key without fields, or for canonical. Each may be nil.
 	fields           []column.Value
@@ -52,6 +55,7 @@ func searchBytes(keys []Key) (total int64) {
 // keyLayout describes a table's key, as a lookup needs to know it.
 type keyLayout struct {
 	columns *schema.Schema
+	decoder *column.RowDecoder
 	// fields are the key's columns, with the prefix's first. sources and places have each one's
 	// source name and position in the schema. prefix counts the columns of the prefix.
 	fields  []schema.Field
@@ -71,6 +75,8 @@ type keyLayout struct {
 	framing schema.Framing
 	// windows counts the last fields, which are a window's times.
 	windows int
+	// integerKeyStart is how the canonical key starts, if the key is one integer field that the key index has.
+	integerKeyStart []byte
 }
 
 func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *keyLayout {
@@ -81,6 +87,7 @@ func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *k
 	columns, decoding := snapshot.Schema, snapshot.Decoding
 	k := &keyLayout{masked: decoding.Mask != "", converted: decoding.MongoDB, blank: len(columns.Fields) == 0}
 	k.columns = columns
+	k.decoder = column.NewRowDecoder(columns)
 	k.framing = decoding.Framing
 	k.arrays = envelope.Of(&decoding) == envelope.CockroachDB
 	add := func(place int) bool {
@@ -114,13 +121,28 @@ func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *k
 	for k.windows < len(k.fields)-1 && k.isWindow(k.fields[len(k.fields)-1-k.windows]) {
 		k.windows++
 	}
+	if len(k.fields) == 1 && !k.masked && !k.converted && k.framing.KeyFormat == "" && k.framing.KeyWindow == "" &&
+		(k.fields[0].Type.Kind == schema.Int || k.fields[0].Type.Kind == schema.Long) {
+		zero := column.Value{{Kind: schema.Struct, Inner: 1}, {Kind: schema.Long, Name: k.sources[0]}}
+		k.integerKeyStart = bytes.TrimSuffix(canonical.AppendKey(nil, zero), []byte("0}"))
+	}
 	s.cache.add(key, cached{keyLayout: k})
 	return k
 }
 
 const keyColumn = "_kafka_key"
 
+// isPlainInteger reports whether the key is the digits of a table's one integer field, as most keys are.
+func (k *keyLayout) isPlainInteger(key Key) bool {
+	const maxDigits = 18
+	isOther := func(c byte) bool { return c < '0' || c > '9' }
+	return k.integerKeyStart != nil && len(key) > 0 && len(key) <= maxDigits && !slices.ContainsFunc(key, isOther)
+}
+
 func (k *keyLayout) searchFor(key Key) (search, error) {
+	if k.isPlainInteger(key) {
+		return search{digits: key}, nil
+	}
 	if start := json.Start(key); start == len(key) || key[start] != '{' {
 		return k.searchForText(key)
 	}

@@ -1,7 +1,7 @@
 // Package lookup finds a table's current rows by key.
 //
 // It finds a key's seq in the table's key index, or by the key's columns. It then reads the row
-// with that seq through a cache. A seq's row never changes, so the cache has nothing to invalidate.
+// with that seq from the table, through a cache. A seq's row never changes, so the cache has nothing to invalidate.
 package lookup
 
 import (
@@ -138,12 +138,13 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 			return Answer{}, err
 		}
 		defer at.Release()
+		layout = s.keyLayout(indexed, t.Options())
 	}
 	if err := s.findByColumns(ctx, at, searches, matches); err != nil {
 		return Answer{}, err
 	}
 	r.Loan.Forget(searchingBytes)
-	if err := s.read(ctx, at, r, matches); err != nil {
+	if err := s.read(ctx, at, r, layout.decoder, matches); err != nil {
 		return Answer{}, err
 	}
 	return Answer{

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"strconv"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -33,6 +34,9 @@ type prober struct {
 
 // find returns the seq of the key's row, or zero.
 func (p *prober) find(q *search) (seq uint64) {
+	if q.digits != nil {
+		return p.findInteger(q.digits)
+	}
 	for how := q.first; how <= asText && q.fields != nil && seq == 0; how++ {
 		p.object = append(p.object[:0], column.Node{Kind: schema.Struct})
 		for i, v := range q.fields {
@@ -55,6 +59,21 @@ func (p *prober) find(q *search) (seq uint64) {
 	default:
 		return 0
 	}
+}
+
+// findInteger tries a plain integer in its likeliest form, without making a value of it, and then in the others.
+func (p *prober) findInteger(digits []byte) uint64 {
+	number := digits
+	for len(number) > 1 && number[0] == '0' {
+		number = number[1:]
+	}
+	const usualKeyBytes = 64
+	p.key = append(append(append(slices.Grow(p.key[:0], usualKeyBytes), p.integerKeyStart...), number...), '}')
+	if seq := p.Find(p.key); seq != 0 {
+		return seq
+	}
+	others := search{fields: []column.Value{{column.Text(digits)}}, first: asText, plain: digits}
+	return p.find(&others)
 }
 
 func (p *prober) try(key column.Value) uint64 {

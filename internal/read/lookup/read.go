@@ -2,103 +2,78 @@ package lookup
 
 import (
 	"context"
-	"slices"
 
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/table"
-	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// The size of rows is not known before they are read. So a lookup reads a few
-// first, and then more at a time, up to about windowBytes.
-const (
-	firstWindowRows = 32
-	windowGrowth    = 8
-	windowBytes     = 4 << 20
-)
+// The size of rows is not known before they are read. So each time that a lookup
+// has read this many more, it makes sure of the memory for the rest, and fails early without it.
+const rowsPerEstimate = 32
 
 // read gives each match its rows, and counts them in the request's loan.
-func (s *Service) read(ctx context.Context, at table.Loaded, r Request, matches []Match) error {
-	var (
-		missing []uint64
-		held    int64
-	)
+func (s *Service) read(
+	ctx context.Context, at table.Loaded, r Request, decoder *column.RowDecoder, matches []Match,
+) error {
+	total := 0
 	for i := range matches {
-		m := &matches[i]
-		m.Rows = make([]*Row, len(m.seqs))
-		for place, seq := range m.seqs {
-			row := s.cache.get(rowKey(at, seq)).row
-			if row == nil {
-				missing = append(missing, seq)
-				continue
-			}
-			m.Rows[place] = row
+		total += len(matches[i].seqs)
+	}
+	rows := make([]*Row, total)
+	rest := rows
+	for i := range matches {
+		n := len(matches[i].seqs)
+		matches[i].Rows, rest = rest[:n:n], rest[n:]
+	}
+	missing := s.cache.fillRows(at.Snapshot.Schema, matches)
+	var held int64
+	room := r.maxBytes()
+	for _, row := range rows {
+		if row != nil {
 			held += row.Bytes() // the cache may drop it while the answer is sent
+			room -= len(row.Members)
 		}
 	}
 	if err := r.Loan.Use(held); err != nil {
 		return err
 	}
-	size := Answer{Matches: matches}.TextBytes()
-	fetched, err := s.fetch(ctx, at, r, missing, r.maxBytes()-size)
-	if err != nil {
-		return err
-	}
-	for _, m := range matches {
-		for place, seq := range m.seqs {
-			if m.Rows[place] == nil {
-				m.Rows[place] = fetched[seq]
-				size += len(m.Rows[place].Members)
-			}
-		}
-	}
-	if size > r.maxBytes() {
+	if room < 0 {
 		return errTooMuch
 	}
-	return nil
+	if missing == 0 {
+		return nil
+	}
+	return s.fetch(ctx, at, r, decoder, matches, missing, room)
 }
 
-// fetch reads the rows with the seqs, which may have up to room bytes of text.
+// fetch reads the rows that the matches still lack, which may have up to room bytes of text.
 func (s *Service) fetch(
-	ctx context.Context, at table.Loaded, r Request, seqs []uint64, room int,
-) (map[uint64]*Row, error) {
-	if len(seqs) == 0 {
-		return nil, nil
-	}
-	slices.Sort(seqs)
-	seqs = slices.Compact(seqs)
-	var (
-		fetched = make(map[uint64]*Row, len(seqs))
-		encoder = rowEncoder{schema: at.Snapshot.Schema, layout: at.Snapshot.Schema.Layout()}
-		parts   = at.Snapshot.Lists[table.Live].Parts
-		held    int64
-	)
-	limit := firstWindowRows
-	for len(seqs) > 0 {
-		window := seqs[:min(limit, len(seqs))]
-		seqs = seqs[len(window):]
-		for rows, err := range at.ReadWithin(ctx, s.readers, parts, chunk.SeqsOf(window), nil) {
-			if err != nil {
-				return nil, err
-			}
-			for i, seq := range rows.Seqs() {
-				row := encoder.row(&rows, i)
-				room -= len(row.Members)
-				if room < 0 {
-					return nil, errTooMuch
-				}
-				held += row.Bytes()
-				fetched[uint64(seq)] = row
-				s.cache.add(rowKey(at, uint64(seq)), cached{row: row})
-				if err := r.Loan.Use(row.Bytes()); err != nil {
-					return nil, err
-				}
+	ctx context.Context, at table.Loaded, r Request, decoder *column.RowDecoder, matches []Match, missing, room int,
+) error {
+	seqs, targets := make([]uint64, 0, missing), make([]**Row, 0, missing)
+	for _, m := range matches {
+		for i, seq := range m.seqs {
+			if m.Rows[i] == nil {
+				seqs, targets = append(seqs, seq), append(targets, &m.Rows[i])
 			}
 		}
-		rowBytes := max(held/int64(max(len(fetched), 1)), 1)
-		if err := r.Loan.Expect(min(rowBytes*int64(len(seqs)), MaxBytes)); err != nil {
-			return nil, err
-		}
-		limit = max(min(limit*windowGrowth, int(windowBytes/rowBytes)), 1)
 	}
-	return fetched, nil
+	formatter := formatters.Get().(*rowFormatter)
+	defer formatter.release()
+	var fetched, held int64
+	return at.Fetch(ctx, s.readers, seqs, func(i int, encoded column.EncodedRow) error {
+		row := formatter.format(decoder, encoded)
+		room -= len(row.Members)
+		if room < 0 {
+			return errTooMuch
+		}
+		*targets[i] = row
+		s.cache.offerRow(rowKey{decoder.Schema(), seqs[i]}, row)
+		fetched++
+		held += row.Bytes()
+		if err := r.Loan.Use(row.Bytes()); err != nil || fetched%rowsPerEstimate != 0 {
+			return err
+		}
+		return r.Loan.Expect(min(held/fetched*(int64(missing)-fetched), MaxBytes))
+	})
 }

@@ -3,9 +3,10 @@ package lookup
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
+	"sync"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // Row is a row, encoded as JSON once for everyone who asks for it. It is immutable.
@@ -22,32 +23,26 @@ func (r *Row) Bytes() int64 {
 	return int64(overhead + len(r.Members) + 4*len(r.Cuts))
 }
 
-// rowEncoder makes the Rows of one schema.
-type rowEncoder struct {
-	schema *schema.Schema
-	layout []schema.Field
-	text   []byte
+// rowFormatter makes Rows, in buffers that it reuses.
+type rowFormatter struct {
+	text []byte
+	cuts []uint32
 }
 
-func (p *rowEncoder) row(rows *column.Rows, i int) *Row {
-	s, layout, text := p.schema, p.layout, p.text[:0]
-	cuts := make([]uint32, 0, 2*len(layout)+1)
-	for place, f := range layout {
-		cuts = append(cuts, uint32(len(text)))
-		text = append(column.AppendQuoted(text, []byte(f.Name)), ':')
-		cuts = append(cuts, uint32(len(text)))
-		if values, stored := rows.Column(s, place); values == nil {
-			text = append(text, "null"...)
-		} else if stored.Kind.Nested() && (!stored.SameStored(f.Type) || !f.Type.SameNames(stored)) {
-			// It has gained or renamed fields since.
-			text = column.AppendCellJSON(text, f.Type, column.Gather([]column.Ref{{Rows: rows, I: i}}, s, place, f.Type), 0)
-		} else {
-			text = column.AppendCellJSON(text, stored, values, i)
-		}
-		text = append(text, ',')
+const maxPooledBytes = 64 << 10
+
+var formatters = sync.Pool{New: func() any { return new(rowFormatter) }}
+
+func (f *rowFormatter) release() {
+	if cap(f.text) <= maxPooledBytes {
+		formatters.Put(f)
 	}
-	p.text = text
-	return &Row{Members: bytes.Clone(text), Cuts: append(cuts, uint32(len(text)))}
+}
+
+func (f *rowFormatter) format(decoder *column.RowDecoder, row column.EncodedRow) *Row {
+	f.text, f.cuts = decoder.AppendMembers(f.text[:0], f.cuts[:0], row)
+	f.cuts = append(f.cuts, uint32(len(f.text)))
+	return &Row{Members: bytes.Clone(f.text), Cuts: slices.Clone(f.cuts)}
 }
 
 // Member returns the column at a place as `"name":value`. The caller must not change it.
@@ -67,7 +62,7 @@ func (r *Row) Text(place int) []byte {
 		return value[1 : len(value)-1]
 	default:
 		var text string
-		_ = json.Unmarshal(value, &text) // it cannot fail, since rowEncoder quoted it
+		_ = json.Unmarshal(value, &text) // it cannot fail, since rowFormatter quoted it
 		return []byte(text)
 	}
 }

@@ -161,3 +161,11 @@ func (s *Seqs) UnmarshalText(text []byte) error {
 	s.bits = roaring64.New()
 	return s.bits.UnmarshalBinary(raw)
 }
+
+// CountBetween returns how many of the seqs are from first to last, where first is not zero.
+func (s Seqs) CountBetween(first, last uint64) int64 {
+	if s.IsZero() {
+		return 0
+	}
+	return int64(s.bits.Rank(last) - s.bits.Rank(first-1))
+}

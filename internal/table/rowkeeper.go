@@ -1,0 +1,299 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/rowstore"
+)
+
+const (
+	// Reading one row from a chunk costs about as much as putting some thousands into the row store. So a table
+	// gets one when it has been asked for one in this many of its live rows, and loses it after a period with fewer.
+	liveRowsPerRead = 8192
+	demandPeriod    = 24 * time.Hour
+
+	// A segment of few rows is written at most this often, however often the table commits.
+	fewSegmentRows    = 4096
+	smallSegmentEvery = 10 * time.Second
+	// Planning counts the live rows of every segment. When it finds no work, it rests this long for each.
+	restPerSegment   = 5 * time.Millisecond
+	restAfterFailure = time.Minute
+
+	// defaultRowMemory is the row stores' share of the default memory_limit.
+	defaultRowMemory = 128 << 20
+)
+
+// rowKeeper decides whether a table has a row store, and keeps that in step with the table's live rows.
+// The store's generation is the header's LogStart.
+type rowKeeper struct {
+	table  *Reader
+	dir    directory
+	store  *rowstore.Store
+	limits *rowstore.Limits
+
+	// reads counts the rows that were asked for by seq in the current period.
+	reads   atomic.Int64
+	enabled atomic.Bool
+	// wake, if set, asks for a call of Maintain.
+	wake atomic.Pointer[func()]
+
+	// liveMillisMu guards the LiveMillis of the segments.
+	liveMillisMu sync.Mutex
+
+	// These are guarded by Table.replacing.
+	periodStart, idleAt, smallSegmentAt, failedAt time.Time
+	checkedChunk                                  uint64
+}
+
+func newRowKeeper(table *Reader, dir directory, limits *rowstore.Limits, remove func(path string)) *rowKeeper {
+	store := rowstore.New(rowstore.Config{
+		FS: dir.fs, Dir: dir.path, TableUUID: table.UUID(), Limits: limits, Remove: remove,
+	})
+	return &rowKeeper{table: table, dir: dir, store: store, limits: limits}
+}
+
+// load takes over the row store of an earlier process.
+func (k *rowKeeper) load() error {
+	now, head := k.table.now(), k.table.Head()
+	if err := k.store.Load(head.LogStart, head.NextSeq); err != nil {
+		return err
+	}
+	k.enabled.Store(len(k.store.Segments()) > 0)
+	for _, s := range k.store.Segments() {
+		k.countLive(s, head, now)
+	}
+	return nil
+}
+
+// countReads notes that so many rows of a snapshot were asked for, and enables the row store once that pays.
+func (k *rowKeeper) countReads(s *Snapshot, rows int) {
+	reads := k.reads.Add(int64(rows))
+	if k.enabled.Load() || !paysForRowStore(reads, s) || k.enabled.Swap(true) {
+		return
+	}
+	if wake := k.wake.Load(); wake != nil {
+		(*wake)()
+	}
+}
+
+func paysForRowStore(reads int64, s *Snapshot) bool {
+	return reads > 0 && reads*liveRowsPerRead >= s.Totals[Live].Rows-s.Totals[Live].Superseded
+}
+
+// followGeneration empties the row store if the table has been rewritten or rebuilt.
+func (k *rowKeeper) followGeneration() { k.store.SetGeneration(k.table.Head().LogStart) }
+
+// eraseOverdue reports whether a segment may hold a row that was superseded before the time.
+func (k *rowKeeper) eraseOverdue(millis int64) bool {
+	k.liveMillisMu.Lock()
+	defer k.liveMillisMu.Unlock()
+	parts := k.table.Head().Lists[Live].Parts
+	return slices.ContainsFunc(k.store.Segments(), func(s *rowstore.Segment) bool {
+		return s.LiveMillis < millis && liveRowsIn(parts, rangeOf(s)) < s.Rows
+	})
+}
+
+// countLive counts a segment's live rows in a snapshot that was current at the time now, or later.
+func (k *rowKeeper) countLive(s *rowstore.Segment, head *Snapshot, now time.Time) int64 {
+	live := liveRowsIn(head.Lists[Live].Parts, rangeOf(s))
+	if live == s.Rows {
+		k.liveMillisMu.Lock()
+		defer k.liveMillisMu.Unlock()
+		s.LiveMillis = now.UnixMilli()
+	}
+	return live
+}
+
+// maintain writes at most one segment, and reports whether it did. The caller holds Table.replacing.
+func (k *rowKeeper) maintain(ctx context.Context, catchingUp bool) (bool, error) {
+	// The time is read first, so that every row superseded by then is superseded in this snapshot.
+	now := k.table.now()
+	head := k.table.Head()
+	isWithin := func(d time.Duration, of time.Time) bool { return now.Sub(of).Abs() < d }
+	if !k.enabled.Load() && k.reads.Load() == 0 {
+		return false, nil
+	}
+	k.followGeneration()
+	if k.periodStart.IsZero() {
+		k.periodStart = now
+	}
+	if !isWithin(demandPeriod, k.periodStart) {
+		k.periodStart = now
+		k.enabled.Store(paysForRowStore(k.reads.Swap(0), head))
+	}
+	if !k.enabled.Load() {
+		k.store.Clear()
+		return false, nil
+	}
+	rest := restPerSegment * time.Duration(len(k.store.Segments()))
+	if within := k.table.options.eraseWithin; within > 0 {
+		k.store.ForgetKeptBefore(now.Add(-within / 2).UnixMilli())
+		rest = min(rest, within/64)
+	}
+	if isWithin(rest, k.idleAt) {
+		return false, nil
+	}
+
+	plan := k.removeUnneeded(head, now)
+	plan.catchingUp = catchingUp
+	mayWrite := !isWithin(restAfterFailure, k.failedAt) && k.limits.HasRoomForSegment() &&
+		k.hasSpareDisk(2*rowstore.MaxSegmentBytes)
+	if due := k.dueForErasure(plan, now); due != nil {
+		defer k.store.Remove(due) // even if nothing has replaced it
+		if !mayWrite {
+			return true, nil
+		}
+		return true, k.write(ctx, head, rangeOf(due), now)
+	}
+	if mayWrite {
+		if r, ok := k.nextRange(plan, now); ok {
+			return true, k.write(ctx, head, r, now)
+		}
+	}
+	k.idleAt = now
+	return false, nil
+}
+
+// hasSpareDisk reports whether the disk can take the bytes, and still has the reserve that ingest needs.
+func (k *rowKeeper) hasSpareDisk(bytes int64) bool {
+	free, err := k.dir.freeBytes()
+	return err != nil || free > bytes && disk.HasSpare(k.dir.path, bytes)
+}
+
+// removeUnneeded removes the segments that have no live row, and those whose chunks have all been evicted to the
+// lake, so that lake_cache bounds the row store too. While the disk is nearly full it removes the others as well,
+// oldest first. It returns a planner of the rest.
+func (k *rowKeeper) removeUnneeded(head *Snapshot, now time.Time) rowPlanner {
+	chunks := k.table.chunks
+	plan := rowPlanner{
+		parts:      head.Lists[Live].Parts,
+		isReadable: func(id uint64) bool { return chunks.Local(id) && chunks.Damage(id) == nil },
+	}
+	isLocal := func(p Part) bool { return chunks.Local(p.ID) }
+	diskIsShort := true
+	for _, s := range k.store.Segments() {
+		diskIsShort = diskIsShort && !k.hasSpareDisk(0)
+		live := k.countLive(s, head, now)
+		if live == 0 || !slices.ContainsFunc(partsIn(plan.parts, rangeOf(s)), isLocal) || diskIsShort {
+			k.store.Remove(s)
+			continue
+		}
+		plan.segments = append(plan.segments, s)
+		plan.live = append(plan.live, live)
+	}
+	return plan
+}
+
+// dueForErasure returns a segment that may have held a superseded row for half of the deadline, or nil.
+func (k *rowKeeper) dueForErasure(plan rowPlanner, now time.Time) *rowstore.Segment {
+	within := k.table.options.eraseWithin
+	for i, s := range plan.segments {
+		if within > 0 && plan.live[i] < s.Rows && s.LiveMillis <= now.Add(-within/2).UnixMilli() {
+			return s
+		}
+	}
+	return nil
+}
+
+// nextRange returns the seqs of the segment that is most worth writing, if there is any.
+func (k *rowKeeper) nextRange(plan rowPlanner, now time.Time) (seqRange, bool) {
+	r, isNewest, found := plan.firstUncovered()
+	if found && isNewest {
+		inMemory, many := k.store.InMemory(r.first)
+		switch {
+		case inMemory:
+			found = many
+		case liveRowsIn(plan.parts, r) >= fewSegmentRows:
+		case now.Sub(k.smallSegmentAt).Abs() < smallSegmentEvery:
+			found = false
+		default:
+			k.smallSegmentAt = now
+		}
+	}
+	if !found {
+		r, found = plan.mostlySuperseded()
+	}
+	if !found {
+		return plan.mergeable()
+	}
+	return r, true
+}
+
+// errSegmentEnded stops the copying of rows into a segment that takes no more.
+var errSegmentEnded = errors.New("the segment takes no more rows")
+
+// write writes a segment of the range's live rows, or of as many of the first as fit. The range must have one.
+func (k *rowKeeper) write(ctx context.Context, head *Snapshot, r seqRange, now time.Time) (err error) {
+	defer func() {
+		if err != nil && ctx.Err() == nil {
+			k.failedAt = now
+			err = fmt.Errorf("write the row store: %w", err)
+		}
+	}()
+	builder, err := k.store.NewBuilder(now.UnixMilli())
+	if err != nil {
+		return err
+	}
+	cursor := k.store.Cursor(head.LogStart)
+	defer cursor.Close()
+	for _, p := range partsIn(head.Lists[Live].Parts, r) {
+		seqs := p.Alive().UpTo(r.last)
+		err := k.copyRows(ctx, builder, cursor, p, seqs.AndNot(seqs.UpTo(r.first-1)))
+		if errors.Is(err, errSegmentEnded) {
+			break
+		}
+		if err != nil {
+			builder.Abandon()
+			return err
+		}
+	}
+	return builder.Finish()
+}
+
+// copyRows adds some rows of a part to a segment. It takes them from the row store for as long as that has them.
+func (k *rowKeeper) copyRows(
+	ctx context.Context, to *rowstore.Builder, cursor *rowstore.Cursor, p Part, seqs chunk.Seqs,
+) error {
+	for seq := range seqs.All() {
+		row, covered := cursor.Get(seq)
+		if !covered {
+			return k.copyFromChunk(ctx, to, p, seqs.AndNot(seqs.UpTo(seq-1)))
+		}
+		if !to.Add(seq, row) {
+			return errSegmentEnded
+		}
+	}
+	return ctx.Err()
+}
+
+func (k *rowKeeper) copyFromChunk(ctx context.Context, to *rowstore.Builder, p Part, seqs chunk.Seqs) error {
+	if k.checkedChunk != p.ID { // a copy would give damaged bytes a good checksum
+		if err := k.table.chunks.Check(ctx, p.ID); err != nil {
+			return err
+		}
+		k.checkedChunk = p.ID
+	}
+	var row []byte
+	for rows, err := range readParts(ctx, k.table.chunks, []Part{p}, seqs, nil) {
+		if err != nil {
+			return err
+		}
+		encoder := column.NewRowEncoder(rows)
+		for i, seq := range rows.Seqs() {
+			row = encoder.Append(row[:0], i)
+			if !to.Add(uint64(seq), row) {
+				return errSegmentEnded
+			}
+		}
+	}
+	return nil
+}
