@@ -133,6 +133,7 @@ func (g *Gateway) openStore(context.Context) (err error) {
 	if g.store, err = table.OpenStore(disk.OS{}, g.config.Data, time.Now); err != nil {
 		return err
 	}
+	g.store.LimitHistory(g.memory.History)
 	g.onClose(func() { _ = g.store.Close() })
 	g.store.LimitRowMemory(g.memory.Rows)
 	return nil

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -230,7 +230,7 @@ func (a *auditor) describe(s *table.Snapshot) string {
 	return string(out)
 }
 
-// checkFiles requires that the directory holds what the history and the leases need, and no more.
+// checkFiles requires that the directory holds no more than the history and the leases need.
 func (a *auditor) checkFiles() {
 	base, err := a.table.AtOrAfter(0)
 	a.must(err)
@@ -243,9 +243,6 @@ func (a *auditor) checkFiles() {
 		}
 	}
 	for n := number(base.ID); n <= number(head.ID); n++ {
-		if n > number(base.ID) {
-			want[fmt.Sprintf("%016x.commit", n)] = true
-		}
 		s, err := a.table.AtOrAfter(max(n, head.Oldest))
 		a.must(err)
 		wantChunks(s)
@@ -253,12 +250,15 @@ func (a *auditor) checkFiles() {
 	for _, lease := range a.leases {
 		wantChunks(lease.Snapshot)
 	}
+	for _, path := range slices.Concat(a.table.JournalPaths(), a.table.HistoryPaths()) {
+		want[filepath.Base(path)] = true
+	}
 	got, err := a.fs.List(tableDir)
 	a.must(err)
 	for _, name := range a.table.RowStoreFiles() {
 		want[name] = true
 	}
-	if !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
-		a.Fatalf("of %d files, want %d; orphans: %v", len(got), len(want), slices.DeleteFunc(got, func(name string) bool { return want[name] }))
+	if orphans := slices.DeleteFunc(got, func(name string) bool { return want[name] }); len(orphans) > 0 {
+		a.Fatalf("nothing needs these files: %v", orphans)
 	}
 }

@@ -6,16 +6,21 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
+	"github.com/frazil-io/frazil/internal/table/wal"
 )
 
 const (
-	checkpointName = "base"
-	commitSuffix   = ".commit"
+	baseName      = "base"
+	journalSuffix = ".journal"
+	historySuffix = ".history"
+	// Data formats before 4 have a file for each commit, in place of the journal and the history files.
+	commitSuffix = ".commit"
 	// discardedName marks a directory whose other files are to be ignored.
 	discardedName = "discarded"
 )
@@ -23,25 +28,43 @@ const (
 // directory reads and writes the files of one table, apart from its chunks: see docs/format.md.
 type directory struct {
 	fs   disk.FS
+	wal  *wal.Log
 	path string
 }
 
-func (d directory) checkpointPath() string { return filepath.Join(d.path, checkpointName) }
+func (d directory) basePath() string { return filepath.Join(d.path, baseName) }
 
-func (d directory) commitPath(number uint64) string {
-	return filepath.Join(d.path, fmt.Sprintf("%016x%s", number, commitSuffix))
+func (d directory) numberedPath(n uint64, suffix string) string {
+	return filepath.Join(d.path, fmt.Sprintf("%016x%s", n, suffix))
 }
 
-func (d directory) commitPathAfter(h *Header) string { return d.commitPath(number(h.ID) + 1) }
+// numbersOf returns the numbers of those of the sorted names that numberedPath gives for the suffix.
+func numbersOf(names []string, suffix string) (numbers []uint64) {
+	for _, name := range names {
+		digits, hasSuffix := strings.CutSuffix(name, suffix)
+		if !hasSuffix || len(digits) != 16 {
+			continue
+		}
+		if n, err := strconv.ParseUint(digits, 16, 64); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
 
-func isCommitFile(name string) bool { return strings.HasSuffix(name, commitSuffix) }
+func holdsCommits(name string) bool {
+	return slices.Contains([]string{journalSuffix, historySuffix, commitSuffix}, filepath.Ext(name))
+}
+
+// flush makes the journal durable, without what any failed commit left, and takes it out of the write-ahead log.
+func (d directory) flush() error { return d.wal.Flush(d.path) }
 
 func missingFileError(path string) error {
 	return fmt.Errorf("%s: %w: the file is missing", path, chunk.ErrDamaged)
 }
 
 // create makes the directory of a new table. It returns fs.ErrExist if there is a table that has commits.
-func (d directory) create(uuid string, first checkpoint) error {
+func (d directory) create(uuid string, first *checkpoint) error {
 	if err := d.fs.MkdirAll(d.path); err != nil {
 		return err
 	}
@@ -53,18 +76,21 @@ func (d directory) create(uuid string, first checkpoint) error {
 		if err := d.discard(); err != nil {
 			return err
 		}
-		if err := d.writeCheckpoint(uuid, first); err != nil {
+		if err := d.writeBase(uuid, first); err != nil {
 			return err
 		}
 		return d.undiscard()
 	}
-	if slices.ContainsFunc(names, isCommitFile) {
+	if slices.ContainsFunc(names, holdsCommits) {
 		return fs.ErrExist
 	}
 	if err := d.fs.SyncDir(filepath.Dir(d.path)); err != nil {
 		return err
 	}
-	return d.writeCheckpoint(uuid, first)
+	if err := d.flush(); err != nil { // a table of this name may have been removed by hand
+		return err
+	}
+	return d.writeBase(uuid, first)
 }
 
 // listDurable returns the sorted names of the table's files, once they are all durable, or ErrNoTable.
@@ -77,75 +103,57 @@ func (d directory) listDurable() ([]string, error) {
 	if slices.Contains(names, discardedName) || !slices.ContainsFunc(names, isFinished) {
 		return nil, ErrNoTable
 	}
-	// An earlier process may have died before it synced its last commit's name.
+	if err := d.flush(); err != nil { // this process may have had the table open before
+		return nil, err
+	}
+	// An earlier process may have died before it synced the name of its last file.
 	return names, d.fs.SyncDir(d.path)
 }
 
-func (d directory) writeCheckpoint(uuid string, c checkpoint) error {
+func (d directory) writeBase(uuid string, c *checkpoint) error {
 	contents, err := encodeCheckpoint(uuid, c)
 	if err != nil {
 		return err
 	}
-	return disk.Replace(d.fs, d.checkpointPath(), contents)
+	return disk.Replace(d.fs, d.basePath(), contents)
 }
 
-func (d directory) readCheckpoint() (uuid string, c checkpoint, err error) {
-	contents, err := disk.Read(d.fs, d.checkpointPath())
+func (d directory) readBase() (uuid string, c checkpoint, err error) {
+	contents, err := disk.Read(d.fs, d.basePath())
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", c, missingFileError(d.checkpointPath())
+		return "", c, missingFileError(d.basePath())
 	}
 	if err == nil {
 		uuid, c, err = decodeCheckpoint(contents)
 	}
 	if err != nil {
-		return "", c, fmt.Errorf("%s: %w", d.checkpointPath(), err)
+		return "", c, fmt.Errorf("%s: %w", d.basePath(), err)
 	}
 	return uuid, c, nil
 }
 
-// writeCommit makes a commit durable. Its chunks have been synced.
-func (d directory) writeCommit(c *commit, parent *Header) error {
-	contents, err := encodeCommit(c, parent.Schema)
-	if err != nil {
-		return err
-	}
-	if len(c.chunks()) > 0 { // a crash must not keep the commit's name and lose the names of its chunks
-		if err := d.fs.SyncDir(d.path); err != nil {
-			return err
-		}
-	}
-	return disk.Replace(d.fs, d.commitPathAfter(parent), contents)
-}
-
-// readCommit reads the file at path, which must be the commit after parent.
-func (d directory) readCommit(path string, parent *Header) (*commit, error) {
-	if want := d.commitPathAfter(parent); path != want {
-		return nil, missingFileError(want)
-	}
+// readCommitFile reads the file that has the commit after parent.
+func (d directory) readCommitFile(parent *Header) (path string, c *commit, err error) {
+	path = d.numberedPath(number(parent.ID)+1, commitSuffix)
 	contents, err := disk.Read(d.fs, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil, missingFileError(path)
+	}
+	if err == nil {
+		c, err = decodeCommit(contents, parent)
+	}
 	if err != nil {
-		return nil, err
+		return "", nil, fmt.Errorf("%s: %w", path, err)
 	}
-	c, err := decodeCommit(contents, parent.Schema)
-	if err == nil && c.header.Parent != parent.ID {
-		err = fmt.Errorf("%w: it follows commit %d, and not %d", chunk.ErrDamaged, c.header.Parent, parent.ID)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return c, nil
+	return path, c, nil
 }
 
-// tryRemoveCommitAfter removes what a failed commit after head may have left, and reports whether it is durably gone.
-func (d directory) tryRemoveCommitAfter(head *Header) bool {
-	return chunkstore.TryRemove(d.fs, d.commitPathAfter(head)) && d.fs.SyncDir(d.path) == nil
-}
-
-// removeLeftovers removes those of the files that are of a kind which a crash can leave
-// behind. It does not retry, because a later chunk may take such a name.
-func (d directory) removeLeftovers(paths []string) {
-	for _, path := range paths {
-		if slices.Contains([]string{chunkstore.Suffix, commitSuffix, disk.TempSuffix}, filepath.Ext(path)) {
+// removeLeftovers removes those of the named files that are not in use, and are of a kind which
+// a crash can leave behind. It does not retry, because a later file may take such a name.
+func (d directory) removeLeftovers(names []string, inUse map[string]bool) {
+	for _, name := range names {
+		path, suffix := filepath.Join(d.path, name), filepath.Ext(name)
+		if !inUse[path] && (holdsCommits(name) || suffix == chunkstore.Suffix || suffix == disk.TempSuffix) {
 			_ = d.fs.Remove(path)
 		}
 	}
@@ -169,7 +177,10 @@ func (d directory) discard() error {
 			return fmt.Errorf("cannot remove %s", path)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return d.flush()
 }
 
 // undiscard removes the mark of discard, so that the files count as a table. They must all be durable.
@@ -182,6 +193,9 @@ func (d directory) undiscard() error {
 
 // setAside renames the directory to a name that no table can have, and returns the new path.
 func (d directory) setAside(headID uint64) (string, error) {
+	if err := d.flush(); err != nil {
+		return "", err
+	}
 	path := filepath.Join(filepath.Dir(d.path), fmt.Sprintf("%.200s.aside-%d", filepath.Base(d.path), headID))
 	return path, d.fs.Rename(d.path, path)
 }

@@ -3,7 +3,6 @@ package table_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,16 +21,17 @@ const eraseWithin = time.Hour
 
 // stored returns every row in the table's directory, superseded or not.
 func (r *rig) stored() (rows []row) {
-	names, err := r.fs.List(filepath.Join(r.dir, "tables", "orders"))
-	r.must(err)
-	for _, name := range names {
-		var id uint64
-		if _, err := fmt.Sscanf(name, "%x.parquet", &id); err == nil {
-			f, c, err := r.table.OpenChunk(r.Context(), id)
-			r.must(err)
-			r.must(f.Close())
-			rows = append(rows, scan(r.T, r.table, []table.Part{{Chunk: c}})...)
+	chunks := r.table.Chunks()
+	for id := range r.chunkFiles() {
+		f, c, err := r.table.OpenChunk(r.Context(), id)
+		r.must(err)
+		r.must(f.Close())
+		if !slices.Contains(chunks, c) {
+			chunks = append(chunks, c)
 		}
+	}
+	for _, c := range chunks {
+		rows = append(rows, scan(r.T, r.table, []table.Part{{Chunk: c}})...)
 	}
 	return rows
 }

@@ -1,7 +1,7 @@
 package table
 
 import (
-	"math"
+	"context"
 	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/table/chunk"
@@ -10,48 +10,69 @@ import (
 // expirer removes a table's snapshots that are past their history, and its rows that
 // are past their retention. Its caller holds Table.replacing, except for eraseOverdue.
 type expirer struct {
-	table *Reader
-	log   *commitLog
+	table       *Reader
+	log         *commitLog
+	checkpoints *checkpointer
+	// cleanedUpTo is the oldest snapshot's number when expired chunks were last removed.
+	cleanedUpTo uint64
 	// expiredDeleteSeq is the highest seq of a delete that has passed its retention. The writer reads it.
 	expiredDeleteSeq atomic.Uint64
 }
 
 // expireSnapshots moves the horizons on if that is due, and reports whether it was.
-func (e *expirer) expireSnapshots() (bool, error) {
+func (e *expirer) expireSnapshots(ctx context.Context) (bool, error) {
 	from := e.table.Head().horizons()
-	to := from.advance(e.table.commitsAfter(from.checkpoint), &e.table.options, e.table.now())
+	to, err := from.advance(e.table.timeline(), &e.table.options, e.table.now())
+	if err != nil {
+		return false, err
+	}
 	due := to.checkpoint > from.checkpoint || to.oldest > from.oldest
 	if due {
 		err := e.log.commit(ExpireSnapshots, &commit{}, func(h *Header) { h.setHorizons(to) })
 		if err != nil {
 			return false, err
 		}
-		e.removeExpiredChunks()
 	}
-	// The checkpoint may be behind even if nothing was due, after an error or a crash.
-	return due, e.log.writeCheckpoint()
+	// The files may be behind even if nothing was due, after an error or a crash.
+	return due, e.removeExpired(ctx)
 }
 
 // purge removes every trace of the expired snapshots at once, whatever leases there are on them.
 func (e *expirer) purge() error {
 	e.table.leases.revokeBefore(e.table.Head().ID)
 	e.table.rows.followGeneration()
-	e.removeExpiredChunks()
-	return e.log.writeCheckpoint()
+	e.checkpoints.mustFlush = true
+	return e.removeExpired(context.Background())
+}
+
+func (e *expirer) removeExpired(ctx context.Context) error {
+	if err := e.removeExpiredChunks(); err != nil {
+		return err
+	}
+	return e.checkpoints.removeExpiredCommits(ctx)
 }
 
 // removeExpiredChunks removes the chunks that no retained snapshot has. A lease's chunks go when it ends.
-func (e *expirer) removeExpiredChunks() {
+func (e *expirer) removeExpiredChunks() error {
 	t := e.table
+	n := t.Head().Oldest
+	if n == e.cleanedUpTo {
+		return nil
+	}
+	oldest, err := t.AtOrAfter(n)
+	if err != nil {
+		return err
+	}
 	t.leases.holdExpired(t.History)
 	t.leases.revokeForErasure(&t.options, t.now())
 
-	oldest, _ := t.AtOrAfter(t.Head().Oldest) // it is never past the head
 	inOldest := map[uint64]bool{}
 	for c := range oldest.chunks() {
 		inOldest[c.ID] = true
 	}
 	t.chunks.Expire(func(c *chunk.Chunk) bool { return c.Added <= oldest.ID && !inOldest[c.ID] })
+	e.cleanedUpTo = n
+	return nil
 }
 
 // expireRows drops the chunks whose newest row has passed its retention, and reports whether there were any.
@@ -86,8 +107,8 @@ func (e *expirer) expireRows() (bool, error) {
 	return true, err
 }
 
-// eraseOverdue reports whether a file may hold a row past its deadline. Every file is the checkpoint's,
-// a later commit's or a lease's, or else is one that could not be removed.
+// eraseOverdue reports whether a file may hold a row past its deadline. Every file is the base's,
+// a later commit's or a lease's, or else is one that could not be removed or trimmed.
 func (e *expirer) eraseOverdue() bool {
 	t := e.table
 	within := t.options.eraseWithin
@@ -95,10 +116,10 @@ func (e *expirer) eraseOverdue() bool {
 		return false
 	}
 	limit := t.now().Add(-within).UnixMilli()
-	oldest := t.checkpointed()
-	return t.options.hasErasableBefore(oldest, limit) ||
-		firstChangeMillis(t.commitsAfter(number(oldest.ID)), math.MaxInt64) < limit ||
+	line := t.timeline()
+	firstChange := line.firstChangeMillis()
+	return t.options.hasErasableBefore(line.oldest, limit) || firstChange != 0 && firstChange < limit ||
 		t.leases.holdsErasableBefore(&t.options, limit) ||
 		t.rows.eraseOverdue(limit) ||
-		e.log.remover.StuckFor() > within/8
+		max(e.log.remover.StuckFor(), e.checkpoints.staleFor()) > within/8
 }

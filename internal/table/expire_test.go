@@ -9,15 +9,15 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// slowDisk calls wait before it syncs a directory.
+// slowDisk calls wait before it appends a commit to a journal.
 type slowDisk struct {
 	disk.FS
 	wait func()
 }
 
-func (d slowDisk) SyncDir(dir string) error {
+func (d slowDisk) AppendAt(path string, offset int64) (disk.WriteFile, error) {
 	d.wait()
-	return d.FS.SyncDir(dir)
+	return d.FS.AppendAt(path, offset)
 }
 
 // A snapshot is current until the next commit is durable, however long that takes.

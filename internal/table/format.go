@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -31,6 +32,12 @@ type (
 		Removed      [Namespaces][]uint64 `json:"retired,omitzero"`
 		Superseded   chunk.Seqs           `json:"superseded,omitzero"`
 		PurgedMillis int64                `json:"purged_ms,omitzero"`
+		Attached     []uint64             `json:"attached,omitzero"`
+	}
+	// The commits of a history file share one list of schemas.
+	storedCommits struct {
+		Schemas schemas        `json:"schemas"`
+		Commits []storedCommit `json:"commits"`
 	}
 	storedCheckpoint struct {
 		UUID    string                 `json:"uuid"`
@@ -38,6 +45,7 @@ type (
 		Headers []storedHeader         `json:"headers"` // the last is the checkpoint's own
 		Chunks  []storedChunk          `json:"chunks,omitzero"`
 		Lists   [Namespaces]storedList `json:"lists"`
+		Retired []storedChunk          `json:"retired_chunks,omitzero"`
 	}
 	storedList struct {
 		Parts   []storedPart    `json:"parts,omitzero"`
@@ -59,20 +67,29 @@ var (
 	unpacker, _ = zstd.NewReader(nil)
 )
 
-func pack[T storedCommit | storedCheckpoint](stored T) ([]byte, error) {
-	text, err := json.Marshal(stored)
-	return packer.EncodeAll(text, nil), err
+type packable interface {
+	storedCommit | storedCommits | storedCheckpoint | span
 }
 
-func unpack[T storedCommit | storedCheckpoint](contents []byte) (stored T, err error) {
-	text, err := unpacker.DecodeAll(contents, nil)
+// memoryPerText is about how many times as much memory a value takes as its JSON does.
+const memoryPerText = 2
+
+// pack encodes a value, and estimates its memory.
+func pack[T packable](stored T) (packed []byte, memoryBytes int64, err error) {
+	text, err := json.Marshal(stored)
+	return packer.EncodeAll(text, nil), memoryPerText * int64(len(text)), err
+}
+
+// unpack is the reverse of pack.
+func unpack[T packable](packed []byte) (stored T, memoryBytes int64, err error) {
+	text, err := unpacker.DecodeAll(packed, nil)
 	if err == nil {
 		err = json.Unmarshal(text, &stored)
 	}
 	if err != nil {
 		err = fmt.Errorf("%w: %w", chunk.ErrDamaged, err)
 	}
-	return stored, err
+	return stored, memoryPerText * int64(len(text)), err
 }
 
 // schemas lists the schemas that a file refers to. It cannot refer to them by id:
@@ -112,43 +129,80 @@ func (s schemas) chunks(stored []storedChunk) map[uint64]*chunk.Chunk {
 	return byID
 }
 
-func encodeCommit(c *commit, before *schema.Schema) ([]byte, error) {
-	used := schemas{before}
+func (s *schemas) storeCommit(c *commit) storedCommit {
 	stored := storedCommit{
-		Header: used.storeHeader(c.header), Removed: c.removed, Superseded: c.superseded, PurgedMillis: c.purgedMillis,
+		Header: s.storeHeader(c.header), Removed: c.removed, Superseded: c.superseded, PurgedMillis: c.purgedMillis,
 	}
 	for _, added := range c.chunks() {
-		stored.Chunks = append(stored.Chunks, used.storeChunk(added))
+		stored.Chunks = append(stored.Chunks, s.storeChunk(added))
 	}
-	stored.Schemas = append(stored.Schemas, used[1:]...)
 	for ns, list := range c.added {
 		for _, added := range list {
 			stored.Added[ns] = append(stored.Added[ns], added.ID)
 		}
 	}
-	return pack(stored)
+	return stored
 }
 
-func decodeCommit(contents []byte, before *schema.Schema) (*commit, error) {
-	stored, err := unpack[storedCommit](contents)
-	if err != nil {
-		return nil, err
-	}
-	known := append(schemas{before}, stored.Schemas...)
+func (s schemas) commit(stored *storedCommit, memoryBytes int64) *commit {
 	c := &commit{
-		header: known.header(stored.Header), removed: stored.Removed,
-		superseded: stored.Superseded, purgedMillis: stored.PurgedMillis,
+		header: s.header(stored.Header), removed: stored.Removed, superseded: stored.Superseded,
+		purgedMillis: stored.PurgedMillis, attached: stored.Attached, memoryBytes: memoryBytes,
 	}
-	chunks := known.chunks(stored.Chunks)
+	chunks := s.chunks(stored.Chunks)
 	for ns, ids := range stored.Added {
 		for _, id := range ids {
 			c.added[ns] = append(c.added[ns], chunks[id])
 		}
 	}
-	return c, nil
+	return c
 }
 
-func encodeCheckpoint(uuid string, c checkpoint) ([]byte, error) {
+// encodeCommit encodes a commit for the journal, and notes its memory in it. before is its parent's schema.
+func encodeCommit(c *commit, before *schema.Schema) (packed []byte, err error) {
+	used := schemas{before}
+	stored := used.storeCommit(c)
+	stored.Schemas = append(stored.Schemas, used[1:]...)
+	stored.Attached = c.attached
+	packed, c.memoryBytes, err = pack(stored)
+	return packed, err
+}
+
+// decodeCommit decodes the commit that must follow parent.
+func decodeCommit(packed []byte, parent *Header) (*commit, error) {
+	stored, memoryBytes, err := unpack[storedCommit](packed)
+	if err != nil {
+		return nil, err
+	}
+	if got := stored.Header.Parent; got != parent.ID {
+		return nil, fmt.Errorf("%w: it follows commit %d, and not %d", chunk.ErrDamaged, got, parent.ID)
+	}
+	return append(schemas{parent.Schema}, stored.Schemas...).commit(&stored, memoryBytes), nil
+}
+
+func encodeCommits(commits []*commit) ([]byte, error) {
+	var stored storedCommits
+	for _, c := range commits {
+		stored.Commits = append(stored.Commits, stored.Schemas.storeCommit(c))
+	}
+	packed, _, err := pack(stored)
+	return packed, err
+}
+
+func decodeCommits(packed []byte) ([]*commit, error) {
+	stored, memoryBytes, err := unpack[storedCommits](packed)
+	if err != nil {
+		return nil, err
+	}
+	commits := make([]*commit, len(stored.Commits))
+	for i := range commits {
+		commits[i] = stored.Schemas.commit(&stored.Commits[i], memoryBytes/int64(len(commits)))
+	}
+	return commits, nil
+}
+
+// encodeCheckpoint encodes a checkpoint, and notes its memory in it.
+func encodeCheckpoint(uuid string, c *checkpoint) (packed []byte, err error) {
 	stored := storedCheckpoint{UUID: uuid}
 	for _, header := range append(slices.Clip(c.earlier), c.snapshot.Header) {
 		stored.Headers = append(stored.Headers, stored.Schemas.storeHeader(header))
@@ -165,25 +219,33 @@ func encodeCheckpoint(uuid string, c checkpoint) ([]byte, error) {
 			}
 		}
 	}
+	for _, retired := range c.retired {
+		withoutStats := *retired
+		withoutStats.Stats = nil
+		stored.Retired = append(stored.Retired, stored.Schemas.storeChunk(&withoutStats))
+	}
 	for i, s := range stored.Schemas {
 		if s != c.snapshot.Schema {
 			stored.Schemas[i] = s.ForReaders()
 		}
 	}
-	return pack(stored)
+	packed, c.memoryBytes, err = pack(stored)
+	return packed, err
 }
 
-func decodeCheckpoint(contents []byte) (uuid string, c checkpoint, err error) {
-	stored, err := unpack[storedCheckpoint](contents)
+func decodeCheckpoint(packed []byte) (uuid string, c checkpoint, err error) {
+	stored, memoryBytes, err := unpack[storedCheckpoint](packed)
 	if err != nil {
 		return "", c, err
 	}
+	c.memoryBytes = memoryBytes
 	known := stored.Schemas
 	last := len(stored.Headers) - 1
 	for _, header := range stored.Headers[:last] {
 		c.earlier = append(c.earlier, known.header(header))
 	}
 	c.snapshot = &Snapshot{Header: known.header(stored.Headers[last])}
+	c.retired = slices.Collect(maps.Values(known.chunks(stored.Retired)))
 	chunks := known.chunks(stored.Chunks)
 	for ns, list := range stored.Lists {
 		c.snapshot.Lists[ns].Changed = list.Changed

@@ -41,8 +41,6 @@ type Header struct {
 	// Millis is when the commit was made. It rises too, even if the clock falls back.
 	Millis int64 `json:"ms"`
 	Cause  Cause `json:"cause"`
-	// LogStart is the id of the last commit that rebuilt or rewrote the table, or zero.
-	LogStart uint64 `json:"log_start,omitzero"`
 
 	Schema   *schema.Schema        `json:"-"`
 	Decoding schema.DecodeSettings `json:"choice"`
@@ -61,6 +59,9 @@ type Header struct {
 	Oldest     uint64 `json:"oldest"`
 	LogOldest  uint64 `json:"log_oldest"`
 
+	// LogStart is the id of the last commit that started the log anew, or zero if that was the table's first.
+	LogStart uint64 `json:"log_start,omitzero"`
+
 	// Totals follow from the chunk lists. They are by namespace.
 	Totals [Namespaces]Totals `json:"totals,omitzero"`
 }
@@ -74,6 +75,14 @@ func (h *Header) HasNoSeqsInEpoch() bool { return number(h.NextSeq) == 1 }
 // StartsLog reports whether the log namespace's snapshot has no parent. A stream
 // cannot cross such a commit, so it fails where it would read wrong rows.
 func (h *Header) StartsLog() bool { return h.Cause == Create || h.Cause == Rewrite }
+
+// noteLogStart sets LogStart in the header of a commit after parent. Data formats before 4 did not store it.
+func (h *Header) noteLogStart(parent *Header) {
+	h.LogStart = parent.LogStart
+	if h.StartsLog() {
+		h.LogStart = h.ID
+	}
+}
 
 // hidesMoreThan reports whether the table has been purged since an earlier commit, because a mask changed.
 func (h *Header) hidesMoreThan(earlier *Header) bool {

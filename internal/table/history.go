@@ -8,38 +8,30 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// checkpoint is a snapshot in a form that needs no earlier commit. The file `base` holds one.
-type checkpoint struct {
-	snapshot *Snapshot
-	// earlier holds the headers of the earlier snapshots that this one lists. With
-	// them, each retained snapshot can describe itself just as it first did.
-	earlier []*Header
-}
-
-// History has every retained snapshot of a table, as a checkpoint and the commits after it.
-// The type horizons says how far back it reaches. It is safe for concurrent use.
+// History has every retained snapshot of a table. The type timeline says where they are, and the
+// type horizons how far back they reach. It is safe for concurrent use.
 type History struct {
 	head atomic.Pointer[Snapshot]
 	// replayed has the snapshots that were last made by replaying commits, by number.
 	replayed *lru.Cache[uint64, *Snapshot]
 
-	mu         sync.RWMutex // guards what follows, and is never held for I/O
-	checkpoint checkpoint
-	commits    []*commit
+	mu   sync.RWMutex // guards what follows, and is never held for I/O
+	line timeline
 	// replayFrom has snapshots to start a replay from, by number. The older they are, the fewer.
 	replayFrom map[uint64]*Snapshot
-	// logStart is the id of the last commit that started the log anew, or zero if that is in the checkpoint.
-	logStart uint64
-	changed  chan struct{} // is closed and replaced by each commit
-	closed   bool
+	changed    chan struct{} // is closed and replaced by each commit
+	closed     bool
 }
 
-func newHistory(from checkpoint) *History {
-	h := &History{checkpoint: from, replayFrom: map[uint64]*Snapshot{}, changed: make(chan struct{})}
+// newHistory returns the history of a timeline that has no recent commits.
+func newHistory(line timeline) *History {
+	h := &History{line: line, replayFrom: map[uint64]*Snapshot{}, changed: make(chan struct{})}
 	h.replayed, _ = lru.New[uint64, *Snapshot](4) // fails only for a size below 1
-	h.head.Store(from.snapshot)
+	h.head.Store(line.latest)
 	return h
 }
 
@@ -59,21 +51,75 @@ func survivesThinning(n, newest, density uint64) bool { return newest-n < densit
 // Head returns the current snapshot.
 func (h *History) Head() *Snapshot { return h.head.Load() }
 
+func (h *History) timeline() timeline {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.line
+}
+
+// onTimeline calls read, and again if that fails and expiry may have removed a file from under it.
+func onTimeline[T any](h *History, read func(timeline) (T, error)) (T, error) {
+	for {
+		line := h.timeline()
+		result, err := read(line)
+		if err == nil || h.timeline().oldest == line.oldest {
+			return result, err
+		}
+	}
+}
+
 // addCommit makes next, which is the result of c, the current snapshot.
 func (h *History) addCommit(c *commit, next *Snapshot) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	newest := number(next.ID)
-	h.commits = append(h.commits, c)
+	h.line.recent = append(h.line.recent, c)
 	h.replayFrom[newest] = next
 	maps.DeleteFunc(h.replayFrom, func(n uint64, _ *Snapshot) bool {
 		return !survivesThinning(n, newest, replayDensity)
 	})
-	if next.StartsLog() {
-		h.logStart = next.ID
-	}
 	h.head.Store(next)
 	h.announceLocked()
+}
+
+// addHistoryFile notes that the first of the recent commits are now in a file, which ends with the checkpoint.
+func (h *History) addHistoryFile(file span, end checkpoint) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	moved := file.Last - file.First + 1
+	h.line.archive.keepCommits(h.line.recent[:moved:moved])
+	h.line.archive.keepCheckpoint(end)
+	h.line.files = append(h.line.files, file)
+	h.line.latest = end.snapshot
+	h.line.recent = slices.Clone(h.line.recent[moved:])
+	// Engines are still reading the last few snapshots.
+	maps.DeleteFunc(h.replayFrom, func(n uint64, _ *Snapshot) bool { return n+listedInFull < file.Last })
+}
+
+// advanceBase notes a later base, and returns the history files that it covers.
+func (h *History) advanceBase(to checkpoint) (covered []span) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	n := number(to.snapshot.ID)
+	kept := h.line.fileWith(n + 1)
+	covered = h.line.files[:kept]
+	for _, file := range covered {
+		h.line.archive.forget(file.Last)
+	}
+	h.line.archive.forget(number(h.line.oldest.ID))
+	h.line.archive.keepCheckpoint(to)
+	h.line.oldest = to.snapshot
+	h.line.files = slices.Clone(h.line.files[kept:])
+	maps.DeleteFunc(h.replayFrom, func(at uint64, _ *Snapshot) bool { return at <= n })
+	return covered
+}
+
+// replaceFirstFile notes that the first history file has been left with these commits.
+func (h *History) replaceFirstFile(file span, commits []*commit) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.line.archive.keepCommits(commits)
+	h.line.files = slices.Concat([]span{file}, h.line.files[1:])
 }
 
 // endCommits tells anyone who waits for a commit that none will come.
@@ -89,67 +135,18 @@ func (h *History) announceLocked() {
 	h.changed = make(chan struct{})
 }
 
-func (h *History) lastLogStart() uint64 {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	return h.logStart
-}
-
-// checkpointed returns the checkpoint's snapshot, which is the oldest one.
-func (h *History) checkpointed() *Snapshot {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	return h.checkpoint.snapshot
-}
-
-// commitsAfter returns the commits after number n, or after the checkpoint if that is later.
-func (h *History) commitsAfter(n uint64) []*commit {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	return h.commitsAfterLocked(n)
-}
-
-func (h *History) commitsAfterLocked(n uint64) []*commit {
-	first := number(h.checkpoint.snapshot.ID)
-	return h.commits[max(n, first)-first:]
-}
-
 // replacedMillis returns when a later commit first changed any chunk of s. If
 // that is not known, it returns the time of s, which is earlier.
 func (h *History) replacedMillis(s *Snapshot) int64 {
-	later := h.commitsAfter(number(s.ID))
-	if len(later) == 0 || later[0].header.Parent != s.ID {
+	line := h.timeline()
+	if s.ID < line.oldest.ID {
 		return s.Millis
 	}
-	return firstChangeMillis(later, s.Millis)
-}
-
-// firstChangeMillis returns the time of the first of the commits that changed a list of chunks, or else otherwise.
-func firstChangeMillis(commits []*commit, otherwise int64) int64 {
-	for _, c := range commits {
-		if c.header.Cause != ExpireSnapshots {
-			return c.header.Millis
-		}
+	millis, err := line.firstChangeMillisAfter(number(s.ID))
+	if err != nil || millis == 0 {
+		return s.Millis
 	}
-	return otherwise
-}
-
-// headersLocked returns those of the headers up to the newest for whose numbers keep is true.
-func (h *History) headersLocked(newest *Header, keep func(n uint64) bool) []*Header {
-	var out []*Header
-	add := func(header *Header) {
-		if header.ID <= newest.ID && keep(number(header.ID)) {
-			out = append(out, header)
-		}
-	}
-	for _, header := range h.checkpoint.earlier {
-		add(header)
-	}
-	add(h.checkpoint.snapshot.Header)
-	for _, c := range h.commits {
-		add(c.header)
-	}
-	return out
+	return millis
 }
 
 // lists reports whether the namespace, at this commit, lists the commit numbered n.
@@ -165,12 +162,16 @@ func (h *Header) lists(ns Namespace, n uint64) bool {
 // Listed returns the headers of the snapshots that the namespace offers for time travel when s is
 // current, oldest first and ending with the header of s. The answer never changes while s is retained.
 func (h *History) Listed(s *Snapshot, ns Namespace) ([]*Header, error) {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	if s.ID < h.checkpoint.snapshot.ID {
-		return nil, ErrNoSnapshot
-	}
-	return h.headersLocked(s.Header, func(n uint64) bool { return s.lists(ns, n) }), nil
+	return onTimeline(h, func(line timeline) ([]*Header, error) {
+		return line.headers(s, func(n uint64) bool { return s.lists(ns, n) })
+	})
+}
+
+// checkpointAt returns the checkpoint of a retained snapshot, or ErrNoSnapshot.
+func (h *History) checkpointAt(s *Snapshot) (checkpoint, error) {
+	isListed := func(n uint64) bool { return n < number(s.ID) && (s.lists(Live, n) || s.lists(Log, n)) }
+	earlier, err := onTimeline(h, func(line timeline) ([]*Header, error) { return line.headers(s, isListed) })
+	return checkpoint{snapshot: s, earlier: earlier}, err
 }
 
 // At returns the snapshot at the commit with the id.
@@ -186,32 +187,47 @@ func (h *History) At(id uint64) (*Snapshot, error) {
 // has expired. Whatever an expired commit made and is still in use, such as a
 // set of superseded rows, is in that snapshot. It takes a commit's number too.
 func (h *History) AtOrAfter(id uint64) (*Snapshot, error) {
-	h.mu.RLock()
-	s := h.checkpoint.snapshot
-	n := max(number(id), number(s.ID))
-	for at, candidate := range h.replayFrom {
-		if at <= n && candidate.ID > s.ID {
-			s = candidate
+	return onTimeline(h, func(line timeline) (*Snapshot, error) {
+		n := max(number(id), number(line.oldest.ID))
+		start := line.lastCheckpointUpTo(n)
+		s := h.nearestInMemory(start, n)
+		if s != nil {
+			start = number(s.ID)
+		}
+		commits, err := line.commitsBetween(start, n)
+		if err == nil && s == nil {
+			s, err = line.snapshotOfCheckpoint(start)
+		}
+		if err != nil || len(commits) == 0 {
+			return s, err
+		}
+		for _, c := range commits {
+			s, _ = s.apply(c)
+		}
+		h.replayed.Add(n, s)
+		return s, nil
+	})
+}
+
+// nearestInMemory returns the last snapshot with a number from first to last that needs no replay, or nil.
+func (h *History) nearestInMemory(first, last uint64) (nearest *Snapshot) {
+	if s, ok := h.replayed.Get(last); ok {
+		return s
+	}
+	consider := func(s *Snapshot) {
+		if n := number(s.ID); n >= first && n <= last && (nearest == nil || s.ID > nearest.ID) {
+			nearest = s
 		}
 	}
-	commits := h.commitsAfterLocked(number(s.ID))
-	h.mu.RUnlock()
-
-	steps := n - number(s.ID)
-	if steps == 0 {
-		return s, nil
+	for _, s := range h.replayed.Values() {
+		consider(s)
 	}
-	if steps > uint64(len(commits)) {
-		return nil, ErrNoSnapshot
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	for _, s := range h.replayFrom {
+		consider(s)
 	}
-	if s, ok := h.replayed.Get(n); ok {
-		return s, nil
-	}
-	for _, c := range commits[:steps] {
-		s, _ = s.apply(c)
-	}
-	h.replayed.Add(n, s)
-	return s, nil
+	return nearest
 }
 
 // Moment names a snapshot by its id, or else by a time at which it was current.
@@ -222,21 +238,16 @@ type Moment struct {
 }
 
 // AtMoment returns the snapshot of the moment, if it still has its files.
-func (h *History) AtMoment(at Moment) (*Snapshot, error) {
+func (h *History) AtMoment(at Moment) (s *Snapshot, err error) {
 	head := h.Head()
 	if at == (Moment{}) {
 		return head, nil
 	}
 	if at.ID == 0 {
-		h.mu.RLock()
-		for _, header := range h.headersLocked(head.Header, func(uint64) bool { return true }) {
-			if header.Millis <= at.Millis {
-				at.ID = header.ID
-			} else if header.Cause == Restore && header.Parent == at.ID {
-				at.ID = 0 // commits between the roll and the restore may be lost
-			}
+		at.ID, err = onTimeline(h, func(line timeline) (uint64, error) { return idAtTime(line, head, at.Millis) })
+		if err != nil {
+			return nil, err
 		}
-		h.mu.RUnlock()
 	}
 	if head.hasExpired(at.ID) {
 		return nil, ErrNoSnapshot
@@ -244,18 +255,41 @@ func (h *History) AtMoment(at Moment) (*Snapshot, error) {
 	return h.At(at.ID)
 }
 
+// idAtTime returns the id of the snapshot that was current at a time, or of head if that is earlier.
+func idAtTime(line timeline, head *Snapshot, millis int64) (uint64, error) {
+	switch {
+	case millis >= head.Millis:
+		return head.ID, nil
+	case millis < line.oldest.Millis:
+		return 0, ErrNoSnapshot
+	}
+	next, err := line.firstCommitAfterTime(millis)
+	switch {
+	case err != nil:
+		return 0, err
+	case next == nil || next.Cause == Restore: // commits between the roll and the restore may be lost
+		return 0, ErrNoSnapshot
+	default:
+		return next.Parent, nil
+	}
+}
+
 // after returns the snapshot that follows s, and waits for its commit if it must.
 // It returns ErrNoSnapshot if s has expired, and ErrNotOwner once the table is closed.
 func (h *History) after(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 	for {
 		h.mu.RLock()
-		expired := h.Head().hasExpired(s.ID)
-		later := h.commitsAfterLocked(number(s.ID))
 		changed, closed := h.changed, h.closed
 		h.mu.RUnlock()
+		later, err := onTimeline(h, func(line timeline) ([]*commit, error) {
+			if h.Head().hasExpired(s.ID) {
+				return nil, ErrNoSnapshot
+			}
+			return line.commitsAfter(number(s.ID))
+		})
 		switch {
-		case expired:
-			return nil, ErrNoSnapshot
+		case err != nil:
+			return nil, err
 		case len(later) > 0:
 			next, _ := s.apply(later[0])
 			return next, nil
@@ -270,23 +304,20 @@ func (h *History) after(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 	}
 }
 
-// checkpointAt returns the checkpoint of a retained snapshot, or ErrNoSnapshot.
-func (h *History) checkpointAt(s *Snapshot) (checkpoint, error) {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	if s.ID < h.checkpoint.snapshot.ID {
-		return checkpoint{}, ErrNoSnapshot
+// findDropped returns a chunk of a retained snapshot that can be encoded again, or else ErrNoChunk.
+func (h *History) findDropped(id uint64) (*chunk.Chunk, error) {
+	oldest, err := h.AtOrAfter(h.Head().Oldest)
+	if err != nil {
+		return nil, err
 	}
-	isListed := func(n uint64) bool { return n < number(s.ID) && (s.lists(Live, n) || s.lists(Log, n)) }
-	return checkpoint{snapshot: s, earlier: h.headersLocked(s.Header, isListed)}, nil
-}
-
-// advanceCheckpoint drops the commits that a later checkpoint covers.
-func (h *History) advanceCheckpoint(to checkpoint) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	n := number(to.snapshot.ID)
-	h.commits = slices.Clone(h.commitsAfterLocked(n))
-	h.checkpoint = to
-	maps.DeleteFunc(h.replayFrom, func(at uint64, _ *Snapshot) bool { return at <= n })
+	for c := range oldest.chunks() {
+		if c.ID == id && c.Encoder != 0 {
+			return c, nil
+		}
+	}
+	c, err := onTimeline(h, func(line timeline) (*chunk.Chunk, error) { return line.addedChunk(id) })
+	if err == nil && (c.Added <= oldest.ID || c.Encoder == 0) {
+		return nil, ErrNoChunk
+	}
+	return c, err
 }

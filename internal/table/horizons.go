@@ -32,7 +32,7 @@ import "time"
 // In the second case the log still lists snapshot 4, for the stream's sake, but the files that only it had are gone.
 // In the last, snapshot 5 keeps its files for the readers of the other namespaces, though the log does not list it.
 type horizons struct {
-	// checkpoint is the snapshot that the checkpoint file stores whole, so that the files of
+	// checkpoint is the snapshot that the file `base` stores whole, so that
 	// the commits up to it can be removed. It is the least of the three.
 	checkpoint uint64
 	// oldest is the first snapshot that keeps its files.
@@ -59,37 +59,24 @@ func (h *Header) expireAllEarlier() {
 // hasExpired reports whether, at this commit, the snapshot with the id has lost its files.
 func (h *Header) hasExpired(id uint64) bool { return number(id) < h.Oldest }
 
-// advance returns the horizons that are due at a time. commits are those after the present checkpoint.
-func (from horizons) advance(commits []*commit, o *Options, now time.Time) horizons {
+// advance returns the horizons that are due at a time.
+func (from horizons) advance(line timeline, o *Options, now time.Time) (horizons, error) {
 	limit := now.Add(-o.History).UnixMilli()
-	// Each advance writes the whole checkpoint again, so it waits until some commit is well past the limit.
+	// Each advance writes the whole base again, so it waits until some commit is well past the limit.
 	wellPastLimit := limit - max(o.History/10, 100*time.Millisecond).Milliseconds()
-
+	if first := line.firstChangeMillis(); first == 0 || first > wellPastLimit {
+		return from, nil
+	}
+	shown, err := line.shownBy(limit)
+	if err != nil || shown.LastChange == 0 {
+		return from, err
+	}
 	to := from
-	currentAtLimit := from.checkpoint
-	worthwhile := false
-	for _, c := range commits {
-		h, n := c.header, number(c.header.ID)
-		if max(h.Millis, c.shownMillis) > limit {
-			break
-		}
-		if h.Cause != ExpireSnapshots {
-			currentAtLimit = n
-			worthwhile = worthwhile || h.Millis <= wellPastLimit
-		}
-		if h.StartsLog() || h.Cause == Ingest && h.Totals[Log].AddedRows > 0 {
-			to.checkpoint = n
-		} else if h.Cause == ExpireRows {
-			to.oldest = max(to.oldest, n)
-		}
-	}
-	if !worthwhile {
-		return from
-	}
+	to.checkpoint = max(from.checkpoint, shown.LastLogRows)
 	if unlisted := to.checkpoint < from.logOldest; unlisted || o.eraseWithin > 0 {
-		to.checkpoint = currentAtLimit
+		to.checkpoint = max(from.checkpoint, shown.LastChange)
 	}
-	to.oldest = max(to.oldest, to.checkpoint)
+	to.oldest = max(to.oldest, shown.LastRowExpiry, to.checkpoint)
 	to.logOldest = max(to.logOldest, to.checkpoint)
-	return to
+	return to, nil
 }

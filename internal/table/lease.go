@@ -92,7 +92,7 @@ func (l *Lease) Listed(ns Namespace) ([]*Header, error) {
 
 // Describe encodes the snapshot for Replica.Adopt.
 func (l *Lease) Describe() ([]byte, error) {
-	return encodeCheckpoint(l.UUID(), checkpoint{snapshot: l.Snapshot})
+	return encodeCheckpoint(l.UUID(), &checkpoint{snapshot: l.Snapshot})
 }
 
 // Next returns a new lease on the snapshot after this one, and waits for its commit if it must.
@@ -122,7 +122,7 @@ func (l *Lease) SkipToHead() (*Lease, error) {
 	head := t.LeaseHead()
 	retention := t.options.retention(head.Snapshot, Live)
 	mayMissRows := retention > 0 && head.Snapshot.Millis-l.Snapshot.Millis >= retention.Milliseconds()
-	if mayMissRows || t.lastLogStart() > l.Snapshot.ID || l.IsReleased() {
+	if mayMissRows || head.Snapshot.LogStart > l.Snapshot.ID || l.IsReleased() {
 		head.Release()
 		return nil, l.explain(ErrNoSnapshot)
 	}

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,15 +56,42 @@ func (s *leaseSet) count() int {
 	return len(s.open)
 }
 
+// chunksInUse returns the ids of the chunks that the open leases have.
+func (s *leaseSet) chunksInUse() map[uint64]bool {
+	snapshots := map[*Snapshot]bool{}
+	s.mu.Lock()
+	for l := range s.open {
+		snapshots[l.Snapshot] = true
+	}
+	s.mu.Unlock()
+
+	inUse := map[uint64]bool{}
+	for snapshot := range snapshots {
+		for c := range snapshot.chunks() {
+			inUse[c.ID] = true
+		}
+	}
+	return inUse
+}
+
 // holdExpired holds the chunks of each lease whose snapshot has expired.
 func (s *leaseSet) holdExpired(history *History) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	head := history.Head()
-	for l := range s.open {
-		if head.hasExpired(l.Snapshot.ID) && l.hold == nil && !l.revoked.Load() {
-			s.holdLocked(l, history.replacedMillis(l.Snapshot))
+	needsHold := func(l *Lease) bool {
+		_, isOpen := s.open[l]
+		return isOpen && head.hasExpired(l.Snapshot.ID) && l.hold == nil && !l.revoked.Load()
+	}
+	s.mu.Lock()
+	expired := slices.DeleteFunc(slices.Collect(maps.Keys(s.open)), func(l *Lease) bool { return !needsHold(l) })
+	s.mu.Unlock()
+
+	for _, l := range expired {
+		replacedMillis := history.replacedMillis(l.Snapshot) // it may read a file, so lookups must not wait for it
+		s.mu.Lock()
+		if needsHold(l) {
+			s.holdLocked(l, replacedMillis)
 		}
+		s.mu.Unlock()
 	}
 }
 

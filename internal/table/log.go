@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -24,6 +25,18 @@ type commit struct {
 	// shownMillis is when readers first saw the commit, if this process made it.
 	// On a busy disk that is long after the time in its header.
 	shownMillis int64
+	// attached has the ids of the chunks whose bytes are in the journal, one after another from attachedAt on.
+	attached   []uint64
+	attachedAt chunkstore.Section
+	// memoryBytes is about how much memory it takes. It is known once it has been encoded or decoded.
+	memoryBytes int64
+}
+
+func memoryOfCommits(commits []*commit) (bytes int64) {
+	for _, c := range commits {
+		bytes += c.memoryBytes
+	}
+	return bytes
 }
 
 // chunks returns the chunks that the commit adds, each once.
@@ -37,31 +50,81 @@ func (c *commit) chunks() []*chunk.Chunk {
 	return out
 }
 
+// smallChunkBytes is the size up to which a new chunk is stored in the journal, with its commit.
+const smallChunkBytes = 64 << 10
+
 // commitLog makes each change to a table durable, and then visible. It is safe for concurrent use.
 type commitLog struct {
-	table     *Reader
-	dir       directory
-	remover   *chunkstore.Remover
-	nextChunk atomic.Uint64
+	table      *Reader
+	dir        directory
+	remover    *chunkstore.Remover
+	memory     *recentMemory
+	smallBytes int
+	nextChunk  atomic.Uint64
+	// small has, by id, the bytes of the small chunks that no commit names yet.
+	small   map[uint64][]byte
+	smallMu sync.Mutex
 
-	mu sync.Mutex // is held for the whole of a commit
+	mu      sync.Mutex // is held for the whole of a commit
+	journal journal
 	// abandoned has the ids of the chunks that a failed commit may name on disk.
 	abandoned []uint64
+	// memoryBytes and copies are of the commits since the last checkpoint.
+	memoryBytes int64
+	copies      copies
+	families    families
 }
 
-// writeChunk writes and syncs a chunk that no commit names yet. It returns nil if there are no rows.
+// copies counts the files that compaction has written since a time.
+type copies struct {
+	files int
+	bytes int64
+	since time.Time
+}
+
+// writeChunk writes a chunk that no commit names yet, and syncs it unless it is small.
+// It returns nil if there are no rows. The chunk must be committed or abandoned.
 func (l *commitLog) writeChunk(
 	op schema.Op, s *schema.Schema, rows iter.Seq2[column.Rows, error],
 ) (*chunk.Chunk, error) {
-	id := l.nextChunk.Add(1) - 1
-	return l.table.chunks.Write(id, op, s.For(op), rows, l.table.options.BloomColumns)
+	c, small, err := l.table.chunks.Write(chunkstore.NewChunk{
+		ID: l.nextChunk.Add(1) - 1, Op: op, Schema: s.For(op),
+		BloomColumns: l.table.options.BloomColumns, SmallBytes: l.smallBytes,
+	}, rows)
+	if small != nil {
+		l.smallMu.Lock()
+		defer l.smallMu.Unlock()
+		l.small[c.ID] = small
+	}
+	return c, err
+}
+
+// smallBytesOf returns, by id, the bytes of those of the chunks that are small.
+func (l *commitLog) smallBytesOf(chunks []*chunk.Chunk) map[uint64][]byte {
+	l.smallMu.Lock()
+	defer l.smallMu.Unlock()
+	found := make(map[uint64][]byte, len(chunks))
+	for _, c := range chunks {
+		if contents, ok := l.small[c.ID]; ok {
+			found[c.ID] = contents
+		}
+	}
+	return found
+}
+
+func (l *commitLog) forgetSmallBytes(chunks []*chunk.Chunk) {
+	l.smallMu.Lock()
+	defer l.smallMu.Unlock()
+	for _, c := range chunks {
+		delete(l.small, c.ID)
+	}
 }
 
 // commit makes c durable and then current. edit, if not nil, changes the
 // header, which starts as a copy of the one before.
 //
 // After an error the commit may or may not be on disk. No reader has seen it, so either
-// is correct: the next commit takes its file's name, and until then its chunks must stay.
+// is correct: the next commit takes its place, and until then its chunks must stay.
 func (l *commitLog) commit(cause Cause, c *commit, edit func(*Header)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -71,11 +134,11 @@ func (l *commitLog) commit(cause Cause, c *commit, edit func(*Header)) error {
 	if edit != nil {
 		edit(c.header)
 	}
-	if c.header.StartsLog() {
-		c.header.LogStart = c.header.ID
-	}
-	for _, added := range c.chunks() {
+	c.header.noteLogStart(head.Header)
+	chunks := c.chunks()
+	for _, added := range chunks {
 		added.Added = c.header.ID
+		added.Family = l.families.of(added, c.header)
 		added.FirstRow = c.header.NextRow
 		c.header.NextRow += added.Rows
 		if cause == Ingest {
@@ -85,9 +148,10 @@ func (l *commitLog) commit(cause Cause, c *commit, edit func(*Header)) error {
 	for _, ids := range c.removed {
 		slices.Sort(ids)
 	}
-	if err := l.dir.writeCommit(c, head.Header); err != nil {
+	if err := l.journal.append(c, head.Header, l.smallBytesOf(chunks)); err != nil {
 		return fmt.Errorf("commit to table %s: %w", l.table.Name(), err)
 	}
+	l.forgetSmallBytes(chunks)
 	c.shownMillis = l.table.now().UnixMilli()
 	l.publish(c, func(uint64) chunkstore.Presence { return chunkstore.Written })
 	l.remover.Retry()
@@ -119,25 +183,48 @@ func (l *commitLog) enterEpoch(epoch uint64, h *Header) {
 	l.nextChunk.Store(h.NextChunk)
 }
 
-// publish shows a durable commit to readers. presence says what is known of the file of each added chunk.
+// publish shows a durable commit to readers. presence says what is known of each added chunk that has its own file.
 func (l *commitLog) publish(c *commit, presence func(id uint64) chunkstore.Presence) {
 	next, totals := l.table.Head().apply(c)
 	c.header.Totals = totals
+	offset := c.attachedAt.Offset
 	for _, added := range c.chunks() {
+		if slices.Contains(c.attached, added.ID) {
+			l.table.chunks.AddSection(added, chunkstore.Section{Path: c.attachedAt.Path, Offset: offset})
+			offset += added.Bytes
+			continue
+		}
 		l.table.chunks.Add(added, presence(added.ID))
+		if c.header.Cause != Ingest {
+			l.copies.add(added, time.UnixMilli(c.header.Millis))
+		}
 	}
 	l.table.addCommit(c, next)
+	l.memoryBytes += c.memoryBytes
+	l.memory.set(l.table.Name(), l.memoryBytes)
+}
+
+func (c *copies) add(copied *chunk.Chunk, at time.Time) {
+	if c.files == 0 {
+		c.since = at
+	}
+	c.files++
+	c.bytes += copied.Bytes
 }
 
 // abandon gives up chunks that a failed commit may name. Their files are removed
 // as soon as it is certain that no such commit is on disk.
 func (l *commitLog) abandon(chunks []*chunk.Chunk) {
+	small := l.smallBytesOf(chunks)
+	l.forgetSmallBytes(chunks)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range chunks {
-		l.abandoned = append(l.abandoned, c.ID)
+		if small[c.ID] == nil {
+			l.abandoned = append(l.abandoned, c.ID)
+		}
 	}
-	if len(l.abandoned) > 0 && l.dir.tryRemoveCommitAfter(l.table.Head().Header) {
+	if len(l.abandoned) > 0 && l.dir.flush() == nil {
 		l.removeAbandonedLocked()
 	}
 }
@@ -155,25 +242,38 @@ func (l *commitLog) removeUnneededFiles() {
 	l.abandon(nil)
 }
 
-// writeCheckpoint brings the checkpoint up to the commit that the head asks for, and
-// removes the files of the commits that it then covers. Only one call may run at a time.
-func (l *commitLog) writeCheckpoint() error {
-	history := l.table.History
-	before := number(history.checkpointed().ID)
-	s, err := history.AtOrAfter(history.Head().Checkpoint)
-	if err != nil || number(s.ID) == before {
-		return err
+// sinceCheckpoint returns the size of the journal, and what compaction has written since the last checkpoint.
+func (l *commitLog) sinceCheckpoint() (journalBytes int64, copied copies) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.journal.bytes, l.copies
+}
+
+// journalCut is the commits since the last checkpoint, up to some moment, and the files that hold them.
+type journalCut struct {
+	head    *Snapshot
+	commits []*commit
+	files   int
+	bytes   int64
+}
+
+// cut lets later commits go to a new file, so that a checkpoint can replace the files so far.
+func (l *commitLog) cut() journalCut {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	files, bytes := l.journal.cut()
+	return journalCut{head: l.table.Head(), commits: l.table.timeline().recent, files: files, bytes: bytes}
+}
+
+// release removes the files of a cut, whose commits a history file now has.
+func (l *commitLog) release(cut journalCut) {
+	l.mu.Lock()
+	paths := l.journal.release(cut.files, cut.bytes)
+	l.copies = copies{}
+	l.memoryBytes -= memoryOfCommits(cut.commits)
+	l.memory.set(l.table.Name(), l.memoryBytes)
+	l.mu.Unlock()
+	for _, path := range paths {
+		l.remover.Remove(path)
 	}
-	next, err := history.checkpointAt(s)
-	if err != nil {
-		return err
-	}
-	if err := l.dir.writeCheckpoint(l.table.UUID(), next); err != nil {
-		return err
-	}
-	history.advanceCheckpoint(next)
-	for n := before + 1; n <= number(s.ID); n++ {
-		l.remover.Remove(l.dir.commitPath(n))
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -9,34 +10,50 @@ import (
 
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 func (s *Store) directoryOf(name string) directory {
-	return directory{fs: s.fs, path: filepath.Join(s.tablesDir(), name)}
+	return directory{fs: s.fs, wal: s.wal, path: filepath.Join(s.tablesDir(), name)}
 }
 
-// newTable returns a table at a checkpoint. files has the sorted names in its directory.
-func (s *Store) newTable(id chunkstore.TableID, o Options, from checkpoint, files []string) *Table {
+// newTable returns a table at its last checkpoint, which is its base unless there are history
+// files. names has the sorted names in its directory.
+func (s *Store) newTable(id chunkstore.TableID, base *Snapshot, files []span, last checkpoint, names []string) *Table {
 	dir := s.directoryOf(id.Name)
+	stored := &archive{dir: dir, cache: s.historyCache}
+	stored.keepCheckpoint(last)
+	history := newHistory(timeline{archive: stored, oldest: base, files: files, latest: last.snapshot})
+
 	remover := chunkstore.NewRemover(s.fs, s.now)
 	chunks := chunkstore.New(chunkstore.Config{
 		Table: id, FS: s.fs, Dir: dir.path, Now: s.now, Cache: s.cache, Remover: remover, Remote: s.remote,
+		FindDropped: history.findDropped,
 	})
-	for c := range from.snapshot.chunks() {
-		chunks.Add(c, presenceAmong(files, chunks.Path(c.ID)))
+	for _, c := range slices.AppendSeq(slices.Clip(last.retired), last.snapshot.chunks()) {
+		chunks.Add(c, presenceAmong(names, chunks.Path(c.ID)))
 	}
-	reader := &Reader{
-		History: newHistory(from), id: id, options: o, now: s.now, chunks: chunks, leases: newLeaseSet(id, chunks),
+	reader := &Reader{History: history, id: id, now: s.now, chunks: chunks, leases: newLeaseSet(id, chunks)}
+	log := &commitLog{
+		table: reader, dir: dir, remover: remover, memory: s.recentMemory,
+		smallBytes: s.smallBytes, small: map[uint64][]byte{}, journal: journal{dir: dir},
 	}
 	reader.rows = newRowKeeper(reader, dir, s.rowLimits, remover.Remove)
-	log := &commitLog{table: reader, dir: dir, remover: remover}
-	log.nextChunk.Store(from.snapshot.NextChunk)
+	log.nextChunk.Store(last.snapshot.NextChunk)
+	checkpoints := &checkpointer{table: reader, log: log}
 	return &Table{
-		Reader: reader, log: log,
+		Reader: reader, log: log, checkpoints: checkpoints,
 		compactor: compactor{table: reader, log: log, cacheBytes: s.cache.LimitBytes()},
-		expirer:   expirer{table: reader, log: log},
+		expirer:   expirer{table: reader, log: log, checkpoints: checkpoints},
 	}
+}
+
+// newTableAtBase returns a table whose directory has nothing but its base.
+func (s *Store) newTableAtBase(id chunkstore.TableID, o Options, base checkpoint) *Table {
+	t := s.newTable(id, base.snapshot, nil, base, nil)
+	t.options = o
+	return t
 }
 
 func presenceAmong(sortedNames []string, path string) chunkstore.Presence {
@@ -54,14 +71,14 @@ func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
 		ID: 1, Millis: s.now().UnixMilli(), Cause: Create, Schema: schema.New(), Progress: start.Clone(),
 		NextSeq: 1, NextChunk: 1, Checkpoint: 1, Oldest: 1, LogOldest: 1,
 	}}}
-	if err := s.directoryOf(name).create(id.UUID, first); err != nil {
+	if err := s.directoryOf(name).create(id.UUID, &first); err != nil {
 		return nil, fmt.Errorf("create table %s: %w", name, err)
 	}
-	return s.newTable(id, o, first, nil), nil
+	return s.newTableAtBase(id, o, first), nil
 }
 
 // Open opens a table at its last commit. options is given the name of the table's source.
-// It reads no chunk, so snapshots can be served before the key index is rebuilt.
+// It reads no chunk, and no commit from before the last checkpoint.
 func (s *Store) Open(name string, options func(source string) Options) (*Table, error) {
 	t, err := s.open(name)
 	if err == nil {
@@ -76,45 +93,83 @@ func (s *Store) Open(name string, options func(source string) Options) (*Table, 
 
 func (s *Store) open(name string) (*Table, error) {
 	dir := s.directoryOf(name)
-	files, err := dir.listDurable()
+	names, err := dir.listDurable()
 	if err != nil {
 		return nil, err
 	}
-	tableUUID, from, err := dir.readCheckpoint()
+	t, err := s.openAtLastCheckpoint(name, names)
 	if err != nil {
 		return nil, err
 	}
-	t := s.newTable(chunkstore.TableID{Name: name, UUID: tableUUID}, Options{}, from, files)
+	if err := t.log.replay(names); err != nil {
+		return nil, err
+	}
+	// A base is written only after the commit that asks for it.
+	line := t.timeline()
+	if head := t.Head(); head.Checkpoint < number(line.oldest.ID) {
+		return nil, fmt.Errorf("%s: %w: the file with commit %d is missing", dir.path, chunk.ErrDamaged, number(head.ID)+1)
+	}
+	if err := t.expirer.removeExpiredChunks(); err != nil {
+		return nil, err
+	}
 
-	var others []string
-	checkpointNumber := number(from.snapshot.ID)
-	lastCovered := dir.commitPath(checkpointNumber)
-	presence := func(id uint64) chunkstore.Presence { return presenceAmong(files, t.chunks.Path(id)) }
-	for _, file := range files {
-		path := filepath.Join(dir.path, file)
-		if !isCommitFile(file) || path <= lastCovered {
-			others = append(others, path)
-			continue
-		}
-		c, err := dir.readCommit(path, t.Head().Header)
-		if err != nil {
+	inUse := map[string]bool{t.log.journal.path: true}
+	for _, path := range slices.Concat(t.chunks.Paths(), t.log.journal.earlier) {
+		inUse[path] = true
+	}
+	for _, file := range line.files {
+		inUse[dir.historyPath(file.Last)] = true
+	}
+	dir.removeLeftovers(names, inUse)
+	return t, nil
+}
+
+func (s *Store) openAtLastCheckpoint(name string, names []string) (*Table, error) {
+	dir := s.directoryOf(name)
+	tableUUID, base, err := dir.readBase()
+	if err != nil {
+		return nil, err
+	}
+	files, err := dir.readHistorySpans(number(base.snapshot.ID), slices.Max(append(numbersOf(names, historySuffix), 0)))
+	if err != nil {
+		return nil, err
+	}
+	last := base
+	if len(files) > 0 {
+		if last, err = dir.readHistoryCheckpoint(files[len(files)-1].Last); err != nil {
 			return nil, err
 		}
-		t.log.publish(c, presence)
 	}
-	// A checkpoint is written only after the commit that asks for it.
-	if t.Head().Checkpoint < checkpointNumber {
-		return nil, missingFileError(dir.commitPathAfter(t.Head().Header))
-	}
-	t.log.nextChunk.Store(t.Head().NextChunk)
-	t.expirer.removeExpiredChunks()
+	return s.newTable(chunkstore.TableID{Name: name, UUID: tableUUID}, base.snapshot, files, last, names), nil
+}
 
-	inUse := map[string]bool{}
-	for _, c := range t.Chunks() {
-		inUse[t.chunks.Path(c.ID)] = true
+// replay publishes the commits after the last checkpoint. names has the sorted names in the table's directory.
+func (l *commitLog) replay(names []string) error {
+	presence := func(id uint64) chunkstore.Presence { return presenceAmong(names, l.table.chunks.Path(id)) }
+	publish := func(c *commit) {
+		c.header.noteLogStart(l.table.Head().Header)
+		l.publish(c, presence)
 	}
-	dir.removeLeftovers(slices.DeleteFunc(others, func(path string) bool { return inUse[path] }))
-	return t, nil
+	checkpoint := number(l.table.Head().ID)
+	isCovered := func(n uint64) bool { return n <= checkpoint }
+
+	for range slices.DeleteFunc(numbersOf(names, commitSuffix), isCovered) {
+		path, c, err := l.dir.readCommitFile(l.table.Head().Header)
+		if err != nil {
+			return err
+		}
+		publish(c)
+		l.journal.earlier = append(l.journal.earlier, path)
+	}
+	firsts := append(slices.DeleteFunc(numbersOf(names, journalSuffix), isCovered), math.MaxUint64)
+	for i, first := range firsts[:len(firsts)-1] {
+		path := l.dir.numberedPath(first, journalSuffix)
+		if err := l.journal.replay(path, l.table.Head().Header, firsts[i+1], publish); err != nil {
+			return err
+		}
+	}
+	l.nextChunk.Store(l.table.Head().NextChunk)
+	return nil
 }
 
 // Restore replaces whatever is stored under the name with an exported snapshot, and
@@ -139,10 +194,10 @@ func (s *Store) restore(name string, o Options, exported []byte, epoch uint64, m
 	if err != nil {
 		return nil, err
 	}
-	if err := disk.Replace(s.fs, dir.checkpointPath(), exported); err != nil {
+	if err := disk.Replace(s.fs, dir.basePath(), exported); err != nil {
 		return nil, err
 	}
-	t := s.newTable(chunkstore.TableID{Name: name, UUID: tableUUID}, o, from, nil)
+	t := s.newTableAtBase(chunkstore.TableID{Name: name, UUID: tableUUID}, o, from)
 	err = t.log.commit(Restore, &commit{}, func(h *Header) {
 		// Without this, the time would be estimated from this commit's.
 		h.Progress.CaughtUpMillis = from.snapshot.CaughtUpAt().UnixMilli()
@@ -160,4 +215,7 @@ func (s *Store) restore(name string, o Options, exported []byte, epoch uint64, m
 }
 
 // Discard removes a table's files, in one atomic step. Files that are open can still be read.
-func (s *Store) Discard(name string) error { return s.directoryOf(name).discard() }
+func (s *Store) Discard(name string) error {
+	s.recentMemory.set(name, 0)
+	return s.directoryOf(name).discard()
+}

@@ -47,7 +47,7 @@ func TestCreateNeverReplacesRows(t *testing.T) {
 	}
 }
 
-// A killed process may leave a commit whose name was never synced.
+// A killed process may leave a commit that was never synced.
 func TestWhatOpenShowsSurvivesAPowerCut(t *testing.T) {
 	for seed := range uint64(60) {
 		files := faultfs.New(seed)
@@ -92,34 +92,60 @@ func names(err error, path string) bool {
 	return errors.Is(err, chunk.ErrDamaged) && strings.Contains(err.Error(), path)
 }
 
+// newRigWithHistory returns a table with two history files and a journal, each with two commits.
+func newRigWithHistory(t *testing.T) *rig {
+	r := newRig(t, schema.Keyed, defaults)
+	for id := range 6 {
+		r.commit(upsert(id))
+		if id == 1 || id == 3 {
+			r.must(r.table.WriteCheckpoint(t.Context()))
+		}
+	}
+	r.must(r.open()) // or the write-ahead log would repair the journal
+	return r
+}
+
+// readAll opens the table, and reads each snapshot.
+func (r *rig) readAll() error {
+	err := r.open()
+	for n := uint64(1); err == nil && n <= r.table.Head().ID; n++ {
+		var s *table.Snapshot
+		if s, err = r.table.At(n); err == nil {
+			_, err = r.table.Listed(s, table.Live)
+		}
+	}
+	return err
+}
+
 func TestDamagedHistoryIsNamed(t *testing.T) {
 	for how := range harms {
-		for _, path := range []string{tableDir + "/base", tableDir + "/0000000000000003.commit"} {
-			r := newRig(t, schema.Keyed, defaults)
-			for id := range 3 {
-				r.commit(upsert(id))
+		for _, name := range []string{"base", "0000000000000003.history", "0000000000000005.history", "0000000000000006.journal"} {
+			if strings.HasSuffix(name, ".journal") && (how == "missing" || how == "empty") {
+				continue // that looks like a crash before its first commit
 			}
+			r, path := newRigWithHistory(t), tableDir+"/"+name
 			intact := r.harm(how, path)
-			if err := r.open(); !names(err, path) {
+			err := r.readAll()
+			isLastFileMissing := name == "0000000000000005.history" && how == "missing"
+			if !names(err, path) && !(isLastFileMissing && names(err, "the file with commit 4")) {
 				t.Errorf("%s, %s: %v", path, how, err)
 			}
 			r.must(disk.Replace(r.fs, path, intact))
-			r.must(r.open())
-			if len(r.rowsIn(table.Live)) != 3 {
+			r.must(r.readAll())
+			if len(r.rowsIn(table.Live)) != 6 {
 				t.Errorf("%s, %s: the failed open lost rows", path, how)
 			}
 		}
 	}
 }
 
-func TestCheckpointWithoutItsCommitsIsNamed(t *testing.T) {
+func TestBaseWithoutItsCommitsIsNamed(t *testing.T) {
 	r := newRig(t, schema.Keyed, defaults)
 	r.commit(upsert(1))
 	r.wait(2 * defaults.History)
 	r.maintain()
-	path := tableDir + "/0000000000000003.commit"
-	r.harm("missing", path)
-	if err := r.open(); !names(err, path) {
+	r.harm("missing", tableDir+"/0000000000000003.history")
+	if err := r.open(); !names(err, "the file with commit 3 is missing") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -130,6 +156,7 @@ func TestDamagedChunkIsNamedAndNeverCopied(t *testing.T) {
 		for id := range 4 {
 			r.commit(upsert(id))
 		}
+		r.must(r.table.WriteCheckpoint(t.Context()))
 		id := r.table.Head().Lists[table.Live].Parts[1].ID
 		path := fmt.Sprintf("%s/%016x.parquet", tableDir, id)
 		intact := r.harm(how, path)

@@ -10,7 +10,7 @@ import (
 const (
 	maxChunksPerMerge = 64
 	// Below lightRows, opening a chunk costs more than its rows do, so it weighs as much as that many.
-	lightRows = 1024
+	lightRows = 128
 
 	minTargetBytes = 16 << 20
 	maxTargetBytes = 256 << 20

@@ -20,6 +20,7 @@ func TestAnIdleTableGivesUpTheCacheOfPreviousRows(t *testing.T) {
 	store, err := table.OpenStore(files, dataDir, time.Now)
 	require.NoError(t, err)
 	store.LimitRowMemory(budget)
+	store.SetSmallChunkBytes(0) // the reads of chunks are counted by their files
 	open := func(name string) *table.Writer {
 		created, err := store.Create(name, defaults, progressAt(0))
 		require.NoError(t, err)

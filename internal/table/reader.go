@@ -88,7 +88,7 @@ func (r *Reader) Erasures() uint64 {
 	if r.options.eraseWithin == 0 {
 		return 0
 	}
-	return r.checkpointed().ID
+	return r.timeline().oldest.ID
 }
 
 // Finder returns a finder for the last commit, or false while the key index is

@@ -82,6 +82,9 @@ type simulation struct {
 	topic   topic
 	audit   auditor
 	faults  int
+	// smallBytes is the size up to which a chunk goes to the journal, and historyBytes the memory for history.
+	smallBytes   int
+	historyBytes int64
 
 	// What the process holds. The writer is nil until it is needed.
 	store  *table.Store
@@ -101,6 +104,8 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 			Retention: time.Duration(random.IntN(3)) * 40 * time.Minute, MaxSnapshots: []int{3, 1000}[random.IntN(2)],
 		},
 	}
+	s.smallBytes = []int{0, 1800, 64 << 10, 64 << 10}[random.IntN(4)]
+	s.historyBytes = []int64{0, 1 << 30}[random.IntN(2)]
 	s.audit = auditor{simulation: s, chunks: map[string][]row{}, digests: map[any]string{}}
 	return s
 }
@@ -111,6 +116,8 @@ func (s *simulation) run() {
 		s.changeLeases()
 		target := s.position() + 1 + s.random.IntN(2)
 		switch n := s.random.IntN(100); {
+		case n < 7:
+			s.withFaults(s.writeCheckpoint)
 		case n < 45:
 			s.withFaults(func() error { return s.commitUpTo(target) })
 		case n < 53:
@@ -249,6 +256,8 @@ func (s *simulation) open() (err error) {
 		return err
 	}
 	s.store.LimitRowMemory(1 << 20)
+	s.store.SetSmallChunkBytes(s.smallBytes)
+	s.store.LimitHistory(s.historyBytes)
 	s.table, err = s.store.Open("orders", func(string) table.Options { return s.options })
 	if errors.Is(err, table.ErrNoTable) && len(s.audit.snapshots) == 0 {
 		s.table, err = s.store.Create("orders", s.options, progressAt(0))
@@ -336,6 +345,14 @@ func (s *simulation) maintain() error {
 		}
 		s.audit.noteCommits()
 	}
+}
+
+func (s *simulation) writeCheckpoint() error {
+	ctx := &midway{Context: s.Context()}
+	if s.random.IntN(2) == 0 {
+		ctx.run = s.ingestBeside
+	}
+	return s.table.WriteCheckpoint(ctx)
 }
 
 func (s *simulation) restart() error {

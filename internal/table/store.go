@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"strings"
 	"time"
@@ -14,11 +15,12 @@ import (
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
 	"github.com/frazil-io/frazil/internal/table/rowstore"
+	"github.com/frazil-io/frazil/internal/table/wal"
 )
 
 // FormatVersion is the version of the data directory that this build writes.
 // It refuses a later one.
-const FormatVersion = 3
+const FormatVersion = 4
 
 // Store is a data directory, held by one process.
 type Store struct {
@@ -27,6 +29,12 @@ type Store struct {
 	now  func() time.Time
 	id   string
 	lock io.Closer
+	wal  *wal.Log
+
+	historyCache *historyCache
+	recentMemory *recentMemory
+	// smallBytes is smallChunkBytes, except in tests.
+	smallBytes int
 
 	remote    chunkstore.Remote
 	cache     *chunkstore.Cache
@@ -44,7 +52,8 @@ type identity struct {
 // OpenStore opens a data directory, and makes it if it is not there.
 // Its tables tell the time by now.
 func OpenStore(files disk.FS, dir string, now func() time.Time) (*Store, error) {
-	s := &Store{fs: files, dir: dir, now: now, cache: chunkstore.NewCache(0)}
+	s := &Store{fs: files, dir: dir, now: now, cache: chunkstore.NewCache(0), smallBytes: smallChunkBytes}
+	s.LimitHistory(math.MaxInt64)
 	s.LimitRowMemory(defaultRowMemory)
 	err := files.MkdirAll(s.tablesDir())
 	if err == nil {
@@ -57,10 +66,27 @@ func OpenStore(files disk.FS, dir string, now func() time.Time) (*Store, error) 
 	case err != nil:
 		return nil, fmt.Errorf("cannot write to data directory %s (%w): choose another with --data", dir, err)
 	}
-	if err := s.identify(); err != nil {
+	if err := s.prepare(); err != nil {
 		return nil, errors.Join(fmt.Errorf("data directory %s: %w", dir, err), s.lock.Close())
 	}
 	return s, nil
+}
+
+// prepare makes the directory this build's, and makes durable whatever an earlier process left in it.
+func (s *Store) prepare() (err error) {
+	if err := s.identify(); err != nil {
+		return err
+	}
+	if s.wal, err = wal.Open(s.fs, s.dir, s.now); err != nil {
+		return err
+	}
+	// An earlier process may have died between making a name and syncing it.
+	for _, dir := range []string{filepath.Dir(s.dir), s.dir, s.tablesDir()} {
+		if err := s.fs.SyncDir(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Store) identify() error {
@@ -84,15 +110,7 @@ func (s *Store) identify() error {
 	s.id = marked.ID
 	// Each format reads the files of those before it, so only the mark changes.
 	if marked.Format < FormatVersion {
-		if err := s.SetID(s.id); err != nil {
-			return err
-		}
-	}
-	// An earlier process may have died between making a name and syncing it.
-	for _, dir := range []string{filepath.Dir(s.dir), s.dir, s.tablesDir()} {
-		if err := s.fs.SyncDir(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
-			return err
-		}
+		return s.SetID(s.id)
 	}
 	return nil
 }
@@ -119,6 +137,13 @@ func (s *Store) UseRemote(remote chunkstore.Remote, cacheBytes int64) {
 // LimitRowMemory says how much memory the row stores of the tables that are opened from now on have between them.
 func (s *Store) LimitRowMemory(bytes int64) { s.rowLimits = rowstore.NewLimits(bytes) }
 
+// LimitHistory says how much memory the tables that are opened from now on may keep their commits in.
+// Half is for the commits since their last checkpoints, and half for those that were read from files.
+func (s *Store) LimitHistory(bytes int64) {
+	s.historyCache = newHistoryCache(bytes / 2)
+	s.recentMemory = &recentMemory{limitBytes: bytes / 2, byTable: map[string]int64{}}
+}
+
 // Names returns the names of the stored tables.
 func (s *Store) Names() ([]string, error) { return s.fs.List(s.tablesDir()) }
 
@@ -132,5 +157,5 @@ func (s *Store) WriteFile(name string, contents []byte) error {
 	return disk.Replace(s.fs, filepath.Join(s.dir, name), contents)
 }
 
-// Close releases the directory to other processes.
-func (s *Store) Close() error { return s.lock.Close() }
+// Close empties the write-ahead log, and releases the directory to other processes.
+func (s *Store) Close() error { return errors.Join(s.wal.Close(), s.lock.Close()) }

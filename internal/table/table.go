@@ -31,10 +31,11 @@ type Table struct {
 	log *commitLog
 
 	// replacing is held from choosing which chunks to replace or remove until that is
-	// committed, and so for every call of the compactor and the expirer.
-	replacing sync.Mutex
-	compactor compactor
-	expirer   expirer
+	// committed, and so for every call of the compactor, the expirer and the checkpointer.
+	replacing   sync.Mutex
+	compactor   compactor
+	expirer     expirer
+	checkpoints *checkpointer
 }
 
 // Maintain does the most pressing piece of expiry or compaction, and reports whether
@@ -48,8 +49,9 @@ func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
 	defer t.replacing.Unlock()
 
 	changed, err := t.maintainChunks(ctx, catchingUp)
+	checkpointErr := t.checkpointIfDue(ctx)
 	wrote, rowsErr := t.rows.maintain(ctx, catchingUp)
-	return changed || wrote, cmp.Or(err, rowsErr)
+	return changed || wrote, cmp.Or(err, checkpointErr, rowsErr)
 }
 
 // OnMaintenanceDue sets a function that is called when a reader has given Maintain work. It must not block.
@@ -57,7 +59,8 @@ func (t *Table) OnMaintenanceDue(wake func()) { t.rows.wake.Store(&wake) }
 
 func (t *Table) maintainChunks(ctx context.Context, catchingUp bool) (bool, error) {
 	t.leases.revokeForErasure(&t.options, t.now())
-	if expired, err := t.expirer.expireSnapshots(); expired || err != nil {
+	t.chunks.RemoveUnusedCopies()
+	if expired, err := t.expirer.expireSnapshots(ctx); expired || err != nil {
 		return expired, err
 	}
 	if expired, err := t.expirer.expireRows(); expired || err != nil {
@@ -68,6 +71,24 @@ func (t *Table) maintainChunks(ctx context.Context, catchingUp bool) (bool, erro
 	}
 	t.log.removeUnneededFiles() // a quiet table has no next commit to do it
 	return false, nil
+}
+
+// checkpointIfDue keeps the table's journal short, and the store's write-ahead log too.
+func (t *Table) checkpointIfDue(ctx context.Context) error {
+	if t.checkpoints.isDue() {
+		if err := t.checkpoints.write(ctx); err != nil {
+			return err
+		}
+	}
+	return t.log.dir.wal.FlushIfDue()
+}
+
+// WriteCheckpoint replaces the journal with a checkpoint now, as Maintain does when one
+// is due. Each chunk of the current snapshot then has a file of its own.
+func (t *Table) WriteCheckpoint(ctx context.Context) error {
+	t.replacing.Lock()
+	defer t.replacing.Unlock()
+	return t.checkpoints.write(ctx)
 }
 
 // rewrite converts every stored row to the schema next. With purge, the earlier snapshots go at once.
@@ -125,6 +146,7 @@ func (t *Table) SetAside() (string, error) { return t.log.dir.setAside(t.Head().
 // Close ends a table that this process no longer owns. Its readers get
 // ErrNotOwner. No writer may be open, and no call of Maintain running.
 func (t *Table) Close() {
+	t.log.memory.set(t.Name(), 0)
 	t.chunks.Close()
 	t.rows.store.Close()
 	t.endCommits()
@@ -154,7 +176,8 @@ func (t *Table) Damage() []error {
 // EraseOverdue reports whether a file may hold a row past the deadline of ErasingWithin.
 func (t *Table) EraseOverdue() bool { return t.expirer.eraseOverdue() }
 
-// Chunks returns the chunks of every retained or leased snapshot, in the order of their ids.
+// Chunks returns the chunks of every retained or leased snapshot, in the order
+// of their ids. It leaves out those that were dropped, and can be encoded again.
 func (t *Table) Chunks() []*chunk.Chunk { return t.chunks.Chunks() }
 
 // Copied says that a chunk has a remote copy, which stays for as long as Chunks
@@ -170,5 +193,5 @@ func (t *Table) Export(s *Snapshot) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return encodeCheckpoint(t.UUID(), saved)
+	return encodeCheckpoint(t.UUID(), &saved)
 }

@@ -29,6 +29,8 @@ type rig struct {
 	options table.Options
 	mode    schema.Mode
 	millis  atomic.Int64
+	// prepare, if set, is called with each store that is opened.
+	prepare func(*table.Store)
 
 	store  *table.Store
 	table  *table.Table
@@ -59,6 +61,9 @@ func (r *rig) open() (err error) {
 	}
 	if r.store, err = table.OpenStore(r.fs, r.dir, r.now); err != nil {
 		return err
+	}
+	if r.prepare != nil {
+		r.prepare(r.store)
 	}
 	r.table, err = r.store.Open("orders", func(string) table.Options { return r.options })
 	if errors.Is(err, table.ErrNoTable) {

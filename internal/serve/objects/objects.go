@@ -144,6 +144,11 @@ func (t servedTable) cacheKey(f iceberg.File) string {
 
 func (t servedTable) openRendered(f iceberg.File) (Object, error) {
 	r, err := t.cache.get(t.cacheKey(f), func() ([]byte, error) {
+		// A file is the same in every snapshot that has it. The current one needs no replay.
+		rendered, err := t.render(t.source.Head(), f)
+		if !errors.Is(err, iceberg.ErrNoFile) && !errors.Is(err, table.ErrNoSnapshot) {
+			return rendered, err
+		}
 		s, err := t.source.AtOrAfter(f.Commit)
 		if err != nil {
 			return nil, err

@@ -14,7 +14,7 @@ type Budgets struct {
 	// Rows is for the row stores: their newest rows, and the block indexes of their files.
 	Rows int64
 	// History is for the commits and snapshots that tables keep in memory.
-	History *Budget
+	History int64
 	// Fetched is for records that wait to be decoded, and Decoding for those
 	// that are being decoded.
 	Fetched, Decoding int64
@@ -36,7 +36,7 @@ type Budgets struct {
 // Divide returns the shares of a limit. Indexes that outgrow theirs go to files in dir.
 func Divide(limit int64, dir string) Budgets {
 	return Budgets{
-		Index: NewArena(limit/2, dir), Rows: limit / 16, History: newBudget(limit / 32),
+		Index: NewArena(limit/2, dir), Rows: limit / 16, History: limit / 16,
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
 		Lookups: limit / 16, Heap: limit / 2,
 		LargeRecords: NewPool(limit / 4), Serving: divideServing(limit),

@@ -25,6 +25,11 @@ type Chunk struct {
 	// Indexed holds the field ids of the columns that have bloom filters.
 	Indexed []int `json:"indexed,omitzero"`
 
+	// Encoder is the EncoderVersion that wrote it, or zero in a chunk of data format 3 or earlier.
+	Encoder int `json:"encoder,omitzero"`
+	// Family is the same for a table's chunks if they store a seq's row with the same columns and values.
+	Family uint64 `json:"family,omitzero"`
+
 	// OldestMillis and NewestMillis are when its first and last rows were committed.
 	OldestMillis int64 `json:"oldest_ms"`
 	NewestMillis int64 `json:"newest_ms"`

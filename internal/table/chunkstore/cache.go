@@ -7,11 +7,14 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 )
 
 // Cache bounds the local files of the chunks that have a remote copy. Many stores share one.
 type Cache struct {
 	limitBytes int64
+	// encoding is for encoding dropped chunks again.
+	encoding tasks.Turns
 
 	mu    sync.Mutex
 	files *simplelru.LRU[*file, struct{}]
@@ -24,7 +27,7 @@ type Cache struct {
 
 // NewCache returns an empty cache.
 func NewCache(limitBytes int64) *Cache {
-	c := &Cache{limitBytes: limitBytes, readers: map[*file]int{}}
+	c := &Cache{limitBytes: limitBytes, encoding: tasks.NewTurns(maxEncoding), readers: map[*file]int{}}
 	// It fails only for a size below 1.
 	c.files, _ = simplelru.NewLRU(math.MaxInt, func(f *file, _ struct{}) { c.heldBytes -= f.chunk.Bytes })
 	return c
@@ -57,6 +60,7 @@ func (c *Cache) evictLocked() {
 		}
 		// Anyone else who has the file open can go on reading it.
 		c.files.Remove(oldest)
+		oldest.section.Store(nil)
 		oldest.absent.Store(TryRemove(oldest.store.config.FS, oldest.path()))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
@@ -21,7 +22,13 @@ type file struct {
 
 	// busy is a lock that a context can stop waiting for. It is held while the whole file is
 	// checked or fetched, so that callers who want the file at the same time share that work.
-	busy chan struct{}
+	busy tasks.Turns
+	// isDropped is set if the file is only a copy that was encoded again, which may be removed at any time.
+	isDropped bool
+	// section is nil unless the chunk's bytes are within another file.
+	section atomic.Pointer[Section]
+	// usedMillis is when the chunk was added, or last opened.
+	usedMillis atomic.Int64
 
 	absent   atomic.Bool // the file is not in the directory
 	verified atomic.Bool // the local file matched its checksum when it was last checked
@@ -41,16 +48,22 @@ type file struct {
 
 func (f *file) path() string { return f.store.Path(f.chunk.ID) }
 
-func (f *file) lock(ctx context.Context) error {
-	select {
-	case f.busy <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+// location returns the path of the file that has the chunk's bytes.
+func (f *file) location() string {
+	if section := f.section.Load(); section != nil {
+		return section.Path
 	}
+	return f.path()
 }
 
-func (f *file) unlock() { <-f.busy }
+func (f *file) lock(ctx context.Context) error {
+	if !f.busy.Take(ctx) {
+		return ctx.Err()
+	}
+	return nil
+}
+
+func (f *file) unlock() { f.busy.Release() }
 
 // checkInStore returns an error if the file has left its store, or the store is closed.
 func (f *file) checkInStore() error {
@@ -66,7 +79,11 @@ func (f *file) checkInStore() error {
 func (f *file) open(ctx context.Context, recheck bool) (disk.ReadFile, error) {
 	opened, err := f.openLocal(ctx, recheck)
 	damaged := errors.Is(err, chunk.ErrDamaged)
-	if f.store.config.Remote != nil && (damaged || errors.Is(err, fs.ErrNotExist)) {
+	isLost := damaged || errors.Is(err, fs.ErrNotExist)
+	switch {
+	case isLost && f.isDropped:
+		opened, err = f.encodeAgain(ctx)
+	case isLost && f.store.config.Remote != nil:
 		fetched, fetchErr := f.fetch(ctx, recheck)
 		if !damaged || fetchErr == nil {
 			opened, err = fetched, fetchErr
@@ -87,8 +104,7 @@ func (f *file) noteUse() {
 
 // openLocal is open without the remote copy.
 func (f *file) openLocal(ctx context.Context, recheck bool) (disk.ReadFile, error) {
-	files := f.store.config.FS
-	opened, err := files.Open(f.path())
+	opened, err := f.openUnchecked()
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +116,7 @@ func (f *file) openLocal(ctx context.Context, recheck bool) (disk.ReadFile, erro
 		return nil, err
 	}
 	defer f.unlock()
-	opened, err = files.Open(f.path())
+	opened, err = f.openUnchecked()
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +139,7 @@ func (f *file) openIfVerified() disk.ReadFile {
 	if !f.verified.Load() {
 		return nil
 	}
-	opened, err := f.store.config.FS.Open(f.path())
+	opened, err := f.openUnchecked()
 	if err != nil {
 		return nil
 	}
@@ -180,13 +196,23 @@ func (f *file) fetch(ctx context.Context, recheck bool) (disk.ReadFile, error) {
 // download makes the remote copy the local file, and opens it. The caller holds the file's
 // lock. The file is not synced: after a crash it fails its checksum, and is fetched again.
 func (f *file) download(ctx context.Context) (disk.ReadFile, error) {
+	opened, err := f.replace(func(to io.Writer) error { return f.checkRemote(ctx, to) })
+	if err == nil {
+		f.fetchedMillis.Store(f.store.config.Now().UnixMilli())
+		f.remoteBytes.Store(0)
+	}
+	return opened, err
+}
+
+// replace makes what write gives, and has checked, the local file, and opens it. The caller holds the file's lock.
+func (f *file) replace(write func(io.Writer) error) (disk.ReadFile, error) {
 	config := &f.store.config
 	temp := f.path() + disk.TempSuffix
 	to, err := config.FS.Create(temp)
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(f.checkRemote(ctx, to), to.Close())
+	err = errors.Join(write(to), to.Close())
 	if err == nil {
 		err = f.checkInStore()
 	}
@@ -196,6 +222,7 @@ func (f *file) download(ctx context.Context) (disk.ReadFile, error) {
 		err = config.FS.Rename(temp, f.path())
 	}
 	if err == nil {
+		f.section.Store(nil)
 		opened, err = config.FS.Open(f.path())
 	}
 	if err != nil {
@@ -209,8 +236,6 @@ func (f *file) download(ctx context.Context) (disk.ReadFile, error) {
 	}
 	f.absent.Store(false)
 	f.verified.Store(true)
-	f.fetchedMillis.Store(config.Now().UnixMilli())
-	f.remoteBytes.Store(0)
 	return opened, nil
 }
 
@@ -233,15 +258,15 @@ func (f *file) explain(ctx context.Context, err error) error {
 	if gone := f.checkInStore(); gone != nil {
 		return gone
 	}
-	if f.store.config.RemoteIsOwner {
-		return err // the owner has explained it
+	if f.store.config.RemoteIsOwner || f.isDropped {
+		return err // the owner has explained it, or the chunk that has the rows
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: the file is missing, and no lake that --lake names has it", chunk.ErrDamaged)
 	}
 	if errors.Is(err, chunk.ErrDamaged) {
 		err = fmt.Errorf("chunk %s is %w. Put the file back from a backup, or run `frazil rebuild %s`",
-			f.path(), err, f.store.config.Table.Name)
+			f.location(), err, f.store.config.Table.Name)
 		f.verified.Store(false)
 		f.damage.Store(&err)
 	}

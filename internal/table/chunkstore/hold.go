@@ -14,15 +14,21 @@ type Hold struct {
 }
 
 // Hold holds those of the chunks that the store has, until Release.
+// For a chunk that it has dropped, it holds the chunks that have those rows.
 func (s *Store) Hold(chunks iter.Seq[*chunk.Chunk]) *Hold {
 	h := &Hold{store: s}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range chunks {
 		if f := s.files[c.ID]; f != nil {
-			f.holds++
 			h.files = append(h.files, f)
+		} else if s.config.FindDropped != nil {
+			h.files = append(h.files, s.addDroppedLocked(c))
+			h.files = append(h.files, s.sourcesLocked(c)...)
 		}
+	}
+	for _, f := range h.files {
+		f.holds++
 	}
 	return h
 }
@@ -36,6 +42,7 @@ func (h *Hold) Release() {
 		f.holds--
 		if f.holds == 0 && f.expired && !s.closed {
 			delete(s.files, f.chunk.ID)
+			delete(s.dropped, f.chunk.ID)
 			unneeded = append(unneeded, f)
 		}
 	}

@@ -40,25 +40,37 @@ func (s *Store) NewReadGroup() *ReadGroup {
 
 // OpenRanges returns a range reader that belongs to no query. Unlike a group, it refuses once the store is closed.
 func (s *Store) OpenRanges(ctx context.Context, id uint64) (*RangeReader, error) {
-	if _, err := s.find(id); err != nil {
+	if _, err := s.findToRead(id); err != nil {
 		return nil, err
 	}
 	return s.NewReadGroup().Open(ctx, id)
 }
 
-// find is Store.find, but works after Close too, because the remote still has the chunks of a table that has moved.
+// find is Store.findToRead, but works after Close too, because the remote has the chunks of a table that has moved.
 func (g *ReadGroup) find(id uint64) (*file, error) {
 	s := g.store
+	f, err := s.findToRead(id)
+	if !errors.Is(err, ErrNotOwner) {
+		return f, err
+	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if f := s.files[id]; f != nil {
 		return f, nil
 	}
-	return nil, s.missingErrorLocked()
+	return nil, err
 }
 
 // Open returns a reader of a chunk, which works until the context ends. The caller must close it.
 func (g *ReadGroup) Open(ctx context.Context, id uint64) (*RangeReader, error) {
+	r, err := g.open(ctx, id)
+	if errors.Is(err, ErrNoChunk) { // it may have been dropped just now
+		return g.open(ctx, id)
+	}
+	return r, err
+}
+
+func (g *ReadGroup) open(ctx context.Context, id uint64) (*RangeReader, error) {
 	f, err := g.find(id)
 	if err != nil {
 		return nil, err
@@ -75,7 +87,7 @@ func (g *ReadGroup) Open(ctx context.Context, id uint64) (*RangeReader, error) {
 // ReadsInPart reports whether a range of the chunk can be read without first fetching the whole.
 func (g *ReadGroup) ReadsInPart(id uint64) bool {
 	f, err := g.find(id)
-	return err == nil && (!f.absent.Load() || f.canCheckRanges())
+	return err == nil && (!f.absent.Load() || f.canCheckRanges() && !f.isDropped)
 }
 
 func (g *ReadGroup) noteRemoteRead(f *file, length int64) {
@@ -109,8 +121,12 @@ type RangeReader struct {
 	unwritable bool
 }
 
-func (r *RangeReader) open() error {
+func (r *RangeReader) open() (err error) {
 	f := r.file
+	if f.isDropped {
+		r.local, err = f.open(r.ctx, false)
+		return err
+	}
 	localErr := fs.ErrNotExist
 	if f.checkInStore() == nil {
 		r.local, localErr = f.openLocal(r.ctx, false)
@@ -125,7 +141,7 @@ func (r *RangeReader) open() error {
 	case f.canCheckRanges() && !damaged && f.damage.Load() == nil:
 		return nil
 	}
-	err := r.checkWhole()
+	err = r.checkWhole()
 	if err != nil && damaged {
 		return localErr
 	}

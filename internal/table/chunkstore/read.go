@@ -35,7 +35,15 @@ const refetchAfter = 10 * time.Minute
 // Open opens a chunk. The file works until the context ends, and the caller must close it.
 // An error that wraps chunk.ErrDamaged names the file.
 func (s *Store) Open(ctx context.Context, id uint64, access Access) (disk.ReadFile, *chunk.Chunk, error) {
-	f, err := s.find(id)
+	opened, c, err := s.open(ctx, id, access)
+	if errors.Is(err, ErrNoChunk) && c != nil { // it may have been dropped just now
+		return s.open(ctx, id, access)
+	}
+	return opened, c, err
+}
+
+func (s *Store) open(ctx context.Context, id uint64, access Access) (disk.ReadFile, *chunk.Chunk, error) {
+	f, err := s.findToRead(id)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -107,7 +115,7 @@ func (s *Store) Link(ctx context.Context, id uint64, path string) error {
 	if err := os.Link(s.Path(id), path); err == nil || errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	to, err := s.config.FS.Create(path) // the cache has evicted the file already
+	to, err := s.config.FS.Create(path) // the chunk has no file of its own, or the cache has evicted it already
 	if err != nil {
 		return err
 	}

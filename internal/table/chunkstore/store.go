@@ -2,24 +2,24 @@
 // the first use, and fetches it from a remote copy if it is missing or damaged. The local files
 // of chunks that have a remote copy are a cache, whose limit all stores of a process share.
 //
+// A chunk's bytes are in one of three places. Most are in a file of their own. A small new chunk is a Section of its
+// table's journal. And a chunk whose rows other chunks have can be dropped, and is encoded again when it is read.
+//
 // It knows nothing of snapshots: its owner says which chunks to add, and which have expired.
 // Every call that may fetch takes a context, and returns as soon as that ends.
 package chunkstore
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
@@ -43,45 +43,29 @@ type Config struct {
 	// RemoteIsOwner is set if Remote reads from the node that owns the table. That node
 	// checks the bytes that it sends, and keeps the record of which chunks are damaged.
 	RemoteIsOwner bool
+	// FindDropped describes a chunk that the store has dropped, or returns ErrNoChunk. It is nil if none ever is.
+	FindDropped func(id uint64) (*chunk.Chunk, error)
 }
 
 // Store holds the files of one table's chunks. It is safe for concurrent use.
 type Store struct {
 	config Config
 
-	mu     sync.RWMutex // guards what follows, and is never held for I/O
-	files  map[uint64]*file
-	closed bool
+	mu    sync.RWMutex // guards what follows, and is never held for I/O
+	files map[uint64]*file
+	// dropped has those of the dropped chunks that are held, or were read lately.
+	dropped map[uint64]*file
+	closed  bool
 }
 
 // New returns a store with no chunks.
-func New(config Config) *Store { return &Store{config: config, files: map[uint64]*file{}} }
+func New(config Config) *Store {
+	return &Store{config: config, files: map[uint64]*file{}, dropped: map[uint64]*file{}}
+}
 
 // Path returns where the local file of a chunk is, or would be.
 func (s *Store) Path(id uint64) string {
 	return filepath.Join(s.config.Dir, fmt.Sprintf("%016x%s", id, Suffix))
-}
-
-// Write writes and syncs the file of a new chunk, which the store does not have until Add.
-// It returns nil, and leaves no file, if there are no rows.
-func (s *Store) Write(
-	id uint64, op schema.Op, columns *schema.Schema, rows iter.Seq2[column.Rows, error], bloomColumns []string,
-) (*chunk.Chunk, error) {
-	var written *chunk.Chunk
-	to, err := s.config.FS.Create(s.Path(id))
-	if err == nil {
-		written, err = chunk.Write(to, op, columns, rows, bloomColumns...)
-		if err == nil {
-			err = to.Sync()
-		}
-		err = errors.Join(err, to.Close())
-	}
-	if err != nil || written == nil {
-		s.config.Remover.Remove(s.Path(id))
-		return nil, err
-	}
-	written.ID = id
-	return written, nil
 }
 
 // Presence says what is known about the local file of a chunk that is being added.
@@ -97,31 +81,45 @@ const (
 )
 
 // Add makes a chunk readable. If the store has it already, it is no longer expired.
-func (s *Store) Add(c *chunk.Chunk, presence Presence) {
+func (s *Store) Add(c *chunk.Chunk, presence Presence) { s.add(c, presence, nil) }
+
+// AddSection is Add for a chunk whose bytes are within another file. They are checked before their first use.
+func (s *Store) AddSection(c *chunk.Chunk, section Section) { s.add(c, Found, &section) }
+
+func (s *Store) add(c *chunk.Chunk, presence Presence, section *Section) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f := s.files[c.ID]; f != nil {
 		f.expired = false
 		return
 	}
-	f := &file{store: s, chunk: c, busy: make(chan struct{}, 1)}
+	f := s.newFile(c)
 	f.verified.Store(presence == Written)
 	f.absent.Store(presence == Absent)
+	f.section.Store(section)
 	s.files[c.ID] = f
+}
+
+func (s *Store) newFile(c *chunk.Chunk) *file {
+	f := &file{store: s, chunk: c, busy: tasks.NewTurns(1)}
+	f.usedMillis.Store(s.config.Now().UnixMilli())
+	return f
 }
 
 // Expire removes the chunks for which isExpired is true. One that is held stays until its last Hold is released.
 func (s *Store) Expire(isExpired func(*chunk.Chunk) bool) {
 	var unneeded []*file
 	s.mu.Lock()
-	for id, f := range s.files {
-		if s.closed || !isExpired(f.chunk) {
-			continue
-		}
-		f.expired = true
-		if f.holds == 0 {
-			delete(s.files, id)
-			unneeded = append(unneeded, f)
+	for _, files := range []map[uint64]*file{s.files, s.dropped} {
+		for id, f := range files {
+			if s.closed || !isExpired(f.chunk) {
+				continue
+			}
+			f.expired = true
+			if f.holds == 0 {
+				delete(files, id)
+				unneeded = append(unneeded, f)
+			}
 		}
 	}
 	s.mu.Unlock()
@@ -133,21 +131,27 @@ func (s *Store) removeFiles(files []*file) {
 	slices.SortFunc(files, byID) // so that a simulation is repeatable
 	for _, f := range files {
 		s.config.Cache.remove(f)
-		s.config.Remover.Remove(f.path())
+		if f.section.Load() == nil {
+			s.config.Remover.Remove(f.path())
+		}
 	}
 }
 
-func byID(a, b *file) int { return cmp.Compare(a.chunk.ID, b.chunk.ID) }
+func byID(a, b *file) int { return chunksByID(a.chunk, b.chunk) }
+
+func chunksByID(a, b *chunk.Chunk) int { return cmp.Compare(a.ID, b.ID) }
 
 // find returns the file of a chunk, which may be expired and held.
 func (s *Store) find(id uint64) (*file, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if f := s.files[id]; f != nil && !s.closed {
+	if f := s.fileLocked(id); f != nil && !s.closed {
 		return f, nil
 	}
 	return nil, s.missingErrorLocked()
 }
+
+func (s *Store) fileLocked(id uint64) *file { return cmp.Or(s.files[id], s.dropped[id]) }
 
 func (s *Store) missingErrorLocked() error {
 	if s.closed {
@@ -158,10 +162,14 @@ func (s *Store) missingErrorLocked() error {
 
 // CheckUnexpired returns ErrNoChunk if the store lacks the chunk, or has it only because it is held.
 func (s *Store) CheckUnexpired(id uint64) error {
+	f, err := s.findToRead(id)
+	if err != nil {
+		return err
+	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if f := s.files[id]; f == nil || f.expired || s.closed {
-		return s.missingErrorLocked()
+	if f.expired {
+		return ErrNoChunk
 	}
 	return nil
 }
@@ -175,7 +183,7 @@ func (s *Store) allFiles() []*file {
 	return slices.SortedFunc(maps.Values(s.files), byID)
 }
 
-// Chunks returns every chunk, including those that are expired and held, in the order of their ids.
+// Chunks returns every chunk but the dropped ones, in the order of their ids. Some may be expired and held.
 func (s *Store) Chunks() (all []*chunk.Chunk) {
 	for _, f := range s.allFiles() {
 		all = append(all, f.chunk)
@@ -204,7 +212,7 @@ func (s *Store) Damage(id uint64) error {
 // Copied says that a chunk has a remote copy, which stays for as long as Chunks
 // lists it. The cache may then evict its local file at any time.
 func (s *Store) Copied(id uint64) {
-	if f, err := s.find(id); err == nil {
+	if f, err := s.find(id); err == nil && !f.isDropped {
 		s.config.Cache.add(f)
 	}
 }

@@ -1,0 +1,28 @@
+package table
+
+import (
+	"encoding/json"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/chunk"
+)
+
+// families works out the Family of new chunks. A seq's row changes only in a commit that starts the
+// log anew, so between two of those, chunks with the same columns store it in the same way.
+type families struct {
+	// The schema seldom changes, so the hash of the last one is kept for each op.
+	schemas [schema.Ops]*schema.Schema
+	hashes  [schema.Ops]uint64
+}
+
+// of returns the family of a chunk that the commit with the header adds.
+func (f *families) of(c *chunk.Chunk, h *Header) uint64 {
+	if f.schemas[c.Op] != c.Schema {
+		columns, _ := json.Marshal(c.Schema.Layout()) // fields always encode
+		f.schemas[c.Op] = c.Schema
+		f.hashes[c.Op] = xxh3.Hash(columns)
+	}
+	return f.hashes[c.Op] + h.LogStart
+}
