@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import chart
+import cores
 import cost
 import freshness
 import history
@@ -21,6 +22,7 @@ SECTIONS = {
     "limits": cost.of_limits,
     "sink": cost.of_sink,
     "flink": cost.of_flink,
+    **cores.SECTIONS,
     "freshness": freshness.of_frazil,
     "peer-freshness": freshness.of_peers,
     "history": history.looping_client,

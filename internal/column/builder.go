@@ -63,22 +63,42 @@ type Builder struct {
 	schema *schema.Schema
 	row    *vector
 	rows   int
+	// room is how many rows a wide table's columns get room for, once the first rows have shown which are in use.
+	room int
 
 	partition, offset, timestamp, key, headers *vector
 }
 
 // NewBuilder returns a builder with room for about n rows.
 func NewBuilder(s *schema.Schema, n int) *Builder {
-	layout := s.Layout()
-	system := func(id int) *vector { return newVector(layout[s.Place(id)].Type, n) }
-	return &Builder{
+	system := func(id int) *vector { return newVector(schema.SystemType(id), n) }
+	b := &Builder{
 		schema:    s,
-		row:       newVector(s.Type(), n),
 		partition: system(schema.PartitionID),
 		offset:    system(schema.OffsetID),
 		timestamp: system(schema.TimestampID),
 		key:       system(schema.KeyID),
 		headers:   system(schema.HeadersID),
+	}
+	if len(s.Fields) > maxNarrowFields {
+		b.room, n = n, 0
+	}
+	b.row = newVector(s.Type(), n)
+	b.markSparse()
+	return b
+}
+
+func (b *Builder) markSparse() {
+	for place, part := range b.row.parts {
+		part.canBeSparse = CanBeSparse(b.schema, place)
+	}
+}
+
+func (b *Builder) growColumnsInUse() {
+	for _, part := range b.row.parts {
+		if part.len() > b.rows/2 {
+			part.grow(b.room)
+		}
 	}
 }
 
@@ -91,9 +111,7 @@ func (b *Builder) Fill(v Value) bool { return b.keepIf(b.row.setFields(v, true))
 
 func (b *Builder) keepIf(fits bool) bool {
 	if !fits {
-		for _, part := range b.row.parts {
-			part.truncate(b.rows)
-		}
+		b.DropRow()
 	}
 	return fits
 }
@@ -106,16 +124,21 @@ const maxTimestampMillis = 253_402_300_799_999
 func (b *Builder) End(r *Record, key []byte) {
 	b.rows++
 	b.row.valid = append(b.row.valid, 1)
+	if b.room > 0 && b.rows == minGapRows {
+		b.growColumnsInUse()
+	}
 	b.partition.add32(uint32(r.Partition))
 	b.offset.add64(uint64(r.Offset))
 	if r.TimestampMillis >= 0 && r.TimestampMillis <= maxTimestampMillis {
 		b.timestamp.add64(uint64(r.TimestampMillis * 1000))
+	} else {
+		b.timestamp.pad(b.rows)
 	}
-	b.timestamp.pad(b.rows)
 	if key != nil {
 		b.key.addBytes(key)
+	} else {
+		b.key.pad(b.rows)
 	}
-	b.key.pad(b.rows)
 
 	entry := b.headers.parts[0]
 	for _, h := range r.Headers {
@@ -157,6 +180,7 @@ func (b *Builder) CanExtend(next *schema.Schema) bool {
 func (b *Builder) Extend(next *schema.Schema) {
 	b.schema = next
 	b.row.extend(next.Type(), 0)
+	b.markSparse()
 }
 
 // Finish returns the rows. The builder must not be used again.
@@ -168,7 +192,7 @@ func (b *Builder) Finish() Rows {
 	rows.Columns = make([]arrow.Array, 0, b.schema.Place(schema.HeadersID)+1)
 	var zeros Zeros
 	for _, v := range b.row.parts {
-		rows.Columns = append(rows.Columns, v.sharedArray(b.rows, &zeros))
+		rows.Columns = append(rows.Columns, v.column(b.rows, &zeros))
 	}
 	rows.Columns = append(rows.Columns, nil, nil) // Stamp gives _seq and _op.
 	for _, v := range []*vector{b.partition, b.offset, b.timestamp, b.key, b.headers} {

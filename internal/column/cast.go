@@ -43,7 +43,8 @@ func (r Rows) CastWith(to *schema.Schema, convert Conversion) (Rows, error) {
 		if err != nil {
 			return r, err
 		}
-		columns[c] = out.sharedArray(r.Len, &zeros)
+		out.canBeSparse = CanBeSparse(to, c)
+		columns[c] = out.column(r.Len, &zeros)
 	}
 	return Rows{Schema: to, Len: r.Len, Columns: append(columns, r.Columns[len(r.Schema.Fields):]...)}, nil
 }

@@ -53,6 +53,11 @@ func (v *vector) sharedArray(n int, zeros *Zeros) arrow.Array {
 	return array.MakeFromData(v.finish(v.typ.Arrow(), n, zeros))
 }
 
+// offsetBuffers returns the buffers of an array of the numbers.
+func offsetBuffers(numbers []int32) []*memory.Buffer {
+	return []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(numbers))}
+}
+
 // packBits turns bytes of 0 or 1 into a bitmap.
 func packBits(flags []byte) *memory.Buffer {
 	bits := make([]byte, (len(flags)+7)/8)
@@ -64,7 +69,10 @@ func packBits(flags []byte) *memory.Buffer {
 
 // Zeros makes columns that hold only nulls, and share their memory. A long list of structs then costs next to
 // nothing for the fields that it never has. The zero value is ready to use.
-type Zeros struct{ bytes []byte }
+type Zeros struct {
+	bytes  []byte
+	sparse map[arrow.DataType]arrow.Array
+}
 
 func (z *Zeros) buffer(size int) *memory.Buffer {
 	if size > len(z.bytes) {

@@ -10,6 +10,7 @@ import (
 // AppendCell appends value i of a column of type t to dst. Strings point into
 // the column.
 func AppendCell(dst Value, t schema.Type, column arrow.Array, i int) Value {
+	column, i = Locate(column, i)
 	if column.IsNull(i) {
 		return append(dst, Node{})
 	}
@@ -41,6 +42,7 @@ func AppendCell(dst Value, t schema.Type, column arrow.Array, i int) Value {
 
 // appendField leaves a null field out, as a record may.
 func appendField(dst Value, f schema.Field, column arrow.Array, i int) Value {
+	column, i = Locate(column, i)
 	if column.IsNull(i) {
 		return dst
 	}

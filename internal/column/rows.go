@@ -1,8 +1,12 @@
 package column
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -24,15 +28,37 @@ func (r Rows) Seqs() []int64 { return r.System(schema.SeqID).(*array.Int64).Int6
 
 // Stamp gives rows that were just built their columns _seq and _op.
 func (r Rows) Stamp(op schema.Op, seqs []uint64) {
-	seq, name := newVector(schema.Of(schema.Long), r.Len), newVector(schema.Of(schema.String), r.Len)
-	opName := []byte(op.String())
-	name.data = make([]byte, 0, r.Len*len(opName))
-	for _, s := range seqs {
-		seq.add64(s)
-		name.addBytes(opName)
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(slices.Clone(seqs)))}
+	seq := array.NewInt64Data(array.NewData(arrow.PrimitiveTypes.Int64, r.Len, buffers, nil, 0, 0))
+	r.Columns[r.Schema.Place(schema.SeqID)] = seq
+	r.Columns[r.Schema.Place(schema.OpID)] = opColumn(op, r.Len)
+}
+
+// sharedOpRows is the most rows whose column _op takes no memory of its own.
+const sharedOpRows = 16 << 10
+
+var sharedOpNames = sync.OnceValue(func() (names [schema.Ops]*vector) {
+	for op := range schema.Op(schema.Ops) {
+		names[op] = opNames(op, sharedOpRows)
 	}
-	r.Columns[r.Schema.Place(schema.SeqID)] = seq.array(r.Len)
-	r.Columns[r.Schema.Place(schema.OpID)] = name.array(r.Len)
+	return names
+})
+
+func opNames(op schema.Op, n int) *vector {
+	names, name := newVector(schema.Of(schema.String), n), []byte(op.String())
+	for range n {
+		names.addBytes(name)
+	}
+	return names
+}
+
+func opColumn(op schema.Op, n int) arrow.Array {
+	if n > sharedOpRows {
+		return opNames(op, n).array(n)
+	}
+	names := sharedOpNames()[op]
+	buffers := append(offsetBuffers(names.offsets[:n+1]), memory.NewBufferBytes(names.data[:names.offsets[n]]))
+	return array.NewStringData(array.NewData(arrow.BinaryTypes.String, n, buffers, nil, 0, 0))
 }
 
 // Bytes returns about how much memory the rows hold.
@@ -41,6 +67,9 @@ func (r Rows) Bytes() int {
 	for _, c := range r.Columns {
 		if c != nil {
 			n += int(c.Data().SizeInBytes())
+		}
+		if sparse, ok := c.(*array.RunEndEncoded); ok && sparse.Values().Len() > 1 {
+			n += sparseArrayBytes
 		}
 	}
 	return n

@@ -60,6 +60,10 @@ func (b *Builder) LongestColumn() int { return b.row.longest() }
 
 // bytes returns the size of the vector when it is padded to n values.
 func (v *vector) bytes(n int) int {
+	if v.staysSparse(n) {
+		const runBytes = 13 // its end, its offset, and a part of its gap
+		return v.len()*runBytes + len(v.data)
+	}
 	bytes := n + max(n*v.width, len(v.data))
 	if v.offsets != nil {
 		bytes += 4 * n
@@ -72,7 +76,7 @@ func (v *vector) bytes(n int) int {
 }
 
 func (v *vector) longest() int {
-	n := v.len()
+	n := v.rows()
 	for _, part := range v.parts {
 		n = max(n, part.longest())
 	}

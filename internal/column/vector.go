@@ -3,6 +3,7 @@ package column
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -20,10 +21,17 @@ type vector struct {
 	// Records of a topic mostly list their fields in one order, so a struct remembers which part came
 	// first, and each part which one came next. bySource serves when that guess is wrong.
 	firstPart, nextPart *vector
-	bySource            map[string]*vector
-	// source and isKey describe the field whose values the vector holds.
-	source string
-	isKey  bool
+	// firstKeyPart and nextKeyPart are the same for the fields of a key.
+	firstKeyPart, nextKeyPart *vector
+	bySource                  map[string]*vector
+	// These describe the field whose values the vector holds. See Slot.PlainName.
+	source, plainName string
+	isKey             bool
+
+	// A vector that can be sparse leaves long runs of nulls out. skipped counts them, and gaps says where they are.
+	canBeSparse bool
+	skipped     int
+	gaps        []gap
 }
 
 var widths = [schema.Map + 1]int{
@@ -61,8 +69,9 @@ func (v *vector) extend(t schema.Type, room int) {
 		}
 		part := newVector(f.Type, room)
 		part.source, part.isKey = f.Source, f.Key
+		part.plainName = plainName(f.Source)
 		if v.bySource == nil {
-			v.bySource = map[string]*vector{}
+			v.bySource = make(map[string]*vector, len(t.Fields))
 		}
 		v.parts = append(v.parts, part)
 		v.bySource[f.Source] = part
@@ -102,6 +111,9 @@ func (v *vector) pad(n int) {
 
 // truncate drops all but the first n values, and any part of an unfinished one.
 func (v *vector) truncate(n int) {
+	if v.skipped > 0 {
+		n = v.dropGapsFrom(n)
+	}
 	v.valid = v.valid[:min(n, v.len())]
 	if v.width > 0 {
 		v.data = v.data[:v.len()*v.width]
@@ -131,6 +143,21 @@ func (v *vector) addBytes(b []byte) {
 	}
 	v.data = append(v.data, b...)
 	v.end(len(v.data))
+}
+
+// grow makes room for n values in all.
+func (v *vector) grow(n int) {
+	more := max(n-v.len(), 0)
+	v.valid = slices.Grow(v.valid, more)
+	v.data = slices.Grow(v.data, more*v.width)
+	if v.offsets != nil {
+		v.offsets = slices.Grow(v.offsets, more)
+	}
+	if v.typ.Kind == schema.Struct {
+		for _, part := range v.parts {
+			part.grow(n)
+		}
+	}
 }
 
 // reserve makes room for need bytes of strings, and for the values still expected if they are like those so far.
@@ -245,6 +272,9 @@ func (v Value) repeatsName() bool { return len(v) > 2 && new(RepeatFinder).Check
 // true, and otherwise does not fit.
 func (v *vector) setFields(x Value, fill bool) bool {
 	row, guess := v.len(), &v.firstPart
+	if fill {
+		guess = &v.firstKeyPart
+	}
 	x = x.At(0)
 	for i := 1; i < len(x); i += 1 + int(x[i].Inner) {
 		n, part := &x[i], *guess
@@ -262,14 +292,17 @@ func (v *vector) setFields(x Value, fill bool) bool {
 			return false
 		}
 		guess = &part.nextPart
-		if part.len() > row {
+		if fill {
+			guess = &part.nextKeyPart
+		}
+		if part.rows() > row {
 			if fill {
 				continue
 			}
 			return false
 		}
-		if part.len() < row {
-			part.pad(row)
+		if part.rows() < row {
+			part.skipTo(row)
 		}
 		// Most values are of exactly their column's type.
 		switch {

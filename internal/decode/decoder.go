@@ -31,6 +31,8 @@ type Decoder struct {
 	formats              *serde.Formats
 	lineages             lineageCache
 	placeholder          *debezium.Placeholder
+	// readsDirectly is set if the settings allow a directReader.
+	readsDirectly bool
 	// previousKeys is how many previous rows to ask for at once. It shrinks when rows are large.
 	previousKeys atomic.Int64
 }
@@ -62,6 +64,7 @@ func New(o Options) (*Decoder, error) {
 			return nil, err
 		}
 	}
+	d.readsDirectly = d.leavesRowsAlone()
 	return d, nil
 }
 

@@ -23,6 +23,8 @@ type pass struct {
 	migrator migrator
 	fitter   schemaFitter
 	batch    batchBuilder
+	// direct is nil if every record must go through all the steps.
+	direct *directReader
 
 	truncate *Truncate
 	// bare is the current record without its key, value and headers, for a masked table.
@@ -44,6 +46,9 @@ func (c *call) newPass(from State, records int, previous *previousRows) *pass {
 	p.fitter = schemaFitter{
 		workspace: w, batch: &p.batch, keys: &r.keys, migrator: &p.migrator, declarations: map[declaration]bool{},
 	}
+	if c.readsDirectly && previous == nil {
+		p.direct = newDirectReader(r, &p.batch)
+	}
 	return p
 }
 
@@ -59,6 +64,10 @@ func (p *pass) consume(ctx context.Context, records []column.Record) error {
 		p.batch.earlierRows = len(p.batch.ops)
 		if p.batch.wouldOverflow(len(rec.Value)) {
 			return nil
+		}
+		if p.direct != nil && p.direct.accept(ctx, rec) {
+			p.batch.consumed++
+			continue
 		}
 		switch err := p.acceptWithEnoughMemory(ctx, rec); {
 		case err == nil:

@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -66,6 +67,43 @@ func measure(b *testing.B, w workload.Workload, record func(int) (key, value []b
 		require.Zero(b, loaded.Snapshot.Progress.Unavailable)
 	}
 	b.ReportMetric(float64(b.N*w.Records)/(cpuTime(b)-before).Seconds(), "records/cpu-s")
+}
+
+// BenchmarkSparseFields compares records of 30 bytes whose field has one of 1,900 names with records that
+// always use the same name. The CPU time includes compaction and the broker.
+func BenchmarkSparseFields(b *testing.B) {
+	const records, names = 2_000_000, 1900
+	var seconds [2]float64
+	var brokers [2]*broker
+	for side, spread := range []int{1, names} {
+		brokers[side] = newBroker(b, "t")
+		brokers[side].produce("t", 0, records, func(i int) (key, value []byte) {
+			return strconv.AppendInt(nil, int64(i), 10), fmt.Appendf(nil, `{"id":%7d,"f_%04d":%6d}`, i, i*7919%spread, i%999_983)
+		})
+	}
+	for b.Loop() {
+		for side, broker := range brokers {
+			before := cpuTime(b)
+			s, stop := broker.start(disk.OS{}, nil)
+			loaded, err := s.Load(b.Context(), "t")
+			require.NoError(b, err)
+			loaded.Release()
+			waitUntilIdle(b)
+			stop()
+			seconds[side] += (cpuTime(b) - before).Seconds()
+			require.EqualValues(b, records, loaded.Snapshot.Totals[table.Live].Rows)
+		}
+	}
+	b.ReportMetric(float64(b.N*records)/seconds[0], "plain_per_cpu_s")
+	b.ReportMetric(float64(b.N*records)/seconds[1], "sparse_per_cpu_s")
+	b.ReportMetric(seconds[1]/seconds[0], "cpu_ratio")
+}
+
+// waitUntilIdle returns once compaction has ended. It rests for up to half a second between its rounds.
+func waitUntilIdle(b *testing.B) {
+	for before := time.Duration(0); cpuTime(b)-before > 30*time.Millisecond; time.Sleep(600 * time.Millisecond) {
+		before = cpuTime(b)
+	}
 }
 
 func cpuTime(b *testing.B) time.Duration {

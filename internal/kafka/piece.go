@@ -58,13 +58,28 @@ func (p *piece) read(run *Run, maxRecordBytes int) error {
 	b := firstBatch(p.batches)
 	before := p.from
 	err := p.readBatch(run, b, maxRecordBytes)
-	if p.from > before {
-		run.setReached(Reached{p.partition, Position{p.from, b.end().LeaderEpoch}, p.stableEnd})
-	}
+	p.noteReached(run, b, before)
 	if err != nil {
 		return fmt.Errorf("partition %d at offset %d: %w", p.partition, p.from, err)
 	}
 	return nil
+}
+
+// tryReadWhole is read, if all of the first batch is intact and fits in the run. Otherwise it reports false.
+func (p *piece) tryReadWhole(run *Run, maxRecordBytes int) bool {
+	b, before := firstBatch(p.batches), p.from
+	if b.check() != nil || !p.skipOrReadWhole(run, b, maxRecordBytes) {
+		return false
+	}
+	p.finishBatch(run, b)
+	p.noteReached(run, b, before)
+	return true
+}
+
+func (p *piece) noteReached(run *Run, b batch, before int64) {
+	if p.from > before {
+		run.setReached(Reached{p.partition, Position{p.from, b.end().LeaderEpoch}, p.stableEnd})
+	}
 }
 
 func (p *piece) readBatch(run *Run, b batch, maxRecordBytes int) error {
@@ -72,11 +87,8 @@ func (p *piece) readBatch(run *Run, b batch, maxRecordBytes int) error {
 		if err := b.check(); err != nil {
 			return err
 		}
-		if p.holdsCommittedRecords(b) && b.end().Offset > p.from {
+		if !p.skipOrReadWhole(run, b, maxRecordBytes) {
 			p.reader = openBatch(b, maxRecordBytes)
-		} else if b.end().Offset > p.from {
-			run.Compacted = run.Compacted || b.int64At(0) > p.from || b.hasHoles()
-			p.from = b.end().Offset
 		}
 	}
 	if p.reader != nil {
@@ -87,17 +99,37 @@ func (p *piece) readBatch(run *Run, b batch, maxRecordBytes int) error {
 			p.readRecord(run)
 		}
 		err := p.reader.in.err
+		run.noteExpansion(len(b), p.reader.in.taken)
 		p.closeReader()
 		if err != nil {
 			return err
 		}
 	}
+	p.finishBatch(run, b)
+	return nil
+}
+
+// skipOrReadWhole reports whether a checked batch needs no reader: it has no records to give, or has given them all.
+func (p *piece) skipOrReadWhole(run *Run, b batch, maxRecordBytes int) bool {
+	isCommitted := p.holdsCommittedRecords(b)
+	switch {
+	case b.end().Offset <= p.from:
+		return true
+	case isCommitted:
+		return p.readWhole(run, b, maxRecordBytes)
+	default:
+		run.Compacted = run.Compacted || b.int64At(0) > p.from || b.hasHoles()
+		p.from = b.end().Offset
+		return true
+	}
+}
+
+func (p *piece) finishBatch(run *Run, b batch) {
 	if end := b.end().Offset; end > p.from {
 		run.Compacted = true
 		p.from = end
 	}
 	p.batches = p.batches[len(b):]
-	return nil
 }
 
 func (p *piece) readRecord(run *Run) {

@@ -33,6 +33,8 @@ type Run struct {
 
 	bytes  int
 	buffer []byte // holds the keys and values that fit
+	// packedBytes and plainBytes measure the batches that the run has finished, as fetched and decompressed.
+	packedBytes, plainBytes int
 }
 
 // Reached is a partition's position, and its last stable offset at the time.
@@ -75,6 +77,11 @@ func (run *Run) allocate(bytes int) []byte {
 func (run *Run) add(record column.Record) {
 	run.Records = append(run.Records, record)
 	run.bytes += recordBytes
+}
+
+func (run *Run) noteExpansion(packedBytes, plainBytes int) {
+	run.packedBytes += packedBytes
+	run.plainBytes += plainBytes
 }
 
 func (run *Run) setReached(r Reached) {

@@ -3,7 +3,10 @@ package kafka
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // stalledAfter is how long a stream's owner may take no run before the stream
@@ -23,6 +26,8 @@ type Stream struct {
 	ready  chan struct{}
 	// firstBatchOnly ends the reading of each partition with its first batch.
 	firstBatchOnly bool
+	// expansion is how much the latest batches grew when they were decompressed, in expansionUnits, or 0.
+	expansion atomic.Int64
 
 	// Guarded by the client's lock.
 	partitions  []*partition // by number, and nil for one that is not read
@@ -49,6 +54,21 @@ type Stream struct {
 // Stream starts to read each partition of the topic at its offset in from.
 func (c *Client) Stream(t Topic, from []int64) *Stream {
 	return c.open(&Stream{topic: t}, from)
+}
+
+// StreamOf returns a stream of batches that have been fetched already, as partition 0 from its start.
+// It asks no broker, so a benchmark can measure ingest without one.
+func (c *Client) StreamOf(topic string, batches [][]byte) *Stream {
+	s := c.open(&Stream{topic: Topic{Name: topic}}, nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var from int64
+	for _, b := range batches {
+		var p *piece
+		p, from = newPiece(kmsg.FetchResponseTopicPartition{RecordBatches: b}, from)
+		s.enqueue(p)
+	}
+	return s
 }
 
 // open starts the stream. It leaves out partitions whose offset is negative.
@@ -94,6 +114,7 @@ func (s *Stream) Next() (*Run, error) {
 			finished++
 		}
 	}
+	s.learnExpansion(run)
 	s.finishReading(finished, err)
 	return run, nil
 }
@@ -107,6 +128,12 @@ func (s *Stream) startReading() ([]*piece, error) {
 	}
 	s.reading = len(s.queue) > 0
 	return s.queue, s.err
+}
+
+func (s *Stream) cancelReading() {
+	s.client.mu.Lock()
+	defer s.client.mu.Unlock()
+	s.reading = false
 }
 
 func (s *Stream) finishReading(finished int, err error) {

@@ -79,7 +79,7 @@ func textColumn(rows column.Rows, source string) *array.String {
 	if at < 0 {
 		return nil
 	}
-	text, _ := rows.Columns[at].(*array.String)
+	text, _ := column.Dense(rows.Schema.Fields[at].Type, rows.Columns[at]).(*array.String)
 	return text
 }
 

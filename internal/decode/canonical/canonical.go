@@ -85,6 +85,9 @@ func (s *Encoder) Encode(v column.Value, scratch *plan.Scratch) ([]byte, bool) {
 // EncodeOpaque returns the form of a key that is compared byte for byte, which is never nil.
 func (s *Encoder) EncodeOpaque(key []byte) []byte { return s.keep(AppendOpaque(s.buffer[:0], key)) }
 
+// Copy returns a key that is in its canonical form already, in the encoder's memory.
+func (s *Encoder) Copy(key []byte) []byte { return s.keep(append(s.buffer[:0], key...)) }
+
 func (s *Encoder) keep(key []byte) []byte {
 	if key == nil {
 		key = []byte{}

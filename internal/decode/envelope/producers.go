@@ -73,3 +73,6 @@ func lookUpMarkers(v column.Value) (m producerSet) {
 	}
 	return m
 }
+
+// IsMarker reports whether a top-level field with the name suggests an envelope.
+func IsMarker(name string) bool { return mayBeMarker([]byte(name)) && markers[name] != 0 }

@@ -67,6 +67,9 @@ func (r *KeyReader) readDetectedKey(ctx context.Context, data []byte) error {
 			return err
 		}
 	}
+	if r.readCanonicalKey(data) {
+		return nil
+	}
 	if startsAsObject(data) {
 		p, payload := r.wrappers.Unwrap(data, &r.scratch.Meter)
 		if payload != nil {
@@ -82,6 +85,17 @@ func (r *KeyReader) readDetectedKey(ctx context.Context, data []byte) error {
 		r.binaryBytes = len(data)
 	}
 	return nil
+}
+
+// readCanonicalKey reports whether data is an object of one member that is in its canonical form already.
+func (r *KeyReader) readCanonicalKey(data []byte) bool {
+	v, ok := json.AppendOneMember(r.identity[:0], data)
+	if !ok || bytes.HasPrefix(v[1].Name, []byte("$")) || r.scratch.HoldValues(len(v)) != nil {
+		return false
+	}
+	r.Canonical = r.encoder.Copy(data)
+	r.identity, r.readIdentity, r.read, r.Fields = v, v, v, v
+	return true
 }
 
 // isJSONByChance reports whether the key that has just been read as JSON is more likely a binary one, whose

@@ -53,6 +53,16 @@ func (r *ValueReader) Append(ctx context.Context, dst column.Value, rec *column.
 	return r.values, err
 }
 
+// HasBareObject reports whether Append would read the record's value as the JSON object that it starts as,
+// provided that the object is not Connect's wrapper. It reports false unless the table began with such a value.
+func (r *ValueReader) HasBareObject(rec *column.Record) bool {
+	if len(rec.Value) == 0 || rec.Value[0] != '{' || r.settings.Compression != "" || r.decoding.Format != formatJSON {
+		return false
+	}
+	return r.settings.Format == formatJSON ||
+		r.onlyDetects && (len(rec.Headers) == 0 || valuePart.framingOf(rec, rec.Value) == unframed)
+}
+
 // ConnectPayload returns the JSON within the last value's wrapper, or nil if it was not Connect JSON.
 func (r *ValueReader) ConnectPayload() []byte {
 	if r.Format != connect.Format {

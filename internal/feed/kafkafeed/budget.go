@@ -20,7 +20,7 @@ const (
 )
 
 // runBudget bounds the memory of the runs that all tables have unpacked and not
-// yet accepted. A run's size is known only once it is unpacked, so the last one
+// yet accepted. The size of a run that holds a large record is known only once it is unpacked, so the last one
 // may overdraw the budget, and then no other is unpacked until that is repaid.
 type runBudget struct {
 	size int64
@@ -44,34 +44,39 @@ func (b *runBudget) allowsAhead(runs int) bool {
 	return max(b.used.Load(), int64(runs)*kafka.RunBytes) < b.aheadBytes
 }
 
-// waitForNext is next for a table that has no run under way. It waits for room, and
-// returns no run if the context ends. A table that has a run must not wait for
-// room, since all tables might, and none would free any.
-func (b *runBudget) waitForNext(ctx context.Context, stream *kafka.Stream) (run *kafka.Run, release func(), err error) {
+// waitForRoom is for a table that cannot go on without another run. It calls take once there is room, unless the
+// context ends. A table must not wait for room while it has a run to accept, since all tables might, and none would
+// free any. Those that it has decoded ahead do no harm, as they leave half of the budget to others.
+func (b *runBudget) waitForRoom(ctx context.Context, take func()) {
 	if !b.unpacking.Take(ctx) {
-		return nil, nil, nil
+		return
 	}
 	defer b.unpacking.Release()
 	for b.used.Load() >= b.size {
 		select {
 		case <-b.freed:
 		case <-ctx.Done():
-			return nil, nil, nil
+			return
 		}
 	}
 	defer b.freed.Send() // there may be room for the next in line too
-	return b.next(stream)
+	take()
 }
 
-// next unpacks the stream's next run, if there is one. Its holder must call release once.
-func (b *runBudget) next(stream *kafka.Stream) (run *kafka.Run, release func(), err error) {
+// unpack calls next for a run, if there is one. Its holder must call release once.
+func (b *runBudget) unpack(next func() (*kafka.Run, error)) (run *kafka.Run, release func(), err error) {
 	b.used.Add(kafka.RunBytes)
-	if run, err = stream.Next(); run == nil {
-		b.give(kafka.RunBytes)
+	defer b.give(kafka.RunBytes)
+	if run, err = next(); run == nil {
 		return nil, nil, err
 	}
-	bytes := max(int64(run.Bytes()), kafka.RunBytes) // a small run's buffers are as large as a full one's
-	b.used.Add(bytes - kafka.RunBytes)
+	return run, b.hold(run.Bytes()), err
+}
+
+// hold counts a run of so many bytes, until release is called.
+func (b *runBudget) hold(runBytes int) (release func()) {
+	bytes := max(int64(runBytes), kafka.RunBytes) // a small run's buffers are as large as a full one's
+	b.used.Add(bytes)
 
 	setAside := make(chan bool, 1)
 	timer := time.AfterFunc(stuckAfter, func() {
@@ -83,13 +88,13 @@ func (b *runBudget) next(stream *kafka.Stream) (run *kafka.Run, release func(), 
 		}
 		setAside <- fits
 	})
-	return run, func() {
+	return func() {
 		if !timer.Stop() && <-setAside {
 			b.stuck.Add(-bytes)
 		} else {
 			b.give(bytes)
 		}
-	}, err
+	}
 }
 
 func (b *runBudget) give(bytes int64) {

@@ -42,7 +42,7 @@ func (in *ingest) run(ctx context.Context) error {
 			return err
 		}
 		moved = false
-		if err := queue.failure(); err != nil {
+		if err := queue.failure(); err != nil && ctx.Err() == nil {
 			return kafkaFault(err)
 		}
 		select {
@@ -57,7 +57,7 @@ func (in *ingest) run(ctx context.Context) error {
 			if err := in.accept(ctx, queue.first()); err != nil {
 				return err
 			}
-			queue.pop()
+			queue.pop(in.decodeState())
 			moved = true
 		case task := <-in.healer.writerTasks:
 			if err := task(in.sink); err != nil {
@@ -104,12 +104,15 @@ func (in *ingest) decodeState() decode.State {
 
 // FirstBatch returns as many of the records as one batch may hold.
 func FirstBatch(records []column.Record, s decode.State) []column.Record {
-	return records[:min(len(records), max(maxCells/s.Schema.Type().Columns(), 1))]
+	return records[:min(len(records), max(maxCells/column.DenseColumns(s.Schema), 1))]
 }
 
 // accept gives a run to the writer. What was decoded ahead is used if the
 // table's state has not changed since, and the rest is decoded now.
 func (in *ingest) accept(ctx context.Context, d *decodedRun) error {
+	if d.run == nil { // Unpacking it has panicked.
+		return d.err
+	}
 	if d.run.Compacted && in.decoder.Keyed(in.writer.Decoding()) {
 		if err := in.deletes.checkEmptiedOffsets(ctx); err != nil {
 			return err
@@ -197,6 +200,9 @@ func (in *ingest) advance(records []column.Record, n int) []column.Record {
 	needsLandmarks := in.writer.Progress.SourceID == "" // see wasRecreated
 	for i := range records[:n] {
 		r := &records[i]
+		if i+1 < n && records[i+1].Partition == r.Partition {
+			continue
+		}
 		at := table.Position{Offset: r.Offset + 1, LeaderEpoch: -1}
 		if needsLandmarks {
 			at.LastOffset, at.LastMillis = r.Offset, r.TimestampMillis

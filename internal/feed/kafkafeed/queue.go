@@ -1,15 +1,17 @@
 package kafkafeed
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/kafka"
 )
 
-// decodeQueue takes runs from a stream, and decodes each in a goroutine of its own while the
+// decodeQueue takes runs from a stream, and unpacks and decodes each in a goroutine of its own while the
 // earlier ones are being accepted. The budget bounds its length. It belongs to one goroutine.
 type decodeQueue struct {
 	ctx     context.Context
@@ -25,7 +27,9 @@ type decodeQueue struct {
 
 // decodedRun is a run, and once done is closed, what its first batch decodes to.
 type decodedRun struct {
-	run     *kafka.Run
+	run *kafka.Run
+	// packed is what the run is unpacked from, unless the stream has done that. It may hold more than the run.
+	packed  *kafka.Packed
 	release func()       // gives the run's memory back to the budget
 	from    decode.State // the table's state when the decoding began
 	done    chan struct{}
@@ -51,24 +55,40 @@ func (q *decodeQueue) fetched() <-chan struct{} {
 
 // push takes the stream's next run and starts to decode it. It reports whether there was one.
 func (q *decodeQueue) push(from decode.State) bool {
-	d := &decodedRun{from: from, done: make(chan struct{})}
-	if len(q.runs) == 0 {
-		d.run, d.release, q.streamErr = q.budget.waitForNext(q.ctx, q.stream)
-	} else {
-		d.run, d.release, q.streamErr = q.budget.next(q.stream)
+	d := &decodedRun{}
+	take := func() {
+		d.packed = q.stream.NextPacked()
+		if d.packed != nil {
+			d.release = q.budget.hold(d.packed.Bytes())
+		} else {
+			d.run, d.release, q.streamErr = q.budget.unpack(q.stream.Next)
+		}
 	}
-	if d.run == nil {
+	if len(q.runs) == 0 {
+		q.budget.waitForRoom(q.ctx, take)
+	} else {
+		take()
+	}
+	if d.release == nil {
 		return false
 	}
 	q.runs = append(q.runs, d)
+	q.startDecoding(d, from)
+	return true
+}
+
+func (q *decodeQueue) startDecoding(d *decodedRun, from decode.State) {
+	d.from, d.done = from, make(chan struct{})
 	go func() {
 		defer close(d.done)
 		d.err = feed.Recover(q.log, func() (err error) {
+			if d.run == nil {
+				d.run = d.packed.Unpack()
+			}
 			d.result, err = q.decoder.Decode(q.ctx, from, FirstBatch(d.run.Records, from), nil)
 			return err
 		})
 	}()
-	return true
 }
 
 // decoded is closed when the first run is ready. It is nil while the queue is empty.
@@ -81,10 +101,24 @@ func (q *decodeQueue) decoded() <-chan struct{} {
 
 func (q *decodeQueue) first() *decodedRun { return q.runs[0] }
 
-func (q *decodeQueue) pop() {
-	q.runs[0].release()
-	q.runs[0] = nil
-	q.runs = q.runs[1:]
+// pop removes the first run. If its batches had more than it could hold, a run of the rest takes its place.
+func (q *decodeQueue) pop(from decode.State) {
+	accepted := q.runs[0]
+	accepted.release()
+	q.runs = slices.Delete(q.runs, 0, 1)
+	if accepted.packed == nil || accepted.packed.Finished() {
+		return
+	}
+	d := &decodedRun{packed: accepted.packed}
+	var err error
+	q.budget.waitForRoom(q.ctx, func() { d.run, d.release, err = q.budget.unpack(d.packed.Next) })
+	if d.run == nil {
+		q.streamErr = cmp.Or(err, q.ctx.Err())
+		q.close() // The later runs would leave a gap.
+		return
+	}
+	q.runs = slices.Insert(q.runs, 0, d)
+	q.startDecoding(d, from)
 }
 
 // failure returns the stream's error, once every run before it has been taken.
@@ -102,4 +136,5 @@ func (q *decodeQueue) close() {
 		<-d.done
 		d.release()
 	}
+	q.runs = nil
 }

@@ -41,7 +41,7 @@ func ComputeStats(ctx context.Context, loaded table.Loaded, ns table.Namespace) 
 		}
 		out.Rows += int64(rows.Len)
 		for i, f := range rows.Schema.Layout() {
-			tallies[f.ID].add(f.Type, rows.Columns[i])
+			tallies[f.ID].add(f.Type, column.Dense(f.Type, rows.Columns[i]))
 		}
 	}
 	for _, f := range fields {

@@ -45,7 +45,7 @@ func (c *Chunk) spans(of Seqs) (spans []parquet.Span) {
 func (c *Chunk) read(f io.ReaderAt, pick Pick, spans []parquet.Span) iter.Seq2[column.Rows, error] {
 	return func(yield func(column.Rows, error) bool) {
 		isPicked := func(f schema.Field) bool { return pick == nil || f.ID == schema.SeqID || pick(f) }
-		r, err := parquet.Open(f, c.Bytes, c.Schema.Layout(), isPicked)
+		r, err := parquet.Open(f, c.Bytes, c.Schema, isPicked)
 		if err != nil {
 			yield(column.Rows{}, err)
 			return

@@ -20,6 +20,8 @@ type depth struct{ slot, def, rep int32 }
 // long list has an entry for every element, though most of the leaves may have no values.
 type assembler struct {
 	spans []Span
+	// starts has the position of each span among the rows, once a sparse column has needed that.
+	starts []int64
 	// leaves are those of the column that are still to be used. taken is set once the first is decoded.
 	leaves []leafReader
 	taken  bool

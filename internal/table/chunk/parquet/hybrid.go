@@ -89,6 +89,36 @@ func readRuns(dst []int32, src []byte, width, n int) []int32 {
 	return dst
 }
 
+// readPresent returns the positions of the ones among n definition levels of one bit each, in the memory of dst.
+func readPresent(dst []int32, src []byte, n int) (present []int32, rest []byte) {
+	end := 4 + binary.LittleEndian.Uint32(src)
+	present, rest = dst[:0], src[end:]
+	src = src[4:end]
+	for at := 0; at < n; {
+		header, size := binary.Uvarint(src)
+		if size <= 0 {
+			panic("a page has too few values")
+		}
+		count := int(min(header>>1, uint64(n)))
+		src = src[size:]
+		if header&1 == 0 {
+			for i := at; src[0] != 0 && i < min(at+count, n); i++ {
+				present = append(present, int32(i))
+			}
+			at, src = at+count, src[1:]
+			continue
+		}
+		for _, group := range src[:count] {
+			for ; group != 0 && at+bits.TrailingZeros8(group) < n; group &= group - 1 {
+				present = append(present, int32(at+bits.TrailingZeros8(group)))
+			}
+			at += 8
+		}
+		src = src[count:]
+	}
+	return present, rest
+}
+
 func unpack(dst []int32, src []byte, width int) {
 	var pending uint64
 	filled, next := 0, 0

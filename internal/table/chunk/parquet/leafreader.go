@@ -8,6 +8,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/frazil-io/frazil/internal/column"
 )
 
 // leafReader walks the pages of one leaf.
@@ -17,6 +19,9 @@ type leafReader struct {
 	pages  []location // that are still ahead
 	// rowBytes and totalBytes are about what one row takes in memory, and what all do.
 	rowBytes, totalBytes int64
+	// isSparse is set if the leaf is read as a sparse column. rows and values count what the file has of it.
+	isSparse     bool
+	rows, values int64
 
 	// These describe the current page, which ends just before the row numbered end.
 	// row, entry and value are the positions of the next row, entry and value to read.
@@ -24,6 +29,7 @@ type leafReader struct {
 	entry, value int
 	body         []byte
 	defs, reps   []int32
+	present      []int32 // in place of defs in a sparse leaf: the entries that have a value
 	full         bool    // every entry has a value
 	fixed        []byte  // its values, if they have a width
 	strings      strings // or if they are PLAIN strings
@@ -60,14 +66,20 @@ type location struct {
 }
 
 // locate finds the leaf's pages in the offset indexes of the file.
-func (r *leafReader) locate(footer *format.FileMetaData, leaf int) error {
+func (r *leafReader) locate(footer *format.FileMetaData, leaf int, canBeSparse bool) error {
+	for g := range footer.RowGroups {
+		meta := &footer.RowGroups[g].Columns[leaf].MetaData
+		r.rows += footer.RowGroups[g].NumRows
+		r.values += meta.NumValues - meta.Statistics.NullCount
+	}
+	r.isSparse = canBeSparse && column.IsWorthSparse(int(r.rows), int(2*r.values+1))
 	var start int64
 	for g := range footer.RowGroups {
 		group := &footer.RowGroups[g]
-		column := &group.Columns[leaf]
+		part := &group.Columns[leaf]
 		end := start + group.NumRows
 		var index format.OffsetIndex
-		if err := r.source.decode(column.OffsetIndexOffset, int64(column.OffsetIndexLength), &index); err != nil {
+		if err := r.source.decode(part.OffsetIndexOffset, int64(part.OffsetIndexLength), &index); err != nil {
 			return err
 		}
 		for i, p := range index.PageLocations {
@@ -79,13 +91,13 @@ func (r *leafReader) locate(footer *format.FileMetaData, leaf int) error {
 				r.pages[len(r.pages)-1].rows.To = start + p.FirstRowIndex
 			}
 			r.pages = append(r.pages, location{
-				offset: p.Offset, size: int64(p.CompressedPageSize), meta: &column.MetaData,
+				offset: p.Offset, size: int64(p.CompressedPageSize), meta: &part.MetaData,
 				rows: Span{start + p.FirstRowIndex, end},
 			})
 		}
-		r.totalBytes += r.weight(column.MetaData.NumValues, column.MetaData.TotalUncompressedSize)
+		r.totalBytes += r.weight(part.MetaData.NumValues, part.MetaData.TotalUncompressedSize)
 		const minRowBytes = 16 // a dictionary or nulls make a row smaller on disk than in memory
-		r.rowBytes = max(r.rowBytes, column.MetaData.TotalUncompressedSize/group.NumRows, minRowBytes)
+		r.rowBytes = max(r.rowBytes, part.MetaData.TotalUncompressedSize/group.NumRows, minRowBytes)
 		start = end
 	}
 	return nil
@@ -153,14 +165,18 @@ func (r *leafReader) seekPage(row int64) error {
 	r.row, r.end = p.rows.From, p.rows.To
 	r.entry, r.value = 0, 0
 	r.body = body
-	r.reps, body = readLevels(r.reps, body, r.maxRep, n)
-	r.defs, body = readLevels(r.defs, body, r.maxDef, n)
-	r.full = r.defs[0] == r.maxDef && slices.Equal(r.defs[1:], r.defs[:n-1])
+	if r.isSparse {
+		r.present, body = readPresent(r.present, body, n)
+	} else {
+		r.reps, body = readLevels(r.reps, body, r.maxRep, n)
+		r.defs, body = readLevels(r.defs, body, r.maxDef, n)
+		r.full = r.defs[0] == r.maxDef && slices.Equal(r.defs[1:], r.defs[:n-1])
+	}
 
 	r.indexed = header.DataPageHeader.V.Encoding != format.Plain
 	switch {
 	case r.indexed:
-		r.indexes = readRuns(r.indexes, body[1:], int(body[0]), r.countValues(r.defs))
+		r.indexes = readRuns(r.indexes, body[1:], int(body[0]), r.countValues(r.defs)+len(r.present))
 		return r.loadDictionary(p.meta)
 	case r.width == 0:
 		r.strings.index(body)
@@ -256,6 +272,12 @@ func (r *leafReader) keep(entry, value int) {
 	if r.maxRep > 0 {
 		t.reps = append(t.reps, r.reps[entry:r.entry]...)
 	}
+	r.keepValues(value)
+}
+
+// keepValues adds to taken the page's values from the given one up to the reader's position.
+func (r *leafReader) keepValues(value int) {
+	t := &r.taken
 	t.count += r.value - value
 	switch {
 	case r.width == 0:

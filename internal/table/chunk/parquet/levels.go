@@ -29,7 +29,8 @@ func (l levels) appendTo(dst []byte, highest int32, longestPacked int) []byte {
 	if len(l) == 1 {
 		longestPacked = 0
 	}
-	for taken := 0; len(l) > 0; { // taken counts the levels of the first run that are stored already
+	taken := 0 // how many levels of the first run are stored already
+	for len(l) > 0 {
 		if left := int(l[0].count) - taken; left > longestPacked {
 			dst = appendRepeated(dst, l[0].level, left, width)
 			l, taken = l[1:], 0

@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -83,8 +84,8 @@ func recoverDamage(err *error) {
 	}
 }
 
-// Open returns a reader of the picked columns of a file that was written with the fields.
-func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.Field) bool) (_ *Reader, err error) {
+// Open returns a reader of the picked columns of a file that was written with the schema.
+func Open(file io.ReaderAt, size int64, s *schema.Schema, pick func(schema.Field) bool) (_ *Reader, err error) {
 	defer recoverDamage(&err)
 	src := &source{file: file, size: size}
 	if size <= smallFileBytes {
@@ -98,26 +99,33 @@ func Open(file io.ReaderAt, size int64, fields []schema.Field, pick func(schema.
 	if err != nil {
 		return nil, err
 	}
+	fields := s.Layout()
 	l := newLayout(fields)
 	if len(l.elements) != len(footer.Schema) {
 		return nil, errOtherColumns
 	}
 
 	r := &Reader{fields: fields, leaves: make([][]leafReader, len(fields))}
+	var sparseBytes int64
 	first := 0 // the first leaf of the column
 	for place, f := range fields {
 		count := f.Type.Columns()
 		for i := first; i < first+count && pick(f); i++ {
 			leaf := leafReader{leaf: l.leaves[i], source: src}
-			if err := leaf.locate(footer, i); err != nil {
+			if err := leaf.locate(footer, i, column.CanBeSparse(s, place)); err != nil {
 				return nil, err
 			}
 			r.leaves[place] = append(r.leaves[place], leaf)
-			r.RowBytes += leaf.rowBytes
+			if leaf.isSparse {
+				sparseBytes += leaf.totalBytes
+			} else {
+				r.RowBytes += leaf.rowBytes
+			}
 			r.totalBytes += leaf.totalBytes
 		}
 		first += count
 	}
+	r.RowBytes += sparseBytes / max(footer.NumRows, 1)
 	return r, nil
 }
 
@@ -136,6 +144,13 @@ func (r *Reader) Read(spans []Span) (columns []arrow.Array, err error) {
 			continue
 		}
 		a.leaves = leaves
+		if leaves[0].isSparse {
+			columns[place], err = a.assembleSparse(r.fields[place].Type.Arrow(), rows)
+			if err != nil {
+				return nil, err
+			}
+			continue
+		}
 		data, err := a.assemble(r.fields[place].Arrow(), depth{}, rows)
 		if err != nil {
 			return nil, err

@@ -28,12 +28,16 @@ func (r *Reader) Exceeds(spans []Span, bytes int64) (_ bool, err error) {
 }
 
 // weight estimates the memory that some entries take, given their stored bytes before compression.
-func (l *leaf) weight(entries, stored int64) int64 {
+func (r *leafReader) weight(entries, stored int64) int64 {
+	if r.isSparse {
+		const runsBytes = 32 // a value, the nulls before it, and the ends of both
+		return stored + entries*r.values/r.rows*(runsBytes+maxEntryBytes/4)
+	}
 	const levelBytes, offsetBytes = 4, 4
-	entryBytes := int64(levelBytes + max(l.width, offsetBytes))
-	if l.maxRep > 0 {
+	entryBytes := int64(levelBytes + max(r.width, offsetBytes))
+	if r.maxRep > 0 {
 		entryBytes += levelBytes
-		if l.width == 0 {
+		if r.width == 0 {
 			entryBytes += maxEntryBytes / 4 // a dictionary stores a string once, however often it occurs
 		}
 	}
@@ -42,6 +46,9 @@ func (l *leaf) weight(entries, stored int64) int64 {
 
 // weigh returns the spans' share of the weight of the pages that hold them.
 func (r *leafReader) weigh(spans []Span) (weight int64, err error) {
+	if r.isSparse { // There are many such leaves, so each must not cost as much as the spans are many.
+		spans = []Span{{spans[0].From, spans[len(spans)-1].To}}
+	}
 	pages := r.pages
 	for _, s := range spans {
 		if pages[0].rows.To <= s.From {

@@ -1,0 +1,82 @@
+package decode
+
+import (
+	"context"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode/envelope"
+	"github.com/frazil-io/frazil/internal/decode/json"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// directReader adds a record straight to the batch if its value is a plain JSON object that fits the schema, and
+// nothing is to be done to its row. That is the usual record of the usual topic, and most of its cost would be the
+// steps that turn out not to apply. The row is exactly the one that those steps would give.
+type directReader struct {
+	reader *reader
+	batch  *batchBuilder
+	rows   json.RowReader
+	// suits says whether checked, the last schema that was looked at, allows a direct read.
+	checked *schema.Schema
+	suits   bool
+}
+
+func newDirectReader(r *reader, batch *batchBuilder) *directReader {
+	mayIgnore := func(name []byte) bool { return !envelope.IsMarker(string(name)) }
+	return &directReader{reader: r, batch: batch, rows: json.RowReader{MayIgnore: mayIgnore}}
+}
+
+// leavesRowsAlone reports whether no setting changes, checks or rekeys the row of a plain record.
+func (d *Decoder) leavesRowsAlone() bool {
+	o, setting := &d.options, d.envelopes.Setting
+	changes := d.masks != nil || d.overrides != nil || d.valueOverrides != nil || d.explode != "" ||
+		len(d.sourceColumns) > 0 || o.MergesRows() || o.accumulates() || o.KeepLastRepeated
+	rekeys := len(o.Key) > 0 || len(d.keySource) > 0
+	checks := o.OrderBy != "" || o.RejectConflicts
+	return !changes && !rekeys && !checks && (setting == "" || setting == envelope.Off)
+}
+
+// suitsState reports whether the table has had a plain record, and only plain ones.
+func (d *directReader) suitsState() bool {
+	s, decoding := d.batch.state.Schema, &d.batch.state.Decoding
+	if s != d.checked {
+		isMarker := func(f schema.Field) bool { return envelope.IsMarker(f.Source) }
+		d.checked = s
+		d.suits = s.Lineage == nil && d.batch.size.elementCells <= 1 && !slices.ContainsFunc(s.Fields, isMarker)
+	}
+	return d.suits && decoding.Mode != schema.Undecided &&
+		!decoding.HoldsEvents() && !decoding.DerivedKeys && !namesOrigins(decoding)
+}
+
+// accept reports whether it has added the record's row. If not, nothing has changed.
+func (d *directReader) accept(ctx context.Context, rec *column.Record) bool {
+	r, b := d.reader, d.batch
+	isWhole := rec.OversizeBytes == 0 && len(rec.Key)+len(rec.Value) <= r.options.MaxRecordBytes
+	r.decoding.DecodeSettings = &b.state.Decoding
+	if !isWhole || !d.suitsState() || !r.values.decoded.HasBareObject(rec) {
+		return false
+	}
+	r.scratch.Bytes = r.scratch.Bytes[:0]
+	r.scratch.Reset()
+	key := &r.keys.KeyReader
+	if r.scratch.Hold(rawCost(rec)) != nil || key.Read(ctx, rec) != nil || key.Plan != nil {
+		return false
+	}
+	key.UpdateDecodeSettings()
+	if r.decoding.IsEdited() || key.Canonical == nil && b.state.Decoding.Mode == schema.Keyed {
+		return false
+	}
+
+	rows := b.builder(schema.Upsert)
+	r.scratch.LenientJSON = true
+	fits := d.rows.Set(rows, rec.Value, &r.scratch)
+	r.scratch.LenientJSON = false
+	if !fits || key.Fields != nil && !rows.Fill(key.Fields) {
+		return false
+	}
+	rows.End(rec, key.Canonical)
+	b.ops = append(b.ops, schema.Upsert)
+	b.size.add(1, r.scratch.Used())
+	return true
+}
