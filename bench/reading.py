@@ -68,7 +68,8 @@ def scanning(rig: Rig):
                 for version in VERSIONS:
                     duckdb = DuckDB(frazil.url, version, "Connect")
                     for engine in (duckdb, Spark(frazil.url, version, "Connect", spark)):
-                        yield f"Scan: {engine.name} {version}", _scan(engine, tables)
+                        figures = _scan(engine, tables) | _describe(frazil, topic)
+                        yield f"Scan: {engine.name} {version}", figures
             finally:
                 churn.send_signal(signal.SIGINT)
                 spark.stop()
@@ -84,4 +85,12 @@ def _scan(engine, tables: dict[str, str]) -> dict[str, float]:
             start = time.monotonic()
             engine.sql(QUERY.format(f"{engine.catalog}.live.{table}"))
             times[f"{name}_ms"].append(1000 * (time.monotonic() - start))
-    return {name: median(ms[3:]) for name, ms in times.items()}
+    figures = {name: median(ms[3:]) for name, ms in times.items()}
+    return figures | {"live_over_compacted": figures["live_ms"] / figures["compacted_ms"]}
+
+
+def _describe(frazil: Frazil, topic: str) -> dict[str, float]:
+    """A scan pays for each superseded row, and for each file."""
+    summary = frazil.snapshot(f"live.{topic}")["summary"]
+    superseded = int(summary["total-position-deletes"]) / int(summary["total-records"])
+    return {"superseded_percent": 100 * superseded, "data_files": int(summary["total-data-files"])}

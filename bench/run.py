@@ -42,6 +42,14 @@ SECTIONS = {
 # These run only when they are named.
 LONG_SECTIONS = {"history"}
 
+# Ratios across sections: a figure, its result, and the result to divide by.
+RATIOS = [
+    ("records_per_cpu_s", "Frazil: JSON", "Connect sink: JSON"),
+    ("peak_mb", "Frazil: JSON", "Connect sink: JSON"),
+    ("records_per_cpu_s", "Frazil: JSON", "Flink upsert: JSON"),
+    ("peak_mb", "Frazil: JSON", "Flink upsert: JSON"),
+]
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
@@ -66,6 +74,10 @@ def main():
                 results[name] = figures
                 cells = (f"{key}={value:.{2 * (value < 100)}f}" for key, value in figures.items())
                 print(f"{name:32}", *cells, flush=True)
+    for figure, ours, theirs in RATIOS:
+        if ours in results and theirs in results:
+            ratio = results[ours][figure] / results[theirs][figure]
+            print(f"{ours} / {theirs}: {figure}={ratio:.2f}")
     if options.chart:
         options.chart.write_text(chart.draw(results))
 
