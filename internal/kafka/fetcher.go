@@ -16,6 +16,8 @@ const (
 	// waits only briefly for records while any partition but a parked one is left out of it.
 	quietWait = 250 * time.Millisecond
 	busyWait  = 10 * time.Millisecond
+	// A request of many partitions costs too much to be sent that often.
+	busyWaitPerPartition = 50 * time.Microsecond
 	// backlogWait is the time that a broker gets to read records that it is known to have.
 	backlogWait = 500 * time.Millisecond
 
@@ -111,7 +113,7 @@ func (f *fetcher) dispatch(now time.Time) bool {
 	f.leaveIfSilent(now)
 
 	// A broker fills its answer in the order of the request. A map's order varies, so each gets its turn at the front.
-	tail := make([]*partition, 0, len(f.partitions))
+	var tail []*partition
 	backlog := map[*Stream][]*partition{}
 	for p := range f.partitions {
 		p.reroute(now)
@@ -121,13 +123,13 @@ func (f *fetcher) dispatch(now time.Time) bool {
 			p.park()
 		case f.tailInFlight && p.position() < p.leaderEnd: // a read may be waiting, and the tail may take long
 			backlog[p.stream] = append(backlog[p.stream], p)
-		case p.atTail(now):
-			tail = append(tail, p)
-		default:
+		case !p.atTail(now):
 			backlog[p.stream] = append(backlog[p.stream], p)
+		case !f.tailInFlight:
+			tail = append(tail, p)
 		}
 	}
-	if !f.tailInFlight && len(tail) > 0 {
+	if len(tail) > 0 {
 		f.startTail(tail)
 	}
 	longestWaitFirst := func(a, b *Stream) int { return a.askedAt.Compare(b.askedAt) }
@@ -172,7 +174,7 @@ func (f *fetcher) startTail(partitions []*partition) {
 		partitionBytes: min(maxTailPartitionBytes, f.client.budget.fetchBytes()/4),
 	}
 	if len(partitions) < len(f.partitions) {
-		limits.wait = busyWait
+		limits.wait = min(max(busyWait, time.Duration(len(partitions))*busyWaitPerPartition), quietWait)
 	}
 	f.tailInFlight = true
 	f.start(partitions, newRecords, newFetch(f.rack, partitions, limits).run, func() { f.tailInFlight = false })

@@ -23,6 +23,7 @@ type environment struct {
 	// bufferBytes is the memory of all tables' uncommitted rows.
 	bufferBytes      atomic.Int64
 	maintenanceTurns tasks.Turns
+	starts           startPacer
 	// inLake has the sources of the tables that the lake held when it first answered, by table name.
 	inLake        atomic.Pointer[map[string]string]
 	confirmations *confirmations
@@ -32,7 +33,10 @@ type environment struct {
 
 func newEnvironment(o Options) *environment {
 	turns := min(runtime.GOMAXPROCS(0)/2, int(o.Memory.Heap/heapPerMaintenance))
-	return &environment{Options: o, maintenanceTurns: tasks.NewTurns(max(turns, 2)), confirmations: newConfirmations()}
+	return &environment{
+		Options: o, maintenanceTurns: tasks.NewTurns(max(turns, 2)), starts: newStartPacer(o.Clock),
+		confirmations: newConfirmations(),
+	}
 }
 
 // handle is what every part of a runner knows of its table.

@@ -27,6 +27,8 @@ type health struct {
 	wakeFeed tasks.Signal
 	// hasWork is sent whenever the table is seen to have records to read, or rows to commit.
 	hasWork tasks.Signal
+	// hasCaughtUp is sent whenever the feed is seen to have nothing left to read.
+	hasCaughtUp tasks.Signal
 
 	mu sync.Mutex
 	condition
@@ -61,7 +63,7 @@ type condition struct {
 
 func newHealth(h *handle) *health {
 	return &health{
-		handle: h, wakeFeed: tasks.NewSignal(), hasWork: tasks.NewSignal(),
+		handle: h, wakeFeed: tasks.NewSignal(), hasWork: tasks.NewSignal(), hasCaughtUp: tasks.NewSignal(),
 		condition: condition{changed: make(chan struct{})}, backlog: backlog{caughtUpAt: h.now()},
 	}
 }
@@ -166,7 +168,11 @@ func (h *health) recordProgress(accepted []int64, index keyindex.Size, moved boo
 	h.index = index
 	h.backlog.accepted = accepted
 	h.backlog.dropReached()
-	isWell := moved || h.backlog.lag() == 0
+	isCaughtUp := h.backlog.lag() == 0
+	if isCaughtUp {
+		h.hasCaughtUp.Send()
+	}
+	isWell := moved || isCaughtUp
 	if isWell || !h.hasStarted {
 		h.hasStarted = true
 		h.movedAt = h.now()

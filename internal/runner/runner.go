@@ -70,6 +70,8 @@ type Runner struct {
 	background *tasks.Group
 	// isMonitored is set once the feed's monitor has been started. It runs until the runner stops.
 	isMonitored bool
+	// hasBegun is set once the table has waited for its turn to start.
+	hasBegun bool
 	// plan is the outcome of checking, for following.
 	plan feed.Plan
 	// command is the one to obey.
@@ -211,6 +213,10 @@ func (r *Runner) waitToRetry() state {
 
 // check is the job of checking. It succeeds if the table may go on from where it is.
 func (r *Runner) check(ctx context.Context) error {
+	if !r.hasBegun {
+		r.hasBegun = true
+		r.env.starts.wait(ctx, r.group, r.health.wakeFeed, r.health.hasCaughtUp)
+	}
 	r.health.beginCheck()
 	// The last commit is compared even if another cannot be made, so that it is still served as fresh while it is.
 	commitErr := r.committer.flush()

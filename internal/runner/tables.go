@@ -36,6 +36,7 @@ func (t Tables) SourceOf(name string) string {
 func (t Tables) Ready(ctx context.Context, name string) error {
 	r, err := t.discovery.find(ctx, name)
 	if err == nil && !r.canAnswer() {
+		r.health.wakeFeed.Send() // it may be waiting for its turn to start
 		return table.ErrNotOwner
 	}
 	return err
