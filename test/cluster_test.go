@@ -296,6 +296,6 @@ func TestAReturningNodeKeepsTheOnlyCopy(t *testing.T) {
 	second.kill()
 	first.start()
 	eventually(t, "the table is back", func() bool { return first.status("t").Epoch == 2 })
-	kept, _ := filepath.Glob(first.path("data", "tables", "t.aside-*", "*.parquet"))
+	kept, _ := filepath.Glob(first.path("data", "tables", "t.aside-*", "*.journal"))
 	require.NotEmpty(t, kept)
 }

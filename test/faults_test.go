@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"os"
@@ -245,10 +246,10 @@ func TestDamagedChunkIsNamed(t *testing.T) {
 	g := newGateway(t, b, "")
 	requireRows(g, "1", "2")
 	g.stop()
-	chunks, _ := filepath.Glob(g.path("data", "tables", "t", "*.parquet"))
+	chunks, _ := filepath.Glob(g.path("data", "tables", "t", "*.journal")) // a small chunk is in the journal
 	contents, err := os.ReadFile(chunks[0])
 	require.NoError(t, err)
-	contents[10] ^= 1
+	contents[bytes.Index(contents, []byte("PAR1"))+10] ^= 1
 	require.NoError(t, os.WriteFile(chunks[0], contents, 0o600))
 
 	g.start()

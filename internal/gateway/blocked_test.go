@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"crypto/sha512"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -137,7 +138,9 @@ func (d *smallDisk) Create(path string) (disk.WriteFile, error) {
 func TestARewriteWithNoRoomPausesBeforeItCopies(t *testing.T) {
 	t.Parallel()
 	b, files := newBroker(t, "t"), &smallDisk{}
-	b.produce("t", 0, 1000, numbered)
+	b.produce("t", 0, 1000, func(i int) (key, value []byte) { // large enough for chunks with files of their own
+		return fmt.Append(nil, i), fmt.Appendf(nil, `{"n": %d, "noise": "%x"}`, i, sha512.Sum512(fmt.Append(nil, i)))
+	})
 	s, stop := b.start(files, nil)
 	defer stop()
 	load(t, s, "t")

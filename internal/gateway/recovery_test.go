@@ -99,6 +99,7 @@ func TestAFailedAcceptGapDoesNotMakeATableSeemRecent(t *testing.T) {
 	w.Progress.CaughtUpMillis = time.Now().Add(-48 * time.Hour).UnixMilli()
 	require.NoError(t, w.Commit())
 	w.Close()
+	require.NoError(t, stored.WriteCheckpoint(t.Context()))
 	require.NoError(t, store.Close())
 	require.NoError(t, os.Remove(filepath.Join(dir, "level.json")))
 	removeChunks(t, filepath.Join(dir, "tables", "t")) // so that the key index cannot be built

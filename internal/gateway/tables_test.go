@@ -119,7 +119,7 @@ func TestAFullDiskPausesIngestUntilThereIsRoom(t *testing.T) {
 	require.EqualValues(t, 25, s.Statuses()[0].LogRows)
 }
 
-// troubledDisk calls create before it makes a chunk of a table whose name starts with "big".
+// troubledDisk calls create before it stores a chunk of a table whose name starts with "big", in a file or a journal.
 type troubledDisk struct {
 	disk.OS
 	create func() error
@@ -132,6 +132,15 @@ func (d troubledDisk) Create(path string) (disk.WriteFile, error) {
 		}
 	}
 	return d.OS.Create(path)
+}
+
+func (d troubledDisk) AppendAt(path string, offset int64) (disk.WriteFile, error) {
+	if strings.Contains(path, "/tables/big") {
+		if err := d.create(); err != nil {
+			return nil, err
+		}
+	}
+	return d.OS.AppendAt(path, offset)
 }
 
 // A backfill that is held up fills every queue that it may, which is the worst that one can do.

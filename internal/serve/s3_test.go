@@ -111,6 +111,7 @@ func TestS3WritesAreRefused(t *testing.T) {
 
 func TestADamagedChunkIsNamed(t *testing.T) {
 	g, live := withOneChunk(t)
+	require.NoError(t, g.table.WriteCheckpoint(t.Context()))
 	files, err := filepath.Glob(filepath.Join(g.dir, "tables", "orders", "*1.parquet"))
 	require.NoError(t, err)
 	require.Len(t, files, 1)

@@ -124,7 +124,7 @@ func (a *auditor) check() {
 		if !readable && (promised || err != nil && !errors.Is(err, table.ErrNoSnapshot) || i+1 >= int(head.Oldest)) {
 			a.Fatalf("snapshot %d is gone within its history: %v", i+1, err)
 		}
-		if err != nil {
+		if err != nil || number(s.ID) < head.Checkpoint { // the base may have been replaced by a call that failed
 			continue
 		}
 		got := a.describe(s)

@@ -27,6 +27,7 @@ def test_tpch(tmp_path, broker):
 
 def test_duckdb_uses_the_bloom_filters(tmp_path, broker):
     topic = broker.create_topic("indexed", compacted=False)
+    # So many rows make a chunk with a file of its own.
     topic.write((None, {"n": 2 * n, "s": f"s{2 * n}"}) for n in range(5000))
     config = {"topics": topic.name, "tables": {topic.name: {"index": ["n", "s"]}}}
     with Gateway(tmp_path, broker, config=config) as gateway:
