@@ -87,6 +87,9 @@ func (h *History) addHistoryFile(file span, end checkpoint) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	moved := file.Last - file.First + 1
+	if count := len(h.line.files); count >= 2 {
+		h.line.archive.forget(h.line.files[count-2].Last) // or a busy table would fill the cache with what nobody reads
+	}
 	h.line.archive.keepCommits(h.line.recent[:moved:moved])
 	h.line.archive.keepCheckpoint(end)
 	h.line.files = append(h.line.files, file)
