@@ -78,7 +78,7 @@ func (e *SettingsError) Error() string {
 //     the table goes through the same sequence of schemas;
 //   - after a truncate;
 //   - before a record that needs its key's previous row, if previous is nil.
-//     Otherwise previous is asked once, for a bounded number of keys;
+//     Otherwise previous is asked for a bounded number of keys;
 //   - when it is as large as Options.Memory allows. If previous is nil, the caller is taken to be
 //     decoding ahead, and a very large record is left for the call that has previous;
 //   - before a bad record, with PauseOnError. If that is the first record, the error is a *RejectError;
@@ -117,20 +117,40 @@ func (c *call) decode(ctx context.Context, from State, records []column.Record, 
 		return p.finish(), nil
 	}
 
-	// The second pass starts from the first record, since a previous row may be one of the batch's own.
 	done := p.batch.consumed
+	if needs := c.guess.next(len(records) - done); needs != nil {
+		rows := c.lookAheadAtKeys(ctx, p.batch.state, records[done:], needs)
+		rows.skipped = done
+		if rows.records > 0 {
+			// An error may come from a row that no record needs, so it is left for the full reading to find.
+			result, err := c.decodeWith(ctx, from, records, rows, previous)
+			if err == nil && result.Consumed() > done {
+				return result, nil
+			}
+		}
+	}
 	rows, err := c.lookAhead(ctx, p.batch.state, records[done:])
 	if err != nil {
 		return Result{}, err
 	}
+	rows.skipped = done
+	return c.decodeWith(ctx, from, records, rows, previous)
+}
+
+// decodeWith loads the rows, and makes the second pass. That starts from the first record, since a previous row
+// may be one of the batch's own.
+func (c *call) decodeWith(
+	ctx context.Context, from State, records []column.Record, rows *previousRows, previous Previous,
+) (Result, error) {
 	c.memory.release() // Reading the rows may wait for a lake, and other tables must not wait for it.
 	if err := c.loadPrevious(rows, from.Schema, previous); err != nil {
 		return Result{}, err
 	}
-	ahead := rows.records
-	p = c.newPass(from, done+ahead, rows)
-	if err := p.consume(ctx, records[:done+ahead]); err != nil {
+	records = records[:rows.skipped+rows.records]
+	p := c.newPass(from, len(records), rows)
+	if err := p.consume(ctx, records); err != nil {
 		return Result{}, err
 	}
+	c.guess.learn(&p.previous)
 	return p.finish(), nil
 }

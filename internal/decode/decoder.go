@@ -35,6 +35,7 @@ type Decoder struct {
 	readsDirectly bool
 	// previousKeys is how many previous rows to ask for at once. It shrinks when rows are large.
 	previousKeys atomic.Int64
+	guess        previousGuess
 }
 
 // New returns a decoder, or an error that starts with the setting that is wrong.

@@ -199,7 +199,7 @@ func (p *pass) acceptChange(c *change) error {
 	p.batch.endRow(c, p.storable(rec), checkCollision)
 	p.batch.unavailable += unavailable
 	if loaded := p.previous.loaded; loaded != nil {
-		loaded.update(c, rec.Partition, p.batch.inMultiRowRecord)
+		loaded.update(c, p.batch.consumed, rec.Partition, p.batch.inMultiRowRecord)
 	}
 	return nil
 }

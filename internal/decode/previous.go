@@ -2,7 +2,9 @@ package decode
 
 import (
 	"fmt"
+	"iter"
 	"slices"
+	"unsafe"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/debezium"
@@ -12,20 +14,72 @@ import (
 // maxPreviousKeys bounds how many previous rows are read for one batch.
 const maxPreviousKeys = 2048
 
-// previousRows holds the latest row of each key that a batch needs one for: at first the table's, and then the
-// batch's own.
-type previousRows struct {
-	keys     [][]byte
-	keyBytes int
-	// records is how many records the rows serve, and firstUses which is the first to need each key.
-	records   int
-	firstUses []int
-	rows      map[string]*previousRow
+// previousNeeds says which parts of previous rows are needed.
+type previousNeeds struct {
 	// sources are the columns that are needed, unless whole is set.
 	sources map[string]bool
 	whole   bool
 	// existence is set if it matters whether a key has a row, even with none of those columns.
 	existence bool
+}
+
+func (c *change) needsWholeRow() bool {
+	return c.incomplete && (c.row == nil || c.event.Partial) || c.merges || c.revises || c.move != nil
+}
+
+func (c *change) needsExistence() bool { return c.pendingRefusal != nil || c.move != nil }
+
+// neededSources yields the names of the columns that a change needs, if it does not need the whole row.
+func neededSources(c *change, placeholder *debezium.Placeholder) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := 1; i < len(c.fields) && c.needsExistence(); i += len(c.fields.At(i)) {
+			if !yield(c.fields[i].Name) {
+				return
+			}
+		}
+		for i := 1; i < len(c.row); i += len(c.row.At(i)) {
+			if placeholder.Is(c.row.At(i)) && !yield(c.row[i].Name) {
+				return
+			}
+		}
+	}
+}
+
+// covers reports whether the needs include those of a change.
+func (n *previousNeeds) covers(c *change, placeholder *debezium.Placeholder) bool {
+	if c.needsExistence() && !n.existence {
+		return false
+	}
+	if n.whole || c.needsWholeRow() {
+		return n.whole
+	}
+	for name := range neededSources(c, placeholder) {
+		if !n.sources[string(name)] {
+			return false
+		}
+	}
+	return true
+}
+
+// previousRows holds the latest row of each key that a batch needs one for: at first the table's, and then the
+// batch's own.
+type previousRows struct {
+	previousNeeds
+	// guessed is set if the keys and the needs are a guess.
+	guessed bool
+
+	keys     [][]byte
+	keyText  []byte // holds the keys
+	keyBytes int
+	// entries has the entry of each key. spare is memory for more.
+	entries []*previousRow
+	spare   []previousRow
+	// skipped counts the batch's records before those that the rows serve.
+	skipped int
+	// records is how many records the rows serve, and firstUses which is the first to need each key.
+	records   int
+	firstUses []int
+	rows      map[string]*previousRow
 	// writtenBytes is the size of the batch's own rows.
 	writtenBytes int
 	buffer       column.Value
@@ -48,28 +102,42 @@ type previousRow struct {
 	partition int32
 	// inTable is set if the key had a row before the batch.
 	inTable bool
+	// lastUse is the last record that is expected to need the row. dropped is set
+	// once that record has replaced it, since the new row is then not kept.
+	lastUse int
+	dropped bool
 }
 
 // want adds what a change needs of its key's previous row.
 func (p *previousRows) want(c *change, placeholder *debezium.Placeholder) {
-	if p.rows[string(c.key)] == nil {
-		p.rows[string(c.key)] = &previousRow{}
-		p.keys = append(p.keys, append([]byte{}, c.key...))
-		p.firstUses = append(p.firstUses, p.records)
-		p.keyBytes += len(c.key)
-	}
-	p.whole = p.whole || c.incomplete && (c.row == nil || c.event.Partial) || c.merges || c.revises || c.move != nil
-	if c.pendingRefusal != nil || c.move != nil {
-		p.existence = true
-		for i := 1; i < len(c.fields); i += len(c.fields.At(i)) {
-			p.sources[string(c.fields[i].Name)] = true
-		}
-	}
-	for i := 1; i < len(c.row); i += len(c.row.At(i)) {
-		if name := c.row[i].Name; placeholder.Is(c.row.At(i)) && !p.sources[string(name)] {
+	p.wantKey(c.key)
+	p.whole = p.whole || c.needsWholeRow()
+	p.existence = p.existence || c.needsExistence()
+	for name := range neededSources(c, placeholder) {
+		if !p.sources[string(name)] {
 			p.sources[string(name)] = true
 		}
 	}
+}
+
+// wantKey adds a key whose row the next record needs.
+func (p *previousRows) wantKey(key []byte) {
+	entry := p.rows[string(key)]
+	if entry == nil {
+		const entriesAtOnce = 64
+		if len(p.spare) == 0 {
+			p.spare = make([]previousRow, entriesAtOnce)
+		}
+		entry, p.spare = &p.spare[0], p.spare[1:]
+		p.keyText = append(p.keyText, key...) // as it grows, the earlier keys stay where they are
+		kept := slices.Clip(p.keyText[len(p.keyText)-len(key):])
+		p.rows[unsafe.String(unsafe.SliceData(kept), len(kept))] = entry
+		p.keys = append(p.keys, kept)
+		p.entries = append(p.entries, entry)
+		p.firstUses = append(p.firstUses, p.records)
+		p.keyBytes += len(key)
+	}
+	entry.lastUse = p.records
 }
 
 func (p *previousRows) load(s *schema.Schema, previous Previous) error {
@@ -90,14 +158,14 @@ func (p *previousRows) load(s *schema.Schema, previous Previous) error {
 		return fmt.Errorf("read previous rows: %w", err)
 	}
 	for i, row := range rows {
-		*p.rows[string(p.keys[i])] = previousRow{row: row, inTable: row != nil}
+		p.entries[i].row, p.entries[i].inTable = row, row != nil
 	}
 	return nil
 }
 
-// update keeps the needed part of an accepted change, if its key is one of the wanted ones. If it is undoable,
-// rollBack restores what it replaces.
-func (p *previousRows) update(c *change, partition int32, undoable bool) {
+// update keeps the needed part of an accepted change, if a later one is to need it. record is the change's place
+// in the batch. If it is undoable, rollBack restores what it replaces.
+func (p *previousRows) update(c *change, record int, partition int32, undoable bool) {
 	entry := p.rows[string(c.key)]
 	if entry == nil || c.key == nil {
 		return
@@ -108,8 +176,9 @@ func (p *previousRows) update(c *change, partition int32, undoable bool) {
 	if entry.written {
 		p.writtenBytes -= entry.row.Bytes()
 	}
-	*entry = previousRow{written: true, partition: partition, inTable: entry.inTable}
-	if c.op != schema.Upsert {
+	*entry = previousRow{written: true, partition: partition, inTable: entry.inTable, lastUse: entry.lastUse}
+	entry.dropped = !undoable && record-p.skipped >= entry.lastUse
+	if c.op != schema.Upsert || entry.dropped {
 		return
 	}
 	p.buffer = append(p.buffer[:0], c.row[0])
@@ -150,6 +219,9 @@ type previousLookup struct {
 	// loaded is nil in a first pass. wanted is then set once a change has asked for a row.
 	loaded *previousRows
 	wanted bool
+	// served counts the rows that were given. guessedWrong is set if a change needed what a guess had left out.
+	served       int
+	guessedWrong bool
 }
 
 // previousOf returns the row that the change follows, if it needs that and there is one. That is the row
@@ -179,7 +251,12 @@ func (l *previousLookup) rowOf(key []byte, c *change, partition int32) (column.V
 		return nil, errEndOfBatch
 	}
 	entry := l.loaded.rows[string(key)]
-	if entry == nil || l.loaded.tooLarge || (c.pendingRefusal != nil || c.move != nil) && !l.loaded.existence {
+	isMissing := entry == nil || entry.dropped
+	if l.loaded.guessed && (isMissing || !l.loaded.covers(c, l.placeholder)) {
+		l.guessedWrong = true
+		return nil, errEndOfBatch
+	}
+	if isMissing || l.loaded.tooLarge || c.needsExistence() && !l.loaded.existence {
 		if l.batch.consumed > 0 {
 			return nil, errEndOfBatch
 		}
@@ -192,6 +269,7 @@ func (l *previousLookup) rowOf(key []byte, c *change, partition int32) (column.V
 	if l.batch.earlierRows > 0 && (undecided || l.loaded.writtenBytes > workPerBatchByte*l.memory.batch) {
 		return nil, errEndOfBatch
 	}
+	l.served++
 	return entry.row, nil
 }
 

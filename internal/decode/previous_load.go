@@ -14,7 +14,7 @@ import (
 // lookAhead reads the first of the records, to find which previous rows they need. The first record is known to
 // need one.
 func (c *call) lookAhead(ctx context.Context, from State, records []column.Record) (*previousRows, error) {
-	p := &previousRows{rows: map[string]*previousRow{}, sources: map[string]bool{}}
+	p := &previousRows{rows: map[string]*previousRow{}, previousNeeds: previousNeeds{sources: map[string]bool{}}}
 	r := c.newReader()
 	decoding, lineage := from.Decoding, from.Schema.Lineage
 	maxKeys := int(c.previousKeys.Load())

@@ -56,6 +56,7 @@ type Merger struct {
 	rules      *Rules
 	positions  map[string]int
 	aggregates []string
+	next       int // the position that is likely to be asked for next
 	// earlier has, by position, the previous row's fields that are yet to be merged.
 	earlier []column.Value
 	row     column.Value
@@ -75,23 +76,38 @@ func (m *Merger) prepare(s *schema.Schema, rules *Rules) {
 	clear(m.earlier)
 }
 
+// position returns the position of the column with the source name. Rows mostly have their fields in
+// the order of the columns, so it first tries the one after the last that it returned.
+func (m *Merger) position(name []byte) (at int, ok bool) {
+	at = m.next
+	if at >= len(m.schema.Fields) || m.schema.Fields[at].Source != string(name) {
+		if at, ok = m.positions[string(name)]; !ok {
+			return 0, false
+		}
+	}
+	m.next = at + 1
+	return at, true
+}
+
 // Merge returns the key's next row, which lasts until the next call. s is the table's schema, and previous is nil
 // for a key that has no row. row must be masked and converted as previous was.
 func (m *Merger) Merge(s *schema.Schema, rules *Rules, row, previous column.Value) (column.Value, error) {
 	m.prepare(s, rules)
+	m.next = 0
 	for i := 1; i < len(previous); i += len(previous.At(i)) {
-		if at, ok := m.positions[string(previous[i].Name)]; ok && previous[i].Kind != schema.Null {
+		if at, ok := m.position(previous[i].Name); ok && previous[i].Kind != schema.Null {
 			m.earlier[at] = previous.At(i)
 		}
 	}
 	m.row = append(m.row[:0], row[0])
+	m.next = 0
 	for field := range row.Parts() {
 		var (
 			earlier column.Value
 			stored  schema.Type
 			how     string
 		)
-		if at, known := m.positions[string(field[0].Name)]; known {
+		if at, known := m.position(field[0].Name); known {
 			earlier, stored, how = m.earlier[at], m.schema.Fields[at].Type, m.aggregates[at]
 			m.earlier[at] = nil
 		} else {
