@@ -38,10 +38,10 @@ class Frazil(Gateway):
         return self.statuses()[0]
 
 
-def ingest(rig: Rig, workload: Workload, mode: str) -> Figures:
+def ingest(rig: Rig, workload: Workload, mode: str, **settings) -> Figures:
     """The wall time ends with the first loadTable answer, and the CPU time once compaction ends."""
     topic, start = rig.topic_of(workload), time.monotonic()
-    with Frazil(rig, {topic: mode}) as frazil:
+    with Frazil(rig, {topic: mode}, tables={topic: {"mode": mode, **settings}}) as frazil:
         frazil.catch_up(topic)
         figures = {"wall_s": time.monotonic() - start}
         wait_until_idle(frazil.pid)

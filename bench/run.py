@@ -35,6 +35,7 @@ SECTIONS = {
     "partitions": topics.many_partitions,
     "takeover": size.takeover,
     "lookups": serving.lookups,
+    "previous-rows": serving.previous_rows,
     "stream": serving.stream,
     "tpch": serving.tpch,
     "indexed": serving.indexed,

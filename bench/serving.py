@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from statistics import median
 
@@ -15,8 +16,8 @@ import redis
 import requests
 from pyarrow import flight
 
-from frazil import Frazil
-from meter import wait_until_idle
+from frazil import Frazil, ingest
+from meter import Figures, Meter, cpu_seconds, disk_megabytes, medians, wait_until_idle
 from rig import Rig
 from services.gateway import Gateway
 from services.process import Process
@@ -25,6 +26,8 @@ from traffic import Workload
 
 HOT_KEYS = 100_000
 CHURN_RATE = 10_000
+# How many lookups a run makes, by how many each connection sends at a time.
+LOOKUPS_BY_DEPTH = {1: 250_000, 16: 2_000_000}
 
 
 def _seconds(run: Callable[[], object], times: int) -> float:
@@ -44,43 +47,83 @@ class Redis(Process):
         return True
 
 
-def _get(port: int, topic: str, keys: int, count: int, *flags) -> dict[str, float]:
-    options = ["-p", port, "-r", keys, "-n", count, *flags, "--csv"]
+# Gives Redis a range of keys with the same value, much sooner than a client could.
+_FILL = """
+for key = tonumber(ARGV[2]), tonumber(ARGV[3]) - 1 do
+    redis.call('SET', string.format('%s:%012d', ARGV[1], key), ARGV[4])
+end
+"""
+
+
+def _get(pid: int, port: int, topic: str, keys: int, count: int, depth: int) -> Figures:
+    options = ["-p", port, "-r", keys, "-n", count, "-P", depth, "--csv"]
     command = ["redis-benchmark", *map(str, options), "GET", f"{topic}:__rand_int__"]
+    before = cpu_seconds(pid)
     [row] = csv.DictReader(subprocess.check_output(command, text=True).splitlines())
-    return {"per_s": float(row["rps"]), "p99_ms": float(row["p99_latency_ms"])}
+    cpu_us = 1e6 * (cpu_seconds(pid) - before) / count
+    return {"per_s": float(row["rps"]), "p99_ms": float(row["p99_latency_ms"]), "cpu_us": cpu_us}
 
 
 def lookups(rig: Rig):
-    topic, keys = rig.new_topic(), rig.scaled(1_000_000)
-    workload, hot = Workload(keys, keys), rig.scaled(HOT_KEYS)
+    """The cache holds the hot keys' rows, and under 2% of the rows of 10M keys."""
+    topic, keys = rig.new_topic(), rig.scaled(10_000_000)
+    workload, hot = Workload(keys, keys), min(HOT_KEYS, keys // 10)
     workload.ask("produce", *rig.to(topic))
     with Frazil(rig, {topic: "keyed"}) as frazil, Redis(rig.scratch()) as peer:
         frazil.catch_up(topic)
         wait_until_idle(frazil.pid)
         ours, theirs = redis.Redis(port=frazil.ports["redis"]), redis.Redis(port=peer.port)
-        for first in range(0, hot, 1000):
-            names = [f"{topic}:{key:012}" for key in range(first, first + 1000)]
-            rows = ours.mget(names)
-            assert [json.loads(row)["id"] for row in rows] == list(range(first, first + 1000))
-            theirs.mset(dict(zip(names, rows, strict=True)))
-        for depth in (1, 16):
-            for name, port in (("Frazil", frazil.ports["redis"]), ("Redis", peer.port)):
-                runs = [_get(port, topic, hot, 500_000, "-P", depth) for _ in range(rig.runs)]
-                runs.sort(key=lambda run: run["per_s"])
-                yield f"Cached, {depth} at a time: {name}", runs[len(runs) // 2]
+        get_ours = partial(_get, frazil.pid, frazil.ports["redis"], topic)
+        get_theirs = partial(_get, peer.pid, peer.port, topic)
 
-        frazil.restart()
-        port = frazil.ports["redis"]
-        assert redis.Redis(port=port).get(f"{topic}:0")
-        yield "Uncached", _get(port, topic, keys, 10_000, "-c", 2)
+        def compare(case: str, among: int):
+            for depth, count in LOOKUPS_BY_DEPTH.items():
+                run = (among, max(rig.scaled(count), count // 5), depth)
+                mine = medians(partial(get_ours, *run), rig.runs)
+                other = medians(partial(get_theirs, *run), rig.runs)
+                ratio = {"of_redis": mine["per_s"] / other["per_s"]}
+                yield f"{case}, {depth} at a time: Frazil", mine | ratio
+                yield f"{case}, {depth} at a time: Redis", other
+
+        meter = Meter(frazil.pid)
+        for first in range(0, hot, 1000):  # So many lookups also have the row store built.
+            ids = range(first, min(first + 1000, hot))
+            names = [f"{topic}:{key:012}" for key in ids]
+            rows = ours.mget(names)
+            assert [json.loads(row)["id"] for row in rows] == list(ids)
+            theirs.mset(dict(zip(names, rows, strict=True)))
+        wait_until_idle(frazil.pid)
+        size = sum(path.stat().st_size for path in frazil.data.rglob("*.rows"))
+        sizes = {"disk_mb": size / 1e6, "chunks_mb": disk_megabytes(frazil.data)}
+        yield "Building the row store", meter.read() | sizes
+        yield from compare("Cached", hot)
+
+        for first in range(hot, keys, 500_000):
+            theirs.eval(_FILL, 0, topic, first, min(first + 500_000, keys), rows[0])
+        yield from compare("Uncached", keys)
         flags = [*rig.to(topic), "--from", keys, "--rate", CHURN_RATE]
         command = workload.extended(3600 * CHURN_RATE).command("produce", *flags)
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as churn:
             try:
-                yield "Uncached, under ingest", _get(port, topic, keys, 10_000, "-c", 2)
+                yield "Uncached, under ingest", get_ours(keys, rig.scaled(200_000), 1)
             finally:
                 churn.send_signal(signal.SIGINT)
+
+
+def previous_rows(rig: Rig):
+    """Four records in five are updates that keep one column of their key's previous row."""
+    records = rig.scaled(2_000_000)
+    for name, format_, settings in (
+        ("merge: partial", "json", {"merge": "partial"}),
+        ("All-TOAST updates", "debezium", {}),
+    ):
+        whole = Workload(records, records // 5, Format=format_)
+        plain = medians(partial(ingest, rig, whole, "keyed"), rig.runs)
+        kept = replace(whole, KeepsNote=True)
+        ours = medians(partial(ingest, rig, kept, "keyed", **settings), rig.runs)
+        ratios = {f"of_plain_by_{by}": plain[f"{by}_s"] / ours[f"{by}_s"] for by in ("cpu", "wall")}
+        yield f"{name}: plain", {"records_per_cpu_s": records / plain["cpu_s"]} | plain
+        yield name, {"records_per_cpu_s": records / ours["cpu_s"]} | ours | ratios
 
 
 def stream(rig: Rig):

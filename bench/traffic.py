@@ -16,6 +16,7 @@ class Workload:
     Format: str = "json"
     Columns: int = 12
     Seed: int = 1
+    KeepsNote: bool = False
 
     @classmethod
     def standard(cls, records: int, **settings):

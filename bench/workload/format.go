@@ -56,9 +56,16 @@ func (w Workload) encode(r *row, deletes bool) (key, value []byte) {
 func (r *row) appendJSON(b []byte, columns int) []byte {
 	separator := byte('{')
 	for c := range columns {
+		v := r.value(c)
+		if c == noteColumn && r.keepsNote {
+			if !r.hasPlaceholder {
+				continue
+			}
+			v.text = append(v.text[:0], "__debezium_unavailable_value"...)
+		}
 		b = append(appendName(append(b, separator, '"'), c), '"', ':')
 		separator = ','
-		switch v := r.value(c); v.kind {
+		switch v.kind {
 		case String:
 			b = append(v.appendText(append(b, '"')), '"')
 		case Double:

@@ -22,6 +22,8 @@ type Column struct {
 	Type Type   `json:"type"`
 }
 
+const noteColumn = 11
+
 var orderColumns = []Column{
 	{"id", Long}, {"customer_id", Long}, {"status", String}, {"total", Double},
 	{"quantity", Long}, {"gift", Boolean}, {"city", String}, {"sku", String},
@@ -86,6 +88,8 @@ type row struct {
 	number, id int
 	random     rand.PCG
 	scratch    [96]byte
+	// keepsNote is set if the record leaves its note out, or has a placeholder for it.
+	keepsNote, hasPlaceholder bool
 }
 
 func (r *row) below(n int) int64 { return int64(r.random.Uint64() % uint64(n)) }

@@ -22,6 +22,9 @@ type Workload struct {
 	// Columns is at least 12. Those past the twelfth take the four types in turn.
 	Columns int
 	Format  Format
+	// KeepsNote makes each later record leave the column note as it was: JSON omits it, and Debezium sends the
+	// placeholder of an unchanged TOAST value. It is for those two formats, and a workload without deletes.
+	KeepsNote bool
 }
 
 // New returns the standard workload: 12 columns, and 10% of all records delete.
@@ -47,6 +50,8 @@ func (w Workload) Record(i int) (key, value []byte) {
 	r := row{number: i}
 	var deletes bool
 	r.id, deletes = w.change(i, &r.random)
+	r.keepsNote = w.KeepsNote && i >= w.Keys
+	r.hasPlaceholder = w.Format == Debezium
 	return w.encode(&r, deletes)
 }
 
@@ -99,6 +104,16 @@ type Digest struct {
 	Checksum int64 `json:"checksum"`
 }
 
+// firstNote returns the note of the record that inserted a key.
+func (w Workload) firstNote(id int) (v value) {
+	r := row{number: id}
+	r.id, _ = w.change(id, &r.random)
+	for c := range noteColumn + 1 {
+		v = r.value(c)
+	}
+	return v
+}
+
 // Digest returns the digest of the rows of some upserts.
 func (w Workload) Digest(records iter.Seq[int]) Digest {
 	var d Digest
@@ -109,7 +124,11 @@ func (w Workload) Digest(records iter.Seq[int]) Digest {
 		r.id, _ = w.change(i, &r.random)
 		text = text[:0]
 		for c := range w.Columns {
-			text = append(r.value(c).appendText(text), '|')
+			v := r.value(c)
+			if w.KeepsNote && c == noteColumn {
+				v = w.firstNote(r.id)
+			}
+			text = append(v.appendText(text), '|')
 		}
 		sum := md5.Sum(text)
 		d.Rows++

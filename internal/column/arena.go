@@ -8,8 +8,8 @@ const (
 
 // Arena copies many values with few allocations. The zero value is ready to use.
 type Arena struct {
-	nodes Value
-	text  []byte
+	nodes blocks[Node]
+	text  blocks[byte]
 }
 
 // Keep returns a copy of v that shares only its names with it. expected is how many values
@@ -19,21 +19,53 @@ func (a *Arena) Keep(v Value, expected int) Value {
 	for i := range v {
 		size += len(v[i].Bytes)
 	}
-	if len(a.nodes)+len(v) > cap(a.nodes) {
-		a.nodes = make(Value, 0, max(len(v), min(expected*len(v), arenaNodes)))
-	}
-	if len(a.text)+size > cap(a.text) {
-		a.text = make([]byte, 0, max(size, min(expected*size, arenaBytes)))
-	}
-	start := len(a.nodes)
-	a.nodes = append(a.nodes, v...)
-	kept := a.nodes[start:len(a.nodes):len(a.nodes)]
+	kept := a.nodes.take(len(v), min(expected*len(v), arenaNodes))
+	text := a.text.take(size, min(expected*size, arenaBytes))
+	copy(kept, v)
 	for i := range kept {
 		if n := &kept[i]; n.Bytes != nil {
-			from := len(a.text)
-			a.text = append(a.text, n.Bytes...)
-			n.Bytes = a.text[from:len(a.text):len(a.text)]
+			end := copy(text, n.Bytes)
+			n.Bytes, text = text[:end:end], text[end:]
 		}
 	}
 	return kept
+}
+
+// Reset ends the use of the copies so far, so that later ones can have their memory.
+func (a *Arena) Reset() {
+	a.nodes.reset(arenaNodes)
+	a.text.reset(arenaBytes)
+}
+
+// blocks hands out parts of large allocations.
+type blocks[T any] struct {
+	// rest is what is left of the last block in use.
+	rest        []T
+	used, spare [][]T
+}
+
+// take returns room for n elements, which may hold earlier ones. If that takes a new block, it gets the size.
+func (b *blocks[T]) take(n, size int) []T {
+	if b.rest == nil || n > len(b.rest) {
+		if last := len(b.spare) - 1; last >= 0 && n <= len(b.spare[last]) {
+			b.rest, b.spare = b.spare[last], b.spare[:last]
+		} else {
+			b.rest = make([]T, max(n, size))
+		}
+		b.used = append(b.used, b.rest)
+	}
+	taken := b.rest[:n:n]
+	b.rest = b.rest[n:]
+	return taken
+}
+
+// reset keeps a bounded number of the blocks that have the usual size.
+func (b *blocks[T]) reset(usualSize int) {
+	const maxSpare = 24
+	for _, block := range b.used {
+		if len(block) == usualSize && len(b.spare) < maxSpare {
+			b.spare = append(b.spare, block)
+		}
+	}
+	b.rest, b.used = nil, nil
 }

@@ -44,6 +44,7 @@ func (r *Result) Consumed() int {
 // Previous returns the current row of each canonical key, or nil for a key
 // that has none. It reads the columns with the source names, or all if nil.
 // If there are several keys it may return column.ErrRowsTooLarge, and is then asked for fewer.
+// The rows last until the next call.
 type Previous func(keys [][]byte, sources []string) ([]column.Value, error)
 
 // RejectError is a record that cannot be decoded, in a table that pauses on those.

@@ -84,11 +84,11 @@ func (previous Previous) limitedTo(maxBytes int) Previous {
 			}
 			for _, row := range rows {
 				bytes += row.Bytes()
+				all = append(all, row.Clone())
 			}
 			if bytes > maxBytes {
 				return nil, column.ErrRowsTooLarge
 			}
-			all = append(all, rows...)
 		}
 		return all, nil
 	}

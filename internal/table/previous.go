@@ -24,8 +24,15 @@ func newWriterRows(t *Table, budgets memory.Budgets) writerRows {
 	return writerRows{keeper: t.rows, values: rowValues{maxBytes: budgets.LargeRecords.Size() / 4}}
 }
 
-// keep gives the row store those of the writer's buffered upserts that it lacks.
+// keep is for upserts that are leaving the writer's buffer. It also lets go of the
+// memory of Previous, so that a table which falls quiet holds none.
 func (r *writerRows) keep(buffer []column.Rows) {
+	r.store(buffer)
+	r.values.arena = column.Arena{}
+}
+
+// store gives the row store those of the writer's buffered upserts that it lacks.
+func (r *writerRows) store(buffer []column.Rows) {
 	if !r.keeper.enabled.Load() {
 		r.clear()
 		return
@@ -67,7 +74,7 @@ func findSeq(all []column.Rows, seq uint64) (batch, i int, ok bool) {
 
 // Previous returns the current row of each canonical key, or nil if it has none. A row holds the columns with the
 // source names, or all if that is nil. Its error is column.ErrRowsTooLarge if the rows of more than one key would
-// take too much memory: ask for fewer.
+// take too much memory: ask for fewer. The rows last until the next call.
 func (w *Writer) Previous(ctx context.Context, keys [][]byte, sources []string) ([]column.Value, error) {
 	if err := w.commitStaged(); err != nil {
 		return nil, err
@@ -82,7 +89,7 @@ func (w *Writer) Previous(ctx context.Context, keys [][]byte, sources []string) 
 	defer lease.Release()
 	buffer, values := w.buffer[schema.Upsert], &w.recent.values
 	w.table.rows.countReads(lease.Snapshot, len(wanted))
-	w.recent.keep(buffer)
+	w.recent.store(buffer)
 	values.start(w.schema, sources, len(keys), len(wanted))
 	defer values.finish()
 
@@ -172,8 +179,11 @@ func (v *rowValues) start(s *schema.Schema, sources []string, keys, rows int) {
 	}
 }
 
-// finish lets go of the call's memory.
-func (v *rowValues) finish() { *v = rowValues{maxBytes: v.maxBytes, decoder: v.decoder} }
+// finish lets go of the call's memory, apart from some that the next call can reuse.
+func (v *rowValues) finish() {
+	v.arena.Reset()
+	*v = rowValues{maxBytes: v.maxBytes, decoder: v.decoder, arena: v.arena}
+}
 
 func (v *rowValues) picks(f schema.Field) bool {
 	return f.ID > schema.HeadersID && (v.sources == nil || slices.Contains(v.sources, f.Source))

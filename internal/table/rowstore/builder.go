@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/system/disk"
@@ -23,7 +23,7 @@ type Builder struct {
 
 	block      []byte // the rows that are not compressed yet
 	blockFirst uint64
-	compressed []byte
+	compressor lz4.Compressor
 	unwritten  []byte
 	fileBytes  int
 }
@@ -72,11 +72,16 @@ func (b *Builder) Add(seq uint64, row column.EncodedRow) bool {
 }
 
 func (b *Builder) endBlock() {
-	b.compressed = s2.Encode(b.compressed[:cap(b.compressed)], b.block)
+	start := len(b.unwritten)
+	b.unwritten = slices.Grow(b.unwritten, blockHeaderBytes+lz4.CompressBlockBound(len(b.block)))
+	stored := b.unwritten[start:cap(b.unwritten)]
+	size, _ := b.compressor.CompressBlock(b.block, stored[blockHeaderBytes:]) // it cannot fail with that much room
+	stored = stored[:blockHeaderBytes+size]
+	binary.LittleEndian.PutUint32(stored[checksumBytes:], uint32(len(b.block)))
+	binary.LittleEndian.PutUint32(stored, blockChecksum(b.blockFirst, stored))
 	b.block = b.block[:0]
-	b.unwritten = binary.LittleEndian.AppendUint32(b.unwritten, blockChecksum(b.blockFirst, b.compressed))
-	b.unwritten = append(b.unwritten, b.compressed...)
-	b.fileBytes += checksumBytes + len(b.compressed)
+	b.unwritten = b.unwritten[:start+len(stored)]
+	b.fileBytes += len(stored)
 	b.segment.blocks = append(b.segment.blocks, blockRef{uint32(b.blockFirst - b.segment.First), uint32(b.fileBytes)})
 	if len(b.unwritten) >= writeBytes {
 		b.write()

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 
 	"github.com/frazil-io/frazil/internal/column"
 )
@@ -92,11 +92,12 @@ func (c *Cursor) readBlock(segment *Segment, number int, firstSeq uint64) error 
 	if _, err := file.ReadAt(c.compressed, int64(start)); err != nil {
 		return err
 	}
-	compressed := c.compressed[checksumBytes:]
-	if blockChecksum(firstSeq, compressed) != binary.LittleEndian.Uint32(c.compressed) {
+	if blockChecksum(firstSeq, c.compressed) != binary.LittleEndian.Uint32(c.compressed) {
 		return errDamaged
 	}
-	if c.block, err = s2.Decode(c.block[:cap(c.block)], compressed); err != nil {
+	size = int(binary.LittleEndian.Uint32(c.compressed[checksumBytes:]))
+	c.block = slices.Grow(c.block[:0], size)[:size]
+	if _, err := lz4.UncompressBlock(c.compressed[blockHeaderBytes:], c.block); err != nil {
 		return err
 	}
 	c.segment, c.number = segment, number
