@@ -2,6 +2,7 @@ package column
 
 import (
 	"encoding/binary"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -34,11 +35,15 @@ func (d *RowDecoder) AppendValue(dst Value, row EncodedRow, picked []bool) Value
 	return dst
 }
 
-// AppendMembers appends each column of the layout to text as `"name":value,`, with the value as AppendCellJSON
-// gives it. To cuts it appends where each member starts, and where its value does.
-func (d *RowDecoder) AppendMembers(text []byte, cuts []uint32, row EncodedRow) ([]byte, []uint32) {
+// AppendMembers appends each column of the layout, or only the table's own, to text as `"name":value,`. The value
+// is as AppendCellJSON gives it. To cuts it appends where each member starts, and where its value does.
+func (d *RowDecoder) AppendMembers(text []byte, cuts []uint32, row EncodedRow, onlyOwn bool) ([]byte, []uint32) {
 	r := rowReader{row: row}
-	for _, columns := range [...][]cellDecoder{d.layout[:d.own], d.layout[d.own:]} {
+	groups := [][]cellDecoder{d.layout[:d.own], d.layout[d.own:]}
+	if onlyOwn {
+		groups = groups[:1]
+	}
+	for _, columns := range groups {
 		present := bitmap(r.bytes())
 		for place := range columns {
 			c := &columns[place]
@@ -214,7 +219,9 @@ func (r *rowReader) appendJSON(dst []byte, c *cellDecoder, isPresent bool) []byt
 	case !isPresent:
 		return append(dst, "null"...)
 	case c.kind == schema.String:
-		return AppendQuoted(dst, r.bytes())
+		return appendMostlyPlain(dst, r.bytes())
+	case c.kind == schema.Long:
+		return strconv.AppendInt(dst, r.varint(), 10)
 	case c.stored == schema.Struct:
 		dst = append(dst, '{')
 		present := bitmap(r.bytes())
@@ -245,6 +252,25 @@ func (r *rowReader) appendJSON(dst []byte, c *cellDecoder, isPresent bool) []byt
 		r.readLeaf(&leaf[0], c)
 		return Value(leaf[:]).AppendJSON(dst)
 	}
+}
+
+// appendMostlyPlain is AppendQuoted, but quicker for text that needs no escape. It tests eight bytes at a time.
+func appendMostlyPlain(dst, text []byte) []byte {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	rest := text
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
+		// Subtracting sets the high bit of a byte that is below a space, or that is zero after the xor.
+		if ((word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&^word&highBits != 0 {
+			return AppendQuoted(dst, text)
+		}
+	}
+	for _, c := range rest {
+		if c < ' ' || c == '"' || c == '\\' {
+			return AppendQuoted(dst, text)
+		}
+	}
+	return append(append(append(dst, '"'), text...), '"')
 }
 
 // closeJSON ends an object or an array, in place of the comma after its last entry if it has any.

@@ -51,14 +51,16 @@ type rowKeeper struct {
 
 	// These are guarded by Table.replacing.
 	periodStart, idleAt, smallSegmentAt, failedAt time.Time
+	idleSegments                                  int // how many there were at idleAt
 	checkedChunk                                  uint64
 }
 
 func newRowKeeper(table *Reader, dir directory, limits *rowstore.Limits, remove func(path string)) *rowKeeper {
-	store := rowstore.New(rowstore.Config{
-		FS: dir.fs, Dir: dir.path, TableUUID: table.UUID(), Limits: limits, Remove: remove,
+	k := &rowKeeper{table: table, dir: dir, limits: limits}
+	k.store = rowstore.New(rowstore.Config{
+		FS: dir.fs, Dir: dir.path, TableUUID: table.UUID(), Limits: limits, Remove: remove, OnDamage: k.askForMaintenance,
 	})
-	return &rowKeeper{table: table, dir: dir, store: store, limits: limits}
+	return k
 }
 
 // load takes over the row store of an earlier process.
@@ -77,9 +79,12 @@ func (k *rowKeeper) load() error {
 // countReads notes that so many rows of a snapshot were asked for, and enables the row store once that pays.
 func (k *rowKeeper) countReads(s *Snapshot, rows int) {
 	reads := k.reads.Add(int64(rows))
-	if k.enabled.Load() || !paysForRowStore(reads, s) || k.enabled.Swap(true) {
-		return
+	if !k.enabled.Load() && paysForRowStore(reads, s) && !k.enabled.Swap(true) {
+		k.askForMaintenance()
 	}
+}
+
+func (k *rowKeeper) askForMaintenance() {
 	if wake := k.wake.Load(); wake != nil {
 		(*wake)()
 	}
@@ -139,7 +144,7 @@ func (k *rowKeeper) maintain(ctx context.Context, catchingUp bool) (bool, error)
 		k.store.ForgetKeptBefore(now.Add(-within / 2).UnixMilli())
 		rest = min(rest, within/64)
 	}
-	if isWithin(rest, k.idleAt) {
+	if isWithin(rest, k.idleAt) && len(k.store.Segments()) == k.idleSegments {
 		return false, nil
 	}
 
@@ -159,7 +164,7 @@ func (k *rowKeeper) maintain(ctx context.Context, catchingUp bool) (bool, error)
 			return true, k.write(ctx, head, r, now)
 		}
 	}
-	k.idleAt = now
+	k.idleAt, k.idleSegments = now, len(plan.segments)
 	return false, nil
 }
 

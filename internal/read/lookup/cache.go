@@ -95,13 +95,14 @@ func (c *cache) add(key cacheKey, value cached) {
 }
 
 // fillRows gives the matches those of their rows that are cached, and counts the others.
-func (c *cache) fillRows(s *schema.Schema, matches []Match) (missing int) {
+func (c *cache) fillRows(s *schema.Schema, matches []Match, onlyOwn bool) (missing int) {
 	c.rowsMu.RLock()
 	defer c.rowsMu.RUnlock()
 	for _, m := range matches {
 		for i, seq := range m.seqs {
-			m.Rows[i] = c.rows[rowKey{s, seq}]
-			if m.Rows[i] == nil {
+			if row := c.rows[rowKey{s, seq}]; row != nil && (onlyOwn || row.hasSystemColumns(s)) {
+				m.Rows[i] = row
+			} else {
 				missing++
 			}
 		}
@@ -120,7 +121,11 @@ func (c *cache) offerRow(key rowKey, row *Row) {
 	}
 	c.rowsMu.Lock()
 	defer c.rowsMu.Unlock()
-	if c.listBytes+bytes <= c.limit && c.rows[key] == nil {
+	if earlier := c.rows[key]; earlier != nil { // which may lack the system columns
+		delete(c.rows, key)
+		c.rowBytes -= entryBytes + earlier.Bytes()
+	}
+	if c.listBytes+bytes <= c.limit {
 		c.dropRowsLocked(bytes)
 		c.rows[key] = row
 		c.rowBytes += bytes

@@ -32,6 +32,8 @@ type Request struct {
 	Keys  []Key
 	// Fresh makes the lookup first wait until the table has caught up.
 	Fresh bool
+	// OnlyOwnColumns lets the rows leave out the system columns, which take a third of the time to format.
+	OnlyOwnColumns bool
 	// SpentBytes is how much of MaxBytes the same command has used on other tables.
 	SpentBytes int
 	// Loan counts the answer's memory, until the caller releases it. A lookup does
@@ -118,14 +120,16 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 		return Answer{}, err
 	}
 	layout := s.keyLayout(at.Snapshot, t.Options())
-	searches := make([]search, len(r.Keys))
+	scratch := searchPool.Get().(*searchScratch)
+	defer scratch.release()
+	searches := scratch.take(len(r.Keys))
 	for i, key := range r.Keys {
 		if searches[i], err = layout.searchFor(key); err != nil {
 			return Answer{}, failure.Errorf(failure.Invalid, "key %d of table %s: %v", i+1, t.Name(), err)
 		}
 	}
 	matches := make([]Match, len(searches))
-	indexed, err := s.findInKeyIndex(ctx, t, layout, searches, matches)
+	indexed, err := s.findInKeyIndex(ctx, t, layout, scratch, matches)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -156,7 +160,7 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 // findInKeyIndex gives a seq to each match whose key is in the key index.
 // It returns the snapshot that those seqs belong to.
 func (s *Service) findInKeyIndex(
-	ctx context.Context, t *table.Reader, k *keyLayout, searches []search, matches []Match,
+	ctx context.Context, t *table.Reader, k *keyLayout, scratch *searchScratch, matches []Match,
 ) (*table.Snapshot, error) {
 	finder, ok := t.Finder()
 	const pause = 10 * time.Millisecond
@@ -173,7 +177,9 @@ func (s *Service) findInKeyIndex(
 		finder, ok = t.Finder()
 	}
 	defer finder.Close()
-	p, seqs := prober{Finder: finder, keyLayout: k}, make([]uint64, len(searches))
+	searches, p := scratch.searches, &scratch.prober
+	p.Finder, p.keyLayout = finder, k
+	seqs := make([]uint64, len(searches))
 	for i := range searches {
 		seqs[i] = p.find(&searches[i])
 		if seqs[i] != 0 {

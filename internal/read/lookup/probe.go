@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/canonical"
@@ -30,6 +31,30 @@ type prober struct {
 	*keyLayout
 	object column.Value
 	key    []byte
+}
+
+// searchScratch is the memory in which one request looks for its keys.
+type searchScratch struct {
+	searches []search
+	prober   prober
+}
+
+var searchPool = sync.Pool{New: func() any { return new(searchScratch) }}
+
+// take returns so many empty searches.
+func (s *searchScratch) take(keys int) []search {
+	s.searches = slices.Grow(s.searches, keys)[:keys]
+	return s.searches
+}
+
+// release drops all that points into the request or its table, and keeps the buffers if they are small.
+func (s *searchScratch) release() {
+	const maxPooledSearches, maxPooledKeyBytes = 512, 4 << 10
+	if cap(s.searches) <= maxPooledSearches && cap(s.prober.key) <= maxPooledKeyBytes {
+		clear(s.searches)
+		*s = searchScratch{searches: s.searches[:0], prober: prober{key: s.prober.key}}
+		searchPool.Put(s)
+	}
 }
 
 // find returns the seq of the key's row, or zero.
@@ -67,8 +92,7 @@ func (p *prober) findInteger(digits []byte) uint64 {
 	for len(number) > 1 && number[0] == '0' {
 		number = number[1:]
 	}
-	const usualKeyBytes = 64
-	p.key = append(append(append(slices.Grow(p.key[:0], usualKeyBytes), p.integerKeyStart...), number...), '}')
+	p.key = append(append(append(p.key[:0], p.integerKeyStart...), number...), '}')
 	if seq := p.Find(p.key); seq != 0 {
 		return seq
 	}

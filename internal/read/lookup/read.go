@@ -25,7 +25,7 @@ func (s *Service) read(
 		n := len(matches[i].seqs)
 		matches[i].Rows, rest = rest[:n:n], rest[n:]
 	}
-	missing := s.cache.fillRows(at.Snapshot.Schema, matches)
+	missing := s.cache.fillRows(at.Snapshot.Schema, matches, r.OnlyOwnColumns)
 	var held int64
 	room := r.maxBytes()
 	for _, row := range rows {
@@ -62,7 +62,7 @@ func (s *Service) fetch(
 	defer formatter.release()
 	var fetched, held int64
 	return at.Fetch(ctx, s.readers, seqs, func(i int, encoded column.EncodedRow) error {
-		row := formatter.format(decoder, encoded)
+		row := formatter.format(decoder, encoded, r.OnlyOwnColumns)
 		room -= len(row.Members)
 		if room < 0 {
 			return errTooMuch

@@ -3,15 +3,16 @@ package lookup
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // Row is a row, encoded as JSON once for everyone who asks for it. It is immutable.
 type Row struct {
-	// Members has each column of the layout as `"name":value,`.
+	// Members has each column of the layout as `"name":value,`, or only the table's own if the request says so.
 	Members []byte
 	// Cuts has where each member starts and where its value does, and then the end.
 	Cuts []uint32
@@ -39,11 +40,20 @@ func (f *rowFormatter) release() {
 	}
 }
 
-func (f *rowFormatter) format(decoder *column.RowDecoder, row column.EncodedRow) *Row {
-	f.text, f.cuts = decoder.AppendMembers(f.text[:0], f.cuts[:0], row)
+func (f *rowFormatter) format(decoder *column.RowDecoder, row column.EncodedRow, onlyOwn bool) *Row {
+	f.text, f.cuts = decoder.AppendMembers(f.text[:0], f.cuts[:0], row, onlyOwn)
 	f.cuts = append(f.cuts, uint32(len(f.text)))
-	return &Row{Members: bytes.Clone(f.text), Cuts: slices.Clone(f.cuts)}
+	// The cuts and the members share one allocation, so reading a cached row waits for memory less often.
+	const cutBytes = 4
+	both := make([]uint32, len(f.cuts)+len(f.text)/cutBytes+1)
+	cuts := both[:copy(both, f.cuts):len(f.cuts)]
+	members := unsafe.Slice((*byte)(unsafe.Pointer(&both[len(cuts)])), len(f.text))
+	copy(members, f.text)
+	return &Row{Members: members, Cuts: cuts}
 }
+
+// hasSystemColumns reports whether a row of the schema has more than its own columns.
+func (r *Row) hasSystemColumns(s *schema.Schema) bool { return len(r.Cuts) > 2*len(s.Fields)+1 }
 
 // Member returns the column at a place as `"name":value`. The caller must not change it.
 func (r *Row) Member(place int) []byte { return r.Members[r.Cuts[2*place] : r.Cuts[2*place+2]-1] }

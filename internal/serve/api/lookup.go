@@ -94,6 +94,7 @@ func answerLookup(
 		return answer, nil, err
 	}
 	request := lookup.Request{Table: r.PathValue("table"), Fresh: asked.Fresh, Loan: loan}
+	request.OnlyOwnColumns = len(asked.Columns) == 0
 	if request.Keys, err = keysOf(asked); err != nil {
 		return answer, nil, err
 	}

@@ -76,7 +76,10 @@ const maxGroupedGets = 256
 
 // take runs a command, or keeps it for EXEC. Clients wrap a pipeline in MULTI by default.
 func (s *session) take(args [][]byte) {
-	name := strings.ToUpper(string(args[0]))
+	name := "GET"
+	if !is(args[0], name) { // which spares the commonest command an allocation
+		name = strings.ToUpper(string(args[0]))
+	}
 	switch inMulti := s.multi != nil; {
 	case !s.signedIn && name != "AUTH" && name != "HELLO" && name != "QUIT":
 		s.fail("NOAUTH Authentication required: give a client's id and secret, or a token")
@@ -104,7 +107,7 @@ func (s *session) execute(name string, args [][]byte) {
 		s.fail(fmt.Sprintf("ERR wrong number of arguments for '%s' command", strings.ToLower(name)))
 	default:
 		c.run(s, args)
-		s.answerLoan.Release()
+		s.releaseAnswer()
 	}
 	if len(s.out) >= flushBytes {
 		s.flush()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/failure"
@@ -18,9 +19,9 @@ type found struct {
 }
 
 // lookUp is gather, but waits for memory. If it fails, it has sent the error.
-func (s *session) lookUp(keys [][]byte) (all []found, ok bool) {
+func (s *session) lookUp(keys [][]byte, fields ...[]byte) (all []found, ok bool) {
 	err := s.answerLoan.Run(s.ctx, func() (err error) {
-		all, err = s.gather(keys)
+		all, err = s.gather(keys, !slices.ContainsFunc(fields, mayBeSystemColumn))
 		return err
 	})
 	if err != nil {
@@ -35,12 +36,13 @@ var (
 )
 
 // gather takes keys such as orders:7. It asks once for each table, so that a table's rows are of one commit.
-func (s *session) gather(keys [][]byte) ([]found, error) {
+func (s *session) gather(keys [][]byte, onlyOwnColumns bool) ([]found, error) {
 	if len(keys) > lookup.MaxRows {
 		return nil, errTooManyKeys
 	}
 	spent := 0
-	all := make([]found, len(keys))
+	s.found = append(s.found[:0], make([]found, len(keys))...)
+	all := s.found
 	for first, key := range keys {
 		if all[first].schema != nil {
 			continue
@@ -49,14 +51,18 @@ func (s *session) gather(keys [][]byte) ([]found, error) {
 		if len(name) == 0 {
 			return nil, errNoTable
 		}
-		asked := make([]lookup.Key, 0, len(keys)-first)
+		s.asked = s.asked[:0]
 		for _, other := range keys[first:] {
 			if rest, same := bytes.CutPrefix(other, name); same {
-				asked = append(asked, rest)
+				s.asked = append(s.asked, rest)
 			}
 		}
-		answer, err := s.ask(name[:len(name)-1], asked, spent)
+		answer, err := s.ask(name[:len(name)-1], lookup.Request{
+			Keys: s.asked, OnlyOwnColumns: onlyOwnColumns, SpentBytes: spent, Loan: s.answerLoan,
+		})
+		clear(s.asked)
 		if err != nil {
+			clear(all) // they must not be held while the command waits for memory
 			return nil, err
 		}
 		spent += answer.TextBytes()
@@ -71,14 +77,27 @@ func (s *session) gather(keys [][]byte) ([]found, error) {
 	return all, nil
 }
 
-func (s *session) ask(name []byte, keys []lookup.Key, spentBytes int) (lookup.Answer, error) {
+// releaseAnswer lets go of the rows that have been sent.
+func (s *session) releaseAnswer() {
+	const maxKeptKeys = 64
+	clear(s.found)
+	s.found = s.found[:0]
+	if cap(s.found) > maxKeptKeys {
+		s.found, s.asked = nil, nil
+	}
+	s.answerLoan.Release()
+}
+
+// ask makes the request of the table with the name.
+func (s *session) ask(name []byte, r lookup.Request) (lookup.Answer, error) {
 	if string(name) != s.admitted || len(name) == 0 || time.Since(s.admittedAt) > time.Second {
 		if err := s.gate.Admit(s.conn.RemoteAddr(), s.caller, "lookup", string(name)); err != nil {
 			return lookup.Answer{}, err
 		}
 		s.admitted, s.admittedAt = string(name), time.Now()
 	}
-	return s.find(s.ctx, lookup.Request{Table: s.admitted, Keys: keys, SpentBytes: spentBytes, Loan: s.answerLoan})
+	r.Table = s.admitted
+	return s.find(s.ctx, r)
 }
 
 // errorCode returns the word by which clients know an error.
@@ -127,8 +146,8 @@ func (s *session) get(args [][]byte) {
 
 // getAll sends nothing if any of the keys fails, or memory is short, so that each can get its own answer.
 func (s *session) getAll(keys [][]byte) bool {
-	defer s.answerLoan.Release()
-	all, err := s.gather(keys)
+	defer s.releaseAnswer()
+	all, err := s.gather(keys, true)
 	for _, f := range all {
 		s.sendJSON(f)
 	}
@@ -158,7 +177,7 @@ func (s *session) exists(args [][]byte) {
 
 // hash looks up a key that must name at most one row.
 func (s *session) hash(args [][]byte) (found, bool) {
-	all, ok := s.lookUp(args[:1])
+	all, ok := s.lookUp(args[:1], args[1:]...)
 	if !ok {
 		return found{}, false
 	}
@@ -168,10 +187,12 @@ func (s *session) hash(args [][]byte) (found, bool) {
 	return all[0], !all[0].Prefix
 }
 
+func mayBeSystemColumn(name []byte) bool { return bytes.HasPrefix(name, []byte("_")) }
+
 // field returns a column's text, or nil. As in Redis, a field that is not there is no error.
 func (f found) field(name []byte) []byte {
 	fields := f.schema.Fields
-	if bytes.HasPrefix(name, []byte("_")) {
+	if mayBeSystemColumn(name) {
 		fields = f.schema.Layout()
 	}
 	if place := f.schema.Named(fields, string(name)); place >= 0 && len(f.Rows) > 0 {

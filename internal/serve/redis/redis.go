@@ -80,8 +80,13 @@ type session struct {
 	commandsLoan, answerLoan *memory.Loan
 	disconnect               func()
 
-	keys [][]byte
-	out  []byte
+	// These are buffers that each command reuses.
+	keys  [][]byte
+	asked []lookup.Key
+	found []found
+	out   []byte
+
+	writeDeadlineSetAt time.Time
 	// ended is set once no more commands are taken, and broken once nothing can be sent either.
 	ended, broken bool
 }
@@ -133,7 +138,10 @@ func (s *session) send(text []byte) {
 		if s.broken {
 			return
 		}
-		_ = s.conn.SetWriteDeadline(time.Now().Add(gate.AnswerStallTime))
+		if time.Since(s.writeDeadlineSetAt) > time.Second { // moving a timer for each answer is slow
+			s.writeDeadlineSetAt = time.Now()
+			_ = s.conn.SetWriteDeadline(s.writeDeadlineSetAt.Add(gate.AnswerStallTime))
+		}
 		if _, err := s.conn.Write(piece); err != nil {
 			s.ended, s.broken = true, true
 		}

@@ -55,6 +55,7 @@ func (c *Cursor) Get(seq uint64) (row column.EncodedRow, covered bool) {
 		if err := c.readBlock(segment, number, at); err != nil {
 			if !isAboutDescriptors(err) {
 				c.store.Remove(segment)
+				c.store.config.OnDamage()
 			}
 			return nil, false
 		}

@@ -38,6 +38,8 @@ type Config struct {
 	Limits    *Limits
 	// Remove removes a file, now or later.
 	Remove func(path string)
+	// OnDamage is called after a reader has removed a damaged segment.
+	OnDamage func()
 }
 
 // Store is the row store of one table. It is safe for concurrent use.

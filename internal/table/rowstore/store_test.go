@@ -22,7 +22,7 @@ import (
 const generation = 7
 
 func load(tb testing.TB, dir, uuid string, limits *Limits, generation, nextSeq uint64) *Store {
-	s := New(Config{FS: disk.OS{}, Dir: dir, TableUUID: uuid, Limits: limits, Remove: func(path string) { _ = os.Remove(path) }})
+	s := New(Config{FS: disk.OS{}, Dir: dir, TableUUID: uuid, Limits: limits, OnDamage: func() {}, Remove: func(path string) { _ = os.Remove(path) }})
 	require.NoError(tb, s.Load(generation, nextSeq))
 	tb.Cleanup(s.Close)
 	return s
