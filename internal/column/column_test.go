@@ -51,6 +51,7 @@ func expect(t *testing.T, rows column.Rows, want ...string) {
 	if err := array.ValidateRecordFull(array.NewRecordBatch(rows.Schema.Arrow(), rows.Columns, int64(rows.Len))); err != nil {
 		t.Fatal(err)
 	}
+	checkEncodedRows(t, rows)
 	var got []string
 	for i := range rows.Len {
 		got = append(got, string(rows.AppendRow(nil, i).AppendJSON(nil)))
