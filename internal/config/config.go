@@ -30,7 +30,7 @@ type Config struct {
 	RedisListen  string `yaml:"redis_listen" placeholder:"ADDR" help:"Serve lookups over the Redis protocol at this address."`
 	FlightListen string `yaml:"flight_listen" placeholder:"ADDR" help:"Serve change streams over Arrow Flight at this address."`
 
-	MemoryLimit Size `yaml:"memory_limit" default:"2GiB" help:"Limit the memory of all buffers, caches and key indexes together. A key index that outgrows it moves to a file."`
+	MemoryLimit Size `yaml:"memory_limit" default:"2GiB" help:"Limit the memory of all buffers, caches and key indexes together. It does not limit the number of keys."`
 	LogFormat   Word `yaml:"log_format" default:"text" help:"Write the log as text or json."`
 	LogLevel    Word `yaml:"log_level" default:"info" help:"Log messages of this level and above: debug, info, warn or error."`
 

@@ -44,12 +44,13 @@ func newCommitter(h *handle, health *health, b *barrier, committed tasks.Signal)
 	return &committer{handle: h, health: health, barrier: b, committed: committed}
 }
 
-// open makes the writer, if there is none. That reads the keys of all the table's rows.
+// open makes the writer, if there is none, and repairs its key index. Either may read the keys of all the table's rows.
 func (c *committer) open(ctx context.Context) (err error) {
 	if c.writer == nil {
 		c.writer, err = c.table().NewWriter(ctx, c.env.Memory)
+		return err
 	}
-	return err
+	return c.writer.RepairIndex(ctx)
 }
 
 // close gives up the writer, and whatever it has not committed.
@@ -100,17 +101,21 @@ func (c *committer) Report(moved bool) {
 	c.health.recordProgress(feed.Offsets(c.writer.Progress), c.writer.IndexSize(), moved)
 	c.isWanted = c.barrier.needsCommit(c.writer.Progress)
 	c.logUnusedSettings()
+	if repaired := c.writer.TakeRepairedDamage(); repaired != nil {
+		c.log.Warn("the key index could not be read, and was built again", "error", repaired)
+	}
 }
 
 func (c *committer) CommitIfDue() error {
 	validated := c.health.currentCondition().validated
-	if validated == nil {
+	if validated == nil || c.writer.IndexDamage() != nil {
 		return errNeedsRevalidation
 	}
 	progress := &c.writer.Progress
 	isOld := c.isOld.Swap(false)
 	if isOld {
 		c.writer.DropExpiredDeletes()
+		c.writer.ReleaseIndexMemory()
 	}
 	hasFirstCaughtUp := !progress.CaughtUp && (c.isWanted || c.feed.Reached(*progress, *validated))
 	if hasFirstCaughtUp {

@@ -47,9 +47,13 @@ func (r reporter) status() status.Table {
 		out.Warnings = append(out.Warnings,
 			"erase_within has passed, and rows that were superseded or deleted may still be in the table's files")
 	}
-	if index.FileBytes > 0 {
+	if index.FlushErr != nil {
+		out.Warnings = append(out.Warnings,
+			"the key index cannot be saved, so it takes more memory and a start takes longer: "+index.FlushErr.Error())
+	}
+	if index.SpilledBytes > 0 {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("%s of the index is in a file, which is slower: "+
-			"raise memory_limit", humanize.IBytes(uint64(index.FileBytes))))
+			"raise memory_limit", humanize.IBytes(uint64(index.SpilledBytes))))
 	}
 	if r.roller != nil {
 		r.roller.describe(&out, head)

@@ -42,8 +42,14 @@ func (a *auditor) noteEvent(at int) {
 	m := a.models[at].after(a.topic.at(at), a.mode, a.expired[table.Deleted])
 	a.models[at+1] = m
 	a.writer.DropExpiredDeletes()
-	if indexed := a.writer.IndexSize().Keys; int(indexed) != len(m.winners) {
-		a.Fatalf("the index has %d keys, want %d", indexed, len(m.winners))
+	want := len(m.winners)
+	for _, r := range m.rowsIn(table.Live, nil) {
+		if r.Key == "" && m.mode != schema.Append {
+			want++ // a row without a key counts as a key of its own
+		}
+	}
+	if indexed := a.writer.IndexSize().Keys; int(indexed) != want {
+		a.Fatalf("the index has %d keys, want %d", indexed, want)
 	}
 }
 
@@ -253,8 +259,14 @@ func (a *auditor) checkFiles() {
 	for _, path := range slices.Concat(a.table.JournalPaths(), a.table.HistoryPaths()) {
 		want[filepath.Base(path)] = true
 	}
+	storedKeyBytes, err := a.table.StoredKeyBytes()
+	a.must(err)
 	got, err := a.fs.List(tableDir)
 	a.must(err)
+	if onDisk := len(keyFileBytes(a.T, a.fs)); int64(onDisk) != storedKeyBytes {
+		a.Fatalf("the key index has %d bytes of files, and %d are on disk: %v", storedKeyBytes, onDisk, got)
+	}
+	got = slices.DeleteFunc(got, isKeyFile)
 	for _, name := range a.table.RowStoreFiles() {
 		want[name] = true
 	}

@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -50,14 +49,13 @@ func (w *Writer) deleteStored(
 	defer lease.Release()
 	for rows, err := range lease.Read(ctx, lease.Snapshot.Lists[Live].Parts, seqs, pick) {
 		if err == nil {
-			w.deleteRows(rows, deleterOf(rows))
-			if w.bufferBytes > stageBytes {
-				err = w.stage()
-			}
+			err = w.deleteRows(rows, deleterOf(rows))
+		}
+		if err == nil && w.bufferBytes > stageBytes {
+			err = w.stage()
 		}
 		if err != nil {
-			w.poisoned = true // half a truncate must never be committed
-			return errors.Join(err, ErrWriterPoisoned)
+			return w.poison(err) // half a truncate must never be committed
 		}
 	}
 	return nil
@@ -65,7 +63,7 @@ func (w *Writer) deleteStored(
 
 // deleteRows accepts a delete for each of the rows that the deleter wants
 // gone, if it still wins its key.
-func (w *Writer) deleteRows(rows column.Rows, deletes deleter) {
+func (w *Writer) deleteRows(rows column.Rows, deletes deleter) error {
 	var (
 		keys    = rows.System(schema.KeyID).(*array.String)
 		keyOnly = column.Rows{Schema: rows.Schema, Columns: slices.Clone(rows.Columns)}
@@ -83,11 +81,15 @@ func (w *Writer) deleteRows(rows column.Rows, deletes deleter) {
 			continue
 		}
 		if keys.IsNull(i) {
-			w.losers = append(w.losers, e.Seq)
+			w.supersede(e.Seq)
 			continue
 		}
 		key := column.StringBytes(keys, i)
-		if winner, _ := w.index.Get(w.index.Hash(key)); winner.Seq != e.Seq {
+		winner, err := w.index.Get(w.index.Hash(key))
+		if err != nil {
+			return err
+		}
+		if winner.Seq != e.Seq {
 			continue
 		}
 		if builder == nil {
@@ -97,10 +99,15 @@ func (w *Writer) deleteRows(rows column.Rows, deletes deleter) {
 		builder.Set(row) // the writer's schema holds every earlier row
 		builder.End(&origin, key)
 	}
-	if builder != nil {
-		b := column.Batch{Schema: w.schema}
-		b.Rows[schema.Delete] = builder.Finish()
-		b.Ops = slices.Repeat([]schema.Op{schema.Delete}, b.Rows[schema.Delete].Len)
-		w.accept(b, func(keyindex.Hash, keyindex.Entry) bool { return true })
+	if builder == nil {
+		return nil
 	}
+	b := column.Batch{Schema: w.schema}
+	b.Rows[schema.Delete] = builder.Finish()
+	b.Ops = slices.Repeat([]schema.Op{schema.Delete}, b.Rows[schema.Delete].Len)
+	if err := w.probe(b); err != nil {
+		return err
+	}
+	w.accept(b, func(_, _ keyindex.Entry) bool { return true })
+	return nil
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/frazil-io/frazil/internal/table/keyindex"
@@ -30,7 +31,7 @@ func (s *sharedIndex) withdraw() { s.publish(nil, 0) }
 
 func (s *sharedIndex) finder(history *History) (Finder, bool) {
 	s.mu.RLock()
-	if s.index == nil {
+	if s.index == nil || s.index.Err() != nil {
 		s.mu.RUnlock()
 		return Finder{}, false
 	}
@@ -43,7 +44,7 @@ type Finder struct {
 	shared   *sharedIndex
 }
 
-// Find returns the seq of the live row with the canonical key, or zero.
+// Find returns the seq of the live row with the canonical key, or zero. Check Err before trusting a zero.
 func (f Finder) Find(key []byte) uint64 {
 	e, _ := f.shared.index.Get(f.shared.index.Hash(key))
 	if e.Seq < f.Snapshot.NextSeq {
@@ -62,6 +63,14 @@ func (f Finder) Find(key []byte) uint64 {
 		}
 	}
 	return 0
+}
+
+// Err returns an error that wraps ErrNotReady if Find may have missed a row, because a file could not be read.
+func (f Finder) Err() error {
+	if f.shared.index.Err() != nil {
+		return fmt.Errorf("the table is %w: its key index was damaged, and is being rebuilt", ErrNotReady)
+	}
+	return nil
 }
 
 // Close lets the writer go on.

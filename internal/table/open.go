@@ -44,8 +44,9 @@ func (s *Store) newTable(id chunkstore.TableID, base *Snapshot, files []span, la
 	checkpoints := &checkpointer{table: reader, log: log}
 	return &Table{
 		Reader: reader, log: log, checkpoints: checkpoints,
-		compactor: compactor{table: reader, log: log, cacheBytes: s.cache.LimitBytes()},
-		expirer:   expirer{table: reader, log: log, checkpoints: checkpoints},
+		storedKeys: newStoredKeys(reader, s.fs, dir.path, remover.Remove),
+		compactor:  compactor{table: reader, log: log, cacheBytes: s.cache.LimitBytes()},
+		expirer:    expirer{table: reader, log: log, checkpoints: checkpoints},
 	}
 }
 

@@ -79,9 +79,13 @@ func (w *Writer) Previous(ctx context.Context, keys [][]byte, sources []string) 
 	if err := w.commitStaged(); err != nil {
 		return nil, err
 	}
+	winners, err := w.findWinners(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
 	wanted := make([]wantedRow, 0, len(keys))
-	for at, key := range keys {
-		if e, ok := w.index.Get(w.index.Hash(key)); ok && !e.Deleted {
+	for at, e := range winners {
+		if e.Seq != 0 && !e.Deleted {
 			wanted = append(wanted, wantedRow{e.Seq, at})
 		}
 	}

@@ -1,9 +1,13 @@
 package table
 
 import (
+	"cmp"
 	"context"
+	"runtime"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -16,18 +20,46 @@ type claims struct {
 	keys    *array.String
 	hashes  []keyindex.Hash
 	entries []keyindex.Entry
+	// probed has each key's winner from before the batch. It is empty if the key index has no files.
+	probed []keyindex.Entry
 }
 
-func (c *claims) read(rows column.Rows, op schema.Op, index *keyindex.Index, orderBy string) {
-	c.hashes = c.hashes[:0]
-	c.entries = AppendEntries(c.entries[:0], rows, op, orderBy)
-	if rows.Len == 0 {
-		return
+func (c *claims) setKeys(rows column.Rows) {
+	c.hashes = slices.Grow(c.hashes[:0], rows.Len)[:rows.Len]
+	c.probed = c.probed[:0]
+	if rows.Len > 0 {
+		c.keys = rows.System(schema.KeyID).(*array.String)
 	}
-	c.keys = rows.System(schema.KeyID).(*array.String)
-	for i := range rows.Len {
-		c.hashes = append(c.hashes, index.Hash(column.StringBytes(c.keys, i)))
+}
+
+func (c *claims) hash(index *keyindex.Index, from, to int) {
+	for i := from; i < to; i++ {
+		c.hashes[i] = index.Hash(column.StringBytes(c.keys, i))
 	}
+}
+
+// minProbesPerCore is how many probes are worth waking another core for.
+const minProbesPerCore = 1024
+
+// probe hashes the keys of the rows, and looks for them in the key index's files, on as many cores as is worthwhile.
+func (c *claims) probe(rows column.Rows, index *keyindex.Index) error {
+	c.setKeys(rows)
+	if index.IsAllInMemory() {
+		c.hash(index, 0, rows.Len)
+		return nil
+	}
+	c.probed = slices.Grow(c.probed, rows.Len)[:rows.Len]
+	shares := max(min(runtime.GOMAXPROCS(0), rows.Len/minProbesPerCore), 1)
+	probeShare := func(share int) error {
+		from, to := rows.Len*share/shares, rows.Len*(share+1)/shares
+		c.hash(index, from, to)
+		return index.Probe(c.hashes[from:to], c.probed[from:to])
+	}
+	var others errgroup.Group
+	for share := 1; share < shares; share++ {
+		others.Go(func() error { return probeShare(share) })
+	}
+	return cmp.Or(probeShare(0), others.Wait())
 }
 
 // AppendEntries appends what the ordering rule needs to know of each row. A delete
@@ -60,19 +92,23 @@ func AppendEntries(dst []keyindex.Entry, rows column.Rows, op schema.Op, orderBy
 // warmSlots is how many slots are prefetched at once: few enough to stay in the processor's cache.
 const warmSlots = 64
 
-// overruler reports whether a row takes its key whatever the ordering rule says. A nil one never does.
-type overruler func(key keyindex.Hash, row keyindex.Entry) bool
-
-func (c *claims) claim(index *keyindex.Index, i int, overrules overruler) (loser uint64) {
+// warm prefetches the slots of the next rows, if row i is the first of such a group.
+func (c *claims) warm(index *keyindex.Index, i int) {
 	if i%warmSlots == 0 {
 		index.Warm(c.hashes[i:min(i+warmSlots, len(c.hashes))])
 	}
+}
+
+func (c *claims) claim(index *keyindex.Index, i int, overrules keyindex.Overruler) (loser uint64) {
+	c.warm(index, i)
+	var probed keyindex.Entry
+	if len(c.probed) > 0 {
+		probed = c.probed[i]
+	}
 	e := c.entries[i]
 	switch {
-	case overrules != nil && c.keys.IsValid(i) && overrules(c.hashes[i], e):
-		return index.Take(c.hashes[i], e)
 	case c.keys.IsValid(i):
-		return index.Claim(c.hashes[i], e)
+		return index.Claim(c.hashes[i], e, probed, overrules)
 	case e.Deleted:
 		return e.Seq // it deletes nothing, so only the log shows it
 	default:
@@ -80,10 +116,21 @@ func (c *claims) claim(index *keyindex.Index, i int, overrules overruler) (loser
 	}
 }
 
-// resolve lets the batch's rows claim their keys, in the order of arrival.
-func (w *Writer) resolve(b column.Batch, overrules overruler) {
+// probe does all of the reading that resolve needs for the batch, and changes nothing.
+func (w *Writer) probe(b column.Batch) error {
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		w.claims[op].read(b.Rows[op], op, w.index, w.table.options.OrderBy)
+		if err := w.claims[op].probe(b.Rows[op], w.index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resolve lets the rows of the batch that was probed last claim their keys, in the order of arrival.
+func (w *Writer) resolve(b column.Batch, overrules keyindex.Overruler) {
+	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
+		w.claims[op].entries = AppendEntries(w.claims[op].entries[:0], b.Rows[op], op, w.table.options.OrderBy)
+		w.keys += int64(b.Rows[op].Len)
 	}
 	shared := &w.table.keys
 	shared.mu.Lock()
@@ -97,35 +144,24 @@ func (w *Writer) resolve(b column.Batch, overrules overruler) {
 		}
 		shared.displaced = append(shared.displaced, loser)
 		if loser != 0 {
-			w.losers = append(w.losers, loser)
+			w.supersede(loser)
 		}
 	}
 }
 
-// fillIndex adds the current snapshot's rows that are not superseded to an empty key index.
-// Those are exactly the winners, so no two have the same key.
-func (w *Writer) fillIndex(ctx context.Context) error {
-	lease := w.table.LeaseHead()
-	defer lease.Release()
-	s := lease.Snapshot
-	orderBy := w.schema.SourceOf(w.table.options.OrderBy)
-	if s.Decoding.Mode == schema.Append {
-		return nil
-	}
-	pick := func(f schema.Field) bool {
-		return f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID || f.Source == orderBy
-	}
-	var c claims
-	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		for rows, err := range lease.Scan(ctx, s.Lists[CurrentNamespace(op)].Parts, pick) {
-			if err != nil {
-				return err
-			}
-			c.read(rows, op, w.index, orderBy)
-			for i := range rows.Len {
-				c.claim(w.index, i, nil)
-			}
+// supersede notes for the next commit that a row has lost its key.
+func (w *Writer) supersede(seq uint64) {
+	w.losers = append(w.losers, seq)
+	w.keys--
+}
+
+// findWinners returns the winner of each canonical key, or the zero Entry. It may commit.
+func (w *Writer) findWinners(ctx context.Context, keys [][]byte) ([]keyindex.Entry, error) {
+	hashes, winners := make([]keyindex.Hash, len(keys)), make([]keyindex.Entry, len(keys))
+	return winners, w.readIndex(ctx, func() error {
+		for i, key := range keys {
+			hashes[i] = w.index.Hash(key)
 		}
-	}
-	return nil
+		return w.index.Probe(hashes, winners)
+	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 var (
@@ -85,6 +86,7 @@ type simulation struct {
 	// smallBytes is the size up to which a chunk goes to the journal, and historyBytes the memory for history.
 	smallBytes   int
 	historyBytes int64
+	keyTuning    keyindex.Tuning
 
 	// What the process holds. The writer is nil until it is needed.
 	store  *table.Store
@@ -106,6 +108,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	}
 	s.smallBytes = []int{0, 1800, 64 << 10, 64 << 10}[random.IntN(4)]
 	s.historyBytes = []int64{0, 1 << 30}[random.IntN(2)]
+	s.keyTuning = keyindex.Tuning{FlushKeys: []int{1, 3, 8}[seed%3], Seed: seed + 1}
 	s.audit = auditor{simulation: s, chunks: map[string][]row{}, digests: map[any]string{}}
 	return s
 }
@@ -261,6 +264,9 @@ func (s *simulation) open() (err error) {
 	s.table, err = s.store.Open("orders", func(string) table.Options { return s.options })
 	if errors.Is(err, table.ErrNoTable) && len(s.audit.snapshots) == 0 {
 		s.table, err = s.store.Create("orders", s.options, progressAt(0))
+	}
+	if err == nil {
+		s.table.TuneKeyIndex(s.keyTuning)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ package table
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -28,7 +29,8 @@ import (
 // then either the history's or the chunk store's.
 type Table struct {
 	*Reader
-	log *commitLog
+	log        *commitLog
+	storedKeys *storedKeys
 
 	// replacing is held from choosing which chunks to replace or remove until that is
 	// committed, and so for every call of the compactor, the expirer and the checkpointer.
@@ -51,7 +53,8 @@ func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
 	changed, err := t.maintainChunks(ctx, catchingUp)
 	checkpointErr := t.checkpointIfDue(ctx)
 	wrote, rowsErr := t.rows.maintain(ctx, catchingUp)
-	return changed || wrote, cmp.Or(err, checkpointErr, rowsErr)
+	merged, keysErr := t.storedKeys.merge(ctx, t.expirer.expiredDeleteSeq.Load(), catchingUp)
+	return changed || wrote || merged, cmp.Or(err, checkpointErr, rowsErr, keysErr)
 }
 
 // OnMaintenanceDue sets a function that is called when a reader has given Maintain work. It must not block.
@@ -131,10 +134,14 @@ func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
 			h.expireAllEarlier()
 		}
 	})
-	if err != nil || !purge {
+	if err != nil {
 		return err
 	}
-	return t.expirer.purge()
+	keysErr := t.storedKeys.removeOutdated()
+	if !purge {
+		return nil
+	}
+	return errors.Join(t.expirer.purge(), keysErr)
 }
 
 // CheckRoomToRestart returns a *NoRoomError if the disk will not hold the live rows a second time.
@@ -149,6 +156,7 @@ func (t *Table) Close() {
 	t.log.memory.set(t.Name(), 0)
 	t.chunks.Close()
 	t.rows.store.Close()
+	t.storedKeys.files.Close()
 	t.endCommits()
 }
 
@@ -174,7 +182,7 @@ func (t *Table) Damage() []error {
 }
 
 // EraseOverdue reports whether a file may hold a row past the deadline of ErasingWithin.
-func (t *Table) EraseOverdue() bool { return t.expirer.eraseOverdue() }
+func (t *Table) EraseOverdue() bool { return t.expirer.eraseOverdue() || t.storedKeys.eraseOverdue() }
 
 // Chunks returns the chunks of every retained or leased snapshot, in the order
 // of their ids. It leaves out those that were dropped, and can be encoded again.

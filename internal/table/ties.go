@@ -41,7 +41,7 @@ func (w *Writer) eventNanos(seq uint64) int64 {
 
 // tiesWithTruncate lets an upsert take its key from the delete that a truncate made in the same
 // millisecond, whichever partition is the higher. clearLate then decides whether the row stays.
-func (w *Writer) tiesWithTruncate() overruler {
+func (w *Writer) tiesWithTruncate() keyindex.Overruler {
 	if len(w.cutoffs) == 0 {
 		return nil
 	}
@@ -49,11 +49,10 @@ func (w *Writer) tiesWithTruncate() overruler {
 	for i := range w.cutoffs {
 		latest = max(latest, w.cutoffs[i].Millis)
 	}
-	return func(key keyindex.Hash, row keyindex.Entry) bool {
+	return func(row, winner keyindex.Entry) bool {
 		if row.Deleted || row.Millis > latest {
 			return false
 		}
-		winner, _ := w.index.Get(key)
 		return winner.Deleted && winner.Millis == row.Millis && slices.ContainsFunc(w.cutoffs, func(c Cutoff) bool {
 			return c.Partition == winner.Partition && c.Millis == winner.Millis
 		})

@@ -139,10 +139,10 @@ func (h *Header) MissedTruncate() bool { return len(h.Cutoffs) > 0 && h.Cutoffs[
 
 // clearLate deletes those of the rows just accepted that are older than
 // a truncate which has already arrived in another partition.
-func (w *Writer) clearLate(b column.Batch) {
+func (w *Writer) clearLate(b column.Batch) error {
 	rows := b.Rows[schema.Upsert]
 	if len(w.cutoffs) == 0 || rows.Len == 0 || w.decoding.Mode == schema.Append {
-		return
+		return nil
 	}
 	oldest := slices.MinFunc(AppendEntries(nil, rows, schema.Upsert, ""), func(a, b keyindex.Entry) int {
 		return cmp.Compare(a.Millis, b.Millis)
@@ -159,10 +159,10 @@ func (w *Writer) clearLate(b column.Batch) {
 		}
 	}
 	if later == nil {
-		return
+		return nil
 	}
 	origins := NewOrigins(rows, &w.decoding)
-	w.deleteRows(rows, func(i int, e keyindex.Entry) (column.Record, bool) {
+	return w.deleteRows(rows, func(i int, e keyindex.Entry) (column.Record, bool) {
 		var nanos int64
 		if b.EventNanos != nil {
 			nanos = b.EventNanos[i]

@@ -65,20 +65,8 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema, convert colum
 	reordered := w.reorders(next)
 	w.schema = next
 	w.recent.clear()
-	if reordered {
+	if reordered || purge { // the key index's files have the values of order_by, which the mask may hide
 		err = errors.Join(err, w.rebuildIndex(ctx))
 	}
 	return err
-}
-
-// rebuildIndex fills the key index again, by the writer's schema. All of the writer's rows must be committed.
-func (w *Writer) rebuildIndex(ctx context.Context) error {
-	w.table.keys.withdraw()
-	w.index.Clear()
-	if err := w.fillIndex(ctx); err != nil {
-		w.poisoned = true
-		return errors.Join(err, ErrWriterPoisoned)
-	}
-	w.table.keys.publish(w.index, w.nextSeq)
-	return nil
 }

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -32,9 +33,13 @@ type Writer struct {
 	poisoned bool
 
 	index            *keyindex.Index
-	expiredDeleteSeq uint64 // the key index has no delete up to this seq
-	claims           [schema.Ops]claims
-	recent           writerRows
+	expiredDeleteSeq uint64 // the key index ignores the deletes up to this seq
+	keys             int64  // counts the winners, committed or not
+	repairedDamage   error
+	// seqAtRelease is what nextSeq was at the last call of ReleaseIndexMemory.
+	seqAtRelease uint64
+	claims       [schema.Ops]claims
+	recent       writerRows
 	// eventTimes has the event times of the latest upserts, each at its seq modulo
 	// the length. It is nil until an upsert has an event time.
 	eventTimes []eventTime
@@ -48,18 +53,26 @@ type Writer struct {
 	superseded  chunk.Seqs
 }
 
-// NewWriter returns a writer at the last commit. It rebuilds the key index, which
-// reads the keys of every current chunk.
+// NewWriter returns a writer at the last commit. It reads the keys of the
+// current rows that the key index's files do not cover: few, unless those are missing.
 func (t *Table) NewWriter(ctx context.Context, budgets memory.Budgets) (*Writer, error) {
 	head := t.Head()
 	w := &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
 		nextSeq: head.NextSeq, recent: newWriterRows(t, budgets),
-		index:            keyindex.New(t.options.Rule, t.options.OrderBy != "", budgets.Index),
 		expiredDeleteSeq: t.expirer.expiredDeleteSeq.Load(),
 	}
-	if err := w.fillIndex(ctx); err != nil {
-		w.index.Clear()
+	// This reads the head again, since deletes may have expired after the first time.
+	stored := t.storedKeys.describeHead()
+	index, firstSeq, err := keyindex.Open(
+		t.storedKeys.files, stored, t.options.Rule, t.options.OrderBy != "", budgets.Index, &t.keys.mu)
+	if err != nil {
+		return nil, err
+	}
+	w.index = index
+	w.keys = stored.Keys
+	if err := w.fillIndex(ctx, firstSeq); err != nil {
+		w.index.Close()
 		return nil, err
 	}
 	t.keys.publish(w.index, w.nextSeq)
@@ -80,7 +93,11 @@ func (w *Writer) SetDecoding(decoding schema.DecodeSettings) { w.decoding = deco
 func (w *Writer) BufferBytes() int { return w.bufferBytes }
 
 // IndexSize returns the size of the key index.
-func (w *Writer) IndexSize() keyindex.Size { return w.index.Size() }
+func (w *Writer) IndexSize() keyindex.Size {
+	size := w.index.Size()
+	size.Keys = w.keys
+	return size
+}
 
 // Append accepts a batch whose schema is the writer's, or a widening of it.
 // After an error it has accepted none of the batch.
@@ -91,24 +108,44 @@ func (w *Writer) Append(ctx context.Context, b column.Batch, decoding schema.Dec
 	if err := w.widen(ctx, b.Schema, b.Convert); err != nil {
 		return err
 	}
-	if decoding.Mode == schema.Append && w.decoding.Mode != schema.Append {
-		// The tombstones that came before the first value deleted nothing.
-		for e := range w.index.All() {
-			w.losers = append(w.losers, e.Seq)
+	w.DropExpiredDeletes()
+	if decoding.Mode != schema.Append {
+		if err := w.readIndex(ctx, func() error { return w.probe(b) }); err != nil {
+			return err
 		}
-		w.table.keys.withdraw()
-		w.index.Clear()
+	} else if w.decoding.Mode != schema.Append {
+		w.dropKeys()
 	}
 	w.decoding = decoding
-	w.DropExpiredDeletes()
 	w.accept(b, w.tiesWithTruncate())
 	w.noteEventTimes(b)
-	w.clearLate(b)
+	if err := w.clearLate(b); err != nil {
+		return w.poison(err)
+	}
 	return nil
 }
 
-// accept gives each row of the batch a seq, and lets it claim its key.
-func (w *Writer) accept(b column.Batch, overrules overruler) {
+// poison returns the error of a failure that the writer cannot take back.
+func (w *Writer) poison(cause error) error {
+	w.poisoned = true
+	return errors.Join(cause, ErrWriterPoisoned)
+}
+
+// dropKeys is for a table that turns out to be an append table. The tombstones before its first value deleted nothing.
+func (w *Writer) dropKeys() {
+	w.losers = slices.AppendSeq(w.losers, w.table.Head().Lists[Deleted].Alive().All())
+	for _, rows := range w.buffer[schema.Delete] {
+		for _, seq := range rows.Seqs() {
+			w.losers = append(w.losers, uint64(seq))
+		}
+	}
+	w.keys = 0
+	w.table.keys.withdraw()
+	w.index.Clear()
+}
+
+// accept gives each row of the batch a seq, and lets it claim its key. The batch must have been probed.
+func (w *Writer) accept(b column.Batch, overrules keyindex.Overruler) {
 	var seqs [schema.Ops][]uint64
 	for op := range seqs {
 		seqs[op] = make([]uint64, 0, b.Rows[op].Len)
@@ -133,11 +170,51 @@ func (w *Writer) accept(b column.Batch, overrules overruler) {
 
 // DropExpiredDeletes drops from the key index the deleted keys that have passed their retention.
 func (w *Writer) DropExpiredDeletes() {
-	if last := w.table.expirer.expiredDeleteSeq.Load(); last > w.expiredDeleteSeq {
-		w.table.keys.mu.Lock()
-		defer w.table.keys.mu.Unlock()
-		w.index.RemoveDeletes(last)
-		w.expiredDeleteSeq = last
+	last := w.table.expirer.expiredDeleteSeq.Load()
+	if last <= w.expiredDeleteSeq {
+		return
+	}
+	w.expiredDeleteSeq = last
+	w.index.Expire(last)
+	if w.decoding.Mode != schema.Append {
+		w.keys = w.countKeys()
+	}
+}
+
+// countKeys counts the winners that a commit would leave.
+func (w *Writer) countKeys() int64 {
+	head := w.table.Head()
+	keys, wins := keysIn(head), winsIn(head)
+	for _, rows := range slices.Concat(w.buffer[schema.Upsert], w.buffer[schema.Delete]) {
+		keys += int64(rows.Len)
+	}
+	for _, staged := range w.staged {
+		if staged.Op != schema.Reject {
+			keys += staged.Rows
+		}
+	}
+	for _, seq := range slices.AppendSeq(slices.Clip(w.losers), w.superseded.All()) {
+		if wins(seq) { // or else it is a delete that has expired since it lost
+			keys--
+		}
+	}
+	return keys
+}
+
+// ReleaseIndexMemory gives back most of the key index's memory, if the writer has accepted nothing since the last call.
+func (w *Writer) ReleaseIndexMemory() {
+	if w.nextSeq == w.seqAtRelease && !w.Pending() {
+		w.flushIndexIfFull(true)
+		w.index.Shrink()
+	}
+	w.seqAtRelease = w.nextSeq
+	w.claims = [schema.Ops]claims{}
+}
+
+// flushIndexIfFull moves the key index's entries from memory to a file. All of the writer's rows must be committed.
+func (w *Writer) flushIndexIfFull(isIdle bool) {
+	if w.index.IsFull(isIdle) {
+		w.index.Flush(w.table.storedKeys.describe(w.table.Head(), w.schema))
 	}
 }
 
@@ -178,6 +255,7 @@ func (w *Writer) Commit() error {
 		w.staged = nil
 		w.superseded = chunk.Seqs{}
 		w.table.keys.publish(w.index, w.nextSeq)
+		w.flushIndexIfFull(false)
 	}
 	return err
 }
@@ -223,7 +301,7 @@ func (w *Writer) stage() error {
 func (w *Writer) Close() {
 	w.table.log.abandon(w.staged)
 	w.table.keys.withdraw()
-	w.index.Clear()
+	w.index.Close()
 	w.recent.clear()
 	w.staged = nil
 	w.poisoned = true

@@ -58,7 +58,7 @@ func (s Search) Run(ctx context.Context) (Orphans, error) {
 	if err != nil {
 		return Orphans{}, err
 	}
-	suspects := suspects{keys: keyindex.New(keyindex.Arrival, true, s.Arena)}
+	suspects := suspects{keys: keyindex.NewMap(true, s.Arena)}
 	defer suspects.keys.Clear()
 	if err := s.findSuspects(ctx, found, &suspects); err != nil {
 		return Orphans{}, err
@@ -66,7 +66,7 @@ func (s Search) Run(ctx context.Context) (Orphans, error) {
 	if !s.Header.Decoding.UsesRecordKeys() {
 		// Log compaction goes by the records' own keys, so the absence of this table's keys proves nothing.
 		suspects.unsure.Or(&suspects.missing)
-	} else if suspects.keys.Size().Keys > 0 {
+	} else if suspects.keys.Len() > 0 {
 		if err := s.lookForKeys(ctx, &suspects); err != nil {
 			return Orphans{}, err
 		}
@@ -135,7 +135,7 @@ func (s Search) noteTombstoned(ctx context.Context, tombstones []column.Record, 
 	for _, key := range keys {
 		l.tombstoned.Add(finder.Find(key))
 	}
-	return nil
+	return finder.Err()
 }
 
 // awaitFinder waits while the table's key index is being rebuilt.
@@ -160,7 +160,7 @@ func (s Search) awaitFinder(ctx context.Context) (table.Finder, error) {
 // suspects are the rows whose keys must be looked for.
 type suspects struct {
 	// keys gives each one's seq and partition, with its offset as the Order.
-	keys *keyindex.Index
+	keys *keyindex.Map
 	// missing has those whose own record is gone, and unsure all rows that no search can settle.
 	missing, unsure roaring64.Bitmap
 }
@@ -198,7 +198,7 @@ func (s Search) findSuspects(ctx context.Context, found *listing, out *suspects)
 				out.missing.Add(seq)
 			}
 			hash := out.keys.Hash(column.StringBytes(keys, i))
-			out.keys.Claim(hash, keyindex.Entry{Seq: seq, Partition: partition, Order: offset, Ordered: true})
+			out.keys.Put(hash, keyindex.Entry{Seq: seq, Partition: partition, Order: offset, Ordered: true})
 		}
 	}
 	return nil

@@ -186,7 +186,7 @@ func (s *Service) findInKeyIndex(
 			matches[i].seqs = seqs[i : i+1]
 		}
 	}
-	return finder.Snapshot, nil
+	return finder.Snapshot, finder.Err()
 }
 
 // ErrTooManyKeys refuses a request with more than MaxRows keys.

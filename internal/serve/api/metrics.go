@@ -119,7 +119,7 @@ var (
 			func(t status.Table) float64 { return t.DeadShare }),
 		gaugeOf("damaged_chunks", "Chunks that failed their checksum.",
 			func(t status.Table) int { return t.DamagedChunks }),
-		gaugeOf("index_bytes", "Memory of the key index.",
+		gaugeOf("index_bytes", "Size of the key index, in memory and in its files.",
 			func(t status.Table) int64 { return t.IndexBytes }),
 	}
 	lakeGauges = []gauge{

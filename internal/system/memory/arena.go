@@ -13,11 +13,15 @@ import (
 // which the system pages in and out as memory allows. A nil Arena uses the heap.
 type Arena struct {
 	budget *Budget
+	bytes  int64
 	dir    string
 }
 
 // NewArena returns an arena of so many bytes, which keeps any more in dir.
-func NewArena(bytes int64, dir string) *Arena { return &Arena{newBudget(bytes), dir} }
+func NewArena(bytes int64, dir string) *Arena { return &Arena{newBudget(bytes), bytes, dir} }
+
+// IsCrowded reports whether less than a quarter of the budget is free.
+func (a *Arena) IsCrowded() bool { return a != nil && a.budget.free.Load() < a.bytes/4 }
 
 // A process may have only some 65,000 mappings, so small arrays get none.
 const (

@@ -9,7 +9,7 @@ const MinLimit = 128 << 20
 // Budgets are the parts of a limit. What they leave is for work in progress:
 // compaction, and garbage that is not collected yet.
 type Budgets struct {
-	// Index holds the key indexes of all tables.
+	// Index holds the parts of all tables' key indexes that are not in files yet.
 	Index *Arena
 	// Rows is for the row stores: their newest rows, and the block indexes of their files.
 	Rows int64
@@ -29,16 +29,17 @@ type Budgets struct {
 	Lookups int64
 	// Serving is for the lookups and streams that are under way.
 	Serving Serving
-	// Heap is all but the key indexes, for the garbage collector to keep within.
+	// Heap is all but the key indexes, for the garbage collector to keep within. It and
+	// Index leave a quarter of the limit, for the pages of their files that are in use.
 	Heap int64
 }
 
 // Divide returns the shares of a limit. Indexes that outgrow theirs go to files in dir.
 func Divide(limit int64, dir string) Budgets {
 	return Budgets{
-		Index: NewArena(limit/2, dir), Rows: limit / 16, History: limit / 16,
+		Index: NewArena(limit/8, dir), Rows: limit / 16, History: limit / 16,
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
-		Lookups: limit / 16, Heap: limit / 2,
+		Lookups: limit / 16, Heap: limit / 8 * 5,
 		LargeRecords: NewPool(limit / 4), Serving: divideServing(limit),
 	}
 }

@@ -1,311 +1,201 @@
 // Package keyindex maps each key of a table to the record that wins it.
 //
-// The key index is derived: a table rebuilds it from its current chunks. It keeps
-// no keys, only 101 bits of a hash with a secret seed, so the chance that any
-// two of a billion keys collide is about 1 in 5 million million.
+// The latest winners are in a Map in memory. The others are in Files: immutable files sorted by hash, each of
+// which covers a range of seqs. An Index reads the two as one, and the newest entry of a key is its winner.
+// All of it is derived from the table's current chunks. docs/format.md describes the files.
+//
+// No key is kept, only 96 bits of a hash with a secret seed. The chance that any
+// two of a billion keys collide is about 1 in 160 billion.
 package keyindex
 
 import (
-	"iter"
-	"math/bits"
-	"math/rand/v2"
-
-	"github.com/zeebo/xxh3"
+	"sync"
 
 	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
-// Entry is a record's claim to its key.
-type Entry struct {
-	// Seq is never zero.
-	Seq    uint64
-	Millis int64
-	// Order is the record's order_by value, if Ordered.
-	Order            int64
-	Partition        int32
-	Ordered, Deleted bool
-}
-
-// Beats is the ordering rule. It reports whether e comes after winner, which arrived before it.
-// The first of these that applies decides:
-//
-//  1. If both have an order_by value and the two differ, the higher value comes after.
-//  2. Within a partition the later arrival comes after, because its offset is higher.
-//  3. The later timestamp comes after.
-//  4. The higher partition comes after.
-func (e Entry) Beats(winner Entry) bool {
-	switch {
-	case e.Ordered && winner.Ordered && e.Order != winner.Order:
-		return e.Order > winner.Order
-	case e.Partition == winner.Partition:
-		return true
-	case e.Millis != winner.Millis:
-		return e.Millis > winner.Millis
-	default:
-		return e.Partition > winner.Partition
-	}
-}
-
-// Rule says which of a key's records is its row. Each record that arrives is compared with the key's winner so far.
-//
-// For example, these records of one key arrive in this order, and have no order_by value.
-// The last three columns show the winner after each record, under each rule:
-//
-//	record  op      partition  timestamp  Last  First  Arrival
-//	A       upsert  0          20         A     A      A
-//	B       upsert  1          10         A     B      B
-//	C       upsert  0          15         C     B      C
-//	D       delete  1          30         D     D      D
-//	E       upsert  0          25         D     D      E
-//	F       upsert  1          28         F     F      F
-//
-// B is in another partition than A, and has the earlier timestamp, so it comes before A: it loses under Last, and
-// wins under First. C is in A's partition, so it comes after A in spite of its timestamp. It comes after B too,
-// by its timestamp. The delete D comes after all three. E comes before D, so the key stays deleted even
-// under First. F is in D's partition, so it comes after D, and is the first upsert since that delete.
-// Arrival ignores partitions and timestamps, so under it each record wins as it arrives.
-type Rule uint8
-
-// The rules.
-const (
-	Last    Rule = iota // the last record by the ordering rule
-	First               // the first upsert by the ordering rule, since the last delete
-	Arrival             // the last record to arrive, for tables that merge each record into the row before it
-)
-
-// prefers reports whether e, which has just arrived, takes the key from winner.
-func (r Rule) prefers(e, winner Entry) bool {
-	switch {
-	case r == Arrival:
-		return true
-	case r == First && !e.Deleted && !winner.Deleted:
-		return !e.Beats(winner)
-	default:
-		return e.Beats(winner)
-	}
-}
-
-// Hash stands for a key in the index that made it.
-type Hash = xxh3.Uint128
-
-// Index is a flat hash table without pointers, which the garbage collector
-// never walks. Only Hash and Get may run concurrently.
+// Index is a writer's key index. Hash, Get and Probe may run concurrently with each other, and the
+// other methods belong to one goroutine. That must keep readers out during Claim, Restore, Clear and Close.
 type Index struct {
-	seed    uint64
-	rule    Rule
-	ordered bool
-	arena   *memory.Arena
-	// Shards grow one at a time, so growth never holds two copies of the whole.
-	shards [1 << shardBits]shard
-	// warmed takes what Warm reads, so that the compiler cannot leave those reads out.
-	warmed uint64
+	rule   Rule
+	recent *Map
+	files  *Files
+	// readers is held to keep readers out.
+	readers sync.Locker
+	// expiredDeleteSeq is the seq up to which a delete counts as no entry. Such a delete stays
+	// in the index for as long as an older file may have an entry that it hides.
+	expiredDeleteSeq uint64
+	// retryKeys is how many keys the map must have before a flush that failed is tried again.
+	retryKeys int
+	flushErr  error
 }
 
-const shardBits = 5
-
-// New returns an empty index. An ordered one keeps each entry's Order too.
-func New(rule Rule, ordered bool, arena *memory.Arena) *Index {
-	return &Index{seed: rand.Uint64(), rule: rule, ordered: ordered, arena: arena}
-}
-
-// Clear empties the index. Its owner must call it, to give the memory back.
-func (x *Index) Clear() {
-	for i := range x.shards {
-		x.shards[i].free()
+// Open returns an index of what the files hold that is still true at head, and the
+// first seq that they do not cover. The caller must Restore the winners from that seq on.
+// An ordered index keeps each entry's Order too.
+func Open(
+	files *Files, head Commit, rule Rule, ordered bool, arena *memory.Arena, readers sync.Locker,
+) (x *Index, nextSeq uint64, err error) {
+	if err := files.Reload(head); err != nil {
+		return nil, 0, err
 	}
+	seed, nextSeq := files.extent()
+	return &Index{rule: rule, recent: newMap(seed, ordered, arena), files: files, readers: readers}, nextSeq, nil
+}
+
+// Close gives the memory back. The files stay.
+func (x *Index) Close() { x.recent.Clear() }
+
+// Clear empties the index and removes its files. Earlier hashes mean nothing after it.
+func (x *Index) Clear() {
+	x.recent.Clear()
+	x.files.Clear()
+	x.recent.seed, _ = x.files.extent()
+	x.retryKeys = 0
+	x.flushErr = nil
 }
 
 // Hash returns the hash of a canonical key.
-func (x *Index) Hash(key []byte) Hash { return xxh3.Hash128Seed(key, x.seed) }
+func (x *Index) Hash(key []byte) Hash { return x.recent.Hash(key) }
 
-func (x *Index) shard(h Hash) *shard { return &x.shards[h.Hi>>(64-shardBits)] }
-
-// Warm pulls the slots of the hashes into the processor's cache. These loads
-// overlap, where those of one Claim after another would each wait for memory.
-func (x *Index) Warm(hashes []Hash) {
-	for _, h := range hashes {
-		if s := x.shard(h); len(s.slots.Items) > 0 {
-			x.warmed += s.slots.Items[s.home(h.Lo)].seq
-		}
-	}
+// Get returns the key's winner, or the zero Entry. After an error the index must be cleared and filled again.
+func (x *Index) Get(h Hash) (Entry, error) {
+	var winner [1]Entry
+	err := x.Probe([]Hash{h}, winner[:])
+	return winner[0], err
 }
 
-// Claim gives the key to e if the rule prefers it to the winner. It returns the seq of
-// whichever lost, or zero if the key is new.
-func (x *Index) Claim(h Hash, e Entry) (loser uint64) { return x.claim(h, e, x.rule) }
+// Err returns why a file could not be read, or nil. It may be called at any time.
+func (x *Index) Err() error { return x.files.Err() }
 
-// Take is Claim for an entry that wins whatever the rule says.
-func (x *Index) Take(h Hash, e Entry) (loser uint64) { return x.claim(h, e, Arrival) }
-
-func (x *Index) claim(h Hash, e Entry, rule Rule) (loser uint64) {
-	s := x.shard(h)
-	if (s.used+1)*5 > len(s.slots.Items)*4 {
-		x.resize(s, s.used+1, 0)
+// Probe is Get for many keys, whose waits for memory then overlap.
+func (x *Index) Probe(hashes []Hash, winners []Entry) error {
+	for first := 0; first < len(hashes); first += groupKeys {
+		group := hashes[first:min(first+groupKeys, len(hashes))]
+		x.recent.Warm(group)
+		for i, h := range group {
+			winners[first+i], _ = x.recent.Get(h)
+		}
 	}
-	i := s.find(h.Lo, uint32(h.Hi))
-	loser = s.slots.Items[i].seq
-	if loser == 0 {
-		s.used++
-	} else if !rule.prefers(e, s.entry(i)) {
+	if err := x.files.probe(hashes, winners); err != nil {
+		return err
+	}
+	if x.expiredDeleteSeq > 0 {
+		for i := range winners {
+			if winners[i].hasExpired(x.expiredDeleteSeq) {
+				winners[i] = Entry{}
+			}
+		}
+	}
+	return nil
+}
+
+// IsAllInMemory reports whether the index has no files, so that Claim needs no Probe before it.
+func (x *Index) IsAllInMemory() bool { return x.files.isEmpty() }
+
+// Warm pulls what Claim and Restore will read for the hashes into the processor's cache.
+func (x *Index) Warm(hashes []Hash) { x.recent.Warm(hashes) }
+
+// Overruler reports whether a row takes its key from the winner whatever the rule says. A nil one never does.
+type Overruler func(row, winner Entry) bool
+
+// Claim gives the key to e if the rule prefers it to the winner. It returns the seq of whichever lost, or zero if
+// the key is new. probed is what Probe gave for the key, at any time since the last Flush or Expire. So
+// claims read no file and cannot fail, and all the keys of a batch can be probed at once before its first claim.
+func (x *Index) Claim(h Hash, e, probed Entry, overrules Overruler) (loser uint64) {
+	s, i := x.recent.place(h)
+	winner := probed
+	if !s.isEmptyAt(i) {
+		winner = s.entry(i)
+	}
+	if winner.hasExpired(x.expiredDeleteSeq) {
+		winner = Entry{}
+	}
+	if winner.Seq != 0 && !x.rule.prefers(e, winner) && (overrules == nil || !overrules(e, winner)) {
 		return e.Seq
 	}
-	s.set(i, h.Lo, uint32(h.Hi), e)
-	return loser
+	s.set(i, h, e)
+	return winner.Seq
 }
 
-// Get returns the key's winner.
-func (x *Index) Get(h Hash) (Entry, bool) {
-	s := x.shard(h)
-	if s.used == 0 {
-		return Entry{}, false
-	}
-	e := s.entry(s.find(h.Lo, uint32(h.Hi)))
-	return e, e.Seq != 0
-}
+// Restore makes a committed row the winner of its key. Rows must be restored in the order of their seqs.
+func (x *Index) Restore(h Hash, e Entry) { x.recent.Put(h, e) }
 
-// All yields every winner, in no order.
-func (x *Index) All() iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		for s := range x.shards {
-			for i, slot := range x.shards[s].slots.Items {
-				if slot.seq != 0 && !yield(x.shards[s].entry(i)) {
-					return
-				}
-			}
-		}
+// Expire says that the deletes with seqs up to last have passed their retention, and hold their keys no longer.
+func (x *Index) Expire(last uint64) {
+	x.readers.Lock()
+	defer x.readers.Unlock()
+	x.expiredDeleteSeq = last
+	if x.files.isEmpty() && x.recent.Len() <= x.files.FlushKeys() {
+		x.recent.removeDeletes(last)
 	}
 }
 
-// RemoveDeletes removes the keys whose winners are deletes with seqs up to
-// last, and gives their memory back.
-func (x *Index) RemoveDeletes(last uint64) {
-	for i := range x.shards {
-		s, kept := &x.shards[i], 0
-		for _, slot := range s.slots.Items {
-			if slot.survives(last) {
-				kept++
-			}
-		}
-		if kept < s.used {
-			x.resize(s, kept, last)
-		}
+// The map is worth a file at a fraction of its usual size in these cases.
+const (
+	idleFlushDivisor    = 16 // the table takes no records
+	crowdedFlushDivisor = 64 // the maps of all tables together are short of memory
+)
+
+// IsFull reports whether the map is due to be flushed.
+func (x *Index) IsFull(isIdle bool) bool {
+	limit := x.files.FlushKeys()
+	switch {
+	case x.recent.arena.IsCrowded():
+		limit /= crowdedFlushDivisor
+	case isIdle:
+		limit /= idleFlushDivisor
 	}
+	if !isIdle { // an idle table's map does not grow, and it has the time to try again
+		limit = max(limit, x.retryKeys)
+	}
+	return x.recent.Len() >= max(limit, 1)
+}
+
+// Flush moves the map's entries to a file. They must be those of all the winners
+// up to at.NextSeq, and be committed. Readers go on while the file is written.
+//
+// If that fails, the index works as before with a larger map, and Size has the error.
+func (x *Index) Flush(at Commit) {
+	keys := x.recent.Len()
+	x.flushErr = x.files.add(x.recent, at, x.expiredDeleteSeq)
+	if x.flushErr != nil {
+		x.retryKeys = keys + keys/4
+		return
+	}
+	x.retryKeys = 0
+	x.readers.Lock()
+	defer x.readers.Unlock()
+	if keys <= 2*x.files.FlushKeys() && !x.recent.arena.IsCrowded() {
+		x.recent.reset()
+	} else {
+		x.recent.Clear()
+	}
+}
+
+// Shrink gives back the memory that a flush has kept for more entries than the map has.
+func (x *Index) Shrink() {
+	x.readers.Lock()
+	defer x.readers.Unlock()
+	x.recent.shrink()
 }
 
 // Size is how large an index is.
 type Size struct {
-	Keys, Bytes int64
-	// FileBytes are those of the bytes that did not fit in memory.
-	FileBytes int64
+	// Keys is left for the table to count, since files repeat keys.
+	Keys int64
+	// Bytes is the size of the map and of the files together.
+	Bytes int64
+	// SpilledBytes are those of the map that did not fit in memory.
+	SpilledBytes int64
+	// FlushErr is why the map is larger than it should be, or nil.
+	FlushErr error
 }
 
 // Size returns the size of the index.
-func (x *Index) Size() (size Size) {
-	for i := range x.shards {
-		s := &x.shards[i]
-		bytes := int64(len(s.slots.Items)*slotBytes + len(s.orders.Items)*orderBytes)
-		size.Keys += int64(s.used)
-		size.Bytes += bytes
-		if s.slots.InFile {
-			size.FileBytes += bytes
-		}
-	}
+func (x *Index) Size() Size {
+	size := x.recent.size()
+	size.Bytes += x.files.Bytes()
+	size.FlushErr = x.flushErr
 	return size
-}
-
-// shard probes linearly, and is at most 4/5 full.
-type shard struct {
-	slots  memory.Array[slot]
-	orders memory.Array[int64] // beside slots, in an ordered index
-	used   int
-}
-
-type slot struct {
-	low    uint64
-	high   uint32
-	flags  uint32 // the partition, under two flag bits
-	seq    uint64 // zero in an empty slot
-	millis int64
-}
-
-const (
-	slotBytes  = 32
-	orderBytes = 8
-	// bytesPerKey is what a shard takes just after it has grown, which is the most.
-	bytesPerKey = 62
-
-	deletedFlag = 1 << 31
-	orderedFlag = 1 << 30
-)
-
-// survives reports whether the slot holds anything but a delete with a seq up to lastDelete.
-func (s slot) survives(lastDelete uint64) bool {
-	return s.seq != 0 && (s.flags&deletedFlag == 0 || s.seq > lastDelete)
-}
-
-func (s *shard) home(low uint64) int {
-	i, _ := bits.Mul64(low, uint64(len(s.slots.Items)))
-	return int(i)
-}
-
-// find returns the slot that holds the hash, or the empty one that would.
-func (s *shard) find(low uint64, high uint32) int {
-	i := s.home(low)
-	for s.slots.Items[i].seq != 0 && (s.slots.Items[i].low != low || s.slots.Items[i].high != high) {
-		i++
-		if i == len(s.slots.Items) {
-			i = 0
-		}
-	}
-	return i
-}
-
-func (s *shard) entry(i int) Entry {
-	slot := &s.slots.Items[i]
-	e := Entry{
-		Seq: slot.seq, Millis: slot.millis, Partition: int32(slot.flags &^ (deletedFlag | orderedFlag)),
-		Deleted: slot.flags&deletedFlag != 0, Ordered: slot.flags&orderedFlag != 0,
-	}
-	if e.Ordered {
-		e.Order = s.orders.Items[i]
-	}
-	return e
-}
-
-func (s *shard) set(i int, low uint64, high uint32, e Entry) {
-	flags := uint32(e.Partition)
-	if e.Deleted {
-		flags |= deletedFlag
-	}
-	if e.Ordered {
-		flags |= orderedFlag
-		s.orders.Items[i] = e.Order
-	}
-	s.slots.Items[i] = slot{low: low, high: high, flags: flags, seq: e.Seq, millis: e.Millis}
-}
-
-// resize makes room for the keys and more, and leaves out the deletes with seqs
-// up to lastDelete.
-func (x *Index) resize(s *shard, keys int, lastDelete uint64) {
-	var next shard
-	n := keys*bytesPerKey/slotBytes + 2
-	if x.ordered {
-		n = keys*bytesPerKey/(slotBytes+orderBytes) + 2
-		next.orders = memory.Make[int64](x.arena, n)
-	}
-	next.slots = memory.Make[slot](x.arena, n)
-	for i, slot := range s.slots.Items {
-		if slot.survives(lastDelete) {
-			next.set(next.find(slot.low, slot.high), slot.low, slot.high, s.entry(i))
-			next.used++
-		}
-	}
-	s.free()
-	*s = next
-}
-
-func (s *shard) free() {
-	s.slots.Free()
-	s.orders.Free()
-	s.used = 0
 }

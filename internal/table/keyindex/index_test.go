@@ -1,151 +1,308 @@
 package keyindex
 
 import (
+	"encoding/binary"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
-func TestOrderingRule(t *testing.T) {
-	for _, tc := range []struct {
-		name          string
-		later, winner Entry
-		want          bool
-	}{
-		{"a later offset, with an earlier time", Entry{Millis: 1}, Entry{Millis: 2}, true},
-		{"another partition, later", Entry{Millis: 2}, Entry{Millis: 1, Partition: 1}, true},
-		{"another partition, earlier", Entry{Millis: 1, Partition: 1}, Entry{Millis: 2}, false},
-		{"a tie, from a higher partition", Entry{Partition: 1}, Entry{}, true},
-		{"a tie, from a lower partition", Entry{}, Entry{Partition: 1}, false},
-		{"a lower order_by", Entry{Ordered: true, Order: -1}, Entry{Ordered: true}, false},
-		{"a higher order_by", Entry{Ordered: true, Order: 1}, Entry{Ordered: true, Millis: 1, Partition: 1}, true},
-		{"an equal order_by", Entry{Ordered: true}, Entry{Ordered: true, Partition: 1}, false},
-		{"no order_by", Entry{}, Entry{Ordered: true, Order: 5}, true},
-	} {
-		if got := tc.later.Beats(tc.winner); got != tc.want {
-			t.Errorf("%s wins: %t, want %t", tc.name, got, tc.want)
+// rig is an index beside a plain map of what it should hold, which also plays the table.
+type rig struct {
+	testing.TB
+	config  Config
+	tuning  Tuning
+	rule    Rule
+	arena   *memory.Arena
+	readers sync.RWMutex
+
+	index  *Index
+	merger *Merger
+
+	winners          map[int]Entry
+	nextSeq          uint64
+	expiredDeleteSeq uint64
+}
+
+func newRig(tb testing.TB, files disk.FS, dir string, rule Rule, flushKeys int) *rig {
+	r := &rig{
+		TB: tb, rule: rule, winners: map[int]Entry{}, nextSeq: 1, tuning: Tuning{FlushKeys: flushKeys, Seed: 1},
+		config: Config{FS: files, Dir: dir, Remove: func(path string) { _ = files.Remove(path) }},
+	}
+	r.open()
+	tb.Cleanup(r.close)
+	return r
+}
+
+func (r *rig) close() {
+	r.index.Close()
+	r.merger.Files.Close()
+}
+
+func (r *rig) hash(key int) Hash {
+	var encoded [8]byte
+	binary.LittleEndian.PutUint64(encoded[:], uint64(key))
+	return r.index.Hash(encoded[:])
+}
+
+func (r *rig) head() Commit {
+	wins, nextSeq := map[uint64]bool{}, r.nextSeq
+	for _, e := range r.winners {
+		wins[e.Seq] = true
+	}
+	return Commit{
+		ID: nextSeq, NextSeq: nextSeq, Keys: int64(len(wins)),
+		Wins: func(seq uint64) bool { return wins[seq] || seq >= nextSeq },
+	}
+}
+
+// open is a start of the process.
+func (r *rig) open() {
+	r.merger = &Merger{Files: NewFiles(r.config)}
+	r.merger.Files.Tune(r.tuning)
+	index, firstSeq, err := Open(r.merger.Files, r.head(), r.rule, true, r.arena, &r.readers)
+	require.NoError(r, err)
+	r.index, r.expiredDeleteSeq = index, 0
+	for key, e := range r.winners {
+		if e.Seq >= firstSeq {
+			index.Restore(r.hash(key), e)
 		}
 	}
 }
 
-// This is the example in the comment on Rule.
-func TestTheWorkedExampleOfRules(t *testing.T) {
-	records := []Entry{
-		{Seq: 'A', Partition: 0, Millis: 20},
-		{Seq: 'B', Partition: 1, Millis: 10},
-		{Seq: 'C', Partition: 0, Millis: 15},
-		{Seq: 'D', Partition: 1, Millis: 30, Deleted: true},
-		{Seq: 'E', Partition: 0, Millis: 25},
-		{Seq: 'F', Partition: 1, Millis: 28},
+// claim gives the entries the next seqs, and compares the outcome of each claim with the rule's.
+func (r *rig) claim(keys []int, entries []Entry) {
+	hashes, probed := make([]Hash, len(keys)), make([]Entry, len(keys))
+	for i, key := range keys {
+		hashes[i] = r.hash(key)
 	}
-	for rule, want := range map[Rule]string{Last: "AACDDF", First: "ABBDDF", Arrival: "ABCDEF"} {
-		index, got := New(rule, false, nil), ""
-		key := index.Hash([]byte("key"))
-		for _, e := range records {
-			index.Claim(key, e)
-			winner, _ := index.Get(key)
-			got += string(rune(winner.Seq))
+	require.NoError(r, r.index.Probe(hashes, probed))
+	for i, key := range keys {
+		if probed[i] != r.winners[key] {
+			r.Fatalf("key %d has %+v, want %+v", key, probed[i], r.winners[key])
 		}
-		if got != want {
-			t.Errorf("under rule %d the winners are %s, want %s", rule, got, want)
+	}
+	r.readers.Lock()
+	defer r.readers.Unlock()
+	for i, e := range entries {
+		e.Seq = r.nextSeq
+		r.nextSeq++
+		winner, loser := r.winners[keys[i]], e.Seq
+		if winner.Seq == 0 || r.rule.prefers(e, winner) {
+			r.winners[keys[i]], loser = e, winner.Seq
+		}
+		if got := r.index.Claim(hashes[i], e, probed[i], nil); got != loser {
+			r.Fatalf("%+v against %+v: seq %d lost, want %d", e, winner, got, loser)
 		}
 	}
 }
 
+func (r *rig) flush() {
+	r.index.Flush(Commit{ID: r.nextSeq, NextSeq: r.nextSeq})
+	require.NoError(r, r.index.Size().FlushErr)
+}
+
+func (r *rig) mergeAll(c Conditions) (merges int, err error) {
+	for worked := true; worked && err == nil; merges++ {
+		worked, err = r.merger.Merge(r.Context(), c)
+	}
+	return merges - 1, err
+}
+
+func randomEntry(random *rand.Rand, extreme bool) Entry {
+	e := Entry{Millis: random.Int64N(5) - 1, Partition: random.Int32N(3) - 1, Deleted: random.IntN(3) == 0}
+	if random.IntN(2) == 0 {
+		e.Ordered, e.Order = true, random.Int64N(9)-4
+	}
+	if extreme && random.IntN(50) == 0 {
+		e.Ordered, e.Order = true, []int64{math.MinInt64, math.MaxInt64}[random.IntN(2)]
+		e.Millis = e.Order / 1000
+		e.Partition = int32(e.Order >> 32)
+	}
+	return e
+}
+
+// Merges run beside the claims, flushes and readers of the steps after them.
 func TestIndexAgreesWithMap(t *testing.T) {
-	for _, ordered := range []bool{false, true} {
-		random := rand.New(rand.NewPCG(1, 2))
-		index, winners := New(Last, ordered, memory.NewArena(200<<10, t.TempDir())), map[Hash]Entry{}
-		for seq := uint64(1); seq <= 100_000; seq++ {
-			h := index.Hash(fmt.Append(nil, random.IntN(20_000)))
-			e := Entry{Seq: seq, Millis: random.Int64N(5) - 1, Partition: random.Int32N(3) << 28, Deleted: random.IntN(3) == 0}
-			if ordered && random.IntN(2) == 0 {
-				e.Ordered, e.Order = true, random.Int64N(9)-4
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 2))
+			var files disk.FS = faultfs.New(seed)
+			dir := "/"
+			if seed == 0 { // only real files are mapped
+				files, dir = disk.OS{}, t.TempDir()
 			}
-			winner, taken := winners[h]
-			if got, ok := index.Get(h); got != winner || ok != taken {
-				t.Fatalf("Get gives %+v, %t, want %+v, %t", got, ok, winner, taken)
+			r := newRig(t, files, dir, Rule(seed%3), 200)
+			r.arena = memory.NewArena(20<<10, t.TempDir())
+			var background sync.WaitGroup
+			defer background.Wait()
+			merges := 0
+			for range 150 {
+				keys, entries := make([]int, random.IntN(150)), []Entry(nil)
+				for i := range keys {
+					keys[i] = random.IntN(3000)
+					entries = append(entries, randomEntry(random, seed%2 == 0))
+				}
+				r.claim(keys, entries)
+				if r.index.IsFull(random.IntN(10) == 0) {
+					r.flush()
+				}
+				switch n := random.IntN(100); {
+				case n < 10:
+					r.expiredDeleteSeq = max(r.expiredDeleteSeq, r.nextSeq-1-random.Uint64N(min(r.nextSeq, 1000)))
+					r.index.Expire(r.expiredDeleteSeq)
+					maps.DeleteFunc(r.winners, func(_ int, e Entry) bool { return e.hasExpired(r.expiredDeleteSeq) })
+				case n < 15:
+					background.Wait()
+					r.close()
+					r.open()
+				case n < 20:
+					r.index.Shrink()
+				case n < 40:
+					background.Wait()
+					c := Conditions{
+						Head: r.head(), Now: time.UnixMilli(int64(r.nextSeq)), ExpiredDeleteSeq: r.expiredDeleteSeq,
+						EraseWithin: time.Duration(random.IntN(3)/2) * time.Second, CatchingUp: random.IntN(2) == 0,
+					}
+					background.Go(func() {
+						n, err := r.mergeAll(c)
+						merges += n
+						r.readers.RLock()
+						defer r.readers.RUnlock()
+						if _, getErr := r.index.Get(r.hash(0)); err != nil || getErr != nil {
+							t.Error(err, getErr)
+						}
+					})
+				}
 			}
-			loser := seq
-			if !taken || e.Beats(winner) {
-				winners[h], loser = e, winner.Seq
-			}
-			index.Warm([]Hash{h})
-			if got := index.Claim(h, e); got != loser {
-				t.Fatalf("%+v against %+v: seq %d lost, want %d", e, winner, got, loser)
-			}
-			if seq%10_000 == 0 {
-				last := seq - random.Uint64N(5000)
-				index.RemoveDeletes(last)
-				maps.DeleteFunc(winners, func(_ Hash, e Entry) bool { return e.Deleted && e.Seq <= last })
-				checkAll(t, index, winners)
-			}
+			background.Wait()
+			require.Greater(t, merges, 5)
+		})
+	}
+}
+
+// fill claims the keys in turn, at a thousand a second over eight partitions, and flushes as a table does.
+func (r *rig) fill(keys []int) {
+	for batch := range slices.Chunk(keys, 1000) {
+		entries := make([]Entry, len(batch))
+		for i, key := range batch {
+			entries[i] = Entry{Millis: 1<<40 + int64(r.nextSeq) + int64(i), Partition: int32(key % 8)}
+		}
+		r.claim(batch, entries)
+		if r.index.IsFull(false) {
+			r.flush()
 		}
 	}
 }
 
-func checkAll(t *testing.T, index *Index, winners map[Hash]Entry) {
-	t.Helper()
-	got, want := map[Entry]int{}, map[Entry]int{}
-	for e := range index.All() {
-		got[e]++
-	}
-	for _, e := range winners {
-		want[e]++
-	}
-	if keys := index.Size().Keys; !maps.Equal(got, want) || int(keys) != len(want) {
-		t.Fatalf("the index yields %d entries and counts %d, which are not the %d wanted", len(got), keys, len(want))
-	}
-}
-
-func TestKeyTakesAtMost64Bytes(t *testing.T) {
-	for _, ordered := range []bool{false, true} {
-		index := New(Last, ordered, nil)
-		check := func() {
-			if s := index.Size(); s.Keys >= 5000 && s.Bytes > 64*s.Keys {
-				t.Fatalf("%d keys take %d bytes each (ordered: %t)", s.Keys, s.Bytes/s.Keys, ordered)
-			}
-		}
-		for seq := uint64(1); seq <= 200_000; seq++ {
-			index.Claim(index.Hash(fmt.Append(nil, seq)), Entry{Seq: seq, Deleted: seq%10 > 0})
-			check()
-		}
-		index.RemoveDeletes(200_000)
-		check()
+func TestFilesStayFewAndTakeAtMost24BytesAKey(t *testing.T) {
+	const keys = 50_000
+	r, random := newRig(t, faultfs.New(0), "/", Last, 2500), rand.New(rand.NewPCG(1, 1))
+	order := slices.Concat(random.Perm(keys), random.Perm(keys)[:keys/2])
+	for batch := range slices.Chunk(order, 2500) {
+		r.fill(batch)
+		head := Commit{ID: r.nextSeq, NextSeq: r.nextSeq, Keys: int64(len(r.winners))}
+		_, err := r.mergeAll(Conditions{Head: head})
+		require.NoError(t, err)
+		require.LessOrEqual(t, r.merger.Files.Bytes(), 24*head.Keys+pageBytes)
+		names, _ := r.config.FS.List("/")
+		require.LessOrEqual(t, len(names), 8)
 	}
 }
 
-func TestIndexOutgrowsItsMemory(t *testing.T) {
-	const budget, keys = 10 << 20, 400_000
-	dir := t.TempDir()
-	fill := func(index *Index, n uint64) Size {
-		defer index.Clear()
-		for seq := uint64(1); seq <= n; seq++ {
-			index.Claim(index.Hash(fmt.Append(nil, seq)), Entry{Seq: seq})
-		}
-		for seq := uint64(1); seq <= n; seq++ {
-			if e, _ := index.Get(index.Hash(fmt.Append(nil, seq))); e.Seq != seq {
-				t.Fatalf("key %d has seq %d", seq, e.Seq)
+func TestDamageToAMappedFileIsAnErrorAndNeverAMiss(t *testing.T) {
+	for name, harm := range map[string]func(*os.File) error{
+		"a changed byte": func(f *os.File) error {
+			_, err := f.WriteAt([]byte("damage"), 3*pageBytes)
+			return err
+		},
+		"pages that cannot be read": func(f *os.File) error { return f.Truncate(pageBytes) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, disk.OS{}, t.TempDir(), Last, 2000)
+			r.fill(rand.Perm(2000))
+			f, err := os.OpenFile(r.merger.Files.list[0].path, os.O_WRONLY, 0)
+			require.NoError(t, err)
+			require.NoError(t, harm(f))
+			require.NoError(t, f.Close())
+			for key, want := range r.winners {
+				if got, err := r.index.Get(r.hash(key)); err == nil {
+					require.Equal(t, want, got)
+				}
 			}
-		}
-		return index.Size()
+			require.ErrorIs(t, r.index.Err(), ErrDamaged)
+		})
 	}
-	arena := memory.NewArena(budget, dir)
-	if s := fill(New(Last, false, arena), keys); s.FileBytes == 0 || s.Bytes-s.FileBytes > budget {
-		t.Errorf("a large index has %+v", s)
-	}
-	if s := fill(New(Last, false, arena), keys/4); s.FileBytes > 0 {
-		t.Errorf("the first index kept its memory, so the next has %+v", s)
-	}
-	if left, _ := os.ReadDir(dir); len(left) > 0 {
-		t.Errorf("files are left: %v", left)
-	}
-	if s := fill(New(Last, false, memory.NewArena(budget, filepath.Join(dir, "missing"))), keys); s.Keys != keys {
-		t.Errorf("with nowhere to write, the index has %+v", s)
+}
+
+func TestAMergeDoesNotGiveDamageAGoodChecksum(t *testing.T) {
+	r := newRig(t, faultfs.New(0), "/", Last, 1000)
+	r.fill(rand.Perm(4000))
+	r.close()
+	contents, err := disk.Read(r.config.FS, "/0000000000000002.keys")
+	require.NoError(t, err)
+	contents[0] ^= 1
+	require.NoError(t, disk.Replace(r.config.FS, "/0000000000000002.keys", contents))
+	r.open()
+
+	_, err = r.mergeAll(Conditions{Head: r.head()})
+	require.ErrorIs(t, err, ErrDamaged)
+	_, err = r.mergeAll(Conditions{Head: r.head()})
+	require.NoError(t, err)
+	names, _ := r.config.FS.List("/")
+	require.Empty(t, names)
+	_, err = r.index.Get(r.hash(1))
+	require.ErrorIs(t, err, ErrDamaged)
+}
+
+// BenchmarkClaims gives the whole cost of a record, with its share of flushes and merges, when each key has five.
+func BenchmarkClaims(b *testing.B) {
+	const keys, records, batch, commitEvery = 1_000_000, 5_000_000, 4000, 40
+	for name, flushKeys := range map[string]int{"stored": 0, "in memory": math.MaxInt32} {
+		b.Run(name, func(b *testing.B) {
+			hashes, probed := make([]Hash, batch), make([]Entry, batch)
+			for b.Loop() {
+				r := newRig(b, disk.OS{}, b.TempDir(), Last, flushKeys)
+				r.index.recent = newMap(r.tuning.Seed, false, memory.NewArena(1<<30, ""))
+				for n := 0; n < records; n += batch {
+					for i := range hashes {
+						key := n + i
+						if key >= keys {
+							key = rand.IntN(keys)
+						}
+						hashes[i] = r.hash(key)
+					}
+					if !r.index.IsAllInMemory() {
+						require.NoError(b, r.index.Probe(hashes, probed))
+					}
+					for i, h := range hashes {
+						if i%64 == 0 {
+							r.index.Warm(hashes[i:min(i+64, batch)])
+						}
+						r.index.Claim(h, Entry{Seq: r.nextSeq, Millis: int64(n)}, probed[i], nil)
+						r.nextSeq++
+					}
+					if n/batch%commitEvery == 0 && r.index.IsFull(false) {
+						r.flush()
+						_, err := r.mergeAll(Conditions{Head: Commit{NextSeq: r.nextSeq, Keys: int64(min(n+batch, keys))}, CatchingUp: true})
+						require.NoError(b, err)
+					}
+				}
+				clear(probed)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*records), "ns/record")
+		})
 	}
 }

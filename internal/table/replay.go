@@ -1,0 +1,158 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// This file fills a writer's key index from the chunks.
+
+// fillIndex gives the key index the current snapshot's rows from a seq on that are not superseded. Those
+// are exactly the winners. It takes them in the order of their seqs, so that it can flush as it goes.
+func (w *Writer) fillIndex(ctx context.Context, firstSeq uint64) error {
+	lease := w.table.LeaseHead()
+	defer lease.Release()
+	if lease.Snapshot.Decoding.Mode == schema.Append {
+		return nil
+	}
+	upserts, deletes := w.replay(ctx, lease, schema.Upsert, firstSeq), w.replay(ctx, lease, schema.Delete, firstSeq)
+	defer upserts.stop()
+	defer deletes.stop()
+	if err := errors.Join(upserts.fill(), deletes.fill()); err != nil {
+		return err
+	}
+	checkEvery := min(w.table.storedKeys.files.FlushKeys(), 4096)
+	for restored := 1; ; restored++ {
+		next := upserts
+		if deletes.nextSeq() < upserts.nextSeq() {
+			next = deletes
+		}
+		if next.nextSeq() == noSeq {
+			return nil
+		}
+		if restored%checkEvery == 0 && w.index.IsFull(false) {
+			at := w.table.storedKeys.describe(lease.Snapshot, w.schema)
+			at.NextSeq = next.nextSeq()
+			w.index.Flush(at)
+		}
+		next.restoreOne()
+		if err := next.fill(); err != nil {
+			return err
+		}
+	}
+}
+
+// replay is the winners of one op, in the order of their seqs.
+type replay struct {
+	writer  *Writer
+	op      schema.Op
+	orderBy string
+	pull    func() (column.Rows, error, bool)
+	stop    func()
+
+	batch  claims
+	at     int // in the batch
+	isDone bool
+}
+
+func (w *Writer) replay(ctx context.Context, lease *Lease, op schema.Op, firstSeq uint64) *replay {
+	var parts []Part
+	for _, p := range lease.Snapshot.Lists[CurrentNamespace(op)].Parts {
+		if p.Seqs.Max() < firstSeq {
+			continue
+		}
+		if p.Seqs.Min() < firstSeq { // a scan skips superseded rows, and so also these earlier ones
+			p.Older.Seqs = p.Older.Seqs.Or(p.Seqs.UpTo(firstSeq - 1))
+		}
+		parts = append(parts, p)
+	}
+	r := &replay{writer: w, op: op, orderBy: w.schema.SourceOf(w.table.options.OrderBy)}
+	pick := func(f schema.Field) bool {
+		return f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID || f.Source == r.orderBy
+	}
+	r.pull, r.stop = iter.Pull2(lease.Scan(ctx, parts, pick))
+	return r
+}
+
+// fill reads the next batch, if this one is used up.
+func (r *replay) fill() error {
+	for r.at == len(r.batch.entries) && !r.isDone {
+		rows, err, more := r.pull()
+		if err != nil {
+			return err
+		}
+		r.isDone = !more
+		r.at = 0
+		r.batch.setKeys(rows)
+		r.batch.hash(r.writer.index, 0, rows.Len)
+		r.batch.entries = AppendEntries(r.batch.entries[:0], rows, r.op, r.orderBy)
+	}
+	return nil
+}
+
+// noSeq comes after every seq.
+const noSeq = 1 << 63
+
+func (r *replay) nextSeq() uint64 {
+	if r.isDone {
+		return noSeq
+	}
+	return r.batch.entries[r.at].Seq
+}
+
+func (r *replay) restoreOne() {
+	r.batch.warm(r.writer.index, r.at)
+	if r.batch.keys.IsValid(r.at) {
+		r.writer.index.Restore(r.batch.hashes[r.at], r.batch.entries[r.at])
+	}
+	r.at++
+}
+
+// rebuildIndex fills the key index again, by the writer's schema. All of the writer's rows must be committed.
+func (w *Writer) rebuildIndex(ctx context.Context) error {
+	w.table.keys.withdraw()
+	w.index.Clear()
+	if err := w.fillIndex(ctx, 0); err != nil {
+		return w.poison(err)
+	}
+	w.table.keys.publish(w.index, w.nextSeq)
+	return nil
+}
+
+// IndexDamage returns why a file of the key index could not be read, or nil. Lookups wait until RepairIndex.
+func (w *Writer) IndexDamage() error { return w.index.Err() }
+
+// RepairIndex commits, and builds the key index again from the chunks, if a file of it could not be read.
+func (w *Writer) RepairIndex(ctx context.Context) error {
+	damage := w.IndexDamage()
+	if damage == nil {
+		return nil
+	}
+	if err := w.Commit(); err != nil {
+		return err
+	}
+	w.repairedDamage = damage
+	return w.rebuildIndex(ctx)
+}
+
+// TakeRepairedDamage returns the damage that the last repair of the key index was for, once, and otherwise nil.
+func (w *Writer) TakeRepairedDamage() error {
+	damage := w.repairedDamage
+	w.repairedDamage = nil
+	return damage
+}
+
+// readIndex calls read, which reads the key index. If that fails, it repairs the index and calls it once more.
+func (w *Writer) readIndex(ctx context.Context, read func() error) error {
+	if read() == nil {
+		return nil
+	}
+	if err := w.RepairIndex(ctx); err != nil {
+		return err
+	}
+	return read()
+}

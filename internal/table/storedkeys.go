@@ -1,0 +1,95 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
+)
+
+// storedKeys ties the files of a table's key index to its commits. The writer adds
+// files, and Table.Maintain merges them and erases from them, with or without a writer.
+type storedKeys struct {
+	table  *Reader
+	files  *keyindex.Files
+	merger keyindex.Merger
+}
+
+func newStoredKeys(table *Reader, files disk.FS, dir string, remove func(path string)) *storedKeys {
+	k := &storedKeys{table: table, files: keyindex.NewFiles(keyindex.Config{FS: files, Dir: dir, Remove: remove})}
+	k.merger.Files = k.files
+	return k
+}
+
+// describe returns a snapshot as the key index sees it, with the order_by values read under the schema.
+func (k *storedKeys) describe(s *Snapshot, under *schema.Schema) keyindex.Commit {
+	options := &k.table.options
+	orderByID := 0
+	if i := under.Find(options.OrderBy); options.OrderBy != "" && i >= 0 {
+		orderByID = under.Fields[i].ID
+	}
+	return keyindex.Commit{
+		Identity: fmt.Sprintf("table %s, epoch %d, rule %d, order_by %q in field %d, mask %q, purges %d",
+			k.table.UUID(), Epoch(s.ID), options.Rule, options.OrderBy, orderByID, s.Decoding.Mask, under.Purges()),
+		ID: s.ID, NextSeq: s.NextSeq, Millis: s.Millis, Keys: keysIn(s), Wins: winsIn(s),
+	}
+}
+
+func (k *storedKeys) describeHead() keyindex.Commit {
+	head := k.table.Head()
+	return k.describe(head, head.Schema)
+}
+
+// keysIn counts the rows that win their keys. A row without a key counts as a key of its own.
+func keysIn(s *Snapshot) int64 {
+	if s.Decoding.Mode == schema.Append {
+		return 0
+	}
+	live, deleted := s.Totals[Live], s.Totals[Deleted]
+	return live.Rows - live.Superseded + deleted.Rows - deleted.Superseded
+}
+
+// winsIn returns a function that reports whether a row wins its key in the snapshot, or comes after the snapshot.
+func winsIn(s *Snapshot) func(seq uint64) bool {
+	lists := [2][]Part{s.Lists[Live].Parts, s.Lists[Deleted].Parts}
+	lastSeqs := sync.OnceValue(func() (last [2][]uint64) {
+		for i, parts := range lists {
+			for _, p := range parts {
+				last[i] = append(last[i], p.Seqs.Max())
+			}
+		}
+		return last
+	})
+	nextSeq := s.NextSeq
+	return func(seq uint64) bool {
+		for i, last := range lastSeqs() {
+			at, _ := slices.BinarySearch(last, seq)
+			if at < len(last) && lists[i][at].Seqs.Contains(seq) {
+				return !lists[i][at].Older.Seqs.Contains(seq) && !lists[i][at].Recent.Seqs.Contains(seq)
+			}
+		}
+		return seq >= nextSeq
+	}
+}
+
+// merge does the most pressing merge of the files, and reports whether there was one. Its caller holds Table.replacing.
+func (k *storedKeys) merge(ctx context.Context, expiredDeleteSeq uint64, catchingUp bool) (bool, error) {
+	// The time is read first, so that every row superseded by then is superseded at the head.
+	now := k.table.now()
+	return k.merger.Merge(ctx, keyindex.Conditions{
+		Head: k.describeHead(), Now: now, ExpiredDeleteSeq: expiredDeleteSeq,
+		EraseWithin: k.table.options.eraseWithin, CatchingUp: catchingUp,
+	})
+}
+
+// removeOutdated removes the files that do not fit the head. No writer may be open. After an error, merge does it.
+func (k *storedKeys) removeOutdated() error { return k.files.Reload(k.describeHead()) }
+
+// eraseOverdue reports whether erasure has failed for most of the time that there is for it.
+func (k *storedKeys) eraseOverdue() bool {
+	return k.merger.ErasureFailingFor(k.table.now()) > k.table.options.eraseWithin/8
+}
