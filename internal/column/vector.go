@@ -127,13 +127,16 @@ func (v *vector) truncate(n int) {
 	}
 }
 
+// add32 and add64 append in place, since storing a slice that a function returns costs a write barrier.
+
 func (v *vector) add32(x uint32) {
-	v.data = binary.LittleEndian.AppendUint32(v.data, x)
+	v.data = append(v.data, byte(x), byte(x>>8), byte(x>>16), byte(x>>24))
 	v.valid = append(v.valid, 1)
 }
 
 func (v *vector) add64(x uint64) {
-	v.data = binary.LittleEndian.AppendUint64(v.data, x)
+	v.data = append(v.data,
+		byte(x), byte(x>>8), byte(x>>16), byte(x>>24), byte(x>>32), byte(x>>40), byte(x>>48), byte(x>>56))
 	v.valid = append(v.valid, 1)
 }
 

@@ -47,10 +47,13 @@
 // Refusal of package decode/plan) stops the table with a [SettingsError], and an unavailable registry fails
 // the whole call. memory.go bounds what a record may take on the way.
 //
+// A plain JSON record that no step would change skips them all: see pass_direct.go.
+//
 // # Where new code goes
 //
 //   - An envelope is a file in package envelope, whose doc comment lists what else it needs.
 //   - A framing or a format is a package of its own, which package serde calls: see its doc comment.
 //   - A setting is a field of [Options], checked in [New]. If it changes what is stored, the table
-//     records it in schema.DecodeSettings, and [Decoder.Check] compares the two.
+//     records it in schema.DecodeSettings, and [Decoder.Check] compares the two. If it reads or
+//     changes rows, leavesRowsAlone must report false for it.
 package decode

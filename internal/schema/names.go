@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // ValueColumn names the column, or the field, that holds a value which is not a struct.
@@ -20,12 +21,19 @@ var engineNames = []string{
 // must name one field.
 type paths map[string]bool
 
-func normalizeCase(path string) string { return strings.ToLower(strings.ToUpper(path)) }
+func normalizeCase(path string) string {
+	for i := range len(path) {
+		if path[i] >= utf8.RuneSelf { // Outside ASCII, two lower-case letters can have one capital.
+			return strings.ToLower(strings.ToUpper(path))
+		}
+	}
+	return strings.ToLower(path)
+}
 
 // withNames returns a deep copy of the columns in which every field has a name. A name once given stays, so of two
 // fields that clash, the newer gets the suffix.
 func withNames(columns []Field) []Field {
-	taken := paths{}
+	taken := make(paths, len(columns)+2*len(engineNames))
 	for _, n := range engineNames {
 		taken[n] = true
 	}
@@ -38,6 +46,8 @@ func (p paths) add(prefix string, fields []Field) {
 	for _, f := range fields {
 		if f.Name != "" {
 			p[normalizeCase(prefix+f.Name)] = true
+		}
+		if f.Name != "" && len(f.Type.Fields) > 0 {
 			p.add(prefix+f.Name+".", f.Type.Fields)
 		}
 	}
@@ -57,6 +67,9 @@ func (p paths) nameFields(prefix string, fields []Field) []Field {
 			if name := f.recordName() + "_" + strconv.Itoa(n); p.claim(prefix+name, f.Type) {
 				f.Name = name
 			}
+		}
+		if len(f.Type.Fields) == 0 {
+			continue
 		}
 		if f.Renamed != "" {
 			p.add(prefix+f.Name+".", f.Type.Fields) // They keep their names under the new one.

@@ -10,7 +10,7 @@ import (
 )
 
 // RowReader reads objects straight into a builder's columns. It gives the rows that Append and Builder.Set would, in
-// less than half the time: it expects each member that followed the same one last time, and a value of its column's
+// less time: it expects each member that followed the same one last time, and a value of its column's
 // type. It explains nothing, so an object that it refuses must be read by those two.
 type RowReader struct {
 	// MayIgnore reports whether a member that has no column, and is null, may be left out.

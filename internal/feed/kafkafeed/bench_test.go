@@ -62,7 +62,7 @@ type fullSink struct {
 func (s fullSink) RecordEndOffset(int, int64) {}
 
 func (s fullSink) CommitIfFull() error {
-	if s.writer.BufferBytes() < 32<<20 {
+	if s.writer.BufferBytes() < 16<<20 {
 		return nil
 	}
 	return s.writer.Commit()

@@ -142,7 +142,22 @@ func TestTheBytesOfThisEncoderVersion(t *testing.T) {
 		}
 		got = append(got, fmt.Sprintf("%d:%08x", c.Bytes, c.Checksum))
 	}
-	if want := "1 [9781:640cba7b 823732:be71b056 1433409:e63ed57b]"; fmt.Sprint(chunk.EncoderVersion, got) != want {
+	if want := "1 [9781:640cba7b 823691:02ebb48d 1431103:2df19b11]"; fmt.Sprint(chunk.EncoderVersion, got) != want {
 		t.Errorf("the version, sizes and checksums are %d %s, want %s", chunk.EncoderVersion, got, want)
+	}
+}
+
+func TestLongsThatDifferInTheirLowBytes(t *testing.T) {
+	src := newSource(5)
+	for _, othersIn100 := range []int{0, 4, 30} {
+		nodes, value := make([]column.Node, 9000), int64(-1<<40)
+		for i := range nodes {
+			value ^= 1 + src.Int64N(1<<(8*(1+i%3))-1)
+			if src.IntN(100) < othersIn100 {
+				value = []int64{nodes[max(i-1, 0)].Int, src.Int64() >> 12}[src.IntN(2)]
+			}
+			nodes[i] = column.Node{Kind: schema.Long, Int: value}
+		}
+		write(t, schemaOf(field("v", schema.Of(schema.Long))), oneColumn(nodes...)).checkWithArrow(t)
 	}
 }

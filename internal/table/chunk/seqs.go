@@ -15,10 +15,40 @@ type Seqs struct {
 
 // SeqsOf returns the set of the seqs, which it sorts in place.
 func SeqsOf(seqs []uint64) Seqs {
-	slices.Sort(seqs)
+	sortSeqs(seqs)
 	bits := roaring64.BitmapOf(seqs...)
 	bits.RunOptimize()
 	return wrap(bits)
+}
+
+// sortSeqs sorts many seqs digit by digit, which is several times as quick as comparing them. A commit
+// sorts the seqs that it supersedes while ingest waits.
+func sortSeqs(seqs []uint64) {
+	const digitBits, minSeqs = 12, 4096
+	if len(seqs) < minSeqs || slices.IsSorted(seqs) {
+		slices.Sort(seqs)
+		return
+	}
+	lowest, from, to := slices.Min(seqs), seqs, make([]uint64, len(seqs))
+	span := slices.Max(seqs) - lowest
+	for shift := 0; span>>shift > 0; shift += digitBits {
+		var places [1 << digitBits]int
+		for _, seq := range from {
+			places[(seq-lowest)>>shift%(1<<digitBits)]++
+		}
+		next := 0
+		for digit, count := range &places {
+			places[digit] = next
+			next += count
+		}
+		for _, seq := range from {
+			place := &places[(seq-lowest)>>shift%(1<<digitBits)]
+			to[*place] = seq
+			*place++
+		}
+		from, to = to, from
+	}
+	copy(seqs, from)
 }
 
 func wrap(bits *roaring64.Bitmap) Seqs {

@@ -37,3 +37,17 @@ func TestSeqsAgreeWithSlices(t *testing.T) {
 		}
 	}
 }
+
+func TestManySeqsAreSortedInPlace(t *testing.T) {
+	for _, span := range []uint64{1000, 1 << 20, 1 << 30, 1 << 63} {
+		src, seqs := newSource(span), make([]uint64, 5000)
+		for i := range seqs {
+			seqs[i] = 1<<48 + src.Uint64N(span)
+		}
+		want := slices.Sorted(slices.Values(seqs))
+		set := chunk.SeqsOf(seqs)
+		if !slices.Equal(seqs, want) || !slices.Equal(slices.Collect(set.All()), slices.Compact(want)) {
+			t.Errorf("seqs within %d are out of order", span)
+		}
+	}
+}

@@ -2,8 +2,8 @@
 // that chunks use: version 1 pages, PLAIN values, dictionaries, an
 // offset index and bloom filters. Every engine reads that.
 //
-// A general library took half of ingest's CPU time, and its reader must decode
-// the superseded rows that compaction only wants to skip. Compression is
+// A general library takes several times the CPU time, as chunk's BenchmarkAgainstLibrary shows,
+// and its reader must decode the superseded rows that compaction only wants to skip. Compression is
 // still a library's, and the tests read what this writes with another.
 package parquet
 

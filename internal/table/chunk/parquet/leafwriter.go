@@ -53,20 +53,30 @@ type storedPage struct {
 type encoder struct {
 	body, compressed, header []byte
 	indexes                  []int32
+	plainBytes               int // what compressed stands for
 	// slab is unused memory for small pages, so that each of them is no allocation of its own.
 	slab []byte
 }
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
-// compress returns a page as it is stored, with its header, and adds it to the row group's totals.
+// compress compresses a page's body, which ends with so many PLAIN longs, or none.
 // Snappy makes files larger than zstd does, in far less CPU time.
-func (e *encoder) compress(g *leafGroup, kind format.PageType, as format.Encoding, entries int, body []byte) []byte {
+func (e *encoder) compress(body []byte, longs int) {
+	var ok bool
+	e.compressed, ok = compressLongs(e.compressed, body, longs)
+	if !ok {
+		e.compressed = s2.EncodeSnappy(e.compressed[:cap(e.compressed)], body)
+	}
+	e.plainBytes = len(body)
+}
+
+// finishPage returns the page that was compressed last as it is stored, and adds it to the row group's totals.
+func (e *encoder) finishPage(g *leafGroup, kind format.PageType, as format.Encoding, entries int) []byte {
 	const slabBytes, smallPageBytes = 8 << 10, 1 << 10
-	e.compressed = s2.EncodeSnappy(e.compressed[:cap(e.compressed)], body)
-	e.header = appendPageHeader(e.header[:0], kind, as, entries, len(body), len(e.compressed))
+	e.header = appendPageHeader(e.header[:0], kind, as, entries, e.plainBytes, len(e.compressed))
 	size := len(e.header) + len(e.compressed)
-	g.plainBytes += int64(len(e.header) + len(body))
+	g.plainBytes += int64(len(e.header) + e.plainBytes)
 	g.storedBytes += int64(size)
 
 	if size > smallPageBytes {
@@ -198,7 +208,12 @@ func (w *leafWriter) flush(e *encoder) {
 	g.summary.observe(&w.leaf, distinct)
 	g.summary.Nulls += int64(p.entries - p.count)
 	g.summary.nans += w.countNaNs(p.values)
-	g.pages = append(g.pages, storedPage{e.compress(g, format.DataPage, encoding, p.entries, body), g.rows})
+	longs := 0
+	if !indexed && w.physical == format.Int64 {
+		longs = p.count
+	}
+	e.compress(body, longs)
+	g.pages = append(g.pages, storedPage{e.finishPage(g, format.DataPage, encoding, p.entries), g.rows})
 	g.rows += int64(p.rows)
 	g.entries += int64(p.entries)
 
@@ -214,7 +229,8 @@ func (w *leafWriter) endGroup(e *encoder) {
 	w.flush(e)
 	g := &w.group
 	if d := &w.dictionary; d.entries > 0 {
-		g.dictionaryPage = e.compress(g, format.DictionaryPage, format.Plain, d.entries, d.values)
+		e.compress(d.values, 0)
+		g.dictionaryPage = e.finishPage(g, format.DictionaryPage, format.Plain, d.entries)
 	}
 	if w.hasBloomFilter {
 		g.bloomFilter = encodeBloomFilter(g.hashes)
