@@ -25,6 +25,9 @@ class Frazil(Gateway):
         super().__exit__()
         shutil.rmtree(self.directory)
 
+    def is_ready(self):
+        return requests.get(f"{self.url}/readyz", timeout=600).ok  # It opens every table first.
+
     def table_url(self, topic: str) -> str:
         return f"{self.url}/v1/namespaces/live/tables/{topic}"
 

@@ -4,7 +4,6 @@ import time
 from statistics import median
 
 import requests
-from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
 
 from check import check_gateway
@@ -21,6 +20,7 @@ QUIET_SECONDS = 120
 
 MANY_PARTITIONS = 500
 COMMITS = 600
+RECORDS_PER_COMMIT = 2000
 # What the engines' catalog clients send.
 CLIENTS = {
     "spark": {"Accept-Encoding": "gzip, deflate, x-gzip"},
@@ -71,16 +71,14 @@ def _idle(rig: Rig, pattern: str, topics: list[str], workload: Workload, **setti
 
 
 def many_partitions(rig: Rig):
-    """Every partition moves in every commit, which is the worst case for compression."""
-    topic = rig.new_topic(MANY_PARTITIONS)
-    producer = Producer({"bootstrap.servers": rig.broker.address})
+    """Nearly every partition moves in every commit, which is the worst case for compression."""
+    topic, workload = rig.new_topic(MANY_PARTITIONS), Workload(0, 100_000)
     with Frazil(rig, {topic: "keyed"}) as frazil:
-        for commit in range(rig.scaled(COMMITS)):
-            for partition in range(MANY_PARTITIONS):
-                for _ in range(1 + hash((commit, partition)) % 3):
-                    producer.produce(topic, f'{{"n":{commit}}}', str(partition), partition)
-            producer.flush()
+        for _ in range(rig.scaled(COMMITS)):
+            sent, workload = workload.Records, workload.extended(RECORDS_PER_COMMIT)
+            workload.ask("produce", *rig.to(topic), "--from", sent)
             frazil.catch_up(topic)
+        check_gateway(frazil.url, topic, workload, "live")
         for client, headers in CLIENTS.items():
             replies = [
                 requests.get(frazil.table_url(topic), headers=headers, timeout=60) for _ in range(9)
