@@ -9,10 +9,12 @@ import (
 // Off is the setting under which every value is a user's own record.
 const Off Name = "none"
 
+var punctuation = strings.NewReplacer("-", "", "_", "", " ", "")
+
 // ParseSetting returns the envelope that the setting names, Off, or "" if envelopes are to be detected. Letter case
 // and punctuation make no difference, and neither does a suffix such as the one in canal-json.
 func ParseSetting(setting string) (Name, error) {
-	word := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(setting))
+	word := punctuation.Replace(strings.ToLower(setting))
 	switch word {
 	case "", "auto":
 		return "", nil
