@@ -3,8 +3,10 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import requests
 
 from check import check_gateway
 from frazil import Frazil
@@ -14,26 +16,70 @@ from services.process import wait_until
 from traffic import Workload
 
 RESTART_KEYS = 10_000_000
-CAPPED_KEYS = 3_000_000
-MEMORY_LIMIT_MIB, CAP_MIB = 128, 256
+CAPPED_KEYS = 100_000_000
+# What the limit leaves of the cap is for the program, and for cached pages of files.
+MEMORY_LIMIT_MIB, CAP_MIB = 512, 1024
+# The most that an idle table keeps of its key index in memory.
+IDLE_INDEX_BYTES = 4 << 20
 
 
-def _watch_ingest(frazil: Frazil, topic: str, keys: int) -> Figures:
-    start, per_key, anonymous = time.monotonic(), [], []
+def _watch_ingest(frazil: Frazil, topic: str, records: int) -> Figures:
+    start, anonymous = time.monotonic(), []
     with ThreadPoolExecutor() as pool:
         loading = pool.submit(frazil.catch_up, topic)
-        while not loading.done() or not per_key:
-            time.sleep(0.25)
+        while not loading.done() or not anonymous:
+            time.sleep(0.1)
             anonymous.append(megabytes(frazil.pid, "RssAnon"))
-            if (status := frazil.status())["index_keys"] > keys / 100:
-                per_key.append(status["index_bytes"] / status["index_keys"])
         loading.result()
+    seconds = time.monotonic() - start
     return {
-        "ingest_s": time.monotonic() - start,
-        "records_per_cpu_s": keys / cpu_seconds(frazil.pid),
-        "most_bytes_per_key": max(per_key),
+        "ingest_s": seconds,
+        "records_per_s": records / seconds,
+        "records_per_cpu_s": records / cpu_seconds(frazil.pid),
         "peak_anonymous_mb": max(anonymous),
     }
+
+
+def _stored_bytes_per_key(frazil: Frazil) -> float:
+    """Waits until the idle table has its keys in files. The few that stay in memory count too."""
+
+    def stored() -> int:
+        with suppress(FileNotFoundError):  # a merge has removed one
+            return sum(path.stat().st_size for path in frazil.data.rglob("*.keys"))
+        return 0
+
+    def is_stored() -> bool:
+        return frazil.status()["index_bytes"] - stored() < IDLE_INDEX_BYTES
+
+    wait_until(is_stored, "the key index to be stored", seconds=300)
+    wait_until_idle(frazil.pid)
+    status = frazil.status()
+    return status["index_bytes"] / status["index_keys"]
+
+
+def _look_up(frazil: Frazil, topic: str, key: int):
+    """Returns as soon as a lookup finds the key, however often the gateway must be asked."""
+    url, deadline = f"{frazil.url}/api/v1/tables/{topic}/lookup?id={key}", time.monotonic() + 3600
+    while time.monotonic() < deadline:
+        with suppress(requests.ConnectionError):
+            if (answer := requests.get(url, timeout=60)).ok:
+                if answer.json()["rows"][0]["id"] != key:
+                    raise AssertionError(f"key {key} has {answer.text}")
+                return
+        time.sleep(0.005)
+    raise TimeoutError("no lookup was answered")
+
+
+def _restart(frazil: Frazil, topic: str, key: int) -> Figures:
+    """The time from the start of the process, after kill -9, until a lookup is answered."""
+    frazil.kill()
+    with ThreadPoolExecutor() as pool:
+        start = time.monotonic()
+        starting = pool.submit(frazil.start)
+        _look_up(frazil, topic, key)
+        seconds = time.monotonic() - start
+        starting.result()
+    return {"first_lookup_s": seconds, "start_cpu_s": cpu_seconds(frazil.pid)}
 
 
 def restart(rig: Rig):
@@ -42,18 +88,10 @@ def restart(rig: Rig):
     topic = rig.topic_of(workload)
     with Frazil(rig, {topic: "keyed"}) as frazil:
         figures = _watch_ingest(frazil, topic, keys)
-        wait_until_idle(frazil.pid)
-
-        def run() -> Figures:
-            frazil.kill()
-            start = time.monotonic()
-            frazil.start()
-            frazil.catch_up(topic)
-            served = time.monotonic() - start
-            wait_until(lambda: frazil.status()["index_keys"] == keys, "the index", seconds=3600)
-            return {"first_load_s": served, "index_s": time.monotonic() - start}
-
-        figures |= medians(run, rig.runs)
+        at_once = _restart(frazil, topic, 0)  # the last keys are in no file yet
+        figures |= {f"after_backfill_{name}": figure for name, figure in at_once.items()}
+        figures["disk_bytes_per_key"] = _stored_bytes_per_key(frazil)
+        figures |= medians(lambda: _restart(frazil, topic, keys // 2), rig.runs)
         check_gateway(frazil.url, topic, workload, "live")
     yield f"Restart: {keys} keys", figures
 
@@ -75,15 +113,22 @@ def _capped(frazil: Frazil):
 
 
 def memory_cap(rig: Rig):
-    workload = Workload(CAPPED_KEYS, CAPPED_KEYS)
-    topic = rig.topic_of(workload)
+    """New keys need only the bloom filters. Updates of random keys then read the files too."""
+    keys = rig.scaled(CAPPED_KEYS)
+    inserts = Workload(keys, keys, Columns=2)
+    updates = inserts.extended(keys // 100)
+    topic = rig.new_topic()
+    inserts.ask("produce", *rig.to(topic))
     frazil = Frazil(rig, {topic: "keyed"}, memory_limit=f"{MEMORY_LIMIT_MIB}MiB")
     with _capped(frazil):
-        figures, status = _watch_ingest(frazil, topic, CAPPED_KEYS), frazil.status()
-        if "in a file" not in str(status.get("warnings")):
-            raise AssertionError(f"the index fits: {status}")
-        check_gateway(frazil.url, topic, workload, "live")
-    yield f"Memory cap: {CAPPED_KEYS} keys", figures | {"index_mb": status["index_bytes"] / 1e6}
+        figures = _watch_ingest(frazil, topic, keys)
+        figures["disk_bytes_per_key"] = _stored_bytes_per_key(frazil)
+        start = time.monotonic()
+        updates.ask("produce", *rig.to(topic), "--from", keys)
+        frazil.catch_up(topic)
+        figures["updates_per_s"] = (updates.Records - keys) / (time.monotonic() - start)
+        check_gateway(frazil.url, topic, updates, "live")
+    yield f"Memory cap: {keys} keys in {CAP_MIB} MiB", figures
 
 
 def takeover(rig: Rig):

@@ -19,7 +19,7 @@ type Workload struct {
 	Keys    int
 	// Deletes is the chance that one of the later records deletes its key.
 	Deletes float64
-	// Columns is at least 12. Those past the twelfth take the four types in turn.
+	// Columns is at least 1, or 12 for an envelope. Those past the twelfth take the four types in turn.
 	Columns int
 	Format  Format
 	// KeepsNote makes each later record leave the column note as it was: JSON omits it, and Debezium sends the
