@@ -114,8 +114,7 @@ func (c *committer) CommitIfDue() error {
 	progress := &c.writer.Progress
 	isOld := c.isOld.Swap(false)
 	if isOld {
-		c.writer.DropExpiredDeletes()
-		c.writer.ReleaseIndexMemory()
+		c.trimIndex()
 	}
 	hasFirstCaughtUp := !progress.CaughtUp && (c.isWanted || c.feed.Reached(*progress, *validated))
 	if hasFirstCaughtUp {
@@ -130,6 +129,15 @@ func (c *committer) CommitIfDue() error {
 		c.health.hasWork.Send()
 	}
 	return nil
+}
+
+// trimIndex lets the key index give up what it does not need in memory.
+func (c *committer) trimIndex() {
+	c.writer.DropExpiredDeletes()
+	if callAgain := c.writer.ReleaseIndexMemory(); callAgain {
+		c.health.hasWork.Send()
+	}
+	c.Report(false)
 }
 
 func (c *committer) CommitIfFull() error {

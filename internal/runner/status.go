@@ -29,7 +29,8 @@ func (r reporter) status() status.Table {
 		return out
 	}
 	describeSnapshot(&out, head)
-	out.IndexKeys, out.IndexBytes = index.Keys, index.Bytes
+	out.IndexKeys = index.Keys
+	out.IndexBytes = index.Bytes + r.table().KeyFileBytes()
 
 	fromFeed := r.feed.Describe(head)
 	out.Warnings = slices.Concat(

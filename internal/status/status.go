@@ -12,7 +12,7 @@ type State string
 
 // The states. docs/runbook.md says what to do about a table that is waiting or paused.
 const (
-	Starting    State = "starting"    // checking Kafka and rebuilding the key index
+	Starting    State = "starting"    // checking Kafka and opening the key index
 	Backfilling State = "backfilling" // reading the topic for the first time
 	Live        State = "live"        // following the topic
 	Waiting     State = "waiting"     // for Kafka, the lake or the like; it resumes by itself

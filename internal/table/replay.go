@@ -25,6 +25,7 @@ func (w *Writer) fillIndex(ctx context.Context, firstSeq uint64) error {
 	if err := errors.Join(upserts.fill(), deletes.fill()); err != nil {
 		return err
 	}
+	w.index.Reserve(upserts.rows + deletes.rows)
 	checkEvery := min(w.table.storedKeys.files.FlushKeys(), 4096)
 	for restored := 1; ; restored++ {
 		next := upserts
@@ -51,6 +52,7 @@ type replay struct {
 	writer  *Writer
 	op      schema.Op
 	orderBy string
+	rows    int64 // in all
 	pull    func() (column.Rows, error, bool)
 	stop    func()
 
@@ -60,6 +62,7 @@ type replay struct {
 }
 
 func (w *Writer) replay(ctx context.Context, lease *Lease, op schema.Op, firstSeq uint64) *replay {
+	r := &replay{writer: w, op: op, orderBy: w.schema.SourceOf(w.table.options.OrderBy)}
 	var parts []Part
 	for _, p := range lease.Snapshot.Lists[CurrentNamespace(op)].Parts {
 		if p.Seqs.Max() < firstSeq {
@@ -69,8 +72,8 @@ func (w *Writer) replay(ctx context.Context, lease *Lease, op schema.Op, firstSe
 			p.Older.Seqs = p.Older.Seqs.Or(p.Seqs.UpTo(firstSeq - 1))
 		}
 		parts = append(parts, p)
+		r.rows += max(p.Rows-p.SupersededRows(), 0)
 	}
-	r := &replay{writer: w, op: op, orderBy: w.schema.SourceOf(w.table.options.OrderBy)}
 	pick := func(f schema.Field) bool {
 		return f.ID == schema.KeyID || f.ID == schema.PartitionID || f.ID == schema.TimestampID || f.Source == r.orderBy
 	}

@@ -8,5 +8,5 @@ func (t *Table) TuneKeyIndex(tuning keyindex.Tuning) { t.storedKeys.files.Tune(t
 // StoredKeyBytes returns the size of the key index's files that are in use.
 func (t *Table) StoredKeyBytes() (int64, error) {
 	err := t.storedKeys.files.Load(t.storedKeys.describeHead())
-	return t.storedKeys.files.Bytes(), err
+	return t.KeyFileBytes(), err
 }

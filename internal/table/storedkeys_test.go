@@ -118,7 +118,14 @@ func TestOnlyManyCommittedKeysMakeAFile(t *testing.T) {
 		r.writer.ReleaseIndexMemory()
 		require.Len(t, keyFiles(t, r.fs), files)
 	}
-	require.Len(t, keyFileBytes(t, r.fs), int(r.writer.IndexSize().Bytes))
+	require.Zero(t, r.writer.IndexSize().Bytes)
+	require.Len(t, keyFileBytes(t, r.fs), int(r.table.KeyFileBytes()))
+
+	r.wait(2 * time.Minute)
+	for range 2 {
+		r.commit(upserts(0, 10)...)
+		require.Len(t, keyFiles(t, r.fs), 3)
+	}
 	r.checkKeys(600)
 }
 

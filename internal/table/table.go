@@ -181,6 +181,9 @@ func (t *Table) Damage() []error {
 	return found
 }
 
+// KeyFileBytes returns the size of the key index's files.
+func (t *Table) KeyFileBytes() int64 { return t.storedKeys.files.Bytes() }
+
 // EraseOverdue reports whether a file may hold a row past the deadline of ErasingWithin.
 func (t *Table) EraseOverdue() bool { return t.expirer.eraseOverdue() || t.storedKeys.eraseOverdue() }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -35,6 +36,7 @@ type Writer struct {
 	index            *keyindex.Index
 	expiredDeleteSeq uint64 // the key index ignores the deletes up to this seq
 	keys             int64  // counts the winners, committed or not
+	flushedAt        time.Time
 	repairedDamage   error
 	// seqAtRelease is what nextSeq was at the last call of ReleaseIndexMemory.
 	seqAtRelease uint64
@@ -60,7 +62,7 @@ func (t *Table) NewWriter(ctx context.Context, budgets memory.Budgets) (*Writer,
 	w := &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
 		nextSeq: head.NextSeq, recent: newWriterRows(t, budgets),
-		expiredDeleteSeq: t.expirer.expiredDeleteSeq.Load(),
+		expiredDeleteSeq: t.expirer.expiredDeleteSeq.Load(), flushedAt: t.now(),
 	}
 	// This reads the head again, since deletes may have expired after the first time.
 	stored := t.storedKeys.describeHead()
@@ -92,7 +94,7 @@ func (w *Writer) SetDecoding(decoding schema.DecodeSettings) { w.decoding = deco
 // BufferBytes returns the memory that a commit would free.
 func (w *Writer) BufferBytes() int { return w.bufferBytes }
 
-// IndexSize returns the size of the key index.
+// IndexSize returns the size of the key index, without its files.
 func (w *Writer) IndexSize() keyindex.Size {
 	size := w.index.Size()
 	size.Keys = w.keys
@@ -202,19 +204,26 @@ func (w *Writer) countKeys() int64 {
 }
 
 // ReleaseIndexMemory gives back most of the key index's memory, if the writer has accepted nothing since the last call.
-func (w *Writer) ReleaseIndexMemory() {
+// It reports whether another call may give back much more.
+func (w *Writer) ReleaseIndexMemory() (callAgain bool) {
 	if w.nextSeq == w.seqAtRelease && !w.Pending() {
 		w.flushIndexIfFull(true)
 		w.index.Shrink()
 	}
 	w.seqAtRelease = w.nextSeq
 	w.claims = [schema.Ops]claims{}
+	return w.index.IsFull(true)
 }
+
+// After flushAfter a smaller number of keys is worth a file, so that only a kill during a backfill leaves many to read.
+const flushAfter = time.Minute
 
 // flushIndexIfFull moves the key index's entries from memory to a file. All of the writer's rows must be committed.
 func (w *Writer) flushIndexIfFull(isIdle bool) {
-	if w.index.IsFull(isIdle) {
+	now := w.table.now()
+	if w.index.IsFull(isIdle || now.Sub(w.flushedAt) > flushAfter) {
 		w.index.Flush(w.table.storedKeys.describe(w.table.Head(), w.schema))
+		w.flushedAt = now
 	}
 }
 

@@ -20,8 +20,13 @@ type Arena struct {
 // NewArena returns an arena of so many bytes, which keeps any more in dir.
 func NewArena(bytes int64, dir string) *Arena { return &Arena{newBudget(bytes), bytes, dir} }
 
+// HasRoom reports whether a quarter of the budget would be free after so many more bytes were taken.
+func (a *Arena) HasRoom(bytes int) bool {
+	return a == nil || a.budget.free.Load()-int64(bytes) >= a.bytes/4
+}
+
 // IsCrowded reports whether less than a quarter of the budget is free.
-func (a *Arena) IsCrowded() bool { return a != nil && a.budget.free.Load() < a.bytes/4 }
+func (a *Arena) IsCrowded() bool { return !a.HasRoom(0) }
 
 // A process may have only some 65,000 mappings, so small arrays get none.
 const (

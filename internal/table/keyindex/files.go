@@ -79,8 +79,9 @@ func NewFiles(config Config) *Files { return &Files{config: config} }
 // Tune must be called before the files are used.
 func (s *Files) Tune(t Tuning) { s.tuning = t }
 
-// FlushKeys returns how many keys in memory are worth a file.
-func (s *Files) FlushKeys() int { return cmp.Or(s.tuning.FlushKeys, 256<<10) }
+// FlushKeys returns how many keys in memory are worth a file at once. More would
+// make a start read for longer, and fewer would make more records probe the files.
+func (s *Files) FlushKeys() int { return cmp.Or(s.tuning.FlushKeys, 1<<20) }
 
 // Load opens the files that fit the commit, and removes the others. It does nothing a second time.
 func (s *Files) Load(head Commit) error {

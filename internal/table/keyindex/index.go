@@ -118,6 +118,9 @@ func (x *Index) Claim(h Hash, e, probed Entry, overrules Overruler) (loser uint6
 	return winner.Seq
 }
 
+// Reserve makes room in an empty index for as many of the keys as it holds in memory, before they are restored.
+func (x *Index) Reserve(keys int64) { x.recent.reserve(int(min(keys, int64(x.files.FlushKeys())))) }
+
 // Restore makes a committed row the winner of its key. Rows must be restored in the order of their seqs.
 func (x *Index) Restore(h Hash, e Entry) { x.recent.Put(h, e) }
 
@@ -133,11 +136,11 @@ func (x *Index) Expire(last uint64) {
 
 // The map is worth a file at a fraction of its usual size in these cases.
 const (
-	idleFlushDivisor    = 16 // the table takes no records
-	crowdedFlushDivisor = 64 // the maps of all tables together are short of memory
+	idleFlushDivisor    = 32  // the table has time to spare
+	crowdedFlushDivisor = 256 // the maps of all tables together are short of memory
 )
 
-// IsFull reports whether the map is due to be flushed.
+// IsFull reports whether the map is due to be flushed. isIdle says that the table has time to spare.
 func (x *Index) IsFull(isIdle bool) bool {
 	limit := x.files.FlushKeys()
 	switch {
@@ -180,11 +183,11 @@ func (x *Index) Shrink() {
 	x.recent.shrink()
 }
 
-// Size is how large an index is.
+// Size is how large an index is in memory.
 type Size struct {
 	// Keys is left for the table to count, since files repeat keys.
 	Keys int64
-	// Bytes is the size of the map and of the files together.
+	// Bytes is the size of the map. Files.Bytes has the rest.
 	Bytes int64
 	// SpilledBytes are those of the map that did not fit in memory.
 	SpilledBytes int64
@@ -195,7 +198,6 @@ type Size struct {
 // Size returns the size of the index.
 func (x *Index) Size() Size {
 	size := x.recent.size()
-	size.Bytes += x.files.Bytes()
 	size.FlushErr = x.flushErr
 	return size
 }

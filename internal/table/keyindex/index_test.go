@@ -269,7 +269,7 @@ func TestAMergeDoesNotGiveDamageAGoodChecksum(t *testing.T) {
 
 // BenchmarkClaims gives the whole cost of a record, with its share of flushes and merges, when each key has five.
 func BenchmarkClaims(b *testing.B) {
-	const keys, records, batch, commitEvery = 1_000_000, 5_000_000, 4000, 40
+	const keys, records, batch, commitEvery = 4_000_000, 20_000_000, 4000, 40
 	for name, flushKeys := range map[string]int{"stored": 0, "in memory": math.MaxInt32} {
 		b.Run(name, func(b *testing.B) {
 			hashes, probed := make([]Hash, batch), make([]Entry, batch)

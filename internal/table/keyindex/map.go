@@ -95,13 +95,27 @@ func (m *Map) place(h Hash) (*shard, int) {
 	return s, s.find(h)
 }
 
-func (m *Map) split() {
-	whole := &m.shards[0]
+// reserve makes room in an empty map for many keys, unless memory is short.
+func (m *Map) reserve(keys int) {
+	// A shard takes half as many keys again as it was made for.
+	keys = keys * 3 / 4
+	if keys > splitKeys && m.arena.HasRoom(keys*bytesPerKey) {
+		m.Clear()
+		m.makeShards(keys)
+	}
+}
+
+func (m *Map) makeShards(keys int) {
 	m.shards = make([]shard, 1<<splitBits)
 	m.shardBits = splitBits
 	for i := range m.shards {
-		m.resize(&m.shards[i], whole.used>>splitBits, 0)
+		m.resize(&m.shards[i], keys>>splitBits, 0)
 	}
+}
+
+func (m *Map) split() {
+	whole := &m.shards[0]
+	m.makeShards(whole.used)
 	for i := range whole.slots.Items {
 		if !whole.isEmptyAt(i) {
 			m.Put(whole.hash(i), whole.entry(i))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"slices"
 	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
@@ -66,7 +65,10 @@ func (p *pages) view(start, end int) ([]byte, error) {
 func (p *pages) read(buffer *[]byte, start, end int) ([]byte, error) {
 	first := start / pageBytes
 	size := (end+pageBytes-1)/pageBytes*pageBytes - first*pageBytes
-	*buffer = slices.Grow((*buffer)[:0], size)[:size]
+	if cap(*buffer) < size {
+		*buffer = make([]byte, size, size+size/8) // the next block may be a little larger
+	}
+	*buffer = (*buffer)[:size]
 	if _, err := p.file.ReadAt(*buffer, int64(first)*pageBytes); err != nil {
 		return nil, err
 	}
