@@ -86,7 +86,7 @@ const (
 	scatteredOneIn = 16
 	// These bound one batch of rows from the row store.
 	scatteredBatchRows  = 1024
-	scatteredBatchBytes = 512 << 10
+	scatteredBatchBytes = 256 << 10
 )
 
 // ReadScattered is ReadWithin for live chunks, and for seqs that may lie far apart, as those do that a commit
@@ -100,20 +100,34 @@ func (l *Lease) ReadScattered(
 	return l.untilRevoked(func(yield func(column.Rows, error) bool) {
 		cursor := l.table.rows.store.Cursor(l.Snapshot.LogStart)
 		defer cursor.Close()
-		for i, p := range parts {
-			left := seqs.And(p.Seqs)
-			if isScattered(left) {
-				l.table.rows.countReads(l.Snapshot, int(left.Len()))
+		// fromStore yields the first rows, for as long as the row store has them, and returns the other seqs.
+		fromStore := func(p Part, left chunk.Seqs) (_ chunk.Seqs, more bool) {
+			l.table.rows.countReads(l.Snapshot, int(left.Len()))
+			pool, memoryBytes := readerPool(readers, true, left.Len()), p.ReaderBytes(left.Len(), pick)
+			if err := readers.Take(ctx, pool, memoryBytes); err != nil {
+				yield(column.Rows{}, err)
+				return left, false
 			}
+			defer pool.Give(memoryBytes)
 			for isScattered(left) {
 				rows, ok := gatherRows(cursor, p.Schema, left, pick)
 				if !ok {
 					break
 				}
 				if !yield(rows, nil) {
-					return
+					return left, false
 				}
 				left = left.AndNot(left.UpTo(uint64(rows.Seqs()[rows.Len-1])))
+			}
+			return left, true
+		}
+		for i, p := range parts {
+			left, more := seqs.And(p.Seqs), true
+			if isScattered(left) {
+				left, more = fromStore(p, left)
+			}
+			if !more {
+				return
 			}
 			for rows, err := range l.ReadWithin(ctx, readers, parts[i:i+1], left, pick) {
 				if !yield(rows, err) || err != nil {

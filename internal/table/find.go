@@ -47,6 +47,47 @@ type Finder struct {
 // Find returns the seq of the live row with the canonical key, or zero. Check Err before trusting a zero.
 func (f Finder) Find(key []byte) uint64 {
 	e, _ := f.shared.index.Get(f.shared.index.Hash(key))
+	return f.committedSeq(e)
+}
+
+// FindEach is Find for many keys, whose waits for memory then overlap. It sets seqs[i] for the key that keyAt gives
+// for i. That need last only until the next call, and may be nil to leave seqs[i] as it is.
+func (f Finder) FindEach(seqs []uint64, keyAt func(i int) []byte) {
+	if len(seqs) > 1 {
+		f.findInGroups(seqs, keyAt)
+	} else if len(seqs) == 1 {
+		if key := keyAt(0); key != nil {
+			seqs[0] = f.Find(key)
+		}
+	}
+}
+
+func (f Finder) findInGroups(seqs []uint64, keyAt func(i int) []byte) {
+	const groupKeys = 16
+	var (
+		hashes  [groupKeys]keyindex.Hash
+		winners [groupKeys]keyindex.Entry
+		places  [groupKeys]int
+	)
+	for next := 0; next < len(seqs); {
+		n := 0
+		for ; next < len(seqs) && n < groupKeys; next++ {
+			if key := keyAt(next); key != nil {
+				hashes[n], places[n] = f.shared.index.Hash(key), next
+				n++
+			}
+		}
+		if f.shared.index.Probe(hashes[:n], winners[:n]) != nil {
+			return
+		}
+		for i, winner := range winners[:n] {
+			seqs[places[i]] = f.committedSeq(winner)
+		}
+	}
+}
+
+// committedSeq returns the seq of the live row of the key that e has won, or zero.
+func (f Finder) committedSeq(e keyindex.Entry) uint64 {
 	if e.Seq < f.Snapshot.NextSeq {
 		if e.Deleted {
 			return 0

@@ -99,8 +99,17 @@ func (m *Merger) Merge(s *schema.Schema, rules *Rules, row, previous column.Valu
 			m.earlier[at] = previous.At(i)
 		}
 	}
-	m.row = append(m.row[:0], row[0])
 	m.next = 0
+	if len(rules.Aggregates) == 0 { // each field of the row stays as it is
+		m.row = append(m.row[:0], row.At(0)...)
+		for i := 1; i < len(m.row); i += 1 + int(row[i].Inner) {
+			if at, known := m.position(row[i].Name); known {
+				m.earlier[at] = nil
+			}
+		}
+		return m.finish(), nil
+	}
+	m.row = append(m.row[:0], row[0])
 	for field := range row.Parts() {
 		var (
 			earlier column.Value
@@ -118,13 +127,18 @@ func (m *Merger) Merge(s *schema.Schema, rules *Rules, row, previous column.Valu
 			return nil, plan.In(field[0].Name, fmt.Errorf("aggregate takes its %s, but %w", how, err))
 		}
 	}
+	return m.finish(), nil
+}
+
+// finish ends the row with those fields of the previous one that it lacks, and that the rules keep.
+func (m *Merger) finish() column.Value {
 	for at, earlier := range m.earlier {
-		if rules.Partial || m.aggregates[at] != "" {
+		if earlier != nil && (m.rules.Partial || m.aggregates[at] != "") {
 			m.row = append(m.row, earlier...)
 		}
 	}
 	m.row.Close(0)
-	return m.row, nil
+	return m.row
 }
 
 // appendAggregate appends what a field becomes. earlier may be nil, and stored is the kind of its column.

@@ -61,6 +61,7 @@ func (s Formatter) Format(rows column.Rows, n int) ([][]json.RawMessage, error) 
 }
 
 func (s Formatter) cell(t schema.Type, values arrow.Array, i int) json.RawMessage {
+	values, i = column.Locate(values, i)
 	whole := column.AppendCellJSON(nil, t, values, i)
 	if len(whole) <= s.cellBytes {
 		return whole

@@ -177,11 +177,10 @@ func (s *Service) findInKeyIndex(
 		finder, ok = t.Finder()
 	}
 	defer finder.Close()
-	searches, p := scratch.searches, &scratch.prober
+	p := &scratch.prober
 	p.Finder, p.keyLayout = finder, k
-	seqs := make([]uint64, len(searches))
-	for i := range searches {
-		seqs[i] = p.find(&searches[i])
+	seqs := p.findAll(scratch.searches)
+	for i := range seqs {
 		if seqs[i] != 0 {
 			matches[i].seqs = seqs[i : i+1]
 		}

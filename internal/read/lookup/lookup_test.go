@@ -185,6 +185,19 @@ func TestARowGivesItsColumnsAsJSONAndAsText(t *testing.T) {
 	require.Empty(t, row.Leading(0))
 }
 
+func TestARowCachedWithoutItsSystemColumnsIsReadAgainForThem(t *testing.T) {
+	source := tabletest.New(t, decode.Options{})
+	source.Commit(tabletest.Record{Key: `{"id": 7}`, Value: `{"v": 1}`})
+	service, r := newService(source, ampleCache), request("8", "7")
+	for _, r.OnlyOwnColumns = range []bool{true, false} {
+		answer, err := service.Lookup(t.Context(), r)
+		require.NoError(t, err)
+		require.Empty(t, answer.Matches[0].Rows)
+		members := string(answer.Matches[1].Rows[0].Members)
+		require.Equal(t, !r.OnlyOwnColumns, strings.Contains(members, `"_seq":1,`), members)
+	}
+}
+
 func TestMistakesNameTheKeyAndTheWayOut(t *testing.T) {
 	record := tabletest.Record{Key: `{"order": 1, "line": 1}`, Value: `{"v": 1}`}
 	source := tabletest.New(t, decode.Options{}, "order")

@@ -57,10 +57,22 @@ func (s *searchScratch) release() {
 	}
 }
 
-// find returns the seq of the key's row, or zero.
+// findAll returns the seq of each key's row, or zero.
+func (p *prober) findAll(searches []search) []uint64 {
+	seqs := make([]uint64, len(searches))
+	p.FindEach(seqs, func(i int) []byte { return p.integerKey(&searches[i]) })
+	for i := range searches {
+		if seqs[i] == 0 {
+			seqs[i] = p.find(&searches[i])
+		}
+	}
+	return seqs
+}
+
+// find tries each form of a key, apart from the one that integerKey gives.
 func (p *prober) find(q *search) (seq uint64) {
 	if q.digits != nil {
-		return p.findInteger(q.digits)
+		q = &search{fields: []column.Value{{column.Text(q.digits)}}, first: asText, plain: q.digits}
 	}
 	for how := q.first; how <= asText && q.fields != nil && seq == 0; how++ {
 		p.object = append(p.object[:0], column.Node{Kind: schema.Struct})
@@ -86,18 +98,18 @@ func (p *prober) find(q *search) (seq uint64) {
 	}
 }
 
-// findInteger tries a plain integer in its likeliest form, without making a value of it, and then in the others.
-func (p *prober) findInteger(digits []byte) uint64 {
-	number := digits
+// integerKey returns the likeliest canonical key of a plain integer, without making a value of it.
+// It returns nil for any other search.
+func (p *prober) integerKey(q *search) []byte {
+	number := q.digits
+	if number == nil {
+		return nil
+	}
 	for len(number) > 1 && number[0] == '0' {
 		number = number[1:]
 	}
 	p.key = append(append(append(p.key[:0], p.integerKeyStart...), number...), '}')
-	if seq := p.Find(p.key); seq != 0 {
-		return seq
-	}
-	others := search{fields: []column.Value{{column.Text(digits)}}, first: asText, plain: digits}
-	return p.find(&others)
+	return p.key
 }
 
 func (p *prober) try(key column.Value) uint64 {

@@ -24,8 +24,9 @@ import (
 // A file is never synced. What a crash tears fails its checksum, and is built again.
 const (
 	formatVersion = 1
-	// blockBytes is the most that a block of several rows holds before compression.
-	blockBytes = 4 << 10
+	// blockBytes is the most that a block of several rows holds before compression. A read costs in proportion
+	// to it, and halving it takes an eighth more disk: see BenchmarkGet.
+	blockBytes = 2 << 10
 	// MaxSegmentBytes is the size of rows, before compression, at which a segment is full.
 	MaxSegmentBytes = 64 << 20
 
