@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -76,10 +75,6 @@ type Gateway struct {
 	closers     []func() // in the order of opening
 }
 
-// gcPercent is how far the heap may grow past what is in use. Ingest's memory is buffers that hold
-// no pointers, so collecting more often than Go does by default costs it little.
-const gcPercent = 50
-
 // Open starts the tables, and listens on every address. The API reports version as the version of this build.
 func Open(ctx context.Context, c *config.Config, version string, log *slog.Logger) (*Gateway, error) {
 	g := &Gateway{
@@ -88,9 +83,6 @@ func Open(ctx context.Context, c *config.Config, version string, log *slog.Logge
 	}
 	g.serving, g.stopServing = context.WithCancel(context.WithoutCancel(ctx))
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), g.memory.Heap)) // GOMEMLIMIT may be lower
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 
 	for _, step := range []func(context.Context) error{
 		g.openRegistries,

@@ -29,7 +29,7 @@ func (p *piece) readWhole(run *Run, b batch, maxRecordBytes int) bool {
 		return false
 	}
 
-	in := recordSplitter{rest: plain, headerRoom: room - len(plain), maxRecordBytes: maxRecordBytes}
+	in := recordSplitter{data: plain, headerRoom: room - len(plain), maxRecordBytes: maxRecordBytes}
 	records, from, compacted := run.Records, p.from, false
 	baseOffset, baseMillis, end := b.int64At(0), b.int64At(firstTimestampAt), b.end().Offset
 	appendMillis, hasAppendTime := b.appendTime()
@@ -52,7 +52,7 @@ func (p *piece) readWhole(run *Run, b batch, maxRecordBytes int) bool {
 		compacted = compacted || r.Offset > from
 		from = r.Offset + 1
 	}
-	if len(in.rest) > 0 {
+	if in.left() > 0 {
 		return false
 	}
 	run.bytes = maxRunBytes - in.headerRoom
@@ -66,23 +66,28 @@ func (p *piece) readWhole(run *Run, b batch, maxRecordBytes int) bool {
 
 // recordSplitter splits the records of a batch of version 2 that is all in memory.
 type recordSplitter struct {
-	rest []byte
+	data []byte
+	at   int
 	// headerRoom is how much memory the records' lists of headers may still take.
 	headerRoom, maxRecordBytes int
 	failed                     bool
 }
 
+func (s *recordSplitter) left() int { return len(s.data) - s.at }
+
 func (s *recordSplitter) varint() int64 {
 	var zigzag uint64
-	switch rest := s.rest; {
+	switch rest := s.data[s.at:]; {
 	case len(rest) > 0 && rest[0] < 0x80:
-		zigzag, s.rest = uint64(rest[0]), rest[1:]
+		zigzag = uint64(rest[0])
+		s.at++
 	case len(rest) > 1 && rest[1] < 0x80:
-		zigzag, s.rest = uint64(rest[0]&0x7f)|uint64(rest[1])<<7, rest[2:]
+		zigzag = uint64(rest[0]&0x7f) | uint64(rest[1])<<7
+		s.at += 2
 	default:
 		var n int
 		zigzag, n = binary.Uvarint(rest)
-		s.rest = rest[max(n, 0):]
+		s.at += max(n, 0)
 		s.failed = s.failed || n <= 0
 	}
 	return int64(zigzag>>1) ^ -int64(zigzag&1)
@@ -91,23 +96,23 @@ func (s *recordSplitter) varint() int64 {
 // field reads a length and so many bytes. It returns nil for a null.
 func (s *recordSplitter) field() []byte {
 	n := s.varint()
-	if n < 0 || n > int64(len(s.rest)) {
+	if n < 0 || n > int64(s.left()) {
 		s.failed = s.failed || n != -1
 		return nil
 	}
-	field := s.rest[:n:n]
-	s.rest = s.rest[n:]
-	return field
+	start := s.at
+	s.at += int(n)
+	return s.data[start:s.at:s.at]
 }
 
 // next reads a record, whose offset and timestamp are relative to the batch's.
 func (s *recordSplitter) next(r *column.Record) bool {
 	size := s.varint()
-	if size <= 0 || size > int64(len(s.rest)) {
+	if size <= 0 || size > int64(s.left()) {
 		return false
 	}
-	after := len(s.rest) - int(size)
-	s.rest = s.rest[1:] // attributes, of which there are none
+	end := s.at + int(size)
+	s.at++ // attributes, of which there are none
 	r.TimestampMillis = s.varint()
 	r.Offset = s.varint()
 	r.Key = s.field()
@@ -126,7 +131,7 @@ func (s *recordSplitter) next(r *column.Record) bool {
 			r.Headers[i] = column.Header{Key: string(s.field()), Value: s.field()}
 		}
 	}
-	return !s.failed && len(s.rest) == after
+	return !s.failed && s.at == end
 }
 
 // decompressInto returns the batch's records in the memory of dst, if they fit.

@@ -38,27 +38,27 @@ func (r *RowReader) readMembers(b *column.Builder) (values int) {
 	var previous *column.Slot
 	slot, i := b.FirstSlot(), 1
 	for values = 1; ; values++ {
-		if end := expectedNameEnd(data, i, slot); end > 0 {
-			i = end
-		} else if slot, i = r.findSlot(b, i, previous); i < 0 {
-			return failed
+		end := expectedNameEnd(data, i, slot)
+		if end == 0 {
+			slot, end = r.findSlot(b, i, previous)
 		}
 		if slot != nil {
 			if !slot.Open(row) {
 				return failed
 			}
-			i = skipSpace(data, i)
-			if end := addUsualValue(data, i, slot); end > 0 {
-				i = end
-			} else if i = r.addValue(i, slot); i < 0 {
-				return failed
-			} else {
+			i = skipSpace(data, end)
+			end = addUsualValue(data, i, slot)
+			if end == 0 {
+				end = r.addValue(i, slot)
 				values += len(s.out) - 1
 			}
 			previous, slot = slot, slot.Next()
 		}
+		if end < 0 {
+			return failed
+		}
 
-		i = skipSpace(data, i)
+		i = skipSpace(data, end)
 		switch c := s.peek(i); {
 		case c == ',':
 			i = skipSpace(data, i+1)

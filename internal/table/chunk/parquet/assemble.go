@@ -96,7 +96,7 @@ func offsetBuffer(offsets []int32) *memory.Buffer {
 
 // validity returns 1 for each place that is not null, and 0 for the others.
 func (d depth) validity(p *page) []byte {
-	if len(p.reps) == 0 && p.count == len(p.defs) {
+	if len(p.reps) == 0 && p.count == len(p.defs)+p.unlisted {
 		return bytes.Repeat([]byte{1}, p.count)
 	}
 	valid := make([]byte, 0, len(p.defs))

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -87,6 +88,16 @@ func readRuns(dst []int32, src []byte, width, n int) []int32 {
 		src = src[size+len(body):]
 	}
 	return dst
+}
+
+// cutFullLevels returns what follows a page's levels, if they are one run which says that n rows each have a value.
+func cutFullLevels(src []byte, l *leaf, n int) (rest []byte, ok bool) {
+	var buffer [16]byte
+	run := appendRepeated(buffer[:0], l.maxDef, n, bitWidth(l.maxDef))
+	if l.maxRep > 0 || int(binary.LittleEndian.Uint32(src)) != len(run) {
+		return src, false
+	}
+	return bytes.CutPrefix(src[4:], run)
 }
 
 // readPresent returns the positions of the ones among n definition levels of one bit each, in the memory of dst.

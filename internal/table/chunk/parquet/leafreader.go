@@ -28,7 +28,7 @@ type leafReader struct {
 	row, end     int64
 	entry, value int
 	body         []byte
-	defs, reps   []int32
+	defs, reps   []int32 // empty if each row is one value
 	present      []int32 // in place of defs in a sparse leaf: the entries that have a value
 	full         bool    // every entry has a value
 	fixed        []byte  // its values, if they have a width
@@ -48,6 +48,14 @@ type page struct {
 	defs, reps []int32
 	values     []byte
 	count      int // of values
+	// unlisted counts the last entries, which have values and are not in defs. If no entry is null, none needs to be.
+	unlisted int
+}
+
+func (p *page) listLevels(maxDef int32) {
+	for ; p.unlisted > 0; p.unlisted-- {
+		p.defs = append(p.defs, maxDef)
+	}
 }
 
 func (p *page) reset(l *leaf) {
@@ -167,6 +175,8 @@ func (r *leafReader) seekPage(row int64) error {
 	r.body = body
 	if r.isSparse {
 		r.present, body = readPresent(r.present, body, n)
+	} else if rest, ok := cutFullLevels(body, &r.leaf, n); ok {
+		r.defs, r.full, body = r.defs[:0], true, rest
 	} else {
 		r.reps, body = readLevels(r.reps, body, r.maxRep, n)
 		r.defs, body = readLevels(r.defs, body, r.maxDef, n)
@@ -175,6 +185,9 @@ func (r *leafReader) seekPage(row int64) error {
 
 	r.indexed = header.DataPageHeader.V.Encoding != format.Plain
 	switch {
+	case r.indexed && r.full:
+		r.indexes = readRuns(r.indexes, body[1:], int(body[0]), n)
+		return r.loadDictionary(p.meta)
 	case r.indexed:
 		r.indexes = readRuns(r.indexes, body[1:], int(body[0]), r.countValues(r.defs)+len(r.present))
 		return r.loadDictionary(p.meta)
@@ -244,11 +257,23 @@ func (r *leafReader) take(spans []Span) error {
 					return err
 				}
 			}
+			if len(r.defs) == 0 { // Each row is one value.
+				first := int(from - r.pages[0].rows.From)
+				r.row = min(s.To, r.end)
+				r.value = first + int(r.row-from)
+				r.taken.unlisted += r.value - first
+				r.keepValues(first)
+				continue
+			}
+			r.taken.listLevels(r.maxDef)
 			r.advance(from)
 			entry, value := r.entry, r.value
 			r.advance(min(s.To, r.end))
 			r.keep(entry, value)
 		}
+	}
+	if len(r.taken.defs) > 0 {
+		r.taken.listLevels(r.maxDef)
 	}
 	return nil
 }
