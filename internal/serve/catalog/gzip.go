@@ -13,8 +13,10 @@ import (
 const (
 	// compressAbove is the size up to which sending an answer takes less time than compressing it.
 	compressAbove = 200_000
-	// gzipLevel is the lowest that finds most of a snapshot's offsets in the snapshot before it.
-	gzipLevel = 6
+	// Above thoroughAbove most of an answer is offsets. thoroughLevel is the lowest that finds
+	// most of a snapshot's offsets in the snapshot before it, and takes about twice as long.
+	thoroughAbove = 400_000
+	thoroughLevel = 6
 )
 
 // compressor is a gzip writer with the memory that it writes to.
@@ -23,10 +25,14 @@ type compressor struct {
 	out    bytes.Buffer
 }
 
-var compressors = sync.Pool{New: func() any {
-	writer, _ := gzip.NewWriterLevel(nil, gzipLevel) // it fails only for an unknown level
-	return &compressor{writer: writer}
-}}
+var fastCompressors, thoroughCompressors = newCompressors(gzip.BestSpeed), newCompressors(thoroughLevel)
+
+func newCompressors(level int) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		writer, _ := gzip.NewWriterLevel(nil, level) // it fails only for an unknown level
+		return &compressor{writer: writer}
+	}}
+}
 
 // sendLarge answers with the body, which it compresses if that is worthwhile and the client accepts it.
 func sendLarge(w http.ResponseWriter, r *http.Request, body []byte) {
@@ -34,6 +40,10 @@ func sendLarge(w http.ResponseWriter, r *http.Request, body []byte) {
 	if len(body) <= compressAbove || !acceptsGzip(r.Header) {
 		send(w, http.StatusOK, body)
 		return
+	}
+	compressors := fastCompressors
+	if len(body) > thoroughAbove {
+		compressors = thoroughCompressors
 	}
 	c := compressors.Get().(*compressor)
 	defer compressors.Put(c)
