@@ -111,6 +111,62 @@ func TestAFailedAcceptGapDoesNotMakeATableSeemRecent(t *testing.T) {
 	require.Greater(t, s.Statuses()[0].StaleSeconds, (47 * time.Hour).Seconds())
 }
 
+func TestALookupInAQuietTableHasItsKeyIndexRepaired(t *testing.T) {
+	t.Parallel()
+	const keys = 33_000 // enough for an idle table to save them
+	b, dir := newBroker(t, "t"), t.TempDir()
+	settings := func(c *config.Config) { c.Data = dir }
+	b.produce("t", 0, keys, numbered)
+	s, stop := b.start(disk.OS{}, nil, settings)
+	load(t, s, "t")
+	stop()
+
+	store, err := table.OpenStore(disk.OS{}, dir, time.Now)
+	require.NoError(t, err)
+	stored, err := store.Open("t", func(string) table.Options { return table.Options{} })
+	require.NoError(t, err)
+	w, err := stored.NewWriter(t.Context(), memory.Budgets{})
+	require.NoError(t, err)
+	for w.ReleaseIndexMemory() {
+	}
+	w.Close()
+	stored.Close()
+	require.NoError(t, store.Close())
+	paths, _ := filepath.Glob(filepath.Join(dir, "tables", "t", "*.keys"))
+	require.Len(t, paths, 1)
+	contents, err := os.ReadFile(paths[0])
+	require.NoError(t, err)
+	clear(contents[:len(contents)/2])
+	require.NoError(t, os.WriteFile(paths[0], contents, 0o600))
+
+	s, stop = b.start(disk.OS{}, nil, settings)
+	defer stop()
+	failures := 0
+	require.Eventually(t, func() bool {
+		recent, err := s.Recent(t.Context(), "t")
+		require.NoError(t, err)
+		defer recent.Release()
+		reader, _ := s.Table("t")
+		finder, ok := reader.Finder()
+		if !ok {
+			return false
+		}
+		defer finder.Close()
+		found := 0
+		for i := range 100 {
+			key, _ := numbered(i)
+			if finder.Find(key) != 0 {
+				found++
+			}
+		}
+		if finder.Err() != nil {
+			failures++
+		}
+		return found == 100
+	}, 30*time.Second, 10*time.Millisecond)
+	require.Equal(t, 1, failures)
+}
+
 func TestADamagedSecondTableOfATopicIsReported(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t, "t")

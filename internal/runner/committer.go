@@ -108,7 +108,7 @@ func (c *committer) Report(moved bool) {
 
 func (c *committer) CommitIfDue() error {
 	validated := c.health.currentCondition().validated
-	if validated == nil || c.writer.IndexDamage() != nil {
+	if validated == nil || c.table().IsKeyIndexDamaged() {
 		return errNeedsRevalidation
 	}
 	progress := &c.writer.Progress

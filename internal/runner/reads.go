@@ -82,6 +82,9 @@ func (r reads) recent(ctx context.Context) (table.Loaded, error) {
 	if head == nil || !head.Progress.CaughtUp || r.checkMask() != nil || stale != nil && r.settings.FailsWhenStale {
 		return r.load(ctx) // which waits, if that is of any use
 	}
+	if r.table().IsKeyIndexDamaged() {
+		r.health.wakeFeed.Send() // or a quiet table would not repair it for a minute
+	}
 	loaded := table.Loaded{AsOf: freshAt}
 	if stale != nil {
 		loaded.Stale = stale.Error()

@@ -126,12 +126,9 @@ func (w *Writer) rebuildIndex(ctx context.Context) error {
 	return nil
 }
 
-// IndexDamage returns why a file of the key index could not be read, or nil. Lookups wait until RepairIndex.
-func (w *Writer) IndexDamage() error { return w.index.Err() }
-
 // RepairIndex commits, and builds the key index again from the chunks, if a file of it could not be read.
 func (w *Writer) RepairIndex(ctx context.Context) error {
-	damage := w.IndexDamage()
+	damage := w.index.Err()
 	if damage == nil {
 		return nil
 	}

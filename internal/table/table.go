@@ -181,6 +181,9 @@ func (t *Table) Damage() []error {
 	return found
 }
 
+// IsKeyIndexDamaged reports whether a file of the key index could not be read. Lookups wait for Writer.RepairIndex.
+func (t *Table) IsKeyIndexDamaged() bool { return t.storedKeys.files.Err() != nil }
+
 // KeyFileBytes returns the size of the key index's files.
 func (t *Table) KeyFileBytes() int64 { return t.storedKeys.files.Bytes() }
 
