@@ -33,6 +33,7 @@ func TestSimulation(t *testing.T) {
 		mu       sync.Mutex
 		nextSeed = *firstSeed
 		faults   int
+		segments int
 		causes   = map[table.Cause]int{}
 		workers  sync.WaitGroup
 	)
@@ -54,6 +55,7 @@ func TestSimulation(t *testing.T) {
 					mu.Lock()
 					defer mu.Unlock()
 					faults += s.faults
+					segments += s.segmentsRead
 					for _, seen := range s.audit.snapshots {
 						causes[seen.header.Cause]++
 					}
@@ -63,6 +65,9 @@ func TestSimulation(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d faults, and these commits: %v", faults, causes)
+	if segments == 0 {
+		t.Error("no row was ever read from a file of the row store")
+	}
 	if len(causes) < 7 {
 		t.Error("some kind of commit was never made")
 	}
@@ -83,6 +88,8 @@ type simulation struct {
 	topic   topic
 	audit   auditor
 	faults  int
+	// segmentsRead counts the files that the row store had, each time that rows were read by seq.
+	segmentsRead int
 	// smallBytes is the size up to which a chunk goes to the journal, and historyBytes the memory for history.
 	smallBytes   int
 	historyBytes int64
@@ -258,7 +265,6 @@ func (s *simulation) open() (err error) {
 	if s.store, err = table.OpenStore(s.fs, dataDir, func() time.Time { return s.clock }); err != nil {
 		return err
 	}
-	s.store.LimitRowMemory(1 << 20)
 	s.store.SetSmallChunkBytes(s.smallBytes)
 	s.store.LimitHistory(s.historyBytes)
 	s.table, err = s.store.Open("orders", func(string) table.Options { return s.options })
@@ -390,6 +396,7 @@ func (s *simulation) lookUp() error {
 func (s *simulation) fetchRows() error {
 	for _, maintain := range []func() error{s.maintain, func() error { return nil }} {
 		s.audit.noteCommits()
+		s.segmentsRead += len(s.table.RowStoreFiles())
 		head := s.table.LeaseHead()
 		var err error
 		for _, lease := range append([]*table.Lease{head}, s.leases...) {
