@@ -10,6 +10,7 @@ import (
 // AppendCellJSON appends value i of a column of type t as the API returns it. Unlike canonical JSON it has every
 // field, in the columns' order and under their names.
 func AppendCellJSON(dst []byte, t schema.Type, column arrow.Array, i int) []byte {
+	column, i = Locate(column, i)
 	if column.IsNull(i) {
 		return append(dst, "null"...)
 	}

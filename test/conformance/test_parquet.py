@@ -1,6 +1,8 @@
-"""The parts of Parquet's footer that engines have read in different ways."""
+"""The parts of Parquet that engines have read in different ways."""
 
 from datetime import datetime
+
+from rows import assert_rows
 
 SCHEMA = {
     "type": "struct",
@@ -24,3 +26,13 @@ def test_a_local_timestamp_and_bounds_of_zero(engine, new_topic):
     )
     # ClickHouse has no timestamp without a zone.
     assert found["seen"].tzinfo is None or engine.name == "ClickHouse"
+
+
+def test_long_runs_of_nulls_and_rising_numbers(engine, new_topic):
+    """The levels mix repeated and packed runs, and the ids are compressed without a search."""
+    topic = new_topic()
+    rare = {i: f"r{i}" for i in (0, 3, 200, 201, 290, 599)}
+    rows = [{"id": 1000 * i, "rare": rare.get(i)} for i in range(600)]
+    topic.write([(str(row["id"]), row) for row in rows])
+
+    assert_rows(engine.rows(f"live.{topic.table}"), rows)

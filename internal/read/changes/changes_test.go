@@ -395,3 +395,20 @@ func TestStreamsQueueForTurnsButNotBehindStalledClients(t *testing.T) {
 		clients.Wait()
 	})
 }
+
+// In a wide table, a column that few rows have is read as a sparse one.
+func TestAFilterOnASparseColumn(t *testing.T) {
+	source := tabletest.New(t, decode.Options{})
+	var records []tabletest.Record
+	for i := range 300 {
+		value := fmt.Sprintf(`{"f%d":1}`, i%150)
+		if i%100 == 50 {
+			value = fmt.Sprintf(`{"n":%d}`, i)
+		}
+		records = append(records, tabletest.Record{Key: fmt.Sprint(i), Value: value})
+	}
+	source.Commit(records...)
+	stream := changes.Over(source, leastShares())
+	require.Len(t, newMirror(t, stream, changes.Request{Filter: "n IS NULL"}).catchUp(), 297)
+	require.Equal(t, map[string]row{"50": {N: 50.0}}, newMirror(t, stream, changes.Request{Filter: "n < 100"}).catchUp())
+}

@@ -117,10 +117,13 @@ func (t test) keep(refs []column.Ref, rows *column.Rows, s *schema.Schema) []col
 	}
 	var cell column.Value
 	return slices.DeleteFunc(refs, func(ref column.Ref) bool {
-		if values == nil || values.IsNull(ref.I) {
+		if values == nil {
 			return !t.null
 		}
 		cell = column.AppendCell(cell[:0], stored, values, ref.I)
+		if cell[0].Kind == schema.Null {
+			return !t.null
+		}
 		if at, found := slices.BinarySearchFunc(t.values, cell[0], compare); found {
 			return !t.among
 		} else if at == 0 {
