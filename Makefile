@@ -51,7 +51,7 @@ race:
 
 # The packages whose own tests run goroutines side by side. Their simulations, which `make test`
 # runs, have one goroutine, and would take minutes here to show nothing more.
-CONCURRENT := auth read/changes cluster decode/confluent decode/registry gateway kafka lake read/lookup system/memory system/tasks query runner serve/... table table/chunkstore table/rowstore
+CONCURRENT := auth read/changes cluster decode/confluent decode/registry gateway kafka lake read/lookup system/memory system/tasks query runner serve/... table table/chunkstore table/rowstore table/keyindex table/wal
 
 race-packages:
 	go test -race -skip TestSimulation $(addprefix ./internal/,$(CONCURRENT))

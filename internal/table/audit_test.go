@@ -26,6 +26,8 @@ type auditor struct {
 	// What is immutable is read once.
 	chunks  map[string][]row
 	digests map[any]string
+
+	hadKeyFiles bool
 }
 
 type expected struct {
@@ -266,6 +268,7 @@ func (a *auditor) checkFiles() {
 	if onDisk := len(keyFileBytes(a.T, a.fs)); int64(onDisk) != storedKeyBytes {
 		a.Fatalf("the key index has %d bytes of files, and %d are on disk: %v", storedKeyBytes, onDisk, got)
 	}
+	a.hadKeyFiles = a.hadKeyFiles || storedKeyBytes > 0
 	got = slices.DeleteFunc(got, isKeyFile)
 	for _, name := range a.table.RowStoreFiles() {
 		want[name] = true

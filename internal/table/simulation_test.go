@@ -30,12 +30,13 @@ var (
 // The seeds run in parallel, one for each core.
 func TestSimulation(t *testing.T) {
 	var (
-		mu       sync.Mutex
-		nextSeed = *firstSeed
-		faults   int
-		segments int
-		causes   = map[table.Cause]int{}
-		workers  sync.WaitGroup
+		mu          sync.Mutex
+		nextSeed    = *firstSeed
+		faults      int
+		segments    int
+		causes      = map[table.Cause]int{}
+		workers     sync.WaitGroup
+		hadKeyFiles bool
 	)
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the heap is small, and nearly all of it is garbage
 	takeSeed := func() (seed uint64, ok bool) {
@@ -56,6 +57,7 @@ func TestSimulation(t *testing.T) {
 					defer mu.Unlock()
 					faults += s.faults
 					segments += s.segmentsRead
+					hadKeyFiles = hadKeyFiles || s.audit.hadKeyFiles
 					for _, seen := range s.audit.snapshots {
 						causes[seen.header.Cause]++
 					}
@@ -67,6 +69,9 @@ func TestSimulation(t *testing.T) {
 	t.Logf("%d faults, and these commits: %v", faults, causes)
 	if segments == 0 {
 		t.Error("no row was ever read from a file of the row store")
+	}
+	if !hadKeyFiles {
+		t.Error("the key index was never stored")
 	}
 	if len(causes) < 7 {
 		t.Error("some kind of commit was never made")
