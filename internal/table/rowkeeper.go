@@ -175,7 +175,7 @@ func (k *rowKeeper) hasSpareDisk(bytes int64) bool {
 }
 
 // removeUnneeded removes the segments that have no live row, and those whose chunks have all been evicted to the
-// lake, so that lake_cache bounds the row store too. While the disk is nearly full it removes the others as well,
+// lake, so that cache_size bounds the row store too. While the disk is nearly full it removes the others as well,
 // oldest first. It returns a planner of the rest.
 func (k *rowKeeper) removeUnneeded(head *Snapshot, now time.Time) rowPlanner {
 	chunks := k.table.chunks

@@ -100,7 +100,8 @@ func (pl rowPlanner) mostlySuperseded() (seqRange, bool) {
 	return seqRange{}, false
 }
 
-// mergeable returns the range of some neighbouring segments that are worth merging.
+// mergeable returns the range of some neighbouring segments that are worth merging. They must fit in
+// one, or the merge could write the first of them again without end.
 func (pl rowPlanner) mergeable() (seqRange, bool) {
 	for first := range pl.segments {
 		var weight, heaviest int64
@@ -109,7 +110,8 @@ func (pl rowPlanner) mergeable() (seqRange, bool) {
 			bytes := s.Bytes * pl.live[last] / s.Rows
 			weight += max(bytes, lightSegmentBytes)
 			heaviest = max(heaviest, bytes)
-			if weight > rowstore.MaxSegmentBytes || last > first && liveRowsIn(pl.parts, pl.gapBefore(last)) > 0 {
+			fits := weight <= rowstore.MaxSegmentBytes && s.Last-pl.segments[first].First <= rowstore.MaxSeqDistance
+			if !fits || last > first && liveRowsIn(pl.parts, pl.gapBefore(last)) > 0 {
 				break
 			}
 			if last-first+1 >= minSegmentsPerMerge && 2*heaviest <= weight {

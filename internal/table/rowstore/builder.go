@@ -3,7 +3,6 @@ package rowstore
 import (
 	"encoding/binary"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/pierrec/lz4/v4"
@@ -50,7 +49,7 @@ func (b *Builder) Add(seq uint64, row column.EncodedRow) bool {
 	if segment.Rows == 0 {
 		segment.First = seq
 	}
-	if b.err != nil || segment.Bytes >= MaxSegmentBytes || seq-segment.First > math.MaxUint32 {
+	if b.err != nil || segment.Bytes >= MaxSegmentBytes || seq-segment.First > MaxSeqDistance {
 		return false
 	}
 	if len(row) > MaxRowBytes {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"math"
 	"sort"
 	"sync/atomic"
 
@@ -29,6 +30,8 @@ const (
 	blockBytes = 2 << 10
 	// MaxSegmentBytes is the size of rows, before compression, at which a segment is full.
 	MaxSegmentBytes = 64 << 20
+	// MaxSeqDistance is how far a segment's last seq may be from its first. So no segment spans two epochs.
+	MaxSeqDistance = math.MaxUint32
 
 	checksumBytes    = 4
 	blockHeaderBytes = checksumBytes + 4
