@@ -12,9 +12,9 @@ import (
 type sharedIndex struct {
 	mu    sync.RWMutex    // the writer holds it to change the fields below, or the key index
 	index *keyindex.Index // nil while there is none, or while it is being filled
-	// displaced holds, for each seq from firstUncommitted on, the seq that it took its key from.
+	// displaced has a position for each seq from firstUncommitted on.
 	firstUncommitted uint64
-	displaced        []uint64
+	displaced        displacedSeqs
 }
 
 // publish offers readers a key index that has exactly the rows before nextSeq, all of them committed.
@@ -23,7 +23,7 @@ func (s *sharedIndex) publish(index *keyindex.Index, nextSeq uint64) {
 	defer s.mu.Unlock()
 	s.index = index
 	s.firstUncommitted = nextSeq
-	s.displaced = nil
+	s.displaced.clear()
 }
 
 // withdraw takes the key index away from readers.
@@ -96,7 +96,7 @@ func (f Finder) committedSeq(e keyindex.Entry) uint64 {
 	}
 	seq := e.Seq
 	for seq >= f.Snapshot.NextSeq {
-		seq = f.shared.displaced[seq-f.shared.firstUncommitted]
+		seq = f.shared.displaced.at(seq - f.shared.firstUncommitted)
 	}
 	for _, p := range f.Snapshot.Lists[Live].Parts {
 		if p.Seqs.Contains(seq) {

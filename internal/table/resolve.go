@@ -142,7 +142,7 @@ func (w *Writer) resolve(b column.Batch, overrules keyindex.Overruler) {
 			loser = w.claims[op].claim(w.index, next[op], overrules)
 			next[op]++
 		}
-		shared.displaced = append(shared.displaced, loser)
+		shared.displaced.add(loser, w.indexMemory)
 		if loser != 0 {
 			w.supersede(loser)
 		}

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -34,6 +35,7 @@ type Writer struct {
 	poisoned bool
 
 	index            *keyindex.Index
+	indexMemory      *memory.Arena
 	expiredDeleteSeq uint64 // the key index ignores the deletes up to this seq
 	keys             int64  // counts the winners, committed or not
 	flushedAt        time.Time
@@ -61,7 +63,7 @@ func (t *Table) NewWriter(ctx context.Context, budgets memory.Budgets) (*Writer,
 	head := t.Head()
 	w := &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
-		nextSeq: head.NextSeq, recent: newWriterRows(t, budgets),
+		nextSeq: head.NextSeq, recent: newWriterRows(t, budgets), indexMemory: budgets.Index,
 		expiredDeleteSeq: t.expirer.expiredDeleteSeq.Load(), flushedAt: t.now(),
 	}
 	// This reads the head again, since deletes may have expired after the first time.
@@ -195,9 +197,11 @@ func (w *Writer) countKeys() int64 {
 			keys += staged.Rows
 		}
 	}
-	for _, seq := range slices.AppendSeq(slices.Clip(w.losers), w.superseded.All()) {
-		if wins(seq) { // or else it is a delete that has expired since it lost
-			keys--
+	for _, losers := range []iter.Seq[uint64]{slices.Values(w.losers), w.superseded.All()} {
+		for seq := range losers {
+			if wins(seq) { // or else it is a delete that has expired since it lost
+				keys--
+			}
 		}
 	}
 	return keys

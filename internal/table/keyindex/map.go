@@ -165,15 +165,17 @@ func (m *Map) All() iter.Seq[Entry] {
 	}
 }
 
-// sorted returns a source of the entries, a shard at a time.
+// sorted returns a source of the entries.
 func (m *Map) sorted() source {
 	var items []item
-	rest := m.shards
+	rest, slot := m.shards, 0
 	return func() ([]item, error) {
 		items = items[:0]
 		for len(items) == 0 && len(rest) > 0 {
-			items = rest[0].appendSorted(items)
-			rest = rest[1:]
+			items, slot = rest[0].appendSorted(items, slot)
+			if slot == len(rest[0].slots.Items) {
+				rest, slot = rest[1:], 0
+			}
 		}
 		return items, nil
 	}
@@ -325,9 +327,15 @@ func flagsOf(e *Entry) (flags uint64) {
 	return flags
 }
 
-// appendSorted appends the entries in the order of their hashes. The slots are nearly in that order,
-// apart from the few that wrapped around from the end, so an insertion sort takes linear time.
-func (s *shard) appendSorted(items []item) []item {
+// sortedBatchItems is about how many entries of a map are sorted at a time.
+const sortedBatchItems = 1024
+
+// appendSorted appends a batch of the entries in the order of their hashes, from a slot on. It returns the slot for
+// the next call, which is past the last once there are no more.
+//
+// The slots are nearly in that order, so an insertion sort takes linear time. No entry is stored beyond an empty slot
+// that follows its first, so a batch can end at any empty slot. Entries that wrapped around belong to the last batch.
+func (s *shard) appendSorted(items []item, from int) (_ []item, next int) {
 	insert := func(i int) {
 		h, at := s.hash(i), len(items)
 		items = append(items, item{})
@@ -337,20 +345,22 @@ func (s *shard) appendSorted(items []item) []item {
 		}
 		items[at] = item{h, s.entry(i)}
 	}
-	var wrapped []int
-	for i := range s.slots.Items {
+	hasWrapped := func(i int) bool { return s.home(s.hash(i)) > i }
+	slots := len(s.slots.Items)
+	for i := from; i < slots; i++ {
 		switch {
-		case s.isEmptyAt(i):
-		case s.home(s.hash(i)) > i:
-			wrapped = append(wrapped, i)
-		default:
+		case s.isEmptyAt(i) && len(items) >= sortedBatchItems:
+			return items, i
+		case !s.isEmptyAt(i) && !hasWrapped(i):
 			insert(i)
 		}
 	}
-	for _, i := range wrapped {
-		insert(i)
+	for i := 0; i < slots && !s.isEmptyAt(i); i++ {
+		if hasWrapped(i) {
+			insert(i)
+		}
 	}
-	return items
+	return items, slots
 }
 
 func (s *shard) free() {

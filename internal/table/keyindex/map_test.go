@@ -61,3 +61,29 @@ func TestAMapOutgrowsItsMemory(t *testing.T) {
 		t.Errorf("with nowhere to write, the index has %+v", s)
 	}
 }
+
+// A truncate can leave every key of a table in the map, so a flush must not copy a fixed share of it.
+func TestAMapIsSortedInSmallBatches(t *testing.T) {
+	for _, keys := range []int{0, 1, 3000, 200_000} {
+		m := newMap(uint64(keys), false, nil)
+		for seq := range uint64(keys) {
+			m.Put(m.Hash(fmt.Append(nil, seq)), Entry{Seq: seq + 1})
+		}
+		var hashes []Hash
+		next := m.sorted()
+		for items, _ := next(); len(items) > 0; items, _ = next() {
+			if len(items) > 2000 {
+				t.Fatalf("a batch has %d of %d keys", len(items), keys)
+			}
+			for _, it := range items {
+				if len(hashes) > 0 && !hashes[len(hashes)-1].isBefore(it.hash) {
+					t.Fatalf("item %d of %d is out of order", len(hashes), keys)
+				}
+				hashes = append(hashes, it.hash)
+			}
+		}
+		if len(hashes) != keys {
+			t.Fatalf("got %d of %d keys", len(hashes), keys)
+		}
+	}
+}
