@@ -26,7 +26,8 @@ func (w *Writer) fillIndex(ctx context.Context, firstSeq uint64) error {
 		return err
 	}
 	w.index.Reserve(upserts.rows + deletes.rows)
-	checkEvery := min(w.table.storedKeys.files.FlushKeys(), 4096)
+	// However short memory is, no file gets fewer keys than this. A large table would run out of file descriptors.
+	checkEvery := max(w.table.storedKeys.files.FlushKeys()/16, 1)
 	for restored := 1; ; restored++ {
 		next := upserts
 		if deletes.nextSeq() < upserts.nextSeq() {

@@ -365,3 +365,72 @@ func TestANewMaskRemovesTheKeyIndexAtOnce(t *testing.T) {
 	r.must(r.table.Restart(progressAt(0), 1, "a mask"))
 	require.Empty(t, keyFiles(t, r.fs))
 }
+
+func TestAnErasedOrderByValueLeavesTheKeyIndex(t *testing.T) {
+	o := defaults
+	o.OrderBy = "version"
+	r := newKeysRig(t, o.ErasingWithin(eraseWithin))
+	const greatest = 987654321987
+	r.commit(append(upserts(0, 200), upsert(200, named("version", long(greatest))))...)
+	require.Contains(t, string(keyFileBytes(t, r.fs)), fmt.Sprint(greatest))
+	r.wait(eraseWithin)
+	r.commit(tombstone(200))
+	r.maintain()
+	require.NotContains(t, string(keyFileBytes(t, r.fs)), fmt.Sprint(greatest))
+	r.checkKeys(210)
+}
+
+func TestAStartThatIsOutOfFileDescriptorsKeepsTheKeyIndex(t *testing.T) {
+	r := newKeysRig(t, defaults)
+	r.commit(upserts(0, 200)...)
+	before := keyFiles(t, r.fs)
+	hooked := &hookFS{FS: r.files, beforeOpen: func(path string) error {
+		if isKeyFile(path) {
+			return syscall.EMFILE
+		}
+		return nil
+	}}
+	r.fs = hooked
+	r.reopen()
+	_, err := r.table.NewWriter(t.Context(), memory.Budgets{})
+	require.ErrorIs(t, err, syscall.EMFILE)
+	hooked.beforeOpen = nil
+	r.openWriter()
+	require.Equal(t, before, keyFiles(t, r.fs))
+}
+
+func TestANewWriterKeepsTheFileOfAMergeThatIsAboutToEnd(t *testing.T) {
+	r := newKeysRig(t, defaults)
+	hooked := &hookFS{FS: r.files}
+	r.fs = hooked
+	r.reopen()
+	r.openWriter()
+	for first := 0; first < 400; first += 100 {
+		r.commit(upserts(first, first+100)...)
+	}
+	hooked.beforeOpen = func(path string) error {
+		if isKeyFile(path) { // the merge has written its file
+			hooked.beforeOpen = nil
+			r.writer.Close()
+			r.openWriter()
+		}
+		return nil
+	}
+	r.maintain()
+	require.Len(t, keyFiles(t, r.fs), 1)
+	r.checkKeys(400)
+}
+
+func TestAKeyIndexThatIsBuiltWithoutMemoryHasFewFiles(t *testing.T) {
+	r := newRig(t, schema.Keyed, defaults)
+	r.commit(upserts(0, 30_000)...)
+	r.writer.Close()
+	arena := memory.NewArena(1<<10, t.TempDir())
+	taken := memory.Make[byte](arena, 1<<10) // by other tables
+	defer taken.Free()
+	var err error
+	r.writer, err = r.table.NewWriter(t.Context(), memory.Budgets{Index: arena})
+	r.must(err)
+	defer r.writer.Close()
+	require.LessOrEqual(t, len(keyFiles(t, r.fs)), 1)
+}

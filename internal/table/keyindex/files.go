@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
 )
@@ -59,7 +60,7 @@ type Files struct {
 	// failure is set once a file could not be read. Every probe then fails, until the files are cleared.
 	failure atomic.Pointer[error]
 
-	// editing is held to change the fields below. To change those after mu takes that lock too.
+	// editing is held to change any of the fields below. Changing seed or list takes mu as well.
 	editing  sync.Mutex
 	isLoaded bool
 	// generation rises when all files are given up, which voids a merge that is under way.
@@ -110,8 +111,10 @@ func (s *Files) loadLocked(head Commit) error {
 	if err != nil {
 		return err
 	}
-	var usable []*file
-	var unused []string
+	var (
+		readable []*file
+		unused   []string
+	)
 	for _, name := range slices.Backward(names) {
 		digits, ok := strings.CutSuffix(name, Suffix)
 		if !ok {
@@ -122,13 +125,18 @@ func (s *Files) loadLocked(head Commit) error {
 		}
 		path := filepath.Join(s.config.Dir, name)
 		unused = append(unused, path)
-		if f, err := openFile(s.config.FS, path); err == nil {
+		f, err := openFile(s.config.FS, path)
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) { // which says nothing of the file
+			closeAll(readable)
+			return err
+		}
+		if err == nil {
 			f.wins = head.Wins
-			usable = append(usable, f)
+			readable = append(readable, f)
 		}
 	}
-	list := chain(usable, &head)
-	for _, f := range usable {
+	list := chain(readable, &head)
+	for _, f := range readable {
 		if slices.Contains(list, f) {
 			unused = slices.DeleteFunc(unused, func(path string) bool { return path == f.path })
 		} else {
@@ -175,10 +183,14 @@ func (s *Files) replaceAll(list []*file) []*file {
 	s.list = list
 	s.seed = seed
 	s.mu.Unlock()
-	for _, f := range old {
+	closeAll(old)
+	return old
+}
+
+func closeAll(files []*file) {
+	for _, f := range files {
 		f.pages.close()
 	}
-	return old
 }
 
 func (s *Files) remove(paths []string) {
@@ -199,7 +211,7 @@ func pathsOf(files []*file) []string {
 	return paths
 }
 
-// Clear removes the files that are open. No Index may be in use, but one that is being cleared.
+// Clear removes the files that are open. The only Index that may be in use is the one that is being cleared.
 func (s *Files) Clear() {
 	s.editing.Lock()
 	defer s.editing.Unlock()
@@ -260,10 +272,14 @@ func (s *Files) isEmpty() bool {
 }
 
 // Bytes returns the size of the files.
-func (s *Files) Bytes() (bytes int64) {
+func (s *Files) Bytes() int64 {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, f := range s.list {
+	return bytesIn(s.list)
+}
+
+func bytesIn(files []*file) (bytes int64) {
+	for _, f := range files {
 		bytes += f.bytes
 	}
 	return bytes
@@ -309,6 +325,12 @@ func probeFiles(list []*file, hashes []Hash, winners []Entry) (err error) {
 		}
 	}
 	return nil
+}
+
+// hasRoomFor reports whether the disk has so many bytes free, or may have.
+func (s *Files) hasRoomFor(bytes int64) bool {
+	free, err := s.config.FS.FreeBytes(s.config.Dir)
+	return err != nil || free > bytes
 }
 
 // write makes a file that is not in the list yet.
@@ -373,13 +395,15 @@ func (s *Files) replace(inputs []*file, generation uint64, d draft, purgedDelete
 
 	s.editing.Lock()
 	var unused []*file
-	_, isOfInput := errors.AsType[readError](err)
+	_, isInputUnreadable := errors.AsType[readError](err)
 	switch {
-	case generation != s.generation && err == nil:
-		unused = []*file{out}
-	case generation != s.generation:
+	case generation != s.generation && err != nil:
 		err = nil // the inputs were closed meanwhile
-	case isOfInput:
+	case generation != s.generation && slices.Contains(pathsOf(s.list), out.path):
+		out.pages.close() // Reload has found the new file, and opened it too
+	case generation != s.generation:
+		unused = []*file{out}
+	case isInputUnreadable:
 		s.fail(err)
 	case err == nil:
 		s.swapLocked(inputs, out, purgedDeleteSeq)
@@ -388,9 +412,7 @@ func (s *Files) replace(inputs []*file, generation uint64, d draft, purgedDelete
 	s.editing.Unlock()
 
 	// To free a large file takes long, and a flush must not wait for that.
-	for _, f := range unused {
-		f.pages.close()
-	}
+	closeAll(unused)
 	s.remove(pathsOf(unused))
 	return err
 }

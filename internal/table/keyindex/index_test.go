@@ -1,6 +1,7 @@
 package keyindex
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -265,6 +267,77 @@ func TestAMergeDoesNotGiveDamageAGoodChecksum(t *testing.T) {
 	require.Empty(t, names)
 	_, err = r.index.Get(r.hash(1))
 	require.ErrorIs(t, err, ErrDamaged)
+}
+
+// crampedFS has room for a file of so many bytes.
+type crampedFS struct {
+	disk.FS
+	freeBytes int64
+}
+
+func (c *crampedFS) FreeBytes(string) (int64, error) { return c.freeBytes, nil }
+
+func (c *crampedFS) Create(path string) (disk.WriteFile, error) {
+	file, err := c.FS.Create(path)
+	return &crampedFile{file, c.freeBytes}, err
+}
+
+type crampedFile struct {
+	disk.WriteFile
+	freeBytes int64
+}
+
+func (c *crampedFile) Write(p []byte) (int, error) {
+	if c.freeBytes -= int64(len(p)); c.freeBytes < 0 {
+		return 0, syscall.ENOSPC
+	}
+	return c.WriteFile.Write(p)
+}
+
+func TestSmallFilesAreMergedWhileThereIsNoRoomToMergeAll(t *testing.T) {
+	const keys = 8000
+	files := &crampedFS{FS: faultfs.New(0), freeBytes: math.MaxInt64}
+	r := newRig(t, files, "/", Last, 200)
+	r.fill(rand.Perm(keys))
+	_, err := r.mergeAll(Conditions{Head: r.head()})
+	require.NoError(t, err)
+	files.freeBytes = r.merger.Files.Bytes() / 2
+	for range 14 {
+		r.fill(rand.Perm(keys)[:200])
+		_, err := r.mergeAll(Conditions{Head: r.head()})
+		require.NoError(t, err)
+	}
+	require.Less(t, len(r.merger.Files.list), 8)
+}
+
+func TestErasureReadsABoundedNumberOfFilesAtOnce(t *testing.T) {
+	r := newRig(t, faultfs.New(0), "/", Last, 1)
+	for key := range 3 * maxInputs {
+		r.fill([]int{key})
+	}
+	c := Conditions{Head: r.head(), Now: time.UnixMilli(1000), EraseWithin: time.Second}
+	for worked := true; worked; {
+		before := len(r.merger.Files.list)
+		var err error
+		worked, err = r.merger.Merge(t.Context(), c)
+		require.NoError(t, err)
+		require.Less(t, before-len(r.merger.Files.list), maxInputs)
+	}
+	require.Equal(t, c.Head.rows(), r.merger.Files.list[0].Purged)
+}
+
+func TestAMergeThatIsInterruptedHasNotFailed(t *testing.T) {
+	r := newRig(t, faultfs.New(0), "/", Last, 10)
+	r.fill(rand.Perm(10))
+	c := Conditions{Head: r.head(), Now: time.UnixMilli(1000), EraseWithin: time.Second}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := r.merger.Merge(ctx, c)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Zero(t, r.merger.ErasureFailingFor(c.Now.Add(time.Hour)))
+	merges, err := r.mergeAll(c)
+	require.NoError(t, err)
+	require.Equal(t, 1, merges)
 }
 
 // BenchmarkClaims gives the whole cost of a record, with its share of flushes and merges, when each key has five.

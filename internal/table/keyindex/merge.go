@@ -12,6 +12,7 @@ const (
 	// oldest. So both the number of files and the number of copies of an entry are logarithmic.
 	minInputs = 4
 	minGrowth = 3.5
+	// maxInputs bounds the memory of a merge, which holds a block of each input.
 	maxInputs = 32
 
 	// All files are merged once they have this many entries for each key.
@@ -63,25 +64,37 @@ func (m *Merger) Merge(ctx context.Context, c Conditions) (bool, error) {
 	}
 	list, generation := m.Files.current()
 	isErasure := c.isDueForErasure(list)
-	j := job{inputs: list, isPurge: true}
 	if !isErasure {
 		m.purgeFailedAt.Store(nil)
-		j = c.plan(list)
 	}
-	if len(j.inputs) == 0 || c.Now.Before(m.retryAt) {
+	if c.Now.Before(m.retryAt) {
 		return false, nil
 	}
-	if err := m.run(ctx, j, generation, &c); err != nil {
-		m.retryAt = c.Now.Add(longestPause)
-		if c.EraseWithin > 0 {
-			m.retryAt = c.Now.Add(min(longestPause, c.EraseWithin/32))
-		}
-		if isErasure {
-			m.purgeFailedAt.CompareAndSwap(nil, &c.Now)
-		}
-		return true, fmt.Errorf("merge the files of the key index: %w", err)
+	j := m.plan(list, isErasure, &c)
+	if len(j.inputs) == 0 {
+		return false, nil
 	}
-	return true, nil
+	err := m.run(ctx, j, generation, &c)
+	if err == nil {
+		if j.isPurge {
+			m.purgeFailedAt.Store(nil)
+		}
+		return true, nil
+	}
+	if ctx.Err() == nil {
+		m.pauseAfterFailure(isErasure, &c)
+	}
+	return true, fmt.Errorf("merge the files of the key index: %w", err)
+}
+
+func (m *Merger) pauseAfterFailure(isErasure bool, c *Conditions) {
+	m.retryAt = c.Now.Add(longestPause)
+	if c.EraseWithin > 0 {
+		m.retryAt = c.Now.Add(min(longestPause, c.EraseWithin/32))
+	}
+	if isErasure {
+		m.purgeFailedAt.CompareAndSwap(nil, &c.Now)
+	}
 }
 
 // ErasureFailingFor returns for how long erasure has been failing, or zero. It may be called at any time.
@@ -115,40 +128,53 @@ func entriesIn(files []*file) (entries int64) {
 	return entries
 }
 
-// plan returns the merge that is most worth its cost. It has no inputs if there is none.
-func (c *Conditions) plan(list []*file) job {
+// hasTooManyEntries reports whether the files repeat so many keys that all of them are worth merging.
+func (c *Conditions) hasTooManyEntries(list []*file) bool {
 	limit := maxEntriesPerKey
 	if c.CatchingUp {
 		limit = maxEntriesPerKeyCatchingUp
 	}
-	isTooLarge := float64(entriesIn(list)) > limit*float64(c.Head.Keys)
 	// A file that was flushed after the head was read has keys that the head does not count.
-	if isTooLarge && len(list) <= maxInputs && list[len(list)-1].NextSeq <= c.Head.NextSeq {
-		return job{inputs: list, isPurge: len(list) == 1}
+	return float64(entriesIn(list)) > limit*float64(c.Head.Keys) && list[len(list)-1].NextSeq <= c.Head.NextSeq
+}
+
+// plan returns the merge that is most worth its cost. It has no inputs if there is none.
+//
+// Unless it is for erasure, it passes over a merge that the disk has no room for. That would fill the disk
+// that ingest needs, and would keep the smaller merges from ever having their turn.
+func (m *Merger) plan(list []*file, isErasure bool, c *Conditions) job {
+	hasRoom := func(inputs []*file) bool {
+		keptShare := min(float64(c.Head.Keys)/float64(max(entriesIn(inputs), 1)), 1)
+		return m.Files.hasRoomFor(int64(keptShare * float64(bytesIn(inputs))))
+	}
+	if len(list) <= maxInputs && (isErasure || c.hasTooManyEntries(list) && hasRoom(list)) {
+		return job{inputs: list, isPurge: isErasure || len(list) == 1}
 	}
 	for first := 0; first+minInputs <= len(list); first++ {
 		inputs := list[first:min(first+maxInputs, len(list))]
-		if float64(entriesIn(inputs)) >= minGrowth*float64(inputs[0].Entries) {
+		if float64(entriesIn(inputs)) >= minGrowth*float64(inputs[0].Entries) && hasRoom(inputs) {
 			return job{inputs: inputs}
 		}
+	}
+	if isErasure { // there are too many files for a purge
+		return job{inputs: list[len(list)-maxInputs:]}
 	}
 	return job{}
 }
 
 func (m *Merger) run(ctx context.Context, j job, generation uint64, c *Conditions) error {
 	d := j.draft(c)
-	items := d.items
-	d.items = func() ([]item, error) {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		default:
-			return items()
-		}
-	}
+	d.items = untilDone(ctx, d.items)
 	var purgedDeleteSeq uint64
 	if j.isPurge {
 		purgedDeleteSeq = c.ExpiredDeleteSeq
+		// The footer shows the least and the greatest order_by value and timestamp. Those of the inputs may be an
+		// erased row's, so a first pass finds those of the entries that stay.
+		spans, err := spansOf(untilDone(ctx, j.draft(c).items))
+		d.spans = spans
+		if err != nil {
+			d.items = func() ([]item, error) { return nil, err } // replace decides what that means for the inputs
+		}
 	}
 	return m.Files.replace(j.inputs, generation, d, purgedDeleteSeq)
 }

@@ -1,5 +1,7 @@
 package keyindex
 
+import "context"
+
 // source returns the next of some items in the order of their hashes, or none at
 // the end. The caller may change them, and they are good until the next call.
 type source func() ([]item, error)
@@ -19,6 +21,32 @@ func filtered(all source, keep func(*Entry) bool) source {
 			if kept > 0 || len(items) == 0 {
 				return items[:kept], err
 			}
+		}
+	}
+}
+
+// untilDone returns a source of the items that fails once the context has ended.
+func untilDone(ctx context.Context, all source) source {
+	return func() ([]item, error) {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		default:
+			return all()
+		}
+	}
+}
+
+// spansOf uses up a source, and returns the spans of its entries.
+func spansOf(all source) (spans, error) {
+	found := emptySpans()
+	for {
+		items, err := all()
+		if len(items) == 0 || err != nil {
+			return found, err
+		}
+		for i := range items {
+			found.add(&items[i].Entry)
 		}
 	}
 }
