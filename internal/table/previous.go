@@ -24,17 +24,17 @@ func newWriterRows(t *Table, budgets memory.Budgets) writerRows {
 	return writerRows{keeper: t.rows, values: rowValues{maxBytes: budgets.LargeRecords.Size() / 4}}
 }
 
-// keep is for upserts that are leaving the writer's buffer. It also lets go of the
+// addStaged is add for upserts that are leaving the writer's buffer. It also lets go of the
 // memory of Previous, so that a table which falls quiet holds none.
-func (r *writerRows) keep(buffer []column.Rows) {
-	r.store(buffer)
+func (r *writerRows) addStaged(buffer []column.Rows) {
+	r.add(buffer)
 	r.values.arena = column.Arena{}
 }
 
-// store gives the row store those of the writer's buffered upserts that it lacks.
-func (r *writerRows) store(buffer []column.Rows) {
+// add gives the row store those of the writer's buffered upserts that it lacks.
+func (r *writerRows) add(buffer []column.Rows) {
 	if !r.keeper.enabled.Load() {
-		r.clear()
+		r.forgetUncommitted()
 		return
 	}
 	if len(buffer) == 0 {
@@ -54,8 +54,8 @@ func (r *writerRows) store(buffer []column.Rows) {
 	}
 }
 
-// clear takes back the rows that were not committed, since other rows will get their seqs.
-func (r *writerRows) clear() {
+// forgetUncommitted takes back the rows that were not committed, since other rows will get their seqs.
+func (r *writerRows) forgetUncommitted() {
 	if r.schema != nil {
 		r.keeper.store.ForgetFrom(r.keeper.table.Head().NextSeq)
 	}
@@ -91,9 +91,9 @@ func (w *Writer) Previous(ctx context.Context, keys [][]byte, sources []string) 
 	}
 	lease := w.table.LeaseHead()
 	defer lease.Release()
-	buffer, values := w.buffer[schema.Upsert], &w.recent.values
+	buffer, values := w.buffer[schema.Upsert], &w.rowStore.values
 	w.table.rows.countReads(lease.Snapshot, len(wanted))
-	w.recent.store(buffer)
+	w.rowStore.add(buffer)
 	values.start(w.schema, sources, len(keys), len(wanted))
 	defer values.finish()
 
@@ -118,7 +118,7 @@ func (w *Writer) previousInStore(head *Snapshot, wanted []wantedRow) (missing []
 		row, _ := cursor.Get(want.seq)
 		if row == nil {
 			missing = append(missing, want)
-		} else if err := w.recent.values.set(want.at, row); err != nil {
+		} else if err := w.rowStore.values.set(want.at, row); err != nil {
 			return nil, err
 		}
 	}

@@ -49,10 +49,17 @@ type rowKeeper struct {
 	// liveMillisMu guards the LiveMillis of the segments.
 	liveMillisMu sync.Mutex
 
-	// These are guarded by Table.replacing.
-	periodStart, idleAt, smallSegmentAt, failedAt time.Time
-	idleSegments                                  int // how many there were at idleAt
-	checkedChunk                                  uint64
+	// The fields below are guarded by Table.replacing.
+
+	// periodStart is when reads began to be counted.
+	periodStart time.Time
+	// idleAt is when planning last found no work, and idleSegments how many segments there were then.
+	idleAt       time.Time
+	idleSegments int
+	// smallSegmentAt is when a segment of few rows was last begun, and failedAt when a write last failed.
+	smallSegmentAt, failedAt time.Time
+	// checkedChunk is the last chunk that was compared with its checksum. One chunk may fill several segments.
+	checkedChunk uint64
 }
 
 func newRowKeeper(table *Reader, dir directory, limits *rowstore.Limits, remove func(path string)) *rowKeeper {
@@ -175,8 +182,8 @@ func (k *rowKeeper) hasSpareDisk(bytes int64) bool {
 }
 
 // removeUnneeded removes the segments that have no live row, and those whose chunks have all been evicted to the
-// lake, so that cache_size bounds the row store too. While the disk is nearly full it removes the others as well,
-// oldest first. It returns a planner of the rest.
+// lake, so that the row store stays in proportion to cache_size. While the disk is nearly full it removes the
+// others as well, oldest first. It returns a planner of the rest.
 func (k *rowKeeper) removeUnneeded(head *Snapshot, now time.Time) rowPlanner {
 	chunks := k.table.chunks
 	plan := rowPlanner{

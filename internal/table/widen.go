@@ -64,7 +64,7 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema, convert colum
 	}
 	reordered := w.reorders(next)
 	w.schema = next
-	w.recent.clear()
+	w.rowStore.forgetUncommitted()
 	if reordered || purge { // the key index's files have the values of order_by, which the mask may hide
 		err = errors.Join(err, w.rebuildIndex(ctx))
 	}

@@ -43,7 +43,7 @@ type Writer struct {
 	// seqAtRelease is what nextSeq was at the last call of ReleaseIndexMemory.
 	seqAtRelease uint64
 	claims       [schema.Ops]claims
-	recent       writerRows
+	rowStore     writerRows
 	// eventTimes has the event times of the latest upserts, each at its seq modulo
 	// the length. It is nil until an upsert has an event time.
 	eventTimes []eventTime
@@ -63,7 +63,7 @@ func (t *Table) NewWriter(ctx context.Context, budgets memory.Budgets) (*Writer,
 	head := t.Head()
 	w := &Writer{
 		Progress: head.Progress.Clone(), table: t, schema: head.Schema, decoding: head.Decoding, cutoffs: head.Cutoffs,
-		nextSeq: head.NextSeq, recent: newWriterRows(t, budgets), indexMemory: budgets.Index,
+		nextSeq: head.NextSeq, rowStore: newWriterRows(t, budgets), indexMemory: budgets.Index,
 		expiredDeleteSeq: t.expirer.expiredDeleteSeq.Load(), flushedAt: t.now(),
 	}
 	// This reads the head again, since deletes may have expired after the first time.
@@ -219,7 +219,8 @@ func (w *Writer) ReleaseIndexMemory() (callAgain bool) {
 	return w.index.IsFull(true)
 }
 
-// After flushAfter a smaller number of keys is worth a file, so that only a kill during a backfill leaves many to read.
+// flushAfter is how long after the last file a few keys are worth another. So a start has many
+// keys to read only if the process stopped during a backfill.
 const flushAfter = time.Minute
 
 // flushIndexIfFull moves the key index's entries from memory to a file. All of the writer's rows must be committed.
@@ -299,7 +300,7 @@ func (w *Writer) stage() error {
 			return err
 		}
 		if c.Op == schema.Upsert {
-			w.recent.keep(buffer)
+			w.rowStore.addStaged(buffer)
 		}
 		w.staged = append(w.staged, c)
 		w.buffer[op] = nil
@@ -315,7 +316,7 @@ func (w *Writer) Close() {
 	w.table.log.abandon(w.staged)
 	w.table.keys.withdraw()
 	w.index.Close()
-	w.recent.clear()
+	w.rowStore.forgetUncommitted()
 	w.staged = nil
 	w.poisoned = true
 }

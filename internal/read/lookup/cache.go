@@ -50,7 +50,7 @@ func (c cached) bytes() int64 {
 
 // cache holds rows, hash lists and key layouts within one limit.
 //
-// The last two are dear to make, so they may take most of it, and the one that was used longest ago goes first.
+// The last two are costly to make, so they may take most of it, and the one that was used longest ago goes first.
 // Rows have the rest. They are cheap to read again, so any may go, and a hit writes nothing.
 type cache struct {
 	limit, listLimit int64

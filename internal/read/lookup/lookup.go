@@ -165,7 +165,7 @@ func (s *Service) findInKeyIndex(
 	finder, ok := t.Finder()
 	const pause = 10 * time.Millisecond
 	for waited := time.Duration(0); !ok; waited += pause {
-		recent, err := s.tables.Recent(ctx, t.Name()) // which makes a paused table build its key index
+		recent, err := s.tables.Recent(ctx, t.Name()) // which makes a paused table open its key index
 		if err != nil {
 			return nil, err
 		}

@@ -135,7 +135,7 @@ func (s *Files) loadLocked(head Commit) error {
 			readable = append(readable, f)
 		}
 	}
-	list := chain(readable, &head)
+	list := longestCover(readable, &head)
 	for _, f := range readable {
 		if slices.Contains(list, f) {
 			unused = slices.DeleteFunc(unused, func(path string) bool { return path == f.path })
@@ -149,9 +149,9 @@ func (s *Files) loadLocked(head Commit) error {
 	return nil
 }
 
-// chain returns the files that fit the commit and cover the seqs from zero on without a gap. A crash can leave
+// longestCover returns the files that fit the commit and cover the seqs from zero on without a gap. A crash can leave
 // both a merged file and its inputs, so it prefers the file that covers more, and then the earlier in the list.
-func chain(files []*file, head *Commit) (list []*file) {
+func longestCover(files []*file, head *Commit) (list []*file) {
 	var nextSeq uint64
 	for {
 		var best *file
@@ -170,7 +170,8 @@ func chain(files []*file, head *Commit) (list []*file) {
 	}
 }
 
-// replaceAll begins a generation with the list, and returns the files before it, closed. The caller holds editing.
+// replaceAll begins a generation with the list. It closes the earlier files, and returns them.
+// The caller holds editing.
 func (s *Files) replaceAll(list []*file) []*file {
 	seed := cmp.Or(s.tuning.Seed, rand.Uint64())
 	if len(list) > 0 {
@@ -223,8 +224,8 @@ func (s *Files) clearLocked() {
 	s.failure.Store(nil)
 }
 
-// removeIfFailed removes the files if one could not be read, and reports whether
-// so. Probes go on failing. No merge could erase anything from such files.
+// removeIfFailed removes all the files if one could not be read, because no merge could erase
+// anything from them. It reports whether it did. Probes go on failing until the index is cleared.
 func (s *Files) removeIfFailed() bool {
 	s.editing.Lock()
 	defer s.editing.Unlock()

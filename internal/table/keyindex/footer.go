@@ -19,7 +19,7 @@ type label struct {
 	// The file covers the seqs from FirstSeq up to NextSeq.
 	FirstSeq uint64 `json:"first_seq"`
 	NextSeq  uint64 `json:"next_seq"`
-	// Millis is the time from which erasure counts for the entries that have stopped winning.
+	// Millis is when the deadline of erasure began for the file: none of its entries stopped winning earlier.
 	Millis int64 `json:"ms"`
 	// Purged is set if the file has only entries that won in a table with those rows.
 	Purged rowsMark `json:"purged,omitzero"`

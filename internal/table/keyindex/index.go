@@ -20,7 +20,7 @@ type Index struct {
 	rule   Rule
 	recent *Map
 	files  *Files
-	// readers is held to keep readers out.
+	// readers is the write side of the lock that lookups hold while they probe.
 	readers sync.Locker
 	// expiredDeleteSeq is the seq up to which a delete counts as no entry. Such a delete stays
 	// in the index for as long as an older file may have an entry that it hides.
@@ -185,7 +185,7 @@ func (x *Index) Shrink() {
 
 // Size is how large an index is in memory.
 type Size struct {
-	// Keys is left for the table to count, since files repeat keys.
+	// Keys is set by the table's writer. The index cannot count its keys, because several files may have the same one.
 	Keys int64
 	// Bytes is the size of the map. Files.Bytes has the rest.
 	Bytes int64

@@ -97,7 +97,7 @@ func (m *Map) place(h Hash) (*shard, int) {
 
 // reserve makes room in an empty map for many keys, unless memory is short.
 func (m *Map) reserve(keys int) {
-	// A shard takes half as many keys again as it was made for.
+	// A shard that is made for some number of keys holds one and a half times as many before it grows.
 	keys = keys * 3 / 4
 	if keys > splitKeys && m.arena.HasRoom(keys*bytesPerKey) {
 		m.Clear()

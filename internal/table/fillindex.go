@@ -19,14 +19,15 @@ func (w *Writer) fillIndex(ctx context.Context, firstSeq uint64) error {
 	if lease.Snapshot.Decoding.Mode == schema.Append {
 		return nil
 	}
-	upserts, deletes := w.replay(ctx, lease, schema.Upsert, firstSeq), w.replay(ctx, lease, schema.Delete, firstSeq)
+	upserts := w.scanWinners(ctx, lease, schema.Upsert, firstSeq)
 	defer upserts.stop()
+	deletes := w.scanWinners(ctx, lease, schema.Delete, firstSeq)
 	defer deletes.stop()
 	if err := errors.Join(upserts.fill(), deletes.fill()); err != nil {
 		return err
 	}
 	w.index.Reserve(upserts.rows + deletes.rows)
-	// However short memory is, no file gets fewer keys than this. A large table would run out of file descriptors.
+	// Even while memory is short, a file gets this many rows. Smaller files would use up the file descriptors.
 	checkEvery := max(w.table.storedKeys.files.FlushKeys()/16, 1)
 	for restored := 1; ; restored++ {
 		next := upserts
@@ -48,12 +49,12 @@ func (w *Writer) fillIndex(ctx context.Context, firstSeq uint64) error {
 	}
 }
 
-// replay is the winners of one op, in the order of their seqs.
-type replay struct {
+// winnerScan reads the current rows of one op from the chunks, in the order of their seqs.
+type winnerScan struct {
 	writer  *Writer
 	op      schema.Op
 	orderBy string
-	rows    int64 // in all
+	rows    int64 // about how many there are
 	pull    func() (column.Rows, error, bool)
 	stop    func()
 
@@ -62,8 +63,8 @@ type replay struct {
 	isDone bool
 }
 
-func (w *Writer) replay(ctx context.Context, lease *Lease, op schema.Op, firstSeq uint64) *replay {
-	r := &replay{writer: w, op: op, orderBy: w.schema.SourceOf(w.table.options.OrderBy)}
+func (w *Writer) scanWinners(ctx context.Context, lease *Lease, op schema.Op, firstSeq uint64) *winnerScan {
+	r := &winnerScan{writer: w, op: op, orderBy: w.schema.SourceOf(w.table.options.OrderBy)}
 	var parts []Part
 	for _, p := range lease.Snapshot.Lists[CurrentNamespace(op)].Parts {
 		if p.Seqs.Max() < firstSeq {
@@ -83,7 +84,7 @@ func (w *Writer) replay(ctx context.Context, lease *Lease, op schema.Op, firstSe
 }
 
 // fill reads the next batch, if this one is used up.
-func (r *replay) fill() error {
+func (r *winnerScan) fill() error {
 	for r.at == len(r.batch.entries) && !r.isDone {
 		rows, err, more := r.pull()
 		if err != nil {
@@ -101,14 +102,14 @@ func (r *replay) fill() error {
 // noSeq comes after every seq.
 const noSeq = 1 << 63
 
-func (r *replay) nextSeq() uint64 {
+func (r *winnerScan) nextSeq() uint64 {
 	if r.isDone {
 		return noSeq
 	}
 	return r.batch.entries[r.at].Seq
 }
 
-func (r *replay) restoreOne() {
+func (r *winnerScan) restoreOne() {
 	r.batch.warm(r.writer.index, r.at)
 	if r.batch.keys.IsValid(r.at) {
 		r.writer.index.Restore(r.batch.hashes[r.at], r.batch.entries[r.at])
