@@ -75,6 +75,18 @@ func (r Rows) Bytes() int {
 	return n
 }
 
+// DenseBytes is Bytes for a reader that passes every column through Dense.
+func (r Rows) DenseBytes() int {
+	n := r.Bytes()
+	for place, c := range r.Columns {
+		if _, isSparse := c.(*array.RunEndEncoded); isSparse {
+			const offsetBytes, validityBytes = 4, 1
+			n += r.Len * (max(widths[r.Schema.Fields[place].Type.Kind], offsetBytes) + validityBytes)
+		}
+	}
+	return n
+}
+
 // AppendRow appends row i to dst as a struct of the schema's own columns that
 // were read. Fields are named by their sources.
 func (r Rows) AppendRow(dst Value, i int) Value {

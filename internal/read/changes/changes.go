@@ -83,7 +83,7 @@ func (p *Position) UnmarshalJSON(text []byte) error {
 // Batch is some changes of one commit.
 type Batch struct {
 	// Fields describes Columns: _change, _kafka_key, _seq, the chosen columns, and
-	// then _before if that was asked for.
+	// then _before if that was asked for. No column is sparse.
 	Fields  []schema.Field
 	Columns []arrow.Array
 	// Position is set on a batch without rows, once all changes up to it were sent.

@@ -412,3 +412,30 @@ func TestAFilterOnASparseColumn(t *testing.T) {
 	require.Len(t, newMirror(t, stream, changes.Request{Filter: "n IS NULL"}).catchUp(), 297)
 	require.Equal(t, map[string]row{"50": {N: 50.0}}, newMirror(t, stream, changes.Request{Filter: "n < 100"}).catchUp())
 }
+
+// Flight and the cluster send a batch's columns as they are, so each must have the type that its field says.
+func TestSparseColumnsAreSentAsPlainOnesWithinTheStreamsMemory(t *testing.T) {
+	const rows = 6000
+	source, shares := tabletest.New(t, decode.Options{}), leastShares()
+	records := make([]tabletest.Record, rows)
+	for i := range records {
+		records[i] = tabletest.Record{Key: fmt.Sprint(i), Value: fmt.Sprintf(`{"f%d":1}`, i%300)}
+	}
+	source.Commit(records...)
+
+	values := 0
+	request := changes.Request{Table: tabletest.Name, Follow: new(false)}
+	require.NoError(t, changes.Over(source, shares)(t.Context(), request, func(b changes.Batch) error {
+		var bytes int64
+		for place, c := range b.Columns {
+			require.Equal(t, b.Fields[place].Type.Arrow(), c.DataType())
+			bytes += int64(c.Data().SizeInBytes())
+			if strings.HasPrefix(b.Fields[place].Name, "f") {
+				values += c.Len() - c.NullN()
+			}
+		}
+		require.Less(t, bytes, shares.Streams.Size()/4)
+		return nil
+	}))
+	require.Equal(t, rows, values)
+}

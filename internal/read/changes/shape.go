@@ -131,7 +131,7 @@ func (h *shape) batch(changes []change) Batch {
 		if whole != nil {
 			values, stored := whole.Column(h.schema, place)
 			if values != nil && stored.SameStored(t) && t.SameNames(stored) {
-				columns = append(columns, values)
+				columns = append(columns, column.Dense(stored, values))
 				continue
 			}
 		}
@@ -147,7 +147,7 @@ func (h *shape) batch(changes []change) Batch {
 }
 
 // wholeBatch returns the batch of rows if the refs are to all of one batch, in order,
-// and otherwise nil. Its columns can then be sent without a copy.
+// and otherwise nil. Its columns can then be sent without a copy, unless they are sparse.
 func wholeBatch(refs []column.Ref) *column.Rows {
 	if len(refs) == 0 || refs[0].Rows == nil || refs[0].Rows.Len != len(refs) {
 		return nil

@@ -29,7 +29,9 @@ const (
 var errLargeRows = errors.New("the rows are larger than the last ones")
 
 // sendingBytes estimates the memory that rows take until they are sent.
-func sendingBytes(rows column.Rows) int64 { return int64(copies*rows.Bytes() + changeBytes*rows.Len) }
+func sendingBytes(rows column.Rows) int64 {
+	return int64(copies*rows.DenseBytes() + changeBytes*rows.Len)
+}
 
 // read returns the side's rows that pass the filter, in seq order, and counts them
 // in the loan. Unless they are wanted whole, it reads only what identifies them.
