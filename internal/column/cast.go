@@ -32,10 +32,11 @@ func (r Rows) CastWith(to *schema.Schema, convert Conversion) (Rows, error) {
 		switch {
 		case c >= len(r.Schema.Fields):
 			out = r.newColumn(f.Type, to.Fill(f))
+			out.canBeSparse = CanBeSparse(to, c)
 		case f.ID != r.Schema.Fields[c].ID:
-			out, err = r.castColumn(c, f, grown.Within(f.Source), convert)
+			out, err = r.castColumn(c, to, grown.Within(f.Source), convert)
 		case !f.Type.SameStored(r.Schema.Fields[c].Type):
-			out, err = r.castColumn(c, f, nil, nil)
+			out, err = r.castColumn(c, to, nil, nil)
 		default:
 			columns[c] = r.Columns[c]
 			continue
@@ -43,7 +44,6 @@ func (r Rows) CastWith(to *schema.Schema, convert Conversion) (Rows, error) {
 		if err != nil {
 			return r, err
 		}
-		out.canBeSparse = CanBeSparse(to, c)
 		columns[c] = out.column(r.Len, &zeros)
 	}
 	return Rows{Schema: to, Len: r.Len, Columns: append(columns, r.Columns[len(r.Schema.Fields):]...)}, nil
@@ -66,13 +66,15 @@ func (r Rows) newColumn(t schema.Type, fill string) *vector {
 	return out
 }
 
-func (r Rows) castColumn(c int, to schema.Field, grown *Translation, convert Conversion) (*vector, error) {
+func (r Rows) castColumn(c int, later *schema.Schema, grown *Translation, convert Conversion) (*vector, error) {
 	var (
+		to          = later.Fields[c]
 		out         = newVector(to.Type, 0) // Most of what a wider type adds stays empty.
 		stored      = r.Schema.Fields[c].Type
 		name        = []byte(to.Source)
 		cell, moved Value
 	)
+	out.canBeSparse = CanBeSparse(later, c)
 	for i := range r.Len {
 		cell = AppendCell(cell[:0], stored, r.Columns[c], i)
 		value := cell
@@ -88,9 +90,11 @@ func (r Rows) castColumn(c int, to schema.Field, grown *Translation, convert Con
 			}
 			value = row[1:]
 		}
-		if len(value) == 0 {
-			out.pad(i + 1)
-		} else if !out.add(value) {
+		if len(value) == 0 || value[0].Kind == schema.Null {
+			continue
+		}
+		out.skipTo(i)
+		if !out.add(value) {
 			return nil, fmt.Errorf("column %q: %s does not widen to %s", to.Name, stored, to.Type)
 		}
 	}
