@@ -19,9 +19,9 @@ const (
 	stuckBudgets = 4
 )
 
-// runBudget bounds the memory of the runs that all tables have unpacked and not
-// yet accepted. The size of a run that holds a large record is known only once it is unpacked, so the last one
-// may overdraw the budget, and then no other is unpacked until that is repaid.
+// runBudget bounds the memory of the runs that all tables have unpacked and not yet accepted. The size of a run that
+// holds a large record is known only once it is unpacked, so that run may overdraw the budget. A table that has
+// no run then waits until that is repaid.
 type runBudget struct {
 	size int64
 	// aheadBytes is how much may be in use for a table to unpack more than one run.
@@ -44,9 +44,8 @@ func (b *runBudget) allowsAhead(runs int) bool {
 	return max(b.used.Load(), int64(runs)*kafka.RunBytes) < b.aheadBytes
 }
 
-// waitForRoom is for a table that cannot go on without another run. It calls take once there is room, unless the
-// context ends. A table must not wait for room while it has a run to accept, since all tables might, and none would
-// free any. Those that it has decoded ahead do no harm, as they leave half of the budget to others.
+// waitForRoom calls take once there is room for a run, unless the context ends first. A table must
+// not wait for room while it holds any run, since all tables might, and none would free any.
 func (b *runBudget) waitForRoom(ctx context.Context, take func()) {
 	if !b.unpacking.Take(ctx) {
 		return

@@ -28,7 +28,8 @@ type decodeQueue struct {
 // decodedRun is a run, and once done is closed, what its first batch decodes to.
 type decodedRun struct {
 	run *kafka.Run
-	// packed is what the run is unpacked from, unless the stream has done that. It may hold more than the run.
+	// packed has the batches that the decoding goroutine unpacks into run, and then any that did not fit.
+	// It is nil if the stream gave the run unpacked.
 	packed  *kafka.Packed
 	release func()       // gives the run's memory back to the budget
 	from    decode.State // the table's state when the decoding began
@@ -56,25 +57,29 @@ func (q *decodeQueue) fetched() <-chan struct{} {
 // push takes the stream's next run and starts to decode it. It reports whether there was one.
 func (q *decodeQueue) push(from decode.State) bool {
 	d := &decodedRun{}
-	take := func() {
+	q.whenThereIsRoom(func() {
 		d.packed = q.stream.NextPacked()
 		if d.packed != nil {
 			d.release = q.budget.hold(d.packed.Bytes())
 		} else {
 			d.run, d.release, q.streamErr = q.budget.unpack(q.stream.Next)
 		}
-	}
-	if len(q.runs) == 0 {
-		q.budget.waitForRoom(q.ctx, take)
-	} else {
-		take()
-	}
+	})
 	if d.release == nil {
 		return false
 	}
 	q.runs = append(q.runs, d)
 	q.startDecoding(d, from)
 	return true
+}
+
+// whenThereIsRoom calls take, unless the context ends first. It waits for the budget only if the queue is empty.
+func (q *decodeQueue) whenThereIsRoom(take func()) {
+	if len(q.runs) == 0 {
+		q.budget.waitForRoom(q.ctx, take)
+	} else {
+		take()
+	}
 }
 
 func (q *decodeQueue) startDecoding(d *decodedRun, from decode.State) {
@@ -111,7 +116,7 @@ func (q *decodeQueue) pop(from decode.State) {
 	}
 	d := &decodedRun{packed: accepted.packed}
 	var err error
-	q.budget.waitForRoom(q.ctx, func() { d.run, d.release, err = q.budget.unpack(d.packed.Next) })
+	q.whenThereIsRoom(func() { d.run, d.release, err = q.budget.unpack(d.packed.Next) })
 	if d.run == nil {
 		q.streamErr = cmp.Or(err, q.ctx.Err())
 		q.close() // The later runs would leave a gap.
