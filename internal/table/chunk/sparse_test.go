@@ -3,6 +3,7 @@ package chunk_test
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -63,6 +64,27 @@ func TestSparseRowsTakeMemoryForTheirValuesAlone(t *testing.T) {
 		_, isSparse := batch.Columns[100].(*array.RunEndEncoded)
 		if !isSparse || batch.Len != n || batch.Bytes() > 200*n {
 			t.Errorf("%d rows take %d bytes, and a rare column is a %T", batch.Len, batch.Bytes(), batch.Columns[100])
+		}
+	}
+}
+
+// Over the whole file these columns are sparse, and their dictionaries make the full rows small on disk.
+func TestABatchOfSparseColumnsIsShortWhereEveryRowHasThemAll(t *testing.T) {
+	const fullRows, emptyRows = 2000, 300_000
+	full := column.Value{{Kind: schema.Struct}}
+	var fields []schema.Field
+	for i := range 140 {
+		fields = append(fields, field(fmt.Sprint("f", i), schema.Of(schema.String)))
+		full = append(full, repeated("a", 240))
+		full[1+i].Name = []byte(fields[i].Source)
+	}
+	full.Close(0)
+	rows := slices.Concat(
+		slices.Repeat([]column.Value{full}, fullRows), slices.Repeat([]column.Value{{{Kind: schema.Struct}}}, emptyRows))
+	s := write(t, schemaOf(fields...), rows)
+	for read, err := range s.Read(bytes.NewReader(s.file), nil, s.Seqs) {
+		if err != nil || read.Bytes() > 16<<20 {
+			t.Fatalf("a batch of %d rows has %d bytes, %v", read.Len, read.Bytes(), err)
 		}
 	}
 }

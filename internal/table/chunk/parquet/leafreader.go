@@ -19,9 +19,8 @@ type leafReader struct {
 	pages  []location // that are still ahead
 	// rowBytes and totalBytes are about what one row takes in memory, and what all do.
 	rowBytes, totalBytes int64
-	// isSparse is set if the leaf is read as a sparse column. rows and values count what the file has of it.
-	isSparse     bool
-	rows, values int64
+	// isSparse is set if the leaf is read as a sparse column.
+	isSparse bool
 
 	// These describe the current page, which ends just before the row numbered end.
 	// row, entry and value are the positions of the next row, entry and value to read.
@@ -75,12 +74,13 @@ type location struct {
 
 // locate finds the leaf's pages in the offset indexes of the file.
 func (r *leafReader) locate(footer *format.FileMetaData, leaf int, canBeSparse bool) error {
+	var rows, values int64
 	for g := range footer.RowGroups {
-		meta := &footer.RowGroups[g].Columns[leaf].MetaData
-		r.rows += footer.RowGroups[g].NumRows
-		r.values += meta.NumValues - meta.Statistics.NullCount
+		rows += footer.RowGroups[g].NumRows
+		values += countSet(&footer.RowGroups[g].Columns[leaf].MetaData)
 	}
-	r.isSparse = canBeSparse && column.IsWorthSparse(int(r.rows), int(2*r.values+1))
+	mostRuns := 2*values + 1 // each value may have nulls before it
+	r.isSparse = canBeSparse && column.IsWorthSparse(int(rows), int(mostRuns))
 	var start int64
 	for g := range footer.RowGroups {
 		group := &footer.RowGroups[g]
@@ -103,12 +103,17 @@ func (r *leafReader) locate(footer *format.FileMetaData, leaf int, canBeSparse b
 				rows: Span{start + p.FirstRowIndex, end},
 			})
 		}
-		r.totalBytes += r.weight(part.MetaData.NumValues, part.MetaData.TotalUncompressedSize)
+		r.totalBytes += r.weight(&part.MetaData, part.MetaData.NumValues, part.MetaData.TotalUncompressedSize)
 		const minRowBytes = 16 // a dictionary or nulls make a row smaller on disk than in memory
 		r.rowBytes = max(r.rowBytes, part.MetaData.TotalUncompressedSize/group.NumRows, minRowBytes)
 		start = end
 	}
 	return nil
+}
+
+// countSet returns how many of a leaf's entries in a row group are not null.
+func countSet(group *format.ColumnMetaData) int64 {
+	return group.NumValues - group.Statistics.NullCount
 }
 
 // strings is PLAIN strings, and where each ends.

@@ -27,11 +27,12 @@ func (r *Reader) Exceeds(spans []Span, bytes int64) (_ bool, err error) {
 	return false, nil
 }
 
-// weight estimates the memory that some entries take, given their stored bytes before compression.
-func (r *leafReader) weight(entries, stored int64) int64 {
-	if r.isSparse {
+// weight estimates the memory that some entries of a row group take, given their stored bytes before compression.
+func (r *leafReader) weight(group *format.ColumnMetaData, entries, stored int64) int64 {
+	if r.isSparse { // It may be far from sparse in this row group.
 		const runsBytes = 32 // a value, the nulls before it, and the ends of both
-		return stored + entries*r.values/r.rows*(runsBytes+maxEntryBytes/4)
+		values := entries * countSet(group) / max(group.NumValues, 1)
+		return stored + values*(runsBytes+maxEntryBytes/4)
 	}
 	const levelBytes, offsetBytes = 4, 4
 	entryBytes := int64(levelBytes + max(r.width, offsetBytes))
@@ -46,7 +47,7 @@ func (r *leafReader) weight(entries, stored int64) int64 {
 
 // weigh returns the spans' share of the weight of the pages that hold them.
 func (r *leafReader) weigh(spans []Span) (weight int64, err error) {
-	if r.isSparse { // There are many such leaves, so each must not cost as much as the spans are many.
+	if r.isSparse { // A file may have thousands of these, so each is weighed once for the spans' whole range.
 		spans = []Span{{spans[0].From, spans[len(spans)-1].To}}
 	}
 	pages := r.pages
@@ -77,5 +78,5 @@ func (r *leafReader) readWeight(p *location) (int64, error) {
 	if err := thrift.NewDecoder(compact.NewReaderFromBytes(start)).Decode(&header); err != nil {
 		return p.size, nil // The header is longer than that, or is damaged, which reading the page will report.
 	}
-	return r.weight(int64(header.DataPageHeader.V.NumValues), int64(header.UncompressedPageSize)), nil
+	return r.weight(p.meta, int64(header.DataPageHeader.V.NumValues), int64(header.UncompressedPageSize)), nil
 }
