@@ -32,6 +32,8 @@ def sparse(rig: Rig):
 def parquet(rig: Rig):
     for part, figures in _benchmark(rig, "table/chunk", "AgainstLibrary"):
         yield f"Parquet: {part}", figures
+    for _, figures in _benchmark(rig, "table/chunk/parquet", "Longs"):
+        yield "Parquet: compress longs", figures
 
 
 SECTIONS = {"cores": two_cores, "sparse": sparse, "parquet": parquet}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/klauspost/compress/s2"
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/bench/workload"
@@ -27,7 +29,8 @@ import (
 func orders(b *testing.B, n int) (all []column.Rows) {
 	decoder, err := decode.New(decode.Options{Compacted: true})
 	require.NoError(b, err)
-	w, state := workload.Workload{Seed: 1, Records: n, Keys: n, Columns: 12, Format: workload.JSON}, decode.State{Schema: schema.New()}
+	w := workload.Workload{Seed: 1, Records: n, Keys: n, Columns: 12, Format: workload.JSON}
+	state := decode.State{Schema: schema.New()}
 	for positions := range slices.Chunk(upTo(n), 4096) {
 		records, seqs := make([]column.Record, len(positions)), make([]uint64, len(positions))
 		for i, at := range positions {
@@ -56,14 +59,27 @@ func writeOwn(b *testing.B, to io.Writer, all []column.Rows) *chunk.Chunk {
 	return c
 }
 
-// libraryWriter returns a writer with the library's quickest settings for a file like a chunk. Unlike
-// a chunk's writer, it is told which columns have few enough values for a dictionary.
+// quickSnappy is the compressor that chunks use. The library's own searches harder, and takes longer.
+type quickSnappy struct{ compress.Codec }
+
+func (quickSnappy) Encode(dst, src []byte) []byte { return s2.EncodeSnappy(dst[:cap(dst)], src) }
+
+func (q quickSnappy) EncodeLevel(dst, src []byte, _ int) []byte { return q.Encode(dst, src) }
+
+// libraryWriter returns a writer with the library's quickest settings for a file like a chunk: the same compressor,
+// the same sizes of pages and row groups, and an index of the pages. Unlike a chunk's writer, it is told
+// which columns have few enough values for a dictionary.
 func libraryWriter(b *testing.B, all []column.Rows) func(to io.Writer) {
+	usual, err := compress.GetCodec(compress.Codecs.Snappy)
+	require.NoError(b, err)
+	compress.RegisterCodec(compress.Codecs.Snappy, quickSnappy{usual})
+	b.Cleanup(func() { compress.RegisterCodec(compress.Codecs.Snappy, usual) })
+
 	settings := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
 		parquet.WithDataPageSize(56 << 10), parquet.WithMaxRowGroupLength(128 << 10), parquet.WithPageIndexEnabled(true),
 	}
-	for _, name := range []string{"status", "city", "_op"} {
+	for _, name := range []string{"status", "city", "quantity", "_op"} {
 		settings = append(settings, parquet.WithDictionaryFor(name, true))
 	}
 	layout, properties := all[0].Schema.Arrow(), parquet.NewWriterProperties(settings...)
@@ -77,17 +93,23 @@ func libraryWriter(b *testing.B, all []column.Rows) func(to io.Writer) {
 	}
 }
 
-// sideBySide runs this package's way and the library's in turn, so many times each.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// sideBySide runs this package's way and the library's in turn, so many times each, and reports their CPU time.
 func sideBySide(b *testing.B, times int, own, library func(i int)) {
 	var micros [2]float64
 	for b.Loop() {
 		for side, run := range []func(int){own, library} {
 			runtime.GC()
-			start := time.Now()
+			before := cpuTime(b)
 			for i := range times {
 				run(i)
 			}
-			micros[side] += time.Since(start).Seconds() * 1e6
+			micros[side] += (cpuTime(b) - before).Seconds() * 1e6
 		}
 	}
 	b.ReportMetric(micros[0]/float64(b.N*times), "own_us")
@@ -122,10 +144,28 @@ func BenchmarkAgainstLibrary(b *testing.B) {
 	large := orders(b, largeRows)
 	onOneCore("write-large", write(large, 3))
 	onOneCore("write-3-rows", write(orders(b, 3), 500))
+
+	var own, library bytes.Buffer
+	c := writeOwn(b, &own, large)
+	libraryWriter(b, large)(&library)
+	onOneCore("read-all", func(b *testing.B) {
+		sideBySide(b, 3, func(int) {
+			count := 0
+			for rows, err := range c.Read(bytes.NewReader(own.Bytes()), nil, c.Seqs) {
+				require.NoError(b, err)
+				count += rows.Len
+			}
+			require.Equal(b, largeRows, count)
+		}, func(int) {
+			records, count := openByLibrary(b, library.Bytes(), 8<<10), 0
+			defer records.Release()
+			for records.Next() {
+				count += int(records.RecordBatch().NumRows())
+			}
+			require.Equal(b, largeRows, count)
+		})
+	})
 	onOneCore("read-one-row", func(b *testing.B) {
-		var own, library bytes.Buffer
-		c := writeOwn(b, &own, large)
-		libraryWriter(b, large)(&library)
 		position := func(i int) int { return (i + 1) * 7919 % largeRows }
 		sideBySide(b, 50, func(i int) {
 			for rows, err := range c.Read(bytes.NewReader(own.Bytes()), nil, seqsAt([]int{position(i)})) {
@@ -133,23 +173,25 @@ func BenchmarkAgainstLibrary(b *testing.B) {
 				require.Equal(b, position(i), positionOf(rows.Seqs()[0]))
 			}
 		}, func(i int) {
-			require.EqualValues(b, position(i), readIDByLibrary(b, library.Bytes(), position(i)))
+			records := openByLibrary(b, library.Bytes(), 1)
+			defer records.Release()
+			require.NoError(b, records.SeekToRow(int64(position(i))))
+			require.True(b, records.Next())
+			require.EqualValues(b, position(i), records.RecordBatch().Column(0).(*array.Int64).Value(0))
 		})
 	})
 }
 
-// readIDByLibrary reads every column of one row, and returns the first.
-func readIDByLibrary(b *testing.B, stored []byte, position int) int64 {
+// openByLibrary returns a reader of every column, in batches of so many rows.
+func openByLibrary(b *testing.B, stored []byte, batchRows int64) pqarrow.RecordReader {
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true // or it reads each column of the row group whole
 	opened, err := file.NewParquetReader(bytes.NewReader(stored), file.WithReadProps(properties))
 	require.NoError(b, err)
-	reader, err := pqarrow.NewFileReader(opened, pqarrow.ArrowReadProperties{BatchSize: 1}, memory.DefaultAllocator)
+	batches := pqarrow.ArrowReadProperties{BatchSize: batchRows}
+	reader, err := pqarrow.NewFileReader(opened, batches, memory.DefaultAllocator)
 	require.NoError(b, err)
 	records, err := reader.GetRecordReader(b.Context(), nil, nil)
 	require.NoError(b, err)
-	defer records.Release()
-	require.NoError(b, records.SeekToRow(int64(position)))
-	require.True(b, records.Next())
-	return records.RecordBatch().Column(0).(*array.Int64).Value(0)
+	return records
 }

@@ -2,9 +2,10 @@
 // that chunks use: version 1 pages, PLAIN values, dictionaries, an
 // offset index and bloom filters. Every engine reads that.
 //
-// A general library takes several times the CPU time, as chunk's BenchmarkAgainstLibrary shows,
-// and its reader must decode the superseded rows that compaction only wants to skip. Compression is
-// still a library's, and the tests read what this writes with another.
+// A general library takes about twice the CPU time to write a large file, and dozens of times as much for one of a
+// few rows, as chunk's BenchmarkAgainstLibrary shows. Its reader must also decode the superseded rows that compaction
+// only wants to skip. Compression is a library's, apart from snappy.go, and the tests read what this writes
+// with another library.
 package parquet
 
 import (
