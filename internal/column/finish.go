@@ -53,8 +53,8 @@ func (v *vector) sharedArray(n int, zeros *Zeros) arrow.Array {
 	return array.MakeFromData(v.finish(v.typ.Arrow(), n, zeros))
 }
 
-// offsetBuffers returns the buffers of an array of the numbers.
-func offsetBuffers(numbers []int32) []*memory.Buffer {
+// int32Buffers returns the buffers of an array of the numbers, which has no nulls.
+func int32Buffers(numbers []int32) []*memory.Buffer {
 	return []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(numbers))}
 }
 

@@ -34,7 +34,7 @@ func (r Rows) Stamp(op schema.Op, seqs []uint64) {
 	r.Columns[r.Schema.Place(schema.OpID)] = opColumn(op, r.Len)
 }
 
-// sharedOpRows is the most rows whose column _op takes no memory of its own.
+// Every row of a batch has the same _op, so batches of up to sharedOpRows rows share the memory of that column.
 const sharedOpRows = 16 << 10
 
 var sharedOpNames = sync.OnceValue(func() (names [schema.Ops]*vector) {
@@ -57,7 +57,7 @@ func opColumn(op schema.Op, n int) arrow.Array {
 		return opNames(op, n).array(n)
 	}
 	names := sharedOpNames()[op]
-	buffers := append(offsetBuffers(names.offsets[:n+1]), memory.NewBufferBytes(names.data[:names.offsets[n]]))
+	buffers := append(int32Buffers(names.offsets[:n+1]), memory.NewBufferBytes(names.data[:names.offsets[n]]))
 	return array.NewStringData(array.NewData(arrow.BinaryTypes.String, n, buffers, nil, 0, 0))
 }
 

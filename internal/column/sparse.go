@@ -44,7 +44,7 @@ func DenseColumns(s *schema.Schema) int {
 
 // NewSparse returns a sparse column, given the value of each run and the row before which it ends.
 func NewSparse(values arrow.ArrayData, ends []int32) arrow.Array {
-	endsData := array.NewData(arrow.PrimitiveTypes.Int32, len(ends), offsetBuffers(ends), nil, 0, 0)
+	endsData := array.NewData(arrow.PrimitiveTypes.Int32, len(ends), int32Buffers(ends), nil, 0, 0)
 	t := arrow.RunEndEncodedOf(arrow.PrimitiveTypes.Int32, values.DataType())
 	parts := []arrow.ArrayData{endsData, values}
 	return array.NewRunEndEncodedData(array.NewData(t, int(ends[len(ends)-1]), nil, parts, 0, 0))
@@ -100,18 +100,19 @@ func (z *Zeros) SparseNulls(t arrow.DataType, n int) arrow.Array {
 	return z.sparse[t]
 }
 
-// gap is a null in a vector that stands for a run of them.
+// gap is one null in a vector that stands for a long run of them.
 type gap struct {
 	at      int32 // its index in the vector
-	skipped int32 // how many rows the vector has left out, up to the end of this run
+	skipped int32 // how many rows the vector has left out, in this gap and all earlier ones
 }
 
 // rows returns how many rows the vector covers, with those that it has left out.
 func (v *vector) rows() int { return v.len() + v.skipped }
 
-// skipTo adds nulls until the vector covers n rows.
+// skipTo adds nulls until the vector covers n rows. If it can be sparse, many nulls become one gap.
 func (v *vector) skipTo(n int) {
-	if missing := n - v.rows(); v.canBeSparse && missing >= minGapRows {
+	missing := n - v.rows()
+	if v.canBeSparse && missing >= minGapRows {
 		v.skipped += missing - 1
 		v.gaps = append(v.gaps, gap{int32(v.len()), int32(v.skipped)})
 	}
@@ -135,7 +136,7 @@ func (v *vector) dropGapsFrom(n int) int {
 // staysSparse reports whether the vector would be finished as a sparse column of n rows.
 func (v *vector) staysSparse(n int) bool { return v.canBeSparse && IsWorthSparse(n, v.len()+1) }
 
-// column returns the vector as a top-level column of n rows.
+// column returns the vector as a top-level column of n rows, which is sparse if that is worthwhile.
 func (v *vector) column(n int, zeros *Zeros) arrow.Array {
 	isSparse := v.staysSparse(n)
 	switch {

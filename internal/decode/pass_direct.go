@@ -17,9 +17,9 @@ type directReader struct {
 	reader *reader
 	batch  *batchBuilder
 	rows   json.RowReader
-	// suits says whether checked, the last schema that was looked at, allows a direct read.
-	checked *schema.Schema
-	suits   bool
+	// schemaAllows says whether checkedSchema, the last one that was looked at, allows a direct read.
+	checkedSchema *schema.Schema
+	schemaAllows  bool
 }
 
 func newDirectReader(r *reader, batch *batchBuilder) *directReader {
@@ -37,15 +37,17 @@ func (d *Decoder) leavesRowsAlone() bool {
 	return !changes && !rekeys && !checks && (setting == "" || setting == envelope.Off)
 }
 
-// suitsState reports whether the table has had a plain record, and only plain ones.
-func (d *directReader) suitsState() bool {
+// tableAllows reports whether the table's earlier records allow a direct read: they have decided its mode, and none
+// was a change event or had a schema. No column may suggest an envelope, or be a list whose cells must be counted.
+func (d *directReader) tableAllows() bool {
 	s, decoding := d.batch.state.Schema, &d.batch.state.Decoding
-	if s != d.checked {
+	if s != d.checkedSchema {
 		isMarker := func(f schema.Field) bool { return envelope.IsMarker(f.Source) }
-		d.checked = s
-		d.suits = s.Lineage == nil && d.batch.size.elementCells <= 1 && !slices.ContainsFunc(s.Fields, isMarker)
+		hasSimpleLists := d.batch.size.elementCells <= 1
+		d.checkedSchema = s
+		d.schemaAllows = s.Lineage == nil && hasSimpleLists && !slices.ContainsFunc(s.Fields, isMarker)
 	}
-	return d.suits && decoding.Mode != schema.Undecided &&
+	return d.schemaAllows && decoding.Mode != schema.Undecided &&
 		!decoding.HoldsEvents() && !decoding.DerivedKeys && !namesOrigins(decoding)
 }
 
@@ -54,7 +56,7 @@ func (d *directReader) accept(ctx context.Context, rec *column.Record) bool {
 	r, b := d.reader, d.batch
 	isWhole := rec.OversizeBytes == 0 && len(rec.Key)+len(rec.Value) <= r.options.MaxRecordBytes
 	r.decoding.DecodeSettings = &b.state.Decoding
-	if !isWhole || !d.suitsState() || !r.values.decoded.HasBareObject(rec) {
+	if !isWhole || !d.tableAllows() || !r.values.decoded.HasBareObject(rec) {
 		return false
 	}
 	r.scratch.Bytes = r.scratch.Bytes[:0]
@@ -64,7 +66,8 @@ func (d *directReader) accept(ctx context.Context, rec *column.Record) bool {
 		return false
 	}
 	key.UpdateDecodeSettings()
-	if r.decoding.IsEdited() || key.Canonical == nil && b.state.Decoding.Mode == schema.Keyed {
+	lacksKey := key.Canonical == nil && b.state.Decoding.Mode == schema.Keyed
+	if r.decoding.IsEdited() || lacksKey {
 		return false
 	}
 

@@ -8,24 +8,25 @@ import (
 )
 
 const (
-	// minPackedBytes is the least that is worth unpacking in another goroutine.
+	// minPackedBytes is the least that is worth unpacking in another goroutine, as it is expected to be once unpacked.
 	minPackedBytes = RunBytes / 8
 	// maxPackedBytes leaves a run some room for batches that expand more than the last ones did.
 	maxPackedBytes = maxRunBytes - maxRunBytes/16
-	// expansionUnit is the expansion of a batch that is not compressed.
+	// An expansion is the size of batches once decompressed, divided by their size as fetched, times expansionUnit.
 	expansionUnit = 64
 )
 
-// Packed is whole batches that have been taken from a stream, and are expected to fill one run. Each Packed may be
-// unpacked by a goroutine of its own, while the stream's owner takes the next.
+// Packed is whole batches that have been taken from a stream, still compressed, and are expected to fill one run. Each
+// Packed may be unpacked by a goroutine of its own, while the stream's owner takes the next.
 //
-// Only unpacking shows how large the records are. So Unpack may leave some, which Next then gives. They come before
-// anything that was taken from the stream later.
+// Only unpacking shows how large the records are. So Unpack may leave some batches, which Next then reads. Their
+// records come before anything that was taken from the stream later.
 type Packed struct {
 	stream *Stream
 	pieces []*piece
-	bytes  int
-	err    error
+	// expectedBytes and records measure the run that the batches are expected to give.
+	expectedBytes, records int
+	err                    error
 }
 
 // NextPacked takes the next batches without unpacking them. It returns nil if they are few, or may not fit in
@@ -36,14 +37,11 @@ func (s *Stream) NextPacked() *Packed {
 		return nil
 	}
 	queue, _ := s.startReading()
-	waiting := 0
-	for i := 0; i < len(queue) && waiting < minPackedBytes; i++ {
-		waiting += len(queue[i].batches) * expansion / expansionUnit
-	}
-	packed := &Packed{stream: s}
-	finished, records := 0, 0
-	for waiting >= minPackedBytes && finished < len(queue) && packed.takeFrom(queue[finished], expansion, &records) {
-		finished++
+	packed, finished := &Packed{stream: s}, 0
+	if isWorthPacking(queue, expansion) {
+		for finished < len(queue) && packed.takeFrom(queue[finished], expansion) {
+			finished++
+		}
 	}
 	if len(packed.pieces) == 0 {
 		s.cancelReading()
@@ -53,26 +51,34 @@ func (s *Stream) NextPacked() *Packed {
 	return packed
 }
 
-// takeFrom takes batches from the start of a piece, adds their records to the count, and reports whether it took all.
-func (k *Packed) takeFrom(p *piece, expansion int, records *int) bool {
+func isWorthPacking(queue []*piece, expansion int) bool {
+	bytes := 0
+	for i := 0; i < len(queue) && bytes < minPackedBytes; i++ {
+		bytes += len(queue[i].batches) * expansion / expansionUnit
+	}
+	return bytes >= minPackedBytes
+}
+
+// takeFrom takes batches from the start of a piece, and reports whether it took all.
+func (k *Packed) takeFrom(p *piece, expansion int) bool {
 	if p.reader != nil || p.gapEnd != nil {
 		return false
 	}
 	taken := *p
 	taken.aborting = maps.Clone(p.aborting)
-	for len(p.batches) > 0 && k.bytes < enoughRunBytes && *records < enoughRunRecords {
+	for len(p.batches) > 0 && k.expectedBytes < enoughRunBytes && k.records < enoughRunRecords {
 		b := firstBatch(p.batches)
 		if !b.hasHeader() {
 			break
 		}
 		count := max(int(b.int32At(recordCountAt)), 0)
 		bytes := len(b)*expansion/expansionUnit + count*recordBytes
-		if k.bytes+bytes > maxPackedBytes {
+		if k.expectedBytes+bytes > maxPackedBytes {
 			break
 		}
-		k.bytes += bytes
-		*records += count
-		p.holdsCommittedRecords(b) // The piece must follow the transactions too.
+		k.expectedBytes += bytes
+		k.records += count
+		p.holdsCommittedRecords(b) // What is left of the piece must know which transactions are open.
 		p.from = max(p.from, b.end().Offset)
 		p.batches = p.batches[len(b):]
 	}
@@ -84,7 +90,7 @@ func (k *Packed) takeFrom(p *piece, expansion int, records *int) bool {
 }
 
 // Bytes returns about how much memory the run will hold.
-func (k *Packed) Bytes() int { return k.bytes }
+func (k *Packed) Bytes() int { return k.expectedBytes }
 
 // Unpack returns a run of the first batches, usually all. It holds at most one and a half times RunBytes.
 func (k *Packed) Unpack() *Run {
@@ -93,7 +99,8 @@ func (k *Packed) Unpack() *Run {
 		k.dropFinished()
 	}
 	for _, p := range k.pieces {
-		p.batches = bytes.Clone(p.batches) // The stream's budget may no longer count what they were fetched with.
+		// The copy lets go of the rest of the answer, which the stream's budget may no longer count.
+		p.batches = bytes.Clone(p.batches)
 	}
 	k.stream.learnExpansion(run)
 	return run

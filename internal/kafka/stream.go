@@ -26,7 +26,7 @@ type Stream struct {
 	ready  chan struct{}
 	// firstBatchOnly ends the reading of each partition with its first batch.
 	firstBatchOnly bool
-	// expansion is how much the latest batches grew when they were decompressed, in expansionUnits, or 0.
+	// expansion is how much the latest batches grew when they were decompressed, or 0 at first: see expansionUnit.
 	expansion atomic.Int64
 
 	// Guarded by the client's lock.
@@ -38,7 +38,7 @@ type Stream struct {
 	// backlogFetches counts its fetches that are under way, and askedAt is when the last began.
 	backlogFetches int
 	askedAt        time.Time
-	// reading is set while the owner is in Next, and has the pieces to itself.
+	// reading is set while the owner is in Next or NextPacked, and has the pieces to itself.
 	reading bool
 	// waitingSince is when the owner last took a run, or was first offered one.
 	waitingSince time.Time

@@ -10,8 +10,8 @@ import (
 )
 
 // RowReader reads objects straight into a builder's columns. It gives the rows that Append and Builder.Set would, in
-// less time: it expects each member that followed the same one last time, and a value of its column's
-// type. It explains nothing, so an object that it refuses must be read by those two.
+// less time: it expects the members in the order of the last object, each with a value of its column's type.
+// It reports no errors, so an object that it refuses must be read by those two.
 type RowReader struct {
 	// MayIgnore reports whether a member that has no column, and is null, may be left out.
 	MayIgnore func(name []byte) bool
@@ -19,7 +19,7 @@ type RowReader struct {
 	scanner scanner
 }
 
-// Set starts a row with the members of the object that data starts with, and counts its values in the scratch's meter.
+// Set starts a row with the members of data, whose first byte must be {, and counts its values in the scratch's meter.
 // If it reports false, the builder is as it was.
 func (r *RowReader) Set(b *column.Builder, data []byte, scratch *plan.Scratch) bool {
 	s := &r.scanner
@@ -32,7 +32,7 @@ func (r *RowReader) Set(b *column.Builder, data []byte, scratch *plan.Scratch) b
 	return false
 }
 
-// readMembers returns how many values the object has, with itself, or failed.
+// readMembers returns the number of values in the object, counting the object itself as one, or else failed.
 func (r *RowReader) readMembers(b *column.Builder) (values int) {
 	s, data, row := &r.scanner, r.scanner.data, b.Len()
 	var previous *column.Slot
@@ -86,7 +86,8 @@ func expectedNameEnd(data []byte, i int, slot *column.Slot) int {
 	return end
 }
 
-// findSlot reads a name and its colon, and returns its column. If it has none, the null after it is read too.
+// findSlot reads a name and its colon, and returns its column and the offset of its value. A member with no column
+// must be a null that may be ignored, and the offset is then the one after that null.
 func (r *RowReader) findSlot(b *column.Builder, i int, previous *column.Slot) (*column.Slot, int) {
 	s := &r.scanner
 	i = skipSpace(s.data, i)
@@ -182,7 +183,7 @@ func addShortNumber(data []byte, start int, slot *column.Slot) int {
 	case slot.Kind() == schema.Long:
 		slot.AddBits(uint64(number))
 	case first > start && number == 0:
-		return 0 // It keeps its sign only if it is a fraction.
+		return 0 // As a double, -0.0 keeps its sign and -0 does not.
 	default:
 		slot.AddBits(math.Float64bits(float64(number) / exactPowers[places]))
 	}

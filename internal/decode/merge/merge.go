@@ -81,7 +81,8 @@ func (m *Merger) prepare(s *schema.Schema, rules *Rules) {
 func (m *Merger) position(name []byte) (at int, ok bool) {
 	at = m.next
 	if at >= len(m.schema.Fields) || m.schema.Fields[at].Source != string(name) {
-		if at, ok = m.positions[string(name)]; !ok {
+		at, ok = m.positions[string(name)]
+		if !ok {
 			return 0, false
 		}
 	}

@@ -66,7 +66,8 @@ func (b *runBudget) waitForRoom(ctx context.Context, take func()) {
 func (b *runBudget) unpack(next func() (*kafka.Run, error)) (run *kafka.Run, release func(), err error) {
 	b.used.Add(kafka.RunBytes)
 	defer b.give(kafka.RunBytes)
-	if run, err = next(); run == nil {
+	run, err = next()
+	if run == nil {
 		return nil, nil, err
 	}
 	return run, b.hold(run.Bytes()), err

@@ -10,14 +10,14 @@ import (
 // Every snapshot's summary has an offset for each partition. For a topic with hundreds of
 // partitions those are nearly all of a loadTable answer, so this file limits how many are sent.
 const (
-	// maxPlainOffsets is how many offsets are sent to an engine that never reads them. Each takes about 13 bytes.
-	maxPlainOffsets = 3000
+	// maxUnreadOffsets is how many offsets are sent to an engine that never reads them. Each takes about 13 bytes.
+	maxUnreadOffsets = 3000
 	// maxChangedOffsets limits the offsets that differ from those of the snapshot listed before. After
 	// compression each takes up to 4 bytes, and an offset that has not changed takes almost none.
 	maxChangedOffsets = 40_000
-	// Thinning never drops the newest alwaysListed snapshots, and stops once fewEnough are left.
+	// Thinning never drops the newest alwaysListed snapshots, and leaves a list of maxUnthinned or fewer as it is.
 	alwaysListed = 32
-	fewEnough    = 64
+	maxUnthinned = 64
 )
 
 // limitOffsets returns the state to send to the client.
@@ -27,7 +27,7 @@ func (r request) limitOffsets(state iceberg.State) iceberg.State {
 	switch {
 	case r.from("duckdb") || r.from("clickhouse"):
 		// Neither accepts compression. DuckDB shows no summaries, and ClickHouse takes them from the metadata file.
-		state.OmitsOldOffsets = len(state.Snapshots)*len(current.Progress.Positions) > maxPlainOffsets
+		state.OmitsOldOffsets = len(state.Snapshots)*len(current.Progress.Positions) > maxUnreadOffsets
 	case ns != table.Log: // a stream of the log needs every snapshot
 		state.Snapshots = thinOut(state.Snapshots)
 		state.Log = iceberg.NewLog(state.Snapshots)
@@ -38,7 +38,7 @@ func (r request) limitOffsets(state iceberg.State) iceberg.State {
 // thinOut drops older snapshots until few enough offsets change. It chooses them
 // by id, as the table does, so that the next request lists mostly the same ones.
 func thinOut(listed []*table.Header) []*table.Header {
-	for every := uint64(2); len(listed) > fewEnough && countChangedOffsets(listed) > maxChangedOffsets; every *= 2 {
+	for every := uint64(2); len(listed) > maxUnthinned && countChangedOffsets(listed) > maxChangedOffsets; every *= 2 {
 		firstKept := listed[len(listed)-alwaysListed].ID
 		listed = slices.DeleteFunc(slices.Clone(listed), func(h *table.Header) bool {
 			return h.ID < firstKept && h.ID%every != 0

@@ -19,43 +19,52 @@ func (l *levels) add(level int32, count int) {
 	}
 }
 
-// appendTo appends the levels as a page holds them, if it has any. Runs up to longestPacked are packed.
+// appendTo appends the levels as a page holds them, or nothing if the leaf's highest level is 0. A run that is
+// longer than longestPacked, or is the only one, is stored as a level and a count. The others are packed into bits.
 func (l levels) appendTo(dst []byte, highest int32, longestPacked int) []byte {
 	if highest == 0 {
 		return dst
 	}
 	start, width := len(dst), bitWidth(highest)
-	dst = append(dst, 0, 0, 0, 0)
+	dst = append(dst, 0, 0, 0, 0) // their length in bytes, which is set below
 	if len(l) == 1 {
 		longestPacked = 0
 	}
-	taken := 0 // how many levels of the first run are stored already
+	stored := 0 // how many levels of the first run are in dst already
 	for len(l) > 0 {
-		if left := int(l[0].count) - taken; left > longestPacked {
+		left := int(l[0].count) - stored
+		if left > longestPacked {
 			dst = appendRepeated(dst, l[0].level, left, width)
-			l, taken = l[1:], 0
+			l, stored = l[1:], 0
 			continue
 		}
-		count := -taken
-		for i := 0; i < len(l) && (i == 0 || int(l[i].count) <= longestPacked); i++ {
-			count += int(l[i].count)
-		}
 		// Levels are packed in groups of eight, so the last group takes a few from the long run that follows.
-		groups := (count + 7) / 8
+		groups := (left + l[1:].countBeforeLongRun(longestPacked) + 7) / 8
 		p := startPacking(dst, groups, width)
 		for room := 8 * groups; room > 0 && len(l) > 0; {
-			n := min(int(l[0].count)-taken, room)
+			n := min(int(l[0].count)-stored, room)
 			for range n {
 				p.add(l[0].level)
 			}
 			room -= n
-			taken += n
-			if taken == int(l[0].count) {
-				l, taken = l[1:], 0
+			stored += n
+			if stored == int(l[0].count) {
+				l, stored = l[1:], 0
 			}
 		}
 		dst = p.finish()
 	}
 	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
 	return dst
+}
+
+// countBeforeLongRun counts the levels before the first run that is longer than longest.
+func (l levels) countBeforeLongRun(longest int) (count int) {
+	for _, run := range l {
+		if int(run.count) > longest {
+			break
+		}
+		count += int(run.count)
+	}
+	return count
 }
