@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -246,6 +247,28 @@ func TestTheRowStoreCoversOnlyLocalChunks(t *testing.T) {
 	require.Equal(t, 1000, r.table.RowStoreRows())
 	maintainRows()
 	require.Empty(t, r.table.RowStoreFiles())
+}
+
+func TestAChunkWhoseRowsAreReadFromTheRowStoreStaysInTheCache(t *testing.T) {
+	r := newRemoteRig(t, 5<<19) // room for two chunks
+	lease := r.table.LeaseHead()
+	defer lease.Release()
+	fetchFrom := func(part int) {
+		_, err := fetch(t.Context(), lease, []row{{Seq: r.parts[part].Seqs.Min()}})
+		r.must(err)
+	}
+	maintainRows := func() {
+		r.wait(time.Minute)
+		r.must(r.table.MaintainRowStore(t.Context()))
+	}
+	for _, part := range []int{0, 2, 0} {
+		fetchFrom(part)
+		maintainRows()
+	}
+	require.Equal(t, 2000, r.table.RowStoreRows())
+
+	fetchFrom(3)
+	require.Equal(t, []uint64{r.parts[0].ID, r.parts[3].ID}, slices.Sorted(maps.Keys(r.chunkFiles())))
 }
 
 func TestScatteredRowsComeFromTheRowStoreAsTheirChunksGiveThem(t *testing.T) {

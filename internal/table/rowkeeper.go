@@ -146,6 +146,7 @@ func (k *rowKeeper) maintain(ctx context.Context, catchingUp bool) (bool, error)
 		k.store.Clear()
 		return false, nil
 	}
+	k.touchChunksOfReadSegments(head)
 	rest := restPerSegment * time.Duration(len(k.store.Segments()))
 	if within := k.table.options.eraseWithin; within > 0 {
 		k.store.ForgetKeptBefore(now.Add(-within / 2).UnixMilli())
@@ -173,6 +174,18 @@ func (k *rowKeeper) maintain(ctx context.Context, catchingUp bool) (bool, error)
 	}
 	k.idleAt, k.idleSegments = now, len(plan.segments)
 	return false, nil
+}
+
+// touchChunksOfReadSegments counts a read from the row store as a use of the rows' chunks.
+// Otherwise the cache would evict them first, and the segment would go with them.
+func (k *rowKeeper) touchChunksOfReadSegments(head *Snapshot) {
+	for _, s := range k.store.Segments() {
+		if s.TakeWasRead() {
+			for _, p := range partsIn(head.Lists[Live].Parts, rangeOf(s)) {
+				k.table.chunks.Touch(p.ID)
+			}
+		}
+	}
 }
 
 // hasSpareDisk reports whether the disk can take the bytes, and still has the reserve that ingest needs.

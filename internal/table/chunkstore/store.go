@@ -197,6 +197,13 @@ func (s *Store) Local(id uint64) bool {
 	return err == nil && !f.absent.Load()
 }
 
+// Touch counts as a use of a chunk, so that the cache evicts it later than the others.
+func (s *Store) Touch(id uint64) {
+	if f, err := s.find(id); err == nil {
+		s.config.Cache.touch(f)
+	}
+}
+
 // Damage returns the error of a chunk that was damaged when it was last read, or nil.
 func (s *Store) Damage(id uint64) error {
 	f, err := s.find(id)

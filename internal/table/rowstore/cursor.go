@@ -49,6 +49,9 @@ func (c *Cursor) Get(seq uint64) (row column.EncodedRow, covered bool) {
 	if segment == nil {
 		return row, covered
 	}
+	if !segment.wasRead.Load() { // a store for each row would have the cores contend for it
+		segment.wasRead.Store(true)
+	}
 	number := segment.blockOf(seq)
 	at := segment.First + uint64(segment.blocks[number].Seq)
 	if segment != c.segment || number != c.number {

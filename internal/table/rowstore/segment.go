@@ -75,7 +75,12 @@ type Segment struct {
 	// file is nil unless it is open. It and retired change only under the lock of openFiles.
 	file    atomic.Pointer[disk.ReadFile]
 	retired bool
+
+	wasRead atomic.Bool
 }
+
+// TakeWasRead reports whether a row was read from the segment since the last call.
+func (s *Segment) TakeWasRead() bool { return s.wasRead.Swap(false) }
 
 // Path returns where the segment's file is.
 func (s *Segment) Path() string { return s.path }
