@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -19,13 +20,22 @@ var ErrLocked = errors.New("locked by another process")
 // ErrTooShort means that a file ends before the offset at which it was to be appended to.
 var ErrTooShort = errors.New("the file is shorter than what was written to it")
 
+// IsFull reports whether the error says that the disk, or the user's quota of it, has no room.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 // FS is a file system. A file's bytes are durable after its Sync, and its name
 // after SyncDir of its directory.
+//
+// A failed sync cannot be tried again. Linux then treats the bytes as written although the disk lacks them,
+// so reads still give them for a while, and the next sync succeeds. They must be written again first.
 type FS interface {
 	// Create makes an empty file, in place of any with that name.
 	Create(path string) (WriteFile, error)
 	// AppendAt opens an existing file to write at the offset, and cuts off whatever it has from there on.
 	AppendAt(path string, offset int64) (WriteFile, error)
+	// Overwrite makes an existing file end with the contents from the offset on, and does not sync it.
+	// It writes in place, so a reader never misses a byte that stays the same.
+	Overwrite(path string, offset int64, contents []byte) error
 	Open(path string) (ReadFile, error)
 	Rename(from, to string) error
 	Remove(path string) error
@@ -104,16 +114,38 @@ func (OS) Create(path string) (WriteFile, error) {
 
 // AppendAt implements FS.
 func (OS) AppendAt(path string, offset int64) (WriteFile, error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	f, err := openRange(path, offset, offset)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Overwrite implements FS.
+func (OS) Overwrite(path string, offset int64, contents []byte) error {
+	f, err := openRange(path, offset, offset+int64(len(contents)))
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(contents)
+	return errors.Join(err, f.Close())
+}
+
+// openRange opens an existing file to write from start on, and cuts off whatever it has after end.
+func openRange(path string, start, end int64) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return nil, err
 	}
 	size, err := f.Seek(0, io.SeekEnd)
-	if err == nil && size < offset {
+	if err == nil && size < start {
 		err = &os.PathError{Op: "append", Path: path, Err: ErrTooShort}
 	}
-	if err == nil && size > offset {
-		err = f.Truncate(offset)
+	if err == nil && size > end {
+		err = f.Truncate(end)
+	}
+	if err == nil && size > start {
+		_, err = f.Seek(start, io.SeekStart)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())

@@ -50,10 +50,22 @@ func TestFileSystemsAgree(t *testing.T) {
 			if _, err := files.AppendAt(in("x"), 4); !errors.Is(err, disk.ErrTooShort) {
 				t.Errorf("an append past the end gives %v", err)
 			}
+			for _, step := range []struct{ text, want string }{{"fgh", "afgh"}, {"i", "ai"}, {"", "a"}} {
+				must(t, files.Overwrite(in("x"), 1, []byte(step.text)))
+				if got, err := disk.Read(files, in("x")); err != nil || string(got) != step.want {
+					t.Errorf("after overwriting with %q, the file holds %q (%v)", step.text, got, err)
+				}
+			}
+			if err := files.Overwrite(in("x"), 2, nil); !errors.Is(err, disk.ErrTooShort) {
+				t.Errorf("overwriting past the end gives %v", err)
+			}
 			_, appendErr := files.AppendAt(in("gone"), 0)
 			_, openErr := files.Open(in("gone"))
 			_, listErr := files.List(in("gone"))
-			for _, err := range []error{appendErr, files.SyncFile(in("gone")), openErr, listErr, files.Remove(in("gone")), disk.Replace(files, in("gone/x"), nil)} {
+			for _, err := range []error{
+				appendErr, files.Overwrite(in("gone"), 0, nil), files.SyncFile(in("gone")), openErr, listErr,
+				files.Remove(in("gone")), disk.Replace(files, in("gone/x"), nil),
+			} {
 				if !errors.Is(err, fs.ErrNotExist) {
 					t.Errorf("a missing name gives %v", err)
 				}
@@ -107,6 +119,21 @@ func TestCrashLosesAnyOfWhatWasNotSynced(t *testing.T) {
 	}
 	if got := slices.Sorted(maps.Keys(outcomes)); !slices.Equal(got, []string{"a", "ab", "abc", "no file"}) {
 		t.Errorf("the outcomes are %q", got)
+	}
+}
+
+func TestASecondSyncDoesNotMakeUpForAFailedOne(t *testing.T) {
+	files := faultfs.New(0)
+	must(t, disk.Replace(files, "/file", []byte("a")))
+	must(t, files.Overwrite("/file", 1, []byte("b")))
+	files.Arm(faultfs.Fault{})
+	if files.SyncFile("/file") == nil {
+		t.Fatal("the sync passed")
+	}
+	must(t, errors.Join(files.Overwrite("/file", 2, []byte("c")), files.SyncFile("/file")))
+	files.Crash()
+	if got, err := disk.Read(files, "/file"); err != nil || string(got) != "a\x00c" {
+		t.Errorf("the file holds %q (%v)", got, err)
 	}
 }
 

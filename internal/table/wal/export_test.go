@@ -7,5 +7,5 @@ func (l *Log) Waiting() int {
 	if l.forming == nil {
 		return 0
 	}
-	return len(l.forming.files)
+	return len(l.forming.records)
 }

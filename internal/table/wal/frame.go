@@ -26,6 +26,11 @@ type record struct {
 	contents []byte
 }
 
+// fixedBytes is what a record takes beside its name and its contents.
+const fixedBytes = 2 + 8 + 4
+
+func (r record) end() int64 { return r.offset + int64(len(r.contents)) }
+
 func (r record) appendTo(frame []byte) []byte {
 	frame = binary.LittleEndian.AppendUint16(frame, uint16(len(r.name)))
 	frame = binary.LittleEndian.AppendUint64(frame, uint64(r.offset))
@@ -35,7 +40,6 @@ func (r record) appendTo(frame []byte) []byte {
 
 // parseRecords reads the records of a frame that has matched its checksum.
 func parseRecords(body []byte) (records []record) {
-	const fixedBytes = 2 + 8 + 4
 	for len(body) > 0 {
 		nameEnd := fixedBytes + int(binary.LittleEndian.Uint16(body))
 		end := nameEnd + int(binary.LittleEndian.Uint32(body[10:]))
@@ -46,7 +50,18 @@ func parseRecords(body []byte) (records []record) {
 	return records
 }
 
-func newFrame() []byte { return make([]byte, headerBytes) }
+// newFrame returns a frame whose header is still to be filled in.
+func newFrame(records []record) []byte {
+	size := headerBytes
+	for _, r := range records {
+		size += fixedBytes + len(r.name) + len(r.contents)
+	}
+	frame := make([]byte, headerBytes, size)
+	for _, r := range records {
+		frame = r.appendTo(frame)
+	}
+	return frame
+}
 
 // finishFrame fills in the header of a frame that will be written at the offset.
 func finishFrame(frame []byte, offset int64) {

@@ -2,10 +2,12 @@ package wal_test
 
 import (
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -48,11 +50,15 @@ func TestAFileHasItsAppendsAfterAnyFault(t *testing.T) {
 	paths := []string{"/data/t/a", "/data/t/b"}
 	for seed := range uint64(300) {
 		random, files := rand.New(rand.NewPCG(seed, 0)), faultfs.New(seed)
-		log := open(t, files, paths...)
+		faulty := &diskWithBadFile{FS: files}
+		log := open(t, faulty, paths...)
 		want, failed := map[string]string{}, map[string][]string{}
 		for step := range 60 {
 			if random.IntN(3) == 0 {
 				files.Arm(faultfs.Fault{Skip: random.IntN(7), Late: random.IntN(2) == 0})
+			}
+			if random.IntN(8) == 0 {
+				faulty.path = []string{"", paths[0]}[seed%2*random.Uint64N(2)]
 			}
 			switch n := random.IntN(10); {
 			case n < 7:
@@ -63,6 +69,7 @@ func TestAFileHasItsAppendsAfterAnyFault(t *testing.T) {
 					failed[path] = append(failed[path], text)
 				}
 			case n < 9:
+				files.SetFull(random.IntN(4) == 0)
 				if log.Flush("/data/t") == nil {
 					clear(failed)
 				}
@@ -70,10 +77,11 @@ func TestAFileHasItsAppendsAfterAnyFault(t *testing.T) {
 				for log = nil; log == nil; {
 					[]func(){files.Kill, files.Crash}[random.IntN(2)]()
 					files.Arm(faultfs.Fault{Skip: random.IntN(20), Late: random.IntN(2) == 0})
-					log, _ = wal.Open(files, "/data", time.Now)
+					log, _ = wal.Open(faulty, "/data", time.Now)
 				}
 				files.Crash() // what an open has shown must last
-				log = open(t, files)
+				faulty.path = ""
+				log = open(t, faulty)
 				for _, path := range paths {
 					got := read(t, files, path)
 					extra, hasAll := strings.CutPrefix(got, want[path])
@@ -83,8 +91,115 @@ func TestAFileHasItsAppendsAfterAnyFault(t *testing.T) {
 				}
 			}
 			files.Disarm()
+			files.SetFull(false)
 		}
 	}
+}
+
+// diskWithBadFile refuses every change to one file, unless the path is empty.
+type diskWithBadFile struct {
+	disk.FS
+	path string
+}
+
+func (d *diskWithBadFile) AppendAt(path string, offset int64) (disk.WriteFile, error) {
+	if path == d.path {
+		return nil, fs.ErrPermission
+	}
+	return d.FS.AppendAt(path, offset)
+}
+
+func (d *diskWithBadFile) Overwrite(path string, offset int64, contents []byte) error {
+	if path == d.path {
+		return fs.ErrPermission
+	}
+	return d.FS.Overwrite(path, offset, contents)
+}
+
+func (d *diskWithBadFile) SyncFile(path string) error {
+	if path == d.path {
+		return fs.ErrPermission
+	}
+	return d.FS.SyncFile(path)
+}
+
+func TestAFileThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
+	const bad, good = "/data/bad/a", "/data/t/a"
+	inner := faultfs.New(0)
+	files := &diskWithBadFile{FS: inner}
+	require.NoError(t, files.MkdirAll("/data/bad"))
+	log := open(t, files, bad, good)
+	require.NoError(t, log.Append(bad, 0, []byte("kept")))
+	files.path = bad
+
+	for round := range 4 {
+		require.ErrorIs(t, log.Append(bad, 4, []byte("refused")), fs.ErrPermission)
+		require.ErrorIs(t, log.Flush("/data/bad"), fs.ErrPermission)
+		require.NoError(t, log.Append(good, int64(6*round), []byte("secret")))
+		require.NoError(t, log.Flush("/data/t"))
+		require.Len(t, segments(t, files), 1)
+		require.NotContains(t, read(t, files, "/data/wal/"+segments(t, files)[0]), "secret")
+		if round == 1 {
+			inner.Crash()
+			log = open(t, files)
+		}
+	}
+
+	files.path = ""
+	require.NoError(t, log.Append(bad, 4, []byte(" and more")))
+	require.NoError(t, log.Close())
+	require.Empty(t, segments(t, files))
+	inner.Crash()
+	require.Equal(t, "kept and more", read(t, files, bad))
+	require.Equal(t, strings.Repeat("secret", 4), read(t, files, good))
+}
+
+func TestAFailedSyncOfAFileLosesNothing(t *testing.T) {
+	for _, isKilled := range []bool{false, true} {
+		files := faultfs.New(0)
+		log := open(t, files, "/data/t/a")
+		require.NoError(t, log.Append("/data/t/a", 0, []byte("rows")))
+		files.Arm(faultfs.Fault{Skip: 1, Fatal: isKilled}) // the first call closes the segment
+		_ = log.Flush("/data/t")
+		require.Equal(t, 1, files.Faults())
+		if isKilled {
+			files.Kill()
+			log = open(t, files)
+		}
+		require.NoError(t, log.Flush("/data/t"))
+		require.Empty(t, segments(t, files))
+		files.Crash()
+		require.Equal(t, "rows", read(t, files, "/data/t/a"))
+	}
+}
+
+// diskWithNoBlocks can make empty files, as a real disk can when it is full.
+type diskWithNoBlocks struct {
+	*faultfs.FS
+	isFull bool
+}
+
+func (d *diskWithNoBlocks) Create(path string) (disk.WriteFile, error) {
+	d.SetFull(false)
+	defer d.SetFull(d.isFull)
+	return d.FS.Create(path)
+}
+
+func TestAFullDiskGathersNoSegmentsAndAllowsAStart(t *testing.T) {
+	files := &diskWithNoBlocks{FS: faultfs.New(0)}
+	log := open(t, files, "/data/t/a")
+	require.NoError(t, log.Append("/data/t/a", 0, []byte("rows")))
+	files.isFull = true
+	files.SetFull(true)
+	for range 5 {
+		require.ErrorIs(t, log.Append("/data/t/a", 4, []byte("more")), syscall.ENOSPC)
+	}
+	require.Len(t, segments(t, files), 1)
+
+	files.Kill()
+	open(t, files)
+	files.Crash()
+	require.Equal(t, "rows", read(t, files, "/data/t/a"))
 }
 
 // gatedDisk counts the syncs of open files, and calls wait in each.

@@ -43,7 +43,7 @@ func (f *FS) Disarm() {
 	f.armed = nil
 }
 
-// SetFull says whether Create and Write fail with syscall.ENOSPC.
+// SetFull says whether Create, Write and Overwrite fail with syscall.ENOSPC.
 func (f *FS) SetFull(full bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -65,6 +65,10 @@ func (f *FS) failsNext(e effect) bool { return f.counts(e) && f.armed.Skip == 0 
 func (f *FS) call(e effect, op, path string, do func() error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return f.callLocked(e, op, path, do)
+}
+
+func (f *FS) callLocked(e effect, op, path string, do func() error) error {
 	var err error
 	switch {
 	case f.killed:
@@ -104,6 +108,7 @@ func (f *FS) Kill() {
 
 // Crash cuts the power. It loses all that was not synced, or else any of the
 // unsynced changes to directories, in no order, and any tail of unsynced bytes.
+// Bytes whose sync has failed become zeros.
 func (f *FS) Crash() {
 	f.Kill()
 	f.mu.Lock()
@@ -124,7 +129,11 @@ func (f *FS) Crash() {
 		if !loseAll {
 			n.synced += f.random.IntN(len(n.data) - n.synced + 1)
 		}
-		n.data = slices.Clip(n.data[:n.synced])
+		n.cutOff(n.synced)
+		for _, r := range n.unwritten {
+			n.data = slices.Concat(n.data[:r.start], make([]byte, r.end-r.start), n.data[r.end:])
+		}
+		n.unwritten = nil
 	}
 	f.names = maps.Clone(f.durable)
 	f.unsynced = nil

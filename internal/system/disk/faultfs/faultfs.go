@@ -33,7 +33,37 @@ type FS struct {
 // node is a file, or a directory, which has no bytes.
 type node struct {
 	data   []byte
-	synced int // how many of the bytes are durable
+	synced int // how many of the bytes a sync has covered
+	// unwritten has the ranges that failed syncs have covered. The disk has zeros there.
+	unwritten []byteRange
+}
+
+type byteRange struct{ start, end int }
+
+// cutOff removes the bytes from an offset on.
+func (n *node) cutOff(offset int) {
+	n.data = slices.Clip(n.data[:offset]) // so that the next write does not change what a reader has open
+	n.synced = min(n.synced, offset)
+	for i, r := range n.unwritten {
+		n.unwritten[i] = byteRange{min(r.start, offset), min(r.end, offset)}
+	}
+}
+
+// sync syncs the file that find gives, which may be nil. If the call fails early, no later sync writes those bytes.
+func (f *FS) sync(path string, find func() *node) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n := find()
+	if n != nil && f.failsNext(changes) && !f.armed.Late {
+		n.unwritten = append(n.unwritten, byteRange{n.synced, len(n.data)})
+	}
+	return f.callLocked(changes, "sync", path, func() error {
+		if n == nil {
+			return fs.ErrNotExist
+		}
+		n.synced = len(n.data)
+		return nil
+	})
 }
 
 // change is one atomic edit of a directory. A nil node removes its name.
@@ -74,7 +104,7 @@ func (f *FS) Create(path string) (disk.WriteFile, error) {
 			n = &node{}
 			f.edit(filepath.Dir(path), map[string]*node{path: n})
 		}
-		n.data, n.synced = nil, 0
+		n.cutOff(0)
 		return nil
 	})
 	if err != nil {
@@ -86,18 +116,9 @@ func (f *FS) Create(path string) (disk.WriteFile, error) {
 // AppendAt implements disk.FS.
 func (f *FS) AppendAt(path string, offset int64) (disk.WriteFile, error) {
 	var n *node
-	err := f.call(changes, "append", path, func() error {
-		n = f.names[path]
-		switch {
-		case n == nil:
-			return fs.ErrNotExist
-		case int64(len(n.data)) < offset:
-			return disk.ErrTooShort
-		case int64(len(n.data)) > offset:
-			n.data = slices.Clip(n.data[:offset]) // so that the next write does not change what a reader has open
-			n.synced = min(n.synced, len(n.data))
-		}
-		return nil
+	err := f.call(changes, "append", path, func() (err error) {
+		n, err = f.cutOffFile(path, offset)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -105,17 +126,32 @@ func (f *FS) AppendAt(path string, offset int64) (disk.WriteFile, error) {
 	return &writeFile{f, path, n}, nil
 }
 
-// SyncFile implements disk.FS.
-func (f *FS) SyncFile(path string) error {
-	return f.call(changes, "sync", path, func() error {
-		n := f.names[path]
-		if n == nil {
-			return fs.ErrNotExist
+// Overwrite implements disk.FS. It always needs room, as on a file system that copies on write.
+func (f *FS) Overwrite(path string, offset int64, contents []byte) error {
+	return f.call(allocates, "write", path, func() error {
+		n, err := f.cutOffFile(path, offset)
+		if err == nil {
+			n.data = append(n.data, contents...)
 		}
-		n.synced = len(n.data)
-		return nil
+		return err
 	})
 }
+
+func (f *FS) cutOffFile(path string, offset int64) (*node, error) {
+	n := f.names[path]
+	switch {
+	case n == nil:
+		return nil, fs.ErrNotExist
+	case int64(len(n.data)) < offset:
+		return nil, disk.ErrTooShort
+	case int64(len(n.data)) > offset:
+		n.cutOff(int(offset))
+	}
+	return n, nil
+}
+
+// SyncFile implements disk.FS.
+func (f *FS) SyncFile(path string) error { return f.sync(path, func() *node { return f.names[path] }) }
 
 // Open implements disk.FS.
 func (f *FS) Open(path string) (disk.ReadFile, error) {
@@ -254,12 +290,7 @@ func (w *writeFile) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (w *writeFile) Sync() error {
-	return w.fs.call(changes, "sync", w.path, func() error {
-		w.node.synced = len(w.node.data)
-		return nil
-	})
-}
+func (w *writeFile) Sync() error { return w.fs.sync(w.path, func() *node { return w.node }) }
 
 func (w *writeFile) Close() error {
 	return w.fs.call(changes, "close", w.path, func() error { return nil })
