@@ -86,7 +86,7 @@ func (k *checkpointer) write(ctx context.Context) error {
 		inUse[c.ID] = true
 		isCurrent[c.ID] = true
 	}
-	needed, droppable := t.chunks.Stored(cut.head.ID, current, inUse)
+	needed, droppable := t.chunks.PlanDrop(cut.head.ID, current, inUse)
 	if err := t.chunks.GiveOwnFiles(ctx, needed); err != nil {
 		return err
 	}

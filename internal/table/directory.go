@@ -103,7 +103,8 @@ func (d directory) listDurable() ([]string, error) {
 	if slices.Contains(names, discardedName) || !slices.ContainsFunc(names, isFinished) {
 		return nil, ErrNoTable
 	}
-	if err := d.flush(); err != nil { // this process may have had the table open before
+	// This process may have had the table open before, or the start may have failed to restore its journal.
+	if err := d.flush(); err != nil {
 		return nil, err
 	}
 	// An earlier process may have died before it synced the name of its last file.

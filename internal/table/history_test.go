@@ -3,11 +3,14 @@ package table_test
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -287,4 +290,81 @@ func TestATableThatWasRemovedAfterACrashStaysRemoved(t *testing.T) {
 	r.must(err)
 	_, err = store.Open("orders", func(string) table.Options { return defaults })
 	require.ErrorIs(t, err, table.ErrNoTable)
+}
+
+// The lease's chunk was compacted from one with the secret, and both have the row that is still live.
+func TestALeaseOnADroppedChunkKeepsNoEarlierChunkFromErasure(t *testing.T) {
+	r := newRig(t, schema.Keyed, defaults.ErasingWithin(eraseWithin))
+	r.commit(upsert(1, named("card", text(secret))), upsert(2, named("card", text("other"))))
+	r.commit(tombstone(1))
+	r.wait(eraseWithin/2 + time.Second)
+	r.maintain()
+	compacted := r.table.Head()
+	for id := range 3 {
+		r.commit(upsert(10+id, named("card", text("other"))))
+	}
+	r.maintain()
+	r.must(r.table.WriteCheckpoint(t.Context()))
+	lease, err := r.table.Lease(compacted)
+	r.must(err)
+	require.NotContains(t, r.chunkFiles(), liveParts(lease)[0].ID)
+	require.NotEmpty(t, r.filesWith(secret))
+
+	r.wait(eraseWithin / 3)
+	r.maintain()
+	require.Empty(t, r.filesWith(secret))
+	require.Len(t, scan(t, lease, liveParts(lease)), 1)
+}
+
+func TestALinkToAChunkInTheJournalIgnoresItsUnfinishedFile(t *testing.T) {
+	r := &rig{T: t, fs: disk.OS{}, dir: t.TempDir(), options: defaults, mode: schema.Keyed}
+	r.must(r.open())
+	r.commit(upsert(1))
+	lease := r.table.LeaseHead()
+	defer lease.Release()
+	id, link := liveParts(lease)[0].ID, filepath.Join(r.dir, "link")
+	r.must(disk.Write(r.fs, fmt.Sprintf("%s/tables/orders/%016x.parquet", r.dir, id), []byte("PAR1")))
+
+	r.must(lease.Link(t.Context(), id, link))
+	linked, err := disk.Read(r.fs, link)
+	r.must(err)
+	require.Equal(t, r.chunkBytes(id), linked)
+	require.ErrorIs(t, lease.Link(t.Context(), id, link), fs.ErrExist)
+}
+
+func TestAFullDiskThatStopsACheckpointStillGetsBackTheWriteAheadLogsRoom(t *testing.T) {
+	files := faultfs.New(0)
+	r := &rig{T: t, fs: files, dir: dataDir, options: defaults, mode: schema.Keyed}
+	r.prepare = func(store *table.Store) { store.LimitHistory(0) } // so a checkpoint is soon due
+	r.must(r.open())
+	for id := range 100 {
+		r.commit(upsert(id))
+	}
+	r.wait(5 * time.Minute)
+	files.SetFull(true)
+	_, err := r.table.Maintain(t.Context(), false)
+	require.ErrorIs(t, err, syscall.ENOSPC)
+	segments, err := files.List(dataDir + "/wal")
+	r.must(err)
+	require.Empty(t, segments)
+}
+
+func TestReadersOfADroppedChunkOnAFullDiskShareItsBytes(t *testing.T) {
+	faulty := faultfs.New(0)
+	files := &hookFS{FS: faulty}
+	r := &rig{T: t, fs: files, dir: dataDir, options: defaults, mode: schema.Keyed}
+	r.must(r.open())
+	id := r.mergeAndDrop().Lists[table.Live].Parts[0].ID
+	faulty.SetFull(true)
+	first, _, err := r.table.OpenChunk(t.Context(), id)
+	r.must(err)
+	source := fmt.Sprintf("%016x.parquet", r.table.Head().Lists[table.Live].Parts[0].ID)
+	files.beforeOpen = func(path string) error {
+		require.NotEqual(t, source, filepath.Base(path), "the chunk is being encoded a second time")
+		return nil
+	}
+	second := r.chunkBytes(id)
+	contents, err := io.ReadAll(first)
+	r.must(errors.Join(err, first.Close()))
+	require.Equal(t, contents, second)
 }

@@ -96,7 +96,7 @@ func (s *leaseSet) holdExpired(history *History) {
 }
 
 func (s *leaseSet) holdLocked(l *Lease, replacedMillis int64) {
-	l.hold = s.chunks.Hold(l.Snapshot.chunks())
+	l.hold = s.chunks.Hold(l.Snapshot.ID, l.Snapshot.chunks())
 	l.replacedMillis = replacedMillis
 }
 

@@ -83,12 +83,13 @@ func (r *Reader) OpenRanges(ctx context.Context, id uint64) (*chunkstore.RangeRe
 	return r.chunks.OpenRanges(ctx, id)
 }
 
-// Erasures returns a number that changes whenever rows may have been erased.
+// Erasures returns a number that changes whenever rows may have been erased, by their deadline or by a new mask.
 func (r *Reader) Erasures() uint64 {
+	base := r.timeline().oldest
 	if r.options.eraseWithin == 0 {
-		return 0
+		return base.LogStart // a new mask starts the log anew, and makes that commit the base
 	}
-	return r.timeline().oldest.ID
+	return base.ID
 }
 
 // Finder returns a finder for the last commit, or false while the key index is

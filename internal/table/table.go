@@ -78,12 +78,11 @@ func (t *Table) maintainChunks(ctx context.Context, catchingUp bool) (bool, erro
 
 // checkpointIfDue keeps the table's journal short, and the store's write-ahead log too.
 func (t *Table) checkpointIfDue(ctx context.Context) error {
-	if t.checkpoints.isDue() {
-		if err := t.checkpoints.write(ctx); err != nil {
-			return err
-		}
+	flushErr := t.log.dir.wal.FlushIfDue() // it comes first, since it needs no room on the disk and makes some
+	if !t.checkpoints.isDue() {
+		return flushErr
 	}
-	return t.log.dir.wal.FlushIfDue()
+	return cmp.Or(t.checkpoints.write(ctx), flushErr)
 }
 
 // WriteCheckpoint replaces the journal with a checkpoint now, as Maintain does when one

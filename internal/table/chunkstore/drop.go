@@ -22,15 +22,16 @@ const (
 	maxDroppedBytes = 24 << 20
 )
 
-// Stored returns the chunks that the commits up to the one with the id have added, and whose bytes the store has.
-// It divides them by whether they can be dropped, given the chunks that are current at that commit.
-// The chunks in use are never dropped.
-func (s *Store) Stored(id uint64, current []*chunk.Chunk, inUse map[uint64]bool) (needed, droppable []*chunk.Chunk) {
+// PlanDrop divides the chunks that the commits up to one have added, and that have not been dropped, by whether
+// they can be. current has the chunks of that commit's snapshot. The chunks in use are never dropped.
+func (s *Store) PlanDrop(
+	commitID uint64, current []*chunk.Chunk, inUse map[uint64]bool,
+) (needed, droppable []*chunk.Chunk) {
 	var idle []*chunk.Chunk
 	s.mu.RLock()
 	for _, f := range s.files {
 		switch c := f.chunk; {
-		case c.Added > id:
+		case c.Added > commitID:
 		case inUse[c.ID] || !f.isIdleLocked():
 			needed = append(needed, c)
 		default:
@@ -51,11 +52,11 @@ func (s *Store) Stored(id uint64, current []*chunk.Chunk, inUse map[uint64]bool)
 	return needed, droppable
 }
 
-// isIdleLocked reports whether nothing holds the file or has used it lately. A section
-// has no such time of grace, since the file that it is in is about to go.
+// isIdleLocked reports whether nothing holds the file, is writing it, or has used it lately.
+// Of a section it asks only the first, since the journal that has its bytes is about to be removed.
 func (f *file) isIdleLocked() bool {
 	unusedFor := f.store.config.Now().Sub(time.UnixMilli(f.usedMillis.Load()))
-	return f.holds == 0 && (unusedFor >= KeepUnused || f.section.Load() != nil)
+	return f.holds == 0 && (unusedFor >= KeepUnused && len(f.busy) == 0 || f.section.Load() != nil)
 }
 
 func canEncodeAgain(c *chunk.Chunk, from []*chunk.Chunk) bool {
@@ -87,7 +88,7 @@ func (s *Store) sourcesLocked(c *chunk.Chunk) (sources []*file) {
 	return sources
 }
 
-// Drop removes the bytes of chunks that Stored has found droppable, unless one has been used since.
+// Drop removes the bytes of chunks that PlanDrop has found droppable, unless one has been used since.
 // No Hold may have been made in between.
 func (s *Store) Drop(chunks []*chunk.Chunk) {
 	var unneeded []*file
@@ -107,8 +108,7 @@ func (s *Store) RemoveUnusedCopies() {
 	var unneeded []*file
 	s.mu.Lock()
 	for id, f := range s.dropped {
-		isBeingEncoded := len(f.busy) > 0
-		if f.isIdleLocked() && !isBeingEncoded && !s.closed {
+		if f.isIdleLocked() && !s.closed {
 			delete(s.dropped, id)
 			unneeded = append(unneeded, f)
 		}

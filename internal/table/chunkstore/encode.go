@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"syscall"
+	"weak"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/system/disk"
@@ -38,6 +38,9 @@ func (f *file) encodeAgain(ctx context.Context) (disk.ReadFile, error) {
 	if opened := f.openIfVerified(); opened != nil {
 		return opened, nil // another caller has encoded it meanwhile
 	}
+	if contents := f.inMemory.Value(); contents != nil {
+		return openInMemory(contents), nil
+	}
 	// The sources are opened before the turn is taken, because one may have to be encoded again itself.
 	pieces, closeSources, err := f.store.openPieces(ctx, f.chunk)
 	defer closeSources()
@@ -53,15 +56,21 @@ func (f *file) encodeAgain(ctx context.Context) (disk.ReadFile, error) {
 	encode := func(to io.Writer) error { return f.store.encodePieces(ctx, to, f.chunk, pieces) }
 	if disk.HasSpare(f.store.config.Dir, f.chunk.Bytes) {
 		opened, err := f.replace(encode)
-		if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+		if !disk.IsFull(err) {
 			return opened, err
 		}
 	}
-	contents := bytes.NewBuffer(make([]byte, 0, f.chunk.Bytes))
-	if err := encode(contents); err != nil {
+	buffer := bytes.NewBuffer(make([]byte, 0, f.chunk.Bytes))
+	if err := encode(buffer); err != nil {
 		return nil, err
 	}
-	return openSection{io.NewSectionReader(bytes.NewReader(contents.Bytes()), 0, f.chunk.Bytes), io.NopCloser(nil)}, nil
+	contents := bytes.NewReader(buffer.Bytes())
+	f.inMemory = weak.Make(contents)
+	return openInMemory(contents), nil
+}
+
+func openInMemory(contents *bytes.Reader) disk.ReadFile {
+	return openSection{io.NewSectionReader(contents, 0, contents.Size()), io.NopCloser(nil)}
 }
 
 // openPieces divides a dropped chunk's rows among the chunks that have them, in order, and opens those.

@@ -1,6 +1,7 @@
 package chunkstore
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,7 @@ import (
 	"io/fs"
 	"math"
 	"sync/atomic"
-	"syscall"
+	"weak"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/system/tasks"
@@ -25,6 +26,8 @@ type file struct {
 	busy tasks.Turns
 	// isDropped is set if the file is only a copy that was encoded again, which may be removed at any time.
 	isDropped bool
+	// inMemory is that copy if the disk had no room for it, for as long as any reader has it. busy guards it.
+	inMemory weak.Pointer[bytes.Reader]
 	// section is nil unless the chunk's bytes are within another file.
 	section atomic.Pointer[Section]
 	// usedMillis is when the chunk was added, or last opened.
@@ -181,7 +184,7 @@ func (f *file) fetch(ctx context.Context, recheck bool) (disk.ReadFile, error) {
 		if err == nil {
 			config.Cache.add(f)
 		}
-		if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+		if !disk.IsFull(err) {
 			return opened, err
 		}
 	}

@@ -2,6 +2,7 @@ package chunkstore
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
@@ -13,10 +14,13 @@ type Hold struct {
 	files []*file // guarded by the store's mu, and nil once released
 }
 
-// Hold holds those of the chunks that the store has, until Release.
-// For a chunk that it has dropped, it holds the chunks that have those rows.
-func (s *Store) Hold(chunks iter.Seq[*chunk.Chunk]) *Hold {
+// Hold holds the chunks of the snapshot with the id, until Release.
+//
+// For a chunk that the store has dropped, it holds the later chunks that have those rows. An earlier
+// one that it needs is in the snapshot itself. Any other may have rows that must be erased sooner.
+func (s *Store) Hold(snapshotID uint64, chunks iter.Seq[*chunk.Chunk]) *Hold {
 	h := &Hold{store: s}
+	isEarlier := func(f *file) bool { return f.chunk.Added <= snapshotID }
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range chunks {
@@ -24,7 +28,7 @@ func (s *Store) Hold(chunks iter.Seq[*chunk.Chunk]) *Hold {
 			h.files = append(h.files, f)
 		} else if s.config.FindDropped != nil {
 			h.files = append(h.files, s.addDroppedLocked(c))
-			h.files = append(h.files, s.sourcesLocked(c)...)
+			h.files = append(h.files, slices.DeleteFunc(s.sourcesLocked(c), isEarlier)...)
 		}
 	}
 	for _, f := range h.files {

@@ -104,18 +104,26 @@ func (s *Store) explainReadError(ctx context.Context, id uint64, err error) erro
 	return fmt.Errorf("read chunk %s: %w", s.Path(id), err)
 }
 
-// Link makes path, within the data directory, a hard link to a chunk's checked
-// file. It is for a reader that can only open files by name.
+// Link makes path, within the data directory, a hard link to a chunk's checked file, or
+// else a copy of its bytes. It is for a reader that can only open files by name.
 func (s *Store) Link(ctx context.Context, id uint64, path string) error {
 	from, _, err := s.Open(ctx, id, Whole)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	if err := os.Link(s.Path(id), path); err == nil || errors.Is(err, fs.ErrExist) {
-		return err
+	switch from.(type) {
+	case openSection, *remoteFile: // any file with the chunk's name is unfinished or damaged
+	default:
+		if os.Link(s.Path(id), path) == nil {
+			return nil
+		}
+		// The cache may have evicted it already.
 	}
-	to, err := s.config.FS.Create(path) // the chunk has no file of its own, or the cache has evicted it already
+	if _, err := os.Lstat(path); err == nil { // it may be a link to a chunk, which Create would empty
+		return &fs.PathError{Op: "link", Path: path, Err: fs.ErrExist}
+	}
+	to, err := s.config.FS.Create(path)
 	if err != nil {
 		return err
 	}
