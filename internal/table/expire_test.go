@@ -51,3 +51,21 @@ func TestSnapshotsOutliveTheirLastLoadByHistory(t *testing.T) {
 		}
 	}
 }
+
+func TestAHistoryFileKeepsWhenASlowCommitWasShown(t *testing.T) {
+	const history, stall = 10 * time.Second, 3 * time.Second
+	r := newRig(t, schema.Keyed, table.Options{History: history, LogRetention: time.Hour, MaxSnapshots: 20})
+	r.commit(upsert(1))
+	replaced := r.table.Head().ID
+	r.fs = slowDisk{r.fs, func() { r.wait(stall) }}
+	r.must(r.open())
+	r.commit(upsert(2))
+	r.must(r.table.WriteCheckpoint(t.Context()))
+	r.must(r.open())
+
+	r.wait(history - time.Second)
+	_, err := r.table.Maintain(t.Context(), false)
+	r.must(err)
+	_, err = r.table.AtMoment(table.Moment{ID: replaced})
+	r.must(err)
+}

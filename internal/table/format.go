@@ -33,6 +33,8 @@ type (
 		Superseded   chunk.Seqs           `json:"superseded,omitzero"`
 		PurgedMillis int64                `json:"purged_ms,omitzero"`
 		Attached     []uint64             `json:"attached,omitzero"`
+		// DelayMillis is how long after the time in its header readers first saw the commit.
+		DelayMillis int64 `json:"delay_ms,omitzero"`
 	}
 	// The commits of a history file share one list of schemas.
 	storedCommits struct {
@@ -132,6 +134,7 @@ func (s schemas) chunks(stored []storedChunk) map[uint64]*chunk.Chunk {
 func (s *schemas) storeCommit(c *commit) storedCommit {
 	stored := storedCommit{
 		Header: s.storeHeader(c.header), Removed: c.removed, Superseded: c.superseded, PurgedMillis: c.purgedMillis,
+		DelayMillis: max(c.shownMillis-c.header.Millis, 0),
 	}
 	for _, added := range c.chunks() {
 		stored.Chunks = append(stored.Chunks, s.storeChunk(added))
@@ -149,6 +152,7 @@ func (s schemas) commit(stored *storedCommit, memoryBytes int64) *commit {
 		header: s.header(stored.Header), removed: stored.Removed, superseded: stored.Superseded,
 		purgedMillis: stored.PurgedMillis, attached: stored.Attached, memoryBytes: memoryBytes,
 	}
+	c.shownMillis = c.header.Millis + stored.DelayMillis
 	chunks := s.chunks(stored.Chunks)
 	for ns, ids := range stored.Added {
 		for _, id := range ids {

@@ -22,8 +22,8 @@ type commit struct {
 	superseded chunk.Seqs
 	// purgedMillis is set if the added chunks leave out all rows that had been superseded by then.
 	purgedMillis int64
-	// shownMillis is when readers first saw the commit, if this process made it.
-	// On a busy disk that is long after the time in its header.
+	// shownMillis is when readers first saw the commit. On a busy disk that is long after the time in
+	// its header. The journal is written too early to have it, so after a restart the header's time stands in.
 	shownMillis int64
 	// attached has the ids of the chunks whose bytes are in the journal, one after another from attachedAt on.
 	attached   []uint64

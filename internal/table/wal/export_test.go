@@ -1,5 +1,7 @@
 package wal
 
+const OverfullBytes = overfullBytes
+
 // Waiting returns how many appends wait for the next sync.
 func (l *Log) Waiting() int {
 	l.mu.Lock()

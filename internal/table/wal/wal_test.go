@@ -173,6 +173,48 @@ func TestAFailedSyncOfAFileLosesNothing(t *testing.T) {
 	}
 }
 
+func TestAppendsBesideFailingFlushesSurviveAPowerCut(t *testing.T) {
+	const appends = 30
+	var paths []string
+	for i := range 40 { // enough for a flush to sync several at once
+		paths = append(paths, fmt.Sprint("/data/t/", i))
+	}
+	files := faultfs.New(0)
+	log := open(t, files, paths...)
+	var writers sync.WaitGroup
+	for i, path := range paths {
+		writers.Go(func() {
+			for n := 0; n < appends; {
+				if log.Append(path, int64(n), []byte("x")) != nil {
+					continue
+				}
+				n++
+				if (n+i)%10 == 0 {
+					files.Arm(faultfs.Fault{Skip: n})
+					_ = log.Flush("/data/t")
+				}
+			}
+		})
+	}
+	writers.Wait()
+	require.NotZero(t, files.Faults())
+	files.Crash()
+	open(t, files)
+	for _, path := range paths {
+		require.Equal(t, strings.Repeat("x", appends), read(t, files, path))
+	}
+}
+
+type diskThatCannotRemove struct{ disk.FS }
+
+func (diskThatCannotRemove) Remove(string) error { return fs.ErrPermission }
+
+func TestALogThatCannotBeEmptiedStopsGrowing(t *testing.T) {
+	log := open(t, diskThatCannotRemove{faultfs.New(0)}, "/data/t/a")
+	require.NoError(t, log.Append("/data/t/a", 0, make([]byte, wal.OverfullBytes)))
+	require.ErrorIs(t, log.Append("/data/t/a", wal.OverfullBytes, []byte("more")), fs.ErrPermission)
+}
+
 // diskWithNoBlocks can make empty files, as a real disk can when it is full.
 type diskWithNoBlocks struct {
 	*faultfs.FS
