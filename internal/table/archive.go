@@ -144,8 +144,8 @@ func (m *recentMemory) set(table string, bytes int64) {
 	}
 }
 
-// isCrowdedBy reports whether the tables together are over the limit, and this one has at least its even share.
-func (m *recentMemory) isCrowdedBy(table string) bool {
+// isOverShare reports whether the tables together are over the limit, and this one has at least its even share.
+func (m *recentMemory) isOverShare(table string) bool {
 	// Below this, a checkpoint would cost more work than the commits did that it frees.
 	const minBytes = 128 << 10
 	m.mu.Lock()

@@ -25,16 +25,17 @@ type checkpoint struct {
 
 const (
 	// A checkpoint is due after so many commits, or so many bytes of the journal. That bounds the work of a start,
-	// and of a read of an old snapshot. It waits until it is small beside the journal, up to a multiple of these.
+	// and of a read of an old snapshot. A large checkpoint is put off until the journal is
+	// journalPerCheckpoint times its size, but for no more than maxStretch times those limits.
 	checkpointCommits      = 2048
 	checkpointJournalBytes = 16 << 20
 	journalPerCheckpoint   = 4
-	longestWait            = 4
+	maxStretch             = 4
 
 	// It is also due some time after compaction has written so many files or bytes, to drop what those replaced.
-	checkpointCopies      = 64
-	checkpointCopiedBytes = 8 << 20
-	checkpointCopiesAfter = time.Minute
+	checkpointCompactedFiles = 64
+	checkpointCompactedBytes = 8 << 20
+	checkpointCompactedAfter = time.Minute
 )
 
 // checkpointer moves commits from the journal to history files, and removes
@@ -44,8 +45,8 @@ type checkpointer struct {
 	log   *commitLog
 	// lastBytes is the stored size of the last checkpoint that this process wrote.
 	lastBytes int64
-	// failed has the numbers of the history files that failed attempts may have left.
-	failed []uint64
+	// failedFiles has the numbers of the history files that failed attempts may have left.
+	failedFiles []uint64
 	// mustFlush is set while the write-ahead log may hold rows that are to be erased.
 	mustFlush bool
 	// staleSinceMillis is since when files have held commits that the base covers, or zero.
@@ -55,14 +56,14 @@ type checkpointer struct {
 // isDue reports whether the journal should be replaced by a checkpoint.
 func (k *checkpointer) isDue() bool {
 	commits := len(k.table.timeline().recent)
-	journalBytes, copies := k.log.sinceCheckpoint()
+	journalBytes, compacted := k.log.sinceCheckpoint()
 	isLong := func(times int) bool {
 		return commits >= times*checkpointCommits || journalBytes >= int64(times)*checkpointJournalBytes
 	}
-	hasManyCopies := copies.files >= checkpointCopies || copies.bytes >= checkpointCopiedBytes
-	return isLong(1) && journalBytes >= journalPerCheckpoint*k.lastBytes || isLong(longestWait) ||
-		hasManyCopies && k.table.now().Sub(copies.since) >= checkpointCopiesAfter ||
-		k.log.memory.isCrowdedBy(k.table.Name())
+	hasCompactedMuch := compacted.files >= checkpointCompactedFiles || compacted.bytes >= checkpointCompactedBytes
+	return isLong(1) && journalBytes >= journalPerCheckpoint*k.lastBytes || isLong(maxStretch) ||
+		hasCompactedMuch && k.table.now().Sub(compacted.since) >= checkpointCompactedAfter ||
+		k.log.memory.isOverShare(k.table.Name())
 }
 
 // write replaces the journal so far with a history file, while commits go on into a new journal. Each chunk in the
@@ -100,26 +101,26 @@ func (k *checkpointer) write(ctx context.Context) error {
 		return err
 	}
 	file := spanOf(cut.commits...)
-	k.failed = slices.DeleteFunc(k.failed, func(last uint64) bool { return last == file.Last })
+	k.failedFiles = slices.DeleteFunc(k.failedFiles, func(last uint64) bool { return last == file.Last })
 	if err := dir.writeHistory(file, packed, cut.commits); err != nil {
-		k.failed = append(k.failed, file.Last)
+		k.failedFiles = append(k.failedFiles, file.Last)
 		return err
 	}
 	k.lastBytes = int64(len(packed))
 	t.addHistoryFile(file, next)
 	t.chunks.Drop(droppable)
 	k.log.release(cut)
-	k.removeFailed()
+	k.removeFailedFiles()
 	return nil
 }
 
-func (k *checkpointer) removeFailed() {
-	for _, last := range k.failed {
+func (k *checkpointer) removeFailedFiles() {
+	for _, last := range k.failedFiles {
 		path := k.log.dir.historyPath(last)
 		k.log.remover.Remove(path)
 		k.log.remover.Remove(path + disk.TempSuffix)
 	}
-	k.failed = nil
+	k.failedFiles = nil
 }
 
 // removeExpiredCommits brings the base up to the commit that the head asks for, and leaves
@@ -131,7 +132,7 @@ func (k *checkpointer) removeExpiredCommits(ctx context.Context) error {
 			return err
 		}
 	}
-	if number(k.table.timeline().oldest.ID) < head.Checkpoint {
+	if number(k.table.timeline().base.ID) < head.Checkpoint {
 		if err := k.writeBase(head.Checkpoint); err != nil {
 			return err
 		}
@@ -174,7 +175,7 @@ func (k *checkpointer) writeBase(n uint64) error {
 // trimFirstFile takes the commits that the base covers out of the first history file.
 func (k *checkpointer) trimFirstFile() error {
 	line := k.table.timeline()
-	if len(line.files) == 0 || line.files[0].First > number(line.oldest.ID) {
+	if len(line.files) == 0 || line.files[0].First > number(line.base.ID) {
 		return nil
 	}
 	commits, err := line.commitsOfFile(0)

@@ -118,7 +118,7 @@ func (e *expirer) eraseOverdue() bool {
 	limit := t.now().Add(-within).UnixMilli()
 	line := t.timeline()
 	firstChange := line.firstChangeMillis()
-	return t.options.hasErasableBefore(line.oldest, limit) || firstChange != 0 && firstChange < limit ||
+	return t.options.hasErasableBefore(line.base, limit) || firstChange != 0 && firstChange < limit ||
 		t.leases.holdsErasableBefore(&t.options, limit) ||
 		t.rows.eraseOverdue(limit) ||
 		max(e.log.remover.StuckFor(), e.checkpoints.staleFor()) > within/8

@@ -9,8 +9,8 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// families works out the Family of new chunks. A seq's row changes only in a commit that starts the
-// log anew, so between two of those, chunks with the same columns store it in the same way.
+// families works out the Family of new chunks. Chunks of one family store a seq's row in the same way, so one can be
+// encoded again from the others. That holds if they have the same columns, and no rebuild or rewrite lies between them.
 type families struct {
 	// The schema seldom changes, so the hash of the last one is kept for each op.
 	schemas [schema.Ops]*schema.Schema

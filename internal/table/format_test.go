@@ -1,8 +1,10 @@
 package table_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,9 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -109,6 +114,59 @@ func testFixture(t *testing.T, fixture string) {
 	r.wait(4 * time.Hour)
 	r.maintain()
 	check(r.table.Head())
+}
+
+// Format 3 has a file for each commit, and the first checkpoint replaces them.
+func TestAMigrationSurvivesAFaultAtEachCall(t *testing.T) {
+	fixture := os.DirFS("testdata/format3")
+	newCopy := func(seed uint64) (*rig, *faultfs.FS) {
+		files := faultfs.New(seed)
+		r := &rig{T: t, fs: files, dir: dataDir, options: defaults, mode: schema.Keyed}
+		r.must(fs.WalkDir(fixture, ".", func(name string, entry fs.DirEntry, err error) error {
+			path := filepath.Join(dataDir, name)
+			if err != nil || entry.IsDir() {
+				return errors.Join(err, files.MkdirAll(path), files.SyncDir(filepath.Dir(path)))
+			}
+			contents, err := fs.ReadFile(fixture, name)
+			return errors.Join(err, disk.Replace(files, path, contents))
+		}))
+		return r, files
+	}
+	migrate := func(r *rig) error {
+		if err := r.open(); err != nil {
+			return err
+		}
+		return r.table.WriteCheckpoint(t.Context())
+	}
+	snapshots := func(r *rig) (all [][]row) {
+		for n := r.table.Head().Oldest; n <= r.table.Head().ID; n++ {
+			s, err := r.table.At(n)
+			r.must(err)
+			for _, list := range s.Lists {
+				all = append(all, scan(t, r.table, list.Parts))
+			}
+		}
+		return all
+	}
+	intact, _ := newCopy(0)
+	intact.must(intact.open())
+	want := snapshots(intact)
+
+	for seed := uint64(0); ; seed++ {
+		r, files := newCopy(seed)
+		files.Arm(faultfs.Fault{Skip: int(seed / 2), Late: seed%2 == 0, Fatal: true})
+		if err := migrate(r); files.Faults() == 0 {
+			r.must(err)
+			return
+		}
+		files.Crash()
+		r.store = nil
+		r.must(migrate(r))
+		require.Equal(t, want, snapshots(r), "seed %d", seed)
+		for name := range r.files() {
+			require.NotEqual(t, ".commit", filepath.Ext(name), "seed %d", seed)
+		}
+	}
 }
 
 // Both schemas have one id, and only the later can read the strings.

@@ -57,12 +57,12 @@ func (h *History) timeline() timeline {
 	return h.line
 }
 
-// onTimeline calls read, and again if that fails and expiry may have removed a file from under it.
-func onTimeline[T any](h *History, read func(timeline) (T, error)) (T, error) {
+// readTimeline calls read. If that fails while expiry moves the base, and so removes files, it tries again.
+func readTimeline[T any](h *History, read func(timeline) (T, error)) (T, error) {
 	for {
 		line := h.timeline()
 		result, err := read(line)
-		if err == nil || h.timeline().oldest == line.oldest {
+		if err == nil || h.timeline().base == line.base {
 			return result, err
 		}
 	}
@@ -109,9 +109,9 @@ func (h *History) advanceBase(to checkpoint) (covered []span) {
 	for _, file := range covered {
 		h.line.archive.forget(file.Last)
 	}
-	h.line.archive.forget(number(h.line.oldest.ID))
+	h.line.archive.forget(number(h.line.base.ID))
 	h.line.archive.keepCheckpoint(to)
-	h.line.oldest = to.snapshot
+	h.line.base = to.snapshot
 	h.line.files = slices.Clone(h.line.files[kept:])
 	maps.DeleteFunc(h.replayFrom, func(at uint64, _ *Snapshot) bool { return at <= n })
 	return covered
@@ -142,7 +142,7 @@ func (h *History) announceLocked() {
 // that is not known, it returns the time of s, which is earlier.
 func (h *History) replacedMillis(s *Snapshot) int64 {
 	line := h.timeline()
-	if s.ID < line.oldest.ID {
+	if s.ID < line.base.ID {
 		return s.Millis
 	}
 	millis, err := line.firstChangeMillisAfter(number(s.ID))
@@ -165,7 +165,7 @@ func (h *Header) lists(ns Namespace, n uint64) bool {
 // Listed returns the headers of the snapshots that the namespace offers for time travel when s is
 // current, oldest first and ending with the header of s. The answer never changes while s is retained.
 func (h *History) Listed(s *Snapshot, ns Namespace) ([]*Header, error) {
-	return onTimeline(h, func(line timeline) ([]*Header, error) {
+	return readTimeline(h, func(line timeline) ([]*Header, error) {
 		return line.headers(s, func(n uint64) bool { return s.lists(ns, n) })
 	})
 }
@@ -173,7 +173,7 @@ func (h *History) Listed(s *Snapshot, ns Namespace) ([]*Header, error) {
 // checkpointAt returns the checkpoint of a retained snapshot, or ErrNoSnapshot.
 func (h *History) checkpointAt(s *Snapshot) (checkpoint, error) {
 	isListed := func(n uint64) bool { return n < number(s.ID) && (s.lists(Live, n) || s.lists(Log, n)) }
-	earlier, err := onTimeline(h, func(line timeline) ([]*Header, error) { return line.headers(s, isListed) })
+	earlier, err := readTimeline(h, func(line timeline) ([]*Header, error) { return line.headers(s, isListed) })
 	return checkpoint{snapshot: s, earlier: earlier}, err
 }
 
@@ -190,8 +190,8 @@ func (h *History) At(id uint64) (*Snapshot, error) {
 // has expired. Whatever an expired commit made and is still in use, such as a
 // set of superseded rows, is in that snapshot. It takes a commit's number too.
 func (h *History) AtOrAfter(id uint64) (*Snapshot, error) {
-	return onTimeline(h, func(line timeline) (*Snapshot, error) {
-		n := max(number(id), number(line.oldest.ID))
+	return readTimeline(h, func(line timeline) (*Snapshot, error) {
+		n := max(number(id), number(line.base.ID))
 		start := line.lastCheckpointUpTo(n)
 		s := h.nearestInMemory(start, n)
 		if s != nil {
@@ -247,7 +247,7 @@ func (h *History) AtMoment(at Moment) (s *Snapshot, err error) {
 		return head, nil
 	}
 	if at.ID == 0 {
-		at.ID, err = onTimeline(h, func(line timeline) (uint64, error) { return idAtTime(line, head, at.Millis) })
+		at.ID, err = readTimeline(h, func(line timeline) (uint64, error) { return idAtTime(line, head, at.Millis) })
 		if err != nil {
 			return nil, err
 		}
@@ -263,7 +263,7 @@ func idAtTime(line timeline, head *Snapshot, millis int64) (uint64, error) {
 	switch {
 	case millis >= head.Millis:
 		return head.ID, nil
-	case millis < line.oldest.Millis:
+	case millis < line.base.Millis:
 		return 0, ErrNoSnapshot
 	}
 	next, err := line.firstCommitAfterTime(millis)
@@ -284,7 +284,7 @@ func (h *History) after(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 		h.mu.RLock()
 		changed, closed := h.changed, h.closed
 		h.mu.RUnlock()
-		later, err := onTimeline(h, func(line timeline) ([]*commit, error) {
+		later, err := readTimeline(h, func(line timeline) ([]*commit, error) {
 			if h.Head().hasExpired(s.ID) {
 				return nil, ErrNoSnapshot
 			}
@@ -318,7 +318,7 @@ func (h *History) findDropped(id uint64) (*chunk.Chunk, error) {
 			return c, nil
 		}
 	}
-	c, err := onTimeline(h, func(line timeline) (*chunk.Chunk, error) { return line.addedChunk(id) })
+	c, err := readTimeline(h, func(line timeline) (*chunk.Chunk, error) { return line.addedChunk(id) })
 	if err == nil && (c.Added <= oldest.ID || c.Encoder == 0) {
 		return nil, ErrNoChunk
 	}

@@ -48,7 +48,8 @@ func (r *rig) filesWith(secret string) (names []string) {
 			contents, err = unpacker.DecodeAll(contents, bytes.Clone(contents))
 			r.must(err)
 		}
-		if bytes.Contains(contents, []byte(secret)) || bytes.Contains(contents, base64.StdEncoding.AppendEncode(nil, []byte(secret))) {
+		asBound := base64.StdEncoding.AppendEncode(nil, []byte(secret))
+		if bytes.Contains(contents, []byte(secret)) || bytes.Contains(contents, asBound) {
 			names = append(names, name)
 		}
 	}
@@ -151,25 +152,27 @@ func TestManyCommitsLeaveFewFilesAndStayReadable(t *testing.T) {
 			}
 			samples = append(samples, s)
 		}
-		require.Less(t, r.store.HistoryMemory(), int64(memoryLimit*5/4))
+		// The cache keeps its last three entries whatever their size, and a checkpoint takes up to 2 MiB here.
+		require.Less(t, r.store.HistoryMemory(), int64(memoryLimit+2<<20))
 	}
 	storedBytes := 0
 	for _, contents := range r.files() {
 		storedBytes += len(contents)
 	}
-	require.Less(t, len(r.files()), 60)
-	t.Log(len(r.files()), storedBytes)
+	require.Less(t, len(r.files()), 25)
+	require.Less(t, storedBytes, 8<<20, "that is with the journal and the write-ahead log, which are bounded")
 
 	r.must(r.store.Close())
 	journalBytes := len(r.files()[filepath.Base(r.table.JournalPaths()[0])])
 	files.readBytes = 0
 	r.must(r.open())
-	require.Less(t, files.readBytes-journalBytes, 200<<10, "a start reads the journal and one checkpoint")
+	require.Less(t, files.readBytes-journalBytes, 64<<10, "a start reads the journal and one checkpoint")
 	files.readBytes = 0
 	_, err := r.table.Listed(r.table.Head(), table.Log)
 	r.must(err)
 	require.Zero(t, files.readBytes)
 
+	withoutCopies := len(r.chunkFiles())
 	for _, want := range samples {
 		s, err := r.table.AtMoment(table.Moment{Millis: want.header.Millis})
 		r.must(err)
@@ -183,10 +186,10 @@ func TestManyCommitsLeaveFewFilesAndStayReadable(t *testing.T) {
 		}
 	}
 	// The copies that those reads made go again.
-	withCopies := len(r.chunkFiles())
+	require.Greater(t, len(r.chunkFiles()), withoutCopies)
 	r.wait(chunkstore.KeepUnused)
 	r.maintain()
-	require.Less(t, len(r.chunkFiles()), withCopies/2)
+	require.LessOrEqual(t, len(r.chunkFiles()), withoutCopies)
 }
 
 // mergeAndDrop commits some rows one by one, merges them, and drops what the merge replaced.

@@ -19,7 +19,7 @@ func TestTheWorkedExampleOfHorizons(t *testing.T) {
 			all = append(all, &commit{header: h})
 		}
 		created := &Snapshot{Header: &Header{ID: 1}}
-		return timeline{oldest: created, latest: created, recent: all}
+		return timeline{base: created, latest: created, recent: all}
 	}
 	hour, created := Options{History: time.Hour}, horizons{1, 1, 1}
 	erasing := hour.ErasingWithin(24 * time.Hour)

@@ -96,7 +96,7 @@ func (j *journal) release(files int, bytes int64) []string {
 }
 
 // replay gives the commits in a file to publish, and makes that file the one to append to. The file must begin with
-// the commit after head. If another file begins at number end, any commit from there on is one that had failed.
+// the commit after head. end is the number that the next file begins with. If this file has it too, that one failed.
 func (j *journal) replay(path string, head *Header, end uint64, publish func(*commit)) error {
 	if want := j.dir.numberedPath(number(head.ID)+1, journalSuffix); path != want {
 		return fmt.Errorf("%s: %w: the file with commit %d, which comes before it, is missing or cut short",

@@ -69,14 +69,14 @@ type commitLog struct {
 	journal journal
 	// abandoned has the ids of the chunks that a failed commit may name on disk.
 	abandoned []uint64
-	// memoryBytes and copies are of the commits since the last checkpoint.
+	// memoryBytes and compacted are of the commits since the last checkpoint.
 	memoryBytes int64
-	copies      copies
+	compacted   compactionOutput
 	families    families
 }
 
-// copies counts the files that compaction has written since a time.
-type copies struct {
+// compactionOutput counts the files that compaction has written since a time.
+type compactionOutput struct {
 	files int
 	bytes int64
 	since time.Time
@@ -196,7 +196,7 @@ func (l *commitLog) publish(c *commit, presence func(id uint64) chunkstore.Prese
 		}
 		l.table.chunks.Add(added, presence(added.ID))
 		if c.header.Cause != Ingest {
-			l.copies.add(added, time.UnixMilli(c.header.Millis))
+			l.compacted.add(added, time.UnixMilli(c.header.Millis))
 		}
 	}
 	l.table.addCommit(c, next)
@@ -204,12 +204,12 @@ func (l *commitLog) publish(c *commit, presence func(id uint64) chunkstore.Prese
 	l.memory.set(l.table.Name(), l.memoryBytes)
 }
 
-func (c *copies) add(copied *chunk.Chunk, at time.Time) {
+func (c *compactionOutput) add(written *chunk.Chunk, at time.Time) {
 	if c.files == 0 {
 		c.since = at
 	}
 	c.files++
-	c.bytes += copied.Bytes
+	c.bytes += written.Bytes
 }
 
 // abandon gives up chunks that a failed commit may name. Their files are removed
@@ -243,10 +243,10 @@ func (l *commitLog) removeUnneededFiles() {
 }
 
 // sinceCheckpoint returns the size of the journal, and what compaction has written since the last checkpoint.
-func (l *commitLog) sinceCheckpoint() (journalBytes int64, copied copies) {
+func (l *commitLog) sinceCheckpoint() (journalBytes int64, compacted compactionOutput) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.journal.bytes, l.copies
+	return l.journal.bytes, l.compacted
 }
 
 // journalCut is the commits since the last checkpoint, up to some moment, and the files that hold them.
@@ -269,7 +269,7 @@ func (l *commitLog) cut() journalCut {
 func (l *commitLog) release(cut journalCut) {
 	l.mu.Lock()
 	paths := l.journal.release(cut.files, cut.bytes)
-	l.copies = copies{}
+	l.compacted = compactionOutput{}
 	l.memoryBytes -= memoryOfCommits(cut.commits)
 	l.memory.set(l.table.Name(), l.memoryBytes)
 	l.mu.Unlock()

@@ -24,7 +24,7 @@ func (s *Store) newTable(id chunkstore.TableID, base *Snapshot, files []span, la
 	dir := s.directoryOf(id.Name)
 	stored := &archive{dir: dir, cache: s.historyCache}
 	stored.keepCheckpoint(last)
-	history := newHistory(timeline{archive: stored, oldest: base, files: files, latest: last.snapshot})
+	history := newHistory(timeline{archive: stored, base: base, files: files, latest: last.snapshot})
 
 	remover := chunkstore.NewRemover(s.fs, s.now)
 	chunks := chunkstore.New(chunkstore.Config{
@@ -107,7 +107,7 @@ func (s *Store) open(name string) (*Table, error) {
 	}
 	// A base is written only after the commit that asks for it.
 	line := t.timeline()
-	if head := t.Head(); head.Checkpoint < number(line.oldest.ID) {
+	if head := t.Head(); head.Checkpoint < number(line.base.ID) {
 		return nil, fmt.Errorf("%s: %w: the file with commit %d is missing", dir.path, chunk.ErrDamaged, number(head.ID)+1)
 	}
 	if err := t.expirer.removeExpiredChunks(); err != nil {

@@ -85,7 +85,7 @@ func (r *Reader) OpenRanges(ctx context.Context, id uint64) (*chunkstore.RangeRe
 
 // Erasures returns a number that changes whenever rows may have been erased, by their deadline or by a new mask.
 func (r *Reader) Erasures() uint64 {
-	base := r.timeline().oldest
+	base := r.timeline().base
 	if r.options.eraseWithin == 0 {
 		return base.LogStart // a new mask starts the log anew, and makes that commit the base
 	}

@@ -10,23 +10,24 @@ import (
 
 // timeline says where a table's retained commits are, at one moment. It is immutable.
 //
-//	base         history file        history file        journal
-//	[oldest] ─── commits [checkpoint] ─── commits [checkpoint] ─── recent commits ─── head
+//	file:  base         history file             history file             journal
+//	has:   [base] ───── commits [checkpoint] ─── commits [latest] ─────── recent commits, up to the head
 //
 // Only the two ends are in memory. Any other snapshot is made from the checkpoint
 // before it and the commits of one history file, however long the history is.
 // A read fails if expiry has removed its file meanwhile, and History then tries again.
 type timeline struct {
 	archive *archive
-	oldest  *Snapshot
-	// files has the spans of the history files, in order. The first may begin at or before oldest.
+	// base is the earliest snapshot that can be described. Its chunks may have expired: see horizons.
+	base *Snapshot
+	// files has the spans of the history files, in order. The first may begin at or before the base.
 	files []span
 	// latest is the snapshot of the last checkpoint, and recent has the commits after it.
 	latest *Snapshot
 	recent []*commit
 }
 
-// fileWith returns the place in files of the one that has commit n, or their number if that commit is recent.
+// fileWith returns the index of the file that has commit n, or the number of files if that commit is recent.
 func (t timeline) fileWith(n uint64) int {
 	i, _ := slices.BinarySearchFunc(t.files, n, func(s span, n uint64) int { return cmp.Compare(s.Last, n) })
 	return i
@@ -37,12 +38,12 @@ func (t timeline) lastCheckpointUpTo(n uint64) uint64 {
 	if i := t.fileWith(n + 1); i > 0 {
 		return t.files[i-1].Last
 	}
-	return number(t.oldest.ID)
+	return number(t.base.ID)
 }
 
 // checkpoint returns the checkpoint with the number.
 func (t timeline) checkpoint(n uint64) (checkpoint, error) {
-	return t.archive.checkpoint(n, n == number(t.oldest.ID))
+	return t.archive.checkpoint(n, n == number(t.base.ID))
 }
 
 // snapshotOfCheckpoint is checkpoint for the snapshot alone.
@@ -50,8 +51,8 @@ func (t timeline) snapshotOfCheckpoint(n uint64) (*Snapshot, error) {
 	switch n {
 	case number(t.latest.ID):
 		return t.latest, nil
-	case number(t.oldest.ID):
-		return t.oldest, nil
+	case number(t.base.ID):
+		return t.base, nil
 	}
 	c, err := t.checkpoint(n)
 	return c.snapshot, err
@@ -88,10 +89,10 @@ func (t timeline) commitsBetween(from, to uint64) ([]*commit, error) {
 	return commits[:to-from], nil
 }
 
-// headers returns, of the header of s and those that any namespace lists before it, those for
-// whose numbers keep is true. A later snapshot lists no commit that an earlier one had stopped listing.
+// headers returns the headers up to that of s whose numbers keep accepts, oldest first. It can
+// find only those that s may list: the ones that the checkpoint before s lists, and all since.
 func (t timeline) headers(s *Snapshot, keep func(n uint64) bool) ([]*Header, error) {
-	if s.ID < t.oldest.ID {
+	if s.ID < t.base.ID {
 		return nil, ErrNoSnapshot
 	}
 	start := t.lastCheckpointUpTo(number(s.ID))
@@ -123,12 +124,12 @@ func (t timeline) headers(s *Snapshot, keep func(n uint64) bool) ([]*Header, err
 	return out, nil
 }
 
-// commitsOfFile returns the retained commits of the history file at a place in files, or past them the recent ones.
+// commitsOfFile returns the retained commits of files[i], or the recent commits if i is the number of files.
 func (t timeline) commitsOfFile(i int) ([]*commit, error) {
 	if i == len(t.files) {
 		return t.recent, nil
 	}
-	return t.commitsAfter(max(t.files[i].First-1, number(t.oldest.ID)))
+	return t.commitsAfter(max(t.files[i].First-1, number(t.base.ID)))
 }
 
 // firstCommitAfterTime returns the header of the first commit that is later than the time, or nil.

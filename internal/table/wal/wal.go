@@ -19,8 +19,8 @@ import (
 	"github.com/frazil-io/frazil/internal/system/disk"
 )
 
-// DirName is the log's directory within the data directory.
-const DirName = "wal"
+// dirName is the log's directory within the data directory.
+const dirName = "wal"
 
 // Log is the write-ahead log of a data directory. It is safe for concurrent use.
 // Its locks are taken in the order of the fields.
@@ -92,7 +92,7 @@ func Open(files disk.FS, root string, now func() time.Time) (*Log, error) {
 	return l, nil
 }
 
-func (l *Log) dir() string { return filepath.Join(l.root, DirName) }
+func (l *Log) dir() string { return filepath.Join(l.root, dirName) }
 
 func (l *Log) segmentPath(number uint64) string {
 	return filepath.Join(l.dir(), fmt.Sprintf("%016x%s", number, suffix))
