@@ -63,6 +63,22 @@ func TestFileCountAndCopyingAreLogarithmic(t *testing.T) {
 	}
 }
 
+func TestEveryNamespaceIsCompactedWhileCommitsKeepComing(t *testing.T) {
+	r := newRig(t, schema.Keyed, defaults)
+	for step := range 150 {
+		for range 4 { // which is enough for another merge of live
+			r.commit(upsert(step%7), upsert(100+step), tombstone(10+step%7))
+		}
+		_, err := r.table.Maintain(t.Context(), false)
+		r.must(err)
+	}
+	for ns, totals := range r.table.Head().Totals {
+		if totals.Chunks > 100 {
+			t.Errorf("%s has %d chunks", table.Namespace(ns), totals.Chunks)
+		}
+	}
+}
+
 func TestQuietTableStopsMakingCommits(t *testing.T) {
 	for _, maxSnapshots := range []int{1, 1000} {
 		o := defaults

@@ -9,6 +9,9 @@ import (
 
 const (
 	maxChunksPerMerge = 64
+	// A table that commits all the time always has current chunks to merge. So a merge in the
+	// log goes first once it would join this many chunks more.
+	maxLogBacklogChunks = 16
 	// Below lightRows, opening a chunk costs more than its rows do, so it weighs as much as that many.
 	lightRows = 128
 
@@ -63,30 +66,51 @@ type planner struct {
 
 // next returns the most pressing job, if there is any. A deadline for erasure comes first. Then
 // come merges, which are the cheapest way to fewer files, and drop superseded rows as they go.
+// The log is seldom read, so its merges come last unless it has fallen behind.
 func (pl planner) next() (job, bool) {
 	if p, ok := pl.dueForErasure(); ok {
 		return job{Compact, []Namespace{Live}, []Part{p}}, true
 	}
-	for op := range schema.Op(schema.Ops) {
-		ns := CurrentNamespace(op)
-		if group := pl.findMergeable(ns, op); group != nil {
-			return pl.mergeCurrent(ns, group), true
-		}
+	current, log := pl.longestCurrentMerge(), pl.longestLogMerge()
+	if len(log.parts) >= len(current.parts)+maxLogBacklogChunks {
+		return log, true
+	}
+	if current.parts != nil {
+		return current, true
 	}
 	for _, ns := range []Namespace{Live, Deleted} {
 		if p, ok := pl.compactionCandidate(ns); ok {
 			return job{Compact, []Namespace{ns}, []Part{p}}, true
 		}
 	}
-	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		if group := pl.findMergeable(Log, op); group != nil {
-			return job{Merge, []Namespace{Log}, group}, true
-		}
+	if log.parts != nil {
+		return log, true
 	}
 	if pl.catchingUp {
 		return job{}, false
 	}
 	return pl.addBloomFilters()
+}
+
+// longestCurrentMerge returns the merge of the most chunks outside the log. It has no parts if there is none.
+func (pl planner) longestCurrentMerge() (longest job) {
+	for op := range schema.Op(schema.Ops) {
+		ns := CurrentNamespace(op)
+		if group := pl.findMergeable(ns, op); len(group) > len(longest.parts) {
+			longest = pl.mergeCurrent(ns, group)
+		}
+	}
+	return longest
+}
+
+// longestLogMerge is longestCurrentMerge for the log.
+func (pl planner) longestLogMerge() (longest job) {
+	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
+		if group := pl.findMergeable(Log, op); len(group) > len(longest.parts) {
+			longest = job{Merge, []Namespace{Log}, group}
+		}
+	}
+	return longest
 }
 
 // dueForErasure returns a live chunk that has held a superseded row for too long.
