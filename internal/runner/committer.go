@@ -13,7 +13,7 @@ import (
 
 const (
 	// commitBytes is the size at which rows are committed although no reader has asked for them.
-	commitBytes = 16 << 20
+	commitBytes = 32 << 20
 	// crowdedCommitBytes takes its place while all tables together hold more than their budget.
 	crowdedCommitBytes = 128 << 10
 )
