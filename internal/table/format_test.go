@@ -18,7 +18,9 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 var writeFixture = flag.Bool("write-fixture", false, "write testdata for the current format, if it has none")
@@ -51,18 +53,39 @@ func makeFixture(t *testing.T, dir string) {
 	if _, err := os.Stat(dir); err == nil {
 		t.Fatalf("%s stands for data that users have, and must not change", dir)
 	}
-	r := &rig{T: t, fs: disk.OS{}, dir: dir, options: defaults, mode: schema.Keyed}
+	r := &rig{T: t, fs: disk.OS{}, dir: t.TempDir(), options: defaults, mode: schema.Keyed}
 	r.must(r.open())
+	defer r.store.Close()
+	r.writer.Close()
+	r.table.TuneKeyIndex(keyindex.Tuning{FlushKeys: 4})
+	var err error
+	r.writer, err = r.table.NewWriter(t.Context(), memory.Budgets{})
+	r.must(err)
 	for n, e := range fixtureEvents() {
 		r.must(e.give(r.writer, r.mode))
 		r.must(r.writer.Commit())
 		if n == 3 {
+			fetchLive(r) // which asks for a row store
 			r.wait(2 * defaults.History)
 			r.maintain()
 		}
 	}
-	r.must(r.store.Close())
+	// The copy is as after a power cut: only the write-ahead log has the end of the journal.
+	r.must(os.CopyFS(dir, os.DirFS(r.dir)))
+	journal := filepath.Join(dir, strings.TrimPrefix(r.table.JournalPaths()[0], r.dir))
+	written, err := os.Stat(journal)
+	r.must(err)
+	r.must(os.Truncate(journal, written.Size()-100))
 	r.must(os.Remove(filepath.Join(dir, "lock")))
+}
+
+// fetchLive checks that reading the live rows by their seqs gives the same as a scan.
+func fetchLive(r *rig) {
+	lease, want := r.table.LeaseHead(), r.rowsIn(table.Live)
+	defer lease.Release()
+	got, err := fetch(r.Context(), lease, want)
+	r.must(err)
+	require.Equal(r, want, got)
 }
 
 func TestEveryFormatOpensWhole(t *testing.T) {
@@ -104,6 +127,8 @@ func testFixture(t *testing.T, fixture string) {
 	if first, last := listed[0], r.table.Head(); eventsIn(first.Progress) != 4 || first.Totals[table.Live].Superseded != 3 || eventsIn(last.Progress) != 6 {
 		t.Fatalf("the snapshots run from %+v to %+v", first, last.Header)
 	}
+
+	fetchLive(r)
 
 	// The index and the cut-off still work: one record replaces a row, and the other is too late.
 	late := upsert(9)
