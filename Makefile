@@ -28,7 +28,7 @@ ARCHIVE = frazil-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
 PYTEST := FRAZIL_TEST_CACHE=$(CACHE) $(CACHE)/venv/bin/pytest
 
-.PHONY: tools build test race race-packages lint govulncheck conformance cluster soak bench dist
+.PHONY: tools build test race race-packages race-compile lint govulncheck conformance cluster soak bench dist
 
 build:
 	go build -o bin/frazil ./cmd/frazil
@@ -55,6 +55,10 @@ CONCURRENT := auth read/changes cluster decode/confluent decode/registry gateway
 
 race-packages:
 	go test -race -skip TestSimulation $(addprefix ./internal/,$(CONCURRENT))
+
+# Compiles what race-packages needs, and runs nothing.
+race-compile:
+	go list -race -export -test -deps $(addprefix ./internal/,$(CONCURRENT)) >/dev/null
 
 # golangci-lint's cache has the paths of the checkout that filled it, and reads their source lines again
 # to apply exclusions. So each checkout has a cache of its own.
