@@ -268,28 +268,49 @@ func TestOneWriterAtATime(t *testing.T) {
 	require.Len(t, second.scan(l.load(t, "live/t")), 6)
 }
 
+// holds reports whether any file of the lake has the text, which must not be one that compresses.
+func (l lakeDir) holds(text string) bool {
+	files, _ := filesUnder(string(l))
+	for path := range files {
+		if contents, _ := os.ReadFile(path); strings.Contains(string(contents), text) {
+			return true
+		}
+	}
+	return false
+}
+
 func TestErasureReachesTheLake(t *testing.T) {
 	t.Parallel()
 	const secret = "ZqXjVkWp"
 	b, l := newBroker(t), newLake(t)
 	b.topic("t", 1, compacted)
 	g := newGateway(t, b, "lake_views: [log, deleted]\nerase_within: 4s", l.flag())
-	inLake := func() (found bool) {
-		files, _ := filesUnder(string(l))
-		for path := range files {
-			contents, _ := os.ReadFile(path)
-			found = found || strings.Contains(string(contents), secret)
-		}
-		return found
-	}
 	b.produce(record("t", "a", `{"name": "`+secret+`"}`), record("t", "b", `{"name": "stays"}`))
 	g.mustRun("roll", "t")
-	require.True(t, inLake())
+	require.True(t, l.holds(secret))
 	b.produce(record("t", "a", ""))
 	g.load("live.t")
-	eventually(t, "the row has left the lake", func() bool { return !inLake() })
+	eventually(t, "the row has left the lake", func() bool { return !l.holds(secret) })
 	g.stop()
 	require.Equal(t, []string{"stays"}, values(g.scan(l.load(t, "live/t")), "name"))
+}
+
+func TestANewMaskReachesTheLakeWithoutWaitingForRollEvery(t *testing.T) {
+	t.Parallel()
+	b, l := newBroker(t), newLake(t)
+	b.topic("t", 1, compacted)
+	writePrivate(b)
+	g := newGateway(t, b, "roll_every: 1h", l.flag())
+	g.mustRun("roll", "t")
+	require.True(t, l.holds(private))
+
+	g.stop()
+	g.configure("roll_every: 1h\n" + masked)
+	g.start()
+	g.await("t", status.Settings)
+	g.mustRun("rebuild", "t")
+	eventually(t, "the unmasked row has left the lake", func() bool { return !l.holds(private) })
+	require.Len(t, g.scan(l.load(t, "live/t")), 1)
 }
 
 // The fixture was written by the first release with a lake, and is never written again.

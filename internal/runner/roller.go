@@ -19,6 +19,8 @@ import (
 const (
 	firstRollRetry = time.Second
 	lastRollRetry  = 30 * time.Second
+	// rebuildPoll is how often the roller looks whether a rebuild for new masks has caught up.
+	rebuildPoll = time.Second
 )
 
 // lakeStep is one of the methods of lake.Owner that take the table.
@@ -45,9 +47,25 @@ func newRoller(h *handle, onFenced func()) *roller {
 func (r *roller) run(ctx context.Context) {
 	r.retryUntilDone(ctx, r.backup.Check)
 	lastRoll := r.backup.RollStatus().CaughtUpAt
-	for clock.Wait(ctx, r.env.Clock, r.settings.RollEvery-r.since(lastRoll), nil) {
+	for r.waitForNextRoll(ctx, lastRoll) {
 		lastRoll = r.retryUntilDone(ctx, r.backup.Roll)
 	}
+}
+
+// waitForNextRoll waits for roll_every. But while the lake has rows that were stored under other masks, it waits
+// only until the rebuilt table has caught up. It reports false if the context has ended.
+func (r *roller) waitForNextRoll(ctx context.Context, lastRoll time.Time) bool {
+	left := func() time.Duration { return r.settings.RollEvery - r.since(lastRoll) }
+	rolled := r.backup.RollStatus().Header
+	if rolled == nil || rolled.Decoding.Mask == r.head().Decoding.Mask {
+		return clock.Wait(ctx, r.env.Clock, left(), nil)
+	}
+	for clock.Wait(ctx, r.env.Clock, min(left(), rebuildPoll), nil) {
+		if r.head().Progress.CaughtUp || left() <= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // retryUntilDone returns when the attempt that succeeded began, unless the context ends first.
