@@ -38,3 +38,9 @@ func isOutage(err error) bool {
 	fault, ok := errors.AsType[*feed.Fault](err)
 	return ok && fault.IsOutage
 }
+
+// isDamage reports whether the error is the fault of a table with a damaged file.
+func isDamage(err error) bool {
+	fault, ok := errors.AsType[*feed.Fault](err)
+	return ok && fault.Cause == status.Damaged
+}

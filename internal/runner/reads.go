@@ -47,6 +47,8 @@ func (r reads) load(ctx context.Context) (table.Loaded, error) {
 	switch {
 	case errors.Is(stale, table.ErrNotOwner):
 		return table.Loaded{}, r.errNotOwner()
+	case head == nil && isDamage(stale):
+		return table.Loaded{}, fmt.Errorf("table %s is %w: %w", r.name, table.ErrNotReady, stale)
 	case head == nil || !head.Progress.CaughtUp:
 		return table.Loaded{}, fmt.Errorf("table %s is %w, because it has not yet read all of its %s: %w",
 			r.name, table.ErrNotReady, r.settings.Terms.Kind, stale)

@@ -39,6 +39,9 @@ func (r reporter) status() status.Table {
 		out.DamagedChunks++
 		out.Warnings = append(out.Warnings, err.Error())
 	}
+	if err := r.table().HistoryDamage(); err != nil {
+		out.Warnings = append(out.Warnings, "some earlier snapshots cannot be read: "+err.Error())
+	}
 	if missed := fromFeed.MissedDeletes; missed != "" {
 		out.Gaps = append(out.Gaps, missed)
 		out.Warnings = append(out.Warnings, missed)

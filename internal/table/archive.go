@@ -1,21 +1,44 @@
 package table
 
 import (
+	"errors"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // archive reads one table's checkpoints and the commits in its history files, through its store's cache.
 type archive struct {
 	dir   directory
 	cache *historyCache
+	// damage is that of the last file that was found damaged, until it has been read well.
+	damage atomic.Pointer[fileDamage]
+}
+
+// fileDamage is the error of the read with the key.
+type fileDamage struct {
+	key cacheKey
+	err error
+}
+
+// get is the cache's, and notes damage.
+func (a *archive) get(key cacheKey, read func() (cacheEntry, error)) (cacheEntry, error) {
+	entry, err := a.cache.get(key, read)
+	if errors.Is(err, chunk.ErrDamaged) {
+		a.damage.Store(&fileDamage{key, err})
+	} else if last := a.damage.Load(); err == nil && last != nil && last.key == key {
+		a.damage.CompareAndSwap(last, nil)
+	}
+	return entry, err
 }
 
 // checkpoint returns the checkpoint with the number. The base may be a later one, if it has just been replaced.
 func (a *archive) checkpoint(n uint64, isBase bool) (checkpoint, error) {
-	entry, err := a.cache.get(cacheKey{a, n, false}, func() (entry cacheEntry, err error) {
+	entry, err := a.get(cacheKey{a, n, false}, func() (entry cacheEntry, err error) {
 		if isBase {
 			_, entry.checkpoint, err = a.dir.readBase()
 		} else {
@@ -28,7 +51,7 @@ func (a *archive) checkpoint(n uint64, isBase bool) (checkpoint, error) {
 
 // commits returns the commits of the history file that ends with the number.
 func (a *archive) commits(last uint64) ([]*commit, error) {
-	entry, err := a.cache.get(cacheKey{a, last, true}, func() (entry cacheEntry, err error) {
+	entry, err := a.get(cacheKey{a, last, true}, func() (entry cacheEntry, err error) {
 		entry.commits, err = a.dir.readHistoryCommits(last)
 		return entry, err
 	})

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
@@ -117,6 +119,21 @@ func (r *rig) readAll() error {
 	return err
 }
 
+func TestATableReportsADamagedHistoryFileUntilItIsPutBack(t *testing.T) {
+	r, path := newRigWithHistory(t), tableDir+"/0000000000000003.history"
+	intact, err := disk.Read(r.fs, path)
+	r.must(err)
+	r.must(disk.Replace(r.fs, path, intact[:len(intact)-1]))
+	_, err = r.table.At(2)
+	require.True(t, names(err, path), err)
+	require.True(t, names(r.table.HistoryDamage(), path))
+
+	r.must(disk.Replace(r.fs, path, intact))
+	_, err = r.table.At(2)
+	r.must(err)
+	require.NoError(t, r.table.HistoryDamage())
+}
+
 func TestDamagedHistoryIsNamed(t *testing.T) {
 	for how := range harms {
 		for _, name := range []string{"base", "0000000000000003.history", "0000000000000005.history", "0000000000000006.journal"} {
@@ -127,7 +144,8 @@ func TestDamagedHistoryIsNamed(t *testing.T) {
 			intact := r.harm(how, path)
 			err := r.readAll()
 			isLastFileMissing := name == "0000000000000005.history" && how == "missing"
-			if !names(err, path) && !(isLastFileMissing && names(err, "the file with commit 4")) {
+			isNamed := names(err, path) || isLastFileMissing && names(err, "the file with commit 4")
+			if !isNamed {
 				t.Errorf("%s, %s: %v", path, how, err)
 			}
 			r.must(disk.Replace(r.fs, path, intact))

@@ -180,6 +180,15 @@ func (t *Table) Damage() []error {
 	return found
 }
 
+// HistoryDamage returns the error of a history file that a read has found damaged, or nil if no such file is retained.
+func (t *Table) HistoryDamage() error {
+	line := t.timeline()
+	if damage := line.archive.damage.Load(); damage != nil && damage.key.number > number(line.base.ID) {
+		return damage.err
+	}
+	return nil
+}
+
 // IsKeyIndexDamaged reports whether a file of the key index could not be read. Lookups wait for Writer.RepairIndex.
 func (t *Table) IsKeyIndexDamaged() bool { return t.storedKeys.files.Err() != nil }
 
