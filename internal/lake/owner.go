@@ -211,7 +211,7 @@ func (o *Owner) confirmOwnership(ctx context.Context, t *table.Table) error {
 	}
 	if why := o.whyNotOwner(s, t); why != "" {
 		t.KeepLocal()
-		return fmt.Errorf("%w: %s. To take the lake's over, stop the other, "+
+		return fmt.Errorf("%w: %s. Or this data directory is an older copy. To take the lake's over, stop any other, "+
 			"remove tables/%s from this data directory, and restart", ErrTaken, why, o.name)
 	}
 	if s == o.last {

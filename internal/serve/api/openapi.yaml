@@ -129,7 +129,7 @@ paths:
     parameters: *table
     get:
       operationId: getSample
-      summary: A namespace's newest rows, with long values cut short.
+      summary: A namespace's newest rows, with long values cut short. Wide rows may come in fewer than the limit.
       parameters:
         - {$ref: "#/components/parameters/view"}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 50}}
