@@ -29,12 +29,15 @@ func (g *gateway) holdsPrivate() bool {
 	g.t.Helper()
 	files, err := filepath.Glob(g.path("data", "tables", "*", "*"))
 	require.NoError(g.t, err)
+	writeAheadLog, err := filepath.Glob(g.path("data", "wal", "*"))
+	require.NoError(g.t, err)
+	files = append(files, writeAheadLog...)
 	unpacker, err := zstd.NewReader(nil)
 	require.NoError(g.t, err)
 	defer unpacker.Close()
 	return strings.Contains(g.log(), private) || slices.ContainsFunc(files, func(path string) bool {
-		contents, _ := os.ReadFile(path) // maintenance may have removed it, or be writing it
-		plain, _ := unpacker.DecodeAll(contents, nil)
+		contents, _ := os.ReadFile(path)                                // maintenance may have removed it, or be writing it
+		plain, _ := unpacker.DecodeAll(contents, bytes.Clone(contents)) // a journal has chunks between its frames
 		found := bytes.NewBuffer(plain)
 		if rows, err := pqarrow.ReadTable(g.t.Context(), bytes.NewReader(contents), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator); err == nil {
 			for batches := array.NewTableReader(rows, 0); batches.Next(); {

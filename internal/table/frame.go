@@ -44,26 +44,26 @@ func (r *frameReader) isAtEnd() (bool, error) {
 	return false, err
 }
 
-// next returns the next frame's packed JSON, and the length of its attachment, which it skips.
-func (r *frameReader) next() (packed []byte, attachedBytes int64, err error) {
+// next returns the next frame's packed JSON. It skips the frame's attachment.
+func (r *frameReader) next() (packed []byte, err error) {
 	var prefix [framePrefixBytes]byte
 	if _, err := io.ReadFull(r.from, prefix[:]); err != nil {
-		return nil, 0, explainEnd(err)
+		return nil, explainEnd(err)
 	}
-	attachedBytes = int64(binary.LittleEndian.Uint32(prefix[4:])) - 4
+	attachedBytes := int64(binary.LittleEndian.Uint32(prefix[4:])) - 4
 	packedBytes := int64(binary.LittleEndian.Uint32(prefix[8:]))
 	if binary.LittleEndian.Uint32(prefix[:]) != skippableMagic || attachedBytes < 0 {
-		return nil, 0, fmt.Errorf("%w: no frame begins at offset %d", chunk.ErrDamaged, r.offset)
+		return nil, fmt.Errorf("%w: no frame begins at offset %d", chunk.ErrDamaged, r.offset)
 	}
 	if _, err := r.from.Discard(int(attachedBytes)); err != nil {
-		return nil, 0, explainEnd(err)
+		return nil, explainEnd(err)
 	}
 	var contents bytes.Buffer // it grows as it is filled, since a damaged length may be huge
 	if _, err := io.CopyN(&contents, r.from, packedBytes); err != nil {
-		return nil, 0, explainEnd(err)
+		return nil, explainEnd(err)
 	}
 	r.offset += framePrefixBytes + attachedBytes + packedBytes
-	return contents.Bytes(), attachedBytes, nil
+	return contents.Bytes(), nil
 }
 
 func explainEnd(err error) error {

@@ -38,8 +38,8 @@ func (r *rig) files() map[string][]byte {
 	return files
 }
 
-// filesWith returns the names of the files that have the text, as a value of a row or as a bound in a commit.
-func (r *rig) filesWith(secret string) (names []string) {
+// filesWithSecret returns the names of the files that have the secret, as a value of a row or as a bound in a commit.
+func (r *rig) filesWithSecret() (names []string) {
 	unpacker, err := zstd.NewReader(nil)
 	r.must(err)
 	defer unpacker.Close()
@@ -248,7 +248,7 @@ func TestErasureReachesTheJournalTheHistoryFilesAndTheWriteAheadLog(t *testing.T
 		r := newRig(t, schema.Keyed, defaults.ErasingWithin(within))
 		r.commit(upsert(1, named("card", text(secret))))
 		r.commit(tombstone(1))
-		require.Len(t, r.filesWith(secret), 2, "the journal and the write-ahead log have it")
+		require.Len(t, r.filesWithSecret(), 2, "the journal and the write-ahead log have it")
 		for step, deadline := 1, r.now().Add(within); r.now().Before(deadline); step++ {
 			r.commit(upsert(2, named("card", text("other"))))
 			if step%checkpointEvery == 0 {
@@ -257,7 +257,7 @@ func TestErasureReachesTheJournalTheHistoryFilesAndTheWriteAheadLog(t *testing.T
 			r.wait(r.options.MaintainEvery())
 			r.maintain()
 		}
-		require.Empty(t, r.filesWith(secret), "with a checkpoint every %d commits", checkpointEvery)
+		require.Empty(t, r.filesWithSecret(), "with a checkpoint every %d commits", checkpointEvery)
 		require.False(t, r.table.EraseOverdue())
 	}
 }
@@ -271,10 +271,10 @@ func TestANewMaskAndADiscardLeaveNoRowInAnyFile(t *testing.T) {
 		r.commit(upsert(1, named("card", text(secret))))
 		r.must(r.table.WriteCheckpoint(t.Context()))
 		r.commit(upsert(2, named("card", text(secret))))
-		require.Len(t, r.filesWith(secret), 4, "a chunk, a history file, the journal and the write-ahead log have it")
+		require.Len(t, r.filesWithSecret(), 4, "a chunk, a history file, the journal and the write-ahead log have it")
 		r.writer.Close()
 		r.must(remove(r))
-		require.Empty(t, r.filesWith(secret), name)
+		require.Empty(t, r.filesWithSecret(), name)
 	}
 }
 
@@ -311,11 +311,11 @@ func TestALeaseOnADroppedChunkKeepsNoEarlierChunkFromErasure(t *testing.T) {
 	lease, err := r.table.Lease(compacted)
 	r.must(err)
 	require.NotContains(t, r.chunkFiles(), liveParts(lease)[0].ID)
-	require.NotEmpty(t, r.filesWith(secret))
+	require.NotEmpty(t, r.filesWithSecret())
 
 	r.wait(eraseWithin / 3)
 	r.maintain()
-	require.Empty(t, r.filesWith(secret))
+	require.Empty(t, r.filesWithSecret())
 	require.Len(t, scan(t, lease, liveParts(lease)), 1)
 }
 

@@ -51,7 +51,7 @@ func (d directory) readHistoryFrame(last uint64, place int, decode func(packed [
 	frames := frameReader{from: bufio.NewReader(file)}
 	var packed []byte
 	for i := 0; i <= place && err == nil; i++ {
-		packed, _, err = frames.next()
+		packed, err = frames.next()
 	}
 	if err == nil {
 		err = decode(packed)

@@ -125,7 +125,7 @@ func replayFrames(file io.Reader, path string, head *Header, end uint64, publish
 			return frames.offset, err
 		}
 		start := frames.offset
-		packed, _, err := frames.next()
+		packed, err := frames.next()
 		if err != nil {
 			return 0, err
 		}

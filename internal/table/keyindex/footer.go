@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
 )
@@ -51,10 +52,10 @@ const (
 	maxTailBytes = 256 << 20
 )
 
-// appendTail appends the rest of a file to the checksums of its pages.
-func appendTail(sums []byte, f *footer) ([]byte, error) {
+// encodeTail returns the rest of a file after its blocks, which begins with the checksums of their pages.
+func encodeTail(sums []byte, f *footer) ([]byte, error) {
 	text, err := json.Marshal(f)
-	tail := append(sums, text...)
+	tail := slices.Concat(sums, text)
 	tail = binary.LittleEndian.AppendUint64(tail, uint64(len(sums)/sumBytes))
 	tail = binary.LittleEndian.AppendUint32(tail, crc32.Checksum(tail, castagnoli))
 	return append(tail, magic...), err

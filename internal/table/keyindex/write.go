@@ -110,7 +110,7 @@ func (w *fileWriter) finish() error {
 	if err := w.pages.finish(); err != nil {
 		return err
 	}
-	tail, err := appendTail(w.pages.sums, &w.footer)
+	tail, err := encodeTail(w.pages.sums, &w.footer)
 	if err != nil {
 		return err
 	}
