@@ -49,12 +49,16 @@ test:
 race:
 	go test -race -timeout 60m ./...
 
-# The packages whose own tests run goroutines side by side. Their simulations, which `make test`
-# runs, have one goroutine, and would take minutes here to show nothing more.
+# The packages whose own tests run goroutines side by side.
 CONCURRENT := auth read/changes cluster decode/confluent decode/registry gateway kafka lake read/lookup system/memory system/tasks query runner serve/... table table/chunkstore table/rowstore table/keyindex table/wal
 
+# Their long tests that do one thing at a time. `make test` runs them, and here they would take minutes to show nothing more.
+SEQUENTIAL := TestSimulation|TestMaintenanceKeeps|TestManyCommits|TestSupersededRowsLeave|TestAMigration|TestFileCount
+SEQUENTIAL := $(SEQUENTIAL)|TestListedSnapshots|TestIndexAgrees|TestFilesStayFew|TestAMapOutgrows|TestARunStaysSmall
+SEQUENTIAL := $(SEQUENTIAL)|TestNamespacesAndOldSnapshots|TestAPathsBytes
+
 race-packages:
-	go test -race -skip TestSimulation $(addprefix ./internal/,$(CONCURRENT))
+	go test -race -skip '$(SEQUENTIAL)' $(addprefix ./internal/,$(CONCURRENT))
 
 # Compiles what race-packages needs, and runs nothing.
 race-compile:
