@@ -180,7 +180,8 @@ func TestAMigrationSurvivesAFaultAtEachCall(t *testing.T) {
 	for seed := uint64(0); ; seed++ {
 		r, files := newCopy(seed)
 		files.Arm(faultfs.Fault{Skip: int(seed / 2), Late: seed%2 == 0, Fatal: true})
-		if err := migrate(r); files.Faults() == 0 {
+		err := migrate(r)
+		if files.Faults() == 0 {
 			r.must(err)
 			return
 		}
