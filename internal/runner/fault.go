@@ -2,10 +2,10 @@ package runner
 
 import (
 	"errors"
-	"syscall"
 
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
@@ -21,7 +21,7 @@ func classify(err error) *feed.Fault {
 		return feed.Faultf(status.DiskFull, "there is no room to rewrite the table for a wider column: %v", err)
 	case errors.Is(err, table.ErrRemoteUnavailable):
 		return feed.Faultf(status.NoLake, "%v", err)
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case disk.IsFull(err):
 		return feed.Faultf(status.DiskFull, "the disk is full: ingest goes on by itself when there is room. "+
 			"Files that tables have replaced stay for their history (%v)", err)
 	case errors.Is(err, chunk.ErrDamaged):

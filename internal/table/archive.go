@@ -15,17 +15,17 @@ import (
 type archive struct {
 	dir   directory
 	cache *historyCache
-	// damage is that of the last file that was found damaged, until it has been read well.
+	// damage describes the last file that a read found damaged. It is cleared when that read succeeds again.
 	damage atomic.Pointer[fileDamage]
 }
 
-// fileDamage is the error of the read with the key.
+// fileDamage says which read of a file failed, and why.
 type fileDamage struct {
 	key cacheKey
 	err error
 }
 
-// get is the cache's, and notes damage.
+// get reads through the cache, and records whether the file was damaged.
 func (a *archive) get(key cacheKey, read func() (cacheEntry, error)) (cacheEntry, error) {
 	entry, err := a.cache.get(key, read)
 	if errors.Is(err, chunk.ErrDamaged) {

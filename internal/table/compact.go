@@ -2,12 +2,11 @@ package table
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"syscall"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
@@ -116,7 +115,7 @@ func (c *compactor) rewrite(
 			c.log.abandon(change.chunks())
 		}
 		c.lastShortage = shortage{}
-		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		if disk.IsFull(err) {
 			c.lastShortage = shortage{freeBytes, c.table.now()}
 		}
 	}()

@@ -103,7 +103,7 @@ func (pl planner) longestCurrentMerge() (longest job) {
 	return longest
 }
 
-// longestLogMerge is longestCurrentMerge for the log.
+// longestLogMerge returns the merge of the most chunks in the log. It has no parts if there is none.
 func (pl planner) longestLogMerge() (longest job) {
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
 		if group := pl.findMergeable(Log, op); len(group) > len(longest.parts) {

@@ -23,6 +23,11 @@ var ErrTooShort = errors.New("the file is shorter than what was written to it")
 // IsFull reports whether the error says that the disk, or the user's quota of it, has no room.
 func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
+// IsOutOfDescriptors reports whether the error says that too many files are open, which says nothing of the file.
+func IsOutOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
 // FS is a file system. A file's bytes are durable after its Sync, and its name
 // after SyncDir of its directory.
 //

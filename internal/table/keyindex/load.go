@@ -1,12 +1,12 @@
 package keyindex
 
 import (
-	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/frazil-io/frazil/internal/system/disk"
 )
 
 // This file decides which of the files in a table's directory its key index can go on from.
@@ -53,7 +53,7 @@ func (s *Files) loadLocked(head Commit) error {
 		path := filepath.Join(s.config.Dir, name)
 		unused = append(unused, path)
 		f, err := openFile(s.config.FS, path)
-		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) { // which says nothing of the file
+		if disk.IsOutOfDescriptors(err) {
 			closeAll(readable)
 			return err
 		}

@@ -6,11 +6,11 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
-	"syscall"
 
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/system/disk"
 )
 
 // Cursor reads the rows of one generation. It keeps the last block that it read, so rising seqs read each block
@@ -49,7 +49,7 @@ func (c *Cursor) Get(seq uint64) (row column.EncodedRow, covered bool) {
 	if segment == nil {
 		return row, covered
 	}
-	if !segment.wasRead.Load() { // a store for each row would have the cores contend for it
+	if !segment.wasRead.Load() { // writing the flag for every row would make the cores contend for it
 		segment.wasRead.Store(true)
 	}
 	number := segment.blockOf(seq)
@@ -78,7 +78,7 @@ func (c *Cursor) Get(seq uint64) (row column.EncodedRow, covered bool) {
 
 // isAboutDescriptors reports whether a read failed only because its file was closed, or could not be opened yet.
 func isAboutDescriptors(err error) bool {
-	return errors.Is(err, fs.ErrClosed) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+	return errors.Is(err, fs.ErrClosed) || disk.IsOutOfDescriptors(err)
 }
 
 func (c *Cursor) readBlock(segment *Segment, number int, firstSeq uint64) error {
