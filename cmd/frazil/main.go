@@ -27,7 +27,11 @@ type commands struct {
 	Roll      rollCommand      `cmd:"" help:"Upload tables' new rows to the lake now."`
 	Verify    verifyCommand    `cmd:"" help:"Compare tables with their files, and with what Kafka still holds."`
 	AcceptGap acceptGapCommand `cmd:"" help:"Resume a table past records that were lost. It stays marked incomplete."`
-	Rebuild   rebuildCommand   `cmd:"" help:"Empty a table, and read its topic again."`
+	Rebuild   rebuildCommand   `cmd:"" help:"Read a table's topic again, or apply changed settings to its stored rows."`
+	Retry     retryCommand     `cmd:"" help:"Decode a table's rejects again, under today's settings."`
+	Rename    renameCommand    `cmd:"" help:"Give a table another name."`
+	Drop      dropCommand      `cmd:"" help:"Remove a table from the disk, the lake and the catalog."`
+	Reload    reloadCommand    `cmd:"" help:"Apply the config file again, without a restart."`
 
 	MarkComplete markCompleteCommand `cmd:"" help:"Declare that a table which is marked incomplete has the right rows."`
 

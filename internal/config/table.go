@@ -25,6 +25,7 @@ import (
 type Defaults struct {
 	MaxWait         Duration `yaml:"max_wait" default:"30s" help:"Limit how long a read waits for the table to catch up with its topic."`
 	OnStale         Word     `yaml:"on_stale" default:"serve" help:"Decide what a read gets if the table could not catch up: serve the last snapshot, marked as stale, or fail."`
+	OnBackfill      Word     `yaml:"on_backfill" default:"fail" help:"Decide what a read gets if the table is still being filled after max_wait: fail, or wait for as long as the table advances."`
 	History         Duration `yaml:"history" default:"1h" help:"Keep a snapshot readable for this long after a newer one replaces it."`
 	LogRetention    Duration `yaml:"log_retention" default:"7d" help:"Keep a keyed table's log and deleted keys for this long."`
 	Retention       Duration `yaml:"retention" default:"0" help:"Keep an append table's rows, and any table's rejects, for this long. 0 keeps them forever."`
@@ -69,6 +70,8 @@ type Table struct {
 	Placeholder    string            `yaml:"placeholder"`
 	Columns        map[string]string `yaml:"columns"`
 	Mask           map[string]string `yaml:"mask"`
+	Rename         map[string]string `yaml:"rename"`
+	StartFrom      *StartFrom        `yaml:"start_from"`
 	DecryptionKey  Secret            `yaml:"decryption_key"`
 	Index          List              `yaml:"index"`
 
@@ -90,10 +93,11 @@ func (r rule) matches(topic, name string) bool {
 	})
 }
 
-// applyTo returns t with what the rule sets. The maps columns, mask and aggregate are added to, and not replaced.
+// applyTo returns t with what the rule sets. The maps columns, mask, aggregate
+// and rename are added to, and not replaced.
 func (r rule) applyTo(t Table) (Table, error) {
 	before := t
-	t.Columns, t.Mask, t.Aggregate = nil, nil, nil
+	t.Columns, t.Mask, t.Aggregate, t.Rename = nil, nil, nil, nil
 	if r.settings.Type() != ast.NullType {
 		if err := yaml.NodeToValue(r.settings, &t, yaml.Strict()); err != nil {
 			return t, withoutExcerpt(err)
@@ -102,6 +106,7 @@ func (r rule) applyTo(t Table) (Table, error) {
 	t.Columns = joined(before.Columns, t.Columns)
 	t.Mask = joined(before.Mask, t.Mask)
 	t.Aggregate = joined(before.Aggregate, t.Aggregate)
+	t.Rename = joined(before.Rename, t.Rename)
 	return t, nil
 }
 
@@ -176,6 +181,7 @@ func (d *Defaults) check() error {
 	return cmp.Or(
 		d.Rolling.check(),
 		oneOf("on_stale", d.OnStale, "serve", "fail"),
+		oneOf("on_backfill", d.OnBackfill, "fail", "wait"),
 		oneOf("on_error", d.OnError, "reject", "pause"),
 		oneOf("on_repeated_field", d.OnRepeatedField, "reject", "last"),
 		oneOf("on_type_conflict", d.OnTypeConflict, "widen", "reject"))
@@ -187,6 +193,9 @@ func (t *Table) check() error {
 		return fmt.Errorf("name %q must be up to %d of a-z, 0-9 and _, as in %q", t.Name, longestName, table.PlainName(name))
 	}
 	if err := t.Defaults.check(); err != nil {
+		return err
+	}
+	if err := t.checkStartFrom(); err != nil {
 		return err
 	}
 	_, err := decode.New(t.DecodeOptions())
@@ -202,7 +211,7 @@ func (t *Table) DecodeOptions() decode.Options {
 			RegistryKind: string(t.Registry), ApicurioID: t.ApicurioID,
 			Compression: string(t.Compression), DecryptionKey: t.DecryptionKey.Reveal(),
 		},
-		Explode: t.Explode, KeepLastRepeated: t.OnRepeatedField == "last", Columns: t.Columns,
+		Explode: t.Explode, KeepLastRepeated: t.OnRepeatedField == "last", Columns: t.Columns, Rename: t.Rename,
 		Envelope: string(t.Envelope), KeySource: t.KeySource, SourceColumns: t.SourceColumns, Placeholder: t.Placeholder,
 		Mode: schema.Mode(t.Mode), Key: t.Key, OrderBy: t.OrderBy, Merge: string(t.Merge), Aggregate: t.Aggregate,
 		Mask: t.Mask, MaskKey: t.MaskKey.Reveal(),

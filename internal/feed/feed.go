@@ -122,6 +122,8 @@ type Sink interface {
 	// Explain tells the status what the feed is busy with, until done is called. It completes
 	// the sentence "ingest waits while ...".
 	Explain(activity string) (done func())
+	// ShowTask tells the status how far the feed has come with a task, or with nil that it has none.
+	ShowTask(*status.Task)
 }
 
 // Backlog is how far a table is behind its source, in time.

@@ -66,7 +66,7 @@ func (s topicSources) Settings(topic string) runner.Settings {
 	t := s.gateway.config.Table(topic)
 	return runner.Settings{
 		Name: t.Name, Terms: kafkafeed.Terms, Table: t.TableOptions(), MaskID: t.MaskID(),
-		MaxWait: time.Duration(t.MaxWait), FailsWhenStale: t.OnStale == "fail",
+		MaxWait: time.Duration(t.MaxWait), FailsWhenStale: t.OnStale == "fail", WaitsForBackfill: t.OnBackfill == "wait",
 		EraseWithin: time.Duration(t.EraseWithin), RollEvery: t.RollInterval(), PollEvery: kafkafeed.PollEvery,
 		UnusedFields: t.UnusedFields, UnusedInMode: t.UnusedInMode,
 	}
@@ -75,7 +75,7 @@ func (s topicSources) Settings(topic string) runner.Settings {
 func (s topicSources) NewFeed(topic string, into feed.Table) feed.Feed {
 	g := s.gateway
 	t := g.config.Table(topic)
-	return s.Topics.NewFeed(topic, into, kafkafeed.Settings{
+	return newFeed(s.Topics, topic, into, g.config, kafkafeed.Settings{
 		Decode: DecodeOptions(t, g.registries, g.memory), Table: t.TableOptions(), MaxWait: time.Duration(t.MaxWait),
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -169,6 +170,8 @@ func (c *committer) Explain(activity string) (done func()) {
 	c.health.setActivity(activity)
 	return func() { c.health.setActivity("") }
 }
+
+func (c *committer) ShowTask(task *status.Task) { c.task.Store(task) }
 
 // isFull reports whether the uncommitted rows hold more memory than they may.
 func (c *committer) isFull() bool {

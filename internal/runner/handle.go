@@ -10,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -50,6 +51,8 @@ type handle struct {
 	backup   *lake.Owner // nil without a lake
 	// opened is nil until the table has been opened, restored or created. It is set once.
 	opened atomic.Pointer[table.Table]
+	// task is how far the table has come with an import or a rewrite, or nil.
+	task atomic.Pointer[status.Task]
 }
 
 func (h *handle) table() *table.Table { return h.opened.Load() }

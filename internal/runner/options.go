@@ -61,6 +61,10 @@ type Settings struct {
 	FailsWhenStale bool
 	EraseWithin    time.Duration
 	RollEvery      time.Duration
+	// WaitsForBackfill is set by on_backfill: wait.
+	WaitsForBackfill bool
+	// Revision is equal for two versions of the config file only if they give the table the same settings.
+	Revision string
 	// PollEvery is how often the feed tells the table where its source ends.
 	PollEvery time.Duration
 

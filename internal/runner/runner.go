@@ -14,23 +14,24 @@ import (
 
 // state is what a runner is doing.
 //
-//	opening ──► checking ──► following
-//	   ▲           ▲  ▲──────────┘ the source has changed
-//	   └───────────┴── retrying ◄── any of the three fails
+//	opening ──► correcting ──► checking ──► following
+//	   ▲            ▲             ▲─────────────┘ the source has changed
+//	   └────────────┴── retrying ◄── any of the four fails
 //
-// A command interrupts any of those four. After obeying it, the runner begins again with opening,
-// or with checking if the table is open. It ends in stopped after a handover, or when its set stops it.
+// A command interrupts any of those five. After obeying it, the runner begins again with opening,
+// or with correcting if the table is open. It ends in stopped after a handover, or when its set stops it.
 //
 // So every failure is handled in one way: commit what was accepted, say why the table has stopped,
 // wait, and compare the table with its source again. A table is paused for exactly as long as that fails.
 type state uint8
 
 const (
-	opening   state = iota // looking for the table on disk, and then in the lake
-	checking               // comparing the table with its source, or creating it
-	following              // the feed writes to the table
-	retrying               // waiting after a fault
-	obeying                // running a command, with everything else at rest
+	opening    state = iota // looking for the table on disk, and then in the lake
+	correcting              // applying changed settings to the stored rows, if a user has asked for that
+	checking                // comparing the table with its source, or creating it
+	following               // the feed writes to the table
+	retrying                // waiting after a fault
+	obeying                 // running a command, with everything else at rest
 	stopped
 )
 
@@ -53,6 +54,7 @@ type Runner struct {
 	refresher  *refresher
 	maintainer *maintainer
 	roller     *roller // nil without a lake
+	corrector  *corrector
 	reads      reads
 	reporter   reporter
 
@@ -104,6 +106,7 @@ func newRunner(ctx context.Context, env *environment, name, source string, known
 		h.backup = env.NewLakeOwner(name, source)
 		r.roller = newRoller(h, r.onFenced)
 	}
+	r.corrector = newCorrector(r)
 	r.reads = reads{h, r.health, r.barrier, r.refresher}
 	r.reporter = reporter{h, r.health, r.maintainer, r.roller}
 	return r
@@ -115,7 +118,9 @@ func (r *Runner) run() {
 	for next != stopped {
 		switch next {
 		case opening:
-			next = r.await(r.opener.openOrRestore, checking, nil)
+			next = r.await(r.opener.openOrRestore, correcting, nil)
+		case correcting:
+			next = r.await(r.corrector.run, checking, nil)
 		case checking:
 			next = r.await(r.check, following, nil)
 		case following:
@@ -137,7 +142,7 @@ func (r *Runner) firstState() state {
 	case r.table() == nil:
 		return opening
 	default:
-		return checking
+		return correcting
 	}
 }
 

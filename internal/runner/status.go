@@ -22,7 +22,7 @@ type reporter struct {
 
 // status describes the table. It waits for nothing.
 func (r reporter) status() status.Table {
-	out := status.Table{Name: r.name, Topic: r.source, Node: r.env.Node}
+	out := status.Table{Name: r.name, Topic: r.source, Node: r.env.Node, Task: r.task.Load()}
 	head := r.head()
 	staleness, index := r.health.describe(&out, head)
 	if head == nil {

@@ -17,10 +17,11 @@ const (
 	Live        State = "live"        // following the topic
 	Waiting     State = "waiting"     // for Kafka, the lake or the like; it resumes by itself
 	Paused      State = "paused"      // until someone acts
+	Rebuilding  State = "rebuilding"  // applying changed settings to its stored rows
 )
 
 // States lists every state.
-var States = []State{Starting, Backfilling, Live, Waiting, Paused}
+var States = []State{Starting, Backfilling, Live, Waiting, Paused, Rebuilding}
 
 // Cause is why a table is waiting or paused.
 type Cause string
@@ -44,6 +45,9 @@ const (
 	Moving         Cause = "moving"
 	Blocked        Cause = "blocked"
 	Failure        Cause = "failure"
+	Rebuild        Cause = "rebuild"
+	Import         Cause = "import"
+	Dropped        Cause = "dropped"
 )
 
 // Tables is the answer of GET /api/v1/tables.
@@ -69,6 +73,8 @@ type Table struct {
 	// Cause and Message explain a table that is waiting or paused.
 	Cause   Cause  `json:"cause,omitzero"`
 	Message string `json:"message,omitzero"`
+	// Task is set while the table works through stored or imported rows.
+	Task *Task `json:"task,omitzero"`
 	// Stale is set if a read cannot be given the latest records at present.
 	Stale bool `json:"stale"`
 	// StaleSeconds is how long ago the table was last caught up.

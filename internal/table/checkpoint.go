@@ -163,7 +163,7 @@ func (k *checkpointer) writeBase(n uint64) error {
 	if err := dir.writeBase(t.UUID(), &next); err != nil {
 		return err
 	}
-	k.mustFlush = k.mustFlush || t.options.eraseWithin > 0
+	k.mustFlush = k.mustFlush || t.Options().eraseWithin > 0
 	k.staleSinceMillis.CompareAndSwap(0, t.now().UnixMilli())
 	for _, covered := range t.advanceBase(next) {
 		k.log.remover.Remove(dir.historyPath(covered.Last))

@@ -25,7 +25,7 @@ func (c *compactor) compact(ctx context.Context, catchingUp bool) (bool, error) 
 	began := c.table.now()
 	head := c.table.Head()
 	j, ok := planner{
-		snapshot: head, options: &c.table.options, now: began, catchingUp: catchingUp,
+		snapshot: head, options: c.table.Options(), now: began, catchingUp: catchingUp,
 		isDamaged: func(id uint64) bool { return c.table.chunks.Damage(id) != nil },
 	}.next()
 	if !ok {

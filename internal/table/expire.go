@@ -22,7 +22,7 @@ type expirer struct {
 // expireSnapshots moves the horizons on if that is due, and reports whether it was.
 func (e *expirer) expireSnapshots(ctx context.Context) (bool, error) {
 	from := e.table.Head().horizons()
-	to, err := from.advance(e.table.timeline(), &e.table.options, e.table.now())
+	to, err := from.advance(e.table.timeline(), e.table.Options(), e.table.now())
 	if err != nil {
 		return false, err
 	}
@@ -64,7 +64,7 @@ func (e *expirer) removeExpiredChunks() error {
 		return err
 	}
 	t.leases.holdExpired(t.History)
-	t.leases.revokeForErasure(&t.options, t.now())
+	t.leases.revokeForErasure(t.Options(), t.now())
 
 	inOldest := map[uint64]bool{}
 	for c := range oldest.chunks() {
@@ -84,7 +84,7 @@ func (e *expirer) expireRows() (bool, error) {
 	)
 	head := e.table.Head()
 	for ns := range Namespace(Namespaces) {
-		retention := e.table.options.retention(head, ns)
+		retention := e.table.Options().retention(head, ns)
 		limit := e.table.now().Add(-retention).UnixMilli()
 		for _, p := range head.Lists[ns].Parts {
 			if retention == 0 || p.NewestMillis > limit {
@@ -111,15 +111,15 @@ func (e *expirer) expireRows() (bool, error) {
 // a later commit's or a lease's, or else is one that could not be removed or trimmed.
 func (e *expirer) eraseOverdue() bool {
 	t := e.table
-	within := t.options.eraseWithin
+	within := t.Options().eraseWithin
 	if within == 0 {
 		return false
 	}
 	limit := t.now().Add(-within).UnixMilli()
 	line := t.timeline()
 	firstChange := line.firstChangeMillis()
-	return t.options.hasErasableBefore(line.base, limit) || firstChange != 0 && firstChange < limit ||
-		t.leases.holdsErasableBefore(&t.options, limit) ||
+	return t.Options().hasErasableBefore(line.base, limit) || firstChange != 0 && firstChange < limit ||
+		t.leases.holdsErasableBefore(t.Options(), limit) ||
 		t.rows.eraseOverdue(limit) ||
 		max(e.log.remover.StuckFor(), e.checkpoints.staleFor()) > within/8
 }

@@ -64,7 +64,7 @@ type winnerScan struct {
 }
 
 func (w *Writer) scanWinners(ctx context.Context, lease *Lease, op schema.Op, firstSeq uint64) *winnerScan {
-	r := &winnerScan{writer: w, op: op, orderBy: w.schema.SourceOf(w.table.options.OrderBy)}
+	r := &winnerScan{writer: w, op: op, orderBy: w.schema.SourceOf(w.table.Options().OrderBy)}
 	var parts []Part
 	for _, p := range lease.Snapshot.Lists[CurrentNamespace(op)].Parts {
 		if p.Seqs.Max() < firstSeq {

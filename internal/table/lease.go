@@ -120,7 +120,7 @@ func (l *Lease) SkipToHead() (*Lease, error) {
 		return nil, err
 	}
 	head := t.LeaseHead()
-	retention := t.options.retention(head.Snapshot, Live)
+	retention := t.Options().retention(head.Snapshot, Live)
 	mayMissRows := retention > 0 && head.Snapshot.Millis-l.Snapshot.Millis >= retention.Milliseconds()
 	if mayMissRows || head.Snapshot.LogStart > l.Snapshot.ID || l.IsReleased() {
 		head.Release()

@@ -89,7 +89,7 @@ func (l *commitLog) writeChunk(
 ) (*chunk.Chunk, error) {
 	c, small, err := l.table.chunks.Write(chunkstore.NewChunk{
 		ID: l.nextChunk.Add(1) - 1, Op: op, Schema: s.For(op),
-		BloomColumns: l.table.options.BloomColumns, SmallBytes: l.smallBytes,
+		BloomColumns: l.table.Options().BloomColumns, SmallBytes: l.smallBytes,
 	}, rows)
 	if small != nil {
 		l.smallMu.Lock()
@@ -168,7 +168,7 @@ func (l *commitLog) nextHeader(previous *Header, cause Cause) *Header {
 	h.NextChunk = l.nextChunk.Load()
 	h.FirstRow = previous.NextRow
 	h.Totals = [Namespaces]Totals{}
-	if n, listed := number(h.ID), uint64(l.table.options.MaxSnapshots); n > listed {
+	if n, listed := number(h.ID), uint64(l.table.Options().MaxSnapshots); n > listed {
 		h.LogOldest = max(h.LogOldest, n-listed+1)
 	}
 	return &h

@@ -39,6 +39,7 @@ func (s *Store) newTable(id chunkstore.TableID, base *Snapshot, files []span, la
 		table: reader, dir: dir, remover: remover, memory: s.recentMemory,
 		smallBytes: s.smallBytes, small: map[uint64][]byte{}, journal: journal{dir: dir},
 	}
+	reader.options.Store(&Options{})
 	reader.rows = newRowKeeper(reader, dir, s.rowLimits, remover.Remove)
 	log.nextChunk.Store(last.snapshot.NextChunk)
 	checkpoints := &checkpointer{table: reader, log: log}
@@ -53,7 +54,7 @@ func (s *Store) newTable(id chunkstore.TableID, base *Snapshot, files []span, la
 // newTableAtBase returns a table whose directory has nothing but its base.
 func (s *Store) newTableAtBase(id chunkstore.TableID, o Options, base checkpoint) *Table {
 	t := s.newTable(id, base.snapshot, nil, base, nil)
-	t.options = o
+	t.SetOptions(o)
 	return t
 }
 
@@ -88,7 +89,7 @@ func (s *Store) Open(name string, options func(source string) Options) (*Table, 
 	if err != nil {
 		return nil, fmt.Errorf("open table %s: %w", name, err)
 	}
-	t.options = options(t.Head().Progress.Source)
+	t.SetOptions(options(t.Head().Progress.Source))
 	return t, nil
 }
 

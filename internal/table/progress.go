@@ -33,6 +33,9 @@ type Progress struct {
 	// MissedDeletes says why the table may hold rows that its source has deleted.
 	MissedDeletes string `json:"warning,omitzero"`
 
+	// Import is how far the table has copied the table that it starts from. It is zero if it has no such table.
+	Import Import `json:"import,omitzero"`
+
 	// TextFields lists the latest fields that a record turned into text.
 	TextFields []TextField `json:"text_fields,omitzero"`
 	// Unavailable counts the values that the source left out, and are null.
@@ -111,6 +114,6 @@ func (p Progress) Equal(q Progress) bool {
 	return p.SourceID == q.SourceID && p.SourceCluster == q.SourceCluster &&
 		p.CaughtUp == q.CaughtUp && slices.Equal(p.Positions, q.Positions) &&
 		slices.Equal(p.Gaps, q.Gaps) && p.GapSeq == q.GapSeq &&
-		p.DroppedOffsets == q.DroppedOffsets &&
+		p.DroppedOffsets == q.DroppedOffsets && p.Import == q.Import &&
 		p.MissedDeletes == q.MissedDeletes && slices.Equal(p.TextFields, q.TextFields) && p.Unavailable == q.Unavailable
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
@@ -14,7 +15,7 @@ import (
 type Reader struct {
 	*History
 	id      chunkstore.TableID
-	options Options
+	options atomic.Pointer[Options]
 	now     func() time.Time
 	chunks  *chunkstore.Store
 	leases  *leaseSet
@@ -31,8 +32,8 @@ func (r *Reader) Name() string { return r.id.Name }
 // UUID returns the table's identity, which lasts as long as its directory.
 func (r *Reader) UUID() string { return r.id.UUID }
 
-// Options returns the table's settings.
-func (r *Reader) Options() *Options { return &r.options }
+// Options returns the table's settings, which the caller must not change.
+func (r *Reader) Options() *Options { return r.options.Load() }
 
 // LeaseHead returns a lease on the current snapshot.
 func (r *Reader) LeaseHead() *Lease {
@@ -86,7 +87,7 @@ func (r *Reader) OpenRanges(ctx context.Context, id uint64) (*chunkstore.RangeRe
 // Erasures returns a number that changes whenever rows may have been erased, by their deadline or by a new mask.
 func (r *Reader) Erasures() uint64 {
 	base := r.timeline().base
-	if r.options.eraseWithin == 0 {
+	if r.Options().eraseWithin == 0 {
 		return base.LogStart // a new mask starts the log anew, and makes that commit the base
 	}
 	return base.ID

@@ -129,7 +129,7 @@ func (w *Writer) probe(b column.Batch) error {
 // resolve lets the rows of the batch that was probed last claim their keys, in the order of arrival.
 func (w *Writer) resolve(b column.Batch, overrules keyindex.Overruler) {
 	for _, op := range []schema.Op{schema.Upsert, schema.Delete} {
-		w.claims[op].entries = AppendEntries(w.claims[op].entries[:0], b.Rows[op], op, w.table.options.OrderBy)
+		w.claims[op].entries = AppendEntries(w.claims[op].entries[:0], b.Rows[op], op, w.table.Options().OrderBy)
 		w.keys += int64(b.Rows[op].Len)
 	}
 	shared := &w.table.keys

@@ -148,7 +148,7 @@ func (k *rowKeeper) maintain(ctx context.Context, catchingUp bool) (bool, error)
 	}
 	k.touchChunksOfReadSegments(head)
 	rest := restPerSegment * time.Duration(len(k.store.Segments()))
-	if within := k.table.options.eraseWithin; within > 0 {
+	if within := k.table.Options().eraseWithin; within > 0 {
 		k.store.ForgetKeptBefore(now.Add(-within / 2).UnixMilli())
 		rest = min(rest, within/64)
 	}
@@ -220,7 +220,7 @@ func (k *rowKeeper) removeUnneeded(head *Snapshot, now time.Time) rowPlanner {
 
 // dueForErasure returns a segment that may have held a superseded row for half of the deadline, or nil.
 func (k *rowKeeper) dueForErasure(plan rowPlanner, now time.Time) *rowstore.Segment {
-	within := k.table.options.eraseWithin
+	within := k.table.Options().eraseWithin
 	for i, s := range plan.segments {
 		if within > 0 && plan.live[i] < s.Rows && s.LiveMillis <= now.Add(-within/2).UnixMilli() {
 			return s

@@ -152,7 +152,7 @@ func (l *Lease) WriteAlive(ctx context.Context, to io.Writer, p Part) (*chunk.Ch
 	if err != nil {
 		return nil, err
 	}
-	return chunk.Write(to, p.Op, p.Schema, l.Scan(ctx, []Part{p}, nil), t.options.BloomColumns...)
+	return chunk.Write(to, p.Op, p.Schema, l.Scan(ctx, []Part{p}, nil), t.Options().BloomColumns...)
 }
 
 // Local reports whether a chunk's file is in the data directory.

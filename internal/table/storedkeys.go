@@ -27,7 +27,7 @@ func newStoredKeys(table *Reader, files disk.FS, dir string, remove func(path st
 
 // describe returns a snapshot as the key index sees it, with the order_by values read under the schema.
 func (k *storedKeys) describe(s *Snapshot, under *schema.Schema) keyindex.Commit {
-	options := &k.table.options
+	options := k.table.Options()
 	orderByID := 0
 	if i := under.Find(options.OrderBy); options.OrderBy != "" && i >= 0 {
 		orderByID = under.Fields[i].ID
@@ -82,7 +82,7 @@ func (k *storedKeys) merge(ctx context.Context, expiredDeleteSeq uint64, catchin
 	now := k.table.now()
 	return k.merger.Merge(ctx, keyindex.Conditions{
 		Head: k.describeHead(), Now: now, ExpiredDeleteSeq: expiredDeleteSeq,
-		EraseWithin: k.table.options.eraseWithin, CatchingUp: catchingUp,
+		EraseWithin: k.table.Options().eraseWithin, CatchingUp: catchingUp,
 	})
 }
 
@@ -91,5 +91,5 @@ func (k *storedKeys) removeOutdated() error { return k.files.Reload(k.describeHe
 
 // eraseOverdue reports whether erasure has failed for most of the time that there is for it.
 func (k *storedKeys) eraseOverdue() bool {
-	return k.merger.ErasureFailingFor(k.table.now()) > k.table.options.eraseWithin/8
+	return k.merger.ErasureFailingFor(k.table.now()) > k.table.Options().eraseWithin/8
 }

@@ -57,11 +57,14 @@ func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
 	return changed || wrote || merged, cmp.Or(err, checkpointErr, rowsErr, keysErr)
 }
 
+// SetOptions replaces the table's settings. No writer may be open, and no call of Maintain running.
+func (t *Table) SetOptions(o Options) { t.options.Store(&o) }
+
 // OnMaintenanceDue sets a function that is called when a reader has given Maintain work. It must not block.
 func (t *Table) OnMaintenanceDue(wake func()) { t.rows.wake.Store(&wake) }
 
 func (t *Table) maintainChunks(ctx context.Context, catchingUp bool) (bool, error) {
-	t.leases.revokeForErasure(&t.options, t.now())
+	t.leases.revokeForErasure(t.Options(), t.now())
 	t.chunks.RemoveUnusedCopies()
 	if expired, err := t.expirer.expireSnapshots(ctx); expired || err != nil {
 		return expired, err

@@ -47,7 +47,7 @@ func (w *Writer) widen(ctx context.Context, next *schema.Schema, convert column.
 // reorders reports whether next changes what the key index's order_by values mean: their column has
 // a new type, or a rename has shown that order_by names a column which the table had already.
 func (w *Writer) reorders(next *schema.Schema) bool {
-	orderBy := w.table.options.OrderBy
+	orderBy := w.table.Options().OrderBy
 	i := next.Find(orderBy)
 	return orderBy != "" && i >= 0 && i < len(w.schema.Fields) &&
 		(w.schema.Find(orderBy) != i || next.Fields[i].ID != w.schema.Fields[i].ID)

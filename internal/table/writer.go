@@ -69,7 +69,7 @@ func (t *Table) NewWriter(ctx context.Context, budgets memory.Budgets) (*Writer,
 	// This reads the head again, since deletes may have expired after the first time.
 	stored := t.storedKeys.describeHead()
 	index, firstSeq, err := keyindex.Open(
-		t.storedKeys.files, stored, t.options.Rule, t.options.OrderBy != "", budgets.Index, &t.keys.mu)
+		t.storedKeys.files, stored, t.Options().Rule, t.Options().OrderBy != "", budgets.Index, &t.keys.mu)
 	if err != nil {
 		return nil, err
 	}

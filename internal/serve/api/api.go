@@ -22,6 +22,7 @@ type Tables interface {
 	MarkComplete(ctx context.Context, name string) error
 	Rebuild(ctx context.Context, name string, force bool) error
 	Roll(ctx context.Context, name string) error
+	TableNames
 }
 
 // maxActions is how many actions may be under way. Each can read a whole topic.
@@ -81,6 +82,7 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 	handleChange("rebuild", func(r *http.Request, name string) error {
 		return tables.Rebuild(r.Context(), name, r.URL.Query().Get("force") == "true")
 	})
+	registerTableNames(g, slots, tables)
 	g.Handle("/api/", Protocol, func(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 		reply(w, http.StatusNotFound, Problem{Error: "no such route: " + r.Method + " " + r.URL.Path})
 		return nil

@@ -1,0 +1,3 @@
+package main
+
+type dropCommand struct{ client }

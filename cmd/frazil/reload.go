@@ -1,0 +1,3 @@
+package main
+
+type reloadCommand struct{ client }

@@ -1,0 +1,3 @@
+package main
+
+type retryCommand struct{ client }

@@ -1,0 +1,30 @@
+package status
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Task is how far a table has come with work whose size is known in rows.
+type Task struct {
+	Kind      TaskKind `json:"kind"`
+	DoneRows  int64    `json:"done_rows"`
+	TotalRows int64    `json:"total_rows"`
+}
+
+// TaskKind says what a table does to each row.
+type TaskKind string
+
+// The kinds of task.
+const (
+	Importing TaskKind = "importing" // copying the table of start_from
+	Checking  TaskKind = "checking"  // finding what changed settings would do to the stored rows
+	Rewriting TaskKind = "rewriting" // copying the stored rows, for changed settings or a wider column
+)
+
+// String describes the task, as in "importing 1,000 of 4,000 rows (25%)".
+func (t Task) String() string {
+	return fmt.Sprintf("%s %s of %s rows (%d%%)",
+		t.Kind, humanize.Comma(t.DoneRows), humanize.Comma(t.TotalRows), 100*t.DoneRows/max(t.TotalRows, 1))
+}
