@@ -29,8 +29,10 @@ type change struct {
 
 	// tombstone is set if the record's value is null.
 	tombstone bool
-	declared  declaration
-	event     envelope.Event
+	// isGiven is set if the row came from DecodeRows, and not from a record.
+	isGiven  bool
+	declared declaration
+	event    envelope.Event
 	// incomplete is set if the row is a patch, is partial or has placeholders.
 	incomplete bool
 	// merges is set if the row is to be merged into its key's previous one.
@@ -79,6 +81,9 @@ func (c *change) hasWholeOldRow() bool {
 func (c *change) sourceValue(f *sourceField) column.Value {
 	if c.event.Source != nil {
 		return c.event.Source.Field(f.name)
+	}
+	if c.isGiven {
+		return c.row.Field(string(f.column))
 	}
 	if !c.event.Flat {
 		return nil

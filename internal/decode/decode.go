@@ -106,6 +106,7 @@ type call struct {
 	stored  *schema.Schema
 	cursors serde.Cursors
 	memory  allowance
+	given   givenRows
 }
 
 // decode makes one pass over the records, or two if a record needs its key's previous row.

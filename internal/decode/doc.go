@@ -49,6 +49,9 @@
 //
 // A plain JSON record that no step would change skips them all: see pass_direct.go.
 //
+// [Decoder.DecodeRows] takes rows that have no record through the same stages, from the renaming of
+// their fields on: see decode_rows.go.
+//
 // # Where new code goes
 //
 //   - An envelope is a file in package envelope, whose doc comment lists what else it needs.

@@ -80,6 +80,9 @@ func (r *keyResolver) resolve() error {
 	if err := r.ensureKey(keyed); err != nil {
 		return err
 	}
+	if c.isGiven && len(r.options.Key) == 0 {
+		return nil // The row came with its whole key.
+	}
 	if len(r.keySource) > 0 || c.event.SharesTopic {
 		return r.qualifier.addSourceToKey()
 	}

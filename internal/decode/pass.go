@@ -61,6 +61,7 @@ func isRefusal(err error) bool {
 func (p *pass) consume(ctx context.Context, records []column.Record) error {
 	for i := 0; i < len(records) && p.truncate == nil; i++ {
 		rec := &records[i]
+		p.given.moveTo(i)
 		p.batch.earlierRows = len(p.batch.ops)
 		if p.batch.wouldOverflow(len(rec.Value)) {
 			return nil
@@ -228,13 +229,24 @@ func (p *pass) storable(rec *column.Record) *column.Record {
 }
 
 func (p *pass) reject(rec *column.Record, cause error) {
+	if p.given.current != nil && p.masker == nil {
+		rec = p.given.rejected(rec)
+	}
 	rec, key, note := trimReject(p.storable(rec), p.change.key, p.options.Memory.Size())
 	p.batch.size.estimate += len(note) + len(key) + len(cause.Error())
 	p.batch.addReject(rec, key, p.reason(cause)+note)
 }
 
-// reason returns the reason to give for a reject. In a masked table it names no inner field.
+// reason returns the reason to give for a reject.
 func (p *pass) reason(cause error) string {
+	if p.given.current != nil {
+		return column.RowReason + p.describe(cause)
+	}
+	return p.describe(cause)
+}
+
+// describe returns the text of an error. In a masked table it names no inner field.
+func (p *pass) describe(cause error) string {
 	if p.masker == nil {
 		return cause.Error()
 	}

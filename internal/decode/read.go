@@ -62,6 +62,9 @@ func (r *reader) first(
 	r.events.list = r.events.list[:0]
 	r.scratch.Bytes = r.scratch.Bytes[:0]
 	r.scratch.Reset()
+	if r.given.current != nil {
+		return r.finishChange(true, r.readGivenRow(ctx))
+	}
 	if err := r.open(ctx, rec); err != nil {
 		return r.finishChange(false, err)
 	}
@@ -239,10 +242,18 @@ func (r *reader) updateDecodeSettings() {
 		next.Format = r.record.format
 		next.IntegerKeys = r.keys.IsLong()
 	}
-	if next.Mode != schema.Undecided {
-		return
+	if next.Mode == schema.Undecided {
+		r.decideMode(next)
 	}
+}
+
+// decideMode gives a table the mode that the change calls for, with the settings that resolve its keys.
+func (r *reader) decideMode(next *schema.DecodeSettings) {
+	c := &r.change
 	next.Mode, next.Why = r.mode(c)
+	if c.isGiven && c.key != nil && r.options.Mode == schema.Undecided && next.Mode == schema.Append {
+		next.Mode, next.Why = schema.Keyed, "its first row had a key"
+	}
 	if next.Mode == schema.Keyed {
 		next.Key, next.OrderBy, next.Merge = r.options.keySetting(), r.options.OrderBy, r.options.mergeSetting()
 	}

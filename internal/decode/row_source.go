@@ -22,7 +22,7 @@ type sourceColumnAdder struct {
 // masked. A delete gets a row of these alone.
 func (s *sourceColumnAdder) addSourceColumns(c *change) error {
 	hasOrigin := namesOrigins(c.decoding.DecodeSettings) && c.op == schema.Upsert
-	if len(s.sourceColumns) == 0 && !hasOrigin || c.tombstone {
+	if len(s.sourceColumns) == 0 && !hasOrigin || c.tombstone || c.isGiven {
 		return nil
 	}
 	if c.event.Op == envelope.None {
