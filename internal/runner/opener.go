@@ -37,6 +37,12 @@ func newOpener(h *handle, health *health, known *storedTable) *opener {
 		health.setCaughtUpAt(known.caughtUpAt)
 		h.opened.Store(known.open)
 	}
+	if t := h.table(); t != nil {
+		t.SetOptions(h.settings.Table)
+		if h.checkMask() != nil { // readers from before a reload must not go on with rows that are now hidden
+			t.RevokeLeases()
+		}
+	}
 	return o
 }
 

@@ -30,6 +30,8 @@ type entry struct {
 	name, source string
 	// isServed is unset for a stored table that the settings leave out.
 	isServed bool
+	// revision is that of the settings which the table was last given.
+	revision string
 	// runner is nil unless one has been started, and has not finished stopping.
 	runner *Runner
 	// stored is the table's copy in the data directory while it has no runner, or nil.
@@ -75,7 +77,10 @@ func (ro *roster) addStored(name, source string, stored *storedTable) {
 }
 
 func (ro *roster) addLocked(name, source string, stored *storedTable) {
-	e := &entry{name: name, source: source, isServed: ro.env.Sources.Serves(source), stored: stored}
+	e := &entry{
+		name: name, source: source, stored: stored,
+		isServed: ro.env.Sources.Serves(source), revision: ro.env.Sources.Settings(source).Revision,
+	}
 	if stored != nil && !e.isServed {
 		stored.open = nil
 	}
@@ -94,9 +99,36 @@ func (ro *roster) assign(a Assignment) {
 	}
 }
 
+// reconfigure asks again which tables are served, and starts and stops runners to match. It returns the sorted
+// names of the tables whose settings have changed, the runners that it has told to stop, and those to be replaced.
+func (ro *roster) reconfigure() (changed []string, leaving, outdated []*Runner) {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	for _, e := range ro.byName {
+		isServed, revision := ro.env.Sources.Serves(e.source), ro.env.Sources.Settings(e.source).Revision
+		if isServed && e.isServed && revision != e.revision {
+			changed = append(changed, e.name)
+		}
+		e.isServed, e.revision = isServed, revision
+		switch {
+		case e.runner != nil && !isServed:
+			leaving = append(leaving, e.runner)
+		case e.runner != nil && e.runner.settings.Revision != revision:
+			outdated = append(outdated, e.runner)
+		}
+		ro.reconcileLocked(e)
+	}
+	slices.Sort(changed)
+	return changed, leaving, outdated
+}
+
+func (ro *roster) shouldRunLocked(e *entry) bool {
+	return e.isServed && ro.assignment(e.name) && !e.isHandedOver && !e.isDiscarding && ro.group.Context().Err() == nil
+}
+
 // reconcileLocked starts the entry's runner if it should run, and stops it if it should not.
 func (ro *roster) reconcileLocked(e *entry) {
-	shouldRun := e.isServed && ro.assignment(e.name) && !e.isHandedOver && !e.isDiscarding
+	shouldRun := ro.shouldRunLocked(e)
 	switch {
 	case !shouldRun && e.runner != nil:
 		e.runner.stop()
@@ -105,7 +137,7 @@ func (ro *roster) reconcileLocked(e *entry) {
 		r := newRunner(ro.group.Context(), ro.env, e.name, e.source, stored)
 		isStarted := ro.group.Go(func(context.Context) {
 			r.run()
-			ro.onStopped(e, stored)
+			ro.onStopped(e, r, stored)
 			close(r.done)
 		})
 		if isStarted {
@@ -116,26 +148,38 @@ func (ro *roster) reconcileLocked(e *entry) {
 
 // onStopped forgets the entry's runner, and starts another if the table should still run. Its files stay.
 // before is the entry's stored table from before the runner started, or nil.
-func (ro *roster) onStopped(e *entry, before *storedTable) {
+func (ro *roster) onStopped(e *entry, r *Runner, before *storedTable) {
+	stored := before // the files of a table that was never opened must still be removed if it has moved
+	t := r.table()
+	if t != nil {
+		head := t.Head()
+		stored = &storedTable{uuid: t.UUID(), header: head.Header, caughtUpAt: r.health.durableCaughtUpAt(head)}
+		if ro.passOn(e, r, *stored) {
+			return
+		}
+		t.Close()
+	}
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
-	r := e.runner
-	e.runner = nil
+	e.runner, e.stored = nil, stored
 	e.isHandedOver = e.isHandedOver || r.isHandedOver
-	t := r.table()
-	if t == nil {
-		e.stored = before // its files must still be removed if the table has moved
-	} else {
-		head := t.Head()
-		e.stored = &storedTable{uuid: t.UUID(), header: head.Header, caughtUpAt: r.health.durableCaughtUpAt(head)}
-	}
-	if ro.group.Context().Err() != nil {
-		return
-	}
-	if t != nil {
+	if t != nil && ro.group.Context().Err() == nil {
 		r.log.Info("table leaves this node")
 	}
 	ro.reconcileLocked(e)
+}
+
+// passOn gives a replaced runner's open table to a new runner, and reports false if there is to be none.
+func (ro *roster) passOn(e *entry, r *Runner, stored storedTable) bool {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	if !r.isReplaced.Load() || r.isHandedOver || !ro.shouldRunLocked(e) {
+		return false
+	}
+	stored.open = r.table()
+	e.runner, e.stored = nil, &stored
+	ro.reconcileLocked(e)
+	return e.runner != nil
 }
 
 // runnerToHandOver returns the table's runner. If it has none, it keeps one from starting, and returns nil.

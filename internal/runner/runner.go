@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
@@ -65,6 +66,8 @@ type Runner struct {
 	retryNow tasks.Signal
 	// done is closed once the runner has stopped, and its set has noted that.
 	done chan struct{}
+	// isReplaced is set before the runner stops for one with other settings, which takes over its requests.
+	isReplaced atomic.Bool
 
 	// The rest belongs to the state machine: to its goroutine, or to the job that it is waiting for.
 
@@ -112,7 +115,8 @@ func newRunner(ctx context.Context, env *environment, name, source string, known
 	return r
 }
 
-// run is the state machine. It returns once the runner has stopped, and nothing uses the table any more.
+// run is the state machine. It returns once the runner has stopped, and none of its parts
+// uses the table any more. The caller then closes the table, or gives it to the next runner.
 func (r *Runner) run() {
 	next := r.firstState()
 	for next != stopped {
@@ -346,9 +350,6 @@ func (r *Runner) shutDown() {
 	r.group.Stop()
 	r.stopBackground()
 	r.committer.close()
-	if t := r.table(); t != nil {
-		t.Close()
-	}
 }
 
 // feedTable implements feed.Table.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
@@ -25,6 +26,8 @@ type Set struct {
 	Tables
 	env   *environment
 	group *tasks.Group
+	// reconfiguring is held during Reconfigure.
+	reconfiguring sync.Mutex
 }
 
 // Start opens the stored tables, and begins to look for new sources. If those cannot be listed, it
@@ -95,15 +98,19 @@ func (s *Set) ConfirmationWanted() <-chan struct{} { return s.env.confirmations.
 // HandOver stops a table once the lake has all of it. After an error the table goes on. After
 // success the caller must Assign without it: until then it stays stopped, whatever the assignment.
 func (s *Set) HandOver(ctx context.Context, name string) error {
-	r := s.roster.runnerToHandOver(name)
-	if r == nil {
-		return nil
+	for {
+		r := s.roster.runnerToHandOver(name)
+		if r == nil {
+			return nil
+		}
+		err := r.handOver(ctx)
+		if err == nil {
+			<-r.done
+		}
+		if !r.awaitSuccessor(ctx, err) {
+			return err
+		}
 	}
-	if err := r.handOver(ctx); err != nil {
-		return err
-	}
-	<-r.done
-	return nil
 }
 
 // Stored returns the names of the tables that are in the data directory, and do not run.

@@ -104,6 +104,7 @@ type simFeed struct {
 	name    string
 	source  *source
 	table   feed.Table
+	maskID  string
 	// checkedTerm is the log's at the last check.
 	checkedTerm atomic.Int32
 }
@@ -278,7 +279,7 @@ func (f *simFeed) write(ctx context.Context, w *table.Writer, state logState) er
 	if f.process.strikes(0.01) {
 		panic("a bug in the feed")
 	}
-	result.State.Decoding.Mask = f.process.maskID
+	result.State.Decoding.Mask = f.maskID
 	if err := w.Append(ctx, result.Batch, result.State.Decoding); err != nil {
 		return err
 	}

@@ -79,9 +79,11 @@ func (m *model) checkFresh(name string, snapshot *table.Snapshot, atArrival logS
 }
 
 // checkSnapshot holds any answer, stale or not, to being exact, stable and never silently wrong.
-func (m *model) checkSnapshot(ctx context.Context, p *process, name string, loaded table.Loaded) {
+// applied is the config file that was in force when the request arrived.
+func (m *model) checkSnapshot(ctx context.Context, p *process, applied *configFile, name string, loaded table.Loaded) {
 	s := loaded.Snapshot
-	if !s.Blank() && s.Decoding.Mask != p.maskID {
+	// Each new mask is the one before and another letter.
+	if mask := s.Decoding.Mask; !s.Blank() && (mask < applied.maskID || mask > p.file.Load().maskID) {
 		m.sim.failf("%s served rows of %s that were stored under other masks", p.node.name, name)
 	}
 	rows, err := readRows(context.WithValue(ctx, auditing{}, true), loaded)

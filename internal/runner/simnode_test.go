@@ -3,6 +3,7 @@ package runner_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -51,12 +52,25 @@ type node struct {
 	process *process
 }
 
+// configFile is what a reload can change. One that is in use is never changed.
+type configFile struct {
+	maskID    string
+	revisions map[string]int
+	// unserved is the source that the file leaves out, or empty.
+	unserved string
+}
+
 // process is one run of a gateway. It implements runner.Sources.
 type process struct {
-	sim    *simulation
-	node   *node
-	clock  processClock
-	maskID string
+	sim   *simulation
+	node  *node
+	clock processClock
+	// file is the config file as the process last read it, and applied the last that has come into force.
+	file, applied atomic.Pointer[configFile]
+	// isReloading is set from the start of a reload to its end.
+	isReloading atomic.Bool
+	// reloads counts the reloads that have begun or ended.
+	reloads atomic.Int64
 	// group has the process's own goroutines, and those of its clients.
 	group *tasks.Group
 	// set is nil until the process has started.
@@ -82,10 +96,12 @@ type process struct {
 
 func (s *simulation) boot(n *node) {
 	p := &process{
-		sim: s, node: n, maskID: s.maskID, group: tasks.NewGroup(context.Background()),
+		sim: s, node: n, group: tasks.NewGroup(context.Background()),
 		running: map[string]bool{}, released: map[string]bool{}, claimBeganIn: map[string]int{},
 	}
 	p.clock = processClock{s.clock, p}
+	p.file.Store(s.file)
+	p.applied.Store(s.file)
 	n.process = p
 	p.group.Go(func(ctx context.Context) {
 		for p.serve(ctx) != nil && clock.Wait(ctx, p.clock, time.Second, nil) {
@@ -193,7 +209,7 @@ func (p *process) List(ctx context.Context) ([]string, error) {
 
 func (p *process) CheckAccess(context.Context, string) error { return nil }
 
-func (p *process) Serves(string) bool { return true }
+func (p *process) Serves(name string) bool { return name != p.file.Load().unserved }
 
 func (p *process) Outage() *feed.Fault {
 	if !p.sourceIsDown.Load() {
@@ -203,8 +219,10 @@ func (p *process) Outage() *feed.Fault {
 }
 
 func (p *process) Settings(name string) runner.Settings {
+	file := p.file.Load()
 	return runner.Settings{
-		Name: name, Terms: feed.Terms{System: "the simulation", Kind: "log"}, MaskID: p.maskID,
+		Revision: fmt.Sprint(file.maskID, file.revisions[name]),
+		Name:     name, Terms: feed.Terms{System: "the simulation", Kind: "log"}, MaskID: file.maskID,
 		Table:   table.Options{History: 30 * time.Second, LogRetention: time.Minute, MaxSnapshots: 100},
 		MaxWait: maxWait, FailsWhenStale: p.sim.failsWhenStale, RollEvery: 10 * time.Second, PollEvery: pollEvery,
 		UnusedFields: func(*schema.Schema, *schema.DecodeSettings) []string { return nil },
@@ -213,7 +231,7 @@ func (p *process) Settings(name string) runner.Settings {
 }
 
 func (p *process) NewFeed(name string, into feed.Table) feed.Feed {
-	return &simFeed{process: p, name: name, source: p.sim.sources[name], table: into}
+	return &simFeed{process: p, name: name, source: p.sim.sources[name], table: into, maskID: p.file.Load().maskID}
 }
 
 // placement says which node has each table. The coordinator replaces it with each change.

@@ -65,6 +65,7 @@ func TestSimulation(t *testing.T) {
 	}
 	for _, event := range []string{
 		"fresh read", "stale read", "exact read", "restore", "handover", "roll", "rebuild", "accept-gap", "mark-complete",
+		"reload", "lease over a reload", "lease revoked by a reload",
 	} {
 		require.NotZero(t, events.counts[event], "the simulation never had a %s", event)
 	}
@@ -106,8 +107,8 @@ type simulation struct {
 	objects   *objects
 	nodes     []*node
 	placement atomic.Pointer[placement]
-	// maskID is the setting that each process gets when it starts.
-	maskID string
+	// file is what each process reads when it starts or reloads.
+	file *configFile
 
 	// steps chooses what happens. It is apart from network, so that the steps of a seed never vary.
 	steps   *rand.Rand
@@ -124,7 +125,7 @@ func newSimulation(t *testing.T, seed uint64, events *tally) *simulation {
 		hasLake: seed%4 != 0, failsWhenStale: steps.IntN(4) == 0,
 		cacheBytes: []int64{1, 1 << 30}[steps.IntN(2)], lossRate: []float64{0.003, 0.02, 0.08}[steps.IntN(3)],
 		names: []string{"a", "b"}, sources: map[string]*source{"a": newSource(), "b": newSource()},
-		objects: &objects{byKey: map[string][]byte{}},
+		objects: &objects{byKey: map[string][]byte{}}, file: &configFile{revisions: map[string]int{}},
 	}
 	s.model = &model{
 		sim: s, shown: map[snapshotID]string{}, claims: map[string][]claim{},
@@ -179,6 +180,8 @@ func (s *simulation) step() {
 		s.command(n, name)
 	case roll < 76 && s.isCluster():
 		s.handOver(name, s.nodes[s.steps.IntN(len(s.nodes))])
+	case roll >= 96:
+		s.editAndReload(n, name)
 	default:
 		s.faults.Add(1)
 		s.injectFault(n, name)
@@ -251,7 +254,7 @@ func (s *simulation) restart(n *node) {
 		n.disk.Arm(faultfs.Fault{Skip: s.steps.IntN(8), Late: s.steps.IntN(2) == 0, Fatal: true})
 	}
 	if s.steps.IntN(8) == 0 {
-		s.maskID += "m"
+		s.editFile(func(f *configFile) { f.maskID += "m" })
 	}
 	s.restartAfter(n, way)
 }
@@ -293,10 +296,15 @@ func (s *simulation) request(n *node, what string, ask func(context.Context, *pr
 
 func (s *simulation) load(ctx context.Context, p *process, name string) error {
 	set, arrivedAt, atArrival := p.set.Load(), s.clock.Now(), s.sources[name].state()
-	isKnown := set.SourceOf(name) != ""
+	isKnown, applied, reloads := set.SourceOf(name) != "", p.applied.Load(), p.reloads.Load()
 	loaded, err := set.Load(ctx, name)
-	if waited := s.clock.Now().Sub(arrivedAt); isKnown && waited > maxWait && !p.wasSuspended.Load() {
+	metReload := p.isReloading.Load() || p.reloads.Load() != reloads // then the next runner waits again
+	if waited := s.clock.Now().Sub(arrivedAt); isKnown && waited > maxWait && !p.wasSuspended.Load() && !metReload {
 		s.failf("a read of %s waited for %s", name, waited)
+	}
+	isKnown = isKnown && (!metReload || applied.unserved != name && p.file.Load().unserved != name)
+	if isKnown && metReload && !s.isCluster() && errors.Is(err, table.ErrNotOwner) && ctx.Err() == nil {
+		s.failf("a reload has failed a read of %s: %v", name, err)
 	}
 	if err != nil {
 		if isKnown && !errors.Is(err, failure.Unavailable) {
@@ -308,7 +316,7 @@ func (s *simulation) load(ctx context.Context, p *process, name string) error {
 	if loaded.Stale == "" {
 		s.model.checkFresh(name, loaded.Snapshot, atArrival)
 	}
-	s.model.checkSnapshot(ctx, p, name, loaded)
+	s.model.checkSnapshot(ctx, p, applied, name, loaded)
 	if loaded.Stale == "" {
 		return nil
 	}
@@ -320,6 +328,7 @@ func (s *simulation) load(ctx context.Context, p *process, name string) error {
 }
 
 func (s *simulation) recent(ctx context.Context, p *process, name string) error {
+	applied := p.applied.Load()
 	loaded, err := p.set.Load().Recent(ctx, name)
 	if err != nil {
 		return err
@@ -328,7 +337,7 @@ func (s *simulation) recent(ctx context.Context, p *process, name string) error 
 	if age := s.clock.Now().Sub(loaded.AsOf); loaded.Stale == "" && age > time.Second+maxWait && !p.wasSuspended.Load() {
 		s.failf("a lookup in %s is %s old, and not marked stale", name, age)
 	}
-	s.model.checkSnapshot(ctx, p, name, loaded)
+	s.model.checkSnapshot(ctx, p, applied, name, loaded)
 	return nil
 }
 
@@ -400,6 +409,11 @@ func (s *simulation) calmDown() {
 	}
 	s.isCalm.Store(true)
 	s.clock.advance(time.Minute)
+	s.editFile(func(f *configFile) { f.unserved = "" })
+	for _, n := range s.nodes {
+		s.reload(n, s.names[0])
+	}
+	s.clock.advance(15 * time.Second)
 	s.isSettled.Store(true)
 }
 

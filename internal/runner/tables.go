@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/status"
@@ -32,41 +33,74 @@ func (t Tables) SourceOf(name string) string {
 	return source
 }
 
+// withRunner calls do with the table's runner. If that is replaced and so
+// fails with table.ErrNotOwner, it calls do again with the next one.
+func (t Tables) withRunner(ctx context.Context, name string, do func(*Runner) error) error {
+	for {
+		r, err := t.discovery.find(ctx, name)
+		if err != nil {
+			return err
+		}
+		if err := do(r); !r.awaitSuccessor(ctx, err) {
+			return err
+		}
+	}
+}
+
+// awaitSuccessor reports whether a request that ended with the error should go
+// to the runner which replaces this one. If so, it waits until there is that runner.
+func (r *Runner) awaitSuccessor(ctx context.Context, err error) bool {
+	if !errors.Is(err, table.ErrNotOwner) || !r.isReplaced.Load() {
+		return false
+	}
+	select {
+	case <-r.done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// read is withRunner for a request for a snapshot. It takes no answer from a runner that is being
+// replaced, which might mark the table stale for no reason, or give a lease that a new mask forbids.
+func (t Tables) read(
+	ctx context.Context, name string, read func(*Runner) (table.Loaded, error),
+) (loaded table.Loaded, err error) {
+	err = t.withRunner(ctx, name, func(r *Runner) (err error) {
+		loaded, err = read(r)
+		if r.isReplaced.Load() {
+			loaded.Release()
+			loaded, err = table.Loaded{}, r.errNotOwner()
+		}
+		return err
+	})
+	return loaded, err
+}
+
 // Ready returns nil if the table runs here, and a request for it would get an answer or a reason.
 func (t Tables) Ready(ctx context.Context, name string) error {
-	r, err := t.discovery.find(ctx, name)
-	if err == nil && !r.canAnswer() {
+	return t.withRunner(ctx, name, func(r *Runner) error {
+		if r.canAnswer() {
+			return nil
+		}
 		r.health.wakeFeed.Send() // it may be waiting for its turn to start
 		return table.ErrNotOwner
-	}
-	return err
+	})
 }
 
 // Load implements table.Source.
 func (t Tables) Load(ctx context.Context, name string) (table.Loaded, error) {
-	r, err := t.discovery.find(ctx, name)
-	if err != nil {
-		return table.Loaded{}, err
-	}
-	return r.reads.load(ctx)
+	return t.read(ctx, name, func(r *Runner) (table.Loaded, error) { return r.reads.load(ctx) })
 }
 
 // Recent implements table.Source.
 func (t Tables) Recent(ctx context.Context, name string) (table.Loaded, error) {
-	r, err := t.discovery.find(ctx, name)
-	if err != nil {
-		return table.Loaded{}, err
-	}
-	return r.reads.recent(ctx)
+	return t.read(ctx, name, func(r *Runner) (table.Loaded, error) { return r.reads.recent(ctx) })
 }
 
 // Peek implements table.Source.
 func (t Tables) Peek(ctx context.Context, name string, at table.Moment) (table.Loaded, error) {
-	r, err := t.discovery.find(ctx, name)
-	if err != nil {
-		return table.Loaded{}, err
-	}
-	return r.reads.peek(at)
+	return t.read(ctx, name, func(r *Runner) (table.Loaded, error) { return r.reads.peek(at) })
 }
 
 // Table implements table.Source.
@@ -97,47 +131,31 @@ func (t Tables) Status(ctx context.Context, name string) (status.Table, error) {
 }
 
 // Verify waits for the table to catch up, and compares it with its files and its source.
-func (t Tables) Verify(ctx context.Context, name string) (status.Verdict, error) {
-	r, err := t.discovery.find(ctx, name)
-	if err != nil {
-		return status.Verdict{}, err
-	}
-	return r.verify(ctx)
+func (t Tables) Verify(ctx context.Context, name string) (verdict status.Verdict, err error) {
+	err = t.withRunner(ctx, name, func(r *Runner) (err error) {
+		verdict, err = r.verify(ctx)
+		return err
+	})
+	return verdict, err
 }
 
 // Roll waits for the table to catch up, and uploads it to the lake. A stale table is uploaded as it is.
 func (t Tables) Roll(ctx context.Context, name string) error {
-	r, err := t.discovery.find(ctx, name)
-	if err != nil {
-		return err
-	}
-	return r.roll(ctx)
+	return t.withRunner(ctx, name, func(r *Runner) error { return r.roll(ctx) })
 }
 
 // AcceptGap lets a table go on past the records that it lost, marked incomplete.
 func (t Tables) AcceptGap(ctx context.Context, name string) error {
-	r, err := t.discovery.find(ctx, name)
-	if err != nil {
-		return err
-	}
-	return r.acceptGap(ctx)
+	return t.withRunner(ctx, name, func(r *Runner) error { return r.acceptGap(ctx) })
 }
 
 // MarkComplete clears a table's mark incomplete.
 func (t Tables) MarkComplete(ctx context.Context, name string) error {
-	r, err := t.discovery.find(ctx, name)
-	if err != nil {
-		return err
-	}
-	return r.markComplete(ctx)
+	return t.withRunner(ctx, name, func(r *Runner) error { return r.markComplete(ctx) })
 }
 
 // Rebuild empties a table, which then reads its source again. Unless it is
 // forced, it refuses to drop rows that the source no longer has.
 func (t Tables) Rebuild(ctx context.Context, name string, force bool) error {
-	r, err := t.discovery.find(ctx, name)
-	if err != nil {
-		return err
-	}
-	return r.rebuild(ctx, force)
+	return t.withRunner(ctx, name, func(r *Runner) error { return r.rebuild(ctx, force) })
 }
