@@ -16,6 +16,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/failure"
@@ -45,27 +46,22 @@ type Options struct {
 // Authority knows the clients and their grants. It is safe for concurrent use.
 type Authority struct {
 	key      []byte
-	clients  map[string]Client
-	provider *verifier
-	lifetime time.Duration
 	now      func() time.Time
 	guesses  *pacer
 	signOuts *SignOuts
+
+	policy   atomic.Pointer[policy]
+	watchers policyWatchers
+	// longestLifetime is the longest that any policy has had, in nanoseconds.
+	longestLifetime atomic.Int64
 }
 
 // New returns an authority that denies whatever the options do not grant.
 // It does not call the provider, which may be down.
 func New(o Options) *Authority {
-	a := &Authority{
-		key: o.Key, clients: map[string]Client{}, lifetime: o.Lifetime, now: o.Now,
-		guesses: newPacer(o.Now), signOuts: newSignOuts(o.Now),
-	}
-	for _, c := range o.Clients {
-		a.clients[c.ID] = c
-	}
-	if o.Provider != nil {
-		a.provider = newVerifier(*o.Provider, o.Now)
-	}
+	a := &Authority{key: o.Key, now: o.Now, guesses: newPacer(o.Now), signOuts: newSignOuts(o.Now)}
+	a.watchers.checks = map[*func()]bool{}
+	a.Reconfigure(o)
 	return a
 }
 
@@ -87,7 +83,7 @@ func (a *Authority) Login(ctx context.Context, from netip.Addr, id string, candi
 
 // Knows reports whether there is a client with the id.
 func (a *Authority) Knows(id string) bool {
-	_, known := a.clients[id]
+	_, known := a.policy.Load().clients[id]
 	return known
 }
 
@@ -95,7 +91,8 @@ func (a *Authority) Knows(id string) bool {
 func (a *Authority) checkSecret(
 	ctx context.Context, from netip.Addr, id string, matches func(secret string) bool,
 ) (Caller, error) {
-	client, known := a.clients[id]
+	p := a.policy.Load()
+	client, known := p.clients[id]
 	right := matches(client.Secret) && known
 	if err := a.guesses.wait(ctx, from, client.ID, right); err != nil {
 		return Caller{}, err
@@ -103,38 +100,29 @@ func (a *Authority) checkSecret(
 	if !right {
 		return Caller{}, errWrongSecret
 	}
-	return a.caller(claims{Client: id, Session: newSessionNumber(a.now())}), nil
+	return a.admit(p, claims{Client: id, Session: newSessionNumber(a.now())})
 }
 
 // Bearer returns the holder of a token, from Token or from the provider.
 func (a *Authority) Bearer(ctx context.Context, token string) (Caller, error) {
-	if a.provider != nil && !isSealed(token) {
-		c, err := a.provider.verify(ctx, token)
+	if p := a.policy.Load(); p.provider != nil && !isSealed(token) {
+		c, err := p.verifier.verify(ctx, token, p.provider)
 		if err != nil {
 			return Caller{}, err
 		}
-		return a.admit(c)
+		return a.admit(p, c)
 	}
 	return a.unseal(forBearer, token)
 }
 
-// admit returns the holder of a token's or a key's claims, unless their session has ended.
-func (a *Authority) admit(c claims) (Caller, error) {
-	caller := a.caller(c)
-	if caller.HasSession() && a.signOuts.has(caller.session()) {
+// admit returns the holder of claims that were checked against the policy, unless their session has ended.
+func (a *Authority) admit(p *policy, c claims) (Caller, error) {
+	caller := Caller{claims: c, authority: a, admittedBy: p}
+	switch {
+	case caller.HasSession() && a.signOuts.has(caller.session()):
 		return Caller{}, ErrSignedOut
+	case caller.isRevoked():
+		return Caller{}, ErrRevoked
 	}
 	return caller, nil
-}
-
-// caller gives the claims the grants that the settings have for them now.
-func (a *Authority) caller(c claims) Caller {
-	caller := Caller{claims: c, signOuts: a.signOuts}
-	if c.Client != "" {
-		caller.grants = []Grant{a.clients[c.Client].Grant}
-	}
-	for _, group := range c.Groups {
-		caller.grants = append(caller.grants, a.provider.Groups[group])
-	}
-	return caller
 }

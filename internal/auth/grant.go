@@ -39,13 +39,14 @@ func (g Grant) gives(right Right, table string) bool {
 	return [...]bool{Read: read, Watch: read || admin || g.Monitor, Admin: admin}[right]
 }
 
-// Caller is the client or user who made a request. The zero Caller may do nothing.
+// Caller is the client or user who made a request. It has the rights that the settings give it at
+// the moment of asking, so a connection may keep one. The zero Caller may do nothing.
 type Caller struct {
 	claims claims
-	grants []Grant
 	anyone bool
-	// signOuts belongs to the authority that made the caller.
-	signOuts *SignOuts
+	// authority made the caller, when its policy was admittedBy.
+	authority  *Authority
+	admittedBy *policy
 }
 
 // Anyone returns the caller of a gateway that has no authentication.
@@ -75,14 +76,31 @@ func (c Caller) May(right Right, table string) bool {
 	if only := c.claims.Table; only != "" && (table != only || right != Read) {
 		return false
 	}
-	return c.anyone || slices.ContainsFunc(c.grants, func(g Grant) bool { return g.gives(right, table) })
+	return c.hasGrant(func(g Grant) bool { return g.gives(right, table) })
 }
 
-// Check is May with a reason, whose kind is failure.Forbidden.
+func (c Caller) hasGrant(test func(Grant) bool) bool {
+	p := c.currentPolicy()
+	return c.anyone || p != nil && p.anyGrant(c.claims, test)
+}
+
+// CheckAdminOfAll returns an error of kind failure.Forbidden unless the caller is an admin of every table.
+func (c Caller) CheckAdminOfAll() error {
+	isAdmin := func(g Grant) bool { return g.Admin && (len(g.Read) == 0 || slices.Contains(g.Read, "*")) }
+	if c.claims.Table == "" && c.hasGrant(isAdmin) {
+		return nil
+	}
+	return failure.Errorf(failure.Forbidden,
+		`not allowed: %s needs admin on every table, which is admin with read: ["*"] or with no read`, c.Name())
+}
+
+// Check is May with a reason, whose kind is failure.Forbidden unless it is ErrRevoked.
 func (c Caller) Check(right Right, table string) error {
 	switch {
 	case c.May(right, table):
 		return nil
+	case c.isRevoked():
+		return ErrRevoked
 	case c.claims.Table != "":
 		return failure.Errorf(failure.Forbidden, "not allowed: these keys were vended to read table %s alone", c.claims.Table)
 	case right == Admin:

@@ -23,8 +23,8 @@ type Keys struct {
 func (a *Authority) Vend(caller Caller, table string) Keys {
 	c := caller.claims
 	c.Table = strings.ToLower(table)
-	c.Expires = a.now().Add(a.lifetime).Unix()
-	token := a.seal(forSession, c)
+	c.Expires = a.now().Add(a.policy.Load().lifetime).Unix()
+	token := a.seal(caller.admittedBy, forSession, c)
 	id, secret := a.derive(token)
 	return Keys{ID: id, Secret: secret, SessionToken: token, Expires: time.Unix(c.Expires, 0)}
 }

@@ -43,22 +43,22 @@ var errProviderDown = failure.New(failure.Unavailable, "the OIDC provider does n
 // when one is signed by a key that it does not know. Known keys keep working
 // while the provider is down.
 type verifier struct {
-	Provider
-	now       func() time.Time
-	transport *providerTransport
-	discovery singleflight.Group
-	tokens    atomic.Pointer[oidc.IDTokenVerifier]
+	issuer, audience string
+	log              *slog.Logger
+	now              func() time.Time
+	transport        *providerTransport
+	discovery        singleflight.Group
+	tokens           atomic.Pointer[oidc.IDTokenVerifier]
 }
 
-func newVerifier(p Provider, now func() time.Time) *verifier {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = p.TLS
-	return &verifier{Provider: p, now: now, transport: &providerTransport{
-		next: transport, pace: rate.NewLimiter(rate.Every(providerEvery), providerBurst),
-	}}
+func newVerifier(p *Provider, now func() time.Time) *verifier {
+	transport := &providerTransport{pace: rate.NewLimiter(rate.Every(providerEvery), providerBurst)}
+	transport.trust(p.TLS)
+	return &verifier{issuer: p.Issuer, audience: p.Audience, log: p.Log, now: now, transport: transport}
 }
 
-func (v *verifier) verify(ctx context.Context, raw string) (claims, error) {
+// verify returns the claims of a token, with those of its groups that p has a grant for.
+func (v *verifier) verify(ctx context.Context, raw string, p *Provider) (claims, error) {
 	if isJWT := strings.Count(raw, ".") == 2; !isJWT {
 		return claims{}, errBadToken
 	}
@@ -72,16 +72,16 @@ func (v *verifier) verify(ctx context.Context, raw string) (claims, error) {
 	case expired:
 		return claims{}, ErrExpired
 	case err != nil && v.transport.failures.Load() != failures:
-		v.Log.Warn("cannot fetch the OIDC provider's keys", "issuer", v.Issuer, "error", err)
+		v.log.Warn("cannot fetch the OIDC provider's keys", "issuer", v.issuer, "error", err)
 		return claims{}, errProviderDown
 	case err != nil || token.Subject == "":
 		return claims{}, failure.Errorf(failure.Unauthenticated,
-			"not authenticated: the token is not one that %s signed for the audience %s", v.Issuer, v.Audience)
+			"not authenticated: the token is not one that %s signed for the audience %s", v.issuer, v.audience)
 	}
 	var payload json.RawMessage
 	_ = token.Claims(&payload) // Verify has parsed it
-	groups := slices.DeleteFunc(claimValues(payload, v.GroupsClaim), func(group string) bool {
-		_, granted := v.Groups[group]
+	groups := slices.DeleteFunc(claimValues(payload, p.GroupsClaim), func(group string) bool {
+		_, granted := p.Groups[group]
 		return !granted
 	})
 	return claims{
@@ -95,12 +95,12 @@ func (v *verifier) discover() (*oidc.IDTokenVerifier, error) {
 	}
 	_, err, _ := v.discovery.Do("", func() (any, error) {
 		ctx := oidc.ClientContext(context.Background(), &http.Client{Transport: v.transport, Timeout: providerTimeout})
-		provider, err := oidc.NewProvider(ctx, v.Issuer)
+		provider, err := oidc.NewProvider(ctx, v.issuer)
 		if err != nil {
-			v.Log.Warn("cannot use the OIDC provider", "issuer", v.Issuer, "error", err)
+			v.log.Warn("cannot use the OIDC provider", "issuer", v.issuer, "error", err)
 			return nil, err
 		}
-		v.tokens.Store(provider.Verifier(&oidc.Config{ClientID: v.Audience, Now: v.now}))
+		v.tokens.Store(provider.Verifier(&oidc.Config{ClientID: v.audience, Now: v.now}))
 		return nil, nil
 	})
 	return v.tokens.Load(), err
@@ -131,14 +131,23 @@ func claimValues(object json.RawMessage, path string) []string {
 // providerTransport carries requests to the provider. Anyone can cause one, with a
 // token that names an unknown key, so they are rate-limited.
 type providerTransport struct {
-	next     http.RoundTripper
+	next     atomic.Pointer[http.Transport]
 	pace     *rate.Limiter
 	failures atomic.Int64
 }
 
+// trust gives later requests these TLS settings.
+func (t *providerTransport) trust(secure *tls.Config) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = secure
+	if last := t.next.Swap(transport); last != nil {
+		last.CloseIdleConnections()
+	}
+}
+
 func (t *providerTransport) RoundTrip(r *http.Request) (response *http.Response, err error) {
 	if err = t.pace.Wait(r.Context()); err == nil {
-		response, err = t.next.RoundTrip(r)
+		response, err = t.next.Load().RoundTrip(r)
 	}
 	if err != nil || response.StatusCode >= http.StatusBadRequest {
 		t.failures.Add(1)

@@ -63,20 +63,20 @@ func (c Caller) AfterSignOut(do func()) (stop func()) {
 	if !c.HasSession() {
 		return func() {}
 	}
-	return c.signOuts.watch(c.session(), do)
+	return c.authority.signOuts.watch(c.session(), do)
 }
 
 // SignOut ends the caller's session on this gateway. If it returns an error that
 // wraps ErrNotStored, the session has ended all the same.
 func (a *Authority) SignOut(caller Caller) (SignOut, error) {
-	last := caller.Expires()
+	last, lifetime := caller.Expires(), time.Duration(a.longestLifetime.Load())
 	if c := caller.claims; c.Client != "" {
 		// A node that has not heard of the sign-out can renew the token until then.
-		if renewed := c.signedInAt().Add(maxRenewalTime + a.lifetime); renewed.After(last) {
+		if renewed := c.signedInAt().Add(maxRenewalTime + lifetime); renewed.After(last) {
 			last = renewed
 		}
 	}
-	out := SignOut{caller.session(), last.Add(a.lifetime).Unix() + 1} // keys outlast the token that got them
+	out := SignOut{caller.session(), last.Add(lifetime).Unix() + 1} // keys outlast the token that got them
 	return out, a.signOuts.addOwn(out)
 }
 

@@ -55,22 +55,10 @@ func (a *Authority) mac(use purpose, parts ...string) []byte {
 	return h.Sum(nil)
 }
 
-// basis returns what the claims rest on: the client's secret, or the provider's
-// settings. It is part of their seal, so a change to it ends them.
-func (a *Authority) basis(c claims) (string, bool) {
-	if c.Subject == "" {
-		client, ok := a.clients[c.Client]
-		return client.Secret, ok
-	}
-	if p := a.provider; p != nil {
-		return strings.Join([]string{p.Issuer, p.Audience, p.GroupsClaim}, "\x00"), true
-	}
-	return "", false
-}
-
-func (a *Authority) seal(use purpose, c claims) string {
+// seal takes the policy that admitted the claims' holder. With a later one, an old secret could earn a new token.
+func (a *Authority) seal(p *policy, use purpose, c claims) string {
 	text, _ := json.Marshal(c) // strings and numbers always encode
-	basis, _ := a.basis(c)
+	basis, _ := p.basis(c)
 	return sealedPrefix + encoding.EncodeToString(text) + "." + encoding.EncodeToString(a.mac(use, basis, string(text)))
 }
 
@@ -85,13 +73,14 @@ func (a *Authority) unseal(use purpose, token string) (Caller, error) {
 	if err != nil || json.Unmarshal(text, &c) != nil {
 		return Caller{}, errBadToken
 	}
-	if _, known := a.basis(c); !known || !hmac.Equal([]byte(token), []byte(a.seal(use, c))) {
+	p := a.policy.Load()
+	if _, known := p.basis(c); !known || !hmac.Equal([]byte(token), []byte(a.seal(p, use, c))) {
 		return Caller{}, errBadToken
 	}
 	if a.now().Unix() >= c.Expires {
 		return Caller{}, ErrExpired
 	}
-	return a.admit(c)
+	return a.admit(p, c)
 }
 
 // maxRenewalTime is how long tokens may be exchanged for newer ones before the secret
@@ -107,8 +96,9 @@ func (a *Authority) Token(caller Caller) (string, time.Duration, error) {
 	case a.now().Sub(c.signedInAt()) > maxRenewalTime:
 		return "", 0, fmt.Errorf("%w: give the client's secret again", ErrExpired)
 	}
-	c.Expires = a.now().Add(a.lifetime).Unix()
-	return a.seal(forBearer, c), a.lifetime, nil
+	lifetime := a.policy.Load().lifetime
+	c.Expires = a.now().Add(lifetime).Unix()
+	return a.seal(caller.admittedBy, forBearer, c), lifetime, nil
 }
 
 // Files is where a gateway keeps its key and its sign-outs: a table.Store.

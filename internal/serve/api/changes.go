@@ -22,7 +22,7 @@ func RegisterChanges(ctx context.Context, g *gate.Gate, stream changes.Func, slo
 		}
 		g.Audit(r, caller, "changes", slog.String("table", fmt.Sprintf("%.249s", asked.Table)))
 
-		running, cancel := gate.While(r.Context(), ctx, caller)
+		running, cancel := gate.While(r.Context(), ctx, caller, asked.Table)
 		defer cancel()
 		lines := NewStream(w, "application/x-ndjson")
 		asked.Disconnect = lines.Disconnect

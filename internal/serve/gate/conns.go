@@ -78,7 +78,7 @@ func (g *Gate) Survive() {
 
 // SignIn returns the client with the id and secret. With no user, or one called
 // token or default, the password is a bearer token. If ctx belongs to a connection
-// from Serve, the connection closes when the token's session is signed out.
+// from Serve, the connection closes when the caller is signed out or revoked.
 func (g *Gate) SignIn(ctx context.Context, from net.Addr, user, password string) (caller auth.Caller, err error) {
 	peer, _ := netip.ParseAddrPort(from.String())
 	switch {
@@ -117,15 +117,15 @@ func (g *Gate) Refused(from net.Addr, caller auth.Caller, request string, why er
 var errStopping = failure.New(failure.Unavailable, "the gateway is stopping: try again later")
 
 // While returns the context of a long-running request. It also ends when the
-// gateway stops, or the caller's token expires or is signed out, with that as its cause.
-func While(request, gateway context.Context, caller auth.Caller) (context.Context, context.CancelFunc) {
+// gateway stops, or the caller's token expires, or it may no longer read the table, with that as its cause.
+func While(request, gateway context.Context, caller auth.Caller, table string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(request)
 	stop := context.AfterFunc(gateway, func() { cancel(errStopping) })
 	timer := time.AfterFunc(math.MaxInt64, func() { cancel(auth.ErrExpired) })
 	if expires := caller.Expires(); !expires.IsZero() {
 		timer.Reset(time.Until(expires))
 	}
-	stopWatching := caller.AfterSignOut(func() { cancel(auth.ErrSignedOut) })
+	stopWatching := caller.AfterLosingAccess(cancel, table)
 	return ctx, func() {
 		stopWatching()
 		stop()

@@ -16,11 +16,7 @@ type Forwarder func(w http.ResponseWriter, r *http.Request, table string) (answe
 // Forward offers f every request about a table from a caller with any right to it.
 func (g *Gate) Forward(f Forwarder) { g.forward, g.forwarded = f, NewSlots("requests", maxForwarded) }
 
-func (g *Gate) tryForward(w http.ResponseWriter, r *http.Request, p Protocol, caller auth.Caller) (bool, error) {
-	name := r.PathValue("table")
-	if p.TableOf != nil {
-		name = p.TableOf(r)
-	}
+func (g *Gate) tryForward(w http.ResponseWriter, r *http.Request, name string, caller auth.Caller) (bool, error) {
 	if name == "" || !caller.May(auth.Read, name) && !caller.May(auth.Watch, name) {
 		return false, nil
 	}

@@ -40,8 +40,15 @@ type Protocol struct {
 	TableOf func(*http.Request) string
 	// MaxBodyBytes is DefaultMaxBodyBytes if it is zero.
 	MaxBodyBytes int64
-	// OutlastsSession is for the route that signs out. Any other request ends when its caller signs out.
+	// OutlastsSession is for the routes that can end their own caller's access. Any other request ends with that.
 	OutlastsSession bool
+}
+
+func (p Protocol) tableOf(r *http.Request) string {
+	if p.TableOf != nil {
+		return p.TableOf(r)
+	}
+	return r.PathValue("table")
 }
 
 // DefaultMaxBodyBytes is ample for an engine's scan report.
@@ -149,16 +156,16 @@ func (g *Gate) answer(
 	if p.OutlastsSession {
 		return handle(w, r, caller)
 	}
-	answered := false
+	answered, table := false, p.tableOf(r)
 	if g.forward != nil {
-		// The other node hears of a sign-out too, and has the time to end its answer with the reason.
-		withinSession(w, r, caller, true, func(passed *http.Request) {
-			answered, err = g.tryForward(w, passed, p, caller)
+		// The other node hears of a sign-out or a reload too, and has the time to end its answer with the reason.
+		whileAllowed(w, r, caller, table, true, func(passed *http.Request) {
+			answered, err = g.tryForward(w, passed, table, caller)
 			r.Body = passed.Body // the forwarder replaces a body that it has read
 		})
 	}
 	if err == nil && !answered {
-		withinSession(w, r, caller, false, func(r *http.Request) { err = handle(w, r, caller) })
+		whileAllowed(w, r, caller, table, false, func(r *http.Request) { err = handle(w, r, caller) })
 	}
 	return err
 }

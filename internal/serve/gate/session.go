@@ -9,24 +9,29 @@ import (
 	"github.com/frazil-io/frazil/internal/auth"
 )
 
-// signOutGraceTime is how long a request has, after its session is signed out, to tell its client so.
-const signOutGraceTime = time.Second
+// graceTime is how long a request has, after its caller has lost access, to tell its client so.
+const graceTime = time.Second
 
-// withinSession serves a request until its caller signs out. After signOutGraceTime
-// its writes fail. Its context ends at once, or after that time if the request is forwarded.
-func withinSession(
-	w http.ResponseWriter, r *http.Request, caller auth.Caller, forwarded bool, serve func(*http.Request),
+// whileAllowed serves a request until its caller is signed out or revoked, or loses the right to read the table
+// that the request is about. After graceTime its writes fail. Its context ends at once, or after that time if
+// the request is forwarded.
+func whileAllowed(
+	w http.ResponseWriter, r *http.Request, caller auth.Caller, table string, forwarded bool, serve func(*http.Request),
 ) {
-	if !caller.HasSession() {
+	if caller.Name() == "" {
 		serve(r)
 		return
+	}
+	var reading []string
+	if table != "" && caller.May(auth.Read, table) {
+		reading = []string{table}
 	}
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	var (
 		mu     sync.Mutex
 		served bool        // the connection may then have another request
-		cutOff *time.Timer // nil unless the caller has signed out
+		cutOff *time.Timer // nil unless the caller has lost access
 	)
 	defer func() {
 		mu.Lock()
@@ -36,19 +41,19 @@ func withinSession(
 			cutOff.Stop()
 		}
 	}()
-	stop := caller.AfterSignOut(func() {
+	stop := caller.AfterLosingAccess(func(why error) {
 		if !forwarded {
-			cancel(auth.ErrSignedOut)
+			cancel(why)
 		}
-		cutOff = time.AfterFunc(signOutGraceTime, func() {
-			cancel(auth.ErrSignedOut)
+		cutOff = time.AfterFunc(graceTime, func() {
+			cancel(why)
 			mu.Lock()
 			defer mu.Unlock()
 			if !served {
 				_ = http.NewResponseController(w).SetWriteDeadline(time.Now())
 			}
 		})
-	})
+	}, reading...)
 	defer stop()
 	serve(r.WithContext(ctx))
 }
@@ -62,8 +67,8 @@ type connection struct {
 
 type connectionKey struct{}
 
-// bind closes the connection when the caller signs out, unless another signs in on it first.
+// bind closes the connection when the caller is signed out or revoked, unless another signs in on it first.
 func (c *connection) bind(caller auth.Caller) {
 	c.unbind()
-	c.unbind = caller.AfterSignOut(c.close)
+	c.unbind = caller.AfterLosingAccess(func(error) { c.close() })
 }

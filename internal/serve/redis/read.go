@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -90,7 +91,8 @@ func (s *session) releaseAnswer() {
 
 // ask makes the request of the table with the name.
 func (s *session) ask(name []byte, r lookup.Request) (lookup.Answer, error) {
-	if string(name) != s.admitted || len(name) == 0 || time.Since(s.admittedAt) > time.Second {
+	isAdmitted := string(name) == s.admitted && len(name) > 0 && time.Since(s.admittedAt) <= time.Second
+	if !isAdmitted || !s.caller.May(auth.Read, s.admitted) { // a reload may have taken the right away
 		if err := s.gate.Admit(s.conn.RemoteAddr(), s.caller, "lookup", string(name)); err != nil {
 			return lookup.Answer{}, err
 		}
