@@ -35,10 +35,9 @@ type api struct {
 
 // client fetches schemas, and tells outages, which the caller waits out, from other failures.
 type client struct {
-	http    registry.Client
-	options registry.Options
-	host    string
-	named   namedAPI
+	http  registry.Client
+	host  string
+	named namedAPI
 	// apis are those that the server may have.
 	apis []api
 	// answered is set once one of them has given a schema.
@@ -50,7 +49,7 @@ func newClient(o registry.Options) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{http: registry.NewClient(o.TLS), options: o, host: address.Host}
+	c := &client{http: registry.NewClient(o), host: address.Host}
 	path, rest := address.EscapedPath()+"/", ""
 	if at := strings.LastIndex(path, "/apis/"); at >= 0 {
 		path, rest = path[:at], path[at+len("/apis/"):]
@@ -146,11 +145,7 @@ func (c *client) get(ctx context.Context, address string) (reply, error) {
 	if err != nil {
 		return reply{}, registry.Failed(c.host, err)
 	}
-	if c.options.HasUser() {
-		request.SetBasicAuth(c.options.Username, c.options.Password)
-	} else if c.options.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.options.Token)
-	}
+	c.http.Authorize(request)
 	answer, err := c.http.Send(request)
 	return reply(answer), err
 }

@@ -41,6 +41,9 @@ func New(o registry.Options, sameServer *confluent.Registry) (*Registry, error) 
 	return r, nil
 }
 
+// UseCredentials is as in registry.Client. The schemas that have been fetched are kept.
+func (r *Registry) UseCredentials(o registry.Options) { r.client.http.UseCredentials(o) }
+
 // IsOnlyAPI reports whether the URL is known not to serve Confluent's API, so that ids of 4 bytes are for r too.
 func (r *Registry) IsOnlyAPI() bool { return r.onlyAPI.Load() }
 

@@ -30,14 +30,13 @@ func newClient(o Options) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{http: registry.NewClient(o.TLS), host: address.Host}
-	options := []sr.ClientOpt{
-		sr.URLs(address.String()), sr.UserAgent("frazil"), sr.BearerToken(o.Token), sr.HTTPClient(c.http.Client),
+	c := &client{http: registry.NewClient(o), host: address.Host}
+	authorize := func(request *http.Request) error {
+		c.http.Authorize(request)
+		return nil
 	}
-	if o.HasUser() {
-		options = append(options, sr.BasicAuth(o.Username, o.Password))
-	}
-	c.api, err = sr.NewClient(options...)
+	c.api, err = sr.NewClient(
+		sr.URLs(address.String()), sr.UserAgent("frazil"), sr.PreReq(authorize), sr.HTTPClient(c.http.Client))
 	return c, err
 }
 

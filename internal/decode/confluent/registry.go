@@ -35,6 +35,9 @@ func New(o Options) (*Registry, error) {
 	return r, nil
 }
 
+// UseCredentials is as in registry.Client. The schemas that have been fetched are kept.
+func (r *Registry) UseCredentials(o registry.Options) { r.client.http.UseCredentials(o) }
+
 // Plan returns the plan for a record's key or value, and the bytes that it reads.
 // idHeader is the last KeyHeader or ValueHeader of the record, or nil if it has none.
 // If the registry does not know the id, Plan may wait for up to MaxLag in case it learns of it.

@@ -69,10 +69,13 @@ type Registry struct {
 
 // New returns a registry. It sends no request.
 func New(o Options) *Registry {
-	r := &Registry{prepare: o.Prepare, http: registry.NewClient(o.TLS)}
+	r := &Registry{prepare: o.Prepare, http: registry.NewClient(registry.Options{TLS: o.TLS})}
 	r.schemas = registry.NewCache(r.compile, r.http.Reconnect, o.MaxLag)
 	return r
 }
+
+// UseCredentials is as in registry.Client. The schemas that have been fetched are kept.
+func (r *Registry) UseCredentials(o registry.Options) { r.http.UseCredentials(o) }
 
 // Plan returns the plan for a payload that has been inflated, and the bytes that it reads.
 // If Glue does not know the id, Plan may wait for up to MaxLag in case it learns of it.

@@ -60,16 +60,44 @@ func (c *Clients) openURL(o Options) (*tls.Config, error) {
 	if o.URL == "" {
 		return nil, nil
 	}
-	secure, err := o.Certificates.Config()
+	shared, err := o.readCredentials()
 	if err != nil {
 		return nil, err
 	}
-	shared := registry.Options{URL: o.URL, Username: o.Username, Password: o.Password, Token: o.Token, TLS: secure}
 	if c.Confluent, err = confluent.New(shared); err != nil {
 		return nil, err
 	}
 	c.apicurio, err = apicurio.New(shared, c.Confluent)
-	return secure, err
+	return shared.TLS, err
+}
+
+// readCredentials returns the options of the clients of o.URL, with their certificates read.
+func (o Options) readCredentials() (registry.Options, error) {
+	secure, err := o.Certificates.Config()
+	shared := registry.Options{URL: o.URL, Username: o.Username, Password: o.Password, Token: o.Token, TLS: secure}
+	if err == nil {
+		_, err = shared.Address()
+	}
+	return shared, err
+}
+
+// PrepareCredentials reads and checks other credentials for the same registries. Later requests have
+// them once use has been called.
+func (c Clients) PrepareCredentials(o Options) (use func(), err error) {
+	if o.URL == "" {
+		return func() {}, nil
+	}
+	shared, err := o.readCredentials()
+	if err != nil {
+		return nil, fmt.Errorf("--schema-registry: %w", err)
+	}
+	return func() {
+		c.Confluent.UseCredentials(shared)
+		c.apicurio.UseCredentials(shared)
+		if c.urlIsGlue {
+			c.glue.UseCredentials(registry.Options{TLS: shared.TLS})
+		}
+	}, nil
 }
 
 // Supply gives a table's options the clients that its settings ask for.

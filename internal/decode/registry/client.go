@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -62,19 +63,46 @@ func (o *Options) HasUser() bool { return o.Username != "" || o.Password != "" }
 // Client is an HTTP client that bounds the time and the size of each answer.
 type Client struct {
 	*http.Client
-	transport *http.Transport
+	access *atomic.Pointer[access]
 }
 
-// NewClient returns a client. If secure is nil, it trusts the system's roots.
-func NewClient(secure *tls.Config) Client {
+// access is how requests reach the registry and sign in to it, until the credentials change.
+type access struct {
+	transport *http.Transport
+	options   Options
+}
+
+// NewClient returns a client with the credentials and the TLS settings of the options.
+func NewClient(o Options) Client {
+	current := &atomic.Pointer[access]{}
+	c := Client{&http.Client{Transport: bounded{current}, Timeout: requestTimeout}, current}
+	c.UseCredentials(o)
+	return c
+}
+
+// UseCredentials gives later requests the credentials and the TLS settings of the options.
+// Options.Address must have been called, if the URL may hold a user.
+func (c Client) UseCredentials(o Options) {
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, IdleConnTimeout: time.Minute,
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: o.TLS, IdleConnTimeout: time.Minute,
 	}
-	return Client{&http.Client{Transport: bounded{transport}, Timeout: requestTimeout}, transport}
+	if last := c.access.Swap(&access{transport, o}); last != nil {
+		last.transport.CloseIdleConnections()
+	}
+}
+
+// Authorize adds the credentials, if there are any, to a request.
+func (c Client) Authorize(request *http.Request) {
+	switch o := c.access.Load().options; {
+	case o.HasUser():
+		request.SetBasicAuth(o.Username, o.Password)
+	case o.Token != "":
+		request.Header.Set("Authorization", "Bearer "+o.Token)
+	}
 }
 
 // Reconnect lets a balancer give the next request to another node.
-func (c Client) Reconnect() { c.transport.CloseIdleConnections() }
+func (c Client) Reconnect() { c.access.Load().transport.CloseIdleConnections() }
 
 // Answer is a response with all of its body.
 type Answer struct {
@@ -99,10 +127,10 @@ func (c Client) Send(request *http.Request) (Answer, error) {
 }
 
 // bounded limits the size of each response.
-type bounded struct{ http.RoundTripper }
+type bounded struct{ access *atomic.Pointer[access] }
 
 func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.RoundTripper.RoundTrip(request)
+	response, err := b.access.Load().transport.RoundTrip(request)
 	if err == nil {
 		response.Body = http.MaxBytesReader(nil, response.Body, 2*maxSchemaBytes) // quoting makes a schema longer
 	}
