@@ -8,20 +8,26 @@ type Entry struct {
 	Millis int64
 	// Order is the record's order_by value, if Ordered.
 	Order int64
-	// Partition may be negative. With a Millis of -1, such an entry comes before every record.
+	// Partition is negative for a row that was imported, and so has no record.
 	Partition        int32
 	Ordered, Deleted bool
 }
 
+// IsImported reports whether the entry is that of an imported row.
+func (e Entry) IsImported() bool { return e.Partition < 0 }
+
 // Beats is the ordering rule. It reports whether e comes after winner, which arrived before it.
 // The first of these that applies decides:
 //
-//  1. If both have an order_by value and the two differ, the higher value comes after.
-//  2. Within a partition the later arrival comes after, because its offset is higher.
-//  3. The later timestamp comes after.
-//  4. The higher partition comes after.
+//  1. A record comes after an imported row.
+//  2. If both have an order_by value and the two differ, the higher value comes after.
+//  3. Within a partition the later arrival comes after, because its offset is higher.
+//  4. The later timestamp comes after.
+//  5. The higher partition comes after.
 func (e Entry) Beats(winner Entry) bool {
 	switch {
+	case e.IsImported() != winner.IsImported():
+		return winner.IsImported()
 	case e.Ordered && winner.Ordered && e.Order != winner.Order:
 		return e.Order > winner.Order
 	case e.Partition == winner.Partition:
@@ -64,7 +70,7 @@ const (
 func (r Rule) prefers(e, winner Entry) bool {
 	switch {
 	case r == Arrival:
-		return true
+		return !e.IsImported() || winner.IsImported()
 	case r == First && !e.Deleted && !winner.Deleted:
 		return !e.Beats(winner)
 	default:
