@@ -36,7 +36,8 @@ type CatalogOptions struct {
 	SigningService, SigningRegion string
 }
 
-func (o CatalogOptions) restOptions() []rest.Option {
+// RESTOptions returns the options as the Iceberg library takes them.
+func (o CatalogOptions) RESTOptions() []rest.Option {
 	options := []rest.Option{
 		rest.WithTLSConfig(o.TLS), rest.WithWarehouseLocation(o.Warehouse),
 		rest.WithScope(o.Scope), rest.WithOAuthToken(o.Token),
@@ -69,7 +70,7 @@ func (c *Catalog) connect(ctx context.Context) (*rest.Catalog, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.client == nil {
-		client, err := rest.NewCatalog(ctx, "lake", c.options.URL, c.options.restOptions()...)
+		client, err := rest.NewCatalog(ctx, "lake", c.options.URL, c.options.RESTOptions()...)
 		if err != nil {
 			return nil, err
 		}

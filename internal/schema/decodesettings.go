@@ -62,6 +62,8 @@ type DecodeSettings struct {
 	Shadowed string  `json:"shadowed,omitzero"`
 	Sources  Sources `json:"sources,omitzero"`
 
+	Imported Imported `json:"imported,omitzero"`
+
 	// Warnings has a line for each thing that a user should know of how the records were read.
 	Warnings string `json:"warnings,omitzero"`
 }

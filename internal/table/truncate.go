@@ -38,7 +38,7 @@ type Cutoff struct {
 // times decide, and if those do not, the row is kept.
 func (c *Cutoff) isAfter(e keyindex.Entry, eventNanos int64) (isAfter, isKnown bool) {
 	switch {
-	case e.Partition == c.Partition:
+	case e.Partition == c.Partition, e.IsImported():
 		return true, true
 	case e.Millis != c.Millis:
 		return c.Millis > e.Millis, true

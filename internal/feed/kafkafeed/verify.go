@@ -38,11 +38,12 @@ func verifyTable(ctx context.Context, b *binding, h *healer, isFresh bool) (stat
 		return status.Verdict{}, err
 	}
 	offsetsAreSure := !state.Cleanup.Compacts && head.Progress.FirstSeqAfterGaps() == 0
+	starts := head.Progress.Import.FirstOffsets.Raise(state.Starts) // imported rows stand for the records before
 	verdict, err := verify.Run(ctx, verify.Job{
 		Lease: lease, Options: b.settings.Table, Decoder: decoder,
-		Records: Replay(ctx, b.topics.Kafka, state.Topic, state.Starts, ends),
+		Records: Replay(ctx, b.topics.Kafka, state.Topic, starts, ends),
 		Kept: func(p int32, offset int64) bool {
-			return offsetsAreSure && int(p) < len(ends) && offset >= state.Starts[p] && offset < ends[p]
+			return offsetsAreSure && p >= 0 && int(p) < len(ends) && offset >= starts[p] && offset < ends[p]
 		},
 	})
 	lease.Release()
