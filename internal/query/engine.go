@@ -32,6 +32,8 @@ type Options struct {
 	// LinkChunks makes every chunk of a query a file in Dir before the query starts.
 	// That is always done on systems other than Linux.
 	LinkChunks bool
+	// OnQuery, if set, is called when a query arrives. Its result is called once, when the query has ended.
+	OnQuery func(context.Context) (onEnd func(error))
 }
 
 // Engine runs queries. It is safe for concurrent use. A nil one, which a build
@@ -114,9 +116,12 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	rows := &Rows{ctx: ctx, cancel: cancel, abort: abort, engine: e}
 	rows.spool = spool{dir: e.options.Dir, room: &e.spoolRoom}
+	rows.reportStart(ctx)
 	if err := rows.start(r); err != nil {
 		defer rows.Close()
-		return nil, explain(ctx, err)
+		err = explain(ctx, err)
+		rows.reportEnd(err)
+		return nil, err
 	}
 	if rows.worker == nil {
 		rows.Close() // the first batch is the whole result, and Next still gives it

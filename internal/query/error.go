@@ -70,6 +70,8 @@ func explain(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(context.Cause(ctx), table.ErrErased), errors.Is(err, table.ErrErased):
 		return fmt.Errorf("%w: run the query again", table.ErrErased)
+	case hasLostAccess(ctx):
+		return context.Cause(ctx)
 	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)):
 		if cause, ok := errors.AsType[*Error](context.Cause(ctx)); ok {
 			return cause

@@ -36,6 +36,7 @@ type Rows struct {
 	pending cell.Cell
 	worker  *worker.Worker // nil once it is given back
 	failure error
+	onEnd   func(error) // see Options.OnQuery
 }
 
 func (r *Rows) start(request Request) (err error) {
@@ -44,6 +45,7 @@ func (r *Rows) start(request Request) (err error) {
 		return err
 	}
 	s := r.statement
+	r.endIfAccessIsLost(request.Caller, s.sources)
 	for _, source := range s.sources {
 		// The worker may have the files open or linked, so only ending the query lets go of them.
 		source.OnRevoke(func() { r.abort(table.ErrErased) })
@@ -137,6 +139,7 @@ func (r *Rows) nextBatch() (cell.Cell, error) {
 
 // Close ends the query. Any goroutine may call it, more than once.
 func (r *Rows) Close() {
+	defer r.reportEnd(nil)
 	r.cancel()
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -17,8 +17,8 @@ const Linked = true
 
 // Work answers the gateway's requests until the gateway exits, and returns an exit code.
 func Work() int {
-	// A signal to the whole group is for the gateway, which lets queries finish.
-	signal.Ignore(os.Interrupt, syscall.SIGTERM)
+	// A signal to every process of a service is for the gateway, which lets queries finish.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
 	var settings worker.Settings
 	if in.Decode(&settings) != nil {

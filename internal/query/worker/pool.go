@@ -118,6 +118,9 @@ func (p *Pool) Give(w *Worker) {
 	w.idle = time.AfterFunc(idleTime, func() { p.stopIfIdle(w) })
 }
 
+// Waiting returns how many queries are waiting for a turn.
+func (p *Pool) Waiting() int { return int(p.waiting.Load()) }
+
 // IsWanted reports whether any query is waiting for a turn.
 func (p *Pool) IsWanted() bool { return p.waiting.Load() > 0 }
 

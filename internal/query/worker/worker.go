@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/failure"
@@ -78,6 +79,8 @@ func (w *Worker) spawn() (err error) {
 		}
 	}
 	w.process = exec.Command(program, Argument)
+	// A signal to the gateway's group, such as SIGHUP, would end a worker that has yet to ignore it.
+	w.process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// The gateway's variables may hold secrets.
 	w.process.Args[0] = os.Args[0]
 	w.process.Env = []string{"TZ=UTC"}
