@@ -24,21 +24,25 @@ func (r Rows) CastWith(to *schema.Schema, convert Conversion) (Rows, error) {
 	var zeros Zeros
 	columns := make([]arrow.Array, len(to.Fields))
 	grown := Growth(r.Schema.Lineage, to.Lineage)
+	joined := joinedPlaces(r.Schema, to)
 	for c, f := range to.Fields {
 		var (
 			out *vector
 			err error
 		)
+		from := r.placeOf(to, c)
 		switch {
-		case c >= len(r.Schema.Fields):
+		case joined[f.Source] != nil:
+			out, err = r.joinColumns(joined[f.Source], to, c, convert)
+		case from < 0:
 			out = r.newColumn(f.Type, to.Fill(f))
 			out.canBeSparse = CanBeSparse(to, c)
-		case f.ID != r.Schema.Fields[c].ID:
-			out, err = r.castColumn(c, to, grown.Within(f.Source), convert)
-		case !f.Type.SameStored(r.Schema.Fields[c].Type):
-			out, err = r.castColumn(c, to, nil, nil)
+		case f.ID != r.Schema.Fields[from].ID:
+			out, err = r.castColumn(from, to, c, grown.Within(f.Source), convert)
+		case !f.Type.SameStored(r.Schema.Fields[from].Type):
+			out, err = r.castColumn(from, to, c, nil, nil)
 		default:
-			columns[c] = r.Columns[c]
+			columns[c] = r.Columns[from]
 			continue
 		}
 		if err != nil {
@@ -66,17 +70,20 @@ func (r Rows) newColumn(t schema.Type, fill string) *vector {
 	return out
 }
 
-func (r Rows) castColumn(c int, later *schema.Schema, grown *Translation, convert Conversion) (*vector, error) {
+// castColumn converts the rows' column at the position from to the later schema's column at c.
+func (r Rows) castColumn(
+	from int, later *schema.Schema, c int, grown *Translation, convert Conversion,
+) (*vector, error) {
 	var (
 		to          = later.Fields[c]
 		out         = newVector(to.Type, 0) // Most of what a wider type adds stays empty.
-		stored      = r.Schema.Fields[c].Type
+		stored      = r.Schema.Fields[from].Type
 		name        = []byte(to.Source)
 		cell, moved Value
 	)
 	out.canBeSparse = CanBeSparse(later, c)
 	for i := range r.Len {
-		cell = AppendCell(cell[:0], stored, r.Columns[c], i)
+		cell = AppendCell(cell[:0], stored, r.Columns[from], i)
 		value := cell
 		if grown != nil || convert != nil {
 			moved = grown.appendNamed(append(moved[:0], Node{Kind: schema.Struct}), cell, name)

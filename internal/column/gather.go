@@ -18,10 +18,11 @@ func (r *Rows) Column(s *schema.Schema, place int) (arrow.Array, schema.Type) {
 	if own := len(s.Fields); place >= own {
 		return r.Columns[len(r.Schema.Fields)+place-own], schema.SystemType(place - own + schema.SeqID)
 	}
-	if place >= len(r.Schema.Fields) {
+	from := r.placeOf(s, place)
+	if from < 0 {
 		return nil, schema.Type{}
 	}
-	return r.Columns[place], r.Schema.Fields[place].Type
+	return r.Columns[from], r.Schema.Fields[from].Type
 }
 
 // Gather returns a column of type t with the rows' values at a position in the layout of s.
@@ -41,7 +42,7 @@ func Gather(refs []Ref, s *schema.Schema, place int, t schema.Type) arrow.Array 
 		if ref.Rows != of {
 			of, grown = ref.Rows, nil
 			column, stored = of.Column(s, place)
-			if column != nil && place < len(s.Fields) && of.Schema.Fields[place].ID != s.Fields[place].ID {
+			if column != nil && place < len(s.Fields) && of.Schema.Fields[of.placeOf(s, place)].ID != s.Fields[place].ID {
 				grown = Growth(of.Schema.Lineage, s.Lineage).Within(s.Fields[place].Source)
 			}
 		}
