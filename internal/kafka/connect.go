@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/frazil-io/frazil/internal/system/certs"
 )
@@ -21,19 +20,14 @@ type Settings struct {
 // Connect returns a client of the cluster. It refuses brokers that belong to different clusters.
 // Options explains the two limits.
 func Connect(ctx context.Context, s Settings, fetchBudgetBytes, maxRecordBytes int) (*Client, error) {
-	o := Options{Brokers: s.Brokers, Rack: s.Rack, FetchBudgetBytes: fetchBudgetBytes, MaxRecordBytes: maxRecordBytes}
-	var err error
-	if s.UseTLS {
-		if o.TLS, err = s.Certificates.Config(); err != nil {
-			return nil, fmt.Errorf("TLS to Kafka: %w", err)
-		}
+	credentials, err := s.ReadCredentials(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if s.Login.Mechanism != "" {
-		if o.SASL, err = s.Login.SASL(ctx); err != nil {
-			return nil, err
-		}
-	}
-	client, err := New(o)
+	client, err := New(Options{
+		Brokers: s.Brokers, TLS: credentials.TLS, SASL: credentials.SASL, Rack: s.Rack,
+		FetchBudgetBytes: fetchBudgetBytes, MaxRecordBytes: maxRecordBytes,
+	})
 	if err != nil {
 		return nil, err
 	}

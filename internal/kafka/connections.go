@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,7 +17,8 @@ import (
 // got from any broker or seed, of whichever cluster. So each address has a
 // library client of its own, which is only ever asked through its one seed.
 type connections struct {
-	options Options
+	options     Options
+	credentials atomic.Pointer[Credentials]
 	// groups is the one client that finds brokers itself, as a group needs its
 	// coordinator. Its seeds are kept to the brokers of the cluster.
 	groups *kgo.Client
@@ -27,8 +29,9 @@ type connections struct {
 
 func newConnections(o Options) (*connections, error) {
 	c := &connections{options: o, byAddress: map[string]*kgo.Client{}}
+	c.credentials.Store(&Credentials{TLS: o.TLS, SASL: o.SASL})
 	var err error
-	c.groups, err = c.open(o.Brokers, kgo.DialTLSConfig(o.TLS))
+	c.groups, err = c.open(o.Brokers, kgo.Dialer(c.dial))
 	return c, err
 }
 
@@ -45,7 +48,7 @@ func (c *connections) open(seeds []string, more ...kgo.Opt) (*kgo.Client, error)
 		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }),
 	}
 	if c.options.SASL != nil {
-		options = append(options, kgo.SASL(c.options.SASL))
+		options = append(options, kgo.SASL(currentLogin{c}))
 	}
 	return kgo.NewClient(append(options, more...)...)
 }
@@ -58,7 +61,7 @@ func (c *connections) to(address string) kmsg.Requestor {
 		return broker{err: kgo.ErrClientClosed}
 	}
 	if c.byAddress[address] == nil {
-		client, err := c.open([]string{address}, kgo.DialTLSConfig(c.options.TLS))
+		client, err := c.open([]string{address}, kgo.Dialer(c.dial))
 		if err != nil {
 			return broker{err: err}
 		}

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -154,12 +153,7 @@ func (l *lane) releaseAnswerLocked() {
 }
 
 func (l *lane) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	dial := dialer.DialContext
-	if config := l.client.connections.options.TLS; config != nil {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
-	}
-	conn, err := dial(ctx, network, address)
+	conn, err := l.client.connections.dial(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}

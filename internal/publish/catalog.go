@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/iceberg-go/catalog/rest"
@@ -58,19 +59,29 @@ func (o CatalogOptions) RESTOptions() []rest.Option {
 // there and committed to as any writer would, because not every catalog can register a metadata file.
 type Catalog struct {
 	options CatalogOptions
+	// renewed holds options with other credentials, until the next request takes them.
+	renewed atomic.Pointer[CatalogOptions]
 
 	mu     sync.Mutex
 	client *rest.Catalog // nil until the catalog has answered
+	// access is what client is made with.
+	access CatalogOptions
 }
 
 // NewCatalog returns a client of the catalog. It sends no request.
-func NewCatalog(o CatalogOptions) *Catalog { return &Catalog{options: o} }
+func NewCatalog(o CatalogOptions) *Catalog { return &Catalog{options: o, access: o} }
+
+// UseCredentials makes later requests sign in as the options say. Their URL, warehouse and prefix must be as before.
+func (c *Catalog) UseCredentials(o CatalogOptions) { c.renewed.Store(&o) }
 
 func (c *Catalog) connect(ctx context.Context) (*rest.Catalog, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if renewed := c.renewed.Swap(nil); renewed != nil {
+		c.access, c.client = *renewed, nil
+	}
 	if c.client == nil {
-		client, err := rest.NewCatalog(ctx, "lake", c.options.URL, c.options.RESTOptions()...)
+		client, err := rest.NewCatalog(ctx, "lake", c.access.URL, c.access.RESTOptions()...)
 		if err != nil {
 			return nil, err
 		}
