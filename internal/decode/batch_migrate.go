@@ -13,9 +13,6 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-const warnMaskedLate = "a rename has brought field %.200q under a mask. " +
-	"Its rows were stored in the clear until then, and have now been masked"
-
 // migrator works out what a change with a new lineage does to the rows that the table already has.
 type migrator struct {
 	*workspace
@@ -64,7 +61,7 @@ func (r *migrator) migrate(c *change) (columns schema.Type, rewritten []string, 
 	if len(m.Masks) > 0 {
 		next.Purges++
 		path := slices.Min(slices.Collect(maps.Keys(m.Masks)))
-		next.Warnings = lineage.WithWarning(next.Warnings, fmt.Sprintf(warnMaskedLate, path))
+		next.Warnings = lineage.WithWarning(next.Warnings, migration.MaskedLateWarning(path))
 	}
 	if next.Purges != m.To.Purges || len(next.Warnings) != len(m.To.Warnings) {
 		c.lineage = &next

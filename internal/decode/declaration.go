@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/rename"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -17,10 +18,15 @@ type declaration struct {
 	wrapped, rebuilt bool
 	// renaming is how the row's fields were renamed for the table, or nil if none were.
 	renaming *renaming
+	// ties then gave them the names that the setting rename ties them to. It is nil if there are none.
+	ties *rename.Matcher
 }
 
 // rowType returns the declared type of the row, with the table's names for its fields.
-func (d declaration) rowType() schema.Type {
+func (d declaration) rowType() schema.Type { return d.ties.Type(d.followedType()) }
+
+// followedType returns the declared type of the row, after the renames that its schema shows.
+func (d declaration) followedType() schema.Type {
 	if d.renaming == nil {
 		return d.writtenType()
 	}

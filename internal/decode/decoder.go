@@ -16,6 +16,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/mask"
 	"github.com/frazil-io/frazil/internal/decode/override"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/rename"
 	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -30,6 +31,7 @@ type Decoder struct {
 	wholeValueOverridden bool
 	formats              *serde.Formats
 	lineages             lineageCache
+	renames              *rename.Rules // nil without the setting
 	placeholder          *debezium.Placeholder
 	// readsDirectly is set if the settings allow a directReader.
 	readsDirectly bool
@@ -60,6 +62,7 @@ func New(o Options) (*Decoder, error) {
 	}
 	for _, setUp := range []func() error{
 		d.setUpOverrides, d.setUpFormats, d.setUpShaping, d.setUpEnvelope, d.setUpSource, d.checkMasks,
+		d.setUpRenames,
 	} {
 		if err := setUp(); err != nil {
 			return nil, err
@@ -150,8 +153,13 @@ func (d *Decoder) setUpSource() (err error) {
 }
 
 // Check reports a setting that contradicts a table's stored state. The table
-// must then be rebuilt, or the setting put back.
+// must then be rebuilt, or the setting put back. The other settings may use the names that Rename will give.
 func (d *Decoder) Check(s State) error {
+	renamed, err := d.Rename(s)
+	if err != nil {
+		return err
+	}
+	s.Schema = renamed.Schema
 	settings := d.settingsToCheck(s)
 	o, stored := &settings.options, s.Decoding
 	switch {
@@ -215,7 +223,8 @@ func (d *Decoder) Warnings(s State) []string {
 	if l := s.Schema.Lineage; l != nil {
 		stored = append(stored, l.Warnings...)
 	}
-	return slices.Concat(d.envelopeWarnings(s), sourceTableWarnings(&s.Decoding), stored)
+	ofRenames := d.renames.Warnings(s.Schema)
+	return slices.Concat(d.envelopeWarnings(s), sourceTableWarnings(&s.Decoding), stored, ofRenames)
 }
 
 // KeyWarnings returns the warnings that depend on which keys a table has stored, and that Warnings therefore cannot

@@ -37,7 +37,7 @@ type Options struct {
 	// Columns overrides the types of fields, by dotted path. The path "." stands for
 	// the whole of a value that is not a change event.
 	Columns map[string]string
-	// Rename gives columns other names than the records do.
+	// Rename has a new name for fields, by dotted path. A record may use either name.
 	Rename map[string]string
 	// Mask says hash or drop for fields, by dotted path. MaskKey keys the hashes.
 	// A table with any keeps only hashed keys, and no headers or raw rejects.

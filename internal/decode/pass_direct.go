@@ -7,6 +7,7 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/json"
+	"github.com/frazil-io/frazil/internal/decode/rename"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -20,6 +21,9 @@ type directReader struct {
 	// schemaAllows says whether checkedSchema, the last one that was looked at, allows a direct read.
 	checkedSchema *schema.Schema
 	schemaAllows  bool
+	// ties is for the setting rename under that schema, or nil. A value that uses another name than its column's
+	// source does not fit the schema, so only keys need a look.
+	ties *rename.Matcher
 }
 
 func newDirectReader(r *reader, batch *batchBuilder) *directReader {
@@ -45,7 +49,11 @@ func (d *directReader) tableAllows() bool {
 		isMarker := func(f schema.Field) bool { return envelope.IsMarker(f.Source) }
 		hasSimpleLists := d.batch.size.elementCells <= 1
 		d.checkedSchema = s
-		d.schemaAllows = s.Lineage == nil && hasSimpleLists && !slices.ContainsFunc(s.Fields, isMarker)
+		d.schemaAllows = !s.Lineage.HasSchemas() && hasSimpleLists && !slices.ContainsFunc(s.Fields, isMarker)
+		d.ties = d.reader.Decoder.ties
+		if d.schemaAllows && s.Lineage != nil {
+			d.ties = d.reader.settingsOf(s.Lineage).ties
+		}
 	}
 	return d.schemaAllows && decoding.Mode != schema.Undecided &&
 		!decoding.HoldsEvents() && !decoding.DerivedKeys && !namesOrigins(decoding)
@@ -67,7 +75,7 @@ func (d *directReader) accept(ctx context.Context, rec *column.Record) bool {
 	}
 	key.UpdateDecodeSettings()
 	lacksKey := key.Canonical == nil && b.state.Decoding.Mode == schema.Keyed
-	if r.decoding.IsEdited() || lacksKey {
+	if r.decoding.IsEdited() || lacksKey || d.ties != nil && d.ties.Inspect(key.Fields) != rename.Fits {
 		return false
 	}
 

@@ -37,13 +37,14 @@ type lastRenaming struct {
 
 // fieldRenamer gives each field of a change the name that the table knows it by. A record names a field as its own
 // schema does, and a table by the field's source name: the first that it had. The renaming is worked out once for
-// each schema and lineage.
+// each schema and lineage. The names of the setting rename follow, with or without a schema: see fieldTier.
 type fieldRenamer struct {
 	*workspace
 	keys *keyReader
 
 	key, value                                 lastRenaming
 	row, before, eventKey, keyFields, identity column.Value
+	tier                                       fieldTier
 }
 
 // rename renames the change's fields, and resolves the workspace's settings to the same names.
@@ -59,9 +60,15 @@ func (r *fieldRenamer) rename(c *change) error {
 		}
 	}
 	if c.lineage != r.settingsLineage {
-		return r.useSettings(c.lineage)
+		if err := r.useSettings(c.lineage); err != nil {
+			return err
+		}
 	}
-	return nil
+	if r.ties == nil {
+		return nil
+	}
+	r.tier.workspace = r.workspace
+	return r.tier.tieChange()
 }
 
 func (r *fieldRenamer) renameKey(c *change) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/merge"
 	"github.com/frazil-io/frazil/internal/decode/migration"
 	"github.com/frazil-io/frazil/internal/decode/override"
+	"github.com/frazil-io/frazil/internal/decode/rename"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -20,8 +21,9 @@ import (
 // own, which shadow the Decoder's: there each field goes by its source name under the change's lineage.
 type fieldSettings struct {
 	options   Options
-	overrides *override.Set // nil if there are none
-	masks     *mask.Set     // nil if there are none
+	overrides *override.Set   // nil if there are none
+	masks     *mask.Set       // nil if there are none
+	ties      *rename.Matcher // nil if the setting rename has never named a field
 }
 
 func (s *fieldSettings) isMasked(name string) bool {
@@ -83,7 +85,7 @@ func (d *Decoder) lineageSettings(l *schema.Lineage) lineage.Settings {
 			paths = append(paths, inner)
 		}
 	}
-	return lineage.Settings{Paths: append(paths, o.OrderBy), RejectConflicts: o.RejectConflicts}
+	return lineage.Settings{Paths: append(paths, o.OrderBy), RejectConflicts: o.RejectConflicts, Renames: d.renames}
 }
 
 func (d *Decoder) resolveSettings(l *schema.Lineage) *resolvedSettings {
@@ -92,6 +94,7 @@ func (d *Decoder) resolveSettings(l *schema.Lineage) *resolvedSettings {
 	if l == nil {
 		return s
 	}
+	s.ties = d.renames.Matcher(l)
 	o := &s.options
 	source := l.Row.SourceOf
 	o.OrderBy = source(o.OrderBy)

@@ -49,15 +49,15 @@ func (n *Node) rename(t Type) Type {
 		if m == nil {
 			continue
 		}
-		if m.Name != f.recordName() {
-			f.Name, f.Renamed = "", m.Name
+		if name := cmp.Or(m.Given, m.Name); name != f.recordName() {
+			f.Name, f.Renamed = "", name
 		}
 		f.Type = m.Inner.rename(f.Type)
 	}
 	return t
 }
 
-// recordName returns what the latest schema calls the field.
+// recordName returns what the setting rename, or else the latest schema, calls the field.
 func (f *Field) recordName() string { return cmp.Or(f.Renamed, f.Source) }
 
 // SameNames reports whether the fields that both types have, at any depth, are named alike.

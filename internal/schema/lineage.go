@@ -10,6 +10,7 @@ import (
 // has become a union, and which record types there are. Package decode/lineage works it out.
 //
 // It has a member for each field that a schema declared, even one that has no column, as when a mask drops it.
+// Fields without a schema have one only if the setting rename has named them: see package decode/rename.
 type Lineage struct {
 	// Row has the fields of the values and of the keys, which share the table's columns.
 	Row Node `json:"row"`
@@ -32,6 +33,11 @@ type Lineage struct {
 	Purges int `json:"purges,omitzero"`
 	// Warnings are for the status. They name fields and types, and quote no value.
 	Warnings []string `json:"warnings,omitzero"`
+}
+
+// HasSchemas reports whether the lineage, which may be nil, has learned from the schema of any record.
+func (l *Lineage) HasSchemas() bool {
+	return l != nil && (l.Frozen || l.Value != "" || l.Key != "" || len(l.RecordTypes) > 0)
 }
 
 // Form says whether a whole value or key is a union.
@@ -69,7 +75,12 @@ type Member struct {
 	Spellings []Variant `json:"spellings,omitzero"`
 	// Related are the names of fields that may be this one, but have other columns. Masks follow them too.
 	Related []string `json:"related,omitzero"`
-	Inner   Node     `json:"inner,omitzero"`
+	// Given is the name that the setting rename gives the column, in place of Name. Tied are the names that
+	// the setting has made this member's, in order, and Met those of them that a record has used beside Source.
+	Given string   `json:"given,omitzero"`
+	Tied  []string `json:"tied,omitzero"`
+	Met   []string `json:"met,omitzero"`
+	Inner Node     `json:"inner,omitzero"`
 }
 
 // Variant is one way in which schemas have declared a member or a type.
@@ -103,6 +114,16 @@ func (n *Node) BySource() map[string]*Member {
 		members[n.Members[i].Source] = &n.Members[i]
 	}
 	return members
+}
+
+// Member returns the member with the source, or nil.
+func (n *Node) Member(source string) *Member {
+	for i := range n.Members {
+		if n.Members[i].Source == source {
+			return &n.Members[i]
+		}
+	}
+	return nil
 }
 
 // SourceOf returns the source of the member that first had the name, or else the name.

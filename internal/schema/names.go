@@ -17,6 +17,11 @@ var engineNames = []string{
 	"file_row_number", "$path", "$partition", "$file_modified_time",
 }
 
+// IsReserved reports whether a name, in any letter case, is a system column's or one that an engine keeps.
+func IsReserved(name string) bool {
+	return Named(systemFields, name) >= 0 || slices.Contains(engineNames, normalizeCase(name))
+}
+
 // paths is a set of dotted column paths, all in one letter case. Engines look columns up this way, so each path
 // must name one field.
 type paths map[string]bool

@@ -15,7 +15,7 @@ type Schema struct {
 	ID     int     `json:"id"`
 	LastID int     `json:"last_id"`
 	Fields []Field `json:"fields,omitzero"`
-	// Lineage is nil until a record has come with a schema that labels its fields.
+	// Lineage is nil until a record has come with a schema that labels its fields, or rename has named a field.
 	Lineage *Lineage `json:"lineage,omitzero"`
 }
 

@@ -37,7 +37,10 @@ func (n *Node) synonyms() (all []Synonyms) {
 	members := n.BySource()
 	for i := range n.Members {
 		m := &n.Members[i]
-		s := Synonyms{Inner: m.Inner.synonyms()}
+		s := Synonyms{Names: slices.Clone(m.Tied), Inner: m.Inner.synonyms()}
+		if len(m.Spellings) == 0 || len(m.Tied) > 0 {
+			s.Names = append(s.Names, m.Source)
+		}
 		for _, variant := range m.Spellings {
 			s.Names = append(append(s.Names, variant.Name), variant.Aliases...)
 		}

@@ -76,7 +76,7 @@ type Field struct {
 	// Source is the field's first name in the records, with a suffix if another field had that before. It never
 	// changes. Decoded values and keys use this name, whatever their record called the field.
 	Source string `json:"source"`
-	// Renamed is the field's latest name in the records, if that has ever differed from Source.
+	// Renamed is the field's latest name, in the records or from the setting rename, if it has ever had another.
 	Renamed string `json:"renamed,omitzero"`
 	// Key marks a column that delete rows carry too.
 	Key bool `json:"key,omitzero"`

@@ -21,7 +21,7 @@ func (l *learner) fields(n *schema.Node, o *plan.Outline, at place) []column.Fie
 	}
 	for i := range won {
 		if won[i].member == none {
-			won[i] = claim{member: s.add(s.declared[i].Name)}
+			won[i] = claim{member: s.tiedOrNew(s.declared[i].Name)}
 		}
 		s.taken[won[i].member] = true
 	}
@@ -38,6 +38,24 @@ func (l *learner) fields(n *schema.Node, o *plan.Outline, at place) []column.Fie
 		out[i] = column.FieldTranslation{From: f.Name, To: []byte(m.Source), Inner: inner}
 	}
 	return out
+}
+
+// tiedOrNew returns the index of the member for a field that no schema has shown to be a known one. That is a new
+// member, unless the setting rename ties the field's name to one, or has made one for a field without a schema.
+func (s *declaredStruct) tiedOrNew(name string) int {
+	if at, ok := s.positions[s.SourceOf(name)]; ok {
+		m := &s.Members[at]
+		isUndeclared := len(m.Spellings) == 0 && m.Source != s.lineage.TypeColumn && !s.taken[at]
+		if isUndeclared || slices.Contains(m.Tied, name) {
+			return at
+		}
+	}
+	for _, other := range s.at.renames.OtherNames(name) {
+		if at, ok := s.positions[s.SourceOf(other)]; ok && !s.isKnown(name) {
+			return at
+		}
+	}
+	return s.add(name)
 }
 
 // accept makes a declared field the member that it has won.

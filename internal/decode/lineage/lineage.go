@@ -16,6 +16,7 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/explode"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/rename"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -55,6 +56,8 @@ type Settings struct {
 	// does not become a union's struct. With RejectConflicts no field does.
 	Paths           []string
 	RejectConflicts bool
+	// Renames is the setting rename, or nil.
+	Renames *rename.Rules
 }
 
 // Reading is how a table reads the rows or the keys of one declaration.
@@ -80,7 +83,7 @@ func Learn(from *schema.Lineage, d Declaration, settings Settings) (Reading, err
 	}
 	if d.Outline != nil {
 		l.depth = followedDepth(d.Outline)
-		root := place{named: namedPaths{rests: settings.Paths}}
+		root := place{named: namedPaths{rests: settings.Paths}, renames: settings.Renames}
 		out.Columns, out.Wrapped = l.root(root)
 		if d.Key {
 			l.firstForm = true
@@ -118,10 +121,12 @@ type place struct {
 	path  string
 	depth int
 	named namedPaths
+	// renames are the entries of the setting rename for the fields at the place.
+	renames *rename.Rules
 }
 
 func (p place) within(m *schema.Member) place {
-	return place{p.of(m.Name), p.depth + 1, p.named.within(m)}
+	return place{p.of(m.Name), p.depth + 1, p.named.within(m), p.renames.Within(m)}
 }
 
 // of returns the dotted path of a field at the place.

@@ -128,7 +128,7 @@ func sameOwner(a, b *schema.Variant) bool {
 
 // namesOf returns every name under which a mask reaches the member.
 func namesOf(m *schema.Member) []string {
-	names := with(m.Related, m.Source)
+	names := with(with(m.Related, m.Source), m.Tied...)
 	for _, s := range m.Spellings {
 		names = with(with(names, s.Name), s.Aliases...)
 	}

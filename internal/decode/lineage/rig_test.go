@@ -139,9 +139,13 @@ type scenario struct {
 	records records
 	// released is how many of the records a version with legacy rules has stored.
 	released int
+	// renames has the value that the setting rename gets, with a restart, after so many records.
+	renames map[int]settings
 
 	// live has the rows under their columns' names, without nulls. <x> stands for the hash of x.
 	live lines
+	// columns has the name and the field id of each column, if set.
+	columns string
 	// keys are those of the live rows, if set.
 	keys lines
 	// warnings and refused have a part of each warning, and of the reason that stops the table.
@@ -171,13 +175,17 @@ func (s scenario) play(t *testing.T, pace string) {
 	r.legacyRules = true
 	r.feed(s.records[:s.released])
 	r.legacyRules = false
-	size := 1
-	if pace == "at once" {
-		size = len(s.records)
-	}
-	for batch := range slices.Chunk(s.records[s.released:], size) {
-		r.feed(batch)
-		if pace == "restarts" {
+	for start, end := s.released, s.released+1; end <= len(s.records); end++ {
+		renames, changes := s.renames[end]
+		if pace == "at once" && !changes && end < len(s.records) {
+			continue
+		}
+		r.feed(s.records[start:end])
+		start = end
+		if changes {
+			r.decoding.Rename = renames
+		}
+		if changes || pace == "restarts" {
 			r.restart()
 		}
 	}
@@ -191,6 +199,9 @@ func (s scenario) play(t *testing.T, pace string) {
 		live[i] = row
 	}
 	require.Equal(t, s.live, live)
+	if s.columns != "" {
+		require.Equal(t, s.columns, r.columns())
+	}
 	if s.keys != nil {
 		require.Equal(t, s.keys, keys)
 	}
@@ -263,7 +274,32 @@ func (r *rig) open() {
 	require.NoError(r.t, err)
 	r.decoder, err = decode.New(r.decoding)
 	require.NoError(r.t, err)
-	require.NoError(r.t, r.decoder.Check(r.state()))
+	err = r.decoder.Check(r.state())
+	if err == nil {
+		err = r.rename()
+	}
+	if refused, ok := errors.AsType[*decode.RenameError](err); ok {
+		r.refusal = refused.Error()
+		return
+	}
+	require.NoError(r.t, err)
+}
+
+// rename applies the setting rename, as ingest does when it starts.
+func (r *rig) rename() error {
+	batch, err := r.decoder.Rename(r.state())
+	if err != nil {
+		return err
+	}
+	before := r.table.Head()
+	if err := r.writer.Append(r.t.Context(), batch, r.writer.Decoding()); err != nil {
+		return err
+	}
+	r.rewrote = r.rewrote || r.table.Head() != before && r.table.Head().Cause == table.Rewrite
+	again, err := r.decoder.Rename(r.state())
+	require.NoError(r.t, err)
+	require.Same(r.t, batch.Schema, again.Schema, "the setting changes the table each time")
+	return r.writer.Commit()
 }
 
 func (r *rig) restart() {
@@ -326,6 +362,14 @@ func (r *rig) live() (rows, keys lines) {
 		}
 	}
 	return rows, keys
+}
+
+func (r *rig) columns() string {
+	var columns lines
+	for _, f := range r.table.Head().Schema.Fields {
+		columns = append(columns, fmt.Sprint(f.Name, ":", f.ID))
+	}
+	return strings.Join(columns, " ")
 }
 
 func withoutNulls(value any) any {

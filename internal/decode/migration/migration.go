@@ -4,6 +4,7 @@
 package migration
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -18,6 +19,12 @@ import (
 
 // Advice ends the message for a rename that the table cannot follow.
 const Advice = ". Give the setting the field's old name, and run `frazil rebuild`"
+
+// MaskedLateWarning says that the field at the path was stored in the clear before a rename.
+func MaskedLateWarning(path string) string {
+	return fmt.Sprintf("a rename has brought field %.200q under a mask. "+
+		"Its rows were stored in the clear until then, and have now been masked", path)
+}
 
 // Paths has the action of each mask and the type of each override, by the path that it means under one lineage.
 type Paths struct {

@@ -30,6 +30,9 @@ type ingest struct {
 }
 
 func (in *ingest) run(ctx context.Context) error {
+	if err := in.rename(ctx); err != nil {
+		return err
+	}
 	stream := in.topics.Kafka.Stream(in.state.Topic, feed.Offsets(in.writer.Progress))
 	defer stream.Close()
 	queue := newDecodeQueue(ctx, in.topics.runs, stream, in.decoder, in.log)

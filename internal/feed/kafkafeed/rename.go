@@ -1,0 +1,42 @@
+package kafkafeed
+
+import (
+	"context"
+	"errors"
+
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// rename commits what the setting rename changes in the table's columns. It comes before any record is read.
+func (in *ingest) rename(ctx context.Context) error {
+	err := in.appendRename(ctx)
+	if refused, ok := errors.AsType[*decode.RenameError](err); ok {
+		return feed.Faultf(status.Settings, "%v. The table is as it was", refused)
+	}
+	if _, noRoom := errors.AsType[*table.NoRoomError](err); noRoom {
+		return feed.Faultf(status.DiskFull, "rename changes stored values, and there is no room to rewrite the table: "+
+			"%v. Make room, and it goes on by itself", err)
+	}
+	return err
+}
+
+func (in *ingest) appendRename(ctx context.Context) error {
+	state := in.decodeState()
+	batch, err := in.decoder.Rename(state)
+	if err != nil || batch.Schema == state.Schema {
+		return err
+	}
+	if !batch.Schema.Reads(state.Schema) {
+		const why = "the table is rewritten, because rename joins two columns, or brings one under mask or columns"
+		in.log.Info(why)
+		done := in.sink.Explain(why)
+		defer done()
+	}
+	if err := in.writer.Append(ctx, batch, state.Decoding); err != nil {
+		return err
+	}
+	return in.sink.Commit()
+}
