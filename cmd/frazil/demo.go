@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"os"
 
@@ -52,12 +53,16 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	if err := settings.Check(); err != nil {
 		return err
 	}
-	g, err := gateway.Open(ctx, &settings, version(), newLogger(&settings))
+	log, _ := newLogger(&settings)
+	origin := gateway.Origin{Read: func() (*config.Config, error) {
+		return nil, errors.New("the demo has no config file: use `frazil serve --config FILE`")
+	}}
+	g, err := gateway.Open(ctx, &settings, origin, version(), log)
 	if err != nil {
 		return withKafkaKind(err)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return g.Serve(ctx) })
+	group.Go(func() error { return serveWithReloads(ctx, g) })
 	group.Go(func() error { return broker.Trade(ctx) })
 	group.Go(func() error {
 		return broker.Watch(ctx, demo.Addresses{

@@ -1,3 +1,83 @@
 package main
 
-type reloadCommand struct{ client }
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+type reloadCommand struct {
+	client
+	JSON bool `env:"-" help:"Print what happened as one line of JSON."`
+}
+
+func (c *reloadCommand) Run(ctx context.Context) error {
+	// An answer other than 200 may still say what happened on each node.
+	response, err := c.send(ctx, http.MethodPost, "/api/v1/reload", nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var outcome status.Reload
+	if json.NewDecoder(response.Body).Decode(&outcome) != nil || len(outcome.Nodes) == 0 && outcome.Error == "" {
+		return c.notAGatewayError(response.Status)
+	}
+	if c.JSON {
+		err = printJSONLine(outcome)
+	} else {
+		_, err = fmt.Print(escapeControlsInLines(describeReload(outcome)))
+	}
+	return cmp.Or(reloadError(response.StatusCode, outcome.Error), err)
+}
+
+func reloadError(code int, message string) error {
+	switch code {
+	case http.StatusOK:
+		return nil
+	case http.StatusUnauthorized:
+		return failure.New(failure.Unauthenticated, message+" (see --client-id, --client-secret and --token)")
+	case http.StatusForbidden:
+		return failure.New(failure.Forbidden, message)
+	case http.StatusServiceUnavailable:
+		return failure.New(failure.Unavailable, message)
+	default:
+		return failure.New(failure.Refused, message)
+	}
+}
+
+// describeReload leaves out why a node was not reloaded, which the command's error says.
+func describeReload(outcome status.Reload) string {
+	var out strings.Builder
+	for _, node := range outcome.Nodes {
+		if node.Address != "" {
+			fmt.Fprintf(&out, "Node %s: ", node.Address)
+		}
+		switch {
+		case !node.Reloaded:
+			out.WriteString("Not reloaded.\n")
+		case node.File == "":
+			out.WriteString("Reloaded only the files of secrets and certificates: the gateway was given no --config.\n")
+		default:
+			fmt.Fprintf(&out, "Reloaded %s.\n", node.File)
+		}
+		list := func(title string, names []string) {
+			if len(names) > 0 {
+				fmt.Fprintf(&out, "  %s: %s\n", title, strings.Join(names, ", "))
+			}
+		}
+		list("Tables added", node.Added)
+		list("Tables no longer served", node.Removed)
+		list("Tables with new settings", node.Changed)
+		list("Not applied until a restart", node.NeedsRestart)
+	}
+	if len(outcome.Changed) > 0 {
+		out.WriteString("A table pauses if its new settings contradict its rows: see `frazil status`.\n")
+	}
+	return out.String()
+}

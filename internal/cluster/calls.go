@@ -23,6 +23,8 @@ type Local struct {
 	Changes changes.Func
 	// SignOuts is nil without authentication.
 	SignOuts *auth.SignOuts
+	// Reload applies this node's config file, or only checks it.
+	Reload func(onlyCheck bool) status.NodeReload
 }
 
 func (n *Node) calls() *http.ServeMux {
@@ -39,6 +41,7 @@ func (n *Node) calls() *http.ServeMux {
 	serveStream(calls, lookupCall, n.answerLookup)
 	serveStream(calls, changesCall, n.answerChanges)
 	serveCall(calls, signOutsCall, n.signOuts.answer)
+	serveCall(calls, reloadCall, n.answerReload)
 	serveCall(calls, loadCall, n.describe)
 	serveCall(calls, leasesCall, n.lent.answer)
 	calls.HandleFunc("GET "+callPrefix+chunkCall+"/{table}/{id}", n.serveChunk)

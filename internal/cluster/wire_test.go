@@ -24,6 +24,7 @@ func TestWireFieldsKeepTheirNames(t *testing.T) {
 		lookupCall:    {lookupQuestion{}, lookupPart{}},
 		changesCall:   {changesQuestion{}, packedBatch{}},
 		signOutsCall:  {signOutsMessage{}, signOutsMessage{}},
+		reloadCall:    {reloadQuestion{}, status.NodeReload{}},
 		loadCall:      {loadRequest{}, description{}},
 		leasesCall:    {leasesQuestion{}, leasesAnswer{}},
 	} {

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"regexp"
@@ -48,6 +49,8 @@ type Config struct {
 	topics   *regexp.Regexp // nil for the default
 	anyTopic bool           // topics matches any name, which does not count as asking for internal topics
 	rules    []rule
+	// fileDigests holds a hash of each file that a rule names, by its path.
+	fileDigests map[string]string
 }
 
 // Check returns the first mistake in the settings, once they have all been given.
@@ -55,7 +58,7 @@ type Config struct {
 func (c *Config) Check() error {
 	for _, check := range []func() error{
 		c.Kafka.check, c.Access.check, c.Lake.check, c.checkCluster, c.checkListen, c.checkSQL, c.checkAdvertise,
-		c.checkLog, c.checkMemory, c.compileTopics, c.Defaults.check, c.compileRules,
+		c.checkLog, c.checkMemory, c.compileTopics, c.Defaults.check, c.compileRules, c.digestFiles,
 	} {
 		if err := check(); err != nil {
 			return err
@@ -100,6 +103,12 @@ func (c *Config) checkLog() error {
 	return errors.Join(
 		oneOf("log_format", c.LogFormat, "text", "json"),
 		oneOf("log_level", c.LogLevel, "debug", "info", "warn", "error"))
+}
+
+// Level returns log_level. Check must have passed.
+func (c *Config) Level() (level slog.Level) {
+	_ = level.UnmarshalText([]byte(c.LogLevel))
+	return level
 }
 
 func (c *Config) checkMemory() error {

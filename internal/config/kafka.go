@@ -26,7 +26,8 @@ type Kafka struct {
 
 	MovedFromCluster string `yaml:"moved_from_cluster" placeholder:"ID" help:"Take over the lake's tables that were read from the Kafka cluster with this id, after a move to another."`
 
-	merged kafka.Settings // the file's settings with these laid over them, once check has run
+	fromFile kafka.Settings
+	merged   kafka.Settings // the file's settings with these laid over them, once check has run
 }
 
 func (k *Kafka) check() (err error) {
@@ -36,6 +37,7 @@ func (k *Kafka) check() (err error) {
 			return fmt.Errorf("--kafka-config %s: %w", k.KafkaConfig, err)
 		}
 	}
+	k.fromFile = *s
 	k.override(s)
 	for i, broker := range s.Brokers {
 		if _, address, ok := strings.Cut(broker, "://"); ok { // as in SASL_SSL://host:9092

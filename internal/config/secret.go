@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
 )
 
 // Secret is a setting that must reach no log, status or error. It prints and
@@ -74,23 +75,38 @@ func (s *Secret) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+// expandedMark starts the text of a token whose references have been replaced. The entries under tables are
+// decoded again for each table, and must keep the values that were checked even if a secret's file has changed.
+const expandedMark = "\x00expanded\x00"
+
 // UnmarshalYAML implements yaml.NodeUnmarshaler. A secret that looks like
 // a number is kept exactly as it was written.
 func (s *Secret) UnmarshalYAML(node ast.Node) (err error) {
+	var written *token.Token
 	switch n := node.(type) {
 	case *ast.NullNode:
 		*s = ""
+		return nil
 	case *ast.AnchorNode:
 		return s.UnmarshalYAML(n.Value)
 	case *ast.LiteralNode:
-		*s, err = ExpandSecret(strings.TrimRight(n.Value.Value, "\n"))
+		written = n.Value.GetToken()
 	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode:
-		*s, err = ExpandSecret(n.GetToken().Value)
+		written = n.GetToken()
 	default:
-		err = errors.New(`a secret must be text, such as "${NAME}" or "${file:PATH}"`)
+		return atLine(node, errors.New(`a secret must be text, such as "${NAME}" or "${file:PATH}"`))
 	}
-	if err != nil {
+	text, isExpanded := strings.CutPrefix(written.Value, expandedMark)
+	if isExpanded {
+		*s = Secret(text)
+		return nil
+	}
+	if block, ok := node.(*ast.LiteralNode); ok {
+		text = strings.TrimRight(block.Value.Value, "\n")
+	}
+	if *s, err = ExpandSecret(text); err != nil {
 		return atLine(node, err)
 	}
+	written.Value = expandedMark + s.Reveal()
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/system/certs"
 	"github.com/frazil-io/frazil/internal/system/clock"
 )
@@ -15,22 +16,17 @@ import (
 const saveSignOutsEvery = 2 * time.Second
 
 // openAuthority makes g.authority, if the settings ask for authentication.
-func (g *Gateway) openAuthority(context.Context) (err error) {
-	settings := g.config.Auth
-	if settings == nil {
+func (g *Gateway) openAuthority(context.Context) error {
+	if g.config.Auth == nil {
 		return nil
 	}
-	options := settings.Options()
+	options, err := g.authOptions(g.config.Auth)
+	if err != nil {
+		return err
+	}
 	options.Now = time.Now
 	if options.Key, err = g.tokenKey(); err != nil {
 		return err
-	}
-	if settings.OIDC != nil {
-		options.Provider = settings.OIDC.Provider()
-		options.Provider.Log = g.log
-		if options.Provider.TLS, err = certs.TrustOnly(settings.OIDC.CA); err != nil {
-			return fmt.Errorf("auth.oidc.ca: %w", err)
-		}
 	}
 	g.authority = auth.New(options)
 	signOuts := g.authority.SignOuts()
@@ -46,6 +42,19 @@ func (g *Gateway) openAuthority(context.Context) (err error) {
 			"give --tls-cert and --tls-key, or put a TLS proxy in front")
 	}
 	return nil
+}
+
+// authOptions returns the options of an authority, without its key and its clock.
+func (g *Gateway) authOptions(settings *config.Auth) (options auth.Options, err error) {
+	options = settings.Options()
+	if settings.OIDC != nil {
+		options.Provider = settings.OIDC.Provider()
+		options.Provider.Log = g.log
+		if options.Provider.TLS, err = certs.TrustOnly(settings.OIDC.CA); err != nil {
+			return options, fmt.Errorf("auth.oidc.ca: %w", err)
+		}
+	}
+	return options, nil
 }
 
 // tokenKey returns the key that signs tokens and vended credentials. All nodes of a cluster have the same.

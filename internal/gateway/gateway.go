@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -45,7 +46,13 @@ const (
 // Gateway is all the parts of a running Frazil, wired together.
 type Gateway struct {
 	version string
+	// config is the settings of the start. Read from current any that a reload can change.
 	config  *config.Config
+	current atomic.Pointer[config.Config]
+	origin  Origin
+	// reloading is held during a reload.
+	reloading sync.Mutex
+
 	log     *slog.Logger
 	memory  memory.Budgets
 	metrics *api.Metrics
@@ -76,11 +83,12 @@ type Gateway struct {
 }
 
 // Open starts the tables, and listens on every address. The API reports version as the version of this build.
-func Open(ctx context.Context, c *config.Config, version string, log *slog.Logger) (*Gateway, error) {
+func Open(ctx context.Context, c *config.Config, origin Origin, version string, log *slog.Logger) (*Gateway, error) {
 	g := &Gateway{
-		version: version, config: c, log: log, memory: DivideMemory(c), metrics: api.NewMetrics(),
+		version: version, config: c, origin: origin, log: log, memory: DivideMemory(c), metrics: api.NewMetrics(),
 		server: newHTTPServer(log), addresses: map[string]string{},
 	}
+	g.current.Store(c)
 	g.serving, g.stopServing = context.WithCancel(context.WithoutCancel(ctx))
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), g.memory.Heap)) // GOMEMLIMIT may be lower
 
@@ -212,6 +220,7 @@ func (g *Gateway) onClose(step func()) { g.closers = append(g.closers, step) }
 
 func (g *Gateway) close() {
 	g.stopServing()
+	g.awaitReload()
 	for _, closer := range slices.Backward(g.closers) {
 		closer()
 	}

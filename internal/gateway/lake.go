@@ -42,16 +42,24 @@ func (g *Gateway) openLake(ctx context.Context) error {
 	return g.identifyLake(ctx)
 }
 
-func (g *Gateway) openCatalog() (err error) {
+func (g *Gateway) openCatalog() error {
 	if g.config.LakeCatalog == "" {
 		return nil
 	}
-	options := g.config.CatalogOptions()
-	if options.TLS, err = certs.TrustOnly(g.config.LakeCatalogCA); err != nil {
-		return fmt.Errorf("lake_catalog_ca: %w", err)
+	options, err := catalogOptions(g.config)
+	if err != nil {
+		return err
 	}
 	g.catalog = publish.NewCatalog(options)
 	return nil
+}
+
+func catalogOptions(c *config.Config) (options publish.CatalogOptions, err error) {
+	options = c.CatalogOptions()
+	if options.TLS, err = certs.TrustOnly(c.LakeCatalogCA); err != nil {
+		return options, fmt.Errorf("lake_catalog_ca: %w", err)
+	}
+	return options, nil
 }
 
 // identifyLake refuses a cluster's lake to a gateway outside the cluster. It gives an

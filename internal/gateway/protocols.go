@@ -42,6 +42,7 @@ func (g *Gateway) openInterfaces(context.Context) (err error) {
 		Streams:  gate.NewSlots("change streams", maxChangeStreams),
 		Metrics:  g.metrics,
 		Catalog:  catalog.Options{Advertise: c.Advertise, MaxWaitingLoads: c.MaxWaitingLoads},
+		Reload:   g.reload,
 		About:    api.Gateway{Version: g.version, Advertise: c.Advertise},
 	}
 	allTables, err := g.joinCluster(&parts)
@@ -64,6 +65,7 @@ func (g *Gateway) openSQL(tables table.Source) (*query.Engine, error) {
 	engine, err := query.Open(tables, query.Options{
 		Dir: filepath.Join(c.Data, "sql"), Timeout: time.Duration(c.SQLTimeout), MemoryBytes: int64(c.SQLMemoryLimit),
 		Threads: cmp.Or(c.SQLThreads, runtime.GOMAXPROCS(0)), MaxQueries: c.SQLMaxQueries, Log: g.log,
+		OnQuery: g.metrics.Reads.OnQuery,
 	})
 	if err == nil {
 		g.onClose(engine.Close)
@@ -73,7 +75,7 @@ func (g *Gateway) openSQL(tables table.Source) (*query.Engine, error) {
 
 // openProtocols serves each protocol other than HTTP that was given an address.
 func (g *Gateway) openProtocols(parts serve.Parts) error {
-	ctx := g.serving
+	ctx, reads := g.serving, g.metrics.Reads
 	var running sync.WaitGroup
 	g.onClose(running.Wait)
 	for _, p := range []struct {
@@ -81,18 +83,19 @@ func (g *Gateway) openProtocols(parts serve.Parts) error {
 		serve         func(net.Listener)
 	}{
 		{"--sql-listen", g.config.SQLListen, func(l net.Listener) {
-			postgres.Serve(ctx, l, postgres.Options{
+			postgres.Serve(api.OverPostgres(ctx), l, postgres.Options{
 				Secure: g.secure, Gate: g.routes, Engine: parts.SQL, MaxConnections: g.config.SQLMaxConnections,
 			})
 		}},
 		{"--redis-listen", g.config.RedisListen, func(l net.Listener) {
 			redis.Serve(ctx, l, redis.Options{
-				Secure: g.secure, Gate: g.routes, Lookup: parts.Lookup, Memory: parts.Memory,
+				Secure: g.secure, Gate: g.routes, Lookup: reads.Lookups("redis", parts.Lookup), Memory: parts.Memory,
 			})
 		}},
 		{"--flight-listen", g.config.FlightListen, func(l net.Listener) {
 			flight.Serve(ctx, l, flight.Options{
-				Secure: g.secure, Gate: g.routes, Tables: parts.Tables, Stream: parts.Changes, Slots: parts.Streams,
+				Secure: g.secure, Gate: g.routes, Tables: parts.Tables, Slots: parts.Streams,
+				Stream: reads.Streams("flight", parts.Changes),
 			})
 		}},
 	} {

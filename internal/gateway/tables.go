@@ -24,7 +24,7 @@ func (g *Gateway) startTables(ctx context.Context) (err error) {
 	options := runner.Options{
 		Store: g.store, Sources: topicSources{topics, g}, Node: g.nodeAddress, Memory: g.memory,
 		Lake: g.lake, NewLakeOwner: func(name, topic string) *lake.Owner {
-			return g.newLakeOwner(name, g.config.Table(topic))
+			return g.newLakeOwner(name, g.current.Load().Table(topic))
 		},
 		Clock: clock.System{}, Log: g.log, OnFreshnessWait: g.metrics.ObserveBarrier,
 	}
@@ -40,42 +40,45 @@ func (g *Gateway) startTables(ctx context.Context) (err error) {
 }
 
 func (g *Gateway) warnOfUnusedPatterns() {
+	c := g.current.Load()
 	var topics []string
 	for _, name := range g.tables.Known() {
 		topics = append(topics, g.tables.SourceOf(name))
 	}
-	if len(topics) == 0 && g.config.Topics != "" {
+	if len(topics) == 0 && c.Topics != "" {
 		g.log.Warn("topics matches no topic yet. It is one regular expression, such as 'orders|users'",
-			"topics", g.config.Topics)
+			"topics", c.Topics)
 	}
-	for _, pattern := range g.config.UnusedPatterns(topics) {
+	for _, pattern := range c.UnusedPatterns(topics) {
 		g.log.Warn("an entry under tables matches no topic yet, and so does nothing", "pattern", pattern)
 	}
 }
 
-// topicSources implements runner.Sources: it joins Kafka's topics with their settings.
+// topicSources implements runner.Sources: it joins Kafka's topics with their current settings.
 // A table with another kind of feed would be told apart here.
 type topicSources struct {
 	*kafkafeed.Topics
 	gateway *Gateway
 }
 
-func (s topicSources) Serves(topic string) bool { return s.gateway.config.Serves(topic) }
+func (s topicSources) Serves(topic string) bool { return s.gateway.current.Load().Serves(topic) }
 
 func (s topicSources) Settings(topic string) runner.Settings {
-	t := s.gateway.config.Table(topic)
+	c := s.gateway.current.Load()
+	t := c.Table(topic)
 	return runner.Settings{
 		Name: t.Name, Terms: kafkafeed.Terms, Table: t.TableOptions(), MaskID: t.MaskID(),
 		MaxWait: time.Duration(t.MaxWait), FailsWhenStale: t.OnStale == "fail", WaitsForBackfill: t.OnBackfill == "wait",
 		EraseWithin: time.Duration(t.EraseWithin), RollEvery: t.RollInterval(), PollEvery: kafkafeed.PollEvery,
-		UnusedFields: t.UnusedFields, UnusedInMode: t.UnusedInMode,
+		UnusedFields: t.UnusedFields, UnusedInMode: t.UnusedInMode, Revision: c.Revision(topic),
 	}
 }
 
 func (s topicSources) NewFeed(topic string, into feed.Table) feed.Feed {
 	g := s.gateway
-	t := g.config.Table(topic)
-	return newFeed(s.Topics, topic, into, g.config, kafkafeed.Settings{
+	c := g.current.Load()
+	t := c.Table(topic)
+	return newFeed(s.Topics, topic, into, c, kafkafeed.Settings{
 		Decode: DecodeOptions(t, g.registries, g.memory), Table: t.TableOptions(), MaxWait: time.Duration(t.MaxWait),
 	})
 }

@@ -71,6 +71,7 @@ func (b *broker) start(files disk.FS, registry *confluent.Registry, settings ...
 		config: &c, log: slog.New(slog.DiscardHandler), memory: DivideMemory(&c), metrics: api.NewMetrics(),
 		registries: registries.Clients{Confluent: registry}, stopServing: func() {},
 	}
+	g.current.Store(&c)
 	var err error
 	g.store, err = table.OpenStore(files, c.Data, time.Now)
 	require.NoError(b, err)

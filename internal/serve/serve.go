@@ -41,6 +41,7 @@ type Parts struct {
 	Catalog catalog.Options
 	// AnnounceSignOut is nil outside a cluster.
 	AnnounceSignOut api.Announce
+	Reload          api.Reload
 	About           api.Gateway
 }
 
@@ -50,11 +51,13 @@ func Register(ctx context.Context, g *gate.Gate, p Parts) {
 	catalog.Register(g, p.Tables, p.Files, p.Catalog)
 	s3.Register(g, p.Files)
 	api.Register(g, p.Tables, p.Overview)
-	api.RegisterLookups(g, p.Lookup, p.Memory)
-	api.RegisterChanges(ctx, g, p.Changes, p.Streams)
+	api.RegisterLookups(g, p.Metrics.Reads.Lookups("http", p.Lookup), p.Memory)
+	api.RegisterChanges(ctx, g, p.Metrics.Reads.Streams("http", p.Changes), p.Streams)
 	api.RegisterSQL(g, p.SQL)
 	api.RegisterStats(g, p.Tables)
+	p.Metrics.Reads.WatchQueues(p.SQL, p.Memory)
 	p.Metrics.Register(g, p.Tables)
 	console.Register(g, p.Tables, p.About, p.Memory.Answers)
+	api.RegisterReload(g, p.Reload)
 	api.RegisterSignOut(g, p.AnnounceSignOut)
 }

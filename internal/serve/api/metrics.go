@@ -15,30 +15,51 @@ import (
 	"github.com/frazil-io/frazil/internal/status"
 )
 
-// Metrics serves /metrics. All but the freshness wait are read from the
-// tables' status when they are scraped, so the two cannot disagree.
+// Metrics serves /metrics. Those of a table, but for the freshness wait, are read from
+// its status when they are scraped, so the two cannot disagree.
 type Metrics struct {
-	barrier *prometheus.HistogramVec
+	Reads *ReadMetrics
+
+	registry                   *prometheus.Registry
+	barrier                    *prometheus.HistogramVec
+	reloadFailed, needsRestart prometheus.Gauge
 }
 
 // NewMetrics returns metrics that have observed nothing.
 func NewMetrics() *Metrics {
-	return &Metrics{prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name:    "frazil_barrier_seconds",
-		Help:    "How long a read waited for the table to catch up.",
-		Buckets: []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30},
-	}, []string{"table"})}
+	registry := prometheus.NewRegistry()
+	m := &Metrics{
+		Reads: newReadMetrics(registry), registry: registry,
+		barrier: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "frazil_barrier_seconds",
+			Help:    "How long a read waited for the table to catch up.",
+			Buckets: []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30},
+		}, []string{"table"}),
+		reloadFailed: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: "frazil_reload_failed", Help: "1 if this gateway's config file was bad at the last reload.",
+		}),
+		needsRestart: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: "frazil_settings_needing_restart", Help: "Changed settings that the last reload could not apply.",
+		}),
+	}
+	registry.MustRegister(m.barrier, m.reloadFailed, m.needsRestart)
+	return m
 }
+
+// SetReloadFailed records whether a reload has found the config file bad.
+func (m *Metrics) SetReloadFailed(isBad bool) { m.reloadFailed.Set(bit(isBad)) }
+
+// SetNeedingRestart records how many settings a reload could not apply.
+func (m *Metrics) SetNeedingRestart(settings int) { m.needsRestart.Set(float64(settings)) }
 
 // ObserveBarrier records how long one read waited for its table to catch up.
 func (m *Metrics) ObserveBarrier(table string, waited time.Duration) {
 	m.barrier.WithLabelValues(table).Observe(waited.Seconds())
 }
 
-// Register adds the route.
+// Register adds the route. Call it once.
 func (m *Metrics) Register(g *gate.Gate, tables Tables) {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.barrier, collectors.NewGoCollector(),
+	m.registry.MustRegister(collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 			for _, t := range tables.Statuses() {
@@ -46,7 +67,7 @@ func (m *Metrics) Register(g *gate.Gate, tables Tables) {
 			}
 		}))
 	g.Handle("GET /metrics", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
-		promhttp.HandlerFor(visibleTo(caller, registry), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+		promhttp.HandlerFor(visibleTo(caller, m.registry), promhttp.HandlerOpts{}).ServeHTTP(w, r)
 		return nil
 	})
 }
