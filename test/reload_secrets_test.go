@@ -184,6 +184,24 @@ func TestAReloadChangesAMaskKey(t *testing.T) {
 	requireRows(g, "1", "2", "3")
 }
 
+func TestANewMaskEndsWhatIsOpenOnItsTable(t *testing.T) {
+	t.Parallel()
+	at := newPorts(t)
+	g := newGateway(t, twoTopics(t), "", at.flags()...)
+	open := g.openAll(at, "none", "t")
+	require.Equal(t, []string{"t"}, g.reloadWith("tables: {t: {mask: {n: drop}}}").Changed)
+
+	require.Regexp(t, "^-", redis(t, open.redis, "GET t:1"))
+	_, err := open.sql.Exec(t.Context(), "from t")
+	require.Error(t, err)
+	_, err = reader.Rows(t.Context(), open.loaded)
+	require.Error(t, err)
+	rest, err := io.ReadAll(open.lines)
+	require.NoError(t, err)
+	require.Contains(t, string(rest), `{"error":`)
+	require.Equal(t, `{"n":1}`, redis(t, open.redis, "GET payroll:1"))
+}
+
 func TestAReloadChangesKafkasCredentials(t *testing.T) {
 	t.Parallel()
 	stored := durable(t, t.TempDir())

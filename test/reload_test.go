@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -79,7 +80,12 @@ func TestAReloadChangesTopicsAndTables(t *testing.T) {
 
 	require.Equal(t, status.ReloadChanges{Added: []string{"late"}}, g.reloadWith(""), "topics has its default again")
 	require.Len(t, g.rows("live.late"), 1)
+	stream := g.with("", http.MethodGet, "/api/v1/tables/late/changes", "")
+	defer stream.Body.Close()
 	require.Equal(t, status.ReloadChanges{Removed: []string{"late"}}, g.reloadWith("topics: t|payroll"))
+	lines, err := io.ReadAll(stream.Body)
+	require.NoError(t, err)
+	require.Contains(t, string(lines), `{"error":`)
 	require.ElementsMatch(t, []string{"t", "payroll"}, g.names())
 	b.numbered("late", 2, 2)
 	g.configure("")

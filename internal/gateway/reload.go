@@ -180,7 +180,9 @@ func (g *Gateway) prepareRegistries(next *config.Config) (apply func(), err erro
 }
 
 func (g *Gateway) prepareCatalog(next *config.Config) (apply func(), err error) {
-	if g.catalog == nil {
+	// New credentials make the client connect and sign in again. A file of certificates may always have changed.
+	isSame := next.LakeCatalogCA == "" && next.Lake == g.current.Load().Lake
+	if g.catalog == nil || isSame {
 		return func() {}, nil
 	}
 	options, err := catalogOptions(next)
