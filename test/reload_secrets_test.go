@@ -189,7 +189,7 @@ func TestANewMaskEndsWhatIsOpenOnItsTable(t *testing.T) {
 	at := newPorts(t)
 	g := newGateway(t, twoTopics(t), "", at.flags()...)
 	open := g.openAll(at, "none", "t")
-	require.Equal(t, []string{"t"}, g.reloadWith("tables: {t: {mask: {n: drop}}}").Changed)
+	require.Equal(t, []string{"t"}, g.reloadWith("tables: {t: {mask: {n: drop}, mask_key: a key that is long enough}}").Changed)
 
 	require.Regexp(t, "^-", redis(t, open.redis, "GET t:1"))
 	_, err := open.sql.Exec(t.Context(), "from t")

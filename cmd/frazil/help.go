@@ -54,6 +54,7 @@ var examples = map[string][]string{
 	"verify":        {"frazil verify orders users"},
 	"accept-gap":    {"frazil accept-gap orders"},
 	"rebuild":       {"frazil rebuild orders --wait"},
+	"reload":        {"frazil reload", "frazil reload --json"},
 	"mark-complete": {"frazil mark-complete orders"},
 	"completion": {
 		"frazil completion bash > ~/.local/share/bash-completion/completions/frazil",

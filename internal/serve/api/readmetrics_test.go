@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"testing"
 
 	"github.com/frazil-io/frazil/internal/decode"
@@ -17,7 +18,11 @@ func BenchmarkCountedLookup(b *testing.B) {
 	r := lookup.Request{
 		Table: tabletest.Name, Keys: []lookup.Key{lookup.Key("7")}, Loan: memory.NewLender("benchmarks", 1<<20).Loan(),
 	}
-	for name, find := range map[string]lookup.Func{"plain": plain, "counted": NewMetrics().Reads.Lookups("http", plain)} {
+	nothing := func(context.Context, lookup.Request) (lookup.Answer, error) { return lookup.Answer{}, nil }
+	reads := NewMetrics().Reads
+	for name, find := range map[string]lookup.Func{
+		"plain": plain, "counted": reads.Lookups("http", plain), "metrics alone": reads.Lookups("http", nothing),
+	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
