@@ -22,6 +22,7 @@ type Source interface {
 	Names(ctx context.Context) []string
 	// Load waits until the table has caught up with what its source had when the call began, and
 	// returns that snapshot or a later one. Its error wraps ErrNoTable or ErrNotReady.
+	// If the table is still being filled, that may take hours, and the context's WaitHooks hear of it.
 	Load(ctx context.Context, name string) (Loaded, error)
 	// Recent returns the last commit, and for a while afterwards keeps the table less than a
 	// second behind. The snapshot is marked stale if it is older. The errors are those of Load.
