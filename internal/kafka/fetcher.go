@@ -111,6 +111,7 @@ func (f *fetcher) dispatch(now time.Time) bool {
 	}
 
 	f.leaveIfSilent(now)
+	f.evictHeldStreams()
 
 	// A broker fills its answer in the order of the request. A map's order varies, so each gets its turn at the front.
 	var tail []*partition
@@ -218,6 +219,9 @@ func (f *fetcher) startBacklog(s *Stream, partitions []*partition, now time.Time
 // planBacklog chooses the partitions for one fetch, and divides the fetch's size among them.
 func (s *Stream) planBacklog(candidates []*partition) ([]*partition, fetchLimits) {
 	bytes := s.client.budget.fetchBytes()
+	if s.pace == Trickle {
+		bytes /= trickleShare
+	}
 	// The partitions' limits bound the answer. Its own is for brokers that send a whole batch of each.
 	limits := fetchLimits{bytes: bytes + maxTailBytes}
 

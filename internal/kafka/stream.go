@@ -38,6 +38,8 @@ type Stream struct {
 	// backlogFetches counts its fetches that are under way, and askedAt is when the last began.
 	backlogFetches int
 	askedAt        time.Time
+	// pace is written only by the owner.
+	pace Pace
 	// reading is set while the owner is in Next or NextPacked, and has the pieces to itself.
 	reading bool
 	// waitingSince is when the owner last took a run, or was first offered one.
@@ -217,7 +219,8 @@ func (s *Stream) stopFetching() {
 
 func (s *Stream) hasRoom() bool {
 	budget := &s.client.budget
-	return !s.evicted && s.queuedBytes < budget.streamBytes() && (s.queuedBytes == 0 || !budget.isCrowded())
+	fits := s.queuedBytes < budget.streamBytes() && (s.queuedBytes == 0 || !budget.isCrowded())
+	return fits && !s.evicted && s.paceAllowsFetch()
 }
 
 // hasRoomForBacklog reports whether one more fetch would fit, even if it and those under way all came back full.
@@ -241,11 +244,16 @@ func (s *Stream) evictIfStalled(now time.Time) {
 	if s.reading || s.queuedBytes == 0 || now.Sub(s.waitingSince) < s.stallTimeout {
 		return
 	}
+	s.stallTimeout = 2 * s.stallTimeout
+	s.evict()
+}
+
+// evict drops the stream's queue, and fetches no more until the owner next asks for a run.
+func (s *Stream) evict() {
 	for _, p := range slices.Backward(s.queue) {
 		s.partitions[p.partition].rewind(p.from)
 	}
 	s.evicted = true
-	s.stallTimeout = 2 * s.stallTimeout
 	s.drop(len(s.queue))
 	signal(s.ready)
 }

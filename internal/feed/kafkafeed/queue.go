@@ -21,6 +21,7 @@ type decodeQueue struct {
 	decoder *decode.Decoder
 	log     *slog.Logger
 
+	pace      feed.Pace
 	runs      []*decodedRun
 	streamErr error
 }
@@ -46,9 +47,19 @@ func newDecodeQueue(
 	return q
 }
 
+// streamPaces has what a stream fetches at each pace of its table.
+var streamPaces = [...]kafka.Pace{feed.FullSpeed: kafka.ReadAhead, feed.Hold: kafka.Hold, feed.OneBatch: kafka.Trickle}
+
+// setPace slows the queue and its stream down while the table gives way to another, or lets them go on.
+func (q *decodeQueue) setPace(pace feed.Pace) {
+	q.pace = pace
+	q.stream.SetPace(streamPaces[pace])
+}
+
 // fetched receives when push has something to take. It is nil while the queue may not grow.
 func (q *decodeQueue) fetched() <-chan struct{} {
-	if q.streamErr != nil || len(q.runs) > 0 && !q.budget.allowsAhead(len(q.runs)) {
+	mayRunAhead := q.pace == feed.FullSpeed && q.budget.allowsAhead(len(q.runs))
+	if q.streamErr != nil || q.pace == feed.Hold || len(q.runs) > 0 && !mayRunAhead {
 		return nil
 	}
 	return q.stream.Ready()

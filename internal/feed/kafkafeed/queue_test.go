@@ -183,3 +183,26 @@ func TestTheRestOfABatchDoesNotWaitForRoomWhileLaterRunsAreHeld(t *testing.T) {
 	require.Equal(t, records, read)
 	require.Greater(t, popped, pushed, "no batch has overflowed")
 }
+
+func TestATableThatGivesWayTakesNoneOfTheBudgetBetweenItsTurns(t *testing.T) {
+	const records = 14_000
+	stream, closeStream := streamOf(t, pack(t, records, perBatch, workload.New(workload.JSON, records, records).Record))
+	defer closeStream()
+	decoder, err := decode.New(decode.Options{})
+	require.NoError(t, err)
+	budget, state := newRunBudget(64*kafka.RunBytes), decode.State{Schema: schema.New()}
+	budget.aheadBytes = budget.size / 2 // however few cores there are
+	queue := newDecodeQueue(t.Context(), budget, stream, decoder, slog.New(slog.DiscardHandler))
+	defer queue.close()
+	runsAt := func(pace feed.Pace) int {
+		queue.setPace(pace)
+		for queue.fetched() != nil && queue.push(state) {
+			<-queue.decoded()
+		}
+		return len(queue.runs)
+	}
+	require.Zero(t, runsAt(feed.Hold))
+	require.Zero(t, budget.used.Load())
+	require.Equal(t, 1, runsAt(feed.OneBatch))
+	require.Greater(t, runsAt(feed.FullSpeed), 1)
+}
