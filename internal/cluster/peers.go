@@ -74,6 +74,9 @@ type frame[A any] struct {
 	// Kind is one of the wire numbers below.
 	Kind  int
 	Error string
+	// Waiting is set in a frame that only reports a wait, and Progress is its line, if any: see waits.go.
+	Waiting  bool
+	Progress string
 }
 
 // The numbers by which nodes tell each other what kind of error ended a call. Nodes of
@@ -149,8 +152,10 @@ type reply[A any] struct {
 	out    *gob.Encoder
 }
 
-func (r reply[A]) send(value A) error {
-	if err := r.out.Encode(frame[A]{Value: value}); err != nil {
+func (r reply[A]) send(value A) error { return r.sendFrame(frame[A]{Value: value}) }
+
+func (r reply[A]) sendFrame(f frame[A]) error {
+	if err := r.out.Encode(f); err != nil {
 		return err
 	}
 	return r.sender.Flush()
@@ -165,7 +170,7 @@ func serveStream[Q, A any](calls *http.ServeMux, name string, answer func(contex
 		err := json.NewDecoder(r.Body).Decode(&question)
 		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 		if err == nil {
-			err = answer(r.Context(), question, to)
+			err = answer(sendingWaits(r, to), question, to)
 		}
 		_ = to.out.Encode(lastFrame[A](err)) // the caller has gone
 	})
@@ -186,6 +191,7 @@ func (p *peers) send(ctx context.Context, m Member, method, path string, body []
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set(hearsWaitsHeader, "true")
 	response, err := p.transport.RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("%w at %s: %w", errPeerUnreachable, m.Address, err)
@@ -201,11 +207,20 @@ func askStream[A, Q any](ctx context.Context, p *peers, m Member, name string, q
 	}
 	defer response.Body.Close()
 	in := gob.NewDecoder(response.Body)
+	var wait remoteWait
+	defer wait.end()
 	for {
 		var f frame[A]
 		if err := in.Decode(&f); err != nil {
 			return fmt.Errorf("%w at %s: %w", errPeerUnreachable, m.Address, err)
 		}
+		if f.Waiting {
+			if err := wait.report(ctx, f.Progress); err != nil {
+				return err
+			}
+			continue
+		}
+		wait.end()
 		if f.End {
 			_ = in.Decode(&f) // at its end the connection can be used again
 			return f.err()

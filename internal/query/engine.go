@@ -24,6 +24,7 @@ type Options struct {
 	// Dir is the engine's own directory for what does not fit in memory. It is on the chunks' file system.
 	Dir string
 	// Timeout bounds a query, from its arrival until its last row is taken.
+	// It leaves out any wait for a table to be filled.
 	Timeout time.Duration
 	// MemoryBytes and Threads are for each of MaxQueries.
 	MemoryBytes         int64
@@ -44,6 +45,8 @@ type Engine struct {
 	workers *worker.Pool
 	closing context.Context
 	close   context.CancelFunc
+	// waitLimit bounds the waits for tables that are being filled.
+	waitLimit table.WaitHooks
 	// watching counts one goroutine for each query whose result is not complete.
 	watching sync.WaitGroup
 
@@ -65,6 +68,7 @@ func Open(tables table.Source, o Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{tables: tables, options: o, workers: workers, spoolTime: defaultSpoolTime}
+	e.waitLimit = table.LimitWaits(waitSlots)
 	e.spoolRoom.Store(spoolsPerMemory * o.MemoryBytes)
 	e.closing, e.close = context.WithCancel(context.Background())
 	return e, nil
@@ -86,25 +90,11 @@ type Request struct {
 	Params []Param
 	// Namespace is the default for the tables that the statement names without one.
 	Namespace table.Namespace
-	// Timeout applies if it is not zero, and shorter than the engine's.
+	// Timeout applies beside the engine's, if it is not zero. It includes any wait for a table to be filled.
 	Timeout time.Duration
 
 	// describing means that the parameters have no values yet.
 	describing bool
-}
-
-func (e *Engine) withTimeout(ctx context.Context, r Request) (context.Context, context.CancelFunc) {
-	timeout, why := e.options.Timeout, "narrow it, or raise sql_timeout"
-	if r.Timeout > 0 && r.Timeout < timeout {
-		timeout, why = r.Timeout, "narrow it, or raise statement_timeout"
-	}
-	cause := Errorf(Canceled, "the query was stopped after %s: %s", timeout, why)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, cause)
-	forget := context.AfterFunc(e.closing, cancel)
-	return ctx, func() {
-		forget()
-		cancel()
-	}
 }
 
 // Run starts a query, and returns once it has its first rows. The caller must close them.

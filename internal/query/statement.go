@@ -8,8 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure/suggest"
 	"github.com/frazil-io/frazil/internal/query/cell"
@@ -18,9 +16,6 @@ import (
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/table"
 )
-
-// maxLoads is how many tables one statement waits for at once.
-const maxLoads = 16
 
 // statement is a request that has been checked, with the snapshots that it reads.
 type statement struct {
@@ -140,52 +135,6 @@ func (s *statement) bind(l token.List, params []Param) {
 		}
 	}
 	s.SQL = l.String()
-}
-
-// load gives each source its snapshot. All namespaces of a table share one.
-func (s *statement) load(ctx context.Context, tables table.Source) error {
-	type key struct {
-		table string
-		at    table.Moment
-	}
-	var group errgroup.Group
-	group.SetLimit(maxLoads)
-	shared := map[key]*table.Loaded{}
-	for _, source := range s.sources {
-		k := key{source.table, source.at}
-		source.Loaded = shared[k]
-		if source.Loaded != nil {
-			continue
-		}
-		loaded := &table.Loaded{}
-		source.Loaded, shared[k] = loaded, loaded
-		group.Go(func() (err error) {
-			if k.at == (table.Moment{}) {
-				*loaded, err = tables.Load(ctx, k.table)
-			} else {
-				*loaded, err = tables.Peek(ctx, k.table, k.at)
-			}
-			return err
-		})
-	}
-	err := group.Wait()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if err != nil {
-		return err
-	}
-	for k, loaded := range shared {
-		if loaded.Stale != "" {
-			s.stale = append(s.stale, k.table+": "+loaded.Stale)
-		}
-		if loaded.Snapshot.Progress.Incomplete() && !slices.Contains(s.incomplete, k.table) {
-			s.incomplete = append(s.incomplete, k.table)
-		}
-	}
-	slices.Sort(s.stale)
-	slices.Sort(s.incomplete)
-	return nil
 }
 
 // release ends the leases that load has taken.

@@ -30,7 +30,7 @@ func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 		}
 		answer := NewStream(w, "application/json")
 		if err == nil {
-			rows, err = engine.Run(r.Context(), request)
+			rows, err = engine.Run(withProgress(r.Context(), w, r), request)
 		}
 		switch {
 		case err == nil:

@@ -11,6 +11,7 @@ import (
 
 // SQLSTATEs, beside those of package query.
 const (
+	success            = "00000"
 	warning            = "01000"
 	protocolViolation  = "08P01"
 	noStatement        = "26000"

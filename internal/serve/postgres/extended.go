@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"context"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -114,7 +113,7 @@ func (c *session) describe(s *statement) (err error) {
 	for i, t := range s.params {
 		nulls[i] = query.Param{Type: t, Null: true}
 	}
-	ctx, cancel := context.WithCancel(c.ctx)
+	ctx, cancel := c.statementContext()
 	defer cancel()
 	defer c.allowCancel(cancel)()
 	params, columns, err := c.engine.Describe(ctx, c.request(s.tokens, nulls))

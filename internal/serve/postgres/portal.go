@@ -86,7 +86,7 @@ func (c *session) start(p *portal) (err error) {
 		return nil
 	}
 	var ctx context.Context
-	ctx, p.cancel = context.WithCancel(c.ctx)
+	ctx, p.cancel = c.statementContext()
 	defer c.allowCancel(p.cancel)()
 	if p.rows, err = c.engine.Run(ctx, c.request(s.tokens, p.params)); err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/serve/gate"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 const (
@@ -42,6 +43,7 @@ type server struct {
 // Serve answers connections until the context ends.
 func Serve(ctx context.Context, listener net.Listener, o Options) {
 	s := &server{Options: o, sessions: map[uint32]*session{}}
+	ctx = table.WithWaitHooks(ctx, table.LimitWaits(o.MaxConnections))
 	o.Gate.Serve(ctx, listener, o.MaxConnections, s.handle)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 const (
@@ -38,6 +39,7 @@ func Serve(ctx context.Context, listener net.Listener, o Options) {
 	if o.Secure != nil {
 		listener = tls.NewListener(listener, o.Secure)
 	}
+	ctx = table.WithWaitHooks(ctx, table.LimitWaits(maxConnections))
 	o.Gate.Serve(ctx, listener, maxConnections, func(ctx context.Context, conn net.Conn, full bool) {
 		s := &session{
 			ctx: ctx, conn: conn, gate: o.Gate, find: o.Lookup, disconnect: func() { _ = conn.Close() },
@@ -99,7 +101,15 @@ func (s *session) admit(caller auth.Caller) {
 }
 
 func (s *session) run() {
-	reader := newReader(s.conn, s.commandsLoan, s.disconnect)
+	in := &input{conn: s.conn}
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	s.ctx = table.WithWaitHooks(ctx, table.WaitHooks{Progress: func(string) {
+		if in.hasEnded(s.caller.Expires()) {
+			cancel()
+		}
+	}})
+	reader := newReader(in, s.commandsLoan, s.disconnect)
 	for !s.ended {
 		commands, err := reader.read(s.ctx, s.signedIn)
 		s.takeAll(commands)
