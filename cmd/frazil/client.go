@@ -128,6 +128,8 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (*ht
 	if err != nil {
 		return nil, fmt.Errorf("--url: %w", err)
 	}
+	request, eraseProgress := showGatewaysProgress(request)
+	defer eraseProgress()
 	switch {
 	case c.Token != "":
 		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(c.Token.Reveal()))

@@ -3,14 +3,19 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/clock"
 )
@@ -47,32 +52,70 @@ func showWaiting(what string) (done func()) {
 	}
 }
 
-// backfill follows one table's lag over time.
+// showGatewaysProgress has a request show, on a terminal only, how far its table has come while
+// the gateway waits for that to be filled. Call erase once the answer has begun.
+func showGatewaysProgress(request *http.Request) (_ *http.Request, erase func()) {
+	if !canRedraw(os.Stderr) {
+		return request, func() {}
+	}
+	var isShown atomic.Bool
+	trace := &httptrace.ClientTrace{Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
+		if line := header.Get(api.ProgressHeader); line != "" {
+			isShown.Store(true)
+			showProgress(line)
+		}
+		return nil
+	}}
+	request.Header.Set(api.ProgressHeader, "true")
+	return request.WithContext(httptrace.WithClientTrace(request.Context(), trace)), func() {
+		if isShown.Load() {
+			showProgress("")
+		}
+	}
+}
+
+// backfill follows how much one table has left to do: the rows of its task if it has one, and else its lag.
 type backfill struct {
-	readings []lagReading
+	// task is the kind of task that the readings are of, or empty if they are of the lag.
+	task     status.TaskKind
+	readings []reading
 }
 
-type lagReading struct {
-	at  time.Time
-	lag int64
+type reading struct {
+	at   time.Time
+	left int64
 }
 
-// describe records the table's lag, and says how far it has come. The time left
-// follows the fall of the lag, so it allows for what producers write meanwhile.
+// describe records what the table has left to do, and says how far it has come. The time left
+// follows the fall of that number, so it allows for what producers write meanwhile.
 func (b *backfill) describe(t status.Table, now time.Time) string {
-	b.readings = append(b.readings, lagReading{now, t.Lag})
+	if task := t.Task; task != nil {
+		left := max(task.TotalRows-task.DoneRows, 0)
+		return bar(task.DoneRows, left) + " " + task.String() + b.timeLeft(task.Kind, left, now)
+	}
+	read := t.LogRows + t.Rejects
+	return fmt.Sprintf("%s %d%%, %s %s to go%s", bar(read, t.Lag), 100*read/max(read+t.Lag, 1),
+		humanize.Comma(t.Lag), english.PluralWord(int(t.Lag), "offset", ""), b.timeLeft("", t.Lag, now))
+}
+
+func bar(done, left int64) string {
+	filled := int(barWidth * done / max(done+left, 1))
+	return "[" + strings.Repeat("#", filled) + strings.Repeat("-", barWidth-filled) + "]"
+}
+
+// timeLeft records a reading. It returns a phrase such as ", about 30s left", or "" if no end is in sight.
+func (b *backfill) timeLeft(task status.TaskKind, left int64, now time.Time) string {
+	if task != b.task {
+		*b = backfill{task: task}
+	}
+	b.readings = append(b.readings, reading{now, left})
 	for now.Sub(b.readings[0].at) > rateWindow {
 		b.readings = b.readings[1:]
 	}
-	read := t.LogRows + t.Rejects
-	share := float64(read) / float64(max(read+t.Lag, 1))
-	filled := int(share * barWidth)
-	text := fmt.Sprintf("[%s%s] %d%%, %s %s to go",
-		strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), int(100*share),
-		humanize.Comma(t.Lag), english.PluralWord(int(t.Lag), "offset", ""))
-	if first := b.readings[0]; first.lag > t.Lag {
-		left := now.Sub(first.at).Seconds() * float64(t.Lag) / float64(first.lag-t.Lag)
-		text += fmt.Sprintf(", about %s left", time.Duration(min(left, 1e9))*time.Second)
+	first := b.readings[0]
+	if first.left <= left {
+		return ""
 	}
-	return text
+	seconds := now.Sub(first.at).Seconds() * float64(left) / float64(first.left-left)
+	return fmt.Sprintf(", about %s left", time.Duration(min(seconds, 1e9))*time.Second)
 }

@@ -95,7 +95,7 @@ func (c *statusCommand) print(all status.Tables, backfills map[string]*backfill,
 	writeNodes(&out, all.Nodes)
 	for _, t := range all.Tables {
 		notes := notesOf(t)
-		if t.State == status.Backfilling {
+		if t.State == status.Backfilling || t.Task != nil {
 			backfills[t.Name] = cmp.Or(backfills[t.Name], &backfill{})
 			notes = append(notes, backfills[t.Name].describe(t, time.Now()))
 		} else {

@@ -21,6 +21,21 @@ func TestTimeLeftFollowsTheLag(t *testing.T) {
 	require.Equal(t, "[##########----------] 50%, 3,000 offsets to go", at(35, 3000, 3000))
 }
 
+func TestATaskIsDescribedInPlaceOfTheLag(t *testing.T) {
+	var b backfill
+	at := func(second int64, task *status.Task) string {
+		return b.describe(status.Table{Task: task, Lag: 50}, time.Unix(second, 0))
+	}
+	rows := func(kind status.TaskKind, done int64) *status.Task {
+		return &status.Task{Kind: kind, DoneRows: done, TotalRows: 4000}
+	}
+	require.Equal(t, "[--------------------] checking 0 of 4,000 rows (0%)", at(0, rows(status.Checking, 0)))
+	require.Equal(t, "[#####---------------] checking 1,000 of 4,000 rows (25%), about 30s left", at(10, rows(status.Checking, 1000)))
+	// The rate of one kind of work says nothing of the next.
+	require.Equal(t, "[##########----------] rewriting 2,000 of 4,000 rows (50%)", at(11, rows(status.Rewriting, 2000)))
+	require.Equal(t, "[--------------------] 0%, 50 offsets to go", at(12, nil))
+}
+
 func TestLakeAndNodeColumnsComeLast(t *testing.T) {
 	header := func(table status.Table) string {
 		var out strings.Builder
