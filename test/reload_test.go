@@ -195,7 +195,8 @@ func childProcesses(parent int) (ids []int) {
 
 func TestSIGHUPKillsNothing(t *testing.T) {
 	t.Parallel()
-	b := twoTopics(t)
+	b := newBroker(t) // nothing is produced, so every request is the gateway's
+	b.topic("t", 1, nil)
 	g := stoppedGateway(t, b, "")
 	g.args = slices.Delete(g.args, len(g.args)-2, len(g.args)) // --config
 
