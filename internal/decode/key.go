@@ -61,6 +61,9 @@ func (r *keyResolver) resolve() error {
 	if err := r.eventKeys.take(); err != nil {
 		return err
 	}
+	if err := tieEventKey(r.workspace); err != nil {
+		return err
+	}
 	isEvent := c.event.Op != envelope.None
 	if isEvent && c.row != nil && !c.decoding.HasLegacyRules() {
 		if err := renameClashes(r.workspace); err != nil {

@@ -31,6 +31,8 @@ type binding struct {
 	table    feed.Table
 	settings Settings
 	log      *slog.Logger
+	// isRenamed is set once the table's columns have the names that the setting rename gives.
+	isRenamed atomic.Bool
 }
 
 // fetchState asks Kafka about the topic, and how much of what the table has read is still there.
@@ -142,7 +144,7 @@ func (f *Feed) recordEnd(end feed.End) {
 
 // Reached implements feed.Feed.
 func (f *Feed) Reached(p table.Progress, end feed.End) bool {
-	return isSameTopic(p, end) && feed.Covers(p, end.Offsets)
+	return isSameTopic(p, end) && feed.Covers(p, end.Offsets) && !f.awaitsRename()
 }
 
 // Heal implements feed.Feed.

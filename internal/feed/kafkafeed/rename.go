@@ -20,7 +20,21 @@ func (in *ingest) rename(ctx context.Context) error {
 		return feed.Faultf(status.DiskFull, "rename changes stored values, and there is no room to rewrite the table: "+
 			"%v. Make room, and it goes on by itself", err)
 	}
+	if err == nil {
+		in.isRenamed.Store(true)
+	}
 	return err
+}
+
+// awaitsRename reports whether ingest has yet to commit a change of the setting rename. A read that is to be fresh
+// must wait for that, or it would show the old names after a restart.
+func (f *Feed) awaitsRename() bool {
+	decoder, head := f.decoder.Load(), f.table.Head()
+	if f.isRenamed.Load() || decoder == nil || head == nil {
+		return false
+	}
+	batch, err := decoder.Rename(decode.State{Schema: head.Schema, Decoding: head.Decoding})
+	return err == nil && batch.Schema != head.Schema
 }
 
 func (in *ingest) appendRename(ctx context.Context) error {
