@@ -85,7 +85,7 @@ conformance: build tools $(if $(TRINO),$(TRINO_SERVER))
 cluster: build $(VENV) $(call jars,kafka) $(MINIO)
 	unshare --net env $(PYTEST) test/cluster $(ARGS)
 
-soak: build $(VENV) $(call jars,kafka) $(call jars,maxwell) $(MAXWELL_JAVA)
+soak: build $(VENV) $(call jars,kafka) $(call jars,spark) $(call jars,maxwell) $(MAXWELL_JAVA) $(if $(TRINO),$(TRINO_SERVER))
 	$(PYTEST) test/soak $(ARGS)
 
 # ARGS goes to bench/run.py, as in ARGS='--scale 0.1 freshness'.

@@ -31,6 +31,7 @@ func (n *Node) route(
 	name = strings.ToLower(name)
 	var deadline time.Time
 	for {
+		triedAt := time.Now()
 		err := n.local.Tables.Ready(ctx, name)
 		if err == nil {
 			err = here()
@@ -40,8 +41,10 @@ func (n *Node) route(
 		if !errors.Is(err, table.ErrNotOwner) {
 			return err
 		}
-		if deadline.IsZero() {
-			deadline = time.Now().Add(n.local.Tables.Settings(name).MaxWait)
+		// A read that waits for a backfill may outlast several moves, and has max_wait for each.
+		settings := n.local.Tables.Settings(name)
+		if deadline.IsZero() || settings.WaitsForBackfill && time.Since(triedAt) > settings.MaxWait {
+			deadline = time.Now().Add(settings.MaxWait)
 		}
 		if _, final := errors.AsType[finalError](err); final || time.Now().After(deadline) || ctx.Err() != nil {
 			return fmt.Errorf("table %s is %w", name, err)
@@ -117,6 +120,9 @@ func (n *Node) proxy(
 				p.Out.Body = io.NopCloser(bytes.NewReader(body))
 			}
 			p.Out.Header.Set(clientHeader, r.RemoteAddr)
+			if !gate.TakesInterimAnswers(r) {
+				p.Out.Header.Add("Via", "1.1 frazil") // so that the owner sends none
+			}
 			p.Out.Header.Set(tlsHeader, strconv.FormatBool(r.TLS != nil))
 		},
 		ModifyResponse: func(response *http.Response) error {

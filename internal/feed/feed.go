@@ -115,7 +115,9 @@ type Sink interface {
 	// CommitIfFull commits only if the rows take more memory than they may. It is for the middle of a large batch.
 	CommitIfFull() error
 	Commit() error
-	// Wake receives when CommitIfDue may have something to do.
+	// Pace says whether the feed may begin another batch. Ask again after each Report.
+	Pace() Pace
+	// Wake receives when CommitIfDue may have something to do, or Pace may have changed.
 	Wake() <-chan struct{}
 	// RecordEndOffset notes that the source reaches at least to an offset, which the feed learned by reading.
 	RecordEndOffset(partition int, offset int64)

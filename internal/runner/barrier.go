@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
@@ -36,6 +38,7 @@ type barrier struct {
 	health   *health
 	retryNow tasks.Signal
 	ends     *tasks.Coalescer[target]
+	pacer    *ingestPacer
 
 	mu      sync.Mutex
 	waiting map[*target]struct{}
@@ -50,6 +53,7 @@ type target struct {
 
 func newBarrier(h *handle, health *health, group *tasks.Group, retryNow tasks.Signal) *barrier {
 	b := &barrier{handle: h, health: health, retryNow: retryNow, waiting: map[*target]struct{}{}}
+	b.pacer = &ingestPacer{precedence: &h.env.precedence, clock: h.env.Clock, group: group, wakeFeed: health.wakeFeed}
 	b.ends = tasks.NewCoalescer(group, b.askEnd)
 	return b
 }
@@ -78,6 +82,11 @@ func (b *barrier) catchUp(ctx context.Context) (*table.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	return b.reach(ctx, t, nil)
+}
+
+// reach waits for a snapshot that has reached the target. If read is nil, only the context bounds the wait.
+func (b *barrier) reach(ctx context.Context, t target, read *readWait) (*table.Snapshot, error) {
 	defer b.register(&t)()
 	b.health.wakeFeed.Send()
 	if fault := b.health.currentCondition().fault; fault != nil && fault.IsSourceUnavailable() {
@@ -92,21 +101,31 @@ func (b *barrier) catchUp(ctx context.Context) (*table.Snapshot, error) {
 			continue
 		}
 		head, outage := b.head(), b.feed.Outage()
-		switch {
-		case condition.validated != nil && head != nil && head.Progress.CaughtUp && b.feed.Reached(head.Progress, t.End):
+		isComparable := condition.validated != nil && !isRebuilding(condition.fault)
+		if isComparable && head != nil && head.Progress.CaughtUp && b.feed.Reached(head.Progress, t.End) {
 			return head, nil
+		}
+		isPatient, pause := false, lookAgain
+		if read != nil {
+			read.update(ctx, t)
+			isPatient, pause = read.isPatient(), read.lookAgainIn()
+		}
+		switch {
 		case condition.isLeaving:
 			return nil, table.ErrNotOwner
-		case isPaused(condition.fault):
+		case isPaused(condition.fault), isRebuilding(condition.fault) && !isPatient:
 			return nil, condition.fault
-		case outage != nil:
+		case outage != nil && !isPatient:
 			return nil, outage
-		case ctx.Err() != nil:
-			return nil, b.describeLag(t, condition.fault)
+		case ctx.Err() != nil || pause <= 0:
+			return nil, b.describeLag(t, cmp.Or(condition.fault, outage), isPatient)
 		}
-		clock.Wait(ctx, b.env.Clock, lookAgain, condition.changed)
+		clock.Wait(ctx, b.env.Clock, pause, condition.changed)
 	}
 }
+
+// isRebuilding reports whether the fault says that the table is being rebuilt from its stored rows.
+func isRebuilding(fault *feed.Fault) bool { return fault != nil && fault.Cause == status.Rebuild }
 
 // contradicts reports whether the source is no longer as it was when it ended at validated.
 func (t target) contradicts(validated feed.End) bool {
@@ -160,10 +179,16 @@ func (b *barrier) needsCommit(accepted table.Progress) bool {
 }
 
 // describeLag is the error of a table that did not reach the target in time. fault may be nil.
-func (b *barrier) describeLag(t target, fault *feed.Fault) error {
+func (b *barrier) describeLag(t target, fault *feed.Fault, wasPatient bool) error {
 	accepted, total := b.health.countAccepted(t.Offsets)
-	percent := 100 * accepted / max(total, 1)
-	err := fmt.Errorf("it has reached %d of %d offsets (%d%%) after max_wait", accepted, total, percent)
+	progress := fmt.Sprintf("it has reached %d of %d offsets (%d%%)", accepted, total, 100*accepted/max(total, 1))
+	if task := b.task.Load(); task != nil {
+		progress = "it is " + task.String()
+	}
+	err := errors.New(progress + " after max_wait")
+	if wasPatient {
+		err = errors.New(progress + ", and has not advanced for max_wait")
+	}
 	if fault != nil {
 		return fmt.Errorf("%w: %w", err, fault)
 	}

@@ -98,8 +98,19 @@ func (c *committer) Writer() *table.Writer { return c.writer }
 
 func (c *committer) Wake() <-chan struct{} { return c.health.wakeFeed }
 
+func (c *committer) Pace() feed.Pace {
+	pace := c.barrier.pacer.pace(!c.writer.Progress.CaughtUp)
+	if pace == feed.Hold {
+		c.health.recordGivingWay()
+	}
+	return pace
+}
+
 func (c *committer) Report(moved bool) {
 	c.health.recordProgress(feed.Offsets(c.writer.Progress), c.writer.IndexSize(), moved)
+	if moved {
+		c.barrier.pacer.recordMove()
+	}
 	c.isWanted = c.barrier.needsCommit(c.writer.Progress)
 	c.logUnusedSettings()
 	if repaired := c.writer.TakeRepairedDamage(); repaired != nil {

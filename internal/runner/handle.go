@@ -25,6 +25,7 @@ type environment struct {
 	bufferBytes      atomic.Int64
 	maintenanceTurns tasks.Turns
 	starts           startPacer
+	precedence       precedence
 	// inLake has the sources of the tables that the lake held when it first answered, by table name.
 	inLake        atomic.Pointer[map[string]string]
 	confirmations *confirmations

@@ -42,6 +42,9 @@ type health struct {
 	emptyAt    time.Time
 	// movedAt is when the feed last accepted records, or had none to accept.
 	movedAt time.Time
+	// advancedAt is when it last accepted records, or its task was seen to change from lastTask.
+	advancedAt time.Time
+	lastTask   status.Task
 	// committingSince is zero unless a commit is under way.
 	committingSince time.Time
 	// activity is what the feed has said that it is busy with, or empty.
@@ -172,6 +175,9 @@ func (h *health) recordProgress(accepted []int64, index keyindex.Size, moved boo
 	if isCaughtUp {
 		h.hasCaughtUp.Send()
 	}
+	if moved {
+		h.advancedAt = h.now()
+	}
 	isWell := moved || isCaughtUp
 	if isWell || !h.hasStarted {
 		h.hasStarted = true
@@ -182,6 +188,23 @@ func (h *health) recordProgress(accepted []int64, index keyindex.Size, moved boo
 			h.log.Info("table goes on")
 		}
 		h.fault, h.loggedCause = nil, ""
+	}
+}
+
+// recordGivingWay notes that the feed stands still only so that another table goes first, which is no fault.
+func (h *health) recordGivingWay() { h.set(func() { h.movedAt = h.now() }) }
+
+// lastAdvance returns when the table's offsets last moved, or its task last changed. It is zero if neither has.
+func (h *health) lastAdvance() time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lookAtTaskLocked()
+	return h.advancedAt
+}
+
+func (h *health) lookAtTaskLocked() {
+	if task := h.task.Load(); task != nil && *task != h.lastTask {
+		h.lastTask, h.advancedAt = *task, h.now()
 	}
 }
 
@@ -289,7 +312,8 @@ func (h *health) stalenessLocked(isOutage bool) time.Duration {
 // blockedFaultLocked returns the fault of a table whose feed has work to do, and
 // neither moves nor fails. It returns nil for any other table.
 func (h *health) blockedFaultLocked(staleness time.Duration) *feed.Fault {
-	still := min(staleness, h.since(h.movedAt))
+	h.lookAtTaskLocked()
+	still := min(staleness, h.since(h.movedAt), h.since(h.advancedAt))
 	switch {
 	case !h.hasStarted || still <= max(h.settings.MaxWait, shortestBlock):
 		return nil

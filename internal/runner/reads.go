@@ -19,25 +19,44 @@ type reads struct {
 
 // checkServable returns an error if no row of the table may be shown.
 func (r reads) checkServable() error {
-	if err := r.checkMask(); err != nil {
+	err := r.checkMask()
+	switch {
+	case err == nil:
+		return nil
+	case isRebuilding(r.health.currentCondition().fault):
+		return fmt.Errorf("table %s is %w: its rows are hidden until it has been rebuilt under the new mask: "+
+			"see `frazil status %[1]s`", r.name, table.ErrNotReady)
+	default:
 		return fmt.Errorf("table %s is %w: %w. Undo that change, or run `frazil rebuild %[1]s`",
 			r.name, table.ErrNotReady, err)
 	}
-	return nil
+}
+
+// checkWorthWaiting is checkServable for a read that has just arrived. With on_backfill: wait, that
+// read may outlast a rebuild. If none is under way, the table is paused, and the read fails at the barrier.
+func (r reads) checkWorthWaiting() error {
+	if r.settings.WaitsForBackfill {
+		return nil
+	}
+	return r.checkServable()
 }
 
 // load waits until the table has every record that its source has now. If that fails,
 // it returns the last commit marked stale, where the settings allow it.
 func (r reads) load(ctx context.Context) (table.Loaded, error) {
-	if err := r.checkServable(); err != nil {
+	if err := r.checkWorthWaiting(); err != nil {
 		return table.Loaded{}, err
 	}
 	arrivedAt := r.now()
-	fresh, stale := r.barrier.catchUpInTime(ctx)
+	wait := readWait{handle: r.handle, health: r.health, barrier: r.barrier, arrivedAt: arrivedAt}
+	fresh, stale := wait.catchUp(ctx)
 	r.env.OnFreshnessWait(r.name, r.since(arrivedAt))
 	// The table may have been restored during the wait, or may be at any moment. So the masks
 	// are checked again, after the last snapshot that could be served has been chosen.
 	head := r.head()
+	if errors.Is(stale, table.ErrNotOwner) {
+		return table.Loaded{}, r.errNotOwner()
+	}
 	if err := r.checkServable(); err != nil {
 		return table.Loaded{}, err
 	}
@@ -45,8 +64,6 @@ func (r reads) load(ctx context.Context) (table.Loaded, error) {
 		return r.lease(fresh, table.Loaded{AsOf: arrivedAt})
 	}
 	switch {
-	case errors.Is(stale, table.ErrNotOwner):
-		return table.Loaded{}, r.errNotOwner()
 	case head == nil && isDamage(stale):
 		return table.Loaded{}, fmt.Errorf("table %s is %w: %w", r.name, table.ErrNotReady, stale)
 	case head == nil || !head.Progress.CaughtUp:
@@ -76,7 +93,7 @@ func (r reads) lease(s *table.Snapshot, loaded table.Loaded) (table.Loaded, erro
 
 // recent returns the last commit, which the refresher keeps less than a second behind the source.
 func (r reads) recent(ctx context.Context) (table.Loaded, error) {
-	if err := r.checkServable(); err != nil {
+	if err := r.checkWorthWaiting(); err != nil {
 		return table.Loaded{}, err
 	}
 	freshAt, stale := r.refresher.use(ctx)

@@ -48,6 +48,7 @@ func (in *ingest) run(ctx context.Context) error {
 		if err := queue.failure(); err != nil && ctx.Err() == nil {
 			return kafkaFault(err)
 		}
+		queue.setPace(in.sink.Pace())
 		select {
 		case <-queue.fetched():
 			if !queue.push(in.decodeState()) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/iceberg"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
@@ -23,8 +24,12 @@ func (s *server) loadTable(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	t, state, err := s.load(r.Context(), name, ns)
+	ctx := table.WithWaitHooks(s.loads.LimitWaits(r.Context()), keepWaiting(w, r))
+	t, state, err := s.load(ctx, name, ns)
 	release()
+	if expires := r.caller.Expires(); !expires.IsZero() && time.Now().After(expires) {
+		return auth.ErrExpired // the wait has outlasted the token, and a client that is told so can get another
+	}
 	s.auditLoad(r, state, err)
 	if err != nil {
 		failLoad(w, fmt.Sprintf("%s.%s", ns, name), err)

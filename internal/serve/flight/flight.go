@@ -96,7 +96,7 @@ func (s *server) stream(ctx context.Context, asked changes.Request, send func(ch
 		return err
 	}
 	defer release()
-	ctx, cancel := gate.While(ctx, s.stopping, caller, asked.Table)
+	ctx, cancel := gate.While(s.Slots.LimitWaits(ctx), s.stopping, caller, asked.Table)
 	defer cancel()
 	asked.Disconnect = func() { disconnect(from) }
 	// Only the end of the call ends a send to a client that has stopped reading.

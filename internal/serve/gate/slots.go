@@ -1,10 +1,12 @@
 package gate
 
 import (
+	"context"
 	"strings"
 	"sync"
 
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Slots bounds the requests of one kind that are under way. One table gets at
@@ -12,6 +14,7 @@ import (
 type Slots struct {
 	kind  string
 	limit int
+	waits table.WaitHooks
 
 	mu      sync.Mutex
 	taken   int
@@ -20,7 +23,13 @@ type Slots struct {
 
 // NewSlots returns that many slots. kind is a plural, such as "lookups".
 func NewSlots(kind string, limit int) *Slots {
-	return &Slots{kind: kind, limit: limit, byTable: map[string]int{}}
+	return &Slots{kind: kind, limit: limit, waits: table.LimitWaits(limit), byTable: map[string]int{}}
+}
+
+// LimitWaits returns the context for a request that has a slot. Only half of the slots
+// may be used to wait for tables to be filled, since that can take hours.
+func (s *Slots) LimitWaits(ctx context.Context) context.Context {
+	return table.WithWaitHooks(ctx, s.waits)
 }
 
 // Take returns a function that gives the slot back, or at once an error of kind failure.Unavailable.
