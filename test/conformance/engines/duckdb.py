@@ -2,7 +2,7 @@ from importlib.resources import files
 
 import duckdb
 
-from engines.engine import SQLEngine
+from engines.engine import WAITING_SECTION, SQLEngine
 
 
 def load_extension(connection, name: str):
@@ -20,6 +20,9 @@ class DuckDB(SQLEngine):
         for name in ("avro", "httpfs", "iceberg"):
             load_extension(self._connection, name)
         self._connection.execute(self.snippet(connect))
+
+    def wait_longer(self):
+        self._connection.execute(self.snippet("DuckDB waits longer", section=WAITING_SECTION))
 
     def sql(self, statement):
         return (

@@ -8,6 +8,8 @@ from engines.snippets import snippet
 
 Rows = list[dict]
 
+WAITING_SECTION = "Waiting for a backfill"
+
 _attachments = count()
 
 
@@ -26,6 +28,9 @@ class Engine(ABC):
 
     def snippet(self, comment: str, examples: dict | None = None, section: str = "") -> str:
         return snippet(section or self.name, comment, self._examples | (examples or {}))
+
+    def wait_longer(self):  # noqa: B027 - most engines have no such setting
+        """Applies the page's setting for how long to wait for a `loadTable` answer."""
 
     def rows(self, table: str) -> Rows:
         return self.read("Read", {"live.orders": table})

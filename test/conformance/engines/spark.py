@@ -3,7 +3,7 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from engines.engine import SQLEngine
+from engines.engine import WAITING_SECTION, SQLEngine
 from services.installed import SPARK_JARS
 from services.java import QUICK_JVM
 
@@ -32,6 +32,9 @@ class Spark(SQLEngine):
         self.session = session
         for comment in {"Connect", connect}:  # Signing in adds to the other settings.
             exec(self.snippet(comment), {"spark": session})
+
+    def wait_longer(self):
+        exec(self.snippet("Spark waits longer", section=WAITING_SECTION), {"spark": self.session})
 
     def sql(self, statement):
         return self.session.sql(statement).toArrow().to_pylist(maps_as_pydicts="strict")
