@@ -110,7 +110,11 @@ func (f *schemaFitter) withDeclared(c *change, columns schema.Type) (_ schema.Ty
 		return columns, false
 	}
 	if !f.declarations[d] {
-		want := schema.Widen(columns, f.overlay(f.declaredType(d)))
+		declared := f.declaredType(d)
+		if c.decoding.Imported.HasRows {
+			declared = withoutConvertedLeaves(declared, columns)
+		}
+		want := schema.Widen(columns, f.overlay(declared))
 		if !want.Equal(columns) && f.checkWidening(columns, want) == nil {
 			return want, true
 		}

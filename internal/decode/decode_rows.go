@@ -5,6 +5,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/plan"
+	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -92,6 +93,9 @@ func (r *reader) readGivenRow(ctx context.Context) error {
 	c.op, c.isGiven = schema.Upsert, true
 	c.row, c.key, c.fields = row.Value, row.Key, row.KeyFields
 	c.declared = declaration{plan: r.given.plan, wrapped: r.wholeValueOverridden}
+	if r.masker != nil && r.options.KeyFormat != "" && fieldOf(serde.KeyColumn, c.fields) != nil {
+		r.keys.hideKeyColumn()
+	}
 	cost := len(row.Value)*r.scratch.ValueBytes + textBytes*(row.Value.Size()+keyCopies*len(row.Key))
 	if err := r.scratch.Hold(cost + rawCost(r.record.Record)); err != nil {
 		return err
@@ -107,6 +111,9 @@ func (r *reader) readGivenRow(ctx context.Context) error {
 	}
 	if c.decoding.Rules == 0 && c.decoding.Format == "" {
 		r.decoding.Edit().Rules = schema.CurrentRules
+	}
+	if r.record.Partition == column.ImportedPartition && !c.decoding.Imported.HasRows {
+		r.decoding.Edit().Imported.HasRows = true
 	}
 	return r.resolver.resolve()
 }

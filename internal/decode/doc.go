@@ -50,7 +50,8 @@
 // A plain JSON record that no step would change skips them all: see pass_direct.go.
 //
 // [Decoder.DecodeRows] takes rows that have no record through the same stages, from the renaming of
-// their fields on: see decode_rows.go.
+// their fields on: see decode_rows.go. Records then have to agree with imported rows, in their keys
+// (key_imported.go, key_form.go) and in their types (row_imported.go).
 //
 // # Where new code goes
 //

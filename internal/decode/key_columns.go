@@ -11,7 +11,6 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/canonical"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
-	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -90,11 +89,16 @@ func (p *keyColumnPicker) pickColumns(row column.Value) (err error) {
 	for _, name := range p.options.Key {
 		v := fieldOf(name, row, c.fields)
 		if v == nil || c.event.Op != envelope.None && p.placeholder.Is(v) {
-			return plan.In([]byte(name), missingKeyValue(name, row))
+			return p.explainMissingKey(name, row)
 		}
 		p.picked = append(p.picked, v...)
 	}
 	p.picked.Close(0)
+	if c.decoding.Imported.HasRows {
+		if err := p.agreeWithImport(); err != nil {
+			return err
+		}
+	}
 	if p.overrides == nil {
 		p.columns = append(p.columns[:0], p.picked...)
 		return nil
@@ -104,12 +108,20 @@ func (p *keyColumnPicker) pickColumns(row column.Value) (err error) {
 }
 
 func missingKeyValue(name string, row column.Value) error {
-	for i := 1; i < len(row); i += len(row.At(i)) {
-		if other := string(row[i].Name); other != name && strings.EqualFold(other, name) {
-			return fmt.Errorf("%w. It has %q, and letter case counts", errNoKeyValue, other)
-		}
+	if other := nameInOtherCase(name, row); other != "" {
+		return fmt.Errorf("%w. It has %q, and letter case counts", errNoKeyValue, other)
 	}
 	return errNoKeyValue
+}
+
+// nameInOtherCase returns the name of the row's field that differs from the name only in letter case, or "".
+func nameInOtherCase(name string, row column.Value) string {
+	for i := 1; i < len(row); i += len(row.At(i)) {
+		if other := string(row[i].Name); other != name && strings.EqualFold(other, name) {
+			return other
+		}
+	}
+	return ""
 }
 
 // keyRelation is how the columns that key names relate to the key of one record.

@@ -17,6 +17,7 @@ import (
 // in binary. Whichever encoding turns the new row into the new key also turns the old row into the old key.
 
 // keyEncoding is one way to turn a column's value into a member of a canonical key.
+// A KeyForm stores these numbers.
 type keyEncoding uint8
 
 const (

@@ -66,7 +66,8 @@ func (p *pass) consume(ctx context.Context, records []column.Record) error {
 		if p.batch.wouldOverflow(len(rec.Value)) {
 			return nil
 		}
-		if p.direct != nil && p.direct.accept(ctx, rec) {
+		// A table with imported rows has columns before its first record has shown the format.
+		if p.direct != nil && p.batch.state.Decoding.Format != "" && p.direct.accept(ctx, rec) {
 			p.batch.consumed++
 			continue
 		}

@@ -61,6 +61,9 @@ func (p *rowPreparer) prepare(c *change, previous column.Value, columns *schema.
 			return 0, err
 		}
 	}
+	if c.decoding.Imported.HasRows && c.op == schema.Upsert && p.given.plan == nil {
+		p.converter.keepImportedTypes(c, columns)
+	}
 	if c.row != nil && (p.options.accumulates() || p.options.OrderBy != "") {
 		p.converter.unquoteNonFinite(c, columns)
 	}

@@ -11,7 +11,7 @@ type rowConverter struct {
 	values   *valueReader
 	embedded *embeddedJSONParser
 
-	masked, maskedKey, converted column.Value
+	masked, maskedKey, converted, typed column.Value
 }
 
 // applyMasks masks the change's row, which must be complete, and its key's

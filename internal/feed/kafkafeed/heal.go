@@ -140,7 +140,7 @@ func (h *healer) heal(ctx context.Context) (healOutcome, error) {
 		if err := sink.Writer().Delete(ctx, deleted); err != nil {
 			return err
 		}
-		outcome.obstacle = h.obstacleAfterSearch(orphans.Unsure.And(live).Len())
+		outcome.obstacle = h.obstacleAfterSearch(orphans.Unsure.And(live).Len(), orphans.Imported.And(live).Len())
 		fellBehind = h.riskyPasses.Load() != outcome.riskyPasses
 		isHealed := outcome.obstacle == "" && !fellBehind
 		if isHealed {
@@ -170,13 +170,16 @@ func whySearchIsUseless(state TopicState, decoding schema.DecodeSettings) string
 	}
 }
 
-// obstacleAfterSearch says why a table stays marked after a search that was unsure of so many rows.
-func (h *healer) obstacleAfterSearch(unsureRows int64) string {
+// obstacleAfterSearch says why a table stays marked after a search that was unsure of so many rows,
+// and passed over so many imported ones.
+func (h *healer) obstacleAfterSearch(unsureRows, importedRows int64) string {
 	const but = "It has removed the rows that were certainly deleted, but "
 	switch {
 	case unsureRows > 0:
 		return but + fmt.Sprintf("the topic cannot tell of %d of its rows, which `frazil verify %s` names",
 			unsureRows, h.table.Name())
+	case importedRows > 0:
+		return but + fmt.Sprintf("the topic cannot tell whether any of its %d imported rows was", importedRows)
 	case h.settings.Table.Rule == keyindex.Arrival:
 		return but + "under its merge rule a key that was deleted and written again may still hold earlier values"
 	default:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -89,6 +90,7 @@ func (p *plan) resumeInOtherTopic() (table.Progress, *feed.Loss) {
 		loss.Evidence = &p.read
 	}
 	next.SourceID, next.SourceCluster, next.Positions = start.SourceID, start.SourceCluster, start.Positions
+	next.Import.FirstOffsets = ""
 	return next, loss
 }
 
@@ -100,6 +102,7 @@ func (p *plan) resumeInSameTopic() (table.Progress, *feed.Loss) {
 	// A table that has nothing yet loses nothing to retention: it only begins later.
 	totals := p.head.Totals
 	isEmpty := !next.CaughtUp && totals[table.Log].Rows+totals[table.Live].Rows+totals[table.Rejected].Rows == 0
+	isEmpty = isEmpty && !next.Import.HasPosition()
 	if isEmpty {
 		next.DroppedOffsets = start.DroppedOffsets
 	}
@@ -191,6 +194,9 @@ func (p *plan) countRowsWithoutRecords(ctx context.Context) (count int64, err er
 		}
 		offsets := rows.System(schema.OffsetID).(*array.Int64).Int64Values()
 		for i, partition := range rows.System(schema.PartitionID).(*array.Int32).Int32Values() {
+			if partition == column.ImportedPartition {
+				continue // Whether it can be imported again is not for this feed to say.
+			}
 			if int(partition) >= len(starts) || offsets[i] < starts[partition] || offsets[i] >= ends[partition] {
 				count++
 			}

@@ -31,6 +31,8 @@ type Orphans struct {
 	// Unsure are the rest. Their keys have other records, such as rejects or ones that
 	// lost under order_by, or their records may have gone for another reason.
 	Unsure chunk.Seqs
+	// Imported are the rows that never had a record here. The topic says nothing about them.
+	Imported chunk.Seqs
 }
 
 // Search is a search for the orphans of a keyed table. It runs beside ingest,
@@ -72,7 +74,9 @@ func (s Search) Run(ctx context.Context) (Orphans, error) {
 		}
 	}
 	suspects.missing.AndNot(&suspects.unsure)
-	return Orphans{Deleted: seqsOf(&suspects.missing), Unsure: seqsOf(&suspects.unsure)}, nil
+	return Orphans{
+		Deleted: seqsOf(&suspects.missing), Unsure: seqsOf(&suspects.unsure), Imported: seqsOf(&suspects.imported),
+	}, nil
 }
 
 // listing is what the first reading of the topic finds.
@@ -163,6 +167,7 @@ type suspects struct {
 	keys *keyindex.Map
 	// missing has those whose own record is gone, and unsure all rows that no search can settle.
 	missing, unsure roaring64.Bitmap
+	imported roaring64.Bitmap
 }
 
 func (s Search) findSuspects(ctx context.Context, found *listing, out *suspects) error {
@@ -185,6 +190,9 @@ func (s Search) findSuspects(ctx context.Context, found *listing, out *suspects)
 			present := found.has(partition, offset)
 			switch {
 			case seq >= s.Header.NextSeq:
+				continue
+			case partition == column.ImportedPartition:
+				out.imported.Add(seq)
 				continue
 			case seq < firstOwnSeq || int(partition) >= len(s.Starts) || offset < s.Starts[partition]:
 				out.unsure.Add(seq)

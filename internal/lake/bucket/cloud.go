@@ -166,3 +166,6 @@ func (c cloud) Delete(ctx context.Context, key string) error {
 	}
 	return opaque(err)
 }
+
+// OfS3 returns the bucket that a driver for S3 has opened, for a caller with credentials of its own.
+func OfS3(blobs *blob.Bucket) Bucket { return WithStallTimeout(cloud{blobs, "s3"}, stallTimeout) }

@@ -1,0 +1,116 @@
+package source
+
+import (
+	"context"
+	"iter"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/system/memory"
+)
+
+// Batch is the live rows among some consecutive ones. It lasts until the next is asked for.
+type Batch struct {
+	// Rows are structs, without their null fields.
+	Rows []column.Value
+	// Numbers has the number of each row. The rows of a snapshot's data files are
+	// numbered from 0, deleted or not, and in the same order whenever it is read.
+	Numbers []int64
+	// Next is the number of the first row after the batch.
+	Next int64
+}
+
+// Scanner reads the live rows of a snapshot.
+type Scanner struct {
+	snapshot *Snapshot
+	deletes  *deletes
+	batch    Batch
+}
+
+// Scanner reads the snapshot's delete files. The arena holds the equality deletes until the scanner is closed.
+func (s *Snapshot) Scanner(ctx context.Context, arena *memory.Arena) (*Scanner, error) {
+	d, err := s.loadDeletes(ctx, arena)
+	if err != nil {
+		d.close()
+		return nil, err
+	}
+	return &Scanner{snapshot: s, deletes: d}, nil
+}
+
+// Close gives back the scanner's memory.
+func (s *Scanner) Close() { s.deletes.close() }
+
+// Files yields, for each data file that has rows from a number on, the batches of those rows.
+func (s *Scanner) Files(ctx context.Context, from int64) iter.Seq[iter.Seq2[Batch, error]] {
+	return func(yield func(iter.Seq2[Batch, error]) bool) {
+		first := int64(0)
+		for i := range s.snapshot.files {
+			f := &s.snapshot.files[i]
+			if first+f.rows > from && !yield(s.scanFile(ctx, f, first, from)) {
+				return
+			}
+			first += f.rows
+		}
+	}
+}
+
+// scanFile yields the live rows of a file from a number on. first is the number of its first row.
+func (s *Scanner) scanFile(ctx context.Context, f *dataFile, first, from int64) iter.Seq2[Batch, error] {
+	return func(yield func(Batch, error) bool) {
+		deletes, err := s.deletes.of(ctx, f)
+		if err != nil {
+			yield(Batch{}, err)
+			return
+		}
+		t := s.snapshot.table
+		p := &projection{fields: s.snapshot.schema.Fields(), mapping: t.metadata.NameMapping(), constants: f.constants}
+		for _, g := range deletes.later {
+			for _, field := range g.fields {
+				p.fields = withField(p.fields, field)
+			}
+		}
+		hasDropped := len(p.fields) > s.snapshot.schema.NumFields()
+		for stored, err := range t.storage.readFile(ctx, &f.file, p, max(from-first, 0)) {
+			b := &s.batch
+			b.Rows, b.Numbers, b.Next = b.Rows[:0], b.Numbers[:0], first+stored.position+int64(len(stored.rows))
+			for i, row := range stored.rows {
+				position := stored.position + int64(i)
+				if deletes.isDeleted(position, row) {
+					continue
+				}
+				if hasDropped {
+					row = withoutDropped(row)
+				}
+				b.Rows, b.Numbers = append(b.Rows, row), append(b.Numbers, first+position)
+			}
+			if !yield(*b, err) {
+				return
+			}
+		}
+	}
+}
+
+// withoutDropped cuts off the last fields of a row, which only equality deletes needed. See findFields.
+func withoutDropped(row column.Value) column.Value {
+	end := 1
+	for end < len(row) && (len(row[end].Name) == 0 || row[end].Name[0] != 0) {
+		end += len(row.At(end))
+	}
+	row = row[:end]
+	row.Close(0)
+	return row
+}
+
+// FirstRows returns copies of the first few rows that the snapshot's files have, deleted or not.
+func (s *Snapshot) FirstRows(ctx context.Context) (rows []column.Value, err error) {
+	for i := range s.files {
+		f := &s.files[i]
+		p := &projection{fields: s.schema.Fields(), mapping: s.table.metadata.NameMapping(), constants: f.constants}
+		for first, err := range s.table.storage.readFile(ctx, &f.file, p, 0) {
+			for _, row := range first.rows {
+				rows = append(rows, row.Clone())
+			}
+			return rows, err
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,222 @@
+package icebergfeed
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/decode"
+	"github.com/frazil-io/frazil/internal/feed/icebergfeed/source"
+	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
+	"github.com/frazil-io/frazil/internal/schema"
+)
+
+// trial decodes the first imported rows and the first records in memory, to find out whether they make one table.
+type trial struct {
+	*Feed
+	state    kafkafeed.TopicState
+	snapshot *source.Snapshot
+	maker    *rowMaker
+	rows     []column.Value
+	records  []column.Record
+	// alone is what the records give without the imported rows, and without masks.
+	alone outcome
+}
+
+// try returns how the imported rows get their keys, or a fault if they do not fit the topic or the settings.
+func (f *Feed) try(
+	ctx context.Context, topic kafkafeed.TopicState, offsets []int64, snapshot *source.Snapshot,
+) (_ keyPlan, err error) {
+	t := &trial{Feed: f, state: topic, snapshot: snapshot, maker: newRowMaker(snapshot.Columns, keyPlan{})}
+	if t.rows, err = snapshot.FirstRows(ctx); err != nil {
+		return keyPlan{}, f.sourceFault(err)
+	}
+	if t.records, err = f.sampleTopic(ctx, topic, offsets); err != nil {
+		return keyPlan{}, err
+	}
+	for _, step := range []func(context.Context) error{t.decideMode, t.decideKeys, t.decodeTogether} {
+		if err := step(ctx); err != nil {
+			return keyPlan{}, err
+		}
+	}
+	return t.maker.keys, nil
+}
+
+// newDecoder returns a decoder that stops at nothing, so that the trial sees all that happens.
+func (t *trial) newDecoder(isMasked bool) (*decode.Decoder, error) {
+	options := t.settings.Decode
+	options.Replay, options.PauseOnError, options.RejectConflicts = true, false, false
+	if !isMasked {
+		options.Mask = nil
+	}
+	return t.state.NewDecoder(options)
+}
+
+// decideMode finds out whether the table is keyed, which its first record would otherwise decide.
+func (t *trial) decideMode(ctx context.Context) error {
+	decoder, err := t.newDecoder(false)
+	if err != nil {
+		return err
+	}
+	if t.alone, err = tryRecords(ctx, decoder, decode.State{Schema: schema.New()}, t.records); err != nil {
+		return err
+	}
+	options, decoding := &t.settings.Decode, t.alone.state.Decoding
+	isKeyed := decoder.Keyed(decoding)
+	t.maker.keys.IsKeyed = isKeyed
+	switch isGuess := !isKeyed && options.Mode == schema.Undecided; {
+	case isGuess && decoding.Mode == schema.Undecided:
+		return t.faultf("%s, so nothing shows whether the table is keyed. Set key, or mode: append", t.whyNoRows())
+	case isGuess && t.state.Cleanup.Denied != nil:
+		return t.faultf("cannot tell whether topic %s is compacted: %v, or set the table's mode", t.topic, t.state.Cleanup.Denied)
+	case !isKeyed && t.settings.StartFrom.Position.IsZero():
+		return t.faultf("the table keeps every row (%s), so it would have twice any record that the imported rows "+
+			"have too. Say where to go on in start_from.offsets or start_from.timestamp, or set key",
+			cmp.Or(decoding.Why, "mode is set"))
+	case (options.MergesRows() || options.Merge == decode.MergeFirst) && t.settings.StartFrom.Position.IsZero():
+		return t.faultf("under the table's merge rule a record must not be read twice. " +
+			"Say where to go on in start_from.offsets or start_from.timestamp")
+	default:
+		return nil
+	}
+}
+
+// whyNoRows says why the topic's first records gave no row.
+func (t *trial) whyNoRows() string {
+	if len(t.alone.reasons) > 0 {
+		return "the first records of topic " + t.topic + " are rejects (" + t.alone.reasons[0] + ")"
+	}
+	return "topic " + t.topic + " has no record with a row yet"
+}
+
+// decideKeys learns from the records how the imported rows get their keys, unless the settings say it.
+func (t *trial) decideKeys(context.Context) error {
+	keys := &t.maker.keys
+	switch {
+	case t.maker.isFrazils && t.hasHashedKeys():
+		return t.faultf("it is a masked table of Frazil's, whose keys and values are hashed already. " +
+			"Restore that table from its lake instead")
+	case !keys.IsKeyed || len(t.settings.Decode.Key) > 0 || len(t.rows) == 0:
+		return nil
+	}
+	keys.UsesStoredKeys = t.maker.isFrazils
+	var err error
+	if len(t.alone.keyed) > 0 {
+		keys.Form, err = decode.LearnKeyForm(t.alone.keyed, t.keyedColumns())
+	}
+	switch {
+	case keys.UsesStoredKeys:
+		return nil // A form would only say which columns the key has.
+	case err != nil:
+		return t.faultf("%v, so an imported row cannot get the key that its record would have. %s", err, t.keyAdvice())
+	case keys.Form == nil && t.alone.upserts > 0:
+		return t.faultf("the first records of topic %s have no keys. %s, or set mode: append", t.topic, t.keyAdvice())
+	case keys.Form == nil:
+		return t.faultf("%s, so nothing shows how a row's key is written. %s", t.whyNoRows(), t.keyAdvice())
+	default:
+		return nil
+	}
+}
+
+func (t *trial) keyAdvice() string {
+	if names := t.snapshot.Identifiers; names != nil {
+		return "Name the key's columns, as in key: [" + strings.Join(names, ", ") + "]"
+	}
+	return "Name the key's columns in key"
+}
+
+var hashedKey = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// hasHashedKeys reports whether the first imported row has a stored key that looks hashed, unlike the first record's.
+func (t *trial) hasHashedKeys() bool {
+	if len(t.rows) == 0 || len(t.alone.keyed) > 0 && hashedKey.Match(t.alone.keyed[0].Key) {
+		return false
+	}
+	key := t.rows[0].Field(keyColumn)
+	return key != nil && hashedKey.Match(key[0].Bytes)
+}
+
+func (t *trial) keyedColumns() (columns []decode.KeyedColumn) {
+	for _, f := range t.maker.columns.Fields {
+		columns = append(columns, decode.KeyedColumn{
+			Name: f.Source, Type: f.Type, IsIdentifier: slices.Contains(t.snapshot.Identifiers, f.Source),
+			InRecords: t.alone.state.Schema.SourceOf(cmp.Or(t.settings.Decode.Rename[f.Source], f.Source)),
+		})
+	}
+	return columns
+}
+
+// decodeTogether decodes the rows and then the records, as the table will.
+func (t *trial) decodeTogether(ctx context.Context) error {
+	decoder, err := t.newDecoder(true)
+	if err != nil {
+		return err
+	}
+	rows, err := t.maker.make(t.rows, nil)
+	if err != nil {
+		return t.faultf("%v", err)
+	}
+	imported, err := tryRows(ctx, decoder, slices.DeleteFunc(rows, t.hasNullKey))
+	if err != nil {
+		return err
+	}
+	if imported.upserts == 0 && len(imported.reasons) > 0 {
+		return t.faultf("its first rows would all be rejects (%s). Its columns are %.500s. Correct the table's settings",
+			strings.TrimPrefix(imported.reasons[0], column.RowReason), t.maker.columns)
+	}
+	both, err := tryRecords(ctx, decoder, imported.state, t.records)
+	if err != nil {
+		return err
+	}
+	for _, reason := range both.reasons {
+		if _, mismatch, found := strings.Cut(reason, decode.KeyMismatch); found {
+			return t.faultf("%s%s", decode.KeyMismatch, mismatch)
+		}
+	}
+	if both.upserts == 0 && len(both.reasons) > 0 && !both.state.Decoding.HoldsEvents() {
+		return t.faultf("the first records of topic %s would all be rejects (%s). Correct the table's settings",
+			t.topic, both.reasons[0])
+	}
+	return t.checkTypes(imported.state.Schema.Type(), both.state.Schema.Type())
+}
+
+// hasNullKey reports whether a row is a reject by its own fault: the other table has the key's columns, and it does not.
+func (t *trial) hasNullKey(row decode.Row) bool {
+	isNull := func(name string) bool {
+		isIt := func(f schema.Field) bool { return f.Source == name }
+		return row.Value.Field(name) == nil && slices.ContainsFunc(t.maker.columns.Fields, isIt)
+	}
+	return t.maker.keys.Form != nil && row.Key == nil || slices.ContainsFunc(t.settings.Decode.Key, isNull)
+}
+
+// checkTypes refuses records that would turn an imported column into text.
+func (t *trial) checkTypes(imported, both schema.Type) error {
+	for _, c := range schema.FindConflicts(imported, both) {
+		if c.Want.Kind != schema.String {
+			continue
+		}
+		seen := kindAt(t.alone.state.Schema.Type(), c.Path)
+		return t.faultf("column %.200q is of type %.200s there, but the records have values of type %s that do not "+
+			"convert to that by themselves, so it would turn into text. Say how to read both, as in columns: {%.200[1]q: %[4]s}",
+			c.Path, c.Have, seen, decode.SuggestType(c.Have, seen))
+	}
+	return nil
+}
+
+// kindAt returns the kind of the values at a dotted path, which passes through lists and maps.
+func kindAt(t schema.Type, path string) schema.Kind {
+	if t.Kind == schema.List || t.Kind == schema.Map {
+		return kindAt(t.Fields[len(t.Fields)-1].Type, path)
+	}
+	for _, f := range t.Fields {
+		if inner, isWithin := strings.CutPrefix(path, f.Source+"."); isWithin {
+			return kindAt(f.Type, inner)
+		} else if f.Source == path {
+			return kindAt(f.Type, "")
+		}
+	}
+	return t.Kind
+}
