@@ -27,7 +27,7 @@ type Import struct {
 	// SnapshotID and SchemaID say which rows are copied, and with which columns.
 	SnapshotID int64 `json:"snapshot_id,omitzero"`
 	SchemaID   int   `json:"schema_id,omitzero"`
-	// KeyForm says how a row's columns give the key that its record would have. It is empty if that is not needed.
+	// KeyForm says how a row's columns give the key that its record would have. It is set with the first row.
 	KeyForm string `json:"key_form,omitzero"`
 	// FirstOffsets are those from which the table has read its own source. The imported rows stand for all before.
 	FirstOffsets OffsetList `json:"first_offsets,omitzero"`

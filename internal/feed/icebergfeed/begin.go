@@ -2,7 +2,6 @@ package icebergfeed
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/frazil-io/frazil/internal/feed"
@@ -50,10 +49,9 @@ func (f *Feed) begin(ctx context.Context, sink feed.Sink, progress table.Progres
 	for _, offset := range offsets {
 		progress.Positions = append(progress.Positions, table.Position{Offset: offset, LeaderEpoch: -1})
 	}
-	form, _ := json.Marshal(keys) // It has only text and numbers.
 	progress.Import = table.Import{
 		From: progress.Import.From, Stage: table.ImportCopying, SnapshotID: version.SnapshotID, SchemaID: version.SchemaID,
-		KeyForm: string(form), FirstOffsets: table.NewOffsetList(offsets),
+		FirstOffsets: table.NewOffsetList(offsets),
 	}
 	sink.Writer().Progress = progress
 	f.log.Info("importing", "from", f.settings.StartFrom.Address.String(), "snapshot", version.SnapshotID,

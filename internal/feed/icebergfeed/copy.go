@@ -9,6 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/feed/icebergfeed/source"
+	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -46,10 +47,6 @@ func (c *copier) open(ctx context.Context) (*source.Scanner, error) {
 	done := c.sink.Explain("the manifests and the delete files of start_from are read")
 	defer done()
 	stored := c.writer.Progress.Import
-	var keys keyPlan
-	if err := json.Unmarshal([]byte(stored.KeyForm), &keys); err != nil {
-		return nil, fmt.Errorf("read how the import makes keys: %w", err)
-	}
 	topic, err := c.fetchTopic(ctx)
 	if err != nil {
 		return nil, err
@@ -65,6 +62,10 @@ func (c *copier) open(ctx context.Context) (*source.Scanner, error) {
 	if err != nil {
 		return nil, c.sourceFault(err)
 	}
+	keys, err := c.planKeys(ctx, topic, snapshot)
+	if err != nil {
+		return nil, err
+	}
 	c.maker, c.totalRows = newRowMaker(snapshot.Columns, keys), snapshot.Rows()
 	c.showTask()
 	scanner, err := snapshot.Scanner(ctx, c.topics.Memory.Index)
@@ -72,6 +73,26 @@ func (c *copier) open(ctx context.Context) (*source.Scanner, error) {
 		return nil, c.sourceFault(err)
 	}
 	return scanner, nil
+}
+
+// planKeys returns how the rows get their keys. That is decided with the first row, since
+// the settings may change while the table waits for a gap to be accepted.
+func (c *copier) planKeys(
+	ctx context.Context, topic kafkafeed.TopicState, snapshot *source.Snapshot,
+) (keys keyPlan, err error) {
+	progress := &c.writer.Progress
+	if progress.Import.DoneRows > 0 {
+		if err := json.Unmarshal([]byte(progress.Import.KeyForm), &keys); err != nil {
+			return keys, fmt.Errorf("read how the import makes keys: %w", err)
+		}
+		return keys, nil
+	}
+	if keys, err = c.try(ctx, topic, feed.Offsets(*progress), snapshot); err != nil {
+		return keys, err
+	}
+	form, err := json.Marshal(keys)
+	progress.Import.KeyForm = string(form)
+	return keys, err
 }
 
 func (c *copier) showTask() {

@@ -28,7 +28,7 @@ const (
 // If there are none yet, it returns the first that the topic has.
 func (f *Feed) sampleTopic(ctx context.Context, topic kafkafeed.TopicState, offsets []int64) ([]column.Record, error) {
 	from := slices.Clone(topic.Starts)
-	for partition := range from {
+	for partition := range min(len(from), len(offsets)) {
 		from[partition] = max(from[partition], offsets[partition])
 	}
 	sample, err := f.sampleFrom(ctx, topic, from)

@@ -69,7 +69,7 @@ func (t *trial) decideMode(ctx context.Context) error {
 	t.maker.keys.IsKeyed = isKeyed
 	switch isGuess := !isKeyed && options.Mode == schema.Undecided; {
 	case isGuess && decoding.Mode == schema.Undecided:
-		return t.faultf("%s, so nothing shows whether the table is keyed. Set key, or mode: append", t.whyNoRows())
+		return t.faultf("%s, so nothing shows whether the table is keyed. Set key, or mode: append", t.whyNoRows(t.alone))
 	case isGuess && t.state.Cleanup.Denied != nil:
 		return t.faultf("cannot tell whether topic %s is compacted: %v, or set the table's mode", t.topic, t.state.Cleanup.Denied)
 	case !isKeyed && t.settings.StartFrom.Position.IsZero():
@@ -85,15 +85,15 @@ func (t *trial) decideMode(ctx context.Context) error {
 }
 
 // whyNoRows says why the topic's first records gave no row.
-func (t *trial) whyNoRows() string {
-	if len(t.alone.reasons) > 0 {
-		return "the first records of topic " + t.topic + " are rejects (" + t.alone.reasons[0] + ")"
+func (t *trial) whyNoRows(o outcome) string {
+	if len(o.reasons) > 0 {
+		return "the first records of topic " + t.topic + " are rejects (" + o.reasons[0] + ")"
 	}
 	return "topic " + t.topic + " has no record with a row yet"
 }
 
 // decideKeys learns from the records how the imported rows get their keys, unless the settings say it.
-func (t *trial) decideKeys(context.Context) error {
+func (t *trial) decideKeys(ctx context.Context) error {
 	keys := &t.maker.keys
 	switch {
 	case t.maker.isFrazils && t.hasHashedKeys():
@@ -102,23 +102,60 @@ func (t *trial) decideKeys(context.Context) error {
 	case !keys.IsKeyed || len(t.settings.Decode.Key) > 0 || len(t.rows) == 0:
 		return nil
 	}
-	keys.UsesStoredKeys = t.maker.isFrazils
-	var err error
-	if len(t.alone.keyed) > 0 {
-		keys.Form, err = decode.LearnKeyForm(t.alone.keyed, t.keyedColumns())
+	samples, err := t.decodeAfterRows(ctx)
+	if err != nil {
+		return err
 	}
+	if len(samples.keyed) > 0 {
+		keys.Form, err = decode.LearnKeyForm(samples.keyed, t.keyedColumns(samples.state.Schema))
+	}
+	keys.UsesStoredKeys = t.maker.isFrazils
 	switch {
 	case keys.UsesStoredKeys:
 		return nil // A form would only say which columns the key has.
 	case err != nil:
 		return t.faultf("%v, so an imported row cannot get the key that its record would have. %s", err, t.keyAdvice())
-	case keys.Form == nil && t.alone.upserts > 0:
+	case keys.Form == nil && samples.upserts > 0:
 		return t.faultf("the first records of topic %s have no keys. %s, or set mode: append", t.topic, t.keyAdvice())
 	case keys.Form == nil:
-		return t.faultf("%s, so nothing shows how a row's key is written. %s", t.whyNoRows(), t.keyAdvice())
+		return t.faultf("%s, so nothing shows how a row's key is written. %s", t.whyNoRows(samples), t.keyAdvice())
 	default:
 		return nil
 	}
+}
+
+// decodeAfterRows decodes the records without masks, into a table that has the imported columns.
+// Those columns decide the names in a key whose fields are renamed.
+func (t *trial) decodeAfterRows(ctx context.Context) (outcome, error) {
+	decoder, err := t.newDecoder(false)
+	if err != nil {
+		return outcome{}, err
+	}
+	rows, err := t.makeRows()
+	if err != nil {
+		return outcome{}, err
+	}
+	for i := range rows {
+		rows[i].Key = []byte("any key")
+	}
+	imported, err := tryRows(ctx, decoder, rows)
+	if err != nil {
+		return outcome{}, err
+	}
+	return tryRecords(ctx, decoder, imported.state, t.records)
+}
+
+// makeRows returns the first imported rows for the decoder.
+func (t *trial) makeRows() ([]decode.Row, error) {
+	copies := make([]column.Value, len(t.rows))
+	for i, row := range t.rows {
+		copies[i] = slices.Clone(row)
+	}
+	rows, err := t.maker.make(copies, nil)
+	if err != nil {
+		return nil, t.faultf("%v", err)
+	}
+	return rows, nil
 }
 
 func (t *trial) keyAdvice() string {
@@ -139,11 +176,11 @@ func (t *trial) hasHashedKeys() bool {
 	return key != nil && hashedKey.Match(key[0].Bytes)
 }
 
-func (t *trial) keyedColumns() (columns []decode.KeyedColumn) {
+func (t *trial) keyedColumns(both *schema.Schema) (columns []decode.KeyedColumn) {
 	for _, f := range t.maker.columns.Fields {
 		columns = append(columns, decode.KeyedColumn{
 			Name: f.Source, Type: f.Type, IsIdentifier: slices.Contains(t.snapshot.Identifiers, f.Source),
-			InRecords: t.alone.state.Schema.SourceOf(cmp.Or(t.settings.Decode.Rename[f.Source], f.Source)),
+			InRecords: both.SourceOf(f.Source),
 		})
 	}
 	return columns
@@ -155,9 +192,9 @@ func (t *trial) decodeTogether(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rows, err := t.maker.make(t.rows, nil)
+	rows, err := t.makeRows()
 	if err != nil {
-		return t.faultf("%v", err)
+		return err
 	}
 	imported, err := tryRows(ctx, decoder, slices.DeleteFunc(rows, t.hasNullKey))
 	if err != nil {

@@ -167,7 +167,7 @@ type suspects struct {
 	keys *keyindex.Map
 	// missing has those whose own record is gone, and unsure all rows that no search can settle.
 	missing, unsure roaring64.Bitmap
-	imported roaring64.Bitmap
+	imported        roaring64.Bitmap
 }
 
 func (s Search) findSuspects(ctx context.Context, found *listing, out *suspects) error {

@@ -20,6 +20,8 @@ func TestOrderingRule(t *testing.T) {
 		{"a lower order_by", Entry{Ordered: true, Order: -1}, Entry{Ordered: true}, false},
 		{"a higher order_by", Entry{Ordered: true, Order: 1}, Entry{Ordered: true, Millis: 1, Partition: 1}, true},
 		{"an equal order_by", Entry{Ordered: true}, Entry{Ordered: true, Partition: 1}, false},
+		{"a record with a lower order_by, after an imported row", Entry{Ordered: true, Millis: -1}, Entry{Ordered: true, Order: 1, Partition: -1}, true},
+		{"an imported row with a lower order_by", Entry{Ordered: true, Partition: -1}, Entry{Ordered: true, Order: 1, Partition: -1}, false},
 		{"the least record, after a row that ranks below all", Entry{Millis: -1}, Entry{Millis: -1, Partition: -1}, true},
 		{"a row that ranks below all, after the least record", Entry{Millis: -1, Partition: -1}, Entry{Millis: -1}, false},
 		{"no order_by", Entry{}, Entry{Ordered: true, Order: 5}, true},
