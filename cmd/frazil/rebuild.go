@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/status"
@@ -13,11 +15,38 @@ import (
 type rebuildCommand struct {
 	client
 	Tables []string `arg:"" name:"table" help:"Tables to rebuild."`
-	Force  bool     `env:"-" help:"Go ahead even if that drops rows which Kafka no longer has, or the disk lacks room."`
-	Wait   bool     `env:"-" help:"Show the progress, and return once each table has caught up."`
+	From   string   `env:"-" default:"kafka" placeholder:"kafka|stored" help:"Read the topic again, or apply changed columns, mask, key, order_by or mode to the stored rows."`
+	DryRun bool     `env:"-" help:"With --from stored, say what would change and which rows would not convert, and change nothing."`
+	Force  bool     `env:"-" help:"Go ahead even if rows or their values would be lost, or the disk lacks room to read the topic again."`
+	Wait   bool     `env:"-" help:"Show the progress, and return once each table has caught up. A rebuild from stored rows always waits."`
+}
+
+// Validate is called by the parser.
+func (c *rebuildCommand) Validate() error {
+	c.From = strings.ToLower(strings.TrimSpace(c.From))
+	switch {
+	case c.From != "kafka" && c.From != "stored":
+		return errors.New("--from must be kafka or stored")
+	case c.DryRun && c.From != "stored":
+		return errors.New("--dry-run needs --from stored. For the topic, see `frazil preview`")
+	default:
+		return nil
+	}
 }
 
 func (c *rebuildCommand) Run(ctx context.Context) error {
+	if c.From != "stored" {
+		return c.rebuildFromKafka(ctx)
+	}
+	for _, name := range c.Tables {
+		if err := c.rebuildFromStored(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *rebuildCommand) rebuildFromKafka(ctx context.Context) error {
 	for _, name := range c.Tables {
 		done := showWaiting("Emptying " + name)
 		path := tablePath(name, fmt.Sprintf("/rebuild?force=%t", c.Force))

@@ -122,7 +122,7 @@ const keptRawBytes = 64 << 10
 func trimReject(rec *column.Record, key []byte, poolBytes int64) (_ *column.Record, _ []byte, note string) {
 	switch {
 	case rec.OversizeBytes > 0:
-		return rec, key, "; to stay within memory_limit, its raw value and its headers are left out"
+		return rec, key, column.CutReason + "value and its headers are left out"
 	case int64(rawCost(rec)) <= poolBytes:
 		return rec, key, ""
 	}
@@ -132,6 +132,5 @@ func trimReject(rec *column.Record, key []byte, poolBytes int64) (_ *column.Reco
 	if len(rec.Key) > keptRawBytes {
 		key = nil
 	}
-	return &cut, key, "; to stay within memory_limit, its raw key and value are cut to 64 KiB " +
-		"and its headers are left out"
+	return &cut, key, column.CutReason + "key and value are cut to 64 KiB and its headers are left out"
 }

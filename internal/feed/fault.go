@@ -31,6 +31,8 @@ func (f *Fault) State() status.State {
 	switch f.Cause {
 	case status.Kafka, status.Registry, status.NoLake, status.Blocked:
 		return status.Waiting
+	case status.Rebuild:
+		return status.Rebuilding
 	default:
 		return status.Paused
 	}

@@ -38,6 +38,21 @@ type Feed interface {
 
 	Replayer
 	Inspector
+	Corrector
+}
+
+// Corrector applies today's settings to what a table has stored. It needs none of the source's records.
+type Corrector interface {
+	// CheckCorrection returns an id of the settings that a correction would apply, or else why they cannot be
+	// applied to the stored rows. It does no I/O, and is safe for concurrent use.
+	CheckCorrection(head *table.Snapshot) (id string, err error)
+	// PlanCorrection reads the leased rows, and says what those settings do to them. The correction
+	// is nil if there is nothing to change. It is safe for concurrent use.
+	PlanCorrection(
+		ctx context.Context, at *table.Lease, show func(status.Task),
+	) (*table.Correction, status.Correction, error)
+	// Retry decodes the table's rejects again, and gives the sink's writer the rows of those that now decode.
+	Retry(ctx context.Context, sink Sink) (status.Retry, error)
 }
 
 // Replayer answers what the runner must know before it gives up one copy of the table for another.

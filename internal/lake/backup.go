@@ -72,9 +72,10 @@ func (b backup) isDiskCrowded() bool {
 	return b.files.isListed() && lacking > b.cacheBytes/4
 }
 
-// localKeys returns the keys of the chunks that any snapshot in the data directory needs.
+// localKeys returns the keys of the chunks that any snapshot in the data directory needs, or a rewrite under way.
 func (b backup) localKeys() (keys []string) {
-	for _, c := range b.table.Chunks() {
+	drafted := b.table.Draft().Chunks()
+	for _, c := range append(drafted, b.table.Chunks()...) {
 		keys = append(keys, b.layout.ChunkKey(c))
 	}
 	return keys

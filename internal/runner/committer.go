@@ -48,6 +48,7 @@ func newCommitter(h *handle, health *health, b *barrier, committed tasks.Signal)
 // open makes the writer, if there is none, and repairs its key index. Either may read the keys of all the table's rows.
 func (c *committer) open(ctx context.Context) (err error) {
 	if c.writer == nil {
+		watchRewrites(c.handle, c.showRewrite)
 		c.writer, err = c.table().NewWriter(ctx, c.env.Memory)
 		return err
 	}
@@ -183,6 +184,8 @@ func (c *committer) Explain(activity string) (done func()) {
 }
 
 func (c *committer) ShowTask(task *status.Task) { c.task.Store(task) }
+
+func (c *committer) showRewrite(task status.Task) { c.task.Store(&task) }
 
 // isFull reports whether the uncommitted rows hold more memory than they may.
 func (c *committer) isFull() bool {

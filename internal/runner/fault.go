@@ -18,7 +18,7 @@ func classify(err error) *feed.Fault {
 	_, hasNoRoom := errors.AsType[*table.NoRoomError](err)
 	switch {
 	case hasNoRoom:
-		return feed.Faultf(status.DiskFull, "there is no room to rewrite the table for a wider column: %v", err)
+		return feed.Faultf(status.DiskFull, "there is no room to rewrite the table: %v", err)
 	case errors.Is(err, table.ErrRemoteUnavailable):
 		return feed.Faultf(status.NoLake, "%v", err)
 	case disk.IsFull(err):

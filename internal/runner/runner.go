@@ -294,7 +294,8 @@ func (r *Runner) checkSettings(plan feed.Plan) error {
 		return err
 	}
 	if err = cmp.Or(r.checkMask(), err); err != nil {
-		return feed.Faultf(status.Settings, "%v. Undo that change, or run `frazil rebuild %s`", err, r.name)
+		return feed.Faultf(status.Settings, "%v. Undo that change, or run `frazil rebuild %s --from stored`, "+
+			"or `frazil rebuild %[2]s` to read the %s again", err, r.name, r.settings.Terms.Kind)
 	}
 	return nil
 }

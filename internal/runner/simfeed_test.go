@@ -100,6 +100,8 @@ func jumpTo(p *table.Progress, at table.Position) {
 
 // simFeed implements feed.Feed over a source, through a network that fails.
 type simFeed struct {
+	feed.Corrector // which the simulation never asks for
+
 	process *process
 	name    string
 	source  *source

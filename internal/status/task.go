@@ -21,6 +21,7 @@ const (
 	Importing TaskKind = "importing" // copying the table of start_from
 	Checking  TaskKind = "checking"  // finding what changed settings would do to the stored rows
 	Rewriting TaskKind = "rewriting" // copying the stored rows, for changed settings or a wider column
+	Retrying  TaskKind = "retrying"  // decoding the rejects again
 )
 
 // String describes the task, as in "importing 1,000 of 4,000 rows (25%)".

@@ -188,13 +188,11 @@ func (a *auditor) read(s *table.Snapshot, v table.Namespace, intact map[uint64]b
 			a.must(a.table.CheckChunk(a.Context(), p.ID))
 			intact[p.ID] = true
 		}
-		if !v.Schema(s.Schema).Reads(p.Schema) {
-			a.Fatalf("snapshot %d cannot read chunk %d", s.ID, p.ID)
-		}
 		name := a.digest(p.Chunk) + a.digest(p.Schema)
 		if a.chunks[name] == nil {
 			a.chunks[name] = scan(a.T, a.table, []table.Part{{Chunk: p.Chunk}})
 		}
+		a.checkReadable(v.Schema(s.Schema), p)
 		superseded := append(p.Seqs.Positions(p.Older.Seqs), p.Seqs.Positions(p.Recent.Seqs)...)
 		for position, r := range a.chunks[name] {
 			if !slices.Contains(superseded, uint64(position)) {
@@ -209,6 +207,24 @@ func (a *auditor) read(s *table.Snapshot, v table.Namespace, intact map[uint64]b
 		slices.SortFunc(rows, bySeq) // its upsert and delete chunks interleave
 	}
 	return rows
+}
+
+// checkReadable requires that an engine, which finds columns by their field ids, finds every value of the part.
+func (a *auditor) checkReadable(under *schema.Schema, p table.Part) {
+	if under.Reads(p.Schema) {
+		return
+	}
+	isGone := func(f schema.Field) bool {
+		return f.ID > schema.HeadersID && !slices.ContainsFunc(under.Fields, func(g schema.Field) bool { return g.ID == f.ID })
+	}
+	for rows, err := range a.table.Scan(a.Context(), []table.Part{{Chunk: p.Chunk}}, isGone) {
+		a.must(err)
+		for i := range rows.Len {
+			if row := rows.AppendRow(nil, i); len(row) > 1 {
+				a.Fatalf("chunk %d has %s in a column that schema %d lacks", p.ID, format(row), under.ID)
+			}
+		}
+	}
 }
 
 // digest returns a digest of what an immutable value holds.
@@ -260,6 +276,9 @@ func (a *auditor) checkFiles() {
 	}
 	for _, path := range slices.Concat(a.table.JournalPaths(), a.table.HistoryPaths()) {
 		want[filepath.Base(path)] = true
+	}
+	for _, c := range a.table.Draft().Chunks() { // which the next attempt at a rewrite goes on from
+		want[fmt.Sprintf("%016x.parquet", c.ID)], want[fmt.Sprintf("%016x.copy", c.ID)] = true, true
 	}
 	storedKeyBytes, err := a.table.StoredKeyBytes()
 	a.must(err)

@@ -108,6 +108,6 @@ func (w *Writer) deleteRows(rows column.Rows, deletes deleter) error {
 	if err := w.probe(b); err != nil {
 		return err
 	}
-	w.accept(b, func(_, _ keyindex.Entry) bool { return true })
+	w.accept(b, func(_, _ keyindex.Entry, _ bool) bool { return true })
 	return nil
 }

@@ -39,3 +39,6 @@ func (o *Options) hasErasableBefore(s *Snapshot, millis int64) bool {
 	}
 	return false
 }
+
+// Erases reports whether superseded rows have a deadline.
+func (o *Options) Erases() bool { return o.eraseWithin > 0 }

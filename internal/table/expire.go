@@ -100,7 +100,11 @@ func (e *expirer) expireRows() (bool, error) {
 	if !due {
 		return false, nil
 	}
-	err := e.log.commit(ExpireRows, &c, nil)
+	err := e.log.commit(ExpireRows, &c, func(h *Header) {
+		if lastDelete > 0 {
+			h.DeletesKnownFrom = max(h.DeletesKnownFrom, lastDelete+1)
+		}
+	})
 	if err == nil && lastDelete > 0 {
 		e.expiredDeleteSeq.Store(lastDelete)
 	}

@@ -70,7 +70,7 @@ var (
 )
 
 type packable interface {
-	storedCommit | storedCommits | storedCheckpoint | span
+	storedCommit | storedCommits | storedCheckpoint | span | storedCopy
 }
 
 // memoryPerText is about how many times as much memory a value takes as its JSON does.

@@ -24,7 +24,8 @@ const (
 	Create          Cause = "create"  // the table is empty: it is new, or starts over
 	Restore         Cause = "restore" // the table came from a copy, into a new epoch; no row changed
 	Ingest          Cause = "ingest"  // records were accepted
-	Rewrite         Cause = "rewrite" // a column widened, and every chunk was replaced
+	Rewrite         Cause = "rewrite" // a column widened, and every chunk was replaced or added again
+	Correct         Cause = "correct" // changed settings were applied to the stored rows, so any row may have changed
 	Merge           Cause = "merge"   // small chunks were joined; no row changed
 	Compact         Cause = "compact" // superseded rows were dropped; no visible row changed
 	ExpireRows      Cause = "retire"  // rows passed their retention, and left
@@ -46,6 +47,10 @@ type Header struct {
 	Decoding schema.DecodeSettings `json:"choice"`
 	Progress Progress              `json:"progress"`
 	Cutoffs  []Cutoff              `json:"cutoffs,omitzero"`
+
+	// DeletesKnownFrom is the seq after that of the last delete which has passed its retention.
+	// It is zero if that is not known, as in a table of data format 4 or earlier.
+	DeletesKnownFrom uint64 `json:"deletes_known_from,omitzero"`
 
 	NextSeq   uint64 `json:"next_seq"`
 	NextChunk uint64 `json:"next_chunk"`
@@ -74,7 +79,9 @@ func (h *Header) HasNoSeqsInEpoch() bool { return number(h.NextSeq) == 1 }
 
 // StartsLog reports whether the log namespace's snapshot has no parent. A stream
 // cannot cross such a commit, so it fails where it would read wrong rows.
-func (h *Header) StartsLog() bool { return h.Cause == Create || h.Cause == Rewrite }
+func (h *Header) StartsLog() bool {
+	return h.Cause == Create || h.Cause == Rewrite || h.Cause == Correct
+}
 
 // noteLogStart sets LogStart in the header of a commit after parent. Data formats before 4 did not store it.
 func (h *Header) noteLogStart(parent *Header) {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -28,6 +29,8 @@ type commit struct {
 	// attached has the ids of the chunks whose bytes are in the journal, one after another from attachedAt on.
 	attached   []uint64
 	attachedAt chunkstore.Section
+	// presence describes the files of those added chunks that this process may not have just written. It is not stored.
+	presence map[uint64]chunkstore.Presence
 	// memoryBytes is about how much memory it takes. It is known once it has been encoded or decoded.
 	memoryBytes int64
 }
@@ -138,7 +141,7 @@ func (l *commitLog) commit(cause Cause, c *commit, edit func(*Header)) error {
 	chunks := c.chunks()
 	for _, added := range chunks {
 		added.Added = c.header.ID
-		added.Family = l.families.of(added, c.header)
+		added.Family = cmp.Or(added.Family, l.families.of(added, c.header)) // a rewrite may add a chunk again
 		added.FirstRow = c.header.NextRow
 		c.header.NextRow += added.Rows
 		if cause == Ingest {
@@ -153,7 +156,7 @@ func (l *commitLog) commit(cause Cause, c *commit, edit func(*Header)) error {
 	}
 	l.forgetSmallBytes(chunks)
 	c.shownMillis = l.table.now().UnixMilli()
-	l.publish(c, func(uint64) chunkstore.Presence { return chunkstore.Written })
+	l.publish(c, func(id uint64) chunkstore.Presence { return cmp.Or(c.presence[id], chunkstore.Written) })
 	l.remover.Retry()
 	l.removeAbandonedLocked()
 	return nil

@@ -43,12 +43,17 @@ func (s *Store) newTable(id chunkstore.TableID, base *Snapshot, files []span, la
 	reader.rows = newRowKeeper(reader, dir, s.rowLimits, remover.Remove)
 	log.nextChunk.Store(last.snapshot.NextChunk)
 	checkpoints := &checkpointer{table: reader, log: log}
-	return &Table{
+	t := &Table{
 		Reader: reader, log: log, checkpoints: checkpoints,
 		storedKeys: newStoredKeys(reader, s.fs, dir.path, remover.Remove),
-		compactor:  compactor{table: reader, log: log, cacheBytes: s.cache.LimitBytes()},
+		compactor:  compactor{table: reader, log: log},
 		expirer:    expirer{table: reader, log: log, checkpoints: checkpoints},
 	}
+	t.rewriter = &rewriter{
+		table: reader, log: log, draft: newDraft(log), expirer: &t.expirer, replacing: &t.replacing,
+		cacheBytes: s.cache.LimitBytes(),
+	}
+	return t
 }
 
 // newTableAtBase returns a table whose directory has nothing but its base.
@@ -71,7 +76,7 @@ func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
 	id := chunkstore.TableID{Name: name, UUID: uuid.NewString()}
 	first := checkpoint{snapshot: &Snapshot{Header: &Header{
 		ID: 1, Millis: s.now().UnixMilli(), Cause: Create, Schema: schema.New(), Progress: start.Clone(),
-		NextSeq: 1, NextChunk: 1, Checkpoint: 1, Oldest: 1, LogOldest: 1,
+		NextSeq: 1, NextChunk: 1, Checkpoint: 1, Oldest: 1, LogOldest: 1, DeletesKnownFrom: 1,
 	}}}
 	if err := s.directoryOf(name).create(id.UUID, &first); err != nil {
 		return nil, fmt.Errorf("create table %s: %w", name, err)
@@ -115,8 +120,15 @@ func (s *Store) open(name string) (*Table, error) {
 		return nil, err
 	}
 
+	if err := t.loadCorrectionRequest(names); err != nil {
+		return nil, err
+	}
+	copies, err := t.Draft().load(names, s.remote != nil)
+	if err != nil {
+		return nil, err
+	}
 	inUse := map[string]bool{t.log.journal.path: true}
-	for _, path := range slices.Concat(t.chunks.Paths(), t.log.journal.earlier) {
+	for _, path := range slices.Concat(t.chunks.Paths(), t.log.journal.earlier, copies) {
 		inUse[path] = true
 	}
 	for _, file := range line.files {

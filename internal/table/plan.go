@@ -78,7 +78,7 @@ func (pl planner) next() (job, bool) {
 	if current.parts != nil {
 		return current, true
 	}
-	for _, ns := range []Namespace{Live, Deleted} {
+	for _, ns := range []Namespace{Live, Deleted, Rejected} {
 		if p, ok := pl.compactionCandidate(ns); ok {
 			return job{Compact, []Namespace{ns}, []Part{p}}, true
 		}

@@ -36,6 +36,9 @@ type Progress struct {
 	// Import is how far the table has copied the table that it starts from. It is zero if it has no such table.
 	Import Import `json:"import,omitzero"`
 
+	// Corrected describes what `rebuild --from stored` has done to the rows. It is zero if it has done nothing.
+	Corrected Corrected `json:"corrected,omitzero"`
+
 	// TextFields lists the latest fields that a record turned into text.
 	TextFields []TextField `json:"text_fields,omitzero"`
 	// Unavailable counts the values that the source left out, and are null.
@@ -114,6 +117,6 @@ func (p Progress) Equal(q Progress) bool {
 	return p.SourceID == q.SourceID && p.SourceCluster == q.SourceCluster &&
 		p.CaughtUp == q.CaughtUp && slices.Equal(p.Positions, q.Positions) &&
 		slices.Equal(p.Gaps, q.Gaps) && p.GapSeq == q.GapSeq &&
-		p.DroppedOffsets == q.DroppedOffsets && p.Import == q.Import &&
+		p.DroppedOffsets == q.DroppedOffsets && p.Import == q.Import && p.Corrected.Commit == q.Corrected.Commit &&
 		p.MissedDeletes == q.MissedDeletes && slices.Equal(p.TextFields, q.TextFields) && p.Unavailable == q.Unavailable
 }

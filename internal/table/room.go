@@ -31,28 +31,28 @@ const (
 	shortageLasts = time.Hour
 )
 
-// bytesToRewrite estimates the disk that a copy of the snapshot under next takes. The old chunks
-// stay for their history, and no copy can be evicted before the last one is written.
-func bytesToRewrite(s *Snapshot, next *schema.Schema, isLocal func(id uint64) bool, cacheBytes int64) int64 {
-	var changedColumns, copyBytes, fetchBytes, largestFetch int64
-	for i, f := range s.Schema.Fields {
-		if next.Fields[i].ID != f.ID || !next.Fields[i].Type.Reads(f.Type) {
-			changedColumns++
+// bytesToCopy estimates the disk that copies of the pieces under next take. The old chunks stay for their
+// history. With a remote, which cacheBytes is not zero for, the copies move there as they are made.
+func bytesToCopy(pieces []piece, next *schema.Schema, isLocal func(id uint64) bool, cacheBytes int64) int64 {
+	var copyBytes, largestCopy, fetchBytes, largestFetch int64
+	kept := map[int]bool{}
+	for _, f := range next.Fields {
+		kept[f.ID] = true
+	}
+	for _, p := range pieces {
+		bytes := int64(float64(p.source.Bytes) * float64(p.seqs.Len()) / float64(p.source.Rows))
+		for _, f := range p.source.Schema.Fields {
+			if !kept[f.ID] {
+				bytes += p.seqs.Len() * growthPerValue
+			}
+		}
+		copyBytes, largestCopy = copyBytes+bytes, max(largestCopy, bytes)
+		if !isLocal(p.source.ID) {
+			fetchBytes, largestFetch = fetchBytes+p.source.Bytes, max(largestFetch, p.source.Bytes)
 		}
 	}
-	counted := map[uint64]bool{}
-	for _, ns := range rewrittenNamespaces {
-		for _, p := range s.Lists[ns].Parts {
-			if counted[p.ID] {
-				continue
-			}
-			counted[p.ID] = true
-			copyBytes += p.Bytes + p.Rows*changedColumns*growthPerValue
-			if !isLocal(p.ID) {
-				fetchBytes += p.Bytes
-				largestFetch = max(largestFetch, p.Bytes)
-			}
-		}
+	if cacheBytes > 0 {
+		copyBytes = min(copyBytes, cacheBytes+largestCopy)
 	}
 	return copyBytes + min(fetchBytes, cacheBytes+largestFetch)
 }

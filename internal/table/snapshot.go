@@ -164,7 +164,7 @@ func (l List) apply(c *commit, ns Namespace, t *Totals) List {
 			t.AddedSuperseded += kept.SupersededRows() - p.SupersededRows()
 			continue
 		}
-		if p.hasSuperseded() {
+		if p.hasSuperseded() && c.header.Cause != Correct { // which adds only the rows that win under its settings
 			carried = carried.Or(p.Superseded())
 			carriedMillis = min(carriedMillis, max(p.SupersededMillis, c.purgedMillis))
 		}

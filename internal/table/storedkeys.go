@@ -32,10 +32,13 @@ func (k *storedKeys) describe(s *Snapshot, under *schema.Schema) keyindex.Commit
 	if i := under.Find(options.OrderBy); options.OrderBy != "" && i >= 0 {
 		orderByID = under.Fields[i].ID
 	}
+	identity := fmt.Sprintf("table %s, epoch %d, rule %d, order_by %q in field %d, mask %q, purges %d",
+		k.table.UUID(), Epoch(s.ID), options.Rule, options.OrderBy, orderByID, s.Decoding.Mask, under.Purges())
+	if corrected := s.Progress.Corrected.Commit; corrected != 0 {
+		identity += fmt.Sprint(", corrected at ", corrected)
+	}
 	return keyindex.Commit{
-		Identity: fmt.Sprintf("table %s, epoch %d, rule %d, order_by %q in field %d, mask %q, purges %d",
-			k.table.UUID(), Epoch(s.ID), options.Rule, options.OrderBy, orderByID, s.Decoding.Mask, under.Purges()),
-		ID: s.ID, NextSeq: s.NextSeq, Millis: s.Millis, Keys: keysIn(s), Wins: winsIn(s),
+		Identity: identity, ID: s.ID, NextSeq: s.NextSeq, Millis: s.Millis, Keys: keysIn(s), Wins: winsIn(s),
 	}
 }
 

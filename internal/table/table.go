@@ -16,6 +16,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -38,6 +39,9 @@ type Table struct {
 	compactor   compactor
 	expirer     expirer
 	checkpoints *checkpointer
+	rewriter    *rewriter
+	// request is the correction that a user has asked for, or nil.
+	request atomic.Pointer[CorrectionRequest]
 }
 
 // Maintain does the most pressing piece of expiry or compaction, and reports whether
@@ -51,6 +55,7 @@ func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
 	defer t.replacing.Unlock()
 
 	changed, err := t.maintainChunks(ctx, catchingUp)
+	t.Draft().discardUnneeded(t.request.Load() != nil)
 	checkpointErr := t.checkpointIfDue(ctx)
 	wrote, rowsErr := t.rows.maintain(ctx, catchingUp)
 	merged, keysErr := t.storedKeys.merge(ctx, t.expirer.expiredDeleteSeq.Load(), catchingUp)
@@ -96,26 +101,22 @@ func (t *Table) WriteCheckpoint(ctx context.Context) error {
 	return t.checkpoints.write(ctx)
 }
 
-// rewrite converts every stored row to the schema next. With purge, the earlier snapshots go at once.
-// committed reports whether the table has the new schema, which it may have even after an error.
-func (t *Table) rewrite(
-	ctx context.Context, next *schema.Schema, convert column.Conversion, purge bool,
-) (committed bool, err error) {
-	t.replacing.Lock()
-	defer t.replacing.Unlock()
-	if err := t.compactor.rewrite(ctx, next, convert, purge); err != nil {
-		return false, err
-	}
-	if purge {
-		return true, t.expirer.purge()
-	}
-	return true, nil
+// Draft returns the copies that a rewrite has made so far.
+func (t *Table) Draft() *Draft { return t.rewriter.draft }
+
+// OnRewriteStep sets a function that a rewrite calls before it copies each chunk, and before it commits.
+// The rewrite waits for it, so it is the place to move the Draft's files to the remote.
+func (t *Table) OnRewriteStep(call func(context.Context, RewriteStep)) {
+	t.rewriter.onStep.Store(&call)
 }
 
 // Restart empties the table and moves it to a later epoch, to read its source again
 // from start. Earlier snapshots stay readable for their history, unless they were
 // stored under another mask. No writer may be open.
 func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
+	if err := t.EndCorrection(); err != nil {
+		return err
+	}
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
 	head := t.Head()
@@ -131,6 +132,7 @@ func (t *Table) Restart(start Progress, epoch uint64, mask string) error {
 		h.Schema = h.Schema.Cleared()
 		h.Decoding = schema.DecodeSettings{Mask: mask}
 		h.Cutoffs = nil
+		h.DeletesKnownFrom = 1
 		h.Progress = start.Clone()
 		if purge {
 			h.expireAllEarlier()

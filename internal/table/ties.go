@@ -49,9 +49,9 @@ func (w *Writer) tiesWithTruncate() keyindex.Overruler {
 	for i := range w.cutoffs {
 		latest = max(latest, w.cutoffs[i].Millis)
 	}
-	return func(row, winner keyindex.Entry) bool {
-		if row.Deleted || row.Millis > latest {
-			return false
+	return func(row, winner keyindex.Entry, isPreferred bool) bool {
+		if isPreferred || row.Deleted || row.Millis > latest {
+			return isPreferred
 		}
 		return winner.Deleted && winner.Millis == row.Millis && slices.ContainsFunc(w.cutoffs, func(c Cutoff) bool {
 			return c.Partition == winner.Partition && c.Millis == winner.Millis

@@ -58,7 +58,7 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema, convert colum
 		return err
 	}
 	purge := next.Purges() > w.schema.Purges()
-	committed, err := w.table.rewrite(ctx, next, convert, purge)
+	committed, err := w.table.rewriter.run(ctx, widening(w.table.Reader, next, convert, purge), func() {})
 	if !committed {
 		return err
 	}
@@ -69,4 +69,25 @@ func (w *Writer) rewrite(ctx context.Context, next *schema.Schema, convert colum
 		err = errors.Join(err, w.rebuildIndex(ctx))
 	}
 	return err
+}
+
+// rowNamespaces are those with the table's own columns.
+var rowNamespaces = []Namespace{Live, Deleted, Log}
+
+// widening returns the rewrite that converts every stored row to the schema next. convert may be nil.
+func widening(t *Reader, next *schema.Schema, convert column.Conversion, purge bool) rewrite {
+	filter := newCopyFilter(t.chunks, next)
+	cast := func(rows column.Rows) (column.Rows, error) { return rows.CastWith(next, convert) }
+	return rewrite{
+		cause: Rewrite, schema: next, id: rewriteID(next, t.Head().Decoding.Mask), replaces: rowNamespaces, purges: purge,
+		pieces: func(ctx context.Context, head *Snapshot) ([]piece, error) {
+			var list pieceList
+			for _, ns := range rowNamespaces {
+				for _, p := range head.Lists[ns].Parts {
+					list.add(ns, piece{source: p.Chunk, seqs: p.Seqs, convert: cast})
+				}
+			}
+			return list.pieces, filter.skipUnchanged(ctx, list.pieces)
+		},
+	}
 }

@@ -106,6 +106,19 @@ func (w *Writer) IndexSize() keyindex.Size {
 // Append accepts a batch whose schema is the writer's, or a widening of it.
 // After an error it has accepted none of the batch.
 func (w *Writer) Append(ctx context.Context, b column.Batch, decoding schema.DecodeSettings) error {
+	if err := w.prepare(ctx, b, decoding); err != nil {
+		return err
+	}
+	w.accept(b, w.tiesWithTruncate())
+	w.noteEventTimes(b)
+	if err := w.clearLate(b); err != nil {
+		return w.poison(err)
+	}
+	return nil
+}
+
+// prepare moves the writer to the batch's schema and decode settings, and does all the reading that accept needs.
+func (w *Writer) prepare(ctx context.Context, b column.Batch, decoding schema.DecodeSettings) error {
 	if err := w.commitStaged(); err != nil {
 		return err
 	}
@@ -121,11 +134,6 @@ func (w *Writer) Append(ctx context.Context, b column.Batch, decoding schema.Dec
 		w.dropKeys()
 	}
 	w.decoding = decoding
-	w.accept(b, w.tiesWithTruncate())
-	w.noteEventTimes(b)
-	if err := w.clearLate(b); err != nil {
-		return w.poison(err)
-	}
 	return nil
 }
 
@@ -235,7 +243,8 @@ func (w *Writer) flushIndexIfFull(isIdle bool) {
 // Pending reports whether a commit would change anything.
 func (w *Writer) Pending() bool {
 	head := w.table.Head()
-	return w.poisoned || w.nextSeq != head.NextSeq || !w.Progress.Equal(head.Progress)
+	hasChanges := w.nextSeq != head.NextSeq || w.schema != head.Schema || len(w.losers) > 0 || !w.superseded.IsZero()
+	return w.poisoned || hasChanges || !w.Progress.Equal(head.Progress)
 }
 
 // Commit makes what has been accepted durable and visible, together with

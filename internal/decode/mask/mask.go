@@ -65,7 +65,7 @@ func Parse(actions map[string]string, key string) (*Set, error) {
 	slices.Sort(entries)
 	check := hmac.New(sha256.New, s.key)
 	check.Write([]byte("\xffkey check")) // no text hashes to this
-	s.id = fmt.Sprintf("{%s} with key %s", strings.Join(entries, ", "), hex.EncodeToString(check.Sum(nil)[:4]))
+	s.id = fmt.Sprintf("{%s}%s%s", strings.Join(entries, ", "), keyInID, hex.EncodeToString(check.Sum(nil)[:4]))
 	return s, nil
 }
 

@@ -6,6 +6,7 @@
 package override
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,6 +32,9 @@ type Set struct {
 
 // none is the set of a field that no override applies to.
 var none = &Set{target: &target{}}
+
+// OrNone returns the set, or for a nil one a set that changes nothing.
+func (s *Set) OrNone() *Set { return cmp.Or(s, none) }
 
 // Parse returns the set for the types of some paths, or nil if there are none.
 func Parse(types map[string]string) (*Set, error) {
@@ -207,9 +211,7 @@ func within(t schema.Type, kind schema.Kind, part int) schema.Type {
 // Check reports a stored field that was created under other overrides than these, if that matters. A nil set has no
 // overrides.
 func (s *Set) Check(stored schema.Type) error {
-	if s == nil {
-		s = none
-	}
+	s = s.OrNone()
 	for _, f := range stored.Fields {
 		if stored.Kind != schema.Struct {
 			if err := s.Check(f.Type); err != nil {

@@ -53,6 +53,7 @@ func (in *ingest) appendBatch(ctx context.Context, result decode.Result, first *
 	why := fmt.Sprintf("the record at offset %d of partition %d %s", culprit.offset, culprit.partition, effect)
 	done := in.sink.Explain("the table is rewritten, because " + why)
 	defer done()
+	defer in.sink.ShowTask(nil)
 	err := in.writer.Append(ctx, result.Batch, result.State.Decoding)
 	if _, noRoom := errors.AsType[*table.NoRoomError](err); noRoom {
 		return feed.Faultf(status.DiskFull, "%s, and there is no room to rewrite the table: %v. "+
@@ -109,8 +110,8 @@ func (b *binding) textWarnings(head *table.Snapshot) (warnings []string) {
 			continue
 		}
 		warnings = append(warnings, fmt.Sprintf("field %.200q turned from %s into text at offset %d of partition %d. "+
-			"If text is right, say so with columns: {%.200[1]q: string}. If not, set on_type_conflict: reject, "+
-			"and run `frazil rebuild %[5]s`", t.Path, t.Was, t.Offset, t.Partition, b.table.Name()))
+			"If text is right, say so with columns: {%.200[1]q: string}. If not, set its type there, "+
+			"and run `frazil rebuild %[5]s --from stored`", t.Path, t.Was, t.Offset, t.Partition, b.table.Name()))
 	}
 	return warnings
 }

@@ -3,6 +3,7 @@ package verify
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/zeebo/xxh3"
@@ -51,9 +52,12 @@ type rows struct {
 	op      schema.Op
 	keyed   bool
 	counter *rowCounter
-	entries []keyindex.Entry
-	value   column.Value
-	text    []byte
+	// unconverted is the rows without the columns that corrected names.
+	corrected   *table.Corrected
+	unconverted column.Rows
+	entries     []keyindex.Entry
+	value       column.Value
+	text        []byte
 }
 
 // rowCounter numbers the rows without a key that one record gave. They follow each other.
@@ -72,7 +76,15 @@ func (n *rowCounter) next(c claim) int64 {
 }
 
 func (p *pass) rows(r column.Rows, op schema.Op, counter *rowCounter) *rows {
+	corrected, unconverted := &p.Snapshot.Progress.Corrected, r
+	unconverted.Columns = slices.Clone(r.Columns)
+	for place, f := range r.Schema.Fields {
+		if slices.Contains(corrected.Columns, f.Source) {
+			unconverted.Columns[place] = nil
+		}
+	}
 	return &rows{
+		corrected: corrected, unconverted: unconverted,
 		Rows: r, op: op, counter: counter, keyed: op != schema.Reject && p.Snapshot.Decoding.Mode != schema.Append,
 		entries: table.AppendEntries(nil, r, op, p.Options.OrderBy),
 	}
@@ -108,10 +120,17 @@ func identityOfReject(rec *column.Record) identity {
 	return claim{Entry: entry, offset: rec.Offset}.identityOfRow(1)
 }
 
-// contents returns a hash of a row's columns and headers. A reject's reason is
-// left out, because its wording may change.
-func (r *rows) contents(i int) uint64 {
-	r.value = r.AppendRow(r.value[:0], i)
+// contents returns a hash of a row's columns and headers. A reject's reason is left out, because its wording
+// may change. So is what a correction has made from stored values, which the record need not give in that form.
+func (r *rows) contents(i int, c claim) uint64 {
+	read := r.Rows
+	if r.corrected.Covers(c.Partition, c.offset) {
+		if r.op == schema.Reject {
+			return 0
+		}
+		read = r.unconverted
+	}
+	r.value = read.AppendRow(r.value[:0], i)
 	if reason := r.value.Field("reason"); r.op == schema.Reject && reason != nil {
 		reason[0].Bytes = nil
 	}

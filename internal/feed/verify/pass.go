@@ -112,7 +112,7 @@ func (p *pass) readStore(ctx context.Context) error {
 					p.verdict.differ("the rows from %v and from %v should be one", pair.stored, c)
 				default:
 					pair.stored = c
-					pair.contents = r.contents(i)
+					pair.contents = r.contents(i, c)
 				}
 			}
 		}
@@ -210,7 +210,7 @@ func (p *pass) readBatch(b column.Batch) {
 		}
 		if pair.stored.exists() && pair.stored.sameRecord(c) {
 			pair.found = true
-			pair.same = pair.same || p.isMerged(c) || p.mayBeEarly(c) || r.contents(i) == pair.contents
+			pair.same = pair.same || p.isMerged(c) || p.mayBeEarly(c) || r.contents(i, c) == pair.contents
 		}
 		if c.keyed {
 			latest, seen := p.latest[keyIn{id, c.Partition}]
@@ -278,7 +278,8 @@ func (p *pass) judge(pair *pair) {
 		if p.Snapshot.Decoding.Rules < schema.CurrentRules {
 			p.verdict.ReadableRejects++
 		} else {
-			p.verdict.differ("the record at %v was rejected, but can now be read: `frazil rebuild` stores it", stored)
+			p.verdict.differ("the record at %v was rejected, but can now be read: `frazil retry` or "+
+				"`frazil rebuild` stores it", stored)
 		}
 		return
 	}
@@ -291,7 +292,7 @@ func (p *pass) judge(pair *pair) {
 	if stored.exists() && !pair.found {
 		// A tombstone under a key that no record has hides no row.
 		hasOtherKey := p.mayBeEarly(stored) && !topic.exists() && p.Snapshot.Decoding.HoldsEvents()
-		if p.Kept(stored.Partition, stored.offset) && !hasOtherKey &&
+		if p.Kept(stored.Partition, stored.offset) && !hasOtherKey && !p.isCorrected(stored) &&
 			(stored.op != schema.Delete || len(p.Snapshot.Cutoffs) == 0) {
 			p.verdict.differ("the row from %v has no record in Kafka that gives it", stored)
 			return
@@ -299,7 +300,7 @@ func (p *pass) judge(pair *pair) {
 		p.verdict.Unchecked++
 	}
 	switch {
-	case !topic.exists() || arrivalDecides:
+	case !topic.exists() || arrivalDecides || p.isCorrected(topic):
 	case stored.sameRecord(topic) && stored.exists():
 		if topic.cleared && !stored.Deleted {
 			p.verdict.differ("the row from %v should have been cleared by a truncate", stored)
@@ -315,6 +316,12 @@ func (p *pass) judge(pair *pair) {
 	case topic.after(stored) && (!topic.Deleted || !stored.Deleted):
 		p.verdict.differ("the row from %v should have given way to the record at %v", stored, topic)
 	}
+}
+
+// isCorrected reports whether the claim's record came before a rebuild from stored
+// rows. That chose among the rows which were stored, and not among all that the records give.
+func (p *pass) isCorrected(c claim) bool {
+	return p.Snapshot.Progress.Corrected.Covers(c.Partition, c.offset)
 }
 
 // mayBeGone reports whether the table is right to have no row for a winner.

@@ -214,7 +214,7 @@ func (s *stream) start(ctx context.Context) (err error) {
 	case "":
 		s.From = s.position()
 		s.maySkip = true
-		err = s.sendSnapshot(ctx)
+		err = s.sendSnapshot(ctx, s.at.Lease)
 	case "now":
 	default:
 		err = s.moveBackTo(from)
@@ -252,14 +252,28 @@ func (s *stream) moveTo(next timedLease) {
 	s.maySkip = false
 }
 
-func (s *stream) sendSnapshot(ctx context.Context) error {
-	shape, err := s.shapeOf(s.at.Snapshot.Schema)
+// sendReplacement deletes every live row of one snapshot, and inserts those of the next. Any row's key may differ.
+func (s *stream) sendReplacement(ctx context.Context, from, to *table.Lease) error {
+	shape, err := s.shapeOf(from.Snapshot.Schema)
 	if err != nil {
 		return err
 	}
-	parts := s.at.Snapshot.Lists[table.Live].Parts
+	live := from.Snapshot.Lists[table.Live]
+	removed := side{lease: from, shape: shape, parts: live.Parts, seqs: live.Alive(), isRemoved: true}
+	if err := s.sendPaired(ctx, removed, side{lease: from, shape: shape}); err != nil {
+		return err
+	}
+	return s.sendSnapshot(ctx, to)
+}
+
+func (s *stream) sendSnapshot(ctx context.Context, at *table.Lease) error {
+	shape, err := s.shapeOf(at.Snapshot.Schema)
+	if err != nil {
+		return err
+	}
+	parts := at.Snapshot.Lists[table.Live].Parts
 	for i, p := range parts {
-		added := side{lease: s.at.Lease, shape: shape, parts: parts[i : i+1], seqs: p.Alive()}
+		added := side{lease: at, shape: shape, parts: parts[i : i+1], seqs: p.Alive()}
 		if err := s.sendPaired(ctx, side{shape: shape}, added); err != nil {
 			return err
 		}
@@ -289,7 +303,11 @@ func (s *stream) step(ctx context.Context) error {
 	if next.Snapshot.Cause == table.Create { // the rows are deleted under the columns that they had
 		columns = s.at.Snapshot.Schema
 	}
-	err = s.sendDifference(ctx, s.at.Lease, next.Lease, columns)
+	if next.Snapshot.Cause == table.Correct {
+		err = s.sendReplacement(ctx, s.at.Lease, next.Lease)
+	} else {
+		err = s.sendDifference(ctx, s.at.Lease, next.Lease, columns)
+	}
 	s.moveTo(next)
 	if err != nil {
 		return err

@@ -20,8 +20,8 @@ type Tables interface {
 	Verify(ctx context.Context, name string) (status.Verdict, error)
 	AcceptGap(ctx context.Context, name string) error
 	MarkComplete(ctx context.Context, name string) error
-	Rebuild(ctx context.Context, name string, force bool) error
 	Roll(ctx context.Context, name string) error
+	Corrections
 	TableNames
 }
 
@@ -79,9 +79,7 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 		return tables.MarkComplete(r.Context(), name)
 	})
 	handleChange("roll", func(r *http.Request, name string) error { return tables.Roll(r.Context(), name) })
-	handleChange("rebuild", func(r *http.Request, name string) error {
-		return tables.Rebuild(r.Context(), name, r.URL.Query().Get("force") == "true")
-	})
+	registerCorrections(g, slots, tables)
 	registerTableNames(g, slots, tables)
 	g.Handle("/api/", Protocol, func(w http.ResponseWriter, r *http.Request, _ auth.Caller) error {
 		reply(w, http.StatusNotFound, Problem{Error: "no such route: " + r.Method + " " + r.URL.Path})
@@ -111,13 +109,22 @@ func HandleTable(g *gate.Gate, method, route string, right auth.Right, slots *ga
 	})
 }
 
+// auditedParameters say what an action does. Any other may hold a credential.
+var auditedParameters = []string{"from", "dry_run", "force", "to"}
+
 // handleAction adds the route of something that only a table's admin may do.
 func handleAction[T any](
 	g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, name string) (T, error),
 ) {
 	handle := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		name := r.PathValue("table")
-		g.Audit(r, caller, action, slog.String("table", fmt.Sprintf("%.249s", name)))
+		details := []slog.Attr{slog.String("table", fmt.Sprintf("%.249s", name))}
+		for _, parameter := range auditedParameters {
+			if r.URL.Query().Has(parameter) {
+				details = append(details, slog.String("with_"+parameter, fmt.Sprintf("%.249s", r.URL.Query().Get(parameter))))
+			}
+		}
+		g.Audit(r, caller, action, details...)
 		body, err := do(r, name)
 		Answer(w, body, err)
 		return nil

@@ -96,8 +96,8 @@ func (x *Index) IsAllInMemory() bool { return x.files.isEmpty() }
 // Warm pulls what Claim and Restore will read for the hashes into the processor's cache.
 func (x *Index) Warm(hashes []Hash) { x.recent.Warm(hashes) }
 
-// Overruler reports whether a row takes its key from the winner whatever the rule says. A nil one never does.
-type Overruler func(row, winner Entry) bool
+// Overruler reports whether a row takes its key from the winner, given what the rule says. It may be nil.
+type Overruler func(row, winner Entry, isPreferred bool) bool
 
 // Claim gives the key to e if the rule prefers it to the winner. It returns the seq of whichever lost, or zero if
 // the key is new. probed is what Probe gave for the key, at any time since the last Flush or Expire. So
@@ -111,7 +111,11 @@ func (x *Index) Claim(h Hash, e, probed Entry, overrules Overruler) (loser uint6
 	if winner.hasExpired(x.expiredDeleteSeq) {
 		winner = Entry{}
 	}
-	if winner.Seq != 0 && !x.rule.prefers(e, winner) && (overrules == nil || !overrules(e, winner)) {
+	wins := winner.Seq == 0 || x.rule.prefers(e, winner)
+	if overrules != nil && winner.Seq != 0 {
+		wins = overrules(e, winner, wins)
+	}
+	if !wins {
 		return e.Seq
 	}
 	s.set(i, h, e)
