@@ -12,14 +12,6 @@ import (
 	"github.com/frazil-io/frazil/internal/status"
 )
 
-// restartWith restarts the gateway with another configuration file.
-func (g *gateway) restartWith(config string) {
-	g.t.Helper()
-	g.stop()
-	g.configure(config)
-	g.start()
-}
-
 // fieldID returns the id of the field with a dotted name in a table, which must have it.
 func (g *gateway) fieldID(table, name string) int {
 	g.t.Helper()
@@ -41,7 +33,8 @@ func TestRenameGivesAColumnAnotherName(t *testing.T) {
 	stream := g.mirror("t", "")
 	stream.catchUp()
 
-	g.restartWith("tables: {t: {rename: {ht: height, site: farm, top.w: width}, index: [height], lookup_prefix: [farm]}}")
+	g.configure("tables: {t: {rename: {ht: height, site: farm, top.w: width}, index: [height], lookup_prefix: [farm]}}")
+	g.mustRun("reload")
 	for _, table := range []string{"live.t", "log.t"} {
 		require.Equal(t, ids, []int{g.fieldID(table, "height"), g.fieldID(table, "top.width")})
 	}
@@ -59,7 +52,7 @@ func TestRenameGivesAColumnAnotherName(t *testing.T) {
 		g.expectVerified("t")
 	}
 	check(`[1,"a",10,{"width":1}]`, `[2,"a",20,{"width":2}]`)
-	require.Len(t, g.dataFiles("live.t"), len(files))
+	require.Equal(t, files, g.dataFiles("live.t"))
 	require.Empty(t, stream.catchUp(), "a rename changes no row")
 
 	b.produce(record("t", `{"id":2,"farm":"a"}`, `{"height":21,"top":{"width":3}}`))
@@ -100,7 +93,9 @@ func TestRenameJoinsARenamedSourceColumn(t *testing.T) {
 	}
 	require.True(t, l.holds(secret))
 
-	g.restartWith(masks + `  "*": {rename: {nick: title}}`)
+	g.stop()
+	g.configure(masks + `  "*": {rename: {nick: title}}`)
+	g.start()
 	require.Equal(t, id, g.fieldID("live.t", "title"))
 	require.NotContains(t, g.load("live.t").Schema().String(), "nick")
 	b.produce(record("t", `{"id":3}`, `{"nick":"oak","size":5}`))
@@ -112,7 +107,7 @@ func TestRenameJoinsARenamedSourceColumn(t *testing.T) {
 	requireColumns(t, g.scan(l.load(t, "live/t")), columns, want...)
 	require.JSONEq(t, `[["elm",null],["fir",4],["oak",null]]`, g.sql("SELECT title, rating FROM live.t ORDER BY id"))
 	require.Contains(t, g.lookup("t", "2")[0], `"title":"fir","id":2,"rating":4`)
-	t.Log(stream.catchUp())
+	require.Len(t, stream.catchUp(), 3, "two updates and an insert")
 	require.Contains(t, strings.Join(stream.state(), "\n"), `"title":"elm"`)
 	g.expectVerified("t")
 
@@ -129,7 +124,23 @@ func TestRenameJoinsARenamedSourceColumn(t *testing.T) {
 	g.expectVerified("masked")
 
 	require.Contains(t, g.await("both", status.Settings).Message, "a stored row cannot be joined")
+	require.Equal(t, 3, strings.Count(g.log(), "the table is rewritten"), "a refused join is tried only once")
 	require.Contains(t, g.await("doubled", status.Settings).Message, "frazil rebuild doubled")
 	g.mustRun("rebuild", "doubled")
 	require.Equal(t, []string{"1"}, values(g.rows("live.doubled"), "title"))
+}
+
+func TestAnyNodeKnowsBothNamesOfRename(t *testing.T) {
+	t.Parallel()
+	const config = `tables: {"*": {rename: {a: b}}}`
+	c := newCluster(t, 2)
+	entry := c.add(config)
+	c.add(config)
+	c.settle(entry, 2)
+	for _, table := range c.tables {
+		c.broker.produce(record(table, "j", `{"a":1}`), record(table, "k", `{"b":2}`))
+		require.JSONEq(t, "[[1],[2]]", entry.sql("SELECT b FROM "+table+" WHERE b > 0 ORDER BY b"))
+		found := entry.ask(table, `{"fresh": true, "keys": ["j"], "columns": ["a"]}`)
+		require.JSONEq(t, `{"b": 1}`, string(found.Rows[0]))
+	}
 }

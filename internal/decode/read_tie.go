@@ -62,7 +62,7 @@ func (t *fieldTier) tie(v column.Value, buffer *column.Value, keepsLast bool) (_
 		return v, err
 	}
 	if *buffer, err = t.ties.Append((*buffer)[:0], v, keepsLast); err != nil {
-		return v, fmt.Errorf("%w: change the entry, or set on_repeated_field: last to keep the last", err)
+		return v, fmt.Errorf("%w: change its entry in rename, or set on_repeated_field: last to keep the last", err)
 	}
 	return *buffer, nil
 }

@@ -133,7 +133,7 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("rename says that %.200q and another field are one, but they have different values", e.Source)
+	return fmt.Sprintf("field %.200q has different values under two of its names", e.Source)
 }
 
 // Append appends v to dst, with each field under its source name. Of two fields that get the same name, a null gives
