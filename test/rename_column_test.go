@@ -24,7 +24,7 @@ func TestRenameGivesAColumnAnotherName(t *testing.T) {
 	t.Parallel()
 	b, l := newBroker(t), newLake(t)
 	b.topic("t", 1, compacted)
-	g := newGateway(t, b, "", l.flag())
+	g := newGateway(t, b, "tables: {t: {index: [ht]}}", l.flag())
 	b.produce(
 		record("t", `{"id":1,"site":"a"}`, `{"ht":10,"top":{"w":1}}`),
 		record("t", `{"id":2,"site":"a"}`, `{"ht":20,"top":{"w":2}}`))
@@ -115,12 +115,13 @@ func TestRenameJoinsARenamedSourceColumn(t *testing.T) {
 	require.Len(t, hashes[0], 64)
 	require.Equal(t, []string{hashes[0], hashes[0]}, hashes)
 	g.mustRun("roll", "masked")
-	require.False(t, l.holds(secret))
-	local, _ := filesUnder(g.path("data"))
-	for _, path := range slices.Collect(maps.Keys(local)) {
+	files, _ := filesUnder(g.path("data"))
+	rolled, _ := filesUnder(string(l))
+	maps.Copy(files, rolled)
+	require.Empty(t, slices.DeleteFunc(slices.Collect(maps.Keys(files)), func(path string) bool {
 		contents, _ := os.ReadFile(path) // A file may go at any time.
-		require.NotContains(t, string(contents), secret, path)
-	}
+		return !strings.Contains(string(contents), secret)
+	}))
 	g.expectVerified("masked")
 
 	require.Contains(t, g.await("both", status.Settings).Message, "a stored row cannot be joined")

@@ -49,8 +49,8 @@ type DecodeSettings struct {
 	Merge string `json:"merge,omitzero"`
 	// Mask identifies the masks, and their key, that every stored record passed through.
 	Mask string `json:"mask,omitzero"`
-	// Renames counts the commits that the setting rename has made. They have no record, and so nothing else
-	// shows that a copy of the table lacks one.
+	// Renames rises when the setting rename changes the schema. No record comes with that, and so nothing else
+	// would show that a copy of the table lacks the new names.
 	Renames int `json:"renames,omitzero"`
 	// Ciphertext says what became of the fields that a producer had encrypted, once there were any.
 	Ciphertext Ciphertext `json:"ciphertext,omitzero"`
