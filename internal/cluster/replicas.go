@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"maps"
+	"math"
 	"sync"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // replicaTime is the longest that a chunk's copy outlasts the last query that could have read it.
 const replicaTime = 10 * time.Minute
+
+// anySnapshot is a later id than any snapshot has.
+const anySnapshot = math.MaxInt64
 
 type replicas struct {
 	mu     sync.Mutex
@@ -102,6 +106,10 @@ func (n *Node) replicate(owner Member, d description) (table.Loaded, error) {
 	n.replicas.mu.Lock()
 	defer n.replicas.mu.Unlock()
 	r := n.replicas.byUUID[d.UUID]
+	if r != nil && r.Name() != d.Name { // the table has been renamed
+		r.Erase(anySnapshot)
+		r = nil
+	}
 	if r == nil {
 		r = n.Store.Replica(chunkstore.TableID{Name: d.Name, UUID: d.UUID}, n.openChunk)
 		n.replicas.byUUID[d.UUID] = r
@@ -113,11 +121,15 @@ func (n *Node) replicate(owner Member, d description) (table.Loaded, error) {
 	return table.Loaded{Lease: lease, Stale: d.Stale}, err
 }
 
-// forgetReplicas keeps no copy for longer than history, which erase_within bounds.
+// forgetReplicas keeps no copy for longer than history, which erase_within bounds,
+// and none of a table that has been dropped or renamed.
 func (n *Node) forgetReplicas() {
 	n.replicas.mu.Lock()
 	defer n.replicas.mu.Unlock()
-	maps.DeleteFunc(n.replicas.byUUID, func(_ string, r *table.Replica) bool {
+	maps.DeleteFunc(n.replicas.byUUID, func(uuid string, r *table.Replica) bool {
+		if n.local.Tables.HasEnded(r.Name(), uuid) {
+			r.Erase(anySnapshot)
+		}
 		settings := n.local.Tables.Settings(r.Name())
 		return !r.Expire(settings.Table, replicaTime)
 	})

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,11 +30,29 @@ const pollEvery = 100 * time.Millisecond
 func (n *Node) route(
 	ctx context.Context, name string, here func() error, there func(context.Context, Member) error,
 ) error {
+	return n.routeBy(ctx, n.local.Tables.Ready, name, here, there)
+}
+
+// readiness is Tables.Ready, or Tables.ReadyToChange.
+type readiness func(ctx context.Context, name string) error
+
+// readinessFor returns what decides whether this node answers a request about a table.
+func (n *Node) readinessFor(r *http.Request) readiness {
+	if r.Method == http.MethodPost && slices.Contains([]string{"drop", "rename", "rebuild"}, path.Base(r.Pattern)) {
+		return n.local.Tables.ReadyToChange
+	}
+	return n.local.Tables.Ready
+}
+
+// routeBy is route with the test of whether the table is here.
+func (n *Node) routeBy(
+	ctx context.Context, ready readiness, name string, here func() error, there func(context.Context, Member) error,
+) error {
 	name = strings.ToLower(name)
 	var deadline time.Time
 	for {
 		triedAt := time.Now()
-		err := n.local.Tables.Ready(ctx, name)
+		err := ready(ctx, name)
 		if err == nil {
 			err = here()
 		} else if errors.Is(err, table.ErrNotOwner) {
@@ -70,13 +90,14 @@ type forwardedKey struct{}
 // has been answered. If not, the table is here, or nowhere. Its error means that
 // the table has no owner for now.
 func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (answered bool, err error) {
+	ready := n.readinessFor(r)
 	if r.Context().Value(forwardedKey{}) != nil { // the node that the client asked does the waiting
-		if answered = errors.Is(n.local.Tables.Ready(r.Context(), name), table.ErrNotOwner); answered {
+		if answered = errors.Is(ready(r.Context(), name), table.ErrNotOwner); answered {
 			w.WriteHeader(http.StatusMisdirectedRequest)
 		}
 		return answered, nil
 	}
-	if n.local.Tables.Ready(r.Context(), strings.ToLower(name)) == nil {
+	if ready(r.Context(), strings.ToLower(name)) == nil {
 		return false, nil // its handler reads the body, when it has the memory
 	}
 	loan := n.Memory.Relayed.Loan()
@@ -87,7 +108,7 @@ func (n *Node) Forward(w http.ResponseWriter, r *http.Request, name string) (ans
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-	err = n.route(r.Context(), name, func() error { return nil }, func(ctx context.Context, owner Member) error {
+	err = n.routeBy(r.Context(), ready, name, func() error { return nil }, func(ctx context.Context, owner Member) error {
 		err := n.proxy(w, r.WithContext(ctx), body, loan, owner)
 		answered = err == nil
 		return err
@@ -157,6 +178,8 @@ func (w guardedWriter) FlushError() error           { return w.sender.Flush() }
 // and those that a node passed on, as their clients made them.
 func (n *Node) Handler(routes http.Handler) http.Handler {
 	calls := n.calls()
+	n.addEndingCalls(calls)
+	n.local.Tables.SetPeers(n)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch client := r.Header.Get(clientHeader); {
 		case !fromPeer(r):

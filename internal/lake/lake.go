@@ -53,6 +53,8 @@ type Lake struct {
 	Options
 	rollSlots  tasks.Turns
 	identified atomic.Bool // its identity has been read, and its format is known
+	// formerNames has, by Layout, the name from which a renamed table's chunks are read until they have been copied.
+	formerNames sync.Map
 }
 
 // New returns the lake. It sends no request.
@@ -130,6 +132,9 @@ func (l *Lake) Topics(ctx context.Context, known map[string]string) (map[string]
 			if len(topic) == 0 {
 				topic, err = bucket.Read(ctx, l.Bucket, key)
 			}
+			if errors.Is(err, fs.ErrNotExist) { // the table has just been dropped
+				return nil
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			topics[name] = string(topic)
@@ -156,7 +161,7 @@ type Rolled struct {
 // Last returns what the lake has of a table, or the zero Rolled if it has no such table.
 func (l *Lake) Last(ctx context.Context, name string) (Rolled, error) {
 	s, err := l.states(name).latest(ctx, nil)
-	if err != nil || s == nil {
+	if err != nil || s == nil || s.Vacancy != nil {
 		return Rolled{}, err
 	}
 	return Rolled{s.UUID, s.Epoch, s.Header.Progress}, nil
@@ -166,9 +171,31 @@ func (l *Lake) states(name string) stateLog {
 	return stateLog{bucket: l.Bucket, location: l.Location, dir: "_frazil/tables/" + name}
 }
 
+// writeState stores next, which is a changed copy of a name's state, as that state's
+// successor. It returns the keys of the earlier states, which can then be removed.
+func (l *Lake) writeState(ctx context.Context, name string, next *state) (needless []string, err error) {
+	if err := l.identifyOnce(ctx); err != nil {
+		return nil, err
+	}
+	next.number++
+	next.Format = FormatVersion
+	return l.states(name).create(ctx, next)
+}
+
+func (l *Lake) identifyOnce(ctx context.Context) (err error) {
+	if !l.identified.Load() {
+		_, err = l.Identify(ctx)
+	}
+	return err
+}
+
 // OpenChunk reads a range of a chunk's backup.
 func (l *Lake) OpenChunk(
 	ctx context.Context, t chunkstore.TableID, c *chunk.Chunk, offset, length int64,
 ) (io.ReadCloser, error) {
-	return l.Bucket.Open(ctx, Layout(t).ChunkKey(c), offset, length) // the bucket ends a call that stalls
+	body, err := l.Bucket.Open(ctx, Layout(t).ChunkKey(c), offset, length) // the bucket ends a call that stalls
+	if errors.Is(err, fs.ErrNotExist) {
+		return l.openFormerChunk(ctx, Layout(t), c, offset, length)
+	}
+	return body, err
 }

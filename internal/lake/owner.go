@@ -38,6 +38,7 @@ type Owner struct {
 
 	busy      tasks.Turns // a lock, which guards the rest
 	last      *state      // the latest state that is known to be this owner's, or nil
+	vacant    *state      // while last is nil, the state that the table's first is to follow, or nil
 	files     *Inventory
 	publisher Publisher // it has loaded the record of last
 }
@@ -52,6 +53,8 @@ type RollStatus struct {
 	// Err is the outcome of the Owner's last call. If it is set, no call has succeeded since FailingSince.
 	Err          error
 	FailingSince time.Time
+	// IsRenaming is set while the table has files under a former name. The next roll moves them.
+	IsRenaming bool
 }
 
 // Owner returns the owner of a table, which alone may use the publisher. It sends no request.
@@ -105,6 +108,9 @@ func (o *Owner) roll(ctx context.Context, r roll) error {
 		if err := r.run(ctx); err != nil {
 			return err
 		}
+		if o.last.Formerly != "" && r.unfinished == nil {
+			r.unfinished = o.finishRename(ctx)
+		}
 		status := o.RollStatus()
 		status.Header = o.last.Header
 		status.CaughtUpAt = r.began
@@ -114,7 +120,7 @@ func (o *Owner) roll(ctx context.Context, r roll) error {
 }
 
 // Restore claims the lake's table, and returns it for table.Store.Restore.
-// Its error is table.ErrNoTable if the lake has none.
+// Its error is table.ErrNoTable if the lake has none, or ErrEnded if the topic may not have one of this name.
 //
 // entitled says whether the caller may still have the table, and is told how far the lake's table
 // has read. It is called between reading the state and writing the next. So if two gateways
@@ -127,6 +133,11 @@ func (o *Owner) Restore(
 		switch {
 		case err != nil || s == nil:
 			return err
+		case s.Vacancy != nil:
+			if _, isEnded := s.Endings.Of(topic); isEnded {
+				return ErrEnded
+			}
+			return nil
 		case s.Header.Progress.Source != topic:
 			return fmt.Errorf("%w: it is of topic %s. Give this one another name", ErrTaken, s.Header.Progress.Source)
 		}
@@ -157,10 +168,10 @@ func (o *Owner) NextEpoch(ctx context.Context, t *table.Table) (epoch uint64, er
 		switch {
 		case err != nil || s == nil:
 			return err
-		case s.Writer == o.writer && s.Epoch == epoch:
+		case s.Vacancy == nil && s.Writer == o.writer && s.Epoch == epoch:
 			return nil // an earlier call claimed it
 		}
-		if err := o.confirmOwnership(ctx, t); err != nil {
+		if err := o.confirmOwnership(ctx, t); err != nil || o.last == nil {
 			return err
 		}
 		return o.claim(ctx, o.last, epoch)
@@ -174,15 +185,13 @@ func (o *Owner) exclusively(ctx context.Context, step func() error) (err error) 
 		return ctx.Err()
 	}
 	defer o.busy.Release()
-	const attempts = 3
-	for range attempts {
-		if err = step(); err != nil {
+	err = retryRaces(func() error {
+		err := step()
+		if err != nil {
 			o.files.forget() // a write that failed may have taken effect
 		}
-		if !errors.Is(err, ErrRaced) {
-			break
-		}
-	}
+		return err
+	})
 	o.recordOutcome(err)
 	return err
 }
@@ -199,6 +208,7 @@ func (o *Owner) recordOutcome(err error) {
 			status.CaughtUpAt = status.RolledAt
 		}
 		status.Header = o.last.Header
+		status.IsRenaming = o.last.Formerly != ""
 	}
 	o.status.Store(&status)
 }
@@ -208,6 +218,9 @@ func (o *Owner) confirmOwnership(ctx context.Context, t *table.Table) error {
 	s, err := o.states.latest(ctx, o.last)
 	if err != nil || s == nil {
 		return err
+	}
+	if s.Vacancy != nil {
+		return o.confirmVacancy(s, t)
 	}
 	if why := o.whyNotOwner(s, t); why != "" {
 		t.KeepLocal()
@@ -219,6 +232,22 @@ func (o *Owner) confirmOwnership(ctx context.Context, t *table.Table) error {
 	}
 	o.files.forget()
 	return o.adopt(s)
+}
+
+// confirmVacancy fails unless t may take a name that no table has.
+func (o *Owner) confirmVacancy(s *state, t *table.Table) error {
+	topic := t.Head().Progress.Source
+	_, isTopicEnded := s.Endings.Of(topic)
+	_, isCopyEnded := s.Endings.OfCopy(topic, t.UUID())
+	switch {
+	case isTopicEnded || isCopyEnded || o.last != nil:
+		t.KeepLocal()
+		return fmt.Errorf("%w: %w. To remove this gateway's table too, run `frazil drop %s`", ErrTaken, ErrEnded, o.name)
+	case !s.Vacancy.IsCleared:
+		return errNotCleared
+	}
+	o.vacant = s
+	return nil
 }
 
 // whyNotOwner says why t cannot be the table that s came from, or returns "" if it can.
@@ -260,20 +289,16 @@ func (o *Owner) claim(ctx context.Context, after *state, epoch uint64) error {
 // write stores next, which is a changed copy of a state, as that state's successor.
 // It returns the keys of the earlier states, which can then be removed.
 func (o *Owner) write(ctx context.Context, next *state) (needless []string, err error) {
-	if !o.lake.identified.Load() {
-		if _, err := o.lake.Identify(ctx); err != nil {
-			return nil, err
-		}
+	if err := o.lake.identifyOnce(ctx); err != nil {
+		return nil, err
 	}
-	if next.number == 0 {
+	if next.number == 0 || o.vacant != nil && next.number == o.vacant.number {
 		if err := o.lake.Bucket.Put(ctx, nameKey(o.name), strings.NewReader(next.Header.Progress.Source)); err != nil {
 			return nil, err
 		}
 	}
-	next.number++
-	next.Format = FormatVersion
 	next.Writer = o.writer
-	if needless, err = o.states.create(ctx, next); err != nil {
+	if needless, err = o.lake.writeState(ctx, o.name, next); err != nil {
 		return nil, err
 	}
 	return needless, o.adopt(next)

@@ -34,6 +34,12 @@ type Publisher interface {
 	// Register shows the loaded record in the user's catalog. ErrForeign ends the roll.
 	// After any other error the roll counts, but keeps the files that the catalog may still name.
 	Register(ctx context.Context, l Layout) error
+
+	// Withdraw takes the cold tables of a record, which may be nil, out of the user's catalog, and says which files
+	// were written for them. It needs no loaded record and changes none, and so may be called at any time.
+	Withdraw(ctx context.Context, l Layout, record json.RawMessage) (Footprint, error)
+	// CheckUnused returns an error that wraps ErrNameTaken if something is where the layout puts the cold tables.
+	CheckUnused(ctx context.Context, l Layout) error
 }
 
 // Draft is what a Publisher is given to prepare a state.

@@ -78,6 +78,11 @@ func (r *roll) isDue(head *table.Snapshot) bool {
 	if o.last == nil || Behind(o.last.Header, head.Header) || r.backup.isDiskCrowded() || o.publisher.Lacks(head) {
 		return true
 	}
+	// A rewrite changes rows or columns, and may leave the progress and the counts as they were.
+	isRewritten := head.LogStart != o.last.Header.LogStart || head.Decoding.Mask != o.last.Header.Decoding.Mask
+	if isRewritten || o.last.Formerly != "" {
+		return true
+	}
 	for n, now := range head.Totals {
 		then := o.last.Header.Totals[n]
 		visibleChanged := now.Rows-now.Superseded != then.Rows-then.Superseded
@@ -95,6 +100,8 @@ func (r *roll) prepare(ctx context.Context, head *table.Snapshot, lease *table.L
 	next := state{UUID: r.backup.layout.UUID}
 	if o.last != nil {
 		next = *o.last
+	} else if o.vacant != nil {
+		next.number, next.Endings = o.vacant.number, o.vacant.Endings
 	}
 	next.Epoch = table.Epoch(head.ID)
 	draft := Draft{Layout: r.backup.layout, Files: o.files, Began: r.began}
@@ -102,6 +109,11 @@ func (r *roll) prepare(ctx context.Context, head *table.Snapshot, lease *table.L
 	if isDue {
 		next.Millis = r.began.UnixMilli()
 		next.Header = head.Header
+		if next.Formerly != "" {
+			if err := r.copyFormerChunks(ctx); err != nil {
+				return nil, err
+			}
+		}
 		if next.Table, err = r.backup.table.Export(head); err != nil {
 			return nil, err
 		}

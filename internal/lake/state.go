@@ -40,6 +40,13 @@ type state struct {
 
 	// Cold is the Publisher's record.
 	Cold json.RawMessage `json:"cold"`
+
+	// Formerly is the name that the table had, until its files have moved from there: see rename.go.
+	Formerly string `json:"formerly,omitzero"`
+	// Endings are those of the tables that have had this name. Each state passes them on to the next.
+	Endings Endings `json:"endings,omitzero"`
+	// Vacancy is set if no table has the name now. Header and Table may then be missing.
+	Vacancy *vacancy `json:"vacancy,omitzero"`
 }
 
 // Neither constructor fails with these options.
@@ -102,7 +109,13 @@ func (l stateLog) latest(ctx context.Context, known *state) (*state, error) {
 	if err != nil {
 		return nil, l.damaged(number, err)
 	}
-	return s, checkFormat(s.Format)
+	if err := checkFormat(s.Format); err != nil {
+		return nil, err
+	}
+	if s.Vacancy == nil && s.Header == nil || s.Vacancy != nil && len(s.Endings) == 0 {
+		return nil, l.damaged(number, errors.New("it has neither a table nor an ending"))
+	}
+	return s, nil
 }
 
 func (l stateLog) damaged(number uint64, cause error) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
@@ -17,16 +18,20 @@ import (
 
 // discovery adds tables to the roster: from the data directory, from the lake, and for new sources.
 type discovery struct {
-	env    *environment
-	roster *roster
+	env     *environment
+	roster  *roster
+	endings *endingKeeper
 	// listings lets callers share one request for the list of sources.
 	listings *tasks.Coalescer[struct{}]
 	// clashes has a message for each source that has no table, because another source's table has its name.
 	clashes atomic.Pointer[map[string]string]
+	// leftOut has the sorted sources that are served, and have no table because it was dropped or is being renamed.
+	leftOut atomic.Pointer[[]string]
 }
 
-func newDiscovery(env *environment, ro *roster, group *tasks.Group) *discovery {
-	d := &discovery{env: env, roster: ro}
+func newDiscovery(env *environment, ro *roster, endings *endingKeeper, group *tasks.Group) *discovery {
+	d := &discovery{env: env, roster: ro, endings: endings}
+	d.leftOut.Store(&[]string{})
 	d.clashes.Store(&map[string]string{})
 	d.listings = tasks.NewCoalescer(group, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, d.addNewSources(ctx)
@@ -41,17 +46,16 @@ func (d *discovery) addStored() error {
 		return err
 	}
 	noted := readCaughtUpFile(d.env.Store)
-	options := func(source string) table.Options { return d.env.Sources.Settings(source).Table }
 	for _, name := range names {
 		if name != table.PlainName(name) {
 			continue // not a table: .DS_Store, or a copy that someone has set aside
 		}
-		t, err := d.env.Store.Open(name, options)
+		t, err := d.env.Store.Open(name, func(source string) table.Options { return d.env.settingsOf(name, source).Table })
 		switch {
 		case errors.Is(err, table.ErrNoTable):
 		case err != nil:
 			// Its runner fails in the same way, and says so until that is fixed.
-			d.roster.addStored(name, cmp.Or(noted[name].Source, name), nil)
+			d.roster.addStored(name, noted[name].Source, nil)
 		default:
 			head := t.Head()
 			stored := &storedTable{uuid: t.UUID(), header: head.Header, caughtUpAt: noted[name].caughtUpAt(head)}
@@ -69,20 +73,63 @@ func (d *discovery) addFromLake(ctx context.Context) {
 	if d.env.Lake == nil || d.env.inLake.Load() != nil {
 		return
 	}
+	_ = d.readLake(ctx) // each table reports a failure
+}
+
+// readLake adds the lake's tables, once it has learned which were dropped or renamed.
+func (d *discovery) readLake(ctx context.Context) error {
+	if err := d.endings.readWholeLake(ctx); err != nil {
+		return err
+	}
 	known := map[string]string{}
 	for _, e := range d.roster.entries() {
-		known[e.name] = e.source
+		if e.ending == nil && !e.isSourceGuessed {
+			known[e.name] = e.source
+		}
 	}
 	sources, err := d.env.Lake.Topics(ctx, known)
 	if err != nil {
-		return // each table reports that
+		return err
 	}
 	d.env.inLake.Store(&sources)
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		if name == table.PlainName(name) {
+			d.roster.replaceGuess(name, sources[name])
 			d.roster.add(name, sources[name])
 		}
 	}
+	return nil
+}
+
+// lookEverywhere adds a table that is not known yet, if there is one: for a new source, or from the lake.
+func (d *discovery) lookEverywhere(ctx context.Context, name string) error {
+	_ = d.refreshForUser(ctx) // find says so if the table is missing because of this
+	if d.env.Lake == nil {
+		return nil
+	}
+	if err := d.readLake(ctx); err != nil {
+		return failure.Errorf(failure.Unavailable, "cannot look for table %.249s in the lake: %v", name, err)
+	}
+	return nil
+}
+
+func (d *discovery) isLeftOut(source string) bool {
+	_, found := slices.BinarySearch(*d.leftOut.Load(), source)
+	return found && !d.roster.hasSource(source)
+}
+
+// withoutEnded returns the sources apart from those whose table was dropped or renamed, and notes those.
+func (d *discovery) withoutEnded(sources []string) []string {
+	hasEnded := map[string]bool{}
+	for _, endings := range d.roster.allEndings() {
+		for _, e := range endings {
+			hasEnded[e.Topic] = hasEnded[e.Topic] || !e.IsUndone
+		}
+	}
+	leftOut := slices.DeleteFunc(slices.Clone(sources), func(source string) bool { return !hasEnded[source] })
+	slices.Sort(leftOut)
+	d.leftOut.Store(&leftOut)
+	return slices.DeleteFunc(sources, func(source string) bool { return hasEnded[source] })
 }
 
 // refresh adds the sources that were created before the call.
@@ -104,7 +151,9 @@ func (d *discovery) addNewSources(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	listed := slices.Clone(sources)
 	sources = slices.DeleteFunc(sources, func(s string) bool { return d.roster.hasSource(s) || !d.env.Sources.Serves(s) })
+	sources = d.withoutEnded(sources)
 	// Of two that clash, a source whose own name is a table's name comes first.
 	rank := func(source string) int {
 		if source == table.PlainName(source) {
@@ -116,7 +165,10 @@ func (d *discovery) addNewSources(ctx context.Context) error {
 
 	earlier, clashes := *d.clashes.Load(), map[string]string{}
 	for _, source := range sources {
-		settings := d.env.Sources.Settings(source)
+		settings := d.env.settingsOf("", source)
+		if e, _ := d.roster.entry(settings.Name); e.isSourceGuessed && !slices.Contains(listed, e.source) {
+			d.roster.replaceGuess(settings.Name, source)
+		}
 		if d.roster.add(settings.Name, source) || d.roster.hasSource(source) {
 			continue
 		}
@@ -152,11 +204,16 @@ func (d *discovery) find(ctx context.Context, name string) (*Runner, error) {
 		err = d.refreshForUser(ctx)
 		source, r = d.roster.lookUp(lowercase)
 	}
+	ending, hasEnded := d.roster.standingEnding(lowercase)
 	switch {
 	case r != nil:
 		return r, nil
 	case source != "":
 		return nil, table.ErrNotOwner
+	case hasEnded && ending.IsDrop():
+		return nil, fmt.Errorf("%w: %s. It was dropped", table.ErrNoTable, name)
+	case hasEnded:
+		return nil, fmt.Errorf("%w: %s. It was renamed to %s", table.ErrNoTable, name, ending.RenamedTo)
 	case err == nil && d.env.Sources.Serves(name):
 		err = d.env.Sources.CheckAccess(ctx, name)
 	}

@@ -31,7 +31,14 @@ type environment struct {
 	confirmations *confirmations
 	// allTablesAre reports whether every table is known to have the mode.
 	allTablesAre func(schema.Mode) bool
+	// doubtName has the lake asked soon whether a table has been dropped or renamed.
+	doubtName func(name string)
+	// peers is nil outside a cluster.
+	peers atomic.Pointer[Peers]
 }
+
+// settingsOf returns the settings of a source's table that has the name.
+func (env *environment) settingsOf(_, source string) Settings { return env.Sources.Settings(source) }
 
 func newEnvironment(o Options) *environment {
 	turns := min(runtime.GOMAXPROCS(0)/2, int(o.Memory.Heap/heapPerMaintenance))
@@ -83,9 +90,10 @@ func (h *handle) checkMask() error {
 // unusedSettings describes the settings that can do nothing for a table of its name and mode.
 func (h *handle) unusedSettings(mode schema.Mode) []string {
 	warnings := h.settings.UnusedInMode(mode, h.env.allTablesAre)
-	if h.settings.Name != h.name {
-		warnings = append(warnings, fmt.Sprintf("name would be %s, but a table cannot be renamed, even by a rebuild: "+
-			"set name: %s for %s %s", h.settings.Name, h.name, h.settings.Terms.Kind, h.source))
+	if h.settings.hasOwnName(h.source) && h.settings.Name != h.name {
+		warnings = append(warnings, fmt.Sprintf("name would be %s, but the setting does not rename a table: "+
+			"run `frazil rename %s %[1]s`, or set name: %[2]s for %[3]s %[4]s",
+			h.settings.Name, h.name, h.settings.Terms.Kind, h.source))
 	}
 	return warnings
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
@@ -28,10 +29,13 @@ type opener struct {
 	// run out, so a disk that keeps failing must not cost one for each attempt.
 	claimed      []byte
 	claimedEpoch uint64
+	// stored is the copy that the set found on disk, until that has been given up. Any goroutine may read it.
+	stored atomic.Pointer[storedTable]
 }
 
 func newOpener(h *handle, health *health, known *storedTable) *opener {
 	o := &opener{handle: h, health: health}
+	o.stored.Store(known)
 	if known != nil {
 		o.agedCommit = known.header.ID
 		health.setCaughtUpAt(known.caughtUpAt)
@@ -44,6 +48,18 @@ func newOpener(h *handle, health *health, known *storedTable) *opener {
 		}
 	}
 	return o
+}
+
+// uuid returns that of this gateway's copy of the table, or "" if it has none that can be read.
+// It is safe for concurrent use.
+func (o *opener) uuid() string {
+	if t := o.table(); t != nil {
+		return t.UUID()
+	}
+	if stored := o.stored.Load(); stored != nil {
+		return stored.uuid
+	}
+	return ""
 }
 
 // openOrRestore is the job of the state opening. If there is no table
@@ -71,6 +87,21 @@ func (o *opener) openOrRestore(ctx context.Context) error {
 	}
 	o.opened.Store(t)
 	return nil
+}
+
+// openIfCurrent opens the table on disk and returns it, unless there is none,
+// it is damaged, or another node has had the table since. It claims nothing.
+func (o *opener) openIfCurrent(ctx context.Context) *table.Table {
+	t, err := o.env.Store.Open(o.name, func(string) table.Options { return o.settings.Table })
+	if err != nil {
+		return nil
+	}
+	if o.env.isClustered() && o.isTakenInLake(ctx, t) {
+		t.Close()
+		return nil
+	}
+	o.opened.Store(t)
+	return t
 }
 
 // isTakenInLake reports whether another node has had the table since this one. If the lake
@@ -117,6 +148,7 @@ func cannotRestore(err error) *feed.Fault {
 // restoreIfInLake waits for the lake only if the table must be there. Otherwise a lake that is
 // unavailable leaves the table to be created, which create allows if nothing can be lost by it.
 func (o *opener) restoreIfInLake(ctx context.Context) error {
+	o.stored.Store(nil)
 	if o.backup == nil {
 		return nil
 	}
@@ -134,6 +166,9 @@ func (o *opener) restoreIfInLake(ctx context.Context) error {
 		return nil
 	case isFault:
 		return err
+	case errors.Is(err, lake.ErrEnded):
+		o.env.doubtName(o.name) // which stops the runner
+		return feed.Faultf(status.NoLake, "%v", err)
 	case errors.Is(err, lake.ErrTaken):
 		return feed.Faultf(status.NameClash, "%v", err)
 	case needsLake:

@@ -49,7 +49,7 @@ type Sources interface {
 
 // Settings are those of one table.
 type Settings struct {
-	// Name is the name that the table should have. One that exists keeps its own.
+	// Name is the name that the table should have. One that exists keeps its own, until it is renamed.
 	Name  string
 	Terms feed.Terms
 	Table table.Options
@@ -72,3 +72,6 @@ type Settings struct {
 	UnusedFields func(*schema.Schema, *schema.DecodeSettings) []string
 	UnusedInMode func(mode schema.Mode, allTablesAre func(schema.Mode) bool) []string
 }
+
+// hasOwnName reports whether the settings name the table, so that its name does not come from its source's.
+func (s Settings) hasOwnName(source string) bool { return s.Name != table.PlainName(source) }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
@@ -23,11 +24,17 @@ type roster struct {
 	byName     map[string]*entry
 	bySource   map[string]*entry
 	assignment Assignment
+	// endings has, by name, the tables that were dropped or renamed.
+	endings map[string]lake.Endings
+	// promised has the new names of the renames that are about to be recorded.
+	promised map[string]bool
 }
 
-// entry is one table. Its name belongs to its source for as long as the process runs.
+// entry is one table. Its name belongs to its source until the table is dropped or renamed.
 type entry struct {
 	name, source string
+	// isSourceGuessed is set if the table cannot be opened, and nothing has said what its source is.
+	isSourceGuessed bool
 	// isServed is unset for a stored table that the settings leave out.
 	isServed bool
 	// revision is that of the settings which the table was last given.
@@ -38,8 +45,14 @@ type entry struct {
 	stored *storedTable
 	// isHandedOver keeps the table from starting again until an assignment has left it out.
 	isHandedOver bool
-	isDiscarding bool
+	// isHeld keeps the table from starting while something else works on its files.
+	isHeld bool
+	// ending is set once the table has been dropped or renamed. The entry goes when its files have.
+	ending *lake.Ending
 }
+
+// isVisible reports whether users can find the table.
+func (e *entry) isVisible() bool { return e.isServed && e.ending == nil }
 
 // storedTable is a table in the data directory that has no runner.
 type storedTable struct {
@@ -50,18 +63,24 @@ type storedTable struct {
 	open *table.Table
 }
 
-func newRoster(env *environment, group *tasks.Group) *roster {
+func newRoster(env *environment, group *tasks.Group, endings map[string]lake.Endings) *roster {
 	return &roster{
 		env: env, group: group, byName: map[string]*entry{}, bySource: map[string]*entry{},
-		assignment: func(string) bool { return !env.isClustered() },
+		assignment: func(string) bool { return !env.isClustered() }, endings: endings, promised: map[string]bool{},
 	}
 }
 
-// add gives the name to the source's table, and reports false if either is taken.
+// add gives the name to the source's table, and reports false if
+// either is taken, or if the source's table was dropped under that name or has left it.
 func (ro *roster) add(name, source string) bool {
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
-	if ro.byName[name] != nil || ro.bySource[source] != nil {
+	return ro.addIfFreeLocked(name, source)
+}
+
+func (ro *roster) addIfFreeLocked(name, source string) bool {
+	_, hasEnded := ro.endings[name].Of(source)
+	if hasEnded || ro.byName[name] != nil || ro.bySource[source] != nil || ro.isPromisedLocked(name) {
 		return false
 	}
 	ro.addLocked(name, source, nil)
@@ -69,19 +88,39 @@ func (ro *roster) add(name, source string) bool {
 }
 
 // addStored adds a table of the data directory, even if another has its source, as after a copy.
-// stored is nil if the table cannot be opened.
+// stored is nil if the table cannot be opened. If the source is then not known either, the name stands in for it.
 func (ro *roster) addStored(name, source string, stored *storedTable) {
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
-	ro.addLocked(name, source, stored)
+	ro.addLocked(name, cmp.Or(source, name), stored)
+	ro.byName[name].isSourceGuessed = source == ""
+}
+
+// replaceGuess gives a table its source, if that was only guessed, and the source has no table.
+func (ro *roster) replaceGuess(name, source string) {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	e := ro.byName[name]
+	if e == nil || !e.isSourceGuessed || e.ending != nil || ro.bySource[source] != nil {
+		return
+	}
+	ro.removeLocked(name)
+	e.source, e.isSourceGuessed, e.isServed = source, false, ro.env.Sources.Serves(source)
+	ro.byName[name], ro.bySource[source] = e, e
+	if e.runner != nil {
+		e.runner.isReplaced.Store(true)
+		e.runner.stop()
+	}
+	ro.reconcileLocked(e)
 }
 
 func (ro *roster) addLocked(name, source string, stored *storedTable) {
 	e := &entry{
 		name: name, source: source, stored: stored,
-		isServed: ro.env.Sources.Serves(source), revision: ro.env.Sources.Settings(source).Revision,
+		isServed: ro.env.Sources.Serves(source), revision: ro.env.settingsOf(name, source).Revision,
 	}
-	if stored != nil && !e.isServed {
+	ro.noteEndingLocked(e)
+	if stored != nil && !e.isVisible() {
 		stored.open = nil
 	}
 	ro.byName[name], ro.bySource[source] = e, e
@@ -105,8 +144,8 @@ func (ro *roster) reconfigure() (changed []string, leaving, outdated []*Runner) 
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
 	for _, e := range ro.byName {
-		isServed, revision := ro.env.Sources.Serves(e.source), ro.env.Sources.Settings(e.source).Revision
-		if isServed && e.isServed && revision != e.revision {
+		isServed, revision := ro.env.Sources.Serves(e.source), ro.env.settingsOf(e.name, e.source).Revision
+		if isServed && e.isVisible() && revision != e.revision {
 			changed = append(changed, e.name)
 		}
 		e.isServed, e.revision = isServed, revision
@@ -123,11 +162,12 @@ func (ro *roster) reconfigure() (changed []string, leaving, outdated []*Runner) 
 }
 
 func (ro *roster) shouldRunLocked(e *entry) bool {
-	return e.isServed && ro.assignment(e.name) && !e.isHandedOver && !e.isDiscarding && ro.group.Context().Err() == nil
+	return e.isVisible() && ro.assignment(e.name) && !e.isHandedOver && !e.isHeld && ro.group.Context().Err() == nil
 }
 
 // reconcileLocked starts the entry's runner if it should run, and stops it if it should not.
 func (ro *roster) reconcileLocked(e *entry) {
+	ro.noteEndingLocked(e)
 	shouldRun := ro.shouldRunLocked(e)
 	switch {
 	case !shouldRun && e.runner != nil:
@@ -157,16 +197,25 @@ func (ro *roster) onStopped(e *entry, r *Runner, before *storedTable) {
 		if ro.passOn(e, r, *stored) {
 			return
 		}
+		if ro.isDropped(e) {
+			t.RevokeLeases()
+		}
 		t.Close()
 	}
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
 	e.runner, e.stored = nil, stored
 	e.isHandedOver = e.isHandedOver || r.isHandedOver
-	if t != nil && ro.group.Context().Err() == nil {
+	if t != nil && e.ending == nil && ro.group.Context().Err() == nil {
 		r.log.Info("table leaves this node")
 	}
 	ro.reconcileLocked(e)
+}
+
+func (ro *roster) isDropped(e *entry) bool {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	return e.ending != nil && e.ending.IsDrop()
 }
 
 // passOn gives a replaced runner's open table to a new runner, and reports false if there is to be none.
@@ -198,9 +247,9 @@ func (ro *roster) runnerToHandOver(name string) *Runner {
 func (ro *roster) discard(name string, stored *storedTable) error {
 	ro.mu.Lock()
 	e := ro.byName[name]
-	isUnchanged := e.stored == stored
+	isUnchanged := e != nil && e.stored == stored && !e.isHeld
 	if isUnchanged {
-		e.stored, e.isDiscarding = nil, true
+		e.stored, e.isHeld = nil, true
 	}
 	ro.mu.Unlock()
 	if !isUnchanged {
@@ -209,7 +258,7 @@ func (ro *roster) discard(name string, stored *storedTable) error {
 	err := ro.env.Store.Discard(name)
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
-	e.isDiscarding = false
+	e.isHeld = false
 	ro.reconcileLocked(e)
 	return err
 }
@@ -219,7 +268,7 @@ func (ro *roster) discard(name string, stored *storedTable) error {
 func (ro *roster) lookUp(name string) (source string, r *Runner) {
 	ro.mu.RLock()
 	defer ro.mu.RUnlock()
-	if e := ro.byName[name]; e != nil && e.isServed {
+	if e := ro.byName[name]; e != nil && e.isVisible() {
 		return e.source, e.runner
 	}
 	return "", nil
@@ -259,10 +308,10 @@ func (ro *roster) names(matches func(entry) bool) (names []string) {
 	return names
 }
 
-// runners returns every runner, sorted by name.
+// runners returns the runner of every table that has not ended, sorted by name.
 func (ro *roster) runners() (runners []*Runner) {
 	for _, e := range ro.entries() {
-		if e.runner != nil {
+		if e.runner != nil && e.ending == nil {
 			runners = append(runners, e.runner)
 		}
 	}

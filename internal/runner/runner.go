@@ -66,7 +66,8 @@ type Runner struct {
 	retryNow tasks.Signal
 	// done is closed once the runner has stopped, and its set has noted that.
 	done chan struct{}
-	// isReplaced is set before the runner stops for one with other settings, which takes over its requests.
+	// isReplaced is set before the runner stops for one with other settings, or because
+	// its table has been dropped or renamed. Its requests then look for the table again.
 	isReplaced atomic.Bool
 
 	// The rest belongs to the state machine: to its goroutine, or to the job that it is waiting for.
@@ -92,7 +93,7 @@ type Runner struct {
 func newRunner(ctx context.Context, env *environment, name, source string, known *storedTable) *Runner {
 	h := &handle{
 		env: env, name: name, source: source,
-		settings: env.Sources.Settings(source), log: env.Log.With("table", name),
+		settings: env.settingsOf(name, source), log: env.Log.With("table", name),
 	}
 	r := &Runner{
 		handle: h, group: tasks.NewGroup(ctx), commands: make(chan command), retryNow: tasks.NewSignal(),
@@ -338,6 +339,7 @@ func (r *Runner) stopBackground() {
 // onFenced is called when another gateway has taken the table in the lake. In a cluster the runner stops,
 // and if the table is still assigned here, the next runner takes it back. A lone gateway goes on serving its own.
 func (r *Runner) onFenced() {
+	r.env.doubtName(r.name) // the other may have dropped or renamed it
 	if r.env.isClustered() {
 		r.stop()
 	}

@@ -33,10 +33,15 @@ type Set struct {
 // Start opens the stored tables, and begins to look for new sources. If those cannot be listed, it
 // serves what is stored, and fails only if that is nothing. In a cluster no table runs before Assign.
 func Start(ctx context.Context, o Options) (*Set, error) {
+	endings, err := readEndingsFile(o.Store)
+	if err != nil {
+		return nil, err
+	}
 	s := &Set{env: newEnvironment(o), group: tasks.NewGroup(context.WithoutCancel(ctx))}
-	s.roster = newRoster(s.env, s.group)
-	s.discovery = newDiscovery(s.env, s.roster, s.group)
-	s.env.allTablesAre = s.roster.allTablesAre
+	s.roster = newRoster(s.env, s.group, endings)
+	s.endings = newEndingKeeper(s.env, s.roster)
+	s.discovery = newDiscovery(s.env, s.roster, s.endings, s.group)
+	s.env.allTablesAre, s.env.doubtName = s.roster.allTablesAre, s.endings.doubt
 	if err := s.findTables(ctx); err != nil {
 		s.Close()
 		return nil, err
@@ -44,7 +49,10 @@ func Start(ctx context.Context, o Options) (*Set, error) {
 	s.group.Go(s.discover)
 	s.every(discoverEvery, s.discovery.addFromLake)
 	s.every(writeCaughtUpEvery, func(context.Context) { writeCaughtUpFile(s.env, s.roster.runners()) })
+	s.group.Go(s.endings.run)
+	s.every(settleEvery, s.endings.clearAssigned)
 	if o.isClustered() {
+		s.group.Go(s.endings.followLake)
 		s.every(discardEvery, s.discardMoved)
 	}
 	return s, nil
@@ -54,9 +62,11 @@ func (s *Set) findTables(ctx context.Context) error {
 	if err := s.discovery.addStored(); err != nil {
 		return err
 	}
+	s.roster.setEndings(s.roster.allEndings()) // which adds the tables that only those name
 	asking, cancel := s.env.Clock.WithTimeout(ctx, lakeWait, nil)
 	defer cancel()
 	s.discovery.addFromLake(asking)
+	_ = s.endings.tidyDisk(ctx) // the keeper tries again, and logs a failure
 	if err := s.discovery.refresh(ctx); err != nil && len(s.roster.runners()) == 0 {
 		return err
 	}
@@ -115,11 +125,22 @@ func (s *Set) HandOver(ctx context.Context, name string) error {
 
 // Stored returns the names of the tables that are in the data directory, and do not run.
 func (s *Set) Stored() []string {
-	return s.roster.names(func(e entry) bool { return e.stored != nil })
+	return s.roster.names(func(e entry) bool { return e.stored != nil && e.ending == nil })
 }
 
 // Settings returns those of a table. For a name that is not known they are the defaults.
-func (s *Set) Settings(name string) Settings { return s.env.Sources.Settings(s.SourceOf(name)) }
+func (s *Set) Settings(name string) Settings { return s.env.settingsOf(name, s.SourceOf(name)) }
+
+// SetPeers says how to reach the other nodes of the cluster.
+func (s *Set) SetPeers(p Peers) { s.env.peers.Store(&p) }
+
+// LearnEndings asks the lake what has become of the names, and returns once this node's tables and disk have followed.
+func (s *Set) LearnEndings(ctx context.Context, names []string) error {
+	if err := s.endings.readLake(ctx, names...); err != nil {
+		return err
+	}
+	return s.endings.tidyDisk(ctx)
+}
 
 // discardMoved removes the stored tables that another node has taken, and has rolled
 // further than they had read. Until then, this disk may have the only copy of some rows.
@@ -139,7 +160,8 @@ func (s *Set) discardMoved(ctx context.Context) {
 		if !isTaken || !hasPassed {
 			continue
 		}
-		if err := s.roster.discard(e.name, e.stored); err != nil {
+		err = s.endings.withTurn(ctx, func() error { return s.roster.discard(e.name, e.stored) })
+		if err != nil && ctx.Err() == nil {
 			s.env.Log.Warn("cannot remove a table that has left this node", "table", e.name, "error", err)
 		}
 	}

@@ -122,6 +122,11 @@ func (noColdTables) Footprint(lake.Layout) lake.Footprint {
 	return lake.Footprint{IsEntryPoint: func(string) bool { return false }}
 }
 
+func (n noColdTables) Withdraw(_ context.Context, l lake.Layout, _ json.RawMessage) (lake.Footprint, error) {
+	return n.Footprint(l), nil
+}
+
+func (noColdTables) CheckUnused(context.Context, lake.Layout) error               { return nil }
 func (noColdTables) Prepare(context.Context, lake.Draft) (json.RawMessage, error) { return nil, nil }
 func (noColdTables) Publish(context.Context, lake.Layout, *lake.Inventory) error  { return nil }
 func (noColdTables) Register(context.Context, lake.Layout) error                  { return nil }

@@ -14,11 +14,12 @@ import (
 type Tables struct {
 	roster    *roster
 	discovery *discovery
+	endings   *endingKeeper
 }
 
 // Known returns the names of all tables, wherever they run. It sends no request.
 func (t Tables) Known() []string {
-	return t.roster.names(func(e entry) bool { return e.isServed })
+	return t.roster.names(func(e entry) bool { return e.isVisible() })
 }
 
 // Names implements table.Source.
@@ -88,6 +89,16 @@ func (t Tables) Ready(ctx context.Context, name string) error {
 	})
 }
 
+// ReadyToChange is Ready for a drop, a rename or a rebuild. Those also apply to a table that is
+// not served, or has been dropped, and so must go to the node that its name is assigned to.
+func (t Tables) ReadyToChange(ctx context.Context, name string) error {
+	err := t.Ready(ctx, name)
+	if errors.Is(err, table.ErrNoTable) && !t.roster.isAssigned(strings.ToLower(name)) {
+		return table.ErrNotOwner
+	}
+	return err
+}
+
 // Load implements table.Source.
 func (t Tables) Load(ctx context.Context, name string) (table.Loaded, error) {
 	return t.read(ctx, name, func(r *Runner) (table.Loaded, error) { return r.reads.load(ctx) })
@@ -121,9 +132,12 @@ func (t Tables) Statuses() []status.Table {
 	return append(statuses, t.discovery.clashStatuses()...)
 }
 
-// Status describes one table.
+// Status describes one table, which may be one that was dropped.
 func (t Tables) Status(ctx context.Context, name string) (status.Table, error) {
 	r, err := t.discovery.find(ctx, name)
+	if dropped, isDropped := t.droppedStatus(strings.ToLower(name)); isDropped && errors.Is(err, table.ErrNoTable) {
+		return dropped, nil
+	}
 	if err != nil {
 		return status.Table{}, err
 	}
@@ -155,7 +169,10 @@ func (t Tables) MarkComplete(ctx context.Context, name string) error {
 }
 
 // Rebuild empties a table, which then reads its source again. Unless it is
-// forced, it refuses to drop rows that the source no longer has.
+// forced, it refuses to drop rows that the source no longer has. It brings a dropped table back.
 func (t Tables) Rebuild(ctx context.Context, name string, force bool) error {
+	if wasDropped, err := t.revive(ctx, strings.ToLower(name)); wasDropped {
+		return err
+	}
 	return t.withRunner(ctx, name, func(r *Runner) error { return r.rebuild(ctx, force) })
 }

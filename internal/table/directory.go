@@ -197,8 +197,11 @@ func (d directory) setAside(headID uint64) (string, error) {
 	if err := d.flush(); err != nil {
 		return "", err
 	}
-	path := filepath.Join(filepath.Dir(d.path), fmt.Sprintf("%.200s.aside-%d", filepath.Base(d.path), headID))
+	path := filepath.Join(filepath.Dir(d.path), fmt.Sprint(asidePrefix(filepath.Base(d.path)), headID))
 	return path, d.fs.Rename(d.path, path)
 }
+
+// asidePrefix starts the name of each directory that setAside makes for a table.
+func asidePrefix(name string) string { return fmt.Sprintf("%.200s.aside-", name) }
 
 func (d directory) freeBytes() (int64, error) { return d.fs.FreeBytes(d.path) }

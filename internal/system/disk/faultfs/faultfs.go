@@ -175,12 +175,18 @@ func (f *FS) Rename(from, to string) error {
 		if f.names[from] == nil {
 			return fs.ErrNotExist
 		}
-		f.edit(filepath.Dir(to), map[string]*node{from: nil, to: f.names[from]})
+		moved := map[string]*node{from: nil, to: f.names[from]}
+		for path, n := range f.names {
+			if filepath.Dir(path) == from { // a directory's files move with it
+				moved[path], moved[filepath.Join(to, filepath.Base(path))] = nil, n
+			}
+		}
+		f.edit(filepath.Dir(to), moved)
 		return nil
 	})
 }
 
-// Remove implements disk.FS, for files.
+// Remove implements disk.FS, for files and empty directories.
 func (f *FS) Remove(path string) error {
 	return f.call(changes, "remove", path, func() error {
 		if f.names[path] == nil {

@@ -1,0 +1,17 @@
+package serve_test
+
+import (
+	"context"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+func (g *gateway) Dropped() []status.Table { return nil }
+
+func (g *gateway) Drop(ctx context.Context, name string, _ bool) (status.Table, error) {
+	return g.Status(ctx, name)
+}
+
+func (g *gateway) Rename(ctx context.Context, name, _ string) (status.Table, error) {
+	return g.Status(ctx, name)
+}
