@@ -74,3 +74,9 @@ func TestTheBackupWorksWithAnyPublisher(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, publisher.key, successor.key)
 }
+
+func (p *notePublisher) Withdraw(_ context.Context, l lake.Layout, _ json.RawMessage) (lake.Footprint, error) {
+	return p.Footprint(l), nil
+}
+
+func (p *notePublisher) CheckUnused(context.Context, lake.Layout) error { return nil }
