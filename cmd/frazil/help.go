@@ -53,7 +53,10 @@ var examples = map[string][]string{
 	"roll":          {"frazil roll orders"},
 	"verify":        {"frazil verify orders users"},
 	"accept-gap":    {"frazil accept-gap orders"},
-	"rebuild":       {"frazil rebuild orders --wait"},
+	"rebuild":       {"frazil rebuild orders --from stored --dry-run", "frazil rebuild orders --wait"},
+	"retry":         {"frazil retry orders"},
+	"rename":        {"frazil rename shop_public_orders orders"},
+	"drop":          {"frazil drop orders"},
 	"reload":        {"frazil reload", "frazil reload --json"},
 	"mark-complete": {"frazil mark-complete orders"},
 	"completion": {

@@ -170,6 +170,16 @@ func (g *gateway) AcceptGap(context.Context, string) error     { return nil }
 func (g *gateway) Roll(context.Context, string) error          { return nil }
 func (g *gateway) Rebuild(context.Context, string, bool) error { return nil }
 
+func (g *gateway) RebuildFromStored(context.Context, string, bool) (status.Correction, error) {
+	return status.Correction{}, nil
+}
+
+func (g *gateway) PreviewRebuildFromStored(context.Context, string) (status.Correction, error) {
+	return status.Correction{}, nil
+}
+
+func (g *gateway) Retry(context.Context, string) (status.Retry, error) { return status.Retry{}, nil }
+
 // lines is a log that may be read while it is written.
 type lines struct {
 	mu   sync.Mutex

@@ -59,7 +59,7 @@ func TestOpenAPIHasEveryRouteAndMember(t *testing.T) {
 	for _, body := range []any{
 		api.Problem{}, api.Gateway{}, status.Tables{}, status.Verdict{}, api.Lookup{}, api.Found{}, api.Mark{}, api.Query{},
 		api.Column{}, inspect.Stats{}, inspect.Schema{}, inspect.Sample{}, inspect.History{}, inspect.Snapshots{}, inspect.Chunks{},
-		api.SignOut{},
+		api.SignOut{}, status.Reload{}, status.Correction{}, status.Retry{},
 	} {
 		check(reflect.TypeOf(body))
 	}

@@ -183,7 +183,7 @@ func (f *Feed) Describe(head *table.Snapshot) feed.Description {
 	rejects := head.Totals[table.Rejected]
 	if rejects.Rows > rejects.Superseded && len(head.Schema.Fields) == 0 {
 		warnings = append(warnings, "no record has given a row so far, and the rejects say why. A change of the "+
-			"settings applies only to later records: run `frazil rebuild` to read the earlier ones again")
+			"settings applies only to later records: run `frazil retry` or `frazil rebuild` to read the earlier ones again")
 	}
 	return feed.Description{Warnings: warnings, MissedDeletes: f.healer.describe(head.Progress)}
 }

@@ -171,9 +171,32 @@ paths:
     parameters: *table
     post:
       operationId: rebuild
-      summary: Empty the table, and read its topic again. It needs admin.
-      parameters: [{name: force, in: query, schema: {type: boolean, default: false}, description: Drop rows that Kafka no longer has.}]
-      responses: *status
+      summary: Read the table's topic again, or apply changed settings to its stored rows. It needs admin.
+      parameters:
+        - {name: from, in: query, schema: {type: string, enum: [kafka, stored], default: kafka}, description: "With stored, it answers when it is done."}
+        - {name: dry_run, in: query, schema: {type: boolean, default: false}, description: "With from=stored, change nothing."}
+        - {name: force, in: query, schema: {type: boolean, default: false}, description: Go ahead even if rows or their values would be lost.}
+      responses:
+        "200":
+          description: The table's status, or with from=stored what was or would be done.
+          content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Table"}, {$ref: "#/components/schemas/Correction"}]}}}
+        default: *problem
+  /tables/{table}/retry:
+    parameters: *table
+    post:
+      operationId: retry
+      summary: Decode the table's rejects again. It needs admin.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Retry"}}}}
+        default: *problem
+  /reload:
+    post:
+      operationId: reload
+      summary: Apply the config file again, on every node. It needs admin on every table.
+      responses:
+        "200": {description: Every node was reloaded., content: {application/json: {schema: {$ref: "#/components/schemas/Reload"}}}}
+        "409": {description: "A file is bad, and nothing has changed.", content: {application/json: {schema: {$ref: "#/components/schemas/Reload"}}}}
+        default: *problem
 
 components:
   securitySchemes:
@@ -223,7 +246,8 @@ components:
       properties:
         name: *text
         topic: *text
-        state: {type: string, enum: [starting, backfilling, live, waiting, paused]}
+        state: {type: string, enum: [starting, backfilling, live, waiting, paused, rebuilding]}
+        task: {$ref: "#/components/schemas/Task"}
         cause: *text
         message: *text
         stale: {type: boolean, description: A read cannot be given the latest records at present.}
@@ -384,3 +408,60 @@ components:
       type: object
       required: [id, rows, dead, bytes, local, newest_at]
       properties: {id: *long, rows: *long, dead: {type: integer, format: int64, description: Superseded rows.}, bytes: *long, local: *flag, newest_at: *time}
+    Task:
+      type: object
+      required: [kind, done_rows, total_rows]
+      properties:
+        kind: {type: string, enum: [importing, checking, rewriting, retrying]}
+        done_rows: *long
+        total_rows: *long
+    Correction:
+      type: object
+      required: [table, changes, applied, rows_before, rows_after, rejected, rejected_from_log, merged_away, revived]
+      properties:
+        table: *text
+        changes: *texts
+        applied: {type: boolean}
+        rows_before: *long
+        rows_after: *long
+        rejected: {type: integer, format: int64, description: Live rows that do not convert.}
+        rejected_from_log: {type: integer, format: int64, description: Earlier versions of rows that do not convert.}
+        examples: *texts
+        merged_away: *long
+        revived: {type: integer, format: int64, description: Superseded rows that become live again.}
+        losses: {type: array, items: *text, description: Why it needs force.}
+    Retry:
+      type: object
+      required: [table, accepted, superseded, rejected]
+      properties:
+        table: *text
+        accepted: *long
+        superseded: {type: integer, format: int64, description: Accepted rows that are only in the log.}
+        rejected: *long
+        reasons: {type: array, items: {$ref: "#/components/schemas/RetryReason"}}
+    RetryReason:
+      type: object
+      required: [reason, rejects]
+      properties: {reason: *text, rejects: *long}
+    Reload:
+      type: object
+      required: [nodes]
+      properties:
+        added: *texts
+        removed: *texts
+        changed: *texts
+        needs_restart: *texts
+        nodes: {type: array, items: {$ref: "#/components/schemas/NodeReload"}}
+        error: *text
+    NodeReload:
+      type: object
+      required: [reloaded]
+      properties:
+        address: *text
+        file: *text
+        reloaded: {type: boolean}
+        added: *texts
+        removed: *texts
+        changed: *texts
+        needs_restart: *texts
+        error: *text
