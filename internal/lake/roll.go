@@ -10,9 +10,11 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// Behind reports whether a table at head has read anything that it had not at rolled, which may be nil.
+// Behind reports whether a table at head has read anything that it had not at rolled, which may be nil, or has had
+// its columns renamed or rewritten since.
 func Behind(rolled, head *table.Header) bool {
-	return rolled == nil || rolled.NextSeq != head.NextSeq || !rolled.Progress.Equal(head.Progress)
+	return rolled == nil || rolled.NextSeq != head.NextSeq || !rolled.Progress.Equal(head.Progress) ||
+		rolled.Decoding.Renames != head.Decoding.Renames || head.LogStart > rolled.ID
 }
 
 // roll is one attempt to bring the lake up to a table's last commit. The order of

@@ -31,8 +31,7 @@ type binding struct {
 	table    feed.Table
 	settings Settings
 	log      *slog.Logger
-	// isRenamed is set once the table's columns have the names that the setting rename gives.
-	isRenamed atomic.Bool
+	renaming renameState
 }
 
 // fetchState asks Kafka about the topic, and how much of what the table has read is still there.

@@ -3,6 +3,7 @@ package kafkafeed
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/feed"
@@ -10,18 +11,34 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
+// renameState is how far a feed has come with the setting rename.
+type renameState struct {
+	// isDone is set once the table's columns have the names that the setting gives.
+	isDone atomic.Bool
+	// refusal is why the rows of the commit refusedAt could not be rewritten. To find that out again would read
+	// the table at every retry. Both belong to ingest.
+	refusal   *feed.Fault
+	refusedAt uint64
+}
+
 // rename commits what the setting rename changes in the table's columns. It comes before any record is read.
 func (in *ingest) rename(ctx context.Context) error {
+	state := &in.renaming
+	if state.refusal != nil && state.refusedAt == in.table.Head().ID {
+		return state.refusal
+	}
 	err := in.appendRename(ctx)
 	if refused, ok := errors.AsType[*decode.RenameError](err); ok {
-		return feed.Faultf(status.Settings, "%v. The table is as it was", refused)
+		state.refusal = feed.Faultf(status.Settings, "%v. The table is as it was", refused)
+		state.refusedAt = in.table.Head().ID
+		return state.refusal
 	}
 	if _, noRoom := errors.AsType[*table.NoRoomError](err); noRoom {
 		return feed.Faultf(status.DiskFull, "rename changes stored values, and there is no room to rewrite the table: "+
 			"%v. Make room, and it goes on by itself", err)
 	}
 	if err == nil {
-		in.isRenamed.Store(true)
+		state.isDone.Store(true)
 	}
 	return err
 }
@@ -30,7 +47,7 @@ func (in *ingest) rename(ctx context.Context) error {
 // must wait for that, or it would show the old names after a restart.
 func (f *Feed) awaitsRename() bool {
 	decoder, head := f.decoder.Load(), f.table.Head()
-	if f.isRenamed.Load() || decoder == nil || head == nil {
+	if f.renaming.isDone.Load() || decoder == nil || head == nil {
 		return false
 	}
 	batch, err := decoder.Rename(decode.State{Schema: head.Schema, Decoding: head.Decoding})
@@ -49,6 +66,7 @@ func (in *ingest) appendRename(ctx context.Context) error {
 		done := in.sink.Explain(why)
 		defer done()
 	}
+	state.Decoding.Renames++
 	if err := in.writer.Append(ctx, batch, state.Decoding); err != nil {
 		return err
 	}
