@@ -37,7 +37,7 @@ func TestMeasureTheWaitAmongManyBackfills(t *testing.T) {
 	b.topic("fresh", 1, compacted)
 
 	for _, isAwaited := range []bool{false, true} {
-		g := newGateway(t, b, "{on_backfill: wait, max_wait: 5s}")
+		g := newGateway(t, b, "on_backfill: wait")
 		g.load("live.fresh")
 		began := time.Now()
 		if isAwaited {
