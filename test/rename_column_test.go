@@ -93,9 +93,7 @@ func TestRenameJoinsARenamedSourceColumn(t *testing.T) {
 	}
 	require.True(t, l.holds(secret))
 
-	g.stop()
-	g.configure(masks + `  "*": {rename: {nick: title}}`)
-	g.start()
+	g.reconfigure(masks + `  "*": {rename: {nick: title}}`)
 	require.Equal(t, id, g.fieldID("live.t", "title"))
 	require.NotContains(t, g.load("live.t").Schema().String(), "nick")
 	b.produce(record("t", `{"id":3}`, `{"nick":"oak","size":5}`))
@@ -144,4 +142,51 @@ func TestAnyNodeKnowsBothNamesOfRename(t *testing.T) {
 		found := entry.ask(table, `{"fresh": true, "keys": ["j"], "columns": ["a"]}`)
 		require.JSONEq(t, `{"b": 1}`, string(found.Rows[0]))
 	}
+}
+
+func TestRenameMatchesAnImportedTableToItsTopic(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	old := oldTable(t, "cust_id int, cust_name string",
+		`{"cust_id":1,"cust_name":"old"}`, `{"cust_id":2,"cust_name":"old"}`)
+	for _, topic := range []string{"by_record", "by_setting"} {
+		b.topic(topic, 1, compacted)
+		b.produce(record(topic, `{"id":2}`, `{"id":2,"name":"new"}`))
+	}
+	settings := "rename: {cust_id: id, cust_name: name}, " + startFrom(old, "offsets: [0]")
+	g := newGateway(t, b, tableEntries("by_record", settings, "by_setting", "key: [id], "+settings))
+	for _, table := range []string{"by_record", "by_setting"} {
+		requireColumns(t, g.rows("live."+table), "id name", `[1,"old"]`, `[2,"new"]`)
+		require.NotContains(t, g.load("live."+table).Schema().String(), "cust_")
+		require.Contains(t, g.lookup(table, `{"id":1}`)[0], `"name":"old"`)
+		require.Empty(t, g.status(table).Warnings)
+		g.expectVerified(table)
+	}
+}
+
+func TestARebuildFromStoredRowsTakesEitherNameOfRename(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, compacted)
+	b.produce(record("t", "1", `{"n":"1","a":"x"}`), record("t", "2", `{"n":"2","b":"x"}`))
+	g := newGateway(t, b, "")
+	g.load("live.t")
+	const secret, renames = "mask_key: 0123456789abcdef\n", "rename: {a: b, n: m}, "
+	check := func() {
+		t.Helper()
+		hashes := values(g.rows("live.t"), "b")
+		require.Len(t, hashes[0], 64)
+		require.Equal(t, []string{hashes[0], hashes[0]}, hashes)
+		g.expectVerified("t")
+	}
+
+	// The entries come together with a mask, which the table cannot take by itself.
+	g.reconfigure(secret + tableEntries("t", renames+"mask: {b: hash}"))
+	g.mustRun("rebuild", "t", "--from", "stored", "--force")
+	check()
+	g.reconfigure(secret + tableEntries("t", renames+"mask: {a: hash}, columns: {m: int}, key: [m]"))
+	g.mustRun("rebuild", "t", "--from", "stored", "--force")
+	b.produce(record("t", "3", `{"m":2,"a":"x"}`))
+	requireColumns(t, g.rows("live.t"), "m", "[1]", "[2]")
+	check()
 }

@@ -140,5 +140,6 @@ func isInKey(decoding *schema.DecodeSettings, s *schema.Schema, f schema.Field) 
 			}
 		}
 	}
-	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(decoding.Key, strconv.Quote(name)) })
+	isListed := func(name string) bool { return strings.Contains(decoding.Key, strconv.Quote(name)) }
+	return slices.ContainsFunc(names, isListed)
 }

@@ -376,7 +376,8 @@ func TestRowsWithoutRecordsAreRenamed(t *testing.T) {
 		schema.Field{Source: "a", Type: schema.Of(schema.Long)}, schema.Field{Source: "n", Type: schema.Of(schema.Long)})
 	row := column.Value{{Kind: schema.Struct, Inner: 1}, {Name: []byte("a"), Kind: schema.Long, Int: 1}}
 	origin := column.Record{Partition: column.ImportedPartition}
-	result, err := r.decoder.DecodeRows(t.Context(), r.state(), []decode.Row{{Origin: origin, Value: row, Type: &declared}})
+	rows := []decode.Row{{Origin: origin, Value: row, Type: &declared}}
+	result, err := r.decoder.DecodeRows(t.Context(), r.state(), rows)
 	require.NoError(t, err)
 	require.NoError(t, r.writer.Append(t.Context(), result.Batch, result.State.Decoding))
 	r.feed(texts("{'b':1,'m':2}"))
