@@ -42,6 +42,7 @@ dist:
 
 # What lint and conformance need.
 tools: $(GOLANGCI) $(ESLINT) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO)
+tools: $(call peer,sink) $(call peer,flink)
 
 test:
 	go test ./...

@@ -23,6 +23,7 @@ from engines.spark import Spark, start_session
 from engines.trino import Trino
 from orders import Orders
 from services.gateway import Gateway
+from services.lake import RestCatalog, S3Server
 from services.registry import Registry
 from services.secure import SecureBroker, SecureGateway
 from services.tap import Tap
@@ -103,6 +104,28 @@ def orders(new_topic):
 def spark_session(tmp_path_factory):
     with start_session(tmp_path_factory.mktemp("spark")) as session:
         yield session
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def catalog(tmp_path_factory, s3):
+    with RestCatalog(tmp_path_factory.mktemp("catalog"), s3) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def spark(spark_session, catalog, s3):
+    """Has that catalog under the name `mine`."""
+    settings = s3.properties() | {"type": "rest", "uri": catalog.url, "cache-enabled": "false"}
+    spark_session.conf.set("spark.sql.catalog.mine", "org.apache.iceberg.spark.SparkCatalog")
+    for name, value in settings.items():
+        spark_session.conf.set(f"spark.sql.catalog.mine.{name}", value)
+    return spark_session
 
 
 @pytest.fixture(scope="session")

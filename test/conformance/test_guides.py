@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from guides import GUIDES, Step, Terminal, read_steps, shows
-from services.installed import DEBEZIUM_JARS, FRAZIL, MINIO, REPOSITORY
+from services.installed import DEBEZIUM_JARS, FRAZIL, MINIO, REPOSITORY, SINK_JARS
 from services.postgres import Postgres
 from services.process import free_port
 
@@ -50,9 +50,11 @@ def terminal(tmp_path_factory, postgres):
     }
     with Terminal(home, env, ports) as terminal:
         terminal.follow(until_stop("setup"))
-        plugins = home / "frazil-guides" / "plugins"
-        plugins.mkdir()
-        (plugins / "debezium").symlink_to(DEBEZIUM_JARS)
+        plugins = {"plugins/debezium": DEBEZIUM_JARS, "sink-plugins/iceberg": SINK_JARS}
+        for path, jars in plugins.items():
+            plugin = home / "frazil-guides" / path
+            plugin.parent.mkdir()
+            plugin.symlink_to(jars)
         yield terminal
         terminal.follow(section("setup", STOP))
 
@@ -66,6 +68,10 @@ def test_an_event_stream_and_the_upgrade_of_its_gateway(terminal):
     terminal.follow(section("events", STOP))
 
 
+def test_a_start_from_the_table_of_the_connect_sink(terminal):
+    terminal.follow(read_steps("migrating"))
+
+
 def test_a_migration(terminal):
     terminal.follow(section("upgrading", MIGRATION))
 
@@ -77,7 +83,7 @@ def test_production_and_the_upgrade_of_its_cluster(terminal):
 
 def test_the_tests_above_leave_out_no_guide_and_no_section():
     guides = {path.stem for path in GUIDES.glob("*.md")}
-    assert guides == {"setup", "debezium", "events", "production", "upgrading"}
+    assert guides == {"setup", "debezium", "events", "migrating", "production", "upgrading"}
     assert {step.section for step in read_steps("upgrading")} == {ONE_GATEWAY, CLUSTER, MIGRATION}
 
 

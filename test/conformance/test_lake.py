@@ -12,7 +12,7 @@ from engines.snippets import snippet
 from orders import Orders
 from rows import assert_rows
 from services.gateway import Gateway
-from services.lake import KEY, REGION, SECRET, RestCatalog, S3Server
+from services.lake import KEY, REGION, SECRET
 from services.process import wait_until
 from services.tap import Tap
 from trees import Trees
@@ -23,29 +23,8 @@ OAUTH = ("--lake-catalog-client-id", "frazil", "--lake-catalog-secret", "catalog
 
 
 @pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    with S3Server(tmp_path_factory.mktemp("s3")) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def catalog(tmp_path_factory, s3):
-    with RestCatalog(tmp_path_factory.mktemp("catalog"), s3) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
 def pyiceberg(catalog, s3):
     return load_catalog("lake", type="rest", uri=catalog.url, **s3.properties())
-
-
-@pytest.fixture(scope="module")
-def spark(spark_session, catalog, s3):
-    settings = s3.properties() | {"type": "rest", "uri": catalog.url, "cache-enabled": "false"}
-    spark_session.conf.set("spark.sql.catalog.mine", "org.apache.iceberg.spark.SparkCatalog")
-    for name, value in settings.items():
-        spark_session.conf.set(f"spark.sql.catalog.mine.{name}", value)
-    return spark_session
 
 
 @pytest.fixture(scope="module")
@@ -232,6 +211,12 @@ def test_the_documented_merge_keeps_a_table_of_ones_own(tmp_path, broker, spark,
             return variables["done"].get("epoch") == str(variables["at"] >> 48)
 
         orders.upsert(range(100), "new")
+        spark.sql(f"CREATE TABLE {target} USING iceberg AS SELECT 'years of rows' AS kept")
+        with pytest.raises(RuntimeError, match="this job did not create it"):
+            merge()
+        assert spark.table(target).toArrow().to_pylist() == [{"kept": "years of rows"}]
+        spark.sql(f"DROP TABLE {target}")
+
         assert not merge()
         orders.upsert(range(90, 110), "paid")
         orders.delete([1, 2, 105, 999])

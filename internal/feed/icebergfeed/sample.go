@@ -38,7 +38,9 @@ func (f *Feed) sampleTopic(ctx context.Context, topic kafkafeed.TopicState, offs
 	return sample, err
 }
 
-func (f *Feed) sampleFrom(ctx context.Context, topic kafkafeed.TopicState, from []int64) (sample []column.Record, _ error) {
+func (f *Feed) sampleFrom(
+	ctx context.Context, topic kafkafeed.TopicState, from []int64,
+) (sample []column.Record, _ error) {
 	size := 0
 	for records, err := range kafkafeed.Replay(ctx, f.topics.Kafka, topic.Topic, from, topic.Ends) {
 		if err != nil {
@@ -124,7 +126,8 @@ func explainDecodeError(err error) error {
 		return feed.Faultf(status.BadRecord, "imported row %d is bad, because %s. "+
 			"Change the table's settings to take it, or set on_error: reject", bad.Offset, bad.Reason)
 	case isUnfit && unfit.Partition == column.ImportedPartition:
-		return feed.Faultf(status.Settings, "the table's settings cannot carry imported row %d: %s", unfit.Offset, unfit.Reason)
+		return feed.Faultf(status.Settings, "the table's settings cannot carry imported row %d: %s",
+			unfit.Offset, unfit.Reason)
 	case isUnfit:
 		return feed.Faultf(status.Settings, "%s", kafkafeed.DescribeSettingsError(unfit))
 	case errors.Is(err, registry.ErrUnavailable):

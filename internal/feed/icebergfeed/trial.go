@@ -71,7 +71,8 @@ func (t *trial) decideMode(ctx context.Context) error {
 	case isGuess && decoding.Mode == schema.Undecided:
 		return t.faultf("%s, so nothing shows whether the table is keyed. Set key, or mode: append", t.whyNoRows(t.alone))
 	case isGuess && t.state.Cleanup.Denied != nil:
-		return t.faultf("cannot tell whether topic %s is compacted: %v, or set the table's mode", t.topic, t.state.Cleanup.Denied)
+		return t.faultf("cannot tell whether topic %s is compacted: %v, or set the table's mode",
+			t.topic, t.state.Cleanup.Denied)
 	case !isKeyed && t.settings.StartFrom.Position.IsZero():
 		return t.faultf("the table keeps every row (%s), so it would have twice any record that the imported rows "+
 			"have too. Say where to go on in start_from.offsets or start_from.timestamp, or set key",
@@ -220,7 +221,7 @@ func (t *trial) decodeTogether(ctx context.Context) error {
 	return t.checkTypes(imported.state.Schema.Type(), both.state.Schema.Type())
 }
 
-// hasNullKey reports whether a row is a reject by its own fault: the other table has the key's columns, and it does not.
+// hasNullKey reports whether a row has a null in a column of the key. That says nothing about the settings.
 func (t *trial) hasNullKey(row decode.Row) bool {
 	isNull := func(name string) bool {
 		isIt := func(f schema.Field) bool { return f.Source == name }

@@ -73,7 +73,8 @@ func (d *deletes) close() { d.latest.Clear() }
 
 // loadPositions reads a file of position deletes. sequences has the sequence number of each data file.
 func (d *deletes) loadPositions(ctx context.Context, f *deleteFile, sequences map[string]int64) error {
-	p := &projection{fields: iceberg.PositionalDeleteSchema.Fields(), mapping: iceberg.PositionalDeleteSchema.NameMapping()}
+	columns := iceberg.PositionalDeleteSchema
+	p := &projection{fields: columns.Fields(), mapping: columns.NameMapping()}
 	for deleted, err := range d.snapshot.table.storage.readFile(ctx, &f.file, p, 0) {
 		if err != nil {
 			return err

@@ -52,7 +52,8 @@ func (p *projection) compileLeaf(t iceberg.Type, values arrow.Array) leafReader 
 }
 
 func compileNumber(t schema.Type, values arrow.Array) leafReader {
-	isInteger, isFraction := t.Kind == schema.Int || t.Kind == schema.Long, t.Kind == schema.Float || t.Kind == schema.Double
+	isInteger := t.Kind == schema.Int || t.Kind == schema.Long
+	isFraction := t.Kind == schema.Float || t.Kind == schema.Double
 	var read leafReader
 	var fits bool
 	switch values := values.(type) {

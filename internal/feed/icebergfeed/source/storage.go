@@ -90,7 +90,9 @@ func (s *storage) bucketOf(ctx context.Context, location string) (_ bucket.Bucke
 }
 
 // openBucket opens a bucket with the keys that a catalog has vended, or else as the lake's is opened.
-func (s *storage) openBucket(ctx context.Context, scheme, host string, vended map[string]string) (bucket.Bucket, error) {
+func (s *storage) openBucket(
+	ctx context.Context, scheme, host string, vended map[string]string,
+) (bucket.Bucket, error) {
 	options := url.Values{}
 	maps.Copy(options, s.options)
 	if scheme == "s3" {

@@ -61,6 +61,6 @@ func columnType(t iceberg.Type) (schema.Type, error) {
 		value, err := columnType(t.ValueType)
 		return schema.MapOf(key, value), err
 	default:
-		return schema.Type{}, fmt.Errorf("Frazil has no type for %s: drop the column, or import a copy without it", t)
+		return schema.Type{}, fmt.Errorf("its type %s cannot be imported: drop the column, or import a copy without it", t)
 	}
 }
