@@ -74,7 +74,7 @@ func (c *previewCommand) read(ctx context.Context) (p preview.Preview, err error
 	settings := c.Table(c.Topic)
 	p, err = preview.Run(ctx, cluster, preview.Request{
 		Topic: c.Topic, Decode: gateway.DecodeOptions(settings, registry, budgets),
-		MaxRecords: c.Records, MaxRows: c.Rows,
+		MaxRecords: c.Records, MaxRows: c.Rows, HasImport: settings.StartFrom != nil,
 		SettingsWarnings: func(s decode.State) []string {
 			otherTablesAreUnknown := func(schema.Mode) bool { return false }
 			return slices.Concat(c.NearMisses(c.Topic), settings.UnusedFields(s.Schema, &s.Decoding),

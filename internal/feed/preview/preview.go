@@ -23,6 +23,8 @@ type Request struct {
 	Decode decode.Options
 	// MaxRecords are read from the start of the topic, and MaxRows of the result are returned.
 	MaxRecords, MaxRows int
+	// HasImport is set if the table would start from the rows of another, which a preview leaves out.
+	HasImport bool
 	// SettingsWarnings describes the settings that would do nothing for a table in that state.
 	SettingsWarnings func(decode.State) []string
 }
@@ -51,7 +53,10 @@ func Run(ctx context.Context, client *kafka.Client, r Request) (Preview, error) 
 	if wouldPause {
 		out.Warnings = append(out.Warnings, "the table would pause, because "+kafkafeed.DescribeSettingsError(unfit))
 	}
-	if dropped := topic.DroppedOffsets(); dropped > 0 && decoder.Keyed(d.state.Decoding) {
+	if r.HasImport {
+		out.Warnings = append(out.Warnings, "this shows the records alone. The table would begin with the rows "+
+			"and the column types of start_from")
+	} else if dropped := topic.DroppedOffsets(); dropped > 0 && decoder.Keyed(d.state.Decoding) {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("the table would be incomplete, because Kafka has dropped the "+
 			"first %d offsets of its topic, and with them every key that has not been written since", dropped))
 	}

@@ -51,8 +51,12 @@ func (s *Snapshot) loadDeletes(ctx context.Context, arena *memory.Arena) (*delet
 		sequences[s.files[i].path] = s.files[i].sequence
 	}
 	for i := range s.deleteFiles {
+		f := &s.deleteFiles[i]
+		if f.vector == nil {
+			prefetch(ctx, s.table.storage, s.deleteFiles[i:], func(f *deleteFile) *file { return &f.file })
+		}
 		var err error
-		switch f := &s.deleteFiles[i]; {
+		switch {
 		case f.vector != nil && f.vector.ReferencedDataFile() == nil:
 			err = fmt.Errorf("a deletion vector in %s names no data file", f.path)
 		case f.vector != nil:

@@ -44,24 +44,25 @@ func (s *Scanner) Files(ctx context.Context, from int64) iter.Seq[iter.Seq2[Batc
 	return func(yield func(iter.Seq2[Batch, error]) bool) {
 		first := int64(0)
 		for i := range s.snapshot.files {
-			f := &s.snapshot.files[i]
-			if first+f.rows > from && !yield(s.scanFile(ctx, f, first, from)) {
+			next := s.snapshot.files[i:]
+			if first+next[0].rows > from && !yield(s.scanFile(ctx, next, first, from)) {
 				return
 			}
-			first += f.rows
+			first += next[0].rows
 		}
 	}
 }
 
-// scanFile yields the live rows of a file from a number on. first is the number of its first row.
-func (s *Scanner) scanFile(ctx context.Context, f *dataFile, first, from int64) iter.Seq2[Batch, error] {
+// scanFile yields the live rows of the next file from a number on. first is the number of its first row.
+func (s *Scanner) scanFile(ctx context.Context, next []dataFile, first, from int64) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
+		t, f := s.snapshot.table, &next[0]
+		prefetch(ctx, t.storage, next, func(f *dataFile) *file { return &f.file })
 		deletes, err := s.deletes.of(ctx, f)
 		if err != nil {
 			yield(Batch{}, err)
 			return
 		}
-		t := s.snapshot.table
 		p := &projection{fields: s.snapshot.schema.Fields(), mapping: t.metadata.NameMapping(), constants: f.constants}
 		for _, g := range deletes.later {
 			for _, field := range g.fields {

@@ -38,11 +38,16 @@ type storage struct {
 	options url.Values
 	vended  *vendedSettings // nil without a catalog
 	buckets map[string]bucket.Bucket
+	// fetched has the files that prefetch downloaded last, by location.
+	fetched map[string][]byte
 }
 
 func newStorage(tableLocation string, options url.Values, vended *vendedSettings) *storage {
 	_, isLocal := localPath(tableLocation)
-	return &storage{isLocal: isLocal, options: options, vended: vended, buckets: map[string]bucket.Bucket{}}
+	return &storage{
+		isLocal: isLocal, options: options, vended: vended,
+		buckets: map[string]bucket.Bucket{}, fetched: map[string][]byte{},
+	}
 }
 
 // localPath returns the path of a location in a directory. Iceberg's locations are not escaped as URLs are.
@@ -63,9 +68,11 @@ func (s *storage) open(ctx context.Context, location string, size int64) (iceber
 	if size > smallFileBytes {
 		return object{io.NewSectionReader(ranges{ctx, b, key}, 0, size)}, nil
 	}
-	contents, err := bucket.Read(ctx, b, key)
-	if err != nil {
-		return nil, err
+	contents := s.fetched[location]
+	if contents == nil {
+		if contents, err = bucket.Read(ctx, b, key); err != nil {
+			return nil, err
+		}
 	}
 	return object{io.NewSectionReader(bytes.NewReader(contents), 0, int64(len(contents)))}, nil
 }

@@ -1,7 +1,8 @@
-// Package sourcetest writes Iceberg tables in a directory with Apache's library, for tests to import.
+// Package sourcetest writes Iceberg tables with Apache's library, for tests to import.
 package sourcetest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func Columns(t testing.TB, text string) *iceberg.Schema {
 	return iceberg.NewSchema(0, fields...)
 }
 
-// New creates a table in a format version, which deletes rows with delete files if it can.
+// New creates a table of a format version in a directory. It deletes rows with delete files if it can.
 func New(t testing.TB, version string, columns *iceberg.Schema, options ...catalog.CreateTableOpt) *Table {
 	t.Helper()
 	tables, err := hadoop.NewCatalog("old", t.TempDir(), nil)
@@ -76,7 +77,11 @@ func (o *Table) Batch(columns *iceberg.Schema, rows ...string) arrow.RecordBatch
 // Insert adds rows, which are in JSON.
 func (o *Table) Insert(rows ...string) *Table {
 	o.t.Helper()
-	batch := o.Batch(o.Schema(), rows...)
+	return o.insertBatch(o.Batch(o.Schema(), rows...))
+}
+
+func (o *Table) insertBatch(batch arrow.RecordBatch) *Table {
+	o.t.Helper()
 	reader, err := array.NewRecordReader(batch.Schema(), []arrow.RecordBatch{batch})
 	require.NoError(o.t, err)
 	return o.Change(func(x *table.Transaction) error { return x.Append(o.t.Context(), reader, nil) })
@@ -107,7 +112,7 @@ func (o *Table) Alter(alter func(*table.UpdateSchema) *table.UpdateSchema) *Tabl
 	return o.Change(func(x *table.Transaction) error { return alter(x.UpdateSchema(true, false)).Commit() })
 }
 
-// DataFiles returns the paths of the current data files.
+// DataFiles returns the paths of the current data files, the newest first.
 func (o *Table) DataFiles() (paths []string) {
 	o.t.Helper()
 	tasks, err := o.Scan().PlanFiles(o.t.Context())
@@ -115,5 +120,5 @@ func (o *Table) DataFiles() (paths []string) {
 	for _, task := range tasks {
 		paths = append(paths, strings.TrimPrefix(task.File.FilePath(), "file://"))
 	}
-	return paths
+	return slices.Compact(paths) // A large file has several tasks.
 }
