@@ -1,13 +1,14 @@
 package test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -152,16 +153,20 @@ func TestMeasureAnImport(t *testing.T) {
 	b.produce(record("t", fmt.Sprintf(`{"id":%d}`, rows-1), fmt.Sprintf(`{"id":%d}`, rows-1)))
 	began := time.Now()
 	g := newGateway(t, b, "memory_limit: 256MiB\n"+tableEntries("t", startFrom(old)))
+	process, peakKiB := g.process, map[string]int{}
 	for g.status("t").State != status.Live {
 		require.NotEqual(t, status.Paused, g.status("t").State)
-		time.Sleep(100 * time.Millisecond)
+		report, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
+		require.NoError(t, err)
+		for _, found := range regexp.MustCompile(`(VmHWM|RssAnon|RssFile):\s+(\d+)`).FindAllStringSubmatch(string(report), -1) {
+			kib, _ := strconv.Atoi(found[2])
+			peakKiB[found[1]] = max(peakKiB[found[1]], kib)
+		}
+		time.Sleep(50 * time.Millisecond)
 	}
-	took, process := time.Since(began), g.process
+	took := time.Since(began)
 	require.EqualValues(t, rows-deleted, g.status("t").Rows)
-	report, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
-	require.NoError(t, err)
-	_, peak, _ := bytes.Cut(report, []byte("VmHWM:"))
 	g.stop()
-	t.Logf("%d MB of files took %v, and %v of CPU time. The peak resident memory was %s KiB",
-		size/1e6, took, process.ProcessState.UserTime()+process.ProcessState.SystemTime(), bytes.Fields(peak)[0])
+	t.Logf("%d MB of files took %v, and %v of CPU time. The peaks of memory, in KiB, were %v",
+		size/1e6, took, process.ProcessState.UserTime()+process.ProcessState.SystemTime(), peakKiB)
 }

@@ -59,6 +59,7 @@ def test_tables_that_spark_wrote(tmp_path, broker, s3, catalog, spark, new_topic
         assert (int(summary[POSITION_DELETES]) > 0) == (version > 1)
         assert ("added-dvs" in summary) == (version == 3)
         changed = {"id": 1, "status": "sent", "total": 9.5, "at": "2026-01-01T00:00:00Z"}
+        changed["lines"] = [{"sku": 1, "tags": {"k": 2}}]
         topic.write([({"id": 1}, changed), ({"id": 2}, None)])
         tables[topic.table] = {"start_from": {"catalog": catalog.url, "table": f"old.v{version}"}}
 
@@ -79,6 +80,7 @@ def test_tables_that_spark_wrote(tmp_path, broker, s3, catalog, spark, new_topic
             rows = spark.table(f"mine.old.v{version}").where("id > 2").toArrow().to_pylist()
             sent = {"id": 1, "status": "sent", "total": Decimal("9.5")}
             sent["at"] = datetime(2026, 1, 1, tzinfo=UTC)
+            sent["lines"] = [{"sku": 1, "tags": [("k", 2)]}]
             expected = [*rows, dict.fromkeys(rows[0]) | sent]
             assert_rows(live_rows(gateway, topic.table), expected)
             assert gateway.act("verify", topic.table)["differences"] == 0
@@ -94,6 +96,9 @@ def flink_job(broker, topic, warehouse, condition: str) -> str:
         [
             "SET parallelism.default=1",
             "SET rest.bind-address=127.0.0.1",
+            "SET jobmanager.bind-host=127.0.0.1",
+            "SET taskmanager.bind-host=127.0.0.1",
+            "SET pipeline.object-reuse=true",
             "SET restart-strategy.type=none",
             f"""CREATE TABLE changes {shape} WITH ('connector' = 'upsert-kafka',
                 'topic' = '{topic.name}', 'properties.bootstrap.servers' = '{broker.address}',
@@ -117,7 +122,8 @@ def test_a_table_that_flinks_upsert_sink_wrote(tmp_path, broker, new_topic):
         topic.write((key, status and key | {"status": status}) for key in keys)
         model.update({key["id"]: status and key | {"status": status} for key in keys})
 
-    program = ["-cp", f"{FLINK_JARS}/*", REPOSITORY / "bench" / "FlinkSQL.java"]
+    program = ["--add-opens=java.base/java.nio=ALL-UNNAMED", "-cp", f"{FLINK_JARS}/*"]
+    program += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", REPOSITORY / "bench/FlinkSQL.java"]
     command, log = ["java", "-Xmx768m", *QUICK_JVM, *program], tmp_path / "flink.log"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with log.open("w") as errors, subprocess.Popen(command, stderr=errors, **pipes) as flink:
