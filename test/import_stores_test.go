@@ -82,6 +82,31 @@ func TestAnImportKeepsToItsSnapshotWhileItMovesBetweenNodes(t *testing.T) {
 	require.NotContains(t, first.log()+next.log(), "s3cret")
 }
 
+func TestARebuildImportsTheSnapshotThatItsOffsetsBelongTo(t *testing.T) {
+	t.Parallel()
+	b, catalog := newBroker(t), &oneTableCatalog{}
+	server := httptest.NewServer(catalog)
+	t.Cleanup(server.Close)
+	old := oldTable(t, "n long", `{"n":1}`)
+	catalog.current.Store(old.Table)
+	b.topic("t", 1, nil)
+	b.numbered("t", 1, 2)
+	g := newGateway(t, b, tableEntries("t",
+		fmt.Sprintf("start_from: {table: db.orders, catalog: %q, catalog_token: s3cret, offsets: [1]}", server.URL)))
+	require.ElementsMatch(t, []string{"1", "2"}, values(g.rows("live.t"), "n"))
+	catalog.current.Store(old.Insert(`{"n":2}`).Table) // The sink has gone on.
+	g.mustRun("rebuild", "t")
+	require.ElementsMatch(t, []string{"1", "2"}, values(g.rows("live.t"), "n"))
+
+	old.Change(func(x *table.Transaction) error {
+		return x.ExpireSnapshots(table.WithRetainLast(1), table.WithOlderThan(0))
+	})
+	catalog.current.Store(old.Table)
+	out, code := g.run("rebuild", "t")
+	require.NotZero(t, code)
+	require.Contains(t, out, "has expired")
+}
+
 func TestAnImportFromABucketShowsItsProgress(t *testing.T) {
 	t.Parallel()
 	b, store := newBroker(t), &fakeGCS{objects: map[string][]byte{}}

@@ -11,8 +11,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// Under the setting key, a key is made from typed values, and 7 is another key than "7". So a table stores the
-// kinds that those columns had in its imported rows, and converts each record's values to them.
+// Under the setting key, a key is made from typed values, and 7 is another key than "7". So each record's
+// values are converted to the types that those columns have in the table's imported rows.
 
 // KeyMismatch starts the reason of a record whose key cannot be that of an imported row.
 const KeyMismatch = "a record's key cannot match an imported row's: "
@@ -43,7 +43,7 @@ func (p *keyColumnPicker) explainMissingKey(name string, row column.Value) error
 	return err
 }
 
-// recordImportedKinds stores the kinds of the key's columns, at the first imported row.
+// recordImportedKinds stores the kinds of the key's columns, which a mask would hide, at the first imported row.
 func (p *keyColumnPicker) recordImportedKinds() {
 	var kinds strings.Builder
 	for field := range p.picked.Parts() {
@@ -54,19 +54,16 @@ func (p *keyColumnPicker) recordImportedKinds() {
 	p.decoding.Edit().Imported.KeyKinds = kinds.String()
 }
 
-// matchImportedKinds converts the picked columns to the kinds that the imported rows had. A type override does
+// matchImportedKinds converts the picked columns to the types that the imported rows have. A type override does
 // that for its own column. If a value cannot be converted, the table stops until some record has shown that the
 // settings are right. After that such a record is a reject.
 func (p *keyColumnPicker) matchImportedKinds() error {
 	c := &p.change
-	for line := range strings.Lines(c.decoding.Imported.KeyKinds) {
-		number, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-		kind, _ := strconv.Atoi(number) // recordImportedKinds wrote it
-		v := p.picked.Field(name)
-		if v == nil || p.options.Columns[name] != "" {
+	for _, name := range p.options.Key {
+		v, t := p.picked.Field(name), p.importedType(name)
+		if v == nil || t.Kind == schema.Null || p.options.Columns[name] != "" {
 			continue
 		}
-		t := p.importedType(name, schema.Kind(kind))
 		if !convertToKeyType(v, t, p.overrideContext(c.declared.plan)) {
 			return p.keyMismatch(fmt.Errorf("the key's column %.200q is of type %s in the imported rows, and this "+
 				"record's %s does not convert to that exactly. Give both one type, as in "+
@@ -93,7 +90,7 @@ func convertToKeyType(v column.Value, t schema.Type, context override.Context) b
 	from := v[0].Kind
 	isInteger := func(k schema.Kind) bool { return k == schema.Int || k == schema.Long }
 	switch {
-	case from == t.Kind, isInteger(from) && (isInteger(t.Kind) || t.Kind == schema.Double):
+	case from == t.Kind, from.Nested() && t.Kind.Nested(), isInteger(from) && (isInteger(t.Kind) || t.Kind == schema.Double):
 		return true
 	case isInteger(from) && t.Kind == schema.String:
 		text := context.Scratch.Keep(v.AppendText(context.Scratch.Bytes))
@@ -109,12 +106,22 @@ func convertToKeyType(v column.Value, t schema.Type, context override.Context) b
 	return ok
 }
 
-// importedType returns the type of the named column if that is of the kind, since a decimal in base64 needs its scale.
-func (p *keyColumnPicker) importedType(name string, kind schema.Kind) schema.Type {
-	if at := p.stored.Find(name); at >= 0 && p.stored.Fields[at].Type.Kind == kind {
-		return p.stored.Fields[at].Type
+// importedType returns the type that a column of the key has in the stored rows, or had before it was
+// masked. It is the zero type if that is not known.
+func (p *keyColumnPicker) importedType(name string) schema.Type {
+	if !p.isMasked(name) {
+		if at := p.stored.Find(name); at >= 0 {
+			return p.stored.Fields[at].Type
+		}
+		return schema.Type{}
 	}
-	return schema.Of(kind)
+	for line := range strings.Lines(p.change.decoding.Imported.KeyKinds) {
+		if number, ofName, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t"); ofName == name {
+			kind, _ := strconv.Atoi(number) // recordImportedKinds wrote it
+			return schema.Of(schema.Kind(kind))
+		}
+	}
+	return schema.Type{}
 }
 
 // SuggestType returns the entry of the setting columns that is likeliest to give one type to an imported column and

@@ -24,7 +24,7 @@ func (f *Feed) begin(ctx context.Context, sink feed.Sink, progress table.Progres
 	if err != nil {
 		return f.sourceFault(err)
 	}
-	version := other.Current()
+	version := versionToCopy(other, progress.Import)
 	snapshot, err := other.Snapshot(ctx, version)
 	if err != nil {
 		return f.sourceFault(err)
@@ -59,6 +59,14 @@ func (f *Feed) begin(ctx context.Context, sink feed.Sink, progress table.Progres
 	return sink.Commit()
 }
 
+// versionToCopy returns the version that the import has chosen, or else the current one.
+func versionToCopy(other *source.Table, chosen table.Import) source.Version {
+	if chosen.SnapshotID == 0 && chosen.Stage == table.ImportPending {
+		return other.Current()
+	}
+	return source.Version{SnapshotID: chosen.SnapshotID, SchemaID: chosen.SchemaID}
+}
+
 func (f *Feed) fetchTopic(ctx context.Context) (kafkafeed.TopicState, error) {
 	topic, err := kafkafeed.FetchTopicState(ctx, f.topics.Kafka, f.topic, nil)
 	if err != nil {
@@ -71,8 +79,8 @@ func (f *Feed) fetchTopic(ctx context.Context) (kafkafeed.TopicState, error) {
 func (f *Feed) sourceFault(err error) *feed.Fault {
 	switch {
 	case errors.Is(err, source.ErrExpired):
-		return f.faultf("%v. Run `frazil rebuild %s` to start over, with the position of its current snapshot in "+
-			"start_from, and expire none of its snapshots meanwhile", err, f.table.Name())
+		return f.faultf("%v. Give start_from the metadata file and the position of a newer snapshot, "+
+			"run `frazil rebuild %s`, and expire no snapshots until the import has ended", err, f.table.Name())
 	case f.table.Head().Progress.Import.DoneRows > 0:
 		return f.faultf("%v. The import goes on by itself once that can be read. If the snapshot's files have been "+
 			"removed, name a newer snapshot in start_from, and run `frazil rebuild %s`", err, f.table.Name())

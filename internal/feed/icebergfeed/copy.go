@@ -46,7 +46,6 @@ func (f *Feed) copyRows(ctx context.Context, sink feed.Sink) error {
 func (c *copier) open(ctx context.Context) (*source.Scanner, error) {
 	done := c.sink.Explain("the manifests and the delete files of start_from are read")
 	defer done()
-	stored := c.writer.Progress.Import
 	topic, err := c.fetchTopic(ctx)
 	if err != nil {
 		return nil, err
@@ -58,7 +57,7 @@ func (c *copier) open(ctx context.Context) (*source.Scanner, error) {
 	if err != nil {
 		return nil, c.sourceFault(err)
 	}
-	snapshot, err := other.Snapshot(ctx, source.Version{SnapshotID: stored.SnapshotID, SchemaID: stored.SchemaID})
+	snapshot, err := other.Snapshot(ctx, versionToCopy(other, c.writer.Progress.Import))
 	if err != nil {
 		return nil, c.sourceFault(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/feed/icebergfeed/source"
 	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
+	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
@@ -52,6 +53,8 @@ type Feed struct {
 	table    feed.Table
 	settings Settings
 	log      *slog.Logger
+	// backoff belongs to Plan.Run.
+	backoff backoff
 }
 
 // New returns the feed of a topic into a table. It sends no request.
@@ -72,6 +75,7 @@ func (f *Feed) Check(ctx context.Context) (feed.Plan, error) {
 	p := &plan{Plan: ofTopic, feed: f, isNew: head == nil}
 	if head != nil {
 		p.stored = head.Progress.Import
+		p.rereadsSafely = head.Decoding.Mode == schema.Keyed && head.Decoding.Merge == ""
 	}
 	if f.settings.StartFrom == nil && p.stored == (table.Import{}) {
 		return ofTopic, nil

@@ -19,6 +19,8 @@ type plan struct {
 	// isNew is set if the table did not exist at the check. Otherwise stored is its import.
 	isNew  bool
 	stored table.Import
+	// rereadsSafely is set if the table is known to take no harm from a record that its imported rows have too.
+	rereadsSafely bool
 }
 
 func (p *plan) Start() table.Progress {
@@ -27,8 +29,18 @@ func (p *plan) Start() table.Progress {
 		// What the topic has lost matters only once it is known what the imported rows stand for.
 		start.CaughtUp, start.DroppedOffsets, start.Gaps, start.GapSeq = false, 0, nil, 0
 		start.Import = table.Import{From: from.String(), Stage: table.ImportPending}
+		if p.keepsVersion() {
+			start.Import.SnapshotID, start.Import.SchemaID = p.stored.SnapshotID, p.stored.SchemaID
+		}
 	}
 	return start
+}
+
+// keepsVersion reports whether a rebuild must import the same snapshot as before. The position is
+// where that one ended, and the catalog's current snapshot may have later records.
+func (p *plan) keepsVersion() bool {
+	from := p.feed.settings.StartFrom
+	return p.stored.From == from.String() && p.stored.SnapshotID != 0 && !from.Position.IsZero() && !p.rereadsSafely
 }
 
 // startsOver reports whether the table has stored nothing yet that today's settings would have to keep to.
@@ -64,9 +76,9 @@ func (p *plan) Run(ctx context.Context, sink feed.Sink) error {
 		sink.Writer().Progress = p.Start()
 		return sink.Commit()
 	case p.startsOver():
-		return p.feed.begin(ctx, sink, p.Start())
+		return p.feed.backoff.try(p.feed.table, func() error { return p.feed.begin(ctx, sink, p.Start()) })
 	case p.stored.Stage == table.ImportCopying:
-		return p.feed.copyRows(ctx, sink)
+		return p.feed.backoff.try(p.feed.table, func() error { return p.feed.copyRows(ctx, sink) })
 	default:
 		return p.Plan.Run(ctx, sink)
 	}
@@ -111,7 +123,7 @@ func (p *plan) importedRowsAtRisk(ctx context.Context) string {
 	}
 	other, err := source.Open(ctx, from.Address)
 	if err == nil {
-		_, err = other.Snapshot(ctx, other.Current())
+		_, err = other.Snapshot(ctx, versionToCopy(other, p.Start().Import))
 	}
 	if err != nil {
 		return fmt.Sprintf("the imported rows (%s cannot be read: %v)", from.Address, err)

@@ -56,11 +56,20 @@ type fileReader struct {
 
 	// position is that of the next row.
 	position int64
-	nodes    column.Value
-	rows     []column.Value
+	// isYielding is set while the caller has the rows.
+	isYielding bool
+	nodes      column.Value
+	rows       []column.Value
 }
 
-func (r *fileReader) read(ctx context.Context, s *storage, f *file) error {
+func (r *fileReader) read(ctx context.Context, s *storage, f *file) (err error) {
+	defer func() {
+		if !r.isYielding { // The library panics at some kinds of damage.
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("it is not valid Parquet: %v", cause)
+			}
+		}
+	}()
 	opened, err := s.open(ctx, f.path, f.bytes)
 	if err != nil {
 		return err
@@ -157,7 +166,10 @@ func (r *fileReader) yieldRows(batch *array.Struct) error {
 	for at := 0; at < len(r.nodes); at += len(r.nodes.At(at)) {
 		r.rows = append(r.rows, r.nodes.At(at))
 	}
-	if !r.yield(run{position: first, rows: r.rows}, nil) {
+	r.isYielding = true
+	wantsMore := r.yield(run{position: first, rows: r.rows}, nil)
+	r.isYielding = false
+	if !wantsMore {
 		return errStopped
 	}
 	return nil

@@ -85,7 +85,7 @@ func (t *Table) Current() Version {
 }
 
 // ErrExpired means that a table no longer has a version.
-var ErrExpired = errors.New("the snapshot that was being copied has expired, or the table was replaced")
+var ErrExpired = errors.New("the snapshot that the import chose has expired, or the table was replaced")
 
 // Snapshot is one version of a table.
 type Snapshot struct {

@@ -1,8 +1,11 @@
 package source_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +18,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/catalog/rest"
 	"github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
 
@@ -188,4 +192,45 @@ func TestWhatCannotBeReadIsRefusedAtTheStart(t *testing.T) {
 	require.NoError(t, err)
 	_, err = opened.Snapshot(t.Context(), source.Version{SnapshotID: 1})
 	require.ErrorIs(t, err, source.ErrExpired)
+}
+
+func TestADamagedFileIsAnError(t *testing.T) {
+	old := sourcetest.New(t, "2", sourcetest.Columns(t, "id long, v string"))
+	old.Change(func(x *table.Transaction) error {
+		return x.SetProperties(iceberg.Properties{table.ParquetCompressionKey: "uncompressed"})
+	})
+	path := old.Insert(`{"id":1,"v":"a"}`, `{"id":2}`, `{"id":3,"v":"a"}`).DataFiles()[0]
+	whole, err := os.ReadFile(path)
+	require.NoError(t, err)
+	snapshot, err := open(t, old)
+	require.NoError(t, err)
+	failures := 0
+	for at := range whole {
+		damaged := slices.Clone(whole)
+		damaged[at] ^= 0x15
+		require.NoError(t, os.WriteFile(path, damaged, 0o600))
+		if _, err := snapshot.FirstRows(t.Context()); err != nil {
+			require.ErrorContains(t, err, path)
+			failures++
+		}
+	}
+	require.Positive(t, failures)
+}
+
+func TestATableElsewhereCannotNameLocalFiles(t *testing.T) {
+	old := sourcetest.New(t, "2", sourcetest.Columns(t, "id long")).Insert(`{"id":1}`)
+	metadata, err := json.Marshal(old.Metadata())
+	require.NoError(t, err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		elsewhere := strings.Replace(string(metadata), `"location":"`, `"location":"s3://old/`, 1)
+		fmt.Fprintf(w, `{"metadata-location": "s3://old/v1.metadata.json", "metadata": %s}`, elsewhere)
+	}))
+	defer server.Close()
+	opened, err := source.Open(t.Context(), source.Address{
+		Table:   []string{"db", "orders"},
+		Catalog: source.Catalog{URL: server.URL, Options: func() ([]rest.Option, error) { return nil, nil }},
+	})
+	require.NoError(t, err)
+	_, err = opened.Snapshot(t.Context(), opened.Current())
+	require.ErrorContains(t, err, "nor a file of a table in a directory")
 }
