@@ -26,7 +26,8 @@ import (
 type oneTableCatalog struct{ current atomic.Pointer[table.Table] }
 
 func (c *oneTableCatalog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch current := c.current.Load(); {
+	current := c.current.Load()
+	switch {
 	case r.Header.Get("Authorization") != "Bearer s3cret":
 		w.WriteHeader(http.StatusUnauthorized)
 	case r.URL.Path == "/v1/config":

@@ -90,7 +90,9 @@ func convertToKeyType(v column.Value, t schema.Type, context override.Context) b
 	from := v[0].Kind
 	isInteger := func(k schema.Kind) bool { return k == schema.Int || k == schema.Long }
 	switch {
-	case from == t.Kind, from.Nested() && t.Kind.Nested(), isInteger(from) && (isInteger(t.Kind) || t.Kind == schema.Double):
+	case from == t.Kind, from.Nested() && t.Kind.Nested():
+		return true
+	case isInteger(from) && (isInteger(t.Kind) || t.Kind == schema.Double):
 		return true
 	case isInteger(from) && t.Kind == schema.String:
 		text := context.Scratch.Keep(v.AppendText(context.Scratch.Bytes))

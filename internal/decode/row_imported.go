@@ -27,7 +27,8 @@ func convertWithin(v column.Value, t *schema.Type, context override.Context) {
 		at := -1
 		for field := range v.Parts() {
 			// Rows mostly have their fields in the order of the columns.
-			if at++; at >= len(t.Fields) || t.Fields[at].Source != string(field[0].Name) {
+			at++
+			if at >= len(t.Fields) || t.Fields[at].Source != string(field[0].Name) {
 				at = findField(*t, string(field[0].Name))
 			}
 			if at >= 0 && t.Fields[at].Pin == "" {

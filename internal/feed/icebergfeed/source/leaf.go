@@ -29,14 +29,8 @@ func (p *projection) compileLeaf(t iceberg.Type, values arrow.Array) leafReader 
 	if _, isVariant := t.(iceberg.VariantType); isVariant {
 		return p.compileVariant(values)
 	}
-	switch values := values.(type) {
-	case array.ExtensionArray:
-		return p.compileLeaf(t, values.Storage())
-	case *array.Dictionary:
-		if entry := p.compileLeaf(t, values.Dictionary()); entry != nil {
-			return func(i int) column.Node { return entry(values.GetValueIndex(i)) }
-		}
-		return nil
+	if extension, ok := values.(array.ExtensionArray); ok {
+		values = extension.Storage()
 	}
 	own, _ := columnType(t) // The table's schema has been converted.
 	switch own.Kind {
@@ -93,7 +87,8 @@ func compileInstant(kind schema.Kind, values arrow.Array) leafReader {
 		}
 		return func(i int) column.Node { return instant(kind, int64(values.Value(i)), 24*time.Hour) }
 	case *array.Timestamp:
-		if unit := values.DataType().(*arrow.TimestampType).Unit.Multiplier(); kind != schema.Date {
+		unit := values.DataType().(*arrow.TimestampType).Unit.Multiplier()
+		if kind != schema.Date {
 			return func(i int) column.Node { return instant(kind, int64(values.Value(i)), unit) }
 		}
 	}
@@ -111,8 +106,6 @@ func compileBytes(t iceberg.Type, kind schema.Kind, values arrow.Array) leafRead
 		return func(i int) column.Node { return clock(int64(values.Value(i)), unit) }
 	case *array.String:
 		raw = func(i int) []byte { return column.StringBytes(values, i) }
-	case interface{ Value(int) string }:
-		raw = func(i int) []byte { return []byte(values.Value(i)) }
 	case interface{ Value(int) []byte }:
 		raw = values.Value
 	default:

@@ -84,6 +84,9 @@ func (r *fileReader) read(ctx context.Context, s *storage, f *file) (err error) 
 	if stored.NumRows() != f.rows {
 		return fmt.Errorf("it has %d rows, but its manifest says %d", stored.NumRows(), f.rows)
 	}
+	// The table says what the types are. An Arrow schema in the footer would only add other forms
+	// of them, and the library allocates whatever a damaged one asks for.
+	stored.MetaData().FileMetaData.KeyValueMetadata = nil
 	reader, err := pqarrow.NewFileReader(stored, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
 	if err != nil {
 		return err

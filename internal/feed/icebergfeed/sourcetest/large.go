@@ -31,7 +31,8 @@ func Large(t testing.TB, rows, deleted int) *Table {
 		builder.Field(2).(*array.StringBuilder).Append([]string{"placed", "paid", "shipped"}[id%3])
 		builder.Field(3).(*array.Float64Builder).Append(random.Float64())
 		builder.Field(4).(*array.TimestampBuilder).Append(arrow.Timestamp(id * 1e6))
-		builder.Field(5).(*array.StringBuilder).Append(fmt.Sprintf("%x%x%x", random.Uint64(), random.Uint64(), random.Uint64()))
+		note := fmt.Sprintf("%x%x%x", random.Uint64(), random.Uint64(), random.Uint64())
+		builder.Field(5).(*array.StringBuilder).Append(note)
 	}
 	batch := builder.NewRecordBatch()
 	o.insertBatch(batch)
