@@ -27,7 +27,11 @@ func (c *Config) Revision(topic string) string {
 	for _, path := range t.schemaPaths() {
 		files = append(files, c.fileDigests[path])
 	}
-	return digest(t, files)
+	var catalog Lake
+	if t.StartFrom != nil && t.StartFrom.Table != "" { // An import may sign in with the credentials of lake_catalog.
+		catalog = t.StartFrom.CatalogSettings(c.Lake)
+	}
+	return digest(t, files, catalog)
 }
 
 // CheckTable returns the mistake, if the entries under tables that match the topic are not valid together.
