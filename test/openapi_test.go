@@ -28,6 +28,9 @@ func TestAnswersFitTheOpenAPIDescription(t *testing.T) {
 	for path, item := range spec.Paths.Map() {
 		for method, operation := range item.Operations() {
 			for _, name := range []string{"t0", "t1", "none"} { // with rows, empty, and missing
+				if takesName := operation.OperationID == "drop" || operation.OperationID == "rename"; takesName && name != "none" {
+					continue // the other routes need the tables
+				}
 				id, url := operation.OperationID, g.url+"/api/v1"+strings.Replace(path, "{table}", name, 1)
 				request, err := http.NewRequestWithContext(t.Context(), method, url+queries[id], strings.NewReader(bodies[id]))
 				require.NoError(t, err)

@@ -105,6 +105,11 @@ func (c *statusCommand) print(all status.Tables, backfills map[string]*backfill,
 			fmt.Fprintf(&out, "\n%s\n", escapeControls(t.Name+": "+note))
 		}
 	}
+	for _, t := range all.Dropped {
+		for _, note := range notesOf(t) {
+			fmt.Fprintf(&out, "\n%s\n", escapeControls(t.Name+": "+note))
+		}
+	}
 	_, err := fmt.Print(heading + out.String())
 	return err
 }

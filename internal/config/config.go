@@ -51,6 +51,8 @@ type Config struct {
 	rules    []rule
 	// fileDigests holds a hash of each file that a rule names, by its path.
 	fileDigests map[string]string
+	// presentName is set by ForTable.
+	presentName string
 }
 
 // Check returns the first mistake in the settings, once they have all been given.

@@ -144,13 +144,21 @@ func (c *Config) compileRules() error {
 	return nil
 }
 
+// ForTable returns the config as it applies to a table that has the name, which a rename
+// may have given it. Entries under tables then match that name too.
+func (c *Config) ForTable(name string) *Config {
+	named := *c
+	named.presentName = name
+	return &named
+}
+
 // Table returns the settings of a topic's table. Every rule whose pattern
 // matches the topic or the table's name applies, later ones over earlier.
 func (c *Config) Table(topic string) Table {
 	t := Table{Defaults: c.Defaults}
 	name := c.tableName(topic)
 	for _, r := range c.rules {
-		if r.matches(topic, name) {
+		if r.matches(topic, name) || c.presentName != "" && r.matches(topic, c.presentName) {
 			t, _ = r.applyTo(t) // compileRules has decoded it once
 		}
 	}

@@ -148,9 +148,9 @@ func (g *Gateway) prepareReload() (next preparedReload, err error) {
 // checkChangedTables refuses settings that no table could have, whatever its rows.
 func (g *Gateway) checkChangedTables(next *config.Config) error {
 	for _, name := range g.tables.Known() {
-		topic := g.tables.SourceOf(name)
-		if next.Serves(topic) && next.Revision(topic) != g.current.Load().Revision(topic) {
-			if err := next.CheckTable(topic); err != nil {
+		topic, before, after := g.tables.SourceOf(name), g.current.Load().ForTable(name), next.ForTable(name)
+		if after.Serves(topic) && after.Revision(topic) != before.Revision(topic) {
+			if err := after.CheckTable(topic); err != nil {
 				return err
 			}
 		}

@@ -24,7 +24,7 @@ func (g *Gateway) startTables(ctx context.Context) (err error) {
 	options := runner.Options{
 		Store: g.store, Sources: topicSources{topics, g}, Node: g.nodeAddress, Memory: g.memory,
 		Lake: g.lake, NewLakeOwner: func(name, topic string) *lake.Owner {
-			return g.newLakeOwner(name, g.current.Load().Table(topic))
+			return g.newLakeOwner(name, g.current.Load().ForTable(name).Table(topic))
 		},
 		Clock: clock.System{}, Log: g.log, OnFreshnessWait: g.metrics.ObserveBarrier,
 	}
@@ -43,7 +43,7 @@ func (g *Gateway) warnOfUnusedPatterns() {
 	c := g.current.Load()
 	var topics []string
 	for _, name := range g.tables.Known() {
-		topics = append(topics, g.tables.SourceOf(name))
+		topics = append(topics, g.tables.SourceOf(name), name) // a pattern may match a name that a rename gave
 	}
 	if len(topics) == 0 && c.Topics != "" {
 		g.log.Warn("topics matches no topic yet. It is one regular expression, such as 'orders|users'",
@@ -63,8 +63,8 @@ type topicSources struct {
 
 func (s topicSources) Serves(topic string) bool { return s.gateway.current.Load().Serves(topic) }
 
-func (s topicSources) Settings(topic string) runner.Settings {
-	c := s.gateway.current.Load()
+func (s topicSources) Settings(name, topic string) runner.Settings {
+	c := s.gateway.current.Load().ForTable(name)
 	t := c.Table(topic)
 	return runner.Settings{
 		Name: t.Name, Terms: kafkafeed.Terms, Table: t.TableOptions(), MaskID: t.MaskID(),
@@ -76,7 +76,7 @@ func (s topicSources) Settings(topic string) runner.Settings {
 
 func (s topicSources) NewFeed(topic string, into feed.Table) feed.Feed {
 	g := s.gateway
-	c := g.current.Load()
+	c := g.current.Load().ForTable(into.Name())
 	t := c.Table(topic)
 	return newFeed(s.Topics, topic, into, c, kafkafeed.Settings{
 		Decode: DecodeOptions(t, g.registries, g.memory), Table: t.TableOptions(), MaxWait: time.Duration(t.MaxWait),

@@ -50,7 +50,7 @@ func (d *discovery) addStored() error {
 		if name != table.PlainName(name) {
 			continue // not a table: .DS_Store, or a copy that someone has set aside
 		}
-		t, err := d.env.Store.Open(name, func(source string) table.Options { return d.env.settingsOf(name, source).Table })
+		t, err := d.env.Store.Open(name, func(source string) table.Options { return d.env.Sources.Settings(name, source).Table })
 		switch {
 		case errors.Is(err, table.ErrNoTable):
 		case err != nil:
@@ -165,7 +165,7 @@ func (d *discovery) addNewSources(ctx context.Context) error {
 
 	earlier, clashes := *d.clashes.Load(), map[string]string{}
 	for _, source := range sources {
-		settings := d.env.settingsOf("", source)
+		settings := d.env.Sources.Settings("", source)
 		if e, _ := d.roster.entry(settings.Name); e.isSourceGuessed && !slices.Contains(listed, e.source) {
 			d.roster.replaceGuess(settings.Name, source)
 		}

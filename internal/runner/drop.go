@@ -201,7 +201,7 @@ func (t Tables) revive(ctx context.Context, name string) (wasDropped bool, err e
 		return true, failure.Errorf(failure.Refused, "table %s was dropped, and cannot come back: %s",
 			name, fmt.Sprintf(format, args...))
 	}
-	terms := env.settingsOf(name, ending.Topic).Terms
+	terms := env.Sources.Settings(name, ending.Topic).Terms
 	if !env.Sources.Serves(ending.Topic) {
 		return refuse("the setting topics leaves out %s %s", terms.Kind, ending.Topic)
 	}

@@ -37,9 +37,6 @@ type environment struct {
 	peers atomic.Pointer[Peers]
 }
 
-// settingsOf returns the settings of a source's table that has the name.
-func (env *environment) settingsOf(_, source string) Settings { return env.Sources.Settings(source) }
-
 func newEnvironment(o Options) *environment {
 	turns := min(runtime.GOMAXPROCS(0)/2, int(o.Memory.Heap/heapPerMaintenance))
 	return &environment{

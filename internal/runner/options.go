@@ -42,7 +42,8 @@ type Sources interface {
 	Outage() *feed.Fault
 	// Serves reports whether the settings make a table of the source.
 	Serves(source string) bool
-	Settings(source string) Settings
+	// Settings returns those of the source's table under a name, which is empty if there is no table yet.
+	Settings(name, source string) Settings
 	// NewFeed must not block, or call the set. A feed that reads other tables does so once it is used.
 	NewFeed(source string, into feed.Table) feed.Feed
 }

@@ -100,7 +100,7 @@ func (t Tables) endByRename(ctx context.Context, oldName, newName string) error 
 
 // checkNewName refuses a name that the config file is against, or under which the table would have other settings.
 func (r *Runner) checkNewName(newName string) error {
-	named, kind := r.env.settingsOf(newName, r.source), r.settings.Terms.Kind
+	named, kind := r.env.Sources.Settings(newName, r.source), r.settings.Terms.Kind
 	switch {
 	case newName == r.name:
 		return failure.Errorf(failure.Refused, "table %s has that name already", r.name)

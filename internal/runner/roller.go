@@ -47,6 +47,9 @@ func newRoller(h *handle, onFenced func()) *roller {
 func (r *roller) run(ctx context.Context) {
 	r.retryUntilDone(ctx, r.backup.Check)
 	lastRoll := r.backup.RollStatus().CaughtUpAt
+	if r.backup.RollStatus().IsRenaming { // the roll moves the table's files to its new name
+		lastRoll = r.retryUntilDone(ctx, r.backup.Roll)
+	}
 	for r.waitForNextRoll(ctx, lastRoll) {
 		lastRoll = r.retryUntilDone(ctx, r.backup.Roll)
 	}

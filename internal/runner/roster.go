@@ -117,7 +117,7 @@ func (ro *roster) replaceGuess(name, source string) {
 func (ro *roster) addLocked(name, source string, stored *storedTable) {
 	e := &entry{
 		name: name, source: source, stored: stored,
-		isServed: ro.env.Sources.Serves(source), revision: ro.env.settingsOf(name, source).Revision,
+		isServed: ro.env.Sources.Serves(source), revision: ro.env.Sources.Settings(name, source).Revision,
 	}
 	ro.noteEndingLocked(e)
 	if stored != nil && !e.isVisible() {
@@ -144,7 +144,7 @@ func (ro *roster) reconfigure() (changed []string, leaving, outdated []*Runner) 
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
 	for _, e := range ro.byName {
-		isServed, revision := ro.env.Sources.Serves(e.source), ro.env.settingsOf(e.name, e.source).Revision
+		isServed, revision := ro.env.Sources.Serves(e.source), ro.env.Sources.Settings(e.name, e.source).Revision
 		if isServed && e.isVisible() && revision != e.revision {
 			changed = append(changed, e.name)
 		}

@@ -93,7 +93,7 @@ type Runner struct {
 func newRunner(ctx context.Context, env *environment, name, source string, known *storedTable) *Runner {
 	h := &handle{
 		env: env, name: name, source: source,
-		settings: env.settingsOf(name, source), log: env.Log.With("table", name),
+		settings: env.Sources.Settings(name, source), log: env.Log.With("table", name),
 	}
 	r := &Runner{
 		handle: h, group: tasks.NewGroup(ctx), commands: make(chan command), retryNow: tasks.NewSignal(),

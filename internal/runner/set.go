@@ -129,7 +129,7 @@ func (s *Set) Stored() []string {
 }
 
 // Settings returns those of a table. For a name that is not known they are the defaults.
-func (s *Set) Settings(name string) Settings { return s.env.settingsOf(name, s.SourceOf(name)) }
+func (s *Set) Settings(name string) Settings { return s.env.Sources.Settings(name, s.SourceOf(name)) }
 
 // SetPeers says how to reach the other nodes of the cluster.
 func (s *Set) SetPeers(p Peers) { s.env.peers.Store(&p) }

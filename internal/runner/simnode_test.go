@@ -218,7 +218,7 @@ func (p *process) Outage() *feed.Fault {
 	return &feed.Fault{Cause: status.Kafka, Message: errOutage.Error(), IsOutage: true}
 }
 
-func (p *process) Settings(name string) runner.Settings {
+func (p *process) Settings(_, name string) runner.Settings {
 	file := p.file.Load()
 	return runner.Settings{
 		Revision: fmt.Sprint(file.maskID, file.revisions[name]),

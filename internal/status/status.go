@@ -53,6 +53,8 @@ const (
 // Tables is the answer of GET /api/v1/tables.
 type Tables struct {
 	Tables []Table `json:"tables"`
+	// Dropped has the tables that were dropped, of those topics that would otherwise be served.
+	Dropped []Table `json:"dropped,omitzero"`
 	// Nodes is empty outside a cluster.
 	Nodes []Node `json:"nodes,omitzero"`
 }

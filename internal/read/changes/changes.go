@@ -124,6 +124,14 @@ func Over(tables table.Source, shares memory.Serving) Func {
 			return send(b)
 		}
 		err := s.run(ctx)
+		if errors.Is(err, table.ErrErased) || errors.Is(err, table.ErrNotOwner) {
+			// The table may have been dropped or renamed, and then neither starting again nor waiting would help.
+			peeked, missing := tables.Peek(ctx, r.Table, table.Moment{})
+			peeked.Release()
+			if errors.Is(missing, table.ErrNoTable) {
+				return missing
+			}
+		}
 		switch {
 		case errors.Is(err, table.ErrErased):
 			return fmt.Errorf("table %s has %w. Start again without a position", r.Table, err)

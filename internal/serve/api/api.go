@@ -44,6 +44,7 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 		all := overview(r.Context())
 		hidden := func(name string) bool { return !caller.May(auth.Watch, name) }
 		all.Tables = slices.DeleteFunc(all.Tables, func(t status.Table) bool { return hidden(t.Name) })
+		all.Dropped = slices.DeleteFunc(tables.Dropped(), func(t status.Table) bool { return hidden(t.Name) })
 		for i := range all.Nodes {
 			all.Nodes[i].Tables = slices.DeleteFunc(all.Nodes[i].Tables, hidden)
 		}

@@ -197,6 +197,20 @@ paths:
         "200": {description: Every node was reloaded., content: {application/json: {schema: {$ref: "#/components/schemas/Reload"}}}}
         "409": {description: "A file is bad, and nothing has changed.", content: {application/json: {schema: {$ref: "#/components/schemas/Reload"}}}}
         default: *problem
+  /tables/{table}/drop:
+    parameters: *table
+    post:
+      operationId: drop
+      summary: Remove the table from the disk, the lake and the catalog, until it is rebuilt. It needs admin.
+      parameters: [{name: force, in: query, schema: {type: boolean, default: false}, description: Lose rows that Kafka no longer has.}]
+      responses: *status
+  /tables/{table}/rename:
+    parameters: *table
+    post:
+      operationId: rename
+      summary: Give the table another name. It needs admin for both names.
+      parameters: [{name: to, in: query, required: true, schema: {type: string}, description: The new name.}]
+      responses: *status
 
 components:
   securitySchemes:
@@ -233,6 +247,7 @@ components:
       required: [tables]
       properties:
         tables: {type: array, items: {$ref: "#/components/schemas/Table"}}
+        dropped: {type: array, items: {$ref: "#/components/schemas/Table"}, description: Dropped tables whose topics would be served.}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
     Node:
       type: object
