@@ -132,6 +132,9 @@ type Sink interface {
 	Commit() error
 	// Pace says whether the feed may begin another batch. Ask again after each Report.
 	Pace() Pace
+	// GiveWay waits until the pace is FullSpeed or the context ends, and commits meanwhile if that is due.
+	// It is for a feed whose work is too costly to take up for a single batch. Run must return any error.
+	GiveWay(ctx context.Context) error
 	// Wake receives when CommitIfDue may have something to do, or Pace may have changed.
 	Wake() <-chan struct{}
 	// RecordEndOffset notes that the source reaches at least to an offset, which the feed learned by reading.

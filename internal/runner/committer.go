@@ -8,6 +8,7 @@ import (
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -105,6 +106,17 @@ func (c *committer) Pace() feed.Pace {
 		c.health.recordGivingWay()
 	}
 	return pace
+}
+
+func (c *committer) GiveWay(ctx context.Context) error {
+	for c.barrier.pacer.givesWay(!c.writer.Progress.CaughtUp) && clock.Wait(ctx, c.env.Clock, askPaceEvery, c.Wake()) {
+		c.Report(false)
+		c.health.recordGivingWay()
+		if err := c.CommitIfDue(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *committer) Report(moved bool) {

@@ -55,9 +55,14 @@ type ingestPacer struct {
 	turnAt time.Time
 }
 
+// givesWay reports whether another table goes before this one.
+func (p *ingestPacer) givesWay(isBeingFilled bool) bool {
+	return isBeingFilled && p.precedence.claims.Load() > 0 && p.readers.Load() == 0
+}
+
 // pace returns the table's pace. After feed.Hold, the feed is woken when it should ask again.
 func (p *ingestPacer) pace(isBeingFilled bool) feed.Pace {
-	if !isBeingFilled || p.precedence.claims.Load() == 0 || p.readers.Load() > 0 {
+	if !p.givesWay(isBeingFilled) {
 		p.endTurn()
 		return feed.FullSpeed
 	}

@@ -30,6 +30,9 @@ type copier struct {
 func (f *Feed) copyRows(ctx context.Context, sink feed.Sink) error {
 	c := &copier{Feed: f, sink: sink, writer: sink.Writer(), firstRow: sink.Writer().Progress.Import.DoneRows}
 	defer sink.ShowTask(nil)
+	if err := sink.GiveWay(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
 	scanner, err := c.open(ctx)
 	if err != nil {
 		return err
@@ -124,6 +127,13 @@ func (c *copier) copyFile(ctx context.Context, batches iter.Seq2[source.Batch, e
 		c.showTask()
 		c.sink.Report(true)
 		if err := c.sink.CommitIfDue(); err != nil {
+			return false, err
+		}
+		// The table that goes first may be an import too. If that would find no turn free, this one gives its own up.
+		if turns := c.settings.Turns; len(turns) == cap(turns) && c.sink.Pace() != feed.FullSpeed {
+			return false, nil
+		}
+		if err := c.sink.GiveWay(ctx); err != nil {
 			return false, err
 		}
 	}
