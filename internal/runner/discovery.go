@@ -53,6 +53,9 @@ func (d *discovery) addStored() error {
 		t, err := d.env.Store.Open(name, func(source string) table.Options { return d.env.Sources.Settings(name, source).Table })
 		switch {
 		case errors.Is(err, table.ErrNoTable):
+			if err := d.env.Store.RemoveIfDiscarded(name); err != nil {
+				d.env.Log.Warn("cannot remove what is left of a table", "table", name, "error", err)
+			}
 		case err != nil:
 			// Its runner fails in the same way, and says so until that is fixed.
 			d.roster.addStored(name, noted[name].Source, nil)

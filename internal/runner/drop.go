@@ -171,11 +171,18 @@ func (r *Runner) checkDropOfUnopened(ctx context.Context, rolled *table.Header) 
 	}
 	system, read := r.settings.Terms.System, rolled.Progress
 	retention, err := r.feed.Retention(ctx, read)
+	isWhole := !retention.IsGone && read.FirstSeqAfterGaps() == 0 && read.Import == table.Import{}
+	if err == nil && isWhole {
+		var plan feed.Plan
+		if plan, err = r.feed.Check(ctx); err == nil {
+			hasDropped := slices.ContainsFunc(feed.Offsets(plan.Start()), func(offset int64) bool { return offset > 0 })
+			isWhole = !hasDropped && feed.Reaches(plan.End().Offsets, feed.Offsets(read))
+		}
+	}
 	if err != nil {
 		return r.refuseDrop("may lose rows for good, since %s cannot say whether it still has them (%v)", system, err)
 	}
-	hasDropped := slices.ContainsFunc(retention.Oldest, func(offset int64) bool { return offset > 0 })
-	if retention.IsGone || hasDropped || read.FirstSeqAfterGaps() > 0 || read.Import != (table.Import{}) {
+	if !isWhole {
 		return r.refuseDrop("may lose rows for good, since %s does not have all that the table was made of", system)
 	}
 	return nil

@@ -14,6 +14,8 @@ import (
 // model holds the runners to the promises. It is told of every answer that a client gets.
 type model struct {
 	sim *simulation
+	// reusesNames is set if tables are dropped and renamed, so that a name's epochs start again.
+	reusesNames bool
 
 	mu sync.Mutex
 	// shown has the position and the rows of every snapshot that any node has served.

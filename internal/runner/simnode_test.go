@@ -309,6 +309,9 @@ func (l claimLog) Handle(_ context.Context, r slog.Record) error {
 		p.sim.failf("%s panicked: %v", p.node.name, attrs)
 	}
 	p.sim.tracef("%s logs for %s: %s %.200q", p.node.name, l.table, r.Message, attrs)
+	if p.sim.model.reusesNames {
+		return nil
+	}
 	if p.sim.isCluster() && (r.Message == "restored from the lake" || r.Message == "rebuilding") {
 		p.sim.model.checkEpoch(l.table, attrs[0].Value.Uint64())
 	}

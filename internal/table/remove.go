@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -15,6 +16,15 @@ func (s *Store) Remove(name string) error {
 		return fmt.Errorf("remove table %s from the data directory: %w", name, err)
 	}
 	return nil
+}
+
+// RemoveIfDiscarded finishes a Discard or a Remove of which a crash may have left files.
+func (s *Store) RemoveIfDiscarded(name string) error {
+	names, err := s.fs.List(s.directoryOf(name).path)
+	if err != nil || !slices.Contains(names, discardedName) {
+		return err
+	}
+	return s.Remove(name)
 }
 
 // RemoveSetAside removes the copies of a table that Table.SetAside has made.
