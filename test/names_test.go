@@ -16,14 +16,6 @@ import (
 	"github.com/frazil-io/frazil/internal/status"
 )
 
-// mustRefuse runs a command that must fail, and say why.
-func (g *gateway) mustRefuse(why string, args ...string) {
-	g.t.Helper()
-	out, code := g.run(args...)
-	require.NotZero(g.t, code, out)
-	require.Contains(g.t, out, why)
-}
-
 // requireGone requires that the gateway has no such table, neither for readers nor on its disk.
 func (g *gateway) requireGone(name string) {
 	g.t.Helper()
@@ -53,6 +45,9 @@ func TestADroppedTableLeavesNothingAndStaysDropped(t *testing.T) {
 	writePrivate(b)
 	g.mustRun("roll", "t", "payroll")
 	require.True(t, g.holdsPrivate())
+	batches := open.doGet()
+	_, err := batches.Recv()
+	require.NoError(t, err)
 	theirs, others := l.path("live", "t", "data", "theirs.parquet"), l.filesOf("payroll")
 	require.NoError(t, os.WriteFile(theirs, nil, 0o600))
 
@@ -62,13 +57,13 @@ func TestADroppedTableLeavesNothingAndStaysDropped(t *testing.T) {
 	require.False(t, l.holds(private))
 	require.Equal(t, []string{theirs}, l.filesOf("t"))
 	require.Equal(t, others, l.filesOf("payroll"))
-	require.Contains(t, g.log(), "drop")
+	require.Contains(t, g.log(), "event=drop")
 
 	lines, err := io.ReadAll(open.lines)
 	require.NoError(t, err)
 	require.Contains(t, string(lines), "no such table: t. It was dropped")
 	for err == nil {
-		_, err = open.batches.Recv()
+		_, err = batches.Recv()
 	}
 	require.ErrorContains(t, err, "NotFound")
 	_, err = open.sql.Exec(t.Context(), "select * from t")
@@ -80,7 +75,7 @@ func TestADroppedTableLeavesNothingAndStaysDropped(t *testing.T) {
 	_, metrics := g.get("/metrics")
 	require.NotContains(t, metrics, "frazil_fault{")
 	g.mustRun("drop", "t")
-	g.mustRefuse("no such table", "drop", "nothing")
+	g.refuses("no such table", "drop", "nothing")
 
 	g.kill()
 	g.start()
@@ -119,16 +114,16 @@ func TestADropNeedsForceWhereRowsCouldBeLost(t *testing.T) {
 
 	g.mustRun("drop", "unserved")
 	g.requireGone("unserved")
-	g.mustRefuse("topics leaves out", "rebuild", "unserved")
+	g.refuses("topics leaves out", "rebuild", "unserved")
 	for name, why := range map[string]string{
 		"expired": "2 of its 3 rows", "deleted": "no longer has topic deleted", "is_damaged": "cannot be read",
 	} {
-		g.mustRefuse(why, "drop", name)
+		g.refuses(why, "drop", name)
 		require.DirExists(t, g.path("data", "tables", name))
 		g.mustRun("drop", name, "--force")
 		g.requireGone(name)
 	}
-	g.mustRefuse("has no topic deleted", "rebuild", "deleted")
+	g.refuses("has no topic deleted", "rebuild", "deleted")
 	g.kill()
 	g.configure("")
 	g.start()
@@ -137,7 +132,7 @@ func TestADropNeedsForceWhereRowsCouldBeLost(t *testing.T) {
 	require.Len(t, g.rows("live.is_damaged"), 3)
 
 	b.Close()
-	g.mustRefuse("cannot say", "drop", "unknown")
+	g.refuses("cannot say", "drop", "unknown")
 	g.mustRun("rename", "unknown", "known")
 	require.Len(t, g.scan(g.load("live.known")), 3)
 	g.mustRun("drop", "known", "--force")
@@ -153,14 +148,14 @@ func TestADropReachesATableThatIsOnlyInTheLakeButNotAnothers(t *testing.T) {
 	second.mustRun("roll", "t")
 
 	files := l.filesOf("t")
-	first.mustRefuse("another gateway", "drop", "t", "--force")
-	first.mustRefuse("another gateway", "rename", "t", "u")
+	first.refuses("another gateway", "drop", "t", "--force")
+	first.refuses("another gateway", "rename", "t", "u")
 	require.Equal(t, files, l.filesOf("t"))
 	require.Len(t, first.rows("live.t"), 2)
 	first.kill()
 
 	b.expire("payroll", []int64{1})
-	second.mustRefuse("--force", "drop", "payroll")
+	second.refuses("--force", "drop", "payroll")
 	require.NotEmpty(t, l.filesOf("payroll"))
 	second.mustRun("drop", "payroll", "--force")
 	require.Empty(t, l.filesOf("payroll"))
@@ -176,15 +171,15 @@ func TestARenamedTableKeepsWhatKafkaHasLost(t *testing.T) {
 	uuid := g.load("live.t").Metadata().TableUUID()
 	g.restartEmpty() // so that the first rows are only in the lake
 	b.numbered("t", 3, 3)
-	before := g.await("t", "")
-	eventually(t, "t has read all", func() bool { return g.status("t").Rows == 3 })
+	g.load("live.t")
+	before := g.status("t")
 	b.expire("t", []int64{3})
 	stream := g.with("", http.MethodGet, "/api/v1/tables/t/changes?from=now", "")
 	defer stream.Body.Close()
 
-	g.mustRefuse("taken by the table of payroll", "rename", "t", "payroll")
-	g.mustRefuse("a-z, 0-9 and _", "rename", "t", "live.u")
-	g.mustRefuse("has that name already", "rename", "t", "T")
+	g.refuses("taken by the table of payroll", "rename", "t", "payroll")
+	g.refuses("a-z, 0-9 and _", "rename", "t", "live.u")
+	g.refuses("has that name already", "rename", "t", "T")
 	require.Contains(t, g.mustRun("rename", "t", "Orders"), "now called orders, and has 3 rows")
 	g.mustRun("rename", "t", "orders")
 	lines, err := io.ReadAll(stream.Body)
@@ -227,11 +222,11 @@ func TestARenameChangesNoSettings(t *testing.T) {
 	const key = "mask_key: 0123456789abcdef\n"
 	g := newGateway(t, b, key+"tables: {t: {name: people}, people: {mask: {email: hash, note: drop}}}")
 	require.Len(t, g.rows("live.people"), 3)
-	g.mustRefuse("has name: people for topic t", "rename", "people", "users")
+	g.refuses("has name: people for topic t", "rename", "people", "users")
 
 	g.reloadWith(key + "tables: {t: {name: users}, people: {mask: {email: hash, note: drop}}}")
 	require.Contains(t, strings.Join(g.await("people", "").Warnings, "\n"), "frazil rename people users")
-	g.mustRefuse(`tables: {"t": {...}}`, "rename", "people", "users")
+	g.refuses(`tables: {"t": {...}}`, "rename", "people", "users")
 
 	g.reloadWith(masked)
 	g.mustRun("rename", "people", "users")
@@ -243,7 +238,7 @@ func TestARenameChangesNoSettings(t *testing.T) {
 	withEntry := key + "tables: {t: {mask: {email: hash, note: drop}}, users: {mask: {n: hash}}}"
 	require.Equal(t, []string{"users"}, g.reloadWith(withEntry).Changed)
 	g.await("users", status.Settings)
-	g.mustRefuse("would have other settings", "rename", "users", "t")
+	g.refuses("would have other settings", "rename", "users", "t")
 }
 
 func TestARenameNeedsAdminForBothNames(t *testing.T) {
@@ -253,10 +248,10 @@ func TestARenameNeedsAdminForBothNames(t *testing.T) {
 	as := func(id string, args ...string) []string {
 		return append(args, "--client-id", id, "--client-secret", "s3cret")
 	}
-	g.mustRefuse("needs admin", as("bo", "drop", "t")...)
-	g.mustRefuse("needs admin", as("bo", "rename", "t", "t2")...)
-	g.mustRefuse(`needs admin on table "payroll"`, as("ana", "rename", "payroll", "t2")...)
-	g.mustRefuse(`needs admin on table "u"`, as("ana", "rename", "t", "u")...)
+	g.refuses("needs admin", as("bo", "drop", "t")...)
+	g.refuses("needs admin", as("bo", "rename", "t", "t2")...)
+	g.refuses(`needs admin on table "payroll"`, as("ana", "rename", "payroll", "t2")...)
+	g.refuses(`needs admin on table "u"`, as("ana", "rename", "t", "u")...)
 	g.mustRun(as("ana", "rename", "t", "t2")...)
 	require.Regexp(t, `rename.*table.{1,3}t\W+to.{1,3}t2`, g.log())
 }
@@ -289,7 +284,7 @@ func TestDropsAndRenamesReachEveryNode(t *testing.T) {
 	}
 
 	owner, other = c.firstTablesOwner(owner)
-	other.mustRefuse("3 of its 3 rows", "drop", "t0")
+	other.refuses("3 of its 3 rows", "drop", "t0")
 	other.mustRun("drop", "t0", "--force")
 	for _, g := range c.all {
 		g.requireGone("t0")
@@ -315,4 +310,27 @@ func TestDropsAndRenamesReachEveryNode(t *testing.T) {
 	require.NotEqual(t, uuid, owner.load("live.t0").Metadata().TableUUID())
 	setAside, _ := filepath.Glob(owner.path("data", "tables", "*.aside-*"))
 	require.Empty(t, setAside)
+}
+
+func TestANewMaskOnStoredRowsLeavesEachColdTableOneSnapshot(t *testing.T) {
+	t.Parallel()
+	b, l := twoTopics(t), newLake(t)
+	const views = "lake_views: [log, deleted, rejected]\n"
+	g := newGateway(t, b, views, l.flag())
+	g.mustRun("roll", "t")
+	writePrivate(b)
+	g.mustRun("roll", "t")
+	earlier, logged := l.filesOf("t"), len(g.scan(l.load(t, "log/t")))
+
+	g.reloadWith(views + masked)
+	g.mustRun("rebuild", "t", "--from", "stored")
+	for _, namespace := range []string{"live", "log", "deleted", "rejected"} {
+		require.Len(t, l.load(t, namespace+"/t").Metadata().Snapshots(), 1, namespace)
+	}
+	require.Len(t, g.scan(l.load(t, "log/t")), logged)
+	for _, path := range earlier {
+		if filepath.Base(path) != "version-hint.text" {
+			require.NoFileExists(t, path)
+		}
+	}
 }

@@ -99,10 +99,12 @@ func failingEachCall(t *testing.T, test func(s *simulation, arm func())) {
 			s := newSimulation(t, uint64(skip%6), table.Log)
 			s.work()
 			s.roll()
+			var failing *client
 			test(s, func() {
-				s.client.armed, s.client.kind, s.client.skip = true, []faultKind{refused, replyLost}[skip%2], skip
+				failing = s.client
+				failing.armed, failing.kind, failing.skip = true, []faultKind{refused, replyLost}[skip%2], skip
 			})
-			struck = s.client.struck
+			struck = failing.struck
 		})
 	}
 }

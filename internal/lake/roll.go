@@ -80,9 +80,7 @@ func (r *roll) isDue(head *table.Snapshot) bool {
 	if o.last == nil || Behind(o.last.Header, head.Header) || r.backup.isDiskCrowded() || o.publisher.Lacks(head) {
 		return true
 	}
-	// A rewrite changes rows or columns, and may leave the progress and the counts as they were.
-	isRewritten := head.LogStart != o.last.Header.LogStart || head.Decoding.Mask != o.last.Header.Decoding.Mask
-	if isRewritten || o.last.Formerly != "" {
+	if o.last.Formerly != "" { // its files are yet to move to its new name
 		return true
 	}
 	for n, now := range head.Totals {

@@ -180,6 +180,12 @@ func (s *simulation) work() {
 		}
 		s.records = append(s.records, r)
 	}
+	s.commitRecords()
+	s.maintain()
+}
+
+// commitRecords commits all the records that the table lacks.
+func (s *simulation) commitRecords() {
 	w, err := s.table.NewWriter(s.Context(), memory.Budgets{})
 	require.NoError(s, err)
 	defer w.Close()
@@ -191,7 +197,6 @@ func (s *simulation) work() {
 		*at += int64(result.Records)
 	}
 	require.NoError(s, w.Commit())
-	s.maintain()
 }
 
 func (s *simulation) maintain() {

@@ -5,6 +5,9 @@
 // machine. A Set has a runner for each table that is assigned to this gateway. It is given that
 // assignment, and knows nothing of the cluster that makes it.
 //
+// A set has three parts. The roster lists the tables, and starts and stops their runners. The discovery adds
+// tables to it. The endingKeeper takes away those that were dropped or renamed, here or on another node.
+//
 // A runner's parts each have one job, and their own lock if they need one:
 //
 //	opener      finds the table on disk or in the lake, or creates it

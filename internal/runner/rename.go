@@ -107,6 +107,9 @@ func (r *Runner) checkNewName(newName string) error {
 	case r.table() == nil:
 		return failure.Errorf(failure.Refused, "table %s cannot be renamed until it has been opened: "+
 			"see `frazil status %[1]s`", r.name)
+	case r.table().CorrectionRequest() != nil: // which would be lost if the new name were another node's
+		return failure.Errorf(failure.Refused, "table %s is being rebuilt from its stored rows: "+
+			"rename it once that is done", r.name)
 	case named.hasOwnName(r.source) && named.Name != newName:
 		return failure.Errorf(failure.Refused, "the config file has name: %s for %s %s. "+
 			"Change that to name: %s or remove it, run `frazil reload`, and then rename the table",
