@@ -102,6 +102,9 @@ func (o *Owner) clear(ctx context.Context, name string, isDue func(*state) bool)
 			return err
 		}
 		if !s.Vacancy.IsCleared {
+			if err := o.lake.stamp(ctx); err != nil {
+				return err
+			}
 			if err := o.clearFormerName(ctx, name, s); err != nil {
 				return err
 			}

@@ -101,6 +101,8 @@ type Past struct {
 	Endings Endings
 	// NeedsClearing is set if the last of them was dropped, and Owner.Clear has yet to remove its files.
 	NeedsClearing bool
+	// MovingTo is the new name of the last of them, while its files have yet to move there.
+	MovingTo string
 }
 
 // NamesWithEndings returns the sorted names that a table may have left.
@@ -114,7 +116,7 @@ func (l *Lake) NamesWithEndings(ctx context.Context) (names []string, err error)
 	return names, err
 }
 
-// EndingsStamp returns a text that changes when any name's endings do, unless a crash comes between the two.
+// EndingsStamp returns a text that changes when any name's endings do, or soon afterwards.
 func (l *Lake) EndingsStamp(ctx context.Context) (string, error) {
 	stamp, err := bucket.Read(ctx, l.Bucket, stampKey)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -134,6 +136,7 @@ func (l *Lake) Past(ctx context.Context, name string) (past Past, err error) {
 		isUncleared := s.Vacancy != nil && !s.Vacancy.IsCleared
 		past = Past{Endings: s.Endings, NeedsClearing: isUncleared && s.lastEnding().IsDrop()}
 		if isUncleared && !s.lastEnding().IsDrop() {
+			past.MovingTo = s.lastEnding().RenamedTo
 			return l.giveNewName(ctx, name, s)
 		}
 		return nil
@@ -172,9 +175,13 @@ func (l *Lake) changeEndings(ctx context.Context, name string, next *state) erro
 	if _, err := l.writeState(ctx, name, next); err != nil {
 		return err
 	}
-	// The stamp only spares other nodes a wait: they also read all endings at long intervals.
-	_ = l.Bucket.Put(ctx, stampKey, strings.NewReader(rand.Text()))
+	_ = l.stamp(ctx) // the step that follows each change does it again, in case of a failure or a crash here
 	return nil
+}
+
+// stamp tells the other nodes that some name's endings have changed.
+func (l *Lake) stamp(ctx context.Context) error {
+	return l.Bucket.Put(ctx, stampKey, strings.NewReader(rand.Text()))
 }
 
 // retryRaces runs step, and again if another state was written first.

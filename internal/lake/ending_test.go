@@ -119,8 +119,7 @@ func TestADropRemovesOnlyItsOwnFilesWhicheverCallFails(t *testing.T) {
 		}
 		s.client.armed = false
 		require.Equal(s, []string{"live/t/data/theirs.parquet"}, s.keysOf("t"))
-		delete(s.store.files, "_frazil/endings.stamp") // whose write may fail
-		require.Len(s, s.store.files, 4, "the lake's identity, the mark and the state of the name, and the other writer's file")
+		require.Len(s, s.store.files, 5, "the lake's identity and stamp, the mark and the state of the name, and the other writer's file")
 
 		s.work()
 		require.ErrorIs(s, s.owner.Roll(s.Context(), s.table), lake.ErrEnded)

@@ -292,7 +292,13 @@ func (o *Owner) write(ctx context.Context, next *state) (needless []string, err 
 	if err := o.lake.identifyOnce(ctx); err != nil {
 		return nil, err
 	}
-	if next.number == 0 || o.vacant != nil && next.number == o.vacant.number {
+	takesVacancy := o.vacant != nil && next.number == o.vacant.number
+	if takesVacancy { // the table may be one that was dropped and has come back
+		if err := o.lake.stamp(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if next.number == 0 || takesVacancy {
 		if err := o.lake.Bucket.Put(ctx, nameKey(o.name), strings.NewReader(next.Header.Progress.Source)); err != nil {
 			return nil, err
 		}

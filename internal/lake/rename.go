@@ -72,7 +72,9 @@ func (l *Lake) giveNewName(ctx context.Context, oldName string, left *state) err
 	next := *left
 	next.Vacancy = nil
 	switch {
-	case target.number >= left.Vacancy.NewNameNumber && target.UUID == left.UUID:
+	case target.number == left.Vacancy.NewNameNumber && target.UUID == left.UUID:
+		return l.stamp(ctx) // the node that is to run the table may not have heard of it yet
+	case target.number > left.Vacancy.NewNameNumber && target.UUID == left.UUID:
 		return nil
 	case target.number >= left.Vacancy.NewNameNumber:
 		// If the table did get the name and has left it again, the old name was cleared first, and this write fails.
@@ -87,7 +89,10 @@ func (l *Lake) giveNewName(ctx context.Context, oldName string, left *state) err
 	}
 	next.number, next.Endings = target.number, target.Endings.Undo(ending.Topic)
 	next.Formerly, next.Chunks, next.Cold = oldName, nil, nil
-	return l.changeEndings(ctx, ending.RenamedTo, &next)
+	if err := l.changeEndings(ctx, ending.RenamedTo, &next); err != nil {
+		return err
+	}
+	return l.stamp(ctx) // no later step happens until the table's next owner knows of it
 }
 
 // openFormerChunk is OpenChunk for a chunk that is not under the table's name, as after a rename.

@@ -50,7 +50,8 @@ func (d *discovery) addStored() error {
 		if name != table.PlainName(name) {
 			continue // not a table: .DS_Store, or a copy that someone has set aside
 		}
-		t, err := d.env.Store.Open(name, func(source string) table.Options { return d.env.Sources.Settings(name, source).Table })
+		options := func(source string) table.Options { return d.env.Sources.Settings(name, source).Table }
+		t, err := d.env.Store.Open(name, options)
 		switch {
 		case errors.Is(err, table.ErrNoTable):
 			if err := d.env.Store.RemoveIfDiscarded(name); err != nil {

@@ -55,7 +55,8 @@ func (t Tables) endByDrop(ctx context.Context, name string, force bool) error {
 	err := t.awaitOpen(ctx, name, func(r *Runner) error {
 		return r.send(ctx, func(ctx context.Context) error { return r.drop(ctx, t.endings, force) })
 	})
-	if ending, hasEnded := t.roster.standingEnding(name); errors.Is(err, table.ErrNoTable) && hasEnded && ending.IsDrop() {
+	ending, hasEnded := t.roster.standingEnding(name)
+	if errors.Is(err, table.ErrNoTable) && hasEnded && ending.IsDrop() {
 		return nil
 	}
 	return err

@@ -117,29 +117,33 @@ func (k *endingKeeper) save(byName map[string]lake.Endings) error {
 func (k *endingKeeper) readLake(ctx context.Context, names ...string) error {
 	return k.record(ctx, func() (map[string]lake.Endings, error) {
 		found := map[string]lake.Endings{}
-		asked := map[string]bool{}
+		asked, isFollowed := map[string]bool{}, map[string]bool{}
 		for len(names) > 0 {
 			pasts, err := k.fetchPasts(ctx, names)
 			if err != nil {
 				return nil, err
 			}
-			for i, name := range names {
+			for _, name := range names {
 				asked[name] = true
-				k.noteClearing(name, pasts[i].NeedsClearing, nil)
-				if len(pasts[i].Endings) > 0 {
-					found[name] = pasts[i].Endings
-				}
 			}
-			// A rename changes the endings of the new name too.
-			names = nil
-			for _, past := range pasts {
+			// A rename changes the endings of the new name too. If it was
+			// under way, that may have happened after the new name was read.
+			next := map[string]bool{}
+			for i, past := range pasts {
+				k.noteClearing(names[i], past.NeedsClearing, nil)
+				if len(past.Endings) > 0 {
+					found[names[i]] = past.Endings
+				}
 				for _, e := range past.Endings {
-					if !e.IsDrop() && !e.IsUndone && !slices.Contains(names, e.RenamedTo) {
-						names = append(names, e.RenamedTo)
+					if !e.IsDrop() && !e.IsUndone && !asked[e.RenamedTo] {
+						next[e.RenamedTo] = true
 					}
 				}
+				if past.MovingTo != "" && !isFollowed[names[i]] {
+					next[past.MovingTo], isFollowed[names[i]] = true, true
+				}
 			}
-			names = slices.DeleteFunc(names, func(name string) bool { return asked[name] })
+			names = slices.Sorted(maps.Keys(next))
 		}
 		return found, nil
 	})
