@@ -12,7 +12,7 @@ const minSQLMemory = 32 << 20
 // SQL is the settings of the SQL interfaces.
 type SQL struct {
 	SQLListen         string   `yaml:"sql_listen" placeholder:"ADDR" help:"Serve SQL over the PostgreSQL protocol at this address."`
-	SQLTimeout        Duration `yaml:"sql_timeout" default:"1m" help:"Limit how long a query may take, from its arrival to its last row."`
+	SQLTimeout        Duration `yaml:"sql_timeout" default:"1m" help:"Limit how long a query may take, from its arrival to its last row. A wait under --on-backfill=wait does not count."`
 	SQLMemoryLimit    Size     `yaml:"sql_memory_limit" default:"512MiB" help:"Limit the memory of each query. This is on top of --memory-limit."`
 	SQLThreads        int      `yaml:"sql_threads" placeholder:"N" help:"Run each query on this many threads. The default is one for each core."`
 	SQLMaxQueries     int      `yaml:"sql_max_queries" default:"4" help:"Limit how many queries run at once. Others wait their turn."`

@@ -35,6 +35,7 @@ paths:
     post:
       operationId: runQuery
       summary: Run one query. It needs read on each table that it names.
+      parameters: [{$ref: "#/components/parameters/progress"}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Query"}}}}
       responses:
         "200": {description: "The rows, as they are found.", content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}}
@@ -64,12 +65,14 @@ paths:
         - {name: key, in: query, schema: {type: string}, description: "The key. Or give each of its fields as a parameter, as in id=7."}
         - {$ref: "#/components/parameters/columns"}
         - {name: fresh, in: query, schema: {type: boolean, default: false}, description: Wait until the table has caught up with Kafka.}
+        - {$ref: "#/components/parameters/progress"}
       responses: &found
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Found"}}}}
         default: *problem
     post:
       operationId: lookUpKeys
       summary: The rows of some keys, from one snapshot.
+      parameters: [{$ref: "#/components/parameters/progress"}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Lookup"}}}}
       responses: *found
   /tables/{table}/changes:
@@ -83,6 +86,7 @@ paths:
         - {name: filter, in: query, schema: {type: string}, description: Conditions joined by AND.}
         - {name: before, in: query, schema: {type: boolean, default: false}, description: Add the rows that were replaced.}
         - {name: follow, in: query, schema: {type: boolean, default: true}, description: Wait for more changes.}
+        - {$ref: "#/components/parameters/progress"}
       responses:
         "200":
           description: Lines of JSON, each of this schema.
@@ -219,6 +223,11 @@ components:
   parameters:
     table: {name: table, in: path, required: true, schema: {type: string}}
     view: {name: view, in: query, description: The namespace to read., schema: {type: string, enum: [live, log, deleted, rejected], default: live}}
+    progress:
+      name: Frazil-Progress
+      in: header
+      schema: {type: string}
+      description: With any value, a request that waits for a table to be filled gets the interim answer 102 about once a second. That has a line of text about the table's progress, in a header of the same name.
     columns: {name: columns, in: query, explode: false, schema: &texts {type: array, items: {type: string}}}
   responses:
     Problem:
