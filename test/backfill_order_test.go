@@ -5,7 +5,6 @@ package test
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,9 +18,7 @@ import (
 
 // TestMeasureTheWaitAmongManyBackfills gives the figures of docs/performance.md for a table that goes first.
 func TestMeasureTheWaitAmongManyBackfills(t *testing.T) {
-	if os.Getenv("FRAZIL_MEASURE") == "" {
-		t.Skip("it takes a minute: set FRAZIL_MEASURE=1 to run it")
-	}
+	skipUnlessMeasuring(t)
 	const tables, records = 20, 150_000
 	b, orders := newBroker(t), workload.New(workload.JSON, records, records)
 	for n := range tables {

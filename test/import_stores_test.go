@@ -7,13 +7,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
@@ -164,35 +161,4 @@ func TestImportedRowsAreRetriedAndCorrected(t *testing.T) {
 	requireColumns(t, g.rows("live.t"), "id day at",
 		`[1,"later","2025-01-01T00:00:00Z"]`, `[2,"soon","2024-01-01T00:00:00Z"]`, `[3,"2024-03-03",null]`)
 	g.mustRun("verify", "t")
-}
-
-// TestMeasureAnImport gives the figures of docs/performance.md. It runs only if FRAZIL_MEASURE is set.
-func TestMeasureAnImport(t *testing.T) {
-	if os.Getenv("FRAZIL_MEASURE") == "" {
-		t.Skip("set FRAZIL_MEASURE=1")
-	}
-	const rows, deleted = 5_000_000, 2_000_000
-	old := sourcetest.Large(t, rows, deleted)
-	_, size := filesUnder(old.Location())
-	b := newBroker(t)
-	b.topic("t", 1, compacted)
-	b.produce(record("t", fmt.Sprintf(`{"id":%d}`, rows-1), fmt.Sprintf(`{"id":%d}`, rows-1)))
-	began := time.Now()
-	g := newGateway(t, b, "memory_limit: 256MiB\n"+tableEntries("t", startFrom(old)))
-	process, peakKiB := g.process, map[string]int{}
-	for g.status("t").State != status.Live {
-		require.NotEqual(t, status.Paused, g.status("t").State)
-		report, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
-		require.NoError(t, err)
-		for _, found := range regexp.MustCompile(`(VmHWM|RssAnon|RssFile):\s+(\d+)`).FindAllStringSubmatch(string(report), -1) {
-			kib, _ := strconv.Atoi(found[2])
-			peakKiB[found[1]] = max(peakKiB[found[1]], kib)
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-	took := time.Since(began)
-	require.EqualValues(t, rows-deleted, g.status("t").Rows)
-	g.stop()
-	t.Logf("%d MB of files took %v, and %v of CPU time. The peaks of memory, in KiB, were %v",
-		size/1e6, took, process.ProcessState.UserTime()+process.ProcessState.SystemTime(), peakKiB)
 }

@@ -98,3 +98,40 @@ func TestALakeOfFormat2IsRestored(t *testing.T) {
 		require.Equal(t, restored.Schema().String(), g.load("live."+c.name).Schema().String(), c.name)
 	}
 }
+
+// The first release with data format 5 and lake format 3 stored testdata/data5 and testdata/lake3 together, and they are
+// never written again. It imported orders, joined two of its columns and converted another. It retried a reject of people,
+// masked that table and renamed it. It dropped scrap.
+func TestWhatWasImportedCorrectedRenamedAndDroppedStaysSo(t *testing.T) {
+	t.Parallel()
+	config := "log_retention: 36500d\nmask_key: 0123456789abcdef\n" + tableEntries(
+		"orders", `key: [id], rename: {note: remark}, columns: {amount: "decimal(9,2)"}`,
+		"people", "key: [id], mask: {email: hash}")
+	for _, fixture := range []string{"data5", "lake3"} {
+		b, l := newBroker(t), newLake(t)
+		for _, name := range []string{"orders", "people", "scrap"} {
+			b.topic(name, 1, nil)
+		}
+		require.NoError(t, os.CopyFS(string(l), os.DirFS("testdata/lake3")))
+		g := stoppedGateway(t, b, config, l.flag())
+		if fixture == "data5" {
+			require.NoError(t, os.CopyFS(g.path("data"), os.DirFS("testdata/data5")))
+		}
+		g.start()
+		g.await("scrap", status.Dropped)
+		for _, name := range []string{"orders", "customers"} {
+			g.await(name, status.TopicRecreated)
+			g.mustRun("accept-gap", name)
+			g.mustRun("mark-complete", name)
+		}
+		require.ElementsMatch(t, []string{"customers", "orders"}, g.names(), fixture)
+		requireColumns(t, g.rows("live.orders"), "id amount remark _kafka_partition",
+			`[1,"1.5","imported",-1]`, `[2,"2.25","record",0]`, `[4,"4","joined",0]`)
+		require.Len(t, g.rows("rejected.orders"), 1, fixture)
+		require.Empty(t, g.rows("rejected.customers"), fixture)
+
+		b.produce(record("orders", `{"id":1}`, `{"id":1,"note":"new"}`), record("people", "3", `{"id":3,"email":"ana@example.com"}`))
+		require.Equal(t, `[["new"]]`, g.sql("select remark from orders where id = 1"), fixture)
+		require.Equal(t, "[[3,2,1]]", g.sql("select count(*), count(email), count(distinct email) from customers"), fixture)
+	}
+}

@@ -70,7 +70,8 @@ func postWithProgress[T any](ctx context.Context, c client, name, action string)
 	running.Go(func() {
 		defer showProgress("")
 		var progress backfill
-		for start := time.Now(); clock.Sleep(watching, pollEvery); {
+		start := time.Now()
+		for clock.Sleep(watching, pollEvery) {
 			t, _ := call[status.Table](watching, c, http.MethodGet, tablePath(name, "")) // the action reports any error
 			if t.Task != nil {
 				showProgress(name + " " + progress.describe(t, time.Now()))

@@ -20,7 +20,7 @@ import (
 
 // FormatVersion is the version of the data directory that this build writes.
 // It refuses a later one.
-const FormatVersion = 4
+const FormatVersion = 5
 
 // Store is a data directory, held by one process.
 type Store struct {

@@ -175,7 +175,8 @@ func (s scenario) play(t *testing.T, pace string) {
 	r.legacyRules = true
 	r.feed(s.records[:s.released])
 	r.legacyRules = false
-	for start, end := s.released, s.released+1; end <= len(s.records); end++ {
+	start := s.released
+	for end := start + 1; end <= len(s.records); end++ {
 		renames, changes := s.renames[end]
 		if pace == "at once" && !changes && end < len(s.records) {
 			continue

@@ -20,10 +20,13 @@ func texts(all ...string) (out records) {
 	for _, text := range all {
 		var r column.Record
 		key, value, hasKey := strings.Cut(strings.ReplaceAll(text, "'", `"`), "|")
-		if !hasKey {
+		switch {
+		case !hasKey:
 			r.Value = []byte(key)
-		} else if r.Key = []byte(key); value != "" {
-			r.Value = []byte(value)
+		case value == "":
+			r.Key = []byte(key)
+		default:
+			r.Key, r.Value = []byte(key), []byte(value)
 		}
 		out = append(out, r)
 	}
