@@ -11,21 +11,15 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/frazil-io/frazil/internal/column"
 )
 
-// These bound the memory of reading one file, whatever the size of its row groups.
 const (
-	// bufferBytes is shared by the columns that are read.
+	// bufferBytes is shared by the columns that are read, whatever the size of the file's row groups.
 	bufferBytes    = 8 << 20
 	minBufferBytes = 16 << 10
-
-	batchRows   = 2048
-	batchValues = 32 << 10
-	batchBytes  = 2 << 20
 )
 
 // run is consecutive rows of a file.
@@ -97,7 +91,7 @@ func (r *fileReader) read(ctx context.Context, s *storage, f *file) (err error) 
 	}
 	properties.BufferSize = int64(max(bufferBytes/len(leaves), minBufferBytes))
 	for index := range stored.NumRowGroups() {
-		group := stored.MetaData().RowGroup(index)
+		group := stored.RowGroup(index)
 		end := r.position + group.NumRows()
 		if end > max(r.from, r.position) {
 			reader.Props.BatchSize = rowsPerBatch(group, leaves, len(r.projection.fields))
@@ -111,18 +105,6 @@ func (r *fileReader) read(ctx context.Context, s *storage, f *file) (err error) 
 		r.position = end
 	}
 	return nil
-}
-
-// rowsPerBatch returns how many of a row group's average rows fit in a batch.
-func rowsPerBatch(group *metadata.RowGroupMetaData, leaves []int, columns int) int64 {
-	values, bytes := int64(columns)*group.NumRows(), int64(1)
-	for _, leaf := range leaves {
-		if chunk, err := group.ColumnChunk(leaf); err == nil { // Reading it meets the same error.
-			values += max(chunk.NumValues()-group.NumRows(), 0) + 1
-			bytes += chunk.TotalUncompressedSize()
-		}
-	}
-	return max(min(batchRows, group.NumRows()*batchValues/max(values, 1), group.NumRows()*batchBytes/bytes), 1)
 }
 
 func (r *fileReader) readGroup(ctx context.Context, reader *pqarrow.FileReader, index int, leaves []int) error {
