@@ -66,6 +66,17 @@ func TestAnImportedRowGetsTheKeyThatItsRecordWould(t *testing.T) {
 		},
 		{name: "no_unit", kind: "timestamp", imported: `"1970-01-01T00:00:07"`, settings: "key: [id]", value: `{"id":7000}`, refusal: `columns: {"id": "timestamp(millis)"}`},
 		{name: "padded", kind: "long", imported: `7`, settings: "key: [id]", value: `{"id":"007"}`, refusal: `"id" is of type long in the imported rows`},
+		{name: "padded_advice", kind: "int", imported: `7`, settings: "key: [id]", value: `{"id":"007"}`, refusal: `columns: {"id": long}`},
+		{name: "padded_pinned", kind: "int", imported: `7`, settings: "key: [id], columns: {id: long}", value: `{"id":"007","v":"new"}`},
+		{name: "set_float", kind: "float", imported: `0.1`, settings: "key: [id]", value: `{"id":0.1}`, refusal: `columns: {"id": float}`},
+		{
+			name: "upper_uuid", kind: "uuid", imported: `"f79c3e09-677c-4bbd-a479-3f349cb785e7"`, refusal: "in lower case",
+			key: `F79C3E09-677C-4BBD-A479-3F349CB785E7`, value: `{"id":"F79C3E09-677C-4BBD-A479-3F349CB785E7"}`,
+		},
+		{
+			name: "set_upper_uuid", kind: "uuid", imported: `"f79c3e09-677c-4bbd-a479-3f349cb785e7"`, settings: "key: [id]",
+			value: `{"id":"F79C3E09-677C-4BBD-A479-3F349CB785E7"}`, refusal: "in lower case",
+		},
 		{name: "record_case", kind: "long", imported: `7`, settings: "key: [id]", value: `{"ID":7}`, refusal: `rename: {"ID": "id"}`},
 		{name: "setting_case", kind: "long", imported: `7`, settings: "key: [ID]", value: `{"ID":7}`, refusal: `It has "id", and letter case counts`},
 		{name: "key_case", kind: "long", imported: `7`, key: `{"ID":7}`, value: `{"ID":7}`, refusal: `There is "id", and letter case counts`},
@@ -163,4 +174,49 @@ func TestRecordsKeepTheTypesOfImportedColumns(t *testing.T) {
 	g.awaitMessage("millis", status.Import, `column "at" is of type timestamptz`, `columns: {"at": "timestamptz(millis)"}`)
 	g.reconfigure(tableEntries("millis", `columns: {"at": "timestamptz(millis)"}, `+at))
 	requireColumns(t, g.rows("live.millis"), "at", `[null]`, `["1970-01-01T00:00:01Z"]`)
+}
+
+func TestImportedKeysThatLackAFieldOfTheRecordsAreRefused(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	for _, name := range []string{"shards", "sourced"} {
+		b.topic(name, 1, nil)
+		for _, shard := range []string{"a", "b"} {
+			from := `{"database":"` + shard + `","table":"t",`
+			b.produce(record(name, from+`"pk.id":7}`, from+`"type":"insert","ts":1,"data":{"id":7}}`))
+		}
+	}
+	sourced := oldTable(t, "id long, _source_db string", `{"id":7,"_source_db":"b"}`, `{"id":7,"_source_db":"c"}`)
+	// Frazil wrote this table under key: [id], and the records have keys without fields.
+	stored := oldTable(t, "id long, _seq long, _op string, _kafka_key string, _kafka_partition int, _kafka_offset long, "+
+		"_kafka_timestamp timestamptz, _kafka_headers string", `{"id":7,"_op":"upsert","_kafka_key":"{\"id\":7}"}`)
+	b.topic("stored", 1, compacted)
+	b.produce(record("stored", "7", `{"id":7}`))
+	g := newGateway(t, b, tableEntries("shards", "key: [id], "+startFrom(oldTable(t, "id long", `{"id":7}`)),
+		"sourced", "key_source: [db], "+startFrom(sourced), "stored", startFrom(stored)))
+	g.awaitMessage("shards", status.Import, `"_origin_table"`, "key_source")
+	g.awaitMessage("stored", status.Import, `the fields ["id"]`, "no fields")
+	requireColumns(t, g.rows("live.sourced"), "_source_db _kafka_partition", `["a",0]`, `["b",0]`, `["c",-1]`)
+}
+
+func TestAFirstImportedRowWithoutAKeyLeavesTheTableKeyed(t *testing.T) {
+	t.Parallel()
+	b, old := newBroker(t), oldTable(t, "id long, v string", `{"v":"no key"}`, `{"id":7,"v":"old"}`)
+	b.topic("t", 1, nil)
+	b.produce(record("t", `{"id":7}`,
+		`{"op":"u","before":null,"after":{"id":7,"v":"new"},"source":{"connector":"postgresql","db":"d","schema":"s","table":"t"}}`))
+	g := newGateway(t, b, tableEntries("t", startFrom(old)))
+	requireColumns(t, g.rows("live.t"), "id v", `[7,"new"]`)
+	require.Len(t, g.rows("rejected.t"), 1)
+}
+
+func TestTheTrialOfAMaskedImportQuotesNoRecord(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, compacted)
+	b.produce(record("t", "7", `{"id":7,"contacts":{"`+private+`":1,"`+private+`":2}}`))
+	g := newGateway(t, b, "mask_key: 0123456789abcdef\n"+
+		tableEntries("t", "mask: {name: hash}, "+startFrom(oldTable(t, "id long", `{"id":7}`))))
+	g.awaitMessage("t", status.Import, "are rejects")
+	require.NotContains(t, g.status("t").Message+g.log(), private)
 }

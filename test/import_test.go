@@ -283,6 +283,26 @@ func TestImportedRowsAreMaskedBeforeTheyAreStored(t *testing.T) {
 	require.False(t, g.holdsPrivate())
 }
 
+func TestMasksReachIntoImportedStructsListsAndMaps(t *testing.T) {
+	t.Parallel()
+	text := iceberg.PrimitiveTypes.String
+	person := func(id int) iceberg.Type {
+		return &iceberg.StructType{FieldList: []iceberg.NestedField{{ID: id, Name: "Mail", Type: text}, {ID: id + 1, Name: "n", Type: text}}}
+	}
+	old := sourcetest.New(t, "2", iceberg.NewSchema(0,
+		iceberg.NestedField{ID: 1, Name: "id", Type: text}, iceberg.NestedField{ID: 2, Name: "OWNER", Type: person(10)},
+		iceberg.NestedField{ID: 3, Name: "guests", Type: &iceberg.ListType{ElementID: 20, Element: person(21)}},
+		iceberg.NestedField{ID: 4, Name: "tags", Type: &iceberg.MapType{KeyID: 30, KeyType: text, ValueID: 31, ValueType: text}}))
+	old.Insert(fmt.Sprintf(`{"id":"a","OWNER":{"Mail":%q},"guests":[{"Mail":%[1]q}],"tags":[{"key":"email","value":%[1]q}]}`, private),
+		fmt.Sprintf(`{"id":"b","OWNER":{"Mail":%q},"guests":[{"Mail":%[1]q}]}`, private))
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	g := newGateway(t, b, "mask_key: 0123456789abcdef\n"+tableEntries("t",
+		"key: [id], rename: {guests.Mail: email}, mask: {owner.mail: hash, guests.email: drop, tags.email: hash}, "+startFrom(old)))
+	require.Contains(t, values(g.rows("live.t"), "id"), "b")
+	require.False(t, g.holdsPrivate())
+}
+
 func TestAFrazilTableIsImportedFromItsCatalogAndFromItsLake(t *testing.T) {
 	t.Parallel()
 	b, lake := newBroker(t), newLake(t)

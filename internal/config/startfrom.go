@@ -13,9 +13,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/lake/bucket"
-	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // StartFrom names the Iceberg table whose rows a new table begins with. docs/guides/migrating.md explains it.
@@ -66,11 +64,10 @@ func (t *Table) checkStartFrom() error {
 		return fmt.Errorf("start_from: %w", err)
 	}
 	options := t.DecodeOptions()
-	rereadsSafely := options.Mode != schema.Append && options.Merge != decode.MergeFirst && !options.MergesRows()
 	switch {
 	case s.Offsets != nil && !s.Timestamp.IsZero():
 		return errors.New("start_from: give offsets or timestamp, not both")
-	case s.Offsets == nil && s.Timestamp.IsZero() && !rereadsSafely:
+	case s.Offsets == nil && s.Timestamp.IsZero() && !options.MayReadTwice():
 		return errors.New("start_from: say where to go on, in offsets or timestamp. " +
 			"Only a keyed table with merge: last and no aggregate can read a record that it has imported")
 	default:
@@ -171,7 +168,8 @@ type Instant struct{ time.Time }
 
 // UnmarshalYAML implements yaml.NodeUnmarshaler.
 func (i *Instant) UnmarshalYAML(node ast.Node) error {
-	const earliestMillis = 100_000_000_000 // in 1973. A smaller number is more likely to count seconds, or to be a date.
+	// This is in 2001. A smaller number is more likely to count seconds, or to be a date such as 202603011200.
+	const earliestMillis = 1_000_000_000_000
 	text := strings.TrimSpace(node.GetToken().Value)
 	millis, err := strconv.ParseInt(text, 10, 64)
 	at, _, ok := column.ParseTime(strings.Replace(strings.ToUpper(text), " UTC", "Z", 1))

@@ -17,6 +17,8 @@ type Row struct {
 	Value column.Value
 	// Key is the canonical key, in the clear, or nil. It is used unless the setting key gives one.
 	Key []byte
+	// NeedsKey makes the table keyed, if nothing has decided its mode, even if this row has no key.
+	NeedsKey bool
 	// KeyFields is the struct of the columns that Key was made from, or nil.
 	KeyFields column.Value
 	// Type declares the columns, so that one has its type even if it is null in every row. It may be nil.

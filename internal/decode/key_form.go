@@ -75,6 +75,16 @@ func keyMembers(key []byte) []canonical.Member {
 	return []canonical.Member{{Value: key}}
 }
 
+// KeyFieldNames returns the names of a canonical key's fields, or nil if it has none.
+func KeyFieldNames(key []byte) (names []string) {
+	for _, m := range keyMembers(key) {
+		if m.Name != nil {
+			names = append(names, string(m.FieldName()))
+		}
+	}
+	return names
+}
+
 // learnKeyPart finds the column that gives one member of every sample's key.
 func learnKeyPart(members []canonical.Member, samples []KeyedRow, columns []KeyedColumn) (KeyPart, error) {
 	name, what := string(members[0].FieldName()), "the records' keys"

@@ -67,7 +67,7 @@ func (p *keyColumnPicker) matchImportedKinds() error {
 		if !convertToKeyType(v, t, p.overrideContext(c.declared.plan)) {
 			return p.keyMismatch(fmt.Errorf("the key's column %.200q is of type %s in the imported rows, and this "+
 				"record's %s does not convert to that exactly. Give both one type, as in "+
-				"columns: {%.200[1]q: %[4]s}", name, t.Kind, v[0].Kind, SuggestType(t, v[0].Kind)))
+				"columns: {%.200[1]q: %[4]s}", name, t.Kind, v[0].Kind, suggestKeyType(t, v[0].Kind)))
 		}
 	}
 	return nil
@@ -88,13 +88,12 @@ func (p *keyColumnPicker) keyMismatch(reason error) error {
 // convertToKeyType converts v in place, and reports whether it then gives the key that a value of the type would.
 func convertToKeyType(v column.Value, t schema.Type, context override.Context) bool {
 	from := v[0].Kind
-	isInteger := func(k schema.Kind) bool { return k == schema.Int || k == schema.Long }
 	switch {
 	case from == t.Kind, from.Nested() && t.Kind.Nested():
 		return true
-	case isInteger(from) && (isInteger(t.Kind) || t.Kind == schema.Double):
+	case isIntegerKind(from) && (isIntegerKind(t.Kind) || t.Kind == schema.Double):
 		return true
-	case isInteger(from) && t.Kind == schema.String:
+	case isIntegerKind(from) && t.Kind == schema.String:
 		text := context.Scratch.Keep(v.AppendText(context.Scratch.Bytes))
 		v[0] = column.Node{Kind: schema.String, Name: v[0].Name, Bytes: text}
 		return true
@@ -124,6 +123,20 @@ func (p *keyColumnPicker) importedType(name string) schema.Type {
 		}
 	}
 	return schema.Type{}
+}
+
+// suggestKeyType is SuggestType for a column of the key. Text would hold both values, but as two keys.
+func suggestKeyType(imported schema.Type, seen schema.Kind) string {
+	switch suggested := SuggestType(imported, seen); {
+	case suggested != "string":
+		return suggested
+	case imported.Kind == schema.Int:
+		return schema.Long.String()
+	case imported.Kind == schema.Decimal && imported.Precision > 0:
+		return fmt.Sprintf(`"decimal(%d,%d)"`, imported.Precision, imported.Scale)
+	default:
+		return imported.Kind.String()
+	}
 }
 
 // SuggestType returns the entry of the setting columns that is likeliest to give one type to an imported column and

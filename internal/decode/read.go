@@ -251,8 +251,9 @@ func (r *reader) updateDecodeSettings() {
 func (r *reader) decideMode(next *schema.DecodeSettings) {
 	c := &r.change
 	next.Mode, next.Why = r.mode(c)
-	if c.isGiven && c.key != nil && r.options.Mode == schema.Undecided && next.Mode == schema.Append {
-		next.Mode, next.Why = schema.Keyed, "its first row had a key"
+	hasKeyedRows := c.isGiven && (c.key != nil || r.given.current.NeedsKey)
+	if hasKeyedRows && r.options.Mode == schema.Undecided && next.Mode == schema.Append {
+		next.Mode, next.Why = schema.Keyed, "its first rows had keys"
 	}
 	if next.Mode == schema.Keyed {
 		next.Key, next.OrderBy, next.Merge = r.options.keySetting(), r.options.OrderBy, r.options.mergeSetting()

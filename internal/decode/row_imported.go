@@ -13,6 +13,12 @@ import (
 // and a decimal as a number, and either would turn such a column into text. So a value takes its column's
 // type first, wherever that loses nothing.
 
+// MayReadTwice reports whether a table with these settings, if it is keyed, takes no harm from a record that its
+// imported rows have too.
+func (o *Options) MayReadTwice() bool {
+	return o.Mode != schema.Append && o.Merge != MergeFirst && !o.MergesRows()
+}
+
 // keepImportedTypes converts the values of the change's row to the types of their columns.
 func (r *rowConverter) keepImportedTypes(c *change, columns *schema.Type) {
 	r.typed = append(r.typed[:0], c.row...)
@@ -54,14 +60,13 @@ func convertWithin(v column.Value, t *schema.Type, context override.Context) {
 
 // mayConvert reports whether one kind is a usual way to write the values of another.
 func mayConvert(from, to schema.Kind) bool {
-	isInteger := from == schema.Int || from == schema.Long
 	switch to {
 	case schema.Int, schema.Long:
 		return from == schema.String || from == schema.Double
 	case schema.Decimal:
-		return from == schema.String || from == schema.Double || isInteger
+		return from == schema.String || from == schema.Double || isIntegerKind(from)
 	case schema.Date:
-		return from == schema.String || isInteger
+		return from == schema.String || isIntegerKind(from)
 	case schema.Timestamp, schema.Timestamptz:
 		return from != to && (from == schema.String || from == schema.Timestamp || from == schema.Timestamptz)
 	case schema.Binary:
@@ -70,6 +75,8 @@ func mayConvert(from, to schema.Kind) bool {
 		return false
 	}
 }
+
+func isIntegerKind(k schema.Kind) bool { return k == schema.Int || k == schema.Long }
 
 // convertExactly returns the leaf v as a value of t's kind, and reports whether that means the same.
 func convertExactly(v column.Value, t schema.Type, context override.Context) (column.Node, bool) {

@@ -18,6 +18,8 @@ type TaskKind string
 
 // The kinds of task.
 const (
+	Listing   TaskKind = "listing"   // reading the manifests of start_from, counted in their files' rows
+	Preparing TaskKind = "preparing" // reading the delete files of start_from
 	Importing TaskKind = "importing" // copying the table of start_from
 	Checking  TaskKind = "checking"  // finding what changed settings would do to the stored rows
 	Rewriting TaskKind = "rewriting" // copying the stored rows, for changed settings or a wider column

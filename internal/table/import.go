@@ -31,6 +31,8 @@ type Import struct {
 	KeyForm string `json:"key_form,omitzero"`
 	// FirstOffsets are those from which the table has read its own source. The imported rows stand for all before.
 	FirstOffsets OffsetList `json:"first_offsets,omitzero"`
+	// OffsetsOf is the id of the source for which the offsets in From were first given. A rebuild keeps it.
+	OffsetsOf string `json:"offsets_of,omitzero"`
 
 	// DoneRows counts the rows of the snapshot's data files that have been passed, including deleted ones.
 	DoneRows int64 `json:"done_rows,omitzero"`

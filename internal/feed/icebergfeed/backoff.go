@@ -20,15 +20,21 @@ type backoff struct {
 	since, until time.Time
 }
 
+// isRetrying reports whether the last attempt failed.
+func (b *backoff) isRetrying() bool { return b.fault != nil }
+
 // try calls attempt, or returns its last fault if it is too early for that.
 func (b *backoff) try(t feed.Table, attempt func() error) error {
-	if b.fault != nil && table.Epoch(t.Head().ID) == b.epoch && time.Now().Before(b.until) {
+	if table.Epoch(t.Head().ID) != b.epoch {
+		*b = backoff{}
+	}
+	if b.isRetrying() && time.Now().Before(b.until) {
 		return b.fault
 	}
 	before := t.Head().ID
 	err := attempt()
 	fault, isFault := errors.AsType[*feed.Fault](err)
-	if !isFault || fault.Cause != status.Import {
+	if !isFault || fault.Cause == status.Kafka { // Kafka is asked first, so its outages cost the store nothing.
 		*b = backoff{}
 		return err
 	}

@@ -1,6 +1,7 @@
 package icebergfeed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -16,20 +17,16 @@ import (
 func (f *Feed) begin(ctx context.Context, sink feed.Sink, progress table.Progress) error {
 	done := sink.Explain("the table of start_from is compared with the topic")
 	defer done()
+	defer sink.ShowTask(nil)
 	topic, err := f.fetchTopic(ctx)
 	if err != nil {
 		return err
 	}
-	other, err := source.Open(ctx, f.settings.StartFrom.Address)
+	snapshot, err := f.openSnapshot(ctx, progress.Import, f.showProgress(sink, status.Listing))
 	if err != nil {
 		return f.sourceFault(err)
 	}
-	version := versionToCopy(other, progress.Import)
-	snapshot, err := other.Snapshot(ctx, version)
-	if err != nil {
-		return f.sourceFault(err)
-	}
-	offsets, err := f.findOffsets(ctx, topic)
+	offsets, err := f.findOffsets(ctx, topic, progress.Import)
 	if err != nil {
 		return err
 	}
@@ -37,21 +34,15 @@ func (f *Feed) begin(ctx context.Context, sink feed.Sink, progress table.Progres
 	if err != nil {
 		return err
 	}
-	if progress.Gaps, err = f.findGaps(ctx, topic, offsets, keys.IsKeyed, snapshot.CommittedAt); err != nil {
-		return err
-	}
-	for _, gap := range progress.Gaps {
-		progress.GapSeq = table.NoRowBeforeGap
-		f.log.Warn("table is incomplete: " + gap)
-	}
-
-	progress.Positions = nil
-	for _, offset := range offsets {
-		progress.Positions = append(progress.Positions, table.Position{Offset: offset, LeaderEpoch: -1})
-	}
+	version := snapshot.Version
 	progress.Import = table.Import{
 		From: progress.Import.From, Stage: table.ImportCopying, SnapshotID: version.SnapshotID, SchemaID: version.SchemaID,
-		FirstOffsets: table.NewOffsetList(offsets),
+		OffsetsOf: cmp.Or(progress.Import.OffsetsOf, progress.SourceID),
+	}
+	setFirstOffsets(&progress, offsets)
+	f.markInheritedGaps(&progress, snapshot)
+	if err := f.markLostRecords(ctx, &progress, topic, keys.IsKeyed, snapshot.WrittenAt); err != nil {
+		return err
 	}
 	sink.Writer().Progress = progress
 	f.log.Info("importing", "from", f.settings.StartFrom.Address.String(), "snapshot", version.SnapshotID,
@@ -59,12 +50,29 @@ func (f *Feed) begin(ctx context.Context, sink feed.Sink, progress table.Progres
 	return sink.Commit()
 }
 
-// versionToCopy returns the version that the import has chosen, or else the current one.
-func versionToCopy(other *source.Table, chosen table.Import) source.Version {
-	if chosen.SnapshotID == 0 && chosen.Stage == table.ImportPending {
-		return other.Current()
+// openSnapshot lists the files of the version that an import has chosen, or else of the current one.
+func (f *Feed) openSnapshot(
+	ctx context.Context, chosen table.Import, progress source.Progress,
+) (*source.Snapshot, error) {
+	other, err := source.Open(ctx, f.settings.StartFrom.Address)
+	if err != nil {
+		return nil, err
 	}
-	return source.Version{SnapshotID: chosen.SnapshotID, SchemaID: chosen.SchemaID}
+	version := source.Version{SnapshotID: chosen.SnapshotID, SchemaID: chosen.SchemaID}
+	if chosen.SnapshotID == 0 && chosen.Stage == table.ImportPending {
+		version = other.Current()
+	}
+	return other.Snapshot(ctx, version, progress)
+}
+
+// showProgress returns a function that shows a task which comes before the rows. A reader waits for as long as
+// a task advances, so an attempt that repeats a failed one shows none.
+func (f *Feed) showProgress(sink feed.Sink, kind status.TaskKind) source.Progress {
+	return func(doneRows, totalRows int64) {
+		if !f.backoff.isRetrying() {
+			sink.ShowTask(&status.Task{Kind: kind, DoneRows: doneRows, TotalRows: totalRows})
+		}
+	}
 }
 
 func (f *Feed) fetchTopic(ctx context.Context) (kafkafeed.TopicState, error) {

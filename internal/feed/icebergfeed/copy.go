@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/feed"
@@ -22,6 +23,8 @@ type copier struct {
 	writer  *table.Writer
 	decoder *decode.Decoder
 	maker   *rowMaker
+	// writtenAt is when the snapshot was last given rows.
+	writtenAt time.Time
 	// firstRow is where this copier began, among totalRows.
 	firstRow, totalRows int64
 }
@@ -43,7 +46,7 @@ func (f *Feed) copyRows(ctx context.Context, sink feed.Sink) error {
 			return err
 		}
 	}
-	return c.finish()
+	return c.finish(ctx)
 }
 
 func (c *copier) open(ctx context.Context) (*source.Scanner, error) {
@@ -56,11 +59,10 @@ func (c *copier) open(ctx context.Context) (*source.Scanner, error) {
 	if c.decoder, err = topic.NewDecoder(c.settings.Decode); err != nil {
 		return nil, err
 	}
-	other, err := source.Open(ctx, c.settings.StartFrom.Address)
-	if err != nil {
-		return nil, c.sourceFault(err)
+	if err := c.ApplyRename(ctx, c.sink, c.decoder); err != nil {
+		return nil, err
 	}
-	snapshot, err := other.Snapshot(ctx, versionToCopy(other, c.writer.Progress.Import))
+	snapshot, err := c.openSnapshot(ctx, c.writer.Progress.Import, c.showProgress(c.sink, status.Listing))
 	if err != nil {
 		return nil, c.sourceFault(err)
 	}
@@ -68,12 +70,12 @@ func (c *copier) open(ctx context.Context) (*source.Scanner, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.maker, c.totalRows = newRowMaker(snapshot.Columns, keys), snapshot.Rows()
-	c.showTask()
-	scanner, err := snapshot.Scanner(ctx, c.topics.Memory.Index)
+	c.maker, c.totalRows, c.writtenAt = newRowMaker(snapshot.Columns, keys), snapshot.Rows(), snapshot.WrittenAt
+	scanner, err := snapshot.Scanner(ctx, c.topics.Memory.Index, c.showProgress(c.sink, status.Preparing))
 	if err != nil {
 		return nil, c.sourceFault(err)
 	}
+	c.showTask()
 	return scanner, nil
 }
 
@@ -166,9 +168,19 @@ func (c *copier) write(ctx context.Context, batch source.Batch) error {
 	return nil
 }
 
-// finish marks the import as whole.
-func (c *copier) finish() error {
+// finish marks the import as whole. The copy may have taken hours, so it looks again at what the topic has lost.
+func (c *copier) finish(ctx context.Context) error {
 	if err := c.sink.Commit(); err != nil {
+		return err
+	}
+	topic, err := c.fetchTopic(ctx)
+	if err != nil {
+		return err
+	}
+	if c.settings.StartFrom.Position.IsZero() {
+		setFirstOffsets(&c.writer.Progress, topic.Starts)
+	}
+	if err := c.markLostRecords(ctx, &c.writer.Progress, topic, c.maker.keys.IsKeyed, c.writtenAt); err != nil {
 		return err
 	}
 	progress, totals := &c.writer.Progress.Import, c.table.Head().Totals

@@ -1,7 +1,7 @@
 // Package icebergfeed starts a table from the rows of an Iceberg table, and then leaves it to its topic's feed.
 //
 // An import goes through the stages of table.ImportStage, which is committed with the rows. While it is pending,
-// begin.go chooses a snapshot, compares it with the topic's first records (trial.go), and sets the offsets to go on
+// begin.go chooses a snapshot, compares it with the topic's first records (trial*.go), and sets the offsets to go on
 // from (position.go). Nothing is stored until then, so a change of the settings needs no rebuild. copy.go then copies
 // the rows. Once that is done, the other table is not opened again unless a user asks for a rebuild.
 package icebergfeed
@@ -16,7 +16,6 @@ import (
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/feed/icebergfeed/source"
 	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
-	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
@@ -75,7 +74,6 @@ func (f *Feed) Check(ctx context.Context) (feed.Plan, error) {
 	p := &plan{Plan: ofTopic, feed: f, isNew: head == nil}
 	if head != nil {
 		p.stored = head.Progress.Import
-		p.rereadsSafely = head.Decoding.Mode == schema.Keyed && head.Decoding.Merge == ""
 	}
 	if f.settings.StartFrom == nil && p.stored == (table.Import{}) {
 		return ofTopic, nil

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/feed"
-	"github.com/frazil-io/frazil/internal/feed/icebergfeed/source"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -19,8 +19,6 @@ type plan struct {
 	// isNew is set if the table did not exist at the check. Otherwise stored is its import.
 	isNew  bool
 	stored table.Import
-	// rereadsSafely is set if the table is known to take no harm from a record that its imported rows have too.
-	rereadsSafely bool
 }
 
 func (p *plan) Start() table.Progress {
@@ -29,18 +27,22 @@ func (p *plan) Start() table.Progress {
 		// What the topic has lost matters only once it is known what the imported rows stand for.
 		start.CaughtUp, start.DroppedOffsets, start.Gaps, start.GapSeq = false, 0, nil, 0
 		start.Import = table.Import{From: from.String(), Stage: table.ImportPending}
-		if p.keepsVersion() {
-			start.Import.SnapshotID, start.Import.SchemaID = p.stored.SnapshotID, p.stored.SchemaID
+		if p.stored.From == from.String() {
+			p.keepForRebuild(&start.Import)
 		}
 	}
 	return start
 }
 
-// keepsVersion reports whether a rebuild must import the same snapshot as before. The position is
-// where that one ended, and the catalog's current snapshot may have later records.
-func (p *plan) keepsVersion() bool {
-	from := p.feed.settings.StartFrom
-	return p.stored.From == from.String() && p.stored.SnapshotID != 0 && !from.Position.IsZero() && !p.rereadsSafely
+// keepForRebuild gives the next import of the same start_from what the stored one knows of its position.
+func (p *plan) keepForRebuild(next *table.Import) {
+	next.FirstOffsets, next.OffsetsOf = p.stored.FirstOffsets, p.stored.OffsetsOf
+	// The position is where the stored snapshot ended, and the catalog's current one may have later records.
+	options := &p.feed.settings.Decode
+	isSureToBeKeyed := options.Mode == schema.Keyed || len(options.Key) > 0
+	if !p.feed.settings.StartFrom.Position.IsZero() && (!isSureToBeKeyed || !options.MayReadTwice()) {
+		next.SnapshotID, next.SchemaID = p.stored.SnapshotID, p.stored.SchemaID
+	}
 }
 
 // startsOver reports whether the table has stored nothing yet that today's settings would have to keep to.
@@ -54,7 +56,18 @@ func (p *plan) Resume() (table.Progress, *feed.Loss) {
 	if p.startsOver() {
 		return p.Start(), nil
 	}
-	return p.Plan.Resume()
+	progress, loss := p.Plan.Resume()
+	if loss != nil && loss.Cause == status.Gap && p.awaitsFirstOffsets() {
+		return progress, nil
+	}
+	return progress, loss
+}
+
+// awaitsFirstOffsets reports whether the table will read whatever its topic has once the rows are
+// copied. Retention goes on meanwhile, and copier.finish finds out whether that has cost the table anything.
+func (p *plan) awaitsFirstOffsets() bool {
+	from := p.feed.settings.StartFrom
+	return p.stored.Stage == table.ImportCopying && p.stored.From == from.String() && from.Position.IsZero()
 }
 
 func (p *plan) CheckSettings() error {
@@ -121,11 +134,7 @@ func (p *plan) importedRowsAtRisk(ctx context.Context) string {
 	case from.String() != p.stored.From:
 		return fmt.Sprintf("the imported rows (start_from is no longer %s)", p.stored.From)
 	}
-	other, err := source.Open(ctx, from.Address)
-	if err == nil {
-		_, err = other.Snapshot(ctx, versionToCopy(other, p.Start().Import))
-	}
-	if err != nil {
+	if _, err := p.feed.openSnapshot(ctx, p.Start().Import, func(_, _ int64) {}); err != nil {
 		return fmt.Sprintf("the imported rows (%s cannot be read: %v)", from.Address, err)
 	}
 	return ""

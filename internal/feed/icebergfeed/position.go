@@ -3,11 +3,13 @@ package icebergfeed
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Position says where in the topic a table goes on after its imported rows. At most one of its fields is set.
@@ -35,13 +37,17 @@ func (p Position) describe() string {
 
 // findOffsets returns the offsets to go on from. One lies before its partition's start if Kafka has
 // dropped records that the table needs, or may have. The topic's plan then reports that as a gap.
-func (f *Feed) findOffsets(ctx context.Context, topic kafkafeed.TopicState) ([]int64, error) {
+func (f *Feed) findOffsets(ctx context.Context, topic kafkafeed.TopicState, pending table.Import) ([]int64, error) {
 	p := f.settings.StartFrom.Position
 	switch {
 	case p.IsZero():
 		return topic.Starts, nil
 	case p.Offsets != nil:
-		return p.Offsets, f.checkOffsets(p.Offsets, topic)
+		offsets := slices.Clone(p.Offsets)
+		if pending.FirstOffsets != "" { // This is a rebuild, and the topic may have gained partitions.
+			offsets = append(offsets, make([]int64, max(len(topic.Ends)-len(offsets), 0))...)
+		}
+		return offsets, f.checkOffsets(offsets, topic)
 	case p.Timestamp.After(time.Now()):
 		return nil, f.faultf("start_from.timestamp is %s, which is in the future. A time without an offset is in UTC",
 			p.Timestamp.UTC().Format(time.RFC3339))
@@ -67,6 +73,15 @@ func (f *Feed) checkOffsets(offsets []int64, topic kafkafeed.TopicState) error {
 	return nil
 }
 
+// setFirstOffsets makes a table that has read no record go on from the offsets.
+func setFirstOffsets(progress *table.Progress, offsets []int64) {
+	progress.Positions = nil
+	for _, offset := range offsets {
+		progress.Positions = append(progress.Positions, table.Position{Offset: offset, LeaderEpoch: -1})
+	}
+	progress.Import.FirstOffsets = table.NewOffsetList(offsets)
+}
+
 // offsetsSince returns the offset of each partition's first record from a time on, or else its end.
 func (f *Feed) offsetsSince(ctx context.Context, topic kafkafeed.TopicState, since time.Time) ([]int64, error) {
 	offsets, err := f.topics.Kafka.OffsetsSince(ctx, topic.Topic, since)
@@ -89,35 +104,4 @@ func beginningAt(offsets []int64, topic kafkafeed.TopicState) (partitions []int)
 		}
 	}
 	return partitions
-}
-
-// findGaps describes what a table may lack that goes on from the offsets, after rows that were committed at a time.
-func (f *Feed) findGaps(
-	ctx context.Context, topic kafkafeed.TopicState, offsets []int64, isKeyed bool, committedAt time.Time,
-) (gaps []string, err error) {
-	when := committedAt.UTC().Format(time.RFC3339)
-	wayOut := fmt.Sprintf("Import a newer snapshot, or run `frazil mark-complete %s` if you know that the rows are right",
-		f.table.Name())
-	if f.settings.StartFrom.Position.IsZero() {
-		firstLater, err := f.offsetsSince(ctx, topic, committedAt)
-		if err != nil {
-			return nil, err
-		}
-		if partitions := beginningAt(firstLater, topic); partitions != nil {
-			gaps = append(gaps, fmt.Sprintf("topic %s has lost records, and its partitions %v now begin after the "+
-				"imported snapshot of %s, so the table may lack the changes in between. %s", f.topic, partitions, when, wayOut))
-		}
-	}
-	// Log compaction keeps each tombstone for a while. Only older ones, after the snapshot and the offsets, matter.
-	keptSince := time.Now().Add(-topic.Cleanup.TombstoneRetention)
-	if !isKeyed || !topic.Cleanup.Compacts || committedAt.After(keptSince) {
-		return gaps, nil
-	}
-	firstKept, err := f.offsetsSince(ctx, topic, keptSince)
-	if err == nil && !feed.Reaches(offsets, firstKept) {
-		gaps = append(gaps, fmt.Sprintf("the imported snapshot of %s is older than the delete.retention.ms of topic %s "+
-			"(%s), so the table may keep rows whose tombstones have been compacted away. %s",
-			when, f.topic, topic.Cleanup.TombstoneRetention, wayOut))
-	}
-	return gaps, err
 }

@@ -53,7 +53,7 @@ func isSystemColumn(name string) bool {
 func (m *rowMaker) make(values []column.Value, numbers []int64) ([]decode.Row, error) {
 	m.rows = m.rows[:0]
 	for i, v := range values {
-		row := decode.Row{Value: v, Type: &m.columns}
+		row := decode.Row{Value: v, Type: &m.columns, NeedsKey: m.keys.IsKeyed}
 		row.Origin = column.Record{Partition: column.ImportedPartition, TimestampMillis: -1}
 		if numbers != nil {
 			row.Origin.Offset = numbers[i]

@@ -3,7 +3,6 @@ package icebergfeed
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -37,7 +36,7 @@ func (f *Feed) try(
 	if t.records, err = f.sampleTopic(ctx, topic, offsets); err != nil {
 		return keyPlan{}, err
 	}
-	for _, step := range []func(context.Context) error{t.decideMode, t.decideKeys, t.decodeTogether} {
+	for _, step := range []func(context.Context) error{t.decideMode, t.decideKeys, t.decodeTogether, t.compareKeys} {
 		if err := step(ctx); err != nil {
 			return keyPlan{}, err
 		}
@@ -69,7 +68,7 @@ func (t *trial) decideMode(ctx context.Context) error {
 	t.maker.keys.IsKeyed = isKeyed
 	switch isGuess := !isKeyed && options.Mode == schema.Undecided; {
 	case isGuess && decoding.Mode == schema.Undecided:
-		return t.faultf("%s, so nothing shows whether the table is keyed. Set key, or mode: append", t.whyNoRows(t.alone))
+		return t.faultf("%s, so nothing shows whether the table is keyed. Set key, or mode: append", t.whyNoRows(ctx))
 	case isGuess && t.state.Cleanup.Denied != nil:
 		return t.faultf("cannot tell whether topic %s is compacted: %v, or set the table's mode",
 			t.topic, t.state.Cleanup.Denied)
@@ -77,7 +76,7 @@ func (t *trial) decideMode(ctx context.Context) error {
 		return t.faultf("the table keeps every row (%s), so it would have twice any record that the imported rows "+
 			"have too. Say where to go on in start_from.offsets or start_from.timestamp, or set key",
 			cmp.Or(decoding.Why, "mode is set"))
-	case (options.MergesRows() || options.Merge == decode.MergeFirst) && t.settings.StartFrom.Position.IsZero():
+	case !options.MayReadTwice() && t.settings.StartFrom.Position.IsZero():
 		return t.faultf("under the table's merge rule a record must not be read twice. " +
 			"Say where to go on in start_from.offsets or start_from.timestamp")
 	default:
@@ -85,65 +84,16 @@ func (t *trial) decideMode(ctx context.Context) error {
 	}
 }
 
-// whyNoRows says why the topic's first records gave no row.
-func (t *trial) whyNoRows(o outcome) string {
-	if len(o.reasons) > 0 {
-		return "the first records of topic " + t.topic + " are rejects (" + o.reasons[0] + ")"
+// whyNoRows says why the topic's first records gave no row. Only a decoder with
+// the table's masks keeps personal data out of a reject's reason.
+func (t *trial) whyNoRows(ctx context.Context) string {
+	if decoder, err := t.newDecoder(true); err == nil {
+		o, err := tryRecords(ctx, decoder, decode.State{Schema: schema.New()}, t.records)
+		if err == nil && len(o.reasons) > 0 {
+			return "the first records of topic " + t.topic + " are rejects (" + o.reasons[0] + ")"
+		}
 	}
 	return "topic " + t.topic + " has no record with a row yet"
-}
-
-// decideKeys learns from the records how the imported rows get their keys, unless the settings say it.
-func (t *trial) decideKeys(ctx context.Context) error {
-	keys := &t.maker.keys
-	switch {
-	case t.maker.isFrazils && t.hasHashedKeys():
-		return t.faultf("it is a masked table of Frazil's, whose keys and values are hashed already. " +
-			"Restore that table from its lake instead")
-	case !keys.IsKeyed || len(t.settings.Decode.Key) > 0 || len(t.rows) == 0:
-		return nil
-	}
-	samples, err := t.decodeAfterRows(ctx)
-	if err != nil {
-		return err
-	}
-	if len(samples.keyed) > 0 {
-		keys.Form, err = decode.LearnKeyForm(samples.keyed, t.keyedColumns(samples.state.Schema))
-	}
-	keys.UsesStoredKeys = t.maker.isFrazils
-	switch {
-	case keys.UsesStoredKeys:
-		return nil // A form would only say which columns the key has.
-	case err != nil:
-		return t.faultf("%v, so an imported row cannot get the key that its record would have. %s", err, t.keyAdvice())
-	case keys.Form == nil && samples.upserts > 0:
-		return t.faultf("the first records of topic %s have no keys. %s, or set mode: append", t.topic, t.keyAdvice())
-	case keys.Form == nil:
-		return t.faultf("%s, so nothing shows how a row's key is written. %s", t.whyNoRows(samples), t.keyAdvice())
-	default:
-		return nil
-	}
-}
-
-// decodeAfterRows decodes the records without masks, into a table that has the imported columns.
-// Those columns decide the names in a key whose fields are renamed.
-func (t *trial) decodeAfterRows(ctx context.Context) (outcome, error) {
-	decoder, err := t.newDecoder(false)
-	if err != nil {
-		return outcome{}, err
-	}
-	rows, err := t.makeRows()
-	if err != nil {
-		return outcome{}, err
-	}
-	for i := range rows {
-		rows[i].Key = []byte("any key")
-	}
-	imported, err := tryRows(ctx, decoder, rows)
-	if err != nil {
-		return outcome{}, err
-	}
-	return tryRecords(ctx, decoder, imported.state, t.records)
 }
 
 // makeRows returns the first imported rows for the decoder.
@@ -159,55 +109,33 @@ func (t *trial) makeRows() ([]decode.Row, error) {
 	return rows, nil
 }
 
-func (t *trial) keyAdvice() string {
-	if names := t.snapshot.Identifiers; names != nil {
-		return "Name the key's columns, as in key: [" + strings.Join(names, ", ") + "]"
+// decodeInTurn decodes the rows, and then the records into the table that those have made.
+func (t *trial) decodeInTurn(
+	ctx context.Context, rows []decode.Row, isMasked bool,
+) (ofRows, ofRecords outcome, err error) {
+	decoder, err := t.newDecoder(isMasked)
+	if err == nil {
+		ofRows, err = tryRows(ctx, decoder, rows)
 	}
-	return "Name the key's columns in key"
+	if err == nil {
+		ofRecords, err = tryRecords(ctx, decoder, ofRows.state, t.records)
+	}
+	return ofRows, ofRecords, err
 }
 
-var hashedKey = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
-// hasHashedKeys reports whether the first imported row has a stored key that looks hashed, unlike the first record's.
-func (t *trial) hasHashedKeys() bool {
-	if len(t.rows) == 0 || len(t.alone.keyed) > 0 && hashedKey.Match(t.alone.keyed[0].Key) {
-		return false
-	}
-	key := t.rows[0].Field(keyColumn)
-	return key != nil && hashedKey.Match(key[0].Bytes)
-}
-
-func (t *trial) keyedColumns(both *schema.Schema) (columns []decode.KeyedColumn) {
-	for _, f := range t.maker.columns.Fields {
-		columns = append(columns, decode.KeyedColumn{
-			Name: f.Source, Type: f.Type, IsIdentifier: slices.Contains(t.snapshot.Identifiers, f.Source),
-			InRecords: both.SourceOf(f.Source),
-		})
-	}
-	return columns
-}
-
-// decodeTogether decodes the rows and then the records, as the table will.
+// decodeTogether checks that the table would take both the rows and the records, and keep its columns' types.
 func (t *trial) decodeTogether(ctx context.Context) error {
-	decoder, err := t.newDecoder(true)
-	if err != nil {
-		return err
-	}
 	rows, err := t.makeRows()
 	if err != nil {
 		return err
 	}
-	imported, err := tryRows(ctx, decoder, slices.DeleteFunc(rows, t.hasNullKey))
+	imported, both, err := t.decodeInTurn(ctx, slices.DeleteFunc(rows, t.hasNullKey), true)
 	if err != nil {
 		return err
 	}
 	if imported.upserts == 0 && len(imported.reasons) > 0 {
 		return t.faultf("its first rows would all be rejects (%s). Its columns are %.500s. Correct the table's settings",
 			strings.TrimPrefix(imported.reasons[0], column.RowReason), t.maker.columns)
-	}
-	both, err := tryRecords(ctx, decoder, imported.state, t.records)
-	if err != nil {
-		return err
 	}
 	for _, reason := range both.reasons {
 		if _, mismatch, found := strings.Cut(reason, decode.KeyMismatch); found {

@@ -30,7 +30,7 @@ type ingest struct {
 }
 
 func (in *ingest) run(ctx context.Context) error {
-	if err := in.rename(ctx); err != nil {
+	if err := in.ApplyRename(ctx, in.sink, in.decoder); err != nil {
 		return err
 	}
 	stream := in.topics.Kafka.Stream(in.state.Topic, feed.Offsets(in.writer.Progress))

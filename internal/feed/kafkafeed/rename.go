@@ -16,21 +16,22 @@ type renameState struct {
 	// isDone is set once the table's columns have the names that the setting gives.
 	isDone atomic.Bool
 	// refusal is why the rows of the commit refusedAt could not be rewritten. To find that out again would read
-	// the table at every retry. Both belong to ingest.
+	// the table at every retry. Both belong to whoever has the sink.
 	refusal   *feed.Fault
 	refusedAt uint64
 }
 
-// rename commits what the setting rename changes in the table's columns. It comes before any record is read.
-func (in *ingest) rename(ctx context.Context) error {
-	state := &in.renaming
-	if state.refusal != nil && state.refusedAt == in.table.Head().ID {
+// ApplyRename commits what the setting rename changes in the table's columns. It must come before the decoder gives
+// the sink any row: a decoder that meets a new name first ties it to a column, but joins none that are stored.
+func (b *binding) ApplyRename(ctx context.Context, sink feed.Sink, decoder *decode.Decoder) error {
+	state := &b.renaming
+	if state.refusal != nil && state.refusedAt == b.table.Head().ID {
 		return state.refusal
 	}
-	err := in.appendRename(ctx)
+	err := b.appendRename(ctx, sink, decoder)
 	if refused, ok := errors.AsType[*decode.RenameError](err); ok {
 		state.refusal = feed.Faultf(status.Settings, "%v. The table is as it was", refused)
-		state.refusedAt = in.table.Head().ID
+		state.refusedAt = b.table.Head().ID
 		return state.refusal
 	}
 	if _, noRoom := errors.AsType[*table.NoRoomError](err); noRoom {
@@ -54,21 +55,22 @@ func (f *Feed) awaitsRename() bool {
 	return err == nil && batch.Schema != head.Schema
 }
 
-func (in *ingest) appendRename(ctx context.Context) error {
-	state := in.decodeState()
-	batch, err := in.decoder.Rename(state)
+func (b *binding) appendRename(ctx context.Context, sink feed.Sink, decoder *decode.Decoder) error {
+	writer := sink.Writer()
+	state := decode.State{Schema: writer.Schema(), Decoding: writer.Decoding()}
+	batch, err := decoder.Rename(state)
 	if err != nil || batch.Schema == state.Schema {
 		return err
 	}
 	if !batch.Schema.Reads(state.Schema) {
 		const why = "the table is rewritten, because rename joins two columns, or brings one under mask or columns"
-		in.log.Info(why)
-		done := in.sink.Explain(why)
+		b.log.Info(why)
+		done := sink.Explain(why)
 		defer done()
 	}
 	state.Decoding.Renames++
-	if err := in.writer.Append(ctx, batch, state.Decoding); err != nil {
+	if err := writer.Append(ctx, batch, state.Decoding); err != nil {
 		return err
 	}
-	return in.sink.Commit()
+	return sink.Commit()
 }

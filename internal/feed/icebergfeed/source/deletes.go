@@ -28,6 +28,10 @@ type deletes struct {
 	// It goes to files when it outgrows its share of memory.
 	latest *keyindex.Map
 	key    []byte
+
+	// progress is told how many rows of the delete files have been loaded. Vectors do not count.
+	progress            Progress
+	doneRows, totalRows int64
 }
 
 // equalityGroup is the equality deletes of one partition that compare the same fields.
@@ -41,10 +45,15 @@ type equalityGroup struct {
 }
 
 // loadDeletes reads the delete files. The caller must close the result, even after an error.
-func (s *Snapshot) loadDeletes(ctx context.Context, arena *memory.Arena) (*deletes, error) {
+func (s *Snapshot) loadDeletes(ctx context.Context, arena *memory.Arena, progress Progress) (*deletes, error) {
 	d := &deletes{
 		snapshot: s, vectors: map[string]*deleteFile{}, positions: map[string]*roaring64.Bitmap{},
-		groups: map[string][]*equalityGroup{}, latest: keyindex.NewMap(false, arena),
+		groups: map[string][]*equalityGroup{}, latest: keyindex.NewMap(false, arena), progress: progress,
+	}
+	for _, f := range s.deleteFiles {
+		if f.vector == nil {
+			d.totalRows += f.rows
+		}
 	}
 	sequences := make(map[string]int64, len(s.files))
 	for i := range s.files {
@@ -53,6 +62,7 @@ func (s *Snapshot) loadDeletes(ctx context.Context, arena *memory.Arena) (*delet
 	for i := range s.deleteFiles {
 		f := &s.deleteFiles[i]
 		if f.vector == nil {
+			d.advance(0)
 			prefetch(ctx, s.table.storage, s.deleteFiles[i:], func(f *deleteFile) *file { return &f.file })
 		}
 		var err error
@@ -75,6 +85,11 @@ func (s *Snapshot) loadDeletes(ctx context.Context, arena *memory.Arena) (*delet
 
 func (d *deletes) close() { d.latest.Clear() }
 
+func (d *deletes) advance(rows int) {
+	d.doneRows += int64(rows)
+	d.progress(d.doneRows, d.totalRows)
+}
+
 // loadPositions reads a file of position deletes. sequences has the sequence number of each data file.
 func (d *deletes) loadPositions(ctx context.Context, f *deleteFile, sequences map[string]int64) error {
 	columns := iceberg.PositionalDeleteSchema
@@ -96,6 +111,7 @@ func (d *deletes) loadPositions(ctx context.Context, f *deleteFile, sequences ma
 			}
 			d.positions[string(path)].Add(uint64(position))
 		}
+		d.advance(len(deleted.rows))
 	}
 	return nil
 }
@@ -125,6 +141,7 @@ func (d *deletes) loadEqualities(ctx context.Context, f *deleteFile, number uint
 				d.latest.Put(hash, keyindex.Entry{Seq: uint64(f.sequence)})
 			}
 		}
+		d.advance(len(deleted.rows))
 	}
 	return nil
 }

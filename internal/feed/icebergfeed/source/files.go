@@ -35,11 +35,15 @@ type deleteFile struct {
 	vector iceberg.DataFile
 }
 
-func (s *Snapshot) listFiles(ctx context.Context, snapshot *icebergtable.Snapshot) error {
+func (s *Snapshot) listFiles(ctx context.Context, snapshot *icebergtable.Snapshot, progress Progress) error {
 	files := s.table.storage.wholeFiles(ctx)
 	manifests, err := snapshot.Manifests(files)
 	if err != nil {
 		return fmt.Errorf("read its list of manifests: %w", err)
+	}
+	var doneRows, totalRows int64
+	for _, manifest := range manifests {
+		totalRows += max(manifest.AddedRows(), 0) + max(manifest.ExistingRows(), 0) // Version 1 need not count them.
 	}
 	constants := map[string]map[int]any{} // by partition
 	// Writers put the newest manifest first, and version 1 has no sequence numbers to say more.
@@ -51,7 +55,9 @@ func (s *Snapshot) listFiles(ctx context.Context, snapshot *icebergtable.Snapsho
 			if err := s.addFile(entry, int(manifest.PartitionSpecID()), constants); err != nil {
 				return err
 			}
+			doneRows += entry.DataFile().Count()
 		}
+		progress(doneRows, max(doneRows, totalRows))
 	}
 	slices.SortStableFunc(s.files, func(a, b dataFile) int { return cmp.Compare(a.sequence, b.sequence) })
 	return nil

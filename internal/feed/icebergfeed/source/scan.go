@@ -27,8 +27,8 @@ type Scanner struct {
 }
 
 // Scanner reads the snapshot's delete files. The arena holds the equality deletes until the scanner is closed.
-func (s *Snapshot) Scanner(ctx context.Context, arena *memory.Arena) (*Scanner, error) {
-	d, err := s.loadDeletes(ctx, arena)
+func (s *Snapshot) Scanner(ctx context.Context, arena *memory.Arena, progress Progress) (*Scanner, error) {
+	d, err := s.loadDeletes(ctx, arena, progress)
 	if err != nil {
 		d.close()
 		return nil, err
@@ -63,7 +63,7 @@ func (s *Scanner) scanFile(ctx context.Context, next []dataFile, first, from int
 			yield(Batch{}, err)
 			return
 		}
-		p := &projection{fields: s.snapshot.schema.Fields(), mapping: t.metadata.NameMapping(), constants: f.constants}
+		p := s.snapshot.projectionOf(f)
 		for _, g := range deletes.later {
 			for _, field := range g.fields {
 				p.fields = withField(p.fields, field)
@@ -90,6 +90,11 @@ func (s *Scanner) scanFile(ctx context.Context, next []dataFile, first, from int
 	}
 }
 
+// projectionOf returns the projection of a data file to the snapshot's columns.
+func (s *Snapshot) projectionOf(f *dataFile) *projection {
+	return &projection{fields: s.schema.Fields(), mapping: s.table.metadata.NameMapping(), constants: f.constants}
+}
+
 // withoutDropped cuts off the last fields of a row, which only equality deletes needed. See findFields.
 func withoutDropped(row column.Value) column.Value {
 	end := 1
@@ -105,8 +110,7 @@ func withoutDropped(row column.Value) column.Value {
 func (s *Snapshot) FirstRows(ctx context.Context) (rows []column.Value, err error) {
 	for i := range s.files {
 		f := &s.files[i]
-		p := &projection{fields: s.schema.Fields(), mapping: s.table.metadata.NameMapping(), constants: f.constants}
-		for first, err := range s.table.storage.readFile(ctx, &f.file, p, 0) {
+		for first, err := range s.table.storage.readFile(ctx, &f.file, s.projectionOf(f), 0) {
 			for _, row := range first.rows {
 				rows = append(rows, row.Clone())
 			}

@@ -70,14 +70,16 @@ func Open(ctx context.Context, a Address) (*Table, error) {
 
 // Version says which rows of a table are read, and with which columns.
 type Version struct {
-	// SnapshotID is 0 for a table that has never had rows.
+	// SnapshotID is noSnapshot for a table that has never had rows.
 	SnapshotID int64
 	SchemaID   int
 }
 
+const noSnapshot = -1
+
 // Current returns the table's current snapshot with its current schema.
 func (t *Table) Current() Version {
-	v := Version{SchemaID: t.metadata.CurrentSchema().ID}
+	v := Version{SnapshotID: noSnapshot, SchemaID: t.metadata.CurrentSchema().ID}
 	if snapshot := t.metadata.CurrentSnapshot(); snapshot != nil {
 		v.SnapshotID = snapshot.SnapshotID
 	}
@@ -89,12 +91,17 @@ var ErrExpired = errors.New("the snapshot that the import chose has expired, or 
 
 // Snapshot is one version of a table.
 type Snapshot struct {
+	Version Version
 	// Columns is the struct of the rows' columns.
 	Columns schema.Type
 	// Identifiers names the columns that the table declares as its key.
 	Identifiers []string
-	// CommittedAt is when the table got these rows.
-	CommittedAt time.Time
+	// UUIDs names the columns of that type, whose values are read as text in lower case.
+	UUIDs []string
+	// WrittenAt is when the table was last given rows.
+	WrittenAt time.Time
+	// IsIncomplete is set if Frazil wrote the table, and knew that it may lack records.
+	IsIncomplete bool
 
 	table  *Table
 	schema *iceberg.Schema
@@ -103,15 +110,21 @@ type Snapshot struct {
 	deleteFiles []deleteFile
 }
 
+// Progress is told how many rows some work has passed, and of how many.
+type Progress func(doneRows, totalRows int64)
+
 // Snapshot lists the files of a version.
-func (t *Table) Snapshot(ctx context.Context, v Version) (*Snapshot, error) {
+func (t *Table) Snapshot(ctx context.Context, v Version, progress Progress) (*Snapshot, error) {
 	schemas := t.metadata.Schemas()
 	at := slices.IndexFunc(schemas, func(s *iceberg.Schema) bool { return s.ID == v.SchemaID })
 	snapshot := t.metadata.SnapshotByID(v.SnapshotID)
-	if at < 0 || snapshot == nil && v.SnapshotID != 0 {
+	if at < 0 || snapshot == nil && v.SnapshotID != noSnapshot {
 		return nil, ErrExpired
 	}
-	s := &Snapshot{table: t, schema: schemas[at], CommittedAt: time.UnixMilli(0)}
+	s := &Snapshot{
+		Version: v, WrittenAt: time.UnixMilli(0), IsIncomplete: t.metadata.Properties()["frazil.incomplete"] == "true",
+		table: t, schema: schemas[at],
+	}
 	var err error
 	if s.Columns, err = structType(s.schema.Fields()); err != nil {
 		return nil, err
@@ -120,12 +133,33 @@ func (t *Table) Snapshot(ctx context.Context, v Version) (*Snapshot, error) {
 		if slices.Contains(s.schema.IdentifierFieldIDs, f.ID) {
 			s.Identifiers = append(s.Identifiers, f.Name)
 		}
+		if _, isUUID := f.Type.(iceberg.UUIDType); isUUID {
+			s.UUIDs = append(s.UUIDs, f.Name)
+		}
 	}
 	if snapshot == nil {
 		return s, nil
 	}
-	s.CommittedAt = time.UnixMilli(snapshot.TimestampMs)
-	return s, s.listFiles(ctx, snapshot)
+	s.WrittenAt = time.UnixMilli(t.lastWrite(snapshot).TimestampMs)
+	return s, s.listFiles(ctx, snapshot, progress)
+}
+
+// lastWrite returns the last snapshot up to s that may have added rows, or else the oldest that the table still has.
+// Compactions and deletes of old rows go on after a sink has stopped, and say nothing of how far it has read.
+func (t *Table) lastWrite(s *icebergtable.Snapshot) *icebergtable.Snapshot {
+	for range t.metadata.Snapshots() { // Damaged metadata may have a circle of parents.
+		addsNoRows := s.Summary != nil &&
+			(s.Summary.Operation == icebergtable.OpReplace || s.Summary.Operation == icebergtable.OpDelete)
+		if !addsNoRows || s.ParentSnapshotID == nil {
+			break
+		}
+		parent := t.metadata.SnapshotByID(*s.ParentSnapshotID)
+		if parent == nil {
+			break
+		}
+		s = parent
+	}
+	return s
 }
 
 // Rows counts the rows of the snapshot's data files, including those that it has deleted.

@@ -27,11 +27,13 @@ import (
 	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
+func ignoreProgress(_, _ int64) {}
+
 func open(t *testing.T, old *sourcetest.Table) (*source.Snapshot, error) {
 	t.Helper()
 	opened, err := source.Open(t.Context(), source.Address{Metadata: old.MetadataLocation()})
 	require.NoError(t, err)
-	return opened.Snapshot(t.Context(), opened.Current())
+	return opened.Snapshot(t.Context(), opened.Current(), ignoreProgress)
 }
 
 // scan returns the live rows from a number on as JSON, and their numbers.
@@ -39,7 +41,7 @@ func scan(t *testing.T, old *sourcetest.Table, from int64) (rows []string, numbe
 	t.Helper()
 	snapshot, err := open(t, old)
 	require.NoError(t, err)
-	scanner, err := snapshot.Scanner(t.Context(), memory.NewArena(1<<20, t.TempDir()))
+	scanner, err := snapshot.Scanner(t.Context(), memory.NewArena(1<<20, t.TempDir()), ignoreProgress)
 	require.NoError(t, err)
 	defer scanner.Close()
 	for batches := range scanner.Files(t.Context(), from) {
@@ -190,7 +192,7 @@ func TestWhatCannotBeReadIsRefusedAtTheStart(t *testing.T) {
 
 	opened, err := source.Open(t.Context(), source.Address{Metadata: old.MetadataLocation()})
 	require.NoError(t, err)
-	_, err = opened.Snapshot(t.Context(), source.Version{SnapshotID: 1})
+	_, err = opened.Snapshot(t.Context(), source.Version{SnapshotID: 1}, ignoreProgress)
 	require.ErrorIs(t, err, source.ErrExpired)
 }
 
@@ -231,6 +233,28 @@ func TestATableElsewhereCannotNameLocalFiles(t *testing.T) {
 		Catalog: source.Catalog{URL: server.URL, Options: func() ([]rest.Option, error) { return nil, nil }},
 	})
 	require.NoError(t, err)
-	_, err = opened.Snapshot(t.Context(), opened.Current())
+	_, err = opened.Snapshot(t.Context(), opened.Current(), ignoreProgress)
 	require.ErrorContains(t, err, "nor a file of a table in a directory")
+}
+
+func TestALongValueThatADictionaryRepeatsMakesBatchesShort(t *testing.T) {
+	const rows, valueBytes = 400, 64 << 10
+	texts := array.NewStringBuilder(arrowmemory.DefaultAllocator)
+	texts.AppendValues(slices.Repeat([]string{strings.Repeat("x", valueBytes)}, rows), nil)
+	layout := arrow.NewSchema([]arrow.Field{{Name: "v", Type: arrow.BinaryTypes.String}}, nil)
+	stored := array.NewTableFromSlice(layout, [][]arrow.Array{{texts.NewArray()}})
+	var contents strings.Builder
+	require.NoError(t, pqarrow.WriteTable(stored, &contents, rows, nil, pqarrow.DefaultWriterProps()))
+	require.Less(t, contents.Len(), 4*valueBytes)
+	path := filepath.Join(t.TempDir(), "repeated.parquet")
+	require.NoError(t, os.WriteFile(path, []byte(contents.String()), 0o600))
+	old := sourcetest.New(t, "2", sourcetest.Columns(t, "v string")).Change(func(x *table.Transaction) error {
+		return x.AddFiles(t.Context(), []string{path}, nil, false)
+	})
+	snapshot, err := open(t, old)
+	require.NoError(t, err)
+	batch, err := snapshot.FirstRows(t.Context())
+	require.NoError(t, err)
+	require.Len(t, batch[0].Field("v")[0].Bytes, valueBytes)
+	require.LessOrEqual(t, len(batch)*valueBytes, 16<<20)
 }
