@@ -140,6 +140,20 @@ func TestTheKeysOfATopicThatWasEmptyAreCheckedWhenTheyCome(t *testing.T) {
 	requireColumns(t, g.rows("live.wrong"), "id v", `[7,"new"]`)
 }
 
+func TestAnImportedColumnInAnotherLetterCaseIsAWarning(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	b.produce(record("t", "", `{"id":2,"userId":20}`))
+	settings := "key: [id], " + startFrom(oldTable(t, "id long, userid long", `{"id":1,"userid":10}`))
+	g := newGateway(t, b, tableEntries("t", settings))
+	const advice = `rename: {"userid": "userId"}`
+	require.Contains(t, g.warnings("t"), advice)
+	g.reloadWith(tableEntries("t", advice+", "+settings))
+	requireColumns(t, g.rows("live.t"), "id userId", `[1,10]`, `[2,20]`)
+	require.Empty(t, g.warnings("t"))
+}
+
 func TestRecordsKeepTheTypesOfImportedColumns(t *testing.T) {
 	t.Parallel()
 	b, schemas := newBroker(t), newRegistry(t)

@@ -11,8 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/feed/icebergfeed/source"
 	"github.com/frazil-io/frazil/internal/feed/kafkafeed"
@@ -84,18 +82,6 @@ func (f *Feed) Check(ctx context.Context) (feed.Plan, error) {
 // Reached implements feed.Feed. No read is fresh before the import is whole.
 func (f *Feed) Reached(p table.Progress, end feed.End) bool {
 	return !p.Import.IsUnderWay() && f.Feed.Reached(p, end)
-}
-
-// Describe implements feed.Inspector.
-func (f *Feed) Describe(head *table.Snapshot) feed.Description {
-	d := f.Feed.Describe(head)
-	if shared := head.Progress.Import.SharedKeys; shared > 0 && head.Decoding.OrderBy == "" {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("%s imported rows had the key of another, and the order of their "+
-			"files decided which was kept. That is not the order of their records if the files were compacted. If a "+
-			"column tells which row is the newer, name it in order_by, and run `frazil rebuild %s`",
-			humanize.Comma(shared), f.table.Name()))
-	}
-	return d
 }
 
 // faultf returns the fault of an import that cannot go on for now.

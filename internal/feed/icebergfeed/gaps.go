@@ -59,8 +59,8 @@ func (f *Feed) markLostRecords(
 }
 
 func (f *Feed) markGap(progress *table.Progress, what string) {
-	gap := fmt.Sprintf("%s. Import a newer snapshot, or run `frazil mark-complete %s` if you know that the rows are right",
-		what, f.table.Name())
+	gap := fmt.Sprintf("%s. Import a newer snapshot, or run `frazil mark-complete %s` "+
+		"if you know that the rows are right", what, f.table.Name())
 	progress.Gaps, progress.GapSeq = append(slices.Clip(progress.Gaps), gap), table.NoRowBeforeGap
 	f.log.Warn("table is incomplete: " + gap)
 }

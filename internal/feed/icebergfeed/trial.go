@@ -166,8 +166,8 @@ func (t *trial) checkTypes(imported, both schema.Type) error {
 		}
 		seen := kindAt(t.alone.state.Schema.Type(), c.Path)
 		return t.faultf("column %.200q is of type %.200s there, but the records have values of type %s that do not "+
-			"convert to that by themselves, so it would turn into text. Say how to read both, as in columns: {%.200[1]q: %[4]s}",
-			c.Path, c.Have, seen, decode.SuggestType(c.Have, seen))
+			"convert to that by themselves, so it would turn into text. Say how to read both, as in "+
+			"columns: {%.200[1]q: %[4]s}", c.Path, c.Have, seen, decode.SuggestType(c.Have, seen))
 	}
 	return nil
 }
