@@ -2,7 +2,9 @@ package table
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -45,6 +47,8 @@ type draftCopy struct {
 	// isSmall is set if the commit log has its bytes, in memory. Otherwise presence describes its file.
 	isSmall  bool
 	presence chunkstore.Presence
+	// isUnchecked is set for one that an earlier process left, until it has been compared with its checksum.
+	isUnchecked bool
 }
 
 // storedCopy is the file that describes a copy.
@@ -77,7 +81,7 @@ func (d *Draft) load(names []string, hasRemote bool) (paths []string, err error)
 			}
 			continue
 		}
-		d.copies[stored.Key] = &draftCopy{chunk: stored.Chunk, presence: presence}
+		d.copies[stored.Key] = &draftCopy{chunk: stored.Chunk, presence: presence, isUnchecked: true}
 		d.log.nextChunk.Store(max(d.log.nextChunk.Load(), id+1))
 		paths = append(paths, t.chunks.Path(id))
 	}
@@ -169,20 +173,34 @@ func (d *Draft) discardUnneeded(isRequested bool) {
 	d.discard(func(key copyKey, _ *draftCopy) bool { return !isWanted[key.Source] })
 }
 
-// discardDamaged checks the files that an earlier process left, since their sources are about to be replaced.
-func (d *Draft) discardDamaged() error {
-	for _, c := range d.chunksWhere(func(c *draftCopy) bool { return c.presence == chunkstore.Found }) {
-		file, err := d.Open(c)
-		if errors.Is(err, chunk.ErrDamaged) {
+// discardDamaged checks the copies that an earlier process left, since their sources are about to be replaced.
+func (d *Draft) discardDamaged(ctx context.Context) error {
+	for _, c := range d.chunksWhere(func(c *draftCopy) bool { return c.isUnchecked }) {
+		switch err := d.check(ctx, c); {
+		case errors.Is(err, chunk.ErrDamaged), errors.Is(err, fs.ErrNotExist):
 			d.discard(func(_ copyKey, other *draftCopy) bool { return other.chunk == c })
-			continue
-		}
-		if err != nil {
+		case err != nil:
 			return err
 		}
-		_ = file.Close()
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, c := range d.copies {
+		c.isUnchecked = false
 	}
 	return nil
+}
+
+// check compares a copy with its checksum: its file if it has one, and otherwise what the remote has.
+func (d *Draft) check(ctx context.Context, c *chunk.Chunk) error {
+	if !slices.Contains(d.LocalChunks(), c) {
+		return d.log.table.chunks.CheckRemote(ctx, c)
+	}
+	file, err := d.Open(c)
+	if err == nil {
+		_ = file.Close()
+	}
+	return err
 }
 
 func (d *Draft) chunksWhere(matches func(*draftCopy) bool) (chunks []*chunk.Chunk) {

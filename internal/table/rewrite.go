@@ -116,7 +116,7 @@ func (r *rewriteRun) takeStep(ctx context.Context, beforeCommit func()) (committ
 
 func (r *rewriteRun) plan(ctx context.Context, head *Snapshot) (err error) {
 	if r.plannedAt == nil {
-		if err := r.draft.discardDamaged(); err != nil {
+		if err := r.draft.discardDamaged(ctx); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
@@ -188,4 +189,20 @@ func TestCopiesThatNobodyHasAskedForGoAfterAWhile(t *testing.T) {
 	r.maintain()
 	require.Empty(t, r.filesWith(".copy"))
 	require.Len(t, r.filesWith(".parquet"), 3)
+}
+
+func TestACopyThatTheRemoteHasLostIsMadeAgain(t *testing.T) {
+	r := newCorrectionRig(t, 0, defaults)
+	r.interrupt(3)
+	kept, lost := r.table.Draft().Chunks()[0], r.table.Draft().Chunks()[1]
+	contents, err := disk.Read(r.fs, filepath.Join(tableDir, fmt.Sprintf("%016x.parquet", kept.ID)))
+	r.must(err)
+	r.table.Draft().Evict(kept.ID)
+	r.table.Draft().Evict(lost.ID)
+	remote := &remoteRig{copies: map[uint64][]byte{kept.ID: contents}}
+	r.prepare = func(s *table.Store) { s.UseRemote(remote.remote, 1<<30) }
+	r.must(r.open())
+	r.must(r.correct(t.Context()))
+	require.Contains(t, chunkIDs(r.table.Head(), table.Live), kept.ID)
+	require.Len(t, r.rowsIn(table.Live), 5)
 }

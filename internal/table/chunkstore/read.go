@@ -66,6 +66,12 @@ func (s *Store) Check(ctx context.Context, id uint64) error {
 	return err
 }
 
+// CheckRemote compares the remote copy of a chunk that the store does not have yet with its checksum.
+// The error wraps fs.ErrNotExist if there is no such copy.
+func (s *Store) CheckRemote(ctx context.Context, c *chunk.Chunk) error {
+	return s.newFile(c).checkRemote(ctx, io.Discard)
+}
+
 // Rows yields the picked columns of those of the chunk's rows that have the seqs. It stops at the first error.
 func (s *Store) Rows(
 	ctx context.Context, c *chunk.Chunk, seqs chunk.Seqs, pick chunk.Pick, access Access,
