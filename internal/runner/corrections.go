@@ -5,6 +5,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // This file has the requests that correct a table from what it has stored.
@@ -12,14 +13,15 @@ import (
 // RebuildFromStored applies a table's changed settings to its stored rows, and returns when that is done. Unless it
 // is forced, it refuses to lose rows or their values. If the context ends first, the rebuild goes on.
 func (t Tables) RebuildFromStored(ctx context.Context, name string, force bool) (report status.Correction, err error) {
+	request := &table.CorrectionRequest{Force: force}
 	err = t.withRunner(ctx, name, func(r *Runner) (err error) {
-		report, err = r.rebuildFromStored(ctx, force)
+		report, err = r.rebuildFromStored(ctx, request)
 		return err
 	})
 	return report, err
 }
 
-func (r *Runner) rebuildFromStored(ctx context.Context, force bool) (status.Correction, error) {
+func (r *Runner) rebuildFromStored(ctx context.Context, request *table.CorrectionRequest) (status.Correction, error) {
 	var outcomes <-chan correctionOutcome
 	err := r.send(ctx, func(ctx context.Context) (err error) {
 		if err := r.openStored(ctx); err != nil {
@@ -28,7 +30,7 @@ func (r *Runner) rebuildFromStored(ctx context.Context, force bool) (status.Corr
 		if err := r.committer.flush(); err != nil {
 			return err
 		}
-		outcomes, err = r.corrector.request(force)
+		outcomes, err = r.corrector.request(request)
 		return err
 	})
 	if err != nil {

@@ -41,20 +41,29 @@ func newCorrector(r *Runner) *corrector {
 }
 
 // request stores a request for the state correcting. The channel receives the outcome of its next attempt.
-func (c *corrector) request(force bool) (<-chan correctionOutcome, error) {
+// It gives the request its id. One that has an id comes from the runner before a reload, and must still fit.
+func (c *corrector) request(request *table.CorrectionRequest) (<-chan correctionOutcome, error) {
 	id, err := c.feed.CheckCorrection(c.head())
 	if err != nil {
 		return nil, err
 	}
-	if earlier := c.table().CorrectionRequest(); earlier != nil && earlier.ID == id {
-		force = force || earlier.Force
+	if request.ID != "" && request.ID != id {
+		return nil, c.errSettingsChanged()
 	}
-	if err := c.table().RequestCorrection(table.CorrectionRequest{ID: id, Force: force}); err != nil {
+	request.ID = id
+	if earlier := c.table().CorrectionRequest(); earlier != nil && earlier.ID == id {
+		request.Force = request.Force || earlier.Force
+	}
+	if err := c.table().RequestCorrection(*request); err != nil {
 		return nil, err
 	}
 	outcome := make(chan correctionOutcome, 1)
 	c.waiting = append(c.waiting, outcome)
 	return outcome, nil
+}
+
+func (c *corrector) errSettingsChanged() error {
+	return failure.Errorf(failure.Refused, "the settings of %s have changed since its rebuild was asked for", c.name)
 }
 
 func (c *corrector) answer(err error) {
@@ -101,7 +110,7 @@ func (c *corrector) correct(ctx context.Context, request table.CorrectionRequest
 		return err
 	}
 	if id != request.ID {
-		return failure.Errorf(failure.Refused, "the settings of %s have changed since its rebuild was asked for", c.name)
+		return c.errSettingsChanged()
 	}
 	if c.planned == nil || c.planned.ID != id {
 		if c.planned, c.report, err = c.plan(ctx, c.show); err != nil || c.planned == nil {

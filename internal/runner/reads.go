@@ -27,8 +27,8 @@ func (r reads) checkServable() error {
 		return fmt.Errorf("table %s is %w: its rows are hidden until it has been rebuilt under the new mask: "+
 			"see `frazil status %[1]s`", r.name, table.ErrNotReady)
 	default:
-		return fmt.Errorf("table %s is %w: %w. Undo that change, or run `frazil rebuild %[1]s`",
-			r.name, table.ErrNotReady, err)
+		return fmt.Errorf("table %s is %w: %w. Undo that change, or run `frazil rebuild %[1]s --from stored`, "+
+			"or `frazil rebuild %[1]s` to read the %[4]s again", r.name, table.ErrNotReady, err, r.settings.Terms.Kind)
 	}
 }
 
