@@ -23,6 +23,8 @@ type Masker struct {
 	mac             hash.Hash
 	text, sum       []byte
 	previous, inner column.Value
+	// ParsesText is for stored rows, where a struct may have become JSON text. The fields in that text are then masked.
+	ParsesText bool
 }
 
 // Masker returns a new masker, or nil for a nil set.
@@ -75,11 +77,25 @@ func (m *Masker) apply(dst, v column.Value, r *rule) (column.Value, error) {
 		return append(dst, column.Node{Kind: schema.String, Name: n.Name, Bytes: m.Hash(m.text)}), nil
 	case n.Kind.Nested():
 		return m.applyParts(dst, v, r)
+	case n.Kind == schema.String && isNestedJSON(n.Bytes) && m.ParsesText:
+		return m.applyInText(dst, n, r)
 	case n.Kind == schema.String && isNestedJSON(n.Bytes) && !m.isFromPrevious(n):
 		return dst, errInText
 	default:
 		return append(dst, *n), nil
 	}
+}
+
+func (m *Masker) applyInText(dst column.Value, text *column.Node, r *rule) (column.Value, error) {
+	parsed, err := json.Append(nil, text.Bytes, m.scratch)
+	if err != nil {
+		return dst, errInText
+	}
+	masked, err := m.apply(nil, parsed, r)
+	if err != nil {
+		return dst, err
+	}
+	return append(dst, column.Node{Kind: schema.String, Name: text.Name, Bytes: json.Write(nil, masked)}), nil
 }
 
 func isNestedJSON(text []byte) bool {

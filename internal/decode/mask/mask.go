@@ -134,12 +134,20 @@ func (s *Set) Covers(path string) (covers, within bool) {
 }
 
 // Overlay returns a struct type as the masks leave it.
-func (s *Set) Overlay(t schema.Type) schema.Type { return s.root.overlay(t) }
+func (s *Set) Overlay(t schema.Type) schema.Type { return s.root.overlay(t, false) }
 
-func (r *rule) overlay(t schema.Type) schema.Type {
+// OverlayStored is Overlay for a type that cannot widen later. A map's values become text if a mask may hash an entry.
+func (s *Set) OverlayStored(t schema.Type) schema.Type { return s.root.overlay(t, true) }
+
+func (r *rule) hashesAField() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.fields)), func(f *rule) bool { return f.action == hashed })
+}
+
+func (r *rule) overlay(t schema.Type, isStored bool) schema.Type {
 	fields := t.Fields
 	t.Fields = nil
-	for _, f := range fields {
+	for i, f := range fields {
+		isMapValue := t.Kind == schema.Map && i > 0
 		inner := r
 		if t.Kind == schema.Struct {
 			inner = r.field([]byte(f.Source))
@@ -148,10 +156,10 @@ func (r *rule) overlay(t schema.Type) schema.Type {
 		case inner == nil:
 		case inner.action == dropped:
 			continue
-		case inner.action == hashed:
+		case inner.action == hashed, isStored && isMapValue && !f.Type.Kind.Nested() && r.hashesAField():
 			f.Type = schema.Of(schema.String)
 		default:
-			f.Type = inner.overlay(f.Type)
+			f.Type = inner.overlay(f.Type, isStored)
 		}
 		t.Fields = append(t.Fields, f)
 	}

@@ -50,14 +50,14 @@ func New(from *schema.Schema, to *schema.Lineage) *Migration {
 // under the old one.
 func (m *Migration) AddNewlyCovered(was, is Paths) {
 	columns := m.Growth.Type(m.From.Type())
-	m.Masks = newlyCovered(was.Masks, is.Masks, columns)
+	m.Masks = newlyCovered(was.Masks, is.Masks, columns, mayHold)
 	if holdsOnlyAList(columns) {
 		// In such a table a mask's path also applies within the one column.
-		for path, action := range newlyCovered(was.Masks, is.Masks, columns.Fields[0].Type) {
+		for path, action := range newlyCovered(was.Masks, is.Masks, columns.Fields[0].Type, mayHold) {
 			m.Masks[schema.ValueColumn+"."+path] = action
 		}
 	}
-	m.Overrides = newlyCovered(was.Overrides, is.Overrides, columns)
+	m.Overrides = newlyCovered(was.Overrides, is.Overrides, columns, hasPath)
 }
 
 // holdsOnlyAList reports whether the table's values are lists or maps, and so have one column beside the key's.
@@ -68,13 +68,15 @@ func holdsOnlyAList(columns schema.Type) bool {
 }
 
 // newlyCovered returns the entries of the map is that the map was lacks, if the columns have their fields.
-func newlyCovered(was, is map[lineage.Path]string, columns schema.Type) map[string]string {
+func newlyCovered(
+	was, is map[lineage.Path]string, columns schema.Type, has func(schema.Type, string) bool,
+) map[string]string {
 	before, reached := map[string]string{}, map[string]string{}
 	for path, setting := range was {
 		before[path.First] = setting
 	}
 	for path, setting := range is {
-		if before[path.First] != setting && hasPath(columns, path.Sources) {
+		if before[path.First] != setting && has(columns, path.Sources) {
 			reached[path.Sources] = setting
 		}
 	}
@@ -94,12 +96,28 @@ func hasPath(t schema.Type, path string) bool {
 	})
 }
 
+// mayHold is hasPath for a mask, which also covers what no type shows: a map's entries, and the fields in JSON text.
+func mayHold(t schema.Type, path string) bool {
+	switch t.Kind {
+	case schema.Map, schema.String:
+		return true
+	case schema.List:
+		return mayHold(t.Fields[0].Type, path)
+	default:
+		return slices.ContainsFunc(t.Fields, func(f schema.Field) bool {
+			rest, within := strings.CutPrefix(strings.ToLower(path), strings.ToLower(f.Source)+".")
+			return strings.EqualFold(f.Source, path) || within && mayHold(f.Type, rest)
+		})
+	}
+}
+
 // Rewritten returns the sources of the columns whose stored values change.
 func (m *Migration) Rewritten() (sources []string) {
 	columns := m.Growth.Type(m.From.Type())
-	paths := slices.AppendSeq(slices.Collect(maps.Keys(m.Masks)), maps.Keys(m.Overrides))
+	masks, overrides := slices.Collect(maps.Keys(m.Masks)), slices.Collect(maps.Keys(m.Overrides))
 	for i, f := range columns.Fields {
-		isCovered := slices.ContainsFunc(paths, func(path string) bool { return hasPath(schema.StructOf(f), path) })
+		isCovered := slices.ContainsFunc(masks, func(path string) bool { return mayHold(schema.StructOf(f), path) }) ||
+			slices.ContainsFunc(overrides, func(path string) bool { return hasPath(schema.StructOf(f), path) })
 		if isCovered || m.Growth.Within(f.Source) != nil && !f.Type.Equal(m.From.Fields[i].Type) {
 			sources = append(sources, f.Source)
 		}
@@ -119,7 +137,7 @@ func (m *Migration) Columns(masks *mask.Set) schema.Type {
 	if len(m.Masks) > 0 {
 		hashes := maps.Clone(m.Masks)
 		maps.DeleteFunc(hashes, func(_, action string) bool { return mask.IsDrop(action) })
-		t = masks.Only(hashes).Overlay(t)
+		t = masks.Only(hashes).OverlayStored(t)
 	}
 	if overrides := m.parsedOverrides(); overrides != nil {
 		t = keepEarlierOverrides(t, overrides.Overlay(t))
@@ -156,6 +174,9 @@ func (m *Migration) Conversion(masks *mask.Set) column.Conversion {
 		overrides                 = m.parsedOverrides()
 		parsed, masked, converted column.Value
 	)
+	if masker != nil {
+		masker.ParsesText = true
+	}
 	return func(row column.Value) (_ column.Value, err error) {
 		scratch.Bytes = scratch.Bytes[:0]
 		if overrides.ParsesJSON() {

@@ -87,7 +87,7 @@ func (r *Rename) noteMasks(masks map[string]string) error {
 	paths := slices.Sorted(maps.Keys(masks))
 	for _, path := range paths {
 		for was, action := range r.Was.Masks {
-			isWithin := strings.HasPrefix(was.Sources, path+".") && hasPath(r.From.Type(), was.Sources)
+			isWithin := strings.HasPrefix(was.Sources, path+".") && mayHold(r.From.Type(), was.Sources)
 			if isWithin && !mask.IsDrop(action) && !mask.IsDrop(masks[path]) {
 				return fmt.Errorf("it would bring %.200q under a mask, but a field within that is hashed already, "+
 					"and would be hashed twice", path)
@@ -101,10 +101,10 @@ func (r *Rename) noteMasks(masks map[string]string) error {
 
 // overridesToApply returns the type overrides that some stored values have yet to pass through.
 func (r *Rename) overridesToApply(columns schema.Type) map[string]string {
-	overrides := newlyCovered(r.Was.Overrides, r.Is.Overrides, columns)
+	overrides := newlyCovered(r.Was.Overrides, r.Is.Overrides, columns, hasPath)
 	// A field that has an override already was converted under another of its names.
 	maps.DeleteFunc(overrides, func(path, typeText string) bool {
-		f := fieldAt(columns, path)
+		f := FieldAt(columns, path)
 		if f == nil || f.Pin != "" {
 			return true
 		}
@@ -131,17 +131,17 @@ func (m *Migration) coversAnew(was Paths, f schema.Field) bool {
 	return false
 }
 
-// fieldAt returns the field at a dotted path of sources, or nil.
-func fieldAt(t schema.Type, path string) *schema.Field {
+// FieldAt returns the field at a dotted path of sources, or nil.
+func FieldAt(t schema.Type, path string) *schema.Field {
 	if t.Kind == schema.List || t.Kind == schema.Map {
-		return fieldAt(t.Fields[len(t.Fields)-1].Type, path)
+		return FieldAt(t.Fields[len(t.Fields)-1].Type, path)
 	}
 	for i, f := range t.Fields {
 		if f.Source == path {
 			return &t.Fields[i]
 		}
 		if rest, ok := strings.CutPrefix(path, f.Source+"."); ok {
-			return fieldAt(f.Type, rest)
+			return FieldAt(f.Type, rest)
 		}
 	}
 	return nil
@@ -161,7 +161,7 @@ func (r *Rename) checkTypes(stored, want schema.Type, overrides map[string]strin
 	}
 	for _, f := range stored.Fields {
 		alone := r.Ties.Type(schema.StructOf(f)).Fields[0]
-		into := fieldAt(want, alone.Source)
+		into := FieldAt(want, alone.Source)
 		if into.Pin == "" && !into.Type.Kind.Nested() && len(schema.FindConflicts(alone.Type, into.Type)) > 0 {
 			return fmt.Errorf("joining %.200q would turn it from %s into %s, and on_type_conflict is reject: "+
 				"set its type in columns", f.Source, alone.Type.Kind, into.Type.Kind)
