@@ -89,7 +89,7 @@ func TestATypeIsCorrectedAfterKafkaHasDroppedTheRecords(t *testing.T) {
 	out = g.mustRun("retry", "t")
 	require.Contains(t, out, "accepted 1 of 2 rejects")
 	require.Contains(t, out, "earlier version")
-	require.Equal(t, `[[1,"1.50",null],[2,"n/a",2026],[3,"2.00",null]]`,
+	require.Equal(t, `[[1,"1.5",null],[2,"n/a",2026],[3,"2",null]]`,
 		g.sql(`select id, amount, year("at") from t order by id`))
 	b.produce(record("t", "2", ""))
 	require.Equal(t, "[[2]]", g.sql("select count(*) from t"))

@@ -5,8 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/frazil-io/frazil/internal/status"
 )
 
 // tooLarge is a field that makes its record a reject under max_record_bytes: 300.
@@ -90,4 +93,123 @@ func TestARejectStaysWhereTheTableCannotTellWhatCameLater(t *testing.T) {
 	require.Equal(t, "[[3]]", g.sql("select id from truncated"))
 	require.Contains(t, g.mustRun("retry", "forgetful"), "Still rejected (1): it is older than deletes")
 	require.Equal(t, "[[0],[2]]", g.sql("select id from forgetful order by id"))
+}
+
+// versioned returns a record of key k, which is a reject under smallRecords if it is large.
+func versioned(topic, k string, v any, isLarge bool) *kgo.Record {
+	padding := `"pad": ""`
+	if isLarge {
+		padding = tooLarge
+	}
+	return record(topic, k, fmt.Sprintf(`{"k": %q, "v": %v, %s}`, k, v, padding))
+}
+
+const versionsQuery = "select string_agg(k || '=' || coalesce(v::text, ''), ' ' order by k) from "
+
+func TestACorrectionKeepsARetriedRecordInItsPlace(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	cases := map[string][3]string{
+		"to_keyed": {"mode: append", "mode: keyed", "again=1 higher=2 last=2 tied=1"},
+		"no_order": {"mode: keyed, order_by: v", "mode: keyed", "again=1 higher=2 last=2 tied=1"},
+		"ordered":  {"mode: keyed", "mode: keyed, order_by: v", "again=1 higher=5 last=2 tied=1"},
+	}
+	var before, after []string
+	for name, c := range cases {
+		b.topic(name, 1, nil)
+		b.produce(
+			versioned(name, "higher", 5, true), versioned(name, "higher", 2, false),
+			versioned(name, "tied", 1, true), versioned(name, "tied", 1, false),
+			versioned(name, "last", 1, false), versioned(name, "last", 2, true),
+			versioned(name, "deleted", 1, true), record(name, "deleted", ""),
+			versioned(name, "again", 5, true), record(name, "again", ""), versioned(name, "again", 1, false))
+		before, after = append(before, name, c[0]), append(after, name, c[1])
+	}
+	g := newGateway(t, b, smallRecords+tableEntries(before...))
+	for name := range cases {
+		g.load("live." + name)
+	}
+	g.restartWith(tableEntries(before...))
+	for name := range cases {
+		require.Contains(t, g.mustRun("retry", name), "accepted 5 of 5")
+	}
+	g.restartWith(tableEntries(after...))
+	for name, c := range cases {
+		g.mustRun("rebuild", name, "--from", "stored", "--force")
+		assert.Equal(t, `[["`+c[2]+`"]]`, g.sql(versionsQuery+name), name)
+		assert.Equal(t, "[[3]]", g.sql("select _kafka_offset from "+name+" where k = 'tied'"), name)
+	}
+}
+
+func TestARejectStaysIfItCouldUndoWhatTheKeyIndexDoesNotShow(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	names := []string{"rekeyed", "recreated", "unordered", "erasing"}
+	for _, name := range names {
+		b.topic(name, 1, compacted)
+	}
+	// The delete has no value for the new key.
+	b.produce(versioned("rekeyed", "a", 1, true), record("rekeyed", "a", ""), versioned("rekeyed", "b", 1, false))
+	// The delete has lost its key, so it leaves the table through the log alone.
+	b.produce(versioned("recreated", "a", 5, true), record("recreated", "a", ""), versioned("recreated", "a", 1, false))
+	// The last record has lost to the first, and would have beaten the second.
+	b.produce(versioned("unordered", "a", 5, false), versioned("unordered", "a", "null", true), versioned("unordered", "a", 1, false))
+	// The first record would come into the log, and stay there past its deadline.
+	b.produce(versioned("erasing", "a", 1, true), versioned("erasing", "b", 1, false), record("erasing", "a", ""))
+	others := []string{"recreated", "order_by: v, log_retention: 1s", "unordered", "order_by: v", "erasing", "erase_within: 1h"}
+	g := newGateway(t, b, smallRecords+tableEntries(others...))
+	for _, name := range names {
+		g.load("live." + name)
+	}
+	eventually(t, "the log has expired", func() bool { return len(g.rows("log.recreated")) == 0 })
+	g.restartWith(tableEntries(append(others, "rekeyed", "key: [k]")...))
+	g.mustRun("rebuild", "rekeyed", "--from", "stored")
+
+	for name, want := range map[string][2]string{
+		"rekeyed":   {"older than deletes", "b=1"},
+		"recreated": {"older than deletes", "a=1"},
+		"unordered": {"may have lost", "a=5"},
+		"erasing":   {"erase_within", "b=1"},
+	} {
+		assert.Contains(t, g.mustRun("retry", name), want[0], name)
+		assert.Equal(t, `[["`+want[1]+`"]]`, g.sql(versionsQuery+name), name)
+	}
+}
+
+func TestAnImportedRejectIsOlderThanAnyTruncate(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	old := oldTable(t, "id long, n string", `{"id": 1, "n": "1"}`, `{"id": 2, "n": "x"}`)
+	event := `{"before": null, "after": %s, "op": %q, "ts_ms": 1, "source": {"connector": "postgresql", "table": "t"}}`
+	b.produce(record("t", `{"id": 3}`, fmt.Sprintf(event, `{"id": 3, "n": "3"}`, "c")), record("t", "", fmt.Sprintf(event, "null", "t")))
+	settings := "key: [id], " + startFrom(old) + `, columns: {"n": %s}`
+	g := newGateway(t, b, tableEntries("t", fmt.Sprintf(settings, "long")))
+	eventually(t, "the table is live", func() bool { return g.status("t").State == status.Live })
+	require.Empty(t, g.rows("live.t"))
+	g.reloadWith(tableEntries("t", fmt.Sprintf(settings, "string")))
+	g.mustRun("rebuild", "t", "--from", "stored")
+	require.Contains(t, g.mustRun("retry", "t"), "older than a truncate")
+	require.Empty(t, g.rows("live.t"))
+}
+
+func TestARowComesBackFromItsRejectAsItWas(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	b.produce(record("t", "", `{"id": 7, "n": "x", "raw": "000000", "list": ["ff"], "at": 1700000000123, "price": "AJY=", "f": 1.0}`),
+		record("t", "", `{"id": "a", "n": "1"}`))
+	settings := func(n string) string {
+		return tableEntries("t", `key: [id], columns: {raw: "binary(hex)", list: "list<binary(hex)>", `+
+			`at: "timestamp(millis)", price: "decimal(9,2,base64)"`+n+"}")
+	}
+	g := newGateway(t, b, settings(""))
+	const query = "select * exclude (_seq) from t where id = '7'"
+	was := g.sql(query)
+	for _, n := range []string{"long", "string"} {
+		g.reloadWith(settings(`, "n": ` + n))
+		g.mustRun("rebuild", "t", "--from", "stored")
+	}
+	require.Contains(t, g.mustRun("retry", "t"), "accepted 1 of 1")
+	require.Equal(t, was, g.sql(query))
 }

@@ -31,6 +31,12 @@ func CanBeSparse(s *schema.Schema, place int) bool {
 // IsWorthSparse reports whether a column with so many rows and runs is better sparse.
 func IsWorthSparse(rows, runs int) bool { return rows >= minGapRows && runs*minRowsPerRun <= rows }
 
+// MaxBatchRows returns how many rows one batch may have, which bounds its memory in a very wide table.
+func MaxBatchRows(s *schema.Schema) int {
+	const maxCells = 1 << 20
+	return max(maxCells/DenseColumns(s), 1)
+}
+
 // DenseColumns counts the schema's leaves that take room in every row, even where they are null. It is at least 1.
 func DenseColumns(s *schema.Schema) int {
 	n := 0

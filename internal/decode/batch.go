@@ -2,7 +2,6 @@ package decode
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -64,17 +63,8 @@ func (b *batchBuilder) endRow(c *change, rec *column.Record, mayCollide bool) {
 
 func (b *batchBuilder) addReject(rec *column.Record, key []byte, reason string) {
 	b.size.add(1, rawCost(rec))
-	row := column.Value{{Kind: schema.Struct, Inner: 3}}
-	for i, value := range [...][]byte{rec.Key, rec.Value, []byte(strings.ToValidUTF8(reason, "\ufffd"))} {
-		f := schema.Rejects.Fields[i]
-		n := column.Node{Name: []byte(f.Source), Bytes: value}
-		if value != nil {
-			n.Kind = f.Type.Kind
-		}
-		row = append(row, n)
-	}
 	rejects := b.builder(schema.Reject)
-	rejects.Set(row)
+	rejects.Set(column.RejectRow(rec.Key, rec.Value, reason))
 	rejects.End(rec, key)
 	b.ops = append(b.ops, schema.Reject)
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/frazil-io/frazil/internal/decode/correction"
 	"github.com/frazil-io/frazil/internal/decode/mask"
+	"github.com/frazil-io/frazil/internal/decode/migration"
+	"github.com/frazil-io/frazil/internal/decode/override"
 	"github.com/frazil-io/frazil/internal/decode/serde"
 	"github.com/frazil-io/frazil/internal/schema"
 )
@@ -22,8 +24,9 @@ func (d *Decoder) Correct(from State, textFields []string) (*correction.Plan, er
 	c.plan = &correction.Plan{
 		Schema: from.Schema, Decoding: from.Decoding, Overrides: c.settings.overrides.OrNone(), AllMasks: c.settings.masks,
 		BareDebezium: from.Decoding.Debezium && serde.IsBareJSON(from.Decoding.Format),
+		MaxColumns:   d.options.MaxColumns,
 	}
-	for _, step := range []func() error{c.correctMasks, c.correctTypes, c.correctMode, c.correctKey} {
+	for _, step := range []func() error{c.correctMasks, c.correctTypes, c.maskMaps, c.correctMode, c.correctKey} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -85,7 +88,39 @@ func (c *corrector) correctMasks() error {
 		}
 	}
 	c.plan.NewMasks = c.masks.Only(added)
+	isReached := func(path string) bool { return masksWithin(c.plan.NewMasks, path) }
+	c.plan.MasksText = slices.ContainsFunc(c.textFields, isReached)
 	return nil
+}
+
+// maskMaps is for the objects that the setting columns stores as maps. There a mask's path
+// also means a field in any of the values, which in a struct it does not.
+func (c *corrector) maskMaps() error {
+	types := c.settings.options.Columns
+	isNested := func(f schema.Field) bool { return f.Type.Kind.Nested() }
+	for _, path := range slices.Sorted(maps.Keys(types)) {
+		if !strings.HasPrefix(override.Normalize(types[path]), "map") {
+			continue
+		}
+		stored := migration.FieldAt(c.from.Schema.Type(), path)
+		if stored == nil || stored.Type.Kind != schema.Struct || !slices.ContainsFunc(stored.Type.Fields, isNested) {
+			continue
+		}
+		if masksWithin(c.storedMasks, path) {
+			return fmt.Errorf("columns: %q was masked as a struct, and as a map its masks would cover other fields", path)
+		}
+		if masksWithin(c.plan.NewMasks, path) {
+			c.plan.NewMasks.StoreAsMap(path)
+		}
+	}
+	return nil
+}
+
+func masksWithin(masks *mask.Set, path string) (within bool) {
+	if masks != nil {
+		_, within = masks.Covers(path)
+	}
+	return within
 }
 
 func maskedPaths(actions map[string]string) string {
@@ -146,9 +181,9 @@ func (c *corrector) correctMode() error {
 			next.Mode, next.Why = mode, why
 		}
 	}
-	next.Key, next.OrderBy = "", ""
+	next.Key, next.OrderBy, next.FormerKey = "", "", cmp.Or(was.Key, was.FormerKey)
 	if next.Mode == schema.Keyed {
-		next.Key, next.OrderBy = o.keySetting(), o.OrderBy
+		next.Key, next.OrderBy, next.FormerKey = o.keySetting(), o.OrderBy, ""
 	}
 	switch {
 	case next.Mode == schema.Append && was.Mode == schema.Keyed:
@@ -176,10 +211,17 @@ func (c *corrector) correctKey() error {
 	for _, name := range c.settings.options.Key {
 		columns = append(columns, c.from.Schema.SourceOf(name))
 	}
-	isRetyped := slices.ContainsFunc(columns, func(name string) bool { return slices.Contains(c.plan.Retyped, name) })
+	inKey := slices.Clone(columns)
+	for _, f := range c.keySource {
+		inKey = append(inKey, string(f.column))
+	}
+	retyped := slices.IndexFunc(inKey, func(name string) bool { return slices.Contains(c.plan.Retyped, name) })
+	hadKeySetting := was.Key != "" || was.FormerKey != ""
 	switch {
-	case next.Mode != schema.Keyed, next.Key == was.Key && !isRetyped:
+	case next.Mode != schema.Keyed, next.Key == was.Key && was.FormerKey == "" && retyped < 0:
 		return nil
+	case next.Key == "" && !hadKeySetting:
+		return fmt.Errorf("columns: %s is a part of each key, and the records' own keys were not stored", inKey[retyped])
 	case next.Key == "":
 		return errors.New("key: it is no longer set, and the records' own keys were not stored")
 	case was.Merge != "" && c.options.MergesRows():
@@ -195,7 +237,7 @@ func (c *corrector) correctKey() error {
 			return fmt.Errorf("key: %w", err)
 		}
 	}
-	c.plan.Key, c.plan.HadKeySetting = columns, was.Key != ""
+	c.plan.Key, c.plan.HadKeySetting = columns, hadKeySetting
 	c.plan.Resolution = correction.NewKeys
 	if was.Mode == schema.Append {
 		c.plan.Resolution = correction.FirstKeys
@@ -217,6 +259,10 @@ func (c *corrector) checkKeyColumn(source string) error {
 	}
 	isInexact := f.Type.Kind == schema.Float || f.Type.Kind == schema.Double || slices.Contains(c.textFields, source)
 	switch isSet := c.settings.options.Columns[source] != ""; {
+	case f.Type.Kind.Nested():
+		return fmt.Errorf("%s is stored as a %s, which does not show which fields its records had", source, f.Type.Kind)
+	case slices.Contains(c.plan.Retyped, source) && c.plan.Overrides.NeedsSpelling(f):
+		return fmt.Errorf("%s is stored as %s, and its new type depends on how its records write it", source, f.Type)
 	case f.Pin != "" && !isSet:
 		return fmt.Errorf("the stored keys were made under the type of %s in columns, which is no longer set", source)
 	case isInexact && !isSet:

@@ -77,6 +77,9 @@ func (r *keyResolver) resolve() error {
 	if keyed && isEvent && len(r.options.Key) == 0 {
 		r.oldKeys.find()
 	}
+	if c.isGiven && c.key != nil && r.record.Partition != column.ImportedPartition {
+		return nil // Its record gave that key, which its stored columns may not: in a column of text, 7 has become "7".
+	}
 	if err := r.convertKeyFields(); err != nil {
 		return err
 	}

@@ -45,6 +45,8 @@ type DecodeSettings struct {
 	// Key is a list of quoted names.
 	Key     string `json:"key,omitzero"`
 	OrderBy string `json:"order_by,omitzero"`
+	// FormerKey is the Key that the earlier rows of an append table have their keys from, since it was keyed then.
+	FormerKey string `json:"former_key,omitzero"`
 	// Merge has the merge rule and the aggregates as text. It is empty for the default, merge: last.
 	Merge string `json:"merge,omitzero"`
 	// Mask identifies the masks, and their key, that every stored record passed through.

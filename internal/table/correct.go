@@ -28,6 +28,8 @@ type Correction struct {
 	Winners, Revived chunk.Seqs
 	// Failed has the upserts that do not convert. They leave the log, and those in Rejected become rejects.
 	Failed, Rejected chunk.Seqs
+	// LastUnplacedDelete is the seq of the last delete that gets no new key, or zero.
+	LastUnplacedDelete uint64
 
 	// Convert returns whole rows under Schema. ChangesKeys is set if it changes more than the columns with new ids.
 	Convert     func(column.Rows) (column.Rows, error)
@@ -46,6 +48,8 @@ type Corrected struct {
 	// gave, which need not be what those records would give. Columns has the sources of those that were converted.
 	Offsets []int64  `json:"offsets,omitzero"`
 	Columns []string `json:"columns,omitzero"`
+	// KeysFrom is the seq from which a reject has its key in the form that the table's keys have now.
+	KeysFrom uint64 `json:"keys_from,omitzero"`
 }
 
 // Covers reports whether the record, or the imported row, was stored before a correction.
@@ -74,6 +78,10 @@ func (t *Table) Correct(ctx context.Context, c *Correction, closeWriter func()) 
 		edit: func(h *Header) {
 			h.Decoding, h.Cutoffs, h.Progress = c.Decoding, c.Cutoffs, c.Progress.Clone()
 			h.Progress.Corrected.Commit = h.ID
+			if c.ChangesKeys {
+				h.Progress.Corrected.KeysFrom = h.NextSeq
+			}
+			h.forgetDeletesUpTo(c.LastUnplacedDelete)
 		},
 	}, closeWriter)
 	if !committed {

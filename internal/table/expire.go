@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
@@ -81,6 +82,8 @@ func (e *expirer) expireRows() (bool, error) {
 		c          commit
 		due        bool
 		lastDelete uint64
+		// forgottenUpTo counts the log's deletes too, of which some have lost their keys to later rows.
+		forgottenUpTo uint64
 	)
 	head := e.table.Head()
 	for ns := range Namespace(Namespaces) {
@@ -95,16 +98,15 @@ func (e *expirer) expireRows() (bool, error) {
 			if ns == Deleted {
 				lastDelete = p.Seqs.Max()
 			}
+			if p.Op == schema.Delete {
+				forgottenUpTo = max(forgottenUpTo, p.Seqs.Max())
+			}
 		}
 	}
 	if !due {
 		return false, nil
 	}
-	err := e.log.commit(ExpireRows, &c, func(h *Header) {
-		if lastDelete > 0 {
-			h.DeletesKnownFrom = max(h.DeletesKnownFrom, lastDelete+1)
-		}
-	})
+	err := e.log.commit(ExpireRows, &c, func(h *Header) { h.forgetDeletesUpTo(forgottenUpTo) })
 	if err == nil && lastDelete > 0 {
 		e.expiredDeleteSeq.Store(lastDelete)
 	}

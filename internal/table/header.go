@@ -48,8 +48,8 @@ type Header struct {
 	Progress Progress              `json:"progress"`
 	Cutoffs  []Cutoff              `json:"cutoffs,omitzero"`
 
-	// DeletesKnownFrom is the seq after that of the last delete which has passed its retention.
-	// It is zero if that is not known, as in a table of data format 4 or earlier.
+	// DeletesKnownFrom is the seq after that of the last delete which has passed its retention, or which a correction
+	// has left without a key. It is zero if that is not known, as in a table of data format 4 or earlier.
 	DeletesKnownFrom uint64 `json:"deletes_known_from,omitzero"`
 
 	NextSeq   uint64 `json:"next_seq"`
@@ -88,6 +88,13 @@ func (h *Header) noteLogStart(parent *Header) {
 	h.LogStart = parent.LogStart
 	if h.StartsLog() {
 		h.LogStart = h.ID
+	}
+}
+
+// forgetDeletesUpTo notes that the table no longer knows the key of the delete with the seq. Zero stands for none.
+func (h *Header) forgetDeletesUpTo(seq uint64) {
+	if seq > 0 {
+		h.DeletesKnownFrom = max(h.DeletesKnownFrom, seq+1)
 	}
 }
 

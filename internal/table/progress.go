@@ -39,6 +39,10 @@ type Progress struct {
 	// Corrected describes what `rebuild --from stored` has done to the rows. It is zero if it has done nothing.
 	Corrected Corrected `json:"corrected,omitzero"`
 
+	// FirstRetriedSeq is that of the first row which came from a reject, or zero. Until then, a partition's
+	// rows have their seqs in the order of their offsets.
+	FirstRetriedSeq uint64 `json:"first_retried_seq,omitzero"`
+
 	// TextFields lists the latest fields that a record turned into text.
 	TextFields []TextField `json:"text_fields,omitzero"`
 	// Unavailable counts the values that the source left out, and are null.
@@ -118,5 +122,6 @@ func (p Progress) Equal(q Progress) bool {
 		p.CaughtUp == q.CaughtUp && slices.Equal(p.Positions, q.Positions) &&
 		slices.Equal(p.Gaps, q.Gaps) && p.GapSeq == q.GapSeq &&
 		p.DroppedOffsets == q.DroppedOffsets && p.Import == q.Import && p.Corrected.Commit == q.Corrected.Commit &&
+		p.FirstRetriedSeq == q.FirstRetriedSeq &&
 		p.MissedDeletes == q.MissedDeletes && slices.Equal(p.TextFields, q.TextFields) && p.Unavailable == q.Unavailable
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -29,6 +30,7 @@ func (w *Writer) AppendRetried(
 		return err
 	}
 	first := w.nextSeq
+	w.Progress.FirstRetriedSeq = cmp.Or(w.Progress.FirstRetriedSeq, first)
 	w.accept(b, func(row, _ keyindex.Entry, _ bool) bool { return wins[row.Seq-first] })
 	w.losers = append(w.losers, rejects...)
 	return nil

@@ -100,6 +100,7 @@ func (c *Converter) RejectRows(stored column.Rows, areSuperseded bool) (column.R
 		}
 		if c.AllMasks == nil {
 			row = stored.AppendRow(row[:0], i)
+			spellHex(row, c.Plan.Schema.Type(), false)
 			text = row.AppendJSON(text[:0])
 		}
 		return text, prefix + reason

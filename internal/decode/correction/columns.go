@@ -1,12 +1,17 @@
 package correction
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 )
+
+// ErrTooManyColumns means that the rows cannot all be converted, though no one of them is at fault.
+var ErrTooManyColumns = errors.New("it would have more columns than max_columns allows. " +
+	"If parsed JSON has an object that is used as a map, give that the type map in columns")
 
 // columnTypes works out the types of the columns that a plan rewrites.
 type columnTypes struct {
@@ -69,6 +74,9 @@ func (c *Converter) Observe(row Row) error {
 	}
 	t.rewritten = schema.Widen(t.rewritten, c.Overrides.Overlay(seen))
 	t.trial, t.next = nil, nil
+	if c.Schema().Type().Columns() > max(c.MaxColumns, c.Plan.Schema.Type().Columns()) {
+		return ErrTooManyColumns
+	}
 	return nil
 }
 

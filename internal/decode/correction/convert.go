@@ -41,6 +41,9 @@ func (p *Plan) NewConverter() *Converter {
 	c := &Converter{Plan: p, scratch: plan.Scratch{LenientJSON: true}, columns: newColumnTypes(p)}
 	c.context = override.Context{Scratch: &c.scratch, BareDebezium: p.BareDebezium}
 	c.masker, c.hasher = p.NewMasks.Masker(&c.scratch), p.AllMasks.Masker(&c.scratch)
+	if p.MasksText {
+		c.masker.ParsesText = true
+	}
 	return c
 }
 

@@ -1,7 +1,9 @@
 package correction
 
 import (
+	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/json"
@@ -38,12 +40,36 @@ func restoreTypes(v column.Value, t schema.Type, hasOverride bool, c override.Co
 		return
 	}
 	for part := range v.Parts() {
-		at := len(t.Fields) - 1 // a list's element, or a map's value
-		if t.Kind == schema.Struct {
-			at = slices.IndexFunc(t.Fields, func(f schema.Field) bool { return f.Source == string(part[0].Name) })
+		if f := fieldOfPart(t, part); f != nil {
+			restoreTypes(part, f.Type, hasOverride || f.Pin != "", c)
 		}
-		if at >= 0 {
-			restoreTypes(part, t.Fields[at].Type, hasOverride || t.Fields[at].Pin != "", c)
+	}
+}
+
+// fieldOfPart returns the field of t that holds one part of a nested value, or nil.
+func fieldOfPart(t schema.Type, part column.Value) *schema.Field {
+	at := len(t.Fields) - 1 // a list's element, or a map's value
+	if t.Kind == schema.Struct {
+		at = slices.IndexFunc(t.Fields, func(f schema.Field) bool { return f.Source == string(part[0].Name) })
+	}
+	if at < 0 {
+		return nil
+	}
+	return &t.Fields[at]
+}
+
+// spellHex turns the bytes in v that an override has read from hex back into that. JSON would have them
+// as base64, which the override would then misread.
+func spellHex(v column.Value, t schema.Type, isHex bool) {
+	if n := &v[0]; n.Kind == schema.Binary && isHex {
+		n.Kind, n.Bytes = schema.String, hex.AppendEncode([]byte{}, n.Bytes)
+	}
+	if !v[0].Kind.Nested() {
+		return
+	}
+	for part := range v.Parts() {
+		if f := fieldOfPart(t, part); f != nil {
+			spellHex(part, f.Type, isHex || strings.Contains(f.Pin, "binary(hex)"))
 		}
 	}
 }

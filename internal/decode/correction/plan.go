@@ -45,9 +45,13 @@ type Plan struct {
 	Retyped   []string
 	// BareDebezium is as in override.Context.
 	BareDebezium bool
+	MaxColumns   int
 
 	// AllMasks are the table's, and NewMasks those that the rows have not been through. Either may be nil.
 	AllMasks, NewMasks *mask.Set
+	// MasksText is set if a new mask names a field within a column that has widened to text. In any other
+	// column JSON text fails, as it will in each later record.
+	MasksText bool
 	// BeginsMasking is set if the rows were stored with no mask, and so have their keys in the clear.
 	BeginsMasking bool
 

@@ -30,6 +30,21 @@ func (s *Set) CheckRereading(stored schema.Type) error {
 	return nil
 }
 
+// NeedsSpelling reports whether these overrides might give a stored leaf another value than they give its record's
+// field, because its earlier type has not kept how the record wrote it. As text, 1.10 is not 1.1.
+func (s *Set) NeedsSpelling(stored schema.Field) bool {
+	was, is := stored.Type.Kind, s.field([]byte(stored.Source)).target.kind
+	isTime := func(k schema.Kind) bool { return k >= schema.Date && k <= schema.Timestamptz }
+	switch {
+	case was == schema.Float, was == schema.Double:
+		return is == schema.String
+	case stored.Pin == "", was == schema.Int, was == schema.Long, was == schema.String:
+		return false
+	default:
+		return is == schema.String || isTime(was) && !isTime(is)
+	}
+}
+
 // leaf returns the target of the elements of a list, or of the values of a map, or else t itself.
 func (t *target) leaf() *target {
 	for len(t.parts) > 0 {

@@ -6,9 +6,12 @@ package correct
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/dustin/go-humanize"
@@ -16,6 +19,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/correction"
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -35,6 +39,7 @@ type Job struct {
 	// Arena gives the memory for the keys, which takes a file if it runs out.
 	Arena *memory.Arena
 	Show  func(status.Task)
+	Now   time.Time
 }
 
 // survey is what a job has learned so far.
@@ -49,7 +54,8 @@ type survey struct {
 	current, stored [schema.Reject]chunk.Seqs
 	failed          chunk.Seqs
 	// unplacedDeletes counts the deletes that have no key under the new settings.
-	unplacedDeletes int64
+	unplacedDeletes    int64
+	lastUnplacedDelete uint64
 }
 
 // Run returns the correction, and what it means for the user. The correction is nil if there is nothing to change.
@@ -119,11 +125,16 @@ func (s *survey) convertAll(ctx context.Context) error {
 				if err == nil {
 					err = s.converter.Observe(row)
 				}
+				if errors.Is(err, correction.ErrTooManyColumns) {
+					return failure.Errorf(failure.Refused, "table %s cannot be rebuilt from its stored rows: %v",
+						s.Lease.Name(), err)
+				}
 				if err != nil {
 					failed.add(uint64(seq))
 					s.addExample(rows, i, err)
 				} else if op == schema.Delete && row.Key == nil {
 					s.unplacedDeletes++
+					s.lastUnplacedDelete = uint64(seq)
 				}
 			}
 		}
@@ -133,7 +144,7 @@ func (s *survey) convertAll(ctx context.Context) error {
 }
 
 // addExample describes a row that fails, by its record's place and never by its contents.
-func (s *survey) addExample(rows column.Rows, i int, failure error) {
+func (s *survey) addExample(rows column.Rows, i int, cause error) {
 	if len(s.report.Examples) == maxExamples || !s.current[schema.Upsert].Contains(uint64(rows.Seqs()[i])) {
 		return
 	}
@@ -144,7 +155,7 @@ func (s *survey) addExample(rows column.Rows, i int, failure error) {
 		origin = "imported"
 	}
 	s.report.Examples = append(s.report.Examples,
-		fmt.Sprintf("the row with _seq %d, %s: %s", rows.Seqs()[i], origin, s.converter.Reason(failure)))
+		fmt.Sprintf("the row with _seq %d, %s: %s", rows.Seqs()[i], origin, s.converter.Reason(cause)))
 }
 
 func (s *survey) correction(winners chunk.Seqs) *table.Correction {
@@ -156,6 +167,9 @@ func (s *survey) correction(winners chunk.Seqs) *table.Correction {
 	}
 	if s.Options.Erases() { // as a reject, a superseded row would outlast its deadline
 		c.Rejected = s.failed.And(live)
+	}
+	if s.Plan.Resolution == correction.NewKeys || s.Plan.Resolution == correction.FirstKeys {
+		c.LastUnplacedDelete = s.lastUnplacedDelete
 	}
 	if s.Plan.BeginsMasking {
 		c.Scrub = converter.ScrubRejects
@@ -172,19 +186,45 @@ func (s *survey) correction(winners chunk.Seqs) *table.Correction {
 
 func (s *survey) progress() table.Progress {
 	p := s.head.Progress.Clone()
-	// A path may have the key of a map in it, which a mask hides.
-	p.TextFields = slices.DeleteFunc(p.TextFields, func(table.TextField) bool { return s.Plan.NewMasks != nil })
+	if s.Plan.NewMasks != nil {
+		p.TextFields = s.maskTextFields(p.TextFields)
+	}
 	columns := slices.Clone(p.Corrected.Columns)
 	for _, f := range s.head.Schema.Fields {
 		if s.Plan.Rewrites(f.Source) && !slices.Contains(columns, f.Source) {
 			columns = append(columns, f.Source)
 		}
 	}
-	p.Corrected = table.Corrected{Columns: columns, Offsets: make([]int64, len(p.Positions))}
+	p.Corrected.Columns, p.Corrected.Offsets = columns, make([]int64, len(p.Positions))
 	for partition, at := range p.Positions {
 		p.Corrected.Offsets[partition] = at.Offset
 	}
 	return p
+}
+
+// maskTextFields cuts each path to its column's name, since an inner name may be the key of a map, which a mask hides.
+// It leaves out the columns that are masked as a whole.
+func (s *survey) maskTextFields(all []table.TextField) (kept []table.TextField) {
+	for _, t := range all {
+		if s.head.Schema.Find(t.Path) < 0 {
+			t.Path, _, _ = strings.Cut(t.Path, ".")
+		}
+		isListed := slices.ContainsFunc(kept, func(other table.TextField) bool { return other.Path == t.Path })
+		if isCovered, _ := s.Plan.AllMasks.Covers(t.Path); !isCovered && !isListed {
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
+
+// countExpired counts the live rows that are older than the retention of an append table.
+func (s *survey) countExpired() (rows int64) {
+	for _, p := range s.head.Lists[table.Live].Parts {
+		if s.Options.Retention > 0 && s.Now.Sub(time.UnixMilli(p.NewestMillis)) >= s.Options.Retention {
+			rows += p.Alive().Len()
+		}
+	}
+	return rows
 }
 
 func (s *survey) describe(c *table.Correction) {
@@ -204,8 +244,20 @@ func (s *survey) describe(c *table.Correction) {
 		}
 	}
 	lose(r.MergedAway, "row", "would be merged away, each by a later row or delete with the same key")
+	if s.Plan.Resolution == correction.Reorder {
+		lose(live.AndNot(c.Winners).AndNot(c.Failed).AndNot(s.head.Lists[table.Log].Alive()).Len(), "row",
+			"would be lost to another row of the same key, and the log has no copy")
+	}
 	if c.Decoding.Mask != "" {
 		lose(r.Rejected, "row", "would not convert, and the reject of a masked table keeps no values")
+	}
+	if r.Rejected > 0 && s.Options.Retention > 0 {
+		r.Changes = append(r.Changes, fmt.Sprintf("the rows that become rejects are removed after %s, "+
+			"because of retention or erase_within", s.Options.Retention))
+	}
+	if s.Plan.Resolution == correction.KeepAll {
+		lose(s.countExpired(), "row",
+			"would expire at once, since retention and erase_within apply to an append table's live rows")
 	}
 	if s.Plan.Resolution == correction.FirstKeys {
 		lose(s.unplacedDeletes, "logged delete", "would delete nothing, for lack of a key, so deleted rows may stay live")

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"math"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
+
 	"github.com/frazil-io/frazil/internal/decode/correction"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
@@ -42,6 +44,8 @@ func (s *survey) resolve(ctx context.Context) (chunk.Seqs, error) {
 	upserts, deletes := passes[0].AndNot(s.failed), passes[1]
 	c := contest{survey: s, keys: keyindex.NewMap(s.Plan.OrderBy != "", s.Arena)}
 	defer c.keys.Clear()
+	c.places = newPlaces(s.head.Progress, s.Arena)
+	defer c.places.clear()
 	if err := c.openKeys(ctx, passes[2]); err != nil {
 		return chunk.Seqs{}, err
 	}
@@ -59,14 +63,17 @@ func (s *survey) resolve(ctx context.Context) (chunk.Seqs, error) {
 type contest struct {
 	*survey
 	keys   *keyindex.Map
+	places *places
 	losers seqSet
 }
 
 // claim is a converted row, as far as the ordering rule needs it.
 type claim struct {
 	keyindex.Entry
-	key    keyindex.Hash
-	hasKey bool
+	offset int64
+	// key is its hash in the contest's keys, and place in its places.
+	key, place keyindex.Hash
+	hasKey     bool
 }
 
 // unclaimed is the seq in the entry of a key that is open to claims, and has had none.
@@ -83,12 +90,16 @@ func (c *contest) claims(ctx context.Context, op schema.Op, seqs chunk.Seqs) ite
 				return
 			}
 			batch, entries = batch[:0], table.AppendEntries(entries[:0], rows, op, "")
+			offsets := rows.System(schema.OffsetID).(*array.Int64)
 			for i, e := range entries {
 				row, failure := c.converter.Convert(rows, i, op)
 				if op == schema.Upsert && failure == nil {
 					e.Order, e.Ordered = c.converter.Order(row)
 				}
-				batch = append(batch, claim{Entry: e, key: c.keys.Hash(row.Key), hasKey: row.Key != nil})
+				batch = append(batch, claim{
+					Entry: e, offset: offsets.Value(i),
+					key: c.keys.Hash(row.Key), place: c.places.hash(row.Key, e.Partition), hasKey: row.Key != nil,
+				})
 			}
 			if !yield(batch, nil) {
 				return
@@ -151,12 +162,14 @@ func (c *contest) claim(row claim) {
 		return
 	}
 	winner, isKnown := c.keys.Get(row.key)
+	late := c.places.add(row)
 	switch {
 	case !isKnown && c.Plan.Resolution == correction.Reorder:
 		c.losers.add(row.Seq)
 	case !isKnown || winner.Seq == unclaimed:
 		c.keys.Put(row.key, row.Entry)
-	case c.Options.Rule.Prefers(row.Entry, winner):
+	case late == inOrder && c.Options.Rule.Prefers(row.Entry, winner),
+		late == afterUpserts && c.Options.Rule.PrefersEarlier(row.Entry, winner):
 		c.keys.Put(row.key, row.Entry)
 		c.losers.add(winner.Seq)
 	default:

@@ -3,6 +3,7 @@ package kafkafeed
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
@@ -52,6 +53,7 @@ func (f *Feed) PlanCorrection(
 	}
 	return correct.Run(ctx, correct.Job{
 		Lease: at, Options: f.settings.Table, Plan: changes, ID: id, Arena: f.topics.Memory.Index, Show: show,
+		Now: time.Now(),
 	})
 }
 

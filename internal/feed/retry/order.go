@@ -39,6 +39,8 @@ type row struct {
 	reason string
 	// loses is set if it does not take its key, and isLate if that is because the key has a later row.
 	loses, isLate bool
+	// whyNot is set if its reject must stay, though it decodes.
+	whyNot string
 }
 
 // listRows returns the rows of a batch in their order.
@@ -74,42 +76,59 @@ func listRows(b column.Batch, rejects []reject, orderBy string) []row {
 	return listed
 }
 
-// decide sets which of the rows lose their keys.
+// decide sets which of the rows lose their keys, and which cannot be accepted at all.
 func (r *run) decide(ctx context.Context, rows []row) error {
 	winners, err := r.findWinners(ctx, rows)
 	if err != nil {
 		return err
 	}
-	rule := r.Table.Options().Rule
-	var lastDeletes map[string]claim // nil until it is needed
+	lease := r.Table.LeaseHead()
+	defer lease.Release()
+	log := logSearch{lease: lease, rows: rows}
 	for i := range rows {
 		row := &rows[i]
-		winner, isKnown := winners[string(row.key)]
-		switch {
-		case row.key == nil:
+		if row.key == nil {
 			continue
-		case !isKnown:
-		case !winner.isAfter(row.claim):
-			row.loses = !rule.Prefers(row.Entry, winner.Entry)
-		case rule == keyindex.Last && row.Ordered && winner.Ordered && row.Order > winner.Order &&
-			row.Partition != column.ImportedPartition:
-			// order_by makes it the later of the two, unless its key was deleted in between.
-			if lastDeletes == nil {
-				if lastDeletes, err = r.findLastDeletes(ctx, rows); err != nil {
-					return err
-				}
+		}
+		if winner, isKnown := winners[string(row.key)]; isKnown {
+			if err := r.contest(ctx, row, winner, &log); err != nil {
+				return err
 			}
-			deleted, wasDeleted := lastDeletes[string(row.key)]
-			row.isLate = wasDeleted && deleted.isAfter(row.claim)
-			row.loses = row.isLate
-		default:
-			row.loses, row.isLate = true, true
 		}
 		if !row.loses {
 			winners[string(row.key)] = row.claim
 		}
 	}
 	return nil
+}
+
+// contest compares a row with the one that has its key.
+func (r *run) contest(ctx context.Context, row *row, winner claim, log *logSearch) (err error) {
+	options := r.Table.Options()
+	switch {
+	case winner.isAfter(row.claim) && options.Rule.PrefersEarlier(row.Entry, winner.Entry):
+		row.isLate, err = log.hasLater(ctx, schema.Delete, row)
+	case winner.isAfter(row.claim):
+		row.isLate = true
+	case !options.Rule.Prefers(row.Entry, winner.Entry):
+		row.loses = true
+	case !row.Ordered && (winner.Ordered || options.Rule == keyindex.First && !winner.Deleted):
+		// Such a winner beats later records, which would have beaten this row.
+		var hasLater bool
+		if hasLater, err = log.hasLater(ctx, schema.Upsert, row); hasLater || !log.reachesBackTo(winner) {
+			row.loses, row.whyNot = true, "a later record of its key may have lost to an earlier one, and would beat it"
+		}
+	}
+	if !row.isLate {
+		return err
+	}
+	row.loses = true
+	if options.Rule == keyindex.Arrival {
+		row.whyNot = "later records have been merged into its key's row"
+	} else if options.Erases() {
+		row.whyNot = "a later record has its key, and in the log it would outlast erase_within"
+	}
+	return err
 }
 
 func picksClaim(f schema.Field) bool { return f.ID >= schema.PartitionID && f.ID <= schema.KeyID }
@@ -148,37 +167,4 @@ func (r *run) findWinners(ctx context.Context, rows []row) (map[string]claim, er
 		}
 	}
 	return winners, nil
-}
-
-// findLastDeletes returns the latest delete that the log or the rows have for each of the rows' keys.
-func (r *run) findLastDeletes(ctx context.Context, rows []row) (map[string]claim, error) {
-	isWanted, last := map[string]bool{}, map[string]claim{}
-	note := func(key string, c claim) {
-		if earlier, isKnown := last[key]; isWanted[key] && (!isKnown || c.isAfter(earlier)) {
-			last[strings.Clone(key)] = c
-		}
-	}
-	for i := range rows {
-		isWanted[string(rows[i].key)] = true
-		if rows[i].op == schema.Delete {
-			note(string(rows[i].key), rows[i].claim)
-		}
-	}
-	lease := r.Table.LeaseHead()
-	defer lease.Release()
-	for _, p := range lease.Snapshot.Lists[table.Log].Parts {
-		if p.Op != schema.Delete {
-			continue
-		}
-		for stored, err := range lease.Scan(ctx, []table.Part{p}, picksClaim) {
-			if err != nil {
-				return nil, err
-			}
-			keys, offsets := stored.System(schema.KeyID).(*array.String), stored.System(schema.OffsetID).(*array.Int64)
-			for i, e := range table.AppendEntries(nil, stored, schema.Delete, "") {
-				note(keys.Value(i), claim{e, offsets.Value(i)})
-			}
-		}
-	}
-	return last, nil
 }

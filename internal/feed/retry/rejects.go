@@ -14,9 +14,6 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// maxCells bounds the memory of one batch of a very wide table.
-const maxCells = 1 << 20
-
 // reject is a stored reject. It points into the rows that it was read from.
 type reject struct {
 	column.Record
@@ -66,9 +63,13 @@ func bytesOf(v column.Value) []byte {
 // holdsRow reports whether the reject has a row as JSON, and not a record.
 func (r *reject) holdsRow() bool { return strings.HasPrefix(r.reason, column.RowReason) }
 
-// row returns the row that the reject holds, for a table with the schema.
-func (r *reject) row(s *schema.Schema) decode.Row {
-	return decode.Row{Origin: r.Record, Value: correction.ParseRow(r.Value, s), Key: r.canonicalKey}
+// row returns the row that the reject holds, for a table with the schema. keysFrom is as in table.Corrected.
+func (r *reject) row(s *schema.Schema, keysFrom uint64) decode.Row {
+	row := decode.Row{Origin: r.Record, Value: correction.ParseRow(r.Value, s)}
+	if r.seq >= keysFrom { // otherwise the setting key gives it another
+		row.Key = r.canonicalKey
+	}
+	return row
 }
 
 // origin is a record's place in its topic.
@@ -80,7 +81,7 @@ type origin struct {
 // oneBatch returns how many of the first rejects can be decoded together: all of them hold rows, or
 // all hold records, whose places then tell which rows each gave.
 func oneBatch(rejects []reject, s *schema.Schema) int {
-	rejects = rejects[:min(len(rejects), max(maxCells/column.DenseColumns(s), 1))]
+	rejects = rejects[:min(len(rejects), column.MaxBatchRows(s))]
 	seen := make(map[origin]bool, len(rejects))
 	for i := range rejects {
 		r := &rejects[i]
@@ -125,7 +126,7 @@ func (l limits) whyNot(r *reject) string {
 	case slices.ContainsFunc(l.head.Cutoffs, isBefore):
 		return "it is older than a truncate"
 	case r.seq < l.head.DeletesKnownFrom || l.mayHaveForgotten:
-		return "it is older than deletes that have passed log_retention, one of which may be of its key"
+		return "it is older than deletes that have passed log_retention or got no new key, one of which may be of its key"
 	case r.seq < l.head.Progress.FirstSeqAfterGaps():
 		return "it is older than a gap, in which its key may have changed"
 	default:

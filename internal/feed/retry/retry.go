@@ -17,7 +17,6 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
-	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 // The report counts at most maxReasons reasons apart, and lists the shownReasons commonest.
@@ -135,18 +134,35 @@ func (r *run) trySome(ctx context.Context, rejects []reject) (tried int, err err
 			return 0, err
 		}
 	}
-	late, others := splitByLateness(rejects, rows)
-	switch {
-	case len(late) > 0 && r.Table.Options().Rule == keyindex.Arrival:
-		for range late {
-			r.keep("later records have been merged into its key's row")
-		}
-		return len(rejects), r.tryAll(ctx, others)
-	case len(late) > 0 && len(others) > 0: // the decoder takes each row for its key's latest, and completes others from it
-		return len(rejects), cmp.Or(r.tryAll(ctx, late), r.tryAll(ctx, others))
-	default:
-		return len(rejects), r.accept(ctx, decoded, rejects, rows)
+	return len(rejects), r.settle(ctx, decoded, rejects, rows)
+}
+
+// settle accepts the rows. If some must stay, or only some are late, it decodes the rejects again in groups:
+// the decoder takes each row for its key's latest, and completes others from it.
+func (r *run) settle(ctx context.Context, decoded decode.Result, rejects []reject, rows []row) error {
+	isLate, whyNot := make([]bool, len(rejects)), make([]string, len(rejects))
+	for _, row := range rows {
+		isLate[row.reject] = isLate[row.reject] || row.isLate
+		whyNot[row.reject] = cmp.Or(whyNot[row.reject], row.whyNot)
 	}
+	var late, others []reject
+	for i, candidate := range rejects {
+		switch {
+		case whyNot[i] != "":
+			r.keep(whyNot[i])
+		case isLate[i]:
+			late = append(late, candidate)
+		default:
+			others = append(others, candidate)
+		}
+	}
+	if len(late) == len(rejects) || len(others) == len(rejects) {
+		return r.accept(ctx, decoded, rejects, rows)
+	}
+	if err := r.tryAll(ctx, late); err != nil {
+		return err
+	}
+	return r.tryAll(ctx, others)
 }
 
 func (r *run) decode(ctx context.Context, rejects []reject) (decode.Result, error) {
@@ -154,7 +170,7 @@ func (r *run) decode(ctx context.Context, rejects []reject) (decode.Result, erro
 	if rejects[0].holdsRow() {
 		rows := make([]decode.Row, len(rejects))
 		for i := range rejects {
-			rows[i] = rejects[i].row(state.Schema)
+			rows[i] = rejects[i].row(state.Schema, r.writer.Progress.Corrected.KeysFrom)
 		}
 		return r.Rows.DecodeRows(ctx, state, rows)
 	}
@@ -163,22 +179,6 @@ func (r *run) decode(ctx context.Context, rejects []reject) (decode.Result, erro
 		records[i] = rejects[i].Record
 	}
 	return r.Records.Decode(ctx, state, records, r.writer.PreviousIn(ctx))
-}
-
-// splitByLateness returns the rejects that give a row which a later one supersedes, and the others.
-func splitByLateness(rejects []reject, rows []row) (late, others []reject) {
-	isLate := make([]bool, len(rejects))
-	for _, row := range rows {
-		isLate[row.reject] = isLate[row.reject] || row.isLate
-	}
-	for i, candidate := range rejects {
-		if isLate[i] {
-			late = append(late, candidate)
-		} else {
-			others = append(others, candidate)
-		}
-	}
-	return late, others
 }
 
 // accept gives the writer the rows. A record that fails again keeps the reject that it has.

@@ -111,7 +111,7 @@ func (x *Index) Claim(h Hash, e, probed Entry, overrules Overruler) (loser uint6
 	if winner.hasExpired(x.expiredDeleteSeq) {
 		winner = Entry{}
 	}
-	wins := winner.Seq == 0 || x.rule.prefers(e, winner)
+	wins := winner.Seq == 0 || x.rule.Prefers(e, winner)
 	if overrules != nil && winner.Seq != 0 {
 		wins = overrules(e, winner, wins)
 	}

@@ -102,7 +102,7 @@ func (r *rig) claim(keys []int, entries []Entry) {
 		e.Seq = r.nextSeq
 		r.nextSeq++
 		winner, loser := r.winners[keys[i]], e.Seq
-		if winner.Seq == 0 || r.rule.prefers(e, winner) {
+		if winner.Seq == 0 || r.rule.Prefers(e, winner) {
 			r.winners[keys[i]], loser = e, winner.Seq
 		}
 		if got := r.index.Claim(hashes[i], e, probed[i], nil); got != loser {

@@ -66,8 +66,8 @@ const (
 	Arrival             // the last record to arrive, for tables that merge each record into the row before it
 )
 
-// prefers reports whether e, which has just arrived, takes the key from winner.
-func (r Rule) prefers(e, winner Entry) bool {
+// Prefers reports whether e, which has just arrived, takes the key from winner.
+func (r Rule) Prefers(e, winner Entry) bool {
 	switch {
 	case r == Arrival:
 		return !e.IsImported() || winner.IsImported()
@@ -76,6 +76,12 @@ func (r Rule) prefers(e, winner Entry) bool {
 	default:
 		return e.Beats(winner)
 	}
+}
+
+// PrefersEarlier reports whether e takes the key from winner although its record came first, because order_by
+// makes it the later of the two. That holds only if the key was not deleted in between, which the caller must check.
+func (r Rule) PrefersEarlier(e, winner Entry) bool {
+	return r == Last && e.Ordered && winner.Ordered && e.Order > winner.Order && (!e.IsImported() || winner.IsImported())
 }
 
 // hasExpired reports whether e is a delete with a seq up to lastExpired.
