@@ -2,6 +2,8 @@ package test
 
 import (
 	"bufio"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,6 +24,8 @@ func TestMistakesGetOneLine(t *testing.T) {
 	serve := func(args ...string) []string {
 		return append([]string{"serve", "--brokers", b.address(), "--listen", "127.0.0.1:0"}, args...)
 	}
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer hangsUp.Close()
 	newer := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(newer, "frazil.json"), []byte(`{"format": 999, "id": "x"}`), 0o600))
 	for says, args := range map[string][]string{
@@ -42,6 +46,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		`line 1: "10" is not a length of time`:          serve("--config", tempFile(t, "history: 10\n")),
 		`tables.t: line 2: on_stale is "never": choose`: serve("--config", tempFile(t, "tables:\n  t: {on_stale: Never}\n")),
 		`no gateway answers at .* start .frazil serve.`: {"status", "--url", "http://" + porttest.Reserve(t)},
+		`closed the connection before it answered`:      {"drop", "t", "--url", hangsUp.URL},
 		`only a shell expands ~`:                        serve("--lake", "~/lake"),
 		`cut at its comma`:                              serve("--config", tempFile(t, "tables: {t: {columns: {n: decimal(12,2)}}}")),
 		`put -- before`:                                 {"get", "t", "-5"},

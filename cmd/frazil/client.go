@@ -150,6 +150,9 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (*ht
 			"and a name from its certificate in --url", c.URL, errors.Unwrap(err))
 	case err != nil && errors.Is(ctx.Err(), context.Canceled):
 		return nil, errors.New("interrupted before the gateway answered")
+	case errors.Is(err, io.EOF):
+		return nil, failure.Errorf(failure.Unavailable, "the gateway at %s closed the connection before it answered. "+
+			"If it has stopped, start it again: a rebuild, a rename or a drop that it had begun then goes on", c.URL)
 	case err != nil:
 		return nil, failure.Errorf(failure.Unavailable,
 			"no gateway answers at %s (%w): start `frazil serve`, or give --url", c.URL, errors.Unwrap(err))

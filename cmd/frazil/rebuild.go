@@ -55,7 +55,7 @@ func (c *rebuildCommand) rebuildFromKafka(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("Table %s is being rebuilt from topic %s, as epoch %d. Reads wait until it has caught up.\n",
+		fmt.Printf("Table %s is being rebuilt from topic %s, as epoch %d. It is not served until it has caught up.\n",
 			t.Name, t.Topic, t.Epoch)
 	}
 	if !c.Wait {

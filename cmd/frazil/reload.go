@@ -30,8 +30,8 @@ func (c *reloadCommand) Run(ctx context.Context) error {
 	}
 	if c.JSON {
 		err = printJSONLine(outcome)
-	} else {
-		_, err = fmt.Print(escapeControlsInLines(describeReload(outcome)))
+	} else if len(outcome.Nodes) > 0 {
+		_, err = fmt.Println(escapeControlsInLines(describeReload(outcome)))
 	}
 	return cmp.Or(reloadError(response.StatusCode, outcome.Error), err)
 }
@@ -75,6 +75,10 @@ func describeReload(outcome status.Reload) string {
 		list("Tables no longer served", node.Removed)
 		list("Tables with new settings", node.Changed)
 		list("Not applied until a restart", node.NeedsRestart)
+	}
+	if len(outcome.Removed) > 0 {
+		out.WriteString("A table that is no longer served keeps its files. " +
+			"The setting topics is one regular expression, such as 'orders|users'.\n")
 	}
 	if len(outcome.Changed) > 0 {
 		out.WriteString("A table pauses if its new settings contradict its rows: see `frazil status`.\n")

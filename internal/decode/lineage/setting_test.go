@@ -39,9 +39,9 @@ func event(key, op, before, after string) string {
 }
 
 // withSchema wraps a payload as Connect's JSON converter does. Its one field is a date.
-func withSchema(name string, day int) string {
+func withSchema(name string) string {
 	return fmt.Sprintf("{'schema':{'type':'struct','fields':[{'field':'%s','type':'int32',"+
-		"'name':'org.apache.kafka.connect.data.Date'}]},'payload':{'%[1]s':%d}}", name, day)
+		"'name':'org.apache.kafka.connect.data.Date'}]},'payload':{'%[1]s':1}}", name)
 }
 
 func after(records int, renames settings) map[int]settings { return map[int]settings{records: renames} }
@@ -165,7 +165,7 @@ func TestTheSettingRenamesKeys(t *testing.T) {
 		},
 		{
 			name: "a key whose text is not its column's", options: compacted, renames: after(1, aToB),
-			records: texts(withSchema("a", 1)+"|"+withSchema("a", 1), withSchema("b", 1)+"|"+withSchema("b", 1)),
+			records: texts(withSchema("a")+"|"+withSchema("a"), withSchema("b")+"|"+withSchema("b")),
 			live:    lines{"{b:1970-01-02}"}, keys: lines{`{"a":1}`}, columns: "b:101",
 		},
 		{
