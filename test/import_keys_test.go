@@ -234,3 +234,17 @@ func TestTheTrialOfAMaskedImportQuotesNoRecord(t *testing.T) {
 	g.awaitMessage("t", status.Import, "are rejects")
 	require.NotContains(t, g.status("t").Message+g.log(), private)
 }
+
+func TestAnImportPausesIfItsTopicsTombstonesWouldDeleteNothing(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	b.produce(record("t", "1", `{"id":1,"v":"new"}`), record("t", "2", ""))
+	start := startFrom(oldTable(t, "id long, v string", `{"id":1}`, `{"id":2}`, `{"id":3}`), "offsets: [0]")
+	g := newGateway(t, b, tableEntries("t", start))
+	g.awaitMessage("t", status.Import, "has tombstones", "Set mode: keyed")
+	g.reconfigure(tableEntries("t", "key: [id], "+start))
+	g.awaitMessage("t", status.Import, "tombstones of topic t would all be rejects", "set mode: keyed in place of key")
+	g.reconfigure(tableEntries("t", "mode: keyed, "+start))
+	requireColumns(t, g.rows("live.t"), "id v", `[3,null]`, `[1,"new"]`)
+}

@@ -180,7 +180,7 @@ func (i *Instant) UnmarshalYAML(node ast.Node) error {
 		i.Time = at.UTC()
 	default:
 		return atLine(node, fmt.Errorf("timestamp: %q is not a time such as 2026-03-01T12:00:00Z, "+
-			"or a number of milliseconds since 1970", text))
+			"or a number of milliseconds (not seconds) since 1970", text))
 	}
 	return nil
 }

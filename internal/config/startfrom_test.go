@@ -52,7 +52,7 @@ func TestMistakesInStartFrom(t *testing.T) {
 		`start_from: {table: a.b, offsets: latest}`:                      `"latest" is not an offset`,
 		`start_from: {table: a.b, offsets: []}`:                          "empty",
 		`start_from: {table: a.b, offsets: {0: 1, 2: 1}}`:                "partition 1 has none",
-		`start_from: {table: a.b, timestamp: 1772323200}`:                "milliseconds since 1970",
+		`start_from: {table: a.b, timestamp: 1772323200}`:                "milliseconds (not seconds) since 1970",
 		`start_from: {table: a.b, timestamp: 202603011200}`:              "is not a time",
 		`start_from: {table: a.b, timestamp: 03/01/2026}`:                "is not a time",
 		`{mode: append, start_from: {table: a.b}}`:                       "say where to go on",

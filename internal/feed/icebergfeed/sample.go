@@ -24,44 +24,54 @@ const (
 	sampleBytes   = 1 << 20
 )
 
-// sampleTopic returns copies of the first records with values that the table will read.
-// If there are none yet, it returns the first that the topic has.
-func (f *Feed) sampleTopic(ctx context.Context, topic kafkafeed.TopicState, offsets []int64) ([]column.Record, error) {
+// sample has copies of some of a topic's records: the first that have values, and the tombstones among them.
+type sample struct {
+	records, tombstones []column.Record
+	bytes               int
+}
+
+// sampleTopic returns the first records that the table will read. If none
+// of those has a value yet, it returns the first that the topic has.
+func (f *Feed) sampleTopic(ctx context.Context, topic kafkafeed.TopicState, offsets []int64) (sample, error) {
 	from := slices.Clone(topic.Starts)
 	for partition := range min(len(from), len(offsets)) {
 		from[partition] = max(from[partition], offsets[partition])
 	}
-	sample, err := f.sampleFrom(ctx, topic, from)
-	if sample == nil && err == nil && !slices.Equal(from, topic.Starts) {
+	s, err := f.sampleFrom(ctx, topic, from)
+	if s.records == nil && err == nil && !slices.Equal(from, topic.Starts) {
 		return f.sampleFrom(ctx, topic, topic.Starts)
 	}
-	return sample, err
+	return s, err
 }
 
-func (f *Feed) sampleFrom(
-	ctx context.Context, topic kafkafeed.TopicState, from []int64,
-) (sample []column.Record, _ error) {
-	size := 0
+func (f *Feed) sampleFrom(ctx context.Context, topic kafkafeed.TopicState, from []int64) (s sample, _ error) {
 	for records, err := range kafkafeed.Replay(ctx, f.topics.Kafka, topic.Topic, from, topic.Ends) {
 		if err != nil {
-			return nil, feed.Faultf(status.Kafka, "%v", err)
+			return sample{}, feed.Faultf(status.Kafka, "%v", err)
 		}
 		for _, r := range records {
-			if r.Value == nil {
-				continue
+			switch {
+			case r.Value != nil:
+				s.records = append(s.records, s.keep(r))
+			case r.Key != nil && len(s.tombstones) < sampleRecords && s.bytes < sampleBytes/2:
+				s.tombstones = append(s.tombstones, s.keep(r))
 			}
-			r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
-			for i, h := range r.Headers {
-				r.Headers[i] = column.Header{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
-			}
-			sample = append(sample, r)
-			size += len(r.Key) + len(r.Value)
-			if len(sample) == sampleRecords || size > sampleBytes {
-				return sample, nil
+			if len(s.records) == sampleRecords || s.bytes > sampleBytes {
+				return s, nil
 			}
 		}
 	}
-	return sample, nil
+	return s, nil
+}
+
+// keep returns a copy of a record, and counts its size.
+func (s *sample) keep(r column.Record) column.Record {
+	r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
+	for i, h := range r.Headers {
+		r.Headers[i] = column.Header{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
+	}
+	s.bytes += len(r.Key) + len(r.Value)
+	return r
 }
 
 // outcome is what some records or rows gave when they were decoded on trial.

@@ -20,7 +20,7 @@ type trial struct {
 	snapshot *source.Snapshot
 	maker    *rowMaker
 	rows     []column.Value
-	records  []column.Record
+	sample
 	// alone is what the records give without the imported rows, and without masks.
 	alone outcome
 }
@@ -33,7 +33,7 @@ func (f *Feed) try(
 	if t.rows, err = snapshot.FirstRows(ctx); err != nil {
 		return keyPlan{}, f.sourceFault(err)
 	}
-	if t.records, err = f.sampleTopic(ctx, topic, offsets); err != nil {
+	if t.sample, err = f.sampleTopic(ctx, topic, offsets); err != nil {
 		return keyPlan{}, err
 	}
 	for _, step := range []func(context.Context) error{t.decideMode, t.decideKeys, t.decodeTogether, t.compareKeys} {
@@ -72,6 +72,9 @@ func (t *trial) decideMode(ctx context.Context) error {
 	case isGuess && t.state.Cleanup.Denied != nil:
 		return t.faultf("cannot tell whether topic %s is compacted: %v, or set the table's mode",
 			t.topic, t.state.Cleanup.Denied)
+	case isGuess && len(t.tombstones) > 0:
+		return t.faultf("topic %s has tombstones, but the table would keep every row and ignore them (%s). "+
+			"Set mode: keyed, or mode: append if that is meant", t.topic, decoding.Why)
 	case !isKeyed && t.settings.StartFrom.Position.IsZero():
 		return t.faultf("the table keeps every row (%s), so it would have twice any record that the imported rows "+
 			"have too. Say where to go on in start_from.offsets or start_from.timestamp, or set key",
@@ -146,7 +149,28 @@ func (t *trial) decodeTogether(ctx context.Context) error {
 		return t.faultf("the first records of topic %s would all be rejects (%s). Correct the table's settings",
 			t.topic, both.reasons[0])
 	}
+	if err := t.checkTombstones(ctx, both.state); err != nil {
+		return err
+	}
 	return t.checkTypes(imported.state.Schema.Type(), both.state.Schema.Type())
+}
+
+// checkTombstones refuses a key that no tombstone has, since no row would ever be deleted.
+// Change events need no tombstones, because they carry their own deletes.
+func (t *trial) checkTombstones(ctx context.Context, state decode.State) error {
+	if len(t.tombstones) == 0 || !t.maker.keys.IsKeyed || state.Decoding.HoldsEvents() {
+		return nil
+	}
+	decoder, err := t.newDecoder(true)
+	if err != nil {
+		return err
+	}
+	o, err := tryRecords(ctx, decoder, state, t.tombstones)
+	if err != nil || len(o.reasons) < len(t.tombstones) {
+		return err
+	}
+	return t.faultf("the first tombstones of topic %s would all be rejects (%s), and delete nothing. "+
+		"To key the table by its records' own keys, set mode: keyed in place of key", t.topic, o.reasons[0])
 }
 
 // hasNullKey reports whether a row has a null in a column of the key. That says nothing about the settings.

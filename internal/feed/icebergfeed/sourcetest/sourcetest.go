@@ -69,7 +69,7 @@ func (o *Table) Batch(columns *iceberg.Schema, rows ...string) arrow.RecordBatch
 	layout, err := table.SchemaToArrowSchema(columns, nil, true, false)
 	require.NoError(o.t, err)
 	text := strings.NewReader("[" + strings.Join(rows, ",") + "]")
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, layout, text, array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, layout, text)
 	require.NoError(o.t, err)
 	return batch
 }
