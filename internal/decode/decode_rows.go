@@ -15,7 +15,7 @@ type Row struct {
 	Origin column.Record
 	// Value is a struct.
 	Value column.Value
-	// Key is the canonical key, in the clear, or nil. It is used unless the setting key gives one.
+	// Key is the canonical key, in the clear, or nil. For an imported row, the setting key replaces it.
 	Key []byte
 	// NeedsKey makes the table keyed, if nothing has decided its mode, even if this row has no key.
 	NeedsKey bool

@@ -13,9 +13,6 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// maxCells bounds the memory of one batch of a very wide table.
-const maxCells = 1 << 20
-
 // ingest is the hot path, from fetched records to the table's writer. Runs of records
 // are decoded in parallel, and accepted in order. It lasts for one call of Plan.Run.
 type ingest struct {
@@ -108,7 +105,7 @@ func (in *ingest) decodeState() decode.State {
 
 // FirstBatch returns as many of the records as one batch may hold.
 func FirstBatch(records []column.Record, s decode.State) []column.Record {
-	return records[:min(len(records), max(maxCells/column.DenseColumns(s.Schema), 1))]
+	return records[:min(len(records), column.MaxBatchRows(s.Schema))]
 }
 
 // accept gives a run to the writer. What was decoded ahead is used if the
