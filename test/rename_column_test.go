@@ -129,6 +129,20 @@ func TestRenameJoinsARenamedSourceColumn(t *testing.T) {
 	require.Equal(t, []string{"1"}, values(g.rows("live.doubled"), "title"))
 }
 
+func TestARetryJoinsTheColumnsOfANewEntryFirst(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, compacted)
+	b.produce(record("t", "1", `{"a":1}`), record("t", "2", `{"b":2}`), record("t", "3", `{"b":3,"n":1,"n":2}`))
+	g := newGateway(t, b, "")
+	require.Len(t, g.rows("rejected.t"), 1)
+	require.NoError(t, b.DeleteTopic("t")) // so that no record is read between the change and the retry
+	g.reconfigure(tableEntries("t", "rename: {a: b}, on_repeated_field: last"))
+	g.await("t", status.TopicDeleted)
+	g.mustRun("retry", "t")
+	requireColumns(t, g.scan(g.load("live.t")), "b", "[1]", "[2]", "[3]")
+}
+
 func TestAnyNodeKnowsBothNamesOfRename(t *testing.T) {
 	t.Parallel()
 	const config = `tables: {"*": {rename: {a: b}}}`

@@ -76,6 +76,9 @@ func (f *Feed) Retry(ctx context.Context, sink feed.Sink) (status.Retry, error) 
 		return status.Retry{}, failure.Errorf(failure.Refused, "table %s is paused, because of its settings. %v. "+
 			"First undo that change, or run `frazil rebuild %[1]s --from stored`", f.table.Name(), err)
 	}
+	if err := f.ApplyRename(ctx, sink, forRecords); err != nil {
+		return status.Retry{}, refuseRetry(err)
+	}
 	outcome, err := retry.Run(ctx, retry.Job{
 		Table: f.table.Reader(), Sink: sink, Records: forRecords, Rows: forRows,
 		Widen: func(decoded decode.Result, first *column.Record) error {
@@ -84,10 +87,15 @@ func (f *Feed) Retry(ctx context.Context, sink feed.Sink) (status.Retry, error) 
 			return in.appendBatch(ctx, decoded, first)
 		},
 	})
+	return outcome, refuseRetry(err)
+}
+
+// refuseRetry turns what would pause the table into a refusal. It returns any other error as it is.
+func refuseRetry(err error) error {
 	if fault, ok := errors.AsType[*feed.Fault](explainDecodeError(err)); ok {
-		err = failure.New(failure.Refused, fault.Message)
+		return failure.New(failure.Refused, fault.Message)
 	}
-	return outcome, err
+	return err
 }
 
 // stateToRetryIn asks Kafka only if the table's mode may depend on whether the topic is compacted.
