@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/status"
 )
 
 const maskSecret = "mask_key: 0123456789abcdef\n"
@@ -152,4 +154,43 @@ func TestANewOrderNeedsForceToReplaceARowThatTheLogHasLost(t *testing.T) {
 	g.refuses("1 row would be lost", "rebuild", "t", "--from", "stored")
 	g.mustRun("rebuild", "t", "--from", "stored", "--force")
 	require.Equal(t, "[[1]]", g.sql("select v from t"))
+}
+
+func TestACorrectionSaysWhatAUserWouldNotExpect(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	b.produce(record("t", `{"id":1}`, `{"id":1,"acct":7,"email":"a@example.com","day":"2026-03-04","at":{"zip":1}}`),
+		record("t", `{"id":2}`, `{"id":2,"acct":8,"day":"01/03/2026"}`), record("t", `{"id":3}`, `{"id":3,"acct":9,"day":"never"}`),
+		record("t", `{"id":4}`, ""))
+	g := newGateway(t, b, maskSecret+tableEntries("t", "mode: keyed"))
+	g.forget(b)
+	correct := func(settings string, flags ...string) string {
+		t.Helper()
+		g.reloadWith(maskSecret + tableEntries("t", settings))
+		out, _ := g.run(append([]string{"rebuild", "t", "--from", "stored"}, flags...)...)
+		return out
+	}
+	require.Contains(t, correct("key: [acct]", "--dry-run"), "forgets 1 delete that lacked those columns")
+	require.Contains(t, correct("key: [at.zip]", "--dry-run"), "a key is made of top-level columns")
+
+	// A reject asks for a layout, which can be added as long as it reads no stored date in another way.
+	require.Contains(t, correct("mode: keyed, columns: {day: date}"), "moved from live to rejected: 2 rows")
+	for _, layout := range []string{"YYYY-DD-MM", "DDMMYYYY"} {
+		require.Contains(t, correct("mode: keyed, columns: {day: date("+layout+")}"), "cannot be read as")
+	}
+	const typed = "mode: keyed, columns: {day: date(DD/MM/YYYY)}"
+	require.Contains(t, correct(typed), "keeps the type date")
+	require.Contains(t, g.mustRun("retry", "t"), "accepted 1 of 2")
+	require.Equal(t, `[[1,"2026-03-04"],[2,"2026-03-01"]]`, g.sql("select id, day::text from t order by id"))
+
+	// The other reject is the only copy of its row. The mask is misspelled.
+	require.Contains(t, correct(typed+", mask: {e_mail: hash}"), "1 row in rejected would be emptied")
+	require.Contains(t, correct(typed+", mask: {e_mail: hash}", "--force"), `"e_mail" names no column`)
+	require.Contains(t, correct(typed), "its entry must stay")
+	require.NotContains(t, g.await("t", status.Settings).Message, "--from stored")
+	require.Contains(t, correct(typed+", mask: {email: hash}"), "column email is masked")
+	require.Equal(t, "[[64]]", g.sql("select max(length(email)) from t"))
+	require.Empty(t, g.status("t").Warnings)
+	require.Contains(t, correct(typed+", mask: {acct: hash}"), `"email" was set to hash`)
 }

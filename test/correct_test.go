@@ -23,11 +23,11 @@ func (g *gateway) restartWith(config string) {
 	g.start()
 }
 
-// forget has Kafka drop every record that the table has read.
-func (g *gateway) forget(b *broker, name string) {
+// forget has Kafka drop every record that table t has read.
+func (g *gateway) forget(b *broker) {
 	g.t.Helper()
-	g.load("live." + name)
-	b.expire(name, g.status(name).Offsets)
+	g.load("live.t")
+	b.expire("t", g.status("t").Offsets)
 }
 
 func (g *gateway) dryRun(name string) (report status.Correction) {
@@ -55,7 +55,7 @@ func TestATypeIsCorrectedAfterKafkaHasDroppedTheRecords(t *testing.T) {
 		record("t", "3", `{"id": 3, "note": "d"}`), record("t", "4", `{"id": 4, "amount": "7"}`), record("t", "4", ""))
 	const before = "tables: {t: {mode: keyed, columns: {at: timestamptz"
 	g := newGateway(t, b, before+"}}}", lake.flag())
-	g.forget(b, "t")
+	g.forget(b)
 	noteID := fieldID(t, g, "note")
 	require.Contains(t, g.mustRun("rebuild", "t", "--from", "stored"), "under the gateway's settings already")
 
@@ -176,7 +176,7 @@ func TestACorrectionThatLosesRowsNeedsForce(t *testing.T) {
 	b.produce(record("t", "1", `{"id": 1, "city": "Oslo", "n": "x"}`), record("t", "2", `{"id": 2, "city": "Oslo", "n": "2"}`),
 		record("t", "3", `{"id": 3, "city": "Lima", "n": "y", "share": 0.5}`), record("t", "4", `{"id": 4}`))
 	g := newGateway(t, b, "tables: {t: {key: [id]}}")
-	g.forget(b, "t")
+	g.forget(b)
 
 	for settings, want := range map[string]string{
 		"mode: keyed":                 "the records' own keys were not stored",
@@ -209,7 +209,7 @@ func TestANewMaskScrubsEveryFileAndHashesNothingTwice(t *testing.T) {
 	writePrivate(b)
 	const common = "mask_key: 0123456789abcdef\nlake_views: [log, deleted, rejected]\n"
 	g := newGateway(t, b, common+"tables: {t: {mode: keyed}}", lake.flag())
-	g.forget(b, "t")
+	g.forget(b)
 	g.mustRun("roll", "t")
 	require.True(t, g.holdsPrivate() && lake.holds(private))
 
@@ -256,7 +256,7 @@ func TestARebuildFromStoredRowsResumesAfterACrashThroughTheLake(t *testing.T) {
 		b.produce(records...)
 		g.mustRun("roll", "t")
 	}
-	g.forget(b, "t")
+	g.forget(b)
 	g.restartWith(config + `, columns: {"n": long}}}`)
 
 	go func() { _, _ = g.run("rebuild", "t", "--from", "stored") }()

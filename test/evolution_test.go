@@ -19,10 +19,10 @@ func avroFields(name string, fields ...string) string {
 	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[{%s}]}`, name, strings.Join(fields, "},{"))
 }
 
-// dataFiles returns the data files of a namespace's current snapshot.
-func (g *gateway) dataFiles(name string) (paths []string) {
+// dataFiles returns the data files of the current snapshot of live.t.
+func (g *gateway) dataFiles() (paths []string) {
 	g.t.Helper()
-	tasks, err := g.load(name).Scan().PlanFiles(g.t.Context())
+	tasks, err := g.load("live.t").Scan().PlanFiles(g.t.Context())
 	require.NoError(g.t, err)
 	for _, task := range tasks {
 		paths = append(paths, task.File.FilePath())
@@ -57,7 +57,7 @@ func TestEveryReaderFollowsARenameAndAGrownUnion(t *testing.T) {
 	)
 	g.mustRun("roll", "t")
 	was, _ := g.load("live.t").Schema().FindFieldByName("ht")
-	files, stream := g.dataFiles("live.t"), g.mirror("t", "columns=ht,reply,top&filter=ht<25")
+	files, stream := g.dataFiles(), g.mirror("t", "columns=ht,reply,top&filter=ht<25")
 	stream.catchUp()
 	// The row that will be replaced has a chunk of its own, so that compaction leaves the first alone.
 	b.produce(record("t", oldKey(`{"id":3,"site":"b"}`), first(`{"ht":30,"reply":null,`+bare)))
@@ -90,7 +90,7 @@ func TestEveryReaderFollowsARenameAndAGrownUnion(t *testing.T) {
 	check(`"yes"`)
 	fresh := g.mirror("t", "columns=height,top&filter=height=10")
 	require.Equal(t, []string{`insert {"id":1,"site":"a"} {"height":10,"top":{"width":1,"n":0}}`}, fresh.catchUp())
-	require.Subset(t, g.dataFiles("live.t"), files, "a rename rewrote a file")
+	require.Subset(t, g.dataFiles(), files, "a rename rewrote a file")
 
 	g.stop()
 	g.start()

@@ -78,7 +78,7 @@ func TestATableStartsFromAnIcebergTable(t *testing.T) {
 	requireTable()
 	never, _ := g.load("live.t").Schema().FindFieldByName("never")
 	require.Equal(t, "date", never.Type.String())
-	require.Contains(t, values(g.rows("rejected.t"), "reason")[0], `a row that has no record did not convert: field "id"`)
+	require.Contains(t, values(g.rows("rejected.t"), "reason")[0], `a stored or imported row did not convert: field "id"`)
 	s := g.status("t")
 	require.False(t, s.Incomplete)
 	require.Equal(t, "json", s.Format)
@@ -113,6 +113,9 @@ func TestATableStartsFromAnIcebergTable(t *testing.T) {
 
 	g.reconfigure(config)
 	g.awaitMessage("t", status.Settings, "but was not set when the table was built", "frazil rebuild t")
+	require.NotContains(t, g.status("t").Message, "--from stored")
+	g.refuses("start_from is new or has changed", "rebuild", "t", "--from", "stored")
+	g.refuses("start_from is new or has changed", "rebuild", "t", "--from", "stored", "--dry-run")
 }
 
 func TestAnImportResumesAfterACrashAndOnAnEmptyDisk(t *testing.T) {

@@ -28,7 +28,7 @@ func TestRenameGivesAColumnAnotherName(t *testing.T) {
 	b.produce(
 		record("t", `{"id":1,"site":"a"}`, `{"ht":10,"top":{"w":1}}`),
 		record("t", `{"id":2,"site":"a"}`, `{"ht":20,"top":{"w":2}}`))
-	ids, files := []int{g.fieldID("live.t", "ht"), g.fieldID("live.t", "top.w")}, g.dataFiles("live.t")
+	ids, files := []int{g.fieldID("live.t", "ht"), g.fieldID("live.t", "top.w")}, g.dataFiles()
 	g.mustRun("roll", "t")
 	stream := g.mirror("t", "")
 	stream.catchUp()
@@ -52,7 +52,7 @@ func TestRenameGivesAColumnAnotherName(t *testing.T) {
 		g.expectVerified("t")
 	}
 	check(`[1,"a",10,{"width":1}]`, `[2,"a",20,{"width":2}]`)
-	require.Equal(t, files, g.dataFiles("live.t"))
+	require.Equal(t, files, g.dataFiles())
 	require.Empty(t, stream.catchUp(), "a rename changes no row")
 
 	b.produce(record("t", `{"id":2,"farm":"a"}`, `{"height":21,"top":{"width":3}}`))

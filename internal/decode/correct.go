@@ -65,7 +65,13 @@ func (c *corrector) correctMasks() error {
 	earlier := Decoder{shapingSettings: c.shapingSettings, fieldSettings: fieldSettings{options: c.options}}
 	earlier.options.Mask = written
 	was := bySources(earlier.resolveMasks(lineage))
-	added, err := mask.Added(was, bySources(c.resolveMasks(lineage)))
+	is := bySources(c.resolveMasks(lineage))
+	if len(is) > 0 { // a hash that found no column has hidden nothing, so a misspelled one can be corrected
+		maps.DeleteFunc(was, func(path, action string) bool {
+			return is[path] == "" && mask.IsHash(action) && c.reachesNothing(path)
+		})
+	}
+	added, err := mask.Added(was, is)
 	if err != nil {
 		return fmt.Errorf("mask: %w", err)
 	}
@@ -76,7 +82,13 @@ func (c *corrector) correctMasks() error {
 		return nil
 	}
 	c.plan.Decoding.Mask = c.masks.ID()
-	c.describe("mask: it becomes %s. Earlier snapshots are removed at once, from the lake too", maskedPaths(c.options.Mask))
+	c.describe("mask: it becomes %s. Earlier snapshots are removed at once, from the lake too",
+		maskedPaths(c.options.Mask))
+	for _, path := range slices.Sorted(maps.Keys(added)) {
+		if c.reachesNothing(path) {
+			c.describe("mask: %q names no column, and so hides nothing that is stored. Check its spelling", path)
+		}
+	}
 	if at := c.from.Schema.Find(schema.ValueColumn); at >= 0 && c.holdsWholeValues(at) {
 		for path, action := range maps.Clone(added) {
 			added[schema.JoinPath(schema.ValueColumn, path)] = action
@@ -91,6 +103,12 @@ func (c *corrector) correctMasks() error {
 	isReached := func(path string) bool { return masksWithin(c.plan.NewMasks, path) }
 	c.plan.MasksText = slices.ContainsFunc(c.textFields, isReached)
 	return nil
+}
+
+// reachesNothing reports whether a mask's path, in lower case, is sure to name no stored value.
+func (c *corrector) reachesNothing(path string) bool {
+	mayMeanInnerField := c.explode != "" || c.from.Schema.Find(schema.ValueColumn) >= 0
+	return !mayMeanInnerField && !mask.MayReach(c.from.Schema.Type(), path)
 }
 
 // maskMaps is for the objects that the setting columns stores as maps. There a mask's path
@@ -250,6 +268,9 @@ func (c *corrector) correctKey() error {
 func (c *corrector) checkKeyColumn(source string) error {
 	at := c.from.Schema.Find(source)
 	if at < 0 {
+		if strings.Contains(source, ".") {
+			return fmt.Errorf("the table has no column %q, and a key is made of top-level columns", source)
+		}
 		_, err := c.from.Schema.FindColumns([]string{source})
 		return cmp.Or(err, fmt.Errorf("the table has no column %q, and letter case counts", source))
 	}

@@ -40,6 +40,15 @@ func newCorrector(r *Runner) *corrector {
 	return &corrector{handle: r.handle, health: r.health, committer: r.committer, roller: r.roller}
 }
 
+// isPossible reports whether today's settings can be applied to the stored rows.
+func (c *corrector) isPossible() bool {
+	if c.table() == nil {
+		return false
+	}
+	_, err := c.feed.CheckCorrection(c.head())
+	return err == nil
+}
+
 // request stores a request for the state correcting. The channel receives the outcome of its next attempt.
 // It gives the request its id. One that has an id comes from the runner before a reload, and must still fit.
 func (c *corrector) request(request *table.CorrectionRequest) (<-chan correctionOutcome, error) {

@@ -294,11 +294,15 @@ func (r *Runner) checkSettings(plan feed.Plan) error {
 	if _, isFault := errors.AsType[*feed.Fault](err); isFault {
 		return err
 	}
-	if err = cmp.Or(r.checkMask(), err); err != nil {
-		return feed.Faultf(status.Settings, "%v. Undo that change, or run `frazil rebuild %s --from stored`, "+
-			"or `frazil rebuild %[2]s` to read the %s again", err, r.name, r.settings.Terms.Kind)
+	if err = cmp.Or(r.checkMask(), err); err == nil {
+		return nil
 	}
-	return nil
+	fromStored := ""
+	if r.corrector.isPossible() {
+		fromStored = "`frazil rebuild " + r.name + " --from stored`, or "
+	}
+	return feed.Faultf(status.Settings, "%v. Undo that change, or run %s`frazil rebuild %s` to read the %s again",
+		err, fromStored, r.name, r.settings.Terms.Kind)
 }
 
 // follow is the job of following. It succeeds if the table should be checked again.

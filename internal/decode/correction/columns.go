@@ -47,7 +47,8 @@ func withoutOverrides(t schema.Type) schema.Type {
 
 // rewrittenIn returns a struct of those of a converted row's values that are in rewritten columns.
 func (c *Converter) rewrittenIn(row Row) column.Value {
-	own := append(c.columns.own[:0], row.Values[0])
+	own := c.columns.own[:0]
+	own = append(own, row.Values[0])
 	for field := range row.Values.Parts() {
 		if field[0].Kind != schema.Null && c.Rewrites(string(field[0].Name)) {
 			own = append(own, field...)
@@ -121,6 +122,9 @@ func (c *Converter) ColumnChanges() (changes []string) {
 			changes = append(changes, fmt.Sprintf("column %s is removed", was.Name))
 		case !slices.Contains(c.Retyped, was.Source):
 			changes = append(changes, fmt.Sprintf("column %s is masked", was.Name))
+		case c.typeName(was.Type) == c.typeName(next.Fields[at].Type):
+			changes = append(changes, fmt.Sprintf("column %s is rewritten, and keeps the type %s",
+				was.Name, c.typeName(was.Type)))
 		default:
 			changes = append(changes, fmt.Sprintf("column %s changes from %s to %s",
 				was.Name, c.typeName(was.Type), c.typeName(next.Fields[at].Type)))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // An id reads: {"card": drop, "email": hash} with key 1a2b3c4d
@@ -37,7 +39,8 @@ func Added(was, is map[string]string) (added map[string]string, err error) {
 		case outer != "" && outer != path && was[path] == hashed:
 			return nil, fmt.Errorf("%q is hashed already, so %q cannot be hashed as a whole", path, outer)
 		default:
-			return nil, fmt.Errorf("%q was set to %s, and the values that it hid are not stored", path, was[path])
+			return nil, fmt.Errorf("%q was set to %s, and the values that it hid are not stored, so its entry must stay",
+				path, was[path])
 		}
 	}
 	added = maps.Clone(is)
@@ -53,4 +56,18 @@ func covering(masks map[string]string, path string) (outer, action string) {
 		}
 	}
 	return "", ""
+}
+
+// IsHash reports whether an action, as ParseID returns it, keeps a column.
+func IsHash(action string) bool { return action == hashed }
+
+// MayReach reports whether a path in lower case may name a value in a struct of the type.
+// Any path into a list, a map or text may, since the type does not say what those hold.
+func MayReach(t schema.Type, path string) bool {
+	return path == keyColumn || slices.ContainsFunc(t.Fields, func(f schema.Field) bool {
+		name := strings.ToLower(f.Source)
+		inner, isWithin := strings.CutPrefix(path, name+".")
+		return name == path || strings.HasPrefix(name, path+".") ||
+			isWithin && (f.Type.Kind != schema.Struct || MayReach(f.Type, inner))
+	})
 }

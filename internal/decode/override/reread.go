@@ -3,6 +3,7 @@ package override
 import (
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/decode/plan"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -57,7 +58,15 @@ func (t *target) leaf() *target {
 func (t *target) readsUnlike(other *target) bool {
 	isTime := func(t *target) bool { return t.clock || t.kind >= schema.Date && t.kind <= schema.Timestamptz }
 	if isTime(t) && isTime(other) {
-		return t.clock != other.clock || t.unit != other.unit || !reflect.DeepEqual(t.layout, other.layout)
+		onlyAddsLayout := t.layout == nil && other.layout != nil && other.layout.changesNoReading()
+		isAlike := t.unit == other.unit && reflect.DeepEqual(t.layout, other.layout)
+		return t.clock != other.clock || !isAlike && !onlyAddsLayout
 	}
 	return t.kind == schema.Binary && other.kind == schema.Binary && t.encoding != other.encoding
+}
+
+// changesNoReading reports whether a layout gives no other time for a value that could be read without it.
+// One of digits alone might, since it matches counts of days and of seconds too.
+func (l *layout) changesNoReading() bool {
+	return !l.contradictsISO && strings.Trim(l.forms[0], "0123456789") != ""
 }

@@ -5,6 +5,7 @@
 package correct
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,8 @@ type survey struct {
 	// unplacedDeletes counts the deletes that have no key under the new settings.
 	unplacedDeletes    int64
 	lastUnplacedDelete uint64
+	// rejectedRows counts the rejects that are the only copy of a row, if a first mask is about to empty them.
+	rejectedRows int64
 }
 
 // Run returns the correction, and what it means for the user. The correction is nil if there is nothing to change.
@@ -69,6 +72,9 @@ func Run(ctx context.Context, job Job) (*table.Correction, status.Correction, er
 	}
 	winners, err := s.resolve(ctx)
 	if err != nil {
+		return nil, s.report, err
+	}
+	if err := s.countRejectedRows(ctx); err != nil {
 		return nil, s.report, err
 	}
 	c := s.correction(winners)
@@ -140,6 +146,26 @@ func (s *survey) convertAll(ctx context.Context) error {
 		}
 	}
 	s.failed = failed.seqs()
+	return nil
+}
+
+func (s *survey) countRejectedRows(ctx context.Context) error {
+	if !s.Plan.BeginsMasking {
+		return nil
+	}
+	rejects := s.head.Lists[table.Rejected]
+	isReason := func(f schema.Field) bool { return f.Name == "reason" }
+	for rows, err := range s.Lease.Read(ctx, rejects.Parts, rejects.Alive(), isReason) {
+		if err != nil {
+			return err
+		}
+		for i := range rows.Len {
+			reason := rows.AppendRow(nil, i).Field("reason")
+			if len(reason) > 0 && bytes.HasPrefix(reason[0].Bytes, []byte(column.RowReason)) {
+				s.rejectedRows++
+			}
+		}
+	}
 	return nil
 }
 
@@ -250,6 +276,12 @@ func (s *survey) describe(c *table.Correction) {
 	}
 	if c.Decoding.Mask != "" {
 		lose(r.Rejected, "row", "would not convert, and the reject of a masked table keeps no values")
+	}
+	lose(s.rejectedRows, "row", "in rejected would be emptied, since the reject of a masked table keeps no values")
+	if s.Plan.Resolution == correction.NewKeys && s.unplacedDeletes > 0 {
+		r.Changes = append(r.Changes, fmt.Sprintf("key: the table forgets %s that lacked those columns. A later "+
+			"tombstone whose key lacks them is a reject, and its row stays live",
+			english.Plural(int(s.unplacedDeletes), "delete", "")))
 	}
 	if r.Rejected > 0 && s.Options.Retention > 0 {
 		r.Changes = append(r.Changes, fmt.Sprintf("the rows that become rejects are removed after %s, "+

@@ -66,7 +66,8 @@ func listRows(b column.Batch, rejects []reject, orderBy string) []row {
 			from++
 		}
 		r.reject = from
-		if keys := rows.System(schema.KeyID).(*array.String); op == schema.Reject {
+		keys := rows.System(schema.KeyID).(*array.String)
+		if op == schema.Reject {
 			r.reason = strings.TrimPrefix(string(rows.AppendRow(nil, i).Field("reason")[0].Bytes), column.RowReason)
 		} else if keys.IsValid(i) {
 			r.key = bytesOf(column.Value{column.Text(column.StringBytes(keys, i))})

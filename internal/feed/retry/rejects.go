@@ -96,7 +96,7 @@ func oneBatch(rejects []reject, s *schema.Schema) int {
 // limits says how far back a table can tell what has become of a key.
 type limits struct {
 	head *table.Snapshot
-	// mayHaveForgotten is set for rejects whose table does not know which deletes it has forgotten, if they are old enough.
+	// mayHaveForgotten is set for old rejects, if their table does not know which deletes it has forgotten.
 	mayHaveForgotten bool
 }
 
