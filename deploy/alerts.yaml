@@ -9,16 +9,13 @@ groups:
         annotations: {summary: "Gateway {{ $labels.instance }} does not answer."}
       - alert: FrazilTablePaused
         expr: >-
-          frazil_fault{cause!~"kafka|registry|lake|dropped"} == 1
+          frazil_fault{cause!~"kafka|registry|lake"} == 1
           unless on (instance, table) frazil_state{state="rebuilding"} == 1
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "Table {{ $labels.table }} has stopped ingesting, with the cause {{ $labels.cause }}."}
       - alert: FrazilTableStale
-        expr: >-
-          frazil_stale == 1
-          unless on (table) frazil_state{state=~"backfilling|rebuilding"} == 1
-          unless on (table) frazil_fault{cause="dropped"} == 1
+        expr: frazil_stale == 1 unless on (table) frazil_state{state=~"backfilling|rebuilding"} == 1
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "Reads of {{ $labels.table }} lack recent records."}

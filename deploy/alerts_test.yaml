@@ -15,13 +15,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: frazil, instance: a}
             exp_annotations: {summary: "Gateway a does not answer."}
-  - name: FrazilTablePaused leaves out outages, rebuilds and dropped tables
+  - name: FrazilTablePaused leaves out outages and rebuilds
     interval: 1m
     input_series:
       - {series: 'frazil_fault{table="bad", cause="gap"}', values: 1x10}
       - {series: 'frazil_state{table="bad", state="rebuilding"}', values: 0x10}
       - {series: 'frazil_fault{table="waiting", cause="kafka"}', values: 1x10}
-      - {series: 'frazil_fault{table="gone", cause="dropped"}', values: 1x10}
       - {series: 'frazil_fault{table="corrected", cause="rebuild"}', values: 1x10}
       - {series: 'frazil_state{table="corrected", state="rebuilding"}', values: 1x10}
     alert_rule_test:
@@ -31,7 +30,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, table: bad, cause: gap}
             exp_annotations: {summary: "Table bad has stopped ingesting, with the cause gap."}
-  - name: FrazilTableStale leaves out backfills, rebuilds and dropped tables
+  - name: FrazilTableStale leaves out backfills and rebuilds
     interval: 1m
     input_series:
       - {series: 'frazil_stale{table="bad"}', values: 1x10}
@@ -41,8 +40,6 @@ tests:
       - {series: 'frazil_state{table="new", state="backfilling"}', values: 1x10}
       - {series: 'frazil_stale{table="corrected"}', values: 1x10}
       - {series: 'frazil_state{table="corrected", state="rebuilding"}', values: 1x10}
-      - {series: 'frazil_stale{table="gone"}', values: 1x10}
-      - {series: 'frazil_fault{table="gone", cause="dropped"}', values: 1x10}
     alert_rule_test:
       - {alertname: FrazilTableStale, eval_time: 4m, exp_alerts: []}
       - alertname: FrazilTableStale

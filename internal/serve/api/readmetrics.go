@@ -14,8 +14,9 @@ import (
 	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
-// Queries, lookups and streams are counted by the node that answers the client. No label holds
-// anything that a client chose, such as a table's name, so the number of series is fixed.
+// Queries, lookups and streams are counted once: by the node that the client asked, or by the table's owner
+// if an HTTP request was passed on to that. No label holds anything that a client chose, such as a table's
+// name, so the number of series is fixed.
 
 // outcome is how a read ended.
 type outcome uint8
