@@ -91,6 +91,9 @@ type Plan interface {
 	// RowsNotInSource describes the live rows that a rebuild could not read again, as in
 	// "3 of its 10 rows". It returns "" if there are none.
 	RowsNotInSource(ctx context.Context) (string, error)
+	// OtherLosses describes what else a table with the header holds that the source may not have, as in
+	// "2 of its 5 rejects, whose records Kafka no longer has". It returns "" if there is nothing.
+	OtherLosses(ctx context.Context, stored *table.Header) (string, error)
 	// CheckSettings returns an error if the table's rows were stored under settings that have changed since.
 	CheckSettings() error
 	// Run writes the source's rows to the sink from Resume's progress on, until the context ends or

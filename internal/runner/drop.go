@@ -156,9 +156,22 @@ func (r *Runner) checkDrop(ctx context.Context) error {
 	}
 	switch {
 	case err != nil:
-		return r.refuseDrop("may lose rows for good, since %s cannot say whether it still has them (%v)", system, err)
+		return r.refuseUncertainDrop(err)
 	case rows != "":
 		return r.refuseDrop("would lose for good %s that %s no longer has", rows, system)
+	default:
+		return r.checkOtherLosses(ctx, plan, head.Header)
+	}
+}
+
+// checkOtherLosses is for a table whose source still has the last record of every live row.
+func (r *Runner) checkOtherLosses(ctx context.Context, plan feed.Plan, stored *table.Header) error {
+	lost, err := plan.OtherLosses(ctx, stored)
+	switch {
+	case err != nil:
+		return r.refuseUncertainDrop(err)
+	case lost != "":
+		return r.refuseDrop("would lose for good %s", lost)
 	default:
 		return nil
 	}
@@ -170,23 +183,25 @@ func (r *Runner) checkDropOfUnopened(ctx context.Context, rolled *table.Header) 
 	if !hasRows(rolled) {
 		return nil
 	}
-	system, read := r.settings.Terms.System, rolled.Progress
+	errPartial := r.refuseDrop("may lose rows for good, since %s does not have all that the table was made of",
+		r.settings.Terms.System)
+	read := rolled.Progress
 	retention, err := r.feed.Retention(ctx, read)
-	isWhole := !retention.IsGone && read.FirstSeqAfterGaps() == 0 && read.Import == table.Import{}
-	if err == nil && isWhole {
-		var plan feed.Plan
-		if plan, err = r.feed.Check(ctx); err == nil {
-			hasDropped := slices.ContainsFunc(feed.Offsets(plan.Start()), func(offset int64) bool { return offset > 0 })
-			isWhole = !hasDropped && feed.Reaches(plan.End().Offsets, feed.Offsets(read))
-		}
-	}
 	if err != nil {
-		return r.refuseDrop("may lose rows for good, since %s cannot say whether it still has them (%v)", system, err)
+		return r.refuseUncertainDrop(err)
 	}
-	if !isWhole {
-		return r.refuseDrop("may lose rows for good, since %s does not have all that the table was made of", system)
+	if retention.IsGone || read.FirstSeqAfterGaps() != 0 || read.Import != (table.Import{}) {
+		return errPartial
 	}
-	return nil
+	plan, err := r.feed.Check(ctx)
+	if err != nil {
+		return r.refuseUncertainDrop(err)
+	}
+	hasDropped := slices.ContainsFunc(feed.Offsets(plan.Start()), func(offset int64) bool { return offset > 0 })
+	if hasDropped || !feed.Reaches(plan.End().Offsets, feed.Offsets(read)) {
+		return errPartial
+	}
+	return r.checkOtherLosses(ctx, plan, rolled)
 }
 
 func hasRows(h *table.Header) bool {
@@ -196,6 +211,11 @@ func hasRows(h *table.Header) bool {
 func (r *Runner) refuseDrop(format string, args ...any) error {
 	return failure.Errorf(failure.Refused, "dropping %s %s. Run `frazil drop %[1]s --force` to drop it anyway",
 		r.name, fmt.Sprintf(format, args...))
+}
+
+func (r *Runner) refuseUncertainDrop(why error) error {
+	return r.refuseDrop("may lose rows for good, since %s cannot say whether it still has them (%v)",
+		r.settings.Terms.System, why)
 }
 
 // revive gives a dropped table's source a new table of that name. It reports false if the name has no such table.

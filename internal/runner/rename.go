@@ -92,7 +92,9 @@ func (t Tables) endByRename(ctx context.Context, oldName, newName string) error 
 		}
 		return r.send(ctx, func(ctx context.Context) error { return r.rename(ctx, t.endings, newName) })
 	})
-	if ending, _ := t.roster.standingEnding(oldName); errors.Is(err, table.ErrNoTable) && ending.RenamedTo == newName {
+	ending, _ := t.roster.standingEnding(oldName)
+	_, hasEndedAgain := t.roster.allEndings()[newName].Of(ending.Topic)
+	if errors.Is(err, table.ErrNoTable) && ending.RenamedTo == newName && !hasEndedAgain {
 		return nil
 	}
 	return err

@@ -219,6 +219,8 @@ func (p *simPlan) Resume() (table.Progress, *feed.Loss) {
 	return p.head.Progress.Clone(), nil
 }
 
+func (p *simPlan) OtherLosses(context.Context, *table.Header) (string, error) { return "", nil }
+
 func (p *simPlan) RowsNotInSource(context.Context) (string, error) {
 	if _, loss := p.Resume(); loss != nil || p.state.start > 0 {
 		return "some rows", nil

@@ -3,19 +3,13 @@ package kafkafeed
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
-
-	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode"
 	"github.com/frazil-io/frazil/internal/feed"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
-	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
 // plan implements feed.Plan.
@@ -149,60 +143,6 @@ func (p *plan) truncationEvidence() *table.Progress {
 		}
 	}
 	return &evidence
-}
-
-func (p *plan) RowsNotInSource(ctx context.Context) (string, error) {
-	if p.head == nil {
-		return "", nil
-	}
-	live := p.head.Totals[table.Live]
-	rows := live.Rows - live.Superseded
-	switch {
-	case rows == 0:
-		return "", nil
-	case !isSameTopic(p.read, p.End()):
-		return fmt.Sprintf("all %d rows, from a topic", rows), nil
-	case p.read.FirstSeqAfterGaps() > 0:
-		return "any rows from before its gap", nil // their offsets may have been used again since
-	}
-	gone, err := p.countRowsWithoutRecords(ctx)
-	switch {
-	case errors.Is(err, chunk.ErrDamaged):
-		// The rows cannot be counted, so only a topic that has lost nothing is safe.
-		if slices.Max(p.state.Starts) > 0 || !slices.Equal(p.state.divergenceOffsets, feed.Offsets(p.read)) {
-			return "any rows", nil
-		}
-		return "", nil
-	case err != nil || gone == 0:
-		return "", err
-	default:
-		return fmt.Sprintf("%d of its %d rows", gone, rows), nil
-	}
-}
-
-func (p *plan) countRowsWithoutRecords(ctx context.Context) (count int64, err error) {
-	starts, ends := p.state.Starts, p.state.divergenceOffsets
-	pick := func(f schema.Field) bool { return f.ID == schema.PartitionID || f.ID == schema.OffsetID }
-	lease, err := p.feed.table.Reader().Lease(p.head)
-	if err != nil {
-		return 0, err
-	}
-	defer lease.Release()
-	for rows, err := range lease.Scan(ctx, p.head.Lists[table.Live].Parts, pick) {
-		if err != nil {
-			return 0, err
-		}
-		offsets := rows.System(schema.OffsetID).(*array.Int64).Int64Values()
-		for i, partition := range rows.System(schema.PartitionID).(*array.Int32).Int32Values() {
-			if partition == column.ImportedPartition {
-				continue // Whether it can be imported again is not for this feed to say.
-			}
-			if int(partition) >= len(starts) || offsets[i] < starts[partition] || offsets[i] >= ends[partition] {
-				count++
-			}
-		}
-	}
-	return count, nil
 }
 
 func (p *plan) CheckSettings() error {
