@@ -184,6 +184,8 @@ func (r *rig) Load(ctx context.Context, name string) (table.Loaded, error) {
 	return r.Peek(ctx, name, table.Moment{})
 }
 
+func (r *rig) AwaitKeyIndex(context.Context, string) error { return nil }
+
 func (r *rig) Recent(ctx context.Context, name string) (table.Loaded, error) {
 	return r.Load(ctx, name)
 }

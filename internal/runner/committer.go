@@ -40,6 +40,8 @@ type committer struct {
 	// isWanted is set when a reader waits for the uncommitted rows.
 	isWanted        bool
 	hasLoggedUnused bool
+	// interruptedTask is shown again once the key index has been built. It may be nil.
+	interruptedTask *status.Task
 }
 
 func newCommitter(h *handle, health *health, b *barrier, committed tasks.Signal) *committer {
@@ -50,6 +52,7 @@ func newCommitter(h *handle, health *health, b *barrier, committed tasks.Signal)
 func (c *committer) open(ctx context.Context) (err error) {
 	if c.writer == nil {
 		watchRewrites(c.handle, c.showRewrite)
+		c.table().OnIndexStep(c.showIndexing)
 		c.writer, err = c.table().NewWriter(ctx, c.env.Memory)
 		return err
 	}
@@ -198,6 +201,17 @@ func (c *committer) Explain(activity string) (done func()) {
 func (c *committer) ShowTask(task *status.Task) { c.task.Store(task) }
 
 func (c *committer) showRewrite(task status.Task) { c.task.Store(&task) }
+
+func (c *committer) showIndexing(step table.IndexStep) {
+	if !c.isIndexing() {
+		c.interruptedTask = c.task.Load()
+	}
+	if step.HasEnded {
+		c.task.Store(c.interruptedTask)
+		return
+	}
+	c.task.Store(&status.Task{Kind: status.Indexing, DoneRows: step.DoneRows, TotalRows: step.TotalRows})
+}
 
 // isFull reports whether the uncommitted rows hold more memory than they may.
 func (c *committer) isFull() bool {

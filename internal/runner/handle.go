@@ -56,8 +56,10 @@ type handle struct {
 	backup   *lake.Owner // nil without a lake
 	// opened is nil until the table has been opened, restored or created. It is set once.
 	opened atomic.Pointer[table.Table]
-	// task is how far the table has come with an import or a rewrite, or nil.
+	// task is how far the table has come with an import, a rewrite or its key index, or nil.
 	task atomic.Pointer[status.Task]
+	// nextMaskID is nil unless a reload has given the table other masks, and has yet to replace its runner.
+	nextMaskID atomic.Pointer[string]
 }
 
 func (h *handle) table() *table.Table { return h.opened.Load() }
@@ -70,6 +72,12 @@ func (h *handle) head() *table.Snapshot {
 	return nil
 }
 
+// isIndexing reports whether the table's key index is being built from its chunks.
+func (h *handle) isIndexing() bool {
+	task := h.task.Load()
+	return task != nil && task.Kind == status.Indexing
+}
+
 func (h *handle) now() time.Time { return h.env.Clock.Now() }
 
 func (h *handle) since(t time.Time) time.Duration { return h.now().Sub(t) }
@@ -77,11 +85,17 @@ func (h *handle) since(t time.Time) time.Duration { return h.now().Sub(t) }
 // checkMask returns an error if the rows were stored under other masks than the settings have.
 // They may hold what the settings hide, so none of them is served or rolled.
 func (h *handle) checkMask() error {
-	head := h.head()
-	if head == nil || head.Blank() || head.Decoding.Mask == h.settings.MaskID {
+	head, maskID := h.head(), h.settings.MaskID
+	if head == nil || head.Blank() {
 		return nil
 	}
-	return schema.CheckSetting("mask", h.settings.MaskID, head.Decoding.Mask)
+	if next := h.nextMaskID.Load(); next != nil && head.Decoding.Mask == maskID {
+		maskID = *next
+	}
+	if head.Decoding.Mask == maskID {
+		return nil
+	}
+	return schema.CheckSetting("mask", maskID, head.Decoding.Mask)
 }
 
 // unusedSettings describes the settings that can do nothing for a table of its name and mode.

@@ -38,8 +38,10 @@ type health struct {
 	loggedCause status.Cause // of the last fault that was logged, until it ends
 	// hasStarted is set once the feed has run, since the runner began or a command repaired the table.
 	hasStarted bool
-	backlog    backlog
-	emptyAt    time.Time
+	// isRefilling is set from a restore, or from a rebuild from stored rows, until the table has caught up.
+	isRefilling bool
+	backlog     backlog
+	emptyAt     time.Time
 	// movedAt is when the feed last accepted records, or had none to accept.
 	movedAt time.Time
 	// advancedAt is when it last accepted records, or its task was seen to change from lastTask.
@@ -144,6 +146,7 @@ func (h *health) recordFault(fault *feed.Fault) (wasWell bool) {
 			h.faultSince = h.now()
 		}
 		h.fault = fault
+		h.isRefilling = h.isRefilling || isRebuilding(fault)
 		// Partition leaders move every day, and an outage is logged once for all tables.
 		isRoutine := fault.IsSourceUnavailable() && (isOutage || h.since(h.faultSince) < routineWait)
 		if !isRoutine && h.loggedCause != fault.Cause {
@@ -173,6 +176,7 @@ func (h *health) recordProgress(accepted []int64, index keyindex.Size, moved boo
 	h.backlog.dropReached()
 	isCaughtUp := h.backlog.lag() == 0
 	if isCaughtUp {
+		h.isRefilling = false
 		h.hasCaughtUp.Send()
 	}
 	if moved {
@@ -189,6 +193,17 @@ func (h *health) recordProgress(accepted []int64, index keyindex.Size, moved boo
 		}
 		h.fault, h.loggedCause = nil, ""
 	}
+}
+
+// recordRestore notes that the table has just come from the lake.
+func (h *health) recordRestore() { h.set(func() { h.isRefilling = true }) }
+
+// isBeingRefilled reports whether the table has yet to build its key index, or to
+// catch up after a restore or a rebuild from stored rows.
+func (h *health) isBeingRefilled() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.isRefilling || h.isIndexing()
 }
 
 // recordGivingWay notes that the feed stands still only so that another table goes first, which is no fault.

@@ -190,6 +190,7 @@ func (o *opener) restore(ctx context.Context) (err error) {
 		return err
 	}
 	o.claimed = nil
+	o.health.recordRestore()
 	o.health.setCaughtUpAt(t.Head().CaughtUpAt())
 	o.opened.Store(t)
 	o.log.Info("restored from the lake", "epoch", o.claimedEpoch, "offsets", feed.Offsets(t.Head().Progress))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 )
@@ -16,6 +17,11 @@ const (
 	turnEvery = 250 * time.Millisecond
 	// askPaceEvery is how often a table on hold asks whether it still has to give way.
 	askPaceEvery = 200 * time.Millisecond
+	// claimFor is how long a table still goes first after it last advanced. One that is stuck must hold up no others.
+	claimFor = 2 * time.Second
+	// headStartEvery is how often a table may go first before it has been seen
+	// to advance. Otherwise a stream of new reads would keep a stuck table first.
+	headStartEvery = 30 * time.Second
 )
 
 // precedence lets the tables that readers wait for go first in ingest. While any read claims that, the other
@@ -40,6 +46,45 @@ func (p *precedence) nextTurn(now time.Time) time.Time {
 	return p.lastTurnAt
 }
 
+// readProgress is how far a table has come with what one read needs.
+type readProgress struct {
+	// accepted counts offsets, of the total that the read waits for.
+	accepted, total int64
+	task            status.Task
+}
+
+// claim is one read's claim that its table goes first. It belongs to the read's goroutine.
+type claim struct {
+	// seen is nil until the first call of renew.
+	seen  *readProgress
+	until time.Time
+	// isCounted is set while it is among the claims of precedence.
+	isCounted bool
+}
+
+// renew makes or keeps the claim if the table has lately come closer to what the read needs, and otherwise ends it.
+func (c *claim) renew(p *ingestPacer, progress readProgress) {
+	now := p.clock.Now()
+	hasAdvanced := c.seen != nil && progress.total == c.seen.total && progress != *c.seen
+	if hasAdvanced || c.seen == nil && p.takeHeadStart(now) {
+		c.until = now.Add(claimFor)
+	}
+	c.seen = &progress
+	if !now.Before(c.until) {
+		c.end(p)
+	} else if !c.isCounted {
+		c.isCounted = true
+		p.precedence.claims.Add(1)
+	}
+}
+
+func (c *claim) end(p *ingestPacer) {
+	if c.isCounted {
+		c.isCounted = false
+		p.precedence.claims.Add(-1)
+	}
+}
+
 // ingestPacer decides how fast one table is filled.
 type ingestPacer struct {
 	precedence *precedence
@@ -50,9 +95,17 @@ type ingestPacer struct {
 	readers atomic.Int64
 	// willWake is set while a task is waiting to wake the feed.
 	willWake atomic.Bool
+	// headStartAt is when the table was last given a head start, or nil.
+	headStartAt atomic.Pointer[time.Time]
 
 	// turnAt is when the table may take its next batch, or zero if it has no turn. It belongs to the feed's goroutine.
 	turnAt time.Time
+}
+
+// takeHeadStart reports whether the table may go first although it has not been seen to advance.
+func (p *ingestPacer) takeHeadStart(now time.Time) bool {
+	last := p.headStartAt.Load()
+	return (last == nil || now.Sub(*last) >= headStartEvery) && p.headStartAt.CompareAndSwap(last, &now)
 }
 
 // givesWay reports whether another table goes before this one.

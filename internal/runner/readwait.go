@@ -17,8 +17,6 @@ const (
 	patientLookAgain = 250 * time.Millisecond
 	// claimAfter is how long a read waits for a live table before that table goes first in ingest.
 	claimAfter = time.Second
-	// claimFor is how long a table still goes first after it last advanced. One that is stuck must hold up no others.
-	claimFor = 2 * time.Second
 )
 
 // readWait is one read's wait at the barrier. The read has max_wait from its arrival. With on_backfill: wait it
@@ -34,10 +32,9 @@ type readWait struct {
 	// The table itself counts as filled once it has those that its source had when the filling began.
 	hasSeenFilling bool
 	// wait is nil unless the read is patient. isRefused is set if it would be, but too many are.
-	wait      *table.Wait
-	isRefused bool
-	// hasClaim is set while the read counts among the claims of precedence.
-	hasClaim   bool
+	wait       *table.Wait
+	isRefused  bool
+	claim      claim
 	reportedAt time.Time
 	estimate   estimate
 }
@@ -51,10 +48,30 @@ func (w *readWait) catchUp(ctx context.Context) (*table.Snapshot, error) {
 		return nil, err
 	}
 	head, err := w.barrier.reach(ctx, t, w)
-	if err != nil && w.isRefused {
-		err = fmt.Errorf("%w. Too many reads are already waiting for tables to be filled: try again later", err)
+	return head, w.explain(err)
+}
+
+// awaitKeyIndex returns once the table's key index is not being built, or at once without on_backfill: wait.
+func (w *readWait) awaitKeyIndex(ctx context.Context) error {
+	w.barrier.pacer.readers.Add(1)
+	defer w.end()
+	w.hasSeenFilling = true
+	for w.settings.WaitsForBackfill && w.isIndexing() {
+		w.update(ctx, target{})
+		if w.timeLeft() <= 0 || !clock.Wait(ctx, w.env.Clock, w.lookAgainIn(), nil) {
+			why := w.explain(w.barrier.describeLag(target{}, nil, w.isPatient()))
+			return fmt.Errorf("table %s is %w for lookups: %w", w.name, table.ErrNotReady, why)
+		}
 	}
-	return head, err
+	return nil
+}
+
+// explain adds to an error, which may be nil, why the read was not patient.
+func (w *readWait) explain(err error) error {
+	if err == nil || !w.isRefused {
+		return err
+	}
+	return fmt.Errorf("%w. Too many reads are already waiting for tables to be filled: try again later", err)
 }
 
 // findTarget asks where the source ends. A patient read asks again, since an import goes on without the source.
@@ -104,9 +121,13 @@ func (w *readWait) stillFor() time.Duration {
 // The target is zero if the source has not said where it ends.
 func (w *readWait) update(ctx context.Context, t target) {
 	head := w.head()
-	w.hasSeenFilling = w.hasSeenFilling || head != nil && w.hasNothingToServe(head)
+	w.hasSeenFilling = w.hasSeenFilling || head != nil && w.isBeingFilled(head)
 	isFilling := w.hasSeenFilling || head == nil
-	w.setClaim((isFilling || w.since(w.arrivedAt) >= claimAfter) && w.stillFor() < claimFor)
+	if isFilling || w.since(w.arrivedAt) >= claimAfter {
+		w.claim.renew(w.barrier.pacer, w.progressTo(t))
+	} else {
+		w.claim.end(w.barrier.pacer)
+	}
 
 	switch {
 	case !isFilling || !w.settings.WaitsForBackfill:
@@ -122,12 +143,24 @@ func (w *readWait) update(ctx context.Context, t target) {
 	}
 }
 
-// hasNothingToServe reports whether the read can be given no snapshot until the table has been filled or rewritten.
-func (w *readWait) hasNothingToServe(head *table.Snapshot) bool {
-	if !head.Progress.CaughtUp || w.checkMask() != nil {
+// isBeingFilled reports whether the table has nothing to serve, or is on its way from a restore or a rebuild.
+func (w *readWait) isBeingFilled(head *table.Snapshot) bool {
+	switch {
+	case !head.Progress.CaughtUp || w.checkMask() != nil:
 		return true
+	case w.settings.FailsWhenStale:
+		return w.task.Load() != nil || w.health.isBeingRefilled()
+	default: // while anything holds the table up, a stale answer is what on_stale asks for
+		return w.health.isBeingRefilled() && w.health.currentCondition().fault == nil && w.feed.Outage() == nil
 	}
-	return w.settings.FailsWhenStale && (w.task.Load() != nil || isRebuilding(w.health.currentCondition().fault))
+}
+
+func (w *readWait) progressTo(t target) (p readProgress) {
+	p.accepted, p.total = w.health.countAccepted(t.Offsets)
+	if task := w.task.Load(); task != nil {
+		p.task = *task
+	}
+	return p
 }
 
 func (w *readWait) describeProgress(t target) string {
@@ -141,18 +174,8 @@ func (w *readWait) describeProgress(t target) string {
 	return describeOffsetsLeft(total-accepted) + w.estimate.describe("offsets", total-accepted, w.now())
 }
 
-func (w *readWait) setClaim(hasClaim bool) {
-	switch {
-	case hasClaim && !w.hasClaim:
-		w.env.precedence.claims.Add(1)
-	case !hasClaim && w.hasClaim:
-		w.env.precedence.claims.Add(-1)
-	}
-	w.hasClaim = hasClaim
-}
-
 func (w *readWait) end() {
 	w.wait.End()
-	w.setClaim(false)
+	w.claim.end(w.barrier.pacer)
 	w.barrier.pacer.readers.Add(-1)
 }

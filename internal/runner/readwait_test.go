@@ -14,6 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
 
 const testMaxWait = 30 * time.Second
@@ -126,6 +127,35 @@ func TestATableGoesFirstOnlyWhileItAdvancesAndAReadWaits(t *testing.T) {
 		reader.Stop()
 		require.Equal(t, 0, claimsAfter(0))
 	})
+}
+
+func TestReadsOfAStuckTableLeaveTheOthersMostOfTheTime(t *testing.T) {
+	for name, step := range map[string]func(h *health, n int64){
+		"it stands still": func(*health, int64) {},
+		"it moves only past what the reads need": func(h *health, n int64) {
+			h.recordProgress([]int64{0, n}, keyindex.Size{}, true)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				first := newUnfilled(t, longSource{}, true)
+				readers := tasks.NewGroup(t.Context())
+				defer readers.Stop()
+				const seconds = 100
+				claimed := 0
+				for n := range int64(seconds) {
+					w := *first
+					w.arrivedAt = w.now()
+					readers.Go(func(ctx context.Context) { _, _ = w.catchUp(ctx) })
+					step(w.health, n)
+					time.Sleep(time.Second)
+					synctest.Wait()
+					claimed += min(int(w.env.precedence.claims.Load()), 1)
+				}
+				require.LessOrEqual(t, claimed, seconds/10)
+			})
+		})
+	}
 }
 
 func TestATableThatGivesWayOrWorksOnATaskIsNotBlocked(t *testing.T) {

@@ -109,6 +109,14 @@ func (t Tables) Recent(ctx context.Context, name string) (table.Loaded, error) {
 	return t.read(ctx, name, func(r *Runner) (table.Loaded, error) { return r.reads.recent(ctx) })
 }
 
+// AwaitKeyIndex implements table.Source.
+func (t Tables) AwaitKeyIndex(ctx context.Context, name string) error {
+	return t.withRunner(ctx, name, func(r *Runner) error {
+		wait := readWait{handle: r.handle, health: r.health, barrier: r.barrier, arrivedAt: r.now()}
+		return wait.awaitKeyIndex(ctx)
+	})
+}
+
 // Peek implements table.Source.
 func (t Tables) Peek(ctx context.Context, name string, at table.Moment) (table.Loaded, error) {
 	return t.read(ctx, name, func(r *Runner) (table.Loaded, error) { return r.reads.peek(at) })

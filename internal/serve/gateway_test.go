@@ -151,6 +151,8 @@ func (g *gateway) Load(_ context.Context, name string) (table.Loaded, error) {
 	return table.Loaded{Lease: g.table.LeaseHead(), Stale: g.stale}, nil
 }
 
+func (g *gateway) AwaitKeyIndex(context.Context, string) error { return nil }
+
 func (g *gateway) Recent(ctx context.Context, name string) (table.Loaded, error) {
 	return g.Load(ctx, name)
 }

@@ -24,6 +24,7 @@ const (
 	Checking  TaskKind = "checking"  // finding what changed settings would do to the stored rows
 	Rewriting TaskKind = "rewriting" // copying the stored rows, for changed settings or a wider column
 	Retrying  TaskKind = "retrying"  // decoding the rejects again
+	Indexing  TaskKind = "indexing"  // building the key index from the stored rows
 )
 
 // String describes the task, as in "importing 1,000 of 4,000 rows (25%)".

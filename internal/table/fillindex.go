@@ -23,6 +23,9 @@ func (w *Writer) fillIndex(ctx context.Context, firstSeq uint64) error {
 	defer upserts.stop()
 	deletes := w.scanWinners(ctx, lease, schema.Delete, firstSeq)
 	defer deletes.stop()
+	progress := w.table.beginIndexing(upserts.rows + deletes.rows)
+	defer progress.end()
+	upserts.progress, deletes.progress = progress, progress
 	if err := errors.Join(upserts.fill(), deletes.fill()); err != nil {
 		return err
 	}
@@ -49,6 +52,43 @@ func (w *Writer) fillIndex(ctx context.Context, firstSeq uint64) error {
 	}
 }
 
+// IndexStep says how far a writer has come with building its key index from the chunks.
+type IndexStep struct {
+	DoneRows, TotalRows int64
+	// HasEnded is set in the last step, also after a failure.
+	HasEnded bool
+}
+
+// OnIndexStep sets a function that a writer calls when it begins to read chunks
+// for its key index, after each batch of rows, and when it ends. It must not block.
+func (t *Table) OnIndexStep(call func(IndexStep)) { t.onIndexStep.Store(&call) }
+
+// indexProgress reports the steps of one call of fillIndex.
+type indexProgress struct {
+	step   IndexStep
+	report func(IndexStep)
+}
+
+func (t *Table) beginIndexing(rows int64) *indexProgress {
+	p := &indexProgress{step: IndexStep{TotalRows: rows}, report: func(IndexStep) {}}
+	if call := t.onIndexStep.Load(); call != nil && rows > 0 {
+		p.report = *call
+	}
+	p.report(p.step)
+	return p
+}
+
+func (p *indexProgress) add(rows int) {
+	p.step.DoneRows += int64(rows)
+	p.step.TotalRows = max(p.step.TotalRows, p.step.DoneRows) // it is an estimate
+	p.report(p.step)
+}
+
+func (p *indexProgress) end() {
+	p.step.HasEnded = true
+	p.report(p.step)
+}
+
 // winnerScan reads the current rows of one op from the chunks, in the order of their seqs.
 type winnerScan struct {
 	writer  *Writer
@@ -57,6 +97,8 @@ type winnerScan struct {
 	rows    int64 // about how many there are
 	pull    func() (column.Rows, error, bool)
 	stop    func()
+	// progress is told of each batch.
+	progress *indexProgress
 
 	batch  claims
 	at     int // in the batch
@@ -90,6 +132,7 @@ func (r *winnerScan) fill() error {
 		if err != nil {
 			return err
 		}
+		r.progress.add(rows.Len)
 		r.isDone = !more
 		r.at = 0
 		r.batch.setKeys(rows)

@@ -27,6 +27,9 @@ type Source interface {
 	// Recent returns the last commit, and for a while afterwards keeps the table less than a
 	// second behind. The snapshot is marked stale if it is older. The errors are those of Load.
 	Recent(ctx context.Context, name string) (Loaded, error)
+	// AwaitKeyIndex is for a lookup that has found no key index. With on_backfill: wait, it waits for as
+	// long as the building of that index advances. Otherwise it returns at once. The errors are those of Load.
+	AwaitKeyIndex(ctx context.Context, name string) error
 	// Peek returns the snapshot of a moment, without waiting for the table to catch
 	// up. Its error wraps ErrNoTable, ErrNotReady or ErrNoSnapshot.
 	Peek(ctx context.Context, name string, at Moment) (Loaded, error)

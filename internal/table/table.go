@@ -41,7 +41,8 @@ type Table struct {
 	checkpoints *checkpointer
 	rewriter    *rewriter
 	// request is the correction that a user has asked for, or nil.
-	request atomic.Pointer[CorrectionRequest]
+	request     atomic.Pointer[CorrectionRequest]
+	onIndexStep atomic.Pointer[func(IndexStep)]
 }
 
 // Maintain does the most pressing piece of expiry or compaction, and reports whether

@@ -436,7 +436,7 @@ components:
       type: object
       required: [kind, done_rows, total_rows]
       properties:
-        kind: {type: string, enum: [listing, preparing, importing, checking, rewriting, retrying]}
+        kind: {type: string, enum: [listing, preparing, importing, checking, rewriting, retrying, indexing]}
         done_rows: *long
         total_rows: *long
     Correction:

@@ -145,6 +145,9 @@ func (s *Source) Recent(ctx context.Context, name string) (table.Loaded, error) 
 	return s.Load(ctx, name)
 }
 
+// AwaitKeyIndex implements table.Source.
+func (s *Source) AwaitKeyIndex(context.Context, string) error { return nil }
+
 // Peek implements table.Source.
 func (s *Source) Peek(_ context.Context, name string, at table.Moment) (table.Loaded, error) {
 	if name != Name {
