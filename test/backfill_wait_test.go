@@ -96,8 +96,9 @@ func fetchCounting(ctx context.Context, url, body string, header http.Header, in
 	return response.Status + " " + string(text), err
 }
 
-func connectCounting(t *testing.T, address string, notices *atomic.Int32) *pgx.Conn {
-	config, err := pgx.ParseConfig("postgres://ana@" + address + "/frazil?sslmode=disable")
+func connectCounting(t *testing.T, address string, notices *atomic.Int32, parameters ...string) *pgx.Conn {
+	query := strings.Join(append(parameters, "sslmode=disable"), "&")
+	config, err := pgx.ParseConfig("postgres://ana@" + address + "/frazil?" + query)
 	require.NoError(t, err)
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
 		if notice.Severity == "NOTICE" && strings.HasPrefix(notice.Message, "waiting for table t0: ") {

@@ -91,6 +91,7 @@ func (g *Gateway) reloadHere(onlyCheck bool) status.NodeReload {
 	}
 
 	g.current.Store(next.config)
+	g.tables.ApplyMasks()
 	for _, apply := range next.steps {
 		apply()
 	}

@@ -45,7 +45,7 @@ func (r *Rows) start(request Request) (err error) {
 		return err
 	}
 	s := r.statement
-	r.endIfAccessIsLost(request.Caller, s.sources)
+	context.AfterFunc(r.ctx, s.afterLosingAccess(request.Caller, r.abort))
 	for _, source := range s.sources {
 		// The worker may have the files open or linked, so only ending the query lets go of them.
 		source.OnRevoke(func() { r.abort(table.ErrErased) })

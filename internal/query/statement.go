@@ -44,7 +44,7 @@ func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 			return nil, err
 		}
 	}
-	if err := s.load(ctx, e.tables); err != nil {
+	if err := s.loadWhileAllowed(ctx, e.tables, r.Caller); err != nil {
 		s.release()
 		if errors.Is(err, table.ErrNoTable) {
 			isHidden := func(name string) bool { return !r.Caller.May(auth.Read, name) }

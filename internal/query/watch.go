@@ -6,6 +6,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Waiting returns how many queries wait for one of the MaxQueries turns.
@@ -33,13 +34,26 @@ func (r *Rows) reportEnd(err error) {
 	}
 }
 
-// endIfAccessIsLost ends the query once its caller may no longer read one of its tables.
-func (r *Rows) endIfAccessIsLost(caller auth.Caller, sources []*source) {
+// afterLosingAccess is Caller.AfterLosingAccess for the statement's tables.
+func (s *statement) afterLosingAccess(caller auth.Caller, do func(why error)) (stop func()) {
 	var tables []string
-	for _, source := range sources {
+	for _, source := range s.sources {
 		tables = append(tables, source.table)
 	}
-	context.AfterFunc(r.ctx, caller.AfterLosingAccess(r.abort, tables...))
+	return caller.AfterLosingAccess(do, tables...)
+}
+
+// loadWhileAllowed is load, but stops waiting once the caller may no longer read one of the tables.
+func (s *statement) loadWhileAllowed(ctx context.Context, tables table.Source, caller auth.Caller) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stop := s.afterLosingAccess(caller, cancel)
+	defer stop()
+	err := s.load(ctx, tables)
+	if hasLostAccess(ctx) {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 // hasLostAccess reports whether a query's context ended because of its caller's rights.

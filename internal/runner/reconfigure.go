@@ -19,6 +19,16 @@ type Changes struct {
 	Changed []string
 }
 
+// ApplyMasks asks Sources again for each table's masks, and at once stops serving the rows that were stored under
+// others. Call it before any new grant applies, since Reconfigure, which must follow, may have to wait for a command.
+func (s *Set) ApplyMasks() {
+	for _, r := range s.roster.runners() {
+		if next := s.env.Sources.Settings(r.name, r.source).MaskID; next != r.settings.MaskID {
+			r.nextMaskID.Store(&next)
+		}
+	}
+}
+
 // Reconfigure asks Sources again which tables are served, and with which settings. It starts and stops tables to
 // match, and replaces the runner of each table whose Settings.Revision has changed. The table itself stays open,
 // so its leases and change streams go on, unless a new mask hides its rows.

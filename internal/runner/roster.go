@@ -141,10 +141,23 @@ func (ro *roster) assign(a Assignment) {
 // reconfigure asks again which tables are served, and starts and stops runners to match. It returns the sorted
 // names of the tables whose settings have changed, the runners that it has told to stop, and those to be replaced.
 func (ro *roster) reconfigure() (changed []string, leaving, outdated []*Runner) {
+	// Every read needs the lock, so the settings of thousands of tables are worked out before it is taken.
+	revisions := map[[2]string]string{}
+	revisionOf := func(name, source string) string {
+		key := [2]string{name, source}
+		if _, isKnown := revisions[key]; !isKnown {
+			revisions[key] = ro.env.Sources.Settings(name, source).Revision
+		}
+		return revisions[key]
+	}
+	for _, e := range ro.entries() {
+		revisionOf(e.name, e.source)
+	}
+
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
 	for _, e := range ro.byName {
-		isServed, revision := ro.env.Sources.Serves(e.source), ro.env.Sources.Settings(e.name, e.source).Revision
+		isServed, revision := ro.env.Sources.Serves(e.source), revisionOf(e.name, e.source)
 		if isServed && e.isVisible() && revision != e.revision {
 			changed = append(changed, e.name)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // The cache's keys name what never changes. A schema belongs to one table, and after a
@@ -21,6 +22,8 @@ type rowKey struct {
 // cacheKey names a chunk's hash list, or a table's key layout.
 type cacheKey struct {
 	schema *schema.Schema
+	// options say which columns make the key, and in what order. A reload gives an open table others.
+	options *table.Options
 	// id is a chunk's if columns is set, or else zero.
 	id      uint64
 	columns int

@@ -47,8 +47,10 @@ func appendEncoded(dst []byte, v column.Value) []byte {
 	return binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-start+1))
 }
 
-// findByColumns answers the searches that have columns, and no match yet.
-func (s *Service) findByColumns(ctx context.Context, at table.Loaded, searches []search, matches []Match) error {
+// findByColumns answers the searches that have columns, and no match yet. They were made under the options.
+func (s *Service) findByColumns(
+	ctx context.Context, at table.Loaded, options *table.Options, searches []search, matches []Match,
+) error {
 	var unanswered []int
 	for i, q := range searches {
 		matches[i].Prefix = q.prefix
@@ -65,7 +67,7 @@ func (s *Service) findByColumns(ctx context.Context, at table.Loaded, searches [
 		for _, i := range unanswered {
 			q, m := searches[i], &matches[i]
 			if lists[len(q.places)] == nil {
-				hashes, err := s.hashList(ctx, at, p, q.places, searches)
+				hashes, err := s.hashList(ctx, at, options, p, q.places, searches)
 				if err != nil {
 					return err
 				}
@@ -103,10 +105,10 @@ func appendAlive(seqs []uint64, p table.Part, hashes []hashEntry, want hashEntry
 // hashList returns the hash list of the chunk's columns at the places, which are the key's first columns.
 // If the cache could not hold the whole list, it returns one of only the live rows that the searches want.
 func (s *Service) hashList(
-	ctx context.Context, at table.Loaded, p table.Part, places []int, searches []search,
+	ctx context.Context, at table.Loaded, options *table.Options, p table.Part, places []int, searches []search,
 ) ([]hashEntry, error) {
 	current := at.Snapshot.Schema
-	key := cacheKey{current, p.ID, len(places)}
+	key := cacheKey{current, options, p.ID, len(places)}
 	if hashes := s.cache.get(key).hashes; hashes != nil {
 		return hashes, nil
 	}

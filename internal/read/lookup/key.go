@@ -80,7 +80,7 @@ type keyLayout struct {
 }
 
 func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *keyLayout {
-	key := cacheKey{schema: snapshot.Schema}
+	key := cacheKey{schema: snapshot.Schema, options: options}
 	if k := s.cache.get(key).keyLayout; k != nil {
 		return k
 	}

@@ -119,7 +119,8 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	if err := r.Loan.Use(searchingBytes + matchBytes*int64(len(r.Keys))); err != nil {
 		return Answer{}, err
 	}
-	layout := s.keyLayout(at.Snapshot, t.Options())
+	options := t.Options()
+	layout := s.keyLayout(at.Snapshot, options)
 	scratch := searchPool.Get().(*searchScratch)
 	defer scratch.release()
 	searches := scratch.take(len(r.Keys))
@@ -142,9 +143,9 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 			return Answer{}, err
 		}
 		defer at.Release()
-		layout = s.keyLayout(indexed, t.Options())
+		layout = s.keyLayout(indexed, options)
 	}
-	if err := s.findByColumns(ctx, at, searches, matches); err != nil {
+	if err := s.findByColumns(ctx, at, options, searches, matches); err != nil {
 		return Answer{}, err
 	}
 	r.Loan.Forget(searchingBytes)
@@ -170,6 +171,9 @@ func (s *Service) findInKeyIndex(
 			return nil, err
 		}
 		recent.Release()
+		if err := s.tables.AwaitKeyIndex(ctx, t.Name()); err != nil {
+			return nil, err
+		}
 		if waited > indexWait || ctx.Err() != nil {
 			return nil, fmt.Errorf("table %s is %w: its key index is being rebuilt", t.Name(), table.ErrNotReady)
 		}

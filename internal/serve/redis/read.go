@@ -91,15 +91,21 @@ func (s *session) releaseAnswer() {
 
 // ask makes the request of the table with the name.
 func (s *session) ask(name []byte, r lookup.Request) (lookup.Answer, error) {
-	isAdmitted := string(name) == s.admitted && len(name) > 0 && time.Since(s.admittedAt) <= time.Second
-	if !isAdmitted || !s.caller.May(auth.Read, s.admitted) { // a reload may have taken the right away
+	if string(name) != s.admitted || len(name) == 0 || time.Since(s.admittedAt) > time.Second {
 		if err := s.gate.Admit(s.conn.RemoteAddr(), s.caller, "lookup", string(name)); err != nil {
 			return lookup.Answer{}, err
 		}
 		s.admitted, s.admittedAt = string(name), time.Now()
 	}
 	r.Table = s.admitted
-	return s.find(s.ctx, r)
+	answer, err := s.find(s.ctx, r)
+	// A reload may have taken the right away since, above all while the lookup waited for its table to be filled.
+	if denied := s.caller.Check(auth.Read, r.Table); denied != nil {
+		s.admitted = ""
+		s.gate.Refused(s.conn.RemoteAddr(), s.caller, "lookup", denied)
+		return lookup.Answer{}, denied
+	}
+	return answer, err
 }
 
 // errorCode returns the word by which clients know an error.
