@@ -100,7 +100,7 @@ func jumpTo(p *table.Progress, at table.Position) {
 
 // simFeed implements feed.Feed over a source, through a network that fails.
 type simFeed struct {
-	feed.Corrector // which the simulation never asks for
+	feed.Corrector // of which the simulation needs only CheckCorrection
 
 	process *process
 	name    string
@@ -110,6 +110,8 @@ type simFeed struct {
 	// checkedTerm is the log's at the last check.
 	checkedTerm atomic.Int32
 }
+
+func (f *simFeed) CheckCorrection(*table.Snapshot) (string, error) { return "", errors.ErrUnsupported }
 
 func (f *simFeed) fetch(ctx context.Context, what string) (state logState, err error) {
 	err = f.process.call(ctx, toSource, f.name+" "+what, func() error {
