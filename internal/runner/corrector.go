@@ -193,8 +193,12 @@ func (c *corrector) rollCorrected(ctx context.Context) error {
 // A lake that fails holds nothing up: the copies then stay on the disk.
 func watchRewrites(h *handle, show func(status.Task)) {
 	var failedAt time.Time
-	h.table().OnRewriteStep(func(ctx context.Context, step table.RewriteStep) {
+	showStep := func(step table.RewriteStep) {
 		show(status.Task{Kind: status.Rewriting, DoneRows: step.DoneRows, TotalRows: step.TotalRows})
+	}
+	h.table().OnRewrittenRows(showStep)
+	h.table().OnRewriteStep(func(ctx context.Context, step table.RewriteStep) {
+		showStep(step)
 		if h.backup == nil || h.since(failedAt) < offloadRetry {
 			return
 		}

@@ -52,6 +52,7 @@ type rewriter struct {
 	// cacheBytes is zero if the table has no remote.
 	cacheBytes int64
 	onStep     atomic.Pointer[func(context.Context, RewriteStep)]
+	onRows     atomic.Pointer[func(RewriteStep)]
 	// lastShortage is from the last rewrite, if that filled the disk.
 	lastShortage shortage
 }
@@ -185,6 +186,7 @@ func (r *rewriteRun) copyNext(ctx context.Context) error {
 			if !yield(rows, err) {
 				return
 			}
+			r.countRows(rows.Len)
 		}
 	})
 	if err != nil {
@@ -199,8 +201,14 @@ func (r *rewriteRun) copyNext(ctx context.Context) error {
 		return err
 	}
 	r.pending = r.pending[1:]
-	r.step.DoneRows += copied.Rows
 	return nil
+}
+
+func (r *rewriteRun) countRows(copied int) {
+	r.step.DoneRows += int64(copied)
+	if report := r.onRows.Load(); report != nil {
+		(*report)(r.step)
+	}
 }
 
 func seqsFrom(first uint64, n int) []uint64 {

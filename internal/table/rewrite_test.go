@@ -18,8 +18,8 @@ import (
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-func chunkIDs(s *table.Snapshot, ns table.Namespace) (ids []uint64) {
-	for _, p := range s.Lists[ns].Parts {
+func liveChunkIDs(s *table.Snapshot) (ids []uint64) {
+	for _, p := range s.Lists[table.Live].Parts {
 		ids = append(ids, p.ID)
 	}
 	return ids
@@ -39,7 +39,7 @@ func TestWideningCopiesOnlyTheChunksThatHaveAValue(t *testing.T) {
 			r.commit(upsert(4, named("v", text("x"))))
 
 			for range 2 {
-				was, is := chunkIDs(before, table.Live), chunkIDs(r.table.Head(), table.Live)
+				was, is := liveChunkIDs(before), liveChunkIDs(r.table.Head())
 				require.Equal(t, []uint64{was[0], was[2]}, []uint64{is[0], is[2]})
 				require.NotEqual(t, was[1], is[1])
 				require.Len(t, r.rowsIn(table.Live), 4)
@@ -153,6 +153,24 @@ func (r *correctionRig) interrupt(rows int64) {
 	require.ErrorIs(r, r.correct(ctx), context.Canceled)
 }
 
+func TestARewriteCountsRowsWithinAChunk(t *testing.T) {
+	const rows = 70_000
+	r := newRig(t, schema.Keyed, defaults)
+	records := make([]record, rows)
+	for id := range records {
+		records[id] = upsert(id, named("v", long(id)))
+	}
+	r.commit(records...)
+	require.Len(t, r.table.Head().Lists[table.Live].Parts, 1)
+
+	var done []int64
+	r.table.OnRewrittenRows(func(step table.RewriteStep) { done = append(done, step.DoneRows) })
+	r.commit(upsert(0, named("v", text("x"))))
+	require.Greater(t, len(done), 1)
+	require.IsIncreasing(t, done)
+	require.EqualValues(t, rows, done[len(done)-1])
+}
+
 func TestADamagedCopyIsMadeAgain(t *testing.T) {
 	r := newCorrectionRig(t, 0, defaults)
 	r.interrupt(2)
@@ -160,7 +178,7 @@ func TestADamagedCopyIsMadeAgain(t *testing.T) {
 	r.must(r.fs.Overwrite(filepath.Join(tableDir, fmt.Sprintf("%016x.parquet", copied.ID)), 10, []byte("damage")))
 	r.must(r.open())
 	r.must(r.correct(t.Context()))
-	require.NotContains(t, chunkIDs(r.table.Head(), table.Live), copied.ID)
+	require.NotContains(t, liveChunkIDs(r.table.Head()), copied.ID)
 	require.Len(t, r.rowsIn(table.Live), 5)
 }
 
@@ -203,6 +221,6 @@ func TestACopyThatTheRemoteHasLostIsMadeAgain(t *testing.T) {
 	r.prepare = func(s *table.Store) { s.UseRemote(remote.remote, 1<<30) }
 	r.must(r.open())
 	r.must(r.correct(t.Context()))
-	require.Contains(t, chunkIDs(r.table.Head(), table.Live), kept.ID)
+	require.Contains(t, liveChunkIDs(r.table.Head()), kept.ID)
 	require.Len(t, r.rowsIn(table.Live), 5)
 }

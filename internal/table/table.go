@@ -111,6 +111,10 @@ func (t *Table) OnRewriteStep(call func(context.Context, RewriteStep)) {
 	t.rewriter.onStep.Store(&call)
 }
 
+// OnRewrittenRows sets a function that a rewrite calls after each batch of rows, since a large chunk takes seconds.
+// It must not call the table.
+func (t *Table) OnRewrittenRows(call func(RewriteStep)) { t.rewriter.onRows.Store(&call) }
+
 // Restart empties the table and moves it to a later epoch, to read its source again
 // from start. Earlier snapshots stay readable for their history, unless they were
 // stored under another mask. No writer may be open.
