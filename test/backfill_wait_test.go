@@ -174,10 +174,10 @@ func (r *waitingReaders) newCount() *atomic.Int32 {
 }
 
 // startAll begins a read of table t0 in each of a node's protocols.
-func (r *waitingReaders) startAll(t *testing.T, g *gateway, sqlAt, redisAt, flightAt string) {
+func (r *waitingReaders) startAll(t *testing.T, n servingNode) {
 	ctx := t.Context()
 	overHTTP := func(path, body string, header http.Header, interim *atomic.Int32, want string) {
-		r.start(path, func() (string, error) { return fetchCounting(ctx, g.url+path, body, header, interim) }, "200 OK", want)
+		r.start(path, func() (string, error) { return fetchCounting(ctx, n.url+path, body, header, interim) }, "200 OK", want)
 	}
 	plain, withProgress := http.Header{}, http.Header{"Frazil-Progress": {"true"}}
 	var unasked atomic.Int32
@@ -190,10 +190,10 @@ func (r *waitingReaders) startAll(t *testing.T, g *gateway, sqlAt, redisAt, flig
 	overHTTP("/api/v1/sql", `{"sql": "`+join+`"}`, withProgress, r.newCount(), "[[600]]}")
 	overHTTP("/api/v1/tables/t0/lookup?key=600", "", withProgress, r.newCount(), `{"n":600}`)
 	overHTTP("/api/v1/tables/t0/changes?follow=false", "", plain, &unasked, `{"n":600}`)
-	r.start("Redis", func() (string, error) { return getFromRedis(redisAt, "t0:600") }, `{"n":600}`)
-	r.start("Flight", func() (string, error) { return countFromFlight(ctx, flightAt, "t0") }, "600 rows")
+	r.start("Redis", func() (string, error) { return getFromRedis(n.redis, "t0:600") }, `{"n":600}`)
+	r.start("Flight", func() (string, error) { return countFromFlight(ctx, n.flight, "t0") }, "600 rows")
 	for _, mode := range []pgx.QueryExecMode{pgx.QueryExecModeSimpleProtocol, pgx.QueryExecModeCacheStatement, pgx.QueryExecModeExec} {
-		session := connectCounting(t, sqlAt, r.newCount())
+		session := connectCounting(t, n.sql, r.newCount())
 		r.start(mode.String(), func() (count string, err error) {
 			err = session.QueryRow(ctx, "select count(*)::text from t0, t1", mode).Scan(&count)
 			return count, err
@@ -228,47 +228,104 @@ func (r *waitingReaders) startCommands(t *testing.T, g *gateway) {
 	}
 }
 
-func TestEveryReaderWaitsForABackfillOnAnyNode(t *testing.T) {
-	t.Parallel()
+// servingNode is a node of a cluster, and the addresses of its other protocols.
+type servingNode struct {
+	*gateway
+	sql, redis, flight string
+}
+
+// startFillingCluster returns two nodes. The first is filling table t0 slowly, and the second has t1, which is live.
+func startFillingCluster(t *testing.T, config string) (owner, other servingNode, slow *slowTopics) {
 	c := newCluster(t, 2)
-	slow := c.broker.slowDown("t0")
+	slow = c.broker.slowDown("t0")
 	c.broker.numbered("t1", 1, 1)
-	type node struct {
-		*gateway
-		sql, redis, flight string
-	}
-	var both []node
-	for range 2 {
-		n := node{sql: porttest.Reserve(t), redis: porttest.Reserve(t), flight: porttest.Reserve(t)}
-		n.gateway = c.add("{on_backfill: wait, max_wait: 4s, sql_timeout: 5s, sql_max_queries: 1}",
-			"--sql-listen", n.sql, "--redis-listen", n.redis, "--flight-listen", n.flight)
-		both = append(both, n)
+	for _, n := range []*servingNode{&owner, &other} {
+		*n = servingNode{sql: porttest.Reserve(t), redis: porttest.Reserve(t), flight: porttest.Reserve(t)}
+		n.gateway = c.add(config, "--sql-listen", n.sql, "--redis-listen", n.redis, "--flight-listen", n.flight)
 	}
 	eventually(t, "each node runs a table", func() bool {
 		var all status.Tables
-		_, body := both[1].get("/api/v1/tables")
+		_, body := other.get("/api/v1/tables")
 		require.NoError(t, json.Unmarshal([]byte(body), &all))
 		return len(all.Tables) == 2 && all.Tables[0].Node != all.Tables[1].Node &&
 			all.Tables[0].State == status.Backfilling && all.Tables[1].State == status.Live
 	})
-
-	var readers waitingReaders
-	for _, n := range both {
-		readers.startAll(t, n.gateway, n.sql, n.redis, n.flight)
+	if other.status("t0").Node == other.address() {
+		owner, other = other, owner
 	}
-	_, other := c.firstTablesOwner(both[0].gateway)
-	readers.startCommands(t, other)
-	// A second notice comes six seconds into the wait, which is after max_wait and sql_timeout.
-	eventually(t, "every reader has heard twice how far the table is", func() bool {
-		return readers.ended.Load() > 0 || !slices.ContainsFunc(readers.progress, func(n *atomic.Int32) bool { return n.Load() < 2 })
+	return owner, other, slow
+}
+
+// awaitReports returns once every reader has heard so many times how far the table is, or one has ended.
+func (r *waitingReaders) awaitReports(t *testing.T, count int32) {
+	eventually(t, "every reader has heard how far the table is", func() bool {
+		return r.ended.Load() > 0 || !slices.ContainsFunc(r.progress, func(n *atomic.Int32) bool { return n.Load() < count })
 	})
-	for _, n := range both {
+}
+
+// finish lets the table be filled, and checks that every reader has waited for that, and has the right answer.
+func (r *waitingReaders) finish(t *testing.T, slow *slowTopics) {
+	endedEarly := r.ended.Load()
+	slow.isReleased.Store(true)
+	require.NoError(t, r.Wait())
+	require.Zero(t, endedEarly)
+}
+
+func TestEveryReaderWaitsForABackfillOnAnyNode(t *testing.T) {
+	t.Parallel()
+	owner, other, slow := startFillingCluster(t, "{on_backfill: wait, max_wait: 4s, sql_timeout: 5s, sql_max_queries: 1}")
+	var readers waitingReaders
+	readers.startAll(t, owner)
+	readers.startAll(t, other)
+	readers.startCommands(t, other.gateway)
+	readers.awaitReports(t, 2) // a second notice comes six seconds into the wait, which is after max_wait and sql_timeout
+	for _, n := range []servingNode{owner, other} {
 		require.Equal(t, "[[1]]", n.gateway.sql("select n from t1"), "the waiting queries hold no worker")
 	}
-	endedEarly := readers.ended.Load()
-	slow.isReleased.Store(true)
-	require.NoError(t, readers.Wait())
-	require.Zero(t, endedEarly)
+	readers.finish(t, slow)
+}
+
+func TestAWaitForABackfillFollowsItsTableToAnotherNode(t *testing.T) {
+	t.Parallel()
+	for name, leave := range map[string]func(*gateway){"a handover": (*gateway).stop, "a death": (*gateway).kill} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			owner, other, slow := startFillingCluster(t, "{on_backfill: wait, max_wait: 15s}")
+			var readers waitingReaders
+			readers.startAll(t, other)
+			readers.awaitReports(t, 1)
+			leave(owner.gateway)
+			eventually(t, "the other node fills the table", func() bool {
+				s := other.status("t0")
+				return s.Node == other.address() && s.State == status.Backfilling
+			})
+			readers.finish(t, slow)
+		})
+	}
+}
+
+func TestAWaitForABackfillFollowsItsTableToANodeThatJoins(t *testing.T) {
+	t.Parallel()
+	const config = "{on_backfill: wait, max_wait: 15s}"
+	c := newCluster(t, 2)
+	slow := c.broker.slowDown(c.tables...)
+	first := c.add(config)
+	var readers waitingReaders
+	for _, name := range c.tables {
+		continues := readers.newCount()
+		readers.start(name, func() (string, error) {
+			return fetchCounting(t.Context(), first.url+"/v1/namespaces/live/tables/"+name, "", http.Header{}, continues)
+		}, "200 OK", `"total-records":"600"`)
+	}
+	readers.awaitReports(t, 1)
+	second := c.add(config)
+	eventually(t, "the new node fills a table", func() bool {
+		return slices.ContainsFunc(c.tables, func(name string) bool {
+			s := first.status(name)
+			return s.Node == second.address() && s.State == status.Backfilling
+		})
+	})
+	readers.finish(t, slow)
 }
 
 func TestAWaitForABackfillIsBoundedAndCanBeEnded(t *testing.T) {

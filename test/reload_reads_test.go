@@ -77,6 +77,25 @@ func TestAReaderNeverSeesWhatTheReloadThatAdmitsItMasks(t *testing.T) {
 	require.Error(t, obeyed.Wait(), "there is no gap")
 }
 
+func TestALoadThatWaitsForABackfillDoesNotOutliveItsToken(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t0", 1, compacted)
+	slow := b.slowDown("t0")
+	g := newGateway(t, b, "on_backfill: wait\nauth: {token_lifetime: 3s, clients: [{id: ana, secret: s3cret, read: [t0]}]}")
+	token := g.signIn()
+	var readers waitingReaders
+	readers.start("the load", func() (string, error) {
+		header := http.Header{"Authorization": {"Bearer " + token}}
+		return fetchCounting(t.Context(), g.url+"/v1/namespaces/live/tables/t0", "", header, new(atomic.Int32))
+	}, "401", "expired")
+	eventually(t, "the token has expired", func() bool {
+		code, _ := g.as(token, http.MethodGet, "/api/v1/gateway", "")
+		return code == http.StatusUnauthorized
+	})
+	readers.finish(t, slow)
+}
+
 func TestAReadThatWaitsForABackfillLosesItsGrant(t *testing.T) {
 	t.Parallel()
 	config := func(reads string) string {

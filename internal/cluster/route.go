@@ -66,7 +66,9 @@ func (n *Node) routeBy(
 		if deadline.IsZero() || settings.WaitsForBackfill && time.Since(triedAt) > settings.MaxWait {
 			deadline = time.Now().Add(settings.MaxWait)
 		}
-		if _, final := errors.AsType[finalError](err); final || time.Now().After(deadline) || ctx.Err() != nil {
+		_, isFinal := errors.AsType[finalError](err)
+		hasLeft := n.work.Context().Err() != nil // and so will not hear of the next owner
+		if isFinal || hasLeft || time.Now().After(deadline) || ctx.Err() != nil {
 			return fmt.Errorf("table %s is %w", name, err)
 		}
 		clock.Sleep(ctx, pollEvery)

@@ -103,7 +103,11 @@ func HandleTable(g *gate.Gate, method, route string, right auth.Right, slots *ga
 		defer release()
 		w.Header().Set("Cache-Control", "no-store")
 		r = r.WithContext(withProgress(slots.LimitWaits(r.Context()), w, r))
-		if err := handle(w, r, caller); err != nil {
+		err = handle(w, r, caller)
+		if gate.TableHasLeft(err) {
+			return err
+		}
+		if err != nil {
 			Fail(w, err)
 		}
 		return nil

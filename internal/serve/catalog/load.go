@@ -10,6 +10,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/iceberg"
+	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
@@ -29,6 +30,9 @@ func (s *server) loadTable(w http.ResponseWriter, r request) error {
 	release()
 	if expires := r.caller.Expires(); !expires.IsZero() && time.Now().After(expires) {
 		return auth.ErrExpired // the wait has outlasted the token, and a client that is told so can get another
+	}
+	if gate.TableHasLeft(err) {
+		return err
 	}
 	s.auditLoad(r, state, err)
 	if err != nil {

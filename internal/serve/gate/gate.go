@@ -149,27 +149,6 @@ func (g *Gate) add(pattern string, p Protocol, handle Handler, identify func(*ht
 	})
 }
 
-// answer has a request answered by the node that has its table, or else by handle.
-func (g *Gate) answer(
-	w http.ResponseWriter, r *http.Request, p Protocol, caller auth.Caller, handle Handler,
-) (err error) {
-	if p.OutlastsSession {
-		return handle(w, r, caller)
-	}
-	answered, table := false, p.tableOf(r)
-	if g.forward != nil {
-		// The other node hears of a sign-out or a reload too, and has the time to end its answer with the reason.
-		whileAllowed(w, r, caller, table, true, func(passed *http.Request) {
-			answered, err = g.tryForward(w, passed, table, caller)
-			r.Body = passed.Body // the forwarder replaces a body that it has read
-		})
-	}
-	if err == nil && !answered {
-		whileAllowed(w, r, caller, table, false, func(r *http.Request) { err = handle(w, r, caller) })
-	}
-	return err
-}
-
 // screen refuses the requests that are wrong no matter who sends them.
 func (g *Gate) screen(r *http.Request, maxBodyBytes int64) error {
 	switch host, _ := g.host(r); {
