@@ -104,6 +104,7 @@ func whenCramped(t *testing.T, test func(*testing.T, cramped)) {
 		t.Cleanup(func() {
 			_ = server.Close()
 			serving.Wait()
+			time.Sleep(time.Second) // net/http lingers for half a second on a connection whose body it has not read
 		})
 		test(t, c)
 	})
