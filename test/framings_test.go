@@ -176,7 +176,7 @@ func TestAWrongDecryptionKeyIsNamedAndNotShown(t *testing.T) {
 	}
 }
 
-func TestATableOfRejectsSaysThatANewSettingNeedsARebuild(t *testing.T) {
+func TestATableOfRejectsSaysHowToApplyANewSetting(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t)
 	b.topic("t", 1, compacted)
@@ -187,8 +187,10 @@ func TestATableOfRejectsSaysThatANewSettingNeedsARebuild(t *testing.T) {
 	g.configure("tables: {t: {format: int}}")
 	g.start()
 	require.Empty(t, g.rows("live.t"))
-	require.Contains(t, g.status("t").Warnings[0], "run `frazil rebuild`")
-	g.mustRun("rebuild", "t")
-	require.Equal(t, []string{"7"}, values(g.rows("live.t"), "value"))
-	require.Empty(t, g.status("t").Warnings)
+	require.Contains(t, g.status("t").Warnings[0], "run `frazil retry` or `frazil rebuild`")
+	for _, advice := range []string{"retry", "rebuild"} {
+		g.mustRun(advice, "t")
+		require.Equal(t, []string{"7"}, values(g.rows("live.t"), "value"), advice)
+		require.Empty(t, g.status("t").Warnings, advice)
+	}
 }

@@ -70,10 +70,11 @@ func (b *barrier) askEnd(ctx context.Context) (target, error) {
 }
 
 // catchUpInTime is catchUp within the table's max_wait.
-func (b *barrier) catchUpInTime(ctx context.Context) (*table.Snapshot, error) {
+func (b *barrier) catchUpInTime(ctx context.Context) error {
 	ctx, cancel := b.env.Clock.WithTimeout(ctx, b.settings.MaxWait, nil)
 	defer cancel()
-	return b.catchUp(ctx)
+	_, err := b.catchUp(ctx)
+	return err
 }
 
 // catchUp returns a snapshot with every record that the source had when it was called, or the reason why there is none.

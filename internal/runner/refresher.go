@@ -83,7 +83,7 @@ func (r *refresher) isRunning() bool {
 func (r *refresher) run(ctx context.Context) {
 	for {
 		began := r.begin()
-		_, err := r.barrier.catchUpInTime(ctx)
+		err := r.barrier.catchUpInTime(ctx)
 		isLeaving := ctx.Err() != nil || errors.Is(err, table.ErrNotOwner)
 		if goesOn := r.end(began, err, isLeaving); !goesOn {
 			return

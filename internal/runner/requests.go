@@ -24,7 +24,7 @@ func (r *Runner) canAnswer() bool {
 // afterCatchingUp waits for the table to catch up, and then calls work, also if it is stale.
 func (r *Runner) afterCatchingUp(ctx context.Context, work func(ctx context.Context, stale error) error) error {
 	return r.do(ctx, func(ctx context.Context) error {
-		_, stale := r.barrier.catchUpInTime(ctx)
+		stale := r.barrier.catchUpInTime(ctx)
 		if r.table() == nil {
 			return fmt.Errorf("table %s is %w: %w", r.name, table.ErrNotReady, stale)
 		}
