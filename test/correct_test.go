@@ -279,6 +279,26 @@ func TestARebuildFromStoredRowsResumesAfterACrashThroughTheLake(t *testing.T) {
 	require.Equal(t, fmt.Sprintf("[[%d]]", rows*(rows-1)/2), restored.sql(`select sum(n)::bigint from t`))
 }
 
+func TestATableThatANewMaskHidesStaysWithinTheCache(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.topic("t", 1, nil)
+	var records []*kgo.Record
+	for n := range 10_000 {
+		records = append(records, record("t", "", fmt.Sprintf(`{"noise": "%x"}`, sha512.Sum512(fmt.Append(nil, n)))))
+	}
+	b.produce(records...)
+	const config = "history: 1s\ntables: {t: {mode: append"
+	g := newGateway(t, b, config+"}}", newLake(t).flag())
+	g.mustRun("roll", "t")
+	localBytes := func() int64 { return sizeOfAll(g.path("data", "tables", "t", "*.parquet")) }
+	require.Positive(t, localBytes())
+
+	g.restartWith("cache_size: 0\n" + config + ", mask: {noise: drop}, mask_key: 0123456789abcdef}}")
+	g.await("t", status.Settings)
+	eventually(t, "the chunks are evicted", func() bool { return localBytes() == 0 })
+}
+
 func TestCorrectionsNeedAdminAndWorkFromAnyNode(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2)

@@ -81,7 +81,7 @@ func TestMeasureARebuildFromStoredRows(t *testing.T) {
 	var settings []string
 	for _, change := range []string{"columns: {total: string}", "key: [id, status]", "mask: {customer: hash}"} {
 		settings = append(settings, change)
-		g.restartWith(config + tableEntries("t", strings.Join(settings, ", ")))
+		g.restartWith(config + tableEntries("t", strings.Join(settings, ", "))) // so that each has its own peaks
 		g.await("t", status.Settings)
 		_, size := filesUnder(g.path("data"))
 		t.Logf("The table has %d MiB, and the data directory %d MiB", g.status("t").Bytes>>20, size>>20)

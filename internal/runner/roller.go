@@ -97,8 +97,9 @@ func (r *roller) attempt(ctx context.Context, step lakeStep) error {
 	}
 	defer r.turn.Release()
 	if err := r.checkMask(); err != nil {
-		// Rows that the settings hide stay out of the lake. A node must still learn if its copy is out of date.
-		if r.env.isClustered() && errors.Is(r.backup.Check(ctx, r.table()), lake.ErrTaken) {
+		// Rows that the settings hide stay out of the lake. The gateway must still learn which
+		// chunks the cache may evict, and whether its copy is out of date.
+		if errors.Is(r.backup.Check(ctx, r.table()), lake.ErrTaken) {
 			r.onFenced()
 		}
 		return err
