@@ -20,9 +20,12 @@ func (l Layout) Dir(n table.Namespace) string { return n.String() + "/" + l.Name
 // DataDir returns the directory within Dir that holds the data files.
 func (l Layout) DataDir(n table.Namespace) string { return l.Dir(n) + "/data" }
 
+// AnyFilePrefix is how the FilePrefix of every table begins.
+const AnyFilePrefix = "frazil-"
+
 // FilePrefix starts the name of every data file and manifest that is written for the
 // table. It tells them from the files of other writers, which are never removed.
-func (l Layout) FilePrefix() string { return fmt.Sprintf("frazil-%.8s-", l.UUID) }
+func (l Layout) FilePrefix() string { return fmt.Sprintf("%s%.8s-", AnyFilePrefix, l.UUID) }
 
 // ChunkKey puts a chunk within the cold table in which its rows are current, because
 // a catalog vends credentials for one location. The log's cold table shares those files.

@@ -52,7 +52,7 @@ func (p *Iceberg) Withdraw(ctx context.Context, l lake.Layout, stored json.RawMe
 }
 
 // listOwnMetadata returns the keys of the metadata files that were written
-// for c. They include the version hint, unless another writer has metadata there too.
+// for c. They include the version hint, unless another writer has numbered metadata files there too.
 func listOwnMetadata(ctx context.Context, at site, c *coldTable) (own []string, err error) {
 	keys, err := at.lake.Bucket.List(ctx, metadataDir(at.dir()))
 	if err != nil {
@@ -60,10 +60,11 @@ func listOwnMetadata(ctx context.Context, at site, c *coldTable) (own []string, 
 	}
 	hasForeign := false
 	for key := range keys {
-		if !strings.HasSuffix(key, metadataSuffix) {
+		version, isNumbered := parseVersion(at.dir(), key)
+		if !isNumbered {
 			continue
 		}
-		isOwn, err := isOwnMetadata(ctx, at, c, key)
+		isOwn, err := isOwnMetadata(ctx, at, c, version)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
@@ -81,12 +82,11 @@ func listOwnMetadata(ctx context.Context, at site, c *coldTable) (own []string, 
 }
 
 // isOwnMetadata goes by a file's contents, because its name does not say who wrote it.
-func isOwnMetadata(ctx context.Context, at site, c *coldTable, key string) (bool, error) {
-	version, isNumbered := parseVersion(at.dir(), key)
-	if !isNumbered || version > c.Version {
+func isOwnMetadata(ctx context.Context, at site, c *coldTable, version int) (bool, error) {
+	if version > c.Version {
 		return false, nil
 	}
-	contents, err := bucket.Read(ctx, at.lake.Bucket, key)
+	contents, err := bucket.Read(ctx, at.lake.Bucket, metadataKey(at.dir(), version))
 	if err != nil || version == c.Version {
 		return bytes.Equal(contents, c.Metadata), err
 	}
@@ -103,14 +103,8 @@ func (p *Iceberg) CheckUnused(ctx context.Context, l lake.Layout) error {
 			continue
 		}
 		at := site{lake: p.lake, layout: l, namespace: n}
-		keys, err := p.lake.Bucket.List(ctx, metadataDir(at.dir()))
-		if err != nil {
+		if err := checkNoMetadata(ctx, at); err != nil {
 			return err
-		}
-		for key := range keys {
-			if strings.HasSuffix(key, metadataSuffix) {
-				return fmt.Errorf("%w: there is an Iceberg table at %s", lake.ErrNameTaken, at.url(at.dir()))
-			}
 		}
 		if p.catalog == nil {
 			continue
@@ -124,6 +118,40 @@ func (p *Iceberg) CheckUnused(ctx context.Context, l lake.Layout) error {
 		}
 	}
 	return nil
+}
+
+// checkNoMetadata fails if the site has a table's metadata files. It overlooks those that a catalog
+// wrote for a cold table, since they are not Frazil's to remove when that is dropped or renamed.
+func checkNoMetadata(ctx context.Context, at site) error {
+	keys, err := at.lake.Bucket.List(ctx, metadataDir(at.dir()))
+	if err != nil {
+		return err
+	}
+	errTaken := fmt.Errorf("%w: there is an Iceberg table at %s", lake.ErrNameTaken, at.url(at.dir()))
+	for key := range keys {
+		if _, isNumbered := parseVersion(at.dir(), key); isNumbered {
+			return errTaken
+		}
+		if !strings.HasSuffix(key, metadataSuffix) {
+			continue
+		}
+		contents, err := bucket.Read(ctx, at.lake.Bucket, key)
+		if err != nil {
+			return err
+		}
+		metadata, err := icebergtable.ParseMetadataBytes(contents)
+		if err != nil || !hasOnlyRolls(metadata, lake.AnyFilePrefix) {
+			return errTaken
+		}
+	}
+	return nil
+}
+
+// hasOnlyRolls reports whether Frazil created a catalog's table, and wrote every snapshot in files with the prefix.
+func hasOnlyRolls(metadata icebergtable.Metadata, filePrefix string) bool {
+	isForeign := func(s icebergtable.Snapshot) bool { return !strings.HasPrefix(path.Base(s.ManifestList), filePrefix) }
+	hasOwnMark := len(metadata.Snapshots()) > 0 || metadata.Properties()["kafka.topic"] != ""
+	return hasOwnMark && !slices.ContainsFunc(metadata.Snapshots(), isForeign)
 }
 
 func (c *Catalog) idOf(at site) icebergtable.Identifier {
@@ -159,12 +187,8 @@ func (c *Catalog) unregister(ctx context.Context, at site) error {
 	if err != nil || found == nil {
 		return err
 	}
-	isForeign := func(s icebergtable.Snapshot) bool {
-		return !strings.HasPrefix(path.Base(s.ManifestList), at.layout.FilePrefix())
-	}
 	isElsewhere := strings.TrimRight(found.Location(), "/") != at.url(at.dir())
-	hasOwnMark := len(found.Snapshots()) > 0 || found.Properties()["kafka.topic"] != ""
-	if isElsewhere || !hasOwnMark || slices.ContainsFunc(found.Snapshots(), isForeign) {
+	if isElsewhere || !hasOnlyRolls(found, at.layout.FilePrefix()) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)

@@ -191,6 +191,79 @@ def test_the_catalog_follows_expiry_and_another_writer_stops_the_rolls(
             assert_rows(pyiceberg.load_table(table).scan().to_arrow().to_pylist(), orders.live)
 
 
+def test_the_catalog_and_the_bucket_follow_a_rename_and_a_drop(
+    tmp_path, broker, s3, catalog, pyiceberg, new_topic
+):
+    orders = Orders(new_topic(prefix="ended"))
+    old, new = orders.topic.table, "ended_orders"
+    flags = ["--topics", r"ended\..*", "--lake", s3.lake("ended"), "--lake-catalog", catalog.url]
+    lake = s3.directory / "data" / s3.bucket / "ended"
+
+    def names_in_catalog() -> set[str]:
+        listed = (name for space in NAMESPACES for _, name in pyiceberg.list_tables(space))
+        return {name for name in listed if name in (old, new)}
+
+    def names_in_bucket() -> set[str]:
+        """Leaves out the catalog's own metadata files, whose names begin with a number."""
+        files = (file for space in NAMESPACES for file in lake.glob(f"{space}/*/*/[!0-9]*"))
+        return {file.parent.parent.name for file in files}
+
+    def assert_only(name: str):
+        assert names_in_catalog() == names_in_bucket() == {name}
+        for namespace in NAMESPACES:
+            rows = pyiceberg.load_table(f"{namespace}.{name}").scan().to_arrow().to_pylist()
+            assert_rows(rows, getattr(orders, namespace))
+
+    with Gateway(tmp_path, broker, *flags, *OAUTH, config={"lake_views": NAMESPACES}) as gateway:
+        orders.upsert(range(100), "new")
+        orders.delete(range(0, 100, 7))
+        gateway.act("roll", old)
+        assert_only(old)
+
+        for name, to in ((old, new), (new, old)):
+            gateway.act(f"rename?to={to}", name)
+            assert_only(to)
+            orders.upsert(range(50), f"paid as {to}")
+            gateway.act("roll", to)
+            assert_only(to)
+
+        gateway.act("drop?force=true", old)
+        assert names_in_catalog() == names_in_bucket() == set()
+        gateway.act("rebuild", old)
+        gateway.act("roll", old)
+        assert_only(old)
+
+
+def test_the_catalog_follows_a_rebuild_from_stored_rows(
+    tmp_path, broker, s3, catalog, pyiceberg, spark, new_topic
+):
+    orders = Orders(new_topic(prefix="corrected"))
+    name, table = orders.topic.table, orders.table()
+    flags = ["--topics", r"corrected\..*", "--lake", s3.lake("corrected")]
+    flags += ["--lake-catalog", catalog.url, *OAUTH]
+
+    def correct(settings: dict) -> list[dict]:
+        config = {"tables": {name: settings}, "mask_key": "0123456789abcdef"}
+        with Gateway(tmp_path, broker, *flags, config=config) as gateway:
+            gateway.act("rebuild?from=stored", name)
+        rows = pyiceberg.load_table(table).scan().to_arrow().to_pylist()
+        assert_rows(spark.table(f"mine.{table}").toArrow().to_pylist(), rows)
+        return rows
+
+    with Gateway(tmp_path, broker, *flags) as gateway:
+        for status in ("new", "paid"):
+            orders.upsert(range(10), status)
+            gateway.act("roll", name)
+
+    settings = {"columns": {"id": "string"}}
+    assert {(row["id"], row["status"]) for row in correct(settings)} == {
+        (str(number), "paid") for number in range(10)
+    }
+    (hashed,) = {row["status"] for row in correct(settings | {"mask": {"status": "hash"}})}
+    assert hashed != "paid"
+    assert len(pyiceberg.load_table(table).snapshots()) == 1
+
+
 def test_the_documented_merge_keeps_a_table_of_ones_own(tmp_path, broker, spark, attach, new_topic):
     orders = Orders(new_topic(prefix="merged"))
     target = f"mine.db.{orders.topic.table}"
