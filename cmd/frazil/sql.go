@@ -18,11 +18,12 @@ import (
 
 type sqlCommand struct {
 	client
-	Query  string      `arg:"" optional:"" help:"The query. The default is to read it from standard input."`
-	Format config.Word `env:"-" default:"table" enum:"table,csv,json" help:"table, csv, or json with a line for each row."`
-	CSV    bool        `env:"-" xor:"format" help:"Short for --format csv."`
-	JSON   bool        `env:"-" xor:"format" help:"Short for --format json."`
-	Raw    bool        `env:"-" help:"In CSV, put no ' before text that a spreadsheet would run as a formula."`
+	Query   string      `arg:"" optional:"" help:"The query. The default is to read it from standard input."`
+	Format  config.Word `env:"-" default:"table" enum:"table,csv,json" help:"table, csv, or json with a line for each row."`
+	Dialect string      `env:"-" help:"duckdb or postgres. The default is the gateway's sql_dialect."`
+	CSV     bool        `env:"-" xor:"format" help:"Short for --format csv."`
+	JSON    bool        `env:"-" xor:"format" help:"Short for --format json."`
+	Raw     bool        `env:"-" help:"In CSV, put no ' before text that a spreadsheet would run as a formula."`
 }
 
 func (c *sqlCommand) Run(ctx context.Context) error {
@@ -33,7 +34,7 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 		}
 		c.Query = string(text)
 	}
-	question, _ := json.Marshal(api.Query{SQL: strings.TrimPrefix(c.Query, "\ufeff")})
+	question, _ := json.Marshal(api.Query{SQL: strings.TrimPrefix(c.Query, "\ufeff"), Dialect: c.Dialect})
 	body, err := c.open(ctx, http.MethodPost, "/api/v1/sql", question)
 	if err != nil {
 		return multilineError{err}
@@ -53,6 +54,9 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 	}
 	for _, table := range ending.Incomplete {
 		warnOfIncomplete(table)
+	}
+	for _, notice := range ending.Notices {
+		fmt.Fprintln(os.Stderr, "frazil:", escapeControls(notice))
 	}
 	if err != nil {
 		return fmt.Errorf("the result broke off: %w", err)
@@ -87,6 +91,8 @@ func readResult(in *json.Decoder, p printer) (ending api.Ending, err error) {
 			err = in.Decode(&ending.Stale)
 		case "incomplete":
 			err = in.Decode(&ending.Incomplete)
+		case "notices":
+			err = in.Decode(&ending.Notices)
 		case "error":
 			err = in.Decode(&ending.Error)
 		default:

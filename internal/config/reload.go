@@ -18,6 +18,7 @@ var (
 		"lake", "cache_size", "lake_catalog", "lake_catalog_warehouse", "lake_catalog_prefix",
 		"cluster", "cluster_address", "cluster_timeout",
 		"sql_listen", "sql_timeout", "sql_memory_limit", "sql_threads", "sql_max_queries", "sql_max_connections",
+		"sql_dialect",
 		"brokers", "kafka_tls", "kafka_sasl", "kafka_rack", "moved_from_cluster",
 		"glue_region", "glue_endpoint",
 	}

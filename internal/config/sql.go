@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/frazil-io/frazil/internal/query/dialect"
 )
 
 const minSQLMemory = 32 << 20
@@ -12,6 +14,7 @@ const minSQLMemory = 32 << 20
 // SQL is the settings of the SQL interfaces.
 type SQL struct {
 	SQLListen         string   `yaml:"sql_listen" placeholder:"ADDR" help:"Serve SQL over the PostgreSQL protocol at this address."`
+	SQLDialect        Word     `yaml:"sql_dialect" default:"duckdb" help:"Give queries the meaning that they have in duckdb or in postgres."`
 	SQLTimeout        Duration `yaml:"sql_timeout" default:"1m" help:"Limit how long a query may take, from its arrival to its last row. A wait under --on-backfill=wait does not count."`
 	SQLMemoryLimit    Size     `yaml:"sql_memory_limit" default:"512MiB" help:"Limit the memory of each query. This is on top of --memory-limit."`
 	SQLThreads        int      `yaml:"sql_threads" placeholder:"N" help:"Run each query on this many threads. The default is one for each core."`
@@ -20,6 +23,9 @@ type SQL struct {
 }
 
 func (c *Config) checkSQL() error {
+	if _, err := dialect.Parse(string(c.SQLDialect)); err != nil {
+		return err
+	}
 	switch {
 	case c.SQLTimeout <= 0:
 		return errors.New("sql_timeout must be more than zero")

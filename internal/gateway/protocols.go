@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/query"
+	"github.com/frazil-io/frazil/internal/query/dialect"
 	"github.com/frazil-io/frazil/internal/query/duck"
 	"github.com/frazil-io/frazil/internal/read/changes"
 	"github.com/frazil-io/frazil/internal/read/lookup"
@@ -62,10 +63,14 @@ func (g *Gateway) openSQL(tables table.Source) (*query.Engine, error) {
 		return nil, nil
 	}
 	c := g.config
+	sqlDialect, err := dialect.Parse(string(c.SQLDialect))
+	if err != nil {
+		return nil, err
+	}
 	engine, err := query.Open(tables, query.Options{
 		Dir: filepath.Join(c.Data, "sql"), Timeout: time.Duration(c.SQLTimeout), MemoryBytes: int64(c.SQLMemoryLimit),
 		Threads: cmp.Or(c.SQLThreads, runtime.GOMAXPROCS(0)), MaxQueries: c.SQLMaxQueries, Log: g.log,
-		OnQuery: g.metrics.Reads.OnQuery,
+		Dialect: sqlDialect, OnQuery: g.metrics.Reads.OnQuery,
 	})
 	if err == nil {
 		g.onClose(engine.Close)

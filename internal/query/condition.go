@@ -11,6 +11,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/syntax"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/schema"
@@ -35,7 +36,7 @@ type condition struct {
 	// table is empty if the column is named without one.
 	table, column string
 	op            op
-	expressions   []node
+	expressions   []syntax.Node
 	// operands is nil unless DuckDB has given all the expressions a value.
 	operands []operand
 }
@@ -47,17 +48,17 @@ type operand struct {
 
 // conditionsFor returns the conditions that hold for the tables under a key of n.
 // They are false for a null, so they hold on both sides of an outer join too.
-func conditionsFor(n node, key string, filter []*condition) []*condition {
-	switch n.text("type") {
+func conditionsFor(n syntax.Node, key string, filter []*condition) []*condition {
+	switch n.Text("type") {
 	case "SELECT_NODE":
 		if key == "from_table" && n["sample"] == nil {
-			return conditions(n.child("where_clause"))
+			return conditions(n.Child("where_clause"))
 		}
 	case "JOIN":
-		plain := slices.Contains([]string{"REGULAR", "CROSS"}, n.text("ref_type")) && n["alias"] == nil
-		merges := n["using_columns"] != nil && n.text("join_type") != "INNER"
+		plain := slices.Contains([]string{"REGULAR", "CROSS"}, n.Text("ref_type")) && n["alias"] == nil
+		merges := n["using_columns"] != nil && n.Text("join_type") != "INNER"
 		isSide := key == "left" || key == "right"
-		ordinary := slices.Contains([]string{"INNER", "LEFT", "RIGHT", "FULL"}, n.text("join_type"))
+		ordinary := slices.Contains([]string{"INNER", "LEFT", "RIGHT", "FULL"}, n.Text("join_type"))
 		if isSide && plain && ordinary && !merges {
 			return filter
 		}
@@ -65,20 +66,20 @@ func conditionsFor(n node, key string, filter []*condition) []*condition {
 	return nil
 }
 
-func conditions(where node) (all []*condition) {
-	add := func(named node, op op, expressions ...node) {
+func conditions(where syntax.Node) (all []*condition) {
+	add := func(named syntax.Node, op op, expressions ...syntax.Node) {
 		names, _ := named["column_names"].([]any)
-		if named.text("type") != "COLUMN_REF" || len(names) > 2 {
+		if named.Text("type") != "COLUMN_REF" || len(names) > 2 {
 			return
 		}
-		c := &condition{column: lowerASCII(fmt.Sprint(names[len(names)-1])), op: op, expressions: expressions}
+		c := &condition{column: syntax.Lower(fmt.Sprint(names[len(names)-1])), op: op, expressions: expressions}
 		if len(names) == 2 {
-			c.table = lowerASCII(fmt.Sprint(names[0]))
+			c.table = syntax.Lower(fmt.Sprint(names[0]))
 		}
 		all = append(all, c)
 	}
-	left, right, children := where.child("left"), where.child("right"), where.children("children")
-	switch where.text("type") {
+	left, right, children := where.Child("left"), where.Child("right"), where.Children("children")
+	switch where.Text("type") {
 	case "CONJUNCTION_AND":
 		for _, child := range children {
 			all = append(all, conditions(child)...)
@@ -95,7 +96,7 @@ func conditions(where node) (all []*condition) {
 	case "COMPARE_IN":
 		add(children[0], oneOf, children[1:]...)
 	case "COMPARE_BETWEEN":
-		add(where.child("input"), between, where.child("lower"), where.child("upper"))
+		add(where.Child("input"), between, where.Child("lower"), where.Child("upper"))
 	}
 	return all
 }
@@ -119,56 +120,56 @@ type constants struct {
 }
 
 // format returns an expression as SQL, and false unless it is a constant.
-func (c *constants) format(n node) (string, bool) {
-	switch n.text("class") {
+func (c *constants) format(n syntax.Node) (string, bool) {
+	switch n.Text("class") {
 	case "CONSTANT":
-		return formatConstant(n.child("value"))
+		return formatConstant(n.Child("value"))
 	case "PARAMETER":
-		number, _ := strconv.Atoi(n.text("identifier"))
+		number, _ := strconv.Atoi(n.Text("identifier"))
 		if number < 1 || number > len(c.params) {
 			return "", false
 		}
 		c.values = append(c.values, c.params[number-1])
 		return fmt.Sprintf("$%d", len(c.values)), true
 	case "CAST":
-		child, ok := c.format(n.child("child"))
-		to, plain := formatType(n.child("cast_type"))
+		child, ok := c.format(n.Child("child"))
+		to, plain := formatType(n.Child("cast_type"))
 		return "CAST(" + child + " AS " + to + ")", ok && plain && n["try_cast"] != true
 	case "FUNCTION":
 		var arguments []string
-		for _, child := range n.children("children") {
+		for _, child := range n.Children("children") {
 			argument, ok := c.format(child)
 			if !ok {
 				return "", false
 			}
 			arguments = append(arguments, argument)
 		}
-		name := n.text("function_name")
+		name := n.Text("function_name")
 		return token.QuoteName(name) + "(" + strings.Join(arguments, ", ") + ")", slices.Contains(stableFunctions, name)
 	default:
 		return "", false
 	}
 }
 
-func formatType(t node) (string, bool) {
-	if t.text("id") == "DECIMAL" {
-		info := t.child("type_info")
-		width, scale := info.text("width"), info.text("scale")
+func formatType(t syntax.Node) (string, bool) {
+	if t.Text("id") == "DECIMAL" {
+		info := t.Child("type_info")
+		width, scale := info.Text("width"), info.Text("scale")
 		return "DECIMAL(" + width + "," + scale + ")", width != "" && scale != ""
 	}
-	return t.text("id"), slices.Contains(plainTypes, t.text("id")) && t["type_info"] == nil
+	return t.Text("id"), slices.Contains(plainTypes, t.Text("id")) && t["type_info"] == nil
 }
 
-func formatConstant(value node) (string, bool) {
-	text := value.text("value")
-	switch t := value.child("type"); t.text("id") {
+func formatConstant(value syntax.Node) (string, bool) {
+	text := value.Text("value")
+	switch t := value.Child("type"); t.Text("id") {
 	case "VARCHAR":
 		return token.QuoteText(text), text != ""
 	case "INTEGER", "BIGINT":
 		return text, text != ""
 	case "DECIMAL":
 		name, ok := formatType(t)
-		scale, _ := strconv.ParseUint(t.child("type_info").text("scale"), 10, 8)
+		scale, _ := strconv.ParseUint(t.Child("type_info").Text("scale"), 10, 8)
 		digits, err := strconv.ParseInt(text, 10, 64)
 		exact := column.Value{column.Decimal(decimal128.FromI64(digits), schema.MaxPrecision, uint8(scale))}
 		return "CAST('" + string(exact.AppendText(nil)) + "' AS " + name + ")", ok && err == nil

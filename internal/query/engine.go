@@ -6,6 +6,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/query/dialect"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/table"
@@ -29,7 +31,9 @@ type Options struct {
 	// MemoryBytes and Threads are for each of MaxQueries.
 	MemoryBytes         int64
 	Threads, MaxQueries int
-	Log                 *slog.Logger
+	// Dialect is for the requests that name none. The default is DuckDB's.
+	Dialect dialect.Dialect
+	Log     *slog.Logger
 	// LinkChunks makes every chunk of a query a file in Dir before the query starts.
 	// That is always done on systems other than Linux.
 	LinkChunks bool
@@ -60,9 +64,10 @@ var ErrNoEngine = &Error{Unsupported,
 
 // Open returns an engine. It starts no process until there is a query.
 func Open(tables table.Source, o Options) (*Engine, error) {
+	o.Dialect = cmp.Or(o.Dialect, dialect.DuckDB)
 	o.LinkChunks = o.LinkChunks || runtime.GOOS != "linux"
 	workers, err := worker.NewPool(o.Dir, o.MaxQueries, worker.Settings{
-		MemoryBytes: o.MemoryBytes, Threads: o.Threads, Setup: pgcatalog.Setup, Borrows: !o.LinkChunks,
+		MemoryBytes: o.MemoryBytes, Threads: o.Threads, Setup: workerSetup, Borrows: !o.LinkChunks,
 	})
 	if err != nil {
 		return nil, err
@@ -81,6 +86,17 @@ func (e *Engine) Close() {
 	e.watching.Wait() // none starts from here on, since only a query with a worker starts one
 }
 
+// Dialect returns the dialect of the requests that name none.
+func (e *Engine) Dialect() dialect.Dialect {
+	if e == nil {
+		return dialect.DuckDB
+	}
+	return e.options.Dialect
+}
+
+// LongestStaleness bounds Request.MaxStaleness.
+const LongestStaleness = time.Hour
+
 // Request is one statement, and who asks.
 type Request struct {
 	Caller auth.Caller
@@ -92,6 +108,14 @@ type Request struct {
 	Namespace table.Namespace
 	// Timeout applies beside the engine's, if it is not zero. It includes any wait for a table to be filled.
 	Timeout time.Duration
+	// Dialect is empty for the engine's.
+	Dialect dialect.Dialect
+	// MaxStaleness lets the query miss the records that were written within this time before it arrived.
+	MaxStaleness time.Duration
+	// NoResultCache makes the query run even if its result is known.
+	NoResultCache bool
+	// Session is nil unless the query has one. It must not change while the query starts.
+	Session *pgcatalog.SessionInfo
 
 	// describing means that the parameters have no values yet.
 	describing bool

@@ -6,6 +6,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/syntax"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
@@ -26,7 +27,7 @@ type test struct {
 // tests returns what a row of a table with the columns must meet for this use to read it.
 func (u use) tests(fields []schema.Field) (tests []test) {
 	for _, c := range u.filter {
-		at := slices.IndexFunc(fields, func(f schema.Field) bool { return lowerASCII(f.Name) == c.column })
+		at := slices.IndexFunc(fields, func(f schema.Field) bool { return syntax.Lower(f.Name) == c.column })
 		if at < 0 || c.table != "" && c.table != u.alias {
 			continue
 		}

@@ -19,6 +19,8 @@ type Rows struct {
 	Stale []string
 	// Incomplete names the tables that are marked incomplete.
 	Incomplete []string
+	// Notices are remarks on the query for whoever wrote it.
+	Notices []string
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -80,6 +82,7 @@ func (r *Rows) start(request Request) (err error) {
 	reply := r.callLocked(r.ctx, call)
 	r.Incomplete = s.incomplete
 	r.Stale = s.stale
+	r.Notices = s.notices
 	r.Columns = reply.Columns
 	r.batch = reply.Rows
 	r.askedAt = time.Now()

@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/frazil-io/frazil/internal/query/pgcatalog"
-	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
@@ -76,79 +73,4 @@ func (s *source) mayServe(ctx context.Context, p table.Part, uses [][]test) (boo
 		}
 	}
 	return false, nil
-}
-
-// addView adds to a request a SQL view of the parts' rows that are not superseded.
-func (s *source) addView(to *worker.Request, parts []table.Part) {
-	var scans []string
-	for len(parts) > 0 {
-		// One scan reads the neighbours that were written under the same schema.
-		n := 1
-		for n < len(parts) && parts[n].Schema.ID == parts[0].Schema.ID {
-			n++
-		}
-		scans = append(scans, s.scan(to, parts[:n]))
-		parts = parts[n:]
-	}
-	if scans == nil {
-		scans = []string{"SELECT " + s.columns(nil) + " LIMIT 0"}
-	}
-	create := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE VIEW %[1]s.%s AS %s",
-		token.QuoteName(s.schema), token.QuoteName(s.table), strings.Join(scans, " UNION ALL "))
-	to.Before = append(to.Before, worker.Statement{SQL: create})
-}
-
-// scan returns the SELECT over parts of one schema. It names the files' columns
-// by their field ids, so that none can hide a column that DuckDB adds.
-func (s *source) scan(to *worker.Request, parts []table.Part) string {
-	written := parts[0].Schema.Layout()
-	var files, aliases []string
-	for _, p := range parts {
-		files = append(files, token.QuoteText(s.fileName(p)))
-	}
-	for _, f := range written {
-		aliases = append(aliases, alias(f))
-	}
-	scan := fmt.Sprintf("SELECT %s FROM read_parquet([%s], hive_partitioning = false) f(%s)",
-		s.columns(written), strings.Join(files, ", "), strings.Join(aliases, ", "))
-	if !slices.ContainsFunc(parts, func(p table.Part) bool { return p.SupersededRows() > 0 }) {
-		return scan
-	}
-	scan += fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", worker.Alive, len(to.Superseded))
-	for _, p := range parts {
-		to.Superseded = append(to.Superseded, supersededBits(p))
-	}
-	return scan
-}
-
-func alias(f schema.Field) string { return fmt.Sprint("c", f.ID) }
-
-// supersededBits has a bit for each row of the part, set if the row is superseded.
-func supersededBits(p table.Part) []byte {
-	bits := make([]byte, (p.Rows+7)/8)
-	for _, set := range []table.SupersededSet{p.Older, p.Recent} {
-		for _, position := range p.Seqs.Positions(set.Seqs) {
-			bits[position/8] |= 1 << (position % 8)
-		}
-	}
-	return bits
-}
-
-// columns selects the view's columns from files that may have been written under an earlier schema.
-func (s *source) columns(written []schema.Field) string {
-	types := make(map[int]schema.Type, len(written))
-	for _, f := range written {
-		types[f.ID] = f.Type
-	}
-	var list []string
-	for _, f := range s.layout() {
-		value := alias(f)
-		if was, ok := types[f.ID]; !ok {
-			value = "NULL::" + pgcatalog.TypeOf(f.Type).Name
-		} else if !f.Type.SameStored(was) || !f.Type.SameNames(was) {
-			value = renameFields(value, was, f.Type, 0) + "::" + pgcatalog.TypeOf(f.Type).Name
-		}
-		list = append(list, value+" AS "+token.QuoteName(f.Name))
-	}
-	return strings.Join(list, ", ")
 }

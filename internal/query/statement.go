@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ type statement struct {
 	catalog []string
 	before  []worker.Statement
 	// These are for Rows.
-	stale, incomplete []string
+	stale, incomplete, notices []string
 }
 
 // prepare checks a request, and takes a lease on each snapshot that it reads. The caller must
@@ -52,7 +53,7 @@ func (e *Engine) prepare(ctx context.Context, r Request) (*statement, error) {
 		}
 		return nil, err
 	}
-	s.before = []worker.Statement{pgcatalog.Session(r.Caller, r.Namespace)}
+	s.before = []worker.Statement{pgcatalog.Session(r.Caller, r.Namespace, r.Session)}
 	s.before = append(s.before, pgcatalog.Fill(ctx, e.tables, r.Caller, s.catalog)...)
 	return s, nil
 }
@@ -90,6 +91,9 @@ func (e *Engine) parse(ctx context.Context, r Request) (*statement, error) {
 	if s.moments, err = cutMoments(ctx, w, l, r); err != nil {
 		return nil, err
 	}
+	if l, s.notices, err = applyDialect(ctx, w, l, cmp.Or(r.Dialect, e.options.Dialect)); err != nil {
+		return nil, err
+	}
 	if err := s.check(ctx, w, l, r); err != nil {
 		return nil, err
 	}
@@ -111,7 +115,7 @@ func cutExplain(l token.List) (token.List, string) {
 
 // bind sets the SQL to the tokens with their parameters cast, and numbered without gaps
 // as DuckDB wants. The values stay apart from the text.
-func (s *statement) bind(l token.List, params []Param) {
+func (s *statement) bind(l token.List, params []Param) token.List {
 	l = slices.Clone(l)
 	places := map[int]int{}
 	for i, t := range l {
@@ -135,6 +139,7 @@ func (s *statement) bind(l token.List, params []Param) {
 		}
 	}
 	s.SQL = l.String()
+	return l
 }
 
 // release ends the leases that load has taken.

@@ -11,50 +11,11 @@ import (
 
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/query/syntax"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/table"
 )
-
-// node is a part of DuckDB's tree of a statement. It has no fixed type, so that
-// the walk also reaches into the kinds of part that this file does not know.
-type node map[string]any
-
-func (n node) text(key string) string {
-	switch value := n[key].(type) {
-	case string:
-		return value
-	case json.Number:
-		return value.String()
-	default:
-		return ""
-	}
-}
-
-func (n node) child(key string) node {
-	child, _ := n[key].(map[string]any)
-	return child
-}
-
-func (n node) children(key string) (children []node) {
-	list, _ := n[key].([]any)
-	for _, item := range list {
-		if child, ok := item.(map[string]any); ok {
-			children = append(children, child)
-		}
-	}
-	return children
-}
-
-// lowerASCII lowers a name as DuckDB does, which leaves all but ASCII alone.
-func lowerASCII(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, name)
-}
 
 // tableFunctions read nothing but their arguments and DuckDB's own constants.
 var tableFunctions = []string{
@@ -68,29 +29,36 @@ const maxTreeBytes = 8 << 20
 // serialize gives the tree of a statement as JSON.
 const serialize = "SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)"
 
-// check has DuckDB parse the tokens, refuses all but a query, and finds what that reads.
-func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r Request) error {
-	s.bind(l, r.Params)
-	row, _, err := firstRow(ctx, w, worker.Statement{SQL: serialize, Values: []worker.Value{{Text: s.SQL}}})
+// parseTree has DuckDB parse the tokens, and refuses all but one query.
+func parseTree(ctx context.Context, w *worker.Worker, l token.List) (tree syntax.Node, err error) {
+	row, _, err := firstRow(ctx, w, worker.Statement{SQL: serialize, Values: []worker.Value{{Text: l.String()}}})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var tree node
 	text, _ := row.Cut()
 	if len(text) > maxTreeBytes {
-		return ErrTooLong
+		return nil, ErrTooLong
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	switch err := decoder.Decode(&tree); {
 	case err != nil:
-		return Errorf(Unsupported, "the query nests too deeply, or has a number that is out of range")
-	case tree.text("error_type") == "not implemented":
-		return notAQueryError(l)
-	case tree.text("error_type") != "":
-		return Errorf(Syntax, "%s", tree.text("error_message"))
-	case len(tree.children("statements")) != 1:
-		return Errorf(Syntax, "give one statement")
+		return nil, Errorf(Unsupported, "the query nests too deeply, or has a number that is out of range")
+	case tree.Text("error_type") == "not implemented":
+		return nil, notAQueryError(l)
+	case tree.Text("error_type") != "":
+		return nil, Errorf(Syntax, "%s", tree.Text("error_message"))
+	case len(tree.Children("statements")) != 1:
+		return nil, Errorf(Syntax, "give one statement")
+	}
+	return tree, nil
+}
+
+// check has DuckDB parse the tokens, refuses all but a query, and finds what that reads.
+func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r Request) error {
+	tree, err := parseTree(ctx, w, s.bind(l, r.Params))
+	if err != nil {
+		return err
 	}
 	return walker{statement: s, namespace: r.Namespace}.walk(tree)
 }
@@ -105,24 +73,24 @@ type walker struct {
 	filter []*condition
 }
 
-func (w walker) walk(n node) error {
-	for _, entry := range n.child("cte_map").children("map") {
+func (w walker) walk(n syntax.Node) error {
+	for _, entry := range n.Child("cte_map").Children("map") {
 		if err := w.walk(entry); err != nil {
 			return err
 		}
-		w.named = append(slices.Clip(w.named), lowerASCII(entry.text("key")))
+		w.named = append(slices.Clip(w.named), syntax.Lower(entry.Text("key")))
 	}
 	filter := w.filter
 	if n["sample"] != nil || n["column_name_alias"] != nil {
 		filter = nil
 	}
-	switch n.text("type") {
+	switch n.Text("type") {
 	case "BASE_TABLE":
 		if err := w.addSource(n, filter); err != nil {
 			return err
 		}
 	case "TABLE_FUNCTION":
-		if name := lowerASCII(n.child("function").text("function_name")); !slices.Contains(tableFunctions, name) {
+		if name := syntax.Lower(n.Child("function").Text("function_name")); !slices.Contains(tableFunctions, name) {
 			return failure.Errorf(failure.Forbidden, "not allowed: a query reads tables by their names, "+
 				"and no files or settings: of table functions it has only %s", strings.Join(tableFunctions, ", "))
 		}
@@ -133,8 +101,8 @@ func (w walker) walk(n node) error {
 		}
 		inner := w
 		inner.filter = conditionsFor(n, key, filter)
-		if key == "right" && n.text("type") == "RECURSIVE_CTE_NODE" {
-			inner.named = append(slices.Clip(w.named), lowerASCII(n.text("cte_name")))
+		if key == "right" && n.Text("type") == "RECURSIVE_CTE_NODE" {
+			inner.named = append(slices.Clip(w.named), syntax.Lower(n.Text("cte_name")))
 		}
 		if err := inner.walkValue(n[key]); err != nil {
 			return err
@@ -158,10 +126,10 @@ func (w walker) walkValue(value any) error {
 }
 
 // addSource records a table that the statement names.
-func (w walker) addSource(n node, filter []*condition) error {
-	catalog := lowerASCII(n.text("catalog_name"))
-	schema := lowerASCII(n.text("schema_name"))
-	name := lowerASCII(n.text("table_name"))
+func (w walker) addSource(n syntax.Node, filter []*condition) error {
+	catalog := syntax.Lower(n.Text("catalog_name"))
+	schema := syntax.Lower(n.Text("schema_name"))
+	name := syntax.Lower(n.Text("table_name"))
 	if schema == pgcatalog.Database && catalog == "" {
 		catalog, schema = schema, ""
 	}
@@ -178,7 +146,7 @@ func (w walker) addSource(n node, filter []*condition) error {
 		return errMisplacedMoment
 	case n["schema_name"] == nil && slices.Contains(w.named, name):
 		return nil
-	case pgcatalog.Has(n.text("schema_name"), name) && (catalog == "" || catalog == pgcatalog.Database):
+	case pgcatalog.Has(n.Text("schema_name"), name) && (catalog == "" || catalog == pgcatalog.Database):
 		w.catalog = append(w.catalog, name)
 		return nil
 	case !known || catalog != "" && catalog != pgcatalog.Database:
@@ -194,7 +162,7 @@ func (w walker) addSource(n node, filter []*condition) error {
 	}
 	alias := name
 	if n["alias"] != nil {
-		alias = lowerASCII(n.text("alias"))
+		alias = syntax.Lower(n.Text("alias"))
 	}
 	w.sources[at].uses = append(w.sources[at].uses, use{alias, filter})
 	return nil

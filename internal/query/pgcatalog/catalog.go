@@ -47,8 +47,13 @@ func Has(schema, name string) bool {
 	return slices.ContainsFunc(relations, func(found []string) bool { return found[1] == qualified })
 }
 
-// Session returns the statement that runs before each query.
-func Session(caller auth.Caller, namespace table.Namespace) worker.Statement {
+// SessionInfo is what the catalog's functions tell of a client's session.
+type SessionInfo struct {
+	ProcessID uint32
+}
+
+// Session returns the statement that runs before each query. info is nil for a query that has no session.
+func Session(caller auth.Caller, namespace table.Namespace, _ *SessionInfo) worker.Statement {
 	return worker.Statement{SQL: fmt.Sprintf("SET search_path = '%s.%s,%[1]s.%[3]s'; SET VARIABLE caller = %s",
 		Database, namespace, catalogSchema, token.QuoteText(cmp.Or(caller.Name(), Database)))}
 }

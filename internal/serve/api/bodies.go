@@ -61,6 +61,12 @@ type Query struct {
 	Params []json.RawMessage `json:"params,omitzero"`
 	// MaxRows cuts the answer short, unless it is zero.
 	MaxRows int64 `json:"max_rows,omitzero"`
+	// Dialect is empty for the gateway's setting.
+	Dialect string `json:"sql_dialect,omitzero"`
+	// MaxStalenessMillis lets the answer miss the records that were written within this time before the request.
+	MaxStalenessMillis int64 `json:"max_staleness_ms,omitzero"`
+	// ResultCache, if it is false, makes the query run even if its result is known.
+	ResultCache *bool `json:"result_cache,omitzero"`
 }
 
 // Column is a column of a query's answer.
@@ -75,6 +81,8 @@ type Ending struct {
 	Stale []string `json:"stale,omitzero"`
 	// Incomplete names the tables that may lack rows, or hold deleted ones.
 	Incomplete []string `json:"incomplete,omitzero"`
+	// Notices are remarks on the query for whoever wrote it.
+	Notices []string `json:"notices,omitzero"`
 	// Truncated is set if MaxRows left rows out.
 	Truncated bool `json:"truncated,omitzero"`
 	// Error says why the query failed after it had given rows.

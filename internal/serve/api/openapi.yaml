@@ -360,6 +360,9 @@ components:
         query: {type: string, description: Another name for sql.}
         params: {type: array, items: &value {nullable: true}}
         max_rows: *long
+        sql_dialect: {type: string, description: "duckdb or postgres. The default is the gateway's setting."}
+        max_staleness_ms: {type: integer, format: int64, description: The answer may miss records that are younger than this.}
+        result_cache: {type: boolean, description: "If false, the query runs even if its result is known."}
     Result:
       type: object
       required: [columns, rows]
@@ -368,6 +371,7 @@ components:
         rows: &rows {type: array, items: {type: array, items: *value}}
         stale: *texts
         incomplete: *texts
+        notices: *texts
         truncated: *flag
         error: {type: string, description: Why the query failed after it had given rows.}
     Column:

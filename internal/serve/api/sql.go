@@ -6,11 +6,13 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/dialect"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/serve/gate"
@@ -21,12 +23,10 @@ func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 	g.Handle("POST /api/v1/sql", Protocol, func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		var rows *query.Rows
 		body, err := ReadBody[Query](r)
-		request := query.Request{Caller: caller, From: r.RemoteAddr, SQL: cmp.Or(body.SQL, body.Query)}
-		for _, value := range body.Params {
-			request.Params = append(request.Params, paramOf(value))
-		}
-		if body.MaxRows < 0 {
-			err = failure.New(failure.Invalid, "max_rows must not be negative")
+		var request query.Request
+		if err == nil {
+			request, err = requestOf(body)
+			request.Caller, request.From = caller, r.RemoteAddr
 		}
 		answer := NewStream(w, "application/json")
 		if err == nil {
@@ -43,6 +43,24 @@ func RegisterSQL(g *gate.Gate, engine *query.Engine) {
 		}
 		return nil
 	})
+}
+
+func requestOf(body Query) (r query.Request, err error) {
+	if body.MaxRows < 0 {
+		return r, failure.New(failure.Invalid, "max_rows must not be negative")
+	}
+	if body.MaxStalenessMillis < 0 || body.MaxStalenessMillis > query.LongestStaleness.Milliseconds() {
+		return r, failure.Errorf(failure.Invalid,
+			"max_staleness_ms must be from 0 to %d", query.LongestStaleness.Milliseconds())
+	}
+	r.SQL = cmp.Or(body.SQL, body.Query)
+	for _, value := range body.Params {
+		r.Params = append(r.Params, paramOf(value))
+	}
+	r.MaxStaleness = time.Duration(body.MaxStalenessMillis) * time.Millisecond
+	r.NoResultCache = body.ResultCache != nil && !*body.ResultCache
+	r.Dialect, err = dialect.Parse(body.Dialect)
+	return r, err
 }
 
 // paramOf leaves the type of a string to the query, as for a literal.
@@ -97,7 +115,7 @@ func sendRows(to *Stream, rows *query.Rows, maxRows int64) {
 		return err == nil
 	}
 
-	ending := Ending{Stale: rows.Stale, Incomplete: rows.Incomplete}
+	ending := Ending{Stale: rows.Stale, Incomplete: rows.Incomplete, Notices: rows.Notices}
 	for n := int64(0); ; n++ {
 		row, err := rows.Next()
 		if err != nil {

@@ -67,3 +67,9 @@ func (c *session) warn(message string) {
 		Severity: "WARNING", SeverityUnlocalized: "WARNING", Code: warning, Message: message,
 	})
 }
+
+func (c *session) notify(message string) {
+	c.wire.Send(&pgproto3.NoticeResponse{
+		Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: success, Message: message,
+	})
+}

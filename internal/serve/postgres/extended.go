@@ -22,6 +22,9 @@ const (
 // statement is SQL that was prepared. It has no tokens if it is empty.
 type statement struct {
 	tokens token.List
+	sql    string // the tokens as text, once it has been needed
+	// lists has the numbers of the parameters that stand for arrays.
+	lists map[int]bool
 	// oids and params follow the parameters. An oid is zero until it is known.
 	oids   []uint32
 	params []cell.Type
@@ -53,8 +56,6 @@ func (c *session) extended(message pgproto3.FrontendMessage) error {
 			c.closePortal(m.Name)
 		}
 		c.wire.Send(&pgproto3.CloseComplete{})
-		return nil
-	case *pgproto3.Flush:
 		return nil
 	default:
 		return query.Errorf(query.Unsupported, "Frazil has no COPY and no function calls")
@@ -88,6 +89,12 @@ func (c *session) parse(m *pgproto3.Parse) error {
 	for _, oid := range s.oids {
 		s.params = append(s.params, pgcatalog.FromOID(oid))
 	}
+	s.lists = map[int]bool{}
+	for i, t := range s.tokens {
+		if t.Kind == token.Param && s.tokens.Quantified(i) {
+			s.lists[t.Number()] = true
+		}
+	}
 	c.statements[m.Name] = s
 	c.wire.Send(&pgproto3.ParseComplete{})
 	return nil
@@ -116,7 +123,7 @@ func (c *session) describe(s *statement) (err error) {
 	ctx, cancel := c.statementContext()
 	defer cancel()
 	defer c.allowCancel(cancel)()
-	params, columns, err := c.engine.Describe(ctx, c.request(s.tokens, nulls))
+	params, columns, err := c.engine.Describe(ctx, c.request(s, nulls))
 	if err != nil {
 		return err
 	}
@@ -160,16 +167,10 @@ func (c *session) bind(m *pgproto3.Bind) error {
 			len(s.oids), len(m.Parameters))
 	}
 	p := &portal{statement: s, formats: slices.Clone(m.ResultFormatCodes)}
-	lists := map[int]bool{}
-	for i, t := range s.tokens {
-		if t.Kind == token.Param && s.tokens.Quantified(i) {
-			lists[t.Number()] = true
-		}
-	}
 	for i, value := range m.Parameters {
 		format := formatOf(m.ParameterFormatCodes, i)
 		// Text without a type is left to the query, as a literal is. Binary and arrays need one to be read.
-		if s.oids[i] == 0 && (format == pgproto3.BinaryFormat && value != nil || lists[i+1]) {
+		if s.oids[i] == 0 && (format == pgproto3.BinaryFormat && value != nil || s.lists[i+1]) {
 			if err := c.describe(s); err != nil {
 				return err
 			}

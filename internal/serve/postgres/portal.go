@@ -88,7 +88,7 @@ func (c *session) start(p *portal) (err error) {
 	var ctx context.Context
 	ctx, p.cancel = c.statementContext()
 	defer c.allowCancel(p.cancel)()
-	if p.rows, err = c.engine.Run(ctx, c.request(s.tokens, p.params)); err != nil {
+	if p.rows, err = c.engine.Run(ctx, c.request(s, p.params)); err != nil {
 		return err
 	}
 	p.columns = p.rows.Columns
@@ -97,6 +97,9 @@ func (c *session) start(p *portal) (err error) {
 	}
 	s.columns = p.columns
 	s.described = s.described || !slices.Contains(s.oids, 0)
+	for _, notice := range p.rows.Notices {
+		c.notify(notice)
+	}
 	for _, stale := range p.rows.Stale {
 		c.warn("this may lack recent records of table " + stale)
 	}

@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -30,9 +28,7 @@ func (c *session) statementContext() (context.Context, context.CancelFunc) {
 			return
 		}
 		sentAt = time.Now()
-		c.wire.Send(&pgproto3.NoticeResponse{
-			Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: success, Message: line,
-		})
+		c.notify(line)
 		if c.flush() != nil {
 			cancel()
 		}

@@ -14,10 +14,15 @@ import (
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 )
 
-const writeTime = time.Minute
+const (
+	writeTime = time.Minute
+	// maxUnflushed bounds the messages whose answers wait for the client's Sync or Flush.
+	maxUnflushed = 16
+)
 
 // session is one connection. Its transactions isolate nothing: each statement
 // reads snapshots of its own, as under READ COMMITTED.
@@ -25,12 +30,16 @@ type session struct {
 	ctx     context.Context
 	engine  *query.Engine
 	conn    net.Conn
+	address string // the client's
 	wire    *pgproto3.Backend
-	types   *pgtype.Map
-	caller  auth.Caller
-	refused func(why error)
+	// unflushed counts the messages whose answers have not been written.
+	unflushed int
+	types     *pgtype.Map
+	caller    auth.Caller
+	refused   func(why error)
 
-	key pgproto3.BackendKeyData
+	key  pgproto3.BackendKeyData
+	info pgcatalog.SessionInfo
 	// working cancels the statement that the session is waiting for, if any.
 	working atomic.Pointer[context.CancelFunc]
 
@@ -50,11 +59,13 @@ func newSession(ctx context.Context, engine *query.Engine, conn net.Conn) *sessi
 
 func (c *session) use(conn net.Conn) {
 	c.conn = conn
+	c.address = conn.RemoteAddr().String()
 	c.wire = pgproto3.NewBackend(conn, conn)
 	c.wire.SetMaxBodyLen(maxPasswordBytes)
 }
 
 func (c *session) flush() error {
+	c.unflushed = 0
 	_ = c.conn.SetWriteDeadline(time.Now().Add(writeTime))
 	return c.wire.Flush()
 }
@@ -68,6 +79,7 @@ func (c *session) run() error {
 	c.wire.Send(&pgproto3.AuthenticationOk{})
 	c.reportSettings()
 	c.wire.Send(&c.key)
+	c.info.ProcessID = c.key.ProcessID
 
 	// After an error in an extended query, all up to the next Sync is ignored.
 	err := c.ready()
@@ -86,11 +98,16 @@ func (c *session) run() error {
 		case *pgproto3.Query:
 			c.report(c.simple(message.String))
 			err = c.ready()
+		case *pgproto3.Flush:
+			err = c.flush()
 		default:
 			if !failed {
 				failed = c.report(c.extended(message))
 			}
-			err = c.flush()
+			c.unflushed++
+			if failed || c.unflushed >= maxUnflushed {
+				err = c.flush()
+			}
 		}
 	}
 	return nil
@@ -159,9 +176,13 @@ func (c *session) allowCancel(cancel context.CancelFunc) (done func()) {
 	return func() { c.working.Store(nil) }
 }
 
-func (c *session) request(tokens token.List, params []query.Param) query.Request {
+func (c *session) request(s *statement, params []query.Param) query.Request {
+	if s.sql == "" {
+		s.sql = s.tokens.String()
+	}
 	return query.Request{
-		Caller: c.caller, From: c.conn.RemoteAddr().String(), SQL: tokens.String(), Params: params,
-		Namespace: c.settings.namespace, Timeout: c.settings.timeout,
+		Caller: c.caller, From: c.address, SQL: s.sql, Params: params, Session: &c.info,
+		Namespace: c.settings.namespace, Timeout: c.settings.timeout, Dialect: c.settings.dialect,
+		MaxStaleness: c.settings.staleness, NoResultCache: c.settings.noResultCache,
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/frazil-io/frazil/internal/query"
+	"github.com/frazil-io/frazil/internal/query/dialect"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/table"
@@ -20,9 +21,12 @@ import (
 // settings are those that a session can change. Drivers set many others, which
 // are accepted and have no effect.
 type settings struct {
-	namespace   table.Namespace
-	timeout     time.Duration
-	application string
+	namespace     table.Namespace
+	timeout       time.Duration
+	application   string
+	dialect       dialect.Dialect
+	staleness     time.Duration
+	noResultCache bool
 }
 
 // fixedSettings are the settings that clients are told of, and that never change.
@@ -45,7 +49,10 @@ func (c *session) configure(given map[string]string) error {
 	for _, m := range option.FindAllStringSubmatch(given["options"], -1) {
 		given[strings.ReplaceAll(m[1], "-", "_")] = m[2]
 	}
-	for _, name := range []string{"search_path", "statement_timeout", "application_name"} {
+	c.settings.dialect = c.engine.Dialect()
+	for _, name := range []string{
+		"search_path", "statement_timeout", "application_name", "sql_dialect", "max_staleness", "result_cache",
+	} {
 		if value := given[name]; value != "" {
 			if err := c.settings.assign(name, strings.Split(value, ","), c.initial); err != nil {
 				return err
@@ -111,17 +118,46 @@ func (s *settings) assign(name string, values []string, initial settings) error 
 	case "search_path":
 		return s.assignPath(values, initial.namespace)
 	case "statement_timeout":
-		value = strings.NewReplacer(" ", "", "min", "m").Replace(cmp.Or(value, initial.timeout.String()))
-		if _, err := strconv.Atoi(value); err == nil {
-			value += "ms"
-		}
-		timeout, err := time.ParseDuration(value)
-		if err != nil {
+		timeout, ok := parseTime(cmp.Or(value, initial.timeout.String()))
+		if !ok {
 			return query.Errorf(query.BadValue, "statement_timeout takes milliseconds, or a time such as '5s'")
 		}
 		s.timeout = timeout
+	case "max_staleness":
+		staleness, ok := parseTime(cmp.Or(value, initial.staleness.String()))
+		if !ok || staleness < 0 || staleness > query.LongestStaleness {
+			return query.Errorf(query.BadValue, "max_staleness takes milliseconds, or a time such as '250ms', up to an hour")
+		}
+		s.staleness = staleness
+	case "sql_dialect":
+		chosen, err := dialect.Parse(value)
+		if err != nil {
+			return query.Errorf(query.BadValue, "%v", err)
+		}
+		s.dialect = cmp.Or(chosen, initial.dialect)
+	case "result_cache":
+		switch strings.ToLower(value) {
+		case "":
+			s.noResultCache = initial.noResultCache
+		case "on", "true", "yes", "1":
+			s.noResultCache = false
+		case "off", "false", "no", "0":
+			s.noResultCache = true
+		default:
+			return query.Errorf(query.BadValue, "result_cache is on or off")
+		}
 	}
 	return nil
+}
+
+// parseTime reads a number of milliseconds, or a number with a unit.
+func parseTime(text string) (time.Duration, bool) {
+	text = strings.NewReplacer(" ", "", "min", "m").Replace(strings.ToLower(text))
+	if _, err := strconv.Atoi(text); err == nil {
+		text += "ms"
+	}
+	parsed, err := time.ParseDuration(text)
+	return parsed, err == nil
 }
 
 // assignPath takes the first namespace on the path. Tools put public and others there unasked.
@@ -142,10 +178,14 @@ func (s *settings) assignPath(path []string, otherwise table.Namespace) error {
 func (c *session) show(name string) (string, error) {
 	all := map[string]string{
 		"search_path": c.settings.namespace.String(), "statement_timeout": c.settings.timeout.String(),
-		"application_name":      c.settings.application,
+		"application_name": c.settings.application,
+		"sql_dialect":      string(c.settings.dialect), "max_staleness": c.settings.staleness.String(), "result_cache": "on",
 		"transaction_isolation": "read committed", "default_transaction_isolation": "read committed",
 		"transaction_read_only": "on",
 		"server_version_num":    "150000", "max_identifier_length": "255", "lc_collate": "C",
+	}
+	if c.settings.noResultCache {
+		all["result_cache"] = "off"
 	}
 	for name, value := range fixedSettings {
 		all[strings.ToLower(name)] = value

@@ -49,6 +49,7 @@ function answerOf(answer, millis) {
   const size = answer.truncated ? `The first ${count(answer.rows.length)} rows` : plural(answer.rows.length, "row");
   return [
     answer.error && failure(`The query failed part of the way through: ${answer.error}`),
+    answer.notices?.map((notice) => h("p.note", notice)),
     answer.stale?.map((why) => h("p.note.warn", `Stale: ${why}`)),
     answer.incomplete?.map((table) => h("p.note.warn", `Incomplete: ${table} may lack rows, or hold deleted ones.`)),
     card("Result", h("span.small.quiet", `${size} in ${count(millis)} ms`), rowGrid(answer)),
