@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -12,6 +13,17 @@ Figures = dict[str, float]
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def family_cpu_seconds(pid: int) -> float:
+    """The CPU time of a process and of its children, including those that have ended."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # It has ended meanwhile.
+            fields = stat.read_text().rpartition(")")[2].split()
+            if str(pid) in (stat.parent.name, fields[1]):
+                ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid: int, field: str = "VmHWM") -> float:
@@ -43,6 +55,11 @@ class Meter:
             "wall_s": time.monotonic() - self._start,
             "peak_mb": megabytes(self._pid),
         }
+
+
+def show(name: str, figures: Figures):
+    cells = (f"{key}={value:.{2 * (value < 100)}f}" for key, value in figures.items())
+    print(f"{name:32}", *cells, flush=True)
 
 
 def medians(run: Callable[[], Figures], times: int) -> Figures:

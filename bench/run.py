@@ -13,7 +13,9 @@ import history
 import reading
 import serving
 import size
+import small
 import topics
+from meter import show
 from rig import Rig, TunedBroker
 from services.registry import Registry
 
@@ -39,6 +41,7 @@ SECTIONS = {
     "stream": serving.stream,
     "tpch": serving.tpch,
     "indexed": serving.indexed,
+    "small-queries": small.section,
 }
 # These run only when they are named.
 LONG_SECTIONS = {"history"}
@@ -73,8 +76,7 @@ def main():
         for section in options.sections or [s for s in SECTIONS if s not in LONG_SECTIONS]:
             for name, figures in SECTIONS[section](rig):
                 results[name] = figures
-                cells = (f"{key}={value:.{2 * (value < 100)}f}" for key, value in figures.items())
-                print(f"{name:32}", *cells, flush=True)
+                show(name, figures)
     for figure, ours, theirs in RATIOS:
         if ours in results and theirs in results:
             ratio = results[ours][figure] / results[theirs][figure]

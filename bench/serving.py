@@ -162,6 +162,7 @@ def tpch(rig: Rig):
         Gateway(directory, rig.broker, config=data.settings() | {"max_wait": "1h"}) as frazil,
         psycopg.connect(f"postgresql://127.0.0.1:{frazil.ports['sql']}", autocommit=True) as ours,
     ):
+        ours.execute("SET result_cache = off")
         for table in KEYS:
             requests.get(f"{frazil.url}/v1/namespaces/live/tables/{table}").raise_for_status()
         wait_until_idle(frazil.pid)

@@ -17,6 +17,7 @@ class Workload:
     Columns: int = 12
     Seed: int = 1
     KeepsNote: bool = False
+    Grouped: bool = False
 
     @classmethod
     def standard(cls, records: int, **settings):

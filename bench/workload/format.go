@@ -16,6 +16,7 @@ const (
 	JSON     Format = "json"
 	Debezium Format = "debezium" // the Postgres connector's envelope, as JSON without a schema
 	Avro     Format = "avro"     // in Confluent's framing
+	CSV      Format = "csv"      // for loading a database, and so without deletes
 )
 
 // The ids under which a registry must hold the results of AvroSchemas.
@@ -45,6 +46,8 @@ func (w Workload) encode(r *row, deletes bool) (key, value []byte) {
 	case w.Format == Debezium:
 		value = w.appendEvent(make([]byte, 0, size+320), r, deletes)
 	case deletes:
+	case w.Format == CSV:
+		value = r.appendCSV(make([]byte, 0, size), w.Columns)
 	case w.Format == Avro:
 		value = r.appendAvro(make([]byte, 0, size/2), ValueSchemaID, w.Columns)
 	default:
@@ -63,19 +66,37 @@ func (r *row) appendJSON(b []byte, columns int) []byte {
 			}
 			v.text = append(v.text[:0], "__debezium_unavailable_value"...)
 		}
-		b = append(appendName(append(b, separator, '"'), c), '"', ':')
+		b = append(appendName(append(b, separator, '"'), c, r.shops > 0), '"', ':')
 		separator = ','
 		switch v.kind {
 		case String:
 			b = append(v.appendText(append(b, '"')), '"')
 		case Double:
-			b = strconv.AppendInt(b, v.number/100, 10)
-			b = append(b, '.', byte('0'+v.number/10%10), byte('0'+v.number%10))
+			b = appendHundredths(b, v.number)
 		default:
 			b = v.appendText(b)
 		}
 	}
 	return append(b, '}')
+}
+
+func appendHundredths(b []byte, n int64) []byte {
+	return append(strconv.AppendInt(b, n/100, 10), '.', byte('0'+n/10%10), byte('0'+n%10))
+}
+
+// appendCSV quotes nothing, since no value has a comma or a quote.
+func (r *row) appendCSV(b []byte, columns int) []byte {
+	for c := range columns {
+		if c > 0 {
+			b = append(b, ',')
+		}
+		if v := r.value(c); v.kind == Double {
+			b = appendHundredths(b, v.number)
+		} else {
+			b = v.appendText(b)
+		}
+	}
+	return b
 }
 
 func (r *row) appendAvro(b []byte, schemaID uint32, columns int) []byte {

@@ -22,7 +22,14 @@ type Column struct {
 	Type Type   `json:"type"`
 }
 
-const noteColumn = 11
+const (
+	noteColumn = 11
+	shopColumn = 12
+
+	// These are the mean sizes of a grouped workload's groups.
+	rowsPerCustomer = 10
+	rowsPerShop     = 1000
+)
 
 var orderColumns = []Column{
 	{"id", Long}, {"customer_id", Long}, {"status", String}, {"total", Double},
@@ -47,12 +54,15 @@ var (
 func (w Workload) Schema() []Column {
 	columns := make([]Column, w.Columns)
 	for c := range columns {
-		columns[c] = Column{string(appendName(nil, c)), columnType(c)}
+		columns[c] = Column{string(appendName(nil, c, w.Grouped)), columnType(c)}
 	}
 	return columns
 }
 
-func appendName(b []byte, c int) []byte {
+func appendName(b []byte, c int, grouped bool) []byte {
+	if grouped && c == shopColumn {
+		return append(b, "shop_id"...)
+	}
 	if c < len(orderColumns) {
 		return append(b, orderColumns[c].Name...)
 	}
@@ -90,6 +100,8 @@ type row struct {
 	scratch    [96]byte
 	// keepsNote is set if the record leaves its note out, or has a placeholder for it.
 	keepsNote, hasPlaceholder bool
+	// These count a grouped workload's groups, and are zero in any other.
+	customers, shops int
 }
 
 func (r *row) below(n int) int64 { return int64(r.random.Uint64() % uint64(n)) }
@@ -104,12 +116,19 @@ func (r *row) value(c int) value {
 	name := ""
 	if c < len(orderColumns) {
 		name = orderColumns[c].Name
+	} else if c == shopColumn && r.shops > 0 {
+		name = "shop_id"
 	}
 	switch name {
 	case "id":
 		v.number = int64(r.id)
 	case "customer_id":
 		v.number = customer
+		if r.customers > 0 {
+			v.number = r.below(r.customers)
+		}
+	case "shop_id":
+		v.number = r.below(r.shops)
 	case "status":
 		v.text = append(v.text, r.pick(statuses)...)
 	case "quantity":

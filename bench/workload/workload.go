@@ -25,6 +25,9 @@ type Workload struct {
 	// KeepsNote makes each later record leave the column note as it was: JSON omits it, and Debezium sends the
 	// placeholder of an unchanged TOAST value. It is for those two formats, and a workload without deletes.
 	KeepsNote bool
+	// Grouped makes the table of the small queries, which has 13 columns. A customer_id has about 10 rows, and a
+	// shop_id about 1,000, which are scattered. A later record changes only updated_at, so answers stay comparable.
+	Grouped bool
 }
 
 // New returns the standard workload: 12 columns, and 10% of all records delete.
@@ -33,10 +36,26 @@ func New(format Format, records, keys int) Workload {
 	return Workload{Seed: 1, Records: records, Keys: keys, Deletes: deletes, Columns: len(orderColumns), Format: format}
 }
 
-// change says what record i does. The generator goes on to give its row.
-func (w Workload) change(i int, random *rand.PCG) (id int, deletes bool) {
+func (w Workload) seed(i int, random *rand.PCG) {
 	const spread = 0x9e3779b97f4a7c15 // neighbouring states would give related numbers
 	random.Seed(w.Seed+uint64(i)*spread, uint64(i)*spread)
+}
+
+// start makes r the row of record i, and reports whether the record deletes its key.
+func (w Workload) start(i int, r *row) (deletes bool) {
+	r.number = i
+	r.id, deletes = w.change(i, &r.random)
+	if w.Grouped {
+		r.customers = max(w.Keys/rowsPerCustomer, 1)
+		r.shops = max(w.Keys/rowsPerShop, 1)
+		w.seed(r.id, &r.random)
+	}
+	return deletes
+}
+
+// change says what record i does. The generator goes on to give its row.
+func (w Workload) change(i int, random *rand.PCG) (id int, deletes bool) {
+	w.seed(i, random)
 	if i < w.Keys {
 		return i, false
 	}
@@ -47,9 +66,8 @@ func (w Workload) change(i int, random *rand.PCG) (id int, deletes bool) {
 // Record returns the key and the value of record i, in new memory. A delete is
 // a nil value, or in Debezium's format an event with no tombstone after it.
 func (w Workload) Record(i int) (key, value []byte) {
-	r := row{number: i}
-	var deletes bool
-	r.id, deletes = w.change(i, &r.random)
+	var r row
+	deletes := w.start(i, &r)
 	r.keepsNote = w.KeepsNote && i >= w.Keys
 	r.hasPlaceholder = w.Format == Debezium
 	return w.encode(&r, deletes)
@@ -106,8 +124,8 @@ type Digest struct {
 
 // firstNote returns the note of the record that inserted a key.
 func (w Workload) firstNote(id int) (v value) {
-	r := row{number: id}
-	r.id, _ = w.change(id, &r.random)
+	var r row
+	w.start(id, &r)
 	for c := range noteColumn + 1 {
 		v = r.value(c)
 	}
@@ -120,8 +138,7 @@ func (w Workload) Digest(records iter.Seq[int]) Digest {
 	var r row
 	var text []byte
 	for i := range records {
-		r.number = i
-		r.id, _ = w.change(i, &r.random)
+		w.start(i, &r)
 		text = text[:0]
 		for c := range w.Columns {
 			v := r.value(c)

@@ -38,3 +38,32 @@ func TestReplayGivesTheLiveRows(t *testing.T) {
 		t.Errorf("Live leaves out %d keys", len(table))
 	}
 }
+
+func TestGroupsHaveTheirSizesAndUpdatesChangeOnlyTheTime(t *testing.T) {
+	type order struct {
+		ID       int     `json:"id"`
+		Customer int     `json:"customer_id"`
+		Shop     int     `json:"shop_id"`
+		Total    float64 `json:"total"`
+		Note     string  `json:"note"`
+	}
+	w := workload.Workload{Seed: 1, Records: 12_000, Keys: 10_000, Columns: 13, Grouped: true}
+	orders, customers, shops := map[int]order{}, map[int]int{}, map[int]int{}
+	for i := range w.All() {
+		_, value := w.Record(i)
+		var o order
+		if err := json.Unmarshal(value, &o); err != nil {
+			t.Fatal(err)
+		}
+		if i < w.Keys {
+			orders[o.ID] = o
+			customers[o.Customer]++
+			shops[o.Shop]++
+		} else if o != orders[o.ID] {
+			t.Fatalf("record %d turns %v into %v", i, orders[o.ID], o)
+		}
+	}
+	if len(customers) < 995 || len(customers) > 1000 || len(shops) != 10 || shops[0] < 900 || shops[0] > 1100 {
+		t.Errorf("there are %d customers, and the shops have these rows: %v", len(customers), shops)
+	}
+}

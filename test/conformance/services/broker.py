@@ -52,6 +52,7 @@ class Broker(Process):
         format_storage = kafka_program(
             "kafka.tools.StorageTool",
             *("format", "--cluster-id", "ZnJhemlsLXRlc3Qta2Fma2", "--config", self._properties),
+            "--ignore-formatted",  # The directory may be that of an earlier broker.
         )
         subprocess.run(format_storage, check=True, stdout=subprocess.DEVNULL)
 

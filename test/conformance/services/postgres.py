@@ -22,6 +22,8 @@ class Postgres(Process):
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
         if owner := self.spawn_options().get("user"):
             shutil.chown(directory, owner)
+        if (directory / "data").exists():
+            return  # It is that of an earlier server.
         initdb = [_program("initdb"), "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale"]
         subprocess.run(
             [*initdb, "--no-sync", "data"],
