@@ -36,6 +36,17 @@ func (f files) sizes() map[string]int64 {
 	return sizes
 }
 
+// local returns the files that are on disk and checked. A request for each would cost more than opening it does.
+func (f files) local() map[string]chunkstore.LocalFile {
+	local := make(map[string]chunkstore.LocalFile, len(f))
+	for name, file := range f {
+		if found, ok := file.lease.LocalFile(file.part.ID); ok {
+			local[name] = found
+		}
+	}
+	return local
+}
+
 // open is a worker.Opener.
 func (f files) open(ctx context.Context, name string) (*chunkstore.RangeReader, error) {
 	file, ok := f[name]

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 )
@@ -176,4 +177,41 @@ func TestOnlyAQueryThatSpillsNeedsTheDisk(t *testing.T) {
 
 	require.NoError(t, os.Remove(dir))
 	require.Equal(t, "1500000", r.query(spills))
+}
+
+func TestAWorkerAsksForALocalFileThatHasGoneOrChanged(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0, Options{})
+	r.create("t")
+	var records []string
+	for n := range 20_000 { // so many make a chunk with a file of its own
+		records = append(records, fmt.Sprintf(`%d {"n": %[1]d}`, n))
+	}
+	r.commit("t", records...)
+	loaded, err := r.Load(t.Context(), "t")
+	require.NoError(t, err)
+	defer loaded.Release()
+	const name = worker.Files + "/t.parquet"
+	given := files{name: {loaded.Lease, loaded.Snapshot.Lists[table.Live].Parts[0]}}
+	intact := given.local()[name]
+	require.NotEmpty(t, intact.Path)
+
+	other := filepath.Join(t.TempDir(), "other")
+	require.NoError(t, os.WriteFile(other, make([]byte, intact.Bytes), 0o600))
+	require.NoError(t, os.Chtimes(other, time.Time{}, time.Unix(0, intact.ModifiedNanos).Add(time.Second)))
+	for _, path := range []string{intact.Path, other, other + ".gone"} {
+		w, err := r.engine.workers.Take(t.Context())
+		require.NoError(t, err)
+		call := worker.Request{FileSizes: given.sizes(), LocalFiles: given.local()}
+		call.Statement.SQL = "SELECT sum(n) FROM read_parquet('" + name + "')"
+		claimed := intact
+		claimed.Path = path
+		call.LocalFiles[name] = claimed
+		if path != intact.Path {
+			w.Lend(t.Context(), given.open)
+		}
+		_, err = w.Call(t.Context(), call)
+		r.engine.workers.Give(w)
+		require.NoError(t, err, path)
+	}
 }

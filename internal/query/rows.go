@@ -74,6 +74,7 @@ func (r *Rows) start(request Request) (err error) {
 		err = given.link(r.ctx, r.worker)
 	} else {
 		call.FileSizes = given.sizes()
+		call.LocalFiles = given.local()
 		r.worker.Lend(r.ctx, given.open)
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package query
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
@@ -11,6 +10,10 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
+
+// DuckDB expects any filter to keep one row in so many. A scan that filters out superseded rows claims
+// that many times its live rows, or else DuckDB would order joins as if the table were small.
+const rowsPerFilteredRow = 5
 
 // addView adds to a request a SQL view of the parts' rows that are not superseded.
 func (s *source) addView(to *worker.Request, parts []table.Part) {
@@ -43,30 +46,20 @@ func (s *source) scan(to *worker.Request, parts []table.Part) string {
 	for _, f := range written {
 		aliases = append(aliases, alias(f))
 	}
-	scan := fmt.Sprintf("SELECT %s FROM read_parquet([%s], hive_partitioning = false) f(%s)",
-		s.columns(written), strings.Join(files, ", "), strings.Join(aliases, ", "))
-	if !slices.ContainsFunc(parts, func(p table.Part) bool { return p.SupersededRows() > 0 }) {
-		return scan
+	totals := table.List{Parts: parts}.Totals()
+	estimate, filter := totals.Rows, ""
+	if totals.Superseded > 0 {
+		estimate = rowsPerFilteredRow * (totals.Rows - totals.Superseded)
+		filter = fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number) > 0", worker.Alive, len(to.Superseded))
+		for _, p := range parts {
+			to.Superseded = append(to.Superseded, supersededBits(p))
+		}
 	}
-	scan += fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", worker.Alive, len(to.Superseded))
-	for _, p := range parts {
-		to.Superseded = append(to.Superseded, supersededBits(p))
-	}
-	return scan
+	return fmt.Sprintf("SELECT %s FROM read_parquet([%s], hive_partitioning = false, explicit_cardinality = %d) f(%s)%s",
+		s.columns(written), strings.Join(files, ", "), estimate, strings.Join(aliases, ", "), filter)
 }
 
 func alias(f schema.Field) string { return fmt.Sprint("c", f.ID) }
-
-// supersededBits has a bit for each row of the part, set if the row is superseded.
-func supersededBits(p table.Part) []byte {
-	bits := make([]byte, (p.Rows+7)/8)
-	for _, set := range []table.SupersededSet{p.Older, p.Recent} {
-		for _, position := range p.Seqs.Positions(set.Seqs) {
-			bits[position/8] |= 1 << (position % 8)
-		}
-	}
-	return bits
-}
 
 // columns selects the view's columns from files that may have been written under an earlier schema.
 func (s *source) columns(written []schema.Field) string {

@@ -212,6 +212,15 @@ func (l *Lease) OpenRanges(ctx context.Context, id uint64) (*chunkstore.RangeRea
 	return reader, nil
 }
 
+// LocalFile returns the chunk's file for another process to open, if it has one on disk that has been checked.
+// That process must close it at the latest when the lease is revoked.
+func (l *Lease) LocalFile(id uint64) (_ chunkstore.LocalFile, ok bool) {
+	if l.revoked.Load() {
+		return chunkstore.LocalFile{}, false
+	}
+	return l.set.chunks.LocalFile(id)
+}
+
 // ReadsInPart reports whether OpenRanges can read a range of the chunk without first fetching the whole.
 func (l *Lease) ReadsInPart(id uint64) bool { return l.readGroup().ReadsInPart(id) }
 

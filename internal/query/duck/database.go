@@ -32,6 +32,7 @@ func (db *database) answer(r worker.Request) (reply worker.Reply, err error) {
 	}
 	db.closeResult()
 	running.Store(&r)
+	setSuperseded(r.Superseded)
 	if db.connection.Ptr == nil {
 		c.Connect(db.handle, &db.connection)
 		r.Before = append([]worker.Statement{{SQL: "BEGIN"}}, r.Before...)

@@ -1,11 +1,13 @@
 //go:build cgo
 
 // The linker sends the calls of these functions here: see files_linux.go.
-// Each asks Go first, and passes on a call that is not about a lent file.
+// Each passes on a call that is not about a chunk.
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,6 +26,26 @@ int __real_close(int fd);
 static int borrowing;
 
 void frazil_start_borrowing(void) { borrowing = 1; }
+
+// DuckDB asks for a file's size before each read, and reads twice for each page. So what is known
+// about the usual descriptors is kept here, and a local chunk is read with no call into Go.
+static struct {
+	_Atomic int64_t size; // zero unless it is a chunk
+	atomic_bool is_local;
+} chunks[FRAZIL_TRACKED_FILES];
+
+static bool is_tracked(int fd) { return fd >= 0 && fd < FRAZIL_TRACKED_FILES; }
+
+void frazil_track(int fd, int64_t size, bool is_local) {
+	if (is_tracked(fd)) {
+		chunks[fd].size = size;
+		chunks[fd].is_local = is_local;
+	}
+}
+
+static bool may_be_lent(int fd) {
+	return borrowing && (!is_tracked(fd) || (chunks[fd].size > 0 && !chunks[fd].is_local));
+}
 
 static int fail(int code) {
 	errno = code;
@@ -53,7 +75,10 @@ int __wrap___xstat(int version, const char *path, struct stat *status) {
 }
 
 int __wrap___fxstat(int version, int fd, struct stat *status) {
-	int64_t size = borrowing ? frazilSizeOfFile(fd) : FRAZIL_NOT_LENT;
+	if (is_tracked(fd) && chunks[fd].size > 0) {
+		return describe(chunks[fd].size, status);
+	}
+	int64_t size = may_be_lent(fd) ? frazilSizeOfFile(fd) : FRAZIL_NOT_LENT;
 	return size == FRAZIL_NOT_LENT ? __real___fxstat(version, fd, status) : describe(size, status);
 }
 
@@ -73,7 +98,7 @@ int __wrap_open(const char *path, int flags, ...) {
 }
 
 ssize_t __wrap_pread(int fd, void *buffer, size_t count, off_t offset) {
-	int64_t n = borrowing ? frazilRead(fd, buffer, count, offset) : FRAZIL_NOT_LENT;
+	int64_t n = may_be_lent(fd) ? frazilRead(fd, buffer, count, offset) : FRAZIL_NOT_LENT;
 	if (n == FRAZIL_NOT_LENT) {
 		return __real_pread(fd, buffer, count, offset);
 	}
@@ -86,8 +111,9 @@ ssize_t __wrap_pwrite(int fd, const void *buffer, size_t count, off_t offset) {
 }
 
 int __wrap_close(int fd) {
-	if (borrowing) {
+	if (may_be_lent(fd)) {
 		frazilForget(fd);
 	}
+	frazil_track(fd, 0, false);
 	return __real_close(fd);
 }

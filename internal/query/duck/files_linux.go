@@ -10,10 +10,13 @@ package duck
 /*
 #cgo LDFLAGS: -Wl,--wrap=open -Wl,--wrap=access -Wl,--wrap=__xstat -Wl,--wrap=__fxstat
 #cgo LDFLAGS: -Wl,--wrap=pread -Wl,--wrap=pwrite -Wl,--wrap=close
+#include <stdbool.h>
 #include <stdint.h>
+#define FRAZIL_TRACKED_FILES 1024
 #define FRAZIL_FAILED (-1)
 #define FRAZIL_NOT_LENT (-2)
 void frazil_start_borrowing(void);
+void frazil_track(int fd, int64_t size, bool is_local);
 */
 import "C"
 
@@ -26,6 +29,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/system/disk"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
 )
 
 // A process has one database, and so one of each of these.
@@ -36,7 +40,13 @@ var (
 	openMu sync.RWMutex
 	// openFiles is keyed by DuckDB's descriptor for each file. That leads to /dev/null, and only reserves the number.
 	openFiles = map[C.int]*worker.File{}
+
+	// ballast is never touched, so it takes no memory. It makes the collector allow a quarter of its
+	// size in garbage. Without it the heap is so small that nearly every query starts a collection.
+	ballast []byte
 )
+
+const ballastBytes = 32 << 20
 
 // borrowFiles makes DuckDB read the files of its requests from the gateway.
 func borrowFiles(s worker.Settings) (err error) {
@@ -45,7 +55,9 @@ func borrowFiles(s worker.Settings) (err error) {
 		return err
 	}
 	spillDir = s.SpillDir
-	debug.SetGCPercent(25) // the ranges that were read count against the query's memory until they are collected
+	// The ranges that were read count against the query's memory until they are collected.
+	debug.SetGCPercent(25)
+	ballast = make([]byte, ballastBytes)
 	C.frazil_start_borrowing()
 	return nil
 }
@@ -88,6 +100,10 @@ func frazilOpen(path *C.char) C.int64_t {
 	if !ok {
 		return C.FRAZIL_NOT_LENT
 	}
+	if fd, ok := openLocal(running.Load().LocalFiles[name]); ok {
+		C.frazil_track(C.int(fd), C.int64_t(size), true)
+		return C.int64_t(fd)
+	}
 	f, err := lender.Open(name, size)
 	if err != nil {
 		return C.FRAZIL_FAILED
@@ -100,7 +116,27 @@ func frazilOpen(path *C.char) C.int64_t {
 	openMu.Lock()
 	defer openMu.Unlock()
 	openFiles[C.int(fd)] = f
+	C.frazil_track(C.int(fd), C.int64_t(size), false)
 	return C.int64_t(fd)
+}
+
+// openLocal opens a file without asking the gateway, unless that file has gone or been replaced.
+func openLocal(file chunkstore.LocalFile) (fd int, ok bool) {
+	if file.Path == "" {
+		return 0, false
+	}
+	fd, err := syscall.Open(file.Path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, false
+	}
+	var status syscall.Stat_t
+	err = syscall.Fstat(fd, &status)
+	isSame := err == nil && status.Size == file.Bytes && status.Mtim.Nano() == file.ModifiedNanos
+	if !isSame || fd >= C.FRAZIL_TRACKED_FILES {
+		_ = syscall.Close(fd)
+		return 0, false
+	}
+	return fd, true
 }
 
 //export frazilRead

@@ -5,7 +5,10 @@
 // those costs one query, and ingest goes on.
 package worker
 
-import "github.com/frazil-io/frazil/internal/query/cell"
+import (
+	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/table/chunkstore"
+)
 
 // Argument is the one argument that makes the binary a worker.
 const Argument = "sql-worker"
@@ -30,6 +33,7 @@ type Settings struct {
 const Files = "files"
 
 // Alive is the SQL function that takes an index in Request.Superseded and a row's position.
+// It gives 1 or 0, because DuckDB filters by a comparison faster than by a boolean.
 const Alive = "frazil_alive"
 
 // Op is what a request asks for.
@@ -53,6 +57,8 @@ type Request struct {
 	Superseded [][]byte
 	// FileSizes has the size of each file that the worker may borrow, by its name.
 	FileSizes map[string]int64
+	// LocalFiles has those of them that the worker may open by itself.
+	LocalFiles map[string]chunkstore.LocalFile
 }
 
 // Statement is SQL with the values of its parameters.
