@@ -144,6 +144,7 @@ func (g *Gateway) openStore(context.Context) (err error) {
 	g.store.LimitHistory(g.memory.History)
 	g.onClose(func() { _ = g.store.Close() })
 	g.store.LimitRowMemory(g.memory.Rows)
+	g.store.LimitIndexMemory(g.memory.Values)
 	return nil
 }
 

@@ -289,7 +289,7 @@ func (a *auditor) checkFiles() {
 	}
 	a.hadKeyFiles = a.hadKeyFiles || storedKeyBytes > 0
 	got = slices.DeleteFunc(got, isKeyFile)
-	for _, name := range a.table.RowStoreFiles() {
+	for _, name := range append(a.table.RowStoreFiles(), a.table.IndexFiles()...) {
 		want[name] = true
 	}
 	if orphans := slices.DeleteFunc(got, func(name string) bool { return want[name] }); len(orphans) > 0 {

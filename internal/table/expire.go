@@ -42,6 +42,7 @@ func (e *expirer) expireSnapshots(ctx context.Context) (bool, error) {
 func (e *expirer) purge() error {
 	e.table.leases.revokeBefore(e.table.Head().ID)
 	e.table.rows.followGeneration()
+	e.table.values.follow()
 	e.checkpoints.mustFlush = true
 	return e.removeExpired(context.Background())
 }

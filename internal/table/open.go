@@ -12,6 +12,7 @@ import (
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
+	"github.com/frazil-io/frazil/internal/table/valueindex"
 )
 
 func (s *Store) directoryOf(name string) directory {
@@ -41,11 +42,15 @@ func (s *Store) newTable(id chunkstore.TableID, base *Snapshot, files []span, la
 	}
 	reader.options.Store(&Options{})
 	reader.rows = newRowKeeper(reader, dir, s.rowLimits, remover.Remove)
+	reader.values = &indexSet{
+		table: reader, config: valueindex.Config{FS: s.fs, Dir: dir.path, Limits: s.indexLimits, Remove: remover.Remove},
+	}
 	log.nextChunk.Store(last.snapshot.NextChunk)
 	checkpoints := &checkpointer{table: reader, log: log}
 	t := &Table{
 		Reader: reader, log: log, checkpoints: checkpoints,
 		storedKeys: newStoredKeys(reader, s.fs, dir.path, remover.Remove),
+		indexes:    indexKeeper{table: reader},
 		compactor:  compactor{table: reader, log: log},
 		expirer:    expirer{table: reader, log: log, checkpoints: checkpoints},
 	}
@@ -91,10 +96,13 @@ func (s *Store) Open(name string, options func(source string) Options) (*Table, 
 	if err == nil {
 		err = t.rows.load()
 	}
+	if err == nil {
+		t.SetOptions(options(t.Head().Progress.Source))
+		err = t.values.load()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open table %s: %w", name, err)
 	}
-	t.SetOptions(options(t.Head().Progress.Source))
 	return t, nil
 }
 

@@ -18,6 +18,8 @@ type Options struct {
 	Key, Prefix []string
 	// BloomColumns names the columns that get bloom filters.
 	BloomColumns []string
+	// Index has the paths that get value indexes.
+	Index []string
 	// History is how long a snapshot stays readable after it stops being current.
 	History time.Duration
 	// LogRetention is how long a keyed table keeps its log and its deleted keys.

@@ -21,6 +21,7 @@ type Reader struct {
 	leases  *leaseSet
 	keys    sharedIndex
 	rows    *rowKeeper
+	values  *indexSet
 }
 
 // ID returns the table's name and UUID.

@@ -30,13 +30,14 @@ var (
 // The seeds run in parallel, one for each core.
 func TestSimulation(t *testing.T) {
 	var (
-		mu          sync.Mutex
-		nextSeed    = *firstSeed
-		faults      int
-		segments    int
-		causes      = map[table.Cause]int{}
-		workers     sync.WaitGroup
-		hadKeyFiles bool
+		mu                       sync.Mutex
+		nextSeed                 = *firstSeed
+		faults                   int
+		segments                 int
+		indexFiles, indexAnswers int
+		causes                   = map[table.Cause]int{}
+		workers                  sync.WaitGroup
+		hadKeyFiles              bool
 	)
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the heap is small, and nearly all of it is garbage
 	takeSeed := func() (seed uint64, ok bool) {
@@ -57,6 +58,7 @@ func TestSimulation(t *testing.T) {
 					defer mu.Unlock()
 					faults += s.faults
 					segments += s.segmentsRead
+					indexFiles, indexAnswers = indexFiles+s.indexFilesRead, indexAnswers+s.indexAnswers
 					hadKeyFiles = hadKeyFiles || s.audit.hadKeyFiles
 					for _, seen := range s.audit.snapshots {
 						causes[seen.header.Cause]++
@@ -69,6 +71,9 @@ func TestSimulation(t *testing.T) {
 	t.Logf("%d faults, and these commits: %v", faults, causes)
 	if segments == 0 {
 		t.Error("no row was ever read from a file of the row store")
+	}
+	if indexFiles == 0 || indexAnswers == 0 {
+		t.Error("no value index ever answered from a file")
 	}
 	if !hadKeyFiles {
 		t.Error("the key index was never stored")
@@ -95,6 +100,9 @@ type simulation struct {
 	faults  int
 	// segmentsRead counts the files that the row store had, each time that rows were read by seq.
 	segmentsRead int
+	// indexFilesRead is the same for the value indexes, which have indexBytes of memory.
+	indexFilesRead, indexAnswers int
+	indexBytes                   int64
 	// smallBytes is the size up to which a chunk goes to the journal, and historyBytes the memory for history.
 	smallBytes   int
 	historyBytes int64
@@ -120,6 +128,8 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	}
 	s.smallBytes = []int{0, 1800, 64 << 10, 64 << 10}[random.IntN(4)]
 	s.historyBytes = []int64{0, 1 << 30}[random.IntN(2)]
+	s.options.Index = []string{"tags", "version"}
+	s.indexBytes = []int64{4 << 10, 64 << 20, 64 << 20}[seed%3]
 	s.keyTuning = keyindex.Tuning{FlushKeys: []int{1, 3, 8}[seed%3], Seed: seed + 1}
 	s.audit = auditor{simulation: s, chunks: map[string][]row{}, digests: map[any]string{}}
 	return s
@@ -137,8 +147,10 @@ func (s *simulation) run() {
 			s.withFaults(func() error { return s.commitUpTo(target) })
 		case n < 53:
 			s.withFaults(func() error { return s.feedUpTo(target) })
-		case n < 67:
+		case n < 60:
 			s.withFaults(s.maintain)
+		case n < 67:
+			s.withFaults(s.searchIndexes)
 		case n < 73:
 			s.withFaults(s.fetchRows)
 		case n < 78:
@@ -272,6 +284,7 @@ func (s *simulation) open() (err error) {
 	}
 	s.store.SetSmallChunkBytes(s.smallBytes)
 	s.store.LimitHistory(s.historyBytes)
+	s.store.LimitIndexMemory(s.indexBytes)
 	s.table, err = s.store.Open("orders", func(string) table.Options { return s.options })
 	if errors.Is(err, table.ErrNoTable) && len(s.audit.snapshots) == 0 {
 		s.table, err = s.store.Create("orders", s.options, progressAt(0))
@@ -428,7 +441,7 @@ func (s *simulation) fetchRows() error {
 // settle gives the table a time without faults, after which nothing may be overdue.
 func (s *simulation) settle() {
 	s.must(s.commitUpTo(s.position() + 1))
-	s.must(s.maintain())
+	s.must(s.searchIndexes())
 	s.audit.check()
 	s.audit.checkFiles()
 	s.audit.checkRetention()

@@ -15,6 +15,7 @@ import (
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunkstore"
 	"github.com/frazil-io/frazil/internal/table/rowstore"
+	"github.com/frazil-io/frazil/internal/table/valueindex"
 	"github.com/frazil-io/frazil/internal/table/wal"
 )
 
@@ -36,9 +37,10 @@ type Store struct {
 	// smallBytes is smallChunkBytes, except in tests.
 	smallBytes int
 
-	remote    chunkstore.Remote
-	cache     *chunkstore.Cache
-	rowLimits *rowstore.Limits
+	remote      chunkstore.Remote
+	cache       *chunkstore.Cache
+	rowLimits   *rowstore.Limits
+	indexLimits *valueindex.Limits
 }
 
 const identityName = "frazil.json"
@@ -55,6 +57,7 @@ func OpenStore(files disk.FS, dir string, now func() time.Time) (*Store, error) 
 	s := &Store{fs: files, dir: dir, now: now, cache: chunkstore.NewCache(0), smallBytes: smallChunkBytes}
 	s.LimitHistory(math.MaxInt64)
 	s.LimitRowMemory(defaultRowMemory)
+	s.LimitIndexMemory(defaultIndexMemory)
 	err := files.MkdirAll(s.tablesDir())
 	if err == nil {
 		s.lock, err = files.Lock(filepath.Join(dir, "lock"))
@@ -136,6 +139,9 @@ func (s *Store) UseRemote(remote chunkstore.Remote, cacheBytes int64) {
 
 // LimitRowMemory says how much memory the row stores of the tables that are opened from now on have between them.
 func (s *Store) LimitRowMemory(bytes int64) { s.rowLimits = rowstore.NewLimits(bytes) }
+
+// LimitIndexMemory is LimitRowMemory for the value indexes.
+func (s *Store) LimitIndexMemory(bytes int64) { s.indexLimits = valueindex.NewLimits(bytes) }
 
 // LimitHistory says how much memory the tables that are opened from now on may keep their commits in.
 // Half is for the commits since their last checkpoints, and half for those that were read from files.

@@ -32,6 +32,7 @@ type Table struct {
 	*Reader
 	log        *commitLog
 	storedKeys *storedKeys
+	indexes    indexKeeper
 
 	// replacing is held from choosing which chunks to replace or remove until that is
 	// committed, and so for every call of the compactor, the expirer and the checkpointer.
@@ -60,7 +61,8 @@ func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
 	checkpointErr := t.checkpointIfDue(ctx)
 	wrote, rowsErr := t.rows.maintain(ctx, catchingUp)
 	merged, keysErr := t.storedKeys.merge(ctx, t.expirer.expiredDeleteSeq.Load(), catchingUp)
-	return changed || wrote || merged, cmp.Or(err, checkpointErr, rowsErr, keysErr)
+	indexed, indexesErr := t.indexes.maintain(ctx, catchingUp)
+	return changed || wrote || merged || indexed, cmp.Or(err, checkpointErr, rowsErr, keysErr, indexesErr)
 }
 
 // SetOptions replaces the table's settings. No writer may be open, and no call of Maintain running.
@@ -166,6 +168,7 @@ func (t *Table) Close() {
 	t.chunks.Close()
 	t.rows.store.Close()
 	t.storedKeys.files.Close()
+	t.values.close()
 	t.endCommits()
 }
 
@@ -206,7 +209,9 @@ func (t *Table) IsKeyIndexDamaged() bool { return t.storedKeys.files.Err() != ni
 func (t *Table) KeyFileBytes() int64 { return t.storedKeys.files.Bytes() }
 
 // EraseOverdue reports whether a file may hold a row past the deadline of ErasingWithin.
-func (t *Table) EraseOverdue() bool { return t.expirer.eraseOverdue() || t.storedKeys.eraseOverdue() }
+func (t *Table) EraseOverdue() bool {
+	return t.expirer.eraseOverdue() || t.storedKeys.eraseOverdue() || t.indexes.eraseOverdue()
+}
 
 // Chunks returns the chunks of every retained or leased snapshot, in the order
 // of their ids. It leaves out those that were dropped, and can be encoded again.

@@ -13,6 +13,8 @@ type Budgets struct {
 	Index *Arena
 	// Rows is for the row stores: their newest rows, and the block indexes of their files.
 	Rows int64
+	// Values is for the value indexes: their newest entries, and those that are being sorted.
+	Values int64
 	// History is for the commits and snapshots that tables keep in memory.
 	History int64
 	// Fetched is for records that wait to be decoded, and Decoding for those
@@ -25,7 +27,7 @@ type Budgets struct {
 	Uncommitted int64
 	// Rendered is for the cache of Iceberg metadata files.
 	Rendered int64
-	// Lookups is for the rows that were looked up, and for finding rows by column.
+	// Lookups is for the rows that were looked up.
 	Lookups int64
 	// Serving is for the lookups and streams that are under way.
 	Serving Serving
@@ -37,7 +39,7 @@ type Budgets struct {
 // Divide returns the shares of a limit. Indexes that outgrow theirs go to files in dir.
 func Divide(limit int64, dir string) Budgets {
 	return Budgets{
-		Index: NewArena(limit/8, dir), Rows: limit / 16, History: limit / 16,
+		Index: NewArena(limit/8, dir), Rows: limit / 16, Values: limit / 32, History: limit / 16,
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
 		Lookups: limit / 16, Heap: limit / 8 * 5,
 		LargeRecords: NewPool(limit / 4), Serving: divideServing(limit),

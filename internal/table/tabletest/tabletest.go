@@ -99,6 +99,13 @@ func (s *Source) Commit(records ...Record) {
 	require.NoError(s.tb, s.writer.Commit())
 }
 
+// SetIndex gives the table the setting index.
+func (s *Source) SetIndex(paths ...string) {
+	options := *s.table.Options()
+	options.Index, options.BloomColumns = paths, paths
+	s.table.SetOptions(options)
+}
+
 // Maintain merges and compacts until there is nothing left to do.
 func (s *Source) Maintain() {
 	s.tb.Helper()

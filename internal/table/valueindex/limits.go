@@ -1,0 +1,39 @@
+package valueindex
+
+import (
+	"sync/atomic"
+
+	"github.com/frazil-io/frazil/internal/system/tasks"
+)
+
+const (
+	smallSorters = 4
+	// maxSortBytes is the most that one sorter takes, so that a step of a build stays short.
+	maxSortBytes = 64 << 20
+)
+
+// Limits bounds the memory of all the indexes that share it. Half is for sorting one run for a file. A quarter is
+// for sorting the runs that stay in memory, so that no reader waits for a large build. The rest holds those runs.
+type Limits struct {
+	memoryBytes  int64
+	large, small tasks.Turns
+	runBytes     atomic.Int64
+}
+
+// NewLimits returns limits that allow so many bytes of memory.
+func NewLimits(memoryBytes int64) *Limits {
+	return &Limits{memoryBytes: memoryBytes, large: tasks.NewTurns(1), small: tasks.NewTurns(smallSorters)}
+}
+
+func (l *Limits) sortingFor(toFile bool) (turns tasks.Turns, memoryBytes int) {
+	if toFile {
+		return l.large, int(min(l.memoryBytes/2, maxSortBytes))
+	}
+	return l.small, int(min(l.memoryBytes/4/smallSorters, maxSortBytes))
+}
+
+// HasRoom reports whether another run may be made in memory.
+func (l *Limits) HasRoom() bool { return l.runBytes.Load() < l.memoryBytes/4 }
+
+// IsCrowded reports whether the runs in memory have half of their room, and so should move to files.
+func (l *Limits) IsCrowded() bool { return l.runBytes.Load() >= l.memoryBytes/8 }

@@ -1,0 +1,94 @@
+package valueindex
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Visitor is given entries in order, and reports whether it wants more. The value lasts until it returns.
+type Visitor = func(value []byte, seq uint64) bool
+
+// merger reads several runs as one. They must be added in the order of their seqs.
+type merger struct {
+	descending bool
+	cursors    []cursor
+	// heap has the cursors that have entries left, with the one that comes next first.
+	heap []*cursor
+}
+
+// add adds the entries of a run that have seqs below end. It returns the run's cursor, which lasts until the next call.
+func (m *merger) add(r *Run, end uint64) *cursor {
+	m.cursors = slices.Grow(m.cursors, 1)[:len(m.cursors)+1] // which keeps the buffers of an earlier use
+	c := &m.cursors[len(m.cursors)-1]
+	c.run, c.rank, c.end = r, len(m.cursors), end
+	return c
+}
+
+// reset lets go of the runs.
+func (m *merger) reset() {
+	for i := range m.cursors {
+		c := &m.cursors[i]
+		c.run, c.rest, c.blocks, c.offsets, c.err = nil, nil, nil, nil, nil
+	}
+	m.cursors = m.cursors[:0]
+}
+
+// visit gives visit the entries from a position on, up to those with the value stop. Descending, it gives those before
+// the position, down to and including those with the value stop. It reports whether visit wants more.
+func (m *merger) visit(from *Position, stop []byte, visit Visitor) (bool, error) {
+	m.heap = m.heap[:0]
+	for i := range m.cursors {
+		c := &m.cursors[i]
+		isFound := m.descending && c.seekBefore(from) || !m.descending && c.seek(from)
+		if c.err != nil {
+			return false, c.err
+		}
+		if isFound && m.isWithin(c, stop) {
+			m.heap = append(m.heap, c)
+		}
+	}
+	for i := len(m.heap)/2 - 1; i >= 0; i-- {
+		m.siftDown(i)
+	}
+	for len(m.heap) > 0 {
+		// Runs do not interleave within one value, so all of this run's entries with it come next.
+		c, hasMore := m.heap[0], true
+		c.isNewValue = false
+		for hasMore && !c.isNewValue {
+			if c.Seq < c.end && !visit(c.Value, c.Seq) {
+				return false, nil
+			}
+			hasMore = m.descending && c.backward() || !m.descending && c.forward()
+		}
+		if c.err != nil {
+			return false, c.err
+		}
+		if !hasMore || !m.isWithin(c, stop) {
+			m.heap[0] = m.heap[len(m.heap)-1]
+			m.heap = m.heap[:len(m.heap)-1]
+		}
+		m.siftDown(0)
+	}
+	return true, nil
+}
+
+func (m *merger) isWithin(c *cursor, stop []byte) bool {
+	return bytes.Compare(c.Value, stop) < 0 != m.descending
+}
+
+func (m *merger) comesFirst(a, b *cursor) bool {
+	order := bytes.Compare(a.Value, b.Value)
+	return (order < 0 || order == 0 && a.rank < b.rank) != m.descending
+}
+
+func (m *merger) siftDown(i int) {
+	for child := 2*i + 1; child < len(m.heap); i, child = child, 2*child+1 {
+		if child+1 < len(m.heap) && m.comesFirst(m.heap[child+1], m.heap[child]) {
+			child++
+		}
+		if !m.comesFirst(m.heap[child], m.heap[i]) {
+			return
+		}
+		m.heap[i], m.heap[child] = m.heap[child], m.heap[i]
+	}
+}
