@@ -22,6 +22,7 @@ from engines.pyiceberg import PyIceberg
 from engines.spark import Spark, start_session
 from engines.trino import Trino
 from orders import Orders
+from services.flink import Flink
 from services.gateway import Gateway
 from services.lake import RestCatalog, S3Server
 from services.registry import Registry
@@ -104,6 +105,12 @@ def orders(new_topic):
 def spark_session(tmp_path_factory):
     with start_session(tmp_path_factory.mktemp("spark")) as session:
         yield session
+
+
+@pytest.fixture(scope="session")
+def flink(tmp_path_factory):
+    with Flink(tmp_path_factory.mktemp("flink")) as flink:
+        yield flink
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -11,8 +10,6 @@ from pyiceberg.table import StaticTable
 
 from rows import assert_rows
 from services.gateway import Gateway
-from services.installed import FLINK_JARS, REPOSITORY
-from services.java import QUICK_JVM
 from services.lake import CREDENTIALS
 
 POSITION_DELETES, EQUALITY_DELETES = "total-position-deletes", "total-equality-deletes"
@@ -94,12 +91,7 @@ def flink_job(broker, topic, warehouse, condition: str) -> str:
     shape = "(id INT, region STRING, status STRING, PRIMARY KEY (id, region) NOT ENFORCED)"
     return ";".join(
         [
-            "SET parallelism.default=1",
-            "SET rest.bind-address=127.0.0.1",
-            "SET jobmanager.bind-host=127.0.0.1",
-            "SET taskmanager.bind-host=127.0.0.1",
             "SET pipeline.object-reuse=true",
-            "SET restart-strategy.type=none",
             f"""CREATE TABLE changes {shape} WITH ('connector' = 'upsert-kafka',
                 'topic' = '{topic.name}', 'properties.bootstrap.servers' = '{broker.address}',
                 'key.format' = 'json', 'value.format' = 'json',
@@ -111,10 +103,10 @@ def flink_job(broker, topic, warehouse, condition: str) -> str:
                 WITH ('write.upsert.enabled' = 'true')""",
             f"INSERT INTO lake.shop.orders SELECT * FROM changes WHERE {condition}",
         ]
-    ).replace("\n", " ")
+    )
 
 
-def test_a_table_that_flinks_upsert_sink_wrote(tmp_path, broker, new_topic):
+def test_a_table_that_flinks_upsert_sink_wrote(tmp_path, broker, flink, new_topic):
     topic, model = new_topic(prefix="flinked"), {}
 
     def write(ids, status):
@@ -122,25 +114,13 @@ def test_a_table_that_flinks_upsert_sink_wrote(tmp_path, broker, new_topic):
         topic.write((key, status and key | {"status": status}) for key in keys)
         model.update({key["id"]: status and key | {"status": status} for key in keys})
 
-    program = ["--add-opens=java.base/java.nio=ALL-UNNAMED", "-cp", f"{FLINK_JARS}/*"]
-    program += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", REPOSITORY / "bench/FlinkSQL.java"]
-    command, log = ["java", "-Xmx768m", *QUICK_JVM, *program], tmp_path / "flink.log"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with log.open("w") as errors, subprocess.Popen(command, stderr=errors, **pipes) as flink:
-
-        def run(condition):
-            print(flink_job(broker, topic, tmp_path, condition), file=flink.stdin, flush=True)
-            assert "done\n" in iter(flink.stdout.readline, ""), log.read_text()[-4000:]
-
-        try:
-            write(range(40), "new")
-            write(range(5), "changed at once")
-            run("TRUE")
-            write(range(0, 20, 2), "paid")
-            write(range(16, 24, 2), None)
-            run("MOD(id, 2) = 0")  # The rows of the odd ids stay in the first files.
-        finally:
-            flink.kill()
+    write(range(40), "new")
+    write(range(5), "changed at once")
+    flink.run(flink_job(broker, topic, tmp_path, "TRUE"))
+    write(range(0, 20, 2), "paid")
+    write(range(16, 24, 2), None)
+    # The rows of the odd ids stay in the first files.
+    flink.run(flink_job(broker, topic, tmp_path, "MOD(id, 2) = 0"))
 
     metadata = tmp_path / "shop" / "orders" / "metadata"
     newest = f"file://{metadata}/v{(metadata / 'version-hint.text').read_text()}.metadata.json"
