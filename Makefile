@@ -7,6 +7,7 @@ TRINO_VERSION := 434
 MINIO_VERSION := 2025.01.20.14.49.07
 MAXWELL_JAVA_VERSION := 11
 ESLINT_PACKAGES := eslint@10.17.0 @eslint/js@10.0.1 globals@17.15.1
+KNEX_PACKAGES := knex@3.3.0 pg@8.23.1
 
 SUITE := test/conformance
 GOLANGCI := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
@@ -19,6 +20,8 @@ peer = $(CACHE)/peers/$(1)/.from-$(call checksum,bench/pom.xml)
 TRINO_SERVER := $(CACHE)/trino/.from-$(TRINO_VERSION)
 ESLINT_MODULES := $(CACHE)/eslint-$(firstword $(shell echo $(ESLINT_PACKAGES) | cksum))/node_modules
 ESLINT := $(ESLINT_MODULES)/.bin/eslint
+KNEX := $(CACHE)/knex/.from-$(firstword $(shell echo $(KNEX_PACKAGES) | cksum))
+tool = $(CACHE)/tools/$(1)/.from-$(call checksum,$(SUITE)/requirements-$(1).txt)
 MINIO := $(CACHE)/minio/.from-$(MINIO_VERSION)
 MAXWELL_JAVA := $(CACHE)/maxwell-java/.from-$(MAXWELL_JAVA_VERSION)
 
@@ -42,7 +45,7 @@ dist:
 
 # What lint and conformance need.
 tools: $(GOLANGCI) $(ESLINT) $(VENV) $(call jars,kafka) $(call jars,debezium) $(call jars,spark) $(call jars,catalog) $(MINIO)
-tools: $(call peer,sink) $(call peer,flink)
+tools: $(call peer,sink) $(call peer,flink) $(KNEX)
 
 test:
 	go test ./...
@@ -78,9 +81,9 @@ lint: $(GOLANGCI) $(ESLINT) $(VENV)
 govulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION) ./...
 
-# TRINO=1 adds Trino. ARGS goes to pytest, as in ARGS='-k duckdb'.
-conformance: build tools $(if $(TRINO),$(TRINO_SERVER))
-	$(PYTEST) $(SUITE) $(if $(TRINO),--trino) $(ARGS)
+# TRINO=1 adds Trino, and BI=1 Superset and dbt. ARGS goes to pytest, as in ARGS='-k duckdb'.
+conformance: build tools $(if $(TRINO),$(TRINO_SERVER)) $(if $(BI),$(call tool,superset) $(call tool,dbt))
+	$(PYTEST) $(SUITE) $(if $(TRINO),--trino) $(if $(BI),--bi) $(ARGS)
 
 # It makes network namespaces, so it needs root. It runs in one itself.
 cluster: build $(VENV) $(call jars,kafka) $(MINIO)
@@ -102,15 +105,28 @@ else
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 endif
 
+NPM_INSTALL := npm install --silent --no-save --no-package-lock --no-audit --no-fund --no-update-notifier --ignore-scripts
+
 $(ESLINT):
-	npm install --silent --prefix $(dir $(ESLINT_MODULES)) --no-save --no-package-lock --no-audit --no-fund \
-		--no-update-notifier --ignore-scripts $(ESLINT_PACKAGES)
+	$(NPM_INSTALL) --prefix $(dir $(ESLINT_MODULES)) $(ESLINT_PACKAGES)
+
+$(KNEX):
+	rm -rf $(@D)
+	$(NPM_INSTALL) --prefix $(@D) $(KNEX_PACKAGES)
+	touch $@
+
+define make-venv
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --requirement $(SUITE)/$(1)
+	touch $@
+endef
 
 $(VENV):
-	python3 -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps \
-		--requirement $(SUITE)/requirements.txt
-	touch $@
+	$(call make-venv,requirements.txt)
+
+# Each needs other versions of packages than the suite has.
+$(call tool,superset) $(call tool,dbt):
+	$(call make-venv,requirements-$(notdir $(@D)).txt)
 
 # Copies the class path of one profile of a pom.
 define copy-jars

@@ -44,6 +44,13 @@ READERS = [f"{name}-{version}" for name in ENGINES if name != "trino" for versio
 
 def pytest_addoption(parser):
     parser.addoption("--trino", action="store_true", help="test Trino too")
+    parser.addoption("--bi", action="store_true", help="test Superset and dbt too")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if collection_path.name == "test_sql_clients_bi.py" and not config.getoption("bi"):
+        return True
+    return None
 
 
 def pytest_generate_tests(metafunc):

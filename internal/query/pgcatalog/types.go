@@ -2,6 +2,7 @@ package pgcatalog
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/query/cell"
@@ -36,6 +37,50 @@ var scalars = [...]scalar{
 	cell.Interval:    {1186, 1187, "interval", "interval", "INTERVAL", 16, 'T'},
 }
 
+// These are the types of PostgreSQL that no column of a table has, and that clients still send or look for.
+var (
+	oidScalar   = scalar{26, 1028, "oid", "oid", "OID", 4, 'N'}
+	jsonbScalar = scalar{3802, 3807, "jsonb", "jsonb", "JSON", -1, 'U'}
+	textScalars = []scalar{
+		{18, 1002, "char", `"char"`, "VARCHAR", 1, 'Z'},
+		{19, 1003, "name", "name", "VARCHAR", 64, 'S'},
+		{1042, 1014, "bpchar", "character", "VARCHAR", -1, 'S'},
+		{1043, 1015, "varchar", "character varying", "VARCHAR", -1, 'S'},
+	}
+)
+
+// IsOID reports whether the type is PostgreSQL's oid, which is a BigInt that is sent in 32 bits.
+func IsOID(t *cell.Type) bool { return t.Kind == cell.BigInt && t.Name == oidScalar.duck }
+
+// WithOIDs returns the columns of a statement's result, with the type oid for the ids that it takes from the
+// catalog. They are UINTEGER there.
+func WithOIDs(l token.List, columns []cell.Column) []cell.Column {
+	if !slices.ContainsFunc(columns, func(c cell.Column) bool { return holdsIDs(&c.Type) }) || !namesCatalog(l) {
+		return columns
+	}
+	columns = slices.Clone(columns)
+	for i := range columns {
+		switch t := &columns[i].Type; {
+		case !holdsIDs(t):
+		case t.Kind == cell.List:
+			*t = FromOID(oidScalar.array)
+		default:
+			*t = FromOID(oidScalar.oid)
+		}
+	}
+	return columns
+}
+
+func holdsIDs(t *cell.Type) bool { return t.Name == "UINTEGER" || t.Name == "UINTEGER[]" }
+
+// scalarOf returns what PostgreSQL calls a type that is not nested.
+func scalarOf(t *cell.Type) *scalar {
+	if IsOID(t) {
+		return &oidScalar
+	}
+	return &scalars[t.Kind]
+}
+
 // Scalar returns the type of a kind that is not nested.
 func Scalar(k cell.Kind) cell.Type { return cell.Type{Kind: k, Name: scalars[k].duck} }
 
@@ -59,13 +104,13 @@ func OID(t *cell.Type) (oid uint32, modifier int32) {
 	switch {
 	case IsArray(t):
 		_, modifier = OID(&t.Fields[0].Type)
-		return scalars[t.Fields[0].Type.Kind].array, modifier
+		return scalarOf(&t.Fields[0].Type).array, modifier
 	case t.Kind.Nested():
 		return scalars[cell.JSON].oid, -1
 	case t.Precision > 0:
 		return scalars[t.Kind].oid, int32(t.Precision)<<16 + int32(t.Scale) + 4
 	default:
-		return scalars[t.Kind].oid, -1
+		return scalarOf(t).oid, -1
 	}
 }
 
@@ -74,23 +119,29 @@ func Bytes(t *cell.Type) int16 {
 	if t.Kind.Nested() {
 		return -1
 	}
-	return scalars[t.Kind].bytes
+	return scalarOf(t).bytes
 }
 
 // FromOID returns the type with PostgreSQL's id, which is Unknown if DuckDB has none like it.
 func FromOID(oid uint32) cell.Type {
-	const varchar, varcharArray = 1043, 1015
-	for k, s := range scalars {
-		switch k := cell.Kind(k); {
-		case k == cell.Unknown:
-		case oid == s.oid, oid == varchar && k == cell.Text:
-			return Scalar(k)
-		case oid == s.array, oid == varcharArray && k == cell.Text:
-			return ListOf(Scalar(k))
-		}
-	}
-	return cell.Type{}
+	return typesByOID[oid]
 }
+
+var typesByOID = func() map[uint32]cell.Type {
+	all := map[uint32]cell.Type{}
+	add := func(s scalar, kind cell.Kind) {
+		t := cell.Type{Kind: kind, Name: s.duck}
+		all[s.oid], all[s.array] = t, ListOf(t)
+	}
+	for kind := cell.Unknown + 1; int(kind) < len(scalars); kind++ {
+		add(scalars[kind], kind)
+	}
+	for _, s := range textScalars {
+		add(s, cell.Text)
+	}
+	add(oidScalar, cell.BigInt)
+	return all
+}()
 
 var kinds = [...]cell.Kind{
 	schema.Bool: cell.Bool, schema.Int: cell.Integer, schema.Long: cell.BigInt,
@@ -118,15 +169,4 @@ func TypeOf(t schema.Type) cell.Type {
 	default:
 		return Scalar(kinds[kind])
 	}
-}
-
-// typeRows returns the SQL for the rows of the catalog's list of types.
-func typeRows() string {
-	var rows []string
-	for _, s := range scalars[cell.Unknown+1:] {
-		rows = append(rows,
-			fmt.Sprintf("(%d, '%s', '%s', %d, '%c', 0, %d)", s.oid, s.name, s.long, s.bytes, s.category, s.array),
-			fmt.Sprintf("(%d, '_%s', '%s[]', -1, 'A', %d, 0)", s.array, s.name, s.long, s.oid))
-	}
-	return strings.Join(rows, ", ")
 }

@@ -1,42 +1,29 @@
 package postgres
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 )
 
-// A command is a statement about the session, which DuckDB never sees.
-var commandWords = []string{
-	"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release",
-	"set", "reset", "show", "discard", "deallocate", "declare", "fetch", "close",
-}
-
-func isCommand(l token.List) bool {
-	if len(l) == 0 {
-		return true
-	}
-	isShowTables := l.Has(len(l)-1, "tables") // which is a query of the catalog
-	return l[0].Kind == token.Word && slices.Contains(commandWords, l[0].Value()) && !isShowTables
-}
-
 // commandColumns returns nil for a command that gives no rows.
-func (c *session) commandColumns(l token.List) []cell.Column {
-	if l.Has(0, "show") {
-		return []cell.Column{{Name: settingName(l[1:]), Type: pgcatalog.Scalar(cell.Text)}}
-	}
-	if l.Has(0, "fetch") && c.portals[l[len(l)-1].Value()] != nil {
+func (c *session) commandColumns(s *statement) []cell.Column {
+	switch l := s.tokens; {
+	case s.calls != nil:
+		return s.calls.columns
+	case l.Has(0, "show"):
+		name, _ := cutSettingName(l[1:])
+		return []cell.Column{{Name: name, Type: pgcatalog.Scalar(cell.Text)}}
+	case l.Has(0, "fetch") && c.portals[l[len(l)-1].Value()] != nil:
 		return c.portals[l[len(l)-1].Value()].columns
+	default:
+		return nil
 	}
-	return nil
 }
 
 // command runs a command, and returns the tag for its CommandComplete message.
@@ -45,41 +32,27 @@ func (c *session) command(p *portal) (tag string, err error) {
 	word, last := l[0].Value(), l[len(l)-1].Value()
 	tag = strings.ToUpper(word)
 	switch word {
-	case "begin", "start":
-		if !c.inTransaction {
-			c.atBegin = c.persistent
-		}
-		c.inTransaction = true
-		if word == "start" {
-			tag = "START TRANSACTION"
-		}
-		c.warnOfIsolation(l)
-	case "commit", "end":
-		tag = "COMMIT"
-		c.inTransaction = false
-		c.settings = c.persistent
-	case "rollback", "abort":
-		tag = "ROLLBACK"
-		if c.inTransaction && !l.Has(1, "to") && !l.Has(2, "to") {
-			c.inTransaction = false
-			c.settings = c.atBegin
-			c.persistent = c.atBegin
-		}
+	case "select":
+		tag, err = c.call(p)
+	case "begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release":
+		tag = c.controlTransaction(l)
 	case "set":
 		c.warnOfIsolation(l)
 		err = c.set(l[1:])
 	case "reset":
-		err = c.change(settingName(l[1:]), nil, false)
+		name, _ := cutSettingName(l[1:])
+		err = c.change(name, "", false)
 	case "show":
+		name, _ := cutSettingName(l[1:])
 		var value string
-		if value, err = c.show(settingName(l[1:])); err == nil {
-			c.wire.Send(&pgproto3.DataRow{Values: [][]byte{[]byte(value)}})
+		if value, err = c.transaction.current.show(name); err == nil {
+			c.link.Send(&pgproto3.DataRow{Values: [][]byte{[]byte(value)}})
 		}
 	case "discard":
 		tag += " " + strings.ToUpper(last)
 		if last == "all" {
 			clear(c.statements)
-			err = c.change("all", nil, false)
+			err = c.change("all", "", false)
 		}
 	case "deallocate":
 		delete(c.statements, last)
@@ -90,64 +63,98 @@ func (c *session) command(p *portal) (tag string, err error) {
 	case "declare":
 		tag = "DECLARE CURSOR"
 		err = c.declare(l, p.params)
-	case "fetch":
+	case "fetch", "move":
 		tag, err = c.fetch(l, p.formats)
 	case "close":
-		for name, cursor := range c.portals {
-			if cursor != p && (name == last || l.Has(1, "all")) {
-				c.closePortal(name)
-			}
-		}
-		tag = "CLOSE CURSOR"
-		if l.Has(1, "all") {
-			tag = "CLOSE CURSOR ALL"
-		}
+		tag = c.closeCursors(p)
+	case "unlisten": // there is no LISTEN, so it has nothing to undo
 	}
 	return tag, err
+}
+
+func (c *session) controlTransaction(l token.List) (tag string) {
+	t := &c.transaction
+	word, last := l[0].Value(), l[len(l)-1].Value()
+	chains := t.isOpen && l.Has(len(l)-2, "and", "chain")
+	switch word {
+	case "begin":
+		t.begin()
+		c.warnOfIsolation(l)
+		return "BEGIN"
+	case "start":
+		t.begin()
+		c.warnOfIsolation(l)
+		return "START TRANSACTION"
+	case "savepoint":
+		t.addSavepoint(last)
+		return "SAVEPOINT"
+	case "release":
+		t.release(last)
+		return "RELEASE"
+	case "commit", "end":
+		tag = "COMMIT"
+		t.commit()
+	default:
+		if l.Has(1, "to") || l.Has(2, "to") {
+			t.rollBackTo(last)
+			return "ROLLBACK"
+		}
+		tag = "ROLLBACK"
+		t.rollBack()
+	}
+	if chains {
+		t.begin()
+	}
+	return tag
 }
 
 func (c *session) warnOfIsolation(l token.List) {
 	for i := range l {
 		if l.Has(i, "repeatable", "read") || l.Has(i, "level", "serializable") {
-			c.warn("each statement reads snapshots of its own, as under READ COMMITTED")
+			c.link.warn("each statement reads snapshots of its own, as under READ COMMITTED")
 		}
 	}
 }
 
-// declare opens a cursor, which goes forward only, and ends with its transaction.
-func (c *session) declare(l token.List, params []query.Param) error {
-	at := slices.IndexFunc(l, func(t token.Token) bool { return t.Kind == token.Word && t.Value() == "for" })
+// cutSettingName reads the name that SET, SHOW or RESET is given.
+func cutSettingName(l token.List) (name string, rest token.List) {
 	switch {
-	case at < 3 || isCommand(l[at+1:]):
-		return query.Errorf(query.Syntax, "write DECLARE name CURSOR FOR query")
-	case !c.inTransaction:
-		return query.Errorf(query.Unsupported, "a cursor lasts for its transaction: BEGIN one first")
+	case l.Has(0, "time", "zone"):
+		return "timezone", l[2:]
+	case l.Has(0, "transaction", "isolation"):
+		return "transaction_isolation", l[2:]
+	case l.Has(0, "schema"):
+		return "search_path", l[1:]
+	case len(l) == 0:
+		return "", nil
 	}
-	if err := c.addPortal(l[1].Value(), &portal{statement: &statement{tokens: l[at+1:]}, params: params}); err != nil {
-		return err
+	parts := []string{l[0].Value()}
+	for l.Has(1, ".") && len(l) > 2 {
+		l = l[2:]
+		parts = append(parts, l[0].Value())
 	}
-	return c.withPortal(l[1].Value(), func(*portal) error { return nil })
+	return strings.ToLower(strings.Join(parts, ".")), l[1:]
 }
 
-func (c *session) fetch(l token.List, formats []int16) (tag string, err error) {
-	limit, all := int64(1), false
-	for _, t := range l[1:max(len(l)-1, 1)] {
-		switch t.Value() {
-		case "all":
-			limit, all = 0, true
-		case "forward", "next", "from", "in":
-		default:
-			if limit, err = strconv.ParseInt(t.Text, 10, 64); err != nil {
-				return "", query.Errorf(query.Unsupported, "a cursor goes forward only: write FETCH count FROM name")
-			}
+// set reads what follows SET.
+func (c *session) set(l token.List) error {
+	local := l.Has(0, "local")
+	if (local || l.Has(0, "session")) && !l.Has(1, ".") {
+		l = l[1:]
+	}
+	name, rest := cutSettingName(l)
+	var value strings.Builder
+	for _, t := range rest {
+		if !slices.Contains([]string{"=", "to", "default"}, strings.ToLower(t.Text)) {
+			value.WriteString(t.Value())
 		}
 	}
-	var sent int64
-	err = c.withPortal(l[len(l)-1].Value(), func(p *portal) (err error) {
-		if p.rows != nil && (limit > 0 || all) {
-			sent, err = c.sendRows(p, formats, limit)
-		}
-		return err
-	})
-	return fmt.Sprint("FETCH ", sent), err
+	return c.change(name, value.String(), local)
+}
+
+func (c *session) change(name, value string, local bool) error {
+	if name == "timezone" && !slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(value)) {
+		c.link.warn("the time zone stays UTC: convert with AT TIME ZONE")
+	}
+	return c.transaction.change(name, value, local)
 }

@@ -61,15 +61,3 @@ func sqlState(err error) string {
 		return internalError
 	}
 }
-
-func (c *session) warn(message string) {
-	c.wire.Send(&pgproto3.NoticeResponse{
-		Severity: "WARNING", SeverityUnlocalized: "WARNING", Code: warning, Message: message,
-	})
-}
-
-func (c *session) notify(message string) {
-	c.wire.Send(&pgproto3.NoticeResponse{
-		Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: success, Message: message,
-	})
-}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -15,23 +16,8 @@ import (
 const (
 	maxStatements = 4096
 	maxTokens     = 1 << 18
-	maxPortals    = 64
 	maxParams     = 1<<16 - 1
 )
-
-// statement is SQL that was prepared. It has no tokens if it is empty.
-type statement struct {
-	tokens token.List
-	sql    string // the tokens as text, once it has been needed
-	// lists has the numbers of the parameters that stand for arrays.
-	lists map[int]bool
-	// oids and params follow the parameters. An oid is zero until it is known.
-	oids   []uint32
-	params []cell.Type
-	// columns is what the client was told, once described is set.
-	columns   []cell.Column
-	described bool
-}
 
 func (c *session) extended(message pgproto3.FrontendMessage) error {
 	switch m := message.(type) {
@@ -44,7 +30,7 @@ func (c *session) extended(message pgproto3.FrontendMessage) error {
 			return c.describeStatement(m.Name)
 		}
 		return c.withPortal(m.Name, func(p *portal) error {
-			c.sendColumns(p.columns, p.formats)
+			c.writer.sendColumns(p.resultColumns(), p.formats)
 			return nil
 		})
 	case *pgproto3.Execute:
@@ -53,24 +39,22 @@ func (c *session) extended(message pgproto3.FrontendMessage) error {
 		if m.ObjectType == 'S' {
 			delete(c.statements, m.Name)
 		} else {
-			c.closePortal(m.Name)
+			c.portals.close(m.Name)
 		}
-		c.wire.Send(&pgproto3.CloseComplete{})
+		c.link.Send(&pgproto3.CloseComplete{})
 		return nil
+	case *pgproto3.CopyData, *pgproto3.CopyDone, *pgproto3.CopyFail:
+		return nil // a client may send them before it learns that its COPY FROM was refused
 	default:
-		return query.Errorf(query.Unsupported, "Frazil has no COPY and no function calls")
+		return query.Errorf(query.Unsupported, "Frazil has no function calls")
 	}
 }
 
 func (c *session) parse(m *pgproto3.Parse) error {
-	s := &statement{}
+	var tokens token.List
 	all, ok := token.Split(m.Query)
 	if len(all) > 0 {
-		s.tokens = all[0]
-	}
-	held := len(m.Query)/16 + max(len(m.ParameterOIDs), s.tokens.Params())
-	for _, other := range c.statements {
-		held += len(other.tokens) + len(other.oids)
+		tokens = all[0]
 	}
 	switch {
 	case !ok:
@@ -79,25 +63,27 @@ func (c *session) parse(m *pgproto3.Parse) error {
 		return query.Errorf(query.Syntax, "cannot insert multiple commands into a prepared statement")
 	case m.Name != "" && c.statements[m.Name] != nil:
 		return query.Errorf(duplicateStatement, "prepared statement %.80q already exists", m.Name)
-	case s.tokens.Params() > maxParams:
+	case tokens.Params() > maxParams:
 		return query.Errorf(query.OverLimit, "a statement has at most %d parameters", maxParams)
-	case m.Name != "" && (len(c.statements) >= maxStatements || held > maxTokens):
+	case m.Name != "" && !c.hasRoom(len(m.Query)/16+max(len(m.ParameterOIDs), tokens.Params())):
 		return query.Errorf(query.OverLimit, "the session has too many prepared statements: deallocate some")
 	}
-	s.oids = make([]uint32, max(len(m.ParameterOIDs), s.tokens.Params()))
-	copy(s.oids, m.ParameterOIDs)
-	for _, oid := range s.oids {
-		s.params = append(s.params, pgcatalog.FromOID(oid))
+	s, err := newStatement(tokens)
+	if err != nil {
+		return err
 	}
-	s.lists = map[int]bool{}
-	for i, t := range s.tokens {
-		if t.Kind == token.Param && s.tokens.Quantified(i) {
-			s.lists[t.Number()] = true
-		}
-	}
+	s.declareParams(m.ParameterOIDs)
 	c.statements[m.Name] = s
-	c.wire.Send(&pgproto3.ParseComplete{})
+	c.link.Send(&pgproto3.ParseComplete{})
 	return nil
+}
+
+// hasRoom reports whether the session may keep one more statement, of about that many tokens.
+func (c *session) hasRoom(tokens int) bool {
+	for _, other := range c.statements {
+		tokens += len(other.tokens) + len(other.oids)
+	}
+	return len(c.statements) < maxStatements && tokens <= maxTokens
 }
 
 func (c *session) statement(name string) (*statement, error) {
@@ -112,18 +98,11 @@ func (c *session) describe(s *statement) (err error) {
 	if s.described {
 		return nil
 	}
-	if isCommand(s.tokens) {
-		s.columns, s.described = c.commandColumns(s.tokens), true
+	if s.isCommand {
+		s.columns, s.described = c.commandColumns(s), true
 		return nil
 	}
-	nulls := make([]query.Param, len(s.params))
-	for i, t := range s.params {
-		nulls[i] = query.Param{Type: t, Null: true}
-	}
-	ctx, cancel := c.statementContext()
-	defer cancel()
-	defer c.allowCancel(cancel)()
-	params, columns, err := c.engine.Describe(ctx, c.request(s, nulls))
+	params, columns, err := c.infer(s)
 	if err != nil {
 		return err
 	}
@@ -133,8 +112,39 @@ func (c *session) describe(s *statement) (err error) {
 			s.params[i] = pgcatalog.FromOID(s.oids[i])
 		}
 	}
-	s.columns, s.described = columns, true
+	s.columns, s.described = pgcatalog.WithOIDs(s.tokens, columns), true
 	return nil
+}
+
+// infer asks the engine for the types of a query's parameters and columns.
+func (c *session) infer(s *statement) (params []cell.Type, columns []cell.Column, err error) {
+	nulls := make([]query.Param, len(s.params))
+	for i, t := range s.params {
+		nulls[i] = query.Param{Type: t, Null: true}
+	}
+	ctx, cancel := c.statementContext()
+	defer cancel()
+	c.process.startWork(&cancel)
+	defer c.process.endWork()
+	return c.engine.Describe(ctx, c.request(s, nulls))
+}
+
+// typeOfText returns the type of a parameter that came as text without one. That is left to the query, as for a
+// literal, unless the text is an array and the query wants a list: DuckDB writes those in another way.
+func (c *session) typeOfText(s *statement, i int, value []byte) cell.Type {
+	if !bytes.HasPrefix(value, []byte("{")) || s.isCommand {
+		return cell.Type{}
+	}
+	if _, _, isArray := pgcatalog.ParseArray(string(value)); !isArray {
+		return cell.Type{}
+	}
+	if s.inferred == nil {
+		s.inferred, _, _ = c.infer(s) // running the statement tells what is wrong
+	}
+	if s.inferred == nil || !pgcatalog.IsArray(&s.inferred[i]) {
+		return cell.Type{}
+	}
+	return s.inferred[i]
 }
 
 func (c *session) describeStatement(name string) error {
@@ -142,19 +152,16 @@ func (c *session) describeStatement(name string) error {
 	if err == nil {
 		err = c.describe(s)
 	}
-	if err == nil {
-		c.wire.Send(&pgproto3.ParameterDescription{ParameterOIDs: s.oids})
-		c.sendColumns(s.columns, nil)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-func (c *session) sendColumns(columns []cell.Column, formats []int16) {
-	if columns == nil {
-		c.wire.Send(&pgproto3.NoData{})
+	c.link.Send(&pgproto3.ParameterDescription{ParameterOIDs: s.oids})
+	if s.copy != nil {
+		c.writer.sendColumns(nil, nil)
 	} else {
-		c.wire.Send(describeRows(columns, formats))
+		c.writer.sendColumns(s.columns, nil)
 	}
+	return nil
 }
 
 func (c *session) bind(m *pgproto3.Bind) error {
@@ -170,20 +177,24 @@ func (c *session) bind(m *pgproto3.Bind) error {
 	for i, value := range m.Parameters {
 		format := formatOf(m.ParameterFormatCodes, i)
 		// Text without a type is left to the query, as a literal is. Binary and arrays need one to be read.
-		if s.oids[i] == 0 && (format == pgproto3.BinaryFormat && value != nil || s.lists[i+1]) {
+		if s.oids[i] == 0 && (format == pgproto3.BinaryFormat && value != nil || s.isList[i]) {
 			if err := c.describe(s); err != nil {
 				return err
 			}
 		}
-		param, err := readParam(c.types, s.oids[i], s.params[i], format, value)
+		t := s.params[i]
+		if s.oids[i] == 0 {
+			t = c.typeOfText(s, i, value)
+		}
+		param, err := readParam(c.types, s.oids[i], t, format, value)
 		if err != nil {
 			return query.Errorf(query.BadValue, "parameter $%d: %v", i+1, err)
 		}
 		p.params = append(p.params, param)
 	}
-	if err := c.addPortal(m.DestinationPortal, p); err != nil {
+	if err := c.portals.add(m.DestinationPortal, p); err != nil {
 		return err
 	}
-	c.wire.Send(&pgproto3.BindComplete{})
+	c.link.Send(&pgproto3.BindComplete{})
 	return nil
 }

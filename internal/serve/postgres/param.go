@@ -19,7 +19,11 @@ func readParam(types *pgtype.Map, oid uint32, t cell.Type, format int16, value [
 	if value == nil {
 		return query.Param{Type: t, Null: true}, nil
 	}
-	if format == pgtype.BinaryFormatCode && t.Kind != cell.JSON && oid != pgtype.NameOID {
+	switch {
+	case format != pgtype.BinaryFormatCode, t.Kind == cell.JSON, t.Kind == cell.Text: // the same in both formats
+	case oid == pgtype.JSONBOID:
+		value = value[min(len(value), 1):] // the first byte is a version
+	default:
 		if value, err = binaryToText(types, oid, value); err != nil {
 			return query.Param{}, err
 		}
@@ -32,7 +36,7 @@ func readParam(types *pgtype.Map, oid uint32, t cell.Type, format int16, value [
 
 func binaryToText(types *pgtype.Map, oid uint32, value []byte) ([]byte, error) {
 	known, ok := types.TypeForOID(oid)
-	if !ok || oid != pgtype.OIDOID && pgcatalog.FromOID(oid).Kind == cell.Unknown {
+	if !ok || pgcatalog.FromOID(oid).Kind == cell.Unknown {
 		return nil, fmt.Errorf("its type, %d, must be sent as text", oid)
 	}
 	if !numericsAreInRange(oid, value) {
@@ -88,9 +92,9 @@ func textParam(types *pgtype.Map, t cell.Type, text string) (query.Param, error)
 }
 
 func listParam(types *pgtype.Map, t cell.Type, text string) (_ query.Param, err error) {
-	var texts []*string
-	if err := types.Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(text), &texts); err != nil {
-		return query.Param{}, err
+	texts, _, ok := pgcatalog.ParseArray(text)
+	if !ok {
+		return query.Param{}, errors.New(`it is not an array, as in {a,"b c"}`)
 	}
 	if len(texts) == 0 {
 		return query.Param{Type: t, Text: "[]"}, nil

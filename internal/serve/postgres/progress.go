@@ -28,8 +28,8 @@ func (c *session) statementContext() (context.Context, context.CancelFunc) {
 			return
 		}
 		sentAt = time.Now()
-		c.notify(line)
-		if c.flush() != nil {
+		c.link.notify(line)
+		if c.link.flush() != nil {
 			cancel()
 		}
 	}

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync/atomic"
-	"time"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -18,75 +17,44 @@ import (
 	"github.com/frazil-io/frazil/internal/query/token"
 )
 
-const (
-	writeTime = time.Minute
-	// maxUnflushed bounds the messages whose answers wait for the client's Sync or Flush.
-	maxUnflushed = 16
-)
+// maxUnflushed bounds the messages whose answers wait for the client's Sync or Flush.
+const maxUnflushed = 16
 
-// session is one connection. Its transactions isolate nothing: each statement
-// reads snapshots of its own, as under READ COMMITTED.
+// session answers the messages of one client that has signed in.
 type session struct {
-	ctx     context.Context
-	engine  *query.Engine
-	conn    net.Conn
-	address string // the client's
-	wire    *pgproto3.Backend
-	// unflushed counts the messages whose answers have not been written.
-	unflushed int
-	types     *pgtype.Map
-	caller    auth.Caller
-	refused   func(why error)
+	ctx      context.Context
+	engine   *query.Engine
+	registry *registry
+	process  *process
+	link     *link
+	writer   *writer
+	types    *pgtype.Map
+	caller   auth.Caller
+	refused  func(why error)
 
-	key  pgproto3.BackendKeyData
-	info pgcatalog.SessionInfo
-	// working cancels the statement that the session is waiting for, if any.
-	working atomic.Pointer[context.CancelFunc]
-
-	settings, initial settings
-	// persistent are the settings without those of SET LOCAL, and atBegin what they were at BEGIN.
-	persistent, atBegin settings
-	inTransaction       bool
-	statements          map[string]*statement
-	portals             map[string]*portal
-}
-
-func newSession(ctx context.Context, engine *query.Engine, conn net.Conn) *session {
-	c := &session{ctx: ctx, engine: engine, statements: map[string]*statement{}, portals: map[string]*portal{}}
-	c.use(conn)
-	return c
-}
-
-func (c *session) use(conn net.Conn) {
-	c.conn = conn
-	c.address = conn.RemoteAddr().String()
-	c.wire = pgproto3.NewBackend(conn, conn)
-	c.wire.SetMaxBodyLen(maxPasswordBytes)
-}
-
-func (c *session) flush() error {
-	c.unflushed = 0
-	_ = c.conn.SetWriteDeadline(time.Now().Add(writeTime))
-	return c.wire.Flush()
+	transaction transaction
+	statements  map[string]*statement
+	portals     portals
 }
 
 // run answers messages until the client leaves.
 func (c *session) run() error {
-	defer c.closePortals()
-	_ = c.conn.SetReadDeadline(c.caller.Expires())
-	c.types = pgtype.NewMap()
-	c.wire.SetMaxBodyLen(maxMessageBytes)
-	c.wire.Send(&pgproto3.AuthenticationOk{})
-	c.reportSettings()
-	c.wire.Send(&c.key)
-	c.info.ProcessID = c.key.ProcessID
+	defer c.portals.closeAll()
+	_ = c.link.conn.SetReadDeadline(c.caller.Expires())
+	c.link.SetMaxBodyLen(maxMessageBytes)
+	c.link.Send(&pgproto3.AuthenticationOk{})
+	for _, name := range reportedSettings {
+		value, _ := pgcatalog.FixedSetting(strings.ToLower(name))
+		c.link.Send(&pgproto3.ParameterStatus{Name: name, Value: value})
+	}
+	c.link.Send(&c.process.key)
 
 	// After an error in an extended query, all up to the next Sync is ignored.
 	err := c.ready()
 	failed := false
 	for err == nil {
 		var message pgproto3.FrontendMessage
-		if message, err = c.wire.Receive(); err != nil {
+		if message, err = c.link.Receive(); err != nil {
 			return explainReceive(err)
 		}
 		switch message := message.(type) {
@@ -99,14 +67,14 @@ func (c *session) run() error {
 			c.report(c.simple(message.String))
 			err = c.ready()
 		case *pgproto3.Flush:
-			err = c.flush()
+			err = c.link.flush()
 		default:
 			if !failed {
 				failed = c.report(c.extended(message))
 			}
-			c.unflushed++
-			if failed || c.unflushed >= maxUnflushed {
-				err = c.flush()
+			c.link.unflushed++
+			if failed || c.link.unflushed >= maxUnflushed {
+				err = c.link.flush()
 			}
 		}
 	}
@@ -129,20 +97,20 @@ func (c *session) report(err error) bool {
 		c.refused(err)
 	}
 	if err != nil {
-		c.wire.Send(errorResponse("ERROR", err))
+		c.link.Send(errorResponse("ERROR", err))
 	}
 	return err != nil
 }
 
 func (c *session) ready() error {
 	status := byte('T')
-	if !c.inTransaction {
-		c.closePortals()
+	if !c.transaction.isOpen {
+		c.portals.closeAll()
 		status = 'I'
-		c.settings = c.persistent
+		c.transaction.commit()
 	}
-	c.wire.Send(&pgproto3.ReadyForQuery{TxStatus: status})
-	return c.flush()
+	c.link.Send(&pgproto3.ReadyForQuery{TxStatus: status})
+	return c.link.flush()
 }
 
 func (c *session) simple(text string) error {
@@ -151,13 +119,17 @@ func (c *session) simple(text string) error {
 		return query.ErrTooLong
 	}
 	if len(statements) == 0 {
-		c.wire.Send(&pgproto3.EmptyQueryResponse{})
+		c.link.Send(&pgproto3.EmptyQueryResponse{})
 	}
 	for _, tokens := range statements {
-		p := &portal{statement: &statement{tokens: tokens}}
-		err := c.start(p)
-		if err == nil && p.columns != nil {
-			c.wire.Send(describeRows(p.columns, nil))
+		s, err := newStatement(tokens)
+		if err != nil {
+			return err
+		}
+		p := &portal{statement: s}
+		err = c.start(p)
+		if err == nil && p.resultColumns() != nil {
+			c.writer.sendColumns(p.columns, nil)
 		}
 		if err == nil {
 			err = c.execute(p, 0)
@@ -170,19 +142,11 @@ func (c *session) simple(text string) error {
 	return nil
 }
 
-// allowCancel lets a cancel request end what the session is about to wait for.
-func (c *session) allowCancel(cancel context.CancelFunc) (done func()) {
-	c.working.Store(&cancel)
-	return func() { c.working.Store(nil) }
-}
-
 func (c *session) request(s *statement, params []query.Param) query.Request {
-	if s.sql == "" {
-		s.sql = s.tokens.String()
-	}
+	now := c.transaction.current
 	return query.Request{
-		Caller: c.caller, From: c.address, SQL: s.sql, Params: params, Session: &c.info,
-		Namespace: c.settings.namespace, Timeout: c.settings.timeout, Dialect: c.settings.dialect,
-		MaxStaleness: c.settings.staleness, NoResultCache: c.settings.noResultCache,
+		Caller: c.caller, From: c.link.address, SQL: s.text(), Params: params,
+		Session: now.sessionInfo(c.process.key.ProcessID), Namespace: now.namespace, Timeout: now.timeout,
+		Dialect: now.dialect, MaxStaleness: now.staleness, NoResultCache: now.noResultCache,
 	}
 }

@@ -9,17 +9,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/dialect"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
-	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// settings are those that a session can change. Drivers set many others, which
-// are accepted and have no effect.
+// These bound the settings of an application's own.
+const maxCustomSettings, maxCustomBytes = 64, 1024
+
+// settings are those that a session can change. Drivers set many others, which are accepted and have no effect.
+// A change makes a copy, so that a transaction can keep the earlier ones.
 type settings struct {
 	namespace     table.Namespace
 	timeout       time.Duration
@@ -27,96 +27,54 @@ type settings struct {
 	dialect       dialect.Dialect
 	staleness     time.Duration
 	noResultCache bool
+	// custom holds the settings of an application's own, whose names have a dot.
+	custom map[string]string
+
+	info *pgcatalog.SessionInfo // once it has been needed
 }
 
-// fixedSettings are the settings that clients are told of, and that never change.
-var fixedSettings = map[string]string{
-	"server_version": pgcatalog.Version, "server_encoding": "UTF8", "client_encoding": "UTF8", "DateStyle": "ISO, MDY",
-	"IntervalStyle": "postgres", "TimeZone": "UTC", "integer_datetimes": "on",
-	"standard_conforming_strings": "on", "is_superuser": "off",
+// reportedSettings are those that a client is told of when it connects. They never change.
+var reportedSettings = []string{
+	"DateStyle", "IntervalStyle", "TimeZone", "client_encoding", "integer_datetimes", "is_superuser",
+	"server_encoding", "server_version", "standard_conforming_strings",
 }
 
-func (c *session) reportSettings() {
-	for _, name := range slices.Sorted(maps.Keys(fixedSettings)) {
-		c.wire.Send(&pgproto3.ParameterStatus{Name: name, Value: fixedSettings[name]})
-	}
-}
+var option = regexp.MustCompile(`(?:-c\s*|--)([\w.-]+)=(\S+)`)
 
-var option = regexp.MustCompile(`(?:-c\s*|--)([\w-]+)=(\S+)`)
-
-// configure takes the settings that came with the connection.
-func (c *session) configure(given map[string]string) error {
+// initialSettings takes the settings that came with the connection.
+func initialSettings(given map[string]string, d dialect.Dialect) (s *settings, err error) {
 	for _, m := range option.FindAllStringSubmatch(given["options"], -1) {
 		given[strings.ReplaceAll(m[1], "-", "_")] = m[2]
 	}
-	c.settings.dialect = c.engine.Dialect()
-	for _, name := range []string{
-		"search_path", "statement_timeout", "application_name", "sql_dialect", "max_staleness", "result_cache",
-	} {
-		if value := given[name]; value != "" {
-			if err := c.settings.assign(name, strings.Split(value, ","), c.initial); err != nil {
-				return err
-			}
+	defaults := &settings{dialect: d}
+	s = defaults
+	for name, value := range given {
+		if name = strings.ToLower(name); name == "all" || strings.HasPrefix(name, "_pq_.") {
+			continue
+		}
+		if s, err = s.with(name, value, defaults); err != nil {
+			return nil, err
 		}
 	}
-	c.initial = c.settings
-	c.persistent = c.settings
-	return nil
+	return s, nil
 }
 
-// settingName reads the name that SHOW or RESET is given.
-func settingName(l token.List) string {
-	switch {
-	case l.Has(0, "time", "zone"):
-		return "timezone"
-	case l.Has(0, "transaction", "isolation"):
-		return "transaction_isolation"
-	case l.Has(0, "schema"):
-		return "search_path"
-	case len(l) == 0:
-		return ""
-	default:
-		return strings.ToLower(l[0].Value())
+// with returns a copy in which one setting has a new value, or its initial one if the value is empty.
+func (s *settings) with(name, value string, initial *settings) (*settings, error) {
+	if name == "all" {
+		return initial, nil
 	}
+	changed := *s
+	changed.info = nil
+	return &changed, changed.assign(name, value, initial)
 }
 
-// set reads what follows SET.
-func (c *session) set(l token.List) error {
-	local := l.Has(0, "local")
-	if local || l.Has(0, "session") {
-		l = l[1:]
-	}
-	var values []string
-	for i, t := range l {
-		if i > 0 && !slices.Contains([]string{"=", "to", ",", "zone", "default"}, strings.ToLower(t.Text)) {
-			values = append(values, t.Value())
-		}
-	}
-	return c.change(settingName(l), values, local)
-}
-
-// change sets a setting, and with local only until the transaction ends.
-func (c *session) change(name string, values []string, local bool) error {
-	isUTC := slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(strings.Join(values, "")))
-	if name == "timezone" && !isUTC {
-		c.warn("the time zone stays UTC: convert with AT TIME ZONE")
-	}
-	if err := c.settings.assign(name, values, c.initial); err != nil || local {
-		return err
-	}
-	return c.persistent.assign(name, values, c.initial)
-}
-
-// assign gives a setting its first value again if there are no values.
-func (s *settings) assign(name string, values []string, initial settings) error {
-	value := strings.Join(values, "")
+func (s *settings) assign(name, value string, initial *settings) error {
 	switch name {
-	case "all":
-		*s = initial
 	case "application_name":
-		s.application = cmp.Or(value, initial.application)
+		s.application = cmp.Or(value[:min(len(value), maxCustomBytes)], initial.application)
 	case "search_path":
-		return s.assignPath(values, initial.namespace)
+		return s.assignPath(value, initial.namespace)
 	case "statement_timeout":
 		timeout, ok := parseTime(cmp.Or(value, initial.timeout.String()))
 		if !ok {
@@ -136,17 +94,43 @@ func (s *settings) assign(name string, values []string, initial settings) error 
 		}
 		s.dialect = cmp.Or(chosen, initial.dialect)
 	case "result_cache":
-		switch strings.ToLower(value) {
-		case "":
-			s.noResultCache = initial.noResultCache
-		case "on", "true", "yes", "1":
-			s.noResultCache = false
-		case "off", "false", "no", "0":
-			s.noResultCache = true
-		default:
+		isOn, ok := parseBool(value)
+		if !ok && value != "" {
 			return query.Errorf(query.BadValue, "result_cache is on or off")
 		}
+		s.noResultCache = ok && !isOn || !ok && initial.noResultCache
+	default:
+		if strings.Contains(name, ".") {
+			return s.assignCustom(name, cmp.Or(value, initial.custom[name]))
+		}
 	}
+	return nil
+}
+
+func (s *settings) assignCustom(name, value string) error {
+	custom := map[string]string{}
+	maps.Copy(custom, s.custom)
+	custom[name] = value
+	if len(custom) > maxCustomSettings || len(name)+len(value) > maxCustomBytes {
+		return query.Errorf(query.OverLimit, "a session has at most %d settings of its own, of %d bytes each",
+			maxCustomSettings, maxCustomBytes)
+	}
+	s.custom = custom
+	return nil
+}
+
+// assignPath takes the first namespace on the path. Tools put public and others there unasked.
+func (s *settings) assignPath(path string, otherwise table.Namespace) error {
+	for name := range strings.SplitSeq(path, ",") {
+		name = strings.ToLower(strings.Trim(name, `" `))
+		if namespace, ok := table.ParseNamespace(name); ok {
+			s.namespace = namespace
+			return nil
+		} else if !slices.Contains([]string{"", "public", "$user", "pg_catalog"}, name) {
+			return query.Errorf(query.BadValue, "there is no schema %.80q: they are live, log, deleted and rejected", name)
+		}
+	}
+	s.namespace = otherwise
 	return nil
 }
 
@@ -160,39 +144,44 @@ func parseTime(text string) (time.Duration, bool) {
 	return parsed, err == nil
 }
 
-// assignPath takes the first namespace on the path. Tools put public and others there unasked.
-func (s *settings) assignPath(path []string, otherwise table.Namespace) error {
-	for _, name := range strings.Split(strings.Join(path, ","), ",") {
-		name = strings.ToLower(strings.Trim(name, `" `))
-		if namespace, ok := table.ParseNamespace(name); ok {
-			s.namespace = namespace
-			return nil
-		} else if !slices.Contains([]string{"", "public", "$user", "pg_catalog"}, name) {
-			return query.Errorf(query.BadValue, "there is no schema %.80q: they are live, log, deleted and rejected", name)
-		}
+func parseBool(text string) (value, ok bool) {
+	switch strings.ToLower(text) {
+	case "on", "true", "t", "yes", "1":
+		return true, true
+	case "off", "false", "f", "no", "0":
+		return false, true
+	default:
+		return false, false
 	}
-	s.namespace = otherwise
-	return nil
 }
 
-func (c *session) show(name string) (string, error) {
+// values returns the settings as SHOW gives them.
+func (s *settings) values() map[string]string {
 	all := map[string]string{
-		"search_path": c.settings.namespace.String(), "statement_timeout": c.settings.timeout.String(),
-		"application_name": c.settings.application,
-		"sql_dialect":      string(c.settings.dialect), "max_staleness": c.settings.staleness.String(), "result_cache": "on",
-		"transaction_isolation": "read committed", "default_transaction_isolation": "read committed",
-		"transaction_read_only": "on",
-		"server_version_num":    "150000", "max_identifier_length": "255", "lc_collate": "C",
+		"search_path": s.namespace.String(), "statement_timeout": s.timeout.String(), "application_name": s.application,
+		"sql_dialect": string(s.dialect), "max_staleness": s.staleness.String(), "result_cache": "on",
 	}
-	if c.settings.noResultCache {
+	if s.noResultCache {
 		all["result_cache"] = "off"
 	}
-	for name, value := range fixedSettings {
-		all[strings.ToLower(name)] = value
+	maps.Copy(all, s.custom)
+	return all
+}
+
+func (s *settings) show(name string) (string, error) {
+	if value, ok := pgcatalog.FixedSetting(name); ok {
+		return value, nil
 	}
-	value, ok := all[name]
-	if !ok {
-		return "", query.Errorf(noSetting, "unrecognized configuration parameter %.80q", name)
+	if value, ok := s.values()[name]; ok {
+		return value, nil
 	}
-	return value, nil
+	return "", query.Errorf(noSetting, "unrecognized configuration parameter %.80q", name)
+}
+
+// sessionInfo returns what a query can learn of the session.
+func (s *settings) sessionInfo(processID uint32) *pgcatalog.SessionInfo {
+	if s.info == nil {
+		s.info = pgcatalog.NewSessionInfo(processID, s.values())
+	}
+	return s.info
 }

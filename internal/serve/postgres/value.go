@@ -85,6 +85,11 @@ func appendBinary(dst []byte, types *pgtype.Map, c cell.Cell, t *cell.Type) []by
 		return append(dst, byte(c.Int()))
 	case cell.SmallInt:
 		return order.AppendUint16(dst, uint16(c.Int()))
+	case cell.BigInt:
+		if pgcatalog.IsOID(t) {
+			return order.AppendUint32(dst, uint32(c.Int()))
+		}
+		return append(dst, c...)
 	case cell.Integer:
 		return order.AppendUint32(dst, uint32(c.Int()))
 	case cell.Real:

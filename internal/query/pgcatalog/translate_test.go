@@ -1,0 +1,83 @@
+package pgcatalog
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/query/token"
+)
+
+// words returns the tokens with one space between them.
+func words(l token.List) string {
+	var texts []string
+	for _, t := range l {
+		texts = append(texts, t.Text)
+	}
+	return strings.Join(texts, " ")
+}
+
+func tokens(text string) token.List {
+	statements, _ := token.Split(text)
+	return statements[0]
+}
+
+func TestAnIndexCanServeWhatTranslateGives(t *testing.T) {
+	for condition, want := range map[string]string{
+		`x = ANY ('{1,-2}'::bigint[])`:              `x IN (1, -2)`,
+		`x = any('{a,"it''s"}'::pg_catalog.text[])`: `x IN ('a', 'it''s')`,
+		`x = any(E'{"a\\\\b"}'::text[])`:            `x IN ('a\b')`,
+		`x <> all('{2026-01-31,NULL}'::date[])`:     `x NOT IN ('2026-01-31'::date, NULL)`,
+		`x = any('{1.5}'::numeric(9,2)[])`:          `x IN ('1.5'::numeric(9,2))`,
+		`x = any(array[$1, 'b'])`:                   `x IN ($1, 'b')`,
+		`x = '{0a1b-2c3d}' and (y = '{"id":1}')`:    `x = '{0a1b-2c3d}' and (y = '{"id":1}')`,
+	} {
+		const query = "select 1 from t where "
+		require.Equal(t, words(tokens(query+want)), words(Translate(tokens(query+condition))))
+	}
+}
+
+func TestTranslateTakesAnyTokens(t *testing.T) {
+	pieces := strings.Fields(`( ( ) ) [ ] [] , . :: = <> @> ~ $1 1 x '{1}' '^pg_' E'{}' "" select from as cast any all array
+		pg_catalog pg_catalog. operator collate regclass ::regclass regproc int[] pg_type typsend unnest unnest(x)
+		current_setting( to_regclass( any( cast( information_schema`)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		var text string
+		for range 1 + random.IntN(9) {
+			text += " " + pieces[random.IntN(len(pieces))]
+		}
+		require.NotPanics(t, func() { Translate(tokens(text)) }, text)
+	}
+}
+
+func TestParseArrayReadsWhatPgxWrites(t *testing.T) {
+	pieces := []string{"a", " ", "{", "}", ",", `"`, `\`, "null", "é", "\n"}
+	random, types := rand.New(rand.NewPCG(3, 4)), pgtype.NewMap()
+	for range 2000 {
+		want := make([]*string, 1+random.IntN(3))
+		for i := range len(want) - random.IntN(2) {
+			want[i] = new("")
+			for range random.IntN(4) {
+				*want[i] += pieces[random.IntN(len(pieces))]
+			}
+		}
+		text, err := types.Encode(pgtype.TextArrayOID, pgtype.TextFormatCode, want, nil)
+		require.NoError(t, err)
+		got, _, ok := ParseArray(string(text))
+		require.True(t, ok, "%q", text)
+		require.Equal(t, want, got, "%q", text)
+	}
+
+	got, dimensions, ok := ParseArray(` [1:2][1:2]={ { a b , "c" }, {\ d\ , Null} } `)
+	require.True(t, ok)
+	require.Equal(t, 2, dimensions)
+	require.Equal(t, []*string{new("a b"), new("c"), new(" d "), nil}, got)
+	for _, text := range []string{"", "a", "[1]", "{", "{a", "{a,}", "{,a}", `{"a"b}`, `{a"b"}`, "{a}b", "{a}{b}", `{"a}`} {
+		_, _, ok := ParseArray(text)
+		require.False(t, ok, text)
+	}
+}

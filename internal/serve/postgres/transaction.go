@@ -1,0 +1,93 @@
+package postgres
+
+import "slices"
+
+// maxSavepoints bounds those that are remembered. Some drivers make one for each statement, and release none.
+const maxSavepoints = 256
+
+// transaction holds a session's settings, and what they go back to. It isolates nothing:
+// each statement reads snapshots of its own, as under READ COMMITTED. An error does not end it.
+type transaction struct {
+	scope
+	initial *settings
+	isOpen  bool
+	// atBegin is the settings that a rollback restores.
+	atBegin    *settings
+	savepoints []savepoint
+}
+
+// scope is the settings in force, and those that will stay after a commit, which lack the changes of SET LOCAL.
+type scope struct{ current, lasting *settings }
+
+type savepoint struct {
+	name string
+	scope
+}
+
+func newTransaction(initial *settings) transaction {
+	return transaction{scope: scope{initial, initial}, initial: initial}
+}
+
+// change sets a setting, and with local only until the transaction ends. An empty value resets it.
+func (t *transaction) change(name, value string, local bool) error {
+	current, err := t.current.with(name, value, t.initial)
+	lasting := t.lasting
+	if err == nil && !local {
+		lasting, err = t.lasting.with(name, value, t.initial)
+	}
+	if err == nil {
+		t.scope = scope{current, lasting}
+	}
+	return err
+}
+
+func (t *transaction) begin() {
+	if !t.isOpen {
+		t.atBegin = t.lasting
+	}
+	t.isOpen = true
+}
+
+func (t *transaction) commit() {
+	t.isOpen = false
+	t.current = t.lasting
+	t.savepoints = nil
+}
+
+func (t *transaction) rollBack() {
+	if t.isOpen {
+		t.lasting = t.atBegin
+		t.commit()
+	}
+}
+
+func (t *transaction) addSavepoint(name string) {
+	if len(t.savepoints) == maxSavepoints {
+		t.savepoints = slices.Delete(t.savepoints, 0, 1)
+	}
+	t.savepoints = append(t.savepoints, savepoint{name, t.scope})
+}
+
+// rollBackTo keeps the savepoint, and forgets the later ones. Like release, it ignores an unknown name.
+func (t *transaction) rollBackTo(name string) {
+	if i := t.findSavepoint(name); i >= 0 {
+		t.scope = t.savepoints[i].scope
+		t.savepoints = t.savepoints[:i+1]
+	}
+}
+
+func (t *transaction) release(name string) {
+	if i := t.findSavepoint(name); i >= 0 {
+		t.savepoints = t.savepoints[:i]
+	}
+}
+
+// findSavepoint returns the place of the latest one with the name, or -1.
+func (t *transaction) findSavepoint(name string) int {
+	for i, s := range slices.Backward(t.savepoints) {
+		if s.name == name {
+			return i
+		}
+	}
+	return -1
+}
