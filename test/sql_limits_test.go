@@ -106,7 +106,7 @@ func TestSQLReadsAnotherNodesLakeWithNoDisk(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.Rename(c.lake.path("live/t0/data"), c.lake.path("live/t0/away")))
 	require.NoError(t, os.WriteFile(c.lake.path("live/t0/data"), nil, 0o600))
-	code, body := other.trySQL(everything)
+	code, body := other.trySQL(everything + " limit 1") // whose result is not known yet
 	require.Equal(t, http.StatusServiceUnavailable, code, body)
 	require.Contains(t, body, "on node "+owner.address())
 	require.Contains(t, body, "not a directory")

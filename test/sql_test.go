@@ -149,9 +149,11 @@ func TestPruningSkipsChunksAndNoRows(t *testing.T) {
 		b.produce(records...)
 		g.load("live.t")
 	}
+	namespace := "live"
 	read := func(where string) (chunks int) {
 		all := g.sql("select count(*), sum(n) from (from t offset 0) t where " + where)
-		require.Equal(t, all, g.sql("select count(*), sum(n) from t where "+where), where)
+		// random() keeps the result from being used again.
+		require.Equal(t, all, g.sql("select count(*), sum(n) from "+namespace+".t where ("+where+") and random() < 2"), where)
 		found := chunksRead.FindAllStringSubmatch(g.log(), -1)
 		chunks, _ = strconv.Atoi(found[len(found)-1][1])
 		return chunks
@@ -168,6 +170,7 @@ func TestPruningSkipsChunksAndNoRows(t *testing.T) {
 	g.stop()
 	g.configure("tables: {t: {index: [r]}}")
 	g.start()
+	namespace = "log" // which has bloom filters, and no value index
 	eventually(t, "the old chunks are indexed", func() bool { return read("r = 1000000001") == 0 })
 	require.Equal(t, 1, read("r = "+strings.Trim(g.sql("select r from t where n = 77"), "[]")))
 }

@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/auth"
+	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/read/changes"
 	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/runner"
@@ -21,6 +23,8 @@ type Local struct {
 	Tables  *runner.Set
 	Lookup  lookup.Func
 	Changes changes.Func
+	// SQL holds nil until the engine is open, and in a build without one.
+	SQL *atomic.Pointer[query.Engine]
 	// SignOuts is nil without authentication.
 	SignOuts *auth.SignOuts
 	// Reload applies this node's config file, or only checks it.
@@ -43,6 +47,7 @@ func (n *Node) calls() *http.ServeMux {
 	serveCall(calls, signOutsCall, n.signOuts.answer)
 	serveCall(calls, reloadCall, n.answerReload)
 	serveCall(calls, loadCall, n.describe)
+	serveCall(calls, queryCall, n.answerQuery)
 	serveCall(calls, leasesCall, n.lent.answer)
 	calls.HandleFunc("GET "+callPrefix+chunkCall+"/{table}/{id}", n.serveChunk)
 	return calls

@@ -29,6 +29,7 @@ const (
 	leasesCall    = "leases"
 	chunkCall     = "chunk"
 	lookupCall    = "lookup"
+	queryCall     = "query"
 	changesCall   = "changes"
 	signOutsCall  = "sign-outs"
 

@@ -40,6 +40,11 @@ func (s Source) Load(ctx context.Context, name string) (table.Loaded, error) {
 	return s.node.load(ctx, loadRequest{Table: name, Barrier: true})
 }
 
+// LoadWithin implements table.Source.
+func (s Source) LoadWithin(ctx context.Context, name string, maxStaleness time.Duration) (table.Loaded, error) {
+	return s.node.load(ctx, loadRequest{Table: name, Barrier: true, MaxStaleness: maxStaleness})
+}
+
 // Peek implements table.Source.
 func (s Source) Peek(ctx context.Context, name string, at table.Moment) (table.Loaded, error) {
 	return s.node.load(ctx, loadRequest{Table: name, At: at})
@@ -49,7 +54,9 @@ type loadRequest struct {
 	Table string
 	// Barrier asks the owner to wait until the table has caught up. Otherwise it gives the snapshot of At.
 	Barrier bool
-	At      table.Moment
+	// MaxStaleness is how much of that wait the reader can do without.
+	MaxStaleness time.Duration
+	At           table.Moment
 	// KeepLease asks the owner to keep its lease on the snapshot: see leases.go.
 	KeepLease bool
 }
@@ -66,7 +73,7 @@ func (n *Node) loadHere(ctx context.Context, r loadRequest) (table.Loaded, error
 		return table.Loaded{}, err
 	}
 	if r.Barrier {
-		return n.local.Tables.Load(ctx, r.Table)
+		return n.local.Tables.LoadWithin(ctx, r.Table, r.MaxStaleness)
 	}
 	return n.local.Tables.Peek(ctx, r.Table, r.At)
 }

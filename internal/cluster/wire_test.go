@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/status"
 )
 
@@ -26,6 +27,7 @@ func TestWireFieldsKeepTheirNames(t *testing.T) {
 		signOutsCall:  {signOutsMessage{}, signOutsMessage{}},
 		reloadCall:    {reloadQuestion{}, status.NodeReload{}},
 		loadCall:      {loadRequest{}, description{}},
+		queryCall:     {query.Question{}, query.Answer{}},
 		leasesCall:    {leasesQuestion{}, leasesAnswer{}},
 	} {
 		have = append(have, describeFields(name+" question", reflect.TypeOf(messages.question), true, nil)...)

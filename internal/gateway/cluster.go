@@ -27,7 +27,9 @@ func (g *Gateway) joinCluster(parts *serve.Parts) (_ table.Source, err error) {
 	if g.config.ClusterName == "" {
 		return g.tables, nil
 	}
-	local := cluster.Local{Tables: g.tables, Lookup: parts.Lookup, Changes: parts.Changes, Reload: g.reloadHere}
+	local := cluster.Local{
+		Tables: g.tables, Lookup: parts.Lookup, Changes: parts.Changes, SQL: &g.sql, Reload: g.reloadHere,
+	}
 	if g.authority != nil {
 		local.SignOuts = g.authority.SignOuts()
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/publish"
+	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/runner"
 	"github.com/frazil-io/frazil/internal/serve/api"
 	"github.com/frazil-io/frazil/internal/serve/gate"
@@ -73,6 +74,7 @@ type Gateway struct {
 	tables        *runner.Set
 	routes        *gate.Gate
 	node          *cluster.Node
+	sql           atomic.Pointer[query.Engine]
 
 	// addresses holds where each protocol listens, by its flag.
 	addresses map[string]string

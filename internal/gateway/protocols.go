@@ -67,12 +67,18 @@ func (g *Gateway) openSQL(tables table.Source) (*query.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	engine, err := query.Open(tables, query.Options{
+	options := query.Options{
 		Dir: filepath.Join(c.Data, "sql"), Timeout: time.Duration(c.SQLTimeout), MemoryBytes: int64(c.SQLMemoryLimit),
 		Threads: cmp.Or(c.SQLThreads, runtime.GOMAXPROCS(0)), MaxQueries: c.SQLMaxQueries, Log: g.log,
 		Dialect: sqlDialect, OnQuery: g.metrics.Reads.OnQuery,
-	})
+		GatewayBytes: g.memory.Queries, Readers: g.memory.Serving.Readers,
+	}
+	if g.node != nil {
+		options.AskOwner = g.node.AskOwner
+	}
+	engine, err := query.Open(tables, options)
 	if err == nil {
+		g.sql.Store(engine)
 		g.onClose(engine.Close)
 	}
 	return engine, err

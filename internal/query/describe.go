@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // Describe returns the types of a statement's parameters and columns. It reads
@@ -18,21 +20,22 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 	if e == nil {
 		return nil, nil, ErrNoEngine
 	}
-	ctx, cancel := e.withTimeout(ctx, r)
-	defer cancel()
+	ctx, cancel := e.withTimeout(ctx, &r)
+	defer cancel(nil)
+	r.Dialect = cmp.Or(r.Dialect, e.options.Dialect)
 	r.describing = true
 	r.Params = slices.Clone(r.Params)
 	probe := r
 	lists := map[int]bool{}
 	probe.SQL = hintParams(r, lists)
-	s, reply, err := e.describe(ctx, probe)
+	query, reply, err := e.describe(ctx, probe, cancel)
 	if err != nil {
 		return nil, nil, explain(ctx, err)
 	}
 	settled := len(lists) == 0
 	for i := range r.Params {
 		t := &r.Params[i].Type
-		if at := slices.Index(s.numbers, i+1); t.Kind == cell.Unknown && at >= 0 && at < len(reply.Params) {
+		if at := slices.Index(query.numbers, i+1); t.Kind == cell.Unknown && at >= 0 && at < len(reply.Params) {
 			*t = reply.Params[at]
 		}
 		if t.Kind == cell.Unknown {
@@ -45,7 +48,7 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 		params = append(params, *t)
 	}
 	if !settled {
-		if _, reply, err = e.describe(ctx, r); err != nil {
+		if _, reply, err = e.describe(ctx, r, cancel); err != nil {
 			return nil, nil, explain(ctx, err)
 		}
 	}
@@ -80,20 +83,41 @@ func hintParams(r Request, lists map[int]bool) string {
 	return l.String()
 }
 
-func (e *Engine) describe(ctx context.Context, r Request) (s *statement, reply worker.Reply, err error) {
-	if s, err = e.prepare(ctx, r); err != nil {
+// description is what DuckDB has said of a query while its tables had the schemas.
+type description struct {
+	schemas []*schema.Schema
+	reply   worker.Reply
+}
+
+func (e *Engine) describe(
+	ctx context.Context, r Request, abort context.CancelCauseFunc,
+) (p *parsed, reply worker.Reply, err error) {
+	if p, err = e.parse(ctx, &r); err != nil {
 		return nil, reply, err
 	}
+	s := &statement{Request: r, abort: abort}
 	defer s.release()
+	if err := s.admit(ctx, e.tables, p); err != nil {
+		return nil, reply, err
+	}
+	var schemas []*schema.Schema
+	for _, source := range s.sources {
+		schemas = append(schemas, source.Snapshot.Schema)
+	}
+	if known := p.described.Load(); known != nil && slices.Equal(known.schemas, schemas) {
+		return p, known.reply, nil
+	}
+	call := worker.Request{Op: worker.Describe, Before: s.setup(ctx, e.tables), Statement: p.with(r.Params)}
+	for _, source := range s.sources {
+		source.addView(&call, nil)
+	}
 	w, err := e.workers.Take(ctx)
 	if err != nil {
 		return nil, reply, err
 	}
 	defer e.workers.Give(w)
-	call := worker.Request{Op: worker.Describe, Before: s.before, Statement: s.Statement}
-	for _, source := range s.sources {
-		source.addView(&call, nil)
+	if reply, err = w.Call(ctx, call); err == nil && !p.names.varies {
+		p.described.Store(&description{schemas, reply})
 	}
-	reply, err = w.Call(ctx, call)
-	return s, reply, err
+	return p, reply, err
 }

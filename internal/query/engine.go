@@ -1,8 +1,8 @@
 // Package query answers SQL over snapshots, with DuckDB as its engine.
 //
-// DuckDB parses a statement, and its tree says which tables it reads. Their
-// chunks are pruned, and given to DuckDB as SQL views that last for one transaction.
-// The query's worker asks the gateway for each chunk when it comes to it.
+// DuckDB parses a statement, and its tree says which tables it reads. A small query is then answered from an index
+// and the row store. For any other, DuckDB gets the rows that an index selects, or else the chunks that it cannot
+// skip, as SQL views that last for one transaction. execution.go chooses among those ways.
 package query
 
 import (
@@ -10,14 +10,16 @@ import (
 	"context"
 	"log/slog"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/query/dialect"
+	"github.com/frazil-io/frazil/internal/query/indexed"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -31,6 +33,12 @@ type Options struct {
 	// MemoryBytes and Threads are for each of MaxQueries.
 	MemoryBytes         int64
 	Threads, MaxQueries int
+	// GatewayBytes is the gateway's own memory for parsed queries, known results and the rows that indexes select.
+	GatewayBytes int64
+	// Readers is for the chunks that such rows are read from while the row store lacks them.
+	Readers memory.Readers
+	// AskOwner is nil unless the gateway is one of a cluster.
+	AskOwner AskOwner
 	// Dialect is for the requests that name none. The default is DuckDB's.
 	Dialect dialect.Dialect
 	Log     *slog.Logger
@@ -51,8 +59,16 @@ type Engine struct {
 	close   context.CancelFunc
 	// waitLimit bounds the waits for tables that are being filled.
 	waitLimit table.WaitHooks
-	// watching counts one goroutine for each query whose result is not complete.
-	watching sync.WaitGroup
+	// tasks has a goroutine for each query whose result is not complete, and one that sweeps the caches.
+	tasks   *tasks.Group
+	auditor *auditor
+
+	parsed    *cache[parseKey, *parsed]
+	templates *cache[parseKey, *template] // nil for a query that has none
+	results   *cache[resultKey, *knownResult]
+	// room is for the rows that indexes select.
+	room    *memory.Budget
+	numbers *indexed.Numbers
 
 	spoolTime time.Duration
 	spoolRoom atomic.Int64
@@ -64,6 +80,7 @@ var ErrNoEngine = &Error{Unsupported,
 
 // Open returns an engine. It starts no process until there is a query.
 func Open(tables table.Source, o Options) (*Engine, error) {
+	o.Readers.Refuse = true
 	o.Dialect = cmp.Or(o.Dialect, dialect.DuckDB)
 	o.LinkChunks = o.LinkChunks || runtime.GOOS != "linux"
 	workers, err := worker.NewPool(o.Dir, o.MaxQueries, worker.Settings{
@@ -75,7 +92,15 @@ func Open(tables table.Source, o Options) (*Engine, error) {
 	e := &Engine{tables: tables, options: o, workers: workers, spoolTime: defaultSpoolTime}
 	e.waitLimit = table.LimitWaits(waitSlots)
 	e.spoolRoom.Store(spoolsPerMemory * o.MemoryBytes)
+	e.auditor = newAuditor(o.Log)
+	e.parsed = newCache[parseKey, *parsed](o.GatewayBytes / 16)
+	e.templates = newCache[parseKey, *template](o.GatewayBytes / 16)
+	e.results = newCache[resultKey, *knownResult](o.GatewayBytes / 8)
+	e.room = memory.NewBudget(o.GatewayBytes / 4)
+	e.numbers = indexed.NewNumbers(o.GatewayBytes / 2)
 	e.closing, e.close = context.WithCancel(context.Background())
+	e.tasks = tasks.NewGroup(e.closing)
+	e.tasks.Go(func(context.Context) { e.sweep() })
 	return e, nil
 }
 
@@ -83,7 +108,7 @@ func Open(tables table.Source, o Options) (*Engine, error) {
 func (e *Engine) Close() {
 	e.close()
 	e.workers.Close()
-	e.watching.Wait() // none starts from here on, since only a query with a worker starts one
+	e.tasks.Stop()
 }
 
 // Dialect returns the dialect of the requests that name none.
@@ -119,6 +144,10 @@ type Request struct {
 
 	// describing means that the parameters have no values yet.
 	describing bool
+	// isForwarded means that the request is another node's Question.
+	isForwarded bool
+	// scansOnly rules out the indexes, so that a test can compare the ways.
+	scansOnly bool
 }
 
 // Run starts a query, and returns once it has its first rows. The caller must close them.
@@ -126,33 +155,30 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
 	if e == nil {
 		return nil, ErrNoEngine
 	}
-	ctx, cancel := e.withTimeout(ctx, r)
-	ctx, abort := context.WithCancelCause(ctx)
-	rows := &Rows{ctx: ctx, cancel: cancel, abort: abort, engine: e}
+	r.Dialect = cmp.Or(r.Dialect, e.options.Dialect)
+	ctx, abort := e.withTimeout(ctx, &r)
+	rows := &Rows{ctx: ctx, engine: e, statement: statement{Request: r, abort: abort}}
 	rows.spool = spool{dir: e.options.Dir, room: &e.spoolRoom}
 	rows.reportStart(ctx)
-	if err := rows.start(r); err != nil {
+	x := execution{statement: &rows.statement, ctx: ctx, engine: e, rows: rows}
+	if err := x.start(); err != nil {
 		defer rows.Close()
 		err = explain(ctx, err)
 		rows.reportEnd(err)
 		return nil, err
 	}
-	if rows.worker == nil {
+	if !rows.hasMoreLocked() {
 		rows.Close() // the first batch is the whole result, and Next still gives it
 		return rows, nil
 	}
-	e.watching.Go(func() {
+	rows.askedAt = time.Now()
+	isWatched := e.tasks.Go(func(context.Context) {
 		rows.watchForIdleness()
 		<-ctx.Done()
 		rows.Close() // the client may never come back
 	})
+	if !isWatched {
+		rows.Close()
+	}
 	return rows, nil
-}
-
-// audit records what a query was given. Its text may hold values, and is left out.
-func (e *Engine) audit(ctx context.Context, r Request, s *source, chunks int) {
-	e.options.Log.LogAttrs(ctx, slog.LevelInfo, "audit",
-		slog.String("event", "sql"), slog.String("caller", r.Caller.Name()), slog.String("from", r.From),
-		slog.String("table", s.namespace.String()+"."+s.table), slog.Uint64("snapshot", s.Snapshot.ID),
-		slog.Int("chunks", chunks), slog.Int("skipped", len(s.parts())-chunks))
 }

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,53 +23,65 @@ type tableAt struct {
 type tableLoad struct {
 	tableAt
 	table.Loaded
+	maxStaleness time.Duration
 	// hasWaited is set if the table was still being filled, and the statement has waited for that.
 	hasWaited bool
 }
 
-// load gives each source its snapshot. All namespaces of a table share one.
+// load gives each table that the query names its snapshot, unless an earlier call has. All
+// namespaces of a table share one.
 func (s *statement) load(ctx context.Context, tables table.Source) error {
-	var loads []*tableLoad
-	shared := map[tableAt]*tableLoad{}
-	for _, source := range s.sources {
-		key := tableAt{source.table, source.at}
-		if shared[key] == nil {
-			shared[key] = &tableLoad{tableAt: key}
-			loads = append(loads, shared[key])
+	earlier := len(s.loads)
+	s.sources = make([]*source, len(s.tables))
+	for i := range s.tables {
+		key := tableAt{s.tables[i].table, s.tables[i].at}
+		at := slices.IndexFunc(s.loads, func(l *tableLoad) bool { return l.tableAt == key })
+		if at < 0 {
+			at = len(s.loads)
+			s.loads = append(s.loads, &tableLoad{tableAt: key, maxStaleness: s.MaxStaleness})
 		}
-		source.Loaded = &shared[key].Loaded
+		s.sources[i] = &source{&s.tables[i], &s.loads[at].Loaded}
 	}
+	loads := s.loads[earlier:]
 	if err := runLoads(ctx, tables, loads); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(loads, func(l *tableLoad) bool { return l.hasWaited }) {
-		// The other tables' snapshots are as old as that wait was long, and erasure may have revoked them.
-		needsNoOther := func(l *tableLoad) bool { return l.hasWaited || l.at != table.Moment{} }
-		if err := runLoads(ctx, tables, slices.DeleteFunc(slices.Clone(loads), needsNoOther)); err != nil {
-			return err
-		}
+	if !slices.ContainsFunc(loads, func(l *tableLoad) bool { return l.hasWaited }) {
+		return nil
 	}
-	for _, l := range loads {
+	// The other tables' snapshots are as old as that wait was long, and erasure may have revoked them.
+	needsNoOther := func(l *tableLoad) bool { return l.hasWaited || l.at != table.Moment{} }
+	return runLoads(ctx, tables, slices.DeleteFunc(slices.Clone(loads), needsNoOther))
+}
+
+// warnings returns what Rows.Stale and Rows.Incomplete say of the snapshots.
+func (s *statement) warnings() (stale, incomplete []string) {
+	for _, l := range s.loads {
 		if l.Stale != "" {
-			s.stale = append(s.stale, l.table+": "+l.Stale)
+			stale = append(stale, l.table+": "+l.Stale)
 		}
-		if l.Snapshot.Progress.Incomplete() && !slices.Contains(s.incomplete, l.table) {
-			s.incomplete = append(s.incomplete, l.table)
+		if l.Snapshot.Progress.Incomplete() && !slices.Contains(incomplete, l.table) {
+			incomplete = append(incomplete, l.table)
 		}
 	}
-	slices.Sort(s.stale)
-	slices.Sort(s.incomplete)
-	return nil
+	slices.Sort(stale)
+	slices.Sort(incomplete)
+	return stale, incomplete
 }
 
 // runLoads gives each load a new snapshot. The first failure ends the others' waits.
 func runLoads(ctx context.Context, tables table.Source, loads []*tableLoad) error {
-	group, loading := errgroup.WithContext(ctx)
-	group.SetLimit(maxLoads)
-	for _, l := range loads {
-		group.Go(func() error { return l.run(loading, tables) })
+	var err error
+	if len(loads) == 1 { // a small query would spend much of its time on a goroutine
+		err = loads[0].run(ctx, tables)
+	} else {
+		group, loading := errgroup.WithContext(ctx)
+		group.SetLimit(maxLoads)
+		for _, l := range loads {
+			group.Go(func() error { return l.run(loading, tables) })
+		}
+		err = group.Wait()
 	}
-	err := group.Wait()
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -82,6 +95,6 @@ func (l *tableLoad) run(ctx context.Context, tables table.Source) (err error) {
 		return err
 	}
 	ctx = table.WithWaitHooks(ctx, table.WaitHooks{Progress: func(string) { l.hasWaited = true }})
-	l.Loaded, err = tables.Load(ctx, l.table)
+	l.Loaded, err = tables.LoadWithin(ctx, l.table, l.maxStaleness)
 	return err
 }

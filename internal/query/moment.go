@@ -24,7 +24,7 @@ var errMisplacedMoment = Errorf(Syntax,
 
 // cutMoments takes the AT clauses out, since DuckDB has none for SQL views, and moves
 // each one's table to a schema that stands for its moment.
-func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r Request) (map[string]moment, error) {
+func cutMoments(ctx context.Context, w *worker.Worker, l token.List, r *Request) (map[string]moment, error) {
 	moments := map[string]moment{}
 	for i := range l {
 		version := l.Has(i, "at", "(", "version", "=>")
@@ -73,21 +73,21 @@ func tableBefore(l token.List, after int) int {
 }
 
 func evaluateMoment(
-	ctx context.Context, w *worker.Worker, expression token.List, version bool, r Request,
+	ctx context.Context, w *worker.Worker, expression token.List, version bool, r *Request,
 ) (table.Moment, error) {
 	before, after := "SELECT epoch_us((", ")::TIMESTAMPTZ) // 1000"
 	if version {
 		before, after = "SELECT (", ")::BIGINT"
 	}
-	var s statement
+	var p parsed
 	selection := slices.Concat(token.List{{Text: before}}, expression, token.List{{Text: after}})
-	if err := s.check(ctx, w, selection, r); err != nil {
+	if _, err := p.check(ctx, w, selection, r); err != nil {
 		return table.Moment{}, err
 	}
-	if len(s.sources) > 0 {
+	if len(p.tables) > 0 {
 		return table.Moment{}, Errorf(Unsupported, "an AT clause cannot read a table: give a time or a snapshot's id")
 	}
-	row, _, err := firstRow(ctx, w, s.Statement)
+	row, _, err := firstRow(ctx, w, p.with(r.Params))
 	if err != nil {
 		return table.Moment{}, err
 	}

@@ -138,7 +138,7 @@ func TestPruningAgreesWithAModel(t *testing.T) {
 						want = append(want, fmt.Sprint(key))
 					}
 				}
-				require.Equal(t, strings.Join(want, " "), r.query("SELECT id FROM t WHERE "+p.sql+" ORDER BY id"), p.sql)
+				require.Equal(t, strings.Join(want, " "), r.scan("SELECT id FROM t WHERE "+p.sql+" ORDER BY id"), p.sql)
 				if r.chunksGiven.Load() < 8 {
 					pruned++
 				}
@@ -168,6 +168,7 @@ func TestWhichConditionsSkipChunks(t *testing.T) {
 		{"t WHERE n = $1", 1, 1},
 		{"t WHERE n = '11'::BIGINT", 1, 1},
 		{"t WHERE n = 10", 0, 0},
+		{"t WHERE n = 11 OR n = 1", 2, 2},
 		{"t WHERE code = 'z19'", 1, 1}, // only a bloom filter can tell
 		{"t WHERE code = lower('M')", 0, 0},
 		{"t WHERE _kafka_timestamp > now() - INTERVAL 1 DAY", 0, 0},
@@ -177,7 +178,7 @@ func TestWhichConditionsSkipChunks(t *testing.T) {
 		{"t a, t b WHERE a.n = 1 AND b.n = 29", 2, 1},
 
 		// None of these may skip anything.
-		{"t WHERE n = 11 OR n = 1", 3, 2},
+		{"t WHERE n = 11 OR code = 'a1'", 3, 2},
 		{"t WHERE n > 10.5", 3, 4},
 		{"t WHERE n = NULL", 3, 0},
 		{"t WHERE n < 100 + random()", 3, 6},
@@ -192,7 +193,7 @@ func TestWhichConditionsSkipChunks(t *testing.T) {
 		{"(SELECT n + 10 AS n FROM t) t WHERE n = 11", 3, 1},
 		{"(FROM t ORDER BY n LIMIT 2) t WHERE n = 11", 3, 0},
 	} {
-		rows := r.query("SELECT count(*) FROM "+c.from, NumberParam("11"))
+		rows := r.scan("SELECT count(*) FROM "+c.from, NumberParam("11"))
 		require.Equal(t, fmt.Sprint(c.rows), rows, c.from)
 		require.Equal(t, c.chunks, r.chunksGiven.Load(), c.from)
 	}

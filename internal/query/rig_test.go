@@ -4,7 +4,9 @@ package query
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -51,6 +53,8 @@ type rig struct {
 	engine  *Engine
 	tables  map[string]*table.Table
 	writers map[string]*table.Writer
+	// columns has the type overrides of all tables.
+	columns map[string]string
 	// skew is added to the tables' clock, which starts a day ago.
 	skew  atomic.Int64
 	loads atomic.Int32
@@ -71,6 +75,7 @@ func newRig(t *testing.T, cacheBytes int64, o Options) *rig {
 	require.NoError(t, err)
 	r.store.UseRemote(r.fetch, cacheBytes)
 	o.Dir, o.Timeout, o.Threads, o.Log = filepath.Join(r.dir, "sql"), 5*time.Minute, 2, slog.New(auditHandler{rig: r})
+	o.GatewayBytes = cmp.Or(o.GatewayBytes, 64<<20)
 	o.MaxQueries = max(o.MaxQueries, 1)
 	if o.MemoryBytes == 0 {
 		o.MemoryBytes = 512 << 20
@@ -105,9 +110,9 @@ func (h auditHandler) Handle(_ context.Context, record slog.Record) error {
 	return nil
 }
 
-// create makes a keyed table, whose columns in index get bloom filters.
+// create makes a keyed table, whose columns in index get bloom filters and value indexes.
 func (r *rig) create(name string, index ...string) {
-	options := table.Options{History: time.Hour, LogRetention: time.Hour, MaxSnapshots: 100, BloomColumns: index}
+	options := table.Options{History: time.Hour, LogRetention: time.Hour, MaxSnapshots: 100, BloomColumns: index, Index: index}
 	start := table.Progress{Source: name, Positions: []table.Position{{}}, CaughtUp: true}
 	created, err := r.store.Create(name, options, start)
 	require.NoError(r, err)
@@ -128,7 +133,7 @@ func (r *rig) commit(name string, records ...string) *table.Header {
 			rest[i].Value = []byte(value)
 		}
 	}
-	decoder, err := decode.New(decode.Options{Mode: schema.Keyed})
+	decoder, err := decode.New(decode.Options{Mode: schema.Keyed, Columns: r.columns})
 	require.NoError(r, err)
 	for len(rest) > 0 {
 		state := decode.State{Schema: w.Schema(), Decoding: w.Decoding()}
@@ -182,6 +187,10 @@ func (r *rig) Names(context.Context) []string { return slices.Sorted(maps.Keys(r
 func (r *rig) Load(ctx context.Context, name string) (table.Loaded, error) {
 	r.loads.Add(1)
 	return r.Peek(ctx, name, table.Moment{})
+}
+
+func (r *rig) LoadWithin(ctx context.Context, name string, _ time.Duration) (table.Loaded, error) {
+	return r.Load(ctx, name)
 }
 
 func (r *rig) AwaitKeyIndex(context.Context, string) error { return nil }
@@ -239,9 +248,33 @@ func (r *rig) query(sql string, params ...Param) string {
 	return rows
 }
 
+// scan is query, but reads chunks whatever indexes there are.
+func (r *rig) scan(sql string, params ...Param) string {
+	r.Helper()
+	rows, err := r.try(scanning(request(sql, params...)))
+	require.NoError(r, err, sql)
+	return rows
+}
+
+func scanning(r Request) Request {
+	r.scansOnly, r.NoResultCache = true, true
+	return r
+}
+
 func requireCode(t *testing.T, code string, err error, about string) {
 	t.Helper()
 	var fault *Error
 	require.ErrorAs(t, err, &fault, about)
 	require.Equal(t, code, fault.Code, "%s: %v", about, err)
+}
+
+var seeds = flag.Int("seeds", 1, "how many seeds the test of random queries takes")
+
+// maintain compacts a table, and builds its row store and indexes, until there is nothing left to do.
+func (r *rig) maintain(name string) {
+	for more := true; more; {
+		var err error
+		more, err = r.tables[name].Maintain(r.Context(), false)
+		require.NoError(r, err)
+	}
 }

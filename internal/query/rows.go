@@ -3,12 +3,13 @@ package query
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/indexed"
 	"github.com/frazil-io/frazil/internal/query/worker"
-	"github.com/frazil-io/frazil/internal/table"
 )
 
 // Rows is the result of a running query. DuckDB works only a little ahead of Next,
@@ -23,71 +24,24 @@ type Rows struct {
 	Notices []string
 
 	ctx    context.Context
-	cancel context.CancelFunc
-	// abort ends ctx with a cause.
-	abort  context.CancelCauseFunc
 	engine *Engine
+	// snapshot is the one that a query with a template has read.
+	snapshot uint64
 	// batch is what Next gives rows from. It belongs to the client's goroutine.
 	batch cell.Cell
 
 	mu        sync.Mutex // guards the rest
-	statement *statement
+	statement statement
 	askedAt   time.Time // when the client last got a batch
-	// The client gets the batches of the spool, then the pending one, then the worker's, and then the failure.
+	// held is what is left of a small query's result that is more than one batch.
+	held indexed.Result
+	// Of any other query the client gets the batches of the spool, then the pending one, then the worker's,
+	// and then the failure.
 	spool   spool
 	pending cell.Cell
 	worker  *worker.Worker // nil once it is given back
 	failure error
 	onEnd   func(error) // see Options.OnQuery
-}
-
-func (r *Rows) start(request Request) (err error) {
-	r.statement, err = r.engine.prepare(r.ctx, request)
-	if err != nil {
-		return err
-	}
-	s := r.statement
-	context.AfterFunc(r.ctx, s.afterLosingAccess(request.Caller, r.abort))
-	for _, source := range s.sources {
-		// The worker may have the files open or linked, so only ending the query lets go of them.
-		source.OnRevoke(func() { r.abort(table.ErrErased) })
-	}
-	r.worker, err = r.engine.workers.Take(r.ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.evaluate(r.ctx, r.worker); err != nil {
-		return err
-	}
-	call := worker.Request{Op: worker.Start, Before: s.before, Statement: s.Statement}
-	given := files{}
-	for _, source := range s.sources {
-		parts, err := source.prune(r.ctx)
-		if err != nil {
-			return err
-		}
-		source.addView(&call, parts)
-		given.add(source, parts)
-		r.engine.audit(r.ctx, request, source, len(parts))
-	}
-	if r.engine.options.LinkChunks {
-		err = given.link(r.ctx, r.worker)
-	} else {
-		call.FileSizes = given.sizes()
-		call.LocalFiles = given.local()
-		r.worker.Lend(r.ctx, given.open)
-	}
-	if err != nil {
-		return err
-	}
-	reply := r.callLocked(r.ctx, call)
-	r.Incomplete = s.incomplete
-	r.Stale = s.stale
-	r.Notices = s.notices
-	r.Columns = reply.Columns
-	r.batch = reply.Rows
-	r.askedAt = time.Now()
-	return r.failure
 }
 
 // callLocked asks the worker for rows. After the last, or a failure, it gives the worker back.
@@ -118,6 +72,9 @@ func (r *Rows) nextBatch() (cell.Cell, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer func() { r.askedAt = time.Now() }()
+	if len(r.held.Rows) > 0 {
+		return r.cutHeldLocked(), nil
+	}
 	if !r.spool.isEmpty() {
 		batch, err := r.spool.pop()
 		if err != nil {
@@ -141,16 +98,34 @@ func (r *Rows) nextBatch() (cell.Cell, error) {
 	return batch, r.failure
 }
 
+// cutHeldLocked returns a copy of the first rows that are held, so that the others can be dropped at any time.
+func (r *Rows) cutHeldLocked() cell.Cell {
+	all := r.held.Rows
+	for len(r.held.Rows) > 0 && len(all)-len(r.held.Rows) < indexed.FreeBytes {
+		_, r.held.Rows = r.held.Rows.Cut()
+	}
+	batch := slices.Clone(all[:len(all)-len(r.held.Rows)])
+	if len(r.held.Rows) == 0 {
+		r.releaseLocked()
+	}
+	return batch
+}
+
+// hasMoreLocked reports whether there may be rows beyond the client's batch.
+func (r *Rows) hasMoreLocked() bool {
+	return r.worker != nil || !r.spool.isEmpty() || len(r.pending) > 0 || len(r.held.Rows) > 0
+}
+
 // Close ends the query. Any goroutine may call it, more than once.
 func (r *Rows) Close() {
 	defer r.reportEnd(nil)
-	r.cancel()
+	r.statement.abort(nil)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.worker != nil || !r.spool.isEmpty() || len(r.pending) > 0 {
+	if r.hasMoreLocked() {
 		r.abandonLocked(explain(r.ctx, context.Canceled))
 	}
-	r.releaseLocked()
+	r.statement.release()
 }
 
 // abandonLocked drops the rows that the client has not got yet. It gets the error in their place.
@@ -161,15 +136,21 @@ func (r *Rows) abandonLocked(why error) {
 	r.releaseLocked()
 }
 
-// releaseLocked lets go of the worker and of the leases. While rows are in the spool, it keeps
+// releaseLocked lets go of the worker, the held rows and the leases. While rows are in the spool, it keeps
 // the leases until Close, so that erasure still ends the query and removes those rows from disk.
 func (r *Rows) releaseLocked() {
+	r.giveWorker()
+	r.held.Release()
+	r.held.Rows = nil
+	if r.spool.isEmpty() {
+		r.statement.releaseLeases()
+	}
+}
+
+// giveWorker needs the lock once Run has returned.
+func (r *Rows) giveWorker() {
 	if r.worker != nil {
 		r.engine.workers.Give(r.worker)
 		r.worker = nil
-	}
-	if r.statement != nil && r.spool.isEmpty() {
-		r.statement.release()
-		r.statement = nil
 	}
 }

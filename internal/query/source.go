@@ -7,17 +7,17 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/frazil-io/frazil/internal/query/filter"
 	"github.com/frazil-io/frazil/internal/query/worker"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/chunk"
 )
 
-// source is a namespace of one leased snapshot, which a statement knows as schema.table.
+// source is a namespace of one leased snapshot.
 type source struct {
-	schema, table string
-	moment
+	*namedTable
 	*table.Loaded
-	uses []use
 }
 
 // fileName returns a name that no other bytes ever have, because DuckDB caches footers by name.
@@ -29,18 +29,23 @@ func (s *source) layout() []schema.Field { return s.namespace.Schema(s.Snapshot.
 
 func (s *source) parts() []table.Part { return s.Snapshot.Lists[s.namespace].Parts }
 
-// prune returns the parts that may have a row for any use.
-func (s *source) prune(ctx context.Context) ([]table.Part, error) {
-	var uses [][]test
+// tests returns, for each use, what a row must pass to be read there.
+func (s *source) tests(relations map[string]bool, constants filter.Constants) (all [][]filter.Test) {
+	layout := s.layout()
 	for _, u := range s.uses {
-		uses = append(uses, u.tests(s.layout()))
+		all = append(all, filter.Tests(u.filter, filter.Scope{Alias: u.alias, Relations: relations}, layout, constants))
 	}
+	return all
+}
+
+// prune returns the parts that may have a row which passes all the tests of any use.
+func (s *source) prune(ctx context.Context, uses [][]filter.Test) ([]table.Part, error) {
 	kept := make([]table.Part, len(s.parts()))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxOpening)
 	for i, p := range s.parts() {
-		open := slices.DeleteFunc(slices.Clone(uses), func(tests []test) bool {
-			return slices.ContainsFunc(tests, func(t test) bool { return !t.allows(p.Chunk) })
+		open := slices.DeleteFunc(slices.Clone(uses), func(tests []filter.Test) bool {
+			return slices.ContainsFunc(tests, func(t filter.Test) bool { return !t.Allows(p.Chunk) })
 		})
 		switch {
 		case len(open) == 0 || p.SupersededRows() == p.Rows:
@@ -61,16 +66,22 @@ func (s *source) prune(ctx context.Context) ([]table.Part, error) {
 }
 
 // mayServe asks a part's bloom filters whether it may have a row for any of the uses.
-func (s *source) mayServe(ctx context.Context, p table.Part, uses [][]test) (bool, error) {
+func (s *source) mayServe(ctx context.Context, p table.Part, uses [][]filter.Test) (bool, error) {
 	reader, err := s.OpenRanges(ctx, p.ID)
 	if err != nil {
 		return false, err
 	}
 	defer reader.Close()
 	for _, tests := range uses {
-		if may, err := mayPass(p.Chunk, reader, tests); may || err != nil {
+		if may, err := filter.MayPass(p.Chunk, reader, tests); may || err != nil {
 			return may, err
 		}
 	}
 	return false, nil
+}
+
+// haveFilters reports whether each of the uses has a test that one of the chunk's bloom filters can answer.
+func haveFilters(c *chunk.Chunk, uses [][]filter.Test) bool {
+	hasFilter := func(t filter.Test) bool { return t.HasBloomFilter(c) }
+	return !slices.ContainsFunc(uses, func(tests []filter.Test) bool { return !slices.ContainsFunc(tests, hasFilter) })
 }

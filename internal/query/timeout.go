@@ -14,7 +14,7 @@ const waitSlots = 1024
 
 // withTimeout returns the context of a request. The engine's timeout leaves out the time that the request waits
 // for a table to be filled. The request's own does not, because it says how long this client wants to wait.
-func (e *Engine) withTimeout(ctx context.Context, r Request) (context.Context, context.CancelFunc) {
+func (e *Engine) withTimeout(ctx context.Context, r *Request) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopFor := func(setting string, timeout time.Duration) func() {
 		return func() {
@@ -30,13 +30,13 @@ func (e *Engine) withTimeout(ctx context.Context, r Request) (context.Context, c
 
 	ctx = table.WithWaitHooks(ctx, e.waitLimit)
 	ctx = table.WithWaitHooks(ctx, table.WaitHooks{Begin: engines.pause, End: engines.resume})
-	return ctx, func() {
+	return ctx, func(cause error) {
 		forget()
 		engines.timer.Stop()
 		if own != nil {
 			own.Stop()
 		}
-		cancel(nil)
+		cancel(cause)
 	}
 }
 

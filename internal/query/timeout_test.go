@@ -17,8 +17,8 @@ func TestOnlyAStatementsOwnTimeoutCountsTheWaitForABackfill(t *testing.T) {
 		// It runs for 10 seconds, and then waits for two tables, of which the slower takes an hour.
 		run := func(own time.Duration) (time.Duration, error) {
 			began := time.Now()
-			ctx, cancel := e.withTimeout(t.Context(), Request{Timeout: own})
-			defer cancel()
+			ctx, cancel := e.withTimeout(t.Context(), &Request{Timeout: own})
+			defer cancel(nil)
 			time.Sleep(10 * time.Second)
 			defer time.AfterFunc(time.Minute, table.BeginWait(ctx).End).Stop()
 			defer time.AfterFunc(time.Hour, table.BeginWait(ctx).End).Stop()

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/query/filter"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/syntax"
 	"github.com/frazil-io/frazil/internal/query/token"
@@ -55,22 +56,32 @@ func parseTree(ctx context.Context, w *worker.Worker, l token.List) (tree syntax
 }
 
 // check has DuckDB parse the tokens, refuses all but a query, and finds what that reads.
-func (s *statement) check(ctx context.Context, w *worker.Worker, l token.List, r Request) error {
-	tree, err := parseTree(ctx, w, s.bind(l, r.Params))
+func (p *parsed) check(ctx context.Context, w *worker.Worker, l token.List, r *Request) (syntax.Node, error) {
+	var withCasts token.List
+	p.boundSQL, withCasts = bind(l, r.Params, "")
+	tree, err := parseTree(ctx, w, withCasts)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return walker{statement: s, namespace: r.Namespace}.walk(tree)
+	p.names = readNames(tree)
+	return tree, walker{parsed: p, namespace: r.Namespace}.walk(tree)
+}
+
+// use is one place where a query names a table.
+type use struct {
+	alias string
+	// filter has conditions that every row which it reads there must meet.
+	filter []filter.Condition
 }
 
 // walker holds what is in scope at a place in the tree.
 type walker struct {
-	*statement
+	*parsed
 	namespace table.Namespace
 	// named holds the names that WITH has given.
 	named []string
 	// filter is the conditions of the WHERE that applies to this FROM.
-	filter []*condition
+	filter []filter.Condition
 }
 
 func (w walker) walk(n syntax.Node) error {
@@ -80,13 +91,13 @@ func (w walker) walk(n syntax.Node) error {
 		}
 		w.named = append(slices.Clip(w.named), syntax.Lower(entry.Text("key")))
 	}
-	filter := w.filter
+	conditions := w.filter
 	if n["sample"] != nil || n["column_name_alias"] != nil {
-		filter = nil
+		conditions = nil
 	}
 	switch n.Text("type") {
 	case "BASE_TABLE":
-		if err := w.addSource(n, filter); err != nil {
+		if err := w.addTable(n, conditions); err != nil {
 			return err
 		}
 	case "TABLE_FUNCTION":
@@ -100,7 +111,7 @@ func (w walker) walk(n syntax.Node) error {
 			continue
 		}
 		inner := w
-		inner.filter = conditionsFor(n, key, filter)
+		inner.filter = conditionsFor(n, key, conditions)
 		if key == "right" && n.Text("type") == "RECURSIVE_CTE_NODE" {
 			inner.named = append(slices.Clip(w.named), syntax.Lower(n.Text("cte_name")))
 		}
@@ -125,8 +136,8 @@ func (w walker) walkValue(value any) error {
 	return nil
 }
 
-// addSource records a table that the statement names.
-func (w walker) addSource(n syntax.Node, filter []*condition) error {
+// addTable records a table that the query names.
+func (w walker) addTable(n syntax.Node, conditions []filter.Condition) error {
 	catalog := syntax.Lower(n.Text("catalog_name"))
 	schema := syntax.Lower(n.Text("schema_name"))
 	name := syntax.Lower(n.Text("table_name"))
@@ -155,15 +166,35 @@ func (w walker) addSource(n syntax.Node, filter []*condition) error {
 		return fmt.Errorf("%w: a table's name is its topic's with _ for all but a-z and 0-9, "+
 			"and files cannot be read", table.ErrNoTable)
 	}
-	at := slices.IndexFunc(w.sources, func(s *source) bool { return s.schema == schema && s.table == name })
+	at := slices.IndexFunc(w.tables, func(t namedTable) bool { return t.schema == schema && t.table == name })
 	if at < 0 {
-		at = len(w.sources)
-		w.sources = append(w.sources, &source{schema: schema, table: name, moment: m})
+		at = len(w.tables)
+		w.tables = append(w.tables, namedTable{schema: schema, table: name, moment: m})
 	}
 	alias := name
 	if n["alias"] != nil {
 		alias = syntax.Lower(n.Text("alias"))
 	}
-	w.sources[at].uses = append(w.sources[at].uses, use{alias, filter})
+	w.tables[at].uses = append(w.tables[at].uses, use{alias, conditions})
+	return nil
+}
+
+// conditionsFor returns the conditions that hold for the tables under a key of n.
+func conditionsFor(n syntax.Node, key string, outer []filter.Condition) []filter.Condition {
+	switch n.Text("type") {
+	case "SELECT_NODE":
+		if key == "from_table" && n["sample"] == nil {
+			conditions, _ := filter.Read(n.Child("where_clause"))
+			return conditions
+		}
+	case "JOIN":
+		plain := slices.Contains([]string{"REGULAR", "CROSS"}, n.Text("ref_type")) && n["alias"] == nil
+		merges := n["using_columns"] != nil && n.Text("join_type") != "INNER"
+		isSide := key == "left" || key == "right"
+		ordinary := slices.Contains([]string{"INNER", "LEFT", "RIGHT", "FULL"}, n.Text("join_type"))
+		if isSide && plain && ordinary && !merges {
+			return outer
+		}
+	}
 	return nil
 }

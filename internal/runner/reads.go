@@ -61,6 +61,7 @@ func (r reads) load(ctx context.Context) (table.Loaded, error) {
 		return table.Loaded{}, err
 	}
 	if stale == nil {
+		r.refresher.ahead.record(arrivedAt, fresh)
 		return r.lease(fresh, table.Loaded{AsOf: arrivedAt})
 	}
 	switch {
@@ -74,6 +75,18 @@ func (r reads) load(ctx context.Context) (table.Loaded, error) {
 			r.name, table.ErrNotReady, stale)
 	}
 	return r.lease(head, table.Loaded{Stale: stale.Error(), AsOf: r.lastCaughtUpAt()})
+}
+
+// loadWithin is load, but does not wait if the table had all of its source at most maxStaleness ago.
+func (r reads) loadWithin(ctx context.Context, maxStaleness time.Duration) (table.Loaded, error) {
+	head := r.head()
+	if maxStaleness <= 0 || head == nil || !head.Progress.CaughtUp || r.checkMask() != nil {
+		return r.load(ctx)
+	}
+	if freshAt, ok := r.refresher.ahead.use(head, maxStaleness); ok {
+		return r.lease(head, table.Loaded{AsOf: freshAt})
+	}
+	return r.load(ctx)
 }
 
 // lease gives loaded a lease on a caught-up snapshot that was current a moment ago, or on a later one.

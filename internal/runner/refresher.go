@@ -29,6 +29,8 @@ type refresher struct {
 	barrier  *barrier
 	group    *tasks.Group
 	retryNow tasks.Signal
+	// ahead does the same for the reads that choose their own staleness.
+	ahead *readAhead
 
 	mu      sync.Mutex
 	running bool
@@ -42,7 +44,8 @@ type refresher struct {
 }
 
 func newRefresher(h *handle, b *barrier, group *tasks.Group, retryNow tasks.Signal) *refresher {
-	return &refresher{handle: h, barrier: b, group: group, retryNow: retryNow, ended: make(chan struct{})}
+	ahead := &readAhead{handle: h, barrier: b, group: group}
+	return &refresher{handle: h, barrier: b, group: group, retryNow: retryNow, ahead: ahead, ended: make(chan struct{})}
 }
 
 // use keeps the refreshes going. It returns a time at which the table had all of its source, and

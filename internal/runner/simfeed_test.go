@@ -51,7 +51,9 @@ func (s logState) positionAt(offset int64) table.Position {
 
 // source is a log of one partition, which can lose its beginning and its end.
 type source struct {
-	mu sync.Mutex
+	// observed has the log as it was at some times, in order. Only the steps use it.
+	observed []observation
+	mu       sync.Mutex
 	// terms has the log as it last was in each term.
 	terms   []logState
 	changed chan struct{}
@@ -67,6 +69,23 @@ func (s *source) watch() (logState, <-chan struct{}) {
 
 func (s *source) state() logState {
 	state, _ := s.watch()
+	return state
+}
+
+type observation struct {
+	at    time.Time
+	state logState
+}
+
+func (s *source) observe(now time.Time) { s.observed = append(s.observed, observation{now, s.state()}) }
+
+// stateAt returns the log as it was last observed before the time.
+func (s *source) stateAt(at time.Time) (state logState) {
+	for _, o := range s.observed {
+		if o.at.Before(at) {
+			state = o.state
+		}
+	}
 	return state
 }
 

@@ -64,7 +64,7 @@ func TestSimulation(t *testing.T) {
 		return
 	}
 	for _, event := range []string{
-		"fresh read", "stale read", "exact read", "restore", "handover", "roll", "rebuild", "accept-gap", "mark-complete",
+		"fresh read", "read without a wait", "stale read", "exact read", "restore", "handover", "roll", "rebuild", "accept-gap", "mark-complete",
 		"reload", "lease over a reload", "lease revoked by a reload",
 	} {
 		require.NotZero(t, events.counts[event], "the simulation never had a %s", event)
@@ -165,6 +165,7 @@ func (s *simulation) run() int64 {
 // step does one thing that a producer, a user or a fault might.
 func (s *simulation) step() {
 	name := s.names[s.steps.IntN(len(s.names))]
+	s.sources[name].observe(s.clock.Now())
 	n := s.nodes[s.steps.IntN(len(s.nodes))]
 	if s.steps.IntN(3) > 0 {
 		n = s.placement.Load().owners[name]
@@ -172,6 +173,9 @@ func (s *simulation) step() {
 	switch roll := s.steps.IntN(100); {
 	case roll < 25:
 		s.produce(name)
+	case roll < 33:
+		earlier := s.sources[name].stateAt(s.clock.Now().Add(-allowedStaleness))
+		s.request(n, "load within "+name, func(ctx context.Context, p *process) error { return s.loadWithin(ctx, p, name, earlier) })
 	case roll < 50:
 		s.request(n, "load "+name, func(ctx context.Context, p *process) error { return s.load(ctx, p, name) })
 	case roll < 54:
@@ -325,6 +329,26 @@ func (s *simulation) load(ctx context.Context, p *process, name string) error {
 		s.failf("a stale snapshot of %s was served against the rules: %s", name, loaded.Stale)
 	}
 	return errors.New(loaded.Stale)
+}
+
+const allowedStaleness = 5 * time.Second
+
+// loadWithin takes the source as it was at least allowedStaleness ago.
+func (s *simulation) loadWithin(ctx context.Context, p *process, name string, earlier logState) error {
+	applied, arrivedAt := p.applied.Load(), s.clock.Now()
+	loaded, err := p.set.Load().LoadWithin(ctx, name, allowedStaleness)
+	if err != nil {
+		return err
+	}
+	defer loaded.Release()
+	if loaded.Stale == "" {
+		s.model.checkFresh(name, loaded.Snapshot, earlier)
+		if loaded.AsOf.Before(arrivedAt) {
+			s.count("read without a wait")
+		}
+	}
+	s.model.checkSnapshot(ctx, p, applied, name, loaded)
+	return nil
 }
 
 func (s *simulation) recent(ctx context.Context, p *process, name string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
@@ -102,6 +103,11 @@ func (t Tables) ReadyToChange(ctx context.Context, name string) error {
 // Load implements table.Source.
 func (t Tables) Load(ctx context.Context, name string) (table.Loaded, error) {
 	return t.read(ctx, name, func(r *Runner) (table.Loaded, error) { return r.reads.load(ctx) })
+}
+
+// LoadWithin implements table.Source.
+func (t Tables) LoadWithin(ctx context.Context, name string, maxStaleness time.Duration) (table.Loaded, error) {
+	return t.read(ctx, name, func(r *Runner) (table.Loaded, error) { return r.reads.loadWithin(ctx, maxStaleness) })
 }
 
 // Recent implements table.Source.

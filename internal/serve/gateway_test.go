@@ -153,6 +153,10 @@ func (g *gateway) Load(_ context.Context, name string) (table.Loaded, error) {
 
 func (g *gateway) AwaitKeyIndex(context.Context, string) error { return nil }
 
+func (g *gateway) LoadWithin(ctx context.Context, name string, _ time.Duration) (table.Loaded, error) {
+	return g.Load(ctx, name)
+}
+
 func (g *gateway) Recent(ctx context.Context, name string) (table.Loaded, error) {
 	return g.Load(ctx, name)
 }

@@ -28,6 +28,30 @@ type wantedRow struct {
 // Fetch calls do with the row of each seq, in any order, until that fails. The rows must be in the snapshot's
 // live chunks, and the snapshot's schema decodes them. do is bound by the rules of ReadWithin's loop.
 func (l *Lease) Fetch(ctx context.Context, readers memory.Readers, seqs []uint64, do rowFunc) error {
+	return l.fetch(ctx, readers, seqs, nil, do)
+}
+
+// FetchColumns is Fetch for the picked columns of a row, which it decodes into that row before each call of do.
+// The decoder is of the snapshot's schema.
+func (l *Lease) FetchColumns(
+	ctx context.Context, readers memory.Readers, seqs []uint64, into *column.Row, decoder *column.RowDecoder,
+	do func(at int) error,
+) error {
+	var layout []schema.Field
+	pick := func(f schema.Field) bool {
+		if layout == nil {
+			layout = decoder.Schema().Layout()
+		}
+		place := slices.IndexFunc(layout, func(current schema.Field) bool { return current.ID == f.ID })
+		return place >= 0 && into.IsPicked(place)
+	}
+	return l.fetch(ctx, readers, seqs, pick, func(at int, row column.EncodedRow) error {
+		decoder.Decode(into, row)
+		return do(at)
+	})
+}
+
+func (l *Lease) fetch(ctx context.Context, readers memory.Readers, seqs []uint64, pick chunk.Pick, do rowFunc) error {
 	t, err := l.Table()
 	if err = l.explain(err); err != nil {
 		return err
@@ -44,7 +68,7 @@ func (l *Lease) Fetch(ctx context.Context, readers memory.Readers, seqs []uint64
 			return err
 		}
 	}
-	return l.explain(l.fetchFromChunks(ctx, readers, missing, nil, do))
+	return l.explain(l.fetchFromChunks(ctx, readers, missing, pick, do))
 }
 
 // fetchFromChunks is Fetch without the row store. It opens each chunk once, and gives nulls for the columns that

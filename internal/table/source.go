@@ -24,6 +24,9 @@ type Source interface {
 	// returns that snapshot or a later one. Its error wraps ErrNoTable or ErrNotReady.
 	// If the table is still being filled, that may take hours, and the context's WaitHooks hear of it.
 	Load(ctx context.Context, name string) (Loaded, error)
+	// LoadWithin is Load for a reader that may miss the records which its source got within maxStaleness
+	// before the call. While such calls keep coming, the table catches up ahead of them, so that they need not wait.
+	LoadWithin(ctx context.Context, name string, maxStaleness time.Duration) (Loaded, error)
 	// Recent returns the last commit, and for a while afterwards keeps the table less than a
 	// second behind. The snapshot is marked stale if it is older. The errors are those of Load.
 	Recent(ctx context.Context, name string) (Loaded, error)

@@ -19,6 +19,7 @@ type database struct {
 	handle     c.Database
 	connection c.Connection // nil between transactions
 	result     *result
+	kept       *keptPlans // nil until a request has a PlanID
 }
 
 func (db *database) answer(r worker.Request) (reply worker.Reply, err error) {
@@ -33,24 +34,46 @@ func (db *database) answer(r worker.Request) (reply worker.Reply, err error) {
 	db.closeResult()
 	running.Store(&r)
 	setSuperseded(r.Superseded)
-	if db.connection.Ptr == nil {
-		c.Connect(db.handle, &db.connection)
-		r.Before = append([]worker.Statement{{SQL: "BEGIN"}}, r.Before...)
-	}
-	for _, s := range r.Before {
-		if err := db.execute(s); err != nil {
-			return reply, err
-		}
+	if err := db.begin(&r); err != nil {
+		return reply, err
 	}
 	if r.Op == worker.Describe {
 		return db.describe(r.Statement.SQL)
 	}
-	if db.result, err = db.stream(r.Statement); err != nil {
+	if db.result, err = db.stream(r.Statement, r.PlanID); err != nil {
 		return reply, err
 	}
 	reply, err = db.result.next()
 	reply.Columns = db.result.columns
+	if r.PlanID != 0 && !reply.More && err == nil && len(r.Given[0].Rows) > maxKeptGivenBytes {
+		db.closeResult()
+		db.kept.prepared.Purge()
+	}
 	return reply, err
+}
+
+// begin runs what comes before a request's statement.
+func (db *database) begin(r *worker.Request) error {
+	connection, before := &db.connection, r.Before
+	switch {
+	case r.PlanID != 0 && db.kept != nil:
+		return nil
+	case r.PlanID != 0:
+		db.kept = newKeptPlans(db.handle)
+		connection = &db.kept.connection
+	case db.connection.Ptr == nil:
+		c.Connect(db.handle, &db.connection)
+		before = append([]worker.Statement{{SQL: "BEGIN"}}, before...)
+	}
+	if len(r.FileSizes) > 0 && db.kept != nil {
+		db.kept.prepared.Purge() // a scan may need all of the memory, and takes much longer than planning again
+	}
+	for _, s := range before {
+		if err := execute(*connection, s); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (db *database) closeResult() {
@@ -67,58 +90,35 @@ func (db *database) end() {
 }
 
 func (db *database) script(sql string) error {
-	var out c.Result
-	defer c.DestroyResult(&out)
-	if c.Query(db.connection, sql, &out) != c.StateSuccess {
-		return errors.New(c.ResultError(&out))
-	}
-	return nil
+	return execute(db.connection, worker.Statement{SQL: sql})
 }
 
-func (db *database) execute(s worker.Statement) error {
+// execute runs a statement for its effects. One that has no values may be several.
+func execute(connection c.Connection, s worker.Statement) (err error) {
+	r := &result{}
+	defer r.close()
 	if len(s.Values) == 0 {
-		return db.script(s.SQL)
+		if c.Query(connection, s.SQL, &r.handle) != c.StateSuccess {
+			return errors.New(c.ResultError(&r.handle))
+		}
+		return nil
 	}
-	r, err := db.run(s, c.ExecutePrepared)
-	if err == nil {
-		r.close()
+	if r.prepared, err = prepare(connection, s.SQL); err != nil {
+		return err
 	}
-	return err
+	return r.run(s.Values, c.ExecutePrepared)
 }
 
-func (db *database) prepare(sql string) (prepared c.PreparedStatement, err error) {
-	if c.Prepare(db.connection, sql, &prepared) != c.StateSuccess {
+func prepare(connection c.Connection, sql string) (prepared c.PreparedStatement, err error) {
+	if c.Prepare(connection, sql, &prepared) != c.StateSuccess {
 		err = errors.New(c.PrepareError(prepared))
 		c.DestroyPrepare(&prepared)
 	}
 	return prepared, err
 }
 
-func (db *database) run(
-	s worker.Statement, execute func(c.PreparedStatement, *c.Result) c.State,
-) (_ *result, err error) {
-	r := &result{}
-	if r.prepared, err = db.prepare(s.SQL); err != nil {
-		return nil, err
-	}
-	for i, v := range s.Values {
-		// A value that cannot be bound is reported as missing when the statement runs.
-		number := c.IdxT(i + 1)
-		if v.Null {
-			c.BindNull(r.prepared, number)
-		} else {
-			c.BindVarcharLength(r.prepared, number, v.Text, c.IdxT(len(v.Text)))
-		}
-	}
-	if execute(r.prepared, &r.handle) != c.StateSuccess {
-		defer r.close()
-		return nil, errors.New(c.ResultError(&r.handle))
-	}
-	return r, nil
-}
-
 func (db *database) describe(sql string) (reply worker.Reply, err error) {
-	prepared, err := db.prepare(sql)
+	prepared, err := prepare(db.connection, sql)
 	if err != nil {
 		return reply, err
 	}

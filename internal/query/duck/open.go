@@ -48,7 +48,7 @@ func open(s worker.Settings) (*database, error) {
 	}
 	c.Connect(db.handle, &db.connection)
 	defer db.end()
-	if err := db.addAlive(); err != nil {
+	if err := errors.Join(db.addAlive(), db.addGiven()); err != nil {
 		return nil, err
 	}
 	return &db, db.script(s.Setup + `;

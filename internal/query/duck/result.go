@@ -23,6 +23,7 @@ const (
 // result is a statement that is running.
 type result struct {
 	prepared c.PreparedStatement
+	isKept   bool // the prepared statement is one of the kept plans
 	handle   c.Result
 	columns  []cell.Column
 	shapes   []shape
@@ -33,8 +34,8 @@ type result struct {
 	buffer    []byte
 }
 
-func (db *database) stream(s worker.Statement) (*result, error) {
-	r, err := db.start(s)
+func (db *database) stream(s worker.Statement, planID uint64) (*result, error) {
+	r, err := db.start(s, planID)
 	if err != nil || !slices.ContainsFunc(r.shapes, func(s shape) bool { return s.unreadable }) {
 		return r, err
 	}
@@ -52,15 +53,25 @@ func (db *database) stream(s worker.Statement) (*result, error) {
 	}
 	r.close()
 	s.SQL = "SELECT " + strings.Join(list, ", ") + " FROM (" + s.SQL + ")"
-	if r, err = db.start(s); err == nil {
+	if r, err = db.start(s, planID); err == nil {
 		r.columns = columns
 	}
 	return r, err
 }
 
-func (db *database) start(s worker.Statement) (*result, error) {
-	r, err := db.run(s, c.ExecutePreparedStreaming) // deprecated, but the C interface has no other way to stream
+func (db *database) start(s worker.Statement, planID uint64) (r *result, err error) {
+	r = &result{isKept: planID != 0}
+	if r.isKept {
+		r.prepared, err = db.kept.prepare(planKey{planID, s.SQL})
+	} else {
+		r.prepared, err = prepare(db.connection, s.SQL)
+	}
 	if err != nil {
+		return nil, err
+	}
+	// That function is deprecated, but the C interface has no other way to stream.
+	if err := r.run(s.Values, c.ExecutePreparedStreaming); err != nil {
+		r.close()
 		return nil, err
 	}
 	for i := range c.ColumnCount(&r.handle) {
@@ -69,6 +80,23 @@ func (db *database) start(s worker.Statement) (*result, error) {
 		r.columns = append(r.columns, s.column(c.ColumnName(&r.handle, i)))
 	}
 	return r, nil
+}
+
+func (r *result) run(values []worker.Value, execute func(c.PreparedStatement, *c.Result) c.State) error {
+	c.ClearBindings(r.prepared)
+	for i, v := range values {
+		// A value that cannot be bound is reported as missing when the statement runs.
+		number := c.IdxT(i + 1)
+		if v.Null {
+			c.BindNull(r.prepared, number)
+		} else {
+			c.BindVarcharLength(r.prepared, number, v.Text, c.IdxT(len(v.Text)))
+		}
+	}
+	if execute(r.prepared, &r.handle) != c.StateSuccess {
+		return errors.New(c.ResultError(&r.handle))
+	}
+	return nil
 }
 
 func (r *result) next() (worker.Reply, error) {
@@ -110,5 +138,7 @@ func (r *result) fetch() (bool, error) {
 func (r *result) close() {
 	c.DestroyDataChunk(&r.chunk)
 	c.DestroyResult(&r.handle)
-	c.DestroyPrepare(&r.prepared)
+	if !r.isKept {
+		c.DestroyPrepare(&r.prepared)
+	}
 }

@@ -3,6 +3,7 @@ package syntax
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -48,6 +49,16 @@ func (n Node) Texts(key string) (texts []string) {
 		}
 	}
 	return texts
+}
+
+// HasOnly reports whether the node has no members but these. DuckDB leaves out those that are null or empty.
+func (n Node) HasOnly(keys ...string) bool {
+	for key := range n {
+		if !slices.Contains(keys, key) {
+			return false
+		}
+	}
+	return true
 }
 
 // Visit calls visit for the node and for every node within it, in no fixed order.

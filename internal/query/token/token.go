@@ -4,7 +4,6 @@
 package token
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,28 +31,14 @@ type Token struct {
 // List is the tokens of a statement, or of a part of one.
 type List []Token
 
-var patterns = []struct {
-	kind Kind
-	*regexp.Regexp
-}{
-	{String, regexp.MustCompile(`^(?s:[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'?)`)},
-	{Word, regexp.MustCompile(`^[A-Za-z_[:^ascii:]][\w$[:^ascii:]]*`)},
-	{Quoted, regexp.MustCompile(`^"(?:[^"]|"")*"?`)},
-	{Param, regexp.MustCompile(`^(?:[$?]\d+|\?)`)},
-	{Symbol, regexp.MustCompile(`^(?s:::|=>|\d[\d_.]*|.)`)},
-}
-
-var dollarQuote = regexp.MustCompile(`^\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
-
 // MaxTokens bounds what a text costs before DuckDB has it.
 const MaxTokens = 100_000
 
 // Split returns the statements of the text, without the empty ones, or false if it has too many tokens.
 func Split(text string) (statements []List, ok bool) {
-	var (
-		list  List
-		marks int
-	)
+	const bytesPerToken, mostAtFirst = 3, 64
+	list := make(List, 0, min(len(text)/bytesPerToken+1, mostAtFirst))
+	marks := 0
 	for range MaxTokens {
 		space := spaceBytes(text)
 		t := next(text[space:])
@@ -77,45 +62,6 @@ func Split(text string) (statements []List, ok bool) {
 		list = append(list, t)
 	}
 	return nil, false
-}
-
-func next(text string) Token {
-	if tag := dollarQuote.FindString(text); tag != "" {
-		if end := strings.Index(text[len(tag):], tag); end >= 0 {
-			text = text[:end+2*len(tag)]
-		}
-		return Token{Kind: String, Text: text}
-	}
-	for _, p := range patterns {
-		if found := p.FindString(text); found != "" {
-			return Token{Kind: p.kind, Text: found}
-		}
-	}
-	return Token{}
-}
-
-// spaceBytes measures the blanks and comments that the text starts with.
-func spaceBytes(text string) int {
-	at, depth := 0, 0
-	for at < len(text) {
-		switch rest := text[at:]; {
-		case strings.HasPrefix(rest, "/*"):
-			at, depth = at+2, depth+1
-		case depth > 0 && strings.HasPrefix(rest, "*/"):
-			at, depth = at+2, depth-1
-		case depth > 0 || strings.IndexByte(" \t\r\n\f", rest[0]) >= 0:
-			at++
-		case strings.HasPrefix(rest, "--"):
-			end := strings.IndexAny(rest, "\r\n")
-			if end < 0 {
-				return len(text)
-			}
-			at += end
-		default:
-			return at
-		}
-	}
-	return at
 }
 
 // Value returns a word in lower case, and what is within quotes as it is.

@@ -16,6 +16,11 @@ const (
 	maxWaiting = 256
 	// idleTime is how long a worker keeps its memory for the next query.
 	idleTime = time.Minute
+	// The last idle worker stays for longer if it is small, so that a query after a pause does not wait for a start.
+	lastIdleTime  = 30 * time.Minute
+	lastIdleBytes = 128 << 20
+	// trustedTime is how long after its last answer a worker is taken to be alive, without asking it.
+	trustedTime = 10 * time.Millisecond
 )
 
 // ErrCrowded means that too many queries wait for a worker.
@@ -75,8 +80,12 @@ func (p *Pool) Take(ctx context.Context) (*Worker, error) {
 	if err := p.takeTurn(ctx); err != nil {
 		return nil, err
 	}
+	w := p.takeIdle()
+	if w != nil && time.Since(w.idleSince) < trustedTime {
+		return w, nil
+	}
 	_ = os.MkdirAll(p.dir, 0o700) // only a query that has to spill needs it
-	for w := p.takeIdle(); w != nil; w = p.takeIdle() {
+	for ; w != nil; w = p.takeIdle() {
 		// It may have been killed while it was idle.
 		w.reset()
 		if !w.ended {
@@ -102,7 +111,9 @@ func (p *Pool) takeIdle() (w *Worker) {
 
 // Give takes a worker back.
 func (p *Pool) Give(w *Worker) {
-	w.reset()
+	if w.hasQuery || w.loan.Load() != nil || !w.borrows {
+		w.reset()
+	}
 	if w.parked {
 		w.stop() // the pool has started another in its place
 		p.unpark(w)
@@ -115,6 +126,7 @@ func (p *Pool) Give(w *Worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, w)
+	w.idleSince = time.Now()
 	w.idle = time.AfterFunc(idleTime, func() { p.stopIfIdle(w) })
 }
 
@@ -191,10 +203,17 @@ func (p *Pool) unpark(w *Worker) {
 func (p *Pool) stopIfIdle(w *Worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if at := slices.Index(p.idle, w); at >= 0 {
-		p.idle = slices.Delete(p.idle, at, at+1)
-		w.stop()
+	at := slices.Index(p.idle, w)
+	if at < 0 {
+		return
 	}
+	bytes, isKnown := w.memoryBytes()
+	if len(p.idle) == 1 && isKnown && bytes <= lastIdleBytes && time.Since(w.idleSince) < lastIdleTime {
+		w.idle.Reset(idleTime)
+		return
+	}
+	p.idle = slices.Delete(p.idle, at, at+1)
+	w.stop()
 }
 
 // Close waits for the workers to be given back, and ends them.

@@ -36,6 +36,9 @@ const Files = "files"
 // It gives 1 or 0, because DuckDB filters by a comparison faster than by a boolean.
 const Alive = "frazil_alive"
 
+// GivenFunction is the table function that takes a place in Request.Given, and gives those rows.
+const GivenFunction = "frazil_rows"
+
 // Op is what a request asks for.
 type Op uint8
 
@@ -59,6 +62,18 @@ type Request struct {
 	FileSizes map[string]int64
 	// LocalFiles has those of them that the worker may open by itself.
 	LocalFiles map[string]chunkstore.LocalFile
+	Given      []GivenRows
+	// PlanID, unless it is zero, lets the worker keep the statement's plan for later requests with that id. The
+	// statement must read only given rows, always of the same columns. It is outside of any transaction, and
+	// its Before must be good for all such statements, since only the first is run.
+	PlanID uint64
+}
+
+// GivenRows are rows that come with a request.
+type GivenRows struct {
+	Columns []cell.Column
+	Rows    cell.Cell
+	Count   int
 }
 
 // Statement is SQL with the values of its parameters.

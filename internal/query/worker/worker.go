@@ -42,12 +42,15 @@ type Worker struct {
 	requests *gob.Encoder
 	replies  *gob.Decoder
 	ended    bool
+	// hasQuery is set while it has a transaction or a result that an End must drop.
+	hasQuery bool
 	loan     atomic.Pointer[loan] // nil between queries
 	// serving counts the goroutines that send it files. The pool waits for them, so that no query has to.
 	serving *sync.WaitGroup
 
 	// The pool owns these.
 	idle        *time.Timer
+	idleSince   time.Time
 	parked      bool
 	parkedBytes int64
 }
@@ -114,7 +117,10 @@ func (w *Worker) Path(name string) string { return filepath.Join(w.dir, name) }
 
 // Call makes a request. If the context ends first, so does the process.
 func (w *Worker) Call(ctx context.Context, request Request) (Reply, error) {
-	return w.exchange(ctx, func() error { return w.requests.Encode(request) })
+	reply, err := w.exchange(ctx, func() error { return w.requests.Encode(request) })
+	leavesNothing := request.PlanID != 0 && !reply.More && err == nil
+	w.hasQuery = request.Op != End && (w.hasQuery || !leavesNothing)
+	return reply, err
 }
 
 func (w *Worker) exchange(ctx context.Context, send func() error) (reply Reply, err error) {

@@ -18,7 +18,7 @@ type Arena struct {
 }
 
 // NewArena returns an arena of so many bytes, which keeps any more in dir.
-func NewArena(bytes int64, dir string) *Arena { return &Arena{newBudget(bytes), bytes, dir} }
+func NewArena(bytes int64, dir string) *Arena { return &Arena{NewBudget(bytes), bytes, dir} }
 
 // HasRoom reports whether a quarter of the budget would be free after so many more bytes were taken.
 func (a *Arena) HasRoom(bytes int) bool {

@@ -29,6 +29,8 @@ type Budgets struct {
 	Rendered int64
 	// Lookups is for the rows that were looked up.
 	Lookups int64
+	// Queries is for parsed queries, their known results, and the rows that indexes select for them.
+	Queries int64
 	// Serving is for the lookups and streams that are under way.
 	Serving Serving
 	// Heap is all but the key indexes, for the garbage collector to keep within. It and
@@ -41,7 +43,7 @@ func Divide(limit int64, dir string) Budgets {
 	return Budgets{
 		Index: NewArena(limit/8, dir), Rows: limit / 16, Values: limit / 32, History: limit / 16,
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
-		Lookups: limit / 16, Heap: limit / 8 * 5,
+		Lookups: limit / 16, Queries: limit / 16, Heap: limit / 8 * 5,
 		LargeRecords: NewPool(limit / 4), Serving: divideServing(limit),
 	}
 }
@@ -51,8 +53,8 @@ type Budget struct {
 	free atomic.Int64
 }
 
-// newBudget returns a budget of so many bytes.
-func newBudget(bytes int64) *Budget {
+// NewBudget returns a budget of so many bytes.
+func NewBudget(bytes int64) *Budget {
 	b := &Budget{}
 	b.free.Store(bytes)
 	return b

@@ -147,6 +147,11 @@ func (s *Source) Load(ctx context.Context, name string) (table.Loaded, error) {
 	return s.Peek(ctx, name, table.Moment{})
 }
 
+// LoadWithin implements table.Source.
+func (s *Source) LoadWithin(ctx context.Context, name string, _ time.Duration) (table.Loaded, error) {
+	return s.Load(ctx, name)
+}
+
 // Recent implements table.Source.
 func (s *Source) Recent(ctx context.Context, name string) (table.Loaded, error) {
 	return s.Load(ctx, name)

@@ -1,0 +1,141 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/filter"
+	"github.com/frazil-io/frazil/internal/query/indexed"
+	"github.com/frazil-io/frazil/internal/query/syntax"
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/query/worker"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// template stands for all queries that differ only in the literals of their WHERE. There is one only for a
+// query that reads the live rows of one table, at one place, and whose WHERE has only simple conditions.
+// The gateway can then find just the rows that pass, and DuckDB need never see the WHERE.
+type template struct {
+	*parsed
+	// small is nil unless the gateway can also do the rest of the query.
+	small *indexed.Select
+	// overRows is the query with given rows in place of the table and its WHERE. overNames are the names in that.
+	overRows  boundSQL
+	overNames names
+	// plan is for the schema that the table last had.
+	plan atomic.Pointer[plan]
+}
+
+func (t *template) use() *use { return &t.tables[0].uses[0] }
+
+func (t *template) scope() filter.Scope {
+	return filter.Scope{Alias: t.use().alias, Relations: t.names.relations}
+}
+
+// constants gives the values of a request's parameters, and then of the literals that were taken out.
+func (b *boundSQL) constants(params []Param, literals []literal) filter.Constants {
+	values := make([]filter.Operand, len(b.numbers))
+	for i, number := range b.numbers {
+		switch {
+		case number > len(params):
+			values[i] = literals[number-len(params)-1].Operand
+		case !params[number-1].Null:
+			values[i] = filter.Operand{Kind: cell.Text, Text: params[number-1].Text}
+		}
+	}
+	return filter.Constants{Params: values}
+}
+
+// templateOf returns the template of a request's query, which may be nil, and the literals that fill it.
+func (e *Engine) templateOf(ctx context.Context, r *Request) (*template, []literal, error) {
+	l, err := tokensOf(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, ok := findClause(l)
+	if !ok || c.where-c.from < 2 || r.scansOnly {
+		return nil, nil, nil
+	}
+	literals := findLiterals(l, c)
+	key := parseKeyOf(withoutLiterals(l, literals, len(r.Params)), r)
+	t, ok := e.templates.get(key)
+	if ok {
+		return t, literals, nil
+	}
+	general := *r
+	general.SQL, general.Params = key.sql, slices.Concat(r.Params, make([]Param, len(literals)))
+	t, err = e.newTemplate(ctx, &general, len(r.Params))
+	switch failure.KindOf(err) {
+	case failure.Invalid, failure.Forbidden, failure.NotFound, failure.Gone:
+		err = nil // if the query itself is at fault, parsing it with its literals says so
+	default:
+	}
+	if err == nil {
+		e.templates.add(key, t, parsedBytes(key, len(l)))
+	}
+	return t, literals, err
+}
+
+// newTemplate takes a request whose parameters after the first so many stand for literals. It may return nil.
+func (e *Engine) newTemplate(ctx context.Context, r *Request, ownParams int) (*template, error) {
+	l, err := tokensOf(r)
+	if err != nil {
+		return nil, err
+	}
+	p, l, tree, err := e.parseTokens(ctx, l, r)
+	if err != nil || len(p.tables) != 1 || len(p.tables[0].uses) != 1 || len(p.moments)+len(p.catalog) > 0 {
+		return nil, err
+	}
+	t := &template{parsed: p}
+	reader := selectOfTable(tree)
+	if reader == nil || p.tables[0].namespace != table.Live {
+		return nil, nil
+	}
+	conditions, isWhole := filter.Read(reader.Child("where_clause"))
+	rest, hasConditions := overGivenRows(l, t.use().alias)
+	if !isWhole || rest == nil || hasConditions != (conditions != nil) || rest.Params() > ownParams {
+		return nil, nil
+	}
+	t.small = indexed.ReadSelect(tree.Children("statements")[0].Child("node"), t.use().alias)
+	t.overRows, _ = bind(rest, r.Params, "::VARCHAR")
+	delete(reader, "where_clause")
+	t.overNames = readNames(tree)
+	return t, nil
+}
+
+// selectOfTable returns the query's one SELECT that reads a table, if it reads nothing else and takes no sample.
+func selectOfTable(tree syntax.Node) (reader syntax.Node) {
+	tables := 0
+	tree.Visit(func(n syntax.Node) {
+		if n.Text("type") == "BASE_TABLE" {
+			tables++
+		}
+		from := n.Child("from_table")
+		isPlain := from.HasOnly("type", "alias", "query_location", "catalog_name", "schema_name", "table_name")
+		if from.Text("type") == "BASE_TABLE" && isPlain && n["sample"] == nil {
+			reader = n
+		}
+	})
+	if tables != 1 {
+		return nil
+	}
+	return reader
+}
+
+// overGivenRows returns a query with the given rows in place of its table and that table's WHERE, or nil.
+func overGivenRows(l token.List, alias string) (_ token.List, hadConditions bool) {
+	statements, _ := token.Split(l.String()) // an edit may have left several tokens in one
+	if len(statements) != 1 {
+		return nil, false
+	}
+	l = statements[0]
+	c, ok := findClause(l)
+	if !ok || syntax.Lower(l[c.where-1].Value()) != alias {
+		return nil, false
+	}
+	given := token.Token{Space: " ", Text: worker.GivenFunction + "(0) AS " + token.QuoteName(alias) + " "}
+	return slices.Concat(l[:c.from+1], token.List{given}, l[c.end:]), c.end > c.where
+}
