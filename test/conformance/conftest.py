@@ -1,9 +1,10 @@
-"""One broker, one gateway and one session per engine serve the whole run."""
+"""One broker, one gateway and one session per engine serve all the tests of a process."""
 
 import os
 import time
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -51,6 +52,28 @@ def pytest_ignore_collect(collection_path, config):
     if collection_path.name == "test_sql_clients_bi.py" and not config.getoption("bi"):
         return True
     return None
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite runs in two processes, since it often waits. A part of it runs in one."""
+    is_whole = all(Path(argument).is_dir() for argument in config.args)
+    return 2 if is_whole and not config.getoption("keyword") else 0
+
+
+@pytest.hookimpl(tryfirst=True)  # Before pytest-xdist reads the marks.
+def pytest_collection_modifyitems(items):
+    """Keeps each file in one process, and all files that use an engine which is slow to start."""
+
+    def needs_slow_engine(item) -> bool:
+        reader = item.callspec.params.get("reader", "") if hasattr(item, "callspec") else ""
+        runtime = ENGINES[reader.split("-")[0]][1:] if reader else ()
+        return bool(runtime) or not {"spark_session", "flink"}.isdisjoint(item.fixturenames)
+
+    sharing = {item.path for item in items if needs_slow_engine(item)}
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("engines" if item.path in sharing else item.path.stem)
+        )
 
 
 def pytest_generate_tests(metafunc):
@@ -143,10 +166,12 @@ def spark(spark_session, catalog, s3):
 
 
 @pytest.fixture(scope="session")
-def clickhouse_session(tmp_path_factory, open_gateway, tap):
-    """It calls its catalogs as it closes, and waits minutes for any that has gone."""
+def clickhouse_session(tmp_path_factory):
     with Session(str(tmp_path_factory.mktemp("clickhouse"))) as session:
         yield session
+        # Otherwise it calls them as it closes, and waits minutes for a catalog that has gone.
+        for name in session.query("SHOW DATABASES LIKE 'frazil%'", "TSV").data().split():
+            session.query(f"DROP DATABASE {name}")
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from rows import assert_rows
 def test_an_engine_reads_on_after_interim_answers(attach, reader, open_gateway, new_topic):
     orders = Orders(new_topic(prefix="open"))
     orders.upsert(range(10), "new")
-    # It is never stopped, because ClickHouse calls its catalogs when its session closes.
+    # It is never stopped, because an engine may call any of its catalogs in a later test.
     holder = Holder(open_gateway.port, seconds=0.3, interim_every=0.03)
     holder.start()
     engine = attach(reader, holder.url, sign_in=False)
