@@ -21,7 +21,7 @@ type commands struct {
 	Serve     serveCommand     `cmd:"" help:"Serve the topics of a Kafka cluster as Iceberg tables."`
 	Preview   previewCommand   `cmd:"" help:"Show the table that a topic would become, and store nothing."`
 	Status    statusCommand    `cmd:"" help:"Show what a running gateway's tables are doing."`
-	Get       getCommand       `cmd:"" help:"Print the current rows of some keys."`
+	Get       getCommand       `cmd:"" help:"Print the current rows of some keys, or of some values of an indexed column."`
 	Tail      tailCommand      `cmd:"" help:"Print a table's changes as they happen."`
 	SQL       sqlCommand       `cmd:"" name:"sql" help:"Run a query over the tables."`
 	Roll      rollCommand      `cmd:"" help:"Upload tables' new rows to the lake now."`

@@ -92,6 +92,7 @@ func (c *statusCommand) print(all status.Tables, backfills map[string]*backfill,
 	}
 	var out strings.Builder
 	writeTables(&out, all.Tables)
+	writeIndexes(&out, all.Tables, len(c.Tables) > 0)
 	writeNodes(&out, all.Nodes)
 	for _, t := range all.Tables {
 		notes := notesOf(t)
@@ -141,6 +142,23 @@ func writeTables(w io.Writer, tables []status.Table) {
 		}, describeLake(t.Lake), cmp.Or(t.Node, "-")))
 	}
 	writeAligned(w, rows)
+}
+
+// writeIndexes lists the value indexes that are not ready, or all of them.
+func writeIndexes(w io.Writer, tables []status.Table, all bool) {
+	rows := [][]string{{"TABLE", "INDEX", "STATE", "SIZE"}}
+	for _, t := range tables {
+		for _, index := range t.Indexes {
+			if all || index.State != status.IndexReady {
+				size := humanize.IBytes(uint64(index.Bytes))
+				rows = append(rows, []string{t.Name, escapeControls(index.Name), string(index.State), size})
+			}
+		}
+	}
+	if len(rows) > 1 {
+		fmt.Fprintln(w)
+		writeAligned(w, rows)
+	}
 }
 
 func writeNodes(w io.Writer, nodes []status.Node) {

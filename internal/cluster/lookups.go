@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/read/lookup"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -29,6 +30,8 @@ type lookupPart struct {
 	Stale      string
 	Incomplete bool
 	Matches    []lookup.Match
+	IsPage     bool
+	Next       string
 	// Bytes is the memory that the rows of all later frames take.
 	Bytes int64
 	// Rows go to the matches whose indexes are in Places.
@@ -50,13 +53,20 @@ func (n *Node) Lookup(ctx context.Context, r lookup.Request) (answer lookup.Answ
 			return p.addTo(&answer, r.Loan)
 		})
 	})
+	if err == nil && r.Keys == nil && r.Selection != nil && !answer.IsPage {
+		return lookup.Answer{}, errOwnerLacksIndexes
+	}
 	return answer, err
 }
+
+var errOwnerLacksIndexes = failure.New(failure.Unavailable,
+	"the table's node runs a release that has no lookups by an indexed column: upgrade it")
 
 func (p lookupPart) addTo(answer *lookup.Answer, loan *memory.Loan) error {
 	if p.Places == nil {
 		*answer = lookup.Answer{
 			Snapshot: p.Snapshot, Schema: p.Schema, Age: p.Age, Stale: p.Stale, Incomplete: p.Incomplete, Matches: p.Matches,
+			IsPage: p.IsPage, Next: p.Next,
 		}
 		return loan.Use(p.Bytes + rowBytes(p.Matches))
 	}
@@ -95,7 +105,7 @@ func (n *Node) answerLookup(ctx context.Context, q lookupQuestion, to reply[look
 
 	head := lookupPart{
 		Snapshot: answer.Snapshot, Schema: answer.Schema.ForReaders(),
-		Age: answer.Age, Stale: answer.Stale, Incomplete: answer.Incomplete,
+		Age: answer.Age, Stale: answer.Stale, Incomplete: answer.Incomplete, IsPage: answer.IsPage, Next: answer.Next,
 	}
 	total := rowBytes(answer.Matches)
 	if !q.InParts || total <= partBytes {

@@ -258,7 +258,8 @@ func (t *Table) TableOptions() table.Options {
 		rule = keyindex.First
 	}
 	return table.Options{
-		OrderBy: t.OrderBy, Rule: rule, Key: t.keyColumns(), Prefix: t.LookupPrefix, BloomColumns: t.Index, Index: t.Index,
+		OrderBy: t.OrderBy, Rule: rule, Key: t.keyColumns(), Prefix: t.LookupPrefix,
+		BloomColumns: t.Index, Index: t.Index,
 		History: time.Duration(t.History), LogRetention: time.Duration(t.LogRetention),
 		Retention: time.Duration(t.Retention), MaxSnapshots: t.MaxSnapshots,
 	}.ErasingWithin(time.Duration(t.EraseWithin))

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/decode/explode"
 	"github.com/frazil-io/frazil/internal/decode/lineage"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table/valueindex"
 )
 
 // A setting that matches no topic or field may be meant for one that does not exist yet,
@@ -91,9 +93,11 @@ func (t *Table) UnusedFields(s *schema.Schema, decoding *schema.DecodeSettings) 
 		check("lookup_prefix", name, exact)
 	}
 	for _, name := range t.Index {
-		// This setting also takes a column by its own name, and the system columns.
-		if !slices.ContainsFunc(s.Layout(), func(f schema.Field) bool { return f.Name == name }) {
-			check("index", name, exact)
+		switch _, err := valueindex.Resolve(s, name); {
+		case errors.Is(err, valueindex.ErrNestedPath):
+			warnings = append(warnings, fmt.Sprintf("index names %q, which has no index, because %v", name, err))
+		case err != nil:
+			warnings = append(warnings, fmt.Sprintf("index names %q, which no record has had: check its spelling", name))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Aggregate)) {

@@ -59,6 +59,7 @@ func (r reporter) status() status.Table {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("%s of the index is in a file, which is slower: "+
 			"raise memory_limit", humanize.IBytes(uint64(index.SpilledBytes))))
 	}
+	r.table().DescribeIndexes(&out)
 	if r.roller != nil {
 		r.roller.describe(&out, head)
 	}

@@ -118,6 +118,8 @@ type Table struct {
 	DamagedChunks int     `json:"damaged_chunks"`
 	IndexKeys     int64   `json:"index_keys"`
 	IndexBytes    int64   `json:"index_bytes"`
+	// Indexes are the value indexes. The two fields above are of the key index.
+	Indexes []Index `json:"indexes,omitzero"`
 
 	// Lake is nil without a lake, and Node is empty outside a cluster.
 	Lake *Lake  `json:"lake,omitzero"`

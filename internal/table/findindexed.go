@@ -119,7 +119,7 @@ func (l *Lease) runSearch(
 		search.Include(view.patch.Runs, l.Snapshot.NextSeq)
 	}
 	const entriesPerCheck = 1 << 16
-	live, entries := l.table.values.liveRowsOf(l.Snapshot), 0
+	live, entries := l.table.values.liveRows.of(l.Snapshot), 0
 	err = search.Run(after, func(value []byte, seq uint64) bool {
 		entries++
 		if entries%entriesPerCheck == 0 && ctx.Err() != nil {
@@ -127,6 +127,7 @@ func (l *Lease) runSearch(
 		}
 		return !live.contains(seq) || visit(value, seq)
 	})
+	l.table.values.liveRows.noteChecks(live, entries)
 	switch {
 	case errors.Is(err, valueindex.ErrDamaged):
 		l.table.rows.askForMaintenance()

@@ -57,7 +57,7 @@ type catalogEntry struct {
 func newIndexCatalog(tableUUID string, s *Snapshot, o *Options) *indexCatalog {
 	c := &indexCatalog{schema: s.Schema, options: o, mode: s.Decoding.Mode, logStart: s.LogStart}
 	for _, name := range o.Index {
-		if path, ok := valueindex.Resolve(s.Schema, name); ok && c.find(name) == nil {
+		if path, err := valueindex.Resolve(s.Schema, name); err == nil && c.find(name) == nil {
 			c.add(tableUUID, IndexInfo{Name: name, Paths: []IndexPath{path}})
 		}
 	}
@@ -80,7 +80,7 @@ func newIndexCatalog(tableUUID string, s *Snapshot, o *Options) *indexCatalog {
 }
 
 func (c *indexCatalog) add(tableUUID string, info IndexInfo) {
-	identity := fmt.Sprintf("table %s, log from %d, key %t", tableUUID, c.logStart, info.IsKey)
+	identity := fmt.Sprintf("table %s, generation %d, key %t", tableUUID, c.logStart, info.IsKey)
 	for _, path := range info.Paths {
 		identity += "; " + path.Describe(c.schema)
 	}

@@ -21,7 +21,7 @@ const (
 	maxIndexMergeBytes = 1 << 30
 	// A step of a build needs at most this much of the disk.
 	buildStepBytes = 32 << 20
-	// While a table is catching up, an index is built only if a reader has asked for it within this time.
+	// An index is in demand for this long after a reader has asked for it.
 	recentDemand = time.Minute
 )
 
@@ -49,6 +49,9 @@ func (k *indexKeeper) maintain(ctx context.Context, catchingUp bool) (wrote bool
 	head := seenSnapshot{at: k.table.now()}
 	head.Snapshot = k.table.Head()
 	entries := k.wantedEntries(head)
+	if !slices.ContainsFunc(entries, func(e *catalogEntry) bool { return e.index.isInDemand(head.at) }) {
+		k.table.values.liveRows.clear()
+	}
 	if len(entries) == 0 {
 		k.settled, k.settling = seenSnapshot{}, seenSnapshot{}
 		return false, nil
@@ -96,6 +99,8 @@ func (k *indexKeeper) wantedEntries(head seenSnapshot) (wanted []*catalogEntry) 
 	}
 	return wanted
 }
+
+func (x *keptIndex) isInDemand(now time.Time) bool { return now.Sub(x.askedAt) <= recentDemand }
 
 func (k *indexKeeper) settle(head seenSnapshot) {
 	keepFor, within := keepSupersededFor, k.table.Options().eraseWithin
@@ -146,7 +151,7 @@ func (k *indexKeeper) dropAndErase(ctx context.Context, x *keptIndex, head seenS
 }
 
 func (k *indexKeeper) survivors() valueindex.Survivors {
-	live, nextSeq := k.table.values.liveRowsOf(k.settled.Snapshot), k.settled.NextSeq
+	live, nextSeq := newLiveRows(k.settled.Snapshot), k.settled.NextSeq
 	return valueindex.Survivors{
 		Keeps: func(seq uint64) bool { return seq >= nextSeq || live.contains(seq) }, Count: k.countSurvivors,
 		SnapshotID: k.settled.ID, Millis: k.settled.at.UnixMilli(),
@@ -171,7 +176,7 @@ func (k *indexKeeper) advance(
 		x, rows := e.index, k.rowsFor(e, head)
 		switch first := x.end(); {
 		case first >= head.NextSeq:
-		case catchingUp && head.at.Sub(x.askedAt) > recentDemand: // many of the rows are about to be superseded
+		case catchingUp && !x.isInDemand(head.at): // many of the rows are about to be superseded
 		case rows.areFew(first) && x.config.Limits.HasRoom():
 			if err := x.extend(ctx, rows, false); err != nil {
 				return false, err

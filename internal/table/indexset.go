@@ -22,8 +22,7 @@ type indexSet struct {
 
 	// current is the catalog of the current snapshot, unless that has just changed. other is the last of any other.
 	current, other atomic.Pointer[indexCatalog]
-	// liveRows has those of some recent snapshots, each at its id modulo the length.
-	liveRows [4]atomic.Pointer[liveRows]
+	liveRows       liveRowsCache
 
 	mu       sync.Mutex // is held to make a catalog, and guards what follows
 	indexes  map[uint64]*keptIndex
@@ -116,14 +115,5 @@ func (set *indexSet) close() {
 		x.close(true)
 	}
 	set.indexes, set.isClosed = nil, true
-}
-
-func (set *indexSet) liveRowsOf(s *Snapshot) *liveRows {
-	slot := &set.liveRows[s.ID%uint64(len(set.liveRows))]
-	live := slot.Load()
-	if live == nil || live.snapshotID != s.ID {
-		live = newLiveRows(s)
-		slot.Store(live)
-	}
-	return live
+	set.liveRows.clear()
 }

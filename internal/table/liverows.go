@@ -1,37 +1,58 @@
 package table
 
 import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
 	"github.com/frazil-io/frazil/internal/table/chunk"
+	"github.com/frazil-io/frazil/internal/table/valueindex"
 )
 
-// liveRows says quickly whether a seq is a live row of one snapshot. It is immutable, and refers to no row's values.
+// liveRows says quickly whether a seq is a live row of one snapshot. It refers to no row's values.
 type liveRows struct {
-	snapshotID uint64
+	snapshotID, logStart uint64
 	// lasts has the last seq of each part.
 	lasts []uint64
 	parts []livePart
+	// untilFlat is how many more seqs are to be checked before the parts get flat bitmaps.
+	untilFlat atomic.Int64
 }
 
 type livePart struct {
-	first uint64
-	// stored is empty if the chunk has every seq from its first to its last.
+	first                 uint64
+	hasGaps               bool
 	stored, older, recent chunk.Seqs
+	// flat, unless it is nil, has a bit for each seq from first on, which is set if its row is live.
+	flat []uint64
 }
+
+const (
+	// A check in a flat bitmap takes a fifth of the time. A snapshot gets those once it has checked one in this
+	// many of its rows, so that a table which commits very often does not make them for each commit.
+	rowsPerCheckForFlat = 1024
+	// A chunk gets none if it has fewer than one in this many of the seqs in its range.
+	maxSeqsPerFlatRow = 16
+)
 
 func newLiveRows(s *Snapshot) *liveRows {
 	parts := s.Lists[Live].Parts
-	l := &liveRows{snapshotID: s.ID, lasts: make([]uint64, len(parts)), parts: make([]livePart, len(parts))}
+	l := &liveRows{
+		snapshotID: s.ID, logStart: s.LogStart, lasts: make([]uint64, len(parts)), parts: make([]livePart, len(parts)),
+	}
 	for i, p := range parts {
-		l.lasts[i] = p.Seqs.Max()
-		l.parts[i] = livePart{first: p.Seqs.Min(), older: p.Older.Seqs, recent: p.Recent.Seqs}
-		if l.lasts[i]-l.parts[i].first >= uint64(p.Rows) {
-			l.parts[i].stored = p.Seqs
+		first, last := p.Seqs.Min(), p.Seqs.Max()
+		l.lasts[i] = last
+		l.parts[i] = livePart{
+			first: first, hasGaps: last-first >= uint64(p.Rows), stored: p.Seqs, older: p.Older.Seqs, recent: p.Recent.Seqs,
 		}
 	}
+	l.untilFlat.Store(s.Totals[Live].Rows/rowsPerCheckForFlat + 1)
 	return l
 }
 
-func (l *liveRows) contains(seq uint64) bool {
+// partOf returns the position of the only part that may have the seq, or the number of parts.
+func (l *liveRows) partOf(seq uint64) int {
 	low, high := 0, len(l.lasts)
 	for low < high {
 		if middle := (low + high) / 2; l.lasts[middle] < seq {
@@ -40,10 +61,122 @@ func (l *liveRows) contains(seq uint64) bool {
 			high = middle
 		}
 	}
-	if low == len(l.parts) {
+	return low
+}
+
+func (l *liveRows) contains(seq uint64) bool {
+	i := l.partOf(seq)
+	if i == len(l.parts) || seq < l.parts[i].first {
 		return false
 	}
-	p := &l.parts[low]
-	return seq >= p.first && (p.stored.IsZero() || p.stored.Contains(seq)) &&
-		!p.older.Contains(seq) && !p.recent.Contains(seq)
+	p := &l.parts[i]
+	if p.flat != nil {
+		return p.flat[(seq-p.first)/64]>>((seq-p.first)%64)&1 != 0
+	}
+	return (!p.hasGaps || p.stored.Contains(seq)) && !p.older.Contains(seq) && !p.recent.Contains(seq)
+}
+
+// flatten gives the part a flat bitmap of so many words. earlier is the same chunk in an earlier snapshot, or nil.
+func (p *livePart) flatten(words int, earlier *livePart) {
+	superseded := []chunk.Seqs{p.recent, p.older}
+	switch {
+	case earlier != nil && earlier.older == p.older && earlier.recent == p.recent:
+		p.flat, superseded = earlier.flat, nil
+	case earlier != nil && earlier.older == p.older:
+		p.flat, superseded = slices.Clone(earlier.flat), superseded[:1]
+	case earlier != nil:
+		p.flat = slices.Clone(earlier.flat)
+	case p.hasGaps:
+		p.flat = make([]uint64, words)
+		for seq := range p.stored.All() {
+			p.flat[(seq-p.first)/64] |= 1 << ((seq - p.first) % 64)
+		}
+	default:
+		p.flat = slices.Repeat([]uint64{1<<64 - 1}, words)
+	}
+	for _, seqs := range superseded {
+		for seq := range seqs.All() {
+			p.flat[(seq-p.first)/64] &^= 1 << ((seq - p.first) % 64)
+		}
+	}
+}
+
+// flatPartLike returns the part of l, which may be nil, that is the same chunk as p and has a flat bitmap, or nil.
+func (l *liveRows) flatPartLike(p *livePart) *livePart {
+	if l == nil {
+		return nil
+	}
+	if i := l.partOf(p.first); i < len(l.parts) && l.parts[i].stored == p.stored && l.parts[i].flat != nil {
+		return &l.parts[i]
+	}
+	return nil
+}
+
+// liveRowsCache has the liveRows of a table's recent snapshots. It is safe for concurrent use.
+type liveRowsCache struct {
+	limits *valueindex.Limits
+	// recent has each at its snapshot's id modulo the length. flat is the last that was given flat bitmaps.
+	recent [4]atomic.Pointer[liveRows]
+	flat   atomic.Pointer[liveRows]
+
+	mu        sync.Mutex // is held to change flat, and guards flatBytes
+	flatBytes int64
+}
+
+func (c *liveRowsCache) of(s *Snapshot) *liveRows {
+	if live := c.flat.Load(); live != nil && live.snapshotID == s.ID {
+		return live
+	}
+	slot := &c.recent[s.ID%uint64(len(c.recent))]
+	live := slot.Load()
+	if live == nil || live.snapshotID != s.ID {
+		live = newLiveRows(s)
+		slot.Store(live)
+	}
+	return live
+}
+
+// noteChecks counts some calls of contains, and makes the flat bitmaps once they are worth it.
+func (c *liveRowsCache) noteChecks(live *liveRows, checks int) {
+	if live.untilFlat.Load() <= 0 || live.untilFlat.Add(-int64(checks)) > 0 || !c.mu.TryLock() {
+		return
+	}
+	defer c.mu.Unlock()
+	earlier := c.flat.Load()
+	if earlier != nil && earlier.snapshotID >= live.snapshotID {
+		return
+	}
+	c.clearLocked()
+	if earlier != nil && earlier.logStart != live.logStart { // a correction may have let a superseded row win again
+		earlier = nil
+	}
+	flat := &liveRows{
+		snapshotID: live.snapshotID, logStart: live.logStart, lasts: live.lasts, parts: slices.Clone(live.parts),
+	}
+	for i := range flat.parts {
+		p := &flat.parts[i]
+		words := int64(flat.lasts[i]-p.first)/64 + 1
+		isWorthIt := p.hasGaps || !p.older.IsZero()
+		if isWorthIt && words*64 <= maxSeqsPerFlatRow*p.stored.Len() && c.limits.TakeForBitmap(8*words) {
+			c.flatBytes += 8 * words
+			p.flatten(int(words), earlier.flatPartLike(p))
+		}
+	}
+	c.flat.Store(flat)
+}
+
+// clear gives up the memory of the cache.
+func (c *liveRowsCache) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.clearLocked()
+	for i := range c.recent {
+		c.recent[i].Store(nil)
+	}
+}
+
+func (c *liveRowsCache) clearLocked() {
+	c.limits.GiveForBitmaps(c.flatBytes)
+	c.flatBytes = 0
+	c.flat.Store(nil)
 }

@@ -44,6 +44,7 @@ func (s *Store) newTable(id chunkstore.TableID, base *Snapshot, files []span, la
 	reader.rows = newRowKeeper(reader, dir, s.rowLimits, remover.Remove)
 	reader.values = &indexSet{
 		table: reader, config: valueindex.Config{FS: s.fs, Dir: dir.path, Limits: s.indexLimits, Remove: remover.Remove},
+		liveRows: liveRowsCache{limits: s.indexLimits},
 	}
 	log.nextChunk.Store(last.snapshot.NextChunk)
 	checkpoints := &checkpointer{table: reader, log: log}

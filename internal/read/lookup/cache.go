@@ -19,20 +19,10 @@ type rowKey struct {
 	seq    uint64
 }
 
-// cacheKey names a chunk's hash list, or a table's key layout.
-type cacheKey struct {
+type layoutKey struct {
 	schema *schema.Schema
 	// options say which columns make the key, and in what order. A reload gives an open table others.
 	options *table.Options
-	// id is a chunk's if columns is set, or else zero.
-	id      uint64
-	columns int
-}
-
-// cached holds one of its fields.
-type cached struct {
-	hashes    []hashEntry
-	keyLayout *keyLayout
 }
 
 const (
@@ -43,56 +33,54 @@ const (
 	admitOneIn = 16
 )
 
-func (c cached) bytes() int64 {
-	const listBytes, columnBytes = 192, 160
-	if c.keyLayout != nil {
-		return int64(entryBytes + listBytes + columnBytes*c.keyLayout.columns.Type().Columns())
-	}
-	return int64(entryBytes + listBytes + hashEntryBytes*len(c.hashes))
+func (k *keyLayout) bytes() int64 {
+	const layoutBytes, columnBytes = 192, 160
+	return int64(entryBytes + layoutBytes + columnBytes*k.columns.Type().Columns())
 }
 
-// cache holds rows, hash lists and key layouts within one limit.
+// cache holds rows and key layouts within one limit.
 //
-// The last two are costly to make, so they may take most of it, and the one that was used longest ago goes first.
-// Rows have the rest. They are cheap to read again, so any may go, and a hit writes nothing.
+// Every lookup needs its table's layout, so those may take most of it, and the one that was used longest ago goes
+// first. Rows have the rest. They are cheap to read again, so any may go, and a hit writes nothing.
 type cache struct {
-	limit, listLimit int64
+	limit, layoutLimit int64
 
-	listsMu sync.Mutex // is taken before rowsMu
-	lists   *simplelru.LRU[cacheKey, cached]
+	layoutsMu sync.Mutex // is taken before rowsMu
+	layouts   *simplelru.LRU[layoutKey, *keyLayout]
 
 	rowsMu sync.RWMutex
 	rows   map[rowKey]*Row
-	// listBytes changes only under both locks.
-	rowBytes, listBytes int64
+	// layoutBytes changes only under both locks.
+	rowBytes, layoutBytes int64
 }
 
 func newCache(limit int64) *cache {
-	c := &cache{limit: limit, listLimit: limit - limit/4, rows: map[rowKey]*Row{}}
+	c := &cache{limit: limit, layoutLimit: limit - limit/4, rows: map[rowKey]*Row{}}
 	// It fails only for a size below 1.
-	c.lists, _ = simplelru.NewLRU(math.MaxInt, func(_ cacheKey, old cached) { c.listBytes -= old.bytes() })
+	c.layouts, _ = simplelru.NewLRU(math.MaxInt, func(_ layoutKey, old *keyLayout) { c.layoutBytes -= old.bytes() })
 	return c
 }
 
-func (c *cache) get(key cacheKey) cached {
-	c.listsMu.Lock()
-	defer c.listsMu.Unlock()
-	found, _ := c.lists.Get(key)
+// layout returns a cached layout, or nil.
+func (c *cache) layout(key layoutKey) *keyLayout {
+	c.layoutsMu.Lock()
+	defer c.layoutsMu.Unlock()
+	found, _ := c.layouts.Get(key)
 	return found
 }
 
-func (c *cache) add(key cacheKey, value cached) {
-	c.listsMu.Lock()
-	defer c.listsMu.Unlock()
-	if value.bytes() > c.listLimit || c.lists.Contains(key) {
+func (c *cache) addLayout(key layoutKey, layout *keyLayout) {
+	c.layoutsMu.Lock()
+	defer c.layoutsMu.Unlock()
+	if layout.bytes() > c.layoutLimit || c.layouts.Contains(key) {
 		return
 	}
 	c.rowsMu.Lock()
 	defer c.rowsMu.Unlock()
-	c.lists.Add(key, value)
-	c.listBytes += value.bytes()
-	for c.listBytes > c.listLimit {
-		c.lists.RemoveOldest()
+	c.layouts.Add(key, layout)
+	c.layoutBytes += layout.bytes()
+	for c.layoutBytes > c.layoutLimit {
+		c.layouts.RemoveOldest()
 	}
 	c.dropRowsLocked(0)
 }
@@ -117,7 +105,7 @@ func (c *cache) fillRows(s *schema.Schema, matches []Match, onlyOwn bool) (missi
 func (c *cache) offerRow(key rowKey, row *Row) {
 	bytes := entryBytes + row.Bytes()
 	c.rowsMu.RLock()
-	isFull := c.listBytes+c.rowBytes+bytes > c.limit
+	isFull := c.layoutBytes+c.rowBytes+bytes > c.limit
 	c.rowsMu.RUnlock()
 	if isFull && rand.N(admitOneIn) != 0 {
 		return
@@ -128,7 +116,7 @@ func (c *cache) offerRow(key rowKey, row *Row) {
 		delete(c.rows, key)
 		c.rowBytes -= entryBytes + earlier.Bytes()
 	}
-	if c.listBytes+bytes <= c.limit {
+	if c.layoutBytes+bytes <= c.limit {
 		c.dropRowsLocked(bytes)
 		c.rows[key] = row
 		c.rowBytes += bytes
@@ -137,13 +125,13 @@ func (c *cache) offerRow(key rowKey, row *Row) {
 
 // dropRowsLocked drops rows, in a map's random order, until there is room for so many bytes.
 func (c *cache) dropRowsLocked(room int64) {
-	if c.listBytes+c.rowBytes+room <= c.limit {
+	if c.layoutBytes+c.rowBytes+room <= c.limit {
 		return
 	}
 	for key, row := range c.rows {
 		delete(c.rows, key)
 		c.rowBytes -= entryBytes + row.Bytes()
-		if c.listBytes+c.rowBytes+room <= c.limit {
+		if c.layoutBytes+c.rowBytes+room <= c.limit {
 			return
 		}
 	}

@@ -1,56 +1,21 @@
 package lookup
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
-	"math/rand/v2"
+	"errors"
 	"slices"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-// The key index cannot find a prefix, nor a key whose columns differ from the key of its
-// record. For those, each chunk gets a hash list when it is first searched: the sorted
-// hashes of those columns of its rows. Chunks never change, so a list needs no updates.
+// The key index cannot find a prefix, nor a key whose columns differ from the key of its record. The table's value
+// index of the key's columns finds those. Until that has been built, each request reads those columns instead.
 
-// hashEntry is 96 bits of the hash of a row's columns, and the row's position.
-type hashEntry struct {
-	low            uint64
-	high, position uint32
-}
-
-const hashEntryBytes = 16
-
-var seed = rand.Uint64()
-
-func entryOf(encoded []byte, position int) hashEntry {
-	h := xxh3.Hash128Seed(encoded, seed)
-	return hashEntry{h.Lo, uint32(h.Hi), uint32(position)}
-}
-
-func compareHashes(a, b hashEntry) int {
-	return cmp.Or(cmp.Compare(a.low, b.low), cmp.Compare(a.high, b.high))
-}
-
-// appendEncoded appends a value so that no two sequences of values have the same bytes.
-func appendEncoded(dst []byte, v column.Value) []byte {
-	if v[0].Kind == schema.Null {
-		return binary.LittleEndian.AppendUint32(dst, 0)
-	}
-	start := len(dst)
-	dst = v.AppendText(dst)
-	return binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-start+1))
-}
-
-// findByColumns answers the searches that have columns, and no match yet. They were made under the options.
-func (s *Service) findByColumns(
-	ctx context.Context, at table.Loaded, options *table.Options, searches []search, matches []Match,
-) error {
+// findByColumns answers the searches that have columns, and no match yet.
+func (s *Service) findByColumns(ctx context.Context, at table.Loaded, searches []search, matches []Match) error {
 	var unanswered []int
 	for i, q := range searches {
 		matches[i].Prefix = q.prefix
@@ -61,116 +26,174 @@ func (s *Service) findByColumns(
 	if unanswered == nil {
 		return nil
 	}
-	found := 0
+	scan := columnScan{at: at, searches: searches, unanswered: unanswered}
 	for _, p := range at.Snapshot.Lists[table.Live].Parts {
-		lists := map[int][]hashEntry{} // by number of columns, including lists that are too large to cache
-		for _, i := range unanswered {
-			q, m := searches[i], &matches[i]
-			if lists[len(q.places)] == nil {
-				hashes, err := s.hashList(ctx, at, options, p, q.places, searches)
-				if err != nil {
-					return err
-				}
-				lists[len(q.places)] = hashes
-			}
-			found -= len(m.seqs)
-			m.seqs = appendAlive(m.seqs, p, lists[len(q.places)], entryOf(q.encoded, 0))
-			slices.Sort(m.seqs)
-			if !q.prefix { // if two keys have the same columns, the later row is the answer
-				m.seqs = m.seqs[max(len(m.seqs)-1, 0):]
-			}
-			found += len(m.seqs)
-			if found > MaxRows {
-				return errTooMuch
-			}
+		// The index is tried again before each chunk, since it may have been finished meanwhile.
+		if err := s.findInIndex(ctx, at, searches, unanswered, matches); !errors.Is(err, table.ErrNoIndex) {
+			return err
+		}
+		if err := s.scanInTurn(ctx, &scan, p); err != nil {
+			return err
+		}
+	}
+	for _, i := range unanswered {
+		matches[i].seqs = searches[i].keep(scan.found[searches[i].comparable()])
+	}
+	return checkRowCount(matches, unanswered)
+}
+
+// keep returns those of the seqs that answer the search. If two keys have the same columns, the later row does.
+func (q *search) keep(seqs []uint64) []uint64 {
+	slices.Sort(seqs)
+	if q.prefix {
+		return seqs
+	}
+	return seqs[max(len(seqs)-1, 0):]
+}
+
+func checkRowCount(matches []Match, among []int) error {
+	rows := 0
+	for _, i := range among {
+		rows += len(matches[i].seqs)
+	}
+	if rows > MaxRows {
+		return errTooMuch
+	}
+	return nil
+}
+
+func (s *Service) findInIndex(
+	ctx context.Context, at table.Loaded, searches []search, unanswered []int, matches []Match,
+) error {
+	indexes := at.Indexes()
+	key := slices.IndexFunc(indexes, func(info table.IndexInfo) bool { return info.IsKey })
+	if key < 0 {
+		return table.ErrNoIndex
+	}
+	query := table.IndexQuery{
+		Index: indexes[key].Name, Ranges: make([]table.IndexRange, 1), Limit: MaxRows, NullsMatch: true,
+	}
+	rows := 0
+	for _, i := range unanswered {
+		var ok bool
+		if query.Ranges[0].Equal, ok = searches[i].valuesInOrderOf(indexes[key].Paths); !ok {
+			return table.ErrNoIndex
+		}
+		page, err := at.PageIndexed(ctx, s.readers, query, "")
+		if err != nil {
+			return err
+		}
+		matches[i].seqs = searches[i].keep(page.Seqs)
+		rows += len(matches[i].seqs)
+		if rows > MaxRows || page.Next != "" {
+			return errTooMuch
 		}
 	}
 	return nil
 }
 
-func isAlive(p table.Part, seq uint64) bool {
-	return !p.Older.Seqs.Contains(seq) && !p.Recent.Seqs.Contains(seq)
-}
-
-func appendAlive(seqs []uint64, p table.Part, hashes []hashEntry, want hashEntry) []uint64 {
-	i, _ := slices.BinarySearchFunc(hashes, want, compareHashes)
-	for ; i < len(hashes) && compareHashes(hashes[i], want) == 0 && len(seqs) <= MaxRows; i++ {
-		if seq := p.Seqs.At(uint64(hashes[i].position)); isAlive(p, seq) {
-			seqs = append(seqs, seq)
+// valuesInOrderOf returns the search's values in the order of an index's first columns. It reports
+// false if those are other columns, because the settings have changed since the search was made.
+func (q *search) valuesInOrderOf(paths []table.IndexPath) ([]column.Node, bool) {
+	values := make([]column.Node, 0, len(q.values))
+	for _, path := range paths[:min(len(paths), len(q.values))] {
+		if at := slices.Index(q.places, path.Column); at >= 0 {
+			values = append(values, q.values[at])
 		}
 	}
-	return seqs
+	return values, len(values) == len(q.values)
 }
 
-// hashList returns the hash list of the chunk's columns at the places, which are the key's first columns.
-// If the cache could not hold the whole list, it returns one of only the live rows that the searches want.
-func (s *Service) hashList(
-	ctx context.Context, at table.Loaded, options *table.Options, p table.Part, places []int, searches []search,
-) ([]hashEntry, error) {
-	current := at.Snapshot.Schema
-	key := cacheKey{current, options, p.ID, len(places)}
-	if hashes := s.cache.get(key).hashes; hashes != nil {
-		return hashes, nil
+// columnScan looks for the rows of some searches in the key's columns.
+type columnScan struct {
+	at         table.Loaded
+	searches   []search
+	unanswered []int
+
+	// found has the seqs so far under what each search's comparable returns, and rows counts them.
+	found map[string][]uint64
+	rows  int
+	// places are those of the longest search. The others have the first few of them.
+	places []int
+}
+
+// comparable returns text that is equal for the searches and the rows that have the same values.
+func (q *search) comparable() string {
+	var encoded []byte
+	for i := range q.values {
+		encoded = appendComparable(encoded, q.values[i:i+1])
 	}
-	if !at.Local(p.ID) { // so that no other table's lookup waits for the lake
-		if err := at.CheckChunk(ctx, p.ID); err != nil {
-			return nil, err
+	return string(encoded)
+}
+
+// appendComparable appends a value so that no two sequences of values have the same bytes.
+func appendComparable(dst []byte, v column.Value) []byte {
+	if v[0].Kind == schema.Null {
+		return binary.LittleEndian.AppendUint32(dst, 0)
+	}
+	start := len(dst)
+	dst = v.AppendText(dst)
+	return binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-start+1))
+}
+
+// scanInTurn scans a chunk, once no other lookup does.
+func (s *Service) scanInTurn(ctx context.Context, scan *columnScan, p table.Part) error {
+	if !scan.at.Local(p.ID) { // so that no other table's lookup waits for the lake
+		if err := scan.at.CheckChunk(ctx, p.ID); err != nil {
+			return err
 		}
 	}
-	select {
-	case s.hashing <- struct{}{}:
-		defer func() { <-s.hashing }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if !s.scanning.Take(ctx) {
+		return ctx.Err()
 	}
-	if hashes := s.cache.get(key).hashes; hashes != nil {
-		return hashes, nil
+	defer s.scanning.Release()
+	return scan.add(ctx, p)
+}
+
+func (c *columnScan) start() {
+	c.found = map[string][]uint64{}
+	for _, i := range c.unanswered {
+		q := &c.searches[i]
+		c.found[q.comparable()] = nil
+		if len(q.places) > len(c.places) {
+			c.places = q.places
+		}
+	}
+}
+
+func (c *columnScan) add(ctx context.Context, p table.Part) error {
+	if c.found == nil {
+		c.start()
 	}
 	var (
-		hashes   = []hashEntry{}
-		wanted   map[hashEntry]bool // nil if every row is
-		position int
-		cell     column.Value
-		encoded  []byte
+		current = c.at.Snapshot.Schema
+		cell    column.Value
+		encoded []byte
 	)
-	if p.Rows*hashEntryBytes < s.cache.listLimit {
-		hashes = slices.Grow(hashes, int(p.Rows))
-	} else {
-		wanted = map[hashEntry]bool{}
-		for _, q := range searches {
-			if len(q.places) == len(places) {
-				wanted[entryOf(q.encoded, 0)] = true
-			}
-		}
-	}
 	pick := func(f schema.Field) bool {
-		return slices.ContainsFunc(places, func(place int) bool { return current.Fields[place].ID == f.ID })
+		return slices.ContainsFunc(c.places, func(place int) bool { return current.Fields[place].ID == f.ID })
 	}
-	for rows, err := range at.Scan(ctx, []table.Part{{Chunk: p.Chunk}}, pick) {
+	for rows, err := range c.at.Scan(ctx, []table.Part{p}, pick) {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for i := range rows.Len {
+		for i, seq := range rows.Seqs() {
 			encoded = encoded[:0]
-			for _, place := range places {
+			for _, place := range c.places {
 				cell = append(cell[:0], column.Node{})
 				if values, stored := rows.Column(current, place); values != nil {
 					cell = column.AppendCell(cell[:0], stored, values, i)
 				}
-				encoded = appendEncoded(encoded, cell)
+				encoded = appendComparable(encoded, cell)
+				if seqs, isWanted := c.found[string(encoded)]; isWanted {
+					c.found[string(encoded)] = append(seqs, uint64(seq))
+					c.rows++
+				}
 			}
-			if wanted == nil || wanted[entryOf(encoded, 0)] && isAlive(p, uint64(rows.Seqs()[i])) {
-				hashes = append(hashes, entryOf(encoded, position))
-			}
-			position++
 		}
-		if wanted != nil && len(hashes) > MaxRows+len(searches) {
-			return nil, errTooMuch
+		if c.rows > MaxRows+len(c.unanswered) {
+			return errTooMuch
 		}
 	}
-	slices.SortFunc(hashes, compareHashes)
-	if wanted == nil {
-		s.cache.add(key, cached{hashes: hashes})
-	}
-	return hashes, nil
+	return nil
 }

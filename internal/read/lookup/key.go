@@ -29,10 +29,10 @@ type search struct {
 	fields           []column.Value
 	first            keyForm
 	plain, canonical []byte
-	// places, if set, are the columns to search after that, and encoded has their values.
-	places  []int
-	encoded []byte
-	prefix  bool
+	// places, if set, are the columns to search after that, and values has what they must hold.
+	places []int
+	values []column.Node
+	prefix bool
 }
 
 // searchBytes estimates the memory that the searches for the keys take.
@@ -80,8 +80,8 @@ type keyLayout struct {
 }
 
 func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *keyLayout {
-	key := cacheKey{schema: snapshot.Schema, options: options}
-	if k := s.cache.get(key).keyLayout; k != nil {
+	key := layoutKey{snapshot.Schema, options}
+	if k := s.cache.layout(key); k != nil {
 		return k
 	}
 	columns, decoding := snapshot.Schema, snapshot.Decoding
@@ -90,33 +90,20 @@ func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *k
 	k.decoder = column.NewRowDecoder(columns)
 	k.framing = decoding.Framing
 	k.arrays = envelope.Of(&decoding) == envelope.CockroachDB
-	add := func(place int) bool {
-		if place < 0 || slices.Contains(k.places, place) {
-			return false
-		}
-		f := columns.Fields[place]
-		namesIt := func(name string) bool { return columns.SourceOf(name) == f.Source }
-		if !f.Key || len(options.Key) > 0 && !slices.ContainsFunc(options.Key, namesIt) {
-			return false
-		}
-		k.fields = append(k.fields, f)
-		k.places = append(k.places, place)
-		k.sources = append(k.sources, []byte(f.Source))
-		k.converted = k.converted || f.Pin != "" || f.Type.Kind > schema.Long && f.Type.Kind != schema.String
-		return true
-	}
-	for k.prefix < len(options.Prefix) && add(columns.Find(options.Prefix[k.prefix])) {
-		k.prefix++
-	}
-	for _, name := range options.Key {
-		add(columns.Find(name))
-	}
+	keyColumns := options.KeyColumns(columns)
+	k.places, k.prefix = keyColumns.Places[:keyColumns.Named:keyColumns.Named], keyColumns.Prefix
 	for _, windows := range []bool{false, true} {
-		for place, f := range columns.Fields {
-			if k.isWindow(f) == windows {
-				add(place)
+		for _, place := range keyColumns.Places[keyColumns.Named:] {
+			if k.isWindow(columns.Fields[place]) == windows {
+				k.places = append(k.places, place)
 			}
 		}
+	}
+	for _, place := range k.places {
+		f := columns.Fields[place]
+		k.fields = append(k.fields, f)
+		k.sources = append(k.sources, []byte(f.Source))
+		k.converted = k.converted || f.Pin != "" || f.Type.Kind > schema.Long && f.Type.Kind != schema.String
 	}
 	for k.windows < len(k.fields)-1 && k.isWindow(k.fields[len(k.fields)-1-k.windows]) {
 		k.windows++
@@ -126,7 +113,7 @@ func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *k
 		zero := column.Value{{Kind: schema.Struct, Inner: 1}, {Kind: schema.Long, Name: k.sources[0]}}
 		k.integerKeyStart = bytes.TrimSuffix(canonical.AppendKey(nil, zero), []byte("0}"))
 	}
-	s.cache.add(key, cached{keyLayout: k})
+	s.cache.addLayout(key, k)
 	return k
 }
 
@@ -221,14 +208,18 @@ func (k *keyLayout) searchForFields(values []column.Value, first keyForm) (q sea
 	}
 	q.places = k.places[:len(values)]
 	for i, v := range values {
-		if t := k.fields[i].Type; !t.Kind.Nested() && v[0].Kind != schema.Null {
-			n, ok := column.Parse(string(textOf(v)), t)
-			if !ok {
-				return q, fmt.Errorf("its field %s must be of type %s", k.fields[i].Name, t)
-			}
-			v = column.Value{n}
+		n, t, ok := v[0], k.fields[i].Type, true
+		switch {
+		case n.Kind == schema.Null:
+		case t.Kind.Nested():
+			n = column.Text(v.AppendText(nil))
+		default:
+			n, ok = column.Parse(string(textOf(v)), t)
 		}
-		q.encoded = appendEncoded(q.encoded, v)
+		if !ok {
+			return q, fmt.Errorf("its field %s must be of type %s", k.fields[i].Name, t)
+		}
+		q.values = append(q.values, n)
 	}
 	return q, nil
 }

@@ -1,17 +1,19 @@
-// Package lookup finds a table's current rows by key.
+// Package lookup finds a table's current rows by key, or by the values of an indexed column.
 //
-// It finds a key's seq in the table's key index, or by the key's columns. It then reads the row
+// It finds a row's seq in the table's key index, or in one of its value indexes. It then reads the row
 // with that seq from the table, through a cache. A seq's row never changes, so the cache has nothing to invalidate.
 package lookup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/memory"
+	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -26,10 +28,12 @@ const (
 	matchBytes = 80
 )
 
-// Request asks for some keys of one table.
+// Request asks one table for some keys, or for a selection.
 type Request struct {
 	Table string
 	Keys  []Key
+	// Selection, if set, is used if Keys is nil, or if the table can have no such keys.
+	Selection *Selection `json:",omitzero"`
 	// Fresh makes the lookup first wait until the table has caught up.
 	Fresh bool
 	// OnlyOwnColumns lets the rows leave out the system columns, which take a third of the time to format.
@@ -54,6 +58,16 @@ type Answer struct {
 	Incomplete bool
 	// Matches has one match for each key, in their order.
 	Matches []Match
+	// IsPage is set if the one match has the rows of a selection. Next is then empty, or the After of the next page.
+	IsPage bool
+	Next   string
+}
+
+func newAnswer(at table.Loaded, matches []Match) Answer {
+	return Answer{
+		Snapshot: at.Snapshot.ID, Schema: at.Snapshot.Schema, Matches: matches,
+		Age: time.Since(at.AsOf), Stale: at.Stale, Incomplete: at.Snapshot.Progress.Incomplete(),
+	}
 }
 
 // TextBytes returns the size of the rows, as MaxBytes counts it.
@@ -68,7 +82,7 @@ func (a Answer) TextBytes() (size int) {
 	return size
 }
 
-// Match is the row of a key, or the rows of a prefix in seq order.
+// Match is the row of a key, the rows of a prefix in seq order, or those of a page.
 type Match struct {
 	Rows   []*Row
 	Prefix bool
@@ -84,13 +98,14 @@ type Service struct {
 	tables  table.Source
 	cache   *cache
 	readers memory.Readers
-	hashing chan struct{} // a lock, so that one hash list is made at a time
+	// scanning lets one lookup at a time read a chunk for want of an index.
+	scanning tasks.Turns
 }
 
 // New returns a service whose cache holds up to so many bytes.
 func New(tables table.Source, cacheBytes int64, readers memory.Readers) *Service {
 	readers.Refuse = true
-	return &Service{tables: tables, cache: newCache(cacheBytes), readers: readers, hashing: make(chan struct{}, 1)}
+	return &Service{tables: tables, cache: newCache(cacheBytes), readers: readers, scanning: tasks.NewTurns(1)}
 }
 
 // Lookup is a Func.
@@ -98,11 +113,7 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	if len(r.Keys) > MaxRows {
 		return Answer{}, ErrTooManyKeys
 	}
-	load := s.tables.Recent
-	if r.Fresh {
-		load = s.tables.Load
-	}
-	at, err := load(ctx, r.Table)
+	at, err := s.load(ctx, r)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -111,9 +122,42 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
+	if r.Selection != nil && (r.Keys == nil || prefersSelection(at, t.Options(), r.Selection)) {
+		return s.selectRows(ctx, r, at)
+	}
+	answer, err := s.findKeys(ctx, r, at, t)
+	if r.Selection == nil || err == nil {
+		return answer, err
+	}
+	notKeys, ok := errors.AsType[errNotKeys](err)
+	if !ok {
+		return answer, err
+	}
+	answer, err = s.selectRows(ctx, r, at)
+	if notIndexed, ok := errors.AsType[errNotIndexed](err); ok {
+		return answer, fmt.Errorf("%w. Also, %w", notKeys, notIndexed)
+	}
+	return answer, err
+}
+
+func (s *Service) load(ctx context.Context, r Request) (table.Loaded, error) {
+	if r.Fresh {
+		return s.tables.Load(ctx, r.Table)
+	}
+	return s.tables.Recent(ctx, r.Table)
+}
+
+// errNotKeys is the error of a request whose keys the table cannot have.
+type errNotKeys string
+
+func (e errNotKeys) Error() string { return string(e) }
+
+func (errNotKeys) Unwrap() error { return failure.Invalid }
+
+func (s *Service) findKeys(ctx context.Context, r Request, at table.Loaded, t *table.Reader) (_ Answer, err error) {
 	if at.Snapshot.Decoding.Mode == schema.Append {
-		return Answer{}, failure.Errorf(failure.Invalid,
-			"table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", t.Name())
+		return Answer{}, errNotKeys(fmt.Sprintf(
+			"table %s keeps every row, and so has no row for a key: set mode: keyed, or use SQL", t.Name()))
 	}
 	searchingBytes := searchBytes(r.Keys)
 	if err := r.Loan.Use(searchingBytes + matchBytes*int64(len(r.Keys))); err != nil {
@@ -126,7 +170,7 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 	searches := scratch.take(len(r.Keys))
 	for i, key := range r.Keys {
 		if searches[i], err = layout.searchFor(key); err != nil {
-			return Answer{}, failure.Errorf(failure.Invalid, "key %d of table %s: %v", i+1, t.Name(), err)
+			return Answer{}, errNotKeys(fmt.Sprintf("key %d of table %s: %v", i+1, t.Name(), err))
 		}
 	}
 	matches := make([]Match, len(searches))
@@ -145,17 +189,14 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 		defer at.Release()
 		layout = s.keyLayout(indexed, options)
 	}
-	if err := s.findByColumns(ctx, at, options, searches, matches); err != nil {
+	if err := s.findByColumns(ctx, at, searches, matches); err != nil {
 		return Answer{}, err
 	}
 	r.Loan.Forget(searchingBytes)
 	if err := s.read(ctx, at, r, layout.decoder, matches); err != nil {
 		return Answer{}, err
 	}
-	return Answer{
-		Snapshot: at.Snapshot.ID, Schema: at.Snapshot.Schema, Matches: matches,
-		Age: time.Since(at.AsOf), Stale: at.Stale, Incomplete: at.Snapshot.Progress.Incomplete(),
-	}, nil
+	return newAnswer(at, matches), nil
 }
 
 // findInKeyIndex gives a seq to each match whose key is in the key index.

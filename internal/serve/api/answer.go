@@ -30,9 +30,10 @@ func writeAnswer(to io.Writer, answer lookup.Answer, places []int) {
 		if i > 0 {
 			w.text(",")
 		}
-		if m.Prefix {
+		isArray := m.Prefix && !answer.IsPage
+		if isArray {
 			w.text("[")
-		} else if len(m.Rows) == 0 {
+		} else if len(m.Rows) == 0 && !answer.IsPage {
 			w.text("null")
 		}
 		for r, row := range m.Rows {
@@ -41,11 +42,15 @@ func writeAnswer(to io.Writer, answer lookup.Answer, places []int) {
 			}
 			w.row(row, len(answer.Schema.Fields), places)
 		}
-		if m.Prefix {
+		if isArray {
 			w.text("]")
 		}
 	}
-	w.piece = strconv.AppendUint(append(w.piece, `],"snapshot":`...), answer.Snapshot, 10)
+	w.text("]")
+	if answer.Next != "" {
+		w.piece = column.AppendQuoted(append(w.piece, `,"next":`...), []byte(answer.Next))
+	}
+	w.piece = strconv.AppendUint(append(w.piece, `,"snapshot":`...), answer.Snapshot, 10)
 	w.piece = strconv.AppendInt(append(w.piece, `,"age_ms":`...), answer.Age.Milliseconds(), 10)
 	if answer.Stale != "" {
 		w.piece = column.AppendQuoted(append(w.piece, `,"stale":`...), []byte(answer.Stale))

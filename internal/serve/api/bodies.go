@@ -28,16 +28,25 @@ type SignOut struct {
 
 // Lookup is the body of POST /api/v1/tables/{table}/lookup.
 type Lookup struct {
-	Keys    []json.RawMessage `json:"keys"`
-	Columns []string          `json:"columns,omitzero"`
-	Fresh   bool              `json:"fresh,omitzero"`
+	// It has either Keys or Where. That gives one indexed path a value, a list of values, or a range.
+	Keys  []json.RawMessage          `json:"keys,omitzero"`
+	Where map[string]json.RawMessage `json:"where,omitzero"`
+	// These go with Where.
+	Descending bool   `json:"descending,omitzero"`
+	Limit      *int   `json:"limit,omitzero"`
+	After      string `json:"after,omitzero"`
+
+	Columns []string `json:"columns,omitzero"`
+	Fresh   bool     `json:"fresh,omitzero"`
 }
 
 // Found is the answer to a Lookup.
 type Found struct {
-	// Rows has for each key an object or null, and for each prefix an array.
-	Rows     []json.RawMessage `json:"rows"`
-	Snapshot uint64            `json:"snapshot"`
+	// Rows has for each key an object or null, and for each prefix an array. For an indexed path it has the rows.
+	Rows []json.RawMessage `json:"rows"`
+	// Next is set if more rows have the values. It is the After that gets them.
+	Next     string `json:"next,omitzero"`
+	Snapshot uint64 `json:"snapshot"`
 	// AgeMillis is how long ago the table is known to have been caught up.
 	AgeMillis int64  `json:"age_ms"`
 	Stale     string `json:"stale,omitzero"`

@@ -142,6 +142,9 @@ var (
 			func(t status.Table) int { return t.DamagedChunks }),
 		gaugeOf("index_bytes", "Size of the key index, in memory and in its files.",
 			func(t status.Table) int64 { return t.IndexBytes }),
+		gaugeOf("value_index_bytes", "Size of the value indexes, in memory and in their files.", valueIndexBytes),
+		gaugeOf("value_indexes_not_ready", "Value indexes that are being built, or that wait for room on the disk.",
+			valueIndexesNotReady),
 	}
 	lakeGauges = []gauge{
 		gaugeOf("lake_behind_offsets", "Offsets that the table has read and the lake lacks.",
@@ -156,6 +159,22 @@ var (
 			func(t status.Table) float64 { return bit(t.Lake.AtRisk) }),
 	}
 )
+
+func valueIndexBytes(t status.Table) (bytes int64) {
+	for _, index := range t.Indexes {
+		bytes += index.Bytes
+	}
+	return bytes
+}
+
+func valueIndexesNotReady(t status.Table) (count int) {
+	for _, index := range t.Indexes {
+		if index.State == status.IndexBuilding || index.State == status.IndexLacksRoom {
+			count++
+		}
+	}
+	return count
+}
 
 func collect(out chan<- prometheus.Metric, t status.Table) {
 	if t.Cause != "" {

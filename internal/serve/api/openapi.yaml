@@ -60,9 +60,11 @@ paths:
     parameters: *table
     get:
       operationId: lookUpKey
-      summary: The row of one key.
+      summary: The row of one key, or a page of the rows that have a value in an indexed column.
       parameters:
-        - {name: key, in: query, schema: {type: string}, description: "The key. Or give each of its fields as a parameter, as in id=7."}
+        - {name: key, in: query, schema: {type: string}, description: "The key. Or give each of its fields as a parameter, as in id=7. Or give an indexed column, as in customer_id=7."}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}, description: The most rows on a page.}
+        - {name: after, in: query, schema: {type: string}, description: The value of next in the page before.}
         - {$ref: "#/components/parameters/columns"}
         - {name: fresh, in: query, schema: {type: boolean, default: false}, description: Wait until the table has caught up with Kafka.}
         - {$ref: "#/components/parameters/progress"}
@@ -71,7 +73,7 @@ paths:
         default: *problem
     post:
       operationId: lookUpKeys
-      summary: The rows of some keys, from one snapshot.
+      summary: The rows of some keys, or a page of the rows that an indexed column selects, from one snapshot.
       parameters: [{$ref: "#/components/parameters/progress"}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Lookup"}}}}
       responses: *found
@@ -300,8 +302,16 @@ components:
         damaged_chunks: *long
         index_keys: *long
         index_bytes: *long
+        indexes: {type: array, items: {$ref: "#/components/schemas/Index"}}
         lake: {$ref: "#/components/schemas/Lake"}
         node: *text
+    Index:
+      type: object
+      required: [name, state, bytes]
+      properties:
+        name: *text
+        state: {type: string, enum: [ready, building, no_room, unmatched]}
+        bytes: *long
     Lake:
       type: object
       required: [snapshot, behind_offsets, behind_seconds, stopped, at_risk]
@@ -323,16 +333,25 @@ components:
 
     Lookup:
       type: object
-      required: [keys]
+      description: It has either keys or where.
       properties:
         keys: {type: array, maxItems: 10000, items: {description: "An object of the key's fields, text or a number."}}
+        where:
+          type: object
+          minProperties: 1
+          maxProperties: 1
+          additionalProperties: {description: "For an indexed path: a value, an array of values, or an object with gt or gte, and lt or lte."}
+        descending: *flag
+        limit: {type: integer, minimum: 1, maximum: 10000, default: 1000}
+        after: {type: string, description: The value of next in the page before.}
         columns: *texts
         fresh: *flag
     Found:
       type: object
       required: [rows, snapshot, age_ms]
       properties:
-        rows: {type: array, items: {nullable: true, description: "A key's row or null, or a prefix's array of rows."}}
+        rows: {type: array, items: {nullable: true, description: "A key's row or null, a prefix's array of rows, or one row of a page."}}
+        next: {type: string, description: "Present if there is another page. Send it as after, with the same request."}
         snapshot: *long
         age_ms: *long
         stale: *text

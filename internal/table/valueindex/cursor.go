@@ -32,6 +32,15 @@ func (r *blockReader) next() {
 	}
 }
 
+// firstOfBlock returns the entry with which a block starts. Its value points into the block.
+func firstOfBlock(block []byte) Position {
+	r := blockReader{rest: block[1:]}
+	length := r.uvarint()
+	value := r.rest[:length]
+	r.rest = r.rest[length:]
+	return Position{value, r.uvarint()}
+}
+
 // uvarint is binary.Uvarint for bytes that have been checked.
 func (r *blockReader) uvarint() (n uint64) {
 	for i, b := range r.rest {
@@ -55,8 +64,8 @@ type cursor struct {
 	buffer *[]byte
 	err    error
 
-	section         int
-	blocks, offsets []byte
+	section           int
+	blocks, directory []byte
 
 	// Moving backward decodes a whole block. earlier has its entries that are still to come, whose values are in values.
 	block   int
@@ -74,37 +83,60 @@ func (c *cursor) open(section int) bool {
 		c.err = err
 		return false
 	}
-	end := len(data) - int(c.run.sections[section].blocks)*offsetBytes
-	c.section, c.blocks, c.offsets = section, data[:end], data[end:]
+	end := len(data) - int(c.run.sections[section].blocks)*directoryBytes
+	c.section, c.blocks, c.directory = section, data[:end], data[end:]
 	c.rest = c.blocks
 	return true
 }
 
 func (c *cursor) blockStart(block int) int {
-	if block*offsetBytes == len(c.offsets) {
+	if block*directoryBytes == len(c.directory) {
 		return len(c.blocks)
 	}
-	return int(binary.LittleEndian.Uint16(c.offsets[block*offsetBytes:]))
+	return int(binary.LittleEndian.Uint16(c.directory[block*directoryBytes:]))
 }
 
 // sectionsBefore counts the sections that start before the target.
 func (c *cursor) sectionsBefore(target *Position) int {
-	sections := c.run.sections
-	return sort.Search(len(sections), func(i int) bool {
-		return !target.follows(sections[i].first.Value, sections[i].first.Seq)
+	r := c.run
+	if len(r.sections) == 0 {
+		return 0
+	}
+	rest, order := cutShared(target.Value, r.sections[0].first.Value[:r.sharedBytes])
+	if order != 0 {
+		return max(order, 0) * len(r.sections)
+	}
+	head := headOf(rest)
+	return sort.Search(len(r.heads), func(i int) bool {
+		if r.heads[i] != head {
+			return r.heads[i] > head
+		}
+		return !target.follows(r.sections[i].first.Value, r.sections[i].first.Seq)
 	})
+}
+
+// cutShared returns the rest of a value that starts with the shared bytes. For any
+// other, order is -1 if it comes before all that start with them, and 1 if it comes after.
+func cutShared(value, shared []byte) (rest []byte, order int) {
+	n := min(len(value), len(shared))
+	return value[n:], bytes.Compare(value[:n], shared)
 }
 
 // lastBlockBefore returns the last block of the section that starts before the target, or else its first.
 func (c *cursor) lastBlockBefore(target *Position) int {
-	return sort.Search(len(c.offsets)/offsetBytes-1, func(i int) bool {
-		r := blockReader{rest: c.blocks[c.blockStart(i+1)+1:]}
-		length := r.uvarint()
-		if order := bytes.Compare(r.rest[:length], target.Value); order != 0 {
-			return order > 0
+	s := &c.run.sections[c.section]
+	rest, order := cutShared(target.Value, s.first.Value[:s.sharedBytes])
+	if order != 0 {
+		return max(order, 0) * int(s.blocks-1)
+	}
+	head := uint32(headOf(rest) >> 32)
+	return sort.Search(int(s.blocks-1), func(before int) bool {
+		block := before + 1
+		if blockHead := binary.LittleEndian.Uint32(c.directory[block*directoryBytes+2:]); blockHead != head {
+			return blockHead > head
 		}
-		r.rest = r.rest[length:]
-		return r.uvarint() >= target.Seq
+		first := firstOfBlock(c.blocks[c.blockStart(block):])
+		return !target.follows(first.Value, first.Seq)
 	})
 }
 
@@ -169,7 +201,7 @@ func (c *cursor) backward() bool {
 			if !c.open(c.section - 1) {
 				return false
 			}
-			c.block = len(c.offsets) / offsetBytes
+			c.block = len(c.directory) / directoryBytes
 		}
 		c.decodeBlock(c.block - 1)
 	}

@@ -34,8 +34,9 @@ const (
 )
 
 type sectionRecord struct {
-	FirstSeq                            uint64
-	Bytes, Blocks, Checksum, ValueBytes uint32
+	FirstSeq                    uint64
+	Bytes, Checksum, ValueBytes uint32
+	Blocks, SharedBytes         uint16
 }
 
 type footer struct {
@@ -83,7 +84,7 @@ func (x *Index) writeFile(contents Contents, fill func(*runWriter) error) (*Run,
 func encodeTrailer(sections []section, end footer) (trailer []byte) {
 	// binary.Append fails only for a type without a fixed size.
 	for _, s := range sections {
-		record := sectionRecord{s.first.Seq, s.bytes, s.blocks, s.checksum, uint32(len(s.first.Value))}
+		record := sectionRecord{s.first.Seq, s.bytes, s.checksum, uint32(len(s.first.Value)), s.blocks, s.sharedBytes}
 		trailer, _ = binary.Append(trailer, binary.LittleEndian, record)
 		trailer = append(trailer, s.first.Value...)
 	}
@@ -138,16 +139,20 @@ func (r *Run) readTrailer(file io.ReaderAt) error {
 	}
 	r.Contents = end.Contents
 	records := bytes.NewBuffer(trailer[:int64(len(trailer))-footerBytes])
-	var offset int64
+	var (
+		sections []section
+		offset   int64
+	)
 	for records.Len() > 0 {
 		var s sectionRecord
 		if err := binary.Read(records, binary.LittleEndian, &s); err != nil {
 			return err
 		}
 		first := Position{records.Next(int(s.ValueBytes)), s.FirstSeq}
-		r.sections = append(r.sections, section{first, offset, s.Bytes, s.Blocks, s.Checksum})
+		sections = append(sections, section{first, offset, s.Bytes, s.Checksum, s.Blocks, s.SharedBytes})
 		offset += int64(s.Bytes)
 	}
+	r.setSections(sections)
 	return nil
 }
 

@@ -12,12 +12,13 @@ const (
 	maxSortBytes = 64 << 20
 )
 
-// Limits bounds the memory of all the indexes that share it. Half is for sorting one run for a file. A quarter is
-// for sorting the runs that stay in memory, so that no reader waits for a large build. The rest holds those runs.
+// Limits bounds the memory of all the indexes that share it, in sixteenths. Six are for sorting one run for a file,
+// and four for sorting the runs that stay in memory, so that no reader waits for a large build. Four hold those
+// runs, and two the bitmaps by which readers tell the live rows.
 type Limits struct {
-	memoryBytes  int64
-	large, small tasks.Turns
-	runBytes     atomic.Int64
+	memoryBytes           int64
+	large, small          tasks.Turns
+	runBytes, bitmapBytes atomic.Int64
 }
 
 // NewLimits returns limits that allow so many bytes of memory.
@@ -27,7 +28,7 @@ func NewLimits(memoryBytes int64) *Limits {
 
 func (l *Limits) sortingFor(toFile bool) (turns tasks.Turns, memoryBytes int) {
 	if toFile {
-		return l.large, int(min(l.memoryBytes/2, maxSortBytes))
+		return l.large, int(min(l.memoryBytes/16*6, maxSortBytes))
 	}
 	return l.small, int(min(l.memoryBytes/4/smallSorters, maxSortBytes))
 }
@@ -37,3 +38,15 @@ func (l *Limits) HasRoom() bool { return l.runBytes.Load() < l.memoryBytes/4 }
 
 // IsCrowded reports whether the runs in memory have half of their room, and so should move to files.
 func (l *Limits) IsCrowded() bool { return l.runBytes.Load() >= l.memoryBytes/8 }
+
+// TakeForBitmap reports whether a bitmap may have the bytes. If so, the caller must give them back.
+func (l *Limits) TakeForBitmap(bytes int64) bool {
+	if l.bitmapBytes.Add(bytes) <= l.memoryBytes/8 {
+		return true
+	}
+	l.GiveForBitmaps(bytes)
+	return false
+}
+
+// GiveForBitmaps returns bytes that TakeForBitmap has given.
+func (l *Limits) GiveForBitmaps(bytes int64) { l.bitmapBytes.Add(-bytes) }

@@ -28,7 +28,7 @@ func (m *merger) add(r *Run, end uint64) *cursor {
 func (m *merger) reset() {
 	for i := range m.cursors {
 		c := &m.cursors[i]
-		c.run, c.rest, c.blocks, c.offsets, c.err = nil, nil, nil, nil, nil
+		c.run, c.rest, c.blocks, c.directory, c.err = nil, nil, nil, nil, nil
 	}
 	m.cursors = m.cursors[:0]
 }

@@ -1,6 +1,7 @@
 package valueindex
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,19 +43,28 @@ type Step struct {
 	key   column.Node
 }
 
-// Resolve finds what an entry of the setting index names. A column or a field goes by its own name, or by any that
-// it has had in the records. A name with dots is tried whole before it is split. It reports false if the schema
-// has no such path, or if that ends at a struct or a map.
-func Resolve(s *schema.Schema, name string) (Path, bool) {
+// These say why a name has no path.
+var (
+	ErrNoSuchPath = errors.New("no record has had it")
+	ErrNestedPath = errors.New("it is a struct or a map: name a field or a key within it")
+)
+
+// Resolve finds what an entry of the setting index names. A column or a field goes by its own name, or
+// by any that it has had in the records. A name with dots is tried whole before it is split.
+func Resolve(s *schema.Schema, name string) (Path, error) {
 	row := &schema.Node{}
 	if s.Lineage != nil {
 		row = &s.Lineage.Row
 	}
 	steps, leaf, ok := resolveField(s.Layout(), row, name)
-	if !ok {
-		return Path{}, false
+	switch {
+	case !ok:
+		return Path{}, ErrNoSuchPath
+	case leaf.Kind.Nested():
+		return Path{}, ErrNestedPath
+	default:
+		return Path{Name: name, Column: steps[0].place, Steps: steps[1:], Type: leaf}, nil
 	}
-	return Path{Name: name, Column: steps[0].place, Steps: steps[1:], Type: leaf}, true
 }
 
 // ColumnPath returns the path of the whole column at a place in the schema's layout.
@@ -110,7 +120,7 @@ func resolveWithin(t schema.Type, node *schema.Node, rest string) (steps []Step,
 	case t.Kind == schema.Struct:
 		return resolveWithinStruct(t, node, rest)
 	case rest == "":
-		return nil, storedType(t), t.Kind != schema.Map
+		return nil, storedType(t), true
 	case t.Kind == schema.Map:
 		return resolveEntry(t, element, rest[1:])
 	case t.Kind == schema.String:
@@ -132,20 +142,27 @@ func resolveWithinStruct(t schema.Type, node *schema.Node, rest string) (steps [
 	// A field that has become a union is still named as it was, and that means its first type.
 	bare := slices.IndexFunc(t.Fields, func(f schema.Field) bool { return node.Union && f.Source == node.Bare })
 	if bare < 0 {
-		return nil, leaf, false
+		return nil, t, rest == ""
 	}
 	return resolveWithinField(t.Fields, bare, node, rest)
 }
 
-// resolveEntry resolves a path that starts with a key of a map. It takes the longest key that it can.
+// resolveEntry resolves a path that starts with a key of a map. It takes the longest key that leads to a value.
 func resolveEntry(t schema.Type, values *schema.Node, path string) (steps []Step, leaf schema.Type, ok bool) {
 	for end := len(path); end >= 0; end = strings.LastIndexByte(path[:end], '.') {
 		key, isKey := column.Parse(path[:end], t.Fields[0].Type)
-		if steps, leaf, ok = resolveWithin(t.Fields[1].Type, values, path[end:]); ok && isKey {
+		steps, leaf, ok = resolveWithin(t.Fields[1].Type, values, path[end:])
+		if ok && isKey && (!leaf.Kind.Nested() || !strings.Contains(path[:end], ".")) {
 			return slices.Insert(steps, 0, Step{Kind: MapEntry, Name: path[:end], key: key}), leaf, true
 		}
 	}
 	return nil, leaf, false
+}
+
+// Equal reports whether two paths of one schema lead to the same values.
+func (p Path) Equal(other Path) bool {
+	return p.Column == other.Column &&
+		slices.EqualFunc(p.Steps, other.Steps, func(a, b Step) bool { return a.Kind == b.Kind && a.Name == b.Name })
 }
 
 // HasManyValues reports whether one row can have several values at the path.

@@ -2,6 +2,7 @@ package valueindex
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -11,7 +12,8 @@ import (
 )
 
 // A run's entries are sorted by value and then by seq. They are in blocks, of which a search reads one. Blocks are
-// grouped in sections, each of which ends with the offsets of its blocks, and has a checksum.
+// grouped in sections, which have a checksum each. A section ends with a directory: for each block, its offset, and the
+// four bytes of its first value that follow those which the first values of all the section's blocks share.
 //
 // An entry starts with a varint. If that is sameValue, the distance from the seq before follows. Otherwise the
 // entry has the length and the bytes of the part of its value that it does not share with the entry before, and then
@@ -25,7 +27,8 @@ const (
 	blockBytes    = 512
 	sectionBlocks = 128
 	sectionBytes  = 32 << 10
-	offsetBytes   = 2
+	// directoryBytes is the size of one block in a directory.
+	directoryBytes = 6
 )
 
 // ErrDamaged means that a file of an index is not as it was written.
@@ -52,6 +55,9 @@ type Run struct {
 
 	index    *Index
 	sections []section
+	// heads has the head of each section's first value, after the sharedBytes that they all start with.
+	heads       []uint64
+	sharedBytes int
 	// isChecked says which sections of a mapped file have matched their checksums.
 	isChecked []atomic.Bool
 	// data has the sections. It is nil for a file that could not be mapped.
@@ -71,10 +77,10 @@ type Run struct {
 
 // section says where a section is, and with which entry it starts.
 type section struct {
-	first         Position
-	offset        int64
-	bytes, blocks uint32
-	checksum      uint32
+	first               Position
+	offset              int64
+	bytes, checksum     uint32
+	blocks, sharedBytes uint16
 }
 
 // Position is a place in the order of an index.
@@ -88,6 +94,31 @@ type Position struct {
 func (p *Position) follows(value []byte, seq uint64) bool {
 	order := bytes.Compare(value, p.Value)
 	return order < 0 || order == 0 && seq < p.Seq
+}
+
+// headOf returns the first bytes of a value as a number. Of two values with different heads, the one with
+// the lower head comes first. So most comparisons need not wait for the values themselves to come from memory.
+func headOf(value []byte) uint64 {
+	var head [headBytes]byte
+	copy(head[:], value)
+	return binary.BigEndian.Uint64(head[:])
+}
+
+func sharedLength(a, b []byte) (n int) {
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+func (r *Run) setSections(sections []section) {
+	r.sections, r.heads = sections, make([]uint64, len(sections))
+	if len(sections) > 0 {
+		r.sharedBytes = sharedLength(sections[0].first.Value, sections[len(sections)-1].first.Value)
+	}
+	for i := range sections {
+		r.heads[i] = headOf(sections[i].first.Value[r.sharedBytes:])
+	}
 }
 
 // IsInMemory reports whether the run has no file.

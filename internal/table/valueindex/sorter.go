@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -25,8 +24,7 @@ type Sorter struct {
 	lastSeq                   uint64
 }
 
-// sortEntry is an entry whose value is in the sorter's values. head has the value's first bytes, which
-// decide most comparisons.
+// sortEntry is an entry whose value is in the sorter's values.
 type sortEntry struct {
 	head, seq  uint64
 	start, end uint32
@@ -103,9 +101,7 @@ func (s *Sorter) value(e *sortEntry) []byte { return s.values[e.start:e.end] }
 func (s *Sorter) sort() {
 	shared := s.sharedBytes()
 	for i := range s.entries {
-		var head [headBytes]byte
-		copy(head[:], s.value(&s.entries[i])[shared:])
-		s.entries[i].head = binary.BigEndian.Uint64(head[:])
+		s.entries[i].head = headOf(s.value(&s.entries[i])[shared:])
 	}
 	slices.SortFunc(s.entries, func(a, b sortEntry) int {
 		if a.head != b.head {

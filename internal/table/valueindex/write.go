@@ -16,22 +16,20 @@ type runWriter struct {
 	written  int64
 
 	// These are of the section that is being filled.
-	data, offsets    []byte
-	blockStart       int
-	entriesInBlock   int
-	last, firstEntry Position
+	data           []byte
+	blockStarts    []int
+	entriesInBlock int
+	last           Position
 }
 
 func (w *runWriter) add(value []byte, seq uint64) {
 	shared := 0
-	if w.entriesInBlock == 0 || w.entriesInBlock == blockEntries || len(w.data)-w.blockStart >= blockBytes {
-		w.startBlock(value, seq)
+	if w.entriesInBlock == 0 || w.entriesInBlock == blockEntries || len(w.data)-w.lastBlock() >= blockBytes {
+		w.startBlock()
 		w.data = binary.AppendUvarint(append(w.data, startsBlock), uint64(len(value)))
 		w.data = binary.AppendUvarint(append(w.data, value...), seq)
 	} else {
-		for shared < len(value) && shared < len(w.last.Value) && value[shared] == w.last.Value[shared] {
-			shared++
-		}
+		shared = sharedLength(value, w.last.Value)
 		if shared == len(value) && shared == len(w.last.Value) {
 			w.data = binary.AppendUvarint(append(w.data, sameValue), seq-w.last.Seq)
 		} else {
@@ -45,28 +43,33 @@ func (w *runWriter) add(value []byte, seq uint64) {
 	w.entriesInBlock++
 }
 
-func (w *runWriter) startBlock(value []byte, seq uint64) {
-	if len(w.offsets) == sectionBlocks*offsetBytes || len(w.data) >= sectionBytes {
+func (w *runWriter) lastBlock() int { return w.blockStarts[len(w.blockStarts)-1] }
+
+func (w *runWriter) startBlock() {
+	if len(w.blockStarts) == sectionBlocks || len(w.data) >= sectionBytes {
 		w.endSection()
 	}
-	if len(w.data) == 0 {
-		w.firstEntry = Position{bytes.Clone(value), seq}
-	}
-	w.blockStart, w.entriesInBlock = len(w.data), 0
-	w.offsets = binary.LittleEndian.AppendUint16(w.offsets, uint16(w.blockStart))
+	w.blockStarts, w.entriesInBlock = append(w.blockStarts, len(w.data)), 0
 }
 
 func (w *runWriter) endSection() {
 	if len(w.data) == 0 {
 		return
 	}
-	w.data = append(w.data, w.offsets...)
+	first := firstOfBlock(w.data)
+	first.Value = bytes.Clone(first.Value)
+	shared := sharedLength(first.Value, firstOfBlock(w.data[w.lastBlock():]).Value)
+	for _, start := range w.blockStarts {
+		head := headOf(firstOfBlock(w.data[start:]).Value[shared:])
+		w.data = binary.LittleEndian.AppendUint16(w.data, uint16(start))
+		w.data = binary.LittleEndian.AppendUint32(w.data, uint32(head>>32))
+	}
 	w.sections = append(w.sections, section{
-		first: w.firstEntry, offset: w.written, bytes: uint32(len(w.data)), blocks: uint32(len(w.offsets) / offsetBytes),
-		checksum: crc32.Checksum(w.data, castagnoli),
+		first: first, offset: w.written, bytes: uint32(len(w.data)), checksum: crc32.Checksum(w.data, castagnoli),
+		blocks: uint16(len(w.blockStarts)), sharedBytes: uint16(shared),
 	})
 	w.write(w.data)
-	w.data, w.offsets = w.data[:0], w.offsets[:0]
+	w.data, w.blockStarts = w.data[:0], w.blockStarts[:0]
 }
 
 func (w *runWriter) write(data []byte) {
@@ -85,9 +88,8 @@ func (x *Index) writeInMemory(contents Contents, fill func(*runWriter) error) (*
 	}
 	w.endSection()
 	const overheadBytes = 256
-	r := &Run{
-		Contents: contents, Bytes: w.written + overheadBytes, index: x, sections: w.sections, data: bytes.Clone(data.Bytes()),
-	}
+	r := &Run{Contents: contents, Bytes: w.written + overheadBytes, index: x, data: bytes.Clone(data.Bytes())}
+	r.setSections(w.sections)
 	r.holders.Store(1)
 	x.config.Limits.runBytes.Add(r.Bytes)
 	return r, nil

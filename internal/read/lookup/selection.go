@@ -1,0 +1,201 @@
+package lookup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/table/valueindex"
+)
+
+// DefaultLimit is how many rows a page has if the request does not say.
+const DefaultLimit = 1000
+
+// Selection asks for a page of the rows that have some values at an indexed path.
+// Values are text, as their column shows them.
+type Selection struct {
+	Path string
+	// Equal lists the values. If it is nil, they are those between the bounds.
+	Equal        [][]byte
+	Lower, Upper *Bound
+	Descending   bool
+	// Limit is the most rows to give, or zero for DefaultLimit.
+	Limit int
+	// After is empty, or the Next of the page before.
+	After string
+}
+
+// Bound is one end of a range of values.
+type Bound struct {
+	Value  []byte
+	IsOpen bool
+}
+
+func (sel *Selection) isPaged() bool { return sel.Limit != 0 || sel.After != "" }
+
+func (sel *Selection) check() error {
+	switch {
+	case sel.Limit < 0 || sel.Limit > MaxRows:
+		return failure.Errorf(failure.Invalid, "limit must be a whole number from 1 to %d", MaxRows)
+	case len(sel.Equal) > MaxRows:
+		return failure.Errorf(failure.Invalid, "a lookup takes at most %d values", MaxRows)
+	default:
+		return nil
+	}
+}
+
+// errNotIndexed is the error of a selection whose path has no index.
+type errNotIndexed struct{ table, path string }
+
+func (e errNotIndexed) Error() string {
+	return fmt.Sprintf("table %s has no index on %.80q: to look rows up by it, add it to the setting index",
+		e.table, e.path)
+}
+
+func (errNotIndexed) Unwrap() error { return failure.Invalid }
+
+// selectRows answers a request's selection from a snapshot. While the index is
+// being built, it waits for up to indexWait, and then uses a later snapshot.
+func (s *Service) selectRows(ctx context.Context, r Request, at table.Loaded) (Answer, error) {
+	const pause = 20 * time.Millisecond
+	answer, err := s.selectAt(ctx, r, at)
+	for waited := time.Duration(0); errors.Is(err, table.ErrNoIndex) && waited < indexWait; waited += pause {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return Answer{}, context.Cause(ctx)
+		}
+		if at, err = s.load(ctx, r); err == nil {
+			answer, err = s.selectAt(ctx, r, at)
+			at.Release()
+		}
+	}
+	if errors.Is(err, table.ErrNoIndex) {
+		return Answer{}, fmt.Errorf("look up %.80q in table %s: %w", r.Selection.Path, r.Table, err)
+	}
+	return answer, err
+}
+
+func (s *Service) selectAt(ctx context.Context, r Request, at table.Loaded) (Answer, error) {
+	t, err := at.Table()
+	if err != nil {
+		return Answer{}, err
+	}
+	index, err := findIndex(at, t.Options(), r.Selection.Path)
+	if err = cmp.Or(err, r.Selection.check()); err != nil {
+		return Answer{}, err
+	}
+	var page table.IndexPage
+	if index != nil {
+		page, err = s.findPage(ctx, r, at, index)
+	} else if r.Selection.After != "" {
+		err = table.ErrPageOutdated
+	}
+	if err != nil {
+		return Answer{}, err
+	}
+	matches := []Match{{Prefix: true, seqs: page.Seqs}}
+	if err := s.read(ctx, at, r, s.keyLayout(at.Snapshot, t.Options()).decoder, matches); err != nil {
+		return Answer{}, err
+	}
+	answer := newAnswer(at, matches)
+	answer.IsPage, answer.Next = true, page.Next
+	return answer, nil
+}
+
+// findIndex returns the index of a path, which goes by its name in the settings in any letter case, or by any other
+// name that its fields have had. It returns nil if the settings name the path, and no row has had it yet.
+func findIndex(at table.Loaded, options *table.Options, name string) (*table.IndexInfo, error) {
+	named := slices.Index(options.Index, name)
+	if named < 0 {
+		named = slices.IndexFunc(options.Index, func(entry string) bool { return isSameName(entry, name) })
+	}
+	columns, indexes := at.Snapshot.Schema, at.Indexes()
+	if named >= 0 {
+		name = options.Index[named]
+	} else if place := columns.Named(columns.Fields, name); place >= 0 {
+		name = columns.Fields[place].Name
+	}
+	if i := slices.IndexFunc(indexes, func(x table.IndexInfo) bool { return !x.IsKey && x.Name == name }); i >= 0 {
+		return &indexes[i], nil
+	}
+	path, err := valueindex.Resolve(columns, name)
+	for i, index := range indexes {
+		// The key's index serves its first column, if lookup_prefix has asked for that.
+		if err == nil && index.Paths[0].Equal(path) && (!index.IsKey || len(options.Prefix) > 0) {
+			return &indexes[i], nil
+		}
+	}
+	switch {
+	case errors.Is(err, valueindex.ErrNestedPath) && named >= 0:
+		return nil, failure.Errorf(failure.Invalid, "table %s has no index on %.80q, because %v", at.Name(), name, err)
+	case named >= 0 || len(columns.Fields) == 0 && len(options.Prefix) > 0 && isSameName(options.Prefix[0], name):
+		return nil, nil
+	default:
+		return nil, errNotIndexed{at.Name(), name}
+	}
+}
+
+func isSameName(setting, typed string) bool {
+	return strings.EqualFold(setting, strings.TrimSpace(typed))
+}
+
+func (s *Service) findPage(
+	ctx context.Context, r Request, at table.Loaded, index *table.IndexInfo,
+) (table.IndexPage, error) {
+	sel := r.Selection
+	query := table.IndexQuery{Index: index.Name, Descending: sel.Descending, Limit: cmp.Or(sel.Limit, DefaultLimit)}
+	// These are about the memory of a value's range, and of an entry that is found.
+	const rangeBytes, entryBytes = 512, 24
+	searchingBytes := int64(rangeBytes*len(sel.Equal) + entryBytes*query.Limit)
+	if err := r.Loan.Use(searchingBytes); err != nil {
+		return table.IndexPage{}, err
+	}
+	defer r.Loan.Forget(searchingBytes)
+
+	var err error
+	if query.Ranges, err = sel.ranges(index.Paths[0]); err != nil {
+		return table.IndexPage{}, err
+	}
+	return at.PageIndexed(ctx, s.readers, query, sel.After)
+}
+
+func (sel *Selection) ranges(path table.IndexPath) (ranges []table.IndexRange, err error) {
+	parse := func(text []byte) column.Node {
+		n, ok := column.Parse(string(text), path.Type)
+		if !ok {
+			err = failure.Errorf(failure.Invalid, "a value of %s must be of type %s", path.Name, path.Type)
+		}
+		return n
+	}
+	if sel.Equal == nil {
+		var between table.IndexRange
+		if sel.Lower != nil {
+			between.Lower, between.LowerIsOpen = parse(sel.Lower.Value), sel.Lower.IsOpen
+		}
+		if sel.Upper != nil {
+			between.Upper, between.UpperIsOpen = parse(sel.Upper.Value), sel.Upper.IsOpen
+		}
+		ranges = append(ranges, between)
+	}
+	for _, text := range sel.Equal {
+		ranges = append(ranges, table.IndexRange{Equal: []column.Node{parse(text)}})
+	}
+	return ranges, err
+}
+
+// prefersSelection reports whether a request that has both keys and a selection is for the selection, though its keys
+// can be read. A table that has no columns yet accepts any key, so only the settings can tell.
+func prefersSelection(at table.Loaded, options *table.Options, sel *Selection) bool {
+	namesIt := func(name string) bool { return isSameName(name, sel.Path) }
+	isOfKey := slices.ContainsFunc(options.Key, namesIt) || slices.ContainsFunc(options.Prefix, namesIt)
+	return len(at.Snapshot.Schema.Fields) == 0 &&
+		(isOfKey && sel.isPaged() || !isOfKey && slices.ContainsFunc(options.Index, namesIt))
+}
