@@ -205,6 +205,7 @@ func testCatalog(t *testing.T, ana, bo sqlClient) {
 	require.Equal(t, `t 20 bigint true "T" [log t]`, ana.row(
 		"select $1::regclass::text, to_regtype($2), format_type($3, $4), has_table_privilege($5, $6), quote_ident($7), parse_ident($8)",
 		"t", "int8", "20", -1, "t", "select", "T", "log.t"))
+	require.Equal(t, "0", ana.row("select count(*) from pg_index i left join pg_attribute a on a.attnum = any(i.indkey)"))
 	described, err := ana.Prepare(t.Context(), "", "select oid, [typelem] from pg_type where oid = any($1::oid[])")
 	require.NoError(t, err)
 	require.Equal(t, []uint32{1028, 26, 1028},

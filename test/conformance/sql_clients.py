@@ -44,7 +44,8 @@ def new_gateway(directory: Path, broker: Broker, prefix: str) -> SecureGateway:
         tables[topic.name] = {"name": name}
     overrides = {name: column[0] for name, column in COLUMNS.items() if column[0]}
     tables[f"{prefix}.shop_kinds"]["columns"] = overrides
-    return SecureGateway(directory, broker, config={"topics": rf"{prefix}\..*", "tables": tables})
+    config = {"topics": rf"{prefix}\..*", "tables": tables, "sql_timeout": "1h"}
+    return SecureGateway(directory, broker, config=config)
 
 
 class Recipes:

@@ -44,7 +44,7 @@ def test_superset(recipes, superset):
     table = call("GET", f"database/{database}/table_metadata/?name=shop_kinds&schema=live")
     types = {column["name"]: column["longType"] for column in table["columns"]}
     assert set(COLUMNS) < set(types)
-    assert (types["money"], types["numbers"]) == ("NUMERIC(22, 2)", "BIGINT[]")
+    assert (types["money"], types["numbers"]) == ("NUMERIC(22, 2)", "ARRAY")
 
     def chart(source: dict, query: dict) -> list[dict]:
         dataset = call("POST", "dataset/", {"database": database, "schema": "live"} | source)["id"]
@@ -85,12 +85,15 @@ def test_superset(recipes, superset):
         {"status": "paid", "value": 40},
     ]
 
-    lab = {"database_id": database, "schema": "log"}
-    query = f"select {NAMES}, current_schema() s, current_setting('sql_dialect') d from shop_kinds"
-    [row] = call("POST", "sqllab/execute/", lab | {"sql": f"{query} where yes"})["data"]
-    assert (row["text"], row["small"], row["s"], row["d"]) == (TEXT, -7, "log", recipes.dialect)
+    lab = {"database_id": database, "schema": "live"}
+    query = f"select {NAMES}, 7 / 2 as half from shop_kinds where yes"
+    [row] = call("POST", "sqllab/execute/", lab | {"sql": query})["data"]
+    half = {"postgres": 3, "duckdb": 3.5}[recipes.dialect]
+    assert (row["text"], row["small"], row["half"]) == (TEXT, -7, half)
+    deleted = lab | {"schema": "deleted", "sql": "select count(*) as n from shop_sales"}
+    assert call("POST", "sqllab/execute/", deleted)["data"] == [{"n": 0}]
 
-    # The button Stop ends the query's session. Otherwise this would last until sql_timeout.
+    # The button Stop ends the query's session. Otherwise this would outlast its request.
     endless = lab | {"client_id": recipes.dialect}
     endless["sql"] = "select count(*) from generate_series(1, 1000000000000)"
     with ThreadPoolExecutor() as pool:
@@ -102,7 +105,7 @@ def test_superset(recipes, superset):
 
         wait_until(has_session, "the query to start")
         call("POST", "query/stop", {"client_id": recipes.dialect})
-        assert "sql_timeout" not in running.result().text
+        assert running.result().json()["status"] == "stopped"
 
 
 def test_dbt(recipes, tmp_path):
@@ -117,6 +120,7 @@ def test_dbt(recipes, tmp_path):
     (tmp_path / "dbt_project.yml").write_text("name: shop\nprofile: frazil\n")
     (tmp_path / "profiles.yml").write_text(recipes.code("dbt", "yaml"))
     environment = os.environ | {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Each start would compile dbt again.
 
     def dbt(*arguments, status=0):
         command = ["bash", "-c", recipes.code("dbt", "sh") + '"$@"', "bash", DBT, *arguments]

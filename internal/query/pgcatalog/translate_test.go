@@ -43,7 +43,7 @@ func TestAnIndexCanServeWhatTranslateGives(t *testing.T) {
 func TestTranslateTakesAnyTokens(t *testing.T) {
 	pieces := strings.Fields(`( ( ) ) [ ] [] , . :: = <> @> ~ $1 1 x '{1}' '^pg_' E'{}' "" select from as cast any all array
 		pg_catalog pg_catalog. operator collate regclass ::regclass regproc int[] pg_type typsend unnest unnest(x)
-		current_setting( to_regclass( any( cast( information_schema`)
+		current_setting( to_regclass( any( cast( information_schema pg_index attnum=any( indkey)`)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20_000 {
 		var text string

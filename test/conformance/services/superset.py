@@ -33,8 +33,10 @@ class Superset(Process):
         own = {
             "SUPERSET_HOME": self.directory,
             "SUPERSET_CONFIG_PATH": self.directory / "settings.py",
+            "SCARF_ANALYTICS": "false",
+            "PYTHONDONTWRITEBYTECODE": "",  # Otherwise each start may compile Superset again.
         }
-        return {"env": os.environ | own | {"SCARF_ANALYTICS": "false"}}
+        return {"env": os.environ | own}
 
     def command(self):
         return [SUPERSET, "run", "--host=127.0.0.1", f"--port={self.port}", "--with-threads"]
