@@ -40,6 +40,7 @@ func (g *gateway) sql(text string, params ...json.RawMessage) string {
 		api.Ending
 	}
 	require.NoError(g.t, json.Unmarshal([]byte(body), &answer))
+	answer.Notices = nil // of the dialect, which have tests of their own
 	require.Zero(g.t, answer.Ending, text)
 	return string(answer.Rows)
 }

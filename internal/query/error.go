@@ -87,6 +87,8 @@ func explain(ctx context.Context, err error) error {
 			table.ErrNoSnapshot)
 	case !refused:
 		return err
+	case raisedError(string(refusal)) != nil:
+		return raisedError(string(refusal))
 	case kind == "Parser":
 		return &Error{Syntax, err.Error()}
 	case kind == "Binder" && strings.Contains(err.Error(), "Referenced column"):

@@ -1,0 +1,240 @@
+package dialect
+
+import (
+	"cmp"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// primary reads an operand, up to any cast or subscript.
+func (p *parser) primary() expr {
+	switch next := p.peek(0); {
+	case next.class == numberLiteral:
+		return number(p.next().value)
+	case next.class == stringLiteral:
+		return textLiteral(p.next().value)
+	case next.class == parameter:
+		return expr{sql: p.next().value, kind: param}
+	case p.takes("null"):
+		return expr{sql: "NULL", kind: null}
+	case next.is("true", "false"):
+		return expr{sql: p.next().value, kind: boolean, neverNull: true}
+	case p.takes("*"):
+		return p.star("*")
+	case p.seesSubquery():
+		r := p.subquery()
+		e := expr{sql: r.sql}
+		if len(r.columns) == 1 {
+			e.name, e.long = r.columns[0].name, r.columns[0].long
+		}
+		return e
+	case p.takes("("):
+		return p.parenthesized()
+	case p.takes("case"):
+		return p.caseExpression()
+	case p.sees("exists", "("):
+		p.next()
+		return expr{sql: "(EXISTS " + p.subquery().sql + ")", kind: boolean, name: "exists", neverNull: true}
+	case p.sees("array", "("):
+		p.next()
+		return expr{sql: "ARRAY" + p.subquery().sql, kind: array, name: "array"}
+	case p.takes("array", "["), p.takes("["):
+		return p.arrayConstructor()
+	case p.takes("{"):
+		return p.structConstructor("")
+	case p.takes("map", "{"):
+		return p.structConstructor("MAP ")
+	case p.sees("lambda") && p.peek(1).isName() && p.peek(2).is(":", ","):
+		p.next()
+		names := quoteNames(commas(p, p.name), ", ")
+		p.need(":")
+		return expr{sql: "lambda " + names + ": " + p.expression().sql}
+	}
+	if e, ok := p.typedLiteral(); ok {
+		return e
+	}
+	return p.named()
+}
+
+// number returns a literal with PostgreSQL's type: numeric, unless it is an integer of up to 64 bits.
+func number(written string) expr {
+	written = strings.ReplaceAll(written, "_", "")
+	e := expr{sql: written, value: written, isLiteral: true, neverNull: true}
+	n, err := strconv.ParseInt(written, 10, 64)
+	digits, exact := plainDigits(written)
+	switch {
+	case n == math.MinInt32:
+		e.kind, e.sql = integer, "CAST("+written+" AS INTEGER)"
+	case err == nil && math.MinInt32 < n && n <= math.MaxInt32:
+		e.kind = integer
+	case err == nil:
+		e.kind = bigint
+	case !exact:
+		e.kind = double
+	default:
+		e.kind, e.sql, e.value = numeric, digits, digits
+	}
+	if written[0] == '-' {
+		e.sql = "(" + e.sql + ")"
+	}
+	return e
+}
+
+// maxDigits is the most that a decimal of DuckDB holds.
+const maxDigits = 38
+
+// plainDigits writes a number with a point and no exponent, or returns false if a decimal cannot hold it.
+func plainDigits(written string) (string, bool) {
+	unsigned := strings.TrimLeft(written, "+-")
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(unsigned), "e")
+	shift, err := strconv.Atoi(cmp.Or(exponent, "0"))
+	if err != nil || shift < -maxDigits || shift > maxDigits {
+		return "", false
+	}
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	digits, point := whole+fraction, len(whole)+shift
+	digits = strings.Repeat("0", max(-point, 0)) + digits + strings.Repeat("0", max(point-len(digits), 0))
+	point = max(point, 0)
+	plain := cmp.Or(strings.TrimLeft(digits[:point], "0"), "0") + "." + digits[point:]
+	if written[0] == '-' {
+		return "-" + plain, len(plain) <= maxDigits+1
+	}
+	return plain, len(plain) <= maxDigits+1
+}
+
+// star reads what DuckDB allows after a *.
+func (p *parser) star(sql string) expr {
+	if p.sees("exclude", "(") {
+		p.next()
+		sql += " EXCLUDE" + columnList(p.columnNames())
+	}
+	return expr{sql: sql, isStar: true}
+}
+
+func (p *parser) parenthesized() expr {
+	parts := commas(p, p.expression)
+	p.need(")")
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return expr{sql: "(" + join(parts, ", ") + ")", kind: other, name: "row", parts: parts, isRow: true}
+}
+
+func (p *parser) caseExpression() expr {
+	var sql strings.Builder
+	sql.WriteString("CASE")
+	if !p.sees("when") {
+		sql.WriteString(" " + p.expression().sql)
+	}
+	var conditions, results []expr
+	for len(conditions) == 0 || p.sees("when") {
+		p.need("when")
+		conditions = append(conditions, p.expression())
+		p.need("then")
+		results = append(results, p.expression())
+	}
+	otherwise := expr{sql: "NULL", kind: null}
+	if p.takes("else") {
+		otherwise = p.expression()
+	}
+	p.need("end")
+	results = append(results, otherwise)
+	e := unify(results)
+	for i, condition := range conditions {
+		sql.WriteString(" WHEN " + condition.sql + " THEN " + results[i].sql)
+	}
+	e.sql = "(" + sql.String() + " ELSE " + results[len(conditions)].sql + " END)"
+	e.name = otherwise.name
+	if e.name == "" || otherwise.weakName {
+		e.name, e.weakName = "case", true
+	}
+	return e
+}
+
+func (p *parser) arrayConstructor() expr {
+	var parts []expr
+	if !p.sees("]") {
+		parts = commas(p, p.expression)
+	}
+	p.need("]")
+	return expr{sql: "[" + join(parts, ", ") + "]", kind: array, name: "array", parts: parts, neverNull: true}
+}
+
+// structConstructor reads DuckDB's {name: value}, or the entries of its MAP.
+func (p *parser) structConstructor(prefix string) expr {
+	fields := p.commaText(func() string {
+		key := p.next().written
+		p.need(":")
+		return key + ": " + p.expression().sql
+	})
+	p.need("}")
+	return expr{sql: prefix + "{" + fields + "}", kind: other}
+}
+
+var intervalUnits = []string{
+	"year", "month", "day", "hour", "minute", "second",
+	"years", "months", "days", "hours", "minutes", "seconds", "week", "weeks", "millisecond", "milliseconds",
+}
+
+// typedLiteral reads a literal such as DATE '2026-01-31', if one comes next.
+func (p *parser) typedLiteral() (expr, bool) {
+	start := p.at
+	switch next := p.peek(1); {
+	case p.sees("interval") && (next.class == numberLiteral || next.is("(")): // DuckDB's INTERVAL 1 DAY
+		p.next()
+		amount := p.primary()
+		if !p.peek(0).is(intervalUnits...) {
+			p.unexpected()
+		}
+		return expr{sql: "(INTERVAL (" + amount.sql + ") " + p.next().value + ")", kind: interval}, true
+	case p.peek(0).class != word || reserved[p.peek(0).value]:
+		return expr{}, false
+	case next.class != stringLiteral && !next.is("with", "without", "precision", "varying"):
+		return expr{}, false
+	}
+	to := p.typeName()
+	if p.peek(0).class != stringLiteral {
+		p.at = start
+		return expr{}, false
+	}
+	literal := p.next().value
+	if to.kind == interval && p.peek(0).is(intervalUnits...) {
+		unit := p.next().value
+		if _, err := strconv.Atoi(literal); err != nil || p.sees("to") {
+			p.refuse("an interval with fields after it", "put the units in the string, as in INTERVAL '1.5 days'")
+		}
+		literal += " " + unit
+	}
+	return p.namedCast(textLiteral(literal), to), true
+}
+
+// sessionValues holds the kinds of the functions that are written with no parentheses.
+var sessionValues = map[string]kind{
+	"current_date": date, "current_timestamp": timestamptz, "localtimestamp": timestamp, "localtime": clock,
+	"current_time": other, "current_user": text, "session_user": text, "current_role": text, "user": text,
+	"current_catalog": text, "current_schema": text,
+}
+
+// named reads a column or a call.
+func (p *parser) named() expr {
+	first := p.peek(0)
+	if k, ok := sessionValues[first.value]; ok && first.class == word && !p.peek(1).is("(", ".") {
+		return expr{sql: p.next().value, kind: k, name: first.value, neverNull: true}
+	}
+	if !first.isName() && !(first.is("cast", "left", "right") && p.peek(1).is("(")) {
+		p.unexpected()
+	}
+	parts := []string{p.next().value}
+	for p.takes(".") {
+		if p.takes("*") {
+			return p.star(quoteNames(parts, ".") + ".*")
+		}
+		parts = append(parts, p.label())
+	}
+	if p.takes("(") {
+		return p.call(parts)
+	}
+	name := parts[len(parts)-1]
+	return expr{sql: quoteNames(parts, "."), name: name, isColumn: true, long: p.longNames[name]}
+}
