@@ -20,7 +20,7 @@ from frazil import Frazil, ingest
 from meter import Figures, Meter, cpu_seconds, disk_megabytes, medians, wait_until_idle
 from rig import Rig
 from services.gateway import Gateway
-from services.process import Process
+from services.process import Process, wait_until
 from tpch import KEYS, Tpch
 from traffic import Workload
 
@@ -190,11 +190,28 @@ def indexed(rig: Rig):
         with Frazil(rig, {topic: "append"}, **settings) as frazil:
             frazil.catch_up(topic)
             wait_until_idle(frazil.pid)
+            for where, _ in filters.values():
+                _await_index(frazil, f"select * from {topic} where {where}")
             select = partial(_select, frazil, topic)
             runs = {case: partial(select, *wanted) for case, wanted in filters.items()}
             yield f"Filter, {name}", {case: 1000 * _seconds(run, 7) for case, run in runs.items()}
 
 
+def _rows(frazil: Frazil, sql: str) -> list:
+    query = {"sql": sql, "result_cache": False}
+    return requests.post(f"{frazil.url}/api/v1/sql", json=query).json()["rows"]
+
+
+def _await_index(frazil: Frazil, sql: str):
+    """The first queries have the index and the row store built, in the background."""
+
+    def is_built():
+        _rows(frazil, sql)
+        wait_until_idle(frazil.pid)
+        return "being built" not in str(_rows(frazil, f"explain {sql}"))
+
+    wait_until(is_built, "the index to be built", seconds=1800)
+
+
 def _select(frazil: Frazil, table: str, where: str, rows: int):
-    query = {"sql": f"select * from {table} where {where}"}
-    assert len(requests.post(f"{frazil.url}/api/v1/sql", json=query).json()["rows"]) == rows
+    assert len(_rows(frazil, f"select * from {table} where {where}")) == rows
