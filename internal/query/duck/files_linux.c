@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -21,6 +22,7 @@ int __real___fxstat(int version, int fd, struct stat *status);
 ssize_t __real_pread(int fd, void *buffer, size_t count, off_t offset);
 ssize_t __real_pwrite(int fd, const void *buffer, size_t count, off_t offset);
 int __real_close(int fd);
+char *__real_realpath(const char *path, char *resolved);
 
 // It stays zero in the gateway, which is the same program.
 static int borrowing;
@@ -67,6 +69,19 @@ static int64_t size_of_path(const char *path) { return borrowing ? frazilSizeOfP
 
 int __wrap_access(const char *path, int mode) {
 	return size_of_path(path) == FRAZIL_NOT_LENT ? __real_access(path, mode) : 0;
+}
+
+// DuckDB resolves each chunk's name several times in a query, to check that it may read the file. The folder of
+// those names does not exist, so it would ask the system about each parent, and then keep the path as it is.
+char *__wrap_realpath(const char *path, char *resolved) {
+	static const char folder[] = "/proc/files/"; // worker.Files, within the directory of a worker that borrows
+	if (borrowing && resolved != NULL && strncmp(path, folder, strlen(folder)) == 0 && strlen(path) < PATH_MAX) {
+		const char *name = path + strlen(folder);
+		if (name[0] != '\0' && name[0] != '.' && strchr(name, '/') == NULL) {
+			return strcpy(resolved, path);
+		}
+	}
+	return __real_realpath(path, resolved);
 }
 
 int __wrap___xstat(int version, const char *path, struct stat *status) {

@@ -9,7 +9,7 @@ package duck
 
 /*
 #cgo LDFLAGS: -Wl,--wrap=open -Wl,--wrap=access -Wl,--wrap=__xstat -Wl,--wrap=__fxstat
-#cgo LDFLAGS: -Wl,--wrap=pread -Wl,--wrap=pwrite -Wl,--wrap=close
+#cgo LDFLAGS: -Wl,--wrap=pread -Wl,--wrap=pwrite -Wl,--wrap=close -Wl,--wrap=realpath
 #include <stdbool.h>
 #include <stdint.h>
 #define FRAZIL_TRACKED_FILES 1024

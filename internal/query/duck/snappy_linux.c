@@ -44,10 +44,15 @@ static void decode_pairs(struct block *b) {
 		size_t own = (in[0] >> 2) + 1;
 		uint64_t pair = load(in + 1), copy = pair >> (8 * own), copied_bits = UINT64_MAX << (8 * own);
 		if ((copy & 0xffff) == (8 << 8 | (8 - own - 4) << 2 | SHORT_COPY)) { // of the value before, as most are
-			value = (value & copied_bits) | (pair & ~copied_bits);
-			store(out, value);
-			in += 1 + own + 2;
-			out += 8;
+			// While the pairs keep their shape, the next one's place need not wait for this one's bytes.
+			uint64_t word = load(in), shape_bits = 0xff | (uint64_t)0xffff << (8 + 8 * own), shape = word & shape_bits;
+			do {
+				value = (value & copied_bits) | (word >> 8 & ~copied_bits);
+				store(out, value);
+				in += 1 + own + 2;
+				out += 8;
+				word = load(in);
+			} while ((word & shape_bits) == shape && in_end - in >= READ_AHEAD && out_end - out >= WRITE_AHEAD);
 			continue;
 		}
 		size_t kind = copy & 3, length, offset;

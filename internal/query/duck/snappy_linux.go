@@ -4,7 +4,7 @@ package duck
 
 // A chunk's columns of ids, times and decimals are Snappy blocks with two short elements for each value.
 // Decoding them was a fifth of TPC-H's CPU time. So the linker sends DuckDB's calls of its Snappy decoder to
-// snappy_linux.c, which decodes such a block three times as fast, and passes on any other.
+// snappy_linux.c, which decodes such a block about three times as fast, and passes on any other.
 
 /*
 #cgo LDFLAGS: -Wl,--wrap=_ZN13duckdb_snappy13RawUncompressEPKcmPc
