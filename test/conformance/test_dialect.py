@@ -38,6 +38,7 @@ def gateway(tmp_path_factory, broker):
         topic.write([("1", rows[0] | {"n": 0})] * ("n" in columns))
         topic.write((str(row["id"]), row) for row in rows)
         tables[name] = {"columns": {c: types[1] for c, types in columns.items() if types[1]}}
+    tables["things"]["index"] = ["id", "kind", "price", "tags"]  # Small queries take another way.
     config = {"topics": "|".join(tables), "tables": tables, "sql_dialect": "postgres"}
     with Gateway(tmp_path_factory.mktemp("gateway"), broker, config=config) as gateway:
         yield gateway

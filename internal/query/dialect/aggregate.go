@@ -3,14 +3,24 @@ package dialect
 import "strings"
 
 var aggregates = map[string]function{
-	"count/0 count/1 row_number/0 rank/0 dense_rank/0": {rewrite: func(_ *translation, c call) expr {
+	"count/0 count/1 row_number/0 rank/0 dense_rank/0": {rewrite: func(t *translation, c call) expr {
+		if len(c.args) == 1 && c.args[0].isStar && c.args[0].sql != "*" && t.hasOuterJoin {
+			return t.refuse("count(table.*) in a query with an outer join", "count a column that is never null")
+		}
 		return expr{sql: c.as(c.name, c.args...), kind: bigint, neverNull: true}
 	}},
-	"min/1 max/1 first_value/1 last_value/1 nth_value/2 lag/1 lag/2 lag/3 lead/1 lead/2 lead/3 bit_and/1 bit_or/1 bit_xor/1": {
+	"min/1 max/1 first_value/1 last_value/1 nth_value/2 lag/1 lag/2 lead/1 lead/2 bit_and/1 bit_or/1 bit_xor/1": {
 		rewrite: func(_ *translation, c call) expr {
 			return expr{sql: c.as(c.name, c.args...), kind: common(c.args[0]), long: c.args[0].long}
 		},
 	},
+	"lag/3 lead/3": {rewrite: func(t *translation, c call) expr {
+		if c.args[2].kind == numeric || c.args[2].kind.isFloat() {
+			t.differs(c.name + " rounds its default to the type of its value")
+			c.args[0] = build(unknown, "(CASE WHEN false THEN {3} ELSE {1} END)", c.args...)
+		}
+		return expr{sql: c.as(c.name, c.args...), long: c.args[0].long}
+	}},
 	"ntile/1": {rewrite: func(_ *translation, c call) expr {
 		return expr{sql: "CAST(" + c.as(c.name, c.args...) + " AS INTEGER)", kind: integer}
 	}},
@@ -30,10 +40,10 @@ var aggregates = map[string]function{
 	"every/1": {rewrite: func(_ *translation, c call) expr {
 		return expr{sql: c.as("bool_and", c.args...), kind: boolean}
 	}},
-	"string_agg/2": {kind: text},
-	"array_agg/1":  {kind: array},
-	"json_agg/1": {rewrite: func(_ *translation, c call) expr {
-		return expr{sql: "pg_dialect.json_list(" + c.as("list", c.args...) + ")", kind: json}
+	"string_agg/2 array_agg/1 json_agg/1": {rewrite: collect},
+	"json_object_agg/2": {rewrite: func(_ *translation, c call) expr {
+		entry := build(text, "to_json(CAST({1} AS VARCHAR)) || ':' || coalesce(pg_dialect.json({2}), 'null')", c.args...)
+		return expr{sql: "CAST('{' || " + c.as("string_agg", entry, textLiteral(",")) + " || '}' AS JSON)", kind: json}
 	}},
 	"sum/1": {rewrite: sum},
 	"avg/1": {rewrite: average},
@@ -69,10 +79,10 @@ func sum(_ *translation, c call) expr {
 		return build(bigint, "CAST({1} AS BIGINT)", rawSum(c))
 	case bigint:
 		return build(numeric, "CAST({1} AS DECIMAL(28,0))", rawSum(c))
-	case numeric, double:
-		return expr{sql: rawSum(c).sql, kind: arg.kind, long: arg.long}
+	case double:
+		return expr{sql: rawSum(c).sql, kind: double}
 	default:
-		return expr{sql: fill("pg_dialect.total({1}, {2})", typeOfArgument(c), rawSum(c)), long: arg.long}
+		return expr{sql: fill("pg_dialect.total({1}, {2})", typeOfArgument(c), rawSum(c)), kind: common(arg), long: arg.long}
 	}
 }
 
@@ -89,6 +99,27 @@ func average(_ *translation, c call) expr {
 	return e
 }
 
+// collect is for the aggregates that keep every value. With DISTINCT, PostgreSQL gives those in order.
+func collect(t *translation, c call) expr {
+	if c.distinct != "" && c.order == "" {
+		t.differs(c.name + " with DISTINCT does not sort its values")
+		c.order = " ORDER BY " + c.args[0].sql + " NULLS LAST"
+	}
+	switch c.name {
+	case "string_agg":
+		separator := c.args[1]
+		if separator.kind == null {
+			t.differs("string_agg with a null separator gives null")
+			separator = textLiteral("")
+		}
+		return expr{sql: c.as(c.name, c.args[0], separator), kind: text}
+	case "array_agg":
+		return expr{sql: c.as(c.name, c.args...), kind: array}
+	default:
+		return expr{sql: "pg_dialect.json_list(" + c.as("list", c.args...) + ")", kind: json}
+	}
+}
+
 func orderedSet(t *translation, c call) expr {
 	if c.sorted == nil {
 		return t.refuse(c.name+" without WITHIN GROUP", "add WITHIN GROUP (ORDER BY ...)")
@@ -103,8 +134,7 @@ func orderedSet(t *translation, c call) expr {
 		if !key.kind.isInteger() && key.kind != double {
 			t.differs("percentile_cont of a decimal is cut to its decimal places")
 		}
-		key = build(unknown, "pg_dialect.continuous({1})", key)
-		key.long = false
+		key = build(double, "CAST({1} AS DOUBLE)", key)
 	}
 	direction, _, _ := strings.Cut(c.direction, " NULLS")
 	within := " WITHIN GROUP (ORDER BY " + key.sql + direction + ")"

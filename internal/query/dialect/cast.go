@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"github.com/frazil-io/frazil/internal/query/token"
 )
 
@@ -140,6 +138,7 @@ func (t sqlType) sql() string {
 func (t *translation) namedCast(e expr, to sqlType) expr {
 	result := t.cast(e, to)
 	result.isColumn, result.neverNull, result.plain = false, e.neverNull, ""
+	result.isParam = e.isParam
 	result.name, result.weakName = e.name, false
 	if e.name == "" || e.weakName {
 		result.name, result.weakName = to.name, true
@@ -176,6 +175,8 @@ func (t *translation) cast(e expr, to sqlType) expr {
 		e = build(unknown, "pg_dialect.whole({1})", e)
 	case to.kind.isFloat() && e.long:
 		e = build(text, "CAST({1} AS VARCHAR)", e) // DuckDB's own cast can miss the nearest float
+	case to.kind.isTemporal() && isText && to.modifiers == nil:
+		e = t.timeLiteral(value, to.kind)
 	case to.kind.isTemporal() && len(to.modifiers) > 0 && to.modifiers[0] < 6:
 		return t.roundTime(e, to)
 	}
@@ -242,16 +243,11 @@ func (t *translation) castToNumeric(e expr, to sqlType) expr {
 	if !e.kind.isInteger() {
 		t.differs("numeric without a precision has 3 decimal places and 15 before the point")
 	}
-	value := strings.TrimSpace(e.value)
-	unsigned := strings.TrimPrefix(value, "-")
-	if e.isLiteral && unsigned != "" && numberPattern.FindString(unsigned) == unsigned && !e.kind.isFloat() {
-		if digits, ok := plainDigits(value); ok {
-			return number(digits)
-		}
-	}
-	switch {
-	case e.kind == numeric:
-		return e
+	switch literal := quotedNumber(e); {
+	case literal.kind == numeric:
+		return literal
+	case literal.isLiteral && literal.kind.isInteger():
+		return number(literal.value + ".")
 	case e.kind.isInteger():
 		return build(numeric, "CAST({1} AS DECIMAL(19,0))", e)
 	case e.kind == param:
@@ -261,53 +257,4 @@ func (t *translation) castToNumeric(e expr, to sqlType) expr {
 	}
 	e.long = true
 	return e
-}
-
-// arrayLiteral returns the list that text such as {a,b} stands for. Its elements have no type yet.
-func (t *translation) arrayLiteral(literal string) expr {
-	var elements pgtype.Array[*string]
-	err := pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(literal), &elements)
-	switch {
-	case err != nil:
-		t.reject(badText, "malformed array literal: %.80q", literal)
-	case len(elements.Dims) > 1:
-		t.refuse("an array literal of several dimensions", "write ARRAY[[1, 2], [3, 4]]")
-	}
-	parts := make([]expr, len(elements.Elements))
-	for i, element := range elements.Elements {
-		parts[i] = expr{sql: "NULL", kind: null}
-		if element != nil {
-			value := *element
-			if !strings.Contains(literal, `"`) {
-				value = strings.TrimSpace(value)
-			}
-			parts[i] = textLiteral(value)
-		}
-	}
-	return expr{sql: "[" + join(parts, ", ") + "]", kind: array, parts: parts, neverNull: true}
-}
-
-func (t *translation) byteaLiteral(literal string) expr {
-	if digits, ok := strings.CutPrefix(literal, `\x`); ok && len(digits)%2 == 0 {
-		t.differs(`\x in bytea takes only the next two digits`)
-		return build(bytea, "unhex({1})", textLiteral(digits))
-	}
-	if strings.Contains(literal, `\`) {
-		return t.refuse("bytea in the escape format", `write it in hex, as in '\x00ff'`)
-	}
-	return build(bytea, "encode({1})", textLiteral(literal))
-}
-
-func (t *translation) booleanLiteral(literal string) expr {
-	value := strings.ToLower(strings.TrimSpace(literal))
-	starts := func(word string) bool { return value != "" && strings.HasPrefix(word, value) }
-	switch {
-	case starts("true"), starts("yes"), value == "on", value == "1":
-		return expr{sql: "true"}
-	case starts("false"), starts("no"), value == "of", value == "off", value == "0":
-		return expr{sql: "false"}
-	default:
-		t.reject(badText, "invalid input syntax for type boolean: %.80q", literal)
-		return expr{sql: "NULL"}
-	}
 }

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -61,7 +62,9 @@ type expr struct {
 	isRow bool
 	// isColumn is set for a plain reference to a column or a field, and isStar for a *.
 	isColumn, isStar bool
-	neverNull        bool
+	// isParam is set for a parameter, also one that is cast.
+	isParam   bool
+	neverNull bool
 	// notReal is set if the kind is unknown, but cannot be real.
 	notReal bool
 	// long is set if it may be a numeric with 20 decimal places, such as a quotient. Two cannot be multiplied as they are.
@@ -153,7 +156,10 @@ func common(all ...expr) kind {
 
 // unify prepares values that stand for each other. DuckDB would cut the decimal places of a long numeric
 // to make room for the whole digits that the type of another allows.
-func unify(all []expr) (result expr) {
+func (t *translation) unify(all []expr) (result expr) {
+	if typed := slices.IndexFunc(all, func(e expr) bool { return e.kind != untyped && e.kind != null }); typed >= 0 {
+		t.allBeside(all, all[typed])
+	}
 	result.kind = common(all...)
 	for _, e := range all {
 		result.long = result.long || e.long

@@ -197,6 +197,7 @@ func (p *parser) matchTest(e expr, not string) expr {
 		low := p.expressionAbove(matchLevel)
 		p.need("and")
 		high := p.expressionAbove(matchLevel)
+		low, high = p.beside(low, e), p.beside(high, e)
 		if symmetric {
 			return build(boolean, "("+not+"({1} BETWEEN {2} AND {3} OR {1} BETWEEN {3} AND {2}))", e, low, high)
 		}
@@ -230,6 +231,9 @@ func (p *parser) escape() *expr {
 
 func (p *parser) in(e expr, not string) expr {
 	if p.seesSubquery() {
+		if e.isRow && (not != "" || !p.inFilter) {
+			p.refuse("NOT IN of a row and a subquery, or such an IN outside WHERE,", "use EXISTS or NOT EXISTS")
+		}
 		return build(boolean, "({1} "+not+"IN {2})", e, expr{sql: p.subquery().sql})
 	}
 	p.need("(")
@@ -238,6 +242,7 @@ func (p *parser) in(e expr, not string) expr {
 	if e.isRow {
 		return build(boolean, "("+not+"{1})", p.each(e, "=", list, " OR "))
 	}
+	p.allBeside(list, e)
 	return build(boolean, "({1} "+not+"IN ({2}))", e, expr{sql: join(list, ", ")})
 }
 

@@ -153,7 +153,7 @@ func (t *translation) formatNumber(e expr, format string) expr {
 		}
 	}
 	places, hasPoint := len(found[3]+found[4]), strings.ContainsAny(format, ".D")
-	if hasPoint && places == 0 || found[1] != "" && found[4] != "" && found[3] == "" {
+	if hasPoint && places == 0 {
 		return t.refuse(fmt.Sprintf("the format %.40q of to_char", format), "write a 0 after the point")
 	}
 	least, width := 0, 0
@@ -187,6 +187,9 @@ func parseTime(t *translation, c call) expr {
 		default:
 			return t.refuse(fmt.Sprintf("the pattern %.20q of %s", piece, c.name), "use DuckDB's strptime")
 		}
+	}
+	if strings.Contains(directives.String(), "%I") != strings.Contains(directives.String(), "%p") {
+		return t.refuse(c.name+" with HH12 and no AM, or the reverse", "write HH24")
 	}
 	e := build(timestamp, "strptime({1}, {2})", c.args[0], textLiteral(directives.String()))
 	if c.name == "to_date" {

@@ -101,9 +101,9 @@ func (t *translation) function(c call) expr {
 }
 
 var conditionals = map[string]function{
-	"coalesce/* greatest/* least/*": {rewrite: func(_ *translation, c call) expr {
+	"coalesce/* greatest/* least/*": {rewrite: func(t *translation, c call) expr {
 		neverNull := len(c.args) > 0 && c.args[len(c.args)-1].neverNull
-		e := unify(c.args)
+		e := t.unify(c.args)
 		e.sql, e.neverNull = c.as(c.name, c.args...), neverNull
 		return e
 	}},

@@ -30,6 +30,11 @@ CREATE MACRO pg_dialect.whole_as
     NOT regexp_matches(v, '^\s*[+-]?\d+\s*$'), '22P02: invalid input syntax for an integer', v),
   (t, v) AS v;
 CREATE MACRO pg_dialect.whole(x) AS list_transform([x], lambda _v: pg_dialect.whole_as(_v, _v))[1];
+-- fraction reads a string literal that spells the number n, beside x.
+CREATE MACRO pg_dialect.fraction_as(t DECIMAL(38,10), v, n) AS n, (t BIGINT, v, n) AS v, (t, v, n) AS v;
+CREATE MACRO pg_dialect.fraction(x, literal, n) AS cast_to_type(
+  pg_dialect.checked(typeof(x) IN ('SMALLINT', 'INTEGER', 'BIGINT'), '22P02: invalid input syntax for an integer', literal),
+  list_transform([x], lambda _v: pg_dialect.fraction_as(_v, _v, n))[1]);
 CREATE MACRO pg_dialect.fractional(x) AS replace_type(replace_type(replace_type(replace_type(
   x, NULL::SMALLINT, NULL::DOUBLE), NULL::INTEGER, NULL::DOUBLE), NULL::BIGINT, NULL::DOUBLE), NULL::FLOAT, NULL::DOUBLE);
 
@@ -51,14 +56,18 @@ CREATE MACRO pg_dialect.long_quotient(a, b) AS coalesce(
 -- PostgreSQL rounds a quotient to at least 16 digits, by an estimate from the first digit of each operand in base 10000.
 CREATE MACRO pg_dialect.weight(x) AS floor(log10(greatest(abs(CAST(x AS DOUBLE)), 1e-99)) / 4);
 CREATE MACRO pg_dialect.scale(x) AS coalesce(TRY_CAST(regexp_extract(typeof(x), ',(\d+)', 1) AS INTEGER), 0);
+-- A long numeric has lost its own scale, for which its digits stand.
+CREATE MACRO pg_dialect.own_scale(x) AS CASE WHEN pg_dialect.scale(x) < 20 THEN pg_dialect.scale(x)
+  ELSE length(rtrim(split_part(CAST(x AS VARCHAR), '.', 2), '0')) END;
 CREATE MACRO pg_dialect.places(a, b) AS list_transform([(pg_dialect.weight(a), pg_dialect.weight(b))], lambda _w: greatest(
   16 - 4 * (_w[1] - _w[2] - CAST(
     floor(abs(CAST(a AS DOUBLE)) / pow(1e4, _w[1]) + 1e-11) <= floor(abs(CAST(b AS DOUBLE)) / pow(1e4, _w[2]) + 1e-11) AS INTEGER)),
-  pg_dialect.scale(a), pg_dialect.scale(b)))[1];
+  pg_dialect.own_scale(a), pg_dialect.own_scale(b)))[1];
 CREATE MACRO pg_dialect.quotient(a, b) AS list_transform([(pg_dialect.long_quotient(a, b), pg_dialect.places(a, b))], lambda _r:
   CASE WHEN _r[2] > 16 THEN _r[1]
     WHEN _r[2] > 12 THEN CAST(round(_r[1], 16) AS DECIMAL(38,20)) WHEN _r[2] > 8 THEN CAST(round(_r[1], 12) AS DECIMAL(38,20))
-    WHEN _r[2] > 4 THEN CAST(round(_r[1], 8) AS DECIMAL(38,20)) ELSE CAST(round(_r[1], 4) AS DECIMAL(38,20)) END)[1];
+    WHEN _r[2] > 4 THEN CAST(round(_r[1], 8) AS DECIMAL(38,20)) WHEN _r[2] > 0 THEN CAST(round(_r[1], 4) AS DECIMAL(38,20))
+    ELSE CAST(round(_r[1]) AS DECIMAL(38,20)) END)[1];
 CREATE MACRO pg_dialect.divide_as
   (t BIGINT, a, b) AS a // b, (t HUGEINT, a, b) AS a // b, (t DECIMAL(38,10), a, b) AS pg_dialect.quotient(a, b),
   (t DOUBLE, a, b) AS a / b, (t INTERVAL, a, b) AS a * (1 / CAST(b AS DOUBLE)), (t, a, b) AS a / b;
@@ -109,10 +118,12 @@ CREATE MACRO pg_dialect.unpacked(v) AS list_transform([pg_dialect.low_part(v, 18
   list_transform([(v - _us) // 18446744073709551616], lambda _d: to_microseconds(CAST(_us AS BIGINT)) +
     to_days(CAST(pg_dialect.low_part(_d, 4294967296) AS INTEGER)) +
     to_months(CAST((_d - pg_dialect.low_part(_d, 4294967296)) // 4294967296 AS INTEGER)))[1])[1];
+-- A sum gets fewer than 38 digits where it can: beside another decimal, DuckDB cuts that one's places to fit 38.
 CREATE MACRO pg_dialect.total_as
-  (t SMALLINT, v) AS CAST(v AS BIGINT), (t INTEGER, v) AS CAST(v AS BIGINT), (t BIGINT, v) AS CAST(v AS DECIMAL(28,0)),
-  (t DECIMAL(38,10), v) AS v, (t FLOAT, v) AS CAST(v AS FLOAT), (t INTERVAL, v) AS pg_dialect.unpacked(v), (t, v) AS v;
-CREATE MACRO pg_dialect.total(x, y) AS list_transform(list_zip([x], [y]), lambda _v: pg_dialect.total_as(_v[1], _v[2]))[1];
+  (t SMALLINT, x, v) AS CAST(v AS BIGINT), (t INTEGER, x, v) AS CAST(v AS BIGINT), (t BIGINT, x, v) AS CAST(v AS DECIMAL(28,0)),
+  (t DECIMAL(38,10), x, v) AS cast_to_type(v, x + CAST(0 AS DECIMAL(21,0))), (t FLOAT, x, v) AS CAST(v AS FLOAT),
+  (t INTERVAL, x, v) AS pg_dialect.unpacked(v), (t, x, v) AS v;
+CREATE MACRO pg_dialect.total(x, y) AS list_transform(list_zip([x], [y]), lambda _v: pg_dialect.total_as(_v[1], _v[1], _v[2]))[1];
 CREATE MACRO pg_dialect.mean_as
   (t BIGINT, v, n) AS pg_dialect.quotient(CAST(v AS DECIMAL(38,0)), n), (t DECIMAL(38,10), v, n) AS pg_dialect.quotient(v, n),
   (t DOUBLE, v, n) AS v / n, (t INTERVAL, v, n) AS pg_dialect.unpacked(v) * (1 / n), (t, v, n) AS v / n;
@@ -120,8 +131,6 @@ CREATE MACRO pg_dialect.mean(x, y, z) AS
   list_transform(list_zip([x], [y], [nullif(z, 0)]), lambda _v: pg_dialect.mean_as(_v[1], _v[2], _v[3]))[1];
 CREATE MACRO pg_dialect.spread(x, y) AS list_transform(list_zip([x], [y]), lambda _v:
   pg_dialect.inexact_as(1.0 * pg_dialect.short_as(_v[1]), _v[2]))[1];
-CREATE MACRO pg_dialect.continuous_as(t INTERVAL, v) AS v, (t, v) AS CAST(v AS DOUBLE);
-CREATE MACRO pg_dialect.continuous(x) AS list_transform([x], lambda _v: pg_dialect.continuous_as(_v, _v))[1];
 
 -- Text.
 
@@ -191,8 +200,8 @@ CREATE MACRO pg_dialect.unit(u, units) AS pg_dialect.checked(NOT list_contains(u
 -- Times.
 
 CREATE MACRO pg_dialect.epoch_as
-  (t INTERVAL, v) AS CAST(system.main.epoch(v) AS DECIMAL(18,6)), (t DATE, v) AS CAST(system.main.epoch(v) AS DECIMAL(18,0)),
-  (t, v) AS CAST(epoch_us(v) AS DECIMAL(18,0)) * 0.000001;
+  (t INTERVAL, v) AS CAST(system.main.epoch(v) AS DECIMAL(24,6)), (t DATE, v) AS CAST(system.main.epoch(v) AS DECIMAL(18,0)),
+  (t, v) AS CAST(epoch_us(v) AS DECIMAL(19,0)) * 0.000001;
 CREATE MACRO pg_dialect.epoch(x) AS list_transform([x], lambda _v: pg_dialect.epoch_as(_v, _v))[1];
 CREATE MACRO pg_dialect.date_part(u, v, units) AS CASE rtrim(lower(u), 's')
   WHEN 'epoch' THEN system.main.epoch(v) WHEN 'second' THEN microsecond(v) / 1e6 WHEN 'millisecond' THEN microsecond(v) / 1e3
@@ -224,7 +233,7 @@ CREATE MACRO pg_dialect.number_text(x, fewest, most, has_groups, optional_places
     list_transform([if(starts_with(_s, '-'), '-', '') ||
       reverse(rtrim(regexp_replace(reverse(lpad(_w, CAST(greatest(length(_w), fewest) AS INTEGER), '0')), '(\d{3})', if(has_groups, '\1,', '\1'), 'g'), ',')) ||
       regexp_replace(regexp_extract(_s, '\..*'), '0{0,' || optional_places || '}$', '')],
-      lambda _t: lpad(_t, CAST(greatest(length(_t), width) AS INTEGER), ' '))[1]))[1])[1];
+      lambda _t: if(_t = '.', '0.', lpad(_t, CAST(greatest(length(_t), width) AS INTEGER), ' ')))[1]))[1])[1];
 
 -- Arrays and JSON.
 
@@ -234,9 +243,9 @@ CREATE MACRO pg_dialect.flat(v) AS pg_dialect.checked(ends_with(typeof(v), '[][]
   '0A000: this function of an array of several dimensions is not supported under sql_dialect postgres: use flatten', v);
 CREATE MACRO pg_dialect.join_arrays(a, b) AS CASE WHEN a IS NOT NULL OR b IS NOT NULL THEN list_concat(a, b) END;
 CREATE MACRO pg_dialect.without(x, y) AS list_transform(list_zip([x], [y]), lambda _v: list_filter(_v[1], lambda _e: _e IS DISTINCT FROM _v[2]))[1];
-CREATE MACRO pg_dialect.array_text(x, separator, for_null) AS list_transform([x], lambda _l: CASE WHEN _l IS NOT NULL THEN coalesce(
+CREATE MACRO pg_dialect.array_text(x, separator, for_null) AS list_transform([x], lambda _l: CASE WHEN _l IS NOT NULL AND separator IS NOT NULL THEN coalesce(
   list_aggregate(list_transform(_l, lambda _m: coalesce(pg_dialect.output_as(_m, _m), for_null)), 'string_agg', separator),
-  left(separator, 0)) END)[1];
+  '') END)[1];
 CREATE MACRO pg_dialect.split(x, y) AS list_transform([(CAST(x AS VARCHAR), CAST(y AS VARCHAR))], lambda _v: CASE
   WHEN _v[1] = '' THEN [] WHEN _v[2] = '' AND _v[1] IS NOT NULL THEN [_v[1]] ELSE string_split(_v[1], coalesce(_v[2], '')) END)[1];
 CREATE MACRO pg_dialect.json_of(wanted, x) AS list_transform([CAST(x AS JSON)], lambda _v: pg_dialect.checked(

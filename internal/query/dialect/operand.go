@@ -1,8 +1,6 @@
 package dialect
 
 import (
-	"cmp"
-	"math"
 	"strconv"
 	"strings"
 )
@@ -15,7 +13,7 @@ func (p *parser) primary() expr {
 	case next.class == stringLiteral:
 		return textLiteral(p.next().value)
 	case next.class == parameter:
-		return expr{sql: p.next().value, kind: param}
+		return expr{sql: p.next().value, kind: param, isParam: true}
 	case p.takes("null"):
 		return expr{sql: "NULL", kind: null}
 	case next.is("true", "false"):
@@ -57,52 +55,6 @@ func (p *parser) primary() expr {
 	return p.named()
 }
 
-// number returns a literal with PostgreSQL's type: numeric, unless it is an integer of up to 64 bits.
-func number(written string) expr {
-	written = strings.ReplaceAll(written, "_", "")
-	e := expr{sql: written, value: written, isLiteral: true, neverNull: true}
-	n, err := strconv.ParseInt(written, 10, 64)
-	digits, exact := plainDigits(written)
-	switch {
-	case n == math.MinInt32:
-		e.kind, e.sql = integer, "CAST("+written+" AS INTEGER)"
-	case err == nil && math.MinInt32 < n && n <= math.MaxInt32:
-		e.kind = integer
-	case err == nil:
-		e.kind = bigint
-	case !exact:
-		e.kind = double
-	default:
-		e.kind, e.sql, e.value = numeric, digits, digits
-	}
-	if written[0] == '-' {
-		e.sql = "(" + e.sql + ")"
-	}
-	return e
-}
-
-// maxDigits is the most that a decimal of DuckDB holds.
-const maxDigits = 38
-
-// plainDigits writes a number with a point and no exponent, or returns false if a decimal cannot hold it.
-func plainDigits(written string) (string, bool) {
-	unsigned := strings.TrimLeft(written, "+-")
-	mantissa, exponent, _ := strings.Cut(strings.ToLower(unsigned), "e")
-	shift, err := strconv.Atoi(cmp.Or(exponent, "0"))
-	if err != nil || shift < -maxDigits || shift > maxDigits {
-		return "", false
-	}
-	whole, fraction, _ := strings.Cut(mantissa, ".")
-	digits, point := whole+fraction, len(whole)+shift
-	digits = strings.Repeat("0", max(-point, 0)) + digits + strings.Repeat("0", max(point-len(digits), 0))
-	point = max(point, 0)
-	plain := cmp.Or(strings.TrimLeft(digits[:point], "0"), "0") + "." + digits[point:]
-	if written[0] == '-' {
-		return "-" + plain, len(plain) <= maxDigits+1
-	}
-	return plain, len(plain) <= maxDigits+1
-}
-
 // star reads what DuckDB allows after a *.
 func (p *parser) star(sql string) expr {
 	if p.sees("exclude", "(") {
@@ -140,7 +92,7 @@ func (p *parser) caseExpression() expr {
 	}
 	p.need("end")
 	results = append(results, otherwise)
-	e := unify(results)
+	e := p.unify(results)
 	for i, condition := range conditions {
 		sql.WriteString(" WHEN " + condition.sql + " THEN " + results[i].sql)
 	}

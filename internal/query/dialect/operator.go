@@ -49,10 +49,16 @@ func (t *translation) binary(a expr, op string, b expr) expr {
 	}
 }
 
+// plainJSON matches values that are equal as JSON only to those that have the same text.
+var plainJSON = regexp.MustCompile(`^(?:true|false|null|\{\}|\[\]|"[^"\\]*")$`)
+
 // compare leaves a comparison as it is, for the planner, unless it is of rows. DuckDB takes nulls in those as values.
 func (t *translation) compare(a expr, op string, b expr) expr {
+	if (a.kind == json || b.kind == json) && (comparisons[op] != "" || !plainJSON.MatchString(a.value+b.value)) {
+		return t.refuse("this comparison of JSON values", "compare fields with ->>")
+	}
 	if !a.isRow || !b.isRow || len(a.parts) != len(b.parts) || len(a.parts) > maxDepth {
-		return build(boolean, "({1} "+op+" {2})", a, b)
+		return build(boolean, "({1} "+op+" {2})", t.beside(a, b), t.beside(b, a))
 	}
 	t.differs("a comparison of rows takes a null field as a value")
 	last := len(a.parts) - 1
@@ -122,6 +128,7 @@ func (t *translation) arithmetic(a expr, op string, b expr) expr {
 	case b.kind == untyped && a.isColumn && op == "-" && startsWithDate.MatchString(b.value):
 		return narrow(build(unknown, "({1} - cast_to_type({2}, {1}))", a, b), a, a)
 	}
+	a, b = quotedNumber(a), quotedNumber(b)
 	wideA, wideB := widen(a), widen(b)
 	if a.kind == smallint && b.kind == integer || a.kind == integer && b.kind == smallint {
 		template = "(CAST({1} AS INTEGER) " + op + " CAST({2} AS INTEGER))" // DuckDB would narrow a literal
@@ -133,7 +140,7 @@ var startsWithDate = regexp.MustCompile(`^\d{4}-\d`)
 
 // intervalIfSpelled returns the type of a string literal that is added to a column: an interval, unless it is a number.
 func intervalIfSpelled(literal expr) sqlType {
-	if numberPattern.FindString(literal.value) == literal.value {
+	if quotedNumber(literal).kind != untyped {
 		return sqlType{}
 	}
 	return intervalType
@@ -171,8 +178,8 @@ func typedLike(e, other expr) expr {
 		return build(double, "CAST({1} AS DOUBLE)", e)
 	case (e.kind == untyped || e.kind == null) && other.kind.isFloat():
 		return build(other.kind, "cast_to_type({1}, {2})", e, other)
-	case e.kind == untyped && numberPattern.FindString(e.value) == e.value && e.value != "":
-		return number(e.value)
+	case e.kind == untyped:
+		return quotedNumber(e)
 	case e.kind == param && other.kind != interval && other.kind != param:
 		// A parameter that has a type keeps it, or is promoted as the operator would promote it.
 		return build(unknown, "(CASE WHEN true THEN {1} ELSE {2} END)", e, widen(other))
@@ -288,7 +295,7 @@ func (t *translation) containment(a expr, op string, b expr) expr {
 	}
 	e := build(boolean, "({1} "+op+" {2})", operand(a, b), operand(b, a))
 	contained := map[string]expr{"@>": b, "<@": a, "&&": {isLiteral: true}}[op]
-	if contained.isLiteral && !strings.Contains(strings.ToUpper(contained.value), "NULL") || listsValues(contained) {
+	if contained.isParam || contained.isLiteral && !strings.Contains(strings.ToUpper(contained.value), "NULL") || listsValues(contained) {
 		return e
 	}
 	t.differs(op + " ignores null elements")
@@ -298,7 +305,7 @@ func (t *translation) containment(a expr, op string, b expr) expr {
 // listsValues reports whether an array is written with elements that are literals or parameters.
 func listsValues(e expr) bool {
 	for _, part := range e.parts {
-		if !part.isLiteral && part.kind != param {
+		if !part.isLiteral && !part.isParam {
 			return false
 		}
 	}

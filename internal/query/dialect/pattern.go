@@ -94,7 +94,7 @@ var classes = map[string]string{
 // escapes holds the other escapes that RE2 has too.
 var escapes = map[string]string{
 	`\n`: `\n`, `\r`: `\r`, `\t`: `\t`, `\f`: `\f`, `\v`: `\v`, `\a`: `\a`, `\e`: `\x1b`, `\b`: `\x08`, `\B`: `\\`,
-	`\A`: `\A`, `\Z`: `\z`, `\y`: `\b`, `\Y`: `\B`, `\D`: `\D`, `(?i)`: `(?i)`,
+	`\A`: `\A`, `\Z`: `\z`, `\y`: `\b`, `\Y`: `\B`, `\D`: `\D`, `\S`: `\S`, `(?i)`: `(?i)`,
 }
 
 // regexp returns a regular expression of PostgreSQL as one of RE2, which DuckDB uses.

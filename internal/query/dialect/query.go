@@ -46,7 +46,8 @@ func (p *parser) statement(written string) string {
 	if !p.seesQuery() && !p.peek(0).is("(", "from", "pivot", "unpivot") {
 		return written
 	}
-	p.hasSetOperation = slices.ContainsFunc(p.lexemes, func(l lexeme) bool { return l.is("union", "intersect", "except") })
+	p.hasSetOperation = p.hasAnywhere("union", "intersect", "except")
+	p.hasOuterJoin = p.hasAnywhere("join") && p.hasAnywhere("left", "right", "full")
 	r := p.query()
 	if p.peek(0).class != endOfText {
 		p.unexpected()

@@ -205,6 +205,10 @@ func (s *scanner) sees(texts ...string) bool {
 	return true
 }
 
+func (s *scanner) hasAnywhere(words ...string) bool {
+	return slices.ContainsFunc(s.lexemes, func(l lexeme) bool { return l.is(words...) })
+}
+
 // takes passes over these words and marks, if they come next.
 func (s *scanner) takes(texts ...string) bool {
 	if !s.sees(texts...) {

@@ -67,6 +67,8 @@ type translation struct {
 	refusal *Error
 	// differences describes each construct whose meaning depends on the dialect.
 	differences []string
+	// hasOuterJoin is set if the statement may have one anywhere.
+	hasOuterJoin bool
 	// longNames holds the names of the columns that may be long numerics. See expr.long.
 	longNames map[string]bool
 }

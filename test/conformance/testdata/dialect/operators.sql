@@ -30,7 +30,9 @@ cast(i as numeric) / cast(n as numeric)
 round(price / 3, 2)
 round(i * 1.0 / n, 3)
 round(2.01 / 2, 2)
-close: price / 3 / 7
+price / 3 / 7
+1e17 / 7
+(d / 10)::numeric / 3
 close: (price / 3) * (i / 7.0)
 case when i = 0 then null else n / i end
 case when flag then price / 3 else price end
@@ -301,6 +303,9 @@ time '12:30'
 E'\\x00ff'::bytea
 'abc'::bytea
 bytes = '\x00ff'::bytea
+bytes = '\x00ff'
+bytes not in ('\x616263', '\x61', 'x')
+'\x00ff' = s
 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid
 '{1,2,NULL}'::int[]
 '{"a b",c}'::text[]
@@ -310,4 +315,45 @@ null::text
 E'a\tb\n\'c\' \u00e9 \101'
 $$it's$$
 'back\slash'
+-- String literals that take the type of what they are beside.
+tags = '{a,b}'
+nums <> '{1,2,3}'
+doc = '{}'
+coalesce(tags, '{}')
+coalesce(nums, '{1}')
+coalesce(bytes, '\x0102')
+i = '2'
+i = '2.5'
+price = '10.504'
+price in ('1.005', '10.5')
+price between '1.005' and '1.006'
+d = '0.1'
+s = '1.50'
+coalesce(price, '1.005')
+price + '0.001'
+'20260102'::date
+'2026-01-02 03:04+01'::timestamptz
+'2026-01-02 03:04:05 Europe/Paris'::timestamptz
+refused: '2026-07-02 03:04:05 PST'::timestamptz
+refused: '01/02/2026'::date
+refused: interval '1.25 months'
+select id from things where price > '1.005' and id in (1, 8)
+select id from things where id = '2.5'
+select id from things where kind = 'a' and doc::json ->> 'a' = '1' order by i desc
+select id from things where tags @> array['a'] and day >= date '2026-01-01'
+select count(*), sum(i) / 2, avg(price) from things where kind in ('a', 'b')
+-- The differences that are left.
 differs: coalesce(price, 0)::text
+differs: 0.00001 / 3
+differs: 1e-25::float8::numeric > 0
+differs: d * 1e300 * 1e300
+differs: upper('ß')
+differs: s ~ 'Zo\y'
+differs: '2026-01-02 03:04:05.1234567'::timestamp
+differs: extract(year from date '0001-01-01' - 1)
+differs: '{"a": 1.50}'::json ->> 'a'
+differs: '{"a":1,"a":2}'::json ->> 'a'
+differs: '1_000'::float8
+differs: select '1' union select 2
+differs: select count(o) from things t left join owners o on o.id = t.id
+differs: select price / 3 from things union all select sum(big) from things

@@ -76,6 +76,12 @@ close: select regr_count(i, n), regr_avgx(i, n), regr_avgy(i, n), regr_sxx(i, n)
 select string_agg(kind, ',' order by id desc), string_agg(distinct kind, '' order by kind) from things
 select array_agg(i order by i desc), array_agg(distinct kind order by kind) from things
 select array_agg(id order by price desc) filter (where id > 4) from things
+select array_agg(distinct i), string_agg(distinct kind, ','), string_agg(kind, null order by id) from things
+select json_object_agg(id, price order by id) from things
+select case when true then 0.125 else sum(price) end from things
+select sum(price) from things union all select avg(price) from things
+select count(t.*) from things t
+refused: select count(o.*) from things t left join owners o on o.id = t.id
 select json_agg(price order by id), jsonb_agg(ts order by id) from things
 select json_agg(o order by id) from (select name, kind, id from owners) o
 select row_to_json(o) from (select name, kind, id from owners) o
@@ -99,6 +105,7 @@ select kind, flag, avg(n) from things group by grouping sets ((kind, flag), (kin
 select id, row_number() over (order by i desc, id), rank() over (order by i desc), dense_rank() over (partition by flag order by n desc) from things
 select id, ntile(3) over (order by id), percent_rank() over (order by i), cume_dist() over (order by i desc) from things
 select id, lag(i) over w, lead(price, 2) over w, lag(i, 1, 0) over w, first_value(s) over w, last_value(s) over w, nth_value(i, 2) over w from things window w as (order by ts desc)
+select id, lag(i, 1, 0.5) over (order by id) from things
 select id, sum(i) over (order by id), avg(price) over (order by id rows between 1 preceding and current row) from things
 select id, sum(big) over (partition by kind) / count(*) over (partition by kind) as v from things
 select kind, 100.0 * count(*) / sum(count(*)) over () as share, sum(sum(i)) over (order by kind) from things group by kind
@@ -119,6 +126,8 @@ select id, (select count(*) from owners o where o.id < t.i / t.n) from things t
 select id, (select sum(o.id / t.n) from owners o) as v from things t
 select id from things t where exists (select 1 from owners o where o.id * t.r > 3)
 select (select id from owners)
+select id from things where (i, n) in (select i, n from things)
+refused: select id from things where (i, n) not in (select 2, 2)
 select ((select 7) / 2) as a, ((select 7)) as b, ((select 7) union (select 7)) as c
 select t.id, x.v from things t, lateral (select t.i / 2 as v) x
 select id from things intersect select id from owners except select 1
