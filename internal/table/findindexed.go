@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/table/valueindex"
 )
@@ -63,21 +64,20 @@ func (l *Lease) FindIndexed(ctx context.Context, q IndexQuery, dst []uint64) (In
 	if left <= 0 {
 		left = math.MaxInt
 	}
-	err = l.runSearch(ctx, entry, search, nil, func(value []byte, seq uint64) bool {
-		if seen != nil && seen[seq] {
-			return true
-		}
-		if left == 0 {
-			found.More = true
-			return false
-		}
+	err = l.runSearch(ctx, entry, search, nil, func(value []byte, seqs []uint64) bool {
 		if seen != nil {
-			seen[seq] = true
+			seqs = slices.DeleteFunc(seqs, func(seq uint64) bool {
+				wasSeen := seen[seq]
+				seen[seq] = true
+				return wasSeen
+			})
 		}
-		found.Seqs = append(found.Seqs, seq)
-		found.Exact = found.Exact && valueindex.IsCertain(value)
-		left--
-		return true
+		taken := min(len(seqs), left)
+		found.Seqs = append(found.Seqs, seqs[:taken]...)
+		found.Exact = found.Exact && (taken == 0 || valueindex.IsCertain(value))
+		found.More = taken < len(seqs)
+		left -= taken
+		return !found.More
 	})
 	if err != nil {
 		return IndexResult{Seqs: dst}, err
@@ -110,6 +110,9 @@ func (l *Lease) runSearch(
 	visit valueindex.Visitor,
 ) error {
 	view, err := entry.index.view(ctx, rowsToIndex{table: l.table, snapshot: l.Snapshot, definition: &entry.Definition})
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrNoIndex) { // a scan may not need the chunk that failed
+		err = fmt.Errorf("%w: %w", ErrNoIndex, err)
+	}
 	if err != nil {
 		return l.explain(err)
 	}
@@ -118,14 +121,16 @@ func (l *Lease) runSearch(
 	if view.patch != nil {
 		search.Include(view.patch.Runs, l.Snapshot.NextSeq)
 	}
-	const entriesPerCheck = 1 << 16
-	live, entries := l.table.values.liveRows.of(l.Snapshot), 0
-	err = search.Run(after, func(value []byte, seq uint64) bool {
-		entries++
-		if entries%entriesPerCheck == 0 && ctx.Err() != nil {
+	const batchesPerCheck = 1 << 12
+	live, batches, entries := l.table.values.liveRows.of(l.Snapshot), 0, 0
+	err = search.Run(after, func(value []byte, seqs []uint64) bool {
+		batches++
+		entries += len(seqs)
+		if batches%batchesPerCheck == 0 && ctx.Err() != nil {
 			return false
 		}
-		return !live.contains(seq) || visit(value, seq)
+		seqs = live.keep(seqs)
+		return len(seqs) == 0 || visit(value, seqs)
 	})
 	l.table.values.liveRows.noteChecks(live, entries)
 	switch {
@@ -134,7 +139,7 @@ func (l *Lease) runSearch(
 		err = errIndexWasDamaged
 	case err != nil:
 		err = fmt.Errorf("%w: %w", ErrNoIndex, err)
-	case entries >= entriesPerCheck:
+	case batches >= batchesPerCheck:
 		err = context.Cause(ctx)
 	}
 	return l.explain(err)

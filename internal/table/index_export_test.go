@@ -39,7 +39,7 @@ func (t *Table) IndexEntriesHave(text []byte) (found bool) {
 		search, _ := valueindex.NewSearch(&e.Definition, valueindex.Query{Ranges: []IndexRange{{}}})
 		v := e.index.Hold()
 		search.Include(v.Runs, v.End())
-		_ = search.Run(nil, func(value []byte, _ uint64) bool {
+		_ = search.Run(nil, func(value []byte, _ []uint64) bool {
 			found = found || bytes.Contains(value, text)
 			return true
 		})

@@ -209,6 +209,17 @@ func TestAnIndexWaitsForRoomOnTheDisk(t *testing.T) {
 	require.Equal(t, 1000, r.count("n", 1))
 }
 
+func TestTheStatusWarnsOfManyDoubtfulRows(t *testing.T) {
+	r := newRig(t, schema.Append, indexed(defaults, "note.a"))
+	for _, warnings := range []int{0, 1} {
+		r.commit(slices.Repeat([]record{upsert(1, named("note", text("not JSON")))}, 1000)...)
+		r.flushIndexes()
+		var described status.Table
+		r.table.DescribeIndexes(&described)
+		require.Len(t, described.Warnings, warnings)
+	}
+}
+
 func TestAnIndexIsBuiltFromTheLakeAndThenNeedsNoChunk(t *testing.T) {
 	r := newRemoteRig(t, 5<<19) // room for two chunks
 	r.table.SetOptions(indexed(r.options, "id"))

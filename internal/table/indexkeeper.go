@@ -151,9 +151,8 @@ func (k *indexKeeper) dropAndErase(ctx context.Context, x *keptIndex, head seenS
 }
 
 func (k *indexKeeper) survivors() valueindex.Survivors {
-	live, nextSeq := newLiveRows(k.settled.Snapshot), k.settled.NextSeq
 	return valueindex.Survivors{
-		Keeps: func(seq uint64) bool { return seq >= nextSeq || live.contains(seq) }, Count: k.countSurvivors,
+		Keep: newLiveRows(k.settled.Snapshot).keep, Count: k.countSurvivors,
 		SnapshotID: k.settled.ID, Millis: k.settled.at.UnixMilli(),
 	}
 }

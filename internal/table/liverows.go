@@ -11,7 +11,7 @@ import (
 
 // liveRows says quickly whether a seq is a live row of one snapshot. It refers to no row's values.
 type liveRows struct {
-	snapshotID, logStart uint64
+	snapshotID, logStart, nextSeq uint64
 	// lasts has the last seq of each part.
 	lasts []uint64
 	parts []livePart
@@ -28,8 +28,8 @@ type livePart struct {
 }
 
 const (
-	// A check in a flat bitmap takes a fifth of the time. A snapshot gets those once it has checked one in this
-	// many of its rows, so that a table which commits very often does not make them for each commit.
+	// A check in a flat bitmap is several times as quick. A snapshot gets those once it has checked one in
+	// this many of its rows, so that a table which commits very often does not make them for each commit.
 	rowsPerCheckForFlat = 1024
 	// A chunk gets none if it has fewer than one in this many of the seqs in its range.
 	maxSeqsPerFlatRow = 16
@@ -38,7 +38,8 @@ const (
 func newLiveRows(s *Snapshot) *liveRows {
 	parts := s.Lists[Live].Parts
 	l := &liveRows{
-		snapshotID: s.ID, logStart: s.LogStart, lasts: make([]uint64, len(parts)), parts: make([]livePart, len(parts)),
+		snapshotID: s.ID, logStart: s.LogStart, nextSeq: s.NextSeq,
+		lasts: make([]uint64, len(parts)), parts: make([]livePart, len(parts)),
 	}
 	for i, p := range parts {
 		first, last := p.Seqs.Min(), p.Seqs.Max()
@@ -64,15 +65,30 @@ func (l *liveRows) partOf(seq uint64) int {
 	return low
 }
 
-func (l *liveRows) contains(seq uint64) bool {
-	i := l.partOf(seq)
-	if i == len(l.parts) || seq < l.parts[i].first {
-		return false
+// keep returns, in place and in order, those of the seqs whose rows are live, or come after the snapshot.
+// With flat bitmaps no branch depends on a row's bit, so the waits for those bits overlap.
+func (l *liveRows) keep(seqs []uint64) []uint64 {
+	kept, i := 0, len(l.parts)
+	for _, seq := range seqs {
+		if i == len(l.parts) || seq < l.parts[i].first || seq > l.lasts[i] {
+			i = l.partOf(seq)
+		}
+		seqs[kept] = seq
+		switch {
+		case seq >= l.nextSeq:
+			kept++
+		case i == len(l.parts) || seq < l.parts[i].first:
+		case l.parts[i].flat != nil:
+			bit := seq - l.parts[i].first
+			kept += int(l.parts[i].flat[bit/64] >> (bit % 64) & 1)
+		case l.parts[i].isLive(seq):
+			kept++
+		}
 	}
-	p := &l.parts[i]
-	if p.flat != nil {
-		return p.flat[(seq-p.first)/64]>>((seq-p.first)%64)&1 != 0
-	}
+	return seqs[:kept]
+}
+
+func (p *livePart) isLive(seq uint64) bool {
 	return (!p.hasGaps || p.stored.Contains(seq)) && !p.older.Contains(seq) && !p.recent.Contains(seq)
 }
 
@@ -136,7 +152,7 @@ func (c *liveRowsCache) of(s *Snapshot) *liveRows {
 	return live
 }
 
-// noteChecks counts some calls of contains, and makes the flat bitmaps once they are worth it.
+// noteChecks counts some seqs that have been checked, and makes the flat bitmaps once they are worth it.
 func (c *liveRowsCache) noteChecks(live *liveRows, checks int) {
 	if live.untilFlat.Load() <= 0 || live.untilFlat.Add(-int64(checks)) > 0 || !c.mu.TryLock() {
 		return
@@ -151,7 +167,8 @@ func (c *liveRowsCache) noteChecks(live *liveRows, checks int) {
 		earlier = nil
 	}
 	flat := &liveRows{
-		snapshotID: live.snapshotID, logStart: live.logStart, lasts: live.lasts, parts: slices.Clone(live.parts),
+		snapshotID: live.snapshotID, logStart: live.logStart, nextSeq: live.nextSeq,
+		lasts: live.lasts, parts: slices.Clone(live.parts),
 	}
 	for i := range flat.parts {
 		p := &flat.parts[i]

@@ -88,13 +88,12 @@ const candidatesPerRetry = 256
 func (l *Lease) findCandidates(
 	ctx context.Context, entry *catalogEntry, search *valueindex.Search, after *valueindex.Position, wanted int,
 ) (found []candidate, err error) {
-	var kept []byte
-	err = l.runSearch(ctx, entry, search, after, func(value []byte, seq uint64) bool {
-		if !bytes.Equal(kept, value) {
-			kept = bytes.Clone(value)
-		}
+	err = l.runSearch(ctx, entry, search, after, func(value []byte, seqs []uint64) bool {
+		value = bytes.Clone(value)
 		isCertain := valueindex.IsCertain(value) && !search.MayRepeatRows()
-		found = append(found, candidate{valueindex.Position{Value: kept, Seq: seq}, isCertain})
+		for _, seq := range seqs[:min(len(seqs), wanted-len(found))] {
+			found = append(found, candidate{valueindex.Position{Value: value, Seq: seq}, isCertain})
+		}
 		return len(found) < wanted
 	})
 	return found, err

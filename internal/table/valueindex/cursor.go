@@ -3,6 +3,7 @@ package valueindex
 import (
 	"bytes"
 	"encoding/binary"
+	"runtime"
 	"sort"
 )
 
@@ -15,12 +16,13 @@ type blockReader struct {
 }
 
 func (r *blockReader) next() {
-	header := r.uvarint()
-	r.isNewValue = header != sameValue
-	if header == sameValue {
+	r.isNewValue = r.rest[0] != sameValue
+	if !r.isNewValue {
+		r.rest = r.rest[1:]
 		r.Seq += r.uvarint()
 		return
 	}
+	header := r.uvarint()
 	length := r.uvarint()
 	r.Value = append(r.Value[:max(header, sharesBytes)-sharesBytes], r.rest[:length]...)
 	r.rest = r.rest[length:]
@@ -129,6 +131,7 @@ func (c *cursor) lastBlockBefore(target *Position) int {
 	if order != 0 {
 		return max(order, 0) * int(s.blocks-1)
 	}
+	warm(c.directory)
 	head := uint32(headOf(rest) >> 32)
 	return sort.Search(int(s.blocks-1), func(before int) bool {
 		block := before + 1
@@ -140,12 +143,24 @@ func (c *cursor) lastBlockBefore(target *Position) int {
 	})
 }
 
+// warm pulls bytes into the processor's cache all at once, where a search would wait for each line in turn.
+func warm(data []byte) {
+	const lineBytes = 64
+	var sum byte
+	for at := 0; at < len(data); at += lineBytes {
+		sum += data[at]
+	}
+	runtime.KeepAlive(sum) // or the compiler would leave the loads out
+}
+
 // seek moves to the first entry that is not before the target.
 func (c *cursor) seek(target *Position) bool {
 	if !c.open(max(c.sectionsBefore(target)-1, 0)) {
 		return false
 	}
-	c.rest = c.blocks[c.blockStart(c.lastBlockBefore(target)):]
+	block := c.lastBlockBefore(target)
+	c.rest = c.blocks[c.blockStart(block):]
+	warm(c.blocks[c.blockStart(block):c.blockStart(block+1)])
 	order := 0
 	for c.forward() {
 		if c.isNewValue {

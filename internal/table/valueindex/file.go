@@ -33,6 +33,8 @@ const (
 	checksumBytes = 4
 )
 
+var errBadTrailer = errors.New("the file is damaged, or is another index's")
+
 type sectionRecord struct {
 	FirstSeq                    uint64
 	Bytes, Checksum, ValueBytes uint32
@@ -68,6 +70,7 @@ func (x *Index) writeFile(contents Contents, fill func(*runWriter) error) (*Run,
 	w := runWriter{to: buffered}
 	if err = fill(&w); err == nil {
 		w.endSection()
+		contents.Doubtful = w.doubtful
 		w.write(encodeTrailer(w.sections, footer{contents, x.config.Identity, w.written, formatVersion}))
 		err = cmp.Or(w.err, buffered.Flush())
 	}
@@ -119,7 +122,7 @@ func (r *Run) readTrailer(file io.ReaderAt) error {
 	var end footer
 	footerBytes := int64(binary.Size(end) + checksumBytes)
 	if r.Bytes < footerBytes {
-		return ErrDamaged
+		return errBadTrailer
 	}
 	last := io.NewSectionReader(file, r.Bytes-footerBytes, footerBytes)
 	if err := binary.Read(last, binary.LittleEndian, &end); err != nil {
@@ -127,7 +130,7 @@ func (r *Run) readTrailer(file io.ReaderAt) error {
 	}
 	isPlausible := end.SectionsEnd >= 0 && end.SectionsEnd <= r.Bytes-footerBytes
 	if end.Version != formatVersion || end.Identity != r.index.config.Identity || !isPlausible {
-		return ErrDamaged
+		return errBadTrailer
 	}
 	trailer := make([]byte, r.Bytes-end.SectionsEnd)
 	if _, err := file.ReadAt(trailer, end.SectionsEnd); err != nil {
@@ -135,7 +138,7 @@ func (r *Run) readTrailer(file io.ReaderAt) error {
 	}
 	checked, checksum := trailer[:len(trailer)-checksumBytes], trailer[len(trailer)-checksumBytes:]
 	if crc32.Checksum(checked, castagnoli) != binary.LittleEndian.Uint32(checksum) {
-		return ErrDamaged
+		return errBadTrailer
 	}
 	r.Contents = end.Contents
 	records := bytes.NewBuffer(trailer[:int64(len(trailer))-footerBytes])

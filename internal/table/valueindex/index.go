@@ -112,21 +112,24 @@ func Joined(runs []*Run) Contents {
 	return c
 }
 
-// copyEntries returns a function that writes those entries of the runs that keep, if it is not nil, accepts.
-func copyEntries(ctx context.Context, runs []*Run, keep func(seq uint64) bool) func(*runWriter) error {
+// copyEntries returns a function that writes the entries of the runs. keep, if it is not nil, is as in Survivors.
+func copyEntries(ctx context.Context, runs []*Run, keep func([]uint64) []uint64) func(*runWriter) error {
 	return func(w *runWriter) error {
 		var m merger
 		for _, r := range runs {
 			m.add(r, r.End).buffer = new([]byte)
 		}
-		const entriesPerCheck = 1 << 16
-		seen := 0
-		_, err := m.visit(&Position{}, []byte{afterAll}, func(value []byte, seq uint64) bool {
-			if keep == nil || keep(seq) {
+		const batchesPerCheck = 1 << 12
+		batches := 0
+		_, err := m.visit(&Position{}, []byte{afterAll}, func(value []byte, seqs []uint64) bool {
+			if keep != nil {
+				seqs = keep(seqs)
+			}
+			for _, seq := range seqs {
 				w.add(value, seq)
 			}
-			seen++
-			return seen%entriesPerCheck != 0 || ctx.Err() == nil && w.err == nil
+			batches++
+			return batches%batchesPerCheck != 0 || ctx.Err() == nil && w.err == nil
 		})
 		if err != nil {
 			return err
@@ -137,12 +140,13 @@ func copyEntries(ctx context.Context, runs []*Run, keep func(seq uint64) bool) f
 
 // Survivors says which entries a merge keeps.
 type Survivors struct {
-	// Keeps reports whether a row is live in the snapshot with the id SnapshotID, or comes after that snapshot.
-	Keeps      func(seq uint64) bool
+	// Keep returns, in place and in order, those of the seqs whose rows are live
+	// in the snapshot with the id SnapshotID, or come after that snapshot.
+	Keep       func(seqs []uint64) []uint64
 	SnapshotID uint64
 	// Millis is a time at which that snapshot was current.
 	Millis int64
-	// Count returns how many rows Keeps accepts from one seq up to another, or false if it cannot tell.
+	// Count returns how many rows Keep accepts from one seq up to another, or false if it cannot tell.
 	Count func(first, end uint64) (int64, bool)
 }
 
@@ -159,7 +163,7 @@ func (x *Index) Merge(ctx context.Context, first, end uint64, survivors Survivor
 	if rows, ok := survivors.Count(contents.First, contents.End); ok {
 		contents.Rows = min(contents.Rows, rows)
 	}
-	merged, err := x.writeFile(contents, copyEntries(ctx, runs, survivors.Keeps))
+	merged, err := x.writeFile(contents, copyEntries(ctx, runs, survivors.Keep))
 	defer merged.Release()
 
 	x.mu.Lock()

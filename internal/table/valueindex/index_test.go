@@ -84,8 +84,10 @@ func search(x *Index, q Query, after *Position, limit int) (found []Position, er
 	v := x.Hold()
 	defer v.Release()
 	s.Include(v.Runs, v.End())
-	err = s.Run(after, func(value []byte, seq uint64) bool {
-		found = append(found, Position{bytes.Clone(value), seq})
+	err = s.Run(after, func(value []byte, seqs []uint64) bool {
+		for _, seq := range seqs[:min(len(seqs), limit-len(found))] {
+			found = append(found, Position{bytes.Clone(value), seq})
+		}
 		return len(found) < limit
 	})
 	return found, err
@@ -135,7 +137,12 @@ func TestSearchesAgreeWithASortedList(t *testing.T) {
 		check()
 
 		keeps := func(seq uint64) bool { return seq <= 14_000 || seq%3 != 0 }
-		survivors := Survivors{Keeps: keeps, Count: func(uint64, uint64) (int64, bool) { return 0, false }}
+		survivors := Survivors{
+			Keep: func(seqs []uint64) []uint64 {
+				return slices.DeleteFunc(seqs, func(seq uint64) bool { return !keeps(seq) })
+			},
+			Count: func(uint64, uint64) (int64, bool) { return 0, false },
+		}
 		require.NoError(t, x.Merge(t.Context(), 14_001, math.MaxInt64, survivors))
 		all = slices.DeleteFunc(all, func(e Position) bool { return !keeps(e.Seq) })
 		x.Close(true)

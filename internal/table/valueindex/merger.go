@@ -5,8 +5,12 @@ import (
 	"slices"
 )
 
-// Visitor is given entries in order, and reports whether it wants more. The value lasts until it returns.
-type Visitor = func(value []byte, seq uint64) bool
+// Visitor is given entries in order, some at a time that have the same value. It reports
+// whether it wants more. It may change the seqs, and must keep neither them nor the value.
+type Visitor = func(value []byte, seqs []uint64) bool
+
+// batchEntries is the most entries that a Visitor is given at once.
+const batchEntries = 128
 
 // merger reads several runs as one. They must be added in the order of their seqs.
 type merger struct {
@@ -14,6 +18,9 @@ type merger struct {
 	cursors    []cursor
 	// heap has the cursors that have entries left, with the one that comes next first.
 	heap []*cursor
+	// These are what the visitor is given.
+	value []byte
+	seqs  []uint64
 }
 
 // add adds the entries of a run that have seqs below end. It returns the run's cursor, which lasts until the next call.
@@ -52,16 +59,13 @@ func (m *merger) visit(from *Position, stop []byte, visit Visitor) (bool, error)
 	}
 	for len(m.heap) > 0 {
 		// Runs do not interleave within one value, so all of this run's entries with it come next.
-		c, hasMore := m.heap[0], true
-		c.isNewValue = false
-		for hasMore && !c.isNewValue {
-			if c.Seq < c.end && !visit(c.Value, c.Seq) {
-				return false, nil
-			}
-			hasMore = m.descending && c.backward() || !m.descending && c.forward()
-		}
+		c := m.heap[0]
+		hasMore := m.takeBatch(c)
 		if c.err != nil {
 			return false, c.err
+		}
+		if len(m.seqs) > 0 && !visit(m.value, m.seqs) {
+			return false, nil
 		}
 		if !hasMore || !m.isWithin(c, stop) {
 			m.heap[0] = m.heap[len(m.heap)-1]
@@ -70,6 +74,21 @@ func (m *merger) visit(from *Position, stop []byte, visit Visitor) (bool, error)
 		m.siftDown(0)
 	}
 	return true, nil
+}
+
+// takeBatch moves a cursor past some of the entries with its value, and reports whether it has any entry left.
+func (m *merger) takeBatch(c *cursor) (hasMore bool) {
+	m.value, m.seqs = append(m.value[:0], c.Value...), m.seqs[:0]
+	for range batchEntries {
+		if c.Seq < c.end {
+			m.seqs = append(m.seqs, c.Seq)
+		}
+		hasMore = m.descending && c.backward() || !m.descending && c.forward()
+		if !hasMore || c.isNewValue && !bytes.Equal(c.Value, m.value) {
+			break
+		}
+	}
+	return hasMore
 }
 
 func (m *merger) isWithin(c *cursor, stop []byte) bool {

@@ -45,6 +45,8 @@ type Contents struct {
 	AsOf       uint64
 	// LiveMillis is a time at which none of those rows had been superseded.
 	LiveMillis int64
+	// Doubtful counts the entries of doubtful rows. Writing the run sets it.
+	Doubtful int64
 }
 
 // Run is an immutable list of entries, in memory or in a file.

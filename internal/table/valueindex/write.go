@@ -12,8 +12,8 @@ type runWriter struct {
 	to  io.Writer
 	err error
 
-	sections []section
-	written  int64
+	sections          []section
+	written, doubtful int64
 
 	// These are of the section that is being filled.
 	data           []byte
@@ -41,6 +41,9 @@ func (w *runWriter) add(value []byte, seq uint64) {
 	w.last.Value = append(w.last.Value[:shared], value[shared:]...)
 	w.last.Seq = seq
 	w.entriesInBlock++
+	if len(value) == 0 {
+		w.doubtful++
+	}
 }
 
 func (w *runWriter) lastBlock() int { return w.blockStarts[len(w.blockStarts)-1] }
@@ -87,6 +90,7 @@ func (x *Index) writeInMemory(contents Contents, fill func(*runWriter) error) (*
 		return nil, err
 	}
 	w.endSection()
+	contents.Doubtful = w.doubtful
 	const overheadBytes = 256
 	r := &Run{Contents: contents, Bytes: w.written + overheadBytes, index: x, data: bytes.Clone(data.Bytes())}
 	r.setSections(w.sections)
