@@ -160,13 +160,14 @@ func TestAPlanFollowsItsTablesSchema(t *testing.T) {
 func TestSumsOverNumbersInMemoryAgreeWithAScan(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0, Options{})
-	r.columns = map[string]string{"price": "decimal(12,2)", "at": "timestamp(micros)", "rough": "float"}
+	r.columns = map[string]string{"price": "decimal(12,2)", "at": "timestamp(micros)", "rough": "float", "cents": "double", "thirds": "double"}
 	r.create("t", "shop")
 	for round := range 3 {
 		var records []string
 		for id := round; id < 40_000; id += 1 + round {
 			values := fmt.Sprintf(`"price": %d.25, "at": %d, "huge": %d, "rough": %d.5, "paid": %t, "same": 4`,
 				id%999-500, id*1000, (id%3-1)*9223372036854775807, id%100, id%2 == 0)
+			values += fmt.Sprintf(`, "cents": %d.%02d, "thirds": %v`, id%999-500, id%100, float64(id)/3)
 			if id%11 == round {
 				values = `"same": 4`
 			} else if round > 0 {
@@ -176,7 +177,8 @@ func TestSumsOverNumbersInMemoryAgreeWithAScan(t *testing.T) {
 		}
 		r.commit("t", records...)
 		for shop := range 3 {
-			sql := `SELECT sum(price), max("at"), sum(huge), sum(rough), count(*) FILTER (paid), sum(same), count(price)`
+			sql := `SELECT sum(price), max("at"), sum(huge), sum(rough), count(*) FILTER (paid), sum(same), count(price), ` +
+				"bit_xor(hash(cents)), bit_xor(hash(thirds))"
 			if round > 0 {
 				sql += ", sum(late)"
 			}

@@ -29,6 +29,8 @@ type page struct {
 	least  int64
 	width  uint64
 	packed []byte
+	// divisor, unless it is zero, says that the values are doubles, each of which is a whole number divided by it.
+	divisor float64
 }
 
 func (p *page) bytes() int64 { return int64(2*bitmapBytes + len(p.packed)) }
@@ -46,16 +48,19 @@ func (p *page) value(seq uint64, t *schema.Type) column.Node {
 	}
 	mask := uint64(1)<<(8*p.width) - 1
 	value := p.least + int64(binary.LittleEndian.Uint64(p.packed[at*p.width:])&mask)
-	if t.Kind == schema.Decimal {
+	switch {
+	case p.divisor != 0:
+		return column.Fraction(t.Kind, float64(value)/p.divisor)
+	case t.Kind == schema.Decimal:
 		return column.Decimal(decimal128.FromI64(value), t.Precision, t.Scale)
+	default:
+		return column.Node{Kind: t.Kind, Int: value}
 	}
-	return column.Node{Kind: t.Kind, Int: value}
 }
 
 func loadPage(ctx context.Context, t Table, field *schema.Field, number uint64) (*page, error) {
 	first, last := max(number*pageSeqs, 1), (number+1)*pageSeqs-1
-	p, values := &page{least: math.MaxInt64}, make([]int64, pageSeqs)
-	greatest := int64(math.MinInt64)
+	p, values := &page{}, make([]int64, pageSeqs)
 	isField := func(f schema.Field) bool { return f.ID == field.ID }
 	parts := t.Snapshot.Lists[table.Live].Parts
 	var value column.Value
@@ -81,16 +86,41 @@ func loadPage(ctx context.Context, t Table, field *schema.Field, number uint64) 
 					continue
 				}
 				values[at] = value[0].Int
-				p.least, greatest = min(p.least, values[at]), max(greatest, values[at])
 			}
 		}
 	}
-	p.pack(values, greatest)
+	if field.Type.Kind == schema.Double {
+		p.divisor = makeWhole(values)
+	}
+	p.pack(values)
 	return p, nil
 }
 
+// makeWhole looks for a power of ten that makes whole numbers of all the doubles with these bits, as 100 does of
+// prices. Those take fewer bytes. If dividing gives back every bit, it stores those numbers and returns the power.
+func makeWhole(doubles []int64) (power float64) {
+	whole := func(double int64) int64 { return int64(math.Round(math.Float64frombits(uint64(double)) * power)) }
+	isChanged := func(double int64) bool { return math.Float64bits(float64(whole(double))/power) != uint64(double) }
+	for _, power = range []float64{1, 1e2, 1e4, 1e6} {
+		if !slices.ContainsFunc(doubles, isChanged) {
+			for i, double := range doubles {
+				doubles[i] = whole(double)
+			}
+			return power
+		}
+	}
+	return 0
+}
+
 // pack stores each value in as few bytes as the greatest needs.
-func (p *page) pack(values []int64, greatest int64) {
+func (p *page) pack(values []int64) {
+	p.least = math.MaxInt64
+	greatest := int64(math.MinInt64)
+	for at, value := range values {
+		if bitutil.BitIsSet(p.known[:], at) && bitutil.BitIsNotSet(p.null[:], at) {
+			p.least, greatest = min(p.least, value), max(greatest, value)
+		}
+	}
 	if greatest >= p.least {
 		p.width = uint64(bits.Len64(uint64(greatest-p.least))+7) / 8
 	}
