@@ -81,7 +81,7 @@ func (t Tables) dropUnserved(ctx context.Context, e entry, force bool) error {
 func (r *Runner) drop(ctx context.Context, keeper *endingKeeper, force bool) error {
 	ending := lake.Ending{Topic: r.source, UUID: r.opener.uuid(), Millis: r.now().UnixMilli(), IsForced: force}
 	if !force {
-		if err := r.checkDrop(ctx); err != nil {
+		if err := (dropCheck{r.handle}).ofCopy(ctx); err != nil {
 			return err
 		}
 	}
@@ -112,7 +112,7 @@ func (r *Runner) dropInLake(ctx context.Context, ending lake.Ending) (endings la
 			if err := r.opener.checkEntitled(ctx, rolled.Progress); err != nil || ending.IsForced {
 				return err
 			}
-			return r.checkDropOfUnopened(ctx, rolled)
+			return dropCheck{r.handle}.ofUnopened(ctx, rolled)
 		})
 	}
 	fault, isFault := errors.AsType[*feed.Fault](err)
@@ -125,97 +125,6 @@ func (r *Runner) dropInLake(ctx context.Context, ending lake.Ending) (endings la
 		return nil, failure.Errorf(failure.Unavailable, "the drop of table %s cannot be confirmed in the lake: %v. "+
 			"Run it again", r.name, err)
 	}
-}
-
-// checkDrop refuses to drop rows of this gateway's copy that the source does not have, or may not have.
-func (r *Runner) checkDrop(ctx context.Context) error {
-	head := r.head()
-	if head == nil {
-		stored, err := r.env.Store.Open(r.name, func(string) table.Options { return r.settings.Table })
-		switch {
-		case errors.Is(err, table.ErrNoTable):
-			return nil // dropInLake looks at what the lake has
-		case err != nil:
-			return r.refuseDrop("may lose rows for good, since the table cannot be read (%v)", err)
-		}
-		defer stored.Close()
-		return r.checkDropOfUnopened(ctx, stored.Head().Header)
-	}
-	if !hasRows(head.Header) {
-		return nil
-	}
-	system := r.settings.Terms.System
-	plan, err := r.feed.Check(ctx)
-	if fault, isFault := errors.AsType[*feed.Fault](err); isFault && fault.Cause == status.TopicDeleted {
-		return r.refuseDrop("would lose all of its rows for good, since %s no longer has %s %s",
-			system, r.settings.Terms.Kind, r.source)
-	}
-	rows := ""
-	if err == nil {
-		rows, err = plan.RowsNotInSource(ctx)
-	}
-	switch {
-	case err != nil:
-		return r.refuseUncertainDrop(err)
-	case rows != "":
-		return r.refuseDrop("would lose for good %s that %s no longer has", rows, system)
-	default:
-		return r.checkOtherLosses(ctx, plan, head.Header)
-	}
-}
-
-// checkOtherLosses is for a table whose source still has the last record of every live row.
-func (r *Runner) checkOtherLosses(ctx context.Context, plan feed.Plan, stored *table.Header) error {
-	lost, err := plan.OtherLosses(ctx, stored)
-	switch {
-	case err != nil:
-		return r.refuseUncertainDrop(err)
-	case lost != "":
-		return r.refuseDrop("would lose for good %s", lost)
-	default:
-		return nil
-	}
-}
-
-// checkDropOfUnopened is checkDrop for a table that is only in the lake, or is an outdated copy. Its rows
-// are not counted, which would take a restore. So only a source that has lost nothing is safe.
-func (r *Runner) checkDropOfUnopened(ctx context.Context, rolled *table.Header) error {
-	if !hasRows(rolled) {
-		return nil
-	}
-	errPartial := r.refuseDrop("may lose rows for good, since %s does not have all that the table was made of",
-		r.settings.Terms.System)
-	read := rolled.Progress
-	retention, err := r.feed.Retention(ctx, read)
-	if err != nil {
-		return r.refuseUncertainDrop(err)
-	}
-	if retention.IsGone || read.FirstSeqAfterGaps() != 0 || read.Import != (table.Import{}) {
-		return errPartial
-	}
-	plan, err := r.feed.Check(ctx)
-	if err != nil {
-		return r.refuseUncertainDrop(err)
-	}
-	hasDropped := slices.ContainsFunc(feed.Offsets(plan.Start()), func(offset int64) bool { return offset > 0 })
-	if hasDropped || !feed.Reaches(plan.End().Offsets, feed.Offsets(read)) {
-		return errPartial
-	}
-	return r.checkOtherLosses(ctx, plan, rolled)
-}
-
-func hasRows(h *table.Header) bool {
-	return slices.ContainsFunc(h.Totals[:], func(t table.Totals) bool { return t.Rows > t.Superseded })
-}
-
-func (r *Runner) refuseDrop(format string, args ...any) error {
-	return failure.Errorf(failure.Refused, "dropping %s %s. Run `frazil drop %[1]s --force` to drop it anyway",
-		r.name, fmt.Sprintf(format, args...))
-}
-
-func (r *Runner) refuseUncertainDrop(why error) error {
-	return r.refuseDrop("may lose rows for good, since %s cannot say whether it still has them (%v)",
-		r.settings.Terms.System, why)
 }
 
 // revive gives a dropped table's source a new table of that name. It reports false if the name has no such table.
