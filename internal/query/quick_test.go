@@ -249,3 +249,18 @@ func TestOnlyOperandsAreTakenOutOfAQuery(t *testing.T) {
 		require.Equal(t, want, l.String())
 	}
 }
+
+func TestAKeptPlanStreamsAndMayBeAbandonedOrFail(t *testing.T) {
+	t.Parallel()
+	r := newShop(t, 9000, Options{})
+	const long = "SELECT repeat(note, 500), unnest([1, 2]) FROM t WHERE customer >= "
+	for customer := range 3 {
+		rows, err := r.engine.Run(t.Context(), request(fmt.Sprint(long, customer)))
+		require.NoError(t, err)
+		rows.Close()
+		require.Equal(t, "9000", r.scan("SELECT count(*) FROM t"))
+		_, err = r.try(request(fmt.Sprint("SELECT note::INT FROM t WHERE customer = ", customer)))
+		require.ErrorContains(t, err, "FROM t WHERE customer", "the message quotes the query as it was written")
+		require.Equal(t, "given rows", compareWays(r, request(fmt.Sprint(long, 880+customer))))
+	}
+}

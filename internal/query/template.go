@@ -106,11 +106,11 @@ func (e *Engine) newTemplate(ctx context.Context, r *Request, ownParams int) (*t
 	return t, nil
 }
 
-// selectOfTable returns the query's one SELECT that reads a table, if it reads nothing else and takes no sample.
+// selectOfTable returns the one SELECT that reads a table, if the query reads nothing else and takes no sample.
 func selectOfTable(tree syntax.Node) (reader syntax.Node) {
 	tables := 0
 	tree.Visit(func(n syntax.Node) {
-		if n.Text("type") == "BASE_TABLE" {
+		if n.Text("type") == "BASE_TABLE" || n.Text("type") == "TABLE_FUNCTION" {
 			tables++
 		}
 		from := n.Child("from_table")

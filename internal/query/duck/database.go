@@ -77,10 +77,15 @@ func (db *database) begin(r *worker.Request) error {
 }
 
 func (db *database) closeResult() {
-	if db.result != nil {
-		db.result.close()
-		db.result = nil
+	if db.result == nil {
+		return
 	}
+	db.result.close()
+	if db.result.isKept && !db.result.isDone {
+		db.kept.close() // only that stops DuckDB's threads, which would go on to read the next request's rows
+		db.kept = nil
+	}
+	db.result = nil
 }
 
 // end drops the connection, and with it the transaction's SQL views and variables.

@@ -45,3 +45,8 @@ func (k *keptPlans) prepare(key planKey) (c.PreparedStatement, error) {
 	}
 	return prepared, err
 }
+
+func (k *keptPlans) close() {
+	k.prepared.Purge()
+	c.Disconnect(&k.connection)
+}

@@ -32,6 +32,7 @@ type result struct {
 	vectors   []vector
 	row, rows int // of the chunk
 	buffer    []byte
+	isDone    bool
 }
 
 func (db *database) stream(s worker.Statement, planID uint64) (*result, error) {
@@ -124,6 +125,7 @@ func (r *result) fetch() (bool, error) {
 		if message := c.ResultError(&r.handle); message != "" {
 			return false, errors.New(message)
 		}
+		r.isDone = true
 		return false, nil
 	}
 	r.row = 0
