@@ -24,7 +24,7 @@ ROWS = 10_000_000
 QUERIES = {
     "key": ("SELECT id, customer_id, status, total, city, email FROM orders WHERE id = :value", 1),
     "indexed": ("SELECT id, status, total, city FROM orders WHERE customer_id = :value", 10),
-    "sum": ("SELECT count(*), sum(total) FROM orders WHERE shop_id = :value", 1000),
+    "sum": ("SELECT count(*) AS n, sum(total) AS amount FROM orders WHERE shop_id = :value", 1000),
 }
 SYSTEMS = {"postgres": PostgreSQL, "chdb": ChDB, "frazil": Frazil}
 MODES = ("simple", "prepared")

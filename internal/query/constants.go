@@ -111,7 +111,8 @@ func (s *statement) evaluate(ctx context.Context, w *worker.Worker, params []wor
 	}
 	constants.Evaluated = map[*filter.Expression]filter.Operand{}
 	for i, value := range row.Parts() {
-		if t := &columns[i].Type; value != nil {
+		t := &columns[i].Type
+		if value != nil {
 			constants.Evaluated[wanted[i]] = filter.Operand{Kind: t.Kind, Text: string(value.AppendText(nil, t))}
 		}
 	}

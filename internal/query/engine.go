@@ -64,7 +64,7 @@ type Engine struct {
 	auditor *auditor
 
 	parsed    *cache[parseKey, *parsed]
-	templates *cache[parseKey, *template] // nil for a query that has none
+	templates *cache[templateKey, *template] // nil for a query that has none
 	results   *cache[resultKey, *knownResult]
 	// room is for the rows that indexes select.
 	room    *memory.Budget
@@ -94,7 +94,7 @@ func Open(tables table.Source, o Options) (*Engine, error) {
 	e.spoolRoom.Store(spoolsPerMemory * o.MemoryBytes)
 	e.auditor = newAuditor(o.Log)
 	e.parsed = newCache[parseKey, *parsed](o.GatewayBytes / 16)
-	e.templates = newCache[parseKey, *template](o.GatewayBytes / 16)
+	e.templates = newCache[templateKey, *template](o.GatewayBytes / 16)
 	e.results = newCache[resultKey, *knownResult](o.GatewayBytes / 8)
 	e.room = memory.NewBudget(o.GatewayBytes / 4)
 	e.numbers = indexed.NewNumbers(o.GatewayBytes / 2)

@@ -185,7 +185,7 @@ func TestSumsOverNumbersInMemoryAgreeWithAScan(t *testing.T) {
 			require.Equal(t, "given rows", compareWays(r, request(fmt.Sprint(sql, " FROM t WHERE shop = ", shop))))
 		}
 	}
-	require.Greater(t, r.engine.numbers.Bytes(), int64(1<<20))
+	require.Greater(t, r.engine.numbers.Bytes(), int64(512<<10))
 	r.engine.numbers.Sweep(time.Now().Add(time.Minute))
 	require.Zero(t, r.engine.numbers.Bytes(), "they may hold rows that are to be erased")
 }

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/frazil-io/frazil/internal/failure"
@@ -51,32 +52,54 @@ func (b *boundSQL) constants(params []Param, literals []literal) filter.Constant
 
 // templateOf returns the template of a request's query, which may be nil, and the literals that fill it.
 func (e *Engine) templateOf(ctx context.Context, r *Request) (*template, []literal, error) {
+	if r.scansOnly {
+		return nil, nil, nil
+	}
+	asWritten := templateKey{parseKey: parseKeyOf(r.SQL, r)}
+	if t, ok := e.templates.get(asWritten); ok {
+		return t, nil, nil
+	}
 	l, err := tokensOf(r)
 	if err != nil {
 		return nil, nil, err
 	}
 	c, ok := findClause(l)
-	if !ok || c.where-c.from < 2 || r.scansOnly {
+	if !ok || c.where-c.from < 2 {
 		return nil, nil, nil
 	}
 	literals := findLiterals(l, c)
-	key := parseKeyOf(withoutLiterals(l, literals, len(r.Params)), r)
+	key := templateKey{asWritten.parseKey, len(literals)}
+	key.sql = withoutLiterals(l, literals, len(r.Params))
 	t, ok := e.templates.get(key)
-	if ok {
-		return t, literals, nil
+	if !ok {
+		t, err = e.addTemplate(ctx, *r, key, len(l))
 	}
-	general := *r
-	general.SQL, general.Params = key.sql, slices.Concat(r.Params, make([]Param, len(literals)))
-	t, err = e.newTemplate(ctx, &general, len(r.Params))
+	// A prepared statement need not be cut into tokens each time. A text with comments seldom comes again.
+	if err == nil && literals == nil && !strings.Contains(r.SQL, "/*") && r.SQL != key.sql {
+		e.templates.add(asWritten, t, parsedBytes(asWritten.parseKey, len(l)))
+	}
+	return t, literals, err
+}
+
+// templateKey has a text, and how many of its parameters stand for literals.
+type templateKey struct {
+	parseKey
+	literals int
+}
+
+func (e *Engine) addTemplate(ctx context.Context, r Request, key templateKey, tokens int) (*template, error) {
+	ownParams := len(r.Params)
+	r.SQL, r.Params = key.sql, slices.Concat(r.Params, make([]Param, key.literals))
+	t, err := e.newTemplate(ctx, &r, ownParams)
 	switch failure.KindOf(err) {
 	case failure.Invalid, failure.Forbidden, failure.NotFound, failure.Gone:
 		err = nil // if the query itself is at fault, parsing it with its literals says so
 	default:
 	}
 	if err == nil {
-		e.templates.add(key, t, parsedBytes(key, len(l)))
+		e.templates.add(key, t, parsedBytes(key.parseKey, tokens))
 	}
-	return t, literals, err
+	return t, err
 }
 
 // newTemplate takes a request whose parameters after the first so many stand for literals. It may return nil.

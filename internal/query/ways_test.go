@@ -105,7 +105,8 @@ func (s *shopper) operand(f field) string {
 	}
 	text, t := f.text(s.number()), pgcatalog.Scalar(f.kind)
 	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
-	switch isNumber := f.kind > cell.Bool && f.kind <= cell.Decimal; s.IntN(12) {
+	isNumber := f.kind > cell.Bool && f.kind <= cell.Decimal
+	switch s.IntN(12) {
 	case 0:
 		s.params = append(s.params, Param{Text: text})
 	case 1, 2:
@@ -204,7 +205,8 @@ func (r *rig) outcome(request Request) (o outcome, err error) {
 		return o, err
 	}
 	defer rows.Close()
-	for o = (outcome{columns: rows.Columns, notices: rows.Notices}); ; {
+	o = outcome{columns: rows.Columns, notices: rows.Notices}
+	for {
 		row, err := rows.Next()
 		if row == nil {
 			return o, err

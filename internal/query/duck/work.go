@@ -4,10 +4,12 @@ package duck
 
 import (
 	"encoding/gob"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/frazil-io/frazil/internal/query/worker"
 )
@@ -25,47 +27,35 @@ func Work() int {
 		return 1
 	}
 	// Both goroutines live as long as this process, and either may end it.
-	go guardMemory(settings.MemoryBytes)
-	requests := make(chan worker.Request)
-	go func() {
-		for {
-			var request worker.Request
-			if in.Decode(&request) != nil {
-				os.Exit(0) // the gateway has gone, perhaps in the middle of a query
-			}
-			requests <- request
-		}
-	}()
+	guard := &memoryGuard{limit: settings.MemoryBytes, wake: make(chan struct{}, 1)}
+	go guard.run()
+	go exitWithGateway()
 
 	db, err := open(settings)
-	for reply := (worker.Reply{}); ; reply, err = db.answer(<-requests) {
+	var reply worker.Reply
+	for {
 		if err != nil {
 			reply = worker.Reply{Error: err.Error()}
 		}
-		if out.Encode(reply) != nil {
-			return 1
+		var request worker.Request
+		if out.Encode(reply) != nil || in.Decode(&request) != nil {
+			return 0 // the gateway has gone
+		}
+		guard.watch()
+		reply, err = db.answer(request)
+		if !reply.More { // or else DuckDB's threads work on ahead
+			guard.rest()
 		}
 	}
 }
 
-// guardMemory ends the process once it holds well over DuckDB's limit, which
-// leaves out the strings and lists that functions make. It needs Linux.
-func guardMemory(limit int64) {
-	const (
-		programBytes = 128 << 20
-		every        = 10 * time.Millisecond
-	)
-	// If the machine runs out first, the kernel should take this process and not the gateway.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
-	statm, err := os.Open("/proc/self/statm")
-	if err != nil {
-		return
-	}
-	line := make([]byte, 128)
-	for range time.Tick(every) {
-		n, _ := statm.ReadAt(line, 0)
-		if worker.PrivateBytes(line[:n]) > limit+limit/2+programBytes {
-			os.Exit(worker.ExitMemory)
+// exitWithGateway ends the process once the gateway has closed its input, even in the middle of a query.
+// It leaves the reading to the goroutine that answers, which saves each request a switch of threads.
+func exitWithGateway() {
+	input := []unix.PollFd{{Fd: int32(syscall.Stdin), Events: unix.POLLHUP}}
+	for {
+		if _, err := unix.Poll(input, -1); !errors.Is(err, unix.EINTR) {
+			os.Exit(0)
 		}
 	}
 }

@@ -1,14 +1,10 @@
 package indexed
 
 import (
-	"context"
 	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/frazil-io/frazil/internal/column"
-	"github.com/frazil-io/frazil/internal/schema"
 )
 
 const (
@@ -76,6 +72,7 @@ func (n *Numbers) slot(key pageKey) *slot {
 	defer n.mu.Unlock()
 	if n.slots[key] == nil && n.bytes+slotBytes <= n.limit {
 		n.slots[key] = &slot{createdAt: time.Now(), bytes: slotBytes}
+		n.slots[key].page.Store(emptyPage)
 		n.bytes += slotBytes
 	}
 	return n.slots[key]
@@ -93,51 +90,10 @@ func (n *Numbers) hasRoomForPage() bool { return n.Bytes()+maxPageBytes <= n.lim
 func (n *Numbers) store(key pageKey, s *slot, p *page) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	more := slotBytes + p.bytes() - s.bytes
+	more := slotBytes + int64(len(p.codes)) - s.bytes
 	if n.slots[key] == s && n.bytes+more <= n.limit {
 		n.bytes += more
 		s.bytes += more
 		s.page.Store(p)
 	}
-}
-
-// isNumber reports whether 64 bits hold every value of the type.
-func isNumber(t *schema.Type) bool {
-	const longDigits = 18
-	return t.Kind >= schema.Bool && t.Kind <= schema.Timestamptz && t.Precision <= longDigits
-}
-
-// numberColumn reads one column from the cache, for rising seqs.
-type numberColumn struct {
-	place int
-	field *schema.Field
-	key   pageKey
-	// slot and page are those of the key, and may be nil.
-	slot *slot
-	page *page
-}
-
-// read gives the row its value of the column, and reports whether the cache has it.
-func (c *numberColumn) read(ctx context.Context, t Table, seq uint64, into *column.Row) (bool, error) {
-	if number := seq / pageSeqs; c.key.table == "" || c.key.number != number {
-		c.key = pageKey{t.UUID(), t.Snapshot.LogStart, c.field.ID, number}
-		c.slot, c.page = t.Numbers.slot(c.key), nil
-		if c.slot != nil {
-			c.page = c.slot.page.Load()
-		}
-	}
-	if !c.page.has(seq) && c.slot != nil && c.slot.misses.Add(1) == readsPerPage && t.Numbers.hasRoomForPage() {
-		loaded, err := loadPage(ctx, t, c.field, c.key.number)
-		c.slot.misses.Store(0)
-		if err != nil {
-			return false, err
-		}
-		c.page = loaded
-		t.Numbers.store(c.key, c.slot, loaded)
-	}
-	if !c.page.has(seq) {
-		return false, nil
-	}
-	into.Set(c.place, c.page.value(seq, &c.field.Type))
-	return true, nil
 }

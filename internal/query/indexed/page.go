@@ -7,7 +7,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -17,38 +16,41 @@ import (
 
 const (
 	pageSeqs     = 1 << 16
-	bitmapBytes  = pageSeqs / 8
-	maxPageBytes = 2*bitmapBytes + 8*pageSeqs + 8
+	maxPageBytes = 8*pageSeqs + 8
+)
+
+// A page has a code for each seq, so that one read of memory tells all there is to know of it.
+const (
+	unknownCode = iota
+	nullCode
+	// leastCode stands for the page's least value, and each higher code for the next.
+	leastCode
 )
 
 // page has one column's values for those of a range of seqs that were in local chunks when it was loaded.
 // It is immutable.
 type page struct {
-	known, null [bitmapBytes]byte
-	// Each seq has width bytes in packed, which say how far its value is above the least.
-	least  int64
-	width  uint64
-	packed []byte
+	// codes has width bytes for each seq.
+	codes []byte
+	width uint64
+	least int64
 	// divisor, unless it is zero, says that the values are doubles, each of which is a whole number divided by it.
 	divisor float64
 }
 
-func (p *page) bytes() int64 { return int64(2*bitmapBytes + len(p.packed)) }
+// emptyPage knows no value.
+var emptyPage = &page{codes: make([]byte, 8)}
 
-// has may be called on a nil page.
-func (p *page) has(seq uint64) bool {
-	return p != nil && bitutil.BitIsSet(p.known[:], int(seq%pageSeqs))
+func (p *page) code(seq uint64) uint64 {
+	return binary.LittleEndian.Uint64(p.codes[seq%pageSeqs*p.width:]) & (1<<(8*p.width) - 1)
 }
 
-// value returns a node of kind Null for a null.
-func (p *page) value(seq uint64, t *schema.Type) column.Node {
-	at := seq % pageSeqs
-	if bitutil.BitIsSet(p.null[:], int(at)) {
-		return column.Node{}
-	}
-	mask := uint64(1)<<(8*p.width) - 1
-	value := p.least + int64(binary.LittleEndian.Uint64(p.packed[at*p.width:])&mask)
+// value takes a code that is not unknownCode. It returns a node of kind Null for a null.
+func (p *page) value(code uint64, t *schema.Type) column.Node {
+	value := p.least + int64(code-leastCode)
 	switch {
+	case code == nullCode:
+		return column.Node{}
 	case p.divisor != 0:
 		return column.Fraction(t.Kind, float64(value)/p.divisor)
 	case t.Kind == schema.Decimal:
@@ -60,7 +62,7 @@ func (p *page) value(seq uint64, t *schema.Type) column.Node {
 
 func loadPage(ctx context.Context, t Table, field *schema.Field, number uint64) (*page, error) {
 	first, last := max(number*pageSeqs, 1), (number+1)*pageSeqs-1
-	p, values := &page{}, make([]int64, pageSeqs)
+	codes, values := make([]byte, pageSeqs), make([]int64, pageSeqs)
 	isField := func(f schema.Field) bool { return f.ID == field.ID }
 	parts := t.Snapshot.Lists[table.Live].Parts
 	var value column.Value
@@ -77,22 +79,21 @@ func loadPage(ctx context.Context, t Table, field *schema.Field, number uint64) 
 			}
 			for row, seq := range rows.Seqs() {
 				at := int(seq % pageSeqs)
-				bitutil.SetBit(p.known[:], at)
+				codes[at] = nullCode
 				if place >= 0 {
 					value = column.AppendCell(value[:0], written[place].Type, rows.Columns[place], row)
 				}
-				if place < 0 || value[0].Kind == schema.Null {
-					bitutil.SetBit(p.null[:], at)
-					continue
+				if place >= 0 && value[0].Kind != schema.Null {
+					codes[at], values[at] = leastCode, value[0].Int
 				}
-				values[at] = value[0].Int
 			}
 		}
 	}
+	p := &page{}
 	if field.Type.Kind == schema.Double {
 		p.divisor = makeWhole(values)
 	}
-	p.pack(values)
+	p.pack(codes, values)
 	return p, nil
 }
 
@@ -112,20 +113,25 @@ func makeWhole(doubles []int64) (power float64) {
 	return 0
 }
 
-// pack stores each value in as few bytes as the greatest needs.
-func (p *page) pack(values []int64) {
+// pack gives each seq as few bytes as the greatest value needs. codes has leastCode wherever there is a value.
+func (p *page) pack(codes []byte, values []int64) {
 	p.least = math.MaxInt64
 	greatest := int64(math.MinInt64)
 	for at, value := range values {
-		if bitutil.BitIsSet(p.known[:], at) && bitutil.BitIsNotSet(p.null[:], at) {
+		if codes[at] == leastCode {
 			p.least, greatest = min(p.least, value), max(greatest, value)
 		}
 	}
-	if greatest >= p.least {
-		p.width = uint64(bits.Len64(uint64(greatest-p.least))+7) / 8
-	}
-	p.packed = make([]byte, pageSeqs*p.width+8) // every read and write is of 8 bytes
+	const maxDistance = math.MaxUint64 - leastCode
+	p.width = uint64(bits.Len64(leastCode+min(uint64(greatest-p.least), maxDistance))+7) / 8
+	p.codes = make([]byte, pageSeqs*p.width+8) // every read and write is of 8 bytes
 	for at, value := range values {
-		binary.LittleEndian.PutUint64(p.packed[uint64(at)*p.width:], uint64(value-p.least))
+		code, distance := uint64(codes[at]), uint64(value-p.least)
+		if code == leastCode && distance > maxDistance {
+			code = unknownCode
+		} else if code == leastCode {
+			code += distance
+		}
+		binary.LittleEndian.PutUint64(p.codes[uint64(at)*p.width:], code)
 	}
 }

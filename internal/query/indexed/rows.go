@@ -146,54 +146,6 @@ func (s *rowSet) read(ctx context.Context, seqs []uint64, tests []filter.Test) e
 	return err
 }
 
-// fetch calls do for each seq, in any order, once the set's row has its picked columns.
-func (s *rowSet) fetch(ctx context.Context, seqs []uint64, do func(at int) error) error {
-	columns := s.numberColumns(seqs)
-	if columns == nil {
-		return s.table.FetchColumns(ctx, s.table.Readers, seqs, &s.row, s.decoder, do)
-	}
-	var (
-		missing []uint64
-		places  []int
-	)
-	for at, seq := range seqs {
-		s.row.Begin()
-		hasAll := true
-		for i := range columns {
-			has, err := columns[i].read(ctx, s.table, seq, &s.row)
-			if err != nil {
-				return err
-			}
-			hasAll = hasAll && has
-		}
-		if !hasAll {
-			missing, places = append(missing, seq), append(places, at)
-		} else if err := do(at); err != nil {
-			return err
-		}
-	}
-	return s.table.FetchColumns(ctx, s.table.Readers, missing, &s.row, s.decoder, func(i int) error {
-		return do(places[i])
-	})
-}
-
-// numberColumns returns the picked columns if the cache of numbers is worth trying for the seqs, and otherwise nil.
-func (s *rowSet) numberColumns(seqs []uint64) (columns []numberColumn) {
-	if len(seqs) <= fewRows {
-		return nil
-	}
-	for place := range s.layout {
-		if !s.row.IsPicked(place) {
-			continue
-		}
-		if !isNumber(&s.layout[place].Type) {
-			return nil
-		}
-		columns = append(columns, numberColumn{place: place, field: &s.layout[place]})
-	}
-	return columns
-}
-
 // add adds the row that has just been decoded.
 func (s *rowSet) add(at int) error {
 	e := entry{at: at, start: len(s.cells), keys: len(s.keys)}
