@@ -80,7 +80,7 @@ func (r *rig) count(index string, value int) int {
 	return n
 }
 
-func TestALargeIndexIsBuiltInStepsAndThenKept(t *testing.T) {
+func TestFilesStayFewAsALargeIndexIsBuiltAndAreUsedAgain(t *testing.T) {
 	r := &rig{T: t, fs: disk.OS{}, dir: t.TempDir(), options: defaults, mode: schema.Append}
 	r.prepare = func(s *table.Store) { s.LimitIndexMemory(512 << 10) } // which sorts 4,096 rows at a time
 	r.must(r.open())

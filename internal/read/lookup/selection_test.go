@@ -172,7 +172,7 @@ func checkFindIndexed(t *testing.T, source *tabletest.Source, sel lookup.Selecti
 	require.True(t, found.Exact || sel.Path == "url" || sel.Path == "payload.user.id")
 }
 
-func TestPagesFollowTheModelWhileTheTableChanges(t *testing.T) {
+func TestIndexAgreesWithTheModelPageByPageWhileTheTableChanges(t *testing.T) {
 	for _, mode := range []schema.Mode{schema.Keyed, schema.Append} {
 		random := rand.New(rand.NewPCG(uint64(len(mode)), 5))
 		source := tabletest.New(t, decode.Options{Mode: mode, Columns: map[string]string{"attrs": "map<string,string>"}})
@@ -280,7 +280,7 @@ func TestMistakesInASelectionNameTheWayOut(t *testing.T) {
 	require.Empty(t, got, "no row has that column yet")
 }
 
-func TestKeysAreFoundByTheirColumnsBeforeAndAfterTheIndexIsBuilt(t *testing.T) {
+func TestIndexAgreesWithTheScanThatFindsKeysUntilItIsBuilt(t *testing.T) {
 	source := tabletest.New(t, decode.Options{Mask: map[string]string{"secret": "drop"}, MaskKey: "0123456789abcdef"}, "shop")
 	long := strings.Repeat("x", 2*valueindex.MaxValueBytes)
 	records := make([]tabletest.Record, 100_001) // more than a reader indexes itself
