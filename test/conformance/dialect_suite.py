@@ -91,7 +91,7 @@ def records(columns: dict) -> list[dict]:
 
 
 def load_postgres(url: str) -> str:
-    """Returns the URL of a database with the tables. It sorts by bytes, and knows Unicode's letters."""
+    """Returns the URL of a database with the tables, which sorts by bytes and knows Unicode."""
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute("create database dialect template template0 lc_ctype 'C.UTF-8'")
     url = url.rsplit("/", 1)[0] + "/dialect"
@@ -110,7 +110,7 @@ class Query:
     sql: str
     # "refused": Frazil gives an error. "close": numbers need agree only to 12 digits.
     # "differs": the answer differs under the dialect too, as docs/dialect.md says.
-    # "quiet": without the dialect it differs with no notice, since only a column's type or value tells.
+    # "quiet": without the dialect it differs with no notice, since only types or values tell.
     mark: str = ""
     params: tuple | None = None
 

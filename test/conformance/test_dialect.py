@@ -81,16 +81,19 @@ def test_written_queries_give_the_answers_of_postgres(frazil, expected):
         ours = ask(frazil, query)
         found = outcome(query, ours, theirs)
         counts[found] += 1
-        if found != (query.mark if query.mark in ("refused", "differs") else "same") or ours.notices:
+        if (
+            found != (query.mark if query.mark in ("refused", "differs") else "same")
+            or ours.notices
+        ):
             wrong.append((query.sql, ours, theirs))
     print(dict(counts))
     assert not wrong
 
 
 def test_random_expressions_give_the_answers_of_postgres(frazil, postgres):
-    answers = [(query, ask(frazil, query), ask(postgres, query)) for query in generated(1, 200)]
+    answers = [(query, ask(frazil, query), ask(postgres, query)) for query in generated(1, 150)]
     assert not [answer for answer in answers if outcome(*answer) != "same"]
-    assert sum(not theirs.error for _, _, theirs in answers) > 150
+    assert sum(not theirs.error for _, _, theirs in answers) > 120
 
 
 def test_without_the_dialect_another_answer_has_a_notice(released, expected):

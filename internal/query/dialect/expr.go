@@ -51,6 +51,8 @@ type expr struct {
 	kind kind
 	// plain, if set, is simpler SQL for a condition, which may be false where sql is null. The planner can read it.
 	plain string
+	// floor, if set, is quick SQL for a numeric's floor, in another type. Tools put each row in a bucket of time that way.
+	floor string
 	// name is what PostgreSQL calls a column of it. If weakName is set, a cast or a CASE around it replaces the name.
 	name     string
 	weakName bool

@@ -35,7 +35,8 @@ func (p *parser) expressionAbove(floor level) expr {
 	p.descend()
 	e := p.prefixed()
 	for {
-		if len(e.sql) > maxBytes {
+		p.workBytes += len(e.sql)
+		if len(e.sql) > maxBytes || p.workBytes > maxWorkBytes {
 			p.stop(overLimit, "the query is too long for sql_dialect postgres: move parts of it into subqueries")
 		}
 		next := p.nextLevel()

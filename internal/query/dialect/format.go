@@ -23,7 +23,8 @@ var fields = func() map[string]field {
 	all := map[string]field{
 		"YYYY": {directive: "%Y", parses: true}, "YY": {directive: "%y"}, "MM": {directive: "%m", parses: true},
 		"DD": {directive: "%d", parses: true}, "DDD": {directive: "%j", parses: true},
-		"HH24": {directive: "%H", parses: true}, "HH12": {directive: "%I", parses: true}, "HH": {directive: "%I", parses: true},
+		"HH24": {directive: "%H", parses: true},
+		"HH12": {directive: "%I", parses: true}, "HH": {directive: "%I", parses: true},
 		"MI": {directive: "%M", parses: true}, "SS": {directive: "%S", parses: true},
 		"MS": {directive: "%g", parses: true}, "US": {directive: "%f", parses: true},
 		"FF3": {directive: "%g"}, "FF6": {directive: "%f", parses: true},
@@ -50,18 +51,14 @@ var fields = func() map[string]field {
 	return all
 }()
 
-// timePiece cuts a format into pieces. It has all of PostgreSQL's patterns, so that one that is not in fields is refused.
-const timePiece = `(?s)"[^"\\]*"|(?:FM|fm|TM|tm)?(?:Month|Mon|Day|Dy|` + timePatterns + `|` + lowerTimePatterns + `)(?:TH|th)?|.`
-
-const (
-	timePatterns = `A\.D\.|A\.M\.|AD|AM|B\.C\.|BC|CC|DAY|DDD|DD|DY|D|FF[1-6]|FX|HH24|HH12|HH|IDDD|ID|IW|IYYY|IYY|IY|I|J|` +
-		`MI|MM|MONTH|MON|MS|OF|P\.M\.|PM|Q|RM|SSSSS|SSSS|SS|TZH|TZM|TZ|US|WW|W|Y,YYY|YYYY|YYY|YY|Y`
-	lowerTimePatterns = `a\.d\.|a\.m\.|ad|am|b\.c\.|bc|cc|day|ddd|dd|dy|d|ff[1-6]|fx|hh24|hh12|hh|iddd|id|iw|iyyy|iyy|iy|i|j|` +
-		`mi|mm|month|mon|ms|of|p\.m\.|pm|q|rm|sssss|ssss|ss|tzh|tzm|tz|us|ww|w|y,yyy|yyyy|yyy|yy|y`
-)
+// timePatterns has all of PostgreSQL's patterns, so that one that is not in fields is refused.
+const timePatterns = `A\.D\.|A\.M\.|AD|AM|B\.C\.|BC|CC|DAY|DDD|DD|DY|D|FF[1-6]|FX|HH24|HH12|HH|IDDD|ID|IW|IYYY|IYY|` +
+	`IY|I|J|MI|MM|MONTH|MON|MS|OF|P\.M\.|PM|Q|RM|SSSSS|SSSS|SS|TZH|TZM|TZ|US|WW|W|Y,YYY|YYYY|YYY|YY|Y`
 
 var (
-	timePieces = regexp.MustCompile(timePiece)
+	// timePieces cuts a format into quoted text, patterns and other characters.
+	timePieces = regexp.MustCompile(`(?s)"[^"\\]*"|(?:FM|fm|TM|tm)?(?:Month|Mon|Day|Dy|` +
+		timePatterns + `|` + strings.ToLower(timePatterns) + `)(?:TH|th)?|.`)
 	// plainPiece matches a piece that stands for itself.
 	plainPiece   = regexp.MustCompile(`(?s)^(?:".*"|[^"\\IJYijy])$`)
 	numberFormat = regexp.MustCompile(`^((?i:FM))?([90][90,G]*)?(?:[.D](0*)(9*))?(%?)$`)

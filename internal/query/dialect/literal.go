@@ -111,7 +111,7 @@ var (
 	fractionalUnit = regexp.MustCompile(`(?i)\.\d+\s*mon`)
 )
 
-// timeLiteral returns the text of a date, a timestamp or an interval as DuckDB reads it, or refuses what it would misread.
+// timeLiteral returns the text of a time or an interval as DuckDB reads it, or refuses what DuckDB would misread.
 func (t *translation) timeLiteral(literal string, k kind) expr {
 	zone := abbreviation.FindStringSubmatch(literal)
 	switch {
@@ -130,13 +130,13 @@ func (t *translation) timeLiteral(literal string, k kind) expr {
 
 // arrayLiteral returns the list that text such as {a,b} stands for. Its elements have no type yet.
 func (t *translation) arrayLiteral(literal string) expr {
+	within, ok := strings.CutPrefix(strings.TrimSpace(literal), "{")
+	if !ok && strings.HasPrefix(within, "[") || ok && strings.HasPrefix(strings.TrimSpace(within), "{") {
+		return t.refuse("an array literal with bounds or several dimensions", "write ARRAY[[1, 2], [3, 4]]")
+	}
 	var elements pgtype.Array[*string]
-	err := pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(literal), &elements)
-	switch {
-	case err != nil:
+	if !ok || pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(literal), &elements) != nil {
 		t.reject(badText, "malformed array literal: %.80q", literal)
-	case len(elements.Dims) > 1:
-		t.refuse("an array literal of several dimensions", "write ARRAY[[1, 2], [3, 4]]")
 	}
 	parts := make([]expr, len(elements.Elements))
 	for i, element := range elements.Elements {

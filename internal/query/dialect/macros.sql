@@ -1,13 +1,14 @@
 -- The macros that give DuckDB's operators and functions PostgreSQL's meaning.
 --
--- A macro whose name ends in _as has an overload for each type of its first parameter, which is there only for its type.
--- DuckDB finds no type for an argument that has an aggregate or an outer column in it, but it does for the parameter of a
--- lambda. So most are called within list_transform, which also computes each argument only once. An overload takes every
--- type that DuckDB casts to it implicitly, unless another is closer: BIGINT takes all integers, and VARCHAR takes JSON.
+-- A macro whose name ends in _as has an overload for each type of its first parameter, which is there only for its
+-- type. DuckDB finds no type for an argument that has an aggregate or an outer column in it, but it does for the
+-- parameter of a lambda. So most are called within list_transform, which also computes each argument only once. An
+-- overload takes every type that DuckDB casts to it implicitly, unless another is closer: BIGINT takes all integers,
+-- and VARCHAR takes JSON.
 CREATE SCHEMA frazil.pg_dialect;
 
--- checked fails with the message where the condition holds. DuckDB's error() is volatile, which would keep it from folding
--- constants, so this is a cast that fails. Raised reads the message.
+-- checked fails with the message where the condition holds. DuckDB's error() is volatile, which would keep it from
+-- folding constants, so this is a cast that fails. Raised reads the message.
 CREATE MACRO pg_dialect.checked(is_bad, message, v) AS
   CASE WHEN CAST(CASE WHEN is_bad THEN 'SQLSTATE ' || message END AS BOOLEAN) THEN NULL ELSE v END;
 
@@ -19,7 +20,8 @@ CREATE MACRO pg_dialect.digits_as
 CREATE MACRO pg_dialect.digits(x) AS list_transform([x], lambda _v: pg_dialect.digits_as(_v, _v))[1];
 CREATE MACRO pg_dialect.exact_as
   (t BIGINT, v) AS CAST(v AS DECIMAL(19,0)), (t HUGEINT, v) AS CAST(v AS DECIMAL(38,0)), (t DECIMAL(38,10), v) AS v,
-  (t DOUBLE, v) AS CAST(printf('%.15g', v) AS DECIMAL(38,20)), (t FLOAT, v) AS CAST(printf('%.6g', v) AS DECIMAL(38,20)),
+  (t DOUBLE, v) AS CAST(printf('%.15g', v) AS DECIMAL(38,20)),
+  (t FLOAT, v) AS CAST(printf('%.6g', v) AS DECIMAL(38,20)),
   (t, v) AS CAST(v AS DECIMAL(38,20));
 CREATE MACRO pg_dialect.exact(x) AS list_transform([x], lambda _v: pg_dialect.exact_as(_v, _v))[1];
 CREATE MACRO pg_dialect.lengthen_as
@@ -33,10 +35,12 @@ CREATE MACRO pg_dialect.whole(x) AS list_transform([x], lambda _v: pg_dialect.wh
 -- fraction reads a string literal that spells the number n, beside x.
 CREATE MACRO pg_dialect.fraction_as(t DECIMAL(38,10), v, n) AS n, (t BIGINT, v, n) AS v, (t, v, n) AS v;
 CREATE MACRO pg_dialect.fraction(x, literal, n) AS cast_to_type(
-  pg_dialect.checked(typeof(x) IN ('SMALLINT', 'INTEGER', 'BIGINT'), '22P02: invalid input syntax for an integer', literal),
+  pg_dialect.checked(typeof(x) IN ('SMALLINT', 'INTEGER', 'BIGINT'), '22P02: invalid input syntax for an integer',
+    literal),
   list_transform([x], lambda _v: pg_dialect.fraction_as(_v, _v, n))[1]);
 CREATE MACRO pg_dialect.fractional(x) AS replace_type(replace_type(replace_type(replace_type(
-  x, NULL::SMALLINT, NULL::DOUBLE), NULL::INTEGER, NULL::DOUBLE), NULL::BIGINT, NULL::DOUBLE), NULL::FLOAT, NULL::DOUBLE);
+  x, NULL::SMALLINT, NULL::DOUBLE), NULL::INTEGER, NULL::DOUBLE), NULL::BIGINT, NULL::DOUBLE),
+  NULL::FLOAT, NULL::DOUBLE);
 
 -- narrow gives the result of an operator on two columns its type: real for two reals, and integer for two dates.
 CREATE MACRO pg_dialect.real_as
@@ -48,30 +52,34 @@ CREATE MACRO pg_dialect.narrow_as
 CREATE MACRO pg_dialect.narrow(x, y, z) AS
   cast_to_type(z, list_transform(list_zip([x], [y], [z]), lambda _v: pg_dialect.narrow_as(_v[1], _v[2], _v[3]))[1]);
 
--- DuckDB divides decimals as doubles. One correction by the exact remainder gives 20 decimal places.
-CREATE MACRO pg_dialect.long_quotient(a, b) AS coalesce(
-  TRY(list_transform([CAST(a / b AS DECIMAL(24,6))], lambda _q: CAST(_q AS DECIMAL(38,20)) +
-    CAST(CAST(a - _q * b AS DOUBLE) / CAST(b AS DOUBLE) * 1e20 AS DECIMAL(38,0)) * 0.00000000000000000001)[1]),
-  CAST(CAST(a / b AS VARCHAR) AS DECIMAL(38,20)));
--- PostgreSQL rounds a quotient to at least 16 digits, by an estimate from the first digit of each operand in base 10000.
-CREATE MACRO pg_dialect.weight(x) AS floor(log10(greatest(abs(CAST(x AS DOUBLE)), 1e-99)) / 4);
 CREATE MACRO pg_dialect.scale(x) AS coalesce(TRY_CAST(regexp_extract(typeof(x), ',(\d+)', 1) AS INTEGER), 0);
 -- A long numeric has lost its own scale, for which its digits stand.
 CREATE MACRO pg_dialect.own_scale(x) AS CASE WHEN pg_dialect.scale(x) < 20 THEN pg_dialect.scale(x)
   ELSE length(rtrim(split_part(CAST(x AS VARCHAR), '.', 2), '0')) END;
-CREATE MACRO pg_dialect.places(a, b) AS list_transform([(pg_dialect.weight(a), pg_dialect.weight(b))], lambda _w: greatest(
-  16 - 4 * (_w[1] - _w[2] - CAST(
-    floor(abs(CAST(a AS DOUBLE)) / pow(1e4, _w[1]) + 1e-11) <= floor(abs(CAST(b AS DOUBLE)) / pow(1e4, _w[2]) + 1e-11) AS INTEGER)),
-  pg_dialect.own_scale(a), pg_dialect.own_scale(b)))[1];
-CREATE MACRO pg_dialect.quotient(a, b) AS list_transform([(pg_dialect.long_quotient(a, b), pg_dialect.places(a, b))], lambda _r:
-  CASE WHEN _r[2] > 16 THEN _r[1]
-    WHEN _r[2] > 12 THEN CAST(round(_r[1], 16) AS DECIMAL(38,20)) WHEN _r[2] > 8 THEN CAST(round(_r[1], 12) AS DECIMAL(38,20))
-    WHEN _r[2] > 4 THEN CAST(round(_r[1], 8) AS DECIMAL(38,20)) WHEN _r[2] > 0 THEN CAST(round(_r[1], 4) AS DECIMAL(38,20))
-    ELSE CAST(round(_r[1]) AS DECIMAL(38,20)) END)[1];
+-- PostgreSQL gives a quotient at least 16 digits, by an estimate from the first digit of each operand in base 10000.
+CREATE MACRO pg_dialect.weight(x) AS floor(log10(greatest(abs(x), 1e-99)) / 4);
+CREATE MACRO pg_dialect.first_digit(x, weight) AS floor(abs(x) / pow(1e4, weight) + 1e-11);
+CREATE MACRO pg_dialect.places(x, y) AS list_transform([[pg_dialect.weight(x), pg_dialect.weight(y)]], lambda _w:
+  16 - 4 * (_w[1] - _w[2] - CAST(pg_dialect.first_digit(x, _w[1]) <= pg_dialect.first_digit(y, _w[2]) AS INTEGER)))[1];
+-- DuckDB divides decimals as doubles. corrected adds to that estimate what the exact remainder gives, to n places.
+-- It rounds the correction as a double, since rounding a long numeric is several times as slow as all the rest.
+CREATE MACRO pg_dialect.corrected(estimate, a, b, n) AS list_transform([CAST(estimate AS DECIMAL(26,8))], lambda _q:
+  CAST(_q AS DECIMAL(38,20)) + 0.00000000000000000001 * CAST(pow(10, 20 - n) AS BIGINT) *
+    CAST(round((a - _q * b) / b * pow(10, n) + sign(estimate) * 1e-6) AS DECIMAL(38,0)))[1];
+-- If the correction overflows, as it can for a large number over a long numeric, the estimate stands.
+CREATE MACRO pg_dialect.quotient_to(estimate, a, b, n) AS list_transform(
+  [coalesce(TRY(pg_dialect.corrected(estimate, a, b, greatest(n, 8))),
+    CAST(CAST(estimate AS VARCHAR) AS DECIMAL(38,20)))],
+  lambda _r: CASE WHEN n > 4 THEN _r WHEN n > 0 THEN CAST(round(_r, 4) AS DECIMAL(38,20))
+    ELSE CAST(round(_r) AS DECIMAL(38,20)) END)[1];
+CREATE MACRO pg_dialect.quotient(a, b) AS list_transform([[CAST(a AS DOUBLE), CAST(b AS DOUBLE)]], lambda _d:
+  list_transform(
+    [least(greatest(pg_dialect.places(_d[1], _d[2]), pg_dialect.own_scale(a), pg_dialect.own_scale(b)), 20)],
+    lambda _n: pg_dialect.quotient_to(_d[1] / _d[2], a, b, _n))[1])[1];
 CREATE MACRO pg_dialect.divide_as
   (t BIGINT, a, b) AS a // b, (t HUGEINT, a, b) AS a // b, (t DECIMAL(38,10), a, b) AS pg_dialect.quotient(a, b),
   (t DOUBLE, a, b) AS a / b, (t INTERVAL, a, b) AS a * (1 / CAST(b AS DOUBLE)), (t, a, b) AS a / b;
--- The product has the family of the quotient. Scales that are long would not fit in it.
+-- short_as gives a small value of the same family of types. The product of two has the family of an operator's result.
 CREATE MACRO pg_dialect.short_as
   (t DECIMAL(38,10)) AS 1.0, (t BIGINT) AS 1, (t DOUBLE) AS 1e0, (t INTERVAL) AS to_days(1), (t) AS 1e0;
 CREATE MACRO pg_dialect.divide(x, y) AS list_transform(list_zip([x], [y]), lambda _v: pg_dialect.checked(
@@ -87,18 +95,22 @@ CREATE MACRO pg_dialect.multiply(x, y) AS list_transform(list_zip([x], [y]), lam
 
 -- inexact gives a double that was computed from x as a numeric if x is one.
 CREATE MACRO pg_dialect.inexact_as
-  (t DECIMAL(38,10), v) AS CAST(printf('%.15g', v) AS DECIMAL(38,20)), (t BIGINT, v) AS v, (t DOUBLE, v) AS v, (t, v) AS v;
-CREATE MACRO pg_dialect.inexact(x, y) AS list_transform(list_zip([cast_to_type(NULL, x)], [y]), lambda _v: pg_dialect.inexact_as(_v[1], _v[2]))[1];
+  (t DECIMAL(38,10), v) AS CAST(printf('%.15g', v) AS DECIMAL(38,20)), (t BIGINT, v) AS v, (t DOUBLE, v) AS v,
+  (t, v) AS v;
+CREATE MACRO pg_dialect.inexact(x, y) AS list_transform(list_zip([cast_to_type(NULL, x)], [y]), lambda _v:
+  pg_dialect.inexact_as(_v[1], _v[2]))[1];
 CREATE MACRO pg_dialect.finite(x) AS list_transform([x], lambda _f:
   pg_dialect.checked(NOT isfinite(_f), '22003: the result is undefined or out of range', _f))[1];
 CREATE MACRO pg_dialect.power(x, y) AS list_transform(list_zip([x], [y]), lambda _v: pg_dialect.inexact_as(
   pg_dialect.short_as(_v[1]) * pg_dialect.short_as(_v[2]), pg_dialect.finite(pow(_v[1], _v[2]))))[1];
 CREATE MACRO pg_dialect.round_as
-  (t DECIMAL(38,10), v) AS round(v), (t BIGINT, v) AS CAST(v AS DOUBLE), (t DOUBLE, v) AS round_even(CAST(v AS DOUBLE), 0),
+  (t DECIMAL(38,10), v) AS round(v), (t BIGINT, v) AS CAST(v AS DOUBLE),
+  (t DOUBLE, v) AS round_even(CAST(v AS DOUBLE), 0),
   (t, v) AS round_even(CAST(v AS DOUBLE), 0);
 CREATE MACRO pg_dialect.round(x) AS list_transform([x], lambda _v: pg_dialect.round_as(_v, _v))[1];
 CREATE MACRO pg_dialect.sign_as
-  (t DECIMAL(38,10), v) AS CAST(sign(v) AS DECIMAL(2,0)), (t BIGINT, v) AS CAST(sign(v) AS DOUBLE), (t, v) AS CAST(sign(v) AS DOUBLE);
+  (t DECIMAL(38,10), v) AS CAST(sign(v) AS DECIMAL(2,0)), (t BIGINT, v) AS CAST(sign(v) AS DOUBLE),
+  (t, v) AS CAST(sign(v) AS DOUBLE);
 CREATE MACRO pg_dialect.sign(x) AS list_transform([x], lambda _v: pg_dialect.sign_as(_v, _v))[1];
 CREATE MACRO pg_dialect.width_bucket(x, low, high, n) AS pg_dialect.checked(
   n <= 0 OR low >= high, '2201G: width_bucket needs a count above zero, and a lower bound below its upper bound',
@@ -120,12 +132,15 @@ CREATE MACRO pg_dialect.unpacked(v) AS list_transform([pg_dialect.low_part(v, 18
     to_months(CAST((_d - pg_dialect.low_part(_d, 4294967296)) // 4294967296 AS INTEGER)))[1])[1];
 -- A sum gets fewer than 38 digits where it can: beside another decimal, DuckDB cuts that one's places to fit 38.
 CREATE MACRO pg_dialect.total_as
-  (t SMALLINT, x, v) AS CAST(v AS BIGINT), (t INTEGER, x, v) AS CAST(v AS BIGINT), (t BIGINT, x, v) AS CAST(v AS DECIMAL(28,0)),
+  (t SMALLINT, x, v) AS CAST(v AS BIGINT), (t INTEGER, x, v) AS CAST(v AS BIGINT),
+  (t BIGINT, x, v) AS CAST(v AS DECIMAL(28,0)),
   (t DECIMAL(38,10), x, v) AS cast_to_type(v, x + CAST(0 AS DECIMAL(21,0))), (t FLOAT, x, v) AS CAST(v AS FLOAT),
   (t INTERVAL, x, v) AS pg_dialect.unpacked(v), (t, x, v) AS v;
-CREATE MACRO pg_dialect.total(x, y) AS list_transform(list_zip([x], [y]), lambda _v: pg_dialect.total_as(_v[1], _v[1], _v[2]))[1];
+CREATE MACRO pg_dialect.total(x, y) AS list_transform(list_zip([x], [y]), lambda _v:
+  pg_dialect.total_as(_v[1], _v[1], _v[2]))[1];
 CREATE MACRO pg_dialect.mean_as
-  (t BIGINT, v, n) AS pg_dialect.quotient(CAST(v AS DECIMAL(38,0)), n), (t DECIMAL(38,10), v, n) AS pg_dialect.quotient(v, n),
+  (t BIGINT, v, n) AS pg_dialect.quotient(CAST(v AS DECIMAL(38,0)), n),
+  (t DECIMAL(38,10), v, n) AS pg_dialect.quotient(v, n),
   (t DOUBLE, v, n) AS v / n, (t INTERVAL, v, n) AS pg_dialect.unpacked(v) * (1 / n), (t, v, n) AS v / n;
 CREATE MACRO pg_dialect.mean(x, y, z) AS
   list_transform(list_zip([x], [y], [nullif(z, 0)]), lambda _v: pg_dialect.mean_as(_v[1], _v[2], _v[3]))[1];
@@ -136,18 +151,25 @@ CREATE MACRO pg_dialect.spread(x, y) AS list_transform(list_zip([x], [y]), lambd
 
 CREATE MACRO pg_dialect.joined(parts) AS list_transform([parts], lambda _l:
   CASE WHEN _l IS NOT NULL THEN coalesce(list_aggregate(_l, 'string_agg', ''), '') END)[1];
+CREATE MACRO pg_dialect.initcap(x) AS pg_dialect.joined(
+  list_transform(regexp_extract_all(x, '[\pL\pN]+|[^\pL\pN]+'), lambda _w: upper(_w[1]) || lower(_w[2:])));
 -- float_text rewrites DuckDB's text of a float, which has an exponent only from 1e16, and not from the limit.
-CREATE MACRO pg_dialect.float_text(v, bound) AS list_transform([regexp_replace(CAST(v AS VARCHAR), '\.0$', '')], lambda _s: CASE
-  WHEN isnan(v) THEN 'NaN' WHEN isinf(v) THEN replace(_s, 'inf', 'Infinity') WHEN abs(v) < bound OR contains(_s, 'e') THEN _s
+CREATE MACRO pg_dialect.float_text(v, bound) AS
+  list_transform([regexp_replace(CAST(v AS VARCHAR), '\.0$', '')], lambda _s: CASE
+  WHEN isnan(v) THEN 'NaN' WHEN isinf(v) THEN replace(_s, 'inf', 'Infinity')
+  WHEN abs(v) < bound OR contains(_s, 'e') THEN _s
   ELSE regexp_replace(regexp_replace(replace(_s, '.', ''), '^(-?\d)(\d*?)0*$', '\1.\2'), '\.$', '') ||
     printf('e+%02d', length(split_part(ltrim(_s, '-'), '.', 1)) - 1) END)[1];
 CREATE MACRO pg_dialect.decimal_text(v) AS regexp_replace(CAST(v AS VARCHAR), '^(-?)\.', '\10.');
 -- After a negative part of an interval, PostgreSQL gives the next part its sign, and only 1 is singular.
 CREATE MACRO pg_dialect.interval_text(v) AS regexp_replace(regexp_replace(
-  replace(CAST(v AS VARCHAR), 'month', 'mon'), '-1 (year|mon|day)\b', '-1 \1s', 'g'), '(-\d+ [a-z]+) (\d)', '\1 +\2', 'g');
-CREATE MACRO pg_dialect.list_text(parts) AS '{' || list_transform([parts], lambda _l: CASE WHEN _l IS NOT NULL THEN coalesce(
+  replace(CAST(v AS VARCHAR), 'month', 'mon'), '-1 (year|mon|day)\b', '-1 \1s', 'g'), '(-\d+ [a-z]+) (\d)', '\1 +\2',
+    'g');
+CREATE MACRO pg_dialect.list_text(parts) AS '{' || list_transform([parts], lambda _l:
+  CASE WHEN _l IS NOT NULL THEN coalesce(
   list_aggregate(list_transform(_l, lambda _e: CASE WHEN _e IS NULL THEN 'NULL'
-    WHEN regexp_matches(_e, '^$|^(?i:null)$|[{},"\\\s]') THEN '"' || regexp_replace(_e, '["\\]', '\\\0', 'g') || '"' ELSE _e END),
+    WHEN regexp_matches(_e, '^$|^(?i:null)$|[{},"\\\s]') THEN '"' || regexp_replace(_e, '["\\]', '\\\0', 'g') || '"'
+    ELSE _e END),
   'string_agg', ','), '') END)[1] || '}';
 CREATE MACRO pg_dialect.text_as
   (t VARCHAR, v) AS CAST(v AS VARCHAR), (t BIGINT, v) AS CAST(v AS VARCHAR), (t HUGEINT, v) AS CAST(v AS VARCHAR),
@@ -156,7 +178,8 @@ CREATE MACRO pg_dialect.text_as
     '0A000: the text of a numeric with no fixed scale is not supported under sql_dialect postgres: round it first',
     pg_dialect.decimal_text(v)),
   (t INTERVAL, v) AS pg_dialect.interval_text(v), (t BLOB, v) AS '\x' || lower(hex(v)),
-  (t VARCHAR[], v) AS pg_dialect.list_text(CAST(v AS VARCHAR[])), (t BIGINT[], v) AS pg_dialect.list_text(CAST(v AS VARCHAR[])),
+  (t VARCHAR[], v) AS pg_dialect.list_text(CAST(v AS VARCHAR[])),
+  (t BIGINT[], v) AS pg_dialect.list_text(CAST(v AS VARCHAR[])),
   (t, v) AS pg_dialect.checked(regexp_matches(typeof(v), '[])]$') AND v IS NOT NULL,
     '0A000: the text of this nested type is not supported under sql_dialect postgres: use to_json', CAST(v AS VARCHAR));
 CREATE MACRO pg_dialect.text(x) AS list_transform([x], lambda _v: pg_dialect.text_as(_v, _v))[1];
@@ -174,11 +197,13 @@ CREATE MACRO pg_dialect.bytes_as(t BLOB, v) AS octet_length(v), (t, v) AS strlen
 CREATE MACRO pg_dialect.bytes(x) AS CAST(list_transform([x], lambda _v: pg_dialect.bytes_as(_v, _v))[1] AS INTEGER);
 CREATE MACRO pg_dialect.hex(x) AS list_transform([x], lambda _v:
   lower(right(to_hex(CAST(_v AS BIGINT)), if(typeof(_v) = 'INTEGER', 8, 16))))[1];
-CREATE MACRO pg_dialect.part(x, y, z) AS list_transform([(x, CAST(y AS INTEGER), CAST(z AS INTEGER))], lambda _v: pg_dialect.checked(
+CREATE MACRO pg_dialect.part(x, y, z) AS list_transform([(x, CAST(y AS INTEGER), CAST(z AS INTEGER))], lambda _v:
+  pg_dialect.checked(
   _v[3] < 0 AND _v[1] IS NOT NULL AND _v[2] IS NOT NULL, '22011: negative substring length not allowed',
   CASE WHEN _v[2] >= 1 THEN substr(_v[1], _v[2], _v[3]) WHEN _v[2] + _v[3] > 0 THEN left(_v[1], _v[2] + _v[3] - 1)
     WHEN _v[2] + _v[3] <= 0 THEN left(_v[1], 0) END))[1];
-CREATE MACRO pg_dialect.split_part(x, y, z) AS list_transform([(x, CAST(y AS VARCHAR), CAST(z AS INTEGER))], lambda _v: pg_dialect.checked(
+CREATE MACRO pg_dialect.split_part(x, y, z) AS list_transform([(x, CAST(y AS VARCHAR), CAST(z AS INTEGER))], lambda _v:
+  pg_dialect.checked(
   _v[3] = 0 AND _v[1] || _v[2] IS NOT NULL, '22023: field position must not be zero',
   CASE WHEN _v[2] <> '' THEN system.main.split_part(_v[1], _v[2], _v[3]) WHEN abs(_v[3]) = 1 THEN _v[1] || _v[2]
     WHEN abs(_v[3]) > 1 THEN left(_v[1] || _v[2], 0) END))[1];
@@ -200,38 +225,48 @@ CREATE MACRO pg_dialect.unit(u, units) AS pg_dialect.checked(NOT list_contains(u
 -- Times.
 
 CREATE MACRO pg_dialect.epoch_as
-  (t INTERVAL, v) AS CAST(system.main.epoch(v) AS DECIMAL(24,6)), (t DATE, v) AS CAST(system.main.epoch(v) AS DECIMAL(18,0)),
+  (t INTERVAL, v) AS CAST(system.main.epoch(v) AS DECIMAL(24,6)),
+  (t DATE, v) AS CAST(system.main.epoch(v) AS DECIMAL(18,0)),
   (t, v) AS CAST(epoch_us(v) AS DECIMAL(19,0)) * 0.000001;
 CREATE MACRO pg_dialect.epoch(x) AS list_transform([x], lambda _v: pg_dialect.epoch_as(_v, _v))[1];
 CREATE MACRO pg_dialect.date_part(u, v, units) AS CASE rtrim(lower(u), 's')
-  WHEN 'epoch' THEN system.main.epoch(v) WHEN 'second' THEN microsecond(v) / 1e6 WHEN 'millisecond' THEN microsecond(v) / 1e3
+  WHEN 'epoch' THEN system.main.epoch(v) WHEN 'second' THEN microsecond(v) / 1e6
+  WHEN 'millisecond' THEN microsecond(v) / 1e3
   ELSE system.main.date_part(pg_dialect.unit(u, units || ['epoch', 'second', 'millisecond']), v) END;
 CREATE MACRO pg_dialect.shift_as
   (t TIMESTAMP, v, east) AS timezone('UTC', v - east), (t, v, east) AS timezone('UTC', v) + east;
-CREATE MACRO pg_dialect.shift(x, y) AS list_transform(list_zip([x], [y]), lambda _v: pg_dialect.shift_as(_v[1], _v[1], _v[2]))[1];
+CREATE MACRO pg_dialect.shift(x, y) AS list_transform(list_zip([x], [y]), lambda _v:
+  pg_dialect.shift_as(_v[1], _v[1], _v[2]))[1];
 CREATE MACRO pg_dialect.bin(stride, v, origin) AS pg_dialect.checked(
-  year(stride) <> 0 OR month(stride) <> 0, '0A000: timestamps cannot be binned into intervals containing months or years',
+  year(stride) <> 0 OR month(stride) <> 0,
+    '0A000: timestamps cannot be binned into intervals containing months or years',
   time_bucket(stride, v, cast_to_type(origin, v)));
 CREATE MACRO pg_dialect.to_char(x, y) AS list_transform([(CAST(x AS TIMESTAMP), CAST(y AS VARCHAR))], lambda _v:
   list_transform([_v[1]], lambda _t: CASE WHEN isfinite(_t) THEN list_aggregate(
     list_transform(regexp_extract_all(_v[2], {{time piece}}), lambda _p: CASE {{to_char cases}} ELSE pg_dialect.checked(
       NOT regexp_matches(_p, {{plain piece}}) OR regexp_matches(_p, '^[DQWdqw]$'),
-      '0A000: this format of to_char is supported under sql_dialect postgres only as a literal, if at all', trim(_p, '"')) END),
+      '0A000: this format of to_char is supported under sql_dialect postgres only as a literal, if at all',
+        trim(_p, '"')) END),
     'string_agg', '') END)[1])[1];
 
 -- fixed is the text of a number with so many decimal places, and number_text lays that out for to_char.
 CREATE MACRO pg_dialect.fixed_as
-  (t DOUBLE, v, n) AS printf('%.' || n || 'f', v), (t DECIMAL(38,10), v, n) AS pg_dialect.decimal_text(system.main.round(v, n)),
+  (t DOUBLE, v, n) AS printf('%.' || n || 'f', v),
+  (t DECIMAL(38,10), v, n) AS pg_dialect.decimal_text(system.main.round(v, n)),
   (t FLOAT, v, n) AS pg_dialect.checked(
-    v IS NOT NULL, '0A000: to_char of a real is not supported under sql_dialect postgres: cast it to numeric', NULL::VARCHAR),
+    v IS NOT NULL, '0A000: to_char of a real is not supported under sql_dialect postgres: cast it to numeric',
+      NULL::VARCHAR),
   (t BIGINT, v, n) AS CAST(v AS VARCHAR), (t, v, n) AS CAST(v + 0 AS VARCHAR);
-CREATE MACRO pg_dialect.fixed(x, n) AS list_transform([x], lambda _v: list_transform([pg_dialect.fixed_as(_v, _v, n)], lambda _s:
+CREATE MACRO pg_dialect.fixed(x, n) AS list_transform([x], lambda _v:
+  list_transform([pg_dialect.fixed_as(_v, _v, n)], lambda _s:
   split_part(_s, '.', 1) || if(n = 0, '', '.' || rpad(split_part(_s, '.', 2), n, '0')))[1])[1];
-CREATE MACRO pg_dialect.number_text(x, fewest, most, has_groups, optional_places, width) AS list_transform([x], lambda _s:
+CREATE MACRO pg_dialect.number_text(x, fewest, most, has_groups, optional_places, width) AS
+  list_transform([x], lambda _s:
   list_transform([ltrim(split_part(_s, '.', 1), '-0')], lambda _w: pg_dialect.checked(
     length(_w) > most OR contains(_s, 'n'), '22003: the number does not fit the format of to_char',
     list_transform([if(starts_with(_s, '-'), '-', '') ||
-      reverse(rtrim(regexp_replace(reverse(lpad(_w, CAST(greatest(length(_w), fewest) AS INTEGER), '0')), '(\d{3})', if(has_groups, '\1,', '\1'), 'g'), ',')) ||
+      reverse(rtrim(regexp_replace(reverse(lpad(_w, CAST(greatest(length(_w), fewest) AS INTEGER), '0')), '(\d{3})',
+        if(has_groups, '\1,', '\1'), 'g'), ',')) ||
       regexp_replace(regexp_extract(_s, '\..*'), '0{0,' || optional_places || '}$', '')],
       lambda _t: if(_t = '.', '0.', lpad(_t, CAST(greatest(length(_t), width) AS INTEGER), ' ')))[1]))[1])[1];
 
@@ -242,12 +277,16 @@ CREATE MACRO pg_dialect.subscript(x) AS list_transform([x], lambda _v: pg_dialec
 CREATE MACRO pg_dialect.flat(v) AS pg_dialect.checked(ends_with(typeof(v), '[][]'),
   '0A000: this function of an array of several dimensions is not supported under sql_dialect postgres: use flatten', v);
 CREATE MACRO pg_dialect.join_arrays(a, b) AS CASE WHEN a IS NOT NULL OR b IS NOT NULL THEN list_concat(a, b) END;
-CREATE MACRO pg_dialect.without(x, y) AS list_transform(list_zip([x], [y]), lambda _v: list_filter(_v[1], lambda _e: _e IS DISTINCT FROM _v[2]))[1];
-CREATE MACRO pg_dialect.array_text(x, separator, for_null) AS list_transform([x], lambda _l: CASE WHEN _l IS NOT NULL AND separator IS NOT NULL THEN coalesce(
-  list_aggregate(list_transform(_l, lambda _m: coalesce(pg_dialect.output_as(_m, _m), for_null)), 'string_agg', separator),
+CREATE MACRO pg_dialect.without(x, y) AS list_transform(list_zip([x], [y]), lambda _v:
+  list_filter(_v[1], lambda _e: _e IS DISTINCT FROM _v[2]))[1];
+CREATE MACRO pg_dialect.array_text(x, separator, for_null) AS list_transform([x], lambda _l:
+  CASE WHEN _l IS NOT NULL AND separator IS NOT NULL THEN coalesce(
+  list_aggregate(list_transform(_l, lambda _m:
+    coalesce(pg_dialect.output_as(_m, _m), for_null)), 'string_agg', separator),
   '') END)[1];
 CREATE MACRO pg_dialect.split(x, y) AS list_transform([(CAST(x AS VARCHAR), CAST(y AS VARCHAR))], lambda _v: CASE
-  WHEN _v[1] = '' THEN [] WHEN _v[2] = '' AND _v[1] IS NOT NULL THEN [_v[1]] ELSE string_split(_v[1], coalesce(_v[2], '')) END)[1];
+  WHEN _v[1] = '' THEN [] WHEN _v[2] = '' AND _v[1] IS NOT NULL THEN [_v[1]]
+  ELSE string_split(_v[1], coalesce(_v[2], '')) END)[1];
 CREATE MACRO pg_dialect.json_of(wanted, x) AS list_transform([CAST(x AS JSON)], lambda _v: pg_dialect.checked(
   json_type(_v) <> wanted, '22023: the function needs a JSON ' || lower(wanted), _v))[1];
 CREATE MACRO pg_dialect.json_as
@@ -257,7 +296,8 @@ CREATE MACRO pg_dialect.json_as
     if(isfinite(v), pg_dialect.text(v), '"' || pg_dialect.text(v) || '"') AS JSON),
   (t INTERVAL, v) AS to_json(pg_dialect.interval_text(v)), (t BLOB, v) AS to_json('\x' || lower(hex(v))),
   (t, v) AS pg_dialect.checked(regexp_matches(typeof(v), 'TIMESTAMP|INTERVAL|BLOB'),
-    '0A000: JSON of a nested timestamp, interval or bytea is not supported under sql_dialect postgres: use json_build_object',
+    '0A000: JSON of nested times or bytea is not supported under sql_dialect postgres: use json_build_object',
     to_json(v));
 CREATE MACRO pg_dialect.json(x) AS list_transform([x], lambda _v: pg_dialect.json_as(_v, _v))[1];
-CREATE MACRO pg_dialect.json_list(x) AS list_transform([x], lambda _l: to_json(list_transform(_l, lambda _v: pg_dialect.json_as(_v, _v))))[1]
+CREATE MACRO pg_dialect.json_list(x) AS list_transform([x], lambda _l:
+  to_json(list_transform(_l, lambda _v: pg_dialect.json_as(_v, _v))))[1]

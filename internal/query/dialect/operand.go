@@ -174,7 +174,8 @@ func (p *parser) named() expr {
 	if k, ok := sessionValues[first.value]; ok && first.class == word && !p.peek(1).is("(", ".") {
 		return expr{sql: p.next().value, kind: k, name: first.value, neverNull: true}
 	}
-	if !first.isName() && !(first.is("cast", "left", "right") && p.peek(1).is("(")) {
+	isReservedCall := first.is("cast", "left", "right") && p.peek(1).is("(")
+	if !first.isName() && !isReservedCall {
 		p.unexpected()
 	}
 	parts := []string{p.next().value}

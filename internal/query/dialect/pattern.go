@@ -312,5 +312,6 @@ func (t *translation) firstMatch(e, pattern expr) expr {
 func matchGroups(t *translation, c call) expr {
 	flags := t.flags(c, 2, "ic")
 	groups := expr{sql: join(t.groups(c.args[0], c.args[1], flags), ", ")}
-	return build(array, "(CASE WHEN regexp_matches({1}, {2}, {3}) THEN [{4}] END)", c.args[0], t.regexp(c.args[1]), flags, groups)
+	return build(array, "(CASE WHEN regexp_matches({1}, {2}, {3}) THEN [{4}] END)",
+		c.args[0], t.regexp(c.args[1]), flags, groups)
 }

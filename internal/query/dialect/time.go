@@ -13,11 +13,13 @@ var timeFunctions = map[string]function{
 	"now/0 transaction_timestamp/0 statement_timestamp/0": {kind: timestamptz, template: "now()"},
 	"date_trunc/2 date_trunc/3":                           {rewrite: truncate},
 	"extract/2 date_part/2":                               {rewrite: extract},
-	"timezone/2":                                          {rewrite: func(t *translation, c call) expr { return t.atTimeZone(c.args[0], c.args[1]) }},
-	"date/1":                                              {kind: date, template: "CAST({1} AS DATE)"},
-	"age/1":                                               {kind: interval, template: "age(CAST(current_date AS TIMESTAMP), CAST({1} AS TIMESTAMP))"},
-	"age/2":                                               {kind: interval, template: "age(CAST({1} AS TIMESTAMP), CAST({2} AS TIMESTAMP))"},
-	"isfinite/1":                                          {kind: boolean},
+	"timezone/2": {rewrite: func(t *translation, c call) expr {
+		return t.atTimeZone(c.args[0], c.args[1])
+	}},
+	"date/1":     {kind: date, template: "CAST({1} AS DATE)"},
+	"age/1":      {kind: interval, template: "age(CAST(current_date AS TIMESTAMP), CAST({1} AS TIMESTAMP))"},
+	"age/2":      {kind: interval, template: "age(CAST({1} AS TIMESTAMP), CAST({2} AS TIMESTAMP))"},
+	"isfinite/1": {kind: boolean},
 	"make_date/3": {
 		kind: date, template: "pg_dialect.checked({1} < 1, '0A000: make_date needs a year from 1', make_date({1}, {2}, {3}))",
 	},
@@ -26,7 +28,8 @@ var timeFunctions = map[string]function{
 	"make_interval/*":  {rewrite: makeInterval},
 	"to_timestamp/1":   {kind: timestamptz},
 	"date_bin/3": {rewrite: func(t *translation, c call) expr {
-		return build(unknown, "pg_dialect.bin({1}, {2}, {3})", t.cast(c.args[0], intervalType), t.instant(c.args[1]), c.args[2])
+		stride := t.cast(c.args[0], intervalType)
+		return build(unknown, "pg_dialect.bin({1}, {2}, {3})", stride, t.instant(c.args[1]), c.args[2])
 	}},
 	"to_char/2":                {rewrite: toChar},
 	"to_date/2 to_timestamp/2": {rewrite: parseTime},
@@ -84,12 +87,14 @@ func extract(t *translation, c call) expr {
 		e = build(double, "pg_dialect.date_part({1}, {2}, ['"+strings.Join(wholeFields, "', '")+"'])", c.args...)
 	case field == "epoch":
 		e = build(numeric, "pg_dialect.epoch({2})", c.args...)
+		e.floor = fill("floor(epoch({2}))", c.args...)
 	case field == "second", field == "millisecond":
 		t.differs(c.name + " gives whole seconds and milliseconds")
 		scale := map[string]string{"second": "0.000001", "millisecond": "0.001"}[field]
 		e = build(numeric, "(CAST(date_part('microsecond', {2}) AS DECIMAL(9,0)) * "+scale+")", c.args...)
 	case slices.Contains(wholeFields, field):
 		e = build(numeric, "CAST(date_part('"+field+"', {2}) AS DECIMAL(18,0))", c.args...)
+		e.floor = fill("date_part('"+field+"', {2})", c.args...)
 	default:
 		return t.refuse(fmt.Sprintf("the field %.20q of %s", value, c.name), useDuckDB)
 	}

@@ -32,6 +32,11 @@ const (
 	maxDepth = 1000
 	// maxBytes bounds the SQL of one expression, which grows where a rewrite repeats an operand.
 	maxBytes = 4 << 20
+	// maxWorkBytes bounds the SQL of all expressions together, each counted again in those that it is within.
+	maxWorkBytes = 64 << 20
+	// maxColumns is PostgreSQL's own limit on a select list.
+	maxColumns = 1664
+	maxNotices = 16
 )
 
 // Translate returns SQL that has in DuckDB the meaning that the statement has in PostgreSQL. It needs the
@@ -99,7 +104,7 @@ func translateKnowing(l token.List, longNames map[string]bool) (t translation) {
 
 // differs records that a construct has another meaning without the dialect.
 func (t *translation) differs(difference string) {
-	if !slices.Contains(t.differences, difference) {
+	if len(t.differences) < maxNotices && !slices.Contains(t.differences, difference) {
 		t.differences = append(t.differences, difference)
 	}
 }
