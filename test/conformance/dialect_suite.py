@@ -11,6 +11,8 @@ from pathlib import Path
 import psycopg
 
 QUERIES = Path(__file__).parent / "testdata" / "dialect"
+# These make a query of an expression.
+BEFORE, AFTER = "select id, ", " as v from things"
 MARKS = ("refused", "close", "differs", "quiet")
 
 # Each column's type in PostgreSQL, its type override in Frazil, and its value in each row.
@@ -126,7 +128,7 @@ def written() -> list[Query]:
             mark, _, rest = line.partition(": ")
             mark, sql = (mark, rest) if mark in MARKS else ("", line)
             if not sql.lower().lstrip("(").startswith(("select", "with", "values", "table")):
-                sql = f"select id, {sql} as v from things"
+                sql = BEFORE + sql + AFTER
             values = tuple(json.loads(params, parse_float=Decimal)) if params else None
             queries.append(Query(sql, mark, values))
     return queries
@@ -182,7 +184,7 @@ def generated(seed: int, count: int) -> list[Query]:
         return chance.choice(templates).format_map(Parts())
 
     kinds = chance.choices(list(LEAVES), k=count)
-    return [Query(f"select id, {expression(kind, 3)} as v from things") for kind in kinds]
+    return [Query(BEFORE + expression(kind, 3) + AFTER) for kind in kinds]
 
 
 # Frazil has one type for text and one for JSON.
@@ -219,6 +221,26 @@ def ask(connection: psycopg.Connection, query: Query) -> Answer:
     if not _is_ordered(query.sql):
         rows.sort(key=lambda row: [_sort_key(value) for value in row])
     return Answer([column.name for column in cursor.description], types, rows, notices=notices)
+
+
+def ask_all(connection: psycopg.Connection, queries: list[Query]) -> list[Answer]:
+    """Saves time by asking for expressions in one query. If that fails, it asks for each."""
+    if len(queries) > 1:
+        parts = [query.sql.removeprefix(BEFORE).removesuffix(AFTER) for query in queries]
+        joint = ask(
+            connection, Query(BEFORE + ", ".join(f"{part} as v" for part in parts) + " from things")
+        )
+        if not joint.error:
+            return [
+                Answer(
+                    [joint.names[0], joint.names[i]],
+                    [joint.types[0], joint.types[i]],
+                    [(row[0], row[i]) for row in joint.rows],
+                    notices=joint.notices,
+                )
+                for i in range(1, len(queries) + 1)
+            ]
+    return [ask(connection, query) for query in queries]
 
 
 def _is_ordered(sql: str) -> bool:

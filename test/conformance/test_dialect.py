@@ -10,9 +10,12 @@ import psycopg
 import pytest
 
 from dialect_suite import (
+    AFTER,
+    BEFORE,
     TABLES,
     Query,
     ask,
+    ask_all,
     generated,
     load_postgres,
     outcome,
@@ -74,11 +77,23 @@ def released(frazil):
 
 
 def test_written_queries_give_the_answers_of_postgres(frazil, expected):
+    ids = list(TABLES["things"]["id"][2])
+    expressions = [
+        query
+        for query, theirs in zip(WRITTEN, expected, strict=True)
+        if query.sql.startswith(BEFORE) and query.sql.endswith(AFTER) and query.mark != "refused"
+        if not theirs.error and len(theirs.names) == 2 and [row[0] for row in theirs.rows] == ids
+    ]
+    answers = {}
+    for start in range(0, len(expressions), 16):
+        batch = expressions[start : start + 16]
+        answers |= zip([query.sql for query in batch], ask_all(frazil, batch), strict=True)
+
     counts, wrong = Counter(), []
     for query, theirs in zip(WRITTEN, expected, strict=True):
         # A mistake in the suite would fail in both, and so pass.
         assert not theirs.error or theirs.error.sqlstate[:2] in DATA_ERRORS, (query, theirs.error)
-        ours = ask(frazil, query)
+        ours = answers.get(query.sql) or ask(frazil, query)
         found = outcome(query, ours, theirs)
         counts[found] += 1
         if (

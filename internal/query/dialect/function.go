@@ -67,7 +67,7 @@ func init() {
 
 // unproven holds the other functions that both PostgreSQL and DuckDB have, apart from those of the catalog.
 var unproven = wordSet(`acosh asinh atanh bit_count currval current_query decode enum_first enum_last enum_range
-	factorial format get_bit json_each like_escape make_timestamptz nextval pg_size_pretty pg_typeof
+	factorial format get_bit json_each like_escape make_timestamptz nextval pg_typeof
 	regexp_matches regexp_split_to_table set_bit setseed unnest`)
 
 // ofCatalog holds the functions that package pgcatalog defines.

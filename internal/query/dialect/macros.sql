@@ -207,6 +207,13 @@ CREATE MACRO pg_dialect.split_part(x, y, z) AS list_transform([(x, CAST(y AS VAR
   _v[3] = 0 AND _v[1] || _v[2] IS NOT NULL, '22023: field position must not be zero',
   CASE WHEN _v[2] <> '' THEN system.main.split_part(_v[1], _v[2], _v[3]) WHEN abs(_v[3]) = 1 THEN _v[1] || _v[2]
     WHEN abs(_v[3]) > 1 THEN left(_v[1] || _v[2], 0) END))[1];
+CREATE MACRO pg_dialect.size_text(x) AS list_transform([CAST(x AS BIGINT)], lambda _n: CASE
+  WHEN abs(_n) < 10240 THEN _n || ' bytes'
+  WHEN abs(_n) < 10239.5 * 2 ** 10 THEN CAST(round(_n / 2 ** 10) AS BIGINT) || ' kB'
+  WHEN abs(_n) < 10239.5 * 2 ** 20 THEN CAST(round(_n / 2 ** 20) AS BIGINT) || ' MB'
+  WHEN abs(_n) < 10239.5 * 2 ** 30 THEN CAST(round(_n / 2 ** 30) AS BIGINT) || ' GB'
+  WHEN abs(_n) < 10239.5 * 2 ** 40 THEN CAST(round(_n / 2 ** 40) AS BIGINT) || ' TB'
+  ELSE CAST(round(_n / 2 ** 50) AS BIGINT) || ' PB' END)[1];
 
 -- These check what is known only as the query runs.
 

@@ -161,18 +161,28 @@ func (p *parser) typedLiteral() (expr, bool) {
 	return p.namedCast(textLiteral(literal), to), true
 }
 
-// sessionValues holds the kinds of the functions that are written with no parentheses.
-var sessionValues = map[string]kind{
-	"current_date": date, "current_timestamp": timestamptz, "localtimestamp": timestamp, "localtime": clock,
-	"current_time": other, "current_user": text, "session_user": text, "current_role": text, "user": text,
-	"current_catalog": text, "current_schema": text,
+// sessionValues holds the functions that are written with no parentheses. DuckDB would take such a word for the alias
+// that its own column gets.
+var sessionValues = map[string]expr{
+	"current_timestamp": {sql: "now()", kind: timestamptz},
+	"current_date":      {sql: "CAST(now() AS DATE)", kind: date},
+	"localtimestamp":    {sql: "CAST(now() AS TIMESTAMP)", kind: timestamp},
+	"localtime":         {sql: "CAST(CAST(now() AS TIMESTAMP) AS TIME)", kind: clock},
+	"current_time":      {sql: "get_current_time()", kind: other},
+	"current_user":      {sql: `"current_user"()`, kind: text},
+	"current_role":      {sql: `"current_user"()`, kind: text},
+	"user":              {sql: `"current_user"()`, kind: text},
+	"session_user":      {sql: `"session_user"()`, kind: text},
+	"current_catalog":   {sql: "current_database()", kind: text},
+	"current_schema":    {sql: `"current_schema"()`, kind: text},
 }
 
 // named reads a column or a call.
 func (p *parser) named() expr {
 	first := p.peek(0)
-	if k, ok := sessionValues[first.value]; ok && first.class == word && !p.peek(1).is("(", ".") {
-		return expr{sql: p.next().value, kind: k, name: first.value, neverNull: true}
+	if e, ok := sessionValues[first.value]; ok && first.class == word && !p.peek(1).is("(", ".") {
+		e.name, e.neverNull = p.next().value, true
+		return e
 	}
 	isReservedCall := first.is("cast", "left", "right") && p.peek(1).is("(")
 	if !first.isName() && !isReservedCall {

@@ -26,6 +26,7 @@ var textFunctions = map[string]function{
 	"initcap/1":            {kind: text, template: "pg_dialect.initcap({1})"},
 	"to_hex/1":             {kind: text, template: "pg_dialect.hex({1})", differs: "gives capital letters"},
 	"sha256/1":             {kind: bytea, template: "unhex(sha256({1}))", differs: "gives text"},
+	"pg_size_pretty/1":     {kind: text, template: "pg_dialect.size_text({1})", differs: "has other units"},
 	"encode/2":             {rewrite: encode},
 	"concat/* concat_ws/*": {rewrite: concat},
 	"substring/2 substring/3 substr/2 substr/3": {rewrite: substring},

@@ -17,7 +17,7 @@ var timeFunctions = map[string]function{
 		return t.atTimeZone(c.args[0], c.args[1])
 	}},
 	"date/1":     {kind: date, template: "CAST({1} AS DATE)"},
-	"age/1":      {kind: interval, template: "age(CAST(current_date AS TIMESTAMP), CAST({1} AS TIMESTAMP))"},
+	"age/1":      {kind: interval, template: "age(CAST(CAST(now() AS DATE) AS TIMESTAMP), CAST({1} AS TIMESTAMP))"},
 	"age/2":      {kind: interval, template: "age(CAST({1} AS TIMESTAMP), CAST({2} AS TIMESTAMP))"},
 	"isfinite/1": {kind: boolean},
 	"make_date/3": {

@@ -9,6 +9,8 @@ select coalesce(i, 0), nullif(i, 0), greatest(i, 0), array[1], tags[1], (id), th
 select trim(s), trim(leading from s), substring(s from 1), position('a' in s), extract(year from ts), tz at time zone 'UTC' from things
 select (select max(id) from owners), (select 1), exists(select 1), array(select 1)
 select current_date > date '2020-01-01', row_number() over (order by id) from things
+select current_date, localtimestamp::date, current_timestamp::date, localtime is null from things limit 0
+select current_user, user, session_user, current_role, current_catalog, current_schema limit 0
 select ID, Id as Mixed, id "Quoted", id Bare, id as "with ""quote""", id as from from THINGS
 select * from (select count(*), max(id) AS Top from things) t
 select count, t.max from (select count(*), max(id) from things) t
