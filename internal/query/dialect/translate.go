@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
 )
 
@@ -61,8 +62,13 @@ func Notices(l token.List) (notices []string) {
 	return notices
 }
 
+// namesCatalog takes a token of a statement that pgcatalog.Translate has edited.
 func namesCatalog(t token.Token) bool {
-	return t.Kind != token.String && strings.HasPrefix(t.Value(), "pg_")
+	name := t.Value()
+	if t.Kind == token.String || !strings.HasPrefix(name, "pg_") {
+		return false
+	}
+	return name == "pg_information" || pgcatalog.Has("", name)
 }
 
 // translation is what came of a statement.

@@ -61,6 +61,7 @@ func TestOrdinaryQueriesGetNoNotice(t *testing.T) {
 		"select o.id from orders o join customers c on c.id = o.customer where 'x' = any(tags) and (doc->>'k') = 'v'",
 		"select id from (select id, count(*) from t group by id) u where s ~ '^abc$'",
 		"select relname, 1 + 1 from pg_class where relname ~ '^a' order by 1 desc",
+		"select count(*) from pg_information.tables",
 		"from t select 7 / 2",
 	} {
 		assert.Empty(t, Notices(tokens(t, sql)), sql)
@@ -68,7 +69,7 @@ func TestOrdinaryQueriesGetNoNotice(t *testing.T) {
 }
 
 func TestANoticeNamesEachConstructOnce(t *testing.T) {
-	notices := Notices(tokens(t, "select a / b as x, c / d as y, format('') as z from t where s ~ 'a' order by x desc"))
+	notices := Notices(tokens(t, "select a / b as x, c / d as y, format('') as z from pg_shop where s ~ 'a' order by x desc"))
 	require.Len(t, notices, 4)
 	for i, construct := range []string{"/ gives", "format", "~ needs", "DESC"} {
 		assert.Contains(t, notices[i], construct)
