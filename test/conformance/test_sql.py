@@ -15,6 +15,7 @@ from psycopg.rows import dict_row
 from every_type import BIG, COLUMNS, MONEY, TEXT, WALL
 from services.installed import DEBEZIUM_JARS
 from services.secure import CLIENT_ID, CLIENT_SECRET, SecureGateway
+from sql_clients import DIALECTS
 
 PROGRAMS = Path(__file__).parent / "testdata" / "sql"
 
@@ -37,13 +38,17 @@ def url(gateway):
     return f"postgresql://{CLIENT_ID}:{CLIENT_SECRET}@127.0.0.1:{gateway.ports['sql']}/frazil"
 
 
-def test_psql(url):
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_psql(url, dialect):
+    url += f"?options=-csql_dialect%3D{dialect}"
+
     def psql(command):
         flags = ["--no-psqlrc", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1"]
         output = subprocess.check_output(["psql", url, *flags, "-c", command], text=True)
         return [line.split("|") for line in output.splitlines()]
 
     assert psql(r"\dt") == [["live", "shop_types", "table", "frazil"]]
+    assert [row[1] for row in psql(r"\dt+")] == ["shop_types"]
     assert [row[0] for row in psql(r"\dt *.shop*")] == ["deleted", "live", "log", "rejected"]
     assert [row[0] for row in psql(r"\dn")] == ["deleted", "live", "log", "rejected"]
     for command in (r"\d shop_types", r"\d+ live.shop_types"):
@@ -102,9 +107,10 @@ def test_pgx(url):
     assert [json.loads(line, parse_float=Decimal) for line in output.splitlines()] == [[want]] * 3
 
 
-def test_jdbc(gateway):
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_jdbc(gateway, dialect):
     url = f"jdbc:postgresql://127.0.0.1:{gateway.ports['sql']}/frazil"
-    url += f"?user={CLIENT_ID}&password={CLIENT_SECRET}"
+    url += f"?user={CLIENT_ID}&password={CLIENT_SECRET}&options=-c%20sql_dialect={dialect}"
     java = ["java", "-Dfile.encoding=UTF-8", "-cp", next(DEBEZIUM_JARS.glob("postgresql-*.jar"))]
     command = [*java, PROGRAMS / "Browse.java", url, "shop_types", ",".join(COLUMNS)]
     lines = subprocess.check_output(command, text=True).splitlines()

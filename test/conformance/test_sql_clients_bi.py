@@ -61,14 +61,12 @@ def test_superset(recipes, superset):
         "metrics": [metric("AVG", "small")],
         "filters": [
             {"col": "instant", "op": "TEMPORAL_RANGE", "val": "2026-01-01 : 2026-02-01"},
+            {"col": "day", "op": "TEMPORAL_RANGE", "val": "2026-01-31 : 2026-02-01"},
             {"col": "text", "op": "ILIKE", "val": "zo%"},
         ],
         "series_columns": ["text"],
         "series_limit": 5,
     }
-    # Superset writes a time with to_timestamp(text, format), which only PostgreSQL's dialect has.
-    if recipes.dialect == "duckdb":
-        del by_month["filters"][0]
     january = 1767225600000
     assert chart({"table_name": "shop_kinds"}, by_month) == [
         {"instant": january, "text": TEXT, "value": -7}

@@ -15,7 +15,7 @@ func Translate(l token.List) token.List {
 	case len(l) == 3 && l.Has(0, "show", "all", "tables"):
 		return token.List{{Text: "SELECT schemaname AS schema, tablename AS name FROM pg_tables ORDER BY 1, 2"}}
 	}
-	for _, edit := range []func(token.List) bool{dropQualifiers, editFunctions, editArrays, editCasts, editBrowsing} {
+	for _, edit := range edits {
 		if !edit(l) {
 			continue
 		}
@@ -26,6 +26,9 @@ func Translate(l token.List) token.List {
 	}
 	return l
 }
+
+// edits each report whether they have changed the list.
+var edits = []func(token.List) bool{dropQualifiers, editFunctions, editTimes, editArrays, editCasts, editBrowsing}
 
 // dropQualifiers removes pg_catalog, since the search path has the catalog, and renames information_schema.
 func dropQualifiers(l token.List) (edited bool) {

@@ -27,13 +27,16 @@ func tokens(text string) token.List {
 
 func TestAnIndexCanServeWhatTranslateGives(t *testing.T) {
 	for condition, want := range map[string]string{
-		`x = ANY ('{1,-2}'::bigint[])`:              `x IN (1, -2)`,
-		`x = any('{a,"it''s"}'::pg_catalog.text[])`: `x IN ('a', 'it''s')`,
-		`x = any(E'{"a\\\\b"}'::text[])`:            `x IN ('a\b')`,
-		`x <> all('{2026-01-31,NULL}'::date[])`:     `x NOT IN ('2026-01-31'::date, NULL)`,
-		`x = any('{1.5}'::numeric(9,2)[])`:          `x IN ('1.5'::numeric(9,2))`,
-		`x = any(array[$1, 'b'])`:                   `x IN ($1, 'b')`,
-		`x = '{0a1b-2c3d}' and (y = '{"id":1}')`:    `x = '{0a1b-2c3d}' and (y = '{"id":1}')`,
+		`x = ANY ('{1,-2}'::bigint[])`:                                               `x IN (1, -2)`,
+		`x = any('{a,"it''s"}'::pg_catalog.text[])`:                                  `x IN ('a', 'it''s')`,
+		`x = any(E'{"a\\\\b"}'::text[])`:                                             `x IN ('a\b')`,
+		`x <> all('{2026-01-31,NULL}'::date[])`:                                      `x NOT IN ('2026-01-31'::date, NULL)`,
+		`x = any('{1.5}'::numeric(9,2)[])`:                                           `x IN ('1.5'::numeric(9,2))`,
+		`x < TO_DATE('2026-01-31', 'YYYY-MM-DD')`:                                    `x < CAST('2026-01-31' AS DATE)`,
+		`x < to_date('2026-01-02', 'YYYY-DD-MM')`:                                    `x < to_date('2026-01-02', 'YYYY-DD-MM')`,
+		`x < to_timestamp('2026-01-31 12:00:00.500000', 'YYYY-MM-DD HH24:MI:SS.US')`: `x < CAST('2026-01-31 12:00:00.500000' AS TIMESTAMPTZ)`,
+		`x = any(array[$1, 'b'])`:                                                    `x IN ($1, 'b')`,
+		`x = '{0a1b-2c3d}' and (y = '{"id":1}')`:                                     `x = '{0a1b-2c3d}' and (y = '{"id":1}')`,
 	} {
 		const query = "select 1 from t where "
 		require.Equal(t, words(tokens(query+want)), words(Translate(tokens(query+condition))))
