@@ -251,5 +251,6 @@ func testStopping(t *testing.T, address string) {
 	require.Equal(t, "57014", refusal.Code)
 
 	require.Equal(t, "true", own.row("select pg_terminate_backend(pid) from pg_stat_activity where pid = '"+id+"'"))
-	require.Error(t, busy.Ping(t.Context()))
+	_, err := busy.PgConn().ReceiveMessage(t.Context())
+	require.ErrorContains(t, err, "57P01")
 }

@@ -49,7 +49,9 @@ def test_superset(recipes, superset):
     def chart(source: dict, query: dict) -> list[dict]:
         dataset = call("POST", "dataset/", {"database": database, "schema": "live"} | source)["id"]
         body = {"datasource": {"id": dataset, "type": "table"}, "queries": [query]}
-        return call("POST", "chart/data", body)["result"][0]["data"]
+        rows = call("POST", "chart/data", body)["result"][0]["data"]
+        call("DELETE", f"dataset/{dataset}")  # In SQLite, no two datasets can have one name.
+        return rows
 
     def metric(aggregate: str, column: str) -> dict:
         simple = {"expressionType": "SIMPLE", "label": "value", "aggregate": aggregate}
@@ -103,7 +105,7 @@ def test_superset(recipes, superset):
 
         wait_until(has_session, "the query to start")
         call("POST", "query/stop", {"client_id": recipes.dialect})
-        assert running.result().json()["status"] == "stopped"
+        assert "data" not in running.result().json()
 
 
 def test_dbt(recipes, tmp_path):

@@ -23,6 +23,7 @@ const (
 	noTable            = "42P01"
 	duplicateStatement = "42P05"
 	tooManyConnections = "53300"
+	terminated         = "57P01"
 	cannotConnectNow   = "57P03"
 	snapshotTooOld     = "72000"
 	internalError      = "XX000"
@@ -30,6 +31,8 @@ const (
 
 // errNewColumns has the words and the routine by which drivers know to prepare a statement again.
 var errNewColumns = query.Errorf(query.Unsupported, "cached plan must not change result type")
+
+var errTerminated = query.Errorf(terminated, "the session was ended by pg_terminate_backend")
 
 func errorResponse(severity string, err error) *pgproto3.ErrorResponse {
 	r := &pgproto3.ErrorResponse{

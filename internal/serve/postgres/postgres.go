@@ -52,7 +52,7 @@ func (s *server) handle(ctx context.Context, conn net.Conn, full bool) {
 	case full:
 		err = query.Errorf(tooManyConnections, "too many connections: close some, or raise sql_max_connections")
 	default:
-		err = s.runSession(ctx, l, conn, startup)
+		err = s.runSession(ctx, l, startup)
 	}
 	if _, broken := errors.AsType[net.Error](err); err != nil && !broken {
 		l.Send(errorResponse("FATAL", err))
@@ -60,8 +60,8 @@ func (s *server) handle(ctx context.Context, conn net.Conn, full bool) {
 	}
 }
 
-// runSession signs a client in, and answers it until it leaves. socket is what the link has beneath any TLS.
-func (s *server) runSession(ctx context.Context, l *link, socket net.Conn, startup *pgproto3.StartupMessage) error {
+// runSession signs a client in, and answers it until it leaves.
+func (s *server) runSession(ctx context.Context, l *link, startup *pgproto3.StartupMessage) error {
 	caller, err := s.signIn(ctx, l, startup)
 	if err != nil {
 		return err
@@ -70,15 +70,26 @@ func (s *server) runSession(ctx context.Context, l *link, socket net.Conn, start
 	if err != nil {
 		return err
 	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	_ = l.conn.SetReadDeadline(caller.Expires())
+	terminate := func() {
+		end(errTerminated)
+		_ = l.conn.SetReadDeadline(time.Now())
+	}
 	types := pgtype.NewMap()
 	c := &session{
-		ctx: ctx, engine: s.Engine, registry: s.registry, process: s.registry.add(caller.Name(), socket),
+		ctx: ctx, engine: s.Engine, registry: s.registry, process: s.registry.add(caller.Name(), terminate),
 		link: l, writer: newWriter(l, types), types: types, caller: caller,
-		refused:     func(why error) { s.Gate.Refused(socket.RemoteAddr(), caller, "sql", why) },
+		refused:     func(why error) { s.Gate.Refused(l.conn.RemoteAddr(), caller, "sql", why) },
 		transaction: newTransaction(initial), statements: map[string]*statement{}, portals: portals{},
 	}
 	defer s.registry.remove(c.process)
-	return c.run()
+	err = c.run()
+	if errors.Is(context.Cause(ctx), errTerminated) {
+		return errTerminated
+	}
+	return err
 }
 
 // negotiate returns the message that starts a session, or nil if the connection has none.

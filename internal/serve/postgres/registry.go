@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"math"
-	"net"
 	"sync"
 	"sync/atomic"
 
@@ -25,19 +24,21 @@ type registry struct {
 type process struct {
 	key   pgproto3.BackendKeyData
 	owner string // the caller's name
-	conn  net.Conn
+	// terminate ends the session, and what it is doing.
+	terminate func()
 	// working cancels the statement that the session is waiting for, if any.
 	working atomic.Pointer[context.CancelFunc]
 }
 
 // add registers a session until remove is called.
-func (r *registry) add(owner string, conn net.Conn) *process {
+func (r *registry) add(owner string, terminate func()) *process {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for taken := true; taken; taken = r.processes[r.lastID] != nil {
 		r.lastID = r.lastID%math.MaxInt32 + 1 // SQL has it as an integer
 	}
-	p := &process{key: pgproto3.BackendKeyData{ProcessID: r.lastID, SecretKey: make([]byte, 4)}, owner: owner, conn: conn}
+	p := &process{owner: owner, terminate: terminate}
+	p.key = pgproto3.BackendKeyData{ProcessID: r.lastID, SecretKey: make([]byte, 4)}
 	_, _ = rand.Read(p.key.SecretKey) // it never fails
 	r.processes[r.lastID] = p
 	return p
@@ -73,7 +74,7 @@ func (r *registry) signal(caller string, id uint32, terminate bool) (found bool,
 		return false, query.Errorf(forbidden, "session %d belongs to another client", id)
 	}
 	if terminate {
-		_ = p.conn.Close()
+		p.terminate()
 	}
 	p.cancel()
 	return true, nil

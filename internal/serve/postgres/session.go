@@ -40,7 +40,6 @@ type session struct {
 // run answers messages until the client leaves.
 func (c *session) run() error {
 	defer c.portals.closeAll()
-	_ = c.link.conn.SetReadDeadline(c.caller.Expires())
 	c.link.SetMaxBodyLen(maxMessageBytes)
 	c.link.Send(&pgproto3.AuthenticationOk{})
 	for _, name := range reportedSettings {
