@@ -287,3 +287,23 @@ func TestScatteredRowsComeFromTheRowStoreAsTheirChunksGiveThem(t *testing.T) {
 	require.Equal(t, want, got)
 	require.Zero(t, r.counted.read.Load())
 }
+
+// Only a read by an index gives an append table a row store. Its rows have used half of their time when they expire.
+func TestErasureReachesTheRowStoreOfAnAppendTable(t *testing.T) {
+	r := newRig(t, schema.Append, defaults.ErasingWithin(eraseWithin))
+	r.commit(upsert(0, named("note", text("secret"))))
+	began := r.now()
+	r.wait(eraseWithin * 7 / 16)
+	r.commit(upsert(1, named("note", text("public"))))
+	lease := r.table.LeaseHead()
+	_, err := fetch(t.Context(), lease, r.rowsIn(table.Live))
+	r.must(err)
+	lease.Release()
+	r.maintain()
+	require.Equal(t, 2, r.table.RowStoreRows())
+	for r.now().Sub(began) < eraseWithin*7/8 {
+		r.wait(r.options.MaintainEvery())
+		r.maintain()
+	}
+	require.Equal(t, 1, r.table.RowStoreRows())
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/system/disk"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/table/rowstore"
@@ -221,6 +222,9 @@ func (k *rowKeeper) removeUnneeded(head *Snapshot, now time.Time) rowPlanner {
 // dueForErasure returns a segment that may have held a superseded row for half of the deadline, or nil.
 func (k *rowKeeper) dueForErasure(plan rowPlanner, now time.Time) *rowstore.Segment {
 	within := k.table.Options().eraseWithin
+	if k.table.Head().Decoding.Mode == schema.Append { // whose rows have used half of their time when they expire
+		within /= 2
+	}
 	for i, s := range plan.segments {
 		if within > 0 && plan.live[i] < s.Rows && s.LiveMillis <= now.Add(-within/2).UnixMilli() {
 			return s
