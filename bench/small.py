@@ -120,7 +120,7 @@ class Comparison:
                 variants = {", no result cache": f"{staleness} {NO_RESULT_CACHE}"} | variants
             for variant, settings in variants.items():
                 if name == "sum" and not variant and not changing:
-                    frazil.warm(query, settings)
+                    frazil.ask_for_each_value(query, settings)
                 for mode in self._choice.modes:
                     figures = self._measure(frazil, name, mode, changing, settings)
                     if peer := self._peer_rates.get((name, mode, changing)):

@@ -145,6 +145,14 @@ class Frazil(Served):
         wait_until(is_built, "the indexes to be built", seconds=1800)
         super().warm(query, settings)
 
+    def ask_for_each_value(self, query: Query, settings: str):
+        """Fills the cache of results, in both of pgbench's modes."""
+        script = f"\\set value :next\n\\set next :next + 1\n{query.sql};\n"
+        for mode in ("simple", "prepared"):
+            options = ("--define", "next=0", "--transactions", query.values, "--protocol", mode)
+            command = self._pgbench("each.sql", script, *options)
+            subprocess.check_output(command, env=os.environ | {"PGOPTIONS": settings})
+
     def _records_sent(self) -> int:
         admin = self._broker.admin()
         latest = {TopicPartition("orders", p): OffsetSpec.latest() for p in range(PARTITIONS)}
