@@ -54,7 +54,8 @@ func notAQueryError(l token.List) error {
 	case l.Has(0, "use"):
 		return Errorf(Unsupported, "there is no USE: put the namespace before a table, as in log.orders")
 	case l.Has(0, "copy"):
-		return Errorf(Unsupported, "there is no COPY: for CSV, run a query with `psql --csv` or `frazil sql --csv`")
+		return Errorf(Unsupported,
+			"COPY goes only TO STDOUT, on the PostgreSQL port: for CSV here, run the query with `frazil sql --csv`")
 	case pivots:
 		return Errorf(Unsupported,
 			"PIVOT must list its values, as in ON status IN ('paid', 'placed'), and be part of a query")

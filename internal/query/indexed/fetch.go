@@ -142,7 +142,8 @@ func (c *numberColumn) loadIfDue(ctx context.Context, t Table, seqs []uint64, fr
 // pageRuns yields the start and the end of each run of seqs that are in one page.
 func pageRuns(seqs []uint64) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		for from, to := 0, 1; to <= len(seqs); to++ {
+		from := 0
+		for to := 1; to <= len(seqs); to++ {
 			if to < len(seqs) && seqs[to]/pageSeqs == seqs[from]/pageSeqs {
 				continue
 			}
