@@ -25,6 +25,8 @@ type parsed struct {
 	tables  []namedTable
 	// catalog holds the relations of PostgreSQL's catalog that it names.
 	catalog []string
+	// ownTables holds the names of such relations that stand for tables instead.
+	ownTables []string
 	// moments holds the moment of each AT clause, by the SQL schema that stands for it.
 	moments map[string]moment
 	notices []string
@@ -81,6 +83,23 @@ func tokensOf(r *Request) (token.List, error) {
 
 // parse checks a request's query. It needs a worker only for a text that it has not seen lately.
 func (e *Engine) parse(ctx context.Context, r *Request) (*parsed, error) {
+	p, err := e.parseText(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	own := e.tablesNamedAsCatalog(ctx, r, p.catalog)
+	if own == nil {
+		return p, nil
+	}
+	l, err := tokensOf(r)
+	if err == nil {
+		p, _, _, err = e.parseTokens(ctx, l, r, own...)
+	}
+	return p, err
+}
+
+// parseText takes every name that the catalog has for the catalog's.
+func (e *Engine) parseText(ctx context.Context, r *Request) (*parsed, error) {
 	key := parseKeyOf(r.SQL, r)
 	if p, ok := e.parsed.get(key); ok {
 		return p, nil
@@ -97,15 +116,16 @@ func (e *Engine) parse(ctx context.Context, r *Request) (*parsed, error) {
 }
 
 // parseTokens also returns the query's tokens in DuckDB's dialect, without the parameters' casts, and its tree.
+// ownTables are names of the catalog's that stand for tables.
 func (e *Engine) parseTokens(
-	ctx context.Context, l token.List, r *Request,
+	ctx context.Context, l token.List, r *Request, ownTables ...string,
 ) (p *parsed, _ token.List, tree syntax.Node, err error) {
 	w, err := e.workers.Take(ctx)
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	defer e.workers.Give(w)
-	p = &parsed{}
+	p = &parsed{ownTables: ownTables}
 	l, p.explain = cutExplain(pgcatalog.Translate(l))
 	if p.moments, err = cutMoments(ctx, w, l, r); err != nil {
 		return nil, nil, nil, err

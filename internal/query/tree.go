@@ -157,7 +157,8 @@ func (w walker) addTable(n syntax.Node, conditions []filter.Condition) error {
 		return errMisplacedMoment
 	case n["schema_name"] == nil && slices.Contains(w.named, name):
 		return nil
-	case pgcatalog.Has(n.Text("schema_name"), name) && (catalog == "" || catalog == pgcatalog.Database):
+	case pgcatalog.Has(n.Text("schema_name"), name) && (catalog == "" || catalog == pgcatalog.Database) &&
+		(n["schema_name"] != nil || !slices.Contains(w.ownTables, name)):
 		w.catalog = append(w.catalog, name)
 		return nil
 	case !known || catalog != "" && catalog != pgcatalog.Database:
