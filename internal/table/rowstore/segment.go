@@ -90,7 +90,17 @@ func (s *Segment) indexBytes() int64 { return int64(segmentOverhead + blockRefBy
 // blockOf returns the number of the block that would hold a seq which the segment covers.
 func (s *Segment) blockOf(seq uint64) int {
 	distance := uint32(seq - s.First)
-	return sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].Seq > distance }) - 1
+	// Each step of a search over all blocks would wait for memory. Seqs are spread nearly
+	// evenly over them, so the search starts from a narrow range, which it widens until that has the seq.
+	guess := int(uint64(distance) * uint64(len(s.blocks)) / (s.Last - s.First + 1))
+	from, to := guess, guess+1
+	for step := 8; from > 0 && s.blocks[from].Seq > distance; step *= 4 {
+		from, to = max(from-step, 0), from
+	}
+	for step := 8; to < len(s.blocks) && s.blocks[to].Seq <= distance; step *= 4 {
+		from, to = to, min(to+step, len(s.blocks))
+	}
+	return from + sort.Search(to-from, func(i int) bool { return s.blocks[from+i].Seq > distance }) - 1
 }
 
 func blockChecksum(firstSeq uint64, block []byte) uint32 {
