@@ -182,7 +182,7 @@ func (r *waitingReaders) startAll(t *testing.T, n servingNode) {
 	plain, withProgress := http.Header{}, http.Header{"Frazil-Progress": {"true"}}
 	var unasked atomic.Int32
 	t.Cleanup(func() { require.Zero(t, unasked.Load(), "interim answers went to a proxy, or were not asked for") })
-	const load, records, join = "/v1/namespaces/live/tables/t0", `"total-records":"600"`, "select count(*) from t0, t1"
+	const load, records, join = "/v1/namespaces/live/tables/t0", `"total-records":"600"`, "select count(*) n from t0, t1"
 	continues := r.newCount()
 	continues.Store(1) // these are rarer than reports, and one is enough
 	overHTTP(load, "", plain, continues, records)
