@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -166,6 +167,16 @@ def test_errors_have_the_states_of_postgres(frazil, sql, state, words):
     error = ask(frazil, Query(sql)).error
     assert error.sqlstate == state
     assert words in str(error)
+
+
+def test_parameters_keep_their_types_in_arithmetic(frazil, postgres):
+    query = Query(
+        "select id, ts + $1 as a, ts - $1 as b, ts - $2 as c, $3 + n as d from things",
+        params=(timedelta(hours=7), datetime(2026, 1, 1), date(2026, 1, 1)),
+    )
+    theirs = ask(postgres, query)
+    assert theirs.rows
+    assert outcome(query, ask(frazil, query), theirs) == "same"
 
 
 def test_syntax_of_duckdb_stays(frazil):

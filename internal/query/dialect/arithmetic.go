@@ -45,8 +45,6 @@ func (t *translation) arithmetic(a expr, op string, b expr) expr {
 	switch {
 	case a.kind.isTemporal() || b.kind.isTemporal():
 		return t.temporalArithmetic(a, op, b)
-	case op == "*" && a.long && b.long:
-		return build(unknown, "pg_dialect.multiply({1}, {2})", widen(a), widen(b))
 	case a.kind == untyped && !b.kind.isNumber() && op == "+":
 		a = t.cast(a, intervalIfSpelled(a))
 	case b.kind == untyped && !a.kind.isNumber() && op == "+":
@@ -56,6 +54,12 @@ func (t *translation) arithmetic(a expr, op string, b expr) expr {
 	}
 	a, b = quotedNumber(a), quotedNumber(b)
 	wideA, wideB := widen(a), widen(b)
+	if op == "*" || a.kind.isNumber() || b.kind.isNumber() { // else a parameter may be an interval or a time
+		wideA, wideB = typedLike(wideA, b), typedLike(wideB, a)
+	}
+	if op == "*" && wideA.long && wideB.long {
+		template = "pg_dialect.multiply({1}, {2})"
+	}
 	if a.kind == smallint && b.kind == integer || a.kind == integer && b.kind == smallint {
 		template = "(CAST({1} AS INTEGER) " + op + " CAST({2} AS INTEGER))" // DuckDB would narrow a literal
 	}
@@ -108,7 +112,9 @@ func typedLike(e, other expr) expr {
 		return quotedNumber(e)
 	case e.kind == param && other.kind != interval && other.kind != param:
 		// A parameter that has a type keeps it, or is promoted as the operator would promote it.
-		return build(unknown, "(CASE WHEN true THEN {1} ELSE {2} END)", e, widen(other))
+		e = build(unknown, "(CASE WHEN true THEN {1} ELSE pg_dialect.sample({2}) END)", e, other)
+		e.long = other.kind == unknown || other.kind == numeric
+		return e
 	default:
 		return e
 	}
@@ -151,7 +157,13 @@ func (t *translation) power(a, b expr) expr {
 	if !b.isAtLeast(0) {
 		t.differs("a power that is undefined gives no error")
 	}
-	e := build(unknown, "pg_dialect.power({1}, {2})", typedLike(a, b), typedLike(b, a))
+	operand := func(e, other expr) expr {
+		if e.kind == param {
+			other = build(unknown, "pg_dialect.fractional({1})", other)
+		}
+		return typedLike(e, other)
+	}
+	e := build(unknown, "pg_dialect.power({1}, {2})", operand(a, b), operand(b, a))
 	e.long, e.notReal = true, true
 	return e
 }

@@ -333,6 +333,9 @@ func (p *parser) subscript(e expr) expr {
 			return index.sql
 		}
 		p.differs("a negative subscript counts from the end of the array")
+		if index.kind == param {
+			index = p.cast(index, types["integer"])
+		}
 		return fill("pg_dialect.subscript({1})", index)
 	}
 	result := expr{name: e.name, weakName: e.weakName}

@@ -38,6 +38,12 @@ CREATE MACRO pg_dialect.fraction(x, literal, n) AS cast_to_type(
   pg_dialect.checked(typeof(x) IN ('SMALLINT', 'INTEGER', 'BIGINT'), '22P02: invalid input syntax for an integer',
     literal),
   list_transform([x], lambda _v: pg_dialect.fraction_as(_v, _v, n))[1]);
+-- sample is a null of the type that a parameter gets beside x. Its decimal is long, to hold the parameter's places.
+CREATE MACRO pg_dialect.sample_as
+  (t DECIMAL(38,10), v) AS CAST(1 AS DECIMAL(38,20)), (t BIGINT, v) AS v, (t DOUBLE, v) AS 1e0,
+  (t INTERVAL, v) AS 1e0, (t, v) AS v;
+CREATE MACRO pg_dialect.sample(x) AS
+  cast_to_type(NULL, list_transform([x], lambda _v: pg_dialect.sample_as(_v, _v))[1]);
 CREATE MACRO pg_dialect.fractional(x) AS replace_type(replace_type(replace_type(replace_type(
   x, NULL::SMALLINT, NULL::DOUBLE), NULL::INTEGER, NULL::DOUBLE), NULL::BIGINT, NULL::DOUBLE),
   NULL::FLOAT, NULL::DOUBLE);
@@ -108,6 +114,17 @@ CREATE MACRO pg_dialect.round_as
   (t DOUBLE, v) AS round_even(CAST(v AS DOUBLE), 0),
   (t, v) AS round_even(CAST(v AS DOUBLE), 0);
 CREATE MACRO pg_dialect.round(x) AS list_transform([x], lambda _v: pg_dialect.round_as(_v, _v))[1];
+-- DuckDB rounds a decimal only to a constant number of places.
+CREATE MACRO pg_dialect.round_to(x, y) AS list_transform(list_zip([x], [CAST(y AS INTEGER)]), lambda _v:
+  pg_dialect.checked(_v[2] NOT BETWEEN 0 AND 6,
+    '0A000: under sql_dialect postgres, round takes from 0 to 6 places unless they are a literal', CASE _v[2]
+  WHEN 0 THEN CAST(system.main.round(_v[1], 0) AS DECIMAL(38,20))
+  WHEN 1 THEN CAST(system.main.round(_v[1], 1) AS DECIMAL(38,20))
+  WHEN 2 THEN CAST(system.main.round(_v[1], 2) AS DECIMAL(38,20))
+  WHEN 3 THEN CAST(system.main.round(_v[1], 3) AS DECIMAL(38,20))
+  WHEN 4 THEN CAST(system.main.round(_v[1], 4) AS DECIMAL(38,20))
+  WHEN 5 THEN CAST(system.main.round(_v[1], 5) AS DECIMAL(38,20))
+  WHEN 6 THEN CAST(system.main.round(_v[1], 6) AS DECIMAL(38,20)) END))[1];
 CREATE MACRO pg_dialect.sign_as
   (t DECIMAL(38,10), v) AS CAST(sign(v) AS DECIMAL(2,0)), (t BIGINT, v) AS CAST(sign(v) AS DOUBLE),
   (t, v) AS CAST(sign(v) AS DOUBLE);

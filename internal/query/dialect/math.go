@@ -56,6 +56,9 @@ func roundToPlaces(t *translation, c call) expr {
 	if value.kind != numeric {
 		value = build(numeric, "pg_dialect.exact({1})", value)
 	}
+	if c.name == "round" && !places.isLiteral {
+		return expr{sql: fill("pg_dialect.round_to({1}, {2})", value, places), kind: numeric, long: true}
+	}
 	e := expr{sql: fill(c.name+"({1}, {2})", value, places), kind: numeric}
 	n, ok := places.intValue()
 	if !ok || n > mostPlaces {
