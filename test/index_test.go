@@ -113,6 +113,7 @@ func TestLookupsByAnIndexedColumn(t *testing.T) {
 		`{"where": {"id": 1}, "keys": [1]}`: "either keys or where", `{"where": {"id": 1, "customer": 1}}`: "use SQL",
 		`{"where": {"id": [null]}}`: "must be text, a number", `{"where": {"id": {"gt": 1, "gte": 1}}}`: "at most one of",
 		`{"where": {"id": 1}, "limit": 0}`: "limit must be", `{"keys": [1], "limit": 1}`: "go with where",
+		`{"where": {"id": null}}`: "must be text, a number", `{"where": {"id":  {"gt": null}}}`: "must be text, a number",
 	} {
 		code, text := g.post("/api/v1/tables/orders/lookup", body)
 		require.Equal(t, http.StatusBadRequest, code, text)
@@ -138,6 +139,17 @@ func TestLookupsByAnIndexedColumn(t *testing.T) {
 	require.Equal(t, http.StatusGone, head.StatusCode, body)
 	g.reloadWith("tables: {orders: {index: [tags]}}")
 	eventually(t, "the other indexes are gone", func() bool { return slices.Equal(g.indexStates("orders"), []string{"tags ready"}) })
+}
+
+func TestLookupsByAnIndexedColumnNeedTheReadGrant(t *testing.T) {
+	t.Parallel()
+	g := newGateway(t, twoTopics(t), `{tables: {"*": {index: [n]}}, auth: {clients: [{id: ana, secret: s, read: t}]}}`)
+	for name, want := range map[string]string{"t": `{"n":2}`, "payroll": `may not read table "payroll"`} {
+		out, _ := run(t, "get", name, "--by", "n", "2", "--url", g.url, "--client-id", "ana", "--client-secret", "s")
+		require.Contains(t, out, want)
+	}
+	head, body := g.get("/api/v1/tables/t/lookup?n=2")
+	require.Equal(t, http.StatusUnauthorized, head.StatusCode, body)
 }
 
 func TestAPathInJSONTextIsIndexedAsSQLReadsIt(t *testing.T) {

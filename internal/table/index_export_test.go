@@ -48,3 +48,13 @@ func (t *Table) IndexEntriesHave(text []byte) (found bool) {
 	}
 	return found
 }
+
+// RowsFetched counts the rows that were read by their seqs.
+func (t *Table) RowsFetched() int64 { return t.rows.reads.Load() }
+
+// MakesBitmapsOfLiveRows does what a reader does at the end of a long search, and reports whether that keeps bitmaps.
+func (t *Table) MakesBitmapsOfLiveRows() bool {
+	cache := &t.values.liveRows
+	cache.noteChecks(cache.of(t.Head()), 1<<30)
+	return cache.flat.Load() != nil
+}

@@ -89,18 +89,15 @@ func (k *indexKeeper) wantedEntries(head seenSnapshot) (wanted []*catalogEntry) 
 		if x.isAskedFor.Swap(false) {
 			x.askedAt = head.at
 		}
-		x.setPatch(nil)
+		x.dropIdlePatch()
 		if !catalog.isOnDemand(e) || head.at.Sub(x.askedAt) < demandPeriod {
 			wanted = append(wanted, e)
-		} else if !x.askedAt.IsZero() {
-			x.askedAt = time.Time{}
+		} else if x.hasRuns() {
 			x.DropFrom(0)
 		}
 	}
 	return wanted
 }
-
-func (x *keptIndex) isInDemand(now time.Time) bool { return now.Sub(x.askedAt) <= recentDemand }
 
 func (k *indexKeeper) settle(head seenSnapshot) {
 	keepFor, within := keepSupersededFor, k.table.Options().eraseWithin

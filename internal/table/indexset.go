@@ -115,5 +115,5 @@ func (set *indexSet) close() {
 		x.close(true)
 	}
 	set.indexes, set.isClosed = nil, true
-	set.liveRows.clear()
+	set.liveRows.close()
 }

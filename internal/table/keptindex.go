@@ -8,7 +8,6 @@ import (
 
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/system/tasks"
-	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/table/valueindex"
 )
 
@@ -24,13 +23,6 @@ var (
 	errSnapshotTooOld  = fmt.Errorf("%w: it no longer has the rows of so old a snapshot", ErrNoIndex)
 	errNoRoomForIndex  = fmt.Errorf("%w: the disk has too little room for it", ErrNoIndex)
 	errIndexWasDamaged = fmt.Errorf("%w again, because one of its files was damaged", ErrIndexNotBuilt)
-)
-
-const (
-	// A reader adds the rows that an index lacks itself, if they are no more than
-	// this, and if it need not fetch more than that from the lake for them.
-	maxRowsOnRead        = 100_000
-	maxRemoteBytesOnRead = 16 << 20
 )
 
 // keptIndex is a value index of a table, and what its readers and its keeper know of it.
@@ -74,6 +66,22 @@ func (x *keptIndex) setPatch(p *indexPatch) {
 	if old := x.patch.Swap(p); old != nil {
 		old.Close(false)
 	}
+}
+
+// dropIdlePatch frees the patch, unless a reader may be adding rows to it.
+func (x *keptIndex) dropIdlePatch() {
+	if x.patch.Load() != nil && x.extending.TryTake() {
+		x.setPatch(nil)
+		x.extending.Release()
+	}
+}
+
+func (x *keptIndex) isInDemand(now time.Time) bool { return now.Sub(x.askedAt) <= recentDemand }
+
+func (x *keptIndex) hasRuns() bool {
+	v := x.Hold()
+	defer v.Release()
+	return len(v.Runs) > 0
 }
 
 func (x *keptIndex) end() uint64 { return endOfIndex(x.Index) }
@@ -195,89 +203,4 @@ func (x *keptIndex) extend(ctx context.Context, rows rowsToIndex, toFile bool) e
 		return nil
 	}
 	return rows.addTo(ctx, x.Index, 0, toFile)
-}
-
-// rowsToIndex is the live rows of a snapshot whose chunks stay readable, and what an index holds of them.
-type rowsToIndex struct {
-	table      *Reader
-	snapshot   *Snapshot
-	definition *valueindex.Definition
-	// check, if set, is called before each chunk is read.
-	check func(ctx context.Context, chunkID uint64) error
-}
-
-func (r rowsToIndex) partsFrom(first uint64) []Part {
-	return partsIn(r.snapshot.Lists[Live].Parts, seqRange{first, r.snapshot.NextSeq})
-}
-
-func (r rowsToIndex) countFrom(first uint64) int64 {
-	return liveRowsIn(r.partsFrom(first), seqRange{first, r.snapshot.NextSeq})
-}
-
-// areFew reports whether the rows from a seq on can be indexed while a reader waits.
-func (r rowsToIndex) areFew(first uint64) bool {
-	var remoteBytes int64
-	for _, p := range r.partsFrom(first) {
-		if !r.table.chunks.Local(p.ID) {
-			remoteBytes += p.Bytes
-		}
-	}
-	return remoteBytes <= maxRemoteBytesOnRead && r.countFrom(first) <= maxRowsOnRead
-}
-
-// addTo appends one run to an index. It has as many as fit of the rows
-// after the index's end, but none before first, which only a patch sets.
-func (r rowsToIndex) addTo(ctx context.Context, x *valueindex.Index, first uint64, toFile bool) error {
-	contents := valueindex.Contents{
-		First: endOfIndex(x), End: r.snapshot.NextSeq, AsOf: r.snapshot.ID, LiveMillis: r.table.now().UnixMilli(),
-	}
-	if r.table.Head() != r.snapshot {
-		contents.LiveMillis = r.table.replacedMillis(r.snapshot)
-	}
-	first = max(first, contents.First)
-	sorter, err := x.NewSorter(ctx, r.definition, r.countFrom(first), toFile)
-	if err != nil {
-		return err
-	}
-	defer sorter.Close()
-	for _, p := range r.partsFrom(first) {
-		seqs := p.Alive()
-		if first > p.Seqs.Min() {
-			seqs = seqs.AndNot(seqs.UpTo(first - 1))
-		}
-		if err := r.sort(ctx, sorter, p, seqs); err != nil {
-			return err
-		}
-	}
-	run, err := sorter.Finish(contents)
-	defer run.Release()
-	if err == nil && !x.Append(run) { // it has been closed or cut short meanwhile
-		return ErrIndexNotBuilt
-	}
-	return err
-}
-
-// sort gives the sorter those of a part's rows that have the seqs, until it is full.
-func (r rowsToIndex) sort(ctx context.Context, sorter *valueindex.Sorter, p Part, seqs chunk.Seqs) error {
-	if sorter.IsFull() || seqs.IsZero() {
-		return nil
-	}
-	if seqs.Len() > sorter.MaxRows() {
-		seqs = seqs.UpTo(seqs.At(uint64(sorter.MaxRows() - 1)))
-	}
-	if r.check != nil {
-		if err := r.check(ctx, p.ID); err != nil {
-			return err
-		}
-	}
-	for rows, err := range readParts(ctx, r.table.chunks, []Part{p}, seqs, r.definition.Pick()) {
-		if err != nil {
-			return err
-		}
-		sorter.Add(rows)
-		if sorter.IsFull() {
-			break
-		}
-	}
-	return nil
 }

@@ -135,8 +135,9 @@ type liveRowsCache struct {
 	recent [4]atomic.Pointer[liveRows]
 	flat   atomic.Pointer[liveRows]
 
-	mu        sync.Mutex // is held to change flat, and guards flatBytes
+	mu        sync.Mutex // is held to change flat, and guards what follows
 	flatBytes int64
+	isClosed  bool
 }
 
 func (c *liveRowsCache) of(s *Snapshot) *liveRows {
@@ -159,7 +160,7 @@ func (c *liveRowsCache) noteChecks(live *liveRows, checks int) {
 	}
 	defer c.mu.Unlock()
 	earlier := c.flat.Load()
-	if earlier != nil && earlier.snapshotID >= live.snapshotID {
+	if c.isClosed || earlier != nil && earlier.snapshotID >= live.snapshotID {
 		return
 	}
 	c.clearLocked()
@@ -190,6 +191,14 @@ func (c *liveRowsCache) clear() {
 	for i := range c.recent {
 		c.recent[i].Store(nil)
 	}
+}
+
+// close clears the cache for good, so that a late reader takes no memory that nobody would give back.
+func (c *liveRowsCache) close() {
+	c.mu.Lock()
+	c.isClosed = true
+	c.mu.Unlock()
+	c.clear()
 }
 
 func (c *liveRowsCache) clearLocked() {

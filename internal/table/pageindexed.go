@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -49,15 +51,16 @@ func (l *Lease) PageIndexed(
 	if err != nil {
 		return IndexPage{}, err
 	}
+	pager := indexPager{lease: l, readers: readers, entry: entry, search: search, query: &q}
 	var (
 		page IndexPage
 		last valueindex.Position
 	)
 	// One more row than the limit shows that there is another page.
 	for wanted := q.Limit + 1; ; wanted = max(q.Limit+1-len(page.Seqs), candidatesPerRetry) {
-		candidates, err := l.findCandidates(ctx, entry, search, from, wanted)
+		candidates, err := pager.findCandidates(ctx, from, wanted)
 		if err == nil {
-			err = l.checkCandidates(ctx, readers, entry, search, &q, candidates)
+			err = pager.checkCandidates(ctx, candidates)
 		}
 		if err != nil {
 			return IndexPage{}, err
@@ -84,15 +87,30 @@ func (l *Lease) PageIndexed(
 // candidatesPerRetry is the fewest entries that are read at a time, once some have turned out not to match.
 const candidatesPerRetry = 256
 
+// indexPager finds the rows of one page.
+type indexPager struct {
+	lease   *Lease
+	readers memory.Readers
+	entry   *catalogEntry
+	search  *valueindex.Search
+	query   *IndexQuery
+	// seen has the rows that have been candidates, if the search can find a row under several values. Only the first
+	// of a row's entries can be selected, so no row is read twice, however long its lists are.
+	seen roaring64.Bitmap
+}
+
 // findCandidates returns up to so many entries after a position. It selects those that need no check.
-func (l *Lease) findCandidates(
-	ctx context.Context, entry *catalogEntry, search *valueindex.Search, after *valueindex.Position, wanted int,
+func (p *indexPager) findCandidates(
+	ctx context.Context, after *valueindex.Position, wanted int,
 ) (found []candidate, err error) {
-	err = l.runSearch(ctx, entry, search, after, func(value []byte, seqs []uint64) bool {
+	mayRepeatRows := p.search.MayRepeatRows()
+	err = p.lease.runSearch(ctx, p.entry, p.search, after, func(value []byte, seqs []uint64) bool {
 		value = bytes.Clone(value)
-		isCertain := valueindex.IsCertain(value) && !search.MayRepeatRows()
-		for _, seq := range seqs[:min(len(seqs), wanted-len(found))] {
-			found = append(found, candidate{valueindex.Position{Value: value, Seq: seq}, isCertain})
+		isCertain := valueindex.IsCertain(value) && !mayRepeatRows
+		for _, seq := range seqs {
+			if len(found) < wanted && (!mayRepeatRows || p.seen.CheckedAdd(seq)) {
+				found = append(found, candidate{valueindex.Position{Value: value, Seq: seq}, isCertain})
+			}
 		}
 		return len(found) < wanted
 	})
@@ -100,10 +118,7 @@ func (l *Lease) findCandidates(
 }
 
 // checkCandidates reads the rows of the candidates that are not selected yet, and selects those that match.
-func (l *Lease) checkCandidates(
-	ctx context.Context, readers memory.Readers, entry *catalogEntry, search *valueindex.Search, q *IndexQuery,
-	candidates []candidate,
-) error {
+func (p *indexPager) checkCandidates(ctx context.Context, candidates []candidate) error {
 	var (
 		seqs      []uint64
 		unchecked []*candidate
@@ -116,19 +131,19 @@ func (l *Lease) checkCandidates(
 	if seqs == nil {
 		return nil
 	}
-	checker, err := valueindex.NewChecker(&entry.Definition, q.forSearch())
+	checker, err := valueindex.NewChecker(&p.entry.Definition, p.query.forSearch())
 	if err != nil {
 		return err
 	}
 	defer checker.Release()
-	decoder, pick := column.NewRowDecoder(l.Snapshot.Schema), entry.Pick()
-	return l.Fetch(ctx, readers, seqs, func(at int, encoded column.EncodedRow) error {
+	decoder, pick := column.NewRowDecoder(p.lease.Snapshot.Schema), p.entry.Pick()
+	return p.lease.Fetch(ctx, p.readers, seqs, func(at int, encoded column.EncodedRow) error {
 		rows, fits := decoder.Columns([]column.EncodedRow{encoded}, pick)
 		if !fits {
-			return fmt.Errorf("row %d of table %s does not fit the table's columns", seqs[at], l.Name())
+			return fmt.Errorf("row %d of table %s does not fit the table's columns", seqs[at], p.lease.Name())
 		}
 		checker.StartBatch(rows)
-		unchecked[at].isSelected = checker.Selects(search, 0, unchecked[at].Value)
+		unchecked[at].isSelected = checker.Selects(p.search, 0, unchecked[at].Value)
 		return nil
 	})
 }

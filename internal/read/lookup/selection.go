@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/table"
-	"github.com/frazil-io/frazil/internal/table/valueindex"
 )
 
 // DefaultLimit is how many rows a page has if the request does not say.
@@ -51,28 +49,19 @@ func (sel *Selection) check() error {
 	}
 }
 
-// errNotIndexed is the error of a selection whose path has no index.
-type errNotIndexed struct{ table, path string }
-
-func (e errNotIndexed) Error() string {
-	return fmt.Sprintf("table %s has no index on %.80q: to look rows up by it, add it to the setting index",
-		e.table, e.path)
-}
-
-func (errNotIndexed) Unwrap() error { return failure.Invalid }
-
 // selectRows answers a request's selection from a snapshot. While the index is
 // being built, it waits for up to indexWait, and then uses a later snapshot.
 func (s *Service) selectRows(ctx context.Context, r Request, at table.Loaded) (Answer, error) {
 	const pause = 20 * time.Millisecond
+	giveUpAt := time.Now().Add(indexWait)
 	answer, err := s.selectAt(ctx, r, at)
-	for waited := time.Duration(0); errors.Is(err, table.ErrNoIndex) && waited < indexWait; waited += pause {
+	for errors.Is(err, table.ErrNoIndex) && time.Now().Before(giveUpAt) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 			return Answer{}, context.Cause(ctx)
 		}
-		if at, err = s.load(ctx, r); err == nil {
+		if at, err = s.tables.Recent(ctx, r.Table); err == nil { // no later snapshot is less fresh
 			answer, err = s.selectAt(ctx, r, at)
 			at.Release()
 		}
@@ -108,43 +97,6 @@ func (s *Service) selectAt(ctx context.Context, r Request, at table.Loaded) (Ans
 	answer := newAnswer(at, matches)
 	answer.IsPage, answer.Next = true, page.Next
 	return answer, nil
-}
-
-// findIndex returns the index of a path, which goes by its name in the settings in any letter case, or by any other
-// name that its fields have had. It returns nil if the settings name the path, and no row has had it yet.
-func findIndex(at table.Loaded, options *table.Options, name string) (*table.IndexInfo, error) {
-	named := slices.Index(options.Index, name)
-	if named < 0 {
-		named = slices.IndexFunc(options.Index, func(entry string) bool { return isSameName(entry, name) })
-	}
-	columns, indexes := at.Snapshot.Schema, at.Indexes()
-	if named >= 0 {
-		name = options.Index[named]
-	} else if place := columns.Named(columns.Fields, name); place >= 0 {
-		name = columns.Fields[place].Name
-	}
-	if i := slices.IndexFunc(indexes, func(x table.IndexInfo) bool { return !x.IsKey && x.Name == name }); i >= 0 {
-		return &indexes[i], nil
-	}
-	path, err := valueindex.Resolve(columns, name)
-	for i, index := range indexes {
-		// The key's index serves its first column, if lookup_prefix has asked for that.
-		if err == nil && index.Paths[0].Equal(path) && (!index.IsKey || len(options.Prefix) > 0) {
-			return &indexes[i], nil
-		}
-	}
-	switch {
-	case errors.Is(err, valueindex.ErrNestedPath) && named >= 0:
-		return nil, failure.Errorf(failure.Invalid, "table %s has no index on %.80q, because %v", at.Name(), name, err)
-	case named >= 0 || len(columns.Fields) == 0 && len(options.Prefix) > 0 && isSameName(options.Prefix[0], name):
-		return nil, nil
-	default:
-		return nil, errNotIndexed{at.Name(), name}
-	}
-}
-
-func isSameName(setting, typed string) bool {
-	return strings.EqualFold(setting, strings.TrimSpace(typed))
 }
 
 func (s *Service) findPage(

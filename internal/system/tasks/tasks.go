@@ -111,5 +111,15 @@ func (t Turns) Take(ctx context.Context) bool {
 	}
 }
 
+// TryTake takes a turn if one is free now, and reports whether it has. After true, call Release.
+func (t Turns) TryTake() bool {
+	select {
+	case t <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
 // Release ends a turn.
 func (t Turns) Release() { <-t }

@@ -10,13 +10,9 @@ import (
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	"github.com/edsrzf/mmap-go"
 
 	"github.com/frazil-io/frazil/internal/system/disk"
 )
@@ -110,10 +106,6 @@ func (x *Index) openFile(path string) (*Run, error) {
 	if err := r.readTrailer(file); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if real, ok := file.(*os.File); ok {
-		r.mapping, _ = mmap.Map(real, mmap.RDONLY, 0) // without it, each search reads the file
-		r.data, r.isChecked = r.mapping, make([]atomic.Bool, len(r.sections))
-	}
 	r.holders.Store(1)
 	return r, nil
 }
@@ -159,10 +151,11 @@ func (r *Run) readTrailer(file io.ReaderAt) error {
 	return nil
 }
 
-// readSection reads and checks a section, into the buffer if there is one. No run keeps its file open,
-// so that any number of indexes take no file descriptors.
+// readSection reads and checks a section, into the buffer if there is one. Without one, it also tries to map the file
+// for the next read. No run keeps its file open, so that any number of indexes take no file descriptors.
 func (r *Run) readSection(s *section, buffer *[]byte) ([]byte, error) {
-	if buffer == nil {
+	isSearch := buffer == nil
+	if isSearch {
 		buffer = new([]byte)
 	}
 	*buffer = slices.Grow((*buffer)[:0], int(s.bytes))[:s.bytes]
@@ -171,7 +164,9 @@ func (r *Run) readSection(s *section, buffer *[]byte) ([]byte, error) {
 		return nil, err
 	}
 	if err == nil {
-		_, err = file.ReadAt(*buffer, s.offset)
+		if _, err = file.ReadAt(*buffer, s.offset); err == nil && isSearch {
+			r.tryMap(file)
+		}
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {

@@ -105,3 +105,19 @@ func TestMembersOfJSONText(t *testing.T) {
 		require.Equal(t, want, got, document)
 	}
 }
+
+func TestAPathThroughAUnionNeedsNoNameForItsFirstBranch(t *testing.T) {
+	text := schema.Of(schema.String)
+	union := schema.StructOf(field("Person", schema.StructOf(field("email", text))), field("long", schema.Of(schema.Long)))
+	s := schema.New().Widen(schema.StructOf(field("buyer", union), field("born", union)))
+	s = s.Evolve(s.Type(), &schema.Lineage{Row: schema.Node{Members: []schema.Member{
+		{Source: "buyer", Inner: schema.Node{Union: true, Bare: "Person"}}, {Source: "born", Inner: schema.Node{Union: true}},
+	}}}, nil)
+	for name, want := range map[string]string{
+		"buyer.email": "buyer.Person.email string", "buyer.Person.email": "buyer.Person.email string",
+		"buyer.long": "buyer.long long", "buyer": ErrNestedPath.Error(),
+		"born.Person.email": "born.Person.email string", "born.email": ErrNoSuchPath.Error(),
+	} {
+		require.Equal(t, want, describePath(s, name), name)
+	}
+}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"sync/atomic"
-
-	"github.com/edsrzf/mmap-go"
 )
 
 // A run's entries are sorted by value and then by seq. They are in blocks, of which a search reads one. Blocks are
@@ -60,13 +58,11 @@ type Run struct {
 	// heads has the head of each section's first value, after the sharedBytes that they all start with.
 	heads       []uint64
 	sharedBytes int
-	// isChecked says which sections of a mapped file have matched their checksums.
-	isChecked []atomic.Bool
-	// data has the sections. It is nil for a file that could not be mapped.
+	// data has the sections of a run in memory.
 	data []byte
-	// path is empty for a run in memory.
-	path    string
-	mapping mmap.MMap
+	// path is empty for a run in memory. mapped is nil until a search has mapped that file.
+	path   string
+	mapped atomic.Pointer[mappedFile]
 
 	// holders counts the versions that have the run, and whoever has made it. The last of them
 	// frees it, and removes its file unless that is to be kept.
@@ -147,8 +143,8 @@ func (r *Run) Release() {
 		r.index.config.Limits.runBytes.Add(-r.Bytes)
 		return
 	}
-	if r.mapping != nil {
-		_ = r.mapping.Unmap() // fails only for an address that is not mapped
+	if m := r.mapped.Load(); m != nil {
+		r.unmap(m)
 	}
 	if !r.keepsFile.Load() {
 		r.index.config.Remove(r.path)
@@ -162,15 +158,16 @@ func (r *Run) view(i int, buffer *[]byte) ([]byte, error) {
 	if r.IsInMemory() {
 		return r.data[s.offset:][:s.bytes], nil
 	}
-	if r.data == nil || buffer != nil {
+	m := r.mapped.Load()
+	if m == nil || buffer != nil {
 		return r.readSection(s, buffer)
 	}
-	data := r.data[s.offset:][:s.bytes]
-	if !r.isChecked[i].Load() {
+	data := m.data[s.offset:][:s.bytes]
+	if !m.isChecked[i].Load() {
 		if err := r.check(s, data); err != nil {
 			return nil, err
 		}
-		r.isChecked[i].Store(true)
+		m.isChecked[i].Store(true)
 	}
 	return data, nil
 }

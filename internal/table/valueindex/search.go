@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -172,8 +173,15 @@ var doubtful = interval{nil, []byte{0}}
 
 // Run gives visit the entries that match, and that come after a position if there is one. In either direction
 // the doubtful rows come first, so that a reader who stops early knows of them. It then lets go of the runs.
-func (s *Search) Run(after *Position, visit Visitor) error {
-	defer s.merger.reset()
+func (s *Search) Run(after *Position, visit Visitor) (err error) {
+	// A disk that fails under a mapped file raises a signal, which must not end the process.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = explainFault(recovered, s.merger.cursors)
+		}
+		s.merger.reset()
+	}()
 	path := &s.definition.Paths[0]
 	mayHaveDoubtful := len(s.intervals) > 0 && (path.isInJSON() || path.HasManyValues())
 	if after == nil || len(after.Value) == 0 {
@@ -196,6 +204,9 @@ func (s *Search) Run(after *Position, visit Visitor) error {
 }
 
 func (s *Search) runWithin(in interval, after *Position, visit Visitor) (wantsMore bool, err error) {
+	if after != nil && s.hasPassed(in, after.Value) {
+		return true, nil
+	}
 	if s.merger.descending {
 		s.from = Position{Value: in.high}
 		if after != nil && s.from.follows(after.Value, after.Seq) {
@@ -208,6 +219,14 @@ func (s *Search) runWithin(in interval, after *Position, visit Visitor) (wantsMo
 		s.from = Position{after.Value, min(after.Seq, math.MaxInt64) + 1}
 	}
 	return s.merger.visit(&s.from, in.high, visit)
+}
+
+// hasPassed reports whether the search comes to the encoded value only after the whole of an interval.
+func (s *Search) hasPassed(in interval, value []byte) bool {
+	if s.merger.descending {
+		return bytes.Compare(value, in.low) < 0
+	}
+	return bytes.Compare(value, in.high) >= 0
 }
 
 // matches reports whether the search selects the encoded value.
