@@ -16,6 +16,9 @@ import (
 // DefaultLimit is how many rows a page has if the request does not say.
 const DefaultLimit = 1000
 
+// maxPathBytes bounds the work of resolving a path, which may try each of its dots against all that follow.
+const maxPathBytes = 1024
+
 // Selection asks for a page of the rows that have some values at an indexed path.
 // Values are text, as their column shows them.
 type Selection struct {
@@ -42,6 +45,8 @@ func (sel *Selection) check() error {
 	switch {
 	case sel.Limit < 0 || sel.Limit > MaxRows:
 		return failure.Errorf(failure.Invalid, "limit must be a whole number from 1 to %d", MaxRows)
+	case len(sel.Path) > maxPathBytes:
+		return failure.Errorf(failure.Invalid, "the path of a lookup has at most %d bytes", maxPathBytes)
 	case len(sel.Equal) > MaxRows:
 		return failure.Errorf(failure.Invalid, "a lookup takes at most %d values", MaxRows)
 	default:
@@ -52,6 +57,9 @@ func (sel *Selection) check() error {
 // selectRows answers a request's selection from a snapshot. While the index is
 // being built, it waits for up to indexWait, and then uses a later snapshot.
 func (s *Service) selectRows(ctx context.Context, r Request, at table.Loaded) (Answer, error) {
+	if err := r.Selection.check(); err != nil {
+		return Answer{}, err
+	}
 	const pause = 20 * time.Millisecond
 	giveUpAt := time.Now().Add(indexWait)
 	answer, err := s.selectAt(ctx, r, at)
@@ -78,7 +86,7 @@ func (s *Service) selectAt(ctx context.Context, r Request, at table.Loaded) (Ans
 		return Answer{}, err
 	}
 	index, err := findIndex(at, t.Options(), r.Selection.Path)
-	if err = cmp.Or(err, r.Selection.check()); err != nil {
+	if err != nil {
 		return Answer{}, err
 	}
 	var page table.IndexPage

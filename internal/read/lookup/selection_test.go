@@ -272,6 +272,7 @@ func TestMistakesInASelectionNameTheWayOut(t *testing.T) {
 		"must be of type long":        equalTo("n", "1", "x"),
 		"at most 10000 values":        equalTo("n", make([]string, lookup.MaxRows+1)...),
 		"from 1 to 10000":             {Path: "n", Limit: lookup.MaxRows + 1},
+		"at most 1024 bytes":          equalTo("n"+strings.Repeat(".", 1024), "1"),
 		"the value of next":           {Path: "n", After: "?"},
 	} {
 		requireMistake(t, service, lookup.Request{Table: tabletest.Name, Selection: &sel}, says)
