@@ -19,7 +19,8 @@ type cache[K comparable, V any] struct {
 
 type sized[V any] struct {
 	value V
-	bytes int64
+	// bytes includes extra, which is what the value has gained since it was added.
+	bytes, extra int64
 }
 
 func newCache[K comparable, V any](limit int64) *cache[K, V] {
@@ -40,12 +41,25 @@ func (c *cache[K, V]) get(key K) (V, bool) {
 func (c *cache[K, V]) add(key K, value V, bytes int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.addLocked(key, sized[V]{value: value, bytes: int64(bytes)})
+}
+
+// setExtra says how much more memory the key's value now takes than when it was added.
+func (c *cache[K, V]) setExtra(key K, bytes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old, ok := c.entries.Peek(key); ok {
+		c.addLocked(key, sized[V]{old.value, old.bytes - old.extra + int64(bytes), int64(bytes)})
+	}
+}
+
+func (c *cache[K, V]) addLocked(key K, entry sized[V]) {
 	c.entries.Remove(key)
-	if int64(bytes) > c.limit/4 {
+	if entry.bytes > c.limit/4 {
 		return
 	}
-	c.entries.Add(key, sized[V]{value, int64(bytes)})
-	c.bytes += int64(bytes)
+	c.entries.Add(key, entry)
+	c.bytes += entry.bytes
 	for c.bytes > c.limit {
 		c.entries.RemoveOldest()
 	}

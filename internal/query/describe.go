@@ -118,6 +118,7 @@ func (e *Engine) describe(
 	defer e.workers.Give(w)
 	if reply, err = w.Call(ctx, call); err == nil && !p.names.varies {
 		p.described.Store(&description{schemas, reply})
+		e.parsed.setExtra(parseKeyOf(r.SQL, &r), columnsBytes(reply.Columns))
 	}
 	return p, reply, err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/filter"
 	"github.com/frazil-io/frazil/internal/query/indexed"
 	"github.com/frazil-io/frazil/internal/query/worker"
@@ -157,7 +156,7 @@ func (x *execution) startOverRows(t *template, p *plan, selected indexed.Result)
 	if err := x.takeWorker(); err != nil {
 		return false, err
 	}
-	err := x.call(call, p.columns, lines)
+	err := x.call(call, lines)
 	if _, isRefused := errors.AsType[worker.StatementError](err); isRefused {
 		x.rows.giveWorker()
 		return false, nil // if the fault is the query's own, running it as it was written says so in its terms
@@ -171,9 +170,8 @@ func (x *execution) takeWorker() (err error) {
 	return err
 }
 
-// call starts the query in its worker. The result's columns get the names of those in named, which may be nil.
-// lines say for an EXPLAIN how each table is read.
-func (x *execution) call(call worker.Request, named []cell.Column, lines []string) error {
+// call starts the query in its worker. lines say for an EXPLAIN how each table is read.
+func (x *execution) call(call worker.Request, lines []string) error {
 	call.Statement.SQL = x.explain + call.Statement.SQL
 	reply, err := x.rows.worker.Call(x.ctx, call)
 	if err != nil {
@@ -181,10 +179,6 @@ func (x *execution) call(call worker.Request, named []cell.Column, lines []strin
 	}
 	if x.explain != "" {
 		reply.Rows = x.explainRows(slices.Insert(lines, 0, byDuckDB), reply.Rows)
-	} else if len(named) == len(reply.Columns) {
-		for i := range named {
-			reply.Columns[i].Name = named[i].Name
-		}
 	}
 	if !reply.More {
 		x.engine.remember(x.statement, reply.Columns, reply.Rows)

@@ -43,7 +43,7 @@ func findClause(l token.List) (c clause, ok bool) {
 			return clause{c.from, i, i}, true
 		case c.from >= 0 && isAnyWord(t, "where"):
 			return clause{c.from, i, endOfConditions(l, i+1)}, true
-		case t.Kind != token.Word && t.Kind != token.Quoted && t.Text != ".", isAnyWord(t, "join"):
+		case t.Kind != token.Word && t.Kind != token.Quoted && t.Text != ".", isAnyWord(t, "join", "select"):
 			c.from = -1
 		}
 	}
@@ -87,7 +87,7 @@ func findLiterals(l token.List, c clause) (all []literal) {
 
 // readLiteral reads the literal that ends with token i.
 func readLiteral(l token.List, i int) (found literal, ok bool) {
-	const mostDigits = 18
+	const mostDigits = 19 // of a BIGINT
 	text := l[i].Text
 	found = literal{from: i, to: i + 1}
 	if l[i].Kind == token.String {

@@ -43,8 +43,12 @@ func (e *Engine) planFor(ctx context.Context, t *template, s *statement) (*plan,
 		t.plan.Store(p)
 		return p, nil
 	}
-	var err error
-	p.columns, p.notices, err = e.runOverNoRows(ctx, s)
+	written, err := e.parse(ctx, &s.Request)
+	if err != nil {
+		return nil, err
+	}
+	p.notices = written.notices
+	p.columns, err = e.runOverNoRows(ctx, s, written)
 	if _, isRefused := errors.AsType[worker.StatementError](err); isRefused {
 		return &plan{}, nil // other literals may do better
 	} else if err != nil {
@@ -61,7 +65,26 @@ func (e *Engine) planFor(ctx context.Context, t *template, s *statement) (*plan,
 		p.setup = []worker.Statement{pgcatalog.Session(auth.Anyone(), s.Namespace, nil)}
 	}
 	t.plan.Store(p)
+	e.templates.setExtra(t.key, schemaBytes(current.Fields)+columnsBytes(p.columns)+columnsBytes(p.given))
 	return p, nil
+}
+
+// schemaBytes estimates the memory that a plan takes to decode rows with the fields.
+func schemaBytes(fields []schema.Field) (bytes int) {
+	const fieldBytes = 256
+	for i := range fields {
+		bytes += fieldBytes + schemaBytes(fields[i].Type.Fields)
+	}
+	return bytes
+}
+
+// columnsBytes estimates the memory of the columns' names and types.
+func columnsBytes(columns []cell.Column) (bytes int) {
+	const columnBytes = 128
+	for i := range columns {
+		bytes += columnBytes + len(columns[i].Name) + len(columns[i].Type.Name) + columnsBytes(columns[i].Type.Fields)
+	}
+	return bytes
 }
 
 func givenColumns(s *schema.Schema, places []int) []cell.Column {
@@ -73,20 +96,18 @@ func givenColumns(s *schema.Schema, places []int) []cell.Column {
 	return columns
 }
 
-// runOverNoRows has DuckDB run the query as it was written, as if its one table were empty. So it
+// runOverNoRows has DuckDB run the query as it was written, as if its tables were empty. So it
 // is DuckDB that says whether the query is valid, and what its columns' names and types are.
-func (e *Engine) runOverNoRows(ctx context.Context, s *statement) (_ []cell.Column, notices []string, err error) {
-	written, err := e.parse(ctx, &s.Request)
-	if err != nil {
-		return nil, nil, err
-	}
+func (e *Engine) runOverNoRows(ctx context.Context, s *statement, written *parsed) ([]cell.Column, error) {
 	call := worker.Request{Op: worker.Start, Before: s.setup(ctx, e.tables), Statement: written.with(s.Params)}
-	s.sources[0].addView(&call, nil)
+	for _, source := range s.sources {
+		source.addView(&call, nil)
+	}
 	w, err := e.workers.Take(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer e.workers.Give(w)
 	reply, err := w.Call(ctx, call)
-	return reply.Columns, written.notices, err
+	return reply.Columns, err
 }

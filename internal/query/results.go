@@ -67,9 +67,9 @@ func (e *Engine) recall(s *statement) *knownResult {
 
 // remember keeps a whole result. The statement must still have its leases.
 func (e *Engine) remember(s *statement, columns []cell.Column, rows cell.Cell) {
-	const entryBytes, columnBytes = 512, 128
+	const entryBytes = 512
 	if key, ok := s.resultKey(); ok {
-		bytes := entryBytes + len(key.sql) + len(key.values) + columnBytes*len(columns) + len(rows)
+		bytes := entryBytes + len(key.sql) + len(key.values) + columnsBytes(columns) + len(rows)
 		e.results.add(key, &knownResult{s.snapshotIDs(), columns, rows}, bytes)
 	}
 }

@@ -21,6 +21,7 @@ import (
 // The gateway can then find just the rows that pass, and DuckDB need never see the WHERE.
 type template struct {
 	*parsed
+	key templateKey
 	// small is nil unless the gateway can also do the rest of the query.
 	small *indexed.Select
 	// overRows is the query with given rows in place of the table and its WHERE. overNames are the names in that.
@@ -69,14 +70,14 @@ func (e *Engine) templateOf(ctx context.Context, r *Request) (*template, []liter
 	}
 	literals := findLiterals(l, c)
 	key := templateKey{asWritten.parseKey, len(literals)}
-	key.sql = withoutLiterals(l, literals, len(r.Params))
+	// A prepared statement keeps its text, so that it need not be cut into tokens each time. One with comments
+	// seldom comes again.
+	if literals != nil || strings.Contains(r.SQL, "/*") {
+		key.sql = withoutLiterals(l, literals, len(r.Params))
+	}
 	t, ok := e.templates.get(key)
 	if !ok {
 		t, err = e.addTemplate(ctx, *r, key, len(l))
-	}
-	// A prepared statement need not be cut into tokens each time. A text with comments seldom comes again.
-	if err == nil && literals == nil && !strings.Contains(r.SQL, "/*") && r.SQL != key.sql {
-		e.templates.add(asWritten, t, parsedBytes(asWritten.parseKey, len(l)))
 	}
 	return t, literals, err
 }
@@ -95,6 +96,9 @@ func (e *Engine) addTemplate(ctx context.Context, r Request, key templateKey, to
 	case failure.Invalid, failure.Forbidden, failure.NotFound, failure.Gone:
 		err = nil // if the query itself is at fault, parsing it with its literals says so
 	default:
+	}
+	if t != nil {
+		t.key = key
 	}
 	if err == nil {
 		e.templates.add(key, t, parsedBytes(key.parseKey, tokens))
@@ -125,8 +129,30 @@ func (e *Engine) newTemplate(ctx context.Context, r *Request, ownParams int) (*t
 	t.small = indexed.ReadSelect(tree.Children("statements")[0].Child("node"), t.use().alias)
 	t.overRows, _ = bind(rest, r.Params, "::VARCHAR")
 	delete(reader, "where_clause")
+	if hasChangedNames(tree) {
+		return nil, nil
+	}
 	t.overNames = readNames(tree)
 	return t, nil
+}
+
+// hasChangedNames reports whether a column might get another name in the query over given rows. DuckDB names
+// a column without an alias by its expression, and that query has other text for the table and the parameters.
+func hasChangedNames(tree syntax.Node) (found bool) {
+	lookForChange := func(n syntax.Node) {
+		found = found || n.Text("type") == "BASE_TABLE" || n.Text("class") == "PARAMETER"
+	}
+	tree.Visit(func(n syntax.Node) {
+		if n.Text("type") == "PIVOT" {
+			n.Visit(lookForChange)
+		}
+		for _, selected := range n.Children("select_list") {
+			if selected["alias"] == nil {
+				selected.Visit(lookForChange)
+			}
+		}
+	})
+	return found
 }
 
 // selectOfTable returns the one SELECT that reads a table, if the query reads nothing else and takes no sample.
@@ -159,6 +185,10 @@ func overGivenRows(l token.List, alias string) (_ token.List, hadConditions bool
 	if !ok || syntax.Lower(l[c.where-1].Value()) != alias {
 		return nil, false
 	}
-	given := token.Token{Space: " ", Text: worker.GivenFunction + "(0) AS " + token.QuoteName(alias) + " "}
+	written := l[c.where-1].Text // its case is that of a column which holds the whole row
+	if l[c.where-1].Kind == token.Quoted {
+		written = l[c.where-1].Value()
+	}
+	given := token.Token{Space: " ", Text: worker.GivenFunction + "(0) AS " + token.QuoteName(written) + " "}
 	return slices.Concat(l[:c.from+1], token.List{given}, l[c.end:]), c.end > c.where
 }

@@ -3,6 +3,7 @@ package query
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/query/filter"
 	"github.com/frazil-io/frazil/internal/query/indexed"
@@ -52,7 +53,28 @@ func (x *execution) startAsWritten() error {
 	} else if err := given.link(x.ctx, x.rows.worker); err != nil {
 		return err
 	}
-	return x.call(call, nil, lines)
+	if err = x.call(call, lines); err != nil && call.Given != nil {
+		return x.withAllColumns(err)
+	}
+	return err
+}
+
+// withAllColumns returns the error that a scan would give in place of one over given rows. Those have only
+// the columns that the query names, so DuckDB cannot suggest the one that a mistyped name may have meant.
+func (x *execution) withAllColumns(err error) error {
+	if !isBinderError(err) {
+		return err
+	}
+	x.rows.giveWorker()
+	if _, again := x.engine.runOverNoRows(x.ctx, x.statement, x.parsed); isBinderError(again) {
+		return again
+	}
+	return err
+}
+
+func isBinderError(err error) bool {
+	refusal, _ := errors.AsType[worker.StatementError](err)
+	return strings.HasPrefix(string(refusal), "Binder Error: ")
 }
 
 // selectRows reads the rows that an index selects for any of a source's uses, each of which has its tests.

@@ -31,6 +31,8 @@ type Condition struct {
 	Of       Reference
 	Op       Op
 	Operands []*Expression
+	// list has all constants of the list that the operands were written in, if any. DuckDB casts them to one type.
+	list []*Expression
 }
 
 // comparisons has each comparison's op, and its op when the column is on the right.
@@ -99,7 +101,7 @@ func readTerm(n syntax.Node) []Condition {
 // compare returns one condition, or nil unless the subject is a part of a row and the operands are constants.
 func compare(subject syntax.Node, op Op, operands ...syntax.Node) []Condition {
 	of, ok := ReadReference(subject)
-	if !ok || slices.ContainsFunc(operands, readsRows) {
+	if !ok || slices.ContainsFunc(operands, isNoPlainConstant) {
 		return nil
 	}
 	c := Condition{Of: of, Op: op}
@@ -109,9 +111,14 @@ func compare(subject syntax.Node, op Op, operands ...syntax.Node) []Condition {
 	return []Condition{c}
 }
 
-func readsRows(n syntax.Node) (found bool) {
+// isNoPlainConstant reports whether an expression may read a row, or has a collation, which holds for both
+// bounds of a BETWEEN.
+func isNoPlainConstant(n syntax.Node) (found bool) {
 	n.Visit(func(part syntax.Node) {
-		found = found || part.Text("class") == "COLUMN_REF" || part.Text("class") == "SUBQUERY"
+		class := part.Text("class")
+		// In x.f(), x may be a column. The parser itself puts main before some functions.
+		hasReceiver := class == "FUNCTION" && part["schema"] != nil && part.Text("schema") != "main"
+		found = found || class == "COLUMN_REF" || class == "SUBQUERY" || class == "COLLATE" || hasReceiver
 	})
 	return found
 }
@@ -119,7 +126,7 @@ func readsRows(n syntax.Node) (found bool) {
 func isTruth(subject syntax.Node, truth string) []Condition {
 	all := compare(subject, OneOf)
 	if all != nil {
-		all[0].Operands = []*Expression{{isKnown: true, constant: Operand{cell.Bool, truth}}}
+		all[0].Operands = []*Expression{{isKnown: true, constant: Operand{Kind: cell.Bool, Text: truth}}}
 	}
 	return all
 }
@@ -135,6 +142,7 @@ func readAlternatives(terms []syntax.Node) (all []Condition) {
 			all = one
 		default:
 			all[0].Operands = append(all[0].Operands, one[0].Operands...)
+			all[0].list = append(all[0].list, one[0].list...)
 		}
 	}
 	return all
@@ -162,7 +170,7 @@ func isInList(element, list syntax.Node) []Condition {
 		return all
 	}
 	if elements := elementsOf(list); elements != nil {
-		return compare(element, OneOf, elements...)
+		return asList(compare(element, OneOf, elements...))
 	}
 	all := compare(element, OneOf, list)
 	if all != nil {
@@ -171,10 +179,22 @@ func isInList(element, list syntax.Node) []Condition {
 	return all
 }
 
+// asList notes that the operands of all the conditions were written as one list.
+func asList(all []Condition) []Condition {
+	var list []*Expression
+	for _, c := range all {
+		list = append(list, c.Operands...)
+	}
+	for i := range all {
+		all[i].list = list
+	}
+	return all
+}
+
 // hasElement returns the condition that a list in the row has one of the constants.
 func hasElement(list syntax.Node, constants ...syntax.Node) []Condition {
 	of, ok := readElements(list)
-	if !ok || len(constants) == 0 || slices.ContainsFunc(constants, readsRows) {
+	if !ok || len(constants) == 0 || slices.ContainsFunc(constants, isNoPlainConstant) {
 		return nil
 	}
 	c := Condition{Of: of, Op: OneOf}
@@ -205,9 +225,14 @@ func readContainment(function string, arguments []syntax.Node) (all []Condition)
 	case "list_contains", "list_has", "array_contains", "array_has":
 		return isInList(arguments[1], arguments[0])
 	case "&&", "list_has_any", "array_has_any":
-		return hasElement(arguments[0], elementsOf(arguments[1])...)
+		return asList(hasElement(arguments[0], elementsOf(arguments[1])...))
 	case "@>", "list_has_all", "array_has_all":
-		for _, element := range elementsOf(arguments[1]) {
+		const mostElements = 64 // each is a condition of its own
+		elements := elementsOf(arguments[1])
+		if len(elements) > mostElements {
+			return nil
+		}
+		for _, element := range elements {
 			one := hasElement(arguments[0], element)
 			if one == nil {
 				return nil
@@ -215,5 +240,5 @@ func readContainment(function string, arguments []syntax.Node) (all []Condition)
 			all = append(all, one...)
 		}
 	}
-	return all
+	return asList(all)
 }

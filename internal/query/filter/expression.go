@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -58,7 +59,17 @@ func readCast(t syntax.Node) (cast, bool) {
 func (c *cast) apply(o Operand) (Operand, bool) {
 	value, ok := o.As(&c.Type)
 	fits := c.kind != cell.SmallInt || value.Int == int64(int16(value.Int))
-	return Operand{c.kind, o.Text}, ok && fits
+	return c.operand(o.Text), ok && fits
+}
+
+// operand returns a value of the cast's type.
+func (c *cast) operand(text string) Operand {
+	o := Operand{Kind: c.kind, Text: text}
+	if c.Scale > 0 {
+		_, digits, _ := strings.Cut(text, ".")
+		o.zeros = max(int(c.Scale)-len(digits), 0)
+	}
+	return o
 }
 
 // ReadExpression reads an expression that names no column.
@@ -109,12 +120,12 @@ func ReadLiteral(n syntax.Node) Operand {
 	case !ok || value["is_null"] == true:
 		return Operand{}
 	case c.kind == cell.Text, c.kind == cell.Integer, c.kind == cell.BigInt:
-		return Operand{c.kind, text}
+		return Operand{Kind: c.kind, Text: text}
 	case c.kind == cell.Decimal:
 		digits, err := strconv.ParseInt(text, 10, 64)
 		if err == nil {
 			exact := column.Value{column.Decimal(decimal128.FromI64(digits), schema.MaxPrecision, c.Scale)}
-			return Operand{c.kind, string(exact.AppendText(nil))}
+			return c.operand(string(exact.AppendText(nil)))
 		}
 	}
 	return Operand{}
@@ -170,7 +181,7 @@ func (c Constants) appendValues(dst []column.Node, e *Expression, t *schema.Type
 		if element == nil {
 			continue // it equals nothing
 		}
-		value, ok := e.cast(Operand{cell.Text, *element}).As(t)
+		value, ok := e.cast(Operand{Kind: cell.Text, Text: *element}).As(t)
 		if !ok {
 			return dst, false
 		}

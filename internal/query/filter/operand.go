@@ -16,6 +16,8 @@ type Operand struct {
 	Kind cell.Kind
 	// Text is as cell.AppendText gives it, or as the user wrote it.
 	Text string
+	// zeros counts the digits of a decimal's scale that Text leaves out.
+	zeros int
 }
 
 // As returns the operand as a value of the type, if DuckDB is sure to take it for that value, and to compare
@@ -71,7 +73,7 @@ func (o Operand) asFraction(t *schema.Type, isExact bool) (column.Node, bool) {
 	if t.Kind == schema.Float {
 		ownKind, mostDigits = cell.Real, 7
 	}
-	readsAlike := o.Kind == cell.Text || o.Kind == ownKind || isExact && len(o.Text) <= mostDigits
+	readsAlike := o.Kind == cell.Text || o.Kind == ownKind || isExact && len(o.Text)+o.zeros <= mostDigits
 	return value, ok && readsAlike && fraction.MatchString(o.Text) && !math.IsInf(value.Float(), 0)
 }
 

@@ -16,13 +16,16 @@ type Reference struct {
 	Names []string
 	// steps lead on from there. Only a column's type tells a map's entry from a struct's field, so both are StructField.
 	steps []step
+	// parameters has, in lower case, those of the lambdas that lead there. A table's name would hide one.
+	parameters []string
 }
 
 // IsName reports whether the reference is one word.
 func (r Reference) IsName() bool { return len(r.Names) == 1 && r.steps == nil }
 
 func (r Reference) equal(other Reference) bool {
-	return slices.Equal(r.Names, other.Names) && slices.Equal(r.steps, other.steps)
+	return slices.Equal(r.Names, other.Names) && slices.Equal(r.steps, other.steps) &&
+		slices.Equal(r.parameters, other.parameters)
 }
 
 func (r Reference) then(kind valueindex.StepKind, names ...string) Reference {
@@ -97,6 +100,7 @@ func readElements(list syntax.Node) (Reference, bool) {
 	}
 	elements = elements.then(valueindex.StructField, body.Names[1:]...)
 	elements.steps = append(elements.steps, body.steps...)
+	elements.parameters = append(elements.parameters, syntax.Lower(parameter[0]))
 	return elements, true
 }
 
@@ -110,6 +114,9 @@ type Scope struct {
 
 // Resolve returns the part of a row with the columns that the reference names. It reports false if there is none.
 func (r Reference) Resolve(in Scope, columns []schema.Field) (Path, bool) {
+	if slices.ContainsFunc(r.parameters, func(name string) bool { return in.Relations[name] }) {
+		return Path{}, false
+	}
 	names := r.Names
 	if first := syntax.Lower(names[0]); len(names) > 1 && first == in.Alias {
 		names = names[1:]

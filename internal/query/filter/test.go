@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/column"
+	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table/valueindex"
 )
@@ -20,6 +21,10 @@ type Test struct {
 // an operand's value is not known, or is not sure to be one of the path's type.
 func (c *Condition) Bind(p *Path, constants Constants) (Test, bool) {
 	t := Test{Path: p, Op: c.Op, Values: make([]column.Node, 0, len(c.Operands))}
+	isInteger := p.Type.Kind == schema.Int || p.Type.Kind == schema.Long // which no cast rounds
+	if !isInteger && constants.mixText(c.list) {
+		return t, false
+	}
 	for _, e := range c.Operands {
 		var ok bool
 		if t.Values, ok = constants.appendValues(t.Values, e, &p.Type); !ok {
@@ -32,6 +37,14 @@ func (c *Condition) Bind(p *Path, constants Constants) (Test, bool) {
 	}
 	// A struct without fields is stored as text that a column.Value does not have.
 	return t, p.Type.Kind != schema.Struct || c.Op == IsNull || c.Op == IsNotNull
+}
+
+// mixText reports whether a list has both text and other values. DuckDB casts that text to the others' type,
+// and not to the column's, so ['0.35', 1] is [0, 1].
+func (c Constants) mixText(list []*Expression) bool {
+	isText := func(e *Expression) bool { return c.Value(e).Kind == cell.Text }
+	return len(list) > 1 && slices.ContainsFunc(list, isText) &&
+		slices.ContainsFunc(list, func(e *Expression) bool { return !isText(e) })
 }
 
 func compareNodes(a, b column.Node) int { return a.Compare(&b) }

@@ -19,7 +19,7 @@ func next(text string) Token {
 		if n := escapedStringBytes(text); n > 0 {
 			return Token{Kind: String, Text: text[:n]}
 		}
-		return Token{Kind: Word, Text: text[:skip(text, 1, "$", isWordByte)]}
+		return Token{Kind: Word, Text: text[:wordBytes(text)]}
 	case first == '?', first == '$' && len(text) > 1 && isDigit(text[1]):
 		return Token{Kind: Param, Text: text[:skip(text, 1, "", isDigit)]}
 	case first == '$' && dollarQuotedBytes(text) > 0:
@@ -47,6 +47,28 @@ func skip(text string, at int, others string, class func(byte) bool) int {
 		at++
 	}
 	return at
+}
+
+// wordBytes measures the word that the text starts with.
+func wordBytes(text string) int {
+	at := 1
+	for at < len(text) && (isWordByte(text[at]) || text[at] == '$') && wideSpaceBytes(text[at:]) == 0 {
+		at++
+	}
+	return at
+}
+
+// wideSpaceBytes measures a character beyond ASCII that DuckDB takes for a blank, or returns 0 if the text,
+// which is not empty, starts with none. Text that is copied from a web page often has them.
+func wideSpaceBytes(text string) int {
+	if text[0] < utf8.RuneSelf {
+		return 0
+	}
+	r, size := utf8.DecodeRuneInString(text)
+	if '\u2000' <= r && r <= '\u200f' || strings.ContainsRune("\u00a0\u202f\u205f\u2060\u3000\ufeff", r) {
+		return size
+	}
+	return 0
 }
 
 // quotedBytes measures text that starts with a quote, and within which that quote is doubled.
@@ -103,6 +125,8 @@ func spaceBytes(text string) int {
 			at, depth = at+2, depth-1
 		case depth > 0 || strings.IndexByte(" \t\r\n\f", rest[0]) >= 0:
 			at++
+		case wideSpaceBytes(rest) > 0:
+			at += wideSpaceBytes(rest)
 		case strings.HasPrefix(rest, "--"):
 			end := strings.IndexAny(rest, "\r\n")
 			if end < 0 {

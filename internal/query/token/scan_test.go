@@ -15,6 +15,7 @@ func TestTextIsCutIntoTokens(t *testing.T) {
 		`$$a;b$$ $t$ $$ $t$ $x $1$2 $`: `$$a;b$$|$t$ $$ $t$|$|x|$1|$2|$`,
 		`1_0.5e3::int=>?,?7<>`:         `1_0.5|e3|::|int|=>|$1|,|?7|<|>`,
 		"a/* b /* c */ */d -- e\nf":    `a|d|f`,
+		"\ufeffa\u00a0é\u2003'\u00a0'": "a|é|'\u00a0'",
 		`$open$ ;`:                     `$open$ ;`,
 	} {
 		statements, ok := Split(text)
