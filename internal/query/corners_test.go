@@ -20,6 +20,7 @@ func newCornerRig(t *testing.T) *rig {
 	r.create("t", randomIndexes...)
 	r.commit("t",
 		`{"id":1} {"customer":1,"word":"A","note":"a","rough":16384.1,"ratio":0.1,"price":0.35,"items":[{"id":7}]}`,
+		`{"id":4} {"live":{"t":{"id":9}}}`,
 		`{"id":2} {"customer":1,"word":"b","note":"B","rough":1.3,"ratio":0.7,"price":1,"items":[{"id":1}]}`,
 		`{"id":3} {"customer":2,"word":"c","note":"x","rough":0.35,"ratio":0.3,"price":0}`)
 	return r
@@ -48,7 +49,8 @@ func TestOddQueriesGiveWhatAScanDoes(t *testing.T) {
 		request("SELECT id FROM t WHERE word BETWEEN 'a' AND 'B' COLLATE nocase"),
 		request("SELECT id FROM t WHERE price = ANY(['0.35', 1]) ORDER BY 1"),
 		request("SELECT id FROM t WHERE list_contains(['0.35', 1], price) ORDER BY 1"),
-		// A table's name hides a lambda's parameter.
+		// A table's name hides a column's, and a lambda's parameter.
+		request("SELECT live.t.id FROM t WHERE id = 4"),
 		request("SELECT id FROM t WHERE list_contains([t.id FOR t IN items], 1) AND customer = 1"),
 		// An error suggests names from all of the table's columns.
 		request("SELECT nte FROM t WHERE id = 1"),

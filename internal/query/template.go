@@ -10,6 +10,7 @@ import (
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/filter"
 	"github.com/frazil-io/frazil/internal/query/indexed"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/syntax"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/query/worker"
@@ -129,11 +130,21 @@ func (e *Engine) newTemplate(ctx context.Context, r *Request, ownParams int) (*t
 	t.small = indexed.ReadSelect(tree.Children("statements")[0].Child("node"), t.use().alias)
 	t.overRows, _ = bind(rest, r.Params, "::VARCHAR")
 	delete(reader, "where_clause")
-	if hasChangedNames(tree) {
+	if hasChangedNames(tree) || namesSchema(tree) {
 		return nil, nil
 	}
 	t.overNames = readNames(tree)
 	return t, nil
+}
+
+// namesSchema reports whether a column may be named with its table's schema, which given rows do not have.
+func namesSchema(tree syntax.Node) (found bool) {
+	qualifiers := []string{table.Live.String(), pgcatalog.Database}
+	tree.Visit(func(n syntax.Node) {
+		parts := n.Texts("column_names")
+		found = found || len(parts) > 1 && slices.Contains(qualifiers, syntax.Lower(parts[0]))
+	})
+	return found
 }
 
 // hasChangedNames reports whether a column might get another name in the query over given rows. DuckDB names
