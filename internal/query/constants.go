@@ -105,7 +105,8 @@ func (s *statement) evaluate(ctx context.Context, w *worker.Worker, params []wor
 	if wanted == nil {
 		return constants, nil
 	}
-	row, columns, err := firstRow(ctx, w, worker.Statement{SQL: "SELECT " + strings.Join(list, ", "), Values: query.values})
+	sql := "SELECT " + strings.Join(list, ", ")
+	row, columns, err := firstRow(ctx, w, worker.Statement{SQL: sql, Values: query.values})
 	if err != nil {
 		return constants, err
 	}

@@ -133,7 +133,7 @@ func (t Table) selectAll(ctx context.Context, candidates []candidate) (selection
 
 // indexes returns the table's indexes, or why it has none here.
 func (t Table) indexes() ([]table.IndexInfo, error) {
-	if _, err := t.Lease.Table(); err != nil {
+	if _, err := t.Table(); err != nil {
 		return nil, RefusalError("its indexes are on another node")
 	}
 	return t.Indexes(), nil
