@@ -32,7 +32,7 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 	if err != nil {
 		return nil, nil, explain(ctx, err)
 	}
-	settled := len(lists) == 0
+	settled := len(lists) == 0 && !slices.ContainsFunc(reply.Columns, isUnknown)
 	for i := range r.Params {
 		t := &r.Params[i].Type
 		if at := slices.Index(query.numbers, i+1); t.Kind == cell.Unknown && at >= 0 && at < len(reply.Params) {
@@ -46,6 +46,9 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 			*t = pgcatalog.ListOf(*t)
 		}
 		params = append(params, *t)
+	}
+	if query.explain != "" {
+		return params, explainColumns, nil
 	}
 	if !settled {
 		if _, reply, err = e.describe(ctx, r, cancel); err != nil {
@@ -116,9 +119,24 @@ func (e *Engine) describe(
 		return nil, reply, err
 	}
 	defer e.workers.Give(w)
-	if reply, err = w.Call(ctx, call); err == nil && !p.names.varies {
+	reply, err = w.Call(ctx, call)
+	hasNoType := func(p Param) bool { return p.Type.Kind == cell.Unknown }
+	if err == nil && slices.ContainsFunc(reply.Columns, isUnknown) && !slices.ContainsFunc(r.Params, hasNoType) {
+		reply.Columns, err = columnsOfRun(ctx, w, call.Statement)
+	}
+	if err == nil && !p.names.varies {
 		p.described.Store(&description{schemas, reply})
 		e.parsed.setExtra(parseKeyOf(r.SQL, &r), columnsBytes(reply.Columns))
 	}
 	return p, reply, err
+}
+
+func isUnknown(c cell.Column) bool { return c.Type.Kind == cell.Unknown }
+
+// columnsOfRun is for a query that DuckDB plans only once its parameters have values, such as one of
+// generate_series(1, $1). The worker must have the query's SQL views.
+func columnsOfRun(ctx context.Context, w *worker.Worker, s worker.Statement) ([]cell.Column, error) {
+	s.SQL = "FROM (" + s.SQL + "\n) LIMIT 0"
+	reply, err := w.Call(ctx, worker.Request{Op: worker.Start, Statement: s})
+	return reply.Columns, err
 }

@@ -59,6 +59,9 @@ func (e *Engine) planFor(ctx context.Context, t *template, s *statement) (*plan,
 			p.rows, p.isSmall = whole, true
 		}
 	}
+	if !p.isSmall && t.overRows.sql == "" {
+		p.rows = nil
+	}
 	p.given = givenColumns(current, places)
 	if !t.overNames.varies {
 		p.id = lastPlanID.Add(1)

@@ -9,9 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/query/dialect"
 	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -262,5 +264,40 @@ func TestAKeptPlanStreamsAndMayBeAbandonedOrFail(t *testing.T) {
 		_, err = r.try(request(fmt.Sprint("SELECT note::INT FROM t WHERE customer = ", customer)))
 		require.ErrorContains(t, err, "FROM t WHERE customer", "the message quotes the query as it was written")
 		require.Equal(t, "given rows", compareWays(r, request(fmt.Sprint(long, 880+customer))))
+	}
+}
+
+func TestWhatAnORMWritesIsASmallQuery(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0, Options{})
+	r.columns = map[string]string{"attrs": "map<string,string>"}
+	r.create("t", "tags", "buyer.email", "attrs.color")
+	r.commit("t", `{"id":1} {"tags": ["a"], "buyer": {"email": "e"}, "attrs": {"color": "red"}, "ok": true}`,
+		`{"id":2} {"tags": ["b"], "buyer": {"email": "f"}, "attrs": {"Color": "red"}, "ok": false}`)
+	for _, where := range []string{
+		"live.t.id = 1", "live.t.id > 0 AND live.t.ok IS true LIMIT ALL OFFSET 0", "live.t.tags @> $1::TEXT[]",
+		"live.t.tags && $1::TEXT[]", "live.t.tags @> ARRAY['a']::TEXT[]", "(live.t.buyer ->> 'email') = 'e'",
+		"(live.t.attrs ->> 'color') = 'red'",
+	} {
+		for _, d := range []dialect.Dialect{dialect.DuckDB, dialect.Postgres} {
+			q := request("SELECT live.t.id AS live_t_id, live.t.ok FROM live.t WHERE "+where, ListParam([]Param{{Text: "a"}}))
+			q.Dialect = d
+			assert.Equal(t, "small", compareWays(r, q), "%s in %s", where, d)
+		}
+	}
+	require.Equal(t, "given rows", compareWays(r, request("SELECT sum(live.t.id) FROM live.t WHERE live.t.id = 1")))
+	require.Equal(t, "no rows", compareWays(r, request("FROM t WHERE (buyer ->> 'Email') = 'e'")))
+	require.Equal(t, "given rows", compareWays(r, request("SELECT log.t.id FROM live.t, log.t WHERE live.t.id = 1 ORDER BY 1")))
+}
+
+func TestDescribeGivesTheColumnsThatARunDoes(t *testing.T) {
+	t.Parallel()
+	r := newShop(t, 10, Options{})
+	for _, sql := range []string{"EXPLAIN SELECT id FROM t WHERE id = $1", "SELECT * FROM generate_series(1, $1::INT)"} {
+		params, columns, err := r.engine.Describe(t.Context(), request(sql, Param{Null: true}))
+		require.NoError(t, err, sql)
+		got, err := r.outcome(request(sql, Param{Type: params[0], Text: "1"}))
+		require.NoError(t, err, sql)
+		require.Equal(t, got.columns, columns, sql)
 	}
 }

@@ -33,7 +33,7 @@ func (s *source) parts() []table.Part { return s.Snapshot.Lists[s.namespace].Par
 func (s *source) tests(relations map[string]bool, constants filter.Constants) (all [][]filter.Test) {
 	layout := s.layout()
 	for _, u := range s.uses {
-		all = append(all, filter.Tests(u.filter, filter.Scope{Alias: u.alias, Relations: relations}, layout, constants))
+		all = append(all, filter.Tests(u.filter, u.scope(relations), layout, constants))
 	}
 	return all
 }

@@ -25,7 +25,8 @@ type template struct {
 	key templateKey
 	// small is nil unless the gateway can also do the rest of the query.
 	small *indexed.Select
-	// overRows is the query with given rows in place of the table and its WHERE. overNames are the names in that.
+	// overRows is the query with given rows in place of the table and its WHERE. It is empty if that would
+	// change its meaning. overNames are the names in it.
 	overRows  boundSQL
 	overNames names
 	// plan is for the schema that the table last had.
@@ -34,9 +35,7 @@ type template struct {
 
 func (t *template) use() *use { return &t.tables[0].uses[0] }
 
-func (t *template) scope() filter.Scope {
-	return filter.Scope{Alias: t.use().alias, Relations: t.names.relations}
-}
+func (t *template) scope() filter.Scope { return t.use().scope(t.names.relations) }
 
 // constants gives the values of a request's parameters, and then of the literals that were taken out.
 func (b *boundSQL) constants(params []Param, literals []literal) filter.Constants {
@@ -128,9 +127,10 @@ func (e *Engine) newTemplate(ctx context.Context, r *Request, ownParams int) (*t
 		return nil, nil
 	}
 	t.small = indexed.ReadSelect(tree.Children("statements")[0].Child("node"), t.use().alias)
-	t.overRows, _ = bind(rest, r.Params, "::VARCHAR")
 	delete(reader, "where_clause")
-	if hasChangedNames(tree) || namesSchema(tree) {
+	if !hasChangedNames(tree) && !namesSchema(tree) {
+		t.overRows, _ = bind(rest, r.Params, "::VARCHAR")
+	} else if t.small == nil {
 		return nil, nil
 	}
 	t.overNames = readNames(tree)

@@ -70,8 +70,14 @@ func (p *parsed) check(ctx context.Context, w *worker.Worker, l token.List, r *R
 // use is one place where a query names a table.
 type use struct {
 	alias string
+	// schema is the one that the table is named with there, if it has no alias.
+	schema string
 	// filter has conditions that every row which it reads there must meet.
 	filter []filter.Condition
+}
+
+func (u *use) scope(relations map[string]bool) filter.Scope {
+	return filter.Scope{Alias: u.alias, Schema: u.schema, Relations: relations}
 }
 
 // walker holds what is in scope at a place in the tree.
@@ -172,11 +178,11 @@ func (w walker) addTable(n syntax.Node, conditions []filter.Condition) error {
 		at = len(w.tables)
 		w.tables = append(w.tables, namedTable{schema: schema, table: name, moment: m})
 	}
-	alias := name
+	u := use{alias: name, schema: syntax.Lower(n.Text("schema_name")), filter: conditions}
 	if n["alias"] != nil {
-		alias = syntax.Lower(n.Text("alias"))
+		u.alias, u.schema = syntax.Lower(n.Text("alias")), ""
 	}
-	w.tables[at].uses = append(w.tables[at].uses, use{alias, conditions})
+	w.tables[at].uses = append(w.tables[at].uses, u)
 	return nil
 }
 

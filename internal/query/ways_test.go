@@ -45,6 +45,7 @@ var fields = []field{
 	{"local", cell.Timestamp, asMoment}, {"seen", cell.Timestamptz, asMoment}, {"word", cell.Text, asWord},
 	{"paid", cell.Bool, func(n int) string { return fmt.Sprint(n%2 == 0) }}, {"late", cell.BigInt, asInteger},
 	{"buyer.email", cell.Text, asWord}, {"(buyer).age", cell.BigInt, asInteger}, {"attrs['color']", cell.Text, asWord},
+	{"(buyer->>'email')", cell.Text, asWord}, {"(attrs->>'color')", cell.Text, asWord}, {"(buyer->>'age')", cell.Text, asInteger},
 	{"(payload->>'$.user.id')", cell.Text, asInteger}, {"(payload->'user'->>'id')", cell.Text, asInteger},
 }
 
@@ -139,17 +140,23 @@ func (s *shopper) condition() string {
 	case 2:
 		return f.sql + " BETWEEN " + s.operand(f) + " AND " + s.operand(f)
 	case 3:
-		return pick(s, f.sql+" IS NULL", f.sql+" IS NOT NULL", "paid", "NOT paid", "tags IS NULL", "small % 2 = 0")
+		return pick(s, f.sql+" IS NULL", f.sql+" IS NOT NULL", "paid", "NOT paid", "paid IS true", "paid IS false", "small IS true", "tags IS NULL", "small % 2 = 0")
 	case 4:
 		return "(" + f.sql + " = " + s.operand(f) + " OR " + pick(s, f, f, word).sql + " = " + s.operand(f) + ")"
 	case 5:
-		form := pick(s, "list_contains(tags, @)", "@ = ANY(tags)", "@ IN tags", "(tags @> [@, 3])", "(tags && [@, 3])")
+		form := pick(s, "list_contains(tags, @)", "@ = ANY(tags)", "@ IN tags", "(tags @> [@, 3])", "(tags && [@, 3])",
+			"(tags @> ARRAY[@]::BIGINT[])", "(tags && ARRAY[@, 3]::INT[])")
 		return strings.Replace(strings.Replace(strings.Replace(form, "@>", "%", 1), "@", s.operand(integer), 1), "%", "@>", 1)
 	case 6:
 		return "list_contains([item.sku FOR item IN items], " + s.operand(word) + ")"
 	case 7:
 		elements := []Param{{Type: pgcatalog.Scalar(f.kind), Text: f.text(s.number())}, {Null: true}}
 		s.params = append(s.params, ListParam(elements))
+		if s.IntN(3) == 0 {
+			numbers := []Param{NumberParam(asInteger(s.number())), pick(s, Param{Null: true}, NumberParam("3"))}
+			s.params[len(s.params)-1] = ListParam(numbers[:s.IntN(3)])
+			return fmt.Sprintf("(tags %s $%d::BIGINT[])", pick(s, "@>", "&&"), len(s.params))
+		}
 		return fmt.Sprintf("%s = ANY($%d)", f.sql, len(s.params))
 	case 8:
 		return s.operand(f) + pick(s, " = ", " < ", " >= ") + f.sql
@@ -169,7 +176,7 @@ func (s *shopper) query() Request {
 		"price, wide, ratio, rough, day, local, seen, late", "buyer.email, attrs['color'], _seq")
 	order := fmt.Sprintf(" ORDER BY %s %s, _seq", pick(s, "1", "customer", "id", "seen", pick(s, fields...).sql),
 		pick(s, "", "DESC", "NULLS FIRST", "DESC NULLS FIRST"))
-	limit := pick(s, "", " LIMIT 3", " LIMIT 0", " LIMIT 5 OFFSET 2", " OFFSET 1")
+	limit := pick(s, "", " LIMIT 3", " LIMIT 0", " LIMIT 5 OFFSET 2", " OFFSET 1", " LIMIT ALL OFFSET 1")
 	var sql string
 	switch s.IntN(12) {
 	case 0:
@@ -268,11 +275,11 @@ func compareWays(r *rig, q Request) string {
 	about = strings.ReplaceAll(about, strings.Repeat("z", 2000), "…")
 	want, wantErr := r.outcome(scanning(q))
 	got, err := r.outcome(q)
+	// Whether a value fails to convert depends on which rows are tested, and so on the order of the conditions.
+	if strings.Contains(fmt.Sprint(wantErr, err), "Conversion Error") && strings.Contains(q.SQL, " AND ") {
+		return "failed"
+	}
 	if wantErr != nil {
-		// Whether a value fails to convert depends on which rows are tested.
-		if err == nil && strings.Contains(wantErr.Error(), "Conversion Error") && strings.Contains(q.SQL, " AND ") {
-			return "failed"
-		}
 		require.Error(r, err, "%s: a scan gives %v", about, wantErr)
 		return "failed"
 	}

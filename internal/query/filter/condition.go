@@ -6,6 +6,7 @@ package filter
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/syntax"
@@ -85,6 +86,12 @@ func readTerm(n syntax.Node) []Condition {
 		return compare(children[0], IsNotNull)
 	case "COLUMN_REF":
 		return isTruth(n, "true")
+	case "COMPARE_NOT_DISTINCT_FROM": // x IS TRUE, in which x is cast to BOOLEAN
+		truth, isBoolean := n.Child("right").Child("value")["value"].(bool)
+		if n.Child("left").Child("cast_type").Text("id") != "BOOLEAN" || !isBoolean {
+			return nil
+		}
+		return isTruth(n.Child("left").Child("child"), strconv.FormatBool(truth))
 	case "OPERATOR_NOT":
 		return isTruth(children[0], "false")
 	case "CONJUNCTION_OR":
@@ -209,7 +216,26 @@ func elementsOf(list syntax.Node) []syntax.Node {
 	if list.Text("type") == "ARRAY_CONSTRUCTOR" || list.Text("function_name") == "list_value" {
 		return list.Children("children")
 	}
-	return nil
+	// Under these casts, the type that the elements first have in common changes no value that can be used.
+	to := list.Child("cast_type").Child("type_info").Child("child_type")
+	isExact := slices.Contains([]string{"VARCHAR", "INTEGER", "BIGINT"}, to.Text("id"))
+	if list.Child("cast_type").Text("id") != "LIST" || !isExact {
+		return nil
+	}
+	elements := elementsOf(list.Child("child"))
+	for i, element := range elements {
+		elements[i] = syntax.Node{"class": "CAST", "child": map[string]any(element), "cast_type": map[string]any(to)}
+	}
+	return elements
+}
+
+// hasElementOf returns the condition that a list in the row has an element of a parameter that is a list, or nil.
+func hasElementOf(list syntax.Node, parameter *Expression) []Condition {
+	of, ok := readElements(list)
+	if !ok || !parameter.isKnown {
+		return nil
+	}
+	return []Condition{{Of: of, Op: OneOf, Operands: []*Expression{parameter}}}
 }
 
 func readContainment(function string, arguments []syntax.Node) (all []Condition) {
@@ -225,10 +251,18 @@ func readContainment(function string, arguments []syntax.Node) (all []Condition)
 	case "list_contains", "list_has", "array_contains", "array_has":
 		return isInList(arguments[1], arguments[0])
 	case "&&", "list_has_any", "array_has_any":
-		return asList(hasElement(arguments[0], elementsOf(arguments[1])...))
+		if elements := elementsOf(arguments[1]); elements != nil {
+			return asList(hasElement(arguments[0], elements...))
+		}
+		return hasElementOf(arguments[0], readListExpression(arguments[1]))
 	case "@>", "list_has_all", "array_has_all":
 		const mostElements = 64 // each is a condition of its own
 		elements := elementsOf(arguments[1])
+		if elements == nil {
+			parameter := readListExpression(arguments[1])
+			parameter.mustBeSingle = true
+			return hasElementOf(arguments[0], parameter)
+		}
 		if len(elements) > mostElements {
 			return nil
 		}

@@ -26,7 +26,9 @@ type Expression struct {
 	constant Operand
 	// isList means that the parameter is a JSON array of strings, and that the casts are those of its elements.
 	isList bool
-	casts  []cast
+	// mustBeSingle means that the list can be used only if it has one element, which is not null.
+	mustBeSingle bool
+	casts        []cast
 }
 
 // cast is a type that a constant is cast to.
@@ -175,6 +177,9 @@ func (c Constants) appendValues(dst []column.Node, e *Expression, t *schema.Type
 	}
 	var elements []*string
 	if !e.isKnown || e.param > len(c.Params) || json.Unmarshal([]byte(c.Params[e.param-1].Text), &elements) != nil {
+		return dst, false
+	}
+	if e.mustBeSingle && (len(elements) != 1 || elements[0] == nil) {
 		return dst, false
 	}
 	for _, element := range elements {

@@ -54,6 +54,21 @@ func (p *Path) follow(next step) bool {
 	return true
 }
 
+// followAsJSON adds the steps of ->> into a struct or a map, which PostgreSQL's clients take for JSON. It reports
+// false unless they end at text, which is then the same in JSON.
+func (p *Path) followAsJSON(members []step) bool {
+	for _, member := range members {
+		isMember := func(f schema.Field) bool { return f.Name == member.name } // in JSON, case counts
+		if !isJSONMember(member) || p.Type.Kind == schema.Struct && !slices.ContainsFunc(p.Type.Fields, isMember) {
+			return false
+		}
+		if !p.follow(step{valueindex.StructField, member.name}) {
+			return false
+		}
+	}
+	return p.Type.Kind == schema.String
+}
+
 // IsColumn reports whether the path is a whole column.
 func (p *Path) IsColumn() bool { return p.steps == nil }
 

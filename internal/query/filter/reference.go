@@ -108,6 +108,8 @@ func readElements(list syntax.Node) (Reference, bool) {
 type Scope struct {
 	// Alias is the table's name there, in lower case.
 	Alias string
+	// Schema is the one that the table was named with, if it has no alias of its own. It is in lower case.
+	Schema string
 	// Relations has, in lower case, every name that may stand for a table or a schema anywhere in the query.
 	Relations map[string]bool
 }
@@ -118,6 +120,9 @@ func (r Reference) Resolve(in Scope, columns []schema.Field) (Path, bool) {
 		return Path{}, false
 	}
 	names := r.Names
+	if len(names) > 2 && in.Schema != "" && syntax.Lower(names[0]) == in.Schema && syntax.Lower(names[1]) == in.Alias {
+		names = names[1:]
+	}
 	if first := syntax.Lower(names[0]); len(names) > 1 && first == in.Alias {
 		names = names[1:]
 	} else if len(names) > 1 && in.Relations[first] {
@@ -128,7 +133,12 @@ func (r Reference) Resolve(in Scope, columns []schema.Field) (Path, bool) {
 		return Path{}, false
 	}
 	p := PathOf(columns, at)
-	for _, next := range slices.Concat(Reference{}.then(valueindex.StructField, names[1:]...).steps, r.steps) {
+	steps := slices.Concat(Reference{}.then(valueindex.StructField, names[1:]...).steps, r.steps)
+	for i, next := range steps {
+		if isJSONMember(next) && p.Type.Kind.Nested() {
+			ok := p.followAsJSON(steps[i:])
+			return p, ok
+		}
 		if !p.follow(next) {
 			return Path{}, false
 		}

@@ -73,7 +73,7 @@ func (s *Select) addModifier(n syntax.Node) bool {
 			!slices.ContainsFunc(n.Children("orders"), func(order syntax.Node) bool { return !s.addOrdering(order) })
 	case "LIMIT_MODIFIER":
 		isFirst := s.limit == nil && s.offset == nil
-		if n["limit"] != nil {
+		if n["limit"] != nil && n.Child("limit").Child("value")["is_null"] != true { // LIMIT ALL is a null
 			s.limit = filter.ReadExpression(n.Child("limit"))
 		}
 		if n["offset"] != nil {
