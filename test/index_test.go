@@ -103,7 +103,7 @@ func TestLookupsByAnIndexedColumn(t *testing.T) {
 
 	for query, cause := range map[string]string{
 		"buyer=1": "add it to the setting index", "customer=x": "must be of type long", "customer=1&limit=0": "limit must be",
-		"customer=1&after=x": "the value of next", "customer=1&tags=all": "the table's key is id",
+		"customer=1&after=x": "the value of next", "customer=1&tags=all": "a GET takes that column, limit and after",
 	} {
 		head, body := g.get("/api/v1/tables/orders/lookup?" + query)
 		require.Equal(t, http.StatusBadRequest, head.StatusCode, body)

@@ -126,11 +126,12 @@ func (s *Service) Lookup(ctx context.Context, r Request) (Answer, error) {
 		return s.selectRows(ctx, r, at)
 	}
 	answer, err := s.findKeys(ctx, r, at, t)
-	if r.Selection == nil || err == nil {
-		return answer, err
-	}
 	notKeys, ok := errors.AsType[errNotKeys](err)
-	if !ok {
+	if ok && r.Selection == nil && len(t.Options().Index) > 0 {
+		return answer, fmt.Errorf("%w. By an indexed column, a GET takes that column, limit and after: "+
+			"for more, use POST with where, or SQL", err)
+	}
+	if !ok || r.Selection == nil {
 		return answer, err
 	}
 	answer, err = s.selectRows(ctx, r, at)
