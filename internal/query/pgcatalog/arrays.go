@@ -13,23 +13,51 @@ import (
 // editArrays rewrites PostgreSQL's literals of arrays, such as '{1,2}'::bigint[], which DuckDB cannot read.
 // A comparison with ANY or ALL of an array becomes IN or NOT IN, which an index can serve.
 func editArrays(l token.List) (edited bool) {
-	afterFrom := false // before it, an edit could change the name that DuckDB gives a column
+	if !slices.ContainsFunc(l, mayStartArray) {
+		return false
+	}
+	inCondition := findConditions(l)
+	betweenAnd := -1 // the AND that belongs to the last BETWEEN
+	wantsAnd := false
 	for i, t := range l {
 		switch {
 		case t.Kind == token.String:
-			edited = editLiteral(l, i) || edited
+			edited = editLiteral(l, i, inCondition[i]) || edited
 		case t.Kind != token.Word:
-		case strings.EqualFold(t.Text, "from"):
-			afterFrom = true
-		case afterFrom && strings.EqualFold(t.Text, "array"):
+		case t.Value() == "between":
+			wantsAnd = true
+		case t.Value() == "and" && wantsAnd:
+			betweenAnd, wantsAnd = i, false
+		case t.Value() == "array" && inCondition[i] && comparesColumn(l, i, betweenAnd):
 			edited = editConstructor(l, i) || edited
 		}
 	}
 	return edited
 }
 
+func mayStartArray(t token.Token) bool {
+	return t.Kind == token.String && strings.Contains(t.Text, "{") || strings.EqualFold(t.Text, "array")
+}
+
+// comparesColumn reports whether the ANY or ALL before token i has just a column on its left, and no other operator
+// beside it. IN binds more tightly than =, so it could not take the place of = in a longer expression.
+func comparesColumn(l token.List, i, betweenAnd int) bool {
+	column := i - 4
+	if l.Has(i-2, "all") {
+		column-- // <> has two tokens
+	}
+	if column < 0 || !isName(l[column]) {
+		return false
+	}
+	for l.Has(column-1, ".") {
+		column -= 2
+	}
+	startsCondition := func(word string) bool { return l.Has(column-1, word) }
+	return column-1 != betweenAnd && slices.ContainsFunc([]string{"where", "on", "and", "or", "not", "("}, startsCondition)
+}
+
 // editLiteral edits the text at i if it stands for an array.
-func editLiteral(l token.List, i int) bool {
+func editLiteral(l token.List, i int, inCondition bool) bool {
 	start, end := i, i+1
 	var elementType string
 	switch {
@@ -42,7 +70,7 @@ func editLiteral(l token.List, i int) bool {
 		}
 		start, end = i-2, end+1
 	case !l.Quantified(i):
-		return editOperand(l, i)
+		return editOperand(l, i, inCondition)
 	}
 	if end < 0 {
 		return false
@@ -64,9 +92,9 @@ func editLiteral(l token.List, i int) bool {
 }
 
 // editOperand edits text such as '{a,b}', which is token i, if it is compared with a column that may be a list.
-// The edit hides the text from indexes. So = and <> get it only within parentheses of their own, which is how
-// postgres_fdw writes them.
-func editOperand(l token.List, i int) bool {
+// The edit hides the text from indexes. So = and <> get it only in a condition, and within parentheses of their own,
+// which is how postgres_fdw writes them.
+func editOperand(l token.List, i int, inCondition bool) bool {
 	operator := i
 	for operator > 0 && isSymbol(l[operator-1], "=<>@&") {
 		operator--
@@ -81,7 +109,7 @@ func editOperand(l token.List, i int) bool {
 	switch strings.TrimSpace(l[operator:i].String()) {
 	case "@>", "<@", "&&":
 	case "=", "<>":
-		if !l.Has(column-1, "(") || !l.Has(i+1, ")") {
+		if !inCondition || !l.Has(column-1, "(") || !l.Has(i+1, ")") {
 			return false
 		}
 	default:

@@ -36,6 +36,8 @@ func TestAnIndexCanServeWhatTranslateGives(t *testing.T) {
 		`x < to_date('2026-01-02', 'YYYY-DD-MM')`:                                    `x < to_date('2026-01-02', 'YYYY-DD-MM')`,
 		`x < to_timestamp('2026-01-31 12:00:00.500000', 'YYYY-MM-DD HH24:MI:SS.US')`: `x < CAST('2026-01-31 12:00:00.500000' AS TIMESTAMPTZ)`,
 		`x = any(array[$1, 'b'])`:                                                    `x IN ($1, 'b')`,
+		`y in (select y from u where a or not (u.x <> all(array[1])))`:               `y in (select y from u where a or not (u.x NOT IN (1)))`,
+		`y between 1 and 2 and x = any(array[1])`:                                    `y between 1 and 2 and x IN (1)`,
 		`x = '{0a1b-2c3d}' and (y = '{"id":1}')`:                                     `x = '{0a1b-2c3d}' and (y = '{"id":1}')`,
 	} {
 		const query = "select 1 from t where "
@@ -43,10 +45,27 @@ func TestAnIndexCanServeWhatTranslateGives(t *testing.T) {
 	}
 }
 
+// DuckDB can run these as they are. An edit would break them, or change the name of a column.
+func TestTranslateLeavesWhatDuckDBReads(t *testing.T) {
+	for _, text := range []string{
+		`select 1 from t where x == any(array[1])`,
+		`select 1 from t where s like 'a%' = any(array[true])`,
+		`select 1 from t where x between 1 and y = any(array[true])`,
+		`select x = any(array[1]) from t group by x = any(array[1])`,
+		`from t select x = any(array[1])`,
+		`with u as (select * from t where true) select x = any(array[1]) from u`,
+		`select 1 from t where true union select x = any(array[1]) from t`,
+		`select count(*) filter (where x = any(array[1])), (select 1 from t where (s = '{}')) from t`,
+		`select count_if(s = '{}') from t group by (s = '{}')`,
+	} {
+		require.Equal(t, text, Translate(tokens(text)).String())
+	}
+}
+
 func TestTranslateTakesAnyTokens(t *testing.T) {
 	pieces := strings.Fields(`( ( ) ) [ ] [] , . :: = <> @> ~ $1 1 x '{1}' '^pg_' E'{}' "" select from as cast any all array
 		pg_catalog pg_catalog. operator collate regclass ::regclass regproc int[] pg_type typsend unnest unnest(x)
-		current_setting( to_regclass( any( cast( information_schema pg_index attnum=any( indkey)`)
+		where and between array[ current_setting( to_regclass( any( cast( information_schema pg_index attnum=any( indkey)`)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20_000 {
 		var text string
