@@ -63,6 +63,10 @@ func TestPostgresClients(t *testing.T) {
 	t.Run("copy", func(t *testing.T) { testCopy(t, connectSQL(t, address, "ana"), g.path("planted")) })
 	t.Run("copy in the extended protocol", func(t *testing.T) { testExtendedCopy(t, connectSQL(t, address, "ana")) })
 	t.Run("settings", func(t *testing.T) { testSessionSettings(t, connectSQL(t, address, "ana")) })
+	t.Run("the text of settings", func(t *testing.T) { testSettingText(t, address) })
+	t.Run("notices", func(t *testing.T) { testNotices(t, address) })
+	t.Run("bounds", func(t *testing.T) { testSessionBounds(t, connectSQL(t, address, "ana")) })
+	t.Run("after an error", func(t *testing.T) { testAfterError(t, connectSQL(t, address, "ana")) })
 	t.Run("catalog", func(t *testing.T) { testCatalog(t, connectSQL(t, address, "ana"), connectSQL(t, address, "bo")) })
 	t.Run("arrays", func(t *testing.T) { testArrayLiterals(t, connectSQL(t, address, "ana")) })
 	t.Run("stopping", func(t *testing.T) { testStopping(t, address) })
@@ -170,6 +174,15 @@ func testSessionSettings(t *testing.T, c sqlClient) {
 		shown, asked = append(shown, c.row("show "+name)), append(asked, "current_setting('"+name+"')")
 	}
 	require.Equal(t, strings.Join(shown, " "), c.row("select "+strings.Join(asked, ", ")))
+	want, all := map[string]string{}, map[string]string{}
+	for i, name := range names {
+		want[name] = shown[i]
+	}
+	var name, value string
+	rows, _ = c.Query(t.Context(), "show all")
+	_, err = pgx.ForEachRow(rows, []any{&name, &value, nil}, func() error { all[name] = value; return nil })
+	require.NoError(t, err)
+	require.Equal(t, want, all)
 
 	require.Equal(t, "1 <nil>", c.row("select current_setting('threads'), current_setting('app.none', true)"))
 	require.Contains(t, c.refusal("select current_setting('app.none')"), "unrecognized")
@@ -198,6 +211,9 @@ func testCatalog(t *testing.T, ana, bo sqlClient) {
 		"select count(*) > 20 from pg_type t where t.typinput = 'pg_catalog.array_in'::regproc":       "true",
 		"select pid = pg_backend_pid(), usename from pg_stat_activity":                                "true ana",
 		"select atttypid::regtype from pg_attribute where attrelid = 't'::regclass and attname = 'n'": "bigint",
+		"select usesuper from pg_user where usename = current_user":                                   "false",
+		"select distinct usename from pg_class join pg_user on usesysid = relowner":                   "frazil",
+		"select count(*), list(distinct relname), max(n_live_tup) from pg_stat_user_tables":           "4 [t] <nil>",
 	} {
 		require.Equal(t, want, ana.row(text), text)
 	}
@@ -222,6 +238,7 @@ func testArrayLiterals(t *testing.T, c sqlClient) {
 		from := `(select *, [n::text, 'a,"b'] tags, '{' || n || '}' braced from t)`
 		require.Equal(t, want, c.row("select list(n order by n) from "+from+" where "+condition), condition)
 	}
+	require.Equal(t, "true 1", c.row("select n = any(array[2]), count(*) from t group by n = any(array[2]) order by 1 desc"))
 	// Text without a type is an array only where the query wants a list.
 	result := c.PgConn().ExecParams(t.Context(), "select ($1::text[])[2] || $2",
 		[][]byte{[]byte(`{a, "b c"}`), []byte("{d}")}, nil, nil, nil).Read()
@@ -237,6 +254,7 @@ func testStopping(t *testing.T, address string) {
 	require.NotEqual(t, id, own.row("select pg_backend_pid()"))
 	require.Contains(t, other.refusal("select pg_terminate_backend("+id+")"), "42501")
 	require.Equal(t, "false", own.row("select pg_cancel_backend($1)", 1<<30))
+	require.Contains(t, own.refusal("select pg_cancel_backend(pid) from pg_stat_activity"), "with a constant")
 
 	ended := make(chan error, 1)
 	go func() {

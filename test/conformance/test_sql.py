@@ -51,6 +51,7 @@ def test_psql(url, dialect):
     assert [row[1] for row in psql(r"\dt+")] == ["shop_types"]
     assert [row[0] for row in psql(r"\dt *.shop*")] == ["deleted", "live", "log", "rejected"]
     assert [row[0] for row in psql(r"\dn")] == ["deleted", "live", "log", "rejected"]
+    assert psql(r"\df") == psql(r"\df+") == []
     for command in (r"\d shop_types", r"\d+ live.shop_types"):
         described = {row[0]: row[1] for row in psql(command)}
         assert list(described)[: len(COLUMNS)] == list(COLUMNS)

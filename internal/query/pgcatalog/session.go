@@ -3,6 +3,7 @@ package pgcatalog
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
@@ -21,7 +22,7 @@ var fixedSettings = map[string]string{
 	"transaction_read_only": "on", "default_transaction_read_only": "on",
 	"transaction_deferrable": "off", "default_transaction_deferrable": "off",
 	"is_superuser": "off", "in_hot_standby": "off", "jit": "off", "default_table_access_method": "heap",
-	"lock_timeout": "0", "idle_in_transaction_session_timeout": "0", "client_min_messages": "notice",
+	"lock_timeout": "0", "idle_in_transaction_session_timeout": "0",
 }
 
 // FixedSetting returns the value of a setting that no session can change. The name is in lower case.
@@ -29,6 +30,9 @@ func FixedSetting(name string) (value string, ok bool) {
 	value, ok = fixedSettings[name]
 	return value, ok
 }
+
+// FixedSettings returns a copy of all such settings.
+func FixedSettings() map[string]string { return maps.Clone(fixedSettings) }
 
 func fixedSettingsJSON() string {
 	text, _ := json.Marshal(fixedSettings) // strings always encode
@@ -63,7 +67,8 @@ func Session(caller auth.Caller, namespace table.Namespace, info *SessionInfo) w
 // isSetting reports whether SHOW could know the name. current_setting leaves any other name to DuckDB.
 func isSetting(name string) bool {
 	switch name = strings.ToLower(name); name {
-	case "search_path", "statement_timeout", "application_name", "sql_dialect", "max_staleness", "result_cache":
+	case "search_path", "statement_timeout", "application_name", "sql_dialect", "max_staleness", "result_cache",
+		"client_min_messages":
 		return true
 	default:
 		return fixedSettings[name] != "" || strings.Contains(name, ".")

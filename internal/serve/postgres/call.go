@@ -129,19 +129,23 @@ func (all *calls) declareParams(oids []uint32) {
 	}
 }
 
-// values returns the arguments as text, which is empty for a null.
-func (one call) values(params []query.Param) ([]string, error) {
-	values := make([]string, len(one.given))
+// values returns the arguments. The text of a null is empty.
+func (one call) values(params []query.Param) ([]query.Param, error) {
+	values := make([]query.Param, len(one.given))
 	for i, t := range one.given {
 		switch {
 		case t.Kind == token.Param && (t.Number() < 1 || t.Number() > len(params)):
 			return nil, query.Errorf(query.Invalid, "there is no parameter %s", t.Text)
 		case t.Kind == token.Param:
-			values[i] = params[t.Number()-1].Text
-		case t.Kind == token.String && t.Text[0] != '\'':
-			return nil, query.Errorf(query.Unsupported, "%s takes text in plain quotes, or as a parameter", one.name)
-		case !one.given.Has(i, "null"):
-			values[i] = t.Value()
+			values[i] = params[t.Number()-1]
+		case one.given.Has(i, "null"):
+			values[i].Null = true
+		default:
+			text, err := readValue(t)
+			if err != nil {
+				return nil, err
+			}
+			values[i].Text = text
 		}
 	}
 	return values, nil
@@ -170,17 +174,17 @@ func (c *session) call(p *portal) (tag string, err error) {
 	return "SELECT 1", nil
 }
 
-func (c *session) callFunction(name string, arguments []string) (cell.Cell, error) {
+func (c *session) callFunction(name string, arguments []query.Param) (cell.Cell, error) {
 	switch name {
 	case "current_setting":
-		value, err := c.transaction.current.show(strings.ToLower(arguments[0]))
+		value, err := c.transaction.current.show(strings.ToLower(arguments[0].Text))
 		return cell.Cell(value), err
 	case "set_config":
-		return c.setConfig(strings.ToLower(arguments[0]), arguments[1], arguments[2])
+		return c.setConfig(strings.ToLower(arguments[0].Text), arguments[1], arguments[2].Text)
 	case "pg_backend_pid":
 		return binary.BigEndian.AppendUint64(nil, uint64(c.process.key.ProcessID)), nil
 	case "pg_cancel_backend", "pg_terminate_backend":
-		id, err := strconv.ParseUint(arguments[0], 10, 32)
+		id, err := strconv.ParseUint(arguments[0].Text, 10, 32)
 		if err != nil {
 			return nil, query.Errorf(query.BadValue, "%s takes what pg_backend_pid() gives", name)
 		}
@@ -195,16 +199,16 @@ func (c *session) callFunction(name string, arguments []string) (cell.Cell, erro
 }
 
 // setConfig returns the value that the setting then has, or the given one if SHOW does not know the setting.
-func (c *session) setConfig(name, value, isLocal string) (cell.Cell, error) {
+func (c *session) setConfig(name string, value query.Param, isLocal string) (cell.Cell, error) {
 	local, ok := parseBool(cmp.Or(isLocal, "false"))
 	if !ok || name == "all" {
 		return nil, query.Errorf(query.BadValue, "write set_config('name', 'value', false), or true for SET LOCAL")
 	}
-	if err := c.change(name, value, local); err != nil {
+	if err := c.change(change{name: name, value: value.Text, isReset: value.Null, isLocal: local}); err != nil {
 		return nil, err
 	}
 	if now, err := c.transaction.current.show(name); err == nil {
-		value = now
+		return cell.Cell(now), nil
 	}
-	return cell.Cell(value), nil
+	return cell.Cell(value.Text), nil
 }

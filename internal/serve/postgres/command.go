@@ -1,11 +1,14 @@
 package postgres
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/frazil-io/frazil/internal/failure/suggest"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
@@ -16,6 +19,9 @@ func (c *session) commandColumns(s *statement) []cell.Column {
 	switch l := s.tokens; {
 	case s.calls != nil:
 		return s.calls.columns
+	case l.Has(0, "show", "all"):
+		text := pgcatalog.Scalar(cell.Text)
+		return []cell.Column{{Name: "name", Type: text}, {Name: "setting", Type: text}, {Name: "description", Type: text}}
 	case l.Has(0, "show"):
 		name, _ := cutSettingName(l[1:])
 		return []cell.Column{{Name: name, Type: pgcatalog.Scalar(cell.Text)}}
@@ -41,18 +47,14 @@ func (c *session) command(p *portal) (tag string, err error) {
 		err = c.set(l[1:])
 	case "reset":
 		name, _ := cutSettingName(l[1:])
-		err = c.change(name, "", false)
+		err = c.change(change{name: name, isReset: true})
 	case "show":
-		name, _ := cutSettingName(l[1:])
-		var value string
-		if value, err = c.transaction.current.show(name); err == nil {
-			c.link.Send(&pgproto3.DataRow{Values: [][]byte{[]byte(value)}})
-		}
+		err = c.show(l[1:])
 	case "discard":
 		tag += " " + strings.ToUpper(last)
 		if last == "all" {
 			clear(c.statements)
-			err = c.change("all", "", false)
+			err = c.change(change{name: "all", isReset: true})
 		}
 	case "deallocate":
 		delete(c.statements, last)
@@ -111,7 +113,7 @@ func (c *session) controlTransaction(l token.List) (tag string) {
 func (c *session) warnOfIsolation(l token.List) {
 	for i := range l {
 		if l.Has(i, "repeatable", "read") || l.Has(i, "level", "serializable") {
-			c.link.warn("each statement reads snapshots of its own, as under READ COMMITTED")
+			c.warn("each statement reads snapshots of its own, as under READ COMMITTED")
 		}
 	}
 }
@@ -136,6 +138,24 @@ func cutSettingName(l token.List) (name string, rest token.List) {
 	return strings.ToLower(strings.Join(parts, ".")), l[1:]
 }
 
+// show reads what follows SHOW, and sends its rows.
+func (c *session) show(l token.List) error {
+	if l.Has(0, "all") {
+		all := pgcatalog.FixedSettings()
+		maps.Copy(all, c.transaction.current.values())
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			c.link.Send(&pgproto3.DataRow{Values: [][]byte{[]byte(name), []byte(all[name]), nil}})
+		}
+		return nil
+	}
+	name, _ := cutSettingName(l)
+	value, err := c.transaction.current.show(name)
+	if err == nil {
+		c.link.Send(&pgproto3.DataRow{Values: [][]byte{[]byte(value)}})
+	}
+	return err
+}
+
 // set reads what follows SET.
 func (c *session) set(l token.List) error {
 	local := l.Has(0, "local")
@@ -146,15 +166,29 @@ func (c *session) set(l token.List) error {
 	var value strings.Builder
 	for _, t := range rest {
 		if !slices.Contains([]string{"=", "to", "default"}, strings.ToLower(t.Text)) {
-			value.WriteString(t.Value())
+			text, err := readValue(t)
+			if err != nil {
+				return err
+			}
+			value.WriteString(text)
 		}
 	}
-	return c.change(name, value.String(), local)
+	isReset := len(rest) > 0 && strings.EqualFold(rest[len(rest)-1].Text, "default")
+	return c.change(change{name: name, value: value.String(), isReset: isReset, isLocal: local})
 }
 
-func (c *session) change(name, value string, local bool) error {
-	if name == "timezone" && !slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(value)) {
-		c.link.warn("the time zone stays UTC: convert with AT TIME ZONE")
+// ownSettings are those that PostgreSQL lacks. Since unknown settings are ignored, a typo in one gets a warning.
+var ownSettings = []string{"max_staleness", "result_cache", "sql_dialect"}
+
+func (c *session) change(to change) error {
+	if to.name == "timezone" && !slices.Contains([]string{"", "UTC", "GMT", "ETC/UTC", "0"}, strings.ToUpper(to.value)) {
+		c.warn("the time zone stays UTC: convert with AT TIME ZONE")
 	}
-	return c.transaction.change(name, value, local)
+	const longestTypo = 32
+	if len(to.name) <= longestTypo && !strings.Contains(to.name, ".") {
+		if meant, ok := suggest.Closest(to.name, ownSettings); ok && meant != to.name {
+			c.warn(fmt.Sprintf("the setting %q is ignored. Did you mean %s?", to.name, meant))
+		}
+	}
+	return c.transaction.change(to)
 }

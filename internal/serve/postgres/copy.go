@@ -94,6 +94,11 @@ func readCopyOptions(l token.List) (copyOptions, error) {
 		if _, repeated := options[name]; repeated {
 			return nil, query.Errorf(query.Syntax, "COPY has the option %.80q twice", name)
 		}
+		if len(value) == 1 {
+			if _, err := readValue(value[0]); err != nil {
+				return nil, err
+			}
+		}
 		options[name], l = value, rest
 	}
 	return options, nil
@@ -178,9 +183,6 @@ func (o copyOptions) format() (*copyFormat, error) {
 	return f, f.check()
 }
 
-var textEscapes = strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\r`, "\r", `\b`, "\b", `\f`, "\f",
-	`\\`, `\`, `\'`, "'", "''", "'")
-
 // text returns an option's value, or otherwise if the option is not given.
 func (o copyOptions) text(name, otherwise string) string {
 	value, given := o[name]
@@ -189,10 +191,9 @@ func (o copyOptions) text(name, otherwise string) string {
 		return otherwise
 	case len(value) != 1:
 		return ""
-	case value[0].Kind == token.String && len(value[0].Text) > 2 && strings.EqualFold(value[0].Text[:1], "e"):
-		return textEscapes.Replace(value[0].Text[2 : len(value[0].Text)-1])
 	default:
-		return value[0].Value()
+		text, _ := readValue(value[0]) // readCopyOptions has checked it
+		return text
 	}
 }
 

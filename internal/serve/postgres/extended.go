@@ -17,6 +17,8 @@ const (
 	maxStatements = 4096
 	maxTokens     = 1 << 18
 	maxParams     = 1<<16 - 1
+	// bytesPerToken is how much text counts as a token, where that gives more tokens than there are.
+	bytesPerToken = 16
 )
 
 func (c *session) extended(message pgproto3.FrontendMessage) error {
@@ -51,11 +53,15 @@ func (c *session) extended(message pgproto3.FrontendMessage) error {
 }
 
 func (c *session) parse(m *pgproto3.Parse) error {
+	if m.Name == "" {
+		delete(c.statements, "") // even if the new one fails
+	}
 	var tokens token.List
 	all, ok := token.Split(m.Query)
 	if len(all) > 0 {
 		tokens = all[0]
 	}
+	size := max(len(tokens), (len(m.Name)+len(m.Query))/bytesPerToken) + max(len(m.ParameterOIDs), tokens.Params())
 	switch {
 	case !ok:
 		return query.ErrTooLong
@@ -65,7 +71,7 @@ func (c *session) parse(m *pgproto3.Parse) error {
 		return query.Errorf(duplicateStatement, "prepared statement %.80q already exists", m.Name)
 	case tokens.Params() > maxParams:
 		return query.Errorf(query.OverLimit, "a statement has at most %d parameters", maxParams)
-	case m.Name != "" && !c.hasRoom(len(m.Query)/16+max(len(m.ParameterOIDs), tokens.Params())):
+	case m.Name != "" && !c.hasRoom(size):
 		return query.Errorf(query.OverLimit, "the session has too many prepared statements: deallocate some")
 	}
 	s, err := newStatement(tokens)
@@ -73,6 +79,7 @@ func (c *session) parse(m *pgproto3.Parse) error {
 		return err
 	}
 	s.declareParams(m.ParameterOIDs)
+	s.size = size
 	c.statements[m.Name] = s
 	c.link.Send(&pgproto3.ParseComplete{})
 	return nil
@@ -81,7 +88,7 @@ func (c *session) parse(m *pgproto3.Parse) error {
 // hasRoom reports whether the session may keep one more statement, of about that many tokens.
 func (c *session) hasRoom(tokens int) bool {
 	for _, other := range c.statements {
-		tokens += len(other.tokens) + len(other.oids)
+		tokens += other.size
 	}
 	return len(c.statements) < maxStatements && tokens <= maxTokens
 }

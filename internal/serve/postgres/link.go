@@ -14,7 +14,7 @@ type link struct {
 	*pgproto3.Backend
 	conn    net.Conn
 	address string // the client's
-	// unflushed counts the client's messages whose answers have not been written.
+	// unflushed counts the client's messages and statements whose answers have not been written.
 	unflushed int
 }
 

@@ -109,13 +109,13 @@ func (c *session) start(p *portal) (err error) {
 	s.columns = p.columns
 	s.described = s.described || !slices.Contains(s.oids, 0)
 	for _, notice := range p.rows.Notices {
-		c.link.notify(notice)
+		c.remark(notice)
 	}
 	for _, stale := range p.rows.Stale {
-		c.link.warn("this may lack recent records of table " + stale)
+		c.warn("this may lack recent records of table " + stale)
 	}
 	for _, table := range p.rows.Incomplete {
-		c.link.warn(status.IncompleteWarning(table))
+		c.warn(status.IncompleteWarning(table))
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (s *server) runSession(ctx context.Context, l *link, startup *pgproto3.Star
 	types := pgtype.NewMap()
 	c := &session{
 		ctx: ctx, engine: s.Engine, registry: s.registry, process: s.registry.add(caller.Name(), terminate),
-		link: l, writer: newWriter(l, types), types: types, caller: caller,
+		link: l, writer: newWriter(l, types), types: types, caller: caller, remarks: newRemarkLimit(),
 		refused:     func(why error) { s.Gate.Refused(l.conn.RemoteAddr(), caller, "sql", why) },
 		transaction: newTransaction(initial), statements: map[string]*statement{}, portals: portals{},
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
+	"golang.org/x/time/rate"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
@@ -17,7 +18,8 @@ import (
 	"github.com/frazil-io/frazil/internal/query/token"
 )
 
-// maxUnflushed bounds the messages whose answers wait for the client's Sync or Flush.
+// maxUnflushed bounds the messages whose answers wait for the client's Sync or Flush,
+// and the statements of a simple query whose answers wait for its last.
 const maxUnflushed = 16
 
 // session answers the messages of one client that has signed in.
@@ -31,6 +33,7 @@ type session struct {
 	types    *pgtype.Map
 	caller   auth.Caller
 	refused  func(why error)
+	remarks  *rate.Limiter
 
 	transaction transaction
 	statements  map[string]*statement
@@ -63,8 +66,10 @@ func (c *session) run() error {
 			err = c.ready()
 			failed = false
 		case *pgproto3.Query:
-			c.report(c.simple(message.String))
-			err = c.ready()
+			if !failed {
+				c.report(c.simple(message.String))
+				err = c.ready()
+			}
 		case *pgproto3.Flush:
 			err = c.link.flush()
 		default:
@@ -134,6 +139,10 @@ func (c *session) simple(text string) error {
 			err = c.execute(p, 0)
 		}
 		p.close()
+		c.link.unflushed++
+		if err == nil && c.link.unflushed >= maxUnflushed {
+			err = c.link.flush()
+		}
 		if err != nil {
 			return err
 		}

@@ -27,10 +27,20 @@ type settings struct {
 	dialect       dialect.Dialect
 	staleness     time.Duration
 	noResultCache bool
+	messageLevel  string // one of messageLevels
 	// custom holds the settings of an application's own, whose names have a dot.
 	custom map[string]string
 
 	info *pgcatalog.SessionInfo // once it has been needed
+}
+
+// change is what SET, RESET or set_config asks for.
+type change struct {
+	name, value string
+	// isReset asks for the initial value. So does an empty value, except for a setting of an application's own.
+	isReset bool
+	// isLocal makes it last only until the transaction ends.
+	isLocal bool
 }
 
 // reportedSettings are those that a client is told of when it connects. They never change.
@@ -39,40 +49,52 @@ var reportedSettings = []string{
 	"server_encoding", "server_version", "standard_conforming_strings",
 }
 
-var option = regexp.MustCompile(`(?:-c\s*|--)([\w.-]+)=(\S+)`)
+// In a connection's options, a backslash makes the next character part of the value, even a space.
+var (
+	option       = regexp.MustCompile(`(?s)(?:-c\s*|--)([\w.-]+)=((?:\\.|\S)+)`)
+	optionEscape = regexp.MustCompile(`(?s)\\(.)`)
+)
 
 // initialSettings takes the settings that came with the connection.
 func initialSettings(given map[string]string, d dialect.Dialect) (s *settings, err error) {
 	for _, m := range option.FindAllStringSubmatch(given["options"], -1) {
-		given[strings.ReplaceAll(m[1], "-", "_")] = m[2]
+		given[strings.ReplaceAll(m[1], "-", "_")] = optionEscape.ReplaceAllString(m[2], "$1")
 	}
-	defaults := &settings{dialect: d}
+	defaults := &settings{dialect: d, messageLevel: "notice"}
 	s = defaults
 	for name, value := range given {
 		if name = strings.ToLower(name); name == "all" || strings.HasPrefix(name, "_pq_.") {
 			continue
 		}
-		if s, err = s.with(name, value, defaults); err != nil {
+		if s, err = s.with(change{name: name, value: value}, defaults); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
 }
 
-// with returns a copy in which one setting has a new value, or its initial one if the value is empty.
-func (s *settings) with(name, value string, initial *settings) (*settings, error) {
-	if name == "all" {
+// with returns a copy in which one setting is changed.
+func (s *settings) with(c change, initial *settings) (*settings, error) {
+	if c.name == "all" {
 		return initial, nil
 	}
 	changed := *s
 	changed.info = nil
-	return &changed, changed.assign(name, value, initial)
+	return &changed, changed.assign(c, initial)
 }
 
-func (s *settings) assign(name, value string, initial *settings) error {
-	switch name {
+func (s *settings) assign(c change, initial *settings) error {
+	value := c.value
+	switch c.name {
 	case "application_name":
-		s.application = cmp.Or(value[:min(len(value), maxCustomBytes)], initial.application)
+		value = strings.ToValidUTF8(value[:min(len(value), maxCustomBytes)], "")
+		s.application = cmp.Or(strings.Clone(value), initial.application)
+	case "client_min_messages":
+		level, ok := parseMessageLevel(cmp.Or(value, initial.messageLevel))
+		if !ok {
+			return query.Errorf(query.BadValue, "client_min_messages takes a level such as notice, warning or error")
+		}
+		s.messageLevel = level
 	case "search_path":
 		return s.assignPath(value, initial.namespace)
 	case "statement_timeout":
@@ -100,8 +122,11 @@ func (s *settings) assign(name, value string, initial *settings) error {
 		}
 		s.noResultCache = ok && !isOn || !ok && initial.noResultCache
 	default:
-		if strings.Contains(name, ".") {
-			return s.assignCustom(name, cmp.Or(value, initial.custom[name]))
+		if c.isReset {
+			value = initial.custom[c.name]
+		}
+		if strings.Contains(c.name, ".") {
+			return s.assignCustom(c.name, value)
 		}
 	}
 	return nil
@@ -110,7 +135,7 @@ func (s *settings) assign(name, value string, initial *settings) error {
 func (s *settings) assignCustom(name, value string) error {
 	custom := map[string]string{}
 	maps.Copy(custom, s.custom)
-	custom[name] = value
+	custom[strings.Clone(name)] = strings.Clone(value) // either may be part of a long query
 	if len(custom) > maxCustomSettings || len(name)+len(value) > maxCustomBytes {
 		return query.Errorf(query.OverLimit, "a session has at most %d settings of its own, of %d bytes each",
 			maxCustomSettings, maxCustomBytes)
@@ -160,6 +185,7 @@ func (s *settings) values() map[string]string {
 	all := map[string]string{
 		"search_path": s.namespace.String(), "statement_timeout": s.timeout.String(), "application_name": s.application,
 		"sql_dialect": string(s.dialect), "max_staleness": s.staleness.String(), "result_cache": "on",
+		"client_min_messages": s.messageLevel,
 	}
 	if s.noResultCache {
 		all["result_cache"] = "off"

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
@@ -16,6 +17,7 @@ type statement struct {
 	// tokens are those of the query, if the statement is a COPY.
 	tokens token.List
 	sql    string // the tokens as text, once it has been needed
+	size   int    // what it takes of the session's room for prepared statements, in tokens
 	// isCommand means that the session answers it, and DuckDB never sees it.
 	isCommand bool
 	calls     *calls      // nil unless it is such a command
@@ -37,6 +39,9 @@ var commandWords = []string{
 	"set", "reset", "show", "discard", "deallocate", "declare", "fetch", "move", "close", "unlisten",
 }
 
+var errPrepare = query.Errorf(query.Unsupported,
+	"Frazil has no PREPARE or EXECUTE in SQL: use the driver's prepared statements, or send the query itself")
+
 func newStatement(l token.List) (s *statement, err error) {
 	s = &statement{tokens: l}
 	switch {
@@ -48,6 +53,8 @@ func newStatement(l token.List) (s *statement, err error) {
 		s.isCommand = s.calls != nil
 	case l.Has(0, "copy"):
 		s.tokens, s.copy, err = readCopy(l)
+	case l.Has(0, "prepare"), l.Has(0, "execute"):
+		err = errPrepare
 	default:
 		isShowTables := l.Has(0, "show") && l.Has(len(l)-1, "tables") // which is a query of the catalog
 		s.isCommand = slices.Contains(commandWords, l[0].Value()) && !isShowTables

@@ -1,9 +1,15 @@
 package postgres
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // maxSavepoints bounds those that are remembered. Some drivers make one for each statement, and release none.
 const maxSavepoints = 256
+
+// maxSavepointName is how many bytes of a savepoint's name count.
+const maxSavepointName = 255
 
 // transaction holds a session's settings, and what they go back to. It isolates nothing:
 // each statement reads snapshots of its own, as under READ COMMITTED. An error does not end it.
@@ -28,12 +34,11 @@ func newTransaction(initial *settings) transaction {
 	return transaction{scope: scope{initial, initial}, initial: initial}
 }
 
-// change sets a setting, and with local only until the transaction ends. An empty value resets it.
-func (t *transaction) change(name, value string, local bool) error {
-	current, err := t.current.with(name, value, t.initial)
+func (t *transaction) change(c change) error {
+	current, err := t.current.with(c, t.initial)
 	lasting := t.lasting
-	if err == nil && !local {
-		lasting, err = t.lasting.with(name, value, t.initial)
+	if err == nil && !c.isLocal {
+		lasting, err = t.lasting.with(c, t.initial)
 	}
 	if err == nil {
 		t.scope = scope{current, lasting}
@@ -65,8 +70,10 @@ func (t *transaction) addSavepoint(name string) {
 	if len(t.savepoints) == maxSavepoints {
 		t.savepoints = slices.Delete(t.savepoints, 0, 1)
 	}
-	t.savepoints = append(t.savepoints, savepoint{name, t.scope})
+	t.savepoints = append(t.savepoints, savepoint{strings.Clone(shortName(name)), t.scope})
 }
+
+func shortName(name string) string { return name[:min(len(name), maxSavepointName)] }
 
 // rollBackTo keeps the savepoint, and forgets the later ones. Like release, it ignores an unknown name.
 func (t *transaction) rollBackTo(name string) {
@@ -85,7 +92,7 @@ func (t *transaction) release(name string) {
 // findSavepoint returns the place of the latest one with the name, or -1.
 func (t *transaction) findSavepoint(name string) int {
 	for i, s := range slices.Backward(t.savepoints) {
-		if s.name == name {
+		if s.name == shortName(name) {
 			return i
 		}
 	}

@@ -31,6 +31,9 @@ CREATE TABLE pg.pg_index (
   indcollation UINTEGER[], indclass UINTEGER[], indoption SMALLINT[], indexprs TEXT, indpred TEXT);
 CREATE TABLE pg.pg_indexes (schemaname TEXT, tablename TEXT, indexname TEXT, tablespace TEXT, indexdef TEXT);
 CREATE TABLE pg.pg_inherits (inhrelid UINTEGER, inhparent UINTEGER, inhseqno INT, inhdetachpending BOOL);
+CREATE TABLE pg.pg_language (
+  oid UINTEGER, lanname TEXT, lanowner UINTEGER, lanispl BOOL, lanpltrusted BOOL, lanplcallfoid UINTEGER,
+  laninline UINTEGER, lanvalidator UINTEGER, lanacl TEXT[]);
 CREATE TABLE pg.pg_matviews (
   schemaname TEXT, matviewname TEXT, matviewowner TEXT, tablespace TEXT, hasindexes BOOL, ispopulated BOOL,
   definition TEXT);

@@ -20,6 +20,10 @@ CREATE MACRO pg_session.current_setting(name, missing_ok := false) AS coalesce(
   if(missing_ok, NULL, error('unrecognized configuration parameter "' || name::TEXT || '"')));
 CREATE MACRO pg.set_config(name, value, is_local) AS
   error('set_config works only over the PostgreSQL protocol, with constants, in a SELECT that has no FROM')::TEXT;
+CREATE MACRO pg.pg_cancel_backend(pid) AS
+  error('pg_cancel_backend works only over the PostgreSQL protocol, with a constant, in a SELECT that has no FROM')::BOOL;
+CREATE MACRO pg.pg_terminate_backend(pid) AS
+  error('pg_terminate_backend works only over the PostgreSQL protocol, with a constant, in a SELECT that has no FROM')::BOOL;
 CREATE MACRO pg.pg_is_in_recovery() AS false;
 
 -- Names and ids. Translate turns a cast to regclass, or the like, into these. An id is taken as a number or as text.
@@ -57,6 +61,9 @@ CREATE MACRO pg.pg_encoding_to_char(id) AS 'UTF8';
 CREATE MACRO pg.pg_get_expr(tree, id, pretty := false) AS NULL::TEXT;
 CREATE MACRO pg.pg_get_indexdef(id, place := 0, pretty := false) AS NULL::TEXT;
 CREATE MACRO pg.pg_get_viewdef(id, pretty := false) AS NULL::TEXT;
+CREATE MACRO pg.pg_get_function_arguments(id) AS NULL::TEXT;
+CREATE MACRO pg.pg_get_function_result(id) AS NULL::TEXT;
+CREATE MACRO pg.pg_get_function_sqlbody(id) AS NULL::TEXT;
 CREATE MACRO pg.pg_get_serial_sequence(relation, name) AS NULL::TEXT;
 CREATE MACRO pg.pg_get_statisticsobjdef_columns(id) AS NULL::TEXT;
 CREATE MACRO pg.pg_relation_is_publishable(id) AS false;

@@ -49,7 +49,8 @@ CREATE VIEW pg.pg_type AS SELECT
 -- It has only the functions that pg_type names. They cannot be called.
 CREATE VIEW pg.pg_proc AS SELECT
   pg.regproc_id(name) AS oid, name AS proname, 11::UINTEGER AS pronamespace, 'f' AS prokind, 0::UINTEGER AS prorettype,
-  10::UINTEGER AS proowner
+  10::UINTEGER AS proowner, 0::UINTEGER AS prolang, false AS prosecdef, 'i' AS provolatile, 's' AS proparallel,
+  name AS prosrc, NULL::TEXT[] AS proacl
   FROM (SELECT DISTINCT unnest([typinput, typoutput, typreceive, typsend]) AS name FROM pg.pg_type);
 
 CREATE VIEW pg.pg_database AS SELECT
@@ -62,9 +63,25 @@ CREATE VIEW pg.pg_roles AS SELECT
   false AS rolcanlogin, true AS rolinherit, false AS rolreplication, false AS rolbypassrls, -1 AS rolconnlimit,
   NULL::TIMESTAMPTZ AS rolvaliduntil;
 
+-- It has the owner of the tables, and the caller.
+CREATE VIEW pg.pg_user AS SELECT
+  usename, if(usename = 'frazil', 10, 11)::UINTEGER AS usesysid, false AS usecreatedb, false AS usesuper,
+  false AS userepl, false AS usebypassrls, '********' AS passwd, NULL::TIMESTAMPTZ AS valuntil, NULL::TEXT[] AS useconfig
+  FROM (SELECT 'frazil' AS usename UNION SELECT pg.session_user());
+
 CREATE VIEW pg.pg_tables AS SELECT
   nspname AS schemaname, relname AS tablename, 'frazil' AS tableowner, NULL::TEXT AS tablespace, false AS hasindexes,
   false AS hasrules, false AS hastriggers, false AS rowsecurity
+  FROM pg.pg_class c JOIN pg.pg_namespace n ON n.oid = c.relnamespace;
+
+-- Frazil keeps none of these statistics.
+CREATE VIEW pg.pg_stat_user_tables AS SELECT
+  c.oid AS relid, nspname AS schemaname, relname, NULL::BIGINT AS seq_scan, NULL::BIGINT AS seq_tup_read,
+  NULL::BIGINT AS idx_scan, NULL::BIGINT AS idx_tup_fetch, NULL::BIGINT AS n_tup_ins, NULL::BIGINT AS n_tup_upd,
+  NULL::BIGINT AS n_tup_del, NULL::BIGINT AS n_tup_hot_upd, NULL::BIGINT AS n_live_tup, NULL::BIGINT AS n_dead_tup,
+  NULL::BIGINT AS n_mod_since_analyze, NULL::BIGINT AS n_ins_since_vacuum, NULL::TIMESTAMPTZ AS last_vacuum,
+  NULL::TIMESTAMPTZ AS last_autovacuum, NULL::TIMESTAMPTZ AS last_analyze, NULL::TIMESTAMPTZ AS last_autoanalyze,
+  0::BIGINT AS vacuum_count, 0::BIGINT AS autovacuum_count, 0::BIGINT AS analyze_count, 0::BIGINT AS autoanalyze_count
   FROM pg.pg_class c JOIN pg.pg_namespace n ON n.oid = c.relnamespace;
 
 CREATE VIEW pg.pg_settings AS SELECT name, pg_session.current_setting(name) AS setting
