@@ -161,7 +161,11 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Rows, error) {
 	rows.spool = spool{dir: e.options.Dir, room: &e.spoolRoom}
 	rows.reportStart(ctx)
 	x := execution{statement: &rows.statement, ctx: ctx, engine: e, rows: rows}
-	if err := x.start(); err != nil {
+	err := e.keepFractions(ctx, &rows.statement.Request)
+	if err == nil {
+		err = x.start()
+	}
+	if err != nil {
 		defer rows.Close()
 		err = explain(ctx, err)
 		rows.reportEnd(err)

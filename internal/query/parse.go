@@ -133,6 +133,9 @@ func (e *Engine) parseTokens(
 	if l, p.notices, err = applyDialect(ctx, w, l, r.Dialect); err != nil {
 		return nil, nil, nil, err
 	}
+	if p.explain != "" {
+		p.notices = nil // they are about the query's answer
+	}
 	tree, err = p.check(ctx, w, l, r)
 	return p, l, tree, err
 }

@@ -169,6 +169,12 @@ def test_errors_have_the_states_of_postgres(frazil, sql, state, words):
     assert words in str(error)
 
 
+def test_explain_has_no_notice_about_the_answer(released):
+    answer = ask(released, Query("explain select count(*) from things"))
+    assert answer.rows
+    assert not answer.notices
+
+
 def test_parameters_keep_their_types_in_arithmetic(frazil, postgres):
     query = Query(
         "select id, ts + $1 as a, ts - $1 as b, ts - $2 as c, $3 + n as d from things",

@@ -11,7 +11,8 @@ var aggregates = map[string]function{
 	}},
 	"min/1 max/1 first_value/1 last_value/1 nth_value/2 lag/1 lag/2 lead/1 lead/2 bit_and/1 bit_or/1 bit_xor/1": {
 		rewrite: func(_ *translation, c call) expr {
-			return expr{sql: c.as(c.name, c.args...), kind: common(c.args[0]), long: c.args[0].long}
+			arg := c.args[0]
+			return expr{sql: c.as(c.name, c.args...), kind: common(arg), long: arg.long, picksColumn: arg.isColumn}
 		},
 	},
 	"lag/3 lead/3": {rewrite: func(t *translation, c call) expr {
@@ -86,10 +87,14 @@ func sum(_ *translation, c call) expr {
 	}
 }
 
-func average(_ *translation, c call) expr {
+func average(t *translation, c call) expr {
 	arg := c.args[0]
 	if arg.kind.isFloat() {
 		return expr{sql: c.as("avg", arg), kind: double}
+	}
+	if t.isVolatile(arg.sql + c.filter + c.over) { // a sum and a count would see different values
+		mean := expr{sql: c.as("avg", arg)}
+		return expr{sql: fill("pg_dialect.spread({1}, {2})", typeOfArgument(c), mean), long: true, notReal: true}
 	}
 	count := expr{sql: c.as("count", arg)}
 	e := expr{sql: fill("pg_dialect.mean({1}, {2}, {3})", typeOfArgument(c), rawSum(c), count), long: true, notReal: true}

@@ -26,10 +26,11 @@ func promoted(a, b expr) kind {
 	}
 }
 
-// narrow gives arithmetic on two operands, which were widened, the type that PostgreSQL has for it.
+// narrow gives arithmetic on two operands, which were widened, the type that PostgreSQL has for it. The macro repeats
+// its operands to find their types, so it is used only where they are short.
 func narrow(result, a, b expr) expr {
 	result.notReal = true
-	mayBeReal := func(e expr) bool { return e.kind == real || e.isColumn }
+	mayBeReal := func(e expr) bool { return e.kind == real || e.isColumn || e.picksColumn }
 	switch {
 	case a.kind == real && b.kind == real:
 		return build(real, "CAST({1} AS FLOAT)", result)

@@ -41,6 +41,7 @@ func (p *parser) call(name []string) expr {
 		p.arguments(&c)
 	}
 	p.clauses(&c)
+	p.hasVolatile = p.hasVolatile || volatileFunctions[c.name]
 	var e expr
 	if len(name) > 1 {
 		e.sql = c.as(quoteNames(name, "."), c.args...) // the caller has chosen whose function it is

@@ -177,6 +177,8 @@ func (t *translation) cast(e expr, to sqlType) expr {
 		e = build(text, "CAST({1} AS VARCHAR)", e) // DuckDB's own cast can miss the nearest float
 	case to.kind.isTemporal() && isText && to.modifiers == nil:
 		e = t.timeLiteral(value, to.kind)
+	case to.kind == clock && to.modifiers == nil && (e.kind == unknown || e.kind == timestamptz):
+		e = build(unknown, "replace_type({1}, NULL::TIMESTAMPTZ, NULL::TIMESTAMP)", e) // DuckDB has no direct cast
 	case to.kind.isTemporal() && len(to.modifiers) > 0 && to.modifiers[0] < 6:
 		return t.roundTime(e, to)
 	}

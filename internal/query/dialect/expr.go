@@ -64,6 +64,8 @@ type expr struct {
 	isRow bool
 	// isColumn is set for a plain reference to a column or a field, and isStar for a *.
 	isColumn, isStar bool
+	// picksColumn is set for a call that gives one of the values of a column, as max and lag do.
+	picksColumn bool
 	// isParam is set for a parameter, also one that is cast.
 	isParam   bool
 	neverNull bool

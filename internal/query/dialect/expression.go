@@ -35,10 +35,7 @@ func (p *parser) expressionAbove(floor level) expr {
 	p.descend()
 	e := p.prefixed()
 	for {
-		p.workBytes += len(e.sql)
-		if len(e.sql) > maxBytes || p.workBytes > maxWorkBytes {
-			p.stop(overLimit, "the query is too long for sql_dialect postgres: move parts of it into subqueries")
-		}
+		p.spend(len(e.sql))
 		next := p.nextLevel()
 		if next <= floor || e.isStar {
 			return e
@@ -186,7 +183,8 @@ func (p *parser) isTest(e expr) expr {
 		return build(boolean, "({1} IS "+not+p.next().value+")", e)
 	default:
 		p.need("distinct", "from")
-		return build(boolean, "({1} IS "+not+"DISTINCT FROM {2})", e, p.expressionAbove(isLevel))
+		right := p.expressionAbove(isLevel)
+		return build(boolean, "({1} IS "+not+"DISTINCT FROM {2})", p.beside(e, right), p.beside(right, e))
 	}
 }
 
@@ -252,11 +250,16 @@ func (p *parser) each(left expr, op string, list []expr, connective string) expr
 	if len(left.sql)*len(list) > maxBytes {
 		p.stop(overLimit, "the list is too long for sql_dialect postgres: join with VALUES instead")
 	}
-	terms := make([]expr, len(list))
-	for i, right := range list {
-		terms[i] = p.binary(left, op, right)
+	if left.isRow && len(list) > 1 {
+		p.refuseVolatile("a comparison of rows", left)
 	}
-	return connect(terms, connective)
+	return p.computeOnce([]expr{left}, func(once []expr) expr {
+		terms := make([]expr, len(list))
+		for i, right := range list {
+			terms[i] = p.binary(once[0], op, right)
+		}
+		return connect(terms, connective)
+	})
 }
 
 func (p *parser) seesQuantifier() bool {
@@ -303,7 +306,7 @@ func (p *parser) quantified(left expr, op string) expr {
 
 // postfixed reads the casts, subscripts and fields that follow an operand.
 func (p *parser) postfixed(e expr) expr {
-	for !e.isStar && len(e.sql) <= maxBytes {
+	for !e.isStar {
 		switch {
 		case p.takes("::"):
 			e = p.namedCast(e, p.typeName())
@@ -318,6 +321,7 @@ func (p *parser) postfixed(e expr) expr {
 			return e
 		}
 		p.descend()
+		p.spend(len(e.sql))
 	}
 	return e
 }

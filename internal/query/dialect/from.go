@@ -38,6 +38,7 @@ func (p *parser) expandStars(columns []expr, from tables) {
 		case len(from.joinedOn) > 0:
 			p.differs("* does not put the columns of USING first")
 			columns[i].sql = quoteNames(from.joinedOn, ", ") + ", * EXCLUDE" + columnList(from.joinedOn)
+			p.spend(len(columns[i].sql))
 		}
 	}
 }
@@ -83,6 +84,7 @@ func (p *parser) joins() tables {
 			p.need("on")
 			left.sql += " ON " + p.filter()
 		}
+		p.spend(len(left.sql))
 	}
 	return left
 }
@@ -103,6 +105,7 @@ func (p *parser) table() tables {
 		t = p.joins()
 		p.need(")")
 		t.sql = "(" + t.sql + ")"
+		p.spend(len(t.sql))
 	default:
 		name := p.dottedName()
 		if p.sees("(") {
@@ -169,6 +172,7 @@ func (p *parser) tableFunction(name []string) string {
 	rows := "SELECT unnest(" + list.sql + ") AS " + token.QuoteName(column)
 	switch {
 	case ordinality:
+		p.refuseVolatile("WITH ORDINALITY", list)
 		rows += ", generate_subscripts(" + list.sql + ", 1) AS ordinality"
 	case c.name == "generate_series": // whose rows need not fit in a list
 		args, sample := p.seriesArguments(c.args)

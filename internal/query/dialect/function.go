@@ -20,6 +20,8 @@ type function struct {
 	differs string
 	// long is set if the result may be a long numeric.
 	long bool
+	// repeats is set if rewrite may compute an argument more than once. Any template may.
+	repeats bool
 }
 
 func (f function) apply(t *translation, c call) expr {
@@ -28,10 +30,15 @@ func (f function) apply(t *translation, c call) expr {
 	}
 	var e expr
 	switch {
+	case f.repeats:
+		e = t.computeOnce(c.args, func(args []expr) expr {
+			c.args = args
+			return f.rewrite(t, c)
+		})
 	case f.rewrite != nil:
 		e = f.rewrite(t, c)
 	case f.template != "":
-		e = build(f.kind, f.template, c.args...)
+		e = t.computeOnce(c.args, func(args []expr) expr { return build(f.kind, f.template, args...) })
 	default:
 		e = expr{sql: c.as(c.name, c.args...), kind: f.kind}
 	}
@@ -108,7 +115,8 @@ var conditionals = map[string]function{
 		e.sql, e.neverNull = c.as(c.name, c.args...), neverNull
 		return e
 	}},
-	"nullif/2": {rewrite: func(_ *translation, c call) expr {
+	"nullif/2": {repeats: true, rewrite: func(t *translation, c call) expr {
+		c.args[1] = t.beside(c.args[1], c.args[0])
 		k := common(c.args[0])
 		if k.isInteger() && !c.args[1].kind.isInteger() {
 			k = unknown

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 )
 
 // number returns a literal with PostgreSQL's type: numeric, unless it is an integer of up to 64 bits.
@@ -134,19 +134,15 @@ func (t *translation) arrayLiteral(literal string) expr {
 	if !ok && strings.HasPrefix(within, "[") || ok && strings.HasPrefix(strings.TrimSpace(within), "{") {
 		return t.refuse("an array literal with bounds or several dimensions", "write ARRAY[[1, 2], [3, 4]]")
 	}
-	var elements pgtype.Array[*string]
-	if !ok || pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(literal), &elements) != nil {
+	elements, _, isArray := pgcatalog.ParseArray(literal)
+	if !isArray {
 		t.reject(badText, "malformed array literal: %.80q", literal)
 	}
-	parts := make([]expr, len(elements.Elements))
-	for i, element := range elements.Elements {
+	parts := make([]expr, len(elements))
+	for i, element := range elements {
 		parts[i] = expr{sql: "NULL", kind: null}
 		if element != nil {
-			value := *element
-			if !strings.Contains(literal, `"`) {
-				value = strings.TrimSpace(value)
-			}
-			parts[i] = textLiteral(value)
+			parts[i] = textLiteral(*element)
 		}
 	}
 	return expr{sql: "[" + join(parts, ", ") + "]", kind: array, parts: parts, neverNull: true}

@@ -74,10 +74,9 @@ func (p *parser) parenthesized() expr {
 }
 
 func (p *parser) caseExpression() expr {
-	var sql strings.Builder
-	sql.WriteString("CASE")
+	var subject []expr // of CASE x WHEN, which DuckDB computes for each WHEN
 	if !p.sees("when") {
-		sql.WriteString(" " + p.expression().sql)
+		subject = []expr{p.expression()}
 	}
 	var conditions, results []expr
 	for len(conditions) == 0 || p.sees("when") {
@@ -92,11 +91,20 @@ func (p *parser) caseExpression() expr {
 	}
 	p.need("end")
 	results = append(results, otherwise)
-	e := p.unify(results)
-	for i, condition := range conditions {
-		sql.WriteString(" WHEN " + condition.sql + " THEN " + results[i].sql)
-	}
-	e.sql = "(" + sql.String() + " ELSE " + results[len(conditions)].sql + " END)"
+	e := p.computeOnce(subject, func(subject []expr) expr {
+		var sql strings.Builder
+		sql.WriteString("(CASE")
+		if len(subject) > 0 {
+			sql.WriteString(" " + subject[0].sql)
+			p.allBeside(conditions, subject[0])
+		}
+		e := p.unify(results)
+		for i, condition := range conditions {
+			sql.WriteString(" WHEN " + condition.sql + " THEN " + results[i].sql)
+		}
+		e.sql = sql.String() + " ELSE " + results[len(conditions)].sql + " END)"
+		return e
+	})
 	e.name = otherwise.name
 	if e.name == "" || otherwise.weakName {
 		e.name, e.weakName = "case", true

@@ -64,6 +64,9 @@ func (t *translation) compare(a expr, op string, b expr) expr {
 		return t.refuse("a comparison of rows of over 32 fields", "compare the fields one by one")
 	}
 	t.differs("a comparison of rows takes a null field as a value")
+	if comparisons[op] != "" {
+		t.refuseVolatile("a comparison of rows", a, b)
+	}
 	last := len(a.parts) - 1
 	e := t.compare(a.parts[last], op, b.parts[last])
 	for i := last - 1; i >= 0; i-- {

@@ -75,6 +75,7 @@ func (p *parser) window() string {
 			words = " " + bound.sql
 		}
 		sql += words
+		p.spend(len(sql))
 	}
 	return "(" + strings.TrimSpace(sql) + ")"
 }

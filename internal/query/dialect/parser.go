@@ -9,11 +9,11 @@ import (
 // parser reads PostgreSQL's grammar of queries, and writes DuckDB's SQL as it goes. DuckDB's own tree would
 // not do: it gives operators another precedence, and no longer says which of them the query had.
 //
-// Nothing is allowed by what the parser finds. That rests on DuckDB's tree of the SQL that it writes.
+// The parser has no part in access control. That checks DuckDB's own tree of the SQL that the parser writes.
 type parser struct {
 	*translation
 	scanner
-	depth, workBytes int
+	depth int
 	// hasStar is set once a select list has a *, which shows the names of inner columns.
 	hasStar bool
 	// hasSetOperation is set if the statement has one anywhere. A NULL may then take the type of another branch.
@@ -22,7 +22,7 @@ type parser struct {
 	hasOrder bool
 	// inFilter is set within a WHERE clause, but not under a NOT.
 	inFilter bool
-	// innerNames holds the differences in names that matter only then.
+	// innerNames holds the differences in the names of subqueries' columns, which matter only if hasStar is set.
 	innerNames []string
 }
 

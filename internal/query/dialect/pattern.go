@@ -143,6 +143,10 @@ func (t *translation) extracting(pattern expr) (_ expr, parsed *syntax.Regexp) {
 	if !pattern.isLiteral {
 		return build(text, "pg_dialect.extracting({1})", pattern), nil
 	}
+	t.patternBytes += len(pattern.value)
+	if t.patternBytes > maxPatternBytes {
+		t.stop(overLimit, "the patterns that extract, split or replace text are too long for sql_dialect postgres")
+	}
 	parsed, err := syntax.Parse(pattern.value, syntax.Perl|syntax.DotNL)
 	if err != nil {
 		t.reject("2201B", "invalid regular expression: %v", err)
@@ -233,7 +237,7 @@ var patternFunctions = map[string]function{
 		return build(integer, "CAST(len(regexp_extract_all({1}, {2}, 0, 's')) AS INTEGER)", c.args[0], pattern)
 	}},
 	"regexp_replace/3 regexp_replace/4": {rewrite: replaceByPattern},
-	"regexp_match/2 regexp_match/3":     {rewrite: matchGroups},
+	"regexp_match/2 regexp_match/3":     {rewrite: matchGroups, repeats: true},
 	"regexp_split_to_array/2":           {rewrite: splitByPattern},
 }
 
@@ -261,16 +265,20 @@ func replaceByPattern(t *translation, c call) expr {
 	t.notePattern(c.name, c.args[1])
 	flags := t.flags(c, 3, "gic")
 	pattern, parsed := t.extracting(c.args[1])
-	if strings.Contains(flags.value, "g") {
+	value, ok := c.args[2].textValue()
+	if removes := ok && value == ""; strings.Contains(flags.value, "g") && !removes {
 		pattern = t.nonEmpty(c.name, c.args[1])
 	}
-	value, ok := c.args[2].textValue()
 	if !ok {
 		return build(text, "regexp_replace({1}, {2}, pg_dialect.replacement({3}), {4})", c.args[0], pattern, c.args[2], flags)
 	}
+	lastGroup := 0
+	if parsed != nil {
+		lastGroup = parsed.MaxCap()
+	}
 	replacement := replacementEscape.ReplaceAllStringFunc(value, func(escape string) string {
 		group, _ := strconv.Atoi(escape[1:])
-		if escape == `\\` || group > 0 && (parsed == nil || group <= parsed.MaxCap()) {
+		if escape == `\\` || group > 0 && (parsed == nil || group <= lastGroup) {
 			return escape
 		}
 		t.differs(`regexp_replace has \0 for the whole match, and not \&`)
@@ -299,7 +307,9 @@ func (t *translation) groups(e, pattern, flags expr) []expr {
 		return []expr{t.refuse("taking groups by a pattern that is no literal", "call DuckDB's regexp_extract")}
 	}
 	var all []expr
-	for group := min(1, parsed.MaxCap()); group <= parsed.MaxCap() && len(all)*len(e.sql) <= maxBytes; group++ {
+	last := parsed.MaxCap()
+	t.spend(last * (len(e.sql) + len(pattern.sql)))
+	for group := min(1, last); group <= last; group++ {
 		all = append(all, build(text, "regexp_extract_all({1}, {2}, "+strconv.Itoa(group)+", {3})[1]", e, pattern, flags))
 	}
 	return all

@@ -54,19 +54,10 @@ func (p *parser) seesSubquery() bool {
 		return false
 	}
 	// After each inner parenthesis of the opening run closes, the query must go on as a query.
-	depth := opened
-	for i := opened; opened > 1 && p.peek(i).class != endOfText; i++ {
-		switch {
-		case p.peek(i).is("("):
-			depth++
-		case p.peek(i).is(")"):
-			depth--
-		}
-		if depth < opened {
-			opened = depth
-			if !p.peek(i+1).is(")", "union", "intersect", "except", "order", "limit", "offset", "fetch") {
-				return false
-			}
+	for inner := opened - 1; inner > 0; inner-- {
+		after := p.peek(p.peek(inner).closedAt + 1 - p.at)
+		if !after.is(")", "union", "intersect", "except", "order", "limit", "offset", "fetch") {
+			return false
 		}
 	}
 	return true
@@ -110,6 +101,7 @@ func (p *parser) query() relation {
 		p.stop(unsupported, "a query cannot lock rows: leave out its FOR clause")
 	}
 	r.sql = sql.String()
+	p.spend(len(r.sql))
 	return r
 }
 

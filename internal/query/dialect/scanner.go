@@ -29,6 +29,8 @@ type lexeme struct {
 	class class
 	// value has no quotes or escapes, and a word's is in lower case. written is as in the query.
 	value, written string
+	// closedAt is, for an opening parenthesis, the place of the one that closes it. It is 0 if none does.
+	closedAt int
 }
 
 var (
@@ -61,7 +63,21 @@ func (t *translation) lex(edited token.List) (all []lexeme) {
 		all = append(all, next)
 		l = l[taken:]
 	}
+	pairParentheses(all)
 	return all
+}
+
+func pairParentheses(all []lexeme) {
+	var open []int
+	for i, l := range all {
+		switch last := len(open) - 1; {
+		case l.is("("):
+			open = append(open, i)
+		case l.is(")") && last >= 0:
+			all[open[last]].closedAt = i
+			open = open[:last]
+		}
+	}
 }
 
 // joinSymbols returns the number, operator or mark that the tokens start with, and how many of them it takes.
@@ -69,7 +85,7 @@ func joinSymbols(l token.List) (lexeme, int) {
 	const mostTokens = 5 // as in .5e-3
 	text := l[0].Text
 	if strings.ContainsAny(text, ",()") {
-		return lexeme{punctuation, text, text}, 1
+		return lexeme{class: punctuation, value: text, written: text}, 1
 	}
 	ends := []int{len(text)}
 	for _, t := range l[1:min(len(l), mostTokens)] {
@@ -90,9 +106,9 @@ func joinSymbols(l token.List) (lexeme, int) {
 		class, found = punctuation, ":="
 	}
 	if last := slices.Index(ends, len(found)); last >= 0 {
-		return lexeme{class, found, found}, last + 1
+		return lexeme{class: class, value: found, written: found}, last + 1
 	}
-	return lexeme{punctuation, l[0].Text, l[0].Text}, 1
+	return lexeme{class: punctuation, value: l[0].Text, written: l[0].Text}, 1
 }
 
 func (t *translation) needClosed(quoted string) {

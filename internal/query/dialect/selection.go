@@ -5,12 +5,17 @@ import (
 )
 
 func (p *parser) selection() (r relation) {
+	inExists := p.at >= 3 && p.peek(-3).is("exists") && p.peek(-2).is("(")
 	head := "SELECT" + p.takeAny("all", "distinct")
 	if p.takes("on", "(") {
 		head += " ON (" + join(commas(p, p.expression), ", ") + ")"
 		p.need(")")
 	}
-	r.columns = commas(p, func() expr { return p.selectItem(&r) })
+	if inExists && p.sees("from") { // DuckDB needs a column
+		r.columns = []expr{number("1")}
+	} else {
+		r.columns = commas(p, func() expr { return p.selectItem(&r) })
+	}
 	p.limitColumns(len(r.columns))
 	p.checkNames(r.columns)
 	var tail string

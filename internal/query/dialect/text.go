@@ -81,7 +81,8 @@ func encode(t *translation, c call) expr {
 	case "hex":
 		return build(text, "lower(hex(CAST({1} AS BLOB)))", c.args...)
 	case "base64":
-		return build(text, `regexp_replace(to_base64({1}), '([^=]{2})', '\1' || chr(10), 'g')`, c.args[0], expr{sql: "{76}"})
+		fullLine := textLiteral("([^=]{76})") // which PostgreSQL ends with a newline
+		return build(text, `regexp_replace(to_base64({1}), {2}, '\1' || chr(10), 'g')`, c.args[0], fullLine)
 	default:
 		return t.refuse("this format of encode", "give 'hex' or 'base64'")
 	}

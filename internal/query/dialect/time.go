@@ -11,6 +11,7 @@ import (
 
 var timeFunctions = map[string]function{
 	"now/0 transaction_timestamp/0 statement_timestamp/0": {kind: timestamptz, template: "now()"},
+	"current_timestamp/1 localtimestamp/1":                {rewrite: roundedNow},
 	"date_trunc/2 date_trunc/3":                           {rewrite: truncate},
 	"extract/2 date_part/2":                               {rewrite: extract},
 	"timezone/2": {rewrite: func(t *translation, c call) expr {
@@ -33,6 +34,21 @@ var timeFunctions = map[string]function{
 	}},
 	"to_char/2":                {rewrite: toChar},
 	"to_date/2 to_timestamp/2": {rewrite: parseTime},
+}
+
+// roundedNow is current_timestamp or localtimestamp with a precision.
+func roundedNow(t *translation, c call) expr {
+	now := sessionValues[c.name]
+	digits, ok := c.args[0].intValue()
+	if !ok || digits < 0 {
+		return t.refuse(c.name+" with a precision that is no literal", "leave it out")
+	}
+	to := timestamptzType
+	if now.kind == timestamp {
+		to = types["timestamp"]
+	}
+	to.modifiers = []int{digits}
+	return t.cast(now, to)
 }
 
 // instant makes a date a timestamp with time zone, as PostgreSQL does for a function that takes either timestamp.

@@ -33,8 +33,10 @@ const (
 	maxDepth = 1000
 	// maxBytes bounds the SQL of one expression, which grows where a rewrite repeats an operand.
 	maxBytes = 4 << 20
-	// maxWorkBytes bounds the SQL of all expressions together, each counted again in those that it is within.
+	// maxWorkBytes bounds the SQL of all parts together, each counted again in those that it is within.
 	maxWorkBytes = 64 << 20
+	// maxPatternBytes bounds the regular expressions that are parsed here, where \pL alone takes kilobytes.
+	maxPatternBytes = 16 << 10
 	// maxColumns is PostgreSQL's own limit on a select list.
 	maxColumns = 1664
 	maxNotices = 16
@@ -78,6 +80,10 @@ type translation struct {
 	refusal *Error
 	// differences describes each construct whose meaning depends on the dialect.
 	differences []string
+	// workBytes and patternBytes count towards their limits.
+	workBytes, patternBytes int
+	// hasVolatile is set once the statement has called a function such as random.
+	hasVolatile bool
 	// hasOuterJoin is set if the statement may have one anywhere.
 	hasOuterJoin bool
 	// longNames holds the names of the columns that may be long numerics. See expr.long.
@@ -106,6 +112,14 @@ func translateKnowing(l token.List, longNames map[string]bool) (t translation) {
 	p := parser{translation: &t, scanner: scanner{lexemes: t.lex(l)}}
 	t.sql = p.statement(l.String())
 	return t
+}
+
+// spend counts the work of writing so many bytes of SQL, and stops a statement that needs too much.
+func (t *translation) spend(bytes int) {
+	t.workBytes += bytes
+	if bytes > maxBytes || t.workBytes > maxWorkBytes {
+		t.stop(overLimit, "the query is too long or too deeply nested for sql_dialect postgres: split it up")
+	}
 }
 
 // differs records that a construct has another meaning without the dialect.

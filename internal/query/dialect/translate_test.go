@@ -78,6 +78,7 @@ func TestANoticeNamesEachConstructOnce(t *testing.T) {
 }
 
 func TestHugeQueriesAreRefusedOrTranslated(t *testing.T) {
+	longName := strings.Repeat("a", 400_000)
 	for sql, code := range map[string]string{
 		"select " + strings.Repeat("(", 40_000):                                                       overLimit,
 		"select 1" + strings.Repeat(" + a", 40_000):                                                   overLimit,
@@ -86,6 +87,13 @@ func TestHugeQueriesAreRefusedOrTranslated(t *testing.T) {
 		"select " + strings.Repeat("sum(", 50) + "a" + strings.Repeat(")", 50):                        overLimit,
 		"select " + strings.Repeat("(", 50) + "a" + strings.Repeat(" between symmetric 1 and 2)", 50): overLimit,
 		"select 1" + strings.Repeat(", sum(sum(sum(sum(sum(sum(sum(sum(sum(a)))))))))", 1500):         overLimit,
+		"select regexp_match(s, '" + strings.Repeat("(a)", 3000) + "')":                               overLimit,
+		"select substring(s from '" + strings.Repeat(`\w`, 20_000) + "')":                             overLimit,
+		"select sum(a) over (" + strings.Repeat("'a long text' ", 40_000) + ")":                       overLimit,
+		"select *" + strings.Repeat(", *", 1000) + " from a join b using (" + longName + ")":          overLimit,
+		strings.Repeat("select * from (", 400) + "table " + longName + strings.Repeat(")", 400):       overLimit,
+		"select * from " + longName + strings.Repeat(" cross join a", 400):                            overLimit,
+		"select '{" + strings.Repeat("a,", 100_000) + "a}'::text[]":                                   "",
 		"select 1 = any('[1:2000000000]={1}')":                                                        unsupported,
 		"select 1 where a in (0" + strings.Repeat(",1", 40_000) + ")":                                 "",
 		"select 1 where a" + strings.Repeat(" or a = 1", 20_000):                                      "",

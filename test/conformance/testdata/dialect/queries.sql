@@ -163,7 +163,12 @@ select id, i / $1 as a from things -- with ["2"]
 select id, price * $1 as a, $1 - d as b, price ^ $1 > 1 as c from things where price > 0 -- with ["0.125"]
 select id, sum(i * $1) over () as a, nums[$1], round(price, $2) from things -- with ["2", "1"]
 close: select avg(price) * $1 as a, sum(price * $1) / $1 as b, sum(price % $1) as c from things -- with ["0.125"]
-differs: select id from things where price + 0 > $1 -- with ["1.005"]
+quiet: select id from things where price + 0 > $1 -- with ["1.005"]
+quiet: select id from things where price > $1 and d < $2 and s <> $3 -- with ["1.005", "100.5", "1.5"]
+quiet: select id from things where price = $1 -- with ["1.005"]
+quiet: select id from things where price in ($1, $2) or price between $3 and $4 -- with ["1.005", "10.50", "0.051", "35e-1"]
+quiet: select id from things group by id having sum(price) > $1 -- with ["1.005"]
+quiet: select id from things where id = $1 -- with ["1.5"]
 select id, round(price / 3, $1) as a from things -- with [2]
 select $1::numeric as a, $2::text || 'x' as b -- with [1.23456, "a"]
 select id, date_trunc($1, ts), date_part($1, ts) from things -- with ["month"]
@@ -175,3 +180,24 @@ select id, substr(s, $1, $2), split_part(s, $3, $2) from things -- with [0, 2, "
 select id, regexp_replace(s, $1, $2) from things -- with ["[0-9]+", "#"]
 select id from things where id = any($1) order by id desc limit $2 -- with [[1, 2, 3], 2]
 select id, doc::json ->> $1 as v, nums[$2] from things -- with ["a", 1]
+-- A volatile operand is computed once.
+select bool_and(width_bucket(random(), 0.4, 0.6, 2) between 0 and 3) as v from generate_series(1, 300)
+select count(*) from generate_series(1, 300) where nullif(floor(random() * 2), 0) = 0
+select count(*) from generate_series(1, 300) where floor(random() * 2)::text like any (array['0', '1'])
+select count(*) from generate_series(1, 300) where length(overlay('abc' placing 'x' from 1 + floor(random() * 3)::int)) = 3
+select avg(case when random() < 0.5 then 4 end), avg(4) filter (where random() < 0.5) from generate_series(1, 999)
+refused: select (floor(random() * 2), 1) < (2, 2) as v
+-- More of what people write.
+tz::time
+select current_timestamp(0) > '2020-01-01' as a, localtimestamp(3) > '2020-01-01' as b
+regexp_replace(s, '[^0-9]*', '', 'g')
+nullif(price, '1.005')
+price is distinct from '1.005'
+case price when '1.005' then 1 when '10.50' then 2 end
+select max(day) - min(day), (max(day) - min(day)) / 7, max(r) - min(r), max(ts) - min(ts) from things
+select id, day - lag(day) over (order by id), price / max(price) over () > 0.5 from things
+select id from things t where exists (select from owners o where o.id = t.id)
+select count(case floor(random() * 2) when 0 then 'a' when 1 then 'b' end) from generate_series(1, 300)
+quiet: select id, $2 as tag from things where price > $1 -- with ["1.005", "a"]
+quiet: select id, upper($2) as tag from things where s || $2 <> '' and price > $1 limit $3 -- with ["1.005", "a", "9"]
+select id, i / $2 as v from things where price > $1 -- with ["1.005", "2"]
