@@ -115,6 +115,7 @@ class Comparison:
     def _of_frazil(self, frazil: Frazil, case: str):
         staleness, changing = "" if case == "fresh" else STALENESS, case == "changing"
         for name, query in self._queries.items():
+            frazil.prewarm()
             variants = {"": staleness}
             if name == "sum":  # Only it has so few values that they come again.
                 variants = {", no result cache": f"{staleness} {NO_RESULT_CACHE}"} | variants

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -143,7 +143,15 @@ class Frazil(Served):
             return "being built" not in str(self.rows(f"EXPLAIN {query.of(1)}", settings))
 
         wait_until(is_built, "the indexes to be built", seconds=1800)
+        self.prewarm()
         super().warm(query, settings)
+
+    def prewarm(self):
+        """Reads the table's files into the page cache, as pg_prewarm does for PostgreSQL."""
+        for path in (self.directory / "gateway/data/tables/orders").iterdir():
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                while file.read(1 << 20):
+                    pass
 
     def ask_for_each_value(self, query: Query, settings: str):
         """Fills the cache of results, in both of pgbench's modes."""

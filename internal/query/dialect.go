@@ -11,7 +11,6 @@ import (
 	"github.com/frazil-io/frazil/internal/query/dialect"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
-	"github.com/frazil-io/frazil/internal/query/worker"
 )
 
 // workerSetup is the SQL that each worker starts with.
@@ -20,9 +19,7 @@ var workerSetup = pgcatalog.Setup + ";\n" + dialect.Setup
 // applyDialect returns a query as DuckDB must get it to have the dialect's meaning, and the notices for its client.
 // The query has no EXPLAIN and no AT clause. Its parameters keep their numbers, and get their casts afterwards.
 // The result depends only on the tokens and the dialect.
-func applyDialect(
-	_ context.Context, _ *worker.Worker, l token.List, d dialect.Dialect,
-) (_ token.List, notices []string, err error) {
+func applyDialect(l token.List, d dialect.Dialect) (_ token.List, notices []string, err error) {
 	if d != dialect.Postgres {
 		return l, dialect.Notices(l), nil
 	}

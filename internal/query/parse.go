@@ -130,7 +130,7 @@ func (e *Engine) parseTokens(
 	if p.moments, err = cutMoments(ctx, w, l, r); err != nil {
 		return nil, nil, nil, err
 	}
-	if l, p.notices, err = applyDialect(ctx, w, l, r.Dialect); err != nil {
+	if l, p.notices, err = applyDialect(l, r.Dialect); err != nil {
 		return nil, nil, nil, err
 	}
 	if p.explain != "" {
