@@ -3,6 +3,8 @@ package lookup_test
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,4 +100,30 @@ func TestALookupWaitsTenSecondsInAllForItsIndex(t *testing.T) {
 		require.InDelta(t, 11, time.Since(began).Seconds(), 1.1)
 		require.Equal(t, 1, source.catchUps)
 	})
+}
+
+func TestAPageOfLargeRowsIsShorterAndLosesNone(t *testing.T) {
+	source := tabletest.New(t, decode.Options{})
+	source.SetIndex("shop")
+	var want []int
+	for version := range 9 {
+		want = append(want, version)
+		value := fmt.Sprintf(`{"version": %d, "shop": 1, "pad": "%s"}`, version, strings.Repeat("x", 256<<10))
+		source.Append(tabletest.Record{Key: strconv.Itoa(version), Value: value})
+	}
+	source.Commit()
+	service, sel := newService(source, ampleCache), equalTo("shop", "1")
+	asked := lookup.Request{Table: tabletest.Name, Selection: &sel, SpentBytes: lookup.MaxBytes - 1<<20}
+	var got []int
+	for isLast := false; !isLast; {
+		answer, err := service.Lookup(t.Context(), asked)
+		require.NoError(t, err)
+		require.LessOrEqual(t, answer.TextBytes(), 1<<20)
+		got = append(got, versionsOf(t, answer)...)
+		sel.After, isLast = answer.Next, answer.Next == ""
+	}
+	require.Equal(t, want, got)
+
+	asked.SpentBytes = lookup.MaxBytes - 1<<10 // so that not even one row fits
+	requireMistake(t, service, asked, "64 MiB")
 }

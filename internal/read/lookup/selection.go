@@ -27,7 +27,7 @@ type Selection struct {
 	Equal        [][]byte
 	Lower, Upper *Bound
 	Descending   bool
-	// Limit is the most rows to give, or zero for DefaultLimit.
+	// Limit is the most rows to give, or zero for DefaultLimit. A page has fewer if they would exceed MaxBytes.
 	Limit int
 	// After is empty, or the Next of the page before.
 	After string
@@ -89,29 +89,41 @@ func (s *Service) selectAt(ctx context.Context, r Request, at table.Loaded) (Ans
 	if err != nil {
 		return Answer{}, err
 	}
-	var page table.IndexPage
-	if index != nil {
-		page, err = s.findPage(ctx, r, at, index)
-	} else if r.Selection.After != "" {
-		err = table.ErrPageOutdated
+	decoder, usedBefore := s.keyLayout(at.Snapshot, t.Options()).decoder, r.Loan.Used()
+	limit := cmp.Or(r.Selection.Limit, DefaultLimit)
+	for {
+		page, err := s.findPage(ctx, r, at, index, limit)
+		if err != nil {
+			return Answer{}, err
+		}
+		matches := []Match{{Prefix: true, seqs: page.Seqs}}
+		err = s.read(ctx, at, r, decoder, matches)
+		if err == nil {
+			answer := newAnswer(at, matches)
+			answer.IsPage, answer.Next = true, page.Next
+			return answer, nil
+		}
+		if !errors.Is(err, errTooMuch) || len(page.Seqs) <= 1 {
+			return Answer{}, err
+		}
+		// Rows are not read in the page's order, so the page cannot end at the one that did not fit.
+		r.Loan.Forget(r.Loan.Used() - usedBefore)
+		limit = (len(page.Seqs) + 3) / 4
 	}
-	if err != nil {
-		return Answer{}, err
-	}
-	matches := []Match{{Prefix: true, seqs: page.Seqs}}
-	if err := s.read(ctx, at, r, s.keyLayout(at.Snapshot, t.Options()).decoder, matches); err != nil {
-		return Answer{}, err
-	}
-	answer := newAnswer(at, matches)
-	answer.IsPage, answer.Next = true, page.Next
-	return answer, nil
 }
 
+// findPage takes a nil index for a path that no record has had.
 func (s *Service) findPage(
-	ctx context.Context, r Request, at table.Loaded, index *table.IndexInfo,
+	ctx context.Context, r Request, at table.Loaded, index *table.IndexInfo, limit int,
 ) (table.IndexPage, error) {
 	sel := r.Selection
-	query := table.IndexQuery{Index: index.Name, Descending: sel.Descending, Limit: cmp.Or(sel.Limit, DefaultLimit)}
+	switch {
+	case index == nil && sel.After != "":
+		return table.IndexPage{}, table.ErrPageOutdated
+	case index == nil:
+		return table.IndexPage{}, nil
+	}
+	query := table.IndexQuery{Index: index.Name, Descending: sel.Descending, Limit: limit}
 	// These are about the memory of a value's range, and of an entry that is found.
 	const rangeBytes, entryBytes = 512, 24
 	searchingBytes := int64(rangeBytes*len(sel.Equal) + entryBytes*query.Limit)

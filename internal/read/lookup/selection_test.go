@@ -27,13 +27,18 @@ func page(t *testing.T, s *lookup.Service, sel lookup.Selection) (versions []int
 	t.Helper()
 	answer, err := s.Lookup(t.Context(), lookup.Request{Table: tabletest.Name, Selection: &sel})
 	require.NoError(t, err)
+	return versionsOf(t, answer), answer.Next
+}
+
+func versionsOf(t *testing.T, answer lookup.Answer) (versions []int) {
+	t.Helper()
 	require.True(t, answer.IsPage)
 	for _, row := range answer.Matches[0].Rows {
 		version, err := strconv.Atoi(string(row.Text(answer.Schema.Find("version"))))
 		require.NoError(t, err)
 		versions = append(versions, version)
 	}
-	return versions, answer.Next
+	return versions
 }
 
 // indexedRow is a row of the model: a number that rises with each record, and the values at each indexed path.
