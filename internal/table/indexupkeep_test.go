@@ -9,6 +9,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/disk/faultfs"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table"
 )
@@ -85,4 +86,18 @@ func TestAReaderThatOutlastsItsTableKeepsNoBitmaps(t *testing.T) {
 	r.writer.Close()
 	r.table.Close()
 	require.False(t, r.table.MakesBitmapsOfLiveRows())
+}
+
+func TestAReaderThatCrowdsTheIndexesMemoryHasItFreed(t *testing.T) {
+	r := &rig{T: t, fs: faultfs.New(0), dir: dataDir, options: indexed(defaults, "n"), mode: schema.Keyed}
+	r.prepare = func(s *table.Store) { s.LimitIndexMemory(64 << 10) }
+	r.must(r.open())
+	isDue := false
+	r.table.OnMaintenanceDue(func() { isDue = true })
+	for group := 0; !isDue; group++ {
+		r.setGroups(200*group, 200, group)
+		require.Equal(t, 200, r.count("n", group), "no reader is refused before maintenance has been asked for")
+	}
+	r.maintain()
+	require.NotEmpty(t, r.indexFiles())
 }

@@ -129,6 +129,9 @@ func (x *keptIndex) view(ctx context.Context, rows rowsToIndex) (indexView, erro
 		if err := x.addMissing(ctx, rows, view.end); err != nil {
 			return view, err
 		}
+		if x.config.Limits.IsCrowded() { // an idle table would otherwise keep that memory from the others
+			rows.table.rows.askForMaintenance()
+		}
 	}
 }
 
