@@ -63,7 +63,9 @@ func (d *discovery) addStored() error {
 		default:
 			head := t.Head()
 			stored := &storedTable{uuid: t.UUID(), header: head.Header, caughtUpAt: noted[name].caughtUpAt(head)}
-			if !d.env.isClustered() { // a node must first ask the lake whether its copy is still current
+			if d.env.isClustered() { // a node must first ask the lake whether its copy is still current
+				t.Close()
+			} else {
 				stored.open = t
 			}
 			d.roster.addStored(name, head.Progress.Source, stored)

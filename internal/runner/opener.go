@@ -74,12 +74,15 @@ func (o *opener) openOrRestore(ctx context.Context) error {
 		return fmt.Errorf("%w. Restore the table's directory from a backup, or move it away to start from "+
 			"the lake or the %s", err, o.settings.Terms.Kind)
 	case o.env.isClustered() && o.isTakenInLake(ctx, t):
-		if err := o.setAsideIfOnlyCopy(ctx, t); err != nil {
+		err := o.setAsideIfOnlyCopy(ctx, t)
+		t.Close()
+		if err != nil {
 			return err
 		}
 		return o.restoreIfInLake(ctx)
 	case o.env.isClustered() && t.Head().Parent == 0 && o.backup.RollStatus().Header == nil:
 		// A crash may have come between creating the table and adding it to the lake. It has no commit to lose.
+		t.Close()
 		return o.restoreIfInLake(ctx)
 	}
 	if t.Head().ID != o.agedCommit {
@@ -220,6 +223,7 @@ func (o *opener) create(ctx context.Context, start table.Progress) error {
 	}
 	if o.env.isClustered() {
 		if err := o.backup.Roll(ctx, t); err != nil {
+			t.Close()
 			fault := feed.Faultf(status.NoLake, "cannot add the table to the lake: %v", err)
 			return errors.Join(fault, o.env.Store.Discard(o.name))
 		}

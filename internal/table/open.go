@@ -94,14 +94,15 @@ func (s *Store) Create(name string, o Options, start Progress) (*Table, error) {
 // It reads no chunk, and no commit from before the last checkpoint.
 func (s *Store) Open(name string, options func(source string) Options) (*Table, error) {
 	t, err := s.open(name)
-	if err == nil {
-		err = t.rows.load()
+	if err != nil {
+		return nil, fmt.Errorf("open table %s: %w", name, err)
 	}
-	if err == nil {
+	if err = t.rows.load(); err == nil {
 		t.SetOptions(options(t.Head().Progress.Source))
 		err = t.values.load()
 	}
 	if err != nil {
+		t.Close()
 		return nil, fmt.Errorf("open table %s: %w", name, err)
 	}
 	return t, nil

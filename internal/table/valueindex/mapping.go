@@ -8,8 +8,8 @@ import (
 	"github.com/edsrzf/mmap-go"
 )
 
-// mappedFile is a run's file in the memory of the process. Only a search maps a file, because a mapping
-// keeps a removed file on the disk, and the garbage collector does not end that of a table which nobody closes.
+// mappedFile is a run's file in the memory of the process. Only a search maps a file, because mappings
+// are limited, and each keeps a removed file on the disk.
 type mappedFile struct {
 	data mmap.MMap
 	// isChecked says which sections have matched their checksums.
