@@ -54,7 +54,7 @@ race:
 	go test -race -timeout 60m ./...
 
 # The packages whose own tests run goroutines side by side.
-CONCURRENT := auth read/changes cluster decode/confluent decode/registry gateway kafka lake read/lookup system/memory system/tasks query runner serve/... table table/chunkstore table/rowstore table/keyindex table/wal
+CONCURRENT := auth read/changes cluster decode/confluent decode/registry gateway kafka lake read/lookup system/memory system/tasks query runner serve/... table table/chunkstore table/rowstore table/keyindex table/valueindex table/wal
 
 # Their long tests that do one thing at a time. `make test` runs them, and here they would take minutes to show nothing more.
 SEQUENTIAL := TestSimulation|TestMaintenanceKeeps|TestManyCommits|TestSupersededRowsLeave|TestAMigration|TestFileCount
