@@ -59,7 +59,9 @@ CONCURRENT := auth read/changes cluster decode/confluent decode/registry gateway
 # Their long tests that do one thing at a time. `make test` runs them, and here they would take minutes to show nothing more.
 SEQUENTIAL := TestSimulation|TestMaintenanceKeeps|TestManyCommits|TestSupersededRowsLeave|TestAMigration|TestFileCount
 SEQUENTIAL := $(SEQUENTIAL)|TestListedSnapshots|TestIndexAgrees|TestFilesStayFew|TestAMapOutgrows|TestARunStaysSmall
-SEQUENTIAL := $(SEQUENTIAL)|TestNamespacesAndOldSnapshots|TestAPathsBytes
+SEQUENTIAL := $(SEQUENTIAL)|TestNamespacesAndOldSnapshots|TestAPathsBytes|TestALargeSnappyBlock|TestAKeyInAMap
+SEQUENTIAL := $(SEQUENTIAL)|TestARenameMovesEveryFile|TestADropRemovesOnly|TestSumsOverNumbers|TestPruningAgrees
+SEQUENTIAL := $(SEQUENTIAL)|TestALoadOfManyPartitions|TestALargeChunkHasABase
 
 race-packages:
 	go test -race -skip '$(SEQUENTIAL)' $(addprefix ./internal/,$(CONCURRENT))
