@@ -30,7 +30,10 @@ func (s *source) addView(to *worker.Request, parts []table.Part) {
 	if scans == nil {
 		scans = []string{"SELECT " + s.columns(nil) + " LIMIT 0"}
 	}
-	create := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE VIEW %[1]s.%s AS %s",
+	if s.schema != s.namespace.String() { // a worker starts with those of the namespaces
+		to.Before = append(to.Before, worker.Statement{SQL: "CREATE SCHEMA IF NOT EXISTS " + token.QuoteName(s.schema)})
+	}
+	create := fmt.Sprintf("CREATE VIEW %s.%s AS %s",
 		token.QuoteName(s.schema), token.QuoteName(s.table), strings.Join(scans, " UNION ALL "))
 	to.Before = append(to.Before, worker.Statement{SQL: create})
 }
