@@ -275,13 +275,13 @@ func (r *Runner) compare(ctx context.Context) (feed.Plan, error) {
 	return plan, nil
 }
 
-// pauseForLoss returns the fault that a loss is, once the writer has any evidence of it.
+// pauseForLoss returns the fault that a loss is, once the writer has any evidence of it. The evidence is
+// committed as the job ends, before anyone is told of the fault, so a crash cannot undo a pause that was seen.
 func (r *Runner) pauseForLoss(ctx context.Context, loss *feed.Loss) error {
 	fault := feed.Faultf(loss.Cause, "%s. The table keeps its rows: %s", loss, feed.WaysOut(r.name, r.settings.Terms))
 	if loss.Evidence == nil {
 		return fault
 	}
-	r.health.recordFault(fault) // now, since opening the writer may take long
 	if err := r.committer.open(ctx); err != nil {
 		return err
 	}

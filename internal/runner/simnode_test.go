@@ -83,6 +83,8 @@ type process struct {
 	sourceIsDown   atomic.Bool
 	// releases counts its handovers.
 	releases atomic.Int64
+	// tables maps each name to the feed.Table that was last given to a feed.
+	tables sync.Map
 
 	mu        sync.Mutex
 	downUntil [services]time.Time
@@ -231,6 +233,7 @@ func (p *process) Settings(_, name string) runner.Settings {
 }
 
 func (p *process) NewFeed(name string, into feed.Table) feed.Feed {
+	p.tables.Store(name, into)
 	return &simFeed{process: p, name: name, source: p.sim.sources[name], table: into, maskID: p.file.Load().maskID}
 }
 
@@ -285,6 +288,14 @@ func (p *process) beginClaim(name string) {
 	p.claimBeganIn[name] = p.placement.generation
 }
 
+// checkTruncationIsStored fails the test unless a crash now would leave the table paused, whatever its log then holds.
+func (p *process) checkTruncationIsStored(name string) {
+	paused, _ := p.tables.Load(name)
+	if paused.(feed.Table).Head().Progress.Positions[0].Lost == 0 {
+		p.sim.failf("%s says that %s is paused before it has stored why", p.node.name, name)
+	}
+}
+
 // claimLog is a process's log. It tells the model of each table that is taken over from the lake.
 type claimLog struct {
 	process *process
@@ -309,6 +320,9 @@ func (l claimLog) Handle(_ context.Context, r slog.Record) error {
 		p.sim.failf("%s panicked: %v", p.node.name, attrs)
 	}
 	p.sim.tracef("%s logs for %s: %s %.200q", p.node.name, l.table, r.Message, attrs)
+	if r.Message == "table is paused" && attrs[0].Value.String() == string(status.Truncated) {
+		p.checkTruncationIsStored(l.table)
+	}
 	if p.sim.model.reusesNames {
 		return nil
 	}
