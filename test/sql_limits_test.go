@@ -119,7 +119,7 @@ func TestSQLReadsAnotherNodesLakeWithNoDisk(t *testing.T) {
 		contents[len(contents)/2]++
 		require.NoError(t, os.WriteFile(path, contents, 0o600))
 	}
-	code, body = other.trySQL(everything + " limit 2")
+	code, body = other.trySQL(everything + " limit 2") // a new text again, so that no cached result answers it
 	require.Equal(t, http.StatusInternalServerError, code, body)
 	require.Contains(t, body, "is damaged")
 	require.Contains(t, body, "frazil rebuild t0")

@@ -30,7 +30,8 @@ func (s *source) addView(to *worker.Request, parts []table.Part) {
 	if scans == nil {
 		scans = []string{"SELECT " + s.columns(nil) + " LIMIT 0"}
 	}
-	if s.schema != s.namespace.String() { // a worker starts with those of the namespaces
+	// A worker starts with a schema for each namespace. A view of an earlier snapshot needs one of its own.
+	if s.schema != s.namespace.String() {
 		to.Before = append(to.Before, worker.Statement{SQL: "CREATE SCHEMA IF NOT EXISTS " + token.QuoteName(s.schema)})
 	}
 	create := fmt.Sprintf("CREATE VIEW %s.%s AS %s",

@@ -288,7 +288,7 @@ func (p *process) beginClaim(name string) {
 	p.claimBeganIn[name] = p.placement.generation
 }
 
-// checkTruncationIsStored fails the test unless a crash now would leave the table paused, whatever its log then holds.
+// checkTruncationIsStored fails the test unless the table has committed that its source was truncated.
 func (p *process) checkTruncationIsStored(name string) {
 	paused, _ := p.tables.Load(name)
 	if paused.(feed.Table).Head().Progress.Positions[0].Lost == 0 {

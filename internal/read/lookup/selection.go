@@ -112,7 +112,7 @@ func (s *Service) selectAt(ctx context.Context, r Request, at table.Loaded) (Ans
 	}
 }
 
-// findPage takes a nil index for a path that no record has had.
+// findPage finds a page of at most limit rows. The index is nil if no record has had the selected path.
 func (s *Service) findPage(
 	ctx context.Context, r Request, at table.Loaded, index *table.IndexInfo, limit int,
 ) (table.IndexPage, error) {

@@ -8,8 +8,8 @@ import (
 	"github.com/edsrzf/mmap-go"
 )
 
-// mappedFile is a run's file in the memory of the process. Only a search maps a file, because mappings
-// are limited, and each keeps a removed file on the disk.
+// mappedFile is a run's file in the memory of the process. A file is mapped only once it is searched, because
+// there may be at most maxMappings, and a file that is removed keeps its disk space while it is mapped.
 type mappedFile struct {
 	data mmap.MMap
 	// isChecked says which sections have matched their checksums.
