@@ -29,7 +29,7 @@ func (f *Fault) Error() string { return f.Message }
 // State returns whether the table is waiting, and will go on by itself, or is paused until someone acts.
 func (f *Fault) State() status.State {
 	switch f.Cause {
-	case status.Kafka, status.Registry, status.NoLake, status.Blocked:
+	case status.Kafka, status.Registry, status.NoLake, status.Blocked, status.Input:
 		return status.Waiting
 	case status.Rebuild:
 		return status.Rebuilding
@@ -39,7 +39,7 @@ func (f *Fault) State() status.State {
 }
 
 // IsSourceUnavailable reports whether the fault ends as soon as the source answers again.
-func (f *Fault) IsSourceUnavailable() bool { return f.Cause == status.Kafka }
+func (f *Fault) IsSourceUnavailable() bool { return f.Cause == status.Kafka || f.Cause == status.Input }
 
 // Loss is records that a table can no longer be sure to have.
 type Loss struct {

@@ -171,6 +171,8 @@ type Description struct {
 	Warnings []string
 	// MissedDeletes explains the table's mark for missed deletes and the way out. It is empty without that mark.
 	MissedDeletes string
+	// View is nil unless the table is a view.
+	View *status.View
 }
 
 // Terms are the words that messages use for a source.

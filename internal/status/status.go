@@ -48,6 +48,8 @@ const (
 	Rebuild        Cause = "rebuild"
 	Import         Cause = "import"
 	Dropped        Cause = "dropped"
+	Input          Cause = "input"
+	Query          Cause = "query"
 )
 
 // Tables is the answer of GET /api/v1/tables.
@@ -120,6 +122,9 @@ type Table struct {
 	IndexBytes    int64   `json:"index_bytes"`
 	// Indexes are the value indexes. The two fields above are of the key index.
 	Indexes []Index `json:"indexes,omitzero"`
+
+	// View is nil for the table of a topic.
+	View *View `json:"view,omitzero"`
 
 	// Lake is nil without a lake, and Node is empty outside a cluster.
 	Lake *Lake  `json:"lake,omitzero"`

@@ -43,6 +43,11 @@ type Progress struct {
 	// rows have their seqs in the order of their offsets.
 	FirstRetriedSeq uint64 `json:"first_retried_seq,omitzero"`
 
+	// Inputs is set for a view. It has each table that the view reads, directly or through other views, in the order
+	// of their names. Plan identifies how the rows were made from those.
+	Inputs []Input `json:"inputs,omitzero"`
+	Plan   string  `json:"plan,omitzero"`
+
 	// TextFields lists the latest fields that a record turned into text.
 	TextFields []TextField `json:"text_fields,omitzero"`
 	// Unavailable counts the values that the source left out, and are null.
@@ -112,6 +117,7 @@ func (p Progress) FirstSeqAfterGaps() uint64 {
 func (p Progress) Clone() Progress {
 	p.Positions = slices.Clone(p.Positions)
 	p.Gaps = slices.Clone(p.Gaps)
+	p.Inputs = slices.Clone(p.Inputs)
 	p.TextFields = slices.Clone(p.TextFields)
 	return p
 }
@@ -122,6 +128,6 @@ func (p Progress) Equal(q Progress) bool {
 		p.CaughtUp == q.CaughtUp && slices.Equal(p.Positions, q.Positions) &&
 		slices.Equal(p.Gaps, q.Gaps) && p.GapSeq == q.GapSeq &&
 		p.DroppedOffsets == q.DroppedOffsets && p.Import == q.Import && p.Corrected.Commit == q.Corrected.Commit &&
-		p.FirstRetriedSeq == q.FirstRetriedSeq &&
+		p.FirstRetriedSeq == q.FirstRetriedSeq && slices.Equal(p.Inputs, q.Inputs) && p.Plan == q.Plan &&
 		p.MissedDeletes == q.MissedDeletes && slices.Equal(p.TextFields, q.TextFields) && p.Unavailable == q.Unavailable
 }
