@@ -59,6 +59,15 @@ func WaysOut(tableName string, terms Terms) string {
 		"If that would drop rows, rebuild says how many, and drops them only with --force", tableName, terms.System)
 }
 
+// StartOver is the error with which Plan.Run asks for an empty table, because the rows that it has are
+// of other columns or masks than the source now gives. Only a feed that can make every row again may ask.
+type StartOver struct {
+	// Mask identifies the masks of the rows to come. If it is a new one, the table's history goes too.
+	Mask string
+}
+
+func (*StartOver) Error() string { return "the table must start over" }
+
 // ErrPanic is wrapped by the error that Recover makes of a panic.
 var ErrPanic = errors.New("internal error")
 

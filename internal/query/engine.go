@@ -82,10 +82,7 @@ var ErrNoEngine = &Error{Unsupported,
 func Open(tables table.Source, o Options) (*Engine, error) {
 	o.Readers.Refuse = true
 	o.Dialect = cmp.Or(o.Dialect, dialect.DuckDB)
-	o.LinkChunks = o.LinkChunks || runtime.GOOS != "linux"
-	workers, err := worker.NewPool(o.Dir, o.MaxQueries, worker.Settings{
-		MemoryBytes: o.MemoryBytes, Threads: o.Threads, Setup: workerSetup, Borrows: !o.LinkChunks,
-	})
+	workers, err := o.newPool(spillsPerMemory)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +99,18 @@ func Open(tables table.Source, o Options) (*Engine, error) {
 	e.tasks = tasks.NewGroup(e.closing)
 	e.tasks.Go(func(context.Context) { e.sweep() })
 	return e, nil
+}
+
+// spillsPerMemory is how many times its memory a query may put on disk.
+const spillsPerMemory = 4
+
+// newPool settles LinkChunks, and returns workers that may put so many times their memory on disk.
+func (o *Options) newPool(spills int64) (*worker.Pool, error) {
+	o.LinkChunks = o.LinkChunks || runtime.GOOS != "linux"
+	return worker.NewPool(o.Dir, o.MaxQueries, worker.Settings{
+		MemoryBytes: o.MemoryBytes, SpillBytes: spills * o.MemoryBytes, Threads: o.Threads,
+		Setup: workerSetup, Borrows: !o.LinkChunks,
+	})
 }
 
 // Close ends the queries that are under way, and waits for them.

@@ -28,6 +28,16 @@ func (f files) add(s *source, parts []table.Part) {
 	}
 }
 
+// handTo lets a worker read the files during a request: as links in its folder, or else by asking for them.
+func (f files) handTo(ctx context.Context, w *worker.Worker, call *worker.Request, asLinks bool) error {
+	if asLinks {
+		return f.link(ctx, w)
+	}
+	call.FileSizes, call.LocalFiles = f.sizes(), f.local()
+	w.Lend(ctx, f.open)
+	return nil
+}
+
 func (f files) sizes() map[string]int64 {
 	sizes := make(map[string]int64, len(f))
 	for name, file := range f {

@@ -31,8 +31,12 @@ const maxTreeBytes = 8 << 20
 const serialize = "SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)"
 
 // parseTree has DuckDB parse the tokens, and refuses all but one query.
-func parseTree(ctx context.Context, w *worker.Worker, l token.List) (tree syntax.Node, err error) {
-	row, _, err := firstRow(ctx, w, worker.Statement{SQL: serialize, Values: []worker.Value{{Text: l.String()}}})
+func parseTree(ctx context.Context, w *worker.Worker, l token.List) (syntax.Node, error) {
+	return parseTreeBy(ctx, w, l, serialize)
+}
+
+func parseTreeBy(ctx context.Context, w *worker.Worker, l token.List, serializer string) (tree syntax.Node, err error) {
+	row, _, err := firstRow(ctx, w, worker.Statement{SQL: serializer, Values: []worker.Value{{Text: l.String()}}})
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,17 @@ const rowsPerFilteredRow = 5
 
 // addView adds to a request a SQL view of the parts' rows that are not superseded.
 func (s *source) addView(to *worker.Request, parts []table.Part) {
+	// A worker starts with a schema for each namespace. A view of an earlier snapshot needs one of its own.
+	if s.schema != s.namespace.String() {
+		to.Before = append(to.Before, worker.Statement{SQL: "CREATE SCHEMA IF NOT EXISTS " + token.QuoteName(s.schema)})
+	}
+	create := fmt.Sprintf("CREATE VIEW %s.%s AS %s",
+		token.QuoteName(s.schema), token.QuoteName(s.table), s.scanAll(to, parts))
+	to.Before = append(to.Before, worker.Statement{SQL: create})
+}
+
+// scanAll returns the SELECT of the parts' rows that are not superseded.
+func (s *source) scanAll(to *worker.Request, parts []table.Part) string {
 	var scans []string
 	for len(parts) > 0 {
 		// One scan reads the neighbours that were written under the same schema.
@@ -30,13 +41,7 @@ func (s *source) addView(to *worker.Request, parts []table.Part) {
 	if scans == nil {
 		scans = []string{"SELECT " + s.columns(nil) + " LIMIT 0"}
 	}
-	// A worker starts with a schema for each namespace. A view of an earlier snapshot needs one of its own.
-	if s.schema != s.namespace.String() {
-		to.Before = append(to.Before, worker.Statement{SQL: "CREATE SCHEMA IF NOT EXISTS " + token.QuoteName(s.schema)})
-	}
-	create := fmt.Sprintf("CREATE VIEW %s.%s AS %s",
-		token.QuoteName(s.schema), token.QuoteName(s.table), strings.Join(scans, " UNION ALL "))
-	to.Before = append(to.Before, worker.Statement{SQL: create})
+	return strings.Join(scans, " UNION ALL ")
 }
 
 // scan returns the SELECT over parts of one schema. It names the files' columns

@@ -47,10 +47,7 @@ func (x *execution) startAsWritten() error {
 		lines = append(lines, explainScan(s, len(parts), string(refusal)))
 		x.engine.auditor.recordScan(x.ctx, &x.Request, s, parts)
 	}
-	if !x.engine.options.LinkChunks {
-		call.FileSizes, call.LocalFiles = given.sizes(), given.local()
-		x.rows.worker.Lend(x.ctx, given.open)
-	} else if err := given.link(x.ctx, x.rows.worker); err != nil {
+	if err := given.handTo(x.ctx, x.rows.worker, &call, x.engine.options.LinkChunks); err != nil {
 		return err
 	}
 	if err = x.call(call, lines); err != nil && call.Given != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
+	"github.com/frazil-io/frazil/internal/table"
 )
 
 // backlog is how far a table is behind its source, in offsets and in time. The feed
@@ -99,10 +100,14 @@ func (b *backlog) lagOf(offsets []int64) int64 { return countBetween(offsets, b.
 // countBetween counts the offsets that lie past from and before to, in all partitions.
 func countBetween(from, to []int64) (count int64) {
 	for partition, end := range to {
+		var start int64
 		if partition < len(from) {
-			end -= from[partition]
+			start = from[partition]
 		}
-		count += max(end, 0)
+		if table.Epoch(uint64(end)) > table.Epoch(uint64(max(start, 0))) {
+			start = end - 1 // a view's offsets are snapshot ids, which leap when an input starts an epoch
+		}
+		count += max(end-start, 0)
 	}
 	return count
 }

@@ -167,24 +167,33 @@ func (r *Runner) rebuild(ctx context.Context, force bool) error {
 				return err
 			}
 		}
-		restart := func(epoch uint64) error {
-			r.committer.close()
-			return r.table().Restart(plan.Start(), epoch, r.settings.MaskID)
+		mask := r.settings.MaskID
+		if r.settings.isView() {
+			mask = r.head().Decoding.Mask
 		}
-		var err error
-		if r.roller != nil {
-			err = r.roller.withNextEpoch(ctx, restart)
-		} else {
-			err = restart(table.Epoch(r.head().ID) + 1)
-		}
-		if err != nil {
-			return err
-		}
-		r.health.resetBacklog()
-		r.log.Info("rebuilding", "epoch", table.Epoch(r.head().ID))
-		r.logGaps()
-		return nil
+		return r.startOver(ctx, plan, mask)
 	})
+}
+
+// startOver empties the table in a new epoch. Its next rows are stored under the mask.
+func (r *Runner) startOver(ctx context.Context, plan feed.Plan, mask string) error {
+	restart := func(epoch uint64) error {
+		r.committer.close()
+		return r.table().Restart(plan.Start(), epoch, mask)
+	}
+	var err error
+	if r.roller != nil {
+		err = r.roller.withNextEpoch(ctx, restart)
+	} else {
+		err = restart(table.Epoch(r.head().ID) + 1)
+	}
+	if err != nil {
+		return err
+	}
+	r.health.resetBacklog()
+	r.log.Info("rebuilding", "epoch", table.Epoch(r.head().ID))
+	r.logGaps()
+	return nil
 }
 
 // checkRebuild refuses a rebuild that would lose rows, or stop half way for lack of room with the table not served.

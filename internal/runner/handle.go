@@ -89,6 +89,9 @@ func (h *handle) checkMask() error {
 	if head == nil || head.Blank() {
 		return nil
 	}
+	if h.settings.isView() {
+		return h.settings.CheckInputMasks(head.Progress.Inputs)
+	}
 	if next := h.nextMaskID.Load(); next != nil && head.Decoding.Mask == maskID {
 		maskID = *next
 	}

@@ -77,5 +77,7 @@ type Settings struct {
 	UnusedInMode func(mode schema.Mode, allTablesAre func(schema.Mode) bool) []string
 }
 
+func (s Settings) isView() bool { return s.CheckInputMasks != nil }
+
 // hasOwnName reports whether the settings name the table, so that its name does not come from its source's.
 func (s Settings) hasOwnName(source string) bool { return s.Name != table.PlainName(source) }

@@ -23,6 +23,9 @@ func (r reads) checkServable() error {
 	switch {
 	case err == nil:
 		return nil
+	case r.settings.isView():
+		return fmt.Errorf("view %s is %w: its rows are hidden until its inputs have been rebuilt under their new masks: %w",
+			r.name, table.ErrNotReady, err)
 	case isRebuilding(r.health.currentCondition().fault):
 		return fmt.Errorf("table %s is %w: its rows are hidden until it has been rebuilt under the new mask: "+
 			"see `frazil status %[1]s`", r.name, table.ErrNotReady)

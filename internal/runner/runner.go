@@ -294,6 +294,9 @@ func (r *Runner) checkSettings(plan feed.Plan) error {
 	if _, isFault := errors.AsType[*feed.Fault](err); isFault {
 		return err
 	}
+	if r.settings.isView() { // it starts over by itself once its inputs have their new masks
+		return err
+	}
 	if err = cmp.Or(r.checkMask(), err); err == nil {
 		return nil
 	}
@@ -313,7 +316,12 @@ func (r *Runner) follow(ctx context.Context) error {
 	if r.head().Totals[table.Live].Rows == 0 {
 		r.health.recordEmpty()
 	}
-	return r.plan.Run(ctx, r.committer)
+	err := r.plan.Run(ctx, r.committer)
+	if request, ok := errors.AsType[*feed.StartOver](err); ok {
+		r.stopBackground()
+		return r.startOver(ctx, r.plan, request.Mask)
+	}
+	return err
 }
 
 // startBackground starts what runs beside every state but obeying, once there is a table. Expiry

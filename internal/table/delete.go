@@ -8,6 +8,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/table/keyindex"
 )
@@ -47,7 +48,7 @@ func (w *Writer) deleteStored(
 	}
 	lease := w.table.LeaseHead()
 	defer lease.Release()
-	for rows, err := range lease.Read(ctx, lease.Snapshot.Lists[Live].Parts, seqs, pick) {
+	for rows, err := range lease.ReadScattered(ctx, memory.Readers{}, lease.Snapshot.Lists[Live].Parts, seqs, pick) {
 		if err == nil {
 			err = w.deleteRows(rows, deleterOf(rows))
 		}
@@ -108,6 +109,8 @@ func (w *Writer) deleteRows(rows column.Rows, deletes deleter) error {
 	if err := w.probe(b); err != nil {
 		return err
 	}
-	w.accept(b, func(_, _ keyindex.Entry, _ bool) bool { return true })
+	w.accept(b, alwaysOverrules)
 	return nil
 }
+
+func alwaysOverrules(_, _ keyindex.Entry, _ bool) bool { return true }

@@ -50,6 +50,8 @@ type catalogEntry struct {
 	valueindex.Definition
 	// identity is the same for two entries if every seq has the same values under both.
 	identity uint64
+	// isWanted is set if it is there only because of Lease.WantIndex.
+	isWanted bool
 	// index is nil if the current snapshot has no such index.
 	index *keptIndex
 }
@@ -61,11 +63,19 @@ func newIndexCatalog(tableUUID string, s *Snapshot, o *Options) *indexCatalog {
 			c.add(tableUUID, IndexInfo{Name: name, Paths: []IndexPath{path}})
 		}
 	}
+	for _, name := range o.wantedIndex {
+		path, err := valueindex.Resolve(s.Schema, name)
+		hasPath := func(info IndexInfo) bool { return info.Paths[0].Equal(path) }
+		if err == nil && !slices.ContainsFunc(c.infos, hasPath) {
+			c.add(tableUUID, IndexInfo{Name: name, Paths: []IndexPath{path}})
+			c.entries[len(c.entries)-1].isWanted = true
+		}
+	}
 	if c.mode != schema.Keyed {
 		return c
 	}
 	key := IndexInfo{Name: "(key)", IsKey: true}
-	for slices.Contains(o.Index, key.Name) {
+	for slices.Contains(o.Index, key.Name) || slices.Contains(o.wantedIndex, key.Name) {
 		key.Name = "(" + key.Name + ")"
 	}
 	places := o.KeyColumns(s.Schema).Places
@@ -97,7 +107,9 @@ func (c *indexCatalog) describes(s *Snapshot, o *Options) bool {
 }
 
 // isOnDemand reports whether an index is kept only for as long as readers ask for it.
-func (c *indexCatalog) isOnDemand(e *catalogEntry) bool { return e.IsKey && len(c.options.Prefix) == 0 }
+func (c *indexCatalog) isOnDemand(e *catalogEntry) bool {
+	return e.isWanted || e.IsKey && len(c.options.Prefix) == 0
+}
 
 func (c *indexCatalog) find(name string) *catalogEntry {
 	for i := range c.infos {

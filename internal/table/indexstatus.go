@@ -7,13 +7,13 @@ import (
 	"github.com/frazil-io/frazil/internal/status"
 )
 
-// DescribeIndexes adds to a status each entry of the setting index, and the key's index while the table has one.
+// DescribeIndexes adds to a status each entry of the setting index, and any other index that is in use.
 func (r *Reader) DescribeIndexes(out *status.Table) {
 	head := r.Head()
 	catalog := r.values.catalogOf(head)
 	names := slices.Clone(catalog.options.Index)
 	for _, info := range catalog.infos {
-		if info.IsKey {
+		if !slices.Contains(names, info.Name) {
 			names = append(names, info.Name)
 		}
 	}

@@ -31,6 +31,7 @@ type Options struct {
 	MaxSnapshots int
 
 	eraseWithin time.Duration // see ErasingWithin
+	wantedIndex []string      // see Lease.WantIndex
 }
 
 // MaintainEvery returns how often to call Maintain, for the work that the passing of time makes due.

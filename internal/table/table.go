@@ -66,7 +66,10 @@ func (t *Table) Maintain(ctx context.Context, catchingUp bool) (bool, error) {
 }
 
 // SetOptions replaces the table's settings. No writer may be open, and no call of Maintain running.
-func (t *Table) SetOptions(o Options) { t.options.Store(&o) }
+func (t *Table) SetOptions(o Options) {
+	o.wantedIndex = t.Options().wantedIndex
+	t.options.Store(&o)
+}
 
 // OnMaintenanceDue sets a function that is called when a reader has given Maintain work. It must not block.
 func (t *Table) OnMaintenanceDue(wake func()) { t.rows.wake.Store(&wake) }

@@ -3,7 +3,6 @@
 package duck
 
 import (
-	"math/bits"
 	"unsafe"
 
 	c "github.com/duckdb/duckdb-go-bindings"
@@ -123,7 +122,8 @@ func setNumber(data unsafe.Pointer, i int, t *cell.Type, value cell.Cell) {
 	case cell.Real:
 		*at[float32](data, i) = float32(value.Float())
 	case cell.Decimal:
-		setDecimal(data, i, t.Precision, unscaled(value))
+		digits := value.Unscaled()
+		setDecimal(data, i, t.Precision, hugeInt{digits.LowBits(), digits.HighBits()})
 	default: // a double's bits too
 		*at[int64](data, i) = value.Int()
 	}
@@ -141,21 +141,4 @@ func setDecimal(data unsafe.Pointer, i int, precision uint8, digits hugeInt) {
 	default:
 		*at[hugeInt](data, i) = digits
 	}
-}
-
-// unscaled reads a decimal's digits as one integer.
-func unscaled(text cell.Cell) hugeInt {
-	var lower, upper uint64
-	for _, digit := range text {
-		if digit >= '0' {
-			high, low := bits.Mul64(lower, 10)
-			sum, carry := bits.Add64(low, uint64(digit-'0'), 0)
-			lower, upper = sum, upper*10+high+carry
-		}
-	}
-	if text[0] == '-' {
-		negated, borrow := bits.Sub64(0, lower, 0)
-		lower, upper = negated, -upper-borrow
-	}
-	return hugeInt{lower, int64(upper)}
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/frazil-io/frazil/internal/query/worker"
 )
 
-// spillsPerMemory is how many times its memory a query may put on disk.
-const spillsPerMemory = 4
-
 func open(s worker.Settings) (*database, error) {
 	if s.Borrows {
 		if err := borrowFiles(s); err != nil {
@@ -28,7 +25,7 @@ func open(s worker.Settings) (*database, error) {
 		"threads":                      strconv.Itoa(s.Threads),
 		"memory_limit":                 fmt.Sprintf("%dB", s.MemoryBytes),
 		"temp_directory":               s.SpillDir,
-		"max_temp_directory_size":      fmt.Sprintf("%dB", spillsPerMemory*s.MemoryBytes),
+		"max_temp_directory_size":      fmt.Sprintf("%dB", s.SpillBytes),
 		"autoinstall_known_extensions": "false",
 		"autoload_known_extensions":    "false",
 		"allow_community_extensions":   "false",

@@ -27,6 +27,8 @@ type Settings struct {
 	Borrows bool
 	// SpillDir is for what does not fit in memory. DuckDB makes it when it is needed.
 	SpillDir string
+	// SpillBytes is how much that may be.
+	SpillBytes int64
 }
 
 // Files is the one folder that a worker's queries may read. For one that borrows, it is only a name.

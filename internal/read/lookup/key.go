@@ -85,7 +85,8 @@ func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *k
 		return k
 	}
 	columns, decoding := snapshot.Schema, snapshot.Decoding
-	k := &keyLayout{masked: decoding.Mask != "", converted: decoding.MongoDB, blank: len(columns.Fields) == 0}
+	isView := len(snapshot.Progress.Inputs) > 0 // whose keys are made of values that have been masked already
+	k := &keyLayout{masked: decoding.Mask != "" && !isView, converted: decoding.MongoDB, blank: len(columns.Fields) == 0}
 	k.columns = columns
 	k.decoder = column.NewRowDecoder(columns)
 	k.framing = decoding.Framing

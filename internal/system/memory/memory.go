@@ -31,6 +31,9 @@ type Budgets struct {
 	Lookups int64
 	// Queries is for parsed queries, their known results, and the rows that indexes select for them.
 	Queries int64
+	// Refreshes is for the rows that views read and write while they are brought up to date.
+	// HiddenGroups is for the totals of the groups that their HAVING leaves out.
+	Refreshes, HiddenGroups int64
 	// Serving is for the lookups and streams that are under way.
 	Serving Serving
 	// Heap is all but the key indexes, for the garbage collector to keep within. It and
@@ -44,6 +47,7 @@ func Divide(limit int64, dir string) Budgets {
 		Index: NewArena(limit/8, dir), Rows: limit / 16, Values: limit / 32, History: limit / 16,
 		Fetched: limit / 32, Decoding: limit / 32, Uncommitted: limit / 8, Rendered: limit / 16,
 		Lookups: limit / 16, Queries: limit / 16, Heap: limit / 8 * 5,
+		Refreshes: limit / 8, HiddenGroups: limit / 32,
 		LargeRecords: NewPool(limit / 4), Serving: divideServing(limit),
 	}
 }

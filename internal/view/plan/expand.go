@@ -1,0 +1,260 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/frazil-io/frazil/internal/query"
+	"github.com/frazil-io/frazil/internal/query/pgcatalog"
+	"github.com/frazil-io/frazil/internal/query/syntax"
+	"github.com/frazil-io/frazil/internal/schema"
+	"github.com/frazil-io/frazil/internal/table"
+)
+
+// maxUses bounds the SQL of one refresh, which grows as the square of the number of uses.
+const maxUses = 32
+
+var errTooManyUses = fmt.Errorf("it reads tables and named subqueries in more than %d places", maxUses)
+
+// expander puts a marked name in the place of each table, and makes the tree one that DuckDB prints faithfully.
+type expander struct {
+	*planner
+	// inlinesWith is set if each name that WITH gives is to be replaced by a copy of its query.
+	inlinesWith bool
+	copies      *int
+	names       *namesRead
+	// with has the names that WITH has given. One that stays in the tree has nil.
+	with map[string]*namedQuery
+}
+
+// namedQuery is an entry of WITH, and what was in scope there.
+type namedQuery struct {
+	entry syntax.Node
+	with  map[string]*namedQuery
+}
+
+// expand returns a copy of the query's tree, and sets the planner's uses.
+func (p *planner) expand(inlinesWith bool) (syntax.Node, error) {
+	p.uses = nil
+	return expander{planner: p, inlinesWith: inlinesWith, copies: new(int)}.expandTree(p.Tree)
+}
+
+func (x expander) expandTree(tree *query.Tree) (syntax.Node, error) {
+	root := clone(tree.Query)
+	root.Visit(simplify)
+	x.names, x.with = readNames(root), nil
+	root.Visit(x.names.dropNamespace)
+	return root, x.expand(root)
+}
+
+// simplify changes a node to one with the same meaning, where DuckDB would print it wrongly or it would cost more.
+func simplify(n syntax.Node) {
+	switch value := n.Child("value"); {
+	case n.Text("class") == "CONSTANT" && value.Child("type").Text("id") == "DOUBLE": // 1e3 is printed as a decimal
+		replace(n, castText(value.Text("value"), "DOUBLE"))
+	case n.Text("ref_type") == "CROSS": // it is printed as a comma, which binds less tightly than a later JOIN
+		n["ref_type"], n["condition"] = "REGULAR", members(castText("t", "BOOLEAN"))
+	case n.Text("subquery_type") == "EXISTS": // or a star would have every column read
+		inner := n.Child("subquery").Child("node")
+		list := inner.Children("select_list")
+		isPlain := len(inner.Children("modifiers")) == 0 && len(inner.Children("group_expressions")) == 0 &&
+			inner.Text("aggregate_handling") == "STANDARD_HANDLING"
+		if isPlain && len(list) == 1 && isPlainStar(list[0]) {
+			replace(list[0], castText("t", "BOOLEAN"))
+		}
+	}
+}
+
+func (x expander) expand(n syntax.Node) error {
+	var kept []syntax.Node
+	for _, entry := range n.Child("cte_map").Children("map") {
+		name, named := syntax.Lower(entry.Text("key")), &namedQuery{entry.Child("value"), x.with}
+		if !x.inlinesWith || named.entry.Child("query").Child("node").Text("type") == "RECURSIVE_CTE_NODE" {
+			if err := x.expand(entry); err != nil {
+				return err
+			}
+			kept, named = append(kept, entry), nil
+		}
+		x.with = withName(x.with, name, named)
+	}
+	if n["cte_map"] != nil {
+		n["cte_map"] = members{}
+		defer func() { n["cte_map"] = members{"map": listOf(kept...)} }()
+	}
+	switch n.Text("type") {
+	case "BASE_TABLE":
+		return x.expandTable(n)
+	case "RECURSIVE_CTE_NODE":
+		x.rulesOut("it is recursive")
+		if err := x.expand(n.Child("left")); err != nil {
+			return err
+		}
+		x.with = withName(x.with, syntax.Lower(n.Text("cte_name")), nil)
+		return x.expand(n.Child("right"))
+	}
+	for _, part := range parts(n) {
+		if err := x.expand(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func withName(with map[string]*namedQuery, name string, named *namedQuery) map[string]*namedQuery {
+	more := map[string]*namedQuery{}
+	maps.Copy(more, with)
+	more[name] = named
+	return more
+}
+
+func (x expander) expandTable(n syntax.Node) error {
+	name, qualifier := syntax.Lower(n.Text("table_name")), syntax.Lower(n.Text("schema_name"))
+	named, isNamed := x.with[name]
+	if n.Text("alias") == "" {
+		n["alias"] = n.Text("table_name")
+	}
+	ns, isNamespace := table.ParseNamespace(qualifier)
+	if !isNamespace {
+		ns = table.Live
+	}
+	*x.copies++
+	switch {
+	case x.inlinesWith && *x.copies > maxUses:
+		return errTooManyUses
+	case isNamed && qualifier == "" && named == nil:
+		return nil
+	case isNamed && qualifier == "":
+		body := clone(named.entry.Child("query").Child("node"))
+		becomeSubquery(n, body, named.entry.Texts("aliases"))
+		x.with = named.with
+		return x.expand(body)
+	case x.Inlined[name] != nil && ns == table.Live:
+		return x.inlineView(n, x.Inlined[name])
+	case x.Inputs[name] == nil:
+		return query.Errorf(query.Unsupported, "the view reads %s.%s beside another view of the same table, and the two "+
+			"cannot be had at one snapshot of that: read live.%[2]s, or only one of them", ns, name)
+	}
+	n["catalog_name"], n["schema_name"], n["table_name"] = "", "", markedName(x.marker, len(x.uses))
+	x.uses = append(x.uses, newUse(name, ns, x.Inputs[name], x.names))
+	return nil
+}
+
+// becomeSubquery turns a table into a subquery. Its first columns have the names, unless the table's alias gave others.
+func becomeSubquery(n, body syntax.Node, names []string) {
+	given := n.Texts("column_name_alias")
+	names = append(given, names[min(len(given), len(names)):]...)
+	replace(n, syntax.Node{"type": "SUBQUERY", "column_name_alias": textList(names...)})
+	n["subquery"] = members{"node": members(body)}
+}
+
+// inlineView turns a view's name into its query, whose columns get the types that the view stores.
+func (x expander) inlineView(n syntax.Node, tree *query.Tree) error {
+	alone := &planner{Request: x.Request, ctx: x.ctx, sql: x.sql, marker: x.marker}
+	alone.Tree = tree
+	stored, err := alone.planFullRun()
+	if err != nil {
+		return err
+	}
+	body, err := x.expandTree(tree)
+	if err != nil {
+		return err
+	}
+	var list []syntax.Node
+	names := make([]string, stored.outputs[len(stored.outputs)-1].position+1)
+	for position := range names {
+		names[position] = fmt.Sprint("c", position)
+	}
+	for _, o := range stored.outputs {
+		item := columnRef(names[o.position])
+		if o.isCast() {
+			cast, err := x.sql.Parse(x.ctx, "SELECT "+o.cast(names[o.position])+" FROM t", "")
+			if err != nil {
+				return err
+			}
+			item = clone(cast.Query.Children("select_list")[0])
+		}
+		item["alias"] = o.field.Name
+		list = append(list, item)
+	}
+	inner, outer := syntax.Node{"alias": "stored"}, selectOf(list...)
+	becomeSubquery(inner, body, names)
+	outer["from_table"] = members(inner)
+	becomeSubquery(n, outer, nil)
+	return nil
+}
+
+// namesRead is what the names in a query say of the columns that it reads. All are in lower case.
+type namesRead struct {
+	columns, aliases, tables map[string]bool
+	// readsUnnamed is set if it may read columns that it does not name, as * does.
+	readsUnnamed bool
+}
+
+func readNames(root syntax.Node) *namesRead {
+	names := &namesRead{columns: map[string]bool{}, aliases: map[string]bool{}, tables: map[string]bool{}}
+	var lastNames []string
+	root.Visit(func(n syntax.Node) {
+		path := n.Texts("column_names")
+		// In x.f(), x may be a column.
+		for _, name := range slices.Concat(path, n.Texts("using_columns"), []string{n.Text("schema"), n.Text("catalog")}) {
+			names.columns[syntax.Lower(name)] = true
+		}
+		if path != nil {
+			lastNames = append(lastNames, syntax.Lower(path[len(path)-1]))
+		}
+		if n["class"] == nil { // it is no expression
+			names.aliases[syntax.Lower(n.Text("alias"))] = true
+			names.tables[syntax.Lower(n.Text("table_name"))] = true
+		}
+		isRenamed := n.Text("type") == "BASE_TABLE" && n.Texts("column_name_alias") != nil
+		names.readsUnnamed = names.readsUnnamed || isRenamed || n.Text("ref_type") == "NATURAL" ||
+			slices.Contains([]string{"STAR", "POSITIONAL_REFERENCE", "PIVOT", "SHOW_REF"}, n.Text("type"))
+	})
+	for _, name := range lastNames { // a table's name stands for its whole row
+		names.readsUnnamed = names.readsUnnamed || names.aliases[name] || names.tables[name]
+	}
+	return names
+}
+
+// dropNamespace turns live.orders.id into orders.id, since the table is about to lose its namespace.
+func (names *namesRead) dropNamespace(n syntax.Node) {
+	path := n.Texts("column_names")
+	for start := 1; start <= 2 && start+1 < len(path); start++ {
+		qualifier := syntax.Lower(path[start-1])
+		_, isNamespace := table.ParseNamespace(qualifier)
+		if !isNamespace && qualifier != pgcatalog.Database || names.aliases[qualifier] || names.tables[qualifier] {
+			return
+		}
+		if names.tables[syntax.Lower(path[start])] {
+			n["column_names"] = textList(path[start:]...)
+			return
+		}
+	}
+}
+
+// newUse gives a query the columns that it names. A star also gets the table's own, but for a view's helpers.
+func newUse(name string, ns table.Namespace, h *table.Header, names *namesRead) Use {
+	use := Use{Table: name, Namespace: ns, isAppendOnly: h.Decoding.Mode == schema.Append || ns == table.Log}
+	s, keyColumns := ns.Schema(h.Schema), 0
+	for place, f := range s.Layout() {
+		isOwn := place < len(s.Fields) && (len(h.Progress.Inputs) == 0 || !isHelper(f.Name))
+		if f.Key {
+			keyColumns++
+		}
+		if !names.columns[syntax.Lower(f.Name)] && (!isOwn || !names.readsUnnamed) {
+			continue
+		}
+		if f.Key {
+			use.key = append(use.key, len(use.Columns))
+		}
+		use.Columns = append(use.Columns, f)
+	}
+	if len(use.key) < keyColumns || ns != table.Live || use.isAppendOnly {
+		use.key = nil
+	}
+	if use.Columns == nil { // a relation needs a column
+		use.Columns = []schema.Field{s.Layout()[s.Place(schema.SeqID)]}
+	}
+	return use
+}

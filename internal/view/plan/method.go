@@ -1,0 +1,36 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/status"
+)
+
+// methodOf returns the most work that any of the terms takes, and why.
+func (p *planner) methodOf(terms []Term) (status.Method, string) {
+	method, reason := status.ChangedRows, "each row of the result comes from one row of a table"
+	var scans []string
+	for _, t := range terms {
+		isMatching := func(s *Selection) bool { return s.Kind == Matching || s.Kind == All }
+		switch {
+		case t.Obstacle != "":
+			return status.FullRun, t.Obstacle
+		case t.recombines:
+			method, reason = status.TouchedGroups, "it has a window, a DISTINCT or an aggregate that is not its last step"
+		case method == status.ChangedRows && slices.ContainsFunc(t.Selections, isMatching):
+			method, reason = status.MatchingRows, "it joins tables, and an index finds the rows that a change matches"
+		}
+		scans = append(scans, t.scans...)
+	}
+	return method, reason + describeScans(scans)
+}
+
+func describeScans(tables []string) string {
+	if len(tables) == 0 {
+		return ""
+	}
+	slices.Sort(tables)
+	return ". Some changes scan " + strings.Join(slices.Compact(tables), " and ") +
+		", because no equality of two plain columns of one type leads there"
+}

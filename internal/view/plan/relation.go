@@ -1,0 +1,297 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/query/syntax"
+)
+
+// relation is a part of a query that gives rows: a use, a SELECT or a set operation.
+// One that is none of those, such as unnest, reads no table unless the plan has an obstacle.
+type relation struct {
+	// uses has every use within it.
+	uses []int
+	// columns has their names in lower case, up to the first whose position is not known. hasMore says if there is one.
+	columns []string
+	hasMore bool
+
+	isUse    bool
+	block    *block
+	branches []*relation
+	// isUnionAll is set if it has every row of its branches.
+	isUnionAll bool
+}
+
+// block is one SELECT.
+type block struct {
+	scope
+	node syntax.Node
+	// filters are the equalities of its WHERE and its inner joins, each in both directions.
+	filters []edge
+	// correlations are the equalities of its WHERE that lead from the SELECT around it.
+	correlations []edge
+	// items has its output columns, as far as its relation's columns go.
+	items []item
+	// multiplies is set if its select list may give several rows for one.
+	multiplies bool
+	grouping
+}
+
+// item is one output column of a block.
+type item struct {
+	expression syntax.Node
+	// ref is zero unless it is a plain column.
+	ref ref
+}
+
+// leaf is a relation that a block reads: in its FROM, or as a subquery in an expression.
+type leaf struct {
+	*relation
+	alias string
+	// names are its columns' under that alias.
+	names []string
+	// isRequired is set if each row of the block's FROM has one row of it, as in an inner join.
+	isRequired bool
+	// isHidden is set if the block cannot name its columns. merged has those that USING has joined to an earlier leaf's.
+	isHidden bool
+	merged   []string
+	// matches are, for a leaf that is not required, equalities which each of its rows that matters must meet. They lead
+	// to its columns, or else to the leaves of its own block if it is correlated.
+	matches      []edge
+	isCorrelated bool
+}
+
+// edge says that one column equals another.
+type edge struct{ from, to ref }
+
+// readQuery describes a query. outer is nil for the outermost.
+func (p *planner) readQuery(n syntax.Node, outer *scope) *relation {
+	if hasLimit(n) {
+		p.rulesOut("it has a LIMIT, so any row may push out any other")
+	}
+	switch {
+	case n.Text("type") == "SELECT_NODE":
+		return p.readSelect(n, outer)
+	case n.Text("type") != "SET_OPERATION_NODE" || n.Text("setop_type") == "UNION_BY_NAME":
+		p.rulesOut("it has UNION BY NAME")
+		return &relation{hasMore: true}
+	}
+	for _, m := range n.Children("modifiers") {
+		if find(ofClass("SUBQUERY"), m) != nil {
+			p.rulesOut("it has a subquery in the ORDER BY of a UNION")
+		}
+	}
+	left, right := p.readQuery(n.Child("left"), outer), p.readQuery(n.Child("right"), outer)
+	return &relation{
+		uses: slices.Concat(left.uses, right.uses), columns: left.columns, hasMore: left.hasMore,
+		branches: []*relation{left, right}, isUnionAll: n.Text("setop_type") == "UNION" && n["setop_all"] == true,
+	}
+}
+
+func (p *planner) readSelect(n syntax.Node, outer *scope) *relation {
+	b := &block{node: n, scope: scope{outer: outer}}
+	for _, expression := range n.Children("select_list") {
+		b.aliases = append(b.aliases, syntax.Lower(expression.Text("alias")))
+	}
+	p.blocks = append(p.blocks, b)
+	p.readFrom(b, n.Child("from_table"))
+	where := n.Child("where_clause")
+	b.filters = append(b.filters, b.equalities(where)...)
+	b.addCorrelations(where)
+	r := &relation{block: b}
+	b.readItems(r)
+	p.readGrouping(b, r)
+
+	p.readSubqueries(b, where, true)
+	others := slices.Concat(n.Children("select_list"), n.Children("group_expressions"), n.Children("modifiers"))
+	for _, expression := range append(others, n.Child("having"), n.Child("qualify")) {
+		p.readSubqueries(b, expression, false)
+	}
+	for _, l := range b.leaves {
+		r.uses = append(r.uses, l.uses...)
+	}
+	if hasCollation(n) {
+		p.rulesOut("it has COLLATE")
+	}
+	return r
+}
+
+// readFrom adds the leaves of a FROM to the block.
+func (p *planner) readFrom(b *block, n syntax.Node) {
+	r := &relation{hasMore: true}
+	switch name, isUse := strings.CutPrefix(n.Text("table_name"), p.marker); {
+	case n.Text("type") == "EMPTY":
+		return
+	case n.Text("type") == "JOIN":
+		p.readJoin(b, n)
+		return
+	case isUse:
+		use, _ := strconv.Atoi(strings.TrimSuffix(name, "_"))
+		r = &relation{uses: []int{use}, isUse: true}
+		for _, f := range p.uses[use].Columns {
+			r.columns = append(r.columns, syntax.Lower(f.Name))
+		}
+	case n.Text("type") == "SUBQUERY":
+		r = p.readQuery(n.Child("subquery").Child("node"), b.soFar())
+		if n.Text("alias") == "" {
+			n["alias"] = fmt.Sprint("frazil_subquery_", len(b.leaves))
+		}
+	case n.Text("type") == "TABLE_FUNCTION", n.Text("type") == "EXPRESSION_LIST":
+		n.Visit(func(part syntax.Node) {
+			if part.Text("type") == "BASE_TABLE" {
+				p.rulesOut("it has a subquery in VALUES, or in the arguments of a table function")
+			}
+		})
+		isOneColumn := isUnnest(n.Child("function")) && len(n.Child("function").Children("children")) == 1 &&
+			n.Text("with_ordinality") != "WITH_ORDINALITY"
+		r.hasMore = !isOneColumn || n.Texts("column_name_alias") == nil
+	default:
+		p.rulesOut("it has PIVOT, or a FROM of another rare kind")
+	}
+	l := &leaf{relation: r, alias: syntax.Lower(n.Text("alias")), names: slices.Clone(r.columns), isRequired: true}
+	for i, name := range n.Texts("column_name_alias") {
+		if i == len(l.names) {
+			l.names = append(l.names, "")
+		}
+		l.names[i] = syntax.Lower(name)
+	}
+	l.correlate()
+	b.leaves = append(b.leaves, l)
+}
+
+// correlate takes the equalities that tie the leaf's own SELECT to the one that reads it, if there are any.
+func (l *leaf) correlate() {
+	if l.block != nil && l.block.correlations != nil {
+		l.matches, l.isCorrelated, l.isRequired = l.block.correlations, true, false
+	}
+}
+
+func (p *planner) readJoin(b *block, n syntax.Node) {
+	first := len(b.leaves)
+	p.readFrom(b, n.Child("left"))
+	middle := len(b.leaves)
+	p.readFrom(b, n.Child("right"))
+	isInFrom := func(l *leaf) bool { return !l.isHidden }
+	left := &scope{leaves: filter(b.leaves[first:middle], isInFrom)}
+	right := &scope{leaves: filter(b.leaves[middle:], isInFrom)}
+	equalities := (&scope{leaves: slices.Concat(left.leaves, right.leaves)}).equalities(n.Child("condition"))
+	for _, name := range n.Texts("using_columns") {
+		from, to := left.resolve(columnRef(name)), right.resolve(columnRef(name))
+		if from.leaf == nil || to.leaf == nil {
+			p.rulesOut("it has USING with a subquery whose columns are not plain")
+			continue
+		}
+		to.leaf.merged = append(to.leaf.merged, syntax.Lower(name))
+		equalities = append(equalities, edge{from, to}, edge{to, from})
+	}
+	p.readSubqueries(b, n.Child("condition"), false)
+
+	joinType, optional := n.Text("join_type"), right.leaves
+	if joinType == "RIGHT" {
+		optional = left.leaves
+	}
+	switch {
+	case n.Text("ref_type") != "REGULAR":
+		p.rulesOut(fmt.Sprintf("it has a join that is %s", n.Text("ref_type")))
+	case n.Text("alias") != "":
+		p.rulesOut("it gives a join an alias")
+	case joinType == "INNER":
+		b.filters = append(b.filters, equalities...)
+	case joinType == "FULL" || joinType == "RIGHT" && n.Texts("using_columns") != nil:
+		p.rulesOut("it has a FULL JOIN, or a RIGHT JOIN with USING")
+	case len(optional) != 1 || len(b.leaves[first:]) > len(left.leaves)+len(right.leaves) && joinType == "RIGHT":
+		p.rulesOut("the outer side of a join is itself a join: put that in a subquery")
+	default:
+		l := optional[0]
+		l.isRequired, l.isHidden = false, joinType == "SEMI" || joinType == "ANTI"
+		if !l.isCorrelated {
+			l.matches = filter(equalities, func(e edge) bool { return e.to.leaf == l })
+		}
+	}
+}
+
+// readSubqueries adds a leaf for each subquery of an expression. isFilter says that null counts as false there.
+func (p *planner) readSubqueries(b *block, expression syntax.Node, isFilter bool) {
+	if expression.Text("class") == "CONJUNCTION" {
+		for _, part := range expression.Children("children") {
+			p.readSubqueries(b, part, isFilter)
+		}
+		return
+	}
+	for _, n := range find(ofClass("SUBQUERY"), expression) {
+		l := &leaf{relation: p.readQuery(n.Child("subquery").Child("node"), b.soFar()), isHidden: true}
+		l.correlate()
+		// Elsewhere a null among the values of IN changes its result for every row.
+		isIn := isFilter && expression.Text("class") == "SUBQUERY" && n.Text("comparison_type") == "COMPARE_EQUAL"
+		if from := b.resolve(n.Child("child")); isIn && !l.isCorrelated && from.leaf != nil {
+			l.matches = []edge{{from, ref{leaf: l}}}
+		}
+		b.leaves = append(b.leaves, l)
+		p.readSubqueries(b, n.Child("child"), false)
+	}
+}
+
+func (b *block) addCorrelations(where syntax.Node) {
+	for _, c := range conjuncts(where) {
+		if c.Text("type") != "COMPARE_EQUAL" {
+			continue
+		}
+		for _, sides := range [][2]string{{"left", "right"}, {"right", "left"}} {
+			from, to := b.resolveOuter(c.Child(sides[0])), b.resolve(c.Child(sides[1]))
+			if from.leaf != nil && to.leaf != nil && to.leaf.isRequired {
+				b.correlations = append(b.correlations, edge{from, to})
+			}
+		}
+	}
+}
+
+// readItems gives the block its items, and its relation their names.
+func (b *block) readItems(r *relation) {
+	list := b.node.Children("select_list")
+	b.multiplies = find(isUnnest, list...) != nil
+	for _, expression := range list {
+		expanded, ok := []syntax.Node{expression}, true
+		if find(ofClass("STAR"), expression) != nil {
+			expanded, ok = b.expandStar(expression)
+		}
+		if !ok {
+			r.hasMore = true
+			return
+		}
+		for _, e := range expanded {
+			name := itemName(e)
+			if slices.Contains(r.columns, name) { // DuckDB gives it a suffix, which may be a later column's name
+				r.hasMore = true
+				return
+			}
+			r.columns, b.items = append(r.columns, nameOrPosition(name, len(r.columns))), append(b.items, item{e, b.resolve(e)})
+		}
+		if isUnnest(expression) { // of a struct, it gives a column for each field
+			r.columns, b.items, r.hasMore = r.columns[:len(r.columns)-1], b.items[:len(b.items)-1], true
+			return
+		}
+	}
+}
+
+// nameOrPosition gives a column that has no name one that no query can write.
+func nameOrPosition(name string, position int) string {
+	if name == "" {
+		return fmt.Sprint("\x00", position)
+	}
+	return name
+}
+
+// itemName returns the lower-case name of an item of a select list, or "" if DuckDB makes one up.
+func itemName(item syntax.Node) string {
+	if path := item.Texts("column_names"); path != nil && item.Text("alias") == "" {
+		return syntax.Lower(path[len(path)-1])
+	}
+	return syntax.Lower(item.Text("alias"))
+}
+
+func filter[T any](list []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(element T) bool { return !keep(element) })
+}

@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/frazil-io/frazil/internal/query/syntax"
+)
+
+// A term takes a row back by working it out again, so the same rows must always give the same output. SQL leaves some
+// results open: which of two equal rows is first, say, and the last digit of a sum of floats. This file settles
+// each by an order, and so picks one of the answers that the query allows.
+
+// ignoresOrder has the aggregates whose result is the same in any order of the rows.
+var ignoresOrder = []string{
+	"count", "count_star", "count_if", "countif", "min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "bit_xor",
+	"median", "quantile", "quantile_cont", "quantile_disc", "approx_count_distinct", "histogram",
+}
+
+// roundsByOrder has the aggregates of a window whose result depends on the order only in its last digits. If
+// those differ, the refresh does not find the row that it takes back, and falls back to a full run.
+var roundsByOrder = []string{"sum", "avg", "mean", "stddev", "stddev_pop", "stddev_samp", "variance", "var_pop", "var_samp"}
+
+// ranksPeersAlike has the window functions that give equal rows one value.
+var ranksPeersAlike = []string{"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist"}
+
+// breakTies gives every aggregate, window and DISTINCT ON of a block an order with no ties that matter.
+func (p *planner) breakTies(b *block) {
+	for _, call := range find(p.isAggregate, b.outputExpressions()...) {
+		if p.aggregates[functionName(call)] {
+			p.rulesOut("the result of " + functionName(call) + " may depend on the order of the rows")
+		} else if !slices.Contains(ignoresOrder, functionName(call)) {
+			isNotConstant := func(n syntax.Node) bool { return find(ofClass("COLUMN_REF"), n) != nil }
+			p.addOrders(call.Child("order_bys"), filter(call.Children("children"), isNotConstant))
+		}
+	}
+	for _, window := range b.windows {
+		p.breakTiesOfWindow(b, window)
+	}
+	if modifier(b.node, "DISTINCT_MODIFIER").Children("distinct_on_targets") == nil {
+		return
+	}
+	if modifier(b.node, "ORDER_MODIFIER") == nil {
+		b.node["modifiers"] = listOf(append(b.node.Children("modifiers"), syntax.Node{"type": "ORDER_MODIFIER"})...)
+	}
+	if b.multiplies {
+		p.rulesOut("it has DISTINCT ON beside unnest")
+	}
+	p.addOrders(modifier(b.node, "ORDER_MODIFIER"), p.identityOfRows(b))
+}
+
+func (p *planner) breakTiesOfWindow(b *block, window syntax.Node) {
+	name, start, end := functionName(window), window.Text("start"), window.Text("end")
+	isWhole := start == "UNBOUNDED_PRECEDING" && end == "UNBOUNDED_FOLLOWING"
+	countsRows := strings.HasSuffix(start, "_ROWS") || strings.HasSuffix(end, "_ROWS")
+	excludesPeers := window.Text("exclude_clause") == "GROUP" || window.Text("exclude_clause") == "TIES"
+	isFirstOfAll := window.Text("type") == "WINDOW_FIRST_VALUE" && window["ignore_nulls"] != true &&
+		start == "UNBOUNDED_PRECEDING" && end == "CURRENT_ROW_RANGE" && window.Text("exclude_clause") == "NO_OTHER"
+	isByPosition := slices.Contains([]string{"row_number", "ntile", "lead", "lag"}, name)
+	switch {
+	case window.Children("arg_orders") != nil || excludesPeers:
+		p.rulesOut("a window function has an ORDER BY among its arguments, or excludes equal rows")
+	case slices.Contains(ranksPeersAlike, name):
+	case !countsRows && (slices.Contains(ignoresOrder, name) || slices.Contains(roundsByOrder, name)):
+	case isByPosition || countsRows || isWhole || isFirstOfAll:
+		p.addOrders(window, p.identityOfRows(b))
+	default:
+		p.rulesOut("the result of " + name + " over a RANGE depends on the order of equal rows: give it ROWS")
+	}
+}
+
+// identityOfRows returns expressions in which two rows agree only if nothing in the block can tell them apart.
+func (p *planner) identityOfRows(b *block) (expressions []syntax.Node) {
+	if b.isAggregate {
+		return b.groups
+	}
+	for _, l := range b.leaves {
+		isUnnamed := func(name string) bool { return strings.HasPrefix(name, "\x00") }
+		switch {
+		case l.isHidden:
+		case l.alias == "":
+			p.rulesOut("it puts the rows of a table function in order: give that an alias")
+		case l.hasMore || slices.ContainsFunc(l.names, isUnnamed):
+			expressions = append(expressions, columnRef(l.alias)) // its whole row
+		default:
+			for _, name := range l.names {
+				expressions = append(expressions, columnRef(l.alias, name))
+			}
+		}
+	}
+	return expressions
+}
+
+// addOrders adds expressions to the end of a node's ORDER BY.
+func (p *planner) addOrders(to syntax.Node, expressions []syntax.Node) {
+	orders := to.Children("orders")
+	for _, expression := range expressions {
+		if find(ofClass("SUBQUERY"), expression) != nil {
+			p.rulesOut("an aggregate or a group has a subquery within it")
+		}
+		copied := clone(expression)
+		copied["alias"] = ""
+		orders = append(orders, syntax.Node{
+			"type": "ORDER_DEFAULT", "null_order": "ORDER_DEFAULT", "expression": members(copied),
+		})
+	}
+	to["orders"] = listOf(orders...)
+}
