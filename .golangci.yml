@@ -34,24 +34,24 @@ linters:
             - {pkg: github.com/frazil-io/frazil/internal/lake}
         layer-3:
           list-mode: lax
-          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,iceberg,lake}/**"]
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,view,iceberg,lake}/**"]
           deny:
             - {pkg: github.com/frazil-io/frazil/internal/runner}
             - {pkg: github.com/frazil-io/frazil/internal/publish}
         layer-4:
           list-mode: lax
-          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,iceberg,lake,runner,publish}/**"]
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,view,iceberg,lake,runner,publish}/**"]
           deny:
             - {pkg: github.com/frazil-io/frazil/internal/config}
             - {pkg: github.com/frazil-io/frazil/internal/serve}
         layer-5:
           list-mode: lax
-          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,iceberg,lake,runner,publish,config,serve}/**"]
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,view,iceberg,lake,runner,publish,config,serve}/**"]
           deny:
             - {pkg: github.com/frazil-io/frazil/internal/cluster}
         layer-6:
           list-mode: lax
-          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,iceberg,lake,runner,publish,config,serve,cluster}/**"]
+          files: ["!$test", "**/internal/{failure,status,system,schema,column,auth,kafka,table,decode,feed,read,query,view,iceberg,lake,runner,publish,config,serve,cluster}/**"]
           deny:
             - {pkg: github.com/frazil-io/frazil/internal/gateway}
         # A table knows nothing of where its rows come from.

@@ -7,11 +7,12 @@ import (
 	"os"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/view"
 )
 
 type dropCommand struct {
 	client
-	Tables []string `arg:"" name:"table" help:"Tables to drop."`
+	Tables []string `arg:"" name:"table" help:"Tables or views to drop."`
 	Force  bool     `env:"-" help:"Go ahead even if that loses rows which Kafka no longer has, or may not have."`
 }
 
@@ -24,7 +25,11 @@ func (c *dropCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("Table %s is dropped. To make it again from topic %s, run `frazil rebuild %[1]s`.\n", t.Name, t.Topic)
+		if _, isView := view.NameOf(t.Topic); isView {
+			fmt.Printf("View %s is dropped.\n", t.Name)
+		} else {
+			fmt.Printf("Table %s is dropped. To make it again from topic %s, run `frazil rebuild %[1]s`.\n", t.Name, t.Topic)
+		}
 		printWarningsOf(t)
 	}
 	return nil

@@ -33,9 +33,12 @@ type tablePrinter struct {
 	page  [][]string
 	count int
 	plan  bool // the result is EXPLAIN's, whose last cell is a drawing
+	// hasNoResult is set for a statement that gives no columns, such as a CREATE.
+	hasNoResult bool
 }
 
 func (p *tablePrinter) begin(columns []api.Column) {
+	p.hasNoResult = len(columns) == 0
 	if p.plan = len(columns) == 2 && columns[1].Name == "explain_value"; p.plan {
 		return
 	}
@@ -70,7 +73,7 @@ func (p *tablePrinter) row(values []json.RawMessage) error {
 }
 
 func (p *tablePrinter) end() {
-	if !p.plan {
+	if !p.plan && !p.hasNoResult {
 		writeAligned(p.out, p.page)
 		fmt.Fprintf(p.out, "(%s)\n", countOf(p.count, "row"))
 	}
@@ -89,6 +92,9 @@ func (p *csvPrinter) text(text string) string {
 }
 
 func (p *csvPrinter) begin(columns []api.Column) {
+	if len(columns) == 0 {
+		return
+	}
 	names := make([]string, len(columns))
 	for i, c := range columns {
 		names[i] = p.text(c.Name)

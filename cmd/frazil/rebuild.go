@@ -10,6 +10,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/clock"
+	"github.com/frazil-io/frazil/internal/view"
 )
 
 type rebuildCommand struct {
@@ -55,8 +56,12 @@ func (c *rebuildCommand) rebuildFromKafka(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("Table %s is being rebuilt from topic %s, as epoch %d. It is not served until it has caught up.\n",
-			t.Name, t.Topic, t.Epoch)
+		source := "topic " + t.Topic
+		if _, isView := view.NameOf(t.Topic); isView {
+			source = "its inputs"
+		}
+		fmt.Printf("Table %s is being rebuilt from %s, as epoch %d. It is not served until it has caught up.\n",
+			t.Name, source, t.Epoch)
 	}
 	if !c.Wait {
 		return nil

@@ -93,6 +93,7 @@ func (c *statusCommand) print(all status.Tables, backfills map[string]*backfill,
 	var out strings.Builder
 	writeTables(&out, all.Tables)
 	writeIndexes(&out, all.Tables, len(c.Tables) > 0)
+	writeViews(&out, all.Tables)
 	writeNodes(&out, all.Nodes)
 	for _, t := range all.Tables {
 		notes := notesOf(t)
@@ -161,6 +162,23 @@ func writeIndexes(w io.Writer, tables []status.Table, all bool) {
 	}
 }
 
+// writeViews says of each materialized view what it reads, and how it is kept up to date.
+func writeViews(w io.Writer, tables []status.Table) {
+	rows := [][]string{{"VIEW", "INPUTS", "METHOD", "REASON"}}
+	for _, t := range tables {
+		if v := t.View; v != nil {
+			rows = append(rows, []string{
+				t.Name, cmp.Or(escapeControls(strings.Join(v.Inputs, ",")), "-"), cmp.Or(string(v.Method), "-"),
+				cmp.Or(escapeControls(v.Reason), "-"),
+			})
+		}
+	}
+	if len(rows) > 1 {
+		fmt.Fprintln(w)
+		writeAligned(w, rows)
+	}
+}
+
 func writeNodes(w io.Writer, nodes []status.Node) {
 	if len(nodes) == 0 {
 		return
@@ -203,7 +221,11 @@ func notesOf(t status.Table) []string {
 	}
 	if t.Stale && t.Message == "" && t.State == status.Live {
 		behind := time.Duration(t.StaleSeconds) * time.Second
-		notes = append(notes, fmt.Sprintf("stale: it has been behind its topic for %s", behind))
+		source := "topic"
+		if t.View != nil {
+			source = "inputs"
+		}
+		notes = append(notes, fmt.Sprintf("stale: it has been behind its %s for %s", source, behind))
 	}
 	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 }

@@ -29,6 +29,8 @@ type Local struct {
 	SignOuts *auth.SignOuts
 	// Reload applies this node's config file, or only checks it.
 	Reload func(onlyCheck bool) status.NodeReload
+	// LearnViews reads the definitions of views from the lake, and makes this node follow them.
+	LearnViews func(ctx context.Context, name string) error
 }
 
 func (n *Node) calls() *http.ServeMux {
@@ -46,6 +48,7 @@ func (n *Node) calls() *http.ServeMux {
 	serveStream(calls, changesCall, n.answerChanges)
 	serveCall(calls, signOutsCall, n.signOuts.answer)
 	serveCall(calls, reloadCall, n.answerReload)
+	serveCall(calls, viewsCall, n.answerViews)
 	serveCall(calls, loadCall, n.describe)
 	serveCall(calls, queryCall, n.answerQuery)
 	serveCall(calls, leasesCall, n.lent.answer)

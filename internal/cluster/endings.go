@@ -33,11 +33,16 @@ func (n *Node) addEndingCalls(calls *http.ServeMux) {
 // AnnounceEndings implements runner.Peers.
 func (n *Node) AnnounceEndings(ctx context.Context, names []string) error {
 	n.forgetReplicas()
+	return tellOthers(ctx, n, endingsCall, names, learnTime)
+}
+
+// tellOthers makes a call to every other node at once. Its error names the nodes on which the call failed.
+func tellOthers[Q any](ctx context.Context, n *Node, call string, question Q, limit time.Duration) error {
 	p := n.membership.current()
 	if p == nil {
 		return errors.New("this node has not joined the cluster")
 	}
-	ctx, cancel := context.WithTimeout(ctx, learnTime)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	failures := make([]error, len(p.Members))
 	var asking sync.WaitGroup
@@ -46,7 +51,7 @@ func (n *Node) AnnounceEndings(ctx context.Context, names []string) error {
 			continue
 		}
 		asking.Go(func() {
-			if _, err := ask[bool](ctx, n.peers, member, endingsCall, names); err != nil {
+			if _, err := ask[bool](ctx, n.peers, member, call, question); err != nil {
 				failures[i] = fmt.Errorf("node %s: %w", member.Address, err)
 			}
 		})

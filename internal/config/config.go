@@ -45,10 +45,13 @@ type Config struct {
 
 	// Tables maps patterns to the settings of the tables that they match.
 	Tables ast.Node `yaml:"tables" kong:"-"`
+	// Views maps names to the queries and the settings of materialized views.
+	Views ast.Node `yaml:"views" kong:"-"`
 
 	topics   *regexp.Regexp // nil for the default
 	anyTopic bool           // topics matches any name, which does not count as asking for internal topics
 	rules    []rule
+	views    map[string]fileView
 	// fileDigests holds a hash of each file that a rule names, by its path.
 	fileDigests map[string]string
 	// presentName is set by ForTable.
@@ -60,7 +63,7 @@ type Config struct {
 func (c *Config) Check() error {
 	for _, check := range []func() error{
 		c.Kafka.check, c.Access.check, c.Lake.check, c.checkCluster, c.checkListen, c.checkSQL, c.checkAdvertise,
-		c.checkLog, c.checkMemory, c.compileTopics, c.Defaults.check, c.compileRules, c.digestFiles,
+		c.checkLog, c.checkMemory, c.compileTopics, c.Defaults.check, c.compileRules, c.compileViews, c.digestFiles,
 	} {
 		if err := check(); err != nil {
 			return err

@@ -9,7 +9,7 @@ import (
 // Every setting is in exactly one of these lists, or is a field of Defaults, which a reload always applies.
 var (
 	// reloadable are the settings that a reload applies.
-	reloadable = []string{"topics", "tables", "log_level", "auth"}
+	reloadable = []string{"topics", "tables", "views", "log_level", "auth"}
 
 	// needRestart are the settings that the gateway's parts are built from once.
 	needRestart = []string{

@@ -29,6 +29,7 @@ func (g *Gateway) joinCluster(parts *serve.Parts) (_ table.Source, err error) {
 	}
 	local := cluster.Local{
 		Tables: g.tables, Lookup: parts.Lookup, Changes: parts.Changes, SQL: &g.sql, Reload: g.reloadHere,
+		LearnViews: g.views.Learn,
 	}
 	if g.authority != nil {
 		local.SignOuts = g.authority.SignOuts()
@@ -42,6 +43,7 @@ func (g *Gateway) joinCluster(parts *serve.Parts) (_ table.Source, err error) {
 		return nil, err
 	}
 	g.onClose(g.node.Leave)
+	g.views.SetPeers(g.node.AnnounceViews)
 	parts.Lookup, parts.Changes, parts.Overview = g.node.Lookup, g.node.Changes, g.node.Overview
 	if g.authority != nil {
 		parts.AnnounceSignOut = g.node.AnnounceSignOut

@@ -20,6 +20,7 @@ import (
 	"github.com/frazil-io/frazil/internal/cluster"
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/decode/registries"
+	"github.com/frazil-io/frazil/internal/gateway/viewset"
 	"github.com/frazil-io/frazil/internal/kafka"
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/publish"
@@ -71,6 +72,7 @@ type Gateway struct {
 	nodeAddress   string
 	clusterSecret cluster.Secret
 	authority     *auth.Authority // nil without authentication
+	views         *viewset.Set
 	tables        *runner.Set
 	routes        *gate.Gate
 	node          *cluster.Node
@@ -103,6 +105,7 @@ func Open(ctx context.Context, c *config.Config, origin Origin, version string, 
 		g.openKafka,
 		g.prepareNode,
 		g.openAuthority,
+		g.openViews,
 		g.startTables,
 		g.openInterfaces,
 	} {

@@ -34,7 +34,7 @@ func (g *Gateway) openInterfaces(context.Context) (err error) {
 	g.routes = gate.New(g.authority, c.HostNames(), g.log)
 	g.server.Handler = g.routes
 	parts := serve.Parts{
-		Tables:   tables,
+		Tables:   g.views.Guard(tables),
 		Files:    objects.New(tables, "frazil-"+g.store.ID(), g.memory.Rendered),
 		Overview: func(context.Context) status.Tables { return status.Tables{Tables: tables.Statuses()} },
 		Lookup:   lookup.New(tables, g.memory.Lookups, g.memory.Serving.Readers).Lookup,
@@ -50,6 +50,7 @@ func (g *Gateway) openInterfaces(context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	g.views.ReadFrom(allTables)
 	if parts.SQL, err = g.openSQL(allTables); err != nil {
 		return err
 	}
@@ -62,17 +63,8 @@ func (g *Gateway) openSQL(tables table.Source) (*query.Engine, error) {
 	if !duck.Linked {
 		return nil, nil
 	}
-	c := g.config
-	sqlDialect, err := dialect.Parse(string(c.SQLDialect))
-	if err != nil {
-		return nil, err
-	}
-	options := query.Options{
-		Dir: filepath.Join(c.Data, "sql"), Timeout: time.Duration(c.SQLTimeout), MemoryBytes: int64(c.SQLMemoryLimit),
-		Threads: cmp.Or(c.SQLThreads, runtime.GOMAXPROCS(0)), MaxQueries: c.SQLMaxQueries, Log: g.log,
-		Dialect: sqlDialect, OnQuery: g.metrics.Reads.OnQuery,
-		GatewayBytes: g.memory.Queries, Readers: g.memory.Serving.Readers,
-	}
+	options := g.sqlOptions("sql")
+	options.OnQuery, options.Views = g.metrics.Reads.OnQuery, g.views
 	if g.node != nil {
 		options.AskOwner = g.node.AskOwner
 	}
@@ -82,6 +74,17 @@ func (g *Gateway) openSQL(tables table.Source) (*query.Engine, error) {
 		g.onClose(engine.Close)
 	}
 	return engine, err
+}
+
+// sqlOptions returns the settings of a pool of DuckDB's workers, which has a directory of that name to itself.
+func (g *Gateway) sqlOptions(dir string) query.Options {
+	c := g.config
+	sqlDialect, _ := dialect.Parse(string(c.SQLDialect)) // Config.Check has parsed it
+	return query.Options{
+		Dir: filepath.Join(c.Data, dir), Timeout: time.Duration(c.SQLTimeout), MemoryBytes: int64(c.SQLMemoryLimit),
+		Threads: cmp.Or(c.SQLThreads, runtime.GOMAXPROCS(0)), MaxQueries: c.SQLMaxQueries, Log: g.log,
+		Dialect: sqlDialect, GatewayBytes: g.memory.Queries, Readers: g.memory.Serving.Readers,
+	}
 }
 
 // openProtocols serves each protocol other than HTTP that was given an address.

@@ -10,7 +10,9 @@ import (
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/failure"
+	"github.com/frazil-io/frazil/internal/gateway/viewset"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/view"
 )
 
 // reconfigureTime is how long a reload waits for the changed tables to restart.
@@ -97,7 +99,7 @@ func (g *Gateway) reloadHere(onlyCheck bool) status.NodeReload {
 	}
 	ctx, cancel := context.WithTimeout(g.serving, reconfigureTime)
 	defer cancel()
-	tables := g.tables.Reconfigure(ctx)
+	tables := g.views.Reload(ctx, next.views)
 	outcome.Reloaded = true
 	outcome.ReloadChanges = status.ReloadChanges{
 		Added: tables.Added, Removed: tables.Removed, Changed: tables.Changed, NeedsRestart: next.needsRestart,
@@ -118,6 +120,7 @@ func (g *Gateway) reloadHere(onlyCheck bool) status.NodeReload {
 type preparedReload struct {
 	config       *config.Config
 	needsRestart []string
+	views        viewset.File
 	// steps give the settings to each part but the tables.
 	steps []func()
 }
@@ -132,6 +135,9 @@ func (g *Gateway) prepareReload() (next preparedReload, err error) {
 	}
 	next.needsRestart = next.config.DeferRestartOnly(g.current.Load())
 	if err := g.checkChangedTables(next.config); err != nil {
+		return next, err
+	}
+	if next.views, err = g.views.PrepareReload(g.serving, next.config); err != nil {
 		return next, err
 	}
 	for _, prepare := range []func(*config.Config) (apply func(), err error){
@@ -150,7 +156,8 @@ func (g *Gateway) prepareReload() (next preparedReload, err error) {
 func (g *Gateway) checkChangedTables(next *config.Config) error {
 	for _, name := range g.tables.Known() {
 		topic, before, after := g.tables.SourceOf(name), g.current.Load().ForTable(name), next.ForTable(name)
-		if after.Serves(topic) && after.Revision(topic) != before.Revision(topic) {
+		_, isView := view.NameOf(topic)
+		if !isView && after.Serves(topic) && after.Revision(topic) != before.Revision(topic) {
 			if err := after.CheckTable(topic); err != nil {
 				return err
 			}

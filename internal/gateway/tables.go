@@ -14,17 +14,21 @@ import (
 	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/memory"
 	"github.com/frazil-io/frazil/internal/system/tasks"
+	"github.com/frazil-io/frazil/internal/view"
 )
 
-// startTables starts the set of runners, with a Kafka feed for each table.
+// startTables starts the set of runners, with a Kafka feed for each table that is not a view.
 func (g *Gateway) startTables(ctx context.Context) (err error) {
 	topics := kafkafeed.NewTopics(kafkafeed.Options{
 		Kafka: g.kafka, Memory: g.memory, MovedFromCluster: g.config.MovedFromCluster, Log: g.log,
 	})
 	options := runner.Options{
-		Store: g.store, Sources: topicSources{topics, g}, Node: g.nodeAddress, Memory: g.memory,
-		Lake: g.lake, NewLakeOwner: func(name, topic string) *lake.Owner {
-			return g.newLakeOwner(name, g.current.Load().ForTable(name).Table(topic))
+		Store: g.store, Sources: g.views.Beside(topicSources{topics, g}), Node: g.nodeAddress, Memory: g.memory,
+		Lake: g.lake, NewLakeOwner: func(name, source string) *lake.Owner {
+			if viewName, isView := view.NameOf(source); isView {
+				return g.newLakeOwner(name, g.views.Settings(viewName).Table)
+			}
+			return g.newLakeOwner(name, g.current.Load().ForTable(name).Table(source))
 		},
 		Clock: clock.System{}, Log: g.log, OnFreshnessWait: g.metrics.ObserveBarrier,
 	}
@@ -32,6 +36,8 @@ func (g *Gateway) startTables(ctx context.Context) (err error) {
 		return err
 	}
 	g.onClose(g.tables.Close)
+	g.views.Start(ctx, g.tables)
+	g.onClose(g.views.Stop)
 	polling := tasks.NewGroup(context.WithoutCancel(ctx))
 	polling.Go(topics.Poll)
 	g.onClose(polling.Stop)
@@ -55,7 +61,6 @@ func (g *Gateway) warnOfUnusedPatterns() {
 }
 
 // topicSources implements runner.Sources: it joins Kafka's topics with their current settings.
-// A table with another kind of feed would be told apart here.
 type topicSources struct {
 	*kafkafeed.Topics
 	gateway *Gateway

@@ -1,6 +1,9 @@
 package iceberg
 
-import "github.com/frazil-io/frazil/internal/table"
+import (
+	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/view"
+)
 
 func (t Table) appendSnapshot(dst []byte, h *table.Header, withOffsets bool) []byte {
 	dst = appendInt(dst, `{"snapshot-id":`, h.ID)
@@ -18,6 +21,10 @@ func (t Table) appendSnapshot(dst []byte, h *table.Header, withOffsets bool) []b
 	dst[len(dst)-1] = '/' // the string goes on, with a path that needs no escapes
 	dst = t.appendPath(dst, File{Kind: ManifestList, Commit: h.ID})
 	dst = t.appendSummary(append(dst, `","summary":{`...), h)
+	if _, isView := view.NameOf(h.Progress.Source); isView {
+		return append(appendInputs(dst, h.Progress.Inputs), "}}"...)
+	}
+	dst = appendString(dst, `,"kafka.topic":`, h.Progress.Source)
 	if withOffsets {
 		dst = appendOffsets(dst, h.Progress.Positions)
 	}
@@ -82,8 +89,7 @@ func (t Table) appendSummary(dst []byte, h *table.Header) []byte {
 	dst = appendCount(dst, "total-files-size", totals.Bytes)
 	dst = appendCount(dst, "total-delete-files", deleteFiles)
 	dst = appendCount(dst, "total-position-deletes", totals.Superseded)
-	dst = appendCount(dst, "total-equality-deletes", 0)
-	return appendString(dst, `,"kafka.topic":`, h.Progress.Source)
+	return appendCount(dst, "total-equality-deletes", 0)
 }
 
 // appendCount appends a number as a string, which every value of a summary is.
@@ -100,6 +106,20 @@ func appendOffsets(dst []byte, positions []table.Position) []byte {
 			dst = append(dst, ',')
 		}
 		dst = appendInt(appendInt(dst, `\"`, partition), `\":`, p.Offset)
+	}
+	return append(dst, `}"`...)
+}
+
+// appendInputs appends JSON within a string: the snapshot of each table that a view was made from. The ids
+// are strings, since many readers of JSON would round them. A table's name needs no escapes.
+func appendInputs(dst []byte, inputs []table.Input) []byte {
+	dst = append(dst, `,"frazil.inputs":"{`...)
+	for i, input := range inputs {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(append(dst, `\"`...), input.Name...)
+		dst = append(appendInt(dst, `\":\"`, input.Snapshot), `\"`...)
 	}
 	return append(dst, `}"`...)
 }

@@ -23,6 +23,14 @@ func (e *Engine) Describe(ctx context.Context, r Request) (params []cell.Type, c
 	ctx, cancel := e.withTimeout(ctx, &r)
 	defer cancel(nil)
 	r.Dialect = cmp.Or(r.Dialect, e.options.Dialect)
+	switch s, err := viewStatementOf(&r); {
+	case err != nil:
+		return nil, nil, err
+	case s != nil && (s.action == createView || s.action == dropView):
+		return nil, nil, nil
+	case s != nil:
+		return nil, explainColumns, nil
+	}
 	r.describing = true
 	r.Params = slices.Clone(r.Params)
 	probe := r

@@ -39,6 +39,8 @@ type Options struct {
 	Readers memory.Readers
 	// AskOwner is nil unless the gateway is one of a cluster.
 	AskOwner AskOwner
+	// Views is nil if there are no materialized views.
+	Views Views
 	// Dialect is for the requests that name none. The default is DuckDB's.
 	Dialect dialect.Dialect
 	Log     *slog.Logger

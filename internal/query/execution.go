@@ -27,6 +27,11 @@ type execution struct {
 }
 
 func (x *execution) start() error {
+	if s, err := viewStatementOf(&x.Request); err != nil {
+		return err
+	} else if s != nil {
+		return x.runViewStatement(s)
+	}
 	t, literals, err := x.engine.templateOf(x.ctx, &x.Request)
 	if err != nil {
 		return err
@@ -116,7 +121,7 @@ func (x *execution) startSmall(p *plan, result indexed.Result) {
 	switch {
 	case x.explain != "":
 		result.Release()
-		lines := []string{withoutDuckDB, explainSelection(&x.tables[0], &result)}
+		lines := append([]string{withoutDuckDB, explainSelection(&x.tables[0], &result)}, x.explainViews()...)
 		x.rows.Columns, x.rows.batch = explainColumns, x.explainRows(lines, nil)
 	case len(result.Rows) <= indexed.FreeBytes:
 		result.Release()
@@ -178,7 +183,7 @@ func (x *execution) call(call worker.Request, lines []string) error {
 		return err
 	}
 	if x.explain != "" {
-		reply.Rows = x.explainRows(slices.Insert(lines, 0, byDuckDB), reply.Rows)
+		reply.Rows = x.explainRows(slices.Concat([]string{byDuckDB}, lines, x.explainViews()), reply.Rows)
 	}
 	if !reply.More {
 		x.engine.remember(x.statement, reply.Columns, reply.Rows)

@@ -14,6 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/view"
 )
 
 // discovery adds tables to the roster: from the data directory, from the lake, and for new sources.
@@ -178,14 +179,28 @@ func (d *discovery) addNewSources(ctx context.Context) error {
 		if d.roster.add(settings.Name, source) || d.roster.hasSource(source) {
 			continue
 		}
-		clashes[source] = fmt.Sprintf("%[1]s %[2]s is not served, because another %[1]s's table is called %[3]s. "+
-			"Give it a name in the config file: tables: {%[2]q: {name: ...}}", settings.Terms.Kind, source, settings.Name)
+		clashes[source] = d.describeClash(source, settings)
 		if earlier[source] == "" {
 			d.env.Log.Warn(clashes[source], settings.Terms.Kind, source)
 		}
 	}
 	d.clashes.Store(&clashes)
 	return nil
+}
+
+// describeClash says why a source has no table, and what to do about it.
+func (d *discovery) describeClash(source string, settings Settings) string {
+	holder, _ := d.roster.entry(settings.Name)
+	if name, isView := view.NameOf(source); isView {
+		return fmt.Sprintf("view %s is not served, because the table of topic %s has that name. "+
+			"Give the view another name, or rename the table", name, holder.source)
+	}
+	other := "another " + settings.Terms.Kind + "'s table"
+	if _, isView := view.NameOf(holder.source); isView {
+		other = "a view"
+	}
+	return fmt.Sprintf("%s %s is not served, because %s is called %s. "+
+		"Give it a name in the config file: tables: {%[2]q: {name: ...}}", settings.Terms.Kind, source, other, settings.Name)
 }
 
 // clashStatuses describes each source that has no table because its name is taken.

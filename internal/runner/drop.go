@@ -14,6 +14,7 @@ import (
 	"github.com/frazil-io/frazil/internal/lake"
 	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
+	"github.com/frazil-io/frazil/internal/view"
 )
 
 // Drop removes a table from the disks, the lake and the catalog, whether or not it is served, and returns when that
@@ -24,6 +25,11 @@ func (t Tables) Drop(ctx context.Context, name string, force bool) (status.Table
 	if err := t.endByDrop(ctx, name, force); err != nil {
 		return status.Table{}, err
 	}
+	return t.finishDrop(ctx, name)
+}
+
+// finishDrop removes the files of a table that has been dropped, and tells the other nodes.
+func (t Tables) finishDrop(ctx context.Context, name string) (status.Table, error) {
 	diskErr := t.endings.tidyDisk(ctx)
 	warnings := t.announce(ctx, name)
 	_ = t.discovery.refreshForUser(ctx) // so that Dropped lists it from now on
@@ -138,6 +144,9 @@ func (t Tables) revive(ctx context.Context, name string) (wasDropped bool, err e
 		return true, failure.Errorf(failure.Refused, "table %s was dropped, and cannot come back: %s",
 			name, fmt.Sprintf(format, args...))
 	}
+	if _, isView := view.NameOf(ending.Topic); isView {
+		return refuse("it was a view. Define it again, in the config file or with CREATE MATERIALIZED VIEW")
+	}
 	terms := env.Sources.Settings(name, ending.Topic).Terms
 	if !env.Sources.Serves(ending.Topic) {
 		return refuse("the setting topics leaves out %s %s", terms.Kind, ending.Topic)
@@ -149,32 +158,42 @@ func (t Tables) revive(ctx context.Context, name string) (wasDropped bool, err e
 	case !slices.Contains(sources, ending.Topic):
 		return refuse("%s has no %s %s", terms.System, terms.Kind, ending.Topic)
 	}
+	if err := t.undoDrop(ctx, name, ending.Topic); err != nil {
+		return refuse("%v", err)
+	}
+	return true, t.awaitOpen(ctx, name, func(*Runner) error { return nil })
+}
+
+// undoDrop lets a source have a table again under the name that its last one was dropped under.
+func (t Tables) undoDrop(ctx context.Context, name, source string) error {
+	env := t.endings.env
 	_ = t.endings.tidyDisk(ctx) // the check below fails if that was needed
-	if t.roster.hasSource(ending.Topic) {
-		return refuse("%s %s still has a table in the data directory", terms.Kind, ending.Topic)
+	if t.roster.hasSource(source) {
+		return fmt.Errorf("%s %s still has a table in the data directory",
+			env.Sources.Settings(name, source).Terms.Kind, source)
 	}
 	if err := t.endings.clearLake(ctx, name); err != nil {
-		return refuse("its files must first be removed from the lake: %v", err)
+		return fmt.Errorf("its files must first be removed from the lake: %w", err)
 	}
-	err = t.endings.record(ctx, func() (_ map[string]lake.Endings, err error) {
+	err := t.endings.record(ctx, func() (_ map[string]lake.Endings, err error) {
 		var endings lake.Endings
 		if env.Lake != nil {
-			if endings, err = env.Lake.Revive(ctx, name, ending.Topic); err != nil {
+			if endings, err = env.Lake.Revive(ctx, name, source); err != nil {
 				t.endings.doubt(name) // the write may have taken effect
 				return nil, err
 			}
 		}
 		if len(endings) == 0 {
-			endings = t.roster.allEndings()[name].Undo(ending.Topic)
+			endings = t.roster.allEndings()[name].Undo(source)
 		}
 		return map[string]lake.Endings{name: endings}, nil
 	})
 	if err != nil {
-		return refuse("%v", err)
+		return err
 	}
 	env.Log.Info("a dropped table comes back", "table", name)
 	t.announce(ctx, name)
-	return true, t.awaitOpen(ctx, name, func(*Runner) error { return nil })
+	return nil
 }
 
 // droppedStatus describes the table that was dropped under a name, and reports whether there is one.
@@ -184,6 +203,9 @@ func (t Tables) droppedStatus(name string) (status.Table, bool) {
 		Name: name, Topic: ending.Topic, State: status.Paused, Cause: status.Dropped,
 		Message: fmt.Sprintf("the table was dropped at %s. To make it again from %s, run `frazil rebuild %s`",
 			time.UnixMilli(ending.Millis).UTC().Format(time.RFC3339), ending.Topic, name),
+	}
+	if _, isView := view.NameOf(ending.Topic); isView {
+		dropped.Message = "the view was dropped at " + time.UnixMilli(ending.Millis).UTC().Format(time.RFC3339)
 	}
 	if err := t.endings.unclearedNames()[name]; err != nil {
 		dropped.Warnings = []string{"not all of it has been removed from the lake and the catalog yet: " + err.Error()}

@@ -64,6 +64,9 @@ func Split(text string) (statements []List, ok bool) {
 	return nil, false
 }
 
+// First returns the first token of the text, which is empty if there is none.
+func First(text string) Token { return next(text[spaceBytes(text):]) }
+
 // Value returns a word in lower case, and what is within quotes as it is.
 func (t Token) Value() string {
 	switch {

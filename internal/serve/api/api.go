@@ -44,6 +44,9 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 		all := overview(r.Context())
 		hidden := func(name string) bool { return !caller.May(auth.Watch, name) }
 		all.Tables = slices.DeleteFunc(all.Tables, func(t status.Table) bool { return hidden(t.Name) })
+		for i, t := range all.Tables {
+			all.Tables[i] = shownTo(caller, t)
+		}
 		all.Dropped = slices.DeleteFunc(tables.Dropped(), func(t status.Table) bool { return hidden(t.Name) })
 		for i := range all.Nodes {
 			all.Nodes[i].Tables = slices.DeleteFunc(all.Nodes[i].Tables, hidden)
@@ -57,7 +60,7 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 			return err
 		}
 		t, err := tables.Status(r.Context(), name)
-		Answer(w, t, err)
+		Answer(w, shownTo(caller, t), err)
 		return nil
 	}
 	g.Handle("GET /api/v1/tables/{table}", Protocol, getTable)
@@ -86,6 +89,16 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 		reply(w, http.StatusNotFound, Problem{Error: "no such route: " + r.Method + " " + r.URL.Path})
 		return nil
 	})
+}
+
+// shownTo returns a status without a view's query, which may hold values, unless the caller may read the view.
+func shownTo(caller auth.Caller, t status.Table) status.Table {
+	if t.View != nil && !caller.May(auth.Read, t.Name) {
+		hidden := *t.View
+		hidden.SQL = ""
+		t.View = &hidden
+	}
+	return t
 }
 
 // HandleTable adds a route below /api/v1/tables/{table}/ for callers with the right,
@@ -131,7 +144,11 @@ func handleAction[T any](
 		}
 		g.Audit(r, caller, action, details...)
 		body, err := do(r, name)
-		Answer(w, body, err)
+		if t, isStatus := any(body).(status.Table); isStatus {
+			Answer(w, shownTo(caller, t), err)
+		} else {
+			Answer(w, body, err)
+		}
 		return nil
 	}
 	HandleTable(g, "POST", action, auth.Admin, slots, handle)

@@ -34,7 +34,7 @@ paths:
   /sql:
     post:
       operationId: runQuery
-      summary: Run one query. It needs read on each table that it names.
+      summary: Run one query. It needs read on each table that it names. To create or drop a materialized view, it also needs admin on that name, and the result has no columns.
       parameters: [{$ref: "#/components/parameters/progress"}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Query"}}}}
       responses:
@@ -207,7 +207,7 @@ paths:
     parameters: *table
     post:
       operationId: drop
-      summary: Remove the table from the disk, the lake and the catalog, until it is rebuilt. It needs admin.
+      summary: Remove the table from the disk, the lake and the catalog, until it is rebuilt. It needs admin, and is refused while a view reads the table. For a view it is DROP MATERIALIZED VIEW.
       parameters: [{name: force, in: query, schema: {type: boolean, default: false}, description: Lose rows that Kafka no longer has.}]
       responses: *status
   /tables/{table}/rename:
@@ -305,6 +305,20 @@ components:
         indexes: {type: array, items: {$ref: "#/components/schemas/Index"}}
         lake: {$ref: "#/components/schemas/Lake"}
         node: *text
+        view: {$ref: "#/components/schemas/View"}
+    View:
+      type: object
+      description: Only a materialized view has it. Its topic is then "view:" and its name, and its offsets are snapshots of its inputs.
+      required: [sql, refreshes, full_runs]
+      properties:
+        sql: {type: string, description: It is empty for a caller who may not read the view.}
+        inputs: *texts
+        method: {type: string, enum: [changed_rows, matching_rows, touched_groups, full_run]}
+        reason: *text
+        snapshots: {type: object, additionalProperties: *long, description: The snapshot of each table that the rows were made from.}
+        refreshes: *long
+        full_runs: *long
+        last_full_run: {type: string, description: Why the whole query was last run.}
     Index:
       type: object
       required: [name, state, bytes]

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/frazil-io/frazil/internal/failure/suggest"
+	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/query/pgcatalog"
 	"github.com/frazil-io/frazil/internal/query/token"
@@ -35,6 +36,9 @@ func (c *session) commandColumns(s *statement) []cell.Column {
 // command runs a command, and returns the tag for its CommandComplete message.
 func (c *session) command(p *portal) (tag string, err error) {
 	l := p.statement.tokens
+	if query.ChangesViews(l) {
+		return c.changeView(p)
+	}
 	word, last := l[0].Value(), l[len(l)-1].Value()
 	tag = strings.ToUpper(word)
 	switch word {

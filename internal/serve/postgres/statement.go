@@ -53,6 +53,11 @@ func newStatement(l token.List) (s *statement, err error) {
 		s.isCommand = s.calls != nil
 	case l.Has(0, "copy"):
 		s.tokens, s.copy, err = readCopy(l)
+		if query.ChangesViews(s.tokens) {
+			err = errCopySyntax
+		}
+	case query.ChangesViews(l):
+		s.isCommand = true
 	case l.Has(0, "prepare"), l.Has(0, "execute"):
 		err = errPrepare
 	default:

@@ -44,7 +44,8 @@ function take(answer) {
 }
 
 function measured(t, before, at) {
-  const offsets = (t.offsets ?? []).reduce((sum, offset) => sum + Number(offset), 0);
+  // A view reads no records, and its offsets are snapshot ids.
+  const offsets = ((!t.view && t.offsets) || []).reduce((sum, offset) => sum + Number(offset), 0);
   const earlier = before?.epoch === t.epoch && offsets >= before.readings.at(-1).offsets ? before.readings : [];
   const now = { at, offsets, lag: t.lag, rows: t.rows, moved: earlier.length > 0 && offsets !== earlier.at(-1).offsets };
   const readings = [...earlier.slice(1 - keptReadings), now];

@@ -19,7 +19,7 @@ export function snapshotsTab(t) {
   const lake = t.lake && card("Lake", null, facts([
     ["Status", lakeStatus(t)],
     t.lake.rolled_at && ["Last roll", [time(t.lake.rolled_at), ", of snapshot ", h("code", String(t.lake.snapshot))]],
-    ["Not yet rolled", plural(t.lake.behind_offsets, "offset")],
+    !t.view && ["Not yet rolled", plural(t.lake.behind_offsets, "offset")],
   ]));
   return h(".stack", lake, card("Snapshots for time travel", h("button", { onclick: load }, "Refresh"), load()));
 }

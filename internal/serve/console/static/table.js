@@ -1,5 +1,5 @@
 // One table's page: its status, and a tab for each way to look into it.
-import { h, href, patch, problem } from "./dom.js";
+import { card, facts, h, href, patch, problem } from "./dom.js";
 import { bytes, count, percent, plural, rate } from "./format.js";
 import { live } from "./live.js";
 import { historyTab, rejectsTab, rowsTab } from "./records.js";
@@ -34,15 +34,26 @@ export function tablePage(name, tab) {
 function summary(t) {
   const series = (name) => t.readings.map((r) => r[name]);
   return [
-    h(".row", h("h1", t.name), badges(t), h("span.quiet", "topic ", h("code", t.topic)),
+    h(".row", h("h1", t.name), badges(t), t.view ? h("span.quiet", "materialized view") : h("span.quiet", "topic ", h("code", t.topic)),
       h(".row.end", h("a.button", { href: href("sql", t.name) }, "Query"), h("a.button", { href: href("connect", t.name) }, "Connect"))),
     notes(t).map((note) => h(note === t.message && t.state === "paused" ? "p.note.bad" : "p.note.warn", note)),
-    t.backfill && h(".note.busy", "It is reading its topic for the first time. Engines wait for all of it, and this page shows the part so far.", progress(t)),
+    t.backfill && h(".note.busy", `It is reading its ${t.view ? "inputs" : "topic"} for the first time. `, "Engines wait for all of it, and this page shows the part so far.", progress(t)),
     figures([
       ["Rows", count(t.rows), t.mode === "keyed" ? `${count(t.log_rows)} in the log, ${count(t.deleted)} deleted` : t.mode],
-      ["Freshness", freshness(t), `${plural(t.lag, "offset")} behind`],
-      ["Records", rate(t.rate), chart("Records a second", series("rate"))],
+      ["Freshness", freshness(t), t.view ? "it follows its inputs" : `${plural(t.lag, "offset")} behind`],
+      t.view
+        ? ["Refreshes", count(t.view.refreshes), plural(t.view.full_runs, "full run")]
+        : ["Records", rate(t.rate), chart("Records a second", series("rate"))],
       ["Size", bytes(t.bytes), `${plural(t.files, "file")}, ${percent(t.dead_share)} superseded`],
     ]),
+    t.view && definition(t.view),
   ];
+}
+
+function definition(view) {
+  return card("Definition", null, facts([
+    view.sql && ["Query", h("pre", view.sql)],
+    ["Inputs", (view.inputs ?? []).map((name) => [h("a", { href: href("tables", name) }, name), " "])],
+    ["Method", view.method ? [h("code", view.method), " ", view.reason] : "None yet, until every input has a schema."],
+  ]));
 }

@@ -1,0 +1,26 @@
+package postgres
+
+import (
+	"context"
+	"strings"
+)
+
+// changeView runs a CREATE or a DROP of a materialized view.
+func (c *session) changeView(p *portal) (tag string, err error) {
+	var ctx context.Context
+	ctx, p.cancel = c.statementContext()
+	c.process.startWork(&p.cancel)
+	defer c.process.endWork()
+	rows, err := c.engine.Run(ctx, c.request(p.statement, p.params))
+	if err != nil {
+		return "", err
+	}
+	defer rows.Close()
+	for _, notice := range rows.Notices {
+		c.remark(notice)
+	}
+	if c.transaction.isOpen {
+		c.remark("this has taken effect already, and ROLLBACK does not undo it")
+	}
+	return strings.ToUpper(p.statement.tokens[0].Text) + " MATERIALIZED VIEW", nil
+}
