@@ -14,7 +14,7 @@ import (
 
 func TestTheReferenceHasEverySettingAndItsDefault(t *testing.T) {
 	inCode := map[string]string{}
-	for _, of := range []reflect.Type{reflect.TypeFor[config.Config](), reflect.TypeFor[config.Table]()} {
+	for _, of := range []reflect.Type{reflect.TypeFor[config.Config](), reflect.TypeFor[config.View]()} {
 		for _, f := range reflect.VisibleFields(of) {
 			if name := f.Tag.Get("yaml"); name != "" && name != "-" && !f.Anonymous {
 				inCode[name] = f.Tag.Get("default")

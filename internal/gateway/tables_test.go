@@ -81,6 +81,7 @@ func (b *broker) start(files disk.FS, registry *confluent.Registry, settings ...
 	if c.ClusterName != "" { // the test takes the cluster's place, and assigns the tables
 		g.nodeAddress = "node"
 	}
+	require.NoError(b, g.openViews(b.Context()))
 	require.NoError(b, g.startTables(b.Context()))
 	return g.tables, g.close
 }

@@ -52,7 +52,7 @@ function summary(t) {
 
 function definition(view) {
   return card("Definition", null, facts([
-    view.sql && ["Query", h("pre", view.sql)],
+    view.sql && ["Query", h("pre.query", view.sql)],
     ["Inputs", (view.inputs ?? []).map((name) => [h("a", { href: href("tables", name) }, name), " "])],
     ["Method", view.method ? [h("code", view.method), " ", view.reason] : "None yet, until every input has a schema."],
   ]));

@@ -1,0 +1,265 @@
+//go:build cgo
+
+package test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/porttest"
+)
+
+// refusedSQL returns the answer to a statement that must fail.
+func (g *gateway) refusedSQL(text string) string {
+	g.t.Helper()
+	code, body := g.trySQL(text)
+	require.NotEqual(g.t, http.StatusOK, code, body)
+	return body
+}
+
+// refusedCommand returns the output of a command that must fail.
+func (g *gateway) refusedCommand(args ...string) string {
+	g.t.Helper()
+	out, code := g.run(args...)
+	require.NotZero(g.t, code, out)
+	return out
+}
+
+func TestViewsAreMadeReplacedAndDroppedBySQL(t *testing.T) {
+	t.Parallel()
+	b, address := twoTopics(t), porttest.Reserve(t)
+	g := newGateway(t, b, "mask_key: 0123456789abcdef\ntables: {big: {index: [n]}, hidden: {mask: {n: drop}}}", "--sql-listen", address)
+	settings, err := pgx.ParseConfig("postgres://ana@" + address + "/frazil?sslmode=disable")
+	require.NoError(t, err)
+	var notices []string
+	settings.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { notices = append(notices, n.Message) }
+	conn, err := pgx.ConnectConfig(t.Context(), settings)
+	require.NoError(t, err)
+	defer conn.Close(t.Context())
+	c := sqlClient{conn, t}
+
+	require.Contains(t, c.row("explain create materialized view big as select n from t where n > 1"), "changed_rows")
+	require.Contains(t, c.refusal("from big"), "42P01")
+	tag, err := conn.Exec(t.Context(), "create materialized view big as select n from t where n > 1")
+	require.NoError(t, err)
+	require.Equal(t, "CREATE MATERIALIZED VIEW", tag.String())
+	require.Contains(t, strings.Join(notices, "\n"), "view big is kept up to date by changed_rows")
+	require.Equal(t, "2", c.row("select max(n) from big"))
+	require.Contains(t, c.row("explain select n from big"), "changed_rows")
+	require.Regexp(t, `big +t +changed_rows`, g.mustRun("status", "big"))
+	require.Equal(t, "n", g.status("big").Indexes[0].Name)
+	summary := g.load("live.big").CurrentSnapshot().Summary.Properties
+	require.Equal(t, fmt.Sprintf(`{"t":"%d"}`, g.status("big").View.Snapshots["t"]), summary["frazil.inputs"])
+	require.NotContains(t, summary, "kafka.offsets")
+
+	extended := conn.PgConn().ExecParams(t.Context(),
+		"create or replace materialized view big as select n * 10 as n from t", nil, nil, nil, nil).Read()
+	require.NoError(t, extended.Err)
+	require.Equal(t, "CREATE MATERIALIZED VIEW", extended.CommandTag.String())
+	require.Equal(t, "20", c.row("select max(n) from big"))
+	c.run("create materialized view if not exists big as select 1 as n from t")
+	require.NotContains(t, g.mustRun("sql", "create materialized view top as select max(n) as n from big"), "0 rows")
+
+	for statement, want := range map[string]string{
+		"create materialized view big as select n from t":                "exists already",
+		"create materialized view t as select n from payroll":            "taken by the table of topic t",
+		"create materialized view v as select nothing from t":            "nothing",
+		"create materialized view v as select n from missing":            "42P01",
+		"create materialized view v as select n, now() as at from t":     "now",
+		"create materialized view hidden as select n from t":             "mask the field in the table that the view reads",
+		"create or replace materialized view big as select n from top":   "big reads top, which reads big",
+		"copy (create materialized view v as select n from t) to stdout": "COPY",
+		"drop materialized view big":                                     "these views read it: top",
+		"drop materialized view t":                                       "is a table",
+		"drop materialized view v":                                       "42P01",
+	} {
+		require.Contains(t, c.refusal(statement), want, statement)
+	}
+	require.Contains(t, g.refusedCommand("drop", "t", "--force"), "these views read it: big")
+	require.Contains(t, g.refusedCommand("rename", "t", "u"), "these views read it: big")
+	require.Contains(t, g.refusedCommand("rename", "top", "u"), "is a view")
+	require.Contains(t, g.refusedCommand("mark-complete", "big"), "It reads t")
+	require.Contains(t, g.refusedCommand("accept-gap", "big"), "It reads t")
+
+	g.kill()
+	b.numbered("t", 3, 3)
+	g.start()
+	require.Equal(t, "[[30]]", g.sql("select n from top"))
+	require.Contains(t, g.mustRun("drop", "top"), "View top is dropped")
+	tag, err = connectSQL(t, address, "ana").Exec(t.Context(), "drop materialized view big")
+	require.NoError(t, err)
+	require.Equal(t, "DROP MATERIALIZED VIEW", tag.String())
+	require.NoDirExists(t, g.path("data", "tables", "big"))
+	require.NoDirExists(t, g.path("data", "tables", "top"))
+	g.sql("drop materialized view if exists big")
+	g.sql("create materialized view big as select n as again from payroll")
+	require.Equal(t, "[[2]]", g.sql("select count(*) from log.big"))
+	g.mustRun("drop", "t", "--force")
+	require.Contains(t, g.log(), "event=drop-view")
+}
+
+func TestViewsNeedGrants(t *testing.T) {
+	t.Parallel()
+	g := newGateway(t, twoTopics(t), `
+auth:
+  clients:
+    - {id: ana, secret: s3cret, read: [t, "v_*"], admin: true}
+    - {id: bo, secret: s3cret, read: ["v_*"]}
+    - {id: ops, secret: s3cret, admin: true}`)
+	as := func(id string, args ...string) string {
+		out, _ := g.run(append(args, "--client-id", id, "--client-secret", "s3cret")...)
+		return out
+	}
+	const create = "create or replace materialized view v_a as select n + 4711 as n from "
+	require.Contains(t, as("ana", "sql", create+"t"), "changed_rows")
+	require.Contains(t, as("ana", "sql", create+"payroll"), `may not read table "payroll"`)
+	require.Contains(t, as("ana", "sql", "explain "+create+"payroll"), `may not read table "payroll"`)
+	require.Contains(t, as("ops", "sql", create+"t"), `may not read table "t"`)
+	require.Contains(t, as("ana", "sql", "create materialized view other as select n from t"), "needs admin")
+	require.Contains(t, as("bo", "sql", "drop materialized view v_a"), "needs admin")
+	require.Contains(t, as("bo", "sql", "select max(n) from v_a"), "4713")
+	require.Contains(t, as("bo", "status", "--json"), "n + 4711")
+	for _, args := range [][]string{{"status", "--json"}, {"status", "v_a", "--json"}} {
+		out := as("ops", args...)
+		require.Contains(t, out, "changed_rows")
+		require.NotContains(t, out, "n + 4711")
+	}
+	require.Regexp(t, `event=create-view caller=ana .*table=v_a outcome=done`, g.log())
+	require.Regexp(t, `event=drop-view caller=bo .*outcome=forbidden`, g.log())
+	require.NotContains(t, g.log(), "n + 4711")
+}
+
+func TestViewsFollowTheConfigFile(t *testing.T) {
+	t.Parallel()
+	const first = "views: {v: {sql: select n from t}, payroll: {sql: select n from t}}"
+	b := twoTopics(t)
+	g := newGateway(t, b, first)
+	require.Equal(t, "[[2]]", g.sql("select max(n) from v"))
+	require.Contains(t, g.mustRun("status"), "view payroll is not served, because the table of topic payroll has that name")
+	require.Contains(t, g.refusedSQL("drop materialized view v"), "config file")
+	require.Contains(t, g.refusedSQL("create or replace materialized view v as select 1 as n from t"), "config file")
+	require.Contains(t, g.refusedCommand("drop", "v"), "config file")
+
+	changes := g.reloadWith("views: {v: {sql: select -n as n from t}, w: {sql: select count(*) as n from v}}")
+	require.Equal(t, status.ReloadChanges{Added: []string{"w"}, Changed: []string{"v"}}, changes)
+	require.Equal(t, "[[-1,2]]", g.sql("select max(v.n), max(w.n) from v, w"))
+	for config, want := range map[string]string{
+		"views: {v: {sql: selec n from t}}":                             "views.v",
+		"views: {v: {sql: select n from w}, w: {sql: select n from v}}": "cannot read itself",
+		"views: {w: {sql: select n from v}}":                            "these views read it: w",
+		"views: {t: {sql: select n from payroll}}":                      "taken by the table of topic t",
+	} {
+		g.configure(config)
+		_, outcome := g.tryReload("")
+		require.Contains(t, outcome.Error, want)
+	}
+	require.Equal(t, []string{"v", "w"}, g.reloadWith("").Removed)
+	require.NoDirExists(t, g.path("data", "tables", "v"))
+	require.Equal(t, []string{"v"}, g.reloadWith("views: {v: {sql: select n from t}}").Added)
+	require.Equal(t, "[[2]]", g.sql("select max(n) from v"))
+
+	// A start without the view keeps its files for a while.
+	g.stop()
+	g.configure("")
+	g.start()
+	g.refusedSQL("from v")
+	require.DirExists(t, g.path("data", "tables", "v"))
+	g.mustRun("drop", "v")
+	require.NoDirExists(t, g.path("data", "tables", "v"))
+
+	g.stop()
+	g.configure("views: {v: {sql: selec}}")
+	out, code := run(t, g.args...)
+	require.NotZero(t, code)
+	require.Contains(t, out, "views.v")
+}
+
+func TestViewsComeBackFromTheLake(t *testing.T) {
+	t.Parallel()
+	b, l := twoTopics(t), newLake(t)
+	g := newGateway(t, b, "", l.flag())
+	g.sql("create materialized view total as select sum(n)::bigint as n from t")
+	g.mustRun("roll", "t", "total")
+	require.Contains(t, l.load(t, "live/total").CurrentSnapshot().Summary.Properties["frazil.inputs"], `{"t":"`)
+	g.kill()
+	require.NoError(t, os.RemoveAll(g.path("data")))
+	b.numbered("t", 3, 3)
+	g.start()
+	require.Equal(t, "[[6]]", g.sql("select n from total"))
+
+	g.sql("drop materialized view total")
+	files, _ := filesUnder(l.path("live", "total"))
+	require.Empty(t, files)
+	g.sql("create materialized view total as select count(*) as n from t")
+	require.Equal(t, "[[3]]", g.sql("select n from total"))
+	g.mustRun("roll", "total")
+}
+
+func TestEveryNodeOfAClusterHasTheViews(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	one, other := c.add(""), c.add("")
+	c.settle(one, 2)
+	c.broker.numbered("t0", 1, 2)
+	c.broker.numbered("t1", 1, 3)
+	// Each node runs each statement, so both the view's owner and the other node do.
+	for range 2 {
+		one.sql("create materialized view v as select count(*) as n from t0")
+		require.Equal(t, "[[2]]", other.sql("select n from v"))
+		other.sql("create or replace materialized view v as select count(*) + 10 as n from t0 join t1 using (n)")
+		require.Equal(t, "[[12]]", one.sql("select n from v"))
+		require.Contains(t, one.refusedCommand("drop", "t1", "--force"), "these views read it: v")
+		other.sql("drop materialized view v")
+		for _, g := range c.all {
+			require.Contains(t, g.refusedSQL("from v"), "dropped")
+			require.NoDirExists(t, g.path("data", "tables", "v"))
+		}
+		one, other = other, one
+	}
+}
+
+func TestAnInputsMaskAndErasureReachItsView(t *testing.T) {
+	t.Parallel()
+	const views = "views: {v: {sql: 'select n, email from t'}}\n"
+	person := func(t *testing.T, config string) (*broker, *gateway) {
+		b := newBroker(t)
+		b.topic("t", 1, compacted)
+		b.produce(record("t", "a", fmt.Sprintf(`{"n": 1, "email": %q}`, private)), record("t", "b", `{"n": 2, "email": "-"}`))
+		g := newGateway(t, b, config)
+		require.Contains(t, g.sql("select email from v"), private)
+		require.True(t, g.holdsPrivate())
+		return b, g
+	}
+	t.Run("mask", func(t *testing.T) {
+		t.Parallel()
+		_, g := person(t, views)
+		g.reloadWith(views + "max_wait: 2s\nmask_key: 0123456789abcdef\ntables: {t: {mask: {email: hash}}}")
+		for _, name := range []string{"v", "log.v"} {
+			require.NotContains(t, g.refusedSQL("select email from "+name), private)
+		}
+		g.mustRun("rebuild", "t")
+		var body string
+		eventually(t, "the view is served again", func() bool {
+			var code int
+			code, body = g.trySQL("select email from v union all select email from log.v")
+			return code == http.StatusOK
+		})
+		require.NotContains(t, body, private)
+		eventually(t, "no file has the value", func() bool { return !g.holdsPrivate() })
+	})
+	t.Run("erasure", func(t *testing.T) {
+		t.Parallel()
+		b, g := person(t, views+"tables: {t: {erase_within: 3s}}")
+		b.produce(record("t", "a", ""))
+		eventually(t, "no file has the value, though nothing reads the view", func() bool { return !g.holdsPrivate() })
+		require.Equal(t, "[[2]]", g.sql("select n from v"))
+	})
+}
