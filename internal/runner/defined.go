@@ -18,11 +18,12 @@ func (t Tables) HolderOf(name string) string {
 	return ""
 }
 
-// Unserved returns the source of each table that the settings leave out, by the table's name.
+// Unserved returns the source of each table that the settings leave out, by the table's name. Outside
+// a cluster it skips the tables that are only in the lake, since those may be another gateway's.
 func (t Tables) Unserved() map[string]string {
 	sources := map[string]string{}
 	for _, e := range t.roster.entries() {
-		if !e.isServed && e.ending == nil {
+		if !e.isServed && e.ending == nil && (e.stored != nil || t.endings.env.isClustered()) {
 			sources[e.name] = e.source
 		}
 	}

@@ -109,7 +109,7 @@ func (s *Set) prepare(
 	if described, err = s.feeds.Explain(ctx, d); err != nil {
 		return described, err
 	}
-	if s.tables.Unserved()[d.Name] != "" {
+	if s.tables.HolderOf(d.Name) != "" && s.tables.SourceOf(d.Name) == "" {
 		if _, err := s.spread(ctx, d.Name); err != nil {
 			return described, failure.Errorf(failure.Unavailable,
 				"the table of an earlier view called %s cannot be removed yet: %v", d.Name, err)
