@@ -201,6 +201,18 @@ func TestViewsComeBackFromTheLake(t *testing.T) {
 	g.sql("create materialized view total as select count(*) as n from t")
 	require.Equal(t, "[[3]]", g.sql("select n from total"))
 	g.mustRun("roll", "total")
+
+	// A view needs no Kafka to be found.
+	g.stop()
+	b.Close()
+	g.configure("views: {late: {sql: select n from total}}")
+	g.start()
+	eventually(t, "the new view has a table", func() bool {
+		_, body := g.get("/api/v1/tables")
+		return strings.Contains(body, `"view:late"`)
+	})
+	_, body := g.trySQL("select n from total")
+	require.Contains(t, body, `"rows":[[3]],"stale"`)
 }
 
 func TestEveryNodeOfAClusterHasTheViews(t *testing.T) {
