@@ -158,7 +158,7 @@ type Aggregates map[string]bool
 // listAggregates takes two steps into the macros, since some call others.
 const listAggregates = `
 	WITH functions AS MATERIALIZED (SELECT DISTINCT function_name AS name, function_type, macro_definition
-		FROM duckdb_functions() WHERE function_type IN ('aggregate', 'macro')),
+		FROM duckdb_functions() WHERE function_type IN ('aggregate', 'macro') AND schema_name <> 'pg_dialect'),
 	calls AS (SELECT name, unnest(regexp_extract_all(macro_definition, '(\w+)"?\(', 1)) AS callee
 		FROM functions WHERE macro_definition NOT LIKE '%SELECT %'),
 	plain AS (SELECT name FROM functions WHERE function_type = 'aggregate'),

@@ -29,7 +29,7 @@ func (g *grouping) combinesRows() bool { return g.isAggregate || g.windows != ni
 
 func (p *planner) isAggregate(n syntax.Node) bool {
 	_, found := p.aggregates[functionName(n)]
-	return found && n.Text("class") == "FUNCTION"
+	return found && n.Text("class") == "FUNCTION" && n.Text("schema") != "pg_dialect" // whose macros call none
 }
 
 // outputExpressions returns the expressions of a block that come after any GROUP BY.

@@ -34,10 +34,14 @@ type Totals struct {
 func (t *Totals) ChangeSQL(runs []Run) string {
 	keys, totals := numbered("g", len(t.keys)), numbered("t", len(t.outputs))
 	var signed, list []string
+	negated := slices.Clone(keys)
+	for _, total := range totals {
+		negated = append(negated, "-"+total+" AS "+total)
+	}
 	for _, run := range runs {
 		sql := t.totals.fill(run.Relations)
 		if run.IsOld {
-			sql = fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(append(keys, "-"+strings.Join(totals, ", -")), ", "), sql)
+			sql = fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(negated, ", "), sql)
 		}
 		signed = append(signed, "("+sql+")")
 	}
