@@ -62,7 +62,8 @@ func (f *follower) run(ctx context.Context, sink feed.Sink) error {
 	// A lease would keep the files of an input for as long as the view is paused.
 	defer f.hold(nil)
 	defer f.forgetIfStopped(ctx)
-	for isDue := true; ; {
+	isDue := true
+	for {
 		if isDue {
 			if err := f.catchUp(ctx, sink); errors.Is(err, errWriterLost) {
 				return nil
