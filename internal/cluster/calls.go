@@ -49,6 +49,7 @@ func (n *Node) calls() *http.ServeMux {
 	serveCall(calls, signOutsCall, n.signOuts.answer)
 	serveCall(calls, reloadCall, n.answerReload)
 	serveCall(calls, viewsCall, n.answerViews)
+	serveCall(calls, inputCall, n.answerView)
 	serveCall(calls, loadCall, n.describe)
 	serveCall(calls, queryCall, n.answerQuery)
 	serveCall(calls, leasesCall, n.lent.answer)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/view/refresh"
 )
 
 // Gob matches fields by their Go names, and silently drops a field that the other side calls something
@@ -28,6 +29,7 @@ func TestWireFieldsKeepTheirNames(t *testing.T) {
 		reloadCall:    {reloadQuestion{}, status.NodeReload{}},
 		loadCall:      {loadRequest{}, description{}},
 		queryCall:     {query.Question{}, query.Answer{}},
+		inputCall:     {refresh.Question{}, refresh.Answer{}},
 		leasesCall:    {leasesQuestion{}, leasesAnswer{}},
 	} {
 		have = append(have, describeFields(name+" question", reflect.TypeOf(messages.question), true, nil)...)

@@ -7,6 +7,7 @@ import (
 	"github.com/frazil-io/frazil/internal/lake/bucket"
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/duck"
+	"github.com/frazil-io/frazil/internal/view/refresh"
 	"github.com/frazil-io/frazil/internal/view/registry"
 )
 
@@ -15,6 +16,11 @@ import (
 func (g *Gateway) openViews(ctx context.Context) (err error) {
 	options := viewset.Options{
 		Config: g.current.Load, IsClustered: g.config.ClusterName != "", Memory: g.memory, Log: g.log,
+	}
+	if options.IsClustered {
+		options.AskOwner = func(ctx context.Context, q refresh.Question) (refresh.Answer, error) {
+			return g.node.AskForView(ctx, q)
+		}
 	}
 	var lake bucket.Bucket
 	if g.lake != nil {

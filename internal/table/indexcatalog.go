@@ -33,6 +33,8 @@ type IndexInfo struct {
 	// Paths has one path, or else the key's columns in the order of Options.KeyColumns.
 	Paths []IndexPath
 	IsKey bool
+	// IsWanted is set if it comes from Lease.WantIndex, and not from the settings. It also has the rows with a null.
+	IsWanted bool
 }
 
 // indexCatalog lists the value indexes that the settings give the snapshots with one schema. It is immutable.
@@ -50,7 +52,6 @@ type catalogEntry struct {
 	valueindex.Definition
 	// identity is the same for two entries if every seq has the same values under both.
 	identity uint64
-	// isWanted is set if it is there only because of Lease.WantIndex.
 	isWanted bool
 	// index is nil if the current snapshot has no such index.
 	index *keptIndex
@@ -64,18 +65,15 @@ func newIndexCatalog(tableUUID string, s *Snapshot, o *Options) *indexCatalog {
 		}
 	}
 	for _, name := range o.wantedIndex {
-		path, err := valueindex.Resolve(s.Schema, name)
-		hasPath := func(info IndexInfo) bool { return info.Paths[0].Equal(path) }
-		if err == nil && !slices.ContainsFunc(c.infos, hasPath) {
-			c.add(tableUUID, IndexInfo{Name: name, Paths: []IndexPath{path}})
-			c.entries[len(c.entries)-1].isWanted = true
+		if path, err := valueindex.Resolve(s.Schema, name); err == nil {
+			c.add(tableUUID, IndexInfo{Name: wantedName(name), Paths: []IndexPath{path}, IsWanted: true})
 		}
 	}
 	if c.mode != schema.Keyed {
 		return c
 	}
 	key := IndexInfo{Name: "(key)", IsKey: true}
-	for slices.Contains(o.Index, key.Name) || slices.Contains(o.wantedIndex, key.Name) {
+	for slices.Contains(o.Index, key.Name) {
 		key.Name = "(" + key.Name + ")"
 	}
 	places := o.KeyColumns(s.Schema).Places
@@ -94,10 +92,13 @@ func (c *indexCatalog) add(tableUUID string, info IndexInfo) {
 	for _, path := range info.Paths {
 		identity += "; " + path.Describe(c.schema)
 	}
+	if info.IsWanted {
+		identity += "; with nulls"
+	}
 	c.infos = append(c.infos, info)
 	c.entries = append(c.entries, catalogEntry{
-		Definition: valueindex.Definition{Schema: c.schema, Paths: info.Paths, IsKey: info.IsKey},
-		identity:   xxh3.HashString(identity),
+		Definition: valueindex.Definition{Schema: c.schema, Paths: info.Paths, IsKey: info.IsKey, HasNulls: info.IsWanted},
+		identity:   xxh3.HashString(identity), isWanted: info.IsWanted,
 	})
 }
 

@@ -6,9 +6,9 @@ import (
 	"github.com/frazil-io/frazil/internal/table/valueindex"
 )
 
-// WantIndex returns the name of a value index of the path, for FindIndexed. If the settings give the table none, it
-// gets one that is kept for as long as it is used. The error wraps ErrNoIndex.
-func (l *Lease) WantIndex(path string) (name string, err error) {
+// WantIndex returns the name of a value index of the path, for FindIndexed. If the table has none, or none that also
+// finds nulls where those are needed, it gets one that is kept for as long as it is used. The error wraps ErrNoIndex.
+func (l *Lease) WantIndex(path string, needsNulls bool) (name string, err error) {
 	if l.table == nil {
 		return "", errIndexIsRemote
 	}
@@ -17,7 +17,7 @@ func (l *Lease) WantIndex(path string) (name string, err error) {
 		return "", errIndexIsGone
 	}
 	for _, info := range l.Indexes() {
-		if len(info.Paths) == 1 && info.Paths[0].Equal(wanted) {
+		if len(info.Paths) == 1 && info.Paths[0].Equal(wanted) && (!needsNulls || info.IsKey || info.IsWanted) {
 			return info.Name, nil
 		}
 	}
@@ -26,7 +26,9 @@ func (l *Lease) WantIndex(path string) (name string, err error) {
 		more := *options
 		more.wantedIndex = append(slices.Clip(more.wantedIndex), path)
 		if slices.Contains(options.wantedIndex, path) || l.table.options.CompareAndSwap(options, &more) {
-			return path, nil
+			return wantedName(path), nil
 		}
 	}
 }
+
+func wantedName(path string) string { return path + " (for views)" }

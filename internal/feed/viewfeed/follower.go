@@ -196,7 +196,7 @@ func (f *follower) moveTo(ctx context.Context, sink feed.Sink, l *layout, next c
 		return nil
 	}
 	job := refresh.Job{New: next, FullRun: f.whyFullRun(ctx, l, next, head.Progress, progress.Plan)}
-	job.Old, job.Target.Schema = f.held, columns
+	job.Old, job.Target.Schema, job.AskOwner = f.held, columns, f.views.AskOwner
 	if err := f.refresh(ctx, sink, job, decoding); err != nil {
 		return err
 	}

@@ -83,10 +83,10 @@ var methodCases = []struct {
 	{full, "odd", "select id % 2 as odd, max(total) from orders group by 1"},
 }
 
-// Without nulls, which no index finds among groups, a view that is not labelled full_run must never need one.
+// A view whose method is not a full run must need none after its first fill.
 func TestEachKindOfQueryGetsItsMethodAndStaysExact(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, 1, 0)
+	s := newShop(t, 1, 8)
 	for i, c := range methodCases {
 		s.define(fmt.Sprint("v", i), c.sql)
 	}

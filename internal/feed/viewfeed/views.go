@@ -24,6 +24,7 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/view"
 	"github.com/frazil-io/frazil/internal/view/plan"
+	"github.com/frazil-io/frazil/internal/view/refresh"
 )
 
 // Terms are the words for a view's source.
@@ -42,7 +43,9 @@ const (
 type Options struct {
 	// Tables returns the tables of all nodes. It may wait until the gateway has those.
 	Tables func(context.Context) (table.Source, error)
-	SQL    *query.Evaluator
+	// AskOwner is nil outside a cluster. It is called only once Tables has returned.
+	AskOwner refresh.AskOwner
+	SQL      *query.Evaluator
 	// Definition returns that of a view, or false for any other name. It must not block.
 	Definition func(name string) (view.Definition, bool)
 	Memory     memory.Budgets

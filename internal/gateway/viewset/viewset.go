@@ -20,6 +20,7 @@ import (
 	"github.com/frazil-io/frazil/internal/system/tasks"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/view"
+	"github.com/frazil-io/frazil/internal/view/refresh"
 	"github.com/frazil-io/frazil/internal/view/registry"
 )
 
@@ -34,8 +35,10 @@ type Options struct {
 	// SQL is nil in a build without DuckDB, which serves no view.
 	SQL         *query.Evaluator
 	IsClustered bool
-	Memory      memory.Budgets
-	Log         *slog.Logger
+	// AskOwner is for a cluster. It is called only after ReadFrom.
+	AskOwner refresh.AskOwner
+	Memory   memory.Budgets
+	Log      *slog.Logger
 }
 
 // Announce has every other node of a cluster call Learn. Its error names those that did not.
@@ -74,7 +77,7 @@ func Open(ctx context.Context, o Options) (_ *Set, err error) {
 	}
 	s.current.Store(&state{})
 	s.feeds = viewfeed.NewViews(viewfeed.Options{
-		Tables: s.awaitAllTables, SQL: o.SQL, Definition: s.Definition, Memory: o.Memory, Log: o.Log,
+		Tables: s.awaitAllTables, AskOwner: o.AskOwner, SQL: o.SQL, Definition: s.Definition, Memory: o.Memory, Log: o.Log,
 	})
 	asking, cancel := context.WithTimeout(ctx, lakeWait)
 	defer cancel()

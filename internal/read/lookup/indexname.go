@@ -30,7 +30,7 @@ func findIndex(at table.Loaded, options *table.Options, typed string) (*table.In
 	path, err := valueindex.Resolve(columns, name)
 	for i, index := range indexes {
 		// The key's index serves its first column, if lookup_prefix has asked for that.
-		if err == nil && index.Paths[0].Equal(path) && (!index.IsKey || len(options.Prefix) > 0) {
+		if err == nil && index.Paths[0].Equal(path) && !index.IsWanted && (!index.IsKey || len(options.Prefix) > 0) {
 			return &indexes[i], nil
 		}
 	}

@@ -18,6 +18,8 @@ type Definition struct {
 	Paths []Path
 	// IsKey is set if the paths are the whole columns of a key. Each row then has one entry, even if those are null.
 	IsKey bool
+	// HasNulls gives a row with no value at the one path an entry too.
+	HasNulls bool
 }
 
 // Pick returns a function that chooses the columns which the index reads.
@@ -75,6 +77,10 @@ func (e *extractor) read(row int) [][]byte {
 		e.values = append(e.values, e.encoded)
 	} else if e.columns[0] != nil {
 		e.walk(e.Paths[0].Steps, e.columns[0], &e.types[0], row)
+	}
+	if e.HasNulls && len(e.values) == 0 {
+		e.encoded = append(e.encoded, nullTag)
+		e.values = append(e.values, e.encoded)
 	}
 	if len(e.values) > 1 {
 		slices.SortFunc(e.values, bytes.Compare)

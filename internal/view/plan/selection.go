@@ -50,7 +50,7 @@ type Probe struct {
 	From   []Values
 	// Margin widens each value to a range, in the units of the column's type.
 	Margin int64
-	// NullsMatter is set if a null among the values stands for the rows with a null, which no index can find.
+	// NullsMatter is set if a null among the values stands for the rows with a null, as it does in a group.
 	NullsMatter bool
 }
 

@@ -1,26 +1,15 @@
 package refresh
 
 import (
+	"bytes"
 	"errors"
-	"math"
-	"slices"
-	"sort"
 
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/query/cell"
-	"github.com/frazil-io/frazil/internal/schema"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/view/plan"
 )
-
-// search is a probe whose values are known.
-type search struct {
-	*plan.Probe
-	reader cell.Reader
-	// values are sorted, and have no null and no repeat.
-	values []column.Node
-}
 
 // match returns the rows of a Matching selection, or nil if it is of another kind or its use must be scanned.
 func (s *selector) match(selection *plan.Selection) (*matchedRows, error) {
@@ -45,7 +34,7 @@ func (s *selector) findMatches(selection *plan.Selection) (*matchedRows, error) 
 		if err != nil {
 			return nil, err
 		}
-		if found != nil && len(found.values) == 0 {
+		if found != nil && len(found.values) == 0 && !found.HasNull {
 			return &matchedRows{}, nil
 		} else if found != nil {
 			searches = append(searches, found)
@@ -71,7 +60,7 @@ func (s *selector) findMatches(selection *plan.Selection) (*matchedRows, error) 
 	}
 	var value column.Value
 	for _, row := range u.removed.rows.cells.Parts() {
-		if value = best.reader.Append(value[:0], cellAt(row, best.Column)); best.matches(&value[0]) {
+		if value = best.reader.Append(value[:0], cellAt(row, best.column)); best.matches(&value[0]) {
 			matched.removed.add(row)
 		}
 	}
@@ -85,17 +74,13 @@ func (s *selector) findFewest(in tableReader, searches []*search) (*search, chun
 	}
 	// Raising the limit in steps keeps the cost of the poor searches within that of the best.
 	const growth = 8
-	limit, most := growth*len(searches[0].values), mostToRead(in)
+	limit, most := growth*(len(searches[0].values)+1), mostToRead(in)
 	for ; ; limit *= growth {
 		if len(searches) == 1 || limit > most {
 			limit = most
 		}
 		for _, q := range searches {
-			index, err := in.lease.WantIndex(q.Column.Path)
-			if err != nil {
-				return nil, chunk.Seqs{}, err
-			}
-			found, err := in.lease.FindIndexed(s.ctx, table.IndexQuery{Index: index, Ranges: q.ranges(), Limit: limit}, nil)
+			found, err := in.find(s.ctx, q, limit)
 			if err != nil || !found.More {
 				return q, chunk.SeqsOf(found.Seqs), err
 			}
@@ -106,31 +91,31 @@ func (s *selector) findFewest(in tableReader, searches []*search) (*search, chun
 	}
 }
 
-// searchOf returns nil if the probe has more values than the limit, or ones that no index can look for.
+// searchOf returns nil if the probe's values are more than the limit, or are not known.
 func (s *selector) searchOf(probe *plan.Probe, limit int) (*search, error) {
-	q := &search{Probe: probe, reader: cell.NewReader(schema.Field{Type: probe.Column.Type})}
+	q := Search{Path: probe.Column.Path, Type: probe.Column.Type, Margin: probe.Margin}
 	for _, from := range probe.From {
 		lists, err := s.listsOf(from.Of, limit)
 		if lists == nil {
 			return nil, err
 		}
 		for _, list := range lists {
+			var last cell.Cell
 			for _, row := range list.cells.Parts() {
 				value := cellAt(row, from.Column)
-				if value == nil && probe.NullsMatter {
-					return nil, nil
-				} else if value != nil {
-					q.values = q.reader.Append(q.values, value)
+				q.HasNull = q.HasNull || value == nil && probe.NullsMatter
+				if value != nil && (last == nil || !bytes.Equal(value, last)) {
+					q.Values, last = cell.Append(q.Values, value), value
 				}
 			}
 		}
 	}
-	slices.SortFunc(q.values, func(a, b column.Node) int { return a.Compare(&b) })
-	q.values = slices.CompactFunc(q.values, func(a, b column.Node) bool { return a.Compare(&b) == 0 })
-	if len(q.values) > limit {
+	prepared := prepare(q)
+	prepared.column = probe.Column
+	if len(prepared.values) > limit {
 		return nil, nil
 	}
-	return q, nil
+	return prepared, nil
 }
 
 // listsOf returns all the rows of a selection, or nil if they are not in memory and are too many to be worth reading.
@@ -159,40 +144,4 @@ func cellAt(row cell.Cell, c plan.Column) cell.Cell {
 		row = row.Part(place)
 	}
 	return row
-}
-
-func (q *search) ranges() []table.IndexRange {
-	ranges := make([]table.IndexRange, 0, len(q.values))
-	for i, value := range q.values {
-		if q.Margin == 0 {
-			ranges = append(ranges, table.IndexRange{Equal: q.values[i : i+1]})
-			continue
-		}
-		lower, upper := value, value
-		lower.Int, upper.Int = q.bounds(value.Int)
-		if last := len(ranges) - 1; last >= 0 && lower.Int <= ranges[last].Upper.Int {
-			ranges[last].Upper = upper
-		} else {
-			ranges = append(ranges, table.IndexRange{Lower: lower, Upper: upper})
-		}
-	}
-	return ranges
-}
-
-// bounds returns the least and the greatest number within the margin of another.
-func (q *search) bounds(n int64) (lower, upper int64) {
-	return max(n, math.MinInt64+q.Margin) - q.Margin, min(n, math.MaxInt64-q.Margin) + q.Margin
-}
-
-// matches reports whether the search finds a row with the value.
-func (q *search) matches(value *column.Node) bool {
-	if value.Kind == schema.Null {
-		return false
-	}
-	lower, upper := *value, *value
-	if q.Margin > 0 {
-		lower.Int, upper.Int = q.bounds(value.Int)
-	}
-	at := sort.Search(len(q.values), func(i int) bool { return q.values[i].Compare(&lower) >= 0 })
-	return at < len(q.values) && q.values[at].Compare(&upper) <= 0
 }

@@ -49,6 +49,8 @@ type Job struct {
 	// FullRun, unless it is empty, says why the whole query must be run. Old is then not used.
 	FullRun string
 	Target  Target
+	// AskOwner is nil outside a cluster.
+	AskOwner AskOwner
 }
 
 // needsFullRunError ends a partial refresh that has written nothing, and says why.

@@ -42,6 +42,24 @@ type tableReader struct {
 	lease     *table.Lease
 	namespace table.Namespace
 	columns   []schema.Field
+	askOwner  AskOwner // nil outside a cluster
+}
+
+func (r tableReader) isLocal() bool {
+	_, err := r.lease.Table()
+	return err == nil
+}
+
+// find returns the seqs of up to so many live rows that a search finds. Its error may wrap table.ErrNoIndex.
+func (r tableReader) find(ctx context.Context, q *search, limit int) (table.IndexResult, error) {
+	if answer, ok := r.ask(ctx, Question{Search: &q.Search, Limit: limit}); ok {
+		return table.IndexResult{Seqs: answer.Seqs, More: answer.More}, nil
+	}
+	index, err := r.lease.WantIndex(q.Path, q.HasNull)
+	if err != nil {
+		return table.IndexResult{}, err
+	}
+	return r.lease.FindIndexed(ctx, table.IndexQuery{Index: index, Ranges: q.ranges(), Limit: limit, NullsMatch: true}, nil)
 }
 
 // places returns where the snapshot has each column.
@@ -54,23 +72,44 @@ func (r tableReader) places() []int {
 }
 
 // read calls do with the row of each seq, in any order. A row lasts until do returns.
-func (r tableReader) read(ctx context.Context, seqs chunk.Seqs, do func(cell.Cell) error) error {
+// Its error is errNoRoom if the rows have more than so many bytes.
+func (r tableReader) read(ctx context.Context, seqs chunk.Seqs, maxBytes int, do func(cell.Cell)) error {
 	if seqs.IsZero() {
 		return nil
 	}
-	// Rows that lie together are read more quickly from their chunk, and need no row store.
-	const denseOneIn = 8
-	isDense := seqs.Max()-seqs.Min() < denseOneIn*uint64(seqs.Len()) && r.isNewest(seqs)
-	if _, err := r.lease.Table(); err != nil || isDense || r.namespace != table.Live {
-		return r.readChunks(ctx, seqs, do)
+	within := func(row cell.Cell) error {
+		maxBytes -= len(row)
+		if maxBytes < 0 {
+			return errNoRoom
+		}
+		do(row)
+		return nil
 	}
-	return r.fetch(ctx, slices.Collect(seqs.All()), func(_ int, row cell.Cell) error { return do(row) })
+	if r.namespace != table.Live {
+		return r.readChunks(ctx, seqs, within)
+	}
+	answer, isAnswered := r.ask(ctx, Question{Seqs: seqs, Columns: r.columns, MaxBytes: maxBytes})
+	if answer.More {
+		return errNoRoom
+	}
+	if isAnswered {
+		for _, row := range answer.Rows.Parts() {
+			do(row)
+		}
+		return nil
+	}
+	if !r.isLocal() || r.lieTogether(seqs) {
+		return r.readChunks(ctx, seqs, within)
+	}
+	return r.fetch(ctx, slices.Collect(seqs.All()), func(_ int, row cell.Cell) error { return within(row) })
 }
 
-// isNewest reports whether the rows are many, or else are the end of the table. Either way their pages have little else.
-func (r tableReader) isNewest(seqs chunk.Seqs) bool {
-	const manyRows = 256
-	return seqs.Len() >= manyRows || r.lease.Snapshot.NextSeq-seqs.Min() < manyRows
+// lieTogether reports whether the pages that have some rows have little else, so that those are best read from
+// their chunks and need no row store. That holds if they are dense, and are many or else the table's last.
+func (r tableReader) lieTogether(seqs chunk.Seqs) bool {
+	const denseOneIn, manyRows = 8, 256
+	isDense := seqs.Max()-seqs.Min() < denseOneIn*uint64(seqs.Len())
+	return isDense && (seqs.Len() >= manyRows || r.lease.Snapshot.NextSeq-seqs.Min() < manyRows)
 }
 
 // fetch is read for scattered live rows. It also gives do the place of each seq.

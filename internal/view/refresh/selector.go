@@ -62,8 +62,8 @@ func newSelector(ctx context.Context, p *plan.Plan, job Job, memoryBytes int) *s
 	}
 	for _, use := range p.Uses {
 		u := useState{Use: use}
-		u.old = tableReader{job.Old[use.Table], use.Namespace, use.Columns}
-		u.new = tableReader{job.New[use.Table], use.Namespace, use.Columns}
+		u.old = tableReader{job.Old[use.Table], use.Namespace, use.Columns, job.AskOwner}
+		u.new = tableReader{job.New[use.Table], use.Namespace, use.Columns, job.AskOwner}
 		u.removed.reader, u.added.reader = u.old, u.new
 		before, after := u.old.lease.Snapshot, u.new.lease.Snapshot
 		if before.ID != after.ID {
@@ -219,14 +219,10 @@ func (s *selector) load(c *delta) error {
 	return err
 }
 
-// read adds rows to a list. Its error is errNoRoom if they are too large, and it then reads no more for any selection.
+// read adds rows to a list. Its error is errNoRoom if they do not fit, and they then still count as read.
 func (s *selector) read(from tableReader, seqs chunk.Seqs, to *rowList) error {
-	return from.read(s.ctx, seqs, func(row cell.Cell) error {
+	return from.read(s.ctx, seqs, s.freeBytes, func(row cell.Cell) {
 		s.freeBytes -= len(row)
-		if s.freeBytes < 0 {
-			return errNoRoom
-		}
 		to.add(row)
-		return nil
 	})
 }

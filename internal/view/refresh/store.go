@@ -161,7 +161,7 @@ func (s *store) fetchStored(seqs []uint64, columns []schema.Field, do func(at in
 			wanted, places = append(wanted, seq), append(places, at)
 		}
 	}
-	return tableReader{s.Stored, table.Live, columns}.fetch(s.ctx, wanted, func(i int, row cell.Cell) error {
+	return tableReader{lease: s.Stored, columns: columns}.fetch(s.ctx, wanted, func(i int, row cell.Cell) error {
 		do(places[i], row)
 		return nil
 	})
