@@ -187,11 +187,16 @@ func (g *gateway) sortedRows(sql string) (rows []string, refusal string) {
 	return rows, ""
 }
 
+// inputsOf returns the snapshots that a view's snapshot names. The empty one from before its first fill names none.
+func (m *viewModel) inputsOf(s *table.Snapshot) (inputs map[string]string) {
+	require.NoError(m.t, json.Unmarshal([]byte(s.Summary.Properties["frazil.inputs"]), &inputs), s)
+	return inputs
+}
+
 // compare requires a snapshot of a view to be its query over the snapshots that it names. It returns the rows, or else
 // why one of the snapshots cannot be read.
 func (m *viewModel) compare(g *gateway, v relation, s *table.Snapshot) (rows []string, refusal string) {
-	var inputs map[string]string
-	require.NoError(m.t, json.Unmarshal([]byte(s.Summary.Properties["frazil.inputs"]), &inputs), "%s: %v", v.name, s)
+	inputs := m.inputsOf(s)
 	want, refusal := g.sortedRows(m.plainQuery(v, inputs))
 	if refusal == "" {
 		rows, refusal = g.sortedRows(fmt.Sprintf("select id, k, s, n from %s at (version => %d)", v.name, s.SnapshotID))
@@ -209,7 +214,7 @@ func (m *viewModel) tryCheck(g *gateway, v relation, isScanned bool) (refusal st
 	if err != nil {
 		return err.Error()
 	}
-	if stale(loaded) && loaded.CurrentSnapshot().Summary.Properties["frazil.inputs"] == "" {
+	if stale(loaded) && len(m.inputsOf(loaded.CurrentSnapshot())) == 0 {
 		return fmt.Sprint(loaded.Properties())
 	}
 	rows, refusal := m.compare(g, v, loaded.CurrentSnapshot())
@@ -245,7 +250,7 @@ func asSorted(scanned []reader.Row) (rows []string) {
 // checkEarlier compares the snapshot before the current one, which no check may have seen.
 func (m *viewModel) checkEarlier(g *gateway, v relation, loaded *table.Table) {
 	snapshots := loaded.Metadata().Snapshots()
-	if len(snapshots) < 2 || snapshots[len(snapshots)-2].Summary.Properties["frazil.inputs"] == "" {
+	if len(snapshots) < 2 || len(m.inputsOf(&snapshots[len(snapshots)-2])) == 0 {
 		return
 	}
 	if _, refusal := m.compare(g, v, &snapshots[len(snapshots)-2]); refusal == "" {
