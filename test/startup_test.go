@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
@@ -84,8 +87,13 @@ func TestDemo(t *testing.T) {
 	stdout, err := demo.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, demo.Start())
-	var printed string
-	for lines := bufio.NewScanner(stdout); !strings.Contains(printed, "  order ") && lines.Scan(); {
+	build, _ := debug.ReadBuildInfo()
+	hasViews := slices.Contains(build.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"})
+	printed, last := "", "  order "
+	if hasViews {
+		last = "  NO  " // Norway has two of the eight cities, so it is the view's largest country
+	}
+	for lines := bufio.NewScanner(stdout); !strings.Contains(printed, last) && lines.Scan(); {
 		printed += lines.Text() + "\n"
 	}
 	found := regexp.MustCompile(`Catalog +(\S+)\s+Broker +(\S+)`).FindStringSubmatch(printed)
@@ -94,6 +102,15 @@ func TestDemo(t *testing.T) {
 	g := &gateway{t: t, url: found[1]}
 	require.NotEmpty(t, g.rows("deleted.orders"))
 	require.Contains(t, g.status("orders").Why, "Debezium")
+	if hasViews {
+		require.Regexp(t, `live.sales has 7 countries.*\n  NO +[1-9]\d+ orders`, printed)
+		require.Equal(t, status.ChangedRows, g.status("sales").View.Method)
+		for _, suggested := range regexp.MustCompile(`frazil sql "(.*)"`).FindAllStringSubmatch(printed, -1) {
+			g.mustRun("sql", suggested[1])
+		}
+		require.NotEmpty(t, g.rows("live.large"))
+		require.Contains(t, g.mustRun("get", "sales", "NO"), `"orders":`)
+	}
 	producer, err := kgo.NewClient(kgo.SeedBrokers(found[2]), kgo.AllowAutoTopicCreation())
 	require.NoError(t, err)
 	defer producer.Close()

@@ -8,11 +8,13 @@ import (
 	"os"
 
 	"github.com/alecthomas/kong"
+	"github.com/goccy/go-yaml"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/demo"
 	"github.com/frazil-io/frazil/internal/gateway"
+	"github.com/frazil-io/frazil/internal/query/duck"
 )
 
 type demoCommand struct {
@@ -50,6 +52,11 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	settings.SQLListen = cmp.Or(c.SQLListen, c.defaultAddress("5433"))
 	settings.RedisListen = cmp.Or(c.RedisListen, c.defaultAddress("6380"))
 	settings.FlightListen = cmp.Or(c.FlightListen, c.defaultAddress("8815"))
+	if duck.Linked {
+		if err := yaml.Unmarshal([]byte(demo.Views), &settings); err != nil {
+			return err
+		}
+	}
 	if err := settings.Check(); err != nil {
 		return err
 	}
@@ -68,7 +75,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 		return broker.Watch(ctx, demo.Addresses{
 			URL: g.URL(), SQL: g.Address("--sql-listen"),
 			Redis: g.Address("--redis-listen"), Flight: g.Address("--flight-listen"),
-		}, os.Stdout)
+		}, duck.Linked, os.Stdout)
 	})
 	return withKafkaKind(group.Wait())
 }

@@ -42,16 +42,36 @@ Or from another terminal:
 
 Arrow Flight has the changes at grpc://%[5]s, with the ticket "orders".
 docs/engines.md has snippets for DuckDB, Spark, Trino, ClickHouse and Polars.
-Ctrl-C stops the demo and removes its data.
+`
+
+const (
+	viewName = "sales"
+	viewSQL  = "select ship_to.country, count(*) as orders, sum(total_cents)::bigint as cents from orders group by 1"
+)
+
+// Views is the part of a config file that defines the demo's materialized view.
+const Views = "views: {" + viewName + ": {sql: '" + viewSQL + "'}}"
+
+const viewIntroduction = `
+live.` + viewName + ` is a materialized view, which each change of an order keeps up to date:
+
+  ` + viewSQL + `
+
+  frazil get ` + viewName + ` NO --url %[1]s
+  frazil sql "create materialized view large as from orders where total_cents > 50000" --url %[1]s
 `
 
 // Addresses is where the demo's gateway listens.
 type Addresses struct{ URL, SQL, Redis, Flight string }
 
-// Watch says how to use the demo. Then it prints the orders that changed last,
-// read through the catalog, until the context ends.
-func (b *Broker) Watch(ctx context.Context, at Addresses, out io.Writer) error {
+// Watch says how to use the demo. Then it prints the orders that changed last, read through
+// the catalog, until the context ends. hasView says whether the gateway has Views, which are then shown too.
+func (b *Broker) Watch(ctx context.Context, at Addresses, hasView bool, out io.Writer) error {
 	fmt.Fprintf(out, introduction, at.URL, b.Address(), at.SQL, at.Redis, at.Flight)
+	if hasView {
+		fmt.Fprintf(out, viewIntroduction, at.URL)
+	}
+	fmt.Fprint(out, "\nCtrl-C stops the demo and removes its data.\n")
 	var catalog *rest.Catalog
 	return every(ctx, watchEvery, func() (err error) {
 		if catalog == nil {
@@ -59,11 +79,21 @@ func (b *Broker) Watch(ctx context.Context, at Addresses, out io.Writer) error {
 				return err
 			}
 		}
-		return show(ctx, catalog, out)
+		if err := showOrders(ctx, catalog, out); err != nil || !hasView {
+			return err
+		}
+		return showSales(ctx, catalog, out)
 	})
 }
 
-func show(ctx context.Context, catalog *rest.Catalog, out io.Writer) error {
+// number returns 0 for anything but an integer, since users may write what they like to the topic.
+func number(row reader.Row, name string) int64 {
+	text, _ := row[name].(json.Number)
+	n, _ := text.Int64()
+	return n
+}
+
+func showOrders(ctx context.Context, catalog *rest.Catalog, out io.Writer) error {
 	start := time.Now()
 	orders, err := catalog.LoadTable(ctx, table.Identifier{"live", Topic})
 	if err != nil {
@@ -74,11 +104,6 @@ func show(ctx context.Context, catalog *rest.Catalog, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	number := func(row reader.Row, name string) int64 {
-		text, _ := row[name].(json.Number) // users may write what they like to the topic
-		n, _ := text.Int64()
-		return n
-	}
 	slices.SortFunc(rows, func(a, b reader.Row) int { return cmp.Compare(number(b, "_seq"), number(a, "_seq")) })
 
 	fmt.Fprintf(out, "\n%s  live.orders has %d rows (loaded in %s). Changed last:\n",
@@ -87,6 +112,26 @@ func show(ctx context.Context, catalog *rest.Catalog, out io.Writer) error {
 	for _, row := range rows[:min(len(rows), shownRows)] {
 		total := float64(number(row, "total_cents")) / 100
 		fmt.Fprintf(columns, "  order %d\t%v\t%v\t%7.2f\n", number(row, "id"), row["customer"], row["status"], total)
+	}
+	return columns.Flush()
+}
+
+func showSales(ctx context.Context, catalog *rest.Catalog, out io.Writer) error {
+	sales, err := catalog.LoadTable(ctx, table.Identifier{"live", viewName})
+	if err != nil {
+		return err
+	}
+	rows, err := reader.Rows(ctx, sales)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(rows, func(a, b reader.Row) int { return cmp.Compare(number(b, "cents"), number(a, "cents")) })
+
+	fmt.Fprintf(out, "          The view live.%s has %d countries. The largest:\n", viewName, len(rows))
+	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range rows[:min(len(rows), shownRows)] {
+		total := float64(number(row, "cents")) / 100
+		fmt.Fprintf(columns, "  %v\t%d orders\t%10.2f\n", row["country"], number(row, "orders"), total)
 	}
 	return columns.Flush()
 }
