@@ -24,8 +24,8 @@ type Evaluator struct {
 	workers    *worker.Pool
 	linkChunks bool
 
-	mu         sync.Mutex
-	aggregates Aggregates // nil until it is needed
+	mu        sync.Mutex
+	functions *Functions // nil until it is needed
 }
 
 // viewSpillsPerMemory is higher than a query's, since nobody can narrow a view's first fill.
@@ -152,8 +152,13 @@ func (e *Evaluator) Print(ctx context.Context, query syntax.Node) (sql string, e
 	return sql, err
 }
 
-// Aggregates has the name of each aggregate function, and of each macro that calls one. It is true for the macros.
-type Aggregates map[string]bool
+// Functions says what DuckDB's tree does not show of its functions.
+type Functions struct {
+	// Aggregates has the name of each aggregate function, and of each macro that calls one. It is true for the macros.
+	Aggregates map[string]bool
+	// Version is DuckDB's, since another may give other results.
+	Version string
+}
 
 // listAggregates takes two steps into the macros, since some call others.
 const listAggregates = `
@@ -163,27 +168,25 @@ const listAggregates = `
 		FROM functions WHERE macro_definition NOT LIKE '%SELECT %'),
 	plain AS (SELECT name FROM functions WHERE function_type = 'aggregate'),
 	macros AS (SELECT name FROM calls WHERE callee IN (FROM plain))
-	SELECT name, name NOT IN (FROM plain)
+	SELECT name, name NOT IN (FROM plain), (SELECT library_version FROM pragma_version())
 	FROM (FROM plain UNION FROM macros UNION SELECT name FROM calls WHERE callee IN (FROM macros))`
 
-// Aggregates returns what DuckDB's tree does not show: which functions are aggregates.
-func (e *Evaluator) Aggregates(ctx context.Context) (Aggregates, error) {
+// Functions asks DuckDB only once.
+func (e *Evaluator) Functions(ctx context.Context) (*Functions, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.aggregates != nil {
-		return e.aggregates, nil
+	if e.functions != nil {
+		return e.functions, nil
 	}
-	found := Aggregates{}
+	found := &Functions{Aggregates: map[string]bool{}}
 	err := e.run(ctx, worker.Request{Statement: worker.Statement{SQL: listAggregates}}, nil, func(row cell.Cell) error {
-		name, rest := row.Cut()
-		isMacro, _ := rest.Cut()
-		found[string(name)] = isMacro.Int() == 1
+		found.Aggregates[string(row.Part(0))], found.Version = row.Part(1).Int() == 1, string(row.Part(2))
 		return nil
 	})
 	if err == nil {
-		e.aggregates = found
+		e.functions = found
 	}
-	return e.aggregates, err
+	return e.functions, err
 }
 
 var evaluatorSession = []worker.Statement{pgcatalog.Session(auth.Caller{}, table.Live, nil)}

@@ -35,10 +35,7 @@ func (r *Relations) Given(columns []schema.Field, rows cell.Cell, count int) str
 
 // Scan adds some columns of all the rows in a namespace of a snapshot.
 func (r *Relations) Scan(lease *table.Lease, ns table.Namespace, columns []schema.Field) string {
-	parts := slices.Clone(lease.Snapshot.Lists[ns].Parts)
-	return r.scan(lease, ns, columns, slices.DeleteFunc(parts, func(p table.Part) bool {
-		return p.SupersededRows() == p.Rows
-	}))
+	return r.ScanParts(lease, ns, columns, lease.Snapshot.Lists[ns].Parts)
 }
 
 // ScanSeqs is Scan for the rows with the seqs.
@@ -49,10 +46,14 @@ func (r *Relations) ScanSeqs(lease *table.Lease, ns table.Namespace, columns []s
 			parts = append(parts, table.Part{Chunk: p.Chunk, Recent: table.SupersededSet{Seqs: p.Seqs.AndNot(seqs)}})
 		}
 	}
-	return r.scan(lease, ns, columns, parts)
+	return r.ScanParts(lease, ns, columns, parts)
 }
 
-func (r *Relations) scan(lease *table.Lease, ns table.Namespace, columns []schema.Field, parts []table.Part) string {
+// ScanParts is Scan for the rows of some of the parts.
+func (r *Relations) ScanParts(
+	lease *table.Lease, ns table.Namespace, columns []schema.Field, parts []table.Part,
+) string {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(p table.Part) bool { return p.SupersededRows() == p.Rows })
 	s := &source{&namedTable{moment: moment{namespace: ns}}, &table.Loaded{Lease: lease}}
 	if r.files == nil {
 		r.files = files{}

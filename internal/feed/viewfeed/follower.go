@@ -272,8 +272,8 @@ func (f *follower) whyFullRun(ctx context.Context, l *layout, next cut, last tab
 		return "it was the first fill"
 	case f.fullRun != "":
 		return f.fullRun
-	case last.Plan != planID || last.SourceID != l.id:
-		return "its query or the columns that it reads had changed"
+	case last.SourceID != l.id:
+		return "its query had changed"
 	}
 	if f.held == nil {
 		f.held = cut{}
@@ -288,6 +288,9 @@ func (f *follower) whyFullRun(ctx context.Context, l *layout, next cut, last tab
 		if !isSameLine || before.LogStart != after.LogStart || before.ID > after.ID {
 			return fmt.Sprintf("its input %s had been rebuilt, restored or moved", name)
 		}
+	}
+	if last.Plan != planID {
+		return "the columns that it reads had changed, or else DuckDB's version"
 	}
 	return ""
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 var rounds = flag.Int("rounds", 5, "how many times the tests of many queries change their tables")
@@ -103,5 +104,22 @@ func TestEachKindOfQueryGetsItsMethodAndStaysExact(t *testing.T) {
 		if c.method != full && !strings.Contains(c.sql, "cross join") {
 			assert.EqualValues(t, 1, described.View.FullRuns, "%s: %s", c.sql, described.View.LastFullRun)
 		}
+	}
+}
+
+// With little memory, DuckDB scans for the rows that an index would find. Chunks that cannot have any are left out.
+func TestFilteredScansGiveTheSameRows(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, 2, 8, func(b *memory.Budgets) { b.Refreshes = 24 << 10 })
+	var queries []string
+	for _, c := range methodCases {
+		if c.method == matching || c.method == touched {
+			queries = append(queries, c.sql)
+		}
+	}
+	check := s.defineAll(queries...)
+	for range *rounds / 2 {
+		s.churn()
+		check()
 	}
 }

@@ -11,11 +11,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/memory"
 )
 
 var (
-	seeds     = flag.Int("seeds", 1, "how many seeds the test of random queries takes")
+	seeds     = flag.Int("seeds", 2, "how many seeds the test of random queries takes")
 	firstSeed = flag.Int("first-seed", 0, "the first of those")
 )
 
@@ -107,10 +107,14 @@ func (m *queryMaker) query(depth int) string {
 // Each view is compared with its query, in which the views that it reads are replaced by theirs.
 func TestRandomQueriesStayEqualToTheirViews(t *testing.T) {
 	t.Parallel()
-	const viewsPerSeed = 24
+	const viewsPerSeed = 16
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			s := newShop(t, uint64(seed), 4+seed%3*8)
+			s := newShop(t, uint64(seed), 4+seed%3*8, func(b *memory.Budgets) {
+				if seed%2 == 1 { // so little that most rows are scanned, and not read
+					b.Refreshes = 32 << 10
+				}
+			})
 			maker := &queryMaker{Rand: s.random}
 			var with, plain []string
 			for i := range viewsPerSeed {
@@ -137,15 +141,15 @@ func TestRandomQueriesStayEqualToTheirViews(t *testing.T) {
 					s.restart()
 				}
 			}
+			var partialRuns int64
 			for i := range viewsPerSeed {
 				s.check(fmt.Sprint("v", i), plain[i])
 				upkeep := s.status(fmt.Sprint("v", i)).View
 				require.NotContains(t, upkeep.LastFullRun, "was not stored", plain[i])
 				require.NotContains(t, upkeep.Reason, "DuckDB does not take", plain[i])
-				if upkeep.Method != status.FullRun {
-					t.Log(upkeep.Method, upkeep.Refreshes, upkeep.FullRuns)
-				}
+				partialRuns += upkeep.Refreshes - upkeep.FullRuns
 			}
+			require.Positive(t, partialRuns)
 		})
 	}
 }

@@ -84,8 +84,8 @@ func (p *planner) readGrouping(b *block, r *relation) {
 // columns alone. SQL counts that as the outer query's aggregate.
 func (p *planner) checkOuterAggregates(b *block) {
 	isOuter := func(n syntax.Node) bool { _, isAbsent := b.lookUp(n); return isAbsent }
-	for _, call := range find(p.isAggregate, b.outputExpressions()...) {
-		names := find(ofClass("COLUMN_REF"), b.withoutAliases(call)...)
+	for _, aggregate := range find(p.isAggregate, b.outputExpressions()...) {
+		names := find(ofClass("COLUMN_REF"), b.withoutAliases(aggregate)...)
 		if b.outer != nil && names != nil && len(filter(names, isOuter)) == len(names) {
 			p.rulesOut("a subquery aggregates the columns of the query around it")
 		}

@@ -65,7 +65,7 @@ type planner struct {
 	Request
 	ctx        context.Context
 	sql        *query.Evaluator
-	aggregates query.Aggregates
+	aggregates map[string]bool
 	// marker starts the name that stands for each use in printed SQL.
 	marker string
 	uses   []Use
@@ -76,11 +76,11 @@ type planner struct {
 
 // Build returns the plan of a query. An error that is a *query.Error is the query's fault.
 func Build(ctx context.Context, sql *query.Evaluator, r Request) (*Plan, error) {
-	aggregates, err := sql.Aggregates(ctx)
+	functions, err := sql.Functions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{Request: r, ctx: ctx, sql: sql, aggregates: aggregates, marker: markerFor(r)}
+	p := &planner{Request: r, ctx: ctx, sql: sql, aggregates: functions.Aggregates, marker: markerFor(r)}
 	full, err := p.planFullRun()
 	if err != nil {
 		return nil, err
@@ -97,7 +97,7 @@ func Build(ctx context.Context, sql *query.Evaluator, r Request) (*Plan, error) 
 		built = full
 		built.Method, built.Reason = status.FullRun, p.obstacle
 	}
-	return built, built.identify()
+	return built, built.identify(functions.Version)
 }
 
 // planFullRun returns a plan that runs the query as it was written. It has no method yet, and no key.
@@ -183,12 +183,12 @@ func (p *planner) describe(t template) ([]cell.Column, error) {
 }
 
 // identify sets the ID from all that the rows depend on.
-func (p *Plan) identify() error {
+func (p *Plan) identify(version string) error {
 	text, err := json.Marshal(struct {
-		SQL     string
-		Uses    []Use
-		Columns []schema.Field
-	}{fmt.Sprint(p.query), p.Uses, p.Columns})
+		Version, SQL string
+		Uses         []Use
+		Columns      []schema.Field
+	}{version, fmt.Sprint(p.query), p.Uses, p.Columns})
 	p.ID = xxh3.Hash(text) | 1 // a worker keeps no plan under zero
 	return err
 }

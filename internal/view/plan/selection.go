@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/query/syntax"
+	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
@@ -29,7 +30,7 @@ type Selection struct {
 	Kind SelectionKind
 	// Term is the position of the term that has the selection, or -1 for Grouped.Selections.
 	Term int
-	// Probes are for Matching. Any one of them finds enough rows, and so does a scan.
+	// Probes are for Matching. The rows that are needed pass them all, so any one finds enough.
 	Probes []Probe
 }
 
@@ -64,8 +65,9 @@ type Values struct {
 type Column struct {
 	// Places has its place in Use.Columns, and then that of each field within the struct before.
 	Places []int
-	// Path is its name as the setting index has it.
-	Path string
+	// Path is its name as the setting index has it, and SQL as a query has it.
+	Path, SQL string
+	FieldID   int
 	Type schema.Type
 }
 
@@ -75,16 +77,16 @@ func columnOf(use *Use, place int, fields string) (Column, bool) {
 		return Column{}, false
 	}
 	f := use.Columns[place]
-	c := Column{Places: []int{place}, Path: f.Name}
+	c := Column{Places: []int{place}, Path: f.Name, SQL: token.QuoteName(f.Name)}
 	for _, name := range strings.Split(fields, "\x00")[1:] {
 		at := slices.IndexFunc(f.Type.Fields, func(part schema.Field) bool { return syntax.Lower(part.Name) == name })
 		if f.Type.Kind != schema.Struct || at < 0 {
 			return c, false
 		}
 		f = f.Type.Fields[at]
-		c.Places, c.Path = append(c.Places, at), c.Path+"."+f.Name
+		c.Places, c.Path, c.SQL = append(c.Places, at), c.Path+"."+f.Name, c.SQL+"."+token.QuoteName(f.Name)
 	}
-	c.Type = f.Type
+	c.FieldID, c.Type = f.ID, f.Type
 	c.Type.Kind = f.Type.Stored()
 	return c, !f.Type.Kind.Nested() && f.Type.Kind != schema.Float && f.Type.Kind != schema.Double
 }

@@ -26,12 +26,12 @@ var ranksPeersAlike = []string{"rank", "dense_rank", "rank_dense", "percent_rank
 
 // breakTies gives every aggregate, window and DISTINCT ON of a block an order with no ties that matter.
 func (p *planner) breakTies(b *block) {
-	for _, call := range find(p.isAggregate, b.outputExpressions()...) {
-		if p.aggregates[functionName(call)] {
-			p.rulesOut("the result of " + functionName(call) + " may depend on the order of the rows")
-		} else if !slices.Contains(ignoresOrder, functionName(call)) {
+	for _, aggregate := range find(p.isAggregate, b.outputExpressions()...) {
+		if p.aggregates[functionName(aggregate)] {
+			p.rulesOut("the result of " + functionName(aggregate) + " may depend on the order of the rows")
+		} else if !slices.Contains(ignoresOrder, functionName(aggregate)) {
 			isNotConstant := func(n syntax.Node) bool { return find(ofClass("COLUMN_REF"), n) != nil }
-			p.addOrders(call.Child("order_bys"), filter(call.Children("children"), isNotConstant))
+			p.addOrders(aggregate.Child("order_bys"), filter(aggregate.Children("children"), isNotConstant))
 		}
 	}
 	for _, window := range b.windows {
@@ -69,8 +69,16 @@ func (p *planner) breakTiesOfWindow(b *block, window syntax.Node) {
 	}
 }
 
-// identityOfRows returns expressions in which two rows agree only if nothing in the block can tell them apart.
-func (p *planner) identityOfRows(b *block) (expressions []syntax.Node) {
+// identityOfRows returns an order in which two rows tie only if nothing in the block can tell them
+// apart. It is a hash of 64 bits, since DuckDB would otherwise copy every value into the keys that it sorts.
+func (p *planner) identityOfRows(b *block) []syntax.Node {
+	if values := p.valuesOfRows(b); values != nil {
+		return []syntax.Node{call("hash", values...)}
+	}
+	return nil
+}
+
+func (p *planner) valuesOfRows(b *block) (expressions []syntax.Node) {
 	if b.isAggregate {
 		return b.groups
 	}

@@ -80,12 +80,7 @@ type totalsBuilder struct {
 // The reason says why touched groups must be worked out again for some changes, or is empty.
 func (g *groupedBuilder) planWithTotals() (_ *Plan, reason string, err error) {
 	t := &totalsBuilder{groupedBuilder: g, counts: map[int]int{}, typeOnly: map[int]syntax.Node{}}
-	countRows := syntax.Node{
-		"class": "FUNCTION", "type": "FUNCTION", "function_name": "count_star", "schema": "", "catalog": "",
-		"children": listOf(), "filter": nil, "order_bys": members{"type": "ORDER_MODIFIER", "orders": listOf()},
-		"distinct": false, "is_operator": false, "export_state": false,
-	}
-	t.total(countRows, "count")
+	t.total(call("count_star"), "count")
 	having := g.having
 	if having == nil {
 		having = castText("t", "BOOLEAN")
@@ -115,11 +110,11 @@ func (g *groupedBuilder) planWithTotals() (_ *Plan, reason string, err error) {
 
 // total returns the position of the total that is a function of an aggregate's argument, and adds it if need be.
 func (t *totalsBuilder) total(aggregate syntax.Node, function string) int {
-	call := clone(aggregate)
-	if functionName(call) != "count_star" {
-		call["function_name"] = function
+	total := clone(aggregate)
+	if functionName(total) != "count_star" {
+		total["function_name"] = function
 	}
-	place := t.column(call, "_"+function)
+	place := t.column(total, "_"+function)
 	if !slices.Contains(t.Places, place) {
 		t.Places, t.functions = append(t.Places, place), append(t.functions, function)
 	}
@@ -157,27 +152,27 @@ func (t *totalsBuilder) result(sql string) syntax.Node {
 	return columnRef(fmt.Sprint("frazil_a", len(t.results)-1))
 }
 
-func describeAggregate(call syntax.Node) string {
-	if call["distinct"] == true {
-		return functionName(call) + "(DISTINCT)"
+func describeAggregate(aggregate syntax.Node) string {
+	if aggregate["distinct"] == true {
+		return functionName(aggregate) + "(DISTINCT)"
 	}
-	return functionName(call)
+	return functionName(aggregate)
 }
 
 // resultOf returns the SQL that gives an aggregate from the merged totals, which are called m0, m1 and so on.
-func (t *totalsBuilder) resultOf(call syntax.Node) (sql string, ok bool) {
-	name := functionName(call)
-	if call["distinct"] == true || call.Child("order_bys").Children("orders") != nil || len(call.Children("children")) > 1 {
+func (t *totalsBuilder) resultOf(aggregate syntax.Node) (sql string, ok bool) {
+	name := functionName(aggregate)
+	if aggregate["distinct"] == true || aggregate.Child("order_bys").Children("orders") != nil || len(aggregate.Children("children")) > 1 {
 		return "", false
 	}
 	switch name {
 	case "count", "count_star":
-		return fmt.Sprint("m", t.total(call, "count")), true
+		return fmt.Sprint("m", t.total(aggregate, "count")), true
 	case "min", "max":
-		return fmt.Sprint("m", t.total(call, name)), true
+		return fmt.Sprint("m", t.total(aggregate, name)), true
 	case "sum", "avg", "mean":
-		sum := t.total(call, "sum")
-		t.counts[sum] = t.total(call, "count")
+		sum := t.total(aggregate, "sum")
+		t.counts[sum] = t.total(aggregate, "count")
 		if name == "sum" {
 			return fmt.Sprint("m", sum), true
 		}
@@ -245,8 +240,8 @@ func (t *totalsBuilder) printSQL(built *Plan, finals []syntax.Node, having synta
 
 // typeResults gives a null of the right type to each aggregate of which only the type is used.
 func (t *totalsBuilder) typeResults() error {
-	for position, call := range t.typeOnly {
-		text, err := t.printExpression(call)
+	for position, aggregate := range t.typeOnly {
+		text, err := t.printExpression(aggregate)
 		if err != nil {
 			return err
 		}

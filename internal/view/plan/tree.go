@@ -128,6 +128,20 @@ func columnRef(names ...string) syntax.Node {
 	return syntax.Node{"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": textList(names...)}
 }
 
+// call returns a call of a function, with all the members that DuckDB's parser gives one.
+func call(function string, arguments ...syntax.Node) syntax.Node {
+	unnamed := make([]syntax.Node, len(arguments))
+	for i, argument := range arguments {
+		unnamed[i] = clone(argument)
+		unnamed[i]["alias"] = ""
+	}
+	return syntax.Node{
+		"class": "FUNCTION", "type": "FUNCTION", "function_name": function, "schema": "", "catalog": "",
+		"children": listOf(unnamed...), "filter": nil, "order_bys": members{"type": "ORDER_MODIFIER", "orders": listOf()},
+		"distinct": false, "is_operator": false, "export_state": false,
+	}
+}
+
 // castText returns a text that is cast to a type.
 func castText(text, typeID string) syntax.Node {
 	value := members{"type": members{"id": "VARCHAR"}, "is_null": false, "value": text}

@@ -46,7 +46,7 @@ func AnswerFrom(ctx context.Context, tables table.Source, q Question) (answer An
 		return answer, err
 	}
 	defer loaded.Release()
-	reader := tableReader{lease: loaded.Lease, namespace: table.Live, columns: q.Columns}
+	reader := tableReader{lease: loaded.Lease, namespace: table.Live, columns: q.Columns, fewRows: fewRows}
 	switch {
 	case loaded.UUID() != q.UUID || slices.Contains(reader.places(), -1):
 		return answer, table.ErrNoSnapshot

@@ -140,6 +140,11 @@ func (r *Refresher) applyToGroups(ctx context.Context, s *selector, target Targe
 			return needsFullRunError(g.Obstacles[use])
 		}
 	}
+	if !usesTotals {
+		if err := s.matchAll(g.Selections, 1); err != nil {
+			return err
+		}
+	}
 	runs, err := s.runsOf(changed)
 	if err != nil {
 		return err

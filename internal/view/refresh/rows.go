@@ -43,6 +43,21 @@ type tableReader struct {
 	namespace table.Namespace
 	columns   []schema.Field
 	askOwner  AskOwner // nil outside a cluster
+	// fewRows are always read one by one.
+	fewRows int
+}
+
+const (
+	// Opening the files for a scan takes about as long as reading fewRows. They are fewer if memory is short.
+	fewRows        = 4096
+	bytesPerFewRow = 1 << 10
+	// scannedPerReadRow is about how many rows DuckDB scans in the time that it takes to index, find and read one.
+	scannedPerReadRow = 64
+)
+
+// mostToRead returns how many rows are worth reading one by one, rather than scanning so many.
+func (r tableReader) mostToRead(scanned int64) int {
+	return max(r.fewRows, int(scanned/scannedPerReadRow))
 }
 
 func (r tableReader) isLocal() bool {
@@ -98,7 +113,7 @@ func (r tableReader) read(ctx context.Context, seqs chunk.Seqs, maxBytes int, do
 		}
 		return nil
 	}
-	if !r.isLocal() || r.lieTogether(seqs) {
+	if !r.isLocal() || r.lieTogether(seqs) || seqs.Len() > int64(r.mostToRead(countRows(r.lease, table.Live))) {
 		return r.readChunks(ctx, seqs, within)
 	}
 	return r.fetch(ctx, slices.Collect(seqs.All()), func(_ int, row cell.Cell) error { return within(row) })

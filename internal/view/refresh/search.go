@@ -1,7 +1,6 @@
 package refresh
 
 import (
-	"bytes"
 	"math"
 	"slices"
 	"sort"
@@ -17,7 +16,7 @@ import (
 type Search struct {
 	Path string
 	Type schema.Type
-	// Values has a cell for each, and no null.
+	// Values has a cell for each, with no null and no repeat.
 	Values  cell.Cell
 	Margin  int64
 	HasNull bool
@@ -28,21 +27,13 @@ type search struct {
 	Search
 	column plan.Column
 	reader cell.Reader
-	// values are sorted, and none is repeated.
+	// values are sorted.
 	values []column.Node
 }
 
 func prepare(asked Search) *search {
 	q := &search{Search: asked, reader: cell.NewReader(schema.Field{Type: asked.Type})}
-	var cells []cell.Cell
 	for _, value := range asked.Values.Parts() {
-		cells = append(cells, value)
-	}
-	// A node is several times as large as a cell, so repeats go first.
-	slices.SortFunc(cells, func(a, b cell.Cell) int { return bytes.Compare(a, b) })
-	cells = slices.CompactFunc(cells, func(a, b cell.Cell) bool { return bytes.Equal(a, b) })
-	q.values = make([]column.Node, 0, len(cells))
-	for _, value := range cells {
 		q.values = q.reader.Append(q.values, value)
 	}
 	slices.SortFunc(q.values, func(a, b column.Node) int { return a.Compare(&b) })

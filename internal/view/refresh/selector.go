@@ -7,24 +7,24 @@ import (
 
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/table"
 	"github.com/frazil-io/frazil/internal/table/chunk"
 	"github.com/frazil-io/frazil/internal/view/plan"
 )
 
 // selector finds the rows of a plan's selections for one refresh, and hands them to DuckDB.
-// It may always give all of a use's rows in place of those that match, and does where that is quicker.
+// It may always give more of a use's rows than those that match, and does where that is quicker.
 type selector struct {
 	ctx       context.Context
 	plan      *plan.Plan
 	uses      []useState
 	relations query.Relations
-	// matched has the rows of each Matching selection that has been looked for. It is nil for one that is scanned.
-	matched map[*plan.Selection]*matchedRows
+	matches   map[*plan.Selection]*match
 	// printed has the SQL of the rows that have been handed over.
 	printed map[selectionState]string
-	// freeBytes is how much more may be read into memory.
-	freeBytes int
+	// freeBytes is for the rows that are yet to be read, and freeValueBytes for the values of searches.
+	freeBytes, freeValueBytes int
 	// scanRoom is how many more rows may be scanned before a full run is the cheaper way.
 	scanRoom int64
 }
@@ -49,30 +49,40 @@ type delta struct {
 	rows   *rowList // nil until they have been read
 }
 
-// matchedRows are the rows that a probe has found: in both states, only in the old one, and only in the new one.
-type matchedRows struct{ kept, removed, added rowList }
-
 // scannedPerStoredRow is about how many rows DuckDB scans while a full run compares one with the view's.
 const scannedPerStoredRow = 16
 
 func newSelector(ctx context.Context, p *plan.Plan, job Job, memoryBytes int) *selector {
 	s := &selector{
-		ctx: ctx, plan: p, matched: map[*plan.Selection]*matchedRows{}, printed: map[selectionState]string{},
-		freeBytes: memoryBytes / 2, scanRoom: scannedPerStoredRow * countRows(job.Target.Stored, table.Live),
+		ctx: ctx, plan: p, matches: map[*plan.Selection]*match{}, printed: map[selectionState]string{},
+		freeBytes: memoryBytes / 2, freeValueBytes: memoryBytes / 2,
+		scanRoom: scannedPerStoredRow * countRows(job.Target.Stored, table.Live),
 	}
 	for _, use := range p.Uses {
 		u := useState{Use: use}
-		u.old = tableReader{job.Old[use.Table], use.Namespace, use.Columns, job.AskOwner}
-		u.new = tableReader{job.New[use.Table], use.Namespace, use.Columns, job.AskOwner}
+		u.new = tableReader{
+			lease: job.New[use.Table], namespace: use.Namespace, columns: use.Columns, askOwner: job.AskOwner,
+			fewRows: min(fewRows, memoryBytes/bytesPerFewRow),
+		}
+		u.old = u.new
+		u.old.lease = job.Old[use.Table]
 		u.removed.reader, u.added.reader = u.old, u.new
 		before, after := u.old.lease.Snapshot, u.new.lease.Snapshot
 		if before.ID != after.ID {
 			u.removed.seqs, u.added.seqs = before.Lists[use.Namespace].Diff(after.Lists[use.Namespace])
 		}
 		s.uses = append(s.uses, u)
-		s.scanRoom += countRows(u.new.lease, use.Namespace)
+		s.scanRoom += s.workPerRow() * countRows(u.new.lease, use.Namespace)
 	}
 	return s
+}
+
+// workPerRow is about how many times as long as scanning a row it takes to run the query over it.
+func (s *selector) workPerRow() int64 {
+	if s.plan.Method == status.TouchedGroups {
+		return 4
+	}
+	return 1
 }
 
 func countRows(l *table.Lease, ns table.Namespace) int64 {
@@ -103,12 +113,13 @@ func (s *selector) adds(use int) bool {
 
 // runsOf returns the runs of the terms of some uses.
 func (s *selector) runsOf(changed []int) (runs []plan.Run, _ error) {
-	// The rows that scans are about to need are found first, since a delta that is in memory need not be scanned.
 	for _, use := range changed {
-		for _, selection := range s.plan.Terms[use].Selections {
-			if _, err := s.match(selection); err != nil {
-				return nil, err
-			}
+		times := int64(1)
+		if s.takesAway(use) && s.adds(use) {
+			times = 2
+		}
+		if err := s.matchAll(s.plan.Terms[use].Selections, times); err != nil {
+			return nil, err
 		}
 	}
 	for _, use := range changed {
@@ -126,7 +137,33 @@ func (s *selector) runsOf(changed []int) (runs []plan.Run, _ error) {
 	return runs, nil
 }
 
+// matchAll finds the rows of selections that are to be read so many times. It gives up as soon as a full run is quicker.
+func (s *selector) matchAll(selections []*plan.Selection, times int64) error {
+	for _, selection := range selections {
+		if selection.Kind != plan.Matching && selection.Kind != plan.All {
+			continue
+		}
+		m, err := s.matchOf(selection)
+		switch u := &s.uses[selection.Use]; {
+		case err != nil:
+			return err
+		case m.isRead:
+		case m.filters != nil:
+			s.scanRoom -= times * countAlive(partsPassing(u.new, m.filters))
+		default:
+			s.scanRoom -= times * s.workPerRow() * countRows(u.new.lease, u.Namespace)
+		}
+		if s.scanRoom < 0 {
+			return errTooMany
+		}
+	}
+	return nil
+}
+
+const errTooMany = needsFullRunError("the change reached so many rows that a full run was quicker")
+
 // relationsOf returns the SQL of each selection's rows. isOld is about the use whose term they are of.
+// They must have been through matchAll.
 func (s *selector) relationsOf(selections []*plan.Selection, isOld bool) (relations []string, _ error) {
 	for _, selection := range selections {
 		state := selectionState{selection, !hasNewRows(selection) || isOld && selection.Use == selection.Term}
@@ -135,9 +172,6 @@ func (s *selector) relationsOf(selections []*plan.Selection, isOld bool) (relati
 			return nil, err
 		}
 		relations = append(relations, relation)
-	}
-	if s.scanRoom < 0 {
-		return nil, needsFullRunError("the change reached so many rows that a full run was quicker")
 	}
 	return relations, nil
 }
@@ -155,66 +189,53 @@ func (s *selector) relationOf(state selectionState) (string, error) {
 	if state.isOld {
 		reader, changed = u.old, &u.removed
 	}
-	matched, err := s.match(state.Selection)
 	var rows rowList
-	switch {
-	case err != nil:
-		return "", err
+	switch m := s.matches[state.Selection]; {
 	case state.Kind == plan.Changed:
 		return s.relationOfChanged(changed)
 	case state.Kind == plan.None:
-	case matched == nil:
-		s.scanRoom -= countRows(reader.lease, u.Namespace)
-		return s.relations.Scan(reader.lease, u.Namespace, u.Columns), nil
+	case !m.isRead:
+		return scanFiltered(&s.relations, reader, m.filters), nil
 	case state.isOld:
-		rows = rowList{slices.Concat(matched.kept.cells, matched.removed.cells), matched.kept.count + matched.removed.count}
+		rows = rowList{slices.Concat(m.kept.cells, m.removed.cells), m.kept.count + m.removed.count}
 	default:
-		rows = rowList{slices.Concat(matched.kept.cells, matched.added.cells), matched.kept.count + matched.added.count}
+		rows = rowList{slices.Concat(m.kept.cells, m.added.cells), m.kept.count + m.added.count}
 	}
 	s.printed[state] = s.relations.Given(u.Columns, rows.cells, rows.count)
 	return s.printed[state], nil
 }
 
-const (
-	// fewRows are always worth reading one by one, since opening the files for a scan takes about as long.
-	fewRows = 4096
-	// scannedPerReadRow is about how many rows DuckDB scans while one is found and read.
-	scannedPerReadRow = 16
-)
-
-// mostToRead returns how many rows of a table are worth reading one by one, rather than scanning it.
-func mostToRead(r tableReader) int {
-	return int(max(fewRows, countRows(r.lease, r.namespace)/scannedPerReadRow))
-}
-
-// relationOfChanged has DuckDB scan the rows if they are most of what their chunks hold.
-func (s *selector) relationOfChanged(c *delta) (string, error) {
+// isFew reports whether reading the rows one by one is quicker than a scan of their chunks.
+func (d *delta) isFew() bool {
 	var inChunks int64
-	for _, p := range c.reader.lease.Snapshot.Lists[c.reader.namespace].Parts {
-		if !p.Seqs.And(c.seqs).IsZero() {
+	for _, p := range d.reader.lease.Snapshot.Lists[d.reader.namespace].Parts {
+		if !p.Seqs.And(d.seqs).IsZero() {
 			inChunks += p.Rows
 		}
 	}
-	if c.rows != nil || c.seqs.Len() <= max(fewRows, inChunks/scannedPerReadRow) {
-		if err := s.load(c); err == nil {
-			return s.relations.Given(c.reader.columns, c.rows.cells, c.rows.count), nil
+	return d.seqs.Len() <= int64(d.reader.mostToRead(inChunks))
+}
+
+func (s *selector) relationOfChanged(d *delta) (string, error) {
+	if d.rows != nil || d.isFew() {
+		if err := s.load(d); err == nil {
+			return s.relations.Given(d.reader.columns, d.rows.cells, d.rows.count), nil
 		} else if !errors.Is(err, errNoRoom) {
 			return "", err
 		}
 	}
-	s.scanRoom -= c.seqs.Len()
-	return s.relations.ScanSeqs(c.reader.lease, c.reader.namespace, c.reader.columns, c.seqs), nil
+	return s.relations.ScanSeqs(d.reader.lease, d.reader.namespace, d.reader.columns, d.seqs), nil
 }
 
 // load reads the changed rows, unless that has been done.
-func (s *selector) load(c *delta) error {
-	if c.rows != nil {
+func (s *selector) load(d *delta) error {
+	if d.rows != nil {
 		return nil
 	}
 	var rows rowList
-	err := s.read(c.reader, c.seqs, &rows)
+	err := s.read(d.reader, d.seqs, &rows)
 	if err == nil {
-		c.rows = &rows
+		d.rows = &rows
 	}
 	return err
 }
