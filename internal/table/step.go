@@ -17,6 +17,9 @@ type Step struct {
 	writer      *Writer
 	memoryBytes int
 	firstSeq    uint64
+	// These are FindEach's.
+	hashes  []keyindex.Hash
+	winners []keyindex.Entry
 }
 
 // BeginStep commits what the writer has, and starts a step whose rows may take so much memory.
@@ -65,11 +68,31 @@ func (s *Step) Delete(ctx context.Context, seqs chunk.Seqs, millis int64) error 
 	return nil
 }
 
+// FindEach sets seqs[i] to the seq of the row with the canonical key that keyAt gives for i, or to zero.
+// That may be a row of the step's own.
+func (s *Step) FindEach(seqs []uint64, keyAt func(i int) []byte) error {
+	index := s.writer.index
+	s.hashes, s.winners = s.hashes[:0], slices.Grow(s.winners[:0], len(seqs))[:len(seqs)]
+	for i := range seqs {
+		s.hashes = append(s.hashes, index.Hash(keyAt(i)))
+	}
+	err := index.Probe(s.hashes, s.winners)
+	for i, winner := range s.winners {
+		seqs[i] = winner.Seq
+		if winner.Deleted {
+			seqs[i] = 0
+		}
+	}
+	return err
+}
+
+// IsOwn reports whether the step has made the row with the seq.
+func (s *Step) IsOwn(seq uint64) bool { return seq >= s.firstSeq }
+
 // HasRepeatedKey reports whether the step has replaced a row of its own.
 func (s *Step) HasRepeatedKey() bool {
 	w := s.writer
-	isOwn := func(seq uint64) bool { return seq >= s.firstSeq }
-	return slices.ContainsFunc(w.losers, isOwn) || !w.superseded.IsZero() && isOwn(w.superseded.Max())
+	return slices.ContainsFunc(w.losers, s.IsOwn) || !w.superseded.IsZero() && s.IsOwn(w.superseded.Max())
 }
 
 // Abandon sees to it that nothing of the step is ever committed. If the writer has

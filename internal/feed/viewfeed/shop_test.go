@@ -51,7 +51,8 @@ func (s *shop) value(format string, choices int) string {
 
 func (s *shop) upsert(name string, id int) string {
 	var fields string
-	switch v := s.value; name {
+	v := s.value
+	switch name {
 	case "orders":
 		fields = fmt.Sprintf(`"customer":%s,"status":%s,"total":%s,"quantity":%s,"weight":%s,"placed":%s,"tags":[%s,%s],"ship":{"region":%s}`,
 			v("%d", 12), v(`"s%d"`, 3), v("%d.25", 20), v("%d", 5), v("%d.1", 9), v(`"2026-03-01T1%d:20:00"`, 9),

@@ -21,6 +21,9 @@ func SeqsOf(seqs []uint64) Seqs {
 	return wrap(bits)
 }
 
+// SeqsIn returns the set of a bitmap's seqs. The bitmap must not be changed afterwards.
+func SeqsIn(bits *roaring64.Bitmap) Seqs { return wrap(bits) }
+
 // sortSeqs sorts many seqs digit by digit, which is several times as quick as comparing them. A commit
 // sorts the seqs that it supersedes while ingest waits.
 func sortSeqs(seqs []uint64) {

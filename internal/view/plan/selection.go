@@ -68,7 +68,7 @@ type Column struct {
 	// Path is its name as the setting index has it, and SQL as a query has it.
 	Path, SQL string
 	FieldID   int
-	Type schema.Type
+	Type      schema.Type
 }
 
 // columnOf returns a column of a use, or false unless an index can find its values. fields is as in ref.

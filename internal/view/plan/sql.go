@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -13,26 +14,18 @@ type Run struct {
 	IsOld bool
 }
 
-// FullSQL returns the query of all the view's rows. After the view's columns it has how many times the row occurs, which
-// is 1 if the plan is keyed. For a grouped plan it has the group's Standing there.
+// FullSQL returns the query of all the view's rows. After the view's columns it has a 1, or else a group's Standing.
 func (p *Plan) FullSQL(relations []string) string {
-	list, from := storedList(p.outputs), p.query.fill(relations)
-	switch {
-	case p.Grouped != nil:
-		return fmt.Sprintf("SELECT %s, #%d FROM (%s)", list, len(p.outputs)+1, from)
-	case p.IsKeyed:
-		return fmt.Sprintf("SELECT %s, 1 FROM (%s)", list, from)
-	default:
-		return fmt.Sprintf("SELECT *, count(*) FROM (SELECT %s FROM (%s)) GROUP BY ALL", list, from)
+	last := "1"
+	if p.Grouped != nil {
+		last = fmt.Sprint("#", len(p.outputs)+1)
 	}
+	return fmt.Sprintf("SELECT %s, %s FROM (%s)", storedList(p.outputs), last, p.query.fill(relations))
 }
 
 // ChangesSQL returns the query of the rows that some runs add or take away, in a plan that is not
-// grouped. After the view's columns it has how many times more the row occurs, which is never zero.
+// grouped. After the view's columns it has how many times more the row occurs. A row that is taken away comes once.
 func (p *Plan) ChangesSQL(runs []Run) string {
-	if len(runs) == 1 && !runs[0].IsOld {
-		return p.FullSQL(runs[0].Relations)
-	}
 	signed := make([]string, len(runs))
 	for i, run := range runs {
 		sign := 1
@@ -40,6 +33,9 @@ func (p *Plan) ChangesSQL(runs []Run) string {
 			sign = -1
 		}
 		signed[i] = fmt.Sprintf("SELECT %s, %d AS sign FROM (%s)", storedList(p.outputs), sign, p.query.fill(run.Relations))
+	}
+	if !slices.ContainsFunc(runs, func(run Run) bool { return run.IsOld }) { // so no two rows cancel out
+		return strings.Join(signed, " UNION ALL ")
 	}
 	columns := numbered("c", len(p.outputs))
 	return fmt.Sprintf("SELECT %s, sum(sign)::BIGINT AS weight FROM (%s) GROUP BY %[1]s HAVING weight <> 0",

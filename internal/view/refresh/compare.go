@@ -29,7 +29,7 @@ func Compare(
 		}
 		values = append(values, value)
 	}
-	// The column after the view's is a count, or else a standing, which is 1 or 0.
+	// The column after the view's is 1, or 0 for a hidden group.
 	both := fmt.Sprintf("SELECT row(%s) AS r, #%d AS n FROM (%s) UNION ALL SELECT row(%[1]s), -1 FROM %[4]s",
 		strings.Join(values, ", "), len(fields)+1, p.FullSQL(scanAll(p, inputs, &over)), over.Scan(view, table.Live, fields))
 	count := "SELECT coalesce(sum(greatest(n, 0)), 0)::BIGINT, coalesce(sum(greatest(-n, 0)), 0)::BIGINT " +

@@ -60,20 +60,22 @@ func (e *keyEncoder) append(dst []byte, row cell.Cell, places []int) []byte {
 	return canonical.AppendKey(dst, e.value)
 }
 
-// appendRowHash appends the key of a row in a view that has no key columns: 96 bits of a hash of its values.
-// The seed keeps anyone who writes the inputs from choosing two rows with one hash.
-func appendRowHash(dst []byte, row cell.Cell, seed uint64) []byte {
-	var raw [12]byte
-	hash := xxh3.Hash128Seed(row, seed)
-	binary.BigEndian.PutUint64(raw[:], hash.Hi)
-	binary.BigEndian.PutUint32(raw[8:], uint32(hash.Lo))
-	return base64.RawURLEncoding.AppendEncode(dst, raw[:])
+// rowHash is 96 bits of a hash of a row's values.
+type rowHash [12]byte
+
+// hashRow takes a seed that keeps anyone who writes the inputs from choosing two rows with one hash.
+func hashRow(row cell.Cell, seed uint64) (h rowHash) {
+	wide := xxh3.Hash128Seed(row, seed)
+	binary.BigEndian.PutUint64(h[:], wide.Hi)
+	binary.BigEndian.PutUint32(h[8:], uint32(wide.Lo))
+	return h
 }
 
-// appendCopyKey appends the key of one of the equal rows with a hash. They are numbered from 0, with no gaps.
-func appendCopyKey(dst, hash []byte, number int64) []byte {
+// appendKey appends the key of one of the equal rows with the hash, in a view that has no key columns.
+func (h rowHash) appendKey(dst []byte, number int64) []byte {
+	dst = base64.RawURLEncoding.AppendEncode(dst, h[:])
 	if number == 0 {
-		return append(dst, hash...)
+		return dst
 	}
-	return strconv.AppendInt(append(append(dst, hash...), '.'), number, 10)
+	return strconv.AppendInt(append(dst, '.'), number, 10)
 }

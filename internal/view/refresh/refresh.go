@@ -16,10 +16,12 @@ import (
 	"github.com/frazil-io/frazil/internal/view/plan"
 )
 
-// These come after some rows have been written, so the step must be abandoned.
+// These may come after some rows have been written, so the step must be abandoned.
 var (
 	// ErrOutOfStep means that the view's rows are not those that the changes apply to. A full run repairs that.
 	ErrOutOfStep = errors.New("a row that a change takes away was not stored as it was worked out again")
+	// ErrNoMemory means that a change did not fit in DuckDB's memory. A full run may, since it compares no rows there.
+	ErrNoMemory = errors.New("a change did not fit in sql_memory_limit")
 	// ErrRepeatedKey means that a full run gave two rows one key, so the view needs a plan without it.
 	ErrRepeatedKey = errors.New("two rows have one key")
 )
@@ -63,7 +65,9 @@ func (r *Refresher) Refresh(ctx context.Context, job Job) (fullRun string, err e
 	if job.FullRun == "" {
 		err := r.applyChanges(ctx, job)
 		reason, needsFullRun := errors.AsType[needsFullRunError](err)
-		if !needsFullRun {
+		if refusal, ok := errors.AsType[*query.Error](err); ok && refusal.Code == query.NoMemory {
+			return "", ErrNoMemory
+		} else if !needsFullRun {
 			return "", err
 		}
 		job.FullRun = string(reason)

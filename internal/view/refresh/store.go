@@ -56,7 +56,9 @@ type store struct {
 	batch     rowList
 	numbers   []int64
 	batchKeys keyList
-	doneRows  int64
+	// placeOfHash is writeCopies'.
+	placeOfHash map[rowHash]int
+	doneRows    int64
 
 	// seen has the stored rows whose keys the result has, and doomed those that it takes away.
 	seen, doomed seqSet
@@ -126,28 +128,20 @@ func (s *store) flush() error {
 
 var errNoKeyIndex = errors.New("the view's key index cannot be read")
 
-// withFinder calls find with the key index of the view's last commit. The writer waits meanwhile.
-func (s *store) withFinder(find func(table.Finder)) error {
+// findStored returns the seq of the row with each key in the view's last commit, or zero.
+func (s *store) findStored(keys *keyList) ([]uint64, error) {
+	seqs := make([]uint64, len(keys.ends))
 	reader, err := s.Stored.Table()
-	if err != nil {
-		return err
+	if err != nil || countRows(s.Stored, table.Live) == 0 {
+		return seqs, err
 	}
 	finder, ok := reader.Finder()
 	if !ok {
-		return errNoKeyIndex
+		return nil, errNoKeyIndex
 	}
 	defer finder.Close()
-	find(finder)
-	return finder.Err()
-}
-
-// findStored returns the seq of the stored row with each key, or zero.
-func (s *store) findStored(keys *keyList) ([]uint64, error) {
-	seqs := make([]uint64, len(keys.ends))
-	if countRows(s.Stored, table.Live) == 0 {
-		return seqs, nil
-	}
-	return seqs, s.withFinder(func(f table.Finder) { f.FindEach(seqs, keys.at) })
+	finder.FindEach(seqs, keys.at)
+	return seqs, finder.Err()
 }
 
 // fetchStored calls do with some columns of the row of each seq that is not zero, and with its place among the seqs.
@@ -293,14 +287,14 @@ func (s *store) finish() error {
 	if err := s.flush(); err != nil {
 		return err
 	}
-	seen, doomed := s.seen.all(), s.doomed.all()
-	hasRepeatedKey := s.Step.HasRepeatedKey() || seen.Len() < s.seen.added
+	seen, doomed := s.seen.finish(), s.doomed.finish()
+	hasRepeatedKey := s.Step.HasRepeatedKey() || s.seen.hasRepeat
 	switch {
 	case s.kind == everyRow && hasRepeatedKey:
 		return ErrRepeatedKey
 	case s.kind == everyRow:
 		doomed = s.Stored.Snapshot.Lists[table.Live].Alive()
-	case hasRepeatedKey, doomed.Len() < s.doomed.added, s.kind == changedRows && !seen.AndNot(doomed).IsZero():
+	case hasRepeatedKey, s.doomed.hasRepeat, s.kind == changedRows && !seen.AndNot(doomed).IsZero():
 		return ErrOutOfStep
 	}
 	return s.Step.Delete(s.ctx, doomed.AndNot(seen), s.origin.TimestampMillis)
