@@ -96,7 +96,7 @@ soak: build $(VENV) $(call jars,kafka) $(call jars,spark) $(call jars,maxwell) $
 
 # ARGS goes to bench/run.py, as in ARGS='--scale 0.1 freshness'.
 bench: build $(VENV) $(call jars,kafka) $(call jars,spark) $(call peer,sink) $(call peer,flink)
-	go build -o bin/traffic ./bench/cmd/traffic
+	go build -o bin/ ./bench/cmd/...
 	FRAZIL_TEST_CACHE=$(CACHE) PYTHONPATH=$(SUITE) $(CACHE)/venv/bin/python bench/run.py $(ARGS)
 
 # Building it takes minutes, so a built one is taken where there is micromamba.
