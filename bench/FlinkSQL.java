@@ -12,11 +12,14 @@ import org.apache.flink.table.api.TableResult;
  * query prints its rows as JSON, and is canceled once it has given as many as the setting "rows".
  */
 public class FlinkSQL {
+  /** A semicolon with an even number of quotes after it, so one that is not inside a string. */
+  private static final String STATEMENT_END = ";(?=(?:[^']*+'[^']*+')*+[^']*+$)";
+
   public static void main(String[] args) throws Exception {
     var input = new BufferedReader(new InputStreamReader(System.in));
     for (String script; (script = input.readLine()) != null; System.out.println("done")) {
       var flink = TableEnvironment.create(EnvironmentSettings.inStreamingMode());
-      for (String text : script.split(";")) {
+      for (String text : script.split(STATEMENT_END)) {
         String statement = text.strip();
         if (statement.startsWith("SET ")) {
           String[] setting = statement.substring(4).split("=", 2);

@@ -38,8 +38,17 @@ def hadoop_table(directory: Path) -> StaticTable:
 
 
 def check_peer(directory: Path, workload: Workload, select: str):
-    """Applies the deletes by joins, since no engine here is quick with millions by equality."""
-    table, db = hadoop_table(directory), duckdb.connect()
+    db = duckdb.connect()
+    view_live_rows(db, directory, key=("id",))
+    check(_rows(db), "live", workload, select)
+
+
+def view_live_rows(db: duckdb.DuckDBPyConnection, directory: Path, key: tuple[str, ...]):
+    """Gives db the view `live`, with the rows of a peer's table.
+
+    It applies the deletes by joins, since no engine here is quick with millions by equality.
+    """
+    table = hadoop_table(directory)
     entries = [
         entry
         for manifest in table.current_snapshot().manifests(table.io)
@@ -59,9 +68,9 @@ def check_peer(directory: Path, workload: Workload, select: str):
     if deletes := files(DataFileContent.POSITION_DELETES):
         live += f" ANTI JOIN {deletes} p ON p.file_path = d.uri AND p.pos = d.file_row_number"
     if deletes := files(DataFileContent.EQUALITY_DELETES):
-        live += f" ANTI JOIN {deletes} e ON e.id = d.id AND e.seq > d.seq"
-    db.execute(f"CREATE VIEW live AS {live}")
-    check(_rows(db), "live", workload, select)
+        same_key = " AND ".join(f"e.{name} = d.{name}" for name in key)
+        live += f" ANTI JOIN {deletes} e ON {same_key} AND e.seq > d.seq"
+    db.execute(f"CREATE OR REPLACE VIEW live AS {live}")
 
 
 def _rows(db):

@@ -17,12 +17,14 @@ _TYPES = {"long": "BIGINT", "double": "DOUBLE", "boolean": "BOOLEAN", "string": 
 class Flink:
     """One JVM, with a local cluster for each job."""
 
+    jvm = ("-Xmx2g", *PEER_JVM)
+
     def __init__(self, rig: Rig):
         self._rig, self._log = rig, rig.scratch() / "output.log"
 
     def __enter__(self):
         program = Path(__file__).with_name("FlinkSQL.java")
-        command = ["java", "-Xmx2g", *PEER_JVM, "-cp", f"{FLINK_JARS}/*", program]
+        command = ["java", *self.jvm, "-cp", f"{FLINK_JARS}/*", program]
         with self._log.open("w") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
             self._child = subprocess.Popen(command, text=True, **pipes)
@@ -31,6 +33,23 @@ class Flink:
     def __exit__(self, *_):
         self._child.kill()
         self._child.wait()
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    def start(self, script: list[str]):
+        print(";".join(script), file=self._child.stdin, flush=True)
+
+    def wait(self):
+        """Returns once the script has ended."""
+        if "done\n" not in iter(self._child.stdout.readline, ""):
+            self._child.wait()
+            self.raise_if_failed()
+
+    def raise_if_failed(self):
+        if self._child.poll() is not None:
+            raise RuntimeError(f"Flink failed:\n{self._log.read_text()[-4000:]}")
 
     def follow(self, topic: str, workload: Workload, commit_seconds: float, *, ends=False) -> Path:
         """Starts a job, and returns the directory of its table."""
@@ -47,6 +66,7 @@ class Flink:
             "scan.bounded.mode": "latest-offset" if ends else "unbounded",
         }
         catalog = {"type": "iceberg", "catalog-type": "hadoop", "warehouse": f"file://{lake}"}
+        upserts = with_options({"write.upsert.enabled": "true"})
         script = [
             "SET parallelism.default=1",
             "SET pipeline.object-reuse=true",
@@ -55,25 +75,24 @@ class Flink:
             "SET table.exec.sink.upsert-materialize=NONE",
             f"SET execution.checkpointing.interval={int(commit_seconds * 1000)}ms",
             f"SET execution.checkpointing.dir=file://{lake}/checkpoints",
-            f"CREATE TABLE changes {shape} {_with(source)}",
-            f"CREATE CATALOG lake {_with(catalog)}",
+            f"CREATE TABLE changes {shape} {with_options(source)}",
+            f"CREATE CATALOG lake {with_options(catalog)}",
             "CREATE DATABASE lake.shop",
-            f"CREATE TABLE lake.shop.orders {shape} {_with({'write.upsert.enabled': 'true'})}",
+            f"CREATE TABLE lake.shop.orders {shape} {upserts}",
             "INSERT INTO lake.shop.orders SELECT * FROM changes",
         ]
-        print(";".join(script), file=self._child.stdin, flush=True)
+        self.start(script)
         return lake / "shop" / "orders"
 
     def ingest(self, workload: Workload) -> Figures:
-        topic, meter = self._rig.topic_of(workload), Meter(self._child.pid)
+        topic, meter = self._rig.topic_of(workload), Meter(self.pid)
         table = self.follow(topic, workload, commit_seconds=60, ends=True)
-        if "done\n" not in iter(self._child.stdout.readline, ""):
-            raise RuntimeError(f"Flink failed:\n{self._log.read_text()[-4000:]}")
+        self.wait()
         figures = meter.read() | {"disk_mb": disk_megabytes(table)}
         check_peer(table, workload, "live")
         shutil.rmtree(table.parents[1])
         return figures
 
 
-def _with(options: dict) -> str:
+def with_options(options: dict) -> str:
     return "WITH (" + ", ".join(f"'{name}' = '{value}'" for name, value in options.items()) + ")"

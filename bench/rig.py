@@ -22,6 +22,8 @@ class Rig:
     registry: Registry
     scale: float
     runs: int
+    # The queries that the sections on views take. Without any, they take all.
+    queries: tuple[str, ...] = ()
     _filled: dict[tuple[Workload, str], str] = field(default_factory=dict)
     _topics: int = 0
 

@@ -1,6 +1,7 @@
 """Measures Frazil beside its peers, over one real broker. docs/performance.md has the method."""
 
 import argparse
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -15,6 +16,8 @@ import serving
 import size
 import small
 import topics
+import view_reads
+import views
 from meter import show
 from rig import Rig, TunedBroker
 from services.registry import Registry
@@ -42,6 +45,8 @@ SECTIONS = {
     "tpch": serving.tpch,
     "indexed": serving.indexed,
     "small-queries": small.section,
+    **views.SECTIONS,
+    **view_reads.SECTIONS,
 }
 # These run only when they are named.
 LONG_SECTIONS = {"history"}
@@ -61,22 +66,34 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="times the records and keys")
     parser.add_argument("--runs", type=int, default=3, help="runs to take the medians of")
     parser.add_argument("--chart", type=Path, help="where to draw the first four sections")
+    parser.add_argument(
+        "--queries", nargs="+", default=(), choices=views.QUERIES, help="those to take as views"
+    )
+    parser.add_argument(
+        "--results", type=Path, help="a file that keeps figures, for ratios across separate runs"
+    )
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
     os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "SPARK_LOCAL_IP": "127.0.0.1"}
 
     results, settings = {}, {"group.initial.rebalance.delay.ms": 0}
+    if options.results and options.results.exists():
+        results = json.loads(options.results.read_text())
     with (
         tempfile.TemporaryDirectory(prefix="frazil-bench-") as directory,
         TunedBroker(Path(directory), settings) as broker,
         Registry() as registry,
     ):
-        rig = Rig(Path(directory), broker, registry, options.scale, options.runs)
+        rig = Rig(Path(directory), broker, registry, options.scale, options.runs, options.queries)
         for section in options.sections or [s for s in SECTIONS if s not in LONG_SECTIONS]:
             for name, figures in SECTIONS[section](rig):
                 results[name] = figures
                 show(name, figures)
+                if options.results:
+                    options.results.write_text(json.dumps(results, indent=2))
+    for name, figures in views.ratios(results):
+        show(name, figures)
     for figure, ours, theirs in RATIOS:
         if ours in results and theirs in results:
             ratio = results[ours][figure] / results[theirs][figure]

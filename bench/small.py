@@ -144,7 +144,7 @@ def _is_same(got, wanted) -> bool:
     return math.isclose(got, wanted, rel_tol=1e-12) if isinstance(wanted, float) else got == wanted
 
 
-def _temporary_directory() -> tempfile.TemporaryDirectory:
+def temporary_directory() -> tempfile.TemporaryDirectory:
     directory = tempfile.TemporaryDirectory(prefix="frazil-bench-")
     Path(directory.name).chmod(0o755)  # Under root, PostgreSQL runs as another user.
     return directory
@@ -153,7 +153,7 @@ def _temporary_directory() -> tempfile.TemporaryDirectory:
 def section(rig: Rig):
     """It has a broker of its own, whose files can be kept."""
     choice = Choice(seconds=max(rig.scaled(Choice.seconds), 2))
-    with _temporary_directory() as directory:
+    with temporary_directory() as directory:
         yield from Comparison(Path(directory), rig.scaled(ROWS), choice).run()
 
 
@@ -171,7 +171,7 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers end too.
     chosen = {name: tuple(getattr(options, name)) for name in lists}
     choice = Choice(**chosen, seconds=options.seconds, holds=options.hold)
-    with _temporary_directory() as temporary:
+    with temporary_directory() as temporary:
         directory = (options.keep or Path(temporary)).resolve()
         for name, figures in Comparison(directory, int(ROWS * options.scale), choice).run():
             show(name, figures)

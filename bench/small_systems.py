@@ -184,7 +184,7 @@ class Frazil(Served):
         figures["changes_per_s"] = (self._records_sent() - first) / (time.monotonic() - start)
 
 
-class _TunedPostgres(Postgres):
+class TunedPostgres(Postgres):
     stop_signal = signal.SIGINT  # It ends with a checkpoint, so the next start has nothing to redo.
 
     def __init__(self, directory: Path, rows: int):
@@ -213,9 +213,9 @@ class PostgreSQL(Served):
     def running(self):
         with _loading(self.directory) as is_new:
             if is_new:
-                with _TunedPostgres(self.directory, self._workload.Keys) as server:
+                with TunedPostgres(self.directory, self._workload.Keys) as server:
                     self._load(server)
-        with _TunedPostgres(self.directory, self._workload.Keys) as server:
+        with TunedPostgres(self.directory, self._workload.Keys) as server:
             self.url, self.pid = server.url, server.pid
             self.rows("SELECT pg_prewarm(oid) FROM pg_class WHERE relname LIKE 'orders%'")
             yield self
