@@ -105,16 +105,17 @@ def dashboard(rig: Rig):
 
     reading = Query("SELECT segment, total FROM revenue", values=1)
     cases = {"fresh": "", "stale": STALENESS}
+    uncached = {f"{case}, no result cache": f"{s} {NO_RESULT_CACHE}" for case, s in cases.items()}
     with _revenue(rig, orders) as (view, topics):
         url = f"postgresql://127.0.0.1:{view.ports['sql']}/frazil"
         frazil = _served(view.directory, url, view.pid)
 
         def measure(settings: str) -> Figures:
-            figures = frazil.measure(reading, seconds, "prepared", f"{settings} {NO_RESULT_CACHE}")
+            figures = frazil.measure(reading, seconds, "prepared", settings)
             return figures | {"of_postgres": figures["per_s"] / peer["per_s"]}
 
         frazil.warm(reading, NO_RESULT_CACHE)
-        for case, settings in cases.items():
+        for case, settings in (cases | uncached).items():
             yield f"View: dashboard, {case}", measure(settings)
         for case, settings in cases.items():
             with topics.sending((seconds + 1) * CHANGES_PER_SECOND, CHANGES_PER_SECOND):
