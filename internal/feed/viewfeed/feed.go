@@ -100,7 +100,7 @@ func (f *Feed) Monitor(ctx context.Context) {
 	for ctx.Err() == nil {
 		f.mu.Lock()
 		end, rest := f.lastEnd, f.pollEvery
-		if f.pollEvery == PollEvery { // or else erasure has a deadline
+		if !f.into.Reader().Options().Erases() {
 			rest = max(rest, restPerRefresh*f.refreshTime)
 		}
 		f.mu.Unlock()

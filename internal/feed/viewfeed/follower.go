@@ -324,7 +324,10 @@ func (f *follower) refresh(ctx context.Context, sink feed.Sink, job refresh.Job,
 	f.fullRun, f.failure = "", failedRefresh{}
 	f.describe(func(v *status.View) {
 		v.Refreshes++
-		f.refreshTime, f.warning = time.Since(began), f.planned.Warning()
+		f.warning = f.planned.Warning()
+		if job.FullRun == "" { // or else it says nothing of the next
+			f.refreshTime = time.Since(began)
+		}
 		if fullRun != "" {
 			v.FullRuns++
 			v.LastFullRun = fullRun

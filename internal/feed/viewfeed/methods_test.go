@@ -63,6 +63,8 @@ var methodCases = []struct {
 	{touched, "customer", "select customer, max(total) as top from orders group by 1 having count(*) > 3"},
 	{touched, "segment", "select segment, median(total) from orders o join customers c on c.id = o.customer group by 1"},
 	{touched, "hour", "select date_trunc('hour', placed) as hour, max(total) from orders group by 1"},
+	{touched, "hour", "with t as (select date_trunc('hour', placed) as hour, total from orders) select hour, max(total) from t group by 1"},
+	{touched, "day", "select placed::date as day, count(distinct customer) from orders group by 1"},
 	{touched, "second", "select millis // 1000 as second, count(distinct page) from clicks group by 1"},
 	{touched, "id", "select id, rank() over (partition by customer order by total), sum(total) over (partition by customer order by placed) from orders"},
 	{touched, "id", "select id, total from (select *, row_number() over (partition by customer order by total desc, id) as n from orders) where n <= 2"},

@@ -71,8 +71,8 @@ func (m *queryMaker) query(depth int) string {
 	}
 	switch m.IntN(13) {
 	case 0:
-		return fmt.Sprintf("select %s as a, %s + 1 as b, %s as c from %s where %s",
-			m.column(x), m.column(x), m.column(x), from, m.condition(x))
+		return fmt.Sprintf("select %s as a, %s as b, %s as c from %s where %s",
+			m.column(x), m.column(x)+m.pick(" + 1", " // 2", " // 3"), m.column(x), from, m.condition(x))
 	case 1, 2:
 		return fmt.Sprintf("select %s as a, %s as b, %s as c from %s %s join %s on %s",
 			m.column(x), m.column(y), m.column(m.pick(x, y)), from, m.pick("", "", "left", "left", "right"), other(), equality)

@@ -288,7 +288,7 @@ func (p *planner) selectGroups(b *block, built *Plan) (scans []string) {
 }
 
 const noGroupIndex = "no index finds the rows of a group: that takes a GROUP BY with a plain column, " +
-	"or a time bucket of one"
+	"or a time bucket of one. Another view can make such a column of an expression"
 
 // methodOfGrouped takes the reason why totals do not follow every change, or "" if they do.
 func (p *planner) methodOfGrouped(built *Plan, needsGroups string, scans []string) (status.Method, string) {

@@ -43,8 +43,8 @@ type block struct {
 // item is one output column of a block.
 type item struct {
 	expression syntax.Node
-	// ref is zero unless it is a plain column.
-	ref ref
+	// source is zero unless it is a plain column, or a bucket of one.
+	source groupKey
 }
 
 // leaf is a relation that a block reads: in its FROM, or as a subquery in an expression.
@@ -102,7 +102,7 @@ func (p *planner) readSelect(n syntax.Node, outer *scope) *relation {
 	b.filters = append(b.filters, b.equalities(where)...)
 	b.addCorrelations(where)
 	r := &relation{block: b}
-	b.readItems(r)
+	p.readItems(b, r)
 	p.readGrouping(b, r)
 
 	p.readSubqueries(b, where, true)
@@ -249,7 +249,7 @@ func (b *block) addCorrelations(where syntax.Node) {
 }
 
 // readItems gives the block its items, and its relation their names.
-func (b *block) readItems(r *relation) {
+func (p *planner) readItems(b *block, r *relation) {
 	list := b.node.Children("select_list")
 	b.multiplies = find(isUnnest, list...) != nil
 	for _, expression := range list {
@@ -267,7 +267,8 @@ func (b *block) readItems(r *relation) {
 				r.hasMore = true
 				return
 			}
-			r.columns, b.items = append(r.columns, nameOrPosition(name, len(r.columns))), append(b.items, item{e, b.resolve(e)})
+			r.columns = append(r.columns, nameOrPosition(name, len(r.columns)))
+			b.items = append(b.items, item{e, p.groupKeyOf(b, e)})
 		}
 		if isUnnest(expression) { // of a struct, it gives a column for each field
 			r.columns, b.items, r.hasMore = r.columns[:len(r.columns)-1], b.items[:len(b.items)-1], true

@@ -21,11 +21,11 @@ type termBuilder struct {
 
 // demand asks a relation for at least its rows that have some values in a column.
 type demand struct {
-	// to.leaf is nil once the demand has reached the relation that has the column.
-	to          ref
-	from        []Values
-	width       bucketWidth
-	nullsMatter bool
+	to    ref
+	from  []Values
+	width bucketWidth
+	// isGroup is set if the values are the column's own. A null is then a value too.
+	isGroup bool
 }
 
 func (p *planner) termOf(changed int, build func(*termBuilder)) Term {
@@ -34,7 +34,7 @@ func (p *planner) termOf(changed int, build func(*termBuilder)) Term {
 	build(t)
 	if changed >= 0 && t.Obstacle == "" && (t.Selections[changed].Kind == All || t.hasScannedGroups) {
 		t.Obstacle = fmt.Sprintf("no index leads from a change of %s to the groups or rows that it reaches: "+
-			"that takes an equality of two plain columns of one type", p.uses[changed].Table)
+			"that takes a plain column to group or partition by, or an equality of two plain columns of one type", p.uses[changed].Table)
 	}
 	for _, s := range t.Selections {
 		if name := p.uses[s.Use].Table; s.Kind == All && !slices.Contains(t.scans, name) {
@@ -81,7 +81,7 @@ func (t *termBuilder) changeBranch(r *relation) {
 	var demands []demand // equal rows are a group
 	for column := range r.columns {
 		if from, ok := t.valuesOf(r, ref{column: column}); ok {
-			demands = append(demands, demand{to: ref{column: column}, from: from, nullsMatter: true})
+			demands = append(demands, demand{to: ref{column: column}, from: from, isGroup: true})
 		}
 	}
 	t.IsLinear, t.recombines = false, true
@@ -128,8 +128,17 @@ func (t *termBuilder) changeFrom(b *block) {
 // touchedGroups returns demands for the groups that the selected rows of a block are in.
 func (t *termBuilder) touchedGroups(b *block) (demands []demand) {
 	for _, key := range b.keys {
-		if from, ok := t.valuesOf(key.leaf.relation, key.ref); ok {
-			demands = append(demands, demand{to: key.ref, from: from, width: key.width, nullsMatter: true})
+		r, column := key.leaf.relation, key.ref
+		// A subquery may have made the bucket. The values are then those of the column beneath that.
+		for r.block != nil && key.width == (bucketWidth{}) {
+			source, ok := r.block.sourceOf(column)
+			if !ok {
+				break
+			}
+			r, column, key.width = source.leaf.relation, source.ref, source.width
+		}
+		if from, ok := t.valuesOf(r, column); ok {
+			demands = append(demands, demand{to: key.ref, from: from, width: key.width, isGroup: true})
 		}
 	}
 	return demands
@@ -145,10 +154,10 @@ func (t *termBuilder) valuesOf(r *relation, column ref) (values []Values, ok boo
 		return []Values{{selection, c}}, isIndexable && selection.Kind != All
 	case r.block != nil:
 		source, ok := r.block.sourceOf(column)
-		if !ok {
+		if !ok || source.width != (bucketWidth{}) {
 			return nil, false
 		}
-		return t.valuesOf(source.leaf.relation, source)
+		return t.valuesOf(source.leaf.relation, source.ref)
 	}
 	for _, branch := range r.branches {
 		more, ok := t.valuesOf(branch, column)
@@ -160,12 +169,12 @@ func (t *termBuilder) valuesOf(r *relation, column ref) (values []Values, ok boo
 	return values, values != nil
 }
 
-// sourceOf returns the column of a required leaf that an output column is, or false if it is anything else.
-func (b *block) sourceOf(output ref) (ref, bool) {
+// sourceOf returns the column of a required leaf that an output column is or is a bucket of, or else false.
+func (b *block) sourceOf(output ref) (groupKey, bool) {
 	if output.column >= len(b.items) {
-		return ref{}, false
+		return groupKey{}, false
 	}
-	source := b.items[output.column].ref
+	source := b.items[output.column].source
 	source.fields += output.fields
 	return source, source.leaf != nil && source.leaf.isRequired
 }
@@ -180,8 +189,9 @@ func (t *termBuilder) restrict(r *relation, demands []demand) {
 		var inner []demand
 		for _, d := range demands {
 			source, ok := r.block.sourceOf(d.to)
-			if ok && (!r.block.combinesRows() || slices.Contains(r.block.keys, groupKey{ref: source})) {
-				d.to = source
+			isMet := source.width == bucketWidth{} || d.isGroup && d.width == source.width
+			if ok && isMet && (!r.block.combinesRows() || slices.Contains(r.block.keys, source)) {
+				d.to = source.ref
 				inner = append(inner, d)
 			}
 		}
@@ -201,7 +211,7 @@ func (t *termBuilder) restrictUse(use int, demands []demand) {
 		differs := func(v Values) bool { return !comparesAlike(v.Column.Type, column.Type) }
 		if isIndexable && hasMargin && t.uses[use].Namespace == table.Live && !slices.ContainsFunc(d.from, differs) {
 			selection.Kind = Matching
-			selection.Probes = append(selection.Probes, Probe{column, d.from, margin, d.nullsMatter})
+			selection.Probes = append(selection.Probes, Probe{column, d.from, margin, d.isGroup})
 		}
 	}
 	t.Selections[use] = selection
