@@ -65,6 +65,66 @@ func parseDecimal(text string, t schema.Type) (Node, bool) {
 // ParseTime reads an ISO 8601 date or timestamp, with a T or a space before
 // the time, and reports whether it named its offset from UTC.
 func ParseTime(text string) (t time.Time, zoned, ok bool) {
+	if t, zoned, ok = parseUsualTime(text); ok {
+		return t, zoned, true
+	}
+	// Only the copy escapes, so a caller can convert bytes to a short text without allocating.
+	return parseAnyTime(strings.Clone(text))
+}
+
+// parseUsualTime is a quicker parseAnyTime for 2026-01-02 and 2026-01-02T03:04:05, with a T or a space, an optional
+// fraction of up to nine digits, and an optional Z. It reports false for any other text.
+func parseUsualTime(text string) (t time.Time, zoned, ok bool) {
+	const dateEnd, clockEnd = len(time.DateOnly), len(time.DateTime)
+	if len(text) < dateEnd || text[4] != '-' || text[7] != '-' {
+		return time.Time{}, false, false
+	}
+	year, month, day := digitsValue(text[:4]), digitsValue(text[5:7]), digitsValue(text[8:10])
+	var hour, minute, second, nanos int
+	if len(text) > dateEnd {
+		text, zoned = strings.CutSuffix(text, "Z")
+		if len(text) < clockEnd || text[dateEnd] != 'T' && text[dateEnd] != ' ' || text[13] != ':' || text[16] != ':' {
+			return time.Time{}, false, false
+		}
+		hour, minute, second = digitsValue(text[11:13]), digitsValue(text[14:16]), digitsValue(text[17:19])
+		nanos = fractionNanos(text[clockEnd:])
+	}
+	if min(year, hour, minute, second, nanos) < 0 || month < 1 || month > 12 || hour > 23 || max(minute, second) > 59 {
+		return time.Time{}, false, false
+	}
+	t = time.Date(year, time.Month(month), day, hour, minute, second, nanos, time.UTC)
+	// Date moves a day that the month lacks into another month.
+	return t, zoned, day >= 1 && (day <= 28 || t.Day() == day)
+}
+
+// digitsValue returns the number that a few digits spell, or -1 if the text holds anything else.
+func digitsValue(text string) (n int) {
+	for _, c := range []byte(text) {
+		if c < '0' || c > '9' {
+			return -1
+		}
+		n = n*10 + int(c-'0')
+	}
+	return n
+}
+
+// fractionNanos reads "", or a point and one to nine digits. For any other text its result is negative.
+func fractionNanos(text string) int {
+	const longest = len(".999999999")
+	if text == "" {
+		return 0
+	}
+	if text[0] != '.' || len(text) == 1 || len(text) > longest {
+		return -1
+	}
+	nanos := digitsValue(text[1:])
+	for range longest - len(text) {
+		nanos *= 10
+	}
+	return nanos
+}
+
+func parseAnyTime(text string) (t time.Time, zoned, ok bool) {
 	text = strings.ToUpper(strings.TrimSpace(text))
 	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
 		text = text[:date] + "T" + strings.ReplaceAll(text[date+1:], " ", "")

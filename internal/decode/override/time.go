@@ -89,27 +89,27 @@ func holdsNumber(v column.Value, c Context) bool {
 // readText returns the microseconds since 1970 that text stands for: in the stated layout, in ISO 8601, as a count,
 // or in any other way that can mean only one thing.
 func (t *target) readText(v column.Value, c Context) (micros int64, err error) {
-	text := string(textOf(v, c))
-	switch text {
+	text := textOf(v, c)
+	switch string(text) {
 	case "infinity":
 		return lastMicro, nil
 	case "-infinity":
 		return firstMicro, nil
 	}
 	if t.layout != nil {
-		if at, ok := t.layout.parse(text); ok {
+		if at, ok := t.layout.parse(string(text)); ok {
 			return at.UnixMicro(), nil
 		}
 		if t.layout.contradictsISO {
 			return 0, errNotLayout
 		}
 	}
-	at, zoned, ok := column.ParseTime(text)
+	at, zoned, ok := column.ParseTime(string(text))
 	if !ok && t.layout == nil && t.unit != day && holdsNumber(v, c) {
 		return t.sinceEpoch(v, c)
 	}
 	if !ok {
-		at, zoned, err = parseDateText(text)
+		at, zoned, err = parseDateText(string(text))
 	}
 	switch {
 	case err != nil && t.layout != nil:
