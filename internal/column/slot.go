@@ -35,6 +35,9 @@ func (s *Slot) Next() *Slot { return (*Slot)(s.nextPart) }
 // PlainName returns the column's source name if that is ASCII which JSON does not escape, and otherwise "".
 func (s *Slot) PlainName() string { return s.plainName }
 
+// Place returns the column's index among the schema's fields.
+func (s *Slot) Place() int { return s.place }
+
 // Open readies the column for a value of the row with the index. It reports false if the row has one already.
 func (s *Slot) Open(row int) bool { return len(s.valid)+s.skipped == row || s.openAfterGap(row) }
 

@@ -27,6 +27,7 @@ type vector struct {
 	// These describe the field whose values the vector holds. See Slot.PlainName.
 	source, plainName string
 	isKey             bool
+	place             int
 
 	// A vector that can be sparse leaves long runs of nulls out. skipped counts them, and gaps says where they are.
 	canBeSparse bool
@@ -68,7 +69,7 @@ func (v *vector) extend(t schema.Type, room int) {
 			continue
 		}
 		part := newVector(f.Type, room)
-		part.source, part.isKey = f.Source, f.Key
+		part.source, part.isKey, part.place = f.Source, f.Key, i
 		part.plainName = plainName(f.Source)
 		if v.bySource == nil {
 			v.bySource = make(map[string]*vector, len(t.Fields))

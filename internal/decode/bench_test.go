@@ -72,6 +72,20 @@ func warm(tb testing.TB, line func(int) string) (*model, []column.Record) {
 	return m, records(input...)
 }
 
+// warmWithOverride is warm for a record of 7 columns, one of which is text that an override makes a timestamp.
+func warmWithOverride(tb testing.TB) (*model, []column.Record) {
+	tb.Helper()
+	input := make([]string, batchRecords)
+	for i := range input {
+		input[i] = fmt.Sprintf(`{"auction":%d,"bidder":%d,"price":%d,"channel":"web","url":"https://example.com/item/%[1]d",`+
+			`"date_time":"2026-01-02T03:04:%02[4]d.%03[5]d","extra":"leave it with the neighbours"}`,
+			1000+i, i*7919%100000, i*31, i%60, i%1000)
+	}
+	m := newModel(tb, decode.Options{Columns: map[string]string{"date_time": "timestamp"}})
+	m.feed(records(input[0]))
+	return m, records(input...)
+}
+
 func (m *model) decodeAll(batch []column.Record, previous decode.Previous) {
 	if result, err := m.decoder.Decode(m.t.Context(), m.state, batch, previous); err != nil || result.Batch.Rows[0].Len != len(batch) {
 		m.t.Fatalf("%d of %d records became upserts: %v", result.Batch.Rows[0].Len, len(batch), err)
@@ -84,6 +98,10 @@ func TestRowsCostNoAllocations(t *testing.T) {
 		if n := testing.AllocsPerRun(1, func() { m.decodeAll(batch, nil) }); n > batchRecords/4 {
 			t.Errorf("%s: %v allocations for %d records", w.name, n, batchRecords)
 		}
+	}
+	m, batch := warmWithOverride(t)
+	if n := testing.AllocsPerRun(1, func() { m.decodeAll(batch, nil) }); n > batchRecords/4 {
+		t.Errorf("with an override: %v allocations for %d records", n, batchRecords)
 	}
 }
 
@@ -102,6 +120,10 @@ func BenchmarkDecode(b *testing.B) {
 			measure(b, m, batch, nil)
 		})
 	}
+	b.Run("json-with-override", func(b *testing.B) {
+		m, batch := warmWithOverride(b)
+		measure(b, m, batch, nil)
+	})
 	b.Run("debezium-all-placeholders", func(b *testing.B) {
 		m, batch := warm(b, func(id int) string {
 			if id == 1_000_000 {

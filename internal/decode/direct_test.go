@@ -77,6 +77,57 @@ func FuzzDirectReadingGivesTheSameRows(f *testing.F) {
 	})
 }
 
+// overrideSamples are types, each with a value that it takes.
+var overrideSamples = [][2]string{
+	{"timestamp", `"2026-01-02T03:04:05.678"`}, {"timestamptz", `"2026-01-02 03:04:05Z"`}, {"timestamp(millis)", `1767323045678`},
+	{"date", `"2026-01-02"`}, {"date(dd/MM/yyyy)", `"02/01/2026"`}, {"time", `"3:04"`}, {"boolean", `1`}, {"int", `"7"`},
+	{"long", `7.0`}, {"float", `0.1`}, {"double", `"0.1"`}, {"string", `1.50`}, {"decimal(6,2)", `"1.5"`}, {"decimal", `1.5`},
+	{"binary", `"YQ=="`}, {"list<int>", `["1"]`}, {"list", `[1]`}, {"map<string,long>", `{"x":"1"}`}, {"json", `"{\"x\":1}"`},
+}
+
+func FuzzDirectReadingAppliesTheSameOverrides(f *testing.F) {
+	for i, sample := range overrideSamples {
+		values := append(lines{sample[1], `"2026-02-30"`, `"2026-01-02T03:04:05+01:00"`, `"infinity"`, `"12"`, `1.234`}, unusualValues...)
+		for _, value := range values {
+			f.Add(uint8(i), `{"id":2}`, `{"v":`+value+`,"n":3}`)
+		}
+		for _, value := range []string{sample[1], `null`, `"x"`, `{"x":1}`} {
+			f.Add(uint8(i), `{"id":2}`, `{"n":3,"new":`+value+`}`)
+			f.Add(uint8(i), `{"id":2}`, `{"o":{"v":`+value+`,"new":null}}`)
+			f.Add(uint8(i), `{"id":2}`, `{"o.v":`+value+`}`)
+			f.Add(uint8(i), `{"id":2}`, `{"v":`+sample[1]+`,"v":`+value+`}`)
+			f.Add(uint8(i), `{"id":2,"k":`+value+`}`, `{"n":3}`)
+			f.Add(uint8(i), `{"id":2,"k":`+value+`}`, `{"k":`+sample[1]+`}`)
+			f.Add(uint8(i), `{"id":2,"new":`+value+`}`, `{}`)
+			f.Add(uint8(i), `{"id":2,"k":`+value+`}`, null)
+		}
+	}
+	f.Fuzz(func(t *testing.T, choice uint8, key, value string) {
+		sample := overrideSamples[int(choice)%len(overrideSamples)]
+		columns := map[string]string{}
+		for _, path := range []string{"k", "v", "new", "o.v", "o.new"} {
+			columns[path] = sample[0]
+		}
+		usual := fmt.Sprintf(`{"id":1,"k":%s} => {"id":1,"v":%[1]s,"n":2,"o":{"v":%[1]s,"x":1}}`, sample[1])
+		line := key + " => " + value
+		input := records(usual, usual, line, usual, line)
+		checkDirectAgainstAllSteps(t, decode.Options{Columns: columns, Compacted: true, MaxDepth: 4}, input)
+		checkDirectAgainstAllSteps(t, decode.Options{Columns: columns}, input)
+	})
+}
+
+func TestOverridesOfRenamedFieldsAndWholeValuesApplyToEveryRecord(t *testing.T) {
+	for _, sample := range overrideSamples {
+		first, second := `{"v":`+sample[1]+`}`, `{"w":`+sample[1]+`}`
+		input := records(first, first, second, second, first, `{"value":`+sample[1]+`}`)
+		for _, path := range []string{"v", "w"} {
+			o := decode.Options{Columns: map[string]string{path: sample[0]}, Rename: map[string]string{"v": "w"}}
+			checkDirectAgainstAllSteps(t, o, input)
+		}
+		checkDirectAgainstAllSteps(t, decode.Options{Columns: map[string]string{".": sample[0]}}, input)
+	}
+}
+
 func TestWideSparseRecordsKeepTheirValues(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	values := []string{`%d`, `"s%d"`, `%d.5`}

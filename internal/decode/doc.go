@@ -47,7 +47,7 @@
 // Refusal of package decode/plan) stops the table with a [SettingsError], and an unavailable registry fails
 // the whole call. memory.go bounds what a record may take on the way.
 //
-// A plain JSON record that no step would change skips them all: see pass_direct.go.
+// A plain JSON record that needs no step but its type overrides skips them all: see pass_direct.go.
 //
 // [Decoder.DecodeRows] takes rows that have no record through the same stages, from the renaming of
 // their fields on: see decode_rows.go. Records then have to agree with imported rows, in their keys

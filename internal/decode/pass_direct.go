@@ -7,13 +7,14 @@ import (
 	"github.com/frazil-io/frazil/internal/column"
 	"github.com/frazil-io/frazil/internal/decode/envelope"
 	"github.com/frazil-io/frazil/internal/decode/json"
+	"github.com/frazil-io/frazil/internal/decode/override"
 	"github.com/frazil-io/frazil/internal/decode/rename"
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // directReader adds a record straight to the batch if its value is a plain JSON object that fits the schema, and
-// nothing is to be done to its row. That is the usual record of the usual topic, and most of its cost would be the
-// steps that turn out not to apply. The row is exactly the one that those steps would give.
+// nothing but type overrides applies to its row. That is the usual record of the usual topic, and most of its cost
+// would be the steps that turn out not to apply. The row is exactly the one that those steps would give.
 type directReader struct {
 	reader *reader
 	batch  *batchBuilder
@@ -24,17 +25,24 @@ type directReader struct {
 	// ties is for the setting rename under that schema, or nil. A value that uses another name than its column's
 	// source does not fit the schema, so only keys need a look.
 	ties *rename.Matcher
+	// overrides is nil if the table has none. convertedKey holds the key's fields once they have been applied.
+	overrides    *override.Set
+	convertedKey column.Value
 }
 
 func newDirectReader(r *reader, batch *batchBuilder) *directReader {
-	mayIgnore := func(name []byte) bool { return !envelope.IsMarker(string(name)) }
-	return &directReader{reader: r, batch: batch, rows: json.RowReader{MayIgnore: mayIgnore}}
+	overrides := r.Decoder.overrides
+	// Even a null creates the column of a field that has a type override.
+	mayIgnore := func(name []byte) bool { return !envelope.IsMarker(string(name)) && !overrides.Names(string(name)) }
+	return &directReader{reader: r, batch: batch, rows: json.RowReader{MayIgnore: mayIgnore}, overrides: overrides}
 }
 
-// leavesRowsAlone reports whether no setting changes, checks or rekeys the row of a plain record.
+// leavesRowsAlone reports whether no setting changes, checks or rekeys the row of a plain record, apart from type
+// overrides that convert each field by itself.
 func (d *Decoder) leavesRowsAlone() bool {
 	o, setting := &d.options, d.envelopes.Setting
-	changes := d.masks != nil || d.overrides != nil || d.valueOverrides != nil || d.explode != "" ||
+	reshapes := d.overrides.ParsesJSON() || d.wholeValueOverridden || d.valueOverrides != nil || d.explode != ""
+	changes := d.masks != nil || reshapes ||
 		len(d.sourceColumns) > 0 || o.MergesRows() || o.accumulates() || o.KeepLastRepeated
 	rekeys := len(o.Key) > 0 || len(d.keySource) > 0
 	checks := o.OrderBy != "" || o.RejectConflicts
@@ -54,9 +62,26 @@ func (d *directReader) tableAllows() bool {
 		if d.schemaAllows && s.Lineage != nil {
 			d.ties = d.reader.settingsOf(s.Lineage).ties
 		}
+		if d.overrides != nil {
+			// Once fields have other names, the path of an override may not be that of its column.
+			d.schemaAllows = d.schemaAllows && s.Lineage == nil && d.ties == nil
+			d.setConversions(s)
+		}
 	}
 	return d.schemaAllows && decoding.Mode != schema.Undecided &&
 		!decoding.HoldsEvents() && !decoding.DerivedKeys && !namesOrigins(decoding)
+}
+
+func (d *directReader) setConversions(s *schema.Schema) {
+	d.rows.Conversions = d.rows.Conversions[:0]
+	for _, f := range s.Fields {
+		d.rows.Conversions = append(d.rows.Conversions, d.overrides.ForField(f.Source, d.overrideContext()))
+	}
+}
+
+// overrideContext is that of any record that is read directly, since none is a change event.
+func (d *directReader) overrideContext() override.Context {
+	return override.Context{Scratch: &d.reader.scratch}
 }
 
 // accept reports whether it has added the record's row. If not, nothing has changed.
@@ -78,12 +103,20 @@ func (d *directReader) accept(ctx context.Context, rec *column.Record) bool {
 	if r.decoding.IsEdited() || lacksKey || d.ties != nil && d.ties.Inspect(key.Fields) != rename.Fits {
 		return false
 	}
+	keyFields := key.Fields
+	if keyFields != nil && d.overrides != nil {
+		var err error
+		if d.convertedKey, err = d.overrides.Apply(d.convertedKey[:0], keyFields, d.overrideContext()); err != nil {
+			return false
+		}
+		keyFields = d.convertedKey
+	}
 
 	rows := b.builder(schema.Upsert)
 	r.scratch.LenientJSON = true
 	fits := d.rows.Set(rows, rec.Value, &r.scratch)
 	r.scratch.LenientJSON = false
-	if !fits || key.Fields != nil && !rows.Fill(key.Fields) {
+	if !fits || keyFields != nil && !rows.Fill(keyFields) {
 		return false
 	}
 	rows.End(rec, key.Canonical)

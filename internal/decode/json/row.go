@@ -15,9 +15,15 @@ import (
 type RowReader struct {
 	// MayIgnore reports whether a member that has no column, and is null, may be left out.
 	MayIgnore func(name []byte) bool
+	// Conversions is empty, or has an entry for each of the builder's columns, which is nil for most.
+	Conversions []Conversion
 
-	scanner scanner
+	scanner   scanner
+	converted column.Value
 }
+
+// Conversion appends to dst what a column is to store in place of v.
+type Conversion func(dst, v column.Value) (column.Value, error)
 
 // Set starts a row with the members of data, whose first byte must be {, and counts its values in the scratch's meter.
 // If it reports false, the builder is as it was.
@@ -47,9 +53,13 @@ func (r *RowReader) readMembers(b *column.Builder) (values int) {
 				return failed
 			}
 			i = skipSpace(data, end)
-			end = addUsualValue(data, i, slot)
+			end = 0
+			convert := r.conversionOf(slot)
+			if convert == nil {
+				end = addUsualValue(data, i, slot)
+			}
 			if end == 0 {
-				end = r.addValue(i, slot)
+				end = r.addValue(i, slot, convert)
 				values += len(s.out) - 1
 			}
 			previous, slot = slot, slot.Next()
@@ -114,12 +124,30 @@ func (r *RowReader) findSlot(b *column.Builder, i int, previous *column.Slot) (*
 	}
 }
 
-// addValue adds any value, by way of its nodes.
-func (r *RowReader) addValue(i int, slot *column.Slot) int {
+func (r *RowReader) conversionOf(slot *column.Slot) Conversion {
+	if len(r.Conversions) == 0 {
+		return nil
+	}
+	return r.Conversions[slot.Place()]
+}
+
+// addValue adds any value, by way of its nodes. convert may be nil.
+func (r *RowReader) addValue(i int, slot *column.Slot, convert Conversion) int {
 	s := &r.scanner
 	s.out = s.out[:0]
 	i = s.value(i, nil)
-	if i < 0 || !slot.Add(s.out) {
+	if i < 0 {
+		return failed
+	}
+	v := s.out
+	if convert != nil {
+		var err error
+		if r.converted, err = convert(r.converted[:0], v); err != nil {
+			return failed
+		}
+		v = r.converted
+	}
+	if !slot.Add(v) {
 		return failed
 	}
 	return i

@@ -93,6 +93,18 @@ func (s *Set) Apply(dst, v column.Value, c Context) (column.Value, error) {
 	return s.apply(dst, v, none.target, c)
 }
 
+// Names reports whether an override applies to a struct's field with the name, or within it. A nil set names none.
+func (s *Set) Names(field string) bool { return s != nil && s.fields[field] != nil }
+
+// ForField returns a function that converts the value of one field as Apply would, or nil if no override names it.
+func (s *Set) ForField(name string, c Context) func(dst, v column.Value) (column.Value, error) {
+	if !s.Names(name) {
+		return nil
+	}
+	f := s.fields[name]
+	return func(dst, v column.Value) (column.Value, error) { return f.apply(dst, v, f.target, c) }
+}
+
 // apply appends v as t, which is the set's own target or a part of it.
 func (s *Set) apply(dst, v column.Value, t *target, c Context) (column.Value, error) {
 	switch kind := v[0].Kind; {
