@@ -98,7 +98,8 @@ func (c cut) madeFrom(l *layout) ([]table.Input, error) {
 			return nil, waitingFor("its input %s has yet to be made from %s", leader, name)
 		}
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b table.Input) int { return strings.Compare(a.Name, b.Name) }), nil
+	compareNames := func(a, b table.Input) int { return strings.Compare(a.Name, b.Name) }
+	return slices.SortedFunc(maps.Values(byName), compareNames), nil
 }
 
 // placeOf returns the place in a view's source that some snapshots are.

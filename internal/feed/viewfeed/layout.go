@@ -55,7 +55,8 @@ type layoutFinder struct {
 // findByName returns nil for a table that is no view. path has the views that lead to it.
 func (f layoutFinder) findByName(name string, path []string) (*layout, error) {
 	if slices.Contains(path, name) {
-		return nil, failure.Errorf(failure.Invalid, "a view cannot read itself: %s reads %s", strings.Join(path, " reads "), name)
+		return nil, failure.Errorf(failure.Invalid, "a view cannot read itself: %s reads %s",
+			strings.Join(path, " reads "), name)
 	}
 	d, isView := f.Definition(name)
 	if !isView || f.known[name] != nil {

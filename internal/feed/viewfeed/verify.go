@@ -33,7 +33,8 @@ func (f *Feed) Verify(ctx context.Context, _ bool) (status.Verdict, error) {
 	}
 	missing, surplus, err := f.compare(ctx, stored)
 	if err != nil {
-		return verdict, failure.Errorf(failure.Refused, "view %s cannot be compared with its query: %v", f.into.Name(), asFault(err))
+		return verdict, failure.Errorf(failure.Refused, "view %s cannot be compared with its query: %v",
+			f.into.Name(), asFault(err))
 	}
 	verdict.Compared = s.Totals[table.Live].Rows - s.Totals[table.Live].Superseded
 	note(missing, fmt.Sprintf("the view lacks %d rows that its query gives", missing))

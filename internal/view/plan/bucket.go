@@ -10,7 +10,8 @@ import (
 	"github.com/frazil-io/frazil/internal/schema"
 )
 
-// bucketWidth is how far apart two values of a column can be, and still be in one bucket. It is zero if they must be equal.
+// bucketWidth is how far apart two values of a column can be, and still be in one bucket.
+// It is zero if they must be equal.
 type bucketWidth struct {
 	// micros is for a column of times or dates, and units for one of integers.
 	micros, units int64

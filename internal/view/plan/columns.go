@@ -102,7 +102,8 @@ func outputsOf(described []cell.Column, root syntax.Node) (outputs []output, _ e
 		case isReserved:
 			continue
 		case taken[name]:
-			return nil, query.Errorf(query.Invalid, "the query has two columns called %s: give one another name, with AS", c.Name)
+			return nil, query.Errorf(query.Invalid,
+				"the query has two columns called %s: give one another name, with AS", c.Name)
 		}
 		taken[name] = true
 		o := newOutput(position, c.Name, c.Type)

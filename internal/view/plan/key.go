@@ -129,7 +129,8 @@ func (p *planner) joinsOneOfEach(b *block, first *leaf) bool {
 			edges = l.matches
 		}
 		isFree := func(column int) bool {
-			return !slices.ContainsFunc(edges, func(e edge) bool { return e.to == ref{leaf: l, column: column} && fixed[e.from.leaf] })
+			fixesIt := func(e edge) bool { return e.to == ref{leaf: l, column: column} && fixed[e.from.leaf] }
+			return !slices.ContainsFunc(edges, fixesIt)
 		}
 		key := p.keyOfLeaf(b, l)
 		return l.isHidden || key != nil && !slices.ContainsFunc(key, isFree)

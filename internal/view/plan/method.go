@@ -34,3 +34,28 @@ func describeScans(tables []string) string {
 	return ". Some changes scan " + strings.Join(slices.Compact(tables), " and ") +
 		", because no equality of two plain columns of one type leads there"
 }
+
+// methodOfGrouped takes the reason why totals do not follow every change, or "" if they do.
+func (p *planner) methodOfGrouped(built *Plan, needsGroups string, scans []string) (status.Method, string) {
+	method, reason := p.methodOf(built.Terms)
+	mayRemove := slices.ContainsFunc(p.uses, func(u Use) bool { return !u.isAppendOnly }) ||
+		slices.ContainsFunc(built.Terms, func(t Term) bool { return !t.IsLinear })
+	switch {
+	case method == status.FullRun:
+		return method, reason
+	case method == status.ChangedRows && needsGroups == "":
+		return method, "each change is added to the totals of its group"
+	case needsGroups == "":
+		return method, reason + ". Each change is then added to the totals of its group"
+	case built.Grouped.Totals != nil && !mayRemove:
+		return method, "its tables only gain rows, which are added to the totals of their groups. " +
+			"When rows pass their retention, those groups are worked out again"
+	case slices.Contains(built.Grouped.Obstacles, noGroupIndex):
+		return status.FullRun, needsGroups + ", and " + noGroupIndex
+	default:
+		for _, t := range built.Terms {
+			scans = append(scans, t.scans...)
+		}
+		return status.TouchedGroups, needsGroups + describeScans(scans)
+	}
+}

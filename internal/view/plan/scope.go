@@ -111,7 +111,8 @@ func (s *scope) expandStar(star syntax.Node) (columns []syntax.Node, ok bool) {
 	return columns, true
 }
 
-// identify returns a text that is equal for two expressions if they are written alike, apart from how they name columns.
+// identify returns a text that is equal for two expressions that are written alike,
+// apart from how they name columns.
 func (s *scope) identify(expression syntax.Node) string {
 	copied := clone(expression)
 	copied["alias"] = ""

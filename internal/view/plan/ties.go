@@ -19,7 +19,9 @@ var ignoresOrder = []string{
 
 // roundsByOrder has the aggregates of a window whose result depends on the order only in its last digits. If
 // those differ, the refresh does not find the row that it takes back, and falls back to a full run.
-var roundsByOrder = []string{"sum", "avg", "mean", "stddev", "stddev_pop", "stddev_samp", "variance", "var_pop", "var_samp"}
+var roundsByOrder = []string{
+	"sum", "avg", "mean", "stddev", "stddev_pop", "stddev_samp", "variance", "var_pop", "var_samp",
+}
 
 // ranksPeersAlike has the window functions that give equal rows one value.
 var ranksPeersAlike = []string{"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist"}

@@ -72,10 +72,12 @@ func scanFiltered(over *query.Relations, r tableReader, filters []*search) strin
 // condition returns the SQL that tests a value. With a margin it passes all between the first range and the last.
 func (q *search) condition(over *query.Relations, value string) string {
 	t := q.Type // as wide as can be, since the values are another column's
-	if t.Kind == schema.Int {
+	switch t.Kind {
+	case schema.Int:
 		t.Kind = schema.Long
-	} else if t.Kind == schema.Decimal {
+	case schema.Decimal:
 		t.Precision = schema.MaxPrecision
+	default:
 	}
 	var rows rowList
 	format := "%s IN (FROM %s)"

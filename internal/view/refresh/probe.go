@@ -162,7 +162,9 @@ func (s *selector) addValuesOfDelta(to *valueSet, d *delta, places []int) error 
 	}
 	one := d.reader
 	one.columns = one.columns[places[0] : places[0]+1]
-	return one.read(s.ctx, d.seqs, max(s.freeBytes, to.freeBytes), func(row cell.Cell) { to.add(cellAt(row.Part(0), places[1:])) })
+	return one.read(s.ctx, d.seqs, max(s.freeBytes, to.freeBytes), func(row cell.Cell) {
+		to.add(cellAt(row.Part(0), places[1:]))
+	})
 }
 
 func cellAt(within cell.Cell, places []int) cell.Cell {

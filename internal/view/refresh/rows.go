@@ -74,7 +74,8 @@ func (r tableReader) find(ctx context.Context, q *search, limit int) (table.Inde
 	if err != nil {
 		return table.IndexResult{}, err
 	}
-	return r.lease.FindIndexed(ctx, table.IndexQuery{Index: index, Ranges: q.ranges(), Limit: limit, NullsMatch: true}, nil)
+	asked := table.IndexQuery{Index: index, Ranges: q.ranges(), Limit: limit, NullsMatch: true}
+	return r.lease.FindIndexed(ctx, asked, nil)
 }
 
 // places returns where the snapshot has each column.

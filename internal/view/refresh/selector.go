@@ -137,14 +137,16 @@ func (s *selector) runsOf(changed []int) (runs []plan.Run, _ error) {
 	return runs, nil
 }
 
-// matchAll finds the rows of selections that are to be read so many times. It gives up as soon as a full run is quicker.
+// matchAll finds the rows of selections that are to be read so many times.
+// It gives up as soon as a full run is quicker.
 func (s *selector) matchAll(selections []*plan.Selection, times int64) error {
 	for _, selection := range selections {
 		if selection.Kind != plan.Matching && selection.Kind != plan.All {
 			continue
 		}
 		m, err := s.matchOf(selection)
-		switch u := &s.uses[selection.Use]; {
+		u := &s.uses[selection.Use]
+		switch {
 		case err != nil:
 			return err
 		case m.isRead:
