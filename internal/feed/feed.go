@@ -3,13 +3,12 @@
 // A feed reads one source. It knows what the table's progress means, and nothing about
 // commits, the lake, the cluster or readers: package runner has those, once for every feed.
 //
-// Package kafkafeed has the feed of a Kafka topic, and icebergfeed puts the rows of an Iceberg table before it. The
-// interface is also meant for two kinds of source that have no feed yet, so it speaks only of what each can answer:
+// Package kafkafeed has the feed of a Kafka topic, and icebergfeed puts the rows of an Iceberg table before it.
+// Package viewfeed has that of a materialized view. The interface speaks only of what each kind of source can answer:
 //
 //	source                     an offset counts          the source ends at       it can be read again from
 //	a Kafka topic              a partition's records     its last stable offsets  the start of its log
-//	a topic stored in a bucket a partition's records     its last acked offsets   its oldest object
-//	the tables under a view    each table's commits      their latest commits     their oldest retained snapshots
+//	the tables under a view    each table's commits      their latest commits     any snapshot, by a full run
 package feed
 
 import (

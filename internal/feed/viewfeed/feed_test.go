@@ -294,3 +294,13 @@ func TestTextThatLooksLikeThePlansOwnStaysText(t *testing.T) {
 	r.commit("t", row(1, `"a \"b\"":"y","c0":4,"sign":2,"g0":3`))
 	check()
 }
+
+func TestASmallViewIsReadWithoutDuckDB(t *testing.T) {
+	r := newTables(t)
+	r.commit("t", manyRows(30, func(id int) string { return fmt.Sprintf(`"g":%d`, id%4) })...)
+	r.defineAll("select g, count(*) as n from t group by g")
+	r.commit("t", `{"id":0}`)
+	const sql = "select g, n from v0 where n < 8 order by g desc limit 2"
+	require.Equal(t, []string{"2 7", "3 7"}, r.rows(sql))
+	require.Contains(t, strings.Join(r.rows("explain "+sql), "\n"), "without DuckDB")
+}

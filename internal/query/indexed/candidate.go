@@ -114,8 +114,12 @@ func (c *candidate) sortsBy(p *filter.Path, tests []filter.Test, s *table.Snapsh
 
 // describe names the index for a user.
 func (c *candidate) describe() string {
-	if c.index.IsKey {
+	switch {
+	case c.index == nil:
+		return "the list of the view's few rows"
+	case c.index.IsKey:
 		return "the key"
+	default:
+		return "the index on " + c.index.Name
 	}
-	return "the index on " + c.index.Name
 }

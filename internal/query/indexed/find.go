@@ -50,6 +50,14 @@ func (t Table) maxRows() int {
 	return min(max(int(totals.Rows-totals.Superseded)/scannedPerRead, leastMaxRows), mostMaxRows)
 }
 
+// isSmallView reports whether the table is a view with so few rows that reading them all needs no index. A dashboard
+// reads such a view again and again, and its refreshes leave many small chunks, which make a scan slow.
+func (t Table) isSmallView() bool {
+	const maxRows = 2000
+	totals := t.Snapshot.Totals[table.Live]
+	return len(t.Snapshot.Progress.Inputs) > 0 && totals.Rows-totals.Superseded <= maxRows
+}
+
 func (t Table) errTooMany() error {
 	return RefusalError(fmt.Sprintf("an index selects more than %d rows", t.maxRows()))
 }

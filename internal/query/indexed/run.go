@@ -2,6 +2,7 @@ package indexed
 
 import (
 	"context"
+	"slices"
 
 	"github.com/frazil-io/frazil/internal/query/filter"
 	"github.com/frazil-io/frazil/internal/table"
@@ -57,6 +58,10 @@ func (r *run) find(ctx context.Context) (selection, error) {
 
 func (r *run) readAll(ctx context.Context) (selection, error) {
 	all, err := r.table.selectAll(ctx, r.candidates)
+	if r.candidates == nil && r.table.isSmallView() {
+		seqs := slices.Collect(r.table.Snapshot.Lists[table.Live].Alive().All())
+		all, err = selection{&candidate{}, table.IndexResult{Seqs: seqs, Exact: true}}, nil
+	}
 	if err != nil {
 		return all, err
 	}

@@ -101,6 +101,9 @@ func (r *Refresher) keepsHidden() bool {
 	return g != nil && g.Totals != nil && g.HasHaving
 }
 
+// manyRows are so many that DuckDB should not be left to match a large share of them, old with new.
+const manyRows = 64 << 10
+
 func (r *Refresher) applyChanges(ctx context.Context, job Job) error {
 	s := newSelector(ctx, r.Plan, job, r.memoryBytes)
 	changed := s.changedUses()
@@ -117,6 +120,9 @@ func (r *Refresher) applyChanges(ctx context.Context, job Job) error {
 	}
 	if r.Plan.Grouped != nil {
 		return r.applyToGroups(ctx, s, job.Target, changed)
+	}
+	if countRows(job.Target.Stored, table.Live) >= manyRows && slices.ContainsFunc(changed, s.replacesMuch) {
+		return errTooMany
 	}
 	runs, err := s.runsOf(changed)
 	if err != nil {

@@ -111,6 +111,13 @@ func (s *selector) adds(use int) bool {
 	return !s.plan.Terms[use].IsLinear || !s.uses[use].added.seqs.IsZero()
 }
 
+// replacesMuch reports whether a use has lost so large a share of its rows that the view will lose a large share too.
+func (s *selector) replacesMuch(use int) bool {
+	const oneIn = 4
+	u := &s.uses[use]
+	return !u.removed.seqs.IsZero() && oneIn*u.removed.seqs.Len() >= countRows(u.old.lease, u.Namespace)
+}
+
 // runsOf returns the runs of the terms of some uses.
 func (s *selector) runsOf(changed []int) (runs []plan.Run, _ error) {
 	for _, use := range changed {
