@@ -257,6 +257,7 @@ func TestAnInputsMaskAndErasureReachItsView(t *testing.T) {
 		for _, name := range []string{"v", "log.v"} {
 			require.NotContains(t, g.refusedSQL("select email from "+name), private)
 		}
+		require.Contains(t, g.refusedCommand("rebuild", "v"), "is hidden")
 		g.mustRun("rebuild", "t")
 		var body string
 		eventually(t, "the view is served again", func() bool {
@@ -265,6 +266,14 @@ func TestAnInputsMaskAndErasureReachItsView(t *testing.T) {
 			return code == http.StatusOK
 		})
 		require.NotContains(t, body, private)
+		eventually(t, "no file has the value", func() bool { return !g.holdsPrivate() })
+	})
+	t.Run("a mask under which the query fails", func(t *testing.T) {
+		t.Parallel()
+		_, g := person(t, views)
+		g.reloadWith(views + "mask_key: 0123456789abcdef\ntables: {t: {mask: {email: drop}}}")
+		g.mustRun("rebuild", "t")
+		g.await("v", status.Query)
 		eventually(t, "no file has the value", func() bool { return !g.holdsPrivate() })
 	})
 	t.Run("erasure", func(t *testing.T) {

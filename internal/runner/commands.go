@@ -161,6 +161,10 @@ func (r *Runner) markComplete(ctx context.Context) error {
 // rebuild empties the table, which then reads its source again. Unless it is forced,
 // it refuses to drop rows that the source no longer has.
 func (r *Runner) rebuild(ctx context.Context, force bool) error {
+	if err := r.checkMask(); err != nil && r.settings.isView() { // an empty view would no longer hide its history
+		return failure.Errorf(failure.Refused, "view %s is hidden, because %v. It is filled again by itself once "+
+			"that table has been rebuilt", r.name, err)
+	}
 	return r.repair(ctx, func(ctx context.Context, plan feed.Plan) error {
 		if !force {
 			if err := r.checkRebuild(ctx, plan); err != nil {

@@ -22,16 +22,20 @@ func (f *follower) moveTo(ctx context.Context, sink feed.Sink, l *layout, next c
 		return err
 	}
 	head := f.into.Head()
+	columns, mask := head.Schema, next.maskID()
+	hasColumns := len(columns.Fields) > 0
+	// This comes before the plan, since rows that a mask now hides must go even if the query fails under that mask.
+	if mask != head.Decoding.Mask && (hasColumns || !head.Blank()) {
+		f.setPlan(nil)
+		return &feed.StartOver{Mask: mask}
+	}
 	if err := f.preparePlan(ctx, l, next, head); err != nil {
 		return err
 	}
 	p := f.planned.Plan
-	columns, decoding := head.Schema, decodingOf(p, next.maskID())
-	hasColumns := len(columns.Fields) > 0
-	isOtherMask := decoding.Mask != head.Decoding.Mask && (hasColumns || !head.Blank())
-	if isOtherMask || hasColumns && !columns.Type().Equal(schema.StructOf(p.Columns...)) {
+	if hasColumns && !columns.Type().Equal(schema.StructOf(p.Columns...)) {
 		f.planned.Close()
-		return &feed.StartOver{Mask: decoding.Mask}
+		return &feed.StartOver{Mask: mask}
 	} else if !hasColumns {
 		columns = columns.Evolve(schema.StructOf(p.Columns...), columns.Lineage, nil)
 	}
@@ -41,7 +45,7 @@ func (f *follower) moveTo(ctx context.Context, sink feed.Sink, l *layout, next c
 	}
 	job := refresh.Job{New: next, FullRun: f.whyFullRun(ctx, l, next, head.Progress, progress.Plan)}
 	job.Old, job.Target.Schema, job.AskOwner = f.held, columns, f.views.AskOwner
-	if err := f.refresh(ctx, sink, job, decoding); err != nil {
+	if err := f.refresh(ctx, sink, job, decodingOf(p, mask)); err != nil {
 		return err
 	}
 	progress.CaughtUpMillis = f.into.Backlog().SafeAt().UnixMilli()
