@@ -3,20 +3,26 @@
 package test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/frazil-io/frazil/internal/status"
+	"github.com/frazil-io/frazil/internal/system/clock"
 	"github.com/frazil-io/frazil/internal/system/porttest"
 )
 
@@ -248,15 +254,44 @@ func TestViewsThatAreRefused(t *testing.T) {
 	require.Equal(t, status.FullRun, g.status("v").View.Method)
 }
 
-// peakResidentMB returns the most memory that a process has had, or 0 if it has ended.
-func peakResidentMB(process int) int {
+// memoryPeaks are the most memory, in MB, that was seen of a gateway and of any one of its workers.
+// Resident memory includes the mapped pages of files, which the system can take back, and private memory does not.
+type memoryPeaks struct{ private, resident, workerPrivate, workerResident int }
+
+// memoryMB returns zeros for a process that has ended.
+func memoryMB(process int) (private, resident int) {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process))
-	found := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(text)
+	found := regexp.MustCompile(`(?s)VmRSS:\s*(\d+).*RssAnon:\s*(\d+)`).FindStringSubmatch(string(text))
 	if found == nil {
-		return 0
+		return 0, 0
 	}
-	kilobytes, _ := strconv.Atoi(string(found[1])) // it has only digits
-	return kilobytes / 1000
+	resident, _ = strconv.Atoi(found[1]) // both have only digits
+	private, _ = strconv.Atoi(found[2])
+	return private / 1000, resident / 1000
+}
+
+func (g *gateway) peaksDuring(do func()) (p memoryPeaks) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithCancel(g.t.Context())
+	defer stop()
+	watching.Go(func() {
+		for {
+			private, resident := memoryMB(g.process.Process.Pid)
+			p.private, p.resident = max(p.private, private), max(p.resident, resident)
+			for _, worker := range childProcesses(g.process.Process.Pid) {
+				private, resident := memoryMB(worker)
+				p.workerPrivate, p.workerResident = max(p.workerPrivate, private), max(p.workerResident, resident)
+			}
+			if !clock.Sleep(ctx, 50*time.Millisecond) {
+				return
+			}
+		}
+	})
+	do()
+	stop()
+	watching.Wait()
+	return p
 }
 
 func TestAViewOfManyRowsStaysWithinItsMemory(t *testing.T) {
@@ -274,20 +309,25 @@ func TestAViewOfManyRowsStaysWithinItsMemory(t *testing.T) {
 		}
 	}
 	// A worker that takes much more than its limit is killed, which would pause the view.
-	g := newGateway(t, b, leastMemory+"sql_memory_limit: 64MiB\nmax_wait: 10m\non_backfill: wait")
+	g := newGateway(t, b, leastMemory+"sql_memory_limit: 64MiB\nsql_threads: 2\nmax_wait: 10m\non_backfill: wait")
 	g.load("live.orders")
-	g.forgetPeakMemory()
-	requireAllIn := func(segment, during string) {
+	mostMB := 128
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		mostMB *= 16
+	}
+	requireAllIn := func(segment string, after func()) {
 		t.Helper()
-		require.False(t, stale(g.load("live.joined")), g.status("joined").Message)
-		g.requireLittleMemory(during)
-		for _, worker := range childProcesses(g.process.Process.Pid) {
-			t.Logf("peak resident memory of a worker: %d MB", peakResidentMB(worker))
-		}
+		peaks := g.peaksDuring(func() {
+			after()
+			require.False(t, stale(g.load("live.joined")), g.status("joined").Message)
+		})
+		t.Logf("until every row was in %s: %+v", segment, peaks)
+		require.Positive(t, peaks.private)
+		require.Less(t, peaks.private, mostMB)
 		require.Equal(t, fmt.Sprintf("[[%q,%d]]", segment, *viewRows), g.sql("select segment, count(*) from joined group by 1"))
 	}
-	g.sql("create materialized view joined as select o.id, o.note, c.segment from orders o join customers c on c.id = o.customer")
-	requireAllIn("retail", "the first fill")
-	b.produce(customerIn(1, "trade"))
-	requireAllIn("trade", "a change that reaches every row")
+	requireAllIn("retail", func() {
+		g.sql("create materialized view joined as select o.id, o.note, c.segment from orders o join customers c on c.id = o.customer")
+	})
+	requireAllIn("trade", func() { b.produce(customerIn(1, "trade")) })
 }
