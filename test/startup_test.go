@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -87,13 +85,9 @@ func TestDemo(t *testing.T) {
 	stdout, err := demo.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, demo.Start())
-	build, _ := debug.ReadBuildInfo()
-	hasViews := slices.Contains(build.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"})
-	printed, last := "", "  order "
-	if hasViews {
-		last = "  NO  " // Norway has two of the eight cities, so it is the view's largest country
-	}
-	for lines := bufio.NewScanner(stdout); !strings.Contains(printed, last) && lines.Scan(); {
+	var printed string
+	// Norway has two of the eight cities, so it is the view's largest country.
+	for lines := bufio.NewScanner(stdout); !strings.Contains(printed, "  NO  ") && lines.Scan(); {
 		printed += lines.Text() + "\n"
 	}
 	found := regexp.MustCompile(`Catalog +(\S+)\s+Broker +(\S+)`).FindStringSubmatch(printed)
@@ -102,15 +96,14 @@ func TestDemo(t *testing.T) {
 	g := &gateway{t: t, url: found[1]}
 	require.NotEmpty(t, g.rows("deleted.orders"))
 	require.Contains(t, g.status("orders").Why, "Debezium")
-	if hasViews {
-		require.Regexp(t, `live.sales has 7 countries.*\n  NO +[1-9]\d+ orders`, printed)
-		require.Equal(t, status.ChangedRows, g.status("sales").View.Method)
-		for _, suggested := range regexp.MustCompile(`frazil sql "(.*)"`).FindAllStringSubmatch(printed, -1) {
-			g.mustRun("sql", suggested[1])
-		}
-		require.NotEmpty(t, g.rows("live.large"))
-		require.Contains(t, g.mustRun("get", "sales", "NO"), `"orders":`)
+	require.Contains(t, printed, "  order ")
+	require.Regexp(t, `live.sales has 7 countries.*\n  NO +[1-9]\d+ orders`, printed)
+	require.Equal(t, status.ChangedRows, g.status("sales").View.Method)
+	for _, suggested := range regexp.MustCompile(`frazil sql "(.*)"`).FindAllStringSubmatch(printed, -1) {
+		g.mustRun("sql", suggested[1])
 	}
+	require.NotEmpty(t, g.rows("live.large"))
+	require.Contains(t, g.mustRun("get", "sales", "NO"), `"orders":`)
 	producer, err := kgo.NewClient(kgo.SeedBrokers(found[2]), kgo.AllowAutoTopicCreation())
 	require.NoError(t, err)
 	defer producer.Close()
