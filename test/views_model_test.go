@@ -28,6 +28,7 @@ import (
 var (
 	viewSeeds     = flag.Uint64("view-seeds", 1, "how many seeds each test of random views takes")
 	firstViewSeed = flag.Uint64("view-seed", 0, "the first of those seeds")
+	extraViewRows = flag.Int("view-extra-rows", 0, "how many more rows one of their tables starts with: above 25,000, a group is too large for an index")
 )
 
 const (
@@ -69,6 +70,12 @@ func newViewModel(t *testing.T, b *broker, random *rand.Rand, views int) *viewMo
 	b.topic(appendTopic, 1, nil)
 	b.produce(record(appendTopic, "", first))
 	m.tables = append(m.tables, relation{name: appendTopic, rows: 3 * viewModelKeys})
+	m.tables[0].rows += *extraViewRows
+	var extra []*kgo.Record
+	for id := viewModelKeys; id < m.tables[0].rows; id++ {
+		extra = append(extra, postgresEvent("t0", id, "c", "null", m.row(id)))
+	}
+	b.produce(extra...)
 	firstShape := random.IntN(len(m.shapes()))
 	for i := range views {
 		m.addView(firstShape + i)
@@ -99,14 +106,19 @@ func (m *viewModel) create(g *gateway) {
 	}
 }
 
-// write produces some changes, to one table or to any, and returns once Kafka has acked them.
-func (m *viewModel) write(count int) {
+func (m *viewModel) row(id int) string {
 	orNull := func(value any) any {
 		if m.random.IntN(6) == 0 {
 			return "null"
 		}
 		return value
 	}
+	return fmt.Sprintf(`{"id": %d, "k": %v, "s": %v, "n": %v, "tags": %v}`, id, orNull(m.random.IntN(viewModelGroups)),
+		orNull(m.pick(`"x"`, `"y"`, `"X"`)), orNull(m.random.IntN(12)-2), orNull(m.pick("[]", "[1]", "[2, 2]", "[0, null, 3]")))
+}
+
+// write produces some changes, to one table or to any, and returns once Kafka has acked them.
+func (m *viewModel) write(count int) {
 	var records []*kgo.Record
 	topic, isSpread := m.table().name, count > 10 || m.random.IntN(2) == 0
 	for range count {
@@ -114,8 +126,7 @@ func (m *viewModel) write(count int) {
 			topic = m.table().name
 		}
 		id := m.random.IntN(viewModelKeys)
-		row := fmt.Sprintf(`{"id": %d, "k": %v, "s": %v, "n": %v, "tags": %v}`, id, orNull(m.random.IntN(viewModelGroups)),
-			orNull(m.pick(`"x"`, `"y"`, `"X"`)), orNull(m.random.IntN(12)-2), orNull(m.pick("[]", "[1]", "[2, 2]", "[0, null, 3]")))
+		row := m.row(id)
 		switch kind := m.random.IntN(60); {
 		case topic == appendTopic:
 			records = append(records, record(topic, "", row))

@@ -133,7 +133,7 @@ func (q *queryMaker) group(depth int) relation {
 
 // joined returns a FROM with the aliases x and y.
 func (q *queryMaker) joined(x, y relation) (from string, rows int) {
-	for x.rows*y.rows/viewModelGroups > mostJoinedRows {
+	for x.rows*y.rows/viewModelGroups > max(mostJoinedRows, 4*q.tables[0].rows) {
 		x, y = q.table(), q.table()
 	}
 	from = fmt.Sprintf("%v x %s %v y on %s%s", x, q.pick("join", "join", "left join", "left join", "right join"), y,
