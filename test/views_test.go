@@ -103,6 +103,7 @@ func TestAViewFollowsRebuildsAndIsVerified(t *testing.T) {
 
 	g.mustRun("rebuild", "orders", "--wait")
 	require.Empty(t, stream.catchUp(), "the same rows, read again, change nothing")
+	require.Contains(t, g.status("revenue").View.LastFullRun, "orders had been rebuilt")
 	b.produce(sale(3, 2, 6, ""))
 	require.Equal(t, "[[6],[30]]", g.sql(query))
 
