@@ -9,6 +9,8 @@ type View struct {
 	// Both are empty until every input has a schema.
 	Method Method `json:"method,omitzero"`
 	Reason string `json:"reason,omitzero"`
+	// Helpers names the columns that the view stores beside its query's. Its readers see them too.
+	Helpers []string `json:"helpers,omitzero"`
 	// Snapshots has the snapshot of each table that the view's rows were made from, also through other views.
 	Snapshots map[string]uint64 `json:"snapshots,omitzero"`
 	// Refreshes counts the times that this process has brought the view up to date.

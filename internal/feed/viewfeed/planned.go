@@ -45,7 +45,7 @@ func (f *follower) preparePlan(ctx context.Context, l *layout, next cut, head *t
 		refresher, f.planned = f.planned.Refresher, nil
 	}
 	f.setPlan(&planned{refresher, l.id, request})
-	f.describe(func(v *status.View) { v.Method, v.Reason = built.Method, built.Reason })
+	f.describe(func(v *status.View) { v.Method, v.Reason, v.Helpers = built.Method, built.Reason, built.Helpers() })
 	return nil
 }
 

@@ -127,7 +127,7 @@ func (v *Views) Explain(ctx context.Context, d view.Definition) (status.View, er
 	}
 	built, err := v.build(ctx, d, l.request(headers))
 	if err == nil {
-		described.Method, described.Reason = built.Method, built.Reason
+		described.Method, described.Reason, described.Helpers = built.Method, built.Reason, built.Helpers()
 	}
 	return described, err
 }

@@ -133,3 +133,13 @@ func storedList(outputs []output) string {
 	}
 	return strings.Join(list, ", ")
 }
+
+// Helpers returns the names of the columns that the plan adds to the query's.
+func (p *Plan) Helpers() (names []string) {
+	for _, f := range p.Columns {
+		if isHelper(f.Name) {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
