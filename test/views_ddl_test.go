@@ -276,6 +276,26 @@ func TestAnInputsMaskAndErasureReachItsView(t *testing.T) {
 		g.await("v", status.Query)
 		eventually(t, "no file has the value", func() bool { return !g.holdsPrivate() })
 	})
+	t.Run("in the lake, though the query fails", func(t *testing.T) {
+		t.Parallel()
+		b, l := newBroker(t), newLake(t)
+		b.topic("t", 1, compacted)
+		b.produce(record("t", "a", fmt.Sprintf(`{"n": 1, "email": %q}`, private)))
+		const brief = views + "mask_key: 0123456789abcdef\nhistory: 1s\nroll_every: 1s\n"
+		g := newGateway(t, b, brief, l.flag())
+		require.Contains(t, g.sql("select email from v"), private)
+		g.mustRun("roll", "v")
+		rows := func() string { return l.load(t, "live/v").CurrentSnapshot().Summary.Properties["total-records"] }
+		require.Equal(t, "1", rows())
+		g.reloadWith(brief + "tables: {t: {mask: {email: drop}}}")
+		g.mustRun("rebuild", "t")
+		eventually(t, "the cold table is empty, and its files are gone", func() bool {
+			files, _ := filesUnder(l.path("live", "v", "data"))
+			return rows() == "0" && len(files) == 0
+		})
+		g.reloadWith(strings.Replace(brief, "n, email", "n", 1) + "tables: {t: {mask: {email: drop}}}")
+		eventually(t, "the mended view is rolled", func() bool { return rows() == "1" })
+	})
 	t.Run("erasure", func(t *testing.T) {
 		t.Parallel()
 		b, g := person(t, views+"tables: {t: {erase_within: 3s}}")

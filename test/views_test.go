@@ -248,7 +248,7 @@ func TestViewsThatAreRefused(t *testing.T) {
 	g.awaitMessage("strict", status.Query, "incremental: required", "LIMIT")
 	require.Contains(t, g.refusedSQL("create materialized view v with (incremental = 'required') as "+topTwo), "LIMIT")
 	for _, call := range []string{"now()", "current_date", "random()"} {
-		require.Contains(t, g.refusedSQL("create materialized view v as select n, "+call+" as x from t"), "from the_view where", call)
+		require.Contains(t, g.refusedSQL("create materialized view v as select n, "+call+" as x from t"), "in the query that reads the view", call)
 	}
 	g.sql("create materialized view v as " + topTwo)
 	require.Equal(t, "[[3]]", g.sql("select sum(n) from v"))

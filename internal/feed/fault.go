@@ -17,6 +17,8 @@ type Fault struct {
 	Message string
 	// IsOutage is set if the whole system that holds the source does not answer, so that a read should not wait.
 	IsOutage bool
+	// Tried is set if newer records may end the fault. It is where the source ended at the attempt that failed.
+	Tried *End
 }
 
 // Faultf returns a fault with a formatted message.
@@ -40,6 +42,11 @@ func (f *Fault) State() status.State {
 
 // IsSourceUnavailable reports whether the fault ends as soon as the source answers again.
 func (f *Fault) IsSourceUnavailable() bool { return f.Cause == status.Kafka || f.Cause == status.Input }
+
+// MayEndBy reports whether the source has moved on since the fault, so that a read should wait for another attempt.
+func (f *Fault) MayEndBy(end End) bool {
+	return f != nil && f.Tried != nil && f.Tried.SourceID == end.SourceID && !Reaches(f.Tried.Offsets, end.Offsets)
+}
 
 // Loss is records that a table can no longer be sure to have.
 type Loss struct {

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -82,6 +83,8 @@ func refuseMoments(l token.List) error {
 	return nil
 }
 
+var mayBeOfTime = regexp.MustCompile(`(?i)now|time|date|today|^age`)
+
 // refuseVarying refuses what would make two runs over the same rows differ.
 func refuseVarying(query syntax.Node) error {
 	var found []string
@@ -99,6 +102,10 @@ func refuseVarying(query syntax.Node) error {
 	})
 	if found == nil {
 		return nil
+	}
+	if first := slices.Min(found); !mayBeOfTime.MatchString(first) {
+		return Errorf(Unsupported, "a view cannot use %s, because what that gives is no part of its tables. "+
+			"Use it in the query that reads the view instead", first)
 	}
 	return Errorf(Unsupported, "a view cannot use %s, because its result would change while its tables do not. "+
 		"Use that in the query that reads the view instead: keep the time or its bucket as a column, "+

@@ -114,6 +114,8 @@ func (b *barrier) reach(ctx context.Context, t target, read *readWait) (*table.S
 		switch {
 		case condition.isLeaving:
 			return nil, table.ErrNotOwner
+		case condition.fault.MayEndBy(t.End) && ctx.Err() == nil && pause > 0:
+			b.retryNow.Send()
 		case isPaused(condition.fault), isRebuilding(condition.fault) && !isPatient:
 			return nil, condition.fault
 		case outage != nil && !isPatient:

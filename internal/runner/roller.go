@@ -64,7 +64,7 @@ func (r *roller) waitForNextRoll(ctx context.Context, lastRoll time.Time) bool {
 		return clock.Wait(ctx, r.env.Clock, left(), nil)
 	}
 	for clock.Wait(ctx, r.env.Clock, min(left(), rebuildPoll), nil) {
-		if r.head().Progress.CaughtUp || left() <= 0 {
+		if progress := r.head().Progress; progress.CaughtUp || progress.IsWithdrawn || left() <= 0 {
 			return true
 		}
 	}

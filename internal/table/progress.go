@@ -18,6 +18,9 @@ type Progress struct {
 	Positions []Position `json:"positions,omitzero"`
 	// CaughtUp is set once the table has held all of its source.
 	CaughtUp bool `json:"caught_up,omitzero"`
+	// IsWithdrawn is set for an empty view that cannot be filled. Its cold table, which otherwise waits
+	// for CaughtUp, is emptied too, since a mask may now hide the old rows, or their inputs be erased.
+	IsWithdrawn bool `json:"withdrawn,omitzero"`
 	// CaughtUpMillis is a time at which the source had nothing past Positions, or at
 	// which the table was still empty. A change to it alone is not worth a commit.
 	CaughtUpMillis int64 `json:"caught_up_ms,omitzero"`
@@ -125,7 +128,7 @@ func (p Progress) Clone() Progress {
 // Equal reports whether two progresses of one source are the same, apart from CaughtUpMillis.
 func (p Progress) Equal(q Progress) bool {
 	return p.SourceID == q.SourceID && p.SourceCluster == q.SourceCluster &&
-		p.CaughtUp == q.CaughtUp && slices.Equal(p.Positions, q.Positions) &&
+		p.CaughtUp == q.CaughtUp && p.IsWithdrawn == q.IsWithdrawn && slices.Equal(p.Positions, q.Positions) &&
 		slices.Equal(p.Gaps, q.Gaps) && p.GapSeq == q.GapSeq &&
 		p.DroppedOffsets == q.DroppedOffsets && p.Import == q.Import && p.Corrected.Commit == q.Corrected.Commit &&
 		p.FirstRetriedSeq == q.FirstRetriedSeq && slices.Equal(p.Inputs, q.Inputs) && p.Plan == q.Plan &&

@@ -201,6 +201,35 @@ func TestAFailingViewPausesWithoutTheValueAndGoesOnByItself(t *testing.T) {
 	r.check("v0", sql)
 }
 
+// A partial run reads a little of the buckets beside one that has changed, and pairs new rows with old ones.
+func TestAQueryThatFailsOnlyOverPartOfItsRowsDoesNotPause(t *testing.T) {
+	r := newTables(t)
+	r.commit("t", row(1, `"at":1,"n":100`), row(2, `"at":99,"n":-5`), row(3, `"at":250,"n":4`))
+	check := r.defineAll("select t.at // 100 as bucket, sqrt(sum(n)) as root, max(n) from t group by 1")
+	r.commit("t", row(3, `"at":250,"n":9`))
+	check()
+	require.Contains(t, r.status("v0").View.LastFullRun, "failed over the rows of a change")
+}
+
+func TestEqualIntervalsAreOneGroup(t *testing.T) {
+	r := newTables(t)
+	r.commit("t", row(1, `"s":"1 month"`))
+	r.define("v", "select count(*) as n from t group by s::interval")
+	require.Equal(t, []string{"1"}, r.rows("select n from v"))
+	r.commit("t", row(2, `"s":"30 days"`))
+	require.Equal(t, []string{"2"}, r.rows("select n from v"))
+}
+
+func TestAStarLosesNoColumnOfATopic(t *testing.T) {
+	r := newTables(t)
+	r.commit("t", row(1, `"_count":5`))
+	r.define("v", "select * rename (_kafka_offset as place) from t")
+	require.Equal(t, r.rows("select _count c, _kafka_offset o from t"), r.rows("select _count c, place from v"))
+	r.commit("t", row(2, `"_max1":5`))
+	_, err := r.views.Explain(t.Context(), view.Definition{Name: "x", SQL: "select * from t"})
+	require.ErrorContains(t, err, "keeps the name _max1")
+}
+
 func TestAViewFollowsItsInputsColumnsAndItsOwnDefinition(t *testing.T) {
 	r := newTables(t)
 	r.define("named", "select id, n from t")
@@ -274,6 +303,9 @@ func TestADefinitionThatCannotBeAViewIsRefusedWithItsCause(t *testing.T) {
 		"select id, n as ID from t":                        "two columns called ID",
 		"select id, _seq from t":                           "keeps the name _seq",
 		"select missing from t":                            `"missing" not found`,
+		"select idd from t":                                `Candidate bindings: "id"`,
+		"select current_user from t":                       "is no part of its tables",
+		"select count(*) from (describe t)":                "cannot have DESCRIBE",
 		"select * from loop":                               "x reads loop reads x",
 		"select id from t order by n limit 1":              "needs a full run, because it has a LIMIT",
 		"delete from t":                                    "only queries",

@@ -3,7 +3,6 @@ package viewfeed
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/frazil-io/frazil/internal/feed"
@@ -23,24 +22,12 @@ type follower struct {
 	// keylessLayout is the id of a layout whose rows have shown that their key is not unique.
 	keylessLayout string
 	failure       failedRefresh
+	// hasFailed is set if the last attempt ended in a fault of the query.
+	hasFailed bool
 }
 
-// failedRefresh keeps a query that has failed from being run again too soon.
-type failedRefresh struct {
-	fault  error
-	inputs []table.Input
-	// Until notBefore it is not run again at all. Until sameNotBefore it is run again only over other snapshots.
-	notBefore, sameNotBefore time.Time
-}
-
-const (
-	// restPerFailure is how many times as long as it took to fail a query is not run again.
-	restPerFailure = 10
-	// sameRetry is for a query that may have lacked only disk or memory.
-	sameRetry = time.Minute
-	// keylessSuffix follows the id of a plan in Progress.Plan, if the plan has given up its key.
-	keylessSuffix = " without key"
-)
+// keylessSuffix follows the id of a plan in Progress.Plan, if the plan has given up its key.
+const keylessSuffix = " without key"
 
 // errWriterLost means that a refresh is to be tried again with another writer.
 var errWriterLost = errors.New("the writer has rows that must not be committed")
@@ -49,6 +36,9 @@ func (f *follower) run(ctx context.Context, sink feed.Sink) error {
 	// A lease would keep the files of an input for as long as the view is paused.
 	defer f.hold(nil)
 	defer f.forgetIfStopped(ctx)
+	if err := f.withdraw(sink); err != nil {
+		return err
+	}
 	isDue := true
 	for {
 		if isDue {
@@ -95,6 +85,7 @@ func (f *follower) catchUp(ctx context.Context, sink feed.Sink) error {
 		f.hold(nil)
 		err = f.tryToCatchUp(ctx, sink)
 	}
+	f.hasFailed = faultOfQuery(err) != nil
 	return err
 }
 
@@ -113,14 +104,14 @@ func (f *follower) tryToCatchUp(ctx context.Context, sink feed.Sink) error {
 	if err != nil {
 		return err
 	}
-	if err := f.failure.stands(inputs); err != nil {
-		return err
+	end := placeOf(l, inputs)
+	if f.failure.stands(end) {
+		return f.failure.fault
 	}
 	began := time.Now()
 	err = asFault(f.moveTo(ctx, sink, l, next, inputs))
-	if fault, ok := errors.AsType[*feed.Fault](err); ok && fault.Cause == status.Query {
-		rest := time.Now().Add(restPerFailure * time.Since(began))
-		f.failure = failedRefresh{err, inputs, rest, rest.Add(sameRetry)}
+	if fault := faultOfQuery(err); fault != nil {
+		f.failure = newFailedRefresh(fault, end, time.Since(began))
 	}
 	if err == nil {
 		f.hold(next)
@@ -144,11 +135,11 @@ func (f *follower) completeCut(ctx context.Context, c cut, l *layout) ([]table.I
 	return inputs, nil
 }
 
-// stands returns the fault unless it is time to try again.
-func (r *failedRefresh) stands(inputs []table.Input) error {
-	now := time.Now()
-	if now.Before(r.notBefore) || now.Before(r.sameNotBefore) && slices.Equal(inputs, r.inputs) {
-		return r.fault
+// withdraw has the lake's readers lose the old rows of a view that was emptied, and now cannot be filled.
+func (f *follower) withdraw(sink feed.Sink) error {
+	if last := f.into.Head().Progress; !f.hasFailed || last.CaughtUp || last.IsWithdrawn {
+		return nil
 	}
-	return nil
+	sink.Writer().Progress.IsWithdrawn = true
+	return sink.Commit()
 }

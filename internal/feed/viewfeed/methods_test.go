@@ -44,6 +44,14 @@ var methodCases = []struct {
 	{changed, "page", "select page, max(millis) as last, count(*) from clicks group by page"},
 	{changed, "customer", "/* postgres */ select customer, sum(total), avg(quantity), 10 / sum(quantity) as part from orders group by 1 having sum(quantity) > 5"},
 	{changed, "tag", "with t as (select unnest(tags) as tag, total from orders) select tag, sum(total) from t group by tag"},
+	{changed, "x", "select status as x, count(*) n from orders where len(list_filter(tags, x -> x[2] = status[2])) > 0 group by 1"},
+	{changed, "s", "select status.upper() s, count(*) n from orders group by all"},
+	{changed, "u", "select upper(tag) u, count(*) from (select unnest(tags) tag from orders) group by u"},
+	{changed, "id", "select id, quantity // 2. a, typeof(007.50) b, weight * 1e3 from orders"},
+	{changed, "id", "/* postgres */ select id, quantity / 1e3 a, 100. / (quantity + 1) b from orders"},
+	{changed, "id", "select * exclude (_kafka_headers) from regions"},
+	{changed, "id", `select "order".* from (select id, total from orders) "order"`},
+	{changed, "quantity", "select quantity * 2 as quantity, count(*) n from orders group by 1 having quantity * 2 > 5"},
 
 	{matching, "segment", "select c.segment, sum(o.total) as total from orders o join customers c on c.id = o.customer group by 1"},
 	{matching, "id", "select o.id, segment, r.name from orders o, customers c, regions r where c.id = customer and r.id = c.region"},
@@ -58,6 +66,7 @@ var methodCases = []struct {
 	{matching, "id", "select c.id from customers c anti join orders o on o.customer = c.id and o.quantity = 1"},
 	{matching, "id", "select c.id, count(o.id) as n from customers c left join orders o on o.customer = c.id group by c.id"},
 	{matching, "", "select c.id, name from customers c cross join regions r left join orders o on o.id = c.id where o.status = 's1'"},
+	{matching, "id", "select o.id, segment from orders o left join customers c on c.id = customer and c.region in (select id from regions where name <> 'r1')"},
 
 	{touched, "customer", "select customer, min(total), max(placed), count(distinct status), sum(weight) from orders group by 1"},
 	{touched, "customer", "select customer, max(total) as top from orders group by 1 having count(*) > 3"},
@@ -75,6 +84,12 @@ var methodCases = []struct {
 	{touched, "id", "select id from orders o where total > (select avg(total) from orders i where i.customer = o.customer)"},
 	{touched, "", "select customer from orders union select customer from clicks"},
 	{touched, "", "select id from customers except select customer from orders where quantity = 0"},
+	{touched, "hour", "/* postgres */ select date_trunc('hour', placed) as hour, max(total) from orders group by 1"},
+	{touched, "bin", "/* postgres */ select date_bin('2 hours', placed, '2026-01-01') as bin, max(total) from orders group by 1"},
+	{touched, "customer", "select customer, max(page::enum('p3','p2','p1','p0')) as top, max(millis::uhugeint) as last from clicks group by 1"},
+	{touched, "", "select c.id, l.total from customers c, lateral (select total from orders where customer = c.id order by total desc limit 2) l"},
+	{touched, "id", "select id, (select o.id from orders o where customer = c.id order by placed, o.id limit 1) as first from customers c"},
+	{touched, "id", "select id from customers c where exists (select 1 from orders where customer = c.id and quantity = 1 limit 1)"},
 
 	{full, "id", "select id, total from orders order by total desc, id limit 5"},
 	{full, "", "select max(total) from orders"},
@@ -84,6 +99,13 @@ var methodCases = []struct {
 	{full, "", "select status, quantity, count(*) from orders group by rollup (status, quantity)"},
 	{full, "", "with recursive r(n) as (select id from regions union select n + 1 from r where n < 5) select * from r"},
 	{full, "odd", "select id % 2 as odd, max(total) from orders group by 1"},
+	{full, "", "select id, (select max(id) from regions) from customers union all select 0, 0"},
+	{full, "customer", "select distinct on (customer) customer, total, id from orders order by all"},
+	{full, "", "select customer % 3 as customer, count(*) n from orders group by all having customer > 1"},
+	{full, "", "select 'x' as k from orders group by all"},
+	{full, "id", "select id from customers c where exists (with t as (select 1 from orders where customer = c.id and quantity = 1) select 1 from regions c, t)"},
+	{full, "customer", "select * from (select customer, first(id) l from (select * from orders order by total desc, id) group by 1)"},
+	{full, "user", "select upper(tag) as user, count(*) n from (select unnest(tags || tags) tag from orders) where user = 'T1' group by 1"},
 }
 
 // A view whose method is not a full run must need none after its first fill.

@@ -158,7 +158,7 @@ func (f *follower) refresh(ctx context.Context, sink feed.Sink, job refresh.Job,
 // prepareRetry returns errWriterLost if a refresh has failed in a way that the next can avoid, and else the error.
 func (f *follower) prepareRetry(err error) error {
 	switch {
-	case errors.Is(err, refresh.ErrOutOfStep), errors.Is(err, refresh.ErrNoMemory):
+	case errors.Is(err, refresh.ErrOutOfStep), errors.Is(err, refresh.ErrNoMemory), errors.Is(err, refresh.ErrPartialRun):
 		f.fullRun = err.Error()
 	case errors.Is(err, refresh.ErrRepeatedKey) && !f.planned.request.WithoutKey:
 		f.keylessLayout = f.planned.layoutID

@@ -41,7 +41,8 @@ func (f *follower) preparePlan(ctx context.Context, l *layout, next cut, head *t
 		return err
 	}
 	refresher := refresh.New(built, f.views.SQL, f.memoryBytes(), f.views.forHidden)
-	if f.planned != nil && f.planned.Plan.ID == built.ID { // which may have the totals of hidden groups
+	if f.planned != nil && f.planned.Plan.ID == built.ID && f.planned.Plan.Reason == built.Reason {
+		// The old one may have the totals of hidden groups.
 		refresher, f.planned = f.planned.Refresher, nil
 	}
 	f.setPlan(&planned{refresher, l.id, request})

@@ -48,6 +48,8 @@ type Type struct {
 	Precision, Scale uint8
 	// Fields are a struct's fields, a list's element, or a map's key and value.
 	Fields []Column
+	// IsRare is set for a type such as ENUM or BIT, whose values come as text that may not sort as they do.
+	IsRare bool
 }
 
 // Column is a named part of a result or of a type.

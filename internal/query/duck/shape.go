@@ -106,14 +106,15 @@ func (s *shape) add(name string, t c.LogicalType) string {
 
 // resultType returns the type that the values have in a result.
 func (s shape) resultType() cell.Type {
-	switch {
-	case !s.unreadable:
+	if !s.unreadable {
 		return s.Type
-	case s.Kind.Nested():
-		return jsonType
-	default:
-		return leaves[c.TypeVarchar]
 	}
+	text := leaves[c.TypeVarchar]
+	if s.Kind.Nested() {
+		text = jsonType
+	}
+	text.IsRare = true
+	return text
 }
 
 func (s shape) column(name string) cell.Column { return cell.Column{Name: name, Type: s.resultType()} }

@@ -51,7 +51,7 @@ func (p *planner) groupKeyOf(b *block, expression syntax.Node) groupKey {
 		return groupKey{b.resolve(arguments[0]), bucketWidth{units: 2 * divisor}} // the bucket of zero is twice as wide
 	case expression.Child("cast_type").Text("id") == "DATE" && expression["try_cast"] != true:
 		inner, micros = expression.Child("child"), microsPerDay
-	case name == "time_bucket" && len(arguments) >= 2 && find(ofClass("COLUMN_REF"), arguments[2:]...) == nil:
+	case isTimeBucket(expression) && len(arguments) >= 2 && find(mayReadColumn, arguments[2:]...) == nil:
 		inner, micros = arguments[1], p.microsOf("%s", arguments[0])
 	case (name == "date_trunc" || name == "datetrunc") && len(arguments) == 2:
 		inner, micros = arguments[1], p.microsOf("'1 ' || %s", arguments[0])
@@ -62,15 +62,28 @@ func (p *planner) groupKeyOf(b *block, expression syntax.Node) groupKey {
 		return groupKey{}
 	}
 	micros += micros / 16 // a month may have 31 days, and a day 25 hours
+	if isDateMadeInstant(inner) {
+		inner = inner.Children("children")[0]
+	}
 	if unit, number := microsPerUnit[functionName(inner)], inner.Children("children"); unit > 0 && len(number) == 1 {
 		return groupKey{b.resolve(number[0]), bucketWidth{units: micros/unit + 1}}
 	}
 	return groupKey{b.resolve(inner), bucketWidth{micros: micros}}
 }
 
+func isTimeBucket(n syntax.Node) bool {
+	return functionName(n) == "time_bucket" || functionName(n) == "bin" && n.Text("schema") == "pg_dialect"
+}
+
+// isDateMadeInstant reports whether a node is what PostgreSQL's dialect puts around a time that may be a date.
+func isDateMadeInstant(n syntax.Node) bool {
+	arguments := n.Children("children")
+	return functionName(n) == "replace_type" && len(arguments) == 3 && arguments[1].Child("cast_type").Text("id") == "DATE"
+}
+
 // microsOf returns the length of the interval that a format makes of an expression, or zero unless that is a constant.
 func (p *planner) microsOf(format string, expression syntax.Node) (micros int64) {
-	if find(ofClass("COLUMN_REF"), expression) != nil || find(ofClass("SUBQUERY"), expression) != nil {
+	if find(mayReadColumn, expression) != nil {
 		return 0
 	}
 	text, err := p.printExpression(expression)

@@ -64,6 +64,12 @@ func storedType(t cell.Type) schema.Type {
 // isCast reports whether the stored type is another than the query's.
 func (o output) isCast() bool { return o.given.Name != pgcatalog.TypeOf(o.field.Type).Name }
 
+// hasSeveralForms reports whether values that count as equal may be stored differently, as 30 days and 1 month are.
+func hasSeveralForms(t cell.Type) bool {
+	isInPart := func(part cell.Column) bool { return hasSeveralForms(part.Type) }
+	return t.Kind == cell.Interval || t.IsRare || slices.ContainsFunc(t.Fields, isInPart)
+}
+
 // cast returns the SQL that gives a value of the query its stored type.
 func (o output) cast(value string) string {
 	if o.given.Kind == cell.JSON { // which also stands for a nested type with a rare one within it
@@ -76,22 +82,29 @@ func (o output) cast(value string) string {
 	return value
 }
 
-var helperName = regexp.MustCompile(`^_(count|sum|min|max|group)[0-9]*$`)
+var helperName = regexp.MustCompile(`^_(count|sum|min|max|group)[0-9]+$`)
 
 // isHelper reports whether a name is of the kind that a view gives to the columns which it adds for itself.
 func isHelper(name string) bool { return helperName.MatchString(syntax.Lower(name)) }
 
 // outputsOf returns the columns of a query that a view stores. It leaves out the system
 // columns and helpers that only a star has brought, since the view has its own.
-func outputsOf(described []cell.Column, root syntax.Node) (outputs []output, _ error) {
+func (p *planner) outputsOf(described []cell.Column, root syntax.Node) (outputs []output, _ error) {
+	var written []string // names that the user has chosen
+	for _, h := range p.Inputs {
+		for _, f := range h.Schema.Fields {
+			if len(h.Progress.Inputs) == 0 && isHelper(f.Name) {
+				written = append(written, syntax.Lower(f.Name))
+			}
+		}
+	}
+	taken, isCollated := map[string]bool{}, hasCollation(root)
 	for root.Child("left") != nil {
 		root = root.Child("left")
 	}
-	var written []string
 	for _, item := range root.Children("select_list") {
 		written = append(written, itemName(item))
 	}
-	taken, isCollated := map[string]bool{}, hasCollation(root)
 	for position, c := range described {
 		name := strings.ToLower(strings.ToUpper(c.Name))
 		isReserved := schema.IsReserved(name) || isHelper(name)

@@ -3,9 +3,12 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"strconv"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/syntax"
+	"github.com/frazil-io/frazil/internal/query/token"
 	"github.com/frazil-io/frazil/internal/table"
 )
 
@@ -21,6 +24,8 @@ type expander struct {
 	inlinesWith bool
 	copies      *int
 	names       *namesRead
+	// seesOuter is set within a subquery that may name the columns of a query around it.
+	seesOuter bool
 	// with has the names that WITH has given. One that stays in the tree has nil.
 	with map[string]*namedQuery
 }
@@ -39,17 +44,62 @@ func (p *planner) expand(inlinesWith bool) (syntax.Node, error) {
 
 func (x expander) expandTree(tree *query.Tree) (syntax.Node, error) {
 	root := clone(tree.Query)
-	root.Visit(simplify)
-	x.names, x.with = readNames(root), nil
+	if err := x.keepNames(root); err != nil {
+		return nil, err
+	}
+	var nodes []syntax.Node
+	root.Visit(func(n syntax.Node) { nodes = append(nodes, n) })
+	for _, n := range nodes {
+		simplify(n)
+	}
+	x.names, x.with, x.seesOuter = readNames(root), nil, false
+	x.names.readsUnnamed = x.names.readsUnnamed || x.readsAll
 	root.Visit(x.names.dropNamespace)
 	return root, x.expand(root)
+}
+
+// keepNames gives an alias to each column that DuckDB names by its text, if that text is about to change.
+func (x expander) keepNames(root syntax.Node) (err error) {
+	changes := func(n syntax.Node) bool { return n.Text("class") == "SUBQUERY" || isMisprinted(n) }
+	var items []syntax.Node
+	root.Visit(func(n syntax.Node) {
+		items = append(items, filter(n.Children("select_list"), func(item syntax.Node) bool {
+			return item.Text("alias") == "" && find(changes, item) != nil && find(ofClass("STAR"), item) == nil
+		})...)
+	})
+	names := make([]string, len(items))
+	for i, item := range items {
+		if names[i], err = x.printExpression(item); err != nil {
+			return err
+		}
+	}
+	for i, item := range items {
+		item["alias"] = names[i][1 : len(names[i])-1]
+	}
+	return nil
+}
+
+// isMisprinted reports whether a node is a number that DuckDB prints as one of another type, as it does 1e3 and 2.
+func isMisprinted(n syntax.Node) bool {
+	t := n.Child("value").Child("type")
+	width, _ := strconv.Atoi(t.Child("type_info").Text("width"))
+	scale, _ := strconv.Atoi(t.Child("type_info").Text("scale"))
+	digits := len(strings.TrimPrefix(n.Child("value").Text("value"), "-"))
+	isOddDecimal := t.Text("id") == "DECIMAL" && (scale == 0 || width != max(digits, scale+1))
+	return n.Text("class") == "CONSTANT" && (t.Text("id") == "DOUBLE" || isOddDecimal)
 }
 
 // simplify changes a node to one with the same meaning, where DuckDB would print it wrongly or it would cost more.
 func simplify(n syntax.Node) {
 	switch value := n.Child("value"); {
-	case n.Text("class") == "CONSTANT" && value.Child("type").Text("id") == "DOUBLE": // 1e3 is printed as a decimal
+	case isMisprinted(n) && value.Child("type").Text("id") == "DOUBLE":
 		replace(n, castText(value.Text("value"), "DOUBLE"))
+	case isMisprinted(n):
+		number := clone(n)
+		number["alias"] = ""
+		replace(n, syntax.Node{"class": "CAST", "type": "OPERATOR_CAST", "cast_type": value["type"], "child": members(number)})
+	case n.Text("relation_name") != "": // the table of a star is printed without quotes
+		n["relation_name"] = token.QuoteName(n.Text("relation_name"))
 	case n.Text("ref_type") == "CROSS": // it is printed as a comma, which binds less tightly than a later JOIN
 		n["ref_type"], n["condition"] = "REGULAR", members(castText("t", "BOOLEAN"))
 	case n.Text("subquery_type") == "EXISTS": // or a star would have every column read
@@ -67,6 +117,9 @@ func (x expander) expand(n syntax.Node) error {
 	var kept []syntax.Node
 	for _, entry := range n.Child("cte_map").Children("map") {
 		name, named := syntax.Lower(entry.Text("key")), &namedQuery{entry.Child("value"), x.with}
+		if x.seesOuter { // where a copy of its query goes, those names might mean other columns
+			x.rulesOut("it has a WITH within a subquery: move that to the start")
+		}
 		if !x.inlinesWith || named.entry.Child("query").Child("node").Text("type") == "RECURSIVE_CTE_NODE" {
 			if err := x.expand(entry); err != nil {
 				return err
@@ -89,9 +142,22 @@ func (x expander) expand(n syntax.Node) error {
 		}
 		x.with = withName(x.with, syntax.Lower(n.Text("cte_name")), nil)
 		return x.expand(n.Child("right"))
+	case "SHOW_REF":
+		return query.Errorf(query.Unsupported, "a view cannot have DESCRIBE, SHOW or SUMMARIZE")
+	case "JOIN":
+		if err := x.expand(n.Child("left")); err != nil {
+			return err
+		}
+		x.seesOuter = true
+		return x.expandAll(n.Child("condition"), n.Child("right"))
 	}
-	for _, part := range parts(n) {
-		if err := x.expand(part); err != nil {
+	x.seesOuter = x.seesOuter || n.Text("class") == "SUBQUERY"
+	return x.expandAll(parts(n)...)
+}
+
+func (x expander) expandAll(nodes ...syntax.Node) error {
+	for _, n := range nodes {
+		if err := x.expand(n); err != nil {
 			return err
 		}
 	}
@@ -124,7 +190,7 @@ func (x expander) expandTable(n syntax.Node) error {
 	case isNamed && qualifier == "":
 		body := clone(named.entry.Child("query").Child("node"))
 		becomeSubquery(n, body, named.entry.Texts("aliases"))
-		x.with = named.with
+		x.with, x.seesOuter = named.with, false
 		return x.expand(body)
 	case x.Inlined[name] != nil && ns == table.Live:
 		return x.inlineView(n, x.Inlined[name])
@@ -164,7 +230,7 @@ func (x expander) inlineView(n syntax.Node, tree *query.Tree) error {
 	}
 	for _, o := range stored.outputs {
 		item := columnRef(names[o.position])
-		if o.isCast() {
+		if o.isCast() || o.isCollated {
 			cast, err := x.sql.Parse(x.ctx, "SELECT "+o.cast(names[o.position])+" FROM t", "")
 			if err != nil {
 				return err

@@ -70,11 +70,15 @@ func (p *planner) canBeGrouped(root *relation, full *Plan) bool {
 	isUnnamed := func(it item) bool {
 		return strings.Contains(strings.Join(it.expression.Texts("column_names"), ""), "\x00")
 	}
+	// If this alias were lost, the name would not fail. It would mean DuckDB's user.
+	mayLoseAlias := slices.Contains(b.aliases, "user") && b.resolve(columnRef("user")).leaf == nil &&
+		slices.ContainsFunc(b.leaves, func(l *leaf) bool { return l.hasMore })
 	outputs := slices.Concat(b.outputExpressions(), b.groups)
-	return b.isAggregate != b.isDistinct && !isDistinctOn && !p.WithoutKey &&
+	return b.isAggregate != b.isDistinct && !isDistinctOn && !p.WithoutKey && !mayLoseAlias &&
 		find(ofClass("SUBQUERY"), outputs...) == nil && !slices.ContainsFunc(b.items, isUnnamed)
 }
 
+// planGrouped returns nil if there is an obstacle.
 func (p *planner) planGrouped(b *block, full *Plan) (*Plan, error) {
 	g := &groupedBuilder{planner: p, block: b, key: []int{}}
 	if err := g.readBlock(full); err != nil {
@@ -90,6 +94,10 @@ func (p *planner) planGrouped(b *block, full *Plan) (*Plan, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(g.key, func(place int) bool { return hasSeveralForms(built.outputs[place].given) }) {
+		p.rulesOut("it groups by an interval or a rare type, such as ENUM: make that a number or text")
+		return nil, nil
 	}
 	for use := range p.uses {
 		built.Terms = append(built.Terms, p.termOf(use, func(t *termBuilder) { t.changeFrom(b) }))
@@ -136,4 +144,4 @@ func (p *planner) selectGroups(b *block, built *Plan) (scans []string) {
 }
 
 const noGroupIndex = "no index finds the rows of a group: that takes a GROUP BY with a plain column, " +
-	"or a time bucket of one. Another view can make such a column of an expression"
+	"or a time bucket of one, that is not from the outer side of a join. Another view can make such a column"

@@ -60,10 +60,7 @@ func (g *groupedBuilder) readBlock(full *Plan) error {
 	rows := selectOf(columnRef("x"))
 	rows["from_table"] = b.node["from_table"]
 	if where := b.node.Child("where_clause"); where != nil {
-		for _, n := range find(func(n syntax.Node) bool { return b.aliased(n) != nil }, where) {
-			replace(n, b.withoutAliases(n)[0])
-		}
-		rows["where_clause"] = members(where)
+		rows["where_clause"] = members(b.withoutAliases(where)[0])
 	}
 	sql, err := g.sql.Print(g.ctx, rows)
 	g.from = strings.TrimPrefix(sql, "SELECT x")
@@ -74,7 +71,7 @@ func (g *groupedBuilder) readBlock(full *Plan) error {
 // Outside an aggregate, an alias comes before a column that is not grouped.
 func (g *groupedBuilder) readHaving(having syntax.Node) syntax.Node {
 	walkExpression(having, func(n syntax.Node) bool {
-		if g.isAggregate(n) || g.keyOf(n) >= 0 || n.Text("class") == "LAMBDA" {
+		if g.isAggregate(n) || n.Text("class") == "COLUMN_REF" && g.keyOf(n) >= 0 || n.Text("class") == "LAMBDA" {
 			return false
 		}
 		item := g.block.aliased(n)

@@ -101,12 +101,7 @@ func (b *block) itemExpressions() (expressions []syntax.Node) {
 
 func (p *planner) readGroups(b *block, r *relation, isByAll bool) (groups []syntax.Node) {
 	if isByAll {
-		if r.hasMore {
-			p.rulesOut("it has GROUP BY ALL with columns that are not plain")
-		}
-		return filter(b.itemExpressions(), func(e syntax.Node) bool {
-			return find(p.isAggregate, e) == nil && find(ofClass("WINDOW"), e) == nil && find(ofClass("COLUMN_REF"), e) != nil
-		})
+		return p.readGroupsOfAll(b, r)
 	}
 	for _, expression := range b.node.Children("group_expressions") {
 		position, isPosition := positionOf(expression)
@@ -120,6 +115,35 @@ func (p *planner) readGroups(b *block, r *relation, isByAll bool) (groups []synt
 		groups = append(groups, b.withoutAliases(expression)...)
 	}
 	return groups
+}
+
+// readGroupsOfAll returns the items that GROUP BY ALL stands for: those that read a column, and have no aggregate.
+func (p *planner) readGroupsOfAll(b *block, r *relation) (groups []syntax.Node) {
+	isClear := !r.hasMore
+	for _, e := range b.itemExpressions() {
+		if find(p.isAggregate, e) == nil && find(ofClass("WINDOW"), e) == nil && find(mayReadColumn, e) != nil {
+			groups = append(groups, e)
+			isClear = isClear && find(ofClass("SUBQUERY"), e) == nil
+		}
+	}
+	// DuckDB also groups by each column that HAVING names, and does not group at all if it has found nothing to do.
+	walkExpression(b.node.Child("having"), func(n syntax.Node) bool {
+		isGroup := func(group syntax.Node) bool { return b.identify(group) == b.identify(n) }
+		if _, isAbsent := b.lookUp(n); mayReadColumn(n) && !isAbsent && !slices.ContainsFunc(groups, isGroup) {
+			isClear = false
+		}
+		return !p.isAggregate(n)
+	})
+	if !isClear || groups == nil && find(p.isAggregate, b.node.Children("select_list")...) == nil {
+		p.rulesOut("it is not clear what its GROUP BY ALL stands for: list the groups")
+	}
+	return groups
+}
+
+// mayReadColumn reports whether a node itself may name a column, as x, #1, x.upper() and a subquery may.
+func mayReadColumn(n syntax.Node) bool {
+	isMethod := !slices.Contains([]string{"", "main", "pg_catalog", "pg_dialect"}, syntax.Lower(n.Text("schema")))
+	return isMethod || slices.Contains([]string{"COLUMN_REF", "POSITIONAL_REFERENCE", "SUBQUERY"}, n.Text("class"))
 }
 
 // distinctOn returns those targets of DISTINCT ON whose meaning is clear. There an alias comes before a column.

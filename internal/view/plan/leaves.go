@@ -27,7 +27,7 @@ func (p *planner) readFrom(b *block, n syntax.Node) {
 			r.columns = append(r.columns, syntax.Lower(f.Name))
 		}
 	case n.Text("type") == "SUBQUERY":
-		r = p.readQuery(n.Child("subquery").Child("node"), b.soFar())
+		r = p.readLeaf(n.Child("subquery").Child("node"), b.soFar())
 		if n.Text("alias") == "" {
 			n["alias"] = fmt.Sprint("frazil_subquery_", len(b.leaves))
 		}
@@ -79,7 +79,7 @@ func (p *planner) readJoin(b *block, n syntax.Node) {
 		to.leaf.merged = append(to.leaf.merged, syntax.Lower(name))
 		equalities = append(equalities, edge{from, to}, edge{to, from})
 	}
-	p.readSubqueries(b, n.Child("condition"), false)
+	p.readSubqueries(b, n.Child("condition"), true)
 
 	joinType, optional := n.Text("join_type"), right.leaves
 	if joinType == "RIGHT" {
@@ -114,7 +114,7 @@ func (p *planner) readSubqueries(b *block, expression syntax.Node, isFilter bool
 		return
 	}
 	for _, n := range find(ofClass("SUBQUERY"), expression) {
-		l := &leaf{relation: p.readQuery(n.Child("subquery").Child("node"), b.soFar()), isHidden: true}
+		l := &leaf{relation: p.readLeaf(n.Child("subquery").Child("node"), b.soFar()), isHidden: true}
 		l.correlate()
 		// Elsewhere a null among the values of IN changes its result for every row.
 		isIn := isFilter && expression.Text("class") == "SUBQUERY" && n.Text("comparison_type") == "COMPARE_EQUAL"

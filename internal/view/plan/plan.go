@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -70,6 +71,8 @@ type planner struct {
 	marker string
 	uses   []Use
 	blocks []*block
+	// readsAll gives each use all of its table's columns, named or not.
+	readsAll bool
 	// obstacle is the first reason that was found why every change takes a full run.
 	obstacle string
 }
@@ -83,7 +86,7 @@ func Build(ctx context.Context, sql *query.Evaluator, r Request) (*Plan, error) 
 	p := &planner{Request: r, ctx: ctx, sql: sql, aggregates: functions.Aggregates, marker: markerFor(r)}
 	full, err := p.planFullRun()
 	if err != nil {
-		return nil, err
+		return nil, p.explain(err)
 	}
 	built, err := p.planIncremental(full)
 	if _, isRefused := errors.AsType[*query.Error](err); isRefused {
@@ -100,6 +103,25 @@ func Build(ctx context.Context, sql *query.Evaluator, r Request) (*Plan, error) 
 	return built, built.identify(functions.Version)
 }
 
+// explain makes DuckDB's error speak of the query as it was written, and not of the SQL that was made from it.
+func (p *planner) explain(err error) error {
+	refusal, ok := errors.AsType[*query.Error](err)
+	if !ok {
+		return err
+	}
+	if refusal.Code == query.NoColumn && !p.readsAll { // DuckDB can only suggest the columns that it is given
+		p.readsAll = true
+		if _, again := p.planFullRun(); again != nil {
+			return p.explain(again)
+		}
+	}
+	message, _, _ := strings.Cut(refusal.Message, "\n\nLINE ")
+	if len(p.Inlined) > 0 && strings.Contains(message, `"_`) {
+		message += ". Where a view reads two views of one table, one of those has only the columns of its query"
+	}
+	return query.Errorf(refusal.Code, "%s", message)
+}
+
 // planFullRun returns a plan that runs the query as it was written. It has no method yet, and no key.
 func (p *planner) planFullRun() (*Plan, error) {
 	tree, err := p.expand(false)
@@ -114,7 +136,7 @@ func (p *planner) planFullRun() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if full.outputs, err = outputsOf(described, tree); err != nil {
+	if full.outputs, err = p.outputsOf(described, tree); err != nil {
 		return nil, err
 	}
 	full.setColumns(nil)
@@ -188,7 +210,8 @@ func (p *Plan) identify(version string) error {
 		Version, SQL string
 		Uses         []Use
 		Columns      []schema.Field
-	}{version, fmt.Sprint(p.query), p.Uses, p.Columns})
+		IsKeyed      bool
+	}{version, fmt.Sprint(p.query), p.Uses, p.Columns, p.IsKeyed})
 	p.ID = xxh3.Hash(text) | 1 // a worker keeps no plan under zero
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/frazil-io/frazil/internal/query/syntax"
+	"github.com/frazil-io/frazil/internal/schema"
 )
 
 // relation is a part of a query that gives rows: a use, a SELECT or a set operation.
@@ -21,6 +22,8 @@ type relation struct {
 	branches []*relation
 	// isUnionAll is set if it has every row of its branches.
 	isUnionAll bool
+	// isOrdered is set if it has an ORDER BY, or passes on the rows of a subquery that has.
+	isOrdered bool
 }
 
 // block is one SELECT.
@@ -65,10 +68,24 @@ type leaf struct {
 // edge says that one column equals another.
 type edge struct{ from, to ref }
 
+const limitObstacle = "it has a LIMIT, so any row may push out any other"
+
+// readLeaf is readQuery for the query of a leaf. That may have a LIMIT, if it runs anew for each value of a column.
+func (p *planner) readLeaf(n syntax.Node, outer *scope) *relation {
+	if n.Text("type") != "SELECT_NODE" {
+		return p.readQuery(n, outer)
+	}
+	r := p.readSelect(n, outer)
+	if b := r.block; hasLimit(n) && (b.correlations == nil || b.isDistinct || b.multiplies) {
+		p.rulesOut(limitObstacle)
+	}
+	return r
+}
+
 // readQuery describes a query. outer is nil for the outermost.
 func (p *planner) readQuery(n syntax.Node, outer *scope) *relation {
 	if hasLimit(n) {
-		p.rulesOut("it has a LIMIT, so any row may push out any other")
+		p.rulesOut(limitObstacle)
 	}
 	switch {
 	case n.Text("type") == "SELECT_NODE":
@@ -86,6 +103,7 @@ func (p *planner) readQuery(n syntax.Node, outer *scope) *relation {
 	return &relation{
 		uses: slices.Concat(left.uses, right.uses), columns: left.columns, hasMore: left.hasMore,
 		branches: []*relation{left, right}, isUnionAll: n.Text("setop_type") == "UNION" && n["setop_all"] == true,
+		isOrdered: modifier(n, "ORDER_MODIFIER") != nil || left.isOrdered || right.isOrdered,
 	}
 }
 
@@ -99,7 +117,7 @@ func (p *planner) readSelect(n syntax.Node, outer *scope) *relation {
 	where := n.Child("where_clause")
 	b.filters = append(b.filters, b.equalities(where)...)
 	b.addCorrelations(where)
-	r := &relation{block: b}
+	r := &relation{block: b, isOrdered: modifier(n, "ORDER_MODIFIER") != nil}
 	p.readItems(b, r)
 	p.readGrouping(b, r)
 
@@ -110,6 +128,7 @@ func (p *planner) readSelect(n syntax.Node, outer *scope) *relation {
 	}
 	for _, l := range b.leaves {
 		r.uses = append(r.uses, l.uses...)
+		r.isOrdered = r.isOrdered || l.isOrdered && !b.isAggregate
 	}
 	if hasCollation(n) {
 		p.rulesOut("it has COLLATE")
@@ -139,11 +158,22 @@ func (p *planner) readItems(b *block, r *relation) {
 			r.columns = append(r.columns, nameOrPosition(name, len(r.columns)))
 			b.items = append(b.items, item{e, p.groupKeyOf(b, e)})
 		}
-		if isUnnest(expression) { // of a struct, it gives a column for each field
+		if isUnnest(expression) && !p.unnestsList(b, expression) { // of a struct, it gives a column for each field
 			r.columns, b.items, r.hasMore = r.columns[:len(r.columns)-1], b.items[:len(b.items)-1], true
 			return
 		}
 	}
+}
+
+// unnestsList reports whether an expression is the plain unnest of a table's list, and so gives one column.
+func (p *planner) unnestsList(b *block, unnest syntax.Node) bool {
+	arguments := unnest.Children("children")
+	if len(arguments) != 1 {
+		return false
+	}
+	list := b.resolve(arguments[0])
+	return list.leaf != nil && list.leaf.isUse && list.fields == "" && list.column < len(list.leaf.columns) &&
+		p.uses[list.leaf.uses[0]].Columns[list.column].Type.Kind == schema.List
 }
 
 // nameOrPosition gives a column that has no name one that no query can write.

@@ -52,7 +52,7 @@ func (b *block) sourceOf(output ref) (groupKey, bool) {
 	return source, source.leaf != nil && source.leaf.isRequired
 }
 
-// restrict selects enough rows for a relation to give, correctly, all of its rows that meet any one of the demands.
+// restrict selects enough rows for a relation to give, correctly, all of its rows that meet all of the demands.
 // It may give other rows too, and those may be wrong.
 func (t *termBuilder) restrict(r *relation, demands []demand) {
 	switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/query/syntax"
+	"github.com/frazil-io/frazil/internal/query/token"
 )
 
 // scope is what the names in an expression may mean. It follows DuckDB's rules, and where those leave
@@ -95,7 +96,7 @@ func isPlainStar(n syntax.Node) bool {
 // expandStar returns the columns that a star stands for, or false if they are not known.
 func (s *scope) expandStar(star syntax.Node) (columns []syntax.Node, ok bool) {
 	of := syntax.Lower(star.Text("relation_name"))
-	leaves := filter(s.leaves, func(l *leaf) bool { return !l.isHidden && (of == "" || l.alias == of) })
+	leaves := filter(s.leaves, func(l *leaf) bool { return !l.isHidden && (of == "" || token.QuoteName(l.alias) == of) })
 	if !isPlainStar(star) || len(leaves) == 0 || slices.ContainsFunc(leaves, func(l *leaf) bool { return l.hasMore }) {
 		return nil, false
 	}

@@ -23,7 +23,8 @@ func (p *planner) termOf(changed int, build func(*termBuilder)) Term {
 	build(t)
 	if changed >= 0 && t.Obstacle == "" && (t.Selections[changed].Kind == All || t.hasScannedGroups) {
 		t.Obstacle = fmt.Sprintf("no index leads from a change of %s to the groups or rows that it reaches: "+
-			"that takes a plain column to group or partition by, or an equality of two plain columns of one type",
+			"that takes a plain column to group or partition by, and an equality of two plain columns of one type "+
+			"for each join or subquery, which NOT IN lacks",
 			p.uses[changed].Table)
 	}
 	for _, s := range t.Selections {
@@ -93,7 +94,7 @@ func (t *termBuilder) changeFrom(b *block) {
 	l := b.leaves[slices.IndexFunc(b.leaves, func(l *leaf) bool { return slices.Contains(l.uses, t.changed) })]
 	if l.isCorrelated {
 		t.changeFrom(l.block)
-		t.recombines = t.recombines || l.block.isAggregate
+		t.recombines = t.recombines || l.block.isAggregate || hasLimit(l.block.node)
 	} else {
 		t.change(l.relation)
 	}

@@ -26,29 +26,29 @@ var roundsByOrder = []string{
 // ranksPeersAlike has the window functions that give equal rows one value.
 var ranksPeersAlike = []string{"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist"}
 
-// breakTies gives every aggregate, window and DISTINCT ON of a block an order with no ties that matter.
+// breakTies gives every aggregate, window, DISTINCT ON and LIMIT of a block an order with no ties that matter.
 func (p *planner) breakTies(b *block) {
 	for _, aggregate := range find(p.isAggregate, b.outputExpressions()...) {
 		if p.aggregates[functionName(aggregate)] {
 			p.rulesOut("the result of " + functionName(aggregate) + " may depend on the order of the rows")
 		} else if !slices.Contains(ignoresOrder, functionName(aggregate)) {
-			isNotConstant := func(n syntax.Node) bool { return find(ofClass("COLUMN_REF"), n) != nil }
-			p.addOrders(aggregate.Child("order_bys"), filter(aggregate.Children("children"), isNotConstant))
+			isNotConstant := func(n syntax.Node) bool { return find(mayReadColumn, n) != nil }
+			p.addOrders(b, aggregate.Child("order_bys"), filter(aggregate.Children("children"), isNotConstant))
 		}
 	}
 	for _, window := range b.windows {
 		p.breakTiesOfWindow(b, window)
 	}
-	if modifier(b.node, "DISTINCT_MODIFIER").Children("distinct_on_targets") == nil {
+	if modifier(b.node, "DISTINCT_MODIFIER").Children("distinct_on_targets") == nil && !hasLimit(b.node) {
 		return
 	}
 	if modifier(b.node, "ORDER_MODIFIER") == nil {
-		b.node["modifiers"] = listOf(append(b.node.Children("modifiers"), syntax.Node{"type": "ORDER_MODIFIER"})...)
+		b.node["modifiers"] = listOf(slices.Insert(b.node.Children("modifiers"), 0, syntax.Node{"type": "ORDER_MODIFIER"})...)
 	}
 	if b.multiplies {
 		p.rulesOut("it has DISTINCT ON beside unnest")
 	}
-	p.addOrders(modifier(b.node, "ORDER_MODIFIER"), p.identityOfRows(b))
+	p.addOrders(b, modifier(b.node, "ORDER_MODIFIER"), p.identityOfRows(b))
 }
 
 func (p *planner) breakTiesOfWindow(b *block, window syntax.Node) {
@@ -65,7 +65,7 @@ func (p *planner) breakTiesOfWindow(b *block, window syntax.Node) {
 	case slices.Contains(ranksPeersAlike, name):
 	case !countsRows && (slices.Contains(ignoresOrder, name) || slices.Contains(roundsByOrder, name)):
 	case isByPosition || countsRows || isWhole || isFirstOfAll:
-		p.addOrders(window, p.identityOfRows(b))
+		p.addOrders(b, window, p.identityOfRows(b))
 	default:
 		p.rulesOut("the result of " + name + " over a RANGE depends on the order of equal rows: give it ROWS")
 	}
@@ -101,9 +101,15 @@ func (p *planner) valuesOfRows(b *block) (expressions []syntax.Node) {
 	return expressions
 }
 
-// addOrders adds expressions to the end of a node's ORDER BY.
-func (p *planner) addOrders(to syntax.Node, expressions []syntax.Node) {
+// addOrders adds expressions to the end of an ORDER BY within a block.
+func (p *planner) addOrders(b *block, to syntax.Node, expressions []syntax.Node) {
 	orders := to.Children("orders")
+	if find(ofClass("STAR"), orders...) != nil { // beside another expression, it would stand for other columns
+		p.rulesOut("it has ORDER BY ALL: list the columns")
+	}
+	if orders == nil && slices.ContainsFunc(b.leaves, func(l *leaf) bool { return l.isOrdered }) {
+		p.rulesOut("it may rely on the order of a subquery's rows: put the ORDER BY in the aggregate or the window")
+	}
 	for _, expression := range expressions {
 		if find(ofClass("SUBQUERY"), expression) != nil {
 			p.rulesOut("an aggregate or a group has a subquery within it")

@@ -65,6 +65,9 @@ func (g *groupedBuilder) planWithTotals() (_ *Plan, reason string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
+	if slices.ContainsFunc(t.Places, func(place int) bool { return hasSeveralForms(built.outputs[place].given) }) {
+		return nil, "it aggregates values of a type that is stored as text", nil
+	}
 	reason = t.readTypes(built)
 	if err := t.printSQL(built, finals, having); err != nil {
 		return nil, "", err
@@ -94,6 +97,8 @@ func (t *totalsBuilder) overTotals(expression syntax.Node) (_ syntax.Node, reaso
 		switch position := t.keyOf(n); {
 		case position >= 0:
 			replace(n, columnRef(fmt.Sprint("frazil_g", position)))
+		case n.Text("class") == "LAMBDA" && find(func(n syntax.Node) bool { return t.keyOf(n) >= 0 }, n) != nil:
+			reason = "a lambda or -> names one of its groups" // or has a parameter of that name
 		case functionName(n) == "cast_to_type" && len(arguments) == 2 && functionName(arguments[1]) == "any_value":
 			t.typeOnly[len(t.results)] = clone(arguments[1])
 			replace(arguments[1], t.result(""))

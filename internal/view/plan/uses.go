@@ -21,8 +21,9 @@ func readNames(root syntax.Node) *namesRead {
 	var lastNames []string
 	root.Visit(func(n syntax.Node) {
 		path := n.Texts("column_names")
-		// In x.f(), x may be a column.
-		for _, name := range slices.Concat(path, n.Texts("using_columns"), []string{n.Text("schema"), n.Text("catalog")}) {
+		ofStar := append(n.Texts("exclude_list"), n.Text("column"), n.Text("key"))
+		ofMethod := []string{n.Text("schema"), n.Text("catalog")} // in x.f(), x may be a column
+		for _, name := range slices.Concat(path, n.Texts("using_columns"), ofStar, ofMethod) {
 			names.columns[syntax.Lower(name)] = true
 		}
 		if path != nil {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -22,6 +23,9 @@ var (
 	ErrOutOfStep = errors.New("a row that a change takes away was not stored as it was worked out again")
 	// ErrNoMemory means that a change did not fit in DuckDB's memory. A full run may, since it compares no rows there.
 	ErrNoMemory = errors.New("a change did not fit in sql_memory_limit")
+	// ErrPartialRun means that the query failed over some of the rows. It may not over all: a partial run
+	// sees parts of groups that it does not keep, and pairs new rows of one table with old rows of another.
+	ErrPartialRun = errors.New("the query had failed over the rows of a change")
 	// ErrRepeatedKey means that a full run gave two rows one key, so the view needs a plan without it.
 	ErrRepeatedKey = errors.New("two rows have one key")
 )
@@ -67,6 +71,8 @@ func (r *Refresher) Refresh(ctx context.Context, job Job) (fullRun string, err e
 		reason, needsFullRun := errors.AsType[needsFullRunError](err)
 		if refusal, ok := errors.AsType[*query.Error](err); ok && refusal.Code == query.NoMemory {
 			return "", ErrNoMemory
+		} else if ok && errors.Is(err, failure.Invalid) {
+			return "", ErrPartialRun
 		} else if !needsFullRun {
 			return "", err
 		}
