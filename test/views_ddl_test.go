@@ -66,7 +66,26 @@ func TestViewsAreMadeReplacedAndDroppedBySQL(t *testing.T) {
 	require.Equal(t, "CREATE MATERIALIZED VIEW", extended.CommandTag.String())
 	require.Equal(t, "20", c.row("select max(n) from big"))
 	c.run("create materialized view if not exists big as select 1 as n from t")
-	require.NotContains(t, g.mustRun("sql", "create materialized view top as select max(n) as n from big"), "0 rows")
+	created := g.mustRun("sql", "create materialized view top as select max(n) as n from big")
+	require.NotContains(t, created, "0 rows")
+	require.Regexp(t, `readers of view top also see its helper columns.*: _count1\.`, created)
+	require.Contains(t, c.row("explain materialized view top"), "_count1")
+	require.Equal(t, "20", c.row("select n from top"))
+	require.Regexp(t, `top +big +\w+ +_count1`, g.mustRun("status", "top"))
+	require.Equal(t, `{"n":20}`+"\n", g.mustRun("get", "top", "{}", "--columns", "n"))
+	require.Contains(t, g.refusedCommand("get", "big", "20"), "this view has no key columns")
+	require.Contains(t, g.mustRun("sql", "--dialect", "postgres", "create or replace materialized view big as select n * 10 as n from t"),
+		"pause if it lacks a column that they need: top")
+	require.Equal(t, "postgres", g.status("big").View.Dialect)
+	require.Equal(t, "duckdb", g.status("top").View.Dialect)
+	for statement, code := range map[string]string{
+		"create materialized view big as select n from t":              "42P07",
+		"create or replace materialized view big as select n from top": "42000",
+		"drop materialized view big":                                   "2BP01",
+		"drop materialized view t":                                     "55000",
+	} {
+		require.Contains(t, c.refusal(statement), code, statement)
+	}
 
 	for statement, want := range map[string]string{
 		"create materialized view big as select n from t":                "exists already",
@@ -93,7 +112,9 @@ func TestViewsAreMadeReplacedAndDroppedBySQL(t *testing.T) {
 	b.numbered("t", 3, 3)
 	g.start()
 	require.Equal(t, "[[30]]", g.sql("select n from top"))
-	require.Contains(t, g.mustRun("drop", "top"), "View top is dropped")
+	g.sql("create materialized view above as select n from top")
+	require.Equal(t, "[[30]]", g.sql("select n from above"))
+	require.Equal(t, "View above is dropped.\nView top is dropped.\n", g.mustRun("drop", "top", "above"))
 	tag, err = connectSQL(t, address, "ana").Exec(t.Context(), "drop materialized view big")
 	require.NoError(t, err)
 	require.Equal(t, "DROP MATERIALIZED VIEW", tag.String())
@@ -113,7 +134,10 @@ auth:
   clients:
     - {id: ana, secret: s3cret, read: [t, "v_*"], admin: true}
     - {id: bo, secret: s3cret, read: ["v_*"]}
-    - {id: ops, secret: s3cret, admin: true}`)
+    - {id: ops, secret: s3cret, admin: true}
+views:
+  secret: {sql: select count(*) as n from v_a group by v_a.n}
+  v_open: {sql: select n from secret}`)
 	as := func(id string, args ...string) string {
 		out, _ := g.run(append(args, "--client-id", id, "--client-secret", "s3cret")...)
 		return out
@@ -130,8 +154,19 @@ auth:
 	for _, args := range [][]string{{"status", "--json"}, {"status", "v_a", "--json"}} {
 		out := as("ops", args...)
 		require.Contains(t, out, "changed_rows")
-		require.NotContains(t, out, "n + 4711")
+		require.NotContains(t, out, `"sql"`)
 	}
+	require.Equal(t, "matviewname,definition\nv_a,select n + 4711 as n from t\nv_open,select n from secret\n",
+		as("bo", "sql", "--csv", "select matviewname, definition from pg_matviews order by 1"))
+	for _, args := range [][]string{{"sql", "drop materialized view v_a"}, {"drop", "v_a"}} {
+		require.Contains(t, as("ana", args...), "these views read it: 1 that you have no grant for.")
+	}
+	require.Contains(t, as("ana", "sql", create+"v_open"), "v_open, which reads a view that you have no grant for, which")
+
+	// The groups of the first view are in its helper column and its key, and nowhere in the second.
+	second := as("bo", "sql", "--csv", "select * exclude (_kafka_timestamp) from v_open")
+	require.Contains(t, second, "_kafka_key")
+	require.NotContains(t, second, "4713")
 	require.Regexp(t, `event=create-view caller=ana .*table=v_a outcome=done`, g.log())
 	require.Regexp(t, `event=drop-view caller=bo .*outcome=forbidden`, g.log())
 	require.NotContains(t, g.log(), "n + 4711")
@@ -149,11 +184,12 @@ func TestViewsFollowTheConfigFile(t *testing.T) {
 	require.Contains(t, g.refusedCommand("drop", "v"), "config file")
 
 	changes := g.reloadWith("views: {v: {sql: select -n as n from t}, w: {sql: select count(*) as n from v}}")
-	require.Equal(t, status.ReloadChanges{Added: []string{"w"}, Changed: []string{"v"}}, changes)
+	require.Equal(t, status.ReloadChanges{Added: []string{"w"}, Changed: []string{"v"}, Views: []string{"v", "w"}}, changes)
 	require.Equal(t, "[[-1,2]]", g.sql("select max(v.n), max(w.n) from v, w"))
 	for config, want := range map[string]string{
 		"views: {v: {sql: selec n from t}}":                             "views.v",
 		"views: {v: {sql: select n from w}, w: {sql: select n from v}}": "cannot read itself",
+		"views: {v: {sql: create materialized view v as from t}}":       "give only the query",
 		"views: {w: {sql: select n from v}}":                            "these views read it: w",
 		"views: {t: {sql: select n from payroll}}":                      "taken by the table of topic t",
 	} {
@@ -161,7 +197,11 @@ func TestViewsFollowTheConfigFile(t *testing.T) {
 		_, outcome := g.tryReload("")
 		require.Contains(t, outcome.Error, want)
 	}
-	require.Equal(t, []string{"v", "w"}, g.reloadWith("").Removed)
+	g.configure("views: {v: {sql: select n from t, index: [nope]}}")
+	require.Regexp(t, `Reloaded .*\n  Views dropped: w\n  Views with a new query or new settings: v\n\s*$`, g.mustRun("reload"))
+	require.Equal(t, "[[2]]", g.sql("select max(n) from v"))
+	require.Contains(t, g.mustRun("status", "v"), `index names "nope", which the view's query does not select`)
+	require.Equal(t, []string{"v"}, g.reloadWith("").Removed)
 	require.NoDirExists(t, g.path("data", "tables", "v"))
 	require.Equal(t, []string{"v"}, g.reloadWith("views: {v: {sql: select n from t}}").Added)
 	require.Equal(t, "[[2]]", g.sql("select max(n) from v"))

@@ -90,6 +90,9 @@ func TestAViewIsATable(t *testing.T) {
 	require.ElementsMatch(t, []string{"7", "31"}, values(g.scan(l.load(t, "live/revenue")), "total"))
 	require.ElementsMatch(t, []string{"7", "31"}, values(g.scan(g.load("live.revenue", v3)), "total"))
 	require.EqualValues(t, 1, g.status("revenue").View.FullRuns, "only the first fill runs the whole query")
+	_, metrics := g.get("/metrics")
+	require.Contains(t, metrics, `frazil_view_full_runs_total{table="revenue"} 1`+"\n")
+	require.Regexp(t, `frazil_view_refreshes_total\{table="revenue"\} [2-9]`, metrics)
 }
 
 func TestAViewFollowsRebuildsAndIsVerified(t *testing.T) {

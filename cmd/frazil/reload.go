@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/failure"
@@ -53,6 +54,11 @@ func reloadError(code int, message string) error {
 
 // describeReload leaves out why a node was not reloaded, which the command's error says.
 func describeReload(outcome status.Reload) string {
+	isView := func(name string) bool { return slices.Contains(outcome.Views, name) }
+	tablesOf := func(names []string) []string { return slices.DeleteFunc(slices.Clone(names), isView) }
+	viewsOf := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isView(name) })
+	}
 	var out strings.Builder
 	for _, node := range outcome.Nodes {
 		if node.Address != "" {
@@ -71,16 +77,23 @@ func describeReload(outcome status.Reload) string {
 				fmt.Fprintf(&out, "  %s: %s\n", title, strings.Join(names, ", "))
 			}
 		}
-		list("Tables added", node.Added)
-		list("Tables no longer served", node.Removed)
-		list("Tables with new settings", node.Changed)
+		list("Tables added", tablesOf(node.Added))
+		list("Tables no longer served", tablesOf(node.Removed))
+		list("Tables with new settings", tablesOf(node.Changed))
+		list("Views added", viewsOf(node.Added))
+		if node.Address == "" {
+			list("Views dropped", viewsOf(node.Removed))
+		} else {
+			list("Views stopped, and dropped within minutes", viewsOf(node.Removed))
+		}
+		list("Views with a new query or new settings", viewsOf(node.Changed))
 		list("Not applied until a restart", node.NeedsRestart)
 	}
-	if len(outcome.Removed) > 0 {
+	if len(tablesOf(outcome.Removed)) > 0 {
 		out.WriteString("A table that is no longer served keeps its files. " +
 			"The setting topics is one regular expression, such as 'orders|users'.\n")
 	}
-	if len(outcome.Changed) > 0 {
+	if len(tablesOf(outcome.Changed)) > 0 {
 		out.WriteString("A table pauses if its new settings contradict its rows: see `frazil status`.\n")
 	}
 	return out.String()

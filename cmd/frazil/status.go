@@ -164,12 +164,12 @@ func writeIndexes(w io.Writer, tables []status.Table, all bool) {
 
 // writeViews says of each materialized view what it reads, and how it is kept up to date.
 func writeViews(w io.Writer, tables []status.Table) {
-	rows := [][]string{{"VIEW", "INPUTS", "METHOD", "REASON"}}
+	rows := [][]string{{"VIEW", "INPUTS", "METHOD", "HELPERS", "REASON"}}
 	for _, t := range tables {
 		if v := t.View; v != nil {
 			rows = append(rows, []string{
 				t.Name, cmp.Or(escapeControls(strings.Join(v.Inputs, ",")), "-"), cmp.Or(string(v.Method), "-"),
-				cmp.Or(escapeControls(v.Reason), "-"),
+				cmp.Or(escapeControls(strings.Join(v.Helpers, ",")), "-"), cmp.Or(escapeControls(v.Reason), "-"),
 			})
 		}
 	}

@@ -66,7 +66,17 @@ func (t *Table) UnusedInMode(mode schema.Mode, allTablesAre func(schema.Mode) bo
 
 // UnusedFields describes the settings that name a field which the table lacks, once it
 // has any. A dropped field has no column in any case.
-func (t *Table) UnusedFields(s *schema.Schema, decoding *schema.DecodeSettings) (warnings []string) {
+func (t *Table) UnusedFields(s *schema.Schema, decoding *schema.DecodeSettings) []string {
+	return t.unusedFields(s, decoding, "which no record has had")
+}
+
+// UnusedFields is as for a table.
+func (v *View) UnusedFields(s *schema.Schema, decoding *schema.DecodeSettings) []string {
+	return v.unusedFields(s, decoding, "which the view's query does not select")
+}
+
+// unusedFields takes the words for a field that is lacking.
+func (t *Table) unusedFields(s *schema.Schema, decoding *schema.DecodeSettings, lacking string) (warnings []string) {
 	if len(s.Fields) == 0 {
 		return nil
 	}
@@ -82,7 +92,7 @@ func (t *Table) UnusedFields(s *schema.Schema, decoding *schema.DecodeSettings) 
 		isColumn := func(p lineage.Path) bool { return hasField(columns, p.Sources, same) }
 		isParents := setting == "mask" && list != "" && hasField(columns, explode.ParentPrefix+path, same)
 		if !list.PassesThrough(path) && !isParents && !slices.ContainsFunc(meant, isColumn) {
-			warnings = append(warnings, fmt.Sprintf("%s names %q, which no record has had: check its spelling", setting, path))
+			warnings = append(warnings, fmt.Sprintf("%s names %q, %s: check its spelling", setting, path, lacking))
 		}
 	}
 	exact := func(a, b string) bool { return a == b }
@@ -97,7 +107,7 @@ func (t *Table) UnusedFields(s *schema.Schema, decoding *schema.DecodeSettings) 
 		case errors.Is(err, valueindex.ErrNestedPath):
 			warnings = append(warnings, fmt.Sprintf("index names %q, which has no index, because %v", name, err))
 		case err != nil:
-			warnings = append(warnings, fmt.Sprintf("index names %q, which no record has had: check its spelling", name))
+			warnings = append(warnings, fmt.Sprintf("index names %q, %s: check its spelling", name, lacking))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Aggregate)) {

@@ -49,6 +49,7 @@ func (g *Gateway) reload(ctx context.Context) (outcome status.Reload, err error)
 		outcome.Added = union(outcome.Added, node.Added)
 		outcome.Removed = union(outcome.Removed, node.Removed)
 		outcome.Changed = union(outcome.Changed, node.Changed)
+		outcome.Views = union(outcome.Views, node.Views)
 		outcome.NeedsRestart = union(outcome.NeedsRestart, node.NeedsRestart)
 		switch {
 		case node.Reloaded:
@@ -101,9 +102,8 @@ func (g *Gateway) reloadHere(onlyCheck bool) status.NodeReload {
 	defer cancel()
 	tables := g.views.Reload(ctx, next.views)
 	outcome.Reloaded = true
-	outcome.ReloadChanges = status.ReloadChanges{
-		Added: tables.Added, Removed: tables.Removed, Changed: tables.Changed, NeedsRestart: next.needsRestart,
-	}
+	outcome.ReloadChanges = tables
+	outcome.NeedsRestart = next.needsRestart
 
 	g.metrics.SetNeedingRestart(len(next.needsRestart))
 	g.log.Info("reloaded", "file", g.origin.File, "added", tables.Added, "removed", tables.Removed,

@@ -118,7 +118,7 @@ func (e *Engine) describe(
 	if known := p.described.Load(); known != nil && slices.Equal(known.schemas, schemas) {
 		return p, known.reply, nil
 	}
-	call := worker.Request{Op: worker.Describe, Before: s.setup(ctx, e.tables), Statement: p.with(r.Params)}
+	call := worker.Request{Op: worker.Describe, Before: s.setup(ctx, e), Statement: p.with(r.Params)}
 	for _, source := range s.sources {
 		source.addView(&call, nil)
 	}

@@ -29,19 +29,32 @@ func Errorf(code, format string, args ...any) error {
 	return &Error{code, fmt.Sprintf(format, args...)}
 }
 
+// WithCode gives a code to an error of the kind failure.Refused or failure.Invalid, which keeps its kind.
+func WithCode(code string, err error) error { return codedError{err, &Error{code, err.Error()}} }
+
+type codedError struct {
+	error
+	coded *Error
+}
+
+func (e codedError) Unwrap() []error { return []error{e.coded, e.error} }
+
 // The codes.
 const (
-	Unsupported = "0A000"
-	BadValue    = "22000"
-	ReadOnly    = "25006"
-	Invalid     = "42000"
-	Syntax      = "42601"
-	NoColumn    = "42703"
-	NoResources = "53000"
-	NoDisk      = "53100"
-	NoMemory    = "53200"
-	OverLimit   = "54000"
-	Canceled    = "57014"
+	Unsupported    = "0A000"
+	BadValue       = "22000"
+	ReadOnly       = "25006"
+	HasDependents  = "2BP01"
+	Invalid        = "42000"
+	Syntax         = "42601"
+	NoColumn       = "42703"
+	DuplicateTable = "42P07"
+	NoResources    = "53000"
+	NoDisk         = "53100"
+	NoMemory       = "53200"
+	OverLimit      = "54000"
+	WrongState     = "55000"
+	Canceled       = "57014"
 )
 
 // ErrTooLong refuses a query of more than token.MaxTokens.

@@ -152,7 +152,7 @@ func (x *execution) startOverRows(t *template, p *plan, selected indexed.Result)
 		Given: []worker.GivenRows{{Columns: p.given, Rows: selected.Rows, Count: selected.Count}},
 	}
 	if p.id == 0 {
-		call.Before = x.setup(x.ctx, x.engine.tables)
+		call.Before = x.setup(x.ctx, x.engine)
 	}
 	var lines []string
 	if x.explain != "" {

@@ -102,7 +102,7 @@ func givenColumns(s *schema.Schema, places []int) []cell.Column {
 // runOverNoRows has DuckDB run the query as it was written, as if its tables were empty. So it
 // is DuckDB that says whether the query is valid, and what its columns' names and types are.
 func (e *Engine) runOverNoRows(ctx context.Context, s *statement, written *parsed) ([]cell.Column, error) {
-	call := worker.Request{Op: worker.Start, Before: s.setup(ctx, e.tables), Statement: written.with(s.Params)}
+	call := worker.Request{Op: worker.Start, Before: s.setup(ctx, e), Statement: written.with(s.Params)}
 	for _, source := range s.sources {
 		source.addView(&call, nil)
 	}

@@ -69,9 +69,9 @@ func (s *statement) suggest(err error, names []string) error {
 }
 
 // setup returns what DuckDB must run before the statement.
-func (s *statement) setup(ctx context.Context, tables table.Source) []worker.Statement {
+func (s *statement) setup(ctx context.Context, e *Engine) []worker.Statement {
 	session := pgcatalog.Session(s.Caller, s.Namespace, s.Session)
-	return append([]worker.Statement{session}, pgcatalog.Fill(ctx, tables, s.Caller, s.catalog)...)
+	return append([]worker.Statement{session}, pgcatalog.Fill(ctx, e.tables, e.queryOfView, s.Caller, s.catalog)...)
 }
 
 // releaseLeases may be called more than once.

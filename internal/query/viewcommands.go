@@ -2,8 +2,10 @@ package query
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
@@ -22,10 +24,23 @@ type Views interface {
 	// The error of Explain wraps table.ErrNoTable if the name is not a view's.
 	ExplainNew(ctx context.Context, caller auth.Caller, d view.Definition) (status.View, error)
 	Explain(ctx context.Context, caller auth.Caller, name string) (status.View, error)
+	// Definition returns the view that has the name, and whether there is one. It checks no grant.
+	Definition(name string) (view.Definition, bool)
 }
 
-// DescribeMethod says in a line how a view is kept up to date.
-func DescribeMethod(name string, v status.View) string {
+// DescribeView says how a view is kept up to date, and what its readers see beyond the columns of its query.
+func DescribeView(name string, v status.View) []string {
+	lines := []string{describeMethod(name, v)}
+	if len(v.Helpers) > 0 {
+		lines = append(lines, fmt.Sprintf("readers of view %s also see its helper columns, with totals or groups that "+
+			"the query does not select: %s. To hide them, give access only to a second view that reads this one",
+			name, strings.Join(v.Helpers, ", ")))
+	}
+	return lines
+}
+
+// describeMethod says in a line how a view is kept up to date.
+func describeMethod(name string, v status.View) string {
 	if v.Method == "" {
 		return fmt.Sprintf("view %s has no method yet, and waits until every input has a schema", name)
 	}
@@ -41,6 +56,7 @@ func (x *execution) runViewStatement(s *viewStatement) (err error) {
 	case s.SQL != "" && x.Namespace != table.Live:
 		return Errorf(Unsupported, "a view's query finds its tables in the namespace live: set search_path to live first")
 	}
+	defer func() { err = withViewCode(err) }()
 	var described status.View
 	switch s.action {
 	case createView:
@@ -57,8 +73,30 @@ func (x *execution) runViewStatement(s *viewStatement) (err error) {
 		described, err = views.Explain(x.ctx, x.Caller, s.Name)
 	}
 	x.rows.Columns = explainColumns
-	x.rows.batch = (&parsed{}).explainRows([]string{DescribeMethod(s.Name, described)}, nil)
+	x.rows.batch = (&parsed{}).explainRows(DescribeView(s.Name, described), nil)
 	return err
+}
+
+// withViewCode gives a code to a refusal that has none.
+func withViewCode(err error) error {
+	_, hasCode := errors.AsType[*Error](err)
+	switch kind := failure.KindOf(err); {
+	case !hasCode && kind == failure.Refused:
+		return WithCode(WrongState, err)
+	case !hasCode && kind == failure.Invalid:
+		return WithCode(Invalid, err)
+	default:
+		return err
+	}
+}
+
+// queryOfView returns "" if the name is not a view's.
+func (e *Engine) queryOfView(name string) string {
+	if e.options.Views == nil {
+		return ""
+	}
+	d, _ := e.options.Views.Definition(name)
+	return d.SQL
 }
 
 // auditView leaves out the query and the error's message, which may hold values.
@@ -82,7 +120,7 @@ func (x *execution) explainViews() (lines []string) {
 		}
 		isExplained[t.table] = true
 		if described, err := views.Explain(x.ctx, x.Caller, t.table); err == nil {
-			lines = append(lines, DescribeMethod(t.table, described))
+			lines = append(lines, describeMethod(t.table, described))
 		}
 	}
 	return lines

@@ -49,7 +49,7 @@ func ChangesViews(l token.List) bool {
 // viewStatementOf returns nil, with no error, if the request is not about a view.
 func viewStatementOf(r *Request) (*viewStatement, error) {
 	switch token.First(r.SQL).Value() { // which spares a query from being cut into tokens
-	case "create", "drop", "alter", "refresh", "explain":
+	case "create", "drop", "alter", "refresh", "explain", "show":
 	default:
 		return nil, nil
 	}
@@ -80,6 +80,10 @@ func readViewStatement(l token.List) (s *viewStatement, err error) {
 	case l.Has(0, "explain", "create") && ChangesViews(l[1:]):
 		s.action = explainNewView
 		err = s.readCreate(l[2:])
+	case l.Has(0, "explain", "analyze", "create") && ChangesViews(l[2:]):
+		err = Errorf(Syntax, "leave out ANALYZE: EXPLAIN CREATE MATERIALIZED VIEW does not run the query")
+	case l.Has(0, "show", "materialized", "views"):
+		err = Errorf(Syntax, "to list the materialized views, write SELECT matviewname, definition FROM pg_matviews")
 	case l.Has(0, "create") && ChangesViews(l):
 		s.action = createView
 		err = s.readCreate(l[1:])

@@ -42,6 +42,8 @@ func TestStatementsAboutViewsAreRead(t *testing.T) {
 		"drop materialized view v cascade":                              "no CASCADE",
 		"drop materialized view v, w":                                   "one name",
 		"refresh materialized view v":                                   "needs no REFRESH",
+		"show materialized views":                                       "pg_matviews",
+		"explain analyze create materialized view v as from t":          "leave out ANALYZE",
 		"create view v as from t":                                       "write CREATE MATERIALIZED VIEW",
 	} {
 		_, err := viewStatementOf(&Request{SQL: text})

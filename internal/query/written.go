@@ -14,7 +14,7 @@ import (
 
 // startAsWritten has DuckDB run the query over a SQL view for each of its tables.
 func (x *execution) startAsWritten() error {
-	call := worker.Request{Op: worker.Start, Before: x.setup(x.ctx, x.engine.tables), Statement: x.with(x.Params)}
+	call := worker.Request{Op: worker.Start, Before: x.setup(x.ctx, x.engine), Statement: x.with(x.Params)}
 	if err := x.takeWorker(); err != nil {
 		return err
 	}

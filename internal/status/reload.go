@@ -6,6 +6,8 @@ type ReloadChanges struct {
 	Added   []string `json:"added,omitzero"`
 	Removed []string `json:"removed,omitzero"`
 	Changed []string `json:"changed,omitzero"`
+	// Views names those of them that are materialized views.
+	Views []string `json:"views,omitzero"`
 	// NeedsRestart names the settings whose values in the file are not those in force.
 	NeedsRestart []string `json:"needs_restart,omitzero"`
 }

@@ -2,7 +2,9 @@ package status
 
 // View is the part of a table's status that only a materialized view has.
 type View struct {
-	SQL string `json:"sql"`
+	// SQL is empty for a caller who may not read the view. Dialect says whose meaning it has.
+	SQL     string `json:"sql,omitzero"`
+	Dialect string `json:"dialect,omitzero"`
 	// Inputs are the tables and views that the query names.
 	Inputs []string `json:"inputs,omitzero"`
 	// Method is the most work that a change of an input can take, and Reason says why.

@@ -6,9 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/query"
-	"github.com/frazil-io/frazil/internal/runner"
+	"github.com/frazil-io/frazil/internal/query/token"
+	"github.com/frazil-io/frazil/internal/status"
 	"github.com/frazil-io/frazil/internal/view/registry"
 )
 
@@ -33,6 +35,9 @@ func (s *Set) readFile(ctx context.Context, c *config.Config) (File, error) {
 		if s.options.SQL == nil {
 			return f, fmt.Errorf("views.%s: %w", d.Name, query.ErrNoEngine)
 		}
+		if token.First(d.SQL).Value() == "create" {
+			return f, fmt.Errorf("views.%s: give only the query in sql, without CREATE MATERIALIZED VIEW ... AS", d.Name)
+		}
 		inputs, err := s.feeds.Inputs(ctx, d)
 		if err != nil {
 			return f, fmt.Errorf("views.%s: %w", d.Name, err)
@@ -47,7 +52,7 @@ func (s *Set) readFile(ctx context.Context, c *config.Config) (File, error) {
 		if _, isInFile := f.views[name]; !isInFile {
 			continue
 		}
-		if err := checkNoCycle(all, name); err != nil {
+		if err := checkNoCycle(all, auth.Anyone(), name); err != nil {
 			return f, fmt.Errorf("views.%s: %w", name, err)
 		}
 	}
@@ -73,7 +78,7 @@ func (s *Set) PrepareReload(ctx context.Context, c *config.Config) (File, error)
 		if _, stays := all[name]; stays || before.served(name) == nil {
 			continue
 		}
-		if err := checkUnread(all, name, "taken out of the config file"); err != nil {
+		if err := checkUnread(all, auth.Anyone(), name, "taken out of the config file"); err != nil {
 			return f, err
 		}
 	}
@@ -81,15 +86,16 @@ func (s *Set) PrepareReload(ctx context.Context, c *config.Config) (File, error)
 }
 
 // Reload puts a file's views into force, and with them all other changes to the tables' settings.
-// It returns as runner.Set.Reconfigure does.
-func (s *Set) Reload(ctx context.Context, f File) runner.Changes {
+// It returns when runner.Set.Reconfigure does.
+func (s *Set) Reload(ctx context.Context, f File) status.ReloadChanges {
 	s.deriving.Lock()
-	before := s.file
+	before, last := s.file, s.current.Load()
 	s.file = f
 	s.deriving.Unlock()
 	s.warnOfHidden()
 	current := s.derive()
-	changes := s.tables.Reconfigure(ctx)
+	tables := s.tables.Reconfigure(ctx)
+	changes := status.ReloadChanges{Added: tables.Added, Removed: tables.Removed, Changed: tables.Changed}
 	for _, name := range slices.Sorted(maps.Keys(f.over(before.views))) {
 		_, wasInFile := before.views[name]
 		// In a cluster the other nodes' files may still have the view, so its table is left to the keeper.
@@ -103,6 +109,12 @@ func (s *Set) Reload(ctx context.Context, f File) runner.Changes {
 		}
 	}
 	slices.Sort(changes.Added)
+	for _, name := range slices.Concat(changes.Added, changes.Removed, changes.Changed) {
+		if last.served(name) != nil || current.served(name) != nil {
+			changes.Views = append(changes.Views, name)
+		}
+	}
+	slices.Sort(changes.Views)
 	return changes
 }
 

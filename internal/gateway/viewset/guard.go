@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/runner"
 	"github.com/frazil-io/frazil/internal/status"
@@ -33,11 +34,11 @@ func (g GuardedTables) definitions(ctx context.Context) registry.Views {
 }
 
 // Drop is DROP MATERIALIZED VIEW for a view. force does not let it drop a table that a view reads.
-func (g GuardedTables) Drop(ctx context.Context, name string, force bool) (status.Table, error) {
+func (g GuardedTables) Drop(ctx context.Context, caller auth.Caller, name string, force bool) (status.Table, error) {
 	name = strings.ToLower(name)
 	if !g.isView(name) {
 		if g.HolderOf(name) != "" {
-			if err := checkUnread(g.definitions(ctx), name, "dropped"); err != nil {
+			if err := checkUnread(g.definitions(ctx), caller, name, "dropped"); err != nil {
 				return status.Table{}, err
 			}
 		}
@@ -46,7 +47,7 @@ func (g GuardedTables) Drop(ctx context.Context, name string, force bool) (statu
 	if g.set.isInFile(name) {
 		return status.Table{}, errInFile(name)
 	}
-	warnings, err := g.set.drop(ctx, name)
+	warnings, err := g.set.drop(ctx, caller, name)
 	if err != nil {
 		return status.Table{}, err
 	}
@@ -56,7 +57,7 @@ func (g GuardedTables) Drop(ctx context.Context, name string, force bool) (statu
 }
 
 // Rename refuses a view, a table that a view reads, and a view's name.
-func (g GuardedTables) Rename(ctx context.Context, oldName, newName string) (status.Table, error) {
+func (g GuardedTables) Rename(ctx context.Context, caller auth.Caller, oldName, newName string) (status.Table, error) {
 	name, all := strings.ToLower(oldName), g.definitions(ctx)
 	if g.isView(name) {
 		return status.Table{}, failure.Errorf(failure.Refused,
@@ -66,7 +67,7 @@ func (g GuardedTables) Rename(ctx context.Context, oldName, newName string) (sta
 		return status.Table{}, failure.Errorf(failure.Refused, "the name %s is taken by a view", taken.Name)
 	}
 	if g.HolderOf(name) != "" {
-		if err := checkUnread(all, name, "renamed"); err != nil {
+		if err := checkUnread(all, caller, name, "renamed"); err != nil {
 			return status.Table{}, err
 		}
 	}

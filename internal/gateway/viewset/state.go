@@ -3,11 +3,8 @@ package viewset
 import (
 	"maps"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/frazil-io/frazil/internal/config"
-	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/view"
 	"github.com/frazil-io/frazil/internal/view/registry"
 )
@@ -117,51 +114,4 @@ func (st *state) served(name string) *definedView {
 		return nil
 	}
 	return st.views[name]
-}
-
-// readersOf returns the sorted names of the other views whose queries name the table.
-func readersOf(all registry.Views, name string) (readers []string) {
-	for _, v := range all {
-		if v.Name != name && slices.Contains(v.Inputs, name) {
-			readers = append(readers, v.Name)
-		}
-	}
-	slices.Sort(readers)
-	return readers
-}
-
-// checkUnread refuses to do something to a table that a view reads. done is as in "dropped".
-func checkUnread(all registry.Views, name, done string) error {
-	readers := readersOf(all, name)
-	if len(readers) == 0 {
-		return nil
-	}
-	return failure.Errorf(failure.Refused, "%s cannot be %s while these views read it: %s. Drop or change them first",
-		name, done, strings.Join(readers, ", "))
-}
-
-// checkNoCycle refuses a view that reads itself, directly or through other views.
-func checkNoCycle(all registry.Views, name string) error {
-	isVisited := map[string]bool{}
-	var pathBack func(from string) []string
-	pathBack = func(from string) []string {
-		isVisited[from] = true
-		for _, input := range all[from].Inputs {
-			if input == name {
-				return []string{input}
-			}
-			if isVisited[input] {
-				continue
-			}
-			if path := pathBack(input); path != nil {
-				return append([]string{input}, path...)
-			}
-		}
-		return nil
-	}
-	if path := pathBack(name); path != nil {
-		return failure.Errorf(failure.Invalid, "a view cannot read itself, and %s reads %s",
-			name, strings.Join(path, ", which reads "))
-	}
-	return nil
 }

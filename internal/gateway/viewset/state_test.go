@@ -9,6 +9,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/require"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/view"
 	"github.com/frazil-io/frazil/internal/view/registry"
@@ -55,7 +56,8 @@ func TestErasureAndMasksPassThroughViews(t *testing.T) {
 
 func TestCyclesAreNamed(t *testing.T) {
 	all := viewsReading(map[string][]string{"a": {"t", "b"}, "b": {"c"}, "c": {"a"}, "d": {"a", "b"}})
-	require.ErrorContains(t, checkNoCycle(all, "a"), "a reads b, which reads c, which reads a")
-	require.NoError(t, checkNoCycle(all, "d"))
+	require.ErrorContains(t, checkNoCycle(all, auth.Anyone(), "a"), "a reads b, which reads c, which reads a")
+	require.NoError(t, checkNoCycle(all, auth.Anyone(), "d"))
+	require.NotContains(t, checkNoCycle(all, auth.Caller{}, "a").Error(), "reads b")
 	require.Len(t, stateOf(t, "", all).views, len(all))
 }

@@ -41,15 +41,17 @@ func (s *Set) Create(
 		switch _, isInFile := file.views[d.Name]; {
 		case exists && ifExists == query.KeepExisting:
 			return errExists
+		case isInFile && ifExists == query.RefuseExisting:
+			return query.WithCode(query.DuplicateTable, errInFile(d.Name))
 		case isInFile:
 			return errInFile(d.Name)
 		case exists && ifExists == query.RefuseExisting:
-			return failure.Errorf(failure.Refused,
-				"view %s exists already: to change it, use CREATE OR REPLACE MATERIALIZED VIEW", d.Name)
+			return query.WithCode(query.DuplicateTable, failure.Errorf(failure.Refused,
+				"view %s exists already: to change it, use CREATE OR REPLACE MATERIALIZED VIEW", d.Name))
 		}
 		all := file.over(views)
 		all[d.Name] = made
-		return cmp.Or(s.checkNameIsFree(d.Name), checkNoCycle(all, d.Name))
+		return cmp.Or(s.checkNameIsFree(d.Name), checkNoCycle(all, caller, d.Name))
 	}
 	described, err := s.prepare(ctx, d, check)
 	if err == nil {
@@ -71,7 +73,11 @@ func (s *Set) Create(
 		return nil, failure.Errorf(failure.Unavailable, "view %s is defined, but is not served yet: %v. "+
 			"That goes on by itself", d.Name, err)
 	}
-	return append([]string{query.DescribeMethod(d.Name, described)}, warnings...), nil
+	if readers := listReaders(s.current.Load().definitions, caller, d.Name); readers != "" {
+		warnings = append(warnings, fmt.Sprintf("these views read %s, and pause if it lacks a column that they need: %s",
+			d.Name, readers))
+	}
+	return append(query.DescribeView(d.Name, described), warnings...), nil
 }
 
 // admit checks a definition's text, and that the caller may give that name to a view of those inputs.
@@ -120,8 +126,8 @@ func (s *Set) prepare(
 
 func (s *Set) checkNameIsFree(name string) error {
 	if topic := s.topicOf(name); topic != "" {
-		return failure.Errorf(failure.Refused, "the name %s is taken by the table of topic %s: give the view another",
-			name, topic)
+		return query.WithCode(query.DuplicateTable, failure.Errorf(failure.Refused,
+			"the name %s is taken by the table of topic %s: give the view another", name, topic))
 	}
 	return nil
 }
@@ -136,7 +142,7 @@ func (s *Set) Drop(ctx context.Context, caller auth.Caller, name string, mayBeMi
 	if err := caller.Check(auth.Admin, name); err != nil {
 		return nil, err
 	}
-	notices, err := s.drop(ctx, name)
+	notices, err := s.drop(ctx, caller, name)
 	if mayBeMissing && errors.Is(err, table.ErrNoTable) {
 		return []string{fmt.Sprintf("there is no view %.249s, so nothing is dropped", name)}, nil
 	}
@@ -145,7 +151,7 @@ func (s *Set) Drop(ctx context.Context, caller auth.Caller, name string, mayBeMi
 
 // drop removes a view's definition from the registry, and then its table. It also removes
 // the table of a view that is no longer defined. Its error wraps table.ErrNoTable if there is neither.
-func (s *Set) drop(ctx context.Context, name string) (notices []string, err error) {
+func (s *Set) drop(ctx context.Context, caller auth.Caller, name string) (notices []string, err error) {
 	file := s.currentFile()
 	_, isInFile := file.views[name]
 	err = s.options.Registry.Change(ctx, func(views registry.Views) error {
@@ -155,7 +161,7 @@ func (s *Set) drop(ctx context.Context, name string) (notices []string, err erro
 		case wasMade && (isInFile || isTopics): // the definition is hidden, so no table depends on it
 			return nil
 		case wasMade:
-			return checkUnread(file.over(views), name, "dropped")
+			return checkUnread(file.over(views), caller, name, "dropped")
 		case isInFile:
 			return errInFile(name)
 		case isTopics:

@@ -16,8 +16,10 @@ import (
 )
 
 // Fill returns the statements that create the named relations of the catalog, with the caller's tables in them.
-// They must run in a transaction that is rolled back.
-func Fill(ctx context.Context, tables table.Source, caller auth.Caller, named []string) []worker.Statement {
+// They must run in a transaction that is rolled back. queryOfView returns "" for a table that is not a view.
+func Fill(
+	ctx context.Context, tables table.Source, queryOfView func(name string) string, caller auth.Caller, named []string,
+) []worker.Statement {
 	if len(named) == 0 {
 		return nil
 	}
@@ -34,12 +36,17 @@ func Fill(ctx context.Context, tables table.Source, caller auth.Caller, named []
 	if slices.Contains(needed, "pg_attribute") {
 		addColumns(ctx, tables, all)
 	}
+	if slices.Contains(needed, "pg_matviews") {
+		for namespaces := range slices.Chunk(all, table.Namespaces) {
+			namespaces[table.Live].Definition = queryOfView(namespaces[table.Live].Name)
+		}
+	}
 	text, _ := json.Marshal(all) // strings and numbers always encode
 	return append(statements, worker.Statement{SQL: insertRelations, Values: []worker.Value{{Text: string(text)}}})
 }
 
 const insertRelations = `INSERT INTO pg.relations SELECT r.* FROM (SELECT unnest(from_json($1::VARCHAR, '[{
-	"oid": "UINTEGER", "namespace": "UINTEGER", "name": "TEXT",
+	"oid": "UINTEGER", "namespace": "UINTEGER", "name": "TEXT", "definition": "TEXT",
 	"attributes": [{"number": "SMALLINT", "name": "TEXT", "type": "UINTEGER", "modifier": "INT"}]}]')) AS r)`
 
 type relation struct {
@@ -47,6 +54,8 @@ type relation struct {
 	Namespace table.Namespace `json:"namespace"`
 	Name      string          `json:"name"`
 	Columns   []attribute     `json:"attributes"`
+	// Definition is the query of a materialized view.
+	Definition string `json:"definition,omitzero"`
 }
 
 type attribute struct {

@@ -69,6 +69,8 @@ type keyLayout struct {
 	converted bool
 	// blank is set if the table has no columns yet, and so any key may be of its kind.
 	blank bool
+	// isKeylessView is set for a view that has no key columns.
+	isKeylessView bool
 	// arrays is set if the keys are the JSON arrays of CockroachDB.
 	arrays bool
 	// framing has the settings key_format and key_window.
@@ -106,6 +108,7 @@ func (s *Service) keyLayout(snapshot *table.Snapshot, options *table.Options) *k
 		k.sources = append(k.sources, []byte(f.Source))
 		k.converted = k.converted || f.Pin != "" || f.Type.Kind > schema.Long && f.Type.Kind != schema.String
 	}
+	k.isKeylessView = isView && !k.blank && len(k.fields) == 0
 	for k.windows < len(k.fields)-1 && k.isWindow(k.fields[len(k.fields)-1-k.windows]) {
 		k.windows++
 	}
@@ -130,6 +133,9 @@ func (k *keyLayout) isPlainInteger(key Key) bool {
 func (k *keyLayout) searchFor(key Key) (search, error) {
 	if k.isPlainInteger(key) {
 		return search{digits: key}, nil
+	}
+	if k.isKeylessView {
+		return searchWithoutKey(key)
 	}
 	if start := json.Start(key); start == len(key) || key[start] != '{' {
 		return k.searchForText(key)
@@ -161,6 +167,21 @@ func (k *keyLayout) searchFor(key Key) (search, error) {
 		return search{}, k.missingFieldError(given)
 	}
 	return k.searchForFields(values[:given], asGiven)
+}
+
+// searchWithoutKey is for a view that has no key columns. If its query can give only one row, that has the key {}.
+func searchWithoutKey(key Key) (search, error) {
+	object, err := json.Append(nil, key, &plan.Scratch{})
+	isObject := err == nil && object[0].Kind == schema.Struct
+	switch {
+	case isObject && len(object) == 1:
+		return search{canonical: []byte("{}")}, nil
+	case isObject && len(object) == 2 && string(object[1].Name) == keyColumn:
+		return search{canonical: object.At(1).AppendText([]byte{})}, nil
+	default:
+		return search{}, errors.New("this view has no key columns: give it an index and look rows up by that column, " +
+			"or use SQL. The one row of aggregates with no GROUP BY has the key {}")
+	}
 }
 
 func (k *keyLayout) searchForText(text []byte) (search, error) {

@@ -66,12 +66,12 @@ func Register(g *gate.Gate, tables Tables, overview func(context.Context) status
 	g.Handle("GET /api/v1/tables/{table}", Protocol, getTable)
 
 	slots := gate.NewSlots("actions", maxActions)
-	handleAction(g, slots, "verify", func(r *http.Request, name string) (status.Verdict, error) {
+	handleAction(g, slots, "verify", func(r *http.Request, _ auth.Caller, name string) (status.Verdict, error) {
 		return tables.Verify(r.Context(), name)
 	})
 	// These answer with the table's status.
 	handleChange := func(action string, change func(r *http.Request, name string) error) {
-		handleAction(g, slots, action, func(r *http.Request, name string) (status.Table, error) {
+		handleAction(g, slots, action, func(r *http.Request, _ auth.Caller, name string) (status.Table, error) {
 			if err := change(r, name); err != nil {
 				return status.Table{}, err
 			}
@@ -132,7 +132,7 @@ var auditedParameters = []string{"from", "dry_run", "force", "to"}
 
 // handleAction adds the route of something that only a table's admin may do.
 func handleAction[T any](
-	g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, name string) (T, error),
+	g *gate.Gate, slots *gate.Slots, action string, do func(r *http.Request, caller auth.Caller, name string) (T, error),
 ) {
 	handle := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		name := r.PathValue("table")
@@ -143,7 +143,7 @@ func handleAction[T any](
 			}
 		}
 		g.Audit(r, caller, action, details...)
-		body, err := do(r, name)
+		body, err := do(r, caller, name)
 		if t, isStatus := any(body).(status.Table); isStatus {
 			Answer(w, shownTo(caller, t), err)
 		} else {

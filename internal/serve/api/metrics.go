@@ -112,6 +112,10 @@ var (
 		[]string{"table", "state"}, nil)
 	faultDesc = prometheus.NewDesc("frazil_fault", "1 for the cause, if the table is waiting or paused.",
 		[]string{"table", "cause"}, nil)
+	refreshesDesc = prometheus.NewDesc("frazil_view_refreshes_total", "Times that the view was brought up to date.",
+		[]string{"table"}, nil)
+	fullRunsDesc = prometheus.NewDesc("frazil_view_full_runs_total", "Refreshes that ran the view's whole query.",
+		[]string{"table"}, nil)
 
 	gauges = []gauge{
 		gaugeOf("lag_offsets", "Offsets that Kafka has and ingest has not reached.",
@@ -185,6 +189,10 @@ func collect(out chan<- prometheus.Metric, t status.Table) {
 	}
 	for _, state := range status.States {
 		out <- prometheus.MustNewConstMetric(stateDesc, prometheus.GaugeValue, bit(t.State == state), t.Name, string(state))
+	}
+	if v := t.View; v != nil {
+		out <- prometheus.MustNewConstMetric(refreshesDesc, prometheus.CounterValue, float64(v.Refreshes), t.Name)
+		out <- prometheus.MustNewConstMetric(fullRunsDesc, prometheus.CounterValue, float64(v.FullRuns), t.Name)
 	}
 	all := gauges
 	if t.Lake != nil {

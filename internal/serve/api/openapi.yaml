@@ -309,12 +309,14 @@ components:
     View:
       type: object
       description: Only a materialized view has it. Its topic is then "view:" and its name, and its offsets are snapshots of its inputs.
-      required: [sql, refreshes, full_runs]
+      required: [refreshes, full_runs]
       properties:
-        sql: {type: string, description: It is empty for a caller who may not read the view.}
+        sql: {type: string, description: It is left out for a caller who may not read the view.}
+        dialect: {type: string, enum: [duckdb, postgres]}
         inputs: *texts
         method: {type: string, enum: [changed_rows, matching_rows, touched_groups, full_run]}
         reason: *text
+        helpers: {type: array, items: *text, description: The columns that the view stores beside those of its query. Its readers see them too.}
         snapshots: {type: object, additionalProperties: *long, description: The snapshot of each table that the rows were made from.}
         refreshes: *long
         full_runs: *long
@@ -511,6 +513,7 @@ components:
         added: *texts
         removed: *texts
         changed: *texts
+        views: {type: array, items: *text, description: "Those of added, removed and changed that are materialized views."}
         needs_restart: *texts
         nodes: {type: array, items: {$ref: "#/components/schemas/NodeReload"}}
         error: *text
@@ -524,5 +527,6 @@ components:
         added: *texts
         removed: *texts
         changed: *texts
+        views: {type: array, items: *text, description: "Those of added, removed and changed that are materialized views."}
         needs_restart: *texts
         error: *text

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/frazil-io/frazil/internal/auth"
 	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/serve/gate"
 	"github.com/frazil-io/frazil/internal/status"
@@ -19,11 +20,11 @@ type Corrections interface {
 }
 
 func registerCorrections(g *gate.Gate, slots *gate.Slots, tables Tables) {
-	handleAction(g, slots, "retry", func(r *http.Request, name string) (status.Retry, error) {
+	handleAction(g, slots, "retry", func(r *http.Request, _ auth.Caller, name string) (status.Retry, error) {
 		return tables.Retry(r.Context(), name)
 	})
 	// It answers with a status.Table, or for the stored rows with a status.Correction.
-	handleAction(g, slots, "rebuild", func(r *http.Request, name string) (any, error) {
+	handleAction(g, slots, "rebuild", func(r *http.Request, _ auth.Caller, name string) (any, error) {
 		ctx, query := r.Context(), r.URL.Query()
 		force := query.Get("force") == "true"
 		isDryRun, err := flagIn(query, "dry_run", false)

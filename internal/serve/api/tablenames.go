@@ -13,17 +13,18 @@ import (
 	"github.com/frazil-io/frazil/internal/status"
 )
 
-// TableNames is what drops and renames tables.
+// TableNames is what drops and renames tables. It takes the caller only to leave
+// out of a refusal the names that the caller may not see.
 type TableNames interface {
-	Drop(ctx context.Context, name string, force bool) (status.Table, error)
-	Rename(ctx context.Context, oldName, newName string) (status.Table, error)
+	Drop(ctx context.Context, caller auth.Caller, name string, force bool) (status.Table, error)
+	Rename(ctx context.Context, caller auth.Caller, oldName, newName string) (status.Table, error)
 	// Dropped describes the dropped tables that a user may be looking for.
 	Dropped() []status.Table
 }
 
 func registerTableNames(g *gate.Gate, slots *gate.Slots, tables TableNames) {
-	handleAction(g, slots, "drop", func(r *http.Request, name string) (status.Table, error) {
-		return tables.Drop(r.Context(), name, r.URL.Query().Get("force") == "true")
+	handleAction(g, slots, "drop", func(r *http.Request, caller auth.Caller, name string) (status.Table, error) {
+		return tables.Drop(r.Context(), caller, name, r.URL.Query().Get("force") == "true")
 	})
 	rename := func(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {
 		oldName, newName := r.PathValue("table"), strings.TrimSpace(r.URL.Query().Get("to"))
@@ -32,7 +33,7 @@ func registerTableNames(g *gate.Gate, slots *gate.Slots, tables TableNames) {
 		if err := checkMayRename(caller, oldName, newName); err != nil {
 			return err
 		}
-		renamed, err := tables.Rename(r.Context(), oldName, newName)
+		renamed, err := tables.Rename(r.Context(), caller, oldName, newName)
 		Answer(w, renamed, err)
 		return nil
 	}

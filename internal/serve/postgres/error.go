@@ -23,7 +23,6 @@ const (
 	noTable            = "42P01"
 	duplicateStatement = "42P05"
 	tooManyConnections = "53300"
-	wrongState         = "55000"
 	terminated         = "57P01"
 	cannotConnectNow   = "57P03"
 	snapshotTooOld     = "72000"
@@ -51,10 +50,6 @@ func sqlState(err error) string {
 		return fault.Code
 	}
 	switch failure.KindOf(err) {
-	case failure.Refused:
-		return wrongState
-	case failure.Invalid:
-		return query.Invalid
 	case failure.Unauthenticated:
 		return wrongPassword
 	case failure.Forbidden:

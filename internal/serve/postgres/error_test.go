@@ -21,6 +21,9 @@ func TestEachErrorHasItsSQLState(t *testing.T) {
 		state string
 	}{
 		{errors.New("a bug"), "XX000"},
+		{failure.New(failure.Refused, "with no code"), "XX000"},
+		{failure.New(failure.Invalid, "with no code"), "XX000"},
+		{query.WithCode(query.DuplicateTable, failure.New(failure.Refused, "it exists")), "42P07"},
 		{query.ErrTooLong, "54000"},
 		{errNewColumns, "0A000"},
 		{failure.New(failure.Unauthenticated, "wrong secret"), "28P01"},

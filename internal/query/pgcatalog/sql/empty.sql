@@ -34,9 +34,6 @@ CREATE TABLE pg.pg_inherits (inhrelid UINTEGER, inhparent UINTEGER, inhseqno INT
 CREATE TABLE pg.pg_language (
   oid UINTEGER, lanname TEXT, lanowner UINTEGER, lanispl BOOL, lanpltrusted BOOL, lanplcallfoid UINTEGER,
   laninline UINTEGER, lanvalidator UINTEGER, lanacl TEXT[]);
-CREATE TABLE pg.pg_matviews (
-  schemaname TEXT, matviewname TEXT, matviewowner TEXT, tablespace TEXT, hasindexes BOOL, ispopulated BOOL,
-  definition TEXT);
 CREATE TABLE pg.pg_opclass (
   oid UINTEGER, opcmethod UINTEGER, opcname TEXT, opcnamespace UINTEGER, opcowner UINTEGER, opcfamily UINTEGER,
   opcintype UINTEGER, opcdefault BOOL, opckeytype UINTEGER);

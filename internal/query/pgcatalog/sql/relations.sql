@@ -2,7 +2,8 @@
 
 -- What the caller may read. Fill gives it its rows.
 CREATE TABLE pg.relations (
-  oid UINTEGER, namespace UINTEGER, name TEXT, attributes STRUCT(number SMALLINT, name TEXT, type UINTEGER, modifier INT)[]);
+  oid UINTEGER, namespace UINTEGER, name TEXT, definition TEXT,
+  attributes STRUCT(number SMALLINT, name TEXT, type UINTEGER, modifier INT)[]);
 
 CREATE VIEW pg.types AS SELECT * REPLACE (oid::UINTEGER AS oid, element::UINTEGER AS element, list::UINTEGER AS list)
   FROM (VALUES {{types}}) v (oid, name, long, bytes, category, element, list, prefix);
@@ -73,6 +74,11 @@ CREATE VIEW pg.pg_tables AS SELECT
   nspname AS schemaname, relname AS tablename, 'frazil' AS tableowner, NULL::TEXT AS tablespace, false AS hasindexes,
   false AS hasrules, false AS hastriggers, false AS rowsecurity
   FROM pg.pg_class c JOIN pg.pg_namespace n ON n.oid = c.relnamespace;
+
+CREATE VIEW pg.pg_matviews AS SELECT
+  'live' AS schemaname, name AS matviewname, 'frazil' AS matviewowner, NULL::TEXT AS tablespace, false AS hasindexes,
+  true AS ispopulated, definition
+  FROM pg.relations WHERE definition IS NOT NULL;
 
 -- Frazil keeps none of these statistics.
 CREATE VIEW pg.pg_stat_user_tables AS SELECT

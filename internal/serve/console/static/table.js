@@ -32,6 +32,7 @@ export function tablePage(name, tab) {
 }
 
 function summary(t) {
+  const readers = live.tables.filter((other) => other.view?.inputs?.includes(t.name)).map((other) => other.name);
   const series = (name) => t.readings.map((r) => r[name]);
   return [
     h(".row", h("h1", t.name), badges(t), t.view ? h("span.quiet", "materialized view") : h("span.quiet", "topic ", h("code", t.topic)),
@@ -47,13 +48,19 @@ function summary(t) {
       ["Size", bytes(t.bytes), `${plural(t.files, "file")}, ${percent(t.dead_share)} superseded`],
     ]),
     t.view && definition(t.view),
+    readers.length > 0 && h("p.quiet", "Views that read it: ", tableLinks(readers)),
   ];
+}
+
+function tableLinks(names) {
+  return names.map((name, i) => [i > 0 && ", ", h("a", { href: href("tables", name) }, name)]);
 }
 
 function definition(view) {
   return card("Definition", null, facts([
     view.sql && ["Query", h("pre.query", view.sql)],
-    ["Inputs", (view.inputs ?? []).map((name) => [h("a", { href: href("tables", name) }, name), " "])],
+    ["Inputs", tableLinks(view.inputs ?? [])],
+    view.helpers && ["Helper columns", view.helpers.join(", ")],
     ["Method", view.method ? [h("code", view.method), " ", view.reason] : "None yet, until every input has a schema."],
   ]));
 }
