@@ -102,6 +102,18 @@ func TestViewsAreMadeReplacedAndDroppedBySQL(t *testing.T) {
 	} {
 		require.Contains(t, c.refusal(statement), want, statement)
 	}
+	for start, end := range map[string]string{
+		"begin read only":                                      "commit",
+		"begin; set transaction read only":                     "rollback",
+		"start transaction read only; commit and chain":        "commit",
+		"set default_transaction_read_only = on":               "reset default_transaction_read_only",
+		"set session characteristics as transaction read only": "set session characteristics as transaction read write",
+	} {
+		c.run(start)
+		require.Contains(t, c.refusal("drop materialized view if exists v"), "25006", start)
+		c.run(end)
+		c.run("drop materialized view if exists v")
+	}
 	require.Contains(t, g.refusedCommand("drop", "t", "--force"), "these views read it: big")
 	require.Contains(t, g.refusedCommand("rename", "t", "u"), "these views read it: big")
 	require.Contains(t, g.refusedCommand("rename", "top", "u"), "is a view")

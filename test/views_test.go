@@ -80,6 +80,14 @@ func TestAViewIsATable(t *testing.T) {
 	require.NoError(t, err)
 	defer conn.Close()
 	require.Equal(t, "7", redis(t, conn, "HGET revenue:export total"))
+	for name, query := range map[string]string{
+		"counted": "select count(*) as n, sum(total) as total from orders",
+		"limited": "select count(*) as n from (from orders order by id limit 9)",
+	} {
+		g.sql("create materialized view " + name + " as " + query)
+		require.Contains(t, g.lookup(name, "{}")[0], `"n":4`, name)
+		require.Equal(t, "4", redis(t, conn, "HGET "+name+":{} n"), name)
+	}
 
 	byTotal := g.ask("revenue", `{"fresh": true, "where": {"total": 31}}`).Rows
 	require.Len(t, byTotal, 1)

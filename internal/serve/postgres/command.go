@@ -48,6 +48,7 @@ func (c *session) command(p *portal) (tag string, err error) {
 		tag = c.controlTransaction(l)
 	case "set":
 		c.warnOfIsolation(l)
+		c.transaction.takeAccessMode(l)
 		err = c.set(l[1:])
 	case "reset":
 		name, _ := cutSettingName(l[1:])
@@ -82,13 +83,16 @@ func (c *session) controlTransaction(l token.List) (tag string) {
 	t := &c.transaction
 	word, last := l[0].Value(), l[len(l)-1].Value()
 	chains := t.isOpen && l.Has(len(l)-2, "and", "chain")
+	wasReadOnly := t.current.isReadOnly
 	switch word {
 	case "begin":
 		t.begin()
+		t.takeAccessMode(l)
 		c.warnOfIsolation(l)
 		return "BEGIN"
 	case "start":
 		t.begin()
+		t.takeAccessMode(l)
 		c.warnOfIsolation(l)
 		return "START TRANSACTION"
 	case "savepoint":
@@ -110,6 +114,7 @@ func (c *session) controlTransaction(l token.List) (tag string) {
 	}
 	if chains {
 		t.begin()
+		t.setReadOnly(wasReadOnly, true)
 	}
 	return tag
 }

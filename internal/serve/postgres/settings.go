@@ -18,6 +18,9 @@ import (
 // These bound the settings of an application's own.
 const maxCustomSettings, maxCustomBytes = 64, 1024
 
+// readOnlySetting is the session's access mode. A transaction's own mode is a local change of it.
+const readOnlySetting = "default_transaction_read_only"
+
 // settings are those that a session can change. Drivers set many others, which are accepted and have no effect.
 // A change makes a copy, so that a transaction can keep the earlier ones.
 type settings struct {
@@ -28,6 +31,8 @@ type settings struct {
 	staleness     time.Duration
 	noResultCache bool
 	messageLevel  string // one of messageLevels
+	// isReadOnly is set if the client has asked for that. It refuses the statements that change views.
+	isReadOnly bool
 	// custom holds the settings of an application's own, whose names have a dot.
 	custom map[string]string
 
@@ -121,6 +126,9 @@ func (s *settings) assign(c change, initial *settings) error {
 			return query.Errorf(query.BadValue, "result_cache is on or off")
 		}
 		s.noResultCache = ok && !isOn || !ok && initial.noResultCache
+	case readOnlySetting:
+		isOn, ok := parseBool(value)
+		s.isReadOnly = isOn || !ok && initial.isReadOnly
 	default:
 		if c.isReset {
 			value = initial.custom[c.name]

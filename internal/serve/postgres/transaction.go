@@ -2,7 +2,10 @@ package postgres
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/frazil-io/frazil/internal/query/token"
 )
 
 // maxSavepoints bounds those that are remembered. Some drivers make one for each statement, and release none.
@@ -51,6 +54,19 @@ func (t *transaction) begin() {
 		t.atBegin = t.lasting
 	}
 	t.isOpen = true
+}
+
+// takeAccessMode follows any READ ONLY or READ WRITE in a BEGIN, a START or a SET.
+func (t *transaction) takeAccessMode(l token.List) {
+	for i := range l {
+		if l.Has(i, "read", "only") || l.Has(i, "read", "write") {
+			t.setReadOnly(l.Has(i+1, "only"), !l.Has(1, "session", "characteristics"))
+		}
+	}
+}
+
+func (t *transaction) setReadOnly(isOn, isLocal bool) {
+	_ = t.change(change{name: readOnlySetting, value: strconv.FormatBool(isOn), isLocal: isLocal}) // any value is taken
 }
 
 func (t *transaction) commit() {

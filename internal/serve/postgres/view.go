@@ -3,10 +3,15 @@ package postgres
 import (
 	"context"
 	"strings"
+
+	"github.com/frazil-io/frazil/internal/query"
 )
 
 // changeView runs a CREATE or a DROP of a materialized view.
 func (c *session) changeView(p *portal) (tag string, err error) {
+	if c.transaction.current.isReadOnly {
+		return "", query.Errorf(query.ReadOnly, "cannot change a materialized view in a read-only transaction")
+	}
 	var ctx context.Context
 	ctx, p.cancel = c.statementContext()
 	c.process.startWork(&p.cancel)
