@@ -33,21 +33,24 @@ func isAnyWord(t token.Token, words ...string) bool {
 }
 
 // findClause returns the first clause that is followed by a WHERE or an ORDER BY.
+// In a query with no parentheses, which may be a plain read of a small view, a LIMIT or the end will do.
 func findClause(l token.List) (c clause, ok bool) {
 	c.from = -1
+	isPlain := !slices.ContainsFunc(l, func(t token.Token) bool { return t.Text == "(" })
 	for i, t := range l {
 		switch {
 		case isAnyWord(t, "from"):
 			c.from = i
-		case c.from >= 0 && isAnyWord(t, "order"):
+		case c.from >= 0 && (isAnyWord(t, "order") || isPlain && isAnyWord(t, "limit")):
 			return clause{c.from, i, i}, true
 		case c.from >= 0 && isAnyWord(t, "where"):
 			return clause{c.from, i, endOfConditions(l, i+1)}, true
-		case t.Kind != token.Word && t.Kind != token.Quoted && t.Text != ".", isAnyWord(t, "join", "select"):
+		case t.Kind != token.Word && t.Kind != token.Quoted && t.Text != ".", isAnyWord(t, "join", "select"),
+			isAnyWord(t, endsConditions...):
 			c.from = -1
 		}
 	}
-	return c, false
+	return clause{c.from, len(l), len(l)}, isPlain && c.from >= 0
 }
 
 func endOfConditions(l token.List, start int) int {

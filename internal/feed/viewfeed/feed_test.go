@@ -335,4 +335,11 @@ func TestASmallViewIsReadWithoutDuckDB(t *testing.T) {
 	const sql = "select g, n from v0 where n < 8 order by g desc limit 2"
 	require.Equal(t, []string{"2 7", "3 7"}, r.rows(sql))
 	require.Contains(t, strings.Join(r.rows("explain "+sql), "\n"), "without DuckDB")
+	for _, rest := range []string{"", " order by 1", " limit 9"} { // the group's name is also the table's alias
+		require.Equal(t, []string{"7", "8"}, r.rows("select n from v0 n group by n"+rest))
+	}
+	for _, whole := range []string{"select g, n from v0", "select n, g from live.v0 as v limit 10;"} {
+		require.Len(t, r.rows(whole), 4)
+		require.Contains(t, strings.Join(r.rows("explain "+whole), "\n"), "without DuckDB")
+	}
 }
