@@ -17,7 +17,8 @@ func (p *planner) methodOf(terms []Term) (status.Method, string) {
 		case t.Obstacle != "":
 			return status.FullRun, t.Obstacle
 		case t.recombines:
-			method, reason = status.TouchedGroups, "it has a window, a DISTINCT, a LIMIT or an aggregate that is not its last step"
+			method = status.TouchedGroups
+			reason = "it has a window, or else a DISTINCT, a LIMIT or an aggregate that is not its last step"
 		case method == status.ChangedRows && slices.ContainsFunc(t.Selections, isMatching):
 			method, reason = status.MatchingRows, "it joins tables, and an index finds the rows that a change matches"
 		}
