@@ -83,7 +83,7 @@ func refuseMoments(l token.List) error {
 	return nil
 }
 
-var mayBeOfTime = regexp.MustCompile(`(?i)now|time|date|today|^age`)
+var mayBeOfTime = regexp.MustCompile(`(?i)now|time|date|today|^ag[eo]`)
 
 // refuseVarying refuses what would make two runs over the same rows differ.
 func refuseVarying(query syntax.Node) error {

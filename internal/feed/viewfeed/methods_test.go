@@ -102,6 +102,7 @@ var methodCases = []struct {
 	{full, "", "select id, (select max(id) from regions) from customers union all select 0, 0"},
 	{full, "customer", "select distinct on (customer) customer, total, id from orders order by all"},
 	{full, "", "select customer % 3 as customer, count(*) n from orders group by all having customer > 1"},
+	{full, "", "select customer % 3 as k, count(*) n from orders group by all having k > 1"},
 	{full, "", "select 'x' as k from orders group by all"},
 	{full, "id", "select id from customers c where exists (with t as (select 1 from orders where customer = c.id and quantity = 1) select 1 from regions c, t)"},
 	{full, "customer", "select * from (select customer, first(id) l from (select * from orders order by total desc, id) group by 1)"},

@@ -69,7 +69,7 @@ func (m *queryMaker) query(depth int) string {
 			"floor(avg(%s) + 0.001)", "sum(%s) filter (where "+m.condition(of)+")")
 		return strings.Replace(function, "%s", m.column(of), 1) + "::bigint"
 	}
-	switch m.IntN(13) {
+	switch m.IntN(14) {
 	case 0:
 		return fmt.Sprintf("select %s as a, %s as b, %s as c from %s where %s",
 			m.column(x), m.column(x)+m.pick(" + 1", " // 2", " // 3"), m.column(x), from, m.condition(x))
@@ -99,6 +99,10 @@ func (m *queryMaker) query(depth int) string {
 	case 11:
 		return fmt.Sprintf("%s %s select %s as a, %s as b, %s as c from %s", all,
 			m.pick("union all", "union all", "union", "except", "intersect", "except all"), m.column(y), m.column(y), m.column(y), other())
+	case 12:
+		top := fmt.Sprintf("select %s.a, %[1]s.b from %s where %s order by %s desc, 1, 2 limit 2", y, other(), equality, m.column(y))
+		return fmt.Sprintf("select %s as a, l.a as b, l.b as c from %s %s join lateral (%s) l on true",
+			m.column(x), from, m.pick("", "left"), top)
 	default:
 		return fmt.Sprintf("select %s.a, unnest([%s, %s]) as b, %[1]s.c from %[4]s", x, m.column(x), m.column(x), from)
 	}

@@ -126,8 +126,8 @@ func (p *planner) readGroupsOfAll(b *block, r *relation) (groups []syntax.Node) 
 			isClear = isClear && find(ofClass("SUBQUERY"), e) == nil
 		}
 	}
-	// DuckDB also groups by each column that HAVING names, and does not group at all if it has found nothing to do.
-	walkExpression(b.node.Child("having"), func(n syntax.Node) bool {
+	// DuckDB also groups by each column that HAVING reaches, and does not group at all if it has found nothing to do.
+	walkExpression(b.withoutAliases(b.node.Child("having"))[0], func(n syntax.Node) bool {
 		isGroup := func(group syntax.Node) bool { return b.identify(group) == b.identify(n) }
 		if _, isAbsent := b.lookUp(n); mayReadColumn(n) && !isAbsent && !slices.ContainsFunc(groups, isGroup) {
 			isClear = false
