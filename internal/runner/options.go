@@ -59,8 +59,6 @@ type Settings struct {
 	// CheckInputMasks is set for a view, and takes the place of MaskID. It returns an error if any of the
 	// inputs was stored under other masks than the settings now give it. Every read calls it.
 	CheckInputMasks func([]table.Input) error
-	// Dialect is that of a view's query, for its status.
-	Dialect string
 	// MaxWait, FailsWhenStale, EraseWithin and RollEvery are the settings max_wait, on_stale,
 	// erase_within and roll_every.
 	MaxWait        time.Duration

@@ -33,9 +33,7 @@ func (r reporter) status() status.Table {
 	out.IndexBytes = index.Bytes + r.table().KeyFileBytes()
 
 	fromFeed := r.feed.Describe(head)
-	if out.View = fromFeed.View; out.View != nil {
-		out.View.Dialect = r.settings.Dialect
-	}
+	out.View = fromFeed.View
 	out.Warnings = slices.Concat(
 		r.settings.UnusedFields(head.Schema, &head.Decoding), r.unusedSettings(head.Decoding.Mode), fromFeed.Warnings)
 	for _, err := range r.table().Damage() {

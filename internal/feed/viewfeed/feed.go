@@ -120,7 +120,8 @@ func (f *Feed) Describe(head *table.Snapshot) feed.Description {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	described := f.upkeep
-	described.SQL, described.Snapshots = f.definition.SQL, map[string]uint64{}
+	described.SQL, described.Dialect = f.definition.SQL, string(f.definition.Dialect)
+	described.Snapshots = map[string]uint64{}
 	for _, input := range head.Progress.Inputs {
 		described.Snapshots[input.Name] = input.Snapshot
 	}

@@ -57,7 +57,7 @@ func (s sources) Settings(tableName, source string) runner.Settings {
 			}
 			return s.set.masks.check(inputs)
 		},
-		Dialect: string(v.Dialect), UnusedFields: t.UnusedFields,
+		UnusedFields: t.UnusedFields,
 		UnusedInMode: func(schema.Mode, func(schema.Mode) bool) []string { return nil },
 	}
 }
