@@ -5,7 +5,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from check import view_live_rows
 from events import COLUMNS, Topics, end_offsets
@@ -77,8 +77,11 @@ class ViewJobs(Flink):
 
             def has_fetched() -> bool:
                 self.raise_if_failed()
-                offsets = [partition.offset for partition in consumer.committed(partitions, 120)]
-                return sum(offsets) == topics.records(topics.sent)
+                try:
+                    committed = consumer.committed(partitions, 120)
+                except KafkaException:  # A new broker's group coordinator is not ready yet.
+                    return False
+                return sum(part.offset for part in committed) == topics.records(topics.sent)
 
             wait_until(has_fetched, f"Flink to start, see {self._log}", seconds=600)
 
