@@ -59,12 +59,18 @@ func (g *gateway) address() string { return strings.TrimPrefix(g.url, "http://")
 // settle waits until so many nodes share the tables evenly, as one of them sees it.
 func (c *nodes) settle(via *gateway, count int) {
 	c.t.Helper()
+	c.awaitShares(via, count, func(tables int) bool { return tables == len(c.tables)/count })
+}
+
+// awaitShares waits until so many nodes each have a number of tables that isShare accepts, and all of those are live.
+func (c *nodes) awaitShares(via *gateway, count int, isShare func(tables int) bool) {
+	c.t.Helper()
 	eventually(c.t, fmt.Sprint(count, " nodes share the tables"), func() bool {
 		var all status.Tables
 		_, body := via.get("/api/v1/tables")
 		require.NoError(c.t, json.Unmarshal([]byte(body), &all))
 		return len(all.Nodes) == count &&
-			!slices.ContainsFunc(all.Nodes, func(n status.Node) bool { return len(n.Tables) != len(c.tables)/count || n.Error != "" }) &&
+			!slices.ContainsFunc(all.Nodes, func(n status.Node) bool { return !isShare(len(n.Tables)) || n.Error != "" }) &&
 			!slices.ContainsFunc(all.Tables, func(t status.Table) bool { return t.State != status.Live })
 	})
 }

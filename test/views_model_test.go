@@ -335,7 +335,8 @@ func TestRandomViewsThroughFailovers(t *testing.T) {
 		m.hasLostSnapshots = true
 		config := "roll_every: 1s\n" + m.config()
 		one, other := c.add(config), c.add(config)
-		c.awaitShares(one, 2)
+		hasAny := func(tables int) bool { return tables > 0 }
+		c.awaitShares(one, 2, hasAny)
 		m.create(other)
 		m.churn(4, one, other)
 
@@ -343,24 +344,11 @@ func TestRandomViewsThroughFailovers(t *testing.T) {
 		m.churn(3, other)
 		one.start()
 		m.churn(2, one, other) // while tables move to it
-		c.awaitShares(one, 2)
+		c.awaitShares(one, 2, hasAny)
 		m.churn(2, one, other)
 
 		m.interrupt(one, other.stop)
 		m.churn(3, one)
 		m.finish(one)
-	})
-}
-
-// awaitShares waits until so many nodes each have some tables, and all of those are live.
-func (c *nodes) awaitShares(via *gateway, count int) {
-	c.t.Helper()
-	eventually(c.t, fmt.Sprint(count, " nodes have tables"), func() bool {
-		var all status.Tables
-		_, body := via.get("/api/v1/tables")
-		require.NoError(c.t, json.Unmarshal([]byte(body), &all))
-		return len(all.Nodes) == count &&
-			!slices.ContainsFunc(all.Nodes, func(n status.Node) bool { return len(n.Tables) == 0 || n.Error != "" }) &&
-			!slices.ContainsFunc(all.Tables, func(t status.Table) bool { return t.State != status.Live })
 	})
 }

@@ -196,9 +196,9 @@ func (d *Defaults) check() error {
 }
 
 func (t *Table) check() error {
-	const longestName = 249 // as for a topic
-	if name := strings.ToLower(t.Name); name != table.PlainName(name) || len(name) > longestName {
-		return fmt.Errorf("name %q must be up to %d of a-z, 0-9 and _, as in %q", t.Name, longestName, table.PlainName(name))
+	if name := strings.ToLower(t.Name); name != "" && !table.IsValidName(name) {
+		return fmt.Errorf("name %q must be up to %d of a-z, 0-9 and _, as in %q",
+			t.Name, table.MaxNameLength, table.PlainName(name))
 	}
 	if err := t.Defaults.check(); err != nil {
 		return err

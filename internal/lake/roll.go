@@ -85,7 +85,7 @@ func (r *roll) isDue(head *table.Snapshot) bool {
 	}
 	for n, now := range head.Totals {
 		then := o.last.Header.Totals[n]
-		visibleChanged := now.Rows-now.Superseded != then.Rows-then.Superseded
+		visibleChanged := now.AliveRows() != then.AliveRows()
 		if visibleChanged || o.settings.Erases && now.Rows != then.Rows {
 			return true
 		}

@@ -77,6 +77,7 @@ func (p *Iceberg) isEnabled(n table.Namespace) bool {
 
 // shouldShow reports whether the namespace's cold table is to show s. No snapshot is
 // shown before the table has first caught up, since it would hold only part of the topic.
+// The exception is the empty snapshot of a view that cannot be filled: see Progress.IsWithdrawn.
 func (p *Iceberg) shouldShow(n table.Namespace, s *table.Snapshot) bool {
 	return s.Progress.CaughtUp && p.isEnabled(n) || s.Progress.IsWithdrawn && p.loaded[n] != nil
 }

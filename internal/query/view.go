@@ -58,7 +58,7 @@ func (s *source) scan(to *worker.Request, parts []table.Part) string {
 	totals := table.List{Parts: parts}.Totals()
 	estimate, filter := totals.Rows, ""
 	if totals.Superseded > 0 {
-		estimate = rowsPerFilteredRow * (totals.Rows - totals.Superseded)
+		estimate = rowsPerFilteredRow * totals.AliveRows()
 		filter = fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number) > 0", worker.Alive, len(to.Superseded))
 		for _, p := range parts {
 			to.Superseded = append(to.Superseded, supersededBits(p))

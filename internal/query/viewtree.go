@@ -83,7 +83,8 @@ func refuseMoments(l token.List) error {
 	return nil
 }
 
-var mayBeOfTime = regexp.MustCompile(`(?i)now|time|date|today|^ag[eo]`)
+// mayReadClock picks, of the refused names, those whose message should advise keeping a time as a column.
+var mayReadClock = regexp.MustCompile(`(?i)now|time|date|today|^ag[eo]`)
 
 // refuseVarying refuses what would make two runs over the same rows differ.
 func refuseVarying(query syntax.Node) error {
@@ -103,13 +104,14 @@ func refuseVarying(query syntax.Node) error {
 	if found == nil {
 		return nil
 	}
-	if first := slices.Min(found); !mayBeOfTime.MatchString(first) {
+	first := slices.Min(found)
+	if !mayReadClock.MatchString(first) {
 		return Errorf(Unsupported, "a view cannot use %s, because what that gives is no part of its tables. "+
 			"Use it in the query that reads the view instead", first)
 	}
 	return Errorf(Unsupported, "a view cannot use %s, because its result would change while its tables do not. "+
 		"Use that in the query that reads the view instead: keep the time or its bucket as a column, "+
-		"and filter by it, as in `select * from the_view where hour > now() - interval '1 day'`", slices.Min(found))
+		"and filter by it, as in `select * from the_view where hour > now() - interval '1 day'`", first)
 }
 
 // isVaryingWord leaves out user, which is far more often a column, and in a view is otherwise a constant.

@@ -14,12 +14,8 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-const (
-	// longestName is as for a topic.
-	longestName = 249
-	// openPoll is how often a command looks whether the table that it has named has been opened.
-	openPoll = 20 * time.Millisecond
-)
+// openPoll is how often a command looks whether the table that it has named has been opened.
+const openPoll = 20 * time.Millisecond
 
 // Peers are the other nodes of a cluster, as a drop or a rename needs them.
 type Peers interface {
@@ -43,9 +39,9 @@ func (t Tables) announce(ctx context.Context, names ...string) (warnings []strin
 // its offsets and its UUID. Renaming it again in the same way waits for what an error has left undone.
 func (t Tables) Rename(ctx context.Context, oldName, newName string) (renamed status.Table, err error) {
 	oldName, newName = strings.ToLower(oldName), strings.ToLower(strings.TrimSpace(newName))
-	if newName == "" || newName != table.PlainName(newName) || len(newName) > longestName {
+	if !table.IsValidName(newName) {
 		return renamed, failure.Errorf(failure.Invalid, "the new name %.249q must be 1 to %d of a-z, 0-9 and _, "+
-			"with no namespace before it", newName, longestName)
+			"with no namespace before it", newName, table.MaxNameLength)
 	}
 	if err := t.endByRename(ctx, oldName, newName); err != nil {
 		return renamed, err

@@ -88,7 +88,7 @@ func describeSnapshot(out *status.Table, s *table.Snapshot) {
 			out.Key = append(out.Key, f.Name)
 		}
 	}
-	rows := func(n table.Namespace) int64 { return s.Totals[n].Rows - s.Totals[n].Superseded }
+	rows := func(n table.Namespace) int64 { return s.Totals[n].AliveRows() }
 	out.Rows, out.LogRows = rows(table.Live), rows(table.Log)
 	out.Deleted, out.Rejects = rows(table.Deleted), rows(table.Rejected)
 	live := s.Totals[table.Live]

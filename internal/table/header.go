@@ -122,3 +122,6 @@ type Totals struct {
 	// AddedSuperseded counts the rows that the commit superseded, and the superseded rows of the added chunks.
 	AddedSuperseded int64 `json:"added_dead,omitzero"`
 }
+
+// AliveRows counts the rows that are not superseded.
+func (t Totals) AliveRows() int64 { return t.Rows - t.Superseded }

@@ -11,3 +11,11 @@ func PlainName(source string) string {
 		return '_'
 	}, strings.ToLower(source))
 }
+
+// MaxNameLength is as for a topic.
+const MaxNameLength = 249
+
+// IsValidName reports whether a table or a view can have the name.
+func IsValidName(name string) bool {
+	return name != "" && name == PlainName(name) && len(name) <= MaxNameLength
+}

@@ -19,7 +19,7 @@ type Progress struct {
 	// CaughtUp is set once the table has held all of its source.
 	CaughtUp bool `json:"caught_up,omitzero"`
 	// IsWithdrawn is set for an empty view that cannot be filled. Its cold table, which otherwise waits
-	// for CaughtUp, is emptied too, since a mask may now hide the old rows, or their inputs be erased.
+	// for CaughtUp, is emptied too, since its old rows may have values that are now masked or erased.
 	IsWithdrawn bool `json:"withdrawn,omitzero"`
 	// CaughtUpMillis is a time at which the source had nothing past Positions, or at
 	// which the table was still empty. A change to it alone is not worth a commit.

@@ -75,7 +75,7 @@ func checkRoomToRestart(dir directory, head *Snapshot) error {
 		return err
 	}
 	live := head.Totals[Live]
-	neededBytes := int64(float64(live.Bytes) * float64(live.Rows-live.Superseded) / float64(max(live.Rows, 1)))
+	neededBytes := int64(float64(live.Bytes) * float64(live.AliveRows()) / float64(max(live.Rows, 1)))
 	if neededBytes > freeBytes {
 		return &NoRoomError{neededBytes, freeBytes}
 	}

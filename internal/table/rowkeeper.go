@@ -99,7 +99,7 @@ func (k *rowKeeper) askForMaintenance() {
 }
 
 func paysForRowStore(reads int64, s *Snapshot) bool {
-	return reads > 0 && reads*liveRowsPerRead >= s.Totals[Live].Rows-s.Totals[Live].Superseded
+	return reads > 0 && reads*liveRowsPerRead >= s.Totals[Live].AliveRows()
 }
 
 // followGeneration empties the row store if the table has been rewritten or rebuilt.

@@ -17,7 +17,7 @@ type Step struct {
 	writer      *Writer
 	memoryBytes int
 	firstSeq    uint64
-	// These are FindEach's.
+	// These are reused by each call of FindEach.
 	hashes  []keyindex.Hash
 	winners []keyindex.Entry
 }

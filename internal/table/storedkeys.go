@@ -53,7 +53,7 @@ func keysIn(s *Snapshot) int64 {
 		return 0
 	}
 	live, deleted := s.Totals[Live], s.Totals[Deleted]
-	return live.Rows - live.Superseded + deleted.Rows - deleted.Superseded
+	return live.AliveRows() + deleted.AliveRows()
 }
 
 // winsIn returns a function that reports whether a row wins its key in the snapshot, or comes after the snapshot.

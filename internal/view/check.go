@@ -5,17 +5,13 @@ import (
 	"github.com/frazil-io/frazil/internal/table"
 )
 
-const (
-	// longestName is as for any table.
-	longestName = 249
-	// MaxSQLBytes bounds a view's query.
-	MaxSQLBytes = 64 << 10
-)
+// MaxSQLBytes bounds a view's query.
+const MaxSQLBytes = 64 << 10
 
 // CheckName refuses a name that no table can have.
 func CheckName(name string) error {
-	if name == "" || name != table.PlainName(name) || len(name) > longestName {
-		return failure.Errorf(failure.Invalid, "the name %.249q must be 1 to %d of a-z, 0-9 and _", name, longestName)
+	if !table.IsValidName(name) {
+		return failure.Errorf(failure.Invalid, "the name %.249q must be 1 to %d of a-z, 0-9 and _", name, table.MaxNameLength)
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/frazil-io/frazil/bench/latency"
 	"github.com/frazil-io/frazil/bench/workload/shop"
 )
 
@@ -138,12 +139,8 @@ func summarize(acks []time.Time, reads []read) map[string]float64 {
 	for _, r := range reads {
 		durations = append(durations, r.end.Sub(r.start))
 	}
-	millis := func(all []time.Duration, percentile int) float64 {
-		slices.Sort(all)
-		return all[len(all)*percentile/100].Seconds() * 1000
-	}
 	return map[string]float64{
-		"p50_ms": millis(waits, 50), "p99_ms": millis(waits, 99),
-		"read_p50_ms": millis(durations, 50), "read_p99_ms": millis(durations, 99),
+		"p50_ms": latency.Millis(waits, 50), "p99_ms": latency.Millis(waits, 99),
+		"read_p50_ms": latency.Millis(durations, 50), "read_p99_ms": latency.Millis(durations, 99),
 	}
 }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/frazil-io/frazil/bench/latency"
 )
 
 // patience is how long a table may take to show its first record, and its last.
@@ -87,13 +89,9 @@ func summarize(acks []ack, sightings []sighting) map[string]float64 {
 	for _, s := range sightings {
 		loads = append(loads, s.end.Sub(s.start))
 	}
-	millis := func(all []time.Duration, percentile int) float64 {
-		slices.Sort(all)
-		return all[len(all)*percentile/100].Seconds() * 1000
-	}
 	return map[string]float64{
-		"p50_ms": millis(waits, 50), "p99_ms": millis(waits, 99),
-		"load_p50_ms": millis(loads, 50), "load_p99_ms": millis(loads, 99),
+		"p50_ms": latency.Millis(waits, 50), "p99_ms": latency.Millis(waits, 99),
+		"load_p50_ms": latency.Millis(loads, 50), "load_p99_ms": latency.Millis(loads, 99),
 	}
 }
 

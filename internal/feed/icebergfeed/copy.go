@@ -185,7 +185,7 @@ func (c *copier) finish(ctx context.Context) error {
 	}
 	progress, totals := &c.writer.Progress.Import, c.table.Head().Totals
 	if c.writer.Decoding().Mode == schema.Keyed {
-		progress.SharedKeys = progress.CopiedRows - (totals[table.Live].Rows - totals[table.Live].Superseded)
+		progress.SharedKeys = progress.CopiedRows - totals[table.Live].AliveRows()
 	}
 	progress.Stage = table.ImportDone
 	c.log.Info("imported", "rows", progress.CopiedRows, "shared_keys", progress.SharedKeys,

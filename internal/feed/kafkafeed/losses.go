@@ -23,7 +23,7 @@ func (p *plan) RowsNotInSource(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	live := p.head.Totals[table.Live]
-	rows := live.Rows - live.Superseded
+	rows := live.AliveRows()
 	switch {
 	case rows == 0:
 		return "", nil
@@ -68,7 +68,7 @@ func (p *plan) rejectsNotInSource(ctx context.Context) (_ string, err error) {
 		return "", nil
 	}
 	rejected := p.head.Totals[table.Rejected]
-	rejects := rejected.Rows - rejected.Superseded
+	rejects := rejected.AliveRows()
 	gone := rejects
 	if isSameTopic(p.read, p.End()) {
 		gone, err = p.countWithoutRecords(ctx, table.Rejected)

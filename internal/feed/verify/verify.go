@@ -56,7 +56,7 @@ func Run(ctx context.Context, job Job) (status.Verdict, error) {
 	var rows int64
 	for op := range schema.Op(schema.Ops) {
 		totals := job.Snapshot.Totals[table.CurrentNamespace(op)]
-		rows += totals.Rows - totals.Superseded
+		rows += totals.AliveRows()
 	}
 	passes := uint64(rows/rowsPerPass + 1)
 	for share := range passes {

@@ -107,7 +107,7 @@ func newRig(t *testing.T, decodings map[string]decode.Options, adjust ...func(*m
 	require.NoError(t, err)
 	r.views = viewfeed.NewViews(viewfeed.Options{
 		Tables: func(context.Context) (table.Source, error) { return r, nil },
-		SQL:    evaluator, Definition: r.definition, Memory: r.budgets, Log: log,
+		SQL:    evaluator, Definition: r.definition, Memory: r.budgets,
 	})
 	r.start()
 	t.Cleanup(func() {

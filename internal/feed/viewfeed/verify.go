@@ -36,7 +36,7 @@ func (f *Feed) Verify(ctx context.Context, _ bool) (status.Verdict, error) {
 		return verdict, failure.Errorf(failure.Refused, "view %s cannot be compared with its query: %v",
 			f.into.Name(), asFault(err))
 	}
-	verdict.Compared = s.Totals[table.Live].Rows - s.Totals[table.Live].Superseded
+	verdict.Compared = s.Totals[table.Live].AliveRows()
 	note(missing, fmt.Sprintf("the view lacks %d rows that its query gives", missing))
 	note(surplus, fmt.Sprintf("the view has %d rows that its query does not give", surplus))
 	return verdict, nil

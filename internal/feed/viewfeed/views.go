@@ -8,7 +8,6 @@ package viewfeed
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -49,7 +48,6 @@ type Options struct {
 	// Definition returns that of a view, or false for any other name. It must not block.
 	Definition func(name string) (view.Definition, bool)
 	Memory     memory.Budgets
-	Log        *slog.Logger
 }
 
 // Views makes the feeds of views, and checks their definitions. It is safe for concurrent use.

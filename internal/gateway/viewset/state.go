@@ -2,7 +2,6 @@ package viewset
 
 import (
 	"maps"
-	"reflect"
 
 	"github.com/frazil-io/frazil/internal/config"
 	"github.com/frazil-io/frazil/internal/view"
@@ -26,7 +25,6 @@ type basis struct {
 
 type definedView struct {
 	registry.View
-	isInFile bool
 	settings config.View
 	// settingsErr is set if an entry under tables gives the view what it cannot have. Its rows are then hidden.
 	settingsErr error
@@ -49,12 +47,12 @@ func (s *Set) derive() *state {
 		}
 	}
 	last := s.current.Load()
-	if last.config == b.config && maps.Equal(last.topics, b.topics) && reflect.DeepEqual(last.definitions, b.definitions) {
+	if last.config == b.config && maps.Equal(last.topics, b.topics) && last.definitions.Equal(b.definitions) {
 		return last
 	}
 	next := &state{basis: b, views: map[string]*definedView{}}
 	for name := range b.definitions {
-		next.add(name, s.file)
+		next.add(name)
 	}
 	s.current.Store(next)
 	return next
@@ -74,17 +72,16 @@ func (s *Set) topicOf(name string) string {
 
 // add derives a view, after the views that it reads. It also ends if they read each other,
 // which a statement on one node and the config file of another can bring about.
-func (st *state) add(name string, file File) *definedView {
+func (st *state) add(name string) *definedView {
 	if v := st.views[name]; v != nil {
 		return v
 	}
 	v := &definedView{View: st.definitions[name], settings: st.config.View(name), settingsErr: st.config.CheckView(name)}
-	_, v.isInFile = file.views[name]
 	st.views[name] = v
 	var ofInputs []string
 	for _, input := range v.Inputs {
 		if _, isDefined := st.definitions[input]; isDefined && st.topics[input] == "" {
-			read := st.add(input, file)
+			read := st.add(input)
 			v.inheritErasure(read.settings.EraseWithin)
 			ofInputs = append(ofInputs, read.revision)
 			continue

@@ -34,7 +34,7 @@ func stateOf(t *testing.T, text string, definitions registry.Views) *state {
 		views: map[string]*definedView{},
 	}
 	for name := range definitions {
-		st.add(name, File{})
+		st.add(name)
 	}
 	return st
 }

@@ -77,7 +77,7 @@ func Open(ctx context.Context, o Options) (_ *Set, err error) {
 	}
 	s.current.Store(&state{})
 	s.feeds = viewfeed.NewViews(viewfeed.Options{
-		Tables: s.awaitAllTables, AskOwner: o.AskOwner, SQL: o.SQL, Definition: s.Definition, Memory: o.Memory, Log: o.Log,
+		Tables: s.awaitAllTables, AskOwner: o.AskOwner, SQL: o.SQL, Definition: s.Definition, Memory: o.Memory,
 	})
 	asking, cancel := context.WithTimeout(ctx, lakeWait)
 	defer cancel()

@@ -47,15 +47,14 @@ type Table struct {
 // maxRows returns the most rows that are quicker to read one by one than to scan for.
 func (t Table) maxRows() int {
 	totals := t.Snapshot.Totals[table.Live]
-	return min(max(int(totals.Rows-totals.Superseded)/scannedPerRead, leastMaxRows), mostMaxRows)
+	return min(max(int(totals.AliveRows())/scannedPerRead, leastMaxRows), mostMaxRows)
 }
 
 // isSmallView reports whether the table is a view with so few rows that reading them all needs no index. A dashboard
 // reads such a view again and again, and its refreshes leave many small chunks, which make a scan slow.
 func (t Table) isSmallView() bool {
 	const maxRows = 2000
-	totals := t.Snapshot.Totals[table.Live]
-	return len(t.Snapshot.Progress.Inputs) > 0 && totals.Rows-totals.Superseded <= maxRows
+	return len(t.Snapshot.Progress.Inputs) > 0 && t.Snapshot.Totals[table.Live].AliveRows() <= maxRows
 }
 
 func (t Table) errTooMany() error {

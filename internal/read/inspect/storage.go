@@ -16,7 +16,7 @@ func ListSnapshots(at table.Loaded) (out Snapshots, err error) {
 		live := h.Totals[table.Live]
 		s := Snapshot{
 			ID: h.ID, CommittedAt: time.UnixMilli(h.Millis).UTC(), Cause: string(h.Cause), SchemaID: h.Schema.ID,
-			Rows: live.Rows - live.Superseded, Files: live.Chunks, Bytes: live.Bytes,
+			Rows: live.AliveRows(), Files: live.Chunks, Bytes: live.Bytes,
 		}
 		if h.Cause == table.Ingest {
 			s.Records = h.Totals[table.Log].AddedRows

@@ -45,12 +45,13 @@ func (t *Totals) MergeSQL(relation string) string { return t.merge.fill([]string
 
 func (t *totalsBuilder) printSQL(built *Plan, finals []syntax.Node, having syntax.Node) error {
 	var list []string
+	names := slices.Concat(numbered("g", len(t.key)), numbered("t", len(t.Places)))
 	for i, place := range slices.Concat(t.key, t.Places) {
 		text, err := t.printExpression(t.expressions[place])
 		if err != nil {
 			return err
 		}
-		list = append(list, text+" AS "+append(numbered("g", len(t.key)), numbered("t", len(t.Places))...)[i])
+		list = append(list, text+" AS "+names[i])
 	}
 	positions := make([]int, len(t.key))
 	for i := range positions {

@@ -72,7 +72,7 @@ func (w *copyWriter) write() {
 		return
 	}
 	for number := had + w.gain; number < had; number++ {
-		w.doomed.add(w.find(number))
+		w.toDelete.add(w.find(number))
 	}
 	isStored := w.kind == everyRow
 	for number := had; number < had+w.gain && w.err == nil; number++ {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/frazil-io/frazil/internal/column"
@@ -24,10 +23,7 @@ func partsPassing(r tableReader, filters []*search) []table.Part {
 	})
 }
 
-func countAlive(parts []table.Part) int64 {
-	totals := table.List{Parts: parts}.Totals()
-	return totals.Rows - totals.Superseded
-}
+func countAlive(parts []table.Part) int64 { return table.List{Parts: parts}.Totals().AliveRows() }
 
 func (q *search) mayFindIn(c *chunk.Chunk) bool {
 	f, isWritten := c.Field(q.column.FieldID)
@@ -45,8 +41,7 @@ func (q *search) mayFindIn(c *chunk.Chunk) bool {
 		least, greatest := q.span()
 		return lower.Int <= greatest && upper.Int >= least
 	}
-	first := sort.Search(len(q.values), func(i int) bool { return q.values[i].Compare(&lower) >= 0 })
-	return first < len(q.values) && q.values[first].Compare(&upper) <= 0
+	return q.hasValueBetween(&lower, &upper)
 }
 
 // span returns the start of the first range and the end of the last, for a search with a margin and with values.

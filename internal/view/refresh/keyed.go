@@ -70,7 +70,7 @@ func (s *store) writeKeyed(rows []cell.Cell) error {
 		case isWritten[i]:
 			s.seen.add(seqs[i])
 		default:
-			s.doomed.add(seqs[i])
+			s.toDelete.add(seqs[i])
 			seqs[i] = 0
 		}
 	}

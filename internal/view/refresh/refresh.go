@@ -9,7 +9,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/frazil-io/frazil/internal/failure"
 	"github.com/frazil-io/frazil/internal/query"
 	"github.com/frazil-io/frazil/internal/query/cell"
 	"github.com/frazil-io/frazil/internal/system/memory"
@@ -71,7 +70,7 @@ func (r *Refresher) Refresh(ctx context.Context, job Job) (fullRun string, err e
 		reason, needsFullRun := errors.AsType[needsFullRunError](err)
 		if refusal, ok := errors.AsType[*query.Error](err); ok && refusal.Code == query.NoMemory {
 			return "", ErrNoMemory
-		} else if ok && errors.Is(err, failure.Invalid) {
+		} else if ok {
 			return "", ErrPartialRun
 		} else if !needsFullRun {
 			return "", err

@@ -75,6 +75,11 @@ func (q *search) matches(value *column.Node) bool {
 	if q.Margin > 0 {
 		lower.Int, upper.Int = q.bounds(value.Int)
 	}
-	at := sort.Search(len(q.values), func(i int) bool { return q.values[i].Compare(&lower) >= 0 })
-	return at < len(q.values) && q.values[at].Compare(&upper) <= 0
+	return q.hasValueBetween(&lower, &upper)
+}
+
+// hasValueBetween includes both bounds.
+func (q *search) hasValueBetween(lower, upper *column.Node) bool {
+	at := sort.Search(len(q.values), func(i int) bool { return q.values[i].Compare(lower) >= 0 })
+	return at < len(q.values) && q.values[at].Compare(upper) <= 0
 }

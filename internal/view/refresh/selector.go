@@ -86,7 +86,7 @@ func (s *selector) workPerRow() int64 {
 }
 
 func countRows(l *table.Lease, ns table.Namespace) int64 {
-	return l.Snapshot.Totals[ns].Rows - l.Snapshot.Totals[ns].Superseded
+	return l.Snapshot.Totals[ns].AliveRows()
 }
 
 func (s *selector) hasChanged(use int) bool {

@@ -55,12 +55,12 @@ type store struct {
 	batch     rowList
 	numbers   []int64
 	batchKeys keyList
-	// placeOfHash is writeCopies'.
+	// placeOfHash is reused by each call of countCopies.
 	placeOfHash map[rowHash]int
 	doneRows    int64
 
-	// seen has the stored rows whose keys the result has, and doomed those that it takes away.
-	seen, doomed seqSet
+	// seen has the stored rows whose keys the result has, and toDelete those that it takes away.
+	seen, toDelete seqSet
 
 	reader  cell.Reader
 	value   column.Value
@@ -160,15 +160,15 @@ func (s *store) finish() error {
 	if err := s.flush(); err != nil {
 		return err
 	}
-	seen, doomed := s.seen.finish(), s.doomed.finish()
+	seen, toDelete := s.seen.finish(), s.toDelete.finish()
 	hasRepeatedKey := s.Step.HasRepeatedKey() || s.seen.hasRepeat
 	switch {
 	case s.kind == everyRow && hasRepeatedKey:
 		return ErrRepeatedKey
 	case s.kind == everyRow:
-		doomed = s.Stored.Snapshot.Lists[table.Live].Alive()
-	case hasRepeatedKey, s.doomed.hasRepeat, s.kind == changedRows && !seen.AndNot(doomed).IsZero():
+		toDelete = s.Stored.Snapshot.Lists[table.Live].Alive()
+	case hasRepeatedKey, s.toDelete.hasRepeat, s.kind == changedRows && !seen.AndNot(toDelete).IsZero():
 		return ErrOutOfStep
 	}
-	return s.Step.Delete(s.ctx, doomed.AndNot(seen), s.origin.TimestampMillis)
+	return s.Step.Delete(s.ctx, toDelete.AndNot(seen), s.origin.TimestampMillis)
 }

@@ -34,7 +34,8 @@ func (all Views) clone() Views {
 	return cloned
 }
 
-func (all Views) equal(others Views) bool {
+// Equal reports whether both have the same definitions and inputs.
+func (all Views) Equal(others Views) bool {
 	return maps.EqualFunc(all, others, func(a, b View) bool {
 		return a.Definition == b.Definition && slices.Equal(a.Inputs, b.Inputs)
 	})

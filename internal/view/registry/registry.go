@@ -54,9 +54,6 @@ func Open(store *table.Store, lake bucket.Bucket) (*Registry, error) {
 		return nil, fmt.Errorf("read %s in the data directory: %w. It has the views that SQL has made: "+
 			"restore it from a backup, or remove it if the lake has them too", fileName, err)
 	}
-	if stored == nil {
-		stored = &record{}
-	}
 	r.current.Store(stored)
 	return r, nil
 }
@@ -93,7 +90,7 @@ func (r *Registry) Change(ctx context.Context, edit func(Views) error) error {
 func (r *Registry) changeFile(edit func(Views) error) error {
 	before := r.current.Load()
 	views := before.Views.clone()
-	if err := edit(views); err != nil || views.equal(before.Views) {
+	if err := edit(views); err != nil || views.Equal(before.Views) {
 		return err
 	}
 	next := newRecord(0, views)
@@ -123,10 +120,10 @@ func (r *Registry) changeLake(ctx context.Context, edit func(Views) error) error
 		maps.Copy(views, own.Views)
 	}
 	maps.Copy(views, latest.Views)
-	if views.equal(latest.Views) {
+	if views.Equal(latest.Views) {
 		r.adopt(latest)
 	}
-	if err := edit(views); err != nil || views.equal(latest.Views) {
+	if err := edit(views); err != nil || views.Equal(latest.Views) {
 		return err
 	}
 	next := newRecord(latest.Number+1, views)
